@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# Installs Debian packages.
+
+is_installed() {
+  [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null) =~ \
+    (^|$'\n')installed ]]
+}
+
+# sudo may ask for a password only where someone is there to type it.
+can_be_root() {
+  ((EUID == 0)) && return
+  have sudo && { sudo -n true 2>/dev/null || { [[ -t 0 ]] && sudo -v; }; }
+}
+
+apt_get() {
+  local sudo=()
+  ((EUID == 0)) || sudo=(sudo)
+  quietly "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get -q -y -o DPkg::Lock::Timeout=300 "$@"
+}
+
+# ensure_packages PACKAGE...: installs those that are missing. Where it can't, it names them and
+# carries on, since they may have come some other way; callers then check with require_commands.
+ensure_packages() {
+  if ! have apt-get || ! have dpkg-query; then
+    warn "this system has no apt; assuming that it has the equivalents of Debian's $*"
+    return
+  fi
+
+  local package missing=()
+  for package; do
+    is_installed "$package" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  if ! can_be_root; then
+    warn "packages are missing, and installing them takes root. As root, run:" \
+      "apt-get install ${missing[*]}"
+    return
+  fi
+  say "Installing with apt: ${missing[*]}"
+  # One unreachable source fails the update, yet the others may have all that is needed.
+  apt_get update || warn "apt-get update failed; trying the package lists as they are"
+  apt_get install --no-install-recommends "${missing[@]}" ||
+    die "apt could not install ${missing[*]}; its output is above"
+}
+
+require_commands() {
+  local name missing=()
+  for name; do
+    have "$name" || missing+=("$name")
+  done
+  ((${#missing[@]} == 0)) || die "not found on PATH: ${missing[*]}. Install them and run this again"
+}

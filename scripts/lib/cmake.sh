@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# Configures and builds CMake presets. Needs apt.sh.
+
+readonly BUILD_PACKAGES=(
+  g++ cmake ninja-build pkg-config
+  libcli11-dev libfmt-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+)
+readonly TEST_BUILD_PACKAGES=(ccache libbenchmark-dev libgmock-dev libgtest-dev)
+
+# ensure_build_tools [PACKAGE...]: what the programs need, and more packages in the same go.
+ensure_build_tools() {
+  ensure_packages "${BUILD_PACKAGES[@]}" "$@"
+  require_commands cmake ninja pkg-config "${CXX:-c++}"
+}
+
+# ensure_test_build_tools [PACKAGE...]: the same, for the tests and benchmarks too.
+ensure_test_build_tools() { ensure_build_tools "${TEST_BUILD_PACKAGES[@]}" "$@"; }
+
+# configure PRESET [CMAKE_OPTION...]
+configure() {
+  local preset=$1 settings=build/$1/CMakeCache.txt
+  shift
+  # CMake refuses a build folder that was moved or copied along with the checkout.
+  if [[ -f $settings ]] && ! grep -qxF "CMAKE_HOME_DIRECTORY:INTERNAL=$ROOT" "$settings"; then
+    rm -r "$settings" "build/$preset/CMakeFiles"
+  fi
+  quietly cmake --preset "$preset" "$@" || die "CMake could not configure the $preset preset"
+}
+
+# configure_with_tests PRESET
+configure_with_tests() {
+  local launcher='' options=()
+  if have ccache; then
+    # BASEDIR and NOHASHDIR let another checkout hit the cache. They are part of the launcher so
+    # that a later plain `cmake --build` gets them too.
+    launcher="env;CCACHE_DIR=$CACHE/ccache;CCACHE_BASEDIR=$ROOT;CCACHE_NOHASHDIR=1;ccache"
+  fi
+  [[ $1 != release ]] || options=(-DLMPROF_TESTS=ON -DLMPROF_BENCHMARKS=ON)
+  configure "$1" "-DCMAKE_CXX_COMPILER_LAUNCHER=$launcher" "${options[@]}"
+}
+
+# build PRESET [CMAKE_BUILD_OPTION...]
+build() {
+  say "Building $1"
+  cmake --build --preset "$@" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >&2
+}

@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# Finds or installs llama.cpp in its three forms. Needs python.sh.
+
+# conda-forge releases, newest first: the demo uses the first and the tests use all.
+# shellcheck disable=SC2034  # read by the scripts that source this file
+readonly LLAMA_RELEASES=(9222 5649)
+
+first_on_path() {
+  local name
+  for name; do
+    type -P "$name" && return
+  done
+  return 1
+}
+
+# Older releases call llama-completion llama-cli.
+find_llama_on_path() { first_on_path llama-completion llama-cli; }
+
+find_conda() { first_on_path micromamba mamba conda; }
+
+create_conda_llama() {
+  local release=$1 prefix=$2 conda
+  # The marker outlives an interrupted install. It is beside the prefix, which must not exist yet.
+  local marker=$prefix.partial
+  local records=("$prefix/conda-meta/llama.cpp-$release-"*.json)
+  [[ -e ${records[0]} && ! -e $marker ]] && return
+
+  conda=$(find_conda) || return
+  say "Installing llama.cpp $release from conda-forge with ${conda##*/} into $prefix (800 MB)"
+  touch "$marker" &&
+    rm -rf "$prefix" &&
+    quietly "$conda" create --yes --prefix "$prefix" --override-channels --channel conda-forge \
+      "llama.cpp=$release=cpu*" &&
+    rm "$marker"
+}
+
+# ensure_conda_llama RELEASE: prints the folder of its programs.
+ensure_conda_llama() {
+  local prefix=$CACHE/llama-$1
+  if ! locked "llama-$1" create_conda_llama "$1" "$prefix"; then
+    warn "could not install llama.cpp $1 from conda-forge"
+    return 1
+  fi
+  echo "$prefix/bin"
+}
+
+# Prints a Python that has llama-cpp-python. Call it once the build tools are installed.
+ensure_llama_cpp_python() {
+  # The multimodal library is not used here, and is a large part of the build.
+  CMAKE_ARGS="-DLLAVA_BUILD=OFF${CMAKE_ARGS:+ $CMAKE_ARGS}" \
+    CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)} \
+    VENV_NOTE='pip compiles llama.cpp for this, which takes about five minutes on two cores' \
+    ensure_venv llama-cpp-python
+}

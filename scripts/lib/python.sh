@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# Keeps Python virtual environments in the cache. Needs apt.sh.
+
+find_python() {
+  local python
+  for python in python3 /usr/bin/python3; do
+    # Debian ships ensurepip apart from Python, and venv fails without it.
+    "$python" -c 'import ensurepip, ssl, sys; assert sys.version_info >= (3, 11)' 2>/dev/null &&
+      echo "$python" && return
+  done
+  return 1
+}
+
+# The stamp is written last. Running Python catches a base interpreter that has since gone.
+venv_is_whole() { [[ -e $1/.complete ]] && "$1/bin/python" -c '' 2>/dev/null; }
+
+create_venv() {
+  local venv=$1 file python pip_options=()
+  shift
+  venv_is_whole "$venv" && return
+
+  find_python >/dev/null || ensure_packages python3 python3-venv ca-certificates
+  python=$(find_python) || die "Python 3.11 or later, with its venv module, is needed as python3"
+
+  for file; do pip_options+=(--requirement "$file"); done
+  say "Installing with pip into $venv: $(grep -hv '^#' "$@" | xargs)"
+  [[ -z ${VENV_NOTE:-} ]] || say "$VENV_NOTE"
+  quietly "$python" -m venv --clear "$venv" &&
+    quietly "$venv/bin/python" -m pip install --disable-pip-version-check "${pip_options[@]}" &&
+    touch "$venv/.complete"
+}
+
+# ensure_venv NAME...: prints the Python of an environment that holds each
+# scripts/requirements/NAME.txt. The folder is named by their content, so checkouts with different
+# pins don't undo each other's work. VENV_NOTE is said before an install.
+ensure_venv() {
+  local name files=() digest venv
+  for name; do files+=("$ROOT/scripts/requirements/$name.txt"); done
+  digest=$(grep -hv '^#' "${files[@]}" | sha256sum)
+  venv=$CACHE/venv-$1-${digest:0:12}
+  if ! locked "${venv##*/}" create_venv "$venv" "${files[@]}"; then
+    warn "could not set up $venv"
+    return 1
+  fi
+  echo "$venv/bin/python"
+}
