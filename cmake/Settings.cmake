@@ -1,0 +1,30 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# The build tree mirrors an installation, so lmprof finds its parts the same way in both:
+# relative to its own executable.
+set(LMPROF_PRIVATE_DIR lib/lmprof)
+set(LMPROF_PRIVATE_OUTPUT ${PROJECT_BINARY_DIR}/${LMPROF_PRIVATE_DIR})
+
+# Designated initialisers leave fields at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)  # GCC bug 105329: false alarms inside std::string
+endif()
+# Only for developers: a newer compiler's new warning must not stop a user's build.
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${LMPROF_TESTS})
+
+if(LMPROF_SANITIZE)
+  add_compile_options(-fsanitize=${LMPROF_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${LMPROF_SANITIZE})
+endif()
+
+# One folder of src/ as a static library.
+function(lmprof_library name)
+  add_library(lmprof_${name} STATIC ${ARGN})
+  target_include_directories(lmprof_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+endfunction()

@@ -1,0 +1,213 @@
+// What the probe writes into a ring. Probe and recorder come from one build, so these layouts may
+// change freely, together with kSessionVersion. The stable format is the trace file's.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "abi/clock.h"
+
+namespace lmprof::abi {
+
+// Zero means "none" in each of these.
+using NameId = std::uint32_t;  // a place in the session's name table
+using Id = std::uint32_t;      // a process, context, phase, queue or clock; unique in the session
+
+enum class RecordKind : std::uint8_t {
+  kThread = 1,
+  kProperty,
+  kNote,
+  kPhaseBegin,
+  kPhaseEnd,
+  kGraph,
+  kLaneBegin,
+  kLaneEnd,
+  kSpan,
+  kKernel,
+  kTransfer,
+  kCounter,
+  kAttachment,
+  kQueue,
+  kClock,
+  kLaunch,
+};
+
+// Says who writes what follows. A ring passes to another thread when its owner exits.
+struct alignas(8) ThreadRecord {
+  static constexpr auto kKind = RecordKind::kThread;
+  std::int32_t pid;
+  std::int32_t tid;
+  NameId process_name;
+  NameId thread_name;
+};
+
+struct PropertyRecord {
+  static constexpr auto kKind = RecordKind::kProperty;
+  Id context;
+  NameId key;
+  std::int64_t number;
+  NameId text;  // none for a number
+};
+
+// Something that the probe could not observe, and why.
+struct alignas(8) NoteRecord {
+  static constexpr auto kKind = RecordKind::kNote;
+  NameId text;
+};
+
+// The part of a phase that belongs to one sequence.
+struct alignas(8) SequenceTokens {
+  std::int32_t sequence;
+  std::int32_t depth;  // tokens already in the sequence's context; -1 if unknown
+  std::uint32_t tokens;
+  NameId phase;
+};
+
+enum class PhaseDetail : std::uint32_t {
+  kHostOnly,     // runs no kernels
+  kKernels,      // runs kernels, and they are being recorded
+  kKernelsLeftOut,
+};
+
+// Followed by SequenceTokens.
+struct PhaseBeginRecord {
+  static constexpr auto kKind = RecordKind::kPhaseBegin;
+  Ticks time;
+  Id phase;
+  Id context;
+  NameId name;
+  PhaseDetail detail;
+};
+
+struct PhaseEndRecord {
+  static constexpr auto kKind = RecordKind::kPhaseEnd;
+  Ticks time;
+  Ticks paused;  // time between begin and end that is not this phase's
+  Id phase;
+  std::uint32_t tokens;
+  std::uint32_t calls;
+  std::uint32_t failed;
+};
+
+struct TensorInfo {
+  NameId type;
+  std::array<std::uint32_t, 4> dims;
+};
+
+struct alignas(8) NodeInfo {
+  std::uint32_t index;  // the number that stamps give this node
+  NameId name;
+  NameId op;
+  NameId step;
+  std::int32_t layer;  // -1 if unknown
+  TensorInfo output;
+  std::array<TensorInfo, 3> inputs;
+};
+
+// Followed by a NodeInfo for each node that does work, in order.
+struct GraphRecord {
+  static constexpr auto kKind = RecordKind::kGraph;
+  std::uint64_t graph;  // a hash of the content
+  NameId backend;
+};
+
+// A lane is one thread's share of one run of a graph. Stamps follow (see ring.h). Lane 0 belongs to
+// the thread that started the run, and defines the kernels' wall time.
+struct LaneBeginRecord {
+  static constexpr auto kKind = RecordKind::kLaneBegin;
+  std::uint64_t graph;
+  Ticks setup;  // what the probe spent on recognising or describing the graph
+  Id phase;
+  std::uint32_t lane;
+  std::uint32_t lanes;  // 0 where other threads help unobserved
+};
+
+// Workers can't tell that a run is over, so their lanes end only at their next record.
+struct LaneEndRecord {
+  static constexpr auto kKind = RecordKind::kLaneEnd;
+  Ticks time;
+  std::uint32_t cut;  // the run failed or the ring filled: the last node has no known end
+};
+
+enum class SpanKind : std::uint32_t { kStep, kMarker, kUnobserved };
+
+struct SpanRecord {
+  static constexpr auto kKind = RecordKind::kSpan;
+  Ticks begin;
+  Ticks end;
+  Id phase;
+  NameId name;
+  SpanKind kind;
+};
+
+// A kernel outside any described graph.
+struct KernelRecord {
+  static constexpr auto kKind = RecordKind::kKernel;
+  Ticks begin;  // on the queue's clock, as are the next three
+  Ticks end;
+  Ticks queued;
+  Ticks submitted;
+  std::uint64_t launch;
+  Id queue;  // none: it lies on the writing thread
+  Id phase;
+  NameId name;
+  NameId device;
+  NameId backend;
+  std::uint32_t opaque;  // stands for any number of kernels that could not be told apart
+  std::array<std::uint32_t, 3> global_size;
+  std::array<std::uint32_t, 3> local_size;
+};
+
+struct TransferRecord {
+  static constexpr auto kKind = RecordKind::kTransfer;
+  Ticks begin;
+  Ticks end;
+  std::uint64_t bytes;
+  std::uint64_t launch;
+  Id queue;
+  Id phase;
+  NameId name;
+};
+
+struct CounterRecord {
+  static constexpr auto kKind = RecordKind::kCounter;
+  Ticks time;
+  double value;
+  NameId name;
+  NameId unit;
+};
+
+// A piece of an engine's own profile. Followed by its bytes.
+struct alignas(8) AttachmentRecord {
+  static constexpr auto kKind = RecordKind::kAttachment;
+  NameId name;
+  NameId format;
+};
+
+struct alignas(8) QueueRecord {
+  static constexpr auto kKind = RecordKind::kQueue;
+  Id queue;
+  Id clock;  // none: the probe's clock
+  NameId name;
+};
+
+// A device's clock read `ticks` when CLOCK_MONOTONIC read `host_ns`, give or take `error_ns`.
+struct ClockRecord {
+  static constexpr auto kKind = RecordKind::kClock;
+  Ticks ticks;
+  std::uint64_t host_ns;
+  std::uint64_t error_ns;
+  Id clock;
+};
+
+// The host call that queued device work.
+struct LaunchRecord {
+  static constexpr auto kKind = RecordKind::kLaunch;
+  Ticks begin;
+  Ticks end;
+  std::uint64_t launch;
+  Id phase;
+  NameId name;
+};
+
+}  // namespace lmprof::abi

@@ -1,0 +1,184 @@
+// A ring of 64-bit words with one writer (an engine's thread) and one reader (the recorder).
+//
+// The low two bits of a word say what it is:
+//   a record   [payload bytes : 48][kind : 14][0], then the time that orders it, then the payload
+//   a stamp    [ticks : 42][node : 20][tag], the whole cost of timing a node of a described graph
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+#include "abi/records.h"
+
+namespace lmprof::abi {
+
+using Word = std::uint64_t;
+
+enum class Tag : Word { kRecord, kNodeStart, kWaitBegin, kWaitEnd };
+
+inline constexpr unsigned kStampTicksShift = 22;
+inline constexpr std::uint32_t kMaxNodes = 1U << 20;
+inline constexpr std::size_t kRecordHeaderWords = 2;
+
+constexpr Tag tag_of(Word word) { return static_cast<Tag>(word & 3); }
+constexpr Word make_stamp(Tag tag, Ticks ticks, std::uint32_t node = 0) {
+  return ticks << kStampTicksShift | Word{node} << 2 | static_cast<Word>(tag);
+}
+constexpr std::uint32_t stamp_node(Word stamp) { return (stamp >> 2) & (kMaxNodes - 1); }
+// Restores the high bits from an earlier time, which may be up to 2^42 ticks (15 minutes at 5 GHz)
+// old. A stamp a little before it, as after a move to another core, counts as no time passed.
+constexpr Ticks stamp_ticks(Word stamp, Ticks earlier) {
+  constexpr Ticks kMask = ~Ticks{0} >> kStampTicksShift;
+  const Ticks delta = ((stamp >> kStampTicksShift) - earlier) & kMask;
+  return delta > kMask - (kMask >> 10) ? earlier : earlier + delta;
+}
+
+constexpr Word make_header(RecordKind kind, std::size_t bytes) {
+  return Word{bytes} << 16 | static_cast<Word>(kind) << 2;
+}
+constexpr RecordKind header_kind(Word header) { return static_cast<RecordKind>(header >> 2); }
+constexpr std::size_t header_bytes(Word header) { return header >> 16; }
+constexpr std::size_t words_for(std::size_t bytes) { return (bytes + 7) / 8; }
+
+// Positions count words and never wrap. Each side writes to a cache line of its own.
+struct RingControl {
+  alignas(128) std::atomic<std::uint64_t> head;
+  std::atomic<std::uint64_t> lost_kernels;
+  std::atomic<std::uint64_t> lost_records;
+  alignas(128) std::atomic<std::uint64_t> tail;
+  std::atomic<Id> owner;  // the process that claimed the ring; none while it is free
+  std::atomic<std::int32_t> pid;
+};
+
+// How much of the ring an event may use. As the ring fills, kernels go first and the ends of
+// phases last.
+enum class Room { kKernel, kDescription, kPhase, kClosing };
+
+class RingWriter {
+ public:
+  RingWriter() = default;
+  // The size of `words` is a power of two.
+  RingWriter(RingControl& control, std::span<Word> words)
+      : control_(&control),
+        words_(words.data()),
+        mask_(words.size() - 1),
+        head_(control.head.load(std::memory_order_relaxed)) {}
+
+  bool has_room(Room room, std::size_t words) {
+    const std::uint64_t needed = head_ + words + reserved(room);
+    // Reading the recorder's cache line only when the old value isn't enough keeps it cheap.
+    if (needed > limit_) limit_ = control_->tail.load(std::memory_order_acquire) + mask_ + 1;
+    return needed <= limit_;
+  }
+
+  // A lane is admitted as a whole with Room::kKernel, so its stamps may use the reserve.
+  bool stamp(Word word) {
+    if (!has_room(Room::kPhase, 1)) [[unlikely]] {
+      return false;
+    }
+    put(word);
+    commit();
+    return true;
+  }
+
+  // Starts a record of `bytes`, which `append` fills and `commit` publishes.
+  bool open(Room room, RecordKind kind, Ticks order, std::size_t bytes) {
+    if (!has_room(room, kRecordHeaderWords + words_for(bytes))) return false;
+    put(make_header(kind, bytes));
+    put(order);
+    return true;
+  }
+
+  // Only a record's last part may end in the middle of a word.
+  void append(std::span<const std::byte> bytes) {
+    const std::size_t whole = bytes.size() / sizeof(Word) * sizeof(Word);
+    for (std::size_t offset = 0; offset < whole; offset += sizeof(Word)) {
+      Word word;
+      std::memcpy(&word, bytes.data() + offset, sizeof(Word));
+      put(word);
+    }
+    if (whole < bytes.size()) {
+      Word word = 0;
+      std::memcpy(&word, bytes.data() + whole, bytes.size() - whole);
+      put(word);
+    }
+  }
+
+  template <class Part>
+  void append_struct(const Part& part) {
+    static_assert(sizeof(Part) % sizeof(Word) == 0);
+    append(std::as_bytes(std::span(&part, 1)));
+  }
+
+  void commit() { control_->head.store(head_, std::memory_order_release); }
+
+  // `order` places the record among those of other rings. It must be read from the clock after
+  // everything that the record refers to was written.
+  template <class Record>
+  bool write(Room room, Ticks order, const Record& record, std::span<const std::byte> rest = {}) {
+    if (!open(room, Record::kKind, order, sizeof(record) + rest.size())) return false;
+    append_struct(record);
+    append(rest);
+    commit();
+    return true;
+  }
+
+  void count_lost_kernels(std::uint64_t count) {
+    control_->lost_kernels.fetch_add(count, std::memory_order_relaxed);
+  }
+  void count_lost_record() { control_->lost_records.fetch_add(1, std::memory_order_relaxed); }
+
+ private:
+  std::size_t reserved(Room room) const {
+    const std::size_t size = mask_ + 1;
+    switch (room) {
+      case Room::kKernel: return size / 2;
+      case Room::kDescription: return size / 4;
+      case Room::kPhase: return size / 64;
+      case Room::kClosing: break;
+    }
+    return 0;
+  }
+
+  void put(Word word) { words_[head_++ & mask_] = word; }
+
+  RingControl* control_ = nullptr;
+  Word* words_ = nullptr;
+  std::uint64_t mask_ = 0;
+  std::uint64_t head_ = 0;
+  std::uint64_t limit_ = 0;
+};
+
+// Trusts nothing in shared memory: a crashing engine may have written over it.
+class RingReader {
+ public:
+  RingReader(RingControl& control, std::span<const Word> words)
+      : control_(&control), words_(words) {}
+
+  // Takes in what has been published. False if the writer's position makes no sense.
+  bool refresh() {
+    const std::uint64_t head = control_->head.load(std::memory_order_acquire);
+    const bool sane = head - tail_ <= words_.size();
+    head_ = head;
+    if (!sane) tail_ = head;
+    return sane;
+  }
+
+  std::size_t available() const { return head_ - tail_; }
+  Word peek(std::size_t ahead = 0) const { return words_[(tail_ + ahead) & (words_.size() - 1)]; }
+  void skip(std::size_t words) { tail_ += std::min(words, available()); }
+  // Hands what was skipped back to the writer.
+  void release() { control_->tail.store(tail_, std::memory_order_release); }
+
+ private:
+  RingControl* control_;
+  std::span<const Word> words_;
+  std::uint64_t head_ = 0;
+  std::uint64_t tail_ = 0;
+};
+
+}  // namespace lmprof::abi

@@ -1,0 +1,58 @@
+// The shared memory of one recording: a header, a name table, then the rings. Every process under
+// the command maps the first two, and each of its threads that has something to say maps one ring.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "abi/ring.h"
+
+namespace lmprof::abi {
+
+// Tells the probe where the memory is: "file:<inode>:<path>" or "sysv:<id>".
+inline constexpr char kSessionVariable[] = "LMPROF_SESSION";
+
+inline constexpr std::uint64_t kSessionMagic = 0x6e6f69737365736c;
+inline constexpr std::uint32_t kSessionVersion = 1;
+
+// All are multiples of any page size in use. Pages that nobody touches cost nothing.
+inline constexpr std::size_t kHeaderBytes = std::size_t{256} << 10;
+inline constexpr std::size_t kNameTableBytes = std::size_t{8} << 20;
+inline constexpr std::size_t kRingBytes = std::size_t{4} << 20;
+inline constexpr std::size_t kRingCount = 512;
+
+constexpr std::size_t ring_offset(std::size_t index) {
+  return kHeaderBytes + kNameTableBytes + index * kRingBytes;
+}
+inline constexpr std::size_t kSessionBytes = ring_offset(kRingCount);
+
+// The name table only grows. A NameId is the offset of a 32-bit length, which the text follows.
+inline constexpr std::size_t kMaxNameBytes = 8192;
+
+enum class Level : std::uint32_t { kOff, kPhase, kKernel };
+
+struct SessionHeader {
+  std::uint64_t magic;
+  std::uint32_t version;
+  ClockSource clock;
+  Ticks ticks_per_ms;        // roughly: for thresholds, never for measuring
+  Level hooks;               // which hooks are installed
+  std::atomic<Level> level;  // the control word: what they record, from the next phase on
+
+  std::atomic<std::uint32_t> processes;         // that the probe got into
+  std::atomic<std::uint32_t> engine_processes;  // of those, where it found an engine to hook
+  std::atomic<std::uint64_t> lost_names;
+  std::atomic<std::uint64_t> lost_without_ring;
+
+  alignas(128) std::atomic<Id> last_id;
+  std::atomic<std::uint32_t> name_bytes;
+
+  std::array<RingControl, kRingCount> rings;
+};
+
+static_assert(sizeof(SessionHeader) <= kHeaderBytes);
+static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
+
+}  // namespace lmprof::abi

@@ -1,0 +1,30 @@
+// Which phases a report covers. A phase is in or out as a whole, with its kernels.
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace lmprof::analysis {
+
+// Holds `from` and not `to`.
+struct Range {
+  double from = 0;
+  double to = std::numeric_limits<double>::infinity();
+  bool contains(double value) const { return value >= from && value < to; }
+};
+
+struct Filter {
+  std::optional<std::string> phase;
+  std::optional<int> segment;
+  std::optional<Range> tokens;
+  std::optional<Range> time_ns;  // in which a phase begins
+};
+
+// "FROM:TO", either of which may be left out. Nothing if the text is not such a range.
+std::optional<Range> parse_token_range(std::string_view text);
+// The same in seconds, or with a unit: "1.5:3", "200ms:1s".
+std::optional<Range> parse_time_range(std::string_view text);
+
+}  // namespace lmprof::analysis

@@ -1,0 +1,67 @@
+// Adds up kernels. Memory follows the number of distinct kernels, not of their runs.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/summary.h"
+#include "trace/definitions.h"
+
+namespace lmprof::analysis {
+
+// The work of one kind of phase in one segment.
+struct Bucket {
+  int segment = 0;
+  std::optional<std::string> phase;
+  auto operator<=>(const Bucket&) const = default;
+};
+
+class KernelTotals {
+ public:
+  explicit KernelTotals(const trace::Definitions& defined) : defined_(&defined) {}
+
+  void add(const Bucket& bucket, const trace::GraphRun& run, double ms_per_tick);
+  void add(const Bucket& bucket, trace::KernelId kernel, double ms);
+
+  struct Sum {
+    std::uint64_t count = 0;
+    double total_ms = 0;
+    std::vector<ThreadTime> threads;
+  };
+  using Sums = std::map<std::pair<Bucket, trace::KernelId>, Sum>;
+  Sums sums() const;
+
+ private:
+  // A graph's runs are added up position by position, which is all that the hot loop does.
+  struct LaneSum {
+    std::uint64_t runs = 0;
+    std::vector<double> total_ms;
+    std::vector<double> wait_ms;
+  };
+  using LaneKey = std::tuple<trace::GraphId, std::uint32_t, bool>;  // lane, and whether waits are known
+
+  const trace::Definitions* defined_;
+  std::map<Bucket, std::map<LaneKey, LaneSum>> lanes_;
+  Sums single_kernels_;
+};
+
+// One row for all variants of a kernel, for one segment or for all. Longest first.
+std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optional<int> segment,
+                                      const trace::Definitions& defined);
+
+struct PhaseShare {
+  std::optional<double> percent;
+  std::optional<double> ms_per_token;
+};
+
+// What `ms` of kernels amounts to in the phase that they ran in.
+PhaseShare share_of_phase(const Totals& totals, const std::optional<std::string>& phase, double ms);
+
+// Needs the kernels and by_kernel_phase of `totals`.
+std::vector<OpTotal> list_ops(const Totals& totals);
+
+void add_thread_times(std::vector<ThreadTime>& sum, const std::vector<ThreadTime>& more);
+
+}  // namespace lmprof::analysis

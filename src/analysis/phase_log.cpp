@@ -1,0 +1,89 @@
+#include "analysis/phase_log.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace lmprof::analysis {
+
+std::string label_of(const Phase& phase, const trace::Definitions& defined) {
+  const std::string& name = defined[phase.name];
+  if (phase.outcome == Outcome::kFinished) return name;
+  return name + (phase.outcome == Outcome::kFailed ? "-failed" : "-unfinished");
+}
+
+bool is_in_range(const Phase& phase, const Filter& filter) {
+  return (!filter.segment || phase.segment == *filter.segment) &&
+         (!filter.tokens || filter.tokens->contains(static_cast<double>(phase.token))) &&
+         (!filter.time_ns || filter.time_ns->contains(phase.time.begin));
+}
+
+// A token is made when it is sampled. In a program that never samples, a decode makes one.
+std::int64_t PhaseLog::number_token(const Phase& phase, SegmentState& segment) const {
+  const trace::Definitions& defined = reader_->definitions();
+  const std::string& name = defined[phase.name];
+  if (name == kSampling) {
+    segment.decoded_not_sampled = 0;
+    return segment.tokens_made++;
+  }
+  if (name == kDetokenize) return segment.tokens_made - 1;
+  if (name != kPrefill && name != kDecode && name != kMixed) return -1;
+  const auto decoded =
+      std::count_if(phase.sequences.begin(), phase.sequences.end(),
+                    [&](const trace::SequenceTokens& part) { return defined[part.phase] == kDecode; });
+  segment.tokens_made += std::exchange(segment.decoded_not_sampled, decoded);
+  return segment.tokens_made;
+}
+
+void PhaseLog::begin(const trace::PhaseBegin& begin) {
+  if (begin.phase == 0 || !places_.try_emplace(begin.phase, phases_.size()).second) return;
+  const double time = reader_->to_ns(begin.track, begin.time);
+  Phase& phase = phases_.emplace_back(Phase{.name = begin.name,
+                                            .track = begin.track,
+                                            .context = begin.context,
+                                            .detail = begin.detail,
+                                            .time = {time, time},
+                                            .sequences = begin.sequences});
+  if (begin.context == 0) return;
+  SegmentState& segment = segments_[begin.context];
+  if (segment.number == 0) {
+    segment_contexts_.push_back(begin.context);
+    segment.number = static_cast<int>(segment_contexts_.size());
+  }
+  phase.segment = segment.number;
+  phase.token = number_token(phase, segment);
+}
+
+Phase* PhaseLog::end(const trace::PhaseEnd& end) {
+  Phase* phase = find(end.phase);
+  if (phase == nullptr || phase->outcome != Outcome::kUnfinished) return nullptr;
+  phase->outcome = end.failed ? Outcome::kFailed : Outcome::kFinished;
+  phase->time.end = std::max(phase->time.begin, reader_->to_ns(end.track, end.time));
+  if (end.paused != 0) {
+    phase->paused_ns = phase->time.end - reader_->to_ns(end.track, end.time - end.paused);
+    phase->paused_ns = std::clamp(phase->paused_ns, 0.0, phase->time.length());
+  }
+  phase->tokens = end.failed ? 0 : end.tokens;
+  phase->calls = std::max(end.calls, 1U);
+  return phase;
+}
+
+Phase* PhaseLog::find(trace::PhaseId id) {
+  const auto found = places_.find(id);
+  return found != places_.end() ? &phases_[found->second] : nullptr;
+}
+
+void PhaseLog::assign_remaining_segments() {
+  const auto assign = [&](auto begin, auto end) {
+    std::map<std::int32_t, int> nearest_by_process;
+    std::for_each(begin, end, [&](Phase& phase) {
+      int& nearest = nearest_by_process[reader_->definitions()[phase.track].pid];
+      if (phase.context != 0) nearest = phase.segment;
+      if (phase.segment == 0) phase.segment = nearest;
+    });
+  };
+  assign(phases_.rbegin(), phases_.rend());
+  assign(phases_.begin(), phases_.end());
+}
+
+}  // namespace lmprof::analysis

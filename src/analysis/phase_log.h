@@ -1,0 +1,75 @@
+// Pairs the begins and ends of phases, and numbers segments and tokens as they come.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "analysis/filter.h"
+#include "analysis/intervals.h"
+#include "trace/reader.h"
+
+namespace lmprof::analysis {
+
+// A phase that didn't finish did an unknown part of its work, so it would skew the rates of those
+// that did. It is reported under a name of its own, with no tokens.
+enum class Outcome : std::uint8_t { kFinished, kFailed, kUnfinished };
+
+struct Phase {
+  trace::StringId name{};
+  trace::TrackId track{};
+  trace::ContextId context = 0;
+  trace::PhaseDetail detail{};
+  Outcome outcome = Outcome::kUnfinished;
+  int segment = 0;
+  std::int64_t token = -1;  // the generated token that it works towards; -1 if none
+  Interval time;
+  double paused_ns = 0;
+  std::uint32_t tokens = 0;
+  std::uint32_t calls = 1;
+  std::vector<trace::SequenceTokens> sequences;
+  TimeSplit split;
+
+  bool is_evaluation() const { return detail != trace::PhaseDetail::kHostOnly; }
+  double total_ms() const { return std::max(0.0, time.length() - paused_ns) / kNsPerMs; }
+};
+
+// Such as "decode", or "decode-unfinished".
+std::string label_of(const Phase& phase, const trace::Definitions& defined);
+
+// Whether the phase passes every filter but the one on its name.
+bool is_in_range(const Phase& phase, const Filter& filter);
+
+class PhaseLog {
+ public:
+  explicit PhaseLog(const trace::Reader& reader) : reader_(&reader) {}
+
+  void begin(const trace::PhaseBegin& begin);
+  // Null unless it ends a phase that is open.
+  Phase* end(const trace::PhaseEnd& end);
+  Phase* find(trace::PhaseId id);
+
+  // Loading, and turning text into tokens, name no context. They go to the segment that their
+  // process evaluates next, or else last.
+  void assign_remaining_segments();
+
+  const std::deque<Phase>& phases() const { return phases_; }
+  // By segment number, less one.
+  const std::vector<trace::ContextId>& segment_contexts() const { return segment_contexts_; }
+
+ private:
+  struct SegmentState {
+    int number = 0;
+    std::int64_t tokens_made = 0;
+    std::int64_t decoded_not_sampled = 0;
+  };
+
+  std::int64_t number_token(const Phase& phase, SegmentState& segment) const;
+
+  const trace::Reader* reader_;
+  std::deque<Phase> phases_;
+  std::unordered_map<trace::PhaseId, std::size_t> places_;
+  std::unordered_map<trace::ContextId, SegmentState> segments_;
+  std::vector<trace::ContextId> segment_contexts_;
+};
+
+}  // namespace lmprof::analysis

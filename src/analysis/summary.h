@@ -1,0 +1,202 @@
+// What analysis finds in a trace. Reports format these structs and compute nothing.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace lmprof::analysis {
+
+// The phase names that analysis gives a meaning to. Any other is added up like these.
+inline constexpr char kPrefill[] = "prefill";
+inline constexpr char kDecode[] = "decode";
+inline constexpr char kMixed[] = "mixed";
+inline constexpr char kSampling[] = "sampling";
+inline constexpr char kDetokenize[] = "detokenize";
+
+// Empty where unknown.
+using Value = std::variant<std::monostate, std::string, std::int64_t, double>;
+// By keys such as "settings.threads".
+using Properties = std::map<std::string, Value>;
+
+// The first five add up to their phase.
+struct TimeSplit {
+  double kernels_ms = 0;
+  double transfers_ms = 0;
+  double device_idle_ms = 0;
+  double host_ms = 0;
+  double unobserved_ms = 0;
+  double overlap_ms = 0;  // kernel time beyond kernels_ms, because kernels ran side by side
+
+  void add(const TimeSplit& other, double share = 1) {
+    kernels_ms += other.kernels_ms * share;
+    transfers_ms += other.transfers_ms * share;
+    device_idle_ms += other.device_idle_ms * share;
+    host_ms += other.host_ms * share;
+    unobserved_ms += other.unobserved_ms * share;
+    overlap_ms += other.overlap_ms * share;
+  }
+};
+
+struct NamedTotal {
+  std::string name;
+  std::uint64_t count = 0;
+  double total_ms = 0;
+  std::uint64_t bytes = 0;  // of a transfer
+};
+
+struct PhaseTotal {
+  std::string name;
+  std::uint64_t count = 0;
+  std::uint64_t tokens = 0;
+  double total_ms = 0;
+  std::optional<double> tokens_per_second;
+  bool estimated = false;  // includes a share of batches that mixed phases
+  TimeSplit split;
+  std::vector<NamedTotal> steps;       // longest first
+  std::vector<NamedTotal> unobserved;  // by reason
+};
+
+struct ThreadTime {
+  double work_ms = 0;  // includes the waits where they are unknown
+  std::optional<double> wait_ms;
+};
+
+struct Shape {
+  std::string type;
+  std::vector<std::uint64_t> dims;
+};
+
+struct KernelTotal {
+  std::string name;
+  std::optional<std::string> op;
+  std::optional<std::string> phase;
+  std::optional<std::int32_t> layer;
+  std::string device;
+  std::string backend;
+  bool opaque = false;
+  std::uint64_t count = 0;
+  double total_ms = 0;
+  std::vector<ThreadTime> threads;  // by their number in the engine's pool
+
+  // Shapes change with batch size and context depth. These are of the variant that took longest.
+  std::optional<Shape> output;
+  std::vector<Shape> inputs;
+  std::string shapes_text;
+  std::size_t shape_variants = 0;
+};
+
+// The kernels of one op on one back end in one phase.
+struct OpTotal {
+  std::string op;
+  std::string backend;
+  std::optional<std::string> phase;
+  bool opaque = false;
+  std::uint64_t count = 0;
+  double total_ms = 0;
+  std::optional<double> percent;  // of the phase
+  std::optional<double> ms_per_token;
+};
+
+struct Percentiles {
+  std::size_t count = 0;
+  double p50_ms = 0;
+  double p95_ms = 0;
+  double p99_ms = 0;
+};
+
+struct BatchTotal {
+  std::uint64_t tokens = 0;
+  double total_ms = 0;
+};
+
+// Of one segment, or of all together.
+struct Totals {
+  std::vector<PhaseTotal> phases;    // in the order of a token's life
+  std::vector<KernelTotal> kernels;  // longest first, as are ops
+  std::vector<OpTotal> ops;
+  std::map<std::string, BatchTotal> by_kernel_phase;  // with mixed batches kept whole
+  std::optional<Percentiles> first_token;
+  std::optional<Percentiles> token_latency;
+
+  const PhaseTotal* phase(const std::string& name) const {
+    for (const PhaseTotal& total : phases) {
+      if (total.name == name) return &total;
+    }
+    return nullptr;
+  }
+};
+
+// One model and context.
+struct Segment {
+  int number = 0;  // from 1; 0 holds what belongs to no context
+  Properties properties;
+  std::optional<std::int32_t> start_depth;  // the smallest at which it decoded
+  Totals totals;
+};
+
+struct TokenRow {
+  int segment = 0;
+  std::int64_t token = 0;
+  std::int32_t sequence = 0;
+  std::optional<std::int32_t> depth;
+  bool is_first = false;  // of an answer: its latency is the time to first token
+  double end_ms = 0;
+  double latency_ms = 0;
+  double evaluation_ms = 0;
+  std::optional<double> sampling_ms;
+};
+
+struct BatchRow {
+  int segment = 0;
+  std::string phase;
+  double begin_ms = 0;
+  double total_ms = 0;
+  std::uint64_t tokens = 0;
+  std::size_t sequences = 0;
+  std::optional<std::int32_t> depth;  // the deepest sequence's
+  TimeSplit split;
+};
+
+struct Loss {
+  std::string reason;
+  std::uint64_t events = 0;
+};
+
+// What is known about the recording as a whole. Filters don't change it.
+struct RecordingFacts {
+  std::vector<std::string> command;
+  std::optional<std::int64_t> start_unix_ns;
+  std::optional<double> duration_ms;
+  std::optional<int> exit_code;
+  Properties properties;
+
+  std::vector<std::string> incomplete_because;  // empty if it is complete
+  std::uint64_t lost_events = 0;
+  std::vector<Loss> losses;
+  std::vector<std::string> notes;
+
+  double probe_cost_ms = 0;                  // an estimate, on the thread where it is largest
+  std::optional<double> probe_cost_percent;  // of the time in phases
+  int segment_count = 0;
+  std::vector<std::string> phase_names;
+  bool observed_anything = false;
+};
+
+struct Summary {
+  RecordingFacts recording;
+  Totals totals;
+  std::vector<Segment> segments;
+  std::vector<NamedTotal> markers;
+  std::vector<TokenRow> tokens;
+  std::vector<BatchRow> batches;
+
+  bool is_empty() const {
+    return totals.phases.empty() && totals.kernels.empty() && markers.empty();
+  }
+};
+
+}  // namespace lmprof::analysis

@@ -1,0 +1,292 @@
+#include "analysis/tables.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <stdexcept>
+
+#include "analysis/kernel_totals.h"
+
+namespace lmprof::analysis {
+namespace {
+
+using enum ColumnKind;
+using Row = std::vector<Value>;
+
+Value cell(const std::string& text) { return text.empty() ? Value() : Value(text); }
+Value cell(double number) { return number; }
+Value cell(std::integral auto number) { return static_cast<std::int64_t>(number); }
+template <class T>
+Value cell(const std::optional<T>& value) {
+  return value ? cell(*value) : Value();
+}
+
+template <class... Cells>
+Row row(const Cells&... cells) {
+  return {cell(cells)...};
+}
+
+std::vector<Column> with_segment_and_phase(std::vector<Column> columns) {
+  columns.insert(columns.begin(), {{"segment", "Segment", kInteger}, {"phase", "Phase"}});
+  return columns;
+}
+
+// Rows for each segment's phases in turn, each phase's in the order they were given.
+void sort_by_phase(Table& table) {
+  const auto rank = [](const Row& cells) {
+    constexpr std::array<std::string_view, 3> kFirst = {kDecode, kMixed, kPrefill};
+    const auto* phase = std::get_if<std::string>(&cells[1]);
+    const auto place = std::find(kFirst.begin(), kFirst.end(), phase != nullptr ? *phase : "");
+    return std::tuple<const Value&, std::ptrdiff_t, const Value&>(cells[0], place - kFirst.begin(),
+                                                                  cells[1]);
+  };
+  std::stable_sort(table.rows.begin(), table.rows.end(),
+                   [&](const Row& left, const Row& right) { return rank(left) < rank(right); });
+}
+
+// Adds up kernels that agree in `key_of`, which gives the cells for `key_columns`.
+template <class KeyOf>
+Table group_kernels(const Summary& summary, std::vector<Column> key_columns, bool longest_first,
+                    KeyOf key_of) {
+  Table table{with_segment_and_phase(std::move(key_columns))};
+  table.columns.insert(table.columns.end(), {{"count", "Count", kInteger},
+                                             {"total_ms", "Total ms", kMilliseconds},
+                                             {"ms_per_token", "ms/token", kMilliseconds},
+                                             {"percent", "Of phase", kPercent}});
+  for (const Segment& segment : summary.segments) {
+    using Key = std::pair<std::optional<std::string>, Row>;
+    std::map<Key, NamedTotal> sums;
+    for (const KernelTotal& kernel : segment.totals.kernels) {
+      NamedTotal& sum = sums[{kernel.phase, key_of(kernel)}];
+      sum.count += kernel.count;
+      sum.total_ms += kernel.total_ms;
+    }
+    std::vector<std::pair<Key, NamedTotal>> groups(sums.begin(), sums.end());
+    if (longest_first) {
+      std::stable_sort(groups.begin(), groups.end(), [](const auto& left, const auto& right) {
+        return left.second.total_ms > right.second.total_ms;
+      });
+    }
+    for (const auto& [key, sum] : groups) {
+      Row cells = row(segment.number, key.first);
+      cells.insert(cells.end(), key.second.begin(), key.second.end());
+      const PhaseShare share = share_of_phase(segment.totals, key.first, sum.total_ms);
+      const Row figures = row(sum.count, sum.total_ms, share.ms_per_token, share.percent);
+      cells.insert(cells.end(), figures.begin(), figures.end());
+      table.rows.push_back(std::move(cells));
+    }
+  }
+  sort_by_phase(table);
+  return table;
+}
+
+Table by_op(const Summary& summary) {
+  return group_kernels(summary, {{"op", "Op"}, {"backend", "Back end"}}, true,
+                       [](const KernelTotal& kernel) {
+                         return row(kernel.op.value_or(kernel.name), kernel.backend);
+                       });
+}
+
+Table by_kernel(const Summary& summary) {
+  Table table = group_kernels(summary,
+                              {{"name", "Kernel"},
+                               {"layer", "Layer", kInteger},
+                               {"op", "Op"},
+                               {"device", "Device"},
+                               {"backend", "Back end"},
+                               {"shapes", "Shapes"}},
+                              true, [](const KernelTotal& kernel) {
+                                return row(kernel.name, kernel.layer, kernel.op, kernel.device,
+                                           kernel.backend, kernel.shapes_text);
+                              });
+  // The widest column reads best last.
+  constexpr int kShapes = 7;
+  const auto move_last = [](auto& cells) {
+    std::rotate(cells.begin() + kShapes, cells.begin() + kShapes + 1, cells.end());
+  };
+  move_last(table.columns);
+  std::for_each(table.rows.begin(), table.rows.end(), move_last);
+  return table;
+}
+
+Table by_layer(const Summary& summary) {
+  return group_kernels(summary, {{"layer", "Layer", kInteger}, {"device", "Device"}}, false,
+                       [](const KernelTotal& kernel) { return row(kernel.layer, kernel.device); });
+}
+
+Table by_backend(const Summary& summary) {
+  return group_kernels(summary, {{"backend", "Back end"}, {"device", "Device"}}, true,
+                       [](const KernelTotal& kernel) { return row(kernel.backend, kernel.device); });
+}
+
+Table by_thread(const Summary& summary) {
+  Table table{with_segment_and_phase({{"backend", "Back end"},
+                                      {"thread", "Thread", kInteger},
+                                      {"work_ms", "Work ms", kMilliseconds},
+                                      {"wait_ms", "Barrier wait ms", kMilliseconds},
+                                      {"wait_percent", "Waiting", kPercent}})};
+  for (const Segment& segment : summary.segments) {
+    std::map<std::pair<std::optional<std::string>, std::string>, std::vector<ThreadTime>> sums;
+    for (const KernelTotal& kernel : segment.totals.kernels) {
+      add_thread_times(sums[{kernel.phase, kernel.backend}], kernel.threads);
+    }
+    for (const auto& [key, threads] : sums) {
+      for (std::size_t thread = 0; thread < threads.size(); ++thread) {
+        const auto& [work_ms, wait_ms] = threads[thread];
+        std::optional<double> percent;
+        if (wait_ms && work_ms + *wait_ms > 0) percent = 100 * *wait_ms / (work_ms + *wait_ms);
+        table.rows.push_back(
+            row(segment.number, key.first, key.second, thread, work_ms, wait_ms, percent));
+      }
+    }
+  }
+  sort_by_phase(table);
+  return table;
+}
+
+Table by_token(const Summary& summary) {
+  Table table{with_segment_and_phase({{"token", "Token", kInteger},
+                                      {"sequence", "Sequence", kInteger},
+                                      {"depth", "Depth", kInteger},
+                                      {"end_ms", "Done at ms", kMilliseconds},
+                                      {"latency_ms", "Latency ms", kMilliseconds},
+                                      {"evaluation_ms", "Evaluation ms", kMilliseconds},
+                                      {"sampling_ms", "Sampling ms", kMilliseconds}})};
+  for (const TokenRow& token : summary.tokens) {
+    table.rows.push_back(row(token.segment, std::string(token.is_first ? kPrefill : kDecode),
+                             token.token, token.sequence, token.depth, token.end_ms,
+                             token.latency_ms, token.evaluation_ms, token.sampling_ms));
+  }
+  return table;
+}
+
+void append_split(Table& table, const std::vector<TimeSplit>& splits) {
+  table.columns.insert(table.columns.end(), {{"kernels_ms", "Kernels", kMilliseconds},
+                                             {"transfers_ms", "Transfers", kMilliseconds},
+                                             {"device_idle_ms", "Device idle", kMilliseconds},
+                                             {"host_ms", "Host work", kMilliseconds},
+                                             {"unobserved_ms", "Unobserved", kMilliseconds}});
+  for (std::size_t index = 0; index < splits.size(); ++index) {
+    const TimeSplit& split = splits[index];
+    const Row parts = row(split.kernels_ms, split.transfers_ms, split.device_idle_ms, split.host_ms,
+                          split.unobserved_ms);
+    table.rows[index].insert(table.rows[index].end(), parts.begin(), parts.end());
+  }
+}
+
+Table by_batch(const Summary& summary) {
+  Table table{with_segment_and_phase({{"begin_ms", "Start ms", kMilliseconds},
+                                      {"tokens", "Tokens", kInteger},
+                                      {"sequences", "Sequences", kInteger},
+                                      {"depth", "Depth", kInteger},
+                                      {"total_ms", "Total ms", kMilliseconds}})};
+  std::vector<TimeSplit> splits;
+  for (const BatchRow& batch : summary.batches) {
+    table.rows.push_back(row(batch.segment, batch.phase, batch.begin_ms, batch.tokens,
+                             batch.sequences, batch.depth, batch.total_ms));
+    splits.push_back(batch.split);
+  }
+  append_split(table, splits);
+  return table;
+}
+
+Table by_phase(const Summary& summary) {
+  Table table{with_segment_and_phase({{"count", "Count", kInteger},
+                                      {"tokens", "Tokens", kInteger},
+                                      {"total_ms", "Total ms", kMilliseconds}})};
+  std::vector<TimeSplit> splits;
+  for (const Segment& segment : summary.segments) {
+    for (const PhaseTotal& phase : segment.totals.phases) {
+      table.rows.push_back(
+          row(segment.number, phase.name, phase.count, phase.tokens, phase.total_ms));
+      splits.push_back(phase.split);
+    }
+  }
+  append_split(table, splits);
+  return table;
+}
+
+struct Grouping {
+  std::string_view name;
+  Table (*make)(const Summary&);
+};
+
+constexpr std::array<Grouping, 8> kGroupings = {{{"op", by_op},
+                                                 {"kernel", by_kernel},
+                                                 {"layer", by_layer},
+                                                 {"backend", by_backend},
+                                                 {"thread", by_thread},
+                                                 {"token", by_token},
+                                                 {"batch", by_batch},
+                                                 {"phase", by_phase}}};
+
+// Those among the properties that a user would sweep.
+std::vector<Column> differing_properties(const Summary& summary) {
+  const std::vector<Column> candidates = {{"model.file", "Model"},
+                                          {"settings.threads", "Threads", kInteger},
+                                          {"settings.micro_batch_size", "Micro-batch", kInteger},
+                                          {"settings.batch_size", "Batch", kInteger},
+                                          {"settings.flash_attention", "Flash"},
+                                          {"settings.cache_type_k", "K"},
+                                          {"settings.cache_type_v", "V"}};
+  std::vector<Column> columns;
+  for (const Column& column : candidates) {
+    std::set<Value> values;
+    for (const Segment& segment : summary.segments) {
+      const auto found = segment.properties.find(column.key);
+      if (found != segment.properties.end()) values.insert(found->second);
+    }
+    if (values.size() > 1) columns.push_back(column);
+  }
+  return columns;
+}
+
+}  // namespace
+
+std::vector<std::string> grouping_names() {
+  std::vector<std::string> names;
+  names.reserve(kGroupings.size());
+  for (const Grouping& grouping : kGroupings) names.emplace_back(grouping.name);
+  return names;
+}
+
+Table table_by(std::string_view grouping, const Summary& summary) {
+  for (const Grouping& candidate : kGroupings) {
+    if (candidate.name == grouping) return candidate.make(summary);
+  }
+  throw std::invalid_argument("no grouping by " + std::string(grouping));
+}
+
+Table segment_table(const Summary& summary) {
+  const std::vector<Column> properties = differing_properties(summary);
+  Table table{{{"segment", "Segment", kInteger}}};
+  table.columns.insert(table.columns.end(), properties.begin(), properties.end());
+  table.columns.insert(table.columns.end(), {{"prefill_tokens", "Prefill", kInteger},
+                                             {"prefill_rate", "tokens/s", kRate},
+                                             {"decode_tokens", "Decode", kInteger},
+                                             {"decode_rate", "tokens/s", kRate},
+                                             {"depth", "From depth", kInteger},
+                                             {"first_token_ms", "First ms", kMilliseconds},
+                                             {"p50_ms", "p50 ms", kMilliseconds},
+                                             {"p99_ms", "p99 ms", kMilliseconds}});
+  for (const Segment& segment : summary.segments) {
+    Row& cells = table.rows.emplace_back(row(segment.number));
+    for (const Column& column : properties) {
+      const auto found = segment.properties.find(column.key);
+      cells.push_back(found != segment.properties.end() ? found->second : Value());
+    }
+    const Totals& totals = segment.totals;
+    for (const char* name : {kPrefill, kDecode}) {
+      const PhaseTotal* phase = totals.phase(name);
+      cells.push_back(phase != nullptr ? cell(phase->tokens) : Value());
+      cells.push_back(phase != nullptr ? cell(phase->tokens_per_second) : Value());
+    }
+    cells.push_back(cell(segment.start_depth));
+    cells.push_back(totals.first_token ? cell(totals.first_token->p50_ms) : Value());
+    cells.push_back(totals.token_latency ? cell(totals.token_latency->p50_ms) : Value());
+    cells.push_back(totals.token_latency ? cell(totals.token_latency->p99_ms) : Value());
+  }
+  return table;
+}
+
+}  // namespace lmprof::analysis

@@ -1,0 +1,32 @@
+// The summary as tables, which every output format can print.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/summary.h"
+
+namespace lmprof::analysis {
+
+enum class ColumnKind { kText, kInteger, kMilliseconds, kPercent, kRate };
+
+struct Column {
+  std::string key;  // in JSON and CSV
+  std::string title;
+  ColumnKind kind = ColumnKind::kText;
+};
+
+struct Table {
+  std::vector<Column> columns;
+  std::vector<std::vector<Value>> rows;
+};
+
+// The values of `report --by`.
+std::vector<std::string> grouping_names();
+Table table_by(std::string_view grouping, const Summary& summary);
+
+// One row a segment, with the settings in which they differ.
+Table segment_table(const Summary& summary);
+
+}  // namespace lmprof::analysis

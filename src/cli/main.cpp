@@ -1,0 +1,114 @@
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+#include <iostream>
+
+#include "analysis/tables.h"
+#include "cli/commands.h"
+#include "export/export.h"
+#include "report/report.h"
+
+namespace lmprof::cli {
+namespace {
+
+constexpr int kBadUsage = 2;
+// `record` passes on the command's exit code, so its own must be one that commands don't use.
+constexpr int kRecordFailure = 125;
+
+CLI::App* declare(CLI::App& app, RecordOptions& options) {
+  CLI::App* command = app.add_subcommand("record", "Run a command and record where its time goes");
+  command->add_option("-o,--output", options.output, "The trace [PROGRAM-DATE-TIME.lmtrace]")
+      ->type_name("FILE");
+  command->add_option("--level", options.level, "phase leaves out the per-op hooks [kernel]")
+      ->check(CLI::IsMember({"phase", "kernel"}));
+  command->prefix_command();
+  command->footer(
+      "The command to record goes last, after --:\n"
+      "  lmprof record -- llama-completion -m model.gguf -p \"Why is the sky blue?\" -n 64");
+  return command;
+}
+
+CLI::App* declare(CLI::App& app, ReportOptions& options) {
+  CLI::App* command = app.add_subcommand("report", "Summarise a trace");
+  command->add_option("trace", options.trace, "The trace [the newest in this folder]")
+      ->type_name("FILE");
+  command->add_option("--format", options.format, "[by the ending of -o, or else text]")
+      ->check(CLI::IsMember(report::format_names()));
+  command->add_option("-o,--output", options.output, "[standard output]")->type_name("FILE");
+  command->add_option("--by", options.by, "Show one table in place of the overview")
+      ->check(CLI::IsMember(analysis::grouping_names()));
+  command->add_option("--phase", options.phase, "Only this phase")->type_name("NAME");
+  command->add_option("--segment", options.segment, "Only this model and context, from 1")
+      ->type_name("N");
+  command->add_option("--tokens", options.tokens, "Only these generated tokens, from 0, without TO")
+      ->type_name("FROM:TO");
+  command->add_option("--time", options.time, "Only phases that begin in these seconds")
+      ->type_name("FROM:TO");
+  command->footer("Example:\n  lmprof report --by layer --phase decode");
+  return command;
+}
+
+CLI::App* declare(CLI::App& app, ExportOptions& options) {
+  CLI::App* command = app.add_subcommand("export", "Convert a trace for a timeline viewer");
+  command->add_option("trace", options.trace, "The trace")->type_name("FILE")->required();
+  command->add_option("--to", options.format, "The format")
+      ->check(CLI::IsMember(exporters::format_names()))
+      ->required();
+  command->add_option("-o,--output", options.output, "The file to write")
+      ->type_name("FILE")
+      ->required();
+  command->footer("Example:\n  lmprof export run.lmtrace --to perfetto -o run.pftrace");
+  return command;
+}
+
+int run(std::vector<std::string> words) {
+  CLI::App app("Shows where each token's time went, on an engine that nobody modified.", "lmprof");
+  app.set_version_flag("--version", "lmprof " LMPROF_VERSION);
+  app.require_subcommand(0, 1);
+  RecordOptions record;
+  ReportOptions report;
+  ExportOptions to_export;
+  const CLI::App* record_command = declare(app, record);
+  const CLI::App* report_command = declare(app, report);
+  const CLI::App* export_command = declare(app, to_export);
+
+  const std::string own_name = words.front();
+  const bool is_record = words.size() > 1 && words[1] == "record";
+  const int failure = is_record ? kRecordFailure : kBadUsage;
+  // The recorded command's words never meet the parser, which would take some for its own.
+  const auto dashes = is_record ? std::find(words.begin(), words.end(), "--") : words.end();
+  const std::vector<std::string> after_dashes(dashes, words.end());
+  words.erase(dashes, words.end());
+  try {
+    app.parse(std::vector<std::string>(words.rbegin(), words.rend() - 1));
+    if (record_command->parsed()) {
+      // Without --, the command starts at the first word that is not an option.
+      record.command = record_command->remaining();
+      const bool has_own_dashes = record.command.empty() && !after_dashes.empty();
+      if (!record.command.empty() && record.command.front().starts_with('-')) {
+        throw CLI::ExtrasError({record.command.front()});
+      }
+      record.command.insert(record.command.end(), after_dashes.begin() + (has_own_dashes ? 1 : 0),
+                            after_dashes.end());
+      return run_record(record, own_name);
+    }
+    if (report_command->parsed()) return run_report(report);
+    if (export_command->parsed()) return run_export(to_export);
+    std::cerr << app.help();
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    std::cerr << "lmprof: " << error.what() << ". See `lmprof "
+              << (chosen.empty() ? "" : chosen.front()->get_name() + " ") << "--help`.\n";
+  } catch (const std::exception& error) {
+    std::cerr << "lmprof: " << error.what() << '\n';
+  }
+  return failure;
+}
+
+}  // namespace
+}  // namespace lmprof::cli
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only a mistake in the declarations above can throw.
+int main(int argc, char** argv) { return lmprof::cli::run({argv, argv + argc}); }

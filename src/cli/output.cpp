@@ -1,0 +1,90 @@
+#include "cli/output.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <iostream>
+
+#include "report/wording.h"
+#include "trace/reader.h"
+
+namespace lmprof::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+[[noreturn]] void refuse(const fs::path& path, const std::string& cause) {
+  throw std::runtime_error("can't write " + path.string() + ": " + cause +
+                           ". Choose another path with -o.");
+}
+
+void fill_file(const fs::path& path, const fs::path& shown_as,
+               const std::function<void(std::ostream&)>& fill) {
+  std::ofstream file(path, std::ios::binary);
+  if (file) fill(file);
+  if (file) file.close();
+  if (!file) refuse(shown_as, std::strerror(errno));
+}
+
+}  // namespace
+
+report::Options style_for(int descriptor) {
+  report::Options style;
+  style.colour = isatty(descriptor) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+  for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
+    const std::string locale = variable(name);
+    if (locale.empty()) continue;
+    style.unicode = locale.find("UTF") != std::string::npos || locale.find("utf") != std::string::npos;
+    break;
+  }
+  return style;
+}
+
+void write_output(const fs::path& path, const std::function<void(std::ostream&)>& fill) {
+  if (path == "-") {
+    fill(std::cout);
+    if (!std::cout.flush()) refuse("standard output", std::strerror(errno));
+    return;
+  }
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  const bool is_file = fs::is_regular_file(status);
+  if (is_file && trace::looks_like_trace(path)) refuse(path, "it is a trace, which would be lost");
+  // Renaming would replace a device, a pipe or a link, where writing to it is meant.
+  if (fs::is_symlink(path, error) || (fs::exists(status) && !is_file)) {
+    return fill_file(path, path, fill);
+  }
+  if (is_file && access(path.c_str(), W_OK) != 0) refuse(path, std::strerror(errno));
+
+  const fs::path temporary = path.parent_path() / (".lmprof-" + std::to_string(getpid()) + ".part");
+  try {
+    fill_file(temporary, path, fill);
+    fs::rename(temporary, path, error);
+    if (error) refuse(path, error.message());
+  } catch (...) {
+    fs::remove(temporary, error);
+    throw;
+  }
+}
+
+void print_caveats(const analysis::Summary& summary) {
+  for (const std::string& line : report::caveats(summary)) std::cerr << "lmprof: " << line << '\n';
+}
+
+std::string shell_word(const std::string& word) {
+  constexpr char kPlain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,:@";
+  if (word.find_first_not_of(kPlain) == std::string::npos) return word;
+  std::string quoted = "'";
+  for (const char character : word) quoted += character == '\'' ? "'\\''" : std::string(1, character);
+  return quoted + "'";
+}
+
+}  // namespace lmprof::cli

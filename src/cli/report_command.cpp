@@ -1,0 +1,97 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include "analysis/analyzer.h"
+#include "analysis/tables.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "report/wording.h"
+
+namespace lmprof::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path newest_trace() {
+  std::optional<fs::directory_entry> newest;
+  for (const fs::directory_entry& entry : fs::directory_iterator(".")) {
+    std::error_code error;
+    if (entry.path().extension() != ".lmtrace" || !entry.is_regular_file(error)) continue;
+    if (!newest || entry.last_write_time() > newest->last_write_time()) newest = entry;
+  }
+  if (!newest) {
+    throw std::runtime_error(
+        "no .lmtrace file in this folder. Name one, or make one with `lmprof record -- COMMAND`.");
+  }
+  return newest->path().filename();
+}
+
+analysis::Filter filter_of(const ReportOptions& options) {
+  analysis::Filter filter{.phase = options.phase, .segment = options.segment};
+  if (options.tokens) filter.tokens = analysis::parse_token_range(*options.tokens);
+  if (options.time) filter.time_ns = analysis::parse_time_range(*options.time);
+  if (options.tokens && !filter.tokens) {
+    throw std::runtime_error("--tokens " + *options.tokens +
+                             ": not a range. Give FROM:TO with FROM below TO, as in 10:20 or 10:.");
+  }
+  if (options.time && !filter.time_ns) {
+    throw std::runtime_error("--time " + *options.time +
+                             ": not a range. Give FROM:TO in seconds, as in 1.5:3 or 200ms:.");
+  }
+  return filter;
+}
+
+// A misspelt name must not pass for a phase that took no time.
+void check_filter(const analysis::Filter& filter, const analysis::Summary& summary) {
+  const analysis::RecordingFacts& recording = summary.recording;
+  if (!summary.is_empty() || !recording.observed_anything) return;
+  if (filter.segment && (*filter.segment < 1 || *filter.segment > recording.segment_count)) {
+    throw std::runtime_error("--segment " + std::to_string(*filter.segment) +
+                             ": the trace has " + std::to_string(recording.segment_count) +
+                             ", numbered from 1. Leave the flag out to list them.");
+  }
+  const std::vector<std::string>& names = recording.phase_names;
+  if (filter.phase && std::find(names.begin(), names.end(), *filter.phase) == names.end()) {
+    std::string list;
+    for (const std::string& name : names) list += (list.empty() ? "" : ", ") + name;
+    throw std::runtime_error("--phase " + *filter.phase + ": the trace has no such phase. It has " +
+                             report::printable(list) + ".");
+  }
+}
+
+std::string format_of(const ReportOptions& options) {
+  if (options.format) return *options.format;
+  for (const std::string& name : report::format_names()) {
+    if (options.output && options.output->ends_with("." + name)) return name;
+  }
+  return "text";
+}
+
+}  // namespace
+
+int run_report(const ReportOptions& options) {
+  const analysis::Filter filter = filter_of(options);
+  const fs::path path = options.trace ? fs::path(*options.trace) : newest_trace();
+  trace::Reader reader(path);
+  if (!options.trace) std::cerr << "Reading " << report::printable(path.string()) << '\n';
+  const analysis::Summary summary = analysis::summarize(reader, filter);
+  check_filter(filter, summary);
+
+  const std::string output = options.output.value_or("-");
+  report::Options style = output == "-" ? style_for(STDOUT_FILENO) : report::Options();
+  style.by = options.by;
+  const std::string format = format_of(options);
+  write_output(output, [&](std::ostream& out) { report::write_report(out, format, summary, style); });
+  if (format == "csv") {
+    const std::string by = options.by.value_or("kernel");
+    if (analysis::table_by(by, summary).rows.empty()) {
+      std::cerr << "lmprof: " << report::why_empty(summary, by) << '\n';
+    }
+    print_caveats(summary);
+  }
+  return 0;
+}
+
+}  // namespace lmprof::cli

@@ -1,0 +1,22 @@
+// The foreign formats of `lmprof export`.
+#pragma once
+
+#include <memory>
+#include <ostream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/timeline.h"
+
+namespace lmprof::exporters {
+
+using Sink = std::unique_ptr<analysis::TimelineSink>;
+
+Sink make_perfetto_sink(std::ostream& out);
+Sink make_chrome_sink(std::ostream& out);
+
+std::vector<std::string> format_names();
+Sink make_sink(std::string_view format, std::ostream& out);
+
+}  // namespace lmprof::exporters

@@ -1,0 +1,27 @@
+# The core, apart from the entry point, so that tests and benchmarks can link it.
+lmprof_library(probe_core
+  runtime/names.cpp runtime/phases.cpp runtime/session.cpp runtime/thread_ring.cpp
+  hooks/dlsym.cpp hooks/module.cpp hooks/patcher.cpp
+  engines/ggml/blas_nodes.cpp engines/ggml/cpu_nodes.cpp engines/ggml/description.cpp
+  engines/ggml/lanes.cpp engines/ggml/library.cpp engines/ggml/node_names.cpp
+  engines/ggml/splits.cpp
+  engines/llama/batch_ext.cpp engines/llama/bench_tool.cpp engines/llama/context.cpp
+  engines/llama/evaluation.cpp engines/llama/library.cpp engines/llama/loading.cpp
+  engines/llama/sampling.cpp engines/llama/sequences.cpp engines/llama/settings.cpp
+  engines/llama/text.cpp)
+target_link_libraries(lmprof_probe_core PUBLIC lmprof_abi ${CMAKE_DL_LIBS})
+
+# An engine may bring its own libstdc++, so the probe uses none. Unwind tables stay, because an
+# engine's exception may pass through a hook.
+set(probe_flags -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables
+                -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt)
+target_compile_options(lmprof_probe_core PRIVATE ${probe_flags})
+
+add_library(lmprof-probe MODULE entry.cpp)
+target_compile_options(lmprof-probe PRIVATE ${probe_flags})
+target_link_libraries(lmprof-probe PRIVATE lmprof_probe_core)
+set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
+set_target_properties(lmprof-probe PROPERTIES
+  LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${LMPROF_PRIVATE_OUTPUT})
+target_link_options(lmprof-probe PRIVATE
+  -pthread LINKER:-z,defs,-z,nodelete,-z,now,--as-needed,--exclude-libs,ALL)

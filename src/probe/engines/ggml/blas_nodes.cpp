@@ -1,0 +1,57 @@
+#include "probe/engines/ggml/blas_nodes.h"
+
+#include "probe/engines/ggml/hooks.h"
+
+namespace lmprof::probe::ggml {
+namespace {
+
+struct BlasRun {
+  Library* library;
+  Nodes remaining;  // starts with the running node
+};
+
+thread_local constinit BlasRun this_run{};
+
+void start_next_node() {
+  Nodes& nodes = this_run.remaining;
+  while (!nodes.empty() && !this_run.library->does_work(*nodes.front())) nodes = nodes.subspan(1);
+  if (!nodes.empty() && this_lane.is_recording()) this_lane.start_node(nodes.front());
+}
+
+const void* last_plane(const Tensor& node) {
+  return static_cast<const char*>(node.data) +
+         static_cast<std::size_t>(node.dims[2] - 1) * node.strides[2] +
+         static_cast<std::size_t>(node.dims[3] - 1) * node.strides[3];
+}
+
+// A BLAS has 32-bit or 64-bit integers. Either takes one register or stack slot.
+using Int = std::intptr_t;
+
+void on_sgemm(void (*real)(Int, Int, Int, Int, Int, Int, float, const float*, Int, const float*,
+                           Int, float, float*, Int),
+              Int order, Int transpose_a, Int transpose_b, Int m, Int n, Int k, float alpha,
+              const float* a, Int a_stride, const float* b, Int b_stride, float beta, float* c,
+              Int c_stride) {
+  real(order, transpose_a, transpose_b, m, n, k, alpha, a, a_stride, b, b_stride, beta, c,
+       c_stride);
+  Nodes& nodes = this_run.remaining;
+  if (!this_lane.is_recording() || nodes.empty() || c != last_plane(*nodes.front())) return;
+  nodes = nodes.subspan(1);
+  start_next_node();
+}
+
+constexpr std::array kHooks = {hook<on_sgemm>("cblas_sgemm", Level::kKernel, "ggml")};
+
+}  // namespace
+
+constinit const HookTable kBlasNodeHooks = kHooks;
+
+void begin_blas_run(Library& library, const Run& run) {
+  this_lane.join(run, 0, 0);
+  this_run = {&library, run.nodes};
+  start_next_node();
+}
+
+void end_blas_run() { this_run = {}; }
+
+}  // namespace lmprof::probe::ggml

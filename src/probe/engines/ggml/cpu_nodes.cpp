@@ -1,0 +1,57 @@
+// The hooks that run for every node on the CPU back end, on every thread. This is the hot path.
+#include "probe/engines/ggml/hooks.h"
+#include "probe/engines/ggml/lanes.h"
+
+namespace lmprof::probe::ggml {
+namespace {
+
+[[gnu::noinline]] void join_run(Lane& lane, const ComputeParams& params, const Tensor* node) {
+  if (lane.in_run()) return;
+  const Run* run = find_run(node);
+  if (run == nullptr || params.thread < 0 || params.thread >= params.threads) return;
+  lane.join(*run, static_cast<std::uint32_t>(params.thread),
+            static_cast<std::uint32_t>(params.threads));
+  if (lane.is_recording()) lane.start_node(node);
+}
+
+[[gnu::always_inline]] inline void on_node(const ComputeParams* params, const Tensor* node) {
+  Lane& lane = this_lane;
+  if (lane.is_recording()) [[likely]] {
+    lane.start_node(node);
+  } else {
+    join_run(lane, *params, node);
+  }
+}
+
+// ggml_compute_forward is inlined, but it offers each node to this function first.
+bool on_compute(bool (*real)(const ComputeParams*, const Tensor*), const ComputeParams* params,
+                const Tensor* node) {
+  on_node(params, node);
+  return real(params, node);
+}
+
+void on_fused_pair(void (*real)(const ComputeParams*, const Tensor*, const Tensor*),
+                   const ComputeParams* params, const Tensor* first, const Tensor* second) {
+  on_node(params, first);
+  real(params, first, second);
+}
+
+void on_barrier(void (*real)(void*), void* pool) {
+  Lane& lane = this_lane;
+  if (!lane.times_waits()) return real(pool);
+  lane.begin_wait();
+  real(pool);
+  lane.end_wait();
+}
+
+constexpr std::array kHooks = {
+    hook<on_compute>("ggml_cpu_extra_compute_forward", Level::kKernel),
+    hook<on_fused_pair>("ggml_compute_forward_rms_norm_mul_fused", Level::kKernel),
+    hook<on_barrier>("ggml_barrier", Level::kKernel),
+};
+
+}  // namespace
+
+constinit const HookTable kCpuNodeHooks = kHooks;
+
+}  // namespace lmprof::probe::ggml

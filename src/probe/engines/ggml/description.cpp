@@ -1,0 +1,121 @@
+#include "probe/engines/ggml/description.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <limits>
+
+#include "probe/engines/ggml/node_names.h"
+#include "probe/runtime/hash.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::ggml {
+namespace {
+
+constexpr std::size_t kDescribedInputs = std::tuple_size_v<decltype(abi::NodeInfo::inputs)>;
+
+std::atomic<std::uint32_t> generation = 1;
+// A collision only describes a graph again.
+std::array<std::atomic<std::uint64_t>, 8192> described;
+constinit StaticName embedding_step{"embedding"};
+
+std::uint64_t hash_shape(const Tensor& tensor) {
+  const auto dim = [&](std::size_t axis) { return static_cast<std::uint64_t>(tensor.dims[axis]); };
+  return mix(dim(0) | dim(1) << 32,
+             (dim(2) | dim(3) << 28 | static_cast<std::uint64_t>(tensor.type) << 56) * 0xff51afd7ed558ccd);
+}
+
+std::uint64_t hash_node(const Tensor& node) {
+  std::uint64_t hash = hash_shape(node);
+  for (const std::uint64_t word : std::bit_cast<std::array<std::uint64_t, 8>>(node.name_buffer)) {
+    if (word == 0) break;
+    hash = mix(hash, word);
+  }
+  for (std::size_t input = 0; input < kDescribedInputs && node.sources[input] != nullptr; ++input) {
+    hash = mix(hash, hash_shape(*node.sources[input]));
+  }
+  return hash;
+}
+
+abi::TensorInfo describe_tensor(const Library& library, const Tensor& tensor) {
+  abi::TensorInfo info{.type = intern(library.type_name(tensor))};
+  for (std::size_t axis = 0; axis < info.dims.size(); ++axis) {
+    info.dims[axis] = static_cast<std::uint32_t>(
+        std::min<std::int64_t>(tensor.dims[axis], std::numeric_limits<std::uint32_t>::max()));
+  }
+  return info;
+}
+
+abi::NodeInfo describe_node(const Library& library, const Tensor& node, std::uint32_t index) {
+  const std::string_view op = library.op_name(node);
+  NameBuffer buffer;
+  const std::string_view name = name_without_layer(node, buffer);
+  abi::NodeInfo info{.index = index,
+                     .name = intern(name.empty() ? op : name),
+                     .op = intern(op),
+                     .layer = layer_of(node),
+                     .output = describe_tensor(library, node)};
+  if (op == "GET_ROWS" && node.sources[0]->name().find("token_embd") != std::string_view::npos) {
+    info.step = embedding_step.id();
+  }
+  for (std::size_t input = 0; input < kDescribedInputs && node.sources[input] != nullptr; ++input) {
+    info.inputs[input] = describe_tensor(library, *node.sources[input]);
+  }
+  return info;
+}
+
+}  // namespace
+
+GraphIdentity identify(Library& library, Nodes nodes, NameId backend) {
+  GraphIdentity identity{.hash = backend};
+  for (std::uint32_t index = 0; index < nodes.size(); ++index) {
+    const Tensor& node = *nodes[index];
+    if (!library.does_work(node)) continue;
+    if (identity.kernels++ == 0) identity.first_kernel = index;
+    // Unary ops share one number, so the address of the op's name stands for the op.
+    const auto op = reinterpret_cast<std::uintptr_t>(library.op_name(node));
+    identity.hash = mix(identity.hash, hash_node(node) + op + (std::uint64_t{index} << 44));
+  }
+  return identity;
+}
+
+bool describe_once(Library& library, Nodes nodes, NameId backend, const GraphIdentity& identity) {
+  std::atomic<std::uint64_t>& entry = described[identity.hash % described.size()];
+  if (entry.load(std::memory_order_acquire) == identity.hash) return true;
+
+  const abi::GraphRecord record{.graph = identity.hash, .backend = backend};
+  const std::size_t bytes = sizeof(record) + identity.kernels * sizeof(abi::NodeInfo);
+  abi::RingWriter* ring = thread_ring();
+  if (ring == nullptr || !ring->open(abi::Room::kDescription, record.kKind, now(), bytes)) {
+    return false;
+  }
+  ring->append_struct(record);
+  // Exactly as many as promised, even if a cached identity no longer fits the graph.
+  std::uint32_t written = 0;
+  for (std::uint32_t index = 0; index < nodes.size() && written < identity.kernels; ++index) {
+    if (!library.does_work(*nodes[index])) continue;
+    ring->append_struct(describe_node(library, *nodes[index], index));
+    ++written;
+  }
+  for (; written < identity.kernels; ++written) {
+    ring->append_struct(abi::NodeInfo{.index = abi::kMaxNodes});
+  }
+  ring->commit();
+  entry.store(identity.hash, std::memory_order_release);
+  return true;
+}
+
+void IdentityCache::forget_all() { generation.fetch_add(1, std::memory_order_relaxed); }
+
+GraphIdentity IdentityCache::identify(Library& library, Nodes nodes, NameId backend) {
+  const std::uint32_t current = generation.load(std::memory_order_relaxed);
+  Entry& entry = entries_[mix(0, reinterpret_cast<std::uintptr_t>(nodes.data())) % entries_.size()];
+  if (entry.nodes != nodes.data() || entry.node_count != nodes.size() ||
+      entry.generation != current) {
+    entry = {nodes.data(), static_cast<std::uint32_t>(nodes.size()), current,
+             ggml::identify(library, nodes, backend)};
+  }
+  return entry.identity;
+}
+
+}  // namespace lmprof::probe::ggml

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "probe/hooks/hook.h"
+
+namespace lmprof::probe::ggml {
+
+extern const HookTable kSplitHooks;
+extern const HookTable kCpuNodeHooks;
+extern const HookTable kBlasNodeHooks;
+
+}  // namespace lmprof::probe::ggml

@@ -1,0 +1,95 @@
+#include "probe/engines/ggml/lanes.h"
+
+#include <algorithm>
+#include <array>
+
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::ggml {
+namespace {
+
+std::array<Run, 64> runs;
+std::atomic<std::size_t> runs_in_use_below = 0;
+
+// Enough for a start and three barriers a node, so that a run is nearly always kept or dropped whole.
+std::size_t expected_words(const Run& run, std::uint32_t lanes) {
+  constexpr std::size_t kMost = abi::kRingBytes / sizeof(abi::Word) / 8;
+  return std::min(run.nodes.size() * (lanes > 1 ? 7 : 1), kMost);
+}
+
+}  // namespace
+
+Run* take_run() {
+  for (std::size_t index = 0; index < runs.size(); ++index) {
+    if (runs[index].taken.test_and_set(std::memory_order_acquire)) continue;
+    std::size_t bound = runs_in_use_below.load();
+    while (bound <= index && !runs_in_use_below.compare_exchange_weak(bound, index + 1)) {
+    }
+    return &runs[index];
+  }
+  return nullptr;
+}
+
+void open_run(Run& run) {
+  run.first_kernel.store(run.nodes[run.identity.first_kernel], std::memory_order_release);
+}
+
+void release_run(Run& run) {
+  run.first_kernel.store(nullptr, std::memory_order_relaxed);
+  run.serial.store(run.serial.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  run.taken.clear(std::memory_order_release);
+}
+
+const Run* find_run(const Tensor* node) {
+  for (const Run& run : std::span(runs.data(), runs_in_use_below.load(std::memory_order_relaxed))) {
+    if (run.first_kernel.load(std::memory_order_acquire) == node) return &run;
+  }
+  return nullptr;
+}
+
+void Lane::join(const Run& run, std::uint32_t lane, std::uint32_t lanes) {
+  *this = {};
+  run_ = &run;
+  serial_ = run.serial.load(std::memory_order_relaxed);
+  nodes_ = run.nodes;
+  next_node_ = run.identity.first_kernel;
+  times_waits_ = barriers_end_nodes_ = lanes > 1;
+
+  const abi::LaneBeginRecord record{.graph = run.identity.hash,
+                                    .setup = lane == 0 ? run.setup : 0,
+                                    .phase = run.phase,
+                                    .lane = lane,
+                                    .lanes = lanes};
+  abi::RingWriter* ring = thread_ring();
+  if (ring == nullptr) {
+    session().lost_without_ring.fetch_add(run.identity.kernels, std::memory_order_relaxed);
+  } else if (ring->has_room(abi::Room::kKernel, expected_words(run, lanes)) &&
+             ring->write(abi::Room::kKernel, now(), record)) {
+    ring_ = ring;
+  } else {
+    ring->count_lost_kernels(run.identity.kernels);
+  }
+}
+
+void Lane::cut() {
+  const Ticks time = now();
+  ring_->write(abi::Room::kClosing, time, abi::LaneEndRecord{.time = time, .cut = 1});
+  // Views are among the nodes that remain, so this can only overstate.
+  ring_->count_lost_kernels(
+      std::min<std::size_t>(nodes_.size() - next_node_ + 1, run_->identity.kernels));
+  ring_ = nullptr;
+}
+
+Ticks Lane::finish(Ticks run_begin, Ticks run_end, bool failed) {
+  const bool recording = ring_ != nullptr;
+  if (recording) {
+    const Ticks end = barriers_end_nodes_ && wait_end_ != 0 ? wait_end_ : run_end;
+    ring_->write(abi::Room::kClosing, run_end,
+                 abi::LaneEndRecord{.time = end, .cut = failed ? 1U : 0U});
+  }
+  const Ticks last_start = node_start_ != 0 ? node_start_ : run_begin;
+  *this = {};
+  return recording && !failed ? 0 : last_start;
+}
+
+}  // namespace lmprof::probe::ggml

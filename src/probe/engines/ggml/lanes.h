@@ -1,0 +1,88 @@
+// A run is one execution of a graph. A lane is one thread's share of it, written as stamps.
+#pragma once
+
+#include <atomic>
+
+#include "probe/engines/ggml/description.h"
+#include "probe/runtime/session.h"
+
+namespace lmprof::probe::ggml {
+
+// Filled in by the thread that starts it, and read by its workers.
+struct alignas(128) Run {
+  std::atomic<const Tensor*> first_kernel;  // how workers recognise their run
+  std::atomic<std::uint64_t> serial;        // changes when the run ends
+  Nodes nodes;
+  GraphIdentity identity;
+  Id phase;
+  Ticks setup;
+
+  std::atomic_flag taken;
+  IdentityCache identities;
+};
+
+// Null when too many graphs run at once.
+Run* take_run();
+void open_run(Run& run);
+void release_run(Run& run);
+// The open run that starts with this node, or null.
+const Run* find_run(const Tensor* node);
+
+class Lane {
+ public:
+  // `lanes` is 0 where other threads help unobserved.
+  void join(const Run& run, std::uint32_t lane, std::uint32_t lanes);
+  bool in_run() const {
+    return run_ != nullptr && run_->serial.load(std::memory_order_relaxed) == serial_;
+  }
+  bool is_recording() const { return ring_ != nullptr && in_run(); }
+  bool times_waits() const { return times_waits_ && is_recording(); }
+
+  void start_node(const Tensor* node) {
+    // Nodes come in order. Those in between are views, or were fused into the one before.
+    std::size_t index = next_node_;
+    while (index < nodes_.size() && nodes_[index] != node) ++index;
+    if (index == nodes_.size()) [[unlikely]] {
+      return;
+    }
+    next_node_ = index + 1;
+    // The end of the barrier after one node is the start of the next. That needs the barrier to be
+    // hooked, and some compilers inline it: then the first node is followed by none.
+    if (wait_end_ == 0 && node_start_ != 0) barriers_end_nodes_ = false;
+    node_start_ = barriers_end_nodes_ && wait_end_ != 0 ? wait_end_ : now();
+    wait_end_ = 0;
+    write(abi::make_stamp(abi::Tag::kNodeStart, node_start_, static_cast<std::uint32_t>(index)));
+  }
+
+  void begin_wait() { write(abi::make_stamp(abi::Tag::kWaitBegin, now())); }
+  void end_wait() {
+    wait_end_ = now();
+    if (ring_ != nullptr) write(abi::make_stamp(abi::Tag::kWaitEnd, wait_end_));
+  }
+
+  // For the thread that started the run. Gives the time from which its kernels went unrecorded,
+  // or 0 if none did.
+  Ticks finish(Ticks run_begin, Ticks run_end, bool failed);
+
+ private:
+  void write(abi::Word stamp) {
+    if (!ring_->stamp(stamp)) [[unlikely]] {
+      cut();
+    }
+  }
+  void cut();
+
+  const Run* run_ = nullptr;
+  std::uint64_t serial_ = 0;
+  abi::RingWriter* ring_ = nullptr;
+  Nodes nodes_;
+  std::size_t next_node_ = 0;
+  Ticks node_start_ = 0;
+  Ticks wait_end_ = 0;
+  bool times_waits_ = false;
+  bool barriers_end_nodes_ = false;
+};
+
+inline thread_local constinit Lane this_lane;
+
+}  // namespace lmprof::probe::ggml

@@ -1,0 +1,87 @@
+#include "probe/engines/ggml/node_names.h"
+
+#include <algorithm>
+
+namespace lmprof::probe::ggml {
+namespace {
+
+struct LayerMark {
+  int layer = -1;
+  std::size_t begin = 0;
+  std::size_t end = 0;
+};
+
+bool is_digit(char character) { return character >= '0' && character <= '9'; }
+
+LayerMark number_at(std::string_view name, std::size_t begin) {
+  constexpr std::size_t kMaxDigits = 5;
+  LayerMark mark{.layer = 0, .begin = begin, .end = begin};
+  while (mark.end < name.size() && mark.end - begin < kMaxDigits && is_digit(name[mark.end])) {
+    mark.layer = mark.layer * 10 + (name[mark.end++] - '0');
+  }
+  return mark.end == begin ? LayerMark{} : mark;
+}
+
+// "ffn_up-3" and "cache_k_l3", either of which ggml may follow with " (view)" and the like.
+LayerMark find_suffix(std::string_view name) {
+  const std::size_t end = std::min(name.find(" ("), name.size());
+  std::size_t digits = end;
+  while (digits > 0 && is_digit(name[digits - 1])) --digits;
+  const std::string_view stem(name.data(), digits);
+  LayerMark mark = number_at(name, digits);
+  if (mark.layer < 0 || mark.end != end) return {};
+  if (stem.ends_with('-')) {
+    mark.begin -= 1;
+  } else if (stem.starts_with("cache_") && stem.ends_with("_l")) {
+    mark.begin -= 2;
+  } else {
+    return {};
+  }
+  return mark;
+}
+
+int layer_in_name(std::string_view name) {
+  constexpr std::string_view kBlock = "blk.";
+  const std::size_t block = name.find(kBlock);
+  if (block != std::string_view::npos) return number_at(name, block + kBlock.size()).layer;
+  return find_suffix(name).layer;
+}
+
+// ggml calls a node that nobody named "node_17", and a view of one " (view)".
+bool is_unnamed(std::string_view name) {
+  return name.empty() || name.starts_with("node_") || name.starts_with(" (");
+}
+
+int infer_layer(const Tensor& node, int depth_left) {
+  const int own = layer_in_name(node.name());
+  if (own >= 0 || depth_left == 0) return own;
+  // A named node takes a layer only from its weights: the final norm reads the last layer's output
+  // without being part of it. An unnamed one takes the latest among its inputs.
+  const bool follows_inputs = is_unnamed(node.name());
+  int layer = -1;
+  for (const Tensor* source : node.sources) {
+    if (source == nullptr) continue;
+    if (source->name().find("blk.") != std::string_view::npos) return layer_in_name(source->name());
+    if (follows_inputs) layer = std::max(layer, infer_layer(*source, depth_left - 1));
+  }
+  return layer;
+}
+
+}  // namespace
+
+std::string_view name_without_layer(const Tensor& node, NameBuffer& buffer) {
+  const std::string_view name = node.name();
+  if (is_unnamed(name)) return {};
+  const LayerMark mark = find_suffix(name);
+  if (mark.layer < 0) return name;
+  char* end = std::copy_n(name.data(), mark.begin, buffer.data());
+  end = std::copy(name.data() + mark.end, name.data() + name.size(), end);
+  return {buffer.data(), static_cast<std::size_t>(end - buffer.data())};
+}
+
+int layer_of(const Tensor& node) {
+  constexpr int kMaxDepth = 4;
+  return infer_layer(node, kMaxDepth);
+}
+
+}  // namespace lmprof::probe::ggml

@@ -1,0 +1,197 @@
+#include "probe/engines/ggml/splits.h"
+
+#include <utility>
+
+#include "probe/engines/ggml/blas_nodes.h"
+#include "probe/engines/ggml/hooks.h"
+#include "probe/engines/ggml/lanes.h"
+#include "probe/runtime/phases.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::ggml {
+namespace {
+
+using Compute = int (*)(Backend*, Graph*);
+
+struct ThreadState {
+  Library library;
+  QueuedWork queued;
+  Ticks queued_work_end;
+  Run* run;
+  const void* split_frame;  // set while inside a split
+};
+
+thread_local constinit ThreadState this_thread{};
+
+constinit StaticName cpu_name{"CPU"};
+constinit StaticName blas_name{"BLAS"};
+constinit StaticName opaque_name{"opaque work"};
+constinit StaticName logits_copy{"logits copy"};
+constinit StaticName output_copy{"output copy"};
+constinit StaticName lost_reason{"kernel events were lost"};
+constinit StaticName failed_reason{"the graph was aborted"};
+constinit StaticName layout_reason{"unknown ggml release"};
+constinit StaticName no_slots_reason{"this build of ggml has no per-op call to hook"};
+
+struct Split {
+  Compute real;
+  Backend* backend;
+  Graph* graph;
+  Id phase;
+  bool graph_is_scheduled;
+
+  int compute() const { return real(backend, graph); }
+};
+
+void mark_unobserved(Id phase, StaticName& reason, Ticks begin, Ticks end) {
+  emit(abi::Room::kPhase, end,
+       abi::SpanRecord{begin, end, phase, reason.id(), abi::SpanKind::kUnobserved});
+}
+
+int compute_unobserved(const Split& split, StaticName& reason) {
+  const Ticks begin = now();
+  const int status = split.compute();
+  mark_unobserved(split.phase, reason, begin, now());
+  return status;
+}
+
+int compute_run(const Split& split, Run& run, bool is_blas) {
+  const Ticks begin = now();
+  run.setup = begin - run.setup;
+  if (is_blas) {
+    begin_blas_run(this_thread.library, run);
+  } else {
+    open_run(run);
+  }
+  const int status = split.compute();
+  const Ticks end = now();
+  if (is_blas) end_blas_run();
+
+  if (!this_lane.in_run()) {
+    mark_unobserved(split.phase, no_slots_reason, begin, end);
+  } else if (const Ticks since = this_lane.finish(begin, end, status != 0); since != 0) {
+    mark_unobserved(split.phase, status != 0 ? failed_reason : lost_reason, since, end);
+  }
+  return status;
+}
+
+int compute_on_host(const Split& split, NameId backend) {
+  Library& library = this_thread.library;
+  if (!library.layout_is_known()) return compute_unobserved(split, layout_reason);
+  const Ticks setup_begin = now();
+  const Nodes nodes = library.nodes(split.graph);
+  Run* run = nodes.size() < abi::kMaxNodes ? take_run() : nullptr;
+  if (run == nullptr) {
+    session().lost_without_ring.fetch_add(nodes.size(), std::memory_order_relaxed);
+    return compute_unobserved(split, lost_reason);
+  }
+  this_thread.run = run;
+  run->nodes = nodes;
+  run->phase = split.phase;
+  run->setup = setup_begin;
+  run->identity = split.graph_is_scheduled ? run->identities.identify(library, nodes, backend)
+                                           : identify(library, nodes, backend);
+  int status = 0;
+  if (run->identity.kernels == 0) {
+    status = split.compute();
+  } else if (describe_once(library, nodes, backend, run->identity)) {
+    status = compute_run(split, *run, backend == blas_name.id());
+  } else {
+    if (abi::RingWriter* ring = thread_ring()) ring->count_lost_kernels(run->identity.kernels);
+    status = compute_unobserved(split, lost_reason);
+  }
+  release_run(*std::exchange(this_thread.run, nullptr));
+  return status;
+}
+
+void end_queued_work() {
+  if (this_thread.queued.backend == nullptr) return;
+  this_thread.queued_work_end = now();
+  finish_queued_work(take_queued_work(), this_thread.queued_work_end);
+}
+
+// Whether this is a back end calling others, all of whose work belongs to its own split.
+bool is_inside_split(const void* frame) {
+  return this_thread.split_frame != nullptr && frame < this_thread.split_frame;
+}
+
+int on_split(Compute real, Backend* backend, Graph* graph) {
+  const void* frame = __builtin_frame_address(0);
+  const PhaseCall* call = current_call(frame);
+  if (is_inside_split(frame) || (call == nullptr && level() != Level::kKernel)) {
+    return real(backend, graph);
+  }
+  // An exception may have ended the last split early.
+  if (this_thread.run != nullptr) release_run(*std::exchange(this_thread.run, nullptr));
+  end_queued_work();
+
+  this_thread.library.select(reinterpret_cast<const void*>(real));
+  const std::string_view name = this_thread.library.backend_name(backend);
+  const bool record = call == nullptr || call->detail == abi::PhaseDetail::kKernels;
+  const Split split{real, backend, graph, call != nullptr ? call->phase : 0,
+                    call != nullptr && record};
+  this_thread.split_frame = frame;
+  int status = 0;
+  if (name != "CPU" && name != "BLAS") {
+    this_thread.queued = {backend, intern(name), split.phase, now(), record};
+    status = split.compute();
+  } else if (record) {
+    status = compute_on_host(split, name == "CPU" ? cpu_name.id() : blas_name.id());
+  } else {
+    status = split.compute();
+  }
+  this_thread.split_frame = nullptr;
+  return status;
+}
+
+void on_backend_wait(void (*real)(Backend*), Backend* backend) {
+  real(backend);
+  if (backend == this_thread.queued.backend && !is_inside_split(__builtin_frame_address(0))) {
+    end_queued_work();
+  }
+}
+
+void on_read_output(void (*real)(Backend*, const Tensor*, void*, std::size_t, std::size_t),
+                    Backend* backend, const Tensor* tensor, void* data, std::size_t offset,
+                    std::size_t bytes) {
+  const PhaseCall* call = current_call(__builtin_frame_address(0));
+  if (call == nullptr) return real(backend, tensor, data, offset, bytes);
+  const Ticks begin = now();
+  real(backend, tensor, data, offset, bytes);
+  // A copy that was only queued is part of the device's opaque span.
+  if (this_thread.queued.backend == backend) return;
+  const Ticks end = now();
+  const bool is_logits = this_thread.library.layout_is_known() && tensor->name() == "result_output";
+  emit(abi::Room::kPhase, end,
+       abi::TransferRecord{.begin = std::max(begin, this_thread.queued_work_end),
+                           .end = end,
+                           .bytes = bytes,
+                           .phase = call->phase,
+                           .name = is_logits ? logits_copy.id() : output_copy.id()});
+}
+
+constexpr std::array kHooks = {
+    hook<on_split>("ggml_backend_graph_compute_async"),
+    hook<on_backend_wait>("ggml_backend_synchronize"),
+    hook<on_read_output>("ggml_backend_tensor_get_async"),
+};
+
+}  // namespace
+
+constinit const HookTable kSplitHooks = kHooks;
+
+QueuedWork take_queued_work() { return std::exchange(this_thread.queued, {}); }
+
+void finish_queued_work(const QueuedWork& work, Ticks end) {
+  if (work.backend == nullptr || !work.record) return;
+  emit(abi::Room::kPhase, end,
+       abi::KernelRecord{.begin = work.begin,
+                         .end = end,
+                         .phase = work.phase,
+                         .name = opaque_name.id(),
+                         .device = work.backend_name,
+                         .backend = work.backend_name,
+                         .opaque = 1});
+}
+
+}  // namespace lmprof::probe::ggml

@@ -1,0 +1,23 @@
+// The scheduler cuts a graph into splits, one back end each. CPU and BLAS splits are timed node by
+// node. Any other back end only queues its work, which is timed as one opaque span.
+#pragma once
+
+#include "probe/engines/ggml/tensor.h"
+#include "probe/runtime/session.h"
+
+namespace lmprof::probe::ggml {
+
+// Work that was handed to a device and has not been waited for.
+struct QueuedWork {
+  Backend* backend;  // null if there is none
+  NameId backend_name;
+  Id phase;
+  Ticks begin;
+  bool record;  // whether the level asks for its span
+};
+
+// Passes the calling thread's queued work to whoever will see the wait for it.
+QueuedWork take_queued_work();
+void finish_queued_work(const QueuedWork& work, Ticks end);
+
+}  // namespace lmprof::probe::ggml

@@ -1,0 +1,80 @@
+#include "probe/engines/llama/context.h"
+
+#include "probe/runtime/phases.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::llama {
+namespace {
+
+std::array<Context, 128> all_contexts;
+std::atomic<std::size_t> in_use_below = 0;
+
+void start(Context& context, const EngineContext* engine, const void* any_library_function) {
+  context.id = new_id();
+  context.library = Library(any_library_function);
+  const Library& library = context.library;
+  context.memory = library.memory_of != nullptr ? library.memory_of(engine) : nullptr;
+  context.batch_size = call_or(library, "llama_n_batch", std::uint32_t{0}, engine);
+  context.warmup_tokens = {};
+  if (library.model_of != nullptr) {
+    const Vocabulary* none = nullptr;
+    if (const auto* vocabulary =
+            call_or(library, "llama_model_get_vocab", none, library.model_of(engine))) {
+      context.warmup_tokens = {call_or(library, "llama_vocab_bos", Token{-1}, vocabulary),
+                               call_or(library, "llama_vocab_eos", Token{-1}, vocabulary)};
+    }
+  }
+  context.told_to_warm_up = context.has_evaluated = context.attention_is_known = false;
+  context.threads = context.batch_threads = 0;
+  context.bench_test = {};
+  context.sequences.clear();
+}
+
+}  // namespace
+
+std::span<Context> contexts() {
+  return {all_contexts.data(), in_use_below.load(std::memory_order_relaxed)};
+}
+
+Context* find_context(const EngineContext* engine) {
+  if (engine == nullptr) return nullptr;
+  for (Context& context : contexts()) {
+    if (context.engine.load(std::memory_order_relaxed) == engine) return &context;
+  }
+  return nullptr;
+}
+
+Context* add_context(const EngineContext* engine, const void* any_library_function) {
+  if (Context* stale = find_context(engine)) remove_context(*stale);
+  for (std::size_t index = 0; index < all_contexts.size(); ++index) {
+    Context& context = all_contexts[index];
+    const EngineContext* free = nullptr;
+    if (!context.engine.compare_exchange_strong(free, engine)) continue;
+    std::size_t bound = in_use_below.load();
+    while (bound <= index && !in_use_below.compare_exchange_weak(bound, index + 1)) {
+    }
+    start(context, engine, any_library_function);
+    return &context;
+  }
+  note("More than 128 llama.cpp contexts were alive at once; the later ones were not observed.");
+  return nullptr;
+}
+
+void remove_context(Context& context) {
+  context.scheduler = nullptr;
+  context.memory = nullptr;
+  context.is_pending = false;
+  context.engine = nullptr;
+}
+
+void end_pending_evaluation(Context& context) {
+  if (!context.is_pending.load(std::memory_order_acquire) || !context.is_pending.exchange(false)) {
+    return;
+  }
+  PendingEvaluation& pending = context.pending;
+  pending.end.time = now();
+  ggml::finish_queued_work(pending.work, pending.end.time);
+  end_phase(pending.end);
+}
+
+}  // namespace lmprof::probe::llama

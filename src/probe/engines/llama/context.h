@@ -1,0 +1,51 @@
+// What the probe remembers of each llama_context. The engine allows one thread at a time on a
+// context, and that covers this too.
+#pragma once
+
+#include <atomic>
+#include <span>
+
+#include "probe/engines/ggml/splits.h"
+#include "probe/engines/llama/bench_tool.h"
+#include "probe/engines/llama/sequences.h"
+
+namespace lmprof::probe::llama {
+
+// An evaluation whose call has returned while a device still works on it.
+struct PendingEvaluation {
+  abi::PhaseEndRecord end;
+  ggml::QueuedWork work;
+};
+
+struct Context {
+  std::atomic<const EngineContext*> engine;  // null while the entry is free
+  std::atomic<const ggml::Scheduler*> scheduler;
+  std::atomic<Memory*> memory;
+  std::atomic<bool> is_pending;
+  PendingEvaluation pending;
+
+  Id id;
+  Library library;
+  std::uint32_t batch_size;
+  std::array<Token, 2> warmup_tokens;
+  bool told_to_warm_up;
+  bool has_evaluated;  // anything but warm-up
+  bool attention_is_known;
+  std::int32_t threads;
+  std::int32_t batch_threads;
+  BenchTest bench_test;
+  Sequences sequences;
+};
+
+// Entries in use have `engine` set.
+std::span<Context> contexts();
+
+// Null for a context whose creation was not seen.
+Context* find_context(const EngineContext* engine);
+// Null, with a note, when too many are alive.
+Context* add_context(const EngineContext* engine, const void* any_library_function);
+void remove_context(Context& context);
+
+void end_pending_evaluation(Context& context);
+
+}  // namespace lmprof::probe::llama

@@ -1,0 +1,51 @@
+// llama.cpp's types, and the functions of one copy of libllama that the probe calls.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "probe/hooks/module.h"
+
+namespace lmprof::probe::llama {
+
+struct EngineContext;
+struct Model;
+struct Memory;
+struct Vocabulary;
+struct Sampler;
+
+using Token = std::int32_t;
+using Position = std::int32_t;
+using SequenceId = std::int32_t;
+
+// llama_batch. Any array may be null, which selects a default.
+struct Batch {
+  std::int32_t size;
+  const Token* tokens;
+  const float* embeddings;
+  const Position* positions;
+  const std::int32_t* sequence_counts;
+  const SequenceId* const* sequences;
+  const std::int8_t* outputs;
+};
+
+// Any of the functions may be null: releases differ.
+struct Library {
+  Library() = default;
+  explicit Library(const void* any_function);
+
+  Module module;
+  const Model* (*model_of)(const EngineContext*) = nullptr;
+  Memory* (*memory_of)(const EngineContext*) = nullptr;
+  Position (*last_position)(Memory*, SequenceId) = nullptr;
+  void (*synchronize)(EngineContext*) = nullptr;
+};
+
+// The result of the library's function of that name, or `fallback` if it has none.
+template <class Result, class... Args>
+Result call_or(const Library& library, const char* symbol, Result fallback, Args... args) {
+  Result (*function)(Args...) = nullptr;
+  return bind(library.module, symbol, function) ? function(args...) : fallback;
+}
+
+}  // namespace lmprof::probe::llama

@@ -1,0 +1,218 @@
+#include "probe/engines/llama/sampling.h"
+
+#include <utility>
+
+#include "probe/engines/llama/context.h"
+#include "probe/engines/llama/hooks.h"
+#include "probe/runtime/phases.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::llama {
+namespace {
+
+// llama_token_data and llama_token_data_array.
+struct Candidate {
+  Token token;
+  float logit;
+  float probability;
+};
+struct Candidates {
+  const Candidate* data;
+  std::size_t size;
+  std::int64_t selected;
+};
+
+using Apply = void (*)(Sampler*, Candidates*);
+
+struct Source {
+  Context* context;
+  std::int32_t index;
+  bool operator==(const Source&) const = default;
+};
+
+struct ThreadState {
+  Source fetched;
+  Ticks fetched_at;  // 0 unless logits were fetched and no sampler has run since
+  Source sampled;
+  Id sampled_context;
+  bool awaits_accept;
+  std::uint64_t applied_count;
+  Apply named_by;
+  const char* (*sampler_name)(const Sampler*);
+};
+
+thread_local constinit ThreadState this_thread{};
+std::atomic<bool> has_sampler = false;
+
+SampledFrom locate(const Source& source) {
+  return source.context != nullptr ? source.context->sequences.locate_output(source.index)
+                                   : SampledFrom{0, kUnknownPosition};
+}
+
+Id begin_sampling(const Source& source, Ticks time) {
+  this_thread.sampled_context = source.context != nullptr ? source.context->id : 0;
+  if (level() == Level::kOff) return 0;
+  const SampledFrom from = locate(source);
+  const NameId name = phase_names::sampling.id();
+  const abi::SequenceTokens part{from.sequence, from.depth, 1, name};
+  return begin_phase({.time = time, .context = this_thread.sampled_context, .name = name},
+                     {&part, 1});
+}
+
+void remember_sample(const Source& source, Token token) {
+  this_thread.sampled = source;
+  this_thread.awaits_accept = true;
+  if (source.context != nullptr) source.context->sequences.add_sample(locate(source), token);
+}
+
+// `Accepts` if the function also tells the samplers of its choice. Otherwise the program does that
+// next, and the phase lingers to take it in.
+template <bool Accepts, class... Rest>
+Token on_sample(Token (*real)(Sampler*, EngineContext*, std::int32_t, Rest...), Sampler* sampler,
+                EngineContext* engine, std::int32_t index, Rest... rest) {
+  const void* frame = __builtin_frame_address(0);
+  if (current_call(frame) != nullptr) return real(sampler, engine, index, rest...);
+  const Source source{find_context(engine), index};
+  // The function's first act is this wait, which belongs to the evaluation.
+  if (source.context != nullptr && source.context->is_pending.load(std::memory_order_relaxed) &&
+      source.context->library.synchronize != nullptr) {
+    source.context->library.synchronize(engine);
+  }
+  const Id phase = begin_sampling(source, now());
+  enter_call({frame, phase, abi::PhaseDetail::kHostOnly});
+  const Token token = real(sampler, engine, index, rest...);
+  const abi::PhaseEndRecord end{.time = now(), .phase = phase, .tokens = 1, .calls = 1};
+  leave_call();
+  remember_sample(source, token);
+  this_thread.fetched_at = 0;
+  if (Accepts) {
+    this_thread.awaits_accept = false;
+    end_phase(end);
+  } else {
+    linger(phase_names::sampling.id(), end);
+  }
+  return token;
+}
+
+float* note_fetch(float* logits, EngineContext* engine, std::int32_t index) {
+  this_thread.fetched = {find_context(engine), index};
+  this_thread.fetched_at = now();
+  return logits;
+}
+
+float* on_fetch_row(float* (*real)(EngineContext*, std::int32_t), EngineContext* engine,
+                    std::int32_t index) {
+  return note_fetch(real(engine, index), engine, index);
+}
+
+float* on_fetch_all(float* (*real)(EngineContext*), EngineContext* engine) {
+  return note_fetch(real(engine), engine, -1);
+}
+
+// None for a sampler that is switched off, which the engine marks with '?'.
+NameId step_name(Apply real, const Sampler* sampler) {
+  if (this_thread.named_by != real) {
+    this_thread.named_by = real;
+    bind(module_containing(reinterpret_cast<const void*>(real)), "llama_sampler_name",
+         this_thread.sampler_name);
+  }
+  const char* name =
+      this_thread.sampler_name != nullptr ? this_thread.sampler_name(sampler) : "sampler";
+  if (name == nullptr || name[0] == '?') return 0;
+  return intern(name[0] == '+' || name[0] == '-' ? name + 1 : name);
+}
+
+void apply_as_step(Apply real, Sampler* sampler, Candidates* candidates, Id phase) {
+  const std::uint64_t own_number = ++this_thread.applied_count;
+  if (phase == 0) return real(sampler, candidates);
+  const Ticks begin = now();
+  real(sampler, candidates);
+  const bool is_chain = this_thread.applied_count != own_number;
+  if (is_chain) return;
+  const Ticks end = now();
+  if (const NameId name = step_name(real, sampler); name != 0) {
+    emit(abi::Room::kPhase, end, abi::SpanRecord{begin, end, phase, name, abi::SpanKind::kStep});
+  }
+}
+
+// Where the program's sampling function has no slot, the phase runs from the logits fetch through
+// the samplers that follow it. A grammar may reject the choice and start over from the same row.
+void apply_outside_phase(Apply real, Sampler* sampler, Candidates* candidates, const void* frame) {
+  const Source source = this_thread.fetched;
+  const Ticks fetched_at = std::exchange(this_thread.fetched_at, 0);
+  const Ticks begin = fetched_at != 0 ? fetched_at : now();
+  const bool is_retry = this_thread.awaits_accept && this_thread.sampled == source;
+  const NameId name = phase_names::sampling.id();
+
+  const abi::PhaseEndRecord* resumed =
+      fetched_at == 0 || is_retry ? resume_lingering_phase(name, begin) : nullptr;
+  abi::PhaseEndRecord end =
+      resumed != nullptr ? *resumed
+                         : abi::PhaseEndRecord{.phase = begin_sampling(source, begin), .calls = 1};
+  enter_call({frame, end.phase, abi::PhaseDetail::kHostOnly});
+  apply_as_step(real, sampler, candidates, end.phase);
+  end.time = now();
+  leave_call();
+  if (static_cast<std::size_t>(candidates->selected) < candidates->size) {
+    end.tokens = 1;
+    remember_sample(source, candidates->data[candidates->selected].token);
+  }
+  linger(name, end);
+}
+
+void on_apply(Apply real, Sampler* sampler, Candidates* candidates) {
+  if (sampler == nullptr || candidates == nullptr) return real(sampler, candidates);
+  const void* frame = __builtin_frame_address(0);
+  if (const PhaseCall* call = current_call(frame)) {
+    apply_as_step(real, sampler, candidates, call->phase);
+  } else {
+    apply_outside_phase(real, sampler, candidates, frame);
+  }
+}
+
+template <class... Rest>
+void on_accept(void (*real)(Sampler*, Token, Rest...), Sampler* sampler, Token token,
+               Rest... rest) {
+  const void* frame = __builtin_frame_address(0);
+  if (current_call(frame) != nullptr) return real(sampler, token, rest...);
+  if (std::exchange(this_thread.awaits_accept, false) && this_thread.sampled.context != nullptr) {
+    this_thread.sampled.context->sequences.replace_last_sample(token);
+  }
+  abi::PhaseEndRecord* end = resume_lingering_phase(phase_names::sampling.id(), now());
+  if (end == nullptr) return real(sampler, token, rest...);
+  enter_call({frame, end->phase, abi::PhaseDetail::kHostOnly});
+  real(sampler, token, rest...);
+  end->time = now();
+  leave_call();
+}
+
+void on_add_to_chain(void (*real)(Sampler*, Sampler*), Sampler* chain, Sampler* sampler) {
+  has_sampler.store(true, std::memory_order_relaxed);
+  real(chain, sampler);
+}
+
+constexpr std::array kHooks = {
+    hook<&on_sample<true>>("llama_sampler_sample"),
+    hook<&on_sample<false, bool>>("_Z21common_sampler_sampleP14common_samplerP13llama_contextib"),
+    hook<on_fetch_row>("llama_get_logits_ith"),
+    hook<on_fetch_all>("llama_get_logits"),
+    hook<on_apply>("llama_sampler_apply"),
+    hook<&on_accept<>>("llama_sampler_accept"),
+    hook<&on_accept<bool>>("_Z21common_sampler_acceptP14common_samplerib"),
+    hook<on_add_to_chain>("llama_sampler_chain_add"),
+};
+
+}  // namespace
+
+constinit const HookTable kSamplingHooks = kHooks;
+
+bool program_has_sampler() { return has_sampler.load(std::memory_order_relaxed); }
+
+Id last_sampled_context() { return this_thread.sampled_context; }
+
+void forget_fetched_logits() {
+  this_thread.fetched_at = 0;
+  this_thread.awaits_accept = false;
+}
+
+}  // namespace lmprof::probe::llama

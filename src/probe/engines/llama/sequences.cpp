@@ -1,0 +1,120 @@
+#include "probe/engines/llama/sequences.h"
+
+#include <algorithm>
+
+namespace lmprof::probe::llama {
+
+void Sequences::clear() {
+  states_ = {};
+  slice_count_ = sample_count_ = 0;
+  batch_number_ = awaited_through_ = 0;
+}
+
+std::span<Slice> Sequences::slice(const Batch& batch, Position next_position) {
+  slice_count_ = 0;
+  Slice* current = nullptr;
+  for (std::int32_t index = 0; index < batch.size; ++index) {
+    // A token shared by several sequences is evaluated once, so it counts for the first.
+    const bool has_sequence = batch.sequences != nullptr && batch.sequences[index] != nullptr;
+    const SequenceId sequence = has_sequence ? batch.sequences[index][0] : 0;
+    if (current == nullptr || current->sequence != sequence) {
+      Slice* end = slices_.data() + slice_count_;
+      current = std::find_if(slices_.data(), end,
+                             [&](const Slice& slice) { return slice.sequence == sequence; });
+      if (current == end) {
+        if (slice_count_ == kMaxSequences) break;  // the engine refuses such a batch
+        ++slice_count_;
+        *current = {.sequence = sequence,
+                    .position = batch.positions != nullptr ? batch.positions[index] : next_position,
+                    .first_token = batch.tokens != nullptr ? batch.tokens[index] : -1,
+                    .last_output_index = -1};
+      }
+    }
+    if (batch.outputs != nullptr ? batch.outputs[index] != 0 : index == batch.size - 1) {
+      ++current->outputs;
+      current->last_output_index = index;
+      current->last_output_position = batch.positions != nullptr
+                                          ? batch.positions[index]
+                                          : next_position + static_cast<Position>(current->tokens);
+    }
+    ++current->tokens;
+  }
+  const std::span slices(slices_.data(), slice_count_);
+  for (Slice& slice : slices) slice.generated = is_generated(slice);
+  return slices;
+}
+
+bool Sequences::is_generated(const Slice& slice) const {
+  // Speculative decoding checks the sampled token and its drafts together, with output for each.
+  // More tokens than that after the sampled one are the next turn's prompt.
+  if (slice.tokens > 1 && slice.outputs < slice.tokens) return false;
+  for (const Sample& sample : std::span(samples_.data(), sample_count_)) {
+    const bool in_place = sample.from.depth == slice.position ||
+                          sample.from.depth == kUnknownPosition ||
+                          slice.position == kUnknownPosition;
+    if (sample.token == slice.first_token && in_place) return true;
+  }
+  // A program that picks tokens without a sampler waits for each result before the next token.
+  const State& state = states_[static_cast<std::uint32_t>(slice.sequence) % kMaxSequences];
+  const bool continues = state.next_position == slice.position ||
+                         state.next_position == kUnknownPosition ||
+                         slice.position == kUnknownPosition;
+  return slice.tokens == 1 && state.awaits_result && continues &&
+         state.batch_number <= awaited_through_;
+}
+
+void Sequences::commit(bool prompt_may_go_on) {
+  ++batch_number_;
+  for (const Slice& slice : std::span(slices_.data(), slice_count_)) {
+    state_of(slice.sequence) = {
+        .next_position = slice.position + static_cast<Position>(slice.tokens),
+        .batch_number = batch_number_,
+        .awaits_result = slice.outputs > 0 && (slice.generated || !prompt_may_go_on)};
+  }
+  const auto is_spent = [&](const Sample& sample) {
+    return state_of(sample.from.sequence).batch_number == batch_number_;
+  };
+  sample_count_ = static_cast<std::size_t>(
+      std::remove_if(samples_.data(), samples_.data() + sample_count_, is_spent) - samples_.data());
+}
+
+void Sequences::forget_positions() {
+  for (Sample& sample : std::span(samples_.data(), sample_count_)) {
+    sample.from.depth = kUnknownPosition;
+  }
+  for (State& state : states_) state.next_position = kUnknownPosition;
+}
+
+SampledFrom Sequences::locate_output(std::int32_t index) const {
+  const std::span slices(slices_.data(), slice_count_);
+  std::int32_t last = -1;
+  for (const Slice& slice : slices) last = std::max(last, slice.last_output_index);
+  if (index < 0) index += last + 1;
+
+  const Slice* nearest = nullptr;
+  for (const Slice& slice : slices) {
+    if (slice.last_output_index >= index &&
+        (nearest == nullptr || slice.last_output_index < nearest->last_output_index)) {
+      nearest = &slice;
+    }
+  }
+  if (nearest == nullptr) return {0, kUnknownPosition};
+  if (nearest->position == kUnknownPosition) return {nearest->sequence, kUnknownPosition};
+  return {nearest->sequence,
+          nearest->last_output_position - (nearest->last_output_index - index) + 1};
+}
+
+void Sequences::add_sample(SampledFrom from, Token token) {
+  if (sample_count_ == samples_.size()) {
+    std::copy(samples_.begin() + 1, samples_.end(), samples_.begin());
+    --sample_count_;
+  }
+  samples_[sample_count_++] = {from, token};
+  state_of(from.sequence).awaits_result = false;
+}
+
+void Sequences::replace_last_sample(Token token) {
+  if (sample_count_ > 0) samples_[sample_count_ - 1].token = token;
+}
+
+}  // namespace lmprof::probe::llama

@@ -1,0 +1,88 @@
+// The tokenize and detokenize phases. No text and no token leaves the engine: only counts.
+#include "probe/engines/llama/evaluation.h"
+#include "probe/engines/llama/hooks.h"
+#include "probe/engines/llama/sampling.h"
+#include "probe/runtime/phases.h"
+
+namespace lmprof::probe::llama {
+namespace {
+
+struct LastCall {
+  NameId name;
+  Ticks end;
+};
+
+thread_local constinit LastCall last_call{};
+
+// Programs call these in loops, over a whole prompt or vocabulary. The first call is written at
+// once, so that a crash doesn't lose it. Those that follow it closely become one phase.
+template <class Call, class CountTokens>
+std::int32_t as_text_phase(const void* frame, NameId name, Id context, Call call,
+                           CountTokens count_tokens) {
+  if (level() == Level::kOff || current_call(frame) != nullptr) return call();
+  const Ticks begin = now();
+  const bool in_loop = last_call.name == name && begin - last_call.end < session().ticks_per_ms / 50;
+  const abi::PhaseEndRecord* resumed = in_loop ? resume_lingering_phase(name, begin) : nullptr;
+  abi::PhaseEndRecord end =
+      resumed != nullptr
+          ? *resumed
+          : abi::PhaseEndRecord{
+                .phase = begin_phase({.time = begin, .context = context, .name = name})};
+  // These calls are so short that the probe's own work around them would show.
+  const Ticks call_begin = now();
+  const std::int32_t result = call();
+  end.time = now();
+  // While a device works, the time is the evaluation's.
+  end.paused += (device_is_busy() ? end.time : call_begin) - begin;
+  end.calls += 1;
+  end.tokens += result >= 0 ? count_tokens(result) : 0;  // a negative result asks for more room
+  if (in_loop) {
+    linger(name, end);
+  } else {
+    end_phase(end);
+  }
+  last_call = {name, end.time};
+  return result;
+}
+
+std::int32_t on_tokenize(std::int32_t (*real)(const Vocabulary*, const char*, std::int32_t, Token*,
+                                              std::int32_t, bool, bool),
+                         const Vocabulary* vocabulary, const char* text, std::int32_t length,
+                         Token* tokens, std::int32_t room, bool add_special, bool parse_special) {
+  return as_text_phase(
+      __builtin_frame_address(0), phase_names::tokenize.id(), 0,
+      [&] { return real(vocabulary, text, length, tokens, room, add_special, parse_special); },
+      [](std::int32_t count) { return static_cast<std::uint32_t>(count); });
+}
+
+std::int32_t on_token_to_piece(std::int32_t (*real)(const Vocabulary*, Token, char*, std::int32_t,
+                                                    std::int32_t, bool),
+                               const Vocabulary* vocabulary, Token token, char* text,
+                               std::int32_t room, std::int32_t strip, bool special) {
+  return as_text_phase(
+      __builtin_frame_address(0), phase_names::detokenize.id(), last_sampled_context(),
+      [&] { return real(vocabulary, token, text, room, strip, special); },
+      [](std::int32_t) { return 1U; });
+}
+
+std::int32_t on_detokenize(std::int32_t (*real)(const Vocabulary*, const Token*, std::int32_t,
+                                                char*, std::int32_t, bool, bool),
+                           const Vocabulary* vocabulary, const Token* tokens, std::int32_t count,
+                           char* text, std::int32_t room, bool remove_special, bool show_special) {
+  return as_text_phase(
+      __builtin_frame_address(0), phase_names::detokenize.id(), last_sampled_context(),
+      [&] { return real(vocabulary, tokens, count, text, room, remove_special, show_special); },
+      [&](std::int32_t) { return static_cast<std::uint32_t>(count); });
+}
+
+constexpr std::array kHooks = {
+    hook<on_tokenize>("llama_tokenize"),
+    hook<on_token_to_piece>("llama_token_to_piece"),
+    hook<on_detokenize>("llama_detokenize"),
+};
+
+}  // namespace
+
+constinit const HookTable kTextHooks = kHooks;
+
+}  // namespace lmprof::probe::llama

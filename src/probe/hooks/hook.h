@@ -1,0 +1,65 @@
+// A hook is a function that takes the real function, then the real function's arguments:
+//
+//   int on_decode(int (*real)(Context*, Batch), Context* context, Batch batch);
+//   hook<on_decode>("llama_decode")
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "abi/session.h"
+
+namespace lmprof::probe {
+
+// One process may hold several copies of a library, such as ggml's variants for each CPU. Each copy
+// of a function gets a thunk of its own, which passes that copy to the hook.
+inline constexpr std::size_t kMaxCopies = 16;
+using Targets = std::array<std::atomic<void*>, kMaxCopies>;
+
+struct Hook {
+  std::string_view symbol;
+  abi::Level level;               // the lowest at which it is installed
+  std::string_view only_calls_from;  // if set, part of the file name of the calling module
+  Targets* targets;
+  void* (*thunk)(std::size_t copy);
+};
+
+using HookTable = std::span<const Hook>;
+
+namespace detail {
+
+template <auto Body>
+struct Thunks;
+
+template <class Result, class... Args, Result (*Body)(Result (*)(Args...), Args...)>
+struct Thunks<Body> {
+  using Function = Result (*)(Args...);
+  static inline Targets targets;
+
+  template <std::size_t Copy>
+  static Result call(Args... args) {
+    return Body(reinterpret_cast<Function>(targets[Copy].load(std::memory_order_relaxed)), args...);
+  }
+
+  static void* thunk(std::size_t copy) {
+    static constexpr auto kAll = []<std::size_t... Copies>(std::index_sequence<Copies...>) {
+      return std::array<Function, kMaxCopies>{&call<Copies>...};
+    }(std::make_index_sequence<kMaxCopies>());
+    return reinterpret_cast<void*>(kAll[copy]);
+  }
+};
+
+}  // namespace detail
+
+template <auto Body>
+constexpr Hook hook(std::string_view symbol, abi::Level level = abi::Level::kPhase,
+                    std::string_view only_calls_from = {}) {
+  return {symbol, level, only_calls_from, &detail::Thunks<Body>::targets,
+          &detail::Thunks<Body>::thunk};
+}
+
+}  // namespace lmprof::probe

@@ -1,0 +1,170 @@
+#include "probe/hooks/module.h"
+
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include <cstring>
+
+namespace lmprof::probe {
+namespace {
+
+#if defined(__x86_64__)
+constexpr auto kDataSlot = R_X86_64_GLOB_DAT;
+constexpr auto kCallSlot = R_X86_64_JUMP_SLOT;
+#elif defined(__aarch64__)
+constexpr auto kDataSlot = R_AARCH64_GLOB_DAT;
+constexpr auto kCallSlot = R_AARCH64_JUMP_SLOT;
+#else
+#error "The probe runs on x86-64 and AArch64."
+#endif
+
+}  // namespace
+
+Module::Module(const dl_phdr_info& info)
+    : path_(info.dlpi_name != nullptr ? info.dlpi_name : ""),
+      base_(info.dlpi_addr),
+      segments_(info.dlpi_phdr, info.dlpi_phnum) {
+  for (const auto& segment : segments_) {
+    if (segment.p_type == PT_DYNAMIC) {
+      read_dynamic(reinterpret_cast<const ElfW(Dyn)*>(base_ + segment.p_vaddr));
+    }
+  }
+}
+
+void Module::read_dynamic(const ElfW(Dyn) * entry) {
+  const ElfW(Rela)* data = nullptr;
+  const ElfW(Rela)* calls = nullptr;
+  std::size_t data_count = 0;
+  std::size_t call_count = 0;
+  std::size_t relative_count = 0;
+  for (; entry->d_tag != DT_NULL; ++entry) {
+    // glibc adds the base to these entries in place; musl, Bionic and the vDSO don't.
+    const std::uintptr_t value = entry->d_un.d_ptr;
+    const auto* pointer = reinterpret_cast<const void*>(value < base_ ? base_ + value : value);
+    switch (entry->d_tag) {
+      case DT_SYMTAB: symbols_ = static_cast<const ElfW(Sym)*>(pointer); break;
+      case DT_STRTAB: strings_ = static_cast<const char*>(pointer); break;
+      case DT_GNU_HASH: gnu_hash_ = static_cast<const std::uint32_t*>(pointer); break;
+      case DT_HASH: sysv_hash_ = static_cast<const std::uint32_t*>(pointer); break;
+      case DT_RELA: data = static_cast<const ElfW(Rela)*>(pointer); break;
+      case DT_JMPREL: calls = static_cast<const ElfW(Rela)*>(pointer); break;
+      case DT_RELASZ: data_count = value / sizeof(ElfW(Rela)); break;
+      case DT_PLTRELSZ: call_count = value / sizeof(ElfW(Rela)); break;
+      case DT_RELACOUNT: relative_count = value; break;
+      default: break;
+    }
+  }
+  if (symbols_ == nullptr || strings_ == nullptr) {
+    gnu_hash_ = sysv_hash_ = nullptr;
+    return;
+  }
+  // Relative relocations come first, name no symbol, and are most of a large library's.
+  if (data != nullptr && relative_count <= data_count) {
+    data_relocations_ = {data + relative_count, data_count - relative_count};
+  }
+  if (calls != nullptr) call_relocations_ = {calls, call_count};
+}
+
+bool Module::is_slot(const ElfW(Rela) & relocation) {
+  const auto type = ELF64_R_TYPE(relocation.r_info);
+  return (type == kDataSlot || type == kCallSlot) && relocation.r_addend == 0;
+}
+
+bool Module::contains(const void* address) const {
+  const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(address) - base_;
+  for (const auto& segment : segments_) {
+    if (segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz) return true;
+  }
+  return false;
+}
+
+void* Module::address_if_named(std::uint32_t index, const char* symbol) const {
+  const ElfW(Sym)& entry = symbols_[index];
+  const auto type = ELF64_ST_TYPE(entry.st_info);
+  if (entry.st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_OBJECT) ||
+      std::strcmp(strings_ + entry.st_name, symbol) != 0) {
+    return nullptr;
+  }
+  return reinterpret_cast<void*>(base_ + entry.st_value);
+}
+
+void* Module::find_in_gnu_hash(const char* symbol) const {
+  const std::uint32_t bucket_count = gnu_hash_[0];
+  const std::uint32_t first_hashed = gnu_hash_[1];
+  const std::uint32_t bloom_words = gnu_hash_[2];
+  if (bucket_count == 0) return nullptr;
+  const std::uint32_t* buckets = gnu_hash_ + 4 + bloom_words * (sizeof(ElfW(Addr)) / 4);
+  const std::uint32_t* chains = buckets + bucket_count;
+
+  std::uint32_t hash = 5381;
+  for (const char* next = symbol; *next != '\0'; ++next) {
+    hash = hash * 33 + static_cast<unsigned char>(*next);
+  }
+  std::uint32_t index = buckets[hash % bucket_count];
+  if (index == 0 || index < first_hashed) return nullptr;
+  for (;; ++index) {
+    const std::uint32_t link = chains[index - first_hashed];
+    if ((link | 1) == (hash | 1)) {
+      if (void* address = address_if_named(index, symbol)) return address;
+    }
+    if ((link & 1) != 0) return nullptr;
+  }
+}
+
+// Rare enough that a walk over all symbols will do.
+void* Module::find_in_sysv_hash(const char* symbol) const {
+  const std::uint32_t symbol_count = sysv_hash_[1];
+  for (std::uint32_t index = 0; index < symbol_count; ++index) {
+    if (void* address = address_if_named(index, symbol)) return address;
+  }
+  return nullptr;
+}
+
+void* Module::find(const char* symbol) const {
+  if (gnu_hash_ != nullptr) return find_in_gnu_hash(symbol);
+  return sysv_hash_ != nullptr ? find_in_sysv_hash(symbol) : nullptr;
+}
+
+bool Module::write_slot(void** slot, void* value) const {
+  const std::uintptr_t page_size = getauxval(AT_PAGESZ);
+  const auto page_of = [&](std::uintptr_t address) { return address & ~(page_size - 1); };
+  const std::uintptr_t page = page_of(reinterpret_cast<std::uintptr_t>(slot));
+  bool is_protected = false;
+  for (const auto& segment : segments_) {
+    if (segment.p_type != PT_GNU_RELRO) continue;
+    const std::uintptr_t start = base_ + segment.p_vaddr;
+    // glibc and musl leave a partly covered last page writable. Bionic protects it.
+#if defined(__BIONIC__)
+    const std::uintptr_t end = page_of(start + segment.p_memsz + page_size - 1);
+#else
+    const std::uintptr_t end = page_of(start + segment.p_memsz);
+#endif
+    is_protected = is_protected || (page >= page_of(start) && page < end);
+  }
+  auto* page_address = reinterpret_cast<void*>(page);
+  if (is_protected && mprotect(page_address, page_size, PROT_READ | PROT_WRITE) != 0) return false;
+  __atomic_store_n(slot, value, __ATOMIC_RELEASE);
+  if (is_protected) mprotect(page_address, page_size, PROT_READ);
+  return true;
+}
+
+Module module_containing(const void* address) {
+  Module found;
+  for_each_module([&](const Module& module) {
+    if (!module.contains(address)) return false;
+    found = module;
+    return true;
+  });
+  return found;
+}
+
+void* find_anywhere(const char* symbol) {
+  void* address = nullptr;
+  for_each_module([&](const Module& module) {
+    address = module.find(symbol);
+    return address != nullptr;
+  });
+  return address;
+}
+
+}  // namespace lmprof::probe

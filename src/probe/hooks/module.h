@@ -1,0 +1,79 @@
+// Reads a loaded ELF module in place. Unlike dlsym, this sees libraries loaded RTLD_LOCAL and
+// leaves dlerror() alone.
+#pragma once
+
+#include <link.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace lmprof::probe {
+
+class Module {
+ public:
+  Module() = default;
+  explicit Module(const dl_phdr_info& info);
+
+  const char* path() const { return path_; }  // empty for the program itself
+  bool contains(const void* address) const;
+  // The address of a function or variable that this module exports, or null.
+  void* find(const char* symbol) const;
+
+  // Calls visit(name, slot) for each slot through which the module reaches a symbol by name.
+  template <class Visit>
+  void for_each_slot(Visit visit) const {
+    for (const auto relocations : {data_relocations_, call_relocations_}) {
+      for (const ElfW(Rela) & relocation : relocations) {
+        if (!is_slot(relocation)) continue;
+        visit(strings_ + symbols_[ELF64_R_SYM(relocation.r_info)].st_name,
+              reinterpret_cast<void**>(base_ + relocation.r_offset));
+      }
+    }
+  }
+
+  // Lifts the loader's write protection (RELRO) for the moment it takes.
+  bool write_slot(void** slot, void* value) const;
+
+ private:
+  static bool is_slot(const ElfW(Rela) & relocation);
+  void read_dynamic(const ElfW(Dyn) * entry);
+  void* address_if_named(std::uint32_t index, const char* symbol) const;
+  void* find_in_gnu_hash(const char* symbol) const;
+  void* find_in_sysv_hash(const char* symbol) const;
+
+  const char* path_ = "";
+  std::uintptr_t base_ = 0;
+  std::span<const ElfW(Phdr)> segments_;
+  const ElfW(Sym) * symbols_ = nullptr;
+  const char* strings_ = nullptr;
+  const std::uint32_t* gnu_hash_ = nullptr;
+  const std::uint32_t* sysv_hash_ = nullptr;
+  std::span<const ElfW(Rela)> data_relocations_;
+  std::span<const ElfW(Rela)> call_relocations_;
+};
+
+// Calls visit(module) in load order, until it returns true. The loader unmaps nothing meanwhile.
+template <class Visit>
+void for_each_module(Visit visit) {
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t, void* data) {
+        return (*static_cast<Visit*>(data))(Module(*info)) ? 1 : 0;
+      },
+      &visit);
+}
+
+// Empty, finding nothing, if no module holds the address.
+Module module_containing(const void* address);
+
+// The first definition in load order, or null.
+void* find_anywhere(const char* symbol);
+
+// Sets `function` from the module's export of that name. False if it has none.
+template <class Function>
+bool bind(const Module& module, const char* symbol, Function*& function) {
+  function = reinterpret_cast<Function*>(module.find(symbol));
+  return function != nullptr;
+}
+
+}  // namespace lmprof::probe

@@ -1,0 +1,195 @@
+#include "probe/hooks/patcher.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+
+#include <array>
+#include <cstring>
+
+#include "probe/hooks/dlsym.h"
+#include "probe/hooks/module.h"
+#include "probe/runtime/keep_errno.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe {
+namespace {
+
+constexpr std::size_t kMaxHooks = 256;
+constexpr std::size_t kMaxModules = 4096;
+
+struct LoaderCounters {
+  unsigned long long loads = 0;
+  unsigned long long unloads = 0;
+};
+
+// Written once, before any hook can run.
+std::array<const Hook*, kMaxHooks> hook_storage;
+std::span<const Hook*> hooks;
+std::array<bool, 256> starts_a_hooked_name;
+std::size_t startup_module_count = 0;
+
+// Guarded by `scanning`.
+std::atomic_flag scanning;
+std::array<Module, kMaxModules> module_storage;
+std::span<Module> modules;
+std::size_t patched_module_count = 0;
+unsigned long long seen_unloads = 0;
+
+std::atomic<unsigned long long> seen_loads = 0;
+std::atomic_flag found_engine;
+
+LoaderCounters read_loader_counters() {
+  LoaderCounters counters;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t, void* data) {
+        *static_cast<LoaderCounters*>(data) = {info->dlpi_adds, info->dlpi_subs};
+        return 1;
+      },
+      &counters);
+  return counters;
+}
+
+// What the loader would bind a slot to that it has not bound yet. Null where that is uncertain.
+void* resolve_lazy_slot(const Module& caller, const char* symbol) {
+  for (const Module& module : modules.first(std::min(startup_module_count, modules.size()))) {
+    if (void* address = module.find(symbol)) return address;
+  }
+  if (void* own = caller.find(symbol)) return own;
+  void* only = nullptr;
+  for (const Module& module : modules) {
+    void* address = module.find(symbol);
+    if (address != nullptr && only != nullptr) return nullptr;
+    if (address != nullptr) only = address;
+  }
+  return only;
+}
+
+void patch_module(const Module& module, const Module& probe) {
+  module.for_each_slot([&](const char* symbol, void** slot) {
+    if (!starts_a_hooked_name[static_cast<unsigned char>(symbol[0])]) return;
+    const bool is_dlsym = std::strcmp(symbol, "dlsym") == 0;
+    const Hook* hook = is_dlsym ? nullptr : find_hook(symbol);
+    if (!is_dlsym && hook == nullptr) return;
+    if (hook != nullptr && !hook->only_calls_from.empty() &&
+        std::string_view(module.path()).find(hook->only_calls_from) == std::string_view::npos) {
+      return;
+    }
+    void* target = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    if (target == nullptr || probe.contains(target)) return;
+    // An unbound slot points back into its own module, at the stub that calls the loader.
+    const bool is_unbound = module.contains(target) && target != module.find(symbol);
+    if (is_dlsym) {
+      if (is_unbound || target == real_dlsym()) module.write_slot(slot, dlsym_hook());
+      return;
+    }
+    if (is_unbound) target = resolve_lazy_slot(module, symbol);
+    if (target != nullptr && !module.write_slot(slot, thunk_for(*hook, target))) {
+      note("The system refused to let a hook be installed, so some calls were not observed.");
+    }
+  });
+}
+
+void free_thunks_of_unloaded_modules() {
+  for (const Hook* hook : hooks) {
+    for (std::atomic<void*>& entry : *hook->targets) {
+      void* target = entry.load();
+      const auto holds_target = [&](const Module& module) { return module.contains(target); };
+      if (target != nullptr && std::none_of(modules.begin(), modules.end(), holds_target)) {
+        entry.compare_exchange_strong(target, nullptr);
+      }
+    }
+  }
+}
+
+void patch_new_modules(const LoaderCounters& counters) {
+  std::size_t count = 0;
+  Module probe;
+  for_each_module([&](const Module& module) {
+    if (module.contains(&module_storage)) probe = module;
+    module_storage[count++] = module;
+    return count == kMaxModules;
+  });
+  modules = {module_storage.data(), count};
+  if (startup_module_count == 0) startup_module_count = count;
+  if (counters.unloads != seen_unloads) {
+    free_thunks_of_unloaded_modules();
+    patched_module_count = 0;
+    seen_unloads = counters.unloads;
+  }
+  for (const Module& module : modules.subspan(std::min(patched_module_count, count))) {
+    if (!module.contains(&module_storage)) patch_module(module, probe);
+  }
+  patched_module_count = count;
+  seen_loads.store(counters.loads);
+}
+
+// Runs inside dl_iterate_phdr, which keeps modules from being added or unmapped.
+int patch_if_unchanged(dl_phdr_info* info, std::size_t, void* data) {
+  const LoaderCounters counters{info->dlpi_adds, info->dlpi_subs};
+  // Nobody waits for `scanning`, so holding it across the loader's calls can't deadlock.
+  if (counters.loads == *static_cast<unsigned long long*>(data) && !scanning.test_and_set()) {
+    patch_new_modules(counters);
+    scanning.clear();
+  }
+  return 1;
+}
+
+}  // namespace
+
+void install_hooks(std::span<const HookTable* const> tables) {
+  std::size_t count = 0;
+  for (const HookTable* table : tables) {
+    for (const Hook& hook : *table) {
+      if (hook.level > session().hooks || count == kMaxHooks) continue;
+      hook_storage[count++] = &hook;
+      starts_a_hooked_name[static_cast<unsigned char>(hook.symbol[0])] = true;
+    }
+  }
+  hooks = {hook_storage.data(), count};
+  std::sort(hooks.begin(), hooks.end(),
+            [](const Hook* left, const Hook* right) { return left->symbol < right->symbol; });
+  starts_a_hooked_name['d'] = true;
+  pthread_atfork(nullptr, nullptr, [] { scanning.clear(); });
+  hook_new_modules();
+}
+
+void hook_new_modules() {
+  const KeepErrno keep_errno;
+  constexpr int kAttempts = 8;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    unsigned long long loads = read_loader_counters().loads;
+    if (loads == seen_loads.load()) return;
+    if (attempt > 0) sched_yield();
+    // Another thread's dlopen lists a module before it relocates it. dladdr takes the lock that
+    // dlopen holds, so when it returns, every module counted above is complete.
+    Dl_info unused;
+    dladdr(&module_storage, &unused);
+    dl_iterate_phdr(patch_if_unchanged, &loads);
+  }
+}
+
+const Hook* find_hook(std::string_view symbol) {
+  const auto found =
+      std::lower_bound(hooks.begin(), hooks.end(), symbol,
+                       [](const Hook* hook, std::string_view name) { return hook->symbol < name; });
+  return found != hooks.end() && (*found)->symbol == symbol ? *found : nullptr;
+}
+
+void* thunk_for(const Hook& hook, void* target) {
+  if (!found_engine.test_and_set()) session().engine_processes.fetch_add(1);
+  Targets& targets = *hook.targets;
+  for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
+    if (targets[copy].load() == target || hook.thunk(copy) == target) return hook.thunk(copy);
+  }
+  for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
+    void* entry = nullptr;
+    if (targets[copy].compare_exchange_strong(entry, target) || entry == target) {
+      return hook.thunk(copy);
+    }
+  }
+  note("The process holds too many copies of one library; the later ones were not observed.");
+  return target;
+}
+
+}  // namespace lmprof::probe

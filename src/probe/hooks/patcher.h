@@ -1,0 +1,24 @@
+// Points the slots of loaded modules at the hooks.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "probe/hooks/hook.h"
+
+namespace lmprof::probe {
+
+// Patches what is loaded now. `tables` must outlive the process's use of the probe.
+void install_hooks(std::span<const HookTable* const> tables);
+
+// Patches modules loaded since the last call. Cheap when there are none, but it may wait for the
+// loader, so it is not for hot paths.
+void hook_new_modules();
+
+// Null unless a hook of that name is installed.
+const Hook* find_hook(std::string_view symbol);
+
+// What to call in place of `target`. That is `target` itself if it can't be hooked.
+void* thunk_for(const Hook& hook, void* target);
+
+}  // namespace lmprof::probe

@@ -1,0 +1,33 @@
+// Text goes into the session's name table once; records carry its id.
+#pragma once
+
+#include <atomic>
+#include <string_view>
+
+#include "probe/runtime/session.h"
+
+namespace lmprof::probe {
+
+// Lock-free. Gives no id, and counts a loss, when the table is full.
+NameId intern(std::string_view text);
+
+// A literal that is looked up only once.
+class StaticName {
+ public:
+  constexpr explicit StaticName(std::string_view text) : text_(text) {}
+
+  NameId id() {
+    NameId id = id_.load(std::memory_order_acquire);
+    if (id == 0) [[unlikely]] {
+      id = intern(text_);
+      id_.store(id, std::memory_order_release);
+    }
+    return id;
+  }
+
+ private:
+  std::string_view text_;
+  std::atomic<NameId> id_ = 0;
+};
+
+}  // namespace lmprof::probe

@@ -1,0 +1,49 @@
+// Writes phases, and knows which one each thread is in.
+#pragma once
+
+#include <span>
+
+#include "probe/runtime/names.h"
+
+namespace lmprof::probe {
+
+namespace phase_names {
+inline constinit StaticName load{"load"};
+inline constinit StaticName warmup{"warmup"};
+inline constinit StaticName tokenize{"tokenize"};
+inline constinit StaticName prefill{"prefill"};
+inline constinit StaticName decode{"decode"};
+inline constinit StaticName mixed{"mixed"};
+inline constinit StaticName sampling{"sampling"};
+inline constinit StaticName detokenize{"detokenize"};
+}  // namespace phase_names
+
+// Gives the phase its id. The id is none if the record was lost, and ending it then does nothing.
+Id begin_phase(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences = {});
+void end_phase(const abi::PhaseEndRecord& end);
+
+// Some phases are a run of calls whose last one can't be recognised. Such a phase lingers: its end
+// is written when the thread begins another phase or exits, unless a further call resumes it.
+void linger(NameId name, const abi::PhaseEndRecord& end);
+// The end to extend, if a phase of that name lingers and its last call was a moment ago. The time
+// from that call to `time` is added to its pause.
+abi::PhaseEndRecord* resume_lingering_phase(NameId name, Ticks time);
+void end_lingering_phase();
+
+// The hooked call that the thread is inside. Work in nested hooks belongs to its phase.
+struct PhaseCall {
+  const void* frame;
+  Id phase;
+  abi::PhaseDetail detail;
+};
+
+void enter_call(const PhaseCall& call);
+void leave_call();
+// Null outside one. An exception or longjmp skips leave_call, and the probe has no destructors
+// that run then, so a call counts only while `frame`, the asking hook's, is deeper in the stack.
+const PhaseCall* current_call(const void* frame);
+
+// For the child of a fork, whose parent ends the phases that were open.
+void forget_phases();
+
+}  // namespace lmprof::probe

@@ -1,0 +1,134 @@
+#include "probe/runtime/thread_ring.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "probe/runtime/keep_errno.h"
+#include "probe/runtime/phases.h"
+
+namespace lmprof::probe {
+namespace {
+
+enum class State { kNotOurs, kIdle, kInUse };
+
+// A process keeps the rings of threads that have exited, because an engine may start new threads
+// for every token.
+struct alignas(128) ProcessRing {
+  abi::RingWriter writer;
+  void* memory = nullptr;
+  std::atomic<State> state = State::kNotOurs;
+};
+
+struct ThreadState {
+  abi::RingWriter* writer;
+  bool refused;
+};
+
+std::array<ProcessRing, abi::kRingCount> rings;
+std::atomic<std::size_t> rings_in_use_below = 0;
+std::atomic<Id> process_id = 0;
+pthread_key_t exit_key;
+thread_local constinit ThreadState this_thread{};
+
+Id this_process() {
+  Id id = process_id.load();
+  if (id == 0) process_id.compare_exchange_strong(id, new_id());
+  return process_id.load();
+}
+
+ProcessRing* take_idle_ring() {
+  for (ProcessRing& ring : std::span(rings.data(), rings_in_use_below.load())) {
+    State idle = State::kIdle;
+    if (ring.state.compare_exchange_strong(idle, State::kInUse)) return &ring;
+  }
+  return nullptr;
+}
+
+ProcessRing* claim_new_ring() {
+  for (std::size_t index = 0; index < abi::kRingCount; ++index) {
+    abi::RingControl& control = session().rings[index];
+    Id free = 0;
+    if (!control.owner.compare_exchange_strong(free, this_process())) continue;
+    void* memory = map_session_range(abi::ring_offset(index), abi::kRingBytes);
+    if (memory == nullptr) {
+      control.owner.store(0);
+      return nullptr;
+    }
+    control.pid.store(getpid());
+    ProcessRing& ring = rings[index];
+    ring.memory = memory;
+    ring.writer = abi::RingWriter(
+        control, {static_cast<abi::Word*>(memory), abi::kRingBytes / sizeof(abi::Word)});
+    ring.state.store(State::kInUse);
+    std::size_t bound = rings_in_use_below.load();
+    while (bound <= index && !rings_in_use_below.compare_exchange_weak(bound, index + 1)) {
+    }
+    return &ring;
+  }
+  return nullptr;
+}
+
+bool introduce_thread(abi::RingWriter& writer) {
+  std::array<char, 17> thread_name{};
+  prctl(PR_GET_NAME, thread_name.data());
+  const abi::ThreadRecord record{.pid = getpid(),
+                                 .tid = static_cast<std::int32_t>(syscall(SYS_gettid)),
+                                 .process_name = intern(program_invocation_short_name),
+                                 .thread_name = intern(thread_name.data())};
+  return writer.write(abi::Room::kClosing, now(), record);
+}
+
+[[gnu::noinline]] abi::RingWriter* claim_ring() {
+  const KeepErrno keep_errno;
+  ProcessRing* ring = take_idle_ring();
+  if (ring == nullptr) ring = claim_new_ring();
+  if (ring != nullptr && !introduce_thread(ring->writer)) {
+    ring->state.store(State::kIdle);
+    return nullptr;
+  }
+  this_thread = {.writer = ring != nullptr ? &ring->writer : nullptr, .refused = ring == nullptr};
+  pthread_setspecific(exit_key, ring);
+  return this_thread.writer;
+}
+
+void on_thread_exit(void* ring) {
+  end_lingering_phase();
+  this_thread = {};
+  static_cast<ProcessRing*>(ring)->state.store(State::kIdle);
+}
+
+// The parent's threads still write to the inherited rings, so the child must claim its own.
+void after_fork_in_child() {
+  const KeepErrno keep_errno;
+  for (ProcessRing& ring : std::span(rings.data(), rings_in_use_below.load())) {
+    if (ring.state.exchange(State::kNotOurs) != State::kNotOurs) {
+      munmap(ring.memory, abi::kRingBytes);
+    }
+  }
+  process_id.store(0);
+  this_thread = {};
+  pthread_setspecific(exit_key, nullptr);
+  forget_phases();
+}
+
+}  // namespace
+
+bool start_thread_rings() {
+  return pthread_key_create(&exit_key, on_thread_exit) == 0 &&
+         pthread_atfork(nullptr, nullptr, after_fork_in_child) == 0;
+}
+
+abi::RingWriter* thread_ring() {
+  if (this_thread.writer != nullptr || this_thread.refused) [[likely]] {
+    return this_thread.writer;
+  }
+  return claim_ring();
+}
+
+}  // namespace lmprof::probe

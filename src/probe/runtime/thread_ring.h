@@ -1,0 +1,52 @@
+// Gives each thread a ring, and takes it back at thread exit and after a fork.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "probe/runtime/names.h"
+#include "probe/runtime/session.h"
+
+namespace lmprof::probe {
+
+bool start_thread_rings();
+
+// The calling thread's ring, claimed on first use. Null if none can be had.
+abi::RingWriter* thread_ring();
+
+// Writes one record, or counts it as lost.
+template <class Record>
+bool emit(abi::Room room, Ticks order, const Record& record, std::span<const std::byte> rest = {}) {
+  abi::RingWriter* ring = thread_ring();
+  if (ring == nullptr) {
+    session().lost_without_ring.fetch_add(1, std::memory_order_relaxed);
+    return false;
+  }
+  if (ring->write(room, order, record, rest)) return true;
+  if (room == abi::Room::kKernel) {
+    ring->count_lost_kernels(1);
+  } else {
+    ring->count_lost_record();
+  }
+  return false;
+}
+
+// Tells the user what can't be observed, and why. Repeats are shown once.
+inline void note(std::string_view text) {
+  emit(abi::Room::kPhase, now(), abi::NoteRecord{.text = intern(text)});
+}
+
+inline void set_property(Id context, std::string_view key, std::int64_t number) {
+  emit(abi::Room::kPhase, now(),
+       abi::PropertyRecord{.context = context, .key = intern(key), .number = number});
+}
+
+inline void set_property(Id context, std::string_view key, std::string_view text) {
+  if (text.empty()) return;
+  emit(abi::Room::kPhase, now(),
+       abi::PropertyRecord{.context = context, .key = intern(key), .text = intern(text)});
+}
+
+}  // namespace lmprof::probe

@@ -1,0 +1,144 @@
+#include "record/drain.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <queue>
+#include <set>
+
+namespace lmprof::record {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Together these keep what a killed recorder loses under a second.
+constexpr auto kLongestPeriod = 100ms;
+constexpr auto kFlushInterval = 600ms;
+constexpr abi::Ticks kLongRunMs = 150;
+
+constexpr std::size_t kRingWords = abi::kRingBytes / sizeof(abi::Word);
+
+}  // namespace
+
+Drain::Drain(const SharedSession& session, const ProbeClock& clock, trace::Writer& writer)
+    : context_{session, clock, writer},
+      period_(kLongestPeriod),
+      last_flush_(std::chrono::steady_clock::now()) {
+  writer.write(clock.snapshot());
+}
+
+void Drain::add_new_rings() {
+  for (std::size_t index = 0; index < abi::kRingCount; ++index) {
+    if (context_.session.header().rings[index].pid.load() > 0 && !rings_.contains(index)) {
+      rings_.emplace(index, Ring{{context_, index}});
+    }
+  }
+}
+
+void Drain::notice_deaths() {
+  for (auto& [index, ring] : rings_) {
+    const int pid = context_.session.header().rings[index].pid.load();
+    ring.owner_is_dead = pid <= 0 || (kill(pid, 0) != 0 && errno == ESRCH);
+  }
+}
+
+// A record may refer to one in another ring: a worker's lane to its graph, a phase's end to its
+// begin. Whatever a record from before `until` refers to was published before the rings were read,
+// so taking records by time, up to `until`, meets every reference after its target.
+void Drain::decode_in_order(abi::Ticks until, abi::Ticks latest_possible) {
+  using Next = std::pair<abi::Ticks, RingDecoder*>;
+  std::priority_queue<Next, std::vector<Next>, std::greater<>> queue;
+  const auto enqueue = [&](RingDecoder& decoder) {
+    const std::optional<abi::Ticks> time = decoder.advance_to_record();
+    // An impossible time must not hold up its ring for ever.
+    if (time && (*time <= until || *time > latest_possible)) {
+      queue.emplace(std::min(*time, until), &decoder);
+    }
+  };
+  for (auto& [index, ring] : rings_) enqueue(ring.decoder);
+  while (!queue.empty()) {
+    RingDecoder& decoder = *queue.top().second;
+    queue.pop();
+    decoder.decode_record();
+    enqueue(decoder);
+  }
+}
+
+void Drain::write_loss(std::string_view reason, std::uint64_t total, std::uint64_t& written) {
+  if (total <= written) return;
+  context_.writer.write(trace::Loss{context_.writer.intern(reason), total - written});
+  written = total;
+}
+
+// Every way to lose an event before the file is named here.
+void Drain::write_losses() {
+  const abi::SessionHeader& header = context_.session.header();
+  for (auto& [index, ring] : rings_) {
+    write_loss("kernel events, to a full ring", header.rings[index].lost_kernels, ring.lost_kernels);
+    write_loss("phase events, to a full ring", header.rings[index].lost_records, ring.lost_records);
+  }
+  write_loss("names, to a full name table", header.lost_names, lost_names_);
+  write_loss("events of threads that could get no ring", header.lost_without_ring,
+             lost_without_ring_);
+  write_loss("events that the program wrote over", context_.damaged_words, damaged_words_);
+}
+
+void Drain::free_rings_of_the_dead() {
+  for (auto entry = rings_.begin(); entry != rings_.end();) {
+    if (!entry->second.owner_is_dead) {
+      ++entry;
+      continue;
+    }
+    entry->second.decoder.finish();
+    abi::RingControl& control = context_.session.header().rings[entry->first];
+    control.head = control.tail = 0;
+    control.lost_kernels = control.lost_records = 0;
+    control.pid = 0;
+    control.owner = 0;
+    entry = rings_.erase(entry);
+  }
+}
+
+std::chrono::milliseconds Drain::round() {
+  const ProbeClock& clock = context_.clock;
+  // In this order, the dead have nothing to say after `until`, and no ring from before is missed.
+  notice_deaths();
+  const abi::Ticks until = clock.now();
+  add_new_rings();
+  std::size_t fullest = 0;
+  for (auto& [index, ring] : rings_) fullest = std::max(fullest, ring.decoder.refresh());
+  if (fullest > 0) {
+    saw_events_ = true;
+    const trace::ClockSnapshot snapshot = clock.snapshot();
+    context_.writer.write(snapshot);
+    decode_in_order(until, snapshot.ticks + clock.ticks_per_ms());
+  }
+  for (auto& [index, ring] : rings_) {
+    ring.decoder.end_round(until - kLongRunMs * clock.ticks_per_ms());
+  }
+  write_losses();
+  free_rings_of_the_dead();
+
+  if (const auto now = std::chrono::steady_clock::now(); now - last_flush_ >= kFlushInterval) {
+    context_.writer.flush();
+    last_flush_ = now;
+  }
+  // Kernels may use half of a ring. Aim for a quarter of that.
+  if (fullest > kRingWords / 8) period_ /= static_cast<int>(1 + fullest / (kRingWords / 8));
+  if (fullest < kRingWords / 32) period_ += period_ / 2 + 1ms;
+  period_ = std::clamp(period_, 1ms, kLongestPeriod);
+  return period_;
+}
+
+std::vector<int> Drain::finish() {
+  add_new_rings();
+  round();
+  std::set<int> alive;
+  for (auto& [index, ring] : rings_) {
+    ring.decoder.finish();
+    alive.insert(context_.session.header().rings[index].pid);
+  }
+  return {alive.begin(), alive.end()};
+}
+
+}  // namespace lmprof::record

@@ -1,0 +1,50 @@
+// Empties all rings into the trace, a round at a time.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "record/ring_decoder.h"
+
+namespace lmprof::record {
+
+class Drain {
+ public:
+  Drain(const SharedSession& session, const ProbeClock& clock, trace::Writer& writer);
+
+  // Says when the next round is due. Rounds are rare, because the recorder shares its cores with
+  // threads that spin at barriers, but come sooner when rings fill fast.
+  std::chrono::milliseconds round();
+  // The last round. Gives the ids of the processes that are still alive and have been writing.
+  std::vector<int> finish();
+
+  bool saw_events() const { return saw_events_; }
+
+ private:
+  struct Ring {
+    RingDecoder decoder;
+    bool owner_is_dead = false;
+    std::uint64_t lost_kernels = 0;
+    std::uint64_t lost_records = 0;
+  };
+
+  void add_new_rings();
+  void notice_deaths();
+  void decode_in_order(abi::Ticks until, abi::Ticks latest_possible);
+  void write_losses();
+  void write_loss(std::string_view reason, std::uint64_t total, std::uint64_t& written);
+  void free_rings_of_the_dead();
+
+  DecodingContext context_;
+  std::map<std::size_t, Ring> rings_;
+  std::chrono::milliseconds period_;
+  std::chrono::steady_clock::time_point last_flush_;
+  bool saw_events_ = false;
+  std::uint64_t lost_names_ = 0;
+  std::uint64_t lost_without_ring_ = 0;
+  std::uint64_t damaged_words_ = 0;
+};
+
+}  // namespace lmprof::record

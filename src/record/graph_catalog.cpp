@@ -1,0 +1,39 @@
+#include "record/graph_catalog.h"
+
+namespace lmprof::record {
+
+trace::KernelId DescribedGraph::fused(std::size_t from, std::size_t to, trace::Writer& writer) {
+  trace::KernelId& id = fused_[{from, to}];
+  if (id != trace::KernelId{}) return id;
+  const trace::Definitions& defined = writer.definitions();
+  const trace::Kernel& first = defined[nodes_[from].kernel];
+  const trace::Kernel& last = defined[nodes_[to - 1].kernel];
+
+  constexpr std::size_t kMostNamed = 6;
+  std::string ops = defined[first.op];
+  std::string names = defined[first.name];
+  trace::Kernel group = first;
+  for (std::size_t place = from + 1; place < to; ++place) {
+    const trace::Kernel& next = defined[nodes_[place].kernel];
+    if (next.layer != group.layer) group.layer = -1;
+    if (place - from > kMostNamed) continue;
+    ops += place - from == kMostNamed ? "+..." : "+" + defined[next.op];
+    names += place - from == kMostNamed ? "+..." : "+" + defined[next.name];
+  }
+  // A pair in which one op finishes the other's result goes by the name of that result.
+  const bool is_pair = to == from + 2 && first.op != last.op && first.output == last.output;
+  group.name = is_pair ? last.name : writer.intern(names);
+  if (is_pair) group.layer = last.layer;
+  group.op = writer.intern(ops);
+  group.output = last.output;
+  group.step = {};
+  id = writer.intern(group);
+  return id;
+}
+
+trace::GraphId DescribedGraph::intern_course(const trace::Graph& course, trace::Writer& writer) {
+  if (writer.definitions()[last_course_] != course) last_course_ = writer.intern(course);
+  return last_course_;
+}
+
+}  // namespace lmprof::record

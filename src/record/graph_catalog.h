@@ -1,0 +1,49 @@
+// The graphs that probes have described, as the trace's kernels.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "trace/writer.h"
+
+namespace lmprof::record {
+
+class DescribedGraph {
+ public:
+  void add_node(std::uint32_t index, trace::KernelId kernel) { nodes_.push_back({index, kernel}); }
+
+  // The place of the first node at or after `index`, searching on from the place `from`.
+  std::size_t place_of(std::uint32_t index, std::size_t from) const {
+    while (from < nodes_.size() && nodes_[from].index < index) ++from;
+    return from;
+  }
+  std::size_t size() const { return nodes_.size(); }
+
+  // What ran between two stamps: nothing (a view), one node, or several that the engine fused.
+  trace::KernelId kernel_between(std::size_t from, std::size_t to, trace::Writer& writer) {
+    if (to == from + 1) return nodes_[from].kernel;
+    return to == from ? trace::KernelId{} : fused(from, to, writer);
+  }
+
+  // A run nearly always takes the same course as the last.
+  trace::GraphId intern_course(const trace::Graph& course, trace::Writer& writer);
+
+ private:
+  struct Node {
+    std::uint32_t index;
+    trace::KernelId kernel;
+  };
+
+  trace::KernelId fused(std::size_t from, std::size_t to, trace::Writer& writer);
+
+  std::vector<Node> nodes_;
+  std::map<std::pair<std::size_t, std::size_t>, trace::KernelId> fused_;
+  trace::GraphId last_course_{};
+};
+
+// By the hash that the probe gave. Entries never move.
+using GraphCatalog = std::unordered_map<std::uint64_t, DescribedGraph>;
+
+}  // namespace lmprof::record

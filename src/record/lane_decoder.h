@@ -1,0 +1,44 @@
+// Turns one ring's stamps into GraphRun events.
+#pragma once
+
+#include "abi/ring.h"
+#include "record/graph_catalog.h"
+#include "trace/writer.h"
+
+namespace lmprof::record {
+
+class LaneDecoder {
+ public:
+  explicit LaneDecoder(trace::Writer& writer) : writer_(&writer) {}
+
+  void begin(DescribedGraph& graph, const abi::LaneBeginRecord& record, trace::TrackId track,
+             abi::Ticks time);
+  // False for a stamp outside any lane.
+  bool add(abi::Word stamp);
+  void end(const abi::LaneEndRecord& record);
+  // Ends a lane that has no end record, if one is open. `run_is_over` when its thread is known to
+  // have moved on, and not to have died in the middle.
+  void close(bool run_is_over);
+
+  // Writes the finished kernels of a run that began before `time`, so that a crash in the middle of
+  // a long graph doesn't lose them.
+  void write_if_older(abi::Ticks time);
+
+ private:
+  void end_node(std::size_t next_place, abi::Ticks time);
+  void write_run();
+
+  trace::Writer* writer_;
+  DescribedGraph* graph_ = nullptr;  // null outside a lane
+  std::uint32_t lanes_ = 0;
+  trace::GraphRun run_;
+  trace::Graph course_;
+
+  abi::Ticks last_time_ = 0;
+  abi::Tag last_tag_ = abi::Tag::kRecord;  // kRecord before the first node
+  std::size_t node_place_ = 0;
+  abi::Ticks node_start_ = 0;
+  abi::Ticks node_wait_ = 0;
+};
+
+}  // namespace lmprof::record

@@ -1,0 +1,64 @@
+#include "record/machine.h"
+
+#include <sched.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <fstream>
+#include <string>
+
+namespace lmprof::record {
+namespace {
+
+constexpr std::array kPerformanceVariables = {
+    "OMP_NUM_THREADS",     "OMP_PROC_BIND",           "OMP_PLACES",
+    "OMP_WAIT_POLICY",     "GOMP_SPINCOUNT",          "KMP_AFFINITY",
+    "KMP_BLOCKTIME",       "MKL_NUM_THREADS",         "OPENBLAS_NUM_THREADS",
+    "OPENBLAS_CORETYPE",   "CUDA_VISIBLE_DEVICES",    "GGML_VK_VISIBLE_DEVICES",
+    "MALLOC_ARENA_MAX",    "GGML_CPU_DISABLE_FUSION", "LLAMA_GRAPH_REUSE_DISABLE"};
+
+// x86 names its model in cpuinfo. Arm boards name themselves there or in the device tree.
+std::string processor_name() {
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  for (std::string line; std::getline(cpuinfo, line);) {
+    const std::size_t colon = line.find(": ");
+    if (colon != std::string::npos &&
+        (line.starts_with("model name") || line.starts_with("Hardware") ||
+         line.starts_with("Model\t"))) {
+      return line.substr(colon + 2);
+    }
+  }
+  std::string model;
+  std::getline(std::ifstream("/proc/device-tree/model"), model, '\0');
+  return model;
+}
+
+}  // namespace
+
+void write_machine_properties(trace::Writer& writer) {
+  const auto text = [&](const std::string& key, const std::string& value) {
+    if (value.empty()) return;
+    writer.write(trace::Property{.key = writer.intern(key), .text = writer.intern(value)});
+  };
+  const auto number = [&](const std::string& key, std::int64_t value) {
+    if (value > 0) writer.write(trace::Property{.key = writer.intern(key), .number = value});
+  };
+
+  text("device.cpu", processor_name());
+  if (utsname system{}; uname(&system) == 0) {
+    text("device.architecture", system.machine);
+    text("device.system", std::string(system.sysname) + " " + system.release);
+  }
+  number("device.cpus", sysconf(_SC_NPROCESSORS_ONLN));
+  if (cpu_set_t usable; sched_getaffinity(0, sizeof(usable), &usable) == 0) {
+    number("device.usable_cpus", CPU_COUNT(&usable));
+  }
+  number("device.memory_bytes", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  for (const char* name : kPerformanceVariables) {
+    if (const char* value = std::getenv(name)) text(std::string("environment.") + name, value);
+  }
+}
+
+}  // namespace lmprof::record

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "trace/writer.h"
+
+namespace lmprof::record {
+
+// Describes the device, and copies the environment variables that bear on speed and no others.
+void write_machine_properties(trace::Writer& writer);
+
+}  // namespace lmprof::record

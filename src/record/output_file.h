@@ -1,0 +1,29 @@
+// The trace's file. It is written under a temporary name until the command has started, so a
+// command that can't start costs no earlier trace.
+#pragma once
+
+#include <filesystem>
+
+#include "record/file_descriptor.h"
+
+namespace lmprof::record {
+
+class OutputFile {
+ public:
+  // Throws Failure if the path can't be written, or holds something that is not a trace.
+  explicit OutputFile(const std::filesystem::path& path);
+  ~OutputFile();
+
+  int descriptor() const { return file_.get(); }
+  // Gives the file its name. If that fails, it keeps the temporary one, and this says why.
+  std::error_code publish();
+  const std::filesystem::path& temporary_path() const { return temporary_; }
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path temporary_;
+  FileDescriptor file_;
+  bool keep_ = false;
+};
+
+}  // namespace lmprof::record

@@ -1,0 +1,248 @@
+#include "record/ring_decoder.h"
+
+#include <cstring>
+
+namespace lmprof::record {
+namespace {
+
+// A record's hook reads the clock twice and runs from a colder cache than a stamp's.
+constexpr double kStampsPerRecord = 4;
+
+abi::Ticks between(abi::Ticks begin, abi::Ticks end) { return end > begin ? end - begin : 0; }
+
+template <class Item>
+std::vector<Item> items_in(std::span<const std::byte> bytes) {
+  std::vector<Item> items(bytes.size() / sizeof(Item));
+  if (!items.empty()) std::memcpy(items.data(), bytes.data(), items.size() * sizeof(Item));
+  return items;
+}
+
+// Without the trailing dimensions that say nothing.
+template <std::size_t Size>
+std::vector<std::uint64_t> trimmed(const std::array<std::uint32_t, Size>& dims,
+                                   std::uint32_t filler, std::size_t at_least) {
+  std::vector<std::uint64_t> result(dims.begin(), dims.end());
+  while (result.size() > at_least && result.back() == filler) result.pop_back();
+  return result;
+}
+
+}  // namespace
+
+trace::StringId DecodingContext::string(abi::NameId id) {
+  const auto [entry, is_new] = strings.try_emplace(id);
+  if (is_new) entry->second = writer.intern(session.name(id));
+  return entry->second;
+}
+
+RingDecoder::RingDecoder(DecodingContext& context, std::size_t ring_index)
+    : context_(&context),
+      ring_(context.session.header().rings[ring_index], context.session.ring_words(ring_index)),
+      lane_(context.writer) {}
+
+std::size_t RingDecoder::refresh() {
+  if (!ring_.refresh()) ++context_->damaged_words;
+  return ring_.available();
+}
+
+std::optional<abi::Ticks> RingDecoder::advance_to_record() {
+  std::size_t clock_reads = 0;
+  abi::Tag last = abi::Tag::kRecord;
+  for (; ring_.available() > 0; ring_.skip(1)) {
+    const abi::Word word = ring_.peek();
+    const abi::Tag tag = abi::tag_of(word);
+    if (tag == abi::Tag::kRecord) {
+      if (abi::kRecordHeaderWords + abi::words_for(abi::header_bytes(word)) <= ring_.available()) {
+        break;
+      }
+      ++context_->damaged_words;
+    } else if (!lane_.add(word)) {
+      ++context_->damaged_words;
+    }
+    // A node that follows a barrier reuses its time.
+    if (tag != abi::Tag::kNodeStart || last != abi::Tag::kWaitEnd) ++clock_reads;
+    last = tag;
+  }
+  cost_ns_ += static_cast<double>(clock_reads) * context_->clock.stamp_cost_ns();
+  return ring_.available() > 0 ? std::optional(ring_.peek(1)) : std::nullopt;
+}
+
+template <class... Records>
+bool RingDecoder::dispatch(abi::RecordKind kind, Bytes payload) {
+  const auto try_as = [&]<class Record>(Record record) {
+    if (kind != Record::kKind || payload.size() < sizeof(record)) return false;
+    std::memcpy(&record, payload.data(), sizeof(record));
+    on(record, payload.subspan(sizeof(record)));
+    return true;
+  };
+  return (try_as(Records{}) || ...);
+}
+
+void RingDecoder::decode_record() {
+  const abi::Word header = ring_.peek();
+  record_time_ = ring_.peek(1);
+  ring_.skip(abi::kRecordHeaderWords);
+  // Copied, and bounded again, since the engine could change the ring meanwhile.
+  const std::size_t bytes = std::min(abi::header_bytes(header), ring_.available() * 8);
+  payload_.resize(abi::words_for(bytes));
+  for (std::size_t index = 0; index < payload_.size(); ++index) payload_[index] = ring_.peek(index);
+  ring_.skip(payload_.size());
+
+  using namespace abi;
+  const bool known =
+      dispatch<ThreadRecord, PropertyRecord, NoteRecord, PhaseBeginRecord, PhaseEndRecord,
+               GraphRecord, LaneBeginRecord, LaneEndRecord, SpanRecord, KernelRecord,
+               TransferRecord, CounterRecord, AttachmentRecord, QueueRecord, ClockRecord,
+               LaunchRecord>(header_kind(header), std::as_bytes(std::span(payload_)).first(bytes));
+  if (!known) ++context_->damaged_words;
+  cost_ns_ += kStampsPerRecord * context_->clock.stamp_cost_ns();
+}
+
+void RingDecoder::end_round(abi::Ticks stale_before) {
+  ring_.release();
+  lane_.write_if_older(stale_before);
+  write_cost();
+}
+
+void RingDecoder::finish() {
+  lane_.close(false);
+  write_cost();
+}
+
+void RingDecoder::write_cost() {
+  if (cost_ns_ >= 1) write(trace::ProbeCost{track_, static_cast<std::uint64_t>(cost_ns_)});
+  cost_ns_ = 0;
+}
+
+trace::TrackId RingDecoder::track_of(abi::Id queue) const {
+  const auto found = context_->queues.find(queue);
+  return found != context_->queues.end() ? found->second : track_;
+}
+
+trace::Tensor RingDecoder::tensor(const abi::TensorInfo& info) {
+  return {string(info.type), trimmed(info.dims, 1, 1)};
+}
+
+void RingDecoder::on(const abi::ThreadRecord& record, Bytes) {
+  lane_.close(true);
+  write_cost();
+  track_ = context_->writer.intern(trace::Track{.kind = trace::TrackKind::kThread,
+                                                .clock = kProbeClockId,
+                                                .pid = record.pid,
+                                                .tid = record.tid,
+                                                .process_name = string(record.process_name),
+                                                .name = string(record.thread_name)});
+}
+
+void RingDecoder::on(const abi::PropertyRecord& record, Bytes) {
+  write(trace::Property{record.context, string(record.key), string(record.text), record.number});
+}
+
+void RingDecoder::on(const abi::NoteRecord& record, Bytes) {
+  write(trace::Note{string(record.text)});
+}
+
+void RingDecoder::on(const abi::PhaseBeginRecord& record, Bytes rest) {
+  trace::PhaseBegin begin{.phase = record.phase,
+                          .track = track_,
+                          .time = record.time,
+                          .name = string(record.name),
+                          .context = record.context,
+                          .detail = static_cast<trace::PhaseDetail>(record.detail)};
+  for (const auto& part : items_in<abi::SequenceTokens>(rest)) {
+    begin.sequences.push_back({part.sequence, part.depth, part.tokens, string(part.phase)});
+  }
+  write(begin);
+}
+
+void RingDecoder::on(const abi::PhaseEndRecord& record, Bytes) {
+  write(trace::PhaseEnd{record.phase, track_, record.time, record.paused, record.tokens,
+                        record.calls, record.failed != 0});
+}
+
+void RingDecoder::on(const abi::GraphRecord& record, Bytes rest) {
+  const auto [entry, is_new] = context_->graphs.try_emplace(record.graph);
+  if (!is_new) return;
+  const trace::StringId host = context_->writer.intern("CPU");
+  for (const auto& node : items_in<abi::NodeInfo>(rest)) {
+    if (node.index >= abi::kMaxNodes) continue;
+    trace::Kernel kernel{.name = string(node.name),
+                         .op = string(node.op),
+                         .layer = node.layer,
+                         .device = host,
+                         .backend = string(record.backend),
+                         .step = string(node.step),
+                         .output = tensor(node.output)};
+    for (const abi::TensorInfo& input : node.inputs) {
+      if (input.type != 0) kernel.inputs.push_back(tensor(input));
+    }
+    entry->second.add_node(node.index, context_->writer.intern(kernel));
+  }
+}
+
+void RingDecoder::on(const abi::LaneBeginRecord& record, Bytes) {
+  lane_.close(true);
+  const auto found = context_->graphs.find(record.graph);
+  if (found != context_->graphs.end()) lane_.begin(found->second, record, track_, record_time_);
+  constexpr abi::Ticks kLongestSetupMs = 1000;
+  const abi::Ticks per_ms = context_->clock.ticks_per_ms();
+  cost_ns_ += static_cast<double>(std::min(record.setup, kLongestSetupMs * per_ms)) * 1e6 /
+              static_cast<double>(per_ms);
+}
+
+void RingDecoder::on(const abi::LaneEndRecord& record, Bytes) { lane_.end(record); }
+
+void RingDecoder::on(const abi::SpanRecord& record, Bytes) {
+  write(trace::Span{track_, static_cast<trace::SpanKind>(record.kind), string(record.name),
+                    record.phase, record.begin, between(record.begin, record.end)});
+}
+
+void RingDecoder::on(const abi::KernelRecord& record, Bytes) {
+  const trace::Kernel kernel{.name = string(record.name),
+                             .device = string(record.device),
+                             .backend = string(record.backend),
+                             .opaque = record.opaque != 0,
+                             .global_size = trimmed(record.global_size, 0, 0),
+                             .local_size = trimmed(record.local_size, 0, 0)};
+  const auto before_begin = [&](abi::Ticks time) {
+    return time != 0 ? between(time, record.begin) : 0;
+  };
+  write(trace::KernelSpan{track_of(record.queue), context_->writer.intern(kernel), record.phase,
+                          record.launch, record.begin, between(record.begin, record.end),
+                          before_begin(record.queued), before_begin(record.submitted)});
+}
+
+void RingDecoder::on(const abi::TransferRecord& record, Bytes) {
+  write(trace::Transfer{track_of(record.queue), string(record.name), record.phase, record.launch,
+                        record.begin, between(record.begin, record.end), record.bytes});
+}
+
+void RingDecoder::on(const abi::CounterRecord& record, Bytes) {
+  write(trace::Counter{track_, string(record.name), string(record.unit), record.time, record.value});
+}
+
+void RingDecoder::on(const abi::AttachmentRecord& record, Bytes rest) {
+  write(trace::Attachment{track_, string(record.name), string(record.format),
+                          std::string(reinterpret_cast<const char*>(rest.data()), rest.size())});
+}
+
+void RingDecoder::on(const abi::QueueRecord& record, Bytes) {
+  trace::Track queue = context_->writer.definitions()[track_];
+  queue.kind = trace::TrackKind::kQueue;
+  queue.clock = record.clock != 0 ? record.clock : kProbeClockId;
+  queue.tid = record.queue;
+  queue.name = string(record.name);
+  context_->queues[record.queue] = context_->writer.intern(queue);
+}
+
+void RingDecoder::on(const abi::ClockRecord& record, Bytes) {
+  write(trace::ClockSnapshot{record.clock, record.ticks,
+                             static_cast<std::int64_t>(record.host_ns - context_->clock.origin_ns()),
+                             record.error_ns});
+}
+
+void RingDecoder::on(const abi::LaunchRecord& record, Bytes) {
+  write(trace::Launch{track_, string(record.name), record.phase, record.launch, record.begin,
+                      between(record.begin, record.end)});
+}
+
+}  // namespace lmprof::record

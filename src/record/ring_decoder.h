@@ -1,0 +1,80 @@
+// Turns one ring's records into the trace's events.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "abi/ring.h"
+#include "record/lane_decoder.h"
+#include "record/shared_session.h"
+
+namespace lmprof::record {
+
+// What the decoders of all rings share.
+struct DecodingContext {
+  const SharedSession& session;
+  const ProbeClock& clock;
+  trace::Writer& writer;
+  GraphCatalog graphs;
+  std::unordered_map<abi::NameId, trace::StringId> strings;
+  std::unordered_map<abi::Id, trace::TrackId> queues;
+  std::uint64_t damaged_words = 0;
+
+  trace::StringId string(abi::NameId id);
+};
+
+class RingDecoder {
+ public:
+  RingDecoder(DecodingContext& context, std::size_t ring_index);
+
+  // Takes in what the writer has published, and says how many words that is.
+  std::size_t refresh();
+  // Consumes the stamps up to the next record, and gives the time that orders that record.
+  std::optional<abi::Ticks> advance_to_record();
+  void decode_record();
+  // Gives the room back, and writes what should not wait for more: see LaneDecoder::write_if_older.
+  void end_round(abi::Ticks stale_before);
+  // The writer is gone.
+  void finish();
+
+ private:
+  using Bytes = std::span<const std::byte>;
+
+  template <class... Records>
+  bool dispatch(abi::RecordKind kind, Bytes payload);
+  void on(const abi::ThreadRecord& record, Bytes rest);
+  void on(const abi::PropertyRecord& record, Bytes rest);
+  void on(const abi::NoteRecord& record, Bytes rest);
+  void on(const abi::PhaseBeginRecord& record, Bytes rest);
+  void on(const abi::PhaseEndRecord& record, Bytes rest);
+  void on(const abi::GraphRecord& record, Bytes rest);
+  void on(const abi::LaneBeginRecord& record, Bytes rest);
+  void on(const abi::LaneEndRecord& record, Bytes rest);
+  void on(const abi::SpanRecord& record, Bytes rest);
+  void on(const abi::KernelRecord& record, Bytes rest);
+  void on(const abi::TransferRecord& record, Bytes rest);
+  void on(const abi::CounterRecord& record, Bytes rest);
+  void on(const abi::AttachmentRecord& record, Bytes rest);
+  void on(const abi::QueueRecord& record, Bytes rest);
+  void on(const abi::ClockRecord& record, Bytes rest);
+  void on(const abi::LaunchRecord& record, Bytes rest);
+
+  trace::StringId string(abi::NameId id) { return context_->string(id); }
+  trace::Tensor tensor(const abi::TensorInfo& info);
+  trace::TrackId track_of(abi::Id queue) const;
+  void write(const trace::Event& event) { context_->writer.write(event); }
+  void write_cost();
+
+  DecodingContext* context_;
+  abi::RingReader ring_;
+  LaneDecoder lane_;
+  trace::TrackId track_{};
+  abi::Ticks record_time_ = 0;
+  std::vector<abi::Word> payload_;
+  double cost_ns_ = 0;
+};
+
+}  // namespace lmprof::record

@@ -1,0 +1,87 @@
+#include "record/shared_session.h"
+
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "record/failure.h"
+
+namespace lmprof::record {
+
+std::string path_of_descriptor(int descriptor) {
+  return "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(descriptor);
+}
+
+SharedSession::SharedSession(abi::Level level, const ProbeClock& clock) {
+  if (!create_memory_file() && !create_sysv_segment()) {
+    throw Failure(std::string("can't set up shared memory: ") + std::strerror(errno) +
+                  ". The recorder reserves 2 GiB of address space, so check `ulimit -v`.");
+  }
+  madvise(memory_, abi::kSessionBytes, MADV_DONTDUMP);
+  abi::SessionHeader& session = header();
+  session.magic = abi::kSessionMagic;
+  session.version = abi::kSessionVersion;
+  session.clock = clock.source();
+  session.ticks_per_ms = clock.ticks_per_ms();
+  session.hooks = level;
+  session.level = level;
+  session.last_id = kProbeClockId;
+  session.name_bytes = sizeof(std::uint32_t);  // so that no name has id 0
+}
+
+SharedSession::~SharedSession() {
+  // Processes that outlive the recording stop writing.
+  header().level = abi::Level::kOff;
+  munmap(memory_, abi::kSessionBytes);
+}
+
+// Unlike a file in /dev/shm, this has no size limit to run into, which would crash the engine.
+bool SharedSession::create_memory_file() {
+  FileDescriptor file(memfd_create("lmprof", MFD_CLOEXEC));
+  const std::string path = path_of_descriptor(file.get());
+  struct stat status {};
+  if (!file.is_open() || fchmod(file.get(), S_IRUSR | S_IWUSR) != 0 ||
+      ftruncate(file.get(), abi::kSessionBytes) != 0 || stat(path.c_str(), &status) != 0) {
+    return false;
+  }
+  void* memory =
+      mmap(nullptr, abi::kSessionBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  if (memory == MAP_FAILED) return false;
+  memory_ = static_cast<char*>(memory);
+  locator_ = "file:" + std::to_string(status.st_ino) + ":" + path;
+  file_ = std::move(file);
+  return true;
+}
+
+// For where /proc isn't mounted, or `ulimit -f` forbids so large a file.
+bool SharedSession::create_sysv_segment() {
+  const int id = shmget(IPC_PRIVATE, abi::kSessionBytes, SHM_NORESERVE | S_IRUSR | S_IWUSR);
+  if (id < 0) return false;
+  void* memory = shmat(id, nullptr, 0);
+  // Linux lets others attach to a removed segment for as long as anyone is attached.
+  shmctl(id, IPC_RMID, nullptr);
+  if (memory == MAP_FAILED) return false;
+  memory_ = static_cast<char*>(memory);
+  locator_ = "sysv:" + std::to_string(id);
+  return true;
+}
+
+std::span<abi::Word> SharedSession::ring_words(std::size_t index) const {
+  return {reinterpret_cast<abi::Word*>(memory_ + abi::ring_offset(index)),
+          abi::kRingBytes / sizeof(abi::Word)};
+}
+
+std::string_view SharedSession::name(abi::NameId id) const {
+  std::uint32_t length = 0;
+  const std::size_t text = std::size_t{id} + sizeof(length);
+  if (id == 0 || text > abi::kNameTableBytes) return {};
+  const char* table = memory_ + abi::kHeaderBytes;
+  std::memcpy(&length, table + id, sizeof(length));
+  if (length > abi::kMaxNameBytes || text + length > abi::kNameTableBytes) return {};
+  return {table + text, length};
+}
+
+}  // namespace lmprof::record

@@ -1,0 +1,44 @@
+// Makes the shared memory that probes attach to. It has no name in any file system, so only this
+// user can reach it and nothing is left behind, however the recorder ends.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "abi/session.h"
+#include "record/file_descriptor.h"
+#include "record/probe_clock.h"
+
+namespace lmprof::record {
+
+class SharedSession {
+ public:
+  // Throws Failure.
+  SharedSession(abi::Level level, const ProbeClock& clock);
+  SharedSession(const SharedSession&) = delete;
+  SharedSession& operator=(const SharedSession&) = delete;
+  ~SharedSession();
+
+  // The value for abi::kSessionVariable.
+  const std::string& locator() const { return locator_; }
+
+  abi::SessionHeader& header() const { return *reinterpret_cast<abi::SessionHeader*>(memory_); }
+  std::span<abi::Word> ring_words(std::size_t index) const;
+  // Empty for an id that leads nowhere.
+  std::string_view name(abi::NameId id) const;
+
+ private:
+  bool create_memory_file();
+  bool create_sysv_segment();
+
+  FileDescriptor file_;
+  char* memory_ = nullptr;
+  std::string locator_;
+};
+
+// A path by which other processes of this user can open one of the recorder's descriptors.
+std::string path_of_descriptor(int descriptor);
+
+}  // namespace lmprof::record

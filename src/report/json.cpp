@@ -1,0 +1,163 @@
+// The report for programs. Its fields are a promise: add to them, and never rename one.
+#include <nlohmann/json.hpp>
+
+#include "analysis/tables.h"
+#include "report/report.h"
+
+namespace lmprof::report {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using namespace analysis;
+
+constexpr int kSchema = 1;
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json json_of(const Value& value) {
+  return std::visit(
+      []<class T>(const T& held) {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return Json();
+        } else {
+          return Json(held);
+        }
+      },
+      value);
+}
+
+// "model.layers" becomes {"model": {"layers": ...}}.
+void add_properties(Json& object, const Properties& properties,
+                    std::initializer_list<std::string> groups) {
+  for (const std::string& group : groups) {
+    Json& members = object[group] = Json::object();
+    for (const auto& [key, value] : properties) {
+      if (key.starts_with(group + '.')) members[key.substr(group.size() + 1)] = json_of(value);
+    }
+  }
+}
+
+Json json_of(const std::vector<NamedTotal>& totals, const char* name_key) {
+  Json list = Json::array();
+  for (const NamedTotal& total : totals) {
+    Json item = {{name_key, total.name}, {"count", total.count}, {"total_ms", total.total_ms}};
+    if (total.bytes > 0) item["bytes"] = total.bytes;
+    list.push_back(std::move(item));
+  }
+  return list;
+}
+
+Json json_of(const PhaseTotal& phase) {
+  return {{"count", phase.count},
+          {"tokens", phase.tokens},
+          {"total_ms", phase.total_ms},
+          {"tokens_per_second", or_null(phase.tokens_per_second)},
+          {"estimated", phase.estimated},
+          {"kernels_ms", phase.split.kernels_ms},
+          {"transfers_ms", phase.split.transfers_ms},
+          {"device_idle_ms", phase.split.device_idle_ms},
+          {"host_ms", phase.split.host_ms},
+          {"unobserved_ms", phase.split.unobserved_ms},
+          {"overlap_ms", phase.split.overlap_ms},
+          {"steps", json_of(phase.steps, "name")},
+          {"unobserved", json_of(phase.unobserved, "reason")}};
+}
+
+Json json_of(const std::optional<Percentiles>& times) {
+  if (!times) return nullptr;
+  return {{"count", times->count},
+          {"p50_ms", times->p50_ms},
+          {"p95_ms", times->p95_ms},
+          {"p99_ms", times->p99_ms}};
+}
+
+Json json_of(const Shape& shape) { return {{"type", shape.type}, {"shape", shape.dims}}; }
+
+Json json_of(const KernelTotal& kernel) {
+  Json inputs = Json::array();
+  for (const Shape& input : kernel.inputs) inputs.push_back(json_of(input));
+  Json threads = Json::array();
+  for (const ThreadTime& thread : kernel.threads) {
+    threads.push_back({{"work_ms", thread.work_ms}, {"wait_ms", or_null(thread.wait_ms)}});
+  }
+  return {{"name", kernel.name},
+          {"op", or_null(kernel.op)},
+          {"phase", or_null(kernel.phase)},
+          {"layer", or_null(kernel.layer)},
+          {"device", kernel.device},
+          {"backend", kernel.backend},
+          {"count", kernel.count},
+          {"total_ms", kernel.total_ms},
+          {"opaque", kernel.opaque},
+          {"output", kernel.output ? json_of(*kernel.output) : Json()},
+          {"inputs", std::move(inputs)},
+          {"shape_variants", kernel.shape_variants},
+          {"threads", std::move(threads)}};
+}
+
+void add_totals(Json& object, const Totals& totals) {
+  Json& phases = object["phases"] = Json::object();
+  for (const PhaseTotal& phase : totals.phases) phases[phase.name] = json_of(phase);
+  object["first_token"] = json_of(totals.first_token);
+  object["token_latency"] = json_of(totals.token_latency);
+}
+
+Json json_of(const Table& table) {
+  Json rows = Json::array();
+  for (const auto& cells : table.rows) {
+    Json row = Json::object();
+    for (std::size_t column = 0; column < cells.size(); ++column) {
+      row[table.columns[column].key] = json_of(cells[column]);
+    }
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+Json json_of(const RecordingFacts& recording) {
+  Json losses = Json::array();
+  for (const Loss& loss : recording.losses) {
+    losses.push_back({{"reason", loss.reason}, {"events", loss.events}});
+  }
+  Json root = {{"schema", kSchema},
+               {"complete", recording.incomplete_because.empty()},
+               {"incomplete_because", recording.incomplete_because},
+               {"lost_events", recording.lost_events},
+               {"losses", std::move(losses)},
+               {"notes", recording.notes},
+               {"probe_cost_ms", recording.probe_cost_ms},
+               {"command", recording.command},
+               {"exit_code", or_null(recording.exit_code)},
+               {"start_unix_ns", or_null(recording.start_unix_ns)},
+               {"duration_ms", or_null(recording.duration_ms)}};
+  add_properties(root, recording.properties, {"recording", "device", "environment"});
+  return root;
+}
+
+}  // namespace
+
+void write_json(std::ostream& out, const Summary& summary, const Options& options) {
+  Json root = json_of(summary.recording);
+  add_totals(root, summary.totals);
+  root["segments"] = Json::array();
+  for (const Segment& segment : summary.segments) {
+    Json item = {{"segment", segment.number}};
+    add_properties(item, segment.properties, {"engine", "model", "settings"});
+    add_totals(item, segment.totals);
+    root["segments"].push_back(std::move(item));
+  }
+  Json& kernels = root["kernels"] = Json::array();
+  for (const KernelTotal& kernel : summary.totals.kernels) kernels.push_back(json_of(kernel));
+  root["markers"] = json_of(summary.markers, "name");
+  root["findings"] = Json::array();
+  if (options.by) {
+    root["by"] = *options.by;
+    root["rows"] = json_of(table_by(*options.by, summary));
+  }
+  out << root.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+}  // namespace lmprof::report

@@ -1,0 +1,29 @@
+// The output formats of `lmprof report`.
+#pragma once
+
+#include <optional>
+#include <ostream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/summary.h"
+
+namespace lmprof::report {
+
+struct Options {
+  std::optional<std::string> by;  // a table in place of the overview
+  bool colour = false;
+  bool unicode = true;
+};
+
+void write_text(std::ostream& out, const analysis::Summary& summary, const Options& options);
+void write_markdown(std::ostream& out, const analysis::Summary& summary, const Options& options);
+void write_json(std::ostream& out, const analysis::Summary& summary, const Options& options);
+void write_csv(std::ostream& out, const analysis::Summary& summary, const Options& options);
+
+std::vector<std::string> format_names();
+void write_report(std::ostream& out, std::string_view format, const analysis::Summary& summary,
+                  const Options& options);
+
+}  // namespace lmprof::report

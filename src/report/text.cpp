@@ -1,0 +1,117 @@
+// The report for a terminal. The overview fits one screen.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "report/report.h"
+#include "report/text_table.h"
+#include "report/wording.h"
+
+namespace lmprof::report {
+namespace {
+
+constexpr std::size_t kWidth = 80;
+constexpr std::string_view kBold = "1";
+constexpr std::string_view kDim = "2";
+constexpr std::string_view kYellow = "33";
+
+class TextReport {
+ public:
+  TextReport(std::ostream& out, const Options& options) : out_(&out), options_(&options) {}
+
+  void write(const analysis::Summary& summary) {
+    if (summary.is_empty()) {
+      print(why_empty(summary, ""));
+    } else if (options_->by) {
+      const analysis::Table table = analysis::table_by(*options_->by, summary);
+      table.rows.empty() ? print(why_empty(summary, *options_->by)) : print_table(table);
+    } else {
+      print_overview(summary);
+    }
+    if (!summary.is_empty()) print("");
+    for (const std::string& line : caveats(summary)) print(wrap(line, kWidth), kYellow);
+    if (summary.recording.observed_anything) print(loss_and_cost_line(summary.recording), kDim);
+  }
+
+ private:
+  void print(const std::string& line, std::string_view style = {}) {
+    if (options_->colour && !style.empty()) {
+      *out_ << "\x1b[" << style << 'm' << line << "\x1b[0m\n";
+    } else {
+      *out_ << line << '\n';
+    }
+  }
+
+  void print_with_heading(const std::vector<std::string>& lines) {
+    for (const std::string& line : lines) print(line, &line == lines.data() ? kBold : "");
+  }
+
+  void print_table(const analysis::Table& table) {
+    print_with_heading(line_up(without_idle_columns(table)));
+  }
+
+  void print_overview(const analysis::Summary& summary) {
+    for (const std::string& line : setup_lines(summary)) print(wrap(line, kWidth), kDim);
+    print("");
+    if (summary.segments.size() > 1) {
+      print_table(analysis::segment_table(summary));
+      print("Each segment is one model and context. See one in full with --segment N.");
+      return;
+    }
+    std::vector<TextRow> rows;
+    for (const Headline& line : headlines(summary.totals)) {
+      rows.push_back({line.label, line.value, line.detail});
+    }
+    for (const auto& line : line_up(rows, {Align::kLeft, Align::kLeft, Align::kLeft})) {
+      print(line, kBold);
+    }
+    if (!rows.empty()) print("");
+    if (!summary.totals.phases.empty()) print_table(analysis::table_by("phase", summary));
+    for (const Headline& line : step_lines(summary.totals)) {
+      print(wrap(fmt::format("In {} (ms): {}", line.label, line.value), kWidth), kDim);
+    }
+    print_ops(summary.totals);
+  }
+
+  std::string bar(double percent) const {
+    constexpr int kCells = 24;
+    constexpr std::array<const char*, 8> kEighths = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
+    const auto eighths =
+        static_cast<std::size_t>(std::lround(std::clamp(percent, 0.0, 100.0) / 100 * kCells * 8));
+    if (!options_->unicode) return std::string((eighths + 4) / 8, '#');
+    std::string text;
+    for (std::size_t cell = 0; cell < eighths / 8; ++cell) text += "█";
+    return text + kEighths[eighths % 8];
+  }
+
+  void print_ops(const analysis::Totals& totals) {
+    constexpr std::size_t kMost = 4;
+    std::vector<TextRow> rows = {{"Top ops", "", "Back end", "ms/token", "Share"}};
+    for (const TopOps& group : top_ops(totals, kMost)) {
+      for (const analysis::OpTotal& op : group.ops) {
+        rows.push_back({&op == group.ops.data() ? group.phase : "", printable(op.op),
+                        printable(op.backend),
+                        op.ms_per_token ? figure(*op.ms_per_token) : figure(op.total_ms) + " in all",
+                        op.percent ? fmt::format("{:.1f}%", *op.percent) : "-",
+                        bar(op.percent.value_or(0))});
+      }
+    }
+    if (rows.size() == 1) return;
+    print("");
+    print_with_heading(line_up(rows, {Align::kLeft, Align::kLeft, Align::kLeft, Align::kRight,
+                                      Align::kRight, Align::kLeft}));
+  }
+
+  std::ostream* out_;
+  const Options* options_;
+};
+
+}  // namespace
+
+void write_text(std::ostream& out, const analysis::Summary& summary, const Options& options) {
+  TextReport(out, options).write(summary);
+}
+
+}  // namespace lmprof::report

@@ -1,0 +1,155 @@
+#include "targets/local.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#if defined(__linux__)
+#include <sys/prctl.h>
+#endif
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdint>
+#include <cstring>
+#include <iostream>
+#include <optional>
+#include <sstream>
+#include <stdexcept>
+
+namespace lmprof::targets {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kOwnFailure = 125;
+constexpr std::array kRelayedSignals = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+
+// Read by the signal handler.
+volatile std::sig_atomic_t recorder_socket = -1;
+volatile std::sig_atomic_t orphaned_command = 0;
+
+fs::path own_executable(const std::string& own_name) {
+  std::error_code error;
+  if (fs::path path = fs::canonical("/proc/self/exe", error); !error) return path;
+  if (own_name.find('/') != std::string::npos) return fs::canonical(own_name, error);
+  const char* search_path = std::getenv("PATH");
+  std::istringstream folders(search_path != nullptr ? search_path : "");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (fs::path path = fs::canonical(fs::path(folder) / own_name, error); !error) return path;
+  }
+  return {};
+}
+
+// The recorder decides whether the command has had the signal already.
+void relay_signal(int signal, siginfo_t* info, void*) {
+  const int saved_errno = errno;
+  const auto number = static_cast<std::uint8_t>(signal);
+  if (orphaned_command == 0) {
+    send(recorder_socket, &number, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+  } else if (info->si_code == SI_USER) {
+    kill(orphaned_command, signal);
+  }
+  errno = saved_errno;
+}
+
+// Holds the handlers for as long as the command runs.
+class SignalHandlers {
+ public:
+  SignalHandlers() {
+    struct sigaction relay {};
+    relay.sa_sigaction = relay_signal;
+    relay.sa_flags = SA_SIGINFO | SA_RESTART;
+    for (std::size_t index = 0; index < kRelayedSignals.size(); ++index) {
+      sigaction(kRelayedSignals[index], &relay, &previous_[index]);
+    }
+    // Where SIGCHLD is ignored, children leave no status to wait for.
+    std::signal(SIGCHLD, SIG_DFL);
+  }
+  SignalHandlers(const SignalHandlers&) = delete;
+  SignalHandlers& operator=(const SignalHandlers&) = delete;
+  ~SignalHandlers() { restore(); }
+
+  void restore() const {
+    for (std::size_t index = 0; index < kRelayedSignals.size(); ++index) {
+      sigaction(kRelayedSignals[index], &previous_[index], nullptr);
+    }
+  }
+
+ private:
+  std::array<struct sigaction, kRelayedSignals.size()> previous_{};
+};
+
+pid_t start_recorder(std::vector<std::string> words, const SignalHandlers& handlers) {
+  std::vector<char*> arguments;
+  arguments.reserve(words.size() + 1);
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  const pid_t pid = fork();
+  if (pid < 0) throw std::runtime_error(std::string("can't start a process: ") + strerror(errno));
+  if (pid > 0) return pid;
+  handlers.restore();  // a signal that was ignored, as under nohup, stays so for the command
+  execv(arguments[0], arguments.data());
+  std::cerr << "lmprof: can't run the recorder " << words[0] << ": " << std::strerror(errno)
+            << ". Install lmprof again, with its lib folder beside its bin folder.\n";
+  _exit(kOwnFailure);
+}
+
+// Also reaps any orphans that come to this process. Nothing if `pid` is not its child.
+std::optional<int> wait_for(pid_t pid) {
+  for (;;) {
+    int status = 0;
+    const pid_t ended = wait(&status);
+    if (ended == pid) return status;
+    if (ended < 0 && errno != EINTR) return std::nullopt;
+  }
+}
+
+int exit_code_of(int status) {
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+}  // namespace
+
+RecordOutcome record_locally(const RecordRequest& request, const std::string& own_name) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) {
+    throw std::runtime_error(std::string("can't make a socket pair: ") + std::strerror(errno));
+  }
+  fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+  recorder_socket = ends[0];
+#if defined(__linux__)
+  // Should the recorder die, the command becomes this process's child, and its status isn't lost.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+#endif
+
+  const fs::path prefix = own_executable(own_name).parent_path().parent_path();
+  std::vector<std::string> words = {prefix / LMPROF_PRIVATE_DIR / "lmprof-recorder",
+                                    "--output", request.output,
+                                    "--level", request.level,
+                                    "--front", std::to_string(ends[1]),
+                                    "--"};
+  words.insert(words.end(), request.command.begin(), request.command.end());
+  const SignalHandlers handlers;
+  const pid_t recorder = start_recorder(std::move(words), handlers);
+  close(ends[1]);
+
+  std::int32_t command = 0;
+  RecordOutcome outcome{.started = recv(ends[0], &command, sizeof(command), MSG_WAITALL) ==
+                                   static_cast<ssize_t>(sizeof(command))};
+  std::optional<int> status = wait_for(recorder);
+  if (status && WIFSIGNALED(*status)) {
+    std::cerr << "lmprof: the recorder was killed by signal " << WTERMSIG(*status) << "."
+              << (outcome.started ? " The command runs on, unrecorded.\n" : "\n");
+    orphaned_command = command;
+    status = outcome.started ? wait_for(command) : std::nullopt;
+  }
+  outcome.exit_code = status ? exit_code_of(*status) : kOwnFailure;
+  orphaned_command = 0;
+  recorder_socket = -1;
+  close(ends[0]);
+  return outcome;
+}
+
+}  // namespace lmprof::targets

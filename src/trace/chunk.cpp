@@ -1,0 +1,76 @@
+#include "trace/chunk.h"
+
+#include <zstd.h>
+
+#include <cstddef>
+#include <cstring>
+
+namespace lmprof::trace {
+namespace {
+
+constexpr auto kCrcTable = [] {
+  std::array<std::uint32_t, 256> table{};
+  for (std::uint32_t byte = 0; byte < table.size(); ++byte) {
+    std::uint32_t crc = byte;
+    for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ ((crc & 1) != 0 ? 0xedb88320 : 0);
+    table[byte] = crc;
+  }
+  return table;
+}();
+
+std::uint32_t checksum_of(const ChunkHeader& header) {
+  return crc32({reinterpret_cast<const char*>(&header), offsetof(ChunkHeader, header_checksum)});
+}
+
+std::optional<std::string> compress(std::string_view plain) {
+  // Timings are mostly noise, so higher levels gain little for the time they take from the engine.
+  constexpr int kLevel = 1;
+  std::string packed(ZSTD_compressBound(plain.size()), '\0');
+  const std::size_t size =
+      ZSTD_compress(packed.data(), packed.size(), plain.data(), plain.size(), kLevel);
+  if (ZSTD_isError(size) != 0 || size >= plain.size()) return std::nullopt;
+  packed.resize(size);
+  return packed;
+}
+
+}  // namespace
+
+std::uint32_t crc32(std::string_view bytes) {
+  std::uint32_t crc = ~0U;
+  for (const char byte : bytes) {
+    crc = kCrcTable[(crc ^ static_cast<std::uint8_t>(byte)) & 0xff] ^ crc >> 8;
+  }
+  return ~crc;
+}
+
+bool ChunkHeader::is_valid() const {
+  return magic == kChunkMagic && header_checksum == checksum_of(*this) &&
+         stored_bytes <= kMaxChunkBytes && plain_bytes <= kMaxChunkBytes;
+}
+
+std::string pack_chunk(std::string_view plain, Codec codec, ChunkKind kind) {
+  const std::optional<std::string> packed = codec == Codec::kZstd ? compress(plain) : std::nullopt;
+  const std::string_view stored = packed ? *packed : plain;
+  ChunkHeader header{.kind = kind,
+                     .codec = packed ? Codec::kZstd : Codec::kNone,
+                     .stored_bytes = static_cast<std::uint32_t>(stored.size()),
+                     .plain_bytes = static_cast<std::uint32_t>(plain.size()),
+                     .payload_checksum = crc32(stored)};
+  header.header_checksum = checksum_of(header);
+  std::string chunk(reinterpret_cast<const char*>(&header), sizeof(header));
+  chunk += stored;
+  return chunk;
+}
+
+std::optional<std::string> unpack_chunk(const ChunkHeader& header, std::string stored) {
+  if (crc32(stored) != header.payload_checksum) return std::nullopt;
+  if (header.codec == Codec::kNone) return stored;
+  if (header.codec != Codec::kZstd) return std::nullopt;
+  std::string plain(header.plain_bytes, '\0');
+  if (ZSTD_decompress(plain.data(), plain.size(), stored.data(), stored.size()) != plain.size()) {
+    return std::nullopt;
+  }
+  return plain;
+}
+
+}  // namespace lmprof::trace

@@ -1,0 +1,62 @@
+// The file's framing: its header, and the header, checksum and compression of a chunk.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace lmprof::trace {
+
+static_assert(std::endian::native == std::endian::little, "headers are stored as they lie");
+
+// Its message is one line for the user: the file, the cause, and what to do.
+class TraceError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+inline constexpr std::array<char, 8> kFileMagic = {'\x89', 'L', 'M', 'T', 'R', 'A', 'C', 'E'};
+inline constexpr std::uint32_t kFormatVersion = 1;
+
+struct FileHeader {
+  std::array<char, 8> magic = kFileMagic;
+  std::uint32_t version = kFormatVersion;
+  std::uint32_t header_bytes = sizeof(FileHeader);
+  // Overwritten in place, which still works when the disk is full.
+  std::uint64_t unwritten_events = 0;
+};
+static_assert(sizeof(FileHeader) == 24);
+
+inline constexpr std::array<char, 4> kChunkMagic = {'\x89', 'L', 'M', 'C'};
+inline constexpr std::uint32_t kMaxChunkBytes = 32 << 20;
+
+enum class ChunkKind : std::uint16_t { kRecords = 1 };
+enum class Codec : std::uint16_t { kNone, kZstd };
+
+struct ChunkHeader {
+  std::array<char, 4> magic = kChunkMagic;
+  ChunkKind kind = ChunkKind::kRecords;
+  Codec codec = Codec::kNone;
+  std::uint32_t stored_bytes = 0;
+  std::uint32_t plain_bytes = 0;
+  std::uint32_t payload_checksum = 0;
+  std::uint32_t header_checksum = 0;  // of the fields above
+
+  bool is_valid() const;
+};
+static_assert(sizeof(ChunkHeader) == 24);
+
+// zlib's CRC-32, written out so that the recorder can be built for a device without zlib.
+std::uint32_t crc32(std::string_view bytes);
+
+// The header and the payload, as they go into the file.
+std::string pack_chunk(std::string_view plain, Codec codec, ChunkKind kind = ChunkKind::kRecords);
+
+// Nothing if the payload is damaged or its codec is unknown.
+std::optional<std::string> unpack_chunk(const ChunkHeader& header, std::string stored);
+
+}  // namespace lmprof::trace

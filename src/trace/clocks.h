@@ -1,0 +1,26 @@
+// Puts every clock's ticks on one time line: nanoseconds since the recording began.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "trace/events.h"
+
+namespace lmprof::trace {
+
+// Interpolates between snapshots, which follows drift, and extends the nearest pair beyond them.
+class Clocks {
+ public:
+  void add(const ClockSnapshot& snapshot);
+  // A clock with one snapshot, or none, is taken to count nanoseconds.
+  double to_ns(ClockId clock, Ticks ticks) const;
+
+ private:
+  struct Point {
+    Ticks ticks;
+    std::int64_t host_ns;
+  };
+  std::unordered_map<ClockId, std::vector<Point>> points_;
+};
+
+}  // namespace lmprof::trace

@@ -1,0 +1,142 @@
+// Turns the model's structs into bytes and back, by walking their `fields`.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "trace/definitions.h"
+
+namespace lmprof::trace {
+
+template <class T>
+inline constexpr bool kIsList = false;
+template <class T>
+inline constexpr bool kIsList<std::vector<T>> = true;
+
+template <class T>
+concept HasFields = requires(const T& value) { value.fields(); };
+
+inline void put_varint(std::string& out, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));
+  out.push_back(static_cast<char>(value));
+}
+
+template <class T, class OnReference>
+void encode(std::string& out, const T& value, OnReference& on_reference);
+
+// Calls on_reference(id) for each definition that the value refers to.
+template <HasFields T, class OnReference>
+void encode_fields(std::string& out, const T& value, OnReference& on_reference) {
+  std::apply([&](const auto&... field) { (encode(out, field, on_reference), ...); },
+             value.fields());
+}
+
+template <class T, class OnReference>
+void encode(std::string& out, const T& value, OnReference& on_reference) {
+  if constexpr (HasFields<T>) {
+    // The length lets a nested struct grow, as a record can.
+    std::string nested;
+    encode_fields(nested, value, on_reference);
+    encode(out, nested, on_reference);
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    put_varint(out, value.size());
+    out += value;
+  } else if constexpr (kIsList<T>) {
+    put_varint(out, value.size());
+    for (const auto& item : value) encode(out, item, on_reference);
+  } else if constexpr (std::is_same_v<T, double>) {
+    put_varint(out, __builtin_bswap64(std::bit_cast<std::uint64_t>(value)));
+  } else if constexpr (std::is_signed_v<T>) {
+    const auto wide = static_cast<std::int64_t>(value);
+    put_varint(out, static_cast<std::uint64_t>(wide) << 1 ^ static_cast<std::uint64_t>(wide >> 63));
+  } else {
+    if constexpr (DefinitionId<T>) on_reference(value);
+    put_varint(out, static_cast<std::uint64_t>(value));
+  }
+}
+
+// Reads bytes that may be cut or hostile. After an error it is empty and `failed`.
+class ByteSource {
+ public:
+  explicit ByteSource(std::string_view bytes = {}) : bytes_(bytes) {}
+
+  bool empty() const { return bytes_.empty(); }
+  bool failed() const { return failed_; }
+  std::size_t size() const { return bytes_.size(); }
+  void fail() {
+    failed_ = true;
+    bytes_ = {};
+  }
+
+  std::uint64_t varint() {
+    std::uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64 && !bytes_.empty(); shift += 7) {
+      const auto byte = static_cast<std::uint8_t>(bytes_.front());
+      bytes_.remove_prefix(1);
+      value |= std::uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) return value;
+    }
+    fail();
+    return 0;
+  }
+
+  // A length, then that many bytes.
+  std::string_view sized() {
+    const std::uint64_t size = varint();
+    if (size > bytes_.size()) {
+      fail();
+      return {};
+    }
+    const std::string_view part = bytes_.substr(0, size);
+    bytes_.remove_prefix(size);
+    return part;
+  }
+
+ private:
+  std::string_view bytes_;
+  bool failed_ = false;
+};
+
+template <class T, class Resolve>
+void decode(ByteSource& in, T& value, Resolve& resolve);
+
+// Fields that an older writer didn't know keep their defaults, and a newer one's are ignored.
+// resolve(id, stored) sets a reference from the number in the file.
+template <HasFields T, class Resolve>
+void decode_fields(ByteSource& in, T& value, Resolve& resolve) {
+  std::apply([&](auto&... field) { ((in.empty() ? void() : decode(in, field, resolve)), ...); },
+             value.fields());
+}
+
+template <class T, class Resolve>
+void decode(ByteSource& in, T& value, Resolve& resolve) {
+  if constexpr (HasFields<T>) {
+    ByteSource nested(in.sized());
+    decode_fields(nested, value, resolve);
+    if (nested.failed()) in.fail();
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    value = in.sized();
+  } else if constexpr (kIsList<T>) {
+    // Every item takes a byte at least. The cap keeps a small hostile file from claiming gigabytes.
+    constexpr std::uint64_t kMaxItems = 1 << 20;
+    const std::uint64_t count = in.varint();
+    if (count > in.size() || count > kMaxItems) return in.fail();
+    value.resize(count);
+    for (auto& item : value) decode(in, item, resolve);
+  } else if constexpr (std::is_same_v<T, double>) {
+    value = std::bit_cast<double>(__builtin_bswap64(in.varint()));
+  } else if constexpr (std::is_signed_v<T>) {
+    const std::uint64_t stored = in.varint();
+    value = static_cast<T>(stored >> 1 ^ (0 - (stored & 1)));
+  } else if constexpr (DefinitionId<T>) {
+    resolve(value, in.varint());
+  } else {
+    value = static_cast<T>(in.varint());
+  }
+}
+
+}  // namespace lmprof::trace

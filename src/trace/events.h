@@ -1,0 +1,265 @@
+// The event model. docs/trace-format.md is its specification.
+//
+// `fields` lists what is stored, in order. Stored traces must stay readable: add fields only at the
+// end, with zero as their default, and never reuse a record number.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+namespace lmprof::trace {
+
+// References to definitions. Zero means none, as it does for the plain ids below.
+enum class StringId : std::uint32_t {};
+enum class TrackId : std::uint32_t {};
+enum class KernelId : std::uint32_t {};
+enum class GraphId : std::uint32_t {};
+
+using ClockId = std::uint32_t;  // none: nanoseconds since the recording began
+using ContextId = std::uint64_t;
+using PhaseId = std::uint64_t;
+using LaunchId = std::uint64_t;
+using Ticks = std::uint64_t;  // on the clock of the event's track
+
+#define LMPROF_FIELDS(Type, ...)                                \
+  auto fields() { return std::tie(__VA_ARGS__); }               \
+  auto fields() const { return std::tie(__VA_ARGS__); }         \
+  bool operator==(const Type&) const = default;
+
+// Definitions
+
+enum class TrackKind : std::uint32_t { kThread, kQueue, kSensor };
+
+struct Track {
+  TrackKind kind{};
+  ClockId clock = 0;
+  std::int32_t pid = 0;
+  std::int64_t tid = 0;  // for a queue, a number that tells it from its namesakes
+  StringId process_name{};
+  StringId name{};
+  LMPROF_FIELDS(Track, kind, clock, pid, tid, process_name, name)
+};
+
+struct Tensor {
+  StringId type{};
+  std::vector<std::uint64_t> dims;  // innermost first
+  LMPROF_FIELDS(Tensor, type, dims)
+};
+
+struct Kernel {
+  StringId name{};
+  StringId op{};
+  std::int32_t layer = -1;
+  StringId device{};
+  StringId backend{};
+  StringId step{};      // the finer step of its phase that this kernel is, such as "embedding"
+  bool opaque = false;  // stands for any number of kernels that could not be told apart
+  Tensor output;
+  std::vector<Tensor> inputs;
+  std::vector<std::uint64_t> global_size;
+  std::vector<std::uint64_t> local_size;
+  LMPROF_FIELDS(Kernel, name, op, layer, device, backend, step, opaque, output, inputs, global_size,
+                local_size)
+};
+
+struct Graph {
+  std::vector<KernelId> kernels;  // in the order they run; none for a gap between kernels
+  LMPROF_FIELDS(Graph, kernels)
+};
+
+// Events
+
+struct RecordingBegin {
+  static constexpr std::uint32_t kRecord = 16;
+  std::int64_t unix_ns = 0;
+  std::uint64_t monotonic_ns = 0;
+  std::vector<StringId> command;
+  LMPROF_FIELDS(RecordingBegin, unix_ns, monotonic_ns, command)
+};
+
+struct RecordingEnd {
+  static constexpr std::uint32_t kRecord = 17;
+  std::uint64_t host_ns = 0;
+  std::int32_t exit_code = 0;
+  std::int32_t signal = 0;  // that killed the command
+  LMPROF_FIELDS(RecordingEnd, host_ns, exit_code, signal)
+};
+
+// Comes before the events whose times it converts.
+struct ClockSnapshot {
+  static constexpr std::uint32_t kRecord = 18;
+  ClockId clock = 0;
+  Ticks ticks = 0;
+  std::int64_t host_ns = 0;
+  std::uint64_t error_ns = 0;
+  LMPROF_FIELDS(ClockSnapshot, clock, ticks, host_ns, error_ns)
+};
+
+// A fact about one context, or with none, about the recording. Keys read "group.name".
+struct Property {
+  static constexpr std::uint32_t kRecord = 19;
+  ContextId context = 0;
+  StringId key{};
+  StringId text{};  // none for a number
+  std::int64_t number = 0;
+  LMPROF_FIELDS(Property, context, key, text, number)
+};
+
+// What could not be observed, and why.
+struct Note {
+  static constexpr std::uint32_t kRecord = 20;
+  StringId text{};
+  LMPROF_FIELDS(Note, text)
+};
+
+struct Loss {
+  static constexpr std::uint32_t kRecord = 21;
+  StringId reason{};
+  std::uint64_t events = 0;
+  LMPROF_FIELDS(Loss, reason, events)
+};
+
+// An estimate of the time that the probe took on a thread since that thread's last such event.
+struct ProbeCost {
+  static constexpr std::uint32_t kRecord = 22;
+  TrackId track{};
+  std::uint64_t ns = 0;
+  LMPROF_FIELDS(ProbeCost, track, ns)
+};
+
+struct SequenceTokens {
+  std::int32_t sequence = 0;
+  std::int32_t depth = -1;  // tokens already in the sequence's context; -1 if unknown
+  std::uint32_t tokens = 0;
+  StringId phase{};  // differs between sequences in a mixed batch
+  LMPROF_FIELDS(SequenceTokens, sequence, depth, tokens, phase)
+};
+
+enum class PhaseDetail : std::uint32_t { kHostOnly, kKernels, kKernelsLeftOut };
+
+// Comes before every event that names its phase. Those may also come after its end.
+struct PhaseBegin {
+  static constexpr std::uint32_t kRecord = 23;
+  PhaseId phase = 0;
+  TrackId track{};
+  Ticks time = 0;
+  StringId name{};
+  ContextId context = 0;
+  PhaseDetail detail{};
+  std::vector<SequenceTokens> sequences;
+  LMPROF_FIELDS(PhaseBegin, phase, track, time, name, context, detail, sequences)
+};
+
+struct PhaseEnd {
+  static constexpr std::uint32_t kRecord = 24;
+  PhaseId phase = 0;
+  TrackId track{};
+  Ticks time = 0;
+  Ticks paused = 0;  // time between begin and end that is not this phase's
+  std::uint32_t tokens = 0;
+  std::uint32_t calls = 0;
+  bool failed = false;
+  LMPROF_FIELDS(PhaseEnd, phase, track, time, paused, tokens, calls, failed)
+};
+
+// One thread's share of one run of a graph. Each kernel starts where the one before ends. Lane 0
+// gives the kernels' wall time; the other lanes only add their threads' work and waits.
+struct GraphRun {
+  static constexpr std::uint32_t kRecord = 25;
+  TrackId track{};
+  GraphId graph{};
+  PhaseId phase = 0;
+  std::uint32_t lane = 0;
+  bool waits_known = false;
+  Ticks begin = 0;
+  std::vector<Ticks> durations;  // one for each of the graph's kernels
+  std::vector<Ticks> waits;      // the part of each spent at barriers; empty if there was none
+  LMPROF_FIELDS(GraphRun, track, graph, phase, lane, waits_known, begin, durations, waits)
+};
+
+struct KernelSpan {
+  static constexpr std::uint32_t kRecord = 26;
+  TrackId track{};
+  KernelId kernel{};
+  PhaseId phase = 0;
+  LaunchId launch = 0;
+  Ticks begin = 0;
+  Ticks duration = 0;
+  Ticks queued_before = 0;  // how long before `begin` the device took it in; 0 if unknown
+  Ticks submitted_before = 0;
+  LMPROF_FIELDS(KernelSpan, track, kernel, phase, launch, begin, duration, queued_before,
+                submitted_before)
+};
+
+struct Transfer {
+  static constexpr std::uint32_t kRecord = 27;
+  TrackId track{};
+  StringId name{};
+  PhaseId phase = 0;
+  LaunchId launch = 0;
+  Ticks begin = 0;
+  Ticks duration = 0;
+  std::uint64_t bytes = 0;
+  LMPROF_FIELDS(Transfer, track, name, phase, launch, begin, duration, bytes)
+};
+
+// The host call that queued device work.
+struct Launch {
+  static constexpr std::uint32_t kRecord = 28;
+  TrackId track{};
+  StringId name{};
+  PhaseId phase = 0;
+  LaunchId launch = 0;
+  Ticks begin = 0;
+  Ticks duration = 0;
+  LMPROF_FIELDS(Launch, track, name, phase, launch, begin, duration)
+};
+
+enum class SpanKind : std::uint32_t {
+  kStep,        // a finer step of a phase, such as one sampler
+  kMarker,      // a range that the program opened itself
+  kUnobserved,  // its name is the reason
+};
+
+// Spans on one track nest by their times.
+struct Span {
+  static constexpr std::uint32_t kRecord = 29;
+  TrackId track{};
+  SpanKind kind{};
+  StringId name{};
+  PhaseId phase = 0;
+  Ticks begin = 0;
+  Ticks duration = 0;
+  LMPROF_FIELDS(Span, track, kind, name, phase, begin, duration)
+};
+
+struct Counter {
+  static constexpr std::uint32_t kRecord = 30;
+  TrackId track{};
+  StringId name{};
+  StringId unit{};
+  Ticks time = 0;
+  double value = 0;
+  LMPROF_FIELDS(Counter, track, name, unit, time, value)
+};
+
+// A piece of an engine's own profile. Pieces with one track and name join in order.
+struct Attachment {
+  static constexpr std::uint32_t kRecord = 31;
+  TrackId track{};
+  StringId name{};
+  StringId format{};
+  std::string bytes;
+  LMPROF_FIELDS(Attachment, track, name, format, bytes)
+};
+
+#undef LMPROF_FIELDS
+
+using Event = std::variant<RecordingBegin, RecordingEnd, ClockSnapshot, Property, Note, Loss,
+                           ProbeCost, PhaseBegin, PhaseEnd, GraphRun, KernelSpan, Transfer, Launch,
+                           Span, Counter, Attachment>;
+
+}  // namespace lmprof::trace

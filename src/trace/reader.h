@@ -1,0 +1,72 @@
+// Reads a trace one event at a time, holding one chunk in memory.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "trace/chunk.h"
+#include "trace/clocks.h"
+#include "trace/codec.h"
+#include "trace/definitions.h"
+
+namespace lmprof::trace {
+
+// What the reader had to pass over.
+struct Damage {
+  std::uint64_t damaged_bytes = 0;
+  std::uint64_t damaged_records = 0;
+  std::uint64_t unwritten_events = 0;  // the disk refused them
+};
+
+// Whether the file starts like a trace of any version.
+bool looks_like_trace(const std::filesystem::path& path);
+
+class Reader {
+ public:
+  // Throws TraceError if the file can't be read, is no trace, or is of a newer format.
+  explicit Reader(const std::filesystem::path& path);
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+
+  // Nothing after the last whole chunk. Ask again later to follow a file that is growing.
+  // Every reference in an event can be looked up in definitions().
+  std::optional<Event> next();
+
+  const Definitions& definitions() const { return definitions_; }
+  const Damage& damage() const { return damage_; }
+  double to_ns(TrackId track, Ticks ticks) const {
+    return clocks_.to_ns(definitions_[track].clock, ticks);
+  }
+
+ private:
+  std::string read_at(std::uint64_t offset, std::size_t bytes);
+  bool load_chunk();
+  void skip_to_next_chunk();
+  std::optional<Event> read_record();
+  template <DefinitionId Id>
+  void read_definition(ByteSource& payload);
+  template <std::size_t Index = 0>
+  std::optional<Event> read_event(std::uint64_t record, ByteSource& payload);
+
+  struct Resolver {
+    std::array<std::unordered_map<std::uint64_t, std::uint32_t>, kDefinitionKinds> ids;
+    bool met_unknown = false;
+    template <DefinitionId Id>
+    void operator()(Id& id, std::uint64_t stored);
+  };
+
+  std::ifstream file_;
+  std::uint64_t offset_ = 0;
+  std::string chunk_;
+  ByteSource records_;
+  Resolver resolver_;
+  Definitions definitions_;
+  Clocks clocks_;
+  Damage damage_;
+};
+
+}  // namespace lmprof::trace

@@ -1,0 +1,139 @@
+#include "trace/writer.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstddef>
+#include <system_error>
+
+#include "trace/codec.h"
+
+namespace lmprof::trace {
+namespace {
+
+constexpr std::size_t kFullChunkBytes = 4 << 20;
+// Bounds what waits in memory while the disk stays full.
+constexpr std::size_t kMaxSurvivors = 4096;
+
+template <class T>
+std::string_view bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof(value)};
+}
+
+bool describes_recording(const Event& event) {
+  return std::holds_alternative<RecordingBegin>(event) || std::holds_alternative<Property>(event) ||
+         std::holds_alternative<Note>(event) || std::holds_alternative<Loss>(event);
+}
+
+}  // namespace
+
+Writer::Writer(int file, Codec codec) : file_(file), codec_(codec) {
+  if (!write_at(bytes_of(FileHeader{}), 0)) {
+    throw std::system_error(write_error_, std::generic_category());
+  }
+  file_bytes_ = sizeof(FileHeader);
+}
+
+template <DefinitionId Id>
+Id Writer::intern_value(const typename Defined<Id>::Type& value) {
+  std::string key;
+  auto ignore = [](auto) {};
+  encode(key, value, ignore);
+  std::uint32_t& id = ids_[kKindIndex<Id>][std::move(key)];
+  if (id == 0) id = static_cast<std::uint32_t>(definitions_.add<Id>(value));
+  return static_cast<Id>(id);
+}
+
+StringId Writer::intern(std::string_view text) {
+  return text.empty() ? StringId{} : intern_value<StringId>(std::string(text));
+}
+TrackId Writer::intern(const Track& track) { return intern_value<TrackId>(track); }
+KernelId Writer::intern(const Kernel& kernel) { return intern_value<KernelId>(kernel); }
+GraphId Writer::intern(const Graph& graph) { return intern_value<GraphId>(graph); }
+
+template <DefinitionId Id>
+void Writer::define_in_chunk(Id id) {
+  const auto index = static_cast<std::size_t>(id);
+  std::vector<bool>& defined = in_chunk_[kKindIndex<Id>];
+  if (defined.size() <= index) defined.resize(index + 1);
+  if (index == 0 || defined[index]) return;
+  defined[index] = true;
+  std::string payload;
+  put_varint(payload, index);
+  auto define = [this](auto reference) { define_in_chunk(reference); };
+  encode(payload, definitions_[id], define);
+  append_record(Defined<Id>::kRecord, payload);
+}
+
+void Writer::append_record(std::uint32_t record, const std::string& payload) {
+  put_varint(chunk_, record);
+  put_varint(chunk_, payload.size());
+  chunk_ += payload;
+}
+
+void Writer::append(const Event& event) {
+  std::visit(
+      [this](const auto& value) {
+        std::string payload;
+        auto define = [this](auto reference) { define_in_chunk(reference); };
+        encode_fields(payload, value, define);
+        append_record(value.kRecord, payload);
+      },
+      event);
+}
+
+void Writer::write(const Event& event) {
+  if (chunk_.empty()) {
+    for (const auto& [clock, snapshots] : last_snapshots_) {
+      for (const ClockSnapshot& snapshot : snapshots) append(snapshot);
+    }
+    for (const Event& survivor : must_survive_) append(survivor);
+  }
+  append(event);
+
+  if (const auto* snapshot = std::get_if<ClockSnapshot>(&event)) {
+    std::vector<ClockSnapshot>& last = last_snapshots_[snapshot->clock];
+    if (last.size() == 2) last.erase(last.begin());
+    last.push_back(*snapshot);
+  } else if (describes_recording(event) && must_survive_.size() < kMaxSurvivors) {
+    must_survive_.push_back(event);
+  } else if (const auto* run = std::get_if<GraphRun>(&event)) {
+    chunk_events_ += run->durations.size();
+  } else {
+    ++chunk_events_;
+  }
+  if (chunk_.size() >= kFullChunkBytes) flush();
+}
+
+void Writer::flush() {
+  if (chunk_.empty()) return;
+  const std::string packed = pack_chunk(chunk_, codec_);
+  if (write_at(packed, file_bytes_)) {
+    file_bytes_ += packed.size();
+    must_survive_.clear();
+  } else {
+    // If this fails too, the next chunk overwrites the torn one.
+    [[maybe_unused]] const int ignored = ftruncate(file_, static_cast<off_t>(file_bytes_));
+    unwritten_events_ += chunk_events_;
+    write_at(bytes_of(unwritten_events_), offsetof(FileHeader, unwritten_events));
+  }
+  chunk_.clear();
+  chunk_events_ = 0;
+  in_chunk_ = {};
+}
+
+bool Writer::write_at(std::string_view bytes, std::uint64_t offset) {
+  while (!bytes.empty()) {
+    const ssize_t written = pwrite(file_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (written < 0 && errno == EINTR) continue;
+    if (written <= 0) {
+      write_error_ = written < 0 ? errno : ENOSPC;
+      return false;
+    }
+    bytes.remove_prefix(static_cast<std::size_t>(written));
+    offset += static_cast<std::uint64_t>(written);
+  }
+  return true;
+}
+
+}  // namespace lmprof::trace

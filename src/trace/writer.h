@@ -1,0 +1,64 @@
+// Writes a trace as self-contained chunks: each repeats the definitions and clock snapshots that
+// its events need, so losing one chunk loses nothing else.
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "trace/chunk.h"
+#include "trace/definitions.h"
+
+namespace lmprof::trace {
+
+class Writer {
+ public:
+  // Writes the header to an empty file, or throws std::system_error. The caller closes the file.
+  explicit Writer(int file, Codec codec = Codec::kZstd);
+
+  // Equal values get equal ids.
+  StringId intern(std::string_view text);
+  TrackId intern(const Track& track);
+  KernelId intern(const Kernel& kernel);
+  GraphId intern(const Graph& graph);
+  const Definitions& definitions() const { return definitions_; }
+
+  void write(const Event& event);
+
+  // Ends the chunk. If the disk refuses it, its events are counted in the file's header and
+  // dropped, except the few that describe the recording, which wait for the next chunk.
+  void flush();
+
+  std::uint64_t unwritten_events() const { return unwritten_events_; }
+  // The errno of the last write that failed, or 0.
+  int write_error() const { return write_error_; }
+
+ private:
+  template <DefinitionId Id>
+  Id intern_value(const typename Defined<Id>::Type& value);
+  template <DefinitionId Id>
+  void define_in_chunk(Id id);
+  void append_record(std::uint32_t record, const std::string& payload);
+  void append(const Event& event);
+  bool write_at(std::string_view bytes, std::uint64_t offset);
+
+  int file_;
+  Codec codec_;
+  std::uint64_t file_bytes_ = 0;
+  std::uint64_t unwritten_events_ = 0;
+  int write_error_ = 0;
+
+  Definitions definitions_;
+  std::array<std::unordered_map<std::string, std::uint32_t>, kDefinitionKinds> ids_;
+  std::array<std::vector<bool>, kDefinitionKinds> in_chunk_;
+
+  std::string chunk_;
+  std::uint64_t chunk_events_ = 0;
+  std::vector<Event> must_survive_;
+  std::map<ClockId, std::vector<ClockSnapshot>> last_snapshots_;
+};
+
+}  // namespace lmprof::trace
