@@ -3,9 +3,9 @@
 
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config
-  libcli11-dev libfmt-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+  libcli11-dev libfmt-dev libprotozero-dev libzstd-dev nlohmann-json3-dev
 )
-readonly TEST_BUILD_PACKAGES=(ccache libbenchmark-dev libgmock-dev libgtest-dev)
+readonly TEST_BUILD_PACKAGES=(ccache libgmock-dev libgtest-dev)
 
 # ensure_build_tools [PACKAGE...]: what the programs need, and more packages in the same go.
 ensure_build_tools() {

@@ -64,8 +64,8 @@ struct alignas(8) SequenceTokens {
 };
 
 enum class PhaseDetail : std::uint32_t {
-  kHostOnly,     // runs no kernels
-  kKernels,      // runs kernels, and they are being recorded
+  kHostOnly,  // runs no kernels
+  kKernels,   // runs kernels, and they are being recorded
   kKernelsLeftOut,
 };
 

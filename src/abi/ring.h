@@ -136,10 +136,14 @@ class RingWriter {
   std::size_t reserved(Room room) const {
     const std::size_t size = mask_ + 1;
     switch (room) {
-      case Room::kKernel: return size / 2;
-      case Room::kDescription: return size / 4;
-      case Room::kPhase: return size / 64;
-      case Room::kClosing: break;
+      case Room::kKernel:
+        return size / 2;
+      case Room::kDescription:
+        return size / 4;
+      case Room::kPhase:
+        return size / 64;
+      case Room::kClosing:
+        break;
     }
     return 0;
   }

@@ -14,12 +14,14 @@ namespace {
 constexpr std::size_t kPhasesKeptOpen = 4096;
 
 template <class Event>
-concept WorkEvent = std::same_as<Event, trace::GraphRun> || std::same_as<Event, trace::KernelSpan> ||
+concept WorkEvent =
+    std::same_as<Event, trace::GraphRun> || std::same_as<Event, trace::KernelSpan> ||
     std::same_as<Event, trace::Transfer> || std::same_as<Event, trace::Span>;
 
 BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
-  BatchRow row{phase.segment,    label_of(phase, defined), phase.time.begin / kNsPerMs,
-               phase.total_ms(), phase.tokens,             phase.sequences.size()};
+  BatchRow row{
+      phase.segment, label_of(phase, defined), phase.time.begin / kNsPerMs, phase.total_ms(),
+      phase.tokens,  phase.sequences.size()};
   for (const trace::SequenceTokens& part : phase.sequences) {
     if (part.depth >= 0) row.depth = std::max(row.depth.value_or(0), part.depth);
   }
@@ -61,8 +63,8 @@ std::optional<Bucket> Analyzer::bucket_for(const Phase* phase, double begin_ns,
   }
   const trace::Definitions& defined = reader_->definitions();
   std::string label = label_of(*phase, defined);
-  const bool named = with_shares ? matches_name(*phase, filter_, defined)
-                                 : filter_.phase.value_or(label) == label;
+  const bool named =
+      with_shares ? matches_name(*phase, filter_, defined) : filter_.phase.value_or(label) == label;
   if (!named || !is_in_range(*phase, filter_)) return std::nullopt;
   return Bucket{phase->segment, std::move(label)};
 }
@@ -223,7 +225,9 @@ Summary Analyzer::finish() {
 
   Summary summary{.recording = facts_.facts(log_)};
   summary.recording.observed_anything = saw_work_ || !log_.phases().empty();
+  summary.is_filtered = filter_.phase || filter_.segment || filter_.tokens || filter_.time_ns;
   summary.markers = longest_first(markers_);
+  summary.unobserved_outside_phases = longest_first(insides_.unobserved[Bucket{}]);
   summary.tokens = list_tokens(log_.phases(), filter_, defined);
   summary.totals = add_up(sums, summary.tokens, std::nullopt);
   for (const Phase& phase : log_.phases()) {

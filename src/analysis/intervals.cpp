@@ -26,7 +26,8 @@ void Activity::add_kernels(Interval interval, double gaps_ns) {
 TimeSplit Activity::split(Interval phase, double paused_ns, bool kernels_left_out) const {
   double kernel_sum = 0;
   for (const Interval& kernel : kernels_) {
-    kernel_sum += std::max(0.0, std::min(kernel.end, phase.end) - std::max(kernel.begin, phase.begin));
+    kernel_sum +=
+        std::max(0.0, std::min(kernel.end, phase.end) - std::max(kernel.begin, phase.begin));
   }
   std::vector<Interval> all = kernels_;
   const double kernels = covered_length(all, phase);

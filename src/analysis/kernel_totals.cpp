@@ -15,8 +15,9 @@ void add_thread_time(ThreadTime& sum, const ThreadTime& more) {
 
 template <class Row>
 void sort_longest_first(std::vector<Row>& rows) {
-  std::stable_sort(rows.begin(), rows.end(),
-                   [](const Row& left, const Row& right) { return left.total_ms > right.total_ms; });
+  std::stable_sort(rows.begin(), rows.end(), [](const Row& left, const Row& right) {
+    return left.total_ms > right.total_ms;
+  });
 }
 
 KernelTotal describe(const trace::Kernel& kernel, const Bucket& bucket,
@@ -130,7 +131,8 @@ std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optio
   return rows;
 }
 
-PhaseShare share_of_phase(const Totals& totals, const std::optional<std::string>& phase, double ms) {
+PhaseShare share_of_phase(const Totals& totals, const std::optional<std::string>& phase,
+                          double ms) {
   const auto found = phase ? totals.by_kernel_phase.find(*phase) : totals.by_kernel_phase.end();
   if (found == totals.by_kernel_phase.end()) return {};
   const auto& [tokens, total_ms] = found->second;

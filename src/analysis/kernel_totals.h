@@ -40,7 +40,8 @@ class KernelTotals {
     std::vector<double> total_ms;
     std::vector<double> wait_ms;
   };
-  using LaneKey = std::tuple<trace::GraphId, std::uint32_t, bool>;  // lane, and whether waits are known
+  using LaneKey =
+      std::tuple<trace::GraphId, std::uint32_t, bool>;  // lane, and whether waits are known
 
   const trace::Definitions* defined_;
   std::map<Bucket, std::map<LaneKey, LaneSum>> lanes_;

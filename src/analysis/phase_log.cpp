@@ -28,9 +28,9 @@ std::int64_t PhaseLog::number_token(const Phase& phase, SegmentState& segment) c
   }
   if (name == kDetokenize) return segment.tokens_made - 1;
   if (name != kPrefill && name != kDecode && name != kMixed) return -1;
-  const auto decoded =
-      std::count_if(phase.sequences.begin(), phase.sequences.end(),
-                    [&](const trace::SequenceTokens& part) { return defined[part.phase] == kDecode; });
+  const auto decoded = std::count_if(
+      phase.sequences.begin(), phase.sequences.end(),
+      [&](const trace::SequenceTokens& part) { return defined[part.phase] == kDecode; });
   segment.tokens_made += std::exchange(segment.decoded_not_sampled, decoded);
   return segment.tokens_made;
 }

@@ -9,8 +9,9 @@ namespace {
 // Linux's numbers, whatever system reads the trace.
 std::string signal_name(int signal) {
   static const std::map<int, std::string> kNames = {
-      {1, "SIGHUP"}, {2, "SIGINT"},  {3, "SIGQUIT"},  {4, "SIGILL"},   {6, "SIGABRT"}, {7, "SIGBUS"},
-      {8, "SIGFPE"}, {9, "SIGKILL"}, {11, "SIGSEGV"}, {13, "SIGPIPE"}, {15, "SIGTERM"}};
+      {1, "SIGHUP"},   {2, "SIGINT"},   {3, "SIGQUIT"}, {4, "SIGILL"},
+      {6, "SIGABRT"},  {7, "SIGBUS"},   {8, "SIGFPE"},  {9, "SIGKILL"},
+      {11, "SIGSEGV"}, {13, "SIGPIPE"}, {15, "SIGTERM"}};
   const auto found = kNames.find(signal);
   return found != kNames.end() ? found->second : "signal " + std::to_string(signal);
 }

@@ -188,9 +188,11 @@ struct RecordingFacts {
 
 struct Summary {
   RecordingFacts recording;
+  bool is_filtered = false;
   Totals totals;
   std::vector<Segment> segments;
   std::vector<NamedTotal> markers;
+  std::vector<NamedTotal> unobserved_outside_phases;
   std::vector<TokenRow> tokens;
   std::vector<BatchRow> batches;
 

@@ -115,8 +115,9 @@ Table by_layer(const Summary& summary) {
 }
 
 Table by_backend(const Summary& summary) {
-  return group_kernels(summary, {{"backend", "Back end"}, {"device", "Device"}}, true,
-                       [](const KernelTotal& kernel) { return row(kernel.backend, kernel.device); });
+  return group_kernels(
+      summary, {{"backend", "Back end"}, {"device", "Device"}}, true,
+      [](const KernelTotal& kernel) { return row(kernel.backend, kernel.device); });
 }
 
 Table by_thread(const Summary& summary) {

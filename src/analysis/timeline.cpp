@@ -93,12 +93,14 @@ class Player {
   void play_tokens(const Summary& summary) {
     for (const TokenRow& token : summary.tokens) {
       std::string track = "Tokens of sequence " + std::to_string(token.sequence);
-      if (summary.recording.segment_count > 1) track += ", segment " + std::to_string(token.segment);
+      if (summary.recording.segment_count > 1)
+        track += ", segment " + std::to_string(token.segment);
       const std::string name = "token " + std::to_string(token.token);
       // Back to back: the start is the last end itself, so that rounding can't make them overlap.
       const std::uint64_t id = side_track(segment_tracks_[token.segment], track).id;
-      Slice slice = make_slice(id, "token", name,
-                               {(token.end_ms - token.latency_ms) * kNsPerMs, token.end_ms * kNsPerMs});
+      Slice slice =
+          make_slice(id, "token", name,
+                     {(token.end_ms - token.latency_ms) * kNsPerMs, token.end_ms * kNsPerMs});
       slice.begin_ns = std::max(slice.begin_ns, std::exchange(token_ends_[id], slice.end_ns));
       slice.end_ns = std::max(slice.begin_ns, slice.end_ns);
       if (token.depth) slice.arguments.emplace_back("depth", std::int64_t{*token.depth});
@@ -120,7 +122,8 @@ class Player {
 
   template <class Named>
   Slice named_slice(const Named& event, std::string_view category) {
-    return make_slice(own_track(event.track), category, (*defined_)[event.name], interval_of(event));
+    return make_slice(own_track(event.track), category, (*defined_)[event.name],
+                      interval_of(event));
   }
 
   Slice kernel_slice(trace::TrackId track, trace::KernelId id, Interval time) {
@@ -161,7 +164,8 @@ class Player {
   const TimelineTrack& side_track(trace::TrackId beside, const std::string& name,
                                   bool is_counter = false) {
     const trace::Track& track = (*defined_)[beside];
-    return announce({0, track.pid, (*defined_)[track.process_name], std::nullopt, name, is_counter});
+    return announce(
+        {0, track.pid, (*defined_)[track.process_name], std::nullopt, name, is_counter});
   }
 
   const trace::Reader* reader_;

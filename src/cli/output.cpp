@@ -38,11 +38,13 @@ void fill_file(const fs::path& path, const fs::path& shown_as,
 
 report::Options style_for(int descriptor) {
   report::Options style;
-  style.colour = isatty(descriptor) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+  style.colour =
+      isatty(descriptor) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
   for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
     const std::string locale = variable(name);
     if (locale.empty()) continue;
-    style.unicode = locale.find("UTF") != std::string::npos || locale.find("utf") != std::string::npos;
+    style.unicode =
+        locale.find("UTF") != std::string::npos || locale.find("utf") != std::string::npos;
     break;
   }
   return style;
@@ -80,10 +82,12 @@ void print_caveats(const analysis::Summary& summary) {
 }
 
 std::string shell_word(const std::string& word) {
-  constexpr char kPlain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,:@";
+  constexpr char kPlain[] =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,:@";
   if (word.find_first_not_of(kPlain) == std::string::npos) return word;
   std::string quoted = "'";
-  for (const char character : word) quoted += character == '\'' ? "'\\''" : std::string(1, character);
+  for (const char character : word)
+    quoted += character == '\'' ? "'\\''" : std::string(1, character);
   return quoted + "'";
 }
 

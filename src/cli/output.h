@@ -15,7 +15,8 @@ namespace lmprof::cli {
 report::Options style_for(int descriptor);
 
 // Writes a file whole or not at all, and never over a trace. "-" is standard output.
-void write_output(const std::filesystem::path& path, const std::function<void(std::ostream&)>& fill);
+void write_output(const std::filesystem::path& path,
+                  const std::function<void(std::ostream&)>& fill);
 
 // For formats that have no place for them.
 void print_caveats(const analysis::Summary& summary);

@@ -48,8 +48,8 @@ void check_filter(const analysis::Filter& filter, const analysis::Summary& summa
   const analysis::RecordingFacts& recording = summary.recording;
   if (!summary.is_empty() || !recording.observed_anything) return;
   if (filter.segment && (*filter.segment < 1 || *filter.segment > recording.segment_count)) {
-    throw std::runtime_error("--segment " + std::to_string(*filter.segment) +
-                             ": the trace has " + std::to_string(recording.segment_count) +
+    throw std::runtime_error("--segment " + std::to_string(*filter.segment) + ": the trace has " +
+                             std::to_string(recording.segment_count) +
                              ", numbered from 1. Leave the flag out to list them.");
   }
   const std::vector<std::string>& names = recording.phase_names;
@@ -83,7 +83,8 @@ int run_report(const ReportOptions& options) {
   report::Options style = output == "-" ? style_for(STDOUT_FILENO) : report::Options();
   style.by = options.by;
   const std::string format = format_of(options);
-  write_output(output, [&](std::ostream& out) { report::write_report(out, format, summary, style); });
+  write_output(output,
+               [&](std::ostream& out) { report::write_report(out, format, summary, style); });
   if (format == "csv") {
     const std::string by = options.by.value_or("kernel");
     if (analysis::table_by(by, summary).rows.empty()) {

@@ -19,7 +19,10 @@ class ChromeSink : public analysis::TimelineSink {
 
   void track(const analysis::TimelineTrack& track) override {
     if (named_processes_.insert(track.pid).second) {
-      write({{"ph", "M"}, {"name", "process_name"}, {"pid", track.pid}, {"tid", 0},
+      write({{"ph", "M"},
+             {"name", "process_name"},
+             {"pid", track.pid},
+             {"tid", 0},
              {"args", {{"name", track.process_name}}}});
     }
     if (track.is_counter) return;
@@ -28,9 +31,15 @@ class ChromeSink : public analysis::TimelineSink {
     const Place place{track.pid,
                       track.tid.value_or(kFirstMadeUpThread + static_cast<std::int64_t>(track.id))};
     places_[track.id] = place;
-    write({{"ph", "M"}, {"name", "thread_name"}, {"pid", place.pid}, {"tid", place.tid},
+    write({{"ph", "M"},
+           {"name", "thread_name"},
+           {"pid", place.pid},
+           {"tid", place.tid},
            {"args", {{"name", track.name}}}});
-    write({{"ph", "M"}, {"name", "thread_sort_index"}, {"pid", place.pid}, {"tid", place.tid},
+    write({{"ph", "M"},
+           {"name", "thread_sort_index"},
+           {"pid", place.pid},
+           {"tid", place.tid},
            {"args", {{"sort_index", track.tid ? 1 : 0}}}});
   }
 
@@ -44,18 +53,32 @@ class ChromeSink : public analysis::TimelineSink {
     }
     const Place& place = places_[slice.track];
     const double begin = microseconds(slice.begin_ns);
-    write({{"ph", "X"}, {"cat", slice.category}, {"name", slice.name}, {"pid", place.pid},
-           {"tid", place.tid}, {"ts", begin}, {"dur", microseconds(slice.end_ns - slice.begin_ns)},
+    write({{"ph", "X"},
+           {"cat", slice.category},
+           {"name", slice.name},
+           {"pid", place.pid},
+           {"tid", place.tid},
+           {"ts", begin},
+           {"dur", microseconds(slice.end_ns - slice.begin_ns)},
            {"args", std::move(arguments)}});
     for (const auto& [flow, kind] : {std::pair{slice.starts_flow, "s"}, {slice.ends_flow, "f"}}) {
       if (flow == 0) continue;
-      write({{"ph", kind}, {"cat", "launch"}, {"name", "launch"}, {"id", flow}, {"bp", "e"},
-             {"pid", place.pid}, {"tid", place.tid}, {"ts", begin}});
+      write({{"ph", kind},
+             {"cat", "launch"},
+             {"name", "launch"},
+             {"id", flow},
+             {"bp", "e"},
+             {"pid", place.pid},
+             {"tid", place.tid},
+             {"ts", begin}});
     }
   }
 
   void counter(const analysis::TimelineTrack& track, std::int64_t time_ns, double value) override {
-    write({{"ph", "C"}, {"name", track.name}, {"pid", track.pid}, {"ts", microseconds(time_ns)},
+    write({{"ph", "C"},
+           {"name", track.name},
+           {"pid", track.pid},
+           {"ts", microseconds(time_ns)},
            {"args", {{"value", value}}}});
   }
 

@@ -61,7 +61,8 @@ class PerfettoSink : public analysis::TimelineSink {
   }
 
   void track(const analysis::TimelineTrack& track) override {
-    const std::uint64_t process_uuid = std::uint64_t{1} << 62 | static_cast<std::uint32_t>(track.pid);
+    const std::uint64_t process_uuid =
+        std::uint64_t{1} << 62 | static_cast<std::uint32_t>(track.pid);
     if (processes_.insert(track.pid).second) {
       write_descriptor(process_uuid, [&](pbf_builder<Track>& descriptor) {
         pbf_builder<Process> process(descriptor, Track::kProcess);
@@ -149,7 +150,8 @@ class PerfettoSink : public analysis::TimelineSink {
     return entry->second;
   }
 
-  void add_annotation(pbf_builder<Event>& event, std::string_view key, const analysis::Value& value) {
+  void add_annotation(pbf_builder<Event>& event, std::string_view key,
+                      const analysis::Value& value) {
     pbf_builder<Annotation> annotation(event, Event::kAnnotation);
     annotation.add_uint64(Annotation::kNameId, intern(Interned::kAnnotationName, key));
     if (const auto* text = std::get_if<std::string>(&value)) {

@@ -13,9 +13,9 @@ namespace lmprof::probe {
 namespace {
 
 constexpr std::array kHookTables = {
-    &llama::kLoadingHooks, &llama::kEvaluationHooks, &llama::kBatchExtHooks,
-    &llama::kSamplingHooks, &llama::kTextHooks,      &llama::kSettingsHooks,
-    &ggml::kSplitHooks,    &ggml::kCpuNodeHooks,     &ggml::kBlasNodeHooks,
+    &llama::kLoadingHooks,  &llama::kEvaluationHooks, &llama::kBatchExtHooks,
+    &llama::kSamplingHooks, &llama::kTextHooks,       &llama::kSettingsHooks,
+    &ggml::kSplitHooks,     &ggml::kCpuNodeHooks,     &ggml::kBlasNodeHooks,
 };
 
 [[gnu::constructor]] void start() {

@@ -18,7 +18,8 @@ namespace {
 // The user's own entries come first, so that they take effect as they would without lmprof.
 void append_to_variable(const char* name, const std::string& value) {
   const char* old = std::getenv(name);
-  setenv(name, (old != nullptr && *old != '\0' ? std::string(old) + ":" + value : value).c_str(), 1);
+  setenv(name, (old != nullptr && *old != '\0' ? std::string(old) + ":" + value : value).c_str(),
+         1);
 }
 
 [[noreturn]] void throw_exec_failure(const std::string& program, int error) {

@@ -33,9 +33,9 @@ bool is_flag(std::string_view word) {
 
 bool is_setting_word(std::string_view word) {
   constexpr std::array<std::string_view, 30> kWords = {
-      "on",   "off",  "auto",  "all",  "none", "true",  "false", "f32",    "f16",   "bf16",
-      "q8_0", "q4_0", "q4_1",  "q5_0", "q5_1", "iq4_nl", "json", "jsonl",  "csv",   "md",
-      "sql",  "row",  "layer", "mean", "cls",  "last",  "cpu",   "localhost", "env", "taskset"};
+      "on",   "off",  "auto",  "all",  "none", "true",   "false", "f32",       "f16", "bf16",
+      "q8_0", "q4_0", "q4_1",  "q5_0", "q5_1", "iq4_nl", "json",  "jsonl",     "csv", "md",
+      "sql",  "row",  "layer", "mean", "cls",  "last",   "cpu",   "localhost", "env", "taskset"};
   for (std::size_t begin = 0; begin <= word.size();) {
     const std::size_t end = std::min(word.find(',', begin), word.size());
     if (std::find(kWords.begin(), kWords.end(), word.substr(begin, end - begin)) == kWords.end()) {
@@ -78,8 +78,9 @@ std::string mask_value(const std::string& word) {
 }  // namespace
 
 std::vector<std::string> mask_command(const std::vector<std::string>& command) {
-  const bool prompts_are_lengths = std::any_of(
-      command.begin(), command.end(), [](const auto& word) { return word.ends_with("llama-bench"); });
+  const bool prompts_are_lengths =
+      std::any_of(command.begin(), command.end(),
+                  [](const auto& word) { return word.ends_with("llama-bench"); });
   std::vector<std::string> masked;
   bool next_is_private = false;
   for (const std::string& word : command) {

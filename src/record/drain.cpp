@@ -74,7 +74,8 @@ void Drain::write_loss(std::string_view reason, std::uint64_t total, std::uint64
 void Drain::write_losses() {
   const abi::SessionHeader& header = context_.session.header();
   for (auto& [index, ring] : rings_) {
-    write_loss("kernel events, to a full ring", header.rings[index].lost_kernels, ring.lost_kernels);
+    write_loss("kernel events, to a full ring", header.rings[index].lost_kernels,
+               ring.lost_kernels);
     write_loss("phase events, to a full ring", header.rings[index].lost_records, ring.lost_records);
   }
   write_loss("names, to a full name table", header.lost_names, lost_names_);

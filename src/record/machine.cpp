@@ -13,11 +13,11 @@ namespace lmprof::record {
 namespace {
 
 constexpr std::array kPerformanceVariables = {
-    "OMP_NUM_THREADS",     "OMP_PROC_BIND",           "OMP_PLACES",
-    "OMP_WAIT_POLICY",     "GOMP_SPINCOUNT",          "KMP_AFFINITY",
-    "KMP_BLOCKTIME",       "MKL_NUM_THREADS",         "OPENBLAS_NUM_THREADS",
-    "OPENBLAS_CORETYPE",   "CUDA_VISIBLE_DEVICES",    "GGML_VK_VISIBLE_DEVICES",
-    "MALLOC_ARENA_MAX",    "GGML_CPU_DISABLE_FUSION", "LLAMA_GRAPH_REUSE_DISABLE"};
+    "OMP_NUM_THREADS",   "OMP_PROC_BIND",           "OMP_PLACES",
+    "OMP_WAIT_POLICY",   "GOMP_SPINCOUNT",          "KMP_AFFINITY",
+    "KMP_BLOCKTIME",     "MKL_NUM_THREADS",         "OPENBLAS_NUM_THREADS",
+    "OPENBLAS_CORETYPE", "CUDA_VISIBLE_DEVICES",    "GGML_VK_VISIBLE_DEVICES",
+    "MALLOC_ARENA_MAX",  "GGML_CPU_DISABLE_FUSION", "LLAMA_GRAPH_REUSE_DISABLE"};
 
 // x86 names its model in cpuinfo. Arm boards name themselves there or in the device tree.
 std::string processor_name() {

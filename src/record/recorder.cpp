@@ -65,7 +65,9 @@ int record(const RecordingPlan& plan, FileDescriptor front) {
   int status = 0;
   while (waitpid(child.pid(), &status, WNOHANG) == 0) relay.wait(drain.round());
 
-  const auto note = [&](const std::string& text) { writer.write(trace::Note{writer.intern(text)}); };
+  const auto note = [&](const std::string& text) {
+    writer.write(trace::Note{writer.intern(text)});
+  };
   for (const int pid : drain.finish()) {
     note("Process " + std::to_string(pid) +
          " outlived the command, and its later work was not recorded. Keep it in the foreground.");

@@ -217,7 +217,8 @@ void RingDecoder::on(const abi::TransferRecord& record, Bytes) {
 }
 
 void RingDecoder::on(const abi::CounterRecord& record, Bytes) {
-  write(trace::Counter{track_, string(record.name), string(record.unit), record.time, record.value});
+  write(
+      trace::Counter{track_, string(record.name), string(record.unit), record.time, record.value});
 }
 
 void RingDecoder::on(const abi::AttachmentRecord& record, Bytes rest) {
@@ -235,9 +236,9 @@ void RingDecoder::on(const abi::QueueRecord& record, Bytes) {
 }
 
 void RingDecoder::on(const abi::ClockRecord& record, Bytes) {
-  write(trace::ClockSnapshot{record.clock, record.ticks,
-                             static_cast<std::int64_t>(record.host_ns - context_->clock.origin_ns()),
-                             record.error_ns});
+  write(trace::ClockSnapshot{
+      record.clock, record.ticks,
+      static_cast<std::int64_t>(record.host_ns - context_->clock.origin_ns()), record.error_ns});
 }
 
 void RingDecoder::on(const abi::LaunchRecord& record, Bytes) {

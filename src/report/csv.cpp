@@ -29,7 +29,8 @@ void write_csv(std::ostream& out, const analysis::Summary& summary, const Option
     out << column.key << (&column == &table.columns.back() ? '\n' : ',');
   }
   for (const auto& row : table.rows) {
-    for (const analysis::Value& cell : row) out << field(cell) << (&cell == &row.back() ? '\n' : ',');
+    for (const analysis::Value& cell : row)
+      out << field(cell) << (&cell == &row.back() ? '\n' : ',');
   }
 }
 

@@ -152,6 +152,7 @@ void write_json(std::ostream& out, const Summary& summary, const Options& option
   Json& kernels = root["kernels"] = Json::array();
   for (const KernelTotal& kernel : summary.totals.kernels) kernels.push_back(json_of(kernel));
   root["markers"] = json_of(summary.markers, "name");
+  root["unobserved_outside_phases"] = json_of(summary.unobserved_outside_phases, "reason");
   root["findings"] = Json::array();
   if (options.by) {
     root["by"] = *options.by;

@@ -15,8 +15,9 @@ std::string escaped(const std::string& text) {
     };
     // An underscore inside a word means nothing to Markdown, and op names are full of them.
     const bool is_special =
-        text[index] == '_' ? !is_word(index - 1) || !is_word(index + 1)
-                           : std::string_view("\\`*[]<>|&~$").find(text[index]) != std::string::npos;
+        text[index] == '_'
+            ? !is_word(index - 1) || !is_word(index + 1)
+            : std::string_view("\\`*[]<>|&~$").find(text[index]) != std::string::npos;
     if (is_special) result += '\\';
     result += text[index];
   }
@@ -27,7 +28,8 @@ void write_table(std::ostream& out, const analysis::Table& whole) {
   const analysis::Table table = without_idle_columns(whole);
   for (const analysis::Column& column : table.columns) out << "| " << column.title << ' ';
   out << "|\n";
-  for (const auto& column : table.columns) out << (column.kind == ColumnKind::kText ? "|---" : "|--:");
+  for (const auto& column : table.columns)
+    out << (column.kind == ColumnKind::kText ? "|---" : "|--:");
   out << "|\n";
   for (const auto& row : table.rows) {
     for (std::size_t column = 0; column < row.size(); ++column) {

@@ -91,11 +91,10 @@ class TextReport {
     std::vector<TextRow> rows = {{"Top ops", "", "Back end", "ms/token", "Share"}};
     for (const TopOps& group : top_ops(totals, kMost)) {
       for (const analysis::OpTotal& op : group.ops) {
-        rows.push_back({&op == group.ops.data() ? group.phase : "", printable(op.op),
-                        printable(op.backend),
-                        op.ms_per_token ? figure(*op.ms_per_token) : figure(op.total_ms) + " in all",
-                        op.percent ? fmt::format("{:.1f}%", *op.percent) : "-",
-                        bar(op.percent.value_or(0))});
+        rows.push_back(
+            {&op == group.ops.data() ? group.phase : "", printable(op.op), printable(op.backend),
+             op.ms_per_token ? figure(*op.ms_per_token) : figure(op.total_ms) + " in all",
+             op.percent ? fmt::format("{:.1f}%", *op.percent) : "-", bar(op.percent.value_or(0))});
       }
     }
     if (rows.size() == 1) return;

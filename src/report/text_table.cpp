@@ -29,7 +29,8 @@ std::vector<std::string> line_up(const std::vector<TextRow>& rows,
   for (const TextRow& row : rows) {
     std::string& line = lines.emplace_back();
     for (std::size_t column = 0; column < row.size(); ++column) {
-      const std::string padding(widths[column] - std::min(widths[column], width_of(row[column])), ' ');
+      const std::string padding(widths[column] - std::min(widths[column], width_of(row[column])),
+                                ' ');
       line += aligns[column] == Align::kLeft ? row[column] + padding : padding + row[column];
       line += "  ";
     }

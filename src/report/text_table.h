@@ -13,7 +13,8 @@ enum class Align { kLeft, kRight };
 using TextRow = std::vector<std::string>;
 
 // One line a row, without trailing spaces.
-std::vector<std::string> line_up(const std::vector<TextRow>& rows, const std::vector<Align>& aligns);
+std::vector<std::string> line_up(const std::vector<TextRow>& rows,
+                                 const std::vector<Align>& aligns);
 
 // The titles, then the rows.
 std::vector<std::string> line_up(const analysis::Table& table);

@@ -76,7 +76,8 @@ class PropertyText {
 
   std::int64_t number(const std::string& key) const {
     const auto found = properties_.find(key);
-    const auto* value = found != properties_.end() ? std::get_if<std::int64_t>(&found->second) : nullptr;
+    const auto* value =
+        found != properties_.end() ? std::get_if<std::int64_t>(&found->second) : nullptr;
     return value != nullptr ? *value : 0;
   }
 
@@ -88,7 +89,8 @@ std::string engine_line(const PropertyText& text) {
   std::string version = text("engine.package");
   if (version.empty()) version = join({text("engine.build", "build "), text("engine.commit")}, " ");
   version = join({version, text("engine.ggml", "ggml ")}, ", ");
-  const std::string engine = join({text("engine.name"), version.empty() ? "" : "(" + version + ")"}, " ");
+  const std::string engine =
+      join({text("engine.name"), version.empty() ? "" : "(" + version + ")"}, " ");
   const std::string processor = text("device.cpu");
   const std::string device = join({processor.empty() ? text("device.architecture") : processor,
                                    text.count("device.usable_cpus", "CPU")},
@@ -98,22 +100,25 @@ std::string engine_line(const PropertyText& text) {
 
 std::string model_line(const PropertyText& text) {
   const auto mebibytes = static_cast<double>(text.number("model.bytes")) / (1 << 20);
-  return join({text("model.file"), join({text("model.description"), text.count("model.layers", "layer"),
-                                         mebibytes > 0 ? figure(mebibytes) + " MiB" : ""},
-                                        ", ")},
-              ": ");
+  return join(
+      {text("model.file"), join({text("model.description"), text.count("model.layers", "layer"),
+                                 mebibytes > 0 ? figure(mebibytes) + " MiB" : ""},
+                                ", ")},
+      ": ");
 }
 
 std::string settings_line(const PropertyText& text) {
   std::string threads = text.count("settings.threads", "thread");
-  if (!threads.empty() && text.number("settings.batch_threads") != text.number("settings.threads")) {
+  if (!threads.empty() &&
+      text.number("settings.batch_threads") != text.number("settings.threads")) {
     threads += text("settings.batch_threads", " (", " for batches)");
   }
-  return join({threads, text("settings.context_size", "context "), text("settings.batch_size", "batch "),
-               text("settings.micro_batch_size", "micro-batch "),
-               text("settings.flash_attention", "flash attention "),
-               join({text("settings.cache_type_k", "K "), text("settings.cache_type_v", "V ")}, ", ")},
-              ", ");
+  return join(
+      {threads, text("settings.context_size", "context "), text("settings.batch_size", "batch "),
+       text("settings.micro_batch_size", "micro-batch "),
+       text("settings.flash_attention", "flash attention "),
+       join({text("settings.cache_type_k", "K "), text("settings.cache_type_v", "V ")}, ", ")},
+      ", ");
 }
 
 }  // namespace
@@ -152,9 +157,9 @@ analysis::Table without_idle_columns(analysis::Table table) {
     }
     const std::string& key = table.columns[column].key;
     const bool is_same = values.size() == 1;
-    const bool says_nothing =
-        is_same && (key == "segment" || *values.begin() == Value() || *values.begin() == Value(0.0) ||
-                    (key == "device" && *values.begin() == Value("CPU")));
+    const bool says_nothing = is_same && (key == "segment" || *values.begin() == Value() ||
+                                          *values.begin() == Value(0.0) ||
+                                          (key == "device" && *values.begin() == Value("CPU")));
     if (!says_nothing) continue;
     table.columns.erase(table.columns.begin() + column);
     for (auto& row : table.rows) row.erase(row.begin() + column);
@@ -185,9 +190,9 @@ std::vector<Headline> headlines(const analysis::Totals& totals) {
                      counted(phase->tokens, "token") + (phase->estimated ? ", estimated" : "")});
   }
   if (const auto& latency = totals.token_latency) {
-    lines.push_back({"Token latency", "p50 " + figure(latency->p50_ms) + " ms",
-                     fmt::format("p95 {} ms, p99 {} ms", figure(latency->p95_ms),
-                                 figure(latency->p99_ms))});
+    lines.push_back(
+        {"Token latency", "p50 " + figure(latency->p50_ms) + " ms",
+         fmt::format("p95 {} ms, p99 {} ms", figure(latency->p95_ms), figure(latency->p99_ms))});
   }
   return lines;
 }
@@ -237,6 +242,9 @@ std::vector<std::string> caveats(const analysis::Summary& summary) {
   std::map<std::string, double> unobserved_ms;
   std::set<std::string> opaque_backends;
   bool estimated = false;
+  for (const auto& reason : summary.unobserved_outside_phases) {
+    unobserved_ms[reason.name] += reason.total_ms;
+  }
   for (const analysis::PhaseTotal& phase : summary.totals.phases) {
     for (const auto& reason : phase.unobserved) unobserved_ms[reason.name] += reason.total_ms;
     estimated = estimated || phase.estimated;
@@ -261,8 +269,9 @@ std::vector<std::string> caveats(const analysis::Summary& summary) {
 }
 
 std::string loss_and_cost_line(const analysis::RecordingFacts& recording) {
-  std::string line = recording.lost_events == 0 ? "No events lost."
-                                                : counted(recording.lost_events, "event") + " lost.";
+  std::string line = recording.lost_events == 0
+                         ? "No events lost."
+                         : counted(recording.lost_events, "event") + " lost.";
   line += " The probe's own cost: about " + figure(recording.probe_cost_ms) + " ms";
   if (recording.probe_cost_percent) {
     line += ", " + figure(*recording.probe_cost_percent) + "% of all phases";
@@ -271,8 +280,11 @@ std::string loss_and_cost_line(const analysis::RecordingFacts& recording) {
 }
 
 std::string why_empty(const analysis::Summary& summary, std::string_view by) {
-  if (!summary.recording.observed_anything) return "Nothing was observed.";
-  if (summary.is_empty()) return "Nothing in the trace passes these filters.";
+  if (summary.is_empty()) {
+    return summary.is_filtered && summary.recording.observed_anything
+               ? "Nothing in the trace passes these filters."
+               : "Nothing was observed.";
+  }
   if (by == "token") return "No token was generated in this part of the trace.";
   if (by == "batch") return "No batch was evaluated in this part of the trace.";
   const auto level = summary.recording.properties.find("recording.level");

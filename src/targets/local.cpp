@@ -126,9 +126,12 @@ RecordOutcome record_locally(const RecordRequest& request, const std::string& ow
 
   const fs::path prefix = own_executable(own_name).parent_path().parent_path();
   std::vector<std::string> words = {prefix / LMPROF_PRIVATE_DIR / "lmprof-recorder",
-                                    "--output", request.output,
-                                    "--level", request.level,
-                                    "--front", std::to_string(ends[1]),
+                                    "--output",
+                                    request.output,
+                                    "--level",
+                                    request.level,
+                                    "--front",
+                                    std::to_string(ends[1]),
                                     "--"};
   words.insert(words.end(), request.command.begin(), request.command.end());
   const SignalHandlers handlers;

@@ -24,9 +24,9 @@ using PhaseId = std::uint64_t;
 using LaunchId = std::uint64_t;
 using Ticks = std::uint64_t;  // on the clock of the event's track
 
-#define LMPROF_FIELDS(Type, ...)                                \
-  auto fields() { return std::tie(__VA_ARGS__); }               \
-  auto fields() const { return std::tie(__VA_ARGS__); }         \
+#define LMPROF_FIELDS(Type, ...)                        \
+  auto fields() { return std::tie(__VA_ARGS__); }       \
+  auto fields() const { return std::tie(__VA_ARGS__); } \
   bool operator==(const Type&) const = default;
 
 // Definitions

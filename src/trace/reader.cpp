@@ -58,8 +58,9 @@ void Reader::skip_to_next_chunk() {
   constexpr std::size_t kWindow = 4096;
   const std::string window = read_at(offset_ + 1, kWindow);
   // Short of a match, stop early enough to find a magic number that the window cuts in two.
-  const std::size_t skipped = 1 + std::min(window.find(view(kChunkMagic)),
-                                           window.size() - std::min(window.size(), kChunkMagic.size()));
+  const std::size_t skipped =
+      1 + std::min(window.find(view(kChunkMagic)),
+                   window.size() - std::min(window.size(), kChunkMagic.size()));
   offset_ += skipped;
   damage_.damaged_bytes += skipped;
 }
@@ -131,11 +132,20 @@ std::optional<Event> Reader::read_record() {
   resolver_.met_unknown = false;
   std::optional<Event> event;
   switch (record) {
-    case Defined<StringId>::kRecord: read_definition<StringId>(payload); break;
-    case Defined<TrackId>::kRecord: read_definition<TrackId>(payload); break;
-    case Defined<KernelId>::kRecord: read_definition<KernelId>(payload); break;
-    case Defined<GraphId>::kRecord: read_definition<GraphId>(payload); break;
-    default: event = read_event(record, payload);
+    case Defined<StringId>::kRecord:
+      read_definition<StringId>(payload);
+      break;
+    case Defined<TrackId>::kRecord:
+      read_definition<TrackId>(payload);
+      break;
+    case Defined<KernelId>::kRecord:
+      read_definition<KernelId>(payload);
+      break;
+    case Defined<GraphId>::kRecord:
+      read_definition<GraphId>(payload);
+      break;
+    default:
+      event = read_event(record, payload);
   }
   if (const auto* run = event ? std::get_if<GraphRun>(&*event) : nullptr) {
     const std::size_t kernels = definitions_[run->graph].kernels.size();

@@ -22,7 +22,7 @@ using Targets = std::array<std::atomic<void*>, kMaxCopies>;
 
 struct Hook {
   std::string_view symbol;
-  abi::Level level;               // the lowest at which it is installed
+  abi::Level level;                  // the lowest at which it is installed
   std::string_view only_calls_from;  // if set, part of the file name of the calling module
   Targets* targets;
   void* (*thunk)(std::size_t copy);

@@ -42,16 +42,35 @@ void Module::read_dynamic(const ElfW(Dyn) * entry) {
     const std::uintptr_t value = entry->d_un.d_ptr;
     const auto* pointer = reinterpret_cast<const void*>(value < base_ ? base_ + value : value);
     switch (entry->d_tag) {
-      case DT_SYMTAB: symbols_ = static_cast<const ElfW(Sym)*>(pointer); break;
-      case DT_STRTAB: strings_ = static_cast<const char*>(pointer); break;
-      case DT_GNU_HASH: gnu_hash_ = static_cast<const std::uint32_t*>(pointer); break;
-      case DT_HASH: sysv_hash_ = static_cast<const std::uint32_t*>(pointer); break;
-      case DT_RELA: data = static_cast<const ElfW(Rela)*>(pointer); break;
-      case DT_JMPREL: calls = static_cast<const ElfW(Rela)*>(pointer); break;
-      case DT_RELASZ: data_count = value / sizeof(ElfW(Rela)); break;
-      case DT_PLTRELSZ: call_count = value / sizeof(ElfW(Rela)); break;
-      case DT_RELACOUNT: relative_count = value; break;
-      default: break;
+      case DT_SYMTAB:
+        symbols_ = static_cast<const ElfW(Sym)*>(pointer);
+        break;
+      case DT_STRTAB:
+        strings_ = static_cast<const char*>(pointer);
+        break;
+      case DT_GNU_HASH:
+        gnu_hash_ = static_cast<const std::uint32_t*>(pointer);
+        break;
+      case DT_HASH:
+        sysv_hash_ = static_cast<const std::uint32_t*>(pointer);
+        break;
+      case DT_RELA:
+        data = static_cast<const ElfW(Rela)*>(pointer);
+        break;
+      case DT_JMPREL:
+        calls = static_cast<const ElfW(Rela)*>(pointer);
+        break;
+      case DT_RELASZ:
+        data_count = value / sizeof(ElfW(Rela));
+        break;
+      case DT_PLTRELSZ:
+        call_count = value / sizeof(ElfW(Rela));
+        break;
+      case DT_RELACOUNT:
+        relative_count = value;
+        break;
+      default:
+        break;
     }
   }
   if (symbols_ == nullptr || strings_ == nullptr) {

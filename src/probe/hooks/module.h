@@ -56,11 +56,9 @@ class Module {
 // Calls visit(module) in load order, until it returns true. The loader unmaps nothing meanwhile.
 template <class Visit>
 void for_each_module(Visit visit) {
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, std::size_t, void* data) {
-        return (*static_cast<Visit*>(data))(Module(*info)) ? 1 : 0;
-      },
-      &visit);
+  dl_iterate_phdr([](dl_phdr_info* info, std::size_t,
+                     void* data) { return (*static_cast<Visit*>(data))(Module(*info)) ? 1 : 0; },
+                  &visit);
 }
 
 // Empty, finding nothing, if no module holds the address.

@@ -21,8 +21,9 @@ constinit StaticName embedding_step{"embedding"};
 
 std::uint64_t hash_shape(const Tensor& tensor) {
   const auto dim = [&](std::size_t axis) { return static_cast<std::uint64_t>(tensor.dims[axis]); };
-  return mix(dim(0) | dim(1) << 32,
-             (dim(2) | dim(3) << 28 | static_cast<std::uint64_t>(tensor.type) << 56) * 0xff51afd7ed558ccd);
+  return mix(
+      dim(0) | dim(1) << 32,
+      (dim(2) | dim(3) << 28 | static_cast<std::uint64_t>(tensor.type) << 56) * 0xff51afd7ed558ccd);
 }
 
 std::uint64_t hash_node(const Tensor& node) {

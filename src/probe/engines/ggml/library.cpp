@@ -40,8 +40,9 @@ void Library::select(const void* function) {
   // The flag came with this function. Before it, no node has the flag and all are computed.
   has_compute_flag_ = module.find("ggml_build_forward_select") != nullptr;
   if (!layout_is_known_) {
-    note("This ggml release has a tensor layout that lmprof doesn't know, so its ops were not "
-         "read. A newer lmprof may know it.");
+    note(
+        "This ggml release has a tensor layout that lmprof doesn't know, so its ops were not "
+        "read. A newer lmprof may know it.");
   }
 }
 

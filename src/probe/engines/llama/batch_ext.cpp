@@ -40,7 +40,8 @@ std::array<Copy, 256> copies;
 
 Copy* find_copy(const BatchExt* batch) {
   for (Copy& copy : copies) {
-    if (copy.batch.load(std::memory_order_relaxed) == batch) return batch != nullptr ? &copy : nullptr;
+    if (copy.batch.load(std::memory_order_relaxed) == batch)
+      return batch != nullptr ? &copy : nullptr;
   }
   return nullptr;
 }

@@ -6,61 +6,104 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
-#include <string_view>
-#include <utility>
 
 #include "probe/runtime/keep_errno.h"
 
 namespace lmprof::probe::llama {
 namespace {
 
-// A list such as "1,16,64" or "1-8".
-bool lists_one(const char* list) {
-  for (const char* item = list; item != nullptr; item = std::strchr(item, ',')) {
-    if (*item == ',') ++item;
-    if (std::strtol(item, nullptr, 10) == 1) return true;
+// Calls visit(value) for each time that one of the two flags is given, or else with `fallback`.
+template <class Visit>
+void for_each_value(std::string_view arguments, std::string_view flag, std::string_view long_flag,
+                    const char* fallback, Visit visit) {
+  bool given = false;
+  for (const char* next = arguments.data(); next < arguments.data() + arguments.size();) {
+    const std::string_view word = next;
+    next += word.size() + 1;
+    if ((word != flag && word != long_flag) || next >= arguments.data() + arguments.size())
+      continue;
+    given = true;
+    visit(next);
   }
-  return false;
+  if (!given && fallback != nullptr) visit(fallback);
 }
 
+// A list such as "1,16,64", in which an item may be a range: "1-4", "0-512+128" or "1-64*2".
 template <class Visit>
-void for_each_option(Visit visit) {
-  const KeepErrno keep_errno;
-  std::array<char, 8192> arguments{};
-  const int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-  if (file < 0) return;
-  const ssize_t size = read(file, arguments.data(), arguments.size() - 2);
-  close(file);
-  for (const char* next = arguments.data(); next < arguments.data() + size;) {
-    const std::string_view flag = next;
-    next += flag.size() + 1;
-    visit(flag, next);
+void for_each_number(const char* list, std::int64_t largest, Visit visit) {
+  char* rest = nullptr;
+  for (const char* item = list;; item = rest + 1) {
+    const std::int64_t first = std::strtol(item, &rest, 10);
+    const std::int64_t last = *rest == '-' ? std::strtol(rest + 1, &rest, 10) : first;
+    const char kind = *rest;
+    const std::int64_t step = kind == '+' || kind == '*' ? std::strtol(rest + 1, &rest, 10) : 1;
+    for (std::int64_t value = first; value >= 0 && value <= std::min(last, largest);) {
+      visit(value);
+      if (step < 1 || step > largest) break;
+      const std::int64_t next = kind == '*' ? value * step : value + step;
+      if (next <= value) break;
+      value = next;
+    }
+    if (*rest != ',') return;
   }
 }
 
 }  // namespace
 
-BenchTest::BenchTest(std::uint32_t requested_context_size)
-    : is_bench_(std::string_view(program_invocation_short_name).starts_with("llama-bench")),
-      length_(requested_context_size) {
-  if (!is_bench_) return;
-  for_each_option([&](std::string_view flag, const char* value) {
-    if ((flag == "-p" || flag == "--n-prompt") && lists_one(value)) has_one_token_prompts_ = true;
-    if (flag == "-pg" && std::strtol(value, nullptr, 10) == 1) {
-      has_one_token_prompts_before_generation_ = true;
-    }
+BenchTest BenchTest::of_this_process(std::uint32_t requested_context_size) {
+  if (!std::string_view(program_invocation_short_name).starts_with("llama-bench")) return {};
+  const KeepErrno keep_errno;
+  std::array<char, 8192> arguments{};
+  const int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+  const ssize_t size = file >= 0 ? read(file, arguments.data(), arguments.size() - 1) : 0;
+  if (file >= 0) close(file);
+  return {{arguments.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))},
+          requested_context_size};
+}
+
+BenchTest::BenchTest(std::string_view arguments, std::int64_t length) : is_bench_(true) {
+  const auto numbers = [&](std::string_view flag, std::string_view long_flag, const char* fallback,
+                           auto visit) {
+    for_each_value(arguments, flag, long_flag, fallback,
+                   [&](const char* list) { for_each_number(list, length, visit); });
+  };
+  numbers("-d", "--n-depth", "0", [&](std::int64_t depth) {
+    const auto consider = [&](std::int64_t prompt, std::int64_t generated) {
+      if (prompt + generated > 0 && depth + prompt + generated == length &&
+          layout_count_ < layouts_.size()) {
+        layouts_[layout_count_++] = {depth, prompt};
+      }
+    };
+    numbers("-p", "--n-prompt", "512", [&](std::int64_t prompt) { consider(prompt, 0); });
+    numbers("-n", "--n-gen", "128", [&](std::int64_t generated) { consider(0, generated); });
+    for_each_value(arguments, "-pg", "-pg", nullptr, [&](const char* pair) {
+      char* rest = nullptr;
+      const std::int64_t prompt = std::strtol(pair, &rest, 10);
+      if (*rest == ',') consider(prompt, std::strtol(rest + 1, nullptr, 10));
+    });
   });
 }
 
-void BenchTest::correct(std::span<Slice> slices, std::uint32_t batch_size) {
-  if (!is_bench_ || slices.size() != 1) return;
-  const bool at_start = std::exchange(at_start_, false);
-  Slice& slice = slices[0];
-  if (!at_start || slice.tokens != 1) return;
-  const bool is_last = static_cast<std::uint32_t>(slice.position) + 1 == length_;
-  // With a batch size of 1, a longer prompt starts the same way.
-  slice.generated = is_last ? !has_one_token_prompts_
-                            : batch_size > 1 && !has_one_token_prompts_before_generation_;
+std::optional<BenchTest::Part> BenchTest::part_of(const Slice& slice,
+                                                  std::uint32_t batch_size) const {
+  if (!is_bench_) return std::nullopt;
+  if (clears_ == 1) return Part::kWarmup;
+  std::optional<Part> agreed;
+  for (const Layout& layout : std::span(layouts_.data(), layout_count_)) {
+    const std::int64_t prompt_end = layout.depth + layout.prompt;
+    const Part part = slice.position < layout.depth ? Part::kDepthFill
+                      : slice.position < prompt_end ? Part::kPrompt
+                                                    : Part::kGeneration;
+    const std::int64_t left = part == Part::kDepthFill ? layout.depth - slice.position
+                              : part == Part::kPrompt  ? prompt_end - slice.position
+                                                       : 1;
+    const bool could_be =
+        slice.tokens == left || (slice.tokens < left && (slice.tokens > 1 || batch_size == 1));
+    if (!could_be) continue;
+    if (agreed && *agreed != part) return std::nullopt;
+    agreed = part;
+  }
+  return agreed;
 }
 
 }  // namespace lmprof::probe::llama

@@ -1,10 +1,13 @@
 // llama-bench neither announces its warm-up nor samples, so its calls alone don't say what they
-// are. Each of its tests makes a context, clears the memory, warms up, and clears it again before
-// every repetition.
+// are: a generation test has no prompt, and its first token looks like a prompt of one token. Each
+// test makes a context of exactly its length, clears the memory, warms up, and clears it again
+// before every repetition. The command line says which tests have that length.
 #pragma once
 
+#include <array>
 #include <cstdint>
-#include <span>
+#include <optional>
+#include <string_view>
 
 #include "probe/engines/llama/sequences.h"
 
@@ -12,26 +15,29 @@ namespace lmprof::probe::llama {
 
 class BenchTest {
  public:
-  BenchTest() = default;
-  // The size asked for is the test's depth, prompt and generated tokens together. Outside
-  // llama-bench the result changes nothing.
-  explicit BenchTest(std::uint32_t requested_context_size);
+  enum class Part { kWarmup, kDepthFill, kPrompt, kGeneration };
 
-  void on_memory_cleared() {
-    ++clears_;
-    at_start_ = true;
-  }
-  bool is_warming_up() const { return is_bench_ && clears_ == 1; }
-  // A generation test has no prompt, so its first token looks like a prompt of one token.
-  void correct(std::span<Slice> slices, std::uint32_t batch_size);
+  // Outside llama-bench, a default one is left: it knows nothing.
+  static BenchTest of_this_process(std::uint32_t requested_context_size);
+
+  BenchTest() = default;
+  // `arguments` are the command's words, each ended by a zero byte.
+  BenchTest(std::string_view arguments, std::int64_t length);
+
+  void on_memory_cleared() { ++clears_; }
+  // Nothing where the tests of this length disagree.
+  std::optional<Part> part_of(const Slice& slice, std::uint32_t batch_size) const;
 
  private:
+  struct Layout {
+    std::int64_t depth;
+    std::int64_t prompt;
+  };
+
   bool is_bench_ = false;
-  bool has_one_token_prompts_ = false;
-  bool has_one_token_prompts_before_generation_ = false;
-  bool at_start_ = false;
-  std::uint32_t length_ = 0;
   std::uint32_t clears_ = 0;
+  std::array<Layout, 16> layouts_{};
+  std::size_t layout_count_ = 0;
 };
 
 }  // namespace lmprof::probe::llama

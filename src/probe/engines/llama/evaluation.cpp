@@ -26,10 +26,20 @@ Position next_position(const Context& context, const Batch& batch) {
 // Some releases announce the warm-up and some don't. All evaluate the same two tokens in it, and
 // the server then tries out the memory with two zeros.
 bool is_warmup(const Context& context, const Batch& batch) {
-  if (context.told_to_warm_up || context.bench_test.is_warming_up()) return true;
+  if (context.told_to_warm_up) return true;
   if (context.has_evaluated || batch.size != 2 || batch.tokens == nullptr) return false;
   const std::array tokens = {batch.tokens[0], batch.tokens[1]};
   return tokens == context.warmup_tokens || tokens == std::array<Token, 2>{0, 0};
+}
+
+StaticName& phase_of(const Context& context, Slice& slice, bool warmup) {
+  static constinit StaticName depth_fill{"depth-fill"};
+  using Part = BenchTest::Part;
+  const std::optional<Part> part = context.bench_test.part_of(slice, context.batch_size);
+  if (part) slice.generated = part == Part::kGeneration;
+  if (part ? part == Part::kWarmup : warmup) return phase_names::warmup;
+  if (part == Part::kDepthFill) return depth_fill;
+  return slice.generated ? phase_names::decode : phase_names::prefill;
 }
 
 std::int32_t on_evaluate(std::int32_t (*real)(EngineContext*, Batch), EngineContext* engine,
@@ -117,7 +127,6 @@ Evaluation::Evaluation(EngineContext* engine, const void* real, const Batch& bat
 
   // Sequences are followed at every level, so that recording can resume at any token.
   const std::span<Slice> slices = context_->sequences.slice(batch, next_position(*context_, batch));
-  context_->bench_test.correct(slices, context_->batch_size);
   const bool warmup = is_warmup(*context_, batch);
   context_->has_evaluated = context_->has_evaluated || !warmup;
   tokens_ = static_cast<std::uint32_t>(batch.size);
@@ -127,9 +136,8 @@ Evaluation::Evaluation(EngineContext* engine, const void* real, const Batch& bat
   std::array<abi::SequenceTokens, kMaxSequences> parts;
   NameId name = 0;
   for (std::size_t index = 0; index < slices.size(); ++index) {
-    const Slice& slice = slices[index];
-    StaticName& kind = slice.generated ? phase_names::decode : phase_names::prefill;
-    const NameId phase = warmup ? phase_names::warmup.id() : kind.id();
+    Slice& slice = slices[index];
+    const NameId phase = phase_of(*context_, slice, warmup).id();
     parts[index] = {slice.sequence, slice.position, slice.tokens, phase};
     name = name == 0 || name == phase ? phase : phase_names::mixed.id();
   }

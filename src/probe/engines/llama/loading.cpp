@@ -78,7 +78,7 @@ EngineContext* on_create_context(EngineContext* (*real)(Model*, Params), Model* 
   Context* context =
       engine != nullptr ? add_context(engine, reinterpret_cast<const void*>(real)) : nullptr;
   if (context == nullptr) return engine;
-  context->bench_test = BenchTest(requested_size);
+  context->bench_test = BenchTest::of_this_process(requested_size);
   record_settings(*context);
   if (last_loaded.model == model) {
     emit(abi::Room::kPhase, now(),

@@ -21,13 +21,14 @@ std::int32_t as_text_phase(const void* frame, NameId name, Id context, Call call
                            CountTokens count_tokens) {
   if (level() == Level::kOff || current_call(frame) != nullptr) return call();
   const Ticks begin = now();
-  const bool in_loop = last_call.name == name && begin - last_call.end < session().ticks_per_ms / 50;
+  const bool in_loop =
+      last_call.name == name && begin - last_call.end < session().ticks_per_ms / 50;
   const abi::PhaseEndRecord* resumed = in_loop ? resume_lingering_phase(name, begin) : nullptr;
   abi::PhaseEndRecord end =
       resumed != nullptr
           ? *resumed
-          : abi::PhaseEndRecord{
-                .phase = begin_phase({.time = begin, .context = context, .name = name})};
+          : abi::PhaseEndRecord{.phase =
+                                    begin_phase({.time = begin, .context = context, .name = name})};
   // These calls are so short that the probe's own work around them would show.
   const Ticks call_begin = now();
   const std::int32_t result = call();

@@ -1,0 +1,13 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+
+add_library(empty_ggml SHARED ${PROJECT_SOURCE_DIR}/tests/fixtures/toy_ggml.cpp)
+target_include_directories(empty_ggml PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
+# As conda-forge builds ggml.
+target_compile_options(empty_ggml PRIVATE -fno-plt)
+
+add_executable(span_cost span_cost.cpp)
+target_link_libraries(span_cost PRIVATE empty_ggml lmprof_probe_core)
+
+add_executable(paired_decode paired_decode.cpp)
+target_link_libraries(paired_decode PRIVATE lmprof_probe_core)

@@ -1,0 +1,47 @@
+"""Phase times against llama.cpp's own counters, and how much of decode the kernels explain."""
+
+import re
+from collections.abc import Iterator
+from statistics import median
+
+from harness import Result, Setup, record
+
+RUNS = 5
+COUNTERS = {"prefill": r"prompt eval time =\s*([\d.]+)", "decode": r":\s+eval time =\s*([\d.]+)"}
+
+
+def agreement(setup: Setup) -> Iterator[Result]:
+    for release, folder in setup.releases.items():
+        program = folder / "llama-completion"
+        command = [program if program.exists() else folder / "llama-cli"]
+        options = ["-p", "Why is the sky blue?", "-n", "32", "-no-cnv", "--ignore-eos"]
+        for threads in (1, 2):
+            runs = [
+                record([*command, "-m", setup.models / "135m.gguf", *options, "-t", threads])
+                for _ in range(RUNS)
+            ]
+            what = f"{release}, 135m, {threads} thread(s)"
+            for phase, pattern in COUNTERS.items():
+                errors = [
+                    100
+                    * (
+                        run.report["phases"][phase]["total_ms"]
+                        / float(re.findall(pattern, run.stderr)[-1])
+                        - 1
+                    )
+                    for run in runs
+                ]
+                figure = f"{median(errors):+.3f}% (runs {min(errors):+.3f} to {max(errors):+.3f})"
+                yield Result(
+                    f"{phase} against the engine, {what}",
+                    figure,
+                    "0.1%",
+                    abs(median(errors)) <= 0.1,
+                )
+
+            decodes = [run.report["phases"]["decode"] for run in runs]
+            shares = [100 * decode["kernels_ms"] / decode["total_ms"] for decode in decodes]
+            figure = f"{median(shares):.2f}% (runs {min(shares):.2f} to {max(shares):.2f})"
+            # Release 5649 builds its graph anew for each token, which is real host work.
+            target = ("99%", median(shares) >= 99) if release != "5649" else ("", True)
+            yield Result(f"kernels' share of decode, {what}", figure, *target)

@@ -1,0 +1,109 @@
+import functools
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT, Llama, Recording, record_command, run
+
+REQUIRED_RELEASES = ["9222", "5649"]
+INSTALLED = dict(
+    entry.split("=", 1) for entry in os.environ.get("LMPROF_TEST_LLAMA", "").split(":") if entry
+)
+
+
+def missing(what):
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"{what} is not installed, and CI needs every engine")
+    pytest.skip(f"{what} is not installed; see scripts/test --help")
+
+
+def release(name):
+    if name not in INSTALLED:
+        missing(f"llama.cpp {name}")
+    return Llama(name, Path(INSTALLED[name]))
+
+
+@pytest.fixture(scope="session", params=list(dict.fromkeys([*REQUIRED_RELEASES, *INSTALLED])))
+def llama(request):
+    return release(request.param)
+
+
+@pytest.fixture(scope="session")
+def recent_llama():
+    return release("9222")
+
+
+@pytest.fixture(scope="session")
+def llama_python():
+    return os.environ.get("LMPROF_TEST_PYTHON") or missing("llama-cpp-python")
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+
+    @functools.cache
+    def make(shape="tiny"):
+        path = folder / f"{shape}.gguf"
+        run(sys.executable, ROOT / "scripts/models/make_model.py", shape, path)
+        return path
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def generate(model):
+    """Makes a command that generates tokens, with whichever engine is installed."""
+
+    def command(count=8, shape="tiny"):
+        if INSTALLED:
+            engine = release(next(iter(INSTALLED)))
+            return engine.completion(model(shape), "-c", 8192, generate=count)
+        python = os.environ.get("LMPROF_TEST_PYTHON") or missing("any engine")
+        return [
+            python,
+            Path(__file__).with_name("python_driver.py"),
+            "generate",
+            model(shape),
+            count,
+        ]
+
+    return command
+
+
+@pytest.fixture
+def record(tmp_path):
+    def record_one(command, level="kernel", **options):
+        trace = tmp_path / "run.lmtrace"
+        return Recording(trace, run(*record_command(trace, command, level), **options))
+
+    return record_one
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts a recording in a process group of its own, and ends what is left of it afterwards."""
+    started = []
+
+    def start_one(command, **options):
+        trace = tmp_path / "run.lmtrace"
+        with (tmp_path / "stdout").open("w") as out, (tmp_path / "stderr").open("w") as err:
+            process = subprocess.Popen(
+                record_command(trace, command),
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                start_new_session=True,
+                **options,
+            )
+        started.append(process)
+        return process, trace
+
+    yield start_one
+    for process in started:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()

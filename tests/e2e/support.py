@@ -1,0 +1,119 @@
+"""Runs lmprof and the engines as a user would."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build/release"
+LMPROF = BUILD / "bin/lmprof"
+FIXTURES = BUILD / "fixtures"
+
+PROMPT = "Why is the sky blue?"  # 32 tokens in the generated vocabulary: just enough for BLAS
+LAYERS = {"tiny": 4, "moe": 5, "135m": 30}
+
+
+def run(*command, check=True, **options):
+    result = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        stdin=None if "input" in options else subprocess.DEVNULL,
+        text=True,
+        errors="surrogateescape",
+        **options,
+    )
+    assert not check or result.returncode == 0, result.stderr[-4000:]
+    return result
+
+
+def report(trace, *options):
+    return json.loads(run(LMPROF, "report", trace, "--format", "json", *options).stdout)
+
+
+@dataclass
+class Recording:
+    trace: Path
+    process: subprocess.CompletedProcess
+
+    def report(self, *options):
+        return report(self.trace, *options)
+
+    def rows(self, by, *options):
+        return self.report("--by", by, *options)["rows"]
+
+    def text(self, *options):
+        return run(LMPROF, "report", self.trace, *options).stdout
+
+
+def record_command(trace, command, level="kernel"):
+    return [str(word) for word in (LMPROF, "record", "-o", trace, "--level", level, "--", *command)]
+
+
+def toy(*steps, library="toy_ggml"):
+    return [FIXTURES / "toy_engine", f"open=lib{library}.so", *steps]
+
+
+def environment(**variables):
+    return {**os.environ, **{name: str(value) for name, value in variables.items()}}
+
+
+def tokens(result):
+    return {name: phase["tokens"] for name, phase in result["phases"].items()}
+
+
+def kernel_count(result, **wanted):
+    return sum(
+        kernel["count"]
+        for kernel in result["kernels"]
+        if all(kernel[key] == value for key, value in wanted.items())
+    )
+
+
+def assert_adds_up(result):
+    parts = ("kernels_ms", "transfers_ms", "device_idle_ms", "host_ms", "unobserved_ms")
+    assert result["phases"]
+    for name, phase in result["phases"].items():
+        assert abs(sum(phase[part] for part in parts) - phase["total_ms"]) < 1e-6, name
+        assert all(phase[part] >= 0 for part in parts), name
+        kernels = sum(k["total_ms"] for k in result["kernels"] if k["phase"] == name)
+        assert kernels - phase["overlap_ms"] <= phase["total_ms"] + 1e-6, name
+
+
+def engine_counters(log):
+    """The engine's own (milliseconds, tokens) for prefill and decode."""
+    pattern = r"time =\s*([\d.]+) ms /\s*(\d+)"
+    prefill = re.findall("prompt eval " + pattern, log)[-1]
+    decode = re.findall(r":\s+eval " + pattern, log)[-1]
+    return {
+        "prefill": (float(prefill[0]), int(prefill[1])),
+        "decode": (float(decode[0]), int(decode[1])),
+    }
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value
+
+
+@dataclass(frozen=True)
+class Llama:
+    """The programs of one llama.cpp release."""
+
+    name: str
+    folder: Path
+
+    def completion(self, model, *options, prompt=PROMPT, generate=8, threads=1):
+        program = self.folder / "llama-completion"
+        if not program.exists():
+            program = self.folder / "llama-cli"
+        return [
+            *(program, "-m", model, "-p", prompt, "-n", generate, "-t", threads),
+            *("-no-cnv", "--ignore-eos", "--seed", 1, "-ngl", 0, *options),
+        ]

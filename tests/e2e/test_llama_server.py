@@ -1,0 +1,77 @@
+import json
+import os
+import signal
+import socket
+import urllib.error
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+from support import assert_adds_up, kernel_count, report, tokens, wait_until
+
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+KEY = "sk-not-for-the-trace"
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def request(port, path, body=None):
+    data = json.dumps(body).encode() if body else None
+    headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
+    call = urllib.request.Request(f"http://127.0.0.1:{port}{path}", data, headers)
+    return OPENER.open(call, timeout=200)
+
+
+def is_ready(port):
+    try:
+        return request(port, "/health").status == 200
+    except (urllib.error.URLError, ConnectionError):
+        return False
+
+
+def completion(prompt, count, **more):
+    # Byte tokens are banned, since the server refuses to return broken UTF-8.
+    bias = [[token, False] for token in range(259)]
+    return {"prompt": prompt, "n_predict": count, "ignore_eos": True, "logit_bias": bias, **more}
+
+
+def test_two_requests_at_once_and_a_cached_prompt(llama, model, start, tmp_path):
+    port = free_port()
+    server, trace = start(
+        [
+            *(llama.folder / "llama-server", "-m", model(), "-t", 1, "-ngl", 0, "-np", 2),
+            *("-c", 4096, "--host", "127.0.0.1", "--port", port, "--api-key", KEY),
+        ]
+    )
+    wait_until(lambda: is_ready(port))
+
+    def second_request():
+        return json.load(request(port, "/completion", completion("Another prompt", 20, id_slot=1)))
+
+    with request(port, "/completion", completion("First", 1500, stream=True, id_slot=0)) as stream:
+        stream.readline()  # it is generating now
+        with ThreadPoolExecutor() as pool:
+            second = pool.submit(second_request)
+            first = json.loads(stream.read().strip().split(b"data: ")[-1])
+    answers = [first, second.result(), second_request()]
+    assert answers[2]["timings"]["prompt_n"] == 1  # the rest came from the cache
+
+    os.killpg(server.pid, signal.SIGINT)
+    assert server.wait(timeout=60) == 0
+    assert "First token" in (tmp_path / "stderr").read_text(errors="replace")
+
+    result = report(trace)
+    generated = sum(answer["timings"]["predicted_n"] for answer in answers)
+    assert result["complete"]
+    assert tokens(result)["prefill"] == sum(answer["timings"]["prompt_n"] for answer in answers)
+    assert tokens(result)["sampling"] == generated == 1540
+    assert tokens(result)["decode"] == generated - 3
+    assert result["first_token"]["count"] == 3
+    assert result["phases"]["prefill"]["estimated"]
+    assert kernel_count(result, phase="mixed") > 0
+    assert max(row["sequences"] for row in report(trace, "--by", "batch")["rows"]) == 2
+    assert KEY not in json.dumps(result)
+    assert_adds_up(result)

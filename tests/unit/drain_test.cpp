@@ -1,0 +1,186 @@
+// From a ring to the file, with the test in the probe's place.
+#include "record/drain.h"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "unit/scratch_trace.h"
+
+namespace lmprof::record {
+namespace {
+
+using abi::Room;
+using abi::Tag;
+using ::testing::ElementsAre;
+using testing::only;
+
+class DrainTest : public ::testing::Test {
+ protected:
+  abi::RingWriter claim(std::size_t index) {
+    abi::RingControl& control = session.header().rings[index];
+    control.pid = getpid();
+    abi::RingWriter ring(control, session.ring_words(index));
+    ring.write(Room::kPhase, start, abi::ThreadRecord{getpid(), static_cast<int>(index)});
+    return ring;
+  }
+
+  abi::NameId name(std::string_view text) {
+    const auto length = static_cast<std::uint32_t>(text.size());
+    const abi::NameId id = session.header().name_bytes.fetch_add(4 + length);
+    char* entry = reinterpret_cast<char*>(&session.header()) + abi::kHeaderBytes + id;
+    std::memcpy(entry, &length, 4);
+    std::copy(text.begin(), text.end(), entry + 4);
+    return id;
+  }
+
+  // Nodes 0, 1 and 3 do work. Node 2 is a view.
+  void describe(abi::RingWriter& ring) {
+    const std::array<abi::NodeInfo, 3> nodes = {{{0, name("norm"), name("RMS_NORM"), 0, 0},
+                                                 {1, name("attn_norm"), name("MUL"), 0, 0},
+                                                 {3, name("q"), name("MUL_MAT"), 0, 0}}};
+    ring.write(Room::kPhase, start + 1, abi::GraphRecord{kGraph}, std::as_bytes(std::span(nodes)));
+  }
+
+  void begin_lane(abi::RingWriter& ring, std::uint32_t lane, std::uint32_t lanes) const {
+    ring.write(Room::kKernel, start + 2,
+               abi::LaneBeginRecord{.graph = kGraph, .lane = lane, .lanes = lanes});
+  }
+
+  void stamp(abi::RingWriter& ring, Tag tag, abi::Ticks time, std::uint32_t node = 0) const {
+    ring.stamp(abi::make_stamp(tag, start + time, node));
+  }
+
+  std::vector<trace::Event> finish() {
+    drain.finish();
+    trace.writer.flush();
+    reader = std::make_unique<trace::Reader>(trace.file.path());
+    return testing::read_all(*reader);
+  }
+
+  const std::string& text(trace::StringId id) const { return reader->definitions()[id]; }
+
+  std::vector<std::string> ops_of(const trace::GraphRun& run) const {
+    const trace::Definitions& defined = reader->definitions();
+    std::vector<std::string> ops;
+    for (const trace::KernelId id : defined[run.graph].kernels) ops.push_back(text(defined[id].op));
+    return ops;
+  }
+
+  static constexpr std::uint64_t kGraph = 99;
+  ProbeClock clock;
+  abi::Ticks start = clock.now();
+  SharedSession session{abi::Level::kKernel, clock};
+  testing::ScratchTrace trace;
+  Drain drain{session, clock, trace.writer};
+  std::unique_ptr<trace::Reader> reader;
+};
+
+TEST_F(DrainTest, SkippedNodesAreFusedAndViewsAreGaps) {
+  abi::RingWriter ring = claim(0);
+  describe(ring);
+  begin_lane(ring, 0, 1);
+  stamp(ring, Tag::kNodeStart, 10, 0);
+  stamp(ring, Tag::kNodeStart, 30, 2);
+  stamp(ring, Tag::kNodeStart, 35, 3);
+  ring.write(Room::kClosing, start + 100, abi::LaneEndRecord{start + 100});
+
+  const auto runs = only<trace::GraphRun>(finish());
+  ASSERT_EQ(runs.size(), 1);
+  EXPECT_THAT(ops_of(runs[0]), ElementsAre("RMS_NORM+MUL", "", "MUL_MAT"));
+  EXPECT_THAT(runs[0].durations, ElementsAre(20, 5, 65));
+  const trace::Definitions& defined = reader->definitions();
+  EXPECT_EQ(text(defined[defined[runs[0].graph].kernels[0]].name), "attn_norm");
+}
+
+TEST_F(DrainTest, AWorkersLaneFindsItsGraphInALaterRingAndAddsUpItsWaits) {
+  abi::RingWriter worker = claim(0);
+  abi::RingWriter launcher = claim(1);
+  describe(launcher);
+  begin_lane(worker, 1, 2);
+  stamp(worker, Tag::kNodeStart, 10, 0);
+  stamp(worker, Tag::kWaitBegin, 20);
+  stamp(worker, Tag::kWaitEnd, 23);
+  stamp(worker, Tag::kNodeStart, 23, 3);
+  for (const abi::Ticks time : {30, 50}) {
+    stamp(worker, Tag::kWaitBegin, time);
+    stamp(worker, Tag::kWaitEnd, time + 4);
+  }
+
+  const auto runs = only<trace::GraphRun>(finish());
+  ASSERT_EQ(runs.size(), 1);
+  EXPECT_THAT(runs[0].durations, ElementsAre(13, 31));
+  EXPECT_THAT(runs[0].waits, ElementsAre(3, 8));
+}
+
+TEST_F(DrainTest, ANodeThatWasRunningAtACrashIsLeftOut) {
+  abi::RingWriter ring = claim(0);
+  describe(ring);
+  begin_lane(ring, 0, 1);
+  stamp(ring, Tag::kNodeStart, 10, 0);
+  stamp(ring, Tag::kNodeStart, 30, 1);
+  const auto runs = only<trace::GraphRun>(finish());
+  ASSERT_EQ(runs.size(), 1);
+  EXPECT_THAT(ops_of(runs[0]), ElementsAre("RMS_NORM"));
+}
+
+TEST_F(DrainTest, DeviceWorkCountersAndAttachmentsReachTheFile) {
+  abi::RingWriter ring = claim(0);
+  const auto put = [&](const auto& record, std::string_view rest = {}) {
+    ring.write(Room::kPhase, start, record, std::as_bytes(std::span(rest)));
+  };
+  put(abi::QueueRecord{.queue = 5, .clock = 6, .name = name("queue")});
+  put(abi::ClockRecord{.ticks = 1000, .host_ns = clock.origin_ns() + 50, .clock = 6});
+  put(abi::LaunchRecord{start, start + 3, 77, 0, name("enqueue")});
+  put(abi::KernelRecord{.begin = 1100,
+                        .end = 1130,
+                        .queued = 1060,
+                        .launch = 77,
+                        .queue = 5,
+                        .name = name("gemm"),
+                        .global_size = {64, 2}});
+  put(abi::TransferRecord{.begin = 1130, .end = 1140, .bytes = 9, .queue = 5});
+  put(abi::SpanRecord{start, start + 8, 0, name("step_1"), abi::SpanKind::kMarker});
+  put(abi::CounterRecord{start, 2.5, name("load"), name("%")});
+  put(abi::AttachmentRecord{name("profile"), name("json")}, "eleven byte");
+
+  const std::vector<trace::Event> events = finish();
+  const trace::KernelSpan kernel = only<trace::KernelSpan>(events).at(0);
+  EXPECT_EQ(reader->definitions()[kernel.track].kind, trace::TrackKind::kQueue);
+  EXPECT_EQ(reader->to_ns(kernel.track, kernel.begin), 150);
+  EXPECT_EQ(kernel.queued_before, 40);
+  EXPECT_THAT(reader->definitions()[kernel.kernel].global_size, ElementsAre(64, 2));
+  EXPECT_EQ(only<trace::Launch>(events).at(0).launch, kernel.launch);
+  EXPECT_EQ(only<trace::Transfer>(events).at(0).track, kernel.track);
+  EXPECT_EQ(text(only<trace::Span>(events).at(0).name), "step_1");
+  EXPECT_EQ(only<trace::Counter>(events).at(0).value, 2.5);
+  EXPECT_EQ(only<trace::Attachment>(events).at(0).bytes, "eleven byte");
+}
+
+TEST_F(DrainTest, LossesAreCountedOnce) {
+  abi::RingWriter ring = claim(0);
+  ring.count_lost_kernels(5);
+  drain.round();
+  ring.count_lost_kernels(2);
+  ring.count_lost_record();
+  finish();
+  EXPECT_EQ(trace.summarize().recording.lost_events, 8);
+}
+
+TEST_F(DrainTest, AScribbledRingIsReportedAndSparesTheOthers) {
+  abi::RingWriter victim = claim(0);
+  std::mt19937_64 random(1);
+  for (int word = 0; word < 20'000; ++word) {
+    const auto kind = static_cast<abi::RecordKind>(random() % 18);
+    victim.stamp(word % 9 == 0 ? abi::make_header(kind, random() % 200)
+                               : random() >> (random() % 64));
+  }
+  claim(1).write(Room::kPhase, start, abi::NoteRecord{name("intact")});
+  finish();
+  const analysis::RecordingFacts facts = trace.summarize().recording;
+  EXPECT_GT(facts.lost_events, 0);
+  EXPECT_THAT(facts.notes, ::testing::Contains("intact"));
+}
+
+}  // namespace
+}  // namespace lmprof::record

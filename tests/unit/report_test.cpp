@@ -1,0 +1,70 @@
+#include "report/report.h"
+
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+#include <sstream>
+
+#include "export/export.h"
+#include "report/wording.h"
+#include "unit/scratch_trace.h"
+
+namespace lmprof::report {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+std::string report_on_kernel_named(const std::string& name, std::string_view format) {
+  testing::ScratchTrace trace;
+  trace.span(trace.phase("decode", 0, 1000, {{"decode"}}), name, 0, 500);
+  std::ostringstream out;
+  write_report(out, format, trace.summarize(), {.by = "kernel"});
+  return out.str();
+}
+
+TEST(Report, NamesStayText) {
+  EXPECT_THAT(report_on_kernel_named("a\x1b[2J\xc2\x9b", "text"), HasSubstr("a?[2J??"));
+  EXPECT_THAT(report_on_kernel_named("a|<b>_c", "md"), HasSubstr(R"(a\|\<b\>\_c)"));
+  EXPECT_THAT(report_on_kernel_named("=cmd(\"a\",b)", "csv"), HasSubstr(R"x("'=cmd(""a"",b)")x"));
+  const auto json = nlohmann::json::parse(report_on_kernel_named("é\xff", "json"));
+  EXPECT_EQ(json["kernels"][0]["name"], "é\ufffd");
+}
+
+TEST(Report, AnEmptyTraceGivesNoTable) {
+  testing::ScratchTrace trace;
+  for (const char* format : {"text", "md"}) {
+    std::ostringstream out;
+    write_report(out, format, trace.summarize(), {});
+    EXPECT_THAT(out.str(), HasSubstr("Nothing was observed"));
+    EXPECT_THAT(out.str(), Not(HasSubstr("Total ms")));
+  }
+}
+
+TEST(Report, ATimeTooShortToPrintIsNotShownAsZero) {
+  EXPECT_EQ(figure(0.0001), "<0.001");
+  EXPECT_EQ(figure(1234.56), "1234.6");
+}
+
+TEST(ChromeExport, LinksALaunchToItsKernelAndKeepsCounters) {
+  testing::ScratchTrace trace;
+  const trace::TrackId queue = trace.writer.intern(trace::Track{trace::TrackKind::kQueue, 0, 7, 1});
+  trace.writer.write(trace::Launch{trace.thread, trace.writer.intern("enqueue"), 0, 5, 1000, 500});
+  trace.writer.write(trace::KernelSpan{queue, trace.kernel("gemm"), 0, 5, 4000, 2500});
+  trace.writer.write(trace::Counter{trace.thread, trace.writer.intern("load"), {}, 0, 0.5});
+  trace.writer.flush();
+  trace::Reader reader(trace.file.path());
+  std::ostringstream out;
+  analysis::play_timeline(reader, *exporters::make_chrome_sink(out));
+
+  std::map<std::string, nlohmann::json> last_of_kind;
+  const auto exported = nlohmann::json::parse(out.str());
+  for (const auto& event : exported["traceEvents"]) last_of_kind[event["ph"]] = event;
+  EXPECT_EQ(last_of_kind["X"]["dur"], 2.5);
+  EXPECT_EQ(last_of_kind["s"]["id"], last_of_kind["f"]["id"]);
+  EXPECT_NE(last_of_kind["s"]["tid"], last_of_kind["f"]["tid"]);
+  EXPECT_EQ(last_of_kind["C"]["args"]["value"], 0.5);
+}
+
+}  // namespace
+}  // namespace lmprof::report

@@ -1,0 +1,250 @@
+#include <gmock/gmock.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <limits>
+#include <set>
+
+#include "unit/scratch_trace.h"
+
+namespace lmprof::trace {
+namespace {
+
+using ::testing::HasSubstr;
+using testing::only;
+using testing::read_all;
+using testing::ScratchFile;
+using ::testing::ThrowsMessage;
+
+// Ids differ between writer and reader, so events are compared by what their ids stand for.
+template <class T>
+std::string spelled_out(const T& value, const Definitions& defined) {
+  std::string text;
+  if constexpr (DefinitionId<T>) {
+    text = spelled_out(defined[value], defined);
+  } else if constexpr (HasFields<T>) {
+    std::apply([&](const auto&... field) { ((text += spelled_out(field, defined)), ...); },
+               value.fields());
+  } else if constexpr (kIsList<T>) {
+    for (const auto& item : value) text += spelled_out(item, defined);
+  } else if constexpr (std::is_enum_v<T>) {
+    text = std::to_string(static_cast<int>(value));
+  } else {
+    text = ::testing::PrintToString(value);
+  }
+  return "(" + text + ")";
+}
+
+std::vector<std::string> spelled_out(const std::vector<Event>& events, const Definitions& defined) {
+  std::vector<std::string> lines;
+  lines.reserve(events.size());
+  for (const Event& event : events) {
+    lines.push_back(std::visit(
+        [&](const auto& value) {
+          return std::to_string(value.kRecord) + spelled_out(value, defined);
+        },
+        event));
+  }
+  return lines;
+}
+
+std::vector<Event> one_of_each(Writer& writer) {
+  const auto text = [&](std::string_view value) { return writer.intern(value); };
+  const TrackId thread = writer.intern(Track{TrackKind::kThread, 1, 10, 11, text("p"), text("t")});
+  const TrackId other_process = writer.intern(Track{TrackKind::kThread, 1, 20, 20, text("child")});
+  const TrackId queue = writer.intern(Track{TrackKind::kQueue, 2, 10, 1, text("p"), text("queue")});
+  const TrackId sensor = writer.intern(Track{.kind = TrackKind::kSensor, .name = text("battery")});
+  const KernelId node = writer.intern(Kernel{text("ffn_up"),
+                                             text("MUL_MAT"),
+                                             3,
+                                             text("CPU"),
+                                             text("BLAS"),
+                                             text("step"),
+                                             false,
+                                             {text("f32"), {5, 6}},
+                                             {{text("q4_0"), {7}}}});
+  const KernelId shader = writer.intern(Kernel{.name = text("gemm"),
+                                               .device = text("GPU"),
+                                               .opaque = true,
+                                               .global_size = {64, 2, 1},
+                                               .local_size = {8}});
+  const GraphId graph = writer.intern(Graph{{node, KernelId{}, node}});
+  constexpr auto kHuge = std::numeric_limits<std::uint64_t>::max();
+  return {
+      RecordingBegin{-5, kHuge, {text("prog"), text("***")}},
+      ClockSnapshot{2, 1000, -40, 3},
+      Property{9, text("settings.threads"), {}, std::numeric_limits<std::int64_t>::min()},
+      Note{text(std::string("nul\0 and \xff", 10))},
+      Loss{text("why"), 12},
+      ProbeCost{thread, 77},
+      PhaseBegin{4,
+                 thread,
+                 100,
+                 text("made up"),
+                 9,
+                 PhaseDetail::kKernels,
+                 {{0, -1, 5, text("prefill")}, {3, 40, 1, text("decode")}}},
+      GraphRun{thread, graph, 4, 1, true, 101, {1, 200, 70000}, {0, 0, 9}},
+      Launch{thread, text("enqueue"), 4, kHuge, 102, 3},
+      PhaseEnd{4, other_process, 900, 5, 6, 2, true},
+      KernelSpan{queue, shader, 4, kHuge, 2000, 30, 8, 4},
+      Transfer{queue, text("read"), 4, 6, 2030, 10, 1ULL << 40},
+      Span{other_process, SpanKind::kMarker, text("step_7"), 0, 5, 50},
+      Counter{sensor, text("power"), text("W"), 33, -1.0 / 3},
+      Attachment{thread, text("profile"), text("chrome-json"), std::string("[\0]", 3)},
+      RecordingEnd{1234, 137, 9},
+  };
+}
+
+class TraceCodec : public ::testing::TestWithParam<Codec> {};
+INSTANTIATE_TEST_SUITE_P(All, TraceCodec, ::testing::Values(Codec::kNone, Codec::kZstd));
+
+TEST_P(TraceCodec, EveryKindOfEventComesBackAsWritten) {
+  const ScratchFile file;
+  Writer writer(file.descriptor(), GetParam());
+  const std::vector<Event> events = one_of_each(writer);
+  std::set<std::size_t> kinds;
+  for (const Event& event : events) {
+    writer.write(event);
+    kinds.insert(event.index());
+  }
+  writer.flush();
+  ASSERT_EQ(kinds.size(), std::variant_size_v<Event>);
+
+  Reader reader(file.path());
+  const std::vector<Event> read = read_all(reader);
+  EXPECT_EQ(spelled_out(read, reader.definitions()), spelled_out(events, writer.definitions()));
+}
+
+// Three chunks, each with one span that needs the same definitions and clock.
+struct ThreeChunks {
+  ScratchFile file;
+  std::vector<std::size_t> ends;
+
+  ThreeChunks() {
+    Writer writer(file.descriptor());
+    const TrackId track = writer.intern(Track{.clock = 1});
+    writer.write(ClockSnapshot{1, 0, 0});
+    writer.write(ClockSnapshot{1, 1000, 500});
+    for (Ticks number = 1; number <= 3; ++number) {
+      writer.write(Span{track, SpanKind::kMarker, writer.intern("name"), 0, number * 100});
+      writer.flush();
+      ends.push_back(file.bytes().size());
+    }
+  }
+};
+
+TEST(TraceFile, EveryPrefixGivesItsWholeChunks) {
+  const ThreeChunks trace;
+  const std::string bytes = trace.file.bytes();
+  for (std::size_t size = 1; size <= bytes.size(); ++size) {
+    trace.file.replace(bytes.substr(0, size));
+    Reader reader(trace.file.path());
+    const auto whole = std::count_if(trace.ends.begin(), trace.ends.end(),
+                                     [&](std::size_t end) { return end <= size; });
+    ASSERT_EQ(only<Span>(read_all(reader)).size(), whole) << size;
+  }
+}
+
+TEST(TraceFile, ADamagedByteCostsOnlyItsChunk) {
+  const ThreeChunks trace;
+  const std::string bytes = trace.file.bytes();
+  for (std::size_t place = sizeof(FileHeader); place < trace.ends[0]; ++place) {
+    std::string damaged = bytes;
+    damaged[place] = static_cast<char>(damaged[place] ^ 0x10);
+    trace.file.replace(damaged);
+    Reader reader(trace.file.path());
+    const std::vector<Span> spans = only<Span>(read_all(reader));
+    ASSERT_EQ(spans.size(), 2) << place;
+    EXPECT_EQ(reader.definitions()[spans[0].name], "name");
+    EXPECT_EQ(reader.to_ns(spans[0].track, spans[0].begin), 100);
+    EXPECT_GT(reader.damage().damaged_bytes, 0);
+  }
+}
+
+TEST(TraceFile, AReaderFollowsAGrowingFile) {
+  const ThreeChunks trace;
+  const std::string bytes = trace.file.bytes();
+  trace.file.replace(bytes.substr(0, trace.ends[1] - 3));
+  Reader reader(trace.file.path());
+  EXPECT_EQ(only<Span>(read_all(reader)).size(), 1);
+  trace.file.replace(bytes);
+  EXPECT_EQ(only<Span>(read_all(reader)).size(), 2);
+  EXPECT_EQ(reader.damage().damaged_bytes, 0);
+}
+
+TEST(TraceFile, UnknownChunksRecordsAndFieldsAreSkipped) {
+  const ScratchFile file;
+  const Writer writer(file.descriptor());
+  const std::string unknown_record("\x63\x02zz", 4);
+  const std::string longer_end("\x11\x05\x07\x02\x00zz", 7);
+  const std::string shorter_end("\x11\x01\x08", 3);
+  file.replace(file.bytes() + pack_chunk("\xff\xff", Codec::kNone, static_cast<ChunkKind>(99)) +
+               pack_chunk(unknown_record + longer_end + shorter_end, Codec::kNone));
+  Reader reader(file.path());
+  EXPECT_EQ(read_all(reader), (std::vector<Event>{RecordingEnd{7, 1, 0}, RecordingEnd{8, 0, 0}}));
+  EXPECT_EQ(reader.damage().damaged_records + reader.damage().damaged_bytes, 0);
+}
+
+TEST(TraceFile, ARecordThatRefersToNothingIsDamage) {
+  const ScratchFile file;
+  const Writer writer(file.descriptor());
+  file.replace(file.bytes() + pack_chunk("\x14\x01\x2a", Codec::kNone));
+  Reader reader(file.path());
+  EXPECT_TRUE(read_all(reader).empty());
+  EXPECT_EQ(reader.damage().damaged_records, 1);
+}
+
+TEST(TraceFile, OtherFilesAreRefusedWithTheCause) {
+  const ScratchFile file;
+  const auto open = [&] { const Reader reader(file.path()); };
+  EXPECT_THAT(open, ThrowsMessage<TraceError>(HasSubstr("empty")));
+  file.replace("GGUF and so on");
+  EXPECT_THAT(open, ThrowsMessage<TraceError>(HasSubstr("not an lmprof trace")));
+  const FileHeader newer{.version = kFormatVersion + 1};
+  file.replace({reinterpret_cast<const char*>(&newer), sizeof(newer)});
+  EXPECT_THAT(open, ThrowsMessage<TraceError>(HasSubstr("newer")));
+}
+
+TEST(TraceFile, AFullDiskLosesEventsAndCountsThemButKeepsTheSetup) {
+  const ScratchFile file;
+  Writer writer(file.descriptor());
+  rlimit normal{};
+  getrlimit(RLIMIT_FSIZE, &normal);
+  const rlimit tight{sizeof(FileHeader) + 5, normal.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &tight);
+  writer.write(Property{.key = writer.intern("kept")});
+  writer.write(Span{.name = writer.intern("name")});
+  writer.write(Span{.name = writer.intern("name")});
+  writer.flush();
+  setrlimit(RLIMIT_FSIZE, &normal);
+  std::signal(SIGXFSZ, handler);
+  writer.write(Span{.name = writer.intern("name")});
+  writer.flush();
+
+  Reader reader(file.path());
+  const std::vector<Event> events = read_all(reader);
+  EXPECT_EQ(only<Span>(events).size(), 1);
+  EXPECT_EQ(only<Property>(events).size(), 1);
+  EXPECT_EQ(reader.damage().unwritten_events, 2);
+  EXPECT_EQ(reader.damage().damaged_bytes, 0);
+}
+
+TEST(Crc32, GivesTheStandardCheckValue) { EXPECT_EQ(crc32("123456789"), 0xcbf43926); }
+
+TEST(Clocks, FollowDriftBetweenSnapshotsAndExtendBeyondThem) {
+  Clocks clocks;
+  clocks.add({1, 1000, 0});
+  clocks.add({1, 3000, 1000});
+  clocks.add({1, 1000, 0});
+  clocks.add({1, 4000, 2000});
+  EXPECT_EQ(clocks.to_ns(1, 0), -500);
+  EXPECT_EQ(clocks.to_ns(1, 2000), 500);
+  EXPECT_EQ(clocks.to_ns(1, 3500), 1500);
+  EXPECT_EQ(clocks.to_ns(1, 5000), 3000);
+  EXPECT_EQ(clocks.to_ns(0, 42), 42);
+}
+
+}  // namespace
+}  // namespace lmprof::trace
