@@ -2,11 +2,17 @@
 //
 // The low two bits of a word say what it is:
 //   a record   [payload bytes : 48][kind : 14][0], then the time that orders it, then the payload
-//   a stamp    [ticks : 42][node : 20][tag], the whole cost of timing a node of a described graph
+//   a stamp    [ticks : 42][value : 20][tag], the whole cost of timing a node of a described graph
+//
+// The memory is cut into segments, and the writer always moves on to the first one that is free.
+// The first touch of a page costs as much as hundreds of stamps, so a ring that is drained in time
+// stays in its first few segments, and one that isn't still has all of them.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -18,17 +24,24 @@ namespace lmprof::abi {
 
 using Word = std::uint64_t;
 
-enum class Tag : Word { kRecord, kNodeStart, kWaitBegin, kWaitEnd };
+enum class Tag : Word {
+  kRecord,
+  kNodeStart,  // its value is the node's index
+  kWaitBegin,  // only before a wait that is too long for a value
+  kWaitEnd,    // its value is the wait's ticks, unless a kWaitBegin comes before it
+};
 
 inline constexpr unsigned kStampTicksShift = 22;
-inline constexpr std::uint32_t kMaxNodes = 1U << 20;
+inline constexpr std::uint32_t kStampValues = 1U << 20;
+inline constexpr std::uint32_t kMaxNodes = kStampValues;
+inline constexpr std::size_t kSegments = 64;
 inline constexpr std::size_t kRecordHeaderWords = 2;
 
 constexpr Tag tag_of(Word word) { return static_cast<Tag>(word & 3); }
-constexpr Word make_stamp(Tag tag, Ticks ticks, std::uint32_t node = 0) {
-  return ticks << kStampTicksShift | Word{node} << 2 | static_cast<Word>(tag);
+constexpr Word make_stamp(Tag tag, Ticks ticks, std::uint32_t value = 0) {
+  return ticks << kStampTicksShift | Word{value} << 2 | static_cast<Word>(tag);
 }
-constexpr std::uint32_t stamp_node(Word stamp) { return (stamp >> 2) & (kMaxNodes - 1); }
+constexpr std::uint32_t stamp_value(Word stamp) { return (stamp >> 2) & (kStampValues - 1); }
 // Restores the high bits from an earlier time, which may be up to 2^42 ticks (15 minutes at 5 GHz)
 // old. A stamp a little before it, as after a move to another core, counts as no time passed.
 constexpr Ticks stamp_ticks(Word stamp, Ticks earlier) {
@@ -49,9 +62,15 @@ struct RingControl {
   alignas(128) std::atomic<std::uint64_t> head;
   std::atomic<std::uint64_t> lost_kernels;
   std::atomic<std::uint64_t> lost_records;
+  // Where each of the last segments that were written lies in memory.
+  std::array<std::atomic<std::uint8_t>, kSegments> places;
   alignas(128) std::atomic<std::uint64_t> tail;
   std::atomic<Id> owner;  // the process that claimed the ring; none while it is free
   std::atomic<std::int32_t> pid;
+
+  std::size_t place_of(std::uint64_t segment) const {
+    return places[segment % kSegments].load(std::memory_order_relaxed) % kSegments;
+  }
 };
 
 // How much of the ring an event may use. As the ring fills, kernels go first and the ends of
@@ -61,17 +80,14 @@ enum class Room { kKernel, kDescription, kPhase, kClosing };
 class RingWriter {
  public:
   RingWriter() = default;
-  // The size of `words` is a power of two.
+  // The ring must be empty and at position 0. The size of `words` is a power of two.
   RingWriter(RingControl& control, std::span<Word> words)
-      : control_(&control),
-        words_(words.data()),
-        mask_(words.size() - 1),
-        head_(control.head.load(std::memory_order_relaxed)) {}
+      : control_(&control), words_(words.data()), segment_words_(words.size() / kSegments) {}
 
   bool has_room(Room room, std::size_t words) {
     const std::uint64_t needed = head_ + words + reserved(room);
     // Reading the recorder's cache line only when the old value isn't enough keeps it cheap.
-    if (needed > limit_) limit_ = control_->tail.load(std::memory_order_acquire) + mask_ + 1;
+    if (needed > limit_) limit_ = (oldest_unread_segment() + kSegments) * segment_words_;
     return needed <= limit_;
   }
 
@@ -134,7 +150,7 @@ class RingWriter {
 
  private:
   std::size_t reserved(Room room) const {
-    const std::size_t size = mask_ + 1;
+    const std::size_t size = segment_words_ * kSegments;
     switch (room) {
       case Room::kKernel:
         return size / 2;
@@ -148,11 +164,36 @@ class RingWriter {
     return 0;
   }
 
-  void put(Word word) { words_[head_++ & mask_] = word; }
+  std::uint64_t oldest_unread_segment() const {
+    return control_->tail.load(std::memory_order_acquire) >> std::countr_zero(segment_words_);
+  }
+
+  void put(Word word) {
+    if (next_ == segment_end_) [[unlikely]] {
+      enter_free_segment();
+    }
+    *next_++ = word;
+    ++head_;
+  }
+
+  [[gnu::noinline]] void enter_free_segment() {
+    const std::uint64_t segment = head_ / segment_words_;
+    const std::uint64_t unread = std::min<std::uint64_t>(segment - oldest_unread_segment(), kSegments - 1);
+    std::uint64_t taken = 0;
+    for (std::uint64_t back = 1; back <= unread; ++back) {
+      taken |= std::uint64_t{1} << control_->place_of(segment - back);
+    }
+    const auto place = static_cast<std::uint8_t>(std::countr_one(taken));
+    control_->places[segment % kSegments].store(place, std::memory_order_relaxed);
+    next_ = words_ + place * segment_words_;
+    segment_end_ = next_ + segment_words_;
+  }
 
   RingControl* control_ = nullptr;
   Word* words_ = nullptr;
-  std::uint64_t mask_ = 0;
+  std::size_t segment_words_ = 0;
+  Word* next_ = nullptr;
+  Word* segment_end_ = nullptr;
   std::uint64_t head_ = 0;
   std::uint64_t limit_ = 0;
 };
@@ -161,7 +202,7 @@ class RingWriter {
 class RingReader {
  public:
   RingReader(RingControl& control, std::span<const Word> words)
-      : control_(&control), words_(words) {}
+      : control_(&control), words_(words), segment_bits_(std::countr_zero(words.size() / kSegments)) {}
 
   // Takes in what has been published. False if the writer's position makes no sense.
   bool refresh() {
@@ -173,7 +214,11 @@ class RingReader {
   }
 
   std::size_t available() const { return head_ - tail_; }
-  Word peek(std::size_t ahead = 0) const { return words_[(tail_ + ahead) & (words_.size() - 1)]; }
+  Word peek(std::size_t ahead = 0) const {
+    const std::uint64_t position = tail_ + ahead;
+    const std::uint64_t offset = position & ((std::uint64_t{1} << segment_bits_) - 1);
+    return words_[control_->place_of(position >> segment_bits_) << segment_bits_ | offset];
+  }
   void skip(std::size_t words) { tail_ += std::min(words, available()); }
   // Hands what was skipped back to the writer.
   void release() { control_->tail.store(tail_, std::memory_order_release); }
@@ -181,6 +226,7 @@ class RingReader {
  private:
   RingControl* control_;
   std::span<const Word> words_;
+  int segment_bits_;
   std::uint64_t head_ = 0;
   std::uint64_t tail_ = 0;
 };

@@ -24,7 +24,7 @@ bool LaneDecoder::add(abi::Word stamp) {
   }
   const abi::Ticks time = abi::stamp_ticks(stamp, last_time_);
   if (tag == abi::Tag::kNodeStart) {
-    const std::size_t place = graph_->place_of(abi::stamp_node(stamp), node_place_);
+    const std::size_t place = graph_->place_of(abi::stamp_value(stamp), node_place_);
     if (last_tag_ == abi::Tag::kRecord) {
       run_.begin = time;
     } else {
@@ -34,7 +34,8 @@ bool LaneDecoder::add(abi::Word stamp) {
     node_start_ = time;
     node_wait_ = 0;
   } else if (tag == abi::Tag::kWaitEnd) {
-    node_wait_ += time - last_time_;
+    const abi::Ticks since_last = time - last_time_;
+    node_wait_ += last_tag_ == abi::Tag::kWaitBegin ? since_last : std::min<abi::Ticks>(abi::stamp_value(stamp), since_last);
   }
   last_time_ = time;
   last_tag_ = tag;

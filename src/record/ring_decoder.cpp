@@ -59,7 +59,8 @@ std::optional<abi::Ticks> RingDecoder::advance_to_record() {
       ++context_->damaged_words;
     }
     // A node that follows a barrier reuses its time.
-    if (tag != abi::Tag::kNodeStart || last != abi::Tag::kWaitEnd) ++clock_reads;
+    if (tag == abi::Tag::kNodeStart && last != abi::Tag::kWaitEnd) ++clock_reads;
+    if (tag == abi::Tag::kWaitEnd) clock_reads += 2;
     last = tag;
   }
   cost_ns_ += static_cast<double>(clock_reads) * context_->clock.stamp_cost_ns();

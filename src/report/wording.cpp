@@ -107,6 +107,13 @@ std::string model_line(const PropertyText& text) {
       ": ");
 }
 
+std::string cache_types(const PropertyText& text) {
+  const std::string keys = text("settings.cache_type_k");
+  const std::string values = text("settings.cache_type_v");
+  if (!keys.empty() && keys == values) return "KV " + keys;
+  return join({text("settings.cache_type_k", "K "), text("settings.cache_type_v", "V ")}, ", ");
+}
+
 std::string settings_line(const PropertyText& text) {
   std::string threads = text.count("settings.threads", "thread");
   if (!threads.empty() &&
@@ -117,7 +124,7 @@ std::string settings_line(const PropertyText& text) {
       {threads, text("settings.context_size", "context "), text("settings.batch_size", "batch "),
        text("settings.micro_batch_size", "micro-batch "),
        text("settings.flash_attention", "flash attention "),
-       join({text("settings.cache_type_k", "K "), text("settings.cache_type_v", "V ")}, ", ")},
+       cache_types(text)},
       ", ");
 }
 

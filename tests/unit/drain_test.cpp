@@ -47,8 +47,8 @@ class DrainTest : public ::testing::Test {
                abi::LaneBeginRecord{.graph = kGraph, .lane = lane, .lanes = lanes});
   }
 
-  void stamp(abi::RingWriter& ring, Tag tag, abi::Ticks time, std::uint32_t node = 0) const {
-    ring.stamp(abi::make_stamp(tag, start + time, node));
+  void stamp(abi::RingWriter& ring, Tag tag, abi::Ticks time, std::uint32_t value = 0) const {
+ ring.stamp(abi::make_stamp(tag, start + time, value));
   }
 
   std::vector<trace::Event> finish() {
@@ -99,8 +99,7 @@ TEST_F(DrainTest, AWorkersLaneFindsItsGraphInALaterRingAndAddsUpItsWaits) {
   describe(launcher);
   begin_lane(worker, 1, 2);
   stamp(worker, Tag::kNodeStart, 10, 0);
-  stamp(worker, Tag::kWaitBegin, 20);
-  stamp(worker, Tag::kWaitEnd, 23);
+  stamp(worker, Tag::kWaitEnd, 23, 3);
   stamp(worker, Tag::kNodeStart, 23, 3);
   for (const abi::Ticks time : {30, 50}) {
     stamp(worker, Tag::kWaitBegin, time);

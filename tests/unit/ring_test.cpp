@@ -62,6 +62,23 @@ TEST(Ring, RefusesKernelsFirstAndPhaseEndsLast) {
   EXPECT_TRUE(ring.writer.write(Room::kKernel, 0, NoteRecord{}));
 }
 
+TEST(Ring, StaysInItsFirstSegmentsWhileItIsDrainedInTime) {
+  Ring ring;
+  const std::size_t segment = ring.words.size() / kSegments;
+  for (std::size_t round = 0; round < 10 * kSegments; ++round) {
+    for (std::size_t word = 0; word < segment + 3; ++word) {
+      ASSERT_TRUE(ring.writer.stamp(make_stamp(Tag::kNodeStart, round)));
+    }
+    ring.reader.refresh();
+    for (; ring.reader.available() > 0; ring.reader.skip(1)) {
+      ASSERT_EQ(stamp_ticks(ring.reader.peek(), 0), round);
+    }
+    ring.reader.release();
+  }
+  const auto rest = std::span(ring.words).subspan(3 * segment);
+  EXPECT_EQ(std::count(rest.begin(), rest.end(), 0), rest.size());
+}
+
 TEST(Ring, ShowsNoRecordBeforeItIsWhole) {
   Ring ring;
   ASSERT_TRUE(ring.writer.open(Room::kPhase, RecordKind::kNote, 0, sizeof(NoteRecord)));
@@ -84,7 +101,7 @@ TEST(Stamp, KeepsItsNodeAndRegainsItsHighBits) {
   const Ticks earlier = (Ticks{5} << 42) - 10;
   const Word stamp = make_stamp(Tag::kNodeStart, earlier + 25, kMaxNodes - 1);
   EXPECT_EQ(tag_of(stamp), Tag::kNodeStart);
-  EXPECT_EQ(stamp_node(stamp), kMaxNodes - 1);
+  EXPECT_EQ(stamp_value(stamp), kMaxNodes - 1);
   EXPECT_EQ(stamp_ticks(stamp, earlier), earlier + 25);
   EXPECT_EQ(stamp_ticks(make_stamp(Tag::kWaitEnd, earlier - 3), earlier), earlier);
 }

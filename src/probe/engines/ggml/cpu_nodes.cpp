@@ -39,9 +39,9 @@ void on_fused_pair(void (*real)(const ComputeParams*, const Tensor*, const Tenso
 void on_barrier(void (*real)(void*), void* pool) {
   Lane& lane = this_lane;
   if (!lane.times_waits()) return real(pool);
-  lane.begin_wait();
+  const Ticks begin = now();
   real(pool);
-  lane.end_wait();
+  lane.end_wait(begin);
 }
 
 constexpr std::array kHooks = {

@@ -54,10 +54,15 @@ class Lane {
     write(abi::make_stamp(abi::Tag::kNodeStart, node_start_, static_cast<std::uint32_t>(index)));
   }
 
-  void begin_wait() { write(abi::make_stamp(abi::Tag::kWaitBegin, now())); }
-  void end_wait() {
+  void end_wait(Ticks begin) {
     wait_end_ = now();
-    if (ring_ != nullptr) write(abi::make_stamp(abi::Tag::kWaitEnd, wait_end_));
+    Ticks wait = wait_end_ - begin;
+    if (wait >= abi::kStampValues) [[unlikely]] {
+      write(abi::make_stamp(abi::Tag::kWaitBegin, begin));
+      if (ring_ == nullptr) return;
+      wait = 0;
+    }
+    write(abi::make_stamp(abi::Tag::kWaitEnd, wait_end_, static_cast<std::uint32_t>(wait)));
   }
 
   // For the thread that started the run. Gives the time from which its kernels went unrecorded,
