@@ -10,14 +10,21 @@ ROUNDS = 4000
 
 def span_cost(_: Setup) -> Iterator[Result]:
     recording = record([BUILD / "bench/span_cost"])
-    reads, node, with_wait, spans = np.loadtxt(recording.stdout.splitlines()).T
+    reads, node, with_wait, anew, unhooked, spans = np.loadtxt(recording.stdout.splitlines()).T
     if sum(kernel["count"] for kernel in recording.report["kernels"]) != spans.sum():
         raise SystemExit("the trace does not hold every span that was timed")
     yield Result("two counter reads", f"{np.median(reads):.1f} ns")
-    for what, cost in (("a span", node), ("a span and its barrier wait", with_wait)):
+    yield Result("the engine's own calls, included below", f"{np.median(unhooked):.1f} ns")
+    for what, cost, target in (
+        ("a span", node, 1.5),
+        ("two spans: a node and its barrier wait", with_wait, 3),
+        ("a span, and recognising a graph that is built anew", anew, None),
+    ):
         ratio, low, high = with_interval(cost / reads)
         figure = f"{ratio:.2f} x two reads [{low:.2f}, {high:.2f}], {np.median(cost):.1f} ns"
-        yield Result(what, figure, "1.5 x", high <= 1.5)
+        yield (
+            Result(what, figure, f"{target} x", high <= target) if target else Result(what, figure)
+        )
 
 
 def decode_overhead(setup: Setup) -> Iterator[Result]:

@@ -1,8 +1,8 @@
 // Under `lmprof record`: decodes tokens on a real llama.cpp, with the hooks in or out from one
 // token to the next. Usage: paired_decode LIBLLAMA MODEL THREADS ROUNDS
 //
-// A round is three tokens in random order. Its line holds their nanoseconds: hooked, unhooked, and
-// unhooked again as a control. The last line is the recorder's share of one core meanwhile.
+// A round times three tokens in random order. Its line holds their nanoseconds: hooked, unhooked,
+// and unhooked again as a control. The last line is the recorder's share of one core meanwhile.
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -91,8 +91,8 @@ int main(int argc, char** argv) {
   if (!hooks.found_hooks()) Engine::fail("not running under lmprof");
   for (int warmup = 0; warmup < 20; ++warmup) engine.time_token(true);
 
-  // Depths up to 63, as in a short answer: deeper tokens are slower, and would flatter the probe.
-  constexpr int kRoundsAContext = 21;
+  // Depths up to 60, as in a short answer: deeper tokens are slower, and would flatter the probe.
+  constexpr int kRoundsAContext = 10;
   std::mt19937 random(1);
   const std::uint64_t begin = monotonic_ns();
   const std::uint64_t recorder_begin = recorder_cpu_ns();
@@ -103,6 +103,8 @@ int main(int argc, char** argv) {
     std::array<unsigned long long, 3> ns{};
     for (const std::size_t side : order) {
       hooks.set(side == 0);
+      // Absorbs the switch itself, which flushes TLBs and misleads the branch predictor.
+      engine.time_token(side == 0);
       ns[side] = engine.time_token(side == 0);
     }
     std::printf("%llu %llu %llu\n", ns[0], ns[1], ns[2]);

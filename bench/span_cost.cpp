@@ -1,13 +1,14 @@
 // Under `lmprof record`: runs graphs of empty ops through patched slots, in turn with bare counter
-// reads. Prints nanoseconds, a line a round, for two reads, for a node on one thread, and for a
-// node with its barrier wait on one of two. Nothing is subtracted: the engine's calls are included.
+// reads. Prints a line a round: the nanoseconds of two reads; of a node on one thread; of a node
+// and its barrier on one of two threads; of a node in a graph that must be recognised anew; of a
+// node with the hooks taken out; and the number of spans.
 #include <thread>
 
 #include "abi/clock.h"
 #include "fixtures/toy_ggml.h"
 #include "hook_switch.h"
 
-extern "C" toy::Compute ggml_backend_graph_compute_async;
+extern "C" toy::Compute ggml_backend_graph_compute_async, ggml_backend_sched_graph_compute_async;
 
 namespace {
 
@@ -34,7 +35,8 @@ void read_counter_twice_a_node() {
 }  // namespace
 
 int main() {
-  if (!lmprof::bench::HookSwitch().found_hooks()) {
+  const lmprof::bench::HookSwitch hooks;
+  if (!hooks.found_hooks()) {
     std::fputs("span_cost: run it with scripts/bench, which puts it under lmprof.\n", stderr);
     return 2;
   }
@@ -45,9 +47,16 @@ int main() {
   constexpr int kRounds = 1000;
   for (int round = 0; round < kRounds; ++round) {
     const double reads = ns_a_node(read_counter_twice_a_node);
-    const double node = ns_a_node([&] { ggml_backend_graph_compute_async(nullptr, &alone); });
-    const double with_wait = ns_a_node([&] { ggml_backend_graph_compute_async(nullptr, &shared); });
-    std::printf("%f %f %f %zu\n", reads, node, with_wait, 2 * (kGraphsARound + 1) * kNodes);
+    const auto run_alone = [&] { ggml_backend_sched_graph_compute_async(nullptr, &alone); };
+    const double node = ns_a_node(run_alone);
+    const double with_wait =
+        ns_a_node([&] { ggml_backend_sched_graph_compute_async(nullptr, &shared); });
+    const double anew = ns_a_node([&] { ggml_backend_graph_compute_async(nullptr, &alone); });
+    hooks.set(false);
+    const double unhooked = ns_a_node(run_alone);
+    hooks.set(true);
+    std::printf("%f %f %f %f %f %zu\n", reads, node, with_wait, anew, unhooked,
+                3 * (kGraphsARound + 1) * kNodes);
     // No real engine runs ops this short. The pause keeps the mean rate within a ring's reach.
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }

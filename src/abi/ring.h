@@ -93,11 +93,15 @@ class RingWriter {
 
   // A lane is admitted as a whole with Room::kKernel, so its stamps may use the reserve.
   bool stamp(Word word) {
-    if (!has_room(Room::kPhase, 1)) [[unlikely]] {
-      return false;
+    if (next_ >= stamps_end_) [[unlikely]] {
+      return stamp_slowly(word);
     }
-    put(word);
-    commit();
+    const std::uint64_t head = ++head_;
+    RingControl* control = control_;
+    // The engine's next barrier would otherwise wait for this store to miss the cache.
+    __builtin_prefetch(next_ + kPrefetchWords, 1);
+    *next_++ = word;
+    control->head.store(head, std::memory_order_release);
     return true;
   }
 
@@ -149,6 +153,8 @@ class RingWriter {
   void count_lost_record() { control_->lost_records.fetch_add(1, std::memory_order_relaxed); }
 
  private:
+  static constexpr std::size_t kPrefetchWords = 16;
+
   std::size_t reserved(Room room) const {
     const std::size_t size = segment_words_ * kSegments;
     switch (room) {
@@ -176,9 +182,18 @@ class RingWriter {
     ++head_;
   }
 
+  [[gnu::noinline]] bool stamp_slowly(Word word) {
+    if (!has_room(Room::kPhase, 1)) return false;
+    put(word);
+    commit();
+    if (has_room(Room::kPhase, segment_end_ - next_)) stamps_end_ = segment_end_;
+    return true;
+  }
+
   [[gnu::noinline]] void enter_free_segment() {
     const std::uint64_t segment = head_ / segment_words_;
-    const std::uint64_t unread = std::min<std::uint64_t>(segment - oldest_unread_segment(), kSegments - 1);
+    const std::uint64_t unread =
+        std::min<std::uint64_t>(segment - oldest_unread_segment(), kSegments - 1);
     std::uint64_t taken = 0;
     for (std::uint64_t back = 1; back <= unread; ++back) {
       taken |= std::uint64_t{1} << control_->place_of(segment - back);
@@ -187,6 +202,7 @@ class RingWriter {
     control_->places[segment % kSegments].store(place, std::memory_order_relaxed);
     next_ = words_ + place * segment_words_;
     segment_end_ = next_ + segment_words_;
+    stamps_end_ = next_;
   }
 
   RingControl* control_ = nullptr;
@@ -194,6 +210,7 @@ class RingWriter {
   std::size_t segment_words_ = 0;
   Word* next_ = nullptr;
   Word* segment_end_ = nullptr;
+  Word* stamps_end_ = nullptr;  // up to here, stamps are known to have room
   std::uint64_t head_ = 0;
   std::uint64_t limit_ = 0;
 };
@@ -202,7 +219,9 @@ class RingWriter {
 class RingReader {
  public:
   RingReader(RingControl& control, std::span<const Word> words)
-      : control_(&control), words_(words), segment_bits_(std::countr_zero(words.size() / kSegments)) {}
+      : control_(&control),
+        words_(words),
+        segment_bits_(std::countr_zero(words.size() / kSegments)) {}
 
   // Takes in what has been published. False if the writer's position makes no sense.
   bool refresh() {

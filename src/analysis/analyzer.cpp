@@ -71,9 +71,7 @@ std::optional<Bucket> Analyzer::bucket_for(const Phase* phase, double begin_ns,
 
 void Analyzer::note_activity(trace::PhaseId id, Phase* phase, Interval interval, auto add_to) {
   if (phase == nullptr) return;
-  if (phase->outcome == Outcome::kUnfinished) {
-    phase->time.end = std::max(phase->time.end, interval.end);
-  }
+  if (!phase->has_end) phase->time.end = std::max(phase->time.end, interval.end);
   if (const auto recent = recent_.find(id); recent != recent_.end()) {
     add_to(recent->second.activity);
     return;
@@ -213,6 +211,7 @@ Totals Analyzer::add_up(const KernelTotals::Sums& sums, std::span<const TokenRow
 
 Summary Analyzer::finish() {
   const trace::Definitions& defined = reader_->definitions();
+  if (facts_.is_whole()) log_.fail_abandoned_phases();
   while (!recent_.empty()) settle(recent_.begin()->first);
   ended_.clear();
   log_.assign_remaining_segments();

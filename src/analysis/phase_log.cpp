@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 namespace lmprof::analysis {
@@ -23,11 +24,12 @@ std::int64_t PhaseLog::number_token(const Phase& phase, SegmentState& segment) c
   const trace::Definitions& defined = reader_->definitions();
   const std::string& name = defined[phase.name];
   if (name == kSampling) {
-    segment.decoded_not_sampled = 0;
+    segment.samples = true;
     return segment.tokens_made++;
   }
   if (name == kDetokenize) return segment.tokens_made - 1;
   if (name != kPrefill && name != kDecode && name != kMixed) return -1;
+  if (segment.samples) return segment.tokens_made;
   const auto decoded = std::count_if(
       phase.sequences.begin(), phase.sequences.end(),
       [&](const trace::SequenceTokens& part) { return defined[part.phase] == kDecode; });
@@ -57,6 +59,7 @@ void PhaseLog::begin(const trace::PhaseBegin& begin) {
 Phase* PhaseLog::end(const trace::PhaseEnd& end) {
   Phase* phase = find(end.phase);
   if (phase == nullptr || phase->outcome != Outcome::kUnfinished) return nullptr;
+  phase->has_end = true;
   phase->outcome = end.failed ? Outcome::kFailed : Outcome::kFinished;
   phase->time.end = std::max(phase->time.begin, reader_->to_ns(end.track, end.time));
   if (end.paused != 0) {
@@ -71,6 +74,14 @@ Phase* PhaseLog::end(const trace::PhaseEnd& end) {
 Phase* PhaseLog::find(trace::PhaseId id) {
   const auto found = places_.find(id);
   return found != places_.end() ? &phases_[found->second] : nullptr;
+}
+
+void PhaseLog::fail_abandoned_phases() {
+  std::set<trace::TrackId> went_on;
+  for (auto phase = phases_.rbegin(); phase != phases_.rend(); ++phase) {
+    const bool is_last = went_on.insert(phase->track).second;
+    if (!is_last && phase->outcome == Outcome::kUnfinished) phase->outcome = Outcome::kFailed;
+  }
 }
 
 void PhaseLog::assign_remaining_segments() {

@@ -20,6 +20,7 @@ struct Phase {
   trace::ContextId context = 0;
   trace::PhaseDetail detail{};
   Outcome outcome = Outcome::kUnfinished;
+  bool has_end = false;  // without one, it lasts until its last event
   int segment = 0;
   std::int64_t token = -1;  // the generated token that it works towards; -1 if none
   Interval time;
@@ -48,6 +49,9 @@ class PhaseLog {
   Phase* end(const trace::PhaseEnd& end);
   Phase* find(trace::PhaseId id);
 
+  // In a whole trace, a phase without an end whose thread went on was left by an exception.
+  void fail_abandoned_phases();
+
   // Loading, and turning text into tokens, name no context. They go to the segment that their
   // process evaluates next, or else last.
   void assign_remaining_segments();
@@ -61,6 +65,7 @@ class PhaseLog {
     int number = 0;
     std::int64_t tokens_made = 0;
     std::int64_t decoded_not_sampled = 0;
+    bool samples = false;
   };
 
   std::int64_t number_token(const Phase& phase, SegmentState& segment) const;

@@ -75,6 +75,11 @@ void add_up_phases(std::span<const Phase* const> phases, const Insides& insides,
     totals.by_kernel_phase[label].tokens += phase->tokens;
     totals.by_kernel_phase[label].total_ms += phase->total_ms();
 
+    totals.by_kernel_phase[label].unobserved_ms += phase->split.unobserved_ms;
+    for (const trace::SequenceTokens& part : phase->sequences) {
+      if (part.tokens > 1 && defined[part.phase] == kDecode) totals.decodes_drafts = true;
+    }
+
     const Shares shares = shares_of(*phase, defined);
     std::uint64_t all_tokens = 0;
     for (const auto& [name, tokens] : shares) all_tokens += tokens;

@@ -41,13 +41,20 @@ Properties FactCollector::properties_of(trace::ContextId context) const {
   return found != properties_.end() ? found->second : Properties();
 }
 
+bool FactCollector::is_damaged() const {
+  return reader_->damage().damaged_bytes > 0 || reader_->damage().damaged_records > 0;
+}
+
+bool FactCollector::is_whole() const {
+  return end_ && end_->signal == 0 && losses_.empty() && !is_damaged() &&
+         reader_->damage().unwritten_events == 0;
+}
+
 std::vector<std::string> FactCollector::why_incomplete(const PhaseLog& log) const {
   std::vector<std::string> reasons;
   const trace::Damage& damage = reader_->damage();
   if (damage.unwritten_events > 0) reasons.emplace_back("the disk refused part of the trace");
-  if (damage.damaged_bytes > 0 || damage.damaged_records > 0) {
-    reasons.emplace_back("part of the file is damaged, and was skipped");
-  }
+  if (is_damaged()) reasons.emplace_back("part of the file is damaged, and was skipped");
   if (end_ && end_->signal != 0) {
     reasons.push_back("the command was killed by " + signal_name(end_->signal));
   }
@@ -71,6 +78,7 @@ RecordingFacts FactCollector::facts(const PhaseLog& log) const {
     facts.exit_code = end_->exit_code;
   }
   facts.incomplete_because = why_incomplete(log);
+  facts.is_damaged = is_damaged();
   for (const auto& [reason, events] : losses_) facts.losses.push_back({reason, events});
   if (const std::uint64_t events = reader_->damage().unwritten_events; events > 0) {
     facts.losses.push_back({"events that the disk refused", events});

@@ -18,10 +18,13 @@ class FactCollector {
   void add(const trace::Loss& loss) { losses_[text(loss.reason)] += loss.events; }
   void add(const trace::ProbeCost& cost) { probe_cost_ns_[cost.track] += cost.ns; }
 
+  // Whether the command ended by itself, and nothing was lost.
+  bool is_whole() const;
   RecordingFacts facts(const PhaseLog& log) const;
   Properties properties_of(trace::ContextId context) const;
 
  private:
+  bool is_damaged() const;
   const std::string& text(trace::StringId id) const { return reader_->definitions()[id]; }
   std::vector<std::string> why_incomplete(const PhaseLog& log) const;
 

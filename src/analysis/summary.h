@@ -1,6 +1,7 @@
 // What analysis finds in a trace. Reports format these structs and compute nothing.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -111,6 +112,7 @@ struct Percentiles {
 struct BatchTotal {
   std::uint64_t tokens = 0;
   double total_ms = 0;
+  double unobserved_ms = 0;
 };
 
 // Of one segment, or of all together.
@@ -121,6 +123,8 @@ struct Totals {
   std::map<std::string, BatchTotal> by_kernel_phase;  // with mixed batches kept whole
   std::optional<Percentiles> first_token;
   std::optional<Percentiles> token_latency;
+  std::optional<double> generated_per_second;  // in one sequence: the mean latency's inverse
+  bool decodes_drafts = false;                 // several tokens of one sequence at once
 
   const PhaseTotal* phase(const std::string& name) const {
     for (const PhaseTotal& total : phases) {
@@ -176,6 +180,7 @@ struct RecordingFacts {
 
   std::vector<std::string> incomplete_because;  // empty if it is complete
   std::uint64_t lost_events = 0;
+  bool is_damaged = false;  // so that more were lost than are counted
   std::vector<Loss> losses;
   std::vector<std::string> notes;
 
@@ -196,6 +201,10 @@ struct Summary {
   std::vector<TokenRow> tokens;
   std::vector<BatchRow> batches;
 
+  bool has_several_segments() const {
+    return std::count_if(segments.begin(), segments.end(),
+                         [](const Segment& segment) { return segment.number > 0; }) > 1;
+  }
   bool is_empty() const {
     return totals.phases.empty() && totals.kernels.empty() && markers.empty();
   }

@@ -235,7 +235,12 @@ std::vector<Column> differing_properties(const Summary& summary) {
     std::set<Value> values;
     for (const Segment& segment : summary.segments) {
       const auto found = segment.properties.find(column.key);
-      if (found != segment.properties.end()) values.insert(found->second);
+      const auto context = segment.properties.find("settings.requested_context_size");
+      // The engine cuts a batch down to the context, which in a sweep is each test's length.
+      const bool is_cut = column.key.ends_with("batch_size") &&
+                          context != segment.properties.end() &&
+                          found != segment.properties.end() && found->second == context->second;
+      if (found != segment.properties.end() && !is_cut) values.insert(found->second);
     }
     if (values.size() > 1) columns.push_back(column);
   }
@@ -266,11 +271,12 @@ Table segment_table(const Summary& summary) {
                                              {"prefill_rate", "tokens/s", kRate},
                                              {"decode_tokens", "Decode", kInteger},
                                              {"decode_rate", "tokens/s", kRate},
-                                             {"depth", "From depth", kInteger},
+                                             {"depth", "Depth", kInteger},
                                              {"first_token_ms", "First ms", kMilliseconds},
                                              {"p50_ms", "p50 ms", kMilliseconds},
                                              {"p99_ms", "p99 ms", kMilliseconds}});
   for (const Segment& segment : summary.segments) {
+    if (segment.number == 0) continue;
     Row& cells = table.rows.emplace_back(row(segment.number));
     for (const Column& column : properties) {
       const auto found = segment.properties.find(column.key);

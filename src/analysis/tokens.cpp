@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
+#include <set>
 
 namespace lmprof::analysis {
 namespace {
@@ -10,13 +12,18 @@ std::optional<std::int32_t> known_depth(std::int64_t depth) {
   return depth >= 0 ? std::optional(static_cast<std::int32_t>(depth)) : std::nullopt;
 }
 
+struct Made {
+  TokenRow row;
+  const Phase* last_phase;
+};
+
 class SequenceFollower {
  public:
-  SequenceFollower(const Filter& filter, std::vector<TokenRow>& rows)
-      : filter_(&filter), rows_(&rows) {}
+  // In a program that never samples, each decode makes a token.
+  SequenceFollower(bool program_samples, std::vector<Made>& made)
+      : program_samples_(program_samples), made_(&made) {}
 
   void prefill(const Phase& phase, const trace::SequenceTokens& part) {
-    finish_unsampled();
     if (!in_prompt_ || !continues(part)) {
       start_ns_ = phase.time.begin;
       evaluation_ms_ = 0;
@@ -26,39 +33,40 @@ class SequenceFollower {
   }
 
   void decode(const Phase& phase, const trace::SequenceTokens& part, std::int64_t token) {
-    const bool was_unsampled = unsampled_ != nullptr;
-    finish_unsampled();
-    // Without sampling there is no sign of a new run but its position.
-    if (!start_ns_ || in_prompt_ || (was_unsampled && !continues(part))) {
-      start_ns_ = phase.time.begin;
-    }
+    // Without sampling there is no sign of a new run but its position. With it, a step back is a
+    // rejected draft or a context shift, and a jump ahead is a hole in the trace.
+    const bool is_new_run = !continues(part) && (!program_samples_ || part.depth > next_depth_);
+    if (!start_ns_ || in_prompt_ || is_new_run) start_ns_ = phase.time.begin;
     in_prompt_ = false;
     evaluation_ms_ = 0;
     advance(phase, part);
-    unsampled_ = &phase;
-    unsampled_row_ = {.token = token,
-                      .sequence = part.sequence,
-                      .depth = part.depth >= 0 ? known_depth(next_depth_) : std::nullopt};
+    if (program_samples_) return;
+    add_row(phase, {.token = token,
+                    .sequence = part.sequence,
+                    .depth = part.depth >= 0 ? known_depth(next_depth_) : std::nullopt});
   }
 
   void sample(const Phase& phase, const trace::SequenceTokens& part) {
-    unsampled_ = nullptr;
-    add_row(phase, {.token = phase.token,
-                    .sequence = part.sequence,
-                    .depth = known_depth(part.depth),
-                    .is_first = in_prompt_,
-                    .sampling_ms = phase.total_ms()});
+    if (next_depth_ >= 0 && part.depth > next_depth_) start_ns_.reset();
+    TokenRow row{.token = phase.token,
+                 .sequence = part.sequence,
+                 .depth = known_depth(part.depth),
+                 .is_first = in_prompt_,
+                 .sampling_ms = phase.total_ms()};
+    const TokenRow* last =
+        since_evaluation_.empty() ? nullptr : &(*made_)[since_evaluation_.back()].row;
+    if (last != nullptr && last->depth == row.depth) {
+      // Another completion of the same prompt, which has waited just as long.
+      row.is_first = last->is_first;
+      start_ns_ = (last->end_ms - last->latency_ms) * kNsPerMs;
+      evaluation_ms_ = last->evaluation_ms;
+      since_evaluation_.clear();
+    } else if (last != nullptr && last->is_first) {
+      since_evaluation_.clear();
+    }
+    add_row(phase, row);
     in_prompt_ = false;
-  }
-
-  void finish_unsampled() {
-    if (unsampled_ != nullptr) add_row(*unsampled_, unsampled_row_);
-    unsampled_ = nullptr;
-  }
-
-  // In a program that samples, a last decode with no sample after it made no token.
-  void finish(bool program_samples) {
-    if (!program_samples) finish_unsampled();
+    share_latency();
   }
 
  private:
@@ -67,29 +75,48 @@ class SequenceFollower {
   }
 
   void advance(const Phase& phase, const trace::SequenceTokens& part) {
-    next_depth_ = std::int64_t{part.depth} + part.tokens;
+    next_depth_ = part.depth >= 0 ? std::int64_t{part.depth} + part.tokens : -1;
     evaluation_ms_ += phase.total_ms();
+    since_evaluation_.clear();
   }
 
   void add_row(const Phase& phase, TokenRow row) {
-    row.segment = phase.segment;
-    row.end_ms = phase.time.end / kNsPerMs;
-    row.latency_ms = (phase.time.end - start_ns_.value_or(phase.time.begin)) / kNsPerMs;
-    row.evaluation_ms = evaluation_ms_;
     // A sample whose evaluation was not recorded has no latency to give.
-    if (start_ns_ && is_in_range(phase, *filter_)) rows_->push_back(row);
+    if (start_ns_) {
+      row.segment = phase.segment;
+      row.end_ms = phase.time.end / kNsPerMs;
+      row.latency_ms = (phase.time.end - *start_ns_) / kNsPerMs;
+      row.evaluation_ms = evaluation_ms_;
+      since_evaluation_.push_back(made_->size());
+      made_->push_back({row, &phase});
+    }
     start_ns_ = phase.time.end;
     evaluation_ms_ = 0;
   }
 
-  const Filter* filter_;
-  std::vector<TokenRow>* rows_;
+  // One evaluation gives several tokens when drafts are accepted. They share its time evenly.
+  void share_latency() {
+    const std::size_t count = since_evaluation_.size();
+    if (count > kMostDrafts) since_evaluation_.clear();
+    if (count < 2 || count > kMostDrafts) return;
+    for (const auto field : {&TokenRow::latency_ms, &TokenRow::evaluation_ms}) {
+      double sum = 0;
+      for (const std::size_t place : since_evaluation_) sum += (*made_)[place].row.*field;
+      for (const std::size_t place : since_evaluation_) {
+        (*made_)[place].row.*field = sum / static_cast<double>(count);
+      }
+    }
+  }
+
+  static constexpr std::size_t kMostDrafts = 256;
+
+  bool program_samples_;
+  std::vector<Made>* made_;
+  std::vector<std::size_t> since_evaluation_;  // places in `made_`
   bool in_prompt_ = false;
   std::optional<double> start_ns_;
-  std::int64_t next_depth_ = 0;
+  std::int64_t next_depth_ = -1;
   double evaluation_ms_ = 0;
-  const Phase* unsampled_ = nullptr;
-  TokenRow unsampled_row_;
 };
 
 // Between the two nearest ranks, as NumPy and R do by default.
@@ -109,25 +136,30 @@ std::optional<Percentiles> percentiles_of(std::vector<double> values) {
 
 std::vector<TokenRow> list_tokens(const std::deque<Phase>& phases, const Filter& filter,
                                   const trace::Definitions& defined) {
-  std::vector<TokenRow> rows;
+  std::set<int> sampling_segments;
+  for (const Phase& phase : phases) {
+    if (defined[phase.name] == kSampling) sampling_segments.insert(phase.segment);
+  }
+  std::vector<Made> made;
   std::map<std::pair<int, std::int32_t>, SequenceFollower> followers;
-  std::map<int, bool> segment_samples;
   for (const Phase& phase : phases) {
     if (phase.outcome != Outcome::kFinished || phase.tokens == 0) continue;
     std::int64_t token = phase.token;
+    const bool samples = sampling_segments.contains(phase.segment);
     for (const trace::SequenceTokens& part : phase.sequences) {
       SequenceFollower& follower =
-          followers.try_emplace({phase.segment, part.sequence}, filter, rows).first->second;
+          followers.try_emplace({phase.segment, part.sequence}, samples, made).first->second;
       const std::string& name = defined[part.phase];
       if (name == kPrefill) follower.prefill(phase, part);
       if (name == kDecode) follower.decode(phase, part, token++);
-      if (name == kSampling) {
-        follower.sample(phase, part);
-        segment_samples[phase.segment] = true;
-      }
+      if (name == kSampling) follower.sample(phase, part);
     }
   }
-  for (auto& [key, follower] : followers) follower.finish(segment_samples[key.first]);
+  std::vector<TokenRow> rows;
+  for (const auto& [row, phase] : made) {
+    const std::string name = row.is_first ? kPrefill : kDecode;
+    if (is_in_range(*phase, filter) && filter.phase.value_or(name) == name) rows.push_back(row);
+  }
   std::stable_sort(rows.begin(), rows.end(), [](const TokenRow& left, const TokenRow& right) {
     return std::tie(left.segment, left.token) < std::tie(right.segment, right.token);
   });
@@ -141,6 +173,9 @@ void add_latencies(std::span<const TokenRow> tokens, std::optional<int> segment,
     if (segment && token.segment != *segment) continue;
     (token.is_first ? first : later).push_back(token.latency_ms);
   }
+  const double later_ms = std::accumulate(later.begin(), later.end(), 0.0);
+  if (later_ms > 0)
+    totals.generated_per_second = static_cast<double>(later.size()) * 1000 / later_ms;
   totals.first_token = percentiles_of(std::move(first));
   totals.token_latency = percentiles_of(std::move(later));
 }

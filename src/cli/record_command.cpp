@@ -36,7 +36,7 @@ void print_summary(const fs::path& path) {
   if (summary.is_empty()) return;
 
   const std::string trace = shell_word(path.string());
-  const char* next = summary.segments.size() > 1      ? "--segment 1"
+  const char* next = summary.has_several_segments()   ? "--segment 1"
                      : summary.totals.kernels.empty() ? "--by token"
                                                       : "--by layer";
   std::cerr << "\nNext: lmprof report " << trace << ' ' << next << "\n      lmprof export " << trace

@@ -15,7 +15,23 @@ target_link_libraries(lmprof_probe_core PUBLIC lmprof_abi ${CMAKE_DL_LIBS})
 # engine's exception may pass through a hook.
 set(probe_flags -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables
                 -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt)
+# Saves a call in every hook. Under glibc the probe is always preloaded, so its TLS is static anyway.
+# Elsewhere it may be loaded late, and Bionic and musl then refuse this model.
+include(CheckSymbolExists)
+check_symbol_exists(__GLIBC__ features.h LMPROF_HAS_GLIBC)
+if(LMPROF_HAS_GLIBC)
+  list(APPEND probe_flags -ftls-model=initial-exec)
+endif()
 target_compile_options(lmprof_probe_core PRIVATE ${probe_flags})
+
+# Hooks are made of small functions from many files.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT has_lto LANGUAGES CXX)
+if(has_lto AND NOT LMPROF_SANITIZE)
+  target_compile_options(lmprof_probe_core PRIVATE -flto)
+  target_link_options(lmprof_probe_core INTERFACE -flto=auto)
+  set_source_files_properties(hooks/dlsym.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
+endif()
 
 add_library(lmprof-probe MODULE entry.cpp)
 target_compile_options(lmprof-probe PRIVATE ${probe_flags})

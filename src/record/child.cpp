@@ -59,6 +59,8 @@ Child::Child(const std::vector<std::string>& command, const std::filesystem::pat
   const FileDescriptor outcome(ends[0]);
   if (pid_ == 0) {
     append_to_variable("LD_PRELOAD", preload);
+    // ASan refuses to start behind a preloaded library. This one replaces none of its functions.
+    append_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
     setenv(abi::kSessionVariable, session_locator.c_str(), 1);
     sigaction(SIGCHLD, &signals.child_action, nullptr);
     sigprocmask(SIG_SETMASK, &signals.mask, nullptr);

@@ -56,7 +56,10 @@ std::string explain_empty_recording(const std::string& program, const abi::Sessi
     return "No engine was found in " + name +
            " or the processes it started. lmprof sees llama.cpp through libllama and libggml: if "
            "they are linked in statically, use " +
-           rebuild + " If a launcher clears the environment, put lmprof after it.";
+           rebuild +
+           " If a launcher clears the environment or leaves the engine in the background, put "
+           "lmprof "
+           "after it.";
   }
   if (is_static(find_program(program))) {
     return name + " is statically linked, so lmprof's probe could not be loaded into it. Use " +

@@ -35,7 +35,9 @@ bool LaneDecoder::add(abi::Word stamp) {
     node_wait_ = 0;
   } else if (tag == abi::Tag::kWaitEnd) {
     const abi::Ticks since_last = time - last_time_;
-    node_wait_ += last_tag_ == abi::Tag::kWaitBegin ? since_last : std::min<abi::Ticks>(abi::stamp_value(stamp), since_last);
+    node_wait_ += last_tag_ == abi::Tag::kWaitBegin
+                      ? since_last
+                      : std::min<abi::Ticks>(abi::stamp_value(stamp), since_last);
   }
   last_time_ = time;
   last_tag_ = tag;

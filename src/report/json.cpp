@@ -103,6 +103,7 @@ void add_totals(Json& object, const Totals& totals) {
   for (const PhaseTotal& phase : totals.phases) phases[phase.name] = json_of(phase);
   object["first_token"] = json_of(totals.first_token);
   object["token_latency"] = json_of(totals.token_latency);
+  object["generated_per_second"] = or_null(totals.generated_per_second);
 }
 
 Json json_of(const Table& table) {

@@ -63,7 +63,7 @@ analysis::Table op_table(const analysis::Totals& totals) {
 void write_overview(std::ostream& out, const analysis::Summary& summary) {
   for (const std::string& line : setup_lines(summary)) out << "- " << escaped(line) << '\n';
   out << '\n';
-  if (summary.segments.size() > 1) {
+  if (summary.has_several_segments()) {
     out << "### Segments\n\n";
     write_table(out, analysis::segment_table(summary));
   } else if (const std::vector<Headline> lines = headlines(summary.totals); !lines.empty()) {
@@ -78,7 +78,7 @@ void write_overview(std::ostream& out, const analysis::Summary& summary) {
     out << "### Phases\n\n";
     write_table(out, analysis::table_by("phase", summary));
   }
-  if (summary.segments.size() > 1) return;
+  if (summary.has_several_segments()) return;
   for (const Headline& line : step_lines(summary.totals)) {
     out << "In " << escaped(line.label) << " (ms): " << escaped(line.value) << "\n\n";
   }

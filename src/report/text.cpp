@@ -32,7 +32,8 @@ class TextReport {
     }
     if (!summary.is_empty()) print("");
     for (const std::string& line : caveats(summary)) print(wrap(line, kWidth), kYellow);
-    if (summary.recording.observed_anything) print(loss_and_cost_line(summary.recording), kDim);
+    if (summary.recording.observed_anything)
+      print(wrap(loss_and_cost_line(summary.recording), kWidth), kDim);
   }
 
  private:
@@ -55,7 +56,7 @@ class TextReport {
   void print_overview(const analysis::Summary& summary) {
     for (const std::string& line : setup_lines(summary)) print(wrap(line, kWidth), kDim);
     print("");
-    if (summary.segments.size() > 1) {
+    if (summary.has_several_segments()) {
       print_table(analysis::segment_table(summary));
       print("Each segment is one model and context. See one in full with --segment N.");
       return;

@@ -123,8 +123,7 @@ std::string settings_line(const PropertyText& text) {
   return join(
       {threads, text("settings.context_size", "context "), text("settings.batch_size", "batch "),
        text("settings.micro_batch_size", "micro-batch "),
-       text("settings.flash_attention", "flash attention "),
-       cache_types(text)},
+       text("settings.flash_attention", "flash attention "), cache_types(text)},
       ", ");
 }
 
@@ -193,8 +192,15 @@ std::vector<Headline> headlines(const analysis::Totals& totals) {
        {std::pair{analysis::kPrefill, "Prefill"}, std::pair{analysis::kDecode, "Decode"}}) {
     const analysis::PhaseTotal* phase = totals.phase(name);
     if (phase == nullptr || !phase->tokens_per_second) continue;
+    const bool with_drafts = totals.decodes_drafts && phase->name == analysis::kDecode;
     lines.push_back({label, figure(*phase->tokens_per_second) + " tokens/s",
-                     counted(phase->tokens, "token") + (phase->estimated ? ", estimated" : "")});
+                     counted(phase->tokens, "token") +
+                         (with_drafts ? " evaluated, drafts included" : "") +
+                         (phase->estimated ? ", estimated" : "")});
+  }
+  if (totals.decodes_drafts && totals.generated_per_second) {
+    lines.push_back({"Generation", figure(*totals.generated_per_second) + " tokens/s",
+                     "as the user gets them"});
   }
   if (const auto& latency = totals.token_latency) {
     lines.push_back(
@@ -266,6 +272,14 @@ std::vector<std::string> caveats(const analysis::Summary& summary) {
     lines.push_back("Opaque: work on " + backend +
                     " is timed from its hand-over to the wait for it, not op by op.");
   }
+  for (const analysis::Segment& segment : summary.segments) {
+    const analysis::Totals& totals = segment.totals;
+    if (!summary.has_several_segments() || !totals.decodes_drafts || !totals.generated_per_second)
+      continue;
+    lines.push_back(
+        fmt::format("Speculative: segment {}'s decode counts drafts. It generated {} tokens/s.",
+                    segment.number, figure(*totals.generated_per_second)));
+  }
   if (estimated) {
     lines.emplace_back(
         "Estimated: batches that mix prompt and generated tokens are shared out by tokens.");
@@ -279,6 +293,7 @@ std::string loss_and_cost_line(const analysis::RecordingFacts& recording) {
   std::string line = recording.lost_events == 0
                          ? "No events lost."
                          : counted(recording.lost_events, "event") + " lost.";
+  if (recording.is_damaged) line = "An unknown number of events was lost.";
   line += " The probe's own cost: about " + figure(recording.probe_cost_ms) + " ms";
   if (recording.probe_cost_percent) {
     line += ", " + figure(*recording.probe_cost_percent) + "% of all phases";

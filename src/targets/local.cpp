@@ -65,13 +65,14 @@ class SignalHandlers {
       sigaction(kRelayedSignals[index], &relay, &previous_[index]);
     }
     // Where SIGCHLD is ignored, children leave no status to wait for.
-    std::signal(SIGCHLD, SIG_DFL);
+    previous_for_children_ = std::signal(SIGCHLD, SIG_DFL);
   }
   SignalHandlers(const SignalHandlers&) = delete;
   SignalHandlers& operator=(const SignalHandlers&) = delete;
   ~SignalHandlers() { restore(); }
 
   void restore() const {
+    std::signal(SIGCHLD, previous_for_children_);
     for (std::size_t index = 0; index < kRelayedSignals.size(); ++index) {
       sigaction(kRelayedSignals[index], &previous_[index], nullptr);
     }
@@ -79,6 +80,7 @@ class SignalHandlers {
 
  private:
   std::array<struct sigaction, kRelayedSignals.size()> previous_{};
+  void (*previous_for_children_)(int) = SIG_DFL;
 };
 
 pid_t start_recorder(std::vector<std::string> words, const SignalHandlers& handlers) {

@@ -1,7 +1,7 @@
 // The event model. docs/trace-format.md is its specification.
 //
 // `fields` lists what is stored, in order. Stored traces must stay readable: add fields only at the
-// end, with zero as their default, and never reuse a record number.
+// end, with a default that means "unknown", and never reuse a record number.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-"""Uses llama-cpp-python, and prints what it did as JSON. Usage: python_driver.py MODE MODEL COUNT"""
+"""Uses llama-cpp-python and prints what it did as JSON. Usage: python_driver.py MODE MODEL COUNT"""
 
 import ctypes
 import json

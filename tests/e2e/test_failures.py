@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import resource
 import signal
 import sys
@@ -131,6 +132,20 @@ def test_a_full_disk_stalls_nothing_and_the_loss_is_shown(generate, tmp_path):
     assert not result["complete"]
     assert result["lost_events"] > 10_000
     assert "disk refused" in run(LMPROF, "report", trace).stdout
+
+
+def test_a_damaged_chunk_costs_only_its_own_tokens(generate, record):
+    recording = record(generate(1200))
+    data = bytearray(recording.trace.read_bytes())
+    chunks = [match.start() for match in re.finditer(b"\x89LMC", data)]
+    if len(chunks) < 5:
+        pytest.skip("this engine is too fast to fill several chunks")
+    data[chunks[2] + 100] ^= 1
+    recording.trace.write_bytes(data)
+    assert 0 < recording.report()["phases"]["decode"]["tokens"] < 1199
+    text = recording.text()
+    assert "Top ops" in text
+    assert "An unknown number of events was lost" in text
 
 
 def test_a_cut_trace_is_read_as_far_as_it_is_whole(record):

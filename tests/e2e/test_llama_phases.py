@@ -70,6 +70,7 @@ def test_settings_are_those_in_effect(llama, model, record):
         "batch_size": 128,
         "micro_batch_size": 64,
         "context_size": 512,
+        "requested_context_size": 512,
         "sequences": 1,
         "flash_attention": "on",
         "cache_type_k": "q8_0",
@@ -130,7 +131,7 @@ def test_simple(llama, model, record):
 def test_a_bench_sweep_has_one_segment_a_test(llama, model, record, warmup):
     bench = llama.folder / "llama-bench"
     if not warmup and "--no-warmup" not in run(bench, "--help").stdout:
-        warmup = True  # this release always warms up
+        pytest.skip("this release always warms up")
     sweep = ["-p", "1,65", "-n", 5, "-pg", "8,3", "-d", "0,16", "-b", 64, "-t", "1,2", "-r", 2]
     recording = record(
         [
@@ -159,6 +160,40 @@ def test_a_bench_sweep_has_one_segment_a_test(llama, model, record, warmup):
 
     assert "Threads" in recording.text()
     assert tokens(recording.report("--segment", "2")) == tokens(segments[1])
+
+
+@pytest.mark.parametrize(
+    "sweep", ["-p 1,8 -n 1,8 -t 1,2", "-p 8 -n 8 -b 1 -t 1", "--n_prompt 8 --n_gen 4 --n_depth 16"]
+)
+def test_bench_tests_that_look_alike(recent_llama, model, record, sweep):
+    options = ["-m", model(), "-ngl", 0, "-o", "json", "-r", 2, *sweep.split()]
+    recording = record([recent_llama.folder / "llama-bench", *options])
+    counts = [tokens(segment) for segment in recording.report()["segments"]]
+    assert [(count.get("prefill", 0), count.get("decode", 0)) for count in counts] == [
+        (2 * test["n_prompt"], 2 * test["n_gen"]) for test in json.loads(recording.process.stdout)
+    ]
+    assert max(map(len, recording.text().splitlines())) <= 80
+
+
+@pytest.mark.parametrize(("shared", "prompts"), [([], 4), (["-pps"], 1)])
+def test_batched_bench(llama, model, record, shared, prompts):
+    options = ["-npp", 16, "-ntg", 8, "-npl", 4, "-t", 1, "-c", 1024, "-ngl", 0, *shared]
+    if shared and llama.name != "5649":
+        options.append("-kvu")
+    counts = tokens(
+        record([llama.folder / "llama-batched-bench", "-m", model(), *options]).report()
+    )
+    assert (counts["warmup"], counts["prefill"], counts["decode"]) == (16, 16 * prompts, 32)
+
+
+def test_a_chat_has_a_token_for_each_sample(llama, model, record):
+    command = [word for word in llama.completion(model(), generate=-1) if word != "--ignore-eos"]
+    command[command.index("-no-cnv")] = "-cnv"
+    options = ["--chat-template", "chatml", "--grammar", "root ::= [a-z]{4}", "--simple-io"]
+    recording = record([*command, *options], input="hello\nagain\n", check=False)
+    rows = recording.rows("token")
+    assert [row["token"] for row in rows] == [*range(tokens(recording.report())["sampling"])]
+    assert sum(row["phase"] == "prefill" for row in rows) == 3
 
 
 def test_another_back_end_is_one_opaque_span(recent_llama, model, record):

@@ -6,6 +6,7 @@ import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from support import assert_adds_up, kernel_count, report, tokens, wait_until
 
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -38,15 +39,48 @@ def completion(prompt, count, **more):
     return {"prompt": prompt, "n_predict": count, "ignore_eos": True, "logit_bias": bias, **more}
 
 
-def test_two_requests_at_once_and_a_cached_prompt(llama, model, start, tmp_path):
-    port = free_port()
-    server, trace = start(
-        [
-            *(llama.folder / "llama-server", "-m", model(), "-t", 1, "-ngl", 0, "-np", 2),
-            *("-c", 4096, "--host", "127.0.0.1", "--port", port, "--api-key", KEY),
-        ]
-    )
-    wait_until(lambda: is_ready(port))
+@pytest.fixture
+def serve(llama, model, start):
+    def serve_with(*options):
+        port = free_port()
+        server, trace = start(
+            [
+                *(llama.folder / "llama-server", "-m", model(), "-t", 1, "-ngl", 0, "-c", 4096),
+                *("--host", "127.0.0.1", "--port", port, "--api-key", KEY, *options),
+            ]
+        )
+        wait_until(lambda: is_ready(port))
+        return server, trace, port
+
+    return serve_with
+
+
+def stop(server):
+    os.killpg(server.pid, signal.SIGINT)
+    assert server.wait(timeout=60) == 0
+
+
+def test_a_request_that_goes_on_from_the_last_and_one_that_throws(serve):
+    server, trace, port = serve("-np", 1)
+    prompt = [1, 300, 301]
+    timings = []
+    for _ in range(2):
+        answer = json.load(request(port, "/completion", completion(prompt, 5, return_tokens=True)))
+        prompt += answer["tokens"]
+        timings.append(answer["timings"])
+    with pytest.raises(urllib.error.HTTPError):
+        request(port, "/detokenize", {"tokens": [999999]})
+    stop(server)
+
+    result = report(trace)
+    assert [timing["prompt_n"] for timing in timings] == [3, 1]
+    assert (tokens(result)["prefill"], tokens(result)["decode"]) == (4, 8)
+    assert result["first_token"]["count"] == 2
+    assert result["complete"]
+
+
+def test_two_requests_at_once_and_a_cached_prompt(serve, tmp_path):
+    server, trace, port = serve("-np", 2)
 
     def second_request():
         return json.load(request(port, "/completion", completion("Another prompt", 20, id_slot=1)))
@@ -59,8 +93,7 @@ def test_two_requests_at_once_and_a_cached_prompt(llama, model, start, tmp_path)
     answers = [first, second.result(), second_request()]
     assert answers[2]["timings"]["prompt_n"] == 1  # the rest came from the cache
 
-    os.killpg(server.pid, signal.SIGINT)
-    assert server.wait(timeout=60) == 0
+    stop(server)
     assert "First token" in (tmp_path / "stderr").read_text(errors="replace")
 
     result = report(trace)

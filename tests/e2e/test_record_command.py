@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import signal
 
 import pytest
 from support import BUILD, FIXTURES, LMPROF, environment, kernel_count, report, run, toy
@@ -25,6 +26,24 @@ def test_streams_arguments_and_exit_code_are_the_commands(record):
 def test_the_command_inherits_no_descriptor_and_no_signal_mask(record):
     for command in (["ls", "/proc/self/fd"], ["grep", "^Sig[BI]", "/proc/self/status"]):
         assert record(command).process.stdout == run(*command).stdout
+
+
+def test_an_ignored_signal_stays_ignored(record):
+    def ignore():
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+    command = ["grep", "^SigIgn", "/proc/self/status"]
+    assert (
+        record(command, preexec_fn=ignore).process.stdout == run(*command, preexec_fn=ignore).stdout
+    )
+
+
+def test_a_program_built_with_asan_starts(record):
+    assert (
+        record([FIXTURES / "asan_program"], check=False).process.stdout
+        == run(FIXTURES / "asan_program", check=False).stdout
+        != ""
+    )
 
 
 def test_the_dashes_may_be_left_out(tmp_path):

@@ -53,6 +53,74 @@ TEST(Analysis, FiltersTakePhasesWithTheirKernels) {
   EXPECT_TRUE(trace.summarize({.segment = 2}).is_empty());
 }
 
+std::vector<double> latencies_of(const Summary& summary) {
+  std::vector<double> latencies;
+  for (const TokenRow& token : summary.tokens) latencies.push_back(token.latency_ms);
+  return latencies;
+}
+
+auto are_near(const std::vector<double>& values) {
+  return ::testing::Pointwise(::testing::DoubleNear(kExact), values);
+}
+
+TEST(Analysis, TokensFollowThePhaseFilter) {
+  ScratchTrace trace;
+  write_answer(trace);
+  EXPECT_THAT(latencies_of(trace.summarize({.phase = "prefill"})), are_near({3.1}));
+  EXPECT_FALSE(trace.summarize({.phase = "load"}).totals.token_latency);
+}
+
+TEST(Analysis, AcceptedDraftsShareTheirBatch) {
+  ScratchTrace trace;
+  trace.phase("prefill", 0, 900, {{"prefill", 0, 8}});
+  trace.phase("sampling", 900, 1000, {{"sampling", 8}});
+  trace.phase("decode", 1000, 4800, {{"decode", 8, 5}});
+  trace.phase("sampling", 4800, 4900, {{"sampling", 9}});
+  trace.phase("sampling", 4900, 5000, {{"sampling", 10}});
+  const Summary summary = trace.summarize();
+  EXPECT_THAT(latencies_of(summary), are_near({1, 2, 2}));
+  EXPECT_TRUE(summary.totals.decodes_drafts);
+  EXPECT_NEAR(summary.totals.generated_per_second.value_or(0), 500, 1e-6);
+}
+
+TEST(Analysis, EachCompletionOfOnePromptHasAFirstToken) {
+  ScratchTrace trace;
+  trace.phase("prefill", 0, 900, {{"prefill", 0, 8}});
+  trace.phase("sampling", 900, 1000, {{"sampling", 8}});
+  trace.phase("sampling", 1000, 1100, {{"sampling", 8}});
+  const Summary summary = trace.summarize();
+  EXPECT_THAT(latencies_of(summary), are_near({1, 1.1}));
+  EXPECT_FALSE(summary.totals.token_latency);
+}
+
+TEST(Analysis, AHoleInTheTraceIsNoSlowToken) {
+  ScratchTrace trace;
+  write_answer(trace);
+  trace.phase("sampling", 90'000, 90'100, {{"sampling", 50}});
+  trace.phase("decode", 190'000, 191'000, {{"decode", 99}});
+  trace.phase("sampling", 191'000, 191'100, {{"sampling", 100}});
+  EXPECT_THAT(latencies_of(trace.summarize()), are_near({3.1, 1.2, 2.2, 1.1}));
+}
+
+TEST(Analysis, OpsHaveNoCostPerTokenWhereTokensWentUnobserved) {
+  ScratchTrace trace;
+  trace.span(trace.phase("decode", 0, 1000, {{"decode"}}), "up", 0, 1000);
+  EXPECT_TRUE(trace.summarize().totals.ops.at(0).ms_per_token);
+  const trace::PhaseId lost = trace.phase("decode", 1000, 2000, {{"decode", 1}});
+  trace.writer.write(
+      trace::Span{trace.thread, trace::SpanKind::kUnobserved, {}, lost, 1000 * kUs, 1000 * kUs});
+  EXPECT_FALSE(trace.summarize().totals.ops.at(0).ms_per_token);
+}
+
+TEST(Analysis, APhaseThatItsThreadLeftBehindHasFailed) {
+  ScratchTrace trace;
+  trace.begin("sampling", 0, {{"sampling"}});
+  write_answer(trace);
+  const Summary summary = trace.summarize();
+  EXPECT_NE(summary.totals.phase("sampling-failed"), nullptr);
+  EXPECT_THAT(summary.recording.incomplete_because, ::testing::IsEmpty());
+}
+
 TEST(Analysis, APhaseIsSplitByTheUnionOfItsParts) {
   ScratchTrace trace;
   const trace::PhaseId id = trace.phase("decode", 0, 10'000, {{"decode"}});

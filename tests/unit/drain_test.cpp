@@ -48,7 +48,7 @@ class DrainTest : public ::testing::Test {
   }
 
   void stamp(abi::RingWriter& ring, Tag tag, abi::Ticks time, std::uint32_t value = 0) const {
- ring.stamp(abi::make_stamp(tag, start + time, value));
+    ring.stamp(abi::make_stamp(tag, start + time, value));
   }
 
   std::vector<trace::Event> finish() {

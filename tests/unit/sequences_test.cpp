@@ -46,9 +46,9 @@ class SequencesTest : public ::testing::Test {
     return kinds;
   }
 
-  void sample(std::int32_t index, Token token) {
+  void sample(std::int32_t index, Token token, const void* sampler = nullptr) {
     sequences.mark_awaited();
-    sequences.add_sample(sequences.locate_output(index), token);
+    sequences.add_sample(sequences.locate_output(index), token, sampler);
   }
 
   Sequences sequences;
@@ -85,6 +85,21 @@ TEST_F(SequencesTest, TheNextTurnIsAPromptThoughItStartsWithTheSampledToken) {
   evaluate({{0, 0, 1}});
   sample(0, 50);
   EXPECT_EQ(evaluate({{0, 1, 50, false}, {0, 2, 9}}), "P");
+}
+
+TEST_F(SequencesTest, ARequestEndsWithItsSamplerUnlessEveryTokenHasItsOwn) {
+  const int sampler = 0;
+  evaluate({{0, 0, 1}});
+  for (const Position position : {1, 2}) {
+    sample(0, 50, &sampler);
+    sequences.end_request_of(&sampler);
+    EXPECT_EQ(evaluate({{0, position, 50}}), "G");
+  }
+  sample(0, 51, &sampler);
+  EXPECT_EQ(evaluate({{0, 3, 51}}), "G");
+  sample(0, 52, &sampler);
+  sequences.end_request_of(&sampler);
+  EXPECT_EQ(evaluate({{0, 4, 52}}), "P");
 }
 
 TEST_F(SequencesTest, CheckingDraftsIsGenerationAlsoAfterARollBack) {
@@ -125,7 +140,8 @@ TEST(BenchTest, TellsTestsOfOneLengthApartByTheirBatches) {
       "16\0-d\0"
       "0,100\0"sv;
   const auto part = [&](std::int64_t length, Position position, std::uint32_t tokens) {
-    return BenchTest(arguments, length).part_of({.position = position, .tokens = tokens}, 2048);
+    return BenchTest(arguments, length)
+        .part_of({.position = position, .tokens = tokens}, {.largest_size = 2048});
   };
   EXPECT_EQ(part(16, 0, 16), Part::kPrompt);
   EXPECT_EQ(part(16, 0, 1), Part::kGeneration);

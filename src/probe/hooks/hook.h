@@ -40,15 +40,21 @@ struct Thunks<Body> {
   using Function = Result (*)(Args...);
   static inline Targets targets;
 
+  // A hook that runs once a token finds the caches cold, and pays for each page of code that it
+  // touches. So the bodies lie together, and apart from the thunks that hardly anyone needs.
+  [[gnu::hot, gnu::noinline]] static Result run(Args... args, std::size_t copy) {
+    return Body(reinterpret_cast<Function>(targets[copy].load(std::memory_order_relaxed)), args...);
+  }
+  [[gnu::hot]] static Result first(Args... args) { return run(args..., 0); }
   template <std::size_t Copy>
-  static Result call(Args... args) {
-    return Body(reinterpret_cast<Function>(targets[Copy].load(std::memory_order_relaxed)), args...);
+  [[gnu::cold]] static Result other(Args... args) {
+    return run(args..., Copy);
   }
 
   static void* thunk(std::size_t copy) {
     static constexpr auto kAll = []<std::size_t... Copies>(std::index_sequence<Copies...>) {
-      return std::array<Function, kMaxCopies>{&call<Copies>...};
-    }(std::make_index_sequence<kMaxCopies>());
+      return std::array<Function, kMaxCopies>{&first, &other<Copies + 1>...};
+    }(std::make_index_sequence<kMaxCopies - 1>());
     return reinterpret_cast<void*>(kAll[copy]);
   }
 };

@@ -21,9 +21,7 @@ constexpr auto kCallSlot = R_AARCH64_JUMP_SLOT;
 }  // namespace
 
 Module::Module(const dl_phdr_info& info)
-    : path_(info.dlpi_name != nullptr ? info.dlpi_name : ""),
-      base_(info.dlpi_addr),
-      segments_(info.dlpi_phdr, info.dlpi_phnum) {
+    : path_(info.dlpi_name), base_(info.dlpi_addr), segments_(info.dlpi_phdr, info.dlpi_phnum) {
   for (const auto& segment : segments_) {
     if (segment.p_type == PT_DYNAMIC) {
       read_dynamic(reinterpret_cast<const ElfW(Dyn)*>(base_ + segment.p_vaddr));

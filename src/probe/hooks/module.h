@@ -15,7 +15,8 @@ class Module {
   Module() = default;
   explicit Module(const dl_phdr_info& info);
 
-  const char* path() const { return path_; }  // empty for the program itself
+  // Empty for the program itself.
+  const char* path() const { return path_ != nullptr ? path_ : ""; }
   bool contains(const void* address) const;
   // The address of a function or variable that this module exports, or null.
   void* find(const char* symbol) const;
@@ -42,7 +43,7 @@ class Module {
   void* find_in_gnu_hash(const char* symbol) const;
   void* find_in_sysv_hash(const char* symbol) const;
 
-  const char* path_ = "";
+  const char* path_ = nullptr;
   std::uintptr_t base_ = 0;
   std::span<const ElfW(Phdr)> segments_;
   const ElfW(Sym) * symbols_ = nullptr;

@@ -24,8 +24,8 @@ namespace {
 }
 
 // ggml_compute_forward is inlined, but it offers each node to this function first.
-bool on_compute(bool (*real)(const ComputeParams*, const Tensor*), const ComputeParams* params,
-                const Tensor* node) {
+[[gnu::always_inline]] inline bool on_compute(bool (*real)(const ComputeParams*, const Tensor*),
+                                              const ComputeParams* params, const Tensor* node) {
   on_node(params, node);
   return real(params, node);
 }
@@ -36,7 +36,7 @@ void on_fused_pair(void (*real)(const ComputeParams*, const Tensor*, const Tenso
   real(params, first, second);
 }
 
-void on_barrier(void (*real)(void*), void* pool) {
+[[gnu::always_inline]] inline void on_barrier(void (*real)(void*), void* pool) {
   Lane& lane = this_lane;
   if (!lane.times_waits()) return real(pool);
   const Ticks begin = now();

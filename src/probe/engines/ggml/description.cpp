@@ -47,14 +47,15 @@ abi::TensorInfo describe_tensor(const Library& library, const Tensor& tensor) {
   return info;
 }
 
-abi::NodeInfo describe_node(const Library& library, const Tensor& node, std::uint32_t index) {
+abi::NodeInfo describe_node(const Library& library, const Tensor& node, std::uint32_t index,
+                            int previous_layer) {
   const std::string_view op = library.op_name(node);
   NameBuffer buffer;
   const std::string_view name = name_without_layer(node, buffer);
   abi::NodeInfo info{.index = index,
                      .name = intern(name.empty() ? op : name),
                      .op = intern(op),
-                     .layer = layer_of(node),
+                     .layer = layer_of(node, previous_layer),
                      .output = describe_tensor(library, node)};
   if (op == "GET_ROWS" && node.sources[0]->name().find("token_embd") != std::string_view::npos) {
     info.step = embedding_step.id();
@@ -93,9 +94,12 @@ bool describe_once(Library& library, Nodes nodes, NameId backend, const GraphIde
   ring->append_struct(record);
   // Exactly as many as promised, even if a cached identity no longer fits the graph.
   std::uint32_t written = 0;
+  int layer = -1;
   for (std::uint32_t index = 0; index < nodes.size() && written < identity.kernels; ++index) {
     if (!library.does_work(*nodes[index])) continue;
-    ring->append_struct(describe_node(library, *nodes[index], index));
+    const abi::NodeInfo info = describe_node(library, *nodes[index], index, layer);
+    layer = info.layer;
+    ring->append_struct(info);
     ++written;
   }
   for (; written < identity.kernels; ++written) {

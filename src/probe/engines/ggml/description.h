@@ -20,7 +20,7 @@ GraphIdentity identify(Library& library, Nodes nodes, NameId backend);
 // False if the ring had no room for the description.
 bool describe_once(Library& library, Nodes nodes, NameId backend, const GraphIdentity& identity);
 
-// Identifying reads every node, from a cold cache. llama.cpp reuses a graph for many tokens and
+// Identifying reads every node, from a cold cache. The scheduler reuses a graph for many tokens and
 // allocates it again whenever it changes, so an identity holds until the next allocation.
 class IdentityCache {
  public:

@@ -79,9 +79,11 @@ std::string_view name_without_layer(const Tensor& node, NameBuffer& buffer) {
   return {buffer.data(), static_cast<std::size_t>(end - buffer.data())};
 }
 
-int layer_of(const Tensor& node) {
+int layer_of(const Tensor& node, int previous_layer) {
   constexpr int kMaxDepth = 4;
-  return infer_layer(node, kMaxDepth);
+  const int layer = infer_layer(node, kMaxDepth);
+  // A layer also works on its residual, which bears the name of the layer before.
+  return is_unnamed(node.name()) && layer >= 0 ? std::max(layer, previous_layer) : layer;
 }
 
 }  // namespace lmprof::probe::ggml

@@ -14,6 +14,7 @@ using NameBuffer = decltype(Tensor::name_buffer);
 std::string_view name_without_layer(const Tensor& node, NameBuffer& buffer);
 
 // -1 for a node outside the layers, or where it can't be told.
-int layer_of(const Tensor& node);
+// `previous_layer` is that of the node that runs before it.
+int layer_of(const Tensor& node, int previous_layer = -1);
 
 }  // namespace lmprof::probe::ggml

@@ -19,6 +19,7 @@ struct ThreadState {
   Ticks queued_work_end;
   Run* run;
   const void* split_frame;  // set while inside a split
+  const void* scheduler_frame;
 };
 
 thread_local constinit ThreadState this_thread{};
@@ -129,7 +130,7 @@ int on_split(Compute real, Backend* backend, Graph* graph) {
   const std::string_view name = this_thread.library.backend_name(backend);
   const bool record = call == nullptr || call->detail == abi::PhaseDetail::kKernels;
   const Split split{real, backend, graph, call != nullptr ? call->phase : 0,
-                    call != nullptr && record};
+                    this_thread.scheduler_frame != nullptr && frame < this_thread.scheduler_frame};
   this_thread.split_frame = frame;
   int status = 0;
   if (name != "CPU" && name != "BLAS") {
@@ -179,6 +180,8 @@ constexpr std::array kHooks = {
 }  // namespace
 
 constinit const HookTable kSplitHooks = kHooks;
+
+void set_scheduler_frame(const void* frame) { this_thread.scheduler_frame = frame; }
 
 QueuedWork take_queued_work() { return std::exchange(this_thread.queued, {}); }
 

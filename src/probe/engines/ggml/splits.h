@@ -16,6 +16,10 @@ struct QueuedWork {
   bool record;  // whether the level asks for its span
 };
 
+// The frame of the hook around the scheduler's run of a graph, or null after it. The scheduler says
+// when a graph changes, so its splits need not be read again for every run.
+void set_scheduler_frame(const void* frame);
+
 // Passes the calling thread's queued work to whoever will see the wait for it.
 QueuedWork take_queued_work();
 void finish_queued_work(const QueuedWork& work, Ticks end);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -20,8 +21,10 @@ void for_each_value(std::string_view arguments, std::string_view flag, std::stri
   for (const char* next = arguments.data(); next < arguments.data() + arguments.size();) {
     const std::string_view word = next;
     next += word.size() + 1;
-    if ((word != flag && word != long_flag) || next >= arguments.data() + arguments.size())
-      continue;
+    const bool is_long_flag = std::equal(
+        word.begin(), word.end(), long_flag.begin(), long_flag.end(),
+        [](char given_as, char wanted) { return (given_as == '_' ? '-' : given_as) == wanted; });
+    if ((word != flag && !is_long_flag) || next >= arguments.data() + arguments.size()) continue;
     given = true;
     visit(next);
   }
@@ -48,20 +51,42 @@ void for_each_number(const char* list, std::int64_t largest, Visit visit) {
   }
 }
 
+// The tool runs its tests one after the other.
+std::size_t count_test_of_length(std::uint32_t length) {
+  struct Count {
+    std::uint32_t length;
+    std::uint32_t tests;
+  };
+  static constinit std::array<Count, 1024> counts{};
+  for (Count& count : counts) {
+    if (count.tests != 0 && count.length != length) continue;
+    count.length = length;
+    return count.tests++;
+  }
+  return 0;
+}
+
 }  // namespace
 
 BenchTest BenchTest::of_this_process(std::uint32_t requested_context_size) {
-  if (!std::string_view(program_invocation_short_name).starts_with("llama-bench")) return {};
+  const std::string_view program = program_invocation_short_name;
+  if (!program.starts_with("llama-bench")) {
+    BenchTest test;
+    if (program.starts_with("llama-batched-bench")) test.tool_ = Tool::kBatchedBench;
+    return test;
+  }
   const KeepErrno keep_errno;
   std::array<char, 8192> arguments{};
   const int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
   const ssize_t size = file >= 0 ? read(file, arguments.data(), arguments.size() - 1) : 0;
   if (file >= 0) close(file);
   return {{arguments.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))},
-          requested_context_size};
+          requested_context_size,
+          count_test_of_length(requested_context_size)};
 }
 
-BenchTest::BenchTest(std::string_view arguments, std::int64_t length) : is_bench_(true) {
+BenchTest::BenchTest(std::string_view arguments, std::int64_t length, std::size_t earlier)
+    : tool_(Tool::kBench), earlier_(earlier) {
   const auto numbers = [&](std::string_view flag, std::string_view long_flag, const char* fallback,
                            auto visit) {
     for_each_value(arguments, flag, long_flag, fallback,
@@ -85,11 +110,16 @@ BenchTest::BenchTest(std::string_view arguments, std::int64_t length) : is_bench
 }
 
 std::optional<BenchTest::Part> BenchTest::part_of(const Slice& slice,
-                                                  std::uint32_t batch_size) const {
-  if (!is_bench_) return std::nullopt;
+                                                  const BatchFacts& batch) const {
+  if (tool_ == Tool::kOther) return std::nullopt;
+  if (tool_ == Tool::kBatchedBench) {
+    if (batch.is_first) return Part::kWarmup;
+    return batch.has_one_token_each && slice.position > 0 ? Part::kGeneration : Part::kPrompt;
+  }
   if (clears_ == 1) return Part::kWarmup;
-  std::optional<Part> agreed;
-  for (const Layout& layout : std::span(layouts_.data(), layout_count_)) {
+  // Where several fit, it is the one whose turn it is.
+  for (std::size_t turn = earlier_; turn < earlier_ + layout_count_; ++turn) {
+    const Layout& layout = layouts_[turn % layout_count_];
     const std::int64_t prompt_end = layout.depth + layout.prompt;
     const Part part = slice.position < layout.depth ? Part::kDepthFill
                       : slice.position < prompt_end ? Part::kPrompt
@@ -97,13 +127,11 @@ std::optional<BenchTest::Part> BenchTest::part_of(const Slice& slice,
     const std::int64_t left = part == Part::kDepthFill ? layout.depth - slice.position
                               : part == Part::kPrompt  ? prompt_end - slice.position
                                                        : 1;
-    const bool could_be =
-        slice.tokens == left || (slice.tokens < left && (slice.tokens > 1 || batch_size == 1));
-    if (!could_be) continue;
-    if (agreed && *agreed != part) return std::nullopt;
-    agreed = part;
+    const bool could_be = slice.tokens == left ||
+                          (slice.tokens < left && (slice.tokens > 1 || batch.largest_size == 1));
+    if (could_be) return part;
   }
-  return agreed;
+  return std::nullopt;
 }
 
 }  // namespace lmprof::probe::llama

@@ -6,7 +6,8 @@
 namespace lmprof::probe::llama {
 namespace {
 
-std::array<Context, 128> all_contexts;
+// Not initialised at start-up, which would touch 2 MB in every process.
+constinit std::array<Context, 128> all_contexts{};
 std::atomic<std::size_t> in_use_below = 0;
 
 void start(Context& context, const EngineContext* engine, const void* any_library_function) {

@@ -32,10 +32,11 @@ bool is_warmup(const Context& context, const Batch& batch) {
   return tokens == context.warmup_tokens || tokens == std::array<Token, 2>{0, 0};
 }
 
-StaticName& phase_of(const Context& context, Slice& slice, bool warmup) {
+StaticName& phase_of(const Context& context, Slice& slice, const BenchTest::BatchFacts& batch,
+                     bool warmup) {
   static constinit StaticName depth_fill{"depth-fill"};
   using Part = BenchTest::Part;
-  const std::optional<Part> part = context.bench_test.part_of(slice, context.batch_size);
+  const std::optional<Part> part = context.bench_test.part_of(slice, batch);
   if (part) slice.generated = part == Part::kGeneration;
   if (part ? part == Part::kWarmup : warmup) return phase_names::warmup;
   if (part == Part::kDepthFill) return depth_fill;
@@ -60,7 +61,10 @@ int on_schedule(int (*real)(ggml::Scheduler*, ggml::Graph*), ggml::Scheduler* sc
   if (Context* context = this_thread.evaluating) {
     context->scheduler.store(scheduler, std::memory_order_relaxed);
   }
-  return real(scheduler, graph);
+  ggml::set_scheduler_frame(__builtin_frame_address(0));
+  const int status = real(scheduler, graph);
+  ggml::set_scheduler_frame(nullptr);
+  return status;
 }
 
 void on_wait(void (*real)(ggml::Scheduler*), ggml::Scheduler* scheduler) {
@@ -111,8 +115,8 @@ constexpr std::array kHooks = {
 
 constinit const HookTable kEvaluationHooks = kHooks;
 
-Evaluation::Evaluation(EngineContext* engine, const void* real, const Batch& batch,
-                       const void* frame) {
+[[gnu::hot]] Evaluation::Evaluation(EngineContext* engine, const void* real, const Batch& batch,
+                                    const void* frame) {
   if (engine == nullptr || batch.size <= 0) return;
   if (this_thread.evaluating != nullptr && current_call(frame) != nullptr) return;
   context_ = find_context(engine);
@@ -128,8 +132,11 @@ Evaluation::Evaluation(EngineContext* engine, const void* real, const Batch& bat
   // Sequences are followed at every level, so that recording can resume at any token.
   const std::span<Slice> slices = context_->sequences.slice(batch, next_position(*context_, batch));
   const bool warmup = is_warmup(*context_, batch);
-  context_->has_evaluated = context_->has_evaluated || !warmup;
   tokens_ = static_cast<std::uint32_t>(batch.size);
+  const BenchTest::BatchFacts facts{.largest_size = context_->batch_size,
+                                    .is_first = !context_->has_evaluated,
+                                    .has_one_token_each = slices.size() == tokens_};
+  context_->has_evaluated = context_->has_evaluated || !warmup;
   const Level wanted = std::min(level(), session().hooks);
   if (wanted == Level::kOff) return;
 
@@ -137,7 +144,7 @@ Evaluation::Evaluation(EngineContext* engine, const void* real, const Batch& bat
   NameId name = 0;
   for (std::size_t index = 0; index < slices.size(); ++index) {
     Slice& slice = slices[index];
-    const NameId phase = phase_of(*context_, slice, warmup).id();
+    const NameId phase = phase_of(*context_, slice, facts, warmup).id();
     parts[index] = {slice.sequence, slice.position, slice.tokens, phase};
     name = name == 0 || name == phase ? phase : phase_names::mixed.id();
   }
@@ -149,7 +156,7 @@ Evaluation::Evaluation(EngineContext* engine, const void* real, const Batch& bat
   enter_call({frame, phase_, detail});
 }
 
-std::int32_t Evaluation::finish(std::int32_t status) {
+[[gnu::hot]] std::int32_t Evaluation::finish(std::int32_t status) {
   if (context_ == nullptr) return status;
   const abi::PhaseEndRecord end{
       .time = now(), .phase = phase_, .tokens = tokens_, .calls = 1, .failed = status != 0};

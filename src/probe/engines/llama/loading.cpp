@@ -80,6 +80,8 @@ EngineContext* on_create_context(EngineContext* (*real)(Model*, Params), Model* 
   if (context == nullptr) return engine;
   context->bench_test = BenchTest::of_this_process(requested_size);
   record_settings(*context);
+  if (requested_size > 0)
+    set_property(context->id, "settings.requested_context_size", requested_size);
   if (last_loaded.model == model) {
     emit(abi::Room::kPhase, now(),
          abi::PropertyRecord{

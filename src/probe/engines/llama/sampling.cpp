@@ -36,6 +36,7 @@ struct ThreadState {
   Source sampled;
   Id sampled_context;
   bool awaits_accept;
+  const Sampler* last_chain;
   std::uint64_t applied_count;
   Apply named_by;
   const char* (*sampler_name)(const Sampler*);
@@ -62,7 +63,8 @@ Id begin_sampling(const Source& source, Ticks time) {
 void remember_sample(const Source& source, Token token) {
   this_thread.sampled = source;
   this_thread.awaits_accept = true;
-  if (source.context != nullptr) source.context->sequences.add_sample(locate(source), token);
+  const Sampler* chain = std::exchange(this_thread.last_chain, nullptr);
+  if (source.context != nullptr) source.context->sequences.add_sample(locate(source), token, chain);
 }
 
 // `Accepts` if the function also tells the samplers of its choice. Otherwise the program does that
@@ -128,7 +130,10 @@ void apply_as_step(Apply real, Sampler* sampler, Candidates* candidates, Id phas
   const Ticks begin = now();
   real(sampler, candidates);
   const bool is_chain = this_thread.applied_count != own_number;
-  if (is_chain) return;
+  if (is_chain) {
+    this_thread.last_chain = sampler;
+    return;
+  }
   const Ticks end = now();
   if (const NameId name = step_name(real, sampler); name != 0) {
     emit(abi::Room::kPhase, end, abi::SpanRecord{begin, end, phase, name, abi::SpanKind::kStep});
@@ -191,6 +196,13 @@ void on_add_to_chain(void (*real)(Sampler*, Sampler*), Sampler* chain, Sampler* 
   real(chain, sampler);
 }
 
+void on_free(void (*real)(Sampler*), Sampler* sampler) {
+  for (Context& context : contexts()) {
+    if (sampler != nullptr) context.sequences.end_request_of(sampler);
+  }
+  real(sampler);
+}
+
 constexpr std::array kHooks = {
     hook<&on_sample<true>>("llama_sampler_sample"),
     hook<&on_sample<false, bool>>("_Z21common_sampler_sampleP14common_samplerP13llama_contextib"),
@@ -200,6 +212,7 @@ constexpr std::array kHooks = {
     hook<&on_accept<>>("llama_sampler_accept"),
     hook<&on_accept<bool>>("_Z21common_sampler_acceptP14common_samplerib"),
     hook<on_add_to_chain>("llama_sampler_chain_add"),
+    hook<on_free>("llama_sampler_free"),
 };
 
 }  // namespace

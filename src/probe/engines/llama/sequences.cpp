@@ -1,8 +1,15 @@
 #include "probe/engines/llama/sequences.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace lmprof::probe::llama {
+
+namespace {
+
+constexpr Token kNoToken = -2;  // -1 stands for an embedding
+
+}  // namespace
 
 void Sequences::clear() {
   states_ = {};
@@ -104,13 +111,23 @@ SampledFrom Sequences::locate_output(std::int32_t index) const {
           nearest->last_output_position - (nearest->last_output_index - index) + 1};
 }
 
-void Sequences::add_sample(SampledFrom from, Token token) {
+void Sequences::add_sample(SampledFrom from, Token token, const void* sampler) {
+  const void*& last = last_samplers_[static_cast<std::uint32_t>(from.sequence) % kMaxSequences];
+  const bool has_sampled_before = std::exchange(last, sampler) == sampler;
   if (sample_count_ == samples_.size()) {
     std::copy(samples_.begin() + 1, samples_.end(), samples_.begin());
     --sample_count_;
   }
-  samples_[sample_count_++] = {from, token};
+  samples_[sample_count_++] = {from, token, has_sampled_before ? sampler : nullptr};
   state_of(from.sequence).awaits_result = false;
+}
+
+void Sequences::end_request_of(const void* sampler) {
+  std::replace(last_samplers_.begin(), last_samplers_.end(), sampler,
+               static_cast<const void*>(nullptr));
+  for (Sample& sample : std::span(samples_.data(), sample_count_)) {
+    if (sample.request == sampler) sample.token = kNoToken;
+  }
 }
 
 void Sequences::replace_last_sample(Token token) {

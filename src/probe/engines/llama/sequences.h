@@ -48,7 +48,10 @@ class Sequences {
 
   // `index` is the sampler's: a place in the last batch, or counted from its end if negative.
   SampledFrom locate_output(std::int32_t index) const;
-  void add_sample(SampledFrom from, Token token);
+  void add_sample(SampledFrom from, Token token, const void* sampler = nullptr);
+  // A sampler lives as long as its request. Should the next request go on from that one's last
+  // token, the token is its prompt.
+  void end_request_of(const void* sampler);
   // The program went on with another token than the sampler chose, as draft models do.
   void replace_last_sample(Token token);
 
@@ -61,6 +64,7 @@ class Sequences {
   struct Sample {
     SampledFrom from;
     Token token;
+    const void* request;  // its sampler, unless the program may make one for every token
   };
 
   bool is_generated(const Slice& slice) const;
@@ -68,10 +72,11 @@ class Sequences {
     return states_[static_cast<std::uint32_t>(sequence) % kMaxSequences];
   }
 
-  std::array<Slice, kMaxSequences> slices_;
+  std::array<Slice, kMaxSequences> slices_{};
   std::size_t slice_count_ = 0;
-  std::array<State, kMaxSequences> states_;
-  std::array<Sample, 2 * kMaxSequences> samples_;  // those not evaluated yet, oldest first
+  std::array<State, kMaxSequences> states_{};
+  std::array<const void*, kMaxSequences> last_samplers_{};
+  std::array<Sample, 2 * kMaxSequences> samples_{};  // those not evaluated yet, oldest first
   std::size_t sample_count_ = 0;
   std::uint32_t batch_number_ = 0;
   std::uint32_t awaited_through_ = 0;

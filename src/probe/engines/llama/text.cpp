@@ -20,7 +20,10 @@ template <class Call, class CountTokens>
 std::int32_t as_text_phase(const void* frame, NameId name, Id context, Call call,
                            CountTokens count_tokens) {
   if (level() == Level::kOff || current_call(frame) != nullptr) return call();
+  // The phase is written afterwards: a bad token makes the call throw, and a server carries on.
   const Ticks begin = now();
+  const std::int32_t result = call();
+  const Ticks call_end = now();
   const bool in_loop =
       last_call.name == name && begin - last_call.end < session().ticks_per_ms / 50;
   const abi::PhaseEndRecord* resumed = in_loop ? resume_lingering_phase(name, begin) : nullptr;
@@ -29,12 +32,9 @@ std::int32_t as_text_phase(const void* frame, NameId name, Id context, Call call
           ? *resumed
           : abi::PhaseEndRecord{.phase =
                                     begin_phase({.time = begin, .context = context, .name = name})};
-  // These calls are so short that the probe's own work around them would show.
-  const Ticks call_begin = now();
-  const std::int32_t result = call();
-  end.time = now();
+  end.time = call_end;
   // While a device works, the time is the evaluation's.
-  end.paused += (device_is_busy() ? end.time : call_begin) - begin;
+  if (device_is_busy()) end.paused += call_end - begin;
   end.calls += 1;
   end.tokens += result >= 0 ? count_tokens(result) : 0;  // a negative result asks for more room
   if (in_loop) {
