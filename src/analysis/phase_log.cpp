@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <utility>
 
 namespace lmprof::analysis {
@@ -77,10 +76,10 @@ Phase* PhaseLog::find(trace::PhaseId id) {
 }
 
 void PhaseLog::fail_abandoned_phases() {
-  std::set<trace::TrackId> went_on;
-  for (auto phase = phases_.rbegin(); phase != phases_.rend(); ++phase) {
-    const bool is_last = went_on.insert(phase->track).second;
-    if (!is_last && phase->outcome == Outcome::kUnfinished) phase->outcome = Outcome::kFailed;
+  std::map<trace::TrackId, Phase*> last_phases;
+  for (Phase& phase : phases_) {
+    Phase* last = std::exchange(last_phases[phase.track], &phase);
+    if (last != nullptr && last->outcome == Outcome::kUnfinished) last->outcome = Outcome::kFailed;
   }
 }
 

@@ -60,7 +60,7 @@ void Writer::define_in_chunk(Id id) {
   defined[index] = true;
   std::string payload;
   put_varint(payload, index);
-  auto define = [this](auto reference) { define_in_chunk(reference); };
+  auto define = [this](auto reference) { this->define_in_chunk(reference); };
   encode(payload, definitions_[id], define);
   append_record(Defined<Id>::kRecord, payload);
 }
@@ -75,7 +75,7 @@ void Writer::append(const Event& event) {
   std::visit(
       [this](const auto& value) {
         std::string payload;
-        auto define = [this](auto reference) { define_in_chunk(reference); };
+        auto define = [this](auto reference) { this->define_in_chunk(reference); };
         encode_fields(payload, value, define);
         append_record(value.kRecord, payload);
       },

@@ -55,6 +55,7 @@ TEST(Analysis, FiltersTakePhasesWithTheirKernels) {
 
 std::vector<double> latencies_of(const Summary& summary) {
   std::vector<double> latencies;
+  latencies.reserve(summary.tokens.size());
   for (const TokenRow& token : summary.tokens) latencies.push_back(token.latency_ms);
   return latencies;
 }

@@ -98,12 +98,13 @@ void record_attention(const Context& context, const void* any_ggml_function, ggm
   if (!library.layout_is_known()) return;
   bool has_cache = false;
   for (const ggml::Tensor* node : library.nodes(graph)) {
-    const std::string_view cache = node->viewed != nullptr ? node->viewed->name() : "";
+    const ggml::Tensor& viewed = node->viewed != nullptr ? *node->viewed : *node;
+    const std::string_view cache = viewed.name();
     if (cache.starts_with("cache_k_l") || cache.starts_with("cache_v_l")) {
       has_cache = true;
       set_property(context.id,
                    cache.starts_with("cache_k") ? "settings.cache_type_k" : "settings.cache_type_v",
-                   library.type_name(*node->viewed));
+                   library.type_name(viewed));
     }
     const std::string_view op = library.op_name(*node);
     if (op == "FLASH_ATTN_EXT" ||
