@@ -7,11 +7,12 @@ set(LMPROF_SANITIZE "" CACHE STRING "Sanitizers for the unit tests, such as addr
 
 include(cmake/Settings.cmake)
 
-foreach(folder abi probe trace record analysis report export targets cli)
+add_custom_target(programs)
+foreach(folder abi probe probe/gpu trace record analysis report export targets cli)
   add_subdirectory(src/${folder})
 endforeach()
 
-add_custom_target(programs DEPENDS lmprof lmprof-recorder lmprof-probe)
+add_dependencies(programs lmprof lmprof-recorder lmprof-probe)
 install(TARGETS lmprof RUNTIME DESTINATION bin)
 install(TARGETS lmprof-recorder lmprof-probe
         RUNTIME DESTINATION ${LMPROF_PRIVATE_DIR} LIBRARY DESTINATION ${LMPROF_PRIVATE_DIR})

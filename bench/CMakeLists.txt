@@ -11,3 +11,13 @@ target_link_libraries(span_cost PRIVATE empty_ggml lmprof_probe_core)
 
 add_executable(paired_decode paired_decode.cpp)
 target_link_libraries(paired_decode PRIVATE lmprof_probe_core)
+
+if(TARGET vulkan_setup)
+  add_executable(opencl_launches opencl_launches.cpp)
+  target_link_libraries(opencl_launches PRIVATE lmprof_probe_core)
+  add_executable(vulkan_launches vulkan_launches.cpp)
+  target_link_libraries(vulkan_launches PRIVATE vulkan_setup)
+  foreach(program opencl_launches vulkan_launches)
+    target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  endforeach()
+endif()

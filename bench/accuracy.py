@@ -1,10 +1,12 @@
-"""Phase times against llama.cpp's own counters, and how much of decode the kernels explain."""
+"""Phase times against the engines' own timers, and how much of decode the kernels explain."""
 
+import json
 import re
+import subprocess
 from collections.abc import Iterator
 from statistics import median
 
-from harness import Result, Setup, record
+from harness import BUILD, Result, Setup, record
 
 RUNS = 5
 COUNTERS = {"prefill": r"prompt eval time =\s*([\d.]+)", "decode": r":\s+eval time =\s*([\d.]+)"}
@@ -45,3 +47,32 @@ def agreement(setup: Setup) -> Iterator[Result]:
             # Release 5649 builds its graph anew for each token, which is real host work.
             target = ("99%", median(shares) >= 99) if release != "5649" else ("", True)
             yield Result(f"kernels' share of decode, {what}", figure, *target)
+
+
+def tvm_agreement(setup: Setup) -> Iterator[Result]:
+    fixtures, model = BUILD / "../../tests/fixtures/tvm", setup.models / "tvm_model.so"
+    subprocess.run(
+        [setup.tvm_python, fixtures / "build_model.py", model], check=True, capture_output=True
+    )
+    drivers = {
+        "Python": [setup.tvm_python, fixtures / "python_driver.py"],
+        "C++": [BUILD / "fixtures/mlc_driver"],
+    }
+    for language, driver in drivers.items():
+        errors: dict[str, list[float]] = {}
+        for _ in range(RUNS):
+            run = record([*driver, model], by="batch")
+            timers = json.loads(run.stdout)
+            for phase in ("prefill", "decode"):
+                ms = sum(row["total_ms"] for row in run.report["rows"] if row["phase"] == phase)
+                errors.setdefault(phase, []).append(100 * (ms / sum(timers[phase]) - 1))
+            ms = run.report["phases"]["sampling"]["total_ms"]
+            errors.setdefault("sampling", []).append(100 * (ms / sum(timers["sampling"]) - 1))
+        for phase, runs in errors.items():
+            figure = f"{median(runs):+.3f}% (runs {min(runs):+.3f} to {max(runs):+.3f})"
+            yield Result(
+                f"{phase} against the driver, TVM from {language}",
+                figure,
+                "0.5%",
+                abs(median(runs)) <= 0.5,
+            )

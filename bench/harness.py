@@ -19,6 +19,7 @@ Samples = NDArray[np.float64]
 class Setup:
     releases: dict[str, Path]  # the bin folder of each llama.cpp release, newest first
     models: Path  # holds SHAPE.gguf
+    tvm_python: Path
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Result:
     met: bool = True
 
 
-def record(command: Sequence[object], level: str = "kernel") -> Recording:
+def record(command: Sequence[object], level: str = "kernel", by: str = "phase") -> Recording:
     def run(*words: object) -> subprocess.CompletedProcess[str]:
         done = subprocess.run(
             [str(word) for word in (BUILD / "bin/lmprof", *words)],
@@ -52,7 +53,7 @@ def record(command: Sequence[object], level: str = "kernel") -> Recording:
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder) / "bench.lmtrace"
         done = run("record", "-o", trace, "--level", level, "--", *command)
-        report = json.loads(run("report", trace, "--format", "json").stdout)
+        report = json.loads(run("report", trace, "--format", "json", "--by", by).stdout)
     # Dropping an event is cheaper than recording it.
     if report["lost_events"] > 0:
         raise SystemExit(f"{report['lost_events']} events were lost, so the figures would mislead")

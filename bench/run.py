@@ -4,17 +4,26 @@ import argparse
 import sys
 from pathlib import Path
 
-from accuracy import agreement
+from accuracy import agreement, tvm_agreement
+from gpu import launch_cost, vulkan_agreement
 from harness import Setup
 from overhead import decode_overhead, span_cost
 
-BENCHMARKS = {"span": span_cost, "decode": decode_overhead, "accuracy": agreement}
+BENCHMARKS = {
+    "span": span_cost,
+    "decode": decode_overhead,
+    "accuracy": agreement,
+    "launch": launch_cost,
+    "vulkan": vulkan_agreement,
+    "tvm": tvm_agreement,
+}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--llama", action="append", required=True, metavar="RELEASE=BIN")
     parser.add_argument("--models", type=Path, required=True)
+    parser.add_argument("--tvm-python", type=Path, required=True)
     parser.add_argument("names", nargs="*")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - BENCHMARKS.keys():
@@ -23,7 +32,7 @@ def main() -> int:
 
     all_met = True
     for name in arguments.names or BENCHMARKS:
-        for result in BENCHMARKS[name](Setup(releases, arguments.models)):
+        for result in BENCHMARKS[name](Setup(releases, arguments.models, arguments.tvm_python)):
             verdict = (
                 f"{'meets' if result.met else 'MISSES'} {result.target}" if result.target else ""
             )

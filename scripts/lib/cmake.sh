@@ -4,8 +4,14 @@
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config
   libcli11-dev libfmt-dev libprotozero-dev libzstd-dev nlohmann-json3-dev
+  libvulkan-dev opencl-c-headers
 )
-readonly TEST_BUILD_PACKAGES=(ccache libgmock-dev libgtest-dev)
+readonly TEST_BUILD_PACKAGES=(
+  ccache glslang-tools libclblast-dev libgmock-dev libgtest-dev ocl-icd-opencl-dev
+)
+# Drivers that run GPU work on the CPU.
+# shellcheck disable=SC2034  # read by the scripts that source this file
+readonly GPU_DRIVER_PACKAGES=(mesa-vulkan-drivers pocl-opencl-icd vulkan-validationlayers)
 
 # ensure_build_tools [PACKAGE...]: what the programs need, and more packages in the same go.
 ensure_build_tools() {
@@ -27,7 +33,7 @@ configure() {
   quietly cmake --preset "$preset" "$@" || die "CMake could not configure the $preset preset"
 }
 
-# configure_with_tests PRESET
+# configure_with_tests PRESET: also builds the TVM fixture, if LMPROF_TEST_GPU_PYTHON is set.
 configure_with_tests() {
   local launcher='' options=()
   if have ccache; then
@@ -36,6 +42,11 @@ configure_with_tests() {
     launcher="env;CCACHE_DIR=$CACHE/ccache;CCACHE_BASEDIR=$ROOT;CCACHE_NOHASHDIR=1;ccache"
   fi
   [[ $1 != release ]] || options=(-DLMPROF_TESTS=ON -DLMPROF_BENCHMARKS=ON)
+  if [[ $1 == release && -n ${LMPROF_TEST_GPU_PYTHON:-} ]]; then
+    options+=("-DLMPROF_TVM_PACKAGES=$(
+      "$LMPROF_TEST_GPU_PYTHON" -c 'import sysconfig; print(sysconfig.get_path("platlib"))'
+    )")
+  fi
   configure "$1" "-DCMAKE_CXX_COMPILER_LAUNCHER=$launcher" "${options[@]}"
 }
 

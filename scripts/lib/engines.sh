@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Finds or installs llama.cpp in its three forms. Needs python.sh.
+# Finds or installs llama.cpp in its three forms, and the other engines. Needs python.sh.
 
 # conda-forge releases, newest first: the demo uses the first and the tests use all.
 # shellcheck disable=SC2034  # read by the scripts that source this file
@@ -51,4 +51,11 @@ ensure_llama_cpp_python() {
     CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)} \
     VENV_NOTE='pip compiles llama.cpp for this, which takes about five minutes on two cores' \
     ensure_venv llama-cpp-python
+}
+
+# Exports LMPROF_TEST_GPU_PYTHON, a Python that has TVM and tinygrad.
+ensure_gpu_engines() {
+  LMPROF_TEST_GPU_PYTHON=$(VENV_NOTE='they take 400 MB' ensure_venv gpu-engines) ||
+    die "could not install TVM and tinygrad"
+  export LMPROF_TEST_GPU_PYTHON
 }

@@ -30,6 +30,8 @@ enum class RecordKind : std::uint8_t {
   kQueue,
   kClock,
   kLaunch,
+  kMissing,
+  kCourse,
 };
 
 // Says who writes what follows. A ring passes to another thread when its owner exits.
@@ -69,7 +71,7 @@ enum class PhaseDetail : std::uint32_t {
   kKernelsLeftOut,
 };
 
-// Followed by SequenceTokens.
+// Followed by SequenceTokens. Written again for an open phase, it says what has become known since.
 struct PhaseBeginRecord {
   static constexpr auto kKind = RecordKind::kPhaseBegin;
   Ticks time;
@@ -129,7 +131,15 @@ struct LaneEndRecord {
   std::uint32_t cut;  // the run failed or the ring filled: the last node has no known end
 };
 
-enum class SpanKind : std::uint32_t { kStep, kMarker, kUnobserved };
+// How a device's back end cut a described graph into groups of nodes that it runs as one. Followed
+// by the index of each group's first node, in 32 bits; by none if that could not be followed.
+struct CourseRecord {
+  static constexpr auto kKind = RecordKind::kCourse;
+  std::uint64_t graph;
+};
+
+// As trace::SpanKind.
+enum class SpanKind : std::uint32_t { kStep, kMarker, kUnobserved, kDeviceWait, kBuild, kAway };
 
 struct SpanRecord {
   static constexpr auto kKind = RecordKind::kSpan;
@@ -140,7 +150,7 @@ struct SpanRecord {
   SpanKind kind;
 };
 
-// A kernel outside any described graph.
+// A kernel that is timed by itself, and not by stamps.
 struct KernelRecord {
   static constexpr auto kKind = RecordKind::kKernel;
   Ticks begin;  // on the queue's clock, as are the next three
@@ -148,6 +158,9 @@ struct KernelRecord {
   Ticks queued;
   Ticks submitted;
   std::uint64_t launch;
+  std::uint64_t graph;  // if set, the kernel works on the group that starts at `node`
+  std::uint32_t node;
+  NameId step;
   Id queue;  // none: it lies on the writing thread
   Id phase;
   NameId name;
@@ -187,8 +200,9 @@ struct alignas(8) AttachmentRecord {
 struct alignas(8) QueueRecord {
   static constexpr auto kKind = RecordKind::kQueue;
   Id queue;
-  Id clock;  // none: the probe's clock
+  Id clock;  // counts the device's nanoseconds
   NameId name;
+  NameId device;
 };
 
 // A device's clock read `ticks` when CLOCK_MONOTONIC read `host_ns`, give or take `error_ns`.
@@ -196,7 +210,7 @@ struct ClockRecord {
   static constexpr auto kKind = RecordKind::kClock;
   Ticks ticks;
   std::uint64_t host_ns;
-  std::uint64_t error_ns;
+  std::uint64_t error_ns;  // 0 if unknown
   Id clock;
 };
 
@@ -208,6 +222,16 @@ struct LaunchRecord {
   std::uint64_t launch;
   Id phase;
   NameId name;
+  std::uint32_t operations;  // kernels and copies that will follow from it, at least
+};
+
+// Device work whose times can't be had.
+struct MissingRecord {
+  static constexpr auto kKind = RecordKind::kMissing;
+  std::uint64_t launch;  // none if the work never reached the device
+  Id phase;
+  NameId reason;
+  std::uint32_t operations;
 };
 
 }  // namespace lmprof::abi

@@ -34,7 +34,7 @@ enum class Tag : Word {
 inline constexpr unsigned kStampTicksShift = 22;
 inline constexpr std::uint32_t kStampValues = 1U << 20;
 inline constexpr std::uint32_t kMaxNodes = kStampValues;
-inline constexpr std::size_t kSegments = 64;
+inline constexpr std::size_t kSegments = 256;
 inline constexpr std::size_t kRecordHeaderWords = 2;
 
 constexpr Tag tag_of(Word word) { return static_cast<Tag>(word & 3); }
@@ -194,11 +194,11 @@ class RingWriter {
     const std::uint64_t segment = head_ / segment_words_;
     const std::uint64_t unread =
         std::min<std::uint64_t>(segment - oldest_unread_segment(), kSegments - 1);
-    std::uint64_t taken = 0;
-    for (std::uint64_t back = 1; back <= unread; ++back) {
-      taken |= std::uint64_t{1} << control_->place_of(segment - back);
-    }
-    const auto place = static_cast<std::uint8_t>(std::countr_one(taken));
+    std::array<bool, kSegments> taken{};
+    for (std::uint64_t back = 1; back <= unread; ++back)
+      taken[control_->place_of(segment - back)] = true;
+    const auto place =
+        static_cast<std::uint8_t>(std::find(taken.begin(), taken.end(), false) - taken.begin());
     control_->places[segment % kSegments].store(place, std::memory_order_relaxed);
     next_ = words_ + place * segment_words_;
     segment_end_ = next_ + segment_words_;

@@ -18,9 +18,9 @@ inline constexpr std::uint64_t kSessionMagic = 0x6e6f69737365736c;
 inline constexpr std::uint32_t kSessionVersion = 1;
 
 // All are multiples of any page size in use. Pages that nobody touches cost nothing.
-inline constexpr std::size_t kHeaderBytes = std::size_t{256} << 10;
+inline constexpr std::size_t kHeaderBytes = std::size_t{512} << 10;
 inline constexpr std::size_t kNameTableBytes = std::size_t{8} << 20;
-inline constexpr std::size_t kRingBytes = std::size_t{4} << 20;
+inline constexpr std::size_t kRingBytes = std::size_t{16} << 20;
 inline constexpr std::size_t kRingCount = 512;
 
 constexpr std::size_t ring_offset(std::size_t index) {
@@ -48,6 +48,7 @@ struct SessionHeader {
 
   alignas(128) std::atomic<Id> last_id;
   std::atomic<std::uint32_t> name_bytes;
+  std::atomic<std::uint64_t> last_launch;
 
   std::array<RingControl, kRingCount> rings;
 };

@@ -1,22 +1,12 @@
 #include "analysis/analyzer.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "analysis/tokens.h"
 
 namespace lmprof::analysis {
 namespace {
-
-// A device's events may come long after their phase has ended. For this many phases more they are
-// still placed exactly; after that they only take their length from the phase's host work.
-constexpr std::size_t kPhasesKeptOpen = 4096;
-
-template <class Event>
-concept WorkEvent =
-    std::same_as<Event, trace::GraphRun> || std::same_as<Event, trace::KernelSpan> ||
-    std::same_as<Event, trace::Transfer> || std::same_as<Event, trace::Span>;
 
 BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
   BatchRow row{
@@ -45,150 +35,25 @@ Analyzer::Analyzer(const trace::Reader& reader, Filter filter)
       filter_(std::move(filter)),
       facts_(reader),
       log_(reader),
-      kernels_(reader.definitions()) {}
-
-template <class Timed>
-Interval Analyzer::interval_of(const Timed& event) const {
-  return {reader_->to_ns(event.track, event.begin),
-          reader_->to_ns(event.track, event.begin + event.duration)};
-}
-
-// Nothing if the filter leaves the event out. A mixed batch's steps are shared out between phases,
-// but its kernels are not.
-std::optional<Bucket> Analyzer::bucket_for(const Phase* phase, double begin_ns,
-                                           bool with_shares) const {
-  if (phase == nullptr) {
-    const bool selected = !filter_.phase && is_in_range({.time = {begin_ns, begin_ns}}, filter_);
-    return selected ? std::optional(Bucket{}) : std::nullopt;
-  }
-  const trace::Definitions& defined = reader_->definitions();
-  std::string label = label_of(*phase, defined);
-  const bool named =
-      with_shares ? matches_name(*phase, filter_, defined) : filter_.phase.value_or(label) == label;
-  if (!named || !is_in_range(*phase, filter_)) return std::nullopt;
-  return Bucket{phase->segment, std::move(label)};
-}
-
-void Analyzer::note_activity(trace::PhaseId id, Phase* phase, Interval interval, auto add_to) {
-  if (phase == nullptr) return;
-  if (!phase->has_end) phase->time.end = std::max(phase->time.end, interval.end);
-  if (const auto recent = recent_.find(id); recent != recent_.end()) {
-    add_to(recent->second.activity);
-    return;
-  }
-  Activity late;
-  add_to(late);
-  TimeSplit more = late.split(phase->time, 0, false);
-  const double more_ms = more.kernels_ms + more.transfers_ms + more.unobserved_ms;
-  if (more_ms <= 0) return;
-  more.host_ms = -more_ms;
-  phase->split.add(more, std::min(1.0, phase->split.host_ms / more_ms));
-}
-
-void Analyzer::count(const trace::GraphRun& run, Phase* phase) {
-  const trace::Ticks ticks =
-      std::accumulate(run.durations.begin(), run.durations.end(), trace::Ticks{0});
-  const Interval interval{reader_->to_ns(run.track, run.begin),
-                          reader_->to_ns(run.track, run.begin + ticks)};
-  const double ns_per_tick = ticks > 0 ? interval.length() / static_cast<double>(ticks) : 0;
-  if (const auto bucket = bucket_for(phase, interval.begin, false)) {
-    kernels_.add(*bucket, run, ns_per_tick / kNsPerMs);
-  }
-  if (run.lane != 0) return;
-  const std::vector<trace::KernelId>& kernels = reader_->definitions()[run.graph].kernels;
-  trace::Ticks gaps = 0;
-  for (std::size_t place = 0; place < kernels.size(); ++place) {
-    if (kernels[place] == trace::KernelId{}) gaps += run.durations[place];
-  }
-  note_activity(run.phase, phase, interval, [&](Activity& activity) {
-    activity.add_kernels(interval, static_cast<double>(gaps) * ns_per_tick);
-  });
-}
-
-void Analyzer::count(const trace::KernelSpan& span, Phase* phase) {
-  const Interval interval = interval_of(span);
-  if (const auto bucket = bucket_for(phase, interval.begin, false)) {
-    kernels_.add(*bucket, span.kernel, interval.length() / kNsPerMs);
-  }
-  note_activity(span.phase, phase, interval,
-                [&](Activity& activity) { activity.add_kernels(interval); });
-}
-
-void Analyzer::count(const trace::Transfer& transfer, Phase* phase) {
-  const Interval interval = interval_of(transfer);
-  if (const auto bucket = bucket_for(phase, interval.begin, true)) {
-    add_named(insides_.steps[*bucket], {reader_->definitions()[transfer.name], 1,
-                                        interval.length() / kNsPerMs, transfer.bytes});
-  }
-  note_activity(transfer.phase, phase, interval,
-                [&](Activity& activity) { activity.add_transfer(interval); });
-}
-
-void Analyzer::count(const trace::Span& span, Phase* phase) {
-  const Interval interval = interval_of(span);
-  if (const auto bucket = bucket_for(phase, interval.begin, true)) {
-    const NamedTotal one{reader_->definitions()[span.name], 1, interval.length() / kNsPerMs};
-    if (span.kind == trace::SpanKind::kStep) add_named(insides_.steps[*bucket], one);
-    if (span.kind == trace::SpanKind::kUnobserved) add_named(insides_.unobserved[*bucket], one);
-    if (span.kind == trace::SpanKind::kMarker) add_named(markers_, one);
-  }
-  note_activity(span.phase, phase, interval, [&](Activity& activity) {
-    if (span.kind == trace::SpanKind::kUnobserved) activity.add_unobserved(interval);
-  });
-}
-
-template <class Work>
-void Analyzer::route(Work work) {
-  saw_work_ = true;
-  Phase* phase = log_.find(work.phase);
-  if (phase != nullptr && phase->outcome == Outcome::kUnfinished) {
-    recent_[work.phase].held.emplace_back(std::move(work));
-  } else {
-    count(work, phase);
-  }
-}
-
-void Analyzer::count_held(trace::PhaseId id, Phase& phase) {
-  for (const trace::Event& event : std::exchange(recent_[id].held, {})) {
-    std::visit(
-        [&]<class Event>(const Event& work) {
-          if constexpr (WorkEvent<Event>) count(work, &phase);
-        },
-        event);
-  }
-}
-
-void Analyzer::settle(trace::PhaseId id) {
-  Phase& phase = *log_.find(id);
-  count_held(id, phase);
-  phase.split = recent_[id].activity.split(phase.time, phase.paused_ns,
-                                           phase.detail == trace::PhaseDetail::kKernelsLeftOut);
-  recent_.erase(id);
-}
+      work_(reader, filter_, log_) {}
 
 void Analyzer::add(trace::Event event) {
   std::visit(
       [this]<class Event>(Event& value) {
         if constexpr (WorkEvent<Event>) {
-          route(std::move(value));
+          const trace::PhaseId phase = value.phase;
+          work_.add(phase, std::move(value));
+        } else if constexpr (std::same_as<Event, trace::Launch>) {
+          work_.add(value);
         } else if constexpr (std::same_as<Event, trace::PhaseBegin>) {
-          if (value.phase == 0 || log_.find(value.phase) != nullptr) return;
-          log_.begin(value);
-          recent_.try_emplace(value.phase);
+          if (log_.begin(value)) work_.begin_phase(value.phase);
         } else if constexpr (std::same_as<Event, trace::PhaseEnd>) {
-          Phase* phase = log_.end(value);
-          if (phase == nullptr) return;
-          count_held(value.phase, *phase);
-          ended_.push_back(value.phase);
+          if (log_.end(value)) work_.end_phase(value.phase);
         } else if constexpr (requires { facts_.add(value); }) {
           facts_.add(value);
         }
       },
       event);
-  if (ended_.size() > kPhasesKeptOpen) {
-    settle(ended_.front());
-    ended_.pop_front();
-  }
 }
 
 Totals Analyzer::add_up(const KernelTotals::Sums& sums, std::span<const TokenRow> tokens,
@@ -202,9 +67,11 @@ Totals Analyzer::add_up(const KernelTotals::Sums& sums, std::span<const TokenRow
     }
   }
   Totals totals;
-  add_up_phases(phases, insides_, filter_, defined, totals);
+  add_up_phases(phases, work_.totals().insides, filter_, defined, totals);
   totals.kernels = list_kernels(sums, segment, defined);
   totals.ops = list_ops(totals);
+  work_.totals().devices.add_up(segment, totals);
+  totals.placement = place_layers(totals);
   add_latencies(tokens, segment, totals);
   return totals;
 }
@@ -212,21 +79,28 @@ Totals Analyzer::add_up(const KernelTotals::Sums& sums, std::span<const TokenRow
 Summary Analyzer::finish() {
   const trace::Definitions& defined = reader_->definitions();
   if (facts_.is_whole()) log_.fail_abandoned_phases();
-  while (!recent_.empty()) settle(recent_.begin()->first);
-  ended_.clear();
+  work_.finish(facts_.lost_anything()
+                   ? "their records were lost, or they were still in flight at the end"
+                   : "they were still in flight, or never waited for, at the end");
+  WorkTotals& work = work_.totals();
   log_.assign_remaining_segments();
-  const KernelTotals::Sums sums = kernels_.sums();
+  const KernelTotals::Sums sums = work.kernels.sums();
   for (const auto& [key, sum] : sums) {
     const trace::StringId step = defined[key.second].step;
     if (step == trace::StringId{}) continue;
-    add_named(insides_.steps[key.first], {defined[step], sum.count, sum.total_ms});
+    add_named(work.insides.steps[key.first], {defined[step], sum.count, sum.total_ms});
   }
 
   Summary summary{.recording = facts_.facts(log_)};
-  summary.recording.observed_anything = saw_work_ || !log_.phases().empty();
+  summary.recording.observed_anything = work.saw_work || !log_.phases().empty();
   summary.is_filtered = filter_.phase || filter_.segment || filter_.tokens || filter_.time_ns;
-  summary.markers = longest_first(markers_);
-  summary.unobserved_outside_phases = longest_first(insides_.unobserved[Bucket{}]);
+  summary.markers = longest_first(work.markers);
+  summary.builds = longest_first(work.builds);
+  summary.device_waits = longest_first(work.device_waits);
+  summary.gpus = work.devices.gpus();
+  for (const auto& [reason, count] : work.missing_times)
+    summary.missing_times.push_back({reason, count});
+  summary.unobserved_outside_phases = longest_first(work.insides.unobserved[Bucket{}]);
   summary.tokens = list_tokens(log_.phases(), filter_, defined);
   summary.totals = add_up(sums, summary.tokens, std::nullopt);
   for (const Phase& phase : log_.phases()) {
@@ -235,9 +109,11 @@ Summary Analyzer::finish() {
       summary.batches.push_back(batch_row(phase, defined));
     }
   }
-  for (int number = 0; number <= summary.recording.segment_count; ++number) {
+  const int segment_count = summary.recording.segment_count;
+  for (int place = 1; place <= segment_count + 1; ++place) {
+    const int number = place <= segment_count ? place : 0;
     Segment segment{.number = number, .totals = add_up(sums, summary.tokens, number)};
-    if (segment.totals.phases.empty() && segment.totals.kernels.empty()) continue;
+    if (segment.totals.is_empty()) continue;
     if (number > 0) segment.properties = facts_.properties_of(log_.segment_contexts()[number - 1]);
     segment.start_depth = start_depth(summary.batches, number);
     summary.segments.push_back(std::move(segment));

@@ -1,13 +1,13 @@
-// Splits a phase's time by what was going on. Unions keep the parts from exceeding the whole.
+// Lengths of unions of intervals, which keep the parts of a time from exceeding the whole.
 #pragma once
 
+#include <limits>
 #include <vector>
-
-#include "analysis/summary.h"
 
 namespace lmprof::analysis {
 
 inline constexpr double kNsPerMs = 1e6;
+inline constexpr double kNever = std::numeric_limits<double>::infinity();
 
 // In nanoseconds since the recording began.
 struct Interval {
@@ -17,23 +17,21 @@ struct Interval {
 };
 
 // The length of the part of `bounds` that the intervals cover.
-double covered_length(std::vector<Interval> intervals, Interval bounds);
+double covered_length(std::vector<Interval> intervals, Interval bounds = {-kNever, kNever});
 
-class Activity {
+// The same for any number of intervals, which come roughly in order, in bounded memory.
+class RunningUnion {
  public:
-  // `gaps_ns` of the interval lay between kernels.
-  void add_kernels(Interval interval, double gaps_ns = 0);
-  void add_transfer(Interval interval) { transfers_.push_back(interval); }
-  void add_unobserved(Interval interval) { unobserved_.push_back(interval); }
-
-  // Where they coincide, kernels count before transfers, and those before unobserved time.
-  TimeSplit split(Interval phase, double paused_ns, bool kernels_left_out) const;
+  void add(Interval interval);
+  double length() const { return folded_ + covered_length(recent_, {folded_until_, kNever}); }
+  // From the first begin to the last end.
+  double extent() const { return all_.end > all_.begin ? all_.length() : 0; }
 
  private:
-  std::vector<Interval> kernels_;
-  std::vector<Interval> transfers_;
-  std::vector<Interval> unobserved_;
-  double gaps_ns_ = 0;
+  std::vector<Interval> recent_;
+  double folded_ = 0;
+  double folded_until_ = -kNever;
+  Interval all_{kNever, -kNever};
 };
 
 }  // namespace lmprof::analysis

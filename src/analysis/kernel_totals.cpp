@@ -27,7 +27,11 @@ KernelTotal describe(const trace::Kernel& kernel, const Bucket& bucket,
                   .device = defined[kernel.device],
                   .backend = defined[kernel.backend],
                   .opaque = kernel.opaque,
+                  .global_size = kernel.global_size,
+                  .local_size = kernel.local_size,
                   .shapes_text = defined.describe_shapes(kernel)};
+  if (row.shapes_text.empty()) row.shapes_text = trace::Definitions::describe_sizes(kernel);
+  if (kernel.node != trace::StringId{}) row.node = defined[kernel.node];
   if (kernel.op != trace::StringId{}) row.op = defined[kernel.op];
   if (kernel.layer >= 0) row.layer = kernel.layer;
   if (kernel.output.type != trace::StringId{}) {
@@ -96,7 +100,7 @@ KernelTotals::Sums KernelTotals::sums() const {
 std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optional<int> segment,
                                       const trace::Definitions& defined) {
   using Identity = std::tuple<std::optional<std::string>, std::int32_t, trace::StringId,
-                              trace::StringId, trace::StringId, trace::StringId>;
+                              trace::StringId, trace::StringId, trace::StringId, trace::StringId>;
   struct Group {
     const Bucket* bucket = nullptr;
     KernelTotals::Sum sum;
@@ -107,8 +111,8 @@ std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optio
     const auto& [bucket, id] = key;
     if (segment && bucket.segment != *segment) continue;
     const trace::Kernel& kernel = defined[id];
-    Group& group =
-        groups[{bucket.phase, kernel.layer, kernel.name, kernel.op, kernel.device, kernel.backend}];
+    Group& group = groups[{bucket.phase, kernel.layer, kernel.name, kernel.node, kernel.op,
+                           kernel.device, kernel.backend}];
     group.bucket = &bucket;
     group.sum.count += sum.count;
     group.sum.total_ms += sum.total_ms;
@@ -155,10 +159,13 @@ std::vector<OpTotal> list_ops(const Totals& totals) {
     group.count += kernel.count;
     group.total_ms += kernel.total_ms;
   }
+  double outside_phases_ms = 0;
+  for (const auto& [key, row] : groups) outside_phases_ms += row.phase ? 0 : row.total_ms;
   std::vector<OpTotal> rows;
   for (auto& [key, row] : groups) {
     const PhaseShare share = share_of_phase(totals, row.phase, row.total_ms);
     row.percent = share.percent;
+    if (!row.phase && outside_phases_ms > 0) row.percent = 100 * row.total_ms / outside_phases_ms;
     row.ms_per_token = share.ms_per_token;
     rows.push_back(std::move(row));
   }

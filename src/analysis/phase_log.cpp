@@ -15,7 +15,7 @@ std::string label_of(const Phase& phase, const trace::Definitions& defined) {
 bool is_in_range(const Phase& phase, const Filter& filter) {
   return (!filter.segment || phase.segment == *filter.segment) &&
          (!filter.tokens || filter.tokens->contains(static_cast<double>(phase.token))) &&
-         (!filter.time_ns || filter.time_ns->contains(phase.time.begin));
+         (!filter.time_ns || filter.time_ns->contains(phase.called_ns));
 }
 
 // A token is made when it is sampled. In a program that never samples, a decode makes one.
@@ -36,16 +36,22 @@ std::int64_t PhaseLog::number_token(const Phase& phase, SegmentState& segment) c
   return segment.tokens_made;
 }
 
-void PhaseLog::begin(const trace::PhaseBegin& begin) {
-  if (begin.phase == 0 || !places_.try_emplace(begin.phase, phases_.size()).second) return;
+bool PhaseLog::begin(const trace::PhaseBegin& begin) {
+  if (begin.phase == 0) return false;
+  const auto [place, is_new] = places_.try_emplace(begin.phase, phases_.size());
+  if (is_new) phases_.emplace_back();
+  Phase& phase = phases_[place->second];
+  // Only a phase that is open, and has no token yet, can become better known.
+  if (phase.has_end || phase.token >= 0) return false;
   const double time = reader_->to_ns(begin.track, begin.time);
-  Phase& phase = phases_.emplace_back(Phase{.name = begin.name,
-                                            .track = begin.track,
-                                            .context = begin.context,
-                                            .detail = begin.detail,
-                                            .time = {time, time},
-                                            .sequences = begin.sequences});
-  if (begin.context == 0) return;
+  phase = {.name = begin.name,
+           .track = begin.track,
+           .context = begin.context,
+           .detail = begin.detail,
+           .called_ns = time,
+           .time = {time, time},
+           .sequences = begin.sequences};
+  if (begin.context == 0) return is_new;
   SegmentState& segment = segments_[begin.context];
   if (segment.number == 0) {
     segment_contexts_.push_back(begin.context);
@@ -53,11 +59,12 @@ void PhaseLog::begin(const trace::PhaseBegin& begin) {
   }
   phase.segment = segment.number;
   phase.token = number_token(phase, segment);
+  return is_new;
 }
 
-Phase* PhaseLog::end(const trace::PhaseEnd& end) {
+bool PhaseLog::end(const trace::PhaseEnd& end) {
   Phase* phase = find(end.phase);
-  if (phase == nullptr || phase->outcome != Outcome::kUnfinished) return nullptr;
+  if (phase == nullptr || phase->outcome != Outcome::kUnfinished) return false;
   phase->has_end = true;
   phase->outcome = end.failed ? Outcome::kFailed : Outcome::kFinished;
   phase->time.end = std::max(phase->time.begin, reader_->to_ns(end.track, end.time));
@@ -67,7 +74,7 @@ Phase* PhaseLog::end(const trace::PhaseEnd& end) {
   }
   phase->tokens = end.failed ? 0 : end.tokens;
   phase->calls = std::max(end.calls, 1U);
-  return phase;
+  return true;
 }
 
 Phase* PhaseLog::find(trace::PhaseId id) {

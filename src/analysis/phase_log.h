@@ -6,6 +6,7 @@
 
 #include "analysis/filter.h"
 #include "analysis/intervals.h"
+#include "analysis/summary.h"
 #include "trace/reader.h"
 
 namespace lmprof::analysis {
@@ -23,7 +24,8 @@ struct Phase {
   bool has_end = false;  // without one, it lasts until its last event
   int segment = 0;
   std::int64_t token = -1;  // the generated token that it works towards; -1 if none
-  Interval time;
+  double called_ns = 0;
+  Interval time;  // once settled, as its device work shifts it
   double paused_ns = 0;
   std::uint32_t tokens = 0;
   std::uint32_t calls = 1;
@@ -33,6 +35,20 @@ struct Phase {
   bool is_evaluation() const { return detail != trace::PhaseDetail::kHostOnly; }
   double total_ms() const { return std::max(0.0, time.length() - paused_ns) / kNsPerMs; }
 };
+
+template <class Timed>
+Interval interval_of(const trace::Reader& reader, const Timed& event) {
+  const double begin = reader.to_ns(event.track, event.begin);
+  return {begin, std::max(begin, reader.to_ns(event.track, event.begin + event.duration))};
+}
+
+// A device's work lasts what the device says, however its clock is fitted to the host's.
+template <class Timed>
+double duration_ms(const trace::Reader& reader, const Timed& event) {
+  return (reader.is_queue(event.track) ? static_cast<double>(event.duration)
+                                       : interval_of(reader, event).length()) /
+         kNsPerMs;
+}
 
 // Such as "decode", or "decode-unfinished".
 std::string label_of(const Phase& phase, const trace::Definitions& defined);
@@ -44,9 +60,10 @@ class PhaseLog {
  public:
   explicit PhaseLog(const trace::Reader& reader) : reader_(&reader) {}
 
-  void begin(const trace::PhaseBegin& begin);
-  // Null unless it ends a phase that is open.
-  Phase* end(const trace::PhaseEnd& end);
+  // Whether the phase is new.
+  bool begin(const trace::PhaseBegin& begin);
+  // Whether it ends a phase that is open.
+  bool end(const trace::PhaseEnd& end);
   Phase* find(trace::PhaseId id);
 
   // In a whole trace, a phase without an end whose thread went on was left by an exception.

@@ -45,10 +45,11 @@ bool FactCollector::is_damaged() const {
   return reader_->damage().damaged_bytes > 0 || reader_->damage().damaged_records > 0;
 }
 
-bool FactCollector::is_whole() const {
-  return end_ && end_->signal == 0 && losses_.empty() && !is_damaged() &&
-         reader_->damage().unwritten_events == 0;
+bool FactCollector::lost_anything() const {
+  return !losses_.empty() || is_damaged() || reader_->damage().unwritten_events > 0;
 }
+
+bool FactCollector::is_whole() const { return end_ && end_->signal == 0 && !lost_anything(); }
 
 std::vector<std::string> FactCollector::why_incomplete(const PhaseLog& log) const {
   std::vector<std::string> reasons;

@@ -20,6 +20,7 @@ class FactCollector {
 
   // Whether the command ended by itself, and nothing was lost.
   bool is_whole() const;
+  bool lost_anything() const;
   RecordingFacts facts(const PhaseLog& log) const;
   Properties properties_of(trace::ContextId context) const;
 

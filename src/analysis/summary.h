@@ -18,6 +18,9 @@ inline constexpr char kMixed[] = "mixed";
 inline constexpr char kSampling[] = "sampling";
 inline constexpr char kDetokenize[] = "detokenize";
 
+// The device of all work on the host.
+inline constexpr char kHost[] = "CPU";
+
 // Empty where unknown.
 using Value = std::variant<std::monostate, std::string, std::int64_t, double>;
 // By keys such as "settings.threads".
@@ -74,6 +77,7 @@ struct Shape {
 struct KernelTotal {
   std::string name;
   std::optional<std::string> op;
+  std::optional<std::string> node;  // that a device's kernel works on
   std::optional<std::string> phase;
   std::optional<std::int32_t> layer;
   std::string device;
@@ -86,6 +90,8 @@ struct KernelTotal {
   // Shapes change with batch size and context depth. These are of the variant that took longest.
   std::optional<Shape> output;
   std::vector<Shape> inputs;
+  std::vector<std::uint64_t> global_size;
+  std::vector<std::uint64_t> local_size;
   std::string shapes_text;
   std::size_t shape_variants = 0;
 };
@@ -98,7 +104,7 @@ struct OpTotal {
   bool opaque = false;
   std::uint64_t count = 0;
   double total_ms = 0;
-  std::optional<double> percent;  // of the phase
+  std::optional<double> percent;  // of the phase; outside phases, of all kernels there
   std::optional<double> ms_per_token;
 };
 
@@ -115,17 +121,58 @@ struct BatchTotal {
   double unobserved_ms = 0;
 };
 
+struct Delays {
+  std::uint64_t count = 0;
+  double mean_ms = 0;
+  double min_ms = 0;
+  double max_ms = 0;
+};
+
+// What one phase had one GPU do.
+struct GpuUse {
+  std::string device;
+  std::optional<std::string> phase;
+  std::uint64_t kernels = 0;
+  double busy_ms = 0;
+  // The rest of the phase. In a trace without phases, of the time from the first work to the last.
+  std::optional<double> idle_ms;
+  Delays launch_delay;  // from a kernel's launch to its start
+  NamedTotal transfers;
+};
+
+struct TransferTotal {
+  NamedTotal total;
+  std::optional<std::string> phase;
+  std::string device;
+};
+
+struct Placement {
+  std::int32_t first_layer = 0;
+  std::int32_t last_layer = 0;
+  std::vector<std::string> devices;
+};
+
+struct Gpu {
+  std::string name;
+  // How far its work may lie from where the timeline has it. None if its driver alone placed it.
+  std::optional<double> clock_error_ms;
+};
+
 // Of one segment, or of all together.
 struct Totals {
   std::vector<PhaseTotal> phases;    // in the order of a token's life
   std::vector<KernelTotal> kernels;  // longest first, as are ops
   std::vector<OpTotal> ops;
+  std::vector<GpuUse> gpu_use;
+  std::vector<TransferTotal> transfers;
+  std::vector<Placement> placement;
   std::map<std::string, BatchTotal> by_kernel_phase;  // with mixed batches kept whole
   std::optional<Percentiles> first_token;
   std::optional<Percentiles> token_latency;
   std::optional<double> generated_per_second;  // in one sequence: the mean latency's inverse
   bool decodes_drafts = false;                 // several tokens of one sequence at once
 
+  bool is_empty() const { return phases.empty() && kernels.empty() && transfers.empty(); }
   const PhaseTotal* phase(const std::string& name) const {
     for (const PhaseTotal& total : phases) {
       if (total.name == name) return &total;
@@ -136,7 +183,7 @@ struct Totals {
 
 // One model and context.
 struct Segment {
-  int number = 0;  // from 1; 0 holds what belongs to no context
+  int number = 0;  // from 1; 0, which comes last, holds what belongs to no context
   Properties properties;
   std::optional<std::int32_t> start_depth;  // the smallest at which it decoded
   Totals totals;
@@ -197,6 +244,10 @@ struct Summary {
   Totals totals;
   std::vector<Segment> segments;
   std::vector<NamedTotal> markers;
+  std::vector<Gpu> gpus;
+  std::vector<NamedTotal> builds;
+  std::vector<NamedTotal> device_waits;
+  std::vector<Loss> missing_times;  // of device work, in the whole trace
   std::vector<NamedTotal> unobserved_outside_phases;
   std::vector<TokenRow> tokens;
   std::vector<BatchRow> batches;
@@ -205,9 +256,7 @@ struct Summary {
     return std::count_if(segments.begin(), segments.end(),
                          [](const Segment& segment) { return segment.number > 0; }) > 1;
   }
-  bool is_empty() const {
-    return totals.phases.empty() && totals.kernels.empty() && markers.empty();
-  }
+  bool is_empty() const { return totals.is_empty() && markers.empty(); }
 };
 
 }  // namespace lmprof::analysis

@@ -90,17 +90,18 @@ Table by_op(const Summary& summary) {
 Table by_kernel(const Summary& summary) {
   Table table = group_kernels(summary,
                               {{"name", "Kernel"},
+                               {"node", "Node"},
                                {"layer", "Layer", kInteger},
                                {"op", "Op"},
                                {"device", "Device"},
                                {"backend", "Back end"},
                                {"shapes", "Shapes"}},
                               true, [](const KernelTotal& kernel) {
-                                return row(kernel.name, kernel.layer, kernel.op, kernel.device,
-                                           kernel.backend, kernel.shapes_text);
+                                return row(kernel.name, kernel.node, kernel.layer, kernel.op,
+                                           kernel.device, kernel.backend, kernel.shapes_text);
                               });
   // The widest column reads best last.
-  constexpr int kShapes = 7;
+  constexpr int kShapes = 8;
   const auto move_last = [](auto& cells) {
     std::rotate(cells.begin() + kShapes, cells.begin() + kShapes + 1, cells.end());
   };
@@ -207,19 +208,58 @@ Table by_phase(const Summary& summary) {
   return table;
 }
 
+Table by_gpu(const Summary& summary) {
+  Table table{with_segment_and_phase({{"device", "Device"},
+                                      {"kernels", "Kernels", kInteger},
+                                      {"busy_ms", "Busy ms", kMilliseconds},
+                                      {"idle_ms", "Idle ms", kMilliseconds},
+                                      {"launch_delay_ms", "Launch delay ms", kMilliseconds},
+                                      {"transfers", "Copies", kInteger},
+                                      {"transfer_bytes", "Copied", kBytes}})};
+  for (const Segment& segment : summary.segments) {
+    for (const GpuUse& use : segment.totals.gpu_use) {
+      const auto delay =
+          use.launch_delay.count > 0 ? std::optional(use.launch_delay.mean_ms) : std::nullopt;
+      table.rows.push_back(row(segment.number, use.phase, use.device, use.kernels, use.busy_ms,
+                               use.idle_ms, delay, use.transfers.count, use.transfers.bytes));
+    }
+  }
+  sort_by_phase(table);
+  return table;
+}
+
+Table by_transfer(const Summary& summary) {
+  Table table{with_segment_and_phase({{"name", "Transfer"},
+                                      {"device", "Device"},
+                                      {"count", "Count", kInteger},
+                                      {"bytes", "Size", kBytes},
+                                      {"total_ms", "Total ms", kMilliseconds}})};
+  for (const Segment& segment : summary.segments) {
+    for (const auto& [total, phase, device] : segment.totals.transfers) {
+      table.rows.push_back(
+          row(segment.number, phase, total.name, device, total.count, total.bytes, total.total_ms));
+      if (total.bytes == 0) table.rows.back().end()[-2] = {};  // not known
+    }
+  }
+  sort_by_phase(table);
+  return table;
+}
+
 struct Grouping {
   std::string_view name;
   Table (*make)(const Summary&);
 };
 
-constexpr std::array<Grouping, 8> kGroupings = {{{"op", by_op},
-                                                 {"kernel", by_kernel},
-                                                 {"layer", by_layer},
-                                                 {"backend", by_backend},
-                                                 {"thread", by_thread},
-                                                 {"token", by_token},
-                                                 {"batch", by_batch},
-                                                 {"phase", by_phase}}};
+constexpr std::array<Grouping, 10> kGroupings = {{{"op", by_op},
+                                                  {"kernel", by_kernel},
+                                                  {"layer", by_layer},
+                                                  {"backend", by_backend},
+                                                  {"thread", by_thread},
+                                                  {"token", by_token},
+                                                  {"batch", by_batch},
+                                                  {"phase", by_phase},
+                                                  {"gpu", by_gpu},
+                                                  {"transfer", by_transfer}}};
 
 // Those among the properties that a user would sweep.
 std::vector<Column> differing_properties(const Summary& summary) {

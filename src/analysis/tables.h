@@ -9,7 +9,7 @@
 
 namespace lmprof::analysis {
 
-enum class ColumnKind { kText, kInteger, kMilliseconds, kPercent, kRate };
+enum class ColumnKind { kText, kInteger, kMilliseconds, kPercent, kRate, kBytes };
 
 struct Column {
   std::string key;  // in JSON and CSV

@@ -1,6 +1,7 @@
 #include "analysis/timeline.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <utility>
@@ -41,28 +42,36 @@ class Player {
   }
 
   void play(const trace::KernelSpan& span) {
-    Slice slice = kernel_slice(span.track, span.kernel, interval_of(span));
-    slice.ends_flow = span.launch;
-    sink_->slice(slice);
+    if (!can_place(span)) return;
+    Slice slice = kernel_slice(span.track, span.kernel, interval_of(*reader_, span));
+    for (const auto& [key, ns] : {std::pair{"queued_before_ns", span.queued_before},
+                                  std::pair{"submitted_before_ns", span.submitted_before}}) {
+      if (ns != 0) slice.arguments.emplace_back(key, static_cast<std::int64_t>(ns));
+    }
+    play_work(slice, span);
   }
 
   void play(const trace::Transfer& transfer) {
+    if (!can_place(transfer)) return;
     Slice slice = named_slice(transfer, "transfer");
     slice.arguments.emplace_back("bytes", static_cast<std::int64_t>(transfer.bytes));
-    slice.ends_flow = transfer.launch;
-    sink_->slice(slice);
+    play_work(slice, transfer);
   }
 
   void play(const trace::Launch& launch) {
     Slice slice = named_slice(launch, "launch");
     slice.starts_flow = launch.launch;
+    if (launch.operations > 1)
+      slice.arguments.emplace_back("operations", std::int64_t{launch.operations});
     sink_->slice(slice);
   }
 
   void play(const trace::Span& span) {
-    const bool is_step = span.kind == trace::SpanKind::kStep;
-    const bool is_marker = span.kind == trace::SpanKind::kMarker;
-    sink_->slice(named_slice(span, is_step ? "step" : is_marker ? "marker" : "unobserved"));
+    // By trace::SpanKind. Time away shows as the phase's pause.
+    constexpr std::array<std::string_view, 5> kCategories = {"step", "marker", "unobserved", "wait",
+                                                             "build"};
+    const auto kind = static_cast<std::size_t>(span.kind);
+    if (kind < kCategories.size()) sink_->slice(named_slice(span, kCategories[kind]));
   }
 
   void play(const trace::Counter& counter) {
@@ -109,10 +118,46 @@ class Player {
   }
 
  private:
-  template <class Timed>
-  Interval interval_of(const Timed& event) const {
-    return {reader_->to_ns(event.track, event.begin),
-            reader_->to_ns(event.track, event.begin + event.duration)};
+  // Slices on one track must nest, so work that overlaps on a queue takes further tracks.
+  struct QueueLane {
+    std::uint64_t track = 0;
+    trace::Ticks free_from = 0;
+    std::int64_t free_from_ns = 0;
+  };
+
+  template <class Work>
+  bool can_place(const Work& work) const {
+    return !reader_->is_queue(work.track) ||
+           !std::isinf(reader_->place_device_time(work.track, work.begin).error_ns);
+  }
+
+  template <class Work>
+  void play_work(Slice slice, const Work& work) {
+    slice.ends_flow = work.launch;
+    if (reader_->is_queue(work.track)) {
+      constexpr std::size_t kMostLanes = 64;
+      std::vector<QueueLane>& lanes = queue_lanes_[work.track];
+      auto lane = std::find_if(lanes.begin(), lanes.end(),
+                               [&](const QueueLane& each) { return each.free_from <= work.begin; });
+      const bool is_free = lane != lanes.end() || lanes.size() < kMostLanes;
+      if (lane == lanes.end()) {
+        if (is_free) lanes.push_back({queue_track(work.track, lanes.size())});
+        lane = lanes.end() - 1;
+      }
+      slice.track = lane->track;
+      // A newer snapshot may place the same moment a little earlier.
+      if (is_free) slice.begin_ns = std::max(slice.begin_ns, lane->free_from_ns);
+      slice.end_ns = std::max(slice.begin_ns, slice.end_ns);
+      *lane = {lane->track, work.begin + work.duration, slice.end_ns};
+    }
+    sink_->slice(slice);
+  }
+
+  std::uint64_t queue_track(trace::TrackId id, std::size_t lane) {
+    const trace::Track& track = (*defined_)[id];
+    std::string name = (*defined_)[track.name] + " #" + std::to_string(track.tid);
+    if (track.device != trace::StringId{}) name += " of " + (*defined_)[track.device];
+    return side_track(id, lane == 0 ? name : name + ", overlap " + std::to_string(lane)).id;
   }
 
   static Slice make_slice(std::uint64_t track, std::string_view category, std::string_view name,
@@ -123,7 +168,7 @@ class Player {
   template <class Named>
   Slice named_slice(const Named& event, std::string_view category) {
     return make_slice(own_track(event.track), category, (*defined_)[event.name],
-                      interval_of(event));
+                      interval_of(*reader_, event));
   }
 
   Slice kernel_slice(trace::TrackId track, trace::KernelId id, Interval time) {
@@ -132,10 +177,12 @@ class Player {
     const auto add_text = [&](std::string_view key, const std::string& text) {
       if (!text.empty()) slice.arguments.emplace_back(key, text);
     };
+    add_text("node", (*defined_)[kernel.node]);
     add_text("op", (*defined_)[kernel.op]);
     if (kernel.layer >= 0) slice.arguments.emplace_back("layer", std::int64_t{kernel.layer});
     add_text("backend", (*defined_)[kernel.backend]);
     add_text("shapes", defined_->describe_shapes(kernel));
+    add_text("sizes", trace::Definitions::describe_sizes(kernel));
     return slice;
   }
 
@@ -156,7 +203,7 @@ class Player {
     const std::string& name = (*defined_)[track.name];
     known = track.kind == trace::TrackKind::kThread
                 ? announce({0, track.pid, (*defined_)[track.process_name], track.tid, name}).id
-                : side_track(id, name + " #" + std::to_string(track.tid)).id;
+                : queue_track(id, 0);
     return known;
   }
 
@@ -174,6 +221,7 @@ class Player {
   std::map<std::tuple<std::int32_t, std::optional<std::int64_t>, std::string, bool>, TimelineTrack>
       tracks_;
   std::map<trace::TrackId, std::uint64_t> own_tracks_;
+  std::map<trace::TrackId, std::vector<QueueLane>> queue_lanes_;
   std::map<int, trace::TrackId> segment_tracks_;
   std::map<std::uint64_t, std::int64_t> token_ends_;
 };

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <ctime>
@@ -36,9 +37,13 @@ void print_summary(const fs::path& path) {
   if (summary.is_empty()) return;
 
   const std::string trace = shell_word(path.string());
-  const char* next = summary.has_several_segments()   ? "--segment 1"
-                     : summary.totals.kernels.empty() ? "--by token"
-                                                      : "--by layer";
+  const auto& kernels = summary.totals.kernels;
+  const bool has_layers = std::any_of(kernels.begin(), kernels.end(),
+                                      [](const auto& kernel) { return kernel.layer.has_value(); });
+  const char* next = summary.has_several_segments() ? "--segment 1"
+                     : kernels.empty()              ? "--by token"
+                     : has_layers                   ? "--by layer"
+                                                    : "--by kernel";
   std::cerr << "\nNext: lmprof report " << trace << ' ' << next << "\n      lmprof export " << trace
             << " --to perfetto -o run.pftrace\n";
 }

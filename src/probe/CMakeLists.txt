@@ -1,14 +1,22 @@
+find_path(OPENCL_HEADERS CL/cl.h REQUIRED)
+
 # The core, apart from the entry point, so that tests and benchmarks can link it.
 lmprof_library(probe_core
   runtime/names.cpp runtime/phases.cpp runtime/session.cpp runtime/thread_ring.cpp
   hooks/dlsym.cpp hooks/module.cpp hooks/patcher.cpp
   engines/ggml/blas_nodes.cpp engines/ggml/cpu_nodes.cpp engines/ggml/description.cpp
-  engines/ggml/lanes.cpp engines/ggml/library.cpp engines/ggml/node_names.cpp
-  engines/ggml/splits.cpp
+  engines/ggml/device_nodes.cpp engines/ggml/lanes.cpp engines/ggml/library.cpp
+  engines/ggml/node_names.cpp engines/ggml/splits.cpp
   engines/llama/batch_ext.cpp engines/llama/bench_tool.cpp engines/llama/context.cpp
   engines/llama/evaluation.cpp engines/llama/library.cpp engines/llama/loading.cpp
   engines/llama/sampling.cpp engines/llama/sequences.cpp engines/llama/settings.cpp
-  engines/llama/text.cpp)
+  engines/llama/text.cpp
+  engines/tvm/copies.cpp engines/tvm/ffi.cpp engines/tvm/functions.cpp engines/tvm/sequences.cpp
+  engines/tvm/token_loop.cpp engines/tvm/wrappers.cpp
+  gpu/device_work.cpp gpu/cuda/cupti_hooks.cpp
+  gpu/opencl/command_hooks.cpp gpu/opencl/driver.cpp gpu/opencl/queue_hooks.cpp
+  gpu/opencl/timed_queue.cpp)
+target_include_directories(lmprof_probe_core SYSTEM PRIVATE ${OPENCL_HEADERS})
 target_link_libraries(lmprof_probe_core PUBLIC lmprof_abi ${CMAKE_DL_LIBS})
 
 # An engine may bring its own libstdc++, so the probe uses none. Unwind tables stay, because an

@@ -4,11 +4,10 @@
 #include <sys/types.h>
 
 #include <csignal>
-#include <filesystem>
 #include <string>
 #include <vector>
 
-#include "record/file_descriptor.h"
+#include "record/injection.h"
 
 namespace lmprof::record {
 
@@ -21,15 +20,12 @@ struct InheritedSignals {
 class Child {
  public:
   // Returns once the command's program is running. Throws Failure if it could not be.
-  Child(const std::vector<std::string>& command, const std::filesystem::path& probe,
-        const std::string& session_locator, const InheritedSignals& signals);
+  Child(const std::vector<std::string>& command, const Injection& injection,
+        const InheritedSignals& signals);
 
   pid_t pid() const { return pid_; }
 
  private:
-  std::string preload_path(const std::filesystem::path& probe);
-
-  FileDescriptor probe_file_;
   pid_t pid_ = -1;
 };
 

@@ -48,18 +48,21 @@ std::string explain_empty_recording(const std::string& program, const abi::Sessi
   const std::string name = std::filesystem::path(program).filename();
   const std::string rebuild =
       "a build with shared libraries, as llama.cpp's default is (-DBUILD_SHARED_LIBS=ON).";
+  const bool sees_gpus = session.hooks == abi::Level::kKernel;
+  const std::string level = sees_gpus ? "" : " GPU work is recorded only at --level kernel.";
   if (session.engine_processes > 0) {
-    return "The engine was there, but it loaded no model and evaluated nothing. Check the "
-           "command's own output and arguments.";
+    return "An engine or a GPU library was there, but nothing was loaded or evaluated. Check the "
+           "command's own output and arguments." +
+           level;
   }
   if (session.processes > 0) {
-    return "No engine was found in " + name +
-           " or the processes it started. lmprof sees llama.cpp through libllama and libggml: if "
-           "they are linked in statically, use " +
+    return "No engine and no GPU work was found in " + name + " or the processes it started." +
+           level +
+           " lmprof sees llama.cpp and TVM through their libraries: if they are linked in "
+           "statically, use " +
            rebuild +
            " If a launcher clears the environment or leaves the engine in the background, put "
-           "lmprof "
-           "after it.";
+           "lmprof after it.";
   }
   if (is_static(find_program(program))) {
     return name + " is statically linked, so lmprof's probe could not be loaded into it. Use " +

@@ -139,6 +139,7 @@ std::vector<int> Drain::finish() {
     ring.decoder.finish();
     alive.insert(context_.session.header().rings[index].pid);
   }
+  context_.device_kernels.finish();
   return {alive.begin(), alive.end()};
 }
 

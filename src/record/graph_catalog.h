@@ -19,6 +19,10 @@ class DescribedGraph {
     while (from < nodes_.size() && nodes_[from].index < index) ++from;
     return from;
   }
+  // Whether the node with this index is the one at `place`, and so does work.
+  bool is_at(std::uint32_t index, std::size_t place) const {
+    return place < nodes_.size() && nodes_[place].index == index;
+  }
   std::size_t size() const { return nodes_.size(); }
 
   // What ran between two stamps: nothing (a view), one node, or several that the engine fused.

@@ -12,7 +12,7 @@ namespace {
 
 int run(const std::vector<std::string>& arguments) {
   RecordingPlan plan;
-  plan.probe = std::filesystem::absolute(arguments[0]).parent_path() / "liblmprof-probe.so";
+  plan.libraries = std::filesystem::absolute(arguments[0]).parent_path();
   FileDescriptor front;
   std::size_t next = 1;
   for (; next + 1 < arguments.size() && arguments[next] != "--"; next += 2) {

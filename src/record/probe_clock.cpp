@@ -25,7 +25,7 @@ abi::ClockSource choose_source() {
 double measure_stamp_cost(abi::ClockSource source) {
   constexpr std::size_t kStamps = 512;
   constexpr int kRounds = 8;
-  std::vector<abi::Word> words(2 * kStamps);
+  std::vector<abi::Word> words(64 * abi::kSegments);
   std::uint64_t best = std::numeric_limits<std::uint64_t>::max();
   for (int round = 0; round < kRounds; ++round) {
     abi::RingControl control{};

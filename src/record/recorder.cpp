@@ -55,7 +55,8 @@ int record(const RecordingPlan& plan, FileDescriptor front) {
   trace::Writer writer = start_trace(file, plan, clock);
   Drain drain(session, clock, writer);
 
-  const Child child(plan.command, plan.probe, session.locator(), relay.inherited());
+  const Injection injection(plan.libraries, session.locator(), plan.level);
+  const Child child(plan.command, injection, relay.inherited());
   if (const std::error_code error = file.publish()) {
     std::fprintf(stderr, "lmprof: can't replace %s: %s. The trace goes to %s.\n",
                  plan.output.c_str(), error.message().c_str(), file.temporary_path().c_str());

@@ -13,7 +13,7 @@ namespace lmprof::record {
 struct RecordingPlan {
   std::vector<std::string> command;
   std::filesystem::path output;
-  std::filesystem::path probe;
+  std::filesystem::path libraries;  // the folder of the probe and the collectors
   abi::Level level = abi::Level::kKernel;
 };
 

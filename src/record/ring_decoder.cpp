@@ -93,7 +93,8 @@ void RingDecoder::decode_record() {
       dispatch<ThreadRecord, PropertyRecord, NoteRecord, PhaseBeginRecord, PhaseEndRecord,
                GraphRecord, LaneBeginRecord, LaneEndRecord, SpanRecord, KernelRecord,
                TransferRecord, CounterRecord, AttachmentRecord, QueueRecord, ClockRecord,
-               LaunchRecord>(header_kind(header), std::as_bytes(std::span(payload_)).first(bytes));
+               LaunchRecord, MissingRecord, CourseRecord>(
+          header_kind(header), std::as_bytes(std::span(payload_)).first(bytes));
   if (!known) ++context_->damaged_words;
   cost_ns_ += kStampsPerRecord * context_->clock.stamp_cost_ns();
 }
@@ -112,6 +113,11 @@ void RingDecoder::finish() {
 void RingDecoder::write_cost() {
   if (cost_ns_ >= 1) write(trace::ProbeCost{track_, static_cast<std::uint64_t>(cost_ns_)});
   cost_ns_ = 0;
+}
+
+// If its record was lost, which is counted, a queue's times can't be placed.
+bool RingDecoder::knows_queue(abi::Id queue) const {
+  return queue == 0 || context_->queues.contains(queue);
 }
 
 trace::TrackId RingDecoder::track_of(abi::Id queue) const {
@@ -198,21 +204,34 @@ void RingDecoder::on(const abi::SpanRecord& record, Bytes) {
 }
 
 void RingDecoder::on(const abi::KernelRecord& record, Bytes) {
-  const trace::Kernel kernel{.name = string(record.name),
-                             .device = string(record.device),
-                             .backend = string(record.backend),
-                             .opaque = record.opaque != 0,
-                             .global_size = trimmed(record.global_size, 0, 0),
-                             .local_size = trimmed(record.local_size, 0, 0)};
+  if (!knows_queue(record.queue)) return;
+  trace::Kernel kernel{.name = string(record.name),
+                       .device = string(record.device),
+                       .backend = string(record.backend),
+                       .step = string(record.step),
+                       .opaque = record.opaque != 0,
+                       .global_size = trimmed(record.global_size, 0, 0),
+                       .local_size = trimmed(record.local_size, 0, 0)};
   const auto before_begin = [&](abi::Ticks time) {
     return time != 0 ? between(time, record.begin) : 0;
   };
-  write(trace::KernelSpan{track_of(record.queue), context_->writer.intern(kernel), record.phase,
-                          record.launch, record.begin, between(record.begin, record.end),
-                          before_begin(record.queued), before_begin(record.submitted)});
+  const trace::KernelSpan span{track_of(record.queue),
+                               {},
+                               record.phase,
+                               record.launch,
+                               record.begin,
+                               between(record.begin, record.end),
+                               before_begin(record.queued),
+                               before_begin(record.submitted)};
+  context_->device_kernels.write(span, std::move(kernel), record.graph, record.node);
+}
+
+void RingDecoder::on(const abi::CourseRecord& record, Bytes rest) {
+  context_->device_kernels.set_course(record.graph, items_in<std::uint32_t>(rest));
 }
 
 void RingDecoder::on(const abi::TransferRecord& record, Bytes) {
+  if (!knows_queue(record.queue)) return;
   write(trace::Transfer{track_of(record.queue), string(record.name), record.phase, record.launch,
                         record.begin, between(record.begin, record.end), record.bytes});
 }
@@ -230,9 +249,10 @@ void RingDecoder::on(const abi::AttachmentRecord& record, Bytes rest) {
 void RingDecoder::on(const abi::QueueRecord& record, Bytes) {
   trace::Track queue = context_->writer.definitions()[track_];
   queue.kind = trace::TrackKind::kQueue;
-  queue.clock = record.clock != 0 ? record.clock : kProbeClockId;
+  queue.clock = record.clock;
   queue.tid = record.queue;
   queue.name = string(record.name);
+  queue.device = string(record.device);
   context_->queues[record.queue] = context_->writer.intern(queue);
 }
 
@@ -244,7 +264,11 @@ void RingDecoder::on(const abi::ClockRecord& record, Bytes) {
 
 void RingDecoder::on(const abi::LaunchRecord& record, Bytes) {
   write(trace::Launch{track_, string(record.name), record.phase, record.launch, record.begin,
-                      between(record.begin, record.end)});
+                      between(record.begin, record.end), record.operations});
+}
+
+void RingDecoder::on(const abi::MissingRecord& record, Bytes) {
+  write(trace::MissingTimes{string(record.reason), record.phase, record.launch, record.operations});
 }
 
 }  // namespace lmprof::record

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "abi/ring.h"
+#include "record/device_kernels.h"
 #include "record/lane_decoder.h"
 #include "record/shared_session.h"
 
@@ -19,6 +20,7 @@ struct DecodingContext {
   const ProbeClock& clock;
   trace::Writer& writer;
   GraphCatalog graphs;
+  DeviceKernels device_kernels{graphs, writer};
   std::unordered_map<abi::NameId, trace::StringId> strings;
   std::unordered_map<abi::Id, trace::TrackId> queues;
   std::uint64_t damaged_words = 0;
@@ -61,9 +63,12 @@ class RingDecoder {
   void on(const abi::QueueRecord& record, Bytes rest);
   void on(const abi::ClockRecord& record, Bytes rest);
   void on(const abi::LaunchRecord& record, Bytes rest);
+  void on(const abi::MissingRecord& record, Bytes rest);
+  void on(const abi::CourseRecord& record, Bytes rest);
 
   trace::StringId string(abi::NameId id) { return context_->string(id); }
   trace::Tensor tensor(const abi::TensorInfo& info);
+  bool knows_queue(abi::Id queue) const;
   trace::TrackId track_of(abi::Id queue) const;
   void write(const trace::Event& event) { context_->writer.write(event); }
   void write_cost();

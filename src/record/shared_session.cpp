@@ -18,7 +18,7 @@ std::string path_of_descriptor(int descriptor) {
 SharedSession::SharedSession(abi::Level level, const ProbeClock& clock) {
   if (!create_memory_file() && !create_sysv_segment()) {
     throw Failure(std::string("can't set up shared memory: ") + std::strerror(errno) +
-                  ". The recorder reserves 2 GiB of address space, so check `ulimit -v`.");
+                  ". The recorder reserves 8 GiB of address space, so check `ulimit -v`.");
   }
   madvise(memory_, abi::kSessionBytes, MADV_DONTDUMP);
   abi::SessionHeader& session = header();

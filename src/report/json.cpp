@@ -85,6 +85,7 @@ Json json_of(const KernelTotal& kernel) {
   }
   return {{"name", kernel.name},
           {"op", or_null(kernel.op)},
+          {"node", or_null(kernel.node)},
           {"phase", or_null(kernel.phase)},
           {"layer", or_null(kernel.layer)},
           {"device", kernel.device},
@@ -94,13 +95,60 @@ Json json_of(const KernelTotal& kernel) {
           {"opaque", kernel.opaque},
           {"output", kernel.output ? json_of(*kernel.output) : Json()},
           {"inputs", std::move(inputs)},
+          {"global_size", kernel.global_size},
+          {"local_size", kernel.local_size},
           {"shape_variants", kernel.shape_variants},
           {"threads", std::move(threads)}};
+}
+
+Json json_of(const GpuUse& use) {
+  const Delays& delay = use.launch_delay;
+  return {{"device", use.device},
+          {"phase", or_null(use.phase)},
+          {"kernels", use.kernels},
+          {"busy_ms", use.busy_ms},
+          {"idle_ms", or_null(use.idle_ms)},
+          {"launch_delay", delay.count == 0 ? Json()
+                                            : Json{{"mean_ms", delay.mean_ms},
+                                                   {"min_ms", delay.min_ms},
+                                                   {"max_ms", delay.max_ms}}},
+          {"transfers", use.transfers.count},
+          {"transfer_bytes", use.transfers.bytes},
+          {"transfers_ms", use.transfers.total_ms}};
+}
+
+Json json_of(const TransferTotal& transfer) {
+  return {{"name", transfer.total.name},
+          {"phase", or_null(transfer.phase)},
+          {"device", transfer.device},
+          {"count", transfer.total.count},
+          {"bytes", transfer.total.bytes > 0 ? Json(transfer.total.bytes) : Json()},
+          {"total_ms", transfer.total.total_ms}};
+}
+
+Json json_of(const Placement& run) {
+  return {
+      {"first_layer", run.first_layer}, {"last_layer", run.last_layer}, {"devices", run.devices}};
+}
+
+Json json_of(const Gpu& gpu) {
+  return {{"name", gpu.name}, {"clock_error_ms", or_null(gpu.clock_error_ms)}};
+}
+
+Json json_of(const Loss& loss) { return {{"reason", loss.reason}, {"events", loss.events}}; }
+
+template <class Item>
+Json list_of(const std::vector<Item>& items) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(json_of(item));
+  return list;
 }
 
 void add_totals(Json& object, const Totals& totals) {
   Json& phases = object["phases"] = Json::object();
   for (const PhaseTotal& phase : totals.phases) phases[phase.name] = json_of(phase);
+  object["gpu_use"] = list_of(totals.gpu_use);
+  object["placement"] = list_of(totals.placement);
   object["first_token"] = json_of(totals.first_token);
   object["token_latency"] = json_of(totals.token_latency);
   object["generated_per_second"] = or_null(totals.generated_per_second);
@@ -119,15 +167,11 @@ Json json_of(const Table& table) {
 }
 
 Json json_of(const RecordingFacts& recording) {
-  Json losses = Json::array();
-  for (const Loss& loss : recording.losses) {
-    losses.push_back({{"reason", loss.reason}, {"events", loss.events}});
-  }
   Json root = {{"schema", kSchema},
                {"complete", recording.incomplete_because.empty()},
                {"incomplete_because", recording.incomplete_because},
                {"lost_events", recording.lost_events},
-               {"losses", std::move(losses)},
+               {"losses", list_of(recording.losses)},
                {"notes", recording.notes},
                {"probe_cost_ms", recording.probe_cost_ms},
                {"command", recording.command},
@@ -150,8 +194,12 @@ void write_json(std::ostream& out, const Summary& summary, const Options& option
     add_totals(item, segment.totals);
     root["segments"].push_back(std::move(item));
   }
-  Json& kernels = root["kernels"] = Json::array();
-  for (const KernelTotal& kernel : summary.totals.kernels) kernels.push_back(json_of(kernel));
+  root["kernels"] = list_of(summary.totals.kernels);
+  root["transfers"] = list_of(summary.totals.transfers);
+  root["gpus"] = list_of(summary.gpus);
+  root["builds"] = json_of(summary.builds, "name");
+  root["device_waits"] = json_of(summary.device_waits, "name");
+  root["missing_times"] = list_of(summary.missing_times);
   root["markers"] = json_of(summary.markers, "name");
   root["unobserved_outside_phases"] = json_of(summary.unobserved_outside_phases, "reason");
   root["findings"] = Json::array();

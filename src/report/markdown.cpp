@@ -78,6 +78,12 @@ void write_overview(std::ostream& out, const analysis::Summary& summary) {
     out << "### Phases\n\n";
     write_table(out, analysis::table_by("phase", summary));
   }
+  if (const analysis::Table gpu = gpu_table(summary); !gpu.rows.empty()) {
+    out << "### GPU\n\n";
+    write_table(out, gpu);
+  }
+  if (const std::string builds = builds_line(summary); !builds.empty())
+    out << escaped(builds) << "\n\n";
   if (summary.has_several_segments()) return;
   for (const Headline& line : step_lines(summary.totals)) {
     out << "In " << escaped(line.label) << " (ms): " << escaped(line.value) << "\n\n";

@@ -13,6 +13,7 @@ namespace lmprof::report {
 namespace {
 
 constexpr std::size_t kWidth = 80;
+constexpr std::size_t kLongestOp = 32;
 constexpr std::string_view kBold = "1";
 constexpr std::string_view kDim = "2";
 constexpr std::string_view kYellow = "33";
@@ -73,14 +74,19 @@ class TextReport {
     for (const Headline& line : step_lines(summary.totals)) {
       print(wrap(fmt::format("In {} (ms): {}", line.label, line.value), kWidth), kDim);
     }
+    if (const analysis::Table gpu = gpu_table(summary); !gpu.rows.empty()) {
+      if (!summary.totals.phases.empty()) print("");
+      print_table(gpu);
+    }
+    if (const std::string builds = builds_line(summary); !builds.empty())
+      print(wrap(builds, kWidth), kDim);
     print_ops(summary.totals);
   }
 
-  std::string bar(double percent) const {
-    constexpr int kCells = 24;
+  std::string bar(double percent, std::size_t cells) const {
     constexpr std::array<const char*, 8> kEighths = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
-    const auto eighths =
-        static_cast<std::size_t>(std::lround(std::clamp(percent, 0.0, 100.0) / 100 * kCells * 8));
+    const auto eighths = static_cast<std::size_t>(
+        std::lround(std::clamp(percent, 0.0, 100.0) / 100 * static_cast<double>(cells) * 8));
     if (!options_->unicode) return std::string((eighths + 4) / 8, '#');
     std::string text;
     for (std::size_t cell = 0; cell < eighths / 8; ++cell) text += "█";
@@ -88,20 +94,33 @@ class TextReport {
   }
 
   void print_ops(const analysis::Totals& totals) {
-    constexpr std::size_t kMost = 4;
-    std::vector<TextRow> rows = {{"Top ops", "", "Back end", "ms/token", "Share"}};
-    for (const TopOps& group : top_ops(totals, kMost)) {
+    const bool has_tokens =
+        std::any_of(totals.ops.begin(), totals.ops.end(),
+                    [](const analysis::OpTotal& op) { return op.ms_per_token.has_value(); });
+    std::vector<TextRow> rows = {
+        {"Top ops", "", "Back end", has_tokens ? "ms/token" : "Total ms", "Share"}};
+    std::vector<double> percents;
+    for (const TopOps& group : top_ops(totals, totals.phases.empty() ? 10 : 4)) {
       for (const analysis::OpTotal& op : group.ops) {
-        rows.push_back(
-            {&op == group.ops.data() ? group.phase : "", printable(op.op), printable(op.backend),
-             op.ms_per_token ? figure(*op.ms_per_token) : figure(op.total_ms) + " in all",
-             op.percent ? fmt::format("{:.1f}%", *op.percent) : "-", bar(op.percent.value_or(0))});
+        rows.push_back({&op == group.ops.data() ? group.phase : "",
+                        shortened(printable(op.op), kLongestOp), printable(op.backend),
+                        op.ms_per_token ? figure(*op.ms_per_token)
+                                        : figure(op.total_ms) + (has_tokens ? " in all" : ""),
+                        op.percent ? fmt::format("{:.1f}%", *op.percent) : "-"});
+        percents.push_back(op.percent.value_or(0));
       }
     }
     if (rows.size() == 1) return;
     print("");
-    print_with_heading(line_up(rows, {Align::kLeft, Align::kLeft, Align::kLeft, Align::kRight,
-                                      Align::kRight, Align::kLeft}));
+    std::vector<std::string> lines =
+        line_up(rows, {Align::kLeft, Align::kLeft, Align::kLeft, Align::kRight, Align::kRight});
+    constexpr std::size_t kLongestBar = 24;
+    const std::size_t cells = std::min(kLongestBar, kWidth - std::min(kWidth, lines[0].size() + 2));
+    for (std::size_t op = 0; op < percents.size(); ++op) {
+      if (const std::string text = bar(percents[op], cells); !text.empty())
+        lines[op + 1] += "  " + text;
+    }
+    print_with_heading(lines);
   }
 
   std::ostream* out_;

@@ -55,6 +55,16 @@ std::vector<std::string> line_up(const analysis::Table& table) {
   return line_up(rows, aligns);
 }
 
+std::string shortened(const std::string& text, std::size_t width) {
+  if (width_of(text) <= width) return text;
+  std::string start = text;
+  while (width_of(start) + 3 > width) {
+    while ((start.back() & 0xc0) == 0x80) start.pop_back();
+    start.pop_back();
+  }
+  return start + "...";
+}
+
 std::string wrap(const std::string& text, std::size_t width) {
   std::istringstream words(text);
   std::string result;

@@ -19,6 +19,9 @@ std::vector<std::string> line_up(const std::vector<TextRow>& rows,
 // The titles, then the rows.
 std::vector<std::string> line_up(const analysis::Table& table);
 
+// Ends in "..." where it had to be cut.
+std::string shortened(const std::string& text, std::size_t width);
+
 // Breaks a sentence between words, and indents the lines after the first.
 std::string wrap(const std::string& text, std::size_t width);
 

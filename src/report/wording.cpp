@@ -42,6 +42,17 @@ std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string size_text(std::int64_t bytes) {
+  auto size = static_cast<double>(bytes);
+  const char* unit = nullptr;
+  for (const char* next : {"KiB", "MiB", "GiB"}) {
+    if (size < 1024) break;
+    size /= 1024;
+    unit = next;
+  }
+  return unit != nullptr ? figure(size) + " " + unit : std::to_string(bytes) + " B";
+}
+
 Properties shared_properties(const analysis::Summary& summary) {
   std::optional<Properties> shared;
   for (const analysis::Segment& segment : summary.segments) {
@@ -149,7 +160,9 @@ std::string figure(double value) {
 
 std::string cell_text(const Value& value, ColumnKind kind) {
   if (const auto* text = std::get_if<std::string>(&value)) return printable(*text);
-  if (const auto* integer = std::get_if<std::int64_t>(&value)) return std::to_string(*integer);
+  if (const auto* integer = std::get_if<std::int64_t>(&value)) {
+    return kind == ColumnKind::kBytes ? size_text(*integer) : std::to_string(*integer);
+  }
   const auto* number = std::get_if<double>(&value);
   if (number == nullptr) return "-";
   return kind == ColumnKind::kPercent ? fmt::format("{:.1f}%", *number) : figure(*number);
@@ -177,7 +190,44 @@ std::vector<std::string> setup_lines(const analysis::Summary& summary) {
   const PropertyText text(shared_properties(summary));
   std::vector lines = {engine_line(text), model_line(text), settings_line(text)};
   std::erase(lines, "");
+  for (const analysis::Gpu& gpu : summary.gpus) {
+    const std::string clock = gpu.clock_error_ms ? "on the host's clock to within " +
+                                                       figure(*gpu.clock_error_ms * 1000) + " us"
+                                                 : "put on the host's clock by its driver";
+    lines.push_back("GPU: " + printable(gpu.name) + ", " + clock);
+  }
+  std::vector<std::string> runs;
+  for (const auto& [first, last, devices] : summary.totals.placement) {
+    runs.push_back((first == last ? std::to_string(first) : fmt::format("{}-{}", first, last)) +
+                   " on " + printable(join(devices, " and ")));
+  }
+  if (!runs.empty() && !summary.has_several_segments())
+    lines.push_back("Layers: " + join(runs, "; "));
   return lines;
+}
+
+analysis::Table gpu_table(const analysis::Summary& summary) {
+  analysis::Table table = analysis::table_by("gpu", summary);
+  constexpr std::size_t kSegment = 0;
+  constexpr std::size_t kPhase = 1;
+  constexpr std::size_t kDevice = 2;
+  table.columns[kPhase].title = "GPU use in";
+  for (auto& row : table.rows) {
+    if (row[kPhase] == Value()) row[kPhase] = "no phase";
+    // The overview has named them already.
+    if (summary.gpus.size() == 1) row[kDevice] = {};
+    if (!summary.has_several_segments()) row[kSegment] = {};
+  }
+  return table;
+}
+
+std::string builds_line(const analysis::Summary& summary) {
+  std::vector<std::string> parts;
+  for (const analysis::NamedTotal& builds : summary.builds) {
+    parts.push_back(counted(builds.count, printable(builds.name)) + " took " +
+                    figure(builds.total_ms) + " ms in all.");
+  }
+  return join(parts, " ");
 }
 
 std::vector<Headline> headlines(const analysis::Totals& totals) {
@@ -252,6 +302,10 @@ std::vector<std::string> caveats(const analysis::Summary& summary) {
   for (const analysis::Loss& loss : recording.losses) {
     lines.push_back(fmt::format("Lost: {} {}.", loss.events, loss.reason));
   }
+  for (const analysis::Loss& missing : summary.missing_times) {
+    lines.push_back(fmt::format("Missing: the times of {}, because {}.",
+                                counted(missing.events, "GPU operation"), missing.reason));
+  }
   std::map<std::string, double> unobserved_ms;
   std::set<std::string> opaque_backends;
   bool estimated = false;
@@ -305,9 +359,12 @@ std::string why_empty(const analysis::Summary& summary, std::string_view by) {
   if (summary.is_empty()) {
     return summary.is_filtered && summary.recording.observed_anything
                ? "Nothing in the trace passes these filters."
-               : "Nothing was observed.";
+           : summary.recording.observed_anything ? "Nothing could be timed."
+                                                 : "Nothing was observed.";
   }
   if (by == "token") return "No token was generated in this part of the trace.";
+  if (by == "gpu") return "No GPU work was timed in this part of the trace.";
+  if (by == "transfer") return "Nothing was copied in this part of the trace.";
   if (by == "batch") return "No batch was evaluated in this part of the trace.";
   const auto level = summary.recording.properties.find("recording.level");
   if (level != summary.recording.properties.end() && level->second == Value("phase")) {

@@ -20,8 +20,12 @@ std::string cell_text(const analysis::Value& value, analysis::ColumnKind kind);
 // Without the columns that say nothing: empty, all zero, or the same segment throughout.
 analysis::Table without_idle_columns(analysis::Table table);
 
-// Engine and device, then model, then settings: as far as all segments agree.
+// Engine and device, then model, then settings, as far as all segments agree. Then the GPUs.
 std::vector<std::string> setup_lines(const analysis::Summary& summary);
+
+// For an overview. Without rows, or empty, where there is nothing to say.
+analysis::Table gpu_table(const analysis::Summary& summary);
+std::string builds_line(const analysis::Summary& summary);
 
 struct Headline {
   std::string label;

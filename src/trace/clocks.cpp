@@ -1,16 +1,18 @@
 #include "trace/clocks.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 namespace lmprof::trace {
 
 void Clocks::add(const ClockSnapshot& snapshot) {
   std::vector<Point>& points = points_[snapshot.clock];
   // Each chunk repeats the last snapshots of the one before.
-  if (points.empty() ||
-      (snapshot.ticks > points.back().ticks && snapshot.host_ns > points.back().host_ns)) {
-    points.push_back({snapshot.ticks, snapshot.host_ns});
-  }
+  if (!points.empty() && snapshot.ticks <= points.back().ticks) return;
+  // Time must not run backwards, so a correction replaces what it contradicts.
+  while (!points.empty() && snapshot.host_ns <= points.back().host_ns) points.pop_back();
+  points.push_back({snapshot.ticks, snapshot.host_ns, snapshot.error_ns});
 }
 
 double Clocks::to_ns(ClockId clock, Ticks ticks) const {
@@ -30,6 +32,42 @@ double Clocks::to_ns(ClockId clock, Ticks ticks) const {
   }
   const auto since = static_cast<std::int64_t>(ticks - before->ticks);
   return static_cast<double>(before->host_ns) + static_cast<double>(since) * ns_per_tick;
+}
+
+Clocks::Placed Clocks::place_device_time(ClockId clock, Ticks ticks) const {
+  if (clock == 0) return {static_cast<double>(ticks), 0};
+  const auto found = points_.find(clock);
+  if (found == points_.end()) return {0, std::numeric_limits<double>::infinity()};
+  const std::vector<Point>& points = found->second;
+  const auto after =
+      std::upper_bound(points.begin(), points.end(), ticks,
+                       [](Ticks time, const Point& point) { return time < point.ticks; });
+  if (after != points.begin() && after != points.end()) {
+    return {to_ns(clock, ticks),
+            static_cast<double>(std::max(after->error_ns, after[-1].error_ns))};
+  }
+
+  // Beyond the snapshots, use the drift that they show if that is surer than assuming none.
+  constexpr double kLargestDrift = 100e-6;
+  constexpr std::ptrdiff_t kBaseline = 16;
+  const std::ptrdiff_t steps = std::min(kBaseline, std::ssize(points) - 1);
+  const Point& nearest = after == points.end() ? points.back() : points.front();
+  const Point& farthest = after == points.end() ? points.end()[-1 - steps] : points[steps];
+  const auto ticks_from = [&](Ticks time) {
+    return static_cast<double>(static_cast<std::int64_t>(time - nearest.ticks));
+  };
+  const auto error_ns = static_cast<double>(nearest.error_ns);
+  double rate = 1;
+  double rate_error = error_ns > 0 ? kLargestDrift : 0;
+  const double baseline = ticks_from(farthest.ticks);
+  const double both_errors = error_ns + static_cast<double>(farthest.error_ns);
+  if (both_errors < rate_error * std::abs(baseline)) {
+    rate =
+        (static_cast<double>(farthest.host_ns) - static_cast<double>(nearest.host_ns)) / baseline;
+    rate_error = both_errors / std::abs(baseline);
+  }
+  return {static_cast<double>(nearest.host_ns) + ticks_from(ticks) * rate,
+          error_ns + std::abs(ticks_from(ticks)) * rate_error};
 }
 
 }  // namespace lmprof::trace

@@ -15,10 +15,19 @@ class Clocks {
   // A clock with one snapshot, or none, is taken to count nanoseconds.
   double to_ns(ClockId clock, Ticks ticks) const;
 
+  struct Placed {
+    double ns;
+    double error_ns;  // 0 if the snapshots state none; infinite if there are none
+  };
+  // For a device's clock. It counts nanoseconds, give or take its drift, and its snapshots are too
+  // rough to extend the nearest pair.
+  Placed place_device_time(ClockId clock, Ticks ticks) const;
+
  private:
   struct Point {
     Ticks ticks;
     std::int64_t host_ns;
+    std::uint64_t error_ns;
   };
   std::unordered_map<ClockId, std::vector<Point>> points_;
 };

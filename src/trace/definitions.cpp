@@ -18,4 +18,15 @@ std::string Definitions::describe_shapes(const Kernel& kernel) const {
   return text + (text.empty() ? "" : " -> ") + describe(kernel.output);
 }
 
+std::string Definitions::describe_sizes(const Kernel& kernel) {
+  const auto product = [](const std::vector<std::uint64_t>& sizes) {
+    std::string text;
+    for (const std::uint64_t size : sizes) text += (text.empty() ? "" : "x") + std::to_string(size);
+    return text;
+  };
+  if (kernel.global_size.empty()) return {};
+  return "global " + product(kernel.global_size) +
+         (kernel.local_size.empty() ? "" : ", local " + product(kernel.local_size));
+}
+
 }  // namespace lmprof::trace

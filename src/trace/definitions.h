@@ -58,6 +58,8 @@ class Definitions {
 
   // Such as "q4_0[576,1536]". Empty for no tensor.
   std::string describe(const Tensor& tensor) const;
+  // A device kernel's work sizes, such as "global 1024x8, local 64x1". Empty if it has none.
+  static std::string describe_sizes(const Kernel& kernel);
   // The inputs and the output, such as "q4_0[576,1536], f32[576] -> f32[1536]".
   std::string describe_shapes(const Kernel& kernel) const;
 

@@ -40,7 +40,8 @@ struct Track {
   std::int64_t tid = 0;  // for a queue, a number that tells it from its namesakes
   StringId process_name{};
   StringId name{};
-  LMPROF_FIELDS(Track, kind, clock, pid, tid, process_name, name)
+  StringId device{};  // of a queue, whose clock counts that device's nanoseconds
+  LMPROF_FIELDS(Track, kind, clock, pid, tid, process_name, name, device)
 };
 
 struct Tensor {
@@ -61,8 +62,9 @@ struct Kernel {
   std::vector<Tensor> inputs;
   std::vector<std::uint64_t> global_size;
   std::vector<std::uint64_t> local_size;
+  StringId node{};  // the graph node that a device's kernel works on
   LMPROF_FIELDS(Kernel, name, op, layer, device, backend, step, opaque, output, inputs, global_size,
-                local_size)
+                local_size, node)
 };
 
 struct Graph {
@@ -94,7 +96,7 @@ struct ClockSnapshot {
   ClockId clock = 0;
   Ticks ticks = 0;
   std::int64_t host_ns = 0;
-  std::uint64_t error_ns = 0;
+  std::uint64_t error_ns = 0;  // 0 if unknown
   LMPROF_FIELDS(ClockSnapshot, clock, ticks, host_ns, error_ns)
 };
 
@@ -140,7 +142,8 @@ struct SequenceTokens {
 
 enum class PhaseDetail : std::uint32_t { kHostOnly, kKernels, kKernelsLeftOut };
 
-// Comes before every event that names its phase. Those may also come after its end.
+// Comes before every event that names its phase. Those may also come after its end. While
+// the phase is open it may come again, with what has become known since.
 struct PhaseBegin {
   static constexpr std::uint32_t kRecord = 23;
   PhaseId phase = 0;
@@ -215,13 +218,27 @@ struct Launch {
   LaunchId launch = 0;
   Ticks begin = 0;
   Ticks duration = 0;
-  LMPROF_FIELDS(Launch, track, name, phase, launch, begin, duration)
+  std::uint32_t operations = 0;  // kernels and copies that will follow from it, at least
+  LMPROF_FIELDS(Launch, track, name, phase, launch, begin, duration, operations)
+};
+
+// Device work whose times could not be had.
+struct MissingTimes {
+  static constexpr std::uint32_t kRecord = 32;
+  StringId reason{};
+  PhaseId phase = 0;
+  LaunchId launch = 0;  // none if the work never reached the device
+  std::uint32_t operations = 0;
+  LMPROF_FIELDS(MissingTimes, reason, phase, launch, operations)
 };
 
 enum class SpanKind : std::uint32_t {
   kStep,        // a finer step of a phase, such as one sampler
   kMarker,      // a range that the program opened itself
   kUnobserved,  // its name is the reason
+  kDeviceWait,
+  kBuild,  // of a device's program or pipeline
+  kAway,   // the phase's call had returned, and the program had not yet come back for the result
 };
 
 // Spans on one track nest by their times.
@@ -260,6 +277,6 @@ struct Attachment {
 
 using Event = std::variant<RecordingBegin, RecordingEnd, ClockSnapshot, Property, Note, Loss,
                            ProbeCost, PhaseBegin, PhaseEnd, GraphRun, KernelSpan, Transfer, Launch,
-                           Span, Counter, Attachment>;
+                           Span, Counter, Attachment, MissingTimes>;
 
 }  // namespace lmprof::trace

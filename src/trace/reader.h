@@ -39,7 +39,12 @@ class Reader {
   const Definitions& definitions() const { return definitions_; }
   const Damage& damage() const { return damage_; }
   double to_ns(TrackId track, Ticks ticks) const {
-    return clocks_.to_ns(definitions_[track].clock, ticks);
+    return is_queue(track) ? place_device_time(track, ticks).ns
+                           : clocks_.to_ns(definitions_[track].clock, ticks);
+  }
+  bool is_queue(TrackId track) const { return definitions_[track].kind == TrackKind::kQueue; }
+  Clocks::Placed place_device_time(TrackId queue, Ticks ticks) const {
+    return clocks_.place_device_time(definitions_[queue].clock, ticks);
   }
 
  private:

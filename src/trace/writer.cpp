@@ -63,6 +63,12 @@ void Writer::define_in_chunk(Id id) {
   auto define = [this](auto reference) { this->define_in_chunk(reference); };
   encode(payload, definitions_[id], define);
   append_record(Defined<Id>::kRecord, payload);
+  if constexpr (std::same_as<Id, TrackId>) repeat_snapshots(definitions_[id].clock);
+}
+
+void Writer::repeat_snapshots(ClockId clock) {
+  if (!clocks_in_chunk_.insert(clock).second) return;
+  for (const ClockSnapshot& snapshot : last_snapshots_[clock]) append(snapshot);
 }
 
 void Writer::append_record(std::uint32_t record, const std::string& payload) {
@@ -84,14 +90,13 @@ void Writer::append(const Event& event) {
 
 void Writer::write(const Event& event) {
   if (chunk_.empty()) {
-    for (const auto& [clock, snapshots] : last_snapshots_) {
-      for (const ClockSnapshot& snapshot : snapshots) append(snapshot);
-    }
     for (const Event& survivor : must_survive_) append(survivor);
   }
+  const auto* snapshot = std::get_if<ClockSnapshot>(&event);
+  if (snapshot != nullptr) repeat_snapshots(snapshot->clock);
   append(event);
 
-  if (const auto* snapshot = std::get_if<ClockSnapshot>(&event)) {
+  if (snapshot != nullptr) {
     std::vector<ClockSnapshot>& last = last_snapshots_[snapshot->clock];
     if (last.size() == 2) last.erase(last.begin());
     last.push_back(*snapshot);
@@ -120,6 +125,7 @@ void Writer::flush() {
   chunk_.clear();
   chunk_events_ = 0;
   in_chunk_ = {};
+  clocks_in_chunk_.clear();
 }
 
 bool Writer::write_at(std::string_view bytes, std::uint64_t offset) {

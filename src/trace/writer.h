@@ -4,6 +4,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -43,6 +44,7 @@ class Writer {
   void define_in_chunk(Id id);
   void append_record(std::uint32_t record, const std::string& payload);
   void append(const Event& event);
+  void repeat_snapshots(ClockId clock);
   bool write_at(std::string_view bytes, std::uint64_t offset);
 
   int file_;
@@ -59,6 +61,7 @@ class Writer {
   std::uint64_t chunk_events_ = 0;
   std::vector<Event> must_survive_;
   std::map<ClockId, std::vector<ClockSnapshot>> last_snapshots_;
+  std::set<ClockId> clocks_in_chunk_;
 };
 
 }  // namespace lmprof::trace

@@ -42,6 +42,11 @@ def llama_python():
 
 
 @pytest.fixture(scope="session")
+def gpu_python():
+    return os.environ.get("LMPROF_TEST_GPU_PYTHON") or missing("TVM with tinygrad")
+
+
+@pytest.fixture(scope="session")
 def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
 

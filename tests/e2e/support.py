@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build/release"
 LMPROF = BUILD / "bin/lmprof"
 FIXTURES = BUILD / "fixtures"
+SOURCES = ROOT / "tests/fixtures"
 
 PROMPT = "Why is the sky blue?"  # 32 tokens in the generated vocabulary: just enough for BLAS
 LAYERS = {"tiny": 4, "moe": 5, "135m": 30}
@@ -71,6 +72,10 @@ def kernel_count(result, **wanted):
         for kernel in result["kernels"]
         if all(kernel[key] == value for key, value in wanted.items())
     )
+
+
+def missing_times(result, reason):
+    return sum(entry["events"] for entry in result["missing_times"] if reason in entry["reason"])
 
 
 def assert_adds_up(result):

@@ -197,9 +197,9 @@ def test_a_chat_has_a_token_for_each_sample(llama, model, record):
 
 
 def test_another_back_end_is_one_opaque_span(recent_llama, model, record):
-    # Mesa's software driver, which ggml uses only when told to.
+    # With lmprof's layer off, Vulkan on Mesa's software driver is as closed as Metal or an NPU.
     command = recent_llama.completion(model(), "-ngl", 99, prompt="hi", generate=5)
-    recording = record(command, env=environment(GGML_VK_VISIBLE_DEVICES=0))
+    recording = record(command, env=environment(GGML_VK_VISIBLE_DEVICES=0, LMPROF_NO_VULKAN=1))
     result = recording.report()
     (opaque,) = [k for k in result["kernels"] if k["opaque"] and k["phase"] == "decode"]
     assert (opaque["name"], opaque["backend"], opaque["op"]) == ("opaque work", "Vulkan0", None)

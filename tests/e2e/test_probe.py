@@ -8,11 +8,11 @@ from support import BUILD, FIXTURES, environment, kernel_count, run, toy
 PROBE = BUILD / "lib/lmprof/liblmprof-probe.so"
 
 
-def test_the_probe_needs_only_libc_and_exports_nothing():
+def test_the_probe_needs_only_libc_and_exports_only_the_way_in_for_collectors():
     needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "--dynamic", PROBE).stdout)
     assert needed
     assert all(name.startswith(("libc.", "ld-")) for name in needed)
-    assert run("nm", "--dynamic", "--defined-only", PROBE).stdout == ""
+    assert run("nm", "-jD", "--defined-only", PROBE).stdout == "lmprof_collector_api\n"
 
 
 @pytest.mark.parametrize("library", ["toy_ggml", "toy_ggml_lazy"])
@@ -93,9 +93,9 @@ def test_a_build_without_slots_is_named(record):
 
 
 def test_a_full_ring_loses_kernels_and_counts_them(record):
-    steps = ["nodes=1000", "stop-recorder", "run=1000", "resume-recorder"]
+    steps = ["nodes=1000", "stop-recorder", "run=4000", "resume-recorder"]
     recording = record(toy(*steps))
     result = recording.report()
     assert result["lost_events"] > 0
-    assert kernel_count(result) + result["lost_events"] == 1000 * 1000
+    assert kernel_count(result) + result["lost_events"] == 4000 * 1000
     assert f"Lost: {result['lost_events']} kernel events" in recording.process.stderr

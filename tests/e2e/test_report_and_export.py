@@ -1,11 +1,11 @@
 import csv
 import io
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 
 import pytest
-from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 from support import LMPROF, Recording, kernel_count, record_command, run, tokens, toy
+from timeline import perfetto_slices
 
 GROUPINGS = ["op", "kernel", "layer", "backend", "thread", "token", "batch", "phase"]
 
@@ -110,41 +110,10 @@ def test_output_goes_to_a_file_but_never_over_a_trace(recording, tmp_path):
     assert recording.report()["complete"]
 
 
-def perfetto_slices(recording, tmp_path):
-    """Gives the tracks, and (track, category, name, nanoseconds, arguments) for each slice."""
-    run(LMPROF, "export", recording.trace, "--to", "perfetto", "-o", tmp_path / "run.pftrace")
-    packets = Trace.FromString((tmp_path / "run.pftrace").read_bytes()).packet
-    tracks, names, strings, events = {}, {}, {}, []
-    for packet in packets:
-        names |= {entry.iid: entry.name for entry in packet.interned_data.debug_annotation_names}
-        for entry in packet.interned_data.debug_annotation_string_values:
-            strings[entry.iid] = entry.str.decode()
-        if packet.HasField("track_descriptor"):
-            tracks[packet.track_descriptor.uuid] = packet.track_descriptor
-        elif packet.HasField("track_event"):
-            events.append((packet.timestamp, packet.track_event))
-
-    # As Perfetto does it: sort by time, and pair each end with the last begin on its track.
-    stacks, slices = defaultdict(list), []
-    for time, event in sorted(events, key=lambda entry: entry[0]):
-        if event.type == TrackEvent.TYPE_SLICE_BEGIN:
-            stacks[event.track_uuid].append((time, event))
-            continue
-        begin, opened = stacks[event.track_uuid].pop()
-        arguments = {
-            names[item.name_iid]: strings.get(item.string_value_iid, item.int_value)
-            for item in opened.debug_annotations
-        }
-        track = tracks[event.track_uuid]
-        slices.append((track, opened.categories[0], opened.name, time - begin, arguments))
-    assert not any(stacks.values())
-    return slices
-
-
 def test_perfetto_has_the_phases_tokens_and_kernels_of_the_report(recording, tmp_path):
     result = recording.report()
     slices = perfetto_slices(recording, tmp_path)
-    counts = Counter(category for _, category, *_ in slices)
+    counts = Counter(s.category for s in slices)
     assert counts["token"] == 12
     assert counts["kernel"] == kernel_count(result)
     for category, name, expected in [
@@ -155,21 +124,21 @@ def test_perfetto_has_the_phases_tokens_and_kernels_of_the_report(recording, tmp
             sum(k["total_ms"] for k in result["kernels"] if k["name"] == "ffn_up"),
         ),
     ]:
-        total = sum(s[3] for s in slices if s[1:3] == (category, name))
+        total = sum(s.duration for s in slices if (s.category, s.name) == (category, name))
         assert total / 1e6 == pytest.approx(expected, abs=1e-3)
-    arguments = next(s[4] for s in slices if s[2] == "ffn_up")
+    arguments = next(s.arguments for s in slices if s.name == "ffn_up")
     assert (arguments["op"], arguments["layer"]) == ("MUL_MAT", 0)
 
 
 def test_perfetto_has_a_track_for_each_thread(record, tmp_path):
     slices = perfetto_slices(record(toy("threads=3", "run=1")), tmp_path)
-    assert list(Counter(track.thread.tid for track, *_ in slices).values()) == [10, 10, 10]
-    assert all("barrier_wait_ns" in arguments for *_, arguments in slices)
+    assert list(Counter(s.track.thread.tid for s in slices).values()) == [10, 10, 10]
+    assert all("barrier_wait_ns" in s.arguments for s in slices)
 
 
 def test_chrome_json_has_the_same_slices(recording, tmp_path):
     run(LMPROF, "export", recording.trace, "--to", "chrome", "-o", tmp_path / "run.json")
     events = json.loads((tmp_path / "run.json").read_text())["traceEvents"]
     slices = Counter((e["cat"], e["name"]) for e in events if e["ph"] == "X")
-    assert slices == Counter(s[1:3] for s in perfetto_slices(recording, tmp_path))
+    assert slices == Counter((s.category, s.name) for s in perfetto_slices(recording, tmp_path))
     assert "Phases" in [e["args"]["name"] for e in events if e["name"] == "thread_name"]

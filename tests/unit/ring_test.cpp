@@ -10,7 +10,7 @@ namespace {
 
 struct Ring {
   RingControl control{};
-  std::vector<Word> words = std::vector<Word>(1024);
+  std::vector<Word> words = std::vector<Word>(4096);
   RingWriter writer{control, words};
   RingReader reader{control, words};
 };
@@ -92,7 +92,7 @@ TEST(Ring, ShowsNoRecordBeforeItIsWhole) {
 
 TEST(Ring, ReaderRejectsAnImpossibleHead) {
   Ring ring;
-  ring.control.head = 1025;
+  ring.control.head = 4097;
   EXPECT_FALSE(ring.reader.refresh());
   EXPECT_EQ(ring.reader.available(), 0);
 }

@@ -52,7 +52,8 @@ std::vector<Event> one_of_each(Writer& writer) {
   const auto text = [&](std::string_view value) { return writer.intern(value); };
   const TrackId thread = writer.intern(Track{TrackKind::kThread, 1, 10, 11, text("p"), text("t")});
   const TrackId other_process = writer.intern(Track{TrackKind::kThread, 1, 20, 20, text("child")});
-  const TrackId queue = writer.intern(Track{TrackKind::kQueue, 2, 10, 1, text("p"), text("queue")});
+  const TrackId queue =
+      writer.intern(Track{TrackKind::kQueue, 2, 10, 1, text("p"), text("queue"), text("GPU")});
   const TrackId sensor = writer.intern(Track{.kind = TrackKind::kSensor, .name = text("battery")});
   const KernelId node = writer.intern(Kernel{text("ffn_up"),
                                              text("MUL_MAT"),
@@ -67,7 +68,8 @@ std::vector<Event> one_of_each(Writer& writer) {
                                                .device = text("GPU"),
                                                .opaque = true,
                                                .global_size = {64, 2, 1},
-                                               .local_size = {8}});
+                                               .local_size = {8},
+                                               .node = text("ffn_up")});
   const GraphId graph = writer.intern(Graph{{node, KernelId{}, node}});
   constexpr auto kHuge = std::numeric_limits<std::uint64_t>::max();
   return {
@@ -85,7 +87,8 @@ std::vector<Event> one_of_each(Writer& writer) {
                  PhaseDetail::kKernels,
                  {{0, -1, 5, text("prefill")}, {3, 40, 1, text("decode")}}},
       GraphRun{thread, graph, 4, 1, true, 101, {1, 200, 70000}, {0, 0, 9}},
-      Launch{thread, text("enqueue"), 4, kHuge, 102, 3},
+      Launch{thread, text("enqueue"), 4, kHuge, 102, 3, 2},
+      MissingTimes{text("device lost"), 4, kHuge, 1},
       PhaseEnd{4, other_process, 900, 5, 6, 2, true},
       KernelSpan{queue, shader, 4, kHuge, 2000, 30, 8, 4},
       Transfer{queue, text("read"), 4, 6, 2030, 10, 1ULL << 40},

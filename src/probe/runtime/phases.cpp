@@ -1,5 +1,6 @@
 #include "probe/runtime/phases.h"
 
+#include "probe/runtime/origin.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe {
@@ -7,11 +8,14 @@ namespace {
 
 struct ThreadPhases {
   PhaseCall call;
+  Origin origin;
+  std::uint64_t timed_operations;
   NameId lingering_name;
   abi::PhaseEndRecord lingering_end;
 };
 
 thread_local constinit ThreadPhases this_thread{};
+std::atomic<Id> last_entered = 0;
 
 }  // namespace
 
@@ -46,13 +50,45 @@ void end_lingering_phase() {
   this_thread.lingering_end.phase = 0;
 }
 
-void enter_call(const PhaseCall& call) { this_thread.call = call; }
+bool is_lingering(Id phase) { return phase != 0 && this_thread.lingering_end.phase == phase; }
 
-void leave_call() { this_thread.call = {}; }
+bool reclaim_lingering_phase(Id phase) {
+  const bool lingers = is_lingering(phase);
+  if (lingers) this_thread.lingering_end.phase = 0;
+  return lingers;
+}
+
+void enter_call(const PhaseCall& call) {
+  this_thread.call = call;
+  this_thread.origin = {.phase = call.phase};
+  last_entered.store(call.phase, std::memory_order_relaxed);
+}
+
+void leave_call() {
+  if (latest_phase() == this_thread.call.phase) last_entered.store(0, std::memory_order_relaxed);
+  this_thread.call = {};
+  this_thread.origin = {};
+}
 
 const PhaseCall* current_call(const void* frame) {
   const PhaseCall& call = this_thread.call;
   return call.frame != nullptr && frame < call.frame ? &call : nullptr;
+}
+
+Origin current_origin() {
+  const bool call_was_left =
+      this_thread.call.frame != nullptr && current_call(__builtin_frame_address(0)) == nullptr;
+  return call_was_left ? Origin{} : this_thread.origin;
+}
+
+Id latest_phase() { return last_entered.load(std::memory_order_relaxed); }
+void count_timed_operation() { ++this_thread.timed_operations; }
+std::uint64_t timed_operations() { return this_thread.timed_operations; }
+void set_step(NameId step) { this_thread.origin.step = step; }
+
+void set_node(std::uint64_t graph, std::uint32_t node) {
+  this_thread.origin.graph = graph;
+  this_thread.origin.node = node;
 }
 
 void forget_phases() { this_thread = {}; }

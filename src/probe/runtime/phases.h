@@ -29,6 +29,9 @@ void linger(NameId name, const abi::PhaseEndRecord& end);
 // from that call to `time` is added to its pause.
 abi::PhaseEndRecord* resume_lingering_phase(NameId name, Ticks time);
 void end_lingering_phase();
+bool is_lingering(Id phase);
+// Leaves it to the caller to end the phase. False if it doesn't linger.
+bool reclaim_lingering_phase(Id phase);
 
 // The hooked call that the thread is inside. Work in nested hooks belongs to its phase.
 struct PhaseCall {

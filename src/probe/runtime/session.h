@@ -23,6 +23,8 @@ bool attach_session(const char* locator);
 // Null on failure, which is expected once the recorder is gone.
 void* map_session_range(std::size_t offset, std::size_t bytes);
 
+inline bool is_attached() { return detail::header != nullptr; }
+
 // Nothing below may be called before attach_session has succeeded.
 inline abi::SessionHeader& session() { return *detail::header; }
 inline Ticks now() { return abi::read_clock(detail::clock_source); }

@@ -7,5 +7,6 @@ namespace lmprof::probe::ggml {
 extern const HookTable kSplitHooks;
 extern const HookTable kCpuNodeHooks;
 extern const HookTable kBlasNodeHooks;
+extern const HookTable kDeviceNodeHooks;
 
 }  // namespace lmprof::probe::ggml

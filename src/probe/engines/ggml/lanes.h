@@ -19,6 +19,7 @@ struct alignas(128) Run {
 
   std::atomic_flag taken;
   IdentityCache identities;
+  std::array<std::uint32_t, 16384> group_starts;  // for a device's run
 };
 
 // Null when too many graphs run at once.

@@ -3,8 +3,10 @@
 #include <utility>
 
 #include "probe/engines/ggml/blas_nodes.h"
+#include "probe/engines/ggml/device_nodes.h"
 #include "probe/engines/ggml/hooks.h"
 #include "probe/engines/ggml/lanes.h"
+#include "probe/runtime/origin.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -76,32 +78,59 @@ int compute_run(const Split& split, Run& run, bool is_blas) {
   return status;
 }
 
-int compute_on_host(const Split& split, NameId backend) {
+// Null when too many graphs run at once. The layout must be known.
+Run* start_run(const Split& split, NameId backend) {
   Library& library = this_thread.library;
-  if (!library.layout_is_known()) return compute_unobserved(split, layout_reason);
   const Ticks setup_begin = now();
   const Nodes nodes = library.nodes(split.graph);
-  Run* run = nodes.size() < abi::kMaxNodes ? take_run() : nullptr;
-  if (run == nullptr) {
-    session().lost_without_ring.fetch_add(nodes.size(), std::memory_order_relaxed);
-    return compute_unobserved(split, lost_reason);
-  }
-  this_thread.run = run;
+  Run* run = this_thread.run = nodes.size() < abi::kMaxNodes ? take_run() : nullptr;
+  if (run == nullptr) return nullptr;
   run->nodes = nodes;
   run->phase = split.phase;
   run->setup = setup_begin;
   run->identity = split.graph_is_scheduled ? run->identities.identify(library, nodes, backend)
                                            : identify(library, nodes, backend);
-  int status = 0;
-  if (run->identity.kernels == 0) {
-    status = split.compute();
-  } else if (describe_once(library, nodes, backend, run->identity)) {
-    status = compute_run(split, *run, backend == blas_name.id());
-  } else {
-    if (abi::RingWriter* ring = thread_ring()) ring->count_lost_kernels(run->identity.kernels);
-    status = compute_unobserved(split, lost_reason);
-  }
+  return run;
+}
+
+void end_run() {
+  if (this_thread.run == nullptr) return;
+  end_device_run();
   release_run(*std::exchange(this_thread.run, nullptr));
+}
+
+int compute_on_host(const Split& split, NameId backend) {
+  Library& library = this_thread.library;
+  if (!library.layout_is_known()) return compute_unobserved(split, layout_reason);
+  Run* run = start_run(split, backend);
+  if (run == nullptr) {
+    session().lost_without_ring.fetch_add(library.nodes(split.graph).size(),
+                                          std::memory_order_relaxed);
+    return compute_unobserved(split, lost_reason);
+  }
+  if (run->identity.kernels == 0) return split.compute();
+  if (describe_once(library, run->nodes, backend, run->identity)) {
+    return compute_run(split, *run, backend == blas_name.id());
+  }
+  if (abi::RingWriter* ring = thread_ring()) ring->count_lost_kernels(run->identity.kernels);
+  return compute_unobserved(split, lost_reason);
+}
+
+int queue_on_device(const Split& split, std::string_view name, bool record) {
+  Library& library = this_thread.library;
+  const NameId backend = intern(name);
+  this_thread.queued = {split.backend, backend, split.phase, now(), record};
+  Run* run = record && name.starts_with("Vulkan") && library.layout_is_known()
+                 ? start_run(split, backend)
+                 : nullptr;
+  if (run != nullptr && run->identity.kernels > 0 &&
+      describe_once(library, run->nodes, backend, run->identity)) {
+    begin_device_run(*run);
+  }
+  const std::uint64_t operations_before = timed_operations();
+  const int status = split.compute();
+  const bool is_timed = timed_operations() != operations_before;
+  if (is_timed || (run != nullptr && run->identity.kernels == 0)) this_thread.queued.record = false;
   return status;
 }
 
@@ -123,7 +152,7 @@ int on_split(Compute real, Backend* backend, Graph* graph) {
     return real(backend, graph);
   }
   // An exception may have ended the last split early.
-  if (this_thread.run != nullptr) release_run(*std::exchange(this_thread.run, nullptr));
+  end_run();
   end_queued_work();
 
   this_thread.library.select(reinterpret_cast<const void*>(real));
@@ -134,13 +163,13 @@ int on_split(Compute real, Backend* backend, Graph* graph) {
   this_thread.split_frame = frame;
   int status = 0;
   if (name != "CPU" && name != "BLAS") {
-    this_thread.queued = {backend, intern(name), split.phase, now(), record};
-    status = split.compute();
+    status = queue_on_device(split, name, record);
   } else if (record) {
     status = compute_on_host(split, name == "CPU" ? cpu_name.id() : blas_name.id());
   } else {
     status = split.compute();
   }
+  end_run();
   this_thread.split_frame = nullptr;
   return status;
 }
@@ -157,18 +186,22 @@ void on_read_output(void (*real)(Backend*, const Tensor*, void*, std::size_t, st
                     std::size_t bytes) {
   const PhaseCall* call = current_call(__builtin_frame_address(0));
   if (call == nullptr) return real(backend, tensor, data, offset, bytes);
-  const Ticks begin = now();
-  real(backend, tensor, data, offset, bytes);
-  // A copy that was only queued is part of the device's opaque span.
-  if (this_thread.queued.backend == backend) return;
-  const Ticks end = now();
   const bool is_logits = this_thread.library.layout_is_known() && tensor->name() == "result_output";
+  const NameId name = is_logits ? logits_copy.id() : output_copy.id();
+  const std::uint64_t operations_before = timed_operations();
+  const Ticks begin = now();
+  set_step(name);
+  real(backend, tensor, data, offset, bytes);
+  set_step(0);
+  // A copy that was only queued is timed on the device, or is part of its opaque span.
+  if (this_thread.queued.backend == backend || timed_operations() != operations_before) return;
+  const Ticks end = now();
   emit(abi::Room::kPhase, end,
        abi::TransferRecord{.begin = std::max(begin, this_thread.queued_work_end),
                            .end = end,
                            .bytes = bytes,
                            .phase = call->phase,
-                           .name = is_logits ? logits_copy.id() : output_copy.id()});
+                           .name = name});
 }
 
 constexpr std::array kHooks = {

@@ -1,5 +1,6 @@
 // The scheduler cuts a graph into splits, one back end each. CPU and BLAS splits are timed node by
-// node. Any other back end only queues its work, which is timed as one opaque span.
+// node. Any other back end only queues its work. Unless a GPU API's collector times that, it is one
+// opaque span.
 #pragma once
 
 #include "probe/engines/ggml/tensor.h"
@@ -13,7 +14,7 @@ struct QueuedWork {
   NameId backend_name;
   Id phase;
   Ticks begin;
-  bool record;  // whether the level asks for its span
+  bool record;  // whether it needs an opaque span
 };
 
 // The frame of the hook around the scheduler's run of a graph, or null after it. The scheduler says

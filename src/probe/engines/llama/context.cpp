@@ -1,5 +1,7 @@
 #include "probe/engines/llama/context.h"
 
+#include <utility>
+
 #include "probe/runtime/phases.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -68,12 +70,19 @@ void remove_context(Context& context) {
   context.engine = nullptr;
 }
 
-void end_pending_evaluation(Context& context) {
+void end_pending_evaluation(Context& context, Ticks wait_begin) {
   if (!context.is_pending.load(std::memory_order_acquire) || !context.is_pending.exchange(false)) {
     return;
   }
   PendingEvaluation& pending = context.pending;
-  pending.end.time = now();
+  const Ticks returned = std::exchange(pending.end.time, now());
+  if (pending.end.phase != 0) {
+    emit(abi::Room::kPhase, pending.end.time,
+         abi::SpanRecord{.begin = returned,
+                         .end = wait_begin != 0 ? wait_begin : pending.end.time,
+                         .phase = pending.end.phase,
+                         .kind = abi::SpanKind::kAway});
+  }
   ggml::finish_queued_work(pending.work, pending.end.time);
   end_phase(pending.end);
 }

@@ -46,6 +46,7 @@ Context* find_context(const EngineContext* engine);
 Context* add_context(const EngineContext* engine, const void* any_library_function);
 void remove_context(Context& context);
 
-void end_pending_evaluation(Context& context);
+// `wait_begin` is when the program began to wait for it, if it did.
+void end_pending_evaluation(Context& context, Ticks wait_begin = 0);
 
 }  // namespace lmprof::probe::llama

@@ -67,14 +67,30 @@ int on_schedule(int (*real)(ggml::Scheduler*, ggml::Graph*), ggml::Scheduler* sc
   return status;
 }
 
-void on_wait(void (*real)(ggml::Scheduler*), ggml::Scheduler* scheduler) {
-  real(scheduler);
+Context* context_of(const ggml::Scheduler* scheduler) {
   for (Context& context : contexts()) {
-    if (context.scheduler.load(std::memory_order_relaxed) != scheduler) continue;
-    end_pending_evaluation(context);
-    // The engine also waits inside an evaluation, which says nothing about the program.
-    if (&context != this_thread.evaluating) context.sequences.mark_awaited();
+    if (context.scheduler.load(std::memory_order_relaxed) == scheduler) return &context;
   }
+  return nullptr;
+}
+
+void on_wait(void (*real)(ggml::Scheduler*), ggml::Scheduler* scheduler) {
+  Context* context = scheduler != nullptr ? context_of(scheduler) : nullptr;
+  if (context == nullptr) return real(scheduler);
+  const void* frame = __builtin_frame_address(0);
+  if (context->is_pending.load(std::memory_order_acquire) && current_call(frame) == nullptr) {
+    // A back end may leave the last of the evaluation's work to be submitted here.
+    const Ticks begin = now();
+    enter_call({frame, context->pending.end.phase, abi::PhaseDetail::kHostOnly});
+    real(scheduler);
+    leave_call();
+    end_pending_evaluation(*context, begin);
+  } else {
+    real(scheduler);
+    end_pending_evaluation(*context);
+  }
+  // The engine also waits inside an evaluation, which says nothing about the program.
+  if (context != this_thread.evaluating) context->sequences.mark_awaited();
 }
 
 template <class Visit>

@@ -1,0 +1,74 @@
+#include "probe/engines/ggml/device_nodes.h"
+
+#include <algorithm>
+
+#include "probe/engines/ggml/hooks.h"
+#include "probe/runtime/hash.h"
+#include "probe/runtime/origin.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::ggml {
+namespace {
+
+// More than the back end fuses. A question about any other tensor is not about the next group.
+constexpr std::size_t kLargestGroup = 24;
+
+struct DeviceRun {
+  Run* run;
+  std::size_t groups;
+  std::uint64_t operations_before;
+};
+
+thread_local constinit DeviceRun this_run{};
+// A collision only writes a course again.
+std::array<std::atomic<std::uint64_t>, 1024> written_courses;
+
+void follow(Run& run, const Tensor* node) {
+  std::size_t& groups = this_run.groups;
+  // Older releases go through the graph twice, and record only the second time.
+  if (node == run.nodes.front() && timed_operations() == this_run.operations_before) groups = 0;
+  const std::size_t from = groups > 0 ? run.group_starts[groups - 1] + 1 : 0;
+  const Nodes next =
+      run.nodes.subspan(from, std::min(groups > 0 ? kLargestGroup : 1, run.nodes.size() - from));
+  const auto found = std::find(next.begin(), next.end(), node);
+  if (found == next.end()) return;
+  const auto index = static_cast<std::uint32_t>(from + (found - next.begin()));
+  run.group_starts[groups++] = index;
+  set_node(run.identity.hash, index);
+}
+
+bool on_is_empty(bool (*real)(const Tensor*), const Tensor* tensor) {
+  if (this_run.run != nullptr) follow(*this_run.run, tensor);
+  return real(tensor);
+}
+
+constexpr std::array kHooks = {hook<on_is_empty>("ggml_is_empty", Level::kKernel, "ggml-vulkan")};
+
+}  // namespace
+
+constinit const HookTable kDeviceNodeHooks = kHooks;
+
+void begin_device_run(Run& run) {
+  const bool fits = run.nodes.size() <= run.group_starts.size();
+  this_run = {fits ? &run : nullptr, 0, timed_operations()};
+}
+
+void end_device_run() {
+  const auto [run, groups, operations_before] = std::exchange(this_run, {});
+  if (run == nullptr || groups == 0) return;
+  set_node(0, 0);
+  std::span starts(run->group_starts.data(), groups);
+  // If the questions did not lead to the end, this release asks them for some other reason.
+  if (starts.back() + kLargestGroup < run->nodes.size()) starts = {};
+  std::uint64_t course = run->identity.hash;
+  for (const std::uint32_t index : starts) course = mix(course, index);
+  std::atomic<std::uint64_t>& written =
+      written_courses[run->identity.hash % written_courses.size()];
+  if (written.load(std::memory_order_relaxed) != course &&
+      emit(abi::Room::kDescription, now(), abi::CourseRecord{run->identity.hash},
+           std::as_bytes(starts))) {
+    written.store(course, std::memory_order_relaxed);
+  }
+}
+
+}  // namespace lmprof::probe::ggml

@@ -1,0 +1,44 @@
+// Tensor copies. One of them brings the probabilities to the CPU sampler.
+#include "probe/engines/tvm/hooks.h"
+#include "probe/engines/tvm/token_loop.h"
+
+namespace lmprof::probe::tvm {
+namespace {
+
+Stage copy_to(std::int32_t device_type) {
+  constexpr std::int32_t kCudaHost = 3;
+  constexpr std::int32_t kRocmHost = 11;
+  if (device_type == kHostDevice) return Stage::kCopyToHost;
+  return device_type == kCudaHost || device_type == kRocmHost ? Stage::kCopyToPinnedHost
+                                                              : Stage::kOtherCopy;
+}
+
+void watch(Call call, auto copy) {
+  TokenLoop* loop = TokenLoop::of_this_thread(false);
+  if (loop == nullptr || !loop->before(call)) return copy();
+  copy();
+  loop->after(call, false);
+}
+
+void on_copy(void (*real)(const Tensor*, Tensor*, void*), const Tensor* from, Tensor* to,
+             void* stream) {
+  watch({.stage = copy_to(to->device_type), .frame = __builtin_frame_address(0), .copied = from},
+        [&] { real(from, to, stream); });
+}
+
+void on_copy_to_bytes(void (*real)(const Tensor*, void*, std::size_t, void*), const Tensor* from,
+                      void* to, std::size_t bytes, void* stream) {
+  watch({.stage = Stage::kCopyToHost, .frame = __builtin_frame_address(0), .copied = from},
+        [&] { real(from, to, bytes, stream); });
+}
+
+constexpr std::array kHooks = {
+    hook<on_copy>("_ZN3tvm7runtime6Tensor10CopyFromToEPK8DLTensorPS2_Pv"),
+    hook<on_copy_to_bytes>("_ZN3tvm7runtime6Tensor11CopyToBytesEPK8DLTensorPvmS5_"),
+};
+
+}  // namespace
+
+constinit const HookTable kCopyHooks = kHooks;
+
+}  // namespace lmprof::probe::tvm

@@ -1,0 +1,238 @@
+// Knows TVM's and MLC's functions by name, and wraps them as the program fetches them.
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+#include "probe/engines/tvm/hooks.h"
+#include "probe/engines/tvm/wrappers.h"
+#include "probe/hooks/patcher.h"
+#include "probe/runtime/origin.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::tvm {
+namespace {
+
+constinit StaticName cpu_name{"CPU"};
+
+// The last virtual machines that were initialised, by their modules.
+struct KnownModel {
+  std::atomic<const void*> module;
+  Model model;
+};
+std::array<KnownModel, 64> known_models;
+std::atomic<std::size_t> models_seen = 0;
+
+struct ThreadState {
+  const Model* initialising;
+  const void* lookup_frame;
+};
+thread_local constinit ThreadState this_thread{};
+
+int on_stage(const Wrapper& wrapper, Arguments arguments, Any* result) {
+  Call call{wrapper.stage, __builtin_frame_address(0), wrapper.model, wrapper.name, arguments};
+  TokenLoop* loop = TokenLoop::of_this_thread(true);
+  if (loop == nullptr || !loop->before(call)) return wrapper.call(arguments, result);
+  const int status = wrapper.call(arguments, result);
+  loop->after(call, status != 0);
+  return status;
+}
+
+int on_operator(const Wrapper& wrapper, Arguments arguments, Any* result) {
+  if (level() != Level::kKernel) return wrapper.call(arguments, result);
+  const Ticks begin = now();
+  const int status = wrapper.call(arguments, result);
+  const Ticks end = now();
+  emit(abi::Room::kKernel, end,
+       abi::KernelRecord{.begin = begin,
+                         .end = end,
+                         .phase = current_origin().phase,
+                         .name = wrapper.name,
+                         .device = cpu_name.id(),
+                         .backend = cpu_name.id()});
+  return status;
+}
+
+int on_load(const Wrapper& wrapper, Arguments arguments, Any* result) {
+  const void* frame = __builtin_frame_address(0);
+  if (level() == Level::kOff || current_call(frame) != nullptr)
+    return wrapper.call(arguments, result);
+  if (TokenLoop* loop = TokenLoop::of_this_thread(false)) loop->close();
+  const Id phase = begin_phase({.time = now(), .name = phase_names::load.id()});
+  enter_call({frame, phase, abi::PhaseDetail::kHostOnly});
+  const int status = wrapper.call(arguments, result);
+  leave_call();
+  end_phase({.time = now(), .phase = phase, .calls = 1, .failed = status != 0});
+  return status;
+}
+
+// Its first argument is the type of the device that the model runs on. It fetches every operator.
+int on_initialise(const Wrapper& wrapper, Arguments arguments, Any* result) {
+  const Model model{new_id(),
+                    static_cast<std::int32_t>(arguments.empty() ? 0 : arguments[0].integer(0))};
+  for (KnownModel& known : known_models) {
+    const void* same = wrapper.module;
+    known.module.compare_exchange_strong(same, nullptr);
+  }
+  KnownModel& known = known_models[models_seen++ % known_models.size()];
+  known.model = model;
+  known.module = wrapper.module;
+  std::array<char, 32> version{};
+  std::snprintf(version.data(), version.size(), "tvm-ffi 0.1.%u", wrapper.library.patch_version);
+  set_property(model.context, "engine.name", "TVM");
+  set_property(model.context, "engine.package", version.data());
+
+  hook_new_modules();
+  this_thread.initialising = &model;
+  const int status = on_load(wrapper, arguments, result);
+  this_thread.initialising = nullptr;
+  return status;
+}
+
+// The first argument of each is the cache.
+template <void (*Follow)(Cache, Arguments), std::size_t Count>
+int on_cache_change(const Wrapper& wrapper, Arguments arguments, Any* result) {
+  const int status = wrapper.call(arguments, result);
+  if (status == 0 && arguments.size() >= Count) Follow(arguments[0].bits, arguments);
+  return status;
+}
+
+void follow_add(Cache cache, Arguments arguments) {
+  set_sequence(cache, arguments[1].bits, {.depth = 0});
+}
+void follow_remove(Cache cache, Arguments arguments) { forget_sequence(cache, arguments[1].bits); }
+void follow_clear(Cache cache, Arguments) { forget_sequences(cache); }
+
+void follow_fork(Cache cache, Arguments arguments) {
+  const auto position = static_cast<std::int32_t>(arguments[3].integer(-1));
+  set_sequence(cache, arguments[2].bits,
+               position >= 0 ? Sequence{position} : find_sequence(cache, arguments[1].bits));
+}
+
+void follow_pop(Cache cache, Arguments arguments) {
+  const std::int32_t depth = find_sequence(cache, arguments[1].bits).depth;
+  set_sequence(cache, arguments[1].bits,
+               {std::max(-1, depth - static_cast<std::int32_t>(arguments[2].bits))});
+}
+
+// How much of each tree of drafts stays is not among the arguments.
+void follow_commit(Cache cache, Arguments arguments) {
+  for (const std::int64_t id : arguments[1].shape()) forget_sequence(cache, id);
+}
+
+struct Known {
+  std::string_view function;
+  Body body;
+  Stage stage{};
+  std::string_view step{};
+};
+
+constexpr auto kModelFunctions = std::to_array<Known>({
+    {"embed", on_stage, Stage::kEmbed},
+    {"image_embed", on_stage, Stage::kEmbed},
+    {"prefill", on_stage, Stage::kPrefill},
+    {"extend", on_stage, Stage::kPrefill},
+    {"decode", on_stage, Stage::kDecode},
+    {"verify", on_stage, Stage::kDecode},
+    {"apply_logit_bias_inplace", on_stage, Stage::kAdjustLogits, "logit bias"},
+    {"apply_penalty_inplace", on_stage, Stage::kAdjustLogits, "penalties"},
+    {"apply_bitmask_inplace", on_stage, Stage::kAdjustLogits, "grammar mask"},
+    {"softmax_with_temperature", on_stage, Stage::kSoftmax, "softmax"},
+    {"renormalize_by_top_p", on_stage, Stage::kSample, "top-p"},
+    {"argsort_probs", on_stage, Stage::kSample, "top-p"},
+    {"sample_with_top_p", on_stage, Stage::kSample, "GPU sampler"},
+    {"multinomial_from_uniform", on_stage, Stage::kSample, "GPU sampler"},
+    {"sampler_take_probs", on_stage, Stage::kSample, "GPU sampler"},
+    {"sampler_verify_draft_tokens", on_stage, Stage::kSample, "GPU sampler"},
+    {"create_tir_paged_kv_cache", on_load},
+    {"create_flashinfer_paged_kv_cache", on_load},
+    {"create_rnn_state", on_load},
+    {"cuda_graph_alloc_init", on_load},
+});
+
+// Each starts with "vm.builtin.".
+constexpr auto kBuiltins = std::to_array<Known>({
+    {"kv_state_begin_forward", on_stage, Stage::kBeginForward},
+    {"kv_state_end_forward", on_stage, Stage::kEndForward},
+    {"kv_state_add_sequence", on_cache_change<follow_add, 2>},
+    {"kv_state_remove_sequence", on_cache_change<follow_remove, 2>},
+    {"kv_state_fork_sequence", on_cache_change<follow_fork, 4>},
+    {"kv_state_popn", on_cache_change<follow_pop, 3>},
+    {"kv_state_clear", on_cache_change<follow_clear, 1>},
+    {"attention_kv_cache_commit_accepted_token_tree_nodes", on_cache_change<follow_commit, 2>},
+    {"apply_repetition_penalty", on_stage, Stage::kAdjustLogits, "penalties"},
+    {"apply_presence_and_frequency_penalty", on_stage, Stage::kAdjustLogits, "penalties"},
+    {"apply_softmax_with_temperature", on_stage, Stage::kSoftmax, "softmax"},
+    {"sample_top_p_from_logits", on_stage, Stage::kSample, "top-p"},
+    {"sample_top_p_from_prob", on_stage, Stage::kSample, "top-p"},
+    {"tensor_cache.load", on_load},
+});
+
+void wrap_if_known(std::span<const Known> table, std::string_view name, Model model,
+                   Object*& function, const void* beside) {
+  for (const Known& known : table) {
+    if (known.function == name)
+      wrap(function, {known.body, known.stage, intern(known.step), model}, beside);
+  }
+}
+
+bool remove_prefix(std::string_view& name, std::string_view prefix) {
+  const bool has_it = name.starts_with(prefix);
+  if (has_it) name.remove_prefix(prefix.size());
+  return has_it;
+}
+
+void wrap_module_function(const void* module, std::string_view name, Object*& function,
+                          const void* beside) {
+  if (const Model* model = this_thread.initialising) {
+    // On a GPU an operator only launches kernels. "__vmtir__" marks a whole compiled function.
+    if (model->is_on_host() && session().hooks == Level::kKernel &&
+        !name.starts_with("__vmtir__")) {
+      wrap(function, {.body = on_operator, .name = intern(name)}, beside);
+    }
+    return;
+  }
+  if (name == "vm_initialization")
+    return wrap(function, {.body = on_initialise, .module = module}, beside);
+  constexpr std::string_view kHiddenStates = "_to_last_hidden_states";
+  if (name.ends_with(kHiddenStates)) name.remove_suffix(kHiddenStates.size());
+  remove_prefix(name, "batch_");
+  for (const KnownModel& known : known_models) {
+    if (known.module == module) wrap_if_known(kModelFunctions, name, known.model, function, beside);
+  }
+}
+
+MaybeFunction on_module_lookup(MaybeFunction (*real)(void*, const Any*, bool), void* module,
+                               const Any* name, bool in_imports) {
+  // A module passes the question on to its imports.
+  const void* frame = __builtin_frame_address(0);
+  const void* outer = this_thread.lookup_frame;
+  const bool is_nested = outer != nullptr && frame < outer;
+  if (!is_nested) this_thread.lookup_frame = frame;
+  MaybeFunction found = real(module, name, in_imports);
+  if (!is_nested) {
+    this_thread.lookup_frame = nullptr;
+    if (Object** function = found.function())
+      wrap_module_function(module, name->text(), *function, reinterpret_cast<const void*>(real));
+  }
+  return found;
+}
+
+int on_global_lookup(int (*real)(const Text*, Object**), const Text* text, Object** function) {
+  const int status = real(text, function);
+  std::string_view name(text->data, text->size);
+  if (status == 0 && *function != nullptr && remove_prefix(name, "vm.builtin.")) {
+    wrap_if_known(kBuiltins, name, {}, *function, reinterpret_cast<const void*>(real));
+  }
+  return status;
+}
+
+constexpr std::array kHooks = {
+    hook<on_module_lookup>("_ZN3tvm3ffi9ModuleObj11GetFunctionERKNS0_6StringEb"),
+    hook<on_global_lookup>("TVMFFIFunctionGetGlobal"),
+};
+
+}  // namespace
+
+constinit const HookTable kFunctionHooks = kHooks;
+
+}  // namespace lmprof::probe::tvm

@@ -1,0 +1,21 @@
+// The sequences of each KV cache, followed through the calls that change them.
+#pragma once
+
+#include <cstdint>
+
+namespace lmprof::probe::tvm {
+
+struct Sequence {
+  std::int32_t depth = -1;   // -1 if unknown
+  bool was_sampled = false;  // since it last changed
+};
+
+// A cache is known by its address.
+using Cache = std::int64_t;
+
+Sequence find_sequence(Cache cache, std::int64_t id);
+void set_sequence(Cache cache, std::int64_t id, Sequence sequence);
+void forget_sequence(Cache cache, std::int64_t id);
+void forget_sequences(Cache cache);
+
+}  // namespace lmprof::probe::tvm

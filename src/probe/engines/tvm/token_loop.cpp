@@ -1,0 +1,288 @@
+#include "probe/engines/tvm/token_loop.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "probe/runtime/keep_errno.h"
+#include "probe/runtime/origin.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::tvm {
+namespace {
+
+// After a longer pause, a call does not belong with the one before.
+constexpr Ticks kLongestPauseMs = 1000;
+
+constinit StaticName embedding{"embedding"};
+constinit StaticName forward{"forward"};
+constinit StaticName probabilities_copy{"probabilities copy"};
+constinit StaticName logits_copy{"logits copy"};
+constinit StaticName cpu_sampler{"CPU sampler (upper bound)"};
+constinit StaticName opaque_work{"opaque work"};
+constinit StaticName any_device{"GPU"};
+
+thread_local constinit TokenLoop* this_loop = nullptr;
+
+bool is_copy(Stage stage) { return stage >= Stage::kCopyToHost; }
+
+// Token ids, temperatures and masks are integers or plain lists.
+bool is_vocabulary_sized(const Tensor& tensor) { return tensor.holds_floats() && tensor.rank >= 2; }
+
+}  // namespace
+
+TokenLoop* TokenLoop::of_this_thread(bool create) {
+  if (this_loop == nullptr && create) {
+    const KeepErrno keep_errno;
+    this_loop = static_cast<TokenLoop*>(std::calloc(1, sizeof(TokenLoop)));
+  }
+  return this_loop;
+}
+
+// Takes the open phase back from lingering, to be ended by `decide`.
+void TokenLoop::set_aside() {
+  const bool is_sampling = state_ == State::kSampling;
+  const bool is_awaiting = state_ == State::kAwaiting;
+  if (state_ != State::kIdle && state_ != State::kFinished && reclaim_lingering_phase(end_.phase)) {
+    decide(0);
+    undecided_ = {end_, is_sampling, is_awaiting || (is_sampling && !saw_sampler_),
+                  is_awaiting ? opaque_from_ : 0};
+  }
+  state_ = State::kIdle;
+}
+
+// What has no hook, the CPU sampler or a wait, was over by the time a decode began. Before anything
+// else, the program may as well have been idle.
+void TokenLoop::decide(Ticks extend_to) {
+  auto [end, is_sampling, may_extend, opaque_from] = std::exchange(undecided_, {});
+  if (end.phase == 0) return;
+  if (may_extend && extend_to > end.time) {
+    if (is_sampling) {
+      emit(abi::Room::kPhase, now(),
+           abi::SpanRecord{end.time, extend_to, end.phase, cpu_sampler.id(), abi::SpanKind::kStep});
+    }
+    end.time = extend_to;
+  }
+  if (opaque_from != 0) {
+    emit(abi::Room::kPhase, now(),
+         abi::KernelRecord{.begin = opaque_from,
+                           .end = end.time,
+                           .phase = end.phase,
+                           .name = opaque_work.id(),
+                           .device = any_device.id(),
+                           .backend = any_device.id(),
+                           .opaque = 1});
+  }
+  end_phase(end);
+}
+
+void TokenLoop::close() {
+  set_aside();
+  decide(0);
+}
+
+void TokenLoop::begin_evaluation(const Call& call, Ticks time) {
+  set_aside();
+  const bool with_kernels = std::min(level(), session().hooks) == Level::kKernel;
+  begin_ = {
+      .time = time,
+      .name = call.stage == Stage::kEmbed ? embedding.id() : forward.id(),
+      .detail = with_kernels ? abi::PhaseDetail::kKernels : abi::PhaseDetail::kKernelsLeftOut};
+  begin_.phase = begin_phase(begin_);
+  end_ = {.phase = begin_.phase, .calls = 1};
+  state_ = State::kPreparing;
+  count_ = 0;
+  cache_ = 0;
+  open_forwards_ = 0;
+}
+
+// The arguments of begin_forward: the cache, the sequences' ids, and the tokens that each gains.
+void TokenLoop::read_batch(Arguments arguments) {
+  // A hybrid model announces one batch to two caches.
+  if (open_forwards_++ > 0 || arguments.size() < 3) return;
+  const std::span ids = arguments[1].shape();
+  const std::span lengths = arguments[2].shape();
+  cache_ = arguments[0].bits;
+  for (std::size_t index = 0; index < std::min(ids.size(), lengths.size()); ++index) {
+    const auto tokens = static_cast<std::uint32_t>(lengths[index]);
+    const Sequence sequence = find_sequence(cache_, ids[index]);
+    const std::int32_t depth =
+        sequence.depth >= 0 ? sequence.depth + static_cast<std::int32_t>(tokens) : -1;
+    set_sequence(cache_, ids[index], {depth});
+    end_.tokens += tokens;
+    if (count_ == kMostSequences) continue;
+    // MLC lets running requests decode inside another request's prefill.
+    const bool rides_along = sequence.was_sampled && tokens == 1 && ids.size() > 1;
+    ids_[count_] = ids[index];
+    parts_[count_++] = {static_cast<std::int32_t>(ids[index]), sequence.depth, tokens,
+                        (rides_along ? phase_names::decode : phase_names::prefill).id()};
+  }
+}
+
+void TokenLoop::name_evaluation(const Call& call) {
+  const Tensor* input = call.arguments.empty() ? nullptr : call.arguments[0].tensor();
+  if (count_ == 0 && input != nullptr && input->rank >= 2) {
+    // Without a paged cache, only the input's shape tells: sequences, tokens, and perhaps the
+    // width.
+    const auto tokens = static_cast<std::uint32_t>(input->shape[1]);
+    end_.tokens = tokens * static_cast<std::uint32_t>(input->shape[0]);
+    for (; std::cmp_less(count_, input->shape[0]) && count_ < kMostSequences; ++count_) {
+      parts_[count_] = {static_cast<std::int32_t>(count_), -1, tokens, phase_names::prefill.id()};
+    }
+  }
+  const NameId decode = phase_names::decode.id();
+  const std::span earlier_prompts(prefilled_.data(), prefilled_count_);
+  std::size_t decoded = 0;
+  for (std::size_t index = 0; index < count_; ++index) {
+    if (call.stage == Stage::kDecode) parts_[index].phase = decode;
+    decoded += parts_[index].phase == decode ? 1 : 0;
+    // MLC runs the softmax after each chunk of a prompt, but samples only after the last.
+    const bool prompt_goes_on = parts_[index].phase != decode && parts_[index].depth > 0 &&
+                                std::find(earlier_prompts.begin(), earlier_prompts.end(),
+                                          ids_[index]) != earlier_prompts.end();
+    if (prompt_goes_on && undecided_.is_sampling && undecided_.end.tokens > 0)
+      --undecided_.end.tokens;
+  }
+  prefilled_count_ = 0;
+  for (std::size_t index = 0; index < count_ && cache_ != 0; ++index) {
+    if (parts_[index].phase != decode) prefilled_[prefilled_count_++] = ids_[index];
+  }
+  const bool decodes = decoded > 0 || call.stage == Stage::kDecode;
+  decide(decodes ? begin_.time : 0);
+
+  model_ = call.model;
+  begin_.context = model_.context;
+  begin_.name = !decodes            ? phase_names::prefill.id()
+                : decoded == count_ ? decode
+                                    : phase_names::mixed.id();
+  if (begin_.phase != 0)
+    emit(abi::Room::kPhase, now(), begin_, std::as_bytes(std::span(parts_.data(), count_)));
+  state_ = State::kEvaluated;
+}
+
+void TokenLoop::begin_sampling(Ticks time) {
+  for (std::size_t index = 0; index < count_; ++index) {
+    abi::SequenceTokens& part = parts_[index];
+    if (part.depth >= 0) part.depth += static_cast<std::int32_t>(part.tokens);
+    part.tokens = 1;
+    part.phase = phase_names::sampling.id();
+    if (cache_ != 0)
+      set_sequence(cache_, ids_[index], {find_sequence(cache_, ids_[index]).depth, true});
+  }
+  begin_ = {.time = time, .context = model_.context, .name = phase_names::sampling.id()};
+  end_ = {.time = time,
+          .phase = begin_phase(begin_, {parts_.data(), count_}),
+          .tokens = static_cast<std::uint32_t>(count_),
+          .calls = 1};
+  state_ = State::kSampling;
+  saw_softmax_ = saw_sampler_ = saw_copy_ = false;
+}
+
+// Finds the call its phase, which may be a new one.
+bool TokenLoop::joins(Call& call, Ticks time) {
+  const bool is_evaluating = state_ == State::kPreparing || state_ == State::kEvaluated;
+  switch (call.stage) {
+    case Stage::kEmbed:
+    case Stage::kBeginForward:
+    case Stage::kPrefill:
+    case Stage::kDecode:
+      if (state_ != State::kPreparing) begin_evaluation(call, time);
+      if (call.stage == Stage::kEmbed) call.step = embedding.id();
+      if (call.stage == Stage::kBeginForward) read_batch(call.arguments);
+      if (call.stage == Stage::kPrefill || call.stage == Stage::kDecode) name_evaluation(call);
+      return true;
+    case Stage::kEndForward:
+      --open_forwards_;
+      return is_evaluating;
+    case Stage::kOtherCopy:
+      return is_evaluating;
+    default:
+      break;
+  }
+  if (is_evaluating || state_ == State::kAwaiting) return true;
+  if (is_copy(call.stage)) {
+    // The GPU sampler's result, or else the one copy that feeds the CPU sampler.
+    if (state_ == State::kSampling && saw_sampler_) return !model_.is_on_host();
+    if (!is_vocabulary_sized(*call.copied) || (state_ == State::kSampling && saw_copy_))
+      return false;
+  }
+  if (state_ == State::kFinished) begin_sampling(time);
+  if (state_ != State::kSampling) return false;
+  saw_softmax_ = saw_softmax_ || call.stage == Stage::kSoftmax;
+  saw_sampler_ = saw_sampler_ || call.stage == Stage::kSample;
+  if (is_copy(call.stage)) {
+    saw_copy_ = true;
+    call.step = saw_softmax_ ? probabilities_copy.id() : logits_copy.id();
+  }
+  return true;
+}
+
+bool TokenLoop::before(Call& call) {
+  if (current_call(call.frame) != nullptr) return false;
+  if (level() == Level::kOff) {
+    close();
+    return false;
+  }
+  const Ticks time = now();
+  const bool is_open = state_ != State::kIdle && state_ != State::kFinished;
+  const bool is_in_forward =
+      open_forwards_ > 0 && call.stage != Stage::kBeginForward && call.stage != Stage::kEmbed;
+  if (is_open && !is_lingering(end_.phase)) state_ = State::kIdle;  // another phase ended it
+  // A slow device may be waited for where no hook sees it.
+  if (time - end_.time > kLongestPauseMs * session().ticks_per_ms && is_open && !is_in_forward &&
+      state_ != State::kAwaiting)
+    close();
+  if (!joins(call, time)) return false;
+
+  reclaim_lingering_phase(end_.phase);
+  enter_call({call.frame, end_.phase, begin_.detail});
+  // On a device, a step is the work that it queues.
+  const Model& model = call.model.context != 0 ? call.model : model_;
+  if (!model.is_on_host()) set_step(call.step);
+  operations_before_ = timed_operations();
+  call_begin_ = now();
+  return true;
+}
+
+void TokenLoop::write_step(const Call& call, Ticks end) const {
+  const Model& model = call.model.context != 0 ? call.model : model_;
+  if (call.step == 0 || timed_operations() != operations_before_) return;
+  if (is_copy(call.stage)) {
+    emit(abi::Room::kPhase, end,
+         abi::TransferRecord{.begin = call_begin_,
+                             .end = end,
+                             .bytes = call.copied->bytes(),
+                             .phase = end_.phase,
+                             .name = call.step});
+  } else if (model.is_on_host() || call.model.context == 0) {
+    emit(abi::Room::kPhase, end,
+         abi::SpanRecord{call_begin_, end, end_.phase, call.step, abi::SpanKind::kStep});
+  }
+}
+
+void TokenLoop::after(const Call& call, bool failed) {
+  end_.time = now();
+  leave_call();
+  write_step(call, end_.time);
+  if (call.stage == Stage::kPrefill || call.stage == Stage::kDecode) {
+    const bool is_seen = model_.is_on_host() || timed_operations() != operations_before_;
+    opaque_from_ = is_seen ? 0 : call_begin_;
+  }
+  end_.failed = failed ? 1 : 0;
+  linger(0, end_);
+  if (failed) return close();
+
+  if (state_ == State::kEvaluated && open_forwards_ <= 0) {
+    state_ = opaque_from_ != 0 ? State::kAwaiting : State::kFinished;
+    if (begin_.detail != abi::PhaseDetail::kKernels) opaque_from_ = 0;
+    if (state_ == State::kFinished) end_lingering_phase();
+  } else if (state_ == State::kAwaiting && call.stage == Stage::kCopyToHost) {
+    // The copy waited for the evaluation and for the softmax, which can't be told apart.
+    close();
+    begin_sampling(end_.time);
+    saw_copy_ = true;
+    linger(0, end_);
+  }
+}
+
+}  // namespace lmprof::probe::tvm

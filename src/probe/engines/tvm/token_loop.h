@@ -1,0 +1,111 @@
+// Makes phases of the calls through which one thread generates tokens:
+//
+//   embed, begin_forward, prefill or decode, end_forward       an evaluation
+//   logit processors, softmax, then a copy or the GPU sampler  sampling
+//
+// No call spans a phase, so each phase lingers after each of its calls.
+#pragma once
+
+#include <array>
+
+#include "probe/engines/tvm/ffi.h"
+#include "probe/engines/tvm/sequences.h"
+#include "probe/runtime/phases.h"
+
+namespace lmprof::probe::tvm {
+
+// One Relax virtual machine.
+struct Model {
+  Id context;
+  std::int32_t device_type;
+
+  bool is_on_host() const { return device_type == kHostDevice; }
+};
+
+enum class Stage : std::uint8_t {
+  kEmbed,
+  kBeginForward,
+  kPrefill,
+  kDecode,
+  kEndForward,
+  kAdjustLogits,
+  kSoftmax,
+  kSample,
+  kCopyToHost,        // blocks until the device is done
+  kCopyToPinnedHost,  // may only be queued
+  kOtherCopy,
+};
+
+struct Call {
+  Stage stage;
+  const void* frame;  // the hook's
+  Model model{};      // empty for a function that is no model's
+  NameId step = 0;
+  Arguments arguments{};
+  const Tensor* copied = nullptr;
+};
+
+class TokenLoop {
+ public:
+  // The calling thread's. Null if there is no memory for it, or if it has none and `create` is
+  // false.
+  static TokenLoop* of_this_thread(bool create);
+
+  // False if the call is no part of a phase. Otherwise `after` must follow it.
+  bool before(Call& call);
+  void after(const Call& call, bool failed);
+  // Ends what is open, where its last call returned.
+  void close();
+
+ private:
+  static constexpr std::size_t kMostSequences = 512;
+
+  enum class State : std::uint8_t {
+    kIdle,
+    kPreparing,  // an evaluation that is not yet known to be prefill or decode
+    kEvaluated,  // and end_forward is still to come
+    kAwaiting,   // the result of a device whose work can't be seen
+    kFinished,   // sampling may follow
+    kSampling,
+  };
+
+  // A phase whose end depends on what the thread does next.
+  struct Undecided {
+    abi::PhaseEndRecord end;
+    bool is_sampling;
+    bool may_extend;
+    Ticks opaque_from;
+  };
+
+  void begin_evaluation(const Call& call, Ticks time);
+  void read_batch(Arguments arguments);
+  void name_evaluation(const Call& call);
+  void begin_sampling(Ticks time);
+  bool joins(Call& call, Ticks time);
+  void set_aside();
+  void decide(Ticks extend_to);
+  void write_step(const Call& call, Ticks end) const;
+
+  State state_;
+  Model model_;
+  abi::PhaseBeginRecord begin_;
+  abi::PhaseEndRecord end_;
+  Undecided undecided_;
+  Ticks call_begin_;
+  Ticks opaque_from_;
+  std::uint64_t operations_before_;
+  int open_forwards_;
+  bool saw_softmax_;
+  bool saw_sampler_;
+  bool saw_copy_;
+
+  Cache cache_;
+  std::size_t count_;
+  std::array<std::int64_t, kMostSequences> ids_;
+  std::array<abi::SequenceTokens, kMostSequences> parts_;
+  // Of the last batch, those whose prompt may go on.
+  std::size_t prefilled_count_;
+  std::array<std::int64_t, kMostSequences> prefilled_;
+};
+
+}  // namespace lmprof::probe::tvm

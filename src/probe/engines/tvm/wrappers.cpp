@@ -1,0 +1,42 @@
+#include "probe/engines/tvm/wrappers.h"
+
+#include <cstdlib>
+#include <new>
+
+#include "probe/runtime/keep_errno.h"
+
+namespace lmprof::probe::tvm {
+namespace {
+
+int run(void* self, const Any* arguments, std::int32_t count, Any* result) {
+  const auto& wrapper = *static_cast<const Wrapper*>(self);
+  return wrapper.body(wrapper, {arguments, static_cast<std::size_t>(count)}, result);
+}
+
+void destroy(void* self) {
+  const auto& wrapper = *static_cast<const Wrapper*>(self);
+  wrapper.library.release(wrapper.function);
+  std::free(self);
+}
+
+}  // namespace
+
+void wrap(Object*& function, Wrapper wrapper, const void* beside) {
+  static thread_local constinit Library library{};
+  static thread_local constinit const void* bound_beside = nullptr;
+  const KeepErrno keep_errno;
+  if (bound_beside != beside && !library.bind_beside(beside)) return;
+  bound_beside = beside;
+  wrapper.library = library;
+  wrapper.function = function;
+  void* memory = std::malloc(sizeof(Wrapper));
+  Object* made = nullptr;
+  if (memory != nullptr &&
+      library.create_function(new (memory) Wrapper(wrapper), run, destroy, &made) == 0) {
+    function = made;
+  } else {
+    std::free(memory);
+  }
+}
+
+}  // namespace lmprof::probe::tvm

@@ -1,0 +1,31 @@
+// Stands a function of the probe's in for one of TVM's. C++ callers go straight to a function
+// object's code, so there is no call to hook.
+#pragma once
+
+#include "probe/engines/tvm/token_loop.h"
+
+namespace lmprof::probe::tvm {
+
+struct Wrapper;
+using Body = int (*)(const Wrapper& wrapper, Arguments arguments, Any* result);
+
+struct Wrapper {
+  Body body;
+  Stage stage{};
+  NameId name = 0;
+  Model model{};
+  const void* module = nullptr;
+  Library library{};
+  Object* function = nullptr;
+
+  int call(Arguments arguments, Any* result) const {
+    return library.call(function, arguments.data(), static_cast<std::int32_t>(arguments.size()),
+                        result);
+  }
+};
+
+// Replaces the reference in `function`, unless that can't be done. `beside` is in tvm-ffi's
+// library.
+void wrap(Object*& function, Wrapper wrapper, const void* beside);
+
+}  // namespace lmprof::probe::tvm

@@ -1,0 +1,40 @@
+# Collectors: libraries that a GPU's own loader or driver loads, and that write to the probe's rings.
+
+# collector(NAME ENTRY_POINT SOURCE...)
+function(collector name entry_point)
+  add_library(${name} MODULE bridge.cpp device_work.cpp ${ARGN})
+  target_link_libraries(${name} PRIVATE lmprof_abi ${CMAKE_DL_LIBS})
+  target_compile_options(${name} PRIVATE -fvisibility=hidden -fvisibility-inlines-hidden)
+  # Its own libstdc++, and all of it private: an engine may bring an older one.
+  set(exports ${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
+  file(CONFIGURE OUTPUT ${exports} CONTENT "{ global: ${entry_point}; local: *; };\n")
+  target_link_options(${name} PRIVATE -pthread -static-libstdc++
+                      LINKER:-z,defs,-z,nodelete,--gc-sections,--version-script,${exports})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${LMPROF_PRIVATE_OUTPUT})
+  install(TARGETS ${name} LIBRARY DESTINATION ${LMPROF_PRIVATE_DIR})
+  add_dependencies(programs ${name})
+endfunction()
+
+find_path(VULKAN_HEADERS vulkan/vk_layer.h REQUIRED)
+collector(lmprof-vulkan vkNegotiateLoaderLayerInterfaceVersion
+  vulkan/commands.cpp vulkan/instance.cpp vulkan/layer.cpp vulkan/pipelines.cpp
+  vulkan/query_blocks.cpp vulkan/queue_clock.cpp vulkan/queues.cpp vulkan/submissions.cpp)
+target_include_directories(lmprof-vulkan SYSTEM PRIVATE ${VULKAN_HEADERS})
+set(manifests vulkan/implicit_layer.d)
+configure_file(vulkan/lmprof_layer.json ${LMPROF_PRIVATE_OUTPUT}/${manifests}/lmprof_layer.json COPYONLY)
+install(FILES vulkan/lmprof_layer.json DESTINATION ${LMPROF_PRIVATE_DIR}/${manifests})
+
+set(toolkits ${CUDAToolkit_ROOT} $ENV{CUDAToolkit_ROOT} $ENV{CUDA_PATH} /usr/local/cuda /opt/cuda)
+find_path(CUDA_HEADERS cuda.h HINTS ${toolkits} PATH_SUFFIXES include)
+find_path(CUPTI_HEADERS cupti.h HINTS ${toolkits} PATH_SUFFIXES include extras/CUPTI/include)
+find_library(CUPTI_LIBRARY NAMES cupti libcupti.so.13 libcupti.so.12 HINTS ${toolkits}
+             PATH_SUFFIXES lib64 lib extras/CUPTI/lib64)
+if(CUDA_HEADERS AND CUPTI_HEADERS AND CUPTI_LIBRARY)
+  collector(lmprof-cuda InitializeInjection
+    cuda/activities.cpp cuda/collector.cpp cuda/cupti.cpp cuda/launches.cpp)
+  target_include_directories(lmprof-cuda SYSTEM PRIVATE ${CUDA_HEADERS} ${CUPTI_HEADERS})
+  target_compile_definitions(lmprof-cuda PRIVATE LMPROF_TOOLKIT_CUPTI="${CUPTI_LIBRARY}")
+else()
+  message(STATUS "No CUDA toolkit with CUPTI was found, so CUDA kernels won't be timed. "
+                 "Set CUDAToolkit_ROOT to use one.")
+endif()

@@ -1,0 +1,29 @@
+// CUPTI serves one client. This part lives in the probe, and makes the CUDA collector step aside
+// when the program turns out to be another, as one that uses torch.profiler is.
+#include "probe/gpu/hooks.h"
+
+namespace lmprof::probe::gpu {
+namespace {
+
+std::atomic<void (*)()> collector = nullptr;
+
+// Each takes only pointers.
+template <class... Words>
+int on_claim(int (*real)(Words...), Words... words) {
+  if (auto* step_aside = collector.exchange(nullptr)) step_aside();
+  return real(words...);
+}
+
+constexpr std::array kHooks = {
+    hook<&on_claim<void*, void*, void*>>("cuptiSubscribe", abi::Level::kKernel),
+    hook<&on_claim<void*, void*, void*, void*>>("cuptiSubscribe_v2", abi::Level::kKernel),
+    hook<&on_claim<void*, void*>>("cuptiActivityRegisterCallbacks", abi::Level::kKernel),
+};
+
+}  // namespace
+
+constinit const HookTable kCuptiHooks = kHooks;
+
+void before_program_uses_cupti(void (*step_aside)()) { collector.store(step_aside); }
+
+}  // namespace lmprof::probe::gpu

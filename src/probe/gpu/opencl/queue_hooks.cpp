@@ -1,0 +1,208 @@
+// Turns profiling on for every queue, and hides that from a program that didn't ask for it. Also
+// the waits, the builds, and the ways to find functions other than dlsym.
+#include <algorithm>
+#include <cstring>
+
+#include "probe/gpu/hooks.h"
+#include "probe/gpu/opencl/timed_queue.h"
+#include "probe/hooks/patcher.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::gpu {
+namespace opencl {
+namespace {
+
+constinit StaticName program_build{"OpenCL program build"};
+constinit StaticName finish_name{"clFinish"};
+constinit StaticName wait_name{"clWaitForEvents"};
+
+// create(profiling) makes the queue, with profiling added or as the program asked.
+template <class Create>
+cl_command_queue create_timed(const void* real, cl_device_id device, const Request& request,
+                              Create create) {
+  if (OwnCall::is_active()) return create(false);
+  const OwnCall own_call;
+  Driver driver{};
+  if (!driver.bind_beside(real)) {
+    note("The OpenCL library lacks the functions for reading events, so its work was not timed.");
+    return create(false);
+  }
+  cl_command_queue queue = create(!request.wants_profiling);
+  const bool has_profiling = queue != nullptr;
+  if (queue == nullptr && !request.wants_profiling) queue = create(false);
+  if (queue != nullptr) TimedQueue::add(queue, device, driver, request, has_profiling);
+  return queue;
+}
+
+cl_command_queue on_create(decltype(&clCreateCommandQueue) real, cl_context context,
+                           cl_device_id device, cl_command_queue_properties flags, cl_int* error) {
+  const Request request{.wants_profiling = (flags & CL_QUEUE_PROFILING_ENABLE) != 0};
+  return create_timed(reinterpret_cast<const void*>(real), device, request, [&](bool profiling) {
+    return real(context, device, flags | (profiling ? CL_QUEUE_PROFILING_ENABLE : 0), error);
+  });
+}
+
+cl_command_queue on_create_from_list(decltype(&clCreateCommandQueueWithProperties) real,
+                                     cl_context context, cl_device_id device,
+                                     const cl_queue_properties* given, cl_int* error) {
+  Request request{.has_list = true};
+  std::size_t size = 0;
+  while (given != nullptr && given[size] != 0) size += 2;
+  if (size + 3 > request.list.size()) return real(context, device, given, error);
+  std::copy_n(given, size, request.list.begin());
+  request.list_size = given != nullptr ? size + 1 : 0;
+
+  auto with_profiling = request.list;
+  std::size_t place = 0;
+  while (place < size && with_profiling[place] != CL_QUEUE_PROPERTIES) place += 2;
+  const cl_queue_properties flags = with_profiling[place + 1];
+  // Only kernels enqueue to such a queue.
+  if ((flags & CL_QUEUE_ON_DEVICE) != 0) return real(context, device, given, error);
+  request.wants_profiling = (flags & CL_QUEUE_PROFILING_ENABLE) != 0;
+  with_profiling[place] = CL_QUEUE_PROPERTIES;
+  with_profiling[place + 1] = flags | CL_QUEUE_PROFILING_ENABLE;
+  return create_timed(reinterpret_cast<const void*>(real), device, request, [&](bool profiling) {
+    return real(context, device, profiling ? with_profiling.data() : given, error);
+  });
+}
+
+TimedQueue* programs_queue(cl_command_queue handle) {
+  return OwnCall::is_active() ? nullptr : TimedQueue::find(handle);
+}
+
+cl_int on_retain(decltype(&clRetainCommandQueue) real, cl_command_queue handle) {
+  if (TimedQueue* queue = programs_queue(handle)) queue->retain();
+  const OwnCall own_call;
+  return real(handle);
+}
+
+cl_int on_release(decltype(&clReleaseCommandQueue) real, cl_command_queue handle) {
+  if (TimedQueue* queue = programs_queue(handle)) queue->release();
+  const OwnCall own_call;
+  return real(handle);
+}
+
+cl_int on_queue_info(decltype(&clGetCommandQueueInfo) real, cl_command_queue handle,
+                     cl_command_queue_info what, std::size_t room, void* value, std::size_t* size) {
+  const TimedQueue* queue = programs_queue(handle);
+  if (queue == nullptr || !queue->hides_profiling()) return real(handle, what, room, value, size);
+  const Request& request = queue->request();
+  if (what == CL_QUEUE_PROPERTIES_ARRAY && request.has_list) {
+    std::size_t changed_size = 0;
+    if (const cl_int error = real(handle, what, 0, nullptr, &changed_size); error != CL_SUCCESS)
+      return error;
+    const std::size_t bytes = request.list_size * sizeof(cl_queue_properties);
+    if (value != nullptr && room < bytes) return CL_INVALID_VALUE;
+    if (value != nullptr) std::memcpy(value, request.list.data(), bytes);
+    if (size != nullptr) *size = bytes;
+    return CL_SUCCESS;
+  }
+  const cl_int error = real(handle, what, room, value, size);
+  if (what == CL_QUEUE_PROPERTIES && error == CL_SUCCESS && value != nullptr) {
+    *static_cast<cl_command_queue_properties*>(value) &=
+        ~cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE};
+  }
+  return error;
+}
+
+cl_int on_profiling_info(decltype(&clGetEventProfilingInfo) real, cl_event event,
+                         cl_profiling_info what, std::size_t room, void* value, std::size_t* size) {
+  static thread_local constinit Driver driver{};
+  static thread_local constinit const void* bound_beside = nullptr;
+  if (OwnCall::is_active()) return real(event, what, room, value, size);
+  const OwnCall own_call;
+  const auto* function = reinterpret_cast<const void*>(real);
+  if (bound_beside != function) bound_beside = driver.bind_beside(function) ? function : nullptr;
+  cl_command_queue handle = nullptr;
+  if (bound_beside != nullptr) {
+    driver.event_info(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &handle, nullptr);
+  }
+  const TimedQueue* queue = TimedQueue::find(handle);
+  if (queue != nullptr && queue->hides_profiling()) return CL_PROFILING_INFO_NOT_AVAILABLE;
+  return real(event, what, room, value, size);
+}
+
+// A library that forwards to another would have its waits and builds counted twice.
+thread_local constinit bool is_in_timed_call = false;
+
+template <class Call, class Write>
+auto timed_once(Call call, Write write) {
+  if (is_in_timed_call || OwnCall::is_active() || level() != Level::kKernel) return call();
+  is_in_timed_call = true;
+  const Ticks begin = now();
+  const auto result = call();
+  is_in_timed_call = false;
+  write(begin, result);
+  return result;
+}
+
+cl_int on_finish(decltype(&clFinish) real, cl_command_queue handle) {
+  return timed_once([&] { return real(handle); },
+                    [&](Ticks begin, cl_int) {
+                      write_wait(finish_name.id(), begin, now());
+                      if (TimedQueue* queue = TimedQueue::find(handle))
+                        queue->collect(Collect::kAll);
+                    });
+}
+
+cl_int on_wait(decltype(&clWaitForEvents) real, cl_uint count, const cl_event* events) {
+  return timed_once(
+      [&] { return real(count, events); },
+      [](Ticks begin, cl_int error) {
+        write_wait(wait_name.id(), begin, now());
+        TimedQueue::collect_all(error == CL_SUCCESS ? Collect::kFinished : Collect::kAll);
+      });
+}
+
+template <class Function>
+struct Build;
+
+template <class Result, class... Args>
+struct Build<Result(Args...)> {
+  static Result run(Result (*real)(Args...), Args... args) {
+    return timed_once([&] { return real(args...); },
+                      [](Ticks begin, Result) { write_build(program_build.id(), begin); });
+  }
+};
+
+void* hooked(const char* symbol, void* function) {
+  const Hook* hook = symbol != nullptr && function != nullptr ? find_hook(symbol) : nullptr;
+  return hook != nullptr && !OwnCall::is_active() ? thunk_for(*hook, function) : function;
+}
+
+void* on_extension_lookup(void* (*real)(cl_platform_id, const char*), cl_platform_id platform,
+                          const char* symbol) {
+  return hooked(symbol, real(platform, symbol));
+}
+
+void* on_lookup(Lookup real, const char* symbol) { return hooked(symbol, real(symbol)); }
+
+void* on_pixel_lookup(Lookup real, const char* symbol) {
+  set_fallback_lookup(real);
+  return on_lookup(real, symbol);
+}
+
+constexpr std::array kHooks = {
+    hook<on_create>("clCreateCommandQueue", Level::kKernel),
+    hook<on_create_from_list>("clCreateCommandQueueWithProperties", Level::kKernel),
+    hook<on_create_from_list>("clCreateCommandQueueWithPropertiesKHR", Level::kKernel),
+    hook<on_retain>("clRetainCommandQueue", Level::kKernel),
+    hook<on_release>("clReleaseCommandQueue", Level::kKernel),
+    hook<on_queue_info>("clGetCommandQueueInfo", Level::kKernel),
+    hook<on_profiling_info>("clGetEventProfilingInfo", Level::kKernel),
+    hook<on_finish>("clFinish", Level::kKernel),
+    hook<on_wait>("clWaitForEvents", Level::kKernel),
+    hook<&Build<decltype(clBuildProgram)>::run>("clBuildProgram", Level::kKernel),
+    hook<&Build<decltype(clCompileProgram)>::run>("clCompileProgram", Level::kKernel),
+    hook<&Build<decltype(clLinkProgram)>::run>("clLinkProgram", Level::kKernel),
+    hook<on_extension_lookup>("clGetExtensionFunctionAddressForPlatform", Level::kKernel),
+    hook<on_lookup>("clGetExtensionFunctionAddress", Level::kKernel),
+    hook<on_pixel_lookup>("loadOpenCLPointer", Level::kKernel),
+};
+
+}  // namespace
+}  // namespace opencl
+
+constinit const HookTable kOpenClQueueHooks = opencl::kHooks;
+
+}  // namespace lmprof::probe::gpu

@@ -1,0 +1,40 @@
+// Lends timestamp queries, a block at a time.
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "probe/gpu/vulkan/calls.h"
+
+namespace lmprof::probe::gpu::vulkan {
+
+struct QueryBlock {
+  static constexpr std::uint32_t kOperations = 32;
+  static constexpr std::uint32_t kQueries = 2 * kOperations;
+
+  VkQueryPool pool;
+  std::uint32_t first;
+};
+
+class QueryBlocks {
+ public:
+  QueryBlocks(VkDevice device, const Calls& calls) : device_(device), calls_(&calls) {}
+  QueryBlocks(const QueryBlocks&) = delete;
+  QueryBlocks& operator=(const QueryBlocks&) = delete;
+  ~QueryBlocks();
+
+  // Nothing if the driver refuses another pool.
+  std::optional<QueryBlock> take();
+  void give_back(std::span<const QueryBlock> blocks);
+
+ private:
+  VkDevice device_;
+  const Calls* calls_;
+  std::mutex lock_;
+  std::vector<VkQueryPool> pools_;
+  std::vector<QueryBlock> free_;
+};
+
+}  // namespace lmprof::probe::gpu::vulkan

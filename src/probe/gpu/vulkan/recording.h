@@ -1,0 +1,37 @@
+// What one recording of a command buffer holds. It outlives the buffer's reset until its last run
+// has been read.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "probe/gpu/device_work.h"
+#include "probe/gpu/vulkan/query_blocks.h"
+
+namespace lmprof::probe::gpu::vulkan {
+
+// How the queries of a queue family can be made ready for a run.
+enum class Reset { kImpossible, kInBuffer, kOnHost };
+
+struct Recording {
+  Recording(QueryBlocks& lender, Reset how_to_reset, VkCommandBufferUsageFlags flags)
+      : source(&lender), reset(how_to_reset), usage(flags) {}
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+  ~Recording() { source->give_back(blocks); }
+
+  QueryBlocks* source;
+  Reset reset;
+  VkCommandBufferUsageFlags usage;
+  // Operation n lies between queries 2n and 2n + 1, counted through the blocks.
+  std::vector<Operation> operations;
+  std::vector<QueryBlock> blocks;
+  std::uint32_t untimed_operations = 0;
+  std::vector<std::shared_ptr<Recording>> secondaries;
+
+  // Under the lock of Submissions. The queries hold the times of the last run only.
+  std::uint64_t last_run = 0;
+  bool last_run_is_unread = false;
+};
+
+}  // namespace lmprof::probe::gpu::vulkan

@@ -1,0 +1,248 @@
+#include "probe/gpu/vulkan/submissions.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "probe/runtime/keep_errno.h"
+
+namespace lmprof::probe::gpu::vulkan {
+namespace {
+
+// While the device stays busy, times are read this often. Otherwise as soon as it is idle.
+constexpr std::uint64_t kReadPeriodNs = 100'000'000;
+constexpr int kMostFailedReads = 3;
+
+constinit StaticName backend{"Vulkan"};
+constinit StaticName overwritten{"their command buffer ran again before they could be read"};
+constinit StaticName device_lost{"the device was lost"};
+
+bool holds(const Submission& submission, const Recording& recording) {
+  return std::any_of(submission.runs.begin(), submission.runs.end(),
+                     [&](const Run& run) { return run.recording.get() == &recording; });
+}
+
+// A buffer that is used once belongs to the phase that recorded it, which need not submit it.
+Id phase_of(const Operation& operation, const Recording& recording, const Submission& submission) {
+  const bool used_once = (recording.usage & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT) != 0;
+  return used_once && operation.origin.phase != 0 ? operation.origin.phase
+                                                  : submission.origin.phase;
+}
+
+}  // namespace
+
+void Submissions::add_queue(VkQueue handle, std::string name, const QueueClock& clock) {
+  const std::lock_guard lock(lock_);
+  queues_.try_emplace(handle, TimedQueue{std::move(name), clock});
+}
+
+// What a queue was given earlier is done no later. False if this says nothing new.
+bool Submissions::mark_done(auto is_done) {
+  bool is_news = false;
+  for (auto& [handle, queue] : queues_) {
+    std::size_t count = queue.pending.size();
+    while (count > queue.done && !is_done(handle, queue.pending[count - 1])) --count;
+    is_news = std::exchange(queue.done, count) != count || is_news;
+  }
+  return is_news;
+}
+
+bool Submissions::is_idle() const {
+  return std::all_of(queues_.begin(), queues_.end(), [](const auto& entry) {
+    return entry.second.done == entry.second.pending.size();
+  });
+}
+
+void Submissions::give_up(const Submission& submission, Run& run, NameId reason) {
+  if (run.recording == nullptr) return;
+  write_missing(submission.launch, submission.origin.phase, reason,
+                static_cast<std::uint32_t>(run.recording->operations.size()));
+  if (run.recording->last_run == run.number) run.recording->last_run_is_unread = false;
+  run.recording = nullptr;
+}
+
+void Submissions::prepare(VkQueue handle, Submission& submission) {
+  const std::lock_guard lock(lock_);
+  for (Run& run : submission.runs) {
+    Recording& recording = *run.recording;
+    const bool may_still_run =
+        (recording.usage & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT) != 0;
+    if (recording.last_run_is_unread) {
+      if (!may_still_run)
+        mark_done([&](VkQueue, const Submission& earlier) { return holds(earlier, recording); });
+      read_done();
+    }
+    bool races = false;
+    for (auto& [other, queue] : queues_) {
+      // Its last run is the only one that can still be waiting.
+      for (std::size_t place = queue.pending.size(); recording.last_run_is_unread && place-- > 0;) {
+        for (Run& earlier : queue.pending[place].runs) {
+          if (earlier.recording != run.recording) continue;
+          races = other != handle && place >= queue.done;
+          give_up(queue.pending[place], earlier, overwritten.id());
+        }
+      }
+    }
+    // Two queues that write the same queries leave nothing to trust.
+    recording.last_run = ++runs_;
+    run.number = races ? 0 : recording.last_run;
+    if (recording.reset != Reset::kOnHost) continue;
+    const auto reset =
+        calls_->ResetQueryPoolEXT != nullptr ? calls_->ResetQueryPoolEXT : calls_->ResetQueryPool;
+    for (const QueryBlock& block : recording.blocks)
+      reset(device_, block.pool, block.first, QueryBlock::kQueries);
+  }
+}
+
+void Submissions::add(VkQueue handle, Submission submission) {
+  const std::lock_guard lock(lock_);
+  const auto found = queues_.find(handle);
+  bool has_runs = false;
+  for (Run& run : submission.runs) {
+    if (found == queues_.end() || run.number != run.recording->last_run) {
+      give_up(submission, run,
+              found == queues_.end() ? reasons::unseen_queue.id() : overwritten.id());
+    } else {
+      has_runs = run.recording->last_run_is_unread = true;
+    }
+  }
+  if (found == queues_.end()) return;
+  TimedQueue& queue = found->second;
+  // A program that never waits would otherwise pile up those that have nothing left to read.
+  const auto is_spent = [](const Run& run) { return run.recording == nullptr; };
+  while (
+      queue.done == 0 && !queue.pending.empty() && !queue.pending.front().waits_for_semaphore &&
+      std::all_of(queue.pending.front().runs.begin(), queue.pending.front().runs.end(), is_spent)) {
+    queue.pending.pop_front();
+  }
+  // Without work of its own, its fence still tells when the work before it is done.
+  if (has_runs || submission.waits_for_semaphore || queue.done < queue.pending.size()) {
+    queue.pending.push_back(std::move(submission));
+  }
+}
+
+// False if the driver doesn't have the times yet.
+bool Submissions::read(TimedQueue& queue, const Submission& submission, const Run& run) {
+  const Recording& recording = *run.recording;
+  ticks_.resize(2 * recording.operations.size());
+  for (std::size_t first = 0; first < ticks_.size(); first += QueryBlock::kQueries) {
+    const QueryBlock& block = recording.blocks[first / QueryBlock::kQueries];
+    const auto count = static_cast<std::uint32_t>(
+        std::min<std::size_t>(QueryBlock::kQueries, ticks_.size() - first));
+    if (calls_->GetQueryPoolResults(device_, block.pool, block.first, count,
+                                    count * sizeof(std::uint64_t), &ticks_[first],
+                                    sizeof(std::uint64_t), VK_QUERY_RESULT_64_BIT) != VK_SUCCESS) {
+      return false;
+    }
+  }
+  if (queue.announced.id == 0)
+    queue.announced = announce_queue(queue.name, device_name_, backend.id(), new_id());
+  for (std::uint64_t& time : ticks_) time = queue.clock.to_ns(time, submission.submitted_ns);
+
+  const std::uint64_t now_ns = abi::monotonic_ns();
+  const std::uint64_t host_ns = now_ns - submission.submitted_ns;
+  bool is_tied = false;
+  for (std::size_t index = 0; index < recording.operations.size(); ++index) {
+    Operation operation = recording.operations[index];
+    operation.origin.phase = phase_of(operation, recording, submission);
+    if (operation.origin.step == 0) operation.origin.step = submission.origin.step;
+    const DeviceTimes times{.begin = ticks_[2 * index], .end = ticks_[2 * index + 1]};
+    if (!times.fit_in(host_ns)) {
+      write_missing(submission.launch, operation.origin.phase, reasons::bad_timestamps.id());
+      continue;
+    }
+    if (!std::exchange(is_tied, true)) {
+      const DeviceTimes rest{.begin = times.begin, .end = ticks_.back()};
+      const std::uint64_t length = (rest.fit_in(host_ns) ? rest.end : times.end) - times.begin;
+      queue.clock.tie(times.begin, submission.submitted_ns,
+                      std::max(submission.submitted_ns, now_ns - length), device_, *calls_);
+      write_snapshot(queue.clock.fit(), queue.announced.clock);
+    }
+    write_operation(queue.announced, operation, submission.launch, times);
+  }
+  return true;
+}
+
+bool Submissions::read(TimedQueue& queue, Submission& submission) {
+  for (Run& run : submission.runs) {
+    if (run.recording == nullptr) continue;
+    if (read(queue, submission, run)) {
+      std::exchange(run.recording, nullptr)->last_run_is_unread = false;
+    } else if (++submission.failed_reads < kMostFailedReads) {
+      return false;
+    } else {
+      give_up(submission, run, reasons::no_timestamps.id());
+    }
+  }
+  return true;
+}
+
+void Submissions::read_done() {
+  // The semaphore may be one that this very thread is about to signal.
+  for (const auto& [handle, queue] : queues_) {
+    for (std::size_t place = queue.done; reading_waits_ && place < queue.pending.size(); ++place) {
+      if (queue.pending[place].waits_for_semaphore) return;
+    }
+  }
+  const KeepErrno keep_errno;
+  for (auto& [handle, queue] : queues_) {
+    for (; queue.done > 0 && read(queue, queue.pending.front()); --queue.done)
+      queue.pending.pop_front();
+  }
+  read_at_ns_ = abi::monotonic_ns();
+}
+
+void Submissions::read_if_due() {
+  // On the software driver, a read that is early would stop the program from running ahead.
+  const std::uint64_t period_ns = reading_waits_ ? 10 * kReadPeriodNs : kReadPeriodNs;
+  if (is_idle() || abi::monotonic_ns() - read_at_ns_ > period_ns) read_done();
+}
+
+void Submissions::on_fence(VkFence fence) {
+  const std::lock_guard lock(lock_);
+  if (mark_done([&](VkQueue, const Submission& submission) { return submission.fence == fence; }))
+    read_if_due();
+}
+
+void Submissions::on_semaphore(const Signal& reached) {
+  const auto is_reached = [&](const Signal& signal) {
+    return signal.semaphore == reached.semaphore && signal.value <= reached.value;
+  };
+  const std::lock_guard lock(lock_);
+  if (mark_done([&](VkQueue, const Submission& submission) {
+        return std::any_of(submission.signals.begin(), submission.signals.end(), is_reached);
+      })) {
+    read_if_due();
+  }
+}
+
+void Submissions::on_idle(VkQueue handle) {
+  const std::lock_guard lock(lock_);
+  mark_done([&](VkQueue queue, const Submission&) { return handle == nullptr || queue == handle; });
+  read_if_due();
+}
+
+void Submissions::on_retired(const Recording& recording) {
+  const std::lock_guard lock(lock_);
+  if (recording.last_run_is_unread && mark_done([&](VkQueue, const Submission& submission) {
+        return holds(submission, recording);
+      })) {
+    read_if_due();
+  }
+}
+
+void Submissions::on_device_lost() {
+  const std::lock_guard lock(lock_);
+  for (auto& [handle, queue] : queues_) {
+    for (Submission& submission : std::exchange(queue.pending, {})) {
+      for (Run& run : submission.runs) give_up(submission, run, device_lost.id());
+    }
+    queue.done = 0;
+  }
+}
+
+void Submissions::on_exit() {
+  const std::unique_lock lock(lock_, std::try_to_lock);
+  if (lock.owns_lock() && (!reading_waits_ || is_idle())) read_done();
+}
+
+}  // namespace lmprof::probe::gpu::vulkan

@@ -1,0 +1,92 @@
+// Follows what a device's queues were given until it is done, then reads and writes its times.
+//
+// Only the program's own calls say that work is done. Asking the queries instead could give the
+// results of their previous use.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "probe/gpu/vulkan/queue_clock.h"
+#include "probe/gpu/vulkan/recording.h"
+
+namespace lmprof::probe::gpu::vulkan {
+
+struct Run {
+  std::shared_ptr<Recording> recording;
+  std::uint64_t number = 0;
+};
+
+struct Signal {
+  VkSemaphore semaphore;
+  std::uint64_t value;
+};
+
+// One call that submits.
+struct Submission {
+  std::vector<Run> runs;
+  VkFence fence = VK_NULL_HANDLE;
+  std::vector<Signal> signals;  // that come after all of its work
+  bool waits_for_semaphore = false;
+  std::uint64_t launch = 0;
+  Origin origin{};
+  std::uint64_t submitted_ns = 0;
+
+  int failed_reads = 0;
+};
+
+class Submissions {
+ public:
+  // Where `reading_waits`, as on Mesa's software driver, reading a query waits for the whole
+  // device.
+  Submissions(VkDevice device, const Calls& calls, NameId device_name, bool reading_waits)
+      : device_(device), calls_(&calls), device_name_(device_name), reading_waits_(reading_waits) {}
+
+  void add_queue(VkQueue handle, std::string name, const QueueClock& clock);
+
+  // Before the driver gets it: reads the times that it would overwrite.
+  void prepare(VkQueue handle, Submission& submission);
+  // After the driver has taken it.
+  void add(VkQueue handle, Submission submission);
+
+  void on_fence(VkFence fence);
+  void on_semaphore(const Signal& reached);
+  // All queues, if `handle` is null.
+  void on_idle(VkQueue handle);
+  // The program resets or frees a command buffer, which it may only do once that is done.
+  void on_retired(const Recording& recording);
+  void on_device_lost();
+  void on_exit();
+
+ private:
+  struct TimedQueue {
+    std::string name;
+    QueueClock clock;
+    Queue announced{};
+    std::deque<Submission> pending;
+    std::size_t done = 0;  // of the first that are pending
+  };
+
+  bool mark_done(auto is_done);
+  bool is_idle() const;
+  void read_if_due();
+  void read_done();
+  bool read(TimedQueue& queue, Submission& submission);
+  bool read(TimedQueue& queue, const Submission& submission, const Run& run);
+  void give_up(const Submission& submission, Run& run, NameId reason);
+
+  VkDevice device_;
+  const Calls* calls_;
+  NameId device_name_;
+  bool reading_waits_;
+
+  std::mutex lock_;
+  std::map<VkQueue, TimedQueue> queues_;
+  std::uint64_t runs_ = 0;
+  std::uint64_t read_at_ns_ = 0;
+  std::vector<std::uint64_t> ticks_;
+};
+
+}  // namespace lmprof::probe::gpu::vulkan

@@ -1,0 +1,25 @@
+// All that the probe offers to collectors, which are libraries of their own and write to its rings.
+// They come from the same build, so this may change freely, together with abi::kSessionVersion.
+#pragma once
+
+#include <string_view>
+
+#include "probe/runtime/origin.h"
+
+namespace lmprof::probe {
+
+struct CollectorApi {
+  abi::SessionHeader* session;
+  abi::RingWriter* (*thread_ring)();
+  NameId (*intern)(std::string_view);
+  Origin (*current_origin)();
+  Id (*latest_phase)();
+  void (*count_timed_operation)();
+  // Asks for a call when the program is about to use CUPTI itself.
+  void (*before_program_uses_cupti)(void (*step_aside)());
+};
+
+// The probe's one export: a function that takes abi::kSessionVersion, and gives this or null.
+inline constexpr char kCollectorApiSymbol[] = "lmprof_collector_api";
+
+}  // namespace lmprof::probe

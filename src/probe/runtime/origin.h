@@ -1,0 +1,30 @@
+// What the calling thread is doing, for whoever sees it hand work to a device.
+#pragma once
+
+#include <cstdint>
+
+#include "probe/runtime/session.h"
+
+namespace lmprof::probe {
+
+struct Origin {
+  Id phase;
+  NameId step;
+  std::uint64_t graph;  // none unless the engine's node is known
+  std::uint32_t node;
+};
+
+Origin current_origin();
+// The phase that any thread is in and entered last. For work that engines leave to helper threads.
+Id latest_phase();
+
+// Counts the operations that this thread handed over and whose device times will be recorded. An
+// engine's hook that sees the count stand still knows that the device's work goes unobserved.
+void count_timed_operation();
+std::uint64_t timed_operations();
+
+// For engines' hooks. Both last until the thread enters or leaves a phase's call.
+void set_step(NameId step);
+void set_node(std::uint64_t graph, std::uint32_t node);
+
+}  // namespace lmprof::probe

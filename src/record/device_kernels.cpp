@@ -1,0 +1,64 @@
+#include "record/device_kernels.h"
+
+#include <utility>
+
+namespace lmprof::record {
+namespace {
+
+// Far more than a graph has kernels: beyond it, a course's record must have been lost.
+constexpr std::size_t kMostWaiting = 1 << 16;
+
+}  // namespace
+
+void DeviceKernels::write_with(const Course& course, Waiting& waiting) {
+  trace::Kernel& kernel = waiting.kernel;
+  if (const auto found = course.find(waiting.node); found != course.end()) {
+    const trace::Kernel& node = writer_->definitions()[found->second];
+    kernel.node = node.name;
+    kernel.op = node.op;
+    kernel.layer = node.layer;
+    kernel.output = node.output;
+    kernel.inputs = node.inputs;
+    if (node.step != trace::StringId{}) kernel.step = node.step;
+  }
+  waiting.span.kernel = writer_->intern(kernel);
+  writer_->write(waiting.span);
+}
+
+void DeviceKernels::write(const trace::KernelSpan& span, trace::Kernel kernel, std::uint64_t graph,
+                          std::uint32_t node) {
+  Waiting waiting{span, std::move(kernel), graph, node};
+  if (graph == 0) return write_with({}, waiting);
+  if (const auto course = courses_.find(graph); course != courses_.end()) {
+    return write_with(course->second, waiting);
+  }
+  waiting_.push_back(std::move(waiting));
+  if (waiting_.size() == kMostWaiting) finish();
+}
+
+void DeviceKernels::set_course(std::uint64_t graph,
+                               const std::vector<std::uint32_t>& group_starts) {
+  Course& course = courses_[graph] = {};
+  if (const auto found = graphs_->find(graph); found != graphs_->end()) {
+    DescribedGraph& described = found->second;
+    std::size_t place = 0;
+    for (std::size_t group = 0; group < group_starts.size(); ++group) {
+      place = described.place_of(group_starts[group], place);
+      const std::size_t end = group + 1 < group_starts.size()
+                                  ? described.place_of(group_starts[group + 1], place)
+                                  : described.size();
+      if (end > place && described.is_at(group_starts[group], place)) {
+        course[group_starts[group]] = described.kernel_between(place, end, *writer_);
+      }
+    }
+  }
+  for (Waiting& waiting : std::exchange(waiting_, {})) {
+    write(waiting.span, std::move(waiting.kernel), waiting.graph, waiting.node);
+  }
+}
+
+void DeviceKernels::finish() {
+  for (Waiting& waiting : std::exchange(waiting_, {})) write_with({}, waiting);
+}
+
+}  // namespace lmprof::record

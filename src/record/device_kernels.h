@@ -1,0 +1,42 @@
+// Writes kernels that were timed one by one, and gives those that name a graph's node its op, layer
+// and shapes.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "record/graph_catalog.h"
+
+namespace lmprof::record {
+
+class DeviceKernels {
+ public:
+  DeviceKernels(GraphCatalog& graphs, trace::Writer& writer) : graphs_(&graphs), writer_(&writer) {}
+
+  // `graph` is 0 for a kernel without a node. Others wait until their graph's course is known,
+  // which is when its first run has been handed over.
+  void write(const trace::KernelSpan& span, trace::Kernel kernel, std::uint64_t graph,
+             std::uint32_t node);
+  void set_course(std::uint64_t graph, const std::vector<std::uint32_t>& group_starts);
+  // Writes those that still wait, without a node.
+  void finish();
+
+ private:
+  struct Waiting {
+    trace::KernelSpan span;
+    trace::Kernel kernel;
+    std::uint64_t graph;
+    std::uint32_t node;
+  };
+  // By the index of a group's first node.
+  using Course = std::unordered_map<std::uint32_t, trace::KernelId>;
+
+  void write_with(const Course& course, Waiting& waiting);
+
+  GraphCatalog* graphs_;
+  trace::Writer* writer_;
+  std::unordered_map<std::uint64_t, Course> courses_;
+  std::vector<Waiting> waiting_;
+};
+
+}  // namespace lmprof::record

@@ -1,0 +1,133 @@
+"""A transformer compiled by TVM, driven from Python and as MLC drives it. Timers are checked only
+against mistakes here; `scripts/bench tvm` measures how closely they agree."""
+
+import json
+
+import pytest
+from support import (
+    FIXTURES,
+    SOURCES,
+    assert_adds_up,
+    environment,
+    kernel_count,
+    missing_times,
+    run,
+    tokens,
+)
+
+MLC = FIXTURES / "mlc_driver"
+SAMPLER = "CPU sampler (upper bound)"
+
+
+@pytest.fixture(scope="module")
+def tvm_model(gpu_python, tmp_path_factory):
+    path = tmp_path_factory.mktemp("tvm") / "model.so"
+    run(gpu_python, SOURCES / "tvm/build_model.py", path)
+    return path
+
+
+def steps(result, phase):
+    return {step["name"]: step for step in result["phases"][phase]["steps"]}
+
+
+def assert_times_match(recording, timers):
+    batches = recording.rows("batch")
+    for phase in timers.keys() & {"prefill", "decode", "mixed"}:
+        times = [batch["total_ms"] for batch in batches if batch["phase"] == phase]
+        assert len(times) == len(timers[phase])
+        assert 0.9 * sum(timers[phase]) < sum(times) < sum(timers[phase])
+
+
+def test_driven_from_python(gpu_python, tvm_model, record):
+    command = [gpu_python, SOURCES / "tvm/python_driver.py", tvm_model]
+    recording = record(command)
+    own = json.loads(recording.process.stdout)
+    assert own["made"] == json.loads(run(*command).stdout)["made"]
+    result = recording.report()
+    assert tokens(result) == {"load": 0, "prefill": 24, "decode": 11, "sampling": 12}
+    assert result["complete"]
+    assert result["segments"][0]["engine"]["name"] == "TVM"
+    assert_times_match(recording, own)
+    assert_adds_up(result)
+    assert [row["depth"] for row in recording.rows("token")] == list(range(24, 36))
+
+    assert steps(result, "decode")["embedding"]["count"] == 11
+    counts = {name: step["count"] for name, step in steps(result, "sampling").items()}
+    assert counts == {"softmax": 12, "probabilities copy": 12, SAMPLER: 11}
+    assert steps(result, "sampling")["probabilities copy"]["bytes"] == 12 * 2048 * 4
+    # The model's own operators, and those that the KV cache calls, in each of two layers.
+    decode = [kernel for kernel in result["kernels"] if kernel["phase"] == "decode"]
+    assert sum(k["count"] for k in decode if k["name"].startswith("matmul")) == 11 * (2 * 3 + 1)
+    assert sum(k["count"] for k in decode if "decode" in k["name"]) == 11 * 2
+    assert kernel_count(result, phase="sampling", name="softmax") == 12
+
+
+@pytest.mark.parametrize("level", ["kernel", "phase"])
+def test_driven_as_mlc_does(tvm_model, record, level):
+    recording = record([MLC, tvm_model], level)
+    own = json.loads(recording.process.stdout)
+    assert own["made"] == json.loads(run(MLC, tvm_model).stdout)["made"]
+    assert [(row["phase"], row["tokens"], row["depth"]) for row in recording.rows("batch")] == [
+        ("prefill", 16, 0),
+        ("prefill", 8, 16),
+        *(("decode", 1, depth) for depth in range(24, 32)),
+        ("mixed", 11, 32),
+        *(("decode", 2, depth) for depth in range(33, 36)),
+        ("prefill", 3, 6),
+        ("decode", 1, 34),
+    ]
+    result = recording.report()
+    # The first chunk of the prompt makes no token.
+    assert tokens(result) == {
+        "load": 0,
+        "prefill": 37,
+        "decode": 16,
+        "sampling": len(own["made"]) - 1,
+    }
+    assert_times_match(recording, own)
+    assert_adds_up(result)
+    assert steps(result, "sampling")[SAMPLER]["total_ms"] >= 13 * 5
+    assert (kernel_count(result) > 0) == (level == "kernel")
+
+
+def on_opencl(last_pause_ms):
+    return [MLC, "opencl", last_pause_ms, FIXTURES / "libopencl_vendor.so"]
+
+
+def timers_of(recording):
+    return json.loads(recording.process.stdout.splitlines()[0])
+
+
+@pytest.mark.usefixtures("gpu_python")
+def test_queued_work_is_billed_to_its_phase_and_not_to_the_call_that_waits(record):
+    recording = record(on_opencl(1500))
+    result, own = recording.report(), timers_of(recording)
+    assert tokens(result) == {"load": 0, "prefill": 8, "decode": 4, "sampling": 5}
+    assert_adds_up(result)
+    decode, sampling = (result["phases"][phase] for phase in ("decode", "sampling"))
+    (work,) = [kernel for kernel in result["kernels"] if kernel["phase"] == "decode"]
+    assert work["count"] == 8
+    assert decode["total_ms"] >= work["total_ms"] > 5 * sum(own["decode"])
+    assert (
+        sampling["total_ms"] - steps(result, "sampling")[SAMPLER]["total_ms"] < work["total_ms"] / 4
+    )
+    assert set(steps(result, "sampling")) == {"softmax", "probabilities copy", SAMPLER}
+    # The last wait came long after the work was done, and nobody is billed for that.
+    assert own["until copied"][-1] > 1500 > 2 * recording.rows("batch")[-1]["total_ms"]
+    (use,) = [use for use in result["gpu_use"] if use["phase"] == "decode"]
+    assert use["busy_ms"] + use["idle_ms"] == pytest.approx(decode["total_ms"])
+
+
+@pytest.mark.usefixtures("gpu_python")
+@pytest.mark.parametrize(
+    ("level", "fault"), [("phase", ""), ("kernel", "no-timestamps"), ("kernel", "zero")]
+)
+def test_without_the_devices_times_the_wait_is_still_the_evaluations(record, level, fault):
+    recording = record(on_opencl(0), level, env=environment(TOY_FAULT=fault))
+    result = recording.report()
+    assert tokens(result) == {"load": 0, "prefill": 8, "decode": 4, "sampling": 5}
+    assert result["phases"]["decode"]["total_ms"] == pytest.approx(
+        sum(timers_of(recording)["until copied"][1:]), rel=0.1
+    )
+    assert missing_times(result, "timestamps") == (20 if fault else 0)
+    assert_adds_up(result)
