@@ -6,11 +6,11 @@ import subprocess
 from collections.abc import Iterator
 
 import numpy as np
-from harness import BUILD, Result, Setup, record, with_interval
+from harness import BUILD, Result, Samples, Setup, record, with_interval
 
 ROUNDS, LAUNCHES_A_ROUND = 10_000, 100
 FLAT_KIB = 1024
-PAIRS, TOKENS = 8, 32
+PAIRS, TOKENS = 16, 32
 
 
 def launch_cost(_: Setup) -> Iterator[Result]:
@@ -18,7 +18,8 @@ def launch_cost(_: Setup) -> Iterator[Result]:
         recording = record([BUILD / f"bench/{api.lower()}_launches", ROUNDS])
         if sum(k["count"] for k in recording.report["kernels"]) != ROUNDS * LAUNCHES_A_ROUND:
             raise SystemExit("the trace does not hold every launch that was timed")
-        bare, own, lmprof, *memory = np.loadtxt(recording.stdout.splitlines()).T
+        rounds = np.loadtxt(recording.stdout.splitlines())
+        (bare, own, lmprof), memory = rounds[rounds[:, 0] > 0, :3].T, rounds[:, 3:].T
         yield Result(f"{api}: a launch without timestamps", f"{np.median(bare):.0f} ns")
         ns, low, high = with_interval(own - bare)
         yield Result("  the driver's cost for timestamps", f"{ns:+.0f} ns [{low:.0f}, {high:.0f}]")
@@ -43,6 +44,10 @@ def launch_cost(_: Setup) -> Iterator[Result]:
 def logged_ms_a_token(log: str) -> float:
     totals = [float(us) / 1000 for us in re.findall(r"Total time: ([\d.e+]+) us", log)]
     return float(np.mean(totals[-TOKENS:]))
+
+
+def mean(samples: Samples) -> float:
+    return float(samples.mean())
 
 
 def vulkan_agreement(setup: Setup) -> Iterator[Result]:
@@ -76,11 +81,8 @@ def vulkan_agreement(setup: Setup) -> Iterator[Result]:
             f"GPU time a token, tiny, {what}",
             f"{np.median(runs):.2f} ms (runs {min(runs):.2f} to {max(runs):.2f})",
         )
-    difference = abs(float(np.median(recorded) - np.median(logged)))
-    noise = float(np.ptp(logged))
-    yield Result(
-        "  their difference",
-        f"{difference:.2f} ms",
-        f"the logger's own range, {noise:.2f} ms",
-        difference <= noise,
-    )
+    difference, low, high = with_interval(100 * np.log(np.divide(recorded, logged)), mean)
+    figure = f"{difference:+.1f}% [{low:+.1f}, {high:+.1f}]"
+    noise = 100 * float(np.std(np.log(logged), ddof=1))
+    target = f"the logger's deviation from run to run, {noise:.1f}%"
+    yield Result("  lmprof against the logger", figure, target, abs(difference) <= noise)

@@ -17,6 +17,8 @@ namespace lmprof::bench {
 
 enum Timing { kNone, kOwn, kLmprof };
 inline constexpr int kLaunchesARound = 100;
+// Later rounds are only for the memory, and print zero for the first two ways.
+inline constexpr int kPairedRounds = 1000;
 
 inline double thread_ns() {
   timespec time{};
@@ -42,6 +44,7 @@ void print_rounds(int rounds, auto run) {
     std::array<double, 3> ns{};
     std::shuffle(order.begin(), order.end(), random);
     for (const Timing timing : order) {
+      if (round >= kPairedRounds && timing != kLmprof) continue;
       const double begin = thread_ns();
       run(timing);
       ns[timing] = (thread_ns() - begin) / kLaunchesARound;

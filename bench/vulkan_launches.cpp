@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
   toy::Vulkan bare;
   const std::array pipelines = {bare.pipeline("count"), hooked.pipeline("count")};
   const std::array buffers = {bare.allocate(bare.queues[0]), hooked.allocate(hooked.queues[0])};
-  std::array<std::uint64_t, std::size_t{2} * kLaunchesARound> times{};
+  std::array<std::uint64_t, kLaunchesARound + 1> times{};
   const VkQueryPoolCreateInfo info{VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, nullptr, 0,
                                    VK_QUERY_TYPE_TIMESTAMP, times.size()};
   VkQueryPool queries = VK_NULL_HANDLE;
@@ -22,12 +22,10 @@ int main(int argc, char** argv) {
     VkCommandBuffer commands = buffers[side];
     toy::Vulkan::record(commands, VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT, [&] {
       if (timing == kOwn) vkCmdResetQueryPool(commands, queries, 0, times.size());
-      for (std::uint32_t query = 0; query < times.size(); query += 2) {
+      for (std::uint32_t query = 0; query < times.size(); ++query) {
+        if (query > 0) vulkan.dispatch(commands, pipelines[side]);
         if (timing == kOwn)
           vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries, query);
-        vulkan.dispatch(commands, pipelines[side]);
-        if (timing == kOwn)
-          vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries, query + 1);
       }
     });
     toy::check(vulkan.run(vulkan.queues[0], commands));

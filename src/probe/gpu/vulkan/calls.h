@@ -20,6 +20,10 @@ namespace lmprof::probe::gpu::vulkan {
   X(CmdCopyImage) X(CmdCopyImage2) X(CmdCopyImage2KHR) \
   X(CmdCopyBufferToImage) X(CmdCopyBufferToImage2) X(CmdCopyBufferToImage2KHR) \
   X(CmdCopyImageToBuffer) X(CmdCopyImageToBuffer2) X(CmdCopyImageToBuffer2KHR) \
+  X(CmdWaitEvents) X(CmdWaitEvents2) X(CmdWaitEvents2KHR) X(CmdBeginRenderPass) \
+  X(CmdBeginRenderPass2) X(CmdBeginRenderPass2KHR) X(CmdBeginRendering) X(CmdBeginRenderingKHR) \
+  X(CmdBlitImage) X(CmdBlitImage2) X(CmdResolveImage) X(CmdClearColorImage) \
+  X(CmdCopyQueryPoolResults) X(CmdTraceRaysKHR) X(CmdBuildAccelerationStructuresKHR) \
   X(QueueSubmit) X(QueueSubmit2) X(QueueSubmit2KHR) X(QueueWaitIdle) X(DeviceWaitIdle) \
   X(WaitForFences) X(GetFenceStatus) X(WaitSemaphores) X(WaitSemaphoresKHR) \
   X(GetSemaphoreCounterValue) X(GetSemaphoreCounterValueKHR) \

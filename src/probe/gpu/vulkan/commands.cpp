@@ -1,4 +1,4 @@
-// Follows command buffers, and puts a timestamp before and after each dispatch and copy in them.
+// Follows command buffers, and puts timestamps around each dispatch and copy in them.
 #include <array>
 
 #include "probe/gpu/vulkan/device.h"
@@ -110,6 +110,7 @@ void on_execute(Device& device, PFN_vkCmdExecuteCommands next, VkCommandBuffer h
   next(handle, count, secondaries);
   const CommandBuffer* buffer = device.buffers.find(handle);
   if (buffer == nullptr || buffer->recording == nullptr) return;
+  buffer->recording->ends_in_timestamp = false;
   for (VkCommandBuffer secondary : std::span(secondaries, count)) {
     const CommandBuffer* known = device.buffers.find(secondary);
     if (known != nullptr && known->recording != nullptr)
@@ -117,38 +118,54 @@ void on_execute(Device& device, PFN_vkCmdExecuteCommands next, VkCommandBuffer h
   }
 }
 
-// False if the recording's next operation can't be given queries.
-bool reserve_queries(Device& device, VkCommandBuffer handle, Recording& recording) {
-  if (recording.operations.size() < recording.blocks.size() * QueryBlock::kOperations) return true;
-  const auto block = recording.reset != Reset::kImpossible ? device.queries.take() : std::nullopt;
-  if (!block) return false;
-  recording.blocks.push_back(*block);
-  if (recording.reset == Reset::kInBuffer) {
-    device.calls.CmdResetQueryPool(handle, block->pool, block->first, QueryBlock::kQueries);
+void write_timestamp(Device& device, VkCommandBuffer handle, Recording& recording) {
+  QueryBlock& block = recording.blocks.back();
+  device.calls.CmdWriteTimestamp(handle, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, block.pool,
+                                 block.first + block.used++);
+  ++recording.timestamps;
+  recording.ends_in_timestamp = true;
+}
+
+// Sees to a timestamp before the next operation, and to room for one after it. False if it can't.
+bool begin_operation(Device& device, VkCommandBuffer handle, Recording& recording) {
+  if (recording.blocks.empty() || recording.blocks.back().used + 2 > QueryBlock::kQueries) {
+    recording.ends_in_timestamp = false;
+    const auto block = recording.reset != Reset::kImpossible ? device.queries.take() : std::nullopt;
+    if (!block) return false;
+    recording.blocks.push_back(*block);
+    if (recording.reset == Reset::kInBuffer) {
+      device.calls.CmdResetQueryPool(handle, block->pool, block->first, QueryBlock::kQueries);
+    }
   }
+  if (!recording.ends_in_timestamp) write_timestamp(device, handle, recording);
   return true;
 }
 
-// Both timestamps wait for all that came before. So where operations overlap, each is given the
-// time by which it prolonged the buffer, and their sum stays true.
+// A timestamp waits for all that came before, and one operation's end is the next one's start. So
+// each is given the time by which it prolonged the buffer, its barrier included, and where
+// operations overlap their sum stays true.
 template <auto Describe>
 constexpr auto kTimed = [](Device& device, auto next, VkCommandBuffer handle, auto... args) {
   const CommandBuffer* buffer = device.buffers.find(handle);
   if (buffer == nullptr || buffer->recording == nullptr) return next(handle, args...);
   Recording& recording = *buffer->recording;
-  if (!reserve_queries(device, handle, recording)) {
+  if (!begin_operation(device, handle, recording)) {
     ++recording.untimed_operations;
     return next(handle, args...);
   }
-  const QueryBlock& block = recording.blocks.back();
-  const auto query = static_cast<std::uint32_t>(
-      block.first + 2 * (recording.operations.size() % QueryBlock::kOperations));
-  recording.operations.emplace_back(Describe(*buffer, args...)).origin = current_origin();
+  recording.operations.push_back({Describe(*buffer, args...), recording.timestamps - 1});
+  recording.operations.back().operation.origin = current_origin();
   count_timed_operation();
-  device.calls.CmdWriteTimestamp(handle, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, block.pool, query);
   next(handle, args...);
-  device.calls.CmdWriteTimestamp(handle, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, block.pool,
-                                 query + 1);
+  write_timestamp(device, handle, recording);
+};
+
+// For commands that take time of their own, which must not go to the next operation.
+constexpr auto kUntimed = [](Device& device, auto next, VkCommandBuffer handle, auto... args) {
+  const CommandBuffer* buffer = device.buffers.find(handle);
+  if (buffer != nullptr && buffer->recording != nullptr)
+    buffer->recording->ends_in_timestamp = false;
+  next(handle, args...);
 };
 
 constexpr auto kDispatch = [](const CommandBuffer& buffer, auto...) {
@@ -215,6 +232,22 @@ std::span<const Intercept> command_intercepts() {
       LMPROF_INTERCEPT(CmdCopyImageToBuffer, kTimed<kImageCopy>),
       LMPROF_INTERCEPT(CmdCopyImageToBuffer2, kTimed<kImageCopy>),
       LMPROF_INTERCEPT(CmdCopyImageToBuffer2KHR, kTimed<kImageCopy>),
+      LMPROF_INTERCEPT(CmdWaitEvents, kUntimed),
+      LMPROF_INTERCEPT(CmdWaitEvents2, kUntimed),
+      LMPROF_INTERCEPT(CmdWaitEvents2KHR, kUntimed),
+      LMPROF_INTERCEPT(CmdBeginRenderPass, kUntimed),
+      LMPROF_INTERCEPT(CmdBeginRenderPass2, kUntimed),
+      LMPROF_INTERCEPT(CmdBeginRenderPass2KHR, kUntimed),
+      LMPROF_INTERCEPT(CmdBeginRendering, kUntimed),
+      LMPROF_INTERCEPT(CmdBeginRenderingKHR, kUntimed),
+      LMPROF_INTERCEPT(CmdBlitImage, kUntimed),
+      LMPROF_INTERCEPT(CmdBlitImage2, kUntimed),
+      LMPROF_INTERCEPT(CmdResolveImage, kUntimed),
+      LMPROF_INTERCEPT(CmdClearColorImage, kUntimed),
+      LMPROF_INTERCEPT(CmdCopyQueryPoolResults, kUntimed),
+      LMPROF_INTERCEPT(CmdTraceRaysKHR, kUntimed),
+      LMPROF_INTERCEPT(CmdBuildAccelerationStructuresKHR, kUntimed),
+
   };
   return kAll;
 }

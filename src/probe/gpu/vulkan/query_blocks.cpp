@@ -21,7 +21,7 @@ std::optional<QueryBlock> QueryBlocks::take() {
       free_.push_back({pool, first});
     }
   }
-  const QueryBlock block = free_.back();
+  const QueryBlock block{free_.back().pool, free_.back().first};
   free_.pop_back();
   return block;
 }

@@ -11,11 +11,11 @@
 namespace lmprof::probe::gpu::vulkan {
 
 struct QueryBlock {
-  static constexpr std::uint32_t kOperations = 32;
-  static constexpr std::uint32_t kQueries = 2 * kOperations;
+  static constexpr std::uint32_t kQueries = 128;
 
   VkQueryPool pool;
   std::uint32_t first;
+  std::uint32_t used = 0;
 };
 
 class QueryBlocks {

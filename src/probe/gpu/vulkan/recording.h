@@ -13,6 +13,11 @@ namespace lmprof::probe::gpu::vulkan {
 // How the queries of a queue family can be made ready for a run.
 enum class Reset { kImpossible, kInBuffer, kOnHost };
 
+struct TimedOperation {
+  Operation operation;
+  std::uint32_t first_timestamp;  // counted through the recording's blocks; the next one ends it
+};
+
 struct Recording {
   Recording(QueryBlocks& lender, Reset how_to_reset, VkCommandBufferUsageFlags flags)
       : source(&lender), reset(how_to_reset), usage(flags) {}
@@ -23,9 +28,10 @@ struct Recording {
   QueryBlocks* source;
   Reset reset;
   VkCommandBufferUsageFlags usage;
-  // Operation n lies between queries 2n and 2n + 1, counted through the blocks.
-  std::vector<Operation> operations;
+  std::vector<TimedOperation> operations;
   std::vector<QueryBlock> blocks;
+  std::uint32_t timestamps = 0;
+  bool ends_in_timestamp = false;  // nothing but barriers has come since
   std::uint32_t untimed_operations = 0;
   std::vector<std::shared_ptr<Recording>> secondaries;
 

@@ -123,16 +123,15 @@ void Submissions::add(VkQueue handle, Submission submission) {
 // False if the driver doesn't have the times yet.
 bool Submissions::read(TimedQueue& queue, const Submission& submission, const Run& run) {
   const Recording& recording = *run.recording;
-  ticks_.resize(2 * recording.operations.size());
-  for (std::size_t first = 0; first < ticks_.size(); first += QueryBlock::kQueries) {
-    const QueryBlock& block = recording.blocks[first / QueryBlock::kQueries];
-    const auto count = static_cast<std::uint32_t>(
-        std::min<std::size_t>(QueryBlock::kQueries, ticks_.size() - first));
-    if (calls_->GetQueryPoolResults(device_, block.pool, block.first, count,
-                                    count * sizeof(std::uint64_t), &ticks_[first],
-                                    sizeof(std::uint64_t), VK_QUERY_RESULT_64_BIT) != VK_SUCCESS) {
+  ticks_.resize(recording.timestamps);
+  std::uint64_t* next = ticks_.data();
+  for (const QueryBlock& block : recording.blocks) {
+    if (calls_->GetQueryPoolResults(device_, block.pool, block.first, block.used,
+                                    block.used * sizeof(*next), next, sizeof(*next),
+                                    VK_QUERY_RESULT_64_BIT) != VK_SUCCESS) {
       return false;
     }
+    next += block.used;
   }
   if (queue.announced.id == 0)
     queue.announced = announce_queue(queue.name, device_name_, backend.id(), new_id());
@@ -141,11 +140,10 @@ bool Submissions::read(TimedQueue& queue, const Submission& submission, const Ru
   const std::uint64_t now_ns = abi::monotonic_ns();
   const std::uint64_t host_ns = now_ns - submission.submitted_ns;
   bool is_tied = false;
-  for (std::size_t index = 0; index < recording.operations.size(); ++index) {
-    Operation operation = recording.operations[index];
+  for (auto [operation, first] : recording.operations) {
     operation.origin.phase = phase_of(operation, recording, submission);
     if (operation.origin.step == 0) operation.origin.step = submission.origin.step;
-    const DeviceTimes times{.begin = ticks_[2 * index], .end = ticks_[2 * index + 1]};
+    const DeviceTimes times{.begin = ticks_[first], .end = ticks_[first + 1]};
     if (!times.fit_in(host_ns)) {
       write_missing(submission.launch, operation.origin.phase, reasons::bad_timestamps.id());
       continue;
