@@ -12,6 +12,11 @@ RUNS = 5
 COUNTERS = {"prefill": r"prompt eval time =\s*([\d.]+)", "decode": r":\s+eval time =\s*([\d.]+)"}
 
 
+def within(what: str, errors: list[float], percent: float) -> Result:
+    figure = f"{median(errors):+.3f}% (runs {min(errors):+.3f} to {max(errors):+.3f})"
+    return Result(what, figure, f"{percent}%", abs(median(errors)) <= percent)
+
+
 def agreement(setup: Setup) -> Iterator[Result]:
     for release, folder in setup.releases.items():
         program = folder / "llama-completion"
@@ -33,13 +38,7 @@ def agreement(setup: Setup) -> Iterator[Result]:
                     )
                     for run in runs
                 ]
-                figure = f"{median(errors):+.3f}% (runs {min(errors):+.3f} to {max(errors):+.3f})"
-                yield Result(
-                    f"{phase} against the engine, {what}",
-                    figure,
-                    "0.1%",
-                    abs(median(errors)) <= 0.1,
-                )
+                yield within(f"{phase} against the engine, {what}", errors, 0.1)
 
             decodes = [run.report["phases"]["decode"] for run in runs]
             shares = [100 * decode["kernels_ms"] / decode["total_ms"] for decode in decodes]
@@ -69,10 +68,4 @@ def tvm_agreement(setup: Setup) -> Iterator[Result]:
             ms = run.report["phases"]["sampling"]["total_ms"]
             errors.setdefault("sampling", []).append(100 * (ms / sum(timers["sampling"]) - 1))
         for phase, runs in errors.items():
-            figure = f"{median(runs):+.3f}% (runs {min(runs):+.3f} to {max(runs):+.3f})"
-            yield Result(
-                f"{phase} against the driver, TVM from {language}",
-                figure,
-                "0.5%",
-                abs(median(runs)) <= 0.5,
-            )
+            yield within(f"{phase} against the driver, TVM from {language}", runs, 0.5)

@@ -77,7 +77,7 @@ void DeviceTotals::add_up(std::optional<int> segment, Totals& totals) const {
     } else if (const auto all = outside_phases_.find(place.second); all != outside_phases_.end()) {
       use.busy_ms = all->second.length() / kNsPerMs;
       // Between such work may lie phases, in which the device was not idle.
-      if (uses.rbegin()->first.first == std::nullopt) {
+      if (uses.rbegin()->first.first == std::nullopt && !misses_work_outside_phases_) {
         use.idle_ms = std::max(0.0, all->second.extent() / kNsPerMs - use.busy_ms);
       }
     }

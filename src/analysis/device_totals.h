@@ -18,6 +18,7 @@ class DeviceTotals {
   void add_transfer(const Bucket& bucket, trace::StringId device, const NamedTotal& one);
   void add_busy_time(const Bucket& bucket, trace::StringId device, double ns);
   void add_work_outside_phases(const DeviceWork& work);
+  void add_missing_work_outside_phases() { misses_work_outside_phases_ = true; }
   void add_clock_error(trace::StringId device, double stated_ns, double seen_ns);
 
   // Fills in `gpu_use` and `transfers`. Needs by_kernel_phase.
@@ -31,6 +32,7 @@ class DeviceTotals {
   std::map<Key, GpuUse> use_;
   std::map<Key, std::map<std::string, NamedTotal>> transfers_;
   std::map<trace::StringId, RunningUnion> outside_phases_;
+  bool misses_work_outside_phases_ = false;
   std::map<trace::StringId, std::optional<double>> clock_error_ns_;
 };
 

@@ -41,8 +41,16 @@ bool PhaseLog::begin(const trace::PhaseBegin& begin) {
   const auto [place, is_new] = places_.try_emplace(begin.phase, phases_.size());
   if (is_new) phases_.emplace_back();
   Phase& phase = phases_[place->second];
-  // Only a phase that is open, and has no token yet, can become better known.
-  if (phase.has_end || phase.token >= 0) return false;
+  if (phase.has_end) return false;
+  // Once it has its token, all that can turn out is that it sampled fewer sequences, or none.
+  if (phase.token >= 0) {
+    SegmentState& segment = segments_[phase.context];
+    const bool was_last_token = reader_->definitions()[phase.name] == kSampling &&
+                                !phase.sequences.empty() && phase.token + 1 == segment.tokens_made;
+    if (was_last_token && begin.sequences.empty()) --segment.tokens_made;
+    phase.sequences = begin.sequences;
+    return false;
+  }
   const double time = reader_->to_ns(begin.track, begin.time);
   phase = {.name = begin.name,
            .track = begin.track,

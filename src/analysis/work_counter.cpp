@@ -168,11 +168,21 @@ void WorkCounter::count(const trace::MissingTimes& missing, Phase*) {
 
 void WorkCounter::count_missing(const Launched& launched, const std::string& reason) {
   totals_.missing_times[reason] += static_cast<std::uint64_t>(launched.unanswered);
-  const auto recent = recent_.find(launched.phase);
-  if (recent == recent_.end() || !launched.ns) return;
-  recent->second.activity.add_missing_work(*launched.ns,
-                                           launches_.first_wait_end_after(*launched.ns));
-  recent->second.why_missing = reason;
+  if (!launched.ns) return;
+  if (const auto recent = recent_.find(launched.phase); recent != recent_.end()) {
+    recent->second.activity.add_missing_work(*launched.ns,
+                                             launches_.first_wait_end_after(*launched.ns));
+    recent->second.why_missing = reason;
+  } else if (Phase* settled = log_->find(launched.phase)) {
+    // The work may have run in any time that no other accounts for.
+    TimeSplit& split = settled->split;
+    const double ms = std::exchange(split.device_idle_ms, 0) + std::exchange(split.host_ms, 0);
+    split.unobserved_ms += ms;
+    const auto bucket = bucket_for(settled, settled->time.begin, true);
+    if (bucket && ms > 0) add_named(totals_.insides.unobserved[*bucket], {reason, 1, ms});
+  } else {
+    totals_.devices.add_missing_work_outside_phases();
+  }
 }
 
 void WorkCounter::count(const trace::Event& event, Phase* phase) {
@@ -250,6 +260,7 @@ void WorkCounter::settle(trace::PhaseId id) {
 
 void WorkCounter::finish(const std::string& why_unanswered) {
   std::vector<std::pair<double, trace::PhaseId>> in_order;
+  in_order.reserve(recent_.size());
   for (const auto& [id, recent] : recent_) in_order.emplace_back(log_->find(id)->called_ns, id);
   std::sort(in_order.begin(), in_order.end());
   for (const auto& [time, id] : in_order) count_held(id);

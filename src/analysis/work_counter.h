@@ -38,7 +38,7 @@ class WorkCounter {
   void end_phase(trace::PhaseId id);
   void add(const trace::Launch& launch);
   // `event` is a WorkEvent.
-  void add(trace::PhaseId phase, trace::Event event);
+  void add(trace::PhaseId id, trace::Event event);
   // `why_unanswered` is the reason to give for launches whose work never reported back.
   void finish(const std::string& why_unanswered);
 

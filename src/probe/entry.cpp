@@ -30,7 +30,7 @@ constexpr std::array kHookTables = {
   if (attach_session(std::getenv(abi::kSessionVariable))) install_hooks(kHookTables);
 }
 
-[[gnu::destructor]] void stop() { end_lingering_phase(); }
+[[gnu::destructor]] void stop() { end_phases_of_thread(); }
 
 }  // namespace
 

@@ -197,6 +197,7 @@ std::vector<std::string> setup_lines(const analysis::Summary& summary) {
     lines.push_back("GPU: " + printable(gpu.name) + ", " + clock);
   }
   std::vector<std::string> runs;
+  runs.reserve(summary.totals.placement.size());
   for (const auto& [first, last, devices] : summary.totals.placement) {
     runs.push_back((first == last ? std::to_string(first) : fmt::format("{}-{}", first, last)) +
                    " on " + printable(join(devices, " and ")));
@@ -223,6 +224,7 @@ analysis::Table gpu_table(const analysis::Summary& summary) {
 
 std::string builds_line(const analysis::Summary& summary) {
   std::vector<std::string> parts;
+  parts.reserve(summary.builds.size());
   for (const analysis::NamedTotal& builds : summary.builds) {
     parts.push_back(counted(builds.count, printable(builds.name)) + " took " +
                     figure(builds.total_ms) + " ms in all.");

@@ -124,6 +124,13 @@ def test_a_failed_launch_and_an_exit_with_work_in_flight(record):
     assert missing_times(result, "in flight") == 3
 
 
+def test_a_library_that_is_closed_before_its_events_are_read(record):
+    result = record(
+        [*WAYS_IN["dlopen"], "queue", "launch=1", "finish", "launch=3", "idle=300"]
+    ).report()
+    assert launches(result)["count"] + missing_times(result, "in flight") == 4
+
+
 def test_phase_level_leaves_opencl_alone(record):
     recording = record([*LINKED, "queue", "launch=2", "finish"], "phase")
     assert recording.report()["kernels"] == []

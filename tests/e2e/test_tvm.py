@@ -71,19 +71,19 @@ def test_driven_as_mlc_does(tvm_model, record, level):
         ("prefill", 16, 0),
         ("prefill", 8, 16),
         *(("decode", 1, depth) for depth in range(24, 32)),
-        ("mixed", 11, 32),
-        *(("decode", 2, depth) for depth in range(33, 36)),
+        ("mixed", 7, 32),
+        ("mixed", 5, 33),
+        *(("decode", 2, depth) for depth in range(34, 37)),
         ("prefill", 3, 6),
-        ("decode", 1, 34),
+        ("prefill", 2, 7),
+        ("decode", 1, 35),
     ]
     result = recording.report()
-    # The first chunk of the prompt makes no token.
-    assert tokens(result) == {
-        "load": 0,
-        "prefill": 37,
-        "decode": 16,
-        "sampling": len(own["made"]) - 1,
-    }
+    # A prompt's first chunk makes no token.
+    made = len(own["made"]) - 2
+    assert tokens(result) == {"load": 0, "prefill": 39, "decode": 17, "sampling": made}
+    rows = recording.rows("token")
+    assert (len(rows), rows[0]["token"], result["first_token"]["count"]) == (made, 0, 4)
     assert_times_match(recording, own)
     assert_adds_up(result)
     assert steps(result, "sampling")[SAMPLER]["total_ms"] >= 13 * 5

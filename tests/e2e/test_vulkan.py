@@ -93,6 +93,10 @@ def test_work_lies_between_its_submit_and_the_wait(record, tmp_path, fault):
     assert error_ns < 100e6  # less than a wrap of the counter
 
 
+def test_buffers_that_take_turns(record):
+    assert launches(record([PROGRAM, "pipelined"]).report()) == {"pipelined": 50}
+
+
 def test_runs_that_overwrite_each_other_and_an_exit_with_work_in_flight(record):
     result = record([PROGRAM, "simultaneous", "leave"]).report()
     assert launches(result) == {"simultaneous": 2}

@@ -10,7 +10,6 @@ namespace lmprof::analysis {
 namespace {
 
 constexpr double kExact = 1e-6;
-constexpr trace::Ticks kUs = testing::ScratchTrace::kUs;
 
 class DeviceTest : public ::testing::Test, protected testing::ScratchTrace {
  protected:
@@ -76,6 +75,21 @@ TEST_F(DeviceTest, WorkThatNeverReportsBackIsUnobservedAndNotIdle) {
   EXPECT_NEAR(summary.totals.phase("decode")->split.unobserved_ms, 3, kExact);
   EXPECT_FALSE(summary.totals.gpu_use.at(0).idle_ms);
   EXPECT_EQ(summary.missing_times.at(0).events, 2);
+}
+
+TEST_F(DeviceTest, MissingWorkIsNeverIdleTimeHoweverLongAgo) {
+  const trace::PhaseId first = phase("prefill", 0, 5000, {{"prefill"}});
+  run(first, launch(first, 1000, 2), 1000, 2000);
+  for (trace::Ticks time = 5000; time < 10'000; ++time) phase("other", time, time + 1);
+  EXPECT_NEAR(summarize().totals.phase("prefill")->split.unobserved_ms, 4, kExact);
+}
+
+TEST_F(DeviceTest, WithoutPhasesIdleTimeIsUnknownOnceWorkIsMissing) {
+  run(0, launch(0, 0), 0, 1000);
+  run(0, launch(0, 0), 3000, 4000);
+  EXPECT_NEAR(summarize().totals.gpu_use.at(0).idle_ms.value_or(0), 2, kExact);
+  launch(0, 1000);
+  EXPECT_FALSE(summarize().totals.gpu_use.at(0).idle_ms);
 }
 
 TEST_F(DeviceTest, AKernelThatSeemsToPrecedeItsLaunchWidensTheErrorBound) {

@@ -12,6 +12,7 @@ struct ThreadPhases {
   std::uint64_t timed_operations;
   NameId lingering_name;
   abi::PhaseEndRecord lingering_end;
+  void (*end_own_phases)();
 };
 
 thread_local constinit ThreadPhases this_thread{};
@@ -56,6 +57,13 @@ bool reclaim_lingering_phase(Id phase) {
   const bool lingers = is_lingering(phase);
   if (lingers) this_thread.lingering_end.phase = 0;
   return lingers;
+}
+
+void before_thread_ends(void (*end_own_phases)()) { this_thread.end_own_phases = end_own_phases; }
+
+void end_phases_of_thread() {
+  if (this_thread.end_own_phases != nullptr) this_thread.end_own_phases();
+  end_lingering_phase();
 }
 
 void enter_call(const PhaseCall& call) {

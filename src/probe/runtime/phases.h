@@ -33,6 +33,11 @@ bool is_lingering(Id phase);
 // Leaves it to the caller to end the phase. False if it doesn't linger.
 bool reclaim_lingering_phase(Id phase);
 
+// For an engine that holds back phases of its own. A thread has one such function.
+void before_thread_ends(void (*end_own_phases)());
+// At the exit of a thread, or of the process.
+void end_phases_of_thread();
+
 // The hooked call that the thread is inside. Work in nested hooks belongs to its phase.
 struct PhaseCall {
   const void* frame;

@@ -98,7 +98,7 @@ bool introduce_thread(abi::RingWriter& writer) {
 }
 
 void on_thread_exit(void* ring) {
-  end_lingering_phase();
+  end_phases_of_thread();
   this_thread = {};
   static_cast<ProcessRing*>(ring)->state.store(State::kIdle);
 }

@@ -26,8 +26,10 @@ thread_local constinit TokenLoop* this_loop = nullptr;
 
 bool is_copy(Stage stage) { return stage >= Stage::kCopyToHost; }
 
-// Token ids, temperatures and masks are integers or plain lists.
-bool is_vocabulary_sized(const Tensor& tensor) { return tensor.holds_floats() && tensor.rank >= 2; }
+// Token ids and masks are integers, temperatures a plain list, and penalties three to a row.
+bool is_vocabulary_sized(const Tensor& tensor) {
+  return tensor.holds_floats() && tensor.rank >= 2 && tensor.shape[tensor.rank - 1] > 3;
+}
 
 }  // namespace
 
@@ -35,6 +37,10 @@ TokenLoop* TokenLoop::of_this_thread(bool create) {
   if (this_loop == nullptr && create) {
     const KeepErrno keep_errno;
     this_loop = static_cast<TokenLoop*>(std::calloc(1, sizeof(TokenLoop)));
+    before_thread_ends([] {
+      if (this_loop != nullptr) this_loop->close();
+      std::free(std::exchange(this_loop, nullptr));
+    });
   }
   return this_loop;
 }
@@ -45,7 +51,9 @@ void TokenLoop::set_aside() {
   const bool is_awaiting = state_ == State::kAwaiting;
   if (state_ != State::kIdle && state_ != State::kFinished && reclaim_lingering_phase(end_.phase)) {
     decide(0);
-    undecided_ = {end_, is_sampling, is_awaiting || (is_sampling && !saw_sampler_),
+    // Between embeddings that no evaluation follows, the program did something else.
+    if (state_ == State::kPreparing) end_.paused = between_calls_;
+    undecided_ = {begin_, end_, is_sampling, is_awaiting || (is_sampling && !saw_sampler_),
                   is_awaiting ? opaque_from_ : 0};
   }
   state_ = State::kIdle;
@@ -54,7 +62,7 @@ void TokenLoop::set_aside() {
 // What has no hook, the CPU sampler or a wait, was over by the time a decode began. Before anything
 // else, the program may as well have been idle.
 void TokenLoop::decide(Ticks extend_to) {
-  auto [end, is_sampling, may_extend, opaque_from] = std::exchange(undecided_, {});
+  auto [begin, end, is_sampling, may_extend, opaque_from] = std::exchange(undecided_, {});
   if (end.phase == 0) return;
   if (may_extend && extend_to > end.time) {
     if (is_sampling) {
@@ -94,6 +102,7 @@ void TokenLoop::begin_evaluation(const Call& call, Ticks time) {
   count_ = 0;
   cache_ = 0;
   open_forwards_ = 0;
+  between_calls_ = 0;
 }
 
 // The arguments of begin_forward: the cache, the sequences' ids, and the tokens that each gains.
@@ -119,6 +128,25 @@ void TokenLoop::read_batch(Arguments arguments) {
   }
 }
 
+// MLC runs the softmax after each chunk of a prompt, but samples only after the last.
+void TokenLoop::drop_unsampled_chunks() {
+  if (!undecided_.is_sampling || cache_ == 0) return;
+  const std::span batch(parts_.data(), count_);
+  std::size_t kept = 0;
+  for (std::size_t index = 0; index < sampled_count_; ++index) {
+    const abi::SequenceTokens sampled = sampled_[index];
+    const auto goes_on = [&](const abi::SequenceTokens& part) {
+      return part.sequence == sampled.sequence && part.depth == sampled.depth &&
+             part.phase == phase_names::prefill.id();
+    };
+    if (prompt_caches_[index] != cache_ || std::none_of(batch.begin(), batch.end(), goes_on))
+      sampled_[kept++] = sampled;
+  }
+  if (kept == sampled_count_) return;
+  undecided_.end.tokens = static_cast<std::uint32_t>(kept);
+  emit(abi::Room::kPhase, now(), undecided_.begin, std::as_bytes(std::span(sampled_.data(), kept)));
+}
+
 void TokenLoop::name_evaluation(const Call& call) {
   const Tensor* input = call.arguments.empty() ? nullptr : call.arguments[0].tensor();
   if (count_ == 0 && input != nullptr && input->rank >= 2) {
@@ -131,22 +159,13 @@ void TokenLoop::name_evaluation(const Call& call) {
     }
   }
   const NameId decode = phase_names::decode.id();
-  const std::span earlier_prompts(prefilled_.data(), prefilled_count_);
+
   std::size_t decoded = 0;
   for (std::size_t index = 0; index < count_; ++index) {
     if (call.stage == Stage::kDecode) parts_[index].phase = decode;
     decoded += parts_[index].phase == decode ? 1 : 0;
-    // MLC runs the softmax after each chunk of a prompt, but samples only after the last.
-    const bool prompt_goes_on = parts_[index].phase != decode && parts_[index].depth > 0 &&
-                                std::find(earlier_prompts.begin(), earlier_prompts.end(),
-                                          ids_[index]) != earlier_prompts.end();
-    if (prompt_goes_on && undecided_.is_sampling && undecided_.end.tokens > 0)
-      --undecided_.end.tokens;
   }
-  prefilled_count_ = 0;
-  for (std::size_t index = 0; index < count_ && cache_ != 0; ++index) {
-    if (parts_[index].phase != decode) prefilled_[prefilled_count_++] = ids_[index];
-  }
+  drop_unsampled_chunks();
   const bool decodes = decoded > 0 || call.stage == Stage::kDecode;
   decide(decodes ? begin_.time : 0);
 
@@ -161,17 +180,20 @@ void TokenLoop::name_evaluation(const Call& call) {
 }
 
 void TokenLoop::begin_sampling(Ticks time) {
+  sampled_count_ = count_;
   for (std::size_t index = 0; index < count_; ++index) {
-    abi::SequenceTokens& part = parts_[index];
-    if (part.depth >= 0) part.depth += static_cast<std::int32_t>(part.tokens);
-    part.tokens = 1;
-    part.phase = phase_names::sampling.id();
+    const abi::SequenceTokens& part = parts_[index];
+    const std::int32_t depth =
+        part.depth >= 0 ? part.depth + static_cast<std::int32_t>(part.tokens) : -1;
+    sampled_[index] = {part.sequence, depth, 1, phase_names::sampling.id()};
+    prompt_caches_[index] = part.phase == phase_names::prefill.id() ? cache_ : 0;
     if (cache_ != 0)
       set_sequence(cache_, ids_[index], {find_sequence(cache_, ids_[index]).depth, true});
   }
   begin_ = {.time = time, .context = model_.context, .name = phase_names::sampling.id()};
+  begin_.phase = begin_phase(begin_, {sampled_.data(), count_});
   end_ = {.time = time,
-          .phase = begin_phase(begin_, {parts_.data(), count_}),
+          .phase = begin_.phase,
           .tokens = static_cast<std::uint32_t>(count_),
           .calls = 1};
   state_ = State::kSampling;
@@ -234,7 +256,7 @@ bool TokenLoop::before(Call& call) {
     close();
   if (!joins(call, time)) return false;
 
-  reclaim_lingering_phase(end_.phase);
+  if (reclaim_lingering_phase(end_.phase)) between_calls_ += time - end_.time;
   enter_call({call.frame, end_.phase, begin_.detail});
   // On a device, a step is the work that it queues.
   const Model& model = call.model.context != 0 ? call.model : model_;

@@ -71,6 +71,7 @@ class TokenLoop {
 
   // A phase whose end depends on what the thread does next.
   struct Undecided {
+    abi::PhaseBeginRecord begin;
     abi::PhaseEndRecord end;
     bool is_sampling;
     bool may_extend;
@@ -80,6 +81,7 @@ class TokenLoop {
   void begin_evaluation(const Call& call, Ticks time);
   void read_batch(Arguments arguments);
   void name_evaluation(const Call& call);
+  void drop_unsampled_chunks();
   void begin_sampling(Ticks time);
   bool joins(Call& call, Ticks time);
   void set_aside();
@@ -92,6 +94,7 @@ class TokenLoop {
   abi::PhaseEndRecord end_;
   Undecided undecided_;
   Ticks call_begin_;
+  Ticks between_calls_;
   Ticks opaque_from_;
   std::uint64_t operations_before_;
   int open_forwards_;
@@ -103,9 +106,10 @@ class TokenLoop {
   std::size_t count_;
   std::array<std::int64_t, kMostSequences> ids_;
   std::array<abi::SequenceTokens, kMostSequences> parts_;
-  // Of the last batch, those whose prompt may go on.
-  std::size_t prefilled_count_;
-  std::array<std::int64_t, kMostSequences> prefilled_;
+  // Those of the last sampling. Their cache is none unless they had been in their prompts.
+  std::size_t sampled_count_;
+  std::array<abi::SequenceTokens, kMostSequences> sampled_;
+  std::array<Cache, kMostSequences> prompt_caches_;
 };
 
 }  // namespace lmprof::probe::tvm

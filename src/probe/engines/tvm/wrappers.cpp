@@ -25,7 +25,9 @@ void wrap(Object*& function, Wrapper wrapper, const void* beside) {
   static thread_local constinit Library library{};
   static thread_local constinit const void* bound_beside = nullptr;
   const KeepErrno keep_errno;
-  if (bound_beside != beside && !library.bind_beside(beside)) return;
+  if ((bound_beside != beside || library.create_function == nullptr) &&
+      !library.bind_beside(beside))
+    return;
   bound_beside = beside;
   wrapper.library = library;
   wrapper.function = function;

@@ -20,7 +20,7 @@ class Launches {
  public:
   // Asks for callbacks from the functions that matter.
   CUptiResult follow(const Cupti& cupti, CUpti_SubscriberHandle subscriber);
-  void on_call(CUpti_CallbackId function, const CUpti_CallbackData& call);
+  void on_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
   // Empty if the launch was not seen, or is too long ago.
   Launch find(std::uint32_t correlation);
 

@@ -121,7 +121,10 @@ struct Enqueue<Result(Args...), Description, Blocking> {
     const bool is_forwarded = OwnCall::is_active() || (event != nullptr && event == enqueuing);
     if (is_forwarded || level() != Level::kKernel) return real(args...);
     TimedQueue* queue = TimedQueue::find(std::get<0>(arguments));
-    if (queue == nullptr) return unobserved(real(args...));
+    if (queue == nullptr) {
+      const Ticks begin = now();
+      return unobserved(begin, real(args...));
+    }
 
     cl_event own_event = nullptr;
     cl_int own_error = CL_SUCCESS;
@@ -158,9 +161,12 @@ struct Enqueue<Result(Args...), Description, Blocking> {
     }
   }
 
-  static Result unobserved(Result result) {
+  static Result unobserved(Ticks begin, Result result) {
     const bool succeeded = (result == Result{}) != kIsMap;
-    if (succeeded) write_missing(0, 0, reasons::unseen_queue.id());
+    const Id phase = current_origin().phase;
+    if (succeeded)
+      write_missing(write_launch(enqueue_name.id(), begin, now(), phase, 1), phase,
+                    reasons::unseen_queue.id());
     return result;
   }
 };

@@ -114,7 +114,7 @@ cl_int on_profiling_info(decltype(&clGetEventProfilingInfo) real, cl_event event
   const auto* function = reinterpret_cast<const void*>(real);
   if (bound_beside != function) bound_beside = driver.bind_beside(function) ? function : nullptr;
   cl_command_queue handle = nullptr;
-  if (bound_beside != nullptr) {
+  if (bound_beside != nullptr && driver.event_info != nullptr) {
     driver.event_info(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &handle, nullptr);
   }
   const TimedQueue* queue = TimedQueue::find(handle);

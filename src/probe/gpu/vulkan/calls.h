@@ -26,7 +26,7 @@ namespace lmprof::probe::gpu::vulkan {
   X(CmdCopyQueryPoolResults) X(CmdTraceRaysKHR) X(CmdBuildAccelerationStructuresKHR) \
   X(QueueSubmit) X(QueueSubmit2) X(QueueSubmit2KHR) X(QueueWaitIdle) X(DeviceWaitIdle) \
   X(WaitForFences) X(GetFenceStatus) X(WaitSemaphores) X(WaitSemaphoresKHR) \
-  X(GetSemaphoreCounterValue) X(GetSemaphoreCounterValueKHR) \
+  X(GetSemaphoreCounterValue) X(GetSemaphoreCounterValueKHR) X(DestroySemaphore) \
   X(CreateQueryPool) X(DestroyQueryPool) X(CmdResetQueryPool) X(ResetQueryPool) \
   X(ResetQueryPoolEXT) X(CmdWriteTimestamp) X(GetQueryPoolResults) X(GetCalibratedTimestampsEXT)
 // clang-format on

@@ -168,6 +168,13 @@ constexpr auto kUntimed = [](Device& device, auto next, VkCommandBuffer handle, 
   next(handle, args...);
 };
 
+constexpr auto kWaitForEvents = [](Device& device, auto next, VkCommandBuffer handle,
+                                   auto... args) {
+  const CommandBuffer* buffer = device.buffers.find(handle);
+  if (buffer != nullptr && buffer->recording != nullptr) buffer->recording->waits_for_event = true;
+  kUntimed(device, next, handle, args...);
+};
+
 constexpr auto kDispatch = [](const CommandBuffer& buffer, auto...) {
   return Operation{.name = buffer.pipeline != 0 ? buffer.pipeline : unnamed_dispatch.id()};
 };
@@ -232,9 +239,9 @@ std::span<const Intercept> command_intercepts() {
       LMPROF_INTERCEPT(CmdCopyImageToBuffer, kTimed<kImageCopy>),
       LMPROF_INTERCEPT(CmdCopyImageToBuffer2, kTimed<kImageCopy>),
       LMPROF_INTERCEPT(CmdCopyImageToBuffer2KHR, kTimed<kImageCopy>),
-      LMPROF_INTERCEPT(CmdWaitEvents, kUntimed),
-      LMPROF_INTERCEPT(CmdWaitEvents2, kUntimed),
-      LMPROF_INTERCEPT(CmdWaitEvents2KHR, kUntimed),
+      LMPROF_INTERCEPT(CmdWaitEvents, kWaitForEvents),
+      LMPROF_INTERCEPT(CmdWaitEvents2, kWaitForEvents),
+      LMPROF_INTERCEPT(CmdWaitEvents2KHR, kWaitForEvents),
       LMPROF_INTERCEPT(CmdBeginRenderPass, kUntimed),
       LMPROF_INTERCEPT(CmdBeginRenderPass2, kUntimed),
       LMPROF_INTERCEPT(CmdBeginRenderPass2KHR, kUntimed),

@@ -46,6 +46,7 @@ struct Gathered {
     if (!recording->operations.empty()) submission.runs.push_back({recording});
     operations += recording->operations.size() + recording->untimed_operations;
     untimed_operations += recording->untimed_operations;
+    submission.may_wait_for_host |= recording->waits_for_event;
     for (const auto& secondary : recording->secondaries) add(secondary);
   }
 
@@ -56,22 +57,27 @@ struct Gathered {
   }
 
   void add(Device& device, const VkSubmitInfo& batch) {
-    submission.waits_for_semaphore |= batch.waitSemaphoreCount > 0;
     for (VkCommandBuffer buffer : std::span(batch.pCommandBuffers, batch.commandBufferCount))
       add(device, buffer);
     const auto* timeline = find_in_chain<VkTimelineSemaphoreSubmitInfo>(
         batch.pNext, VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO);
-    if (timeline == nullptr || timeline->pSignalSemaphoreValues == nullptr) return;
-    const std::uint32_t count =
-        std::min(batch.signalSemaphoreCount, timeline->signalSemaphoreValueCount);
-    for (std::uint32_t index = 0; index < count; ++index) {
-      submission.signals.push_back(
-          {batch.pSignalSemaphores[index], timeline->pSignalSemaphoreValues[index]});
-    }
+    if (timeline == nullptr) return;
+    const auto list = [](const VkSemaphore* semaphores, const std::uint64_t* values,
+                         std::uint32_t count, std::vector<Signal>& into) {
+      for (std::uint32_t index = 0; values != nullptr && index < count; ++index)
+        into.push_back({semaphores[index], values[index]});
+    };
+    list(batch.pWaitSemaphores, timeline->pWaitSemaphoreValues,
+         std::min(batch.waitSemaphoreCount, timeline->waitSemaphoreValueCount), submission.waits);
+    list(batch.pSignalSemaphores, timeline->pSignalSemaphoreValues,
+         std::min(batch.signalSemaphoreCount, timeline->signalSemaphoreValueCount),
+         submission.signals);
   }
 
   void add(Device& device, const VkSubmitInfo2& batch) {
-    submission.waits_for_semaphore |= batch.waitSemaphoreInfoCount > 0;
+    for (const auto& info : std::span(batch.pWaitSemaphoreInfos, batch.waitSemaphoreInfoCount)) {
+      submission.waits.push_back({info.semaphore, info.value});
+    }
     for (const auto& info : std::span(batch.pCommandBufferInfos, batch.commandBufferInfoCount))
       add(device, info.commandBuffer);
     for (const auto& info :
@@ -86,14 +92,13 @@ constexpr auto kSubmit = [](Device& device, auto next, VkQueue queue, std::uint3
   Gathered gathered{{.fence = fence, .origin = current_origin()}};
   for (const auto& batch : std::span(batches, count)) gathered.add(device, batch);
   Submission& submission = gathered.submission;
-  if (!submission.runs.empty()) {
-    device.submissions.prepare(queue, submission);
-    count_timed_operation();
-  }
+  device.submissions.prepare(queue, submission);
+  if (!submission.runs.empty()) count_timed_operation();
   submission.submitted_ns = abi::monotonic_ns();
   const Ticks begin = now();
   const VkResult result = next(queue, count, batches, fence);
   if (result != VK_SUCCESS) {
+    device.submissions.abandon(submission);
     if (gathered.operations > 0) {
       write_missing(0, 0, reason_with_code("the driver refused them", "Vulkan", result),
                     gathered.operations);
@@ -185,6 +190,12 @@ VkResult on_semaphore_value(Device& device, PFN_vkGetSemaphoreCounterValue next,
   return result;
 }
 
+void on_destroy_semaphore(Device& device, PFN_vkDestroySemaphore next, VkDevice handle,
+                          VkSemaphore semaphore, const VkAllocationCallbacks* allocator) {
+  device.submissions.forget_semaphore(semaphore);
+  next(handle, semaphore, allocator);
+}
+
 template <PFN_vkGetSemaphoreCounterValue Calls::*ValueOf>
 VkResult on_semaphore_wait(Device& device, PFN_vkWaitSemaphores next, VkDevice handle,
                            const VkSemaphoreWaitInfo* info, std::uint64_t timeout) {
@@ -216,6 +227,7 @@ std::span<const Intercept> queue_intercepts() {
       LMPROF_INTERCEPT(WaitForFences, on_fence_wait),
       LMPROF_INTERCEPT(GetSemaphoreCounterValue, on_semaphore_value),
       LMPROF_INTERCEPT(GetSemaphoreCounterValueKHR, on_semaphore_value),
+      LMPROF_INTERCEPT(DestroySemaphore, on_destroy_semaphore),
       LMPROF_INTERCEPT(WaitSemaphores, on_semaphore_wait<&Calls::GetSemaphoreCounterValue>),
       LMPROF_INTERCEPT(WaitSemaphoresKHR, on_semaphore_wait<&Calls::GetSemaphoreCounterValueKHR>),
   };

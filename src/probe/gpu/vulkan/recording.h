@@ -33,6 +33,7 @@ struct Recording {
   std::uint32_t timestamps = 0;
   bool ends_in_timestamp = false;  // nothing but barriers has come since
   std::uint32_t untimed_operations = 0;
+  bool waits_for_event = false;
   std::vector<std::shared_ptr<Recording>> secondaries;
 
   // Under the lock of Submissions. The queries hold the times of the last run only.

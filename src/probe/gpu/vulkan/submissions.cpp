@@ -11,6 +11,7 @@ namespace {
 // While the device stays busy, times are read this often. Otherwise as soon as it is idle.
 constexpr std::uint64_t kReadPeriodNs = 100'000'000;
 constexpr int kMostFailedReads = 3;
+constexpr std::size_t kMostUnread = 4096;
 
 constinit StaticName backend{"Vulkan"};
 constinit StaticName overwritten{"their command buffer ran again before they could be read"};
@@ -54,8 +55,11 @@ bool Submissions::is_idle() const {
 
 void Submissions::give_up(const Submission& submission, Run& run, NameId reason) {
   if (run.recording == nullptr) return;
-  write_missing(submission.launch, submission.origin.phase, reason,
-                static_cast<std::uint32_t>(run.recording->operations.size()));
+  std::map<Id, std::uint32_t> by_phase;
+  for (const TimedOperation& timed : run.recording->operations)
+    ++by_phase[phase_of(timed.operation, *run.recording, submission)];
+  for (const auto& [phase, count] : by_phase)
+    write_missing(submission.launch, phase, reason, count);
   if (run.recording->last_run == run.number) run.recording->last_run_is_unread = false;
   run.recording = nullptr;
 }
@@ -91,10 +95,29 @@ void Submissions::prepare(VkQueue handle, Submission& submission) {
     for (const QueryBlock& block : recording.blocks)
       reset(device_, block.pool, block.first, QueryBlock::kQueries);
   }
+  for (const Signal& wait : submission.waits) {
+    const auto promised = promised_.find(wait.semaphore);
+    submission.may_wait_for_host |=
+        wait.value > (promised != promised_.end() ? promised->second : 0);
+  }
+  being_submitted_that_may_wait_ += submission.may_wait_for_host ? 1 : 0;
+}
+
+void Submissions::abandon(const Submission& submission) {
+  const std::lock_guard lock(lock_);
+  being_submitted_that_may_wait_ -= submission.may_wait_for_host ? 1 : 0;
+}
+
+void Submissions::forget_semaphore(VkSemaphore semaphore) {
+  const std::lock_guard lock(lock_);
+  promised_.erase(semaphore);
 }
 
 void Submissions::add(VkQueue handle, Submission submission) {
   const std::lock_guard lock(lock_);
+  being_submitted_that_may_wait_ -= submission.may_wait_for_host ? 1 : 0;
+  for (const auto& [semaphore, value] : submission.signals)
+    promised_[semaphore] = std::max(promised_[semaphore], value);
   const auto found = queues_.find(handle);
   bool has_runs = false;
   for (Run& run : submission.runs) {
@@ -110,12 +133,12 @@ void Submissions::add(VkQueue handle, Submission submission) {
   // A program that never waits would otherwise pile up those that have nothing left to read.
   const auto is_spent = [](const Run& run) { return run.recording == nullptr; };
   while (
-      queue.done == 0 && !queue.pending.empty() && !queue.pending.front().waits_for_semaphore &&
+      queue.done == 0 && !queue.pending.empty() && !queue.pending.front().may_wait_for_host &&
       std::all_of(queue.pending.front().runs.begin(), queue.pending.front().runs.end(), is_spent)) {
     queue.pending.pop_front();
   }
   // Without work of its own, its fence still tells when the work before it is done.
-  if (has_runs || submission.waits_for_semaphore || queue.done < queue.pending.size()) {
+  if (has_runs || submission.may_wait_for_host || queue.done < queue.pending.size()) {
     queue.pending.push_back(std::move(submission));
   }
 }
@@ -174,12 +197,27 @@ bool Submissions::read(TimedQueue& queue, Submission& submission) {
   return true;
 }
 
-void Submissions::read_done() {
-  // The semaphore may be one that this very thread is about to signal.
+// What the device waits for may be something that this very thread is about to do.
+bool Submissions::reading_may_hang() const {
+  if (!reading_waits_) return false;
   for (const auto& [handle, queue] : queues_) {
-    for (std::size_t place = queue.done; reading_waits_ && place < queue.pending.size(); ++place) {
-      if (queue.pending[place].waits_for_semaphore) return;
+    for (std::size_t place = queue.done; place < queue.pending.size(); ++place) {
+      if (queue.pending[place].may_wait_for_host) return true;
     }
+  }
+  return being_submitted_that_may_wait_ > 0;
+}
+
+void Submissions::read_done() {
+  if (reading_may_hang()) {
+    for (auto& [handle, queue] : queues_) {
+      for (; queue.done > kMostUnread; --queue.done) {
+        Submission& oldest = queue.pending.front();
+        for (Run& run : oldest.runs) give_up(oldest, run, reasons::out_of_memory.id());
+        queue.pending.pop_front();
+      }
+    }
+    return;
   }
   const KeepErrno keep_errno;
   for (auto& [handle, queue] : queues_) {

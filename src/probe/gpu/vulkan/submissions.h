@@ -29,7 +29,8 @@ struct Submission {
   std::vector<Run> runs;
   VkFence fence = VK_NULL_HANDLE;
   std::vector<Signal> signals;  // that come after all of its work
-  bool waits_for_semaphore = false;
+  std::vector<Signal> waits;
+  bool may_wait_for_host = false;
   std::uint64_t launch = 0;
   Origin origin{};
   std::uint64_t submitted_ns = 0;
@@ -48,9 +49,11 @@ class Submissions {
 
   // Before the driver gets it: reads the times that it would overwrite.
   void prepare(VkQueue handle, Submission& submission);
-  // After the driver has taken it.
+  // One of these follows, as the driver takes or refuses it.
   void add(VkQueue handle, Submission submission);
+  void abandon(const Submission& submission);
 
+  void forget_semaphore(VkSemaphore semaphore);
   void on_fence(VkFence fence);
   void on_semaphore(const Signal& reached);
   // All queues, if `handle` is null.
@@ -72,6 +75,7 @@ class Submissions {
   bool mark_done(auto is_done);
   bool is_idle() const;
   void read_if_due();
+  bool reading_may_hang() const;
   void read_done();
   bool read(TimedQueue& queue, Submission& submission);
   bool read(TimedQueue& queue, const Submission& submission, const Run& run);
@@ -84,6 +88,9 @@ class Submissions {
 
   std::mutex lock_;
   std::map<VkQueue, TimedQueue> queues_;
+  // The value that each timeline semaphore reaches without the host's help.
+  std::map<VkSemaphore, std::uint64_t> promised_;
+  int being_submitted_that_may_wait_ = 0;
   std::uint64_t runs_ = 0;
   std::uint64_t read_at_ns_ = 0;
   std::vector<std::uint64_t> ticks_;
