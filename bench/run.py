@@ -8,10 +8,12 @@ from accuracy import agreement, tvm_agreement
 from gpu import launch_cost, vulkan_agreement
 from harness import Setup
 from overhead import decode_overhead, span_cost
+from recorder import recorder_cost
 
 BENCHMARKS = {
     "span": span_cost,
     "decode": decode_overhead,
+    "recorder": recorder_cost,
     "accuracy": agreement,
     "launch": launch_cost,
     "vulkan": vulkan_agreement,

@@ -9,6 +9,12 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(LMPROF_PRIVATE_DIR lib/lmprof)
 set(LMPROF_PRIVATE_OUTPUT ${PROJECT_BINARY_DIR}/${LMPROF_PRIVATE_DIR})
 
+# A device's build is installed under a data folder, where `--on` looks for it.
+set(LMPROF_INSTALL_DIR ${LMPROF_PRIVATE_DIR})
+if(LMPROF_PARTS STREQUAL device)
+  set(LMPROF_INSTALL_DIR lmprof/devices/${LMPROF_PLATFORM})
+endif()
+
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)

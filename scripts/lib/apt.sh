@@ -52,3 +52,16 @@ require_commands() {
   done
   ((${#missing[@]} == 0)) || die "not found on PATH: ${missing[*]}. Install them and run this again"
 }
+
+# The tests start sshd themselves, on loopback. Debian's package would also start it as a service on
+# every interface, unless this file is there.
+ensure_ssh_server() {
+  [[ -x /usr/sbin/sshd ]] && return
+  if can_be_root; then
+    local sudo=()
+    ((EUID == 0)) || sudo=(sudo)
+    say "Creating /etc/ssh/sshd_not_to_be_run, which keeps the SSH service off"
+    "${sudo[@]}" install -D -m 644 /dev/null /etc/ssh/sshd_not_to_be_run
+  fi
+  ensure_packages openssh-server
+}

@@ -4,8 +4,10 @@
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config
   libcli11-dev libfmt-dev libprotozero-dev libzstd-dev nlohmann-json3-dev
-  libvulkan-dev opencl-c-headers
+  libcsv-dev libvulkan-dev opencl-c-headers
 )
+# shellcheck disable=SC2034  # read by the scripts that source this file
+readonly DEVICE_BUILD_PACKAGES=(cmake libvulkan-dev ninja-build opencl-c-headers)
 readonly TEST_BUILD_PACKAGES=(
   ccache glslang-tools libclblast-dev libgmock-dev libgtest-dev ocl-icd-opencl-dev
 )
@@ -42,6 +44,7 @@ configure_with_tests() {
     launcher="env;CCACHE_DIR=$CACHE/ccache;CCACHE_BASEDIR=$ROOT;CCACHE_NOHASHDIR=1;ccache"
   fi
   [[ $1 != release ]] || options=(-DLMPROF_TESTS=ON -DLMPROF_BENCHMARKS=ON)
+  [[ $1 != aarch64 && $1 != musl ]] || options=(-DLMPROF_TESTS=ON)
   if [[ $1 == release && -n ${LMPROF_TEST_GPU_PYTHON:-} ]]; then
     options+=("-DLMPROF_TVM_PACKAGES=$(
       "$LMPROF_TEST_GPU_PYTHON" -c 'import sysconfig; print(sysconfig.get_path("platlib"))'

@@ -188,6 +188,8 @@ struct CounterRecord {
   double value;
   NameId name;
   NameId unit;
+  NameId subject;              // none for the writing thread
+  std::uint32_t counts_ticks;  // which the recorder turns into milliseconds
 };
 
 // A piece of an engine's own profile. Followed by its bytes.

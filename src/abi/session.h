@@ -41,6 +41,8 @@ struct SessionHeader {
   Level hooks;               // which hooks are installed
   std::atomic<Level> level;  // the control word: what they record, from the next phase on
 
+  bool times_allocations;
+
   std::atomic<std::uint32_t> processes;         // that the probe got into
   std::atomic<std::uint32_t> engine_processes;  // of those, where it found an engine to hook
   std::atomic<std::uint64_t> lost_names;

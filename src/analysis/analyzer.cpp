@@ -49,6 +49,8 @@ void Analyzer::add(trace::Event event) {
           if (log_.begin(value)) work_.begin_phase(value.phase);
         } else if constexpr (std::same_as<Event, trace::PhaseEnd>) {
           if (log_.end(value)) work_.end_phase(value.phase);
+        } else if constexpr (std::same_as<Event, trace::Counter>) {
+          sensors_.add(value);
         } else if constexpr (requires { facts_.add(value); }) {
           facts_.add(value);
         }
@@ -56,7 +58,7 @@ void Analyzer::add(trace::Event event) {
       event);
 }
 
-Totals Analyzer::add_up(const KernelTotals::Sums& sums, std::span<const TokenRow> tokens,
+Totals Analyzer::add_up(const KernelTotals::Sums& sums, const Summary& summary,
                         std::optional<int> segment) const {
   const trace::Definitions& defined = reader_->definitions();
   std::vector<const Phase*> phases;
@@ -72,11 +74,32 @@ Totals Analyzer::add_up(const KernelTotals::Sums& sums, std::span<const TokenRow
   totals.ops = list_ops(totals);
   work_.totals().devices.add_up(segment, totals);
   totals.placement = place_layers(totals);
-  add_latencies(tokens, segment, totals);
+  add_latencies(summary.tokens, segment, totals);
+  totals.sensors = sensors_.over_phases(phases);
+  for (PhaseTotal& phase : totals.phases) {
+    if (phase.energy_j && summary.energy && summary.energy->idle_w)
+      phase.idle_energy_j = *summary.energy->idle_w * phase.total_ms / 1000;
+  }
   return totals;
 }
 
-Summary Analyzer::finish() {
+void Analyzer::add_energy(const PowerChoice& choice, Summary& summary) {
+  const PowerCurve power(sensors_, summary.recording, choice);
+  summary.energy = power.describe(summary.recording);
+  summary.why_no_energy = power.why_none();
+  if (!summary.energy) return;
+  for (Phase& phase : log_.phases()) {
+    phase.energy_j = power.joules(phase.time);
+    if (!phase.energy_j)
+      summary.why_no_energy =
+          "power was measured for only part of the run, so some phases have none";
+    if (phase.energy_j && phase.paused_ns > 0)
+      *phase.energy_j *= 1 - phase.paused_ns / phase.time.length();
+  }
+  for (TokenRow& token : summary.tokens) token.energy_j = power.joules(token.time());
+}
+
+Summary Analyzer::finish(const PowerChoice& power) {
   const trace::Definitions& defined = reader_->definitions();
   if (facts_.is_whole()) log_.fail_abandoned_phases();
   work_.finish(facts_.lost_anything()
@@ -102,7 +125,11 @@ Summary Analyzer::finish() {
     summary.missing_times.push_back({reason, count});
   summary.unobserved_outside_phases = longest_first(work.insides.unobserved[Bucket{}]);
   summary.tokens = list_tokens(log_.phases(), filter_, defined);
-  summary.totals = add_up(sums, summary.tokens, std::nullopt);
+  sensors_.describe(summary.tokens);
+  summary.sensors = sensors_.over_recording();
+  summary.memory = memory_of(summary.sensors);
+  add_energy(power, summary);
+  summary.totals = add_up(sums, summary, std::nullopt);
   for (const Phase& phase : log_.phases()) {
     if (phase.is_evaluation() && is_in_range(phase, filter_) &&
         matches_name(phase, filter_, defined)) {
@@ -112,7 +139,7 @@ Summary Analyzer::finish() {
   const int segment_count = summary.recording.segment_count;
   for (int place = 1; place <= segment_count + 1; ++place) {
     const int number = place <= segment_count ? place : 0;
-    Segment segment{.number = number, .totals = add_up(sums, summary.tokens, number)};
+    Segment segment{.number = number, .totals = add_up(sums, summary, number)};
     if (segment.totals.is_empty()) continue;
     if (number > 0) segment.properties = facts_.properties_of(log_.segment_contexts()[number - 1]);
     segment.start_depth = start_depth(summary.batches, number);
@@ -121,10 +148,10 @@ Summary Analyzer::finish() {
   return summary;
 }
 
-Summary summarize(trace::Reader& reader, const Filter& filter) {
+Summary summarize(trace::Reader& reader, const Filter& filter, const PowerChoice& power) {
   Analyzer analyzer(reader, filter);
   while (std::optional<trace::Event> event = reader.next()) analyzer.add(std::move(*event));
-  return analyzer.finish();
+  return analyzer.finish(power);
 }
 
 }  // namespace lmprof::analysis

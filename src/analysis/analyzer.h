@@ -1,7 +1,8 @@
 // Takes a trace's events one at a time, and gives their Summary. Memory follows the number of
-// phases and of distinct kernels.
+// phases, of distinct kernels and of sensors' samples.
 #pragma once
 
+#include "analysis/energy.h"
 #include "analysis/recording_facts.h"
 #include "analysis/work_counter.h"
 
@@ -15,22 +16,25 @@ class Analyzer {
 
   void add(trace::Event event);
   // Counts the phases that are still open as unfinished. Call it once.
-  Summary finish();
+  Summary finish(const PowerChoice& power = {});
 
   const PhaseLog& log() const { return log_; }
 
  private:
-  Totals add_up(const KernelTotals::Sums& sums, std::span<const TokenRow> tokens,
+  Totals add_up(const KernelTotals::Sums& sums, const Summary& summary,
                 std::optional<int> segment) const;
+
+  void add_energy(const PowerChoice& choice, Summary& summary);
 
   const trace::Reader* reader_;
   Filter filter_;
   FactCollector facts_;
   PhaseLog log_;
   WorkCounter work_;
+  SensorTotals sensors_{*reader_};
 };
 
 // Reads on to the end of the file.
-Summary summarize(trace::Reader& reader, const Filter& filter = {});
+Summary summarize(trace::Reader& reader, const Filter& filter = {}, const PowerChoice& power = {});
 
 }  // namespace lmprof::analysis

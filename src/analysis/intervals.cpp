@@ -38,4 +38,15 @@ void RunningUnion::add(Interval interval) {
   recent_.erase(recent_.begin(), middle);
 }
 
+std::vector<Interval> merged(std::vector<Interval> intervals) {
+  std::sort(intervals.begin(), intervals.end(),
+            [](const Interval& left, const Interval& right) { return left.begin < right.begin; });
+  std::vector<Interval> joined;
+  for (const Interval& interval : intervals) {
+    if (joined.empty() || interval.begin > joined.back().end) joined.push_back(interval);
+    joined.back().end = std::max(joined.back().end, interval.end);
+  }
+  return joined;
+}
+
 }  // namespace lmprof::analysis

@@ -19,7 +19,11 @@ struct Interval {
 // The length of the part of `bounds` that the intervals cover.
 double covered_length(std::vector<Interval> intervals, Interval bounds = {-kNever, kNever});
 
-// The same for any number of intervals, which come roughly in order, in bounded memory.
+// In order, and without overlaps.
+std::vector<Interval> merged(std::vector<Interval> intervals);
+
+// The same as covered_length for any number of intervals, which come roughly in order, in bounded
+// memory.
 class RunningUnion {
  public:
   void add(Interval interval);

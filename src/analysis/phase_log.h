@@ -31,6 +31,7 @@ struct Phase {
   std::uint32_t calls = 1;
   std::vector<trace::SequenceTokens> sequences;
   TimeSplit split;
+  std::optional<double> energy_j;
 
   bool is_evaluation() const { return detail != trace::PhaseDetail::kHostOnly; }
   double total_ms() const { return std::max(0.0, time.length() - paused_ns) / kNsPerMs; }
@@ -74,6 +75,7 @@ class PhaseLog {
   void assign_remaining_segments();
 
   const std::deque<Phase>& phases() const { return phases_; }
+  std::deque<Phase>& phases() { return phases_; }
   // By segment number, less one.
   const std::vector<trace::ContextId>& segment_contexts() const { return segment_contexts_; }
 

@@ -28,6 +28,8 @@ std::size_t rank_of(const std::string& name) {
 
 struct Accumulator {
   PhaseTotal total;
+  double energy_j = 0;
+  bool has_all_energy = true;
   NamedTotals steps;
   NamedTotals unobserved;
   std::map<Bucket, double> ms_from;  // the buckets that its time came from
@@ -92,6 +94,8 @@ void add_up_phases(std::span<const Phase* const> phases, const Insides& insides,
       sum.total.tokens += tokens;
       sum.total.total_ms += phase->total_ms() * share;
       sum.total.estimated = sum.total.estimated || shares.size() > 1;
+      sum.energy_j += phase->energy_j.value_or(0) * share;
+      sum.has_all_energy = sum.has_all_energy && phase->energy_j;
       sum.total.split.add(phase->split, share);
       sum.ms_from[bucket] += phase->total_ms() * share;
       if (phase->detail == trace::PhaseDetail::kKernelsLeftOut) {
@@ -109,6 +113,9 @@ void add_up_phases(std::span<const Phase* const> phases, const Insides& insides,
     }
     PhaseTotal& total = totals.phases.emplace_back(std::move(sum.total));
     total.name = name;
+    if (sum.has_all_energy) total.energy_j = sum.energy_j;
+    if (sum.has_all_energy && total.tokens > 0)
+      total.energy_per_token_j = sum.energy_j / static_cast<double>(total.tokens);
     total.steps = longest_first(sum.steps);
     total.unobserved = longest_first(sum.unobserved);
     if (total.tokens > 0 && total.total_ms > 0) {

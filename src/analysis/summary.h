@@ -9,6 +9,8 @@
 #include <variant>
 #include <vector>
 
+#include "analysis/intervals.h"
+
 namespace lmprof::analysis {
 
 // The phase names that analysis gives a meaning to. Any other is added up like these.
@@ -58,7 +60,10 @@ struct PhaseTotal {
   std::uint64_t tokens = 0;
   double total_ms = 0;
   std::optional<double> tokens_per_second;
-  bool estimated = false;  // includes a share of batches that mixed phases
+  std::optional<double> energy_j;  // only if all of the phase was measured
+  std::optional<double> energy_per_token_j;
+  std::optional<double> idle_energy_j;  // the part that the device would have used anyway
+  bool estimated = false;               // includes a share of batches that mixed phases
   TimeSplit split;
   std::vector<NamedTotal> steps;       // longest first
   std::vector<NamedTotal> unobserved;  // by reason
@@ -158,6 +163,34 @@ struct Gpu {
   std::optional<double> clock_error_ms;
 };
 
+// What one counter did in one phase, or in the whole recording.
+struct SensorTotal {
+  std::string subject;
+  std::string quantity;
+  std::string unit;
+  std::optional<std::string> phase;
+  std::optional<double> total;  // of a cumulative one
+  std::optional<double> mean;   // of a level
+                                // Of the level, or of the total.
+  std::optional<double> min;
+  std::optional<double> max;
+};
+
+struct Energy {
+  std::vector<std::string> rails;  // that were added
+  double step_ms = 0;
+  std::optional<double> idle_w;
+  std::optional<double> total_j;  // from the command's start to its end
+};
+
+// Each at its largest.
+struct Memory {
+  std::optional<double> peak_bytes;  // resident, in the largest process
+  std::optional<double> weights_bytes;
+  std::optional<double> kv_cache_bytes;
+  std::optional<double> compute_bytes;
+};
+
 // Of one segment, or of all together.
 struct Totals {
   std::vector<PhaseTotal> phases;    // in the order of a token's life
@@ -166,6 +199,7 @@ struct Totals {
   std::vector<GpuUse> gpu_use;
   std::vector<TransferTotal> transfers;
   std::vector<Placement> placement;
+  std::vector<SensorTotal> sensors;
   std::map<std::string, BatchTotal> by_kernel_phase;  // with mixed batches kept whole
   std::optional<Percentiles> first_token;
   std::optional<Percentiles> token_latency;
@@ -199,6 +233,13 @@ struct TokenRow {
   double latency_ms = 0;
   double evaluation_ms = 0;
   std::optional<double> sampling_ms;
+  // Over its latency. The last three are of the fastest cluster or GPU, and of the hottest zone.
+  std::optional<double> energy_j;
+  std::optional<double> cpu_mhz;
+  std::optional<double> gpu_mhz;
+  std::optional<double> temperature_c;
+
+  Interval time() const { return {(end_ms - latency_ms) * kNsPerMs, end_ms * kNsPerMs}; }
 };
 
 struct BatchRow {
@@ -244,6 +285,10 @@ struct Summary {
   Totals totals;
   std::vector<Segment> segments;
   std::vector<NamedTotal> markers;
+  std::vector<SensorTotal> sensors;  // over the whole recording
+  std::optional<Energy> energy;
+  std::string why_no_energy;  // if it is not simply that nothing measures power
+  Memory memory;
   std::vector<Gpu> gpus;
   std::vector<NamedTotal> builds;
   std::vector<NamedTotal> device_waits;

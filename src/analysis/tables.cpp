@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "analysis/kernel_totals.h"
+#include "analysis/sensor_totals.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -153,11 +154,16 @@ Table by_token(const Summary& summary) {
                                       {"end_ms", "Done at ms", kMilliseconds},
                                       {"latency_ms", "Latency ms", kMilliseconds},
                                       {"evaluation_ms", "Evaluation ms", kMilliseconds},
-                                      {"sampling_ms", "Sampling ms", kMilliseconds}})};
+                                      {"sampling_ms", "Sampling ms", kMilliseconds},
+                                      {"energy_j", "Joules", kNumber},
+                                      {"cpu_mhz", "CPU MHz", kNumber},
+                                      {"gpu_mhz", "GPU MHz", kNumber},
+                                      {"temperature_c", "Celsius", kNumber}})};
   for (const TokenRow& token : summary.tokens) {
     table.rows.push_back(row(token.segment, std::string(token.is_first ? kPrefill : kDecode),
                              token.token, token.sequence, token.depth, token.end_ms,
-                             token.latency_ms, token.evaluation_ms, token.sampling_ms));
+                             token.latency_ms, token.evaluation_ms, token.sampling_ms,
+                             token.energy_j, token.cpu_mhz, token.gpu_mhz, token.temperature_c));
   }
   return table;
 }
@@ -197,14 +203,19 @@ Table by_phase(const Summary& summary) {
                                       {"tokens", "Tokens", kInteger},
                                       {"total_ms", "Total ms", kMilliseconds}})};
   std::vector<TimeSplit> splits;
+  Row energies;
   for (const Segment& segment : summary.segments) {
     for (const PhaseTotal& phase : segment.totals.phases) {
       table.rows.push_back(
           row(segment.number, phase.name, phase.count, phase.tokens, phase.total_ms));
       splits.push_back(phase.split);
+      energies.push_back(cell(phase.energy_j));
     }
   }
   append_split(table, splits);
+  table.columns.push_back({"energy_j", "Joules", kNumber});
+  for (std::size_t index = 0; index < energies.size(); ++index)
+    table.rows[index].push_back(energies[index]);
   return table;
 }
 
@@ -245,12 +256,35 @@ Table by_transfer(const Summary& summary) {
   return table;
 }
 
+Table by_sensor(const Summary& summary) {
+  Table table{with_segment_and_phase({{"quantity", "Quantity"},
+                                      {"subject", "Of"},
+                                      {"unit", "Unit"},
+                                      {"total", "Total", kNumber},
+                                      {"mean", "Mean", kNumber},
+                                      {"min", "Min", kNumber},
+                                      {"max", "Max", kNumber}})};
+  const auto add = [&](std::optional<int> segment, std::vector<SensorTotal> sensors) {
+    std::stable_sort(sensors.begin(), sensors.end(),
+                     [](const SensorTotal& left, const SensorTotal& right) {
+                       return left.quantity < right.quantity;
+                     });
+    for (const auto& [subject, quantity, unit, phase, total, mean, min, max] : sensors) {
+      table.rows.push_back(row(segment, phase, quantity, subject, unit, total, mean, min, max));
+    }
+  };
+  for (const Segment& segment : summary.segments) add(segment.number, segment.totals.sensors);
+  sort_by_phase(table);
+  if (!summary.is_filtered) add(std::nullopt, summary.sensors);
+  return table;
+}
+
 struct Grouping {
   std::string_view name;
   Table (*make)(const Summary&);
 };
 
-constexpr std::array<Grouping, 10> kGroupings = {{{"op", by_op},
+constexpr std::array<Grouping, 11> kGroupings = {{{"op", by_op},
                                                   {"kernel", by_kernel},
                                                   {"layer", by_layer},
                                                   {"backend", by_backend},
@@ -259,7 +293,8 @@ constexpr std::array<Grouping, 10> kGroupings = {{{"op", by_op},
                                                   {"batch", by_batch},
                                                   {"phase", by_phase},
                                                   {"gpu", by_gpu},
-                                                  {"transfer", by_transfer}}};
+                                                  {"transfer", by_transfer},
+                                                  {"sensor", by_sensor}}};
 
 // Those among the properties that a user would sweep.
 std::vector<Column> differing_properties(const Summary& summary) {
@@ -332,6 +367,35 @@ Table segment_table(const Summary& summary) {
     cells.push_back(totals.first_token ? cell(totals.first_token->p50_ms) : Value());
     cells.push_back(totals.token_latency ? cell(totals.token_latency->p50_ms) : Value());
     cells.push_back(totals.token_latency ? cell(totals.token_latency->p99_ms) : Value());
+  }
+  return table;
+}
+
+Table device_table(const std::vector<std::pair<std::string, Summary>>& devices) {
+  Table table{{{"device", "Device"},
+               {"prefill_rate", "Prefill t/s", kRate},
+               {"decode_rate", "Decode t/s", kRate},
+               {"first_token_ms", "First ms", kMilliseconds},
+               {"p99_ms", "p99 ms", kMilliseconds},
+               {"energy_per_token_j", "J/token", kNumber},
+               {"temperature_c", "Celsius", kNumber},
+               {"peak_bytes", "Peak", kBytes}}};
+  for (const auto& [name, summary] : devices) {
+    const Totals& totals = summary.totals;
+    const auto of = [&](const char* phase, std::optional<double> PhaseTotal::*field) {
+      return totals.phase(phase) != nullptr ? totals.phase(phase)->*field : std::nullopt;
+    };
+    const SensorTotal* hottest =
+        highest_of(summary.sensors, trace::quantities::kTemperature, std::nullopt);
+    Row& cells = table.rows.emplace_back(row(name, of(kPrefill, &PhaseTotal::tokens_per_second),
+                                             of(kDecode, &PhaseTotal::tokens_per_second)));
+    cells.push_back(totals.first_token ? cell(totals.first_token->p50_ms) : Value());
+    cells.push_back(totals.token_latency ? cell(totals.token_latency->p99_ms) : Value());
+    cells.push_back(cell(of(kDecode, &PhaseTotal::energy_per_token_j)));
+    cells.push_back(hottest != nullptr ? cell(hottest->max) : Value());
+    cells.push_back(summary.memory.peak_bytes
+                        ? cell(static_cast<std::int64_t>(*summary.memory.peak_bytes))
+                        : Value());
   }
   return table;
 }

@@ -9,7 +9,7 @@
 
 namespace lmprof::analysis {
 
-enum class ColumnKind { kText, kInteger, kMilliseconds, kPercent, kRate, kBytes };
+enum class ColumnKind { kText, kInteger, kMilliseconds, kPercent, kRate, kBytes, kNumber };
 
 struct Column {
   std::string key;  // in JSON and CSV
@@ -28,5 +28,8 @@ Table table_by(std::string_view grouping, const Summary& summary);
 
 // One row a segment, with the settings in which they differ.
 Table segment_table(const Summary& summary);
+
+// One row for each device, by its name.
+Table device_table(const std::vector<std::pair<std::string, Summary>>& devices);
 
 }  // namespace lmprof::analysis

@@ -75,7 +75,8 @@ class Player {
   }
 
   void play(const trace::Counter& counter) {
-    std::string name = (*defined_)[counter.name];
+    const std::string subject = subject_of((*defined_)[counter.track], *defined_);
+    std::string name = (subject.empty() ? "" : subject + ": ") + (*defined_)[counter.name];
     if (counter.unit != trace::StringId{}) name += " (" + (*defined_)[counter.unit] + ")";
     sink_->counter(side_track(counter.track, name, true),
                    whole_ns(reader_->to_ns(counter.track, counter.time)), counter.value);
@@ -107,9 +108,7 @@ class Player {
       const std::string name = "token " + std::to_string(token.token);
       // Back to back: the start is the last end itself, so that rounding can't make them overlap.
       const std::uint64_t id = side_track(segment_tracks_[token.segment], track).id;
-      Slice slice =
-          make_slice(id, "token", name,
-                     {(token.end_ms - token.latency_ms) * kNsPerMs, token.end_ms * kNsPerMs});
+      Slice slice = make_slice(id, "token", name, token.time());
       slice.begin_ns = std::max(slice.begin_ns, std::exchange(token_ends_[id], slice.end_ns));
       slice.end_ns = std::max(slice.begin_ns, slice.end_ns);
       if (token.depth) slice.arguments.emplace_back("depth", std::int64_t{*token.depth});

@@ -1,6 +1,10 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(lmprof export_command.cpp main.cpp output.cpp record_command.cpp report_command.cpp)
-target_link_libraries(lmprof PRIVATE lmprof_export lmprof_report lmprof_targets CLI11::CLI11)
+find_package(nlohmann_json REQUIRED)
+
+add_executable(lmprof
+  doctor_command.cpp export_command.cpp main.cpp output.cpp record_command.cpp report_command.cpp)
+target_link_libraries(lmprof PRIVATE
+  lmprof_export lmprof_import lmprof_report lmprof_targets CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(lmprof PRIVATE LMPROF_VERSION="${PROJECT_VERSION}")
 set_target_properties(lmprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -6,12 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "import/power_log.h"
+#include "targets/request.h"
+
 namespace lmprof::cli {
 
 struct RecordOptions {
   std::optional<std::string> output;
-  std::string level = "kernel";
-  std::vector<std::string> command;
+  std::vector<std::string> devices;
+  targets::RecordRequest request;
 };
 int run_record(const RecordOptions& options, const std::string& own_name);
 
@@ -24,6 +27,9 @@ struct ReportOptions {
   std::optional<int> segment;
   std::optional<std::string> tokens;
   std::optional<std::string> time;
+  std::optional<std::string> rail;
+  std::optional<std::string> power_log;
+  import::PowerOptions power;
 };
 int run_report(const ReportOptions& options);
 
@@ -33,5 +39,12 @@ struct ExportOptions {
   std::string output;
 };
 int run_export(const ExportOptions& options);
+
+struct DoctorOptions {
+  std::optional<std::string> target;
+  std::string format = "text";
+  std::vector<std::string> command;
+};
+int run_doctor(const DoctorOptions& options, const std::string& own_name);
 
 }  // namespace lmprof::cli

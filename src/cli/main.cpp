@@ -15,12 +15,88 @@ constexpr int kBadUsage = 2;
 // `record` passes on the command's exit code, so its own must be one that commands don't use.
 constexpr int kRecordFailure = 125;
 
+CLI::Validator in_seconds() {
+  const CLI::AsNumberWithUnit units(
+      std::map<std::string, double>{{"ms", 0.001}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
+  return (units & CLI::Range(0.0, 1e7)).description("");
+}
+
+void declare_power(CLI::App& command, ReportOptions& options) {
+  CLI::Option* log =
+      command.add_option("--power", options.power_log, "A meter's log: CSV, tegrastats or spl.txt")
+          ->type_name("LOG");
+  import::PowerOptions& power = options.power;
+  command.add_option("--power-column", power.column, "Its column or rail, by name or number")
+      ->type_name("NAME")
+      ->needs(log);
+  command.add_option("--power-unit", power.unit, "Where the log doesn't say")
+      ->check(CLI::IsMember({"W", "mW", "uW", "kW"}, CLI::ignore_case))
+      ->needs(log);
+  command.add_option("--power-offset", power.offset_s, "Added to the log's times")
+      ->type_name("SECONDS")
+      ->needs(log);
+  command.add_option("--power-start", power.start, "When a log that counts from zero began")
+      ->type_name("TIME")
+      ->needs(log);
+  command
+      .add_option_function<std::string>(
+          "--power-decimal", [&power](const std::string& mark) { power.decimal = mark[0]; },
+          "Where its numbers leave doubt")
+      ->check(CLI::IsMember({".", ","}))
+      ->needs(log);
+  command.add_option("--rail", options.rail, "Take energy from this one of the device's rails")
+      ->type_name("NAME")
+      ->excludes(log);
+}
+
+CLI::App* declare(CLI::App& app, DoctorOptions& options) {
+  CLI::App* command =
+      app.add_subcommand("doctor", "List what can be measured, and how to get the rest");
+  command->add_option("--on", options.target, "ssh://[user@]host[:port] or adb://[serial]")
+      ->type_name("TARGET");
+  command->add_option("--format", options.format, "[text]")->check(CLI::IsMember({"text", "json"}));
+  command->prefix_command();
+  command->footer(
+      "With a command after --, it also says which engine that has. The command is not run.");
+  return command;
+}
+
+// Without --, the command starts at the first word that is not an option.
+std::vector<std::string> command_of(const CLI::App& parsed,
+                                    const std::vector<std::string>& from_dashes) {
+  std::vector<std::string> command = parsed.remaining();
+  const bool has_own_dashes = command.empty() && !from_dashes.empty();
+  if (!command.empty() && command.front().starts_with('-'))
+    throw CLI::ExtrasError({command.front()});
+  command.insert(command.end(), from_dashes.begin() + (has_own_dashes ? 1 : 0), from_dashes.end());
+  return command;
+}
+
 CLI::App* declare(CLI::App& app, RecordOptions& options) {
   CLI::App* command = app.add_subcommand("record", "Run a command and record where its time goes");
   command->add_option("-o,--output", options.output, "The trace [PROGRAM-DATE-TIME.lmtrace]")
       ->type_name("FILE");
-  command->add_option("--level", options.level, "phase leaves out the per-op hooks [kernel]")
+  command
+      ->add_option("--level", options.request.level, "phase leaves out the per-op hooks [kernel]")
       ->check(CLI::IsMember({"phase", "kernel"}));
+  targets::RecordRequest& request = options.request;
+  command->add_flag("--allocations", request.allocations, "Also time the allocator");
+  command
+      ->add_option("--duration", request.duration_s,
+                   "Stop the command after so long, as Ctrl-C does")
+      ->type_name("TIME")
+      ->transform(in_seconds());
+  command->add_option("--idle", request.idle_s, "Measure idle power for so long first [1s]")
+      ->type_name("TIME")
+      ->transform(in_seconds());
+  CLI::Option* on = command
+                        ->add_option("--on", options.devices,
+                                     "ssh://[user@]host[:port] or adb://[serial]; may be repeated")
+                        ->type_name("TARGET")
+                        ->allow_extra_args(false);
+  command->add_option("--app", request.app, "A debuggable Android app, in place of a command")
+      ->type_name("PACKAGE|APK")
+      ->needs(on);
   command->prefix_command();
   command->footer(
       "The command to record goes last, after --:\n"
@@ -44,6 +120,7 @@ CLI::App* declare(CLI::App& app, ReportOptions& options) {
       ->type_name("FROM:TO");
   command->add_option("--time", options.time, "Only phases that begin in these seconds")
       ->type_name("FROM:TO");
+  declare_power(*command, options);
   command->footer("Example:\n  lmprof report --by layer --phase decode");
   return command;
 }
@@ -68,29 +145,30 @@ int run(std::vector<std::string> words) {
   RecordOptions record;
   ReportOptions report;
   ExportOptions to_export;
+  DoctorOptions doctor;
   const CLI::App* record_command = declare(app, record);
   const CLI::App* report_command = declare(app, report);
   const CLI::App* export_command = declare(app, to_export);
+
+  const CLI::App* doctor_command = declare(app, doctor);
 
   const std::string own_name = words.front();
   const bool is_record = words.size() > 1 && words[1] == "record";
   const int failure = is_record ? kRecordFailure : kBadUsage;
   // The recorded command's words never meet the parser, which would take some for its own.
-  const auto dashes = is_record ? std::find(words.begin(), words.end(), "--") : words.end();
+  const bool takes_command = is_record || (words.size() > 1 && words[1] == "doctor");
+  const auto dashes = takes_command ? std::find(words.begin(), words.end(), "--") : words.end();
   const std::vector<std::string> after_dashes(dashes, words.end());
   words.erase(dashes, words.end());
   try {
     app.parse(std::vector<std::string>(words.rbegin(), words.rend() - 1));
     if (record_command->parsed()) {
-      // Without --, the command starts at the first word that is not an option.
-      record.command = record_command->remaining();
-      const bool has_own_dashes = record.command.empty() && !after_dashes.empty();
-      if (!record.command.empty() && record.command.front().starts_with('-')) {
-        throw CLI::ExtrasError({record.command.front()});
-      }
-      record.command.insert(record.command.end(), after_dashes.begin() + (has_own_dashes ? 1 : 0),
-                            after_dashes.end());
+      record.request.command = command_of(*record_command, after_dashes);
       return run_record(record, own_name);
+    }
+    if (doctor_command->parsed()) {
+      doctor.command = command_of(*doctor_command, after_dashes);
+      return run_doctor(doctor, own_name);
     }
     if (report_command->parsed()) return run_report(report);
     if (export_command->parsed()) return run_export(to_export);

@@ -81,14 +81,4 @@ void print_caveats(const analysis::Summary& summary) {
   for (const std::string& line : report::caveats(summary)) std::cerr << "lmprof: " << line << '\n';
 }
 
-std::string shell_word(const std::string& word) {
-  constexpr char kPlain[] =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,:@";
-  if (word.find_first_not_of(kPlain) == std::string::npos) return word;
-  std::string quoted = "'";
-  for (const char character : word)
-    quoted += character == '\'' ? "'\\''" : std::string(1, character);
-  return quoted + "'";
-}
-
 }  // namespace lmprof::cli

@@ -21,7 +21,4 @@ void write_output(const std::filesystem::path& path,
 // For formats that have no place for them.
 void print_caveats(const analysis::Summary& summary);
 
-// As a shell needs it typed.
-std::string shell_word(const std::string& word);
-
 }  // namespace lmprof::cli

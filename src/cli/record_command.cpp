@@ -9,7 +9,11 @@
 #include "analysis/analyzer.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "report/text_table.h"
+#include "report/wording.h"
 #include "targets/local.h"
+#include "targets/remote.h"
+#include "targets/target.h"
 
 namespace lmprof::cli {
 namespace {
@@ -36,7 +40,7 @@ void print_summary(const fs::path& path) {
   report::write_text(std::cerr, summary, style_for(STDERR_FILENO));
   if (summary.is_empty()) return;
 
-  const std::string trace = shell_word(path.string());
+  const std::string trace = targets::shell_word(path.string());
   const auto& kernels = summary.totals.kernels;
   const bool has_layers = std::any_of(kernels.begin(), kernels.end(),
                                       [](const auto& kernel) { return kernel.layer.has_value(); });
@@ -48,28 +52,62 @@ void print_summary(const fs::path& path) {
             << " --to perfetto -o run.pftrace\n";
 }
 
+void print_devices(const std::vector<targets::RemoteRun>& runs) {
+  std::vector<std::pair<std::string, analysis::Summary>> devices;
+  for (const targets::RemoteRun& run : runs) {
+    analysis::Summary& summary = devices.emplace_back(run.label, analysis::Summary()).second;
+    if (!run.outcome.started) continue;
+    trace::Reader reader(run.trace);
+    summary = analysis::summarize(reader);
+  }
+  std::cerr << '\n';
+  for (const std::string& line :
+       report::line_up(report::without_idle_columns(analysis::device_table(devices))))
+    std::cerr << line << '\n';
+  std::cerr << '\n';
+  for (const auto& [label, summary] : devices) {
+    for (const std::string& line : report::caveats(summary))
+      std::cerr << report::wrap(label + ": " + line, 80) << '\n';
+  }
+  for (const targets::RemoteRun& run : runs) {
+    if (run.outcome.exit_code != 0)
+      std::cerr << run.label << ": exit code " << run.outcome.exit_code << '\n';
+    if (run.outcome.started)
+      std::cerr << "Next: lmprof report " << targets::shell_word(run.trace) << '\n';
+  }
+}
+
 }  // namespace
 
 int run_record(const RecordOptions& options, const std::string& own_name) {
-  if (options.command.empty()) {
-    throw std::runtime_error(
-        "no command to record. Give it after --, as in `lmprof record -- llama-completion ...`.");
+  targets::RecordRequest request = options.request;
+  if (request.command.empty() != request.app.has_value()) {
+    throw std::runtime_error(request.app
+                                 ? "--app takes the place of a command. Leave one of them out."
+                                 : "no command to record. Give it after --, as in `lmprof record "
+                                   "-- llama-completion ...`.");
   }
-  const fs::path path =
-      options.output ? fs::path(*options.output) : default_trace_path(options.command.front());
-  const targets::RecordOutcome outcome =
-      targets::record_locally({options.command, path, options.level}, own_name);
-  if (!outcome.started) return outcome.exit_code;
+  request.output = options.output
+                       ? fs::path(*options.output)
+                       : default_trace_path(request.app ? *request.app : request.command.front());
+  const std::vector<targets::RemoteRun> runs =
+      options.devices.empty()
+          ? std::vector<targets::RemoteRun>{{.trace = request.output,
+                                             .outcome = targets::record_locally(request, own_name)}}
+          : targets::record_remotely(options.devices, request, own_name);
 
   // Whatever becomes of the summary, the exit code is the command's.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    print_summary(path);
+    if (runs.size() > 1) print_devices(runs);
+    if (runs.size() == 1 && runs[0].outcome.started) print_summary(runs[0].trace);
   } catch (const std::exception& error) {
     std::cerr << "lmprof: " << error.what() << '\n';
   }
-  return outcome.exit_code;
+  const auto failed = std::find_if(runs.begin(), runs.end(),
+                                   [](const auto& run) { return run.outcome.exit_code != 0; });
+  return failed != runs.end() ? failed->outcome.exit_code : 0;
 }
 
 }  // namespace lmprof::cli

@@ -61,6 +61,32 @@ void check_filter(const analysis::Filter& filter, const analysis::Summary& summa
   }
 }
 
+analysis::MeterLog read_meter(const ReportOptions& options,
+                              const analysis::RecordingFacts& recording) {
+  if (!recording.start_unix_ns)
+    throw std::runtime_error(
+        "--power: the trace has lost its start, and with it the time of day. Record it again.");
+  // Of a trace that was cut, the end is unknown.
+  import::Run run{*recording.start_unix_ns, recording.duration_ms.value_or(3600e3) / 1000};
+  if (const auto zone = recording.properties.find("recording.utc_offset_s");
+      zone != recording.properties.end()) {
+    if (const auto* seconds = std::get_if<std::int64_t>(&zone->second)) run.utc_offset_s = *seconds;
+  }
+  const fs::path path = options.power_log.value_or("");
+  import::PowerLog log = import::read_power_log(path, options.power, run);
+  for (auto& [time, watts] : log.watts) time *= 1e9;
+  return {log.column + " in " + path.filename().string(), std::move(log.watts)};
+}
+
+analysis::PowerChoice power_choice_of(const ReportOptions& options) {
+  analysis::PowerChoice choice{options.rail};
+  if (options.power_log)
+    choice.read_meter = [&](const analysis::RecordingFacts& recording) {
+      return read_meter(options, recording);
+    };
+  return choice;
+}
+
 std::string format_of(const ReportOptions& options) {
   if (options.format) return *options.format;
   for (const std::string& name : report::format_names()) {
@@ -76,7 +102,7 @@ int run_report(const ReportOptions& options) {
   const fs::path path = options.trace ? fs::path(*options.trace) : newest_trace();
   trace::Reader reader(path);
   if (!options.trace) std::cerr << "Reading " << report::printable(path.string()) << '\n';
-  const analysis::Summary summary = analysis::summarize(reader, filter);
+  const analysis::Summary summary = analysis::summarize(reader, filter, power_choice_of(options));
   check_filter(filter, summary);
 
   const std::string output = options.output.value_or("-");

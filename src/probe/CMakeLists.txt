@@ -1,9 +1,8 @@
-find_path(OPENCL_HEADERS CL/cl.h REQUIRED)
-
 # The core, apart from the entry point, so that tests and benchmarks can link it.
 lmprof_library(probe_core
   runtime/names.cpp runtime/phases.cpp runtime/session.cpp runtime/thread_ring.cpp
   hooks/dlsym.cpp hooks/module.cpp hooks/patcher.cpp
+  allocator/hooks.cpp engines/ggml/buffers.cpp
   engines/ggml/blas_nodes.cpp engines/ggml/cpu_nodes.cpp engines/ggml/description.cpp
   engines/ggml/device_nodes.cpp engines/ggml/lanes.cpp engines/ggml/library.cpp
   engines/ggml/node_names.cpp engines/ggml/splits.cpp
@@ -16,7 +15,8 @@ lmprof_library(probe_core
   gpu/device_work.cpp gpu/cuda/cupti_hooks.cpp
   gpu/opencl/command_hooks.cpp gpu/opencl/driver.cpp gpu/opencl/queue_hooks.cpp
   gpu/opencl/timed_queue.cpp)
-target_include_directories(lmprof_probe_core SYSTEM PRIVATE ${OPENCL_HEADERS})
+lmprof_portable_headers(lmprof_probe_core CL/cl.h)
+lmprof_for_musl(lmprof_probe_core)
 target_link_libraries(lmprof_probe_core PUBLIC lmprof_abi ${CMAKE_DL_LIBS})
 
 # An engine may bring its own libstdc++, so the probe uses none. Unwind tables stay, because an
@@ -25,9 +25,7 @@ set(probe_flags -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous
                 -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt)
 # Saves a call in every hook. Under glibc the probe is always preloaded, so its TLS is static anyway.
 # Elsewhere it may be loaded late, and Bionic and musl then refuse this model.
-include(CheckSymbolExists)
-check_symbol_exists(__GLIBC__ features.h LMPROF_HAS_GLIBC)
-if(LMPROF_HAS_GLIBC)
+if(LMPROF_LIBC STREQUAL glibc)
   list(APPEND probe_flags -ftls-model=initial-exec)
 endif()
 target_compile_options(lmprof_probe_core PRIVATE ${probe_flags})
@@ -35,7 +33,7 @@ target_compile_options(lmprof_probe_core PRIVATE ${probe_flags})
 # Hooks are made of small functions from many files.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT has_lto LANGUAGES CXX)
-if(has_lto AND NOT LMPROF_SANITIZE)
+if(has_lto AND NOT LMPROF_SANITIZE AND LMPROF_LIBC STREQUAL glibc)
   target_compile_options(lmprof_probe_core PRIVATE -flto)
   target_link_options(lmprof_probe_core INTERFACE -flto=auto)
   set_source_files_properties(hooks/dlsym.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
@@ -44,6 +42,7 @@ endif()
 add_library(lmprof-probe MODULE entry.cpp)
 target_compile_options(lmprof-probe PRIVATE ${probe_flags})
 target_link_libraries(lmprof-probe PRIVATE lmprof_probe_core)
+lmprof_for_musl(lmprof-probe)
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 set_target_properties(lmprof-probe PROPERTIES
   LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${LMPROF_PRIVATE_OUTPUT})

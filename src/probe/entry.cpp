@@ -1,7 +1,13 @@
 // Where the probe starts, in every process under the recorded command.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 
+#include "abi/protocol.h"
+#include "probe/allocator/hooks.h"
 #include "probe/engines/ggml/hooks.h"
 #include "probe/engines/llama/hooks.h"
 #include "probe/engines/tvm/hooks.h"
@@ -21,13 +27,20 @@ constexpr std::array kHookTables = {
     &ggml::kSplitHooks,      &ggml::kCpuNodeHooks,      &ggml::kBlasNodeHooks,
     &ggml::kDeviceNodeHooks, &tvm::kFunctionHooks,      &tvm::kCopyHooks,
     &gpu::kOpenClQueueHooks, &gpu::kOpenClCommandHooks, &gpu::kCuptiHooks,
+    &ggml::kBufferHooks,     &allocator::kHooks,
 };
+
+void attach(const char* locator) {
+  if (is_attached() || !attach_session(locator)) return;
+  if (session().times_allocations) allocator::start();
+  install_hooks(kHookTables);
+}
 
 [[gnu::constructor]] void start() {
   static constinit std::atomic_flag started;
   if (started.test_and_set()) return;
   const KeepErrno keep_errno;
-  if (attach_session(std::getenv(abi::kSessionVariable))) install_hooks(kHookTables);
+  attach(std::getenv(abi::kSessionVariable));
 }
 
 [[gnu::destructor]] void stop() { end_phases_of_thread(); }
@@ -48,6 +61,22 @@ extern "C" [[gnu::visibility("default")]] const CollectorApi* lmprof_collector_a
   if (!is_attached() || version != abi::kSessionVersion) return nullptr;
   api.session = &session();
   return &api;
+}
+
+// Android calls this in a debuggable app that has the probe among its startup agents.
+// NOLINTNEXTLINE(readability-identifier-naming): JVMTI's name
+extern "C" [[gnu::visibility("default")]] int Agent_OnAttach(void*, const char* app_folder, void*) {
+  const KeepErrno keep_errno;
+  std::array<char, 512> text{};
+  std::snprintf(text.data(), text.size(), "%s/%s/%s", app_folder != nullptr ? app_folder : ".",
+                abi::kAppFolder, abi::kLocatorFile);
+  const int file = open(text.data(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return 0;
+  text = {};
+  const bool has_locator = read(file, text.data(), text.size() - 1) > 0;
+  close(file);
+  if (has_locator) attach(text.data());
+  return 0;
 }
 
 }  // namespace lmprof::probe

@@ -1,6 +1,7 @@
 #include "record/child.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -51,6 +52,18 @@ Child::Child(const std::vector<std::string>& command, const Injection& injection
     waitpid(pid_, nullptr, 0);
     throw_exec_failure(command.front(), error);
   }
+}
+
+bool Child::has_ended() const {
+  siginfo_t info{};
+  return waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
+Child::End Child::reap() const {
+  int status = 0;
+  rusage usage{};
+  wait4(pid_, &status, 0, &usage);
+  return {status, static_cast<double>(usage.ru_maxrss) * 1024};
 }
 
 }  // namespace lmprof::record

@@ -25,6 +25,15 @@ class Child {
 
   pid_t pid() const { return pid_; }
 
+  // Leaves it unreaped.
+  bool has_ended() const;
+
+  struct End {
+    int status;
+    double peak_bytes;  // of the largest among it and the processes that it waited for
+  };
+  End reap() const;
+
  private:
   pid_t pid_ = -1;
 };

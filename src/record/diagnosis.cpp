@@ -1,48 +1,8 @@
 #include "record/diagnosis.h"
 
-#include <elf.h>
-#include <unistd.h>
-
-#include <cstdlib>
-#include <cstring>
-#include <filesystem>
-#include <fstream>
-#include <sstream>
+#include "record/elf_file.h"
 
 namespace lmprof::record {
-namespace {
-
-std::filesystem::path find_program(const std::string& program) {
-  const char* search_path = std::getenv("PATH");
-  if (program.find('/') != std::string::npos || search_path == nullptr) return program;
-  std::istringstream folders(search_path);
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    std::filesystem::path candidate = std::filesystem::path(folder) / program;
-    if (access(candidate.c_str(), X_OK) == 0) return candidate;
-  }
-  return program;
-}
-
-// A program that names no loader loads no libraries, the probe among them.
-bool is_static(const std::filesystem::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  Elf64_Ehdr header{};
-  if (!file.read(reinterpret_cast<char*>(&header), sizeof(header)) ||
-      std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64) {
-    return false;
-  }
-  file.seekg(static_cast<std::streamoff>(header.e_phoff));
-  for (int index = 0; index < header.e_phnum; ++index) {
-    Elf64_Phdr segment{};
-    if (!file.read(reinterpret_cast<char*>(&segment), sizeof(segment)) ||
-        segment.p_type == PT_INTERP) {
-      return false;
-    }
-  }
-  return true;
-}
-
-}  // namespace
 
 std::string explain_empty_recording(const std::string& program, const abi::SessionHeader& session) {
   const std::string name = std::filesystem::path(program).filename();
@@ -64,13 +24,20 @@ std::string explain_empty_recording(const std::string& program, const abi::Sessi
            " If a launcher clears the environment or leaves the engine in the background, put "
            "lmprof after it.";
   }
-  if (is_static(find_program(program))) {
+  if (const auto file = ElfFile::read(find_program(program)); file && file->interpreter.empty()) {
     return name + " is statically linked, so lmprof's probe could not be loaded into it. Use " +
            rebuild;
   }
   return "lmprof's probe was not loaded into " + name +
          ". That happens with setuid programs and with those built for another architecture or C "
          "library. Record the engine's own program directly.";
+}
+
+std::string explain_empty_app(const abi::SessionHeader& session) {
+  if (session.processes == 0)
+    return "The app did not load lmprof's probe. That takes Android 11 or later, and a 64-bit app.";
+  return "The app ran no engine that lmprof can see. Make it generate while the recording runs, "
+         "and build it with the engine's shared libraries.";
 }
 
 }  // namespace lmprof::record

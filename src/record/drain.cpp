@@ -31,6 +31,7 @@ void Drain::add_new_rings() {
   for (std::size_t index = 0; index < abi::kRingCount; ++index) {
     if (context_.session.header().rings[index].pid.load() > 0 && !rings_.contains(index)) {
       rings_.emplace(index, Ring{{context_, index}});
+      new_processes_.push_back(context_.session.header().rings[index].pid);
     }
   }
 }

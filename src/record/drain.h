@@ -4,6 +4,7 @@
 #include <chrono>
 #include <map>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "record/ring_decoder.h"
@@ -20,6 +21,8 @@ class Drain {
   // The last round. Gives the ids of the processes that are still alive and have been writing.
   std::vector<int> finish();
 
+  // Those that have claimed a ring since the last call.
+  std::vector<int> take_new_processes() { return std::exchange(new_processes_, {}); }
   bool saw_events() const { return saw_events_; }
 
  private:
@@ -41,6 +44,7 @@ class Drain {
   std::map<std::size_t, Ring> rings_;
   std::chrono::milliseconds period_;
   std::chrono::steady_clock::time_point last_flush_;
+  std::vector<int> new_processes_;
   bool saw_events_ = false;
   std::uint64_t lost_names_ = 0;
   std::uint64_t lost_without_ring_ = 0;

@@ -2,37 +2,60 @@
 // private to lmprof.
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cstdio>
+#include <map>
 
+#include "abi/protocol.h"
+#include "record/checkup.h"
 #include "record/failure.h"
 #include "record/recorder.h"
 
 namespace lmprof::record {
 namespace {
 
+// "%41" stands for "A". Words come like this through a device's shells, which then have nothing to
+// take for their own. Each starts with a character that only keeps it from being empty.
+std::string unescaped(const std::string& word) {
+  std::string text;
+  for (std::size_t place = 1; place < word.size(); ++place) {
+    const bool is_escape = word[place] == '%';
+    text += is_escape ? static_cast<char>(std::stoi(word.substr(place + 1, 2), nullptr, 16))
+                      : word[place];
+    if (is_escape) place += 2;
+  }
+  return text;
+}
+
 int run(const std::vector<std::string>& arguments) {
-  RecordingPlan plan;
-  plan.libraries = std::filesystem::absolute(arguments[0]).parent_path();
-  FileDescriptor front;
+  std::map<std::string, std::string> flags;
   std::size_t next = 1;
-  for (; next + 1 < arguments.size() && arguments[next] != "--"; next += 2) {
-    const std::string& flag = arguments[next];
-    const std::string& value = arguments[next + 1];
-    if (flag == "--output") {
-      plan.output = value;
-    } else if (flag == "--level") {
-      plan.level = value == "phase" ? abi::Level::kPhase : abi::Level::kKernel;
-    } else if (flag == "--front") {
-      front = FileDescriptor(std::stoi(value));
-      fcntl(front.get(), F_SETFD, FD_CLOEXEC);
-    } else {
-      break;
-    }
+  for (; next + 1 < arguments.size() && arguments[next] != "--"; next += 2)
+    flags[arguments[next]] = arguments[next + 1];
+  if (next >= arguments.size() || arguments[next] != "--" ||
+      flags["--protocol"] != abi::kRecorderProtocol) {
+    throw Failure(
+        "this recorder is run only by an lmprof of its own version. On a device, build it again "
+        "with `scripts/build --for`.");
   }
-  if (next + 1 >= arguments.size() || arguments[next] != "--") {
-    throw Failure("the recorder is not meant to be run by hand. Use `lmprof record -- COMMAND`.");
-  }
-  plan.command.assign(arguments.begin() + static_cast<std::ptrdiff_t>(next) + 1, arguments.end());
+  RecordingPlan plan{
+      .command = {arguments.begin() + static_cast<std::ptrdiff_t>(next) + 1, arguments.end()},
+      .output = flags["--output"],
+      .libraries = std::filesystem::absolute(arguments[0]).parent_path(),
+      .level = flags["--level"] == "phase" ? abi::Level::kPhase : abi::Level::kKernel,
+      .allocations = flags.contains("--allocations"),
+      .pid_file = flags["--pid-file"],
+      .app_folder = flags["--app-folder"]};
+  if (flags.contains("--escaped"))
+    std::transform(plan.command.begin(), plan.command.end(), plan.command.begin(), unescaped);
+  if (flags.contains("--check")) return print_checkup(plan.libraries, plan.command);
+  if (plan.command.empty()) throw Failure("no command to record.");
+  if (flags.contains("--idle-ms"))
+    plan.idle = std::chrono::milliseconds(std::stoll(flags["--idle-ms"]));
+  if (flags.contains("--duration-ms"))
+    plan.duration = std::chrono::milliseconds(std::stoll(flags["--duration-ms"]));
+  FileDescriptor front(flags.contains("--front") ? std::stoi(flags["--front"]) : -1);
+  fcntl(front.get(), F_SETFD, FD_CLOEXEC);
   return record(plan, std::move(front));
 }
 

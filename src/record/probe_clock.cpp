@@ -42,12 +42,18 @@ double measure_stamp_cost(abi::ClockSource source) {
 }  // namespace
 
 ProbeClock::ProbeClock() : source_(choose_source()), origin_ns_(abi::monotonic_ns()) {
-  const trace::ClockSnapshot before = snapshot();
+  const trace::ClockSnapshot before = first_ = snapshot();
   stamp_cost_ns_ = measure_stamp_cost(source_);
   const trace::ClockSnapshot after = snapshot();
   const auto elapsed_ns = static_cast<std::uint64_t>(after.host_ns - before.host_ns);
   ticks_per_ms_ = std::max<abi::Ticks>(
       1, (after.ticks - before.ticks) * 1'000'000 / std::max<std::uint64_t>(elapsed_ns, 1));
+}
+
+double ProbeClock::measure_ticks_per_ms() const {
+  const trace::ClockSnapshot last = snapshot();
+  return static_cast<double>(last.ticks - first_.ticks) * 1e6 /
+         static_cast<double>(last.host_ns - first_.host_ns);
 }
 
 trace::ClockSnapshot ProbeClock::snapshot() const {

@@ -22,11 +22,14 @@ class ProbeClock {
 
   // From a calibration of some 100 µs: for thresholds and estimates.
   abi::Ticks ticks_per_ms() const { return ticks_per_ms_; }
+  // Over all the time since this was made.
+  double measure_ticks_per_ms() const;
   double stamp_cost_ns() const { return stamp_cost_ns_; }
 
  private:
   abi::ClockSource source_;
   std::uint64_t origin_ns_;
+  trace::ClockSnapshot first_;
   abi::Ticks ticks_per_ms_ = 1;
   double stamp_cost_ns_ = 0;
 };

@@ -5,7 +5,10 @@
 #include <chrono>
 #include <cstdio>
 #include <cstring>
+#include <ctime>
+#include <fstream>
 
+#include "abi/protocol.h"
 #include "record/child.h"
 #include "record/command_mask.h"
 #include "record/diagnosis.h"
@@ -13,6 +16,7 @@
 #include "record/failure.h"
 #include "record/machine.h"
 #include "record/output_file.h"
+#include "record/sensor_log.h"
 #include "record/signal_relay.h"
 
 namespace lmprof::record {
@@ -36,6 +40,10 @@ trace::Writer start_trace(const OutputFile& file, const RecordingPlan& plan,
     property("recording.level", plan.level == abi::Level::kKernel ? "kernel" : "phase");
     property("recording.clock",
              clock.source() == abi::ClockSource::kCycleCounter ? "cycle counter" : "monotonic");
+    // A meter's log is usually in local time.
+    const std::time_t seconds = std::time(nullptr);
+    writer.write(trace::Property{.key = writer.intern("recording.utc_offset_s"),
+                                 .number = std::localtime(&seconds)->tm_gmtoff});
     write_machine_properties(writer);
     writer.flush();
     return writer;
@@ -45,47 +53,129 @@ trace::Writer start_trace(const OutputFile& file, const RecordingPlan& plan,
   }
 }
 
+void write_file(const std::filesystem::path& path, const std::string& text) {
+  // Whole or not at all, since another process waits for it.
+  const std::filesystem::path partial = path.string() + ".part";
+  std::ofstream(partial) << text;
+  std::filesystem::rename(partial, path);
+}
+
+class Recording {
+ public:
+  Recording(const RecordingPlan& plan, FileDescriptor front)
+      : plan_(&plan),
+        relay_(std::move(front)),
+        file_(plan.output),
+        session_(plan.level, clock_, plan.app_folder) {
+    session_.header().times_allocations = plan.allocations;
+    if (!plan.pid_file.empty()) write_file(plan.pid_file, std::to_string(getpid()));
+    // The power from before the command is the idle baseline.
+    const auto idle_until =
+        Clock::now() + (sensors_.measures_power() ? plan.idle : std::chrono::milliseconds());
+    while (Clock::now() < idle_until && !relay_.was_asked_to_stop()) wait();
+    if (relay_.was_asked_to_stop())
+      throw Failure("stopped before the command had started.", 128 + SIGINT);
+  }
+
+  int run_command() {
+    const Injection injection(plan_->libraries, session_.locator(), plan_->level);
+    sensors_.count_for_next_program();
+    const std::uint64_t start_ns = elapsed_ns();
+    const Child child(plan_->command, injection, relay_.inherited());
+    begin(start_ns);
+    relay_.announce(child.pid());
+    sensors_.watch(child.pid());
+    for (; !child.has_ended(); wait()) {
+      if (is_over_time()) kill(child.pid(), SIGINT);
+    }
+    const std::uint64_t end_ns = elapsed_ns();
+    // Until it is reaped, its last counts can still be read.
+    sensors_.finish();
+    const auto [status, peak_bytes] = child.reap();
+    sensors_.write(
+        {"command", trace::quantities::kPeakMemory, peak_bytes, 0, 0, clock_.origin_ns() + end_ns});
+
+    for (const int pid : drain_.finish()) {
+      note(
+          "Process " + std::to_string(pid) +
+          " outlived the command, and its later work was not recorded. Keep it in the foreground.");
+    }
+    if (!drain_.saw_events())
+      note(explain_empty_recording(plan_->command.front(), session_.header()));
+    const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    return end({end_ns, signal != 0 ? 128 + signal : WEXITSTATUS(status), signal});
+  }
+
+  int follow_app() {
+    begin(elapsed_ns());
+    write_file(plan_->app_folder / abi::kLocatorFile, session_.locator());
+    while (!relay_.was_asked_to_stop() && !is_over_time()) wait();
+    const std::uint64_t end_ns = elapsed_ns();
+    sensors_.finish();
+    drain_.finish();
+    if (!drain_.saw_events()) note(explain_empty_app(session_.header()));
+    return end({end_ns});
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::uint64_t elapsed_ns() const { return abi::monotonic_ns() - clock_.origin_ns(); }
+  void note(const std::string& text) { writer_.write(trace::Note{writer_.intern(text)}); }
+
+  void wait() {
+    sensors_.write_new_samples();
+    const std::chrono::milliseconds period = drain_.round();
+    for (const int pid : drain_.take_new_processes()) sensors_.watch(pid);
+    relay_.wait(period);
+  }
+
+  // True only once.
+  bool is_over_time() {
+    if (Clock::now() < deadline_) return false;
+    deadline_ = Clock::time_point::max();
+    return true;
+  }
+
+  void begin(std::uint64_t start_ns) {
+    if (plan_->duration) deadline_ = Clock::now() + *plan_->duration;
+    writer_.write(trace::Property{.key = writer_.intern("recording.command_start_ns"),
+                                  .number = static_cast<std::int64_t>(start_ns)});
+    if (const std::error_code error = file_.publish()) {
+      std::fprintf(stderr, "lmprof: can't replace %s: %s. The trace goes to %s.\n",
+                   plan_->output.c_str(), error.message().c_str(), file_.temporary_path().c_str());
+    }
+  }
+
+  int end(const trace::RecordingEnd& last) {
+    // In a chunk of its own, which may fit where the last events didn't.
+    writer_.flush();
+    writer_.write(last);
+    writer_.flush();
+    if (writer_.unwritten_events() > 0) {
+      std::fprintf(stderr, "lmprof: %llu events could not be written to %s: %s.\n",
+                   static_cast<unsigned long long>(writer_.unwritten_events()),
+                   plan_->output.c_str(), std::strerror(writer_.write_error()));
+    }
+    return last.exit_code;
+  }
+
+  const RecordingPlan* plan_;
+  SignalRelay relay_;  // before any thread, which must find the signals blocked
+  OutputFile file_;
+  ProbeClock clock_;
+  SharedSession session_;
+  trace::Writer writer_ = start_trace(file_, *plan_, clock_);
+  Drain drain_{session_, clock_, writer_};
+  SensorLog sensors_{clock_, writer_};
+  Clock::time_point deadline_ = Clock::time_point::max();
+};
+
 }  // namespace
 
 int record(const RecordingPlan& plan, FileDescriptor front) {
-  SignalRelay relay(std::move(front));
-  OutputFile file(plan.output);
-  const ProbeClock clock;
-  const SharedSession session(plan.level, clock);
-  trace::Writer writer = start_trace(file, plan, clock);
-  Drain drain(session, clock, writer);
-
-  const Injection injection(plan.libraries, session.locator(), plan.level);
-  const Child child(plan.command, injection, relay.inherited());
-  if (const std::error_code error = file.publish()) {
-    std::fprintf(stderr, "lmprof: can't replace %s: %s. The trace goes to %s.\n",
-                 plan.output.c_str(), error.message().c_str(), file.temporary_path().c_str());
-  }
-  relay.announce(child.pid());
-
-  int status = 0;
-  while (waitpid(child.pid(), &status, WNOHANG) == 0) relay.wait(drain.round());
-
-  const auto note = [&](const std::string& text) {
-    writer.write(trace::Note{writer.intern(text)});
-  };
-  for (const int pid : drain.finish()) {
-    note("Process " + std::to_string(pid) +
-         " outlived the command, and its later work was not recorded. Keep it in the foreground.");
-  }
-  if (!drain.saw_events()) note(explain_empty_recording(plan.command.front(), session.header()));
-  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-  const int exit_code = signal != 0 ? 128 + signal : WEXITSTATUS(status);
-  // In a chunk of its own, which may fit where the last events didn't.
-  writer.flush();
-  writer.write(trace::RecordingEnd{abi::monotonic_ns() - clock.origin_ns(), exit_code, signal});
-  writer.flush();
-  if (writer.unwritten_events() > 0) {
-    std::fprintf(stderr, "lmprof: %llu events could not be written to %s: %s.\n",
-                 static_cast<unsigned long long>(writer.unwritten_events()), plan.output.c_str(),
-                 std::strerror(writer.write_error()));
-  }
-  return exit_code;
+  Recording recording(plan, std::move(front));
+  return plan.app_folder.empty() ? recording.run_command() : recording.follow_app();
 }
 
 }  // namespace lmprof::record

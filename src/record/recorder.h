@@ -1,7 +1,9 @@
 // One recording, from before the command starts until it has ended.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +17,12 @@ struct RecordingPlan {
   std::filesystem::path output;
   std::filesystem::path libraries;  // the folder of the probe and the collectors
   abi::Level level = abi::Level::kKernel;
+  bool allocations = false;
+  std::chrono::milliseconds idle{1000};  // before the command, where power is measured
+  std::optional<std::chrono::milliseconds> duration;
+  std::filesystem::path pid_file;  // if set, gets the recorder's process id once it takes signals
+  // If set, no command is started. An app's probe finds the session in this folder.
+  std::filesystem::path app_folder;
 };
 
 // Gives the command's exit code, or 128 plus the signal that killed it. Throws Failure if the

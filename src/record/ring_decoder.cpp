@@ -237,8 +237,13 @@ void RingDecoder::on(const abi::TransferRecord& record, Bytes) {
 }
 
 void RingDecoder::on(const abi::CounterRecord& record, Bytes) {
-  write(
-      trace::Counter{track_, string(record.name), string(record.unit), record.time, record.value});
+  trace::Track track = context_->writer.definitions()[track_];
+  if (record.subject != 0)
+    track = {trace::TrackKind::kSensor, kProbeClockId,         track.pid, 0,
+             track.process_name,        string(record.subject)};
+  write(trace::Counter{
+      context_->writer.intern(track), string(record.name), string(record.unit), record.time,
+      record.counts_ticks != 0 ? record.value / context_->ticks_per_ms() : record.value});
 }
 
 void RingDecoder::on(const abi::AttachmentRecord& record, Bytes rest) {

@@ -25,7 +25,14 @@ struct DecodingContext {
   std::unordered_map<abi::Id, trace::TrackId> queues;
   std::uint64_t damaged_words = 0;
 
+  double exact_ticks_per_ms = 0;
+
   trace::StringId string(abi::NameId id);
+  // Measured once, so that a count that stands still goes on doing so.
+  double ticks_per_ms() {
+    return exact_ticks_per_ms > 0 ? exact_ticks_per_ms
+                                  : exact_ticks_per_ms = clock.measure_ticks_per_ms();
+  }
 };
 
 class RingDecoder {

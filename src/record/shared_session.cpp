@@ -1,8 +1,11 @@
 #include "record/shared_session.h"
 
+#include <fcntl.h>
+#include <linux/memfd.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <cerrno>
 #include <cstring>
@@ -15,8 +18,16 @@ std::string path_of_descriptor(int descriptor) {
   return "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(descriptor);
 }
 
-SharedSession::SharedSession(abi::Level level, const ProbeClock& clock) {
-  if (!create_memory_file() && !create_sysv_segment()) {
+SharedSession::SharedSession(abi::Level level, const ProbeClock& clock,
+                             const std::filesystem::path& folder) {
+  const std::string path = folder / "memory";
+  const bool is_created =
+      folder.empty()
+          ? create_memory_file() || create_sysv_segment()
+          : map_file(
+                FileDescriptor(open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)),
+                path);
+  if (!is_created) {
     throw Failure(std::string("can't set up shared memory: ") + std::strerror(errno) +
                   ". The recorder reserves 8 GiB of address space, so check `ulimit -v`.");
   }
@@ -40,8 +51,12 @@ SharedSession::~SharedSession() {
 
 // Unlike a file in /dev/shm, this has no size limit to run into, which would crash the engine.
 bool SharedSession::create_memory_file() {
-  FileDescriptor file(memfd_create("lmprof", MFD_CLOEXEC));
+  FileDescriptor file(static_cast<int>(syscall(SYS_memfd_create, "lmprof", MFD_CLOEXEC)));
   const std::string path = path_of_descriptor(file.get());
+  return map_file(std::move(file), path);
+}
+
+bool SharedSession::map_file(FileDescriptor file, const std::string& path) {
   struct stat status {};
   if (!file.is_open() || fchmod(file.get(), S_IRUSR | S_IWUSR) != 0 ||
       ftruncate(file.get(), abi::kSessionBytes) != 0 || stat(path.c_str(), &status) != 0) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,8 +16,10 @@ namespace lmprof::record {
 
 class SharedSession {
  public:
-  // Throws Failure.
-  SharedSession(abi::Level level, const ProbeClock& clock);
+  // Throws Failure. An Android app may not reach into another process, so for one, the memory is a
+  // file in its `folder`.
+  SharedSession(abi::Level level, const ProbeClock& clock,
+                const std::filesystem::path& folder = {});
   SharedSession(const SharedSession&) = delete;
   SharedSession& operator=(const SharedSession&) = delete;
   ~SharedSession();
@@ -31,6 +34,7 @@ class SharedSession {
 
  private:
   bool create_memory_file();
+  bool map_file(FileDescriptor file, const std::string& path);
   bool create_sysv_segment();
 
   FileDescriptor file_;

@@ -37,13 +37,18 @@ void SignalRelay::announce(pid_t child) {
 }
 
 SignalRelay::Sighting& SignalRelay::sighting_of(int signal) {
+  was_asked_to_stop_ = true;
   return sightings_.try_emplace(signal, Sighting{std::chrono::steady_clock::now()}).first->second;
 }
 
 void SignalRelay::read_own_signals() {
   signalfd_siginfo info{};
   while (read(own_.get(), &info, sizeof(info)) == sizeof(info)) {
-    if (info.ssi_signo == SIGCHLD) continue;
+    // A signal that is blocked comes here even if it is ignored, as SIGHUP is under nohup.
+    struct sigaction action {};
+    sigaction(static_cast<int>(info.ssi_signo), nullptr, &action);
+    if (info.ssi_signo == SIGCHLD || (info.ssi_signo == SIGHUP && action.sa_handler == SIG_IGN))
+      continue;
     Sighting& sighting = sighting_of(static_cast<int>(info.ssi_signo));
     sighting.by_recorder = true;
     sighting.from_terminal = sighting.from_terminal || info.ssi_code == SI_KERNEL;
@@ -69,7 +74,7 @@ void SignalRelay::pass_on_due_signals() {
     const auto& [signal, sighting] = entry;
     if (now - sighting.first_seen < kPatience) return false;
     const bool hit_group = sighting.from_terminal || (sighting.by_recorder && sighting.by_front);
-    if (!hit_group || getpgid(child_) != getpgrp()) kill(child_, signal);
+    if (child_ > 0 && (!hit_group || getpgid(child_) != getpgrp())) kill(child_, signal);
     return true;
   });
 }

@@ -24,6 +24,8 @@ class SignalRelay {
   // Sleeps for `longest` at most, and less if a signal comes or the child ends.
   void wait(std::chrono::milliseconds longest);
 
+  bool was_asked_to_stop() const { return was_asked_to_stop_; }
+
  private:
   struct Sighting {
     std::chrono::steady_clock::time_point first_seen;
@@ -41,6 +43,7 @@ class SignalRelay {
   FileDescriptor own_;
   InheritedSignals inherited_{};
   pid_t child_ = -1;
+  bool was_asked_to_stop_ = false;
   std::map<int, Sighting> sightings_;
 };
 

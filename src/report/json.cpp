@@ -51,19 +51,54 @@ Json json_of(const std::vector<NamedTotal>& totals, const char* name_key) {
 }
 
 Json json_of(const PhaseTotal& phase) {
-  return {{"count", phase.count},
-          {"tokens", phase.tokens},
-          {"total_ms", phase.total_ms},
-          {"tokens_per_second", or_null(phase.tokens_per_second)},
-          {"estimated", phase.estimated},
-          {"kernels_ms", phase.split.kernels_ms},
-          {"transfers_ms", phase.split.transfers_ms},
-          {"device_idle_ms", phase.split.device_idle_ms},
-          {"host_ms", phase.split.host_ms},
-          {"unobserved_ms", phase.split.unobserved_ms},
-          {"overlap_ms", phase.split.overlap_ms},
-          {"steps", json_of(phase.steps, "name")},
-          {"unobserved", json_of(phase.unobserved, "reason")}};
+  Json object = {{"count", phase.count},
+                 {"tokens", phase.tokens},
+                 {"total_ms", phase.total_ms},
+                 {"tokens_per_second", or_null(phase.tokens_per_second)},
+                 {"estimated", phase.estimated},
+                 {"kernels_ms", phase.split.kernels_ms},
+                 {"transfers_ms", phase.split.transfers_ms},
+                 {"device_idle_ms", phase.split.device_idle_ms},
+                 {"host_ms", phase.split.host_ms},
+                 {"unobserved_ms", phase.split.unobserved_ms},
+                 {"overlap_ms", phase.split.overlap_ms},
+                 {"steps", json_of(phase.steps, "name")},
+                 {"unobserved", json_of(phase.unobserved, "reason")}};
+  if (phase.energy_j) {
+    object["energy_j"] = *phase.energy_j;
+    object["energy_per_token_j"] = or_null(phase.energy_per_token_j);
+    object["idle_energy_j"] = or_null(phase.idle_energy_j);
+  }
+  return object;
+}
+
+Json json_of(const SensorTotal& sensor) {
+  return {{"subject", sensor.subject},
+          {"quantity", sensor.quantity},
+          {"unit", sensor.unit},
+          {"phase", or_null(sensor.phase)},
+          {"total", or_null(sensor.total)},
+          {"mean", or_null(sensor.mean)},
+          {"min", or_null(sensor.min)},
+          {"max", or_null(sensor.max)}};
+}
+
+Json json_of(const std::optional<Energy>& energy) {
+  if (!energy) return nullptr;
+  return {{"rails", energy->rails},
+          {"step_ms", energy->step_ms},
+          {"idle_w", or_null(energy->idle_w)},
+          {"total_j", or_null(energy->total_j)}};
+}
+
+Json json_of(const Memory& memory) {
+  const auto bytes = [](std::optional<double> size) {
+    return size ? Json(static_cast<std::int64_t>(*size)) : Json();
+  };
+  return {{"peak_bytes", bytes(memory.peak_bytes)},
+          {"weights_bytes", bytes(memory.weights_bytes)},
+          {"kv_cache_bytes", bytes(memory.kv_cache_bytes)},
+          {"compute_bytes", bytes(memory.compute_bytes)}};
 }
 
 Json json_of(const std::optional<Percentiles>& times) {
@@ -178,7 +213,7 @@ Json json_of(const RecordingFacts& recording) {
                {"exit_code", or_null(recording.exit_code)},
                {"start_unix_ns", or_null(recording.start_unix_ns)},
                {"duration_ms", or_null(recording.duration_ms)}};
-  add_properties(root, recording.properties, {"recording", "device", "environment"});
+  add_properties(root, recording.properties, {"recording", "device", "environment", "unmeasured"});
   return root;
 }
 
@@ -196,6 +231,12 @@ void write_json(std::ostream& out, const Summary& summary, const Options& option
   }
   root["kernels"] = list_of(summary.totals.kernels);
   root["transfers"] = list_of(summary.totals.transfers);
+  root["energy"] = json_of(summary.energy);
+  root["why_no_energy"] = summary.why_no_energy.empty() ? Json() : Json(summary.why_no_energy);
+  root["memory"] = json_of(summary.memory);
+  root["sensors"] = list_of(summary.sensors);
+  for (const SensorTotal& sensor : summary.totals.sensors)
+    root["sensors"].push_back(json_of(sensor));
   root["gpus"] = list_of(summary.gpus);
   root["builds"] = json_of(summary.builds, "name");
   root["device_waits"] = json_of(summary.device_waits, "name");

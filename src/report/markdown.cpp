@@ -1,5 +1,6 @@
 // The report for an issue or a pull request.
 #include "report/report.h"
+#include "report/resources.h"
 #include "report/wording.h"
 
 namespace lmprof::report {
@@ -100,12 +101,15 @@ void write_markdown(std::ostream& out, const analysis::Summary& summary, const O
   out << "## lmprof report\n\n";
   const analysis::Table table =
       options.by ? analysis::table_by(*options.by, summary) : analysis::Table();
-  if (summary.is_empty() || (options.by && table.rows.empty())) {
+  if (table.rows.empty() && (summary.is_empty() || options.by)) {
     out << why_empty(summary, options.by.value_or("")) << "\n\n";
   } else if (options.by) {
     write_table(out, table);
   } else {
     write_overview(out, summary);
+  }
+  if (!options.by) {
+    for (const std::string& line : resource_lines(summary)) out << escaped(line) << "\n\n";
   }
   for (const std::string& line : caveats(summary)) out << "> " << escaped(line) << "\n\n";
   if (summary.recording.observed_anything) {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "report/report.h"
+#include "report/resources.h"
 #include "report/text_table.h"
 #include "report/wording.h"
 
@@ -23,15 +24,21 @@ class TextReport {
   TextReport(std::ostream& out, const Options& options) : out_(&out), options_(&options) {}
 
   void write(const analysis::Summary& summary) {
-    if (summary.is_empty()) {
-      print(why_empty(summary, ""));
-    } else if (options_->by) {
-      const analysis::Table table = analysis::table_by(*options_->by, summary);
-      table.rows.empty() ? print(why_empty(summary, *options_->by)) : print_table(table);
+    const analysis::Table table =
+        options_->by ? analysis::table_by(*options_->by, summary) : analysis::Table();
+    if (!table.rows.empty()) {
+      print_table(table);
+    } else if (summary.is_empty() || options_->by) {
+      print(why_empty(summary, options_->by.value_or("")));
     } else {
       print_overview(summary);
     }
     if (!summary.is_empty()) print("");
+    if (!options_->by) {
+      for (const std::string& line : resource_lines(summary)) print(wrap(line, kWidth));
+      if (const std::string line = unmeasured_line(summary); !line.empty() && !summary.is_empty())
+        print(wrap(line, kWidth), kDim);
+    }
     for (const std::string& line : caveats(summary)) print(wrap(line, kWidth), kYellow);
     if (summary.recording.observed_anything)
       print(wrap(loss_and_cost_line(summary.recording), kWidth), kDim);

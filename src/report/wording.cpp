@@ -28,16 +28,6 @@ std::size_t character_length(std::string_view text) {
   return code >= smallest && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
 }
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string text;
-  for (const std::string& part : parts) {
-    if (part.empty()) continue;
-    if (!text.empty()) text += separator;
-    text += part;
-  }
-  return text;
-}
-
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
@@ -140,6 +130,16 @@ std::string settings_line(const PropertyText& text) {
 
 }  // namespace
 
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string text;
+  for (const std::string& part : parts) {
+    if (part.empty()) continue;
+    if (!text.empty()) text += separator;
+    text += part;
+  }
+  return text;
+}
+
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
@@ -165,6 +165,8 @@ std::string cell_text(const Value& value, ColumnKind kind) {
   }
   const auto* number = std::get_if<double>(&value);
   if (number == nullptr) return "-";
+  if (kind == ColumnKind::kNumber && (std::abs(*number) >= 1000 || *number == std::round(*number)))
+    return fmt::format("{:.0f}", *number);
   return kind == ColumnKind::kPercent ? fmt::format("{:.1f}%", *number) : figure(*number);
 }
 
@@ -175,6 +177,8 @@ analysis::Table without_idle_columns(analysis::Table table) {
       if (values.size() < 3) values.insert(row[column]);
     }
     const std::string& key = table.columns[column].key;
+    if (key == "segment") values.erase(Value());
+    if (values.empty()) values.emplace();
     const bool is_same = values.size() == 1;
     const bool says_nothing = is_same && (key == "segment" || *values.begin() == Value() ||
                                           *values.begin() == Value(0.0) ||
@@ -340,6 +344,8 @@ std::vector<std::string> caveats(const analysis::Summary& summary) {
     lines.emplace_back(
         "Estimated: batches that mix prompt and generated tokens are shared out by tokens.");
   }
+  if (!summary.why_no_energy.empty())
+    lines.push_back((summary.energy ? "Energy: " : "No energy: ") + summary.why_no_energy + ".");
   lines.insert(lines.end(), recording.notes.begin(), recording.notes.end());
   for (std::string& line : lines) line = printable(line);
   return lines;
@@ -365,6 +371,7 @@ std::string why_empty(const analysis::Summary& summary, std::string_view by) {
                                                  : "Nothing was observed.";
   }
   if (by == "token") return "No token was generated in this part of the trace.";
+  if (by == "sensor") return "No sensor was read in this part of the trace.";
   if (by == "gpu") return "No GPU work was timed in this part of the trace.";
   if (by == "transfer") return "Nothing was copied in this part of the trace.";
   if (by == "batch") return "No batch was evaluated in this part of the trace.";

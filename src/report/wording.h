@@ -13,6 +13,9 @@ namespace lmprof::report {
 // Names come from models and programs. This replaces control characters and broken UTF-8.
 std::string printable(std::string_view text);
 
+// Without the empty parts.
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
 // Three significant digits or more, and never a bare zero for something that took time.
 std::string figure(double value);
 std::string cell_text(const analysis::Value& value, analysis::ColumnKind kind);

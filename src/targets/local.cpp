@@ -15,7 +15,6 @@
 #include <cstring>
 #include <iostream>
 #include <optional>
-#include <sstream>
 #include <stdexcept>
 
 namespace lmprof::targets {
@@ -23,24 +22,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kOwnFailure = 125;
 constexpr std::array kRelayedSignals = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 
 // Read by the signal handler.
 volatile std::sig_atomic_t recorder_socket = -1;
 volatile std::sig_atomic_t orphaned_command = 0;
-
-fs::path own_executable(const std::string& own_name) {
-  std::error_code error;
-  if (fs::path path = fs::canonical("/proc/self/exe", error); !error) return path;
-  if (own_name.find('/') != std::string::npos) return fs::canonical(own_name, error);
-  const char* search_path = std::getenv("PATH");
-  std::istringstream folders(search_path != nullptr ? search_path : "");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (fs::path path = fs::canonical(fs::path(folder) / own_name, error); !error) return path;
-  }
-  return {};
-}
 
 // The recorder decides whether the command has had the signal already.
 void relay_signal(int signal, siginfo_t* info, void*) {
@@ -114,7 +100,16 @@ int exit_code_of(int status) {
 
 }  // namespace
 
+fs::path own_recorder(const std::string& own_name) {
+  fs::path path = own_libraries(own_name) / kRecorder;
+  if (access(path.c_str(), F_OK) == 0) return path;
+  throw std::runtime_error("there is no recorder for this machine at " + path.string() +
+                           ". Name a device with --on, or on Linux install lmprof with its lib "
+                           "folder beside its bin folder.");
+}
+
 RecordOutcome record_locally(const RecordRequest& request, const std::string& own_name) {
+  const fs::path program = own_recorder(own_name);
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) {
     throw std::runtime_error(std::string("can't make a socket pair: ") + std::strerror(errno));
@@ -126,15 +121,9 @@ RecordOutcome record_locally(const RecordRequest& request, const std::string& ow
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 #endif
 
-  const fs::path prefix = own_executable(own_name).parent_path().parent_path();
-  std::vector<std::string> words = {prefix / LMPROF_PRIVATE_DIR / "lmprof-recorder",
-                                    "--output",
-                                    request.output,
-                                    "--level",
-                                    request.level,
-                                    "--front",
-                                    std::to_string(ends[1]),
-                                    "--"};
+  std::vector<std::string> words = recorder_flags(request);
+  words.insert(words.begin(), program);
+  words.insert(words.end(), {"--output", request.output, "--front", std::to_string(ends[1]), "--"});
   words.insert(words.end(), request.command.begin(), request.command.end());
   const SignalHandlers handlers;
   const pid_t recorder = start_recorder(std::move(words), handlers);

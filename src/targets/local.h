@@ -1,24 +1,12 @@
 // Records a command on this machine, by running the recorder.
 #pragma once
 
-#include <filesystem>
-#include <string>
-#include <vector>
+#include "targets/request.h"
 
 namespace lmprof::targets {
 
-struct RecordRequest {
-  std::vector<std::string> command;
-  std::filesystem::path output;
-  std::string level;
-};
-
-struct RecordOutcome {
-  bool started = false;  // if not, the recorder has said why, and there is no trace
-  int exit_code = 0;
-};
-
-// `own_name` is this program's argv[0]. Throws std::runtime_error if the recorder can't be run.
+// `own_name` is this program's argv[0]. Both throw std::runtime_error if the recorder can't be run.
+std::filesystem::path own_recorder(const std::string& own_name);
 RecordOutcome record_locally(const RecordRequest& request, const std::string& own_name);
 
 }  // namespace lmprof::targets

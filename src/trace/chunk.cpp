@@ -1,6 +1,8 @@
 #include "trace/chunk.h"
 
+#if defined(LMPROF_HAS_ZSTD)
 #include <zstd.h>
+#endif
 
 #include <cstddef>
 #include <cstring>
@@ -22,6 +24,7 @@ std::uint32_t checksum_of(const ChunkHeader& header) {
   return crc32({reinterpret_cast<const char*>(&header), offsetof(ChunkHeader, header_checksum)});
 }
 
+#if defined(LMPROF_HAS_ZSTD)
 std::optional<std::string> compress(std::string_view plain) {
   // Timings are mostly noise, so higher levels gain little for the time they take from the engine.
   constexpr int kLevel = 1;
@@ -32,6 +35,17 @@ std::optional<std::string> compress(std::string_view plain) {
   packed.resize(size);
   return packed;
 }
+
+std::optional<std::string> expand(std::string_view packed, std::size_t size) {
+  std::string plain(size, '\0');
+  if (ZSTD_decompress(plain.data(), size, packed.data(), packed.size()) != size)
+    return std::nullopt;
+  return plain;
+}
+#else
+std::optional<std::string> compress(std::string_view) { return std::nullopt; }
+std::optional<std::string> expand(std::string_view, std::size_t) { return std::nullopt; }
+#endif
 
 }  // namespace
 
@@ -65,12 +79,7 @@ std::string pack_chunk(std::string_view plain, Codec codec, ChunkKind kind) {
 std::optional<std::string> unpack_chunk(const ChunkHeader& header, std::string stored) {
   if (crc32(stored) != header.payload_checksum) return std::nullopt;
   if (header.codec == Codec::kNone) return stored;
-  if (header.codec != Codec::kZstd) return std::nullopt;
-  std::string plain(header.plain_bytes, '\0');
-  if (ZSTD_decompress(plain.data(), plain.size(), stored.data(), stored.size()) != plain.size()) {
-    return std::nullopt;
-  }
-  return plain;
+  return header.codec == Codec::kZstd ? expand(stored, header.plain_bytes) : std::nullopt;
 }
 
 }  // namespace lmprof::trace

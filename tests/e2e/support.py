@@ -8,6 +8,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build/release"
 LMPROF = BUILD / "bin/lmprof"
@@ -76,6 +78,28 @@ def kernel_count(result, **wanted):
 
 def missing_times(result, reason):
     return sum(entry["events"] for entry in result["missing_times"] if reason in entry["reason"])
+
+
+def sensor(result, quantity, subject=None):
+    """Over the whole recording. Without a subject, the one that counted most."""
+    found = [s for s in result["sensors"] if (s["quantity"], s["phase"]) == (quantity, None)]
+    return max((s for s in found if subject in (None, s["subject"])), key=lambda s: s["max"])
+
+
+def write_tree(root, files):
+    for name, value in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(f"{value}\n")
+
+
+def write_script(path, text):
+    write_tree(path.parent, {path.name: f"#!/bin/sh\n{text}"})
+    path.chmod(0o755)
+
+
+def shared_data(name):
+    path = ROOT / "../shared/data" / name
+    return path if path.exists() else pytest.skip("there is no ../shared/data")
 
 
 def assert_adds_up(result):

@@ -104,6 +104,7 @@ def test_ctrl_c_goes_to_the_engine_and_the_report_still_comes(generate, tmp_path
     command = record_command(trace, generate(8000))
     pid, terminal = pty.fork()
     if pid == 0:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell ignores it for a background job
         os.execv(command[0], command)
     screen, interrupted = b"", False
     try:

@@ -8,11 +8,13 @@ from support import BUILD, FIXTURES, environment, kernel_count, run, toy
 PROBE = BUILD / "lib/lmprof/liblmprof-probe.so"
 
 
-def test_the_probe_needs_only_libc_and_exports_only_the_way_in_for_collectors():
+def test_the_probe_needs_only_libc_and_exports_only_its_entry_points():
     needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "--dynamic", PROBE).stdout)
     assert needed
     assert all(name.startswith(("libc.", "ld-")) for name in needed)
-    assert run("nm", "-jD", "--defined-only", PROBE).stdout == "lmprof_collector_api\n"
+    assert (
+        run("nm", "-jD", "--defined-only", PROBE).stdout == "Agent_OnAttach\nlmprof_collector_api\n"
+    )
 
 
 @pytest.mark.parametrize("library", ["toy_ggml", "toy_ggml_lazy"])

@@ -7,7 +7,7 @@ import pytest
 from support import LMPROF, Recording, kernel_count, record_command, run, tokens, toy
 from timeline import perfetto_slices
 
-GROUPINGS = ["op", "kernel", "layer", "backend", "thread", "token", "batch", "phase"]
+GROUPINGS = ["op", "kernel", "layer", "backend", "thread", "token", "batch", "phase", "sensor"]
 
 
 @pytest.fixture(scope="module")

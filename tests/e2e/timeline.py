@@ -8,9 +8,24 @@ from support import LMPROF, run
 Slice = namedtuple("Slice", "track category name begin duration arguments flows")
 
 
-def perfetto_slices(recording, tmp_path):
+def packets_of(recording, tmp_path):
     run(LMPROF, "export", recording.trace, "--to", "perfetto", "-o", tmp_path / "run.pftrace")
-    packets = Trace.FromString((tmp_path / "run.pftrace").read_bytes()).packet
+    return Trace.FromString((tmp_path / "run.pftrace").read_bytes()).packet
+
+
+def perfetto_counters(recording, tmp_path):
+    names, values = {}, defaultdict(list)
+    for packet in packets_of(recording, tmp_path):
+        names[packet.track_descriptor.uuid] = packet.track_descriptor.name
+        if packet.track_event.type == TrackEvent.TYPE_COUNTER:
+            values[names[packet.track_event.track_uuid]].append(
+                packet.track_event.double_counter_value
+            )
+    return values
+
+
+def perfetto_slices(recording, tmp_path):
+    packets = packets_of(recording, tmp_path)
     tracks, names, strings, events = {}, {}, {}, []
     for packet in packets:
         names |= {entry.iid: entry.name for entry in packet.interned_data.debug_annotation_names}
@@ -18,7 +33,7 @@ def perfetto_slices(recording, tmp_path):
             strings[entry.iid] = entry.str.decode()
         if packet.HasField("track_descriptor"):
             tracks[packet.track_descriptor.uuid] = packet.track_descriptor
-        elif packet.HasField("track_event"):
+        elif packet.HasField("track_event") and packet.track_event.type != TrackEvent.TYPE_COUNTER:
             events.append((packet.timestamp, packet.track_event))
 
     # As Perfetto does it: sort by time, and pair each end with the last begin on its track.

@@ -11,19 +11,22 @@ function(collector name entry_point)
   target_link_options(${name} PRIVATE -pthread -static-libstdc++
                       LINKER:-z,defs,-z,nodelete,--gc-sections,--version-script,${exports})
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${LMPROF_PRIVATE_OUTPUT})
-  install(TARGETS ${name} LIBRARY DESTINATION ${LMPROF_PRIVATE_DIR})
+  install(TARGETS ${name} LIBRARY DESTINATION ${LMPROF_INSTALL_DIR})
   add_dependencies(programs ${name})
 endfunction()
 
-find_path(VULKAN_HEADERS vulkan/vk_layer.h REQUIRED)
+
 collector(lmprof-vulkan vkNegotiateLoaderLayerInterfaceVersion
   vulkan/commands.cpp vulkan/instance.cpp vulkan/layer.cpp vulkan/pipelines.cpp
   vulkan/query_blocks.cpp vulkan/queue_clock.cpp vulkan/queues.cpp vulkan/submissions.cpp)
-target_include_directories(lmprof-vulkan SYSTEM PRIVATE ${VULKAN_HEADERS})
+lmprof_portable_headers(lmprof-vulkan vulkan/vk_layer.h vk_video)
 set(manifests vulkan/implicit_layer.d)
 configure_file(vulkan/lmprof_layer.json ${LMPROF_PRIVATE_OUTPUT}/${manifests}/lmprof_layer.json COPYONLY)
-install(FILES vulkan/lmprof_layer.json DESTINATION ${LMPROF_PRIVATE_DIR}/${manifests})
+install(FILES vulkan/lmprof_layer.json DESTINATION ${LMPROF_INSTALL_DIR}/${manifests})
 
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
 set(toolkits ${CUDAToolkit_ROOT} $ENV{CUDAToolkit_ROOT} $ENV{CUDA_PATH} /usr/local/cuda /opt/cuda)
 find_path(CUDA_HEADERS cuda.h HINTS ${toolkits} PATH_SUFFIXES include)
 find_path(CUPTI_HEADERS cupti.h HINTS ${toolkits} PATH_SUFFIXES include extras/CUPTI/include)

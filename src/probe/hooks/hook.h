@@ -26,6 +26,7 @@ struct Hook {
   std::string_view only_calls_from;  // if set, part of the file name of the calling module
   Targets* targets;
   void* (*thunk)(std::size_t copy);
+  bool is_for_allocations = false;
 };
 
 using HookTable = std::span<const Hook>;

@@ -32,6 +32,8 @@ Module::Module(const dl_phdr_info& info)
 void Module::read_dynamic(const ElfW(Dyn) * entry) {
   const ElfW(Rela)* data = nullptr;
   const ElfW(Rela)* calls = nullptr;
+  const char* packed = nullptr;
+  std::size_t packed_bytes = 0;
   std::size_t data_count = 0;
   std::size_t call_count = 0;
   std::size_t relative_count = 0;
@@ -64,6 +66,12 @@ void Module::read_dynamic(const ElfW(Dyn) * entry) {
       case DT_PLTRELSZ:
         call_count = value / sizeof(ElfW(Rela));
         break;
+      case kPackedRelocationsTag:
+        packed = static_cast<const char*>(pointer);
+        break;
+      case kPackedRelocationsSizeTag:
+        packed_bytes = value;
+        break;
       case DT_RELACOUNT:
         relative_count = value;
         break;
@@ -79,6 +87,7 @@ void Module::read_dynamic(const ElfW(Dyn) * entry) {
   if (data != nullptr && relative_count <= data_count) {
     data_relocations_ = {data + relative_count, data_count - relative_count};
   }
+  if (packed != nullptr) packed_relocations_ = {packed, packed_bytes};
   if (calls != nullptr) call_relocations_ = {calls, call_count};
 }
 

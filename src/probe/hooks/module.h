@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <span>
 
+#include "probe/hooks/packed_relocations.h"
+
 namespace lmprof::probe {
 
 class Module {
@@ -24,13 +26,15 @@ class Module {
   // Calls visit(name, slot) for each slot through which the module reaches a symbol by name.
   template <class Visit>
   void for_each_slot(Visit visit) const {
+    const auto visit_if_slot = [&](const ElfW(Rela) & relocation) {
+      if (!is_slot(relocation)) return;
+      visit(strings_ + symbols_[ELF64_R_SYM(relocation.r_info)].st_name,
+            reinterpret_cast<void**>(base_ + relocation.r_offset));
+    };
     for (const auto relocations : {data_relocations_, call_relocations_}) {
-      for (const ElfW(Rela) & relocation : relocations) {
-        if (!is_slot(relocation)) continue;
-        visit(strings_ + symbols_[ELF64_R_SYM(relocation.r_info)].st_name,
-              reinterpret_cast<void**>(base_ + relocation.r_offset));
-      }
+      for (const ElfW(Rela) & relocation : relocations) visit_if_slot(relocation);
     }
+    for_each_packed_relocation(packed_relocations_, visit_if_slot);
   }
 
   // Lifts the loader's write protection (RELRO) for the moment it takes.
@@ -52,6 +56,7 @@ class Module {
   const std::uint32_t* sysv_hash_ = nullptr;
   std::span<const ElfW(Rela)> data_relocations_;
   std::span<const ElfW(Rela)> call_relocations_;
+  std::string_view packed_relocations_;
 };
 
 // Calls visit(module) in load order, until it returns true. The loader unmaps nothing meanwhile.

@@ -36,7 +36,8 @@ std::span<Module> modules;
 std::size_t patched_module_count = 0;
 unsigned long long seen_unloads = 0;
 
-std::atomic<unsigned long long> seen_loads = 0;
+// musl counts only the loads by dlopen, so zero is a count like any other.
+std::atomic<unsigned long long> seen_loads = ~0ULL;
 std::atomic_flag found_engine;
 
 LoaderCounters read_loader_counters() {
@@ -142,6 +143,7 @@ void install_hooks(std::span<const HookTable* const> tables) {
   for (const HookTable* table : tables) {
     for (const Hook& hook : *table) {
       if (hook.level > session().hooks || count == kMaxHooks) continue;
+      if (hook.is_for_allocations && !session().times_allocations) continue;
       hook_storage[count++] = &hook;
       starts_a_hooked_name[static_cast<unsigned char>(hook.symbol[0])] = true;
     }
@@ -177,7 +179,8 @@ const Hook* find_hook(std::string_view symbol) {
 }
 
 void* thunk_for(const Hook& hook, void* target) {
-  if (!found_engine.test_and_set()) session().engine_processes.fetch_add(1);
+  if (!hook.is_for_allocations && !found_engine.test_and_set())
+    session().engine_processes.fetch_add(1);
   Targets& targets = *hook.targets;
   for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
     if (targets[copy].load() == target || hook.thunk(copy) == target) return hook.thunk(copy);

@@ -17,17 +17,27 @@ struct ThreadPhases {
 
 thread_local constinit ThreadPhases this_thread{};
 std::atomic<Id> last_entered = 0;
+void (*edge_observer)(bool) = nullptr;  // set before any hook can run
+
+void tell_observer(bool thread_ends = false) {
+  if (edge_observer != nullptr) [[unlikely]] {
+    edge_observer(thread_ends);
+  }
+}
 
 }  // namespace
 
 Id begin_phase(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences) {
   end_lingering_phase();
+  tell_observer();
   begin.phase = new_id();
   return emit(abi::Room::kPhase, begin.time, begin, std::as_bytes(sequences)) ? begin.phase : 0;
 }
 
 void end_phase(const abi::PhaseEndRecord& end) {
-  if (end.phase != 0) emit(abi::Room::kClosing, end.time, end);
+  if (end.phase == 0) return;
+  emit(abi::Room::kClosing, end.time, end);
+  tell_observer();
 }
 
 void linger(NameId name, const abi::PhaseEndRecord& end) {
@@ -64,7 +74,10 @@ void before_thread_ends(void (*end_own_phases)()) { this_thread.end_own_phases =
 void end_phases_of_thread() {
   if (this_thread.end_own_phases != nullptr) this_thread.end_own_phases();
   end_lingering_phase();
+  tell_observer(true);
 }
+
+void observe_phase_edges(void (*observer)(bool)) { edge_observer = observer; }
 
 void enter_call(const PhaseCall& call) {
   this_thread.call = call;

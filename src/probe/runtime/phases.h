@@ -38,6 +38,10 @@ void before_thread_ends(void (*end_own_phases)());
 // At the exit of a thread, or of the process.
 void end_phases_of_thread();
 
+// Has a function called on the thread at each begin and end of a phase, and at the end of the
+// thread.
+void observe_phase_edges(void (*observer)(bool thread_ends));
+
 // The hooked call that the thread is inside. Work in nested hooks belongs to its phase.
 struct PhaseCall {
   const void* frame;

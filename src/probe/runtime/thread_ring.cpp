@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/phases.h"
@@ -74,12 +75,20 @@ ProcessRing* claim_new_ring() {
   return nullptr;
 }
 
+const char* program_name() {
+#if defined(__BIONIC__)
+  return getprogname();
+#else
+  return program_invocation_short_name;
+#endif
+}
+
 bool introduce_thread(abi::RingWriter& writer) {
   std::array<char, 17> thread_name{};
   prctl(PR_GET_NAME, thread_name.data());
   const abi::ThreadRecord record{.pid = getpid(),
                                  .tid = static_cast<std::int32_t>(syscall(SYS_gettid)),
-                                 .process_name = intern(program_invocation_short_name),
+                                 .process_name = intern(program_name()),
                                  .thread_name = intern(thread_name.data())};
   return writer.write(abi::Room::kClosing, now(), record);
 }

@@ -5,6 +5,7 @@
 namespace lmprof::probe::ggml {
 
 extern const HookTable kSplitHooks;
+extern const HookTable kBufferHooks;
 extern const HookTable kCpuNodeHooks;
 extern const HookTable kBlasNodeHooks;
 extern const HookTable kDeviceNodeHooks;

@@ -1,0 +1,50 @@
+# What is built, and for which processor and C library.
+
+set(LMPROF_PARTS all CACHE STRING "all; host, for lmprof alone; or device, for the probe and recorder")
+set_property(CACHE LMPROF_PARTS PROPERTY STRINGS all host device)
+set(LMPROF_MUSL_SPECS "" CACHE FILEPATH "musl-gcc's specs file, to build the probe for musl with GCC")
+
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__GLIBC__ cstdlib LMPROF_COMPILER_HAS_GLIBC)
+check_cxx_symbol_exists(__BIONIC__ cstdlib LMPROF_COMPILER_HAS_BIONIC)
+if(LMPROF_COMPILER_HAS_BIONIC)
+  set(LMPROF_LIBC bionic)
+elseif(LMPROF_COMPILER_HAS_GLIBC AND NOT LMPROF_MUSL_SPECS)
+  set(LMPROF_LIBC glibc)
+else()
+  set(LMPROF_LIBC musl)
+endif()
+# As `--on` names a device.
+set(LMPROF_PLATFORM ${CMAKE_SYSTEM_PROCESSOR}-${LMPROF_LIBC})
+
+# Links Khronos's headers into the build. They are the same for every platform, but the folder that
+# they lie in holds this machine's C library too.
+function(lmprof_portable_headers target header)
+  get_filename_component(folder ${header} DIRECTORY)
+  find_path(LMPROF_${folder}_HEADERS ${header} PATHS /usr/include NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+  set(links ${PROJECT_BINARY_DIR}/portable)
+  file(MAKE_DIRECTORY ${links})
+  foreach(name ${folder} ${ARGN})
+    if(EXISTS ${LMPROF_${folder}_HEADERS}/${name} AND NOT EXISTS ${links}/${name})
+      file(CREATE_LINK ${LMPROF_${folder}_HEADERS}/${name} ${links}/${name} SYMBOLIC)
+    endif()
+  endforeach()
+  target_include_directories(${target} SYSTEM PRIVATE ${links})
+endfunction()
+
+# Builds a target against musl with a GCC that was made for glibc. musl-gcc has no C++ headers, so it
+# borrows the compiler's own.
+function(lmprof_for_musl target)
+  if(NOT LMPROF_MUSL_SPECS)
+    return()
+  endif()
+  foreach(folder ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
+    if(folder MATCHES "/c\\+\\+/")
+      target_compile_options(${target} PRIVATE -isystem${folder}/.)
+    endif()
+  endforeach()
+  target_compile_options(${target} PRIVATE -specs=${LMPROF_MUSL_SPECS}
+                         -include${PROJECT_SOURCE_DIR}/cmake/musl_prelude.h)
+  # The specs leave out the index by which an exception finds its way through a hook.
+  target_link_options(${target} PRIVATE -specs=${LMPROF_MUSL_SPECS} LINKER:--eh-frame-hdr)
+endfunction()

@@ -1,0 +1,14 @@
+#pragma once
+
+namespace lmprof::abi {
+
+// Names the recorder's command line and output. A device's recorder may come from another build
+// than the lmprof that drives it, so change this whenever those change.
+inline constexpr char kRecorderProtocol[] = "1";
+
+// An Android app has no environment to set, so its probe finds the session through this file, in
+// this folder under its own.
+inline constexpr char kLocatorFile[] = "session";
+inline constexpr char kAppFolder[] = "code_cache/lmprof";
+
+}  // namespace lmprof::abi

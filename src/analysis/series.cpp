@@ -1,0 +1,86 @@
+#include "analysis/series.h"
+
+#include <algorithm>
+
+namespace lmprof::analysis {
+
+void Series::add(double ns, double value) {
+  if (points_.empty()) return points_.push_back({ns, value, 0});
+  const Point last = points_.back();
+  ns = std::max(ns, last.ns);
+  points_.push_back({ns, value, last.area + (ns - last.ns) * (last.value + value) / 2});
+}
+
+std::vector<Series::Point>::const_iterator Series::first_after(double ns) const {
+  return std::upper_bound(points_.begin(), points_.end(), ns,
+                          [](double time, const Point& point) { return time < point.ns; });
+}
+
+double Series::at(double ns) const {
+  const auto after = first_after(ns);
+  if (after == points_.begin()) return after->value;
+  const Point& before = after[-1];
+  if (after == points_.end()) return before.value;
+  return before.value + (after->value - before.value) * (ns - before.ns) / (after->ns - before.ns);
+}
+
+double Series::area_until(double ns) const {
+  const Point& near = std::max(first_after(ns), points_.begin() + 1)[-1];
+  return near.area + (ns - near.ns) * (near.value + at(ns)) / 2;
+}
+
+std::vector<double> Series::values_in(Interval interval) const {
+  std::vector<double> values;
+  for (auto point = first_after(interval.begin);
+       point != points_.end() && point->ns <= interval.end; ++point)
+    values.push_back(point->value);
+  return values;
+}
+
+Series::Bounds Series::bounds(Interval interval) const {
+  std::vector<double> values = values_in(interval);
+  values.insert(values.end(), {at(interval.begin), at(interval.end)});
+  const auto [low, high] = std::minmax_element(values.begin(), values.end());
+  return {*low, *high};
+}
+
+Interval Series::step_around(double ns, double slack_ns) const {
+  const auto after = first_after(ns);
+  if (after == points_.begin() || after == points_.end() ||
+      std::min(after->ns - ns, ns - after[-1].ns) <= slack_ns)
+    return {ns, ns};
+  return {after[-1].ns, after->ns};
+}
+
+std::vector<Interval> Series::gaps_longer_than(double ns) const {
+  std::vector<Interval> gaps;
+  for (std::size_t index = 1; index < points_.size(); ++index) {
+    const Interval step{points_[index - 1].ns, points_[index].ns};
+    if (step.length() > ns) gaps.push_back(step);
+  }
+  return gaps;
+}
+
+double Series::usual_step_ns() const {
+  const std::vector<Interval> steps = gaps_longer_than(0);
+  std::vector<double> lengths(steps.size());
+  std::transform(steps.begin(), steps.end(), lengths.begin(),
+                 [](const Interval& step) { return step.length(); });
+  return lengths.empty() ? 0 : median(std::move(lengths));
+}
+
+Series Series::slopes() const {
+  Series slopes;
+  for (const Interval& step : gaps_longer_than(0)) {
+    slopes.add(step.begin + step.length() / 2, (at(step.end) - at(step.begin)) / step.length());
+  }
+  return slopes;
+}
+
+double median(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
+
+}  // namespace lmprof::analysis

@@ -1,0 +1,96 @@
+#include <nlohmann/json.hpp>
+
+#include <iostream>
+#include <sstream>
+#include <utility>
+
+#include "cli/commands.h"
+#include "report/text_table.h"
+#include "report/wording.h"
+#include "targets/device.h"
+#include "targets/local.h"
+
+namespace lmprof::cli {
+namespace {
+
+struct Ability {
+  std::string answer;
+  std::string topic;
+  std::string detail;
+  std::string fix;
+};
+
+std::string ask_recorder(const DoctorOptions& options, const std::string& own_name) {
+  std::vector<std::string> words = targets::recorder_flags({});
+  words.insert(words.end(), {"--check", "on"});
+  if (options.target) {
+    const targets::Device device(*options.target,
+                                 options.command.empty() ? "" : options.command.front(), own_name);
+    const std::string line = device.recorder_line(device.libraries(), words, options.command);
+    return "yes\tdevice\t" + device.platform() + "\t\n" +
+           device.run_script("run the recorder",
+                             "cd " + device.target().working_folder() + " && " + line);
+  }
+  words.insert(words.begin(), targets::own_recorder(own_name));
+  words.emplace_back("--");
+  words.insert(words.end(), options.command.begin(), options.command.end());
+  const targets::Finished done = targets::run_quietly(words);
+  if (done.exit_code != 0)
+    throw std::runtime_error("the recorder failed: " + done.complaint() +
+                             ". Install lmprof again.");
+  return done.output;
+}
+
+std::vector<Ability> parse(const std::string& text) {
+  std::vector<Ability> abilities;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream cells(line);
+    Ability ability;
+    for (std::string* cell : {&ability.answer, &ability.topic, &ability.detail, &ability.fix})
+      std::getline(cells, *cell, '\t');
+    if (ability.answer == "yes" || ability.answer == "no") abilities.push_back(ability);
+  }
+  return abilities;
+}
+
+void print_text(const std::vector<Ability>& abilities) {
+  constexpr std::size_t kWidth = 80;
+  for (const std::string answer : {"yes", "no"}) {
+    bool is_first = true;
+    for (const Ability& ability : abilities) {
+      if (ability.answer != answer) continue;
+      if (std::exchange(is_first, false))
+        std::cout << (answer == "yes" ? "Can be measured\n" : "\nCan't be measured\n");
+      std::cout << report::wrap(
+                       report::printable("- " + ability.topic + ": " + ability.detail +
+                                         (ability.fix.empty() ? "" : ". Fix: " + ability.fix)),
+                       kWidth)
+                << '\n';
+    }
+  }
+}
+
+void print_json(const std::vector<Ability>& abilities) {
+  using Json = nlohmann::ordered_json;
+  Json list = Json::array();
+  for (const auto& [answer, topic, detail, fix] : abilities) {
+    list.push_back({{"topic", topic},
+                    {"available", answer == "yes"},
+                    {"detail", detail},
+                    {"fix", fix.empty() ? Json() : Json(fix)}});
+  }
+  std::cout << Json{{"schema", 1}, {"abilities", list}}.dump(2, ' ', false,
+                                                             Json::error_handler_t::replace)
+            << '\n';
+}
+
+}  // namespace
+
+int run_doctor(const DoctorOptions& options, const std::string& own_name) {
+  const std::vector<Ability> abilities = parse(ask_recorder(options, own_name));
+  options.format == "json" ? print_json(abilities) : print_text(abilities);
+  return 0;
+}
+
+}  // namespace lmprof::cli

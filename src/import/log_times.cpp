@@ -1,0 +1,120 @@
+#include "import/log_times.h"
+
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <cstdio>
+#include <ctime>
+
+#include "import/text_file.h"
+
+namespace lmprof::import {
+namespace {
+
+constexpr double kDay = 86400;
+
+double since_start(long double unix_seconds, const Run& run) {
+  return static_cast<double>(unix_seconds - static_cast<long double>(run.start_unix_ns) / 1e9L);
+}
+
+// The start of that day, were it in UTC.
+std::optional<double> midnight_of(int year, int month, int day, const Run& run) {
+  if (month > 12 || day > 31 || year > 9999) return std::nullopt;
+  const auto date = std::chrono::year(year < 100 ? 2000 + year : year) / month / day;
+  if (!date.ok()) return std::nullopt;
+  return since_start(std::chrono::sys_days(date).time_since_epoch().count() * kDay, run);
+}
+
+std::optional<double> nearer(std::optional<double> left, std::optional<double> right) {
+  return !left || (right && std::abs(*right) < std::abs(*left)) ? right : left;
+}
+
+// Takes the date off the front of the text.
+std::optional<double> take_date(const char*& text, const Run& run) {
+  std::array<int, 3> parts{};
+  int length = 0;
+  if (std::sscanf(text, "%4d%*1[-./]%2d%*1[-./]%4d%n", parts.data(), &parts[1], &parts[2],
+                  &length) == 3) {
+    text += length;
+    const auto [first, second, third] = parts;
+    if (first > 31) return midnight_of(first, second, third, run);
+    return nearer(midnight_of(third, first, second, run), midnight_of(third, second, first, run));
+  }
+  std::tm date{};
+  for (const char* format : {"%d-%b-%Y", "%d %b %Y", "%b %d, %Y", "%b %d %Y"}) {
+    const char* rest = strptime(text, format, &date);
+    if (rest == nullptr) continue;
+    text = rest;
+    return midnight_of(date.tm_year + 1900, date.tm_mon + 1, date.tm_mday, run);
+  }
+  return std::nullopt;
+}
+
+// East of UTC. Nothing if the text is neither empty nor a zone.
+std::optional<double> zone_seconds(std::string_view text, const Run& run) {
+  if (text.empty()) return run.utc_offset_s;
+  if (text.starts_with("utc") || text.starts_with("gmt")) text.remove_prefix(3);
+  if (text.empty() || text == "z") return 0;
+  std::string digits(text.substr(1));
+  std::erase(digits, ':');
+  int hours = 0;
+  int minutes = 0;
+  if ((text[0] != '+' && text[0] != '-') ||
+      std::sscanf(digits.c_str(), "%2d%2d", &hours, &minutes) < 1)
+    return std::nullopt;
+  return (text[0] == '-' ? -60 : 60) * (hours * 60 + minutes);
+}
+
+}  // namespace
+
+std::optional<double> parse_wall_time(std::string_view text, const Run& run) {
+  std::string lower = lowered(trimmed(text));
+  if (lower.find(':') == std::string::npos) return std::nullopt;
+  const char* next = lower.c_str();
+  const std::optional<double> midnight = take_date(next, run);
+  while (*next == ' ' || *next == 't' || *next == ',' || *next == '_') ++next;
+  int hour = 0;
+  int minute = 0;
+  int second = 0;
+  int length = 0;
+  if (std::sscanf(next, "%2d:%2d:%2d%n", &hour, &minute, &second, &length) != 3 || hour > 24 ||
+      minute > 59 || second > 60)
+    return std::nullopt;
+  next += length;
+  double fraction = 0;
+  if (*next == '.' || *next == ',') {
+    for (double place = 0.1; *++next >= '0' && *next <= '9'; place /= 10)
+      fraction += (*next - '0') * place;
+  }
+  std::string_view rest = trimmed(next);
+  if (rest.starts_with("am") || rest.starts_with("pm")) {
+    hour = hour % 12 + (rest[0] == 'p' ? 12 : 0);
+    rest = trimmed(rest.substr(2));
+  }
+  const std::optional<double> zone = zone_seconds(rest, run);
+  if (!zone) return std::nullopt;
+  const double time = hour * 3600 + minute * 60 + second + fraction - *zone;
+  if (midnight) return *midnight + time;
+  // A time of day is on the day that puts it nearest to the run.
+  const double middle = run.seconds / 2;
+  return middle + std::remainder(since_start(time, run) - middle, kDay);
+}
+
+std::optional<double> from_epoch(long double count, const Run& run) {
+  if (count < 1e9L || count > 1e19L) return std::nullopt;
+  while (count >= 1e11L) count /= 1000;
+  return count >= 1e9L && count < 1e10L ? std::optional(since_start(count, run)) : std::nullopt;
+}
+
+std::string format_time(double seconds, const Run& run) {
+  const auto local =
+      static_cast<std::time_t>(static_cast<double>(run.start_unix_ns) / 1e9 + seconds) +
+      run.utc_offset_s;
+  std::tm parts{};
+  std::array<char, 32> text{};
+  if (gmtime_r(&local, &parts) != nullptr)
+    std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M:%S", &parts);
+  return text.data();
+}
+
+}  // namespace lmprof::import

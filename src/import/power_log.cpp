@@ -1,0 +1,87 @@
+#include "import/power_log.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "import/log_times.h"
+#include "import/text_file.h"
+
+namespace lmprof::import {
+namespace {
+
+using Samples = std::vector<std::pair<double, double>>;
+
+// A log may give whole seconds for samples that come more often. Those of one second are spread
+// over it. The log began in the middle of its first second, and ended in the middle of its last.
+void spread_equal_times(Samples& samples) {
+  std::vector<std::size_t> starts;
+  double tick = 1;
+  for (std::size_t index = 0; index < samples.size(); ++index) {
+    if (index > 0 && samples[index].first == samples[index - 1].first) continue;
+    if (index > 0) tick = std::min(tick, samples[index].first - samples[index - 1].first);
+    starts.push_back(index);
+  }
+  if (starts.size() * 3 > samples.size() * 2) return;  // no more than a repeated row here and there
+  starts.push_back(samples.size());
+  const std::size_t usual = starts.size() > 2 ? starts[2] - starts[1] : 0;
+  for (std::size_t group = 0; group + 1 < starts.size(); ++group) {
+    const std::size_t count = starts[group + 1] - starts[group];
+    const std::size_t places =
+        group == 0 || group + 2 == starts.size() ? std::max(count, usual) : count;
+    const std::size_t first = group == 0 ? places - count : 0;
+    for (std::size_t index = 0; index < count; ++index) {
+      samples[starts[group] + index].first +=
+          tick * static_cast<double>(first + index) / static_cast<double>(places);
+    }
+  }
+}
+
+void check_overlap(const Samples& samples, const PowerOptions& options, const Run& run) {
+  const double first = samples.front().first;
+  const double last = samples.back().first;
+  if (last > 0 && first < run.seconds) return;
+  constexpr double kZoneStep = 1800;
+  const double to_middle = (run.seconds - first - last) / 2;
+  const double by_zone = std::round(to_middle / kZoneStep) * kZoneStep;
+  const bool is_zone =
+      std::abs(by_zone) <= 26 * 3600 && last + by_zone > 0 && first + by_zone < run.seconds;
+  throw std::runtime_error("it does not overlap the run. It goes from " + format_time(first, run) +
+                           " to " + format_time(last, run) + ", and the run from " +
+                           format_time(0, run) + " to " + format_time(run.seconds, run) + ". " +
+                           (is_zone
+                                ? "If it is in another time zone, add --power-offset=" +
+                                      std::to_string(std::llround(options.offset_s + by_zone)) + "."
+                                : "If the meter's clock is off, give --power-offset in seconds."));
+}
+
+}  // namespace
+
+PowerLog read_power_log(const std::filesystem::path& path, const PowerOptions& options,
+                        const Run& run) {
+  try {
+    const std::string text = read_text_file(path);
+    PowerLog log = is_tegrastats(text) ? read_tegrastats(text, options, run)
+                                       : read_power_csv(text, options, run);
+    Samples& samples = log.watts;
+    if (samples.size() < 2)
+      throw std::runtime_error(
+          "it holds fewer than two samples. Check that it is the meter's log.");
+    if (samples.front().first > samples.back().first) std::reverse(samples.begin(), samples.end());
+    std::stable_sort(samples.begin(), samples.end(),
+                     [](const auto& left, const auto& right) { return left.first < right.first; });
+    spread_equal_times(samples);
+    // A battery's log may count what leaves it as negative.
+    const bool is_negated = std::all_of(samples.begin(), samples.end(),
+                                        [](const auto& sample) { return sample.second <= 0; });
+    for (auto& [seconds, watts] : samples) {
+      seconds += options.offset_s;
+      if (is_negated) watts = -watts;
+    }
+    check_overlap(samples, options, run);
+    return log;
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error("--power " + path.string() + ": " + error.what());
+  }
+}
+
+}  // namespace lmprof::import

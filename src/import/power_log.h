@@ -1,0 +1,41 @@
+// An external meter's log: CSV, tegrastats, or MLPerf's spl.txt.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lmprof::import {
+
+// Each is a flag of `report`.
+struct PowerOptions {
+  std::optional<std::string> column;  // its name, or its number from 1
+  std::optional<std::string> unit;
+  std::optional<std::string> start;  // the wall-clock time of a log that counts from zero
+  std::optional<char> decimal;
+  double offset_s = 0;  // added to the log's times
+};
+
+struct Run {
+  std::int64_t start_unix_ns = 0;
+  double seconds = 0;
+  std::int64_t utc_offset_s = 0;  // of the device, for times without a zone
+};
+
+struct PowerLog {
+  std::string column;
+  std::vector<std::pair<double, double>> watts;  // by seconds since the run's start
+};
+
+// Throws std::runtime_error with a message for the user.
+PowerLog read_power_log(const std::filesystem::path& path, const PowerOptions& options,
+                        const Run& run);
+
+// The formats. Their samples are in the file's order, and without the offset.
+PowerLog read_power_csv(std::string_view text, const PowerOptions& options, const Run& run);
+bool is_tegrastats(std::string_view text);
+PowerLog read_tegrastats(std::string_view text, const PowerOptions& options, const Run& run);
+
+}  // namespace lmprof::import

@@ -1,0 +1,14 @@
+// `record --allocations`. The hooks sit in the callers' slots, so they time whichever allocator
+// those are bound to, a preloaded one included.
+#pragma once
+
+#include "probe/hooks/hook.h"
+
+namespace lmprof::probe::allocator {
+
+extern const HookTable kHooks;
+
+// Has each phase's begin and end write the thread's counts, which makes them exact for that thread.
+void start();
+
+}  // namespace lmprof::probe::allocator

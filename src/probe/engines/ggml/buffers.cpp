@@ -1,0 +1,120 @@
+// Tells the memory for weights, for the KV cache and for computing apart, on each back end.
+#include <algorithm>
+
+#include "probe/engines/ggml/hooks.h"
+#include "probe/hooks/module.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::ggml {
+namespace {
+
+struct Buffer;
+
+constinit StaticName weights{"weights"};
+constinit StaticName kv_cache{"KV cache"};
+constinit StaticName compute_buffers{"compute buffers"};
+
+struct Known {
+  std::atomic<const Buffer*> buffer;
+  std::atomic<NameId> use;
+  std::atomic<NameId> backend;
+  std::atomic<std::size_t> bytes;
+};
+std::array<Known, 256> known_buffers;
+
+struct ThreadState {
+  const Buffer* last_for_tensors;
+  bool is_setting_use;
+};
+thread_local constinit ThreadState this_thread{};
+
+// Written before and after each change, which makes it a step.
+void write_total(NameId use, NameId backend) {
+  std::size_t total = 0;
+  for (const Known& known : known_buffers)
+    total += known.use == use && known.backend == backend ? known.bytes.load() : 0;
+  const Ticks time = now();
+  emit(abi::Room::kPhase, time,
+       abi::CounterRecord{time, static_cast<double>(total), use, intern("B"), backend});
+}
+
+void resize(Known& known, std::size_t bytes) {
+  write_total(known.use, known.backend);
+  known.bytes = bytes;
+  write_total(known.use, known.backend);
+}
+
+Known* find(const Buffer* buffer) {
+  const auto found = std::find_if(known_buffers.begin(), known_buffers.end(),
+                                  [&](const Known& known) { return known.buffer == buffer; });
+  return found != known_buffers.end() ? &*found : nullptr;
+}
+
+void remember(Buffer* buffer, StaticName& use, const void* any_ggml_function) {
+  const Module module = module_containing(any_ggml_function);
+  std::size_t (*size_of)(Buffer*) = nullptr;
+  const char* (*name_of)(Buffer*) = nullptr;
+  if (buffer == nullptr || find(buffer) != nullptr ||
+      !bind(module, "ggml_backend_buffer_get_size", size_of) ||
+      !bind(module, "ggml_backend_buffer_name", name_of) || size_of(buffer) == 0) {
+    return;
+  }
+  for (Known& known : known_buffers) {
+    const Buffer* free = nullptr;
+    if (!known.buffer.compare_exchange_strong(free, buffer)) continue;
+    known.use = use.id();
+    known.backend = intern(name_of(buffer));
+    return resize(known, size_of(buffer));
+  }
+  note("More than 256 ggml buffers were alive at once, so the split of memory lacks some.");
+}
+
+void on_set_use(void (*real)(Buffer*, int), Buffer* buffer, int use) {
+  constexpr int kWeights = 1;
+  constexpr int kCompute = 2;
+  // A buffer that is made of several passes the call on to each.
+  if (this_thread.is_setting_use) return real(buffer, use);
+  this_thread.is_setting_use = true;
+  real(buffer, use);
+  this_thread.is_setting_use = false;
+  if (use == kWeights || use == kCompute)
+    remember(buffer, use == kWeights ? weights : compute_buffers,
+             reinterpret_cast<const void*>(real));
+}
+
+Buffer* on_allocate_tensors(Buffer* (*real)(void*, void*), void* context, void* type) {
+  Buffer* buffer = real(context, type);
+  this_thread.last_for_tensors = buffer;
+  return buffer;
+}
+
+// A cache has no use of its own to be known by. But it alone is cleared as soon as its tensors are
+// placed.
+void on_clear(void (*real)(Buffer*, std::uint8_t), Buffer* buffer, std::uint8_t value) {
+  real(buffer, value);
+  if (buffer != this_thread.last_for_tensors) return;
+  this_thread.last_for_tensors = nullptr;
+  remember(buffer, kv_cache, reinterpret_cast<const void*>(real));
+}
+
+void on_free(void (*real)(Buffer*), Buffer* buffer) {
+  if (buffer == this_thread.last_for_tensors) this_thread.last_for_tensors = nullptr;
+  if (Known* known = buffer != nullptr ? find(buffer) : nullptr) {
+    resize(*known, 0);
+    known->buffer = nullptr;
+  }
+  real(buffer);
+}
+
+constexpr std::array kHooks = {
+    hook<on_set_use>("ggml_backend_buffer_set_usage"),
+    hook<on_allocate_tensors>("ggml_backend_alloc_ctx_tensors_from_buft"),
+    hook<on_clear>("ggml_backend_buffer_clear"),
+    hook<on_free>("ggml_backend_buffer_free"),
+};
+
+}  // namespace
+
+constinit const HookTable kBufferHooks = kHooks;
+
+}  // namespace lmprof::probe::ggml

@@ -1,0 +1,100 @@
+// The on-chip power monitor of recent Pixels. A user without root reaches it only through Perfetto,
+// which hands over its samples at the end.
+#include <array>
+#include <memory>
+
+#include "sensors/helper_program.h"
+#include "sensors/survey.h"
+
+namespace lmprof::sensors {
+namespace {
+
+// The rails' names come first, so a full buffer must not overwrite its start.
+constexpr char kConfiguration[] = R"(
+buffers { size_kb: 32768 fill_policy: DISCARD }
+data_sources { config { name: "android.power" android_power_config { battery_poll_ms: 250 collect_power_rails: true } } }
+)";
+
+// As much of protobuf as this takes, since the recorder links no library.
+struct Field {
+  std::uint64_t number = 0;
+  std::uint64_t value = 0;
+  std::string_view bytes;
+};
+
+std::vector<Field> fields_of(std::string_view message) {
+  const auto varint = [&] {
+    std::uint64_t value = 0;
+    for (unsigned shift = 0; !message.empty() && shift < 64; shift += 7) {
+      const auto byte = static_cast<unsigned char>(message.front());
+      message.remove_prefix(1);
+      value |= std::uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) break;
+    }
+    return value;
+  };
+  std::vector<Field> fields;
+  while (!message.empty()) {
+    const std::uint64_t tag = varint();
+    const std::uint64_t type = tag & 7;
+    const std::uint64_t value = type == 0 || type == 2 ? varint() : 0;
+    const std::uint64_t size = type == 2 ? value : type == 1 ? 8 : type == 5 ? 4 : 0;
+    if (size > message.size()) break;
+    fields.push_back({tag >> 3, value, message.substr(0, size)});
+    message.remove_prefix(size);
+  }
+  return fields;
+}
+
+Field field(std::string_view message, std::uint64_t number) {
+  for (const Field& found : fields_of(message)) {
+    if (found.number == number) return found;
+  }
+  return {};
+}
+
+void read_trace(std::string_view trace, Samples& samples) {
+  constexpr std::uint64_t kPowerRails = 40;
+  std::map<std::uint64_t, std::string> names;
+  for (const Field& packet : fields_of(trace)) {
+    for (const Field& item : fields_of(field(packet.bytes, kPowerRails).bytes)) {
+      std::string& name = names[field(item.bytes, 1).value];
+      if (item.number == 1)
+        name =
+            std::string(field(item.bytes, 3).bytes) + " " + std::string(field(item.bytes, 2).bytes);
+      if (item.number != 2 || name.empty()) continue;
+      samples.push_back(
+          {.subject = name,
+           .quantity = trace::quantities::kEnergy,
+           .value = static_cast<double>(field(item.bytes, 3).value) / 1e6,
+           .monotonic_ns = monotonic_from_boot_time(field(item.bytes, 2).value * 1'000'000)});
+    }
+  }
+}
+
+}  // namespace
+
+void find_android_rails(Survey& survey) {
+  const Path perfetto = survey.root / "system/bin/perfetto";
+  if (!is_present(perfetto)) return;
+  const auto session = std::make_shared<std::optional<HelperProgram>>();
+  const auto start = [=](Samples&) {
+    if (!*session)
+      session->emplace(perfetto, std::vector<std::string>{"--txt", "-c", "-", "-o", "-"},
+                       kConfiguration);
+  };
+  const auto finish = [=](Samples& samples) {
+    if (!*session) return;
+    (*session)->ask_to_stop();
+    read_trace((*session)->output(), samples);
+    session->reset();
+    if (samples.empty()) throw Unreadable("Perfetto shows none on this phone");
+  };
+  survey.sensors.push_back({"Android's power rails", std::chrono::hours(1), start, finish});
+  // By their subsystems. These have a regulator each, where others may be fed from a measured rail.
+  for (const char* subsystem : {"CPU", "GPU", "TPU", "DDR"})
+    survey.rank(subsystem + std::string("*"), trace::RailRank::kChipRails);
+  survey.can(topics::kPower, "Android's power rails, if this phone has them");
+}
+
+}  // namespace lmprof::sensors

@@ -1,0 +1,34 @@
+// Reads the small files of /sys and /proc.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lmprof::sensors {
+
+using Path = std::filesystem::path;
+
+// Without the white space at its end. Both throw Unreadable. A unit may follow the number.
+std::string read_text(const Path& file);
+double read_number(const Path& file);
+
+// Empty, or nothing, for a file that can't be read.
+std::string text_or_empty(const Path& file);
+std::optional<double> number_in(const Path& file);
+
+// The number after `key`, where that starts a line.
+std::optional<double> field_of(std::string_view text, std::string_view key);
+
+bool is_present(const Path& path);
+bool can_read(const Path& file);
+// The folder's entries whose names start so, with 2 before 10.
+std::vector<Path> entries(const Path& folder, std::string_view start = "");
+
+// "0-3,6" and "0 1 2" alike.
+std::vector<int> parse_cpu_list(const std::string& text);
+std::string format_cpu_list(const std::vector<int>& cpus);
+
+}  // namespace lmprof::sensors

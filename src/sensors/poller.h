@@ -1,0 +1,35 @@
+// Reads sensors in the background, so that a slow one holds up neither another nor the recorder.
+//
+// Each starts on a thread of its own. Those that prove quick move to one that they share, which
+// wakes a tenth as often as ten would. One that stalls there is left behind on that thread.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "sensors/sensor.h"
+
+namespace lmprof::sensors {
+
+class Poller {
+ public:
+  Poller();
+  Poller(const Poller&) = delete;
+  Poller& operator=(const Poller&) = delete;
+  ~Poller();
+
+  void add(std::vector<Sensor> sensors);
+  // What was read since the last call. Call it often: it also notices stalls.
+  Samples take_samples();
+  // Reads each sensor once more, and waits a short time at most.
+  void finish();
+  // The names of the sensors that were dropped, by the cause.
+  std::map<std::string, std::vector<std::string>> dropped() const;
+
+ private:
+  // Shared with the threads, which may be stuck in a read for ever.
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace lmprof::sensors

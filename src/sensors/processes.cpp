@@ -1,0 +1,151 @@
+#include "sensors/processes.h"
+
+#include <unistd.h>
+
+#include <iterator>
+#include <sstream>
+
+namespace lmprof::sensors {
+namespace {
+
+using namespace trace::quantities;
+
+// A "stat" file, whose second field is a name that may hold anything.
+class Status {
+ public:
+  explicit Status(const Path& file) {
+    const std::string text = text_or_empty(file);
+    const std::size_t open = text.find('(');
+    const std::size_t close = text.rfind(')');
+    if (open == std::string::npos || close == std::string::npos) return;
+    name_ = text.substr(open + 1, close - open - 1);
+    std::istringstream rest(text.substr(close + 1));
+    fields_.assign(std::istream_iterator<std::string>(rest), {});
+  }
+
+  bool is_whole() const { return fields_.size() + 2 >= kCoreField; }
+  const std::string& name() const { return name_; }
+  double minor_faults() const { return field(10); }
+  double major_faults() const { return field(12); }
+  double core() const { return field(kCoreField); }
+  std::uint64_t started_ns() const {
+    return monotonic_from_boot_time(
+        static_cast<std::uint64_t>(field(22) * 1e9 / static_cast<double>(sysconf(_SC_CLK_TCK))));
+  }
+
+ private:
+  static constexpr std::size_t kCoreField = 39;
+  double field(std::size_t number) const {
+    return std::strtod(fields_[number - 3].c_str(), nullptr);
+  }
+
+  std::string name_;
+  std::vector<std::string> fields_;
+};
+
+class Process {
+ public:
+  Process(const Path& root, int pid) : folder_(root / "proc" / std::to_string(pid)), pid_(pid) {}
+
+  // False once it is gone.
+  bool read(Samples& samples) {
+    const Status status(folder_ / "stat");
+    if (!status.is_whole()) return false;
+    const auto add = [&](trace::Quantity quantity, std::optional<double> value, double scale = 1) {
+      if (!value) return;
+      const std::string subject = "process " + std::to_string(pid_);
+      if (is_new_ && quantity.kind == kCumulative)
+        samples.push_back({subject, quantity, 0, pid_, 0, status.started_ns()});
+      samples.push_back({subject, quantity, *value * scale, pid_});
+    };
+    const std::string memory = text_or_empty(folder_ / "status");
+    add(kResidentMemory, field_of(memory, "VmRSS:"), 1024);
+    add(kPeakMemory, field_of(memory, "VmHWM:"), 1024);
+    add(kMinorFaults, status.minor_faults());
+    add(kMajorFaults, status.major_faults());
+    add(kBytesRead, field_of(text_or_empty(folder_ / "io"), "read_bytes:"));
+    read_threads(samples);
+    add(kVoluntarySwitches, voluntary_);
+    add(kInvoluntarySwitches, involuntary_);
+    is_new_ = false;
+    return true;
+  }
+
+ private:
+  struct Thread {
+    std::string subject;
+    std::string schedule;
+    double core = 0;
+    double voluntary = 0;
+    double involuntary = 0;
+  };
+
+  void read_thread(const Path& folder, int tid, Thread& thread, Samples& samples) {
+    // Its times on a core and in the queue. While they stand still, so does all else.
+    std::string schedule = text_or_empty(folder / "schedstat");
+    if (schedule.empty() || schedule != thread.schedule) {
+      const Status status(folder / "stat");
+      if (!status.is_whole()) return;
+      if (thread.subject.empty()) {
+        thread.subject = "thread " + std::to_string(tid);
+        if (!schedule.empty())
+          samples.push_back({thread.subject, kRunQueueDelay, 0, pid_, tid, status.started_ns()});
+      }
+      thread.schedule = std::move(schedule);
+      thread.core = status.core();
+      // The process's own file counts the switches of its first thread only.
+      const std::string text = text_or_empty(folder / "status");
+      const auto count_on = [&](const char* key, double& own, double& total) {
+        const double count = field_of(text, key).value_or(own);
+        total += count - std::exchange(own, count);
+      };
+      count_on("voluntary_ctxt_switches:", thread.voluntary, voluntary_);
+      count_on("nonvoluntary_ctxt_switches:", thread.involuntary, involuntary_);
+    }
+    samples.push_back({thread.subject, kCore, thread.core, pid_, tid});
+    double running_ns = 0;
+    double waiting_ns = 0;
+    if (std::istringstream(thread.schedule) >> running_ns >> waiting_ns) {
+      samples.push_back({thread.subject, kRunQueueDelay, waiting_ns / 1e6, pid_, tid});
+    }
+  }
+
+  void read_threads(Samples& samples) {
+    std::map<int, Thread> alive;
+    for (const Path& folder : entries(folder_ / "task")) {
+      const int tid = std::atoi(folder.filename().c_str());
+      read_thread(folder, tid, alive[tid] = std::move(threads_[tid]), samples);
+    }
+    threads_ = std::move(alive);
+  }
+
+  Path folder_;
+  int pid_;
+  bool is_new_ = true;
+  std::map<int, Thread> threads_;
+  double voluntary_ = 0;
+  double involuntary_ = 0;
+};
+
+}  // namespace
+
+void watch_processes(Survey& survey, const Path& root, const std::shared_ptr<ProcessList>& list) {
+  if (!can_read(root / "proc/self/stat"))
+    return survey.cannot("memory and faults", "/proc can't be read", "mount it");
+  survey.can("memory and faults", "for each process");
+  if (can_read(root / "proc/self/schedstat")) {
+    survey.can("run-queue delay", "for each thread");
+  } else {
+    survey.cannot("run-queue delay", "the kernel keeps no schedstat",
+                  "use one that is built with CONFIG_SCHED_INFO");
+  }
+  survey.sensors.push_back(
+      {"processes", kOften, [=, watched = std::map<int, Process>()](Samples& samples) mutable {
+         for (const int pid : list->take_added()) watched.try_emplace(pid, root, pid);
+         for (auto entry = watched.begin(); entry != watched.end();) {
+           entry = entry->second.read(samples) ? std::next(entry) : watched.erase(entry);
+         }
+       }});
+}
+
+}  // namespace lmprof::sensors

@@ -1,0 +1,81 @@
+#include "sensors/survey.h"
+
+#include <array>
+#include <cstdlib>
+#include <ctime>
+
+namespace lmprof::sensors {
+namespace {
+
+// An hwmon rail counts as the device's power only if no source before it has any.
+constexpr std::array kSources = {find_cpus,          find_cgroup,    find_thermal_zones,
+                                 find_gpus,          find_nvml,      find_rapl,
+                                 find_android_rails, find_batteries, find_hwmon_rails};
+
+std::uint64_t read_clock(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 +
+         static_cast<std::uint64_t>(time.tv_nsec);
+}
+
+}  // namespace
+
+std::uint64_t monotonic_ns() { return read_clock(CLOCK_MONOTONIC); }
+
+std::uint64_t monotonic_from_boot_time(std::uint64_t ns) {
+  const std::uint64_t monotonic = monotonic_ns();
+  const std::uint64_t suspended = read_clock(CLOCK_BOOTTIME) - monotonic;
+  return ns > suspended ? ns - suspended : 1;
+}
+
+bool Survey::has(std::string_view topic) const {
+  return std::any_of(abilities.begin(), abilities.end(), [&](const Ability& ability) {
+    return ability.topic == topic && ability.is_available;
+  });
+}
+
+std::string Survey::unique(const std::string& subject) {
+  const int count = ++subjects[subject];
+  return count == 1 ? subject : subject + " #" + std::to_string(count);
+}
+
+void Survey::add_file(const std::string& subject, trace::Quantity quantity, const Path& file,
+                      double scale, std::chrono::milliseconds period) {
+  sensors.push_back({subject + " " + std::string(quantity.name), period, [=](Samples& samples) {
+                       samples.push_back({subject, quantity, read_number(file) * scale});
+                     }});
+}
+
+Survey survey_tree(const Path& root) {
+  Survey survey{root};
+  for (const auto find : kSources) find(survey);
+  const auto explain_silence = [&](const char* topic, const char* why, const char* fix) {
+    const auto is_about = [&](const Ability& ability) { return ability.topic == topic; };
+    if (std::none_of(survey.abilities.begin(), survey.abilities.end(), is_about))
+      survey.cannot(topic, why, fix);
+  };
+  explain_silence(topics::kTemperature, "the kernel shows no thermal zone",
+                  "a virtual machine has none; record on the hardware itself");
+  explain_silence(topics::kGpu, "no Adreno, Mali, Jetson or NVIDIA GPU was found",
+                  "none is needed to time a GPU's kernels");
+  explain_silence(topics::kPower, "no RAPL zone, power rail or battery was found",
+                  "log an external meter, and join it with `lmprof report --power LOG`");
+  return survey;
+}
+
+Survey survey_device() {
+  const char* root = std::getenv("LMPROF_SENSOR_ROOT");
+  return survey_tree(root != nullptr ? root : "/");
+}
+
+std::string list_some(const std::vector<std::string>& names) {
+  constexpr std::size_t kMost = 4;
+  std::string text;
+  for (std::size_t index = 0; index < std::min(names.size(), kMost); ++index)
+    text += (index > 0 ? ", " : "") + names[index];
+  return names.size() > kMost ? text + " and " + std::to_string(names.size() - kMost) + " more"
+                              : text;
+}
+
+}  // namespace lmprof::sensors

@@ -1,0 +1,70 @@
+// Finds out what a device can measure. Each source is a file here, and a line in survey.cpp.
+#pragma once
+
+#include <map>
+#include <variant>
+
+#include "sensors/files.h"
+#include "sensors/sensor.h"
+#include "trace/rails.h"
+
+namespace lmprof::sensors {
+
+// What can be measured, or what can't, why, and what to do about it.
+struct Ability {
+  std::string topic;
+  bool is_available = false;
+  std::string detail;
+  std::string fix{};
+};
+
+struct Survey {
+  Path root;  // in place of "/"
+  std::vector<Sensor> sensors{};
+  std::vector<Ability> abilities{};
+  std::map<std::string, std::variant<std::string, std::int64_t>> properties{};
+  std::map<std::string, int> subjects{};
+
+  void can(std::string topic, std::string detail) {
+    abilities.push_back({std::move(topic), true, std::move(detail)});
+  }
+  void cannot(std::string topic, std::string why, std::string fix) {
+    abilities.push_back({std::move(topic), false, std::move(why), std::move(fix)});
+  }
+  bool has(std::string_view topic) const;
+  void rank(const std::string& rail, trace::RailRank rank) {
+    properties["rail." + rail] = static_cast<std::int64_t>(rank);
+  }
+
+  // Numbers a name that was given out before.
+  std::string unique(const std::string& subject);
+  // A file that holds one number.
+  void add_file(const std::string& subject, trace::Quantity quantity, const Path& file,
+                double scale, std::chrono::milliseconds period = kOften);
+};
+
+namespace topics {
+inline constexpr char kFrequency[] = "CPU frequency";
+inline constexpr char kTemperature[] = "temperature";
+inline constexpr char kPower[] = "power";
+inline constexpr char kGpu[] = "GPU clock and load";
+}  // namespace topics
+
+void find_cpus(Survey& survey);
+void find_cgroup(Survey& survey);
+void find_thermal_zones(Survey& survey);
+void find_gpus(Survey& survey);
+void find_nvml(Survey& survey);
+void find_rapl(Survey& survey);
+void find_android_rails(Survey& survey);
+void find_batteries(Survey& survey);
+void find_hwmon_rails(Survey& survey);
+
+// All of the above, under the folder that LMPROF_SENSOR_ROOT names, or else under "/".
+Survey survey_device();
+Survey survey_tree(const Path& root);
+
+// "a, b, c and 4 more".
+std::string list_some(const std::vector<std::string>& names);
+
+}  // namespace lmprof::sensors

@@ -1,0 +1,31 @@
+// Records a debuggable app. Android 11 and later load every library in an app's
+// code_cache/startup_agents when it starts, and run-as lets the shell's user put the probe there
+// and run the recorder as the app.
+#pragma once
+
+#include "targets/device.h"
+
+namespace lmprof::targets {
+
+class AndroidApp {
+ public:
+  // Installs `app` if it is an APK. Throws std::runtime_error.
+  AndroidApp(const Device& device, const std::string& app);
+
+  // Records, with the app started afresh. Whatever happens, it takes the probe out again, and
+  // leaves the trace in `run_folder`.
+  std::string record_script(const RecordRequest& request, const std::string& run_folder) const;
+  std::string interrupt_script() const;
+
+ private:
+  std::string as_app(const std::string& script) const {
+    return "run-as " + package_ + " sh -c " + shell_word(script);
+  }
+
+  const Device* device_;
+  std::string package_;
+  std::string folder_;  // lmprof's, in the app's
+  std::string activity_;
+};
+
+}  // namespace lmprof::targets

@@ -1,0 +1,175 @@
+#include "targets/device.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <map>
+#include <random>
+#include <sstream>
+
+#include "trace/chunk.h"
+
+namespace lmprof::targets {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The probe must match the C library of the program, which in Termux need not be the shell's. A
+// program names its loader near its start.
+constexpr char kIdentify[] =
+    "libc_of() {{ case $(head -c 2048 \"$(command -v \"$1\")\" 2>/dev/null | tr -cd '[:print:]') "
+    "in "
+    "*/linker64*) echo bionic;; */ld-musl-*) echo musl;; */ld-linux*) echo glibc;; *) false;; "
+    "esac; }}; "
+    "cd {working}; platform=$(uname -m)-$(libc_of {program} || libc_of sh || libc_of ls || echo "
+    "glibc); "
+    "native=${{XDG_DATA_HOME:-$HOME/.local/share}}/lmprof/devices/$platform; "
+    "echo; echo lmprof-system=$(uname -s); echo lmprof-platform=$platform; echo "
+    "\"lmprof-folder={own}\"; "
+    "if [ -x \"$native/lmprof-recorder\" ]; then echo \"lmprof-native=$native\"; fi";
+
+// A login script may print more than what was asked for.
+std::map<std::string, std::string> facts_in(const std::string& output) {
+  std::map<std::string, std::string> facts;
+  std::istringstream lines(output);
+  for (std::string line; std::getline(lines, line);) {
+    const std::size_t equals = line.find('=');
+    if (line.starts_with("lmprof-") && equals != std::string::npos)
+      facts[line.substr(7, equals - 7)] = line.substr(equals + 1);
+  }
+  return facts;
+}
+
+fs::path users_devices_folder() {
+  const char* data = std::getenv("XDG_DATA_HOME");
+  const char* home = std::getenv("HOME");
+  return (data != nullptr && *data != '\0'
+              ? fs::path(data)
+              : fs::path(home != nullptr ? home : "") / ".local/share") /
+         "lmprof/devices";
+}
+
+// Empty if there is none.
+fs::path find_build(const std::string& platform, const std::string& own_name) {
+  const fs::path own = own_libraries(own_name);
+  for (const fs::path& folder : {platform == LMPROF_PLATFORM ? own : fs::path(),
+                                 users_devices_folder() / platform, own / "devices" / platform}) {
+    std::error_code error;
+    if (!folder.empty() && fs::exists(folder / kRecorder, error)) return folder;
+  }
+  return {};
+}
+
+std::string how_to_build(const std::string& platform) {
+  const std::map<std::string, std::string> cross = {
+      {"aarch64-glibc", "aarch64"}, {"aarch64-bionic", "android"}, {"x86_64-musl", "musl"}};
+  if (!platform.starts_with("aarch64") && !platform.starts_with("x86_64"))
+    return "lmprof runs on 64-bit Arm and x86 only.";
+  const std::string native = "run `scripts/build --for native` on the device.";
+  return cross.contains(platform)
+             ? "Run `scripts/build --for " + cross.at(platform) + "` here, or " + native
+             : "To make one, " + native;
+}
+
+std::vector<fs::path> files_of(const fs::path& build) {
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(build)) {
+    const fs::path name = entry.path().lexically_relative(build);
+    if (entry.is_regular_file() && *name.begin() != "devices") files.push_back(name);
+  }
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+std::string checksum_of(const fs::path& build) {
+  std::ostringstream all;
+  for (const fs::path& name : files_of(build))
+    all << name << std::ifstream(build / name, std::ios::binary).rdbuf();
+  const std::string bytes = std::move(all).str();
+  return fmt::format("{:08x}-{}", trace::crc32(bytes), bytes.size());
+}
+
+// See the recorder's `unescaped`.
+std::string escaped(const std::string& word) {
+  std::string text = "_";
+  for (const unsigned char byte : word) {
+    const bool is_plain = byte < 0x80 && (std::isalnum(byte) != 0 ||
+                                          std::string_view("-./_").find(static_cast<char>(byte)) !=
+                                              std::string_view::npos);
+    text += is_plain ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02x}", byte);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string unique_name() {
+  std::random_device random;
+  return fmt::format("{:08x}{:04x}", random(), random() & 0xffff);
+}
+
+Device::Device(const std::string& url, const std::string& program, const std::string& own_name)
+    : url_(url), target_(Target::open(url)) {
+  const Finished done = try_script(fmt::format(
+      kIdentify, fmt::arg("working", target_->working_folder()),
+      fmt::arg("program", shell_word(program)), fmt::arg("own", target_->own_folder())));
+  std::map<std::string, std::string> facts = facts_in(done.output);
+  if (!facts.contains("platform")) {
+    const bool lacks_program = done.exit_code == kNotFound && done.errors.starts_with("can't run");
+    throw std::runtime_error(
+        "can't reach " + url + ": " + done.complaint() + ". " +
+        (lacks_program ? "Install it, and put it on PATH." : target_->advice(done.errors)));
+  }
+  if (facts["system"] != "Linux")
+    throw std::runtime_error(url + " runs " + facts["system"] +
+                             ". lmprof records on Linux and Android only.");
+  platform_ = facts["platform"];
+  own_folder_ = facts["folder"];
+  libraries_ = facts["native"];
+  if (!libraries_.empty()) return;
+  const fs::path build = find_build(platform_, own_name);
+  if (build.empty())
+    throw std::runtime_error(url + " needs a build of lmprof for " + platform_ + ". " +
+                             how_to_build(platform_));
+  deploy(build);
+}
+
+void Device::deploy(const fs::path& build) {
+  libraries_ = own_folder_ + "/" + platform_ + "-" + checksum_of(build);
+  if (try_script("test -d " + shell_word(libraries_)).exit_code == 0) return;
+  // Under its name only once it is whole.
+  const std::string partial = libraries_ + "." + unique_name();
+  for (const fs::path& name : files_of(build)) {
+    const std::string path = shell_word(partial + "/" + name.generic_string());
+    run_script("copy " + name.string(),
+               fmt::format("mkdir -p \"$(dirname {0})\" && cat > {0} && chmod 755 {0} && [ $(wc -c "
+                           "< {0}) -eq {1} ]",
+                           path, fs::file_size(build / name)),
+               build / name);
+  }
+  run_script("run the recorder, whose build may need a newer system,",
+             fmt::format("{0}/{2} 2>&1 | grep -q '^lmprof:' || {{ {0}/{2}; rm -r {0}; exit 1; }}; "
+                         "if [ -d {1} ]; then rm -r {0}; else mv {0} {1}; fi",
+                         shell_word(partial), shell_word(libraries_), kRecorder));
+}
+
+std::string Device::run_script(const std::string& what, const std::string& script,
+                               const fs::path& input) const {
+  const Finished done = try_script(script, input);
+  if (done.exit_code != 0)
+    throw std::runtime_error("can't " + what + " on " + url_ + ": " + done.complaint() + ".");
+  return done.output;
+}
+
+std::string Device::recorder_line(const std::string& folder, const std::vector<std::string>& flags,
+                                  const std::vector<std::string>& command) const {
+  std::string line = shell_word(folder + "/" + kRecorder) + " --escaped on";
+  for (const std::string& flag : flags) line += " " + shell_word(flag);
+  line += " --";
+  for (const std::string& word : command) line += " " + escaped(word);
+  return line;
+}
+
+}  // namespace lmprof::targets

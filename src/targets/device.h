@@ -1,0 +1,48 @@
+// A target with lmprof's recorder and probe on it.
+#pragma once
+
+#include "targets/process.h"
+#include "targets/request.h"
+#include "targets/target.h"
+
+namespace lmprof::targets {
+
+class Device {
+ public:
+  // Finds out which build `program` needs there, and copies that unless it is there already.
+  // `program` may be empty. Throws std::runtime_error, as does all below.
+  Device(const std::string& url, const std::string& program, const std::string& own_name);
+
+  const std::string& url() const { return url_; }
+  const Target& target() const { return *target_; }
+  const std::string& platform() const { return platform_; }  // such as "aarch64-glibc"
+  // These two are paths on the device.
+  const std::string& own_folder() const { return own_folder_; }
+  const std::string& libraries() const { return libraries_; }
+
+  Finished try_script(const std::string& script,
+                      const std::filesystem::path& input = "/dev/null") const {
+    return run_quietly(target_->shell(script), input);
+  }
+  // Gives its output. `what` follows "can't" in the message.
+  std::string run_script(const std::string& what, const std::string& script,
+                         const std::filesystem::path& input = "/dev/null") const;
+
+  // A line for the device's shell that runs the recorder.
+  std::string recorder_line(const std::string& folder, const std::vector<std::string>& flags,
+                            const std::vector<std::string>& command) const;
+
+ private:
+  void deploy(const std::filesystem::path& build);
+
+  std::string url_;
+  std::unique_ptr<Target> target_;
+  std::string platform_;
+  std::string own_folder_;
+  std::string libraries_;
+};
+
+// Tells one run's folder from another's.
+std::string unique_name();
+
+}  // namespace lmprof::targets

@@ -1,0 +1,42 @@
+#include "targets/request.h"
+
+#include <cmath>
+#include <cstdlib>
+#include <sstream>
+
+#include "abi/protocol.h"
+
+namespace lmprof::targets {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path own_executable(const std::string& own_name) {
+  std::error_code error;
+  if (fs::path path = fs::canonical("/proc/self/exe", error); !error) return path;
+  if (own_name.find('/') != std::string::npos) return fs::canonical(own_name, error);
+  const char* search_path = std::getenv("PATH");
+  std::istringstream folders(search_path != nullptr ? search_path : "");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (fs::path path = fs::canonical(fs::path(folder) / own_name, error); !error) return path;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<std::string> recorder_flags(const RecordRequest& request) {
+  std::vector<std::string> flags = {"--protocol", abi::kRecorderProtocol, "--level", request.level};
+  if (request.allocations) flags.insert(flags.end(), {"--allocations", "on"});
+  for (const auto& [flag, seconds] :
+       {std::pair{"--idle-ms", request.idle_s}, {"--duration-ms", request.duration_s}}) {
+    if (seconds) flags.insert(flags.end(), {flag, std::to_string(std::llround(*seconds * 1000))});
+  }
+  return flags;
+}
+
+fs::path own_libraries(const std::string& own_name) {
+  return own_executable(own_name).parent_path().parent_path() / LMPROF_PRIVATE_DIR;
+}
+
+}  // namespace lmprof::targets

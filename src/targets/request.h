@@ -1,0 +1,35 @@
+// What to record, wherever that is, and how the recorder is told.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lmprof::targets {
+
+struct RecordRequest {
+  std::vector<std::string> command;
+  std::filesystem::path output;
+  std::string level = "kernel";
+  bool allocations = false;
+  std::optional<double> idle_s;
+  std::optional<double> duration_s;
+  std::optional<std::string> app;  // a package or an APK, in place of the command
+};
+
+struct RecordOutcome {
+  bool started = false;  // if not, the recorder has said why, and there is no trace
+  int exit_code = 0;
+};
+
+inline constexpr int kOwnFailure = 125;
+inline constexpr char kRecorder[] = "lmprof-recorder";
+
+// All of the recorder's flags that don't depend on where it runs.
+std::vector<std::string> recorder_flags(const RecordRequest& request);
+
+// The folder of the recorder and the probe for this machine. `own_name` is this program's argv[0].
+std::filesystem::path own_libraries(const std::string& own_name);
+
+}  // namespace lmprof::targets

@@ -1,0 +1,87 @@
+// One connection carries every call, so a password is asked for once.
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <stdexcept>
+
+#include "targets/process.h"
+#include "targets/target.h"
+
+namespace lmprof::targets {
+namespace {
+
+class Ssh final : public Target {
+ public:
+  explicit Ssh(const std::string& address) : host_(address) {
+    const std::size_t colon = address.rfind(':');
+    if (colon != std::string::npos && address.back() != ']') {
+      port_ = address.substr(colon + 1);
+      host_.erase(colon);
+      if (port_.empty() || port_.find_first_not_of("0123456789") != std::string::npos) {
+        throw std::runtime_error("--on ssh://" + address +
+                                 ": the port is not a number. Give ssh://[user@]host[:port].");
+      }
+    }
+    std::erase_if(host_, [](char character) { return character == '[' || character == ']'; });
+    // Not under TMPDIR, which may be too long for a socket's path.
+    if (mkdtemp(socket_folder_.data()) == nullptr) socket_folder_.clear();
+  }
+  Ssh(const Ssh&) = delete;
+  Ssh& operator=(const Ssh&) = delete;
+
+  ~Ssh() override {
+    if (socket_folder_.empty()) return;
+    std::error_code error;
+    if (std::filesystem::exists(socket(), error))
+      run_quietly({"ssh", "-S", socket(), "-O", "exit", host_});
+    std::filesystem::remove_all(socket_folder_, error);
+  }
+
+  std::string label() const override { return host_.substr(host_.find('@') + 1); }
+
+  std::vector<std::string> shell(const std::string& script) const override {
+    std::vector<std::string> words = {
+        "ssh", "-T", "-o", "ServerAliveInterval=15", "-o", "ConnectTimeout=20"};
+    if (!socket_folder_.empty())
+      words.insert(words.end(),
+                   {"-S", socket(), "-o", "ControlMaster=auto", "-o", "ControlPersist=30"});
+    if (!port_.empty()) words.insert(words.end(), {"-p", port_});
+    // The login shell may be any.
+    words.insert(words.end(), {host_, "exec sh -c " + shell_word(script)});
+    return words;
+  }
+
+  std::string typed_shell() const override {
+    return "ssh " + (port_.empty() ? "" : "-p " + port_ + " ") + shell_word(host_);
+  }
+  std::string own_folder() const override { return "${XDG_CACHE_HOME:-$HOME/.cache}/lmprof"; }
+  std::string working_folder() const override { return "."; }
+
+  std::string advice(const std::string& complaint) const override {
+    if (complaint.find("Permission denied") != std::string::npos)
+      return "Check the user's name, and give the device your key with ssh-copy-id.";
+    if (complaint.find("Host key") != std::string::npos)
+      return "Run `" + typed_shell() + "` once, and check the key that it shows.";
+    return "Check that the device is on and that `" + typed_shell() +
+           "` works. Termux listens on port 8022.";
+  }
+
+  void install(const std::string&) const override {}
+  bool is_android_shell() const override { return false; }
+
+ private:
+  std::string socket() const { return socket_folder_ + "/socket"; }
+
+  std::string host_;
+  std::string port_;
+  std::string socket_folder_ = "/tmp/lmprof-XXXXXX";
+};
+
+}  // namespace
+
+std::unique_ptr<Target> open_ssh(const std::string& address) {
+  return std::make_unique<Ssh>(address);
+}
+
+}  // namespace lmprof::targets

@@ -1,0 +1,38 @@
+// A device, and the user's own program that reaches it.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace lmprof::targets {
+
+class Target {
+ public:
+  // "ssh://[user@]host[:port]" or "adb://[serial]". Throws std::runtime_error.
+  static std::unique_ptr<Target> open(const std::string& url);
+  virtual ~Target() = default;
+
+  // Short, and fit for a file name.
+  virtual std::string label() const = 0;
+  // The program and arguments that run a script in the device's sh, with no terminal.
+  virtual std::vector<std::string> shell(const std::string& script) const = 0;
+  // The same as a user would type it, without what belongs to this one connection.
+  virtual std::string typed_shell() const = 0;
+  // As sh would expand them: where lmprof keeps its files, and where a command starts.
+  virtual std::string own_folder() const = 0;
+  virtual std::string working_folder() const = 0;
+  // What to do, given what the program printed when it could not reach the device.
+  virtual std::string advice(const std::string& complaint) const = 0;
+  // Installs an APK. Throws std::runtime_error.
+  virtual void install(const std::string& apk) const = 0;
+  virtual bool is_android_shell() const = 0;
+};
+
+std::unique_ptr<Target> open_ssh(const std::string& address);
+std::unique_ptr<Target> open_adb(const std::string& serial);
+
+// As any shell needs it typed.
+std::string shell_word(const std::string& word);
+
+}  // namespace lmprof::targets

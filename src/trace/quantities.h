@@ -1,0 +1,97 @@
+// The counters that analysis gives a meaning to. A counter's track names what was measured, such as
+// a rail or a thread, and its own name is one of these. Between two samples, it runs in a straight
+// line.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace lmprof::trace {
+
+struct Quantity {
+  enum class Kind { kLevel, kCumulative, kLabel };
+
+  std::string_view name;
+  std::string_view unit;
+  Kind kind = Kind::kLevel;
+};
+
+namespace quantities {
+
+using enum Quantity::Kind;
+
+inline constexpr Quantity kCpuFrequency{"CPU frequency", "MHz"};
+inline constexpr Quantity kOnlineCpus{"online CPUs", ""};
+inline constexpr Quantity kThrottledTime{"time throttled", "ms", kCumulative};
+inline constexpr Quantity kTemperature{"temperature", "C"};
+inline constexpr Quantity kGpuFrequency{"GPU frequency", "MHz"};
+inline constexpr Quantity kGpuLoad{"GPU load", "%"};
+
+inline constexpr Quantity kPower{"power", "W"};
+inline constexpr Quantity kEnergy{"energy", "J", kCumulative};
+inline constexpr Quantity kPluggedIn{"plugged in", "", kLabel};  // of a battery: 1 or 0
+
+inline constexpr Quantity kResidentMemory{"resident memory", "B"};
+inline constexpr Quantity kPeakMemory{"peak memory", "B"};
+inline constexpr Quantity kMinorFaults{"minor faults", "", kCumulative};
+inline constexpr Quantity kMajorFaults{"major faults", "", kCumulative};
+inline constexpr Quantity kBytesRead{"read from storage", "B", kCumulative};
+inline constexpr Quantity kVoluntarySwitches{"voluntary switches", "", kCumulative};
+inline constexpr Quantity kInvoluntarySwitches{"involuntary switches", "", kCumulative};
+inline constexpr Quantity kRunQueueDelay{"run-queue delay", "ms", kCumulative};
+inline constexpr Quantity kCore{"core", "", kLabel};
+
+inline constexpr Quantity kCpuTime{"CPU time", "ms", kCumulative};
+inline constexpr Quantity kCycles{"cycles", "", kCumulative};
+inline constexpr Quantity kInstructions{"instructions", "", kCumulative};
+inline constexpr Quantity kCacheMisses{"cache misses", "", kCumulative};
+inline constexpr Quantity kBranchMisses{"branch misses", "", kCumulative};
+
+// The probe writes these.
+inline constexpr Quantity kWeights{"weights", "B"};
+inline constexpr Quantity kKvCache{"KV cache", "B"};
+inline constexpr Quantity kComputeBuffers{"compute buffers", "B"};
+inline constexpr Quantity kAllocatorTime{"allocator time", "ms", kCumulative};
+inline constexpr Quantity kAllocations{"allocations", "", kCumulative};
+inline constexpr Quantity kAllocatedBytes{"allocated", "B", kCumulative};
+
+inline constexpr std::array kAll = {kCpuFrequency,
+                                    kOnlineCpus,
+                                    kThrottledTime,
+                                    kTemperature,
+                                    kGpuFrequency,
+                                    kGpuLoad,
+                                    kPower,
+                                    kEnergy,
+                                    kPluggedIn,
+                                    kResidentMemory,
+                                    kPeakMemory,
+                                    kMinorFaults,
+                                    kMajorFaults,
+                                    kBytesRead,
+                                    kVoluntarySwitches,
+                                    kInvoluntarySwitches,
+                                    kRunQueueDelay,
+                                    kCore,
+                                    kCpuTime,
+                                    kCycles,
+                                    kInstructions,
+                                    kCacheMisses,
+                                    kBranchMisses,
+                                    kWeights,
+                                    kKvCache,
+                                    kComputeBuffers,
+                                    kAllocatorTime,
+                                    kAllocations,
+                                    kAllocatedBytes};
+
+// Any other counter is a level.
+constexpr Quantity::Kind kind_of(std::string_view name) {
+  for (const Quantity& quantity : kAll) {
+    if (quantity.name == name) return quantity.kind;
+  }
+  return kLevel;
+}
+
+}  // namespace quantities
+}  // namespace lmprof::trace

@@ -1,0 +1,305 @@
+"""`--on`: against an OpenSSH server on loopback, and a stand-in for adb."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from support import (
+    BUILD,
+    FIXTURES,
+    LMPROF,
+    ROOT,
+    SOURCES,
+    environment,
+    kernel_count,
+    report,
+    run,
+    tokens,
+    toy,
+    wait_until,
+    write_script,
+)
+
+WORDS = [
+    "a b",
+    "",
+    "it's",
+    '"quoted"',
+    "$HOME `id` $(id)",
+    "back\\slash\\",
+    "%41",
+    "naïve 空\n*",
+    "--",
+]
+
+
+@dataclass
+class Remote:
+    url: str
+    env: dict
+    files: Path  # lmprof's folder on the device
+    trace: Path
+
+    def command(self, *words):
+        return [
+            str(word) for word in (LMPROF, "record", "-o", self.trace, "--on", self.url, *words)
+        ]
+
+    def record(self, *words, **options):
+        return run(*self.command(*words), env=self.env, **options)
+
+    def start(self, *words):
+        """As a shell does: in a process group of its own, to which the terminal sends Ctrl-C."""
+        streams = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+        }
+        return subprocess.Popen(
+            self.command(*words), env=self.env, text=True, start_new_session=True, **streams
+        )
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+@pytest.fixture
+def ssh(tmp_path):
+    for name in ("host", "user"):
+        run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (tmp_path / "sshd_config").write_text(
+        f"ListenAddress 127.0.0.1:{port}\nHostKey {tmp_path}/host\nPidFile none\nStrictModes no\n"
+        f"AuthorizedKeysFile {tmp_path}/user.pub\nAuthenticationMethods publickey\nUsePAM yes\n"
+        f"SetEnv HOME={tmp_path}/home\n"
+    )
+    (tmp_path / "home").mkdir()
+    options = f"-i {tmp_path}/user -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null"
+    write_script(
+        tmp_path / "bin/ssh", f'exec {shutil.which("ssh")} -F none -o LogLevel=error {options} "$@"'
+    )
+    if os.geteuid() == 0:
+        Path("/run/sshd").mkdir(exist_ok=True)
+    server = subprocess.Popen(
+        ["timeout", "300", "/usr/sbin/sshd", "-D", "-f", tmp_path / "sshd_config"]
+    )
+    wait_until(lambda: is_listening(port), 20)
+    env = environment(PATH=f"{tmp_path}/bin:{os.environ['PATH']}", XDG_DATA_HOME=tmp_path / "data")
+    yield Remote(
+        f"ssh://127.0.0.1:{port}", env, tmp_path / "home/.cache/lmprof", tmp_path / "run.lmtrace"
+    )
+    server.terminate()
+    server.wait()
+
+
+@pytest.fixture
+def adb(tmp_path):
+    phone = tmp_path / "phone"
+    for folder in ("tmp", "apks", "apps/com.example.release"):
+        (phone / folder).mkdir(parents=True)
+    (phone / "devices").write_text("pixel device\n")
+    app = " ".join(str(word) for word in toy("run=7", "nap=30000")).replace(
+        " open=", " agent=$PWD open="
+    )
+    tools = {
+        "run-as": 'case $1 in *release) echo "run-as: package not debuggable: $1" >&2; exit 1;; esac\n'
+        'cd "$FAKE_PHONE/apps/$1" 2> /dev/null || { echo "run-as: unknown package: $1" >&2; exit 1; }\nshift; exec "$@"',
+        "cmd": 'for last; do :; done; echo "priority=0 match=0x108000"; echo "$last/.Main"',
+        "pm": 'for apk in "$FAKE_PHONE"/apks/*; do echo "package:$apk=${apk##*/}"; done',
+        "am": f'[ "$1" = start ] || exit 0\ncd "$FAKE_PHONE/apps/${{3%/*}}"\n{app} > "$FAKE_PHONE/app.log" 2>&1 < /dev/null 3>&- &\necho $! > "$FAKE_PHONE/app.pid"',
+    }
+    for name, script in tools.items():
+        write_script(phone / "bin" / name, script)
+    write_script(tmp_path / "bin/adb", f'exec {sys.executable} {SOURCES}/fake_adb.py "$@"')
+    env = environment(
+        PATH=f"{tmp_path}/bin:{os.environ['PATH']}",
+        FAKE_PHONE=phone,
+        XDG_DATA_HOME=tmp_path / "data",
+    )
+    yield Remote("adb://", env, phone / "tmp/lmprof", tmp_path / "run.lmtrace")
+    if (phone / "app.pid").exists():
+        run("kill", (phone / "app.pid").read_text().strip(), check=False)
+
+
+@pytest.fixture(params=["ssh", "adb"])
+def remote(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_llama_cpp_gives_the_same_counts_as_locally(ssh, generate, record):
+    there = ssh.record("--", *generate())
+    result = report(ssh.trace)
+    here = record(generate())
+    assert there.stdout == here.process.stdout
+    assert tokens(result) == tokens(here.report())
+    assert kernel_count(result) == kernel_count(here.report()) > 0
+    assert "Top ops" in there.stderr
+
+
+def test_arguments_streams_and_exit_code_arrive_unchanged(remote):
+    script = 'cat; printf "[%s]" "$@"; echo oops >&2; exit 255'
+    process = remote.record("--", "sh", "-c", script, "sh", *WORDS, input="in", check=False)
+    assert process.stdout == "in" + "".join(f"[{word}]" for word in WORDS)
+    assert process.stderr.startswith("oops\n")
+    assert process.returncode == report(remote.trace)["exit_code"] == 255
+    assert list((remote.files / "runs").iterdir()) == []
+
+
+def test_the_build_is_copied_once(remote):
+    remote.record("--", *toy("run=1"))
+    (recorder,) = remote.files.glob("x86_64-glibc-*/lmprof-recorder")
+    copied = recorder.stat()
+    remote.record("--level", "kernel", "--", *toy("run=2"))
+    assert [path.stat().st_ctime_ns for path in remote.files.glob("*/lmprof-recorder")] == [
+        copied.st_ctime_ns
+    ]
+    assert kernel_count(report(remote.trace)) == 20
+
+
+def test_ctrl_c_stops_the_command_and_the_trace_still_comes(remote):
+    process = remote.start("--", *toy("run=3", "say=ready", "nap=60000"))
+    assert process.stdout.readline() == "ready\n"
+    os.killpg(process.pid, signal.SIGINT)
+    process.communicate(timeout=30)
+    assert process.returncode == 130
+    assert kernel_count(report(remote.trace)) == 30
+
+
+def test_a_command_that_is_not_there_costs_no_earlier_trace(remote):
+    remote.record("--", *toy("run=1"))
+    process = remote.record("--", "no-such-program", check=False)
+    assert process.returncode == 127
+    assert "command not found" in process.stderr
+    assert kernel_count(report(remote.trace)) == 10
+
+
+def test_a_dropped_connection_loses_nothing(ssh, tmp_path):
+    steps = [
+        "run=1",
+        "say=ready",
+        f"await={tmp_path}/go",
+        "say=more",
+        "nap=200",
+        "say=most",
+        "run=1",
+    ]
+    process = ssh.start("--", "sh", "-c", 'echo "$SSH_CONNECTION"; exec "$@"', "sh", *toy(*steps))
+    client_port = process.stdout.readline().split()[1]
+    assert process.stdout.readline() == "ready\n"
+    # The server's process for this connection.
+    owners = run("ss", "-Htnp", f"dport = :{client_port}").stdout
+    for entry in owners.split("pid=")[1:]:
+        os.kill(int(entry.split(",")[0]), signal.SIGKILL)
+    _, errors = process.communicate(timeout=60)
+    assert process.returncode == 125
+    assert not ssh.trace.exists()
+
+    (tmp_path / "go").touch()
+    wait_until(lambda: list(ssh.files.glob("runs/*/status")), 30)
+    run("sh", "-c", errors.split("Fetch it with:\n")[1], env=ssh.env)
+    result = report(ssh.trace)
+    assert (kernel_count(result), result["complete"], result["exit_code"]) == (20, True, 0)
+
+
+def test_several_devices_run_side_by_side_and_end_in_one_table(ssh, adb, generate, tmp_path):
+    # Each goes on only once the other has begun.
+    meet = f'touch {tmp_path}/here.$$; until [ $(ls {tmp_path}/here.* | wc -l) = 2 ]; do sleep 0.1; done; echo met; exec "$@"'
+    ssh.env["FAKE_PHONE"] = adb.env["FAKE_PHONE"]
+    process = ssh.record("--on", "adb://pixel", "--", "sh", "-c", meet, "sh", *generate())
+    for label in ("127.0.0.1", "pixel"):
+        assert f"[{label}] met\n" in process.stdout
+        assert tokens(report(tmp_path / f"run-{label}.lmtrace"))["decode"] == 7
+    table = process.stderr[process.stderr.index("\nDevice ") :].splitlines()[1:4]
+    assert "Decode t/s" in table[0]
+    assert [line.split()[0] for line in table[1:]] == ["127.0.0.1", "pixel"]
+
+
+def test_the_build_follows_the_programs_c_library(ssh, tmp_path):
+    program = [ROOT / "build/musl/fixtures/toy_engine", "open=libtoy_ggml.so", "run=1"]
+    process = ssh.record("--", *program, check=False)
+    assert process.returncode == 125
+    assert "scripts/build --for musl" in process.stderr
+    run("cmake", "--install", ROOT / "build/musl", "--prefix", tmp_path / "data")
+    ssh.record("--", *program)
+    assert kernel_count(report(ssh.trace)) == 10
+
+
+def test_the_host_only_build_drives_a_device_that_has_its_own_build(ssh, tmp_path):
+    host = ROOT / "build/host/bin/lmprof"
+    assert "--on" in run(host, "record", "true", check=False, cwd=tmp_path).stderr
+    shutil.copytree(
+        BUILD / "lib/lmprof", tmp_path / "home/.local/share/lmprof/devices/x86_64-glibc"
+    )
+    run(host, *ssh.command("--", *toy("run=1"))[1:], env=ssh.env)
+    assert kernel_count(report(ssh.trace)) == 10
+
+
+@pytest.mark.parametrize(
+    ("devices", "url", "advice"),
+    [
+        ("", "adb://", "USB debugging"),
+        ("a unauthorized", "adb://", "Unlock the phone"),
+        ("a offline", "adb://a", "adb reconnect"),
+        ("a device\nb device", "adb://", "adb://SERIAL"),
+        ("a device", "adb://b", "adb devices"),
+        ("", "phone", "ssh://[user@]host"),
+        ("", "ssh://host:port", "not a number"),
+    ],
+)
+def test_a_device_out_of_reach_gets_a_message_with_the_fix(adb, devices, url, advice):
+    (Path(adb.env["FAKE_PHONE"]) / "devices").write_text(devices)
+    adb.url = url
+    process = adb.record("--", "true", check=False)
+    assert process.returncode == 125
+    (line,) = process.stderr.splitlines()
+    assert advice in line
+
+
+def test_a_key_that_is_refused(ssh, tmp_path):
+    (tmp_path / "user.pub").write_text("")
+    assert "ssh-copy-id" in ssh.record("--", "true", check=False).stderr
+
+
+def test_doctor_on_a_device(remote):
+    words = ["doctor", "--format", "json", "--on", remote.url, "--", FIXTURES / "static_program"]
+    abilities = json.loads(run(LMPROF, *words, env=remote.env).stdout)["abilities"]
+    assert abilities[0]["detail"] == "x86_64-glibc"
+    assert "statically linked" in abilities[1]["detail"]
+
+
+def test_an_app_is_installed_launched_with_the_probe_and_left_clean(adb, tmp_path):
+    (tmp_path / "chat.apk").write_text("com.example.chat")
+    adb.record("--app", tmp_path / "chat.apk", "--duration", "3s")
+    result = report(adb.trace)
+    assert (kernel_count(result), result["complete"]) == (70, True)
+    assert result["memory"]["peak_bytes"] > 0
+    assert [path for path in (tmp_path / "phone/apps").rglob("*") if path.is_file()] == []
+
+
+def test_an_app_is_recorded_until_ctrl_c(adb, tmp_path):
+    (tmp_path / "phone/apps/com.example.chat").mkdir()
+    process = adb.start("--app", "com.example.chat")
+    trace = tmp_path / "phone/apps/com.example.chat/code_cache/lmprof/trace"
+    wait_until(lambda: trace.exists() and kernel_count(report(trace)) == 70, 30)
+    os.killpg(process.pid, signal.SIGINT)
+    process.communicate(timeout=30)
+    assert (process.returncode, kernel_count(report(adb.trace))) == (0, 70)
+
+
+@pytest.mark.parametrize(
+    ("app", "advice"), [("com.example.release", "debug build"), ("com.example.none", "pm list")]
+)
+def test_an_app_that_cannot_be_recorded(adb, app, advice):
+    process = adb.record("--app", app, check=False)
+    assert process.returncode == 125
+    assert advice in process.stderr

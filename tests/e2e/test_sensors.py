@@ -1,0 +1,402 @@
+"""Each sensor on a file tree, through the recorder and the report."""
+
+import os
+import shutil
+import tarfile
+import time
+
+import pytest
+from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
+from support import (
+    FIXTURES,
+    LMPROF,
+    Recording,
+    environment,
+    run,
+    sensor,
+    shared_data,
+    write_script,
+    write_tree,
+)
+from timeline import perfetto_counters
+
+CPU = "sys/devices/system/cpu"
+RAPL = "sys/class/powercap/intel-rapl:0"
+BATTERY = "sys/class/power_supply/battery"
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "root").mkdir()
+    return tmp_path / "root"
+
+
+@pytest.fixture
+def sense(root, tmp_path):
+    """Records a shell script, which runs in the tree and may change it with `put FILE VALUE`."""
+
+    def record(files, script="sleep 0.3", command=(), idle=0):
+        write_tree(root, files)
+        trace = tmp_path / "run.lmtrace"
+        script = f'put() {{ echo "$2" > .new && mv .new "$1"; }}; {script}; "$@"'
+        words = ["record", "-o", trace, "--idle", idle, "--", "sh", "-c", script, "sh", *command]
+        return Recording(
+            trace, run(LMPROF, *words, cwd=root, env=environment(LMPROF_SENSOR_ROOT=root))
+        )
+
+    return record
+
+
+def means(result, quantity):
+    return {
+        s["subject"]: pytest.approx(s["mean"])
+        for s in result["sensors"]
+        if (s["quantity"], s["phase"]) == (quantity, None)
+    }
+
+
+def mean_watts(result):
+    return result["energy"]["total_j"] / (
+        result["duration_ms"] / 1e3 - result["recording"]["command_start_ns"] / 1e9
+    )
+
+
+def test_node_exporters_dump(root, sense):
+    with tarfile.open(shared_data("devices/node_exporter_sysfs.tar.gz")) as dump:
+        dump.extractall(root)
+    recording = sense({})
+    result = recording.report()
+    assert means(result, "CPU frequency") == {"CPU 0-3": 1699.981}
+    assert means(result, "online CPUs") == {"device": 4}
+    assert means(result, "temperature") == {
+        "cpu-thermal": 12.376,
+        "coretemp": 55,
+        "coretemp #2": 55,
+    }
+    assert result["device"]["governor"] == "powersave"
+    assert result["energy"]["rails"] == ["RAPL package-0"]
+    assert mean_watts(recording.report("--rail", "BAT0")) == pytest.approx(5.002)
+    assert result["notes"][:-1] == []  # the last says that a shell is no engine
+
+
+@pytest.mark.parametrize(
+    ("phone", "clusters"),
+    [
+        ("galaxy_s8_global", "0-3 Cortex-A53; 4-7 Exynos M2"),
+        ("galaxy_s9_us", "0-3 Kryo 385 Silver; 4-7 Kryo 385 Gold"),
+        ("huawei_mate_20", "0-3 Cortex-A55; 4-7 Cortex-A76"),
+    ],
+)
+def test_real_phones_clusters(sense, phone, clusters):
+    cpuinfo = shared_data(f"devices/cpuinfo_{phone}.txt").read_text()
+    assert sense({"proc/cpuinfo": cpuinfo}, "true").report()["device"]["clusters"] == clusters
+
+
+def test_clusters_of_one_design_frequencies_and_parked_cores(sense, tmp_path):
+    core = "processor\t: {}\nCPU implementer\t: 0x41\nCPU part\t: 0xd0b\n\n"
+    files = {"proc/cpuinfo": "".join(core.format(cpu) for cpu in range(4)), f"{CPU}/online": "0-3"}
+    for cpu, top in enumerate([1920, 1920, 2600, 2600]):
+        files |= {
+            f"{CPU}/cpu{cpu}/cpufreq/{name}_freq": top * 1000
+            for name in ("cpuinfo_max", "scaling_cur")
+        }
+    changes = "; ".join(f"put {CPU}/cpu{cpu}/cpufreq/scaling_cur_freq 800000" for cpu in (2, 3))
+    recording = sense(files, f"sleep 0.3; {changes}; put {CPU}/online 0,2-3; sleep 0.3")
+    result = recording.report()
+    assert (
+        result["device"]["clusters"]
+        == "0-1 Cortex-A76 up to 1920 MHz; 2-3 Cortex-A76 up to 2600 MHz"
+    )
+    big, online = sensor(result, "CPU frequency", "CPU 2-3"), sensor(result, "online CPUs")
+    assert (big["min"], big["max"], online["min"], online["max"]) == (800, 2600, 3, 4)
+    assert perfetto_counters(recording, tmp_path)["CPU 2-3: CPU frequency (MHz)"] == [
+        2600,
+        2600,
+        800,
+        800,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("groups", "quota", "folder", "later"),
+    [
+        (
+            "0::/a/b",
+            {"a/cpu.max": "150000 100000", "a/b/cpu.max": "max 100000"},
+            "a",
+            "throttled_usec 7000",
+        ),
+        (
+            "3:cpuset:/\n2:cpu,cpuacct:/",
+            {"cpu,cpuacct/cpu.cfs_quota_us": 75000, "cpu,cpuacct/cpu.cfs_period_us": 50000},
+            "cpu,cpuacct",
+            "throttled_time 7000000",
+        ),
+    ],
+)
+def test_a_cgroups_quota(sense, groups, quota, folder, later):
+    statistics = f"sys/fs/cgroup/{folder}/cpu.stat"
+    files = {"proc/self/cgroup": groups, statistics: ""} | {
+        f"sys/fs/cgroup/{name}": text for name, text in quota.items()
+    }
+    result = sense(files, f"sleep 0.3; put {statistics} '{later}'").report()
+    assert (result["device"]["cpu_quota_percent"], sensor(result, "time throttled")["total"]) == (
+        150,
+        7,
+    )
+
+
+def test_zones_that_are_no_temperatures_are_left_out(sense):
+    zones = [
+        ("cpu-1-0", 71500),
+        ("pm8150b-ibat-lvl0", 3200),
+        ("soc", 85000),
+        ("cv0-thermal", -256000),
+    ]
+    files = {
+        f"sys/class/thermal/thermal_zone{n}/{name}": value
+        for n, zone in enumerate(zones)
+        for name, value in zip(("type", "temp"), zone, strict=True)
+    }
+    assert means(sense(files).report(), "temperature") == {"cpu-1-0": 71.5}
+
+
+def test_androids_thermal_service(root, sense):
+    line = "\tTemperature{{mValue={}, mType={}, mName={}, mStatus=0}}\n".format
+    text = f"Cached temperatures:\n{line(37.0, 0, 'CPU0')}HAL Ready: true\nCurrent temperatures from HAL:\n"
+    text += (
+        line(66.5, 0, "CPU0")
+        + line(4.1, 6, "vbat")
+        + line(39.0, 3, "skin")
+        + "Current cooling devices from HAL:"
+    )
+    write_script(root / "system/bin/dumpsys", f'[ "$1" = thermalservice ] && echo "{text}"')
+    assert means(sense({}).report(), "temperature") == {"CPU0": 66.5, "skin": 39}
+
+
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        (
+            "Adreno",
+            {"kgsl/kgsl-3d0/gpuclk": 612000000, "kgsl/kgsl-3d0/gpu_busy_percentage": "35 %"},
+        ),
+        (
+            "17000000.gpu",
+            {"devfreq/17000000.gpu/cur_freq": 612000000, "devfreq/17000000.gpu/device/load": 350},
+        ),
+        (
+            "fb000000.gpu",
+            {
+                "devfreq/fb000000.gpu/cur_freq": 612000000,
+                "devfreq/fb000000.gpu/load": "35@612000000Hz",
+            },
+        ),
+        (
+            "13000000.mali",
+            {
+                "devfreq/13000000.mali/cur_freq": 612000000,
+                "devfreq/13000000.mali/device/utilization": 35,
+                "devfreq/dmc/cur_freq": 1,
+            },
+        ),
+    ],
+)
+def test_gpu_clock_and_load(sense, name, files):
+    result = sense({f"sys/class/{path}": value for path, value in files.items()}).report()
+    assert (means(result, "GPU frequency"), means(result, "GPU load")) == ({name: 612}, {name: 35})
+
+
+def test_nvml(root, sense):
+    shutil.copy(FIXTURES / "libfake_nvml.so", root / "libnvidia-ml.so.1")
+    result = sense({}).report()
+    assert means(result, "power") == {"NVIDIA Toy": 300, "NVIDIA Toy #2": 70}
+    assert [
+        means(result, name)["NVIDIA Toy"] for name in ("GPU frequency", "GPU load", "temperature")
+    ] == [1980, 87, 61]
+    assert mean_watts(result) == pytest.approx(370)
+
+
+def test_rapl_wraps_around_and_a_zone_inside_another_is_not_added(sense):
+    files = {}
+    for zone, name in [
+        (RAPL, "package-0"),
+        (f"{RAPL}:0", "core"),
+        (f"{RAPL}:1", "dram"),
+        (RAPL.replace("rapl", "rapl-mmio"), "package-0"),
+    ]:
+        files |= {
+            f"{zone}/name": name,
+            f"{zone}/energy_uj": 99_000_000,
+            f"{zone}/max_energy_range_uj": 100_000_000,
+        }
+    changes = "; ".join(
+        f"put {RAPL}{zone}/energy_uj {count}"
+        for zone, count in [("", 4_000_000), (":0", 2_000_000), (":1", 99_500_000)]
+    )
+    result = sense(files, f"sleep 0.4; {changes}; sleep 0.4").report()
+    assert sorted(result["energy"]["rails"]) == ["RAPL dram", "RAPL package-0"]
+    assert result["energy"]["total_j"] == pytest.approx(5.5)
+
+
+def ina3221(*chips):
+    files = {}
+    for number, rails in enumerate(chips):
+        chip = f"sys/class/hwmon/hwmon{number}"
+        files[f"{chip}/name"] = "ina3221"
+        for channel, (label, watts) in enumerate(rails.items(), 1):
+            files |= {
+                f"{chip}/in{channel}_label": label,
+                f"{chip}/in{channel}_input": 5000,
+                f"{chip}/curr{channel}_input": watts * 200,
+            }
+    return files
+
+
+@pytest.mark.parametrize(
+    ("files", "watts"),
+    [
+        (
+            ina3221(
+                {"VDD_GPU_SOC": 20, "VDD_CPU_CV": 4, "VIN_SYS_5V0": 6},
+                {"NC": 9, "VDDQ_VDD2_1V8AO": 2},
+            ),
+            30,
+        ),
+        (ina3221({"VDD_IN": 15, "VDD_CPU_GPU_CV": 8, "VDD_SOC": 3}), 15),
+        (
+            {
+                "sys/class/hwmon/hwmon0/name": "ina226",
+                "sys/class/hwmon/hwmon0/power1_input": 7_500_000,
+            },
+            7.5,
+        ),
+        (
+            {
+                f"{BATTERY}/status": "Discharging",
+                f"{BATTERY}/current_now": -1_500_000,
+                f"{BATTERY}/voltage_now": 4_000_000,
+            },
+            6,
+        ),
+        (
+            {
+                f"{BATTERY}/status": "Discharging",
+                f"{BATTERY}/current_now": 1500,
+                f"{BATTERY}/voltage_now": 4_000_000,
+            },
+            6,
+        ),
+    ],
+)
+def test_power_rails_and_batteries(sense, files, watts):
+    assert mean_watts(sense(files).report()) == pytest.approx(watts)
+
+
+def test_unknown_rails_are_not_added(sense):
+    recording = sense(ina3221({"A": 5, "B": 3}))
+    assert recording.report()["energy"] is None
+    assert "--rail" in recording.process.stderr
+    assert mean_watts(recording.report("--rail", "B")) == pytest.approx(3)
+    assert "It has" in run(LMPROF, "report", recording.trace, "--rail", "C", check=False).stderr
+
+
+@pytest.mark.parametrize(
+    "change", [f"{BATTERY}/status Charging", "sys/class/power_supply/usb/online 1"]
+)
+def test_a_charging_battery_gives_no_energy(sense, generate, change):
+    files = {
+        f"{BATTERY}/status": "Discharging",
+        f"{BATTERY}/power_now": 6_000_000,
+        "sys/class/power_supply/usb/type": "USB",
+        "sys/class/power_supply/usb/online": 0,
+    }
+    recording = sense(files, f"sleep 0.3; put {change}", generate())
+    result = recording.report()
+    assert result["energy"] is None
+    assert not any("energy_j" in phase for phase in result["phases"].values())
+    assert "No energy: the battery was plugged in" in recording.process.stderr
+
+
+def test_androids_power_rails(root, sense):
+    trace = Trace()
+    rails = [
+        ("S2M_VDD_CPUCL2", "CPU(BIG)", 3),
+        ("S2S_VDD_G3D", "GPU", 2),
+        ("VSYS_PWR_DISPLAY", "Display", 1),
+    ]
+    for index, (name, subsystem, _) in enumerate(rails):
+        trace.packet.add().power_rails.rail_descriptor.add(
+            index=index, rail_name=name, subsys_name=subsystem
+        )
+    now_ms = int(time.clock_gettime(time.CLOCK_BOOTTIME) * 1000)
+    for ms in (now_ms + step * 250 for step in range(200)):
+        for index, (*_, watts) in enumerate(rails):
+            trace.packet.add().power_rails.energy_data.add(
+                index=index, timestamp_ms=ms, energy=ms * watts * 1000
+            )
+    (root / "rails").write_bytes(trace.SerializeToString())
+    write_script(
+        root / "system/bin/perfetto",
+        f"grep -q collect_power_rails || exit\ntrap 'cat {root}/rails; exit' TERM\nwhile sleep 0.05; do :; done",
+    )
+    result = sense({}, idle=1).report()
+    assert result["energy"]["step_ms"] == pytest.approx(250, abs=0.1)
+    assert mean_watts(result) == pytest.approx(5, rel=1e-3)
+
+
+def test_energy_clocks_and_heat_of_each_phase_and_token(sense, generate):
+    power = "sys/class/hwmon/hwmon0/power1_input"
+    files = {
+        power: 2_000_000,
+        "sys/class/thermal/thermal_zone0/temp": 64000,
+        f"{CPU}/online": 0,
+        f"{CPU}/cpu0/cpufreq/scaling_cur_freq": 1_800_000,
+    }
+    recording = sense(files, f"put {power} 9000000; sleep 0.5", generate(), idle=0.8)
+    result = recording.report()
+    assert result["energy"]["idle_w"] == 2
+    assert result["energy"]["step_ms"] == pytest.approx(100, rel=0.5)
+    for phase in result["phases"].values():
+        assert phase["energy_j"] == pytest.approx(9 * phase["total_ms"] / 1000)
+        assert phase["idle_energy_j"] == pytest.approx(2 * phase["total_ms"] / 1000)
+    for token in recording.rows("token"):
+        assert [token[key] for key in ("energy_j", "cpu_mhz", "temperature_c")] == pytest.approx(
+            [9 * token["latency_ms"] / 1000, 1800, 64]
+        )
+    text = " ".join(recording.process.stderr.split())
+    assert all(
+        part in text
+        for part in (
+            "mJ a token in decode",
+            "the idle 2.00 W",
+            "sampled every",
+            "CPU 0 at 1800 MHz",
+            "up to 64 C",
+        )
+    )
+
+
+def test_sensors_that_fail_are_dropped_with_a_note_and_delay_no_other(root, sense):
+    zones = "sys/class/thermal/thermal_zone"
+    files = {
+        f"{zones}{n}/type": name for n, name in enumerate(["stuck", "garbled", "gone", "stalls"])
+    }
+    files |= {
+        f"{zones}1/temp": "n/a",
+        f"{zones}2/temp": 50000,
+        f"{zones}3/temp": 50000,
+        "sys/class/hwmon/hwmon0/power1_input": 1,
+    }
+    (root / f"{zones}0").mkdir(parents=True)
+    os.mkfifo(root / f"{zones}0/temp")
+    recording = sense(
+        files, f"sleep 0.3; rm {zones}2/temp; mkfifo pipe; mv pipe {zones}3/temp; sleep 3"
+    )
+    result = recording.report()
+    notes = " ".join(result["notes"])
+    assert "stuck temperature, stalls temperature (no answer came in time)" in notes
+    assert "garbled temperature (it holds no number)" in notes
+    assert "gone temperature (No such file" in notes
+    assert len(perfetto_counters(recording, root)["hwmon0: power (W)"]) >= 20
+    assert result["energy"]["total_j"] is not None
