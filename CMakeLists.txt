@@ -25,12 +25,17 @@ if(NOT LMPROF_PARTS STREQUAL host)
 endif()
 
 if(NOT LMPROF_PARTS STREQUAL device)
-  foreach(folder import analysis report export targets cli)
+  foreach(folder stats import analysis report export targets validate cli)
     add_subdirectory(src/${folder})
   endforeach()
   add_dependencies(programs lmprof)
   install(TARGETS lmprof RUNTIME DESTINATION bin)
   install(FILES LICENSE DESTINATION share/doc/lmprof)
+endif()
+
+if(LMPROF_PARTS STREQUAL all)
+  add_subdirectory(src/calibration)
+  add_subdirectory(src/probe/examiner)
 endif()
 
 if(LMPROF_TESTS AND LMPROF_PARTS STREQUAL device)

@@ -6,11 +6,15 @@ target_include_directories(empty_ggml PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT
 # As conda-forge builds ggml.
 target_compile_options(empty_ggml PRIVATE -fno-plt)
 
-add_executable(span_cost span_cost.cpp)
+add_executable(span_cost span_cost.cpp ${PROJECT_SOURCE_DIR}/src/probe/examiner/hook_switch.cpp)
 target_link_libraries(span_cost PRIVATE empty_ggml lmprof_probe_core)
 
-add_executable(paired_decode paired_decode.cpp)
-target_link_libraries(paired_decode PRIVATE lmprof_probe_core)
+add_executable(decode_loop decode_loop.cpp)
+target_link_libraries(decode_loop PRIVATE lmprof_abi ${CMAKE_DL_LIBS})
+target_link_options(decode_loop PRIVATE -rdynamic)
+
+add_executable(repeat_trace repeat_trace.cpp)
+target_link_libraries(repeat_trace PRIVATE lmprof_trace)
 
 if(TARGET vulkan_setup)
   add_executable(opencl_launches opencl_launches.cpp)

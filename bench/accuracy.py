@@ -1,15 +1,15 @@
-"""Phase times against the engines' own timers, and how much of decode the kernels explain."""
+"""Phases against the engines' own timers, and kernels against the time that duplicates add."""
 
 import json
-import re
+import math
 import subprocess
 from collections.abc import Iterator
-from statistics import median
+from statistics import mean, median
+from typing import Any
 
-from harness import BUILD, Result, Setup, record
+from harness import BUILD, Result, Setup, record, validate
 
 RUNS = 5
-COUNTERS = {"prefill": r"prompt eval time =\s*([\d.]+)", "decode": r":\s+eval time =\s*([\d.]+)"}
 
 
 def within(what: str, errors: list[float], percent: float) -> Result:
@@ -17,35 +17,48 @@ def within(what: str, errors: list[float], percent: float) -> Result:
     return Result(what, figure, f"{percent}%", abs(median(errors)) <= percent)
 
 
-def agreement(setup: Setup) -> Iterator[Result]:
-    for release, folder in setup.releases.items():
-        program = folder / "llama-completion"
-        command = [program if program.exists() else folder / "llama-cli"]
-        options = ["-p", "Why is the sky blue?", "-n", "32", "-no-cnv", "--ignore-eos"]
-        for threads in (1, 2):
-            runs = [
-                record([*command, "-m", setup.models / "135m.gguf", *options, "-t", threads])
-                for _ in range(RUNS)
-            ]
-            what = f"{release}, 135m, {threads} thread(s)"
-            for phase, pattern in COUNTERS.items():
-                errors = [
-                    100
-                    * (
-                        run.report["phases"][phase]["total_ms"]
-                        / float(re.findall(pattern, run.stderr)[-1])
-                        - 1
-                    )
-                    for run in runs
-                ]
-                yield within(f"{phase} against the engine, {what}", errors, 0.1)
+def alpha_of(row: Any) -> str:
+    low, high = row["alpha_low"] or -math.inf, row["alpha_high"]
+    return f"{row['alpha']:.3f} [{low:.3f}, {high:.3f}], n = {row['samples']}"
 
-            decodes = [run.report["phases"]["decode"] for run in runs]
-            shares = [100 * decode["kernels_ms"] / decode["total_ms"] for decode in decodes]
-            figure = f"{median(shares):.2f}% (runs {min(shares):.2f} to {max(shares):.2f})"
-            # Release 5649 builds its graph anew for each token, which is real host work.
-            target = ("99%", median(shares) >= 99) if release != "5649" else ("", True)
-            yield Result(f"kernels' share of decode, {what}", figure, *target)
+
+def phase_accuracy(setup: Setup) -> Iterator[Result]:
+    for threads in (1, 2):
+        command = setup.completion("135m", "-n", 32, "-t", threads)
+        result = validate("runs", 30 * setup.effort, command)
+        for row in result["accuracy"]:
+            target = 98 if row["name"] == "sampling" else 99.95
+            what = f"alpha for {row['name']}, 135m, {threads} thread(s)"
+            yield Result(what, alpha_of(row), str(target), row["alpha"] >= target)
+        decode = record(command).report["phases"]["decode"]
+        share = 100 * decode["kernels_ms"] / decode["total_ms"]
+        yield Result("  kernels' share of decode", f"{share:.2f}%", "99%", share >= 99)
+
+
+def kernel_accuracy(setup: Setup) -> Iterator[Result]:
+    tinygrad = [setup.tvm_python, BUILD / "../../tests/fixtures/gpu/tinygrad_transformer.py", 8, 7]
+    for what, seconds, command in (
+        ("ggml, conda-forge, 135m", 90, setup.completion("135m", "-n", 128, "-t", 1)),
+        (
+            "ggml, native, 135m",
+            30,
+            [BUILD / "bench/decode_loop", setup.native_library, setup.models / "135m.gguf", 1, 5],
+        ),
+        # With one worker, PoCL leaves a core to the program.
+        ("OpenCL, tinygrad", 40, ["env", "POCL_MAX_PTHREAD_COUNT=1", *tinygrad]),
+    ):
+        rows = validate("kernels", seconds * setup.effort, command)["accuracy"]
+        for row in rows:
+            copies = f"copies {row['duplicates_alpha']:.2f}, {row['status']}"
+            times = f"{1000 * row['measured_ms']:.1f} against {1000 * row['truth_ms']:.1f} us"
+            yield Result(
+                f"  {row['name']} {row['op'] or ''}", f"{alpha_of(row)}; {times}; {copies}"
+            )
+        alphas = [row["alpha"] for row in rows]
+        yield Result(
+            f"alpha by duplication, {what}: mean", f"{mean(alphas):.2f}", "98", mean(alphas) >= 98
+        )
+        yield Result("  worst", f"{min(alphas):.2f}", "95", min(alphas) >= 95)
 
 
 def tvm_agreement(setup: Setup) -> Iterator[Result]:

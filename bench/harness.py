@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 BUILD = Path(__file__).resolve().parents[1] / "build/release"
+LMPROF = BUILD / "bin/lmprof"
+PROMPT = "Why is the sky blue?"
 Samples = NDArray[np.float64]
 
 
@@ -20,6 +22,17 @@ class Setup:
     releases: dict[str, Path]  # the bin folder of each llama.cpp release, newest first
     models: Path  # holds SHAPE.gguf
     tvm_python: Path
+    native_library: Path  # a libllama that was built for this machine
+    tracy_library: Path
+    effort: float  # multiplies the time that the noisy benchmarks take
+
+    @property
+    def newest(self) -> Path:
+        return next(iter(self.releases.values()))
+
+    def completion(self, shape: str, *options: object) -> list[object]:
+        program, model = self.newest / "llama-completion", self.models / f"{shape}.gguf"
+        return [program, "-m", model, "-p", PROMPT, "-no-cnv", "--ignore-eos", "-c", 512, *options]
 
 
 @dataclass(frozen=True)
@@ -37,23 +50,32 @@ class Result:
     met: bool = True
 
 
-def record(command: Sequence[object], level: str = "kernel", by: str = "phase") -> Recording:
-    def run(*words: object) -> subprocess.CompletedProcess[str]:
-        done = subprocess.run(
-            [str(word) for word in (BUILD / "bin/lmprof", *words)],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-        )
-        if done.returncode != 0:
-            raise SystemExit(done.stderr[-2000:])
-        return done
+def run(*words: object, passing: Sequence[int] = (0,)) -> subprocess.CompletedProcess[str]:
+    done = subprocess.run(
+        [str(word) for word in words],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if done.returncode not in passing:
+        raise SystemExit(done.stderr[-2000:])
+    return done
 
+
+def validate(stage: str, seconds: float, command: Sequence[object]) -> Any:
+    flags = ["--format", "json", "--only", stage, "--budget", seconds]
+    result = json.loads(run(LMPROF, "validate", *flags, "--", *command, passing=(0, 1)).stdout)
+    for note in result["notes"]:
+        print(f"  ({note})")
+    return result
+
+
+def record(command: Sequence[object], level: str = "kernel", by: str = "phase") -> Recording:
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder) / "bench.lmtrace"
-        done = run("record", "-o", trace, "--level", level, "--", *command)
-        report = json.loads(run("report", trace, "--format", "json", "--by", by).stdout)
+        done = run(LMPROF, "record", "-o", trace, "--level", level, "--", *command)
+        report = json.loads(run(LMPROF, "report", trace, "--format", "json", "--by", by).stdout)
     # Dropping an event is cheaper than recording it.
     if report["lost_events"] > 0:
         raise SystemExit(f"{report['lost_events']} events were lost, so the figures would mislead")

@@ -1,46 +1,97 @@
-"""What recording costs: for one span, and for a token on a real engine."""
+"""What recording costs a real engine: for each token, at start-up, and over a whole run."""
 
+import math
+import random
+import subprocess
+import tempfile
+import time
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from harness import BUILD, Result, Setup, record, with_interval
+from harness import BUILD, LMPROF, Result, Setup, run, validate, with_interval
 
-ROUNDS = 4000
+START_UP_PAIRS = 60
 
 
-def span_cost(_: Setup) -> Iterator[Result]:
-    recording = record([BUILD / "bench/span_cost"])
-    reads, node, with_wait, anew, unhooked, spans = np.loadtxt(recording.stdout.splitlines()).T
-    if sum(kernel["count"] for kernel in recording.report["kernels"]) != spans.sum():
-        raise SystemExit("the trace does not hold every span that was timed")
-    yield Result("two counter reads", f"{np.median(reads):.1f} ns")
-    yield Result("the engine's own calls, included below", f"{np.median(unhooked):.1f} ns")
-    for what, cost, target in (
-        ("a span", node, 1.5),
-        ("two spans: a node and its barrier wait", with_wait, 3),
-        ("a span, and recognising a graph that is built anew", anew, None),
-    ):
-        ratio, low, high = with_interval(cost / reads)
-        figure = f"{ratio:.2f} x two reads [{low:.2f}, {high:.2f}], {np.median(cost):.1f} ns"
-        yield (
-            Result(what, figure, f"{target} x", high <= target) if target else Result(what, figure)
-        )
+def percent_of(row: Any) -> str:
+    low, high = (math.nan if row[end] is None else row[end] for end in ("low", "high"))
+    figure = f"{row['percent']:+.2f}% [{low:+.2f}, {high:+.2f}]"
+    return f"{figure} of {row['base_ms']:.2f} ms, n = {row['samples']}"
 
 
 def decode_overhead(setup: Setup) -> Iterator[Result]:
-    release, folder = next(iter(setup.releases.items()))
-    program = [BUILD / "bench/paired_decode", folder / "../lib/libllama.so"]
-    for level, threads in (("kernel", 1), ("kernel", 2), ("phase", 1)):
-        recording = record([*program, setup.models / "tiny.gguf", threads, ROUNDS], level)
-        *rounds, recorder_share = recording.stdout.splitlines()
-        hooked, plain, control = np.loadtxt(rounds).T
-        what = f"decode, {release}, tiny, {threads} thread(s), {level} level"
-        percent, low, high = with_interval(100 * np.log(hooked / plain))
-        figure = f"{percent:+.2f}% [{low:+.2f}, {high:+.2f}] of {np.median(plain) / 1e6:.2f} ms"
-        yield Result(what, figure, "1%", high < 1)
-        percent, low, high = with_interval(100 * np.log(control / plain))
-        yield Result("  control: off against off", f"{percent:+.2f}% [{low:+.2f}, {high:+.2f}]")
-        # A third of the tokens were recorded, so this overstates the part that doesn't grow.
+    conda = setup.newest / "../lib/libllama.so"
+    # Each for as long as its narrowest target needs.
+    for build, library, shape, threads, seconds in (
+        ("conda-forge", conda, "tiny", 1, 120),
+        ("conda-forge", conda, "tiny", 2, 100),
+        ("native", setup.native_library, "135m", 1, 100),
+        ("native", setup.native_library, "135m", 2, 150),
+    ):
+        loop = [BUILD / "bench/decode_loop", library, setup.models / f"{shape}.gguf", threads]
+        result = validate("tokens", seconds * setup.effort, [*loop, 5])
+        for row in (row for row in result["overhead"] if row["phase"] == "decode"):
+            what = f"decode, {build}, {shape}, {threads} thread(s), {row['level']} level"
+            target = (
+                0.5
+                if row["level"] == "kernel"
+                else 0.1
+                if (shape, threads) == ("tiny", 1)
+                else None
+            )
+            verdict = (f"{target}%", row["high"] <= target) if target else ("", True)
+            yield Result(what, percent_of(row), *verdict)
+        control = result["control"]
         yield Result(
-            "  recorder, were every token recorded", f"{300 * float(recorder_share):.2f}% of a core"
+            "  control: off against off",
+            percent_of(control),
+            "0",
+            control["low"] <= 0 <= control["high"],
         )
+        yield Result("  events lost", str(result["lost_events"]), "0", result["lost_events"] == 0)
+        called, plain = np.loadtxt(run(*loop, 6, "cb_eval").stdout.splitlines()).T
+        percent, low, high = (
+            100 * math.expm1(log) for log in with_interval(np.log(called / plain))
+        )
+        yield Result("  peer: cb_eval", f"{percent:+.2f}% [{low:+.2f}, {high:+.2f}]")
+
+
+def ms_to_first_output(command: list[object]) -> float:
+    begin = time.perf_counter()
+    with subprocess.Popen(
+        [str(word) for word in command],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    ) as process:
+        assert process.stdout is not None
+        if not process.stdout.read(1):
+            raise SystemExit("the engine printed nothing")
+        ms = 1000 * (time.perf_counter() - begin)
+        process.stdout.read()
+    return ms
+
+
+def start_up(setup: Setup) -> Iterator[Result]:
+    engine = setup.completion("tiny", "-n", 1, "-t", 1, "--no-display-prompt")
+    times: list[list[float]] = [[], []]
+    with tempfile.TemporaryDirectory() as folder:
+        commands = [engine, [LMPROF, "record", "-o", f"{folder}/trace", "--idle", 0, "--", *engine]]
+        for _ in range(START_UP_PAIRS):
+            for side in random.sample([0, 1], 2):
+                times[side].append(ms_to_first_output(commands[side]))
+    added, low, high = with_interval(np.subtract(times[1], times[0]))
+    figure = f"{added:+.1f} ms [{low:+.1f}, {high:+.1f}] on {np.median(times[0]):.0f} ms"
+    yield Result("from the command to llama-completion's first token", figure, "20 ms", high <= 20)
+
+
+def whole_runs(setup: Setup) -> Iterator[Result]:
+    for threads in (1, 2):
+        result = validate(
+            "runs", 60 * setup.effort, setup.completion("135m", "-n", 32, "-t", threads)
+        )
+        for row in result["overhead"]:
+            yield Result(
+                f"{row['phase']}, 135m, {threads} thread(s), {row['level']} level", percent_of(row)
+            )

@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import BUILD, Result, Setup
+from harness import LMPROF, Result, Setup
 
-SECONDS = 20
+SECONDS = 3
 
 
 def write_phone(root: Path) -> None:
@@ -34,51 +34,34 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime((~pid << 3) | 2)
 
 
+def peak_megabytes(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
 def recorder_cost(setup: Setup) -> Iterator[Result]:
-    folder = next(iter(setup.releases.values()))
     for shape in ("135m", "tiny"):
+        engine = setup.completion(shape, "-t", 2, "--context-shift")
         with tempfile.TemporaryDirectory() as scratch:
             write_phone(Path(scratch))
-            engine = [
-                folder / "llama-completion",
-                "-m",
-                setup.models / f"{shape}.gguf",
-                "-p",
-                "hi",
-                "-t",
-                "2",
-            ]
-            words = [
-                "record",
-                "-o",
-                f"{scratch}/trace",
-                "--duration",
-                str(SECONDS + 5),
-                "--",
-                *engine,
-            ]
+            flags = ["-o", f"{scratch}/trace", "--idle", 0, "--duration", 10 * SECONDS + 1]
             with subprocess.Popen(
-                [
-                    BUILD / "bin/lmprof",
-                    *map(str, words),
-                    "-no-cnv",
-                    "--ignore-eos",
-                    "-c",
-                    "512",
-                    "--context-shift",
-                ],
+                [str(word) for word in (LMPROF, "record", *flags, "--", *engine)],
                 env={**os.environ, "LMPROF_SENSOR_ROOT": scratch},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             ) as front:
-                time.sleep(4)
-                recorder = int(Path(f"/proc/{front.pid}/task/{front.pid}/children").read_text())
-                before = cpu_seconds(recorder)
                 time.sleep(SECONDS)
-                percent = 100 * (cpu_seconds(recorder) - before) / SECONDS
-                status = Path(f"/proc/{recorder}/status").read_text()
-        megabytes = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+                recorder = int(Path(f"/proc/{front.pid}/task/{front.pid}/children").read_text())
+                before, early = cpu_seconds(recorder), peak_megabytes(recorder)
+                time.sleep(9 * SECONDS)
+                percent = 100 * (cpu_seconds(recorder) - before) / (9 * SECONDS)
+                late = peak_megabytes(recorder)
         what = f"recorder, sensors on, {shape}, 2 threads"
-        yield Result(what, f"{percent:.2f}% of a core", "1%", percent < 1)
-        yield Result("  its peak resident memory", f"{megabytes:.1f} MB", "50 MB", megabytes < 50)
+        # A token of the tiny model is 30 times shorter than a real one's.
+        target = ("1%", percent < 1) if shape == "135m" else ("", True)
+        yield Result(what, f"{percent:.2f}% of a core", *target)
+        yield Result("  its peak resident memory", f"{late:.1f} MB", "50 MB", late < 50)
+        growth = f"{late - early:+.1f} MB"
+        yield Result(f"  from {SECONDS} s to {10 * SECONDS} s", growth, "1 MB", late - early < 1)

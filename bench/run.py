@@ -4,17 +4,24 @@ import argparse
 import sys
 from pathlib import Path
 
-from accuracy import agreement, tvm_agreement
+from accuracy import kernel_accuracy, phase_accuracy, tvm_agreement
 from gpu import launch_cost, vulkan_agreement
 from harness import Setup
-from overhead import decode_overhead, span_cost
+from overhead import decode_overhead, start_up, whole_runs
 from recorder import recorder_cost
+from spans import span_cost
+from traces import report_speed, trace_size
 
 BENCHMARKS = {
     "span": span_cost,
     "decode": decode_overhead,
+    "start-up": start_up,
+    "runs": whole_runs,
     "recorder": recorder_cost,
-    "accuracy": agreement,
+    "phases": phase_accuracy,
+    "kernels": kernel_accuracy,
+    "size": trace_size,
+    "report": report_speed,
     "launch": launch_cost,
     "vulkan": vulkan_agreement,
     "tvm": tvm_agreement,
@@ -26,15 +33,27 @@ def main() -> int:
     parser.add_argument("--llama", action="append", required=True, metavar="RELEASE=BIN")
     parser.add_argument("--models", type=Path, required=True)
     parser.add_argument("--tvm-python", type=Path, required=True)
+    parser.add_argument("--native-library", type=Path, required=True)
+    parser.add_argument("--tracy-library", type=Path, required=True)
+    parser.add_argument("--effort", type=float, default=1)
     parser.add_argument("names", nargs="*")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - BENCHMARKS.keys():
         parser.error(f"no benchmark {', '.join(unknown)}; there are {', '.join(BENCHMARKS)}")
     releases = {name: Path(path) for name, path in (e.split("=", 1) for e in arguments.llama)}
 
+    setup = Setup(
+        releases,
+        arguments.models,
+        arguments.tvm_python,
+        arguments.native_library,
+        arguments.tracy_library,
+        arguments.effort,
+    )
+
     all_met = True
     for name in arguments.names or BENCHMARKS:
-        for result in BENCHMARKS[name](Setup(releases, arguments.models, arguments.tvm_python)):
+        for result in BENCHMARKS[name](setup):
             verdict = (
                 f"{'meets' if result.met else 'MISSES'} {result.target}" if result.target else ""
             )

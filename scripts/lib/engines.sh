@@ -18,26 +18,27 @@ find_llama_on_path() { first_on_path llama-completion llama-cli; }
 
 find_conda() { first_on_path micromamba mamba conda; }
 
-create_conda_llama() {
-  local release=$1 prefix=$2 conda
+# create_conda_prefix PREFIX PACKAGE[=VERSION=BUILD]
+create_conda_prefix() {
+  local prefix=$1 package=$2 conda
   # The marker outlives an interrupted install. It is beside the prefix, which must not exist yet.
   local marker=$prefix.partial
-  local records=("$prefix/conda-meta/llama.cpp-$release-"*.json)
+  local records=("$prefix/conda-meta/${package%%=*}-"*.json)
   [[ -e ${records[0]} && ! -e $marker ]] && return
 
   conda=$(find_conda) || return
-  say "Installing llama.cpp $release from conda-forge with ${conda##*/} into $prefix (800 MB)"
+  say "Installing $package from conda-forge with ${conda##*/} into $prefix"
   touch "$marker" &&
     rm -rf "$prefix" &&
     quietly "$conda" create --yes --prefix "$prefix" --override-channels --channel conda-forge \
-      "llama.cpp=$release=cpu*" &&
+      "$package" &&
     rm "$marker"
 }
 
-# ensure_conda_llama RELEASE: prints the folder of its programs.
+# ensure_conda_llama RELEASE: prints the folder of its programs, which take 800 MB.
 ensure_conda_llama() {
   local prefix=$CACHE/llama-$1
-  if ! locked "llama-$1" create_conda_llama "$1" "$prefix"; then
+  if ! locked "llama-$1" create_conda_prefix "$prefix" "llama.cpp=$1=cpu*"; then
     warn "could not install llama.cpp $1 from conda-forge"
     return 1
   fi

@@ -1,10 +1,12 @@
 find_package(CLI11 REQUIRED)
-
+find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(lmprof
-  doctor_command.cpp export_command.cpp main.cpp output.cpp record_command.cpp report_command.cpp)
+  doctor_command.cpp export_command.cpp main.cpp output.cpp record_command.cpp report_command.cpp
+  validate_command.cpp)
 target_link_libraries(lmprof PRIVATE
-  lmprof_export lmprof_import lmprof_report lmprof_targets CLI11::CLI11 nlohmann_json::nlohmann_json)
+  lmprof_export lmprof_import lmprof_report lmprof_targets lmprof_validate
+  CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
 target_compile_definitions(lmprof PRIVATE LMPROF_VERSION="${PROJECT_VERSION}")
 set_target_properties(lmprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -8,6 +8,7 @@
 
 #include "import/power_log.h"
 #include "targets/request.h"
+#include "validate/validation.h"
 
 namespace lmprof::cli {
 
@@ -39,6 +40,12 @@ struct ExportOptions {
   std::string output;
 };
 int run_export(const ExportOptions& options);
+
+struct ValidateOptions {
+  std::string format = "text";
+  validate::Request request;
+};
+int run_validate(const ValidateOptions& options, const std::string& own_name);
 
 struct DoctorOptions {
   std::optional<std::string> target;

@@ -1,12 +1,14 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <csignal>
 #include <iostream>
 
 #include "analysis/tables.h"
 #include "cli/commands.h"
 #include "export/export.h"
 #include "report/report.h"
+#include "targets/logged_run.h"
 
 namespace lmprof::cli {
 namespace {
@@ -58,6 +60,25 @@ CLI::App* declare(CLI::App& app, DoctorOptions& options) {
   command->prefix_command();
   command->footer(
       "With a command after --, it also says which engine that has. The command is not run.");
+  return command;
+}
+
+CLI::App* declare(CLI::App& app, ValidateOptions& options) {
+  CLI::App* command =
+      app.add_subcommand("validate", "Check lmprof's accuracy and overhead on this machine");
+  command->add_option("--format", options.format, "[text]")->check(CLI::IsMember({"text", "json"}));
+  command
+      ->add_option("--budget", options.request.budget_s,
+                   "About how long to take [18s; 90s with a command]")
+      ->type_name("TIME")
+      ->transform(in_seconds());
+  command->add_option("--only", options.request.stages, "One part; may be repeated")
+      ->check(CLI::IsMember(validate::stage_names()))
+      ->allow_extra_args(false);
+  command->prefix_command();
+  command->footer(
+      "With a command after --, it checks on that engine and not on its own workload. The command\n"
+      "is run many times, without input or output, and must end by itself.");
   return command;
 }
 
@@ -146,17 +167,20 @@ int run(std::vector<std::string> words) {
   ReportOptions report;
   ExportOptions to_export;
   DoctorOptions doctor;
+  ValidateOptions validation;
   const CLI::App* record_command = declare(app, record);
   const CLI::App* report_command = declare(app, report);
   const CLI::App* export_command = declare(app, to_export);
 
   const CLI::App* doctor_command = declare(app, doctor);
+  const CLI::App* validate_command = declare(app, validation);
 
   const std::string own_name = words.front();
   const bool is_record = words.size() > 1 && words[1] == "record";
   const int failure = is_record ? kRecordFailure : kBadUsage;
   // The recorded command's words never meet the parser, which would take some for its own.
-  const bool takes_command = is_record || (words.size() > 1 && words[1] == "doctor");
+  const bool takes_command =
+      is_record || (words.size() > 1 && (words[1] == "doctor" || words[1] == "validate"));
   const auto dashes = takes_command ? std::find(words.begin(), words.end(), "--") : words.end();
   const std::vector<std::string> after_dashes(dashes, words.end());
   words.erase(dashes, words.end());
@@ -170,6 +194,10 @@ int run(std::vector<std::string> words) {
       doctor.command = command_of(*doctor_command, after_dashes);
       return run_doctor(doctor, own_name);
     }
+    if (validate_command->parsed()) {
+      validation.request.command = command_of(*validate_command, after_dashes);
+      return run_validate(validation, own_name);
+    }
     if (report_command->parsed()) return run_report(report);
     if (export_command->parsed()) return run_export(to_export);
     std::cerr << app.help();
@@ -179,6 +207,8 @@ int run(std::vector<std::string> words) {
     const auto chosen = app.get_subcommands();
     std::cerr << "lmprof: " << error.what() << ". See `lmprof "
               << (chosen.empty() ? "" : chosen.front()->get_name() + " ") << "--help`.\n";
+  } catch (const targets::Interrupted&) {
+    return 128 + SIGINT;
   } catch (const std::exception& error) {
     std::cerr << "lmprof: " << error.what() << '\n';
   }

@@ -48,3 +48,19 @@ set_target_properties(lmprof-probe PROPERTIES
   LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${LMPROF_PRIVATE_OUTPUT})
 target_link_options(lmprof-probe PRIVATE
   -pthread LINKER:-z,defs,-z,nodelete,-z,now,--as-needed,--exclude-libs,ALL)
+
+# A library beside the probe that uses its runtime.
+# collector(NAME ENTRY_POINT SOURCE...)
+function(collector name entry_point)
+  add_library(${name} MODULE ${PROJECT_SOURCE_DIR}/src/probe/runtime/bridge.cpp ${ARGN})
+  target_link_libraries(${name} PRIVATE lmprof_abi ${CMAKE_DL_LIBS})
+  target_compile_options(${name} PRIVATE -fvisibility=hidden -fvisibility-inlines-hidden)
+  # Its own libstdc++, and all of it private: an engine may bring an older one.
+  set(exports ${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
+  file(CONFIGURE OUTPUT ${exports} CONTENT "{ global: ${entry_point}; local: *; };\n")
+  target_link_options(${name} PRIVATE -pthread -static-libstdc++
+                      LINKER:-z,defs,-z,nodelete,--gc-sections,--version-script,${exports})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${LMPROF_PRIVATE_OUTPUT})
+  install(TARGETS ${name} LIBRARY DESTINATION ${LMPROF_INSTALL_DIR})
+  add_dependencies(programs ${name})
+endfunction()

@@ -1,4 +1,5 @@
 // Where the probe starts, in every process under the recorded command.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -6,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "abi/experiment.h"
 #include "abi/protocol.h"
 #include "probe/allocator/hooks.h"
 #include "probe/engines/ggml/hooks.h"
@@ -30,10 +32,19 @@ constexpr std::array kHookTables = {
     &ggml::kBufferHooks,     &allocator::kHooks,
 };
 
+// Null unless `lmprof validate` started the command.
+const HookTable* load_examiner() {
+  const char* path = std::getenv(abi::kExaminerVariable);
+  void* library = path != nullptr ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : nullptr;
+  void* entry = library != nullptr ? dlsym(library, "lmprof_examiner_hooks") : nullptr;
+  if (path != nullptr && entry == nullptr) dlerror();
+  return entry != nullptr ? reinterpret_cast<const HookTable* (*)()>(entry)() : nullptr;
+}
+
 void attach(const char* locator) {
   if (is_attached() || !attach_session(locator)) return;
   if (session().times_allocations) allocator::start();
-  install_hooks(kHookTables);
+  install_hooks(kHookTables, load_examiner());
 }
 
 [[gnu::constructor]] void start() {
@@ -55,7 +66,8 @@ extern "C" [[gnu::visibility("default")]] const CollectorApi* lmprof_collector_a
                                     current_origin,
                                     latest_phase,
                                     count_timed_operation,
-                                    gpu::before_program_uses_cupti};
+                                    gpu::before_program_uses_cupti,
+                                    look_behind};
   // A library's constructor may start a GPU before the probe's constructor has run.
   start();
   if (!is_attached() || version != abi::kSessionVersion) return nullptr;

@@ -1,23 +1,7 @@
 # Collectors: libraries that a GPU's own loader or driver loads, and that write to the probe's rings.
 
-# collector(NAME ENTRY_POINT SOURCE...)
-function(collector name entry_point)
-  add_library(${name} MODULE bridge.cpp device_work.cpp ${ARGN})
-  target_link_libraries(${name} PRIVATE lmprof_abi ${CMAKE_DL_LIBS})
-  target_compile_options(${name} PRIVATE -fvisibility=hidden -fvisibility-inlines-hidden)
-  # Its own libstdc++, and all of it private: an engine may bring an older one.
-  set(exports ${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
-  file(CONFIGURE OUTPUT ${exports} CONTENT "{ global: ${entry_point}; local: *; };\n")
-  target_link_options(${name} PRIVATE -pthread -static-libstdc++
-                      LINKER:-z,defs,-z,nodelete,--gc-sections,--version-script,${exports})
-  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${LMPROF_PRIVATE_OUTPUT})
-  install(TARGETS ${name} LIBRARY DESTINATION ${LMPROF_INSTALL_DIR})
-  add_dependencies(programs ${name})
-endfunction()
-
-
 collector(lmprof-vulkan vkNegotiateLoaderLayerInterfaceVersion
-  vulkan/commands.cpp vulkan/instance.cpp vulkan/layer.cpp vulkan/pipelines.cpp
+  device_work.cpp vulkan/commands.cpp vulkan/instance.cpp vulkan/layer.cpp vulkan/pipelines.cpp
   vulkan/query_blocks.cpp vulkan/queue_clock.cpp vulkan/queues.cpp vulkan/submissions.cpp)
 lmprof_portable_headers(lmprof-vulkan vulkan/vk_layer.h vk_video)
 set(manifests vulkan/implicit_layer.d)
@@ -34,7 +18,7 @@ find_library(CUPTI_LIBRARY NAMES cupti libcupti.so.13 libcupti.so.12 HINTS ${too
              PATH_SUFFIXES lib64 lib extras/CUPTI/lib64)
 if(CUDA_HEADERS AND CUPTI_HEADERS AND CUPTI_LIBRARY)
   collector(lmprof-cuda InitializeInjection
-    cuda/activities.cpp cuda/collector.cpp cuda/cupti.cpp cuda/launches.cpp)
+    device_work.cpp cuda/activities.cpp cuda/collector.cpp cuda/cupti.cpp cuda/launches.cpp)
   target_include_directories(lmprof-cuda SYSTEM PRIVATE ${CUDA_HEADERS} ${CUPTI_HEADERS})
   target_compile_definitions(lmprof-cuda PRIVATE LMPROF_TOOLKIT_CUPTI="${CUPTI_LIBRARY}")
 else()

@@ -27,6 +27,7 @@ struct Hook {
   Targets* targets;
   void* (*thunk)(std::size_t copy);
   bool is_for_allocations = false;
+  bool is_outer = false;
 };
 
 using HookTable = std::span<const Hook>;
@@ -68,5 +69,19 @@ constexpr Hook hook(std::string_view symbol, abi::Level level = abi::Level::kPha
   return {symbol, level, only_calls_from, &detail::Thunks<Body>::targets,
           &detail::Thunks<Body>::thunk};
 }
+
+// One that wraps the probe's own hook of that name, if there is one, and gets that as its function.
+template <auto Body>
+constexpr Hook outer_hook(std::string_view symbol) {
+  Hook outer = hook<Body>(symbol);
+  outer.is_outer = true;
+  return outer;
+}
+
+// What a thunk stands for.
+struct Hooked {
+  void* function;
+  abi::Level level;
+};
 
 }  // namespace lmprof::probe

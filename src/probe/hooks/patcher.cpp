@@ -28,6 +28,7 @@ std::array<const Hook*, kMaxHooks> hook_storage;
 std::span<const Hook*> hooks;
 std::array<bool, 256> starts_a_hooked_name;
 std::size_t startup_module_count = 0;
+Module outer_module;  // that holds the outer hooks
 
 // Guarded by `scanning`.
 std::atomic_flag scanning;
@@ -77,7 +78,7 @@ void patch_module(const Module& module, const Module& probe) {
       return;
     }
     void* target = __atomic_load_n(slot, __ATOMIC_RELAXED);
-    if (target == nullptr || probe.contains(target)) return;
+    if (target == nullptr || probe.contains(target) || outer_module.contains(target)) return;
     // An unbound slot points back into its own module, at the stub that calls the loader.
     const bool is_unbound = module.contains(target) && target != module.find(symbol);
     if (is_dlsym) {
@@ -136,21 +137,49 @@ int patch_if_unchanged(dl_phdr_info* info, std::size_t, void* data) {
   return 1;
 }
 
+void* own_thunk_for(const Hook& hook, void* target) {
+  Targets& targets = *hook.targets;
+  for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
+    if (targets[copy].load() == target || hook.thunk(copy) == target) return hook.thunk(copy);
+  }
+  for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
+    void* entry = nullptr;
+    if (targets[copy].compare_exchange_strong(entry, target) || entry == target) {
+      return hook.thunk(copy);
+    }
+  }
+  note("The process holds too many copies of one library; the later ones were not observed.");
+  return target;
+}
+
+// An outer hook comes after the one that it wraps.
+auto first_hook_from(std::string_view symbol) {
+  return std::lower_bound(
+      hooks.begin(), hooks.end(), symbol,
+      [](const Hook* hook, std::string_view name) { return hook->symbol < name; });
+}
+
 }  // namespace
 
-void install_hooks(std::span<const HookTable* const> tables) {
+void install_hooks(std::span<const HookTable* const> tables, const HookTable* outer) {
   std::size_t count = 0;
-  for (const HookTable* table : tables) {
-    for (const Hook& hook : *table) {
+  const auto add = [&](const HookTable& table) {
+    for (const Hook& hook : table) {
       if (hook.level > session().hooks || count == kMaxHooks) continue;
       if (hook.is_for_allocations && !session().times_allocations) continue;
       hook_storage[count++] = &hook;
       starts_a_hooked_name[static_cast<unsigned char>(hook.symbol[0])] = true;
     }
+  };
+  for (const HookTable* table : tables) add(*table);
+  if (outer != nullptr) {
+    add(*outer);
+    outer_module = module_containing(outer);
   }
   hooks = {hook_storage.data(), count};
-  std::sort(hooks.begin(), hooks.end(),
-            [](const Hook* left, const Hook* right) { return left->symbol < right->symbol; });
+  std::sort(hooks.begin(), hooks.end(), [](const Hook* left, const Hook* right) {
+    return std::pair(left->symbol, left->is_outer) < std::pair(right->symbol, right->is_outer);
+  });
   starts_a_hooked_name['d'] = true;
   pthread_atfork(nullptr, nullptr, [] { scanning.clear(); });
   hook_new_modules();
@@ -172,27 +201,27 @@ void hook_new_modules() {
 }
 
 const Hook* find_hook(std::string_view symbol) {
-  const auto found =
-      std::lower_bound(hooks.begin(), hooks.end(), symbol,
-                       [](const Hook* hook, std::string_view name) { return hook->symbol < name; });
+  const auto found = first_hook_from(symbol);
   return found != hooks.end() && (*found)->symbol == symbol ? *found : nullptr;
 }
 
 void* thunk_for(const Hook& hook, void* target) {
   if (!hook.is_for_allocations && !found_engine.test_and_set())
     session().engine_processes.fetch_add(1);
-  Targets& targets = *hook.targets;
-  for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
-    if (targets[copy].load() == target || hook.thunk(copy) == target) return hook.thunk(copy);
-  }
-  for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
-    void* entry = nullptr;
-    if (targets[copy].compare_exchange_strong(entry, target) || entry == target) {
-      return hook.thunk(copy);
+  for (auto layer = first_hook_from(hook.symbol);
+       layer != hooks.end() && (*layer)->symbol == hook.symbol; ++layer)
+    target = own_thunk_for(**layer, target);
+  return target;
+}
+
+Hooked look_behind(void* thunk) {
+  for (const Hook* hook : hooks) {
+    for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
+      void* function = (*hook->targets)[copy].load(std::memory_order_relaxed);
+      if (function != nullptr && hook->thunk(copy) == thunk) return {function, hook->level};
     }
   }
-  note("The process holds too many copies of one library; the later ones were not observed.");
-  return target;
+  return {thunk, Level::kOff};
 }
 
 }  // namespace lmprof::probe

@@ -9,7 +9,8 @@
 namespace lmprof::probe {
 
 // Patches what is loaded now. `tables` must outlive the process's use of the probe.
-void install_hooks(std::span<const HookTable* const> tables);
+// `outer` may be null.
+void install_hooks(std::span<const HookTable* const> tables, const HookTable* outer);
 
 // Patches modules loaded since the last call. Cheap when there are none, but it may wait for the
 // loader, so it is not for hot paths.
@@ -20,5 +21,8 @@ const Hook* find_hook(std::string_view symbol);
 
 // What to call in place of `target`. That is `target` itself if it can't be hooked.
 void* thunk_for(const Hook& hook, void* target);
+
+// Gives the address itself if it is no thunk of the probe's.
+Hooked look_behind(void* thunk);
 
 }  // namespace lmprof::probe

@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "probe/hooks/hook.h"
 #include "probe/runtime/origin.h"
 
 namespace lmprof::probe {
@@ -17,6 +18,7 @@ struct CollectorApi {
   void (*count_timed_operation)();
   // Asks for a call when the program is about to use CUPTI itself.
   void (*before_program_uses_cupti)(void (*step_aside)());
+  Hooked (*look_behind)(void* thunk);
 };
 
 // The probe's one export: a function that takes abi::kSessionVersion, and gives this or null.

@@ -11,7 +11,6 @@ namespace {
 // Older releases have no version to ask for, so this checks the size and the last field that is
 // read. A change anywhere before the name moves it.
 bool has_known_layout(const Module& module) {
-  constexpr std::size_t kObjectHeaderBytes = 32;
   std::size_t (*tensor_overhead)() = nullptr;
   const char* (*get_name)(const Tensor*) = nullptr;
   if (!bind(module, "ggml_tensor_overhead", tensor_overhead) ||
@@ -33,6 +32,7 @@ void Library::select(const void* function) {
   selected_by_ = function;
   const Module module = module_containing(function);
   bind(module, "ggml_backend_name", backend_name_);
+  bind(module, "ggml_nbytes", bytes_);
   layout_is_known_ = has_known_layout(module) && bind(module, "ggml_graph_nodes", graph_nodes_) &&
                      bind(module, "ggml_graph_n_nodes", graph_node_count_) &&
                      bind(module, "ggml_op_desc", op_description_) &&

@@ -27,6 +27,9 @@ class Library {
   const char* op_name(const Tensor& node) const { return op_description_(&node); }
   const char* type_name(const Tensor& tensor) const { return type_name_(tensor.type); }
 
+  bool knows_bytes() const { return bytes_ != nullptr; }
+  std::size_t bytes(const Tensor& tensor) const { return bytes_(&tensor); }
+
   // False for views, empty tensors and branches that are switched off.
   bool does_work(const Tensor& node);
 
@@ -41,6 +44,7 @@ class Library {
   int (*graph_node_count_)(Graph*) = nullptr;
   const char* (*op_description_)(const Tensor*) = nullptr;
   const char* (*type_name_)(std::int32_t) = nullptr;
+  std::size_t (*bytes_)(const Tensor*) = nullptr;
   std::array<OpKind, 256> op_kinds_{};
 };
 

@@ -34,6 +34,17 @@ struct Tensor {
   }
 };
 
+// What ggml_tensor_overhead counts beyond the tensor.
+inline constexpr std::size_t kObjectHeaderBytes = 32;
+
+// The start of ggml_cgraph. The probe itself asks the library instead.
+struct GraphStart {
+  std::int32_t size;
+  std::int32_t node_count;
+  std::int32_t leaf_count;
+  const Tensor* const* nodes;
+};
+
 inline constexpr std::int32_t kMustComputeFlag = 16;
 
 // The start of ggml_compute_params.

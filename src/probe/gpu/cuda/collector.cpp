@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <thread>
 
-#include "probe/gpu/bridge.h"
 #include "probe/gpu/cuda/activities.h"
+#include "probe/runtime/bridge.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -159,7 +159,7 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
   static std::once_flag started;
   std::call_once(started, [] {
     const KeepErrno keep_errno;
-    if (const CollectorApi* probe = gpu::connect_to_probe()) gpu::cuda::start(*probe);
+    if (const CollectorApi* probe = connect_to_probe()) gpu::cuda::start(*probe);
   });
   return 1;
 }

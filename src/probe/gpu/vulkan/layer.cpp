@@ -5,8 +5,8 @@
 #include <array>
 #include <cstdlib>
 
-#include "probe/gpu/bridge.h"
 #include "probe/gpu/vulkan/instance.h"
+#include "probe/runtime/bridge.h"
 // After the header that turns prototypes off.
 #include <vulkan/vk_layer.h>
 

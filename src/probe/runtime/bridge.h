@@ -3,9 +3,9 @@
 
 #include "probe/runtime/collector_api.h"
 
-namespace lmprof::probe::gpu {
+namespace lmprof::probe {
 
 // Null if this process has no probe, or no recording. Nothing of the runtime may then be called.
 const CollectorApi* connect_to_probe();
 
-}  // namespace lmprof::probe::gpu
+}  // namespace lmprof::probe

@@ -1,4 +1,4 @@
-#include "probe/gpu/bridge.h"
+#include "probe/runtime/bridge.h"
 
 #include <dlfcn.h>
 
@@ -23,7 +23,7 @@ const CollectorApi* connect() {
 
 }  // namespace
 
-const CollectorApi* gpu::connect_to_probe() {
+const CollectorApi* connect_to_probe() {
   static const CollectorApi* const connected = connect();
   return connected;
 }

@@ -1,0 +1,27 @@
+#include "probe/examiner/hook_switch.h"
+
+#include <string_view>
+
+namespace lmprof::probe::examiner {
+
+HookSwitch::HookSwitch(const CollectorApi& probe) : session_(probe.session) {
+  const Module own = module_containing(reinterpret_cast<const void*>(probe.look_behind));
+  for_each_module([&](const Module& module) {
+    module.for_each_slot([&](const char* symbol, void** address) {
+      // OpenCL's hooks follow the level by themselves, and must see every queue.
+      if (!own.contains(*address) || std::string_view(symbol).starts_with("cl")) return;
+      const Hooked hooked = probe.look_behind(*address);
+      if (hooked.function != *address) slots_.push_back({module, address, *address, hooked});
+    });
+    return false;
+  });
+}
+
+void HookSwitch::set(Level level) const {
+  session_->level = level;
+  for (const Slot& slot : slots_)
+    slot.module.write_slot(slot.address,
+                           slot.hooked.level <= level ? slot.hook : slot.hooked.function);
+}
+
+}  // namespace lmprof::probe::examiner

@@ -1,0 +1,103 @@
+// Times neighbouring tokens with the hooks in and out. A round gives each side a turn, in random
+// order. A turn's first token only absorbs the switch, which flushes TLBs and misleads the branch
+// predictor; its second is timed.
+#include <algorithm>
+#include <mutex>
+#include <optional>
+#include <random>
+
+#include "probe/examiner/experiment.h"
+#include "probe/examiner/hook_switch.h"
+#include "probe/runtime/bridge.h"
+
+namespace lmprof::probe::examiner {
+namespace {
+
+constexpr std::array kSides = {Level::kKernel, Level::kPhase, Level::kOff, Level::kOff};
+
+class Rounds {
+ public:
+  std::int32_t decode(Decode hooked, llama::EngineContext* context, const llama::Batch& batch) {
+    if (tokens_ % 2 == 0 && tokens_ > 0) token_ns_[side_] = abi::monotonic_ns() - begin_ns_;
+    if (tokens_ == 2 * kSides.size()) write_round();
+    if (batch.size != 1 || std::exchange(context_, context) != context) {
+      stop();
+      return hooked(context, batch);
+    }
+    if (tokens_ == 0) std::shuffle(order_.begin(), order_.end(), random_);
+    if (tokens_ % 2 == 0) {
+      if (!switch_) switch_.emplace(*connect_to_probe());
+      side_ = order_[tokens_ / 2];
+      switch_->set(kSides[side_]);
+    }
+    ++tokens_;
+    const auto real = reinterpret_cast<Decode>(real_function(reinterpret_cast<void*>(hooked)));
+    const TimedDecode timed =
+        time_decode(kSides[side_] == Level::kOff ? real : hooked, context, batch);
+    begin_ns_ = timed.begin_ns;
+    decode_ns_[side_] = timed.ns;
+    if (timed.status != 0) stop();
+    return timed.status;
+  }
+
+  // Drops the unfinished round, and puts all hooks back.
+  void stop() {
+    if (switch_) switch_->set(Level::kKernel);
+    tokens_ = 0;
+  }
+
+  void forget_slots() { switch_.reset(); }
+
+ private:
+  void write_round() {
+    write_result(abi::experiments::kTokenPairs,
+                 {decode_ns_[0], decode_ns_[1], decode_ns_[2], decode_ns_[3], token_ns_[0],
+                  token_ns_[1], token_ns_[2], token_ns_[3]});
+    tokens_ = 0;
+  }
+
+  std::optional<HookSwitch> switch_;
+  std::minstd_rand random_{abi::monotonic_ns()};
+  std::array<std::size_t, kSides.size()> order_ = {0, 1, 2, 3};
+  std::array<std::uint64_t, kSides.size()> decode_ns_{};
+  std::array<std::uint64_t, kSides.size()> token_ns_{};
+  const llama::EngineContext* context_ = nullptr;
+  std::size_t tokens_ = 0;  // begun in this round
+  std::size_t side_ = 0;
+  std::uint64_t begin_ns_ = 0;
+};
+
+struct Shared {
+  std::mutex lock;
+  Rounds rounds;
+};
+
+Shared& shared() {
+  static auto* const kShared = new Shared;
+  return *kShared;
+}
+
+std::int32_t on_decode(Decode hooked, llama::EngineContext* context, llama::Batch batch) {
+  if (!is_followed_thread()) return hooked(context, batch);
+  const std::lock_guard guard(shared().lock);
+  return shared().rounds.decode(hooked, context, batch);
+}
+
+// What follows may unload libraries, or load another model.
+void on_free(void (*hooked)(llama::EngineContext*), llama::EngineContext* context) {
+  {
+    const std::lock_guard guard(shared().lock);
+    shared().rounds.stop();
+    shared().rounds.forget_slots();
+  }
+  hooked(context);
+}
+
+constexpr std::array kHooks = {outer_hook<on_decode>("llama_decode"),
+                               outer_hook<on_free>("llama_free")};
+
+}  // namespace
+
+constinit const HookTable kTokenPairHooks = kHooks;
+
+}  // namespace lmprof::probe::examiner

@@ -1,0 +1,1 @@
+lmprof_library(stats estimate.cpp)

@@ -1,0 +1,40 @@
+#include "stats/estimate.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+namespace lmprof::stats {
+
+// Of a few samples, each is needed for the interval.
+std::size_t trimmed_count(std::size_t samples) { return samples < 8 ? 0 : samples / 4; }
+
+double student_t(double degrees_of_freedom) {
+  constexpr std::array kFew = {12.706, 4.303, 3.182, 2.776};
+  if (degrees_of_freedom < 1) return std::numeric_limits<double>::infinity();
+  if (degrees_of_freedom < 5) return kFew[static_cast<std::size_t>(degrees_of_freedom) - 1];
+  // Fisher's expansion about the normal quantile.
+  const double inverse = 1 / degrees_of_freedom;
+  return 1.959964 + inverse * (2.372271 + inverse * (2.822499 + inverse * 2.555850));
+}
+
+Estimate middle_mean(std::vector<double> samples) {
+  std::sort(samples.begin(), samples.end());
+  const auto trimmed = static_cast<std::ptrdiff_t>(trimmed_count(samples.size()));
+  const auto first = samples.begin() + trimmed;
+  const auto end = samples.end() - trimmed;
+  const auto kept = static_cast<double>(end - first);
+  Estimate estimate{.value = std::accumulate(first, end, 0.0) / kept, .samples = samples.size()};
+  if (kept < 2) return estimate;
+
+  std::fill(samples.begin(), first, *first);
+  std::fill(end, samples.end(), end[-1]);
+  const double mean =
+      std::accumulate(samples.begin(), samples.end(), 0.0) / static_cast<double>(samples.size());
+  double squares = 0;
+  for (const double sample : samples) squares += (sample - mean) * (sample - mean);
+  estimate.margin = student_t(kept - 1) * std::sqrt(squares / (kept * (kept - 1)));
+  return estimate;
+}
+
+}  // namespace lmprof::stats

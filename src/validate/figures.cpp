@@ -1,0 +1,80 @@
+#include "validate/figures.h"
+
+#include <algorithm>
+#include <span>
+
+namespace lmprof::validate {
+namespace {
+
+constexpr double kKernelLimit = 0.05;
+constexpr double kWidestOverheadMargin = 0.5;  // percent
+
+}  // namespace
+
+Agreement::Agreement(std::vector<Sample> samples, double truth_step_ms) {
+  // The truth is the noisier of the two, and may come near zero, so it is not divided by.
+  const auto ratio = [](const Sample& sample) { return sample.truth_ms / sample.measured_ms; };
+  std::sort(samples.begin(), samples.end(),
+            [&](const Sample& left, const Sample& right) { return ratio(left) < ratio(right); });
+  std::vector<double> ratios(samples.size());
+  std::transform(samples.begin(), samples.end(), ratios.begin(), ratio);
+  const stats::Estimate spread = stats::middle_mean(ratios);
+
+  const std::size_t trimmed = stats::trimmed_count(samples.size());
+  const auto middle = std::span(samples).subspan(trimmed, samples.size() - 2 * trimmed);
+  for (const Sample& sample : middle) {
+    measured_ms += sample.measured_ms / static_cast<double>(middle.size());
+    truth_ms += sample.truth_ms / static_cast<double>(middle.size());
+  }
+  error = {.value = measured_ms / truth_ms - 1, .samples = samples.size()};
+  if (spread.low() > 0 && truth_ms > 0)
+    error.margin = 1 / spread.low() - 1 / spread.value + truth_step_ms / 2 / truth_ms;
+}
+
+Status judge_phase(const Agreement& agreement, double limit, double slack) {
+  if (agreement.largest_error() <= limit) return Status::kPass;
+  return agreement.smallest_error() > limit + slack ? Status::kFail : Status::kUnresolved;
+}
+
+Status judge_kernel(const Agreement& agreement, const Agreement& of_duplicates) {
+  // Fewer samples give an interval too, but one that a single disturbance can fool.
+  if (stats::trimmed_count(agreement.error.samples) == 0) return Status::kUnresolved;
+  if (agreement.largest_error() <= kKernelLimit) return Status::kPass;
+  if (of_duplicates.smallest_error() > kKernelLimit && agreement.smallest_error() > kKernelLimit)
+    return Status::kFail;
+  const bool differs = agreement.smallest_error() > of_duplicates.largest_error();
+  return differs && of_duplicates.largest_error() <= kKernelLimit ? Status::kBiased
+                                                                  : Status::kUnresolved;
+}
+
+Overhead overhead_from(std::string level, std::string phase, const std::vector<double>& log_ratios,
+                       const std::vector<double>& base_ms) {
+  stats::Estimate percent = stats::middle_mean(log_ratios);
+  const double high = 100 * std::expm1(percent.high());
+  percent.value = 100 * std::expm1(percent.value);
+  percent.margin = high - percent.value;
+  // A large overhead needs no narrow interval to be known.
+  const bool is_resolved = percent.margin <= std::max(kWidestOverheadMargin, percent.value / 3);
+  return {std::move(level), std::move(phase), false, percent, stats::middle_mean(base_ms).value,
+          is_resolved};
+}
+
+Status Validation::verdict() const {
+  const auto any_is = [&](Status status) {
+    return std::any_of(accuracy.begin(), accuracy.end(),
+                       [&](const Accuracy& row) { return row.status == status; });
+  };
+  if (any_is(Status::kFail) || lost_events > 0) return Status::kFail;
+  const bool pairs_are_open =
+      std::any_of(overhead.begin(), overhead.end(),
+                  [](const Overhead& row) { return row.is_paired && !row.is_resolved; });
+  const bool shows_something = any_is(Status::kPass) || control;
+  return any_is(Status::kUnresolved) || pairs_are_open || !shows_something ? Status::kUnresolved
+                                                                           : Status::kPass;
+}
+
+void Validation::note(const std::string& text) {
+  if (std::find(notes.begin(), notes.end(), text) == notes.end()) notes.push_back(text);
+}
+
+}  // namespace lmprof::validate

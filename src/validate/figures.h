@@ -1,0 +1,76 @@
+// What a validation finds, and how each figure is judged.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "stats/estimate.h"
+
+namespace lmprof::validate {
+
+enum class Status {
+  kPass,
+  kFail,
+  kBiased,      // the truth is: duplicates ran at another speed, which lmprof timed correctly
+  kUnresolved,  // the interval, or the truth's own error, spans the limit
+};
+
+struct Sample {
+  double measured_ms;
+  double truth_ms;
+};
+
+// The means are of the samples whose ratio lies in the middle half.
+struct Agreement {
+  explicit Agreement(std::vector<Sample> samples, double truth_step_ms = 0);
+
+  double measured_ms = 0;
+  double truth_ms = 0;
+  stats::Estimate error;  // as a part of the truth
+
+  double alpha() const { return 100 * (1 - std::abs(error.value)); }
+  double epsilon() const { return 1000 * std::abs(error.value); }
+  double largest_error() const { return std::abs(error.value) + error.margin; }
+  double smallest_error() const { return std::max(0.0, std::abs(error.value) - error.margin); }
+};
+
+// `slack` is the part of the truth by which it may itself be off.
+Status judge_phase(const Agreement& agreement, double limit, double slack);
+// `of_duplicates` compares lmprof's time for the duplicates themselves with the same truth.
+Status judge_kernel(const Agreement& agreement, const Agreement& of_duplicates);
+
+struct Accuracy {
+  std::string name;
+  std::optional<std::string> op;
+  Agreement agreement;
+  std::optional<Agreement> of_duplicates;  // for a kernel
+  Status status;
+};
+
+struct Overhead {
+  std::string level;
+  std::string phase;
+  bool is_paired = false;  // token by token, and not run by run
+  stats::Estimate percent;
+  double base_ms = 0;
+  bool is_resolved = false;
+};
+
+// From the logarithms of recorded over unrecorded times.
+Overhead overhead_from(std::string level, std::string phase, const std::vector<double>& log_ratios,
+                       const std::vector<double>& base_ms);
+
+struct Validation {
+  std::vector<Accuracy> accuracy;
+  std::vector<Overhead> overhead;
+  std::optional<Overhead> control;  // unhooked against unhooked
+  std::uint64_t lost_events = 0;
+  std::vector<std::string> notes;
+
+  // Never kBiased.
+  Status verdict() const;
+  void note(const std::string& text);
+};
+
+}  // namespace lmprof::validate

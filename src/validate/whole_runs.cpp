@@ -1,0 +1,98 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <random>
+
+#include "validate/counters.h"
+#include "validate/stages.h"
+
+namespace lmprof::validate {
+namespace {
+
+constexpr char kWholeRun[] = "whole run";
+constexpr double kPhaseLimit = 0.01;
+constexpr double kSamplingLimit = 0.02;
+
+struct PhaseSamples {
+  std::vector<Sample> samples;
+  double step_ms = 0;
+  double calls = 0;
+};
+
+void add_samples(const analysis::Summary& summary, const std::map<std::string, Counter>& counters,
+                 std::map<std::string, PhaseSamples>& phases, Validation& validation) {
+  validation.lost_events += summary.recording.lost_events;
+  for (const auto& [name, counter] : counters) {
+    const analysis::PhaseTotal* phase = summary.totals.phase(name);
+    if (phase == nullptr || counter.ms <= 0) continue;
+    if (counter.tokens.value_or(phase->tokens) != phase->tokens) {
+      validation.note(fmt::format(
+          "The engine counts {} tokens of {} and lmprof {}, so their times were not compared.",
+          *counter.tokens, name, phase->tokens));
+      continue;
+    }
+    PhaseSamples& samples = phases[name];
+    samples.samples.push_back({phase->total_ms, counter.ms});
+    samples.step_ms = counter.step_ms;
+    samples.calls = static_cast<double>(phase->count);
+  }
+}
+
+void judge_phases(const std::map<std::string, PhaseSamples>& phases, double slack_ms,
+                  Validation& validation) {
+  if (phases.empty()) {
+    validation.note(
+        "The command printed no counters to compare the phases with. llama.cpp's programs do, "
+        "unless given --no-perf.");
+  }
+  for (const std::string name : {analysis::kPrefill, analysis::kDecode, analysis::kSampling}) {
+    const auto found = phases.find(name);
+    if (found == phases.end()) continue;
+    const Agreement agreement(found->second.samples, found->second.step_ms);
+    const double limit = name == analysis::kSampling ? kSamplingLimit : kPhaseLimit;
+    const Status status =
+        judge_phase(agreement, limit, slack_ms * found->second.calls / agreement.truth_ms);
+    validation.accuracy.push_back({name, std::nullopt, agreement, std::nullopt, status});
+    if (status != Status::kUnresolved || agreement.smallest_error() <= limit) continue;
+    validation.note(fmt::format(
+        "In {}, the two differ by {:.1f} us a call. The engine's counter does not start and stop "
+        "where its calls do, so calls this short can't be judged by it. Try a larger model.",
+        name, 1000 * std::abs(agreement.measured_ms - agreement.truth_ms) / found->second.calls));
+  }
+}
+
+}  // namespace
+
+void compare_whole_runs(Runner& runner, Budget budget, double slack_ms, Validation& validation) {
+  std::array<std::string, 3> levels = {"", "phase", "kernel"};
+  std::mt19937 random(std::random_device{}());
+  std::map<std::string, PhaseSamples> phases;
+  std::map<std::pair<std::string, std::string>, std::vector<double>>
+      log_ratios;  // by phase and level
+  std::map<std::string, std::vector<double>> bare_ms;
+  while (budget.allows_round(2)) {
+    std::shuffle(levels.begin(), levels.end(), random);
+    std::map<std::string, std::map<std::string, Counter>> times;  // by level and phase
+    for (const std::string& level : levels) {
+      const Run run = runner.run(level);
+      times[level] = counters_in(run.log);
+      if (level == "kernel") add_samples(runner.summary(), times[level], phases, validation);
+      times[level][kWholeRun].ms = run.ms;
+    }
+    for (const std::string phase : {analysis::kPrefill, kWholeRun}) {
+      const double bare = times[""][phase].ms;
+      for (const std::string level : {"phase", "kernel"}) {
+        const double recorded = times[level][phase].ms;
+        if (bare > 0 && recorded > 0)
+          log_ratios[{phase, level}].push_back(std::log(recorded / bare));
+      }
+      bare_ms[phase].push_back(bare);
+    }
+  }
+  judge_phases(phases, slack_ms, validation);
+  for (const auto& [key, ratios] : log_ratios)
+    validation.overhead.push_back(overhead_from(key.second, key.first, ratios, bare_ms[key.first]));
+}
+
+}  // namespace lmprof::validate

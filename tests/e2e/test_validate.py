@@ -1,0 +1,128 @@
+"""What `lmprof validate` concludes. How near the figures come is for the benchmarks."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import FIXTURES, LMPROF, SOURCES, environment, run, wait_until
+
+
+def validate(*words, budget=0, **options):
+    process = run(
+        LMPROF, "validate", "--format", "json", "--budget", budget, *words, check=False, **options
+    )
+    assert process.returncode in (0, 1), process.stderr
+    result = json.loads(process.stdout)
+    assert process.returncode == (result["verdict"] == "fail")
+    return result
+
+
+def rows(result, kind):
+    return {(row["name"], row["op"]): row for row in result["accuracy"] if row["kind"] == kind}
+
+
+def keeping_output(path, command):
+    """Each run appends a checksum of what the command printed."""
+    return ["sh", "-c", f'"$@" > {path}.last && cksum < {path}.last >> {path}', "sh", *command]
+
+
+def test_the_calibration_gives_every_figure():
+    result = validate(budget=2)
+    assert [name for name, _ in rows(result, "phase")] == ["prefill", "decode", "sampling"]
+    assert len(rows(result, "kernel")) == 10
+    for row in result["accuracy"]:
+        error = abs(row["measured_ms"] - row["truth_ms"]) / abs(row["truth_ms"])
+        assert (row["alpha"], row["epsilon"]) == pytest.approx((100 * (1 - error), 1000 * error))
+    assert {(row["level"], row["phase"]) for row in result["overhead"]} == {
+        (level, phase)
+        for level in ("phase", "kernel")
+        for phase in ("decode", "token", "prefill", "whole run")
+    }
+    assert all(
+        row["low"] < row["percent"] < row["high"]
+        for row in [*result["overhead"], result["control"]]
+    )
+    assert result["lost_events"] == 0
+    assert result["verdict"] != "fail"
+
+
+def test_a_clock_that_is_5_percent_off_fails():
+    clock = Path("/sys/devices/system/clocksource/clocksource0/current_clocksource")
+    if os.uname().machine == "x86_64" and clock.read_text() != "tsc\n":
+        pytest.skip("the probe reads the monotonic clock here, so there is no conversion to skew")
+    skewed = environment(LD_PRELOAD=FIXTURES / "libskewed_clock.so")
+    result = validate("--only", "runs", budget=3, env=skewed)
+    decode = rows(result, "phase")["decode", None]
+    assert (result["verdict"], decode["status"]) == ("fail", "fail")
+    assert decode["alpha"] == pytest.approx(95, abs=1)
+
+
+def test_too_few_samples_are_no_pass(recent_llama, model):
+    command = recent_llama.completion(model(), generate=24)
+    process = run(LMPROF, "validate", "--only", "kernels", "--budget", 0, "--", *command)
+    assert "Unresolved: the machine was too noisy" in process.stdout
+    assert " unresolved\n" in process.stdout
+    assert "pass" not in process.stdout.lower()
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_no_experiment_changes_what_llama_writes(llama, model, tmp_path, threads):
+    sums = tmp_path / "sums"
+    result = validate(
+        "--", *keeping_output(sums, llama.completion(model(), generate=48, threads=threads))
+    )
+    assert len(sums.read_text().splitlines()) == 9
+    assert len(set(sums.read_text().splitlines())) == 1
+    assert {"prefill", "decode"} <= {name for name, _ in rows(result, "phase")}
+    assert ("ffn_up", "MUL_MAT") in rows(result, "kernel")
+    assert len(rows(result, "kernel")) == 10
+    assert result["control"]["samples"] == 5
+
+
+def test_opencl_kernels_are_duplicated_on_copies_of_their_buffers(gpu_python, tmp_path):
+    sums = tmp_path / "sums"
+    command = [gpu_python, SOURCES / "gpu/tinygrad_transformer.py"]
+    result = validate("--only", "kernels", "--", *keeping_output(sums, command))
+    first, with_duplicates = sums.read_text().splitlines()
+    assert first == with_duplicates
+    assert len(rows(result, "kernel")) >= 8
+
+
+def test_a_kernel_that_adds_to_its_output_is_not_duplicated(tmp_path):
+    sums = tmp_path / "sums"
+    result = validate(
+        "--only", "kernels", "--", *keeping_output(sums, [FIXTURES / "clblast_program"])
+    )
+    assert len(set(sums.read_text().splitlines())) == 1
+    assert any("running it again changes its result: Xgemv" in note for note in result["notes"])
+    assert ("Xdot", None) in rows(result, "kernel")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (["sh", "-c", "echo no such model; exit 3"], "exit code 3"),
+        (["no-such-program"], "no-such-program"),
+        (["true"], "nothing to validate"),
+    ],
+)
+def test_a_command_that_cant_be_validated(command, message):
+    process = run(LMPROF, "validate", "--", *command, check=False)
+    assert process.returncode == 2
+    assert message in process.stderr
+
+
+def test_ctrl_c_leaves_no_files(tmp_path):
+    with subprocess.Popen(
+        [LMPROF, "validate"],
+        env=environment(TMPDIR=tmp_path),
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        wait_until(lambda: list(tmp_path.glob("*/results")))
+        os.killpg(process.pid, signal.SIGINT)
+    assert process.returncode == 130
+    assert not list(tmp_path.iterdir())

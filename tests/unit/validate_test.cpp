@@ -1,0 +1,69 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "validate/counters.h"
+#include "validate/figures.h"
+
+namespace lmprof::validate {
+namespace {
+
+// Twenty samples whose truths lie evenly within `spread` of their mean.
+Agreement agreement(double measured, double truth, double spread) {
+  std::vector<Sample> samples(20, {measured, truth});
+  for (std::size_t place = 0; place < samples.size(); ++place)
+    samples[place].truth_ms += spread * (static_cast<double>(place) / 9.5 - 1);
+  return Agreement(samples);
+}
+
+TEST(Validate, AlphaAndEpsilonAreLmMeters) {
+  const Agreement one({{81.1899, 82.1329}});
+  EXPECT_NEAR(one.alpha(), 98.85, 0.005);
+  EXPECT_NEAR(one.epsilon(), 11.481, 0.0005);
+  EXPECT_EQ(judge_phase(one, 0.05, 0), Status::kUnresolved);
+}
+
+TEST(Validate, NoiseIsNeitherAPassNorAFailure) {
+  EXPECT_EQ(judge_phase(agreement(100, 100, 0.1), 0.01, 0), Status::kPass);
+  EXPECT_EQ(judge_phase(agreement(105, 100, 0.1), 0.01, 0), Status::kFail);
+  EXPECT_EQ(judge_phase(agreement(105, 100, 0.1), 0.01, 0.1), Status::kUnresolved);
+  for (const double measured : {100.0, 105.0}) {
+    const Agreement noisy = agreement(measured, 100, 30);
+    const Validation validation{{{"decode", {}, noisy, {}, judge_phase(noisy, 0.01, 0)}}};
+    EXPECT_EQ(validation.verdict(), Status::kUnresolved);
+  }
+}
+
+TEST(Validate, AWarmCacheIsToldFromAWrongClock) {
+  EXPECT_EQ(judge_kernel(agreement(101, 100, 1), agreement(100, 100, 1)), Status::kPass);
+  EXPECT_EQ(judge_kernel(agreement(150, 100, 1), agreement(100, 100, 1)), Status::kBiased);
+  EXPECT_EQ(judge_kernel(agreement(150, 100, 1), agreement(150, 100, 1)), Status::kFail);
+}
+
+TEST(Validate, CountersAreAddedUpOverAServersRequests) {
+  const auto counters = counters_in(
+      "prompt eval time =  14.70 ms /  6 tokens (2.45 ms per token)\n  eval time = 30.38 ms / 7 "
+      "runs\n"
+      "prompt eval time =   1.30 ms /  2 tokens\nllama_perf_sampler_print: sampling time = 1 ms\n");
+  ASSERT_EQ(counters.size(), 2U);
+  EXPECT_DOUBLE_EQ(counters.at("prefill").ms, 16);
+  EXPECT_EQ(counters.at("prefill").tokens, 8U);
+  EXPECT_DOUBLE_EQ(counters.at("decode").step_ms, 0.01);
+}
+
+TEST(Estimate, ItsIntervalHoldsTheTruthNineteenTimesInTwenty) {
+  std::mt19937 random(1);
+  std::student_t_distribution<double> noise(3);
+  for (const std::size_t size : {3, 8, 40, 400}) {
+    int held = 0;
+    for (int trial = 0; trial < 1000; ++trial) {
+      std::vector<double> samples(size);
+      for (double& sample : samples) sample = 7 + noise(random);
+      held += stats::middle_mean(samples).contains(7) ? 1 : 0;
+    }
+    EXPECT_NEAR(held, 950, 25) << size;
+  }
+}
+
+}  // namespace
+}  // namespace lmprof::validate
