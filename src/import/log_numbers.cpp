@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <map>
+#include <set>
 #include <string>
 
 #include "import/text_file.h"
@@ -19,14 +20,16 @@ bool is_letter(char character) {
 std::optional<Unit> unit_of_word(std::string_view word) {
   using enum Dimension;
   static const std::map<std::string_view, Dimension> kBases = {
-      {"w", kPower},       {"watt", kPower},      {"watts", kPower}, {"a", kCurrent},
-      {"amps", kCurrent},  {"amperes", kCurrent}, {"v", kVoltage},   {"volt", kVoltage},
-      {"volts", kVoltage}, {"s", kTime},          {"sec", kTime},    {"secs", kTime},
-      {"seconds", kTime}};
+      {"w", kPower},           {"watt", kPower},      {"watts", kPower},    {"a", kCurrent},
+      {"amps", kCurrent},      {"amperes", kCurrent}, {"v", kVoltage},      {"volt", kVoltage},
+      {"volts", kVoltage},     {"s", kTime},          {"sec", kTime},       {"secs", kTime},
+      {"seconds", kTime},      {"wh", kAccumulated},  {"ah", kAccumulated}, {"j", kAccumulated},
+      {"joules", kAccumulated}};
   // Both signs for micro end in one of these bytes, in UTF-8 and in Windows' code page.
   static const std::map<std::string_view, double> kPrefixes = {
       {"", 1},     {"k", 1e3},     {"kilo", 1e3},  {"m", 1e-3},     {"milli", 1e-3},
       {"u", 1e-6}, {"\xb5", 1e-6}, {"\xbc", 1e-6}, {"micro", 1e-6}, {"n", 1e-9}};
+  if (word == "millis" || word == "micros") return Unit{kTime, word == "millis" ? 1e-3 : 1e-6};
   if (word == "min" || word == "minutes") return Unit{kTime, 60};
   for (const auto& [prefix, scale] : kPrefixes) {
     const auto base =
@@ -36,26 +39,46 @@ std::optional<Unit> unit_of_word(std::string_view word) {
   return std::nullopt;
 }
 
-}  // namespace
-
-std::optional<Unit> unit_in(std::string_view name) {
-  // A capital after two small letters starts a word, as in "powerW".
-  std::string spaced;
-  for (std::size_t place = 0; place < name.size(); ++place) {
-    const bool is_capital = name[place] >= 'A' && name[place] <= 'Z';
-    if (is_capital && place > 2 && is_letter(name[place - 1]) && is_letter(name[place - 2]))
-      spaced += ' ';
-    spaced += name[place];
-  }
-  const std::string lower = lowered(spaced);
-  // From the end, where units stand. A digit makes a word a name, as "5v0" is.
-  for (std::size_t end = lower.size(), begin = 0; end > 0; end = begin > 0 ? begin - 1 : 0) {
-    for (begin = end; begin > 0 && (is_letter(lower[begin - 1]) || is_digit(lower[begin - 1]));)
-      --begin;
-    if (const auto unit = unit_of_word(std::string_view(lower).substr(begin, end - begin)))
-      return unit;
+std::optional<Unit> last_unit_in(std::string_view name) {
+  static const std::set<std::string_view> kSpans = {"h", "hr", "hrs", "hour", "hours", "s", "sec"};
+  const std::vector<std::string> words = words_of(name);
+  for (auto word = words.rbegin(); word != words.rend(); ++word) {
+    // "W-hr" is two words.
+    if (kSpans.contains(*word) && word + 1 != words.rend()) {
+      const std::optional<Unit> rate = unit_of_word(word[1]);
+      if (rate && (rate->dimension == Dimension::kPower || rate->dimension == Dimension::kCurrent))
+        return Unit{Dimension::kAccumulated, 1};
+    }
+    if (const auto unit = unit_of_word(*word)) return unit;
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<std::string> words_of(std::string_view name) {
+  std::vector<std::string> words(1);
+  const std::string lower = lowered(name);
+  for (std::size_t place = 0; place < name.size(); ++place) {
+    const bool is_part = is_letter(lower[place]) || is_digit(lower[place]);
+    // A capital after two small letters starts a word, as in "powerW" but not in "mW".
+    const bool is_new = lower[place] != name[place] && place > 2 && is_letter(name[place - 1]) &&
+                        is_letter(name[place - 2]);
+    if (!is_part || is_new) words.emplace_back();
+    if (is_part) words.back() += lower[place];
+  }
+  std::erase(words, "");
+  return words;
+}
+
+std::optional<Unit> unit_in(std::string_view name) {
+  // Brackets first, since a channel's letter may follow them.
+  const std::size_t open = name.find_last_of("([");
+  if (open != std::string_view::npos) {
+    if (const auto unit = last_unit_in(name.substr(open, name.find_first_of(")]", open) - open)))
+      return unit;
+  }
+  return last_unit_in(name);
 }
 
 std::optional<NumberText> split_number(std::string_view cell) {

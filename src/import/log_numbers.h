@@ -2,16 +2,22 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace lmprof::import {
 
-enum class Dimension { kPower, kCurrent, kVoltage, kTime };
+// What has accumulated is energy or charge, as in Wh and mAh.
+enum class Dimension { kPower, kCurrent, kVoltage, kTime, kAccumulated };
 
 struct Unit {
   Dimension dimension;
   double scale;  // to watts, amperes, volts or seconds
 };
+
+// In small letters. "mainPower_2" has "main", "power" and "2".
+std::vector<std::string> words_of(std::string_view name);
 
 // Of "mW", "Main Avg Power (mW)" and "total_mw" alike.
 std::optional<Unit> unit_in(std::string_view name);

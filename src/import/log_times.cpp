@@ -50,6 +50,30 @@ std::optional<double> take_date(const char*& text, const Run& run) {
   return std::nullopt;
 }
 
+// In small letters, and with the parts of `date`'s "Fri Dec 25 15:54:52 UTC 2026" in the usual
+// order.
+std::string normalized(std::string_view text) {
+  std::string lower = lowered(trimmed(text));
+  std::tm unused{};
+  const char* rest = strptime(lower.c_str(), "%a %b %d ", &unused);
+  if (rest == nullptr) return lower;
+  const auto clock = static_cast<std::size_t>(rest - lower.c_str());
+  const std::size_t month = lower.find(' ') + 1;
+  const std::size_t year = lower.rfind(' ');
+  if (year == std::string::npos || year < clock || month > clock) return lower;
+  return lower.substr(month, clock - month) + lower.substr(year + 1) + " " +
+         lower.substr(clock, year - clock);
+}
+
+// Takes ".25" or ",25" off the front of the text.
+double take_fraction(const char*& text) {
+  double fraction = 0;
+  if (*text != '.' && *text != ',') return fraction;
+  for (double place = 0.1; *++text >= '0' && *text <= '9'; place /= 10)
+    fraction += (*text - '0') * place;
+  return fraction;
+}
+
 // East of UTC. Nothing if the text is neither empty nor a zone.
 std::optional<double> zone_seconds(std::string_view text, const Run& run) {
   if (text.empty()) return run.utc_offset_s;
@@ -68,8 +92,8 @@ std::optional<double> zone_seconds(std::string_view text, const Run& run) {
 }  // namespace
 
 std::optional<double> parse_wall_time(std::string_view text, const Run& run) {
-  std::string lower = lowered(trimmed(text));
-  if (lower.find(':') == std::string::npos) return std::nullopt;
+  if (text.find(':') == std::string_view::npos) return std::nullopt;
+  const std::string lower = normalized(text);
   const char* next = lower.c_str();
   const std::optional<double> midnight = take_date(next, run);
   while (*next == ' ' || *next == 't' || *next == ',' || *next == '_') ++next;
@@ -81,11 +105,7 @@ std::optional<double> parse_wall_time(std::string_view text, const Run& run) {
       minute > 59 || second > 60)
     return std::nullopt;
   next += length;
-  double fraction = 0;
-  if (*next == '.' || *next == ',') {
-    for (double place = 0.1; *++next >= '0' && *next <= '9'; place /= 10)
-      fraction += (*next - '0') * place;
-  }
+  const double fraction = take_fraction(next);
   std::string_view rest = trimmed(next);
   if (rest.starts_with("am") || rest.starts_with("pm")) {
     hour = hour % 12 + (rest[0] == 'p' ? 12 : 0);
@@ -98,6 +118,25 @@ std::optional<double> parse_wall_time(std::string_view text, const Run& run) {
   // A time of day is on the day that puts it nearest to the run.
   const double middle = run.seconds / 2;
   return middle + std::remainder(since_start(time, run) - middle, kDay);
+}
+
+bool starts_with_date(std::string_view text, const Run& run) {
+  const std::string lower = normalized(text);
+  const char* next = lower.c_str();
+  return take_date(next, run).has_value();
+}
+
+std::optional<double> parse_duration(std::string_view text) {
+  const std::string whole(text);
+  int hours = 0;
+  int minutes = 0;
+  int seconds = 0;
+  int length = 0;
+  if (std::sscanf(whole.c_str(), "%5d:%2d:%2d%n", &hours, &minutes, &seconds, &length) != 3)
+    return std::nullopt;
+  const char* next = whole.c_str() + length;
+  const double sum = hours * 3600 + minutes * 60 + seconds + take_fraction(next);
+  return *next == '\0' ? std::optional(sum) : std::nullopt;
 }
 
 std::optional<double> from_epoch(long double count, const Run& run) {

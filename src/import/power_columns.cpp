@@ -1,134 +1,165 @@
 #include "import/power_columns.h"
 
 #include <algorithm>
+#include <set>
 #include <stdexcept>
 
-#include "import/log_times.h"
 #include "import/text_file.h"
 
 namespace lmprof::import {
 namespace {
 
-using Columns = std::vector<std::size_t>;
+using enum Dimension;
+using Choice = std::vector<const Column*>;
 
-Columns where(const Columns& columns, auto holds) {
-  Columns found;
-  std::copy_if(columns.begin(), columns.end(), std::back_inserter(found), holds);
+Choice where(const Choice& columns, auto holds) {
+  Choice found;
+  for (const Column* column : columns) {
+    if (holds(*column)) found.push_back(column);
+  }
   return found;
 }
 
-bool mentions(const CsvTable& table, std::size_t column, std::string_view word) {
-  return lowered(table.names()[column]).find(word) != std::string::npos;
-}
-
-std::optional<Unit> unit_of(const CsvTable& table, std::size_t column) {
-  const std::optional<NumberText> number = split_number(table.first_row()[column]);
-  return number && !number->unit.empty() ? unit_in(number->unit) : unit_in(table.names()[column]);
-}
-
-std::string list_of(const CsvTable& table, const Columns& columns) {
+std::string list_of(const Choice& columns) {
   std::string list;
-  for (const std::size_t column : columns)
-    list += (list.empty() ? "" : ", ") + title_of(table, column);
+  for (const Column* column : columns) list += (list.empty() ? "" : ", ") + column->title();
   return list;
 }
 
+bool is_mean(const Column& column) { return column.mentions({"avg", "average", "mean"}); }
+bool is_extreme(const Column& column) {
+  return column.mentions({"min", "max", "minimum", "maximum", "peak"});
+}
+
+// What is measured: "main" for "Main Avg Power (mW)", and "1" for "I1 (mA)".
+std::string subject_of(const Column& column) {
+  static const std::set<std::string_view> kOfAny = {
+      "power",   "pwr",  "current", "voltage", "i",   "u",       "p",
+      "bus",     "draw", "active",  "real",    "avg", "average", "mean",
+      "instant", "max",  "minimum", "maximum", "peak"};
+  std::string subject;
+  for (const std::string& word : column.words) {
+    const bool is_numbered = word.size() > 1 && word.find_first_of("iuvp") == 0 &&
+                             word.find_first_not_of("0123456789", 1) == std::string::npos;
+    if (!kOfAny.contains(word) && !unit_in(word)) subject += word.substr(is_numbered ? 1 : 0);
+  }
+  return subject;
+}
+
+bool is_power(const Column& column) {
+  if (column.mentions({"limit", "cap", "factor", "apparent", "reactive"})) return false;
+  if (column.unit) return column.measures(kPower);
+  return column.mentions({"power", "pwr"}) && !column.first_value.empty() &&
+         !column.mentions({"state", "mode", "va", "var"}) &&
+         column.name.find('%') == std::string::npos;
+}
+
 // Columns are never added, since one may contain another. A total wins, and so does Monsoon's main
-// channel, and a mean wins over the extremes.
-Columns narrowed(const CsvTable& table, Columns columns) {
-  for (const char* word : {"total", "main", "avg"}) {
-    const Columns fewer =
-        where(columns, [&](std::size_t column) { return mentions(table, column, word); });
-    if (!fewer.empty()) columns = fewer;
+// channel. Of one subject, the plain reading wins over a mean, and that over the extremes.
+Choice narrowed(Choice columns) {
+  const auto prefer = [&](auto holds) {
+    if (Choice fewer = where(columns, holds); !fewer.empty()) columns = std::move(fewer);
+  };
+  for (const char* subject : {"total", "main"})
+    prefer([&](const Column& column) { return subject_of(column) == subject; });
+  if (std::all_of(columns.begin(), columns.end(), [&](const Column* column) {
+        return subject_of(*column) == subject_of(*columns[0]);
+      })) {
+    prefer([](const Column& column) { return !is_extreme(column); });
+    prefer([](const Column& column) { return !is_mean(column); });
   }
   return columns;
 }
 
-Factor with_unit(const CsvTable& table, std::size_t column, const PowerOptions& options) {
-  const std::optional<Unit> unit = options.unit ? unit_in(*options.unit) : unit_of(table, column);
-  if (!unit || unit->dimension != Dimension::kPower) {
-    throw std::runtime_error("the unit of " + title_of(table, column) +
-                             " is ambiguous: nothing says that it is W or mW. Give --power-unit.");
+// A current stands for a power that has no column of its own.
+Choice sources_of_power(const Choice& all) {
+  const Choice powers = where(all, is_power);
+  return where(all, [&](const Column& column) {
+    const auto covers_it = [&](const Column* power) {
+      return subject_of(*power).empty() || subject_of(*power) == subject_of(column);
+    };
+    return is_power(column) ||
+           (column.measures(kCurrent) && std::none_of(powers.begin(), powers.end(), covers_it));
+  });
+}
+
+const Column& voltage_for(const Column& current, const Choice& all) {
+  const Choice voltages = where(all, [](const Column& column) {
+    return column.measures(kVoltage) && !column.mentions({"shunt"});
+  });
+  const std::string own = subject_of(current);
+  Choice matches = narrowed(where(voltages, [&](const Column& voltage) {
+    const std::string other = subject_of(voltage);
+    // As "Ibat" and "Vbat" are.
+    return other == own || (own.starts_with('i') && other.find_first_of("uv") == 0 &&
+                            own.substr(1) == other.substr(1));
+  }));
+  if (matches.empty() && voltages.size() == 1 && (own.empty() || subject_of(*voltages[0]).empty()))
+    matches = voltages;
+  if (matches.size() == 1) return *matches[0];
+  throw std::runtime_error(
+      current.title() + " is a current, and " +
+      (voltages.empty() ? "no column gives its voltage. Add one, such as \"Voltage (V)\"."
+                        : "it is not clear which of " + list_of(voltages) +
+                              " is its voltage. Name the two alike, or add a column of power."));
+}
+
+std::vector<Factor> factors_for(const Column& column, const Choice& all,
+                                const std::optional<std::string>& given_unit) {
+  if (column.measures(kCurrent)) {
+    const Column& voltage = voltage_for(column, all);
+    return {{&column, *column.unit}, {&voltage, *voltage.unit}};
   }
-  return {column, unit->scale};
+  if (column.unit && !column.measures(kPower))
+    throw std::runtime_error(column.title() +
+                             " is not a power. Log watts, or current and voltage, and choose that "
+                             "column with --power-column.");
+  if (!column.unit && column.mentions({"current"}) && !column.mentions({"power"}))
+    throw std::runtime_error(column.title() +
+                             " is a current. Name its unit and its voltage's in the header, as in "
+                             "\"Current (mA)\" and \"Voltage (V)\".");
+  const std::optional<Unit> unit = given_unit ? unit_in(*given_unit) : column.unit;
+  if (!unit || unit->dimension != kPower)
+    throw std::runtime_error("the unit of " + column.title() +
+                             " is ambiguous: nothing says that it is W or mW. Give --power-unit.");
+  return {{&column, *unit}};
 }
 
 }  // namespace
 
-std::string title_of(const CsvTable& table, std::size_t column) {
-  return table.names()[column].empty() ? "column " + std::to_string(column + 1)
-                                       : '"' + table.names()[column] + '"';
-}
-
-TimeColumns choose_time(const CsvTable& table, const Run& run) {
-  const Cells& cells = table.first_row();
-  const std::size_t count = table.names().size();
-  for (std::size_t column = 0; column < count; ++column) {
-    if (!parse_wall_time(cells[column], run)) continue;
-    const bool follows_date = column > 0 && !cells[column - 1].empty() &&
-                              parse_wall_time(cells[column - 1] + " " + cells[column], run);
-    return {column, follows_date ? std::optional(column - 1) : std::nullopt};
+std::vector<Factor> choose_power(const Columns& columns, const TimeColumn& time,
+                                 const RowChoice& rows, const std::optional<std::string>& unit) {
+  // An empty column of power counts too, lest a part be taken for the whole.
+  Choice all;
+  for (const Column& column : columns) {
+    if (!time.takes(column) && column.index != rows.label_column &&
+        (!column.first_value.empty() || column.measures(kPower)))
+      all.push_back(&column);
   }
-  std::optional<std::size_t> counting_from_zero;
-  for (std::size_t column = 0; column < count; ++column) {
-    const std::optional<NumberText> text = split_number(cells[column]);
-    if (!text) continue;
-    const std::optional<long double> number =
-        to_number(text->digits, decimal_mark_of(text->digits).value_or('.'));
-    const std::optional<Unit> unit = unit_in(table.names()[column]);
-    const bool is_time =
-        mentions(table, column, "time") || (unit && unit->dimension == Dimension::kTime);
-    if (number && from_epoch(*number, run) && (is_time || !unit)) return {column};
-    if (!counting_from_zero && is_time) counting_from_zero = column;
-  }
-  if (!counting_from_zero) {
-    throw std::runtime_error("no column holds a time that can be read; the first starts with \"" +
-                             cells[0] +
-                             "\". Save times with their seconds, as ISO 8601 or since 1970.");
-  }
-  return {*counting_from_zero};
-}
-
-std::vector<Factor> choose_power(const CsvTable& table, const TimeColumns& time,
-                                 const PowerOptions& options) {
-  Columns all;
-  for (std::size_t column = 0; column < table.names().size(); ++column) {
-    if (column != time.time && column != time.date && split_number(table.first_row()[column]))
-      all.push_back(column);
-  }
-  if (options.column) {
-    const Columns named = where(all, [&](std::size_t column) {
-      return lowered(table.names()[column]) == lowered(*options.column) ||
-             std::to_string(column + 1) == *options.column;
+  if (all.empty())
+    throw std::runtime_error(
+        "it has no numbers beside its times. Check that it is the meter's log.");
+  Choice chosen;
+  if (rows.power_column) {
+    chosen = where(all, [&](const Column& column) {
+      return lowered(column.name) == lowered(*rows.power_column) ||
+             std::to_string(column.index + 1) == *rows.power_column;
     });
-    if (named.empty())
-      throw std::runtime_error("it has no column " + *options.column + ". It has " +
-                               list_of(table, all) + ".");
-    return {with_unit(table, named[0], options)};
+    if (chosen.empty())
+      throw std::runtime_error("it has no column " + *rows.power_column + ". It has " +
+                               list_of(all) + ".");
+  } else {
+    chosen = narrowed(sources_of_power(all));
+    if (chosen.empty()) chosen = all;
+    if (chosen.size() != 1)
+      throw std::runtime_error("it is not clear which column is the power. Choose one of " +
+                               list_of(chosen) + " with --power-column" +
+                               (rows.label_column ? " " + rows.label + ":COLUMN." : "."));
   }
-
-  const auto of = [&](Dimension dimension) {
-    return narrowed(table, where(all, [&](std::size_t column) {
-                      const std::optional<Unit> unit = unit_of(table, column);
-                      return unit && unit->dimension == dimension;
-                    }));
-  };
-  Columns candidates = of(Dimension::kPower);
-  const Columns currents = of(Dimension::kCurrent);
-  const Columns voltages = of(Dimension::kVoltage);
-  if (candidates.empty() && currents.size() == 1 && voltages.size() == 1) {
-    return {{currents[0], unit_of(table, currents[0])->scale},
-            {voltages[0], unit_of(table, voltages[0])->scale}};
-  }
-  if (candidates.empty())
-    candidates = narrowed(
-        table, where(all, [&](std::size_t column) { return mentions(table, column, "power"); }));
-  if (candidates.empty()) candidates = all;
-  if (candidates.size() != 1) {
-    throw std::runtime_error("it is not clear which column is the power. Choose one of " +
-                             list_of(table, candidates) + " with --power-column.");
-  }
-  return {with_unit(table, candidates[0], options)};
+  if (chosen[0]->first_value.empty())
+    throw std::runtime_error(chosen[0]->title() +
+                             " holds no numbers. Choose another with --power-column.");
+  return factors_for(*chosen[0], all, unit);
 }
 
 }  // namespace lmprof::import

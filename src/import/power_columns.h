@@ -1,26 +1,18 @@
-// Chooses a table's columns for time and power. Both throw std::runtime_error rather than guess.
+// Chooses a table's columns for power.
 #pragma once
 
-#include "import/csv_table.h"
-#include "import/log_numbers.h"
-#include "import/power_log.h"
+#include "import/row_labels.h"
 
 namespace lmprof::import {
 
-struct TimeColumns {
-  std::size_t time;
-  std::optional<std::size_t> date;
-};
-TimeColumns choose_time(const CsvTable& table, const Run& run);
-
 struct Factor {
-  std::size_t column;
-  double scale;
+  const Column* column;
+  Unit unit;
 };
-// A column of power, or else one of current and one of voltage.
-std::vector<Factor> choose_power(const CsvTable& table, const TimeColumns& time,
-                                 const PowerOptions& options);
 
-std::string title_of(const CsvTable& table, std::size_t column);
+// A column of power, or else one of current and one of voltage. `unit` is --power-unit. Throws
+// std::runtime_error rather than guess.
+std::vector<Factor> choose_power(const Columns& columns, const TimeColumn& time,
+                                 const RowChoice& rows, const std::optional<std::string>& unit);
 
 }  // namespace lmprof::import

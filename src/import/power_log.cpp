@@ -4,12 +4,11 @@
 #include <cmath>
 
 #include "import/log_times.h"
+#include "import/power_values.h"
 #include "import/text_file.h"
 
 namespace lmprof::import {
 namespace {
-
-using Samples = std::vector<std::pair<double, double>>;
 
 // A log may give whole seconds for samples that come more often. Those of one second are spread
 // over it. The log began in the middle of its first second, and ended in the middle of its last.
@@ -45,13 +44,26 @@ void check_overlap(const Samples& samples, const PowerOptions& options, const Ru
   const double by_zone = std::round(to_middle / kZoneStep) * kZoneStep;
   const bool is_zone =
       std::abs(by_zone) <= 26 * 3600 && last + by_zone > 0 && first + by_zone < run.seconds;
+  std::string fix = "If the meter's clock is off, give --power-offset in seconds.";
+  if (!options.start && format_time(first + 1e-3, run).ends_with("00:00:00")) {
+    fix = "If its times count from its own start, give --power-start.";
+  } else if (is_zone) {
+    fix = "If it is in another time zone, add --power-offset=" +
+          std::to_string(std::llround(options.offset_s + by_zone)) + ".";
+  }
   throw std::runtime_error("it does not overlap the run. It goes from " + format_time(first, run) +
                            " to " + format_time(last, run) + ", and the run from " +
                            format_time(0, run) + " to " + format_time(run.seconds, run) + ". " +
-                           (is_zone
-                                ? "If it is in another time zone, add --power-offset=" +
-                                      std::to_string(std::llround(options.offset_s + by_zone)) + "."
-                                : "If the meter's clock is off, give --power-offset in seconds."));
+                           fix);
+}
+
+void check_step(const Samples& samples, const Run& run) {
+  constexpr double kSlowestMeterS = 60;
+  const double step = usual_step(samples);
+  if (step <= std::max(run.seconds, kSlowestMeterS)) return;
+  throw std::runtime_error("its samples are " + std::to_string(std::llround(step)) +
+                           " s apart, which is longer than the run. Check the unit of its times, "
+                           "or log more often.");
 }
 
 }  // namespace
@@ -70,14 +82,11 @@ PowerLog read_power_log(const std::filesystem::path& path, const PowerOptions& o
     std::stable_sort(samples.begin(), samples.end(),
                      [](const auto& left, const auto& right) { return left.first < right.first; });
     spread_equal_times(samples);
-    // A battery's log may count what leaves it as negative.
-    const bool is_negated = std::all_of(samples.begin(), samples.end(),
-                                        [](const auto& sample) { return sample.second <= 0; });
-    for (auto& [seconds, watts] : samples) {
-      seconds += options.offset_s;
-      if (is_negated) watts = -watts;
-    }
+    drop_overloads(samples);
+    make_positive(samples);
+    for (auto& sample : samples) sample.first += options.offset_s;
     check_overlap(samples, options, run);
+    check_step(samples, run);
     return log;
   } catch (const std::runtime_error& error) {
     throw std::runtime_error("--power " + path.string() + ": " + error.what());

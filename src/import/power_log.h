@@ -11,7 +11,7 @@ namespace lmprof::import {
 
 // Each is a flag of `report`.
 struct PowerOptions {
-  std::optional<std::string> column;  // its name, or its number from 1
+  std::optional<std::string> column;  // its name, its number from 1, or the label of its rows
   std::optional<std::string> unit;
   std::optional<std::string> start;  // the wall-clock time of a log that counts from zero
   std::optional<char> decimal;
@@ -24,9 +24,12 @@ struct Run {
   std::int64_t utc_offset_s = 0;  // of the device, for times without a zone
 };
 
+// Watts by seconds since the run's start.
+using Samples = std::vector<std::pair<double, double>>;
+
 struct PowerLog {
   std::string column;
-  std::vector<std::pair<double, double>> watts;  // by seconds since the run's start
+  Samples watts;
 };
 
 // Throws std::runtime_error with a message for the user.

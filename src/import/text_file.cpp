@@ -9,6 +9,16 @@
 #include <sstream>
 
 namespace lmprof::import {
+namespace {
+
+// Null for any other text. Without a byte order mark, the zero half of its first letter tells.
+const char* utf16_form_of(std::string_view bytes) {
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) return "UTF-16";
+  if (bytes.size() < 2 || (bytes[0] == '\0') == (bytes[1] == '\0')) return nullptr;
+  return bytes[0] == '\0' ? "UTF-16BE" : "UTF-16LE";
+}
+
+}  // namespace
 
 std::string read_text_file(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
@@ -17,14 +27,15 @@ std::string read_text_file(const std::filesystem::path& path) {
   whole << file.rdbuf();
   std::string bytes = std::move(whole).str();
   if (bytes.starts_with("\xef\xbb\xbf")) return bytes.substr(3);
-  if (!bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) return bytes;
+  const char* encoding = utf16_form_of(bytes);
+  if (encoding == nullptr) return bytes;
 
   std::string text(bytes.size() * 3 / 2, '\0');
   char* from = bytes.data();
   char* to = text.data();
   std::size_t unread = bytes.size();
   std::size_t room = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  iconv_t converter = iconv_open("UTF-8", encoding);
   iconv(converter, &from, &unread, &to, &room);
   iconv_close(converter);
   if (unread > 1)

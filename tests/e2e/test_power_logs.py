@@ -106,6 +106,34 @@ FORMS = {
         ),
     ),
     "tegrastats": ("", tegrastats),
+    "a decimal comma beside a decimal point": (
+        "Zeit;fw;Leistung (W)",
+        lambda t, w: f"{t:.3f};1.4;" + f"{w:.3f}".replace(".", ","),
+    ),
+    "watt-hours": ("time,Power (W),Total (W·h),Total (W-hr)", lambda t, w: f"{t},{w},120.5,120.5"),
+    "a running mean": ("time,Avg Power (W),Power (W)", lambda t, w: f"{t},2.5,{w}"),
+    "a channel's letter": ("time,Power (W) A", lambda t, w: f"{t},{w}"),
+    "the main channel without a power": (
+        "Time (s),Main Current (mA),Main Voltage (V),USB Power (mW)",
+        lambda t, w: f"{t},{w * 250},4.0,12.5",
+    ),
+    "a stopwatch beside a date": (
+        "Elapsed,Timestamp,W",
+        lambda t, w: f"00:00:{t % 60:06.3f},{at(t, '%Y-%m-%d %H:%M:%S.%f')},{w}",
+    ),
+    "titles with times": (
+        "Start,2026-01-01,10:00:00\nStop,2026-01-01,10:05:00\n10 Hz,\n\ntime,W",
+        lambda t, w: f"{t},{w}",
+    ),
+    "titles with numbers": (
+        "Start;2026-01-01 10:00:00;Samples;200\nRange;10;Interval;0,1\n\ntime;W",
+        lambda t, w: f"{at(t, '%Y-%m-%d %H:%M:%S.%f')};{w}",
+    ),
+    "a comment under the header": ("time,W\n# started at 10, bench 2", lambda t, w: f"{t},{w}"),
+    "a header in a comment": ("# time,W", lambda t, w: f"{t},{w}"),
+    "spaces": ("time   Power (W)", lambda t, w: f"{at(t, '%Y-%m-%d %H:%M:%S.%f')}   {w}"),
+    "a month's name": ("time,W", lambda t, w: f"{at(t, '%b %d %Y %H:%M:%S.%f')},{w}"),
+    "date's own form": ("time,W", lambda t, w: f"{at(t, '%a %b %d %H:%M:%S.%f UTC %Y', UTC)},{w}"),
 }
 
 
@@ -117,7 +145,7 @@ def test_each_form_gives_the_joules_of_a_clean_log(join, samples, form):
     )
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
 def test_encodings_and_crlf(join, samples, encoding):
     text = table(*FORMS["a row of units"], samples).replace("\n", "\r\n")
     assert join(text, encoding=encoding)["energy"]["total_j"] == pytest.approx(
@@ -181,3 +209,90 @@ def test_a_log_that_ends_early_gives_no_figure_for_what_it_lacks(join, recording
 )
 def test_a_broken_log(join, text, cause):
     assert cause in join(text, check=False)
+
+
+def mean_watts(result):
+    phase = result["phases"]["decode"]
+    return pytest.approx(phase["energy_j"] / phase["total_ms"] * 1000)
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "usual", "end"),
+    [
+        ("time,total_w,cpu_w", "{},,1.5", "{},5.25,1.5", ""),
+        ("time,W", "{},#DIV/0!", "{},5.25", ""),
+        ("time,W", "{},NaN", "{},5.25", ""),
+        ("time,W", "{},9.9E+37", "{},5.25", ""),
+        ("time,W", "{},0.01", "{},-5.25", ""),
+        ("time,I (mA),U (V)", "{},1050,", "{},1050,5.0", "{},10"),
+        ("W,time", "5.25,{}", "5.25,{}", "5.25,17982"),
+        ("time,W", "{},5.25", "{},5.25", "Average over 20 s,9\n"),
+    ],
+)
+def test_a_few_bad_rows_change_nothing(join, samples, header, first, usual, end):
+    text = table(header, lambda t, _: (first if t == samples[0][0] else usual).format(t), samples)
+    assert mean_watts(join(text + end.format(samples[-1][0] + 1))) == 5.25
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "refusal", "options"),
+    [
+        ("time,Board (W),GPU domain (W)", "{},5.25,2", "--power-column", ["--power-column=2"]),
+        ("time,V,A,Power", "{},230.1,0.062,5.25", "--power-unit", ["--power-unit=W"]),
+        ("time;mW", "{:.2f};525,250", "--power-decimal", None),
+        ("time,Current(uA)", "{},1050000", "is a current", None),
+        (
+            "time,I1 (mA),U1 (V),I2 (mA),U2 (V)",
+            "{},1050,5,10,3",
+            '"I1 (mA)", "I2 (mA)"',
+            ["--power-column=I1 (mA)", "--power-unit=mW"],
+        ),
+        (
+            "time,rail,W",
+            "{0},VDD_IN,5.25\n{0},VDD_CPU,1",
+            '"VDD_IN", "VDD_CPU" with --power-column',
+            ["--power-column=vdd_in"],
+        ),
+        (
+            "timestamp, index, power.draw [W], power.limit [W]",
+            "{0:.3f}, 0, 300.25 W, 700 W\n{0:.2f}2, 1, 5.25 W, 700 W",
+            '"0", "1" with --power-column',
+            ["--power-column=1"],
+        ),
+        ("time,gpu,a_w,b_w", "{0},0,1,2\n{0},1,3,5.25", '"gpu"', ["--power-column=1:b_w"]),
+        ("time,W", "{0},5\n{0},-4", "both signs", None),
+    ],
+)
+def test_doubt_is_refused_and_the_flag_settles_it(join, samples, header, row, refusal, options):
+    text = table(header, lambda t, _: row.format(t), samples)
+    assert refusal in join(text, check=False)
+    if options:
+        assert mean_watts(join(text, *options)) == 5.25
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("Elapsed", str),
+        ("time_millis", lambda s: s * 1000),
+        ("Time", lambda s: f"0:{s // 60:02.0f}:{s % 60:06.3f}"),
+    ],
+)
+def test_times_that_count_from_zero(join, samples, name, cell):
+    first = samples[0][0]
+    text = table(f"{name},W", lambda t, w: f"{cell(t - first)},{w}", samples)
+    assert "--power-start" in join(text, check=False)
+    assert join(text, "--power-start", first)["energy"]["total_j"] == pytest.approx(
+        join(clean(samples))["energy"]["total_j"]
+    )
+
+
+def test_milliseconds_without_a_unit_are_not_taken_for_seconds(join, samples):
+    first = samples[0][0]
+    text = table("Time,W", lambda t, w: f"{(t - first) * 1000:.0f},{w}", samples)
+    assert '"Time (ms)"' in join(text, "--power-start", first, check=False)
+
+
+def test_a_spreadsheets_day_numbers_are_named(join, samples):
+    text = table("Time,W", lambda t, w: f"{25569 + t / 86400:.6f},{w}", samples)
+    assert "day numbers" in join(text, check=False)

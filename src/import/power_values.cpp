@@ -1,0 +1,71 @@
+#include "import/power_values.h"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+namespace lmprof::import {
+namespace {
+
+double median_or_zero(std::vector<double> values) {
+  if (values.empty()) return 0;
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
+
+}  // namespace
+
+void drop_overloads(Samples& samples) {
+  constexpr double kMostOfADeviceW = 1e3;
+  constexpr double kMostOfARackW = 1e5;
+  std::vector<double> sizes;
+  for (const auto& [seconds, watts] : samples) {
+    if (std::abs(watts) <= kMostOfARackW) sizes.push_back(std::abs(watts));
+  }
+  const double most = std::clamp(100 * median_or_zero(sizes), kMostOfADeviceW, kMostOfARackW);
+  const std::size_t dropped = std::erase_if(
+      samples, [&](const auto& sample) { return !(std::abs(sample.second) <= most); });
+  if (dropped > samples.size() || samples.size() < 2)
+    throw std::runtime_error(
+        "most of its samples are more than any device draws. Check their unit and the meter's "
+        "range.");
+}
+
+void make_positive(Samples& samples) {
+  struct Side {
+    std::size_t count = 0;
+    double sum = 0;
+  };
+  Side bulk;
+  Side rest;
+  for (const auto& [seconds, watts] : samples) {
+    Side& side = watts > 0 ? bulk : rest;
+    side.count += watts != 0 ? 1 : 0;
+    side.sum += std::abs(watts);
+  }
+  if (bulk.count + rest.count == 0)
+    throw std::runtime_error(
+        "its power is 0 throughout. Check the meter's wiring, or give --power-column.");
+  const bool is_negated = rest.sum > bulk.sum;
+  if (is_negated) std::swap(bulk, rest);
+  // Either a few strays, or noise around zero.
+  const bool is_noise = rest.sum * 100 <= bulk.sum && rest.count <= bulk.count;
+  if (rest.count * 20 > bulk.count && !is_noise)
+    throw std::runtime_error(
+        "its power has both signs, as when a battery is charged for part of the time. Keep only "
+        "the rows in which the device ran unplugged.");
+  for (auto& sample : samples) sample.second *= is_negated ? -1 : 1;
+  std::erase_if(samples, [](const auto& sample) { return sample.second < 0; });
+}
+
+double usual_step(const Samples& samples) {
+  std::vector<double> steps;
+  for (std::size_t index = 1; index < samples.size(); ++index) {
+    const double step = std::abs(samples[index].first - samples[index - 1].first);
+    if (step > 0) steps.push_back(step);
+  }
+  return median_or_zero(std::move(steps));
+}
+
+}  // namespace lmprof::import
