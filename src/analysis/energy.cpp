@@ -10,12 +10,48 @@ using namespace trace::quantities;
 
 constexpr double kNsPerSecond = 1e9;
 
-std::vector<const SensorSeries*> rails_of(const SensorTotals& sensors) {
-  std::vector<const SensorSeries*> rails = sensors.all_of(kPower);
+using Rails = std::vector<const SensorSeries*>;
+
+Rails rails_of(const SensorTotals& sensors) {
+  Rails rails = sensors.all_of(kPower);
   for (const SensorSeries* rail : sensors.all_of(kEnergy)) rails.push_back(rail);
-  std::erase_if(rails,
-                [](const SensorSeries* rail) { return rail->series.extent().length() <= 0; });
   return rails;
+}
+
+bool has_samples(const SensorSeries* rail) { return rail->series.extent().length() > 0; }
+
+// Not a power that is always 0, and not a counter that stands still.
+bool is_alive(const SensorSeries* rail) {
+  const Series::Bounds bounds = rail->series.bounds(rail->series.extent());
+  return has_samples(rail) && bounds.high > (rail->quantity == kEnergy.name ? bounds.low : 0);
+}
+
+// Of a rank's rails, one that is needed and gave nothing. A part that is switched off may draw 0 W.
+// It may also leave its counter still, but only among rails that a wildcard ranks: a RAPL zone that
+// stands still is one that the processor doesn't measure.
+std::optional<std::string> silent_rail_of(std::int64_t rank, const Rails& rails,
+                                          const Properties& properties) {
+  constexpr std::string_view kPrefix = "rail.";
+  for (const auto& [key, value] : properties) {
+    const auto* own_rank = std::get_if<std::int64_t>(&value);
+    if (!key.starts_with(kPrefix) || key.ends_with('*') || own_rank == nullptr || *own_rank != rank)
+      continue;
+    const std::string name = key.substr(kPrefix.size());
+    if (std::none_of(rails.begin(), rails.end(), [&](const SensorSeries* rail) {
+          return rail->subject == name && (rail->quantity == kPower.name || is_alive(rail));
+        }))
+      return name;
+  }
+  const auto silent = std::find_if_not(rails.begin(), rails.end(), has_samples);
+  if (silent != rails.end()) return (*silent)->subject;
+  if (rails.empty() || std::any_of(rails.begin(), rails.end(), is_alive)) return std::nullopt;
+  return rails.front()->subject;
+}
+
+std::string explain_silence(const std::string& rail) {
+  return rail +
+         " gave no readings, or only zeros. Choose another rail with --rail, or use an external "
+         "meter";
 }
 
 // A key that ends in "*" ranks all rails whose names start so.
@@ -54,14 +90,15 @@ PowerCurve::PowerCurve(const SensorTotals& sensors, const RecordingFacts& record
   }
   std::string names;
   for (const SensorSeries* rail : rails_of(sensors)) {
-    if (rail->subject == *choice.rail)
-      add_rail(rail->subject, rail->series, rail->quantity == kEnergy.name);
+    if (rail->subject == *choice.rail) {
+      if (is_alive(rail)) add_rail(rail->subject, rail->series, rail->quantity == kEnergy.name);
+      if (!is_alive(rail)) why_none_ = explain_silence(rail->subject);
+      return;
+    }
     names += (names.empty() ? "" : ", ") + rail->subject;
   }
-  if (rails_.empty()) {
-    throw std::runtime_error("--rail " + *choice.rail + ": the trace has no such rail. It has " +
-                             (names.empty() ? "none" : names) + ".");
-  }
+  throw std::runtime_error("--rail " + *choice.rail + ": the trace has no such rail. It has " +
+                           (names.empty() ? "none" : names) + ".");
 }
 
 void PowerCurve::choose_by_rank(const SensorTotals& sensors, const Properties& properties) {
@@ -70,20 +107,28 @@ void PowerCurve::choose_by_rank(const SensorTotals& sensors, const Properties& p
     if (battery->series.bounds(battery->series.extent()).high > 0)
       plugged_in.push_back(battery->subject);
   }
-  std::map<std::int64_t, std::vector<const SensorSeries*>> by_rank;
+  std::map<std::int64_t, Rails> by_rank;
   for (const SensorSeries* rail : rails_of(sensors)) {
     const std::optional<std::int64_t> rank = rank_of(rail->subject, properties);
     // While one of a laptop's batteries is plugged in, so is the other.
     const bool is_charging = !plugged_in.empty() && rank == rank_of(plugged_in.front(), properties);
     if (rank && !is_charging) by_rank[*rank].push_back(rail);
   }
-  if (!by_rank.empty()) {
-    for (const SensorSeries* rail : by_rank.begin()->second)
+  std::optional<std::string> first_silent;
+  for (const auto& [rank, rails] : by_rank) {
+    const std::optional<std::string> silent = silent_rail_of(rank, rails, properties);
+    if (!first_silent) first_silent = silent;
+    if (silent) continue;
+    for (const SensorSeries* rail : rails)
       add_rail(rail->subject, rail->series, rail->quantity == kEnergy.name);
-  } else if (!plugged_in.empty()) {
+    return;
+  }
+  if (!plugged_in.empty()) {
     why_none_ =
         "the battery was plugged in, so its current was not what the device used. Unplug the "
         "charger, or use an external meter";
+  } else if (first_silent) {
+    why_none_ = explain_silence(*first_silent);
   } else if (!rails_of(sensors).empty()) {
     why_none_ =
         "it is not known which rails make up the whole. Choose one with --rail; --by sensor lists "

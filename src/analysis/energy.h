@@ -29,7 +29,7 @@ class PowerCurve {
   std::optional<double> joules(Interval interval) const;
   // Nothing if no power was measured.
   std::optional<Energy> describe(const RecordingFacts& recording) const;
-  // Empty unless a battery was passed over.
+  // Empty unless there are rails and none could be used.
   const std::string& why_none() const { return why_none_; }
 
  private:

@@ -1,20 +1,66 @@
 // The power that a battery gives, which is the whole device's unless that is plugged in.
 #include <cmath>
+#include <memory>
 
 #include "sensors/survey.h"
 
 namespace lmprof::sensors {
 namespace {
 
-// Vendors differ in the sign, and some give thousandths where the kernel asks for millionths. No
-// running device draws under 10 mA or, in these units, over 10 A.
-double read_watts(const Path& battery) {
-  if (!can_read(battery / "current_now") || !can_read(battery / "voltage_now"))
-    return std::abs(read_number(battery / "power_now")) / 1e6;
-  const double current = std::abs(read_number(battery / "current_now"));
-  const double voltage = read_number(battery / "voltage_now");
-  return current / (current < 1e4 ? 1e3 : 1e6) * voltage / (voltage < 1e5 ? 1e3 : 1e6);
-}
+// Vendors differ in the sign, and some give milliamperes where the kernel asks for microamperes. No
+// one reading tells which, since 9000 may be a dip to 9 mA. So readings wait until many have told.
+class Gauge {
+ public:
+  Gauge(std::string name, Path folder) : name_(std::move(name)), folder_(std::move(folder)) {}
+
+  void read(Samples& samples) {
+    if (!can_read(folder_ / "current_now") || !can_read(folder_ / "voltage_now"))
+      return samples.push_back(
+          {name_, trace::quantities::kPower, std::abs(read_number(folder_ / "power_now")) / 1e6});
+    const double current = std::abs(read_number(folder_ / "current_now"));
+    const double voltage = read_number(folder_ / "voltage_now");
+    waiting_.push_back({monotonic_ns(), current, voltage / (voltage < 1e5 ? 1e3 : 1e6)});
+    if (current >= kNoMilliamperes) ++large_;
+    if (large_ >= kEnoughLarge) release(1e-6, samples);
+  }
+
+  void finish(Samples& samples) {
+    if (large_ * kEnoughLarge > waiting_.size()) return release(1e-6, samples);
+    std::erase_if(waiting_, [](const Reading& each) { return each.current >= kNoMilliamperes; });
+    constexpr double kMostLastingMilliamperes = 6000;
+    const auto too_high = std::count_if(waiting_.begin(), waiting_.end(), [](const Reading& each) {
+      return each.current > kMostLastingMilliamperes;
+    });
+    if (too_high * 2 > std::ssize(waiting_))
+      throw Unreadable("its current fits neither milliamperes nor microamperes");
+    release(1e-3, samples);
+  }
+
+ private:
+  static constexpr double kNoMilliamperes = 1e4;
+  static constexpr std::size_t kEnoughLarge = 5;
+
+  struct Reading {
+    std::uint64_t ns;
+    double current;
+    double volts;
+  };
+
+  void release(double to_amperes, Samples& samples) {
+    for (const Reading& reading : waiting_) {
+      samples.push_back({.subject = name_,
+                         .quantity = trace::quantities::kPower,
+                         .value = reading.current * to_amperes * reading.volts,
+                         .monotonic_ns = reading.ns});
+    }
+    waiting_.clear();
+  }
+
+  std::string name_;
+  Path folder_;
+  std::vector<Reading> waiting_;
+  std::size_t large_ = 0;
+};
 
 // A weak charger leaves the status at "Discharging" while it supplies part of the power.
 bool is_plugged_in(const Path& battery, const std::vector<Path>& chargers) {
@@ -47,13 +93,17 @@ void find_batteries(Survey& survey) {
                     "in Termux, record over adb instead");
       continue;
     }
-    survey.sensors.push_back(
-        {name, kOften, [=](Samples& samples) {
-           const bool plugged_in = is_plugged_in(battery, chargers);
-           samples.push_back({name, trace::quantities::kPluggedIn, plugged_in ? 1.0 : 0.0});
-           if (!plugged_in)
-             samples.push_back({name, trace::quantities::kPower, read_watts(battery)});
-         }});
+    const auto gauge = std::make_shared<Gauge>(name, battery);
+    const auto read = [=](Samples& samples) {
+      const bool plugged_in = is_plugged_in(battery, chargers);
+      samples.push_back({name, trace::quantities::kPluggedIn, plugged_in ? 1.0 : 0.0});
+      if (!plugged_in) gauge->read(samples);
+    };
+    const auto finish = [=](Samples& samples) {
+      read(samples);
+      gauge->finish(samples);
+    };
+    survey.sensors.push_back({name, kOften, read, finish});
     survey.rank(name, trace::RailRank::kBattery);
     if (is_plugged_in(battery, chargers)) {
       survey.cannot(topics::kPower,

@@ -74,7 +74,7 @@ def test_node_exporters_dump(root, sense):
         "coretemp #2": 55,
     }
     assert result["device"]["governor"] == "powersave"
-    assert result["energy"]["rails"] == ["RAPL package-0"]
+    assert result["energy"]["rails"] == ["BAT0"]  # a dump's RAPL counter stands still
     assert mean_watts(recording.report("--rail", "BAT0")) == pytest.approx(5.002)
     assert result["notes"][:-1] == []  # the last says that a shell is no engine
 
@@ -293,6 +293,43 @@ def test_power_rails_and_batteries(sense, files, watts):
     assert mean_watts(sense(files).report()) == pytest.approx(watts)
 
 
+def battery(current):
+    values = {"status": "Discharging", "current_now": current, "voltage_now": 4_000_000}
+    return {f"{BATTERY}/{name}": value for name, value in values.items()}
+
+
+def test_a_dip_in_a_batterys_current_is_no_spike(sense):
+    current = f"{BATTERY}/current_now"
+    script = f"sleep 0.3; put {current} 1500000; sleep 0.7; put {current} 9000; sleep 0.3"
+    power = sensor(sense(battery(9000), script).report(), "power")
+    assert (power["min"], power["max"]) == pytest.approx((0.036, 6))
+
+
+def test_a_rail_that_stands_still_is_passed_over(sense):
+    rapl = {f"{RAPL}/name": "package-0", f"{RAPL}/energy_uj": 5}
+    recording = sense(rapl | battery(1_500_000))
+    assert mean_watts(recording.report()) == pytest.approx(6)
+    assert recording.report("--rail", "RAPL package-0")["energy"] is None
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (battery(0), "battery gave no readings, or only zeros"),
+        (battery(9000), "neither milliamperes nor microamperes"),
+        (
+            ina3221({"VDD_GPU_SOC": 20, "VDD_CPU_CV": 4, "VIN_SYS_5V0": 6})
+            | {"sys/class/hwmon/hwmon0/curr1_input": "n/a"},
+            "VDD_GPU_SOC gave no readings",
+        ),
+    ],
+)
+def test_no_energy_where_a_rail_gave_nothing(sense, files, cause):
+    result = sense(files).report()
+    assert result["energy"] is None
+    assert cause in " ".join([result["why_no_energy"] or "", *result["notes"]])
+
+
 def test_unknown_rails_are_not_added(sense):
     recording = sense(ina3221({"A": 5, "B": 3}))
     assert recording.report()["energy"] is None
@@ -323,6 +360,7 @@ def test_androids_power_rails(root, sense):
     rails = [
         ("S2M_VDD_CPUCL2", "CPU(BIG)", 3),
         ("S2S_VDD_G3D", "GPU", 2),
+        ("S10M_VDD_TPU", "TPU", 0),
         ("VSYS_PWR_DISPLAY", "Display", 1),
     ]
     for index, (name, subsystem, _) in enumerate(rails):
