@@ -65,6 +65,7 @@ class Recording {
   Recording(const RecordingPlan& plan, FileDescriptor front)
       : plan_(&plan),
         relay_(std::move(front)),
+        output_(!plan.pid_file.empty() && plan.app_folder.empty()),
         file_(plan.output),
         session_(plan.level, clock_, plan.app_folder) {
     session_.header().times_allocations = plan.allocations;
@@ -81,12 +82,12 @@ class Recording {
     const Injection injection(plan_->libraries, session_.locator(), plan_->level);
     sensors_.count_for_next_program();
     const std::uint64_t start_ns = elapsed_ns();
-    const Child child(plan_->command, injection, relay_.inherited());
+    const Child child(plan_->command, injection, relay_.inherited(), output_);
     begin(start_ns);
     relay_.announce(child.pid());
     sensors_.watch(child.pid());
     for (; !child.has_ended(); wait()) {
-      if (is_over_time()) kill(child.pid(), SIGINT);
+      if (is_over_time()) relay_.interrupt_job();
     }
     const std::uint64_t end_ns = elapsed_ns();
     // Until it is reaped, its last counts can still be read.
@@ -162,6 +163,7 @@ class Recording {
 
   const RecordingPlan* plan_;
   SignalRelay relay_;  // before any thread, which must find the signals blocked
+  OutputRelay output_;
   OutputFile file_;
   ProbeClock clock_;
   SharedSession session_;

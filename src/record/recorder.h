@@ -20,7 +20,8 @@ struct RecordingPlan {
   bool allocations = false;
   std::chrono::milliseconds idle{1000};  // before the command, where power is measured
   std::optional<std::chrono::milliseconds> duration;
-  std::filesystem::path pid_file;  // if set, gets the recorder's process id once it takes signals
+  // Set on a device. It gets the recorder's process id once that takes signals.
+  std::filesystem::path pid_file;
   // If set, no command is started. An app's probe finds the session in this folder.
   std::filesystem::path app_folder;
 };

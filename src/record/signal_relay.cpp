@@ -8,12 +8,34 @@
 #include <array>
 #include <cerrno>
 #include <cstdint>
+#include <cstdlib>
+#include <utility>
+
+#include "sensors/files.h"
 
 namespace lmprof::record {
 namespace {
 
 // How long to wait for the other process to report the same signal.
 constexpr std::chrono::milliseconds kPatience{100};
+// For a command that ends by itself at a second Ctrl-C.
+constexpr std::chrono::seconds kGrace{2};
+
+// Each parent before its children, so that a shell has the signal before it sees its child end.
+std::vector<pid_t> family_of(pid_t root) {
+  std::multimap<pid_t, pid_t> children;
+  for (const sensors::Path& folder : sensors::entries("/proc")) {
+    const pid_t pid = std::atoi(folder.filename().c_str());
+    const std::string status = pid > 0 ? sensors::text_or_empty(folder / "status") : "";
+    if (const auto parent = sensors::field_of(status, "PPid:"))
+      children.emplace(static_cast<pid_t>(*parent), pid);
+  }
+  std::vector<pid_t> family = {root};
+  for (std::size_t next = 0; next < family.size(); ++next) {
+    while (const auto child = children.extract(family[next])) family.push_back(child.mapped());
+  }
+  return family;
+}
 
 }  // namespace
 
@@ -74,9 +96,35 @@ void SignalRelay::pass_on_due_signals() {
     const auto& [signal, sighting] = entry;
     if (now - sighting.first_seen < kPatience) return false;
     const bool hit_group = sighting.from_terminal || (sighting.by_recorder && sighting.by_front);
-    if (child_ > 0 && (!hit_group || getpgid(child_) != getpgrp())) kill(child_, signal);
+    if (child_ <= 0 || (hit_group && getpgid(child_) == getpgrp())) return true;
+    if (is_remote_ && signal == SIGINT) {
+      pass_on_remote_ctrl_c();
+    } else {
+      kill(child_, signal);
+    }
     return true;
   });
+}
+
+void SignalRelay::interrupt_job() const {
+  // One that has left the group, such as the child of `timeout`, gets it from its parent or not at
+  // all.
+  for (const pid_t pid : family_of(child_)) {
+    if (pid == child_ || getpgid(pid) == getpgrp()) kill(pid, SIGINT);
+  }
+}
+
+// The user has no other way to end a command that ignores SIGINT.
+void SignalRelay::pass_on_remote_ctrl_c() {
+  interrupt_job();
+  if (std::exchange(was_interrupted_, true) && !kill_at_)
+    kill_at_ = std::chrono::steady_clock::now() + kGrace;
+}
+
+void SignalRelay::kill_job_if_due() {
+  if (!kill_at_ || std::chrono::steady_clock::now() < *kill_at_) return;
+  kill_at_.reset();
+  for (const pid_t pid : family_of(child_)) kill(pid, SIGKILL);
 }
 
 void SignalRelay::wait(std::chrono::milliseconds longest) {
@@ -87,6 +135,7 @@ void SignalRelay::wait(std::chrono::milliseconds longest) {
     read_front_signals();
   }
   pass_on_due_signals();
+  kill_job_if_due();
 }
 
 }  // namespace lmprof::record

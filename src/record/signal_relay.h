@@ -3,10 +3,13 @@
 //
 // A terminal, or a kill of the process group, signals lmprof, the recorder and the command alike. A
 // signal that reached only one of the first two was aimed at that process, and is passed on.
+//
+// On a device there is neither lmprof nor a terminal, and a SIGINT stands for the user's Ctrl-C.
 #pragma once
 
 #include <chrono>
 #include <map>
+#include <optional>
 
 #include "record/child.h"
 #include "record/file_descriptor.h"
@@ -23,6 +26,8 @@ class SignalRelay {
   void announce(pid_t child);
   // Sleeps for `longest` at most, and less if a signal comes or the child ends.
   void wait(std::chrono::milliseconds longest);
+  // As Ctrl-C at a terminal does: the command, and those of its descendants that are in the job.
+  void interrupt_job() const;
 
   bool was_asked_to_stop() const { return was_asked_to_stop_; }
 
@@ -38,12 +43,17 @@ class SignalRelay {
   void read_own_signals();
   void read_front_signals();
   void pass_on_due_signals();
+  void pass_on_remote_ctrl_c();
+  void kill_job_if_due();
 
   FileDescriptor front_;
+  bool is_remote_ = !front_.is_open();
   FileDescriptor own_;
   InheritedSignals inherited_{};
   pid_t child_ = -1;
   bool was_asked_to_stop_ = false;
+  bool was_interrupted_ = false;
+  std::optional<std::chrono::steady_clock::time_point> kill_at_;
   std::map<int, Sighting> sightings_;
 };
 

@@ -62,6 +62,34 @@ AndroidApp::AndroidApp(const Device& device, const std::string& app) : device_(&
                              " has no activity to launch. Give an app that has an icon.");
 }
 
+// Sets $owner to the run's folder of the recording that has its files in the app.
+std::string AndroidApp::find_owner_script() const {
+  return "owner=$(" + as_app("cat " + shell_word(folder_ + "/owner")) + " 2> /dev/null)";
+}
+
+// The owner's shell, which has its folder among its arguments, brings the trace out when the
+// recorder ends. If that shell is gone, as after a restart, this does.
+std::string AndroidApp::end_owner_script() const {
+  return fmt::format(
+      R"(while cat /proc/$(cat "$owner/shell")/cmdline | tr -cd '[:print:]' | grep -qF "$owner"; )"
+      R"(do {interrupt}; sleep 0.2; done 2> /dev/null; )"
+      R"(if [ ! -s "$owner/status" ]; then {take} > "$owner/trace" && {remove}; fi)",
+      fmt::arg("interrupt", interrupt_script()), fmt::arg("take", take_script()),
+      fmt::arg("remove", remove_script()));
+}
+
+std::string AndroidApp::take_script() const {
+  return as_app("cat " + shell_word(folder_ + "/trace") + " 2> /dev/null") + " | cat";
+}
+
+std::string AndroidApp::remove_script() const {
+  return as_app(fmt::format("rm -rf {} {}", shell_word(folder_), kAgent));
+}
+
+std::string AndroidApp::fetch_line(const std::string& run_folder) {
+  return "sh " + shell_word(run_folder + "/fetch");
+}
+
 std::string AndroidApp::record_script(const RecordRequest& request,
                                       const std::string& run_folder) const {
   std::vector<std::string> flags = recorder_flags(request);
@@ -73,24 +101,35 @@ std::string AndroidApp::record_script(const RecordRequest& request,
     return fmt::format("cat {} | {}", shell_word(device_->libraries() + "/" + name),
                        as_app(fmt::format("cat > {0} && chmod 500 {0}", path)));
   };
-  const std::string remove = as_app(fmt::format("rm -rf {} {}", folder, kAgent));
+  const std::string run = shell_word(run_folder);
+  // `adb exec-out` would mix any complaint into the trace.
+  const std::string fetch =
+      fmt::format(R"(exec 2> /dev/null; {0}; if [ "$owner" = {1} ]; then {2}; fi; cat {1}/trace)",
+                  find_owner_script(), run, end_owner_script());
+  const std::string begin = fmt::format(
+      R"(echo $$ > {0}/shell; printf '%s\n' {1} > {0}/fetch; {2}; if [ -d "$owner" ]; then {3}; )"
+      R"(echo "lmprof: an earlier recording of this app was cut off. Its trace is kept on the )"
+      R"(device, in $owner/trace." >&2; fi)",
+      run, shell_word(fetch), find_owner_script(), end_owner_script());
   const std::string await_recorder =
       as_app(fmt::format("until [ -e {0}/{1} ] || [ -e {0}/ended ] || [ ! -d {0} ]; do sleep 0.1; "
                          "done; [ ! -e {0}/ended ] && [ -d {0} ]",
                          folder, abi::kLocatorFile));
   return fmt::format(
-      "am force-stop {package}; {remove}; {prepare} && {put_recorder} && {put_probe} && {{ {await} "
+      "{begin}; am force-stop {package}; {remove}; {prepare} && {put_recorder} && {put_probe} && "
+      "{{ {await} "
       "&& am start -n {activity} > /dev/null & "
       "{record}; }}; status=$?; {take} > {trace}; {remove}; wait; (exit $status)",
-      fmt::arg("package", package_), fmt::arg("remove", remove),
-      fmt::arg("prepare", as_app("mkdir -p code_cache/startup_agents " + folder)),
+      fmt::arg("begin", begin), fmt::arg("package", package_), fmt::arg("remove", remove_script()),
+      fmt::arg("prepare",
+               as_app(fmt::format("mkdir -p code_cache/startup_agents {0} && echo {1} > {0}/owner",
+                                  folder, run))),
       fmt::arg("put_recorder", put(kRecorder, folder + "/" + kRecorder)),
       fmt::arg("put_probe", put("liblmprof-probe.so", kAgent)), fmt::arg("await", await_recorder),
       fmt::arg("activity", shell_word(activity_)),
       fmt::arg("record", as_app(device_->recorder_line(folder_, flags, {package_}) +
                                 "; status=$?; touch " + folder + "/ended; exit $status")),
-      fmt::arg("take", as_app("cat " + folder + "/trace 2> /dev/null") + " | cat"),
-      fmt::arg("trace", shell_word(run_folder + "/trace")));
+      fmt::arg("take", take_script()), fmt::arg("trace", shell_word(run_folder + "/trace")));
 }
 
 std::string AndroidApp::interrupt_script() const {

@@ -13,14 +13,21 @@ class AndroidApp {
   AndroidApp(const Device& device, const std::string& app);
 
   // Records, with the app started afresh. Whatever happens, it takes the probe out again, and
-  // leaves the trace in `run_folder`.
+  // leaves the trace in `run_folder`. An earlier recording that was cut off is ended first.
   std::string record_script(const RecordRequest& request, const std::string& run_folder) const;
   std::string interrupt_script() const;
+  // Ends that recording if it still runs, and prints its trace.
+  static std::string fetch_line(const std::string& run_folder);
 
  private:
   std::string as_app(const std::string& script) const {
     return "run-as " + package_ + " sh -c " + shell_word(script);
   }
+
+  std::string find_owner_script() const;
+  std::string end_owner_script() const;
+  std::string take_script() const;
+  std::string remove_script() const;
 
   const Device* device_;
   std::string package_;

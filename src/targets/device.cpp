@@ -105,6 +105,23 @@ std::string escaped(const std::string& word) {
 
 }  // namespace
 
+std::size_t env_prefix_length(const std::vector<std::string>& command) {
+  std::size_t next = 0;
+  while (next < command.size() && fs::path(command[next]).filename() == "env") {
+    for (++next; next < command.size(); ++next) {
+      const std::string& word = command[next];
+      if (word.starts_with("-S") || word.starts_with("--split")) return 0;  // all in one word
+      if (!word.starts_with('-') && word.find('=') == std::string::npos) break;
+      if (word == "-u" || word == "--unset" || word == "-C" || word == "--chdir") ++next;
+    }
+  }
+  return next < command.size() ? next : 0;
+}
+
+std::string program_of(const std::vector<std::string>& command) {
+  return command.empty() ? "" : command[env_prefix_length(command)];
+}
+
 std::string unique_name() {
   std::random_device random;
   return fmt::format("{:08x}{:04x}", random(), random() & 0xffff);

@@ -42,6 +42,12 @@ class Device {
   std::string libraries_;
 };
 
+// How many of a command's first words are `env`, its options and its assignments. 0 if no program
+// follows them.
+std::size_t env_prefix_length(const std::vector<std::string>& command);
+// The program that the command runs in the end. Empty for no command.
+std::string program_of(const std::vector<std::string>& command);
+
 // Tells one run's folder from another's.
 std::string unique_name();
 

@@ -11,6 +11,7 @@
 #include <future>
 #include <list>
 #include <map>
+#include <utility>
 
 #include "targets/android_app.h"
 #include "trace/reader.h"
@@ -77,7 +78,7 @@ class Recording {
  public:
   Recording(const std::string& url, const RecordRequest& request, const std::string& own_name)
       : request_(&request),
-        device_(url, request.command.empty() ? "" : request.command.front(), own_name),
+        device_(url, program_of(request.command), own_name),
         folder_(device_.own_folder() + "/runs/" + unique_name()),
         run{url, device_.target().label(), request.output} {
     if (request.app) app_.emplace(device_, *request.app);
@@ -120,12 +121,13 @@ class Recording {
   }
 
   RecordOutcome left_behind(const std::string& cause) const {
-    const std::string command =
-        device_.target().typed_shell() + " " + shell_word("cat " + shell_word(folder_ + "/trace"));
-    fmt::print(stderr,
-               "lmprof: {}. The trace stays on the device, where the command runs to its end. "
-               "Fetch it with:\n  {} > {}\n",
-               cause, command, shell_word(run.trace));
+    const std::string fetch =
+        app_ ? AndroidApp::fetch_line(folder_) : "cat " + shell_word(folder_ + "/trace");
+    fmt::print(
+        stderr,
+        "lmprof: {}. The trace stays on the device, where {}. Fetch it with:\n  {} {} > {}\n",
+        cause, app_ ? "fetching it ends the recording" : "the command runs to its end",
+        device_.target().typed_shell(), shell_word(fetch), shell_word(run.trace));
     return {false, kOwnFailure};
   }
 
@@ -239,9 +241,12 @@ std::vector<RemoteRun> record_remotely(const std::vector<std::string>& urls,
     threads.push_back(
         std::async(std::launch::async, &Recording::record, &recording, urls.size() == 1));
   std::list<const Recording*> to_interrupt;
+  bool was_interrupted = false;
   for (std::future<void>& thread : threads) {
     while (thread.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
       if (interrupts.take()) {
+        if (!std::exchange(was_interrupted, true) && !request.app)
+          fmt::print(stderr, "lmprof: stopping. Press Ctrl-C again to kill the command.\n");
         to_interrupt.clear();
         for (const Recording& recording : recordings) to_interrupt.push_back(&recording);
       }

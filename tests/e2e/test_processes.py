@@ -122,6 +122,12 @@ def test_memory_is_split_as_the_engine_logs_it(llama, model, record):
         assert memory[key] > 0
 
 
+def test_a_duration_stops_what_a_script_started(record_with):
+    script = ["bash", "-c", '"$@"; echo went on', "bash", *toy("hear-sigint", "nap=20000")]
+    recording = record_with("--duration", "500ms", "--", *script, check=False)
+    assert recording.report()["duration_ms"] < 10_000
+
+
 def test_a_duration_stops_the_command(record_with):
     recording = record_with(
         "--duration", "300ms", "--", *toy("hear-sigint", "run=1", "nap=60000"), check=False

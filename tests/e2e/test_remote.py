@@ -175,6 +175,41 @@ def test_ctrl_c_stops_the_command_and_the_trace_still_comes(remote):
     assert kernel_count(report(remote.trace)) == 30
 
 
+COUNT_INTERRUPTS = """
+import signal, time
+signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
+print("ready", flush=True)
+time.sleep(60)
+"""
+
+
+def test_ctrl_c_reaches_a_scripts_child_once_and_a_second_one_kills(remote):
+    script = ["bash", "-c", '"$@"; echo went on', "bash", sys.executable, "-c", COUNT_INTERRUPTS]
+    process = remote.start("--", *script)
+    assert process.stdout.readline() == "ready\n"
+    for _ in range(2):
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.stdout.readline() == "interrupted\n"
+    assert (process.stdout.read(), process.wait(timeout=30)) == ("", 128 + signal.SIGKILL)
+    assert report(remote.trace)["exit_code"] == 128 + signal.SIGKILL
+
+
+def test_a_background_process_holds_nothing_up_and_lives_on(remote, tmp_path):
+    later = f"timeout 60 sh -c 'until [ -e {tmp_path}/go ]; do sleep 0.1; done'; "
+    later += f"echo late; touch {tmp_path}/lived"
+    process = remote.record("--", "sh", "-c", f"({later}) & seq 100000", timeout=30)
+    assert process.stdout.split() == [str(number) for number in range(1, 100_001)]
+    (tmp_path / "go").touch()
+    wait_until((tmp_path / "lived").exists, 10)
+
+
+def test_the_build_follows_the_program_behind_env(adb, tmp_path):
+    (tmp_path / "program").write_text("/system/bin/linker64")
+    (tmp_path / "program").chmod(0o755)
+    process = adb.record("--", "env", "-u", "B", "A=1", tmp_path / "program", check=False)
+    assert "x86_64-bionic" in process.stderr
+
+
 def test_a_command_that_is_not_there_costs_no_earlier_trace(remote):
     remote.record("--", *toy("run=1"))
     process = remote.record("--", "no-such-program", check=False)
@@ -294,6 +329,32 @@ def test_an_app_is_recorded_until_ctrl_c(adb, tmp_path):
     os.killpg(process.pid, signal.SIGINT)
     process.communicate(timeout=30)
     assert (process.returncode, kernel_count(report(adb.trace))) == (0, 70)
+
+
+@pytest.mark.parametrize("then", ["nothing", "a new recording", "a restart"])
+def test_an_apps_trace_outlives_a_dropped_connection(adb, tmp_path, then):
+    (tmp_path / "phone/apps/com.example.chat").mkdir()
+    process = adb.start("--app", "com.example.chat")
+    folder = tmp_path / "phone/apps/com.example.chat/code_cache/lmprof"
+    wait_until(
+        lambda: (folder / "trace").exists() and kernel_count(report(folder / "trace")) == 70, 30
+    )
+    (client,) = run("pgrep", "-P", process.pid).stdout.split()
+    os.kill(int(client), signal.SIGKILL)
+    assert process.wait(timeout=30) == 125
+    fetch = next(line for line in process.stderr if "exec-out" in line)
+
+    if then == "a restart":
+        os.killpg(os.getpgid(int((folder / "pid").read_text())), signal.SIGKILL)
+    if then == "a new recording":
+        run("kill", (tmp_path / "phone/app.pid").read_text().strip())
+        assert (
+            "earlier recording" in adb.record("--app", "com.example.chat", "--duration=1s").stderr
+        )
+    run("sh", "-c", fetch, env=adb.env, timeout=30)
+    result = report(adb.trace)
+    assert (kernel_count(result), result["complete"]) == (70, then != "a restart")
+    assert [path for path in (tmp_path / "phone/apps").rglob("*") if path.is_file()] == []
 
 
 @pytest.mark.parametrize(
