@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from harness import BUILD, LMPROF, Result, Setup, run, validate, with_interval
 
-START_UP_PAIRS = 60
+START_UP_PAIRS = 32
 
 
 def percent_of(row: Any) -> str:
@@ -74,11 +74,13 @@ def ms_to_first_output(command: list[object]) -> float:
 
 
 def start_up(setup: Setup) -> Iterator[Result]:
-    engine = setup.completion("tiny", "-n", 1, "-t", 1, "--no-display-prompt")
+    engine = setup.completion("tiny", "-n", 2, "-t", 1, "--seed", 1, "--no-display-prompt")
     times: list[list[float]] = [[], []]
     with tempfile.TemporaryDirectory() as folder:
         commands = [engine, [LMPROF, "record", "-o", f"{folder}/trace", "--idle", 0, "--", *engine]]
         for _ in range(START_UP_PAIRS):
+            # As after a pause, Linux has to switch its performance events on again.
+            time.sleep(1.2)
             for side in random.sample([0, 1], 2):
                 times[side].append(ms_to_first_output(commands[side]))
     added, low, high = with_interval(np.subtract(times[1], times[0]))

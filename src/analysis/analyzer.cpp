@@ -107,6 +107,7 @@ Summary Analyzer::finish(const PowerChoice& power) {
                    : "they were still in flight, or never waited for, at the end");
   WorkTotals& work = work_.totals();
   log_.assign_remaining_segments();
+  log_.forget_ids();
   const KernelTotals::Sums sums = work.kernels.sums();
   for (const auto& [key, sum] : sums) {
     const trace::StringId step = defined[key.second].step;
@@ -130,6 +131,7 @@ Summary Analyzer::finish(const PowerChoice& power) {
   summary.memory = memory_of(summary.sensors);
   add_energy(power, summary);
   summary.totals = add_up(sums, summary, std::nullopt);
+  summary.batches.reserve(std::count_if(log_.phases().begin(), log_.phases().end(), [](const Phase& phase) { return phase.is_evaluation(); }));
   for (const Phase& phase : log_.phases()) {
     if (phase.is_evaluation() && is_in_range(phase, filter_) &&
         matches_name(phase, filter_, defined)) {

@@ -74,6 +74,9 @@ class PhaseLog {
   // process evaluates next, or else last.
   void assign_remaining_segments();
 
+  // Frees the memory that `find` needs.
+  void forget_ids() { places_ = decltype(places_)(); }
+
   const std::deque<Phase>& phases() const { return phases_; }
   std::deque<Phase>& phases() { return phases_; }
   // By segment number, less one.

@@ -12,8 +12,14 @@ void Series::add(double ns, double value) {
 }
 
 std::vector<Series::Point>::const_iterator Series::first_after(double ns) const {
-  return std::upper_bound(points_.begin(), points_.end(), ns,
-                          [](double time, const Point& point) { return time < point.ns; });
+  // Questions mostly come in order of time, so the answer is at or just after the last one.
+  auto from = points_.begin() + last_answer_;
+  if (from != points_.begin() && from[-1].ns > ns) from = points_.begin();
+  auto to = from + std::min<std::ptrdiff_t>(4, points_.end() - from);
+  if (to != points_.end() && to->ns <= ns) to = points_.end();
+  const auto after = std::upper_bound(from, to, ns, [](double time, const Point& point) { return time < point.ns; });
+  last_answer_ = std::max<std::ptrdiff_t>(0, after - points_.begin() - 1);
+  return after;
 }
 
 double Series::at(double ns) const {
@@ -38,10 +44,13 @@ std::vector<double> Series::values_in(Interval interval) const {
 }
 
 Series::Bounds Series::bounds(Interval interval) const {
-  std::vector<double> values = values_in(interval);
-  values.insert(values.end(), {at(interval.begin), at(interval.end)});
-  const auto [low, high] = std::minmax_element(values.begin(), values.end());
-  return {*low, *high};
+  Bounds bounds{kNever, -kNever};
+  const auto include = [&](double value) { bounds = {std::min(bounds.low, value), std::max(bounds.high, value)}; };
+  include(at(interval.begin));
+  for (auto point = first_after(interval.begin); point != points_.end() && point->ns <= interval.end; ++point)
+    include(point->value);
+  include(at(interval.end));
+  return bounds;
 }
 
 Interval Series::step_around(double ns, double slack_ns) const {

@@ -45,6 +45,7 @@ class Series {
   double area_until(double ns) const;
 
   std::vector<Point> points_;
+  mutable std::ptrdiff_t last_answer_ = 0;
 };
 
 // Not of nothing.

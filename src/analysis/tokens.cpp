@@ -13,14 +13,14 @@ std::optional<std::int32_t> known_depth(std::int64_t depth) {
 }
 
 struct Made {
-  TokenRow row;
-  const Phase* last_phase;
+  std::vector<TokenRow> rows;
+  std::vector<const Phase*> last_phases;  // of each row
 };
 
 class SequenceFollower {
  public:
   // In a program that never samples, each decode makes a token.
-  SequenceFollower(bool program_samples, std::vector<Made>& made)
+  SequenceFollower(bool program_samples, Made& made)
       : program_samples_(program_samples), made_(&made) {}
 
   void prefill(const Phase& phase, const trace::SequenceTokens& part) {
@@ -54,7 +54,7 @@ class SequenceFollower {
                  .is_first = in_prompt_,
                  .sampling_ms = phase.total_ms()};
     const TokenRow* last =
-        since_evaluation_.empty() ? nullptr : &(*made_)[since_evaluation_.back()].row;
+        since_evaluation_.empty() ? nullptr : &made_->rows[since_evaluation_.back()];
     if (last != nullptr && last->depth == row.depth) {
       // Another completion of the same prompt, which has waited just as long.
       row.is_first = last->is_first;
@@ -87,8 +87,9 @@ class SequenceFollower {
       row.end_ms = phase.time.end / kNsPerMs;
       row.latency_ms = (phase.time.end - *start_ns_) / kNsPerMs;
       row.evaluation_ms = evaluation_ms_;
-      since_evaluation_.push_back(made_->size());
-      made_->push_back({row, &phase});
+      since_evaluation_.push_back(made_->rows.size());
+      made_->rows.push_back(row);
+      made_->last_phases.push_back(&phase);
     }
     start_ns_ = phase.time.end;
     evaluation_ms_ = 0;
@@ -101,9 +102,9 @@ class SequenceFollower {
     if (count < 2 || count > kMostDrafts) return;
     for (const auto field : {&TokenRow::latency_ms, &TokenRow::evaluation_ms}) {
       double sum = 0;
-      for (const std::size_t place : since_evaluation_) sum += (*made_)[place].row.*field;
+      for (const std::size_t place : since_evaluation_) sum += made_->rows[place].*field;
       for (const std::size_t place : since_evaluation_) {
-        (*made_)[place].row.*field = sum / static_cast<double>(count);
+        made_->rows[place].*field = sum / static_cast<double>(count);
       }
     }
   }
@@ -111,7 +112,7 @@ class SequenceFollower {
   static constexpr std::size_t kMostDrafts = 256;
 
   bool program_samples_;
-  std::vector<Made>* made_;
+  Made* made_;
   std::vector<std::size_t> since_evaluation_;  // places in `made_`
   bool in_prompt_ = false;
   std::optional<double> start_ns_;
@@ -140,7 +141,8 @@ std::vector<TokenRow> list_tokens(const std::deque<Phase>& phases, const Filter&
   for (const Phase& phase : phases) {
     if (defined[phase.name] == kSampling) sampling_segments.insert(phase.segment);
   }
-  std::vector<Made> made;
+  Made made;
+  made.rows.reserve(phases.size());
   std::map<std::pair<int, std::int32_t>, SequenceFollower> followers;
   for (const Phase& phase : phases) {
     if (phase.outcome != Outcome::kFinished || phase.tokens == 0) continue;
@@ -155,14 +157,17 @@ std::vector<TokenRow> list_tokens(const std::deque<Phase>& phases, const Filter&
       if (name == kSampling) follower.sample(phase, part);
     }
   }
-  std::vector<TokenRow> rows;
-  for (const auto& [row, phase] : made) {
-    const std::string name = row.is_first ? kPrefill : kDecode;
-    if (is_in_range(*phase, filter) && filter.phase.value_or(name) == name) rows.push_back(row);
+  std::vector<TokenRow> rows = std::move(made.rows);
+  std::size_t kept = 0;
+  for (std::size_t place = 0; place < rows.size(); ++place) {
+    const std::string name = rows[place].is_first ? kPrefill : kDecode;
+    if (is_in_range(*made.last_phases[place], filter) && filter.phase.value_or(name) == name) rows[kept++] = rows[place];
   }
-  std::stable_sort(rows.begin(), rows.end(), [](const TokenRow& left, const TokenRow& right) {
+  rows.resize(kept);
+  const auto in_order = [](const TokenRow& left, const TokenRow& right) {
     return std::tie(left.segment, left.token) < std::tie(right.segment, right.token);
-  });
+  };
+  if (!std::is_sorted(rows.begin(), rows.end(), in_order)) std::stable_sort(rows.begin(), rows.end(), in_order);
   return rows;
 }
 

@@ -23,17 +23,23 @@ struct Ability {
 std::string ask_recorder(const DoctorOptions& options, const std::string& own_name) {
   std::vector<std::string> words = targets::recorder_flags({});
   words.insert(words.end(), {"--check", "on"});
+  // The recorder runs under the command's `env`, and so finds the same program and libraries.
+  const auto program = options.command.begin() +
+                       static_cast<std::ptrdiff_t>(targets::env_prefix_length(options.command));
+  const std::vector<std::string> env(options.command.begin(), program);
+  const std::vector<std::string> command(program, options.command.end());
   if (options.target) {
-    const targets::Device device(*options.target,
-                                 options.command.empty() ? "" : options.command.front(), own_name);
-    const std::string line = device.recorder_line(device.libraries(), words, options.command);
+    const targets::Device device(*options.target, targets::program_of(command), own_name);
+    std::string line = "cd " + device.target().working_folder() + " && ";
+    for (const std::string& word : env) line += targets::shell_word(word) + " ";
+    line += device.recorder_line(device.libraries(), words, command);
     return "yes\tdevice\t" + device.platform() + "\t\n" +
-           device.run_script("run the recorder",
-                             "cd " + device.target().working_folder() + " && " + line);
+           device.run_script("run the recorder", line);
   }
   words.insert(words.begin(), targets::own_recorder(own_name));
+  words.insert(words.begin(), env.begin(), env.end());
   words.emplace_back("--");
-  words.insert(words.end(), options.command.begin(), options.command.end());
+  words.insert(words.end(), command.begin(), command.end());
   const targets::Finished done = targets::run_quietly(words);
   if (done.exit_code != 0)
     throw std::runtime_error("the recorder failed: " + done.complaint() +

@@ -1,6 +1,6 @@
 lmprof_library(record
   checkup.cpp child.cpp command_mask.cpp device_kernels.cpp diagnosis.cpp drain.cpp elf_file.cpp
-  graph_catalog.cpp program_checkup.cpp sensor_log.cpp
+  graph_catalog.cpp output_relay.cpp program_checkup.cpp sensor_log.cpp
   injection.cpp lane_decoder.cpp machine.cpp output_file.cpp probe_clock.cpp recorder.cpp
   ring_decoder.cpp shared_session.cpp signal_relay.cpp)
 target_link_libraries(lmprof_record PUBLIC lmprof_abi lmprof_sensors lmprof_trace)
@@ -11,6 +11,7 @@ target_link_libraries(lmprof-recorder PRIVATE lmprof_record)
 set_target_properties(lmprof-recorder PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${LMPROF_PRIVATE_OUTPUT})
 if(LMPROF_MUSL_SPECS)
   target_link_options(lmprof-recorder PRIVATE -static)  # it is built with glibc, which won't be there
-elseif(LMPROF_PARTS STREQUAL device AND LMPROF_LIBC STREQUAL glibc)
+elseif(LMPROF_LIBC STREQUAL glibc)
+  # A device may have an older C++ library, and loading one delays the command by a millisecond or two.
   target_link_options(lmprof-recorder PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
 endif()

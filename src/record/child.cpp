@@ -1,12 +1,9 @@
 #include "record/child.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
@@ -26,76 +23,7 @@ namespace {
                 kNotExecutable);
 }
 
-// Gives the number of bytes that it took from the pipe.
-int pass_on_some(int pipe, int stream) {
-  std::array<char, 1 << 16> buffer;
-  const ssize_t count = std::max<ssize_t>(read(pipe, buffer.data(), buffer.size()), 0);
-  for (ssize_t done = 0; done < count;) {
-    const ssize_t written = write(stream, buffer.data() + done, count - done);
-    if (written <= 0) break;
-    done += written;
-  }
-  return static_cast<int>(count);
-}
-
-void pass_on_until_stopped(int pipe, int stream, int stop) {
-  std::array<pollfd, 2> sources = {{{pipe, POLLIN}, {stop, POLLIN}}};
-  while (sources[1].revents == 0) {
-    if (poll(sources.data(), sources.size(), -1) > 0 && sources[0].revents != 0)
-      pass_on_some(pipe, stream);
-  }
-  // No more than is there now, since a writer that is left may never pause.
-  int left = 0;
-  ioctl(pipe, FIONREAD, &left);
-  while (left > 0) left -= std::max(pass_on_some(pipe, stream), 1);
-}
-
-// Without a reader, a writer that is left would die of SIGPIPE.
-void discard_the_rest(int pipe) {
-  pollfd source{pipe, POLLIN, 0};
-  const bool has_writers = poll(&source, 1, 0) == 0 || (source.revents & POLLHUP) == 0;
-  if (!has_writers || fork() != 0) return;
-  const int nothing = open("/dev/null", O_WRONLY);
-  dup2(pipe, STDIN_FILENO);
-  dup2(nothing, STDOUT_FILENO);
-  dup2(nothing, STDERR_FILENO);
-  execlp("cat", "cat", nullptr);
-  _exit(kNotFound);
-}
-
 }  // namespace
-
-OutputRelay::Pipe OutputRelay::open_pipe() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0)
-    throw Failure(std::string("can't make a pipe: ") + std::strerror(errno));
-  return {FileDescriptor(ends[0]), FileDescriptor(ends[1])};
-}
-
-OutputRelay::OutputRelay(bool is_needed) {
-  if (!is_needed) return;
-  stop_ = open_pipe();
-  streams_ = {open_pipe(), open_pipe()};
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
-    threads_.emplace_back(pass_on_until_stopped, streams_[stream - 1].from.get(), stream,
-                          stop_.from.get());
-}
-
-OutputRelay::~OutputRelay() {
-  if (threads_.empty()) return;
-  stop_.to = FileDescriptor();
-  for (std::thread& thread : threads_) thread.join();
-  for (Pipe& stream : streams_) {
-    stream.to = FileDescriptor();
-    discard_the_rest(stream.from.get());
-  }
-}
-
-void OutputRelay::attach() const {
-  if (threads_.empty()) return;
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
-    dup2(streams_[stream - 1].to.get(), stream);
-}
 
 Child::Child(const std::vector<std::string>& command, const Injection& injection,
              const InheritedSignals& signals, const OutputRelay& output) {

@@ -1,16 +1,14 @@
-// Starts the command with the probe preloaded, and gives it its streams.
+// Starts the command with the probe preloaded.
 #pragma once
 
 #include <sys/types.h>
 
-#include <array>
 #include <csignal>
 #include <string>
-#include <thread>
 #include <vector>
 
-#include "record/file_descriptor.h"
 #include "record/injection.h"
+#include "record/output_relay.h"
 
 namespace lmprof::record {
 
@@ -18,32 +16,6 @@ namespace lmprof::record {
 struct InheritedSignals {
   sigset_t mask;
   struct sigaction child_action;
-};
-
-// Stands between the command and the recorder's own output streams. A connection to a device lasts
-// while anything holds those, so a process that the command leaves behind must not inherit them.
-class OutputRelay {
- public:
-  // Does nothing unless it is needed.
-  explicit OutputRelay(bool is_needed);
-  OutputRelay(const OutputRelay&) = delete;
-  OutputRelay& operator=(const OutputRelay&) = delete;
-  // Passes on what has been written so far. What comes later is discarded.
-  ~OutputRelay();
-
-  // In the command's process, before exec.
-  void attach() const;
-
- private:
-  struct Pipe {
-    FileDescriptor from;
-    FileDescriptor to;
-  };
-  static Pipe open_pipe();
-
-  std::array<Pipe, 2> streams_;  // output and errors
-  Pipe stop_;
-  std::vector<std::thread> threads_;
 };
 
 class Child {

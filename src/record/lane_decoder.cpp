@@ -1,8 +1,13 @@
 #include "record/lane_decoder.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace lmprof::record {
+
+// Finer than 16 ns, about one read of the clock, the times are noise that only fills the file.
+LaneDecoder::LaneDecoder(trace::Writer& writer, abi::Ticks ticks_per_ms)
+    : writer_(&writer), grain_(std::bit_floor(std::max<abi::Ticks>(1, ticks_per_ms * 16 / 1'000'000))) {}
 
 void LaneDecoder::begin(DescribedGraph& graph, const abi::LaneBeginRecord& record,
                         trace::TrackId track, abi::Ticks time) {
@@ -63,9 +68,23 @@ void LaneDecoder::end_node(std::size_t next_place, abi::Ticks time) {
   }
 }
 
+// What one duration loses, the next gains, so that errors don't add up.
+void LaneDecoder::round_times() {
+  const abi::Ticks fraction = grain_ - 1;
+  abi::Ticks carried = 0;
+  for (abi::Ticks& duration : run_.durations) {
+    carried += duration;
+    duration = carried & ~fraction;
+    carried &= fraction;
+  }
+  for (std::size_t place = 0; place < run_.waits.size(); ++place)
+    run_.waits[place] = std::min((run_.waits[place] + grain_ / 2) & ~fraction, run_.durations[place]);
+}
+
 void LaneDecoder::write_run() {
   if (!run_.durations.empty()) {
     if (!run_.waits_known) run_.waits.clear();
+    round_times();
     run_.graph = graph_->intern_course(course_, *writer_);
     writer_->write(run_);
   }

@@ -9,7 +9,7 @@ namespace lmprof::record {
 
 class LaneDecoder {
  public:
-  explicit LaneDecoder(trace::Writer& writer) : writer_(&writer) {}
+  LaneDecoder(trace::Writer& writer, abi::Ticks ticks_per_ms);
 
   void begin(DescribedGraph& graph, const abi::LaneBeginRecord& record, trace::TrackId track,
              abi::Ticks time);
@@ -26,9 +26,11 @@ class LaneDecoder {
 
  private:
   void end_node(std::size_t next_place, abi::Ticks time);
+  void round_times();
   void write_run();
 
   trace::Writer* writer_;
+  abi::Ticks grain_;
   DescribedGraph* graph_ = nullptr;  // null outside a lane
   std::uint32_t lanes_ = 0;
   trace::GraphRun run_;

@@ -37,7 +37,7 @@ trace::StringId DecodingContext::string(abi::NameId id) {
 RingDecoder::RingDecoder(DecodingContext& context, std::size_t ring_index)
     : context_(&context),
       ring_(context.session.header().rings[ring_index], context.session.ring_words(ring_index)),
-      lane_(context.writer) {}
+      lane_(context.writer, context.session.header().ticks_per_ms) {}
 
 std::size_t RingDecoder::refresh() {
   if (!ring_.refresh()) ++context_->damaged_words;

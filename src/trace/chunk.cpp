@@ -6,18 +6,22 @@
 
 #include <cstddef>
 #include <cstring>
+#include <utility>
 
 namespace lmprof::trace {
 namespace {
 
-constexpr auto kCrcTable = [] {
-  std::array<std::uint32_t, 256> table{};
-  for (std::uint32_t byte = 0; byte < table.size(); ++byte) {
+// Table n gives what a byte adds when n more follow it, so that eight can be taken at once.
+constexpr auto kCrcTables = [] {
+  std::array<std::array<std::uint32_t, 256>, 8> tables{};
+  for (std::uint32_t byte = 0; byte < 256; ++byte) {
     std::uint32_t crc = byte;
-    for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ ((crc & 1) != 0 ? 0xedb88320 : 0);
-    table[byte] = crc;
+    for (auto& table : tables) {
+      for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ ((crc & 1) != 0 ? 0xedb88320 : 0);
+      table[byte] = crc;
+    }
   }
-  return table;
+  return tables;
 }();
 
 std::uint32_t checksum_of(const ChunkHeader& header) {
@@ -51,8 +55,15 @@ std::optional<std::string> expand(std::string_view, std::size_t) { return std::n
 
 std::uint32_t crc32(std::string_view bytes) {
   std::uint32_t crc = ~0U;
+  for (; bytes.size() >= sizeof(std::uint64_t); bytes.remove_prefix(sizeof(std::uint64_t))) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, bytes.data(), sizeof(word));
+    word ^= std::exchange(crc, 0);
+#pragma GCC unroll 8
+    for (std::size_t place = 0; place < 8; ++place) crc ^= kCrcTables[7 - place][word >> 8 * place & 0xff];
+  }
   for (const char byte : bytes) {
-    crc = kCrcTable[(crc ^ static_cast<std::uint8_t>(byte)) & 0xff] ^ crc >> 8;
+    crc = kCrcTables[0][(crc ^ static_cast<std::uint8_t>(byte)) & 0xff] ^ crc >> 8;
   }
   return ~crc;
 }

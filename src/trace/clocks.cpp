@@ -23,8 +23,10 @@ double Clocks::to_ns(ClockId clock, Ticks ticks) const {
   auto before = points.begin();
   double ns_per_tick = 1;
   if (points.size() > 1) {
+    // Most events lie just before the last snapshot.
+    const auto recent = points.end() - std::min<std::ptrdiff_t>(4, std::ssize(points) - 1);
     const auto after =
-        std::upper_bound(points.begin() + 1, points.end() - 1, ticks,
+        std::upper_bound(recent[-1].ticks <= ticks ? recent : points.begin() + 1, points.end() - 1, ticks,
                          [](Ticks time, const Point& point) { return time < point.ticks; });
     before = after - 1;
     ns_per_tick = (static_cast<double>(after->host_ns) - static_cast<double>(before->host_ns)) /

@@ -25,6 +25,20 @@ inline void put_varint(std::string& out, std::uint64_t value) {
   out.push_back(static_cast<char>(value));
 }
 
+inline void put_signed(std::string& out, std::int64_t value) {
+  put_varint(out, static_cast<std::uint64_t>(value) << 1 ^ static_cast<std::uint64_t>(value >> 63));
+}
+
+// Durations are most of a trace, and the recorder rounds them, so they share their low zero bits.
+inline void put_numbers(std::string& out, const std::vector<std::uint64_t>& numbers) {
+  if (numbers.empty()) return;
+  std::uint64_t bits = 0;
+  for (const std::uint64_t number : numbers) bits |= number;
+  const int shift = std::countr_zero(bits) % 64;
+  put_varint(out, static_cast<std::uint64_t>(shift));
+  for (const std::uint64_t number : numbers) put_varint(out, number >> shift);
+}
+
 template <class T, class OnReference>
 void encode(std::string& out, const T& value, OnReference& on_reference);
 
@@ -47,12 +61,22 @@ void encode(std::string& out, const T& value, OnReference& on_reference) {
     out += value;
   } else if constexpr (kIsList<T>) {
     put_varint(out, value.size());
-    for (const auto& item : value) encode(out, item, on_reference);
+    if constexpr (std::is_same_v<typename T::value_type, std::uint64_t>) {
+      put_numbers(out, value);
+    } else if constexpr (DefinitionId<typename T::value_type>) {
+      std::int64_t last = 0;
+      for (const auto id : value) {
+        on_reference(id);
+        put_signed(out, static_cast<std::int64_t>(id) - last);
+        last = static_cast<std::int64_t>(id);
+      }
+    } else {
+      for (const auto& item : value) encode(out, item, on_reference);
+    }
   } else if constexpr (std::is_same_v<T, double>) {
     put_varint(out, __builtin_bswap64(std::bit_cast<std::uint64_t>(value)));
   } else if constexpr (std::is_signed_v<T>) {
-    const auto wide = static_cast<std::int64_t>(value);
-    put_varint(out, static_cast<std::uint64_t>(wide) << 1 ^ static_cast<std::uint64_t>(wide >> 63));
+    put_signed(out, value);
   } else {
     if constexpr (DefinitionId<T>) on_reference(value);
     put_varint(out, static_cast<std::uint64_t>(value));
@@ -82,6 +106,21 @@ class ByteSource {
     }
     fail();
     return 0;
+  }
+
+  // In two's complement, so that adding a hostile one can only wrap.
+  std::uint64_t signed_varint() {
+    const std::uint64_t stored = varint();
+    return stored >> 1 ^ (0 - (stored & 1));
+  }
+
+  void numbers(std::vector<std::uint64_t>& numbers) {
+    if (numbers.empty()) return;
+    const std::uint64_t shift = varint() % 64;
+    // A copy, which the compiler can keep in registers.
+    ByteSource source = *this;
+    for (std::uint64_t& number : numbers) number = source.varint() << shift;
+    *this = source;
   }
 
   // A length, then that many bytes.
@@ -126,12 +165,18 @@ void decode(ByteSource& in, T& value, Resolve& resolve) {
     const std::uint64_t count = in.varint();
     if (count > in.size() || count > kMaxItems) return in.fail();
     value.resize(count);
-    for (auto& item : value) decode(in, item, resolve);
+    if constexpr (std::is_same_v<typename T::value_type, std::uint64_t>) {
+      in.numbers(value);
+    } else if constexpr (DefinitionId<typename T::value_type>) {
+      std::uint64_t last = 0;
+      for (auto& id : value) resolve(id, last += in.signed_varint());
+    } else {
+      for (auto& item : value) decode(in, item, resolve);
+    }
   } else if constexpr (std::is_same_v<T, double>) {
     value = std::bit_cast<double>(__builtin_bswap64(in.varint()));
   } else if constexpr (std::is_signed_v<T>) {
-    const std::uint64_t stored = in.varint();
-    value = static_cast<T>(stored >> 1 ^ (0 - (stored & 1)));
+    value = static_cast<T>(in.signed_varint());
   } else if constexpr (DefinitionId<T>) {
     resolve(value, in.varint());
   } else {

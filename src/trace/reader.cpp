@@ -90,6 +90,8 @@ bool Reader::load_chunk() {
     offset_ += sizeof(header) + header.stored_bytes;
     chunk_ = std::move(*plain);
     records_ = ByteSource(chunk_);
+    last_defined_ = {};
+    last_layer_ = 0;
     return true;
   }
 }
@@ -105,12 +107,17 @@ void Reader::Resolver::operator()(Id& id, std::uint64_t stored) {
 template <DefinitionId Id>
 void Reader::read_definition(ByteSource& payload) {
   auto& known = resolver_.ids[kKindIndex<Id>];
-  const std::uint64_t stored = payload.varint();
-  if (stored == 0 || known.contains(stored)) return;
-  typename Defined<Id>::Type value;
-  decode(payload, value, resolver_);
-  if (payload.failed() || resolver_.met_unknown) return;
-  known[stored] = static_cast<std::uint32_t>(definitions_.add<Id>(std::move(value)));
+  const std::uint64_t stored = last_defined_[kKindIndex<Id>] += payload.signed_varint();
+  if (stored == 0) return;
+  auto found = known.find(stored);
+  if (found == known.end()) {
+    typename Defined<Id>::Type value;
+    decode(payload, value, resolver_);
+    if (payload.failed() || resolver_.met_unknown) return;
+    if constexpr (std::same_as<Id, KernelId>) value.layer = static_cast<std::int32_t>(std::int64_t{value.layer} + last_layer_);
+    found = known.emplace(stored, static_cast<std::uint32_t>(definitions_.add<Id>(std::move(value)))).first;
+  }
+  if constexpr (std::same_as<Id, KernelId>) last_layer_ = definitions_[static_cast<Id>(found->second)].layer;
 }
 
 template <std::size_t Index>

@@ -68,6 +68,8 @@ class Reader {
   std::uint64_t offset_ = 0;
   std::string chunk_;
   ByteSource records_;
+  std::array<std::uint64_t, kDefinitionKinds> last_defined_{};  // in this chunk
+  std::int32_t last_layer_ = 0;
   Resolver resolver_;
   Definitions definitions_;
   Clocks clocks_;

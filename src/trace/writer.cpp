@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <system_error>
+#include <utility>
 
 #include "trace/codec.h"
 
@@ -59,9 +60,17 @@ void Writer::define_in_chunk(Id id) {
   if (index == 0 || defined[index]) return;
   defined[index] = true;
   std::string payload;
-  put_varint(payload, index);
+  const auto number = static_cast<std::int64_t>(index);
+  put_signed(payload, number - std::exchange(last_defined_[kKindIndex<Id>], number));
   auto define = [this](auto reference) { this->define_in_chunk(reference); };
-  encode(payload, definitions_[id], define);
+  // As differences, one layer's kernels are the same bytes as the next one's, and compress to nothing.
+  if constexpr (std::same_as<Id, KernelId>) {
+    Kernel kernel = definitions_[id];
+    kernel.layer = static_cast<std::int32_t>(std::int64_t{kernel.layer} - std::exchange(last_layer_, kernel.layer));
+    encode(payload, kernel, define);
+  } else {
+    encode(payload, definitions_[id], define);
+  }
   append_record(Defined<Id>::kRecord, payload);
   if constexpr (std::same_as<Id, TrackId>) repeat_snapshots(definitions_[id].clock);
 }
@@ -125,6 +134,8 @@ void Writer::flush() {
   chunk_.clear();
   chunk_events_ = 0;
   in_chunk_ = {};
+  last_defined_ = {};
+  last_layer_ = 0;
   clocks_in_chunk_.clear();
 }
 

@@ -56,6 +56,8 @@ class Writer {
   Definitions definitions_;
   std::array<std::unordered_map<std::string, std::uint32_t>, kDefinitionKinds> ids_;
   std::array<std::vector<bool>, kDefinitionKinds> in_chunk_;
+  std::array<std::int64_t, kDefinitionKinds> last_defined_{};  // in this chunk
+  std::int32_t last_layer_ = 0;
 
   std::string chunk_;
   std::uint64_t chunk_events_ = 0;

@@ -61,3 +61,8 @@ def test_programs_that_will_show_less(program, topic, words):
     ability = doctor(program)[topic]
     assert not ability["available"]
     assert words in ability["detail"]
+
+
+def test_the_program_behind_env_is_found_with_its_variables():
+    abilities = doctor("env", "A=1", f"PATH={FIXTURES}", "static_program")
+    assert "statically linked" in abilities["level of detail"]["detail"]

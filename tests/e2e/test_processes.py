@@ -57,13 +57,13 @@ def test_run_queue_delay_core_and_switches(record):
 
 
 def test_counters_of_perf_event_open(record):
-    result = record([LOAD, "compete=300"]).report()
+    with_pmu = environment(LD_PRELOAD=FIXTURES / "libfake_pmu.so")
+    result = record([LOAD, "compete=300"], env=with_pmu).report()
     if "not allowed" in result["unmeasured"].get("hardware counters", ""):
         pytest.skip("perf_event_open is not allowed here")
-    assert 0 < sensor(result, "CPU time")["total"] < 400
-    assert (
-        "hardware counters" in result["unmeasured"] or sensor(result, "instructions")["total"] > 1e6
-    )
+    cpu_ms = sensor(result, "CPU time")["total"]
+    assert 0 < cpu_ms < 400
+    assert sensor(result, "instructions")["total"] == pytest.approx(cpu_ms * 1e6, rel=0.1)
 
 
 @pytest.mark.parametrize("allocator", ["libc", "jemalloc"])

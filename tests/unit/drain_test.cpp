@@ -17,6 +17,9 @@ using testing::only;
 
 class DrainTest : public ::testing::Test {
  protected:
+  // A clock so slow that no time is rounded.
+  DrainTest() { session.header().ticks_per_ms = 1; }
+
   abi::RingWriter claim(std::size_t index) {
     abi::RingControl& control = session.header().rings[index];
     control.pid = getpid();
@@ -91,6 +94,18 @@ TEST_F(DrainTest, SkippedNodesAreFusedAndViewsAreGaps) {
   EXPECT_THAT(runs[0].durations, ElementsAre(20, 5, 65));
   const trace::Definitions& defined = reader->definitions();
   EXPECT_EQ(text(defined[defined[runs[0].graph].kernels[0]].name), "attn_norm");
+}
+
+TEST_F(DrainTest, RoundingErrorsDoNotAddUp) {
+  session.header().ticks_per_ms = 1'000'000;
+  abi::RingWriter ring = claim(0);
+  describe(ring);
+  begin_lane(ring, 0, 1);
+  stamp(ring, Tag::kNodeStart, 10, 0);
+  stamp(ring, Tag::kNodeStart, 40, 1);
+  stamp(ring, Tag::kNodeStart, 70, 3);
+  ring.write(Room::kClosing, start + 100, abi::LaneEndRecord{start + 100});
+  EXPECT_THAT(only<trace::GraphRun>(finish()).at(0).durations, ElementsAre(16, 32, 32));
 }
 
 TEST_F(DrainTest, AWorkersLaneFindsItsGraphInALaterRingAndAddsUpItsWaits) {

@@ -26,7 +26,7 @@ struct LoaderCounters {
 // Written once, before any hook can run.
 std::array<const Hook*, kMaxHooks> hook_storage;
 std::span<const Hook*> hooks;
-std::array<bool, 256> starts_a_hooked_name;
+std::array<bool, 8192> starts_a_hooked_name;
 std::size_t startup_module_count = 0;
 Module outer_module;  // that holds the outer hooks
 
@@ -40,6 +40,15 @@ unsigned long long seen_unloads = 0;
 // musl counts only the loads by dlopen, so zero is a count like any other.
 std::atomic<unsigned long long> seen_loads = ~0ULL;
 std::atomic_flag found_engine;
+
+// A hash of a name's first letters. It spares nearly all of an engine's thousands of slots a search.
+std::size_t start_of(const char* symbol) {
+  constexpr std::size_t kLetters = 8;
+  std::size_t hash = 0;
+  for (std::size_t place = 0; place < kLetters && symbol[place] != '\0'; ++place)
+    hash = hash * 31 + static_cast<unsigned char>(symbol[place]);
+  return hash % starts_a_hooked_name.size();
+}
 
 LoaderCounters read_loader_counters() {
   LoaderCounters counters;
@@ -69,7 +78,7 @@ void* resolve_lazy_slot(const Module& caller, const char* symbol) {
 
 void patch_module(const Module& module, const Module& probe) {
   module.for_each_slot([&](const char* symbol, void** slot) {
-    if (!starts_a_hooked_name[static_cast<unsigned char>(symbol[0])]) return;
+    if (!starts_a_hooked_name[start_of(symbol)]) return;
     const bool is_dlsym = std::strcmp(symbol, "dlsym") == 0;
     const Hook* hook = is_dlsym ? nullptr : find_hook(symbol);
     if (!is_dlsym && hook == nullptr) return;
@@ -168,7 +177,7 @@ void install_hooks(std::span<const HookTable* const> tables, const HookTable* ou
       if (hook.level > session().hooks || count == kMaxHooks) continue;
       if (hook.is_for_allocations && !session().times_allocations) continue;
       hook_storage[count++] = &hook;
-      starts_a_hooked_name[static_cast<unsigned char>(hook.symbol[0])] = true;
+      starts_a_hooked_name[start_of(hook.symbol.data())] = true;
     }
   };
   for (const HookTable* table : tables) add(*table);
@@ -180,7 +189,7 @@ void install_hooks(std::span<const HookTable* const> tables, const HookTable* ou
   std::sort(hooks.begin(), hooks.end(), [](const Hook* left, const Hook* right) {
     return std::pair(left->symbol, left->is_outer) < std::pair(right->symbol, right->is_outer);
   });
-  starts_a_hooked_name['d'] = true;
+  starts_a_hooked_name[start_of("dlsym")] = true;
   pthread_atfork(nullptr, nullptr, [] { scanning.clear(); });
   hook_new_modules();
 }
