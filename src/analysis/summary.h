@@ -54,6 +54,41 @@ struct NamedTotal {
   std::uint64_t bytes = 0;  // of a transfer
 };
 
+// What kernels on the CPU had to do, by their shapes, and the least time that this device needs for it.
+struct Demand {
+  double flops = 0;
+  double bytes = 0;           // read and written
+  double streamed_bytes = 0;  // of those, weights and the KV cache
+  double counted_ms = 0;      // the time of the kernels that these cover
+  std::optional<double> limit_ms;
+  double memory_limit_ms = 0;  // the part of limit_ms that memory sets, and not arithmetic
+
+  void add(const Demand& more) {
+    flops += more.flops;
+    bytes += more.bytes;
+    streamed_bytes += more.streamed_bytes;
+    counted_ms += more.counted_ms;
+    if (more.limit_ms) limit_ms = limit_ms.value_or(0) + *more.limit_ms;
+    memory_limit_ms += more.memory_limit_ms;
+  }
+  bool is_known() const { return counted_ms > 0; }
+  double gflops_per_second() const { return flops / counted_ms / 1e6; }
+  double gigabytes_per_second() const { return bytes / counted_ms / 1e6; }
+  std::optional<double> percent_of_limit() const {
+    return limit_ms && is_known() ? std::optional(100 * *limit_ms / counted_ms) : std::nullopt;
+  }
+  bool is_memory_bound() const { return memory_limit_ms > limit_ms.value_or(0) / 2; }
+};
+
+// What the device's usable cores reach together.
+struct Limits {
+  double memory_gb_per_second = 0;
+  double float_gflops = 0;
+  double int8_gops = 0;  // the roof of quantised multiplications
+  double cache_bytes = 0;
+  std::int64_t cores = 0;
+};
+
 struct PhaseTotal {
   std::string name;
   std::uint64_t count = 0;
@@ -67,6 +102,8 @@ struct PhaseTotal {
   TimeSplit split;
   std::vector<NamedTotal> steps;       // longest first
   std::vector<NamedTotal> unobserved;  // by reason
+  Demand demand;
+  std::optional<double> best_tokens_per_second;  // were every kernel at its limit
 };
 
 struct ThreadTime {
@@ -99,6 +136,7 @@ struct KernelTotal {
   std::vector<std::uint64_t> local_size;
   std::string shapes_text;
   std::size_t shape_variants = 0;
+  Demand demand;
 };
 
 // The kernels of one op on one back end in one phase.
@@ -111,6 +149,7 @@ struct OpTotal {
   double total_ms = 0;
   std::optional<double> percent;  // of the phase; outside phases, of all kernels there
   std::optional<double> ms_per_token;
+  Demand demand;
 };
 
 struct Percentiles {
@@ -253,6 +292,39 @@ struct BatchRow {
   TimeSplit split;
 };
 
+// One prompt and its answer.
+struct RequestRow {
+  int segment = 0;
+  std::int32_t sequence = 0;
+  double begin_ms = 0;  // of its first batch
+  std::optional<double> queued_ms;
+  std::optional<std::int32_t> reused_tokens;
+  std::uint64_t prompt_tokens = 0;  // evaluated
+  std::uint64_t generated_tokens = 0;
+  std::optional<double> first_token_ms;  // after the queue
+  double total_ms = 0;                   // likewise
+  // Its share of each batch, by tokens.
+  double prefill_ms = 0;
+  double decode_ms = 0;
+  double sampling_ms = 0;
+};
+
+// Why a run is slow.
+struct Finding {
+  enum class Bound { kAbout, kAtMost, kAtLeast };
+
+  std::string id;
+  std::string title;    // a few words
+  std::string message;  // the evidence, in a sentence or two
+  std::string advice;
+  double cost_ms = 0;
+  Bound bound = Bound::kAbout;
+  std::vector<std::pair<std::string, double>> evidence;
+  int segment = 0;
+  std::optional<double> cost_ms_per_token;  // generated, or without any, evaluated
+  double cost_percent = 0;
+};
+
 struct Loss {
   std::string reason;
   std::uint64_t events = 0;
@@ -296,6 +368,9 @@ struct Summary {
   std::vector<NamedTotal> unobserved_outside_phases;
   std::vector<TokenRow> tokens;
   std::vector<BatchRow> batches;
+  std::vector<RequestRow> requests;
+  std::optional<Limits> limits;
+  std::vector<Finding> findings;  // dearest first
 
   bool has_several_segments() const {
     return std::count_if(segments.begin(), segments.end(),

@@ -6,6 +6,7 @@
 #include "analysis/analyzer.h"
 #include "analysis/tables.h"
 #include "cli/commands.h"
+#include "cli/opened_trace.h"
 #include "cli/output.h"
 #include "report/wording.h"
 
@@ -100,7 +101,8 @@ std::string format_of(const ReportOptions& options) {
 int run_report(const ReportOptions& options) {
   const analysis::Filter filter = filter_of(options);
   const fs::path path = options.trace ? fs::path(*options.trace) : newest_trace();
-  trace::Reader reader(path);
+  const OpenedTrace opened(path);
+  trace::Reader reader(opened.path());
   if (!options.trace) std::cerr << "Reading " << report::printable(path.string()) << '\n';
   const analysis::Summary summary = analysis::summarize(reader, filter, power_choice_of(options));
   check_filter(filter, summary);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 
@@ -234,6 +235,13 @@ std::string builds_line(const analysis::Summary& summary) {
                     figure(builds.total_ms) + " ms in all.");
   }
   return join(parts, " ");
+}
+
+std::string cost_text(const analysis::Finding& finding) {
+  constexpr std::array kBounds = {"about", "at most", "at least"};
+  return fmt::format("{} {} ms{}, {:.0f}% of the time", kBounds.at(static_cast<std::size_t>(finding.bound)),
+                     figure(finding.cost_ms_per_token.value_or(finding.cost_ms)),
+                     finding.cost_ms_per_token ? " a token" : "", finding.cost_percent);
 }
 
 std::vector<Headline> headlines(const analysis::Totals& totals) {

@@ -30,6 +30,9 @@ std::vector<std::string> setup_lines(const analysis::Summary& summary);
 analysis::Table gpu_table(const analysis::Summary& summary);
 std::string builds_line(const analysis::Summary& summary);
 
+// Such as "at most 1.20 ms a token, 35% of the time".
+std::string cost_text(const analysis::Finding& finding);
+
 struct Headline {
   std::string label;
   std::string value;
