@@ -25,7 +25,7 @@ def alpha_of(row: Any) -> str:
 def phase_accuracy(setup: Setup) -> Iterator[Result]:
     for threads in (1, 2):
         command = setup.completion("135m", "-n", 32, "-t", threads)
-        result = validate("runs", 30 * setup.effort, command)
+        result = validate("runs", 45 * setup.effort, command)
         for row in result["accuracy"]:
             target = 98 if row["name"] == "sampling" else 99.95
             what = f"alpha for {row['name']}, 135m, {threads} thread(s)"
@@ -36,7 +36,7 @@ def phase_accuracy(setup: Setup) -> Iterator[Result]:
 
 
 def kernel_accuracy(setup: Setup) -> Iterator[Result]:
-    tinygrad = [setup.tvm_python, BUILD / "../../tests/fixtures/gpu/tinygrad_transformer.py", 8, 7]
+    tinygrad = [setup.tvm_python, BUILD / "../../tests/fixtures/gpu/tinygrad_transformer.py", 16, 5]
     for what, seconds, command in (
         ("ggml, conda-forge, 135m", 90, setup.completion("135m", "-n", 128, "-t", 1)),
         (

@@ -18,6 +18,8 @@ SHAPES = {
     "135m": Shape(30, 576, 9, 3, 1536, 49152),  # SmolLM2-135M
     "1b": Shape(16, 2048, 32, 8, 8192, 128256),  # Llama-3.2-1B
     "moe": Shape(5, 256, 4, 2, 512, 2048, experts=8, experts_used=2),
+    "draft": Shape(1, 256, 4, 2, 512, 2048),  # has the vocabulary of moe
+    "wide": Shape(1, 256, 4, 2, 512, 151936),  # has a vocabulary of Qwen's size
 }
 
 Q4_0 = gguf.GGMLQuantizationType.Q4_0

@@ -63,6 +63,7 @@ struct alignas(8) SequenceTokens {
   std::int32_t depth;  // tokens already in the sequence's context; -1 if unknown
   std::uint32_t tokens;
   NameId phase;
+  std::uint32_t repeated;  // of its tokens, those that an earlier prompt had in the same places
 };
 
 enum class PhaseDetail : std::uint32_t {

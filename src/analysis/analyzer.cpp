@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/findings/findings.h"
+#include "analysis/requests.h"
+#include "analysis/roofline.h"
 #include "analysis/tokens.h"
 
 namespace lmprof::analysis {
@@ -72,6 +75,7 @@ Totals Analyzer::add_up(const KernelTotals::Sums& sums, const Summary& summary,
   add_up_phases(phases, work_.totals().insides, filter_, defined, totals);
   totals.kernels = list_kernels(sums, segment, defined);
   totals.ops = list_ops(totals);
+  add_phase_demands(totals);
   work_.totals().devices.add_up(segment, totals);
   totals.placement = place_layers(totals);
   add_latencies(summary.tokens, segment, totals);
@@ -108,7 +112,7 @@ Summary Analyzer::finish(const PowerChoice& power) {
   WorkTotals& work = work_.totals();
   log_.assign_remaining_segments();
   log_.forget_ids();
-  const KernelTotals::Sums sums = work.kernels.sums();
+  KernelTotals::Sums sums = work.kernels.sums();
   for (const auto& [key, sum] : sums) {
     const trace::StringId step = defined[key.second].step;
     if (step == trace::StringId{}) continue;
@@ -116,6 +120,8 @@ Summary Analyzer::finish(const PowerChoice& power) {
   }
 
   Summary summary{.recording = facts_.facts(log_)};
+  summary.limits = limits_of(summary.recording.properties);
+  add_demands(sums, summary.limits, log_.phases(), defined);
   summary.recording.observed_anything = work.saw_work || !log_.phases().empty();
   summary.is_filtered = filter_.phase || filter_.segment || filter_.tokens || filter_.time_ns;
   summary.markers = longest_first(work.markers);
@@ -147,6 +153,10 @@ Summary Analyzer::finish(const PowerChoice& power) {
     segment.start_depth = start_depth(summary.batches, number);
     summary.segments.push_back(std::move(segment));
   }
+  summary.requests = list_requests(log_.phases(), filter_, defined);
+  // A part of a run can't show what all of it would.
+  if (!filter_.phase && !filter_.tokens && !filter_.time_ns)
+    summary.findings = findings::find_all({summary, log_.phases(), sums, work.kernels, sensors_, defined});
   return summary;
 }
 

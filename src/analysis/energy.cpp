@@ -67,10 +67,8 @@ std::optional<std::int64_t> rank_of(const std::string& rail, const Properties& p
 }
 
 std::optional<double> command_start_ns(const RecordingFacts& recording) {
-  const auto found = recording.properties.find("recording.command_start_ns");
-  const auto* ns =
-      found != recording.properties.end() ? std::get_if<std::int64_t>(&found->second) : nullptr;
-  return ns != nullptr ? std::optional(static_cast<double>(*ns)) : std::nullopt;
+  const auto ns = number_of(recording.properties, "recording.command_start_ns");
+  return ns ? std::optional(static_cast<double>(*ns)) : std::nullopt;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "analysis/kernel_totals.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace lmprof::analysis {
 namespace {
@@ -52,18 +53,27 @@ void add_thread_times(std::vector<ThreadTime>& sum, const std::vector<ThreadTime
   }
 }
 
-void KernelTotals::add(const Bucket& bucket, const trace::GraphRun& run, double ms_per_tick) {
+void KernelTotals::add(const Bucket& bucket, const trace::GraphRun& run, double ms_per_tick, std::optional<double> depth) {
   if (run.lane >= kMaxLanes) return;
   LaneSum& sum = lanes_[bucket][{run.graph, run.lane, run.waits_known}];
   ++sum.runs;
+  sum.depth_sum += depth.value_or(std::numeric_limits<double>::quiet_NaN());
   const auto accumulate = [&](std::vector<double>& totals, const std::vector<trace::Ticks>& ticks) {
     totals.resize(run.durations.size());
     for (std::size_t place = 0; place < ticks.size(); ++place) {
       totals[place] += static_cast<double>(static_cast<std::int64_t>(ticks[place])) * ms_per_tick;
     }
+    return static_cast<double>(std::accumulate(ticks.begin(), ticks.end(), trace::Ticks{0})) * ms_per_tick;
   };
-  accumulate(sum.total_ms, run.durations);
-  accumulate(sum.wait_ms, run.waits);
+  const double all_ms = accumulate(sum.total_ms, run.durations);
+  const double wait_ms = accumulate(sum.wait_ms, run.waits);
+  add_thread_time(workers_[bucket][run.track], {all_ms - wait_ms, run.waits_known ? std::optional(wait_ms) : std::nullopt});
+}
+
+const KernelTotals::Workers& KernelTotals::workers(const Bucket& bucket) const {
+  static const Workers kNone;
+  const auto found = workers_.find(bucket);
+  return found != workers_.end() ? found->second : kNone;
 }
 
 void KernelTotals::add(const Bucket& bucket, trace::KernelId kernel, double ms) {
@@ -83,6 +93,7 @@ KernelTotals::Sums KernelTotals::sums() const {
         Sum& sum = sums[{bucket, kernels[place]}];
         if (lane == 0) {
           sum.count += lane_sum.runs;
+          sum.depth_sum += lane_sum.depth_sum;
           sum.total_ms += lane_sum.total_ms[place];
         }
         sum.threads.resize(std::max<std::size_t>(sum.threads.size(), lane + 1));
@@ -117,6 +128,7 @@ std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optio
     group.sum.count += sum.count;
     group.sum.total_ms += sum.total_ms;
     add_thread_times(group.sum.threads, sum.threads);
+    group.sum.demand.add(sum.demand);
     group.variant_ms[id] += sum.total_ms;
   }
 
@@ -129,6 +141,7 @@ std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optio
     row.count = group.sum.count;
     row.total_ms = group.sum.total_ms;
     row.threads = group.sum.threads;
+    row.demand = group.sum.demand;
     row.shape_variants = group.variant_ms.size();
   }
   sort_longest_first(rows);
@@ -158,6 +171,7 @@ std::vector<OpTotal> list_ops(const Totals& totals) {
                          .first->second;
     group.count += kernel.count;
     group.total_ms += kernel.total_ms;
+    group.demand.add(kernel.demand);
   }
   double outside_phases_ms = 0;
   for (const auto& [key, row] : groups) outside_phases_ms += row.phase ? 0 : row.total_ms;

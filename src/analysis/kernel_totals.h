@@ -22,21 +22,29 @@ class KernelTotals {
  public:
   explicit KernelTotals(const trace::Definitions& defined) : defined_(&defined) {}
 
-  void add(const Bucket& bucket, const trace::GraphRun& run, double ms_per_tick);
+  // `depth` is how many tokens each of the run's tokens could attend to, on average.
+  void add(const Bucket& bucket, const trace::GraphRun& run, double ms_per_tick, std::optional<double> depth);
   void add(const Bucket& bucket, trace::KernelId kernel, double ms);
 
   struct Sum {
     std::uint64_t count = 0;
     double total_ms = 0;
     std::vector<ThreadTime> threads;
+    double depth_sum = 0;  // over its runs; not a number if a run's is unknown
+    Demand demand;
   };
   using Sums = std::map<std::pair<Bucket, trace::KernelId>, Sum>;
   Sums sums() const;
+
+  // By the thread's own track, over all kernels.
+  using Workers = std::map<trace::TrackId, ThreadTime>;
+  const Workers& workers(const Bucket& bucket) const;
 
  private:
   // A graph's runs are added up position by position, which is all that the hot loop does.
   struct LaneSum {
     std::uint64_t runs = 0;
+    double depth_sum = 0;
     std::vector<double> total_ms;
     std::vector<double> wait_ms;
   };
@@ -45,6 +53,7 @@ class KernelTotals {
 
   const trace::Definitions* defined_;
   std::map<Bucket, std::map<LaneKey, LaneSum>> lanes_;
+  std::map<Bucket, Workers> workers_;
   Sums single_kernels_;
 };
 

@@ -6,6 +6,17 @@
 
 namespace lmprof::analysis {
 
+std::optional<double> Phase::mean_depth() const {
+  double sum = 0;
+  double count = 0;
+  for (const trace::SequenceTokens& part : sequences) {
+    if (part.depth < 0) return std::nullopt;
+    sum += part.tokens * (part.depth + (part.tokens + 1.0) / 2);
+    count += part.tokens;
+  }
+  return count > 0 ? std::optional(sum / count) : std::nullopt;
+}
+
 std::string label_of(const Phase& phase, const trace::Definitions& defined) {
   const std::string& name = defined[phase.name];
   if (phase.outcome == Outcome::kFinished) return name;

@@ -34,6 +34,8 @@ struct Phase {
   std::optional<double> energy_j;
 
   bool is_evaluation() const { return detail != trace::PhaseDetail::kHostOnly; }
+  // How many tokens each of its tokens attends to, on average.
+  std::optional<double> mean_depth() const;
   double total_ms() const { return std::max(0.0, time.length() - paused_ns) / kNsPerMs; }
 };
 

@@ -20,6 +20,9 @@ inline constexpr char kMixed[] = "mixed";
 inline constexpr char kSampling[] = "sampling";
 inline constexpr char kDetokenize[] = "detokenize";
 
+// The step of a phase in which a driver compiles.
+inline constexpr char kGpuBuilds[] = "GPU builds";
+
 // The device of all work on the host.
 inline constexpr char kHost[] = "CPU";
 
@@ -27,6 +30,12 @@ inline constexpr char kHost[] = "CPU";
 using Value = std::variant<std::monostate, std::string, std::int64_t, double>;
 // By keys such as "settings.threads".
 using Properties = std::map<std::string, Value>;
+
+inline std::optional<std::int64_t> number_of(const Properties& properties, const std::string& key) {
+  const auto found = properties.find(key);
+  const auto* number = found != properties.end() ? std::get_if<std::int64_t>(&found->second) : nullptr;
+  return number != nullptr ? std::optional(*number) : std::nullopt;
+}
 
 // The first five add up to their phase.
 struct TimeSplit {

@@ -279,19 +279,62 @@ Table by_sensor(const Summary& summary) {
   return table;
 }
 
+Table by_request(const Summary& summary) {
+  Table table{{{"segment", "Segment", kInteger},
+               {"request", "Request", kInteger},
+               {"sequence", "Slot", kInteger},
+               {"begin_ms", "Start ms", kMilliseconds},
+               {"queued_ms", "Queued", kMilliseconds},
+               {"reused_tokens", "Reused", kInteger},
+               {"prompt_tokens", "Prompt", kInteger},
+               {"generated_tokens", "Generated", kInteger},
+               {"first_token_ms", "First token", kMilliseconds},
+               {"total_ms", "Total ms", kMilliseconds},
+               {"prefill_ms", "Own prefill", kMilliseconds},
+               {"decode_ms", "Own decode", kMilliseconds},
+               {"sampling_ms", "Sampling", kMilliseconds}}};
+  for (const RequestRow& request : summary.requests) {
+    table.rows.push_back(row(request.segment, table.rows.size(), request.sequence, request.begin_ms, request.queued_ms,
+                             request.reused_tokens, request.prompt_tokens, request.generated_tokens, request.first_token_ms,
+                             request.total_ms, request.prefill_ms, request.decode_ms, request.sampling_ms));
+  }
+  return table;
+}
+
+Table by_roofline(const Summary& summary) {
+  Table table{with_segment_and_phase({{"op", "Op"},
+                                      {"backend", "Back end"},
+                                      {"total_ms", "Total ms", kMilliseconds},
+                                      {"gflops_per_second", "GFLOP/s", kRate},
+                                      {"gigabytes_per_second", "GB/s", kRate},
+                                      {"percent_of_limit", "Of limit", kPercent},
+                                      {"bound", "Set by"}})};
+  for (const Segment& segment : summary.segments) {
+    for (const OpTotal& op : segment.totals.ops) {
+      const Demand& demand = op.demand;
+      if (!demand.is_known()) continue;
+      const std::string bound = demand.limit_ms.value_or(0) == 0 ? "" : demand.is_memory_bound() ? "memory" : "arithmetic";
+      table.rows.push_back(row(segment.number, op.phase, op.op, op.backend, op.total_ms, demand.gflops_per_second(),
+                               demand.gigabytes_per_second(), demand.percent_of_limit(), bound));
+    }
+  }
+  sort_by_phase(table);
+  return table;
+}
+
 struct Grouping {
   std::string_view name;
   Table (*make)(const Summary&);
 };
 
-constexpr std::array<Grouping, 11> kGroupings = {{{"op", by_op},
+constexpr std::array<Grouping, 13> kGroupings = {{{"op", by_op},
                                                   {"kernel", by_kernel},
                                                   {"layer", by_layer},
                                                   {"backend", by_backend},
                                                   {"thread", by_thread},
                                                   {"token", by_token},
                                                   {"batch", by_batch},
-                                                  {"phase", by_phase},
+                                                  {"request", by_request}, {"roofline", by_roofline}, {"phase", by_phase},
                                                   {"gpu", by_gpu},
                                                   {"transfer", by_transfer},
                                                   {"sensor", by_sensor}}};

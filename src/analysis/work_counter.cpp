@@ -69,7 +69,7 @@ void WorkCounter::count(const trace::GraphRun& run, Phase* phase) {
                           reader_->to_ns(run.track, run.begin + ticks)};
   const double ns_per_tick = ticks > 0 ? interval.length() / static_cast<double>(ticks) : 0;
   if (const auto bucket = bucket_for(phase, interval.begin, false)) {
-    totals_.kernels.add(*bucket, run, ns_per_tick / kNsPerMs);
+    totals_.kernels.add(*bucket, run, ns_per_tick / kNsPerMs, phase != nullptr ? phase->mean_depth() : std::nullopt);
   }
   if (run.lane != 0) return;
   const std::vector<trace::KernelId>& kernels = reader_->definitions()[run.graph].kernels;
@@ -248,7 +248,7 @@ void WorkCounter::settle(trace::PhaseId id) {
     // Builds may run side by side, on threads of their own.
     if (const std::vector<Interval>& builds = activity.builds(); !builds.empty()) {
       add_named(totals_.insides.steps[*bucket],
-                {"GPU builds", builds.size(), covered_length(builds) / kNsPerMs});
+                {kGpuBuilds, builds.size(), covered_length(builds) / kNsPerMs});
     }
   }
   if (const auto bucket = bucket_for(&phase, phase.time.begin, false)) {

@@ -8,7 +8,7 @@
 
 #include "import/power_log.h"
 #include "targets/request.h"
-#include "validate/validation.h"
+#include "experiment/validate/validation.h"
 
 namespace lmprof::cli {
 

@@ -9,7 +9,7 @@ lmprof_library(probe_core
   engines/llama/batch_ext.cpp engines/llama/bench_tool.cpp engines/llama/context.cpp
   engines/llama/evaluation.cpp engines/llama/library.cpp engines/llama/loading.cpp
   engines/llama/sampling.cpp engines/llama/sequences.cpp engines/llama/settings.cpp
-  engines/llama/text.cpp
+  engines/llama/prompt_history.cpp engines/llama/text.cpp
   engines/tvm/copies.cpp engines/tvm/ffi.cpp engines/tvm/functions.cpp engines/tvm/sequences.cpp
   engines/tvm/token_loop.cpp engines/tvm/wrappers.cpp
   gpu/device_work.cpp gpu/cuda/cupti_hooks.cpp

@@ -1,6 +1,7 @@
 #include "record/machine.h"
 
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -19,6 +20,27 @@ constexpr std::array kPerformanceVariables = {
     "OPENBLAS_CORETYPE", "CUDA_VISIBLE_DEVICES",    "GGML_VK_VISIBLE_DEVICES",
     "MALLOC_ARENA_MAX",  "GGML_CPU_DISABLE_FUSION", "LLAMA_GRAPH_REUSE_DISABLE"};
 
+// Those that decide the speed of quantised multiplications.
+std::string cpu_features() {
+  std::string list;
+  const auto add = [&](const char* name, bool is_there) {
+    if (is_there) list += (list.empty() ? "" : " ") + std::string(name);
+  };
+#if defined(__x86_64__)
+  add("sse3", __builtin_cpu_supports("sse3"));
+  add("avx", __builtin_cpu_supports("avx"));
+  add("avx2", __builtin_cpu_supports("avx2"));
+  add("avx512", __builtin_cpu_supports("avx512f"));
+#else
+  add("neon", true);
+  add("dotprod", (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0);
+  add("matmul_int8", (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0);
+#endif
+  return list;
+}
+
+}  // namespace
+
 // x86 names its model in cpuinfo. Arm boards name themselves there or in the device tree.
 std::string processor_name() {
   std::ifstream cpuinfo("/proc/cpuinfo");
@@ -35,8 +57,6 @@ std::string processor_name() {
   return model;
 }
 
-}  // namespace
-
 void write_machine_properties(trace::Writer& writer) {
   const auto text = [&](const std::string& key, const std::string& value) {
     if (value.empty()) return;
@@ -47,6 +67,7 @@ void write_machine_properties(trace::Writer& writer) {
   };
 
   text("device.cpu", processor_name());
+  text("device.cpu_features", cpu_features());
   if (utsname system{}; uname(&system) == 0) {
     text("device.architecture", system.machine);
     text("device.system", std::string(system.sysname) + " " + system.release);

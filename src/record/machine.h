@@ -4,6 +4,8 @@
 
 namespace lmprof::record {
 
+std::string processor_name();
+
 // Describes the device, and copies the environment variables that bear on speed and no others.
 void write_machine_properties(trace::Writer& writer);
 

@@ -14,6 +14,7 @@
 #include "record/diagnosis.h"
 #include "record/drain.h"
 #include "record/failure.h"
+#include "record/limits.h"
 #include "record/machine.h"
 #include "record/output_file.h"
 #include "record/sensor_log.h"
@@ -139,6 +140,7 @@ class Recording {
   }
 
   void begin(std::uint64_t start_ns) {
+    limits_.write_known();
     if (plan_->duration) deadline_ = Clock::now() + *plan_->duration;
     writer_.write(trace::Property{.key = writer_.intern("recording.command_start_ns"),
                                   .number = static_cast<std::int64_t>(start_ns)});
@@ -149,6 +151,8 @@ class Recording {
   }
 
   int end(const trace::RecordingEnd& last) {
+    writer_.flush();
+    if (drain_.saw_events() && plan_->level == abi::Level::kKernel) limits_.measure_if_unknown();
     // In a chunk of its own, which may fit where the last events didn't.
     writer_.flush();
     writer_.write(last);
@@ -168,6 +172,7 @@ class Recording {
   ProbeClock clock_;
   SharedSession session_;
   trace::Writer writer_ = start_trace(file_, *plan_, clock_);
+  DeviceLimits limits_{writer_, plan_->libraries};
   Drain drain_{session_, clock_, writer_};
   SensorLog sensors_{clock_, writer_};
   Clock::time_point deadline_ = Clock::time_point::max();

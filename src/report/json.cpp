@@ -50,6 +50,43 @@ Json json_of(const std::vector<NamedTotal>& totals, const char* name_key) {
   return list;
 }
 
+Json json_of(const Demand& demand) {
+  if (!demand.is_known()) return nullptr;
+  const bool has_limit = demand.limit_ms.value_or(0) > 0;
+  return {{"flops", demand.flops},
+          {"bytes", demand.bytes},
+          {"streamed_bytes", demand.streamed_bytes},
+          {"counted_ms", demand.counted_ms},
+          {"limit_ms", or_null(demand.limit_ms)},
+          {"percent_of_limit", or_null(demand.percent_of_limit())},
+          {"bound", has_limit ? Json(demand.is_memory_bound() ? "memory" : "arithmetic") : Json()}};
+}
+
+Json json_of(const std::optional<Limits>& limits) {
+  if (!limits) return nullptr;
+  return {{"memory_gb_per_second", limits->memory_gb_per_second},
+          {"float_gflops", limits->float_gflops},
+          {"int8_gops", limits->int8_gops},
+          {"cache_bytes", limits->cache_bytes},
+          {"cores", limits->cores}};
+}
+
+Json json_of(const Finding& finding) {
+  constexpr std::array kBounds = {"about", "at most", "at least"};
+  Json evidence = Json::object();
+  for (const auto& [name, number] : finding.evidence) evidence[name] = number;
+  return {{"id", finding.id},
+          {"title", finding.title},
+          {"message", finding.message},
+          {"advice", finding.advice},
+          {"segment", finding.segment},
+          {"cost_ms", finding.cost_ms},
+          {"cost_ms_per_token", or_null(finding.cost_ms_per_token)},
+          {"cost_percent", finding.cost_percent},
+          {"cost_is", kBounds.at(static_cast<std::size_t>(finding.bound))},
+          {"evidence", evidence}};
+}
+
 Json json_of(const PhaseTotal& phase) {
   Json object = {{"count", phase.count},
                  {"tokens", phase.tokens},
@@ -62,7 +99,9 @@ Json json_of(const PhaseTotal& phase) {
                  {"host_ms", phase.split.host_ms},
                  {"unobserved_ms", phase.split.unobserved_ms},
                  {"overlap_ms", phase.split.overlap_ms},
-                 {"steps", json_of(phase.steps, "name")},
+                 {"roofline", json_of(phase.demand)},
+{"best_tokens_per_second", or_null(phase.best_tokens_per_second)},
+{"steps", json_of(phase.steps, "name")},
                  {"unobserved", json_of(phase.unobserved, "reason")}};
   if (phase.energy_j) {
     object["energy_j"] = *phase.energy_j;
@@ -133,6 +172,7 @@ Json json_of(const KernelTotal& kernel) {
           {"global_size", kernel.global_size},
           {"local_size", kernel.local_size},
           {"shape_variants", kernel.shape_variants},
+{"roofline", json_of(kernel.demand)},
           {"threads", std::move(threads)}};
 }
 
@@ -243,7 +283,8 @@ void write_json(std::ostream& out, const Summary& summary, const Options& option
   root["missing_times"] = list_of(summary.missing_times);
   root["markers"] = json_of(summary.markers, "name");
   root["unobserved_outside_phases"] = json_of(summary.unobserved_outside_phases, "reason");
-  root["findings"] = Json::array();
+  root["limits"] = json_of(summary.limits);
+  root["findings"] = list_of(summary.findings);
   if (options.by) {
     root["by"] = *options.by;
     root["rows"] = json_of(table_by(*options.by, summary));

@@ -64,6 +64,10 @@ analysis::Table op_table(const analysis::Totals& totals) {
 void write_overview(std::ostream& out, const analysis::Summary& summary) {
   for (const std::string& line : setup_lines(summary)) out << "- " << escaped(line) << '\n';
   out << '\n';
+  if (!summary.findings.empty()) out << "### Findings\n\n";
+  for (const analysis::Finding& finding : summary.findings) {
+    out << "**" << escaped(finding_heading(finding, summary)) << "**  \n" << escaped(printable(finding.message + " " + finding.advice)) << "\n\n";
+  }
   if (summary.has_several_segments()) {
     out << "### Segments\n\n";
     write_table(out, analysis::segment_table(summary));

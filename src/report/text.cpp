@@ -18,6 +18,7 @@ constexpr std::size_t kLongestOp = 32;
 constexpr std::string_view kBold = "1";
 constexpr std::string_view kDim = "2";
 constexpr std::string_view kYellow = "33";
+constexpr std::string_view kBoldYellow = "1;33";
 
 class TextReport {
  public:
@@ -64,6 +65,7 @@ class TextReport {
   void print_overview(const analysis::Summary& summary) {
     for (const std::string& line : setup_lines(summary)) print(wrap(line, kWidth), kDim);
     print("");
+    print_findings(summary);
     if (summary.has_several_segments()) {
       print_table(analysis::segment_table(summary));
       print("Each segment is one model and context. See one in full with --segment N.");
@@ -88,6 +90,19 @@ class TextReport {
     if (const std::string builds = builds_line(summary); !builds.empty())
       print(wrap(builds, kWidth), kDim);
     print_ops(summary.totals);
+  }
+
+  // The dearest in full, so that the report stays short.
+  void print_findings(const analysis::Summary& summary) {
+    constexpr std::size_t kInFull = 2;
+    constexpr std::size_t kMost = 6;
+    for (std::size_t place = 0; place < std::min(summary.findings.size(), kMost); ++place) {
+      const analysis::Finding& finding = summary.findings[place];
+      print(wrap(finding_heading(finding, summary), kWidth), kBoldYellow);
+      if (place < kInFull) print("  " + wrap(printable(finding.message + " " + finding.advice), kWidth - 2));
+    }
+    if (summary.findings.size() > kInFull) print("--format md explains every finding.", kDim);
+    if (!summary.findings.empty()) print("");
   }
 
   std::string bar(double percent, std::size_t cells) const {

@@ -76,12 +76,7 @@ class PropertyText {
     return value > 0 ? counted(static_cast<std::uint64_t>(value), noun) : "";
   }
 
-  std::int64_t number(const std::string& key) const {
-    const auto found = properties_.find(key);
-    const auto* value =
-        found != properties_.end() ? std::get_if<std::int64_t>(&found->second) : nullptr;
-    return value != nullptr ? *value : 0;
-  }
+  std::int64_t number(const std::string& key) const { return analysis::number_of(properties_, key).value_or(0); }
 
  private:
   Properties properties_;
@@ -114,6 +109,11 @@ std::string cache_types(const PropertyText& text) {
   const std::string values = text("settings.cache_type_v");
   if (!keys.empty() && keys == values) return "KV " + keys;
   return join({text("settings.cache_type_k", "K "), text("settings.cache_type_v", "V ")}, ", ");
+}
+
+std::string limit_text(const analysis::PhaseTotal& phase) {
+  if (!phase.best_tokens_per_second) return {};
+  return fmt::format("; {} allows {:.0f}/s", phase.demand.is_memory_bound() ? "memory" : "arithmetic", *phase.best_tokens_per_second);
 }
 
 std::string settings_line(const PropertyText& text) {
@@ -244,6 +244,11 @@ std::string cost_text(const analysis::Finding& finding) {
                      finding.cost_ms_per_token ? " a token" : "", finding.cost_percent);
 }
 
+std::string finding_heading(const analysis::Finding& finding, const analysis::Summary& summary) {
+  const std::string where = summary.has_several_segments() ? fmt::format(" (segment {})", finding.segment) : "";
+  return finding.title + where + ": " + cost_text(finding);
+}
+
 std::vector<Headline> headlines(const analysis::Totals& totals) {
   std::vector<Headline> lines;
   if (const auto& first = totals.first_token) {
@@ -260,7 +265,7 @@ std::vector<Headline> headlines(const analysis::Totals& totals) {
     lines.push_back({label, figure(*phase->tokens_per_second) + " tokens/s",
                      counted(phase->tokens, "token") +
                          (with_drafts ? " evaluated, drafts included" : "") +
-                         (phase->estimated ? ", estimated" : "")});
+                         (phase->estimated ? ", estimated" : "") + limit_text(*phase)});
   }
   if (totals.decodes_drafts && totals.generated_per_second) {
     lines.push_back({"Generation", figure(*totals.generated_per_second) + " tokens/s",
@@ -379,6 +384,8 @@ std::string why_empty(const analysis::Summary& summary, std::string_view by) {
                                                  : "Nothing was observed.";
   }
   if (by == "token") return "No token was generated in this part of the trace.";
+  if (by == "request") return "No prompt was evaluated in this part of the trace.";
+  if (by == "roofline" && !summary.totals.kernels.empty()) return "Only ggml's ops on the CPU have known FLOPs and bytes.";
   if (by == "sensor") return "No sensor was read in this part of the trace.";
   if (by == "gpu") return "No GPU work was timed in this part of the trace.";
   if (by == "transfer") return "Nothing was copied in this part of the trace.";

@@ -33,6 +33,8 @@ std::string builds_line(const analysis::Summary& summary);
 // Such as "at most 1.20 ms a token, 35% of the time".
 std::string cost_text(const analysis::Finding& finding);
 
+std::string finding_heading(const analysis::Finding& finding, const analysis::Summary& summary);
+
 struct Headline {
   std::string label;
   std::string value;

@@ -41,11 +41,7 @@ struct Entry {
   }
 };
 
-std::chrono::nanoseconds thread_time() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-}
+std::chrono::nanoseconds thread_time() { return std::chrono::nanoseconds(thread_cpu_ns()); }
 
 // Runs without the lock. Gives the cause of a failure.
 std::string read_into(const std::function<void(Samples&)>& read, Samples& samples) {

@@ -40,6 +40,7 @@ struct Sensor {
 };
 
 std::uint64_t monotonic_ns();
+std::uint64_t thread_cpu_ns();
 // For a time on CLOCK_BOOTTIME, which also counts suspends.
 std::uint64_t monotonic_from_boot_time(std::uint64_t ns);
 

@@ -23,6 +23,8 @@ std::uint64_t read_clock(clockid_t clock) {
 
 std::uint64_t monotonic_ns() { return read_clock(CLOCK_MONOTONIC); }
 
+std::uint64_t thread_cpu_ns() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
+
 std::uint64_t monotonic_from_boot_time(std::uint64_t ns) {
   const std::uint64_t monotonic = monotonic_ns();
   const std::uint64_t suspended = read_clock(CLOCK_BOOTTIME) - monotonic;

@@ -1,7 +1,8 @@
 #include "stats/estimate.h"
 
+#include <boost/math/distributions/students_t.hpp>
+
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 namespace lmprof::stats {
@@ -10,12 +11,7 @@ namespace lmprof::stats {
 std::size_t trimmed_count(std::size_t samples) { return samples < 8 ? 0 : samples / 4; }
 
 double student_t(double degrees_of_freedom) {
-  constexpr std::array kFew = {12.706, 4.303, 3.182, 2.776};
-  if (degrees_of_freedom < 1) return std::numeric_limits<double>::infinity();
-  if (degrees_of_freedom < 5) return kFew[static_cast<std::size_t>(degrees_of_freedom) - 1];
-  // Fisher's expansion about the normal quantile.
-  const double inverse = 1 / degrees_of_freedom;
-  return 1.959964 + inverse * (2.372271 + inverse * (2.822499 + inverse * 2.555850));
+  return boost::math::quantile(boost::math::students_t(degrees_of_freedom), 0.975);
 }
 
 Estimate middle_mean(std::vector<double> samples) {

@@ -107,4 +107,42 @@ def test_two_requests_at_once_and_a_cached_prompt(serve, tmp_path):
     assert kernel_count(result, phase="mixed") > 0
     assert max(row["sequences"] for row in report(trace, "--by", "batch")["rows"]) == 2
     assert KEY not in json.dumps(result)
+    requests = report(trace, "--by", "request")["rows"]
+    for phase in ("prefill", "decode"):
+        shares = sum(row[f"{phase}_ms"] for row in requests)
+        assert shares == pytest.approx(result["phases"][phase]["total_ms"])
     assert_adds_up(result)
+
+
+@pytest.mark.parametrize("cache", [True, False])
+def test_requests_and_their_prompt_cache(serve, cache):
+    server, trace, port = serve("-np", 1)
+    timings = []
+    for turn in range(1, 4):
+        body = completion("A chat that grows. " * 6 * turn, 4, cache_prompt=cache)
+        timings.append(json.load(request(port, "/completion", body))["timings"])
+    request(port, "/completion", completion("Another user's chat. " * 12, 4, cache_prompt=False)).read()
+    stop(server)
+
+    result = report(trace, "--by", "request")
+    rows = result["rows"][:3]
+    assert [row["prompt_tokens"] for row in rows] == [timing["prompt_n"] for timing in timings]
+    assert [row["reused_tokens"] > 100 for row in rows] == [False, cache, cache]
+    assert [row["generated_tokens"] for row in result["rows"]] == [4] * 4
+    assert all(0 < row["prefill_ms"] < row["first_token_ms"] < row["total_ms"] for row in rows)
+    repeated = [f["evidence"]["repeated_tokens"] for f in result["findings"] if f["id"] == "prompt-reprocessed"]
+    earlier = sum(row["prompt_tokens"] for row in rows[:2])
+    assert repeated == ([] if cache else [pytest.approx(earlier - 24, abs=24)])
+
+
+def test_a_request_waits_for_the_only_slot(serve):
+    server, trace, port = serve("-np", 1)
+    with request(port, "/completion", completion("First", 600, stream=True)) as stream:
+        stream.readline()
+        with ThreadPoolExecutor() as pool:
+            pool.submit(lambda: request(port, "/completion", completion("The second", 2)).read())
+            stream.read()
+    stop(server)
+    first, second = report(trace, "--by", "request")["rows"]
+    arrival = second["begin_ms"] - second["queued_ms"]
+    assert first["begin_ms"] < arrival < first["begin_ms"] + first["total_ms"] < second["begin_ms"]

@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "validate/counters.h"
-#include "validate/figures.h"
+#include "experiment/validate/counters.h"
+#include "experiment/validate/figures.h"
 
 namespace lmprof::validate {
 namespace {

@@ -36,6 +36,8 @@ class Expansion {
     nodes_.clear();
     stand_ins_.clear();
     const std::size_t plus = kernel.op.find('+');
+    siblings_.clear();
+    std::copy_if(nodes.begin(), nodes.end(), std::back_inserter(siblings_), [&](const Tensor* node) { return matches(*node, kernel.op, kernel.name); });
     for (std::size_t place = 0; place < nodes.size(); ++place) {
       const Tensor& node = *nodes[place];
       const Tensor* before = place > 0 ? nodes[place - 1] : nullptr;
@@ -68,7 +70,7 @@ class Expansion {
   }
 
   bool overwrites_input(const Tensor& writer, const Tensor& reader,
-                        const Tensor* except = nullptr) const {
+                        const Tensor* except) const {
     const auto* output = static_cast<const char*>(writer.data);
     return std::any_of(reader.sources.begin(), reader.sources.end(), [&](const Tensor* source) {
       if (source == nullptr || source == except) return false;
@@ -77,22 +79,36 @@ class Expansion {
     });
   }
 
-  // The copies run first. Those of a node that works in place write somewhere else.
+  // Weights or a cache, which hold the same kind of numbers all through the graph.
+  bool can_replace(const Tensor& source, const Tensor& other) const {
+    const Tensor& stored = other.viewed != nullptr ? *other.viewed : other;
+    const std::string_view type = library_->type_name(other);
+    return library_->op_name(stored) == std::string_view("NONE") && other.type == source.type && other.dims == source.dims &&
+           other.strides == source.strides && other.buffer == source.buffer && type != "i32" && type != "i64";
+  }
+
+  // The copies run first, and write somewhere else. They take their weights from each layer in turn,
+  // because the node itself finds its own in no near cache.
   const char* add_copies(const Tensor& node, const Tensor* before, std::size_t copies) {
     const std::string_view op = library_->op_name(node);
     if (!is_pure(op)) return "its op may do more than write its output";
     if (op == "MUL" && before != nullptr &&
         library_->op_name(*before) == std::string_view("RMS_NORM"))
       return "the engine might fuse a copy with the norm before it";
-    const Tensor* copy = &node;
-    if (overwrites_input(node, node)) {
-      const std::size_t lines = library_->bytes(node) / sizeof(CacheLine) + 1;
-      if (scratch_.empty() || scratch_.back().size() < lines) scratch_.emplace_back(lines);
+    const std::size_t lines = library_->bytes(node) / sizeof(CacheLine) + 1;
+    if (scratch_.empty() || scratch_.back().size() < lines) scratch_.emplace_back(lines);
+    const std::size_t first = stand_ins_.size();
+    const std::size_t variants = std::min(copies, siblings_.size());
+    for (std::size_t variant = 0; variant < variants; ++variant) {
       Tensor& stand_in = stand_ins_.emplace_back(node);
       stand_in.data = scratch_.back().data();
-      copy = &stand_in;
+      const Tensor& sibling = *siblings_[(first + variant) % siblings_.size()];
+      for (std::size_t input = 0; input < node.sources.size(); ++input) {
+        const Tensor* other = sibling.sources[input];
+        if (other != nullptr && node.sources[input] != nullptr && can_replace(*node.sources[input], *other)) stand_in.sources[input] = other;
+      }
     }
-    nodes_.insert(nodes_.end(), copies, copy);
+    for (std::size_t copy = 0; copy < copies; ++copy) nodes_.push_back(&stand_ins_[first + copy % variants]);
     return nullptr;
   }
 
@@ -101,7 +117,7 @@ class Expansion {
     if (!is_pure(library_->op_name(first)) || !is_pure(library_->op_name(second)))
       return "its ops may do more than write their outputs";
     for (const Tensor* writer : {&first, &second}) {
-      if (overwrites_input(*writer, first) || overwrites_input(*writer, second, &first))
+      if (overwrites_input(*writer, first, nullptr) || overwrites_input(*writer, second, &first))
         return "it overwrites its input";
     }
     for (std::size_t copy = 0; copy < copies; ++copy)
@@ -111,6 +127,7 @@ class Expansion {
 
   ggml::Library* library_ = nullptr;
   std::vector<const Tensor*> nodes_;
+  std::vector<const Tensor*> siblings_;  // the kernel's node in each layer
   std::deque<Tensor> stand_ins_;
   std::deque<std::vector<CacheLine>> scratch_;
 };

@@ -7,7 +7,7 @@
 
 #include "probe/engines/ggml/splits.h"
 #include "probe/engines/llama/bench_tool.h"
-#include "probe/engines/llama/sequences.h"
+#include "probe/engines/llama/prompt_history.h"
 
 namespace lmprof::probe::llama {
 
@@ -35,6 +35,7 @@ struct Context {
   std::int32_t batch_threads;
   BenchTest bench_test;
   Sequences sequences;
+  PromptHistory prompts;
 };
 
 // Entries in use have `engine` set.

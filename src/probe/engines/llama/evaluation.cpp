@@ -161,7 +161,9 @@ constinit const HookTable kEvaluationHooks = kHooks;
   for (std::size_t index = 0; index < slices.size(); ++index) {
     Slice& slice = slices[index];
     const NameId phase = phase_of(*context_, slice, facts, warmup).id();
-    parts[index] = {slice.sequence, slice.position, slice.tokens, phase};
+    const bool is_prompt = phase == phase_names::prefill.id();
+    parts[index] = {slice.sequence, slice.position, slice.tokens, phase,
+                    is_prompt ? context_->prompts.count_repeated(context_->id, batch, slice) : 0};
     name = name == 0 || name == phase ? phase : phase_names::mixed.id();
   }
   const auto detail =

@@ -1,9 +1,11 @@
 #include "probe/engines/llama/settings.h"
 
 #include <dirent.h>
+#include <sched.h>
 
 #include <climits>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "probe/engines/ggml/description.h"
@@ -61,6 +63,35 @@ void record_version(const Context& context) {
   if (auto* version = reinterpret_cast<const char* (*)()>(find_anywhere("ggml_version"))) {
     set_property(context.id, "engine.ggml", version());
   }
+}
+
+// As device.cpu_features names them.
+void record_cpu_features(const Context& context) {
+  constexpr std::array kFeatures = {"sse3", "avx", "avx2", "avx512", "neon", "dotprod", "matmul_int8"};
+  const Module cpu = module_containing(find_anywhere("ggml_cpu_has_avx2"));
+  std::array<char, 128> list{};
+  for (const char* feature : kFeatures) {
+    std::array<char, 64> symbol{};
+    std::snprintf(symbol.data(), symbol.size(), "ggml_cpu_has_%s", feature);
+    int (*has)() = nullptr;
+    if (!bind(cpu, symbol.data(), has) || has() == 0) continue;
+    const std::size_t used = std::strlen(list.data());
+    std::snprintf(list.data() + used, list.size() - used, used > 0 ? " %s" : "%s", feature);
+  }
+  const bool is_known = cpu.find("ggml_cpu_has_avx2") != nullptr;
+  set_property(context.id, "engine.cpu_features", is_known && list[0] == '\0' ? "none" : list.data());
+  // ggml_backend_blas_device_supports_op leaves smaller batches to the CPU back end.
+  if (find_anywhere("ggml_backend_blas_reg") != nullptr) set_property(context.id, "engine.smallest_blas_batch", 32);
+}
+
+// The command may have narrowed them, as taskset does. But where OpenMP binds threads, this thread's
+// are not the process's.
+void record_usable_cpus(const Context& context) {
+  for (const char* binding : {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"}) {
+    if (std::getenv(binding) != nullptr) return;
+  }
+  if (cpu_set_t usable; sched_getaffinity(0, sizeof(usable), &usable) == 0)
+    set_property(context.id, "settings.usable_cpus", CPU_COUNT(&usable));
 }
 
 template <class Number, class Subject>
@@ -145,6 +176,8 @@ void record_settings(Context& context) {
   const KeepErrno keep_errno;
   const EngineContext* engine = context.engine.load();
   record_version(context);
+  record_cpu_features(context);
+  record_usable_cpus(context);
   if (context.library.model_of != nullptr) record_model(context, context.library.model_of(engine));
   record_number<std::uint32_t>(context, "settings.context_size", "llama_n_ctx", engine);
   record_number<std::uint32_t>(context, "settings.batch_size", "llama_n_batch", engine);

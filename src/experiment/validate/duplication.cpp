@@ -5,7 +5,7 @@
 
 #include "abi/experiment.h"
 #include "analysis/analyzer.h"
-#include "validate/stages.h"
+#include "experiment/validate/stages.h"
 
 namespace lmprof::validate {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <random>
 
-#include "validate/counters.h"
-#include "validate/stages.h"
+#include "experiment/validate/counters.h"
+#include "experiment/validate/stages.h"
 
 namespace lmprof::validate {
 namespace {

@@ -1,7 +1,7 @@
 #include <array>
 
 #include "abi/experiment.h"
-#include "validate/stages.h"
+#include "experiment/validate/stages.h"
 
 namespace lmprof::validate {
 namespace {
@@ -10,18 +10,27 @@ namespace {
 enum Side : std::size_t { kKernel, kPhase, kOff, kControl, kSides };
 
 // `first` is where that span's four times start.
-Overhead overhead_of(const std::vector<Result>& rounds, std::size_t first, Side side,
-                     const char* level, const char* span) {
+Overhead against(const std::vector<Result>& rounds, std::size_t first, Side side, Side base, const char* level, const char* span) {
   std::vector<double> log_ratios;
   std::vector<double> base_ms;
   for (const Result& round : rounds) {
     const auto ns = [&](Side of) { return static_cast<double>(round.numbers[first + of]); };
-    const double base = side == kControl ? ns(kOff) : std::sqrt(ns(kOff) * ns(kControl));
-    log_ratios.push_back(std::log(ns(side) / base));
-    base_ms.push_back(base / analysis::kNsPerMs);
+    log_ratios.push_back(std::log(ns(side) / ns(base)));
+    base_ms.push_back(ns(base) / analysis::kNsPerMs);
   }
   Overhead overhead = overhead_from(level, span, log_ratios, base_ms);
   overhead.is_paired = true;
+  return overhead;
+}
+
+// Against each unhooked token by itself. Noise only ever slows a token, so against their mean, the
+// middle of the ratios would lie too low.
+Overhead overhead_of(const std::vector<Result>& rounds, std::size_t first, Side side, const char* level, const char* span) {
+  Overhead overhead = against(rounds, first, side, kOff, level, span);
+  const stats::Estimate other = against(rounds, first, side, kControl, level, span).percent;
+  overhead.percent.value = (overhead.percent.value + other.value) / 2;
+  // The two share half of their variance, so their mean has three quarters of it.
+  overhead.percent.margin = (overhead.percent.margin + other.margin) / 2 * std::sqrt(0.75);
   return overhead;
 }
 
@@ -41,7 +50,7 @@ void pair_tokens(Runner& runner, Budget budget, Validation& validation) {
           "sequence.");
     }
   }
-  const Overhead control = overhead_of(rounds, 0, kControl, "off", analysis::kDecode);
+  const Overhead control = against(rounds, 0, kControl, kOff, "off", analysis::kDecode);
   validation.control = control;
   if (!control.percent.contains(0))
     validation.note(

@@ -1,9 +1,9 @@
-#include "validate/validation.h"
+#include "experiment/validate/validation.h"
 
 #include <algorithm>
 
 #include "targets/request.h"
-#include "validate/stages.h"
+#include "experiment/validate/stages.h"
 
 namespace lmprof::validate {
 namespace {

@@ -1,8 +1,8 @@
 // The three parts of a validation. Each adds what it finds.
 #pragma once
 
-#include "validate/figures.h"
-#include "validate/runner.h"
+#include "experiment/validate/figures.h"
+#include "experiment/validate/runner.h"
 
 namespace lmprof::validate {
 

@@ -1,4 +1,4 @@
-#include "validate/runner.h"
+#include "experiment/validate/runner.h"
 
 #include <fmt/format.h>
 

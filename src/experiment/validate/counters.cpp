@@ -1,4 +1,4 @@
-#include "validate/counters.h"
+#include "experiment/validate/counters.h"
 
 #include <array>
 #include <cmath>

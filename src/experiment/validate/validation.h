@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "validate/figures.h"
+#include "experiment/validate/figures.h"
 
 namespace lmprof::validate {
 

@@ -1,4 +1,4 @@
-#include "validate/figures.h"
+#include "experiment/validate/figures.h"
 
 #include <algorithm>
 #include <span>

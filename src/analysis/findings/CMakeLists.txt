@@ -1,0 +1,20 @@
+target_sources(lmprof_analysis PRIVATE
+  allocator_bound.cpp
+  at_memory_roofline.cpp
+  batch_cliff.cpp
+  competing_load.cpp
+  context_growth.cpp
+  cpu_fallback.cpp
+  cpu_features_unused.cpp
+  evidence.cpp
+  findings.cpp
+  gpu_idle.cpp
+  oversubscribed.cpp
+  prompt_reprocessed.cpp
+  shader_compilation.cpp
+  slow_core_straggler.cpp
+  slow_sampling.cpp
+  speculation_loss.cpp
+  thermal_throttling.cpp
+  weights_paging.cpp
+)

@@ -1,0 +1,43 @@
+// A prompt is just too short for the BLAS back end, which would have been much faster.
+#include "analysis/findings/evidence.h"
+
+namespace lmprof::analysis::findings {
+
+Result batch_cliff(const Evidence& run) {
+  const double threshold = run.number("engine.smallest_blas_batch").value_or(0);
+  if (threshold == 0 || run.uses_gpu_in(kPrefill)) return std::nullopt;
+  double short_ms = 0;
+  double flops_at_threshold = 0;
+  double longest_batch = 0;
+  for (const auto& [key, sum] : run.sums) {
+    const trace::Kernel& kernel = run.defined[key.second];
+    if (key.first != Bucket{run.segment.number, kPrefill} || run.defined[kernel.op] != "MUL_MAT" || run.defined[kernel.backend] != "CPU" ||
+        kernel.output.dims.size() != 2 || !sum.demand.is_known())
+      continue;
+    const auto batch = static_cast<double>(kernel.output.dims[1]);
+    if (batch >= threshold || batch < threshold / 2) continue;
+    short_ms += sum.total_ms;
+    flops_at_threshold += sum.demand.flops * threshold / batch;
+    longest_batch = std::max(longest_batch, batch);
+  }
+
+  Demand blas;
+  for (const KernelTotal& kernel : run.summary.totals.kernels) {
+    if (kernel.backend == "BLAS" && kernel.phase == kPrefill) blas.add(kernel.demand);
+  }
+  if (!blas.is_known() && !run.summary.limits) return std::nullopt;
+  // A batch this small must first turn every weight into a float, and gets only a part of the peak.
+  constexpr double kShareOfPeak = 0.2;
+  const double blas_gflops = blas.is_known() ? blas.gflops_per_second() : kShareOfPeak * run.summary.limits->float_gflops * run.share_of_cores(kPrefill);
+  const double blas_ms = flops_at_threshold / blas_gflops / 1e6;
+  if (short_ms < 2.5 * blas_ms || !run.is_much(short_ms - blas_ms)) return std::nullopt;
+  return Finding{
+      .title = "A batch just too short for BLAS",
+      .message = fmt::format("Batches of up to {:g} tokens took {:.0f} ms in multiplications. From {:g} tokens on, the engine hands those to BLAS, which {} about {:.0f} ms.",
+                             longest_batch, short_ms, threshold, blas.is_known() ? "at its speed in this run would take" : "should take", blas_ms),
+      .advice = fmt::format("Lengthen the prompt to {:g} tokens, or use a build for this CPU, which has no such cliff.", threshold),
+      .cost_ms = short_ms - blas_ms,
+      .evidence = {{"batch_tokens", longest_batch}, {"smallest_blas_batch", threshold}, {"multiplications_ms", short_ms}}};
+}
+
+}  // namespace lmprof::analysis::findings

@@ -1,0 +1,67 @@
+// Each token attends to all before it, so tokens slow down as the context fills.
+#include "analysis/findings/evidence.h"
+
+namespace lmprof::analysis::findings {
+namespace {
+
+struct Point {
+  double depth;
+  double ms;
+};
+
+// Milliseconds a position, through the medians of the shallowest and the deepest third. Nothing unless
+// those lie far apart, with the middle third between them.
+std::optional<double> slope_of(std::vector<Point> tokens) {
+  if (tokens.size() < 30) return std::nullopt;
+  std::sort(tokens.begin(), tokens.end(), [](const Point& left, const Point& right) { return left.depth < right.depth; });
+  const auto third = [&](std::size_t number) {
+    const auto part = std::span<const Point>(tokens).subspan(number * (tokens.size() / 3), tokens.size() / 3);
+    return Point{median_of(part, std::mem_fn(&Point::depth)), median_of(part, std::mem_fn(&Point::ms))};
+  };
+  const Point low = third(0);
+  const Point middle = third(1);
+  const Point high = third(2);
+  if (high.depth < low.depth + 256 || middle.ms <= low.ms || middle.ms >= high.ms) return std::nullopt;
+  return (high.ms - low.ms) / (high.depth - low.depth);
+}
+
+bool clock_held(const Evidence& run) {
+  const auto quantity = run.uses_gpu_in(kDecode) ? trace::quantities::kGpuFrequency : trace::quantities::kCpuFrequency;
+  const SensorTotal* clock = highest_of(run.totals.sensors, quantity, kDecode);
+  return clock != nullptr && clock->mean >= 0.95 * clock->max.value_or(0);
+}
+
+}  // namespace
+
+Result context_growth(const Evidence& run) {
+  std::vector<Point> tokens;
+  double depth_sum = 0;
+  for (const BatchRow& batch : run.summary.batches) {
+    if (batch.segment != run.segment.number || batch.phase != kDecode || !batch.depth) continue;
+    if (batch.tokens == 1) tokens.push_back({static_cast<double>(*batch.depth), batch.total_ms});
+    depth_sum += *batch.depth;
+  }
+  const PhaseTotal& decode = run.phase(kDecode);
+  const double depth = ratio(depth_sum, decode.count);
+  // Caches are padded to this, so below it attention's time is not the context's doing.
+  constexpr double kShallow = 256;
+  if (depth < kShallow) return std::nullopt;
+
+  const double attention_ms = run.kernels_ms([](const KernelTotal& kernel) {
+    return kernel.phase == kDecode && (kernel.op == "FLASH_ATTN_EXT" || kernel.node.value_or(kernel.name).starts_with("kq"));
+  });
+  const std::optional<double> slope = slope_of(std::move(tokens));
+  // Heat slows tokens too, so the fit alone counts only where the clock is known to have held.
+  const double cost_ms = attention_ms > 0 ? attention_ms : slope && clock_held(run) ? *slope * depth_sum : 0;
+  if (cost_ms < decode.total_ms / 5 || !run.is_much(cost_ms)) return std::nullopt;
+  const double us_a_position = 1000 * slope.value_or(cost_ms / depth_sum);
+  return Finding{
+      .title = "The context slows each token",
+      .message = fmt::format("At a mean depth of {:.0f} tokens, {} takes {:.0f}% of decode. Each 1,000 more add about {:.2f} ms to a token.", depth,
+                             attention_ms > 0 ? "attention" : "the context", 100 * cost_ms / decode.total_ms, us_a_position),
+      .advice = "Shorten or summarise the context" + run.advise(run.text("settings.flash_attention") == "off" ? ", or try -fa on." : ", or try -ctk q8_0 -ctv q8_0, or -fa off.", "."),
+      .cost_ms = cost_ms,
+      .evidence = {{"mean_depth", depth}, {"ms_per_1000_positions", us_a_position}}};
+}
+
+}  // namespace lmprof::analysis::findings

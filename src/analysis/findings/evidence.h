@@ -1,0 +1,75 @@
+// What the findings may ask about one segment of a run.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <functional>
+
+#include "analysis/findings/findings.h"
+
+namespace lmprof::analysis::findings {
+
+using Result = std::optional<Finding>;
+using enum Finding::Bound;
+
+class Evidence : public Run {
+ public:
+  Evidence(const Run& run, const Segment& own);
+
+  const Segment& segment;
+  const Totals& totals;
+  // In making tokens: from prefill to detokenize. Without phases, the whole recording.
+  double busy_ms = 0;
+
+  // Empty if it did not occur.
+  const PhaseTotal& phase(const char* name) const;
+  bool is_much(double ms) const { return ms >= busy_ms / 10 && ms >= 5; }
+  bool uses_gpu_in(const char* phase) const;
+  double kernels_ms(const std::function<bool(const KernelTotal&)>& counts) const;
+  std::vector<const Phase*> own_phases() const;
+
+  // The segment's property, or else the recording's.
+  std::optional<double> number(const std::string& key) const;
+  std::string text(const std::string& key) const;
+  // Advice in llama.cpp's own flags, where that is the engine.
+  std::string advise(std::string for_llama, std::string otherwise) const;
+
+  // The fewest that affinity, the quota and parked cores leave, and which of those it is.
+  std::pair<double, const char*> usable_cpus() const;
+  // The time in which a phase's threads were ready to run but had no core, on the thread where it is
+  // longest.
+  double run_queue_ms(const char* phase) const;
+  // The part of the device's limits that the phase's threads can reach.
+  double share_of_cores(const char* phase) const;
+  std::optional<double> threads(const char* phase) const;
+};
+
+inline bool is_multiplication(const KernelTotal& kernel) { return kernel.op && kernel.op->starts_with("MUL_MAT"); }
+inline double ratio(double part, auto whole) { return whole > 0 ? part / static_cast<double>(whole) : 0; }
+
+// Of a list that is not empty.
+template <class Item>
+double median_of(std::span<const Item> items, auto value_of) {
+  std::vector<double> values(items.size());
+  std::transform(items.begin(), items.end(), values.begin(), value_of);
+  return median(std::move(values));
+}
+
+Result allocator_bound(const Evidence& run);
+Result at_memory_roofline(const Evidence& run);
+Result batch_cliff(const Evidence& run);
+Result competing_load(const Evidence& run);
+Result context_growth(const Evidence& run);
+Result cpu_fallback(const Evidence& run);
+Result cpu_features_unused(const Evidence& run);
+Result gpu_idle(const Evidence& run);
+Result oversubscribed(const Evidence& run);
+Result prompt_reprocessed(const Evidence& run);
+Result shader_compilation(const Evidence& run);
+Result slow_core_straggler(const Evidence& run);
+Result slow_sampling(const Evidence& run);
+Result speculation_loss(const Evidence& run);
+Result thermal_throttling(const Evidence& run);
+Result weights_paging(const Evidence& run);
+
+}  // namespace lmprof::analysis::findings

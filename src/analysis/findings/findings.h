@@ -1,0 +1,24 @@
+// Why a run is slow. A finding is a file here, and a line in findings.cpp. A wrong one is worse than
+// none, so each asks for evidence of the cause, and not only of the symptom.
+#pragma once
+
+#include <deque>
+
+#include "analysis/kernel_totals.h"
+#include "analysis/sensor_totals.h"
+
+namespace lmprof::analysis::findings {
+
+struct Run {
+  const Summary& summary;
+  const std::deque<Phase>& phases;
+  const KernelTotals::Sums& sums;
+  const KernelTotals& kernels;
+  const SensorTotals& sensors;
+  const trace::Definitions& defined;
+};
+
+// Dearest first.
+std::vector<Finding> find_all(const Run& run);
+
+}  // namespace lmprof::analysis::findings

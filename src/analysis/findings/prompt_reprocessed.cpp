@@ -1,0 +1,25 @@
+// Prompts start as earlier ones did, and that part is evaluated again.
+#include "analysis/findings/evidence.h"
+
+namespace lmprof::analysis::findings {
+
+Result prompt_reprocessed(const Evidence& run) {
+  double repeated = 0;
+  double cost_ms = 0;
+  for (const Phase* phase : run.own_phases()) {
+    for (const trace::SequenceTokens& part : phase->sequences) {
+      repeated += part.repeated;
+      cost_ms += phase->total_ms() * ratio(part.repeated, phase->tokens);
+    }
+  }
+  if (repeated < 32 || !run.is_much(cost_ms)) return std::nullopt;
+  return Finding{
+      .title = "Prompts are evaluated again",
+      .message = fmt::format("At least {:.0f} of {} prompt tokens had been evaluated before, in the same places.", repeated, run.phase(kPrefill).tokens),
+      .advice = run.advise("Turn the prompt cache on (--cache-prompt, or \"cache_prompt\": true), and keep a chat in its slot. A sliding-window model may need --swa-full.",
+                           "Keep the KV cache from one turn to the next."),
+      .cost_ms = cost_ms,
+      .evidence = {{"repeated_tokens", repeated}}};
+}
+
+}  // namespace lmprof::analysis::findings

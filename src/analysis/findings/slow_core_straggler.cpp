@@ -1,0 +1,104 @@
+// Threads run on little cores, and the others wait for them.
+#include <cmath>
+#include <set>
+#include <sstream>
+
+#include "analysis/findings/evidence.h"
+
+namespace lmprof::analysis::findings {
+namespace {
+
+struct Cluster {
+  std::string list;
+  std::set<int> cpus;
+  double mhz = 0;
+};
+
+// From "0-3 Cortex-A55 up to 1800 MHz; 4,6 Cortex-A78 up to 2400 MHz". Slowest first.
+std::vector<Cluster> clusters_in(const std::string& description) {
+  constexpr int kMostCpus = 4096;
+  std::vector<Cluster> clusters;
+  std::istringstream parts(description);
+  for (std::string part; std::getline(parts >> std::ws, part, ';');) {
+    const std::size_t speed = part.find("up to ");
+    if (speed == std::string::npos) return {};
+    Cluster& cluster = clusters.emplace_back(Cluster{part.substr(0, part.find(' '))});
+    std::istringstream(part.substr(speed + 6)) >> cluster.mhz;
+    std::istringstream ranges(cluster.list);
+    for (int first = 0, last = 0; ranges >> first; ranges.ignore()) {
+      last = first;
+      if (ranges.peek() == '-') ranges.ignore() >> last;
+      for (int cpu = std::max(first, 0); cpu <= std::min(last, kMostCpus); ++cpu) cluster.cpus.insert(cpu);
+    }
+  }
+  std::sort(clusters.begin(), clusters.end(), [](const Cluster& left, const Cluster& right) { return left.mhz < right.mhz; });
+  return clusters;
+}
+
+// Of the batches of decode, those that began with the thread on that cluster.
+std::optional<double> share_on(const Cluster& cluster, const Evidence& run, trace::TrackId thread) {
+  for (const SensorSeries* core : run.sensors.all_of(trace::quantities::kCore)) {
+    if (core->subject != subject_of(run.defined[thread], run.defined)) continue;
+    double there = 0;
+    double all = 0;
+    for (const BatchRow& batch : run.summary.batches) {
+      if (batch.segment != run.segment.number || batch.phase != kDecode) continue;
+      const double sampled_ns = core->series.step_around(batch.begin_ms * kNsPerMs, 0).begin;
+      there += cluster.cpus.contains(static_cast<int>(std::lround(core->series.at(sampled_ns)))) ? 1 : 0;
+      ++all;
+    }
+    return ratio(there, all);
+  }
+  return std::nullopt;
+}
+
+struct Group {
+  double threads = 0;
+  double work_ms = 0;
+  double wait_ms = 0;
+
+  double waiting() const { return ratio(wait_ms, work_ms + wait_ms); }
+};
+
+}  // namespace
+
+Result slow_core_straggler(const Evidence& run) {
+  const std::vector<Cluster> clusters = clusters_in(run.text("device.clusters"));
+  if (clusters.size() < 2) return std::nullopt;
+  const Cluster& little = clusters.front();
+  // Favoured cores of one design differ by a few percent.
+  if (little.mhz > 0.85 * clusters.back().mhz) return std::nullopt;
+
+  Group slow;
+  Group fast;
+  for (const auto& [track, time] : run.kernels.workers({run.segment.number, kDecode})) {
+    const std::optional<double> share = share_on(little, run, track);
+    if (!share || !time.wait_ms) return std::nullopt;
+    Group& group = *share >= 0.7 ? slow : fast;
+    group = {group.threads + 1, group.work_ms + time.work_ms, group.wait_ms + *time.wait_ms};
+  }
+  if (slow.threads == 0 || (fast.threads > 0 && slow.waiting() > fast.waiting() / 2)) return std::nullopt;
+  std::string big_cpus;
+  double big_count = 0;
+  for (const Cluster& cluster : std::span(clusters).subspan(1)) {
+    big_cpus += (big_cpus.empty() ? "" : ",") + cluster.list;
+    big_count += static_cast<double>(cluster.cpus.size());
+  }
+  // The time that the big cores would need for all of the work.
+  const double threads = slow.threads + fast.threads;
+  const double kernels_ms = (slow.work_ms + slow.wait_ms) / slow.threads;
+  const double big_share_ms = fast.threads > 0 ? fast.work_ms / fast.threads : slow.work_ms / slow.threads * little.mhz / clusters[1].mhz;
+  const double cost_ms = kernels_ms - big_share_ms * threads / std::min(threads, big_count);
+  if (!run.is_much(cost_ms)) return std::nullopt;
+  return Finding{
+      .title = "Threads on little cores",
+      .message = fmt::format("{:g} of {:g} threads ran on CPUs {} (up to {:g} MHz).", slow.threads, threads, little.list, little.mhz) +
+                 (fast.threads > 0 ? fmt::format(" They waited at barriers for {:.0f}% of their time, and the others for {:.0f}%.",
+                                                 100 * slow.waiting(), 100 * fast.waiting()) : ""),
+      .advice = fmt::format("Start it with `taskset -c {}`, and {}.", big_cpus,
+                            run.advise(fmt::format("-t {:g}", std::min(threads, big_count)), "no more threads than those")),
+      .cost_ms = cost_ms,
+      .evidence = {{"threads_on_little_cores", slow.threads}, {"others_wait_percent", 100 * fast.waiting()}}};
+}
+
+}  // namespace lmprof::analysis::findings

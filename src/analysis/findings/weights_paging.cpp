@@ -1,0 +1,65 @@
+// The weights come from storage, and not from memory.
+#include "analysis/findings/evidence.h"
+
+namespace lmprof::analysis::findings {
+namespace {
+
+constexpr double kMebibyte = 1 << 20;
+
+struct Reading {
+  std::vector<Interval> intervals;
+  double bytes = 0;
+  double ms = 0;  // of the intervals, between the samples across which something was read
+
+  void measure(const Evidence& run) {
+    std::vector<Interval> busy;
+    for (const SensorSeries* process : run.sensors.all_of(trace::quantities::kBytesRead)) {
+      const Series& read = process->series;
+      for (const Interval& interval : intervals) {
+        const double more = read.at(interval.end) - read.at(interval.begin);
+        bytes += more;
+        for (double from = interval.begin; more > 0 && from < interval.end;) {
+          const double to = std::min(interval.end, std::max(read.step_around(from, 0).end, from + kNsPerMs));
+          if (read.at(to) > read.at(from)) busy.push_back({from, to});
+          from = to < read.extent().end ? to : interval.end;
+        }
+      }
+    }
+    ms = covered_length(std::move(busy)) / kNsPerMs;
+  }
+};
+
+}  // namespace
+
+Result weights_paging(const Evidence& run) {
+  const double model_bytes = run.number("model.bytes").value_or(kNever);
+  Reading loading;
+  Reading evaluating;
+  double all_ms = 0;
+  for (const Phase* phase : run.own_phases()) {
+    all_ms += phase->total_ms();
+    const std::string& name = run.defined[phase->name];
+    if (name == "load" || phase->is_evaluation()) (name == "load" || name == "warmup" ? loading : evaluating).intervals.push_back(phase->time);
+  }
+  loading.measure(run);
+  evaluating.measure(run);
+  // A cold start reads libraries too.
+  const double bytes = loading.bytes + evaluating.bytes;
+  const double cost_ms = loading.ms + evaluating.ms;
+  if (bytes < std::max(model_bytes / 2, 32 * kMebibyte) || cost_ms < all_ms / 20) return std::nullopt;
+
+  const bool is_evicted = bytes > 1.5 * model_bytes && evaluating.bytes > model_bytes / 2;
+  const double faults = total_of(run.summary.sensors, trace::quantities::kMajorFaults, std::nullopt).value_or(0);
+  return Finding{
+      .title = is_evicted ? "The weights don't stay in memory" : "The weights came from storage",
+      .message = fmt::format("{:.0f} MiB were read from storage, for a model of {:.0f} MiB: {:.0f} while loading and {:.0f} while evaluating, with {:.0f} major faults.",
+                             bytes / kMebibyte, model_bytes / kMebibyte, loading.bytes / kMebibyte, evaluating.bytes / kMebibyte, faults),
+      .advice = is_evicted ? "Free some memory, or use a smaller quantisation" + run.advise(" or -c; --mlock holds what fits.", ".")
+                           : "A second run finds them in the page cache. For a quick first one, put the model on faster storage.",
+      .cost_ms = cost_ms,
+      .bound = kAtMost,
+      .evidence = {{"bytes_read", bytes}, {"bytes_read_while_evaluating", evaluating.bytes}, {"major_faults", faults}},
+      .cost_percent = std::min(100.0, 100 * cost_ms / all_ms)};
+}
+
+}  // namespace lmprof::analysis::findings

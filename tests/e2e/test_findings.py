@@ -1,0 +1,145 @@
+"""Findings that the real llama.cpp can be made to show. tests/unit/findings_test.cpp has the rest."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from support import FIXTURES, LMPROF, ROOT, environment, report, run
+
+ONE_CPU = ["taskset", "-c", min(os.sched_getaffinity(0))]
+SOFTWARE_GPU = environment(GGML_VK_VISIBLE_DEVICES=0, VK_LOADER_DRIVERS_SELECT="lvp_*")
+
+
+def findings(recording):
+    found = recording.report()["findings"]
+    assert [f["cost_ms"] for f in found] == sorted((f["cost_ms"] for f in found), reverse=True)
+    assert all(f["message"] and f["advice"] and f["evidence"] and f["cost_ms"] > 0 for f in found)
+    return {finding["id"]: finding for finding in found}
+
+
+def test_a_build_without_avx2(recent_llama, model, record):
+    recording = record(recent_llama.completion(model(), generate=32))
+    if "avx2" not in recording.report()["device"]["cpu_features"]:
+        pytest.skip("this CPU has no AVX2")
+    assert "built with sse3 only" in findings(recording)["cpu-features-unused"]["message"]
+    text = recording.text()
+    assert text.index("A build for an older CPU") < text.index("First token")
+    assert "GGML_NATIVE" in recording.text("--format", "md")
+
+
+def test_a_native_build_with_ordinary_settings_is_healthy(llama_python, model, record):
+    driver = ROOT / "tests/e2e/python_driver.py"
+    found = findings(record([llama_python, driver, "generate", model("135m"), 32]))
+    # The first is no fault, and the tests can't rule out the second.
+    assert set(found) <= {"at-memory-roofline", "competing-load"}
+
+
+def test_sampling_from_the_whole_vocabulary(recent_llama, model, record):
+    def sample(top_k):
+        return findings(record(recent_llama.completion(model("wide"), "--top-k", top_k, threads=2)))
+
+    assert "--top-k 40" in sample(0)["slow-sampling"]["advice"]
+    assert "slow-sampling" not in sample(40)
+
+
+def test_a_busy_neighbour(recent_llama, model, record):
+    spin = [*map(str, ONE_CPU), "timeout", "60", sys.executable, "-c", "while True: pass"]
+    with subprocess.Popen(spin) as neighbour:
+        try:
+            recording = record([*ONE_CPU, *recent_llama.completion(model(), generate=200)])
+        finally:
+            neighbour.terminate()
+    found = findings(recording)
+    assert found["competing-load"]["evidence"]["involuntary_switches"] > 0
+    assert "oversubscribed" not in found
+
+
+@pytest.mark.parametrize("level", ["kernel", "phase"])
+def test_too_many_threads(recent_llama, model, record, level):
+    def with_threads(count):
+        return findings(record([*ONE_CPU, *recent_llama.completion(model(), generate=150, threads=count)], level))
+
+    found = with_threads(3)
+    assert "-t 1" in found["oversubscribed"]["advice"]
+    assert "competing-load" not in found
+    assert "oversubscribed" not in with_threads(1)
+
+
+def test_a_partial_offload(recent_llama, model, record):
+    def offload(layers, env=SOFTWARE_GPU):
+        return findings(record(recent_llama.completion(model(), "-ngl", layers, prompt="hi"), env=env))
+
+    assert offload(3)["cpu-fallback"]["evidence"]["cpu_layers"] == 2
+    assert "cpu-fallback" not in offload(99)
+    assert offload(99, environment(GGML_VK_VISIBLE_DEVICES=""))["cpu-fallback"]["title"] == "Nothing ran on a GPU"
+
+
+def test_a_model_that_was_evicted_from_the_page_cache(recent_llama, model, record):
+    command = recent_llama.completion(model("wide"), prompt="hi", generate=2)
+    with model("wide").open() as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    cold = findings(record(command))
+    if run("stat", "-f", "-c", "%T", model("wide")).stdout == "tmpfs\n":
+        pytest.skip("the model is in memory, and can't be evicted")
+    assert cold["weights-paging"]["evidence"]["bytes_read"] >= model("wide").stat().st_size / 2
+    assert "weights-paging" not in findings(record(command))
+
+
+def test_a_long_context(recent_llama, model, record):
+    def with_prompt(words):
+        return findings(record(recent_llama.completion(model(), prompt="a" * words, generate=32)))
+
+    assert with_prompt(1500)["context-growth"]["evidence"]["mean_depth"] == pytest.approx(1519, abs=5)
+    assert "context-growth" not in with_prompt(50)
+
+
+def test_a_prompt_of_31_tokens(recent_llama, model, record):
+    bench = [recent_llama.folder / "llama-bench", "-m", model("135m"), "-t", 1, "-ngl", 0, "-n", 0]
+    result = record([*bench, "-p", "31,32", "-r", 1, "--no-warmup"]).report()
+    (cliff,) = (finding for finding in result["findings"] if finding["id"] == "batch-cliff")
+    assert (cliff["segment"], cliff["evidence"]["batch_tokens"]) == (1, 31)
+
+
+def test_a_bad_draft_model(recent_llama, model, record):
+    program = recent_llama.folder / "llama-speculative"
+    options = ["-p", "hi", "-n", 24, "-t", 1, "-ngl", 0, "-c", 512, "--temp", 0, "--spec-draft-p-min", 0]
+    finding = findings(record([program, "-m", model("moe"), "-md", model("draft"), *options]))["speculation-loss"]
+    assert finding["evidence"]["accepted"] < finding["evidence"]["drafts"] / 4
+
+
+def test_a_program_that_allocates_all_the_time(tmp_path):
+    def with_steps(*steps):
+        run(LMPROF, "record", "-o", tmp_path / "t", "--allocations", "--", FIXTURES / "load_program", *steps)
+        return [finding["id"] for finding in report(tmp_path / "t")["findings"]]
+
+    assert with_steps("allocate=300000") == ["allocator-bound"]
+    assert with_steps("allocate=3", "compete=100") == []
+
+
+def test_the_limits_are_measured_once_and_stored_in_the_trace(recent_llama, model, record, tmp_path):
+    own_cache = environment(XDG_CACHE_HOME=tmp_path)
+    # A busy machine gives none.
+    results = (record(recent_llama.completion(model("moe")), env=own_cache).report() for _ in range(10))
+    result = next(result for result in results if result["limits"])
+    assert record(recent_llama.completion(model()), env=own_cache).report()["limits"] == result["limits"]
+    assert result["limits"]["cores"] == len(os.sched_getaffinity(0))
+
+    decode = result["phases"]["decode"]
+    assert decode["best_tokens_per_second"] > decode["tokens_per_second"]
+    experts = next(k for k in result["kernels"] if (k["op"], k["phase"]) == ("MUL_MAT_ID", "decode"))
+    weights = 2 * 256 * 512 * experts["count"]  # of two experts in eight
+    assert experts["roofline"]["flops"] == 2 * weights
+    assert experts["roofline"]["streamed_bytes"] == pytest.approx(weights * 18 / 32)
+
+
+def test_the_sizes_of_types_are_ggufs():
+    gguf = pytest.importorskip("gguf")
+    source = (ROOT / "src/analysis/op_demand.cpp").read_text()
+    sizes = {kind.name.lower(): size for kind, size in gguf.GGML_QUANT_SIZES.items()}
+    blocks = [entry.split("}")[0] for entry in source.split('{"')[1:] if ". /" in entry.split("}")[0]]
+    assert len(blocks) == 22
+    for name, fraction in (block.split('", ') for block in blocks):
+        assert json.loads(f"[{fraction.replace('. /', ',')}]")[::-1] == list(sizes[name.lower()]), name

@@ -1,0 +1,167 @@
+// Findings that take hardware which the tests don't have. Each starts from a healthy run.
+#include <gmock/gmock.h>
+
+#include "trace/quantities.h"
+#include "unit/scratch_trace.h"
+
+namespace lmprof::analysis {
+namespace {
+
+using namespace trace::quantities;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+struct Token {
+  trace::Ticks us = 10'000;
+  double mhz = 2800;
+  double celsius = 45;
+  std::array<double, 2> cores = {4, 5};
+  trace::Ticks second_thread_waits_us = 0;
+  trace::Ticks gpu_us = 0;  // with any, nothing runs on the CPU
+  trace::Ticks build_us = 0;
+  std::uint32_t drafts = 0;
+  std::uint32_t accepted = 0;
+  double mebibytes_read = 0;
+};
+
+// A phone that reads 100 MB of weights for each of 100 tokens, on two threads.
+class FindingsTest : public ::testing::Test, protected testing::ScratchTrace {
+ protected:
+  FindingsTest() {
+    writer.write(trace::Property{0, writer.intern("device.clusters"), writer.intern("0-3 Cortex-A55 up to 1400 MHz; 4-7 Cortex-A78 up to 2800 MHz")});
+    set_numbers(0, {{"device.usable_cpus", 8}, {"limits.cores", 8}, {"limits.float_mflops", 200'000}, {"limits.memory_mb_per_second", 30'000}});
+    set_numbers(context, {{"settings.threads", 2}, {"model.bytes", 100'000'000}});
+  }
+
+  void set_numbers(trace::ContextId of, const std::map<std::string, std::int64_t>& numbers) {
+    for (const auto& [key, number] : numbers) writer.write(trace::Property{of, writer.intern(key), {}, number});
+  }
+
+  void sample(const char* subject, const trace::Quantity& quantity, double value) {
+    const trace::TrackId track = writer.intern(trace::Track{.kind = trace::TrackKind::kSensor, .name = writer.intern(subject)});
+    writer.write(trace::Counter{track, writer.intern(quantity.name), writer.intern(quantity.unit), now * kUs, value});
+  }
+
+  void add(const Token& token) {
+    sample("CPU 4-7", kCpuFrequency, token.mhz);
+    sample("soc", kTemperature, token.celsius);
+    sample("thread 7", kCore, token.cores[0]);
+    sample("thread 8", kCore, token.cores[1]);
+    sample("process 7", kBytesRead, bytes_read += token.mebibytes_read * (1 << 20));
+    const trace::PhaseId id = phase("decode", now, now + token.us, {{"decode", depth, 1 + token.drafts}});
+    if (token.build_us > 0)
+      writer.write(trace::Span{thread, trace::SpanKind::kBuild, writer.intern("pipeline"), id, now * kUs, token.build_us * kUs});
+    if (token.gpu_us > 0) {
+      const trace::KernelId on_gpu = writer.intern(trace::Kernel{.name = writer.intern("gemv"), .device = writer.intern("GPU")});
+      writer.write(trace::KernelSpan{queue, on_gpu, id, 0, (now + token.us - token.gpu_us) * kUs, token.gpu_us * kUs});
+    } else {
+      writer.write(trace::GraphRun{thread, graph, id, 0, true, now * kUs, {token.us * kUs}, {0}});
+      writer.write(trace::GraphRun{worker, graph, id, 1, true, now * kUs, {token.us * kUs}, {token.second_thread_waits_us * kUs}});
+    }
+    now += token.us;
+    for (std::uint32_t made = 0; made <= token.accepted; ++made, now += 10) phase("sampling", now, now + 10, {{"sampling", ++depth}});
+  }
+
+  std::vector<std::string> ids_after(const Token& usual, int count = 100) {
+    for (int made = 0; made < count; ++made) add(usual);
+    summary = summarize();
+    std::vector<std::string> ids;
+    ids.reserve(summary.findings.size());
+    for (const Finding& finding : summary.findings) ids.push_back(finding.id);
+    return ids;
+  }
+
+  trace::Tensor floats(std::vector<std::uint64_t> dims) { return {writer.intern("f32"), std::move(dims)}; }
+
+  trace::TrackId worker = writer.intern(trace::Track{.pid = 7, .tid = 8});
+  trace::TrackId queue = writer.intern(trace::Track{.kind = trace::TrackKind::kQueue, .device = writer.intern("GPU")});
+  trace::GraphId graph = writer.intern(trace::Graph{{writer.intern(trace::Kernel{.name = writer.intern("ffn"),
+                                                                                 .op = writer.intern("MUL_MAT"),
+                                                                                 .device = writer.intern("CPU"),
+                                                                                 .output = floats({5000}),
+                                                                                 .inputs = {floats({5000, 5000}), floats({5000})}})}});
+  trace::Ticks now = 0;
+  std::int32_t depth = 0;
+  double bytes_read = 0;
+  Summary summary;
+};
+
+TEST_F(FindingsTest, AHealthyRunHasNone) {
+  EXPECT_THAT(ids_after({}), IsEmpty());
+  EXPECT_NEAR(summary.totals.phase("decode")->best_tokens_per_second.value_or(0), 300, 1e-6);
+}
+
+TEST_F(FindingsTest, AHealthyRunOnAGpuHasNone) { EXPECT_THAT(ids_after({.gpu_us = 9500}), IsEmpty()); }
+
+TEST_F(FindingsTest, HeatLowersTheClock) {
+  ids_after({}, 50);
+  ASSERT_THAT(ids_after({.us = 20'000, .mhz = 1400, .celsius = 80}, 50), ElementsAre("thermal-throttling"));
+  EXPECT_NEAR(summary.findings[0].cost_ms, 500, 10);
+}
+
+TEST_F(FindingsTest, ASlowClockOnACoolChipIsNoThrottling) {
+  ids_after({}, 50);
+  EXPECT_THAT(ids_after({.us = 20'000, .mhz = 1400}, 50), IsEmpty());
+}
+
+TEST_F(FindingsTest, AThreadOnALittleCoreHoldsUpTheOther) {
+  ASSERT_THAT(ids_after({.us = 20'000, .cores = {1, 5}, .second_thread_waits_us = 10'000}), ElementsAre("slow-core-straggler"));
+  EXPECT_NEAR(summary.findings[0].cost_ms_per_token.value_or(0), 10, 1e-6);
+  EXPECT_THAT(summary.findings[0].advice, HasSubstr("taskset -c 4-7"));
+}
+
+TEST_F(FindingsTest, AWaitForABigCoreIsNoStraggler) {
+  EXPECT_THAT(ids_after({.us = 20'000, .second_thread_waits_us = 10'000}), IsEmpty());
+}
+
+TEST_F(FindingsTest, AQuotaLeavesFewerCoresThanThreads) {
+  set_numbers(0, {{"device.cpu_quota_percent", 100}});
+  for (int made = 0; made < 100; ++made) {
+    add({});
+    sample("thread 8", kRunQueueDelay, 5.0 * made);
+  }
+  ASSERT_THAT(ids_after({}, 1), ElementsAre("oversubscribed"));
+  EXPECT_THAT(summary.findings[0].message, HasSubstr("quota"));
+}
+
+TEST_F(FindingsTest, TheGpuWaitsForTheHost) {
+  ASSERT_THAT(ids_after({.gpu_us = 4000}), ElementsAre("gpu-idle"));
+  EXPECT_NEAR(summary.findings[0].cost_ms_per_token.value_or(0), 6.01, 1e-6);
+}
+
+TEST_F(FindingsTest, AGpuThatWaitsForItsCompilerIsNotCalledIdle) {
+  add({.us = 2'010'000, .gpu_us = 9500, .build_us = 2'000'000});
+  ASSERT_THAT(ids_after({.gpu_us = 9500}), ElementsAre("shader-compilation"));
+  EXPECT_NEAR(summary.findings[0].cost_ms, 2000, 1e-6);
+}
+
+TEST_F(FindingsTest, WeightsAreReadForEveryToken) {
+  ASSERT_THAT(ids_after({.us = 50'000, .mebibytes_read = 20}), ElementsAre("weights-paging"));
+  EXPECT_THAT(summary.findings[0].title, HasSubstr("don't stay"));
+}
+
+TEST_F(FindingsTest, DraftsThatAreAcceptedAreNoLoss) {
+  add({});
+  EXPECT_THAT(ids_after({.us = 15'000, .drafts = 3, .accepted = 2}, 30), IsEmpty());
+}
+
+TEST_F(FindingsTest, DraftsThatAreRejectedAreALoss) {
+  add({});
+  ASSERT_THAT(ids_after({.us = 15'000, .drafts = 3}), ElementsAre("speculation-loss"));
+  EXPECT_NEAR(summary.findings[0].cost_ms, 500, 1e-6);
+}
+
+TEST_F(FindingsTest, DecodeNearTheBandwidthIsNormal) {
+  ASSERT_THAT(ids_after({.us = 4000}), ElementsAre("at-memory-roofline"));
+  EXPECT_THAT(summary.findings[0].message, HasSubstr("100 MB of weights and cache, at 25.0 GB/s"));
+}
+
+TEST_F(FindingsTest, WeightsThatFitTheCacheAreNotLimitedByMemory) {
+  set_numbers(0, {{"limits.cache_bytes", 200'000'000}});
+  EXPECT_THAT(ids_after({.us = 4000}), IsEmpty());
+  EXPECT_FALSE(summary.totals.phase("decode")->demand.is_memory_bound());
+}
+
+}  // namespace
+}  // namespace lmprof::analysis
