@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from accuracy import kernel_accuracy, phase_accuracy, tvm_agreement
+from advice import advice
 from gpu import launch_cost, vulkan_agreement
 from harness import Setup
 from overhead import decode_overhead, start_up, whole_runs
@@ -22,6 +23,7 @@ BENCHMARKS = {
     "kernels": kernel_accuracy,
     "size": trace_size,
     "report": report_speed,
+    "advice": advice,
     "launch": launch_cost,
     "vulkan": vulkan_agreement,
     "tvm": tvm_agreement,

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import FIXTURES, LMPROF, ROOT, environment, report, run
+from support import FIXTURES, LMPROF, ROOT, environment, report, run, wait_until
 
 ONE_CPU = ["taskset", "-c", min(os.sched_getaffinity(0))]
 SOFTWARE_GPU = environment(GGML_VK_VISIBLE_DEVICES=0, VK_LOADER_DRIVERS_SELECT="lvp_*")
@@ -121,10 +121,10 @@ def test_a_program_that_allocates_all_the_time(tmp_path):
 
 def test_the_limits_are_measured_once_and_stored_in_the_trace(recent_llama, model, record, tmp_path):
     own_cache = environment(XDG_CACHE_HOME=tmp_path)
+    command = recent_llama.completion(model("moe"))
     # A busy machine gives none.
-    results = (record(recent_llama.completion(model("moe")), env=own_cache).report() for _ in range(10))
-    result = next(result for result in results if result["limits"])
-    assert record(recent_llama.completion(model()), env=own_cache).report()["limits"] == result["limits"]
+    result = wait_until(lambda: (got := record(command, env=own_cache).report())["limits"] and got)
+assert record(recent_llama.completion(model()), env=own_cache).report()["limits"] == result["limits"]
     assert result["limits"]["cores"] == len(os.sched_getaffinity(0))
 
     decode = result["phases"]["decode"]

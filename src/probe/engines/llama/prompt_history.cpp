@@ -8,8 +8,18 @@ namespace lmprof::probe::llama {
 namespace {
 
 constexpr Position kBlockTokens = 16;
-// A collision only forgets a block.
-std::array<std::atomic<std::uint64_t>, 1 << 15> blocks;
+std::array<std::array<std::atomic<std::uint64_t>, 8>, 1 << 13> blocks;
+
+// Gives whether it was known. Once its bucket is full, a new block takes the place of another.
+bool remember(std::uint64_t hash) {
+  auto& bucket = blocks[(hash >> 32) % blocks.size()];
+  for (std::atomic<std::uint64_t>& entry : bucket) {
+    std::uint64_t held = 0;
+    if (entry.compare_exchange_strong(held, hash) || held == hash) return held == hash;
+  }
+  bucket[hash % bucket.size()] = hash;
+  return false;
+}
 
 }  // namespace
 
@@ -26,7 +36,7 @@ std::uint32_t PromptHistory::count_repeated(std::uint32_t context, const Batch& 
     hash = mix(hash, std::uint64_t{static_cast<std::uint32_t>(batch.tokens[index])} << 32 | static_cast<std::uint32_t>(position));
     if (++position % kBlockTokens != 0) continue;
     if (position - slice.position >= kBlockTokens) {
-      is_new = blocks[hash % blocks.size()].exchange(hash, std::memory_order_relaxed) != hash || is_new;
+      is_new = !remember(hash) || is_new;
       repeated += is_new ? 0 : kBlockTokens;
     }
     hash = context;
