@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <unordered_map>
 #include <utility>
 
 #include "analysis/analyzer.h"
@@ -21,7 +22,13 @@ class Player {
   Player(const trace::Reader& reader, TimelineSink& sink)
       : reader_(&reader), defined_(&reader.definitions()), sink_(&sink) {}
 
+  // Numbers them in the order of the PhaseLog.
+  void play(const trace::PhaseBegin& begin) {
+    if (begin.phase != 0) phase_numbers_.try_emplace(begin.phase, phase_numbers_.size() + 1);
+  }
+
   void play(const trace::GraphRun& run) {
+    const std::uint64_t phase = number_of(run.phase);
     trace::Ticks ticks = run.begin;
     double begin = reader_->to_ns(run.track, ticks);
     const std::vector<trace::KernelId>& kernels = (*defined_)[run.graph].kernels;
@@ -30,6 +37,8 @@ class Player {
       const double end = reader_->to_ns(run.track, ticks);
       if (kernels[place] != trace::KernelId{}) {
         Slice slice = kernel_slice(run.track, kernels[place], {begin, end});
+        slice.phase = phase;
+        slice.is_workers_share = run.lane != 0;
         if (!run.waits.empty() && run.durations[place] > 0) {
           const double share =
               static_cast<double>(run.waits[place]) / static_cast<double>(run.durations[place]);
@@ -83,12 +92,14 @@ class Player {
   }
 
   void play_phases(const PhaseLog& log) {
+    std::uint64_t number = 0;
     for (const Phase& phase : log.phases()) {
       const trace::Track& thread = (*defined_)[phase.track];
       const std::string name =
           thread.tid == thread.pid ? "Phases" : "Phases of thread " + std::to_string(thread.tid);
       const std::string label = label_of(phase, *defined_);
       Slice slice = make_slice(side_track(phase.track, name).id, "phase", label, phase.time);
+      slice.phase = ++number;
       slice.arguments = {{"tokens", std::int64_t{phase.tokens}},
                          {"segment", std::int64_t{phase.segment}}};
       if (phase.sequences.size() == 1 && phase.sequences[0].depth >= 0) {
@@ -133,6 +144,7 @@ class Player {
   template <class Work>
   void play_work(Slice slice, const Work& work) {
     slice.ends_flow = work.launch;
+    slice.phase = number_of(work.phase);
     if (reader_->is_queue(work.track)) {
       constexpr std::size_t kMostLanes = 64;
       std::vector<QueueLane>& lanes = queue_lanes_[work.track];
@@ -166,13 +178,22 @@ class Player {
 
   template <class Named>
   Slice named_slice(const Named& event, std::string_view category) {
-    return make_slice(own_track(event.track), category, (*defined_)[event.name],
-                      interval_of(*reader_, event));
+    Slice slice = make_slice(own_track(event.track), category, (*defined_)[event.name],
+                             interval_of(*reader_, event));
+    slice.phase = number_of(event.phase);
+    return slice;
+  }
+
+  std::uint64_t number_of(trace::PhaseId id) const {
+    const auto found = phase_numbers_.find(id);
+    return found != phase_numbers_.end() ? found->second : 0;
   }
 
   Slice kernel_slice(trace::TrackId track, trace::KernelId id, Interval time) {
     const trace::Kernel& kernel = (*defined_)[id];
     Slice slice = make_slice(own_track(track), "kernel", (*defined_)[kernel.name], time);
+    slice.kernel = static_cast<std::uint64_t>(id);
+    slice.device = (*defined_)[kernel.device];
     const auto add_text = [&](std::string_view key, const std::string& text) {
       if (!text.empty()) slice.arguments.emplace_back(key, text);
     };
@@ -223,6 +244,7 @@ class Player {
   std::map<trace::TrackId, std::vector<QueueLane>> queue_lanes_;
   std::map<int, trace::TrackId> segment_tracks_;
   std::map<std::uint64_t, std::int64_t> token_ends_;
+  std::unordered_map<trace::PhaseId, std::uint64_t> phase_numbers_;
 };
 
 }  // namespace
@@ -241,6 +263,7 @@ RecordingFacts play_timeline(trace::Reader& reader, TimelineSink& sink) {
   Summary summary = analyzer.finish();
   player.play_phases(analyzer.log());
   player.play_tokens(summary);
+  sink.summary(summary);
   sink.finish(summary.recording);
   return std::move(summary.recording);
 }

@@ -31,6 +31,11 @@ struct Slice {
   // An arrow leads from the slice that starts a flow to those that end it. 0 for none.
   std::uint64_t starts_flow = 0;
   std::uint64_t ends_flow = 0;
+  std::uint64_t phase = 0;  // the one that it is, or belongs to; from 1
+  // Of a kernel's slice.
+  std::uint64_t kernel = 0;  // equal for runs of one kernel with the same shapes
+  std::string_view device;
+  bool is_workers_share = false;  // of a run whose wall time another thread's slice gives
 };
 
 // A track is announced before its first use. Slices on one track nest, and come in no set order.
@@ -40,6 +45,8 @@ class TimelineSink {
   virtual void track(const TimelineTrack& track) = 0;
   virtual void slice(const Slice& slice) = 0;
   virtual void counter(const TimelineTrack& track, std::int64_t time_ns, double value) = 0;
+  // Comes after the last slice.
+  virtual void summary(const Summary&) {}
   virtual void finish(const RecordingFacts& recording) = 0;
 };
 

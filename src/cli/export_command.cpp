@@ -1,16 +1,22 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/opened_trace.h"
 #include "cli/output.h"
 #include "export/export.h"
 
 namespace lmprof::cli {
 
 int run_export(const ExportOptions& options) {
-  trace::Reader reader(options.trace);
+  const OpenedTrace opened(options.trace);
+  opened.refuse_as_output(options.output);
+  trace::Reader reader(opened.path());
   analysis::Summary about;
+  // Cleaning up after it would change the errno that a failed write is explained by.
+  exporters::Sink sink;
   write_output(options.output, [&](std::ostream& out) {
-    about.recording = analysis::play_timeline(reader, *exporters::make_sink(options.format, out));
+    sink = exporters::make_sink(options.format, out);
+    about.recording = analysis::play_timeline(reader, *sink);
   });
   if (!about.recording.observed_anything) std::cerr << "lmprof: the trace holds no events.\n";
   print_caveats(about);

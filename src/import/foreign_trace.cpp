@@ -1,0 +1,60 @@
+#include "import/foreign_trace.h"
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+#include <system_error>
+
+#include "import/traces/chrome_file.h"
+#include "import/traces/formats.h"
+
+namespace lmprof::import {
+namespace {
+
+namespace fs = std::filesystem;
+
+void convert(const fs::path& source, const fs::path& target) {
+  InputFile input(source);
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(target.c_str(), "wb"),
+                                                             std::fclose);
+  if (!file) throw std::system_error(errno, std::generic_category());
+  // The file is read once and removed, so compressing it would only cost time.
+  trace::Writer writer(fileno(file.get()), trace::Codec::kNone);
+  Conversion conversion(writer);
+  if (starts_like_json(input)) {
+    convert_chrome_trace(input, conversion);
+  } else if (!convert_lm_meter_log(input, conversion)) {
+    throw std::runtime_error(
+        "not an lmprof trace, a Chrome JSON trace or a kernel log of LM-Meter. Give one of those, "
+        "or make one with `lmprof record`.");
+  }
+  if (writer.write_error() != 0)
+    throw std::system_error(writer.write_error(), std::generic_category());
+}
+
+}  // namespace
+
+bool needs_converting(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_regular_file(path, error)) return false;
+  std::array<char, trace::kFileMagic.size()> start{};
+  std::ifstream file(path, std::ios::binary);
+  file.read(start.data(), start.size());
+  return std::memcmp(start.data(), trace::kFileMagic.data(),
+                     static_cast<std::size_t>(file.gcount())) != 0;
+}
+
+void convert_foreign_trace(const fs::path& source, const fs::path& target) {
+  try {
+    convert(source, target);
+  } catch (const std::system_error& error) {
+    throw std::runtime_error(source.string() + ": can't convert it into " + target.string() + ": " +
+                             error.code().message() + ". Set TMPDIR to a folder with more room.");
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(source.string() + ": " + error.what());
+  }
+}
+
+}  // namespace lmprof::import

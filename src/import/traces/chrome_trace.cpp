@@ -1,0 +1,57 @@
+// Offers each slice of a Chrome trace to the dialects. One that none takes is a marker.
+#include <array>
+
+#include "import/traces/formats.h"
+#include "import/traces/numbers.h"
+#include "import/traces/slice_pairs.h"
+
+namespace lmprof::import {
+
+void convert_chrome_trace(InputFile& input, Conversion& conversion) {
+  // ONNX Runtime goes first, because its kernels have the category of old Kineto's.
+  const std::array dialects = {make_onnx_runtime(conversion), make_kineto(conversion),
+                               make_mlc(conversion)};
+  const auto offer = [&](const Slice& slice) {
+    for (const auto& dialect : dialects) {
+      if (dialect->take(slice)) return;
+    }
+    conversion.add_marker(slice.on_its_thread(conversion));
+  };
+  const auto ns_of = [&](std::string_view text, const char* key, std::size_t offset) {
+    if (const auto ns = microseconds_as_ns(text)) return *ns;
+    throw std::runtime_error(
+        std::string("the \"") + key + "\" of the event at " + input.describe(offset) +
+        " is not a number of microseconds up to 3e15. Mend it, or remove the event.");
+  };
+
+  SlicePairs pairs(conversion);
+  bool has_objects = false;
+  bool has_events = false;
+  const ChromeFile file =
+      read_chrome_file(input, [&](const ChromeEvent& event, std::size_t offset) {
+        has_objects = true;
+        has_events = has_events || !event.type.empty();
+        const bool is_whole = event.type == "X";
+        if (!is_whole && event.type != "B" && event.type != "E") return;
+        if (event.time.empty()) return conversion.lose("slice(s) with no time");
+        const std::int64_t time = ns_of(event.time, "ts", offset);
+        if (!is_whole) return pairs.add(event, time);
+        const std::int64_t duration =
+            event.duration.empty() ? -1 : ns_of(event.duration, "dur", offset);
+        if (duration < 0) return conversion.lose("slice(s) whose end is not in the file");
+        offer({event, time, duration});
+      });
+  if (has_objects && !has_events) {
+    throw std::runtime_error(
+        "JSON, but not a Chrome trace: nothing in its list has a \"ph\". Give the file that the "
+        "profiler wrote.");
+  }
+  pairs.finish(offer);
+  for (const auto& dialect : dialects) dialect->finish(file);
+  if (file.is_cut)
+    conversion.note("The file stops short, at " + input.describe(input.offset()) + ".");
+  conversion.set_base_unix_ns(file.base_unix_ns.value_or(0));
+  conversion.finish(file.is_cut);
+}
+
+}  // namespace lmprof::import

@@ -1,0 +1,14 @@
+// The foreign formats. Their errors give the cause and the fix, and leave out the file's name.
+#pragma once
+
+#include "import/traces/conversion.h"
+#include "import/traces/input_file.h"
+
+namespace lmprof::import {
+
+void convert_chrome_trace(InputFile& input, Conversion& conversion);
+
+// False if no line of the file is one of LM-Meter's.
+bool convert_lm_meter_log(InputFile& input, Conversion& conversion);
+
+}  // namespace lmprof::import

@@ -1,0 +1,57 @@
+#include "import/traces/input_file.h"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "import/text_file.h"
+
+namespace lmprof::import {
+
+InputFile::InputFile(const std::filesystem::path& path)
+    : file_(gzopen(path.c_str(), "rb"), gzclose) {
+  if (!file_)
+    throw std::runtime_error(std::string(std::strerror(errno)) + ". Check its permissions.");
+  const bool is_plain = gzdirect(file_.get()) != 0;
+  if (!is_plain) counted_in_ = " of the unpacked text";
+  const std::string_view start = peek(3);
+  if (start.starts_with("\xef\xbb\xbf")) {
+    skip(3);
+  } else if (is_plain && (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff"))) {
+    // PowerShell's `>` writes UTF-16.
+    window_ = read_text_file(path);
+    end_ = window_.size();
+    is_exhausted_ = true;
+    counted_in_ = " of the text as UTF-8";
+  }
+}
+
+std::string InputFile::describe(std::uint64_t place) const {
+  return "byte " + std::to_string(place) + std::string(counted_in_);
+}
+
+void InputFile::fill(std::size_t least) {
+  constexpr std::size_t kSmallestWindow = 1 << 16;
+  std::memmove(window_.data(), window_.data() + next_, end_ - next_);
+  window_offset_ += next_;
+  end_ -= next_;
+  next_ = 0;
+  window_.resize(std::max({window_.size(), least, kSmallestWindow}));
+
+  const std::size_t wanted = window_.size() - end_;
+  const int got = gzread(file_.get(), window_.data() + end_, static_cast<unsigned>(wanted));
+  int error = Z_OK;
+  gzerror(file_.get(), &error);
+  if (got < 0) {
+    const std::string cause = error == Z_ERRNO ? std::strerror(errno) : "its gzip data is damaged";
+    throw std::runtime_error(cause + ", before byte " + std::to_string(gzoffset(file_.get())) +
+                             ". Copy the file again.");
+  }
+  end_ += static_cast<std::size_t>(got);
+  is_exhausted_ = static_cast<std::size_t>(got) < wanted;
+  is_cut_ = error == Z_BUF_ERROR;
+}
+
+}  // namespace lmprof::import

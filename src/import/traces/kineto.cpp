@@ -1,0 +1,276 @@
+// PyTorch's profiler. Its early versions spell the categories with capitals.
+#include <algorithm>
+#include <tuple>
+
+#include "import/traces/dialect.h"
+#include "import/traces/nesting.h"
+#include "import/traces/numbers.h"
+#include "import/traces/serving_steps.h"
+
+namespace lmprof::import {
+namespace {
+
+using trace::StringId;
+
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+class Kineto : public Dialect {
+ public:
+  explicit Kineto(Conversion& conversion) : out_(&conversion) {}
+
+  bool take(const Slice& slice) override {
+    const bool is_taken = sort_in(slice);
+    has_slices_ = has_slices_ || is_taken;
+    return is_taken;
+  }
+
+  void finish(const ChromeFile& file) override {
+    if (!has_slices_) return;
+    out_->set_source("PyTorch");
+    std::stable_sort(calls_.begin(), calls_.end(), by_correlation);
+    const Nesting ops(std::move(ops_));
+    const Nesting phases = add_phases();
+    for (const Range& wait : waits_) {
+      out_->add_work(
+          {.kind = Work::Kind::kDeviceWait, .range = wait, .phase = phase_of(wait, phases)});
+    }
+    add_gpu_work(file, ops, phases);
+    // Beside a GPU, an op's time is only that of launching its kernels.
+    if (!has_gpu_kernels_) add_cpu_kernels(ops, phases);
+  }
+
+ private:
+  struct Call {
+    std::int64_t correlation = 0;
+    Range range;
+    trace::LaunchId launch = 0;
+    trace::PhaseId phase = 0;
+    StringId op{};
+  };
+  struct GpuWork {
+    Range range;  // without its track, which needs the device's name
+    std::optional<std::int64_t> correlation;
+    std::optional<std::uint64_t> copied_bytes;  // nothing for a kernel
+    StringId device{};
+    StringId stream{};
+    StringId grid{};
+    StringId block{};
+  };
+
+  bool sort_in(const Slice& slice) {
+    const ChromeEvent& event = slice.event;
+    const std::string_view category = event.category;
+    if (category == "python_function") return true;
+    if (category == "cpu_op" ||
+        (category == "Operator" && !event.argument("External id").empty())) {
+      if (event.name.starts_with("ProfilerStep#")) return take_annotation(slice);
+      ops_.push_back({slice.on_its_thread(*out_)});
+      return true;
+    }
+    if (category.ends_with("_runtime") || category.ends_with("_driver") || category == "Runtime") {
+      return take_call(slice);
+    }
+    if (category == "kernel" || category == "Kernel") {
+      // lmprof's own export has a slice for each thread of a kernel, and those must not be added
+      // up.
+      return event.argument("backend").empty() && take_gpu_work(slice, false);
+    }
+    if (category == "gpu_memcpy" || category == "gpu_memset" || category == "Memcpy" ||
+        category == "Memset") {
+      return take_gpu_work(slice, true);
+    }
+    if (category == "user_annotation") return take_annotation(slice);
+    // These repeat other slices, or are the profiler's own.
+    return category == "gpu_user_annotation" || category == "cuda_sync" ||
+           (category == "Trace" && event.name.starts_with("PyTorch Profiler"));
+  }
+
+  bool take_annotation(const Slice& slice) {
+    const Range range = slice.on_its_thread(*out_);
+    out_->add_marker(range);
+    if (serving_step_named(out_->text(range.name))) steps_.push_back({range});
+    return true;
+  }
+
+  bool take_call(const Slice& slice) {
+    const std::optional<std::int64_t> correlation =
+        whole_number(slice.event.argument("correlation"));
+    if (!correlation) return false;
+    const std::string_view name = slice.event.name;
+    if (backend_ == StringId{} && name.starts_with("hip")) backend_ = out_->name("HIP");
+    if (backend_ == StringId{} && name.starts_with("cu")) backend_ = out_->name("CUDA");
+    const Range range = slice.on_its_thread(*out_);
+    if (name.ends_with("Synchronize")) {
+      waits_.push_back(range);
+    } else {
+      calls_.push_back({*correlation, range});
+    }
+    return true;
+  }
+
+  bool take_gpu_work(const Slice& slice, bool is_copy) {
+    const ChromeEvent& event = slice.event;
+    const auto argument_or = [&](std::string_view key, std::string_view otherwise) {
+      const std::string_view value = event.argument(key);
+      return out_->name(value.empty() ? otherwise : value);
+    };
+    GpuWork& work = gpu_work_.emplace_back(
+        GpuWork{.range = {{}, out_->name(event.name), slice.begin, slice.duration},
+                .correlation = whole_number(event.argument("correlation")),
+                .device = argument_or("device", event.pid),
+                .stream = argument_or("stream", event.tid),
+                .grid = argument_or("grid", ""),
+                .block = argument_or("block", "")});
+    if (is_copy) work.copied_bytes = whole_number(event.argument("bytes")).value_or(0);
+    has_gpu_kernels_ = has_gpu_kernels_ || !is_copy;
+    devices_.insert(work.device);
+    return true;
+  }
+
+  // The long wait of the file's first work for the GPU, which was doing work that the file lacks.
+  std::optional<Range> first_wait_in_queue() {
+    constexpr std::int64_t kLongestOnIdleGpuNs = 1'000'000;
+    const auto first = std::min_element(gpu_work_.begin(), gpu_work_.end(),
+                                        [](const GpuWork& left, const GpuWork& right) {
+                                          return left.range.begin < right.range.begin;
+                                        });
+    const Call* call = first != gpu_work_.end() ? call_with(first->correlation) : nullptr;
+    if (call == nullptr || first->range.begin - call->range.end() <= kLongestOnIdleGpuNs)
+      return std::nullopt;
+    return Range{.begin = call->range.begin, .duration = first->range.begin - call->range.begin};
+  }
+
+  // Tagged with their ids. A server may name one batch twice, one annotation inside the other.
+  Nesting add_phases() {
+    const Nesting steps(std::move(steps_));
+    const std::optional<Range> wait = first_wait_in_queue();
+    std::vector<Nesting::Item> phases;
+    for (const Nesting::Item& item : steps.items()) {
+      if (item.parent != Nesting::kNone) continue;
+      const ServingStep step = *serving_step_named(out_->text(item.range.name));
+      Range range = item.range;
+      range.name = out_->name(step.phase);
+      // As analysis would have it if the file held the batch before.
+      if (wait && range.end() > wait->begin && range.begin < wait->end()) {
+        range.duration = std::max<std::int64_t>(0, range.end() - wait->end());
+        range.begin = wait->end();
+        out_->note(
+            "The first batch is timed from when the GPU began it, because the GPU seems to have "
+            "been busy with work that the file lacks.");
+      }
+      const trace::PhaseId id = out_->add_phase({range, trace::PhaseDetail::kKernels, step.tokens});
+      phases.push_back({item.range, static_cast<std::uint32_t>(id)});
+    }
+    return Nesting(std::move(phases));
+  }
+
+  static trace::PhaseId phase_of(const Range& range, const Nesting& phases) {
+    const Nesting::Item* phase = phases.innermost_around(range);
+    return phase != nullptr ? phase->tag : 0;
+  }
+
+  void add_cpu_kernels(const Nesting& ops, const Nesting& phases) {
+    const StringId cpu = out_->name("CPU");
+    std::map<StringId, trace::KernelId> kernels;
+    const std::vector<Nesting::Item> flat = ops.flattened();
+    for (std::size_t place = 0; place < flat.size(); ++place) {
+      const StringId name = flat[place].range.name;
+      trace::KernelId& kernel = kernels[name];
+      if (kernel == trace::KernelId{}) kernel = out_->kernel({name, name, -1, cpu, cpu});
+      out_->add_work({Work::Kind::kKernel, kernel, flat[place].range,
+                      phase_of(ops.items()[place].range, phases)});
+    }
+  }
+
+  // Null if there is none, or if the file joins several processes that each use the number.
+  Call* call_with(std::optional<std::int64_t> correlation) {
+    if (!correlation) return nullptr;
+    const auto [first, last] =
+        std::equal_range(calls_.begin(), calls_.end(), Call{*correlation}, by_correlation);
+    return last - first == 1 ? &*first : nullptr;
+  }
+
+  static bool by_correlation(const Call& left, const Call& right) {
+    return left.correlation < right.correlation;
+  }
+
+  void add_gpu_work(const ChromeFile& file, const Nesting& ops, const Nesting& phases) {
+    std::map<StringId, StringId> device_names;
+    for (const StringId id : devices_)
+      device_names[id] = out_->name(gpu_name(file, out_->text(id)));
+    for (GpuWork& gpu : gpu_work_) {
+      gpu.device = device_names[gpu.device];
+      gpu.range.track = out_->queue(gpu.device, gpu.stream);
+      Work work{.kind = gpu.copied_bytes ? Work::Kind::kCopy : Work::Kind::kKernel,
+                .range = gpu.range,
+                .bytes = gpu.copied_bytes.value_or(0)};
+      StringId op{};
+      if (Call* call = call_with(gpu.correlation)) {
+        if (call->launch == 0) add_launch(*call, ops, phases);
+        std::tie(work.launch, work.phase, op) = std::tie(call->launch, call->phase, call->op);
+      }
+      if (!gpu.copied_bytes) work.kernel = gpu_kernel(gpu, op);
+      out_->add_work(work);
+    }
+  }
+
+  // The op is found by time: some versions give a kernel the "External id" of an unrelated one.
+  void add_launch(Call& call, const Nesting& ops, const Nesting& phases) {
+    call.phase = phase_of(call.range, phases);
+    call.launch = out_->add_launch(call.range, call.phase);
+    const Nesting::Item* op = ops.innermost_around(call.range);
+    // A graph replays the kernels of many ops.
+    if (op != nullptr && !contains(out_->text(call.range.name), "Graph")) call.op = op->range.name;
+  }
+
+  std::string gpu_name(const ChromeFile& file, const std::string& id) const {
+    const auto& names = file.gpu_names;
+    // ROCm numbers the devices of events otherwise than those of the list.
+    const bool are_alike = std::all_of(names.begin(), names.end(), [&](const auto& each) {
+      return each.second == names.begin()->second;
+    });
+    const auto found = are_alike ? names.begin() : names.find(id);
+    if (found == names.end() || found->second.empty()) return "GPU " + id;
+    return devices_.size() > 1 ? found->second + " #" + id : found->second;
+  }
+
+  trace::KernelId gpu_kernel(const GpuWork& work, StringId op) {
+    trace::KernelId& id = gpu_kernels_[{work.range.name, op, work.device, work.grid, work.block}];
+    if (id != trace::KernelId{}) return id;
+    trace::Kernel kernel{.name = work.range.name,
+                         .op = op,
+                         .device = work.device,
+                         .backend = backend_ != StringId{} ? backend_ : out_->name("GPU")};
+    const std::vector<std::uint64_t> grid = numbers_in(out_->text(work.grid));
+    const std::vector<std::uint64_t> block = numbers_in(out_->text(work.block));
+    // HIP's grid counts blocks for some calls and threads for others.
+    if (out_->text(backend_) == "CUDA" && grid.size() == block.size()) {
+      kernel.local_size = block;
+      for (std::size_t axis = 0; axis < grid.size(); ++axis)
+        kernel.global_size.push_back(grid[axis] * block[axis]);
+    }
+    return id = out_->kernel(kernel);
+  }
+
+  Conversion* out_;
+  bool has_slices_ = false;
+  bool has_gpu_kernels_ = false;
+  StringId backend_{};
+  std::vector<Nesting::Item> ops_;
+  std::vector<Nesting::Item> steps_;
+  std::vector<Call> calls_;
+  std::vector<Range> waits_;
+  std::deque<GpuWork> gpu_work_;
+  std::set<StringId> devices_;
+  std::map<std::array<StringId, 5>, trace::KernelId> gpu_kernels_;
+};
+
+}  // namespace
+
+std::unique_ptr<Dialect> make_kineto(Conversion& conversion) {
+  return std::make_unique<Kineto>(conversion);
+}
+
+}  // namespace lmprof::import
