@@ -65,3 +65,26 @@ ensure_ssh_server() {
   fi
   ensure_packages openssh-server
 }
+
+# unpack_package PACKAGE FOLDER
+unpack_package() {
+  local package=$1 folder=$2 partial=$2.partial
+  [[ -d $folder ]] && return
+  have apt-get || return
+  say "Unpacking Debian's $package into $folder"
+  rm -rf "$partial" && mkdir -p "$partial" && cd "$partial" || return
+  # The package lists may be missing, or name a version that is gone.
+  quietly apt-get download "$package" 2>/dev/null ||
+    { can_be_root && apt_get update && quietly apt-get download "$package"; } || return
+  dpkg-deb --extract ./*.deb files && mv files "$folder" && rm -r "$partial"
+}
+
+# ensure_unpacked PACKAGE: prints a folder that holds the package's files. Nothing is installed, and
+# none of its scripts are run.
+ensure_unpacked() {
+  if ! locked "$1" unpack_package "$1" "$CACHE/$1"; then
+    warn "could not download Debian's $1"
+    return 1
+  fi
+  echo "$CACHE/$1"
+}

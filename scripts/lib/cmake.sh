@@ -5,6 +5,7 @@ readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config
   libcli11-dev libfmt-dev libprotozero-dev libzstd-dev nlohmann-json3-dev
   libcsv-dev libvulkan-dev opencl-c-headers
+  libboost-dev libcpp-httplib-dev libsimdjson-dev libsqlite3-dev zlib1g-dev
 )
 # shellcheck disable=SC2034  # read by the scripts that source this file
 readonly DEVICE_BUILD_PACKAGES=(cmake libvulkan-dev ninja-build opencl-c-headers)

@@ -6,7 +6,7 @@ add_executable(lmprof
   doctor_command.cpp export_command.cpp main.cpp output.cpp record_command.cpp report_command.cpp
   validate_command.cpp)
 target_link_libraries(lmprof PRIVATE
-  lmprof_export lmprof_import lmprof_report lmprof_targets lmprof_validate
+  lmprof_export lmprof_import lmprof_live lmprof_report lmprof_targets lmprof_validate
   CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
 target_compile_definitions(lmprof PRIVATE LMPROF_VERSION="${PROJECT_VERSION}")
 set_target_properties(lmprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

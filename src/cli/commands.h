@@ -15,6 +15,8 @@ namespace lmprof::cli {
 struct RecordOptions {
   std::optional<std::string> output;
   std::vector<std::string> devices;
+  bool live = false;
+  std::optional<std::string> metrics;
   targets::RecordRequest request;
 };
 int run_record(const RecordOptions& options, const std::string& own_name);

@@ -118,6 +118,12 @@ CLI::App* declare(CLI::App& app, RecordOptions& options) {
   command->add_option("--app", request.app, "A debuggable Android app, in place of a command")
       ->type_name("PACKAGE|APK")
       ->needs(on);
+  command->add_flag("--live", options.live,
+                    "Show speed, ops and sensors below the command's output");
+  command
+      ->add_option("--metrics", options.metrics,
+                   "Serve the same to Prometheus; on 127.0.0.1 without a host")
+      ->type_name("[HOST:]PORT");
   command->prefix_command();
   command->footer(
       "The command to record goes last, after --:\n"

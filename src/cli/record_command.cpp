@@ -9,6 +9,7 @@
 #include "analysis/analyzer.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "live/watchers.h"
 #include "report/text_table.h"
 #include "report/wording.h"
 #include "targets/local.h"
@@ -67,7 +68,7 @@ void print_devices(const std::vector<targets::RemoteRun>& runs) {
   std::cerr << '\n';
   for (const auto& [label, summary] : devices) {
     for (const std::string& line : report::caveats(summary))
-      std::cerr << report::wrap(label + ": " + line, 80) << '\n';
+      std::cerr << report::wrap(report::join({label, line}, ": "), 80) << '\n';
   }
   for (const targets::RemoteRun& run : runs) {
     if (run.outcome.exit_code != 0)
@@ -75,6 +76,21 @@ void print_devices(const std::vector<targets::RemoteRun>& runs) {
     if (run.outcome.started)
       std::cerr << "Next: lmprof report " << targets::shell_word(run.trace) << '\n';
   }
+}
+
+targets::RecordOutcome record_here(const RecordOptions& options,
+                                   const targets::RecordRequest& request,
+                                   const std::string& own_name) {
+  if (!options.live && !options.metrics) return targets::record_locally(request, own_name);
+  live::Watchers watchers(
+      {.trace = request.output,
+       .view = options.live ? std::optional(style_for(STDERR_FILENO)) : std::nullopt,
+       .metrics_address = options.metrics,
+       .installation = targets::own_libraries(own_name).parent_path().parent_path()});
+  return targets::record_locally(request, own_name,
+                                 {.before_exec = [&] { watchers.attach(); },
+                                  .command_started = [&] { watchers.start(); },
+                                  .recorder_ended = [&] { watchers.stop(); }});
 }
 
 }  // namespace
@@ -87,13 +103,18 @@ int run_record(const RecordOptions& options, const std::string& own_name) {
                                  : "no command to record. Give it after --, as in `lmprof record "
                                    "-- llama-completion ...`.");
   }
+  if (!options.devices.empty() && (options.live || options.metrics)) {
+    throw std::runtime_error(std::string(options.live ? "--live" : "--metrics") +
+                             " can't be used with --on, since a device's trace comes here only at "
+                             "the end. Leave it out, or run lmprof on the device itself.");
+  }
   request.output = options.output
                        ? fs::path(*options.output)
                        : default_trace_path(request.app ? *request.app : request.command.front());
   const std::vector<targets::RemoteRun> runs =
       options.devices.empty()
           ? std::vector<targets::RemoteRun>{{.trace = request.output,
-                                             .outcome = targets::record_locally(request, own_name)}}
+                                             .outcome = record_here(options, request, own_name)}}
           : targets::record_remotely(options.devices, request, own_name);
 
   // Whatever becomes of the summary, the exit code is the command's.

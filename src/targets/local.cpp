@@ -69,7 +69,8 @@ class SignalHandlers {
   void (*previous_for_children_)(int) = SIG_DFL;
 };
 
-pid_t start_recorder(std::vector<std::string> words, const SignalHandlers& handlers) {
+pid_t start_recorder(std::vector<std::string> words, const SignalHandlers& handlers,
+                     const RecordHooks& hooks) {
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
   for (std::string& word : words) arguments.push_back(word.data());
@@ -78,6 +79,7 @@ pid_t start_recorder(std::vector<std::string> words, const SignalHandlers& handl
   if (pid < 0) throw std::runtime_error(std::string("can't start a process: ") + strerror(errno));
   if (pid > 0) return pid;
   handlers.restore();  // a signal that was ignored, as under nohup, stays so for the command
+  hooks.before_exec();
   execv(arguments[0], arguments.data());
   std::cerr << "lmprof: can't run the recorder " << words[0] << ": " << std::strerror(errno)
             << ". Install lmprof again, with its lib folder beside its bin folder.\n";
@@ -108,7 +110,8 @@ fs::path own_recorder(const std::string& own_name) {
                            "folder beside its bin folder.");
 }
 
-RecordOutcome record_locally(const RecordRequest& request, const std::string& own_name) {
+RecordOutcome record_locally(const RecordRequest& request, const std::string& own_name,
+                             const RecordHooks& hooks) {
   const fs::path program = own_recorder(own_name);
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) {
@@ -126,13 +129,15 @@ RecordOutcome record_locally(const RecordRequest& request, const std::string& ow
   words.insert(words.end(), {"--output", request.output, "--front", std::to_string(ends[1]), "--"});
   words.insert(words.end(), request.command.begin(), request.command.end());
   const SignalHandlers handlers;
-  const pid_t recorder = start_recorder(std::move(words), handlers);
+  const pid_t recorder = start_recorder(std::move(words), handlers, hooks);
   close(ends[1]);
 
   std::int32_t command = 0;
   RecordOutcome outcome{.started = recv(ends[0], &command, sizeof(command), MSG_WAITALL) ==
                                    static_cast<ssize_t>(sizeof(command))};
+  if (outcome.started) hooks.command_started();
   std::optional<int> status = wait_for(recorder);
+  hooks.recorder_ended();
   if (status && WIFSIGNALED(*status)) {
     std::cerr << "lmprof: the recorder was killed by signal " << WTERMSIG(*status) << "."
               << (outcome.started ? " The command runs on, unrecorded.\n" : "\n");

@@ -1,0 +1,12 @@
+// Prometheus's text format. The names are a promise: add to them, and never rename one.
+#pragma once
+
+#include "live/status.h"
+
+namespace lmprof::live {
+
+inline constexpr char kMetricsContentType[] = "text/plain; version=0.0.4; charset=utf-8";
+
+std::string metrics_text(const Status& status);
+
+}  // namespace lmprof::live

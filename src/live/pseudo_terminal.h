@@ -1,0 +1,38 @@
+// The terminal that the command prints to under --live. Its bytes go on to the real one unchanged,
+// but never stop within a character or an escape sequence, where painting the panel would break it.
+#pragma once
+
+#include <string>
+
+#include "live/descriptor.h"
+#include "live/screen.h"
+
+namespace lmprof::live {
+
+class PseudoTerminal {
+ public:
+  // Forks, so it must come before any thread. Throws std::system_error.
+  PseudoTerminal();
+  // Passes on the rest. A process that outlives lmprof can still print.
+  ~PseudoTerminal();
+
+  // In the process that will start the command: replaces those of its outputs that are the
+  // terminal.
+  void attach() const;
+  // Whether the size is new.
+  bool resize(Size size) const;
+
+  int readable() const { return master_.get(); }
+  // Passes on what is there now.
+  void pass_on();
+
+ private:
+  void start_successor();
+
+  Descriptor master_;
+  Descriptor slave_;
+  Channel to_successor_;
+  std::string unfinished_;
+};
+
+}  // namespace lmprof::live

@@ -1,0 +1,51 @@
+// `record --live`: a panel below the command's output, for as long as this lives.
+#pragma once
+
+#include <atomic>
+#include <csignal>
+#include <thread>
+
+#include "live/follower.h"
+#include "live/pseudo_terminal.h"
+#include "report/report.h"
+
+namespace lmprof::live {
+
+// Whether standard error is a terminal that can place its cursor.
+bool can_show_view();
+
+// There can be only one at a time.
+class View {
+ public:
+  explicit View(report::Options style) : style_(std::move(style)) {}
+  ~View();
+
+  // In the process that will start the command.
+  void attach() const { output_.attach(); }
+  // Once the command runs. Without a trace, its output is passed on and no panel is shown.
+  void start(const std::optional<std::filesystem::path>& trace);
+
+ private:
+  static constexpr std::array kSignals = {SIGTSTP, SIGCONT, SIGWINCH};
+
+  void run();
+  void follow();
+  void give_up(const std::exception& error);
+  void fit_to_terminal();
+  void paint();
+  void hide();
+  void suspend();
+
+  report::Options style_;
+  PseudoTerminal output_;
+  Channel wake_;
+  std::optional<Follower> follower_;
+  Status status_;
+  std::optional<Size> shown_at_;
+  std::vector<std::string> painted_;
+  std::array<struct sigaction, kSignals.size()> previous_actions_{};
+  std::atomic<bool> is_ending_ = false;
+  std::thread thread_;
+};
+
+}  // namespace lmprof::live

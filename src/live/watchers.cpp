@@ -1,0 +1,47 @@
+#include "live/watchers.h"
+
+#include <sys/stat.h>
+
+#include <iostream>
+
+namespace lmprof::live {
+namespace {
+
+std::optional<ino_t> file_at(const std::filesystem::path& path) {
+  struct stat file {};
+  return stat(path.c_str(), &file) == 0 ? std::optional(file.st_ino) : std::nullopt;
+}
+
+}  // namespace
+
+Watchers::Watchers(const WatchRequest& request)
+    : trace_(request.trace), earlier_trace_(file_at(request.trace)) {
+  // The view first: the process that it forks must not keep the server's channel open.
+  if (request.view && can_show_view()) view_.emplace(*request.view);
+  if (request.metrics_address)
+    metrics_.emplace(request.installation, *request.metrics_address, trace_);
+  if (request.view && !view_) {
+    std::cerr << "lmprof: --live shows nothing, since standard error is no terminal that can draw "
+                 "it. --metrics needs none.\n";
+  }
+}
+
+void Watchers::attach() const {
+  if (view_) view_->attach();
+}
+
+void Watchers::start() {
+  // The recorder has said so if it could not replace an earlier trace, whose numbers are wrong
+  // here.
+  const bool is_replaced = file_at(trace_) != earlier_trace_;
+  if (view_) view_->start(is_replaced ? std::optional(trace_) : std::nullopt);
+  if (!is_replaced) metrics_.reset();
+  if (metrics_) metrics_->start_following();
+}
+
+void Watchers::stop() {
+  view_.reset();
+  metrics_.reset();
+}
+
+}  // namespace lmprof::live

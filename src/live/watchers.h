@@ -1,0 +1,34 @@
+// All that watches one recording on this machine while it runs.
+#pragma once
+
+#include "live/metrics_server.h"
+#include "live/view.h"
+
+namespace lmprof::live {
+
+struct WatchRequest {
+  std::filesystem::path trace;
+  std::optional<report::Options> view;  // its style
+  std::optional<std::string> metrics_address;
+  std::filesystem::path installation;  // the folder that holds lmprof's bin and lib
+};
+
+class Watchers {
+ public:
+  // Throws std::runtime_error for all that can go wrong before the command starts.
+  explicit Watchers(const WatchRequest& request);
+
+  // In the process that will start the command.
+  void attach() const;
+  // Once the command runs.
+  void start();
+  void stop();
+
+ private:
+  std::filesystem::path trace_;
+  std::optional<ino_t> earlier_trace_;
+  std::optional<View> view_;
+  std::optional<MetricsServer> metrics_;
+};
+
+}  // namespace lmprof::live
