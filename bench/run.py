@@ -8,6 +8,7 @@ from accuracy import kernel_accuracy, phase_accuracy, tvm_agreement
 from advice import advice
 from gpu import launch_cost, vulkan_agreement
 from harness import Setup
+from import_trace import import_speed
 from overhead import decode_overhead, start_up, whole_runs
 from recorder import recorder_cost
 from spans import span_cost
@@ -23,6 +24,7 @@ BENCHMARKS = {
     "kernels": kernel_accuracy,
     "size": trace_size,
     "report": report_speed,
+    "import": import_speed,
     "advice": advice,
     "launch": launch_cost,
     "vulkan": vulkan_agreement,

@@ -76,7 +76,7 @@ RecordingFacts FactCollector::facts(const PhaseLog& log) const {
   facts.properties = properties_of(0);
   if (end_) {
     facts.duration_ms = static_cast<double>(end_->host_ns) / kNsPerMs;
-    facts.exit_code = end_->exit_code;
+    if (!facts.properties.contains("recording.source")) facts.exit_code = end_->exit_code;
   }
   facts.incomplete_because = why_incomplete(log);
   facts.is_damaged = is_damaged();

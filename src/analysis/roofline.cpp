@@ -60,10 +60,11 @@ void add_phase_demands(Totals& totals) {
     }
     const bool is_covered = is_on_host && !phase.estimated && phase.demand.counted_ms >= 0.9 * all_ms &&
                             phase.split.unobserved_ms <= phase.total_ms / 100;
-    // A limit that was beaten is none: the engine has units, such as AMX, that were not measured.
+    // The limits are a little short themselves. One that was beaten by more is none: the engine has
+    // units, such as AMX, that were not measured.
     const double limit_ms = phase.demand.limit_ms.value_or(0);
-    if (is_covered && phase.tokens > 0 && limit_ms > 0 && limit_ms <= phase.total_ms)
-      phase.best_tokens_per_second = static_cast<double>(phase.tokens) * 1000 / limit_ms;
+    if (is_covered && phase.tokens > 0 && limit_ms > 0 && limit_ms <= 1.15 * phase.total_ms)
+      phase.best_tokens_per_second = static_cast<double>(phase.tokens) * 1000 / std::min(limit_ms, phase.total_ms);
   }
 }
 

@@ -322,19 +322,25 @@ Table by_roofline(const Summary& summary) {
   return table;
 }
 
+Table by_marker(const Summary& summary) {
+  Table table{{{"name", "Marker"}, {"count", "Count", kInteger}, {"total_ms", "Total ms", kMilliseconds}}};
+  for (const NamedTotal& marker : summary.markers) table.rows.push_back(row(marker.name, marker.count, marker.total_ms));
+  return table;
+}
+
 struct Grouping {
   std::string_view name;
   Table (*make)(const Summary&);
 };
 
-constexpr std::array<Grouping, 13> kGroupings = {{{"op", by_op},
+constexpr std::array<Grouping, 14> kGroupings = {{{"op", by_op},
                                                   {"kernel", by_kernel},
                                                   {"layer", by_layer},
                                                   {"backend", by_backend},
                                                   {"thread", by_thread},
                                                   {"token", by_token},
                                                   {"batch", by_batch},
-                                                  {"request", by_request}, {"roofline", by_roofline}, {"phase", by_phase},
+                                                  {"marker", by_marker}, {"request", by_request}, {"roofline", by_roofline}, {"phase", by_phase},
                                                   {"gpu", by_gpu},
                                                   {"transfer", by_transfer},
                                                   {"sensor", by_sensor}}};

@@ -30,7 +30,7 @@ Json json_of(const Overhead& row) {
       {"percent", row.percent.value}, {"low", row.percent.low()},
       {"high", row.percent.high()},   {"method", row.is_paired ? "paired tokens" : "whole runs"},
       {"base_ms", row.base_ms},       {"samples", row.percent.samples},
-      {"resolved", row.is_resolved}};
+      {"resolved", row.is_resolved()}};
 }
 
 Json json_of(const Accuracy& row) {
@@ -110,7 +110,7 @@ void print_overhead(const Validation& validation) {
   };
   if (validation.control) add(*validation.control, "control: must contain 0");
   for (const Overhead& row : validation.overhead)
-    add(row, row.is_resolved ? "" : "too noisy to resolve");
+    add(row, row.is_resolved() ? "" : "too noisy to resolve");
   print_table(rows, 2);
 }
 
@@ -118,6 +118,7 @@ std::string conclusion(const Validation& validation) {
   if (validation.lost_events > 0)
     return fmt::format("Fail: {} events were lost. `lmprof record` on the same command says where.",
                        validation.lost_events);
+  if (validation.verdict() == Status::kPass && validation.accuracy.empty()) return "The overhead is resolved. Accuracy was not checked.";
   if (validation.verdict() == Status::kPass)
     return "Pass: what could be checked agrees with the ground truth.";
   if (validation.verdict() == Status::kFail)

@@ -25,6 +25,7 @@ namespace fs = std::filesystem;
 using Figures = std::map<std::string, std::int64_t>;
 
 constexpr std::size_t kPiece = 1 << 20;
+constexpr std::chrono::minutes kPauseAfterFailure{5};
 constexpr std::uint64_t kTrialNs = 25'000'000;
 
 fs::path cache_folder(const fs::path& libraries) {
@@ -99,11 +100,18 @@ std::int64_t best_rate(const std::vector<int>& cpus, int trials, auto step) {
   return static_cast<std::int64_t>(best);
 }
 
+// In a container too, whose own cgroup is the root that it sees.
+double free_bytes() {
+  double bytes = 1024 * sensors::field_of(sensors::text_or_empty("/proc/meminfo"), "MemAvailable:").value_or(0);
+  for (const char* limit : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"})
+    bytes = std::min(bytes, sensors::number_in(limit).value_or(bytes));
+  return bytes;
+}
+
 std::int64_t memory_rate(const std::vector<int>& cpus, std::size_t cache) {
   const std::size_t pieces = std::max(8 * cache, 128 * kPiece) / kPiece / cpus.size() + 1;
   const std::size_t bytes = pieces * kPiece * cpus.size();
-  const double free_kib = sensors::field_of(sensors::text_or_empty("/proc/meminfo"), "MemAvailable:").value_or(0);
-  if (static_cast<double>(bytes) > free_kib * 1024 / 3) return 0;
+  if (static_cast<double>(bytes) > free_bytes() / 3) return 0;
   void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return 0;
   madvise(mapping, bytes, MADV_HUGEPAGE);
@@ -157,13 +165,16 @@ void DeviceLimits::write_known() {
 void DeviceLimits::measure_if_unknown() {
   if (is_written_ || flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) return;
   if (!sensors::is_present(file())) {
-    const Figures figures = measure();
-    if (figures.empty()) return;
-    const fs::path partial = file().string() + ".part";
+    // It stays behind after a failure, and says when that was.
+    const fs::path partial = file().string() + ".tried";
+    std::error_code error;
+    const fs::file_time_type tried = fs::last_write_time(partial, error);
+    if (!error && std::chrono::abs(fs::file_time_type::clock::now() - tried) < kPauseAfterFailure) return;
     std::ofstream out(partial);
+    const Figures figures = out ? measure() : Figures();
+    if (figures.empty()) return;
     for (const auto& [key, number] : figures) out << key << ' ' << number << '\n';
     out.close();
-    std::error_code error;
     if (out) fs::rename(partial, file(), error);
   }
   write_known();

@@ -97,6 +97,10 @@ void write_overview(std::ostream& out, const analysis::Summary& summary) {
     out << "### Top ops\n\n";
     write_table(out, ops);
   }
+  if (const analysis::Table markers = marker_table(summary); !markers.rows.empty()) {
+    out << "### Markers\n\n";
+    write_table(out, markers);
+  }
 }
 
 }  // namespace

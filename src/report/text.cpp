@@ -90,6 +90,10 @@ class TextReport {
     if (const std::string builds = builds_line(summary); !builds.empty())
       print(wrap(builds, kWidth), kDim);
     print_ops(summary.totals);
+    if (const analysis::Table markers = marker_table(summary); !markers.rows.empty()) {
+      if (!summary.totals.is_empty()) print("");
+      print_table(markers);
+    }
   }
 
   // The dearest in full, so that the report stays short.

@@ -7,6 +7,8 @@
 #include <cmath>
 #include <set>
 
+#include "report/text_table.h"
+
 namespace lmprof::report {
 namespace {
 
@@ -227,6 +229,14 @@ analysis::Table gpu_table(const analysis::Summary& summary) {
   return table;
 }
 
+analysis::Table marker_table(const analysis::Summary& summary) {
+  constexpr std::size_t kMost = 8;
+  analysis::Table table = analysis::table_by("marker", summary);
+  table.rows.resize(std::min(table.rows.size(), kMost));
+  for (auto& row : table.rows) row[0] = shortened(cell_text(row[0], ColumnKind::kText), 48);
+  return table;
+}
+
 std::string builds_line(const analysis::Summary& summary) {
   std::vector<std::string> parts;
   parts.reserve(summary.builds.size());
@@ -353,6 +363,13 @@ std::vector<std::string> caveats(const analysis::Summary& summary) {
         fmt::format("Speculative: segment {}'s decode counts drafts. It generated {} tokens/s.",
                     segment.number, figure(*totals.generated_per_second)));
   }
+  for (const analysis::GpuUse& use : summary.totals.gpu_use) {
+    constexpr double kShortKernelMs = 0.05;
+    if (use.phase != analysis::kDecode || use.busy_ms >= kShortKernelMs * static_cast<double>(use.kernels) || recording.properties.contains("recording.source"))
+      continue;
+    lines.push_back(fmt::format("Short kernels: timing each adds microseconds, and those on {} average {:.0f}. For the true speed, record with --level phase.",
+                                use.device, 1000 * use.busy_ms / static_cast<double>(use.kernels)));
+  }
   if (estimated) {
     lines.emplace_back(
         "Estimated: batches that mix prompt and generated tokens are shared out by tokens.");
@@ -369,6 +386,7 @@ std::string loss_and_cost_line(const analysis::RecordingFacts& recording) {
                          ? "No events lost."
                          : counted(recording.lost_events, "event") + " lost.";
   if (recording.is_damaged) line = "An unknown number of events was lost.";
+  if (recording.properties.contains("recording.source")) return line;  // another tool recorded it
   line += " The probe's own cost: about " + figure(recording.probe_cost_ms) + " ms";
   if (recording.probe_cost_percent) {
     line += ", " + figure(*recording.probe_cost_percent) + "% of all phases";
@@ -386,6 +404,7 @@ std::string why_empty(const analysis::Summary& summary, std::string_view by) {
   if (by == "token") return "No token was generated in this part of the trace.";
   if (by == "request") return "No prompt was evaluated in this part of the trace.";
   if (by == "roofline" && !summary.totals.kernels.empty()) return "Only ggml's ops on the CPU have known FLOPs and bytes.";
+  if (by == "marker") return "No marker lies in this part of the trace.";
   if (by == "sensor") return "No sensor was read in this part of the trace.";
   if (by == "gpu") return "No GPU work was timed in this part of the trace.";
   if (by == "transfer") return "Nothing was copied in this part of the trace.";

@@ -28,6 +28,7 @@ std::vector<std::string> setup_lines(const analysis::Summary& summary);
 
 // For an overview. Without rows, or empty, where there is nothing to say.
 analysis::Table gpu_table(const analysis::Summary& summary);
+analysis::Table marker_table(const analysis::Summary& summary);
 std::string builds_line(const analysis::Summary& summary);
 
 // Such as "at most 1.20 ms a token, 35% of the time".

@@ -122,8 +122,14 @@ def test_a_program_that_allocates_all_the_time(tmp_path):
 def test_the_limits_are_measured_once_and_stored_in_the_trace(recent_llama, model, record, tmp_path):
     own_cache = environment(XDG_CACHE_HOME=tmp_path)
     command = recent_llama.completion(model("moe"))
-    # A busy machine gives none.
-    result = wait_until(lambda: (got := record(command, env=own_cache).report())["limits"] and got)
+    
+    def with_limits():
+        for failure in tmp_path.glob("lmprof/*.tried"):  # the machine was busy
+            failure.unlink()
+        result = record(command, env=own_cache).report()
+        return result["limits"] and result
+
+    result = wait_until(with_limits)
 assert record(recent_llama.completion(model()), env=own_cache).report()["limits"] == result["limits"]
     assert result["limits"]["cores"] == len(os.sched_getaffinity(0))
 

@@ -135,6 +135,14 @@ def test_requests_and_their_prompt_cache(serve, cache):
     assert repeated == ([] if cache else [pytest.approx(earlier - 24, abs=24)])
 
 
+def test_a_prompt_that_was_edited_is_not_called_repeated(serve):
+    server, trace, port = serve("-np", 1)
+    for hour in range(3):
+        request(port, "/completion", completion(f"The hour is {hour}. " + "Be kind. " * 30, 1)).read()
+    stop(server)
+    assert "prompt-reprocessed" not in [finding["id"] for finding in report(trace)["findings"]]
+
+
 def test_a_request_waits_for_the_only_slot(serve):
     server, trace, port = serve("-np", 1)
     with request(port, "/completion", completion("First", 600, stream=True)) as stream:

@@ -127,7 +127,7 @@ TEST_F(FindingsTest, AQuotaLeavesFewerCoresThanThreads) {
 
 TEST_F(FindingsTest, TheGpuWaitsForTheHost) {
   ASSERT_THAT(ids_after({.gpu_us = 4000}), ElementsAre("gpu-idle"));
-  EXPECT_NEAR(summary.findings[0].cost_ms_per_token.value_or(0), 6.01, 1e-6);
+  EXPECT_NEAR(summary.findings[0].cost_ms_per_token.value_or(0), 6.009, 1e-6);
 }
 
 TEST_F(FindingsTest, AGpuThatWaitsForItsCompilerIsNotCalledIdle) {

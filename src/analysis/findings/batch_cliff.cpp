@@ -22,8 +22,11 @@ Result batch_cliff(const Evidence& run) {
   }
 
   Demand blas;
-  for (const KernelTotal& kernel : run.summary.totals.kernels) {
-    if (kernel.backend == "BLAS" && kernel.phase == kPrefill) blas.add(kernel.demand);
+  for (const auto& [key, sum] : run.sums) {
+    const trace::Kernel& kernel = run.defined[key.second];
+    // It is faster on larger batches than it would be on this one.
+    const bool is_alike = kernel.output.dims.size() == 2 && static_cast<double>(kernel.output.dims[1]) < 2 * threshold;
+    if (run.defined[kernel.backend] == "BLAS" && is_alike) blas.add(sum.demand);
   }
   if (!blas.is_known() && !run.summary.limits) return std::nullopt;
   // A batch this small must first turn every weight into a float, and gets only a part of the peak.

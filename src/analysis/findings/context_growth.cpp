@@ -36,13 +36,15 @@ bool clock_held(const Evidence& run) {
 Result context_growth(const Evidence& run) {
   std::vector<Point> tokens;
   double depth_sum = 0;
+  double batches = 0;
   for (const BatchRow& batch : run.summary.batches) {
     if (batch.segment != run.segment.number || batch.phase != kDecode || !batch.depth) continue;
     if (batch.tokens == 1) tokens.push_back({static_cast<double>(*batch.depth), batch.total_ms});
     depth_sum += *batch.depth;
+    ++batches;
   }
   const PhaseTotal& decode = run.phase(kDecode);
-  const double depth = ratio(depth_sum, decode.count);
+  const double depth = ratio(depth_sum, batches);
   // Caches are padded to this, so below it attention's time is not the context's doing.
   constexpr double kShallow = 256;
   if (depth < kShallow) return std::nullopt;
@@ -59,7 +61,7 @@ Result context_growth(const Evidence& run) {
       .title = "The context slows each token",
       .message = fmt::format("At a mean depth of {:.0f} tokens, {} takes {:.0f}% of decode. Each 1,000 more add about {:.2f} ms to a token.", depth,
                              attention_ms > 0 ? "attention" : "the context", 100 * cost_ms / decode.total_ms, us_a_position),
-      .advice = "Shorten or summarise the context" + run.advise(run.text("settings.flash_attention") == "off" ? ", or try -fa on." : ", or try -ctk q8_0 -ctv q8_0, or -fa off.", "."),
+      .advice = "Shorten or summarise the context" + run.advise(", or try " + run.other_attention() + ".", "."),
       .cost_ms = cost_ms,
       .evidence = {{"mean_depth", depth}, {"ms_per_1000_positions", us_a_position}}};
 }

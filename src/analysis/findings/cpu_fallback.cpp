@@ -55,6 +55,8 @@ Result cpu_fallback(const Evidence& run) {
                    .evidence = {{"cpu_ms", host.ms}, {"gpu_ms", 0}}};
   }
 
+  // Experts, or other single tensors, were put there on purpose.
+  const bool shares_layers = std::erase_if(host.layers, [&](std::int32_t layer) { return device.layers.contains(layer); }) > 0;
   double copied = 0;
   for (const GpuUse& use : run.totals.gpu_use) copied += use.phase == phase ? static_cast<double>(use.transfers.bytes) : 0;
   const std::uint64_t tokens = run.phase(phase).tokens;
@@ -65,13 +67,13 @@ Result cpu_fallback(const Evidence& run) {
                              host.layers.empty() ? "ops in between the GPU's" : fmt::format("{} whole layers", host.layers.size()), top->first,
                              ratio(host.ms, tokens), ratio(device.ms, tokens), ratio(copied, tokens) / 1024),
       .advice = run.advise(top->first == "FLASH_ATTN_EXT" && host.layers.empty()
-                               ? "The GPU lacks this attention. Try -fa off, or -ctk f16 -ctv f16."
+                               ? "The GPU lacks this attention. Try " + run.other_attention() + ", or -ctk f16 -ctv f16." : shares_layers ? "If memory allows, leave fewer tensors to the CPU with --n-cpu-moe or -ot. Otherwise the GPU lacks their type."
                                : "Try -ngl 99, with a smaller -c or quantisation if memory is short.",
                            "Choose types and ops that the GPU's back end has."),
       .cost_ms = host.ms,
       .bound = kAtMost,
       .evidence = {{"cpu_ms", host.ms}, {"gpu_ms", device.ms}, {"cpu_layers", host.layers.size()}, {"copied_bytes", copied}}};
-  if (!host.layers.empty() && ratio(device.layers_ms, device.layers.size()) > ratio(host.layers_ms, host.layers.size())) {
+  if (!host.layers.empty() && !shares_layers && ratio(device.layers_ms, device.layers.size()) > ratio(host.layers_ms, host.layers.size())) {
     finding.advice = fmt::format("But a layer takes {:.1f} times as long on this GPU. Try the CPU alone{}.",
                                  ratio(device.layers_ms, device.layers.size()) / ratio(host.layers_ms, host.layers.size()), run.advise(" (-ngl 0)", ""));
   }

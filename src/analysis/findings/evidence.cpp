@@ -52,6 +52,13 @@ std::string Evidence::advise(std::string for_llama, std::string otherwise) const
   return text("engine.name") == "llama.cpp" ? std::move(for_llama) : std::move(otherwise);
 }
 
+std::string Evidence::other_attention() const {
+  const bool is_on = text("settings.flash_attention") == "on";
+  // llama-bench silently reads any word as 0.
+  const bool takes_numbers = !summary.recording.command.empty() && summary.recording.command.front().ends_with("llama-bench");
+  return takes_numbers ? (is_on ? "-fa 0" : "-fa 1") : (is_on ? "-fa off" : "-fa on");
+}
+
 std::pair<double, const char*> Evidence::usable_cpus() const {
   std::pair<double, const char*> usable{number("settings.usable_cpus").value_or(number("device.usable_cpus").value_or(kNever)), "it may use"};
   if (const double quota = number("device.cpu_quota_percent").value_or(kNever) / 100; quota < usable.first)

@@ -34,6 +34,9 @@ class Evidence : public Run {
   // Advice in llama.cpp's own flags, where that is the engine.
   std::string advise(std::string for_llama, std::string otherwise) const;
 
+  // The flag that switches flash attention to the other state.
+  std::string other_attention() const;
+
   // The fewest that affinity, the quota and parked cores leave, and which of those it is.
   std::pair<double, const char*> usable_cpus() const;
   // The time in which a phase's threads were ready to run but had no core, on the thread where it is

@@ -11,17 +11,20 @@ Result gpu_idle(const Evidence& run) {
     if (gpu != nullptr) return std::nullopt;  // GPUs that share the layers take turns
     gpu = &use;
   }
-  if (gpu == nullptr || !gpu->idle_ms || decode.tokens < 4 || decode.estimated) return std::nullopt;
+  if (gpu == nullptr || !gpu->idle_ms || decode.count < 4 || decode.estimated) return std::nullopt;
   // Those have findings of their own.
   double explained_ms = run.kernels_ms([](const KernelTotal& kernel) { return kernel.phase == kDecode && kernel.device == kHost; });
   for (const NamedTotal& step : decode.steps) explained_ms += step.name == kGpuBuilds ? step.total_ms : 0;
+  // About what lmprof and the driver take to time a launch, which would not be there without them.
+  constexpr double kTimingMs = 0.001;
+  explained_ms += kTimingMs * static_cast<double>(gpu->kernels);
   const double in_decode_ms = std::max(0.0, *gpu->idle_ms - explained_ms);
   const double between_ms = run.phase(kSampling).total_ms + run.phase(kDetokenize).total_ms;
   const double idle_ms = in_decode_ms + between_ms;
   const double percent = 100 * idle_ms / (decode.total_ms + between_ms);
   if (percent < 30 || !run.is_much(idle_ms)) return std::nullopt;
 
-  const double kernels = ratio(static_cast<double>(gpu->kernels), decode.tokens);
+  const double kernels = ratio(static_cast<double>(gpu->kernels), decode.count);
   std::string clock;
   for (const SensorTotal& sensor : run.totals.sensors) {
     if (sensor.quantity == trace::quantities::kGpuFrequency.name && sensor.phase == kDecode && sensor.mean < 0.9 * sensor.max.value_or(0))
@@ -29,13 +32,13 @@ Result gpu_idle(const Evidence& run) {
   }
   return Finding{
       .title = "The GPU waits for the host",
-      .message = fmt::format("The GPU is idle for {:.0f}% of a token: {:.2f} ms around its {:.0f} kernels, which average {:.0f} us, and {:.2f} ms while the host samples.{}",
-                             percent, ratio(in_decode_ms, decode.tokens), kernels, 1000 * ratio(gpu->busy_ms, gpu->kernels), ratio(between_ms, decode.tokens), clock),
-      .advice = run.advise("Try -fa on for fewer kernels, several sequences at once, or -ngl 0 for a model this small.",
+      .message = fmt::format("The GPU is idle for {:.0f}% of a step: {:.2f} ms around its {:.0f} kernels, which average {:.0f} us{}.{}",
+                             percent, ratio(in_decode_ms, decode.count), kernels, 1000 * ratio(gpu->busy_ms, gpu->kernels), between_ms > 0 ? fmt::format(", and {:.2f} ms while the host samples", ratio(between_ms, decode.count)) : "", clock),
+      .advice = run.advise("Serve several sequences at once, so that each kernel has more to do. A small model may be faster with -ngl 0.",
                            "Launch fewer and larger kernels, wait for the GPU less often, or serve several sequences at once."),
       .cost_ms = idle_ms,
       .bound = kAtMost,
-      .evidence = {{"idle_percent", percent}, {"kernels_per_token", kernels}}};
+      .evidence = {{"idle_percent", percent}, {"kernels_per_step", kernels}}};
 }
 
 }  // namespace lmprof::analysis::findings

@@ -9,9 +9,11 @@ Result oversubscribed(const Evidence& run) {
   const auto [cpus, why] = run.usable_cpus();
   double threads = 0;
   double cost_ms = 0;
+  double queued_ms = 0;
   ThreadTime all{0, 0};
   for (const char* name : {kPrefill, kDecode}) {
-    if (run.threads(name).value_or(0) <= std::ceil(cpus)) continue;
+    if (run.threads(name).value_or(0) <= cpus) continue;
+    queued_ms += run.run_queue_ms(name);
     threads = std::max(threads, *run.threads(name));
     ThreadTime sum{0, 0};
     for (const auto& [track, time] : run.kernels.workers({run.segment.number, name}))
@@ -21,7 +23,7 @@ Result oversubscribed(const Evidence& run) {
     if (sum.work_ms > 0) cost_ms += std::max(0.0, (sum.work_ms + *sum.wait_ms) / *run.threads(name) - sum.work_ms / cpus);
   }
   const bool saw_workers = all.work_ms > 0;
-  const double queued_ms = threads > 0 ? run.run_queue_ms(kPrefill) + run.run_queue_ms(kDecode) : 0;
+  
   // Work that was interrupted counts as longer than it is, which can hide all of the cost.
   const bool is_known = saw_workers && run.is_much(cost_ms);
   if (!is_known && !run.is_much(queued_ms)) return std::nullopt;
@@ -32,7 +34,7 @@ Result oversubscribed(const Evidence& run) {
       .message = fmt::format("The engine runs {:g} threads, and {} {:.3g} CPU{}. ", threads, why, cpus, cpus == 1 ? "" : "s") +
                  (saw_workers ? fmt::format("They spend {:.0f}% of their time at barriers.", waiting)
                               : fmt::format("One waited {:.0f} ms for a core.", queued_ms)),
-      .advice = run.advise(fmt::format("Try -t {0:g} -tb {0:g}.", fitting), fmt::format("Try {:g} threads.", fitting)),
+      .advice = run.advise(fmt::format("Try -t {:g}{}.", fitting, run.threads(kPrefill) != run.threads(kDecode) ? ", without -tb" : ""), fmt::format("Try {:g} threads.", fitting)),
       .cost_ms = is_known ? cost_ms : queued_ms,
       .bound = is_known ? kAtLeast : kAtMost,
       .evidence = {{"threads", threads}, {"usable_cpus", cpus}, {"run_queue_ms", queued_ms}}};

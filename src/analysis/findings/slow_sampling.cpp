@@ -17,6 +17,8 @@ Result slow_sampling(const Evidence& run) {
   if (decode_ms == 0 || cost_ms < decode_ms / 20 || ratio(cost_ms, sampling.tokens) < 0.5) return std::nullopt;
 
   const NamedTotal* slowest = sampling.steps.empty() ? nullptr : &sampling.steps.front();
+  // That is the usual first step, and the cheapest way through a vocabulary.
+  if (slowest != nullptr && slowest->name == "top-k" && slowest->total_ms > 0.7 * steps_ms) return std::nullopt;
   std::string advice = "Sample from fewer candidates, with a top-k limit.";
   if (slowest != nullptr && (slowest->name == "grammar" || slowest->name == "llguidance")) {
     advice = "Simplify the grammar, or build llama.cpp with -DLLAMA_LLGUIDANCE=ON.";

@@ -54,7 +54,7 @@ Result weights_paging(const Evidence& run) {
       .title = is_evicted ? "The weights don't stay in memory" : "The weights came from storage",
       .message = fmt::format("{:.0f} MiB were read from storage, for a model of {:.0f} MiB: {:.0f} while loading and {:.0f} while evaluating, with {:.0f} major faults.",
                              bytes / kMebibyte, model_bytes / kMebibyte, loading.bytes / kMebibyte, evaluating.bytes / kMebibyte, faults),
-      .advice = is_evicted ? "Free some memory, or use a smaller quantisation" + run.advise(" or -c; --mlock holds what fits.", ".")
+      .advice = is_evicted ? "Free some memory, or use a smaller quantisation or context."
                            : "A second run finds them in the page cache. For a quick first one, put the model on faster storage.",
       .cost_ms = cost_ms,
       .bound = kAtMost,

@@ -53,10 +53,12 @@ Overhead overhead_from(std::string level, std::string phase, const std::vector<d
   const double high = 100 * std::expm1(percent.high());
   percent.value = 100 * std::expm1(percent.value);
   percent.margin = high - percent.value;
-  // A large overhead needs no narrow interval to be known.
-  const bool is_resolved = percent.margin <= std::max(kWidestOverheadMargin, percent.value / 3);
-  return {std::move(level), std::move(phase), false, percent, stats::middle_mean(base_ms).value,
-          is_resolved};
+  return {std::move(level), std::move(phase), false, percent, stats::middle_mean(base_ms).value};
+}
+
+// A large overhead needs no narrow interval to be known.
+bool Overhead::is_resolved() const {
+  return control_holds && percent.margin <= std::max(kWidestOverheadMargin, percent.value / 3);
 }
 
 Status Validation::verdict() const {
@@ -67,7 +69,7 @@ Status Validation::verdict() const {
   if (any_is(Status::kFail) || lost_events > 0) return Status::kFail;
   const bool pairs_are_open =
       std::any_of(overhead.begin(), overhead.end(),
-                  [](const Overhead& row) { return row.is_paired && !row.is_resolved; });
+                  [](const Overhead& row) { return row.is_paired && !row.is_resolved(); });
   const bool shows_something = any_is(Status::kPass) || control;
   return any_is(Status::kUnresolved) || pairs_are_open || !shows_something ? Status::kUnresolved
                                                                            : Status::kPass;

@@ -54,7 +54,9 @@ struct Overhead {
   bool is_paired = false;  // token by token, and not run by run
   stats::Estimate percent;
   double base_ms = 0;
-  bool is_resolved = false;
+  bool control_holds = true;
+
+  bool is_resolved() const;
 };
 
 // From the logarithms of recorded over unrecorded times.

@@ -61,7 +61,7 @@ void pair_tokens(Runner& runner, Budget budget, Validation& validation) {
     for (const auto& [side, level] : {std::pair{kKernel, "kernel"}, {kPhase, "phase"}}) {
       Overhead& row =
           validation.overhead.emplace_back(overhead_of(rounds, first, side, level, span));
-      row.is_resolved = row.is_resolved && control.percent.contains(0);
+      row.control_holds = control.percent.contains(0);
     }
   }
 }

@@ -24,24 +24,21 @@ bool remember(std::uint64_t hash) {
 }  // namespace
 
 std::uint32_t PromptHistory::count_repeated(std::uint32_t context, const Batch& batch, const Slice& slice) {
-  if (batch.tokens == nullptr || slice.position == kUnknownPosition) return 0;
-  Position& new_until = new_until_[static_cast<std::uint32_t>(slice.sequence) % kMaxSequences];
-  bool is_new = slice.position > 0 && slice.position == new_until;
+  Prefix& prefix = prefixes_[static_cast<std::uint32_t>(slice.sequence) % kMaxSequences];
+  if (slice.position == 0) prefix = {0, context};
+  if (batch.tokens == nullptr || slice.position != prefix.length) {
+    prefix = {};
+    return 0;
+  }
   std::uint32_t repeated = 0;
-  Position position = slice.position;
-  std::uint64_t hash = context;
   for (std::int32_t index = 0; index < batch.size; ++index) {
     const bool has_sequence = batch.sequences != nullptr && batch.sequences[index] != nullptr;
     if ((has_sequence ? batch.sequences[index][0] : 0) != slice.sequence) continue;
-    hash = mix(hash, std::uint64_t{static_cast<std::uint32_t>(batch.tokens[index])} << 32 | static_cast<std::uint32_t>(position));
-    if (++position % kBlockTokens != 0) continue;
-    if (position - slice.position >= kBlockTokens) {
-      is_new = !remember(hash) || is_new;
-      repeated += is_new ? 0 : kBlockTokens;
-    }
-    hash = context;
+    // Plus one, so that a run of zeros changes it too.
+    prefix.hash = mix(prefix.hash + 1, static_cast<std::uint32_t>(batch.tokens[index]));
+    if (++prefix.length % kBlockTokens == 0 && remember(prefix.hash))
+      repeated = static_cast<std::uint32_t>(prefix.length - slice.position);
   }
-  new_until = is_new ? position : 0;
   return repeated;
 }
 

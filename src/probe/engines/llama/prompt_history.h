@@ -8,13 +8,16 @@ namespace lmprof::probe::llama {
 
 class PromptHistory {
  public:
-  // Remembers the slice's tokens. Gives how many were seen in the same places before, in whole blocks,
-  // up to the prompt's first difference.
+  // Remembers the prompt up to the slice's end. Gives how many of the slice's tokens, in whole blocks,
+  // an earlier prompt started with too. One that starts from a cache is not followed.
   std::uint32_t count_repeated(std::uint32_t context, const Batch& batch, const Slice& slice);
 
  private:
-  // For each sequence whose prompt has been new since its last batch, where the next would go on.
-  std::array<Position, kMaxSequences> new_until_{};
+  struct Prefix {
+    Position length;
+    std::uint64_t hash;
+  };
+  std::array<Prefix, kMaxSequences> prefixes_{};
 };
 
 }  // namespace lmprof::probe::llama
