@@ -44,6 +44,14 @@ analysis::Filter filter_of(const ReportOptions& options) {
   return filter;
 }
 
+std::string filter_flags(const ReportOptions& options) {
+  return report::join({options.phase ? "--phase " + *options.phase : "",
+                       options.segment ? "--segment " + std::to_string(*options.segment) : "",
+                       options.tokens ? "--tokens " + *options.tokens : "",
+                       options.time ? "--time " + *options.time : ""},
+                      " ");
+}
+
 // A misspelt name must not pass for a phase that took no time.
 void check_filter(const analysis::Filter& filter, const analysis::Summary& summary) {
   const analysis::RecordingFacts& recording = summary.recording;
@@ -111,6 +119,11 @@ int run_report(const ReportOptions& options) {
   report::Options style = output == "-" ? style_for(STDOUT_FILENO) : report::Options();
   style.by = options.by;
   const std::string format = format_of(options);
+  style.filters = filter_flags(options);
+  if (format == "html" && !options.by) {
+    trace::Reader again(opened.path());
+    style.closeups = analysis::take_closeups(again, summary, filter);
+  }
   write_output(output,
                [&](std::ostream& out) { report::write_report(out, format, summary, style); });
   if (format == "csv") {

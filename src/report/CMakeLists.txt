@@ -5,3 +5,11 @@ lmprof_library(report
   csv.cpp json.cpp markdown.cpp report.cpp resources.cpp text.cpp text_table.cpp wording.cpp)
 target_link_libraries(lmprof_report
   PUBLIC lmprof_analysis PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json)
+
+include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+target_sources(lmprof_report PRIVATE html.cpp html_data.cpp)
+lmprof_embed(lmprof_report lmprof::report kPageHtml html/page.html)
+lmprof_embed(lmprof_report lmprof::report kPageStyle html/style.css)
+lmprof_embed(lmprof_report lmprof::report kPageScript
+  html/dom.js html/format.js html/plot.js html/table.js html/verdict.js html/latency.js
+  html/breakdown.js html/heat_map.js html/timeline.js html/roofline.js html/depth.js html/main.js)

@@ -11,8 +11,11 @@ struct Format {
   void (*write)(std::ostream&, const analysis::Summary&, const Options&);
 };
 
-constexpr std::array<Format, 4> kFormats = {
-    {{"text", write_text}, {"json", write_json}, {"md", write_markdown}, {"csv", write_csv}}};
+constexpr std::array<Format, 5> kFormats = {{{"text", write_text},
+                                             {"json", write_json},
+                                             {"md", write_markdown},
+                                             {"csv", write_csv},
+                                             {"html", write_html}}};
 
 }  // namespace
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/closeup.h"
 #include "analysis/summary.h"
 
 namespace lmprof::report {
@@ -15,12 +16,16 @@ struct Options {
   std::optional<std::string> by;  // a table in place of the overview
   bool colour = false;
   bool unicode = true;
+  // For the page, which is read far from the command that made it.
+  std::string filters;
+  std::vector<analysis::Closeup> closeups;
 };
 
 void write_text(std::ostream& out, const analysis::Summary& summary, const Options& options);
 void write_markdown(std::ostream& out, const analysis::Summary& summary, const Options& options);
 void write_json(std::ostream& out, const analysis::Summary& summary, const Options& options);
 void write_csv(std::ostream& out, const analysis::Summary& summary, const Options& options);
+void write_html(std::ostream& out, const analysis::Summary& summary, const Options& options);
 
 std::vector<std::string> format_names();
 void write_report(std::ostream& out, std::string_view format, const analysis::Summary& summary,
