@@ -119,6 +119,7 @@ int run_report(const ReportOptions& options) {
   report::Options style = output == "-" ? style_for(STDOUT_FILENO) : report::Options();
   style.by = options.by;
   const std::string format = format_of(options);
+  opened.refuse_as_output(output);
   style.filters = filter_flags(options);
   if (format == "html" && !options.by) {
     trace::Reader again(opened.path());
