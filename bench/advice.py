@@ -13,14 +13,21 @@ RUNS = 5
 ONE_CPU = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
 
 
-def recovered(finding: str, phase: str, before: Callable[[], Any], after: Callable[[], Any]) -> Result:
+def recovered(
+    finding: str, phase: str, before: Callable[[], Any], after: Callable[[], Any]
+) -> Result:
     claimed, saved = [], []
     for _ in range(RUNS):
         slow, mended = before(), after()
         claimed.append(sum(f["cost_ms"] for f in slow["findings"] if f["id"] == finding))
         saved.append(sum(ms_in(slow, name) - ms_in(mended, name) for name in phase.split()))
     figure = f"claimed {median(claimed):.0f} ms, recovered {median(saved):.0f} ms"
-    return Result(finding, figure, "within a third", abs(median(saved) - median(claimed)) <= median(claimed) / 3)
+    return Result(
+        finding,
+        figure,
+        "within a third",
+        abs(median(saved) - median(claimed)) <= median(claimed) / 3,
+    )
 
 
 def ms_in(report: Any, phase: str) -> float:
@@ -33,17 +40,28 @@ def advice(setup: Setup) -> Iterator[Result]:
         return lambda: record(command).report
 
     def with_neighbour(run: Callable[[], Any]) -> Any:
-        with subprocess.Popen([*ONE_CPU, "timeout", "60", sys.executable, "-c", "while True: pass"]) as neighbour:
+        with subprocess.Popen(
+            [*ONE_CPU, "timeout", "60", sys.executable, "-c", "while True: pass"]
+        ) as neighbour:
             try:
                 return run()
             finally:
                 neighbour.terminate()
 
     options = ["-n", 16, "-t", 1]
-    yield recovered("slow-sampling", "sampling", llama("wide", *options, "--top-k", 0), llama("wide", *options, "--top-k", 40))
+    yield recovered(
+        "slow-sampling",
+        "sampling",
+        llama("wide", *options, "--top-k", 0),
+        llama("wide", *options, "--top-k", 40),
+    )
     alone = llama("tiny", "-n", 400, "-t", 1, pinned=True)
     yield recovered("competing-load", "decode", lambda: with_neighbour(alone), alone)
-    yield recovered("oversubscribed", "prefill decode", llama("tiny", "-n", 400, "-t", 3, pinned=True), alone)
+    yield recovered(
+        "oversubscribed", "prefill decode", llama("tiny", "-n", 400, "-t", 3, pinned=True), alone
+    )
     # The generated vocabulary has a token for each byte, and adds four.
-    short, enough = (llama("135m", "-n", 1, "-t", 1, "-p", "a" * (tokens - 4)) for tokens in (31, 32))
+    short, enough = (
+        llama("135m", "-n", 1, "-t", 1, "-p", "a" * (tokens - 4)) for tokens in (31, 32)
+    )
     yield recovered("batch-cliff", "prefill", short, enough)

@@ -137,7 +137,8 @@ Summary Analyzer::finish(const PowerChoice& power) {
   summary.memory = memory_of(summary.sensors);
   add_energy(power, summary);
   summary.totals = add_up(sums, summary, std::nullopt);
-  summary.batches.reserve(std::count_if(log_.phases().begin(), log_.phases().end(), [](const Phase& phase) { return phase.is_evaluation(); }));
+  summary.batches.reserve(std::count_if(log_.phases().begin(), log_.phases().end(),
+                                        [](const Phase& phase) { return phase.is_evaluation(); }));
   for (const Phase& phase : log_.phases()) {
     if (phase.is_evaluation() && is_in_range(phase, filter_) &&
         matches_name(phase, filter_, defined)) {
@@ -156,7 +157,8 @@ Summary Analyzer::finish(const PowerChoice& power) {
   summary.requests = list_requests(log_.phases(), filter_, defined);
   // A part of a run can't show what all of it would.
   if (!filter_.phase && !filter_.tokens && !filter_.time_ns)
-    summary.findings = findings::find_all({summary, log_.phases(), sums, work.kernels, sensors_, defined});
+    summary.findings =
+        findings::find_all({summary, log_.phases(), sums, work.kernels, sensors_, defined});
   return summary;
 }
 

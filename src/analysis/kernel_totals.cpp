@@ -53,7 +53,8 @@ void add_thread_times(std::vector<ThreadTime>& sum, const std::vector<ThreadTime
   }
 }
 
-void KernelTotals::add(const Bucket& bucket, const trace::GraphRun& run, double ms_per_tick, std::optional<double> depth) {
+void KernelTotals::add(const Bucket& bucket, const trace::GraphRun& run, double ms_per_tick,
+                       std::optional<double> depth) {
   if (run.lane >= kMaxLanes) return;
   LaneSum& sum = lanes_[bucket][{run.graph, run.lane, run.waits_known}];
   ++sum.runs;
@@ -63,11 +64,13 @@ void KernelTotals::add(const Bucket& bucket, const trace::GraphRun& run, double 
     for (std::size_t place = 0; place < ticks.size(); ++place) {
       totals[place] += static_cast<double>(static_cast<std::int64_t>(ticks[place])) * ms_per_tick;
     }
-    return static_cast<double>(std::accumulate(ticks.begin(), ticks.end(), trace::Ticks{0})) * ms_per_tick;
+    return static_cast<double>(std::accumulate(ticks.begin(), ticks.end(), trace::Ticks{0})) *
+           ms_per_tick;
   };
   const double all_ms = accumulate(sum.total_ms, run.durations);
   const double wait_ms = accumulate(sum.wait_ms, run.waits);
-  add_thread_time(workers_[bucket][run.track], {all_ms - wait_ms, run.waits_known ? std::optional(wait_ms) : std::nullopt});
+  add_thread_time(workers_[bucket][run.track],
+                  {all_ms - wait_ms, run.waits_known ? std::optional(wait_ms) : std::nullopt});
 }
 
 const KernelTotals::Workers& KernelTotals::workers(const Bucket& bucket) const {

@@ -23,7 +23,8 @@ class KernelTotals {
   explicit KernelTotals(const trace::Definitions& defined) : defined_(&defined) {}
 
   // `depth` is how many tokens each of the run's tokens could attend to, on average.
-  void add(const Bucket& bucket, const trace::GraphRun& run, double ms_per_tick, std::optional<double> depth);
+  void add(const Bucket& bucket, const trace::GraphRun& run, double ms_per_tick,
+           std::optional<double> depth);
   void add(const Bucket& bucket, trace::KernelId kernel, double ms);
 
   struct Sum {

@@ -10,13 +10,36 @@ namespace {
 
 // A block's bytes over its weights.
 const std::map<std::string, double>& bytes_by_type() {
-  static const std::map<std::string, double> kBytes = {
-      {"f64", 8}, {"i64", 8}, {"f32", 4}, {"i32", 4}, {"f16", 2}, {"bf16", 2}, {"i16", 2}, {"i8", 1},
-      {"q4_0", 18. / 32}, {"q4_1", 20. / 32}, {"q5_0", 22. / 32}, {"q5_1", 24. / 32}, {"q8_0", 34. / 32},
-      {"iq4_nl", 18. / 32}, {"mxfp4", 17. / 32},
-      {"q2_K", 84. / 256}, {"q3_K", 110. / 256}, {"q4_K", 144. / 256}, {"q5_K", 176. / 256}, {"q6_K", 210. / 256},
-      {"iq1_s", 50. / 256}, {"iq1_m", 56. / 256}, {"iq2_xxs", 66. / 256}, {"iq2_xs", 74. / 256}, {"iq2_s", 82. / 256},
-      {"iq3_xxs", 98. / 256}, {"iq3_s", 110. / 256}, {"iq4_xs", 136. / 256}, {"tq1_0", 54. / 256}, {"tq2_0", 66. / 256}};
+  static const std::map<std::string, double> kBytes = {{"f64", 8},
+                                                       {"i64", 8},
+                                                       {"f32", 4},
+                                                       {"i32", 4},
+                                                       {"f16", 2},
+                                                       {"bf16", 2},
+                                                       {"i16", 2},
+                                                       {"i8", 1},
+                                                       {"q4_0", 18. / 32},
+                                                       {"q4_1", 20. / 32},
+                                                       {"q5_0", 22. / 32},
+                                                       {"q5_1", 24. / 32},
+                                                       {"q8_0", 34. / 32},
+                                                       {"iq4_nl", 18. / 32},
+                                                       {"mxfp4", 17. / 32},
+                                                       {"q2_K", 84. / 256},
+                                                       {"q3_K", 110. / 256},
+                                                       {"q4_K", 144. / 256},
+                                                       {"q5_K", 176. / 256},
+                                                       {"q6_K", 210. / 256},
+                                                       {"iq1_s", 50. / 256},
+                                                       {"iq1_m", 56. / 256},
+                                                       {"iq2_xxs", 66. / 256},
+                                                       {"iq2_xs", 74. / 256},
+                                                       {"iq2_s", 82. / 256},
+                                                       {"iq3_xxs", 98. / 256},
+                                                       {"iq3_s", 110. / 256},
+                                                       {"iq4_xs", 136. / 256},
+                                                       {"tq1_0", 54. / 256},
+                                                       {"tq2_0", 66. / 256}};
   return kBytes;
 }
 
@@ -25,7 +48,9 @@ struct Operand {
   double element_bytes;
   Arithmetic arithmetic;
 
-  double dim(std::size_t axis) const { return axis < tensor->dims.size() ? static_cast<double>(tensor->dims[axis]) : 1; }
+  double dim(std::size_t axis) const {
+    return axis < tensor->dims.size() ? static_cast<double>(tensor->dims[axis]) : 1;
+  }
   double elements() const { return dim(0) * dim(1) * dim(2) * dim(3); }
   double bytes() const { return elements() * element_bytes; }
 };
@@ -34,36 +59,47 @@ std::optional<Operand> operand_of(const trace::Tensor& tensor, const trace::Defi
   const std::string& type = defined[tensor.type];
   const auto found = bytes_by_type().find(type);
   if (found == bytes_by_type().end()) return std::nullopt;
-  return Operand{&tensor, found->second, found->second < 2 ? Arithmetic::kBytes : found->second == 2 ? Arithmetic::kHalf : Arithmetic::kFloat};
+  return Operand{&tensor, found->second,
+                 found->second < 2    ? Arithmetic::kBytes
+                 : found->second == 2 ? Arithmetic::kHalf
+                                      : Arithmetic::kFloat};
 }
 
 // `used` is the part of the first operand that is read.
-OpDemand multiplication(const Operand& weights, const Operand& input, const Operand& output, double used) {
+OpDemand multiplication(const Operand& weights, const Operand& input, const Operand& output,
+                        double used) {
   const double streamed = weights.bytes() * used;
-  return {2 * weights.dim(0) * output.elements(), streamed + input.bytes() + output.bytes(), streamed, weights.arithmetic};
+  return {2 * weights.dim(0) * output.elements(), streamed + input.bytes() + output.bytes(),
+          streamed, weights.arithmetic};
 }
 
-// The part of the experts that a batch needs, were each token's choice a random one. Exact for one token.
+// The part of the experts that a batch needs, were each token's choice a random one. Exact for one
+// token.
 double experts_used(const Operand& experts, const Operand& choices) {
   return 1 - std::pow(1 - std::min(1.0, choices.dim(0) / experts.dim(2)), choices.dim(1));
 }
 
 // The cache is padded, and the op skips what the mask hides.
-OpDemand attention(const Operand& query, const Operand& keys, const Operand& values, const Operand& output, double depth) {
+OpDemand attention(const Operand& query, const Operand& keys, const Operand& values,
+                   const Operand& output, double depth) {
   const double positions = std::min(depth, keys.dim(1));
   const double streamed = (keys.bytes() + values.bytes()) * positions / keys.dim(1);
-  return {2 * positions * (query.elements() + output.elements()), streamed + query.bytes() + output.bytes(), streamed, keys.arithmetic};
+  return {2 * positions * (query.elements() + output.elements()),
+          streamed + query.bytes() + output.bytes(), streamed, keys.arithmetic};
 }
 
 bool is_elementwise(const std::string& op) {
-  static const std::set<std::string> kOps = {"ADD", "DIV", "GEGLU", "GELU", "MUL", "NORM", "RELU", "RMS_NORM", "RMS_NORM+MUL", "ROPE",
-                                             "SCALE", "SIGMOID", "SILU", "SOFT_MAX", "SUB", "SUM_ROWS", "SWIGLU", "TANH"};
+  static const std::set<std::string> kOps = {
+      "ADD",  "DIV",      "GEGLU",        "GELU",     "MUL",    "NORM",
+      "RELU", "RMS_NORM", "RMS_NORM+MUL", "ROPE",     "SCALE",  "SIGMOID",
+      "SILU", "SOFT_MAX", "SUB",          "SUM_ROWS", "SWIGLU", "TANH"};
   return kOps.contains(op);
 }
 
 }  // namespace
 
-std::optional<OpDemand> demand_of(const trace::Kernel& kernel, double depth, const trace::Definitions& defined) {
+std::optional<OpDemand> demand_of(const trace::Kernel& kernel, double depth,
+                                  const trace::Definitions& defined) {
   const std::optional<Operand> output = operand_of(kernel.output, defined);
   if (!output || output->elements() == 0 || kernel.inputs.empty()) return std::nullopt;
   std::vector<Operand> in;
@@ -74,11 +110,15 @@ std::optional<OpDemand> demand_of(const trace::Kernel& kernel, double depth, con
   }
   const std::string& op = defined[kernel.op];
   if (op == "MUL_MAT" && in.size() == 2) return multiplication(in[0], in[1], *output, 1);
-  if (op == "MUL_MAT_ID" && in.size() == 3) return multiplication(in[0], in[1], *output, experts_used(in[0], in[2]));
-  if (op == "FLASH_ATTN_EXT" && in.size() == 3 && !std::isnan(depth)) return attention(in[0], in[1], in[2], *output, depth);
+  if (op == "MUL_MAT_ID" && in.size() == 3)
+    return multiplication(in[0], in[1], *output, experts_used(in[0], in[2]));
+  if (op == "FLASH_ATTN_EXT" && in.size() == 3 && !std::isnan(depth))
+    return attention(in[0], in[1], in[2], *output, depth);
   // These touch only the rows that they move.
-  if (op == "GET_ROWS") return OpDemand{.bytes = output->elements() * in[0].element_bytes + output->bytes()};
-  if (op == "SET_ROWS" || op == "CPY" || op == "CONT") return OpDemand{.bytes = in[0].bytes() + in[0].elements() * output->element_bytes};
+  if (op == "GET_ROWS")
+    return OpDemand{.bytes = output->elements() * in[0].element_bytes + output->bytes()};
+  if (op == "SET_ROWS" || op == "CPY" || op == "CONT")
+    return OpDemand{.bytes = in[0].bytes() + in[0].elements() * output->element_bytes};
   if (!is_elementwise(op)) return std::nullopt;
   OpDemand demand{.flops = in[0].elements(), .bytes = output->bytes()};
   for (const Operand& input : in) demand.bytes += input.bytes();

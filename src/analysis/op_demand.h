@@ -16,8 +16,9 @@ struct OpDemand {
   Arithmetic arithmetic = Arithmetic::kFloat;
 };
 
-// `depth` is how many positions of a KV cache are in use, or not a number. Nothing for an op or a type
-// that is not known.
-std::optional<OpDemand> demand_of(const trace::Kernel& kernel, double depth, const trace::Definitions& defined);
+// `depth` is how many positions of a KV cache are in use, or not a number. Nothing for an op or a
+// type that is not known.
+std::optional<OpDemand> demand_of(const trace::Kernel& kernel, double depth,
+                                  const trace::Definitions& defined);
 
 }  // namespace lmprof::analysis

@@ -12,15 +12,19 @@ struct Request {
   bool is_answering = false;
   std::uint64_t decoded_tokens = 0;
 
-  std::uint64_t prompt_length() const { return static_cast<std::uint64_t>(row.reused_tokens.value_or(0)) + row.prompt_tokens; }
+  std::uint64_t prompt_length() const {
+    return static_cast<std::uint64_t>(row.reused_tokens.value_or(0)) + row.prompt_tokens;
+  }
   bool prompt_goes_on_at(std::int32_t depth) const {
     return !is_answering && (depth < 0 || static_cast<std::uint64_t>(depth) == prompt_length());
   }
 };
 
-void add_part(Request& request, const Phase& phase, const trace::SequenceTokens& part, const std::string& name) {
+void add_part(Request& request, const Phase& phase, const trace::SequenceTokens& part,
+              const std::string& name) {
   RequestRow& row = request.row;
-  const double own_ms = phase.total_ms() * part.tokens / std::max<double>(phase.tokens, part.tokens);
+  const double own_ms =
+      phase.total_ms() * part.tokens / std::max<double>(phase.tokens, part.tokens);
   row.total_ms = phase.time.end / kNsPerMs - row.begin_ms;
   request.is_answering = name != kPrefill;
   if (name == kPrefill) {
@@ -37,7 +41,8 @@ void add_part(Request& request, const Phase& phase, const trace::SequenceTokens&
 
 // A server tokenizes a request as it arrives, on another thread. Only the prompt's length links the
 // two, so they are paired only where as many of that length came as were evaluated.
-void add_queueing(std::vector<Request>& requests, const std::deque<Phase>& phases, const trace::Definitions& defined) {
+void add_queueing(std::vector<Request>& requests, const std::deque<Phase>& phases,
+                  const trace::Definitions& defined) {
   std::set<trace::TrackId> evaluators;
   std::map<std::uint64_t, std::vector<Request*>> by_length;
   for (Request& request : requests) {
@@ -52,15 +57,20 @@ void add_queueing(std::vector<Request>& requests, const std::deque<Phase>& phase
   for (const auto& [length, alike] : by_length) {
     std::vector<double>& arrivals = arrivals_ms[length];
     std::sort(arrivals.begin(), arrivals.end());
-    const auto is_before = [](double ms, const Request* request) { return ms <= request->row.begin_ms; };
-    if (!std::equal(arrivals.begin(), arrivals.end(), alike.begin(), alike.end(), is_before)) continue;
-    for (std::size_t place = 0; place < alike.size(); ++place) alike[place]->row.queued_ms = alike[place]->row.begin_ms - arrivals[place];
+    const auto is_before = [](double ms, const Request* request) {
+      return ms <= request->row.begin_ms;
+    };
+    if (!std::equal(arrivals.begin(), arrivals.end(), alike.begin(), alike.end(), is_before))
+      continue;
+    for (std::size_t place = 0; place < alike.size(); ++place)
+      alike[place]->row.queued_ms = alike[place]->row.begin_ms - arrivals[place];
   }
 }
 
 }  // namespace
 
-std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Filter& filter, const trace::Definitions& defined) {
+std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Filter& filter,
+                                      const trace::Definitions& defined) {
   std::vector<Request> requests;
   std::map<std::pair<int, std::int32_t>, std::size_t> latest;  // by segment and sequence
   for (const Phase& phase : phases) {
@@ -68,7 +78,8 @@ std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Fil
     for (const trace::SequenceTokens& part : phase.sequences) {
       const std::string& name = defined[part.phase];
       auto open = latest.find({phase.segment, part.sequence});
-      if (name == kPrefill && (open == latest.end() || !requests[open->second].prompt_goes_on_at(part.depth))) {
+      if (name == kPrefill &&
+          (open == latest.end() || !requests[open->second].prompt_goes_on_at(part.depth))) {
         open = latest.insert_or_assign({phase.segment, part.sequence}, requests.size()).first;
         requests.push_back({{phase.segment, part.sequence, phase.time.begin / kNsPerMs}, &phase});
         if (part.depth >= 0) requests.back().row.reused_tokens = part.depth;

@@ -6,6 +6,7 @@
 namespace lmprof::analysis {
 
 // Those whose first batch passes the filter, in order.
-std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Filter& filter, const trace::Definitions& defined);
+std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Filter& filter,
+                                      const trace::Definitions& defined);
 
 }  // namespace lmprof::analysis

@@ -10,8 +10,8 @@ namespace lmprof::analysis {
 
 std::optional<Limits> limits_of(const Properties& recording);
 
-void add_demands(KernelTotals::Sums& sums, const std::optional<Limits>& limits, const std::deque<Phase>& phases,
-                 const trace::Definitions& defined);
+void add_demands(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
+                 const std::deque<Phase>& phases, const trace::Definitions& defined);
 
 // Needs the phases and kernels of `totals`.
 void add_phase_demands(Totals& totals);

@@ -17,7 +17,8 @@ std::vector<Series::Point>::const_iterator Series::first_after(double ns) const 
   if (from != points_.begin() && from[-1].ns > ns) from = points_.begin();
   auto to = from + std::min<std::ptrdiff_t>(4, points_.end() - from);
   if (to != points_.end() && to->ns <= ns) to = points_.end();
-  const auto after = std::upper_bound(from, to, ns, [](double time, const Point& point) { return time < point.ns; });
+  const auto after = std::upper_bound(
+      from, to, ns, [](double time, const Point& point) { return time < point.ns; });
   last_answer_ = std::max<std::ptrdiff_t>(0, after - points_.begin() - 1);
   return after;
 }
@@ -45,9 +46,12 @@ std::vector<double> Series::values_in(Interval interval) const {
 
 Series::Bounds Series::bounds(Interval interval) const {
   Bounds bounds{kNever, -kNever};
-  const auto include = [&](double value) { bounds = {std::min(bounds.low, value), std::max(bounds.high, value)}; };
+  const auto include = [&](double value) {
+    bounds = {std::min(bounds.low, value), std::max(bounds.high, value)};
+  };
   include(at(interval.begin));
-  for (auto point = first_after(interval.begin); point != points_.end() && point->ns <= interval.end; ++point)
+  for (auto point = first_after(interval.begin);
+       point != points_.end() && point->ns <= interval.end; ++point)
     include(point->value);
   include(at(interval.end));
   return bounds;

@@ -33,7 +33,8 @@ using Properties = std::map<std::string, Value>;
 
 inline std::optional<std::int64_t> number_of(const Properties& properties, const std::string& key) {
   const auto found = properties.find(key);
-  const auto* number = found != properties.end() ? std::get_if<std::int64_t>(&found->second) : nullptr;
+  const auto* number =
+      found != properties.end() ? std::get_if<std::int64_t>(&found->second) : nullptr;
   return number != nullptr ? std::optional(*number) : std::nullopt;
 }
 
@@ -63,7 +64,8 @@ struct NamedTotal {
   std::uint64_t bytes = 0;  // of a transfer
 };
 
-// What kernels on the CPU had to do, by their shapes, and the least time that this device needs for it.
+// What kernels on the CPU had to do, by their shapes, and the least time that this device needs for
+// it.
 struct Demand {
   double flops = 0;
   double bytes = 0;           // read and written

@@ -294,9 +294,10 @@ Table by_request(const Summary& summary) {
                {"decode_ms", "Own decode", kMilliseconds},
                {"sampling_ms", "Sampling", kMilliseconds}}};
   for (const RequestRow& request : summary.requests) {
-    table.rows.push_back(row(request.segment, table.rows.size(), request.sequence, request.begin_ms, request.queued_ms,
-                             request.reused_tokens, request.prompt_tokens, request.generated_tokens, request.first_token_ms,
-                             request.total_ms, request.prefill_ms, request.decode_ms, request.sampling_ms));
+    table.rows.push_back(row(request.segment, table.rows.size(), request.sequence, request.begin_ms,
+                             request.queued_ms, request.reused_tokens, request.prompt_tokens,
+                             request.generated_tokens, request.first_token_ms, request.total_ms,
+                             request.prefill_ms, request.decode_ms, request.sampling_ms));
   }
   return table;
 }
@@ -313,9 +314,12 @@ Table by_roofline(const Summary& summary) {
     for (const OpTotal& op : segment.totals.ops) {
       const Demand& demand = op.demand;
       if (!demand.is_known()) continue;
-      const std::string bound = demand.limit_ms.value_or(0) == 0 ? "" : demand.is_memory_bound() ? "memory" : "arithmetic";
-      table.rows.push_back(row(segment.number, op.phase, op.op, op.backend, op.total_ms, demand.gflops_per_second(),
-                               demand.gigabytes_per_second(), demand.percent_of_limit(), bound));
+      const std::string bound = demand.limit_ms.value_or(0) == 0 ? ""
+                                : demand.is_memory_bound()       ? "memory"
+                                                                 : "arithmetic";
+      table.rows.push_back(row(segment.number, op.phase, op.op, op.backend, op.total_ms,
+                               demand.gflops_per_second(), demand.gigabytes_per_second(),
+                               demand.percent_of_limit(), bound));
     }
   }
   sort_by_phase(table);
@@ -323,8 +327,10 @@ Table by_roofline(const Summary& summary) {
 }
 
 Table by_marker(const Summary& summary) {
-  Table table{{{"name", "Marker"}, {"count", "Count", kInteger}, {"total_ms", "Total ms", kMilliseconds}}};
-  for (const NamedTotal& marker : summary.markers) table.rows.push_back(row(marker.name, marker.count, marker.total_ms));
+  Table table{
+      {{"name", "Marker"}, {"count", "Count", kInteger}, {"total_ms", "Total ms", kMilliseconds}}};
+  for (const NamedTotal& marker : summary.markers)
+    table.rows.push_back(row(marker.name, marker.count, marker.total_ms));
   return table;
 }
 
@@ -340,7 +346,10 @@ constexpr std::array<Grouping, 14> kGroupings = {{{"op", by_op},
                                                   {"thread", by_thread},
                                                   {"token", by_token},
                                                   {"batch", by_batch},
-                                                  {"marker", by_marker}, {"request", by_request}, {"roofline", by_roofline}, {"phase", by_phase},
+                                                  {"marker", by_marker},
+                                                  {"request", by_request},
+                                                  {"roofline", by_roofline},
+                                                  {"phase", by_phase},
                                                   {"gpu", by_gpu},
                                                   {"transfer", by_transfer},
                                                   {"sensor", by_sensor}}};

@@ -161,13 +161,15 @@ std::vector<TokenRow> list_tokens(const std::deque<Phase>& phases, const Filter&
   std::size_t kept = 0;
   for (std::size_t place = 0; place < rows.size(); ++place) {
     const std::string name = rows[place].is_first ? kPrefill : kDecode;
-    if (is_in_range(*made.last_phases[place], filter) && filter.phase.value_or(name) == name) rows[kept++] = rows[place];
+    if (is_in_range(*made.last_phases[place], filter) && filter.phase.value_or(name) == name)
+      rows[kept++] = rows[place];
   }
   rows.resize(kept);
   const auto in_order = [](const TokenRow& left, const TokenRow& right) {
     return std::tie(left.segment, left.token) < std::tie(right.segment, right.token);
   };
-  if (!std::is_sorted(rows.begin(), rows.end(), in_order)) std::stable_sort(rows.begin(), rows.end(), in_order);
+  if (!std::is_sorted(rows.begin(), rows.end(), in_order))
+    std::stable_sort(rows.begin(), rows.end(), in_order);
   return rows;
 }
 

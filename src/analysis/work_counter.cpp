@@ -69,7 +69,8 @@ void WorkCounter::count(const trace::GraphRun& run, Phase* phase) {
                           reader_->to_ns(run.track, run.begin + ticks)};
   const double ns_per_tick = ticks > 0 ? interval.length() / static_cast<double>(ticks) : 0;
   if (const auto bucket = bucket_for(phase, interval.begin, false)) {
-    totals_.kernels.add(*bucket, run, ns_per_tick / kNsPerMs, phase != nullptr ? phase->mean_depth() : std::nullopt);
+    totals_.kernels.add(*bucket, run, ns_per_tick / kNsPerMs,
+                        phase != nullptr ? phase->mean_depth() : std::nullopt);
   }
   if (run.lane != 0) return;
   const std::vector<trace::KernelId>& kernels = reader_->definitions()[run.graph].kernels;

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "experiment/validate/validation.h"
 #include "import/power_log.h"
 #include "targets/request.h"
-#include "experiment/validate/validation.h"
 
 namespace lmprof::cli {
 

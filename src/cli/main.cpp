@@ -153,7 +153,8 @@ CLI::App* declare(CLI::App& app, ReportOptions& options) {
 }
 
 CLI::App* declare(CLI::App& app, ExportOptions& options) {
-  CLI::App* command = app.add_subcommand("export", "Convert a trace for a timeline viewer, or for SQL");
+  CLI::App* command =
+      app.add_subcommand("export", "Convert a trace for a timeline viewer, or for SQL");
   command->add_option("trace", options.trace, "The trace")->type_name("FILE")->required();
   command->add_option("--to", options.format, "The format")
       ->check(CLI::IsMember(exporters::format_names()))

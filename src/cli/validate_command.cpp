@@ -118,7 +118,8 @@ std::string conclusion(const Validation& validation) {
   if (validation.lost_events > 0)
     return fmt::format("Fail: {} events were lost. `lmprof record` on the same command says where.",
                        validation.lost_events);
-  if (validation.verdict() == Status::kPass && validation.accuracy.empty()) return "The overhead is resolved. Accuracy was not checked.";
+  if (validation.verdict() == Status::kPass && validation.accuracy.empty())
+    return "The overhead is resolved. Accuracy was not checked.";
   if (validation.verdict() == Status::kPass)
     return "Pass: what could be checked agrees with the ground truth.";
   if (validation.verdict() == Status::kFail)

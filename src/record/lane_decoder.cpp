@@ -7,7 +7,8 @@ namespace lmprof::record {
 
 // Finer than 16 ns, about one read of the clock, the times are noise that only fills the file.
 LaneDecoder::LaneDecoder(trace::Writer& writer, abi::Ticks ticks_per_ms)
-    : writer_(&writer), grain_(std::bit_floor(std::max<abi::Ticks>(1, ticks_per_ms * 16 / 1'000'000))) {}
+    : writer_(&writer),
+      grain_(std::bit_floor(std::max<abi::Ticks>(1, ticks_per_ms * 16 / 1'000'000))) {}
 
 void LaneDecoder::begin(DescribedGraph& graph, const abi::LaneBeginRecord& record,
                         trace::TrackId track, abi::Ticks time) {
@@ -78,7 +79,8 @@ void LaneDecoder::round_times() {
     carried &= fraction;
   }
   for (std::size_t place = 0; place < run_.waits.size(); ++place)
-    run_.waits[place] = std::min((run_.waits[place] + grain_ / 2) & ~fraction, run_.durations[place]);
+    run_.waits[place] =
+        std::min((run_.waits[place] + grain_ / 2) & ~fraction, run_.durations[place]);
 }
 
 void LaneDecoder::write_run() {

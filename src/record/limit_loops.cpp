@@ -102,8 +102,8 @@ double multiply_bytes() {
 }
 #endif
 
-// A vector from each cache line brings all of it in. Four streams keep more of them on their way than
-// one does.
+// A vector from each cache line brings all of it in. Four streams keep more of them on their way
+// than one does.
 void read_memory(std::span<const std::byte> memory) {
   using Vector [[gnu::vector_size(16)]] = std::uint64_t;
   constexpr std::size_t kStreams = 4;
@@ -111,7 +111,8 @@ void read_memory(std::span<const std::byte> memory) {
   for (std::size_t place = 0; place < length; place += kCacheLine) {
 #pragma GCC unroll 4
     for (std::size_t stream = 0; stream < kStreams; ++stream) {
-      [[maybe_unused]] const Vector line = *reinterpret_cast<const volatile Vector*>(&memory[stream * length + place]);
+      [[maybe_unused]] const Vector line =
+          *reinterpret_cast<const volatile Vector*>(&memory[stream * length + place]);
     }
   }
 }

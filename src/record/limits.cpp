@@ -29,7 +29,8 @@ constexpr std::chrono::minutes kPauseAfterFailure{5};
 constexpr std::uint64_t kTrialNs = 25'000'000;
 
 fs::path cache_folder(const fs::path& libraries) {
-  for (const auto& [variable, rest] : {std::pair{"XDG_CACHE_HOME", "lmprof"}, {"HOME", ".cache/lmprof"}}) {
+  for (const auto& [variable, rest] :
+       {std::pair{"XDG_CACHE_HOME", "lmprof"}, {"HOME", ".cache/lmprof"}}) {
     const char* value = std::getenv(variable);
     if (value == nullptr || *value == '\0') continue;
     std::error_code error;
@@ -53,9 +54,11 @@ std::vector<int> usable_cpus() {
 std::size_t cache_bytes(const std::vector<int>& cpus) {
   std::map<std::string, double> kibibytes;
   for (const int cpu : cpus) {
-    const auto levels = sensors::entries("/sys/devices/system/cpu/cpu" + std::to_string(cpu) + "/cache", "index");
+    const auto levels =
+        sensors::entries("/sys/devices/system/cpu/cpu" + std::to_string(cpu) + "/cache", "index");
     if (!levels.empty())
-      kibibytes[sensors::text_or_empty(levels.back() / "shared_cpu_list")] = sensors::number_in(levels.back() / "size").value_or(0);
+      kibibytes[sensors::text_or_empty(levels.back() / "shared_cpu_list")] =
+          sensors::number_in(levels.back() / "size").value_or(0);
   }
   double sum = 0;
   for (const auto& [sharers, size] : kibibytes) sum += size;
@@ -102,8 +105,11 @@ std::int64_t best_rate(const std::vector<int>& cpus, int trials, auto step) {
 
 // In a container too, whose own cgroup is the root that it sees.
 double free_bytes() {
-  double bytes = 1024 * sensors::field_of(sensors::text_or_empty("/proc/meminfo"), "MemAvailable:").value_or(0);
-  for (const char* limit : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"})
+  double bytes =
+      1024 *
+      sensors::field_of(sensors::text_or_empty("/proc/meminfo"), "MemAvailable:").value_or(0);
+  for (const char* limit :
+       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"})
     bytes = std::min(bytes, sensors::number_in(limit).value_or(bytes));
   return bytes;
 }
@@ -115,7 +121,9 @@ std::int64_t memory_rate(const std::vector<int>& cpus, std::size_t cache) {
   void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return 0;
   madvise(mapping, bytes, MADV_HUGEPAGE);
-  const auto share = [&](std::size_t thread) { return std::span(static_cast<std::byte*>(mapping) + thread * pieces * kPiece, pieces * kPiece); };
+  const auto share = [&](std::size_t thread) {
+    return std::span(static_cast<std::byte*>(mapping) + thread * pieces * kPiece, pieces * kPiece);
+  };
   on_every_cpu(cpus, [&](std::size_t thread) {
     std::memset(share(thread).data(), 1, share(thread).size());
     return 0.0;
@@ -134,24 +142,33 @@ Figures measure() {
   const std::vector<int> cpus = usable_cpus();
   Figures figures = {{"cores", std::ssize(cpus)}, {"cache_bytes", cache_bytes(cpus)}};
   const auto add = [&](const char* key, std::int64_t rate) { return (figures[key] = rate) > 0; };
-  const bool is_whole = add("float_mflops", best_rate(cpus, 4, [](std::size_t) { return multiply_floats(); })) &&
-                        add("int8_mops", best_rate(cpus, 4, [](std::size_t) { return multiply_bytes(); })) &&
-                        add("memory_mb_per_second", memory_rate(cpus, cache_bytes(cpus)));
+  const bool is_whole =
+      add("float_mflops", best_rate(cpus, 4, [](std::size_t) { return multiply_floats(); })) &&
+      add("int8_mops", best_rate(cpus, 4, [](std::size_t) { return multiply_bytes(); })) &&
+      add("memory_mb_per_second", memory_rate(cpus, cache_bytes(cpus)));
   return is_whole ? figures : Figures();
 }
 
 }  // namespace
 
 DeviceLimits::DeviceLimits(trace::Writer& writer, const fs::path& libraries)
-    : writer_(&writer), folder_(cache_folder(libraries)), lock_(open((folder_ / "recording.lock").c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0600)) {
+    : writer_(&writer),
+      folder_(cache_folder(libraries)),
+      lock_(open((folder_ / "recording.lock").c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0600)) {
   // Not for ever: the one that measures may have been stopped.
-  for (int tries = 0; tries < 40 && flock(lock_.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries) usleep(50'000);
+  for (int tries = 0;
+       tries < 40 && flock(lock_.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries)
+    usleep(50'000);
 }
 
 // A home folder may be shared by several machines, and each set of cores has limits of its own.
 fs::path DeviceLimits::file() const {
-  std::string name = "limits-" + processor_name() + "-" + std::to_string(sysconf(_SC_PHYS_PAGES) >> 16) + "-" + sensors::format_cpu_list(usable_cpus());
-  std::replace_if(name.begin(), name.end(), [](unsigned char letter) { return std::isalnum(letter) == 0; }, '-');
+  std::string name = "limits-" + processor_name() + "-" +
+                     std::to_string(sysconf(_SC_PHYS_PAGES) >> 16) + "-" +
+                     sensors::format_cpu_list(usable_cpus());
+  std::replace_if(
+      name.begin(), name.end(), [](unsigned char letter) { return std::isalnum(letter) == 0; },
+      '-');
   return folder_ / name;
 }
 
@@ -169,7 +186,8 @@ void DeviceLimits::measure_if_unknown() {
     const fs::path partial = file().string() + ".tried";
     std::error_code error;
     const fs::file_time_type tried = fs::last_write_time(partial, error);
-    if (!error && std::chrono::abs(fs::file_time_type::clock::now() - tried) < kPauseAfterFailure) return;
+    if (!error && std::chrono::abs(fs::file_time_type::clock::now() - tried) < kPauseAfterFailure)
+      return;
     std::ofstream out(partial);
     const Figures figures = out ? measure() : Figures();
     if (figures.empty()) return;

@@ -1,5 +1,5 @@
-// The device's memory bandwidth and peak arithmetic, for the roofline. They are measured once, after a
-// recording and while no other runs, and kept in the user's cache.
+// The device's memory bandwidth and peak arithmetic, for the roofline. They are measured once,
+// after a recording and while no other runs, and kept in the user's cache.
 #pragma once
 
 #include <filesystem>

@@ -156,7 +156,8 @@ void RingDecoder::on(const abi::PhaseBeginRecord& record, Bytes rest) {
                           .context = record.context,
                           .detail = static_cast<trace::PhaseDetail>(record.detail)};
   for (const auto& part : items_in<abi::SequenceTokens>(rest)) {
-    begin.sequences.push_back({part.sequence, part.depth, part.tokens, string(part.phase), part.repeated});
+    begin.sequences.push_back(
+        {part.sequence, part.depth, part.tokens, string(part.phase), part.repeated});
   }
   write(begin);
 }

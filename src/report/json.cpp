@@ -100,8 +100,8 @@ Json json_of(const PhaseTotal& phase) {
                  {"unobserved_ms", phase.split.unobserved_ms},
                  {"overlap_ms", phase.split.overlap_ms},
                  {"roofline", json_of(phase.demand)},
-{"best_tokens_per_second", or_null(phase.best_tokens_per_second)},
-{"steps", json_of(phase.steps, "name")},
+                 {"best_tokens_per_second", or_null(phase.best_tokens_per_second)},
+                 {"steps", json_of(phase.steps, "name")},
                  {"unobserved", json_of(phase.unobserved, "reason")}};
   if (phase.energy_j) {
     object["energy_j"] = *phase.energy_j;
@@ -172,7 +172,7 @@ Json json_of(const KernelTotal& kernel) {
           {"global_size", kernel.global_size},
           {"local_size", kernel.local_size},
           {"shape_variants", kernel.shape_variants},
-{"roofline", json_of(kernel.demand)},
+          {"roofline", json_of(kernel.demand)},
           {"threads", std::move(threads)}};
 }
 

@@ -66,7 +66,8 @@ void write_overview(std::ostream& out, const analysis::Summary& summary) {
   out << '\n';
   if (!summary.findings.empty()) out << "### Findings\n\n";
   for (const analysis::Finding& finding : summary.findings) {
-    out << "**" << escaped(finding_heading(finding, summary)) << "**  \n" << escaped(printable(finding.message + " " + finding.advice)) << "\n\n";
+    out << "**" << escaped(finding_heading(finding, summary)) << "**  \n"
+        << escaped(printable(finding.message + " " + finding.advice)) << "\n\n";
   }
   if (summary.has_several_segments()) {
     out << "### Segments\n\n";

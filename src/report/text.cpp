@@ -103,7 +103,8 @@ class TextReport {
     for (std::size_t place = 0; place < std::min(summary.findings.size(), kMost); ++place) {
       const analysis::Finding& finding = summary.findings[place];
       print(wrap(finding_heading(finding, summary), kWidth), kBoldYellow);
-      if (place < kInFull) print("  " + wrap(printable(finding.message + " " + finding.advice), kWidth - 2));
+      if (place < kInFull)
+        print("  " + wrap(printable(finding.message + " " + finding.advice), kWidth - 2));
     }
     if (summary.findings.size() > kInFull) print("--format md explains every finding.", kDim);
     if (!summary.findings.empty()) print("");

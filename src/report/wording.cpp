@@ -78,7 +78,9 @@ class PropertyText {
     return value > 0 ? counted(static_cast<std::uint64_t>(value), noun) : "";
   }
 
-  std::int64_t number(const std::string& key) const { return analysis::number_of(properties_, key).value_or(0); }
+  std::int64_t number(const std::string& key) const {
+    return analysis::number_of(properties_, key).value_or(0);
+  }
 
  private:
   Properties properties_;
@@ -115,7 +117,9 @@ std::string cache_types(const PropertyText& text) {
 
 std::string limit_text(const analysis::PhaseTotal& phase) {
   if (!phase.best_tokens_per_second) return {};
-  return fmt::format("; {} allows {:.0f}/s", phase.demand.is_memory_bound() ? "memory" : "arithmetic", *phase.best_tokens_per_second);
+  return fmt::format("; {} allows {:.0f}/s",
+                     phase.demand.is_memory_bound() ? "memory" : "arithmetic",
+                     *phase.best_tokens_per_second);
 }
 
 std::string settings_line(const PropertyText& text) {
@@ -249,13 +253,15 @@ std::string builds_line(const analysis::Summary& summary) {
 
 std::string cost_text(const analysis::Finding& finding) {
   constexpr std::array kBounds = {"about", "at most", "at least"};
-  return fmt::format("{} {} ms{}, {:.0f}% of the time", kBounds.at(static_cast<std::size_t>(finding.bound)),
+  return fmt::format("{} {} ms{}, {:.0f}% of the time",
+                     kBounds.at(static_cast<std::size_t>(finding.bound)),
                      figure(finding.cost_ms_per_token.value_or(finding.cost_ms)),
                      finding.cost_ms_per_token ? " a token" : "", finding.cost_percent);
 }
 
 std::string finding_heading(const analysis::Finding& finding, const analysis::Summary& summary) {
-  const std::string where = summary.has_several_segments() ? fmt::format(" (segment {})", finding.segment) : "";
+  const std::string where =
+      summary.has_several_segments() ? fmt::format(" (segment {})", finding.segment) : "";
   return finding.title + where + ": " + cost_text(finding);
 }
 
@@ -365,10 +371,14 @@ std::vector<std::string> caveats(const analysis::Summary& summary) {
   }
   for (const analysis::GpuUse& use : summary.totals.gpu_use) {
     constexpr double kShortKernelMs = 0.05;
-    if (use.phase != analysis::kDecode || use.busy_ms >= kShortKernelMs * static_cast<double>(use.kernels) || recording.properties.contains("recording.source"))
+    if (use.phase != analysis::kDecode ||
+        use.busy_ms >= kShortKernelMs * static_cast<double>(use.kernels) ||
+        recording.properties.contains("recording.source"))
       continue;
-    lines.push_back(fmt::format("Short kernels: timing each adds microseconds, and those on {} average {:.0f}. For the true speed, record with --level phase.",
-                                use.device, 1000 * use.busy_ms / static_cast<double>(use.kernels)));
+    lines.push_back(
+        fmt::format("Short kernels: timing each adds microseconds, and those on {} average {:.0f}. "
+                    "For the true speed, record with --level phase.",
+                    use.device, 1000 * use.busy_ms / static_cast<double>(use.kernels)));
   }
   if (estimated) {
     lines.emplace_back(
@@ -403,7 +413,8 @@ std::string why_empty(const analysis::Summary& summary, std::string_view by) {
   }
   if (by == "token") return "No token was generated in this part of the trace.";
   if (by == "request") return "No prompt was evaluated in this part of the trace.";
-  if (by == "roofline" && !summary.totals.kernels.empty()) return "Only ggml's ops on the CPU have known FLOPs and bytes.";
+  if (by == "roofline" && !summary.totals.kernels.empty())
+    return "Only ggml's ops on the CPU have known FLOPs and bytes.";
   if (by == "marker") return "No marker lies in this part of the trace.";
   if (by == "sensor") return "No sensor was read in this part of the trace.";
   if (by == "gpu") return "No GPU work was timed in this part of the trace.";

@@ -23,7 +23,7 @@ struct Event {
 
 // No more than any core counts at once, so none is an estimate.
 constexpr auto kEvents = std::to_array<Event>({
-    
+
     {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, trace::quantities::kCycles},
     {PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, trace::quantities::kInstructions},
     {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, trace::quantities::kCacheMisses},
@@ -60,7 +60,8 @@ void find_hardware_counters(Survey& survey) {
   std::vector<std::string> names;
   int error = 0;
   for (const Event& event : kEvents) {
-    // The first event that Linux grants delays the command by about 15 ms, which this one alone is not worth.
+    // The first event that Linux grants delays the command by about 15 ms, which this one alone is
+    // not worth.
     if (event.type == PERF_TYPE_SOFTWARE && names.empty()) break;
     const int descriptor = open_event(event);
     if (descriptor < 0) {

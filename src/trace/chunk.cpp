@@ -60,7 +60,8 @@ std::uint32_t crc32(std::string_view bytes) {
     std::memcpy(&word, bytes.data(), sizeof(word));
     word ^= std::exchange(crc, 0);
 #pragma GCC unroll 8
-    for (std::size_t place = 0; place < 8; ++place) crc ^= kCrcTables[7 - place][word >> 8 * place & 0xff];
+    for (std::size_t place = 0; place < 8; ++place)
+      crc ^= kCrcTables[7 - place][word >> 8 * place & 0xff];
   }
   for (const char byte : bytes) {
     crc = kCrcTables[0][(crc ^ static_cast<std::uint8_t>(byte)) & 0xff] ^ crc >> 8;

@@ -26,8 +26,8 @@ double Clocks::to_ns(ClockId clock, Ticks ticks) const {
     // Most events lie just before the last snapshot.
     const auto recent = points.end() - std::min<std::ptrdiff_t>(4, std::ssize(points) - 1);
     const auto after =
-        std::upper_bound(recent[-1].ticks <= ticks ? recent : points.begin() + 1, points.end() - 1, ticks,
-                         [](Ticks time, const Point& point) { return time < point.ticks; });
+        std::upper_bound(recent[-1].ticks <= ticks ? recent : points.begin() + 1, points.end() - 1,
+                         ticks, [](Ticks time, const Point& point) { return time < point.ticks; });
     before = after - 1;
     ns_per_tick = (static_cast<double>(after->host_ns) - static_cast<double>(before->host_ns)) /
                   static_cast<double>(after->ticks - before->ticks);

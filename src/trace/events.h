@@ -136,7 +136,7 @@ struct SequenceTokens {
   std::int32_t sequence = 0;
   std::int32_t depth = -1;  // tokens already in the sequence's context; -1 if unknown
   std::uint32_t tokens = 0;
-  StringId phase{};  // differs between sequences in a mixed batch
+  StringId phase{};            // differs between sequences in a mixed batch
   std::uint32_t repeated = 0;  // of its tokens, at least so many were in an earlier prompt too
   LMPROF_FIELDS(SequenceTokens, sequence, depth, tokens, phase, repeated)
 };

@@ -114,10 +114,14 @@ void Reader::read_definition(ByteSource& payload) {
     typename Defined<Id>::Type value;
     decode(payload, value, resolver_);
     if (payload.failed() || resolver_.met_unknown) return;
-    if constexpr (std::same_as<Id, KernelId>) value.layer = static_cast<std::int32_t>(std::int64_t{value.layer} + last_layer_);
-    found = known.emplace(stored, static_cast<std::uint32_t>(definitions_.add<Id>(std::move(value)))).first;
+    if constexpr (std::same_as<Id, KernelId>)
+      value.layer = static_cast<std::int32_t>(std::int64_t{value.layer} + last_layer_);
+    found =
+        known.emplace(stored, static_cast<std::uint32_t>(definitions_.add<Id>(std::move(value))))
+            .first;
   }
-  if constexpr (std::same_as<Id, KernelId>) last_layer_ = definitions_[static_cast<Id>(found->second)].layer;
+  if constexpr (std::same_as<Id, KernelId>)
+    last_layer_ = definitions_[static_cast<Id>(found->second)].layer;
 }
 
 template <std::size_t Index>

@@ -63,10 +63,12 @@ void Writer::define_in_chunk(Id id) {
   const auto number = static_cast<std::int64_t>(index);
   put_signed(payload, number - std::exchange(last_defined_[kKindIndex<Id>], number));
   auto define = [this](auto reference) { this->define_in_chunk(reference); };
-  // As differences, one layer's kernels are the same bytes as the next one's, and compress to nothing.
+  // As differences, one layer's kernels are the same bytes as the next one's, and compress to
+  // nothing.
   if constexpr (std::same_as<Id, KernelId>) {
     Kernel kernel = definitions_[id];
-    kernel.layer = static_cast<std::int32_t>(std::int64_t{kernel.layer} - std::exchange(last_layer_, kernel.layer));
+    kernel.layer = static_cast<std::int32_t>(std::int64_t{kernel.layer} -
+                                             std::exchange(last_layer_, kernel.layer));
     encode(payload, kernel, define);
   } else {
     encode(payload, definitions_[id], define);

@@ -121,7 +121,9 @@ def test_requests_and_their_prompt_cache(serve, cache):
     for turn in range(1, 4):
         body = completion("A chat that grows. " * 6 * turn, 4, cache_prompt=cache)
         timings.append(json.load(request(port, "/completion", body))["timings"])
-    request(port, "/completion", completion("Another user's chat. " * 12, 4, cache_prompt=False)).read()
+    request(
+        port, "/completion", completion("Another user's chat. " * 12, 4, cache_prompt=False)
+    ).read()
     stop(server)
 
     result = report(trace, "--by", "request")
@@ -130,7 +132,11 @@ def test_requests_and_their_prompt_cache(serve, cache):
     assert [row["reused_tokens"] > 100 for row in rows] == [False, cache, cache]
     assert [row["generated_tokens"] for row in result["rows"]] == [4] * 4
     assert all(0 < row["prefill_ms"] < row["first_token_ms"] < row["total_ms"] for row in rows)
-    repeated = [f["evidence"]["repeated_tokens"] for f in result["findings"] if f["id"] == "prompt-reprocessed"]
+    repeated = [
+        f["evidence"]["repeated_tokens"]
+        for f in result["findings"]
+        if f["id"] == "prompt-reprocessed"
+    ]
     earlier = sum(row["prompt_tokens"] for row in rows[:2])
     assert repeated == ([] if cache else [pytest.approx(earlier - 24, abs=24)])
 
@@ -138,7 +144,9 @@ def test_requests_and_their_prompt_cache(serve, cache):
 def test_a_prompt_that_was_edited_is_not_called_repeated(serve):
     server, trace, port = serve("-np", 1)
     for hour in range(3):
-        request(port, "/completion", completion(f"The hour is {hour}. " + "Be kind. " * 30, 1)).read()
+        request(
+            port, "/completion", completion(f"The hour is {hour}. " + "Be kind. " * 30, 1)
+        ).read()
     stop(server)
     assert "prompt-reprocessed" not in [finding["id"] for finding in report(trace)["findings"]]
 

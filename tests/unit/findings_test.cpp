@@ -29,18 +29,26 @@ struct Token {
 class FindingsTest : public ::testing::Test, protected testing::ScratchTrace {
  protected:
   FindingsTest() {
-    writer.write(trace::Property{0, writer.intern("device.clusters"), writer.intern("0-3 Cortex-A55 up to 1400 MHz; 4-7 Cortex-A78 up to 2800 MHz")});
-    set_numbers(0, {{"device.usable_cpus", 8}, {"limits.cores", 8}, {"limits.float_mflops", 200'000}, {"limits.memory_mb_per_second", 30'000}});
+    writer.write(trace::Property{
+        0, writer.intern("device.clusters"),
+        writer.intern("0-3 Cortex-A55 up to 1400 MHz; 4-7 Cortex-A78 up to 2800 MHz")});
+    set_numbers(0, {{"device.usable_cpus", 8},
+                    {"limits.cores", 8},
+                    {"limits.float_mflops", 200'000},
+                    {"limits.memory_mb_per_second", 30'000}});
     set_numbers(context, {{"settings.threads", 2}, {"model.bytes", 100'000'000}});
   }
 
   void set_numbers(trace::ContextId of, const std::map<std::string, std::int64_t>& numbers) {
-    for (const auto& [key, number] : numbers) writer.write(trace::Property{of, writer.intern(key), {}, number});
+    for (const auto& [key, number] : numbers)
+      writer.write(trace::Property{of, writer.intern(key), {}, number});
   }
 
   void sample(const char* subject, const trace::Quantity& quantity, double value) {
-    const trace::TrackId track = writer.intern(trace::Track{.kind = trace::TrackKind::kSensor, .name = writer.intern(subject)});
-    writer.write(trace::Counter{track, writer.intern(quantity.name), writer.intern(quantity.unit), now * kUs, value});
+    const trace::TrackId track = writer.intern(
+        trace::Track{.kind = trace::TrackKind::kSensor, .name = writer.intern(subject)});
+    writer.write(trace::Counter{track, writer.intern(quantity.name), writer.intern(quantity.unit),
+                                now * kUs, value});
   }
 
   void add(const Token& token) {
@@ -49,18 +57,30 @@ class FindingsTest : public ::testing::Test, protected testing::ScratchTrace {
     sample("thread 7", kCore, token.cores[0]);
     sample("thread 8", kCore, token.cores[1]);
     sample("process 7", kBytesRead, bytes_read += token.mebibytes_read * (1 << 20));
-    const trace::PhaseId id = phase("decode", now, now + token.us, {{"decode", depth, 1 + token.drafts}});
+    const trace::PhaseId id =
+        phase("decode", now, now + token.us, {{"decode", depth, 1 + token.drafts}});
     if (token.build_us > 0)
-      writer.write(trace::Span{thread, trace::SpanKind::kBuild, writer.intern("pipeline"), id, now * kUs, token.build_us * kUs});
+      writer.write(trace::Span{thread, trace::SpanKind::kBuild, writer.intern("pipeline"), id,
+                               now * kUs, token.build_us * kUs});
     if (token.gpu_us > 0) {
-      const trace::KernelId on_gpu = writer.intern(trace::Kernel{.name = writer.intern("gemv"), .device = writer.intern("GPU")});
-      writer.write(trace::KernelSpan{queue, on_gpu, id, 0, (now + token.us - token.gpu_us) * kUs, token.gpu_us * kUs});
+      const trace::KernelId on_gpu = writer.intern(
+          trace::Kernel{.name = writer.intern("gemv"), .device = writer.intern("GPU")});
+      writer.write(trace::KernelSpan{queue, on_gpu, id, 0, (now + token.us - token.gpu_us) * kUs,
+                                     token.gpu_us * kUs});
     } else {
       writer.write(trace::GraphRun{thread, graph, id, 0, true, now * kUs, {token.us * kUs}, {0}});
-      writer.write(trace::GraphRun{worker, graph, id, 1, true, now * kUs, {token.us * kUs}, {token.second_thread_waits_us * kUs}});
+      writer.write(trace::GraphRun{worker,
+                                   graph,
+                                   id,
+                                   1,
+                                   true,
+                                   now * kUs,
+                                   {token.us * kUs},
+                                   {token.second_thread_waits_us * kUs}});
     }
     now += token.us;
-    for (std::uint32_t made = 0; made <= token.accepted; ++made, now += 10) phase("sampling", now, now + 10, {{"sampling", ++depth}});
+    for (std::uint32_t made = 0; made <= token.accepted; ++made, now += 10)
+      phase("sampling", now, now + 10, {{"sampling", ++depth}});
   }
 
   std::vector<std::string> ids_after(const Token& usual, int count = 100) {
@@ -72,15 +92,19 @@ class FindingsTest : public ::testing::Test, protected testing::ScratchTrace {
     return ids;
   }
 
-  trace::Tensor floats(std::vector<std::uint64_t> dims) { return {writer.intern("f32"), std::move(dims)}; }
+  trace::Tensor floats(std::vector<std::uint64_t> dims) {
+    return {writer.intern("f32"), std::move(dims)};
+  }
 
   trace::TrackId worker = writer.intern(trace::Track{.pid = 7, .tid = 8});
-  trace::TrackId queue = writer.intern(trace::Track{.kind = trace::TrackKind::kQueue, .device = writer.intern("GPU")});
-  trace::GraphId graph = writer.intern(trace::Graph{{writer.intern(trace::Kernel{.name = writer.intern("ffn"),
-                                                                                 .op = writer.intern("MUL_MAT"),
-                                                                                 .device = writer.intern("CPU"),
-                                                                                 .output = floats({5000}),
-                                                                                 .inputs = {floats({5000, 5000}), floats({5000})}})}});
+  trace::TrackId queue =
+      writer.intern(trace::Track{.kind = trace::TrackKind::kQueue, .device = writer.intern("GPU")});
+  trace::GraphId graph = writer.intern(trace::Graph{
+      {writer.intern(trace::Kernel{.name = writer.intern("ffn"),
+                                   .op = writer.intern("MUL_MAT"),
+                                   .device = writer.intern("CPU"),
+                                   .output = floats({5000}),
+                                   .inputs = {floats({5000, 5000}), floats({5000})}})}});
   trace::Ticks now = 0;
   std::int32_t depth = 0;
   double bytes_read = 0;
@@ -92,11 +116,14 @@ TEST_F(FindingsTest, AHealthyRunHasNone) {
   EXPECT_NEAR(summary.totals.phase("decode")->best_tokens_per_second.value_or(0), 300, 1e-6);
 }
 
-TEST_F(FindingsTest, AHealthyRunOnAGpuHasNone) { EXPECT_THAT(ids_after({.gpu_us = 9500}), IsEmpty()); }
+TEST_F(FindingsTest, AHealthyRunOnAGpuHasNone) {
+  EXPECT_THAT(ids_after({.gpu_us = 9500}), IsEmpty());
+}
 
 TEST_F(FindingsTest, HeatLowersTheClock) {
   ids_after({}, 50);
-  ASSERT_THAT(ids_after({.us = 20'000, .mhz = 1400, .celsius = 80}, 50), ElementsAre("thermal-throttling"));
+  ASSERT_THAT(ids_after({.us = 20'000, .mhz = 1400, .celsius = 80}, 50),
+              ElementsAre("thermal-throttling"));
   EXPECT_NEAR(summary.findings[0].cost_ms, 500, 10);
 }
 
@@ -106,7 +133,8 @@ TEST_F(FindingsTest, ASlowClockOnACoolChipIsNoThrottling) {
 }
 
 TEST_F(FindingsTest, AThreadOnALittleCoreHoldsUpTheOther) {
-  ASSERT_THAT(ids_after({.us = 20'000, .cores = {1, 5}, .second_thread_waits_us = 10'000}), ElementsAre("slow-core-straggler"));
+  ASSERT_THAT(ids_after({.us = 20'000, .cores = {1, 5}, .second_thread_waits_us = 10'000}),
+              ElementsAre("slow-core-straggler"));
   EXPECT_NEAR(summary.findings[0].cost_ms_per_token.value_or(0), 10, 1e-6);
   EXPECT_THAT(summary.findings[0].advice, HasSubstr("taskset -c 4-7"));
 }

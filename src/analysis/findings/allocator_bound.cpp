@@ -9,21 +9,30 @@ Result allocator_bound(const Evidence& run) {
   std::map<std::string, double> ms_by_thread;
   std::map<std::string_view, double> sums;
   for (const SensorTotal& sensor : has_tokens ? run.totals.sensors : run.summary.sensors) {
-    if (has_tokens && sensor.phase != kPrefill && sensor.phase != kDecode && sensor.phase != kSampling) continue;
+    if (has_tokens && sensor.phase != kPrefill && sensor.phase != kDecode &&
+        sensor.phase != kSampling)
+      continue;
     sums[sensor.quantity] += sensor.min.value_or(0);
-    if (sensor.quantity == kAllocatorTime.name) ms_by_thread[sensor.subject] += sensor.min.value_or(0);
+    if (sensor.quantity == kAllocatorTime.name)
+      ms_by_thread[sensor.subject] += sensor.min.value_or(0);
   }
   double cost_ms = 0;
   for (const auto& [thread, ms] : ms_by_thread) cost_ms = std::max(cost_ms, ms);
   if (!run.is_much(cost_ms)) return std::nullopt;
   return Finding{
       .title = "Time in the allocator",
-      .message = fmt::format("One thread spent {:.0f} ms in the allocator. There were {:.0f} allocations of {:.0f} MiB, and {:.0f} minor faults.", cost_ms,
-                             sums[kAllocations.name], sums[kAllocatedBytes.name] / (1 << 20), sums[kMinorFaults.name]),
-      .advice = "Try another allocator (LD_PRELOAD=libjemalloc.so.2), or keep glibc from unmapping: MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=4000000000.",
+      .message = fmt::format("One thread spent {:.0f} ms in the allocator. There were {:.0f} "
+                             "allocations of {:.0f} MiB, and {:.0f} minor faults.",
+                             cost_ms, sums[kAllocations.name],
+                             sums[kAllocatedBytes.name] / (1 << 20), sums[kMinorFaults.name]),
+      .advice =
+          "Try another allocator (LD_PRELOAD=libjemalloc.so.2), or keep glibc from unmapping: "
+          "MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=4000000000.",
       .cost_ms = cost_ms,
       .bound = kAtMost,
-      .evidence = {{"allocator_ms", cost_ms}, {"allocations", sums[kAllocations.name]}, {"minor_faults", sums[kMinorFaults.name]}}};
+      .evidence = {{"allocator_ms", cost_ms},
+                   {"allocations", sums[kAllocations.name]},
+                   {"minor_faults", sums[kMinorFaults.name]}}};
 }
 
 }  // namespace lmprof::analysis::findings

@@ -11,8 +11,9 @@ Result batch_cliff(const Evidence& run) {
   double longest_batch = 0;
   for (const auto& [key, sum] : run.sums) {
     const trace::Kernel& kernel = run.defined[key.second];
-    if (key.first != Bucket{run.segment.number, kPrefill} || run.defined[kernel.op] != "MUL_MAT" || run.defined[kernel.backend] != "CPU" ||
-        kernel.output.dims.size() != 2 || !sum.demand.is_known())
+    if (key.first != Bucket{run.segment.number, kPrefill} || run.defined[kernel.op] != "MUL_MAT" ||
+        run.defined[kernel.backend] != "CPU" || kernel.output.dims.size() != 2 ||
+        !sum.demand.is_known())
       continue;
     const auto batch = static_cast<double>(kernel.output.dims[1]);
     if (batch >= threshold || batch < threshold / 2) continue;
@@ -25,22 +26,32 @@ Result batch_cliff(const Evidence& run) {
   for (const auto& [key, sum] : run.sums) {
     const trace::Kernel& kernel = run.defined[key.second];
     // It is faster on larger batches than it would be on this one.
-    const bool is_alike = kernel.output.dims.size() == 2 && static_cast<double>(kernel.output.dims[1]) < 2 * threshold;
+    const bool is_alike = kernel.output.dims.size() == 2 &&
+                          static_cast<double>(kernel.output.dims[1]) < 2 * threshold;
     if (run.defined[kernel.backend] == "BLAS" && is_alike) blas.add(sum.demand);
   }
   if (!blas.is_known() && !run.summary.limits) return std::nullopt;
   // A batch this small must first turn every weight into a float, and gets only a part of the peak.
   constexpr double kShareOfPeak = 0.2;
-  const double blas_gflops = blas.is_known() ? blas.gflops_per_second() : kShareOfPeak * run.summary.limits->float_gflops * run.share_of_cores(kPrefill);
+  const double blas_gflops = blas.is_known() ? blas.gflops_per_second()
+                                             : kShareOfPeak * run.summary.limits->float_gflops *
+                                                   run.share_of_cores(kPrefill);
   const double blas_ms = flops_at_threshold / blas_gflops / 1e6;
   if (short_ms < 2.5 * blas_ms || !run.is_much(short_ms - blas_ms)) return std::nullopt;
   return Finding{
       .title = "A batch just too short for BLAS",
-      .message = fmt::format("Batches of up to {:g} tokens took {:.0f} ms in multiplications. From {:g} tokens on, the engine hands those to BLAS, which {} about {:.0f} ms.",
-                             longest_batch, short_ms, threshold, blas.is_known() ? "at its speed in this run would take" : "should take", blas_ms),
-      .advice = fmt::format("Lengthen the prompt to {:g} tokens, or use a build for this CPU, which has no such cliff.", threshold),
+      .message = fmt::format(
+          "Batches of up to {:g} tokens took {:.0f} ms in multiplications. From {:g} tokens on, "
+          "the engine hands those to BLAS, which {} about {:.0f} ms.",
+          longest_batch, short_ms, threshold,
+          blas.is_known() ? "at its speed in this run would take" : "should take", blas_ms),
+      .advice = fmt::format("Lengthen the prompt to {:g} tokens, or use a build for this CPU, "
+                            "which has no such cliff.",
+                            threshold),
       .cost_ms = short_ms - blas_ms,
-      .evidence = {{"batch_tokens", longest_batch}, {"smallest_blas_batch", threshold}, {"multiplications_ms", short_ms}}};
+      .evidence = {{"batch_tokens", longest_batch},
+                   {"smallest_blas_batch", threshold},
+                   {"multiplications_ms", short_ms}}};
 }
 
 }  // namespace lmprof::analysis::findings

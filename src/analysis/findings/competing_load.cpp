@@ -8,20 +8,28 @@ Result competing_load(const Evidence& run) {
   double queued_ms = 0;
   double switches = 0;
   for (const char* phase : {kPrefill, kDecode}) {
-    // A software GPU's threads, or too many of the engine's own, would look the same. So would BLAS's.
-    const double blas_ms = run.kernels_ms([&](const KernelTotal& kernel) { return kernel.phase == phase && kernel.backend == "BLAS"; });
-    if (run.uses_gpu_in(phase) || blas_ms > 0 || run.threads(phase).value_or(kNever) > run.usable_cpus().first) continue;
+    // A software GPU's threads, or too many of the engine's own, would look the same. So would
+    // BLAS's.
+    const double blas_ms = run.kernels_ms([&](const KernelTotal& kernel) {
+      return kernel.phase == phase && kernel.backend == "BLAS";
+    });
+    if (run.uses_gpu_in(phase) || blas_ms > 0 ||
+        run.threads(phase).value_or(kNever) > run.usable_cpus().first)
+      continue;
     phases_ms += run.phase(phase).total_ms;
     queued_ms += run.run_queue_ms(phase);
-    switches += total_of(run.totals.sensors, trace::quantities::kInvoluntarySwitches, phase).value_or(0);
+    switches +=
+        total_of(run.totals.sensors, trace::quantities::kInvoluntarySwitches, phase).value_or(0);
   }
   if (!run.is_much(queued_ms) || queued_ms < 50) return std::nullopt;
   return Finding{
       .title = "Other work competes for the cores",
-      .message = fmt::format("For {:.0f}% of its evaluations, a thread of the engine was ready to run but had no core. They were pushed off {:.0f} times.",
+      .message = fmt::format("For {:.0f}% of its evaluations, a thread of the engine was ready to "
+                             "run but had no core. They were pushed off {:.0f} times.",
                              100 * ratio(queued_ms, phases_ms), switches),
-      .advice = run.advise("Stop the other work (`top` shows it), or leave it a core with a smaller -t.",
-                           "Stop the other work (`top` shows it), or leave it a core by using fewer threads."),
+      .advice = run.advise(
+          "Stop the other work (`top` shows it), or leave it a core with a smaller -t.",
+          "Stop the other work (`top` shows it), or leave it a core by using fewer threads."),
       .cost_ms = queued_ms,
       // With several threads, the delay of any one holds up all.
       .bound = run.threads(kDecode) > 1 ? kAtLeast : kAbout,

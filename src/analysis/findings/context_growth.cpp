@@ -9,24 +9,29 @@ struct Point {
   double ms;
 };
 
-// Milliseconds a position, through the medians of the shallowest and the deepest third. Nothing unless
-// those lie far apart, with the middle third between them.
+// Milliseconds a position, through the medians of the shallowest and the deepest third. Nothing
+// unless those lie far apart, with the middle third between them.
 std::optional<double> slope_of(std::vector<Point> tokens) {
   if (tokens.size() < 30) return std::nullopt;
-  std::sort(tokens.begin(), tokens.end(), [](const Point& left, const Point& right) { return left.depth < right.depth; });
+  std::sort(tokens.begin(), tokens.end(),
+            [](const Point& left, const Point& right) { return left.depth < right.depth; });
   const auto third = [&](std::size_t number) {
-    const auto part = std::span<const Point>(tokens).subspan(number * (tokens.size() / 3), tokens.size() / 3);
-    return Point{median_of(part, std::mem_fn(&Point::depth)), median_of(part, std::mem_fn(&Point::ms))};
+    const auto part =
+        std::span<const Point>(tokens).subspan(number * (tokens.size() / 3), tokens.size() / 3);
+    return Point{median_of(part, std::mem_fn(&Point::depth)),
+                 median_of(part, std::mem_fn(&Point::ms))};
   };
   const Point low = third(0);
   const Point middle = third(1);
   const Point high = third(2);
-  if (high.depth < low.depth + 256 || middle.ms <= low.ms || middle.ms >= high.ms) return std::nullopt;
+  if (high.depth < low.depth + 256 || middle.ms <= low.ms || middle.ms >= high.ms)
+    return std::nullopt;
   return (high.ms - low.ms) / (high.depth - low.depth);
 }
 
 bool clock_held(const Evidence& run) {
-  const auto quantity = run.uses_gpu_in(kDecode) ? trace::quantities::kGpuFrequency : trace::quantities::kCpuFrequency;
+  const auto quantity = run.uses_gpu_in(kDecode) ? trace::quantities::kGpuFrequency
+                                                 : trace::quantities::kCpuFrequency;
   const SensorTotal* clock = highest_of(run.totals.sensors, quantity, kDecode);
   return clock != nullptr && clock->mean >= 0.95 * clock->max.value_or(0);
 }
@@ -50,20 +55,25 @@ Result context_growth(const Evidence& run) {
   if (depth < kShallow) return std::nullopt;
 
   const double attention_ms = run.kernels_ms([](const KernelTotal& kernel) {
-    return kernel.phase == kDecode && (kernel.op == "FLASH_ATTN_EXT" || kernel.node.value_or(kernel.name).starts_with("kq"));
+    return kernel.phase == kDecode &&
+           (kernel.op == "FLASH_ATTN_EXT" || kernel.node.value_or(kernel.name).starts_with("kq"));
   });
   const std::optional<double> slope = slope_of(std::move(tokens));
   // Heat slows tokens too, so the fit alone counts only where the clock is known to have held.
-  const double cost_ms = attention_ms > 0 ? attention_ms : slope && clock_held(run) ? *slope * depth_sum : 0;
+  const double cost_ms = attention_ms > 0           ? attention_ms
+                         : slope && clock_held(run) ? *slope * depth_sum
+                                                    : 0;
   if (cost_ms < decode.total_ms / 5 || !run.is_much(cost_ms)) return std::nullopt;
   const double us_a_position = 1000 * slope.value_or(cost_ms / depth_sum);
-  return Finding{
-      .title = "The context slows each token",
-      .message = fmt::format("At a mean depth of {:.0f} tokens, {} takes {:.0f}% of decode. Each 1,000 more add about {:.2f} ms to a token.", depth,
-                             attention_ms > 0 ? "attention" : "the context", 100 * cost_ms / decode.total_ms, us_a_position),
-      .advice = "Shorten or summarise the context" + run.advise(", or try " + run.other_attention() + ".", "."),
-      .cost_ms = cost_ms,
-      .evidence = {{"mean_depth", depth}, {"ms_per_1000_positions", us_a_position}}};
+  return Finding{.title = "The context slows each token",
+                 .message = fmt::format("At a mean depth of {:.0f} tokens, {} takes {:.0f}% of "
+                                        "decode. Each 1,000 more add about {:.2f} ms to a token.",
+                                        depth, attention_ms > 0 ? "attention" : "the context",
+                                        100 * cost_ms / decode.total_ms, us_a_position),
+                 .advice = "Shorten or summarise the context" +
+                           run.advise(", or try " + run.other_attention() + ".", "."),
+                 .cost_ms = cost_ms,
+                 .evidence = {{"mean_depth", depth}, {"ms_per_1000_positions", us_a_position}}};
 }
 
 }  // namespace lmprof::analysis::findings

@@ -29,7 +29,8 @@ bool asks_for_gpu(const std::vector<std::string>& command) {
     const std::string& flag = command[place - 1];
     const std::string& value = command[place];
     if (flag == "-ngl" || flag == "--n-gpu-layers" || flag == "--gpu-layers")
-      asks = value == "all" || (value != "0" && value.find_first_not_of("0123456789") == std::string::npos);
+      asks = value == "all" ||
+             (value != "0" && value.find_first_not_of("0123456789") == std::string::npos);
   }
   return asks;
 }
@@ -42,40 +43,65 @@ Result cpu_fallback(const Evidence& run) {
   Side device;
   for (const KernelTotal& kernel : run.totals.kernels) {
     // The embedding is looked up on the CPU by design.
-    if (kernel.phase == phase && kernel.op != "GET_ROWS") (kernel.device == kHost ? host : device).add(kernel);
+    if (kernel.phase == phase && kernel.op != "GET_ROWS")
+      (kernel.device == kHost ? host : device).add(kernel);
   }
   if (!host.has_model_work && !(device.ms > 0 && run.is_much(host.ms))) return std::nullopt;
   if (device.ms == 0) {
-    if (!run.summary.gpus.empty() || !asks_for_gpu(run.summary.recording.command)) return std::nullopt;
-    return Finding{.title = "Nothing ran on a GPU",
-                   .message = "The command asks for layers on a GPU, but every kernel ran on the CPU.",
-                   .advice = "See whether --list-devices shows the GPU. If not, this build lacks its back end, or the driver is missing.",
-                   .cost_ms = host.ms,
-                   .bound = kAtMost,
-                   .evidence = {{"cpu_ms", host.ms}, {"gpu_ms", 0}}};
+    if (!run.summary.gpus.empty() || !asks_for_gpu(run.summary.recording.command))
+      return std::nullopt;
+    return Finding{
+        .title = "Nothing ran on a GPU",
+        .message = "The command asks for layers on a GPU, but every kernel ran on the CPU.",
+        .advice =
+            "See whether --list-devices shows the GPU. If not, this build lacks its back end, or "
+            "the driver is missing.",
+        .cost_ms = host.ms,
+        .bound = kAtMost,
+        .evidence = {{"cpu_ms", host.ms}, {"gpu_ms", 0}}};
   }
 
   // Experts, or other single tensors, were put there on purpose.
-  const bool shares_layers = std::erase_if(host.layers, [&](std::int32_t layer) { return device.layers.contains(layer); }) > 0;
+  const bool shares_layers = std::erase_if(host.layers, [&](std::int32_t layer) {
+                               return device.layers.contains(layer);
+                             }) > 0;
   double copied = 0;
-  for (const GpuUse& use : run.totals.gpu_use) copied += use.phase == phase ? static_cast<double>(use.transfers.bytes) : 0;
+  for (const GpuUse& use : run.totals.gpu_use)
+    copied += use.phase == phase ? static_cast<double>(use.transfers.bytes) : 0;
   const std::uint64_t tokens = run.phase(phase).tokens;
-  const auto top = std::max_element(host.op_ms.begin(), host.op_ms.end(), [](const auto& left, const auto& right) { return left.second < right.second; });
+  const auto top = std::max_element(
+      host.op_ms.begin(), host.op_ms.end(),
+      [](const auto& left, const auto& right) { return left.second < right.second; });
   Finding finding{
       .title = "Part of the model runs on the CPU",
-      .message = fmt::format("In {}, the CPU runs {}, mostly {}, for {:.2f} ms a token. The GPU takes {:.2f} ms, and {:.0f} KiB are copied.", phase,
-                             host.layers.empty() ? "ops in between the GPU's" : fmt::format("{} whole layers", host.layers.size()), top->first,
-                             ratio(host.ms, tokens), ratio(device.ms, tokens), ratio(copied, tokens) / 1024),
-      .advice = run.advise(top->first == "FLASH_ATTN_EXT" && host.layers.empty()
-                               ? "The GPU lacks this attention. Try " + run.other_attention() + ", or -ctk f16 -ctv f16." : shares_layers ? "If memory allows, leave fewer tensors to the CPU with --n-cpu-moe or -ot. Otherwise the GPU lacks their type."
-                               : "Try -ngl 99, with a smaller -c or quantisation if memory is short.",
-                           "Choose types and ops that the GPU's back end has."),
+      .message =
+          fmt::format("In {}, the CPU runs {}, mostly {}, for {:.2f} ms a token. The GPU takes "
+                      "{:.2f} ms, and {:.0f} KiB are copied.",
+                      phase,
+                      host.layers.empty() ? "ops in between the GPU's"
+                                          : fmt::format("{} whole layers", host.layers.size()),
+                      top->first, ratio(host.ms, tokens), ratio(device.ms, tokens),
+                      ratio(copied, tokens) / 1024),
+      .advice = run.advise(
+          top->first == "FLASH_ATTN_EXT" && host.layers.empty()
+              ? "The GPU lacks this attention. Try " + run.other_attention() +
+                    ", or -ctk f16 -ctv f16."
+          : shares_layers ? "If memory allows, leave fewer tensors to the CPU with --n-cpu-moe or "
+                            "-ot. Otherwise the GPU lacks their type."
+                          : "Try -ngl 99, with a smaller -c or quantisation if memory is short.",
+          "Choose types and ops that the GPU's back end has."),
       .cost_ms = host.ms,
       .bound = kAtMost,
-      .evidence = {{"cpu_ms", host.ms}, {"gpu_ms", device.ms}, {"cpu_layers", host.layers.size()}, {"copied_bytes", copied}}};
-  if (!host.layers.empty() && !shares_layers && ratio(device.layers_ms, device.layers.size()) > ratio(host.layers_ms, host.layers.size())) {
-    finding.advice = fmt::format("But a layer takes {:.1f} times as long on this GPU. Try the CPU alone{}.",
-                                 ratio(device.layers_ms, device.layers.size()) / ratio(host.layers_ms, host.layers.size()), run.advise(" (-ngl 0)", ""));
+      .evidence = {{"cpu_ms", host.ms},
+                   {"gpu_ms", device.ms},
+                   {"cpu_layers", host.layers.size()},
+                   {"copied_bytes", copied}}};
+  if (!host.layers.empty() && !shares_layers &&
+      ratio(device.layers_ms, device.layers.size()) > ratio(host.layers_ms, host.layers.size())) {
+    finding.advice = fmt::format(
+        "But a layer takes {:.1f} times as long on this GPU. Try the CPU alone{}.",
+        ratio(device.layers_ms, device.layers.size()) / ratio(host.layers_ms, host.layers.size()),
+        run.advise(" (-ngl 0)", ""));
   }
   return finding;
 }

@@ -19,21 +19,27 @@ Result cpu_features_unused(const Evidence& run) {
 
   Demand work;
   for (const KernelTotal& kernel : run.totals.kernels) {
-    const bool makes_tokens = kernel.phase == kPrefill || kernel.phase == kDecode || kernel.phase == kMixed;
-    if (makes_tokens && kernel.backend == "CPU" && is_multiplication(kernel)) work.add(kernel.demand);
+    const bool makes_tokens =
+        kernel.phase == kPrefill || kernel.phase == kDecode || kernel.phase == kMixed;
+    if (makes_tokens && kernel.backend == "CPU" && is_multiplication(kernel))
+      work.add(kernel.demand);
   }
   const double cost_ms = work.counted_ms - work.limit_ms.value_or(0);
   if (!run.is_much(cost_ms) || work.percent_of_limit() > 50) return std::nullopt;
   const auto percent = work.percent_of_limit();
   return Finding{
       .title = "A build for an older CPU",
-      .message = fmt::format("This CPU has {}, but the engine was built with {} only. Its multiplications reach {:.1f} GFLOP/s{}.", there, built,
-                             work.gflops_per_second(), percent ? fmt::format(", {:.1f}% of their limit", *percent) : ""),
-      .advice = run.advise("Build llama.cpp on this machine (-DGGML_NATIVE=ON), or with -DGGML_BACKEND_DL=ON -DGGML_CPU_ALL_VARIANTS=ON.",
+      .message = fmt::format("This CPU has {}, but the engine was built with {} only. Its "
+                             "multiplications reach {:.1f} GFLOP/s{}.",
+                             there, built, work.gflops_per_second(),
+                             percent ? fmt::format(", {:.1f}% of their limit", *percent) : ""),
+      .advice = run.advise("Build llama.cpp on this machine (-DGGML_NATIVE=ON), or with "
+                           "-DGGML_BACKEND_DL=ON -DGGML_CPU_ALL_VARIANTS=ON.",
                            "Build the engine for this CPU."),
       .cost_ms = cost_ms,
       .bound = kAtMost,
-      .evidence = {{"multiplications_ms", work.counted_ms}, {"gflops_per_second", work.gflops_per_second()}}};
+      .evidence = {{"multiplications_ms", work.counted_ms},
+                   {"gflops_per_second", work.gflops_per_second()}}};
 }
 
 }  // namespace lmprof::analysis::findings

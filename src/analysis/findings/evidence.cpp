@@ -1,11 +1,13 @@
-#include <set>
-
 #include "analysis/findings/evidence.h"
+
+#include <set>
 
 namespace lmprof::analysis::findings {
 
-Evidence::Evidence(const Run& run, const Segment& own) : Run(run), segment(own), totals(own.totals) {
-  for (const char* name : {kPrefill, kDecode, kSampling, kDetokenize}) busy_ms += phase(name).total_ms;
+Evidence::Evidence(const Run& run, const Segment& own)
+    : Run(run), segment(own), totals(own.totals) {
+  for (const char* name : {kPrefill, kDecode, kSampling, kDetokenize})
+    busy_ms += phase(name).total_ms;
   if (busy_ms == 0) busy_ms = summary.recording.duration_ms.value_or(kNever);
 }
 
@@ -16,7 +18,9 @@ const PhaseTotal& Evidence::phase(const char* name) const {
 }
 
 bool Evidence::uses_gpu_in(const char* phase) const {
-  return kernels_ms([&](const KernelTotal& kernel) { return kernel.phase == phase && kernel.device != kHost; }) > 0;
+  return kernels_ms([&](const KernelTotal& kernel) {
+           return kernel.phase == phase && kernel.device != kHost;
+         }) > 0;
 }
 
 double Evidence::kernels_ms(const std::function<bool(const KernelTotal&)>& counts) const {
@@ -28,7 +32,8 @@ double Evidence::kernels_ms(const std::function<bool(const KernelTotal&)>& count
 std::vector<const Phase*> Evidence::own_phases() const {
   std::vector<const Phase*> own;
   for (const Phase& phase : phases) {
-    if (phase.segment == segment.number && phase.outcome == Outcome::kFinished) own.push_back(&phase);
+    if (phase.segment == segment.number && phase.outcome == Outcome::kFinished)
+      own.push_back(&phase);
   }
   return own;
 }
@@ -43,7 +48,9 @@ std::optional<double> Evidence::number(const std::string& key) const {
 std::string Evidence::text(const std::string& key) const {
   for (const Properties* properties : {&segment.properties, &summary.recording.properties}) {
     const auto found = properties->find(key);
-    if (const auto* value = found != properties->end() ? std::get_if<std::string>(&found->second) : nullptr) return *value;
+    if (const auto* value =
+            found != properties->end() ? std::get_if<std::string>(&found->second) : nullptr)
+      return *value;
   }
   return {};
 }
@@ -55,16 +62,21 @@ std::string Evidence::advise(std::string for_llama, std::string otherwise) const
 std::string Evidence::other_attention() const {
   const bool is_on = text("settings.flash_attention") == "on";
   // llama-bench silently reads any word as 0.
-  const bool takes_numbers = !summary.recording.command.empty() && summary.recording.command.front().ends_with("llama-bench");
+  const bool takes_numbers = !summary.recording.command.empty() &&
+                             summary.recording.command.front().ends_with("llama-bench");
   return takes_numbers ? (is_on ? "-fa 0" : "-fa 1") : (is_on ? "-fa off" : "-fa on");
 }
 
 std::pair<double, const char*> Evidence::usable_cpus() const {
-  std::pair<double, const char*> usable{number("settings.usable_cpus").value_or(number("device.usable_cpus").value_or(kNever)), "it may use"};
-  if (const double quota = number("device.cpu_quota_percent").value_or(kNever) / 100; quota < usable.first)
+  std::pair<double, const char*> usable{
+      number("settings.usable_cpus").value_or(number("device.usable_cpus").value_or(kNever)),
+      "it may use"};
+  if (const double quota = number("device.cpu_quota_percent").value_or(kNever) / 100;
+      quota < usable.first)
     usable = {quota, "its cgroup's quota allows"};
   for (const SensorTotal& sensor : totals.sensors) {
-    if (sensor.quantity == trace::quantities::kOnlineCpus.name && sensor.phase == kDecode && sensor.mean.value_or(kNever) < usable.first - 0.5)
+    if (sensor.quantity == trace::quantities::kOnlineCpus.name && sensor.phase == kDecode &&
+        sensor.mean.value_or(kNever) < usable.first - 0.5)
       usable = {*sensor.mean, "the system kept online"};
   }
   return usable;
@@ -72,22 +84,27 @@ std::pair<double, const char*> Evidence::usable_cpus() const {
 
 double Evidence::run_queue_ms(const char* phase) const {
   std::set<std::string> threads;
-  for (const auto& [track, time] : kernels.workers({segment.number, phase})) threads.insert(subject_of(defined[track], defined));
+  for (const auto& [track, time] : kernels.workers({segment.number, phase}))
+    threads.insert(subject_of(defined[track], defined));
   double longest = 0;
   for (const SensorTotal& sensor : totals.sensors) {
     // At phase level the workers are not known, but the other threads seldom run.
-    if (sensor.quantity == trace::quantities::kRunQueueDelay.name && sensor.phase == phase && (threads.empty() || threads.contains(sensor.subject)))
+    if (sensor.quantity == trace::quantities::kRunQueueDelay.name && sensor.phase == phase &&
+        (threads.empty() || threads.contains(sensor.subject)))
       longest = std::max(longest, sensor.min.value_or(0));
   }
   return longest;
 }
 
 std::optional<double> Evidence::threads(const char* phase) const {
-  return number(phase == std::string_view(kPrefill) ? "settings.batch_threads" : "settings.threads");
+  return number(phase == std::string_view(kPrefill) ? "settings.batch_threads"
+                                                    : "settings.threads");
 }
 
 double Evidence::share_of_cores(const char* phase) const {
-  return summary.limits ? std::clamp(ratio(threads(phase).value_or(kNever), summary.limits->cores), 1e-3, 1.0) : 1;
+  return summary.limits
+             ? std::clamp(ratio(threads(phase).value_or(kNever), summary.limits->cores), 1e-3, 1.0)
+             : 1;
 }
 
 }  // namespace lmprof::analysis::findings

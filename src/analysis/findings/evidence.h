@@ -39,16 +39,20 @@ class Evidence : public Run {
 
   // The fewest that affinity, the quota and parked cores leave, and which of those it is.
   std::pair<double, const char*> usable_cpus() const;
-  // The time in which a phase's threads were ready to run but had no core, on the thread where it is
-  // longest.
+  // The time in which a phase's threads were ready to run but had no core, on the thread where it
+  // is longest.
   double run_queue_ms(const char* phase) const;
   // The part of the device's limits that the phase's threads can reach.
   double share_of_cores(const char* phase) const;
   std::optional<double> threads(const char* phase) const;
 };
 
-inline bool is_multiplication(const KernelTotal& kernel) { return kernel.op && kernel.op->starts_with("MUL_MAT"); }
-inline double ratio(double part, auto whole) { return whole > 0 ? part / static_cast<double>(whole) : 0; }
+inline bool is_multiplication(const KernelTotal& kernel) {
+  return kernel.op && kernel.op->starts_with("MUL_MAT");
+}
+inline double ratio(double part, auto whole) {
+  return whole > 0 ? part / static_cast<double>(whole) : 0;
+}
 
 // Of a list that is not empty.
 template <class Item>

@@ -1,5 +1,5 @@
-// Why a run is slow. A finding is a file here, and a line in findings.cpp. A wrong one is worse than
-// none, so each asks for evidence of the cause, and not only of the symptom.
+// Why a run is slow. A finding is a file here, and a line in findings.cpp. A wrong one is worse
+// than none, so each asks for evidence of the cause, and not only of the symptom.
 #pragma once
 
 #include <deque>

@@ -13,8 +13,10 @@ Result gpu_idle(const Evidence& run) {
   }
   if (gpu == nullptr || !gpu->idle_ms || decode.count < 4 || decode.estimated) return std::nullopt;
   // Those have findings of their own.
-  double explained_ms = run.kernels_ms([](const KernelTotal& kernel) { return kernel.phase == kDecode && kernel.device == kHost; });
-  for (const NamedTotal& step : decode.steps) explained_ms += step.name == kGpuBuilds ? step.total_ms : 0;
+  double explained_ms = run.kernels_ms(
+      [](const KernelTotal& kernel) { return kernel.phase == kDecode && kernel.device == kHost; });
+  for (const NamedTotal& step : decode.steps)
+    explained_ms += step.name == kGpuBuilds ? step.total_ms : 0;
   // About what lmprof and the driver take to time a launch, which would not be there without them.
   constexpr double kTimingMs = 0.001;
   explained_ms += kTimingMs * static_cast<double>(gpu->kernels);
@@ -27,15 +29,25 @@ Result gpu_idle(const Evidence& run) {
   const double kernels = ratio(static_cast<double>(gpu->kernels), decode.count);
   std::string clock;
   for (const SensorTotal& sensor : run.totals.sensors) {
-    if (sensor.quantity == trace::quantities::kGpuFrequency.name && sensor.phase == kDecode && sensor.mean < 0.9 * sensor.max.value_or(0))
-      clock = fmt::format(" Its clock averaged {:.0f} of {:.0f} MHz.", sensor.mean.value_or(0), *sensor.max);
+    if (sensor.quantity == trace::quantities::kGpuFrequency.name && sensor.phase == kDecode &&
+        sensor.mean < 0.9 * sensor.max.value_or(0))
+      clock = fmt::format(" Its clock averaged {:.0f} of {:.0f} MHz.", sensor.mean.value_or(0),
+                          *sensor.max);
   }
   return Finding{
       .title = "The GPU waits for the host",
-      .message = fmt::format("The GPU is idle for {:.0f}% of a step: {:.2f} ms around its {:.0f} kernels, which average {:.0f} us{}.{}",
-                             percent, ratio(in_decode_ms, decode.count), kernels, 1000 * ratio(gpu->busy_ms, gpu->kernels), between_ms > 0 ? fmt::format(", and {:.2f} ms while the host samples", ratio(between_ms, decode.count)) : "", clock),
-      .advice = run.advise("Serve several sequences at once, so that each kernel has more to do. A small model may be faster with -ngl 0.",
-                           "Launch fewer and larger kernels, wait for the GPU less often, or serve several sequences at once."),
+      .message = fmt::format("The GPU is idle for {:.0f}% of a step: {:.2f} ms around its {:.0f} "
+                             "kernels, which average {:.0f} us{}.{}",
+                             percent, ratio(in_decode_ms, decode.count), kernels,
+                             1000 * ratio(gpu->busy_ms, gpu->kernels),
+                             between_ms > 0 ? fmt::format(", and {:.2f} ms while the host samples",
+                                                          ratio(between_ms, decode.count))
+                                            : "",
+                             clock),
+      .advice = run.advise("Serve several sequences at once, so that each kernel has more to do. A "
+                           "small model may be faster with -ngl 0.",
+                           "Launch fewer and larger kernels, wait for the GPU less often, or serve "
+                           "several sequences at once."),
       .cost_ms = idle_ms,
       .bound = kAtMost,
       .evidence = {{"idle_percent", percent}, {"kernels_per_step", kernels}}};

@@ -20,10 +20,12 @@ Result oversubscribed(const Evidence& run) {
       sum = {sum.work_ms + time.work_ms, *sum.wait_ms + time.wait_ms.value_or(0)};
     all = {all.work_ms + sum.work_ms, *all.wait_ms + *sum.wait_ms};
     // The same work, with every core busy throughout. Without kernels it is not known.
-    if (sum.work_ms > 0) cost_ms += std::max(0.0, (sum.work_ms + *sum.wait_ms) / *run.threads(name) - sum.work_ms / cpus);
+    if (sum.work_ms > 0)
+      cost_ms +=
+          std::max(0.0, (sum.work_ms + *sum.wait_ms) / *run.threads(name) - sum.work_ms / cpus);
   }
   const bool saw_workers = all.work_ms > 0;
-  
+
   // Work that was interrupted counts as longer than it is, which can hide all of the cost.
   const bool is_known = saw_workers && run.is_much(cost_ms);
   if (!is_known && !run.is_much(queued_ms)) return std::nullopt;
@@ -31,10 +33,15 @@ Result oversubscribed(const Evidence& run) {
   const double fitting = std::max(1.0, std::floor(cpus));
   return Finding{
       .title = "More threads than cores",
-      .message = fmt::format("The engine runs {:g} threads, and {} {:.3g} CPU{}. ", threads, why, cpus, cpus == 1 ? "" : "s") +
-                 (saw_workers ? fmt::format("They spend {:.0f}% of their time at barriers.", waiting)
-                              : fmt::format("One waited {:.0f} ms for a core.", queued_ms)),
-      .advice = run.advise(fmt::format("Try -t {:g}{}.", fitting, run.threads(kPrefill) != run.threads(kDecode) ? ", without -tb" : ""), fmt::format("Try {:g} threads.", fitting)),
+      .message =
+          fmt::format("The engine runs {:g} threads, and {} {:.3g} CPU{}. ", threads, why, cpus,
+                      cpus == 1 ? "" : "s") +
+          (saw_workers ? fmt::format("They spend {:.0f}% of their time at barriers.", waiting)
+                       : fmt::format("One waited {:.0f} ms for a core.", queued_ms)),
+      .advice = run.advise(
+          fmt::format("Try -t {:g}{}.", fitting,
+                      run.threads(kPrefill) != run.threads(kDecode) ? ", without -tb" : ""),
+          fmt::format("Try {:g} threads.", fitting)),
       .cost_ms = is_known ? cost_ms : queued_ms,
       .bound = is_known ? kAtLeast : kAtMost,
       .evidence = {{"threads", threads}, {"usable_cpus", cpus}, {"run_queue_ms", queued_ms}}};

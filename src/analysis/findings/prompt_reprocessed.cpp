@@ -15,9 +15,13 @@ Result prompt_reprocessed(const Evidence& run) {
   if (repeated < 32 || !run.is_much(cost_ms)) return std::nullopt;
   return Finding{
       .title = "Prompts are evaluated again",
-      .message = fmt::format("At least {:.0f} of {} prompt tokens had been evaluated before, in the same places.", repeated, run.phase(kPrefill).tokens),
-      .advice = run.advise("Turn the prompt cache on (--cache-prompt, or \"cache_prompt\": true), and keep a chat in its slot. A sliding-window model may need --swa-full.",
-                           "Keep the KV cache from one turn to the next."),
+      .message = fmt::format(
+          "At least {:.0f} of {} prompt tokens had been evaluated before, in the same places.",
+          repeated, run.phase(kPrefill).tokens),
+      .advice =
+          run.advise("Turn the prompt cache on (--cache-prompt, or \"cache_prompt\": true), and "
+                     "keep a chat in its slot. A sliding-window model may need --swa-full.",
+                     "Keep the KV cache from one turn to the next."),
       .cost_ms = cost_ms,
       .evidence = {{"repeated_tokens", repeated}}};
 }

@@ -17,18 +17,22 @@ Result shader_compilation(const Evidence& run) {
   }
   if (run.totals.phases.empty()) {
     all_ms = run.busy_ms;
-    for (const NamedTotal& kind : run.summary.builds) builds = {{}, builds.count + kind.count, builds.total_ms + kind.total_ms};
+    for (const NamedTotal& kind : run.summary.builds)
+      builds = {{}, builds.count + kind.count, builds.total_ms + kind.total_ms};
   }
   if (builds.total_ms < 100 || builds.total_ms < all_ms / 10) return std::nullopt;
-  return Finding{
-      .title = "GPU programs are compiled during the run",
-      .message = fmt::format("Building {} GPU programs took {:.0f} ms{}.", builds.count, builds.total_ms, longest.name.empty() ? "" : ", mostly in " + longest.name),
-      .advice = "Run it again. If this stays, the driver's shader cache is off or not writable: mend that, or keep one process running.",
-      .cost_ms = builds.total_ms,
-      // Outside phases, builds that ran side by side are added up.
-      .bound = run.totals.phases.empty() ? kAtMost : kAbout,
-      .evidence = {{"builds", builds.count}, {"builds_ms", builds.total_ms}},
-      .cost_percent = std::min(100.0, 100 * builds.total_ms / all_ms)};
+  return Finding{.title = "GPU programs are compiled during the run",
+                 .message = fmt::format("Building {} GPU programs took {:.0f} ms{}.", builds.count,
+                                        builds.total_ms,
+                                        longest.name.empty() ? "" : ", mostly in " + longest.name),
+                 .advice =
+                     "Run it again. If this stays, the driver's shader cache is off or not "
+                     "writable: mend that, or keep one process running.",
+                 .cost_ms = builds.total_ms,
+                 // Outside phases, builds that ran side by side are added up.
+                 .bound = run.totals.phases.empty() ? kAtMost : kAbout,
+                 .evidence = {{"builds", builds.count}, {"builds_ms", builds.total_ms}},
+                 .cost_percent = std::min(100.0, 100 * builds.total_ms / all_ms)};
 }
 
 }  // namespace lmprof::analysis::findings

@@ -28,10 +28,12 @@ std::vector<Cluster> clusters_in(const std::string& description) {
     for (int first = 0, last = 0; ranges >> first; ranges.ignore()) {
       last = first;
       if (ranges.peek() == '-') ranges.ignore() >> last;
-      for (int cpu = std::max(first, 0); cpu <= std::min(last, kMostCpus); ++cpu) cluster.cpus.insert(cpu);
+      for (int cpu = std::max(first, 0); cpu <= std::min(last, kMostCpus); ++cpu)
+        cluster.cpus.insert(cpu);
     }
   }
-  std::sort(clusters.begin(), clusters.end(), [](const Cluster& left, const Cluster& right) { return left.mhz < right.mhz; });
+  std::sort(clusters.begin(), clusters.end(),
+            [](const Cluster& left, const Cluster& right) { return left.mhz < right.mhz; });
   return clusters;
 }
 
@@ -44,7 +46,8 @@ std::optional<double> share_on(const Cluster& cluster, const Evidence& run, trac
     for (const BatchRow& batch : run.summary.batches) {
       if (batch.segment != run.segment.number || batch.phase != kDecode) continue;
       const double sampled_ns = core->series.step_around(batch.begin_ms * kNsPerMs, 0).begin;
-      there += cluster.cpus.contains(static_cast<int>(std::lround(core->series.at(sampled_ns)))) ? 1 : 0;
+      there +=
+          cluster.cpus.contains(static_cast<int>(std::lround(core->series.at(sampled_ns)))) ? 1 : 0;
       ++all;
     }
     return ratio(there, all);
@@ -77,7 +80,8 @@ Result slow_core_straggler(const Evidence& run) {
     Group& group = *share >= 0.7 ? slow : fast;
     group = {group.threads + 1, group.work_ms + time.work_ms, group.wait_ms + *time.wait_ms};
   }
-  if (slow.threads == 0 || (fast.threads > 0 && slow.waiting() > fast.waiting() / 2)) return std::nullopt;
+  if (slow.threads == 0 || (fast.threads > 0 && slow.waiting() > fast.waiting() / 2))
+    return std::nullopt;
   std::string big_cpus;
   double big_count = 0;
   for (const Cluster& cluster : std::span(clusters).subspan(1)) {
@@ -87,18 +91,25 @@ Result slow_core_straggler(const Evidence& run) {
   // The time that the big cores would need for all of the work.
   const double threads = slow.threads + fast.threads;
   const double kernels_ms = (slow.work_ms + slow.wait_ms) / slow.threads;
-  const double big_share_ms = fast.threads > 0 ? fast.work_ms / fast.threads : slow.work_ms / slow.threads * little.mhz / clusters[1].mhz;
+  const double big_share_ms = fast.threads > 0
+                                  ? fast.work_ms / fast.threads
+                                  : slow.work_ms / slow.threads * little.mhz / clusters[1].mhz;
   const double cost_ms = kernels_ms - big_share_ms * threads / std::min(threads, big_count);
   if (!run.is_much(cost_ms)) return std::nullopt;
   return Finding{
       .title = "Threads on little cores",
-      .message = fmt::format("{:g} of {:g} threads ran on CPUs {} (up to {:g} MHz).", slow.threads, threads, little.list, little.mhz) +
-                 (fast.threads > 0 ? fmt::format(" They waited at barriers for {:.0f}% of their time, and the others for {:.0f}%.",
-                                                 100 * slow.waiting(), 100 * fast.waiting()) : ""),
+      .message = fmt::format("{:g} of {:g} threads ran on CPUs {} (up to {:g} MHz).", slow.threads,
+                             threads, little.list, little.mhz) +
+                 (fast.threads > 0 ? fmt::format(" They waited at barriers for {:.0f}% of their "
+                                                 "time, and the others for {:.0f}%.",
+                                                 100 * slow.waiting(), 100 * fast.waiting())
+                                   : ""),
       .advice = fmt::format("Start it with `taskset -c {}`, and {}.", big_cpus,
-                            run.advise(fmt::format("-t {:g}", std::min(threads, big_count)), "no more threads than those")),
+                            run.advise(fmt::format("-t {:g}", std::min(threads, big_count)),
+                                       "no more threads than those")),
       .cost_ms = cost_ms,
-      .evidence = {{"threads_on_little_cores", slow.threads}, {"others_wait_percent", 100 * fast.waiting()}}};
+      .evidence = {{"threads_on_little_cores", slow.threads},
+                   {"others_wait_percent", 100 * fast.waiting()}}};
 }
 
 }  // namespace lmprof::analysis::findings

@@ -14,24 +14,34 @@ Result slow_sampling(const Evidence& run) {
   }
   const double cost_ms = sampling.steps.empty() ? sampling.total_ms : steps_ms;
   const double decode_ms = run.phase(kDecode).total_ms;
-  if (decode_ms == 0 || cost_ms < decode_ms / 20 || ratio(cost_ms, sampling.tokens) < 0.5) return std::nullopt;
+  if (decode_ms == 0 || cost_ms < decode_ms / 20 || ratio(cost_ms, sampling.tokens) < 0.5)
+    return std::nullopt;
 
   const NamedTotal* slowest = sampling.steps.empty() ? nullptr : &sampling.steps.front();
   // That is the usual first step, and the cheapest way through a vocabulary.
-  if (slowest != nullptr && slowest->name == "top-k" && slowest->total_ms > 0.7 * steps_ms) return std::nullopt;
+  if (slowest != nullptr && slowest->name == "top-k" && slowest->total_ms > 0.7 * steps_ms)
+    return std::nullopt;
   std::string advice = "Sample from fewer candidates, with a top-k limit.";
   if (slowest != nullptr && (slowest->name == "grammar" || slowest->name == "llguidance")) {
     advice = "Simplify the grammar, or build llama.cpp with -DLLAMA_LLGUIDANCE=ON.";
   } else if (slowest != nullptr && (slowest->name == "dry" || slowest->name == "penalties")) {
-    advice = "Turn that sampler off (--dry-multiplier 0, --repeat-penalty 1), or put top_k before it in --samplers.";
+    advice =
+        "Turn that sampler off (--dry-multiplier 0, --repeat-penalty 1), or put top_k before it in "
+        "--samplers.";
   } else if (slowest != nullptr) {
-    advice = run.advise(narrows_first ? "Try --top-k 40, with top_k first in --samplers." : "Try --top-k 40, so that the others don't sort the whole vocabulary.", advice);
+    advice = run.advise(narrows_first
+                            ? "Try --top-k 40, with top_k first in --samplers."
+                            : "Try --top-k 40, so that the others don't sort the whole vocabulary.",
+                        advice);
   }
   return Finding{
       .title = "Slow sampling",
-      .message = fmt::format("Sampling takes {:.2f} ms a token, beside {:.2f} ms of decode.", ratio(sampling.total_ms, sampling.tokens),
+      .message = fmt::format("Sampling takes {:.2f} ms a token, beside {:.2f} ms of decode.",
+                             ratio(sampling.total_ms, sampling.tokens),
                              ratio(decode_ms, run.phase(kDecode).tokens)) +
-                 (slowest != nullptr ? fmt::format(" Of that, {} takes {:.2f} ms.", slowest->name, ratio(slowest->total_ms, sampling.tokens)) : ""),
+                 (slowest != nullptr ? fmt::format(" Of that, {} takes {:.2f} ms.", slowest->name,
+                                                   ratio(slowest->total_ms, sampling.tokens))
+                                     : ""),
       .advice = advice,
       .cost_ms = cost_ms,
       .bound = slowest != nullptr ? kAbout : kAtMost,

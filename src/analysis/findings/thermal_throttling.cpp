@@ -11,7 +11,8 @@ struct State {
 };
 
 State usual(std::span<const State> tokens) {
-  return {median_of(tokens, std::mem_fn(&State::ms)), median_of(tokens, std::mem_fn(&State::mhz)), median_of(tokens, std::mem_fn(&State::celsius))};
+  return {median_of(tokens, std::mem_fn(&State::ms)), median_of(tokens, std::mem_fn(&State::mhz)),
+          median_of(tokens, std::mem_fn(&State::celsius))};
 }
 
 }  // namespace
@@ -20,27 +21,36 @@ Result thermal_throttling(const Evidence& run) {
   const auto clock = run.uses_gpu_in(kDecode) ? &TokenRow::gpu_mhz : &TokenRow::cpu_mhz;
   std::vector<State> tokens;
   for (const TokenRow& token : run.summary.tokens) {
-    if (token.segment == run.segment.number && !token.is_first && token.*clock && token.temperature_c)
+    if (token.segment == run.segment.number && !token.is_first && token.*clock &&
+        token.temperature_c)
       tokens.push_back({token.evaluation_ms, *(token.*clock), *token.temperature_c});
   }
   if (tokens.size() < 40) return std::nullopt;
   const State first = usual(std::span(tokens).first(tokens.size() / 10));
   const State last = usual(std::span(tokens).last(tokens.size() / 4));
   // Phones hold their skin's temperature, and throttle long before the chip is hot.
-  const bool is_hot = last.celsius >= 70 || (last.celsius >= 40 && last.celsius >= first.celsius + 5);
+  const bool is_hot =
+      last.celsius >= 70 || (last.celsius >= 40 && last.celsius >= first.celsius + 5);
   if (!is_hot || last.mhz > 0.9 * first.mhz || last.ms < 1.1 * first.ms) return std::nullopt;
 
   // No more than the clock explains, since the context has grown too.
   double cost_ms = 0;
-  for (const State& token : tokens) cost_ms += std::max(0.0, std::min(token.ms - first.ms, token.ms * (1 - token.mhz / first.mhz)));
+  for (const State& token : tokens)
+    cost_ms += std::max(0.0, std::min(token.ms - first.ms, token.ms * (1 - token.mhz / first.mhz)));
   if (!run.is_much(cost_ms)) return std::nullopt;
   return Finding{
       .title = "Thermal throttling",
-      .message = fmt::format("A token went from {:.1f} to {:.1f} ms, as the temperature went from {:.0f} to {:.0f} C and the clock from {:.0f} to {:.0f} MHz.",
+      .message = fmt::format("A token went from {:.1f} to {:.1f} ms, as the temperature went from "
+                             "{:.0f} to {:.0f} C and the clock from {:.0f} to {:.0f} MHz.",
                              first.ms, last.ms, first.celsius, last.celsius, first.mhz, last.mhz),
-      .advice = "Cool the device, or draw less power: " + run.advise("a smaller -t", "fewer threads") + " may keep a higher speed for longer.",
+      .advice =
+          "Cool the device, or draw less power: " + run.advise("a smaller -t", "fewer threads") +
+          " may keep a higher speed for longer.",
       .cost_ms = cost_ms,
-      .evidence = {{"first_mhz", first.mhz}, {"last_mhz", last.mhz}, {"first_celsius", first.celsius}, {"last_celsius", last.celsius}}};
+      .evidence = {{"first_mhz", first.mhz},
+                   {"last_mhz", last.mhz},
+                   {"first_celsius", first.celsius},
+                   {"last_celsius", last.celsius}}};
 }
 
 }  // namespace lmprof::analysis::findings

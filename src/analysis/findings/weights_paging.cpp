@@ -19,7 +19,8 @@ struct Reading {
         const double more = read.at(interval.end) - read.at(interval.begin);
         bytes += more;
         for (double from = interval.begin; more > 0 && from < interval.end;) {
-          const double to = std::min(interval.end, std::max(read.step_around(from, 0).end, from + kNsPerMs));
+          const double to =
+              std::min(interval.end, std::max(read.step_around(from, 0).end, from + kNsPerMs));
           if (read.at(to) > read.at(from)) busy.push_back({from, to});
           from = to < read.extent().end ? to : interval.end;
         }
@@ -39,26 +40,34 @@ Result weights_paging(const Evidence& run) {
   for (const Phase* phase : run.own_phases()) {
     all_ms += phase->total_ms();
     const std::string& name = run.defined[phase->name];
-    if (name == "load" || phase->is_evaluation()) (name == "load" || name == "warmup" ? loading : evaluating).intervals.push_back(phase->time);
+    if (name == "load" || phase->is_evaluation())
+      (name == "load" || name == "warmup" ? loading : evaluating).intervals.push_back(phase->time);
   }
   loading.measure(run);
   evaluating.measure(run);
   // A cold start reads libraries too.
   const double bytes = loading.bytes + evaluating.bytes;
   const double cost_ms = loading.ms + evaluating.ms;
-  if (bytes < std::max(model_bytes / 2, 32 * kMebibyte) || cost_ms < all_ms / 20) return std::nullopt;
+  if (bytes < std::max(model_bytes / 2, 32 * kMebibyte) || cost_ms < all_ms / 20)
+    return std::nullopt;
 
   const bool is_evicted = bytes > 1.5 * model_bytes && evaluating.bytes > model_bytes / 2;
-  const double faults = total_of(run.summary.sensors, trace::quantities::kMajorFaults, std::nullopt).value_or(0);
+  const double faults =
+      total_of(run.summary.sensors, trace::quantities::kMajorFaults, std::nullopt).value_or(0);
   return Finding{
       .title = is_evicted ? "The weights don't stay in memory" : "The weights came from storage",
-      .message = fmt::format("{:.0f} MiB were read from storage, for a model of {:.0f} MiB: {:.0f} while loading and {:.0f} while evaluating, with {:.0f} major faults.",
-                             bytes / kMebibyte, model_bytes / kMebibyte, loading.bytes / kMebibyte, evaluating.bytes / kMebibyte, faults),
+      .message = fmt::format("{:.0f} MiB were read from storage, for a model of {:.0f} MiB: {:.0f} "
+                             "while loading and {:.0f} while evaluating, with {:.0f} major faults.",
+                             bytes / kMebibyte, model_bytes / kMebibyte, loading.bytes / kMebibyte,
+                             evaluating.bytes / kMebibyte, faults),
       .advice = is_evicted ? "Free some memory, or use a smaller quantisation or context."
-                           : "A second run finds them in the page cache. For a quick first one, put the model on faster storage.",
+                           : "A second run finds them in the page cache. For a quick first one, "
+                             "put the model on faster storage.",
       .cost_ms = cost_ms,
       .bound = kAtMost,
-      .evidence = {{"bytes_read", bytes}, {"bytes_read_while_evaluating", evaluating.bytes}, {"major_faults", faults}},
+      .evidence = {{"bytes_read", bytes},
+                   {"bytes_read_while_evaluating", evaluating.bytes},
+                   {"major_faults", faults}},
       .cost_percent = std::min(100.0, 100 * cost_ms / all_ms)};
 }
 

@@ -10,7 +10,8 @@ namespace {
 enum Side : std::size_t { kKernel, kPhase, kOff, kControl, kSides };
 
 // `first` is where that span's four times start.
-Overhead against(const std::vector<Result>& rounds, std::size_t first, Side side, Side base, const char* level, const char* span) {
+Overhead against(const std::vector<Result>& rounds, std::size_t first, Side side, Side base,
+                 const char* level, const char* span) {
   std::vector<double> log_ratios;
   std::vector<double> base_ms;
   for (const Result& round : rounds) {
@@ -25,7 +26,8 @@ Overhead against(const std::vector<Result>& rounds, std::size_t first, Side side
 
 // Against each unhooked token by itself. Noise only ever slows a token, so against their mean, the
 // middle of the ratios would lie too low.
-Overhead overhead_of(const std::vector<Result>& rounds, std::size_t first, Side side, const char* level, const char* span) {
+Overhead overhead_of(const std::vector<Result>& rounds, std::size_t first, Side side,
+                     const char* level, const char* span) {
   Overhead overhead = against(rounds, first, side, kOff, level, span);
   const stats::Estimate other = against(rounds, first, side, kControl, level, span).percent;
   overhead.percent.value = (overhead.percent.value + other.value) / 2;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "targets/request.h"
 #include "experiment/validate/stages.h"
+#include "targets/request.h"
 
 namespace lmprof::validate {
 namespace {

@@ -37,7 +37,8 @@ class Expansion {
     stand_ins_.clear();
     const std::size_t plus = kernel.op.find('+');
     siblings_.clear();
-    std::copy_if(nodes.begin(), nodes.end(), std::back_inserter(siblings_), [&](const Tensor* node) { return matches(*node, kernel.op, kernel.name); });
+    std::copy_if(nodes.begin(), nodes.end(), std::back_inserter(siblings_),
+                 [&](const Tensor* node) { return matches(*node, kernel.op, kernel.name); });
     for (std::size_t place = 0; place < nodes.size(); ++place) {
       const Tensor& node = *nodes[place];
       const Tensor* before = place > 0 ? nodes[place - 1] : nullptr;
@@ -69,8 +70,7 @@ class Expansion {
     return (own_name.empty() ? op : own_name) == name;
   }
 
-  bool overwrites_input(const Tensor& writer, const Tensor& reader,
-                        const Tensor* except) const {
+  bool overwrites_input(const Tensor& writer, const Tensor& reader, const Tensor* except) const {
     const auto* output = static_cast<const char*>(writer.data);
     return std::any_of(reader.sources.begin(), reader.sources.end(), [&](const Tensor* source) {
       if (source == nullptr || source == except) return false;
@@ -83,12 +83,13 @@ class Expansion {
   bool can_replace(const Tensor& source, const Tensor& other) const {
     const Tensor& stored = other.viewed != nullptr ? *other.viewed : other;
     const std::string_view type = library_->type_name(other);
-    return library_->op_name(stored) == std::string_view("NONE") && other.type == source.type && other.dims == source.dims &&
-           other.strides == source.strides && other.buffer == source.buffer && type != "i32" && type != "i64";
+    return library_->op_name(stored) == std::string_view("NONE") && other.type == source.type &&
+           other.dims == source.dims && other.strides == source.strides &&
+           other.buffer == source.buffer && type != "i32" && type != "i64";
   }
 
-  // The copies run first, and write somewhere else. They take their weights from each layer in turn,
-  // because the node itself finds its own in no near cache.
+  // The copies run first, and write somewhere else. They take their weights from each layer in
+  // turn, because the node itself finds its own in no near cache.
   const char* add_copies(const Tensor& node, const Tensor* before, std::size_t copies) {
     const std::string_view op = library_->op_name(node);
     if (!is_pure(op)) return "its op may do more than write its output";
@@ -105,10 +106,13 @@ class Expansion {
       const Tensor& sibling = *siblings_[(first + variant) % siblings_.size()];
       for (std::size_t input = 0; input < node.sources.size(); ++input) {
         const Tensor* other = sibling.sources[input];
-        if (other != nullptr && node.sources[input] != nullptr && can_replace(*node.sources[input], *other)) stand_in.sources[input] = other;
+        if (other != nullptr && node.sources[input] != nullptr &&
+            can_replace(*node.sources[input], *other))
+          stand_in.sources[input] = other;
       }
     }
-    for (std::size_t copy = 0; copy < copies; ++copy) nodes_.push_back(&stand_ins_[first + copy % variants]);
+    for (std::size_t copy = 0; copy < copies; ++copy)
+      nodes_.push_back(&stand_ins_[first + copy % variants]);
     return nullptr;
   }
 

@@ -41,7 +41,8 @@ unsigned long long seen_unloads = 0;
 std::atomic<unsigned long long> seen_loads = ~0ULL;
 std::atomic_flag found_engine;
 
-// A hash of a name's first letters. It spares nearly all of an engine's thousands of slots a search.
+// A hash of a name's first letters. It spares nearly all of an engine's thousands of slots a
+// search.
 std::size_t start_of(const char* symbol) {
   constexpr std::size_t kLetters = 8;
   std::size_t hash = 0;

@@ -23,7 +23,8 @@ bool remember(std::uint64_t hash) {
 
 }  // namespace
 
-std::uint32_t PromptHistory::count_repeated(std::uint32_t context, const Batch& batch, const Slice& slice) {
+std::uint32_t PromptHistory::count_repeated(std::uint32_t context, const Batch& batch,
+                                            const Slice& slice) {
   Prefix& prefix = prefixes_[static_cast<std::uint32_t>(slice.sequence) % kMaxSequences];
   if (slice.position == 0) prefix = {0, context};
   if (batch.tokens == nullptr || slice.position != prefix.length) {

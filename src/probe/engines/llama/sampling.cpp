@@ -83,10 +83,12 @@ Token on_sample(Token (*real)(Sampler*, EngineContext*, std::int32_t, Rest...), 
   const Ticks begin = now();
   const Id phase = begin_sampling(source, begin);
   enter_call({frame, phase, abi::PhaseDetail::kHostOnly});
-  // After a token's work has emptied the caches, that took microseconds, which are not the engine's.
+  // After a token's work has emptied the caches, that took microseconds, which are not the
+  // engine's.
   const Ticks own_ticks = now() - begin;
   const Token token = real(sampler, engine, index, rest...);
-  const abi::PhaseEndRecord end{.time = now(), .paused = own_ticks, .phase = phase, .tokens = 1, .calls = 1};
+  const abi::PhaseEndRecord end{
+      .time = now(), .paused = own_ticks, .phase = phase, .tokens = 1, .calls = 1};
   leave_call();
   remember_sample(source, token);
   this_thread.fetched_at = 0;

@@ -67,7 +67,8 @@ void record_version(const Context& context) {
 
 // As device.cpu_features names them.
 void record_cpu_features(const Context& context) {
-  constexpr std::array kFeatures = {"sse3", "avx", "avx2", "avx512", "neon", "dotprod", "matmul_int8"};
+  constexpr std::array kFeatures = {"sse3", "avx",     "avx2",       "avx512",
+                                    "neon", "dotprod", "matmul_int8"};
   const Module cpu = module_containing(find_anywhere("ggml_cpu_has_avx2"));
   std::array<char, 128> list{};
   for (const char* feature : kFeatures) {
@@ -79,13 +80,15 @@ void record_cpu_features(const Context& context) {
     std::snprintf(list.data() + used, list.size() - used, used > 0 ? " %s" : "%s", feature);
   }
   const bool is_known = cpu.find("ggml_cpu_has_avx2") != nullptr;
-  set_property(context.id, "engine.cpu_features", is_known && list[0] == '\0' ? "none" : list.data());
+  set_property(context.id, "engine.cpu_features",
+               is_known && list[0] == '\0' ? "none" : list.data());
   // ggml_backend_blas_device_supports_op leaves smaller batches to the CPU back end.
-  if (find_anywhere("ggml_backend_blas_reg") != nullptr) set_property(context.id, "engine.smallest_blas_batch", 32);
+  if (find_anywhere("ggml_backend_blas_reg") != nullptr)
+    set_property(context.id, "engine.smallest_blas_batch", 32);
 }
 
-// The command may have narrowed them, as taskset does. But where OpenMP binds threads, this thread's
-// are not the process's.
+// The command may have narrowed them, as taskset does. But where OpenMP binds threads, this
+// thread's are not the process's.
 void record_usable_cpus(const Context& context) {
   for (const char* binding : {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"}) {
     if (std::getenv(binding) != nullptr) return;
