@@ -127,9 +127,8 @@ struct Poller::State : std::enable_shared_from_this<State> {
     for (bool is_last = false; !is_last;) {
       is_last = changed.wait_for(lock, kOften, [&] { return is_finishing; });
       const Clock::time_point soon = Clock::now() + kOften / 2;
-      // By index, because more may be added during a read.
-      for (std::size_t index = 0; index < entries.size();
-           ++index) {  // NOLINT(modernize-loop-convert)
+      // NOLINTNEXTLINE(modernize-loop-convert): more may be added during a read
+      for (std::size_t index = 0; index < entries.size(); ++index) {
         Entry& entry = entries[index];
         if (!entry.is_shared || entry.is_done || (entry.due > soon && !is_last)) continue;
         const Clock::duration time = read(entry, lock);

@@ -25,7 +25,7 @@ std::string install(const Device& device, const std::string& apk) {
   if (error)
     throw std::runtime_error("--app " + apk + ": " + error.message() + ". Check the path.");
   device.target().install(apk);
-  const std::string package = last_line(device.run_script(
+  std::string package = last_line(device.run_script(
       "list the apps",
       fmt::format(
           R"(pm list packages -f -3 | while read -r line; do entry=${{line#package:}}; )"

@@ -1,4 +1,4 @@
-"""Findings that the real llama.cpp can be made to show. tests/unit/findings_test.cpp has the rest."""
+"""Findings that the real llama.cpp can be made to show. The unit tests have the rest."""
 
 import json
 import os
@@ -59,7 +59,11 @@ def test_a_busy_neighbour(recent_llama, model, record):
 @pytest.mark.parametrize("level", ["kernel", "phase"])
 def test_too_many_threads(recent_llama, model, record, level):
     def with_threads(count):
-        return findings(record([*ONE_CPU, *recent_llama.completion(model(), generate=150, threads=count)], level))
+        return findings(
+            record(
+                [*ONE_CPU, *recent_llama.completion(model(), generate=150, threads=count)], level
+            )
+        )
 
     found = with_threads(3)
     assert "-t 1" in found["oversubscribed"]["advice"]
@@ -69,11 +73,16 @@ def test_too_many_threads(recent_llama, model, record, level):
 
 def test_a_partial_offload(recent_llama, model, record):
     def offload(layers, env=SOFTWARE_GPU):
-        return findings(record(recent_llama.completion(model(), "-ngl", layers, prompt="hi"), env=env))
+        return findings(
+            record(recent_llama.completion(model(), "-ngl", layers, prompt="hi"), env=env)
+        )
 
     assert offload(3)["cpu-fallback"]["evidence"]["cpu_layers"] == 2
     assert "cpu-fallback" not in offload(99)
-    assert offload(99, environment(GGML_VK_VISIBLE_DEVICES=""))["cpu-fallback"]["title"] == "Nothing ran on a GPU"
+    assert (
+        offload(99, environment(GGML_VK_VISIBLE_DEVICES=""))["cpu-fallback"]["title"]
+        == "Nothing ran on a GPU"
+    )
 
 
 def test_a_model_that_was_evicted_from_the_page_cache(recent_llama, model, record):
@@ -92,7 +101,9 @@ def test_a_long_context(recent_llama, model, record):
     def with_prompt(words):
         return findings(record(recent_llama.completion(model(), prompt="a" * words, generate=32)))
 
-    assert with_prompt(1500)["context-growth"]["evidence"]["mean_depth"] == pytest.approx(1519, abs=5)
+    assert with_prompt(1500)["context-growth"]["evidence"]["mean_depth"] == pytest.approx(
+        1519, abs=5
+    )
     assert "context-growth" not in with_prompt(50)
 
 
@@ -105,24 +116,52 @@ def test_a_prompt_of_31_tokens(recent_llama, model, record):
 
 def test_a_bad_draft_model(recent_llama, model, record):
     program = recent_llama.folder / "llama-speculative"
-    options = ["-p", "hi", "-n", 24, "-t", 1, "-ngl", 0, "-c", 512, "--temp", 0, "--spec-draft-p-min", 0]
-    finding = findings(record([program, "-m", model("moe"), "-md", model("draft"), *options]))["speculation-loss"]
+    options = [
+        "-p",
+        "hi",
+        "-n",
+        24,
+        "-t",
+        1,
+        "-ngl",
+        0,
+        "-c",
+        512,
+        "--temp",
+        0,
+        "--spec-draft-p-min",
+        0,
+    ]
+    finding = findings(record([program, "-m", model("moe"), "-md", model("draft"), *options]))[
+        "speculation-loss"
+    ]
     assert finding["evidence"]["accepted"] < finding["evidence"]["drafts"] / 4
 
 
 def test_a_program_that_allocates_all_the_time(tmp_path):
     def with_steps(*steps):
-        run(LMPROF, "record", "-o", tmp_path / "t", "--allocations", "--", FIXTURES / "load_program", *steps)
+        run(
+            LMPROF,
+            "record",
+            "-o",
+            tmp_path / "t",
+            "--allocations",
+            "--",
+            FIXTURES / "load_program",
+            *steps,
+        )
         return [finding["id"] for finding in report(tmp_path / "t")["findings"]]
 
     assert with_steps("allocate=300000") == ["allocator-bound"]
     assert with_steps("allocate=3", "compete=100") == []
 
 
-def test_the_limits_are_measured_once_and_stored_in_the_trace(recent_llama, model, record, tmp_path):
+def test_the_limits_are_measured_once_and_stored_in_the_trace(
+    recent_llama, model, record, tmp_path
+):
     own_cache = environment(XDG_CACHE_HOME=tmp_path)
     command = recent_llama.completion(model("moe"))
-    
+
     def with_limits():
         for failure in tmp_path.glob("lmprof/*.tried"):  # the machine was busy
             failure.unlink()
@@ -130,12 +169,16 @@ def test_the_limits_are_measured_once_and_stored_in_the_trace(recent_llama, mode
         return result["limits"] and result
 
     result = wait_until(with_limits)
-assert record(recent_llama.completion(model()), env=own_cache).report()["limits"] == result["limits"]
+
+    again = record(recent_llama.completion(model()), env=own_cache).report()
+    assert again["limits"] == result["limits"]
     assert result["limits"]["cores"] == len(os.sched_getaffinity(0))
 
     decode = result["phases"]["decode"]
     assert decode["best_tokens_per_second"] > decode["tokens_per_second"]
-    experts = next(k for k in result["kernels"] if (k["op"], k["phase"]) == ("MUL_MAT_ID", "decode"))
+    experts = next(
+        k for k in result["kernels"] if (k["op"], k["phase"]) == ("MUL_MAT_ID", "decode")
+    )
     weights = 2 * 256 * 512 * experts["count"]  # of two experts in eight
     assert experts["roofline"]["flops"] == 2 * weights
     assert experts["roofline"]["streamed_bytes"] == pytest.approx(weights * 18 / 32)
@@ -145,7 +188,11 @@ def test_the_sizes_of_types_are_ggufs():
     gguf = pytest.importorskip("gguf")
     source = (ROOT / "src/analysis/op_demand.cpp").read_text()
     sizes = {kind.name.lower(): size for kind, size in gguf.GGML_QUANT_SIZES.items()}
-    blocks = [entry.split("}")[0] for entry in source.split('{"')[1:] if ". /" in entry.split("}")[0]]
+    blocks = [
+        entry.split("}")[0] for entry in source.split('{"')[1:] if ". /" in entry.split("}")[0]
+    ]
     assert len(blocks) == 22
     for name, fraction in (block.split('", ') for block in blocks):
-        assert json.loads(f"[{fraction.replace('. /', ',')}]")[::-1] == list(sizes[name.lower()]), name
+        assert json.loads(f"[{fraction.replace('. /', ',')}]")[::-1] == list(sizes[name.lower()]), (
+            name
+        )

@@ -1,4 +1,4 @@
-"""The probe and recorder of device builds: AArch64 under qemu, and musl. This build reads the traces."""
+"""Device builds record (AArch64 under qemu, and musl), and this build reads their traces."""
 
 import pytest
 from support import ROOT, environment, kernel_count, report, run

@@ -59,8 +59,11 @@ def test_constant_power_gives_each_phase_exactly_power_times_time(join, samples)
 
 
 def tegrastats(time, watts):
-    rails = f"VDD_GPU_SOC {(watts - 2) * 1000:.0f}mW/1mW VDD_CPU_CV 500mW/1mW VIN_SYS_5V0 1500mW/1mW VDDQ_VDD2_1V8AO 900mW/1mW"
-    return f"{at(time, '%m-%d-%Y %H:%M:%S')} RAM 8207/62878MB (lfb 80x4MB) CPU [9%@729] cpu@47.9C {rails}"
+    return (
+        f"{at(time, '%m-%d-%Y %H:%M:%S')} RAM 8207/62878MB (lfb 80x4MB) CPU [9%@729] cpu@47.9C "
+        f"VDD_GPU_SOC {(watts - 2) * 1000:.0f}mW/1mW VDD_CPU_CV 500mW/1mW "
+        "VIN_SYS_5V0 1500mW/1mW VDDQ_VDD2_1V8AO 900mW/1mW"
+    )
 
 
 FORMS = {

@@ -112,11 +112,15 @@ def adb(tmp_path):
         " open=", " agent=$PWD open="
     )
     tools = {
-        "run-as": 'case $1 in *release) echo "run-as: package not debuggable: $1" >&2; exit 1;; esac\n'
-        'cd "$FAKE_PHONE/apps/$1" 2> /dev/null || { echo "run-as: unknown package: $1" >&2; exit 1; }\nshift; exec "$@"',
+        "run-as": "case $1 in *release) "
+        'echo "run-as: package not debuggable: $1" >&2; exit 1;; esac\n'
+        'cd "$FAKE_PHONE/apps/$1" 2> /dev/null || '
+        '{ echo "run-as: unknown package: $1" >&2; exit 1; }\nshift; exec "$@"',
         "cmd": 'for last; do :; done; echo "priority=0 match=0x108000"; echo "$last/.Main"',
         "pm": 'for apk in "$FAKE_PHONE"/apks/*; do echo "package:$apk=${apk##*/}"; done',
-        "am": f'[ "$1" = start ] || exit 0\ncd "$FAKE_PHONE/apps/${{3%/*}}"\n{app} > "$FAKE_PHONE/app.log" 2>&1 < /dev/null 3>&- &\necho $! > "$FAKE_PHONE/app.pid"',
+        "am": f'[ "$1" = start ] || exit 0\ncd "$FAKE_PHONE/apps/${{3%/*}}"\n'
+        f'{app} > "$FAKE_PHONE/app.log" 2>&1 < /dev/null 3>&- &\n'
+        'echo $! > "$FAKE_PHONE/app.pid"',
     }
     for name, script in tools.items():
         write_script(phone / "bin" / name, script)
@@ -248,7 +252,10 @@ def test_a_dropped_connection_loses_nothing(ssh, tmp_path):
 
 def test_several_devices_run_side_by_side_and_end_in_one_table(ssh, adb, generate, tmp_path):
     # Each goes on only once the other has begun.
-    meet = f'touch {tmp_path}/here.$$; until [ $(ls {tmp_path}/here.* | wc -l) = 2 ]; do sleep 0.1; done; echo met; exec "$@"'
+    meet = (
+        f"touch {tmp_path}/here.$$; until [ $(ls {tmp_path}/here.* | wc -l) = 2 ]; "
+        'do sleep 0.1; done; echo met; exec "$@"'
+    )
     ssh.env["FAKE_PHONE"] = adb.env["FAKE_PHONE"]
     process = ssh.record("--on", "adb://pixel", "--", "sh", "-c", meet, "sh", *generate())
     for label in ("127.0.0.1", "pixel"):

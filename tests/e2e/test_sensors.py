@@ -163,7 +163,8 @@ def test_zones_that_are_no_temperatures_are_left_out(sense):
 
 def test_androids_thermal_service(root, sense):
     line = "\tTemperature{{mValue={}, mType={}, mName={}, mStatus=0}}\n".format
-    text = f"Cached temperatures:\n{line(37.0, 0, 'CPU0')}HAL Ready: true\nCurrent temperatures from HAL:\n"
+    text = f"Cached temperatures:\n{line(37.0, 0, 'CPU0')}"
+    text += "HAL Ready: true\nCurrent temperatures from HAL:\n"
     text += (
         line(66.5, 0, "CPU0")
         + line(4.1, 6, "vbat")
@@ -376,7 +377,8 @@ def test_androids_power_rails(root, sense):
     (root / "rails").write_bytes(trace.SerializeToString())
     write_script(
         root / "system/bin/perfetto",
-        f"grep -q collect_power_rails || exit\ntrap 'cat {root}/rails; exit' TERM\nwhile sleep 0.05; do :; done",
+        f"grep -q collect_power_rails || exit\ntrap 'cat {root}/rails; exit' TERM\n"
+        "while sleep 0.05; do :; done",
     )
     result = sense({}, idle=1).report()
     assert result["energy"]["step_ms"] == pytest.approx(250, abs=0.1)

@@ -112,9 +112,13 @@ cl_int on_profiling_info(decltype(&clGetEventProfilingInfo) real, cl_event event
   if (OwnCall::is_active()) return real(event, what, room, value, size);
   const OwnCall own_call;
   const auto* function = reinterpret_cast<const void*>(real);
-  if (bound_beside != function) bound_beside = driver.bind_beside(function) ? function : nullptr;
+  static thread_local constinit bool is_bound = false;
+  if (bound_beside != function) {
+    is_bound = driver.bind_beside(function);
+    bound_beside = is_bound ? function : nullptr;
+  }
   cl_command_queue handle = nullptr;
-  if (bound_beside != nullptr && driver.event_info != nullptr) {
+  if (is_bound && driver.event_info != nullptr) {
     driver.event_info(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &handle, nullptr);
   }
   const TimedQueue* queue = TimedQueue::find(handle);
