@@ -56,7 +56,7 @@ def advice(setup: Setup) -> Iterator[Result]:
         llama("wide", *options, "--top-k", 40),
     )
     alone = llama("tiny", "-n", 400, "-t", 1, pinned=True)
-    yield recovered("competing-load", "decode", lambda: with_neighbour(alone), alone)
+    yield recovered("competing-load", "prefill decode", lambda: with_neighbour(alone), alone)
     yield recovered(
         "oversubscribed", "prefill decode", llama("tiny", "-n", 400, "-t", 3, pinned=True), alone
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from accuracy import kernel_accuracy, phase_accuracy, tvm_agreement
 from advice import advice
+from decisions import planted_slowdown, prediction, search
 from gpu import launch_cost, vulkan_agreement
 from harness import Setup
 from import_trace import import_speed
@@ -26,6 +27,9 @@ BENCHMARKS = {
     "report": report_speed,
     "import": import_speed,
     "advice": advice,
+    "diff": planted_slowdown,
+    "tune": search,
+    "predict": prediction,
     "launch": launch_cost,
     "vulkan": vulkan_agreement,
     "tvm": tvm_agreement,

@@ -34,3 +34,14 @@ function(lmprof_library name)
   add_library(lmprof_${name} STATIC ${ARGN})
   target_include_directories(lmprof_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
 endfunction()
+
+# A program that lmprof runs for what needs cpp-httplib, whose OpenSSL would slow every start. It
+# lies beside the private folder and not in it, since `--on` copies all of that to a device.
+set(LMPROF_HOST_DIR ${LMPROF_PRIVATE_DIR}-host)
+function(lmprof_host_program name)
+  add_executable(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${LMPROF_HOST_DIR})
+  add_dependencies(programs ${name})
+  install(TARGETS ${name} RUNTIME DESTINATION ${LMPROF_HOST_DIR})
+endfunction()

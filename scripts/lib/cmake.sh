@@ -6,6 +6,7 @@ readonly BUILD_PACKAGES=(
   libcli11-dev libfmt-dev libprotozero-dev libzstd-dev nlohmann-json3-dev
   libcsv-dev libvulkan-dev opencl-c-headers
   libboost-dev libcpp-httplib-dev libsimdjson-dev libsqlite3-dev zlib1g-dev
+  libeigen3-dev libtomlplusplus-dev
 )
 # shellcheck disable=SC2034  # read by the scripts that source this file
 readonly DEVICE_BUILD_PACKAGES=(cmake libvulkan-dev ninja-build opencl-c-headers)

@@ -7,4 +7,4 @@ lmprof_library(analysis
   op_demand.cpp requests.cpp roofline.cpp tokens.cpp work_counter.cpp)
 target_link_libraries(lmprof_analysis PUBLIC lmprof_trace PRIVATE fmt::fmt-header-only)
 add_subdirectory(findings)
-target_sources(lmprof_analysis PRIVATE charts.cpp closeup.cpp)
+target_sources(lmprof_analysis PRIVATE batch_costs.cpp charts.cpp closeup.cpp)

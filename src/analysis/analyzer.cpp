@@ -155,6 +155,7 @@ Summary Analyzer::finish(const PowerChoice& power) {
     summary.segments.push_back(std::move(segment));
   }
   summary.requests = list_requests(log_.phases(), filter_, defined);
+  sensors_.describe(summary.requests);
   // A part of a run can't show what all of it would.
   if (!filter_.phase && !filter_.tokens && !filter_.time_ns)
     summary.findings =

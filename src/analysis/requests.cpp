@@ -23,8 +23,11 @@ struct Request {
 void add_part(Request& request, const Phase& phase, const trace::SequenceTokens& part,
               const std::string& name) {
   RequestRow& row = request.row;
-  const double own_ms =
-      phase.total_ms() * part.tokens / std::max<double>(phase.tokens, part.tokens);
+  const double share = part.tokens / std::max<double>(phase.tokens, part.tokens);
+  const double own_ms = phase.total_ms() * share;
+  std::optional<double>& joules = name == kPrefill ? row.prefill_j : row.generation_j;
+  joules =
+      joules && phase.energy_j ? std::optional(*joules + *phase.energy_j * share) : std::nullopt;
   row.total_ms = phase.time.end / kNsPerMs - row.begin_ms;
   request.is_answering = name != kPrefill;
   if (name == kPrefill) {
@@ -93,6 +96,7 @@ std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Fil
   for (Request& request : requests) {
     // In a program that never samples, each decode makes a token.
     if (request.row.generated_tokens == 0) request.row.generated_tokens = request.decoded_tokens;
+    if (!request.is_answering) request.row.generation_j.reset();
     if (is_in_range(*request.first_batch, filter)) rows.push_back(request.row);
   }
   return rows;

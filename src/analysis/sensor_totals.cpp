@@ -130,6 +130,21 @@ void SensorTotals::describe(std::span<TokenRow> tokens) const {
   fill(kTemperature, &TokenRow::temperature_c);
 }
 
+void SensorTotals::describe(std::span<RequestRow> requests) const {
+  const auto fill = [&](const trace::Quantity& quantity, std::optional<double> RequestRow::*field) {
+    for (const SensorSeries* sensor : all_of(quantity)) {
+      for (RequestRow& request : requests) {
+        const Interval time{request.begin_ms * kNsPerMs,
+                            (request.begin_ms + request.total_ms) * kNsPerMs};
+        if (const std::optional<SensorTotal> total = total_over(*sensor, {&time, 1}))
+          request.*field = std::max(request.*field, total->max);
+      }
+    }
+  };
+  fill(kResidentMemory, &RequestRow::memory_bytes);
+  fill(kTemperature, &RequestRow::temperature_c);
+}
+
 std::optional<double> total_of(std::span<const SensorTotal> sensors,
                                const trace::Quantity& quantity,
                                const std::optional<std::string>& phase) {

@@ -27,6 +27,7 @@ class SensorTotals {
   std::vector<SensorTotal> over_recording() const;
   std::vector<SensorTotal> over_phases(std::span<const Phase* const> phases) const;
   void describe(std::span<TokenRow> tokens) const;
+  void describe(std::span<RequestRow> requests) const;
 
  private:
   const trace::Reader* reader_;

@@ -318,6 +318,11 @@ struct RequestRow {
   double prefill_ms = 0;
   double decode_ms = 0;
   double sampling_ms = 0;
+  std::optional<double> prefill_j = 0;
+  std::optional<double> generation_j = 0;  // decode and sampling
+  // The highest while it ran.
+  std::optional<double> memory_bytes;
+  std::optional<double> temperature_c;
 };
 
 // Why a run is slow.

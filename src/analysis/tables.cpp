@@ -14,19 +14,6 @@ namespace {
 using enum ColumnKind;
 using Row = std::vector<Value>;
 
-Value cell(const std::string& text) { return text.empty() ? Value() : Value(text); }
-Value cell(double number) { return number; }
-Value cell(std::integral auto number) { return static_cast<std::int64_t>(number); }
-template <class T>
-Value cell(const std::optional<T>& value) {
-  return value ? cell(*value) : Value();
-}
-
-template <class... Cells>
-Row row(const Cells&... cells) {
-  return {cell(cells)...};
-}
-
 std::vector<Column> with_segment_and_phase(std::vector<Column> columns) {
   columns.insert(columns.begin(), {{"segment", "Segment", kInteger}, {"phase", "Phase"}});
   return columns;
@@ -292,12 +279,15 @@ Table by_request(const Summary& summary) {
                {"total_ms", "Total ms", kMilliseconds},
                {"prefill_ms", "Own prefill", kMilliseconds},
                {"decode_ms", "Own decode", kMilliseconds},
-               {"sampling_ms", "Sampling", kMilliseconds}}};
+               {"sampling_ms", "Sampling", kMilliseconds},
+               {"prefill_j", "Prefill J", kRate},
+               {"generation_j", "Generation J", kRate}}};
   for (const RequestRow& request : summary.requests) {
     table.rows.push_back(row(request.segment, table.rows.size(), request.sequence, request.begin_ms,
                              request.queued_ms, request.reused_tokens, request.prompt_tokens,
                              request.generated_tokens, request.first_token_ms, request.total_ms,
-                             request.prefill_ms, request.decode_ms, request.sampling_ms));
+                             request.prefill_ms, request.decode_ms, request.sampling_ms,
+                             request.prefill_j, request.generation_j));
   }
   return table;
 }

@@ -22,6 +22,19 @@ struct Table {
   std::vector<std::vector<Value>> rows;
 };
 
+inline Value cell(const std::string& text) { return text.empty() ? Value() : Value(text); }
+inline Value cell(double number) { return number; }
+Value cell(std::integral auto number) { return static_cast<std::int64_t>(number); }
+template <class T>
+Value cell(const std::optional<T>& value) {
+  return value ? cell(*value) : Value();
+}
+
+template <class... Cells>
+std::vector<Value> row(const Cells&... cells) {
+  return {cell(cells)...};
+}
+
 // The values of `report --by`.
 std::vector<std::string> grouping_names();
 Table table_by(std::string_view grouping, const Summary& summary);

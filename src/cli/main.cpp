@@ -1,14 +1,12 @@
-#include <CLI/CLI.hpp>
-
 #include <algorithm>
-#include <csignal>
 #include <iostream>
 
 #include "analysis/tables.h"
 #include "cli/commands.h"
+#include "cli/parsing.h"
 #include "export/export.h"
 #include "report/report.h"
-#include "targets/logged_run.h"
+#include "targets/interrupts.h"
 
 namespace lmprof::cli {
 namespace {
@@ -16,12 +14,6 @@ namespace {
 constexpr int kBadUsage = 2;
 // `record` passes on the command's exit code, so its own must be one that commands don't use.
 constexpr int kRecordFailure = 125;
-
-CLI::Validator in_seconds() {
-  const CLI::AsNumberWithUnit units(
-      std::map<std::string, double>{{"ms", 0.001}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
-  return (units & CLI::Range(0.0, 1e7)).description("");
-}
 
 void declare_power(CLI::App& command, ReportOptions& options) {
   CLI::Option* log =
@@ -51,7 +43,7 @@ void declare_power(CLI::App& command, ReportOptions& options) {
       ->excludes(log);
 }
 
-CLI::App* declare(CLI::App& app, DoctorOptions& options) {
+Subcommand declare(CLI::App& app, DoctorOptions& options) {
   CLI::App* command =
       app.add_subcommand("doctor", "List what can be measured, and how to get the rest");
   command->add_option("--on", options.target, "ssh://[user@]host[:port] or adb://[serial]")
@@ -60,10 +52,13 @@ CLI::App* declare(CLI::App& app, DoctorOptions& options) {
   command->prefix_command();
   command->footer(
       "With a command after --, it also says which engine that has. The command is not run.");
-  return command;
+  return {command, [&options](const Invocation& invocation) {
+            options.command = invocation.command;
+            return run_doctor(options, invocation.own_name);
+          }};
 }
 
-CLI::App* declare(CLI::App& app, ValidateOptions& options) {
+Subcommand declare(CLI::App& app, ValidateOptions& options) {
   CLI::App* command =
       app.add_subcommand("validate", "Check lmprof's accuracy and overhead on this machine");
   command->add_option("--format", options.format, "[text]")->check(CLI::IsMember({"text", "json"}));
@@ -79,7 +74,10 @@ CLI::App* declare(CLI::App& app, ValidateOptions& options) {
   command->footer(
       "With a command after --, it checks on that engine and not on its own workload. The command\n"
       "is run many times, without input or output, and must end by itself.");
-  return command;
+  return {command, [&options](const Invocation& invocation) {
+            options.request.command = invocation.command;
+            return run_validate(options, invocation.own_name);
+          }};
 }
 
 // Without --, the command starts at the first word that is not an option.
@@ -93,7 +91,7 @@ std::vector<std::string> command_of(const CLI::App& parsed,
   return command;
 }
 
-CLI::App* declare(CLI::App& app, RecordOptions& options) {
+Subcommand declare(CLI::App& app, RecordOptions& options) {
   CLI::App* command = app.add_subcommand("record", "Run a command and record where its time goes");
   command->add_option("-o,--output", options.output, "The trace [PROGRAM-DATE-TIME.lmtrace]")
       ->type_name("FILE");
@@ -128,10 +126,13 @@ CLI::App* declare(CLI::App& app, RecordOptions& options) {
   command->footer(
       "The command to record goes last, after --:\n"
       "  lmprof record -- llama-completion -m model.gguf -p \"Why is the sky blue?\" -n 64");
-  return command;
+  return {command, [&options](const Invocation& invocation) {
+            options.request.command = invocation.command;
+            return run_record(options, invocation.own_name);
+          }};
 }
 
-CLI::App* declare(CLI::App& app, ReportOptions& options) {
+Subcommand declare(CLI::App& app, ReportOptions& options) {
   CLI::App* command = app.add_subcommand("report", "Summarise a trace");
   command->add_option("trace", options.trace, "The trace [the newest in this folder]")
       ->type_name("FILE");
@@ -149,10 +150,10 @@ CLI::App* declare(CLI::App& app, ReportOptions& options) {
       ->type_name("FROM:TO");
   declare_power(*command, options);
   command->footer("Example:\n  lmprof report --by layer --phase decode");
-  return command;
+  return {command, [&options](const Invocation&) { return run_report(options); }};
 }
 
-CLI::App* declare(CLI::App& app, ExportOptions& options) {
+Subcommand declare(CLI::App& app, ExportOptions& options) {
   CLI::App* command =
       app.add_subcommand("export", "Convert a trace for a timeline viewer, or for SQL");
   command->add_option("trace", options.trace, "The trace")->type_name("FILE")->required();
@@ -163,7 +164,7 @@ CLI::App* declare(CLI::App& app, ExportOptions& options) {
       ->type_name("FILE")
       ->required();
   command->footer("Example:\n  lmprof export run.lmtrace --to perfetto -o run.pftrace");
-  return command;
+  return {command, [&options](const Invocation&) { return run_export(options); }};
 }
 
 int run(std::vector<std::string> words) {
@@ -175,38 +176,28 @@ int run(std::vector<std::string> words) {
   ExportOptions to_export;
   DoctorOptions doctor;
   ValidateOptions validation;
-  const CLI::App* record_command = declare(app, record);
-  const CLI::App* report_command = declare(app, report);
-  const CLI::App* export_command = declare(app, to_export);
-
-  const CLI::App* doctor_command = declare(app, doctor);
-  const CLI::App* validate_command = declare(app, validation);
+  std::vector<Subcommand> subcommands = {declare(app, record), declare(app, report),
+                                         declare(app, to_export), declare(app, doctor),
+                                         declare(app, validation)};
+  for (Subcommand& more : declare_experiments(app)) subcommands.push_back(std::move(more));
 
   const std::string own_name = words.front();
   const bool is_record = words.size() > 1 && words[1] == "record";
   const int failure = is_record ? kRecordFailure : kBadUsage;
   // The recorded command's words never meet the parser, which would take some for its own.
   const bool takes_command =
-      is_record || (words.size() > 1 && (words[1] == "doctor" || words[1] == "validate"));
+      std::any_of(subcommands.begin(), subcommands.end(), [&](const Subcommand& one) {
+        return words.size() > 1 && one.parser->get_name() == words[1] &&
+               one.parser->get_prefix_command();
+      });
   const auto dashes = takes_command ? std::find(words.begin(), words.end(), "--") : words.end();
   const std::vector<std::string> after_dashes(dashes, words.end());
   words.erase(dashes, words.end());
   try {
     app.parse(std::vector<std::string>(words.rbegin(), words.rend() - 1));
-    if (record_command->parsed()) {
-      record.request.command = command_of(*record_command, after_dashes);
-      return run_record(record, own_name);
+    for (const auto& [parser, run_command] : subcommands) {
+      if (parser->parsed()) return run_command({own_name, command_of(*parser, after_dashes)});
     }
-    if (doctor_command->parsed()) {
-      doctor.command = command_of(*doctor_command, after_dashes);
-      return run_doctor(doctor, own_name);
-    }
-    if (validate_command->parsed()) {
-      validation.request.command = command_of(*validate_command, after_dashes);
-      return run_validate(validation, own_name);
-    }
-    if (report_command->parsed()) return run_report(report);
-    if (export_command->parsed()) return run_export(to_export);
     std::cerr << app.help();
   } catch (const CLI::Success& request) {
     return app.exit(request);
@@ -214,9 +205,12 @@ int run(std::vector<std::string> words) {
     const auto chosen = app.get_subcommands();
     std::cerr << "lmprof: " << error.what() << ". See `lmprof "
               << (chosen.empty() ? "" : chosen.front()->get_name() + " ") << "--help`.\n";
-  } catch (const targets::Interrupted&) {
-    return 128 + SIGINT;
   } catch (const std::exception& error) {
+    // Ctrl-C also ends the programs that were asked something, and their failure is no news.
+    if (const int signal = targets::noted_interrupt(); signal != 0) {
+      std::cerr << "lmprof: stopped.\n";
+      return 128 + signal;
+    }
     std::cerr << "lmprof: " << error.what() << '\n';
   }
   return failure;

@@ -3,9 +3,12 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
+#include <vector>
 
 #include "import/foreign_trace.h"
 #include "targets/scratch_folder.h"
+#include "trace/reader.h"
 
 namespace lmprof::cli {
 
@@ -33,5 +36,21 @@ class OpenedTrace {
   std::filesystem::path path_;
   std::optional<targets::ScratchFolder> scratch_;
 };
+
+// The file itself, or a folder's traces by name: lmprof's own if it has any, and else all its
+// files.
+inline std::vector<std::filesystem::path> traces_at(const std::filesystem::path& path) {
+  if (!std::filesystem::is_directory(path)) return {path};
+  std::set<std::filesystem::path> own;
+  std::set<std::filesystem::path> others;
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(path)) {
+    if (!entry.is_regular_file() || entry.path().filename().string().starts_with('.')) continue;
+    (trace::looks_like_trace(entry) ? own : others).insert(entry);
+  }
+  const std::set<std::filesystem::path>& found = own.empty() ? others : own;
+  if (found.empty())
+    throw std::runtime_error(path.string() + " holds no trace. Name one, or a folder of them.");
+  return {found.begin(), found.end()};
+}
 
 }  // namespace lmprof::cli

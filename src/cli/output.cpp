@@ -77,6 +77,38 @@ void write_output(const fs::path& path, const std::function<void(std::ostream&)>
   }
 }
 
+void Destination::check(const std::vector<fs::path>& inputs) const {
+  std::error_code error;
+  if (path == "-") return;
+  for (const fs::path& input : inputs) {
+    if (fs::equivalent(input, path, error)) refuse(path, "it is an input, which would be lost");
+  }
+  if (fs::is_directory(path, error)) refuse(path, "it is a folder");
+  if (fs::is_regular_file(path, error) && trace::looks_like_trace(path))
+    refuse(path, "it is a trace, which would be lost");
+  const fs::path written =
+      fs::exists(path, error) ? fs::path(path) : fs::absolute(path).parent_path();
+  if (access(written.c_str(), W_OK) != 0) refuse(path, std::strerror(errno));
+}
+
+std::string Destination::chosen_format() const {
+  for (const std::string name : {"json", "md", "html"}) {
+    if (!format && path.ends_with("." + name)) return name;
+  }
+  return format.value_or("text");
+}
+
+void Destination::write(const report::Document& document, const std::string& json) const {
+  write_output(path, [&](std::ostream& out) {
+    if (is_json()) {
+      out << json;
+    } else {
+      write_document(out, chosen_format(), document,
+                     path == "-" && style_for(STDOUT_FILENO).colour);
+    }
+  });
+}
+
 void print_caveats(const analysis::Summary& summary) {
   for (const std::string& line : report::caveats(summary)) std::cerr << "lmprof: " << line << '\n';
 }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "analysis/summary.h"
+#include "report/document.h"
 #include "report/report.h"
 
 namespace lmprof::cli {
@@ -17,6 +18,20 @@ report::Options style_for(int descriptor);
 // Writes a file whole or not at all, and never over a trace. "-" is standard output.
 void write_output(const std::filesystem::path& path,
                   const std::function<void(std::ostream&)>& fill);
+
+// Where an experiment's result goes, and in which format.
+struct Destination {
+  std::optional<std::string> format;
+  std::string path = "-";
+
+  // Before the work, so that none is lost to a wrong path. It may be none of `inputs`.
+  void check(const std::vector<std::filesystem::path>& inputs) const;
+  bool is_json() const { return chosen_format() == "json"; }
+  void write(const report::Document& document, const std::string& json) const;
+
+ private:
+  std::string chosen_format() const;
+};
 
 // For formats that have no place for them.
 void print_caveats(const analysis::Summary& summary);

@@ -44,11 +44,14 @@ int run(const std::vector<std::string>& arguments) {
       .libraries = std::filesystem::absolute(arguments[0]).parent_path(),
       .level = flags["--level"] == "phase" ? abi::Level::kPhase : abi::Level::kKernel,
       .allocations = flags.contains("--allocations"),
+      .start = flags["--start"],
+      .has_lifeline = flags.contains("--lifeline"),
       .pid_file = flags["--pid-file"],
       .app_folder = flags["--app-folder"]};
   if (flags.contains("--escaped"))
     std::transform(plan.command.begin(), plan.command.end(), plan.command.begin(), unescaped);
   if (flags.contains("--check")) return print_checkup(plan.libraries, plan.command);
+  if (flags.contains("--temperature")) return print_temperature();
   if (plan.command.empty()) throw Failure("no command to record.");
   if (flags.contains("--idle-ms"))
     plan.idle = std::chrono::milliseconds(std::stoll(flags["--idle-ms"]));

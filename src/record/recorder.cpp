@@ -17,6 +17,7 @@
 #include "record/limits.h"
 #include "record/machine.h"
 #include "record/output_file.h"
+#include "record/page_cache.h"
 #include "record/sensor_log.h"
 #include "record/signal_relay.h"
 
@@ -71,6 +72,8 @@ class Recording {
         session_(plan.level, clock_, plan.app_folder) {
     session_.header().times_allocations = plan.allocations;
     if (!plan.pid_file.empty()) write_file(plan.pid_file, std::to_string(getpid()));
+    if (plan.has_lifeline) relay_.hold_lifeline();
+    set_up_page_cache();
     // The power from before the command is the idle baseline.
     const auto idle_until =
         Clock::now() + (sensors_.measures_power() ? plan.idle : std::chrono::milliseconds());
@@ -124,6 +127,17 @@ class Recording {
 
   std::uint64_t elapsed_ns() const { return abi::monotonic_ns() - clock_.origin_ns(); }
   void note(const std::string& text) { writer_.write(trace::Note{writer_.intern(text)}); }
+
+  void set_up_page_cache() {
+    if (plan_->start.empty()) return;
+    writer_.write(trace::Property{.key = writer_.intern("recording.start"),
+                                  .text = writer_.intern(plan_->start)});
+    if (plan_->start == "warm") return read_into_memory(plan_->command);
+    for (const std::string& name : evict_from_memory(plan_->command)) {
+      note("The start was not cold: " + name +
+           " stayed in memory. Keep it on a disk, and end other programs that have it open.");
+    }
+  }
 
   void wait() {
     sensors_.write_new_samples();

@@ -20,6 +20,9 @@ struct RecordingPlan {
   bool allocations = false;
   std::chrono::milliseconds idle{1000};  // before the command, where power is measured
   std::optional<std::chrono::milliseconds> duration;
+  std::string start;  // "warm" or "cold", or empty to leave the page cache alone
+  // Standard input is not the command's, and its end stops the command. See targets/job.h.
+  bool has_lifeline = false;
   // Set on a device. It gets the recorder's process id once that takes signals.
   std::filesystem::path pid_file;
   // If set, no command is started. An app's probe finds the session in this folder.

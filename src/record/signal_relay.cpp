@@ -1,5 +1,6 @@
 #include "record/signal_relay.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -20,6 +21,7 @@ namespace {
 constexpr std::chrono::milliseconds kPatience{100};
 // For a command that ends by itself at a second Ctrl-C.
 constexpr std::chrono::seconds kGrace{2};
+constexpr std::chrono::seconds kTimeToShutDown{5};
 
 // Each parent before its children, so that a shell has the signal before it sees its child end.
 std::vector<pid_t> family_of(pid_t root) {
@@ -50,6 +52,11 @@ SignalRelay::SignalRelay(FileDescriptor front) : front_(std::move(front)) {
   sigaddset(&watched, SIGPIPE);
   sigaddset(&watched, SIGXFSZ);
   sigprocmask(SIG_BLOCK, &watched, &inherited_.mask);
+}
+
+void SignalRelay::hold_lifeline() {
+  lifeline_ = FileDescriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
+  dup2(FileDescriptor(open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO);
 }
 
 void SignalRelay::announce(pid_t child) {
@@ -121,6 +128,14 @@ void SignalRelay::pass_on_remote_ctrl_c() {
     kill_at_ = std::chrono::steady_clock::now() + kGrace;
 }
 
+void SignalRelay::stop_job_at_lifelines_end() {
+  lifeline_ = FileDescriptor();
+  was_asked_to_stop_ = true;
+  if (child_ <= 0) return;
+  interrupt_job();
+  kill_at_ = std::chrono::steady_clock::now() + kTimeToShutDown;
+}
+
 void SignalRelay::kill_job_if_due() {
   if (!kill_at_ || std::chrono::steady_clock::now() < *kill_at_) return;
   kill_at_.reset();
@@ -129,10 +144,12 @@ void SignalRelay::kill_job_if_due() {
 
 void SignalRelay::wait(std::chrono::milliseconds longest) {
   if (!sightings_.empty()) longest = std::min(longest, kPatience / 4);
-  std::array<pollfd, 2> sources = {{{own_.get(), POLLIN}, {front_.get(), POLLIN}}};
+  std::array<pollfd, 3> sources = {
+      {{own_.get(), POLLIN}, {front_.get(), POLLIN}, {lifeline_.get(), POLLIN}}};
   if (poll(sources.data(), sources.size(), static_cast<int>(longest.count())) > 0) {
     read_own_signals();
     read_front_signals();
+    if (sources[2].revents != 0) stop_job_at_lifelines_end();
   }
   pass_on_due_signals();
   kill_job_if_due();

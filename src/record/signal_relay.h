@@ -22,6 +22,8 @@ class SignalRelay {
   explicit SignalRelay(FileDescriptor front);
 
   const InheritedSignals& inherited() const { return inherited_; }
+  // Takes standard input for its own. When that ends, the command is interrupted, and later killed.
+  void hold_lifeline();
   // Tells lmprof that the command is running, and as which process.
   void announce(pid_t child);
   // Sleeps for `longest` at most, and less if a signal comes or the child ends.
@@ -44,11 +46,13 @@ class SignalRelay {
   void read_front_signals();
   void pass_on_due_signals();
   void pass_on_remote_ctrl_c();
+  void stop_job_at_lifelines_end();
   void kill_job_if_due();
 
   FileDescriptor front_;
   bool is_remote_ = !front_.is_open();
   FileDescriptor own_;
+  FileDescriptor lifeline_;
   InheritedSignals inherited_{};
   pid_t child_ = -1;
   bool was_asked_to_stop_ = false;

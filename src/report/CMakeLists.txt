@@ -2,9 +2,10 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 lmprof_library(report
-  csv.cpp json.cpp markdown.cpp report.cpp resources.cpp text.cpp text_table.cpp wording.cpp)
+  csv.cpp document.cpp document_html.cpp json.cpp markdown.cpp markdown_text.cpp report.cpp
+  resources.cpp text.cpp text_table.cpp wording.cpp)
 target_link_libraries(lmprof_report
-  PUBLIC lmprof_analysis PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json)
+  PUBLIC lmprof_analysis nlohmann_json::nlohmann_json PRIVATE fmt::fmt-header-only)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 target_sources(lmprof_report PRIVATE html.cpp html_data.cpp)

@@ -1,33 +1,13 @@
 // The report for programs. Its fields are a promise: add to them, and never rename one.
-#include <nlohmann/json.hpp>
-
-#include "analysis/tables.h"
+#include "report/json_values.h"
 #include "report/report.h"
 
 namespace lmprof::report {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using namespace analysis;
 
-constexpr int kSchema = 1;
-
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
-Json json_of(const Value& value) {
-  return std::visit(
-      []<class T>(const T& held) {
-        if constexpr (std::is_same_v<T, std::monostate>) {
-          return Json();
-        } else {
-          return Json(held);
-        }
-      },
-      value);
-}
+using report::json_of;
 
 // "model.layers" becomes {"model": {"layers": ...}}.
 void add_properties(Json& object, const Properties& properties,
@@ -229,18 +209,6 @@ void add_totals(Json& object, const Totals& totals) {
   object["generated_per_second"] = or_null(totals.generated_per_second);
 }
 
-Json json_of(const Table& table) {
-  Json rows = Json::array();
-  for (const auto& cells : table.rows) {
-    Json row = Json::object();
-    for (std::size_t column = 0; column < cells.size(); ++column) {
-      row[table.columns[column].key] = json_of(cells[column]);
-    }
-    rows.push_back(std::move(row));
-  }
-  return rows;
-}
-
 Json json_of(const RecordingFacts& recording) {
   Json root = {{"schema", kSchema},
                {"complete", recording.incomplete_because.empty()},
@@ -289,7 +257,7 @@ void write_json(std::ostream& out, const Summary& summary, const Options& option
     root["by"] = *options.by;
     root["rows"] = json_of(table_by(*options.by, summary));
   }
-  out << root.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+  out << text_of(root);
 }
 
 }  // namespace lmprof::report

@@ -16,6 +16,9 @@ std::string printable(std::string_view text);
 // Without the empty parts.
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
+// Such as "1 run" or "2 runs".
+std::string counted(std::uint64_t count, std::string_view noun);
+
 // Three significant digits or more, and never a bare zero for something that took time.
 std::string figure(double value);
 std::string cell_text(const analysis::Value& value, analysis::ColumnKind kind);

@@ -1,5 +1,6 @@
 // Since Android 7, `adb shell` without a terminal passes bytes and exit codes on unchanged.
 #include <array>
+#include <cstdlib>
 #include <stdexcept>
 
 #include "targets/process.h"
@@ -21,6 +22,12 @@ constexpr std::array<std::pair<const char*, const char*>, 5> kAdvice = {{
 class Adb final : public Target {
  public:
   explicit Adb(std::string serial) : serial_(std::move(serial)) {}
+  Adb(const Adb&) = delete;
+  Adb& operator=(const Adb&) = delete;
+  ~Adb() override {
+    for (const int port : forwarded_)
+      run_quietly(with({"forward", "--remove", "tcp:" + std::to_string(port)}));
+  }
 
   std::string label() const override { return serial_.empty() ? "adb" : serial_; }
   std::vector<std::string> shell(const std::string& script) const override {
@@ -40,6 +47,15 @@ class Adb final : public Target {
     return "Plug the phone in, and turn on USB debugging in its developer options.";
   }
 
+  // adb reaches only the phone's own loopback.
+  int forward(const std::string&, int port) override {
+    const Finished done = run_quietly(with({"forward", "tcp:0", "tcp:" + std::to_string(port)}));
+    const int own_port = std::atoi(done.output.c_str());
+    if (done.exit_code == 0 && own_port > 0) return forwarded_.emplace_back(own_port);
+    throw std::runtime_error("can't forward a port to the phone: " + done.complaint() + ". " +
+                             advice(done.errors));
+  }
+
   void install(const std::string& apk) const override {
     const Finished done = run_quietly(with({"install", "-r", "-t", apk}));
     if (done.exit_code != 0)
@@ -56,6 +72,7 @@ class Adb final : public Target {
   }
 
   std::string serial_;
+  std::vector<int> forwarded_;
 };
 
 }  // namespace

@@ -15,6 +15,7 @@ class Device {
 
   const std::string& url() const { return url_; }
   const Target& target() const { return *target_; }
+  Target& target() { return *target_; }
   const std::string& platform() const { return platform_; }  // such as "aarch64-glibc"
   // These two are paths on the device.
   const std::string& own_folder() const { return own_folder_; }

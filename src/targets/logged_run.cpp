@@ -1,35 +1,30 @@
 #include "targets/logged_run.h"
 
 #include <chrono>
-#include <csignal>
 #include <fstream>
 #include <sstream>
 
+#include "targets/interrupts.h"
 #include "targets/process.h"
 
 namespace lmprof::targets {
-namespace {
 
-volatile std::sig_atomic_t was_interrupted = 0;
-
-}  // namespace
-
-std::string LoggedRun::last_lines() const {
+std::string last_lines(const std::filesystem::path& log) {
   constexpr int kLines = 5;
-  constexpr std::size_t kMostBytes = 1000;
-  const std::string text = log.substr(0, log.find_last_not_of("\r\n") + 1);
+  constexpr std::streamoff kMostBytes = 1000;
+  std::ifstream file(log, std::ios::binary | std::ios::ate);
+  file.seekg(std::max<std::streamoff>(0, file.tellg() - kMostBytes));
+  std::string text(std::istreambuf_iterator<char>(file), {});
+  text.erase(text.find_last_not_of("\r\n") + 1);
   std::size_t begin = text.size();
   for (int line = 0; line < kLines && begin > 0 && begin != std::string::npos; ++line)
     begin = text.rfind('\n', begin - 1);
-  return text.substr(std::max(begin == std::string::npos ? 0 : std::min(begin + 1, text.size()),
-                              text.size() - std::min(text.size(), kMostBytes)));
+  return text.substr(begin == std::string::npos ? 0 : std::min(begin + 1, text.size()));
 }
 
 LoggedRun run_logged(const std::vector<std::string>& command, const std::filesystem::path& log) {
-  // It stays, so that a Ctrl-C between two runs is not lost.
-  if (std::signal(SIGINT, [](int) { was_interrupted = 1; }) == SIG_IGN)
-    std::signal(SIGINT, SIG_IGN);
-  if (was_interrupted != 0) throw Interrupted();
+  note_interrupts();
+  throw_if_interrupted();
   std::vector<std::string> words = {"sh", "-c", R"(log=$1; shift; exec "$@" > "$log" 2>&1)",
                                     "lmprof", log};
   words.insert(words.end(), command.begin(), command.end());
@@ -37,7 +32,7 @@ LoggedRun run_logged(const std::vector<std::string>& command, const std::filesys
   LoggedRun run{run_program(words, {})};
   run.ms =
       std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - begin).count();
-  if (was_interrupted != 0) throw Interrupted();
+  throw_if_interrupted();
   std::ostringstream text;
   text << std::ifstream(log, std::ios::binary).rdbuf();
   run.log = std::move(text).str();

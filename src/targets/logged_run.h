@@ -3,7 +3,6 @@
 #pragma once
 
 #include <filesystem>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -13,15 +12,12 @@ struct LoggedRun {
   int exit_code = 0;
   double ms = 0;
   std::string log;
-
-  std::string last_lines() const;
 };
 
-// Ctrl-C came during a run. It is thrown once the program has ended, so that all is cleaned up.
-struct Interrupted : std::runtime_error {
-  Interrupted() : std::runtime_error("interrupted.") {}
-};
+// The end of a program's output, for a message.
+std::string last_lines(const std::filesystem::path& log);
 
+// Throws Interrupted once the program has ended, if Ctrl-C came.
 LoggedRun run_logged(const std::vector<std::string>& command, const std::filesystem::path& log);
 
 }  // namespace lmprof::targets

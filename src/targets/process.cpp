@@ -9,7 +9,6 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
-#include <mutex>
 #include <sstream>
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): macOS declares it nowhere
@@ -22,9 +21,7 @@ int spawn(std::vector<std::string>& words, const Streams& streams, std::array<po
           pid_t& pid) {
   std::vector<char*> arguments(words.size() + 1);
   for (std::size_t index = 0; index < words.size(); ++index) arguments[index] = words[index].data();
-  // Without pipe2, which macOS lacks, another thread's program could inherit a new pipe.
-  static std::mutex lock;
-  const std::lock_guard guard(lock);
+  const std::lock_guard guard(spawning_lock());
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   if (!streams.input.empty())
@@ -63,6 +60,11 @@ bool pass_on(std::array<pollfd, 2>& pipes, const Streams& streams, int timeout_m
 }
 
 }  // namespace
+
+std::mutex& spawning_lock() {
+  static std::mutex lock;
+  return lock;
+}
 
 int run_program(std::vector<std::string> words, const Streams& streams) {
   std::array<pollfd, 2> pipes{};

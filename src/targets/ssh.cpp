@@ -1,4 +1,7 @@
 // One connection carries every call, so a password is asked for once.
+#include <fmt/format.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -10,6 +13,19 @@
 
 namespace lmprof::targets {
 namespace {
+
+// ssh chooses a port itself only at the far end.
+int free_port() {
+  const int listener = socket(AF_INET, SOCK_STREAM, 0);
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  socklen_t size = sizeof(address);
+  if (bind(listener, reinterpret_cast<sockaddr*>(&address), size) == 0)
+    getsockname(listener, reinterpret_cast<sockaddr*>(&address), &size);
+  close(listener);
+  return ntohs(address.sin_port);
+}
 
 class Ssh final : public Target {
  public:
@@ -65,6 +81,19 @@ class Ssh final : public Target {
       return "Run `" + typed_shell() + "` once, and check the key that it shows.";
     return "Check that the device is on and that `" + typed_shell() +
            "` works. Termux listens on port 8022.";
+  }
+
+  // The shared connection keeps it.
+  int forward(const std::string& host, int port) override {
+    const int own_port = free_port();
+    const std::string far_host = host.find(':') != std::string::npos ? "[" + host + "]" : host;
+    std::vector<std::string> words = shell("true");
+    words.insert(words.begin() + 1, {"-o", "ExitOnForwardFailure=yes", "-L",
+                                     fmt::format("127.0.0.1:{}:{}:{}", own_port, far_host, port)});
+    const Finished done = run_quietly(words);
+    if (done.exit_code == 0) return own_port;
+    throw std::runtime_error("can't forward a port to " + host_ + ": " + done.complaint() +
+                             ". Its sshd needs AllowTcpForwarding.");
   }
 
   void install(const std::string&) const override {}

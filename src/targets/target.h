@@ -24,6 +24,9 @@ class Target {
   virtual std::string working_folder() const = 0;
   // What to do, given what the program printed when it could not reach the device.
   virtual std::string advice(const std::string& complaint) const = 0;
+  // Gives a port on this machine's loopback that leads to `host` and `port` as the device sees
+  // them, for as long as this lives. Throws std::runtime_error.
+  virtual int forward(const std::string& host, int port) = 0;
   // Installs an APK. Throws std::runtime_error.
   virtual void install(const std::string& apk) const = 0;
   virtual bool is_android_shell() const = 0;

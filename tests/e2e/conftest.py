@@ -1,11 +1,14 @@
 import functools
 import os
+import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from browser import Browser
+from devices import adb, remote, ssh  # noqa: F401 (fixtures)
 from support import ROOT, Llama, Recording, record_command, run
 
 REQUIRED_RELEASES = ["9222", "5649"]
@@ -77,6 +80,20 @@ def generate(model):
         ]
 
     return command
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not shutil.which("chromium"):
+        missing("chromium")
+    browser = Browser(tmp_path_factory.mktemp("profile"))
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import time
 from dataclasses import dataclass
@@ -121,6 +122,12 @@ def engine_counters(log):
         "prefill": (float(prefill[0]), int(prefill[1])),
         "decode": (float(decode[0]), int(decode[1])),
     }
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
 
 
 def wait_until(condition, seconds=120):

@@ -2,11 +2,9 @@
 
 import math
 import re
-import shutil
 
 import pytest
-from browser import CTRL, Browser
-from conftest import missing
+from browser import CTRL
 from support import (
     BUILD,
     FIXTURES,
@@ -31,15 +29,6 @@ SENSORS = {
     "sys/class/hwmon/hwmon0/power1_input": 7_500_000,
 }
 PAINTED = "node.toDataURL()"
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not shutil.which("chromium"):
-        missing("chromium")
-    browser = Browser(tmp_path_factory.mktemp("profile"))
-    yield browser
-    browser.close()
 
 
 @pytest.fixture

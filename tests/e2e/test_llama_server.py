@@ -1,22 +1,15 @@
 import json
 import os
 import signal
-import socket
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import assert_adds_up, kernel_count, report, tokens, wait_until
+from support import assert_adds_up, free_port, kernel_count, report, tokens, wait_until
 
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 KEY = "sk-not-for-the-trace"
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
 
 
 def request(port, path, body=None):

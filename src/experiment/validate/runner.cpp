@@ -62,7 +62,7 @@ Run Runner::run(const std::string& level, const std::vector<std::string>& variab
     throw std::runtime_error(
         fmt::format("{} ended with exit code {}. Give a command that ends by itself, with 0. Its "
                     "last output:\n{}",
-                    command_.front(), done.exit_code, done.last_lines()));
+                    command_.front(), done.exit_code, targets::last_lines(folder_.path() / "log")));
   }
   return {done.ms, std::move(done.log)};
 }

@@ -1,0 +1,117 @@
+#include "analysis/batch_costs.h"
+
+#include <numeric>
+
+#include "analysis/analyzer.h"
+
+namespace lmprof::analysis {
+namespace {
+
+std::uint64_t dim(const trace::Tensor& tensor, std::size_t axis) {
+  return axis < tensor.dims.size() ? tensor.dims[axis] : 1;
+}
+
+class Collector {
+ public:
+  explicit Collector(trace::Reader& reader) : reader_(&reader), analyzer_(reader, {}) {}
+
+  BatchCosts collect() {
+    while (std::optional<trace::Event> event = reader_->next()) {
+      if (const auto* run = std::get_if<trace::GraphRun>(&*event)) add(*run);
+      if (const auto* span = std::get_if<trace::KernelSpan>(&*event))
+        add(span->phase, span->kernel, duration_ms(*reader_, *span));
+      const std::size_t known = analyzer_.log().phases().size();
+      const auto* begin = std::get_if<trace::PhaseBegin>(&*event);
+      const trace::PhaseId id = begin != nullptr ? begin->phase : 0;
+      analyzer_.add(std::move(*event));
+      if (analyzer_.log().phases().size() > known) places_[id] = known;
+    }
+    costs_.summary = analyzer_.finish();
+    const std::deque<Phase>& phases = analyzer_.log().phases();
+    ms_.resize(phases.size());
+    for (std::size_t place = 0; place < phases.size(); ++place)
+      add_batch(phases[place], ms_[place]);
+    return std::move(costs_);
+  }
+
+ private:
+  std::size_t place_of(const OpGroup& group) {
+    const auto found = std::find(costs_.groups.begin(), costs_.groups.end(), group);
+    if (found != costs_.groups.end()) return found - costs_.groups.begin();
+    costs_.groups.push_back(group);
+    return costs_.groups.size() - 1;
+  }
+
+  Growth growth_of(const trace::Kernel& kernel) {
+    const std::string& op = reader_->definitions()[kernel.op];
+    if (kernel.inputs.empty() || kernel.opaque) return Growth::kUnknown;
+    if (op == "FLASH_ATTN_EXT") return Growth::kMaskedAttention;
+    // Scores have an axis of heads, and so has the cache. Weights and a router's scores have none.
+    if (op == "SOFT_MAX" && dim(kernel.output, 2) > 1) {
+      costs_.cache_padding = std::gcd(costs_.cache_padding, dim(kernel.output, 0));
+      return Growth::kPaddedAttention;
+    }
+    if (op == "MUL_MAT" && dim(kernel.output, 2) > 1) return Growth::kPaddedAttention;
+    const bool has_one_row = dim(kernel.output, 1) * dim(kernel.output, 2) <= 1;
+    return has_one_row ? Growth::kNone : Growth::kTokens;
+  }
+
+  void add(trace::PhaseId phase, trace::KernelId id, double ms) {
+    const auto place = places_.find(phase);
+    if (place == places_.end() || id == trace::KernelId{}) return;
+    const auto [group, is_new] = groups_.try_emplace(id);
+    if (is_new) {
+      const trace::Definitions& defined = reader_->definitions();
+      const trace::Kernel& kernel = defined[id];
+      group->second = place_of({defined[kernel.op != trace::StringId{} ? kernel.op : kernel.name],
+                                defined[kernel.backend], growth_of(kernel)});
+    }
+    ms_.resize(std::max(ms_.size(), place->second + 1));
+    std::vector<double>& sums = ms_[place->second];
+    sums.resize(std::max(sums.size(), group->second + 1));
+    sums[group->second] += ms;
+  }
+
+  void add(const trace::GraphRun& run) {
+    const trace::Ticks ticks =
+        std::accumulate(run.durations.begin(), run.durations.end(), trace::Ticks{0});
+    if (run.lane != 0 || ticks == 0) return;
+    const double ms_per_tick =
+        (reader_->to_ns(run.track, run.begin + ticks) - reader_->to_ns(run.track, run.begin)) /
+        static_cast<double>(ticks) / kNsPerMs;
+    const std::vector<trace::KernelId>& kernels = reader_->definitions()[run.graph].kernels;
+    for (std::size_t place = 0; place < kernels.size(); ++place)
+      add(run.phase, kernels[place], static_cast<double>(run.durations[place]) * ms_per_tick);
+  }
+
+  void add_batch(const Phase& phase, const std::vector<double>& sums) {
+    const std::string label = label_of(phase, reader_->definitions());
+    const bool is_usable = (label == kPrefill || (label == kDecode && phase.tokens == 1)) &&
+                           phase.sequences.size() == 1 && phase.tokens > 0 &&
+                           phase.sequences[0].depth >= 0;
+    if (!is_usable) return;
+    BatchCost& batch =
+        costs_.batches.emplace_back(BatchCost{phase.segment, label == kPrefill, phase.tokens,
+                                              phase.sequences[0].depth, phase.total_ms()});
+    const double ops_ms = std::accumulate(sums.begin(), sums.end(), 0.0);
+    // Kernels that ran side by side share the time that they took together.
+    const double scale = ops_ms > batch.total_ms ? batch.total_ms / ops_ms : 1;
+    for (std::size_t group = 0; group < sums.size(); ++group) {
+      if (sums[group] > 0) batch.ms.emplace_back(group, sums[group] * scale);
+    }
+    batch.ms.emplace_back(place_of({}), batch.total_ms - ops_ms * scale);
+  }
+
+  trace::Reader* reader_;
+  Analyzer analyzer_;
+  std::unordered_map<trace::PhaseId, std::size_t> places_;
+  std::unordered_map<trace::KernelId, std::size_t> groups_;
+  std::vector<std::vector<double>> ms_;  // by phase and group
+  BatchCosts costs_;
+};
+
+}  // namespace
+
+BatchCosts cost_batches(trace::Reader& reader) { return Collector(reader).collect(); }
+
+}  // namespace lmprof::analysis

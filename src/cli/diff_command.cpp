@@ -1,0 +1,40 @@
+#include "cli/experiment_commands.h"
+#include "cli/opened_trace.h"
+#include "experiment/diff/output.h"
+#include "experiment/lab/metrics.h"
+#include "targets/interrupts.h"
+
+namespace lmprof::cli {
+namespace {
+
+diff::Comparison compare_traces(const DiffOptions& options) {
+  std::vector<diff::Sample> samples;
+  for (const bool is_new : {false, true}) {
+    for (const std::filesystem::path& path :
+         traces_at(is_new ? options.duel.now : options.duel.base)) {
+      options.destination.check({path});
+      samples.push_back(diff::sample_of(lab::summary_of(OpenedTrace(path).path()), path, is_new));
+    }
+  }
+  if (std::all_of(samples.begin(), samples.end(),
+                  [](const auto& one) { return one.start_unix_ns.has_value(); })) {
+    std::stable_sort(samples.begin(), samples.end(), [](const auto& left, const auto& right) {
+      return left.start_unix_ns < right.start_unix_ns;
+    });
+  }
+  return diff::compare(samples, options.question, stats::Looks::kOnce);
+}
+
+}  // namespace
+
+int run_diff(const DiffOptions& options, const std::string& own_name) {
+  options.destination.check({});
+  if (options.runs) targets::note_interrupts();
+  const diff::Comparison comparison = options.runs
+                                          ? diff::run_duel(options.duel, options.question, own_name)
+                                          : compare_traces(options);
+  options.destination.write(document_of(comparison), json_text_of(comparison));
+  return comparison.fails_gate() ? 1 : 0;
+}
+
+}  // namespace lmprof::cli

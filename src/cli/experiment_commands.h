@@ -1,0 +1,45 @@
+// As commands.h, for the commands that lead to a decision.
+#pragma once
+
+#include "cli/output.h"
+#include "experiment/bench/replay.h"
+#include "experiment/diff/duel.h"
+
+namespace lmprof::cli {
+
+struct BenchOptions {
+  bench::Request request;
+  Destination destination;
+};
+int run_bench(const BenchOptions& options, const std::string& own_name);
+
+struct DiffOptions {
+  bool runs = false;
+  diff::Duel duel;  // without `runs`, its two sides are paths
+  diff::Question question;
+  Destination destination;
+};
+int run_diff(const DiffOptions& options, const std::string& own_name);
+
+struct TuneOptions {
+  std::optional<std::string> plan;
+  std::optional<std::string> from;
+  std::vector<std::string> targets;
+  // In place of the plan's.
+  std::optional<std::string> start;
+  std::optional<double> cool_to_c;
+  std::optional<double> timeout_s;
+  lab::Keeping keeping;
+  Destination destination;
+};
+int run_tune(const TuneOptions& options, const std::string& own_name);
+
+struct PredictOptions {
+  std::vector<std::string> traces;
+  std::optional<std::int64_t> prompt;
+  std::optional<std::int64_t> generate;
+  Destination destination;
+};
+int run_predict(const PredictOptions& options);
+
+}  // namespace lmprof::cli

@@ -1,0 +1,22 @@
+#include "cli/experiment_commands.h"
+#include "cli/opened_trace.h"
+#include "experiment/predict/output.h"
+
+namespace lmprof::cli {
+
+int run_predict(const PredictOptions& options) {
+  predict::Predictor predictor;
+  for (const std::string& named : options.traces) {
+    for (const std::filesystem::path& path : traces_at(named)) {
+      options.destination.check({path});
+      const OpenedTrace opened(path);
+      trace::Reader reader(opened.path());
+      predictor.add(path, analysis::cost_batches(reader));
+    }
+  }
+  const predict::Prediction prediction = predictor.predict(options.prompt, options.generate);
+  options.destination.write(document_of(prediction), json_text_of(prediction));
+  return 0;
+}
+
+}  // namespace lmprof::cli

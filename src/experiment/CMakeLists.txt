@@ -1,0 +1,5 @@
+find_package(fmt REQUIRED)
+
+foreach(folder lab bench diff predict tune validate)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,278 @@
+#include "experiment/bench/replay.h"
+
+#include <fmt/format.h>
+
+#include "experiment/bench/conversations.h"
+#include "experiment/lab/metrics.h"
+#include "report/wording.h"
+#include "targets/interrupts.h"
+#include "trace/reader.h"
+
+namespace lmprof::bench {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Entry = lab::Journal::Entry;
+
+double seconds_since(Clock::time_point begin) {
+  return std::chrono::duration<double>(Clock::now() - begin).count();
+}
+
+std::optional<std::string> setting(const lab::Command& command, const std::string& flag,
+                                   const char* variable) {
+  const char* value = std::getenv(variable);
+  const std::optional<std::string> given = command.value_of({flag});
+  return given || value == nullptr ? given : value;
+}
+
+lab::Site::Address address_of(const Request& request) {
+  const lab::Command command{request.command};
+  std::string host = command.value_of({"--host"}).value_or("0.0.0.0");
+  if (host == "0.0.0.0" || host == "::") host = "127.0.0.1";
+  const bool is_ollama = targets::program_of(command.words).ends_with("ollama");
+  const std::string given =
+      setting(command, "--port", "LLAMA_ARG_PORT").value_or(is_ollama ? "11434" : "8080");
+  const int port = request.port.value_or(std::atoi(given.c_str()));
+  if (port <= 0)
+    throw std::runtime_error("the server's port, " + given +
+                             ", can't be called. Give it a fixed one.");
+  return {host, port};
+}
+
+Entry entry_of(const Turn& turn) {
+  Entry entry = {{"server_start", std::to_string(turn.server_start)}, {"answer", turn.answer.text}};
+  const auto add = [&](const char* key, const auto& value) {
+    if (value) entry[key] = fmt::format("{}", *value);
+  };
+  add("first_ms", turn.answer.first_ms);
+  add("last_ms", turn.answer.last_ms);
+  add("prompt_tokens", turn.answer.prompt_tokens);
+  add("generated_tokens", turn.answer.generated_tokens);
+  return entry;
+}
+
+void restore(const Entry& entry, Turn& turn) {
+  const auto read = [&]<class T>(const char* key, std::optional<T>& value) {
+    if (entry.contains(key)) value = static_cast<T>(std::stod(entry.at(key)));
+  };
+  turn.server_start = std::stoi(entry.at("server_start"));
+  turn.answer.text = entry.at("answer");
+  read("first_ms", turn.answer.first_ms);
+  read("last_ms", turn.answer.last_ms);
+  read("prompt_tokens", turn.answer.prompt_tokens);
+  read("generated_tokens", turn.answer.generated_tokens);
+}
+
+std::vector<Pace> paces_of(std::span<const Turn> turns, const analysis::Summary& summary) {
+  std::vector<Pace> paces;
+  const analysis::Segment* main = lab::main_segment(summary);
+  for (const analysis::TokenRow& token : summary.tokens) {
+    if (token.is_first || main == nullptr || token.segment != main->number) continue;
+    paces.push_back({(token.end_ms - summary.tokens.front().end_ms) / 1000, token.latency_ms,
+                     static_cast<double>(token.depth.value_or(0)), token.temperature_c,
+                     token.cpu_mhz});
+  }
+  if (!paces.empty()) return paces;
+  for (const Turn& turn : turns) {
+    if (!turn.decode_per_second) continue;
+    paces.push_back({turn.begin_s, 1000 / *turn.decode_per_second,
+                     static_cast<double>(turn.prompt_tokens.value_or(0)) +
+                         static_cast<double>(turn.generated_tokens.value_or(0)) / 2});
+  }
+  return paces;
+}
+
+std::vector<Conversation> chosen_conversations(const Request& request) {
+  std::vector<Conversation> all = read_conversations(request.conversations);
+  all.resize(std::min(all.size(), request.most_conversations.value_or(all.size())));
+  return all;
+}
+
+class Replay {
+ public:
+  Replay(const Request& request, const std::string& own_name)
+      : request_(&request),
+        conversations_(chosen_conversations(request)),
+        command_{request.command},
+        site_(request.target, command_, own_name),
+        chat_({site_.reach(address_of(request)),
+               setting(command_, "--api-key", "LLAMA_API_KEY").value_or(""), request.model,
+               request.most_tokens, request.conditions.timeout_s},
+              own_name),
+        // A device that has cooled since can't go on with a sustained load.
+        journal_(
+            {request.keeping.folder, request.keeping.is_fresh || request.sustain_s}, "bench",
+            identity(), [this] { return lab::stamps_of({&site_}, {command_}); }, progress_) {}
+
+  Result run() {
+    try {
+      hold_conversations();
+    } catch (const std::runtime_error& error) {
+      result_.failure = error.what();
+    }
+    try {
+      stop_server();
+    } catch (const std::runtime_error& error) {
+      result_.notes.push_back(std::string("The trace is missing: ") + error.what());
+    }
+    if (result_.failure.empty()) journal_.close();
+    measure();
+    return result_;
+  }
+
+ private:
+  std::string identity() const {
+    std::string text =
+        fmt::format("{} {} {} {} {} {} {} {}", command_.typed(), site_.name(),
+                    request_->model.value_or(""), request_->most_tokens, request_->restarts,
+                    request_->sustain_s.value_or(0), request_->level, request_->conditions.text());
+    for (const Conversation& conversation : conversations_)
+      text += '\0' + conversation.system + '\1' + report::join(conversation.prompts, "\1");
+    return text;
+  }
+
+  lab::RunFiles server_files(int start) const {
+    return journal_.files(fmt::format("server-{}", start));
+  }
+
+  bool is_time_up() const {
+    return request_->sustain_s && server_ && seconds_since(ready_at_) >= *request_->sustain_s;
+  }
+
+  void hold_conversations() {
+    std::size_t turns = 0;
+    for (const Conversation& conversation : conversations_) turns += conversation.prompts.size();
+    progress_.begin("Turn", turns, request_->sustain_s);
+    for (std::size_t done = 0; request_->sustain_s ? !is_time_up() : done < conversations_.size();
+         ++done) {
+      hold(conversations_[done % conversations_.size()], done + 1);
+      if (request_->restarts) stop_server();
+    }
+  }
+
+  void hold(const Conversation& conversation, std::size_t number) {
+    std::vector<Message> messages;
+    if (!conversation.system.empty()) messages.push_back({"system", conversation.system});
+    for (std::size_t place = 0; place < conversation.prompts.size() && !is_time_up(); ++place) {
+      messages.push_back({"user", conversation.prompts[place]});
+      Turn turn{number, place + 1};
+      const std::string key = fmt::format("turn-{}-{}", number, turn.turn);
+      const std::optional<Entry> finished = journal_.find(key);
+      if (finished) {
+        restore(*finished, turn);
+      } else {
+        if (!server_ || (place == 0 && !request_->sustain_s))
+          site_.cool(request_->conditions, progress_);
+        if (!server_) start_server();
+        take_turn(messages, turn);
+        journal_.add(key, entry_of(turn));
+      }
+      messages.push_back({"assistant", turn.answer.text});
+      result_.turns.push_back(std::move(turn));
+      progress_.advance(finished.has_value());
+    }
+  }
+
+  void take_turn(const std::vector<Message>& messages, Turn& turn) {
+    progress_.show(fmt::format("conversation {}", turn.conversation));
+    turn.server_start = starts_;
+    turn.begin_s = seconds_since(ready_at_);
+    try {
+      turn.answer = chat_.answer(messages);
+    } catch (const std::runtime_error& error) {
+      targets::throw_if_interrupted();
+      const bool has_ended = server_->ends_within(1);
+      const std::string ending =
+          has_ended ? " The server " + lab::ending_text(stop_server()) + "." : "";
+      stop_server();
+      throw std::runtime_error(fmt::format("turn {} of conversation {} failed: {}.{} {}", turn.turn,
+                                           turn.conversation, error.what(), ending,
+                                           server_files(starts_).log_text()));
+    }
+  }
+
+  void start_server() {
+    const auto [host, port] = address_of(*request_);
+    if (chat_.is_anything_there()) {
+      throw std::runtime_error(
+          fmt::format("another server already answers at {}:{} on {}. Stop it, or give this one "
+                      "another --port.",
+                      host, port, site_.name()));
+    }
+    // An earlier start that was cut off may have left no file here, but it has its turns.
+    if (!result_.turns.empty()) starts_ = result_.turns.back().server_start;
+    progress_.show("starting the server");
+    server_ = std::make_unique<lab::Recording>(site_, command_, request_->level,
+                                               request_->conditions.start, server_files(++starts_));
+    const Clock::time_point begin = Clock::now();
+    for (std::string why = "it has not started"; !why.empty(); why = chat_.why_not_ready()) {
+      const bool has_ended = server_->ends_within(0.2);
+      if (!has_ended && seconds_since(begin) < request_->ready_timeout_s) continue;
+      const int exit_code = stop_server();
+      throw std::runtime_error(
+          (has_ended
+               ? "the server " + lab::ending_text(exit_code) + " before it was ready. "
+               : fmt::format("the server was not ready after {}: at {}:{}, {}. Check --port, "
+                             "or allow a longer --ready-timeout. ",
+                             lab::duration_text(request_->ready_timeout_s), host, port, why)) +
+          server_files(starts_).log_text());
+    }
+    journal_.forget_outputs();
+    ready_at_ = Clock::now();
+    if (request_->sustain_s) progress_.begin("Turn", 0, request_->sustain_s);
+  }
+
+  int stop_server() {
+    const std::unique_ptr<lab::Recording> server = std::move(server_);
+    return server ? server->finish() : 0;
+  }
+
+  void measure() {
+    std::vector<Turn>& turns = result_.turns;
+    for (auto first = turns.begin(); first != turns.end();) {
+      const auto end = std::find_if(first, turns.end(), [&](const Turn& turn) {
+        return turn.server_start != first->server_start;
+      });
+      const std::filesystem::path trace = server_files(first->server_start).trace();
+      analysis::Summary summary;
+      if (trace::looks_like_trace(trace)) {
+        summary = lab::summary_of(trace);
+        result_.traces.push_back(trace);
+        if (!summary.is_empty()) result_.setup = report::setup_lines(summary);
+      }
+      for (const std::string& note : summary.recording.notes) {
+        if (std::find(result_.notes.begin(), result_.notes.end(), note) == result_.notes.end())
+          result_.notes.push_back(note);
+      }
+      measure_turns({first, end}, summary);
+      if (request_->sustain_s) result_.sustain = sustain_of(paces_of({first, end}, summary));
+      if (first->turn > 1) {
+        result_.notes.push_back(
+            fmt::format("The server was started again before turn {} of conversation {}, and had "
+                        "no cache for it.",
+                        first->turn, first->conversation));
+      }
+      first = end;
+    }
+  }
+
+  const Request* request_;
+  std::vector<Conversation> conversations_;
+  lab::Command command_;
+  lab::Progress progress_;
+  lab::Site site_;
+  Chat chat_;
+  lab::Journal journal_;
+  std::unique_ptr<lab::Recording> server_;
+  int starts_ = 0;
+  Clock::time_point ready_at_;
+  Result result_;
+};
+
+}  // namespace
+
+Result replay(const Request& request, const std::string& own_name) {
+  return Replay(request, own_name).run();
+}
+
+}  // namespace lmprof::bench

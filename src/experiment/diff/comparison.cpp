@@ -1,0 +1,257 @@
+#include "experiment/diff/comparison.h"
+
+#include <fmt/format.h>
+
+#include "experiment/lab/metrics.h"
+#include "report/wording.h"
+#include "stats/averages.h"
+
+namespace lmprof::diff {
+namespace {
+
+using analysis::kDecode;
+using analysis::kPrefill;
+using Samples = std::vector<Sample>;
+using Runs = std::vector<stats::Observation>;
+
+constexpr char kInference[] = "inference";
+
+template <class Key>
+double value_at(const std::map<Key, double>& values, const std::type_identity_t<Key>& key) {
+  const auto found = values.find(key);
+  return found != values.end() ? found->second : 0;
+}
+
+Runs observe(const Samples& samples, auto value_of) {
+  Runs runs;
+  runs.reserve(samples.size());
+  for (const Sample& sample : samples) runs.push_back({value_of(sample), sample.is_new});
+  return runs;
+}
+
+double mean_of_side(const Runs& runs, bool is_new) {
+  std::vector<double> values;
+  for (const stats::Observation& run : runs) {
+    if (run.is_new == is_new) values.push_back(run.value);
+  }
+  return stats::mean(values);
+}
+
+double base_tokens(const Samples& samples, const std::string& phase) {
+  return mean_of_side(
+      observe(samples, [&](const Sample& one) { return value_at(one.tokens, phase); }), false);
+}
+
+bool all_have(const Samples& samples, const std::string& metric) {
+  return std::all_of(samples.begin(), samples.end(),
+                     [&](const Sample& sample) { return sample.figures.contains(metric); });
+}
+
+// Each side is timed on the base's counts of tokens, so that a longer answer is no slowdown.
+Runs inference_times(const Samples& samples) {
+  std::map<std::string, double> tokens;
+  for (const char* phase : {kPrefill, kDecode}) {
+    if (all_have(samples, phase)) tokens[phase] = base_tokens(samples, phase);
+  }
+  return observe(samples, [&](const Sample& sample) {
+    double ms = 0;
+    for (const auto& [phase, count] : tokens) ms += count * sample.figures.at(phase);
+    return ms;
+  });
+}
+
+std::optional<Change> change_in(const std::string& name, const Samples& samples,
+                                const Question& question, stats::Looks looks) {
+  const Runs runs =
+      name == kInference
+          ? inference_times(samples)
+          : observe(samples, [&](const Sample& sample) { return value_at(sample.figures, name); });
+  if (std::any_of(runs.begin(), runs.end(), [](const auto& run) { return run.value <= 0; }))
+    return std::nullopt;
+  Change change{name,
+                name == kInference    ? "Inference"
+                : name == kKernelTime ? "Kernels"
+                                      : "Whole run",
+                "ms"};
+  if (const lab::Metric* metric = lab::find_metric(name))
+    change = {name, metric->title, metric->unit, metric->is_time};
+  change.base = mean_of_side(runs, false);
+  change.now = mean_of_side(runs, true);
+  change.percent = stats::percent_shift_of(runs, looks);
+  change.verdict = stats::verdict_of(change.percent, question.tolerance_percent);
+  return change;
+}
+
+bool bears_on(const std::string& metric, const Part& part) {
+  if (metric == "memory" || metric == "load") return false;
+  if (metric == kPrefill || metric == "first-token") return part.phase == kPrefill;
+  return (metric != kDecode && metric != "energy") || part.phase != kPrefill;
+}
+
+std::vector<Cause> causes_of(const Samples& samples, const Change& headline) {
+  constexpr std::size_t kMostOfAKind = 5;
+  constexpr double kLeastPartOfTime = 0.005;
+  const bool have_kernels = std::all_of(
+      samples.begin(), samples.end(), [](const Sample& sample) { return sample.has_all_kernels; });
+  std::set<Part> parts;
+  std::map<std::string, double> tokens;
+  for (const Sample& sample : samples) {
+    for (const auto& [part, ms] : sample.ms) {
+      const bool is_seen_in_all =
+          have_kernels || part.kind == Part::Kind::kPhase ||
+          (part.kind == Part::Kind::kStep && part.phase == analysis::kSampling);
+      if (is_seen_in_all && bears_on(headline.metric, part)) parts.insert(part);
+      if (!tokens.contains(part.phase))
+        tokens[part.phase] = std::max(1.0, base_tokens(samples, part.phase));
+    }
+  }
+
+  std::vector<Cause> all;
+  double whole_ms = 0;
+  double change_ms = 0;
+  for (const Part& part : parts) {
+    const Runs runs = observe(samples, [&](const Sample& one) { return value_at(one.ms, part); });
+    // Among hundreds of parts, some would pass the narrower interval by chance.
+    const Cause& cause = all.emplace_back(
+        Cause{part, mean_of_side(runs, false), stats::shift_of(runs, stats::Looks::kRepeatedly)});
+    if (part.kind != parts.begin()->kind) continue;  // each kind covers the same time
+    whole_ms += cause.base_ms * tokens[part.phase];
+    change_ms += cause.ms.value * tokens[part.phase];
+  }
+  const auto size = [&](const Cause& cause) {
+    return std::abs(cause.ms.value) * tokens[cause.part.phase];
+  };
+  std::stable_sort(all.begin(), all.end(), [&](const Cause& left, const Cause& right) {
+    return std::pair(left.part.kind, -size(left)) < std::pair(right.part.kind, -size(right));
+  });
+
+  const bool has_changed = headline.percent.excludes_zero() || !headline.percent.bounds;
+  std::vector<Cause> causes;
+  std::map<Part::Kind, std::size_t> counts;
+  for (Cause& cause : all) {
+    // With few runs nothing is sure, and yet what makes up much of a sure change is worth seeing.
+    const bool is_large =
+        headline.percent.excludes_zero() && size(cause) >= std::abs(change_ms) / 2;
+    if (size(cause) <= kLeastPartOfTime * whole_ms ||
+        (cause.ms.bounds && !cause.ms.excludes_zero() && !is_large) ||
+        ++counts[cause.part.kind] > kMostOfAKind)
+      continue;
+    if (has_changed && std::abs(change_ms) > kLeastPartOfTime * whole_ms)
+      cause.percent_of_change = 100 * cause.ms.value * tokens[cause.part.phase] / change_ms;
+    causes.push_back(cause);
+  }
+  return causes;
+}
+
+std::vector<Difference> differences_of(const Samples& samples) {
+  constexpr double kLeastChange = 0.03;
+  std::map<std::string, std::array<std::set<std::string>, 2>> setups;
+  std::map<std::string, std::array<std::vector<double>, 2>> levels;
+  for (const Sample& sample : samples) {
+    for (const auto& [key, values] : sample.setup)
+      setups[key][sample.is_new ? 1 : 0].insert(values.begin(), values.end());
+    for (const auto& [key, level] : sample.levels)
+      levels[key][sample.is_new ? 1 : 0].push_back(level);
+  }
+  const auto text = [](const std::set<std::string>& values) {
+    return report::join({values.begin(), values.end()}, ", ");
+  };
+  std::vector<Difference> differences;
+  for (const auto& [key, sides] : setups) {
+    if (sides[0] != sides[1]) differences.push_back({key, text(sides[0]), text(sides[1])});
+  }
+  for (const auto& [key, sides] : levels) {
+    if (sides[0].empty() || sides[1].empty()) continue;
+    const double base = stats::mean(sides[0]);
+    const double now = stats::mean(sides[1]);
+    if (std::abs(now - base) > kLeastChange * base)
+      differences.push_back({key, fmt::format("{:.0f}", base), fmt::format("{:.0f}", now)});
+  }
+  return differences;
+}
+
+std::vector<std::string> notes_on(const Comparison& comparison, const Samples& samples) {
+  std::vector<std::string> notes;
+  const Change& headline = comparison.headline;
+  if (!headline.percent.bounds) {
+    notes.emplace_back(
+        "With one trace a side, run-to-run noise is unknown, so any of this may be noise. Compare "
+        "folders of traces, or use `lmprof diff --run 'A' 'B'`.");
+  } else if (!comparison.is_interleaved) {
+    notes.emplace_back(
+        "One side ran after the other. The interval allows for drift like that within each side, "
+        "but not for a change in the machine between them. `lmprof diff --run` interleaves them.");
+  }
+  if (headline.percent.outliers > 0) {
+    notes.push_back(report::counted(headline.percent.outliers, "run") +
+                    " lay far from the rest, and counted as less far.");
+  }
+  if (headline.metric == kRunTime && !comparison.question.metric)
+    notes.emplace_back("Not every run shows phases or kernels, so whole runs are compared.");
+  for (const Sample& sample : samples) {
+    for (const std::string& caveat : sample.caveats) {
+      if (std::find(notes.begin(), notes.end(), caveat) == notes.end()) notes.push_back(caveat);
+    }
+  }
+  return notes;
+}
+
+}  // namespace
+
+std::vector<std::string> metric_names() {
+  std::vector<std::string> names = {kInference};
+  for (const lab::Metric& metric : lab::metrics()) names.push_back(metric.name);
+  names.insert(names.end(), {kKernelTime, kRunTime});
+  return names;
+}
+
+bool Comparison::fails_gate() const {
+  return question.fail_above_percent && headline.percent.value > *question.fail_above_percent &&
+         (!headline.percent.bounds || headline.percent.bounds->low > 0);
+}
+
+Change headline_of(const Samples& samples, const Question& question, stats::Looks looks) {
+  const auto has_tokens = [](const Sample& sample) { return !sample.tokens.empty(); };
+  // A run that failed before its first token must not pass for a fast one.
+  const bool some_have_tokens = std::any_of(samples.begin(), samples.end(), has_tokens);
+  const std::vector<std::string> names = question.metric ? std::vector{*question.metric}
+                                         : some_have_tokens
+                                             ? std::vector<std::string>{kInference}
+                                             : std::vector<std::string>{kKernelTime, kRunTime};
+  for (const std::string& name : names) {
+    if (const std::optional<Change> change = change_in(name, samples, question, looks))
+      return *change;
+  }
+  const std::string& name = names.back();
+  const auto lacking = std::find_if(samples.begin(), samples.end(), [&](const Sample& sample) {
+    return name == kInference ? !has_tokens(sample) : !sample.figures.contains(name);
+  });
+  if (lacking == samples.end())
+    throw std::runtime_error("the runs have no phase in common. Compare runs of the same kind.");
+  const lab::Metric* metric = lab::find_metric(name);
+  throw std::runtime_error(
+      fmt::format("{} can't be compared by {}, since {}. Leave it out, or choose another --metric.",
+                  lacking->name, name, metric != nullptr ? metric->why_missing : "it shows none"));
+}
+
+Comparison compare(const Samples& samples, const Question& question, stats::Looks looks) {
+  Comparison comparison{.question = question, .headline = headline_of(samples, question, looks)};
+  std::size_t turns = 0;
+  for (std::size_t place = 0; place < samples.size(); ++place) {
+    ++(samples[place].is_new ? comparison.new_runs : comparison.base_runs);
+    if (place > 0 && samples[place].is_new != samples[place - 1].is_new) ++turns;
+  }
+  comparison.is_interleaved = turns > 1;
+  const std::string& chosen = comparison.headline.metric;
+  for (const std::string& name : metric_names()) {
+    if ((name == kKernelTime || name == kRunTime) && name != chosen) continue;
+    if (const std::optional<Change> change = change_in(name, samples, question, looks))
+      comparison.changes.push_back(*change);
+  }
+  comparison.causes = causes_of(samples, comparison.headline);
+  comparison.differences = differences_of(samples);
+  comparison.notes = notes_on(comparison, samples);
+  return comparison;
+}
+
+}  // namespace lmprof::diff

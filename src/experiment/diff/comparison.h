@@ -1,0 +1,63 @@
+// Whether the new runs are faster or slower than the base's, and why.
+#pragma once
+
+#include "experiment/diff/sample.h"
+#include "stats/shift.h"
+
+namespace lmprof::diff {
+
+struct Question {
+  std::optional<std::string> metric;  // without one, the first that all runs have
+  double tolerance_percent = 2;       // within which two sides are the same
+  std::optional<double> fail_above_percent;
+};
+
+std::vector<std::string> metric_names();
+
+struct Change {
+  std::string metric;
+  std::string title;
+  std::string unit;
+  bool is_time = true;
+  double base = 0;
+  double now = 0;
+  stats::Shift percent;
+  stats::Verdict verdict = stats::Verdict::kInconclusive;
+};
+
+struct Cause {
+  Part part;
+  double base_ms = 0;
+  stats::Shift ms;
+  std::optional<double> percent_of_change;
+};
+
+struct Difference {
+  std::string what;
+  std::string base;
+  std::string now;
+};
+
+struct Comparison {
+  std::size_t base_runs = 0;
+  std::size_t new_runs = 0;
+  bool is_interleaved = false;
+  Question question;
+  Change headline;
+  std::vector<Change> changes;
+  std::vector<Cause> causes;  // by kind, and then the largest first
+  std::vector<Difference> differences;
+  std::vector<std::string> notes;
+
+  // Above the limit, and not by noise as far as that is known.
+  bool fails_gate() const;
+};
+
+// The samples are in the order in which they ran. Both throw std::runtime_error if the runs have
+// nothing to be compared by.
+Change headline_of(const std::vector<Sample>& samples, const Question& question,
+                   stats::Looks looks);
+Comparison compare(const std::vector<Sample>& samples, const Question& question,
+                   stats::Looks looks);
+
+}  // namespace lmprof::diff

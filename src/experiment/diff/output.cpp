@@ -1,0 +1,152 @@
+#include "experiment/diff/output.h"
+
+#include <fmt/format.h>
+
+#include "experiment/lab/metrics.h"
+#include "report/wording.h"
+
+namespace lmprof::diff {
+namespace {
+
+using analysis::row;
+using analysis::Table;
+using report::figure;
+using report::Json;
+using stats::Verdict;
+using enum analysis::ColumnKind;
+
+const char* name_of(Part::Kind kind) {
+  constexpr std::array kNames = {"phase", "step", "op", "layer", "kernel"};
+  return kNames[static_cast<std::size_t>(kind)];
+}
+
+std::string verdict_word(const Change& change) {
+  if (!change.is_time && change.verdict == Verdict::kFaster) return "lower";
+  if (!change.is_time && change.verdict == Verdict::kSlower) return "higher";
+  return std::string(stats::name_of(change.verdict));
+}
+
+std::string verdict_line(const Comparison& comparison) {
+  const Change& change = comparison.headline;
+  std::string word = verdict_word(change);
+  word[0] = static_cast<char>(std::toupper(word[0]));
+  if (change.verdict == Verdict::kSame)
+    word += fmt::format(", within {:g}%", comparison.question.tolerance_percent);
+  std::string title = change.title;
+  title[0] = static_cast<char>(std::tolower(title[0]));
+  return fmt::format("{}: {}{} {}", word, title, change.is_time ? " time" : "",
+                     lab::percent_text(change.percent));
+}
+
+std::string gate_line(const Comparison& comparison) {
+  const double limit = comparison.question.fail_above_percent.value_or(0);
+  const stats::Shift& percent = comparison.headline.percent;
+  if (comparison.fails_gate()) return fmt::format("That is above the limit of {:g}%.", limit);
+  if (percent.bounds && percent.bounds->high > limit)
+    return fmt::format("It passes, but a change above the limit of {:g}% is not ruled out.", limit);
+  return fmt::format("That is within the limit of {:g}%.", limit);
+}
+
+Table change_table(const Comparison& comparison) {
+  Table table{{{"", "Metric"},
+               {"", "Base", kRate},
+               {"", "New", kRate},
+               {"", "Unit"},
+               {"", "Change"},
+               {"", "Verdict"}}};
+  for (const Change& change : comparison.changes) {
+    table.rows.push_back(row(change.title, change.base, change.now, change.unit,
+                             lab::percent_text(change.percent),
+                             change.percent.bounds ? verdict_word(change) : ""));
+  }
+  return table;
+}
+
+std::string place_of(const Part& part) {
+  const std::string layer = part.layer ? fmt::format("layer {}", *part.layer) : "";
+  if (part.kind == Part::Kind::kPhase) return part.name.empty() ? "the whole phase" : part.name;
+  return report::join({part.name, layer}, ", ");
+}
+
+Table cause_table(const Comparison& comparison) {
+  const auto with_sign = [](double ms) {
+    return std::abs(ms) < 0.0005 ? "0" : (ms > 0 ? "+" : "") + figure(ms);
+  };
+  Table table{{{"", "Phase"},
+               {"", "Where"},
+               {"", "Base", kMilliseconds},
+               {"", "Change"},
+               {"", "Of all change", kPercent}}};
+  for (const Cause& cause : comparison.causes) {
+    std::string change = with_sign(cause.ms.value);
+    if (const auto& bounds = cause.ms.bounds)
+      change += fmt::format(" [{}, {}]", with_sign(bounds->low), with_sign(bounds->high));
+    table.rows.push_back(row(cause.part.phase, place_of(cause.part), cause.base_ms, change,
+                             cause.percent_of_change));
+  }
+  return table;
+}
+
+Table difference_table(const Comparison& comparison) {
+  Table table{{{"what", "What"}, {"base", "Base"}, {"new", "New"}}};
+  for (const Difference& difference : comparison.differences)
+    table.rows.push_back(row(difference.what, difference.base, difference.now));
+  return table;
+}
+
+}  // namespace
+
+report::Document document_of(const Comparison& comparison) {
+  report::Document document{"lmprof diff"};
+  document.add(report::Verdict{verdict_line(comparison)});
+  document.add(report::Paragraph{
+      report::join({comparison.question.fail_above_percent ? gate_line(comparison) : "",
+                    fmt::format("{} of the base and {} of the new{}.",
+                                report::counted(comparison.base_runs, "run"), comparison.new_runs,
+                                comparison.is_interleaved ? ", interleaved" : ""),
+                    comparison.headline.percent.bounds ? "Brackets hold 95% intervals." : ""},
+                   " ")});
+  document.add_notes(comparison.notes);
+  document.add(change_table(comparison));
+  const bool is_per_token =
+      comparison.headline.metric != kKernelTime && comparison.headline.metric != kRunTime;
+  document.add_table(is_per_token ? "Where it changed, in ms a token" : "Where it changed, in ms",
+                     cause_table(comparison));
+  document.add_table("What differs in the setup", difference_table(comparison));
+  return document;
+}
+
+std::string json_text_of(const Comparison& comparison) {
+  Json root = {{"schema", report::kSchema},
+               {"verdict", stats::name_of(comparison.headline.verdict)},
+               {"metric", comparison.headline.metric}};
+  lab::add_shift(root, "percent", comparison.headline.percent);
+  root["runs"] = {{"base", comparison.base_runs}, {"new", comparison.new_runs}};
+  root["interleaved"] = comparison.is_interleaved;
+  root["above_limit"] =
+      comparison.question.fail_above_percent ? Json(comparison.fails_gate()) : Json();
+  root["metrics"] = Json::object();
+  for (const Change& change : comparison.changes) {
+    Json& item = root["metrics"][change.metric] = {{"verdict", stats::name_of(change.verdict)},
+                                                   {"unit", change.unit},
+                                                   {"base", change.base},
+                                                   {"new", change.now}};
+    lab::add_shift(item, "percent", change.percent);
+  }
+  root["causes"] = Json::array();
+  for (const Cause& cause : comparison.causes) {
+    Json item = {{"kind", name_of(cause.part.kind)},
+                 {"phase", report::json_of(analysis::cell(cause.part.phase))},
+                 {"name", report::json_of(analysis::cell(cause.part.name))},
+                 {"layer", report::or_null(cause.part.layer)},
+                 {"base_ms", cause.base_ms},
+                 {"percent_of_change", report::or_null(cause.percent_of_change)}};
+    lab::add_shift(item, "change_ms", cause.ms);
+    root["causes"].push_back(std::move(item));
+  }
+  root["setup"] = report::json_of(difference_table(comparison));
+  root["notes"] = comparison.notes;
+  return report::text_of(root);
+}
+
+}  // namespace lmprof::diff

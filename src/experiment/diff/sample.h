@@ -1,0 +1,43 @@
+// All that a comparison keeps of one run.
+#pragma once
+
+#include <compare>
+#include <map>
+#include <set>
+
+#include "analysis/summary.h"
+
+namespace lmprof::diff {
+
+// A piece of a phase's time.
+struct Part {
+  enum class Kind { kPhase, kStep, kOp, kLayer, kKernel };
+
+  Kind kind = Kind::kPhase;
+  std::string phase;  // empty outside phases
+  std::string name;
+  std::optional<std::int32_t> layer;
+
+  auto operator<=>(const Part&) const = default;
+};
+
+struct Sample {
+  std::string name;
+  bool is_new = false;
+  std::optional<std::int64_t> start_unix_ns;
+  std::map<std::string, double> figures;  // by metric
+  std::map<std::string, double> tokens;   // by phase
+  std::map<Part, double> ms;              // for one token of its phase, where that has tokens
+  bool has_all_kernels = false;
+  std::map<std::string, std::set<std::string>> setup;
+  std::map<std::string, double> levels;  // the mean clocks and temperature
+  std::vector<std::string> caveats;
+};
+
+// Metrics for a trace without phases.
+inline constexpr char kKernelTime[] = "kernels";
+inline constexpr char kRunTime[] = "run";
+
+Sample sample_of(const analysis::Summary& summary, std::string name, bool is_new);
+
+}  // namespace lmprof::diff

@@ -1,0 +1,53 @@
+// Each op's cost as a function of a batch's length and depth, fitted apart for each set of back
+// ends.
+#pragma once
+
+#include <limits>
+
+#include "analysis/batch_costs.h"
+
+namespace lmprof::predict {
+
+struct Batch {
+  bool is_prefill = false;
+  std::int64_t tokens = 1;
+  std::int64_t depth = 0;
+};
+
+using OpCosts = std::map<analysis::OpGroup, double>;
+double total_of(const OpCosts& costs);
+
+struct Measured {
+  Batch batch;
+  OpCosts ms;
+  std::size_t run = 0;  // a prompt and its answer
+  std::size_t trace = 0;
+};
+
+// How the engine cuts up a prompt.
+struct Batching {
+  std::int64_t micro_batch = std::numeric_limits<std::int32_t>::max();
+  std::int64_t cache_padding = 1;
+  std::vector<std::int64_t> cliffs;  // the lengths from which other back ends take over, in order
+
+  std::vector<Batch> pieces_of(const Batch& batch) const;
+  // 0 for decode, and then one for each stretch between cliffs.
+  std::size_t regime_of(const Batch& piece) const;
+};
+
+class CostModel {
+ public:
+  CostModel(const std::vector<const Measured*>& batches, Batching batching);
+
+  // Nothing if a piece of it lies where nothing was measured.
+  std::optional<OpCosts> cost_of(const Batch& batch) const;
+
+ private:
+  std::vector<double> terms_of(const analysis::OpGroup& group, const Batch& piece) const;
+  void fit(std::size_t regime, const std::vector<const Measured*>& batches);
+
+  Batching batching_;
+  std::map<std::size_t, std::map<analysis::OpGroup, std::vector<double>>> factors_;  // by regime
+};
+
+}  // namespace lmprof::predict

@@ -1,0 +1,311 @@
+#include "experiment/predict/prediction.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <set>
+
+#include "report/wording.h"
+#include "stats/averages.h"
+#include "stats/estimate.h"
+
+namespace lmprof::predict {
+namespace {
+
+using namespace analysis;
+
+constexpr std::int64_t kFarthest = 4;  // times what was measured; the benchmark checks up to there
+
+double mean_or_zero(const std::vector<double>& values) {
+  return values.empty() ? 0 : stats::mean(values);
+}
+
+// Over the answer's tokens after the first.
+std::optional<OpCosts> mean_token_cost(const CostModel& model, std::int64_t prompt,
+                                       std::int64_t generate) {
+  constexpr std::int64_t kMostDepths = 256;
+  const std::int64_t later = std::max<std::int64_t>(generate - 1, 1);
+  const std::int64_t count = std::min(later, kMostDepths);
+  OpCosts mean;
+  for (std::int64_t step = 0; step < count; ++step) {
+    const std::optional<OpCosts> costs =
+        model.cost_of({false, 1, prompt + (2 * step + 1) * later / (2 * count)});
+    if (!costs) return std::nullopt;
+    for (const auto& [group, ms] : *costs) mean[group] += ms / static_cast<double>(count);
+  }
+  return mean;
+}
+
+std::optional<double> ms_of(const std::optional<OpCosts>& costs, double rest_ms) {
+  return costs ? std::optional(total_of(*costs) + rest_ms) : std::nullopt;
+}
+
+// The fit's doubt is the jackknife's, from the fits without each run in turn. A new run's own noise
+// is how far those fits missed the runs that they left out.
+std::optional<Figure> figure_of(const auto& costing, const CostModel& model,
+                                const std::vector<CostModel>& without_each,
+                                const std::vector<double>& misses) {
+  const std::optional<double> ms = costing(model);
+  if (!ms) return std::nullopt;
+  if (misses.size() < 2) return Figure{*ms};
+  double variance = 0;
+  const auto runs = static_cast<double>(without_each.size());
+  for (const CostModel& other : without_each) {
+    const std::optional<double> other_ms = costing(other);
+    if (!other_ms) return Figure{*ms};
+    variance += (runs - 1) / runs * std::pow(std::log(*other_ms / *ms), 2);
+  }
+  for (const double miss : misses) variance += miss * miss / static_cast<double>(misses.size());
+  const double reach =
+      std::exp(stats::student_t(static_cast<double>(misses.size() - 1)) * std::sqrt(variance));
+  return Figure{*ms, *ms / reach, *ms * reach};
+}
+
+std::vector<OpShare> shares_of(const std::optional<OpCosts>& prompt,
+                               const std::optional<OpCosts>& token) {
+  constexpr double kLeastShare = 0.01;
+  std::map<std::pair<std::string, std::string>, OpShare> by_op;
+  const auto add = [&](const std::optional<OpCosts>& costs, std::optional<double> OpShare::*field) {
+    for (const auto& [group, ms] : costs.value_or(OpCosts())) {
+      const bool is_named = !group.op.empty() && ms >= kLeastShare * total_of(*costs);
+      const OpShare name = is_named ? OpShare{group.op, group.backend} : OpShare{"all else"};
+      OpShare& share = by_op.try_emplace({name.op, name.backend}, name).first->second;
+      share.*field = (share.*field).value_or(0) + ms;
+    }
+  };
+  add(prompt, &OpShare::prompt_ms);
+  add(token, &OpShare::token_ms);
+  std::vector<OpShare> shares;
+  shares.reserve(by_op.size());
+  for (const auto& [key, share] : by_op) shares.push_back(share);
+  std::stable_sort(shares.begin(), shares.end(), [](const OpShare& left, const OpShare& right) {
+    return std::pair(left.prompt_ms, left.token_ms) > std::pair(right.prompt_ms, right.token_ms);
+  });
+  return shares;
+}
+
+}  // namespace
+
+void Predictor::check_setup(const std::string& name, const Properties& properties) {
+  for (const char* key :
+       {"model.description", "model.bytes", "device.cpu", "engine.name", "engine.build",
+        "settings.threads", "settings.batch_threads", "settings.flash_attention",
+        "settings.cache_type_k", "settings.cache_type_v", "settings.micro_batch_size",
+        "recording.level"}) {
+    const auto found = properties.find(key);
+    if (found == properties.end()) continue;
+    // The engine cuts a batch down to the context, which in a sweep is each test's length.
+    if (key == std::string_view("settings.micro_batch_size") &&
+        number_of(properties, key) == number_of(properties, "settings.requested_context_size"))
+      continue;
+    const auto& [other_name, value] = setup_.try_emplace(key, name, found->second).first->second;
+    if (value == found->second) continue;
+    throw std::runtime_error(fmt::format(
+        "{} is {} in {}, but {} in {}. Give traces of one model with the same settings.", key,
+        report::cell_text(value, ColumnKind::kText), other_name,
+        report::cell_text(found->second, ColumnKind::kText), name));
+  }
+  for (const char* key :
+       {"settings.micro_batch_size", "settings.context_size", "engine.smallest_blas_batch"}) {
+    if (const auto number = number_of(properties, key); number > number_of(largest_, key))
+      largest_[key] = *number;
+  }
+}
+
+void Predictor::add(const std::string& name, const BatchCosts& costs) {
+  const Summary& summary = costs.summary;
+  if (costs.batches.empty()) {
+    throw std::runtime_error(
+        name +
+        " has no prefill or decode of a single sequence at a known depth. Give "
+        "traces that `lmprof record` made of one prompt at a time.");
+  }
+  if (summary.recording.lost_events > 0 || summary.recording.is_damaged)
+    throw std::runtime_error(name +
+                             " has lost events, so its ops' costs are unknown. Record it again.");
+  check_setup(name, summary.recording.properties);
+  for (const Segment& segment : summary.segments) check_setup(name, segment.properties);
+  cache_padding_ = std::gcd(cache_padding_, costs.cache_padding);
+  ++traces_;
+
+  const BatchCost* last = nullptr;
+  std::int64_t answer = 0;
+  for (const BatchCost& batch : costs.batches) {
+    if (last == nullptr || batch.segment != last->segment ||
+        batch.depth != last->depth + last->tokens || (batch.is_prefill && !last->is_prefill))
+      ++runs_;
+    answer = batch.is_prefill ? 0 : answer + 1;
+    longest_answer_ = std::max(longest_answer_, answer + 1);
+    Measured& measured = batches_.emplace_back(
+        Measured{{batch.is_prefill, batch.tokens, batch.depth}, {}, runs_ - 1, traces_ - 1});
+    for (const auto& [group, ms] : batch.ms) measured.ms[costs.groups[group]] = ms;
+    last = &batch;
+  }
+  for (const TokenRow& token : summary.tokens)
+    (token.is_first ? first_rests_ms_ : later_rests_ms_)
+        .push_back(token.latency_ms - token.evaluation_ms);
+}
+
+// The engine may say where a back end takes over. Otherwise that lies between two lengths whose
+// batches used different ones.
+Batching Predictor::batching(std::int64_t prompt, std::vector<std::string>& notes) const {
+  constexpr std::uint64_t kUsualPadding = 256;  // llama.cpp's; a single length suggests any divisor
+  Batching batching;
+  if (setup_.contains("settings.micro_batch_size"))
+    batching.micro_batch =
+        number_of(largest_, "settings.micro_batch_size").value_or(batching.micro_batch);
+  if (cache_padding_ > 0)
+    batching.cache_padding = static_cast<std::int64_t>(std::gcd(cache_padding_, kUsualPadding));
+
+  std::map<std::int64_t, std::set<std::string>> backends;
+  for (const Measured& measured : batches_) {
+    if (!measured.batch.is_prefill) continue;
+    for (const auto& [group, ms] : measured.ms)
+      backends[std::min(measured.batch.tokens, batching.micro_batch)].insert(group.backend);
+  }
+  const std::optional<std::int64_t> known = number_of(largest_, "engine.smallest_blas_batch");
+  if (known) batching.cliffs.push_back(*known);
+  const std::int64_t last_piece = batching.pieces_of({true, prompt}).back().tokens;
+  for (auto below = backends.begin(); below != backends.end() && std::next(below) != backends.end();
+       ++below) {
+    const auto above = std::next(below);
+    if (below->second == above->second || (known > below->first && known <= above->first)) continue;
+    batching.cliffs.push_back((below->first + above->first + 1) / 2);
+    if (last_piece > below->first && last_piece < above->first) {
+      notes.push_back(
+          fmt::format("The back ends change somewhere between {} and {} tokens, and the prediction "
+                      "may be on the "
+                      "wrong side. Add a trace with a prompt of {}.",
+                      below->first, above->first, last_piece));
+    }
+  }
+  std::sort(batching.cliffs.begin(), batching.cliffs.end());
+  return batching;
+}
+
+// Traces are the samples, or in a single trace its prompts. Many are pooled, to bound the work.
+std::size_t Predictor::sample_of(const Measured& measured) const {
+  constexpr std::size_t kMostSamples = 32;
+  return (traces_ > 1 ? measured.trace : measured.run) % kMostSamples;
+}
+
+std::vector<const Measured*> Predictor::all_but(std::optional<std::size_t> sample) const {
+  std::vector<const Measured*> kept;
+  for (const Measured& measured : batches_) {
+    if (sample_of(measured) != sample) kept.push_back(&measured);
+  }
+  return kept;
+}
+
+std::vector<double> Predictor::misses(const std::vector<CostModel>& without_each,
+                                      bool of_prefill) const {
+  std::map<std::size_t, std::pair<double, double>> sums;
+  for (const Measured& measured : batches_) {
+    if (measured.batch.is_prefill != of_prefill) continue;
+    const std::optional<OpCosts> expected =
+        without_each[sample_of(measured)].cost_of(measured.batch);
+    if (!expected) continue;
+    sums[sample_of(measured)].first += total_of(measured.ms);
+    sums[sample_of(measured)].second += total_of(*expected);
+  }
+  std::vector<double> logarithms;
+  logarithms.reserve(sums.size());
+  for (const auto& [sample, sum] : sums) logarithms.push_back(std::log(sum.first / sum.second));
+  return logarithms;
+}
+
+void Predictor::add_warnings(const Batching& batching, Prediction& result) const {
+  const auto warn_if_far = [&](const char* what, std::int64_t wanted, std::int64_t seen) {
+    if (seen == 0 || wanted <= kFarthest * seen) return;
+    result.is_too_far = true;
+    result.notes.push_back(
+        fmt::format("This extrapolates too far: {} of {} tokens is {:.1f} times the longest that "
+                    "was run, and the "
+                    "interval may not hold. Add a trace with {} or more.",
+                    what, wanted, static_cast<double>(wanted) / static_cast<double>(seen),
+                    (wanted + kFarthest - 1) / kFarthest));
+  };
+  warn_if_far("a prompt", result.prompt, result.longest_prompt);
+  if (!result.is_too_far) warn_if_far("a context", result.prompt + result.generate, result.deepest);
+
+  if (!result.first_token) {
+    const std::vector<Batch> pieces = batching.pieces_of({true, result.prompt});
+    const CostModel model(all_but(std::nullopt), batching);
+    const Batch& unknown = model.cost_of(pieces.front()) ? pieces.back() : pieces.front();
+    result.notes.push_back(fmt::format(
+        "The first token is not predicted: it needs a batch of {} tokens, and the traces hold none "
+        "on the back ends that those use. Add one with a prompt of that length.",
+        unknown.tokens));
+  }
+  if (!result.token_latency)
+    result.notes.emplace_back("Later tokens are not predicted, since the traces generate none.");
+  const auto lacks_interval = [](const std::optional<Figure>& figure) {
+    return figure && !figure->low;
+  };
+  if (lacks_interval(result.first_token) || lacks_interval(result.token_latency)) {
+    result.notes.emplace_back(
+        "A figure without an interval rests on one run, whose noise is unknown. Give three traces "
+        "or more, with prompts of different lengths.");
+  } else if (traces_ == 1) {
+    result.notes.emplace_back(
+        "With one trace, the intervals leave out the noise from process to process.");
+  }
+  if (const auto context = number_of(largest_, "settings.context_size");
+      context && result.prompt + result.generate > *context)
+    result.notes.push_back(
+        fmt::format("It needs a larger context than the traces' {} tokens.", *context));
+}
+
+Prediction Predictor::predict(std::optional<std::int64_t> prompt,
+                              std::optional<std::int64_t> generate) const {
+  Prediction result{.traces = traces_};
+  std::size_t samples = 0;
+  for (const Measured& measured : batches_) {
+    std::int64_t& longest = measured.batch.is_prefill ? result.longest_prompt : result.deepest;
+    longest = std::max(longest, measured.batch.depth + measured.batch.tokens);
+    samples = std::max(samples, sample_of(measured) + 1);
+  }
+  result.prompt = prompt.value_or(std::max<std::int64_t>(result.longest_prompt, 1));
+  result.generate = generate.value_or(longest_answer_);
+  const Batching cuts = batching(result.prompt, result.notes);
+  result.cliffs = cuts.cliffs;
+  const CostModel model(all_but(std::nullopt), cuts);
+  std::vector<CostModel> others;
+  others.reserve(samples);
+  for (std::size_t sample = 0; sample < samples; ++sample)
+    others.emplace_back(all_but(sample), cuts);
+
+  const double first_rest = mean_or_zero(first_rests_ms_);
+  const double later_rest = mean_or_zero(later_rests_ms_);
+  const auto first = [&](const CostModel& one) {
+    return ms_of(one.cost_of({true, result.prompt}), first_rest);
+  };
+  const auto later = [&](const CostModel& one) {
+    return ms_of(mean_token_cost(one, result.prompt, result.generate), later_rest);
+  };
+  const auto last = [&](const CostModel& one) {
+    return ms_of(
+        one.cost_of({false, 1, result.prompt + std::max<std::int64_t>(result.generate - 2, 0)}),
+        later_rest);
+  };
+  const std::vector<double> decode_misses = misses(others, false);
+  result.first_token = figure_of(first, model, others, misses(others, true));
+  result.token_latency = figure_of(later, model, others, decode_misses);
+  result.last_token_latency = figure_of(last, model, others, decode_misses);
+  if (result.first_token && result.token_latency) {
+    const auto sum = [&](std::optional<double> once, std::optional<double> each) {
+      return once && each ? std::optional(*once + *each * static_cast<double>(result.generate - 1))
+                          : std::nullopt;
+    };
+    const Figure& once = *result.first_token;
+    const Figure& each = *result.token_latency;
+    result.total = {sum(once.ms, each.ms).value_or(0), sum(once.low, each.low),
+                    sum(once.high, each.high)};
+  }
+  result.ops = shares_of(model.cost_of({true, result.prompt}),
+                         mean_token_cost(model, result.prompt, result.generate));
+  add_warnings(cuts, result);
+  return result;
+}
+
+}  // namespace lmprof::predict

@@ -1,0 +1,64 @@
+// Latency at lengths that were not run, from traces of one model with one set of settings.
+#pragma once
+
+#include "experiment/predict/cost_model.h"
+
+namespace lmprof::predict {
+
+struct Figure {
+  double ms = 0;
+  std::optional<double> low;  // of a 95% interval for one new run
+  std::optional<double> high;
+};
+
+struct OpShare {
+  std::string op;
+  std::string backend;
+  std::optional<double> prompt_ms;
+  std::optional<double> token_ms;
+};
+
+struct Prediction {
+  std::int64_t prompt = 0;
+  std::int64_t generate = 0;
+  std::size_t traces = 0;
+  std::int64_t longest_prompt = 0;  // that the traces hold
+  std::int64_t deepest = 0;
+  std::optional<Figure> first_token;
+  std::optional<Figure> token_latency;  // the mean over the answer
+  std::optional<Figure> last_token_latency;
+  std::optional<Figure> total;
+  std::vector<OpShare> ops;
+  std::vector<std::int64_t> cliffs;
+  bool is_too_far = false;
+  std::vector<std::string> notes;
+};
+
+class Predictor {
+ public:
+  // Both throw std::runtime_error.
+  void add(const std::string& name, const analysis::BatchCosts& costs);
+  // Without a length, it takes the longest that was run.
+  Prediction predict(std::optional<std::int64_t> prompt,
+                     std::optional<std::int64_t> generate) const;
+
+ private:
+  void check_setup(const std::string& name, const analysis::Properties& properties);
+  Batching batching(std::int64_t prompt, std::vector<std::string>& notes) const;
+  void add_warnings(const Batching& batching, Prediction& result) const;
+  std::size_t sample_of(const Measured& measured) const;
+  std::vector<const Measured*> all_but(std::optional<std::size_t> sample) const;
+  std::vector<double> misses(const std::vector<CostModel>& without_each, bool of_prefill) const;
+
+  std::vector<Measured> batches_;
+  std::size_t traces_ = 0;
+  std::size_t runs_ = 0;
+  std::map<std::string, std::pair<std::string, analysis::Value>> setup_;  // with where it was seen
+  analysis::Properties largest_;
+  std::uint64_t cache_padding_ = 0;
+  std::vector<double> first_rests_ms_;  // what a token's latency holds beside its evaluation
+  std::vector<double> later_rests_ms_;
+  std::int64_t longest_answer_ = 0;
+};
+
+}  // namespace lmprof::predict

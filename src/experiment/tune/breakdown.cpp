@@ -1,0 +1,58 @@
+#include "experiment/tune/breakdown.h"
+
+#include "experiment/lab/metrics.h"
+
+namespace lmprof::tune {
+
+Breakdown breakdown_of(const analysis::Summary& summary, const std::string& phase, double scale) {
+  Breakdown breakdown;
+  for (const analysis::Finding& finding : summary.findings)
+    breakdown.findings.push_back(finding.title + ". " + finding.advice);
+  const double tokens = lab::tokens_of(summary.totals, phase);
+  if (tokens == 0 || summary.recording.lost_events > 0) return breakdown;
+  for (const analysis::KernelTotal& kernel : summary.totals.kernels) {
+    if (kernel.phase != phase) continue;
+    breakdown.ops[kernel.op.value_or(kernel.name)] += scale * kernel.total_ms / tokens;
+    if (kernel.layer) breakdown.layers[*kernel.layer] += scale * kernel.total_ms / tokens;
+  }
+  if (const analysis::PhaseTotal* sampling = summary.totals.phase(analysis::kSampling);
+      phase == analysis::kDecode && sampling != nullptr && sampling->tokens > 0)
+    breakdown.ops[sampling->name] =
+        scale * sampling->total_ms / static_cast<double>(sampling->tokens);
+  return breakdown;
+}
+
+std::vector<Contest> contests_of(const Breakdowns& breakdowns, std::size_t winner) {
+  constexpr std::size_t kMostOps = 8;
+  constexpr double kTie = 0.97;
+  std::map<std::string, Contest> ops;
+  std::map<std::int32_t, Contest> layers;
+  for (const auto& [variant, breakdown] : breakdowns) {
+    for (const auto& [op, ms] : breakdown.ops)
+      ops.try_emplace(op, Contest{op}).first->second.ms[variant] = ms;
+    for (const auto& [layer, ms] : breakdown.layers)
+      layers.try_emplace(layer, Contest{"", layer}).first->second.ms[variant] = ms;
+  }
+  const auto by_time = [](const auto& left, const auto& right) {
+    return left.second < right.second;
+  };
+  const auto longest = [&](const Contest& contest) {
+    return std::max_element(contest.ms.begin(), contest.ms.end(), by_time)->second;
+  };
+  std::vector<Contest> contests;
+  contests.reserve(ops.size() + layers.size());
+  for (const auto& [op, contest] : ops) contests.push_back(contest);
+  std::stable_sort(
+      contests.begin(), contests.end(),
+      [&](const Contest& left, const Contest& right) { return longest(left) > longest(right); });
+  contests.resize(std::min(contests.size(), kMostOps));
+  for (const auto& [layer, contest] : layers) contests.push_back(contest);
+  for (Contest& contest : contests) {
+    const auto [variant, ms] = *std::min_element(contest.ms.begin(), contest.ms.end(), by_time);
+    contest.best =
+        contest.ms.contains(winner) && ms >= kTie * contest.ms[winner] ? winner : variant;
+  }
+  return contests;
+}
+
+}  // namespace lmprof::tune

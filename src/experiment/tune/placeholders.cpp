@@ -1,0 +1,134 @@
+#include "experiment/tune/placeholders.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "report/wording.h"
+#include "targets/target.h"
+
+namespace lmprof::tune {
+namespace {
+
+struct Piece {
+  std::string text;  // plain
+  std::string name;  // of the placeholder after it, if there is one
+};
+
+std::vector<Piece> pieces_of(const std::string& text) {
+  constexpr char kNameCharacters[] =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-0123456789";
+  std::vector<Piece> pieces(1);
+  for (std::size_t place = 0; place < text.size(); ++place) {
+    const std::size_t end = text.find_first_not_of(kNameCharacters, place + 1);
+    const char before = place > 0 ? text[place - 1] : ' ';
+    const bool is_placeholder = text[place] == '{' && before != '$' && end != std::string::npos &&
+                                text[end] == '}' && end > place + 1 &&
+                                std::isdigit(text[place + 1]) == 0;
+    if (!is_placeholder) {
+      pieces.back().text += text[place];
+      continue;
+    }
+    const std::string name = text.substr(place + 1, end - place - 1);
+    if (before == '{' && text.compare(end, 2, "}}") == 0) {
+      pieces.back().text += name;
+    } else {
+      pieces.back().name = name;
+      pieces.emplace_back();
+    }
+    place = end;
+  }
+  return pieces;
+}
+
+// The first word after a shell's options, if one of those is -c.
+bool is_script(const std::vector<std::string>& words, std::size_t place) {
+  static const std::set<std::string> kShells = {"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh"};
+  bool takes_script = false;
+  while (place-- > 0) {
+    const std::string& word = words[place];
+    if (kShells.contains(word.substr(word.rfind('/') + 1))) return takes_script;
+    const bool follows_o =
+        place > 0 && words[place - 1].starts_with('-') && words[place - 1].ends_with('o');
+    if (!word.starts_with('-') && !follows_o) return false;
+    takes_script |=
+        word.starts_with('-') && !word.starts_with("--") && word.find('c') != std::string::npos;
+  }
+  return false;
+}
+
+char quote_after(const std::string& text, char quote) {
+  for (std::size_t place = 0; place < text.size(); ++place) {
+    const char character = text[place];
+    if (character == '\\' && quote != '\'') {
+      ++place;
+    } else if (character == quote || (quote == 0 && (character == '\'' || character == '"'))) {
+      quote = quote == 0 ? character : '\0';
+    }
+  }
+  return quote;
+}
+
+// A variable's value is never read as code, even where the quoting around it is misjudged.
+std::string fill_script(const std::string& text, const Values& values) {
+  std::string assignments;
+  std::string script;
+  int variables = 0;
+  char quote = 0;
+  for (const Piece& piece : pieces_of(text)) {
+    script += piece.text;
+    quote = quote_after(piece.text, quote);
+    if (piece.name.empty()) continue;
+    const auto found = values.find(piece.name);
+    std::vector<std::string> words = {"{" + piece.name + "}"};
+    if (found != values.end()) words = found->second;
+    for (std::string& word : words) {
+      if (found == values.end() || targets::shell_word(word) == word) continue;
+      const std::string variable = fmt::format("lmprof_{}", ++variables);
+      assignments += fmt::format("{}={}; ", variable, targets::shell_word(word));
+      const char* outer = quote == '\'' ? "'" : "";
+      word = fmt::format("{0}{1}${{{2}}}{1}{0}", outer, quote == '"' ? "" : "\"", variable);
+    }
+    script += report::join(words, " ");
+  }
+  return assignments + script;
+}
+
+}  // namespace
+
+std::vector<std::string> placeholders_in(const std::string& text) {
+  std::vector<std::string> names;
+  for (const Piece& piece : pieces_of(text)) {
+    if (!piece.name.empty()) names.push_back(piece.name);
+  }
+  return names;
+}
+
+std::string fill_text(const std::string& text, const Values& values) {
+  std::string filled;
+  for (const Piece& piece : pieces_of(text)) {
+    filled += piece.text;
+    if (piece.name.empty()) continue;
+    const auto found = values.find(piece.name);
+    filled += found != values.end() ? report::join(found->second, " ") : "{" + piece.name + "}";
+  }
+  return filled;
+}
+
+std::vector<std::string> fill_command(const std::vector<std::string>& words, const Values& values) {
+  std::vector<std::string> filled;
+  for (std::size_t place = 0; place < words.size(); ++place) {
+    const std::string& word = words[place];
+    const std::vector<std::string> names = placeholders_in(word);
+    if (is_script(words, place)) {
+      filled.push_back(fill_script(word, values));
+    } else if (!names.empty() && word == "{" + names[0] + "}" && values.contains(names[0])) {
+      filled.insert(filled.end(), values.at(names[0]).begin(), values.at(names[0]).end());
+    } else {
+      filled.push_back(fill_text(word, values));
+    }
+  }
+  return filled;
+}
+
+}  // namespace lmprof::tune

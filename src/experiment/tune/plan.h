@@ -1,0 +1,89 @@
+// What to tune. docs/tune.md describes the file.
+#pragma once
+
+#include <filesystem>
+
+#include "experiment/lab/command.h"
+#include "experiment/lab/metrics.h"
+#include "experiment/tune/placeholders.h"
+
+namespace lmprof::tune {
+
+// The placeholders that lmprof fills in itself.
+inline constexpr char kBuildFolder[] = "build";
+inline constexpr char kPerLayer[] = "per_layer";
+
+struct Choice {
+  std::vector<std::string> words;
+  std::string json;  // of its own type, as the plan has it
+
+  std::string text() const;
+};
+
+struct Parameter {
+  std::string name;
+  std::vector<Choice> choices;
+  std::size_t baseline = 0;
+};
+
+struct Workload {
+  double weight = 1;
+  Values values;
+};
+
+struct BuildStep {
+  std::vector<std::string> command;
+  std::vector<std::string> inputs;
+  double timeout_s = 3600;
+};
+
+struct QualityStep {
+  std::vector<std::string> command;
+  std::string pattern;
+  bool is_higher_better = false;
+  std::optional<double> floor;
+  bool is_floor_relative = false;  // in percent worse than the baseline
+  double timeout_s = 3600;
+};
+
+struct PerLayer {
+  std::size_t parameter = 0;
+  std::vector<std::string> arguments;
+};
+
+// A choice for each parameter, and in a mix, other choices for some layers.
+struct Setting {
+  std::vector<std::size_t> choices;
+  std::map<std::int32_t, std::size_t> layers{};
+
+  bool operator==(const Setting&) const = default;
+};
+
+struct Plan {
+  std::string name;
+  std::vector<std::string> command;
+  std::map<std::string, std::string> environment;
+  const lab::Metric* objective = nullptr;
+  std::size_t repeats = 5;
+  std::optional<double> max_memory_bytes;
+  lab::Conditions conditions;
+  std::vector<Parameter> parameters;
+  std::vector<Workload> workloads;  // one at least, the heaviest first
+  std::optional<BuildStep> build;
+  std::optional<QualityStep> quality;
+  std::optional<PerLayer> per_layer;
+  std::string identity;  // changes with the plan's meaning, and not with its comments
+
+  // Every combination, with the baseline first.
+  std::vector<Setting> settings() const;
+  Values values_of(const Setting& setting) const;
+  // With the plan's environment, less the variables that come out empty.
+  lab::Command command_of(const std::vector<std::string>& words, const Values& values) const;
+  // Such as "threads=2 flash=on".
+  std::string label_of(const Setting& setting) const;
+};
+
+// Throws std::runtime_error, which names the line.
+Plan read_plan(const std::filesystem::path& path);
+
+}  // namespace lmprof::tune

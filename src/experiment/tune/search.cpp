@@ -1,0 +1,99 @@
+#include "experiment/tune/search.h"
+
+#include <cmath>
+#include <set>
+#include <utility>
+
+#include "stats/averages.h"
+#include "stats/least_squares.h"
+
+namespace lmprof::tune {
+namespace {
+
+// The logarithm of how much slower than the first each site is.
+std::vector<double> site_effects(const std::vector<Timing>& timings) {
+  std::size_t sites = 1;
+  std::map<std::size_t, const Timing*> latest;
+  for (const Timing& timing : timings) sites = std::max(sites, timing.site + 1);
+  std::vector<stats::Equation> equations = {{std::vector<double>(sites), 0}};
+  equations[0].terms[0] = 1;
+  for (const Timing& timing : timings) {
+    const Timing* earlier = std::exchange(latest[timing.variant], &timing);
+    if (earlier == nullptr || earlier->site == timing.site) continue;
+    stats::Equation& equation = equations.emplace_back(
+        stats::Equation{std::vector<double>(sites), std::log(timing.cost / earlier->cost)});
+    equation.terms[timing.site] = 1;
+    equation.terms[earlier->site] = -1;
+  }
+  return stats::least_squares(equations);
+}
+
+// The variant with the choice of each parameter that does best over all the variants that have it.
+// One disturbed run can't hide it.
+std::optional<std::size_t> favourite(const std::vector<std::size_t>& running, const Costs& costs,
+                                     const std::vector<Setting>& settings) {
+  Setting best;
+  for (std::size_t parameter = 0; parameter < settings.front().choices.size(); ++parameter) {
+    Costs by_choice;
+    for (const std::size_t variant : running)
+      by_choice[settings[variant].choices[parameter]].push_back(stats::median(costs.at(variant)));
+    std::vector<std::size_t> choices;
+    for (const auto& [choice, values] : by_choice) choices.push_back(choice);
+    best.choices.push_back(ranked(choices, by_choice).front());
+  }
+  const auto found = std::find_if(running.begin(), running.end(),
+                                  [&](std::size_t variant) { return settings[variant] == best; });
+  return found != running.end() ? std::optional(*found) : std::nullopt;
+}
+
+}  // namespace
+
+Costs costs_by_variant(const std::vector<Timing>& timings) {
+  const std::vector<double> effects = site_effects(timings);
+  Costs costs;
+  for (const Timing& timing : timings)
+    costs[timing.variant].push_back(timing.cost / std::exp(effects[timing.site]));
+  return costs;
+}
+
+std::vector<std::size_t> ranked(std::vector<std::size_t> variants, const Costs& costs) {
+  std::sort(variants.begin(), variants.end(), [&](std::size_t left, std::size_t right) {
+    return std::pair(stats::median(costs.at(left)), left) <
+           std::pair(stats::median(costs.at(right)), right);
+  });
+  return variants;
+}
+
+std::size_t places_after(std::size_t rounds, std::size_t running) {
+  const std::size_t share = rounds == 1 ? (running + 3) / 4 : (running + 1) / 2;
+  return std::min(running, std::max(kFinalists, share));
+}
+
+std::vector<std::size_t> survivors(const std::vector<std::size_t>& running, std::size_t rounds,
+                                   const Costs& costs, const std::vector<Setting>& settings) {
+  if (running.empty()) return {};
+  std::vector<std::size_t> kept = ranked(running, costs);
+  kept.resize(places_after(rounds, kept.size()));
+  if (rounds == 1) {
+    const std::optional<std::size_t> extra = favourite(running, costs, settings);
+    if (extra && std::find(kept.begin(), kept.end(), *extra) == kept.end()) kept.push_back(*extra);
+    return kept;
+  }
+  // Other work only ever slows a run, so a variant that once kept up with the leader stays in.
+  constexpr double kClearlyWorse = 1.05;
+  const auto least = [&](std::size_t variant) {
+    return *std::min_element(costs.at(variant).begin(), costs.at(variant).end());
+  };
+  const std::vector<double>& leader = costs.at(kept.front());
+  if (rounds == 2) {
+    const std::size_t quickest = *std::min_element(
+        running.begin(), running.end(),
+        [&](std::size_t left, std::size_t right) { return least(left) < least(right); });
+    if (std::find(kept.begin(), kept.end(), quickest) == kept.end()) kept.push_back(quickest);
+  }
+  const double bar = kClearlyWorse * *std::max_element(leader.begin(), leader.end());
+  std::erase_if(kept, [&](std::size_t variant) { return least(variant) > bar; });
+  return kept;
+}
+
+}  // namespace lmprof::tune

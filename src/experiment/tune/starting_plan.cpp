@@ -1,0 +1,162 @@
+#include "experiment/tune/starting_plan.h"
+
+#include <fmt/format.h>
+
+#include <set>
+#include <utility>
+
+#include "experiment/lab/command.h"
+#include "experiment/lab/metrics.h"
+#include "report/text_table.h"
+#include "report/wording.h"
+
+namespace lmprof::tune {
+namespace {
+
+using Words = std::vector<std::string>;
+
+// JSON's strings are TOML's too.
+std::string quoted(const std::string& text) { return report::Json(report::printable(text)).dump(); }
+
+std::string list_of(const Words& words) {
+  Words items;
+  for (const std::string& word : words) items.push_back(quoted(word));
+  return "[" + report::join(items, ", ") + "]";
+}
+
+std::string comment(const std::string& text) {
+  std::string lines = "# ";
+  for (const char character : report::wrap(report::printable(text), 96))
+    lines += character == '\n' ? "\n#" : std::string(1, character);
+  return lines + '\n';
+}
+
+class Draft {
+ public:
+  explicit Draft(const analysis::Summary& summary)
+      : command_{summary.recording.command}, properties_(summary.recording.properties) {
+    if (const analysis::Segment* main = lab::main_segment(summary))
+      properties_.insert(main->properties.begin(), main->properties.end());
+    is_llama_ =
+        std::any_of(command_.words.begin(), command_.words.end(), [](const std::string& word) {
+          return word.substr(word.rfind('/') + 1).starts_with("llama-");
+        });
+    for (std::size_t place = 1; place < command_.words.size(); ++place) {
+      const std::string& before = command_.words[place - 1];
+      if (command_.words[place] == "***" && is_llama_ && (before == "-p" || before == "--prompt"))
+        command_.words[place] = "Explain, step by step, why the sky is blue.";
+    }
+  }
+
+  void follow(const analysis::Finding& finding) {
+    const std::string& id = finding.id;
+    const std::size_t known = names_.size();
+    why_ = comment(finding.id + ": " + finding.title);
+    if (id == "oversubscribed" || id == "competing-load" || id == "slow-core-straggler" ||
+        id == "thermal-throttling")
+      vary_threads();
+    if (id == "allocator-bound") vary_variable("allocator", "LD_PRELOAD", {"", "libjemalloc.so.2"});
+    if (is_llama_ && id == "slow-sampling") vary_flag("top_k", {"--top-k"}, "40", {"40", "20"});
+    if (is_llama_ && (id == "cpu-fallback" || id == "gpu-idle"))
+      vary_flag("gpu_layers", {"-ngl", "--gpu-layers", "--n-gpu-layers"}, "99", {"99", "0"});
+    if (is_llama_ && id == "context-growth") {
+      vary_flash_attention();
+      vary_flag("key_cache", {"-ctk", "--cache-type-k"}, "f16", {"f16", "q8_0"});
+    }
+    if (names_.size() == known) remarks_ += comment(id + ": " + finding.advice);
+  }
+
+  std::string text() {
+    why_ = "# Worth trying on any device\n";
+    vary_threads();
+    if (is_llama_) vary_flash_attention();
+    return fmt::format(
+        "# A starting plan for `lmprof tune`. Each parameter's first value is the baseline's.\n"
+        "# Traces keep no prompts or other private words: put in your own prompt, and replace any "
+        "***.\n"
+        "command = {}\nobjective = \"decode\"\n\n[parameters]\n{}{}{}",
+        list_of(command_.words), parameters_,
+        environment_.empty() ? "" : "\n[environment]\n" + environment_,
+        remarks_.empty() ? "" : "\n# Findings that this plan does not try:\n" + remarks_);
+  }
+
+ private:
+  std::string property(const std::string& key, const std::string& otherwise) const {
+    const auto found = properties_.find(key);
+    return found != properties_.end()
+               ? report::cell_text(found->second, analysis::ColumnKind::kText)
+               : otherwise;
+  }
+
+  bool add_parameter(const std::string& name, const std::string& current, Words values) {
+    if (!names_.insert(name).second) return false;
+    std::erase(values, current);
+    values.insert(values.begin(), current);
+    parameters_ += fmt::format("{}{} = {}\n", std::exchange(why_, {}), name, list_of(values));
+    return true;
+  }
+
+  void vary_flag(const std::string& name, const Words& flags, const std::string& in_effect,
+                 const Words& values) {
+    if (!add_parameter(name, command_.value_of(flags).value_or(in_effect), values)) return;
+    Words& words = command_.words;
+    for (const std::string& flag : flags) {
+      std::erase_if(words, [&](const std::string& word) { return word.starts_with(flag + "="); });
+      for (auto found = words.begin();
+           (found = std::find(found, words.end(), flag)) != words.end();)
+        found = words.erase(found, std::min(found + 2, words.end()));
+    }
+    words.insert(words.end(), {flags.front(), "{" + name + "}"});
+  }
+
+  void vary_variable(const std::string& name, const std::string& variable, const Words& values) {
+    if (add_parameter(name, property("environment." + variable, ""), values))
+      environment_ += fmt::format("{} = \"{{{}}}\"\n", variable, name);
+  }
+
+  void vary_threads() {
+    const std::int64_t cpus = analysis::number_of(properties_, "device.usable_cpus").value_or(4);
+    std::set<std::int64_t> counts = {cpus, std::max<std::int64_t>(cpus - 1, 1), (3 * cpus + 3) / 4,
+                                     (cpus + 1) / 2, (cpus + 3) / 4};
+    Words values;
+    for (const std::int64_t count : counts) values.push_back(std::to_string(count));
+    if (!is_llama_) return vary_variable("threads", "OMP_NUM_THREADS", values);
+    vary_flag("threads", {"-t", "--threads"}, property("settings.threads", values.back()), values);
+  }
+
+  void vary_flash_attention() {
+    const std::string state = property("settings.flash_attention", "on");
+    if (command_.words.front().ends_with("llama-bench"))
+      return vary_flag("flash", {"-fa", "--flash-attn"}, state == "on" ? "1" : "0", {"0", "1"});
+    // In older releases it is a flag without a value, and the trace would show it so.
+    const std::optional<std::string> given = command_.value_of({"-fa", "--flash-attn"});
+    const bool is_bare = command_.words.back() == "-fa" || (given && given->starts_with('-'));
+    if (!is_bare && (given || state == "on"))
+      vary_flag("flash", {"-fa", "--flash-attn"}, state, {"on", "off"});
+  }
+
+  lab::Command command_;
+  analysis::Properties properties_;
+  bool is_llama_ = false;
+  std::set<std::string> names_;
+  std::string why_;
+  std::string parameters_;
+  std::string environment_;
+  std::string remarks_;
+};
+
+}  // namespace
+
+std::string starting_plan(const analysis::Summary& summary) {
+  if (summary.recording.command.empty())
+    throw std::runtime_error(
+        "the trace does not say which command it is of. Give one that `lmprof record` made.");
+  Draft draft(summary);
+  std::set<std::string> seen;
+  for (const analysis::Finding& finding : summary.findings) {
+    if (seen.insert(finding.id).second) draft.follow(finding);
+  }
+  return draft.text();
+}
+
+}  // namespace lmprof::tune

@@ -1,0 +1,18 @@
+// Quality against cost.
+#pragma once
+
+#include "experiment/tune/variant.h"
+
+namespace lmprof::tune {
+
+// The number that the pattern last finds in the log.
+std::optional<double> quality_in(const std::filesystem::path& log, const QualityStep& step);
+
+// Why that quality won't do, or an empty text. Throws std::runtime_error if the floor needs a
+// baseline that has no quality.
+std::string why_below_floor(double quality, const Variant& baseline, const QualityStep& step);
+
+// Sets each variant's score, and whether it is on the Pareto front.
+void weigh_quality(Variants& variants, const QualityStep& step);
+
+}  // namespace lmprof::tune

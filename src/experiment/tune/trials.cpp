@@ -1,0 +1,282 @@
+#include "experiment/tune/trials.h"
+
+#include <fmt/format.h>
+
+#include <future>
+
+#include "experiment/tune/trade_off.h"
+#include "report/wording.h"
+#include "stats/averages.h"
+#include "trace/reader.h"
+
+namespace lmprof::tune {
+namespace {
+
+Values values_for(const Plan& plan, const Setting& setting, std::size_t workload) {
+  Values values = plan.values_of(setting);
+  values.insert(plan.workloads[workload].values.begin(), plan.workloads[workload].values.end());
+  return values;
+}
+
+std::vector<lab::Command> all_commands(const Plan& plan) {
+  std::vector<lab::Command> commands;
+  for (const Setting& setting : plan.settings()) {
+    for (std::size_t workload = 0; workload < plan.workloads.size(); ++workload)
+      commands.push_back(plan.command_of(plan.command, values_for(plan, setting, workload)));
+    if (plan.quality)
+      commands.push_back(plan.command_of(plan.quality->command, plan.values_of(setting)));
+  }
+  return commands;
+}
+
+}  // namespace
+
+Trials::Trials(const Plan& plan, Variants& variants, const std::vector<std::string>& targets,
+               const lab::Keeping& keeping, const std::string& own_name, lab::Progress& progress)
+    : plan_(&plan),
+      variants_(&variants),
+      progress_(&progress),
+      build_cache_(keeping.folder / "builds") {
+  const std::vector<lab::Command> commands = all_commands(plan);
+  if (targets.empty()) sites_.emplace_back(std::nullopt, commands.front(), own_name);
+  for (const std::string& url : targets) {
+    const std::string& platform =
+        sites_.emplace_back(url, commands.front(), own_name).device()->platform();
+    if (platform == sites_.front().device()->platform()) continue;
+    throw std::runtime_error(
+        fmt::format("{} is {}, but {} is {}. Only targets of one kind can share the work.", url,
+                    platform, targets.front(), sites_.front().device()->platform()));
+  }
+  std::vector<const lab::Site*> all;
+  all.reserve(sites_.size());
+  for (const lab::Site& site : sites_) all.push_back(&site);
+  journal_.emplace(
+      keeping, "tune-" + plan.name,
+      plan.identity + plan.conditions.text() + report::join(targets, " "),
+      [all, commands] { return lab::stamps_of(all, commands); }, progress);
+}
+
+void Trials::fail(std::size_t variant, const std::string& reason, const lab::RunFiles& files) {
+  const std::lock_guard guard(lock_);
+  Variant& failed = (*variants_)[variant];
+  failed.outcome = Outcome::kFailed;
+  failed.reason = reason;
+  failed.log = files;
+}
+
+std::vector<Task> Trials::dealt(const std::vector<std::size_t>& chosen) const {
+  std::vector<Task> tasks;
+  for (const std::size_t variant : chosen) {
+    if (!(*variants_)[variant].has_failed())
+      tasks.push_back({variant, tasks.size() % sites_.size()});
+  }
+  return tasks;
+}
+
+void Trials::side_by_side(const std::vector<Task>& tasks,
+                          const std::function<void(const Task&)>& work) {
+  std::atomic<bool> has_stopped = false;
+  const auto work_at = [&](std::size_t site) {
+    try {
+      for (const Task& task : tasks) {
+        if (task.site != site || has_stopped) continue;
+        work(task);
+        if (&task == &tasks.front()) journal_->forget_outputs();
+      }
+    } catch (...) {
+      has_stopped = true;
+      throw;
+    }
+  };
+  std::vector<std::future<void>> threads;
+  for (std::size_t site = 0; site < sites_.size(); ++site)
+    threads.push_back(std::async(std::launch::async, work_at, site));
+  for (std::future<void>& thread : threads) thread.get();
+  if (tasks.size() > 1) journal_->forget_outputs();
+}
+
+lab::Command Trials::command_at(const Task& task, const std::vector<std::string>& words,
+                                std::size_t workload) {
+  const Variant& variant = (*variants_)[task.variant];
+  Values values = values_for(*plan_, variant.setting, workload);
+  if (variant.build)
+    values[kBuildFolder] = {sites_[task.site].deploy(variant.build->folder, variant.build->id)};
+  return plan_->command_of(words, values);
+}
+
+// A new build of a variant gets new runs.
+std::string Trials::key_of(const Task& task, const std::string& what) const {
+  const Variant& variant = (*variants_)[task.variant];
+  const std::string content = lab::Command{plan_->values_of(variant.setting)[kPerLayer]}.typed() +
+                              (variant.build ? variant.build->id : "");
+  return report::join({fmt::format("variant-{}/{}", task.variant + 1, what),
+                       sites_.size() > 1 ? fmt::format("site{}", task.site + 1) : "",
+                       content.empty() ? "" : lab::digest_of(content)},
+                      "-");
+}
+
+Trials::Run Trials::run_once(const std::string& key, const Task& task, const lab::Command& command,
+                             const std::string& level, const lab::Conditions& conditions) {
+  Run run{journal_->files(key)};
+  const std::optional<lab::Journal::Entry> entry = journal_->find(key);
+  const bool is_done =
+      entry && (!entry->at("failure").empty() || trace::looks_like_trace(run.files.trace()));
+  if (is_done) {
+    run.failure = entry->at("failure");
+  } else {
+    const std::string label = plan_->label_of((*variants_)[task.variant].setting);
+    progress_->show(label);
+    run.failure =
+        lab::record_run(sites_[task.site], command, level, conditions, run.files, *progress_);
+    journal_->add(key, {{"failure", run.failure}});
+  }
+  progress_->advance(is_done);
+  return run;
+}
+
+void Trials::build(const std::vector<std::size_t>& chosen) {
+  const auto recipe_of = [&](std::size_t variant) {
+    const Values values = plan_->values_of((*variants_)[variant].setting);
+    return std::pair(fill_command(plan_->build->command, values),
+                     fill_command(plan_->build->inputs, values));
+  };
+  std::map<decltype(recipe_of(0)), std::optional<Build>> builds;
+  for (const std::size_t variant : chosen) builds[recipe_of(variant)];
+  progress_->begin("Build", builds.size());
+  for (const std::size_t place : chosen) {
+    Variant& variant = (*variants_)[place];
+    std::optional<Build>& build = builds[recipe_of(place)];
+    if (!build) {
+      progress_->show(plan_->label_of(variant.setting));
+      build = build_once(*plan_->build, plan_->values_of(variant.setting), build_cache_, *journal_,
+                         *progress_);
+    }
+    variant.build = build;
+    if (!build->failure.empty()) fail(place, "its build " + build->failure, build->files);
+  }
+}
+
+// Variants that differ only in what the quality command doesn't use share one run of it.
+void Trials::judge(const std::vector<std::size_t>& chosen) {
+  const QualityStep& step = *plan_->quality;
+  const auto quality_key = [&](std::size_t place) {
+    const Variant& variant = (*variants_)[place];
+    const lab::Command command = plan_->command_of(step.command, plan_->values_of(variant.setting));
+    return "quality/" + lab::digest_of(command.typed() + (variant.build ? variant.build->id : ""));
+  };
+  std::map<std::string, Run> runs;
+  std::vector<std::size_t> distinct;
+  for (const Task& task : dealt(chosen)) {
+    if (runs.try_emplace(quality_key(task.variant)).second) distinct.push_back(task.variant);
+  }
+  progress_->begin("Quality run", distinct.size());
+  side_by_side(dealt(distinct), [&](const Task& task) {
+    const std::string key = quality_key(task.variant);
+    runs.at(key) = run_once(key, task, command_at(task, step.command, 0), "phase",
+                            {.timeout_s = step.timeout_s});
+  });
+  for (const Task& task : dealt(chosen)) {
+    const Run& run = runs.at(quality_key(task.variant));
+    Variant& variant = (*variants_)[task.variant];
+    if (run.failure.empty()) variant.quality = quality_in(run.files.log(), step);
+    if (!variant.quality) {
+      fail(task.variant,
+           "its quality command " +
+               (run.failure.empty() ? "printed no number for " + step.pattern : run.failure),
+           run.files);
+    } else if (variant.reason = why_below_floor(*variant.quality, variants_->front(), step);
+               !variant.reason.empty()) {
+      variant.outcome = Outcome::kRejected;
+    }
+  }
+}
+
+void Trials::prepare(const std::vector<std::size_t>& chosen) {
+  if (plan_->build) build(chosen);
+  if (plan_->quality) judge(chosen);
+}
+
+void Trials::check_kind(const analysis::Summary& summary, std::size_t site) {
+  const auto found = summary.recording.properties.find("device.cpu");
+  const std::string name = found != summary.recording.properties.end()
+                               ? report::cell_text(found->second, analysis::ColumnKind::kText)
+                               : "an unnamed processor";
+  if (!processor_) processor_ = {site, name};
+  if (processor_->first == site || processor_->second == name) return;
+  throw std::runtime_error(
+      fmt::format("{} has {}, but {} has {}. Only targets of one kind can share the work.",
+                  sites_[site].name(), name, sites_[processor_->first].name(), processor_->second));
+}
+
+std::optional<double> Trials::time_once(const Task& task, const std::string& round) {
+  Variant& variant = (*variants_)[task.variant];
+  double sum = 0;
+  double weights = 0;
+  for (std::size_t workload = 0; workload < plan_->workloads.size(); ++workload) {
+    const std::string what =
+        plan_->workloads.size() > 1 ? fmt::format("{}-workload{}", round, workload + 1) : round;
+    const Run run = run_once(key_of(task, what), task, command_at(task, plan_->command, workload),
+                             "phase", plan_->conditions);
+    const analysis::Summary summary =
+        run.failure.empty() ? lab::summary_of(run.files.trace()) : analysis::Summary();
+    const std::optional<double> cost = plan_->objective->read(summary);
+    const std::lock_guard guard(lock_);
+    ++runs_;
+    if (!cost) {
+      fail(task.variant, run.failure.empty() ? plan_->objective->why_missing : "it " + run.failure,
+           run.files);
+      return std::nullopt;
+    }
+    check_kind(summary, task.site);
+    sum += plan_->workloads[workload].weight * *cost;
+    weights += plan_->workloads[workload].weight;
+    if (workload == 0) variant.first_workload_costs.push_back(*cost);
+    variant.memory_bytes = std::max(variant.memory_bytes, summary.memory.peak_bytes);
+    if (plan_->max_memory_bytes && variant.memory_bytes > plan_->max_memory_bytes &&
+        variant.is_eligible()) {
+      variant.outcome = Outcome::kRejected;
+      variant.reason =
+          fmt::format("its peak memory, {:.0f} MiB, is above the cap of {:.0f} MiB",
+                      *variant.memory_bytes / (1 << 20), *plan_->max_memory_bytes / (1 << 20));
+    }
+  }
+  return sum / weights;
+}
+
+std::vector<Timing> Trials::time(const std::vector<Task>& tasks, const std::string& round) {
+  std::vector<std::optional<double>> costs(tasks.size());
+  side_by_side(tasks,
+               [&](const Task& task) { costs[&task - tasks.data()] = time_once(task, round); });
+  std::vector<Timing> timings;
+  for (std::size_t place = 0; place < tasks.size(); ++place) {
+    if (costs[place]) timings.push_back({tasks[place].variant, tasks[place].site, *costs[place]});
+  }
+  return timings;
+}
+
+Breakdowns Trials::explain(const std::vector<std::size_t>& chosen) {
+  const lab::Metric& objective = *plan_->objective;
+  const bool is_of_prompt = objective.name == "prefill" || objective.name == "first-token";
+  Breakdowns breakdowns;
+  progress_->begin("Explaining run", chosen.size());
+  side_by_side(dealt(chosen), [&](const Task& task) {
+    const Run run = run_once(key_of(task, "kernels"), task, command_at(task, plan_->command, 0),
+                             "kernel", plan_->conditions);
+    const analysis::Summary summary =
+        run.failure.empty() ? lab::summary_of(run.files.trace()) : analysis::Summary();
+    const std::optional<double> cost = objective.read(summary);
+    const std::lock_guard guard(lock_);
+    ++runs_;
+    if (!cost) return;
+    // This one run may be faster or slower as a whole than the variant usually is.
+    const double scale =
+        is_of_prompt || objective.name == "decode"
+            ? stats::median((*variants_)[task.variant].first_workload_costs) / *cost
+            : 1;
+    breakdowns[task.variant] =
+        breakdown_of(summary, is_of_prompt ? analysis::kPrefill : analysis::kDecode, scale);
+  });
+  return breakdowns;
+}
+
+}  // namespace lmprof::tune

@@ -1,0 +1,72 @@
+// Builds, judges, times and explains variants on the sites. Whatever the journal has is not run
+// again. What goes wrong with a variant is noted in it, and the others go on.
+#pragma once
+
+#include <deque>
+
+#include "experiment/tune/breakdown.h"
+#include "experiment/tune/search.h"
+#include "experiment/tune/variant.h"
+
+namespace lmprof::tune {
+
+struct Task {
+  std::size_t variant = 0;
+  std::size_t site = 0;
+};
+
+class Trials {
+ public:
+  // Without targets, it runs on this machine. All of it throws std::runtime_error if a site fails.
+  Trials(const Plan& plan, Variants& variants, const std::vector<std::string>& targets,
+         const lab::Keeping& keeping, const std::string& own_name, lab::Progress& progress);
+
+  lab::Journal& journal() { return *journal_; }
+  std::size_t site_count() const { return sites_.size(); }
+  // Of the plan's command, with those of an earlier start.
+  std::size_t runs() const { return runs_; }
+
+  // Builds them, and holds them to the quality floor.
+  void prepare(const std::vector<std::size_t>& chosen);
+  // Once on each workload, without the kernel level. `round` tells these runs from the same tasks'
+  // others.
+  std::vector<Timing> time(const std::vector<Task>& tasks, const std::string& round);
+  Breakdowns explain(const std::vector<std::size_t>& chosen);
+
+  // As it is typed on the first site.
+  lab::Command command_for(std::size_t variant) {
+    return command_at({variant, 0}, plan_->command, 0);
+  }
+
+ private:
+  struct Run {
+    lab::RunFiles files;
+    std::string failure;
+  };
+
+  void build(const std::vector<std::size_t>& chosen);
+  void judge(const std::vector<std::size_t>& chosen);
+  std::optional<double> time_once(const Task& task, const std::string& round);
+  lab::Command command_at(const Task& task, const std::vector<std::string>& words,
+                          std::size_t workload);
+  std::string key_of(const Task& task, const std::string& what) const;
+  Run run_once(const std::string& key, const Task& task, const lab::Command& command,
+               const std::string& level, const lab::Conditions& conditions);
+  std::vector<Task> dealt(const std::vector<std::size_t>& chosen) const;
+  void side_by_side(const std::vector<Task>& tasks, const std::function<void(const Task&)>& work);
+  void check_kind(const analysis::Summary& summary, std::size_t site);
+  void fail(std::size_t variant, const std::string& reason, const lab::RunFiles& files);
+
+  const Plan* plan_;
+  Variants* variants_;
+  lab::Progress* progress_;
+  std::filesystem::path build_cache_;
+  std::deque<lab::Site> sites_;
+  std::optional<lab::Journal> journal_;
+  std::recursive_mutex lock_;  // for what the sites' threads change
+  std::size_t runs_ = 0;
+  std::optional<std::pair<std::size_t, std::string>>
+      processor_;  // and the site that first showed it
+};
+
+}  // namespace lmprof::tune

@@ -1,0 +1,27 @@
+// Finds the best variant of a plan. Each decision follows from the runs so far alone, so a second
+// start retraces the first through the journal.
+#pragma once
+
+#include "experiment/tune/breakdown.h"
+#include "experiment/tune/variant.h"
+
+namespace lmprof::tune {
+
+struct Result {
+  Plan plan;
+  Variants variants;
+  std::optional<std::size_t> best;
+  std::string command;               // the best one's
+  std::optional<stats::Shift> gain;  // in percent of the baseline's cost, on fresh runs
+  Breakdowns breakdowns;
+  std::vector<Contest> contests;
+  std::size_t runs = 0;
+  std::size_t exhaustive_runs = 0;
+  std::filesystem::path folder;
+  std::vector<std::string> notes;
+};
+
+Result tune(const Plan& plan, const std::vector<std::string>& targets, const lab::Keeping& keeping,
+            const std::string& own_name);
+
+}  // namespace lmprof::tune

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <ostream>
+#include <string>
+
+#include "analysis/tables.h"
+
+namespace lmprof::report {
+
+// With whatever Markdown would take for markup escaped.
+std::string markdown_text(const std::string& text);
+void write_markdown_table(std::ostream& out, const analysis::Table& whole);
+
+}  // namespace lmprof::report

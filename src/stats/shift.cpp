@@ -1,0 +1,141 @@
+#include "stats/shift.h"
+
+#include <boost/math/distributions/students_t.hpp>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "stats/averages.h"
+
+namespace lmprof::stats {
+namespace {
+
+// The variance of the level's step, over that of the noise.
+constexpr std::array kPaces = {0.0, 0.03, 0.3, 3.0, 30.0};
+
+// Both are below 5%, since real drift is no pure random walk. tests/unit/shift_test.cpp holds the
+// simulations that they must pass.
+double miss_rate(Looks looks) { return looks == Looks::kOnce ? 0.025 : 0.005; }
+
+struct Fit {
+  double shift = 0;
+  double error = 0;
+  double weight = 0;  // at first, its logarithm
+};
+
+// Generalised least squares: a Kalman filter takes the level out of both the values and the sides.
+Fit fit_at(const std::vector<Observation>& runs, double pace) {
+  double level = runs.front().value;
+  double side_level = runs.front().is_new ? 1 : 0;
+  double doubt = 1;
+  double sides = 0;
+  double products = 0;
+  double values = 0;
+  double log_variances = 0;
+  for (auto run = runs.begin() + 1; run != runs.end(); ++run) {
+    const double variance = doubt + pace + 1;
+    const double value = run->value - level;
+    const double side = (run->is_new ? 1 : 0) - side_level;
+    sides += side * side / variance;
+    products += side * value / variance;
+    values += value * value / variance;
+    log_variances += std::log(variance);
+    doubt = (variance - 1) / variance;
+    level += doubt * value;
+    side_level += doubt * side;
+  }
+  const auto freedom = static_cast<double>(runs.size() - 2);
+  const double squares = std::max(values - products * products / sides, 1e-30);
+  return {products / sides, std::sqrt(squares / freedom / sides),
+          -(log_variances + std::log(sides) + freedom * std::log(squares)) / 2};
+}
+
+double quantile_of(const std::vector<Fit>& fits, double freedom, double probability) {
+  const boost::math::students_t student(freedom);
+  const double reach = boost::math::quantile(student, probability);
+  double low = std::numeric_limits<double>::infinity();
+  double high = -low;
+  for (const Fit& fit : fits) {
+    low = std::min(low, fit.shift + reach * fit.error);
+    high = std::max(high, fit.shift + reach * fit.error);
+  }
+  for (int step = 0; step < 16; ++step) {
+    const double middle = (low + high) / 2;
+    double below = 0;
+    for (const Fit& fit : fits)
+      below += fit.weight * boost::math::cdf(student, (middle - fit.shift) / fit.error);
+    (below < probability ? low : high) = middle;
+  }
+  return (low + high) / 2;
+}
+
+// One run that other work disturbed would widen the interval for all.
+std::size_t draw_in_outliers(std::vector<Observation>& runs) {
+  constexpr std::size_t kFewestOnASide = 5;
+  constexpr double kDeviations = 5;  // median absolute ones: 3.4 standard ones
+  std::array<std::vector<double>, 2> sides;
+  for (const Observation& run : runs) sides[run.is_new ? 1 : 0].push_back(run.value);
+  if (std::min(sides[0].size(), sides[1].size()) < kFewestOnASide) return 0;
+  const std::array middles = {median(sides[0]), median(sides[1])};
+  std::vector<double> deviations;
+  deviations.reserve(runs.size());
+  for (const Observation& run : runs)
+    deviations.push_back(std::abs(run.value - middles[run.is_new ? 1 : 0]));
+  const double reach = kDeviations * median(deviations);
+  if (reach == 0) return 0;
+  for (Observation& run : runs) {
+    const double middle = middles[run.is_new ? 1 : 0];
+    run.value = std::clamp(run.value, middle - reach, middle + reach);
+  }
+  return std::count_if(deviations.begin(), deviations.end(),
+                       [&](double deviation) { return deviation > reach; });
+}
+
+}  // namespace
+
+// 3, 4, 6, 8, 12, 16, 24 and so on.
+bool is_time_to_look(std::size_t pairs) {
+  return pairs >= 3 && std::has_single_bit(pairs % 3 == 0 ? pairs / 3 : pairs);
+}
+
+Shift shift_of(std::vector<Observation> runs, Looks looks) {
+  if (runs.size() == 2) return {(runs[1].value - runs[0].value) * (runs[1].is_new ? 1 : -1)};
+  Shift shift{.outliers = draw_in_outliers(runs)};
+  std::vector<Fit> fits;
+  double likeliest = -std::numeric_limits<double>::infinity();
+  for (const double pace : kPaces)
+    likeliest = std::max(likeliest, fits.emplace_back(fit_at(runs, pace)).weight);
+  double total = 0;
+  for (Fit& fit : fits) total += fit.weight = std::exp(fit.weight - likeliest);
+  for (Fit& fit : fits) shift.value += (fit.weight /= total) * fit.shift;
+  const auto freedom = static_cast<double>(runs.size() - 2);
+  shift.bounds = {quantile_of(fits, freedom, miss_rate(looks) / 2),
+                  quantile_of(fits, freedom, 1 - miss_rate(looks) / 2)};
+  return shift;
+}
+
+Shift percent_shift_of(std::vector<Observation> runs, Looks looks) {
+  for (Observation& run : runs) run.value = std::log(run.value);
+  Shift shift = shift_of(std::move(runs), looks);
+  const auto percent = [](double logarithm) { return 100 * std::expm1(logarithm); };
+  shift.value = percent(shift.value);
+  if (shift.bounds) shift.bounds = {percent(shift.bounds->low), percent(shift.bounds->high)};
+  return shift;
+}
+
+Verdict verdict_of(const Shift& percent, double tolerance_percent) {
+  if (!percent.bounds) return Verdict::kInconclusive;
+  if (std::max(-percent.bounds->low, percent.bounds->high) <= tolerance_percent)
+    return Verdict::kSame;
+  if (!percent.excludes_zero()) return Verdict::kInconclusive;
+  return percent.value > 0 ? Verdict::kSlower : Verdict::kFaster;
+}
+
+std::string_view name_of(Verdict verdict) {
+  constexpr std::array kNames = {"faster", "slower", "same", "inconclusive"};
+  return kNames[static_cast<std::size_t>(verdict)];
+}
+
+}  // namespace lmprof::stats

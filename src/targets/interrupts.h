@@ -1,0 +1,20 @@
+// For commands that run programs one after another, and must clean up when they are stopped.
+#pragma once
+
+#include <csignal>
+#include <stdexcept>
+
+namespace lmprof::targets {
+
+struct Interrupted : std::runtime_error {
+  Interrupted() : std::runtime_error("interrupted.") {}
+};
+
+// From now on SIGINT, SIGTERM and SIGHUP are only noted, unless they were ignored.
+void note_interrupts();
+// The signal, or 0.
+int noted_interrupt();
+void throw_if_interrupted();
+void sleep_unless_interrupted(double seconds);
+
+}  // namespace lmprof::targets

@@ -1,0 +1,109 @@
+#include "targets/job.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstring>
+#include <thread>
+#include <utility>
+
+#include "targets/interrupts.h"
+#include "targets/process.h"
+
+extern char** environ;  // NOLINT(readability-redundant-declaration): macOS declares it nowhere
+
+namespace lmprof::targets {
+namespace {
+
+constexpr char kWatchLifeline[] =
+    R"(exec 3<&0; ( (read _ <&3; kill -KILL 0) & ); exec "$@" < /dev/null 3<&-)";
+
+void shield_from_terminal(posix_spawnattr_t& attributes, Job::Kind kind) {
+  sigset_t interrupt;
+  sigemptyset(&interrupt);
+  sigaddset(&interrupt, SIGINT);
+  posix_spawnattr_setsigmask(&attributes, &interrupt);
+  // A shell starts a background command with SIGINT ignored, and an engine must be able to get it.
+  posix_spawnattr_setsigdefault(&attributes, &interrupt);
+  posix_spawnattr_setflags(&attributes, kind == Job::Kind::kHeedsLifelineAndMayAsk
+                                            ? POSIX_SPAWN_SETSIGMASK
+                                            : POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+}
+
+}  // namespace
+
+Job::Job(std::vector<std::string> words, Kind kind, const std::filesystem::path& output,
+         const std::filesystem::path& errors)
+    : output_(output) {
+  if (kind == Kind::kAnyProgram) words.insert(words.begin(), {"sh", "-c", kWatchLifeline, "sh"});
+  std::vector<char*> arguments(words.size() + 1);
+  std::transform(words.begin(), words.end(), arguments.begin(),
+                 [](std::string& word) { return word.data(); });
+
+  const std::lock_guard guard(spawning_lock());
+  std::array<int, 2> ends{};
+  if (pipe(ends.data()) != 0)
+    throw std::runtime_error(std::string("can't make a pipe: ") + std::strerror(errno));
+  for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_adddup2(&files, ends[0], STDIN_FILENO);
+  constexpr int kAnew = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND;
+  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, output.c_str(), kAnew, 0600);
+  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, errors.c_str(), kAnew, 0600);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  shield_from_terminal(attributes, kind);
+  const int error =
+      posix_spawnp(&pid_, arguments[0], &files, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  close(ends[0]);
+  lifeline_ = ends[1];
+  if (error == 0) return;
+  close(lifeline_);
+  throw std::runtime_error("can't run " + words[0] + " with its output in " + output.string() +
+                           ": " + std::strerror(error) + ".");
+}
+
+// Wakes ever more seldom, since the program may want every core.
+bool Job::has_ended_within(double seconds, bool is_interruptible) {
+  using Seconds = std::chrono::duration<double>;
+  const auto begin = std::chrono::steady_clock::now();
+  while (!exit_code_) {
+    int status = 0;
+    if (const pid_t ended = waitpid(pid_, &status, WNOHANG); ended != 0) {
+      exit_code_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+      break;
+    }
+    const double waited = Seconds(std::chrono::steady_clock::now() - begin).count();
+    if (waited >= seconds || (is_interruptible && noted_interrupt() != 0)) break;
+    std::this_thread::sleep_for(Seconds(std::clamp(waited / 8, 0.002, 0.1)));
+  }
+  return exit_code_.has_value();
+}
+
+std::optional<int> Job::wait(double seconds) {
+  has_ended_within(seconds, true);
+  throw_if_interrupted();
+  return exit_code_;
+}
+
+int Job::stop() noexcept {
+  constexpr double kPatience = 30;
+  if (lifeline_ >= 0) close(std::exchange(lifeline_, -1));
+  std::uintmax_t written = 0;
+  while (!has_ended_within(kPatience, false)) {
+    std::error_code error;
+    const std::uintmax_t now = std::filesystem::file_size(output_, error);
+    if (std::exchange(written, now) == now) kill(pid_, SIGKILL);
+  }
+  return exit_code_.value_or(0);
+}
+
+}  // namespace lmprof::targets

@@ -1,0 +1,197 @@
+import json
+import os
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import (
+    FIXTURES,
+    LMPROF,
+    environment,
+    record_command,
+    run,
+    shared_data,
+    wait_until,
+    write_tree,
+)
+
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
+
+# Many times a token's own time, so that no noise hides it. `scripts/bench diff` plants 10%.
+SLOWDOWN = {"LD_PRELOAD": FIXTURES / "libslow_op.so", "SLOW_LAYER": 2, "SLOW_US": 20000}
+QUICK = ["--budget", 0]
+
+
+def diff(*words, **options):
+    return json.loads(run(LMPROF, "diff", "--format", "json", *words, **options).stdout)
+
+
+def line(command, **variables):
+    settings = [f"{name}={shlex.quote(str(value))}" for name, value in variables.items()]
+    return " ".join([*settings, shlex.join(str(word) for word in command)])
+
+
+def first_cause(result, kind):
+    return next(cause for cause in result["causes"] if cause["kind"] == kind)
+
+
+def assert_names_the_slowdown(result):
+    assert result["verdict"] == "slower"
+    assert 0 < result["low"] < result["percent"] < result["high"]
+    assert first_cause(result, "phase")["phase"] == "decode"
+    assert first_cause(result, "op")["name"] == "SWIGLU"
+    assert first_cause(result, "layer")["layer"] == 2
+    kernel = first_cause(result, "kernel")
+    assert (kernel["name"], kernel["layer"]) == ("ffn_swiglu", 2)
+
+
+@pytest.fixture(scope="module")
+def sides(recent_llama, model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sides")
+    for number in range(5):
+        for side, variables, flags in (("base", {}, []), ("new", SLOWDOWN, ["-ctk", "q8_0"])):
+            (folder / side).mkdir(exist_ok=True)
+            command = recent_llama.completion(model(), *flags, generate=12)
+            trace = folder / side / f"{number}.lmtrace"
+            run(*record_command(trace, command), env=environment(**variables))
+    (folder / "base/notes.txt").write_text("no trace")
+    return folder / "base", folder / "new"
+
+
+def test_folders_give_a_verdict_its_causes_and_the_setup(sides):
+    base, new = sides
+    result = diff(base, new)
+    assert_names_the_slowdown(result)
+    assert (result["runs"], result["interleaved"]) == ({"base": 5, "new": 5}, True)
+    assert result["setup"] == [
+        {"what": "flag -ctk", "base": None, "new": "q8_0"},
+        {"what": "settings.cache_type_k", "base": "f16", "new": "q8_0"},
+    ]
+    assert diff(new, base)["verdict"] == "faster"
+    assert diff(base, new, "--metric", "memory", "--tolerance", 50)["verdict"] == "same"
+
+
+def test_the_gate_and_its_markdown(sides):
+    base, new = sides
+    failed = run(LMPROF, "diff", base, new, "--fail-above", "5%", "--format", "md", check=False)
+    assert failed.returncode == 1
+    assert failed.stdout.startswith("## lmprof diff\n\n**Slower: inference time +")
+    assert "above the limit of 5%" in failed.stdout
+    assert "| decode | SWIGLU |" in failed.stdout
+    run(LMPROF, "diff", base, new, "--fail-above", 100000)
+    run(LMPROF, "diff", new, base, "--fail-above", 0)
+
+
+def test_one_trace_a_side_has_unknown_noise_and_still_gates(sides):
+    base, new = (side / "0.lmtrace" for side in sides)
+    result = diff(base, new)
+    assert (result["verdict"], result["low"]) == ("inconclusive", None)
+    assert "run-to-run noise is unknown" in result["notes"][0]
+    assert first_cause(result, "op")["name"] == "SWIGLU"
+    assert run(LMPROF, "diff", base, new, "--fail-above", 5, check=False).returncode == 1
+    assert diff(base, base)["percent"] == 0
+
+
+def test_the_page_shows_the_verdict(sides, browser):
+    run(LMPROF, "diff", *sides, "-o", "diff.html")
+    browser.open(Path("diff.html").resolve(), width=390)
+    assert browser.text("h1").startswith("Slower")
+    assert "SWIGLU" in browser.each("td")
+    assert browser.evaluate("document.documentElement.scrollWidth") <= 390
+    assert not browser.problems
+
+
+def test_foreign_traces_are_compared_by_their_kernels():
+    def save(name, duration):
+        event = {"ph": "X", "cat": "kernel", "name": "gemm", "pid": 0, "tid": 7, "ts": 10}
+        events = [{**event, "dur": duration, "args": {"device": 0, "stream": 7}}]
+        Path(name).write_text(json.dumps({"schemaVersion": 1, "traceEvents": events}))
+        return name
+
+    result = diff(save("a.json", 1000), save("b.json", 1500))
+    assert (result["metric"], result["percent"]) == ("kernels", pytest.approx(50))
+    assert first_cause(result, "op")["name"] == "gemm"
+    real = next(shared_data("traces").glob("**/*.json*"))
+    assert diff(real, real)["percent"] == 0
+
+
+def test_what_cannot_be_compared(sides, record):
+    base, new = sides
+    Path("empty").mkdir()
+    no_engine = record(["true"]).trace
+    for words, cause in [
+        ([base, "empty"], "holds no trace"),
+        ([base, "missing"], "missing"),
+        ([base, no_engine], "run.lmtrace can't be compared"),
+        ([base, new, "--metric", "energy"], "no power was measured"),
+        ([base, new, "--budget", 5], "--run"),
+        ([base, new, "-o", base / "0.lmtrace"], "would be lost"),
+        (["--run", "true", "echo 'open"], "never closed"),
+        (["--run", "true", "echo broken; exit 3"], "new command ended with exit code 3"),
+        (["--run", "true", "no-such-program"], "command not found"),
+        (["--run", "sleep 30", "true", "--timeout", "1s"], "did not end within 1 s"),
+    ]:
+        done = run(LMPROF, "diff", *words, check=False)
+        assert (done.returncode, done.stdout) == (2, ""), words
+        assert cause in done.stderr
+
+
+def test_two_commands_run_until_the_answer_is_clear(recent_llama, model):
+    command = recent_llama.completion(model(), generate=12)
+    result = diff("--run", line(command), line(command, **SLOWDOWN), "--budget", "4m")
+    assert_names_the_slowdown(result)
+    assert result["interleaved"]
+    assert diff("lmprof-runs/diff-1/base", "lmprof-runs/diff-1/new")["runs"] == result["runs"]
+
+
+def test_on_a_device_with_words_that_a_shell_would_change(remote, tmp_path):
+    log = tmp_path / "words"
+    command = ["sh", "-c", 'printf "%s|%s\\n" "$A" "$1" >> "$0"', log, "it's $HOME"]
+    result = diff(
+        "--run", line(command, A="a b"), "true", "--on", remote.url, *QUICK, env=remote.env
+    )
+    assert (result["metric"], result["runs"]["base"]) == ("run", 3)
+    assert log.read_text() == "a b|it's $HOME\n" * 4
+
+
+def test_after_ctrl_c_the_same_command_repeats_no_run():
+    base = "echo base >> order; if [ $(wc -l < order) = 6 ]; then touch stuck; sleep 60; fi"
+    words = [str(word) for word in (LMPROF, "diff", "--run", base, "echo new >> order", *QUICK)]
+    Path("order").touch()
+    process = subprocess.Popen(words, start_new_session=True)
+    wait_until(Path("stuck").exists)
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.wait(30) == 130
+    assert "Going on" in run(*words).stderr
+    order = ["base", "new", "base", "new", "new", "base", "base", "base", "new"]
+    assert Path("order").read_text().split() == order
+
+
+def test_a_cold_start_reads_the_model_from_storage(tmp_path):
+    if run("stat", "-f", "-c", "%T", tmp_path).stdout.strip() == "tmpfs":
+        pytest.skip("the temporary folder is in memory")
+    Path("model").write_bytes(os.urandom(1 << 20))
+    look = "sh -c 'fincore --noheadings --bytes --output RES \"$0\" >> seen' model"
+    for start, resident in (("cold", 0), ("warm", 1 << 20)):
+        diff("--run", look, "true", "--start", start, *QUICK)
+        assert {int(size) for size in Path("seen").read_text().split()} == {resident}
+        Path("seen").unlink()
+
+
+def test_a_run_waits_until_the_device_has_cooled(tmp_path):
+    zone = "sys/class/thermal/thermal_zone0/temp"
+    words = [str(word) for word in (LMPROF, "diff", "--run", "touch ran", "true", *QUICK)]
+    env = environment(LMPROF_SENSOR_ROOT=tmp_path / "root")
+    done = run(*words, "--cool-to", 45, env=env, check=False)
+    assert "no temperature can be read" in done.stderr
+
+    write_tree(tmp_path / "root", {zone: 70000})
+    process = subprocess.Popen([*words, "--cool-to", "45"], env=env)
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(2)
+    assert not Path("ran").exists()
+    write_tree(tmp_path / "root", {zone: 44000})
+    assert process.wait(60) == 0
+    assert Path("ran").exists()

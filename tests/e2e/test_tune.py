@@ -1,0 +1,299 @@
+import json
+import os
+import shlex
+import signal
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+from support import FIXTURES, LMPROF, ROOT, run, wait_until, write_script
+
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
+
+
+def array(*words):
+    return json.dumps([str(word) for word in words], ensure_ascii=False)
+
+
+def tune(plan, *flags, **options):
+    Path("plan.toml").write_text(plan)
+    return json.loads(
+        run(LMPROF, "tune", "plan.toml", "--format", "json", *flags, **options).stdout
+    )
+
+
+def by_value(result, name):
+    return {v["parameters"][name]: v for v in result["variants"] if not v["layers"]}
+
+
+def scripted(script, rest, repeats=2):
+    """A plan without an engine, of which only the memory can be measured."""
+    write_script(Path("program"), script)
+    command = array(Path("program").resolve(), "{x}")
+    return f'command = {command}\nobjective = "memory"\nrepeats = {repeats}\n{rest}'
+
+
+def test_the_known_best_in_under_half_the_runs(recent_llama, model):
+    write_script(Path("counted"), 'echo >> count; exec "$@"')
+    plan = f"""
+        command = {array("./counted", *recent_llama.completion("{model}", prompt="Hi"))}
+        repeats = 7
+        [parameters]
+        delay = [20000, 30000, 25000, 0, 35000, 40000, 15000, 45000]
+        model = {array(model("wide"), model("tiny"))}
+        [environment]
+        LD_PRELOAD = "{FIXTURES}/libslow_op.so"
+        SLOW_US = "{{delay}}"
+        """
+    result = tune(plan)
+    best = result["best"]
+    assert best["parameters"] == {"delay": 0, "model": str(model("tiny"))}
+    assert len(Path("count").read_text()) == result["runs"] <= 16 * 7 / 2
+    assert result["exhaustive_runs"] == 16 * 7
+    assert best["against_baseline"]["high"] < 0
+    assert "SLOW_US=0 ./counted" in best["command"]
+    swiglu = next(part for part in result["parts"] if part["op"] == "SWIGLU")
+    assert swiglu["ms_per_token"]["1"] > 10 * swiglu["ms_per_token"][str(swiglu["best"])]
+    assert {variant["status"] for variant in result["variants"]} == {"ok"}
+
+    assert tune(plan + "# only a comment has changed") == result
+    assert len(Path("count").read_text()) == result["runs"]
+
+
+def test_quantised_variants_and_a_quality_floor(recent_llama, model, browser):
+    Path("text").write_text("The quick brown fox jumps over the lazy dog. " * 4)
+    perplexity = [recent_llama.folder / "llama-perplexity", "-f", "text", "-c", 64, "-b", 64]
+    perplexity += ["-t", 1, "-ngl", 0, "--kl-divergence-base", "logits"]
+    run(*perplexity, "-m", model())
+    quantize = [recent_llama.folder / "llama-quantize", "--allow-requantize", "--pure", model()]
+    plan = f"""
+        command = {array(*recent_llama.completion("{build}/model.gguf", prompt="Hi"))}
+        repeats = 2
+        [parameters]
+        type = ["Q8_0", "Q5_1", "TQ2_0", "Q9_9"]
+        [build]
+        command = {array(*quantize, "{build}/model.gguf", "{type}")}
+        [quality]
+        command = {array(*perplexity, "--kl-divergence", "-m", "{build}/model.gguf")}
+        pattern = 'Same top p: *([0-9.]+)'
+        better = "higher"
+        floor = "40%"
+        """
+    result = tune(plan)
+    variants = by_value(result, "type")
+    assert (variants["TQ2_0"]["status"], variants["TQ2_0"]["outcome"]) == ("ok", "rejected")
+    assert "worse than the floor" in variants["TQ2_0"]["reason"]
+    assert variants["Q9_9"]["status"] == "failed"
+    assert "Q9_9" in Path(variants["Q9_9"]["log"]).read_text()
+    assert result["best"]["parameters"]["type"] in ("Q8_0", "Q5_1")
+    base, other = variants["Q8_0"], variants["Q5_1"]
+    quality, speed = other["quality"] / base["quality"], base["value"] / other["value"]
+    assert (base["score"], other["score"]) == (1, pytest.approx(2 / (1 / quality + 1 / speed)))
+    assert max(base, other, key=lambda variant: variant["quality"])["on_pareto_front"]
+    run(*shlex.split(result["best"]["command"]))
+
+    run(LMPROF, "tune", "plan.toml", "-o", "tune.html")
+    browser.open(Path("tune.html").resolve())
+    assert len(browser.each("svg circle")) == 3
+    assert not browser.problems
+
+
+def test_a_mix_takes_the_best_choice_of_each_layer(recent_llama, model):
+    # Each choice is slow in a layer of its own, unless that layer is given the other.
+    write_script(
+        Path("engine"),
+        "export SLOW_LAYER=$1 SLOW_US=$((10000 * $1)); shift\n"
+        'while [ "$1" = --set ]; do case $2 in $SLOW_LAYER=*) SLOW_US=0;; esac; shift 2; done\n'
+        'exec "$@"',
+    )
+    engine = recent_llama.completion(model(), prompt="Hi")
+    result = tune(f"""
+        command = {array("./engine", "{slow}", "{per_layer}", *engine)}
+        repeats = 6
+        environment.LD_PRELOAD = "{FIXTURES}/libslow_op.so"
+        parameters.slow = [3, 1]
+        per_layer = {{ parameter = "slow", arguments = ["--set", "{{layer}}={{value}}"] }}
+        """)
+    assert result["best"]["parameters"] == {"slow": 1}
+    assert result["best"]["layers"]["1"] == 3
+    assert "3" not in result["best"]["layers"]
+    assert "--set '1=3'" in result["best"]["command"]
+
+
+def test_a_build_that_fails_a_crash_and_a_hang_leave_the_rest():
+    script = 'case $1 in crash) echo bye; kill -SEGV $$;; hang) trap "" INT; sleep 99;; esac'
+    build = "case {x} in broken) echo no compiler; exit 2;; endless) sleep 99;; esac; ls {build}"
+    plan = scripted(
+        script,
+        f"""timeout = "2s"
+        parameters.x = ["crash", "hang", "broken", "endless", "good"]
+        build = {{ command = {array("sh", "-c", build)}, timeout = 2 }}
+        """,
+    )
+    result = tune(plan)
+    assert result["best"]["parameters"] == {"x": "good"}
+    assert {x: variant["reason"] for x, variant in by_value(result, "x").items()} == {
+        "crash": "it was killed by signal 11",
+        "hang": "it did not end within 2 s",
+        "broken": "its build ended with exit code 2",
+        "endless": "its build did not end within 2 s",
+        "good": None,
+    }
+    text = run(LMPROF, "tune", "plan.toml").stdout
+    assert "bye" in text
+    assert "no compiler" in text
+    assert "gain is unknown, since the baseline failed" in text
+
+
+def test_when_nothing_passes_it_exits_with_1():
+    Path("plan.toml").write_text('command = ["true", "{x}"]\nparameters.x = [1]')
+    done = run(LMPROF, "tune", "plan.toml", check=False)
+    assert done.returncode == 1
+    assert "lmprof doctor" in done.stdout
+
+
+def test_workloads_are_weighed_and_memory_is_capped():
+    fill = "dd if=/dev/zero of=/dev/null count=1 bs={size}{x}M"
+    result = tune(f"""
+        command = {array(*fill.split())}
+        objective = "memory"
+        repeats = 1
+        max_memory = "150MiB"
+        parameters.x = ["", "0"]
+        workloads = [{{ size = 20 }}, {{ size = 60, weight = 3 }}]
+        """)
+    small, large = result["variants"]
+    assert small["value"] == pytest.approx(50, abs=4)
+    assert (large["outcome"], result["best"]["number"]) == ("rejected", 1)
+    assert "above the cap of 150 MiB" in large["reason"]
+
+
+def test_values_stay_single_arguments():
+    values = ["a b", "it's", '"', "$(touch hacked)", "`touch hacked`; touch hacked", "*", "", "{x}"]
+    script = """printf '[%s]' {x} "{x}" '{x}' "$V" "$@" ${unset} {{x}} >> seen; echo >> seen"""
+    tune(f"""
+        command = {array("sh", "-ec", script, "sh", "{x}", "--flag={x}", "{more}", '{"a":{}}')}
+        objective = "memory"
+        repeats = 1
+        environment.V = "{{x}}"
+        parameters = {{ x = {array(*values)}, more = [["-a", 1.5]] }}
+        """)
+    assert set(Path("seen").read_text().splitlines()) == {
+        f"[{x}]" * 5 + f"[--flag={x}]" + '[-a][1.5][{"a":{}}][{x}]' for x in values
+    }
+    assert not Path("hacked").exists()
+
+
+def test_builds_are_cached_by_their_inputs():
+    Path("sources").mkdir()
+    Path("sources/a.c").write_text("one")
+    Path("built").touch()
+    build = array("sh", "-c", "echo {kind} >> built; touch {build}/out")
+    plan = scripted(
+        "",
+        f'parameters = {{ x = [1, 2], kind = ["a", "b"] }}\n'
+        f'build = {{ command = {build}, inputs = ["sources"] }}',
+        repeats=1,
+    )
+    tune(plan)
+    tune(plan, "--fresh")
+    assert Path("built").read_text().split() == ["a", "b"]
+    Path("sources/b.c").write_text("two")
+    tune(plan)
+    assert Path("built").read_text().split() == ["a", "b", "a", "b"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_same_command_goes_on_and_repeats_no_finished_run(number):
+    script = "echo $1 >> order; if [ $(wc -l < order) = 4 ]; then echo $$ > stuck; sleep 99; fi"
+    plan = scripted(script, "parameters.x = [1, 2, 3, 4, 5]")
+    Path("plan.toml").write_text(plan)
+    process = subprocess.Popen([LMPROF, "tune", "plan.toml"], start_new_session=True)
+    stuck = wait_until(lambda: Path("stuck").exists() and Path("stuck").read_text().strip())
+    assert "already running" in run(LMPROF, "tune", "plan.toml", check=False).stderr
+    os.killpg(process.pid, number)
+    process.wait(30)
+    wait_until(lambda: not Path("/proc", stuck).exists(), 30)
+    with Path("lmprof-runs/tune-plan-1/journal.jsonl").open("a") as journal:
+        journal.write('{"key":"variant-')  # as a power cut leaves it
+
+    result = tune(plan)
+    order = Path("order").read_text().split()
+    assert len(order) == result["runs"] + 1
+    assert order[3] == order[4]
+    assert sorted(order[:3] + order[4:6]) == list("12345")
+    assert tune(plan) == result
+
+    write_script(Path("program"), "true")
+    assert tune(plan)["folder"] == "lmprof-runs/tune-plan-2"
+
+
+def test_two_targets_share_the_work_and_get_the_builds(ssh, adb, tmp_path):
+    build = "printf '#!/bin/sh\\necho $0 >> {where}' > {build}/program; chmod +x {build}/program"
+    plan = f"""
+        command = ["{{build}}/program", "{{x}}"]
+        objective = "memory"
+        repeats = 1
+        parameters = {{ x = [1, 2, 3, 4], where = ["{tmp_path}/ran"] }}
+        build.command = {array("sh", "-c", build)}
+        """
+    result = tune(plan, "--on", ssh.url, "--on", adb.url, env=adb.env)
+    assert {variant["status"] for variant in result["variants"]} == {"ok"}
+    programs = Path("ran").read_text().split()
+    for remote in (ssh, adb):
+        assert sum(Path(program).is_relative_to(remote.files) for program in programs) >= 2
+
+
+START = 'command = ["touch", "ran", "{threads}"]\n'
+PARAMETERS = "[parameters]\nthreads = [1, 2]\n"
+
+
+@pytest.mark.parametrize(
+    ("plan", "line", "advice"),
+    [
+        (START + 'objectve = "decode"\n' + PARAMETERS, 2, "nearest is `objective`"),
+        (START + 'objective = "first_token"\n' + PARAMETERS, 2, "nearest is `first-token`"),
+        (START + "[paramters]\nthreads = [1]", 2, "nearest is `parameters`"),
+        (START + "[parameters]\nthread = [1]", 1, "nearest is `thread`"),
+        (START + PARAMETERS + "flash = [1]", 4, "`flash` is never used"),
+        (START + PARAMETERS + "repeats = 3", 4, "above the first [section]"),
+        (START + PARAMETERS + "[baseline]\nthreads = 3", 5, "not among the values"),
+        (START + PARAMETERS + '[build]\ncomand = ["make"]', 5, "nearest is `command`"),
+        (START + PARAMETERS + '[quality]\ncommand = ["x"]', 4, "has no `pattern`"),
+        (START + 'timeout = "soon"\n' + PARAMETERS, 2, '"90s"'),
+        (START + "max_memory = 2000\n" + PARAMETERS, 2, "needs a unit"),
+        (START + "[parameters]\nthreads = [1, 1]", 3, "twice"),
+        (START + "[parameters]\nthreads = [on, off]", 3, "not valid TOML"),
+        ('command = "touch ran {threads}"\n' + PARAMETERS, 1, "one text for each word"),
+    ],
+)
+def test_a_mistake_gets_its_line_before_anything_runs(plan, line, advice):
+    Path("plan.toml").write_text(plan)
+    done = run(LMPROF, "tune", "plan.toml", check=False)
+    assert done.returncode == 2
+    assert f"plan.toml, line {line}: " in done.stderr
+    assert advice in done.stderr
+    assert [path.name for path in Path().iterdir()] == ["plan.toml"]
+
+
+@pytest.mark.parametrize("plan", sorted(ROOT.glob("examples/*.toml")), ids=lambda path: path.stem)
+def test_the_examples_are_valid_plans(plan):
+    # The target is looked at only once the plan has been read.
+    assert "not a target" in run(LMPROF, "tune", plan, "--on", "nowhere", check=False).stderr
+
+
+def test_a_starting_plan_tries_what_the_findings_advise(recent_llama, model, record):
+    command = recent_llama.completion(model("wide"), "--top-k", 0, prompt="a secret", generate=4)
+    trace = record(command).trace
+    run(LMPROF, "tune", "--from", trace, "-o", "start.toml")
+    text = Path("start.toml").read_text()
+    plan = tomllib.loads(text)
+    assert "secret" not in text
+    assert plan["parameters"]["top_k"][:2] == ["0", "40"]
+    assert plan["parameters"]["threads"][0] == "1"
+    assert plan["command"].count("--top-k") == 1
+    assert run(LMPROF, "tune", "--from", trace, "-o", "start.toml", check=False).returncode == 2
+
+    result = tune("repeats = 1\n" + text)
+    assert {variant["status"] for variant in result["variants"]} == {"ok"}

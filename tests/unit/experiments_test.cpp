@@ -1,0 +1,105 @@
+#include <gmock/gmock.h>
+
+#include <numeric>
+
+#include "experiment/bench/sustain.h"
+#include "experiment/lab/command.h"
+#include "experiment/predict/cost_model.h"
+#include "experiment/tune/search.h"
+
+namespace lmprof {
+namespace {
+
+using testing::ElementsAre;
+
+TEST(CommandLine, IsSplitAsAShellDoes) {
+  const lab::Command command =
+      lab::parse_command(R"(env A='b c' run -p "it's \"so\"" a\ b '' X=1)");
+  EXPECT_THAT(command.words, ElementsAre("run", "-p", "it's \"so\"", "a b", "", "X=1"));
+  EXPECT_EQ(command.environment.at("A"), "b c");
+  EXPECT_EQ(lab::parse_command(command.typed()).words, command.words);
+  EXPECT_THAT(lab::parse_command("run ~/model").words, ElementsAre("sh", "-c", "run ~/model"));
+}
+
+// A token each 0.1 s for two minutes.
+bench::Sustain sustain_with(auto ms_at, auto depth_at) {
+  std::vector<bench::Pace> paces;
+  for (int token = 0; token < 1200; ++token) {
+    const double depth = depth_at(token);
+    paces.push_back({token / 10.0, ms_at(token / 10.0) * (1 + depth / 2000), depth});
+  }
+  return bench::sustain_of(paces);
+}
+
+TEST(Sustain, SaysWhenAndHowFarSpeedSank) {
+  const bench::Sustain sustain = sustain_with([](double time) { return time < 50 ? 80.0 : 100.0; },
+                                              [](int token) { return token % 100; });
+  EXPECT_NEAR(sustain.change_percent, -20, 0.5);
+  ASSERT_TRUE(sustain.sank_in);
+  EXPECT_NEAR(sustain.windows[*sustain.sank_in].begin_s, 50, 1);
+}
+
+TEST(Sustain, NeitherAGrowingChatNorADipIsSinking) {
+  const bench::Sustain growing =
+      sustain_with([](double) { return 80.0; }, [](int token) { return token; });
+  EXPECT_NEAR(growing.change_percent, 0, 2);
+  EXPECT_FALSE(growing.sank_in);
+  EXPECT_FALSE(sustain_with([](double time) { return time > 50 && time < 70 ? 160.0 : 80.0; },
+                            [](int) { return 0; })
+                   .sank_in);
+}
+
+TEST(Search, ASlowerSiteDoesNotHideTheBestVariant) {
+  const tune::Costs costs =
+      tune::costs_by_variant({{0, 0, 10}, {1, 1, 12}, {2, 0, 11}, {0, 1, 15}});
+  EXPECT_NEAR(costs.at(1)[0], 8, 1e-9);
+  EXPECT_THAT(tune::ranked({0, 1, 2}, costs), ElementsAre(1, 0, 2));
+}
+
+TEST(Search, OneDisturbedRunDoesNotDropTheBestVariant) {
+  std::vector<tune::Setting> settings;
+  tune::Costs costs;
+  for (std::size_t variant = 0; variant < 16; ++variant) {
+    settings.push_back({{variant / 4, variant % 4}});
+    costs[variant] = {static_cast<double>(10 + settings.back().choices[0] * 3 + variant % 4 * 2)};
+  }
+  costs[0] = {16};
+  std::vector<std::size_t> running(16);
+  std::iota(running.begin(), running.end(), 0);
+  running = tune::survivors(running, 1, costs, settings);
+  EXPECT_THAT(running, ElementsAre(1, 4, 2, 5, 0));
+  for (const std::size_t variant : running)
+    costs[variant].push_back(variant == 0 ? 10 : costs[variant][0]);
+  EXPECT_THAT(tune::survivors(running, 2, costs, settings), testing::Contains(0));
+}
+
+TEST(CostModel, ExtrapolatesOverMicroBatchesPaddingAndACliff) {
+  using analysis::Growth;
+  const predict::Batching batching{.micro_batch = 128, .cache_padding = 32, .cliffs = {32}};
+  const auto truth = [](std::int64_t prompt) {
+    predict::OpCosts ms;
+    for (std::int64_t done = 0; done < prompt; done += 128) {
+      const auto tokens = static_cast<double>(std::min<std::int64_t>(128, prompt - done));
+      const double end = static_cast<double>(done) + tokens;
+      ms[{"MUL_MAT", tokens < 32 ? "CPU" : "BLAS", Growth::kTokens}] +=
+          tokens < 32 ? 6 * tokens : 20 + tokens;
+      ms[{"SOFT_MAX", "CPU", Growth::kPaddedAttention}] +=
+          0.001 * tokens * 32 * std::ceil(end / 32);
+      ms[{"MUL_MAT", "CPU", Growth::kNone}] += 5;
+    }
+    return ms;
+  };
+  std::vector<predict::Measured> measured;
+  for (const std::int64_t prompt : {10, 40, 100, 140, 200})
+    measured.push_back({{true, prompt}, truth(prompt)});
+  const predict::CostModel model(
+      {measured.data(), &measured[1], &measured[2], &measured[3], &measured[4]}, batching);
+  for (const std::int64_t prompt : {31, 32, 128 * 6 + 31, 800})
+    EXPECT_NEAR(predict::total_of(model.cost_of({true, prompt}).value()),
+                predict::total_of(truth(prompt)), 1e-6)
+        << prompt;
+  EXPECT_FALSE(model.cost_of({false, 1, 50}));
+}
+
+}  // namespace
+}  // namespace lmprof
