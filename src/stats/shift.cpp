@@ -15,9 +15,13 @@ namespace {
 // The variance of the level's step, over that of the noise.
 constexpr std::array kPaces = {0.0, 0.03, 0.3, 3.0, 30.0};
 
-// Both are below 5%, since real drift is no pure random walk. tests/unit/shift_test.cpp holds the
-// simulations that they must pass.
-double miss_rate(Looks looks) { return looks == Looks::kOnce ? 0.025 : 0.005; }
+// All are below 5%, since real drift is no pure random walk. Sides that ran one after the other
+// suffer most: a step or a trend looks like a shift. tests/unit/shift_test.cpp holds the
+// simulations that these must pass.
+double miss_rate(const std::vector<Observation>& runs, Looks looks) {
+  if (looks == Looks::kRepeatedly) return 0.004;
+  return are_interleaved(runs) ? 0.025 : 0.004;
+}
 
 struct Fit {
   double shift = 0;
@@ -53,7 +57,8 @@ Fit fit_at(const std::vector<Observation>& runs, double pace) {
 }
 
 double quantile_of(const std::vector<Fit>& fits, double freedom, double probability) {
-  const boost::math::students_t student(freedom);
+  using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  const boost::math::students_t_distribution<double, InDoubles> student(freedom);
   const double reach = boost::math::quantile(student, probability);
   double low = std::numeric_limits<double>::infinity();
   double high = -low;
@@ -95,6 +100,13 @@ std::size_t draw_in_outliers(std::vector<Observation>& runs) {
 
 }  // namespace
 
+bool are_interleaved(const std::vector<Observation>& runs) {
+  std::size_t turns = 0;
+  for (std::size_t place = 1; place < runs.size(); ++place)
+    turns += runs[place].is_new != runs[place - 1].is_new ? 1 : 0;
+  return turns > 1;
+}
+
 // 3, 4, 6, 8, 12, 16, 24 and so on.
 bool is_time_to_look(std::size_t pairs) {
   return pairs >= 3 && std::has_single_bit(pairs % 3 == 0 ? pairs / 3 : pairs);
@@ -110,9 +122,11 @@ Shift shift_of(std::vector<Observation> runs, Looks looks) {
   double total = 0;
   for (Fit& fit : fits) total += fit.weight = std::exp(fit.weight - likeliest);
   for (Fit& fit : fits) shift.value += (fit.weight /= total) * fit.shift;
-  const auto freedom = static_cast<double>(runs.size() - 2);
-  shift.bounds = {quantile_of(fits, freedom, miss_rate(looks) / 2),
-                  quantile_of(fits, freedom, 1 - miss_rate(looks) / 2)};
+  // Runs that were drawn in no longer show their scatter, which Tukey and McLaughlin allow for so.
+  const auto freedom = static_cast<double>(runs.size() - 2 - shift.outliers);
+  for (Fit& fit : fits) fit.error *= static_cast<double>(runs.size() - 2) / freedom;
+  const double tail = miss_rate(runs, looks) / 2;
+  shift.bounds = {quantile_of(fits, freedom, tail), quantile_of(fits, freedom, 1 - tail)};
   return shift;
 }
 

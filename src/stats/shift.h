@@ -23,6 +23,9 @@ enum class Looks { kOnce, kRepeatedly };
 // After how many pairs of runs to look.
 bool is_time_to_look(std::size_t pairs);
 
+// Whether the sides took turns, and did not run one after the other.
+bool are_interleaved(const std::vector<Observation>& runs);
+
 struct Shift {
   struct Bounds {
     double low = 0;

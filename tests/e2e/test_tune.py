@@ -71,14 +71,14 @@ def test_quantised_variants_and_a_quality_floor(recent_llama, model, browser):
         command = {array(*recent_llama.completion("{build}/model.gguf", prompt="Hi"))}
         repeats = 2
         [parameters]
-        type = ["Q8_0", "Q5_1", "TQ2_0", "Q9_9"]
+        type = ["Q5_1", "Q4_0", "TQ2_0", "Q9_9"]
         [build]
         command = {array(*quantize, "{build}/model.gguf", "{type}")}
         [quality]
         command = {array(*perplexity, "--kl-divergence", "-m", "{build}/model.gguf")}
-        pattern = 'Same top p: *([0-9.]+)'
-        better = "higher"
-        floor = "40%"
+        pattern = 'Mean +KLD: +([0-9.]+)'
+        better = "lower"
+        floor = 0.005
         """
     result = tune(plan)
     variants = by_value(result, "type")
@@ -86,11 +86,11 @@ def test_quantised_variants_and_a_quality_floor(recent_llama, model, browser):
     assert "worse than the floor" in variants["TQ2_0"]["reason"]
     assert variants["Q9_9"]["status"] == "failed"
     assert "Q9_9" in Path(variants["Q9_9"]["log"]).read_text()
-    assert result["best"]["parameters"]["type"] in ("Q8_0", "Q5_1")
-    base, other = variants["Q8_0"], variants["Q5_1"]
-    quality, speed = other["quality"] / base["quality"], base["value"] / other["value"]
+    assert result["best"]["parameters"]["type"] in ("Q5_1", "Q4_0")
+    base, other = variants["Q5_1"], variants["Q4_0"]
+    quality, speed = base["quality"] / other["quality"], base["value"] / other["value"]
     assert (base["score"], other["score"]) == (1, pytest.approx(2 / (1 / quality + 1 / speed)))
-    assert max(base, other, key=lambda variant: variant["quality"])["on_pareto_front"]
+    assert base["on_pareto_front"]
     run(*shlex.split(result["best"]["command"]))
 
     run(LMPROF, "tune", "plan.toml", "-o", "tune.html")

@@ -146,8 +146,16 @@ class Replay {
     for (std::size_t done = 0; request_->sustain_s ? !is_time_up() : done < conversations_.size();
          ++done) {
       hold(conversations_[done % conversations_.size()], done + 1);
-      if (request_->restarts) stop_server();
+      if (request_->restarts) stop_after_a_reading();
     }
+    stop_after_a_reading();
+  }
+
+  // A short last turn would otherwise lie beyond the slowest sensors' last samples.
+  void stop_after_a_reading() {
+    constexpr double kLongestPeriodS = 0.6;
+    if (server_) server_->ends_within(kLongestPeriodS);
+    stop_server();
   }
 
   void hold(const Conversation& conversation, std::size_t number) {

@@ -236,12 +236,10 @@ Change headline_of(const Samples& samples, const Question& question, stats::Look
 
 Comparison compare(const Samples& samples, const Question& question, stats::Looks looks) {
   Comparison comparison{.question = question, .headline = headline_of(samples, question, looks)};
-  std::size_t turns = 0;
-  for (std::size_t place = 0; place < samples.size(); ++place) {
-    ++(samples[place].is_new ? comparison.new_runs : comparison.base_runs);
-    if (place > 0 && samples[place].is_new != samples[place - 1].is_new) ++turns;
-  }
-  comparison.is_interleaved = turns > 1;
+  for (const Sample& sample : samples)
+    ++(sample.is_new ? comparison.new_runs : comparison.base_runs);
+  comparison.is_interleaved =
+      stats::are_interleaved(observe(samples, [](const Sample&) { return 0.0; }));
   const std::string& chosen = comparison.headline.metric;
   for (const std::string& name : metric_names()) {
     if ((name == kKernelTime || name == kRunTime) && name != chosen) continue;

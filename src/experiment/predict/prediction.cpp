@@ -66,9 +66,12 @@ std::vector<OpShare> shares_of(const std::optional<OpCosts>& prompt,
   constexpr double kLeastShare = 0.01;
   std::map<std::pair<std::string, std::string>, OpShare> by_op;
   const auto add = [&](const std::optional<OpCosts>& costs, std::optional<double> OpShare::*field) {
-    for (const auto& [group, ms] : costs.value_or(OpCosts())) {
-      const bool is_named = !group.op.empty() && ms >= kLeastShare * total_of(*costs);
-      const OpShare name = is_named ? OpShare{group.op, group.backend} : OpShare{"all else"};
+    if (!costs) return;
+    std::map<std::pair<std::string, std::string>, double> sums;
+    for (const auto& [group, ms] : *costs) sums[{group.op, group.backend}] += ms;
+    for (const auto& [key, ms] : sums) {
+      const bool is_named = !key.first.empty() && ms >= kLeastShare * total_of(*costs);
+      const OpShare name = is_named ? OpShare{key.first, key.second} : OpShare{"all else"};
       OpShare& share = by_op.try_emplace({name.op, name.backend}, name).first->second;
       share.*field = (share.*field).value_or(0) + ms;
     }

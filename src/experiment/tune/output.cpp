@@ -204,9 +204,12 @@ report::Document document_of(const Result& result) {
                                    ? "Best: " + plan.label_of(result.variants[*result.best].setting)
                                    : "No variant passed"});
   document.add(report::Paragraph{fmt::format(
-      "{} of {}, where an exhaustive search takes {}. Their traces and logs are in {}.",
-      report::counted(result.runs, "run"), report::counted(result.variants.size(), "variant"),
-      result.exhaustive_runs, result.folder.string())});
+      "{} of {}{}. Their traces and logs are in {}.", report::counted(result.runs, "run"),
+      report::counted(result.variants.size(), "variant"),
+      result.runs < result.exhaustive_runs
+          ? fmt::format(", where an exhaustive search takes {}", result.exhaustive_runs)
+          : "",
+      result.folder.string())});
   document.add_notes(result.notes);
   document.add_table("Variants, by " + plan.objective->name, variant_table(result));
   add_setbacks(result, document);
