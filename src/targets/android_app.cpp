@@ -115,6 +115,7 @@ std::string AndroidApp::record_script(const RecordRequest& request,
       as_app(fmt::format("until [ -e {0}/{1} ] || [ -e {0}/ended ] || [ ! -d {0} ]; do sleep 0.1; "
                          "done; [ ! -e {0}/ended ] && [ -d {0} ]",
                          folder, abi::kLocatorFile));
+  // The recorder's cache lies in the folder that is removed, so that the app is left clean.
   return fmt::format(
       "{begin}; am force-stop {package}; {remove}; {prepare} && {put_recorder} && {put_probe} && "
       "{{ {await} "
@@ -127,7 +128,8 @@ std::string AndroidApp::record_script(const RecordRequest& request,
       fmt::arg("put_recorder", put(kRecorder, folder + "/" + kRecorder)),
       fmt::arg("put_probe", put("liblmprof-probe.so", kAgent)), fmt::arg("await", await_recorder),
       fmt::arg("activity", shell_word(activity_)),
-      fmt::arg("record", as_app(device_->recorder_line(folder_, flags, {package_}) +
+      fmt::arg("record", as_app("XDG_CACHE_HOME=" + folder + " " +
+                                device_->recorder_line(folder_, flags, {package_}) +
                                 "; status=$?; touch " + folder + "/ended; exit $status")),
       fmt::arg("take", take_script()), fmt::arg("trace", shell_word(run_folder + "/trace")));
 }

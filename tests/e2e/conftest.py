@@ -1,5 +1,6 @@
 import functools
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -101,6 +102,20 @@ def record(tmp_path):
     def record_one(command, level="kernel", **options):
         trace = tmp_path / "run.lmtrace"
         return Recording(trace, run(*record_command(trace, command, level), **options))
+
+    return record_one
+
+
+@pytest.fixture
+def record_with_counters(record):
+    """llama.cpp's logger has a thread of its own, and now and then exits before its last lines."""
+
+    def record_one(command, **options):
+        for _ in range(5):
+            recording = record(command, **options)
+            if re.search(r":\s+eval time =", recording.process.stderr):
+                break
+        return recording
 
     return record_one
 

@@ -1,6 +1,7 @@
 """Phases and token counts on llama.cpp's own programs."""
 
 import json
+import os
 
 import pytest
 from support import (
@@ -14,8 +15,8 @@ from support import (
 )
 
 
-def test_completion_has_every_phase_with_the_engines_counts(llama, model, record):
-    recording = record(llama.completion(model()))
+def test_completion_has_every_phase_with_the_engines_counts(llama, model, record_with_counters):
+    recording = record_with_counters(llama.completion(model()))
     result = recording.report()
     counters = engine_counters(recording.process.stderr)
     counts = tokens(result)
@@ -42,10 +43,10 @@ def test_completion_has_every_phase_with_the_engines_counts(llama, model, record
     ]
 
 
-def test_times_are_those_of_the_engines_counters(llama, model, record):
+def test_times_are_those_of_the_engines_counters(llama, model, record_with_counters):
     # bench/accuracy.py holds the 0.1% target. This is wide enough for a busy machine, and still
     # catches a wrong clock or a token in the wrong phase.
-    recording = record(llama.completion(model("135m"), generate=12))
+    recording = record_with_counters(llama.completion(model("135m"), generate=12))
     phases = recording.report()["phases"]
     for name, (milliseconds, _) in engine_counters(recording.process.stderr).items():
         assert phases[name]["total_ms"] == pytest.approx(milliseconds, rel=0.05)
@@ -75,6 +76,7 @@ def test_settings_are_those_in_effect(llama, model, record):
         "flash_attention": "on",
         "cache_type_k": "q8_0",
         "cache_type_v": "f16",
+        "usable_cpus": len(os.sched_getaffinity(0)),
     }
     assert segment["model"]["layers"] == 4
     assert "Q4_0" in segment["model"]["description"]
@@ -196,10 +198,12 @@ def test_a_chat_has_a_token_for_each_sample(llama, model, record):
     assert sum(row["phase"] == "prefill" for row in rows) == 3
 
 
-def test_another_back_end_is_one_opaque_span(recent_llama, model, record):
+def test_another_back_end_is_one_opaque_span(recent_llama, model, record_with_counters):
     # With lmprof's layer off, Vulkan on Mesa's software driver is as closed as Metal or an NPU.
     command = recent_llama.completion(model(), "-ngl", 99, prompt="hi", generate=5)
-    recording = record(command, env=environment(GGML_VK_VISIBLE_DEVICES=0, LMPROF_NO_VULKAN=1))
+    recording = record_with_counters(
+        command, env=environment(GGML_VK_VISIBLE_DEVICES=0, LMPROF_NO_VULKAN=1)
+    )
     result = recording.report()
     (opaque,) = [k for k in result["kernels"] if k["opaque"] and k["phase"] == "decode"]
     assert (opaque["name"], opaque["backend"], opaque["op"]) == ("opaque work", "Vulkan0", None)

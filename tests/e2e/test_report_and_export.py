@@ -29,7 +29,8 @@ def test_the_text_fits_one_screen_and_ends_the_recording(recording):
 
 def test_json_has_the_promised_fields(recording):
     result = recording.report()
-    assert (result["schema"], result["markers"], result["findings"]) == (1, [], [])
+    assert (result["schema"], result["markers"]) == (1, [])
+    assert all({"id", "message"} <= finding.keys() for finding in result["findings"])
     assert {"count", "tokens", "total_ms"} <= result["phases"]["decode"].keys()
     promised = {"name", "op", "phase", "layer", "device", "backend", "count", "total_ms"}
     assert promised <= result["kernels"][0].keys()

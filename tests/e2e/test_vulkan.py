@@ -142,9 +142,9 @@ def software_driver(**more):
     return environment(GGML_VK_VISIBLE_DEVICES=0, **more)
 
 
-def test_llama_cpp_gives_every_dispatch_by_name(on_vulkan, record):
+def test_llama_cpp_gives_every_dispatch_by_name(on_vulkan, record_with_counters):
     command = on_vulkan("-fa", "off")
-    recording = record(command, env=software_driver())
+    recording = record_with_counters(command, env=software_driver())
     alone = run(*command, env=software_driver(GGML_VK_PERF_LOGGER=1))
     assert recording.process.stdout == alone.stdout
     result = recording.report()

@@ -172,8 +172,13 @@ void Trials::judge(const std::vector<std::size_t>& chosen) {
   progress_->begin("Quality run", distinct.size());
   side_by_side(dealt(distinct), [&](const Task& task) {
     const std::string key = quality_key(task.variant);
-    runs.at(key) = run_once(key, task, command_at(task, step.command, 0), "phase",
-                            {.timeout_s = step.timeout_s});
+    Run& run = runs.at(key);
+    // llama.cpp now and then exits before its logger has written the last lines.
+    for (const char* attempt : {"", "-again"}) {
+      run = run_once(key + attempt, task, command_at(task, step.command, 0), "phase",
+                     {.timeout_s = step.timeout_s});
+      if (!run.failure.empty() || quality_in(run.files.log(), step)) break;
+    }
   });
   for (const Task& task : dealt(chosen)) {
     const Run& run = runs.at(quality_key(task.variant));
