@@ -9,13 +9,16 @@ namespace {
 
 diff::Comparison compare_traces(const DiffOptions& options) {
   std::vector<diff::Sample> samples;
+  std::vector<std::filesystem::path> paths;
   for (const bool is_new : {false, true}) {
     for (const std::filesystem::path& path :
          traces_at(is_new ? options.duel.now : options.duel.base)) {
       options.destination.check({path});
+      paths.push_back(path);
       samples.push_back(diff::sample_of(lab::summary_of(OpenedTrace(path).path()), path, is_new));
     }
   }
+  if (samples.size() > 2) refuse_repeats(paths);
   if (std::all_of(samples.begin(), samples.end(),
                   [](const auto& one) { return one.start_unix_ns.has_value(); })) {
     std::stable_sort(samples.begin(), samples.end(), [](const auto& left, const auto& right) {

@@ -53,4 +53,13 @@ inline std::vector<std::filesystem::path> traces_at(const std::filesystem::path&
   return {found.begin(), found.end()};
 }
 
+// A run that counts twice would make the noise look smaller than it is.
+inline void refuse_repeats(const std::vector<std::filesystem::path>& traces) {
+  std::set<std::filesystem::path> seen;
+  for (const std::filesystem::path& trace : traces) {
+    if (!seen.insert(std::filesystem::weakly_canonical(trace)).second)
+      throw std::runtime_error(trace.string() + " is given twice. Name each run once.");
+  }
+}
+
 }  // namespace lmprof::cli

@@ -92,8 +92,8 @@ void Destination::check(const std::vector<fs::path>& inputs) const {
 }
 
 std::string Destination::chosen_format() const {
-  for (const std::string name : {"json", "md", "html"}) {
-    if (!format && path.ends_with("." + name)) return name;
+  for (const char* name : {"json", "md", "html"}) {
+    if (!format && path.ends_with(std::string(".") + name)) return name;
   }
   return format.value_or("text");
 }

@@ -6,13 +6,16 @@ namespace lmprof::cli {
 
 int run_predict(const PredictOptions& options) {
   predict::Predictor predictor;
+  std::vector<std::filesystem::path> paths;
   for (const std::string& named : options.traces) {
-    for (const std::filesystem::path& path : traces_at(named)) {
-      options.destination.check({path});
-      const OpenedTrace opened(path);
-      trace::Reader reader(opened.path());
-      predictor.add(path, analysis::cost_batches(reader));
-    }
+    for (const std::filesystem::path& path : traces_at(named)) paths.push_back(path);
+  }
+  refuse_repeats(paths);
+  options.destination.check(paths);
+  for (const std::filesystem::path& path : paths) {
+    const OpenedTrace opened(path);
+    trace::Reader reader(opened.path());
+    predictor.add(path, analysis::cost_batches(reader));
   }
   const predict::Prediction prediction = predictor.predict(options.prompt, options.generate);
   options.destination.write(document_of(prediction), json_text_of(prediction));

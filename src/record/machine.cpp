@@ -5,20 +5,14 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <string>
 
+#include "trace/performance_variables.h"
+
 namespace lmprof::record {
 namespace {
-
-constexpr std::array kPerformanceVariables = {
-    "OMP_NUM_THREADS",   "OMP_PROC_BIND",           "OMP_PLACES",
-    "OMP_WAIT_POLICY",   "GOMP_SPINCOUNT",          "KMP_AFFINITY",
-    "KMP_BLOCKTIME",     "MKL_NUM_THREADS",         "OPENBLAS_NUM_THREADS",
-    "OPENBLAS_CORETYPE", "CUDA_VISIBLE_DEVICES",    "GGML_VK_VISIBLE_DEVICES",
-    "MALLOC_ARENA_MAX",  "GGML_CPU_DISABLE_FUSION", "LLAMA_GRAPH_REUSE_DISABLE"};
 
 // Those that decide the speed of quantised multiplications.
 std::string cpu_features() {
@@ -77,7 +71,7 @@ void write_machine_properties(trace::Writer& writer) {
     number("device.usable_cpus", CPU_COUNT(&usable));
   }
   number("device.memory_bytes", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  for (const char* name : kPerformanceVariables) {
+  for (const char* name : trace::kPerformanceVariables) {
     if (const char* value = std::getenv(name)) text(std::string("environment.") + name, value);
   }
 }

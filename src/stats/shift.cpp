@@ -19,7 +19,7 @@ constexpr std::array kPaces = {0.0, 0.03, 0.3, 3.0, 30.0};
 // suffer most: a step or a trend looks like a shift. tests/unit/shift_test.cpp holds the
 // simulations that these must pass.
 double miss_rate(const std::vector<Observation>& runs, Looks looks) {
-  if (looks == Looks::kRepeatedly) return 0.004;
+  if (looks == Looks::kRepeatedly) return 0.003;
   return are_interleaved(runs) ? 0.025 : 0.004;
 }
 
@@ -90,12 +90,16 @@ std::size_t draw_in_outliers(std::vector<Observation>& runs) {
     deviations.push_back(std::abs(run.value - middles[run.is_new ? 1 : 0]));
   const double reach = kDeviations * median(deviations);
   if (reach == 0) return 0;
+  std::array<std::size_t, 2> far{};
+  for (std::size_t place = 0; place < runs.size(); ++place)
+    far[runs[place].is_new ? 1 : 0] += deviations[place] > reach ? 1 : 0;
+  // Other work disturbs both sides alike. What keeps happening to one side is that side's own.
+  if (std::max(far[0], far[1]) > 2 * std::min(far[0], far[1]) + 1) return 0;
   for (Observation& run : runs) {
     const double middle = middles[run.is_new ? 1 : 0];
     run.value = std::clamp(run.value, middle - reach, middle + reach);
   }
-  return std::count_if(deviations.begin(), deviations.end(),
-                       [&](double deviation) { return deviation > reach; });
+  return far[0] + far[1];
 }
 
 }  // namespace

@@ -117,13 +117,17 @@ def test_foreign_traces_are_compared_by_their_kernels():
     assert diff(real, real)["percent"] == 0
 
 
-def test_what_cannot_be_compared(sides, record):
+def test_what_cannot_be_compared(sides, record, recent_llama, model):
     base, new = sides
+    prompt_only = record(recent_llama.completion(model(), generate=1)).trace.rename("prompt")
     Path("empty").mkdir()
     no_engine = record(["true"]).trace
     for words, cause in [
         ([base, "empty"], "holds no trace"),
         ([base, "missing"], "missing"),
+        ([base, base], "given twice"),
+        ([base, prompt_only], "shows no decode and other runs do"),
+        (["--run", "true", "LD_PRELOAD=libnone.so true"], "ran without libnone.so"),
         ([base, no_engine], "run.lmtrace can't be compared"),
         ([base, new, "--metric", "energy"], "no power was measured"),
         ([base, new, "--budget", 5], "--run"),

@@ -61,6 +61,14 @@ def test_the_cliff_between_back_ends(trace_of):
     assert op_ms(both, "MUL_MAT")["CPU"] >= op_ms(below, "MUL_MAT")["CPU"]
 
 
+def test_one_length_says_nothing_of_others(trace_of):
+    traces = [trace_of(40, "--seed", seed) for seed in "123"]
+    assert predict(*traces, "--prompt", 44)["first_token"]["low"] > 0
+    far = predict(*traces, "--prompt", 120)
+    assert (far["too_far"], far["first_token"]["low"]) == (True, None)
+    assert "given twice" in run(LMPROF, "predict", *traces, traces[0], check=False).stderr
+
+
 def test_one_run_has_no_interval(trace_of):
     result = predict(trace_of(40), "--prompt", 100)
     assert result["first_token"]["low"] is None
@@ -72,6 +80,7 @@ def test_a_sweep_in_one_trace(recent_llama, model, record):
     trace = record([recent_llama.folder / "llama-bench", *flags]).trace
     result = predict(trace, "--prompt", 400)
     assert result["first_token"]["low"] < result["first_token"]["high"]
+    assert "needs a batch of 8 tokens" in str(predict(trace, "--prompt", 520)["notes"])
 
 
 def test_traces_that_do_not_go_together(trace_of, record):

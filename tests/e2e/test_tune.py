@@ -76,9 +76,9 @@ def test_quantised_variants_and_a_quality_floor(recent_llama, model, browser):
         command = {array(*quantize, "{build}/model.gguf", "{type}")}
         [quality]
         command = {array(*perplexity, "--kl-divergence", "-m", "{build}/model.gguf")}
-        pattern = 'Mean +KLD: +([0-9.]+)'
+        pattern = 'Mean PPL.Q. +: +([0-9.]+)'
         better = "lower"
-        floor = 0.005
+        floor = "2%"
         """
     result = tune(plan)
     variants = by_value(result, "type")
@@ -146,6 +146,19 @@ def test_a_build_that_fails_a_crash_and_a_hang_leave_the_rest():
     assert "gain is unknown, since the baseline failed" in text
 
 
+def test_a_failed_variant_is_tried_again_once_its_file_is_there():
+    plan = scripted('cat "$1"', 'parameters.x = ["plan.toml", "late"]')
+    assert by_value(tune(plan), "x")["late"]["status"] == "failed"
+    Path("late").touch()
+    assert by_value(tune(plan), "x")["late"]["status"] == "ok"
+
+
+def test_a_quality_with_a_thousands_comma_is_not_misread():
+    quality = 'command = ["echo", "ppl: {x}"], pattern = "ppl: (.+)", better = "lower"'
+    plan = scripted("", f'parameters.x = ["9.5", "1,050.5"]\nquality = {{ {quality} }}')
+    assert [variant["quality"] for variant in tune(plan)["variants"]] == [9.5, None]
+
+
 def test_when_nothing_passes_it_exits_with_1():
     Path("plan.toml").write_text('command = ["true", "{x}"]\nparameters.x = [1]')
     done = run(LMPROF, "tune", "plan.toml", check=False)
@@ -189,7 +202,8 @@ def test_builds_are_cached_by_their_inputs():
     Path("sources").mkdir()
     Path("sources/a.c").write_text("one")
     Path("built").touch()
-    build = array("sh", "-c", "echo {kind} >> built; touch {build}/out")
+    Path("named").touch()
+    build = array("sh", "-c", "echo {kind} >> built; cp named {build}/out #" + " long" * 99)
     plan = scripted(
         "",
         f'parameters = {{ x = [1, 2], kind = ["a", "b"] }}\n'
@@ -201,7 +215,10 @@ def test_builds_are_cached_by_their_inputs():
     assert Path("built").read_text().split() == ["a", "b"]
     Path("sources/b.c").write_text("two")
     tune(plan)
-    assert Path("built").read_text().split() == ["a", "b", "a", "b"]
+    assert Path("built").read_text().split() == ["a", "b"] * 2
+    Path("named").write_text("three")
+    tune(plan)
+    assert Path("built").read_text().split() == ["a", "b"] * 3
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

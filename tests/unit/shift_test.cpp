@@ -123,6 +123,18 @@ TEST(Shift, CatchesTenPercent) {
   EXPECT_GE(in_a_row, 80);
 }
 
+TEST(Shift, SlowRunsOnOneSideAreNoOutliers) {
+  Machine machine(kMachines[0], 1);
+  std::vector<Observation> runs;
+  for (int pair = 0; pair < 9; ++pair) {
+    runs.push_back(machine.run(false, 0));
+    runs.push_back(machine.run(true, pair % 3 == 0 ? 4 : 0));
+  }
+  const Shift shift = percent_shift_of(runs, Looks::kOnce);
+  EXPECT_EQ(shift.outliers, 0U);
+  EXPECT_GT(shift.value, 50);
+}
+
 TEST(Shift, OneRunASideHasNoInterval) {
   const Shift shift = percent_shift_of({{30, true}, {10, false}}, Looks::kOnce);
   EXPECT_NEAR(shift.value, 200, 1e-9);

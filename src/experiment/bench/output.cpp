@@ -11,7 +11,6 @@ namespace {
 
 using analysis::row;
 using analysis::Table;
-using report::figure;
 using report::Json;
 using enum analysis::ColumnKind;
 
@@ -77,7 +76,7 @@ Table window_table(const Sustain& sustain) {
                {"cpu_mhz", "CPU MHz", kNumber}}};
   for (const Sustain::Window& window : sustain.windows) {
     table.rows.push_back(row(window.begin_s, window.end_s, window.per_second,
-                             100 * window.per_second / sustain.windows.front().per_second,
+                             100 * window.per_second / sustain.start_per_second,
                              window.temperature_c, window.cpu_mhz));
   }
   return table;

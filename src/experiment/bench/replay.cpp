@@ -201,6 +201,9 @@ class Replay {
 
   void start_server() {
     const auto [host, port] = address_of(*request_);
+    // The server of a start that was killed gets five seconds to stop.
+    int patience = std::filesystem::exists(server_files(1).log()) ? 16 : 0;
+    while (patience-- > 0 && chat_.is_anything_there()) targets::sleep_unless_interrupted(0.5);
     if (chat_.is_anything_there()) {
       throw std::runtime_error(
           fmt::format("another server already answers at {}:{} on {}. Stop it, or give this one "

@@ -74,7 +74,8 @@ Sustain sustain_of(const std::vector<Pace>& paces) {
                                mean_of(part, &Pace::temperature_c), mean_of(part, &Pace::cpu_mhz)});
   }
   const auto& windows = sustain.windows;
-  const double at_first = windows.front().per_second;
+  const double at_first = std::max(windows[0].per_second, windows[1].per_second);
+  sustain.start_per_second = at_first;
   sustain.change_percent =
       100 * ((windows.end()[-1].per_second + windows.end()[-2].per_second) / 2 / at_first - 1);
   // It has sunk only if it stays lower than the scatter from window to window explains.

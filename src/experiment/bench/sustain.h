@@ -24,8 +24,9 @@ struct Sustain {
     std::optional<double> cpu_mhz;
   };
 
-  std::vector<Window> windows;         // none if there were too few tokens
-  double change_percent = 0;           // from the first window to the last two
+  std::vector<Window> windows;  // none if there were too few tokens
+  double start_per_second = 0;  // the better of the first two windows, as the first may warm up
+  double change_percent = 0;    // from that to the last two
   std::optional<std::size_t> sank_in;  // the window from which it stayed low
 };
 

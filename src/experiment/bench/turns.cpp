@@ -59,8 +59,11 @@ void measure_turns(std::span<Turn> turns, const analysis::Summary& summary) {
                                        : requests.size() == turns.size();
     });
     if (found == requests.end()) continue;
-    take_from_request(*found, turn);
     next = found + 1;
+    const bool is_cut_off =
+        !summary.recording.incomplete_because.empty() &&
+        turn.answer.generated_tokens > static_cast<std::int64_t>(found->generated_tokens);
+    if (!is_cut_off) take_from_request(*found, turn);
   }
   if (!turns.empty()) turns.front().load_ms = lab::find_metric("load")->read(summary);
 }

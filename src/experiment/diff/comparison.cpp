@@ -47,6 +47,17 @@ bool all_have(const Samples& samples, const std::string& metric) {
                      [&](const Sample& sample) { return sample.figures.contains(metric); });
 }
 
+// A run without a phase that others have may have failed early, and must not pass for a fast one.
+std::optional<std::pair<std::string, const Sample*>> missing_phase(const Samples& samples) {
+  for (const char* phase : {kPrefill, kDecode}) {
+    const auto has_it = [&](const Sample& sample) { return sample.figures.contains(phase); };
+    const auto lacking = std::find_if_not(samples.begin(), samples.end(), has_it);
+    if (lacking != samples.end() && std::any_of(samples.begin(), samples.end(), has_it))
+      return {{phase, &*lacking}};
+  }
+  return std::nullopt;
+}
+
 // Each side is timed on the base's counts of tokens, so that a longer answer is no slowdown.
 Runs inference_times(const Samples& samples) {
   std::map<std::string, double> tokens;
@@ -62,6 +73,7 @@ Runs inference_times(const Samples& samples) {
 
 std::optional<Change> change_in(const std::string& name, const Samples& samples,
                                 const Question& question, stats::Looks looks) {
+  if (name == kInference && missing_phase(samples)) return std::nullopt;
   const Runs runs =
       name == kInference
           ? inference_times(samples)
@@ -100,7 +112,11 @@ std::vector<Cause> causes_of(const Samples& samples, const Change& headline) {
       const bool is_seen_in_all =
           have_kernels || part.kind == Part::Kind::kPhase ||
           (part.kind == Part::Kind::kStep && part.phase == analysis::kSampling);
-      if (is_seen_in_all && bears_on(headline.metric, part)) parts.insert(part);
+      const bool is_shared = std::all_of(
+          samples.begin(), samples.end(), [&, &phase = part.phase](const Sample& other) {
+            return other.tokens.contains(phase) == sample.tokens.contains(phase);
+          });
+      if (is_seen_in_all && is_shared && bears_on(headline.metric, part)) parts.insert(part);
       if (!tokens.contains(part.phase))
         tokens[part.phase] = std::max(1.0, base_tokens(samples, part.phase));
     }
@@ -183,8 +199,9 @@ std::vector<std::string> notes_on(const Comparison& comparison, const Samples& s
         "but not for a change in the machine between them. `lmprof diff --run` interleaves them.");
   }
   if (headline.percent.outliers > 0) {
-    notes.push_back(report::counted(headline.percent.outliers, "run") +
-                    " lay far from the rest, and counted as less far.");
+    notes.push_back(
+        report::counted(headline.percent.outliers, "run") +
+        " lay far from the rest, and counted as less far in the change, though not in the means.");
   }
   if (headline.metric == kRunTime && !comparison.question.metric)
     notes.emplace_back("Not every run shows phases or kernels, so whole runs are compared.");
@@ -212,7 +229,6 @@ bool Comparison::fails_gate() const {
 
 Change headline_of(const Samples& samples, const Question& question, stats::Looks looks) {
   const auto has_tokens = [](const Sample& sample) { return !sample.tokens.empty(); };
-  // A run that failed before its first token must not pass for a fast one.
   const bool some_have_tokens = std::any_of(samples.begin(), samples.end(), has_tokens);
   const std::vector<std::string> names = question.metric ? std::vector{*question.metric}
                                          : some_have_tokens
@@ -223,11 +239,15 @@ Change headline_of(const Samples& samples, const Question& question, stats::Look
       return *change;
   }
   const std::string& name = names.back();
+  if (const auto missing = missing_phase(samples); missing && name == kInference) {
+    throw std::runtime_error(
+        fmt::format("{} can't be compared, since it shows no {} and other runs do. Leave it out, "
+                    "or choose a --metric that all have.",
+                    missing->second->name, missing->first));
+  }
   const auto lacking = std::find_if(samples.begin(), samples.end(), [&](const Sample& sample) {
-    return name == kInference ? !has_tokens(sample) : !sample.figures.contains(name);
+    return !sample.figures.contains(name);
   });
-  if (lacking == samples.end())
-    throw std::runtime_error("the runs have no phase in common. Compare runs of the same kind.");
   const lab::Metric* metric = lab::find_metric(name);
   throw std::runtime_error(
       fmt::format("{} can't be compared by {}, since {}. Leave it out, or choose another --metric.",

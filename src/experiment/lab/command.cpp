@@ -76,12 +76,11 @@ std::optional<std::string> Command::value_of(const std::vector<std::string>& fla
 
 std::vector<std::string> Command::possible_files() const {
   constexpr std::size_t kLongest = 300;
-  constexpr char kSeparators[] = " \t\n=:;'\"";
+  constexpr char kSeparators[] = " \t\n=:;&|<>()'\"";
   std::vector<std::string> texts = words;
   for (const auto& [name, value] : environment) texts.push_back(value);
   std::vector<std::string> names;
   for (const std::string& text : texts) {
-    if (text.size() > kLongest) continue;
     names.push_back(text);
     for (std::size_t begin = 0; begin < text.size();) {
       const std::size_t end = std::min(text.find_first_of(kSeparators, begin), text.size());
@@ -90,7 +89,8 @@ std::vector<std::string> Command::possible_files() const {
     }
   }
   std::erase_if(names, [](const std::string& name) {
-    return name.empty() || name.starts_with('-') || name.find('\n') != std::string::npos;
+    return name.empty() || name.size() > kLongest || name.starts_with('-') ||
+           name.find('\n') != std::string::npos;
   });
   std::sort(names.begin(), names.end());
   names.erase(std::unique(names.begin(), names.end()), names.end());

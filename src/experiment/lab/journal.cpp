@@ -11,6 +11,7 @@
 
 #include "report/json_values.h"
 #include "report/wording.h"
+#include "trace/performance_variables.h"
 
 namespace lmprof::lab {
 namespace {
@@ -26,7 +27,13 @@ constexpr int kFormat = 1;
                            ". Free some space, or choose another folder with --state.");
 }
 
-Json heading_for(const std::string& identity) {
+// Commands inherit lmprof's environment.
+Json heading_for(std::string identity) {
+  const auto add = [&](const char* name) {
+    if (const char* value = std::getenv(name)) identity += fmt::format("\n{}={}", name, value);
+  };
+  for (const char* name : trace::kPerformanceVariables) add(name);
+  for (const char* name : {"LD_PRELOAD", "LD_LIBRARY_PATH"}) add(name);
   return {{"format", kFormat}, {"identity", digest_of(identity)}};
 }
 

@@ -91,11 +91,11 @@ const Segment* main_segment(const Summary& summary) {
   return main;
 }
 
-double tokens_of(const Totals& totals, const std::string& name) {
+double tokens_of(const Totals& totals, const std::string& phase) {
   // Drafts that were turned down are evaluated too, and yet are no tokens.
-  const bool by_samples = name == kDetokenize || (name == kDecode && totals.decodes_drafts);
-  const PhaseTotal* phase = totals.phase(by_samples ? kSampling : name);
-  return phase != nullptr ? static_cast<double>(phase->tokens) : 0;
+  const bool by_samples = phase == kDetokenize || (phase == kDecode && totals.decodes_drafts);
+  const PhaseTotal* counted = totals.phase(by_samples ? kSampling : phase);
+  return counted != nullptr ? static_cast<double>(counted->tokens) : 0;
 }
 
 Summary summary_of(const std::filesystem::path& trace) {
@@ -104,7 +104,7 @@ Summary summary_of(const std::filesystem::path& trace) {
 }
 
 std::string percent_text(const stats::Shift& percent) {
-  const std::string value = fmt::format("{:+.1f}%", percent.value);
+  std::string value = fmt::format("{:+.1f}%", percent.value);
   if (!percent.bounds) return value;
   return fmt::format("{} [{:+.1f}, {:+.1f}]", value, percent.bounds->low, percent.bounds->high);
 }

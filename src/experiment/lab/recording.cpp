@@ -59,6 +59,20 @@ bool copy_bytes(std::istream& from, std::uint64_t count, const fs::path& to) {
   return count == 0 && file.flush();
 }
 
+// The loader only warns, and the run would pass for one with that allocator.
+std::string library_not_preloaded(const Command& command, const RunFiles& files) {
+  const std::string start = "ERROR: ld.so: object '";
+  const std::string typed = command.typed();
+  std::ifstream lines(files.log(), std::ios::binary);
+  for (std::string line; std::getline(lines, line);) {
+    const std::size_t end = line.find("' from LD_PRELOAD cannot be preloaded");
+    if (!line.starts_with(start) || end == std::string::npos) continue;
+    std::string library = line.substr(start.size(), end - start.size());
+    if (typed.find(library) != std::string::npos) return library;
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string RunFiles::log_text() const {
@@ -123,7 +137,9 @@ std::string record_run(const Site& site, const Command& command, const std::stri
   const bool has_ended = recording.ends_within(conditions.timeout_s);
   const int exit_code = recording.finish();
   if (!has_ended) return "did not end within " + duration_text(conditions.timeout_s);
-  return exit_code == 0 ? "" : ending_text(exit_code);
+  if (exit_code != 0) return ending_text(exit_code);
+  const std::string library = library_not_preloaded(command, files);
+  return library.empty() ? "" : "ran without " + library + ", which could not be preloaded";
 }
 
 }  // namespace lmprof::lab

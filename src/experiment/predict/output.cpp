@@ -46,7 +46,8 @@ report::Document document_of(const Prediction& prediction) {
                {"", "95% from", kMilliseconds},
                {"", "to", kMilliseconds}}};
   for (const Named& named : kFigures) {
-    if (const std::optional<Figure>& figure = prediction.*named.figure)
+    const std::optional<Figure>& figure = prediction.*named.figure;
+    if (figure && (prediction.generate > 1 || named.figure == &Prediction::first_token))
       table.rows.push_back(row(named.title, figure->ms, figure->low, figure->high));
   }
   if (!table.rows.empty()) document.add(table);

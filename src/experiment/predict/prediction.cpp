@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "experiment/lab/command.h"
 #include "report/wording.h"
 #include "stats/averages.h"
 #include "stats/estimate.h"
@@ -14,7 +15,8 @@ namespace {
 
 using namespace analysis;
 
-constexpr std::int64_t kFarthest = 4;  // times what was measured; the benchmark checks up to there
+constexpr double kNearest = 1.25;
+constexpr double kFarthest = 4;  // times what was measured; the benchmark checks up to there
 
 double mean_or_zero(const std::vector<double>& values) {
   return values.empty() ? 0 : stats::mean(values);
@@ -129,6 +131,8 @@ void Predictor::add(const std::string& name, const BatchCosts& costs) {
   check_setup(name, summary.recording.properties);
   for (const Segment& segment : summary.segments) check_setup(name, segment.properties);
   cache_padding_ = std::gcd(cache_padding_, costs.cache_padding);
+  if (const auto asked = lab::Command{summary.recording.command}.value_of({"-ub", "--ubatch-size"}))
+    asked_micro_batch_ = std::atoll(asked->c_str());
   ++traces_;
 
   const BatchCost* last = nullptr;
@@ -153,10 +157,17 @@ void Predictor::add(const std::string& name, const BatchCosts& costs) {
 // batches used different ones.
 Batching Predictor::batching(std::int64_t prompt, std::vector<std::string>& notes) const {
   constexpr std::uint64_t kUsualPadding = 256;  // llama.cpp's; a single length suggests any divisor
+  constexpr std::int64_t kUsualMicroBatch = 512;
   Batching batching;
-  if (setup_.contains("settings.micro_batch_size"))
+  if (const auto seen = number_of(largest_, "settings.micro_batch_size")) {
+    const bool was_cut_down = !setup_.contains("settings.micro_batch_size");
     batching.micro_batch =
-        number_of(largest_, "settings.micro_batch_size").value_or(batching.micro_batch);
+        was_cut_down ? std::max(*seen, asked_micro_batch_.value_or(kUsualMicroBatch)) : *seen;
+    if (was_cut_down && !asked_micro_batch_ && prompt > batching.micro_batch)
+      notes.push_back(
+          fmt::format("No trace shows the micro-batch's limit, so it is taken as {} tokens.",
+                      batching.micro_batch));
+  }
   if (cache_padding_ > 0)
     batching.cache_padding = static_cast<std::int64_t>(std::gcd(cache_padding_, kUsualPadding));
 
@@ -217,20 +228,42 @@ std::vector<double> Predictor::misses(const std::vector<CostModel>& without_each
   return logarithms;
 }
 
-void Predictor::add_warnings(const Batching& batching, Prediction& result) const {
-  const auto warn_if_far = [&](const char* what, std::int64_t wanted, std::int64_t seen) {
-    if (seen == 0 || wanted <= kFarthest * seen) return;
+// A fit is trusted as far beyond its lengths as those lie apart. The interval can't show that they
+// are too much alike to tell its terms apart, so there is none farther out.
+void Predictor::check_reach(const Batching& batching, Prediction& result) const {
+  const auto check = [&](const Batch& wanted, std::optional<Figure> Prediction::*figure) {
+    const std::size_t regime = batching.regime_of(batching.pieces_of(wanted).front());
+    std::set<std::int64_t> lengths;
+    for (const Measured& measured : batches_) {
+      if (batching.regime_of(batching.pieces_of(measured.batch).front()) == regime)
+        lengths.insert(measured.batch.depth + measured.batch.tokens);
+    }
+    if (lengths.empty() || !(result.*figure)) return true;
+    const auto shortest = static_cast<double>(*lengths.begin());
+    const auto longest = static_cast<double>(*lengths.rbegin());
+    const auto length = static_cast<double>(wanted.depth + wanted.tokens);
+    const double reach = std::clamp(longest / shortest, kNearest, kFarthest);
+    if (length <= longest * reach && length >= shortest / reach) return true;
     result.is_too_far = true;
     result.notes.push_back(
-        fmt::format("This extrapolates too far: {} of {} tokens is {:.1f} times the longest that "
-                    "was run, and the "
-                    "interval may not hold. Add a trace with {} or more.",
-                    what, wanted, static_cast<double>(wanted) / static_cast<double>(seen),
-                    (wanted + kFarthest - 1) / kFarthest));
+        fmt::format("This extrapolates too far for an interval: {}s of {} to {} tokens were run{}, "
+                    "which speak for {:.0f} to {:.0f}. Add a trace nearer to {}.",
+                    wanted.is_prefill ? "prompt" : "context", shortest, longest,
+                    batching.cliffs.empty() ? "" : " on the same back ends",
+                    std::ceil(shortest / reach), std::floor(longest * reach), length));
+    return false;
   };
-  warn_if_far("a prompt", result.prompt, result.longest_prompt);
-  if (!result.is_too_far) warn_if_far("a context", result.prompt + result.generate, result.deepest);
+  const auto drop_interval = [](std::optional<Figure>& figure) {
+    if (figure) figure = Figure{figure->ms};
+  };
+  if (!check({true, result.prompt}, &Prediction::first_token)) drop_interval(result.first_token);
+  if (!check({false, 1, result.prompt + result.generate - 2}, &Prediction::token_latency)) {
+    drop_interval(result.token_latency);
+    drop_interval(result.last_token_latency);
+  }
+}
 
+void Predictor::add_warnings(const Batching& batching, Prediction& result) const {
   if (!result.first_token) {
     const std::vector<Batch> pieces = batching.pieces_of({true, result.prompt});
     const CostModel model(all_but(std::nullopt), batching);
@@ -295,6 +328,8 @@ Prediction Predictor::predict(std::optional<std::int64_t> prompt,
   result.first_token = figure_of(first, model, others, misses(others, true));
   result.token_latency = figure_of(later, model, others, decode_misses);
   result.last_token_latency = figure_of(last, model, others, decode_misses);
+  add_warnings(cuts, result);
+  check_reach(cuts, result);
   if (result.first_token && result.token_latency) {
     const auto sum = [&](std::optional<double> once, std::optional<double> each) {
       return once && each ? std::optional(*once + *each * static_cast<double>(result.generate - 1))
@@ -307,7 +342,6 @@ Prediction Predictor::predict(std::optional<std::int64_t> prompt,
   }
   result.ops = shares_of(model.cost_of({true, result.prompt}),
                          mean_token_cost(model, result.prompt, result.generate));
-  add_warnings(cuts, result);
   return result;
 }
 

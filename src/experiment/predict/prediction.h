@@ -45,6 +45,7 @@ class Predictor {
  private:
   void check_setup(const std::string& name, const analysis::Properties& properties);
   Batching batching(std::int64_t prompt, std::vector<std::string>& notes) const;
+  void check_reach(const Batching& batching, Prediction& result) const;
   void add_warnings(const Batching& batching, Prediction& result) const;
   std::size_t sample_of(const Measured& measured) const;
   std::vector<const Measured*> all_but(std::optional<std::size_t> sample) const;
@@ -55,6 +56,7 @@ class Predictor {
   std::size_t runs_ = 0;
   std::map<std::string, std::pair<std::string, analysis::Value>> setup_;  // with where it was seen
   analysis::Properties largest_;
+  std::optional<std::int64_t> asked_micro_batch_;  // where the engine cut it down in every trace
   std::uint64_t cache_padding_ = 0;
   std::vector<double> first_rests_ms_;  // what a token's latency holds beside its evaluation
   std::vector<double> later_rests_ms_;

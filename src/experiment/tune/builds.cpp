@@ -59,7 +59,8 @@ lab::Stamps stamp_inputs(const BuildStep& step, const Values& values, const fs::
     if (std::string stamp = stamp_of(name, state); !stamp.empty()) stamps[name] = std::move(stamp);
   }
   for (const std::string& name : fill_command(step.inputs, values)) {
-    if ((stamps[name] = stamp_of(name, state)).empty())
+    stamps[name] = stamp_of(name, state);
+    if (stamps[name].empty())
       throw std::runtime_error("the build's input " + name +
                                " does not exist. Correct `inputs` in the plan.");
   }
@@ -78,7 +79,8 @@ std::optional<lab::Stamps> valid_stamps(const fs::path& marker, lab::Stamps now)
   if (!lines) return std::nullopt;
   lab::Stamps kept;
   for (std::string name, stamp; std::getline(lines, name) && std::getline(lines, stamp);) {
-    if ((kept[name] = stamp) != now[name]) return std::nullopt;
+    if (stamp != now[name]) return std::nullopt;
+    kept[name] = stamp;
   }
   return kept;
 }
@@ -104,8 +106,8 @@ void mark_as_finished(const fs::path& folder, const fs::path& marker, const lab:
 
 }  // namespace
 
-Build build_once(const BuildStep& step, Values values, const fs::path& cache, lab::Journal& journal,
-                 lab::Progress& progress) {
+Build build_once(const BuildStep& step, const Values& values, const fs::path& cache,
+                 lab::Journal& journal, lab::Progress& progress) {
   const fs::path state = cache.parent_path();
   const std::string name =
       lab::digest_of(lab::Command{fill_command(step.command, values)}.typed() + "\n" +
@@ -132,7 +134,9 @@ Build build_once(const BuildStep& step, Values values, const fs::path& cache, la
     build.failure = run_build(build, step.timeout_s);
     lab::Stamps after = stamp_inputs(step, values, state);
     if (!build.failure.empty()) journal.add(failure_key(after), {{"failure", build.failure}});
-    // What the build itself changed is no input.
+    // What the build itself changed is no input, unless the plan says that it is.
+    for (const std::string& declared : fill_command(step.inputs, values))
+      after[declared] = inputs[declared];
     std::erase_if(inputs, [&](const auto& input) { return after[input.first] != input.second; });
     if (build.failure.empty()) mark_as_finished(build.folder, marker, inputs);
   }

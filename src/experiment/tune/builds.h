@@ -16,7 +16,7 @@ struct Build {
 
 // Builds stay under `cache`. A failure is kept in the journal, and so tried again only by a new
 // one.
-Build build_once(const BuildStep& step, Values values, const std::filesystem::path& cache,
+Build build_once(const BuildStep& step, const Values& values, const std::filesystem::path& cache,
                  lab::Journal& journal, lab::Progress& progress);
 
 }  // namespace lmprof::tune

@@ -62,7 +62,7 @@ Table variant_table(const Result& result) {
                                              {"", plan.objective->unit, kRate},
                                              {"", "Runs", kInteger},
                                              {"", "Memory", kBytes},
-                                             {"", "Quality", kRate},
+                                             {"", "Quality"},
                                              {"", "Score", kRate},
                                              {"", "Outcome"}});
   for (const std::size_t place : in_order(result.variants)) {
@@ -76,7 +76,8 @@ Table variant_table(const Result& result) {
         cells.end(),
         {cell(mix_text(plan, variant.setting)), cell(variant.cost), cell(variant.runs),
          shows_memory ? cell(static_cast<std::int64_t>(*variant.memory_bytes)) : analysis::Value(),
-         cell(variant.quality), cell(variant.score),
+         variant.quality ? cell(fmt::format("{:.5g}", *variant.quality)) : analysis::Value(),
+         cell(variant.score),
          cell(report::join({name_of(variant.outcome), place == 0 ? "baseline" : ""}, ", "))});
   }
   return table;
@@ -213,7 +214,7 @@ report::Document document_of(const Result& result) {
   document.add_notes(result.notes);
   document.add_table("Variants, by " + plan.objective->name, variant_table(result));
   add_setbacks(result, document);
-  document.add_table("By op and layer, in ms a token", contest_table(result));
+  document.add_table("By op and layer, in ms a token, from one run each", contest_table(result));
   if (plan.quality) add_trade_off(result, document);
   if (!result.best) return document;
 

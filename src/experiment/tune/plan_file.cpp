@@ -361,7 +361,7 @@ class PlanReader {
     if (const toml::node* node = top.find("repeats")) {
       const std::int64_t repeats = node->value_or(std::int64_t{0});
       if (repeats < 1 || repeats > 1000)
-        refuse(*node, "`repeats` must be a whole number from 1 to 1000");
+        refuse(*node, "`repeats` must be a whole number from 1 to 1000, without quotes");
       plan_.repeats = repeats;
     }
     if (const toml::node* node = top.find("timeout"))

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <cstring>
 #include <fstream>
 #include <regex>
 
@@ -20,8 +21,9 @@ std::optional<double> quality_in(const std::filesystem::path& log, const Quality
       const std::string text = (*match)[1];
       char* rest = nullptr;
       const double number = std::strtod(text.c_str(), &rest);
-      quality =
-          rest != text.c_str() && std::isfinite(number) ? std::optional(number) : std::nullopt;
+      // "1,050.5" is not 1.
+      const bool is_whole = rest != text.c_str() && std::strpbrk(rest, "0123456789") == nullptr;
+      quality = is_whole && std::isfinite(number) ? std::optional(number) : std::nullopt;
     }
   }
   return quality;

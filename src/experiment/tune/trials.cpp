@@ -1,6 +1,7 @@
 #include "experiment/tune/trials.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <future>
 
@@ -119,8 +120,13 @@ Trials::Run Trials::run_once(const std::string& key, const Task& task, const lab
                              const std::string& level, const lab::Conditions& conditions) {
   Run run{journal_->files(key)};
   const std::optional<lab::Journal::Entry> entry = journal_->find(key);
+  // A failure stands until one of the command's files comes, goes or changes.
+  const auto files_now = [&] {
+    return lab::digest_of(fmt::format("{}", lab::stamps_of({&sites_[task.site]}, {command})));
+  };
   const bool is_done =
-      entry && (!entry->at("failure").empty() || trace::looks_like_trace(run.files.trace()));
+      entry && (entry->at("failure").empty() ? trace::looks_like_trace(run.files.trace())
+                                             : entry->at("files") == files_now());
   if (is_done) {
     run.failure = entry->at("failure");
   } else {
@@ -128,7 +134,8 @@ Trials::Run Trials::run_once(const std::string& key, const Task& task, const lab
     progress_->show(label);
     run.failure =
         lab::record_run(sites_[task.site], command, level, conditions, run.files, *progress_);
-    journal_->add(key, {{"failure", run.failure}});
+    journal_->add(key,
+                  {{"failure", run.failure}, {"files", run.failure.empty() ? "" : files_now()}});
   }
   progress_->advance(is_done);
   return run;
@@ -184,10 +191,12 @@ void Trials::judge(const std::vector<std::size_t>& chosen) {
     const Run& run = runs.at(quality_key(task.variant));
     Variant& variant = (*variants_)[task.variant];
     if (run.failure.empty()) variant.quality = quality_in(run.files.log(), step);
+    // Without the baseline's quality a relative floor ends the search, which must then start anew.
+    if (step.is_floor_relative && !variants_->front().quality) journal_->close();
     if (!variant.quality) {
       fail(task.variant,
            "its quality command " +
-               (run.failure.empty() ? "printed no number for " + step.pattern : run.failure),
+               (run.failure.empty() ? "printed no plain number for " + step.pattern : run.failure),
            run.files);
     } else if (variant.reason = why_below_floor(*variant.quality, variants_->front(), step);
                !variant.reason.empty()) {
