@@ -21,7 +21,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
   add_compile_options(-Wno-restrict)  # GCC bug 105329: false alarms inside std::string
 endif()
 # Only for developers: a newer compiler's new warning must not stop a user's build.
-set(CMAKE_COMPILE_WARNING_AS_ERROR ${LMPROF_TESTS})
+if(NOT DEFINED CMAKE_COMPILE_WARNING_AS_ERROR)
+  set(CMAKE_COMPILE_WARNING_AS_ERROR ${LMPROF_TESTS})
+endif()
 
 if(LMPROF_SANITIZE)
   add_compile_options(-fsanitize=${LMPROF_SANITIZE} -fno-sanitize-recover=all

@@ -47,6 +47,8 @@ configure_with_tests() {
   fi
   [[ $1 != release ]] || options=(-DLMPROF_TESTS=ON -DLMPROF_BENCHMARKS=ON)
   [[ $1 != aarch64 && $1 != musl ]] || options=(-DLMPROF_TESTS=ON)
+  # With the release preset's flags, it comes from the compiler cache.
+  [[ $1 != host ]] || options=(-DCMAKE_COMPILE_WARNING_AS_ERROR=ON)
   if [[ $1 == release && -n ${LMPROF_TEST_GPU_PYTHON:-} ]]; then
     options+=("-DLMPROF_TVM_PACKAGES=$(
       "$LMPROF_TEST_GPU_PYTHON" -c 'import sysconfig; print(sysconfig.get_path("platlib"))'

@@ -22,7 +22,8 @@ std::optional<double> midnight_of(int year, int month, int day, const Run& run) 
   if (month > 12 || day > 31 || year > 9999) return std::nullopt;
   const auto date = std::chrono::year(year < 100 ? 2000 + year : year) / month / day;
   if (!date.ok()) return std::nullopt;
-  return since_start(std::chrono::sys_days(date).time_since_epoch().count() * kDay, run);
+  const auto days = std::chrono::sys_days(date).time_since_epoch().count();
+  return since_start(static_cast<double>(days) * kDay, run);
 }
 
 std::optional<double> nearer(std::optional<double> left, std::optional<double> right) {

@@ -161,7 +161,7 @@ void judge_kernels(const std::vector<Kernel>& kernels, Validation& validation) {
         {kernel.name, kernel.op, agreement, of_duplicates, judge_kernel(agreement, of_duplicates)});
   }
   for (const auto& [reason, names] : left_out)
-    validation.note("Not duplicated, because " + reason + ": " + names + ".");
+    validation.note(fmt::format("Not duplicated, because {}: {}.", reason, names));
 }
 
 }  // namespace

@@ -111,7 +111,7 @@ class Expansion {
           stand_in.sources[input] = other;
       }
     }
-    for (std::size_t copy = 0; copy < copies; ++copy)
+    for (std::size_t copy = 0; variants > 0 && copy < copies; ++copy)
       nodes_.push_back(&stand_ins_[first + copy % variants]);
     return nullptr;
   }

@@ -126,7 +126,8 @@ class Rehearsal {
 
   void add_copy(cl_mem buffer) {
     const auto size = buffer_info<std::size_t>(buffer, CL_MEM_SIZE);
-    if ((bytes_ += size) > kMostBytes) throw Refusal{"its buffers are too large to copy"};
+    bytes_ += size;
+    if (bytes_ > kMostBytes) throw Refusal{"its buffers are too large to copy"};
     cl_int error = CL_SUCCESS;
     // With room for a kernel that appends to its output, until that is found out.
     cl_mem copy = LMPROF_DRIVER(clCreateBuffer)(queue_info<cl_context>(CL_QUEUE_CONTEXT),

@@ -113,9 +113,9 @@ cl_int on_profiling_info(decltype(&clGetEventProfilingInfo) real, cl_event event
   const OwnCall own_call;
   const auto* function = reinterpret_cast<const void*>(real);
   static thread_local constinit bool is_bound = false;
-  if (bound_beside != function) {
+  if (!is_bound || bound_beside != function) {
     is_bound = driver.bind_beside(function);
-    bound_beside = is_bound ? function : nullptr;
+    bound_beside = function;
   }
   cl_command_queue handle = nullptr;
   if (is_bound && driver.event_info != nullptr) {
