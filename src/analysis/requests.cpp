@@ -37,7 +37,10 @@ void add_part(Request& request, const Phase& phase, const trace::SequenceTokens&
     request.decoded_tokens += part.tokens;
     row.decode_ms += own_ms;
   } else {
-    if (row.generated_tokens++ == 0) row.first_token_ms = row.total_ms;
+    if (row.generated_tokens++ == 0) {
+      row.first_token_ms = row.total_ms;
+      row.first_sampling_j = row.generation_j.value_or(0);
+    }
     row.sampling_ms += own_ms;
   }
 }

@@ -320,6 +320,7 @@ struct RequestRow {
   double sampling_ms = 0;
   std::optional<double> prefill_j = 0;
   std::optional<double> generation_j = 0;  // decode and sampling
+  double first_sampling_j = 0;             // the part of that before the first token was there
   // The highest while it ran.
   std::optional<double> memory_bytes;
   std::optional<double> temperature_c;

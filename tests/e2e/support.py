@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import time
@@ -122,6 +123,10 @@ def engine_counters(log):
         "prefill": (float(prefill[0]), int(prefill[1])),
         "decode": (float(decode[0]), int(decode[1])),
     }
+
+
+def has_nvidia_gpu():
+    return bool(shutil.which("nvidia-smi")) and run("nvidia-smi", check=False).returncode == 0
 
 
 def free_port():

@@ -90,6 +90,10 @@ def test_each_turn_on_llama_server_with_energy_and_heat(recent_llama, model, tmp
         watts = turn["prefill_j_per_token"] * turn["prefill_tokens_per_second"]
         assert watts == pytest.approx(5)
         assert 0 < turn["decode_j_per_token"] * turn["decode_tokens_per_second"] <= 5.001
+    rows = report(result["traces"][0], "--by", "token")["rows"]
+    later_ms = sum(r["evaluation_ms"] + r["sampling_ms"] for r in rows if r["phase"] == "decode")
+    later_j = sum(t["decode_j_per_token"] * (t["generated_tokens"] - 1) for t in turns)
+    assert later_j == pytest.approx(5 * later_ms / 1000, rel=1e-4)
     sampled = report(result["traces"][0])["phases"]["sampling"]["tokens"]
     assert sampled == sum(turn["generated_tokens"] for turn in turns)
     assert KEY not in done.stdout + done.stderr

@@ -1,18 +1,25 @@
 """The CUDA collector: against a stand-in for CUPTI, and on a GPU where there is one."""
 
 import json
-import shutil
 import sys
 from importlib.util import find_spec
 
 import pytest
-from support import BUILD, FIXTURES, SOURCES, environment, kernel_count, missing_times, run
+from support import (
+    BUILD,
+    FIXTURES,
+    SOURCES,
+    environment,
+    has_nvidia_gpu,
+    kernel_count,
+    missing_times,
+    run,
+)
 
 COLLECTOR = BUILD / "lib/lmprof/liblmprof-cuda.so"
-HAS_GPU = bool(shutil.which("nvidia-smi")) and run("nvidia-smi", check=False).returncode == 0
 
 pytestmark = pytest.mark.skipif(not COLLECTOR.exists(), reason="built without a CUDA toolkit")
-needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="there is no NVIDIA GPU")
+needs_gpu = pytest.mark.skipif(not has_nvidia_gpu(), reason="there is no NVIDIA GPU")
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from support import (
     assert_adds_up,
     engine_counters,
     environment,
+    has_nvidia_gpu,
     kernel_count,
     missing_times,
     run,
@@ -97,6 +98,7 @@ def test_buffers_that_take_turns(record):
     assert launches(record([PROGRAM, "pipelined"]).report()) == {"pipelined": 50}
 
 
+@pytest.mark.skipif(has_nvidia_gpu(), reason="NVIDIA's driver hangs at this exit, recorded or not")
 def test_runs_that_overwrite_each_other_and_an_exit_with_work_in_flight(record):
     result = record([PROGRAM, "simultaneous", "leave"]).report()
     assert launches(result) == {"simultaneous": 2}

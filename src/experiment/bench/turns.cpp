@@ -37,7 +37,8 @@ void take_from_request(const RequestRow& request, Turn& turn) {
   turn.decode_per_second = ratio(
       1000 * later_tokens, request.total_ms - request.first_token_ms.value_or(request.total_ms));
   turn.prefill_j_per_token = ratio(request.prefill_j, evaluated);
-  turn.decode_j_per_token = ratio(request.generation_j, later_tokens);
+  turn.decode_j_per_token =
+      ratio(request.generation_j.value_or(0) - request.first_sampling_j, later_tokens);
   turn.memory_bytes = request.memory_bytes;
   turn.temperature_c = request.temperature_c;
 }
