@@ -95,10 +95,10 @@ def search(setup: Setup) -> Iterator[Result]:
 
 def prediction(setup: Setup) -> Iterator[Result]:
     fitted, tried = (12, 24, 48, 128, 256), (31, 32, 384, 540, 1024)
-    for shape, flash, repeats in (("tiny", "on", 5), ("tiny", "off", 5), ("135m", "on", 3)):
+    for shape, flash in (("tiny", "on"), ("tiny", "off"), ("135m", "on")):
         with tempfile.TemporaryDirectory() as folder:
             traces: dict[int, list[Path]] = {}
-            for repeat in range(repeats):
+            for repeat in range(max(3, round(8 * setup.effort))):
                 for tokens in (*fitted, *tried):
                     # The generated vocabulary has a token for each byte, and adds four.
                     flags = ["-p", "a" * (tokens - 4), "-n", 16, "-c", 2048, "-fa", flash, "-t", 2]

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <deque>
 #include <numeric>
 
 #include "experiment/bench/sustain.h"
@@ -99,6 +100,34 @@ TEST(CostModel, ExtrapolatesOverMicroBatchesPaddingAndACliff) {
                 predict::total_of(truth(prompt)), 1e-6)
         << prompt;
   EXPECT_FALSE(model.cost_of({false, 1, 50}));
+}
+
+// What is predicted for `wanted`, when flash attention took the given times.
+double attention_ms(const std::vector<std::pair<predict::Batch, double>>& times,
+                    const predict::Batch& wanted) {
+  const analysis::OpGroup attention{"FLASH_ATTN_EXT", "CPU", analysis::Growth::kMaskedAttention};
+  std::deque<predict::Measured> measured;
+  std::vector<const predict::Measured*> batches;
+  batches.reserve(times.size());
+  for (const auto& [batch, ms] : times)
+    batches.push_back(&measured.emplace_back(predict::Measured{batch, {{attention, ms}}}));
+  return predict::total_of(predict::CostModel(batches, {.threads = 2}).cost_of(wanted).value());
+}
+
+TEST(CostModel, SeesWhetherThreadsSplitALongCache) {
+  const predict::Batch at_20{false, 1, 19}, at_120{false, 1, 119}, at_260{false, 1, 259};
+  const predict::Batch at_1030{false, 1, 1029};
+  EXPECT_NEAR(attention_ms({{at_20, 10}, {at_120, 60}, {at_260, 256}}, at_1030), 640, 1e-6);
+  EXPECT_NEAR(attention_ms({{at_20, 10}, {at_120, 60}, {at_260, 130}}, at_1030), 515, 1e-6);
+}
+
+TEST(CostModel, KeepsTiledAttentionApartWhereBothPathsWereRun) {
+  const std::pair<predict::Batch, double> rows{{true, 48}, 10 * 48 * 49 / 2};
+  const std::pair<predict::Batch, double> tiled{{true, 128}, 128 * (64.5 + 32)};
+  const std::pair<predict::Batch, double> longer{{true, 256}, 256 * (128.5 + 32)};
+  EXPECT_NEAR(attention_ms({rows, tiled, longer}, {true, 1024}), 1024 * (512.5 + 32), 1e-3);
+  EXPECT_NEAR(attention_ms({rows, tiled, longer}, {true, 32}), 10 * 32 * 33 / 2.0, 1e-3);
+  EXPECT_GT(attention_ms({tiled, longer}, {true, 32}), 0);
 }
 
 }  // namespace

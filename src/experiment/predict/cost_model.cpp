@@ -10,6 +10,35 @@ namespace lmprof::predict {
 using analysis::Growth;
 using analysis::OpGroup;
 
+namespace {
+
+std::int64_t round_up(std::int64_t number, std::int64_t step) {
+  return (number + step - 1) / step * step;
+}
+
+double attended_by(const Batch& piece) {
+  const auto tokens = static_cast<double>(piece.tokens);
+  return tokens * (static_cast<double>(piece.depth) + (tokens + 1) / 2);
+}
+
+// Recent releases of ggml take a long batch in tiles, at a fraction of the cost. In decode they
+// give each thread a stretch of a long cache, padding included, so the first may have all the work.
+std::vector<double> cpu_attention_terms(const Batch& piece, std::int64_t threads) {
+  constexpr std::int64_t kTile = 64;
+  constexpr std::int64_t kPadding = 256;
+  constexpr std::int64_t kShortestSplit = 512;
+  const double attended = attended_by(piece);
+  if (piece.is_prefill) {
+    if (piece.tokens < kTile) return {0, attended};
+    return {attended + static_cast<double>(piece.tokens * kTile) / 2, 0};
+  }
+  const std::int64_t padded = round_up(piece.depth + 1, kPadding);
+  if (padded < kShortestSplit) return {attended / static_cast<double>(threads), 1};
+  return {std::min(attended, static_cast<double>(padded) / static_cast<double>(threads)), 1};
+}
+
+}  // namespace
+
 double total_of(const OpCosts& costs) {
   double total = 0;
   for (const auto& [group, ms] : costs) total += ms;
@@ -32,12 +61,12 @@ std::size_t Batching::regime_of(const Batch& piece) const {
 
 // The likeliest first: where the batches are too much alike to tell terms apart, the first takes
 // all.
-std::vector<double> CostModel::terms_of(const OpGroup& group, const Batch& piece) const {
+std::vector<double> CostModel::terms_of(const OpGroup& group, Form form, const Batch& piece) const {
+  if (form == Form::kCpuPaths) return cpu_attention_terms(piece, batching_.threads);
   const auto tokens = static_cast<double>(piece.tokens);
-  const double attended = tokens * (static_cast<double>(piece.depth) + (tokens + 1) / 2);
-  const std::int64_t step = batching_.cache_padding;
-  const std::int64_t padded_length = (piece.depth + piece.tokens + step - 1) / step * step;
-  const auto padded = static_cast<double>(padded_length);
+  const double attended = attended_by(piece);
+  const auto padded =
+      static_cast<double>(round_up(piece.depth + piece.tokens, batching_.cache_padding));
   switch (group.growth) {
     case Growth::kMaskedAttention:
       return {attended, tokens};
@@ -53,27 +82,46 @@ std::vector<double> CostModel::terms_of(const OpGroup& group, const Batch& piece
   return {tokens, 1, attended};
 }
 
+CostModel::Fit CostModel::fit(const OpGroup& group, Form form,
+                              const std::vector<const Measured*>& batches) const {
+  std::vector<stats::Equation> equations;
+  std::set<std::size_t> seen;
+  for (const Measured* measured : batches) {
+    const auto found = measured->ms.find(group);
+    // Noise grows with the time, but a long batch also says more about longer ones.
+    stats::Equation& equation = equations.emplace_back(
+        stats::Equation{.value = found != measured->ms.end() ? found->second : 0,
+                        .weight = 1 / static_cast<double>(measured->batch.tokens)});
+    for (const Batch& piece : batching_.pieces_of(measured->batch)) {
+      const std::vector<double> terms = terms_of(group, form, piece);
+      equation.terms.resize(terms.size());
+      for (std::size_t place = 0; place < terms.size(); ++place) {
+        equation.terms[place] += terms[place];
+        if (terms[place] > 0) seen.insert(place);
+      }
+    }
+  }
+  Fit fit{form, stats::fit_costs(equations)};
+  fit.saw_every_term = seen.size() == fit.factors.size();
+  for (const auto& [terms, value, weight] : equations) {
+    const double miss = std::inner_product(terms.begin(), terms.end(), fit.factors.begin(), -value);
+    fit.error += weight * miss * miss;
+  }
+  return fit;
+}
+
 void CostModel::fit(std::size_t regime, const std::vector<const Measured*>& batches) {
+  constexpr double kClearlyLess = 0.9;
   std::set<OpGroup> groups;
   for (const Measured* measured : batches) {
     for (const auto& [group, ms] : measured->ms) groups.insert(group);
   }
   for (const OpGroup& group : groups) {
-    std::vector<stats::Equation> equations;
-    for (const Measured* measured : batches) {
-      const auto found = measured->ms.find(group);
-      // Noise grows with the time, but a long batch also says more about longer ones.
-      stats::Equation& equation = equations.emplace_back(
-          stats::Equation{.value = found != measured->ms.end() ? found->second : 0,
-                          .weight = 1 / static_cast<double>(measured->batch.tokens)});
-      for (const Batch& piece : batching_.pieces_of(measured->batch)) {
-        const std::vector<double> terms = terms_of(group, piece);
-        equation.terms.resize(terms.size());
-        std::transform(terms.begin(), terms.end(), equation.terms.begin(), equation.terms.begin(),
-                       std::plus());
-      }
-    }
-    factors_[regime][group] = stats::fit_costs(equations);
+    Fit& best = fits_[regime][group] = fit(group, Form::kShapes, batches);
+    if (group.growth != Growth::kMaskedAttention || group.backend != "CPU") continue;
+    // Which paths a build takes depends on its release and the cache's type, so the times decide.
+    Fit other = fit(group, Form::kCpuPaths, batches);
+    if (other.saw_every_term && other.error < kClearlyLess * best.error) best = std::move(other);
   }
 }
 
@@ -92,11 +140,11 @@ CostModel::CostModel(const std::vector<const Measured*>& batches, Batching batch
 std::optional<OpCosts> CostModel::cost_of(const Batch& batch) const {
   OpCosts costs;
   for (const Batch& piece : batching_.pieces_of(batch)) {
-    const auto regime = factors_.find(batching_.regime_of(piece));
-    if (regime == factors_.end()) return std::nullopt;
-    for (const auto& [group, factors] : regime->second) {
-      const std::vector<double> terms = terms_of(group, piece);
-      costs[group] += std::inner_product(terms.begin(), terms.end(), factors.begin(), 0.0);
+    const auto regime = fits_.find(batching_.regime_of(piece));
+    if (regime == fits_.end()) return std::nullopt;
+    for (const auto& [group, fit] : regime->second) {
+      const std::vector<double> terms = terms_of(group, fit.form, piece);
+      costs[group] += std::inner_product(terms.begin(), terms.end(), fit.factors.begin(), 0.0);
     }
   }
   return costs;

@@ -29,6 +29,7 @@ struct Batching {
   std::int64_t micro_batch = std::numeric_limits<std::int32_t>::max();
   std::int64_t cache_padding = 1;
   std::vector<std::int64_t> cliffs;  // the lengths from which other back ends take over, in order
+  std::int64_t threads = 1;          // in decode
 
   std::vector<Batch> pieces_of(const Batch& batch) const;
   // 0 for decode, and then one for each stretch between cliffs.
@@ -43,11 +44,22 @@ class CostModel {
   std::optional<OpCosts> cost_of(const Batch& batch) const;
 
  private:
-  std::vector<double> terms_of(const analysis::OpGroup& group, const Batch& piece) const;
+  // What an op's cost follows: its shapes, or the paths of ggml's flash attention on the CPU.
+  enum class Form { kShapes, kCpuPaths };
+  struct Fit {
+    Form form = Form::kShapes;
+    std::vector<double> factors;
+    double error = 0;
+    bool saw_every_term = false;
+  };
+
+  std::vector<double> terms_of(const analysis::OpGroup& group, Form form, const Batch& piece) const;
+  Fit fit(const analysis::OpGroup& group, Form form,
+          const std::vector<const Measured*>& batches) const;
   void fit(std::size_t regime, const std::vector<const Measured*>& batches);
 
   Batching batching_;
-  std::map<std::size_t, std::map<analysis::OpGroup, std::vector<double>>> factors_;  // by regime
+  std::map<std::size_t, std::map<analysis::OpGroup, Fit>> fits_;  // by regime
 };
 
 }  // namespace lmprof::predict

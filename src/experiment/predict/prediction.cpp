@@ -110,8 +110,8 @@ void Predictor::check_setup(const std::string& name, const Properties& propertie
         report::cell_text(value, ColumnKind::kText), other_name,
         report::cell_text(found->second, ColumnKind::kText), name));
   }
-  for (const char* key :
-       {"settings.micro_batch_size", "settings.context_size", "engine.smallest_blas_batch"}) {
+  for (const char* key : {"settings.micro_batch_size", "settings.context_size", "settings.threads",
+                          "engine.smallest_blas_batch"}) {
     if (const auto number = number_of(properties, key); number > number_of(largest_, key))
       largest_[key] = *number;
   }
@@ -168,6 +168,7 @@ Batching Predictor::batching(std::int64_t prompt, std::vector<std::string>& note
           fmt::format("No trace shows the micro-batch's limit, so it is taken as {} tokens.",
                       batching.micro_batch));
   }
+  batching.threads = std::max<std::int64_t>(number_of(largest_, "settings.threads").value_or(1), 1);
   if (cache_padding_ > 0)
     batching.cache_padding = static_cast<std::int64_t>(std::gcd(cache_padding_, kUsualPadding));
 
