@@ -12,7 +12,8 @@
 namespace lmprof::trace {
 namespace {
 
-constexpr std::size_t kFullChunkBytes = 4 << 20;
+// Bounds the recorder's memory when events come fast: a chunk is held both plain and packed.
+constexpr std::size_t kFullChunkBytes = 1 << 20;
 // Bounds what waits in memory while the disk stays full.
 constexpr std::size_t kMaxSurvivors = 4096;
 
