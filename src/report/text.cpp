@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <sstream>
 
 #include "report/report.h"
 #include "report/resources.h"
@@ -14,15 +15,24 @@ namespace lmprof::report {
 namespace {
 
 constexpr std::size_t kWidth = 80;
+constexpr std::ptrdiff_t kHeight = 40;
 constexpr std::size_t kLongestOp = 32;
 constexpr std::string_view kBold = "1";
 constexpr std::string_view kDim = "2";
 constexpr std::string_view kYellow = "33";
 constexpr std::string_view kBoldYellow = "1;33";
 
+// What the overview can give up in order to fit.
+struct Detail {
+  std::size_t findings_in_full;
+  std::size_t ops_a_phase;
+};
+constexpr std::array<Detail, 5> kMostDetailFirst = {{{2, 4}, {2, 3}, {1, 4}, {1, 3}, {1, 2}}};
+
 class TextReport {
  public:
-  TextReport(std::ostream& out, const Options& options) : out_(&out), options_(&options) {}
+  TextReport(std::ostream& out, const Options& options, Detail detail)
+      : out_(&out), options_(&options), detail_(detail) {}
 
   void write(const analysis::Summary& summary) {
     const analysis::Table table =
@@ -98,15 +108,14 @@ class TextReport {
 
   // The dearest in full, so that the report stays short.
   void print_findings(const analysis::Summary& summary) {
-    constexpr std::size_t kInFull = 2;
     constexpr std::size_t kMost = 6;
     for (std::size_t place = 0; place < std::min(summary.findings.size(), kMost); ++place) {
       const analysis::Finding& finding = summary.findings[place];
       print(wrap(finding_heading(finding, summary), kWidth), kBoldYellow);
-      if (place < kInFull)
+      if (place < detail_.findings_in_full)
         print("  " + wrap(printable(finding.message + " " + finding.advice), kWidth - 2));
     }
-    if (summary.findings.size() > kInFull) print("--format md explains every finding.", kDim);
+    if (summary.findings.size() > detail_.findings_in_full) print("--format md explains every finding.", kDim);
     if (!summary.findings.empty()) print("");
   }
 
@@ -127,7 +136,7 @@ class TextReport {
     std::vector<TextRow> rows = {
         {"Top ops", "", "Back end", has_tokens ? "ms/token" : "Total ms", "Share"}};
     std::vector<double> percents;
-    for (const TopOps& group : top_ops(totals, totals.phases.empty() ? 10 : 4)) {
+    for (const TopOps& group : top_ops(totals, totals.phases.empty() ? 10 : detail_.ops_a_phase)) {
       for (const analysis::OpTotal& op : group.ops) {
         rows.push_back({&op == group.ops.data() ? group.phase : "",
                         shortened(printable(op.op), kLongestOp), printable(op.backend),
@@ -152,12 +161,23 @@ class TextReport {
 
   std::ostream* out_;
   const Options* options_;
+  Detail detail_;
 };
 
 }  // namespace
 
 void write_text(std::ostream& out, const analysis::Summary& summary, const Options& options) {
-  TextReport(out, options).write(summary);
+  // A table is as long as its rows. Nor is detail given up where that would not make it fit.
+  if (!options.by) {
+    for (const Detail detail : kMostDetailFirst) {
+      std::ostringstream text;
+      TextReport(text, options, detail).write(summary);
+      if (std::ranges::count(text.str(), '\n') > kHeight) continue;
+      out << text.str();
+      return;
+    }
+  }
+  TextReport(out, options, kMostDetailFirst.front()).write(summary);
 }
 
 }  // namespace lmprof::report

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <sstream>
 
 #include "export/export.h"
@@ -39,6 +40,27 @@ TEST(Report, AnEmptyTraceGivesNoTable) {
     EXPECT_THAT(out.str(), HasSubstr("Nothing was observed"));
     EXPECT_THAT(out.str(), Not(HasSubstr("Total ms")));
   }
+}
+
+TEST(Report, TheOverviewExplainsFewerFindingsToFitOneScreen) {
+  testing::ScratchTrace trace;
+  trace.span(trace.phase("decode", 0, 1000, {{"decode"}}), "product", 0, 500);
+  const auto with_findings_of = [summary = trace.summarize()](std::size_t lines) mutable {
+    std::string message;
+    for (std::size_t line = 0; line < lines; ++line) message += std::string(70, 'x') + " ";
+    summary.findings = {{"one", "First", message, "Mend the first."},
+                        {"two", "Second", message, "Mend the second."}};
+    std::ostringstream out;
+    write_report(out, "text", summary, {});
+    return out.str();
+  };
+  EXPECT_THAT(with_findings_of(2), HasSubstr("the second."));
+  const std::string shortened = with_findings_of(16);
+  EXPECT_LE(std::ranges::count(shortened, '\n'), 40);
+  EXPECT_THAT(shortened, HasSubstr("Second"));
+  EXPECT_THAT(shortened, Not(HasSubstr("the second.")));
+  EXPECT_THAT(shortened, HasSubstr("--format md"));
+  EXPECT_THAT(with_findings_of(50), HasSubstr("the second."));
 }
 
 TEST(Report, ATimeTooShortToPrintIsNotShownAsZero) {
