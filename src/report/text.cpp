@@ -115,7 +115,8 @@ class TextReport {
       if (place < detail_.findings_in_full)
         print("  " + wrap(printable(finding.message + " " + finding.advice), kWidth - 2));
     }
-    if (summary.findings.size() > detail_.findings_in_full) print("--format md explains every finding.", kDim);
+    if (summary.findings.size() > detail_.findings_in_full)
+      print("--format md explains every finding.", kDim);
     if (!summary.findings.empty()) print("");
   }
 
