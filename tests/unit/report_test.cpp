@@ -45,7 +45,7 @@ TEST(Report, AnEmptyTraceGivesNoTable) {
 TEST(Report, TheOverviewExplainsFewerFindingsToFitOneScreen) {
   testing::ScratchTrace trace;
   trace.span(trace.phase("decode", 0, 1000, {{"decode"}}), "product", 0, 500);
-  const auto with_findings_of = [summary = trace.summarize()](std::size_t lines) mutable {
+  auto with_findings_of = [summary = trace.summarize()](std::size_t lines) mutable {
     std::string message;
     for (std::size_t line = 0; line < lines; ++line) message += std::string(70, 'x') + " ";
     summary.findings = {{"one", "First", message, "Mend the first."},
