@@ -122,7 +122,7 @@ TEST(CostModel, SeesWhetherThreadsSplitALongCache) {
 }
 
 TEST(CostModel, KeepsTiledAttentionApartWhereBothPathsWereRun) {
-  const std::pair<predict::Batch, double> rows{{true, 48}, 10 * 48 * 49 / 2};
+  const std::pair<predict::Batch, double> rows{{true, 48}, 10.0 * 48 * 49 / 2};
   const std::pair<predict::Batch, double> tiled{{true, 128}, 128 * (64.5 + 32)};
   const std::pair<predict::Batch, double> longer{{true, 256}, 256 * (128.5 + 32)};
   EXPECT_NEAR(attention_ms({rows, tiled, longer}, {true, 1024}), 1024 * (512.5 + 32), 1e-3);
