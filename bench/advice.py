@@ -14,13 +14,14 @@ ONE_CPU = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
 
 
 def recovered(
-    finding: str, phase: str, before: Callable[[], Any], after: Callable[[], Any]
+    finding: str, phase: str | None, before: Callable[[], Any], after: Callable[[], Any]
 ) -> Result:
+    """Without a phase, the time is the whole run's."""
     claimed, saved = [], []
     for _ in range(RUNS):
         slow, mended = before(), after()
         claimed.append(sum(f["cost_ms"] for f in slow["findings"] if f["id"] == finding))
-        saved.append(sum(ms_in(slow, name) - ms_in(mended, name) for name in phase.split()))
+        saved.append(ms_in(slow, phase) - ms_in(mended, phase))
     figure = f"claimed {median(claimed):.0f} ms, recovered {median(saved):.0f} ms"
     return Result(
         finding,
@@ -30,8 +31,10 @@ def recovered(
     )
 
 
-def ms_in(report: Any, phase: str) -> float:
-    return float(report["phases"][phase]["total_ms"])
+def ms_in(report: Any, phases: str | None) -> float:
+    if phases is None:
+        return float(report["duration_ms"])
+    return float(sum(report["phases"][name]["total_ms"] for name in phases.split()))
 
 
 def advice(setup: Setup) -> Iterator[Result]:
@@ -56,7 +59,7 @@ def advice(setup: Setup) -> Iterator[Result]:
         llama("wide", *options, "--top-k", 40),
     )
     alone = llama("tiny", "-n", 400, "-t", 1, pinned=True)
-    yield recovered("competing-load", "prefill decode", lambda: with_neighbour(alone), alone)
+    yield recovered("competing-load", None, lambda: with_neighbour(alone), alone)
     yield recovered(
         "oversubscribed", "prefill decode", llama("tiny", "-n", 400, "-t", 3, pinned=True), alone
     )

@@ -91,13 +91,17 @@ std::vector<const SensorSeries*> SensorTotals::all_of(const trace::Quantity& qua
   return found;
 }
 
-std::vector<SensorTotal> SensorTotals::over_recording() const {
+std::vector<SensorTotal> SensorTotals::over(std::vector<Interval> intervals) const {
   std::vector<SensorTotal> totals;
-  const Interval always{-kNever, kNever};
+  intervals = merged(std::move(intervals));
   for (const auto& [key, sensor] : sensors_) {
-    if (auto total = total_over(sensor, {&always, 1})) totals.push_back(std::move(*total));
+    if (auto total = total_over(sensor, intervals)) totals.push_back(std::move(*total));
   }
   return totals;
+}
+
+std::vector<SensorTotal> SensorTotals::over_recording() const {
+  return over({Interval{-kNever, kNever}});
 }
 
 std::vector<SensorTotal> SensorTotals::over_phases(std::span<const Phase* const> phases) const {
@@ -106,11 +110,8 @@ std::vector<SensorTotal> SensorTotals::over_phases(std::span<const Phase* const>
     by_label[label_of(*phase, reader_->definitions())].push_back(phase->time);
   std::vector<SensorTotal> totals;
   for (auto& [label, intervals] : by_label) {
-    intervals = merged(std::move(intervals));
-    for (const auto& [key, sensor] : sensors_) {
-      auto total = total_over(sensor, intervals);
-      if (total) totals.emplace_back(std::move(*total)).phase = label;
-    }
+    for (SensorTotal& total : over(std::move(intervals)))
+      totals.emplace_back(std::move(total)).phase = label;
   }
   return totals;
 }

@@ -24,6 +24,7 @@ class SensorTotals {
   void add(const trace::Counter& counter);
   std::vector<const SensorSeries*> all_of(const trace::Quantity& quantity) const;
 
+  std::vector<SensorTotal> over(std::vector<Interval> intervals) const;
   std::vector<SensorTotal> over_recording() const;
   std::vector<SensorTotal> over_phases(std::span<const Phase* const> phases) const;
   void describe(std::span<TokenRow> tokens) const;

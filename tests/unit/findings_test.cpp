@@ -1,6 +1,8 @@
 // Findings that take hardware which the tests don't have. Each starts from a healthy run.
 #include <gmock/gmock.h>
 
+#include <algorithm>
+
 #include "trace/quantities.h"
 #include "unit/scratch_trace.h"
 
@@ -8,6 +10,7 @@ namespace lmprof::analysis {
 namespace {
 
 using namespace trace::quantities;
+using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
@@ -151,6 +154,16 @@ TEST_F(FindingsTest, AQuotaLeavesFewerCoresThanThreads) {
   }
   ASSERT_THAT(ids_after({}, 1), ElementsAre("oversubscribed"));
   EXPECT_THAT(summary.findings[0].message, HasSubstr("quota"));
+}
+
+TEST_F(FindingsTest, AWaitForACoreBetweenTokensCountsInFull) {
+  for (int made = 0; made < 100; ++made, now += 10'000) {
+    add({});
+    sample("thread 8", kRunQueueDelay, 10.0 * made);
+  }
+  ASSERT_THAT(ids_after({}, 1), Contains("competing-load"));
+  const auto found = std::ranges::find(summary.findings, "competing-load", &Finding::id);
+  EXPECT_NEAR(found->cost_ms, 990, 20);
 }
 
 TEST_F(FindingsTest, TheGpuWaitsForTheHost) {

@@ -5,8 +5,7 @@ namespace lmprof::analysis::findings {
 
 Result competing_load(const Evidence& run) {
   double phases_ms = 0;
-  double queued_ms = 0;
-  double switches = 0;
+  std::vector<const char*> suspects;
   for (const char* phase : {kPrefill, kDecode}) {
     // A software GPU's threads, or too many of the engine's own, would look the same. So would
     // BLAS's.
@@ -17,16 +16,19 @@ Result competing_load(const Evidence& run) {
         run.threads(phase).value_or(kNever) > run.usable_cpus().first)
       continue;
     phases_ms += run.phase(phase).total_ms;
-    queued_ms += run.run_queue_ms(phase);
-    switches +=
-        total_of(run.totals.sensors, trace::quantities::kInvoluntarySwitches, phase).value_or(0);
+    suspects.push_back(phase);
   }
+  const double queued_ms = run.run_queue_ms(suspects);
   if (!run.is_much(queued_ms) || queued_ms < 50) return std::nullopt;
+  const double switches = total_of(run.sensors_throughout(suspects),
+                                   trace::quantities::kInvoluntarySwitches, std::nullopt)
+                              .value_or(0);
   return Finding{
       .title = "Other work competes for the cores",
-      .message = fmt::format("For {:.0f}% of its evaluations, a thread of the engine was ready to "
-                             "run but had no core. They were pushed off {:.0f} times.",
-                             100 * ratio(queued_ms, phases_ms), switches),
+      .message = fmt::format(
+          "In and between {:.0f} ms of evaluations, a thread of the engine was "
+          "ready to run for {:.0f} ms but had no core. Threads were pushed off {:.0f} times.",
+          phases_ms, queued_ms, switches),
       .advice = run.advise(
           "Stop the other work (`top` shows it), or leave it a core with a smaller -t.",
           "Stop the other work (`top` shows it), or leave it a core by using fewer threads."),

@@ -1,5 +1,6 @@
 #include "analysis/findings/evidence.h"
 
+#include <algorithm>
 #include <set>
 
 namespace lmprof::analysis::findings {
@@ -82,14 +83,35 @@ std::pair<double, const char*> Evidence::usable_cpus() const {
   return usable;
 }
 
-double Evidence::run_queue_ms(const char* phase) const {
+std::vector<SensorTotal> Evidence::sensors_throughout(std::span<const char* const> names) const {
+  // Many time slices. A longer gap is the program doing something else, or nothing.
+  constexpr double kLongestGapNs = 100 * kNsPerMs;
+  std::vector<Interval> stretches;
+  bool goes_on = false;
+  for (const Phase& phase : phases) {
+    if (!phase.is_evaluation()) continue;
+    const bool counts = phase.segment == segment.number &&
+                        std::ranges::find(names, label_of(phase, defined)) != names.end();
+    if (counts && goes_on && phase.time.begin - stretches.back().end <= kLongestGapNs) {
+      stretches.back().end = std::max(stretches.back().end, phase.time.end);
+    } else if (counts) {
+      stretches.push_back(phase.time);
+    }
+    goes_on = counts;
+  }
+  return sensors.over(std::move(stretches));
+}
+
+double Evidence::run_queue_ms(std::span<const char* const> names) const {
   std::set<std::string> threads;
-  for (const auto& [track, time] : kernels.workers({segment.number, phase}))
-    threads.insert(subject_of(defined[track], defined));
+  for (const char* name : names) {
+    for (const auto& [track, time] : kernels.workers({segment.number, name}))
+      threads.insert(subject_of(defined[track], defined));
+  }
   double longest = 0;
-  for (const SensorTotal& sensor : totals.sensors) {
+  for (const SensorTotal& sensor : sensors_throughout(names)) {
     // At phase level the workers are not known, but the other threads seldom run.
-    if (sensor.quantity == trace::quantities::kRunQueueDelay.name && sensor.phase == phase &&
+    if (sensor.quantity == trace::quantities::kRunQueueDelay.name &&
         (threads.empty() || threads.contains(sensor.subject)))
       longest = std::max(longest, sensor.min.value_or(0));
   }

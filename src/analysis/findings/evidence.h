@@ -39,9 +39,12 @@ class Evidence : public Run {
 
   // The fewest that affinity, the quota and parked cores leave, and which of those it is.
   std::pair<double, const char*> usable_cpus() const;
-  // The time in which a phase's threads were ready to run but had no core, on the thread where it
-  // is longest.
-  double run_queue_ms(const char* phase) const;
+  // The time in which these phases' threads were ready to run but had no core, on the thread where
+  // it is longest. It counts from each evaluation to the next, since the scheduler often takes the
+  // core just as a token is printed.
+  double run_queue_ms(std::span<const char* const> names) const;
+  // The sensors over those same times.
+  std::vector<SensorTotal> sensors_throughout(std::span<const char* const> names) const;
   // The part of the device's limits that the phase's threads can reach.
   double share_of_cores(const char* phase) const;
   std::optional<double> threads(const char* phase) const;

@@ -9,11 +9,11 @@ Result oversubscribed(const Evidence& run) {
   const auto [cpus, why] = run.usable_cpus();
   double threads = 0;
   double cost_ms = 0;
-  double queued_ms = 0;
+  std::vector<const char*> crowded;
   ThreadTime all{0, 0};
   for (const char* name : {kPrefill, kDecode}) {
     if (run.threads(name).value_or(0) <= cpus) continue;
-    queued_ms += run.run_queue_ms(name);
+    crowded.push_back(name);
     threads = std::max(threads, *run.threads(name));
     ThreadTime sum{0, 0};
     for (const auto& [track, time] : run.kernels.workers({run.segment.number, name}))
@@ -24,6 +24,7 @@ Result oversubscribed(const Evidence& run) {
       cost_ms +=
           std::max(0.0, (sum.work_ms + *sum.wait_ms) / *run.threads(name) - sum.work_ms / cpus);
   }
+  const double queued_ms = run.run_queue_ms(crowded);
   const bool saw_workers = all.work_ms > 0;
 
   // Work that was interrupted counts as longer than it is, which can hide all of the cost.
