@@ -9,6 +9,14 @@ include(cmake/Platform.cmake)
 include(cmake/Settings.cmake)
 
 add_custom_target(programs)
+if(LMPROF_PARTS MATCHES "^(all|library)$")
+  add_subdirectory(src/embedded)
+endif()
+if(LMPROF_PARTS STREQUAL library)
+  install(FILES LICENSE DESTINATION share/doc/lmprof)
+  return()
+endif()
+
 add_subdirectory(src/abi)
 add_subdirectory(src/trace)
 

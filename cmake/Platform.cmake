@@ -1,7 +1,13 @@
 # What is built, and for which processor and C library.
 
-set(LMPROF_PARTS all CACHE STRING "all; host, for lmprof alone; or device, for the probe and recorder")
-set_property(CACHE LMPROF_PARTS PROPERTY STRINGS all host device)
+# A project that adds this one to its own build wants the markers.
+set(default_parts library)
+if(PROJECT_IS_TOP_LEVEL)
+  set(default_parts all)
+endif()
+set(LMPROF_PARTS ${default_parts} CACHE STRING
+    "all; host, for lmprof alone; device, for the probe and recorder; or library, for liblmprof.a")
+set_property(CACHE LMPROF_PARTS PROPERTY STRINGS all host device library)
 set(LMPROF_MUSL_SPECS "" CACHE FILEPATH "musl-gcc's specs file, to build the probe for musl with GCC")
 
 include(CheckCXXSymbolExists)

@@ -37,7 +37,9 @@ configure() {
   quietly cmake --preset "$preset" "$@" || die "CMake could not configure the $preset preset"
 }
 
-# configure_with_tests PRESET: also builds the TVM fixture, if LMPROF_TEST_GPU_PYTHON is set.
+packages_of() { "$1" -c 'import sysconfig; print(sysconfig.get_path("platlib"))'; }
+
+# configure_with_tests PRESET: also builds the fixtures that need what engines.sh has installed.
 configure_with_tests() {
   local launcher='' options=()
   if have ccache; then
@@ -50,9 +52,11 @@ configure_with_tests() {
   # With the release preset's flags, it comes from the compiler cache.
   [[ $1 != host ]] || options=(-DCMAKE_COMPILE_WARNING_AS_ERROR=ON)
   if [[ $1 == release && -n ${LMPROF_TEST_GPU_PYTHON:-} ]]; then
-    options+=("-DLMPROF_TVM_PACKAGES=$(
-      "$LMPROF_TEST_GPU_PYTHON" -c 'import sysconfig; print(sysconfig.get_path("platlib"))'
-    )")
+    options+=("-DLMPROF_TVM_PACKAGES=$(packages_of "$LMPROF_TEST_GPU_PYTHON")")
+  fi
+  if [[ $1 == release && -n ${LMPROF_TEST_MARKERS_PYTHON:-} ]]; then
+    options+=("-DLMPROF_NVTX=$(packages_of "$LMPROF_TEST_MARKERS_PYTHON")/nvidia/cu13"
+      "-DLMPROF_ITT=${LMPROF_TEST_ITT:-}" "-DLMPROF_LLAMA=$CACHE/llama-${LLAMA_RELEASES[0]}")
   fi
   configure "$1" "-DCMAKE_CXX_COMPILER_LAUNCHER=$launcher" "${options[@]}"
 }

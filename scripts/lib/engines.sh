@@ -4,6 +4,7 @@
 # conda-forge releases, newest first: the demo uses the first and the tests use all.
 # shellcheck disable=SC2034  # read by the scripts that source this file
 readonly LLAMA_RELEASES=(9222 5649)
+readonly ITT_RELEASE=3.26.7
 
 first_on_path() {
   local name
@@ -48,7 +49,10 @@ ensure_conda_llama() {
 # Prints a Python that has llama-cpp-python. Call it once the build tools are installed.
 ensure_llama_cpp_python() {
   # The multimodal library is not used here, and is a large part of the build.
-  CMAKE_ARGS="-DLLAVA_BUILD=OFF${CMAKE_ARGS:+ $CMAKE_ARGS}" \
+  local options=-DLLAVA_BUILD=OFF
+  # As GCC 12 compiles it, ggml's AMX code crashes in its first multiplication on some Xeons.
+  if grep -qw amx_int8 /proc/cpuinfo; then options+=' -DCMAKE_CXX_FLAGS=-mno-amx-int8'; fi
+  CMAKE_ARGS="$options${CMAKE_ARGS:+ $CMAKE_ARGS}" \
     CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)} \
     VENV_NOTE='pip compiles llama.cpp for this, which takes about five minutes on two cores' \
     ensure_venv llama-cpp-python
@@ -59,4 +63,22 @@ ensure_gpu_engines() {
   LMPROF_TEST_GPU_PYTHON=$(VENV_NOTE='they take 400 MB' ensure_venv gpu-engines) ||
     die "could not install TVM and tinygrad"
   export LMPROF_TEST_GPU_PYTHON
+}
+
+# Exports LMPROF_TEST_TORCH_PYTHON, a Python that has PyTorch and transformers.
+ensure_torch() {
+  LMPROF_TEST_TORCH_PYTHON=$(VENV_NOTE='they take several GB' ensure_venv torch) ||
+    die "could not install PyTorch"
+  export LMPROF_TEST_TORCH_PYTHON
+}
+
+# Exports LMPROF_TEST_MARKERS_PYTHON, which has NVTX's headers and Zig, and given conda,
+# LMPROF_TEST_ITT, the prefix of Intel's ittapi.
+ensure_marker_kits() {
+  LMPROF_TEST_MARKERS_PYTHON=$(ensure_venv markers) || die "could not install NVTX and Zig"
+  export LMPROF_TEST_MARKERS_PYTHON
+  find_conda >/dev/null || return 0
+  export LMPROF_TEST_ITT=$CACHE/ittapi-$ITT_RELEASE
+  locked ittapi create_conda_prefix "$LMPROF_TEST_ITT" "ittapi-static=$ITT_RELEASE" ||
+    die "could not install ittapi from conda-forge"
 }

@@ -12,7 +12,11 @@ enum class ClockSource : std::uint32_t { kMonotonic, kCycleCounter };
 
 inline std::uint64_t monotonic_ns() {
   timespec time{};
+#if defined(__APPLE__)
+  clock_gettime(CLOCK_MONOTONIC_RAW, &time);  // the other one counts whole microseconds there
+#else
   clock_gettime(CLOCK_MONOTONIC, &time);
+#endif
   return static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 +
          static_cast<std::uint64_t>(time.tv_nsec);
 }

@@ -4,7 +4,11 @@ namespace lmprof::abi {
 
 // Names the recorder's command line and output. A device's recorder may come from another build
 // than the lmprof that drives it, so change this whenever those change.
-inline constexpr char kRecorderProtocol[] = "1";
+inline constexpr char kRecorderProtocol[] = "2";
+
+// Each names the library that a program's annotations of that kind go to.
+inline constexpr char kIttVariable[] = "INTEL_LIBITTNOTIFY64";
+inline constexpr char kNvtxVariable[] = "NVTX_INJECTION64_PATH";
 
 // An Android app has no environment to set, so its probe finds the session through this file, in
 // this folder under its own.

@@ -32,6 +32,9 @@ enum class RecordKind : std::uint8_t {
   kLaunch,
   kMissing,
   kCourse,
+  kThreadName,
+  kOpDescription,
+  kOp,
 };
 
 // Says who writes what follows. A ring passes to another thread when its owner exits.
@@ -41,6 +44,13 @@ struct alignas(8) ThreadRecord {
   std::int32_t tid;
   NameId process_name;
   NameId thread_name;
+};
+
+// The name that the program gave to a thread of the writing process.
+struct alignas(8) ThreadNameRecord {
+  static constexpr auto kKind = RecordKind::kThreadName;
+  std::int32_t tid;
+  NameId name;
 };
 
 struct PropertyRecord {
@@ -80,6 +90,7 @@ struct PhaseBeginRecord {
   Id context;
   NameId name;
   PhaseDetail detail;
+  std::uint32_t encloses;  // as in trace::PhaseBegin
 };
 
 struct PhaseEndRecord {
@@ -149,6 +160,35 @@ struct SpanRecord {
   Id phase;
   NameId name;
   SpanKind kind;
+  NameId domain;
+  std::uint32_t floats;  // as in trace::Span
+};
+
+struct alignas(8) OperandInfo {
+  NameId type;
+  std::uint32_t rank;
+  std::array<std::uint32_t, 6> dims;  // innermost first
+};
+
+// Written once for each kind of op that is run by itself, outside any graph. Followed by an
+// OperandInfo for each input.
+struct OpDescriptionRecord {
+  static constexpr auto kKind = RecordKind::kOpDescription;
+  std::uint64_t identity;  // a hash of the content
+  NameId name;
+  NameId op;
+  NameId node;
+  NameId backend;
+  std::int32_t layer;  // -1 if unknown
+};
+
+// One run of a described op, on the writing thread.
+struct OpRecord {
+  static constexpr auto kKind = RecordKind::kOp;
+  Ticks begin;  // it ends at the time that orders the record
+  Ticks inner;  // spent in the ops that it called
+  std::uint64_t identity;
+  Id phase;
 };
 
 // A kernel that is timed by itself, and not by stamps.
@@ -159,7 +199,8 @@ struct KernelRecord {
   Ticks queued;
   Ticks submitted;
   std::uint64_t launch;
-  std::uint64_t graph;  // if set, the kernel works on the group that starts at `node`
+  // If set, the kernel works on the group that starts at `node`, or on the op of this identity.
+  std::uint64_t graph;
   std::uint32_t node;
   NameId step;
   Id queue;  // none: it lies on the writing thread

@@ -62,6 +62,7 @@ struct RingControl {
   alignas(128) std::atomic<std::uint64_t> head;
   std::atomic<std::uint64_t> lost_kernels;
   std::atomic<std::uint64_t> lost_records;
+  std::atomic<std::int64_t> open_markers;  // those begun here, less those ended here
   // Where each of the last segments that were written lies in memory.
   std::array<std::atomic<std::uint8_t>, kSegments> places;
   alignas(128) std::atomic<std::uint64_t> tail;
@@ -151,6 +152,10 @@ class RingWriter {
     control_->lost_kernels.fetch_add(count, std::memory_order_relaxed);
   }
   void count_lost_record() { control_->lost_records.fetch_add(1, std::memory_order_relaxed); }
+  void count_open_markers(std::int64_t more) {
+    std::atomic<std::int64_t>& open = control_->open_markers;
+    open.store(open.load(std::memory_order_relaxed) + more, std::memory_order_relaxed);
+  }
 
  private:
   static constexpr std::size_t kPrefetchWords = 16;

@@ -15,7 +15,7 @@ namespace lmprof::abi {
 inline constexpr char kSessionVariable[] = "LMPROF_SESSION";
 
 inline constexpr std::uint64_t kSessionMagic = 0x6e6f69737365736c;
-inline constexpr std::uint32_t kSessionVersion = 1;
+inline constexpr std::uint32_t kSessionVersion = 2;
 
 // All are multiples of any page size in use. Pages that nobody touches cost nothing.
 inline constexpr std::size_t kHeaderBytes = std::size_t{512} << 10;
@@ -28,10 +28,35 @@ constexpr std::size_t ring_offset(std::size_t index) {
 }
 inline constexpr std::size_t kSessionBytes = ring_offset(kRingCount);
 
-// The name table only grows. A NameId is the offset of a 32-bit length, which the text follows.
+// The name table only grows. A NameId is the offset of a 32-bit length, which the text and a
+// zero byte follow.
 inline constexpr std::size_t kMaxNameBytes = 8192;
 
 enum class Level : std::uint32_t { kOff, kPhase, kKernel };
+
+// The tool that is also told of phases and ops.
+enum class Emit : std::uint32_t { kNothing, kItt, kNvtx };
+
+// Markers whose names match become phases. The pattern is a POSIX extended regular expression.
+struct PhaseRule {
+  std::array<char, 64> phase;  // empty in the rules that are not in use
+  std::array<char, 1024> pattern;
+  std::uint32_t tokens_group;  // the group that holds the number of tokens, or 0
+};
+inline constexpr std::size_t kMaxPhaseRules = 16;
+inline constexpr std::size_t kMaxPatternGroups = 32;
+
+// Why a marker, or its name, was not recorded.
+enum class Dropped : std::uint32_t {
+  kEndWithoutBegin,
+  kNoName,
+  kTooManyNames,
+  kTooManyOps,
+  kTooManyOpenPhases,
+  kNotANumber,
+  kOwnClock,
+  kCount
+};
 
 struct SessionHeader {
   std::uint64_t magic;
@@ -42,11 +67,15 @@ struct SessionHeader {
   std::atomic<Level> level;  // the control word: what they record, from the next phase on
 
   bool times_allocations;
+  Emit emit;
+  std::array<PhaseRule, kMaxPhaseRules> phase_rules;
 
-  std::atomic<std::uint32_t> processes;         // that the probe got into
-  std::atomic<std::uint32_t> engine_processes;  // of those, where it found an engine to hook
+  std::atomic<std::uint32_t> processes;            // that the probe got into
+  std::atomic<std::uint32_t> engine_processes;     // of those, where it found an engine to hook
+  std::atomic<std::uint32_t> matched_phase_rules;  // a bit for each
   std::atomic<std::uint64_t> lost_names;
   std::atomic<std::uint64_t> lost_without_ring;
+  std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(Dropped::kCount)> dropped_markers;
 
   alignas(128) std::atomic<Id> last_id;
   std::atomic<std::uint32_t> name_bytes;

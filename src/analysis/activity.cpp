@@ -7,11 +7,21 @@ namespace lmprof::analysis {
 
 void Activity::add_kernels(Interval interval, double gaps_ns) {
   kernels_.push_back(interval);
+  kernels_ns_ += interval.length();
   gaps_ns_ += gaps_ns;
 }
 
-void Activity::add_opaque_work(Interval interval) {
+void Activity::add_kernel(Interval interval, double own_ns) {
+  while (!kernels_.empty() && kernels_.back().begin >= interval.begin &&
+         kernels_.back().end <= interval.end) {
+    kernels_.pop_back();
+  }
   kernels_.push_back(interval);
+  kernels_ns_ += own_ns;
+}
+
+void Activity::add_opaque_work(Interval interval) {
+  add_kernels(interval);
   has_opaque_work_ = true;
 }
 
@@ -47,12 +57,12 @@ Activity::Split Activity::split(Interval phase, double paused_ns, bool kernels_l
   std::vector<Interval> all = kernels_;
   std::vector<Interval> transfers = transfers_;
   std::vector<Interval> outstanding = device_waits_;
+  double kernel_sum = kernels_ns_;
   for (const DeviceWork& work : device_work_) {
     (work.is_copy ? transfers : all).push_back(work.time);
+    if (!work.is_copy) kernel_sum += work.time.length();
     outstanding.push_back({work.launched_ns, work.time.end});
   }
-  double kernel_sum = 0;
-  for (const Interval& kernel : all) kernel_sum += kernel.length();
 
   double covered = 0;
   const auto newly_covered = [&](const std::vector<Interval>& more) {

@@ -23,6 +23,8 @@ class Activity {
  public:
   // `gaps_ns` of the interval lay between kernels.
   void add_kernels(Interval interval, double gaps_ns = 0);
+  // The rest of the interval is that of the kernels that it called, which were added before.
+  void add_kernel(Interval interval, double own_ns);
   void add_opaque_work(Interval interval);
   void add_transfer(Interval interval) { transfers_.push_back(interval); }
   void add_unobserved(Interval interval) { unobserved_.push_back(interval); }
@@ -56,6 +58,7 @@ class Activity {
   std::vector<Interval> device_waits_;
   std::vector<Interval> builds_;
   std::optional<Interval> away_;
+  double kernels_ns_ = 0;  // added up, wherever they overlap
   double gaps_ns_ = 0;
   double missing_from_ = kNever;
   double missing_until_ = -kNever;

@@ -124,7 +124,8 @@ Summary Analyzer::finish(const PowerChoice& power) {
   add_demands(sums, summary.limits, log_.phases(), defined);
   summary.recording.observed_anything = work.saw_work || !log_.phases().empty();
   summary.is_filtered = filter_.phase || filter_.segment || filter_.tokens || filter_.time_ns;
-  summary.markers = longest_first(work.markers);
+  for (const auto& [key, marker] : work.markers) summary.markers.push_back(marker);
+  std::ranges::stable_sort(summary.markers, std::greater(), &MarkerTotal::total_ms);
   summary.builds = longest_first(work.builds);
   summary.device_waits = longest_first(work.device_waits);
   summary.gpus = work.devices.gpus();

@@ -35,7 +35,8 @@ std::int64_t PhaseLog::number_token(const Phase& phase, SegmentState& segment) c
   const std::string& name = defined[phase.name];
   if (name == kSampling) {
     segment.samples = true;
-    return segment.tokens_made++;
+    const std::int64_t made = std::max<std::int64_t>(1, std::ssize(phase.sequences));
+    return std::exchange(segment.tokens_made, segment.tokens_made + made);
   }
   if (name == kDetokenize) return segment.tokens_made - 1;
   if (name != kPrefill && name != kDecode && name != kMixed) return -1;
@@ -67,9 +68,18 @@ bool PhaseLog::begin(const trace::PhaseBegin& begin) {
            .track = begin.track,
            .context = begin.context,
            .detail = begin.detail,
+           .encloses = begin.encloses,
            .called_ns = time,
            .time = {time, time},
+           .paused_ns = phase.paused_ns,
            .sequences = begin.sequences};
+  if (is_new && begin.encloses) {
+    // Beyond this, the oldest were never ended.
+    constexpr std::size_t kDeepest = 64;
+    std::vector<std::size_t>& open = open_enclosing_[begin.track];
+    if (open.size() == kDeepest) open.erase(open.begin());
+    open.push_back(place->second);
+  }
   if (begin.context == 0) return is_new;
   SegmentState& segment = segments_[begin.context];
   if (segment.number == 0) {
@@ -81,16 +91,28 @@ bool PhaseLog::begin(const trace::PhaseBegin& begin) {
   return is_new;
 }
 
+void PhaseLog::take_from_enclosing_phases(const Phase& inner) {
+  const auto open = open_enclosing_.find(inner.track);
+  if (open == open_enclosing_.end()) return;
+  std::erase_if(open->second, [&](std::size_t place) { return phases_[place].has_end; });
+  for (const std::size_t place : open->second) {
+    Phase& outer = phases_[place];
+    if (outer.called_ns > inner.called_ns) continue;
+    outer.paused_ns += inner.time.length() - inner.paused_ns;
+    outer.time.end = std::max(outer.time.end, inner.time.end);
+  }
+}
+
 bool PhaseLog::end(const trace::PhaseEnd& end) {
   Phase* phase = find(end.phase);
   if (phase == nullptr || phase->outcome != Outcome::kUnfinished) return false;
   phase->has_end = true;
   phase->outcome = end.failed ? Outcome::kFailed : Outcome::kFinished;
   phase->time.end = std::max(phase->time.begin, reader_->to_ns(end.track, end.time));
-  if (end.paused != 0) {
-    phase->paused_ns = phase->time.end - reader_->to_ns(end.track, end.time - end.paused);
-    phase->paused_ns = std::clamp(phase->paused_ns, 0.0, phase->time.length());
-  }
+  if (end.paused != 0)
+    phase->paused_ns += phase->time.end - reader_->to_ns(end.track, end.time - end.paused);
+  phase->paused_ns = std::clamp(phase->paused_ns, 0.0, phase->time.length());
+  take_from_enclosing_phases(*phase);
   phase->tokens = end.failed ? 0 : end.tokens;
   phase->calls = std::max(end.calls, 1U);
   return true;
@@ -105,7 +127,8 @@ void PhaseLog::fail_abandoned_phases() {
   std::map<trace::TrackId, Phase*> last_phases;
   for (Phase& phase : phases_) {
     Phase* last = std::exchange(last_phases[phase.track], &phase);
-    if (last != nullptr && last->outcome == Outcome::kUnfinished) last->outcome = Outcome::kFailed;
+    if (last != nullptr && last->outcome == Outcome::kUnfinished && !last->encloses)
+      last->outcome = Outcome::kFailed;
   }
 }
 

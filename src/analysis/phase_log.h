@@ -22,11 +22,12 @@ struct Phase {
   trace::PhaseDetail detail{};
   Outcome outcome = Outcome::kUnfinished;
   bool has_end = false;  // without one, it lasts until its last event
+  bool encloses = false;
   int segment = 0;
   std::int64_t token = -1;  // the generated token that it works towards; -1 if none
   double called_ns = 0;
-  Interval time;  // once settled, as its device work shifts it
-  double paused_ns = 0;
+  Interval time;         // once settled, as its device work shifts it
+  double paused_ns = 0;  // with the time of the phases that it encloses
   std::uint32_t tokens = 0;
   std::uint32_t calls = 1;
   std::vector<trace::SequenceTokens> sequences;
@@ -51,6 +52,14 @@ double duration_ms(const trace::Reader& reader, const Timed& event) {
   return (reader.is_queue(event.track) ? static_cast<double>(event.duration)
                                        : interval_of(reader, event).length()) /
          kNsPerMs;
+}
+
+// A kernel's own time, without that of the kernels that it called.
+inline double duration_ms(const trace::Reader& reader, const trace::KernelSpan& span) {
+  const double ms = duration_ms<trace::KernelSpan>(reader, span);
+  if (span.inner == 0) return ms;
+  if (span.inner >= span.duration) return 0;
+  return ms * static_cast<double>(span.duration - span.inner) / static_cast<double>(span.duration);
 }
 
 // Such as "decode", or "decode-unfinished".
@@ -93,12 +102,14 @@ class PhaseLog {
   };
 
   std::int64_t number_token(const Phase& phase, SegmentState& segment) const;
+  void take_from_enclosing_phases(const Phase& inner);
 
   const trace::Reader* reader_;
   std::deque<Phase> phases_;
   std::unordered_map<trace::PhaseId, std::size_t> places_;
   std::unordered_map<trace::ContextId, SegmentState> segments_;
   std::vector<trace::ContextId> segment_contexts_;
+  std::unordered_map<trace::TrackId, std::vector<std::size_t>> open_enclosing_;  // by their places
 };
 
 }  // namespace lmprof::analysis

@@ -79,7 +79,10 @@ void add_up_phases(std::span<const Phase* const> phases, const Insides& insides,
 
     totals.by_kernel_phase[label].unobserved_ms += phase->split.unobserved_ms;
     for (const trace::SequenceTokens& part : phase->sequences) {
-      if (part.tokens > 1 && defined[part.phase] == kDecode) totals.decodes_drafts = true;
+      // A phase that the program marked may hold a whole loop of decodes.
+      const bool is_one_call = part.depth > 0 || !phase->encloses;
+      if (part.tokens > 1 && is_one_call && defined[part.phase] == kDecode)
+        totals.decodes_drafts = true;
     }
 
     const Shares shares = shares_of(*phase, defined);

@@ -85,6 +85,7 @@ RecordingFacts FactCollector::facts(const PhaseLog& log) const {
     facts.losses.push_back({"events that the disk refused", events});
   }
   for (const Loss& loss : facts.losses) facts.lost_events += loss.events;
+  for (const auto& [reason, markers] : dropped_) facts.dropped_markers.push_back({reason, markers});
 
   for (const auto& [track, ns] : probe_cost_ns_) {
     facts.probe_cost_ms = std::max(facts.probe_cost_ms, static_cast<double>(ns) / kNsPerMs);

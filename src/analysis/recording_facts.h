@@ -16,6 +16,7 @@ class FactCollector {
   void add(const trace::Property& property);
   void add(const trace::Note& note);
   void add(const trace::Loss& loss) { losses_[text(loss.reason)] += loss.events; }
+  void add(const trace::DroppedMarkers& some) { dropped_[text(some.reason)] += some.markers; }
   void add(const trace::ProbeCost& cost) { probe_cost_ns_[cost.track] += cost.ns; }
 
   // Whether the command ended by itself, and nothing was lost.
@@ -34,6 +35,7 @@ class FactCollector {
   std::optional<trace::RecordingEnd> end_;
   std::map<trace::ContextId, Properties> properties_;
   std::map<std::string, std::uint64_t> losses_;
+  std::map<std::string, std::uint64_t> dropped_;
   std::map<trace::TrackId, std::uint64_t> probe_cost_ns_;
 };
 

@@ -64,6 +64,13 @@ struct NamedTotal {
   std::uint64_t bytes = 0;  // of a transfer
 };
 
+struct MarkerTotal {
+  std::string name;
+  std::string domain;
+  std::uint64_t count = 0;
+  double total_ms = 0;
+};
+
 // What kernels on the CPU had to do, by their shapes, and the least time that this device needs for
 // it.
 struct Demand {
@@ -359,6 +366,7 @@ struct RecordingFacts {
   std::uint64_t lost_events = 0;
   bool is_damaged = false;  // so that more were lost than are counted
   std::vector<Loss> losses;
+  std::vector<Loss> dropped_markers;
   std::vector<std::string> notes;
 
   double probe_cost_ms = 0;                  // an estimate, on the thread where it is largest
@@ -373,7 +381,7 @@ struct Summary {
   bool is_filtered = false;
   Totals totals;
   std::vector<Segment> segments;
-  std::vector<NamedTotal> markers;
+  std::vector<MarkerTotal> markers;
   std::vector<SensorTotal> sensors;  // over the whole recording
   std::optional<Energy> energy;
   std::string why_no_energy;  // if it is not simply that nothing measures power

@@ -319,8 +319,13 @@ Table by_roofline(const Summary& summary) {
 Table by_marker(const Summary& summary) {
   Table table{
       {{"name", "Marker"}, {"count", "Count", kInteger}, {"total_ms", "Total ms", kMilliseconds}}};
-  for (const NamedTotal& marker : summary.markers)
+  const bool has_domains = std::ranges::any_of(
+      summary.markers, [](const MarkerTotal& marker) { return !marker.domain.empty(); });
+  if (has_domains) table.columns.push_back({"domain", "Domain"});
+  for (const MarkerTotal& marker : summary.markers) {
     table.rows.push_back(row(marker.name, marker.count, marker.total_ms));
+    if (has_domains) table.rows.back().push_back(cell(marker.domain));
+  }
   return table;
 }
 

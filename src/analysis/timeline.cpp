@@ -28,6 +28,7 @@ class Player {
   }
 
   void play(const trace::GraphRun& run) {
+    if (!sink_->wants_kernels()) return;
     const std::uint64_t phase = number_of(run.phase);
     trace::Ticks ticks = run.begin;
     double begin = reader_->to_ns(run.track, ticks);
@@ -51,11 +52,16 @@ class Player {
   }
 
   void play(const trace::KernelSpan& span) {
-    if (!can_place(span)) return;
+    if (!sink_->wants_kernels() || !can_place(span)) return;
     Slice slice = kernel_slice(span.track, span.kernel, interval_of(*reader_, span));
     for (const auto& [key, ns] : {std::pair{"queued_before_ns", span.queued_before},
                                   std::pair{"submitted_before_ns", span.submitted_before}}) {
       if (ns != 0) slice.arguments.emplace_back(key, static_cast<std::int64_t>(ns));
+    }
+    if (span.inner != 0) {
+      const double own_ns = duration_ms(*reader_, span) * kNsPerMs;
+      slice.arguments.emplace_back(
+          "inner_ns", std::max<std::int64_t>(0, slice.end_ns - slice.begin_ns - whole_ns(own_ns)));
     }
     play_work(slice, span);
   }
@@ -80,14 +86,29 @@ class Player {
     constexpr std::array<std::string_view, 5> kCategories = {"step", "marker", "unobserved", "wait",
                                                              "build"};
     const auto kind = static_cast<std::size_t>(span.kind);
-    if (kind < kCategories.size()) sink_->slice(named_slice(span, kCategories[kind]));
+    if (kind >= kCategories.size()) return;
+    Slice slice = named_slice(span, kCategories[kind]);
+    if (span.domain != trace::StringId{})
+      slice.arguments.emplace_back("domain", (*defined_)[span.domain]);
+    if (span.floats) slice.track = floating_track(span.track, slice);
+    sink_->slice(slice);
+  }
+
+  void play(const trace::ThreadName& thread) {
+    const std::string& name = thread_names_[{thread.pid, thread.tid}] = (*defined_)[thread.name];
+    const auto known = tracks_.find({thread.pid, thread.tid, "", false});
+    if (known == tracks_.end() || known->second.name == name) return;
+    known->second.name = name;
+    sink_->track(known->second);
   }
 
   void play(const trace::Counter& counter) {
     const std::string subject = subject_of((*defined_)[counter.track], *defined_);
     std::string name = (subject.empty() ? "" : subject + ": ") + (*defined_)[counter.name];
     if (counter.unit != trace::StringId{}) name += " (" + (*defined_)[counter.unit] + ")";
-    sink_->counter(side_track(counter.track, name, true),
+    const trace::Track& beside = (*defined_)[counter.track];
+    sink_->counter(announce({0, beside.pid, (*defined_)[beside.process_name], std::nullopt, name,
+                             true, subject, (*defined_)[counter.name], (*defined_)[counter.unit]}),
                    whole_ns(reader_->to_ns(counter.track, counter.time)), counter.value);
   }
 
@@ -107,6 +128,7 @@ class Player {
       }
       if (phase.paused_ns > 0) slice.arguments.emplace_back("paused_ns", whole_ns(phase.paused_ns));
       sink_->slice(slice);
+      sink_->phase(number, label, phase);
       segment_tracks_.try_emplace(phase.segment, phase.track);
     }
   }
@@ -162,6 +184,21 @@ class Player {
       *lane = {lane->track, work.begin + work.duration, slice.end_ns};
     }
     sink_->slice(slice);
+  }
+
+  // The first of a process's tracks for such ranges on which the slice overlaps no other.
+  std::uint64_t floating_track(trace::TrackId beside, const Slice& slice) {
+    constexpr std::size_t kMostLanes = 1024;
+    std::vector<QueueLane>& lanes = floating_lanes_[(*defined_)[beside].pid];
+    auto lane = std::ranges::find_if(
+        lanes, [&](const QueueLane& each) { return each.free_from_ns <= slice.begin_ns; });
+    if (lane == lanes.end()) {
+      if (lanes.size() < kMostLanes)
+        lanes.push_back({side_track(beside, "Ranges " + std::to_string(lanes.size() + 1)).id});
+      lane = lanes.end() - 1;
+    }
+    lane->free_from_ns = std::max(lane->free_from_ns, slice.end_ns);
+    return lane->track;
   }
 
   std::uint64_t queue_track(trace::TrackId id, std::size_t lane) {
@@ -220,7 +257,8 @@ class Player {
     std::uint64_t& known = own_tracks_[id];
     if (known != 0) return known;
     const trace::Track& track = (*defined_)[id];
-    const std::string& name = (*defined_)[track.name];
+    const std::string& name =
+        thread_names_.try_emplace({track.pid, track.tid}, (*defined_)[track.name]).first->second;
     known = track.kind == trace::TrackKind::kThread
                 ? announce({0, track.pid, (*defined_)[track.process_name], track.tid, name}).id
                 : queue_track(id, 0);
@@ -228,11 +266,9 @@ class Player {
   }
 
   // A track in the same process as `beside`, which is no thread's own.
-  const TimelineTrack& side_track(trace::TrackId beside, const std::string& name,
-                                  bool is_counter = false) {
+  const TimelineTrack& side_track(trace::TrackId beside, const std::string& name) {
     const trace::Track& track = (*defined_)[beside];
-    return announce(
-        {0, track.pid, (*defined_)[track.process_name], std::nullopt, name, is_counter});
+    return announce({0, track.pid, (*defined_)[track.process_name], std::nullopt, name});
   }
 
   const trace::Reader* reader_;
@@ -242,6 +278,8 @@ class Player {
       tracks_;
   std::map<trace::TrackId, std::uint64_t> own_tracks_;
   std::map<trace::TrackId, std::vector<QueueLane>> queue_lanes_;
+  std::map<std::int32_t, std::vector<QueueLane>> floating_lanes_;  // by process
+  std::map<std::pair<std::int32_t, std::int64_t>, std::string> thread_names_;
   std::map<int, trace::TrackId> segment_tracks_;
   std::map<std::uint64_t, std::int64_t> token_ends_;
   std::unordered_map<trace::PhaseId, std::uint64_t> phase_numbers_;

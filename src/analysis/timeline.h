@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/summary.h"
+#include "analysis/phase_log.h"
 #include "trace/reader.h"
 
 namespace lmprof::analysis {
@@ -19,6 +19,10 @@ struct TimelineTrack {
   std::optional<std::int64_t> tid;  // only for a thread's own track
   std::string name;
   bool is_counter = false;
+  // The parts of a counter's name.
+  std::string subject;
+  std::string quantity;
+  std::string unit;
 };
 
 struct Slice {
@@ -36,15 +40,26 @@ struct Slice {
   std::uint64_t kernel = 0;  // equal for runs of one kernel with the same shapes
   std::string_view device;
   bool is_workers_share = false;  // of a run whose wall time another thread's slice gives
+
+  Value argument(std::string_view wanted, const Value& otherwise = {}) const {
+    for (const auto& [key, value] : arguments) {
+      if (key == wanted) return value;
+    }
+    return otherwise;
+  }
 };
 
-// A track is announced before its first use. Slices on one track nest, and come in no set order.
+// A track is announced before its first use, and again if its name changes. Slices on one track
+// nest, and come in no set order.
 class TimelineSink {
  public:
   virtual ~TimelineSink() = default;
+  virtual bool wants_kernels() const { return true; }
   virtual void track(const TimelineTrack& track) = 0;
   virtual void slice(const Slice& slice) = 0;
   virtual void counter(const TimelineTrack& track, std::int64_t time_ns, double value) = 0;
+  // All that is known of a phase, beside its slice.
+  virtual void phase(std::uint64_t /*number*/, const std::string& /*label*/, const Phase&) {}
   // Comes after the last slice.
   virtual void summary(const Summary&) {}
   virtual void finish(const RecordingFacts& recording) = 0;

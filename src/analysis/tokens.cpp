@@ -41,18 +41,20 @@ class SequenceFollower {
     evaluation_ms_ = 0;
     advance(phase, part);
     if (program_samples_) return;
+    // A marked phase with several tokens doesn't say when each of them was made.
+    if (phase.encloses && part.tokens > 1) return start_ns_.reset();
     add_row(phase, {.token = token,
                     .sequence = part.sequence,
                     .depth = part.depth >= 0 ? known_depth(next_depth_) : std::nullopt});
   }
 
-  void sample(const Phase& phase, const trace::SequenceTokens& part) {
+  void sample(const Phase& phase, const trace::SequenceTokens& part, std::int64_t token) {
     if (next_depth_ >= 0 && part.depth > next_depth_) start_ns_.reset();
-    TokenRow row{.token = phase.token,
+    TokenRow row{.token = token,
                  .sequence = part.sequence,
                  .depth = known_depth(part.depth),
                  .is_first = in_prompt_,
-                 .sampling_ms = phase.total_ms()};
+                 .sampling_ms = phase.total_ms() / static_cast<double>(phase.sequences.size())};
     const TokenRow* last =
         since_evaluation_.empty() ? nullptr : &made_->rows[since_evaluation_.back()];
     if (last != nullptr && last->depth == row.depth) {
@@ -154,7 +156,7 @@ std::vector<TokenRow> list_tokens(const std::deque<Phase>& phases, const Filter&
       const std::string& name = defined[part.phase];
       if (name == kPrefill) follower.prefill(phase, part);
       if (name == kDecode) follower.decode(phase, part, token++);
-      if (name == kSampling) follower.sample(phase, part);
+      if (name == kSampling) follower.sample(phase, part, token++);
     }
   }
   std::vector<TokenRow> rows = std::move(made.rows);

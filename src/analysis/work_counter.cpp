@@ -114,7 +114,8 @@ void WorkCounter::count(const trace::KernelSpan& span, Phase* phase) {
   if (!reader_->is_queue(span.track)) {
     const bool is_opaque = reader_->definitions()[span.kernel].opaque;
     note_activity(span.phase, phase, interval, [&](Activity& activity) {
-      is_opaque ? activity.add_opaque_work(interval) : activity.add_kernels(interval);
+      is_opaque ? activity.add_opaque_work(interval)
+                : activity.add_kernel(interval, duration_ms(*reader_, span) * kNsPerMs);
     });
   } else if (!count_device_work(span, phase, false)) {
     return;
@@ -149,7 +150,14 @@ void WorkCounter::count(const trace::Span& span, Phase* phase) {
     const NamedTotal one{reader_->definitions()[span.name], 1, interval.length() / kNsPerMs};
     if (span.kind == kStep) add_named(totals_.insides.steps[*bucket], one);
     if (span.kind == kUnobserved) add_named(totals_.insides.unobserved[*bucket], one);
-    if (span.kind == kMarker) add_named(totals_.markers, one);
+    if (span.kind == kMarker) {
+      const std::string& domain = reader_->definitions()[span.domain];
+      MarkerTotal& total =
+          totals_.markers.try_emplace({one.name, domain}, MarkerTotal{one.name, domain})
+              .first->second;
+      ++total.count;
+      total.total_ms += one.total_ms;
+    }
     if (span.kind == kBuild) add_named(totals_.builds, one);
     if (span.kind == kDeviceWait) add_named(totals_.device_waits, one);
   }

@@ -23,7 +23,7 @@ struct WorkTotals {
   KernelTotals kernels;
   DeviceTotals devices;
   Insides insides;
-  NamedTotals markers;
+  std::map<std::pair<std::string, std::string>, MarkerTotal> markers;  // by name and domain
   NamedTotals builds;
   NamedTotals device_waits;
   std::map<std::string, std::uint64_t> missing_times;  // operations, by reason

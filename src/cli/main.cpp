@@ -101,6 +101,13 @@ Subcommand declare(CLI::App& app, RecordOptions& options) {
   targets::RecordRequest& request = options.request;
   command->add_flag("--allocations", request.allocations, "Also time the allocator");
   command
+      ->add_option("--phase-marker", request.phase_markers,
+                   "Ranges whose names match are this phase; may be repeated")
+      ->type_name("PHASE=REGEX")
+      ->allow_extra_args(false);
+  command->add_option("--emit", request.emit, "Also show phases and ops to VTune or Nsight")
+      ->check(CLI::IsMember({"itt", "nvtx"}));
+  command
       ->add_option("--duration", request.duration_s,
                    "Stop the command after so long, as Ctrl-C does")
       ->type_name("TIME")
@@ -115,7 +122,8 @@ Subcommand declare(CLI::App& app, RecordOptions& options) {
                         ->allow_extra_args(false);
   command->add_option("--app", request.app, "A debuggable Android app, in place of a command")
       ->type_name("PACKAGE|APK")
-      ->needs(on);
+      ->needs(on)
+      ->excludes("--emit");
   command->add_flag("--live", options.live,
                     "Show speed, ops and sensors below the command's output");
   command
@@ -155,7 +163,7 @@ Subcommand declare(CLI::App& app, ReportOptions& options) {
 
 Subcommand declare(CLI::App& app, ExportOptions& options) {
   CLI::App* command =
-      app.add_subcommand("export", "Convert a trace for a timeline viewer, or for SQL");
+      app.add_subcommand("export", "Convert a trace for a timeline viewer, SQL or a data frame");
   command->add_option("trace", options.trace, "The trace")->type_name("FILE")->required();
   command->add_option("--to", options.format, "The format")
       ->check(CLI::IsMember(exporters::format_names()))

@@ -5,7 +5,7 @@ find_path(SQLITE_HEADERS sqlite3.h REQUIRED)
 # Static where possible: each shared library delays the start of `lmprof record`.
 find_library(SQLITE_ARCHIVE NAMES libsqlite3.a sqlite3 REQUIRED)
 
-lmprof_library(export chrome.cpp database.cpp export.cpp perfetto.cpp sqlite.cpp)
+lmprof_library(export chrome.cpp database.cpp export.cpp perfetto.cpp sqlite.cpp tables.cpp)
 target_include_directories(lmprof_export SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${SQLITE_HEADERS})
 target_link_libraries(lmprof_export PUBLIC lmprof_analysis
   PRIVATE nlohmann_json::nlohmann_json ${SQLITE_ARCHIVE} Threads::Threads ${CMAKE_DL_LIBS})

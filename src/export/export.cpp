@@ -7,7 +7,10 @@ namespace {
 
 const std::map<std::string, Sink (*)(std::ostream&)>& formats() {
   static const std::map<std::string, Sink (*)(std::ostream&)> kFormats = {
-      {"perfetto", make_perfetto_sink}, {"chrome", make_chrome_sink}, {"sqlite", make_sqlite_sink}};
+      {"perfetto", make_perfetto_sink},
+      {"chrome", make_chrome_sink},
+      {"sqlite", make_sqlite_sink},
+      {"tables", make_tables_sink}};
   return kFormats;
 }
 

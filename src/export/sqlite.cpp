@@ -17,7 +17,8 @@ PRAGMA synchronous = OFF;
 PRAGMA user_version = 1;
 BEGIN;
 CREATE TABLE facts (segment INTEGER, key TEXT, value);
-CREATE TABLE tracks (id INTEGER PRIMARY KEY, pid INTEGER, process TEXT, tid INTEGER, name TEXT);
+CREATE TABLE tracks (id INTEGER PRIMARY KEY ON CONFLICT REPLACE, pid INTEGER, process TEXT,
+  tid INTEGER, name TEXT);
 CREATE TABLE phases (id INTEGER PRIMARY KEY, name TEXT, segment INTEGER, begin_ns INTEGER,
   duration_ns INTEGER, paused_ns INTEGER, tokens INTEGER, depth INTEGER);
 CREATE TABLE tokens (segment INTEGER, token INTEGER, sequence INTEGER, depth INTEGER,
@@ -26,13 +27,13 @@ CREATE TABLE kernels (id INTEGER PRIMARY KEY, name TEXT, op TEXT, layer INTEGER,
   device TEXT, backend TEXT, shapes TEXT, sizes TEXT);
 CREATE TABLE kernel_runs (kernel INTEGER REFERENCES kernels, phase INTEGER REFERENCES phases,
   track INTEGER REFERENCES tracks, begin_ns INTEGER, duration_ns INTEGER, wait_ns INTEGER,
-  launch INTEGER);
+  launch INTEGER, inner_ns INTEGER);
 CREATE TABLE worker_runs (kernel INTEGER REFERENCES kernels, phase INTEGER REFERENCES phases,
   track INTEGER REFERENCES tracks, begin_ns INTEGER, duration_ns INTEGER, wait_ns INTEGER,
-  launch INTEGER);
+  launch INTEGER, inner_ns INTEGER);
 CREATE TABLE spans (kind TEXT, name TEXT, phase INTEGER REFERENCES phases,
   track INTEGER REFERENCES tracks, begin_ns INTEGER, duration_ns INTEGER, bytes INTEGER,
-  launch INTEGER);
+  launch INTEGER, domain TEXT);
 CREATE TABLE samples (track INTEGER REFERENCES tracks, time_ns INTEGER, value REAL);
 )";
 
@@ -43,13 +44,6 @@ Value id_or_null(std::uint64_t id) {
 template <class Stored, class Number>
 Value or_null(const std::optional<Number>& number) {
   return number ? Value(Stored{*number}) : Value();
-}
-
-Value argument(const analysis::Slice& slice, std::string_view wanted, const Value& otherwise = {}) {
-  for (const auto& [key, value] : slice.arguments) {
-    if (key == wanted) return value;
-  }
-  return otherwise;
 }
 
 class SqliteSink : public analysis::TimelineSink {
@@ -68,17 +62,19 @@ class SqliteSink : public analysis::TimelineSink {
     const Value launch = id_or_null(slice.starts_flow != 0 ? slice.starts_flow : slice.ends_flow);
     if (slice.category == "kernel") {
       if (kernels_.insert(slice.kernel).second) describe_kernel(slice);
-      database_.insert(slice.is_workers_share ? "worker_runs" : "kernel_runs",
-                       {id_or_null(slice.kernel), phase, track, slice.begin_ns, duration_ns,
-                        argument(slice, "barrier_wait_ns"), launch});
+      database_.insert(
+          slice.is_workers_share ? "worker_runs" : "kernel_runs",
+          {id_or_null(slice.kernel), phase, track, slice.begin_ns, duration_ns,
+           slice.argument("barrier_wait_ns"), launch, slice.argument("inner_ns", std::int64_t{0})});
     } else if (slice.category == "phase") {
       database_.insert("phases",
-                       {phase, std::string(slice.name), argument(slice, "segment"), slice.begin_ns,
-                        duration_ns, argument(slice, "paused_ns", std::int64_t{0}),
-                        argument(slice, "tokens"), argument(slice, "depth")});
+                       {phase, std::string(slice.name), slice.argument("segment"), slice.begin_ns,
+                        duration_ns, slice.argument("paused_ns", std::int64_t{0}),
+                        slice.argument("tokens"), slice.argument("depth")});
     } else if (slice.category != "token") {
       database_.insert("spans", {std::string(slice.category), std::string(slice.name), phase, track,
-                                 slice.begin_ns, duration_ns, argument(slice, "bytes"), launch});
+                                 slice.begin_ns, duration_ns, slice.argument("bytes"), launch,
+                                 slice.argument("domain")});
     }
   }
 
@@ -116,10 +112,9 @@ class SqliteSink : public analysis::TimelineSink {
  private:
   void describe_kernel(const analysis::Slice& slice) {
     database_.insert(
-        "kernels",
-        {id_or_null(slice.kernel), std::string(slice.name), argument(slice, "op"),
-         argument(slice, "layer"), argument(slice, "node"), std::string(slice.device),
-         argument(slice, "backend"), argument(slice, "shapes"), argument(slice, "sizes")});
+        "kernels", {id_or_null(slice.kernel), std::string(slice.name), slice.argument("op"),
+                    slice.argument("layer"), slice.argument("node"), std::string(slice.device),
+                    slice.argument("backend"), slice.argument("shapes"), slice.argument("sizes")});
   }
 
   // Not `<< rdbuf()`, which leaves the stream good when the disk fills part of the way.

@@ -1,15 +1,20 @@
+include(portable_sources.cmake)
+
 # The core, apart from the entry point, so that tests and benchmarks can link it.
 lmprof_library(probe_core
-  runtime/names.cpp runtime/phases.cpp runtime/session.cpp runtime/thread_ring.cpp
+  ${LMPROF_PORTABLE_PROBE_SOURCES} runtime/locator.cpp
+  markers/atrace.cpp markers/emit.cpp markers/held_ranges.cpp markers/itt.cpp markers/nvtx.cpp
+  python/functions.cpp python/search_path.cpp
   hooks/dlsym.cpp hooks/module.cpp hooks/patcher.cpp
   allocator/hooks.cpp engines/ggml/buffers.cpp
-  engines/ggml/blas_nodes.cpp engines/ggml/cpu_nodes.cpp engines/ggml/description.cpp
-  engines/ggml/device_nodes.cpp engines/ggml/lanes.cpp engines/ggml/library.cpp
-  engines/ggml/node_names.cpp engines/ggml/splits.cpp
+  engines/ggml/blas_nodes.cpp engines/ggml/cpu_nodes.cpp engines/ggml/device_nodes.cpp
+  engines/ggml/lanes.cpp engines/ggml/library_lookup.cpp engines/ggml/mirrored_nodes.cpp
+  engines/ggml/splits.cpp
   engines/llama/batch_ext.cpp engines/llama/bench_tool.cpp engines/llama/context.cpp
   engines/llama/evaluation.cpp engines/llama/library.cpp engines/llama/loading.cpp
   engines/llama/sampling.cpp engines/llama/sequences.cpp engines/llama/settings.cpp
   engines/llama/prompt_history.cpp engines/llama/text.cpp
+  engines/torch/echoes.cpp engines/torch/inputs.cpp engines/torch/ops.cpp
   engines/tvm/copies.cpp engines/tvm/ffi.cpp engines/tvm/functions.cpp engines/tvm/sequences.cpp
   engines/tvm/token_loop.cpp engines/tvm/wrappers.cpp
   gpu/device_work.cpp gpu/cuda/cupti_hooks.cpp
@@ -17,6 +22,7 @@ lmprof_library(probe_core
   gpu/opencl/timed_queue.cpp)
 lmprof_portable_headers(lmprof_probe_core CL/cl.h)
 lmprof_for_musl(lmprof_probe_core)
+target_include_directories(lmprof_probe_core PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(lmprof_probe_core PUBLIC lmprof_abi ${CMAKE_DL_LIBS})
 
 # An engine may bring its own libstdc++, so the probe uses none. Unwind tables stay, because an
@@ -48,6 +54,13 @@ set_target_properties(lmprof-probe PROPERTIES
   LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${LMPROF_PRIVATE_OUTPUT})
 target_link_options(lmprof-probe PRIVATE
   -pthread LINKER:-z,defs,-z,nodelete,-z,now,--as-needed,--exclude-libs,ALL)
+
+file(GLOB_RECURSE python_hooks CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} python/*.py)
+foreach(file ${python_hooks})
+  configure_file(${file} ${LMPROF_PRIVATE_OUTPUT}/${file} COPYONLY)
+  get_filename_component(folder ${file} DIRECTORY)
+  install(FILES ${file} DESTINATION ${LMPROF_INSTALL_DIR}/${folder})
+endforeach()
 
 # A library beside the probe that uses its runtime.
 # collector(NAME ENTRY_POINT SOURCE...)

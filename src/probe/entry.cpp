@@ -15,8 +15,13 @@
 #include "probe/engines/tvm/hooks.h"
 #include "probe/gpu/hooks.h"
 #include "probe/hooks/patcher.h"
+#include "probe/markers/api.h"
+#include "probe/markers/collectors.h"
+#include "probe/markers/emit.h"
+#include "probe/python/interpreter.h"
 #include "probe/runtime/collector_api.h"
 #include "probe/runtime/keep_errno.h"
+#include "probe/runtime/locator.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -24,12 +29,13 @@ namespace lmprof::probe {
 namespace {
 
 constexpr std::array kHookTables = {
-    &llama::kLoadingHooks,   &llama::kEvaluationHooks,  &llama::kBatchExtHooks,
-    &llama::kSamplingHooks,  &llama::kTextHooks,        &llama::kSettingsHooks,
-    &ggml::kSplitHooks,      &ggml::kCpuNodeHooks,      &ggml::kBlasNodeHooks,
-    &ggml::kDeviceNodeHooks, &tvm::kFunctionHooks,      &tvm::kCopyHooks,
-    &gpu::kOpenClQueueHooks, &gpu::kOpenClCommandHooks, &gpu::kCuptiHooks,
-    &ggml::kBufferHooks,     &allocator::kHooks,
+    &llama::kLoadingHooks,     &llama::kEvaluationHooks,  &llama::kBatchExtHooks,
+    &llama::kSamplingHooks,    &llama::kTextHooks,        &llama::kSettingsHooks,
+    &ggml::kSplitHooks,        &ggml::kCpuNodeHooks,      &ggml::kBlasNodeHooks,
+    &ggml::kDeviceNodeHooks,   &tvm::kFunctionHooks,      &tvm::kCopyHooks,
+    &gpu::kOpenClQueueHooks,   &gpu::kOpenClCommandHooks, &gpu::kCuptiHooks,
+    &ggml::kBufferHooks,       &allocator::kHooks,        &markers::kATraceHooks,
+    &ggml::kMirroredNodeHooks,  // last, since it is mostly left out
 };
 
 // Null unless `lmprof validate` started the command.
@@ -44,7 +50,12 @@ const HookTable* load_examiner() {
 void attach(const char* locator) {
   if (is_attached() || !attach_session(locator)) return;
   if (session().times_allocations) allocator::start();
-  install_hooks(kHookTables, load_examiner());
+  markers::start_emitting();
+  python::keep_hooks_on_path();
+  const bool mirrors_nodes =
+      session().emit != abi::Emit::kNothing && session().hooks == Level::kKernel;
+  install_hooks({kHookTables.data(), kHookTables.size() - (mirrors_nodes ? 0 : 1)},
+                load_examiner());
 }
 
 [[gnu::constructor]] void start() {
@@ -52,6 +63,12 @@ void attach(const char* locator) {
   if (started.test_and_set()) return;
   const KeepErrno keep_errno;
   attach(std::getenv(abi::kSessionVariable));
+}
+
+// Another library's constructor may call in before the probe's own has run.
+bool is_recording() {
+  start();
+  return is_attached();
 }
 
 [[gnu::destructor]] void stop() { end_phases_of_thread(); }
@@ -68,11 +85,29 @@ extern "C" [[gnu::visibility("default")]] const CollectorApi* lmprof_collector_a
                                     count_timed_operation,
                                     gpu::before_program_uses_cupti,
                                     look_behind};
-  // A library's constructor may start a GPU before the probe's constructor has run.
-  start();
-  if (!is_attached() || version != abi::kSessionVersion) return nullptr;
+  if (!is_recording() || version != abi::kSessionVersion) return nullptr;
   api.session = &session();
   return &api;
+}
+
+extern "C" [[gnu::visibility("default")]] const lmprof_api* lmprof_marker_api() {
+  return is_recording() ? markers::api() : nullptr;
+}
+
+extern "C" [[gnu::visibility("default")]] void* lmprof_python_function(const char* name) {
+  return is_recording() ? python::find_function(name) : nullptr;
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier): ITT's name
+extern "C" [[gnu::visibility("default")]] void __itt_api_init(markers::itt::Globals* globals,
+                                                              int groups) {
+  if (globals != nullptr) markers::itt::collect(*globals, groups, is_recording());
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming): NVTX's name
+extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
+    markers::nvtx::GetExportTable get_table) {
+  return is_recording() && markers::nvtx::collect(get_table) ? 1 : 0;
 }
 
 // Android calls this in a debuggable app that has the probe among its startup agents.

@@ -10,11 +10,11 @@ constexpr std::size_t kMostWaiting = 1 << 16;
 
 }  // namespace
 
-void DeviceKernels::write_with(const Course& course, Waiting& waiting) {
+void DeviceKernels::write_with(trace::KernelId described, Waiting& waiting) {
   trace::Kernel& kernel = waiting.kernel;
-  if (const auto found = course.find(waiting.node); found != course.end()) {
-    const trace::Kernel& node = writer_->definitions()[found->second];
-    kernel.node = node.name;
+  if (described != trace::KernelId{}) {
+    const trace::Kernel& node = writer_->definitions()[described];
+    kernel.node = node.node != trace::StringId{} ? node.node : node.name;
     kernel.op = node.op;
     kernel.layer = node.layer;
     kernel.output = node.output;
@@ -30,8 +30,10 @@ void DeviceKernels::write(const trace::KernelSpan& span, trace::Kernel kernel, s
   Waiting waiting{span, std::move(kernel), graph, node};
   if (graph == 0) return write_with({}, waiting);
   if (const auto course = courses_.find(graph); course != courses_.end()) {
-    return write_with(course->second, waiting);
+    const auto group = course->second.find(node);
+    return write_with(group != course->second.end() ? group->second : trace::KernelId{}, waiting);
   }
+  if (const auto op = ops_->find(graph); op != ops_->end()) return write_with(op->second, waiting);
   waiting_.push_back(std::move(waiting));
   if (waiting_.size() == kMostWaiting) finish();
 }

@@ -1,5 +1,5 @@
-// Writes kernels that were timed one by one, and gives those that name a graph's node its op, layer
-// and shapes.
+// Writes kernels that were timed one by one, and gives those that name a graph's node, or an op,
+// its op, layer and shapes.
 #pragma once
 
 #include <unordered_map>
@@ -11,10 +11,11 @@ namespace lmprof::record {
 
 class DeviceKernels {
  public:
-  DeviceKernels(GraphCatalog& graphs, trace::Writer& writer) : graphs_(&graphs), writer_(&writer) {}
+  DeviceKernels(GraphCatalog& graphs, const OpCatalog& ops, trace::Writer& writer)
+      : graphs_(&graphs), ops_(&ops), writer_(&writer) {}
 
-  // `graph` is 0 for a kernel without a node. Others wait until their graph's course is known,
-  // which is when its first run has been handed over.
+  // `graph` is 0 for a kernel without a node. Those of a graph wait until its course is
+  // known, which is when its first run has been handed over.
   void write(const trace::KernelSpan& span, trace::Kernel kernel, std::uint64_t graph,
              std::uint32_t node);
   void set_course(std::uint64_t graph, const std::vector<std::uint32_t>& group_starts);
@@ -31,9 +32,10 @@ class DeviceKernels {
   // By the index of a group's first node.
   using Course = std::unordered_map<std::uint32_t, trace::KernelId>;
 
-  void write_with(const Course& course, Waiting& waiting);
+  void write_with(trace::KernelId described, Waiting& waiting);
 
   GraphCatalog* graphs_;
+  const OpCatalog* ops_;
   trace::Writer* writer_;
   std::unordered_map<std::uint64_t, Course> courses_;
   std::vector<Waiting> waiting_;

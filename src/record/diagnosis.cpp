@@ -7,7 +7,8 @@ namespace lmprof::record {
 std::string explain_empty_recording(const std::string& program, const abi::SessionHeader& session) {
   const std::string name = std::filesystem::path(program).filename();
   const std::string rebuild =
-      "a build with shared libraries, as llama.cpp's default is (-DBUILD_SHARED_LIBS=ON).";
+      "a build with shared libraries, as llama.cpp's default is (-DBUILD_SHARED_LIBS=ON), or link "
+      "liblmprof.a (see docs/markers.md).";
   const bool sees_gpus = session.hooks == abi::Level::kKernel;
   const std::string level = sees_gpus ? "" : " GPU work is recorded only at --level kernel.";
   if (session.engine_processes > 0) {
@@ -15,9 +16,14 @@ std::string explain_empty_recording(const std::string& program, const abi::Sessi
            "command's own output and arguments." +
            level;
   }
+  if (session.processes > 0 && name.starts_with("python")) {
+    return "No engine, no marker and no GPU work was found in " + name + "." + level +
+           " lmprof can't see PyTorch in a Python that is started with -E, -I or -S, or has no "
+           "ctypes module.";
+  }
   if (session.processes > 0) {
-    return "No engine and no GPU work was found in " + name + " or the processes it started." +
-           level +
+    return "No engine, no marker and no GPU work was found in " + name +
+           " or the processes it started." + level +
            " lmprof sees llama.cpp and TVM through their libraries: if they are linked in "
            "statically, use " +
            rebuild +

@@ -20,7 +20,7 @@ constexpr std::size_t kRingWords = abi::kRingBytes / sizeof(abi::Word);
 
 }  // namespace
 
-Drain::Drain(const SharedSession& session, const ProbeClock& clock, trace::Writer& writer)
+Drain::Drain(const SessionMemory& session, const ProbeClock& clock, trace::Writer& writer)
     : context_{session, clock, writer},
       period_(kLongestPeriod),
       last_flush_(std::chrono::steady_clock::now()) {
@@ -85,6 +85,35 @@ void Drain::write_losses() {
   write_loss("events that the program wrote over", context_.damaged_words, damaged_words_);
 }
 
+void Drain::write_dropped_markers() {
+  // By abi::Dropped.
+  constexpr std::array<std::string_view, static_cast<std::size_t>(abi::Dropped::kCount)> kReasons =
+      {"ends without a begin",
+       "markers without a name",
+       "names beyond the limit, whose markers count as \"(other)\"",
+       "kernels of more kinds than the limit",
+       "phases begun while too many were open",
+       "counter values that were not finite",
+       "markers with times from a clock of their own"};
+  for (std::size_t reason = 0; reason < kReasons.size(); ++reason) {
+    const std::uint64_t total = context_.session.header().dropped_markers[reason];
+    if (total <= dropped_markers_[reason]) continue;
+    context_.writer.write(
+        trace::DroppedMarkers{context_.writer.intern(kReasons[reason]),
+                              total - std::exchange(dropped_markers_[reason], total)});
+  }
+}
+
+void Drain::write_markers_left_open() {
+  std::int64_t in_rings = 0;
+  for (const auto& [index, ring] : rings_)
+    in_rings += context_.session.header().rings[index].open_markers;
+  const std::int64_t open = in_rings + std::exchange(open_markers_, -in_rings);
+  if (open <= 0) return;
+  context_.writer.write(trace::DroppedMarkers{context_.writer.intern("markers that never ended"),
+                                              static_cast<std::uint64_t>(open)});
+}
+
 void Drain::free_rings_of_the_dead() {
   for (auto entry = rings_.begin(); entry != rings_.end();) {
     if (!entry->second.owner_is_dead) {
@@ -95,6 +124,7 @@ void Drain::free_rings_of_the_dead() {
     abi::RingControl& control = context_.session.header().rings[entry->first];
     control.head = control.tail = 0;
     control.lost_kernels = control.lost_records = 0;
+    open_markers_ += control.open_markers.exchange(0);
     control.pid = 0;
     control.owner = 0;
     entry = rings_.erase(entry);
@@ -119,6 +149,7 @@ std::chrono::milliseconds Drain::round() {
     ring.decoder.end_round(until - kLongRunMs * clock.ticks_per_ms());
   }
   write_losses();
+  write_dropped_markers();
   free_rings_of_the_dead();
 
   if (const auto now = std::chrono::steady_clock::now(); now - last_flush_ >= kFlushInterval) {
@@ -141,6 +172,7 @@ std::vector<int> Drain::finish() {
     alive.insert(context_.session.header().rings[index].pid);
   }
   context_.device_kernels.finish();
+  write_markers_left_open();
   return {alive.begin(), alive.end()};
 }
 

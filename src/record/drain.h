@@ -1,6 +1,7 @@
 // Empties all rings into the trace, a round at a time.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <map>
 #include <string_view>
@@ -13,7 +14,7 @@ namespace lmprof::record {
 
 class Drain {
  public:
-  Drain(const SharedSession& session, const ProbeClock& clock, trace::Writer& writer);
+  Drain(const SessionMemory& session, const ProbeClock& clock, trace::Writer& writer);
 
   // Says when the next round is due. Rounds are rare, because the recorder shares its cores with
   // threads that spin at barriers, but come sooner when rings fill fast.
@@ -38,6 +39,8 @@ class Drain {
   void decode_in_order(abi::Ticks until, abi::Ticks latest_possible);
   void write_losses();
   void write_loss(std::string_view reason, std::uint64_t total, std::uint64_t& written);
+  void write_dropped_markers();
+  void write_markers_left_open();
   void free_rings_of_the_dead();
 
   DecodingContext context_;
@@ -49,6 +52,8 @@ class Drain {
   std::uint64_t lost_names_ = 0;
   std::uint64_t lost_without_ring_ = 0;
   std::uint64_t damaged_words_ = 0;
+  std::array<std::uint64_t, static_cast<std::size_t>(abi::Dropped::kCount)> dropped_markers_{};
+  std::int64_t open_markers_ = 0;  // what the rings that are in use don't tell
 };
 
 }  // namespace lmprof::record

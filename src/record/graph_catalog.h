@@ -1,4 +1,4 @@
-// The graphs that probes have described, as the trace's kernels.
+// The graphs and ops that probes have described, as the trace's kernels.
 #pragma once
 
 #include <cstdint>
@@ -49,5 +49,6 @@ class DescribedGraph {
 
 // By the hash that the probe gave. Entries never move.
 using GraphCatalog = std::unordered_map<std::uint64_t, DescribedGraph>;
+using OpCatalog = std::unordered_map<std::uint64_t, trace::KernelId>;
 
 }  // namespace lmprof::record

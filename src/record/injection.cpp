@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 
+#include "abi/protocol.h"
 #include "record/failure.h"
 #include "record/shared_session.h"
 
@@ -15,6 +17,26 @@ namespace {
 
 constexpr char kProbe[] = "/liblmprof-probe.so";
 constexpr char kCudaCollector[] = "/liblmprof-cuda.so";
+constexpr char kPythonHooks[] = "/python";
+
+// An API whose annotations go to the one library that a variable names.
+struct MarkerApi {
+  const char* name;
+  const char* variable;
+  abi::Emit emit;
+  const char* how_to_emit;
+};
+
+constexpr std::array<MarkerApi, 2> kMarkerApis = {{
+    {"ITT", abi::kIttVariable, abi::Emit::kItt, "`vtune -collect hotspots -- lmprof record ...`"},
+    {"NVTX", abi::kNvtxVariable, abi::Emit::kNvtx, "`nsys profile lmprof record ...`"},
+}};
+
+// The probe of an lmprof that this one runs under is no other tool.
+bool names_another_tool(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && *value != '\0' && !std::string_view(value).ends_with(kProbe);
+}
 
 // The user's own entries come first, so that they take effect as they would without lmprof.
 void append_to_variable(const char* name, const std::string& value, const char* if_unset = "") {
@@ -26,7 +48,7 @@ void append_to_variable(const char* name, const std::string& value, const char* 
 }  // namespace
 
 Injection::Injection(const std::filesystem::path& libraries, std::string session_locator,
-                     abi::Level level)
+                     abi::Level level, abi::Emit emit)
     : folder_(open(libraries.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)),
       path_(libraries),
       session_locator_(std::move(session_locator)),
@@ -37,6 +59,18 @@ Injection::Injection(const std::filesystem::path& libraries, std::string session
   }
   // Lists of paths have no way to quote these.
   if (path_.find_first_of(" :$") != std::string::npos) path_ = path_of_descriptor(folder_.get());
+
+  for (const MarkerApi& api : kMarkerApis) {
+    const bool is_taken = names_another_tool(api.variable);
+    if (emit == api.emit && !is_taken) {
+      throw Failure(std::string("--emit has no tool to send to, since ") + api.variable +
+                    " is not set. Run lmprof under the tool, as in " + api.how_to_emit + ".");
+    }
+    if (emit != api.emit && is_taken) {
+      conflicts_.push_back(std::string(api.name) + " ranges went to the tool that " + api.variable +
+                           " names, and not into this trace. Unset it to record them.");
+    }
+  }
 }
 
 void Injection::apply() const {
@@ -44,6 +78,14 @@ void Injection::apply() const {
   append_to_variable("LD_PRELOAD", path_ + kProbe);
   // ASan refuses to start behind a preloaded library. This one replaces none of its functions.
   append_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
+  for (const MarkerApi& api : kMarkerApis) {
+    if (!names_another_tool(api.variable)) setenv(api.variable, (path_ + kProbe).c_str(), 1);
+  }
+  // Python runs only the first sitecustomize on its path. This one goes on to the user's.
+  const char* python_path = std::getenv("PYTHONPATH");
+  const std::string rest =
+      python_path != nullptr && *python_path != '\0' ? std::string(":") + python_path : "";
+  setenv("PYTHONPATH", (path_ + kPythonHooks + rest).c_str(), 1);
   if (level_ != abi::Level::kKernel) return;
 
   // Every Vulkan loader looks for vulkan/implicit_layer.d in these folders. Only recent ones have

@@ -9,6 +9,7 @@
 #include "abi/protocol.h"
 #include "record/checkup.h"
 #include "record/failure.h"
+#include "record/phase_rules.h"
 #include "record/recorder.h"
 
 namespace lmprof::record {
@@ -30,8 +31,11 @@ std::string unescaped(const std::string& word) {
 int run(const std::vector<std::string>& arguments) {
   std::map<std::string, std::string> flags;
   std::size_t next = 1;
-  for (; next + 1 < arguments.size() && arguments[next] != "--"; next += 2)
+  std::vector<std::string> phase_markers;
+  for (; next + 1 < arguments.size() && arguments[next] != "--"; next += 2) {
     flags[arguments[next]] = arguments[next + 1];
+    if (arguments[next] == "--phase-marker") phase_markers.push_back(arguments[next + 1]);
+  }
   if (next >= arguments.size() || arguments[next] != "--" ||
       flags["--protocol"] != abi::kRecorderProtocol) {
     throw Failure(
@@ -44,6 +48,10 @@ int run(const std::vector<std::string>& arguments) {
       .libraries = std::filesystem::absolute(arguments[0]).parent_path(),
       .level = flags["--level"] == "phase" ? abi::Level::kPhase : abi::Level::kKernel,
       .allocations = flags.contains("--allocations"),
+      .emit = flags["--emit"] == "itt"    ? abi::Emit::kItt
+              : flags["--emit"] == "nvtx" ? abi::Emit::kNvtx
+                                          : abi::Emit::kNothing,
+      .phase_rules = read_phase_rules(phase_markers),
       .start = flags["--start"],
       .has_lifeline = flags.contains("--lifeline"),
       .pid_file = flags["--pid-file"],

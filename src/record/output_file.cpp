@@ -7,16 +7,15 @@
 
 #include "abi/clock.h"
 #include "record/failure.h"
-#include "trace/reader.h"
+#include "trace/chunk.h"
 
 namespace lmprof::record {
 
 namespace fs = std::filesystem;
 
-OutputFile::OutputFile(const fs::path& path) : path_(path) {
+OutputFile::OutputFile(const fs::path& path, const std::string& advice) : path_(path) {
   const auto refuse = [&](const std::string& cause) {
-    throw Failure("can't write the trace to " + path.string() + ": " + cause +
-                  ". Choose another path with -o.");
+    throw Failure("can't write the trace to " + path.string() + ": " + cause + ". " + advice);
   };
   std::error_code error;
   const fs::file_status status = fs::status(path, error);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 #include "record/file_descriptor.h"
 
@@ -10,8 +11,9 @@ namespace lmprof::record {
 
 class OutputFile {
  public:
-  // Throws Failure if the path can't be written, or holds something that is not a trace.
-  explicit OutputFile(const std::filesystem::path& path);
+  // Throws Failure if the path can't be written, or holds something that is not a trace. The
+  // message ends with `advice`.
+  OutputFile(const std::filesystem::path& path, const std::string& advice);
   ~OutputFile();
 
   int descriptor() const { return file_.get(); }

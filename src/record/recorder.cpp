@@ -2,24 +2,24 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstring>
-#include <ctime>
 #include <fstream>
 
 #include "abi/protocol.h"
 #include "record/child.h"
-#include "record/command_mask.h"
 #include "record/diagnosis.h"
 #include "record/drain.h"
 #include "record/failure.h"
 #include "record/limits.h"
-#include "record/machine.h"
 #include "record/output_file.h"
 #include "record/page_cache.h"
 #include "record/sensor_log.h"
+#include "record/shared_session.h"
 #include "record/signal_relay.h"
+#include "record/trace_start.h"
 
 namespace lmprof::record {
 namespace {
@@ -28,26 +28,7 @@ trace::Writer start_trace(const OutputFile& file, const RecordingPlan& plan,
                           const ProbeClock& clock) {
   try {
     trace::Writer writer(file.descriptor());
-    const std::chrono::nanoseconds unix_time = std::chrono::system_clock::now().time_since_epoch();
-    const auto since_origin = static_cast<std::int64_t>(abi::monotonic_ns() - clock.origin_ns());
-    trace::RecordingBegin begin{unix_time.count() - since_origin, clock.origin_ns()};
-    for (const std::string& word : mask_command(plan.command)) {
-      begin.command.push_back(writer.intern(word));
-    }
-    writer.write(begin);
-    const auto property = [&](const char* key, const char* text) {
-      writer.write(trace::Property{.key = writer.intern(key), .text = writer.intern(text)});
-    };
-    property("recording.lmprof", LMPROF_VERSION);
-    property("recording.level", plan.level == abi::Level::kKernel ? "kernel" : "phase");
-    property("recording.clock",
-             clock.source() == abi::ClockSource::kCycleCounter ? "cycle counter" : "monotonic");
-    // A meter's log is usually in local time.
-    const std::time_t seconds = std::time(nullptr);
-    writer.write(trace::Property{.key = writer.intern("recording.utc_offset_s"),
-                                 .number = std::localtime(&seconds)->tm_gmtoff});
-    write_machine_properties(writer);
-    writer.flush();
+    write_trace_start(writer, plan.command, plan.level, clock);
     return writer;
   } catch (const std::system_error& error) {
     throw Failure("can't write the trace to " + plan.output.string() + ": " +
@@ -68,9 +49,12 @@ class Recording {
       : plan_(&plan),
         relay_(std::move(front)),
         output_(!plan.pid_file.empty() && plan.app_folder.empty()),
-        file_(plan.output),
+        file_(plan.output, "Choose another path with -o."),
         session_(plan.level, clock_, plan.app_folder) {
     session_.header().times_allocations = plan.allocations;
+    session_.header().emit = plan.emit;
+    std::copy(plan.phase_rules.begin(), plan.phase_rules.end(),
+              session_.header().phase_rules.begin());
     if (!plan.pid_file.empty()) write_file(plan.pid_file, std::to_string(getpid()));
     if (plan.has_lifeline) relay_.hold_lifeline();
     set_up_page_cache();
@@ -83,7 +67,8 @@ class Recording {
   }
 
   int run_command() {
-    const Injection injection(plan_->libraries, session_.locator(), plan_->level);
+    const Injection injection(plan_->libraries, session_.locator(), plan_->level, plan_->emit);
+    for (const std::string& conflict : injection.conflicts()) note(conflict);
     sensors_.count_for_next_program();
     const std::uint64_t start_ns = elapsed_ns();
     const Child child(plan_->command, injection, relay_.inherited(), output_);
@@ -107,6 +92,7 @@ class Recording {
     }
     if (!drain_.saw_events())
       note(explain_empty_recording(plan_->command.front(), session_.header()));
+    note_unused_phase_rules();
     const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     return end({end_ns, signal != 0 ? 128 + signal : WEXITSTATUS(status), signal});
   }
@@ -119,6 +105,7 @@ class Recording {
     sensors_.finish();
     drain_.finish();
     if (!drain_.saw_events()) note(explain_empty_app(session_.header()));
+    note_unused_phase_rules();
     return end({end_ns});
   }
 
@@ -127,6 +114,15 @@ class Recording {
 
   std::uint64_t elapsed_ns() const { return abi::monotonic_ns() - clock_.origin_ns(); }
   void note(const std::string& text) { writer_.write(trace::Note{writer_.intern(text)}); }
+
+  void note_unused_phase_rules() {
+    for (std::size_t rule = 0; rule < plan_->phase_rules.size(); ++rule) {
+      if ((session_.header().matched_phase_rules >> rule & 1) != 0) continue;
+      note("No marker's name matched --phase-marker for " +
+           std::string(plan_->phase_rules[rule].phase.data()) +
+           ". `lmprof report --by marker` lists the names.");
+    }
+  }
 
   void set_up_page_cache() {
     if (plan_->start.empty()) return;

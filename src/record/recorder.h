@@ -18,6 +18,8 @@ struct RecordingPlan {
   std::filesystem::path libraries;  // the folder of the probe and the collectors
   abi::Level level = abi::Level::kKernel;
   bool allocations = false;
+  abi::Emit emit = abi::Emit::kNothing;
+  std::vector<abi::PhaseRule> phase_rules;
   std::chrono::milliseconds idle{1000};  // before the command, where power is measured
   std::optional<std::chrono::milliseconds> duration;
   std::string start;  // "warm" or "cold", or empty to leave the page cache alone

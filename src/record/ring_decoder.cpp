@@ -93,8 +93,8 @@ void RingDecoder::decode_record() {
       dispatch<ThreadRecord, PropertyRecord, NoteRecord, PhaseBeginRecord, PhaseEndRecord,
                GraphRecord, LaneBeginRecord, LaneEndRecord, SpanRecord, KernelRecord,
                TransferRecord, CounterRecord, AttachmentRecord, QueueRecord, ClockRecord,
-               LaunchRecord, MissingRecord, CourseRecord>(
-          header_kind(header), std::as_bytes(std::span(payload_)).first(bytes));
+               LaunchRecord, MissingRecord, CourseRecord, ThreadNameRecord, OpDescriptionRecord,
+               OpRecord>(header_kind(header), std::as_bytes(std::span(payload_)).first(bytes));
   if (!known) ++context_->damaged_words;
   cost_ns_ += kStampsPerRecord * context_->clock.stamp_cost_ns();
 }
@@ -140,6 +140,11 @@ void RingDecoder::on(const abi::ThreadRecord& record, Bytes) {
                                                 .name = string(record.thread_name)});
 }
 
+void RingDecoder::on(const abi::ThreadNameRecord& record, Bytes) {
+  write(trace::ThreadName{context_->writer.definitions()[track_].pid, record.tid,
+                          string(record.name)});
+}
+
 void RingDecoder::on(const abi::PropertyRecord& record, Bytes) {
   write(trace::Property{record.context, string(record.key), string(record.text), record.number});
 }
@@ -154,7 +159,8 @@ void RingDecoder::on(const abi::PhaseBeginRecord& record, Bytes rest) {
                           .time = record.time,
                           .name = string(record.name),
                           .context = record.context,
-                          .detail = static_cast<trace::PhaseDetail>(record.detail)};
+                          .detail = static_cast<trace::PhaseDetail>(record.detail),
+                          .encloses = record.encloses != 0};
   for (const auto& part : items_in<abi::SequenceTokens>(rest)) {
     begin.sequences.push_back(
         {part.sequence, part.depth, part.tokens, string(part.phase), part.repeated});
@@ -201,7 +207,37 @@ void RingDecoder::on(const abi::LaneEndRecord& record, Bytes) { lane_.end(record
 
 void RingDecoder::on(const abi::SpanRecord& record, Bytes) {
   write(trace::Span{track_, static_cast<trace::SpanKind>(record.kind), string(record.name),
-                    record.phase, record.begin, between(record.begin, record.end)});
+                    record.phase, record.begin, between(record.begin, record.end),
+                    string(record.domain), record.floats != 0});
+}
+
+void RingDecoder::on(const abi::OpDescriptionRecord& record, Bytes rest) {
+  trace::Kernel kernel{.name = string(record.name),
+                       .op = string(record.op),
+                       .layer = record.layer,
+                       .device = context_->writer.intern("CPU"),
+                       .backend = string(record.backend),
+                       .node = string(record.node)};
+  for (const auto& input : items_in<abi::OperandInfo>(rest)) {
+    const std::size_t rank = std::min<std::size_t>(input.rank, input.dims.size());
+    kernel.inputs.push_back({string(input.type), {input.dims.begin(), input.dims.begin() + rank}});
+  }
+  context_->ops[record.identity] = context_->writer.intern(kernel);
+}
+
+void RingDecoder::on(const abi::OpRecord& record, Bytes) {
+  const auto found = context_->ops.find(record.identity);
+  if (found == context_->ops.end()) {
+    ++context_->damaged_words;
+    return;
+  }
+  const abi::Ticks duration = between(record.begin, record_time_);
+  write(trace::KernelSpan{.track = track_,
+                          .kernel = found->second,
+                          .phase = record.phase,
+                          .begin = record.begin,
+                          .duration = duration,
+                          .inner = std::min(record.inner, duration)});
 }
 
 void RingDecoder::on(const abi::KernelRecord& record, Bytes) {

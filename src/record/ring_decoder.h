@@ -10,17 +10,18 @@
 #include "abi/ring.h"
 #include "record/device_kernels.h"
 #include "record/lane_decoder.h"
-#include "record/shared_session.h"
+#include "record/session_memory.h"
 
 namespace lmprof::record {
 
 // What the decoders of all rings share.
 struct DecodingContext {
-  const SharedSession& session;
+  const SessionMemory& session;
   const ProbeClock& clock;
   trace::Writer& writer;
   GraphCatalog graphs;
-  DeviceKernels device_kernels{graphs, writer};
+  OpCatalog ops;
+  DeviceKernels device_kernels{graphs, ops, writer};
   std::unordered_map<abi::NameId, trace::StringId> strings;
   std::unordered_map<abi::Id, trace::TrackId> queues;
   std::uint64_t damaged_words = 0;
@@ -72,6 +73,9 @@ class RingDecoder {
   void on(const abi::LaunchRecord& record, Bytes rest);
   void on(const abi::MissingRecord& record, Bytes rest);
   void on(const abi::CourseRecord& record, Bytes rest);
+  void on(const abi::ThreadNameRecord& record, Bytes rest);
+  void on(const abi::OpDescriptionRecord& record, Bytes rest);
+  void on(const abi::OpRecord& record, Bytes rest);
 
   trace::StringId string(abi::NameId id) { return context_->string(id); }
   trace::Tensor tensor(const abi::TensorInfo& info);

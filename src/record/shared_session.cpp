@@ -32,15 +32,7 @@ SharedSession::SharedSession(abi::Level level, const ProbeClock& clock,
                   ". The recorder reserves 8 GiB of address space, so check `ulimit -v`.");
   }
   madvise(memory_, abi::kSessionBytes, MADV_DONTDUMP);
-  abi::SessionHeader& session = header();
-  session.magic = abi::kSessionMagic;
-  session.version = abi::kSessionVersion;
-  session.clock = clock.source();
-  session.ticks_per_ms = clock.ticks_per_ms();
-  session.hooks = level;
-  session.level = level;
-  session.last_id = kProbeClockId;
-  session.name_bytes = sizeof(std::uint32_t);  // so that no name has id 0
+  set_up(memory_, level, clock);
 }
 
 SharedSession::~SharedSession() {
@@ -87,16 +79,6 @@ bool SharedSession::create_sysv_segment() {
 std::span<abi::Word> SharedSession::ring_words(std::size_t index) const {
   return {reinterpret_cast<abi::Word*>(memory_ + abi::ring_offset(index)),
           abi::kRingBytes / sizeof(abi::Word)};
-}
-
-std::string_view SharedSession::name(abi::NameId id) const {
-  std::uint32_t length = 0;
-  const std::size_t text = std::size_t{id} + sizeof(length);
-  if (id == 0 || text > abi::kNameTableBytes) return {};
-  const char* table = memory_ + abi::kHeaderBytes;
-  std::memcpy(&length, table + id, sizeof(length));
-  if (length > abi::kMaxNameBytes || text + length > abi::kNameTableBytes) return {};
-  return {table + text, length};
 }
 
 }  // namespace lmprof::record

@@ -6,31 +6,24 @@
 #include <filesystem>
 #include <span>
 #include <string>
-#include <string_view>
 
-#include "abi/session.h"
 #include "record/file_descriptor.h"
-#include "record/probe_clock.h"
+#include "record/session_memory.h"
 
 namespace lmprof::record {
 
-class SharedSession {
+class SharedSession : public SessionMemory {
  public:
   // Throws Failure. An Android app may not reach into another process, so for one, the memory is a
   // file in its `folder`.
   SharedSession(abi::Level level, const ProbeClock& clock,
                 const std::filesystem::path& folder = {});
-  SharedSession(const SharedSession&) = delete;
-  SharedSession& operator=(const SharedSession&) = delete;
-  ~SharedSession();
+  ~SharedSession() override;
 
   // The value for abi::kSessionVariable.
   const std::string& locator() const { return locator_; }
 
-  abi::SessionHeader& header() const { return *reinterpret_cast<abi::SessionHeader*>(memory_); }
-  std::span<abi::Word> ring_words(std::size_t index) const;
-  // Empty for an id that leads nowhere.
-  std::string_view name(abi::NameId id) const;
+  std::span<abi::Word> ring_words(std::size_t index) const override;
 
  private:
   bool create_memory_file();

@@ -130,16 +130,6 @@ Json longest_rows(Table table, std::size_t most, Names& names) {
   return {{"table", table_data(table, names)}, {"left_out", count - table.rows.size()}};
 }
 
-Table marker_table(const std::vector<NamedTotal>& markers) {
-  Table table{{{"name", "Marker"},
-               {"count", "Count", ColumnKind::kInteger},
-               {"total_ms", "Total ms", ColumnKind::kMilliseconds}}};
-  for (const NamedTotal& marker : markers) {
-    table.rows.push_back({marker.name, static_cast<std::int64_t>(marker.count), marker.total_ms});
-  }
-  return table;
-}
-
 Json headline_data(const Headline& line) {
   return {{"label", line.label}, {"value", line.value}, {"detail", line.detail}};
 }
@@ -340,7 +330,7 @@ std::string page_data(const Summary& summary, const Options& options) {
   } else {
     data["findings"] = list(summary.findings, finding_data);
     data["scopes"] = scope_data(summary, options, names);
-    data["markers"] = longest_rows(marker_table(summary.markers), kMostMarkers, names);
+    data["markers"] = longest_rows(analysis::table_by("marker", summary), kMostMarkers, names);
     if (summary.has_several_segments())
       data["segments"] = table_data(segment_table(summary), names);
     if (const std::optional<Limits>& limits = summary.limits) {

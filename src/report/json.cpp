@@ -190,6 +190,12 @@ Json json_of(const Gpu& gpu) {
   return {{"name", gpu.name}, {"clock_error_ms", or_null(gpu.clock_error_ms)}};
 }
 
+Json json_of(const analysis::MarkerTotal& marker) {
+  Json item = {{"name", marker.name}, {"count", marker.count}, {"total_ms", marker.total_ms}};
+  if (!marker.domain.empty()) item["domain"] = marker.domain;
+  return item;
+}
+
 Json json_of(const Loss& loss) { return {{"reason", loss.reason}, {"events", loss.events}}; }
 
 template <class Item>
@@ -215,6 +221,7 @@ Json json_of(const RecordingFacts& recording) {
                {"incomplete_because", recording.incomplete_because},
                {"lost_events", recording.lost_events},
                {"losses", list_of(recording.losses)},
+               {"dropped_markers", list_of(recording.dropped_markers)},
                {"notes", recording.notes},
                {"probe_cost_ms", recording.probe_cost_ms},
                {"command", recording.command},
@@ -249,7 +256,7 @@ void write_json(std::ostream& out, const Summary& summary, const Options& option
   root["builds"] = json_of(summary.builds, "name");
   root["device_waits"] = json_of(summary.device_waits, "name");
   root["missing_times"] = list_of(summary.missing_times);
-  root["markers"] = json_of(summary.markers, "name");
+  root["markers"] = list_of(summary.markers);
   root["unobserved_outside_phases"] = json_of(summary.unobserved_outside_phases, "reason");
   root["limits"] = json_of(summary.limits);
   root["findings"] = list_of(summary.findings);

@@ -337,6 +337,9 @@ std::vector<std::string> caveats(const analysis::Summary& summary) {
   for (const analysis::Loss& loss : recording.losses) {
     lines.push_back(fmt::format("Lost: {} {}.", loss.events, loss.reason));
   }
+  for (const analysis::Loss& dropped : recording.dropped_markers) {
+    lines.push_back(fmt::format("Dropped {}: {}.", dropped.reason, dropped.events));
+  }
   for (const analysis::Loss& missing : summary.missing_times) {
     lines.push_back(fmt::format("Missing: the times of {}, because {}.",
                                 counted(missing.events, "GPU operation"), missing.reason));

@@ -77,7 +77,9 @@ std::vector<fs::path> files_of(const fs::path& build) {
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(build)) {
     const fs::path name = entry.path().lexically_relative(build);
-    if (entry.is_regular_file() && *name.begin() != "devices") files.push_back(name);
+    const bool is_pythons_cache = name.extension() == ".pyc";
+    if (entry.is_regular_file() && *name.begin() != "devices" && !is_pythons_cache)
+      files.push_back(name);
   }
   std::sort(files.begin(), files.end());
   return files;

@@ -28,6 +28,9 @@ fs::path own_executable(const std::string& own_name) {
 std::vector<std::string> recorder_flags(const RecordRequest& request) {
   std::vector<std::string> flags = {"--protocol", abi::kRecorderProtocol, "--level", request.level};
   if (request.allocations) flags.insert(flags.end(), {"--allocations", "on"});
+  for (const std::string& rule : request.phase_markers)
+    flags.insert(flags.end(), {"--phase-marker", rule});
+  if (request.emit) flags.insert(flags.end(), {"--emit", *request.emit});
   for (const auto& [flag, seconds] :
        {std::pair{"--idle-ms", request.idle_s}, {"--duration-ms", request.duration_s}}) {
     if (seconds) flags.insert(flags.end(), {flag, std::to_string(std::llround(*seconds * 1000))});

@@ -13,6 +13,8 @@ struct RecordRequest {
   std::filesystem::path output;
   std::string level = "kernel";
   bool allocations = false;
+  std::vector<std::string> phase_markers;
+  std::optional<std::string> emit;
   std::optional<double> idle_s;
   std::optional<double> duration_s;
   std::optional<std::string> app;  // a package or an APK, in place of the command

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <fstream>
 #include <utility>
 
 namespace lmprof::trace {
@@ -52,6 +53,12 @@ std::optional<std::string> expand(std::string_view, std::size_t) { return std::n
 #endif
 
 }  // namespace
+
+bool looks_like_trace(const std::filesystem::path& path) {
+  std::array<char, kFileMagic.size()> magic{};
+  std::ifstream(path, std::ios::binary).read(magic.data(), magic.size());
+  return magic == kFileMagic;
+}
 
 std::uint32_t crc32(std::string_view bytes) {
   std::uint32_t crc = ~0U;

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -30,6 +31,9 @@ struct FileHeader {
   std::uint64_t unwritten_events = 0;
 };
 static_assert(sizeof(FileHeader) == 24);
+
+// Whether the file starts like a trace of any version.
+bool looks_like_trace(const std::filesystem::path& path);
 
 inline constexpr std::array<char, 4> kChunkMagic = {'\x89', 'L', 'M', 'C'};
 inline constexpr std::uint32_t kMaxChunkBytes = 32 << 20;

@@ -62,7 +62,7 @@ struct Kernel {
   std::vector<Tensor> inputs;
   std::vector<std::uint64_t> global_size;
   std::vector<std::uint64_t> local_size;
-  StringId node{};  // the graph node that a device's kernel works on
+  StringId node{};  // the graph node or the module that it works for
   LMPROF_FIELDS(Kernel, name, op, layer, device, backend, step, opaque, output, inputs, global_size,
                 local_size, node)
 };
@@ -124,6 +124,23 @@ struct Loss {
   LMPROF_FIELDS(Loss, reason, events)
 };
 
+// Markers that the program used wrongly, or beyond a limit. Nothing else is the worse for them.
+struct DroppedMarkers {
+  static constexpr std::uint32_t kRecord = 34;
+  StringId reason{};
+  std::uint64_t markers = 0;
+  LMPROF_FIELDS(DroppedMarkers, reason, markers)
+};
+
+// The name that the program gave to a thread. It takes the place of the name in the thread's track.
+struct ThreadName {
+  static constexpr std::uint32_t kRecord = 33;
+  std::int32_t pid = 0;
+  std::int64_t tid = 0;
+  StringId name{};
+  LMPROF_FIELDS(ThreadName, pid, tid, name)
+};
+
 // An estimate of the time that the probe took on a thread since that thread's last such event.
 struct ProbeCost {
   static constexpr std::uint32_t kRecord = 22;
@@ -154,7 +171,10 @@ struct PhaseBegin {
   ContextId context = 0;
   PhaseDetail detail{};
   std::vector<SequenceTokens> sequences;
-  LMPROF_FIELDS(PhaseBegin, phase, track, time, name, context, detail, sequences)
+  // Other phases of its track may lie inside it, and their time is not its own. Set in every begin
+  // of the phase, or in none.
+  bool encloses = false;
+  LMPROF_FIELDS(PhaseBegin, phase, track, time, name, context, detail, sequences, encloses)
 };
 
 struct PhaseEnd {
@@ -194,8 +214,9 @@ struct KernelSpan {
   Ticks duration = 0;
   Ticks queued_before = 0;  // how long before `begin` the device took it in; 0 if unknown
   Ticks submitted_before = 0;
+  Ticks inner = 0;  // the part of `duration` spent in kernels that it called, which come before it
   LMPROF_FIELDS(KernelSpan, track, kernel, phase, launch, begin, duration, queued_before,
-                submitted_before)
+                submitted_before, inner)
 };
 
 struct Transfer {
@@ -242,7 +263,7 @@ enum class SpanKind : std::uint32_t {
   kAway,   // the phase's call had returned, and the program had not yet come back for the result
 };
 
-// Spans on one track nest by their times.
+// Spans on one track nest by their times, but for those that float.
 struct Span {
   static constexpr std::uint32_t kRecord = 29;
   TrackId track{};
@@ -251,7 +272,9 @@ struct Span {
   PhaseId phase = 0;
   Ticks begin = 0;
   Ticks duration = 0;
-  LMPROF_FIELDS(Span, track, kind, name, phase, begin, duration)
+  StringId domain{};    // of a marker
+  bool floats = false;  // it began on another thread, or outlasted a marker that it began in
+  LMPROF_FIELDS(Span, track, kind, name, phase, begin, duration, domain, floats)
 };
 
 struct Counter {
@@ -278,6 +301,6 @@ struct Attachment {
 
 using Event = std::variant<RecordingBegin, RecordingEnd, ClockSnapshot, Property, Note, Loss,
                            ProbeCost, PhaseBegin, PhaseEnd, GraphRun, KernelSpan, Transfer, Launch,
-                           Span, Counter, Attachment, MissingTimes>;
+                           Span, Counter, Attachment, MissingTimes, ThreadName, DroppedMarkers>;
 
 }  // namespace lmprof::trace

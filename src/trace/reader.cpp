@@ -14,12 +14,6 @@ std::string_view view(const std::array<char, Size>& bytes) {
 
 }  // namespace
 
-bool looks_like_trace(const std::filesystem::path& path) {
-  std::array<char, kFileMagic.size()> magic{};
-  std::ifstream(path, std::ios::binary).read(magic.data(), magic.size());
-  return magic == kFileMagic;
-}
-
 Reader::Reader(const std::filesystem::path& path) {
   const std::string name = path.string();
   std::error_code error;

@@ -22,9 +22,6 @@ struct Damage {
   std::uint64_t unwritten_events = 0;  // the disk refused them
 };
 
-// Whether the file starts like a trace of any version.
-bool looks_like_trace(const std::filesystem::path& path);
-
 class Reader {
  public:
   // Throws TraceError if the file can't be read, is no trace, or is of a newer format.

@@ -24,12 +24,20 @@ std::string_view bytes_of(const T& value) {
 
 bool describes_recording(const Event& event) {
   return std::holds_alternative<RecordingBegin>(event) || std::holds_alternative<Property>(event) ||
-         std::holds_alternative<Note>(event) || std::holds_alternative<Loss>(event);
+         std::holds_alternative<Note>(event) || std::holds_alternative<Loss>(event) ||
+         std::holds_alternative<DroppedMarkers>(event);
 }
 
 }  // namespace
 
-Writer::Writer(int file, Codec codec) : file_(file), codec_(codec) {
+Writer::Writer(int file, Codec codec) : codec_(codec) { start_file(file); }
+
+void Writer::start_file(int file) {
+  file_ = file;
+  unwritten_events_ = 0;
+  write_error_ = 0;
+  must_survive_.clear();
+  last_snapshots_.clear();
   if (!write_at(bytes_of(FileHeader{}), 0)) {
     throw std::system_error(write_error_, std::generic_category());
   }

@@ -20,6 +20,11 @@ class Writer {
   // Writes the header to an empty file, or throws std::system_error. The caller closes the file.
   explicit Writer(int file, Codec codec = Codec::kZstd);
 
+  // Goes on in another empty file, in which the ids so far stay valid. Call it after `flush`.
+  void start_file(int file);
+  // Before the caller closes the file. Until the next one, chunks are dropped.
+  void end_file() { file_ = -1; }
+
   // Equal values get equal ids.
   StringId intern(std::string_view text);
   TrackId intern(const Track& track);
@@ -47,7 +52,7 @@ class Writer {
   void repeat_snapshots(ClockId clock);
   bool write_at(std::string_view bytes, std::uint64_t offset);
 
-  int file_;
+  int file_ = -1;
   Codec codec_;
   std::uint64_t file_bytes_ = 0;
   std::uint64_t unwritten_events_ = 0;

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from browser import Browser
 from devices import adb, remote, ssh  # noqa: F401 (fixtures)
-from support import ROOT, Llama, Recording, record_command, run
+from support import FIXTURES, ROOT, Llama, Recording, record_command, run
 
 REQUIRED_RELEASES = ["9222", "5649"]
 INSTALLED = dict(
@@ -22,6 +22,11 @@ def missing(what):
     if os.environ.get("CI") == "true":
         pytest.fail(f"{what} is not installed, and CI needs every engine")
     pytest.skip(f"{what} is not installed; see scripts/test --help")
+
+
+def optional_fixture(name):
+    """One that is built only once scripts/test has installed another project's headers."""
+    return FIXTURES / name if (FIXTURES / name).exists() else missing(f"what {name} needs")
 
 
 def release(name):
@@ -48,6 +53,11 @@ def llama_python():
 @pytest.fixture(scope="session")
 def gpu_python():
     return os.environ.get("LMPROF_TEST_GPU_PYTHON") or missing("TVM with tinygrad")
+
+
+@pytest.fixture(scope="session")
+def torch_python():
+    return os.environ.get("LMPROF_TEST_TORCH_PYTHON") or missing("PyTorch")
 
 
 @pytest.fixture(scope="session")
@@ -99,9 +109,9 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def record(tmp_path):
-    def record_one(command, level="kernel", **options):
+    def record_one(command, level="kernel", flags=(), **options):
         trace = tmp_path / "run.lmtrace"
-        return Recording(trace, run(*record_command(trace, command, level), **options))
+        return Recording(trace, run(*record_command(trace, command, level, flags), **options))
 
     return record_one
 

@@ -54,8 +54,9 @@ class Recording:
         return run(LMPROF, "report", self.trace, *options).stdout
 
 
-def record_command(trace, command, level="kernel"):
-    return [str(word) for word in (LMPROF, "record", "-o", trace, "--level", level, "--", *command)]
+def record_command(trace, command, level="kernel", flags=()):
+    words = (LMPROF, "record", "-o", trace, "--level", level, *flags, "--", *command)
+    return [str(word) for word in words]
 
 
 def toy(*steps, library="toy_ggml"):
@@ -76,6 +77,22 @@ def kernel_count(result, **wanted):
         for kernel in result["kernels"]
         if all(kernel[key] == value for key, value in wanted.items())
     )
+
+
+def marker_counts(result):
+    """By name, or by (domain, name)."""
+    return {
+        (marker["domain"], marker["name"]) if "domain" in marker else marker["name"]: marker[
+            "count"
+        ]
+        for marker in result["markers"]
+    }
+
+
+def dropped(result):
+    return {
+        entry["reason"].partition(",")[0]: entry["events"] for entry in result["dropped_markers"]
+    }
 
 
 def missing_times(result, reason):

@@ -13,6 +13,12 @@ def packets_of(recording, tmp_path):
     return Trace.FromString((tmp_path / "run.pftrace").read_bytes()).packet
 
 
+def lies_in(inner, outer):
+    return (
+        outer.begin <= inner.begin and inner.begin + inner.duration <= outer.begin + outer.duration
+    )
+
+
 def perfetto_counters(recording, tmp_path):
     names, values = {}, defaultdict(list)
     for packet in packets_of(recording, tmp_path):

@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "record/shared_session.h"
 #include "unit/scratch_trace.h"
 
 namespace lmprof::record {

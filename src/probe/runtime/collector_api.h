@@ -21,7 +21,7 @@ struct CollectorApi {
   Hooked (*look_behind)(void* thunk);
 };
 
-// The probe's one export: a function that takes abi::kSessionVersion, and gives this or null.
+// An export of the probe's: a function that takes abi::kSessionVersion, and gives this or null.
 inline constexpr char kCollectorApiSymbol[] = "lmprof_collector_api";
 
 }  // namespace lmprof::probe

@@ -16,15 +16,18 @@ std::array<std::atomic<NameId>, kIndexSize> known_names;
 
 char* table() { return reinterpret_cast<char*>(&session()) + abi::kHeaderBytes; }
 
+}  // namespace
+
 std::string_view text_of(NameId id) {
+  if (id == 0) return "";
   std::uint32_t length;
   std::memcpy(&length, table() + id, sizeof(length));
   return {table() + id + sizeof(length), length};
 }
 
-NameId append(std::string_view text) {
+NameId store_name(std::string_view text) {
   const auto length = static_cast<std::uint32_t>(text.size());
-  const std::uint32_t bytes = sizeof(length) + length;
+  const std::uint32_t bytes = sizeof(length) + length + 1;
   NameId id = session().name_bytes.load(std::memory_order_relaxed);
   do {
     if (id > abi::kNameTableBytes - bytes) {
@@ -37,8 +40,6 @@ NameId append(std::string_view text) {
   return id;
 }
 
-}  // namespace
-
 NameId intern(std::string_view text) {
   if (text.empty()) return 0;
   text = {text.data(), std::min(text.size(), abi::kMaxNameBytes)};
@@ -48,14 +49,14 @@ NameId intern(std::string_view text) {
     NameId id = entry.load(std::memory_order_acquire);
     if (id == 0) {
       // Losing this race only stores the text twice, and the recorder merges equal texts.
-      const NameId added = append(text);
+      const NameId added = store_name(text);
       entry.compare_exchange_strong(id, added, std::memory_order_release,
                                     std::memory_order_relaxed);
       return added;
     }
     if (text_of(id) == text) return id;
   }
-  return append(text);
+  return store_name(text);
 }
 
 }  // namespace lmprof::probe

@@ -11,6 +11,11 @@ namespace lmprof::probe {
 // Lock-free. Gives no id, and counts a loss, when the table is full.
 NameId intern(std::string_view text);
 
+// Adds the text without looking for it, for callers with an index of their own.
+NameId store_name(std::string_view text);
+// A zero byte follows it. Empty for no id.
+std::string_view text_of(NameId id);
+
 // A literal that is looked up only once.
 class StaticName {
  public:

@@ -1,5 +1,7 @@
 #include "probe/runtime/phases.h"
 
+#include "probe/runtime/marked_phases.h"
+#include "probe/runtime/mirror.h"
 #include "probe/runtime/origin.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -13,6 +15,10 @@ struct ThreadPhases {
   NameId lingering_name;
   abi::PhaseEndRecord lingering_end;
   void (*end_own_phases)();
+  std::uint32_t phases_begun;
+  Id phase_to_mirror;
+  NameId name_to_mirror;
+  bool is_mirrored;
 };
 
 thread_local constinit ThreadPhases this_thread{};
@@ -25,22 +31,60 @@ void tell_observer(bool thread_ends = false) {
   }
 }
 
+bool call_was_left() {
+  return this_thread.call.frame != nullptr && current_call(__builtin_frame_address(0)) == nullptr;
+}
+
+// The mirror can't be told of an end in the past, so it gets the calls that a phase is made of.
+void mirror_call(Id phase) {
+  if (phase == 0 || phase != this_thread.phase_to_mirror || this_thread.is_mirrored) return;
+  this_thread.is_mirrored = true;
+  mirror->push(this_thread.name_to_mirror);
+}
+
+void end_mirrored_call() {
+  if (!this_thread.is_mirrored) return;
+  this_thread.is_mirrored = false;
+  mirror->pop();
+}
+
+[[gnu::cold]] void mirror_phase(const abi::PhaseBeginRecord& begin) {
+  end_mirrored_call();
+  // These are begun once their first call is over.
+  if (begin.name == phase_names::tokenize.id() || begin.name == phase_names::detokenize.id())
+    return;
+  this_thread.phase_to_mirror = begin.phase;
+  this_thread.name_to_mirror = begin.name;
+  mirror_call(begin.phase);
+}
+
 }  // namespace
 
-Id begin_phase(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences) {
+Id write_phase_begin(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences) {
   end_lingering_phase();
   tell_observer();
   begin.phase = new_id();
   return emit(abi::Room::kPhase, begin.time, begin, std::as_bytes(sequences)) ? begin.phase : 0;
 }
 
+Id begin_phase(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences) {
+  ++this_thread.phases_begun;
+  begin.phase = write_phase_begin(begin, sequences);
+  if (mirror != nullptr) mirror_phase(begin);
+  return begin.phase;
+}
+
+std::uint32_t engine_phases_begun() { return this_thread.phases_begun; }
+
 void end_phase(const abi::PhaseEndRecord& end) {
   if (end.phase == 0) return;
+  if (end.phase == this_thread.phase_to_mirror) end_mirrored_call();
   emit(abi::Room::kClosing, end.time, end);
   tell_observer();
 }
 
 void linger(NameId name, const abi::PhaseEndRecord& end) {
+  end_mirrored_call();
   this_thread.lingering_name = name;
   this_thread.lingering_end = end;
 }
@@ -83,10 +127,13 @@ void enter_call(const PhaseCall& call) {
   this_thread.call = call;
   this_thread.origin = {.phase = call.phase};
   last_entered.store(call.phase, std::memory_order_relaxed);
+  mirror_call(call.phase);
 }
 
 void leave_call() {
-  if (latest_phase() == this_thread.call.phase) last_entered.store(0, std::memory_order_relaxed);
+  end_mirrored_call();
+  if (last_entered.load(std::memory_order_relaxed) == this_thread.call.phase)
+    last_entered.store(0, std::memory_order_relaxed);
   this_thread.call = {};
   this_thread.origin = {};
 }
@@ -96,13 +143,19 @@ const PhaseCall* current_call(const void* frame) {
   return call.frame != nullptr && frame < call.frame ? &call : nullptr;
 }
 
+Id engine_phase() { return call_was_left() ? 0 : this_thread.origin.phase; }
+
 Origin current_origin() {
-  const bool call_was_left =
-      this_thread.call.frame != nullptr && current_call(__builtin_frame_address(0)) == nullptr;
-  return call_was_left ? Origin{} : this_thread.origin;
+  Origin origin = call_was_left() ? Origin{} : this_thread.origin;
+  if (origin.phase == 0) origin.phase = marked_phase();
+  return origin;
 }
 
-Id latest_phase() { return last_entered.load(std::memory_order_relaxed); }
+Id latest_phase() {
+  const Id phase = last_entered.load(std::memory_order_relaxed);
+  return phase != 0 ? phase : latest_marked_phase();
+}
+
 void count_timed_operation() { ++this_thread.timed_operations; }
 std::uint64_t timed_operations() { return this_thread.timed_operations; }
 void set_step(NameId step) { this_thread.origin.step = step; }

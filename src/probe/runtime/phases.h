@@ -21,6 +21,10 @@ inline constinit StaticName detokenize{"detokenize"};
 // Gives the phase its id. The id is none if the record was lost, and ending it then does nothing.
 Id begin_phase(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences = {});
 void end_phase(const abi::PhaseEndRecord& end);
+// As begin_phase, for a phase that is not an engine's.
+Id write_phase_begin(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences);
+// By this thread.
+std::uint32_t engine_phases_begun();
 
 // Some phases are a run of calls whose last one can't be recognised. Such a phase lingers: its end
 // is written when the thread begins another phase or exits, unless a further call resumes it.
@@ -44,7 +48,7 @@ void observe_phase_edges(void (*observer)(bool thread_ends));
 
 // The hooked call that the thread is inside. Work in nested hooks belongs to its phase.
 struct PhaseCall {
-  const void* frame;
+  const void* frame;  // null where the caller is sure to call leave_call
   Id phase;
   abi::PhaseDetail detail;
 };
@@ -54,6 +58,9 @@ void leave_call();
 // Null outside one. An exception or longjmp skips leave_call, and the probe has no destructors
 // that run then, so a call counts only while `frame`, the asking hook's, is deeper in the stack.
 const PhaseCall* current_call(const void* frame);
+
+// The phase of the engine's call that the thread is inside, or none.
+Id engine_phase();
 
 // For the child of a fork, whose parent ends the phases that were open.
 void forget_phases();

@@ -2,16 +2,14 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
-#include <cerrno>
-#include <cstdlib>
 
 #include "probe/runtime/keep_errno.h"
+#include "probe/runtime/marked_phases.h"
 #include "probe/runtime/phases.h"
+#include "probe/runtime/system.h"
 
 namespace lmprof::probe {
 namespace {
@@ -75,21 +73,11 @@ ProcessRing* claim_new_ring() {
   return nullptr;
 }
 
-const char* program_name() {
-#if defined(__BIONIC__)
-  return getprogname();
-#else
-  return program_invocation_short_name;
-#endif
-}
-
 bool introduce_thread(abi::RingWriter& writer) {
-  std::array<char, 17> thread_name{};
-  prctl(PR_GET_NAME, thread_name.data());
   const abi::ThreadRecord record{.pid = getpid(),
-                                 .tid = static_cast<std::int32_t>(syscall(SYS_gettid)),
+                                 .tid = thread_id(),
                                  .process_name = intern(program_name()),
-                                 .thread_name = intern(thread_name.data())};
+                                 .thread_name = intern(thread_name().data())};
   return writer.write(abi::Room::kClosing, now(), record);
 }
 
@@ -124,6 +112,7 @@ void after_fork_in_child() {
   this_thread = {};
   pthread_setspecific(exit_key, nullptr);
   forget_phases();
+  begin_marker_epoch();
 }
 
 }  // namespace

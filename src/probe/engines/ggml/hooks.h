@@ -9,5 +9,6 @@ extern const HookTable kBufferHooks;
 extern const HookTable kCpuNodeHooks;
 extern const HookTable kBlasNodeHooks;
 extern const HookTable kDeviceNodeHooks;
+extern const HookTable kMirroredNodeHooks;
 
 }  // namespace lmprof::probe::ggml

@@ -90,5 +90,12 @@ class Lane {
 };
 
 inline thread_local constinit Lane this_lane;
+// The frame of the hook around the split that this thread is running, or null.
+inline thread_local constinit const void* split_frame = nullptr;
+
+// If so, a back end is calling others, all of whose work belongs to its own split.
+inline bool is_inside_split(const void* frame) {
+  return split_frame != nullptr && frame < split_frame;
+}
 
 }  // namespace lmprof::probe::ggml

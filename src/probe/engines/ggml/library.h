@@ -10,41 +10,56 @@ namespace lmprof::probe::ggml {
 
 using Nodes = std::span<const Tensor* const>;
 
+// Null where a release lacks one. Programs carry this compiled in, as part of LinkedFunctions.
+struct Functions {
+  const char* (*backend_name)(Backend*);
+  std::size_t (*bytes)(const Tensor*);
+  std::size_t (*tensor_overhead)();
+  const char* (*tensor_name)(const Tensor*);
+  const Tensor* const* (*graph_nodes)(Graph*);
+  int (*graph_node_count)(Graph*);
+  const char* (*op_description)(const Tensor*);
+  const char* (*type_name)(std::int32_t);
+};
+
 class Library {
  public:
-  // Switches to the copy that holds `function`, unless it is the one from the last call.
+  Library() = default;
+  explicit Library(const Functions& functions);
+
+  // Switches to the shared library that holds `function`, unless it is the one from the last call.
   void select(const void* function);
+  // In place of `select`'s look at the library: finds out from a graph whether nodes have flags.
+  void learn_flags_from(Nodes nodes);
 
   // Whether Tensor has this release's layout. If not, only backend_name may be called.
   bool layout_is_known() const { return layout_is_known_; }
 
   const char* backend_name(Backend* backend) const {
-    return backend_name_ != nullptr ? backend_name_(backend) : "unknown";
+    return functions_.backend_name != nullptr ? functions_.backend_name(backend) : "unknown";
   }
   Nodes nodes(Graph* graph) const {
-    return {graph_nodes_(graph), static_cast<std::size_t>(graph_node_count_(graph))};
+    return {functions_.graph_nodes(graph),
+            static_cast<std::size_t>(functions_.graph_node_count(graph))};
   }
-  const char* op_name(const Tensor& node) const { return op_description_(&node); }
-  const char* type_name(const Tensor& tensor) const { return type_name_(tensor.type); }
+  const char* op_name(const Tensor& node) const { return functions_.op_description(&node); }
+  const char* type_name(const Tensor& tensor) const { return functions_.type_name(tensor.type); }
 
-  bool knows_bytes() const { return bytes_ != nullptr; }
-  std::size_t bytes(const Tensor& tensor) const { return bytes_(&tensor); }
+  bool knows_bytes() const { return functions_.bytes != nullptr; }
+  std::size_t bytes(const Tensor& tensor) const { return functions_.bytes(&tensor); }
 
-  // False for views, empty tensors and branches that are switched off.
+  // False for views, and branches that are switched off.
+  bool is_computed(const Tensor& node);
+  // False for empty tensors too.
   bool does_work(const Tensor& node);
 
  private:
   enum class OpKind : std::uint8_t { kNotSeenYet, kView, kWork };
 
+  Functions functions_{};
   const void* selected_by_ = nullptr;
   bool layout_is_known_ = false;
-  bool has_compute_flag_ = false;
-  const char* (*backend_name_)(Backend*) = nullptr;
-  const Tensor* const* (*graph_nodes_)(Graph*) = nullptr;
-  int (*graph_node_count_)(Graph*) = nullptr;
-  const char* (*op_description_)(const Tensor*) = nullptr;
-  const char* (*type_name_)(std::int32_t) = nullptr;
-  std::size_t (*bytes_)(const Tensor*) = nullptr;
+  bool has_compute_flag_ = false;  // before that flag, all nodes were computed
   std::array<OpKind, 256> op_kinds_{};
 };
 

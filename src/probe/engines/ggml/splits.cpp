@@ -20,7 +20,6 @@ struct ThreadState {
   QueuedWork queued;
   Ticks queued_work_end;
   Run* run;
-  const void* split_frame;  // set while inside a split
   const void* scheduler_frame;
 };
 
@@ -140,11 +139,6 @@ void end_queued_work() {
   finish_queued_work(take_queued_work(), this_thread.queued_work_end);
 }
 
-// Whether this is a back end calling others, all of whose work belongs to its own split.
-bool is_inside_split(const void* frame) {
-  return this_thread.split_frame != nullptr && frame < this_thread.split_frame;
-}
-
 int on_split(Compute real, Backend* backend, Graph* graph) {
   const void* frame = __builtin_frame_address(0);
   const PhaseCall* call = current_call(frame);
@@ -158,9 +152,9 @@ int on_split(Compute real, Backend* backend, Graph* graph) {
   this_thread.library.select(reinterpret_cast<const void*>(real));
   const std::string_view name = this_thread.library.backend_name(backend);
   const bool record = call == nullptr || call->detail == abi::PhaseDetail::kKernels;
-  const Split split{real, backend, graph, call != nullptr ? call->phase : 0,
+  const Split split{real, backend, graph, call != nullptr ? call->phase : current_origin().phase,
                     this_thread.scheduler_frame != nullptr && frame < this_thread.scheduler_frame};
-  this_thread.split_frame = frame;
+  split_frame = frame;
   int status = 0;
   if (name != "CPU" && name != "BLAS") {
     status = queue_on_device(split, name, record);
@@ -170,7 +164,7 @@ int on_split(Compute real, Backend* backend, Graph* graph) {
     status = split.compute();
   }
   end_run();
-  this_thread.split_frame = nullptr;
+  split_frame = nullptr;
   return status;
 }
 
@@ -215,6 +209,10 @@ constexpr std::array kHooks = {
 constinit const HookTable kSplitHooks = kHooks;
 
 void set_scheduler_frame(const void* frame) { this_thread.scheduler_frame = frame; }
+
+const Library* library_of_split() {
+  return is_inside_split(__builtin_frame_address(0)) ? &this_thread.library : nullptr;
+}
 
 QueuedWork take_queued_work() { return std::exchange(this_thread.queued, {}); }
 

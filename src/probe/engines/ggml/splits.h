@@ -3,7 +3,7 @@
 // opaque span.
 #pragma once
 
-#include "probe/engines/ggml/tensor.h"
+#include "probe/engines/ggml/library.h"
 #include "probe/runtime/session.h"
 
 namespace lmprof::probe::ggml {
@@ -20,6 +20,9 @@ struct QueuedWork {
 // The frame of the hook around the scheduler's run of a graph, or null after it. The scheduler says
 // when a graph changes, so its splits need not be read again for every run.
 void set_scheduler_frame(const void* frame);
+
+// The ggml whose split this thread is running, or null.
+const Library* library_of_split();
 
 // Passes the calling thread's queued work to whoever will see the wait for it.
 QueuedWork take_queued_work();

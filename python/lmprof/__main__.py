@@ -1,0 +1,3 @@
+from lmprof._program import main
+
+main()

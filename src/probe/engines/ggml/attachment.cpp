@@ -1,0 +1,141 @@
+// ggml's devices and back ends are tables of functions, so the CPU's can be wrapped. Their layouts
+// are private and change often, so each place is found by trying the library out.
+#include "probe/engines/ggml/attachment.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "probe/engines/ggml/lanes.h"
+#include "probe/engines/ggml/node_ends.h"
+
+namespace lmprof::probe::ggml {
+namespace {
+
+using StartBackend = Backend* (*)(Device*, const char*);
+using Compute = int (*)(Backend*, Graph*);
+using AbortCallback = bool (*)(void* data);
+
+constexpr std::size_t kMostWords = 48;
+constexpr int kCpuDevice = 0;
+
+struct Attached {
+  Library library;
+  StartBackend start_backend;
+  std::atomic<Compute> compute;
+  std::size_t compute_place;  // in a back end, as is the next
+  std::size_t context_place;
+  std::size_t callback_place;  // in its context, where the callback's data follows
+};
+
+Attached attached;
+std::atomic_flag is_wrapped;
+
+void** words_of(void* object) { return static_cast<void**>(object); }
+
+// Gives the place of the function that `call` runs in the table that it is handed.
+std::size_t place_called_by(auto call) {
+  static constinit std::size_t called = kMostWords;
+  auto table = []<std::size_t... Places>(std::index_sequence<Places...>) {
+    return std::array<void* (*)(), kMostWords>{[]() -> void* {
+      called = Places;
+      return nullptr;
+    }...};
+  }(std::make_index_sequence<kMostWords>());
+  // A hook around the call then keeps its hands off the table.
+  split_frame = __builtin_frame_address(0);
+  call(table.data());
+  split_frame = nullptr;
+  return called;
+}
+
+// A search that finds what it looks for reads nothing beyond the object.
+std::size_t place_holding(void* object, const void* value) {
+  void** words = words_of(object);
+  return static_cast<std::size_t>(std::find(words, words + kMostWords, value) - words);
+}
+
+bool find_abort_callback(const LinkedFunctions& ggml, Device* cpu) {
+  const auto set_callback = reinterpret_cast<void (*)(Backend*, AbortCallback, void*)>(
+      ggml.find_function(ggml.registry_of(cpu), "ggml_backend_set_abort_callback"));
+  Backend* backend = set_callback != nullptr ? ggml.start_backend(cpu, nullptr) : nullptr;
+  if (backend == nullptr) return false;
+  const AbortCallback trial = [](void*) { return false; };
+  set_callback(backend, trial, &attached);
+  bool is_found = false;
+  attached.context_place = place_holding(backend, cpu) + 1;
+  if (attached.context_place <= kMostWords) {
+    void* context = words_of(backend)[attached.context_place];
+    attached.callback_place = place_holding(context, reinterpret_cast<void*>(trial));
+    is_found = attached.callback_place < kMostWords &&
+               words_of(context)[attached.callback_place + 1] == &attached;
+  }
+  ggml.free_backend(backend);
+  return is_found;
+}
+
+// The back end asks after every node whether to abort. The program's own answer still counts.
+struct Listener {
+  NodeEnds& ends;
+  void* own_callback;
+  void* own_data;
+
+  static bool on_node_end(void* data) {
+    const Listener& self = *static_cast<Listener*>(data);
+    self.ends.add();
+    return self.own_callback != nullptr &&
+           reinterpret_cast<AbortCallback>(self.own_callback)(self.own_data);
+  }
+};
+
+int on_compute(Backend* backend, Graph* graph) {
+  const Compute real = attached.compute.load(std::memory_order_relaxed);
+  if (!is_attached() || level() != Level::kKernel || is_inside_split(__builtin_frame_address(0))) {
+    return real(backend, graph);
+  }
+  NodeEnds ends(attached.library, graph);
+  void** callback = words_of(words_of(backend)[attached.context_place]) + attached.callback_place;
+  Listener listener{ends,
+                    std::exchange(callback[0], reinterpret_cast<void*>(Listener::on_node_end)),
+                    std::exchange(callback[1], &listener)};
+  const int status = real(backend, graph);
+  callback[0] = listener.own_callback;
+  callback[1] = listener.own_data;
+  ends.write(status != 0);
+  return status;
+}
+
+Backend* on_start_backend(Device* device, const char* parameters) {
+  Backend* backend = attached.start_backend(device, parameters);
+  if (backend == nullptr) return nullptr;
+  attached.compute.store(reinterpret_cast<Compute>(std::exchange(
+      words_of(backend)[attached.compute_place], reinterpret_cast<void*>(on_compute))));
+  return backend;
+}
+
+const char* wrap_cpu_device(const LinkedFunctions& ggml) {
+  Device* cpu = ggml.device_by_type(kCpuDevice);
+  if (cpu == nullptr) return "ggml has no CPU device yet. Call ggml_backend_load_all() first.";
+  attached.library = Library(ggml.base);
+  const std::size_t start_place = place_called_by(
+      [&](void* table) { ggml.start_backend(static_cast<Device*>(table), nullptr); });
+  attached.compute_place =
+      place_called_by([&](void* table) { ggml.compute(static_cast<Backend*>(table), nullptr); });
+  if (!attached.library.layout_is_known() || start_place == kMostWords ||
+      attached.compute_place == kMostWords || !find_abort_callback(ggml, cpu)) {
+    return "this ggml release has a layout that lmprof doesn't know. A newer lmprof may know it.";
+  }
+  attached.start_backend = reinterpret_cast<StartBackend>(
+      std::exchange(words_of(cpu)[start_place], reinterpret_cast<void*>(on_start_backend)));
+  return nullptr;
+}
+
+}  // namespace
+
+const char* attach(const LinkedFunctions& ggml) {
+  if (is_wrapped.test_and_set()) return nullptr;
+  const char* failure = wrap_cpu_device(ggml);
+  if (failure != nullptr) is_wrapped.clear();
+  return failure;
+}
+
+}  // namespace lmprof::probe::ggml

@@ -1,0 +1,56 @@
+// Shows the CPU back end's nodes to the tool of `record --emit`. These hooks wrap the others, and
+// are installed only then, so that the hot path has no test for it.
+#include <utility>
+
+#include "probe/engines/ggml/hooks.h"
+#include "probe/engines/ggml/splits.h"
+#include "probe/runtime/mirror.h"
+#include "probe/runtime/names.h"
+
+namespace lmprof::probe::ggml {
+namespace {
+
+thread_local constinit bool is_in_node = false;
+
+void end_node() {
+  if (std::exchange(is_in_node, false)) mirror->pop();
+}
+
+// Only the thread that started the run can tell when its last node ends.
+void begin_node(const Tensor& node) {
+  const Library* library = library_of_split();
+  if (library == nullptr || !library->layout_is_known()) return;
+  end_node();
+  is_in_node = true;
+  mirror->push(intern(library->op_name(node)));
+}
+
+bool on_compute(bool (*real)(const ComputeParams*, const Tensor*), const ComputeParams* params,
+                const Tensor* node) {
+  begin_node(*node);
+  return real(params, node);
+}
+
+void on_fused_pair(void (*real)(const ComputeParams*, const Tensor*, const Tensor*),
+                   const ComputeParams* params, const Tensor* first, const Tensor* second) {
+  begin_node(*first);
+  real(params, first, second);
+}
+
+int on_split(int (*real)(Backend*, Graph*), Backend* backend, Graph* graph) {
+  const int status = real(backend, graph);
+  end_node();
+  return status;
+}
+
+constexpr std::array kHooks = {
+    outer_hook<on_compute>("ggml_cpu_extra_compute_forward"),
+    outer_hook<on_fused_pair>("ggml_compute_forward_rms_norm_mul_fused"),
+    outer_hook<on_split>("ggml_backend_graph_compute_async"),
+};
+
+}  // namespace
+
+constinit const HookTable kMirroredNodeHooks = kHooks;
+
+}  // namespace lmprof::probe::ggml

@@ -1,0 +1,82 @@
+#include "probe/engines/ggml/node_ends.h"
+
+#include <cstdlib>
+
+#include "probe/runtime/origin.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::ggml {
+namespace {
+
+constinit StaticName cpu_name{"CPU"};
+constinit StaticName lost_reason{"kernel events were lost"};
+constinit StaticName failed_reason{"the graph was aborted"};
+constinit StaticName course_reason{"ggml skipped or fused nodes in a way that isn't known"};
+
+}  // namespace
+
+NodeEnds::NodeEnds(const Library& library, Graph* graph)
+    : library_(library), nodes_(library.nodes(graph)), phase_(current_origin().phase) {
+  const Ticks setup_begin = now();
+  library_.learn_flags_from(nodes_);
+  identity_ = identify(library_, nodes_, cpu_name.id());
+  if (identity_.kernels > 0 && nodes_.size() < abi::kMaxNodes &&
+      describe_once(library_, nodes_, cpu_name.id(), identity_)) {
+    times_ = static_cast<Ticks*>(std::malloc(nodes_.size() * sizeof(Ticks)));
+  }
+  begin_ = now();
+  setup_ = begin_ - setup_begin;
+}
+
+NodeEnds::~NodeEnds() { std::free(times_); }
+
+std::size_t NodeEnds::follow(Course course, auto visit) {
+  const auto is_op = [&](std::size_t index, std::string_view op) {
+    return index < nodes_.size() && library_.op_name(*nodes_[index]) == op;
+  };
+  std::size_t steps = 0;
+  for (std::uint32_t index = 0; index < nodes_.size(); ++index) {
+    if (course != Course::kEveryNode && !library_.is_computed(*nodes_[index])) continue;
+    visit(index, steps++);
+    if (course == Course::kWithFusedPairs && is_op(index, "RMS_NORM") && is_op(index + 1, "MUL") &&
+        (nodes_[index + 1]->sources[0] == nodes_[index] ||
+         nodes_[index + 1]->sources[1] == nodes_[index])) {
+      ++index;
+    }
+  }
+  return steps;
+}
+
+bool NodeEnds::write_lane(Course course, Ticks end) {
+  abi::RingWriter* ring = thread_ring();
+  const abi::LaneBeginRecord lane{.graph = identity_.hash, .setup = setup_, .phase = phase_};
+  if (ring == nullptr || !ring->has_room(abi::Room::kKernel, count_) ||
+      !ring->write(abi::Room::kKernel, begin_, lane)) {
+    return false;
+  }
+  follow(course, [&](std::uint32_t index, std::size_t step) {
+    ring->stamp(
+        abi::make_stamp(abi::Tag::kNodeStart, step == 0 ? begin_ : times_[step - 1], index));
+  });
+  ring->write(abi::Room::kClosing, end, abi::LaneEndRecord{.time = end});
+  return true;
+}
+
+void NodeEnds::write(bool failed) {
+  const Ticks end = now();
+  if (identity_.kernels == 0) return;
+  StaticName* reason = failed ? &failed_reason : times_ == nullptr ? &lost_reason : &course_reason;
+  // Each course leaves out more than the one before, so only one can fit unless they are the same.
+  for (const Course course :
+       {Course::kEveryNode, Course::kComputedNodes, Course::kWithFusedPairs}) {
+    if (reason != &course_reason || follow(course, [](auto...) {}) != count_) continue;
+    if (write_lane(course, end)) return;
+    reason = &lost_reason;
+  }
+  if (abi::RingWriter* ring = thread_ring(); ring != nullptr && reason == &lost_reason)
+    ring->count_lost_kernels(identity_.kernels);
+  emit(abi::Room::kPhase, end,
+       abi::SpanRecord{begin_, end, phase_, reason->id(), abi::SpanKind::kUnobserved});
+}
+
+}  // namespace lmprof::probe::ggml

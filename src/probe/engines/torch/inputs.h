@@ -1,0 +1,26 @@
+// Reads the types and shapes of an op's tensors. Where they lie in PyTorch's structs depends on the
+// release and on how it was built, so that is learnt from an op whose inputs are known.
+#pragma once
+
+#include <span>
+
+#include "abi/records.h"
+#include "probe/engines/torch/record_function.h"
+
+namespace lmprof::probe::torch {
+
+// The TensorImpl of a float32 tensor of 3 x 5 x 7, and that of an int64 one of 11 x 13.
+struct KnownTensors {
+  const void* first;
+  const void* second;
+};
+
+// Does nothing unless `call` has just these two for its inputs.
+void learn_layout(const RecordFunction& call, const KnownTensors& tensors);
+bool knows_layout();
+
+using Inputs = std::array<abi::OperandInfo, 4>;
+// The first few tensors, or none if the layout is unknown. Only in an op's start callback.
+std::span<const abi::OperandInfo> read_inputs(const RecordFunction& call, Inputs& storage);
+
+}  // namespace lmprof::probe::torch

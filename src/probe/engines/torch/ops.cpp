@@ -1,0 +1,103 @@
+#include "probe/engines/torch/ops.h"
+
+#include <utility>
+
+#include "probe/engines/torch/echoes.h"
+#include "probe/hooks/module.h"
+#include "probe/runtime/names.h"
+#include "probe/runtime/origin.h"
+
+namespace lmprof::probe::torch {
+namespace {
+
+struct Call : ObserverContext {
+  markers::Marker marker;
+  std::uint64_t outer_op;
+  std::uint64_t device_operations_before;
+};
+
+struct ThreadState {
+  std::uint64_t module;
+  KnownTensors known_tensors;
+};
+
+const char* (*name_of)(const RecordFunction*) = nullptr;
+thread_local constinit ThreadState this_thread{};
+constinit StaticName backend{"PyTorch"};
+
+OwnedContext on_op_start(const RecordFunction& function) {
+  if (this_thread.known_tensors.first != nullptr) [[unlikely]] {
+    learn_layout(function, this_thread.known_tensors);
+    return {};
+  }
+  auto* call = new Call;
+  if (call == nullptr) return {};
+  const NameId name = markers::label_for(name_of(&function)).name;
+  const std::uint64_t module = this_thread.module;
+  const Origin origin = current_origin();
+  Inputs inputs;
+  call->outer_op = origin.graph;
+  call->device_operations_before = timed_operations();
+  expect_echo(name);
+  markers::begin_op(call->marker,
+                    {.name = name,
+                     .op = name,
+                     .node = static_cast<NameId>(module >> 32),
+                     .backend = backend.id(),
+                     .layer = module != 0 ? static_cast<std::int32_t>(module) : -1,
+                     .inputs = read_inputs(function, inputs)},
+                    origin.phase);
+  set_node(call->marker.what, 0);
+  markers::mirror_marker(call->marker, name);
+  return {call};
+}
+
+void on_op_end(const RecordFunction&, ObserverContext* context) {
+  if (context == nullptr) return;
+  const Call& call = *static_cast<Call*>(context);
+  // An op that queued work on a GPU is that work. Its own time is the host's, and no kernel's.
+  if (timed_operations() != call.device_operations_before) {
+    markers::end_unrecorded(call.marker);
+  } else {
+    markers::end(call.marker);
+  }
+  set_node(call.outer_op, 0);
+  expect_echo(0);
+}
+
+// torch.profiler.record_function
+OwnedContext on_range_start(const RecordFunction& function) {
+  auto* call = new Call;
+  if (call == nullptr) return {};
+  const markers::Label label = markers::label_for(name_of(&function));
+  expect_echo(label.name);
+  markers::begin_range(call->marker, label);
+  markers::mirror_marker(call->marker, label.name);
+  return {call};
+}
+
+void on_range_end(const RecordFunction&, ObserverContext* context) {
+  if (context != nullptr) markers::end(static_cast<Call*>(context)->marker);
+  expect_echo(0);
+}
+
+}  // namespace
+
+bool observe_ops() {
+  const auto add = reinterpret_cast<std::uint64_t (*)(Callback)>(find_anywhere(kAddCallbackSymbol));
+  name_of = reinterpret_cast<decltype(name_of)>(find_anywhere(kNameSymbol));
+  if (add == nullptr || name_of == nullptr) return false;
+  Callback ranges{on_range_start, on_range_end};
+  ranges.scopes[kUserScope] = true;
+  add(ranges);
+  if (session().hooks != Level::kKernel) return true;
+  Callback ops{.start = on_op_start, .end = on_op_end, .needs_inputs = true};
+  ops.scopes[kFunction] = ops.scopes[kBackwardFunction] = ops.scopes[kScriptFunction] = true;
+  add(ops);
+  return true;
+}
+
+void learn_from(KnownTensors tensors) { this_thread.known_tensors = tensors; }
+std::uint64_t set_module(std::uint64_t module) { return std::exchange(this_thread.module, module); }
+
+}  // namespace lmprof::probe::torch

@@ -1,0 +1,20 @@
+// Times PyTorch's ops through the callbacks that its own profiler uses.
+#pragma once
+
+#include <cstdint>
+
+#include "probe/engines/torch/inputs.h"
+
+namespace lmprof::probe::torch {
+
+// Once, after libtorch has been loaded. False if it lacks the functions.
+bool observe_ops();
+
+// Until this is called with null ones, the thread's ops are not recorded, but learnt from.
+void learn_from(KnownTensors tensors);
+
+// Names the module whose ops this thread runs from now on: a NameId, above the layer's 32 bits.
+// Gives the one before. 0 for none.
+std::uint64_t set_module(std::uint64_t module);
+
+}  // namespace lmprof::probe::torch

@@ -1,0 +1,142 @@
+#include "probe/markers/held_ranges.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+
+#include "probe/engines/torch/echoes.h"
+#include "probe/runtime/keep_errno.h"
+
+namespace lmprof::probe::markers {
+namespace {
+
+struct Pushed {
+  const void* stack;
+  Marker marker;
+};
+
+struct ThreadStack {
+  std::size_t count;
+  std::array<Pushed, 1024> ranges;
+};
+
+struct Started {
+  std::atomic<std::uint64_t> key;
+  Marker marker;
+};
+
+constexpr std::uint64_t kFree = 0;
+constexpr std::uint64_t kBusy = 1;
+constexpr std::size_t kPlacesOfAKey = 64;
+
+thread_local constinit ThreadStack* this_thread = nullptr;
+pthread_key_t exit_key;
+pthread_once_t has_exit_key = PTHREAD_ONCE_INIT;
+std::array<Started, 1 << 15> started;
+
+void free_stack(void* memory) {
+  for (const Pushed& range : std::span(this_thread->ranges.data(), this_thread->count))
+    abandon(range.marker);
+  this_thread = nullptr;
+  munmap(memory, sizeof(ThreadStack));
+}
+
+// Too large to give to every thread of every process.
+ThreadStack* thread_stack() {
+  if (this_thread != nullptr) [[likely]] {
+    return this_thread;
+  }
+  const KeepErrno keep_errno;
+  void* memory = mmap(nullptr, sizeof(ThreadStack), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  pthread_once(&has_exit_key, [] { pthread_key_create(&exit_key, free_stack); });
+  pthread_setspecific(exit_key, memory);
+  return this_thread = static_cast<ThreadStack*>(memory);
+}
+
+void forget_older_half(ThreadStack& thread) {
+  thread.count /= 2;
+  Pushed* kept = &thread.ranges[thread.count];
+  std::for_each(thread.ranges.data(), kept, [](const Pushed& range) { abandon(range.marker); });
+  std::copy_n(kept, thread.count, thread.ranges.data());
+}
+
+void begin(Marker& marker, const char* name, NameId domain) {
+  if (!torch::begin_if_echo(marker, name)) begin_range(marker, label_for(name), domain);
+}
+
+constexpr std::uint64_t stored_key(std::uint64_t key) { return key > kBusy ? key : ~key; }
+Started& place_of(std::uint64_t key, std::size_t step) {
+  return started[(key + step) % started.size()];
+}
+
+bool try_to_take(Started& place, std::uint64_t key) {
+  return place.key.load(std::memory_order_relaxed) == key &&
+         place.key.compare_exchange_strong(key, kBusy, std::memory_order_acquire);
+}
+
+// Null only if another thread is taking the same place.
+Started* claim_place(std::uint64_t key) {
+  for (std::size_t step = 0; step < kPlacesOfAKey; ++step) {
+    if (try_to_take(place_of(key, step), kFree)) return &place_of(key, step);
+  }
+  Started& place = place_of(key, 0);
+  const std::uint64_t older = place.key.load(std::memory_order_relaxed);
+  if (older == kBusy || !try_to_take(place, older)) return nullptr;
+  if (older != kFree) abandon(place.marker);
+  return &place;
+}
+
+}  // namespace
+
+void push_range(const void* stack, const char* name, NameId domain) {
+  ThreadStack* thread = thread_stack();
+  if (thread == nullptr) return;
+  if (thread->count == thread->ranges.size()) forget_older_half(*thread);
+  Pushed& range = thread->ranges[thread->count++];
+  range.stack = stack;
+  begin(range.marker, name, domain);
+}
+
+void pop_range(const void* stack) {
+  ThreadStack* thread = this_thread;
+  for (std::size_t place = thread != nullptr ? thread->count : 0; place-- > 0;) {
+    Pushed* range = &thread->ranges[place];
+    if (range->stack != stack) continue;
+    end(range->marker);
+    std::copy(range + 1, thread->ranges.data() + thread->count--, range);
+    return;
+  }
+  end({});
+}
+
+void start_range(std::uint64_t key, const char* name, NameId domain) {
+  Started* place = claim_place(stored_key(key));
+  if (place == nullptr) return;
+  begin_range(place->marker, label_for(name), domain);
+  place->key.store(stored_key(key), std::memory_order_release);
+}
+
+void end_range(std::uint64_t key) {
+  for (std::size_t step = 0; step < kPlacesOfAKey; ++step) {
+    Started& place = place_of(stored_key(key), step);
+    if (!try_to_take(place, stored_key(key))) continue;
+    end(place.marker);
+    place.key.store(kFree, std::memory_order_release);
+    return;
+  }
+  end({});
+}
+
+void mark_moment(const char* name, NameId domain) {
+  Label label = label_for(name);
+  label.phase = 0;
+  Marker marker;
+  begin_range(marker, label, domain);
+  end(marker);
+}
+
+}  // namespace lmprof::probe::markers

@@ -1,0 +1,76 @@
+#include "probe/markers/labels.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+
+#include "probe/markers/phase_rules.h"
+#include "probe/runtime/hash.h"
+#include "probe/runtime/names.h"
+
+namespace lmprof::probe::markers {
+namespace {
+
+struct Entry {
+  Label label;
+  const char* text;
+};
+
+// An entry never changes once its number is in one of the two indexes.
+std::array<Entry, kMaxLabels> entries;
+std::atomic<std::uint32_t> entries_used = 1;
+std::array<std::atomic<std::uint32_t>, 2 * kMaxLabels> by_text;
+std::array<std::atomic<std::uint32_t>, 1024> by_address;
+constinit StaticName shared_name{"(other)"};
+
+// 0 once the labels, or their half of the session's name table, are used up.
+std::uint32_t add_entry(std::string_view text) {
+  if (entries_used.load(std::memory_order_relaxed) >= kMaxLabels ||
+      session().name_bytes.load(std::memory_order_relaxed) > abi::kNameTableBytes / 2) {
+    return 0;
+  }
+  const std::uint32_t number = entries_used.fetch_add(1, std::memory_order_relaxed);
+  if (number >= kMaxLabels) return 0;
+  const NameId name = store_name(text);
+  if (name == 0) return 0;
+  const auto [phase, tokens] = match_phase_rules(text);
+  entries[number] = {{name, number, phase, tokens}, text_of(name).data()};
+  return number;
+}
+
+}  // namespace
+
+Label label_for(std::string_view text) {
+  if (text.empty()) return {};
+  text = {text.data(), std::min(text.size(), kMaxLabelBytes)};
+  std::uint32_t added = 0;
+  for (std::uint64_t place = hash_text(text);; ++place) {
+    std::atomic<std::uint32_t>& link = by_text[place % by_text.size()];
+    std::uint32_t number = link.load(std::memory_order_acquire);
+    if (number == 0) {
+      if (added == 0) added = add_entry(text);
+      if (added == 0) break;
+      if (link.compare_exchange_strong(number, added, std::memory_order_acq_rel)) number = added;
+    }
+    if (text_of(entries[number].label.name) == text) return entries[number].label;
+  }
+  count_dropped(abi::Dropped::kTooManyNames);
+  const auto [phase, tokens] = match_phase_rules(text);
+  return {shared_name.id(), 0, phase, tokens};
+}
+
+Label label_for(const char* text) {
+  if (text == nullptr) return {};
+  std::atomic<std::uint32_t>& link =
+      by_address[mix(0, reinterpret_cast<std::uintptr_t>(text)) % by_address.size()];
+  const std::uint32_t number = link.load(std::memory_order_acquire);
+  if (number != 0 && std::strncmp(entries[number].text, text, kMaxLabelBytes) == 0) [[likely]] {
+    return entries[number].label;
+  }
+  const Label label = label_for(std::string_view(text, strnlen(text, kMaxLabelBytes)));
+  link.store(label.number, std::memory_order_release);
+  return label;
+}
+
+}  // namespace lmprof::probe::markers

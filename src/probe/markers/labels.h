@@ -1,0 +1,27 @@
+// The names that programs give to markers. Each is stored, and held against the rules, only once.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "probe/runtime/session.h"
+
+namespace lmprof::probe::markers {
+
+// A program may make up names without end. Those beyond the limit share one, and are counted.
+inline constexpr std::size_t kMaxLabels = 1 << 16;
+inline constexpr std::size_t kMaxLabelBytes = 1024;
+
+struct Label {
+  NameId name;           // none for a null or empty text
+  std::uint32_t number;  // below kMaxLabels, and 0 for the shared name
+  NameId phase;          // that --phase-marker makes of it, or none
+  std::uint32_t tokens;  // of that phase
+};
+
+// Fast for a text that lies where it lay before.
+Label label_for(const char* text);
+Label label_for(std::string_view text);
+
+}  // namespace lmprof::probe::markers

@@ -1,0 +1,58 @@
+// Ranges, phases and ops between their begin and their end, whichever API they came through.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "probe/markers/labels.h"
+
+namespace lmprof::probe::markers {
+
+enum class MarkerKind : std::uint8_t { kNotBegun, kLeftOut, kRange, kPhase, kRangeAndPhase, kOp };
+
+// All that is known of a marker lies here, with whoever began it. One that is never ended therefore
+// costs no memory.
+struct Marker {
+  Ticks begin;
+  std::uint64_t what;   // an op's identity, or a range's domain and name
+  std::uint64_t extra;  // an op: the thread's time in ops before it. A phase: its tokens.
+  Id phase;             // that it lies in, or is
+  std::uint32_t thread;
+  std::uint32_t depth;
+  std::uint32_t serial;
+  std::uint16_t slot;
+  std::uint16_t epoch;
+  MarkerKind kind;
+  bool is_mirrored;
+};
+
+struct Op {
+  NameId name;
+  NameId op;
+  NameId node;
+  NameId backend;
+  std::int32_t layer = -1;
+  std::span<const abi::OperandInfo> inputs;
+};
+
+void begin_range(Marker& marker, const Label& label, NameId domain = 0);
+void begin_phase(Marker& marker, const Label& label);
+// It belongs to `phase`. Ops are left out at --level phase.
+void begin_op(Marker& marker, const Op& op, Id phase);
+// For one that should count neither as recorded nor as dropped.
+inline void leave_out(Marker& marker) { marker = {.kind = MarkerKind::kLeftOut}; }
+
+// Shows a marker that has just begun to the tool of `record --emit`, if there is one.
+void mirror_marker(Marker& marker, NameId name);
+
+// `tokens` and `failed` are for a phase.
+void end(const Marker& marker, std::uint32_t tokens = 0, bool failed = false);
+// Ends an op without recording it. Its time stays with the op that called it.
+void end_unrecorded(const Marker& marker);
+// For a marker that there is no room to keep. It counts as never ended.
+void abandon(const Marker& marker);
+
+void count(const char* name, double value, const char* unit);
+void name_thread(std::int32_t tid, const char* name);
+
+}  // namespace lmprof::probe::markers

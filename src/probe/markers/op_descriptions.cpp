@@ -1,0 +1,82 @@
+#include "probe/markers/op_descriptions.h"
+
+#include <array>
+#include <atomic>
+
+#include "probe/runtime/hash.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::markers {
+namespace {
+
+// Attention's shapes change with every token, and each description costs the recorder memory.
+constexpr std::uint32_t kMostWithShapes = 1 << 16;
+constexpr std::uint32_t kMostInAll = 1 << 17;
+
+std::array<std::atomic<std::uint64_t>, 2 * kMostInAll> described;
+std::atomic<std::uint32_t> described_count = 0;
+
+std::uint64_t identity_of(const Op& op) {
+  std::uint64_t hash = mix(1, std::uint64_t{op.name} << 32 | op.op);
+  hash = mix(hash, std::uint64_t{op.node} << 32 | op.backend);
+  hash = mix(hash, static_cast<std::uint32_t>(op.layer));
+  for (const abi::OperandInfo& input : op.inputs) {
+    hash = mix(hash, std::uint64_t{input.type} << 32 | input.rank);
+    for (std::uint32_t axis = 0; axis < input.rank; ++axis) hash = mix(hash, input.dims[axis]);
+  }
+  return hash != 0 ? hash : 1;
+}
+
+// Its own place, or the free one where it belongs.
+std::atomic<std::uint64_t>& place_of(std::uint64_t identity) {
+  for (std::uint64_t place = identity;; ++place) {
+    std::atomic<std::uint64_t>& entry = described[place % described.size()];
+    const std::uint64_t found = entry.load(std::memory_order_acquire);
+    if (found == identity || found == 0) return entry;
+  }
+}
+
+std::uint64_t describe_within(std::uint32_t limit, const Op& op) {
+  const std::uint64_t identity = identity_of(op);
+  std::atomic<std::uint64_t>& entry = place_of(identity);
+  if (entry.load(std::memory_order_acquire) == identity) [[likely]] {
+    return identity;
+  }
+  abi::RingWriter* ring = thread_ring();
+  const abi::OpDescriptionRecord record{identity, op.name, op.op, op.node, op.backend, op.layer};
+  if (ring == nullptr || described_count.load(std::memory_order_relaxed) >= limit ||
+      !ring->write(abi::Room::kKernel, now(), record, std::as_bytes(op.inputs))) {
+    return 0;
+  }
+  // Losing this race only describes the op again.
+  if (std::uint64_t free = 0; entry.compare_exchange_strong(free, identity)) ++described_count;
+  return identity;
+}
+
+}  // namespace
+
+std::uint64_t describe_once(const Op& op) {
+  std::uint64_t identity = describe_within(op.inputs.empty() ? kMostInAll : kMostWithShapes, op);
+  if (identity != 0) [[likely]] {
+    return identity;
+  }
+  if (!op.inputs.empty() && described_count.load(std::memory_order_relaxed) >= kMostWithShapes) {
+    static constinit std::atomic_flag noted;
+    if (!noted.test_and_set())
+      note("Ops had more than 65,536 different shapes. Later ones were timed without theirs.");
+    Op without_shapes = op;
+    without_shapes.inputs = {};
+    identity = describe_within(kMostInAll, without_shapes);
+  }
+  if (identity != 0) return identity;
+  if (abi::RingWriter* ring = thread_ring(); ring == nullptr) {
+    session().lost_without_ring.fetch_add(1, std::memory_order_relaxed);
+  } else if (described_count.load(std::memory_order_relaxed) >= kMostInAll) {
+    count_dropped(abi::Dropped::kTooManyOps);
+  } else {
+    ring->count_lost_kernels(1);
+  }
+  return 0;
+}
+
+}  // namespace lmprof::probe::markers

@@ -1,0 +1,72 @@
+"""Hooks a module as soon as the program has imported it. Until then, this costs nothing more."""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False  # importing typing would slow the start of every interpreter
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.abc import Loader
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+
+# The module of ours, and its function, that is given each of the program's.
+HOOKS = {
+    "torch": ("pytorch", "hook"),
+    "transformers.generation.stopping_criteria": ("generation", "hook_stopping"),
+    "transformers.generation.utils": ("generation", "hook_generate"),
+    "transformers.modeling_utils": ("generation", "hook_models"),
+    "transformers.tokenization_utils_base": ("tokenizers", "hook"),
+}
+
+
+def hook(module: ModuleType, name: str) -> None:
+    try:
+        from _lmprof import probe
+    except (ImportError, OSError, AttributeError):
+        return  # there is no ctypes, no probe or no recording
+    own_module, function = HOOKS[name]
+    try:
+        getattr(__import__(f"_lmprof.{own_module}", fromlist=[function]), function)(module)
+    except Exception as error:  # the program must run on, whatever this release looks like
+        probe.note(f"This release of {name} could not be observed: {error!r}.")
+
+
+class HookingLoader:
+    """Stands in for a module's loader until the module runs, which then sees only its own."""
+
+    def __init__(self, spec: ModuleSpec, loader: Loader) -> None:
+        self.spec = spec
+        self.loader = loader
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self.__dict__.get("loader"), name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        self.spec.loader = module.__loader__ = self.loader
+        self.loader.exec_module(module)
+        hook(module, self.spec.name)
+
+
+class Finder:
+    @classmethod
+    def find_spec(
+        cls, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in HOOKS or target is not None:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if spec is None:
+                continue
+            if spec.loader is not None and hasattr(spec.loader, "exec_module"):
+                spec.loader = HookingLoader(spec, spec.loader)  # type: ignore[assignment]
+            return spec
+        return None
+
+
+sys.meta_path.insert(0, Finder)
+# A .pth file may have imported one before this ran.
+for _name in HOOKS.keys() & sys.modules.keys():
+    hook(sys.modules[_name], _name)

@@ -1,0 +1,76 @@
+"""Tells the probe which module, and which layer, each op runs in."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from _lmprof import compiling, probe
+
+NO_LAYER = 0xFFFFFFFF
+
+
+class Known(NamedTuple):
+    code: int  # as set_module takes it
+    kind: int  # its class's name if it holds no other module, or else 0
+    reference: weakref.ref[Any]
+
+
+# By id, since a module need not be hashable, and must not gain an attribute that pickle would see.
+known: dict[int, Known] = {}
+
+
+def code_of(path: str) -> int:
+    """The layer is the first number in the path: "layers.3.mlp" is "layers.mlp" in layer 3."""
+    names = path.split(".")
+    place = next((place for place, name in enumerate(names) if name.isdecimal()), None)
+    layer = NO_LAYER if place is None else min(int(names.pop(place)), 2**31 - 1)
+    return probe.name_id(".".join(names) or "layer") << 32 | layer
+
+
+def name_all(root: Any) -> None:
+    for path, module in root.named_modules():
+        kind = type(module).__name__
+        known[id(module)] = Known(
+            code_of(path or kind),
+            0 if module._modules else probe.name_id(kind),
+            weakref.ref(module, functools.partial(known.pop, id(module))),
+        )
+
+
+def follow(torch: Any, *, as_ops: bool) -> None:
+    real: Callable[..., Any] = torch.nn.Module.__call__
+    is_compiling = compiling.is_compiling_function(torch)
+    set_module = probe.set_module
+
+    def run_as_op(module: Any, entry: Known, arguments: Any, keywords: Any) -> Any:
+        op = probe.Handle()
+        probe.begin_module_as_op(op, entry.code, entry.kind)
+        try:
+            return real(module, *arguments, **keywords)
+        finally:
+            probe.end_op(op)
+
+    def call(module: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if is_compiling():
+            return real(module, *arguments, **keywords)
+        entry = known.get(id(module))
+        outer = set_module(entry.code if entry else 0)
+        try:
+            if entry is None:
+                # One that is made on the way counts as part of the module that made it.
+                if not outer:
+                    name_all(module)
+                    entry = known[id(module)]
+                set_module(entry.code if entry else outer)
+            if as_ops and entry and entry.kind:
+                return run_as_op(module, entry, arguments, keywords)
+            return real(module, *arguments, **keywords)
+        finally:
+            set_module(outer)
+
+    compiling.never_compile(torch, call, run_as_op)
+    compiling.never_compile(torch, name_all, code_of, probe.name_id.__wrapped__, probe._encoded)
+    torch.nn.Module.__call__ = call

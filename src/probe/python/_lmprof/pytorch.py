@@ -1,0 +1,59 @@
+"""Starts the observation of PyTorch's ops, or falls back on timing its modules."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from _lmprof import modules, probe
+
+# The releases whose private interface is the one in engines/torch/record_function.h.
+OLDEST = (2, 1)
+NEWEST = (2, 16)
+
+
+def hook(torch: Any) -> None:
+    version = str(torch.version.__version__)
+    release = tuple(int(number) for number in re.findall(r"\d+", version)[:2])
+    sees_ops = OLDEST <= release <= NEWEST and probe.observe_torch()
+    if not probe.records_ops():
+        return
+    if sees_ops:
+        learn_layout(torch, version)
+    else:
+        probe.note(
+            f"lmprof doesn't know the private interface of PyTorch {version}, so its innermost "
+            "modules were timed in place of its ops. Under torch.autograd.profiler.emit_itt() "
+            "the ops are seen too, and a newer lmprof may know this release."
+        )
+    modules.follow(torch, as_ops=not sees_ops)
+
+
+def learn_layout(torch: Any, version: str) -> None:
+    with unobserved():
+        first = torch.empty((3, 5, 7), dtype=torch.float32, device="cpu")
+        second = torch.empty((11, 13), dtype=torch.int64, device="cpu")
+    probe.learn_from(first._cdata, second._cdata)
+    try:
+        torch.ops.aten.is_same_size.default(first, second)
+    finally:
+        probe.learn_from(None, None)
+    if not probe.knows_layout():
+        probe.note(
+            f"This build of PyTorch {version} has a layout that lmprof doesn't know, so its ops have no shapes."
+        )
+
+
+@contextlib.contextmanager
+def unobserved() -> Iterator[None]:
+    """Hides the hooks' own ops, from lmprof and from the program's own profiler."""
+    torch = sys.modules.get("torch")
+    switch = getattr(getattr(torch, "autograd", None), "_enable_record_function", lambda _: None)
+    switch(False)
+    try:
+        yield
+    finally:
+        switch(True)

@@ -1,0 +1,9 @@
+// Finds the shared memory of the recorder that this process runs under.
+#pragma once
+
+namespace lmprof::probe {
+
+// `locator` is the value of abi::kSessionVariable. False, and silent, if it leads to no session.
+bool attach_session(const char* locator);
+
+}  // namespace lmprof::probe

@@ -1,0 +1,167 @@
+#include "probe/runtime/marked_phases.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "probe/runtime/phases.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe {
+namespace {
+
+struct ThreadState {
+  std::array<MarkedPhase, 16> open;  // innermost last; some may have ended since
+  std::uint32_t count;
+  std::int32_t sequence;  // from 1, once it has one
+};
+
+struct Slot {
+  std::atomic<Id> id;  // none while it is free
+  std::atomic<NameId> name;
+  std::atomic<bool> holds_namesake;
+  Ticks begin;
+  const ThreadState* thread;
+  std::uint32_t engine_phases_before;
+};
+
+constexpr Id kBeingFilled = ~Id{0};
+
+std::array<Slot, 1024> slots;
+std::atomic<bool> slots_were_used = false;
+std::atomic<Id> latest = 0;
+std::atomic<Id> process_context = 0;
+std::atomic<std::int32_t> sequences = 0;
+thread_local constinit ThreadState this_thread{};
+
+bool is_open(MarkedPhase phase) {
+  return slots[phase.slot].id.load(std::memory_order_relaxed) == phase.id;
+}
+
+// By the text, since one text may have several ids.
+bool evaluates(NameId name) { return text_of(name) == "prefill" || text_of(name) == "decode"; }
+
+abi::PhaseBeginRecord describe(NameId name, Ticks begin) {
+  using enum abi::PhaseDetail;
+  const abi::PhaseDetail detail = level() == Level::kKernel ? kKernels : kKernelsLeftOut;
+  return {
+      .time = begin, .name = name, .detail = evaluates(name) ? detail : kHostOnly, .encloses = 1};
+}
+
+Slot* claim_slot() {
+  slots_were_used.store(true, std::memory_order_relaxed);
+  for (Slot& slot : slots) {
+    Id free = 0;
+    if (slot.id.load(std::memory_order_relaxed) == 0 &&
+        slot.id.compare_exchange_strong(free, kBeingFilled, std::memory_order_acquire)) {
+      return &slot;
+    }
+  }
+  return nullptr;
+}
+
+void remember(MarkedPhase phase, NameId name) {
+  auto& open = this_thread.open;
+  auto* end = std::remove_if(open.data(), open.data() + this_thread.count,
+                             [](MarkedPhase outer) { return !is_open(outer); });
+  if (end == open.data() + open.size()) end = std::copy(open.data() + 1, end, open.data());
+  for (const MarkedPhase outer : std::span(open.data(), end)) {
+    if (text_of(slots[outer.slot].name.load(std::memory_order_relaxed)) == text_of(name))
+      slots[outer.slot].holds_namesake.store(true, std::memory_order_relaxed);
+  }
+  *end++ = phase;
+  this_thread.count = static_cast<std::uint32_t>(end - open.data());
+}
+
+// The phases inside have the tokens and the evaluations, which must not count twice.
+void rename_to_rest(abi::PhaseBeginRecord begin, Ticks time) {
+  std::array<char, 256> name{};
+  std::snprintf(name.data(), name.size(), "%.240s-rest", text_of(begin.name).data());
+  // A program may make up names without end, and engines need the other half of the table.
+  const bool has_room = session().name_bytes.load() <= abi::kNameTableBytes / 2;
+  begin.name = intern(has_room ? name.data() : "(other)-rest");
+  begin.detail = abi::PhaseDetail::kHostOnly;
+  emit(abi::Room::kClosing, time, begin);
+}
+
+// The tokens of one thread are taken for one sequence.
+void add_sequence(abi::PhaseBeginRecord begin, Ticks time, std::uint32_t tokens) {
+  Id none = 0;
+  if (process_context.load() == 0) process_context.compare_exchange_strong(none, new_id());
+  begin.context = process_context.load();
+  if (this_thread.sequence == 0) this_thread.sequence = sequences.fetch_add(1) + 1;
+  const abi::SequenceTokens part{this_thread.sequence - 1, -1, tokens, begin.name};
+  const bool is_one_sequence = tokens == 1 || (tokens > 1 && evaluates(begin.name));
+  emit(abi::Room::kClosing, time, begin, std::as_bytes(std::span(&part, is_one_sequence ? 1 : 0)));
+}
+
+}  // namespace
+
+MarkedPhase begin_marked_phase(NameId name, Ticks time) {
+  Slot* slot = claim_slot();
+  if (slot == nullptr) {
+    count_dropped(abi::Dropped::kTooManyOpenPhases);
+    return {};
+  }
+  const MarkedPhase phase{write_phase_begin(describe(name, time), {}),
+                          static_cast<std::uint16_t>(slot - slots.data())};
+  slot->name.store(name, std::memory_order_relaxed);
+  slot->holds_namesake.store(false, std::memory_order_relaxed);
+  slot->begin = time;
+  slot->thread = &this_thread;
+  slot->engine_phases_before = engine_phases_begun();
+  slot->id.store(phase.id, std::memory_order_release);
+  if (phase.id == 0) return {};
+  remember(phase, name);
+  latest.store(phase.id, std::memory_order_relaxed);
+  return phase;
+}
+
+void end_marked_phase(MarkedPhase phase, Ticks time, std::uint32_t tokens, bool failed) {
+  if (phase.slot >= slots.size() || !is_open(phase)) return;
+  const Slot& slot = slots[phase.slot];
+  abi::PhaseBeginRecord begin = describe(slot.name.load(std::memory_order_relaxed), slot.begin);
+  begin.phase = phase.id;
+  const bool is_rest =
+      slot.holds_namesake.load(std::memory_order_relaxed) ||
+      (slot.thread == &this_thread && slot.engine_phases_before != engine_phases_begun());
+  end_lingering_phase();
+  if (is_rest) {
+    rename_to_rest(begin, time);
+  } else if (evaluates(begin.name) || text_of(begin.name) == "sampling") {
+    add_sequence(begin, time, failed ? 0 : tokens);
+  }
+  end_phase({.time = time,
+             .phase = phase.id,
+             .tokens = is_rest ? 0 : tokens,
+             .calls = 1,
+             .failed = failed ? 1U : 0U});
+  abandon_marked_phase(phase);
+}
+
+void abandon_marked_phase(MarkedPhase phase) {
+  Id id = phase.id;
+  slots[phase.slot].id.compare_exchange_strong(id, 0, std::memory_order_release);
+  id = phase.id;
+  latest.compare_exchange_strong(id, marked_phase(), std::memory_order_relaxed);
+}
+
+Id marked_phase() {
+  for (std::uint32_t& count = this_thread.count; count > 0; --count) {
+    if (is_open(this_thread.open[count - 1])) return this_thread.open[count - 1].id;
+  }
+  return 0;
+}
+
+Id latest_marked_phase() { return latest.load(std::memory_order_relaxed); }
+
+void begin_marker_epoch() {
+  marker_epoch.fetch_add(1, std::memory_order_relaxed);
+  // This runs in the child of every fork, which should not pay for pages that nobody used.
+  if (!slots_were_used.exchange(false)) return;
+  for (Slot& slot : slots) slot.id.store(0, std::memory_order_relaxed);
+  latest.store(0);
+  process_context.store(0);
+}
+
+}  // namespace lmprof::probe

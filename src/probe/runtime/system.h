@@ -1,0 +1,48 @@
+// What the runtime asks of the system in a way that differs between systems.
+#pragma once
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdint>
+#include <cstdlib>
+
+#if defined(__linux__)
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#endif
+
+namespace lmprof::probe {
+
+inline const char* program_name() {
+#if defined(__BIONIC__) || defined(__APPLE__)
+  return getprogname();
+#else
+  return program_invocation_short_name;
+#endif
+}
+
+inline std::int32_t thread_id() {
+#if defined(__APPLE__)
+  // Reports know the main thread by its having the process's id.
+  std::uint64_t id = 0;
+  pthread_threadid_np(nullptr, &id);
+  return pthread_main_np() != 0 ? getpid() : static_cast<std::int32_t>(id & INT32_MAX);
+#else
+  return static_cast<std::int32_t>(syscall(SYS_gettid));
+#endif
+}
+
+inline std::array<char, 64> thread_name() {
+  std::array<char, 64> name{};
+#if defined(__APPLE__)
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+#else
+  prctl(PR_GET_NAME, name.data());
+#endif
+  return name;
+}
+
+}  // namespace lmprof::probe

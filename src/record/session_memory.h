@@ -1,0 +1,33 @@
+// A session's memory as the side that drains it sees it, wherever that memory lies.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "abi/session.h"
+#include "record/probe_clock.h"
+
+namespace lmprof::record {
+
+class SessionMemory {
+ public:
+  SessionMemory() = default;
+  SessionMemory(const SessionMemory&) = delete;
+  SessionMemory& operator=(const SessionMemory&) = delete;
+  virtual ~SessionMemory() = default;
+
+  abi::SessionHeader& header() const { return *reinterpret_cast<abi::SessionHeader*>(start_); }
+  // Only of a ring that a thread has claimed.
+  virtual std::span<abi::Word> ring_words(std::size_t index) const = 0;
+  // Empty for an id that leads nowhere.
+  std::string_view name(abi::NameId id) const;
+
+ protected:
+  // `start` holds zeros, and has room for the header and the name table.
+  void set_up(void* start, abi::Level level, const ProbeClock& clock);
+
+ private:
+  char* start_ = nullptr;
+};
+
+}  // namespace lmprof::record

@@ -1,0 +1,17 @@
+// What every recording says about itself before its first event.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "abi/session.h"
+#include "record/probe_clock.h"
+#include "trace/writer.h"
+
+namespace lmprof::record {
+
+// Secrets in `command` are masked.
+void write_trace_start(trace::Writer& writer, const std::vector<std::string>& command,
+                       abi::Level level, const ProbeClock& clock);
+
+}  // namespace lmprof::record
