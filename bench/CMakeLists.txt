@@ -9,6 +9,9 @@ target_compile_options(empty_ggml PRIVATE -fno-plt)
 add_executable(span_cost span_cost.cpp ${PROJECT_SOURCE_DIR}/src/probe/examiner/hook_switch.cpp)
 target_link_libraries(span_cost PRIVATE empty_ggml lmprof_probe_core)
 
+add_executable(marker_cost marker_cost.cpp)
+target_link_libraries(marker_cost PRIVATE lmprof_abi lmprof::markers ${CMAKE_DL_LIBS})
+
 add_executable(decode_loop decode_loop.cpp)
 target_link_libraries(decode_loop PRIVATE lmprof_abi ${CMAKE_DL_LIBS})
 target_link_options(decode_loop PRIVATE -rdynamic)

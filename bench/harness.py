@@ -22,6 +22,7 @@ class Setup:
     releases: dict[str, Path]  # the bin folder of each llama.cpp release, newest first
     models: Path  # holds SHAPE.gguf
     tvm_python: Path
+    torch_python: Path
     native_library: Path  # a libllama that was built for this machine
     tracy_library: Path
     effort: float  # multiplies the time that the noisy benchmarks take
@@ -71,10 +72,15 @@ def validate(stage: str, seconds: float, command: Sequence[object]) -> Any:
     return result
 
 
-def record(command: Sequence[object], level: str = "kernel", by: str = "phase") -> Recording:
+def record(
+    command: Sequence[object],
+    level: str = "kernel",
+    by: str = "phase",
+    launcher: Sequence[object] = (),
+) -> Recording:
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder) / "bench.lmtrace"
-        done = run(LMPROF, "record", "-o", trace, "--level", level, "--", *command)
+        done = run(*launcher, LMPROF, "record", "-o", trace, "--level", level, "--", *command)
         report = json.loads(run(LMPROF, "report", trace, "--format", "json", "--by", by).stdout)
     # Dropping an event is cheaper than recording it.
     if report["lost_events"] > 0:

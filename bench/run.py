@@ -10,6 +10,7 @@ from decisions import planted_slowdown, prediction, search
 from gpu import launch_cost, vulkan_agreement
 from harness import Setup
 from import_trace import import_speed
+from markers import generate_overhead, marker_cost
 from overhead import decode_overhead, start_up, whole_runs
 from recorder import recorder_cost
 from spans import span_cost
@@ -17,6 +18,8 @@ from traces import report_speed, trace_size
 
 BENCHMARKS = {
     "span": span_cost,
+    "markers": marker_cost,
+    "pytorch": generate_overhead,
     "decode": decode_overhead,
     "start-up": start_up,
     "runs": whole_runs,
@@ -41,6 +44,7 @@ def main() -> int:
     parser.add_argument("--llama", action="append", required=True, metavar="RELEASE=BIN")
     parser.add_argument("--models", type=Path, required=True)
     parser.add_argument("--tvm-python", type=Path, required=True)
+    parser.add_argument("--torch-python", type=Path, required=True)
     parser.add_argument("--native-library", type=Path, required=True)
     parser.add_argument("--tracy-library", type=Path, required=True)
     parser.add_argument("--effort", type=float, default=1)
@@ -54,6 +58,7 @@ def main() -> int:
         releases,
         arguments.models,
         arguments.tvm_python,
+        arguments.torch_python,
         arguments.native_library,
         arguments.tracy_library,
         arguments.effort,

@@ -10,11 +10,10 @@
 #include <dlfcn.h>
 
 #include <string_view>
-#include <thread>
 
-#include "abi/clock.h"
 #include "fixtures/toy_ggml.h"
 #include "probe/examiner/hook_switch.h"
+#include "span_rounds.h"
 
 extern "C" toy::Compute ggml_backend_graph_compute_async, ggml_backend_sched_graph_compute_async;
 extern "C" [[gnu::noinline]] void probed() { asm volatile(""); }
@@ -22,33 +21,7 @@ extern "C" [[gnu::noinline]] void probed() { asm volatile(""); }
 namespace {
 
 using namespace lmprof;
-
-constexpr std::size_t kNodes = 500;
-constexpr int kGraphsARound = 4;
-
-template <class Work>
-double ns_a_node(Work work) {
-  work();  // the sleep between rounds leaves the core cold
-  const std::uint64_t begin = abi::monotonic_ns();
-  for (int graph = 0; graph < kGraphsARound; ++graph) work();
-  return static_cast<double>(abi::monotonic_ns() - begin) / (kGraphsARound * kNodes);
-}
-
-// `print_rest` gives the rest of a round's line.
-int print_rounds(int rounds, auto print_rest) {
-  for (int round = 0; round < rounds; ++round) {
-    std::printf("%f ", ns_a_node([] {
-                  for (std::size_t read = 0; read < 2 * kNodes; ++read) {
-                    const abi::Ticks ticks = abi::read_clock(abi::ClockSource::kCycleCounter);
-                    asm volatile("" : : "r"(ticks));
-                  }
-                }));
-    print_rest();
-    // No real engine runs ops this short. The pause keeps the mean rate within a ring's reach.
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
-  return 0;
-}
+using namespace lmprof::bench;
 
 int time_peer(auto span) {
   return print_rounds(200, [&] {
@@ -58,23 +31,9 @@ int time_peer(auto span) {
   });
 }
 
-// Through Tracy's C interface, whose zone is a place in the source and comes back as two integers.
 int time_tracy(const char* path) {
-  struct Place {
-    const char* name;
-    const char* function;
-    const char* file;
-    std::uint32_t line;
-    std::uint32_t colour;
-  };
-  static constexpr Place kPlace{"span", "time_tracy", "span_cost.cpp", 1, 0};
-  void* library = dlopen(path, RTLD_NOW);
-  if (library == nullptr) return 2;
-  const auto begin = reinterpret_cast<std::uint64_t (*)(const Place*, int)>(
-      dlsym(library, "___tracy_emit_zone_begin"));
-  const auto end =
-      reinterpret_cast<void (*)(std::uint64_t)>(dlsym(library, "___tracy_emit_zone_end"));
-  return time_peer([&] { end(begin(&kPlace, 1)); });
+  const Tracy tracy(path);
+  return tracy.is_loaded() ? time_peer([&] { tracy.zone(); }) : 2;
 }
 
 int time_lmprof() {

@@ -7,6 +7,8 @@ import numpy as np
 from harness import BUILD, Result, Samples, Setup, record, with_interval
 
 PROGRAM = BUILD / "bench/span_cost"
+# Tracy listens for a viewer and announces itself.
+WITHOUT_NETWORK = ["unshare", "--map-current-user", "--net", "env", "TRACY_NO_SYS_TRACE=1"]
 
 
 def against_reads(what: str, cost: Samples, reads: Samples, target: float | None = None) -> Result:
@@ -36,9 +38,7 @@ def span_cost(setup: Setup) -> Iterator[Result]:
     yield against_reads("two spans: a node and its barrier wait", with_wait, reads, 2.4)
     yield against_reads("a span, and recognising a graph that is built anew", anew, reads)
 
-    # Tracy listens for a viewer and announces itself, so it gets no network.
-    alone = ["unshare", "--user", "--net", "env", "TRACY_NO_SYS_TRACE=1"]
-    yield peer("peer: a Tracy zone, no viewer", *alone, PROGRAM, "tracy", setup.tracy_library)
+    yield peer("peer: a Tracy zone, no viewer", *WITHOUT_NETWORK, PROGRAM, "tracy", setup.tracy_library)
     script = (
         f"uprobe:{PROGRAM}:probed {{ @begin[tid] = nsecs; }} "
         f"uretprobe:{PROGRAM}:probed {{ @ns = sum(nsecs - @begin[tid]); }}"

@@ -52,7 +52,8 @@ ensure_llama_cpp_python() {
   local options=-DLLAVA_BUILD=OFF
   # As GCC 12 compiles it, ggml's AMX code crashes in its first multiplication on some Xeons.
   if grep -qw amx_int8 /proc/cpuinfo; then options+=' -DCMAKE_CXX_FLAGS=-mno-amx-int8'; fi
-  CMAKE_ARGS="$options${CMAKE_ARGS:+ $CMAKE_ARGS}" \
+  # pip's cache would hand back a build with other options.
+  PIP_NO_CACHE_DIR=1 CMAKE_ARGS="$options${CMAKE_ARGS:+ $CMAKE_ARGS}" \
     CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)} \
     VENV_NOTE='pip compiles llama.cpp for this, which takes about five minutes on two cores' \
     ensure_venv llama-cpp-python

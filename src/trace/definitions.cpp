@@ -15,7 +15,8 @@ std::string Definitions::describe(const Tensor& tensor) const {
 std::string Definitions::describe_shapes(const Kernel& kernel) const {
   std::string text;
   for (const Tensor& input : kernel.inputs) text += (text.empty() ? "" : ", ") + describe(input);
-  return text + (text.empty() ? "" : " -> ") + describe(kernel.output);
+  const std::string output = describe(kernel.output);
+  return text + (text.empty() || output.empty() ? "" : " -> ") + output;
 }
 
 std::string Definitions::describe_sizes(const Kernel& kernel) {

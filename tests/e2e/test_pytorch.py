@@ -1,6 +1,7 @@
 """PyTorch and transformers, in scripts that never mention lmprof."""
 
 import json
+import textwrap
 from collections import Counter
 
 import pytest
@@ -161,14 +162,19 @@ def test_level_phase_has_ranges_and_no_ops(torch_python, record):
 
 
 def test_an_unknown_release_gets_its_modules_timed_and_a_note(torch_python, record, tmp_path):
-    pretend = (
-        "import sys, types\n"
-        "version = sys.modules['torch.version'] = types.ModuleType('torch.version')\n"
-        "import importlib.util, pathlib\n"
-        "folder = pathlib.Path(importlib.util.find_spec('torch').origin).parent\n"
-        "text = (folder / 'version.py').read_text()\n"
-        "exec(text + '\\n__version__ = \"9.1.0\"', vars(version))\n"
-    )
+    pretend = textwrap.dedent("""
+        import importlib.util, pathlib, sys
+
+        class Finder:
+            def find_spec(name, path, target=None):
+                if name == "torch.version":
+                    copy = pathlib.Path(__file__).with_name("version.py")
+                    real = pathlib.Path(path[0], "version.py").read_text()
+                    copy.write_text(real + "__version__ = '9.1.0'")
+                    return importlib.util.spec_from_file_location(name, copy)
+
+        sys.meta_path.insert(0, Finder)
+    """)
     write_tree(tmp_path, {"sitecustomize.py": pretend})
     result = record(
         [torch_python, SCRIPTS / "steps.py"], env=environment(PYTHONPATH=tmp_path)

@@ -84,6 +84,9 @@ void* find_function(const char* name) {
       {"open_phase", address(open_phase)},
       {"describe_phase", address(describe_phase)},
       {"close_phase", address(close_phase)},
+      {"share_phase", address([](const OpenPhase* phase) {
+         torch::set_phase_of_helpers(phase != nullptr ? phase->begin.phase : 0);
+       })},
       {"observe_torch", address(observe_torch)},
       {"learn_from", address([](void* first, void* second) {
          torch::learn_from({first, second});

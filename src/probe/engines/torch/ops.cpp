@@ -22,6 +22,7 @@ struct ThreadState {
 };
 
 const char* (*name_of)(const RecordFunction*) = nullptr;
+std::atomic<Id> phase_of_helpers = 0;
 thread_local constinit ThreadState this_thread{};
 constinit StaticName backend{"PyTorch"};
 
@@ -39,14 +40,15 @@ OwnedContext on_op_start(const RecordFunction& function) {
   call->outer_op = origin.graph;
   call->device_operations_before = timed_operations();
   expect_echo(name);
-  markers::begin_op(call->marker,
-                    {.name = name,
-                     .op = name,
-                     .node = static_cast<NameId>(module >> 32),
-                     .backend = backend.id(),
-                     .layer = module != 0 ? static_cast<std::int32_t>(module) : -1,
-                     .inputs = read_inputs(function, inputs)},
-                    origin.phase);
+  markers::begin_op(
+      call->marker,
+      {.name = name,
+       .op = name,
+       .node = static_cast<NameId>(module >> 32),
+       .backend = backend.id(),
+       .layer = module != 0 ? static_cast<std::int32_t>(module) : -1,
+       .inputs = read_inputs(function, inputs)},
+      origin.phase != 0 ? origin.phase : phase_of_helpers.load(std::memory_order_relaxed));
   set_node(call->marker.what, 0);
   markers::mirror_marker(call->marker, name);
   return {call};
@@ -97,6 +99,7 @@ bool observe_ops() {
   return true;
 }
 
+void set_phase_of_helpers(Id phase) { phase_of_helpers.store(phase, std::memory_order_relaxed); }
 void learn_from(KnownTensors tensors) { this_thread.known_tensors = tensors; }
 std::uint64_t set_module(std::uint64_t module) { return std::exchange(this_thread.module, module); }
 

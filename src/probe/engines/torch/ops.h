@@ -13,6 +13,9 @@ bool observe_ops();
 // Until this is called with null ones, the thread's ops are not recorded, but learnt from.
 void learn_from(KnownTensors tensors);
 
+// Ops on threads that are in no phase belong to this one, until it is set to none.
+void set_phase_of_helpers(std::uint32_t phase);
+
 // Names the module whose ops this thread runs from now on: a NameId, above the layer's 32 bits.
 // Gives the one before. 0 for none.
 std::uint64_t set_module(std::uint64_t module);

@@ -184,7 +184,8 @@ def hook_models(modeling: Any) -> None:
     def load(cls: Any, /, *arguments: Any, **keywords: Any) -> Any:
         phase = probe.Phase("load")
         try:
-            model = real_load(cls, *arguments, **keywords)
+            with phase.shared():  # a pool of threads converts the weights
+                model = real_load(cls, *arguments, **keywords)
         except BaseException:
             phase.end(failed=True)
             raise

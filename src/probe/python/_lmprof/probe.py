@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from ctypes import c_bool, c_char_p, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
@@ -36,6 +37,7 @@ _set_text = _function("set_text", None, c_uint32, c_char_p, c_char_p)
 _set_number = _function("set_number", None, c_uint32, c_char_p, c_int64)
 _open = _function("open_phase", None, c_void_p, c_uint32, c_uint32, c_bool, c_char_p, c_size_t)
 _describe = _function("describe_phase", None, c_void_p, c_uint32, c_char_p, c_size_t)
+_share = _function("share_phase", None, c_void_p)
 _close = _function("close_phase", None, c_void_p, c_uint32, c_bool)
 
 # Room for an open phase or op.
@@ -85,6 +87,15 @@ class Phase:
     def describe(self, context: int, parts: Sequence[Part]) -> None:
         packed = self._packed(parts)
         _describe(self._handle, context, packed, len(packed))
+
+    @contextlib.contextmanager
+    def shared(self) -> Iterator[None]:
+        """Meanwhile, it also has the ops of threads that are in no phase."""
+        _share(self._handle)
+        try:
+            yield
+        finally:
+            _share(None)
 
     def end(self, tokens: int = 0, *, failed: bool = False) -> None:
         _close(self._handle, tokens, failed)

@@ -38,7 +38,7 @@ def learn_layout(torch: Any, version: str) -> None:
         second = torch.empty((11, 13), dtype=torch.int64, device="cpu")
     probe.learn_from(first._cdata, second._cdata)
     try:
-        torch.ops.aten.is_same_size.default(first, second)
+        first.is_same_size(second)
     finally:
         probe.learn_from(None, None)
     if not probe.knows_layout():
