@@ -14,7 +14,9 @@ TOKENS = 16
 
 def marker_cost(setup: Setup) -> Iterator[Result]:
     recording = record([BUILD / "bench/marker_cost", setup.tracy_library], launcher=WITHOUT_NETWORK)
-    reads, empty, unrecorded, a_range, a_kernel, zone, count = np.loadtxt(recording.stdout.splitlines()).T
+    reads, empty, unrecorded, a_range, a_kernel, zone, count = np.loadtxt(
+        recording.stdout.splitlines()
+    ).T
     for table in ("markers", "kernels"):
         if sum(row["count"] for row in recording.report[table]) != count.sum():
             raise SystemExit("the trace does not hold every marker that was timed")

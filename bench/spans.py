@@ -38,7 +38,9 @@ def span_cost(setup: Setup) -> Iterator[Result]:
     yield against_reads("two spans: a node and its barrier wait", with_wait, reads, 2.4)
     yield against_reads("a span, and recognising a graph that is built anew", anew, reads)
 
-    yield peer("peer: a Tracy zone, no viewer", *WITHOUT_NETWORK, PROGRAM, "tracy", setup.tracy_library)
+    yield peer(
+        "peer: a Tracy zone, no viewer", *WITHOUT_NETWORK, PROGRAM, "tracy", setup.tracy_library
+    )
     script = (
         f"uprobe:{PROGRAM}:probed {{ @begin[tid] = nsecs; }} "
         f"uretprobe:{PROGRAM}:probed {{ @ns = sum(nsecs - @begin[tid]); }}"

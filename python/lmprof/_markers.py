@@ -4,6 +4,7 @@ import copy
 import functools
 import inspect
 import operator
+import sys
 from collections.abc import Callable
 from types import TracebackType
 from typing import Any, Self, TypeVar, cast, overload
@@ -19,6 +20,14 @@ def encoded(name: str) -> bytes:
     return name.encode(errors="replace")
 
 
+def is_on() -> bool:
+    """torch.compile can't trace a call into the probe, and must make the code that it would anyway."""
+    if _api.table is None:
+        return False
+    compiler = sys.modules.get("torch.compiler")
+    return not (hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling())  # type: ignore[union-attr]
+
+
 class Range:
     """A context manager and a decorator. It may be entered again while it is open."""
 
@@ -27,7 +36,7 @@ class Range:
         self._open: list[Any] = []
 
     def __enter__(self) -> Self:
-        if _api.table is not None:
+        if is_on():
             marker = _api.Marker()
             self._open.append(marker)
             self._begin(marker)
@@ -39,7 +48,7 @@ class Range:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if _api.table is not None:
+        if is_on():
             # A generator whose reader has had enough did not fail.
             failed = kind is not None and not issubclass(kind, GeneratorExit)
             _api.table.end(
@@ -91,6 +100,8 @@ class Range:
 
     def _fresh(self) -> Self:
         """Calls on several threads or tasks must not end each other's markers."""
+        if not is_on():
+            return self
         fresh = copy.copy(self)
         fresh._open = []
         return fresh
@@ -143,7 +154,7 @@ def phase(name: str, tokens: int = 0) -> Phase:
 def counter(name: str, value: float, unit: str = "") -> None:
     """One reading of something that changes over time."""
     arguments = encoded(name), float(value), encoded(unit)
-    if _api.table is not None:
+    if is_on():
         _api.table.counter(*arguments)
 
 

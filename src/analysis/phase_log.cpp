@@ -29,6 +29,29 @@ bool is_in_range(const Phase& phase, const Filter& filter) {
          (!filter.time_ns || filter.time_ns->contains(phase.called_ns));
 }
 
+void OpenEnclosures::begin(Phase& phase) {
+  // Beyond this, the oldest were never ended.
+  constexpr std::size_t kDeepest = 64;
+  std::vector<Phase*>& open = by_track_[phase.track];
+  if (open.size() == kDeepest) open.erase(open.begin());
+  open.push_back(&phase);
+}
+
+void OpenEnclosures::forget(const Phase& phase) {
+  if (phase.encloses) std::erase(by_track_[phase.track], &phase);
+}
+
+void OpenEnclosures::end(const Phase& phase) {
+  forget(phase);
+  const auto open = by_track_.find(phase.track);
+  if (open == by_track_.end()) return;
+  for (Phase* outer : open->second) {
+    if (outer->called_ns > phase.called_ns) continue;
+    outer->paused_ns += phase.time.length() - phase.paused_ns;
+    outer->time.end = std::max(outer->time.end, phase.time.end);
+  }
+}
+
 // A token is made when it is sampled. In a program that never samples, a decode makes one.
 std::int64_t PhaseLog::number_token(const Phase& phase, SegmentState& segment) const {
   const trace::Definitions& defined = reader_->definitions();
@@ -65,21 +88,15 @@ bool PhaseLog::begin(const trace::PhaseBegin& begin) {
   }
   const double time = reader_->to_ns(begin.track, begin.time);
   phase = {.name = begin.name,
-           .track = begin.track,
+           .track = is_new ? begin.track : phase.track,  // another thread may be ending it
            .context = begin.context,
            .detail = begin.detail,
-           .encloses = begin.encloses,
+           .encloses = is_new ? begin.encloses : phase.encloses,
            .called_ns = time,
            .time = {time, time},
            .paused_ns = phase.paused_ns,
            .sequences = begin.sequences};
-  if (is_new && begin.encloses) {
-    // Beyond this, the oldest were never ended.
-    constexpr std::size_t kDeepest = 64;
-    std::vector<std::size_t>& open = open_enclosing_[begin.track];
-    if (open.size() == kDeepest) open.erase(open.begin());
-    open.push_back(place->second);
-  }
+  if (is_new && begin.encloses) enclosures_->begin(phase);
   if (begin.context == 0) return is_new;
   SegmentState& segment = segments_[begin.context];
   if (segment.number == 0) {
@@ -91,18 +108,6 @@ bool PhaseLog::begin(const trace::PhaseBegin& begin) {
   return is_new;
 }
 
-void PhaseLog::take_from_enclosing_phases(const Phase& inner) {
-  const auto open = open_enclosing_.find(inner.track);
-  if (open == open_enclosing_.end()) return;
-  std::erase_if(open->second, [&](std::size_t place) { return phases_[place].has_end; });
-  for (const std::size_t place : open->second) {
-    Phase& outer = phases_[place];
-    if (outer.called_ns > inner.called_ns) continue;
-    outer.paused_ns += inner.time.length() - inner.paused_ns;
-    outer.time.end = std::max(outer.time.end, inner.time.end);
-  }
-}
-
 bool PhaseLog::end(const trace::PhaseEnd& end) {
   Phase* phase = find(end.phase);
   if (phase == nullptr || phase->outcome != Outcome::kUnfinished) return false;
@@ -112,7 +117,7 @@ bool PhaseLog::end(const trace::PhaseEnd& end) {
   if (end.paused != 0)
     phase->paused_ns += phase->time.end - reader_->to_ns(end.track, end.time - end.paused);
   phase->paused_ns = std::clamp(phase->paused_ns, 0.0, phase->time.length());
-  take_from_enclosing_phases(*phase);
+  enclosures_->end(*phase);
   phase->tokens = end.failed ? 0 : end.tokens;
   phase->calls = std::max(end.calls, 1U);
   return true;

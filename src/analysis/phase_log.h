@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <unordered_map>
 
 #include "analysis/filter.h"
@@ -68,9 +69,24 @@ std::string label_of(const Phase& phase, const trace::Definitions& defined);
 // Whether the phase passes every filter but the one on its name.
 bool is_in_range(const Phase& phase, const Filter& filter);
 
+// The open phases that enclose others, and give up the time of those.
+class OpenEnclosures {
+ public:
+  void begin(Phase& phase);
+  // For any phase, once its own pause is known.
+  void end(const Phase& phase);
+  void forget(const Phase& phase);
+
+ private:
+  std::unordered_map<trace::TrackId, std::vector<Phase*>> by_track_;
+};
+
 class PhaseLog {
  public:
-  explicit PhaseLog(const trace::Reader& reader) : reader_(&reader) {}
+  // Logs that each hold a part of one trace share their `enclosures`.
+  explicit PhaseLog(const trace::Reader& reader,
+                    std::shared_ptr<OpenEnclosures> enclosures = std::make_shared<OpenEnclosures>())
+      : reader_(&reader), enclosures_(std::move(enclosures)) {}
 
   // Whether the phase is new.
   bool begin(const trace::PhaseBegin& begin);
@@ -102,14 +118,13 @@ class PhaseLog {
   };
 
   std::int64_t number_token(const Phase& phase, SegmentState& segment) const;
-  void take_from_enclosing_phases(const Phase& inner);
 
   const trace::Reader* reader_;
+  std::shared_ptr<OpenEnclosures> enclosures_;
   std::deque<Phase> phases_;
   std::unordered_map<trace::PhaseId, std::size_t> places_;
   std::unordered_map<trace::ContextId, SegmentState> segments_;
   std::vector<trace::ContextId> segment_contexts_;
-  std::unordered_map<trace::TrackId, std::vector<std::size_t>> open_enclosing_;  // by their places
 };
 
 }  // namespace lmprof::analysis

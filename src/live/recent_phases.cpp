@@ -33,7 +33,8 @@ OpTimes::Times& RecentPhases::op_times_of(trace::PhaseId id) {
 void RecentPhases::add(const trace::PhaseBegin& begin) {
   if (begin.phase == 0 || labels_.contains(begin.phase)) return;
   Recent& recent =
-      recent_.try_emplace(begin.phase, Recent{analysis::PhaseLog(*reader_)}).first->second;
+      recent_.try_emplace(begin.phase, Recent{analysis::PhaseLog(*reader_, enclosures_)})
+          .first->second;
   if (recent.log.begin(begin)) open_by_thread_[begin.track] = begin.phase;
 
   // Exceptions and crashes leave phases that never end.
@@ -42,9 +43,11 @@ void RecentPhases::add(const trace::PhaseBegin& begin) {
     const Phase& phase = entry.second.phase();
     return phase.has_end ? analysis::kNever : phase.called_ns;
   };
-  recent_.erase(std::min_element(
+  const auto oldest = std::min_element(
       recent_.begin(), recent_.end(),
-      [&](const auto& left, const auto& right) { return begun_ns(left) < begun_ns(right); }));
+      [&](const auto& left, const auto& right) { return begun_ns(left) < begun_ns(right); });
+  enclosures_->forget(oldest->second.phase());
+  recent_.erase(oldest);
   std::erase_if(open_by_thread_, [&](const auto& open) { return !recent_.contains(open.second); });
 }
 

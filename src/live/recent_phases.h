@@ -49,6 +49,8 @@ class RecentPhases {
 
   const trace::Reader* reader_;
   OpTimes ops_;
+  std::shared_ptr<analysis::OpenEnclosures> enclosures_ =
+      std::make_shared<analysis::OpenEnclosures>();
   analysis::LaunchLog launches_;
   bool uses_gpu_ = false;
   std::unordered_map<trace::PhaseId, Recent> recent_;

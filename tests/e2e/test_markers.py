@@ -80,6 +80,17 @@ def test_markers_may_overlap_and_end_on_another_thread(record, tmp_path):
     assert not lies_in(second, first)
 
 
+def test_markers_that_cross_take_no_time_from_the_wrong_one(record, tmp_path):
+    recording = record([PROGRAM, "cross"])
+    result = recording.report()
+    whole_ms = {s.name: s.duration / 1e6 for s in perfetto_slices(recording, tmp_path)}
+    kernels_ms = sum(kernel["total_ms"] for kernel in result["kernels"])
+    assert kernels_ms == pytest.approx(whole_ms["outer"], abs=0.001)
+    own_ms = {name: phase["total_ms"] for name, phase in result["phases"].items()}
+    assert own_ms["all"] == pytest.approx(whole_ms["all"] - whole_ms["decode"], abs=0.001)
+    assert own_ms["serve"] == pytest.approx(whole_ms["serve"], abs=0.001)
+
+
 def test_misuse_is_counted(record):
     recording = record([PROGRAM, "misuse", "generate"])
     result = recording.report()

@@ -143,6 +143,11 @@ def test_a_program_that_never_samples(final_counters, recent_llama, model):
     assert counters["token_latency_seconds_count"] == 600
 
 
+def test_marked_phases_that_nest(final_counters):
+    counters = final_counters([FIXTURES / "marked_program", "generate", "nest"])
+    assert counters["first_token_seconds_count"] == 1
+
+
 @pytest.mark.usefixtures("gpu_python")
 def test_a_phase_lasts_until_the_gpu_has_done_its_work(final_counters):
     command = [FIXTURES / "mlc_driver", "opencl", 100, FIXTURES / "libopencl_vendor.so"]

@@ -64,7 +64,10 @@ def test_the_wheel(generate):
     files = [path for path in native.rglob("*") if path.is_file()]
     for path in (path for path in files if path.read_bytes().startswith(b"\x7fELF")):
         for line in run("ldd", path).stdout.splitlines():
-            assert "lmprof.libs" in line or any(name in line for name in system), (path, line)
+            assert "/site-packages/lmprof" in line or any(name in line for name in system), (
+                path,
+                line,
+            )
 
 
 def test_pip_install_from_git(generate, tmp_path):

@@ -171,6 +171,25 @@ def test_an_error_in_the_users_sitecustomize_is_still_shown(record, tmp_path):
     assert "No module named 'not_installed'" in recording.process.stderr
 
 
+def test_another_import_hook_may_ask_all_the_finders(record, tmp_path):
+    finder = """
+        import sys
+
+        class Finder:
+            def find_spec(name, path, target=None):
+                others = [each for each in sys.meta_path if each is not Finder]
+                return next(filter(None, (each.find_spec(name, path) for each in others)), None)
+
+        sys.meta_path.insert(1, Finder)
+        import torch
+        print(torch.WHOSE)
+    """
+    write_tree(tmp_path, {"torch.py": "WHOSE = 'mine'"})
+    recording = record(python(finder), cwd=tmp_path)
+    assert recording.process.stdout == "mine\n"
+    assert any("torch could not be observed" in note for note in recording.report()["notes"])
+
+
 def test_a_python_that_ignores_the_hooks_is_named_as_the_cause(record):
     result = record([sys.executable, "-I", "-c", "pass"]).report()
     assert any("-E, -I or -S" in note for note in result["notes"])

@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 from support import (
+    ROOT,
     SOURCES,
     Recording,
     assert_adds_up,
@@ -97,8 +98,7 @@ def ways(torch_python, tmp_path_factory):
 
 
 def segment_of(ways, name):
-    [segment] = [s for s in ways.report()["segments"] if s.get("model", {}).get("file") == name]
-    return segment
+    return next(s for s in ways.report()["segments"] if s.get("model", {}).get("file") == name)
 
 
 @pytest.mark.parametrize(
@@ -113,6 +113,11 @@ def segment_of(ways, name):
         ("embeddings", 5, 5, 6),
         ("second turn", 7 + 8, 2 + 5, 3 + 6),
         ("thread", 7, 5, 6),
+        ("concurrent", 2 * 7, 2 * 5, 2 * 6),
+        ("padded static", 4 + 7, 2 * 5, 2 * 6),
+        ("padded chunks", 4 + 7, 2 * 5, 2 * 6),
+        ("embedded beams", 4 * 5, 4 * 5, 2 * 6),
+        ("guided", 7, 5, 6),
         ("fails", 7, 2, 2),
         ("t5", 1, 5, 6),
         ("compiled", 7, 5, 6),
@@ -129,8 +134,64 @@ def test_each_way_to_generate_has_exact_tokens(ways, name, prefill, decode, samp
     assert len(ways.rows("token", "--segment", segment["segment"])) == sampling
 
 
+def test_a_step_has_one_sampling_phase(ways):
+    for name in ("chunks", "guided"):
+        assert segment_of(ways, name)["phases"]["sampling"]["count"] == 6
+    assert segment_of(ways, "guided")["phases"]["evaluate"]["count"] == 6
+
+
+def test_generations_that_run_at_once_are_sequences_of_their_own(ways):
+    rows = ways.rows("token", "--segment", segment_of(ways, "concurrent")["segment"])
+    expected = [(sequence, depth) for sequence in (0, 1) for depth in range(7, 13)]
+    assert sorted((row["sequence"], row["depth"]) for row in rows) == expected
+
+
+def test_observers_that_the_program_switched_off_stay_off(ways):
+    assert kernel_count(ways.report(), op="aten::lgamma") == 0
+
+
+def test_own_loops_and_markers_in_compiled_code(torch_python, record):
+    script = textwrap.dedent("""
+        import lmprof, torch, transformers
+
+        @lmprof.range("decorated")
+        def twice(tensor):
+            with lmprof.range("inside"):
+                lmprof.counter("count", 1)
+                return tensor * 2
+
+        assert torch.compile(twice, fullgraph=True, backend="eager")(torch.ones(1)) == 2
+        config = transformers.GPT2Config(n_layer=1, n_head=1, n_embd=8)
+        model = transformers.GPT2LMHeadModel(config)
+        tokenizer = transformers.AutoTokenizer.from_pretrained("distilbert/distilgpt2")
+        prompt = torch.tensor([[5, 6]])
+        with lmprof.phase("decode", tokens=1):
+            tokenizer.decode(model(prompt).logits[0, -1:].argmax(dim=-1))
+
+        def own_loop(model, input_ids, **_):
+            for _ in range(3):
+                model(input_ids)
+            return input_ids
+
+        model.generate(prompt, custom_generate=own_loop, max_new_tokens=3)
+    """)
+    result = record(
+        [torch_python, "-c", script], env=environment(PYTHONPATH=ROOT / "python")
+    ).report()
+    assert tokens(result) == {
+        "decode": 1,
+        "detokenize": 1,
+        "prefill": 2,
+        "sampling": 0,
+        "evaluate": 0,
+    }
+    [note] = result["notes"]
+    assert "has a loop of its own" in note
+
+
 def test_an_assistant_has_a_segment_of_its_own(ways):
     assert tokens(segment_of(ways, "assisted"))["sampling"] == 6
+    assert tokens(segment_of(ways, "assisted t5"))["sampling"] == 6
     assert tokens(segment_of(ways, "assistant"))["prefill"] == 7
     assert ways.report()["notes"] == []
 

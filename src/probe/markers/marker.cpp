@@ -13,12 +13,25 @@
 namespace lmprof::probe::markers {
 namespace {
 
+constexpr std::uint32_t kTrackedDepth = 32;
+
+// Tells whether a marker ends inside those that it began in.
+struct Nesting {
+  std::uint32_t depth;
+  std::array<std::uint32_t, kTrackedDepth> serials;  // of the innermost open markers, by depth
+
+  std::uint32_t& serial_at(std::uint32_t level) { return serials[level % kTrackedDepth]; }
+};
+
+// Ops nest apart from the rest, so that a range that overlaps one can't spoil its time.
 struct ThreadState {
   std::uint32_t number;  // from 1, once it has one
-  std::uint32_t depth;
   std::uint32_t last_serial;
-  std::array<std::uint32_t, 32> serials;  // of the innermost open markers, by their depth
-  Ticks in_ops;                           // so far, with no moment counted twice
+  Nesting ranges;
+  Nesting ops;
+  Ticks in_ops;  // so far, with no moment counted twice
+
+  std::uint32_t innermost_op() { return ops.depth > 0 ? ops.serial_at(ops.depth - 1) : 0; }
 };
 
 std::atomic<std::uint32_t> threads = 0;
@@ -37,8 +50,13 @@ bool open(Marker& marker, MarkerKind kind, NameId name) {
   if (thread.number == 0) thread.number = threads.fetch_add(1, std::memory_order_relaxed) + 1;
   marker.kind = kind;
   marker.thread = thread.number;
-  marker.depth = thread.depth++;
-  marker.serial = thread.serials[marker.depth % thread.serials.size()] = ++thread.last_serial;
+  Nesting& nesting = kind == MarkerKind::kOp ? thread.ops : thread.ranges;
+  marker.depth = nesting.depth++;
+  marker.serial = ++thread.last_serial;
+  if (kind != MarkerKind::kOp) marker.extra = std::uint64_t{thread.innermost_op()} << 32;
+  // Deeper ops are taken on trust. A range that is wrongly doubted only gets a track of its own.
+  if (kind != MarkerKind::kOp || marker.depth < kTrackedDepth)
+    nesting.serial_at(marker.depth) = marker.serial;
   marker.epoch = marker_epoch.load(std::memory_order_relaxed);
   if (abi::RingWriter* ring = thread_ring()) ring->count_open_markers(1);
   return true;
@@ -59,12 +77,14 @@ bool close(const Marker& marker) {
   ThreadState& thread = this_thread;
   if (marker.thread != thread.number) return false;
   if (marker.is_mirrored && mirror != nullptr) mirror->pop();
-  if (marker.depth >= thread.depth ||
-      thread.serials[marker.depth % thread.serials.size()] != marker.serial) {
+  const bool is_op = marker.kind == MarkerKind::kOp;
+  Nesting& nesting = is_op ? thread.ops : thread.ranges;
+  const bool is_trusted = is_op && marker.depth >= kTrackedDepth;
+  if (marker.depth >= nesting.depth ||
+      (!is_trusted && nesting.serial_at(marker.depth) != marker.serial))
     return false;
-  }
-  thread.depth = marker.depth;
-  return true;
+  nesting.depth = marker.depth;
+  return is_op || marker.extra >> 32 == thread.innermost_op();
 }
 
 // An engine's call is a phase already, and can't be cut in two.
@@ -95,7 +115,7 @@ void end_op(const Marker& marker, Ticks time, bool nests) {
 void begin_range(Marker& marker, const Label& label, NameId domain) {
   if (!open(marker, MarkerKind::kRangeAndPhase, label.name)) return;
   marker.what = std::uint64_t{domain} << 32 | label.name;
-  marker.extra = label.tokens;
+  marker.extra |= label.tokens;
   if (label.phase == 0 || !become_phase(marker, label.phase)) become_range(marker);
 }
 

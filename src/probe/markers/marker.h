@@ -14,9 +14,10 @@ enum class MarkerKind : std::uint8_t { kNotBegun, kLeftOut, kRange, kPhase, kRan
 // costs no memory.
 struct Marker {
   Ticks begin;
-  std::uint64_t what;   // an op's identity, or a range's domain and name
-  std::uint64_t extra;  // an op: the thread's time in ops before it. A phase: its tokens.
-  Id phase;             // that it lies in, or is
+  std::uint64_t what;  // an op's identity, or a range's domain and name
+  // For an op, the thread's time in ops before it. Else the op that it began in, and its tokens.
+  std::uint64_t extra;
+  Id phase;  // that it lies in, or is
   std::uint32_t thread;
   std::uint32_t depth;
   std::uint32_t serial;

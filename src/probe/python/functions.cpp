@@ -91,6 +91,7 @@ void* find_function(const char* name) {
       {"learn_from", address([](void* first, void* second) {
          torch::learn_from({first, second});
        })},
+      {"has_observers_on", address(torch::has_observers_on)},
       {"knows_layout", address(torch::knows_layout)},
       {"set_module", address(torch::set_module)},
       {"begin_module_as_op",

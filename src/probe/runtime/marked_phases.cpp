@@ -19,10 +19,9 @@ struct ThreadState {
 struct Slot {
   std::atomic<Id> id;  // none while it is free
   std::atomic<NameId> name;
-  std::atomic<bool> holds_namesake;
+  std::atomic<bool> is_rest;
   Ticks begin;
-  const ThreadState* thread;
-  std::uint32_t engine_phases_before;
+  std::int32_t sequence;
 };
 
 constexpr Id kBeingFilled = ~Id{0};
@@ -60,17 +59,32 @@ Slot* claim_slot() {
   return nullptr;
 }
 
-void remember(MarkedPhase phase, NameId name) {
+bool has_sequence(NameId name) { return evaluates(name) || text_of(name) == "sampling"; }
+
+// An open phase gives way to an inner one that counts the same tokens.
+void mark_outer_phases(NameId inner, bool all_of_them) {
+  for (const MarkedPhase outer : std::span(this_thread.open.data(), this_thread.count)) {
+    Slot& slot = slots[outer.slot];
+    if (is_open(outer) &&
+        (all_of_them || text_of(slot.name.load(std::memory_order_relaxed)) == text_of(inner))) {
+      slot.is_rest.store(true, std::memory_order_relaxed);
+    }
+  }
+}
+
+void remember(MarkedPhase phase) {
   auto& open = this_thread.open;
   auto* end = std::remove_if(open.data(), open.data() + this_thread.count,
                              [](MarkedPhase outer) { return !is_open(outer); });
   if (end == open.data() + open.size()) end = std::copy(open.data() + 1, end, open.data());
-  for (const MarkedPhase outer : std::span(open.data(), end)) {
-    if (text_of(slots[outer.slot].name.load(std::memory_order_relaxed)) == text_of(name))
-      slots[outer.slot].holds_namesake.store(true, std::memory_order_relaxed);
-  }
   *end++ = phase;
   this_thread.count = static_cast<std::uint32_t>(end - open.data());
+}
+
+// The tokens of one thread are taken for one sequence.
+std::int32_t thread_sequence() {
+  if (this_thread.sequence == 0) this_thread.sequence = sequences.fetch_add(1) + 1;
+  return this_thread.sequence - 1;
 }
 
 // The phases inside have the tokens and the evaluations, which must not count twice.
@@ -84,13 +98,12 @@ void rename_to_rest(abi::PhaseBeginRecord begin, Ticks time) {
   emit(abi::Room::kClosing, time, begin);
 }
 
-// The tokens of one thread are taken for one sequence.
-void add_sequence(abi::PhaseBeginRecord begin, Ticks time, std::uint32_t tokens) {
+void add_sequence(abi::PhaseBeginRecord begin, Ticks time, std::int32_t sequence,
+                  std::uint32_t tokens) {
   Id none = 0;
   if (process_context.load() == 0) process_context.compare_exchange_strong(none, new_id());
   begin.context = process_context.load();
-  if (this_thread.sequence == 0) this_thread.sequence = sequences.fetch_add(1) + 1;
-  const abi::SequenceTokens part{this_thread.sequence - 1, -1, tokens, begin.name};
+  const abi::SequenceTokens part{sequence, -1, tokens, begin.name};
   const bool is_one_sequence = tokens == 1 || (tokens > 1 && evaluates(begin.name));
   emit(abi::Room::kClosing, time, begin, std::as_bytes(std::span(&part, is_one_sequence ? 1 : 0)));
 }
@@ -106,13 +119,13 @@ MarkedPhase begin_marked_phase(NameId name, Ticks time) {
   const MarkedPhase phase{write_phase_begin(describe(name, time), {}),
                           static_cast<std::uint16_t>(slot - slots.data())};
   slot->name.store(name, std::memory_order_relaxed);
-  slot->holds_namesake.store(false, std::memory_order_relaxed);
+  slot->is_rest.store(false, std::memory_order_relaxed);
   slot->begin = time;
-  slot->thread = &this_thread;
-  slot->engine_phases_before = engine_phases_begun();
+  slot->sequence = has_sequence(name) ? thread_sequence() : 0;
   slot->id.store(phase.id, std::memory_order_release);
   if (phase.id == 0) return {};
-  remember(phase, name);
+  mark_outer_phases(name, false);
+  remember(phase);
   latest.store(phase.id, std::memory_order_relaxed);
   return phase;
 }
@@ -122,14 +135,12 @@ void end_marked_phase(MarkedPhase phase, Ticks time, std::uint32_t tokens, bool 
   const Slot& slot = slots[phase.slot];
   abi::PhaseBeginRecord begin = describe(slot.name.load(std::memory_order_relaxed), slot.begin);
   begin.phase = phase.id;
-  const bool is_rest =
-      slot.holds_namesake.load(std::memory_order_relaxed) ||
-      (slot.thread == &this_thread && slot.engine_phases_before != engine_phases_begun());
+  const bool is_rest = slot.is_rest.load(std::memory_order_relaxed);
   end_lingering_phase();
   if (is_rest) {
     rename_to_rest(begin, time);
-  } else if (evaluates(begin.name) || text_of(begin.name) == "sampling") {
-    add_sequence(begin, time, failed ? 0 : tokens);
+  } else if (has_sequence(begin.name)) {
+    add_sequence(begin, time, slot.sequence, failed ? 0 : tokens);
   }
   end_phase({.time = time,
              .phase = phase.id,
@@ -144,6 +155,11 @@ void abandon_marked_phase(MarkedPhase phase) {
   slots[phase.slot].id.compare_exchange_strong(id, 0, std::memory_order_release);
   id = phase.id;
   latest.compare_exchange_strong(id, marked_phase(), std::memory_order_relaxed);
+}
+
+void tell_marked_phases(NameId engine_phase) {
+  if (this_thread.count == 0) return;
+  mark_outer_phases(engine_phase, has_sequence(engine_phase) || text_of(engine_phase) == "mixed");
 }
 
 Id marked_phase() {

@@ -18,6 +18,9 @@ void end_marked_phase(MarkedPhase phase, Ticks time, std::uint32_t tokens, bool 
 // Frees the place of one whose end will not come.
 void abandon_marked_phase(MarkedPhase phase);
 
+// Says that an engine begins a phase on this thread, inside whichever marked ones are open.
+void tell_marked_phases(NameId engine_phase);
+
 // The innermost that this thread has begun and is still open, or none.
 Id marked_phase();
 // The same, of the thread that began one last.

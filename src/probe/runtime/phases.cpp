@@ -15,7 +15,6 @@ struct ThreadPhases {
   NameId lingering_name;
   abi::PhaseEndRecord lingering_end;
   void (*end_own_phases)();
-  std::uint32_t phases_begun;
   Id phase_to_mirror;
   NameId name_to_mirror;
   bool is_mirrored;
@@ -68,13 +67,11 @@ Id write_phase_begin(abi::PhaseBeginRecord begin, std::span<const abi::SequenceT
 }
 
 Id begin_phase(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences) {
-  ++this_thread.phases_begun;
+  tell_marked_phases(begin.name);
   begin.phase = write_phase_begin(begin, sequences);
   if (mirror != nullptr) mirror_phase(begin);
   return begin.phase;
 }
-
-std::uint32_t engine_phases_begun() { return this_thread.phases_begun; }
 
 void end_phase(const abi::PhaseEndRecord& end) {
   if (end.phase == 0) return;

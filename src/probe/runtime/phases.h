@@ -23,8 +23,6 @@ Id begin_phase(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens>
 void end_phase(const abi::PhaseEndRecord& end);
 // As begin_phase, for a phase that is not an engine's.
 Id write_phase_begin(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences);
-// By this thread.
-std::uint32_t engine_phases_begun();
 
 // Some phases are a run of calls whose last one can't be recognised. Such a phase lingers: its end
 // is written when the thread begins another phase or exits, unless a further call resumes it.

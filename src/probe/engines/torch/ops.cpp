@@ -100,6 +100,12 @@ bool observe_ops() {
 }
 
 void set_phase_of_helpers(Id phase) { phase_of_helpers.store(phase, std::memory_order_relaxed); }
+bool has_observers_on() {
+  static constinit std::atomic<bool (*)()> ask = nullptr;
+  if (ask == nullptr) ask = reinterpret_cast<bool (*)()>(find_anywhere(kIsEnabledSymbol));
+  return ask == nullptr || ask.load()();
+}
+
 void learn_from(KnownTensors tensors) { this_thread.known_tensors = tensors; }
 std::uint64_t set_module(std::uint64_t module) { return std::exchange(this_thread.module, module); }
 

@@ -10,6 +10,9 @@ namespace lmprof::probe::torch {
 // Once, after libtorch has been loaded. False if it lacks the functions.
 bool observe_ops();
 
+// Whether this thread calls observers. Python can switch that, but not ask.
+bool has_observers_on();
+
 // Until this is called with null ones, the thread's ops are not recorded, but learnt from.
 void learn_from(KnownTensors tensors);
 

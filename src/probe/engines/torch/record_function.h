@@ -42,6 +42,7 @@ struct Callback {
 inline constexpr char kAddCallbackSymbol[] =
     "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE";
 inline constexpr char kNameSymbol[] = "_ZNK2at14RecordFunction4nameEv";
+inline constexpr char kIsEnabledSymbol[] = "_ZN2at23isRecordFunctionEnabledEv";
 
 // c10::IValue
 struct Value {

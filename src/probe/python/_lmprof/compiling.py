@@ -14,14 +14,15 @@ def is_compiling_function(torch: Any) -> Callable[[], bool]:
     return found
 
 
-def never_compile(torch: Any, *functions: Callable[..., Any]) -> None:
+def never_compile(torch: Any, *functions: Callable[..., Any], with_callees: bool = False) -> None:
     """Stops the compiler from starting at these, as it would at any frame under a compiled call."""
     frames = torch._C._dynamo.eval_frame
     for function in functions:
         if hasattr(frames, "set_code_exec_strategy"):
-            skip_only_this = frames._FrameExecStrategy(
-                frames._FrameAction.SKIP, frames._FrameAction.DEFAULT
+            actions = frames._FrameAction
+            callees = actions.SKIP if with_callees else actions.DEFAULT
+            frames.set_code_exec_strategy(
+                function.__code__, frames._FrameExecStrategy(actions.SKIP, callees)
             )
-            frames.set_code_exec_strategy(function.__code__, skip_only_this)
         else:
             frames.skip_code(function.__code__)

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import functools
-import os
 import sys
 import threading
-import weakref
 from collections.abc import Callable
-from pathlib import PurePath
 from typing import Any
 
-from _lmprof import compiling, modules, probe
+from _lmprof import compiling, contexts, probe
 from _lmprof.sequences import Sequences, first_of
 
 Function = Callable[..., Any]
@@ -19,74 +16,44 @@ Function = Callable[..., Any]
 
 class ThreadState(threading.local):
     generation: Generation | None = None
+    last_context = 0  # whose tokens are most likely to be turned into text next
 
 
 this_thread = ThreadState()
-# By the id of the model. A child of a fork gets contexts of its own.
-contexts: dict[int, tuple[int, weakref.ref[Any]]] = {}
-os.register_at_fork(after_in_child=contexts.clear)
-
-
-def describe(model: Any, context: int) -> None:
-    torch = sys.modules["torch"]
-    parameters = list(model.parameters())
-    config = model.config
-    text_config = config.get_text_config() if hasattr(config, "get_text_config") else config
-    version = sys.modules["transformers"].__version__
-    facts = {
-        "engine.name": "PyTorch",
-        "engine.package": f"torch {torch.version.__version__}, transformers {version}",
-        "model.file": PurePath(model.name_or_path or "").name,
-        "model.description": f"{type(model).__name__} {str(model.dtype).rpartition('.')[2]}",
-        "model.parameters": sum(parameter.numel() for parameter in parameters),
-        "model.bytes": sum(each.numel() * each.element_size() for each in parameters),
-        "model.layers": getattr(text_config, "num_hidden_layers", None),
-        "settings.threads": torch.get_num_threads(),
-        "settings.batch_threads": torch.get_num_threads(),
-    }
-    for key, value in facts.items():
-        if isinstance(value, (str, int)) and value:
-            probe.set_property(context, key, value)
-
-
-def context_of(model: Any) -> int:
-    if id(model) not in contexts:
-        reference = weakref.ref(model, functools.partial(contexts.pop, id(model)))
-        contexts[id(model)] = (probe.new_context(), reference)
-        if probe.records_ops():
-            modules.name_all(model)
-        describe(model, contexts[id(model)][0])
-    return contexts[id(model)][0]
 
 
 class Generation:
-    """One call of generate(). Sampling lasts from the model's return until it is known who stops."""
+    """One call of generate(). Sampling lasts from the model's return to the stopping criteria's."""
 
-    def __init__(self, model: Any, prompt: Any, *, is_draft: bool) -> None:
+    def __init__(self, model: Any, arguments: Any, keywords: Any, *, is_draft: bool) -> None:
         self.model = model
-        self.context = context_of(model)
+        self.context, taken, _ = contexts.context_of(model, is_draft=is_draft)
         is_encoded = bool(getattr(model.config, "is_encoder_decoder", False))
         self.encoder = model.get_encoder() if is_encoded else None
-        self.sequences: Sequences | None = Sequences(
-            prompt, is_encoded=is_encoded, is_draft=is_draft
+        names = ("inputs", "inputs_embeds", "input_ids", model.main_input_name)
+        prompt = (
+            arguments[0] if arguments and arguments[0] is not None else first_of(keywords, *names)
         )
+        self.sequences = Sequences(
+            prompt, keywords.get("attention_mask"), taken, is_encoded=is_encoded, is_draft=is_draft
+        )
+        self.can_count = True
         self.is_in_call = False
         self.sampling: probe.Phase | None = None
 
-    def give_up(self, error: Exception) -> None:
-        self.sequences = None
-        probe.note(
-            f"The tokens of {type(self.model).__name__}.generate() could not be counted: {error!r}."
-        )
+    def give_up(self, cause: str) -> None:
+        self.can_count = False
+        name = type(self.model).__name__
+        probe.note(f"Not all tokens of {name}.generate() could be counted: {cause}.")
 
     def call(self, module: Any, real: Function, arguments: Any, keywords: Any) -> Any:
-        self.end_sampling()
-        name, parts = "encode" if module is self.encoder else "evaluate", []
-        if module is self.model and self.sequences is not None:
+        name = "encode" if module is self.encoder else "evaluate"
+        parts: list[probe.Part] = []
+        if module is self.model and self.can_count:
             try:
                 name, parts = self.sequences.evaluate(arguments, keywords)
             except Exception as error:  # a model of a kind that nobody foresaw must still run
-                self.give_up(error)
+                self.give_up(repr(error))
         tokens = sum(part.tokens for part in parts)
         self.is_in_call = True
         phase = probe.Phase(name, self.context, parts, evaluates=True)
@@ -98,25 +65,32 @@ class Generation:
         finally:
             self.is_in_call = False
         phase.end(tokens)
-        if module is self.model:
+        if self.sampling is None and self.can_count and self.sequences.awaits_sampling:
             self.sampling = probe.Phase("sampling")
         return result
 
     def sampled(self, token_ids: Any, is_done: Any) -> None:
-        if self.sampling is None:
+        if not self.can_count or not self.sequences.numbers:
             return
+        self.sampling = self.sampling or probe.Phase("sampling")
         parts = []
         try:
-            parts = self.sequences.sample(token_ids, is_done) if self.sequences else []
+            parts = self.sequences.sample(token_ids, is_done)
         except Exception as error:  # as above
-            self.give_up(error)
-        self.sampling.describe(self.context, parts)
-        self.end_sampling(len(parts))
+            self.give_up(repr(error))
+        self.end_sampling(parts)
 
-    def end_sampling(self, tokens: int = 0, *, failed: bool = False) -> None:
+    def end_sampling(self, parts: list[probe.Part], *, failed: bool = False) -> None:
         if self.sampling is not None:
-            self.sampling.end(tokens, failed=failed)
+            self.sampling.describe(self.context, parts)
+            self.sampling.end(len(parts), failed=failed)
             self.sampling = None
+
+    def end(self, *, failed: bool) -> None:
+        self.end_sampling([], failed=failed)
+        if self.can_count and not failed and not self.sequences.has_sampled:
+            self.give_up("it is compiled as a whole, or has a loop of its own")
+        self.sequences.release()
 
 
 def call_model(module: Any, real: Function, /, *arguments: Any, **keywords: Any) -> Any:
@@ -131,28 +105,43 @@ def call_model(module: Any, real: Function, /, *arguments: Any, **keywords: Any)
 
 
 def hook_generate(utils: Any) -> None:
+    torch = sys.modules["torch"]
+    is_compiling = compiling.is_compiling_function(torch)
     real = utils.GenerationMixin.generate
 
     @functools.wraps(real)
     def generate(model: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if is_compiling():
+            return real(model, *arguments, **keywords)
         outer = this_thread.generation
-        prompt = arguments[0] if arguments else first_of(keywords, "inputs", "input_ids")
         try:
-            generation = Generation(model, prompt, is_draft=outer is not None)
+            generation = Generation(model, arguments, keywords, is_draft=outer is not None)
         except Exception as error:  # as above
             probe.note(f"{type(model).__name__}.generate() could not be observed: {error!r}.")
             return real(model, *arguments, **keywords)
-        this_thread.generation = generation
+        this_thread.generation, this_thread.last_context = generation, generation.context
+        failed = True
         try:
-            return real(model, *arguments, **keywords)
-        except BaseException:
-            generation.end_sampling(failed=True)
-            raise
+            result = real(model, *arguments, **keywords)
+            failed = False
         finally:
-            generation.end_sampling()
+            generation.end(failed=failed)
             this_thread.generation = outer
+            this_thread.last_context = (outer or generation).context
+        return result
 
+    compiling.never_compile(torch, generate)
+    compiling.never_compile(torch, Generation.__init__, Generation.end, with_callees=True)
     utils.GenerationMixin.generate = generate
+    if real_assisted := getattr(utils.GenerationMixin, "_assisted_decoding", None):
+
+        @functools.wraps(real_assisted)
+        def assisted(model: Any, /, input_ids: Any, *arguments: Any, **keywords: Any) -> Any:
+            if this_thread.generation is not None:
+                this_thread.generation.sequences.expect_drafts(input_ids)
+            return real_assisted(model, input_ids, *arguments, **keywords)
+
+        utils.GenerationMixin._assisted_decoding = assisted
 
 
 def hook_stopping(criteria: Any) -> None:
@@ -192,6 +181,7 @@ def hook_models(modeling: Any) -> None:
         phase.end()
         return model
 
+    call.__name__ = "__call__"  # by which a bound method is pickled
     base.__call__ = call
     base.from_pretrained = classmethod(load)
     if real_compiled := getattr(base, "get_compiled_call", None):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import sys
 
 TYPE_CHECKING = False  # importing typing would slow the start of every interpreter
@@ -50,20 +51,30 @@ class HookingLoader:
 
 
 class Finder:
+    # Another finder may ask all the others in its turn, this one too.
+    asking: set[tuple[int, str]] = set()  # noqa: RUF012
+
     @classmethod
     def find_spec(
         cls, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         if name not in HOOKS or target is not None:
             return None
-        for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
-            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
-            if spec is None:
-                continue
-            if spec.loader is not None and hasattr(spec.loader, "exec_module"):
-                spec.loader = HookingLoader(spec, spec.loader)  # type: ignore[assignment]
-            return spec
-        return None
+        question = (_thread.get_ident(), name)
+        if question in cls.asking:
+            return None
+        cls.asking.add(question)
+        try:
+            later = sys.meta_path[sys.meta_path.index(cls) + 1 :]
+            specs = (
+                each.find_spec(name, path, None) for each in later if hasattr(each, "find_spec")
+            )
+            spec = next((spec for spec in specs if spec is not None), None)
+        finally:
+            cls.asking.remove(question)
+        if spec and spec.loader is not None and hasattr(spec.loader, "exec_module"):
+            spec.loader = HookingLoader(spec, spec.loader)  # type: ignore[assignment]
+        return spec
 
 
 sys.meta_path.insert(0, Finder)

@@ -72,5 +72,6 @@ def follow(torch: Any, *, as_ops: bool) -> None:
             set_module(outer)
 
     compiling.never_compile(torch, call, run_as_op)
-    compiling.never_compile(torch, name_all, code_of, probe.name_id.__wrapped__, probe._encoded)
+    compiling.never_compile(torch, name_all, with_callees=True)
+    call.__name__ = "__call__"  # by which a bound method is pickled
     torch.nn.Module.__call__ = call

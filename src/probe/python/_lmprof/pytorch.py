@@ -49,11 +49,13 @@ def learn_layout(torch: Any, version: str) -> None:
 
 @contextlib.contextmanager
 def unobserved() -> Iterator[None]:
-    """Hides the hooks' own ops, from lmprof and from the program's own profiler."""
+    """Hides the hooks' own ops from lmprof, and from the program's profiler and dispatch modes."""
     torch = sys.modules.get("torch")
-    switch = getattr(getattr(torch, "autograd", None), "_enable_record_function", lambda _: None)
-    switch(False)
-    try:
+    with contextlib.ExitStack() as undo:
+        if torch is not None:
+            if probe.has_observers_on():
+                torch.autograd._enable_record_function(False)
+                undo.callback(torch.autograd._enable_record_function, True)
+            undo.enter_context(torch._C._DisableTorchDispatch())
+            undo.enter_context(torch._C.DisableTorchFunction())
         yield
-    finally:
-        switch(True)

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from _lmprof import probe
+from _lmprof import generation, probe
 from _lmprof.pytorch import unobserved
 
 
@@ -52,7 +52,9 @@ def as_phase(name: str, real: Callable[..., Any], count: Callable[[Any, Any, Any
         if this_thread.is_in_call:
             return real(self, *arguments, **keywords)
         this_thread.is_in_call = True
-        phase = probe.Phase(name)
+        phase = probe.Phase(
+            name, generation.this_thread.last_context if name == "detokenize" else 0
+        )
         try:
             result = real(self, *arguments, **keywords)
         except BaseException:
