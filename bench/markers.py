@@ -1,4 +1,4 @@
-"""What a marker costs beside a Tracy zone, and what PyTorch's hooks cost beside its own profiler."""
+"""What a marker costs beside a Tracy zone, and what PyTorch's hooks cost beside its profiler."""
 
 from collections.abc import Iterator
 from pathlib import Path

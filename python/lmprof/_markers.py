@@ -21,7 +21,7 @@ def encoded(name: str) -> bytes:
 
 
 def is_on() -> bool:
-    """torch.compile can't trace a call into the probe, and must make the code that it would anyway."""
+    """torch.compile can't trace a call into the probe, and must make what it would anyway."""
     if _api.table is None:
         return False
     compiler = sys.modules.get("torch.compiler")

@@ -17,7 +17,7 @@ def find() -> str | None:
 
 
 def environment_as_given() -> dict[bytes, bytes]:
-    """Python sets LC_CTYPE when it starts in the C locale, and the command must not inherit that."""
+    """Python sets LC_CTYPE when it starts in the C locale, which the command must not inherit."""
     with contextlib.suppress(OSError):
         entries = Path("/proc/self/environ").read_bytes().split(b"\0")
         return dict(entry.split(b"=", 1) for entry in entries if entry.find(b"=") > 0)

@@ -255,7 +255,8 @@ def test_workers_of_multiprocessing_are_recorded(torch_python, record, tmp_path)
         "def work(_): return float(torch.ones(2, 2).mm(torch.ones(2, 2)).sum())\n"
         "if __name__ == '__main__':\n"
         "    for method in ('fork', 'spawn'):\n"
-        "        with torch.profiler.record_function(method), multiprocessing.get_context(method).Pool(1) as pool:\n"
+        "        context = multiprocessing.get_context(method)\n"
+        "        with torch.profiler.record_function(method), context.Pool(1) as pool:\n"
         "            assert pool.map(work, range(3)) == [8, 8, 8]\n"
     )
     write_tree(tmp_path, {"pool.py": script})

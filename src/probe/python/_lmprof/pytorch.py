@@ -43,7 +43,8 @@ def learn_layout(torch: Any, version: str) -> None:
         probe.learn_from(None, None)
     if not probe.knows_layout():
         probe.note(
-            f"This build of PyTorch {version} has a layout that lmprof doesn't know, so its ops have no shapes."
+            f"This build of PyTorch {version} has a layout that lmprof doesn't know, "
+            "so its ops have no shapes."
         )
 
 

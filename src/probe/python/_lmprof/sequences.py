@@ -33,7 +33,7 @@ class Sequences:
         self, prompt: Any, mask: Any, taken: dict[int, object], *, is_encoded: bool, is_draft: bool
     ) -> None:
         """`taken` has the sequence numbers of all the model's generations that are under way."""
-        shape = getattr(mask if is_padding_mask(mask) else prompt, "shape", (1,))
+        shape: tuple[int, ...] = getattr(mask if is_padding_mask(mask) else prompt, "shape", (1,))
         self.prompts = shape[0]
         self.prompt_length = shape[1] if len(shape) > 1 and not is_encoded else 0
         self.mask = mask
@@ -89,7 +89,7 @@ class Sequences:
         self.held = tokens_held(keywords)
         self.padding = [0] * rows
         # The model's own may cover only a chunk, or have been made into one for attention.
-        mask = self.mask if is_padding_mask(self.mask) else keywords.get("attention_mask")
+        mask: Any = self.mask if is_padding_mask(self.mask) else keywords.get("attention_mask")
         if not self.is_encoded and is_padding_mask(mask) and rows % len(mask) == 0:
             with unobserved():
                 padding = (mask == 0).sum(dim=1).tolist()
