@@ -1,6 +1,7 @@
-"""generate_loop.py MODEL TOKENS PAIRS lmprof|profiler
+"""generate_loop.py MODEL TOKENS PAIRS lmprof|profiler|detailed
 
-Times generate() with and without the observer, in turn, and prints each pair's seconds.
+Times generate() with and without the observer, in turn, and prints each pair's seconds. `detailed`
+is the profiler with shapes and modules, as lmprof has them, until it has collected its events.
 """
 
 import contextlib
@@ -40,18 +41,24 @@ def without_lmprof() -> Iterator[None]:
 
 
 def seconds(condition: Condition) -> float:
-    """Leaves out the profiler's start, and its work on the events afterwards."""
     gc.collect(0)
     time.sleep(0.15)  # so that lmprof's recorder is done with the run before
     with condition():
         begin = time.perf_counter()
         model.generate(prompt, do_sample=False, min_new_tokens=tokens, max_new_tokens=tokens)
-        return time.perf_counter() - begin
+        end = time.perf_counter()
+    return (time.perf_counter() if observer == "detailed" else end) - begin
 
 
-sides: list[Condition] = [contextlib.nullcontext, torch.profiler.profile]
-if observer == "lmprof":
-    sides = [without_lmprof, contextlib.nullcontext]
+SIDES: dict[str, list[Condition]] = {
+    "lmprof": [without_lmprof, contextlib.nullcontext],
+    "profiler": [contextlib.nullcontext, torch.profiler.profile],
+    "detailed": [
+        contextlib.nullcontext,
+        lambda: torch.profiler.profile(record_shapes=True, with_stack=True),
+    ],
+}
+sides = SIDES[observer]
 for pair in range(pairs + 1):
     times = {side: seconds(sides[side]) for side in random.sample([0, 1], 2)}
     if pair > 0:  # the first warms up

@@ -36,7 +36,7 @@ def added_percent(output: str) -> Samples:
 
 
 def generate_overhead(setup: Setup) -> Iterator[Result]:
-    pairs = round(100 * setup.effort)
+    pairs = round(50 * setup.effort)
     for model in MODELS:
         loop = [setup.torch_python, GENERATE_LOOP, model, TOKENS, pairs]
         recording = record([*loop, "lmprof"])
@@ -44,11 +44,14 @@ def generate_overhead(setup: Setup) -> Iterator[Result]:
             raise SystemExit("the trace does not hold exactly the runs that were to be observed")
         ours = with_interval(added_percent(recording.stdout))
         theirs = with_interval(added_percent(run(*loop, "profiler").stdout))
+        detailed = with_interval(added_percent(run(*loop[:-1], 8, "detailed").stdout))
         name = model.partition("/")[2]
-        for what, (percent, low, high) in (("lmprof", ours), ("peer: torch.profiler", theirs)):
-            yield Result(
-                f"generate(), {name}, {what}", f"{percent:+.2f}% [{low:+.2f}, {high:+.2f}]"
-            )
+        for what, (percent, low, high) in (
+            ("lmprof", ours),
+            ("torch.profiler", theirs),
+            ("with shapes, modules and its stop", detailed),
+        ):
+            yield Result(f"{name}, {what}", f"{percent:+.2f}% [{low:+.2f}, {high:+.2f}]")
         share = ours[0] / theirs[0]
         yield Result(
             "  lmprof's over torch.profiler's", f"{share:.2f}", "1/3", 0 < theirs[0] >= 3 * ours[0]

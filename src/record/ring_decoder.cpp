@@ -1,6 +1,7 @@
 #include "record/ring_decoder.h"
 
 #include <cstring>
+#include <utility>
 
 namespace lmprof::record {
 namespace {
@@ -225,15 +226,31 @@ void RingDecoder::on(const abi::OpDescriptionRecord& record, Bytes rest) {
   context_->ops[record.identity] = context_->writer.intern(kernel);
 }
 
+// A phase mostly runs the ops of the one before, in order, and a list is kinder to the cache than a
+// map. The recorder's time may be an engine's.
+trace::KernelId RingDecoder::kernel_of(const abi::OpRecord& record) {
+  constexpr std::size_t kLongestList = 1 << 14;
+  if (std::exchange(ops_phase_, record.phase) != record.phase || ops_in_phase_ == kLongestList)
+    ops_in_phase_ = 0;
+  if (ops_in_phase_ == ops_before_.size()) ops_before_.emplace_back();
+  auto& [identity, kernel] = ops_before_[ops_in_phase_++];
+  if (identity != record.identity) {
+    const auto found = context_->ops.find(record.identity);
+    kernel = found != context_->ops.end() ? found->second : trace::KernelId{};
+    identity = record.identity;
+  }
+  return kernel;
+}
+
 void RingDecoder::on(const abi::OpRecord& record, Bytes) {
-  const auto found = context_->ops.find(record.identity);
-  if (found == context_->ops.end()) {
+  const trace::KernelId kernel = kernel_of(record);
+  if (kernel == trace::KernelId{}) {
     ++context_->damaged_words;
     return;
   }
   const abi::Ticks duration = between(record.begin, record_time_);
   write(trace::KernelSpan{.track = track_,
-                          .kernel = found->second,
+                          .kernel = kernel,
                           .phase = record.phase,
                           .begin = record.begin,
                           .duration = duration,

@@ -79,6 +79,7 @@ class RingDecoder {
 
   trace::StringId string(abi::NameId id) { return context_->string(id); }
   trace::Tensor tensor(const abi::TensorInfo& info);
+  trace::KernelId kernel_of(const abi::OpRecord& record);
   bool knows_queue(abi::Id queue) const;
   trace::TrackId track_of(abi::Id queue) const;
   void write(const trace::Event& event) { context_->writer.write(event); }
@@ -90,6 +91,9 @@ class RingDecoder {
   trace::TrackId track_{};
   abi::Ticks record_time_ = 0;
   std::vector<abi::Word> payload_;
+  std::vector<std::pair<std::uint64_t, trace::KernelId>> ops_before_;  // by their place in a phase
+  std::size_t ops_in_phase_ = 0;
+  abi::Id ops_phase_ = 0;
   double cost_ns_ = 0;
 };
 

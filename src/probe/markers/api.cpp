@@ -1,7 +1,5 @@
 #include "probe/markers/api.h"
 
-#include <cstring>
-
 // Only for its types: this is the other side of the header's table.
 #define LMPROF_DISABLE
 #include "lmprof/lmprof.h"
@@ -14,39 +12,34 @@ namespace {
 
 static_assert(sizeof(Marker) == sizeof(lmprof_marker));
 
-void hand_over(Marker& marker, NameId name, lmprof_marker* handle) {
-  mirror_marker(marker, name);
-  std::memcpy(handle, &marker, sizeof(marker));
-}
+// In place, since copying what was just written in small pieces stalls the processor.
+Marker& marker_in(lmprof_marker* handle) { return *reinterpret_cast<Marker*>(handle); }
 
-void on_range_begin(lmprof_marker* handle, const char* name) {
-  Marker marker;
+[[gnu::flatten]] void on_range_begin(lmprof_marker* handle, const char* name) {
   const Label label = label_for(name);
-  begin_range(marker, label);
-  hand_over(marker, label.name, handle);
+  begin_range(marker_in(handle), label);
+  mirror_marker(marker_in(handle), label.name);
 }
 
 void on_phase_begin(lmprof_marker* handle, const char* name) {
-  Marker marker;
   const Label label = label_for(name);
-  begin_phase(marker, label);
-  hand_over(marker, label.name, handle);
+  begin_phase(marker_in(handle), label);
+  mirror_marker(marker_in(handle), label.name);
 }
 
-void on_kernel_begin(lmprof_marker* handle, const char* name, const char* op, int layer) {
-  Marker marker;
+[[gnu::flatten]] void on_kernel_begin(lmprof_marker* handle, const char* name, const char* op,
+                                      int layer) {
   Op described{
       .name = label_for(name).name, .op = label_for(op).name, .layer = layer < 0 ? -1 : layer};
   if (described.op == 0) described.op = described.name;
   // An engine's kernels may run on the threads of a pool.
   const Id own_phase = current_origin().phase;
-  begin_op(marker, described, own_phase != 0 ? own_phase : latest_phase());
-  hand_over(marker, described.name, handle);
+  begin_op(marker_in(handle), described, own_phase != 0 ? own_phase : latest_phase());
+  mirror_marker(marker_in(handle), described.name);
 }
 
-void on_end(lmprof_marker* handle, std::uint32_t tokens, int failed) {
-  Marker marker;
-  std::memcpy(&marker, handle, sizeof(marker));
+[[gnu::flatten]] void on_end(lmprof_marker* handle, std::uint32_t tokens, int failed) {
+  Marker& marker = marker_in(handle);
   if (marker.kind > MarkerKind::kOp) marker = {};
   end(marker, tokens, failed != 0);
 }

@@ -24,6 +24,14 @@ std::array<std::atomic<std::uint32_t>, 2 * kMaxLabels> by_text;
 std::array<std::atomic<std::uint32_t>, 1024> by_address;
 constinit StaticName shared_name{"(other)"};
 
+// For names as short as most are, this is quicker than a call to strcmp.
+bool is_same(const char* stored, const char* text) {
+  for (; *stored == *text; ++stored, ++text) {
+    if (*stored == '\0') return true;
+  }
+  return false;
+}
+
 // 0 once the labels, or their half of the session's name table, are used up.
 std::uint32_t add_entry(std::string_view text) {
   if (entries_used.load(std::memory_order_relaxed) >= kMaxLabels ||
@@ -41,7 +49,7 @@ std::uint32_t add_entry(std::string_view text) {
 
 }  // namespace
 
-Label label_for(std::string_view text) {
+[[gnu::noinline]] Label label_for(std::string_view text) {
   if (text.empty()) return {};
   text = {text.data(), std::min(text.size(), kMaxLabelBytes)};
   std::uint32_t added = 0;
@@ -65,7 +73,7 @@ Label label_for(const char* text) {
   std::atomic<std::uint32_t>& link =
       by_address[mix(0, reinterpret_cast<std::uintptr_t>(text)) % by_address.size()];
   const std::uint32_t number = link.load(std::memory_order_acquire);
-  if (number != 0 && std::strncmp(entries[number].text, text, kMaxLabelBytes) == 0) [[likely]] {
+  if (number != 0 && is_same(entries[number].text, text)) [[likely]] {
     return entries[number].label;
   }
   const Label label = label_for(std::string_view(text, strnlen(text, kMaxLabelBytes)));

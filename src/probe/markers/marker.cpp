@@ -88,7 +88,7 @@ bool close(const Marker& marker) {
 }
 
 // An engine's call is a phase already, and can't be cut in two.
-bool become_phase(Marker& marker, NameId name) {
+[[gnu::noinline]] bool become_phase(Marker& marker, NameId name) {
   if (engine_phase() != 0) return false;
   marker.begin = now();
   const MarkedPhase phase = begin_marked_phase(name, marker.begin);
@@ -127,7 +127,7 @@ void begin_phase(Marker& marker, const Label& label) {
 
 void begin_op(Marker& marker, const Op& op, Id phase) {
   if (level() != Level::kKernel) return leave_out(marker);
-  const std::uint64_t identity = op.name != 0 ? describe_once(op) : 0;
+  const std::uint64_t identity = op.name != 0 ? describe_once(op, phase) : 0;
   if (op.name != 0 && identity == 0) return leave_out(marker);
   if (!open(marker, MarkerKind::kOp, op.name)) return;
   marker.what = identity;

@@ -12,7 +12,7 @@ enum class MarkerKind : std::uint8_t { kNotBegun, kLeftOut, kRange, kPhase, kRan
 
 // All that is known of a marker lies here, with whoever began it. One that is never ended therefore
 // costs no memory.
-struct Marker {
+struct [[gnu::may_alias]] Marker {
   Ticks begin;
   std::uint64_t what;  // an op's identity, or a range's domain and name
   // For an op, the thread's time in ops before it. Else the op that it began in, and its tokens.

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <utility>
 
 #include "probe/runtime/hash.h"
 #include "probe/runtime/thread_ring.h"
@@ -15,6 +16,12 @@ constexpr std::uint32_t kMostInAll = 1 << 17;
 
 std::array<std::atomic<std::uint64_t>, 2 * kMostInAll> described;
 std::atomic<std::uint32_t> described_count = 0;
+
+// One decode runs the same ops as the last, in the same order. This list is read from start to end,
+// which spares each op a miss in the cache. Whatever it holds has been described.
+std::array<std::atomic<std::uint64_t>, 1 << 14> by_place_in_phase;
+thread_local constinit Id last_phase = 0;
+thread_local constinit std::uint32_t ops_in_phase = 0;
 
 std::uint64_t identity_of(const Op& op) {
   std::uint64_t hash = mix(1, std::uint64_t{op.name} << 32 | op.op);
@@ -53,9 +60,7 @@ std::uint64_t describe_within(std::uint32_t limit, const Op& op) {
   return identity;
 }
 
-}  // namespace
-
-std::uint64_t describe_once(const Op& op) {
+[[gnu::noinline]] std::uint64_t look_up_or_describe(const Op& op) {
   std::uint64_t identity = describe_within(op.inputs.empty() ? kMostInAll : kMostWithShapes, op);
   if (identity != 0) [[likely]] {
     return identity;
@@ -77,6 +82,18 @@ std::uint64_t describe_once(const Op& op) {
     ring->count_lost_kernels(1);
   }
   return 0;
+}
+
+}  // namespace
+
+std::uint64_t describe_once(const Op& op, Id phase) {
+  if (std::exchange(last_phase, phase) != phase) ops_in_phase = 0;
+  std::atomic<std::uint64_t>& before = by_place_in_phase[ops_in_phase++ % by_place_in_phase.size()];
+  const std::uint64_t identity = identity_of(op);
+  if (before.load(std::memory_order_acquire) == identity) return identity;
+  const std::uint64_t described_as = look_up_or_describe(op);
+  before.store(described_as, std::memory_order_release);
+  return described_as;
 }
 
 }  // namespace lmprof::probe::markers

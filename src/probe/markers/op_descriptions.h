@@ -6,6 +6,6 @@
 namespace lmprof::probe::markers {
 
 // Gives the op's identity, or 0 if there was no room to describe it, which is counted.
-std::uint64_t describe_once(const Op& op);
+std::uint64_t describe_once(const Op& op, Id phase);
 
 }  // namespace lmprof::probe::markers

@@ -93,7 +93,7 @@ void* find_function(const char* name) {
        })},
       {"has_observers_on", address(torch::has_observers_on)},
       {"knows_layout", address(torch::knows_layout)},
-      {"set_module", address(torch::set_module)},
+      {"module_cell", address(torch::module_cell)},
       {"begin_module_as_op",
        address([](markers::Marker* marker, std::uint64_t module, NameId kind) {
          markers::begin_op(*marker,

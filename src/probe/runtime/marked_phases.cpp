@@ -130,7 +130,8 @@ MarkedPhase begin_marked_phase(NameId name, Ticks time) {
   return phase;
 }
 
-void end_marked_phase(MarkedPhase phase, Ticks time, std::uint32_t tokens, bool failed) {
+[[gnu::noinline]] void end_marked_phase(MarkedPhase phase, Ticks time, std::uint32_t tokens,
+                                        bool failed) {
   if (phase.slot >= slots.size() || !is_open(phase)) return;
   const Slot& slot = slots[phase.slot];
   abi::PhaseBeginRecord begin = describe(slot.name.load(std::memory_order_relaxed), slot.begin);

@@ -1,7 +1,5 @@
 #include "probe/engines/torch/ops.h"
 
-#include <utility>
-
 #include "probe/engines/torch/echoes.h"
 #include "probe/hooks/module.h"
 #include "probe/runtime/names.h"
@@ -26,7 +24,7 @@ std::atomic<Id> phase_of_helpers = 0;
 thread_local constinit ThreadState this_thread{};
 constinit StaticName backend{"PyTorch"};
 
-OwnedContext on_op_start(const RecordFunction& function) {
+[[gnu::flatten]] OwnedContext on_op_start(const RecordFunction& function) {
   if (this_thread.known_tensors.first != nullptr) [[unlikely]] {
     learn_layout(function, this_thread.known_tensors);
     return {};
@@ -54,7 +52,7 @@ OwnedContext on_op_start(const RecordFunction& function) {
   return {call};
 }
 
-void on_op_end(const RecordFunction&, ObserverContext* context) {
+[[gnu::flatten]] void on_op_end(const RecordFunction&, ObserverContext* context) {
   if (context == nullptr) return;
   const Call& call = *static_cast<Call*>(context);
   // An op that queued work on a GPU is that work. Its own time is the host's, and no kernel's.
@@ -107,6 +105,6 @@ bool has_observers_on() {
 }
 
 void learn_from(KnownTensors tensors) { this_thread.known_tensors = tensors; }
-std::uint64_t set_module(std::uint64_t module) { return std::exchange(this_thread.module, module); }
+std::uint64_t* module_cell() { return &this_thread.module; }
 
 }  // namespace lmprof::probe::torch

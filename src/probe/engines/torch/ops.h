@@ -19,8 +19,8 @@ void learn_from(KnownTensors tensors);
 // Ops on threads that are in no phase belong to this one, until it is set to none.
 void set_phase_of_helpers(std::uint32_t phase);
 
-// Names the module whose ops this thread runs from now on: a NameId, above the layer's 32 bits.
-// Gives the one before. 0 for none.
-std::uint64_t set_module(std::uint64_t module);
+// Where Python stores the module whose ops this thread runs: a NameId, above the layer's 32 bits.
+// 0 for none.
+std::uint64_t* module_cell();
 
 }  // namespace lmprof::probe::torch

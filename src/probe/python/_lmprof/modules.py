@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
+import threading
 import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,13 +15,23 @@ NO_LAYER = 0xFFFFFFFF
 
 
 class Known(NamedTuple):
-    code: int  # as set_module takes it
+    code: int  # as the probe reads it
     kind: int  # its class's name if it holds no other module, or else 0
     reference: weakref.ref[Any]
 
 
 # By id, since a module need not be hashable, and must not gain an attribute that pickle would see.
 known: dict[int, Known] = {}
+
+
+class ThreadState(threading.local):
+    def __init__(self) -> None:
+        # A store costs a tenth of a call through ctypes.
+        word = ctypes.c_uint64.from_address(probe.module_cell())
+        self.module = memoryview(word).cast("B").cast("Q")
+
+
+this_thread = ThreadState()
 
 
 def code_of(path: str) -> int:
@@ -43,7 +55,6 @@ def name_all(root: Any) -> None:
 def follow(torch: Any, *, as_ops: bool) -> None:
     real: Callable[..., Any] = torch.nn.Module.__call__
     is_compiling = compiling.is_compiling_function(torch)
-    set_module = probe.set_module
 
     def run_as_op(module: Any, entry: Known, arguments: Any, keywords: Any) -> Any:
         op = probe.Handle()
@@ -57,21 +68,22 @@ def follow(torch: Any, *, as_ops: bool) -> None:
         if is_compiling():
             return real(module, *arguments, **keywords)
         entry = known.get(id(module))
-        outer = set_module(entry.code if entry else 0)
+        current = this_thread.module
+        outer = current[0]
         try:
-            if entry is None:
-                # One that is made on the way counts as part of the module that made it.
-                if not outer:
-                    name_all(module)
-                    entry = known[id(module)]
-                set_module(entry.code if entry else outer)
+            # One that is made on the way counts as part of the module that made it.
+            if entry is None and not outer:
+                name_all(module)
+                entry = known[id(module)]
+            if entry is not None:
+                current[0] = entry.code
             if as_ops and entry and entry.kind:
                 return run_as_op(module, entry, arguments, keywords)
             return real(module, *arguments, **keywords)
         finally:
-            set_module(outer)
+            current[0] = outer
 
     compiling.never_compile(torch, call, run_as_op)
-    compiling.never_compile(torch, name_all, with_callees=True)
+    compiling.never_compile(torch, name_all, ThreadState.__init__, with_callees=True)
     call.__name__ = "__call__"  # by which a bound method is pickled
     torch.nn.Module.__call__ = call
