@@ -8,6 +8,9 @@ namespace {
 
 // A record's hook reads the clock twice and runs from a colder cache than a stamp's.
 constexpr double kStampsPerRecord = 4;
+// PyTorch's own work to call an observer, and the wrappers of its modules. From `scripts/bench
+// pytorch`, as the time that generate() gains over the number of its ops.
+constexpr double kStampsPerEngineOp = 64;
 
 abi::Ticks between(abi::Ticks begin, abi::Ticks end) { return end > begin ? end - begin : 0; }
 
@@ -228,26 +231,28 @@ void RingDecoder::on(const abi::OpDescriptionRecord& record, Bytes rest) {
 
 // A phase mostly runs the ops of the one before, in order, and a list is kinder to the cache than a
 // map. The recorder's time may be an engine's.
-trace::KernelId RingDecoder::kernel_of(const abi::OpRecord& record) {
+RingDecoder::KnownOp RingDecoder::known_op(const abi::OpRecord& record) {
   constexpr std::size_t kLongestList = 1 << 14;
   if (std::exchange(ops_phase_, record.phase) != record.phase || ops_in_phase_ == kLongestList)
     ops_in_phase_ = 0;
   if (ops_in_phase_ == ops_before_.size()) ops_before_.emplace_back();
-  auto& [identity, kernel] = ops_before_[ops_in_phase_++];
-  if (identity != record.identity) {
+  KnownOp& op = ops_before_[ops_in_phase_++];
+  if (op.identity != record.identity) {
     const auto found = context_->ops.find(record.identity);
-    kernel = found != context_->ops.end() ? found->second : trace::KernelId{};
-    identity = record.identity;
+    const trace::KernelId kernel = found != context_->ops.end() ? found->second : trace::KernelId{};
+    op = {record.identity, kernel,
+          context_->writer.definitions()[kernel].backend != trace::StringId{}};
   }
-  return kernel;
+  return op;
 }
 
 void RingDecoder::on(const abi::OpRecord& record, Bytes) {
-  const trace::KernelId kernel = kernel_of(record);
+  const auto [identity, kernel, is_an_engines] = known_op(record);
   if (kernel == trace::KernelId{}) {
     ++context_->damaged_words;
     return;
   }
+  if (is_an_engines) cost_ns_ += kStampsPerEngineOp * context_->clock.stamp_cost_ns();
   const abi::Ticks duration = between(record.begin, record_time_);
   write(trace::KernelSpan{.track = track_,
                           .kernel = kernel,

@@ -52,6 +52,11 @@ class RingDecoder {
 
  private:
   using Bytes = std::span<const std::byte>;
+  struct KnownOp {
+    std::uint64_t identity = 0;
+    trace::KernelId kernel{};
+    bool is_an_engines = false;  // and not one that the program marked
+  };
 
   template <class... Records>
   bool dispatch(abi::RecordKind kind, Bytes payload);
@@ -79,7 +84,7 @@ class RingDecoder {
 
   trace::StringId string(abi::NameId id) { return context_->string(id); }
   trace::Tensor tensor(const abi::TensorInfo& info);
-  trace::KernelId kernel_of(const abi::OpRecord& record);
+  KnownOp known_op(const abi::OpRecord& record);
   bool knows_queue(abi::Id queue) const;
   trace::TrackId track_of(abi::Id queue) const;
   void write(const trace::Event& event) { context_->writer.write(event); }
@@ -91,7 +96,7 @@ class RingDecoder {
   trace::TrackId track_{};
   abi::Ticks record_time_ = 0;
   std::vector<abi::Word> payload_;
-  std::vector<std::pair<std::uint64_t, trace::KernelId>> ops_before_;  // by their place in a phase
+  std::vector<KnownOp> ops_before_;  // by their place in a phase
   std::size_t ops_in_phase_ = 0;
   abi::Id ops_phase_ = 0;
   double cost_ns_ = 0;
