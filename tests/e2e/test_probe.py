@@ -12,9 +12,14 @@ def test_the_probe_needs_only_libc_and_exports_only_its_entry_points():
     needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "--dynamic", PROBE).stdout)
     assert needed
     assert all(name.startswith(("libc.", "ld-")) for name in needed)
-    assert (
-        run("nm", "-jD", "--defined-only", PROBE).stdout == "Agent_OnAttach\nlmprof_collector_api\n"
-    )
+    assert set(run("nm", "-jD", "--defined-only", PROBE).stdout.split()) == {
+        "Agent_OnAttach",
+        "InitializeInjectionNvtx2",
+        "__itt_api_init",
+        "lmprof_collector_api",
+        "lmprof_marker_api",
+        "lmprof_python_function",
+    }
 
 
 @pytest.mark.parametrize("library", ["toy_ggml", "toy_ggml_lazy"])

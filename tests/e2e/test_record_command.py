@@ -95,7 +95,7 @@ def test_traces_get_new_names_and_report_takes_the_newest(tmp_path):
 @pytest.mark.parametrize(
     ("program", "code", "cause"),
     [
-        ("true", 0, "No engine and no GPU work was found"),
+        ("true", 0, "No engine, no marker and no GPU work was found"),
         (FIXTURES / "static_program", 3, "statically linked"),
     ],
 )

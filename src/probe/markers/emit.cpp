@@ -152,7 +152,7 @@ class NvtxTool {
   bool works_;
 };
 
-IttTool itt_tool;
+constinit IttTool itt_tool{};
 NvtxTool nvtx_tool;
 
 int NvtxTool::get_module(int id, nvtx::FunctionTable* table, unsigned* last) {

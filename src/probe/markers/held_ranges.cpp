@@ -34,7 +34,8 @@ constexpr std::size_t kPlacesOfAKey = 64;
 thread_local constinit ThreadStack* this_thread = nullptr;
 pthread_key_t exit_key;
 pthread_once_t has_exit_key = PTHREAD_ONCE_INIT;
-std::array<Started, 1 << 15> started;
+// Constant, or else the start of every process would touch all of its pages.
+constinit std::array<Started, 1 << 15> started{};
 
 void free_stack(void* memory) {
   for (const Pushed& range : std::span(this_thread->ranges.data(), this_thread->count))

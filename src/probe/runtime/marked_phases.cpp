@@ -26,7 +26,7 @@ struct Slot {
 
 constexpr Id kBeingFilled = ~Id{0};
 
-std::array<Slot, 1024> slots;
+constinit std::array<Slot, 1024> slots{};
 std::atomic<bool> slots_were_used = false;
 std::atomic<Id> latest = 0;
 std::atomic<Id> process_context = 0;
