@@ -106,14 +106,14 @@ class IttTool {
   struct {
     itt::Globals globals;
     std::array<void*, 16> later_fields;
-  } padded_;
-  std::array<itt::Function, 5> functions_;
-  itt::Domain* (*create_domain_)(const char*);
-  itt::String* (*create_string_)(const char*);
-  void (*begin_)(const itt::Domain*, itt::RangeId, itt::RangeId, itt::String*);
-  void (*end_)(const itt::Domain*);
-  const itt::Domain* domain_;
-  std::array<KnownString, 4096> strings_;
+  } padded_{};
+  std::array<itt::Function, 5> functions_{};
+  itt::Domain* (*create_domain_)(const char*){};
+  itt::String* (*create_string_)(const char*){};
+  void (*begin_)(const itt::Domain*, itt::RangeId, itt::RangeId, itt::String*){};
+  void (*end_)(const itt::Domain*){};
+  const itt::Domain* domain_{};
+  std::array<KnownString, 4096> strings_{};
 };
 
 class NvtxTool {
@@ -152,7 +152,7 @@ class NvtxTool {
   bool works_;
 };
 
-constinit IttTool itt_tool{};
+constinit IttTool itt_tool;
 NvtxTool nvtx_tool;
 
 int NvtxTool::get_module(int id, nvtx::FunctionTable* table, unsigned* last) {
