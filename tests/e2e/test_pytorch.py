@@ -78,7 +78,8 @@ def test_generate(name, layers, module, shapes, torch_python, record, tmp_path):
     assert any(
         s.arguments.get("node") == module and s.arguments.get("shapes") == shapes for s in slices
     )
-    assert (result["engine"]["name"], result["model"]["layers"]) == ("PyTorch", layers)
+    [segment] = result["segments"]
+    assert (segment["engine"]["name"], segment["model"]["layers"]) == ("PyTorch", layers)
     assert (result["complete"], result["lost_events"], result["notes"], dropped(result)) == (
         True,
         0,
