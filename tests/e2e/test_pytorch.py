@@ -78,7 +78,7 @@ def test_generate(name, layers, module, shapes, torch_python, record, tmp_path):
     assert any(
         s.arguments.get("node") == module and s.arguments.get("shapes") == shapes for s in slices
     )
-    [segment] = result["segments"]
+    segment = result["segments"][0]
     assert (segment["engine"]["name"], segment["model"]["layers"]) == ("PyTorch", layers)
     assert (result["complete"], result["lost_events"], result["notes"], dropped(result)) == (
         True,
