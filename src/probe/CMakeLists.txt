@@ -1,22 +1,15 @@
 include(portable_sources.cmake)
 
+file(GLOB engine_sources CONFIGURE_DEPENDS engines/*/*.cpp)
+list(REMOVE_ITEM engine_sources ${LMPROF_PORTABLE_PROBE_SOURCES})
+
 # The core, apart from the entry point, so that tests and benchmarks can link it.
 lmprof_library(probe_core
   ${LMPROF_PORTABLE_PROBE_SOURCES} runtime/locator.cpp
   markers/atrace.cpp markers/emit.cpp markers/held_ranges.cpp markers/itt.cpp markers/nvtx.cpp
   python/functions.cpp python/search_path.cpp
   hooks/dlsym.cpp hooks/module.cpp hooks/patcher.cpp
-  allocator/hooks.cpp engines/ggml/buffers.cpp
-  engines/ggml/blas_nodes.cpp engines/ggml/cpu_nodes.cpp engines/ggml/device_nodes.cpp
-  engines/ggml/lanes.cpp engines/ggml/library_lookup.cpp engines/ggml/mirrored_nodes.cpp
-  engines/ggml/splits.cpp
-  engines/llama/batch_ext.cpp engines/llama/bench_tool.cpp engines/llama/context.cpp
-  engines/llama/evaluation.cpp engines/llama/library.cpp engines/llama/loading.cpp
-  engines/llama/sampling.cpp engines/llama/sequences.cpp engines/llama/settings.cpp
-  engines/llama/prompt_history.cpp engines/llama/text.cpp
-  engines/torch/echoes.cpp engines/torch/inputs.cpp engines/torch/ops.cpp
-  engines/tvm/copies.cpp engines/tvm/ffi.cpp engines/tvm/functions.cpp engines/tvm/sequences.cpp
-  engines/tvm/token_loop.cpp engines/tvm/wrappers.cpp
+  allocator/hooks.cpp ${engine_sources}
   gpu/device_work.cpp gpu/cuda/cupti_hooks.cpp
   gpu/opencl/command_hooks.cpp gpu/opencl/driver.cpp gpu/opencl/queue_hooks.cpp
   gpu/opencl/timed_queue.cpp)

@@ -12,6 +12,7 @@
 #include "probe/allocator/hooks.h"
 #include "probe/engines/ggml/hooks.h"
 #include "probe/engines/llama/hooks.h"
+#include "probe/engines/onnxruntime/hooks.h"
 #include "probe/engines/tvm/hooks.h"
 #include "probe/gpu/hooks.h"
 #include "probe/hooks/patcher.h"
@@ -28,15 +29,20 @@
 namespace lmprof::probe {
 namespace {
 
+// clang-format off
 constexpr std::array kHookTables = {
-    &llama::kLoadingHooks,     &llama::kEvaluationHooks,  &llama::kBatchExtHooks,
-    &llama::kSamplingHooks,    &llama::kTextHooks,        &llama::kSettingsHooks,
-    &ggml::kSplitHooks,        &ggml::kCpuNodeHooks,      &ggml::kBlasNodeHooks,
-    &ggml::kDeviceNodeHooks,   &tvm::kFunctionHooks,      &tvm::kCopyHooks,
-    &gpu::kOpenClQueueHooks,   &gpu::kOpenClCommandHooks, &gpu::kCuptiHooks,
-    &ggml::kBufferHooks,       &allocator::kHooks,        &markers::kATraceHooks,
+    &llama::kLoadingHooks, &llama::kEvaluationHooks, &llama::kBatchExtHooks,
+    &llama::kSamplingHooks, &llama::kTextHooks, &llama::kSettingsHooks,
+    &onnxruntime::kApiHooks, &onnxruntime::kGenAiHooks,
+    &tvm::kFunctionHooks, &tvm::kCopyHooks,
+    &ggml::kSplitHooks, &ggml::kCpuNodeHooks, &ggml::kBlasNodeHooks, &ggml::kDeviceNodeHooks,
+    &ggml::kBufferHooks,
+    &gpu::kOpenClQueueHooks, &gpu::kOpenClCommandHooks, &gpu::kCuptiHooks,
+    &allocator::kHooks,
+    &markers::kATraceHooks,
     &ggml::kMirroredNodeHooks,  // last, since it is mostly left out
 };
+// clang-format on
 
 // Null unless `lmprof validate` started the command.
 const HookTable* load_examiner() {

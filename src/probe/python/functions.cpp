@@ -2,6 +2,7 @@
 #include <string_view>
 #include <utility>
 
+#include "probe/engines/onnxruntime/python.h"
 #include "probe/engines/torch/ops.h"
 #include "probe/markers/marker.h"
 #include "probe/python/interpreter.h"
@@ -109,7 +110,7 @@ void* find_function(const char* name) {
   for (const auto& [known, function] : functions) {
     if (known == name) return function;
   }
-  return nullptr;
+  return onnxruntime::find_python_function(name);
 }
 
 }  // namespace lmprof::probe::python

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # The module of ours, and its function, that is given each of the program's.
 HOOKS = {
+    "onnxruntime.capi.onnxruntime_inference_collection": ("onnx_runtime", "hook"),
     "torch": ("pytorch", "hook"),
     "transformers.generation.stopping_criteria": ("generation", "hook_stopping"),
     "transformers.generation.utils": ("generation", "hook_generate"),

@@ -15,7 +15,7 @@ _find.argtypes = [c_char_p]
 _find.restype = c_void_p
 
 
-def _function(name: str, result: Any, *arguments: Any) -> Any:
+def function(name: str, result: Any, *arguments: Any) -> Any:
     address = _find(name.encode())
     if not address:
         raise ImportError(f"the probe has no {name}")
@@ -23,23 +23,23 @@ def _function(name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.PYFUNCTYPE(result, *arguments)(address)
 
 
-records_ops = _function("records_ops", c_bool)
-new_context = _function("new_context", c_uint32)
-observe_torch = _function("observe_torch", c_bool)
-learn_from = _function("learn_from", None, c_void_p, c_void_p)
-has_observers_on = _function("has_observers_on", c_bool)
-knows_layout = _function("knows_layout", c_bool)
-module_cell = _function("module_cell", c_void_p)
-begin_module_as_op = _function("begin_module_as_op", None, c_void_p, c_uint64, c_uint32)
-end_op = _function("end_op", None, c_void_p)
-_name_id = _function("name_id", c_uint32, c_char_p)
-_note = _function("note", None, c_char_p)
-_set_text = _function("set_text", None, c_uint32, c_char_p, c_char_p)
-_set_number = _function("set_number", None, c_uint32, c_char_p, c_int64)
-_open = _function("open_phase", None, c_void_p, c_uint32, c_uint32, c_bool, c_char_p, c_size_t)
-_describe = _function("describe_phase", None, c_void_p, c_uint32, c_char_p, c_size_t)
-_share = _function("share_phase", None, c_void_p)
-_close = _function("close_phase", None, c_void_p, c_uint32, c_bool)
+records_ops = function("records_ops", c_bool)
+new_context = function("new_context", c_uint32)
+observe_torch = function("observe_torch", c_bool)
+learn_from = function("learn_from", None, c_void_p, c_void_p)
+has_observers_on = function("has_observers_on", c_bool)
+knows_layout = function("knows_layout", c_bool)
+module_cell = function("module_cell", c_void_p)
+begin_module_as_op = function("begin_module_as_op", None, c_void_p, c_uint64, c_uint32)
+end_op = function("end_op", None, c_void_p)
+_name_id = function("name_id", c_uint32, c_char_p)
+_note = function("note", None, c_char_p)
+_set_text = function("set_text", None, c_uint32, c_char_p, c_char_p)
+_set_number = function("set_number", None, c_uint32, c_char_p, c_int64)
+_open = function("open_phase", None, c_void_p, c_uint32, c_uint32, c_bool, c_char_p, c_size_t)
+_describe = function("describe_phase", None, c_void_p, c_uint32, c_char_p, c_size_t)
+_share = function("share_phase", None, c_void_p)
+_close = function("close_phase", None, c_void_p, c_uint32, c_bool)
 
 # Room for an open phase or op.
 Handle = c_uint64 * 8
