@@ -58,6 +58,10 @@ configure_with_tests() {
     options+=("-DLMPROF_NVTX=$(packages_of "$LMPROF_TEST_MARKERS_PYTHON")/nvidia/cu13"
       "-DLMPROF_ITT=${LMPROF_TEST_ITT:-}" "-DLMPROF_LLAMA=$CACHE/llama-${LLAMA_RELEASES[0]}")
   fi
+  if [[ $1 == release && -n ${LMPROF_TEST_ONNX_PYTHON:-} ]]; then
+    options+=("-DLMPROF_ONNXRUNTIME=${LMPROF_TEST_ONNXRUNTIME:-}"
+      "-DLMPROF_ONNXRUNTIME_PACKAGES=$(packages_of "$LMPROF_TEST_ONNX_PYTHON")")
+  fi
   configure "$1" "-DCMAKE_CXX_COMPILER_LAUNCHER=$launcher" "${options[@]}"
 }
 

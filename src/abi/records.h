@@ -35,6 +35,8 @@ enum class RecordKind : std::uint8_t {
   kThreadName,
   kOpDescription,
   kOp,
+  kLateOp,
+  kCost,
 };
 
 // Says who writes what follows. A ring passes to another thread when its owner exits.
@@ -80,6 +82,7 @@ enum class PhaseDetail : std::uint32_t {
   kHostOnly,  // runs no kernels
   kKernels,   // runs kernels, and they are being recorded
   kKernelsLeftOut,
+  kKernelsFollow,  // they come after its end, or else were not observed
 };
 
 // Followed by SequenceTokens. Written again for an open phase, it says what has become known since.
@@ -189,6 +192,19 @@ struct OpRecord {
   Ticks inner;  // spent in the ops that it called
   std::uint64_t identity;
   Id phase;
+};
+
+// One that is written some time after its end, and so after any thread's description of it.
+struct LateOpRecord {
+  static constexpr auto kKind = RecordKind::kLateOp;
+  OpRecord op;
+  Ticks end;
+};
+
+// Time that the writing thread spent for lmprof, beyond that of writing records.
+struct CostRecord {
+  static constexpr auto kKind = RecordKind::kCost;
+  Ticks ticks;
 };
 
 // A kernel that is timed by itself, and not by stamps.

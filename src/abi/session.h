@@ -15,7 +15,7 @@ namespace lmprof::abi {
 inline constexpr char kSessionVariable[] = "LMPROF_SESSION";
 
 inline constexpr std::uint64_t kSessionMagic = 0x6e6f69737365736c;
-inline constexpr std::uint32_t kSessionVersion = 2;
+inline constexpr std::uint32_t kSessionVersion = 3;
 
 // All are multiples of any page size in use. Pages that nobody touches cost nothing.
 inline constexpr std::size_t kHeaderBytes = std::size_t{512} << 10;
@@ -69,6 +69,8 @@ struct SessionHeader {
   bool times_allocations;
   Emit emit;
   std::array<PhaseRule, kMaxPhaseRules> phase_rules;
+  // For files that an engine can only write by name. The probe makes it, and the recorder removes it.
+  std::array<char, 512> scratch_folder;
 
   std::atomic<std::uint32_t> processes;            // that the probe got into
   std::atomic<std::uint32_t> engine_processes;     // of those, where it found an engine to hook

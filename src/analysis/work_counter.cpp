@@ -247,11 +247,18 @@ void WorkCounter::settle(trace::PhaseId id) {
   phase.time.begin = std::clamp(busy_until, phase.time.begin, phase.time.end);
   phase.paused_ns = std::min(phase.paused_ns + activity.forgotten_ns(), phase.time.length());
   busy_until = std::max(busy_until, activity.device_end_ns());
-  const auto [parts, missing_ms] = activity.split(
-      phase.time, phase.paused_ns, phase.detail == trace::PhaseDetail::kKernelsLeftOut);
+  const bool never_came = phase.detail == trace::PhaseDetail::kKernelsFollow && activity.size() == 0;
+  const auto [parts, missing_ms] =
+      activity.split(phase.time, phase.paused_ns,
+                     never_came || phase.detail == trace::PhaseDetail::kKernelsLeftOut);
   phase.split = parts;
 
   if (const auto bucket = bucket_for(&phase, phase.time.begin, true)) {
+    if (never_came) {
+      add_named(totals_.insides.unobserved[*bucket],
+                {"the engine's own profile, which has the kernels, was not written in time", 1,
+                 parts.unobserved_ms});
+    }
     if (missing_ms > 0)
       add_named(totals_.insides.unobserved[*bucket], {recent.why_missing, 1, missing_ms});
     // Builds may run side by side, on threads of their own.

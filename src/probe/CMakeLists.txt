@@ -5,7 +5,7 @@ list(REMOVE_ITEM engine_sources ${LMPROF_PORTABLE_PROBE_SOURCES})
 
 # The core, apart from the entry point, so that tests and benchmarks can link it.
 lmprof_library(probe_core
-  ${LMPROF_PORTABLE_PROBE_SOURCES} runtime/locator.cpp
+  ${LMPROF_PORTABLE_PROBE_SOURCES} runtime/locator.cpp runtime/scratch_files.cpp
   markers/atrace.cpp markers/emit.cpp markers/held_ranges.cpp markers/itt.cpp markers/nvtx.cpp
   python/functions.cpp python/search_path.cpp
   hooks/dlsym.cpp hooks/module.cpp hooks/patcher.cpp

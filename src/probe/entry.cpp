@@ -13,6 +13,7 @@
 #include "probe/engines/ggml/hooks.h"
 #include "probe/engines/llama/hooks.h"
 #include "probe/engines/onnxruntime/hooks.h"
+#include "probe/engines/onnxstream/hooks.h"
 #include "probe/engines/tvm/hooks.h"
 #include "probe/gpu/hooks.h"
 #include "probe/hooks/patcher.h"
@@ -38,7 +39,7 @@ constexpr std::array kHookTables = {
     &ggml::kSplitHooks, &ggml::kCpuNodeHooks, &ggml::kBlasNodeHooks, &ggml::kDeviceNodeHooks,
     &ggml::kBufferHooks,
     &gpu::kOpenClQueueHooks, &gpu::kOpenClCommandHooks, &gpu::kCuptiHooks,
-    &allocator::kHooks,
+    &allocator::kHooks, &onnxstream::kHooks,
     &markers::kATraceHooks,
     &ggml::kMirroredNodeHooks,  // last, since it is mostly left out
 };
@@ -55,7 +56,8 @@ const HookTable* load_examiner() {
 
 void attach(const char* locator) {
   if (is_attached() || !attach_session(locator)) return;
-  if (session().times_allocations) allocator::start();
+  const bool ops_need_allocator_time = session().hooks == Level::kKernel && onnxstream::is_running();
+  if (session().times_allocations || ops_need_allocator_time) allocator::start();
   markers::start_emitting();
   python::keep_hooks_on_path();
   const bool mirrors_nodes =

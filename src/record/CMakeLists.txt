@@ -3,7 +3,7 @@ lmprof_library(record
   graph_catalog.cpp limit_loops.cpp limits.cpp output_relay.cpp program_checkup.cpp sensor_log.cpp
   injection.cpp lane_decoder.cpp machine.cpp output_file.cpp page_cache.cpp probe_clock.cpp
   phase_rules.cpp recorder.cpp ring_decoder.cpp session_memory.cpp shared_session.cpp
-  signal_relay.cpp trace_start.cpp)
+  scratch_folder.cpp signal_relay.cpp trace_start.cpp)
 target_link_libraries(lmprof_record PUBLIC lmprof_abi lmprof_sensors lmprof_trace)
 target_compile_definitions(lmprof_record PRIVATE LMPROF_VERSION="${PROJECT_VERSION}")
 

@@ -16,6 +16,7 @@
 #include "record/limits.h"
 #include "record/output_file.h"
 #include "record/page_cache.h"
+#include "record/scratch_folder.h"
 #include "record/sensor_log.h"
 #include "record/shared_session.h"
 #include "record/signal_relay.h"
@@ -181,6 +182,7 @@ class Recording {
   OutputFile file_;
   ProbeClock clock_;
   SharedSession session_;
+  ScratchFolder scratch_{session_.header(), plan_->app_folder};
   trace::Writer writer_ = start_trace(file_, *plan_, clock_);
   DeviceLimits limits_{writer_, plan_->libraries};
   Drain drain_{session_, clock_, writer_};

@@ -98,7 +98,7 @@ void RingDecoder::decode_record() {
                GraphRecord, LaneBeginRecord, LaneEndRecord, SpanRecord, KernelRecord,
                TransferRecord, CounterRecord, AttachmentRecord, QueueRecord, ClockRecord,
                LaunchRecord, MissingRecord, CourseRecord, ThreadNameRecord, OpDescriptionRecord,
-               OpRecord>(header_kind(header), std::as_bytes(std::span(payload_)).first(bytes));
+               OpRecord, LateOpRecord, CostRecord>(header_kind(header), std::as_bytes(std::span(payload_)).first(bytes));
   if (!known) ++context_->damaged_words;
   cost_ns_ += kStampsPerRecord * context_->clock.stamp_cost_ns();
 }
@@ -112,6 +112,13 @@ void RingDecoder::end_round(abi::Ticks stale_before) {
 void RingDecoder::finish() {
   lane_.close(false);
   write_cost();
+}
+
+void RingDecoder::add_cost(abi::Ticks ticks) {
+  constexpr abi::Ticks kLongestMs = 60'000;
+  const abi::Ticks per_ms = context_->clock.ticks_per_ms();
+  cost_ns_ += static_cast<double>(std::min(ticks, kLongestMs * per_ms)) * 1e6 /
+              static_cast<double>(per_ms);
 }
 
 void RingDecoder::write_cost() {
@@ -201,11 +208,10 @@ void RingDecoder::on(const abi::LaneBeginRecord& record, Bytes) {
   lane_.close(true);
   const auto found = context_->graphs.find(record.graph);
   if (found != context_->graphs.end()) lane_.begin(found->second, record, track_, record_time_);
-  constexpr abi::Ticks kLongestSetupMs = 1000;
-  const abi::Ticks per_ms = context_->clock.ticks_per_ms();
-  cost_ns_ += static_cast<double>(std::min(record.setup, kLongestSetupMs * per_ms)) * 1e6 /
-              static_cast<double>(per_ms);
+  add_cost(record.setup);
 }
+
+void RingDecoder::on(const abi::CostRecord& record, Bytes) { add_cost(record.ticks); }
 
 void RingDecoder::on(const abi::LaneEndRecord& record, Bytes) { lane_.end(record); }
 
@@ -246,14 +252,18 @@ RingDecoder::KnownOp RingDecoder::known_op(const abi::OpRecord& record) {
   return op;
 }
 
-void RingDecoder::on(const abi::OpRecord& record, Bytes) {
+void RingDecoder::on(const abi::OpRecord& record, Bytes) { write_op(record, record_time_); }
+
+void RingDecoder::on(const abi::LateOpRecord& record, Bytes) { write_op(record.op, record.end); }
+
+void RingDecoder::write_op(const abi::OpRecord& record, abi::Ticks end) {
   const auto [identity, kernel, is_an_engines] = known_op(record);
   if (kernel == trace::KernelId{}) {
     ++context_->damaged_words;
     return;
   }
   if (is_an_engines) cost_ns_ += kStampsPerEngineOp * context_->clock.stamp_cost_ns();
-  const abi::Ticks duration = between(record.begin, record_time_);
+  const abi::Ticks duration = between(record.begin, end);
   write(trace::KernelSpan{.track = track_,
                           .kernel = kernel,
                           .phase = record.phase,

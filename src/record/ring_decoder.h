@@ -81,6 +81,8 @@ class RingDecoder {
   void on(const abi::ThreadNameRecord& record, Bytes rest);
   void on(const abi::OpDescriptionRecord& record, Bytes rest);
   void on(const abi::OpRecord& record, Bytes rest);
+  void on(const abi::LateOpRecord& record, Bytes rest);
+  void on(const abi::CostRecord& record, Bytes rest);
 
   trace::StringId string(abi::NameId id) { return context_->string(id); }
   trace::Tensor tensor(const abi::TensorInfo& info);
@@ -88,6 +90,8 @@ class RingDecoder {
   bool knows_queue(abi::Id queue) const;
   trace::TrackId track_of(abi::Id queue) const;
   void write(const trace::Event& event) { context_->writer.write(event); }
+  void write_op(const abi::OpRecord& record, abi::Ticks end);
+  void add_cost(abi::Ticks ticks);
   void write_cost();
 
   DecodingContext* context_;

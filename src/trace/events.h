@@ -158,7 +158,8 @@ struct SequenceTokens {
   LMPROF_FIELDS(SequenceTokens, sequence, depth, tokens, phase, repeated)
 };
 
-enum class PhaseDetail : std::uint32_t { kHostOnly, kKernels, kKernelsLeftOut };
+// With kKernelsFollow, a phase that gets no kernel at all went unobserved.
+enum class PhaseDetail : std::uint32_t { kHostOnly, kKernels, kKernelsLeftOut, kKernelsFollow };
 
 // Comes before every event that names its phase. Those may also come after its end. While
 // the phase is open it may come again, with what has become known since.

@@ -23,6 +23,7 @@ struct Counts {
 };
 
 thread_local constinit Counts this_thread{};
+bool is_started = false;
 
 void write_counts(Ticks time) {
   static constinit StaticName time_name{"allocator time"};
@@ -88,6 +89,7 @@ template <class Function, std::size_t... Sizes>
 constexpr Hook timed(std::string_view symbol) {
   Hook made = hook<&Timed<Function, Sizes...>::run>(symbol);
   made.is_for_allocations = true;
+  made.is_wanted = [] { return is_started; };
   return made;
 }
 
@@ -113,7 +115,10 @@ constexpr std::array kAll = {
 
 constinit const HookTable kHooks = kAll;
 
+Ticks time_of_thread() { return this_thread.ticks; }
+
 void start() {
+  is_started = true;
   observe_phase_edges([](bool thread_ends) {
     if (this_thread.written_at != 0 && !this_thread.has_ended) write_counts(now());
     // What it frees after this would claim a ring that nobody gives back.

@@ -8,7 +8,10 @@ namespace lmprof::probe::allocator {
 
 extern const HookTable kHooks;
 
-// Has each phase's begin and end write the thread's counts, which makes them exact for that thread.
+// Comes before the hooks are installed, which they are only then. Each phase's begin and end write
+// the thread's counts, which makes them exact for that thread.
 void start();
+// Spent in the allocator so far.
+abi::Ticks time_of_thread();
 
 }  // namespace lmprof::probe::allocator

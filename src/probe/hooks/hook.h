@@ -28,6 +28,8 @@ struct Hook {
   void* (*thunk)(std::size_t copy);
   bool is_for_allocations = false;
   bool is_outer = false;
+  bool (*is_wanted)() = nullptr;               // in this process; null for always
+  void (*on_export)(void* function) = nullptr;  // set for one that has no thunks
 };
 
 using HookTable = std::span<const Hook>;
@@ -76,6 +78,13 @@ constexpr Hook outer_hook(std::string_view symbol) {
   Hook outer = hook<Body>(symbol);
   outer.is_outer = true;
   return outer;
+}
+
+// Hooks nothing, but tells of each module that exports the function. That is for one that a library
+// calls while it is being loaded, before its slots can be patched. It is told inside the loader,
+// and perhaps more than once.
+constexpr Hook export_watch(std::string_view symbol, void (*on_export)(void* function)) {
+  return {.symbol = symbol, .level = abi::Level::kPhase, .on_export = on_export};
 }
 
 // What a thunk stands for.

@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace lmprof::probe {
@@ -149,6 +150,14 @@ void* Module::find_in_sysv_hash(const char* symbol) const {
 void* Module::find(const char* symbol) const {
   if (gnu_hash_ != nullptr) return find_in_gnu_hash(symbol);
   return sysv_hash_ != nullptr ? find_in_sysv_hash(symbol) : nullptr;
+}
+
+bool Module::has_constant(std::string_view text) const {
+  return std::ranges::any_of(segments_, [&](const ElfW(Phdr) & segment) {
+    return segment.p_type == PT_LOAD && (segment.p_flags & (PF_R | PF_W)) == PF_R &&
+           memmem(reinterpret_cast<const void*>(base_ + segment.p_vaddr), segment.p_filesz,
+                  text.data(), text.size()) != nullptr;
+  });
 }
 
 bool Module::write_slot(void** slot, void* value) const {

@@ -23,6 +23,9 @@ class Module {
   // The address of a function or variable that this module exports, or null.
   void* find(const char* symbol) const;
 
+  // Searches all that the module has mapped read-only.
+  bool has_constant(std::string_view text) const;
+
   // Calls visit(name, slot) for each slot through which the module reaches a symbol by name.
   template <class Visit>
   void for_each_slot(Visit visit) const {

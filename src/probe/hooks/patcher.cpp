@@ -26,6 +26,7 @@ struct LoaderCounters {
 // Written once, before any hook can run.
 std::array<const Hook*, kMaxHooks> hook_storage;
 std::span<const Hook*> hooks;
+std::span<const Hook*> export_watches;  // at the end of the same storage
 std::array<bool, 8192> starts_a_hooked_name;
 std::size_t startup_module_count = 0;
 Module outer_module;  // that holds the outer hooks
@@ -78,6 +79,9 @@ void* resolve_lazy_slot(const Module& caller, const char* symbol) {
 }
 
 void patch_module(const Module& module, const Module& probe) {
+  for (const Hook* watch : export_watches) {
+    if (void* function = module.find(watch->symbol.data())) watch->on_export(function);
+  }
   module.for_each_slot([&](const char* symbol, void** slot) {
     if (!starts_a_hooked_name[start_of(symbol)]) return;
     const bool is_dlsym = std::strcmp(symbol, "dlsym") == 0;
@@ -147,21 +151,6 @@ int patch_if_unchanged(dl_phdr_info* info, std::size_t, void* data) {
   return 1;
 }
 
-void* own_thunk_for(const Hook& hook, void* target) {
-  Targets& targets = *hook.targets;
-  for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
-    if (targets[copy].load() == target || hook.thunk(copy) == target) return hook.thunk(copy);
-  }
-  for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
-    void* entry = nullptr;
-    if (targets[copy].compare_exchange_strong(entry, target) || entry == target) {
-      return hook.thunk(copy);
-    }
-  }
-  note("The process holds too many copies of one library; the later ones were not observed.");
-  return target;
-}
-
 // An outer hook comes after the one that it wraps.
 auto first_hook_from(std::string_view symbol) {
   return std::lower_bound(
@@ -173,10 +162,15 @@ auto first_hook_from(std::string_view symbol) {
 
 void install_hooks(std::span<const HookTable* const> tables, const HookTable* outer) {
   std::size_t count = 0;
+  std::size_t first_watch = kMaxHooks;
   const auto add = [&](const HookTable& table) {
     for (const Hook& hook : table) {
-      if (hook.level > session().hooks || count == kMaxHooks) continue;
-      if (hook.is_for_allocations && !session().times_allocations) continue;
+      if (hook.level > session().hooks || count == first_watch) continue;
+      if (hook.is_wanted != nullptr && !hook.is_wanted()) continue;
+      if (hook.on_export != nullptr) {
+        hook_storage[--first_watch] = &hook;
+        continue;
+      }
       hook_storage[count++] = &hook;
       starts_a_hooked_name[start_of(hook.symbol.data())] = true;
     }
@@ -187,6 +181,7 @@ void install_hooks(std::span<const HookTable* const> tables, const HookTable* ou
     outer_module = module_containing(outer);
   }
   hooks = {hook_storage.data(), count};
+  export_watches = std::span(hook_storage).subspan(first_watch);
   std::sort(hooks.begin(), hooks.end(), [](const Hook* left, const Hook* right) {
     return std::pair(left->symbol, left->is_outer) < std::pair(right->symbol, right->is_outer);
   });
@@ -213,6 +208,21 @@ void hook_new_modules() {
 const Hook* find_hook(std::string_view symbol) {
   const auto found = first_hook_from(symbol);
   return found != hooks.end() && (*found)->symbol == symbol ? *found : nullptr;
+}
+
+void* own_thunk_for(const Hook& hook, void* target) {
+  Targets& targets = *hook.targets;
+  for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
+    if (targets[copy].load() == target || hook.thunk(copy) == target) return hook.thunk(copy);
+  }
+  for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
+    void* entry = nullptr;
+    if (targets[copy].compare_exchange_strong(entry, target) || entry == target) {
+      return hook.thunk(copy);
+    }
+  }
+  note("The process holds too many copies of one library; the later ones were not observed.");
+  return target;
 }
 
 void* thunk_for(const Hook& hook, void* target) {

@@ -22,6 +22,9 @@ const Hook* find_hook(std::string_view symbol);
 // What to call in place of `target`. That is `target` itself if it can't be hooked.
 void* thunk_for(const Hook& hook, void* target);
 
+// The same for a hook that is in no installed table, because its function has no symbol.
+void* own_thunk_for(const Hook& hook, void* target);
+
 // Gives the address itself if it is no thunk of the probe's.
 Hooked look_behind(void* thunk);
 

@@ -1,8 +1,32 @@
+// Puts the hooks into the runtime's table itself, since libraries fetch that in their constructors.
 #include "probe/engines/onnxruntime/hooks.h"
+#include "probe/hooks/module.h"
+#include "probe/hooks/patcher.h"
+#include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::onnxruntime {
+namespace {
 
-constinit const HookTable kApiHooks;
-constinit const HookTable kGenAiHooks;
+void hook_table(void* get_api_base) {
+  session().engine_processes.fetch_add(1);
+  const Api* api = api_from(get_api_base);
+  if (api == nullptr) return;
+  const Module module = module_containing(api->table);
+  if (!module.contains(api->table)) return;
+  for (const std::span<const TableHook> hooks : {kSessionHooks, kRunHooks}) {
+    for (const auto& [entry, hook] : hooks) {
+      auto** slot = const_cast<void**>(api->table + static_cast<std::size_t>(entry));
+      if ((*api)[entry] == nullptr || *slot != (*api)[entry]) continue;
+      if (!module.write_slot(slot, own_thunk_for(hook, *slot)))
+        return note("The system refused to let ONNX Runtime be hooked, so it was not observed.");
+    }
+  }
+}
+
+constexpr std::array kHooks = {export_watch("OrtGetApiBase", hook_table)};
+
+}  // namespace
+
+constinit const HookTable kApiHooks = kHooks;
 
 }  // namespace lmprof::probe::onnxruntime

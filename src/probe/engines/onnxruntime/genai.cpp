@@ -1,0 +1,135 @@
+// onnxruntime-genai. Its calls say what their runs are, and what follows the run is sampling.
+#include "probe/engines/onnxruntime/hooks.h"
+#include "probe/engines/onnxruntime/runs.h"
+#include "probe/hooks/module.h"
+#include "probe/runtime/phases.h"
+#include "probe/runtime/pointer_table.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::onnxruntime {
+namespace {
+
+struct Result;  // null for success
+
+constinit PointerTable<Stream, 256> generators;
+thread_local constinit Id last_sampled_context = 0;
+
+void write_sampling(Stream& stream, Ticks begin, Ticks end) {
+  const NameId name = phase_names::sampling.id();
+  std::array<abi::SequenceTokens, kMaxRows> parts;
+  for (std::uint32_t row = 0; row < stream.rows; ++row) {
+    parts[row] = {stream.first_sequence + static_cast<std::int32_t>(row), stream.depths[row], 1, name};
+    if (stream.depths[row] >= 0) ++stream.depths[row];  // accepted drafts come without a run
+  }
+  const Id phase = begin_phase({.time = begin, .context = stream.context, .name = name},
+                               {parts.data(), stream.rows});
+  end_phase({.time = end, .phase = phase, .tokens = stream.rows, .calls = 1});
+  last_sampled_context = stream.context;
+}
+
+template <class Call>
+Result* around_runs(void* generator, StaticName& phase_name, bool samples, Call call) {
+  if (level() == Level::kOff || engine_phase() != 0) return call();
+  OuterCall outer{generators.find_or_add(generator), phase_name.id(), now()};
+  if (outer.stream == nullptr)
+    note("The program had more than 256 generators at once. The rest have no sampling phase.");
+  set_outer_call(&outer);
+  Result* result = call();
+  const Ticks end = now();
+  set_outer_call(nullptr);
+  if (!samples) {
+    outer.last_run.paused = outer.rest_begin - outer.last_run.time;
+    outer.last_run.time = end;
+  }
+  end_phase(outer.last_run);
+  if (samples && result == nullptr && outer.stream != nullptr && outer.stream->rows > 0)
+    write_sampling(*outer.stream, outer.rest_begin, end);
+  return result;
+}
+
+Result* on_append_tokens(Result* (*real)(void*, const void*, std::size_t), void* generator,
+                         const void* tokens, std::size_t count) {
+  return around_runs(generator, phase_names::prefill, false,
+                     [&] { return real(generator, tokens, count); });
+}
+
+// The name keeps apart the hooks of functions that take the same arguments.
+enum class Prompt : std::uint8_t { kSequences, kInputs };
+
+template <Prompt>
+Result* on_prompt(Result* (*real)(void*, const void*), void* generator, const void* prompt) {
+  return around_runs(generator, phase_names::prefill, false, [&] { return real(generator, prompt); });
+}
+
+Result* on_generate(Result* (*real)(void*), void* generator) {
+  return around_runs(generator, phase_names::decode, true, [&] { return real(generator); });
+}
+
+// Evaluates the last token, if that is still to be done.
+Result* on_get_logits(Result* (*real)(void*, void*), void* generator, void* logits) {
+  return around_runs(generator, phase_names::decode, false, [&] { return real(generator, logits); });
+}
+
+void on_destroy(void (*real)(void*), void* generator) {
+  generators.erase(generator);
+  real(generator);
+}
+
+template <class Call, class CountTokens>
+Result* as_text_phase(StaticName& name, Id context, Call call, CountTokens count_tokens) {
+  if (level() == Level::kOff || engine_phase() != 0) return call();
+  const Ticks begin = now();
+  Result* result = call();
+  const Ticks end = now();
+  end_phase({.time = end,
+             .phase = begin_phase({.time = begin, .context = context, .name = name.id()}),
+             .tokens = result == nullptr ? static_cast<std::uint32_t>(count_tokens()) : 0,
+             .calls = 1,
+             .failed = result != nullptr ? 1U : 0U});
+  return result;
+}
+
+// It adds one sequence to those that it is given.
+Result* on_encode(Result* (*real)(void*, const char*, void*), void* tokenizer, const char* text,
+                  void* sequences) {
+  const auto count_tokens = [&] {
+    const Module library = module_containing(reinterpret_cast<void*>(real));
+    std::size_t (*count)(void*) = nullptr;
+    std::size_t (*length)(void*, std::size_t) = nullptr;
+    const bool can_ask = bind(library, "OgaSequencesCount", count) &&
+                         bind(library, "OgaSequencesGetSequenceCount", length);
+    return can_ask && count(sequences) > 0 ? length(sequences, count(sequences) - 1) : 0;
+  };
+  return as_text_phase(phase_names::tokenize, 0, [&] { return real(tokenizer, text, sequences); },
+                       count_tokens);
+}
+
+Result* on_decode(Result* (*real)(void*, const void*, std::size_t, void*), void* tokenizer,
+                  const void* tokens, std::size_t count, void* text) {
+  return as_text_phase(phase_names::detokenize, last_sampled_context,
+                       [&] { return real(tokenizer, tokens, count, text); }, [&] { return count; });
+}
+
+Result* on_decode_one(Result* (*real)(void*, std::int32_t, void*), void* stream, std::int32_t token,
+                      void* text) {
+  return as_text_phase(phase_names::detokenize, last_sampled_context,
+                       [&] { return real(stream, token, text); }, [] { return 1; });
+}
+
+constexpr std::array kHooks = {
+    hook<on_append_tokens>("OgaGenerator_AppendTokens"),
+    hook<on_prompt<Prompt::kSequences>>("OgaGenerator_AppendTokenSequences"),
+    hook<on_prompt<Prompt::kInputs>>("OgaGenerator_SetInputs"),
+    hook<on_generate>("OgaGenerator_GenerateNextToken"),
+    hook<on_get_logits>("OgaGenerator_GetLogits"),
+    hook<on_destroy>("OgaDestroyGenerator"),
+    hook<on_encode>("OgaTokenizerEncode"),
+    hook<on_decode>("OgaTokenizerDecode"),
+    hook<on_decode_one>("OgaTokenizerStreamDecode"),
+};
+
+}  // namespace
+
+constinit const HookTable kGenAiHooks = kHooks;
+
+}  // namespace lmprof::probe::onnxruntime

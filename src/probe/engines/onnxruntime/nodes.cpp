@@ -1,0 +1,131 @@
+#include "probe/engines/onnxruntime/nodes.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "probe/markers/op_descriptions.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::onnxruntime {
+namespace {
+
+constexpr std::string_view kProviderSuffix = "ExecutionProvider";
+using Operands = std::array<abi::OperandInfo, 4>;
+
+// Exporters name a node by its module's path, as in "/model/layers.3/mlp/MatMul".
+std::int32_t layer_in(std::string_view node) {
+  for (const std::string_view word : {"/layers.", "/layer.", "/h."}) {
+    const std::size_t found = node.find(word);
+    if (found == std::string_view::npos) continue;
+    node.remove_prefix(found + word.size());
+    const std::size_t before = node.size();
+    const std::int64_t layer = take_number(node);
+    return node.size() < before && layer < 10'000 ? static_cast<std::int32_t>(layer) : -1;
+  }
+  return -1;
+}
+
+// From a list such as [{"float":[1,576]},{"int64":[]}].
+std::size_t read_operands(std::string_view list, Operands& operands) {
+  std::size_t count = 0;
+  for (; count < operands.size() && (list.starts_with("[{\"") || list.starts_with(",{\"")); ++count) {
+    list.remove_prefix(3);
+    const std::size_t end = list.find("\":[");
+    if (end == std::string_view::npos) break;
+    abi::OperandInfo& operand = operands[count] = {.type = intern({list.data(), end})};
+    list.remove_prefix(end + 2);
+    while ((list.starts_with('[') || list.starts_with(',')) && !list.starts_with("[]")) {
+      list.remove_prefix(1);
+      const auto size = static_cast<std::uint32_t>(take_number(list));
+      // The innermost come first, and push the outermost out.
+      std::copy_backward(operand.dims.begin(), operand.dims.end() - 1, operand.dims.end());
+      operand.dims[0] = size;
+      operand.rank = std::min<std::uint32_t>(operand.rank + 1, operand.dims.size());
+    }
+    list.remove_prefix(std::min(list.find('}'), list.size() - 1) + 1);
+  }
+  return count;
+}
+
+NameId intern_unescaped(std::string_view name) {
+  if (name.find('\\') == std::string_view::npos) return intern(name);
+  std::array<char, 1024> plain{};
+  std::size_t length = 0;
+  for (; !name.empty() && length < plain.size(); name.remove_prefix(1)) {
+    if (name.starts_with("\\\"") || name.starts_with("\\\\")) name.remove_prefix(1);
+    plain[length++] = name[0];
+  }
+  return intern({plain.data(), length});
+}
+
+void note_if_queueing(std::string_view provider) {
+  static constinit std::atomic_flag noted;
+  for (const std::string_view name :
+       {"CUDA", "ROCM", "Tensorrt", "NvTensorRTRTX", "MIGraphX", "Dml", "WebGpu"}) {
+    if (provider == name && !noted.test_and_set()) {
+      note(
+          "The time of a node on a GPU's execution provider is that of queueing its work. The "
+          "GPU's own kernels are listed beside the nodes, where lmprof sees its API.");
+    }
+  }
+}
+
+std::uint64_t describe(const ProfileEvent& node, Id phase) {
+  std::string_view name = node.text("name");
+  name.remove_suffix(kNodeSuffix.size());
+  std::string_view provider = node.text("provider");
+  if (provider.ends_with(kProviderSuffix)) provider.remove_suffix(kProviderSuffix.size());
+  note_if_queueing(provider);
+  Operands inputs;
+  const std::size_t count = read_operands(node.from("input_type_shape"), inputs);
+  const NameId op = intern(node.text("op_name"));
+  return markers::describe_once({.name = name.empty() ? op : intern_unescaped(name),
+                                 .op = op,
+                                 .backend = intern(provider),
+                                 .layer = layer_in(name),
+                                 .inputs = {inputs.data(), count}},
+                                phase);
+}
+
+// If, Loop and BeamSearch hold the nodes of their subgraphs, which come just before them.
+std::int64_t inner_us(std::span<const ProfileEvent> before, const ProfileEvent& node) {
+  std::int64_t total = 0;
+  std::int64_t counted_from = node.end_us + 1;
+  for (auto inner = before.rbegin(); inner != before.rend() && inner->end_us > node.begin_us; ++inner) {
+    if (inner->thread != node.thread || inner->begin_us < node.begin_us ||
+        inner->begin_us >= counted_from)
+      continue;
+    total += inner->end_us - inner->begin_us;
+    counted_from = inner->begin_us;
+  }
+  return total;
+}
+
+// Another run's nodes are on the thread that called it. Any other thread is a parallel executor's.
+bool belongs_to(const ProfileEvent& node, const ProfileEvent& run, const ProfileFile& file) {
+  if (node.begin_us < run.begin_us || node.thread == run.thread) return node.begin_us >= run.begin_us;
+  return std::ranges::none_of(file.runs(), [&](const ProfileEvent& other) {
+    const bool is_earlier = other.begin_us < run.begin_us && other.end_us >= node.end_us;
+    return other.thread == node.thread || is_earlier;
+  });
+}
+
+}  // namespace
+
+void write_nodes(const ProfileFile& file, const ProfileEvent& run, const ProfileClock& clock,
+                 Id phase) {
+  const std::span<const ProfileEvent> nodes = file.nodes();
+  // Starts and durations are both cut to whole microseconds.
+  for (auto node = std::ranges::lower_bound(nodes, run.begin_us, {}, &ProfileEvent::end_us);
+       node != nodes.end() && node->end_us <= run.end_us + 1; ++node) {
+    const std::uint64_t identity = belongs_to(*node, run, file) ? describe(*node, phase) : 0;
+    if (identity == 0) continue;
+    const double inner = static_cast<double>(inner_us({nodes.begin(), node}, *node));
+    const abi::OpRecord op{clock.at(node->begin_us), static_cast<Ticks>(inner * clock.ticks_per_us),
+                           identity, phase};
+    emit(abi::Room::kKernel, now(), abi::LateOpRecord{op, clock.at(node->end_us)});
+  }
+}
+
+}  // namespace lmprof::probe::onnxruntime

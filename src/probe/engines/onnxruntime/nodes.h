@@ -1,0 +1,24 @@
+// Turns the nodes of one run in a profile into ops.
+#pragma once
+
+#include "probe/engines/onnxruntime/profile_file.h"
+#include "probe/runtime/session.h"
+
+namespace lmprof::probe::onnxruntime {
+
+// Places a profile's times on the probe's clock.
+struct ProfileClock {
+  Ticks ticks;
+  double us;  // the profile's time at that moment
+  double ticks_per_us;
+
+  Ticks at(std::int64_t profile_us) const {
+    const double later = (static_cast<double>(profile_us) - us) * ticks_per_us;
+    return later > 0 ? ticks + static_cast<Ticks>(later) : ticks;
+  }
+};
+
+void write_nodes(const ProfileFile& file, const ProfileEvent& run, const ProfileClock& clock,
+                 Id phase);
+
+}  // namespace lmprof::probe::onnxruntime

@@ -1,0 +1,49 @@
+// Reads the profile that ONNX Runtime writes: JSON, with one event on each line.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace lmprof::probe::onnxruntime {
+
+struct ProfileEvent {
+  std::int64_t begin_us;  // since the profile's start
+  std::int64_t end_us;
+  std::int32_t thread;
+  std::string_view line;
+
+  // Empty if there is none.
+  std::string_view text(std::string_view key) const;
+  // From a value's first character to the line's end.
+  std::string_view from(std::string_view key) const;
+};
+
+inline constexpr std::string_view kNodeSuffix = "_kernel_time";
+
+class ProfileFile {
+ public:
+  // A file that can't be read has no events.
+  explicit ProfileFile(const char* path);
+  ~ProfileFile();
+  ProfileFile(const ProfileFile&) = delete;
+  ProfileFile& operator=(const ProfileFile&) = delete;
+
+  std::span<const ProfileEvent> runs() const { return runs_; }
+  // By their ends, and a node of a subgraph before the one that holds it.
+  std::span<const ProfileEvent> nodes() const { return nodes_; }
+
+ private:
+  void read_events();
+
+  std::string_view text_;
+  ProfileEvent* storage_ = nullptr;
+  std::span<ProfileEvent> nodes_;
+  std::span<ProfileEvent> runs_;
+};
+
+// Takes the digits at the start of `text` off it.
+std::int64_t take_number(std::string_view& text);
+
+}  // namespace lmprof::probe::onnxruntime

@@ -1,0 +1,153 @@
+#include "probe/engines/onnxruntime/runs.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "probe/runtime/phases.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::onnxruntime {
+namespace {
+
+using Owner = SessionProfile::Owner;
+
+constinit StaticName evaluate{"evaluate"};
+std::atomic<std::int32_t> sequences_numbered = 0;
+thread_local constinit OuterCall* outer_call = nullptr;
+
+// A thread's runs are taken for one generation after the other.
+thread_local constinit std::int32_t threads_first_sequence = 0;
+thread_local constinit std::uint32_t threads_numbers = 0;
+
+std::int32_t first_sequence(std::int32_t& first, std::uint32_t& numbers, std::uint32_t rows) {
+  if (rows > numbers) first = sequences_numbered.fetch_add(static_cast<std::int32_t>(numbers = rows));
+  return first;
+}
+
+void number_sequences(Batch& batch, NameId name, Id context) {
+  Stream* stream = outer_call != nullptr ? outer_call->stream : nullptr;
+  const std::int32_t first =
+      stream != nullptr ? first_sequence(stream->first_sequence, stream->numbers, batch.rows)
+                        : first_sequence(threads_first_sequence, threads_numbers, batch.rows);
+  // The first model to see the prompt is the one that is sampled from. Others draft for it.
+  if (stream != nullptr && stream->context == 0) stream->context = context;
+  const bool is_sampled = stream != nullptr && stream->context == context;
+  if (is_sampled) stream->rows = batch.rows;
+  for (std::uint32_t row = 0; row < batch.rows; ++row) {
+    abi::SequenceTokens& part = batch.parts[row];
+    part.sequence = first + static_cast<std::int32_t>(row);
+    part.phase = name;
+    if (is_sampled)
+      stream->depths[row] = part.depth < 0 ? -1 : part.depth + static_cast<std::int32_t>(part.tokens);
+  }
+}
+
+void note_slowdown() {
+  static constinit std::atomic_flag noted;
+  if (noted.test_and_set()) return;
+  note(
+      "Nodes come from ONNX Runtime's own profiler, which slows each run. Phases leave out the "
+      "writing of its file, and token latency does not. Take speeds from --level phase.");
+}
+
+}  // namespace
+
+void set_outer_call(OuterCall* call) { outer_call = call; }
+
+NodeSource Run::prepare(Session& session) {
+  session_ = &session;
+  const Owner owner = session.profile.owner();
+  if (owner != Owner::kNobody) {
+    log_place_ = session.profile.enter_run();
+    is_logged_ = true;
+  }
+  source_ = NodeSource::kNone;
+  if (level() != Level::kKernel) {
+    source_ = NodeSource::kLeftOut;
+  } else if (is_logged_ && log_place_ >= 0) {
+    source_ = NodeSource::kSessionProfile;
+  } else if (owner == Owner::kProgram) {
+    why_no_nodes_ = "only the first 1,000 runs are read from the program's own profile";
+  } else if (session.api != nullptr && session.api->profiles_single_runs()) {
+    source_ = NodeSource::kRunProfile;
+  } else {
+    why_no_nodes_ =
+        "this ONNX Runtime can't profile single runs, as its shared library does from 1.25, so a "
+        "session has nodes for its first 100 runs at most";
+  }
+  return source_;
+}
+
+void Run::begin_own_phase(const Inputs& inputs) {
+  using enum abi::PhaseDetail;
+  Batch batch;
+  inputs.count(batch);
+  tokens_ = batch.tokens;
+  NameId name = evaluate.id();
+  if (session_->is_decoder && batch.rows > 0) {
+    name = (batch.is_one_step ? phase_names::decode : phase_names::prefill).id();
+    if (outer_call != nullptr) name = outer_call->phase_name;
+    number_sequences(batch, name, session_->context);
+  } else {
+    batch.rows = 0;
+  }
+  if (outer_call != nullptr) {
+    end_phase(std::exchange(outer_call->last_run, {}));
+    if (!std::exchange(session_->is_genais, true))
+      set_property(session_->context, "engine.name", "ONNX Runtime with onnxruntime-genai");
+  }
+  const abi::PhaseDetail detail = source_ == NodeSource::kLeftOut          ? kKernelsLeftOut
+                                  : source_ == NodeSource::kSessionProfile ? kKernelsFollow
+                                                                           : kKernels;
+  phase_ = begin_phase({.time = outer_call != nullptr ? outer_call->rest_begin : now(),
+                        .context = session_->context,
+                        .name = name,
+                        .detail = detail},
+                       {batch.parts.data(), batch.rows});
+  enter_call({nullptr, phase_, detail});
+}
+
+void Run::begin(const Inputs& inputs, void* options) {
+  if (source_ == NodeSource::kRunProfile) profile_.start(*session_->api, options);
+  if (source_ >= NodeSource::kRunProfile) note_slowdown();
+  // Inside another engine's phase, this is a part of that one's work.
+  phase_ = engine_phase();
+  has_own_phase_ = phase_ == 0 && level() != Level::kOff;
+  if (has_own_phase_) begin_own_phase(inputs);
+  if (source_ == NodeSource::kSessionProfile) session_->profile.begin_run(log_place_, phase_);
+  begin_ = now();
+}
+
+bool Run::after_call() {
+  end_ = now();
+  if (has_own_phase_) leave_call();
+  if (source_ == NodeSource::kRunProfile) {
+    const Ticks run_end = profile_.finish(*session_->api, phase_, begin_, session_->ticks_per_us());
+    if (run_end != 0) end_ = std::min(end_, run_end);
+    if (run_end == 0) why_no_nodes_ = profile_.why_none();
+  }
+  if (why_no_nodes_ != nullptr) {
+    emit(abi::Room::kDescription, end_,
+         abi::SpanRecord{begin_, end_, phase_, intern(why_no_nodes_), abi::SpanKind::kUnobserved});
+  }
+  return is_logged_ && session_->profile.leave_run(log_place_);
+}
+
+void Run::end(bool failed) {
+  const Ticks time = source_ >= NodeSource::kRunProfile ? now() : end_;
+  if (time > end_) emit(abi::Room::kDescription, time, abi::CostRecord{time - end_});
+  if (!has_own_phase_) return;
+  const abi::PhaseEndRecord end{
+      .time = end_, .phase = phase_, .tokens = tokens_, .calls = 1, .failed = failed ? 1U : 0U};
+  if (outer_call == nullptr) return end_phase(end);
+  outer_call->last_run = end;
+  outer_call->rest_begin = time;
+}
+
+void note_asynchronous_run(const void* options) {
+  static constinit std::atomic_flag noted;
+  set_used_unseen(options);
+  if (!noted.test_and_set()) note("ONNX Runtime's asynchronous runs were not observed.");
+}
+
+}  // namespace lmprof::probe::onnxruntime

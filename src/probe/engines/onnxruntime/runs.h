@@ -1,0 +1,61 @@
+// Makes a phase of each run of a session.
+#pragma once
+
+#include "probe/engines/onnxruntime/inputs.h"
+#include "probe/engines/onnxruntime/run_profile.h"
+#include "probe/engines/onnxruntime/sessions.h"
+
+namespace lmprof::probe::onnxruntime {
+
+// The sequences of one thread or generator, as its last run left them.
+struct Stream {
+  Id context;
+  std::int32_t first_sequence;
+  std::uint32_t numbers;  // that it has taken, from the first
+  std::uint32_t rows;
+  std::array<std::int32_t, kMaxRows> depths;
+};
+
+// A call around runs, whose own work belongs to their phases.
+struct OuterCall {
+  Stream* stream;
+  NameId phase_name;
+  Ticks rest_begin;               // from here on, its time is in no phase yet
+  abi::PhaseEndRecord last_run;  // left for the call to end
+};
+
+// For this thread. Null after it.
+void set_outer_call(OuterCall* call);
+
+// Where a run's nodes come from.
+enum class NodeSource : std::uint32_t { kLeftOut, kNone, kRunProfile, kSessionProfile };
+
+// In the order of use. All zero bytes is one that has not begun.
+class Run {
+ public:
+  // May wait for other threads' runs. If it gives kRunProfile, `begin` needs run options.
+  NodeSource prepare(Session& session);
+  void begin(const Inputs& inputs, void* options);
+  // True if the caller must now end the session's profile and have it taken.
+  bool after_call();
+  void end(bool failed);
+
+ private:
+  void begin_own_phase(const Inputs& inputs);
+
+  Session* session_;
+  NodeSource source_;
+  const char* why_no_nodes_;
+  RunProfile profile_;
+  int log_place_;
+  bool is_logged_;
+  bool has_own_phase_;
+  Id phase_;
+  std::uint32_t tokens_;
+  Ticks begin_;
+  Ticks end_;
+};
+
+void note_asynchronous_run(const void* options);
+
+}  // namespace lmprof::probe::onnxruntime

@@ -1,0 +1,77 @@
+#include "probe/engines/onnxruntime/session_profile.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <ctime>
+#include <span>
+
+#include "probe/engines/onnxruntime/nodes.h"
+#include "probe/runtime/system.h"
+
+namespace lmprof::probe::onnxruntime {
+
+SessionProfile::~SessionProfile() { std::free(log_); }
+
+void SessionProfile::start(Owner owner, std::uint64_t start_ns) {
+  if (start_ns == 0) return;
+  log_ = static_cast<LoggedRun*>(std::calloc(kProgramsRuns, sizeof(LoggedRun)));
+  start_ns_ = start_ns;
+  process_ = getpid();
+  owner_ = owner;
+}
+
+double SessionProfile::elapsed_us() const {
+  timespec time{};
+  clock_gettime(CLOCK_REALTIME, &time);
+  const auto ns = static_cast<std::uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
+  return static_cast<double>(static_cast<std::int64_t>(ns - start_ns_)) / 1000;
+}
+
+int SessionProfile::enter_run() {
+  constexpr std::time_t kLongestWaitSeconds = 30;  // a run may be waiting for this one
+  const timespec deadline{std::time(nullptr) + kLongestWaitSeconds, 0};
+  pthread_mutex_lock(&mutex_);
+  while (owner_ == Owner::kProbe && logged_runs_ >= kOwnRuns && process_ == getpid() &&
+         pthread_cond_timedwait(&was_taken_, &mutex_, &deadline) == 0) {
+  }
+  ++active_runs_;
+  const std::uint32_t place = logged_runs_;
+  const bool has_room = owner_ != Owner::kNobody && place < kProgramsRuns;
+  if (has_room) ++logged_runs_;
+  pthread_mutex_unlock(&mutex_);
+  return has_room && log_ != nullptr ? static_cast<int>(place) : -1;
+}
+
+void SessionProfile::begin_run(int place, Id phase) {
+  log_[place] = {phase, thread_id(), now(), elapsed_us()};
+}
+
+bool SessionProfile::leave_run(int place) {
+  pthread_mutex_lock(&mutex_);
+  if (place >= 0) log_[place].end_us = elapsed_us();
+  const bool is_due = --active_runs_ == 0 && owner_ == Owner::kProbe && logged_runs_ >= kOwnRuns;
+  pthread_mutex_unlock(&mutex_);
+  return is_due;
+}
+
+bool SessionProfile::is_idle() const { return active_runs_ == 0 && process_ == getpid(); }
+
+void SessionProfile::take(const char* path, double ticks_per_us) {
+  const ProfileFile file(path);
+  pthread_mutex_lock(&mutex_);
+  const Owner owner = owner_.exchange(Owner::kNobody);
+  const std::size_t count = log_ != nullptr && owner != Owner::kNobody ? logged_runs_ : 0;
+  for (const LoggedRun& logged : std::span(log_, count)) {
+    for (const ProfileEvent& run : file.runs()) {
+      const double middle_us = static_cast<double>(run.begin_us + run.end_us + 1) / 2;
+      if (run.thread == logged.thread && middle_us >= logged.begin_us && middle_us <= logged.end_us)
+        write_nodes(file, run, {logged.begin, logged.begin_us, ticks_per_us}, logged.phase);
+    }
+  }
+  if (owner == Owner::kProbe) unlink(path);
+  pthread_cond_broadcast(&was_taken_);
+  pthread_mutex_unlock(&mutex_);
+}
+
+}  // namespace lmprof::probe::onnxruntime

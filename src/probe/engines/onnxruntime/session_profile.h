@@ -1,0 +1,61 @@
+// Nodes from a profile of the whole session: the program's own, or the only kind that releases before
+// 1.25 have. The runtime holds its events in memory until it is ended, and can't start it again.
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "probe/runtime/scratch_files.h"
+
+namespace lmprof::probe::onnxruntime {
+
+class SessionProfile {
+ public:
+  enum class Owner : std::uint32_t { kNobody, kProgram, kProbe };
+
+  // A large model has some thousands of events in each run, and the runtime keeps a million.
+  static constexpr std::uint32_t kOwnRuns = 100;
+  // Analysis waits for the kernels of only so many phases.
+  static constexpr std::uint32_t kProgramsRuns = 1000;
+
+  ~SessionProfile();
+
+  // `start_ns` is the runtime's, on the wall clock. It is 0 if the session is not profiled.
+  void start(Owner owner, std::uint64_t start_ns);
+  Owner owner() const { return owner_; }
+
+  // Waits while the probe's profile is about to be ended, which no run may overlap. Gives the run's
+  // place, or -1 if its nodes will not be read.
+  int enter_run();
+  void begin_run(int place, Id phase);
+  // True if the caller must now end the profile, and call `take`.
+  bool leave_run(int place);
+  // Whether it can be ended at the exit of the process.
+  bool is_idle() const;
+  // Writes the nodes in the ended profile, and removes the file if it is the probe's.
+  void take(const char* path, double ticks_per_us);
+
+ private:
+  struct LoggedRun {
+    Id phase;
+    std::int32_t thread;
+    Ticks begin;
+    double begin_us;  // since the profile's start
+    double end_us;
+  };
+
+  double elapsed_us() const;
+
+  pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
+  pthread_cond_t was_taken_ = PTHREAD_COND_INITIALIZER;
+  std::atomic<Owner> owner_ = Owner::kNobody;
+  std::atomic<std::uint32_t> active_runs_ = 0;
+  std::uint32_t logged_runs_ = 0;
+  std::uint64_t start_ns_ = 0;
+  pid_t process_ = 0;
+  LoggedRun* log_ = nullptr;
+};
+
+}  // namespace lmprof::probe::onnxruntime

@@ -1,0 +1,50 @@
+#include "probe/engines/onnxruntime/sessions.h"
+
+#include <cstdlib>
+#include <new>
+
+#include "probe/runtime/phases.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::onnxruntime {
+
+double Session::ticks_per_us() const {
+  const Ticks ticks = now() - made;
+  return static_cast<double>(ticks) * 1000 / static_cast<double>(abi::monotonic_ns() - made_ns);
+}
+
+Session* begin_session(const Api* api, NameId version, abi::PhaseEndRecord& load) {
+  load = {.calls = 1};
+  void* memory = level() != Level::kOff ? std::calloc(1, sizeof(Session)) : nullptr;
+  if (memory == nullptr) return nullptr;
+  if (engine_phase() == 0) load.phase = begin_phase({.time = now(), .name = phase_names::load.id()});
+  return new (memory) Session{.context = new_id(),
+                              .version = version,
+                              .api = api,
+                              .made = now(),
+                              .made_ns = abi::monotonic_ns()};
+}
+
+void describe_session(Session& session, std::string_view model_path, std::int64_t threads) {
+  model_path.remove_prefix(model_path.rfind('/') + 1);
+  set_property(session.context, "engine.name", "ONNX Runtime");
+  set_property(session.context, "engine.package", text_of(session.version));
+  set_property(session.context, "model.file", model_path);
+  if (threads <= 0) return;
+  set_property(session.context, "settings.threads", threads);
+  set_property(session.context, "settings.batch_threads", threads);
+}
+
+void end_load(abi::PhaseEndRecord load, bool failed) {
+  load.time = now();
+  load.failed = failed ? 1 : 0;
+  end_phase(load);
+}
+
+void free_session(Session* session) {
+  if (session == nullptr) return;
+  session->~Session();
+  std::free(session);
+}
+
+}  // namespace lmprof::probe::onnxruntime

@@ -1,0 +1,32 @@
+// What is known about a session, whichever language made it.
+#pragma once
+
+#include <string_view>
+
+#include "probe/engines/onnxruntime/api.h"
+#include "probe/engines/onnxruntime/session_profile.h"
+
+namespace lmprof::probe::onnxruntime {
+
+struct Session {
+  Id context;
+  NameId version;
+  const Api* api;  // null in a Python that has no shared library of the runtime
+  void* handle;    // null in Python
+  bool is_decoder;
+  bool is_genais;
+  Ticks made;
+  std::uint64_t made_ns;
+  SessionProfile profile;
+
+  // From the time since it was made, as the session header's figure is a rough one.
+  double ticks_per_us() const;
+};
+
+// Begins the load phase, and gives null if nothing records or there is no memory.
+Session* begin_session(const Api* api, NameId version, abi::PhaseEndRecord& load);
+void describe_session(Session& session, std::string_view model_path, std::int64_t threads);
+void end_load(abi::PhaseEndRecord load, bool failed);
+void free_session(Session* session);
+
+}  // namespace lmprof::probe::onnxruntime

@@ -1,0 +1,278 @@
+"""ONNX Runtime from Python and C++, in releases with and without profiles of single runs."""
+
+import json
+import os
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from conftest import missing, optional_fixture
+from support import (
+    FIXTURES,
+    ROOT,
+    SOURCES,
+    assert_adds_up,
+    environment,
+    kernel_count,
+    run,
+    sensor,
+    tokens,
+    write_tree,
+)
+
+PROGRAMS = SOURCES / "onnxruntime"
+RELEASES = {"python": "1.32.0", "older-python": "1.22.1", "cpp": "1.32.0", "older-cpp": "1.24.2"}
+PROMPT, STEPS = 9, 6
+MULTIPLICATIONS = 4 * 6 + 1
+
+pytestmark = pytest.mark.usefixtures("leaves_no_temporary_files")
+
+
+def installed(variable):
+    return os.environ.get(variable) or missing("ONNX Runtime")
+
+
+@pytest.fixture(scope="session")
+def onnx_python():
+    return installed("LMPROF_TEST_ONNX_PYTHON")
+
+
+@pytest.fixture(scope="session")
+def onnx_model(onnx_python, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("onnx")
+    run(onnx_python, ROOT / "scripts/models/make_onnx_model.py", folder)
+    return folder
+
+
+@pytest.fixture
+def leaves_no_temporary_files(tmp_path, monkeypatch):
+    for name in ("temporary", "work"):
+        (tmp_path / name).mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    monkeypatch.chdir(tmp_path / "work")
+    yield
+    assert not list((tmp_path / "temporary").glob("lmprof*"))
+    assert not list((tmp_path / "temporary").rglob("*.json"))
+
+
+@pytest.fixture
+def loop(onnx_python, onnx_model):
+    def command(form, mode="", prompt=PROMPT, steps=STEPS):
+        script = PROGRAMS / "decode_loop.py"
+        program = {
+            "python": lambda: [onnx_python, script],
+            "older-python": lambda: [installed("LMPROF_TEST_OLDER_ONNX_PYTHON"), script],
+            "cpp": lambda: [optional_fixture("onnx_loop_wheel")],
+            "older-cpp": lambda: [optional_fixture("onnx_loop_conda")],
+        }[form]()
+        return [*program, onnx_model / "model.onnx", prompt, steps, mode]
+
+    return command
+
+
+def output(process):
+    return json.loads(process.stdout)
+
+
+def node_counts(result):
+    counts = Counter()
+    for kernel in result["kernels"]:
+        counts[kernel["name"], kernel["op"], kernel["backend"]] += kernel["count"]
+    return counts
+
+
+def profile_nodes(path):
+    return [e for e in json.loads(Path(path).read_text()) if e["name"].endswith("_kernel_time")]
+
+
+def own_node_counts(path):
+    return Counter(
+        (
+            event["name"].removesuffix("_kernel_time"),
+            event["args"]["op_name"],
+            event["args"]["provider"].removesuffix("ExecutionProvider"),
+        )
+        for event in profile_nodes(path)
+    )
+
+
+def reasons(phase):
+    return " ".join(each["reason"] for each in phase["unobserved"])
+
+
+@pytest.mark.parametrize("form", RELEASES)
+def test_tokens_and_nodes_equal_the_runtimes_own(form, loop, record):
+    recording = record(loop(form))
+    assert not list(Path().iterdir())
+    plain = run(*loop(form, "profile"))
+    assert output(recording.process)["tokens"] == output(plain)["tokens"]
+    assert output(recording.process)["profile"] == ""
+    assert recording.process.stderr.count(":onnxruntime") == plain.stderr.count(":onnxruntime")
+
+    result = recording.report()
+    assert tokens(result) == {"load": 0, "prefill": PROMPT, "decode": STEPS}
+    assert node_counts(result) == own_node_counts(output(plain)["profile"])
+    assert kernel_count(result, phase="decode", op="MatMul", layer=3) == 6 * STEPS
+    assert result["phases"]["decode"]["unobserved_ms"] == result["lost_events"] == 0
+    assert_adds_up(result)
+    (segment,) = [each for each in result["segments"] if each["segment"]]
+    assert segment["engine"] == {"name": "ONNX Runtime", "package": RELEASES[form]}
+    assert (segment["model"]["file"], segment["settings"]["threads"]) == ("model.onnx", 1)
+    assert [row["depth"] for row in recording.rows("batch")] == [0, *range(PROMPT, PROMPT + STEPS)]
+    (head,) = (k for k in result["kernels"] if "lm_head" in k["name"] and k["phase"] == "prefill")
+    assert head["inputs"][0] == {"type": "float", "shape": [256, PROMPT, 1]}
+
+
+@pytest.mark.parametrize("form", RELEASES)
+def test_the_phase_level_times_the_calls_and_starts_no_profile(form, loop, record):
+    recording = record(loop(form), "phase")
+    result = recording.report()
+    assert tokens(result) == {"load": 0, "prefill": PROMPT, "decode": STEPS}
+    assert not result["kernels"]
+    for name in ("prefill", "decode"):
+        assert 0 < result["phases"][name]["total_ms"] <= output(recording.process)[f"{name}_ms"]
+
+
+@pytest.mark.parametrize("form", RELEASES)
+@pytest.mark.parametrize("mode", ["profile", "profile-unended"])
+def test_the_programs_own_profile_is_written_and_gives_the_nodes(form, mode, loop, record):
+    recording = record(loop(form, mode))
+    (profile,) = Path().iterdir()
+    assert profile.name.startswith("own_")
+    assert output(recording.process)["profile"] == (profile.name if mode == "profile" else "")
+    result = recording.report()
+    assert node_counts(result) == own_node_counts(profile)
+    own_ms = sum(event["dur"] for event in profile_nodes(profile)) / 1000
+    assert sum(kernel["total_ms"] for kernel in result["kernels"]) == pytest.approx(own_ms, rel=0.01)
+
+
+def test_runs_that_the_program_profiles_are_left_to_it(loop, record):
+    result = record(loop("cpp", "profile-runs", prompt=200, steps=0)).report()
+    (profile,) = Path().iterdir()
+    assert own_node_counts(profile)
+    assert tokens(result)["prefill"] == 200
+    assert "profile these runs itself" in reasons(result["phases"]["prefill"])
+
+
+@pytest.mark.parametrize(
+    ("form", "mode"),
+    [
+        *((form, mode) for form in RELEASES for mode in ("bound", "leak")),
+        ("python", "values"),
+        ("python", "failing"),
+        ("older-python", "failing"),
+    ],
+)
+def test_other_ways_to_run_and_to_end(form, mode, loop, record):
+    recording = record(loop(form, mode))
+    result = recording.report()
+    failed = {"prefill-failed": 0} if mode == "failing" else {}
+    assert tokens(result) == {"load": 0, "prefill": PROMPT, "decode": STEPS, **failed}
+    assert kernel_count(result, op="MatMul") == MULTIPLICATIONS * (STEPS + 1)
+    assert recording.rows("batch")[-1]["depth"] == PROMPT + STEPS - 1
+    assert not list(Path().iterdir())
+
+
+def test_padding_is_no_token_and_a_prompt_may_have_one(loop, record):
+    recording = record(loop("python", "batch"))
+    assert [row["prompt_tokens"] for row in recording.rows("request")] == [PROMPT, PROMPT - 2]
+    assert tokens(recording.report())["decode"] == 2 * STEPS
+    result = record(loop("cpp", prompt=1)).report()
+    assert tokens(result) == {"load": 0, "prefill": 1, "decode": STEPS}
+
+
+@pytest.mark.parametrize("form", ["python", "older-python"])
+def test_threads_that_share_a_session_keep_their_own_nodes(form, loop, record):
+    recording = record(loop(form, "threads", steps=60))
+    result = recording.report()
+    assert [row["generated_tokens"] for row in recording.rows("request")] == [60] * 3
+    runs = 3 * 61 if form == "python" else 100
+    assert kernel_count(result, op="MatMul") == MULTIPLICATIONS * runs
+
+
+def test_threads_that_share_their_options_get_no_wrong_nodes(loop, record):
+    result = record(loop("python", "shared-options", steps=60)).report()
+    assert tokens(result)["decode"] == 180
+    assert kernel_count(result, op="MatMul") % MULTIPLICATIONS == 0
+    assert "shared their RunOptions" in reasons(result["phases"]["decode"])
+
+
+@pytest.mark.parametrize("form", ["cpp", "older-cpp"])
+def test_a_long_run_holds_no_events(form, loop, record):
+    def peak_and_result(level):
+        result = record(loop(form, steps=1500), level).report()
+        return sensor(result, "peak memory")["max"], result
+
+    (bare, _), (peak, result) = peak_and_result("phase"), peak_and_result("kernel")
+    # The runtime would hold 85,000 events of more than a kilobyte each.
+    assert peak - bare < 40e6
+    assert (tokens(result)["decode"], result["lost_events"]) == (1500, 0)
+    runs = 1501 if form == "cpp" else 100
+    assert kernel_count(result, op="MatMul") == MULTIPLICATIONS * runs
+    assert ("first 100 runs" in reasons(result["phases"]["decode"])) == (form != "cpp")
+    assert_adds_up(result)
+
+
+def test_nodes_that_die_with_the_program_are_unobserved(loop, record):
+    result = record(loop("older-cpp", "killed"), check=False).report()
+    decode = result["phases"]["decode"]
+    assert (decode["tokens"], decode["host_ms"]) == (STEPS, 0)
+    assert "own profile" in reasons(decode)
+    result = record(loop("cpp", "killed"), check=False).report()
+    assert kernel_count(result, op="MatMul") == MULTIPLICATIONS * (STEPS + 1)
+
+
+def test_a_subgraphs_time_counts_once(onnx_python, record):
+    result = record([onnx_python, PROGRAMS / "branches.py"]).report()
+    assert tokens(result) == {"load": 0, "evaluate": 5 * 768}
+    ms = {kernel["name"]: kernel["total_ms"] for kernel in result["kernels"]}
+    assert ms.keys() == {"embed", "choice", 'the "slow" one'}
+    assert ms["choice"] < ms['the "slow" one']
+    assert result["phases"]["evaluate"]["overlap_ms"] == 0
+    assert_adds_up(result)
+
+
+@pytest.mark.parametrize("level", ["phase", "kernel"])
+def test_genai(level, onnx_python, onnx_model, record):
+    command = [onnx_python, PROGRAMS / "genai_loop.py", onnx_model, 7, "Why?", "And what else?"]
+    recording = record(command, level)
+    own = output(recording.process)
+    assert own["tokens"] == output(run(*command))["tokens"]
+    assert (own["prompt_tokens"], own["generated_tokens"]) == (18, 14)
+    result = recording.report()
+    assert tokens(result) == {
+        **{"load": 0, "tokenize": 18, "prefill": 18},
+        **{"decode": 12, "sampling": 14, "detokenize": 14},
+    }
+    rows = recording.rows("request")
+    assert [(row["prompt_tokens"], row["generated_tokens"]) for row in rows] == [(4, 7), (14, 7)]
+    assert kernel_count(result, op="MatMul") == (MULTIPLICATIONS * 14 if level == "kernel" else 0)
+    phases = result["phases"]
+    assert phases["decode"]["total_ms"] + phases["sampling"]["total_ms"] <= own["generate_ms"]
+    assert "onnxruntime-genai" in result["segments"][0]["engine"]["name"]
+    assert_adds_up(result)
+    assert not list(Path().iterdir())
+
+
+def test_an_unknown_library_is_left_alone(record):
+    library = FIXTURES / "libonnxruntime_unknown.so"
+    script = f"import ctypes; print(bool(ctypes.CDLL('{library}').OrtGetApiBase()))"
+    recording = record([sys.executable, "-c", script])
+    assert recording.process.stdout == "True\n"
+    assert re.search("ONNX Runtime 2.0.1, so its runs and nodes", " ".join(recording.report()["notes"]))
+
+
+def test_an_unknown_module_is_left_alone(record, tmp_path):
+    module = "class InferenceSession:\n  def run(self, request): return request"
+    package = {
+        "__init__.py": "__version__ = '2.0.1'\nfrom .capi.onnxruntime_inference_collection import *",
+        "capi/onnxruntime_inference_collection.py": module,
+    }
+    write_tree(tmp_path / "packages/onnxruntime", package)
+    script = "import onnxruntime; print(onnxruntime.InferenceSession().run(7))"
+    recording = record([sys.executable, "-c", script], env=environment(PYTHONPATH=tmp_path / "packages"))
+    assert recording.process.stdout == "7\n"
+    assert "ONNX Runtime 2.0.1, so its runs and nodes" in " ".join(recording.report()["notes"])
