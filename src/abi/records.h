@@ -183,6 +183,7 @@ struct OpDescriptionRecord {
   NameId node;
   NameId backend;
   std::int32_t layer;  // -1 if unknown
+  NameId device;       // none for the CPU
 };
 
 // One run of a described op, on the writing thread.

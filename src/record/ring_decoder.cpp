@@ -225,7 +225,7 @@ void RingDecoder::on(const abi::OpDescriptionRecord& record, Bytes rest) {
   trace::Kernel kernel{.name = string(record.name),
                        .op = string(record.op),
                        .layer = record.layer,
-                       .device = context_->writer.intern("CPU"),
+                       .device = record.device != 0 ? string(record.device) : context_->writer.intern("CPU"),
                        .backend = string(record.backend),
                        .node = string(record.node)};
   for (const auto& input : items_in<abi::OperandInfo>(rest)) {

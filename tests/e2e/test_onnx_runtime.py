@@ -257,6 +257,31 @@ def test_genai(level, onnx_python, onnx_model, record):
     assert not list(Path().iterdir())
 
 
+def fallback(result):
+    return next((each for each in result["findings"] if each["id"] == "cpu-fallback"), None)
+
+
+def test_a_provider_that_is_not_there_is_a_finding(loop, record):
+    assert fallback(record(loop("python", "cuda")).report())["title"] == "Nothing ran on CUDA"
+    assert fallback(record(loop("python")).report()) is None
+
+
+def test_nodes_that_a_gpus_provider_leaves_are_a_finding(onnx_python, onnx_model, record):
+    # Mesa's software driver, as Debian 12 has it, is too old for this provider.
+    driver = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
+    if not driver.exists():
+        missing("chromium's Vulkan driver")
+    variables = environment(VK_ICD_FILENAMES=driver, ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER=1)
+    command = [onnx_python, PROGRAMS / "on_webgpu.py", onnx_model / "model.onnx"]
+    result = record([*command, "/model/lm_head/MatMul"], env=variables).report()
+    assert kernel_count(result, op="MatMul", backend="CPU") == 1
+    assert kernel_count(result, op="MatMul", backend="WebGpu") == MULTIPLICATIONS - 1
+    assert kernel_count(result, backend="Vulkan", phase="prefill") > 0
+    assert result["placement"][0]["devices"] == ["WebGpu"]
+    assert re.search("WebGpu leaves .* most time in MatMul", fallback(result)["message"])
+    assert fallback(record(command, env=variables).report()) is None
+
+
 def test_an_unknown_library_is_left_alone(record):
     library = FIXTURES / "libonnxruntime_unknown.so"
     script = f"import ctypes; print(bool(ctypes.CDLL('{library}').OrtGetApiBase()))"

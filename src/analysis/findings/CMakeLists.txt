@@ -11,6 +11,7 @@ target_sources(lmprof_analysis PRIVATE
   gpu_idle.cpp
   oversubscribed.cpp
   prompt_reprocessed.cpp
+  provider_fallback.cpp
   shader_compilation.cpp
   slow_core_straggler.cpp
   slow_sampling.cpp

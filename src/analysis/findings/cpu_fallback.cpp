@@ -37,7 +37,10 @@ bool asks_for_gpu(const std::vector<std::string>& command) {
 
 }  // namespace
 
+Result provider_fallback(const Evidence& run);
+
 Result cpu_fallback(const Evidence& run) {
+  if (run.text("engine.name").starts_with("ONNX Runtime")) return provider_fallback(run);
   const char* phase = run.phase(kDecode).tokens > 0 ? kDecode : kPrefill;
   Side host;
   Side device;

@@ -34,6 +34,7 @@ struct Op {
   NameId backend;
   std::int32_t layer = -1;
   std::span<const abi::OperandInfo> inputs;
+  NameId device = 0;  // none for the CPU. It must follow from the back end
 };
 
 void begin_range(Marker& marker, const Label& label, NameId domain = 0);

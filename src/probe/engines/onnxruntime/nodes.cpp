@@ -59,14 +59,19 @@ NameId intern_unescaped(std::string_view name) {
   return intern({plain.data(), length});
 }
 
+bool runs_on_cpu(std::string_view provider) {
+  constexpr std::array<std::string_view, 6> kNames = {"CPU", "", "Xnnpack", "Dnnl", "ACL", "ArmNN"};
+  return std::ranges::find(kNames, provider) != kNames.end();
+}
+
 void note_if_queueing(std::string_view provider) {
   static constinit std::atomic_flag noted;
   for (const std::string_view name :
        {"CUDA", "ROCM", "Tensorrt", "NvTensorRTRTX", "MIGraphX", "Dml", "WebGpu"}) {
     if (provider == name && !noted.test_and_set()) {
       note(
-          "The time of a node on a GPU's execution provider is that of queueing its work. The "
-          "GPU's own kernels are listed beside the nodes, where lmprof sees its API.");
+          "The time of a node on a GPU's execution provider is that of queueing its work, and of any "
+          "wait. The GPU's own kernels are listed beside the nodes, where lmprof sees its API.");
     }
   }
 }
@@ -84,7 +89,8 @@ std::uint64_t describe(const ProfileEvent& node, Id phase) {
                                  .op = op,
                                  .backend = intern(provider),
                                  .layer = layer_in(name),
-                                 .inputs = {inputs.data(), count}},
+                                 .inputs = {inputs.data(), count},
+.device = runs_on_cpu(provider) ? 0 : intern(provider)},
                                 phase);
 }
 
