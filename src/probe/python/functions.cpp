@@ -2,6 +2,8 @@
 #include <string_view>
 #include <utility>
 
+#include "probe/engines/iree/calls.h"
+#include "probe/engines/iree/executables.h"
 #include "probe/engines/onnxruntime/python.h"
 #include "probe/engines/torch/ops.h"
 #include "probe/markers/marker.h"
@@ -67,6 +69,11 @@ bool observe_torch() {
   return torch::observe_ops();
 }
 
+void observe_iree(const char* runtime_file) {
+  session().engine_processes.fetch_add(1);
+  if (session().hooks == Level::kKernel) iree::observe_executables(runtime_file);
+}
+
 }  // namespace
 
 void* find_function(const char* name) {
@@ -106,6 +113,9 @@ void* find_function(const char* name) {
                            current_origin().phase);
        })},
       {"end_op", address([](const markers::Marker* marker) { markers::end(*marker); })},
+      {"observe_iree", address(observe_iree)},
+      {"begin_iree_call", address(iree::begin_call)},
+      {"end_iree_call", address(iree::end_call)},
   };
   for (const auto& [known, function] : functions) {
     if (known == name) return function;

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 # The module of ours, and its function, that is given each of the program's.
 HOOKS = {
+    "iree.runtime": ("iree_runtime", "hook"),
     "onnxruntime.capi.onnxruntime_inference_collection": ("onnx_runtime", "hook"),
+    "shortfin_apps.llm.components.generate": ("shortfin_server", "hook"),
     "torch": ("pytorch", "hook"),
     "transformers.generation.stopping_criteria": ("generation", "hook_stopping"),
     "transformers.generation.utils": ("generation", "hook_generate"),

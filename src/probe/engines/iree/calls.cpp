@@ -1,0 +1,137 @@
+#include "probe/engines/iree/calls.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "probe/runtime/origin.h"
+#include "probe/runtime/phases.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::iree {
+namespace {
+
+constexpr std::uint32_t kMostCalls = 256;
+constexpr std::uint32_t kMostFunctions = 64;
+
+constinit StaticName no_dispatches{
+    "IREE ran it on a device or in a kind of executable that lmprof can't look into"};
+constinit StaticName in_doubt{"IREE ran dispatches that several calls under way could have made"};
+constinit StaticName too_many_calls{"more than 256 of IREE's calls were under way at once"};
+
+struct alignas(8) OpenCall {
+  Id phase;  // none if the place is free
+  std::uint32_t function;
+};
+
+std::array<std::atomic<OpenCall>, kMostCalls> open_calls;
+std::atomic<std::uint32_t> places_used = 0;
+std::atomic<std::uint32_t> calls_without_place = 0;
+// The functions of which a whole call was followed, so that their kernels are known.
+std::atomic<std::uint64_t> known_functions = 0;
+std::atomic<std::uint64_t> dispatches = 0;
+std::atomic<std::uint64_t> doubts = 0;
+std::atomic<NameId> why_unseen = 0;
+
+// Later functions have no bit, and so are never known.
+std::uint64_t bit_of(std::uint32_t function) {
+  return function < kMostFunctions ? std::uint64_t{1} << function : 0;
+}
+
+void forget_calls() {
+  for (auto& call : open_calls) call.store({});
+  calls_without_place = 0;
+}
+
+std::uint32_t take_place(OpenCall call) {
+  static constinit std::atomic_flag follows_forks;
+  if (!follows_forks.test_and_set()) pthread_atfork(nullptr, nullptr, forget_calls);
+  for (std::uint32_t place = 0; place < kMostCalls; ++place) {
+    if (OpenCall free{}; !open_calls[place].compare_exchange_strong(free, call)) continue;
+    std::uint32_t used = places_used.load();
+    while (used <= place && !places_used.compare_exchange_weak(used, place + 1)) {
+    }
+    return place;
+  }
+  ++calls_without_place;
+  return kMostCalls;
+}
+
+void write_span(abi::SpanKind kind, NameId name, Id phase, Ticks begin, Ticks end) {
+  emit(abi::Room::kDescription, end, abi::SpanRecord{begin, end, phase, name, kind});
+}
+
+NameId why_unobserved(const Call& call) {
+  if (call.place == kMostCalls) return too_many_calls.id();
+  if (timed_operations() != call.timed_operations_before) return 0;
+  if (const NameId reason = why_unseen.load()) return reason;
+  return dispatches.load() == call.dispatches_before ? no_dispatches.id() : 0;
+}
+
+}  // namespace
+
+void begin_call(Call* call, std::uint32_t function) {
+  const Id phase = engine_phase();
+  *call = {.begin = now(),
+           .dispatches_before = dispatches.load(),
+           .doubts_before = doubts.load(),
+           .timed_operations_before = timed_operations(),
+           .phase = phase,
+           .function = function,
+           .place = phase != 0 ? take_place({phase, function}) : 0};
+}
+
+void end_call(const Call* call, NameId step, bool is_whole) {
+  if (call->phase == 0) return;
+  const Ticks end = now();
+  if (call->place == kMostCalls) {
+    --calls_without_place;
+  } else {
+    open_calls[call->place].store({});
+  }
+  write_span(abi::SpanKind::kStep, step, call->phase, call->begin, end);
+  if (level() != Level::kKernel) return;
+  if (const NameId reason = why_unobserved(*call)) {
+    write_span(abi::SpanKind::kUnobserved, reason, call->phase, call->begin, end);
+  } else if (is_whole && doubts.load() == call->doubts_before) {
+    known_functions |= bit_of(call->function);
+  }
+}
+
+Id place_dispatch(Users& users, Ticks begin, Ticks end) {
+  dispatches.fetch_add(1, std::memory_order_relaxed);
+  std::array<OpenCall, kMostCalls> storage;  // NOLINT(*-member-init): filled as far as it is read
+  std::size_t count = 0;
+  for (const auto& place : std::span(open_calls).first(places_used.load())) {
+    if (const OpenCall call = place.load(); call.phase != 0) storage[count++] = call;
+  }
+  std::span<OpenCall> calls(storage.data(), count);
+  // As in a direct call of VmContext.invoke, or while a module is initialised.
+  if (calls.empty()) return latest_phase();
+
+  const auto keep_if_any = [&](auto is_likely) {
+    const auto kept = std::partition(calls.begin(), calls.end(), is_likely) - calls.begin();
+    if (kept > 0) calls = calls.first(static_cast<std::size_t>(kept));
+  };
+  if (calls.size() > 1) {
+    // The local-sync driver dispatches on the caller's thread.
+    keep_if_any([own = engine_phase()](OpenCall call) { return call.phase == own; });
+    const std::uint64_t ruled_out = known_functions.load() & ~users.load();
+    keep_if_any([&](OpenCall call) { return (bit_of(call.function) & ruled_out) == 0; });
+  }
+  if (calls.size() == 1 && calls_without_place.load() == 0) {
+    if (const std::uint64_t bit = bit_of(calls[0].function); (users.load() & bit) != bit)
+      users |= bit;
+    return calls[0].phase;
+  }
+  ++doubts;
+  for (const OpenCall call : calls)
+    write_span(abi::SpanKind::kUnobserved, in_doubt.id(), call.phase, begin, end);
+  return 0;
+}
+
+void report_unseen_dispatches(NameId reason) { why_unseen = reason; }
+
+}  // namespace lmprof::probe::iree

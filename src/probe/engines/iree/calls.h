@@ -1,0 +1,39 @@
+// Knows which calls of a model's functions are under way, since the threads that run their
+// dispatches don't.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "probe/runtime/session.h"
+
+namespace lmprof::probe::iree {
+
+// A bit for each function whose calls have run a kernel.
+using Users = std::atomic<std::uint64_t>;
+
+// Python holds it while the call is under way.
+struct Call {
+  Ticks begin;
+  std::uint64_t dispatches_before;
+  std::uint64_t doubts_before;
+  std::uint64_t timed_operations_before;
+  Id phase;
+  std::uint32_t function;
+  std::uint32_t place;
+};
+static_assert(sizeof(Call) <= 64);
+
+// In the phase that this thread has just opened. Functions are numbered from zero.
+void begin_call(Call* call, std::uint32_t function);
+// `is_whole` says that all of the function's dispatches ran since begin_call.
+void end_call(const Call* call, NameId step, bool is_whole);
+
+// The phase of a dispatch that just ran. Where several calls could have made it, it has none, and
+// its time is unobserved in each.
+Id place_dispatch(Users& users, Ticks begin, Ticks end);
+
+// From now on, a call's time outside its recorded dispatches may hide others.
+void report_unseen_dispatches(NameId reason);
+
+}  // namespace lmprof::probe::iree
