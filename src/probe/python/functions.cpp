@@ -113,6 +113,7 @@ void* find_function(const char* name) {
                            current_origin().phase);
        })},
       {"end_op", address([](const markers::Marker* marker) { markers::end(*marker); })},
+      {"is_in_phase", address([] { return current_origin().phase != 0; })},
       {"observe_iree", address(observe_iree)},
       {"begin_iree_call", address(iree::begin_call)},
       {"end_iree_call", address(iree::end_call)},

@@ -7,7 +7,6 @@
 #include <span>
 
 #include "probe/runtime/origin.h"
-#include "probe/runtime/phases.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::iree {
@@ -19,6 +18,7 @@ constexpr std::uint32_t kMostFunctions = 64;
 constinit StaticName no_dispatches{
     "IREE ran it on a device or in a kind of executable that lmprof can't look into"};
 constinit StaticName in_doubt{"IREE ran dispatches that several calls under way could have made"};
+constinit StaticName busy{"a dispatch of another call"};
 constinit StaticName too_many_calls{"more than 256 of IREE's calls were under way at once"};
 
 struct alignas(8) OpenCall {
@@ -31,6 +31,7 @@ std::atomic<std::uint32_t> places_used = 0;
 std::atomic<std::uint32_t> calls_without_place = 0;
 // The functions of which a whole call was followed, so that their kernels are known.
 std::atomic<std::uint64_t> known_functions = 0;
+std::atomic<std::uint64_t> calls_begun = 0;
 std::atomic<std::uint64_t> dispatches = 0;
 std::atomic<std::uint64_t> doubts = 0;
 std::atomic<NameId> why_unseen = 0;
@@ -63,21 +64,35 @@ void write_span(abi::SpanKind kind, NameId name, Id phase, Ticks begin, Ticks en
   emit(abi::Room::kDescription, end, abi::SpanRecord{begin, end, phase, name, kind});
 }
 
+// Moves when timed work is handed to a GPU, which IREE may leave to a thread of its own.
+std::uint64_t gpu_work() { return timed_operations() + session().last_launch.load(); }
+
 NameId why_unobserved(const Call& call) {
   if (call.place == kMostCalls) return too_many_calls.id();
-  if (timed_operations() != call.timed_operations_before) return 0;
+  if (gpu_work() != call.gpu_work_before) return 0;
   if (const NameId reason = why_unseen.load()) return reason;
   return dispatches.load() == call.dispatches_before ? no_dispatches.id() : 0;
+}
+
+void warn_of_shared_gpu(const Call& call) {
+  static constinit std::atomic_flag noted;
+  if (calls_begun.load() != call.ordinal && gpu_work() != call.gpu_work_before &&
+      !noted.test_and_set()) {
+    note(
+        "Several threads called IREE at once. On Vulkan, a kernel may then be shown in another "
+        "thread's phase, or in none.");
+  }
 }
 
 }  // namespace
 
 void begin_call(Call* call, std::uint32_t function) {
-  const Id phase = engine_phase();
+  const Id phase = current_origin().phase;
   *call = {.begin = now(),
            .dispatches_before = dispatches.load(),
            .doubts_before = doubts.load(),
-           .timed_operations_before = timed_operations(),
+           .gpu_work_before = gpu_work(),
+           .ordinal = ++calls_begun,
            .phase = phase,
            .function = function,
            .place = phase != 0 ? take_place({phase, function}) : 0};
@@ -93,6 +108,7 @@ void end_call(const Call* call, NameId step, bool is_whole) {
   }
   write_span(abi::SpanKind::kStep, step, call->phase, call->begin, end);
   if (level() != Level::kKernel) return;
+  warn_of_shared_gpu(*call);
   if (const NameId reason = why_unobserved(*call)) {
     write_span(abi::SpanKind::kUnobserved, reason, call->phase, call->begin, end);
   } else if (is_whole && doubts.load() == call->doubts_before) {
@@ -111,15 +127,21 @@ Id place_dispatch(Users& users, Ticks begin, Ticks end) {
   // As in a direct call of VmContext.invoke, or while a module is initialised.
   if (calls.empty()) return latest_phase();
 
+  // Gives the calls that it took out.
   const auto keep_if_any = [&](auto is_likely) {
-    const auto kept = std::partition(calls.begin(), calls.end(), is_likely) - calls.begin();
-    if (kept > 0) calls = calls.first(static_cast<std::size_t>(kept));
+    const auto rest = std::ranges::partition(calls, is_likely);
+    if (rest.size() == calls.size()) return std::span<OpenCall>();
+    calls = calls.first(calls.size() - rest.size());
+    return std::span<OpenCall>(rest);
   };
   if (calls.size() > 1) {
     // The local-sync driver dispatches on the caller's thread.
-    keep_if_any([own = engine_phase()](OpenCall call) { return call.phase == own; });
+    keep_if_any([own = current_origin().phase](OpenCall call) { return call.phase == own; });
     const std::uint64_t ruled_out = known_functions.load() & ~users.load();
-    keep_if_any([&](OpenCall call) { return (bit_of(call.function) & ruled_out) == 0; });
+    const auto could_be = [&](OpenCall call) { return (bit_of(call.function) & ruled_out) == 0; };
+    // The others share the runtime's workers, and their wait must not pass for host work.
+    for (const OpenCall other : keep_if_any(could_be))
+      write_span(abi::SpanKind::kDeviceWait, busy.id(), other.phase, begin, end);
   }
   if (calls.size() == 1 && calls_without_place.load() == 0) {
     if (const std::uint64_t bit = bit_of(calls[0].function); (users.load() & bit) != bit)

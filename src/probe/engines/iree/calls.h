@@ -17,14 +17,15 @@ struct Call {
   Ticks begin;
   std::uint64_t dispatches_before;
   std::uint64_t doubts_before;
-  std::uint64_t timed_operations_before;
+  std::uint64_t gpu_work_before;
+  std::uint64_t ordinal;
   Id phase;
   std::uint32_t function;
   std::uint32_t place;
 };
 static_assert(sizeof(Call) <= 64);
 
-// In the phase that this thread has just opened. Functions are numbered from zero.
+// In the phase that this thread is in. Functions are numbered from zero.
 void begin_call(Call* call, std::uint32_t function);
 // `is_whole` says that all of the function's dispatches ran since begin_call.
 void end_call(const Call* call, NameId step, bool is_whole);

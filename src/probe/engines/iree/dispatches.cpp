@@ -89,7 +89,7 @@ void write_dispatch(Kernel& kernel, Ticks begin) {
 // "matmul_like" in "decode_bs4$async_dispatch_7_matmul_like_4x256x256_f32".
 std::string_view op_in(std::string_view name) {
   constexpr std::string_view kBeforeNumber = "_dispatch_";
-  const std::size_t number = name.rfind(kBeforeNumber);
+  const std::size_t number = name.find(kBeforeNumber);
   if (number == std::string_view::npos) return name;
   const std::size_t gap = name.find('_', number + kBeforeNumber.size());
   if (gap == std::string_view::npos) return name;

@@ -21,7 +21,8 @@ struct DeviceFacts {
   float ns_per_tick = 0;
   bool reading_waits = false;
   Calibration calibration = Calibration::kNone;
-  bool hides_calibration = false;  // the layer enabled the extension, and the program didn't
+  bool hides_calibration = false;     // the layer enabled the extension, and the program didn't
+  bool submits_from_helpers = false;  // work that had to wait, on a thread that is in no phase
 };
 
 struct CommandPool {

@@ -31,6 +31,11 @@ bool enables_host_reset(const VkDeviceCreateInfo& info) {
          (single != nullptr && single->hostQueryReset != VK_FALSE);
 }
 
+std::string_view engine_of(const VkInstanceCreateInfo& info) {
+  const VkApplicationInfo* program = info.pApplicationInfo;
+  return program != nullptr && program->pEngineName != nullptr ? program->pEngineName : "";
+}
+
 // Identical cards are numbered in the order in which the program first uses them.
 NameId name_of(VkInstance instance, VkPhysicalDevice physical, const char* name) {
   struct Known {
@@ -60,7 +65,8 @@ Instance::Instance(VkInstance handle, PFN_vkGetInstanceProcAddr lookup,
       lookup_(lookup),
       allows_calibration_((info.pApplicationInfo != nullptr &&
                            info.pApplicationInfo->apiVersion >= VK_API_VERSION_1_1) ||
-                          enables(info, VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME)) {}
+                          enables(info, VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME)),
+      submits_from_helpers_(engine_of(info) == "IREE") {}
 
 Calibration Instance::calibration_of(VkPhysicalDevice physical) const {
   if (!allows_calibration_ || time_domains_ == nullptr) return Calibration::kNone;
@@ -88,6 +94,7 @@ DeviceFacts Instance::facts_of(VkPhysicalDevice physical, const VkDeviceCreateIn
                     .ns_per_tick = properties.limits.timestampPeriod,
                     .reading_waits = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
                     .calibration = calibration_of(physical)};
+  facts.submits_from_helpers = submits_from_helpers_;
   facts.hides_calibration = facts.calibration != Calibration::kNone &&
                             !enables(info, VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME);
   for (const auto& family : list<VkQueueFamilyProperties>(families_, physical)) {

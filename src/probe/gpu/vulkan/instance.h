@@ -27,6 +27,7 @@ class Instance {
   VkInstance handle_;
   PFN_vkGetInstanceProcAddr lookup_;
   bool allows_calibration_;
+  bool submits_from_helpers_;
   // The loader answers a lookup with the whole chain's function once the instance is complete.
   PFN_vkDestroyInstance destroy_ = load<PFN_vkDestroyInstance>("vkDestroyInstance");
   PFN_vkGetPhysicalDeviceProperties properties_ =

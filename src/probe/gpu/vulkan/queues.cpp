@@ -92,6 +92,8 @@ constexpr auto kSubmit = [](Device& device, auto next, VkQueue queue, std::uint3
   Gathered gathered{{.fence = fence, .origin = current_origin()}};
   for (const auto& batch : std::span(batches, count)) gathered.add(device, batch);
   Submission& submission = gathered.submission;
+  if (submission.origin.phase == 0 && device.facts.submits_from_helpers)
+    submission.origin.phase = latest_phase();
   device.submissions.prepare(queue, submission);
   if (!submission.runs.empty()) count_timed_operation();
   submission.submitted_ns = abi::monotonic_ns();

@@ -1,7 +1,7 @@
 """Counts the tokens in the arguments of a function that amdsharktank exported.
 
-    prefill_bs<N>(tokens, [start_positions,] seq_lens, seq_block_ids, *cache)
-    decode_bs<N>(tokens, seq_lens, start_positions, seq_block_ids, *cache)
+prefill_bs<N>(tokens, [start_positions,] seq_lens, seq_block_ids, *cache)
+decode_bs<N>(tokens, seq_lens, start_positions, seq_block_ids, *cache)
 """
 
 from __future__ import annotations

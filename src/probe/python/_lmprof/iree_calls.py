@@ -41,9 +41,13 @@ class Call:
         self._step = probe.name_id(function.name)
         self._tokens = sum([part.tokens for part in parts])
         self._handle = probe.Handle()
-        self._phase = probe.Phase(phase, function.context, parts, evaluates=True)
+        self._phase = None
+        # A program that marks its own phases says more about such a call than lmprof could.
+        if phase != "evaluate" or not probe.is_in_phase():
+            self._phase = probe.Phase(phase, function.context, parts, evaluates=True)
         _begin(self._handle, function.number)
 
     def end(self, *, failed: bool, began_late: bool = False) -> None:
         _end(self._handle, self._step, not failed and not began_late)
-        self._phase.end(self._tokens, failed=failed)
+        if self._phase is not None:
+            self._phase.end(self._tokens, failed=failed)

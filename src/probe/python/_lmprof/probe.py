@@ -25,6 +25,7 @@ def function(name: str, result: Any, *arguments: Any) -> Any:
 
 records_ops = function("records_ops", c_bool)
 new_context = function("new_context", c_uint32)
+is_in_phase = function("is_in_phase", c_bool)
 observe_torch = function("observe_torch", c_bool)
 learn_from = function("learn_from", None, c_void_p, c_void_p)
 has_observers_on = function("has_observers_on", c_bool)

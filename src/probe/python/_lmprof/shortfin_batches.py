@@ -62,8 +62,8 @@ class Server:
     def __init__(self) -> None:
         self.is_observed = True
         self.lane = Lane()
-        # By the id of shortfin's own function, which is kept so that no other gets that id.
-        self.functions: dict[int, tuple[iree_calls.Function, str, Any]] = {}
+        # By the id of shortfin's own function, since holding that would keep its model in memory.
+        self.functions: dict[int, tuple[iree_calls.Function, str]] = {}
         self.requests: dict[str, Request] = {}
         # A request's settings are all that its decoder shares with what chooses its tokens.
         self.by_settings: dict[int, Request] = {}
@@ -73,7 +73,7 @@ class Server:
         for phase in ("prefill", "decode"):
             for rows, own in getattr(service, f"{phase}_functions").items():
                 function = iree_calls.Function(f"{phase}_bs{rows}", context)
-                self.functions[id(own)] = (function, phase, own)
+                self.functions[id(own)] = (function, phase)
 
     def begin_request(self, decoder: Any, prefill_request: Any) -> None:
         rid = prefill_request.orig_instance_id
@@ -92,7 +92,7 @@ class Server:
         own = next((each for rows, each in process._functions.items() if rows >= len(inputs)), None)
         if own is None:
             return None  # shortfin refuses it
-        function, phase, _ = self.functions[id(own)]
+        function, phase = self.functions[id(own)]
         parts = []
         for row in inputs:
             request = self.requests[row.rid]

@@ -53,6 +53,8 @@ def wrap(owner: Any, method: str, body: Callable[..., Any]) -> None:
         return await body(real, *arguments, **keywords)
 
     def called(*arguments: Any, **keywords: Any) -> Any:
+        if not server.is_observed:
+            return real(*arguments, **keywords)
         return body(real, *arguments, **keywords)
 
     wrapper = awaited if inspect.iscoroutinefunction(real) else called
@@ -133,7 +135,9 @@ async def run_batch(real: Any, process: Any) -> Any:
         observed(server.end_batch, task, True)
 
 
-async def fetch_results(real: Any, task: Any, args: Any, logits: Any, indices: Any, device0: Any) -> Any:
+async def fetch_results(
+    real: Any, task: Any, args: Any, logits: Any, indices: Any, device0: Any
+) -> Any:
     results = await real(task, args, logits, indices, device0)
     observed(server.end_batch, task, False)  # before the requests are woken
     return results
