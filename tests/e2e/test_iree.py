@@ -182,6 +182,25 @@ module.decode_bs4(*arguments())
     assert "decode_bs4 are shown as evaluate" in result["notes"][0]
 
 
+def test_a_direct_call_with_fences_has_kernels_and_no_phase(record, iree, compiled):
+    script = """
+function = load()["decode_bs4$async"]
+given = runtime.VmVariantList(7)
+for array in arguments():
+    given.push_ref(runtime.asdevicearray(function._device, array)._buffer_view)
+progress = function._device.create_semaphore(0)
+ready, done = (runtime.HalFence.create_at(progress, value) for value in (0, 1))
+given.push_ref(ready)
+given.push_ref(done)
+results = runtime.VmVariantList(1)
+function._vm_context.invoke(function.vm_function, given, results)
+done.wait()
+"""
+    result = record([iree, "-c", PREAMBLE + script, compiled(iree)]).report()
+    assert result["phases"] == {}
+    assert kernel_count(result, phase=None) == DISPATCHES_A_CALL
+
+
 def test_other_functions_are_evaluations_unless_the_program_marks_them(record, iree):
     script = """
 import lmprof

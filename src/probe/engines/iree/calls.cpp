@@ -67,11 +67,11 @@ void write_span(abi::SpanKind kind, NameId name, Id phase, Ticks begin, Ticks en
 // Moves when timed work is handed to a GPU, which IREE may leave to a thread of its own.
 std::uint64_t gpu_work() { return timed_operations() + session().last_launch.load(); }
 
-NameId why_unobserved(const Call& call) {
+NameId why_unobserved(const Call& call, bool failed) {
   if (call.place == kMostCalls) return too_many_calls.id();
   if (gpu_work() != call.gpu_work_before) return 0;
   if (const NameId reason = why_unseen.load()) return reason;
-  return dispatches.load() == call.dispatches_before ? no_dispatches.id() : 0;
+  return !failed && dispatches.load() == call.dispatches_before ? no_dispatches.id() : 0;
 }
 
 void warn_of_shared_gpu(const Call& call) {
@@ -98,7 +98,7 @@ void begin_call(Call* call, std::uint32_t function) {
            .place = phase != 0 ? take_place({phase, function}) : 0};
 }
 
-void end_call(const Call* call, NameId step, bool is_whole) {
+void end_call(const Call* call, NameId step, bool failed, bool began_late) {
   if (call->phase == 0) return;
   const Ticks end = now();
   if (call->place == kMostCalls) {
@@ -109,9 +109,9 @@ void end_call(const Call* call, NameId step, bool is_whole) {
   write_span(abi::SpanKind::kStep, step, call->phase, call->begin, end);
   if (level() != Level::kKernel) return;
   warn_of_shared_gpu(*call);
-  if (const NameId reason = why_unobserved(*call)) {
+  if (const NameId reason = why_unobserved(*call, failed)) {
     write_span(abi::SpanKind::kUnobserved, reason, call->phase, call->begin, end);
-  } else if (is_whole && doubts.load() == call->doubts_before) {
+  } else if (!failed && !began_late && doubts.load() == call->doubts_before) {
     known_functions |= bit_of(call->function);
   }
 }

@@ -27,8 +27,8 @@ static_assert(sizeof(Call) <= 64);
 
 // In the phase that this thread is in. Functions are numbered from zero.
 void begin_call(Call* call, std::uint32_t function);
-// `is_whole` says that all of the function's dispatches ran since begin_call.
-void end_call(const Call* call, NameId step, bool is_whole);
+// `began_late` says that some of its dispatches may have run before begin_call.
+void end_call(const Call* call, NameId step, bool failed, bool began_late);
 
 // The phase of a dispatch that just ran. Where several calls could have made it, it has none, and
 // its time is unobserved in each.

@@ -10,7 +10,7 @@ from _lmprof import probe
 
 _observe = probe.function("observe_iree", None, c_char_p)
 _begin = probe.function("begin_iree_call", None, c_void_p, c_uint32)
-_end = probe.function("end_iree_call", None, c_void_p, c_uint32, c_bool)
+_end = probe.function("end_iree_call", None, c_void_p, c_uint32, c_bool, c_bool)
 _function_numbers = itertools.count()
 
 
@@ -48,6 +48,6 @@ class Call:
         _begin(self._handle, function.number)
 
     def end(self, *, failed: bool, began_late: bool = False) -> None:
-        _end(self._handle, self._step, not failed and not began_late)
+        _end(self._handle, self._step, failed, began_late)
         if self._phase is not None:
             self._phase.end(self._tokens, failed=failed)

@@ -51,7 +51,8 @@ class Model:
         """Gives it with the name of its calls' phase."""
         name = vm_function.name
         phase: str | None = "evaluate"
-        if vm_function.reflection.get("iree.abi.model") == "coarse-fences":
+        abi = vm_function.reflection.get("iree.abi.model")
+        if name.endswith("$async") or abi == "coarse-fences":
             phase = None
             note_once(f"{name} returns before IREE has done its work, so its calls are no phases.")
         elif exported := EXPORTED.fullmatch(name):
