@@ -10,11 +10,14 @@
 #include "abi/experiment.h"
 #include "abi/protocol.h"
 #include "probe/allocator/hooks.h"
+#include "probe/engines/ggml/graph_phases.h"
 #include "probe/engines/ggml/hooks.h"
 #include "probe/engines/llama/hooks.h"
+#include "probe/engines/ollama/runner.h"
 #include "probe/engines/onnxruntime/hooks.h"
 #include "probe/engines/onnxstream/hooks.h"
 #include "probe/engines/tvm/hooks.h"
+#include "probe/engines/whisper/hooks.h"
 #include "probe/gpu/hooks.h"
 #include "probe/hooks/patcher.h"
 #include "probe/markers/api.h"
@@ -36,6 +39,7 @@ constexpr std::array kHookTables = {
     &llama::kSamplingHooks, &llama::kTextHooks, &llama::kSettingsHooks,
     &onnxruntime::kApiHooks, &onnxruntime::kGenAiHooks,
     &tvm::kFunctionHooks, &tvm::kCopyHooks,
+    &whisper::kModelHooks, &whisper::kPassHooks,
     &ggml::kSplitHooks, &ggml::kCpuNodeHooks, &ggml::kBlasNodeHooks, &ggml::kDeviceNodeHooks,
     &ggml::kBufferHooks,
     &gpu::kOpenClQueueHooks, &gpu::kOpenClCommandHooks, &gpu::kCuptiHooks,
@@ -44,6 +48,9 @@ constexpr std::array kHookTables = {
     &ggml::kMirroredNodeHooks,  // last, since it is mostly left out
 };
 // clang-format on
+
+// Engines whose phases are told from their ggml graphs.
+constexpr std::array kGraphReaders = {whisper::read_graph, ollama::read_graph};
 
 // Null unless `lmprof validate` started the command.
 const HookTable* load_examiner() {
@@ -60,6 +67,7 @@ void attach(const char* locator) {
   if (session().times_allocations || ops_need_allocator_time) allocator::start();
   markers::start_emitting();
   python::keep_hooks_on_path();
+  ggml::set_graph_readers(kGraphReaders);
   const bool mirrors_nodes =
       session().emit != abi::Emit::kNothing && session().hooks == Level::kKernel;
   install_hooks({kHookTables.data(), kHookTables.size() - (mirrors_nodes ? 0 : 1)},

@@ -57,8 +57,9 @@ Result cpu_fallback(const Evidence& run) {
         .title = "Nothing ran on a GPU",
         .message = "The command asks for layers on a GPU, but every kernel ran on the CPU.",
         .advice =
-            "See whether --list-devices shows the GPU. If not, this build lacks its back end, or "
-            "the driver is missing.",
+            run.advise("See whether --list-devices shows the GPU. If not, this build lacks its "
+                       "back end, or the driver is missing.",
+                       "This build may lack the GPU's back end, or the driver is missing."),
         .cost_ms = host.ms,
         .bound = kAtMost,
         .evidence = {{"cpu_ms", host.ms}, {"gpu_ms", 0}}};

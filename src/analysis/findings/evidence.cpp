@@ -7,7 +7,7 @@ namespace lmprof::analysis::findings {
 
 Evidence::Evidence(const Run& run, const Segment& own)
     : Run(run), segment(own), totals(own.totals) {
-  for (const char* name : {kPrefill, kDecode, kSampling, kDetokenize})
+  for (const char* name : {"mel", "encode", kPrefill, kDecode, kSampling, kDetokenize})
     busy_ms += phase(name).total_ms;
   if (busy_ms == 0) busy_ms = summary.recording.duration_ms.value_or(kNever);
 }
@@ -57,7 +57,13 @@ std::string Evidence::text(const std::string& key) const {
 }
 
 std::string Evidence::advise(std::string for_llama, std::string otherwise) const {
-  return text("engine.name") == "llama.cpp" ? std::move(for_llama) : std::move(otherwise);
+  // From 0.30 on, ollama starts llama.cpp's own server, with flags that its user can't set.
+  const std::vector<std::string>& command = summary.recording.command;
+  const bool is_under_ollama = std::ranges::any_of(command, [](const std::string& word) {
+    return word == "ollama" || word.ends_with("/ollama");
+  });
+  return text("engine.name") == "llama.cpp" && !is_under_ollama ? std::move(for_llama)
+                                                                : std::move(otherwise);
 }
 
 std::string Evidence::other_attention() const {

@@ -18,7 +18,7 @@ class Evidence : public Run {
 
   const Segment& segment;
   const Totals& totals;
-  // In making tokens: from prefill to detokenize. Without phases, the whole recording.
+  // In making tokens: from encoding to detokenize. Without phases, the whole recording.
   double busy_ms = 0;
 
   // Empty if it did not occur.

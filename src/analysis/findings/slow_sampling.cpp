@@ -23,11 +23,13 @@ Result slow_sampling(const Evidence& run) {
     return std::nullopt;
   std::string advice = "Sample from fewer candidates, with a top-k limit.";
   if (slowest != nullptr && (slowest->name == "grammar" || slowest->name == "llguidance")) {
-    advice = "Simplify the grammar, or build llama.cpp with -DLLAMA_LLGUIDANCE=ON.";
+    advice = run.advise("Simplify the grammar, or build llama.cpp with -DLLAMA_LLGUIDANCE=ON.",
+                        "Simplify the grammar.");
   } else if (slowest != nullptr && (slowest->name == "dry" || slowest->name == "penalties")) {
-    advice =
+    advice = run.advise(
         "Turn that sampler off (--dry-multiplier 0, --repeat-penalty 1), or put top_k before it in "
-        "--samplers.";
+        "--samplers.",
+        "Turn that sampler off.");
   } else if (slowest != nullptr) {
     advice = run.advise(narrows_first
                             ? "Try --top-k 40, with top_k first in --samplers."

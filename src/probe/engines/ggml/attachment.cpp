@@ -97,7 +97,10 @@ int on_compute(Backend* backend, Graph* graph) {
   Listener listener{ends,
                     std::exchange(callback[0], reinterpret_cast<void*>(Listener::on_node_end)),
                     std::exchange(callback[1], &listener)};
+  // Keeps a hook in a shared CPU back end from recording the graph again.
+  split_frame = __builtin_frame_address(0);
   const int status = real(backend, graph);
+  split_frame = nullptr;
   callback[0] = listener.own_callback;
   callback[1] = listener.own_data;
   ends.write(status != 0);

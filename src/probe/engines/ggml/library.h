@@ -27,7 +27,7 @@ class Library {
   Library() = default;
   explicit Library(const Functions& functions);
 
-  // Switches to the shared library that holds `function`, unless it is the one from the last call.
+  // Switches to the libggml-base of `function`, unless that is the one from the last call.
   void select(const void* function);
   // In place of `select`'s look at the library: finds out from a graph whether nodes have flags.
   void learn_flags_from(Nodes nodes);

@@ -1,15 +1,37 @@
-// Finds the functions of a ggml that is a shared library.
+#include "probe/engines/ggml/library_lookup.h"
+
+#include <cstdio>
+#include <cstring>
+
 #include "probe/engines/ggml/library.h"
-#include "probe/hooks/module.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::ggml {
+
+Module base_module(const void* function) {
+  constexpr const char* kOfBase = "ggml_type_name";
+  const Module module = module_containing(function);
+  if (module.find(kOfBase) != nullptr) return module;
+  // Of several copies, only the caller's own slot tells the right one. It may not be bound yet.
+  const void* bound = nullptr;
+  module.for_each_slot([&](const char* symbol, void** slot) {
+    if (std::strcmp(symbol, "ggml_nbytes") == 0 && !module.contains(*slot)) bound = *slot;
+  });
+  return module_containing(bound != nullptr ? bound : find_anywhere(kOfBase));
+}
+
+std::string_view version_of(const Module& base) {
+  const char* (*version)() = nullptr;
+  const std::string_view text = bind(base, "ggml_version", version) ? version() : "";
+  // A build outside ggml's own CMake files, as ollama's is.
+  return text == "0.0.0" ? "" : text;
+}
 
 void Library::select(const void* function) {
   if (function == selected_by_) [[likely]] {
     return;
   }
-  const Module module = module_containing(function);
+  const Module module = base_module(function);
   Functions found{};
   bind(module, "ggml_backend_name", found.backend_name);
   bind(module, "ggml_nbytes", found.bytes);
@@ -23,11 +45,14 @@ void Library::select(const void* function) {
   selected_by_ = function;
   // The flag came with this function.
   has_compute_flag_ = module.find("ggml_build_forward_select") != nullptr;
-  if (!layout_is_known_) {
-    note(
-        "This ggml release has a tensor layout that lmprof doesn't know, so its ops were not "
-        "read. A newer lmprof may know it.");
-  }
+  if (layout_is_known_) return;
+  const std::string_view version = version_of(module);
+  std::array<char, 256> text{};
+  std::snprintf(text.data(), text.size(),
+                "%s%.32s has a tensor layout that lmprof doesn't know, so its ops were not read. A "
+                "newer lmprof may know it.",
+                version.empty() ? "This ggml release" : "ggml ", version.data());
+  note(text.data());
 }
 
 }  // namespace lmprof::probe::ggml

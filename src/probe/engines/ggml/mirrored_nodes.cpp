@@ -37,6 +37,12 @@ void on_fused_pair(void (*real)(const ComputeParams*, const Tensor*, const Tenso
   real(params, first, second);
 }
 
+int on_graph(int (*real)(Graph*, Plan*), Graph* graph, Plan* plan) {
+  const int status = real(graph, plan);
+  end_node();
+  return status;
+}
+
 int on_split(int (*real)(Backend*, Graph*), Backend* backend, Graph* graph) {
   const int status = real(backend, graph);
   end_node();
@@ -46,6 +52,7 @@ int on_split(int (*real)(Backend*, Graph*), Backend* backend, Graph* graph) {
 constexpr std::array kHooks = {
     outer_hook<on_compute>("ggml_cpu_extra_compute_forward"),
     outer_hook<on_fused_pair>("ggml_compute_forward_rms_norm_mul_fused"),
+    outer_hook<on_graph>("ggml_graph_compute"),
     outer_hook<on_split>("ggml_backend_graph_compute_async"),
 };
 

@@ -4,6 +4,7 @@
 
 #include "probe/engines/ggml/blas_nodes.h"
 #include "probe/engines/ggml/device_nodes.h"
+#include "probe/engines/ggml/graph_phases.h"
 #include "probe/engines/ggml/hooks.h"
 #include "probe/engines/ggml/lanes.h"
 #include "probe/runtime/origin.h"
@@ -14,13 +15,16 @@ namespace lmprof::probe::ggml {
 namespace {
 
 using Compute = int (*)(Backend*, Graph*);
+using ComputeOnCpu = int (*)(Graph*, Plan*);
 
 struct ThreadState {
   Library library;
   QueuedWork queued;
   Ticks queued_work_end;
   Run* run;
+  // The scheduler says when a graph changes, so its splits need not be read again for every run.
   const void* scheduler_frame;
+  const Scheduler* last_scheduler;
 };
 
 thread_local constinit ThreadState this_thread{};
@@ -36,13 +40,18 @@ constinit StaticName layout_reason{"unknown ggml release"};
 constinit StaticName no_slots_reason{"this build of ggml has no per-op call to hook"};
 
 struct Split {
-  Compute real;
+  const void* real;  // a ComputeOnCpu if there is a plan, or else a Compute
   Backend* backend;
+  Plan* plan;
   Graph* graph;
   Id phase;
   bool graph_is_scheduled;
 
-  int compute() const { return real(backend, graph); }
+  int compute() const {
+    void* function = const_cast<void*>(real);
+    return plan != nullptr ? reinterpret_cast<ComputeOnCpu>(function)(graph, plan)
+                           : reinterpret_cast<Compute>(function)(backend, graph);
+  }
 };
 
 void mark_unobserved(Id phase, StaticName& reason, Ticks begin, Ticks end) {
@@ -133,27 +142,20 @@ int queue_on_device(const Split& split, std::string_view name, bool record) {
   return status;
 }
 
-void end_queued_work() {
-  if (this_thread.queued.backend == nullptr) return;
-  this_thread.queued_work_end = now();
-  finish_queued_work(take_queued_work(), this_thread.queued_work_end);
-}
-
-int on_split(Compute real, Backend* backend, Graph* graph) {
+// Not inlined, so that its frame lies inside a phase that its caller has entered.
+[[gnu::hot, gnu::noinline]] int run_split(Split split) {
   const void* frame = __builtin_frame_address(0);
   const PhaseCall* call = current_call(frame);
-  if (is_inside_split(frame) || (call == nullptr && level() != Level::kKernel)) {
-    return real(backend, graph);
-  }
+  if (call == nullptr && level() != Level::kKernel) return split.compute();
   // An exception may have ended the last split early.
   end_run();
   end_queued_work();
 
-  this_thread.library.select(reinterpret_cast<const void*>(real));
-  const std::string_view name = this_thread.library.backend_name(backend);
+  this_thread.library.select(split.real);
+  const std::string_view name =
+      split.plan != nullptr ? "CPU" : this_thread.library.backend_name(split.backend);
   const bool record = call == nullptr || call->detail == abi::PhaseDetail::kKernels;
-  const Split split{real, backend, graph, call != nullptr ? call->phase : current_origin().phase,
-                    this_thread.scheduler_frame != nullptr && frame < this_thread.scheduler_frame};
+  split.phase = call != nullptr ? call->phase : current_origin().phase;
   split_frame = frame;
   int status = 0;
   if (name != "CPU" && name != "BLAS") {
@@ -168,11 +170,55 @@ int on_split(Compute real, Backend* backend, Graph* graph) {
   return status;
 }
 
-void on_backend_wait(void (*real)(Backend*), Backend* backend) {
-  real(backend);
-  if (backend == this_thread.queued.backend && !is_inside_split(__builtin_frame_address(0))) {
-    end_queued_work();
+int on_split(Compute real, Backend* backend, Graph* graph) {
+  const void* frame = __builtin_frame_address(0);
+  if (is_inside_split(frame)) return real(backend, graph);
+  const auto* function = reinterpret_cast<const void*>(real);
+  GraphCall call(function, graph, frame);
+  return call.finish(run_split({.real = function,
+                                .backend = backend,
+                                .graph = graph,
+                                .graph_is_scheduled = this_thread.scheduler_frame != nullptr &&
+                                                      frame < this_thread.scheduler_frame}));
+}
+
+// The CPU back end ends up here, and a program may also call it without one.
+int on_cpu_graph(ComputeOnCpu real, Graph* graph, Plan* plan) {
+  if (plan == nullptr) return real(graph, plan);
+  const void* frame = __builtin_frame_address(0);
+  const auto* function = reinterpret_cast<const void*>(real);
+  if (is_inside_split(frame)) {
+    if (this_thread.library.layout_is_known()) record_cpu_run(function, plan->threads);
+    return real(graph, plan);
   }
+  GraphCall call(function, graph, frame);
+  this_thread.library.select(function);
+  if (this_thread.library.layout_is_known()) record_cpu_run(function, plan->threads);
+  return call.finish(run_split({.real = function, .plan = plan, .graph = graph}));
+}
+
+int on_schedule(int (*real)(Scheduler*, Graph*), Scheduler* scheduler, Graph* graph) {
+  const void* frame = __builtin_frame_address(0);
+  GraphCall call(reinterpret_cast<const void*>(real), graph, frame);
+  this_thread.last_scheduler = scheduler;
+  this_thread.scheduler_frame = frame;
+  const int status = real(scheduler, graph);
+  this_thread.scheduler_frame = nullptr;
+  return call.finish(status);
+}
+
+// These run one of the above and then wait for the device, which belongs to the graph's phase.
+int on_awaited_graph(int (*real)(void*, Graph*), void* runner, Graph* graph) {
+  GraphCall call(reinterpret_cast<const void*>(real), graph, __builtin_frame_address(0));
+  return call.finish(real(runner, graph));
+}
+
+void on_backend_wait(void (*real)(Backend*), Backend* backend) {
+  if (backend != this_thread.queued.backend || is_inside_split(__builtin_frame_address(0)))
+    return real(backend);
+  const Ticks begin = now();
+  real(backend);
+  end_queued_work(begin);
 }
 
 void on_read_output(void (*real)(Backend*, const Tensor*, void*, std::size_t, std::size_t),
@@ -200,6 +246,10 @@ void on_read_output(void (*real)(Backend*, const Tensor*, void*, std::size_t, st
 
 constexpr std::array kHooks = {
     hook<on_split>("ggml_backend_graph_compute_async"),
+    hook<on_cpu_graph>("ggml_graph_compute"),
+    hook<on_schedule>("ggml_backend_sched_graph_compute_async"),
+    hook<on_awaited_graph>("ggml_backend_sched_graph_compute"),
+    hook<on_awaited_graph>("ggml_backend_graph_compute"),
     hook<on_backend_wait>("ggml_backend_synchronize"),
     hook<on_read_output>("ggml_backend_tensor_get_async"),
 };
@@ -208,10 +258,22 @@ constexpr std::array kHooks = {
 
 constinit const HookTable kSplitHooks = kHooks;
 
-void set_scheduler_frame(const void* frame) { this_thread.scheduler_frame = frame; }
+const Scheduler* take_last_scheduler() {
+  return std::exchange(this_thread.last_scheduler, nullptr);
+}
 
 const Library* library_of_split() {
   return is_inside_split(__builtin_frame_address(0)) ? &this_thread.library : nullptr;
+}
+
+bool has_queued_work() { return this_thread.queued.backend != nullptr; }
+
+void end_queued_work(Ticks wait_begin) {
+  if (!has_queued_work()) return;
+  const Ticks end = this_thread.queued_work_end = now();
+  const QueuedWork work = take_queued_work();
+  finish_queued_work(work, end);
+  end_awaited_graph(work.phase, wait_begin != 0 ? wait_begin : end, end);
 }
 
 QueuedWork take_queued_work() { return std::exchange(this_thread.queued, {}); }

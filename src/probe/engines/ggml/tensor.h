@@ -47,6 +47,13 @@ struct GraphStart {
 
 inline constexpr std::int32_t kMustComputeFlag = 16;
 
+// The start of ggml_cplan.
+struct Plan {
+  std::size_t work_bytes;
+  void* work;
+  int threads;
+};
+
 // The start of ggml_compute_params.
 struct ComputeParams {
   int thread;

@@ -55,18 +55,6 @@ void on_set_warmup(void (*real)(EngineContext*, bool), EngineContext* engine, bo
   if (Context* context = find_context(engine)) context->told_to_warm_up = warmup;
 }
 
-// The only link from a context to its scheduler, which is all that a wait names.
-int on_schedule(int (*real)(ggml::Scheduler*, ggml::Graph*), ggml::Scheduler* scheduler,
-                ggml::Graph* graph) {
-  if (Context* context = this_thread.evaluating) {
-    context->scheduler.store(scheduler, std::memory_order_relaxed);
-  }
-  ggml::set_scheduler_frame(__builtin_frame_address(0));
-  const int status = real(scheduler, graph);
-  ggml::set_scheduler_frame(nullptr);
-  return status;
-}
-
 Context* context_of(const ggml::Scheduler* scheduler) {
   for (Context& context : contexts()) {
     if (context.scheduler.load(std::memory_order_relaxed) == scheduler) return &context;
@@ -117,13 +105,9 @@ void on_shift(void (*real)(Memory*, SequenceId, Position, Position, std::int32_t
 }
 
 constexpr std::array kHooks = {
-    hook<on_evaluate>("llama_decode"),
-    hook<on_evaluate>("llama_encode"),
-    hook<on_set_warmup>("llama_set_warmup"),
-    hook<on_schedule>("ggml_backend_sched_graph_compute_async"),
-    hook<on_wait>("ggml_backend_sched_synchronize"),
-    hook<on_memory_clear>("llama_memory_clear"),
-    hook<on_shift>("llama_memory_seq_add"),
+    hook<on_evaluate>("llama_decode"),           hook<on_evaluate>("llama_encode"),
+    hook<on_set_warmup>("llama_set_warmup"),     hook<on_wait>("ggml_backend_sched_synchronize"),
+    hook<on_memory_clear>("llama_memory_clear"), hook<on_shift>("llama_memory_seq_add"),
     hook<on_shift>("llama_memory_seq_div"),
 };
 
@@ -144,6 +128,7 @@ constinit const HookTable kEvaluationHooks = kHooks;
   end_pending_evaluation(*context_);
   forget_fetched_logits();
   this_thread = {context_, context_};
+  ggml::take_last_scheduler();
 
   // Sequences are followed at every level, so that recording can resume at any token.
   const std::span<Slice> slices = context_->sequences.slice(batch, next_position(*context_, batch));
@@ -180,6 +165,9 @@ constinit const HookTable kEvaluationHooks = kHooks;
       .time = now(), .phase = phase_, .tokens = tokens_, .calls = 1, .failed = status != 0};
   leave_call();
   this_thread.evaluating = nullptr;
+  // The only link from a context to its scheduler, which is all that a wait names.
+  if (const ggml::Scheduler* scheduler = ggml::take_last_scheduler())
+    context_->scheduler.store(scheduler, std::memory_order_relaxed);
   const ggml::QueuedWork work = ggml::take_queued_work();
   if (work.backend != nullptr && status == 0) {
     context_->pending = {end, work};

@@ -1,30 +1,18 @@
 // The load phase: reading a model and making a context for it.
+#include "probe/engines/ggml/loading.h"
+
 #include <cstring>
 
 #include "probe/engines/llama/context.h"
 #include "probe/engines/llama/hooks.h"
 #include "probe/engines/llama/settings.h"
-#include "probe/hooks/patcher.h"
-#include "probe/runtime/phases.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::llama {
 namespace {
 
-// A parameter struct passed by value, whose size changes with every few releases.
-#if defined(__aarch64__)
-// The caller passes the address of its copy.
-struct Params {
-  const void* copy;
-  const void* bytes() const { return copy; }
-};
-#else
-// It lies on the caller's stack. Passing on more than it holds is harmless.
-struct Params {
-  std::array<std::uint64_t, 64> words;
-  const void* bytes() const { return words.data(); }
-};
-#endif
+using ggml::as_load_phase;
+using ggml::Params;
 
 struct LoadedModel {
   const Model* model;
@@ -33,23 +21,8 @@ struct LoadedModel {
 
 thread_local constinit LoadedModel last_loaded{};
 
-template <class Call>
-auto as_load_phase(const void* frame, Call call) {
-  if (level() == Level::kOff || current_call(frame) != nullptr) return call();
-  hook_new_modules();
-  const Id phase = begin_phase({.time = now(), .name = phase_names::load.id()});
-  enter_call({frame, phase, abi::PhaseDetail::kHostOnly});
-  auto* result = call();
-  leave_call();
-  end_phase({.time = now(), .phase = phase, .calls = 1, .failed = result == nullptr});
-  return result;
-}
-
 Model* remember(Model* model, const char* path) {
-  if (model != nullptr && path != nullptr) {
-    const char* slash = std::strrchr(path, '/');
-    last_loaded = {model, intern(slash != nullptr ? slash + 1 : path)};
-  }
+  if (model != nullptr && path != nullptr) last_loaded = {model, intern(ggml::file_name_in(path))};
   return model;
 }
 

@@ -1,13 +1,6 @@
 #include "probe/engines/llama/settings.h"
 
-#include <dirent.h>
-#include <sched.h>
-
-#include <climits>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
-
+#include "probe/engines/ggml/build_facts.h"
 #include "probe/engines/ggml/description.h"
 #include "probe/engines/llama/evaluation.h"
 #include "probe/engines/llama/hooks.h"
@@ -20,32 +13,12 @@ namespace {
 // A packaged build doesn't know its release: conda-forge's 9222 calls itself build 1. The package
 // manager's own records, one folder up from the library, do.
 void record_package(const Context& context) {
-  struct Manager {
-    const char* records;
-    std::string_view prefix;
-    const char* label;
-  };
-  constexpr std::array kManagers = {Manager{"../conda-meta", "llama.cpp-", "conda package"},
-                                    Manager{"../..", "llama_cpp_python-", "llama-cpp-python"}};
-  const char* library = context.library.module.path();
-  const char* slash = std::strrchr(library, '/');
-  if (slash == nullptr) return;
-  for (const Manager& manager : kManagers) {
-    std::array<char, PATH_MAX> text;
-    std::snprintf(text.data(), text.size(), "%.*s/%s", static_cast<int>(slash - library), library,
-                  manager.records);
-    DIR* folder = opendir(text.data());
-    if (folder == nullptr) continue;
-    while (const dirent* entry = readdir(folder)) {
-      if (!std::string_view(entry->d_name).starts_with(manager.prefix)) continue;
-      const char* version = entry->d_name + manager.prefix.size();
-      std::size_t length = std::strspn(version, "0123456789.");
-      if (length > 0 && version[length - 1] == '.') --length;
-      std::snprintf(text.data(), text.size(), "%s %.*s", manager.label, static_cast<int>(length),
-                    version);
-      if (length > 0) set_property(context.id, "engine.package", text.data());
-    }
-    closedir(folder);
+  constexpr std::array kManagers = {
+      ggml::PackageRecords{"../conda-meta", "llama.cpp-", "conda package"},
+      ggml::PackageRecords{"../..", "llama_cpp_python-", "llama-cpp-python"}};
+  for (const ggml::PackageRecords& records : kManagers) {
+    set_property(context.id, "engine.package",
+                 ggml::find_package(context.library.module.path(), records).data());
   }
 }
 
@@ -65,36 +38,11 @@ void record_version(const Context& context) {
   }
 }
 
-// As device.cpu_features names them.
-void record_cpu_features(const Context& context) {
-  constexpr std::array kFeatures = {"sse3", "avx",     "avx2",       "avx512",
-                                    "neon", "dotprod", "matmul_int8"};
-  const Module cpu = module_containing(find_anywhere("ggml_cpu_has_avx2"));
-  std::array<char, 128> list{};
-  for (const char* feature : kFeatures) {
-    std::array<char, 64> symbol{};
-    std::snprintf(symbol.data(), symbol.size(), "ggml_cpu_has_%s", feature);
-    int (*has)() = nullptr;
-    if (!bind(cpu, symbol.data(), has) || has() == 0) continue;
-    const std::size_t used = std::strlen(list.data());
-    std::snprintf(list.data() + used, list.size() - used, used > 0 ? " %s" : "%s", feature);
-  }
-  const bool is_known = cpu.find("ggml_cpu_has_avx2") != nullptr;
-  set_property(context.id, "engine.cpu_features",
-               is_known && list[0] == '\0' ? "none" : list.data());
+void record_back_ends(const Context& context) {
+  ggml::record_cpu_features(context.id, module_containing(find_anywhere("ggml_cpu_has_avx2")));
   // ggml_backend_blas_device_supports_op leaves smaller batches to the CPU back end.
   if (find_anywhere("ggml_backend_blas_reg") != nullptr)
     set_property(context.id, "engine.smallest_blas_batch", 32);
-}
-
-// The command may have narrowed them, as taskset does. But where OpenMP binds threads, this
-// thread's are not the process's.
-void record_usable_cpus(const Context& context) {
-  for (const char* binding : {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"}) {
-    if (std::getenv(binding) != nullptr) return;
-  }
-  if (cpu_set_t usable; sched_getaffinity(0, sizeof(usable), &usable) == 0)
-    set_property(context.id, "settings.usable_cpus", CPU_COUNT(&usable));
 }
 
 template <class Number, class Subject>
@@ -179,8 +127,8 @@ void record_settings(Context& context) {
   const KeepErrno keep_errno;
   const EngineContext* engine = context.engine.load();
   record_version(context);
-  record_cpu_features(context);
-  record_usable_cpus(context);
+  record_back_ends(context);
+  ggml::record_usable_cpus(context.id);
   if (context.library.model_of != nullptr) record_model(context, context.library.model_of(engine));
   record_number<std::uint32_t>(context, "settings.context_size", "llama_n_ctx", engine);
   record_number<std::uint32_t>(context, "settings.batch_size", "llama_n_batch", engine);

@@ -1,0 +1,117 @@
+#include "probe/engines/ggml/graph_phases.h"
+
+#include <algorithm>
+
+#include "probe/engines/ggml/build_facts.h"
+#include "probe/engines/ggml/lanes.h"
+#include "probe/engines/ggml/library_lookup.h"
+#include "probe/engines/ggml/splits.h"
+#include "probe/runtime/marked_phases.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::ggml {
+namespace {
+
+struct ThreadState {
+  Id phase;
+  GraphContext* context;
+  Ticks returned;  // of a graph that a device still works on
+};
+
+std::span<const GraphReader> graph_readers;
+std::atomic<bool> has_engine = false;
+constinit GraphContext program_context{};
+thread_local constinit ThreadState this_thread{};
+
+GraphContext* context_of_program(const void* function) {
+  if (has_engine.load(std::memory_order_relaxed)) return nullptr;
+  if (Id none = 0; program_context.id.load() == 0 &&
+                   program_context.id.compare_exchange_strong(none, new_id())) {
+    set_property(program_context.id, "engine.name", "ggml");
+    set_property(program_context.id, "engine.package", version_of(base_module(function)));
+  }
+  return &program_context;
+}
+
+void end_unless_queued(const abi::PhaseEndRecord& end) {
+  if (end.phase == 0 || end.failed != 0 || !has_queued_work()) return end_phase(end);
+  this_thread.returned = end.time;
+  linger(graph_name.id(), end);
+}
+
+std::optional<GraphPhase> phase_of(const void* function, Graph* graph) {
+  for (const GraphReader read : graph_readers) {
+    if (const std::optional<GraphPhase> phase = read(function, graph)) return phase;
+  }
+  if (level() == Level::kOff || marked_phase() != 0) return std::nullopt;
+  end_queued_work();
+  GraphContext* context = context_of_program(function);
+  GraphPhase phase = begin_graph_phase(graph_name, context, now());
+  phase.end = end_unless_queued;
+  return phase;
+}
+
+}  // namespace
+
+void set_graph_readers(std::span<const GraphReader> readers) { graph_readers = readers; }
+
+void announce_engine() { has_engine.store(true, std::memory_order_relaxed); }
+
+GraphPhase begin_graph_phase(StaticName& name, GraphContext* context, Ticks begin,
+                             std::span<const abi::SequenceTokens> sequences) {
+  using enum abi::PhaseDetail;
+  const Level wanted = std::min(level(), session().hooks);
+  GraphPhase phase{.detail = wanted == Level::kKernel ? kKernels : kKernelsLeftOut,
+                   .context = context};
+  if (wanted == Level::kOff) return phase;
+  for (const abi::SequenceTokens& part : sequences) phase.tokens += part.tokens;
+  phase.id = begin_phase({.time = begin,
+                          .context = context != nullptr ? context->id.load() : 0,
+                          .name = name.id(),
+                          .detail = phase.detail},
+                         sequences);
+  return phase;
+}
+
+GraphCall::GraphCall(const void* function, Graph* graph, const void* frame) {
+  if (current_call(frame) != nullptr || is_inside_split(frame)) return;
+  phase_ = phase_of(function, graph);
+  if (!phase_) return;
+  this_thread = {phase_->id, phase_->context};
+  enter_call({frame, phase_->id, phase_->detail});
+}
+
+int GraphCall::finish(int status) {
+  if (!phase_) return status;
+  const Ticks end = now();
+  leave_call();
+  this_thread.context = nullptr;
+  phase_->end({.time = end,
+               .phase = phase_->id,
+               .tokens = phase_->tokens,
+               .calls = 1,
+               .failed = status != 0});
+  return status;
+}
+
+void record_cpu_run(const void* function, int threads) {
+  GraphContext* context = this_thread.context;
+  // A graph with little to share out is planned for fewer threads than were asked for.
+  if (context == nullptr || this_thread.phase != engine_phase() || threads <= context->threads)
+    return;
+  if (context->threads.exchange(threads) == 0) {
+    record_cpu_features(context->id, module_containing(function));
+    record_usable_cpus(context->id);
+  }
+  set_property(context->id, "settings.threads", threads);
+  set_property(context->id, "settings.batch_threads", threads);
+}
+
+void end_awaited_graph(Id phase, Ticks wait_begin, Ticks end) {
+  if (phase != this_thread.phase || !reclaim_lingering_phase(phase)) return;
+  emit(abi::Room::kPhase, end,
+       abi::SpanRecord{this_thread.returned, wait_begin, phase, 0, abi::SpanKind::kAway});
+  end_phase({.time = end, .phase = phase, .calls = 1});
+}
+
+}  // namespace lmprof::probe::ggml

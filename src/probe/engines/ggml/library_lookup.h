@@ -1,0 +1,16 @@
+// Finds a ggml that is a shared library.
+#pragma once
+
+#include <string_view>
+
+#include "probe/hooks/module.h"
+
+namespace lmprof::probe::ggml {
+
+// The libggml-base that holds `function`, or that the library holding it is linked to.
+Module base_module(const void* function);
+
+// Empty for releases that are too old to say.
+std::string_view version_of(const Module& base);
+
+}  // namespace lmprof::probe::ggml

@@ -1,0 +1,138 @@
+#include "probe/engines/ollama/runner.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+
+#include "probe/engines/ggml/build_facts.h"
+#include "probe/engines/ggml/loading.h"
+#include "probe/engines/ollama/sequences.h"
+#include "probe/runtime/keep_errno.h"
+#include "probe/runtime/system.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::ollama {
+namespace {
+
+// Go moves the engine from thread to thread, so none of this is a thread's own. A runner has one
+// model, and evaluates one batch at a time.
+struct Runner {
+  std::atomic_flag is_described;
+  ggml::GraphContext context;
+  ggml::PackageName package;
+  Sequences sequences;
+  std::atomic_flag has_noted_other_graph;
+};
+
+enum class Process : std::uint8_t { kNotSeenYet, kRunner, kOther };
+
+constinit Runner runner{};
+std::atomic<Process> process = Process::kNotSeenYet;
+constinit StaticName shift_name{"context-shift"};
+thread_local constinit ggml::Library library;
+
+class CommandLine {
+ public:
+  CommandLine() {
+    const int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    if (file < 0) return;
+    size_ = static_cast<std::size_t>(std::max<ssize_t>(0, read(file, text_.data(), kMost)));
+    close(file);
+  }
+
+  // The word that follows, which is empty after the last one. Null if `word` is not there.
+  const char* after(std::string_view word) const {
+    for (std::size_t place = 0; place < size_;) {
+      const std::string_view found = &text_[place];
+      place += found.size() + 1;
+      if (found == word) return &text_[place];
+    }
+    return nullptr;
+  }
+
+ private:
+  static constexpr std::size_t kMost = 8192;
+  std::array<char, kMost + 2> text_{};
+  std::size_t size_ = 0;
+};
+
+bool is_runner() {
+  if (process.load() == Process::kNotSeenYet) {
+    const KeepErrno keep_errno;
+    const bool found = std::string_view(program_name()).find("ollama") != std::string_view::npos &&
+                       CommandLine().after("runner") != nullptr;
+    process = found ? Process::kRunner : Process::kOther;
+  }
+  return process.load() == Process::kRunner;
+}
+
+void describe_runner() {
+  const KeepErrno keep_errno;
+  const Id context = runner.context.id = new_id();
+  const CommandLine command;
+  // The program has its version only as a Go string, which nothing points out.
+  if (std::array<char, PATH_MAX> program{};
+      readlink("/proc/self/exe", program.data(), program.size() - 1) > 0) {
+    runner.package =
+        ggml::find_package(program.data(), {"../conda-meta", "ollama-", "conda package"});
+  }
+  set_property(context, "engine.name", "ollama");
+  set_property(context, "engine.package", runner.package.data());
+  set_property(context, "engine.runner",
+               command.after("--ollama-engine") != nullptr ? "Go" : "llama.cpp");
+  if (const char* model = command.after("--model"))
+    set_property(context, "model.file", ggml::file_name_in(model));
+  // Older servers choose the number themselves, and pass it on.
+  const char* parallel = command.after("--parallel");
+  if (parallel == nullptr) parallel = std::getenv("OLLAMA_NUM_PARALLEL");
+  runner.sequences.set_parallel(
+      parallel != nullptr ? static_cast<std::uint32_t>(std::strtoul(parallel, nullptr, 10)) : 1);
+}
+
+StaticName& name_of(std::span<const abi::SequenceTokens> parts) {
+  const auto generated =
+      std::ranges::count(parts, phase_names::decode.id(), &abi::SequenceTokens::phase);
+  if (generated == 0) return phase_names::prefill;
+  return generated == std::ssize(parts) ? phase_names::decode : phase_names::mixed;
+}
+
+void note_other_graph() {
+  if (runner.has_noted_other_graph.test_and_set()) return;
+  std::array<char, 512> text{};
+  std::snprintf(
+      text.data(), text.size(),
+      "ollama (%s) ran graphs %s. Each is a phase called graph; their prefill, decode and "
+      "tokens were not observed.",
+      runner.package[0] != '\0' ? runner.package.data() : "version unknown",
+      library.layout_is_known()
+          ? "that don't lead from tokens to logits on the CPU, as with a GPU, embeddings "
+            "or images"
+          : "that lmprof can't read");
+  note(text.data());
+}
+
+}  // namespace
+
+std::optional<ggml::GraphPhase> read_graph(const void* function, ggml::Graph* graph) {
+  if (!is_runner()) return std::nullopt;
+  if (!runner.is_described.test_and_set()) describe_runner();
+  const Ticks begin = now();
+  library.select(function);
+  const ggml::Nodes nodes = library.layout_is_known() ? library.nodes(graph) : ggml::Nodes();
+  if (const std::optional<Batch> batch = read_batch(library, nodes)) {
+    const std::span<const abi::SequenceTokens> parts = runner.sequences.follow(*batch);
+    return ggml::begin_graph_phase(name_of(parts), &runner.context, begin, parts);
+  }
+  if (const std::int32_t amount = read_shift(library, nodes); amount != 0) {
+    runner.sequences.shift(amount);
+    return ggml::begin_graph_phase(shift_name, &runner.context, begin);
+  }
+  note_other_graph();
+  return ggml::begin_graph_phase(ggml::graph_name, &runner.context, begin);
+}
+
+}  // namespace lmprof::probe::ollama

@@ -1,0 +1,126 @@
+// The load and mel phases, which are calls of their own.
+#include "probe/engines/whisper/models.h"
+
+#include <cstdio>
+
+#include "probe/engines/ggml/library.h"
+#include "probe/engines/ggml/library_lookup.h"
+#include "probe/engines/ggml/loading.h"
+#include "probe/engines/whisper/hooks.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::whisper {
+namespace {
+
+using ggml::Params;
+
+constinit std::array<Model, 64> models{};
+constinit StaticName mel_name{"mel"};
+
+// passes.cpp relies on the order of calls inside the library, which no check at run time can
+// confirm. To admit a release, read its whisper_encode_internal and whisper_decode_internal.
+bool is_known(std::string_view version) {
+  return version.starts_with("1.8.") || version.starts_with("1.9.");
+}
+
+void note_unknown_release(const char* version) {
+  std::array<char, 256> text{};
+  std::snprintf(
+      text.data(), text.size(),
+      "lmprof doesn't know the inside of whisper.cpp %.32s, so encode, prefill, decode and "
+      "tokens were not observed. Each of its graphs is a phase called graph.",
+      *version != '\0' ? version : "before 1.8");
+  note(text.data());
+}
+
+void record_shape(Id context, const Module& library, EngineContext* engine) {
+  if (const char* (*size)(EngineContext*) = nullptr;
+      bind(library, "whisper_model_type_readable", size) &&
+      std::string_view(size(engine)) != "unknown") {
+    std::array<char, 64> text{};
+    std::snprintf(text.data(), text.size(), "whisper %s", size(engine));
+    set_property(context, "model.description", text.data());
+  }
+}
+
+void describe(Model& model, EngineContext* engine, const void* any_library_function) {
+  const Id context = new_id();
+  model.context.id = context;
+  model.context.threads = 0;
+  const Module library = module_containing(any_library_function);
+  const char* (*version_of)() = nullptr;
+  const char* version = bind(library, "whisper_version", version_of) ? version_of() : "";
+  set_property(context, "engine.name", "whisper.cpp");
+  set_property(context, "engine.package", version);
+  set_property(context, "engine.ggml", ggml::version_of(ggml::base_module(any_library_function)));
+  ggml::Library tensors;
+  tensors.select(any_library_function);
+  model.release_is_known = is_known(version) && tensors.layout_is_known();
+  if (!model.release_is_known) return note_unknown_release(version);
+  record_shape(context, library, engine);
+}
+
+// Every way to load a model comes through here.
+EngineContext* on_load(EngineContext* (*real)(void*, Params), void* loader, Params params) {
+  EngineContext* engine =
+      ggml::as_load_phase(__builtin_frame_address(0), [&] { return real(loader, params); });
+  if (engine == nullptr) return engine;
+  for (Model& model : models) {
+    const EngineContext* free = nullptr;
+    if (!model.engine.compare_exchange_strong(free, engine)) continue;
+    describe(model, engine, reinterpret_cast<const void*>(real));
+    return engine;
+  }
+  note("More than 64 whisper.cpp models were loaded at once; the later ones show only as graphs.");
+  return engine;
+}
+
+EngineContext* on_load_file(EngineContext* (*real)(const char*, Params), const char* path,
+                            Params params) {
+  EngineContext* engine = real(path, params);
+  if (const Model* model = find_model(engine))
+    set_property(model->context.id, "model.file", ggml::file_name_in(path));
+  return engine;
+}
+
+State* on_create_state(State* (*real)(EngineContext*), EngineContext* engine) {
+  return ggml::as_load_phase(__builtin_frame_address(0), [&] { return real(engine); });
+}
+
+void on_free(void (*real)(EngineContext*), EngineContext* engine) {
+  if (Model* model = find_model(engine)) model->engine = nullptr;
+  real(engine);
+}
+
+int on_mel(int (*real)(EngineContext*, State*, const float*, int, int), EngineContext* engine,
+           State* state, const float* samples, int count, int threads) {
+  const Model* model = find_model(engine);
+  if (model == nullptr || level() == Level::kOff)
+    return real(engine, state, samples, count, threads);
+  const Id phase =
+      begin_phase({.time = now(), .context = model->context.id, .name = mel_name.id()});
+  const int status = real(engine, state, samples, count, threads);
+  end_phase({.time = now(), .phase = phase, .calls = 1, .failed = status != 0});
+  return status;
+}
+
+constexpr std::array kHooks = {
+    hook<on_load>("whisper_init_with_params_no_state"),
+    hook<on_load_file>("whisper_init_from_file_with_params_no_state"),
+    hook<on_create_state>("whisper_init_state"),
+    hook<on_free>("whisper_free"),
+    hook<on_mel>("whisper_pcm_to_mel_with_state"),
+};
+
+}  // namespace
+
+constinit const HookTable kModelHooks = kHooks;
+
+Model* find_model(const EngineContext* engine) {
+  for (Model& model : models) {
+    if (engine != nullptr && model.engine.load() == engine) return &model;
+  }
+  return nullptr;
+}
+
+}  // namespace lmprof::probe::whisper

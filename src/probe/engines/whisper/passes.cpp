@@ -1,0 +1,137 @@
+// A pass of the encoder or the decoder is a function without a slot. But it reads ggml's clock,
+// sets its named inputs, runs its graphs and reads the clock again, and each of those has one.
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "probe/engines/ggml/loading.h"
+#include "probe/engines/whisper/hooks.h"
+#include "probe/engines/whisper/models.h"
+
+namespace lmprof::probe::whisper {
+namespace {
+
+constexpr std::uint32_t kMostBeams = 16;
+
+enum class Pass : std::uint8_t { kNone, kEncoder, kDecoder };
+
+struct Inputs {
+  Pass pass;
+  std::uint32_t tokens;
+  std::int32_t first_position;
+  bool positions_differ;
+};
+
+struct ThreadState {
+  Model* model;  // of the call that the thread is inside
+  Ticks clock_read;
+  Inputs inputs;
+  std::optional<ggml::GraphPhase> open;
+  std::int32_t first_sequence;
+};
+
+constinit StaticName encode_name{"encode"};
+std::atomic<std::uint32_t> prompts = 0;
+thread_local constinit ThreadState this_thread{};
+
+void end_pass(Ticks time, bool failed) {
+  this_thread.inputs = {};
+  if (const auto open = std::exchange(this_thread.open, std::nullopt)) {
+    end_phase(
+        {.time = time, .phase = open->id, .tokens = open->tokens, .calls = 1, .failed = failed});
+  }
+}
+
+void after_graph(const abi::PhaseEndRecord& end) {
+  if (end.failed != 0) end_pass(end.time, true);
+}
+
+// A prompt's positions count up. Generated tokens, one for each beam, are all at the same one.
+ggml::GraphPhase begin_decoder_pass(const Inputs& inputs, ggml::GraphContext* context) {
+  if (inputs.first_position == 0)
+    this_thread.first_sequence = static_cast<std::int32_t>(prompts++ * kMostBeams % INT32_MAX);
+  const bool is_prompt =
+      inputs.first_position == 0 || inputs.positions_differ || inputs.tokens > kMostBeams;
+  StaticName& name = is_prompt ? phase_names::prefill : phase_names::decode;
+  std::array<abi::SequenceTokens, kMostBeams> parts;
+  const std::uint32_t count = is_prompt ? 1 : inputs.tokens;
+  for (std::uint32_t beam = 0; beam < count; ++beam) {
+    parts[beam] = {this_thread.first_sequence + static_cast<std::int32_t>(beam),
+                   inputs.first_position, inputs.tokens / count, name.id()};
+  }
+  return ggml::begin_graph_phase(name, context, this_thread.clock_read, {parts.data(), count});
+}
+
+std::int64_t on_read_clock(std::int64_t (*real)()) {
+  if (this_thread.model != nullptr) {
+    this_thread.clock_read = now();
+    end_pass(this_thread.clock_read, false);
+  }
+  return real();
+}
+
+void note_input(const ggml::Tensor& tensor, std::span<const std::byte> data, std::size_t offset) {
+  Inputs& inputs = this_thread.inputs;
+  if (tensor.name() == "mel") inputs.pass = Pass::kEncoder;
+  if (tensor.name() != "position") return;
+  inputs.pass = Pass::kDecoder;
+  inputs.tokens = static_cast<std::uint32_t>(tensor.dims[0]);
+  std::int32_t position = 0;
+  for (std::size_t place = 0; place + sizeof(position) <= data.size(); place += sizeof(position)) {
+    std::memcpy(&position, &data[place], sizeof(position));
+    if (offset + place == 0) inputs.first_position = position;
+    if (position != inputs.first_position) inputs.positions_differ = true;
+  }
+}
+
+void on_set_input(void (*real)(ggml::Tensor*, const std::byte*, std::size_t, std::size_t),
+                  ggml::Tensor* tensor, const std::byte* data, std::size_t offset,
+                  std::size_t bytes) {
+  real(tensor, data, offset, bytes);
+  if (this_thread.model != nullptr && this_thread.model->release_is_known)
+    note_input(*tensor, {data, bytes}, offset);
+}
+
+// Any call that may run passes.
+template <class... Arguments>
+int on_run(int (*real)(EngineContext*, Arguments...), EngineContext* engine,
+           Arguments... arguments) {
+  Model* outer = std::exchange(this_thread.model, find_model(engine));
+  const int status = real(engine, arguments...);
+  // A pass that succeeds has ended by now.
+  end_pass(now(), true);
+  this_thread.model = outer;
+  return status;
+}
+
+constexpr std::array kHooks = {
+    hook<on_run<State*, ggml::Params, const float*, int>>("whisper_full_with_state"),
+    hook<on_run<int, int>>("whisper_encode"),
+    hook<on_run<State*, int, int>>("whisper_encode_with_state"),
+    hook<on_run<State*, const void*, int, int, int>>("whisper_decode_with_state"),
+    hook<on_read_clock>("ggml_time_us", Level::kPhase, "libwhisper"),
+    hook<on_set_input>("ggml_backend_tensor_set", Level::kPhase, "libwhisper"),
+};
+
+}  // namespace
+
+constinit const HookTable kPassHooks = kHooks;
+
+std::optional<ggml::GraphPhase> read_graph(const void*, ggml::Graph*) {
+  if (this_thread.model == nullptr) return std::nullopt;
+  ggml::GraphContext* context = &this_thread.model->context;
+  const Inputs& inputs = this_thread.inputs;
+  if (inputs.pass == Pass::kNone) return ggml::begin_graph_phase(ggml::graph_name, context, now());
+  // The encoder is three graphs.
+  if (!this_thread.open) {
+    ggml::GraphPhase phase =
+        inputs.pass == Pass::kEncoder
+            ? ggml::begin_graph_phase(encode_name, context, this_thread.clock_read)
+            : begin_decoder_pass(inputs, context);
+    phase.end = after_graph;
+    this_thread.open = phase;
+  }
+  return this_thread.open;
+}
+
+}  // namespace lmprof::probe::whisper
