@@ -22,9 +22,9 @@ Module base_module(const void* function) {
 
 std::string_view version_of(const Module& base) {
   const char* (*version)() = nullptr;
-  const std::string_view text = bind(base, "ggml_version", version) ? version() : "";
-  // A build outside ggml's own CMake files, as ollama's is.
-  return text == "0.0.0" ? "" : text;
+  // ollama's build gives null.
+  const char* text = bind(base, "ggml_version", version) ? version() : nullptr;
+  return text != nullptr ? text : "";
 }
 
 void Library::select(const void* function) {

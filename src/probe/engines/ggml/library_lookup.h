@@ -10,7 +10,7 @@ namespace lmprof::probe::ggml {
 // The libggml-base that holds `function`, or that the library holding it is linked to.
 Module base_module(const void* function);
 
-// Empty for releases that are too old to say.
+// Empty where it doesn't say.
 std::string_view version_of(const Module& base);
 
 }  // namespace lmprof::probe::ggml

@@ -2,6 +2,7 @@
 
 #include "probe/engines/ggml/build_facts.h"
 #include "probe/engines/ggml/description.h"
+#include "probe/engines/ggml/library_lookup.h"
 #include "probe/engines/llama/evaluation.h"
 #include "probe/engines/llama/hooks.h"
 #include "probe/runtime/keep_errno.h"
@@ -33,9 +34,8 @@ void record_version(const Context& context) {
   if (const auto* commit = static_cast<const char* const*>(find_anywhere("LLAMA_COMMIT"))) {
     set_property(context.id, "engine.commit", *commit);
   }
-  if (auto* version = reinterpret_cast<const char* (*)()>(find_anywhere("ggml_version"))) {
-    set_property(context.id, "engine.ggml", version());
-  }
+  set_property(context.id, "engine.ggml",
+               ggml::version_of(module_containing(find_anywhere("ggml_version"))));
 }
 
 void record_back_ends(const Context& context) {

@@ -1,0 +1,224 @@
+"""`lmprof record -- ollama serve`, on both of its runners, against the counts in its responses."""
+
+import contextlib
+import ctypes
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from conftest import missing
+from support import (
+    LAYERS,
+    assert_adds_up,
+    free_port,
+    kernel_count,
+    record_command,
+    report,
+    run,
+    tokens,
+    wait_until,
+)
+from test_ggml_programs import change_layout
+
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+RUNNERS = ["llama.cpp", "Go"]
+BATCH = 32
+SETTINGS = {"temperature": 0, "num_thread": 1, "num_ctx": 256, "num_batch": BATCH}
+
+
+def end_with_the_tests():
+    set_parent_death_signal = 1
+    ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGTERM)
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen
+    environment: dict
+
+    def call(self, path, body=None):
+        data = json.dumps(body).encode() if body else None
+        url = f"http://{self.environment['OLLAMA_HOST']}/api/{path}"
+        with OPENER.open(url, data, timeout=120) as response:
+            return json.load(response)
+
+    def is_ready(self):
+        assert self.process.poll() is None
+        with contextlib.suppress(OSError):
+            return self.call("version")
+
+    def generate(self, prompt, count, **settings):
+        options = {**SETTINGS, "num_predict": count, **settings}
+        body = {"model": "tiny", "prompt": prompt, "raw": True, "stream": False, "options": options}
+        answer = self.call("generate", body)
+        assert answer["eval_count"] == count  # ollama gives up on a token that comes 30 times
+        return answer
+
+    def stop(self, number=signal.SIGINT):
+        """Ctrl-C goes to the whole job, and a service manager's SIGTERM to lmprof alone."""
+        (os.killpg if number == signal.SIGINT else os.kill)(self.process.pid, number)
+        assert self.process.wait(timeout=60) == 0
+
+
+@contextlib.contextmanager
+def running(command, home, runner="llama.cpp", **variables):
+    environment = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(home),
+        "OLLAMA_MODELS": str(home / "models"),
+        "OLLAMA_HOST": f"127.0.0.1:{free_port()}",
+        "OLLAMA_NO_CLOUD": "1",
+        "OLLAMA_NEW_ENGINE": str(int(runner == "Go")),
+        "OLLAMA_NUM_PARALLEL": "1",
+        **variables,
+    }
+    process = subprocess.Popen(
+        command,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        start_new_session=True,
+        preexec_fn=end_with_the_tests,
+    )
+    try:
+        server = Server(process, environment)
+        wait_until(server.is_ready)
+        yield server
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+@pytest.fixture(scope="module")
+def prefix():
+    return Path(os.environ.get("LMPROF_TEST_OLLAMA") or missing("ollama"))
+
+
+@pytest.fixture(scope="module")
+def home(prefix, model, tmp_path_factory):
+    """A home folder that has the model."""
+    folder = tmp_path_factory.mktemp("ollama")
+    (folder / "Modelfile").write_text(f"FROM {model()}\n")
+    with running([prefix / "bin/ollama", "serve"], folder) as server:
+        run(prefix / "bin/ollama", "create", "tiny", cwd=folder, env=server.environment)
+        server.stop()
+    return folder
+
+
+@pytest.fixture
+def trace(tmp_path):
+    return tmp_path / "run.lmtrace"
+
+
+@pytest.fixture
+def recorded(prefix, home, trace):
+    def serve(runner, level="kernel", prefix=prefix, **variables):
+        command = record_command(trace, [prefix / "bin/ollama", "serve"], level)
+        return running(command, home, runner, **variables)
+
+    return serve
+
+
+def prompt_of(length, runner, letter="a"):
+    """Each letter is a token, after the start token and llama.cpp's three for a leading space."""
+    return letter * (length - (1 if runner == "Go" else 4))
+
+
+def assert_decoded(request, answer, runner):
+    # An answer's last token need not be evaluated. But the Go engine has mostly begun on it by the
+    # time that it knows the answer to be over.
+    spare = request["generated_tokens"] - (answer["eval_count"] - 1)
+    assert spare in ((0, 1) if runner == "Go" else (0,))
+
+
+@pytest.mark.parametrize(("runner", "stop"), [("llama.cpp", signal.SIGINT), ("Go", signal.SIGTERM)])
+def test_counts_ops_and_output(prefix, home, recorded, trace, runner, stop):
+    # The second prompt ends in a batch of one token. The third has all but that one in the cache.
+    prompts = [prompt_of(20, runner), "b" * (BATCH + 1), "b" * (BATCH + 1)]
+    with running([prefix / "bin/ollama", "serve"], home, runner) as server:
+        expected = [server.generate(prompt, 12)["response"] for prompt in prompts]
+        version = server.call("version")["version"]
+        server.stop()
+    with recorded(runner) as server:
+        answers = [server.generate(prompt, 12) for prompt in prompts]
+        server.stop(stop)
+    assert [answer["response"] for answer in answers] == expected
+
+    result = report(trace, "--by", "request")
+    requests = result["rows"]
+    assert [row["prompt_tokens"] for row in requests] == [20, BATCH + 1, 1]
+    for request, answer in zip(requests, answers, strict=True):
+        assert request["reused_tokens"] + request["prompt_tokens"] == answer["prompt_eval_count"]
+        assert_decoded(request, answer, runner)
+    batches = report(trace, "--by", "batch")["rows"]
+    assert [row["tokens"] for row in batches if row["phase"] == "prefill"] == [20, BATCH, 1, 1]
+    assert set(result["phases"]) - {"decode-unfinished"} == {"prefill", "decode"}
+
+    decoded = tokens(result)["decode"]
+    assert kernel_count(result, phase="decode", op="GET_ROWS", layer=None) >= decoded
+    for layer in range(LAYERS["tiny"]):
+        assert kernel_count(result, phase="decode", op="ROPE", layer=layer) == 2 * decoded
+    (segment,) = result["segments"]
+    engine = segment["engine"]
+    assert (engine["name"], engine["runner"]) == ("ollama", runner)
+    assert engine["package"] == f"conda package {version}"
+    assert segment["settings"]["threads"] == 1
+    assert (result["notes"], result["lost_events"], result["exit_code"]) == ([], 0, 0)
+    assert not re.search(r"llama\.cpp|-DGGML| -t |-fa ", json.dumps(result["findings"]))
+    assert_adds_up(result)
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_an_answer_that_outgrows_the_context(recorded, trace, runner):
+    with recorded(runner, "phase") as server:
+        answer = server.generate(prompt_of(250, runner), 20)
+        server.stop()
+    result = report(trace, "--by", "request")
+    (request,) = result["rows"]
+    assert result["phases"]["context-shift"]["count"] >= 1
+    assert tokens(result)["prefill"] == answer["prompt_eval_count"] == 250
+    assert_decoded(request, answer, runner)
+    assert (result["kernels"], result["notes"]) == ([], [])
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_two_requests_at_once(recorded, trace, runner):
+    with recorded(runner, OLLAMA_NUM_PARALLEL="2") as server, ThreadPoolExecutor() as pool:
+        calls = [
+            pool.submit(server.generate, letter * length, 24, num_thread=2, num_ctx=1024)
+            for letter, length in (("a", 600), ("b", 900))
+        ]
+        answers = [call.result() for call in calls]
+        server.stop()
+    result = report(trace, "--by", "request")
+    requests = sorted(result["rows"], key=lambda row: row["prompt_tokens"])
+    for request, answer in zip(requests, answers, strict=True):
+        assert request["reused_tokens"] + request["prompt_tokens"] == answer["prompt_eval_count"]
+        assert_decoded(request, answer, runner)
+    assert max(row["sequences"] for row in report(trace, "--by", "batch")["rows"]) == 2
+    assert_adds_up(result)
+
+
+def test_an_unknown_release_is_named_and_left_alone(prefix, recorded, trace, tmp_path):
+    copy = tmp_path / "prefix"
+    for folder in ("bin", "lib/ollama", "conda-meta"):
+        shutil.copytree(prefix / folder, copy / folder, symlinks=True)
+    change_layout(copy / "lib/ollama/libggml-base.so")
+    with recorded("llama.cpp", prefix=copy, LD_LIBRARY_PATH=str(prefix / "lib")) as server:
+        server.generate("Why?", 5)
+        version = server.call("version")["version"]
+        server.stop()
+    result = report(trace)
+    assert (tokens(result), result["kernels"]) == ({"graph": 0}, [])
+    assert result["phases"]["graph"]["count"] == 5
+    (note,) = [note for note in result["notes"] if note.startswith("ollama")]
+    assert version in note
+    assert "prefill, decode and tokens were not observed" in note
