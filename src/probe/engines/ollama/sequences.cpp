@@ -56,21 +56,20 @@ Sequences::Sequence& Sequences::start() {
   return sequence;
 }
 
-abi::SequenceTokens Sequences::assign(std::int32_t position, std::uint32_t tokens,
-                                      bool has_logits) {
-  // A prompt that goes on comes first, since its last batch may hold one token.
-  Sequence* sequence = find(position, false);
-  bool is_generated = false;
-  if (sequence == nullptr && tokens == 1 && has_logits) {
-    sequence = find_generating(position);
-    is_generated = sequence != nullptr;
-  }
+void Sequences::assign(abi::SequenceTokens& part, bool has_logits) {
+  // A prompt's last batch may hold one token, at the place where an earlier answer ended.
+  Sequence* sequence = find(part.depth, false);
+  Sequence* generating = part.tokens == 1 && has_logits ? find_generating(part.depth) : nullptr;
+  const bool is_generated = generating != nullptr &&
+                            (sequence == nullptr || generating->last_batch >= sequence->last_batch);
+  if (is_generated) sequence = generating;
   if (sequence == nullptr) sequence = &start();
-  *sequence = {sequence->id,
-               position != kUnknown ? position + static_cast<std::int32_t>(tokens) : kUnknown,
-               has_logits, batches_};
-  return {sequence->id, position, tokens,
-          (is_generated ? phase_names::decode : phase_names::prefill).id()};
+  *sequence = {
+      sequence->id,
+      part.depth != kUnknown ? part.depth + static_cast<std::int32_t>(part.tokens) : kUnknown,
+      has_logits, batches_};
+  part.sequence = sequence->id;
+  part.phase = (is_generated ? phase_names::decode : phase_names::prefill).id();
 }
 
 std::span<const abi::SequenceTokens> Sequences::follow(const Batch& batch) {
@@ -78,8 +77,9 @@ std::span<const abi::SequenceTokens> Sequences::follow(const Batch& batch) {
   std::size_t count = 0;
   for (std::size_t first = 0; first < batch.tokens; ++count) {
     const std::size_t end = count + 1 < kMost ? end_of_run(batch, first) : batch.tokens;
-    parts_[count] = assign(batch.positions.empty() ? kUnknown : batch.positions[first],
-                           static_cast<std::uint32_t>(end - first), batch.is_output(end - 1));
+    parts_[count] = {.depth = batch.positions.empty() ? kUnknown : batch.positions[first],
+                     .tokens = static_cast<std::uint32_t>(end - first)};
+    assign(parts_[count], batch.is_output(end - 1));
     first = end;
   }
   shift_ = 0;

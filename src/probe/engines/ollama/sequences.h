@@ -30,7 +30,8 @@ class Sequences {
   Sequence* find(std::int32_t position, bool has_logits);
   Sequence* find_generating(std::int32_t position);
   Sequence& start();
-  abi::SequenceTokens assign(std::int32_t position, std::uint32_t tokens, bool has_logits);
+  // Gives it its sequence and phase.
+  void assign(abi::SequenceTokens& part, bool has_logits);
 
   static constexpr std::size_t kMost = 256;
   std::array<Sequence, kMost> sequences_;
