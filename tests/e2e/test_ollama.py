@@ -161,11 +161,15 @@ def test_counts_ops_and_output(prefix, home, recorded, trace, runner, stop):
     batches = report(trace, "--by", "batch")["rows"]
     assert [row["tokens"] for row in batches if row["phase"] == "prefill"] == [20, BATCH, 1, 1]
     assert set(result["phases"]) - {"decode-unfinished"} == {"prefill", "decode"}
+    assert result["complete"] or runner == "Go"  # which may be stopped in its spare token
 
     decoded = tokens(result)["decode"]
-    assert kernel_count(result, phase="decode", op="GET_ROWS", layer=None) >= decoded
+    assert kernel_count(result, phase="decode", op="MUL_MAT", layer=None) == decoded
+    assert kernel_count(result, phase="decode", op="RMS_NORM", layer=None) == decoded
     for layer in range(LAYERS["tiny"]):
-        assert kernel_count(result, phase="decode", op="ROPE", layer=layer) == 2 * decoded
+        for op in ("ROPE", "RMS_NORM", "SET_ROWS"):
+            assert kernel_count(result, phase="decode", op=op, layer=layer) == 2 * decoded
+        assert kernel_count(result, phase="decode", name="ffn_up", layer=layer) == decoded
     (segment,) = result["segments"]
     engine = segment["engine"]
     assert (engine["name"], engine["runner"]) == ("ollama", runner)

@@ -48,14 +48,12 @@ abi::TensorInfo describe_tensor(const Library& library, const Tensor& tensor) {
 }
 
 abi::NodeInfo describe_node(const Library& library, const Tensor& node, std::uint32_t index,
-                            int previous_layer) {
+                            const NodePlace& place) {
   const std::string_view op = library.op_name(node);
-  NameBuffer buffer;
-  const std::string_view name = name_without_layer(node, buffer);
   abi::NodeInfo info{.index = index,
-                     .name = intern(name.empty() ? op : name),
+                     .name = intern(place.name.empty() ? op : place.name),
                      .op = intern(op),
-                     .layer = layer_of(node, previous_layer),
+                     .layer = place.layer,
                      .output = describe_tensor(library, node)};
   if (op == "GET_ROWS" && node.sources[0]->name().find("token_embd") != std::string_view::npos) {
     info.step = embedding_step.id();
@@ -95,11 +93,16 @@ bool describe_once(Library& library, Nodes nodes, NameId backend, const GraphIde
   // Exactly as many as promised, even if a cached identity no longer fits the graph.
   std::uint32_t written = 0;
   int layer = -1;
+  const bool goes_by_weights = names_only_weights(nodes);
   for (std::uint32_t index = 0; index < nodes.size() && written < identity.kernels; ++index) {
     if (!library.does_work(*nodes[index])) continue;
-    const abi::NodeInfo info = describe_node(library, *nodes[index], index, layer);
-    layer = info.layer;
-    ring->append_struct(info);
+    const Tensor& node = *nodes[index];
+    NameBuffer buffer;
+    const NodePlace place =
+        goes_by_weights ? place_by_weights(nodes.subspan(index), layer)
+                        : NodePlace{name_without_layer(node, buffer), layer_of(node, layer)};
+    layer = place.layer;
+    ring->append_struct(describe_node(library, node, index, place));
     ++written;
   }
   for (; written < identity.kernels; ++written) {

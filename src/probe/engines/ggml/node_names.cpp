@@ -67,6 +67,19 @@ int infer_layer(const Tensor& node, int depth_left) {
   return layer;
 }
 
+// "blk.3.ffn_up.weight" or "output.bias". Empty for a node that has none.
+std::string_view weight_of(const Tensor& node) {
+  for (const Tensor* source : node.sources) {
+    const std::string_view name = source != nullptr ? source->name() : "";
+    if ((name.starts_with("blk.") || name.starts_with("output") ||
+         name.starts_with("token_embd")) &&
+        (name.ends_with(".weight") || name.ends_with(".bias"))) {
+      return name;
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string_view name_without_layer(const Tensor& node, NameBuffer& buffer) {
@@ -84,6 +97,33 @@ int layer_of(const Tensor& node, int previous_layer) {
   const int layer = infer_layer(node, kMaxDepth);
   // A layer also works on its residual, which bears the name of the layer before.
   return is_unnamed(node.name()) && layer >= 0 ? std::max(layer, previous_layer) : layer;
+}
+
+bool names_only_weights(std::span<const Tensor* const> nodes) {
+  bool has_embedding = false;
+  bool has_layer = false;
+  for (const Tensor* node : nodes) {
+    const std::string_view name = node->name();
+    // A view is named after what it shows.
+    if (!is_unnamed(name) && name.find(" (") == std::string_view::npos) return false;
+    has_embedding = has_embedding || weight_of(*node).starts_with("token_embd");
+    has_layer = has_layer || weight_of(*node).starts_with("blk.");
+  }
+  return has_embedding && has_layer;
+}
+
+NodePlace place_by_weights(std::span<const Tensor* const> nodes, int previous_layer) {
+  std::string_view weight = weight_of(*nodes[0]);
+  // A norm opens a layer, and its weight comes with the node after it.
+  if (weight.empty() && nodes.size() > 1 && nodes[1]->sources[0] == nodes[0] &&
+      weight_of(*nodes[1]).ends_with("norm.weight") && nodes[0]->sources[1] == nullptr) {
+    weight = weight_of(*nodes[1]);
+  }
+  if (weight.empty()) return {{}, previous_layer};
+  const int layer = layer_in_name(weight);
+  weight.remove_suffix(weight.size() - weight.rfind('.'));
+  weight.remove_prefix(weight.rfind('.') + 1);
+  return {weight, layer};
 }
 
 }  // namespace lmprof::probe::ggml
