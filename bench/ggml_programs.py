@@ -170,7 +170,9 @@ def ollama_answers(setup: Setup, home: Path, runner: str) -> dict[str, list[Any]
         def generate(side: str) -> Any:
             options = {"num_predict": TOKENS, "temperature": 0, "top_k": 1, "num_thread": 2}
             prompt = {"model": "model", "prompt": next(letters[side]) * 64, "raw": True}
-            answer = call(servers[side], "generate", {**prompt, "stream": False, "options": options})
+            answer = call(
+                servers[side], "generate", {**prompt, "stream": False, "options": options}
+            )
             time.sleep(0.05)  # for the Go engine's spare token
             return answer
 

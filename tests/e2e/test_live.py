@@ -167,7 +167,7 @@ def test_input_and_redirected_output_are_the_commands(terminal):
 @pytest.mark.parametrize(("ending", "code"), [("crash", 139), ("C-c", 130)])
 def test_the_terminal_is_restored_after_a_bad_end(terminal, ending, code):
     terminal.record('seq 50; exec "$@"', *toy("run=1", "await=end", "crash"))
-    terminal.await_panel(r"ADD 100\.0%")
+    terminal.await_panel("graph: ADD")
     if ending == "crash":
         terminal.open("end")
     else:

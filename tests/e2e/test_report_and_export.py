@@ -133,6 +133,7 @@ def test_perfetto_has_the_phases_tokens_and_kernels_of_the_report(recording, tmp
 
 def test_perfetto_has_a_track_for_each_thread(record, tmp_path):
     slices = perfetto_slices(record(toy("threads=3", "run=1")), tmp_path)
+    slices = [s for s in slices if s.name != "graph"]
     assert list(Counter(s.track.thread.tid for s in slices).values()) == [10, 10, 10]
     assert all("barrier_wait_ns" in s.arguments for s in slices)
 

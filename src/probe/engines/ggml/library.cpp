@@ -1,6 +1,7 @@
 #include "probe/engines/ggml/library.h"
 
 #include <algorithm>
+#include <array>
 
 namespace lmprof::probe::ggml {
 namespace {
@@ -31,14 +32,14 @@ void Library::learn_flags_from(Nodes nodes) {
 }
 
 bool Library::is_computed(const Tensor& node) {
-  OpKind& kind = op_kinds_[static_cast<std::uint8_t>(node.op)];
-  if (kind == OpKind::kNotSeenYet) [[unlikely]] {
+  const auto op = static_cast<std::uint8_t>(node.op);
+  if (!seen_ops_[op]) [[unlikely]] {
     constexpr std::array<std::string_view, 5> kViews = {"NONE", "VIEW", "RESHAPE", "PERMUTE",
                                                         "TRANSPOSE"};
-    const bool is_view = std::find(kViews.begin(), kViews.end(), op_name(node)) != kViews.end();
-    kind = is_view ? OpKind::kView : OpKind::kWork;
+    view_ops_[op] = std::find(kViews.begin(), kViews.end(), op_name(node)) != kViews.end();
+    seen_ops_[op] = true;
   }
-  return kind == OpKind::kWork && (!has_compute_flag_ || (node.flags & kMustComputeFlag) != 0);
+  return !view_ops_[op] && (!has_compute_flag_ || (node.flags & kMustComputeFlag) != 0);
 }
 
 bool Library::does_work(const Tensor& node) {

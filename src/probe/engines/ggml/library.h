@@ -1,7 +1,7 @@
 // The functions of one copy of libggml-base.
 #pragma once
 
-#include <array>
+#include <bitset>
 #include <span>
 
 #include "probe/engines/ggml/tensor.h"
@@ -54,13 +54,13 @@ class Library {
   bool does_work(const Tensor& node);
 
  private:
-  enum class OpKind : std::uint8_t { kNotSeenYet, kView, kWork };
-
   Functions functions_{};
   const void* selected_by_ = nullptr;
   bool layout_is_known_ = false;
   bool has_compute_flag_ = false;  // before that flag, all nodes were computed
-  std::array<OpKind, 256> op_kinds_{};
+  // Bits, since each thread has a Library, and a probe that is loaded late gets little static TLS.
+  std::bitset<256> seen_ops_;
+  std::bitset<256> view_ops_;
 };
 
 }  // namespace lmprof::probe::ggml

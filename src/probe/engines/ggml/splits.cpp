@@ -192,8 +192,7 @@ int on_cpu_graph(ComputeOnCpu real, Graph* graph, Plan* plan) {
     return real(graph, plan);
   }
   GraphCall call(function, graph, frame);
-  this_thread.library.select(function);
-  if (this_thread.library.layout_is_known()) record_cpu_run(function, plan->threads);
+  if (library_of(function).layout_is_known()) record_cpu_run(function, plan->threads);
   return call.finish(run_split({.real = function, .plan = plan, .graph = graph}));
 }
 
@@ -260,6 +259,11 @@ constinit const HookTable kSplitHooks = kHooks;
 
 const Scheduler* take_last_scheduler() {
   return std::exchange(this_thread.last_scheduler, nullptr);
+}
+
+const Library& library_of(const void* function) {
+  this_thread.library.select(function);
+  return this_thread.library;
 }
 
 const Library* library_of_split() {

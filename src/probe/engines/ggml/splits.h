@@ -21,6 +21,8 @@ struct QueuedWork {
 // The scheduler that last ran a graph on this thread, or null if none has since the last call.
 const Scheduler* take_last_scheduler();
 
+// The ggml of `function`, until this thread meets another.
+const Library& library_of(const void* function);
 // The ggml whose split this thread is running, or null.
 const Library* library_of_split();
 

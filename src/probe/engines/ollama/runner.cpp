@@ -10,6 +10,7 @@
 
 #include "probe/engines/ggml/build_facts.h"
 #include "probe/engines/ggml/loading.h"
+#include "probe/engines/ggml/splits.h"
 #include "probe/engines/ollama/sequences.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/system.h"
@@ -33,7 +34,6 @@ enum class Process : std::uint8_t { kNotSeenYet, kRunner, kOther };
 constinit Runner runner{};
 std::atomic<Process> process = Process::kNotSeenYet;
 constinit StaticName shift_name{"context-shift"};
-thread_local constinit ggml::Library library;
 
 class CommandLine {
  public:
@@ -100,7 +100,7 @@ StaticName& name_of(std::span<const abi::SequenceTokens> parts) {
   return generated == std::ssize(parts) ? phase_names::decode : phase_names::mixed;
 }
 
-void note_other_graph() {
+void note_other_graph(const ggml::Library& library) {
   if (runner.has_noted_other_graph.test_and_set()) return;
   std::array<char, 512> text{};
   std::snprintf(
@@ -121,7 +121,7 @@ std::optional<ggml::GraphPhase> read_graph(const void* function, ggml::Graph* gr
   if (!is_runner()) return std::nullopt;
   if (!runner.is_described.test_and_set()) describe_runner();
   const Ticks begin = now();
-  library.select(function);
+  const ggml::Library& library = ggml::library_of(function);
   const ggml::Nodes nodes = library.layout_is_known() ? library.nodes(graph) : ggml::Nodes();
   if (const std::optional<Batch> batch = read_batch(library, nodes)) {
     const std::span<const abi::SequenceTokens> parts = runner.sequences.follow(*batch);
@@ -131,7 +131,7 @@ std::optional<ggml::GraphPhase> read_graph(const void* function, ggml::Graph* gr
     runner.sequences.shift(amount);
     return ggml::begin_graph_phase(shift_name, &runner.context, begin);
   }
-  note_other_graph();
+  note_other_graph(library);
   return ggml::begin_graph_phase(ggml::graph_name, &runner.context, begin);
 }
 
