@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from conftest import missing
+from conftest import missing, optional_fixture
 from support import (
     LAYERS,
     assert_adds_up,
@@ -209,6 +209,15 @@ def test_two_requests_at_once(recorded, trace, runner):
         assert_decoded(request, answer, runner)
     assert max(row["sequences"] for row in report(trace, "--by", "batch")["rows"]) == 2
     assert_adds_up(result)
+
+
+def test_a_piece_of_a_model_gets_no_tokens(record, tmp_path):
+    """Our own program stands in for a runner whose GPU leaves only some layers to the CPU."""
+    (runner := tmp_path / "ollama").symlink_to(optional_fixture("ggml_program"))
+    result = record([runner, "plan", 2, 1, "runner"]).report()
+    assert tokens(result) == {"graph": 0}
+    (note,) = result["notes"]
+    assert note.startswith("ollama (version unknown) ran graphs that don't lead from tokens")
 
 
 def test_an_unknown_release_is_named_and_left_alone(prefix, recorded, trace, tmp_path):
