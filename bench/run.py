@@ -7,10 +7,13 @@ from pathlib import Path
 from accuracy import kernel_accuracy, phase_accuracy, tvm_agreement
 from advice import advice
 from decisions import planted_slowdown, prediction, search
+from ggml_programs import ggml_program, ollama, whisper
 from gpu import launch_cost, vulkan_agreement
 from harness import Setup
 from import_trace import import_speed
+from iree import iree_overhead_and_agreement, shortfin_overhead_and_agreement
 from markers import generate_overhead, marker_cost
+from onnx_engines import onnx_runtime, onnxstream
 from overhead import decode_overhead, start_up, whole_runs
 from recorder import recorder_cost
 from spans import span_cost
@@ -36,6 +39,13 @@ BENCHMARKS = {
     "launch": launch_cost,
     "vulkan": vulkan_agreement,
     "tvm": tvm_agreement,
+    "onnxruntime": onnx_runtime,
+    "onnxstream": onnxstream,
+    "iree": iree_overhead_and_agreement,
+    "shortfin": shortfin_overhead_and_agreement,
+    "ggml": ggml_program,
+    "whisper": whisper,
+    "ollama": ollama,
 }
 
 

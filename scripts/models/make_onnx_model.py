@@ -31,7 +31,9 @@ class Graph:
     def matrix(self, rows: int, columns: int) -> Any:
         return self.random.standard_normal((rows, columns), np.float32) / np.float32(rows**0.5)
 
-    def add(self, path: str, op: str, *inputs: str, more: tuple[str, ...] = (), **given: Any) -> str:
+    def add(
+        self, path: str, op: str, *inputs: str, more: tuple[str, ...] = (), **given: Any
+    ) -> str:
         name = f"/model/{path}/{op}"
         output = given.pop("output", f"{name}/output")
         self.nodes.append(helper.make_node(op, inputs, [output, *more], name, **given))
@@ -110,7 +112,10 @@ def make_model() -> onnx.ModelProto:
 
 
 def genai_config() -> dict[str, Any]:
-    names = {"past_key_names": "past_key_values.%d.key", "past_value_names": "past_key_values.%d.value"}
+    names = {
+        "past_key_names": "past_key_values.%d.key",
+        "past_value_names": "past_key_values.%d.value",
+    }
     return {
         "model": {
             "type": "llama",

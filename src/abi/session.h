@@ -69,7 +69,8 @@ struct SessionHeader {
   bool times_allocations;
   Emit emit;
   std::array<PhaseRule, kMaxPhaseRules> phase_rules;
-  // For files that an engine can only write by name. The probe makes it, and the recorder removes it.
+  // For files that an engine can only write by name. The probe makes it, and the recorder removes
+  // it.
   std::array<char, 512> scratch_folder;
 
   std::atomic<std::uint32_t> processes;            // that the probe got into

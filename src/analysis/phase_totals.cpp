@@ -21,8 +21,8 @@ Shares shares_of(const Phase& phase, const trace::Definitions& defined) {
 }
 
 std::size_t rank_of(const std::string& name) {
-  constexpr std::array<std::string_view, 7> kOrder = {"load",  "warmup",  "tokenize", kPrefill,
-                                                      kDecode, kSampling, kDetokenize};
+  constexpr std::array<std::string_view, 9> kOrder = {
+      "load", "warmup", "tokenize", "mel", "encode", kPrefill, kDecode, kSampling, kDetokenize};
   return static_cast<std::size_t>(std::find(kOrder.begin(), kOrder.end(), name) - kOrder.begin());
 }
 

@@ -247,7 +247,8 @@ void WorkCounter::settle(trace::PhaseId id) {
   phase.time.begin = std::clamp(busy_until, phase.time.begin, phase.time.end);
   phase.paused_ns = std::min(phase.paused_ns + activity.forgotten_ns(), phase.time.length());
   busy_until = std::max(busy_until, activity.device_end_ns());
-  const bool never_came = phase.detail == trace::PhaseDetail::kKernelsFollow && activity.size() == 0;
+  const bool never_came =
+      phase.detail == trace::PhaseDetail::kKernelsFollow && activity.size() == 0;
   const auto [parts, missing_ms] =
       activity.split(phase.time, phase.paused_ns,
                      never_came || phase.detail == trace::PhaseDetail::kKernelsLeftOut);

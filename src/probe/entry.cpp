@@ -63,7 +63,8 @@ const HookTable* load_examiner() {
 
 void attach(const char* locator) {
   if (is_attached() || !attach_session(locator)) return;
-  const bool ops_need_allocator_time = session().hooks == Level::kKernel && onnxstream::is_running();
+  const bool ops_need_allocator_time =
+      session().hooks == Level::kKernel && onnxstream::is_running();
   if (session().times_allocations || ops_need_allocator_time) allocator::start();
   markers::start_emitting();
   python::keep_hooks_on_path();

@@ -18,13 +18,14 @@ std::string explain_empty_recording(const std::string& program, const abi::Sessi
   }
   if (session.processes > 0 && name.starts_with("python")) {
     return "No engine, no marker and no GPU work was found in " + name + "." + level +
-           " lmprof can't see PyTorch in a Python that is started with -E, -I or -S, or has no "
+           " lmprof can't see PyTorch, ONNX Runtime or IREE in a Python that is started with -E, "
+           "-I or -S, or has no "
            "ctypes module.";
   }
   if (session.processes > 0) {
     return "No engine, no marker and no GPU work was found in " + name +
            " or the processes it started." + level +
-           " lmprof sees llama.cpp and TVM through their libraries: if they are linked in "
+           " lmprof sees ggml, TVM and ONNX Runtime through their libraries: if they are linked in "
            "statically, use " +
            rebuild +
            " If a launcher clears the environment or leaves the engine in the background, put "

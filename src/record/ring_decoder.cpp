@@ -98,7 +98,8 @@ void RingDecoder::decode_record() {
                GraphRecord, LaneBeginRecord, LaneEndRecord, SpanRecord, KernelRecord,
                TransferRecord, CounterRecord, AttachmentRecord, QueueRecord, ClockRecord,
                LaunchRecord, MissingRecord, CourseRecord, ThreadNameRecord, OpDescriptionRecord,
-               OpRecord, LateOpRecord, CostRecord>(header_kind(header), std::as_bytes(std::span(payload_)).first(bytes));
+               OpRecord, LateOpRecord, CostRecord>(header_kind(header),
+                                                   std::as_bytes(std::span(payload_)).first(bytes));
   if (!known) ++context_->damaged_words;
   cost_ns_ += kStampsPerRecord * context_->clock.stamp_cost_ns();
 }
@@ -117,8 +118,8 @@ void RingDecoder::finish() {
 void RingDecoder::add_cost(abi::Ticks ticks) {
   constexpr abi::Ticks kLongestMs = 60'000;
   const abi::Ticks per_ms = context_->clock.ticks_per_ms();
-  cost_ns_ += static_cast<double>(std::min(ticks, kLongestMs * per_ms)) * 1e6 /
-              static_cast<double>(per_ms);
+  cost_ns_ +=
+      static_cast<double>(std::min(ticks, kLongestMs * per_ms)) * 1e6 / static_cast<double>(per_ms);
 }
 
 void RingDecoder::write_cost() {
@@ -222,12 +223,13 @@ void RingDecoder::on(const abi::SpanRecord& record, Bytes) {
 }
 
 void RingDecoder::on(const abi::OpDescriptionRecord& record, Bytes rest) {
-  trace::Kernel kernel{.name = string(record.name),
-                       .op = string(record.op),
-                       .layer = record.layer,
-                       .device = record.device != 0 ? string(record.device) : context_->writer.intern("CPU"),
-                       .backend = string(record.backend),
-                       .node = string(record.node)};
+  trace::Kernel kernel{
+      .name = string(record.name),
+      .op = string(record.op),
+      .layer = record.layer,
+      .device = record.device != 0 ? string(record.device) : context_->writer.intern("CPU"),
+      .backend = string(record.backend),
+      .node = string(record.node)};
   for (const auto& input : items_in<abi::OperandInfo>(rest)) {
     const std::size_t rank = std::min<std::size_t>(input.rank, input.dims.size());
     kernel.inputs.push_back({string(input.type), {input.dims.begin(), input.dims.begin() + rank}});

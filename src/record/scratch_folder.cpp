@@ -20,8 +20,8 @@ std::filesystem::path temporary_files() {
 
 ScratchFolder::ScratchFolder(abi::SessionHeader& session, const std::filesystem::path& parent) {
   const std::filesystem::path base = parent.empty() ? temporary_files() : absolute(parent);
-  const std::string path = base / ("lmprof-" + std::to_string(getpid()) + "-" +
-                                   std::to_string(std::random_device()()));
+  const std::string path =
+      base / ("lmprof-" + std::to_string(getpid()) + "-" + std::to_string(std::random_device()()));
   if (base.empty() || path.size() >= session.scratch_folder.size()) return;
   path.copy(session.scratch_folder.data(), path.size());
   path_ = path;

@@ -146,7 +146,9 @@ def test_the_programs_own_profile_is_written_and_gives_the_nodes(form, mode, loo
     result = recording.report()
     assert node_counts(result) == own_node_counts(profile)
     own_ms = sum(event["dur"] for event in profile_nodes(profile)) / 1000
-    assert sum(kernel["total_ms"] for kernel in result["kernels"]) == pytest.approx(own_ms, rel=0.01)
+    assert sum(kernel["total_ms"] for kernel in result["kernels"]) == pytest.approx(
+        own_ms, rel=0.01
+    )
 
 
 def test_runs_that_the_program_profiles_are_left_to_it(loop, record):
@@ -287,7 +289,9 @@ def test_an_unknown_library_is_left_alone(record):
     script = f"import ctypes; print(bool(ctypes.CDLL('{library}').OrtGetApiBase()))"
     recording = record([sys.executable, "-c", script])
     assert recording.process.stdout == "True\n"
-    assert re.search("ONNX Runtime 2.0.1, so its runs and nodes", " ".join(recording.report()["notes"]))
+    assert re.search(
+        "ONNX Runtime 2.0.1, so its runs and nodes", " ".join(recording.report()["notes"])
+    )
 
 
 def test_an_unknown_module_is_left_alone(record, tmp_path):
@@ -298,6 +302,8 @@ def test_an_unknown_module_is_left_alone(record, tmp_path):
     }
     write_tree(tmp_path / "packages/onnxruntime", package)
     script = "import onnxruntime; print(onnxruntime.InferenceSession().run(7))"
-    recording = record([sys.executable, "-c", script], env=environment(PYTHONPATH=tmp_path / "packages"))
+    recording = record(
+        [sys.executable, "-c", script], env=environment(PYTHONPATH=tmp_path / "packages")
+    )
     assert recording.process.stdout == "7\n"
     assert "ONNX Runtime 2.0.1, so its runs and nodes" in " ".join(recording.report()["notes"])

@@ -61,12 +61,13 @@ Result provider_fallback(const Evidence& run) {
   }
 
   // Arithmetic on shapes and masks is left to the CPU by design.
-  if (!run.is_much(cpu_ms)) std::erase_if(op_ms, [](const auto& op) { return !is_model_work(op.first); });
+  if (!run.is_much(cpu_ms))
+    std::erase_if(op_ms, [](const auto& op) { return !is_model_work(op.first); });
   if (!has_accelerator || op_ms.empty()) return std::nullopt;
   const auto top = std::ranges::max_element(op_ms, {}, [](const auto& op) { return op.second; });
   finding.title = "Part of the model runs on the CPU";
-  finding.message = fmt::format("In {}, {} leaves {} nodes to the CPU, with most time in {}.", phase,
-                                other, nodes.size(), top->first);
+  finding.message = fmt::format("In {}, {} leaves {} nodes to the CPU, with most time in {}.",
+                                phase, other, nodes.size(), top->first);
   finding.advice = fmt::format(
       "`--by kernel` names them. Export the model with ops and types that {} has.", other);
   return finding;

@@ -28,7 +28,7 @@ struct Hook {
   void* (*thunk)(std::size_t copy);
   bool is_for_allocations = false;
   bool is_outer = false;
-  bool (*is_wanted)() = nullptr;               // in this process; null for always
+  bool (*is_wanted)() = nullptr;                // in this process; null for always
   void (*on_export)(void* function) = nullptr;  // set for one that has no thunks
 };
 

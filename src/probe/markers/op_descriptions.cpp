@@ -50,7 +50,8 @@ std::uint64_t describe_within(std::uint32_t limit, const Op& op) {
     return identity;
   }
   abi::RingWriter* ring = thread_ring();
-  const abi::OpDescriptionRecord record{identity, op.name, op.op, op.node, op.backend, op.layer, op.device};
+  const abi::OpDescriptionRecord record{identity,   op.name,  op.op,    op.node,
+                                        op.backend, op.layer, op.device};
   if (ring == nullptr || described_count.load(std::memory_order_relaxed) >= limit ||
       !ring->write(abi::Room::kKernel, now(), record, std::as_bytes(op.inputs))) {
     return 0;

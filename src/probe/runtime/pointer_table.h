@@ -23,7 +23,8 @@ class PointerTable {
     if (Value* found = find(key)) return found;
     for (std::size_t place = 0; key != nullptr && place < Size; ++place) {
       if (const void* free = nullptr; !keys_[place].compare_exchange_strong(free, key)) continue;
-      for (std::size_t used = used_; used <= place && !used_.compare_exchange_weak(used, place + 1);) {
+      for (std::size_t used = used_;
+           used <= place && !used_.compare_exchange_weak(used, place + 1);) {
       }
       return &values_[place];
     }

@@ -62,7 +62,9 @@ struct Api {
 
   // Null if this release lacks it.
   void* operator[](Entry entry) const { return functions[static_cast<std::size_t>(entry)]; }
-  bool profiles_single_runs() const { return (*this)[Entry::kRunOptionsEnableProfiling] != nullptr; }
+  bool profiles_single_runs() const {
+    return (*this)[Entry::kRunOptionsEnableProfiling] != nullptr;
+  }
 
   template <class Result = void, class... Args>
   Result call(Entry entry, Args... args) const {

@@ -63,7 +63,8 @@ Session* session_to_observe(const void* handle) {
   static constinit std::atomic_flag noted;
   Session* found = find_session(handle);
   if (found == nullptr && handle != nullptr && level() != Level::kOff && !noted.test_and_set())
-    note("A session of ONNX Runtime was made in a way that lmprof can't see, and was not observed.");
+    note(
+        "A session of ONNX Runtime was made in a way that lmprof can't see, and was not observed.");
   return found;
 }
 
@@ -81,7 +82,8 @@ Status* on_run(Status* (*real)(void*, void*, Names, const void* const*, std::siz
   Inputs inputs{};
   bool has_cache = false;  // all layers' are equally long
   for (std::size_t index = 0; index < count; ++index) {
-    if (names[index] == nullptr || (has_cache && std::string_view(names[index]).starts_with("past_key")))
+    if (names[index] == nullptr ||
+        (has_cache && std::string_view(names[index]).starts_with("past_key")))
       continue;
     const Role role = role_of(names[index]);
     if (role != Role::kNone) add_input(*running->api, inputs, role, values[index]);
@@ -124,14 +126,16 @@ Status* on_run_async(Status* (*real)(void*, void*, Names, void*, std::size_t, Na
                      void* data) {
   note_asynchronous_run(options);
   // These runs can't be counted or waited for, so the probe's profile must not be on during them.
-  if (Session* running = find_session(handle); running != nullptr &&
-      running->profile.owner() == SessionProfile::Owner::kProbe && running->profile.is_idle())
+  if (Session* running = find_session(handle);
+      running != nullptr && running->profile.owner() == SessionProfile::Owner::kProbe &&
+      running->profile.is_idle())
     end_profile(*running);
   return real(handle, options, names, values, count, output_names, output_count, outputs, callback,
               data);
 }
 
-Status* on_enable_profiling(Status* (*real)(void*, const char*), void* options, const char* prefix) {
+Status* on_enable_profiling(Status* (*real)(void*, const char*), void* options,
+                            const char* prefix) {
   set_profiled_by_program(options, true);
   return real(options, prefix);
 }

@@ -47,14 +47,16 @@ bool has_cache(const Api& api, void* handle, Entry get_count, Entry get_name) {
   bool found = false;
   api.succeeds(get_count, handle, &count);
   for (std::size_t index = 0; index < count && !found; ++index)
-    with_string(api, [&](const char* name) { found = names_cache(name); }, get_name, handle, index);
+    with_string(
+        api, [&](const char* name) { found = names_cache(name); }, get_name, handle, index);
   return found;
 }
 
 // Programs often leave a session to the end of the process.
 void end_own_profiles() {
   sessions.for_each([](Session* session) {
-    if (session != nullptr && session->profile.owner() == Owner::kProbe && session->profile.is_idle())
+    if (session != nullptr && session->profile.owner() == Owner::kProbe &&
+        session->profile.is_idle())
       end_profile(*session);
   });
 }
@@ -128,20 +130,23 @@ Status* on_create(Status* (*real)(void*, const char*, const void*, void**), void
 Status* on_create_from_array(Status* (*real)(void*, void*, std::size_t, const void*, void**),
                              void* environment, void* model, std::size_t bytes, const void* options,
                              void** handle) {
-  return make_session(Entry::kCreateSessionFromArray, real, "", options, handle,
-                      [&](const void* used) { return real(environment, model, bytes, used, handle); });
+  return make_session(
+      Entry::kCreateSessionFromArray, real, "", options, handle,
+      [&](const void* used) { return real(environment, model, bytes, used, handle); });
 }
 
 Status* on_create_packed(Status* (*real)(void*, const char*, const void*, void*, void**),
                          void* environment, const char* path, const void* options, void* weights,
                          void** handle) {
-  return make_session(Entry::kCreateSessionWithPrepackedWeightsContainer, real, path, options, handle,
-                      [&](const void* used) { return real(environment, path, used, weights, handle); });
+  return make_session(
+      Entry::kCreateSessionWithPrepackedWeightsContainer, real, path, options, handle,
+      [&](const void* used) { return real(environment, path, used, weights, handle); });
 }
 
-Status* on_create_packed_from_array(
-    Status* (*real)(void*, void*, std::size_t, const void*, void*, void**), void* environment,
-    void* model, std::size_t bytes, const void* options, void* weights, void** handle) {
+Status* on_create_packed_from_array(Status* (*real)(void*, void*, std::size_t, const void*, void*,
+                                                    void**),
+                                    void* environment, void* model, std::size_t bytes,
+                                    const void* options, void* weights, void** handle) {
   return make_session(
       Entry::kCreateSessionFromArrayWithPrepackedWeightsContainer, real, "", options, handle,
       [&](const void* used) { return real(environment, model, bytes, used, weights, handle); });
@@ -168,7 +173,8 @@ Status* on_end_profiling(Status* (*real)(void*, void*, char**), void* handle, vo
   return status;
 }
 
-Status* on_enable_profiling(Status* (*real)(void*, const char*), void* options, const char* prefix) {
+Status* on_enable_profiling(Status* (*real)(void*, const char*), void* options,
+                            const char* prefix) {
   options_of(options).is_profiled = true;
   return real(options, prefix);
 }

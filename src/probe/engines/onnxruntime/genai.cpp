@@ -18,7 +18,8 @@ void write_sampling(Stream& stream, Ticks begin, Ticks end) {
   const NameId name = phase_names::sampling.id();
   std::array<abi::SequenceTokens, kMaxRows> parts;
   for (std::uint32_t row = 0; row < stream.rows; ++row) {
-    parts[row] = {stream.first_sequence + static_cast<std::int32_t>(row), stream.depths[row], 1, name};
+    parts[row] = {stream.first_sequence + static_cast<std::int32_t>(row), stream.depths[row], 1,
+                  name};
     if (stream.depths[row] >= 0) ++stream.depths[row];  // accepted drafts come without a run
   }
   const Id phase = begin_phase({.time = begin, .context = stream.context, .name = name},
@@ -58,7 +59,8 @@ enum class Prompt : std::uint8_t { kSequences, kInputs };
 
 template <Prompt>
 Result* on_prompt(Result* (*real)(void*, const void*), void* generator, const void* prompt) {
-  return around_runs(generator, phase_names::prefill, false, [&] { return real(generator, prompt); });
+  return around_runs(generator, phase_names::prefill, false,
+                     [&] { return real(generator, prompt); });
 }
 
 Result* on_generate(Result* (*real)(void*), void* generator) {
@@ -67,7 +69,8 @@ Result* on_generate(Result* (*real)(void*), void* generator) {
 
 // Evaluates the last token, if that is still to be done.
 Result* on_get_logits(Result* (*real)(void*, void*), void* generator, void* logits) {
-  return around_runs(generator, phase_names::decode, false, [&] { return real(generator, logits); });
+  return around_runs(generator, phase_names::decode, false,
+                     [&] { return real(generator, logits); });
 }
 
 void on_destroy(void (*real)(void*), void* generator) {
@@ -100,20 +103,22 @@ Result* on_encode(Result* (*real)(void*, const char*, void*), void* tokenizer, c
                          bind(library, "OgaSequencesGetSequenceCount", length);
     return can_ask && count(sequences) > 0 ? length(sequences, count(sequences) - 1) : 0;
   };
-  return as_text_phase(phase_names::tokenize, 0, [&] { return real(tokenizer, text, sequences); },
-                       count_tokens);
+  return as_text_phase(
+      phase_names::tokenize, 0, [&] { return real(tokenizer, text, sequences); }, count_tokens);
 }
 
 Result* on_decode(Result* (*real)(void*, const void*, std::size_t, void*), void* tokenizer,
                   const void* tokens, std::size_t count, void* text) {
-  return as_text_phase(phase_names::detokenize, last_sampled_context,
-                       [&] { return real(tokenizer, tokens, count, text); }, [&] { return count; });
+  return as_text_phase(
+      phase_names::detokenize, last_sampled_context,
+      [&] { return real(tokenizer, tokens, count, text); }, [&] { return count; });
 }
 
 Result* on_decode_one(Result* (*real)(void*, std::int32_t, void*), void* stream, std::int32_t token,
                       void* text) {
-  return as_text_phase(phase_names::detokenize, last_sampled_context,
-                       [&] { return real(stream, token, text); }, [] { return 1; });
+  return as_text_phase(
+      phase_names::detokenize, last_sampled_context, [&] { return real(stream, token, text); },
+      [] { return 1; });
 }
 
 constexpr std::array kHooks = {

@@ -22,8 +22,8 @@ Role role_of(std::string_view input) {
   if (input == "decoder_input_ids") return Role::kDecoderTokens;
   if (input == "attention_mask") return Role::kMask;
   if (has(input, "seq") && has(input, "len")) return Role::kCacheLength;
-  const bool is_other_state = has(input, "encoder") || has(input, "cross") || has(input, "conv") ||
-                              has(input, "state");
+  const bool is_other_state =
+      has(input, "encoder") || has(input, "cross") || has(input, "conv") || has(input, "state");
   return input.starts_with("past") && !is_other_state ? Role::kCache : Role::kNone;
 }
 
@@ -75,8 +75,9 @@ void Inputs::count(Batch& batch) const {
   for (std::uint32_t row = 0; row < batch.rows; ++row) {
     auto tokens = static_cast<std::uint32_t>(new_tokens_);
     if (is_masked) tokens = std::min(tokens, unmasked_[row]);
-    batch.parts[row] = {.depth = static_cast<std::int32_t>(is_masked ? unmasked_[row] - tokens : depth),
-                        .tokens = tokens};
+    batch.parts[row] = {
+        .depth = static_cast<std::int32_t>(is_masked ? unmasked_[row] - tokens : depth),
+        .tokens = tokens};
     batch.tokens += tokens;
   }
 }

@@ -29,7 +29,8 @@ std::int32_t layer_in(std::string_view node) {
 // From a list such as [{"float":[1,576]},{"int64":[]}].
 std::size_t read_operands(std::string_view list, Operands& operands) {
   std::size_t count = 0;
-  for (; count < operands.size() && (list.starts_with("[{\"") || list.starts_with(",{\"")); ++count) {
+  for (; count < operands.size() && (list.starts_with("[{\"") || list.starts_with(",{\""));
+       ++count) {
     list.remove_prefix(3);
     const std::size_t end = list.find("\":[");
     if (end == std::string_view::npos) break;
@@ -70,7 +71,8 @@ void note_if_queueing(std::string_view provider) {
        {"CUDA", "ROCM", "Tensorrt", "NvTensorRTRTX", "MIGraphX", "Dml", "WebGpu"}) {
     if (provider == name && !noted.test_and_set()) {
       note(
-          "The time of a node on a GPU's execution provider is that of queueing its work, and of any "
+          "The time of a node on a GPU's execution provider is that of queueing its work, and of "
+          "any "
           "wait. The GPU's own kernels are listed beside the nodes, where lmprof sees its API.");
     }
   }
@@ -90,7 +92,7 @@ std::uint64_t describe(const ProfileEvent& node, Id phase) {
                                  .backend = intern(provider),
                                  .layer = layer_in(name),
                                  .inputs = {inputs.data(), count},
-.device = runs_on_cpu(provider) ? 0 : intern(provider)},
+                                 .device = runs_on_cpu(provider) ? 0 : intern(provider)},
                                 phase);
 }
 
@@ -98,7 +100,8 @@ std::uint64_t describe(const ProfileEvent& node, Id phase) {
 std::int64_t inner_us(std::span<const ProfileEvent> before, const ProfileEvent& node) {
   std::int64_t total = 0;
   std::int64_t counted_from = node.end_us + 1;
-  for (auto inner = before.rbegin(); inner != before.rend() && inner->end_us > node.begin_us; ++inner) {
+  for (auto inner = before.rbegin(); inner != before.rend() && inner->end_us > node.begin_us;
+       ++inner) {
     if (inner->thread != node.thread || inner->begin_us < node.begin_us ||
         inner->begin_us >= counted_from)
       continue;
@@ -110,7 +113,8 @@ std::int64_t inner_us(std::span<const ProfileEvent> before, const ProfileEvent& 
 
 // Another run's nodes are on the thread that called it. Any other thread is a parallel executor's.
 bool belongs_to(const ProfileEvent& node, const ProfileEvent& run, const ProfileFile& file) {
-  if (node.begin_us < run.begin_us || node.thread == run.thread) return node.begin_us >= run.begin_us;
+  if (node.begin_us < run.begin_us || node.thread == run.thread)
+    return node.begin_us >= run.begin_us;
   return std::ranges::none_of(file.runs(), [&](const ProfileEvent& other) {
     const bool is_earlier = other.begin_us < run.begin_us && other.end_us >= node.end_us;
     return other.thread == node.thread || is_earlier;

@@ -76,7 +76,8 @@ void* find_python_function(std::string_view name) {
        })},
       {"ort_after_call", address([](Run* run) { return run->after_call(); })},
       {"ort_end", address([](Run* run, bool failed) { run->end(failed); })},
-      {"ort_can_end_profile", address([](const Session* ended) { return ended->profile.is_idle(); })},
+      {"ort_can_end_profile",
+       address([](const Session* ended) { return ended->profile.is_idle(); })},
       {"ort_take_profile", address([](Session* ended, const char* path) {
          ended->profile.take(path, ended->ticks_per_us());
        })},

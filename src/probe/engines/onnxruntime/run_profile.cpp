@@ -44,9 +44,10 @@ void RunProfile::start(const Api& api, void* options) {
   why_none_ = "too many runs were under way at once";
   const bool is_known = change_use(options, [&](OptionsUse& use) {
     use.is_shared = use.runs++ > 0 || use.is_shared;
-    why_none_ = use.is_profiled_by_program ? "the program has ONNX Runtime profile these runs itself"
-                : use.is_shared            ? kShared
-                                           : nullptr;
+    why_none_ = use.is_profiled_by_program
+                    ? "the program has ONNX Runtime profile these runs itself"
+                : use.is_shared ? kShared
+                                : nullptr;
     if (why_none_ != nullptr) return;
     const Id files = new_id();
     if (Path prefix; scratch_prefix(files, prefix) &&

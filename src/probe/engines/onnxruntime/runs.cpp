@@ -20,7 +20,8 @@ thread_local constinit std::int32_t threads_first_sequence = 0;
 thread_local constinit std::uint32_t threads_numbers = 0;
 
 std::int32_t first_sequence(std::int32_t& first, std::uint32_t& numbers, std::uint32_t rows) {
-  if (rows > numbers) first = sequences_numbered.fetch_add(static_cast<std::int32_t>(numbers = rows));
+  if (rows > numbers)
+    first = sequences_numbered.fetch_add(static_cast<std::int32_t>(numbers = rows));
   return first;
 }
 
@@ -38,7 +39,8 @@ void number_sequences(Batch& batch, NameId name, Id context) {
     part.sequence = first + static_cast<std::int32_t>(row);
     part.phase = name;
     if (is_sampled)
-      stream->depths[row] = part.depth < 0 ? -1 : part.depth + static_cast<std::int32_t>(part.tokens);
+      stream->depths[row] =
+          part.depth < 0 ? -1 : part.depth + static_cast<std::int32_t>(part.tokens);
   }
 }
 

@@ -20,7 +20,7 @@ struct Stream {
 struct OuterCall {
   Stream* stream;
   NameId phase_name;
-  Ticks rest_begin;               // from here on, its time is in no phase yet
+  Ticks rest_begin;              // from here on, its time is in no phase yet
   abi::PhaseEndRecord last_run;  // left for the call to end
 };
 

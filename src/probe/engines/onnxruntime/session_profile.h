@@ -1,5 +1,6 @@
-// Nodes from a profile of the whole session: the program's own, or the only kind that releases before
-// 1.25 have. The runtime holds its events in memory until it is ended, and can't start it again.
+// Nodes from a profile of the whole session: the program's own, or the only kind that releases
+// before 1.25 have. The runtime holds its events in memory until it is ended, and can't start it
+// again.
 #pragma once
 
 #include <pthread.h>

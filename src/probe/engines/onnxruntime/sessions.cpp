@@ -17,7 +17,8 @@ Session* begin_session(const Api* api, NameId version, abi::PhaseEndRecord& load
   load = {.calls = 1};
   void* memory = level() != Level::kOff ? std::calloc(1, sizeof(Session)) : nullptr;
   if (memory == nullptr) return nullptr;
-  if (engine_phase() == 0) load.phase = begin_phase({.time = now(), .name = phase_names::load.id()});
+  if (engine_phase() == 0)
+    load.phase = begin_phase({.time = now(), .name = phase_names::load.id()});
   return new (memory) Session{.context = new_id(),
                               .version = version,
                               .api = api,

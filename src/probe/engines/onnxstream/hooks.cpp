@@ -78,8 +78,9 @@ constinit Targets replaced{};
 
 template <auto Function>
 constexpr Hook replacement(std::string_view symbol) {
-  return {symbol, Level::kPhase, {}, &replaced<Function>,
-          [](std::size_t) { return reinterpret_cast<void*>(Function); }};
+  return {symbol, Level::kPhase, {}, &replaced<Function>, [](std::size_t) {
+            return reinterpret_cast<void*>(Function);
+          }};
 }
 
 std::size_t on_fwrite(std::size_t (*real)(const char*, std::size_t, std::size_t, FILE*),

@@ -72,7 +72,8 @@ void end_op(Ticks end) {
   op.name_memory = nullptr;
   const Ticks length = end - op.begin;
   const Ticks waited = std::min(op.waited, length);
-  const Ticks allocated = std::min(allocator::time_of_thread() - op.allocator_before, length - waited);
+  const Ticks allocated =
+      std::min(allocator::time_of_thread() - op.allocator_before, length - waited);
   if (waited > 0) write_op(waiting.id(), op.begin, waited, 0);
   if (allocated > 0) write_op(allocating.id(), op.begin + waited, allocated, 0);
   write_op(op.type, op.begin, length, waited + allocated);
@@ -141,7 +142,8 @@ void end_op_at_output(bool is_next_op) {
   state.op.name_memory = nullptr;
   state.last_op_end = end;
   if (!is_next_op && level() == Level::kKernel) {
-    write_span(state.op.begin, end, "the end of a model's last op can't be seen if its name is short",
+    write_span(state.op.begin, end,
+               "the end of a model's last op can't be seen if its name is short",
                abi::SpanKind::kUnobserved);
   }
 }
@@ -153,7 +155,9 @@ void on_free(const void* memory) {
   state.last_op_end = now();
 }
 
-bool is_evaluating() { return state.op.name_memory != nullptr || (state.runs_ops && !state.saw_ops); }
+bool is_evaluating() {
+  return state.op.name_memory != nullptr || (state.runs_ops && !state.saw_ops);
+}
 
 void add_wait_for_weights(Ticks begin, Ticks end) {
   state.op.waited += end - begin;

@@ -12,7 +12,8 @@ void on_text(std::string_view text);
 
 // The program prints an op just before it runs it. `name` is freed once the op is done.
 void begin_op(int index, const char* type, const char* name);
-// At any output, which no op has. Unless the op has ended before, that is when it did at the latest.
+// At any output, which no op has. Unless the op has ended before, that is when it did at the
+// latest.
 void end_op_at_output(bool is_next_op);
 void on_free(const void* memory);
 

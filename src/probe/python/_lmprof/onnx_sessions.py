@@ -35,7 +35,9 @@ def runtime() -> Any:
 
 
 def version() -> str:
-    return str(getattr(sys.modules.get("onnxruntime"), "__version__", "") or runtime().get_version_string())
+    return str(
+        getattr(sys.modules.get("onnxruntime"), "__version__", "") or runtime().get_version_string()
+    )
 
 
 def address_of(options: Any) -> int | None:
