@@ -14,52 +14,17 @@ import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import BUILD, LMPROF, Result, Setup, record, run, with_interval
+from harness import BUILD, LMPROF, Result, Setup, record, run
+from sides import SIDES, agreement, in_turn, installed, overhead, percent_over
 
 MAKE_WHISPER = Path(__file__).resolve().parents[1] / "scripts/models/make_whisper.py"
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-LEVELS = ("phase", "kernel")
-SIDES = ("off", *LEVELS)
 TOKENS = 24  # ollama gives up on a token that comes 30 times, as a random model's may
-
-
-def prefix_in(variable: str) -> Path:
-    if variable not in os.environ:
-        raise SystemExit(f"{variable} is not set; scripts/bench installs the engine and sets it")
-    return Path(os.environ[variable])
-
-
-def in_turn(rounds: float, measure: Callable[[str], Any]) -> dict[str, list[Any]]:
-    """Each round runs every side, in an order that changes so that none is always first."""
-    samples: dict[str, list[Any]] = {side: [] for side in SIDES}
-    orders = itertools.cycle(itertools.permutations(SIDES))
-    for order in itertools.islice(orders, max(3, round(rounds))):
-        for side in order:
-            samples[side].append(measure(side))
-    return samples
-
-
-def percent_over(ours: Sequence[float], theirs: Sequence[float]) -> tuple[float, str]:
-    percent, low, high = with_interval(100 * (np.array(ours) / np.array(theirs) - 1))
-    return percent, f"{percent:+.2f}% [{low:+.2f}, {high:+.2f}]"
-
-
-def overhead(
-    what: str, samples: dict[str, list[Any]], time_of: Callable[[Any], float]
-) -> Iterator[Result]:
-    times = {side: [time_of(sample) for sample in samples[side]] for side in SIDES}
-    for level in LEVELS:
-        yield Result(f"{what}, {level} level", percent_over(times[level], times["off"])[1])
-
-
-def agreement(what: str, ours: Sequence[float], theirs: Sequence[float], target: int) -> Result:
-    percent, figure = percent_over(ours, theirs)
-    return Result(what, figure, f"{target}%", abs(percent) <= target)
 
 
 def log_and_report(command: Sequence[object], side: str) -> tuple[str, Any]:
@@ -91,7 +56,7 @@ def whisper(setup: Setup) -> Iterator[Result]:
         model, sound = Path(folder, "tiny.bin"), Path(folder, "siren.wav")
         run(sys.executable, MAKE_WHISPER, "tiny", model, sound)
         command = [
-            *(prefix_in("LMPROF_TEST_WHISPER") / "bin/whisper-cli", "-m", model, "-f", sound),
+            *(installed("LMPROF_TEST_WHISPER") / "bin/whisper-cli", "-m", model, "-f", sound),
             *("-t", 2, "--audio-ctx", 256, "--beam-size", 1, "--best-of", 1),
             *("--no-fallback", "--no-timestamps"),
         ]
@@ -159,7 +124,7 @@ def serving(program: Path, home: Path, runner: str, side: str) -> Iterator[dict[
 
 
 def ollama_answers(setup: Setup, home: Path, runner: str) -> dict[str, list[Any]]:
-    program = prefix_in("LMPROF_TEST_OLLAMA") / "bin/ollama"
+    program = installed("LMPROF_TEST_OLLAMA") / "bin/ollama"
     with contextlib.ExitStack() as stack:
         servers = {s: stack.enter_context(serving(program, home, runner, s)) for s in SIDES}
         (home / "Modelfile").write_text(f"FROM {setup.models.resolve()}/135m.gguf\n")

@@ -1,35 +1,28 @@
 """What recording costs on IREE and on shortfin, and how their phases agree with timers."""
 
 import json
-import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import Result, Setup, interquartile_mean, record, run, with_interval
+from harness import Result, Setup, interquartile_mean, record, run
+from sides import LEVELS, agreement, in_turn, installed, overhead
 
 FIXTURES = Path(__file__).resolve().parents[1] / "tests/fixtures/iree"
-LEVELS = ("phase", "kernel")
 TOKENS = 100
 
 
-def python_for(engine: str) -> str:
-    if python := os.environ.get(f"LMPROF_TEST_{engine}_PYTHON"):
-        return python
-    raise SystemExit(f"LMPROF_TEST_{engine}_PYTHON is not set; scripts/bench sets it")
-
-
 def iree_command(folder: Path) -> list[object]:
-    python = python_for("IREE")
+    python = installed("LMPROF_TEST_IREE_PYTHON")
     run(python, FIXTURES / "make_model.py", folder, "--width", 768, "--layers", 8)
     work = ["--prompts", 16, "--counts", TOKENS // 2, "--rounds", 2]
     return [python, FIXTURES / "generate.py", folder / "model.vmfb", *work]
 
 
 def shortfin_command(folder: Path) -> list[object]:
-    python = python_for("SHORTFIN")
+    python = installed("LMPROF_TEST_SHORTFIN_PYTHON")
     run(python, FIXTURES / "make_model.py", folder, "--width", 384, "--layers", 4)
     request = {"text": "w1 " * 16, "sampling_params": {"max_completion_tokens": TOKENS // 2}}
     return [
@@ -51,33 +44,23 @@ def token_to_token_ns(output: Any) -> float:
 def compare(
     engine: str, command: Sequence[object], token_ns: Callable[[Any], float], rounds: int
 ) -> Iterator[Result]:
-    sides = ["unrecorded", *LEVELS]
-    times: dict[str, list[float]] = {side: [] for side in sides}
-    errors: dict[str, list[float]] = {"prefill": [], "decode": []}
-    for turn in range(rounds):
-        for side in sides[turn % 3 :] + sides[: turn % 3]:
-            if side not in LEVELS:
-                times[side].append(token_ns(json.loads(run(*command).stdout)))
-                continue
-            recording = record(command, side)
-            output = json.loads(recording.stdout)
-            times[side].append(token_ns(output))
-            for name, found in errors.items():
-                phase = recording.report["phases"][name]
-                own = [call for call in output["calls"] if call[0] == name]
-                if phase["tokens"] != sum(count for _, count, _ in own):
-                    raise SystemExit(f"the trace does not hold the {name} tokens that were timed")
-                found.append(100 * (phase["total_ms"] * 1e6 / sum(ns for *_, ns in own) - 1))
+    def measure(side: str) -> tuple[Any, Any]:
+        if side == "off":
+            return json.loads(run(*command).stdout), None
+        recording = record(command, side)
+        return json.loads(recording.stdout), recording.report["phases"]
 
-    without = np.array(times["unrecorded"])
-    for level in LEVELS:
-        percent, low, high = with_interval(100 * (np.array(times[level]) / without - 1))
-        figure = f"{percent:+.2f}% [{low:+.2f}, {high:+.2f}] of {np.median(without) / 1e6:.1f} ms"
-        yield Result(f"{engine}, a token at --level {level}", figure)
-    for name, found in errors.items():
-        percent, low, high = with_interval(np.array(found))
-        figure = f"{percent:+.2f}% [{low:+.2f}, {high:+.2f}]"
-        yield Result(f"{engine}, {name} against timers", figure, "1%", max(-low, high) <= 1)
+    samples = in_turn(rounds, measure)
+    yield from overhead(f"a token on {engine}", samples, lambda sample: token_ns(sample[0]))
+    for name in ("prefill", "decode"):
+        ours, theirs = [], []
+        for output, phases in (sample for level in LEVELS for sample in samples[level]):
+            own = [call for call in output["calls"] if call[0] == name]
+            if phases[name]["tokens"] != sum(count for _, count, _ in own):
+                raise SystemExit(f"the trace does not hold the {name} tokens that were timed")
+            ours.append(phases[name]["total_ms"] * 1e6)
+            theirs.append(sum(ns for *_, ns in own))
+        yield agreement(f"  {name} against timers around the calls", ours, theirs, 1)
 
 
 def iree_overhead_and_agreement(setup: Setup) -> Iterator[Result]:

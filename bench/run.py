@@ -13,7 +13,7 @@ from harness import Setup
 from import_trace import import_speed
 from iree import iree_overhead_and_agreement, shortfin_overhead_and_agreement
 from markers import generate_overhead, marker_cost
-from onnx_engines import onnx_runtime, onnxstream
+from onnx_runtime import onnx_runtime
 from overhead import decode_overhead, start_up, whole_runs
 from recorder import recorder_cost
 from spans import span_cost
@@ -40,7 +40,6 @@ BENCHMARKS = {
     "vulkan": vulkan_agreement,
     "tvm": tvm_agreement,
     "onnxruntime": onnx_runtime,
-    "onnxstream": onnxstream,
     "iree": iree_overhead_and_agreement,
     "shortfin": shortfin_overhead_and_agreement,
     "ggml": ggml_program,

@@ -30,6 +30,7 @@ OPTIONS = (
     "--extra-arg=-Wno-unknown-warning-option",  # the flags are GCC's
     "--extra-arg=-Wno-ignored-optimization-argument",
     "--extra-arg=-Wno-pragma-once-outside-header",
+    "--extra-arg=-Wno-deprecated-declarations",  # GCC 12's own headers use some
 )
 INCLUDE_LINE = re.compile(r"^\.+ (.+)\n", re.MULTILINE)
 COUNT_LINE = re.compile(r"^\d+ (warning|error).* generated\.\n", re.MULTILINE)
@@ -103,7 +104,7 @@ class Tidy:
         run = subprocess.run(
             [*self._command, file], capture_output=True, text=True, errors="replace", check=False
         )
-        # clang-tidy 16 reports a broken .clang-tidy, then carries on without it and exits 0.
+        # clang-tidy may report a broken .clang-tidy, then carry on without it and exit 0.
         clean = run.returncode == 0 and "Error parsing" not in run.stderr
         if not clean:
             messages = COUNT_LINE.sub("", INCLUDE_LINE.sub("", run.stderr))

@@ -94,7 +94,7 @@ def add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Path, size: int) -> None
     writer.add_chat_template(settings["chat_template"])
 
 
-def add_tensors(writer: gguf.GGUFWriter, checkpoint: Path, shape: Shape) -> None:
+def add_tensors(writer: gguf.GGUFWriter, checkpoint: Path, shape: Shape, *, f32: bool) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, shape.layers)
     for source_name, weights in read_safetensors(checkpoint / "model.safetensors"):
         name = names.get_name(source_name, try_suffixes=[".weight"])
@@ -102,31 +102,32 @@ def add_tensors(writer: gguf.GGUFWriter, checkpoint: Path, shape: Shape) -> None
             raise ValueError(f"{source_name} is not a tensor of a llama model")
         if name.endswith((".attn_q.weight", ".attn_k.weight")):
             weights = interleave_rotary_pairs(weights, shape.head_width)
-        if weights.ndim == 1:
+        if f32 or weights.ndim == 1:
             writer.add_tensor(name, weights)  # ggml wants norms as float32
         else:
             writer.add_tensor(name, gguf.quantize(weights, Q8_0), raw_dtype=Q8_0)
 
 
-def convert(checkpoint: Path, output: Path) -> None:
+def convert(checkpoint: Path, output: Path, *, f32: bool) -> None:
     config = read_json(checkpoint / "config.json")
     shape = read_shape(config)
     with model_writer(output, shape) as writer:
         writer.add_name(checkpoint.resolve().name)
-        writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+        writer.add_file_type(gguf.LlamaFileType.ALL_F32 if f32 else gguf.LlamaFileType.MOSTLY_Q8_0)
         writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
         writer.add_rope_freq_base(config["rope_theta"])
         add_vocabulary(writer, checkpoint, shape.vocab)
-        add_tensors(writer, checkpoint, shape)
+        add_tensors(writer, checkpoint, shape, f32=f32)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", type=Path, help="a folder as download.py leaves it")
     parser.add_argument("output", type=Path, metavar="OUT.gguf")
+    parser.add_argument("--f32", action="store_true", help="leave the weights unquantised")
     args = parser.parse_args()
     try:
-        convert(args.checkpoint, args.output)
+        convert(args.checkpoint, args.output, f32=args.f32)
     except KeyError as error:
         sys.exit(f"{parser.prog}: cannot convert {args.checkpoint}: it lacks the field {error}")
     except (OSError, ValueError) as error:

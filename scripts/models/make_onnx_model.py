@@ -7,19 +7,33 @@ Its inputs, outputs and node names follow those of onnxruntime-genai's model bui
 import argparse
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-LAYERS, WIDTH, HEADS, KV_HEADS, FFN, VOCABULARY, CONTEXT = 4, 256, 4, 2, 512, 258, 65536
-HEAD_WIDTH = WIDTH // HEADS
+HEAD_WIDTH, VOCABULARY, CONTEXT = 64, 258, 65536
 PAD, END = 256, 257
 
 
+class Shape(NamedTuple):
+    layers: int
+    heads: int
+    kv_heads: int
+    ffn: int
+
+    @property
+    def width(self) -> int:
+        return self.heads * HEAD_WIDTH
+
+
+SHAPES = {"tiny": Shape(4, 4, 2, 512), "135m": Shape(30, 9, 3, 1536)}  # layers as in make_model.py
+
+
 class Graph:
-    def __init__(self) -> None:
+    def __init__(self, size: Shape) -> None:
+        self.size = size
         self.nodes: list[onnx.NodeProto] = []
         self.weights: list[onnx.TensorProto] = []
         self.random = np.random.default_rng(0)
@@ -43,35 +57,41 @@ class Graph:
         return self.add(path, "MatMul", state, self.constant(self.matrix(rows, columns)))
 
     def norm(self, path: str, state: str) -> str:
-        return self.add(path, "LayerNormalization", state, self.constant(np.ones(WIDTH, "f4")))
+        return self.add(
+            path, "LayerNormalization", state, self.constant(np.ones(self.size.width, "f4"))
+        )
 
 
 def add_layer(graph: Graph, layer: int, state: str, lengths: tuple[str, str]) -> str:
-    path = f"layers.{layer}"
+    path, size = f"layers.{layer}", graph.size
     normed = graph.norm(f"{path}/input_layernorm", state)
     attended = graph.add(
         f"{path}/attn",
         "GroupQueryAttention",
-        graph.project(f"{path}/attn/q_proj", normed, WIDTH, WIDTH),
-        graph.project(f"{path}/attn/k_proj", normed, WIDTH, KV_HEADS * HEAD_WIDTH),
-        graph.project(f"{path}/attn/v_proj", normed, WIDTH, KV_HEADS * HEAD_WIDTH),
+        graph.project(f"{path}/attn/q_proj", normed, size.width, size.width),
+        graph.project(f"{path}/attn/k_proj", normed, size.width, size.kv_heads * HEAD_WIDTH),
+        graph.project(f"{path}/attn/v_proj", normed, size.width, size.kv_heads * HEAD_WIDTH),
         f"past_key_values.{layer}.key",
         f"past_key_values.{layer}.value",
         *lengths,
         more=(f"present.{layer}.key", f"present.{layer}.value"),
         domain="com.microsoft",
-        num_heads=HEADS,
-        kv_num_heads=KV_HEADS,
+        num_heads=size.heads,
+        kv_num_heads=size.kv_heads,
     )
-    mixed = graph.project(f"{path}/attn/o_proj", attended, WIDTH, WIDTH)
+    mixed = graph.project(f"{path}/attn/o_proj", attended, size.width, size.width)
     state = graph.add(f"{path}/attn", "Add", state, mixed)
-    up = graph.project(f"{path}/mlp/up_proj", graph.norm(f"{path}/mlp", state), WIDTH, FFN)
-    down = graph.project(f"{path}/mlp/down_proj", graph.add(f"{path}/mlp", "Tanh", up), FFN, WIDTH)
+    up = graph.project(
+        f"{path}/mlp/up_proj", graph.norm(f"{path}/mlp", state), size.width, size.ffn
+    )
+    down = graph.project(
+        f"{path}/mlp/down_proj", graph.add(f"{path}/mlp", "Tanh", up), size.ffn, size.width
+    )
     return graph.add(f"{path}/mlp", "Add", state, down)
 
 
-def make_model() -> onnx.ModelProto:
-    graph = Graph()
+def make_model(size: Shape) -> onnx.ModelProto:
+    graph = Graph(size)
     one = graph.constant(np.array([1]))
     held = graph.add("mask", "ReduceSum", "attention_mask", one, keepdims=0)
     last = graph.add("mask/last", "Cast", graph.add("mask", "Sub", held, one), to=TensorProto.INT32)
@@ -79,19 +99,19 @@ def make_model() -> onnx.ModelProto:
     width = graph.add("mask", "Gather", shape, graph.constant(np.array(1)))
     total = graph.add("mask/total", "Cast", width, to=TensorProto.INT32)
 
-    embeddings = graph.constant(graph.matrix(VOCABULARY, WIDTH))
+    embeddings = graph.constant(graph.matrix(VOCABULARY, size.width))
     state = graph.add("embed_tokens", "Gather", embeddings, "input_ids")
-    for layer in range(LAYERS):
+    for layer in range(size.layers):
         state = add_layer(graph, layer, state, (last, total))
-    head = graph.matrix(WIDTH, VOCABULARY)
+    head = graph.matrix(size.width, VOCABULARY)
     head[:, [PAD, END]] = 0  # so that a generation has the length that is asked for
     graph.add("lm_head", "MatMul", graph.norm("norm", state), graph.constant(head), output="logits")
 
     def caches(prefix: str, length: str) -> list[onnx.ValueInfoProto]:
-        shape: list[int | str] = ["batch", KV_HEADS, length, HEAD_WIDTH]
+        shape: list[int | str] = ["batch", size.kv_heads, length, HEAD_WIDTH]
         return [
             helper.make_tensor_value_info(f"{prefix}.{layer}.{part}", TensorProto.FLOAT, shape)
-            for layer in range(LAYERS)
+            for layer in range(size.layers)
             for part in ("key", "value")
         ]
 
@@ -105,13 +125,13 @@ def make_model() -> onnx.ModelProto:
         *caches("present", "total"),
     ]
     return helper.make_model(
-        helper.make_graph(graph.nodes, "tiny", inputs, outputs, graph.weights),
+        helper.make_graph(graph.nodes, "decoder", inputs, outputs, graph.weights),
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)],
         ir_version=8,
     )
 
 
-def genai_config() -> dict[str, Any]:
+def genai_config(size: Shape) -> dict[str, Any]:
     names = {
         "past_key_names": "past_key_values.%d.key",
         "past_value_names": "past_key_values.%d.value",
@@ -128,10 +148,10 @@ def genai_config() -> dict[str, Any]:
                 "filename": "model.onnx",
                 "session_options": {"intra_op_num_threads": 1, "provider_options": []},
                 "head_size": HEAD_WIDTH,
-                "hidden_size": WIDTH,
-                "num_attention_heads": HEADS,
-                "num_key_value_heads": KV_HEADS,
-                "num_hidden_layers": LAYERS,
+                "hidden_size": size.width,
+                "num_attention_heads": size.heads,
+                "num_key_value_heads": size.kv_heads,
+                "num_hidden_layers": size.layers,
                 "inputs": {"input_ids": "input_ids", "attention_mask": "attention_mask", **names},
                 "outputs": {
                     "logits": "logits",
@@ -164,12 +184,14 @@ def tokenizer() -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
+    parser.add_argument("--shape", choices=SHAPES, default="tiny")
+    arguments = parser.parse_args()
+    folder, size = arguments.folder, SHAPES[arguments.shape]
     folder.mkdir(parents=True, exist_ok=True)
-    onnx.save(make_model(), folder / "model.onnx")
+    onnx.save(make_model(size), folder / "model.onnx")
     ends = dict.fromkeys(("bos_token", "eos_token", "unk_token"), "<|endoftext|>")
     for name, content in {
-        "genai_config": genai_config(),
+        "genai_config": genai_config(size),
         "tokenizer": tokenizer(),
         "tokenizer_config": {"tokenizer_class": "GPT2Tokenizer", "pad_token": "<pad>", **ends},
     }.items():

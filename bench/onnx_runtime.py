@@ -1,0 +1,68 @@
+"""What recording costs on ONNX Runtime, and how its phases agree with timers and its profile."""
+
+import functools
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import chdir
+from pathlib import Path
+from typing import Any
+
+from harness import BUILD, Result, Setup, record, run
+from sides import agreement, in_turn, installed, overhead
+
+ROOT = Path(__file__).resolve().parents[1]
+PROGRAMS = ROOT / "tests/fixtures/onnxruntime"
+PROMPT_TOKENS = 32
+TOKENS = 32
+
+
+def measure(command: Sequence[object], side: str) -> tuple[Any, Any]:
+    """The program's own output, and the report's phases."""
+    if side == "off":
+        return json.loads(run(*command).stdout), None
+    recording = record(command, side)
+    return json.loads(recording.stdout), recording.report["phases"]
+
+
+def against_timers(samples: list[tuple[Any, Any]], timer: str, phases: Sequence[str]) -> Result:
+    ours = [sum(reported[name]["total_ms"] for name in phases) for _, reported in samples]
+    theirs = [own[timer] for own, _ in samples]
+    return agreement(f"  {' and '.join(phases)} against timers, phase level", ours, theirs, 1)
+
+
+def against_own_profile(command: Sequence[object], rounds: int) -> Result:
+    ours, theirs = [], []
+    for _ in range(rounds):
+        own, phases = measure([*command, "profile"], "kernel")
+        events = json.loads(Path(own["profile"]).read_text())
+        theirs.append(sum(each["dur"] for each in events if each["name"] == "model_run") / 1000)
+        ours.append(phases["prefill"]["total_ms"] + phases["decode"]["total_ms"])
+    return agreement("  both against its own profile, kernel level", ours, theirs, 1)
+
+
+def onnx_runtime(setup: Setup) -> Iterator[Result]:
+    python = installed("LMPROF_TEST_ONNX_PYTHON")
+    loops: dict[str, list[object]] = {
+        "1.32 from Python": [python, PROGRAMS / "decode_loop.py"],
+        "1.32 from C++": [BUILD / "fixtures/onnx_loop_wheel"],
+        "1.24 from C++": [BUILD / "fixtures/onnx_loop_conda"],
+    }
+    rounds = 9 * setup.effort
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        run(python, ROOT / "scripts/models/make_onnx_model.py", folder, "--shape", "135m")
+        for name, program in loops.items():
+            command = [*program, "model.onnx", PROMPT_TOKENS, TOKENS]
+            samples = in_turn(rounds, functools.partial(measure, command))
+            yield from overhead(
+                f"ONNX Runtime {name}, decode", samples, lambda s: s[0]["decode_ms"]
+            )
+            for phase in ("prefill", "decode"):
+                yield against_timers(samples["phase"], f"{phase}_ms", [phase])
+            yield against_own_profile(command, 3)
+
+        command = [python, PROGRAMS / "genai_loop.py", folder, TOKENS, "a" * PROMPT_TOKENS]
+        samples = in_turn(rounds, functools.partial(measure, command))
+        yield from overhead("onnxruntime-genai, a token", samples, lambda s: s[0]["generate_ms"])
+        yield against_timers(samples["phase"], "prefill_ms", ["prefill"])
+        yield against_timers(samples["phase"], "generate_ms", ["decode", "sampling"])
