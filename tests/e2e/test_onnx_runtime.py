@@ -227,6 +227,58 @@ def test_nodes_that_die_with_the_program_are_unobserved(loop, record):
     assert kernel_count(result, op="MatMul") == MULTIPLICATIONS * (STEPS + 1)
 
 
+@pytest.fixture
+def odd_program(onnx_python, onnx_model):
+    def command(name, form="python"):
+        python = onnx_python if form == "python" else installed("LMPROF_TEST_OLDER_ONNX_PYTHON")
+        return [python, PROGRAMS / "odd_programs.py", onnx_model / "model.onnx", name]
+
+    return command
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "prompt_tokens", "runs_with_nodes"),
+    [
+        ("subclass", "python", 4, 1),
+        ("loading_threads", "older-python", 36, 9),
+        ("forks", "python", 440, 110),
+        ("forks", "older-python", 440, 50),
+        ("bound_addresses", "python", 5, 1),
+    ],
+)
+def test_odd_programs(name, form, prompt_tokens, runs_with_nodes, odd_program, record):
+    result = record(odd_program(name, form)).report()
+    assert tokens(result) == {"load": 0, "prefill": prompt_tokens}
+    assert kernel_count(result, op="MatMul") == MULTIPLICATIONS * runs_with_nodes
+
+
+@pytest.mark.parametrize("form", ["python", "older-python"])
+def test_an_interrupted_run_is_ended(form, odd_program, record):
+    result = record(odd_program("interrupts", form)).report()
+    failed = result["phases"]["prefill-failed"]["count"]
+    assert result["phases"]["prefill"]["count"] >= 120
+    assert 0 < failed <= 90
+    assert "prefill-unfinished" not in result["phases"]
+    assert "not written in time" not in reasons(result["phases"]["prefill"])
+
+
+def test_a_release_that_is_loaded_later_is_the_programs_own(odd_program, record):
+    folder = Path(installed("LMPROF_TEST_ONNXRUNTIME"), "lib")
+    recording = record(odd_program("another_release"), env=environment(LD_LIBRARY_PATH=folder))
+    assert recording.process.stdout == RELEASES["older-cpp"] + "\n"
+
+
+def test_a_missing_model_prints_nothing_more(odd_program, record):
+    recording = record(odd_program("missing_model", "older-python"))
+    assert tokens(recording.report()) == {"load-failed": 0}
+    assert "EndProfiling" not in recording.process.stderr
+
+
+def test_a_decoder_that_takes_no_cache_evaluates_prompts(odd_program, record):
+    rows = record(odd_program("prompts_only")).rows("request")
+    assert [row["prompt_tokens"] for row in rows] == [1, 4, 4]
+
+
 def test_a_subgraphs_time_counts_once(onnx_python, record):
     result = record([onnx_python, PROGRAMS / "branches.py"]).report()
     assert tokens(result) == {"load": 0, "evaluate": 5 * 768}
@@ -246,8 +298,12 @@ def test_genai(level, onnx_python, onnx_model, record):
     assert (own["prompt_tokens"], own["generated_tokens"]) == (18, 14)
     result = recording.report()
     assert tokens(result) == {
-        **{"load": 0, "tokenize": 18, "prefill": 18},
-        **{"decode": 12, "sampling": 14, "detokenize": 14},
+        "load": 0,
+        "tokenize": 18,
+        "prefill": 18,
+        "decode": 12,
+        "sampling": 14,
+        "detokenize": 14,
     }
     rows = recording.rows("request")
     assert [(row["prompt_tokens"], row["generated_tokens"]) for row in rows] == [(4, 7), (14, 7)]
@@ -297,7 +353,8 @@ def test_an_unknown_library_is_left_alone(record):
 def test_an_unknown_module_is_left_alone(record, tmp_path):
     module = "class InferenceSession:\n  def run(self, request): return request"
     package = {
-        "__init__.py": "__version__ = '2.0.1'\nfrom .capi.onnxruntime_inference_collection import *",
+        "__init__.py": "__version__ = '2.0.1'\n"
+        "from .capi.onnxruntime_inference_collection import *",
         "capi/onnxruntime_inference_collection.py": module,
     }
     write_tree(tmp_path / "packages/onnxruntime", package)

@@ -14,6 +14,7 @@ constinit PointerTable<Inputs, 256> bindings;
 const void* integers_of(const Api& api, const void* value, const void* info, std::size_t& bytes) {
   constexpr int kInt32 = 6;
   constexpr int kInt64 = 7;
+  constexpr int kBool = 9;
   constexpr int kCpu = 0;
   int type = 0;
   int device = -1;
@@ -22,9 +23,9 @@ const void* integers_of(const Api& api, const void* value, const void* info, std
   api.succeeds(Entry::kGetTensorElementType, info, &type);
   if (api.succeeds(Entry::kGetTensorMemoryInfo, value, &memory))
     api.call(Entry::kMemoryInfoGetDeviceType, memory, &device);
-  if (device == kCpu && (type == kInt32 || type == kInt64))
+  if (device == kCpu && (type == kInt32 || type == kInt64 || type == kBool))
     api.succeeds(Entry::kGetTensorMutableData, value, &integers);
-  bytes = type == kInt32 ? 4 : 8;
+  bytes = type == kBool ? 1 : type == kInt32 ? 4 : 8;
   return integers;
 }
 

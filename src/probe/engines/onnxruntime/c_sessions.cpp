@@ -1,7 +1,8 @@
 #include "probe/engines/onnxruntime/c_sessions.h"
 
+#include <unistd.h>
+
 #include <cstdlib>
-#include <type_traits>
 
 #include "probe/engines/onnxruntime/hooks.h"
 #include "probe/engines/onnxruntime/inputs.h"
@@ -17,6 +18,7 @@ using Owner = SessionProfile::Owner;
 struct Options {
   bool is_profiled;
   int threads;
+  pthread_mutex_t in_use;  // while the probe has its own profile switched on in them
 };
 
 constinit PointerTable<Options, 256> known_options;
@@ -24,7 +26,7 @@ std::atomic<bool> missed_options = false;
 constinit PointerTable<Session*, 1024> sessions;
 
 Options& options_of(const void* options) {
-  static constinit thread_local Options unkept{};
+  static constinit Options unkept{};
   Options* known = known_options.find_or_add(options);
   if (known == nullptr) missed_options = true;
   return known != nullptr ? *known : unkept;
@@ -61,25 +63,13 @@ void end_own_profiles() {
   });
 }
 
-// A copy of the program's options that has the session profiled, or null.
-void* profiled_options(const Session& made, const void* options) {
-  const Api& api = *made.api;
-  void* copy = nullptr;
-  Path prefix;
-  if (!scratch_prefix(made.context, prefix)) return nullptr;
-  if (options != nullptr ? !api.succeeds(Entry::kCloneSessionOptions, options, &copy)
-                         : !api.succeeds(Entry::kCreateSessionOptions, &copy))
-    return nullptr;
-  api.succeeds(Entry::kEnableProfiling, copy, prefix.data());
-  return copy;
-}
-
 void adopt(Session& made, void* handle, Owner owner) {
   const Api& api = *made.api;
   made.handle = handle;
-  made.is_decoder =
-      has_cache(api, handle, Entry::kSessionGetInputCount, Entry::kSessionGetInputName) ||
-      has_cache(api, handle, Entry::kSessionGetOutputCount, Entry::kSessionGetOutputName);
+  made.takes_cache =
+      has_cache(api, handle, Entry::kSessionGetInputCount, Entry::kSessionGetInputName);
+  made.is_decoder = made.takes_cache || has_cache(api, handle, Entry::kSessionGetOutputCount,
+                                                  Entry::kSessionGetOutputName);
   std::uint64_t start_ns = 0;
   api.succeeds(Entry::kSessionGetProfilingStartTimeNs, handle, &start_ns);
   if (session().hooks == Level::kKernel) made.profile.start(owner, start_ns);
@@ -96,28 +86,40 @@ void adopt(Session& made, void* handle, Owner owner) {
   }
 }
 
-// `create` takes the options to use.
+// `create` takes the options to use. The program's own are changed for that long, since before 1.22
+// a copy of them lacks their custom ops.
 template <class Function, class Create>
 Status* make_session(Entry entry, Function* real, const char* path, const void* options,
                      void** handle, Create create) {
   const Api& api = api_with(entry, reinterpret_cast<void*>(real));
+  if (level() == Level::kOff || path == nullptr) return create(options);
+  // A profiled session that fails to load prints an error of its own.
+  const bool may_profile = session().hooks == Level::kKernel && !api.profiles_single_runs() &&
+                           (*path == '\0' || access(path, R_OK) == 0);
+  void* used = const_cast<void*>(options);
+  if (may_profile && used == nullptr) api.succeeds(Entry::kCreateSessionOptions, &used);
+  Options& known = options_of(options != nullptr ? options : &api);
+  if (may_profile) pthread_mutex_lock(&known.in_use);
+
   abi::PhaseEndRecord load{};
   Session* made = begin_session(&api, api.version, load);
-  if (made == nullptr) return create(options);
-  const Options* known = known_options.find(options);
-  const Options given = known != nullptr ? *known : Options{};
-  const bool needs_own_profile = session().hooks == Level::kKernel && !api.profiles_single_runs() &&
-                                 !given.is_profiled && !missed_options;
-  void* own_options = needs_own_profile ? profiled_options(*made, options) : nullptr;
-  Status* status = create(own_options != nullptr ? own_options : options);
+  Path prefix;
+  const bool has_own_profile = may_profile && made != nullptr && used != nullptr &&
+                               !known.is_profiled && !missed_options &&
+                               scratch_prefix(made->context, prefix) &&
+                               api.succeeds(Entry::kEnableProfiling, used, prefix.data());
+  Status* status = create(used);
   end_load(load, status != nullptr);
-  if (own_options != nullptr) api.call(Entry::kReleaseSessionOptions, own_options);
-  if (status != nullptr) {
+  if (has_own_profile) api.succeeds(Entry::kDisableProfiling, used);
+  if (may_profile) pthread_mutex_unlock(&known.in_use);
+  if (used != options) api.call(Entry::kReleaseSessionOptions, used);
+
+  if (status != nullptr || made == nullptr) {
     free_session(made);
     return status;
   }
-  describe_session(*made, path, given.threads);
-  adopt(*made, *handle, own_options != nullptr ? Owner::kProbe : Owner::kProgram);
+  describe_session(*made, path, known.threads);
+  adopt(*made, *handle, has_own_profile ? Owner::kProbe : Owner::kProgram);
   return nullptr;
 }
 
@@ -192,7 +194,7 @@ Status* on_set_threads(Status* (*real)(void*, int), void* options, int threads) 
 Status* on_clone_options(Status* (*real)(const void*, void**), const void* options, void** copy) {
   Status* status = real(options, copy);
   if (const Options* known = known_options.find(options); known != nullptr && status == nullptr)
-    options_of(*copy) = *known;
+    options_of(*copy) = {known->is_profiled, known->threads};
   return status;
 }
 

@@ -43,8 +43,10 @@ void Inputs::add(Role role, std::span<const std::int64_t> shape, const void* int
     mask_rows_ = shape[0];
     mask_width_ = shape[1];
     has_mask_values_ = integers != nullptr && mask_rows_ <= std::ssize(unmasked_) &&
-                       (integer_bytes == 4 || integer_bytes == 8);
-    const auto count_row = integer_bytes == 4 ? count_set<std::int32_t> : count_set<std::int64_t>;
+                       (integer_bytes == 1 || integer_bytes == 4 || integer_bytes == 8);
+    const auto count_row = integer_bytes == 1   ? count_set<std::int8_t>
+                           : integer_bytes == 4 ? count_set<std::int32_t>
+                                                : count_set<std::int64_t>;
     for (std::int64_t row = 0; has_mask_values_ && row < mask_rows_; ++row) {
       unmasked_[static_cast<std::size_t>(row)] = count_row(integers, row, mask_width_);
       // One that is empty is still to be filled in, or is of a kind that adds to the scores.
@@ -65,10 +67,10 @@ std::int64_t Inputs::depth_by_shapes() const {
   return has_cache_ && !has_cache_length_ ? cache_length_ : -1;
 }
 
-void Inputs::count(Batch& batch) const {
+void Inputs::count(Batch& batch, bool takes_cache) const {
   const bool has_parts = has_rows_ && rows_ <= std::ssize(batch.parts);
   const bool is_masked = has_mask_values_ && !has_decoder_tokens_ && mask_rows_ == rows_;
-  const std::int64_t depth = std::max<std::int64_t>(depth_by_shapes(), -1);
+  const std::int64_t depth = takes_cache ? std::max<std::int64_t>(depth_by_shapes(), -1) : 0;
   batch.rows = has_parts ? static_cast<std::uint32_t>(rows_) : 0;
   batch.tokens = has_parts ? 0 : static_cast<std::uint32_t>(rows_ * new_tokens_);
   batch.is_one_step = new_tokens_ == 1 && (is_masked ? unmasked_[0] > 1 : depth != 0);

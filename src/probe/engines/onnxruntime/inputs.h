@@ -29,12 +29,13 @@ struct Batch {
 // All zero bytes is a run without inputs.
 class Inputs {
  public:
-  // `integers` are the values, of `integer_bytes` each, or null if they can't be read from here.
+  // `integers` are the values, or booleans, of `integer_bytes` each, or null if they can't be read
+  // from here.
   void add(Role role, std::span<const std::int64_t> shape, const void* integers,
            std::size_t integer_bytes);
   // For inputs that stay bound, which the program may change in place for the next run.
   void forget_values() { has_mask_values_ = has_mask_ = has_cache_ = false; }
-  void count(Batch& batch) const;
+  void count(Batch& batch, bool takes_cache) const;
 
  private:
   std::int64_t depth_by_shapes() const;

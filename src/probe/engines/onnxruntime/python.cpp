@@ -33,15 +33,16 @@ Session* begin_load(const Api* api, const char* version, abi::PhaseEndRecord* lo
   return begin_session(api, intern(version), *load);
 }
 
-const char* own_prefix(const Session* made) {
+const char* own_prefix() {
   Path prefix;
-  return scratch_prefix(made->context, prefix) ? text_of(intern(prefix.data())).data() : "";
+  return scratch_prefix(new_id(), prefix) ? text_of(intern(prefix.data())).data() : "";
 }
 
-Id describe(Session* made, const char* path, std::int64_t threads, bool is_decoder,
-            bool has_own_profile, std::uint64_t profile_start_ns) {
+Id describe(Session* made, const char* path, std::int64_t threads, bool takes_cache,
+            bool gives_cache, bool has_own_profile, std::uint64_t profile_start_ns) {
   describe_session(*made, path, threads);
-  made->is_decoder = is_decoder;
+  made->takes_cache = takes_cache;
+  made->is_decoder = takes_cache || gives_cache;
   if (session().hooks == Level::kKernel)
     made->profile.start(has_own_profile ? Owner::kProbe : Owner::kProgram, profile_start_ns);
   return made->context;

@@ -3,27 +3,26 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <utility>
-
 #include "probe/engines/onnxruntime/nodes.h"
+#include "probe/engines/onnxruntime/waiting.h"
 #include "probe/runtime/pointer_table.h"
+#include "probe/runtime/system.h"
 
 namespace lmprof::probe::onnxruntime {
 namespace {
 
-// Options are changed only while no run reads them. Runs that share them at once would write their
-// profiles to one file.
+// Runs that share their options at once would write their profiles to one file. So such a run waits
+// for the one that is being profiled, and those options are never changed again.
 struct OptionsUse {
   std::uint32_t runs;
-  Id files;  // of the profile that the probe has switched on
+  bool is_profiled_by_probe;
   bool is_shared;
   bool is_profiled_by_program;
 };
 
 constinit PointerTable<OptionsUse, 256> uses;
 pthread_mutex_t uses_mutex = PTHREAD_MUTEX_INITIALIZER;
-
-constexpr char kShared[] = "runs on several threads shared their RunOptions, and so their profile";
+pthread_cond_t was_switched_off = PTHREAD_COND_INITIALIZER;
 
 // False if too many options are in use.
 template <class Change>
@@ -44,41 +43,44 @@ void RunProfile::start(const Api& api, void* options) {
   why_none_ = "too many runs were under way at once";
   const bool is_known = change_use(options, [&](OptionsUse& use) {
     use.is_shared = use.runs++ > 0 || use.is_shared;
-    why_none_ = use.is_profiled_by_program
-                    ? "the program has ONNX Runtime profile these runs itself"
-                : use.is_shared ? kShared
-                                : nullptr;
-    if (why_none_ != nullptr) return;
-    const Id files = new_id();
-    if (Path prefix; scratch_prefix(files, prefix) &&
-                     api.succeeds(Entry::kRunOptionsEnableProfiling, options, prefix.data())) {
-      use.files = files;
+    for (const timespec deadline = longest_wait();
+         use.is_profiled_by_probe &&
+         pthread_cond_timedwait(&was_switched_off, &uses_mutex, &deadline) == 0;) {
+    }
+    if (use.is_profiled_by_program) {
+      why_none_ = "the program has ONNX Runtime profile these runs itself";
+    } else if (use.is_shared) {
+      why_none_ = "runs on several threads shared their RunOptions, and would share a profile";
     } else {
       why_none_ = "ONNX Runtime's profile needs a folder for temporary files: set TMPDIR";
+      const Id files = new_id();
+      Path prefix;
+      use.is_profiled_by_probe =
+          scratch_prefix(files, prefix) &&
+          api.succeeds(Entry::kRunOptionsEnableProfiling, options, prefix.data());
+      if (use.is_profiled_by_probe) files_ = files;
     }
   });
   options_ = is_known ? options : nullptr;
 }
 
 Ticks RunProfile::finish(const Api& api, Id phase, Ticks begin, double ticks_per_us) {
-  Id files = 0;
   change_use(options_, [&](OptionsUse& use) {
-    if (use.is_shared && why_none_ == nullptr) why_none_ = kShared;
-    if (use.runs == 0 || --use.runs > 0 || use.files == 0) return;
+    if (use.runs > 0) --use.runs;
+    if (files_ == 0) return;
     if (!use.is_profiled_by_program) api.succeeds(Entry::kRunOptionsDisableProfiling, options_);
-    files = std::exchange(use.files, 0);
+    use.is_profiled_by_probe = false;
+    pthread_cond_broadcast(&was_switched_off);
   });
+  if (files_ == 0) return 0;
+  why_none_ =
+      "ONNX Runtime wrote no profile that lmprof can read, as when a run fails or TMPDIR is full";
   Path path;
-  if (why_none_ != nullptr) {
-    while (files != 0 && find_scratch_file(files, path) && unlink(path.data()) == 0) {
-    }
-    return 0;
-  }
-  why_none_ = "ONNX Runtime wrote no profile that lmprof can read: is TMPDIR full?";
-  if (!find_scratch_file(files, path)) return 0;
+  if (!find_scratch_file(files_, path)) return 0;
   const ProfileFile file(path.data());
   unlink(path.data());
-  if (file.runs().size() != 1 || file.nodes().empty()) return 0;
+  if (file.runs().size() != 1 || file.runs()[0].thread != thread_id() || file.nodes().empty())
+    return 0;
   // The profile doesn't say when it started, which is once its file has been opened.
   const ProfileEvent& run = file.runs()[0];
   const ProfileClock clock{begin, static_cast<double>(run.begin_us), ticks_per_us};

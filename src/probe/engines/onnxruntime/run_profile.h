@@ -16,6 +16,7 @@ class RunProfile {
 
  private:
   void* options_;
+  Id files_;  // none unless this run has its profile switched on
   const char* why_none_;
 };
 

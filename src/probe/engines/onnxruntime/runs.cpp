@@ -59,7 +59,7 @@ void set_outer_call(OuterCall* call) { outer_call = call; }
 NodeSource Run::prepare(Session& session) {
   session_ = &session;
   const Owner owner = session.profile.owner();
-  if (owner != Owner::kNobody) {
+  if (owner == Owner::kProgram || owner == Owner::kProbe) {
     log_place_ = session.profile.enter_run();
     is_logged_ = true;
   }
@@ -68,6 +68,8 @@ NodeSource Run::prepare(Session& session) {
     source_ = NodeSource::kLeftOut;
   } else if (is_logged_ && log_place_ >= 0) {
     source_ = NodeSource::kSessionProfile;
+  } else if (owner == Owner::kParent) {
+    why_no_nodes_ = "the session's profile belongs to the process that this one was forked from";
   } else if (owner == Owner::kProgram) {
     why_no_nodes_ = "only the first 1,000 runs are read from the program's own profile";
   } else if (session.api != nullptr && session.api->profiles_single_runs()) {
@@ -83,7 +85,7 @@ NodeSource Run::prepare(Session& session) {
 void Run::begin_own_phase(const Inputs& inputs) {
   using enum abi::PhaseDetail;
   Batch batch;
-  inputs.count(batch);
+  inputs.count(batch, session_->takes_cache);
   tokens_ = batch.tokens;
   NameId name = evaluate.id();
   if (session_->is_decoder && batch.rows > 0) {
@@ -122,6 +124,11 @@ void Run::begin(const Inputs& inputs, void* options) {
 
 bool Run::after_call() {
   end_ = now();
+  // An interrupt in Python may have come before the run could begin.
+  if (begin_ == 0) {
+    source_ = NodeSource::kLeftOut;
+    why_no_nodes_ = nullptr;
+  }
   if (has_own_phase_) leave_call();
   if (source_ == NodeSource::kRunProfile) {
     const Ticks run_end = profile_.finish(*session_->api, phase_, begin_, session_->ticks_per_us());

@@ -35,6 +35,7 @@ class Run {
  public:
   // May wait for other threads' runs. If it gives kRunProfile, `begin` needs run options.
   NodeSource prepare(Session& session);
+  // May wait for another thread's run with the same options.
   void begin(const Inputs& inputs, void* options);
   // True if the caller must now end the session's profile and have it taken.
   bool after_call();

@@ -2,11 +2,13 @@
 
 #include <unistd.h>
 
+#include <cmath>
 #include <cstdlib>
 #include <ctime>
 #include <span>
 
 #include "probe/engines/onnxruntime/nodes.h"
+#include "probe/engines/onnxruntime/waiting.h"
 #include "probe/runtime/system.h"
 
 namespace lmprof::probe::onnxruntime {
@@ -17,24 +19,35 @@ void SessionProfile::start(Owner owner, std::uint64_t start_ns) {
   if (start_ns == 0) return;
   log_ = static_cast<LoggedRun*>(std::calloc(kProgramsRuns, sizeof(LoggedRun)));
   start_ns_ = start_ns;
+  // It is C++'s high_resolution_clock, which libc++ makes the monotonic one.
+  clock_ = CLOCK_REALTIME;
+  const double by_wall_clock = std::abs(elapsed_us());
+  clock_ = CLOCK_MONOTONIC;
+  if (std::abs(elapsed_us()) > by_wall_clock) clock_ = CLOCK_REALTIME;
   process_ = getpid();
   owner_ = owner;
 }
 
+// The child of a fork has a copy of the events, and its parent's file.
+SessionProfile::Owner SessionProfile::owner() const {
+  const Owner owner = owner_;
+  return owner == Owner::kNobody || process_ == getpid() ? owner : Owner::kParent;
+}
+
 double SessionProfile::elapsed_us() const {
   timespec time{};
-  clock_gettime(CLOCK_REALTIME, &time);
+  clock_gettime(clock_, &time);
   const auto ns = static_cast<std::uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
   return static_cast<double>(static_cast<std::int64_t>(ns - start_ns_)) / 1000;
 }
 
 int SessionProfile::enter_run() {
-  constexpr std::time_t kLongestWaitSeconds = 30;  // a run may be waiting for this one
-  const timespec deadline{std::time(nullptr) + kLongestWaitSeconds, 0};
+  const timespec deadline = longest_wait();
   pthread_mutex_lock(&mutex_);
-  while (owner_ == Owner::kProbe && logged_runs_ >= kOwnRuns && process_ == getpid() &&
-         pthread_cond_timedwait(&was_taken_, &mutex_, &deadline) == 0) {
-  }
+  // The thread that was told to end the profile may have been interrupted.
+  while (owner_ == Owner::kProbe && logged_runs_ >= kOwnRuns && !has_waited_in_vain_ &&
+         ending_thread_ != thread_id())
+    has_waited_in_vain_ = pthread_cond_timedwait(&was_taken_, &mutex_, &deadline) != 0;
   ++active_runs_;
   const std::uint32_t place = logged_runs_;
   const bool has_room = owner_ != Owner::kNobody && place < kProgramsRuns;
@@ -51,6 +64,7 @@ bool SessionProfile::leave_run(int place) {
   pthread_mutex_lock(&mutex_);
   if (place >= 0) log_[place].end_us = elapsed_us();
   const bool is_due = --active_runs_ == 0 && owner_ == Owner::kProbe && logged_runs_ >= kOwnRuns;
+  if (is_due) ending_thread_ = thread_id();
   pthread_mutex_unlock(&mutex_);
   return is_due;
 }
@@ -58,6 +72,7 @@ bool SessionProfile::leave_run(int place) {
 bool SessionProfile::is_idle() const { return active_runs_ == 0 && process_ == getpid(); }
 
 void SessionProfile::take(const char* path, double ticks_per_us) {
+  if (this->owner() == Owner::kNobody || this->owner() == Owner::kParent) return;
   const ProfileFile file(path);
   pthread_mutex_lock(&mutex_);
   const Owner owner = owner_.exchange(Owner::kNobody);

@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <ctime>
 
 #include "probe/runtime/scratch_files.h"
 
@@ -14,7 +15,7 @@ namespace lmprof::probe::onnxruntime {
 
 class SessionProfile {
  public:
-  enum class Owner : std::uint32_t { kNobody, kProgram, kProbe };
+  enum class Owner : std::uint32_t { kNobody, kProgram, kProbe, kParent };
 
   // A large model has some thousands of events in each run, and the runtime keeps a million.
   static constexpr std::uint32_t kOwnRuns = 100;
@@ -23,9 +24,9 @@ class SessionProfile {
 
   ~SessionProfile();
 
-  // `start_ns` is the runtime's, on the wall clock. It is 0 if the session is not profiled.
+  // `start_ns` is the runtime's. It is 0 if the session is not profiled.
   void start(Owner owner, std::uint64_t start_ns);
-  Owner owner() const { return owner_; }
+  Owner owner() const;
 
   // Waits while the probe's profile is about to be ended, which no run may overlap. Gives the run's
   // place, or -1 if its nodes will not be read.
@@ -55,7 +56,10 @@ class SessionProfile {
   std::atomic<std::uint32_t> active_runs_ = 0;
   std::uint32_t logged_runs_ = 0;
   std::uint64_t start_ns_ = 0;
+  clockid_t clock_ = CLOCK_REALTIME;
   pid_t process_ = 0;
+  std::int32_t ending_thread_ = 0;
+  bool has_waited_in_vain_ = false;
   LoggedRun* log_ = nullptr;
 };
 

@@ -14,6 +14,7 @@ struct Session {
   const Api* api;  // null in a Python that has no shared library of the runtime
   void* handle;    // null in Python
   bool is_decoder;
+  bool takes_cache;  // a decoder that takes none is the one for prompts
   bool is_genais;
   Ticks made;
   std::uint64_t made_ns;

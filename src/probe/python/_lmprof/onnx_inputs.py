@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import math
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from ctypes import c_char_p, c_size_t, c_uint32, c_void_p
@@ -20,6 +21,9 @@ forget_values = probe.function("ort_forget_values", None, c_void_p)
 # As in inputs.h.
 Inputs = ctypes.c_uint64 * 160
 NO_ROLE, MASK, CACHE = 0, 3, 4
+
+BUFFER_PARAMETERS = ("device_type", "device_id", "element_type", "shape", "buffer_ptr")
+ONNX_TYPES = {6: "int32", 7: "int64", 9: "bool"}  # by the numbers that bind_input takes too
 
 
 @functools.lru_cache(maxsize=4096)
@@ -39,7 +43,7 @@ def telling_inputs(names: Iterable[str]) -> dict[str, int]:
 
 def add_shape(inputs: Any, role: int, shape: Sequence[int], values: Any = None) -> None:
     packed = struct.pack(f"{len(shape)}q", *shape)
-    if values is not None and values.dtype.kind == "i":
+    if values is not None and values.dtype.kind in "iub":
         _add(inputs, role, packed, len(shape), values.tobytes(), values.itemsize)
     else:
         _add(inputs, role, packed, len(shape), None, 0)
@@ -92,8 +96,17 @@ def hook_bindings(binding_class: Any) -> None:
             add(of_binding(binding), role, ortvalue if arr_on_cpu is None else arr_on_cpu)
 
     def add_buffer(binding: Any, name: str, *arguments: Any, **keywords: Any) -> None:
-        if role := role_of(name):
-            add_shape(of_binding(binding), role, keywords.get("shape") or arguments[3])
+        if not (role := role_of(name)):
+            return
+        given = dict(zip(BUFFER_PARAMETERS, arguments, strict=False)) | keywords
+        values = None
+        if role == MASK and given["device_type"] == "cpu":
+            numpy, kind = __import__("numpy"), given["element_type"]
+            kind = numpy.dtype(ONNX_TYPES.get(kind, "f4") if isinstance(kind, int) else kind)
+            if kind.kind in "iub":
+                size = math.prod(given["shape"]) * kind.itemsize
+                values = numpy.frombuffer(ctypes.string_at(given["buffer_ptr"], size), kind)
+        add_shape(of_binding(binding), role, given["shape"], values)
 
     wrap("bind_cpu_input", add_value)
     wrap("bind_ortvalue_input", add_value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import inspect
@@ -11,14 +12,19 @@ from ctypes import c_bool, c_void_p
 from typing import Any
 
 from _lmprof import onnx_inputs, probe
-from _lmprof.onnx_sessions import Handle, Session, address_of, runtime, version
+from _lmprof.onnx_library import address_of, runtime, version
+from _lmprof.onnx_sessions import Handle, Session, needs_session_profiles
 
-_prepare = probe.function("ort_prepare", c_bool, c_void_p, c_void_p)
-# It may wait for the runs of other threads, which need the GIL to end.
-_prepare_without_gil = ctypes.CFUNCTYPE(c_bool, c_void_p, c_void_p)(
-    ctypes.cast(_prepare, c_void_p).value or 0
-)
-_begin = probe.function("ort_begin", None, c_void_p, c_void_p, c_void_p)
+
+def with_and_without_gil(name: str, result: Any, *arguments: Any) -> tuple[Any, Any]:
+    """For one that may wait for the runs of other threads, which need the GIL to end."""
+    function = probe.function(name, result, *arguments)
+    address = ctypes.cast(function, c_void_p).value or 0
+    return function, ctypes.CFUNCTYPE(result, *arguments)(address)
+
+
+_prepare, _prepare_waiting = with_and_without_gil("ort_prepare", c_bool, c_void_p, c_void_p)
+_begin, _begin_waiting = with_and_without_gil("ort_begin", None, c_void_p, c_void_p, c_void_p)
 _after_call = probe.function("ort_after_call", c_bool, c_void_p)
 _end = probe.function("ort_end", None, c_void_p, c_bool)
 _note_asynchronous_run = probe.function("ort_note_asynchronous_run", None, c_void_p)
@@ -39,25 +45,29 @@ class ThreadState(threading.local):
 
 
 this_thread = ThreadState()
+changing_options = threading.RLock()  # threads may make their sessions from the same ones
 
 
 def as_run(state: Session, inputs: Any, options: Any, call: Callable[[Any], Any]) -> Any:
     run = Handle()
-    prepare = _prepare if state.profiled is None else _prepare_without_gil
-    address = None
-    if prepare(run, state.handle):
-        if options is None:
-            options = this_thread.options = this_thread.options or runtime().RunOptions()
-        address = address_of(options)
+    prepare = _prepare if state.profiled is None else _prepare_waiting
     failed = True
     try:
-        _begin(run, inputs, address)
+        if not prepare(run, state.handle):
+            _begin(run, inputs, None)
+        elif options is None:
+            options = this_thread.options = this_thread.options or runtime().RunOptions()
+            _begin(run, inputs, address_of(options))
+        else:
+            _begin_waiting(run, inputs, address_of(options))
         result = call(options)
         failed = False
     finally:
-        if _after_call(run):
-            state.end_profile()
-        _end(run, failed)
+        try:
+            if _after_call(run):
+                state.end_profile()
+        finally:  # a signal's handler may raise after any call
+            _end(run, failed)
     return result
 
 
@@ -66,17 +76,22 @@ def names_of(providers: Any) -> list[str]:
     return [name for name in named if isinstance(name, str)]
 
 
-def create(real: Any, session: Any, providers: Any, *arguments: Any, **keywords: Any) -> Any:
+def create(real: Any, session: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    with changing_options if needs_session_profiles() else contextlib.nullcontext():
+        return load(real, session, *arguments, **keywords)
+
+
+def load(real: Any, session: Any, providers: Any, *arguments: Any, **keywords: Any) -> Any:
     # After a failure the runtime tries again with the CPU, which is not what was asked for.
     asked = vars(session).pop("_lmprof_failed_providers", None) or names_of(providers)
     session._lmprof = None
     state = Session()
     if not state.handle:
         return real(session, providers, *arguments, **keywords)
-    given = session._sess_options
+    given, model_path = session._sess_options, getattr(session, "_model_path", None)
     options = given or runtime().SessionOptions()
     programs_prefix = options.profile_file_prefix
-    if prefix := state.own_profile_prefix(options):
+    if prefix := state.own_profile_prefix(options, model_path):
         options.enable_profiling, options.profile_file_prefix = True, prefix
         session._sess_options = options
     try:
@@ -91,8 +106,11 @@ def create(real: Any, session: Any, providers: Any, *arguments: Any, **keywords:
             if changed is not None:
                 changed.enable_profiling, changed.profile_file_prefix = False, programs_prefix
     state.end_load(failed=False)
-    state.describe(session, asked)
-    session._lmprof = state
+    try:
+        state.describe(session._sess, model_path, asked)
+        session._lmprof = state
+    except Exception as error:  # the program must run on, whatever this release looks like
+        probe.note(f"A session of ONNX Runtime {version()} could not be observed: {error!r}.")
     return result
 
 

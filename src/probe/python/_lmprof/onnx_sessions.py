@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 import atexit
-import ctypes
-import functools
 import os
 import sys
 import weakref
 from ctypes import c_bool, c_char_p, c_int64, c_uint32, c_uint64, c_void_p
-from pathlib import Path
 from typing import Any
 
 from _lmprof import onnx_inputs, probe
+from _lmprof.onnx_library import scratch_prefix, single_run_api, version
 
-_api = probe.function("ort_api", c_void_p, c_void_p, c_char_p, c_void_p)
 _begin_load = probe.function("ort_begin_load", c_void_p, c_void_p, c_char_p, c_void_p)
-_own_prefix = probe.function("ort_own_prefix", c_char_p, c_void_p)
 _end_load = probe.function("ort_end_load", None, c_void_p, c_bool)
 _describe = probe.function(
-    "ort_describe", c_uint32, c_void_p, c_char_p, c_int64, c_bool, c_bool, c_uint64
+    "ort_describe", c_uint32, c_void_p, c_char_p, c_int64, c_bool, c_bool, c_bool, c_uint64
 )
 _free = probe.function("ort_free_session", None, c_void_p)
 _names_cache = probe.function("ort_names_cache", c_bool, c_char_p)
@@ -30,37 +26,12 @@ _take_profile = probe.function("ort_take_profile", None, c_void_p, c_char_p)
 Handle = c_uint64 * 16
 
 
-def runtime() -> Any:
-    return sys.modules["onnxruntime.capi._pybind_state"]
+def needs_session_profiles() -> bool:
+    return bool(probe.records_ops()) and not single_run_api()
 
 
-def version() -> str:
-    return str(
-        getattr(sys.modules.get("onnxruntime"), "__version__", "") or runtime().get_version_string()
-    )
-
-
-def address_of(options: Any) -> int | None:
-    """An object of pybind11 starts with a pointer to its C++ object."""
-    if type(options) is not runtime().RunOptions or type(type(options)).__name__ != "pybind11_type":
-        return None
-    return c_void_p.from_address(id(options) + object.__basicsize__).value
-
-
-@functools.cache
-def single_run_api() -> int | None:
-    """The C API of the wheel's shared library, if it can have the module's runs profiled."""
-    library = Path(runtime().__file__).with_name(f"libonnxruntime.so.{version()}")
-    if not probe.records_ops() or int(version().split(".")[1]) < 25 or not library.exists():
-        return None
-    options = runtime().RunOptions()
-    options.logid = "lmprof"
-    try:
-        get_api_base = ctypes.cast(ctypes.CDLL(str(library)).OrtGetApiBase, c_void_p)
-    except (OSError, AttributeError):
-        return None
-    address = address_of(options)
-    return _api(get_api_base, version().encode(), address) if address else None
+def has_cache(tensors: Any) -> bool:
+    return any(_names_cache(each.name.encode(errors="replace")) for each in tensors)
 
 
 class Session:
@@ -80,34 +51,36 @@ class Session:
             self.end_profile_if_idle()
         free(self.handle)
 
-    def own_profile_prefix(self, options: Any) -> str:
+    def own_profile_prefix(self, options: Any, model_path: str | None) -> str:
         """Empty unless the nodes can only be had by profiling the whole session."""
-        if not probe.records_ops() or single_run_api() or options.enable_profiling:
+        # A profiled session that fails to load prints an error of its own.
+        is_missing = model_path and not os.access(model_path, os.R_OK)
+        if not needs_session_profiles() or options.enable_profiling or is_missing:
             return ""
-        prefix = os.fsdecode(_own_prefix(self.handle))
+        prefix = scratch_prefix()
         self.has_own_profile = bool(prefix)
         return prefix
 
     def end_load(self, *, failed: bool) -> None:
         _end_load(self._load, failed)
 
-    def describe(self, session: Any, asked_providers: list[str]) -> None:
-        inputs = [each.name for each in session.get_inputs()]
-        names = inputs + [each.name for each in session.get_outputs()]
-        self.roles = onnx_inputs.telling_inputs(inputs)
-        start_ns = session.get_profiling_start_time_ns()
+    def describe(self, session: Any, model_path: str | None, asked_providers: list[str]) -> None:
+        """Takes the module's own session, since a subclass may override the methods of Python's."""
+        self.roles = onnx_inputs.telling_inputs(each.name for each in session.inputs_meta)
+        start_ns = session.get_profiling_start_time_ns
         context = _describe(
             self.handle,
-            os.fsencode(getattr(session, "_model_path", None) or ""),
-            session.get_session_options().intra_op_num_threads,
-            any(_names_cache(name.encode(errors="replace")) for name in names),
+            os.fsencode(model_path or ""),
+            session.session_options.intra_op_num_threads,
+            has_cache(session.inputs_meta),
+            has_cache(session.outputs_meta),
             self.has_own_profile,
             start_ns,
         )
         providers = (name.removesuffix("ExecutionProvider") for name in asked_providers)
         probe.set_property(context, "settings.providers", ", ".join(providers))
         if start_ns and probe.records_ops():
-            self.profiled = session._sess
+            self.profiled = session
             being_profiled.add(self)
 
     def end_profile(self) -> None:
