@@ -21,7 +21,7 @@ struct Request {
 };
 
 void add_part(Request& request, const Phase& phase, const trace::SequenceTokens& part,
-              const std::string& name) {
+              const std::string& name, bool is_fork = false) {
   RequestRow& row = request.row;
   const double share = part.tokens / std::max<double>(phase.tokens, part.tokens);
   const double own_ms = phase.total_ms() * share;
@@ -34,7 +34,7 @@ void add_part(Request& request, const Phase& phase, const trace::SequenceTokens&
     row.prompt_tokens += part.tokens;
     row.prefill_ms += own_ms;
   } else if (name == kDecode) {
-    request.decoded_tokens += part.tokens;
+    request.decoded_tokens += is_fork ? 0 : part.tokens;
     row.decode_ms += own_ms;
   } else {
     if (row.generated_tokens++ == 0) {
@@ -92,6 +92,13 @@ std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Fil
       }
       if (open != latest.end() && (name == kPrefill || name == kDecode || name == kSampling))
         add_part(requests[open->second], phase, part, name);
+      // A beam has no prompt of its own, and keeps step with the sequence that it was forked from.
+      const trace::SequenceTokens& first = phase.sequences.front();
+      if (open == latest.end() && name == kDecode && part.depth >= 0 && part.depth == first.depth) {
+        if (const auto source = latest.find({phase.segment, first.sequence});
+            source != latest.end())
+          add_part(requests[source->second], phase, part, name, true);
+      }
     }
   }
   add_queueing(requests, phases, defined);

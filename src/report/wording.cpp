@@ -322,7 +322,8 @@ std::vector<TopOps> top_ops(const analysis::Totals& totals, std::size_t most) {
     return top;
   };
   std::vector<TopOps> groups = {ops_of(analysis::kDecode), ops_of(analysis::kPrefill),
-                                ops_of(analysis::kMixed),  ops_of("encode"),
+                                ops_of(analysis::kMixed),  ops_of("diffusion-step"),
+                                ops_of("evaluate"),        ops_of("encode"),
                                 ops_of("graph"),           ops_of(std::nullopt)};
   std::erase_if(groups, [](const TopOps& group) { return group.ops.empty(); });
   if (groups.empty() && !totals.ops.empty()) groups.push_back(ops_of(totals.ops.front().phase));

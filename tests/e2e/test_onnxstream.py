@@ -44,6 +44,7 @@ def test_steps_are_phases_and_each_op_has_its_waits_and_allocations(record):
     assert kernel_count(result, op="allocator", name="/a/path/to/the/module/Concat") == RUNS
     assert step["overlap_ms"] == step["unobserved_ms"] == result["lost_events"] == 0
     assert_adds_up(result)
+    assert re.search(r"Top ops.*\ndiffusion-step", recording.text())
 
 
 @pytest.mark.parametrize(("level", "reason"), [("kernel", "--ops-printf"), ("phase", "--level")])

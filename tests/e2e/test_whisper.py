@@ -72,6 +72,8 @@ def test_phases_ops_and_output(transcribe, record):
 def test_each_beam_is_a_sequence(transcribe, record):
     recording = record(transcribe("--beam-size", 3, "--no-fallback", "--prompt", " w1" * 12))
     assert_counts_agree(recording)
+    (request,) = recording.rows("request")
+    assert request["decode_ms"] == pytest.approx(recording.report()["phases"]["decode"]["total_ms"])
     batches = recording.rows("batch")
     assert max(row["sequences"] for row in batches if row["phase"] == "decode") == 3
     assert [row["tokens"] for row in batches if row["phase"] == "prefill"] == [

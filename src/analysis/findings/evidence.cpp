@@ -7,7 +7,8 @@ namespace lmprof::analysis::findings {
 
 Evidence::Evidence(const Run& run, const Segment& own)
     : Run(run), segment(own), totals(own.totals) {
-  for (const char* name : {"mel", "encode", kPrefill, kDecode, kSampling, kDetokenize})
+  for (const char* name : {"mel", "encode", kPrefill, kDecode, kSampling, kDetokenize, "evaluate",
+                           "graph", "diffusion-step", "image-decode"})
     busy_ms += phase(name).total_ms;
   if (busy_ms == 0) busy_ms = summary.recording.duration_ms.value_or(kNever);
 }
