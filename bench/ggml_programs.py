@@ -150,17 +150,20 @@ def ollama_agreement(trace: Path, answers: list[Any]) -> Iterator[Result]:
     starts = [place for place, row in enumerate(rows) if row["phase"] == "prefill"]
     if len(starts) != len(answers) or batches["lost_events"] > 0:
         raise SystemExit("the trace does not hold exactly the requests that were timed")
-    prompts, graphs, spans = [], [], []
+    prompts, graphs, spans, wholes = [], [], [], []
     for start, answer in zip(starts, answers, strict=True):
         prompt, *decodes = rows[start : start + answer["eval_count"]]
         prompts.append(prompt["total_ms"])
         graphs.append(sum(row["total_ms"] for row in decodes))
         ends = [row["begin_ms"] + row["total_ms"] for row in (prompt, decodes[-1])]
         spans.append(ends[1] - ends[0])
+        wholes.append(ends[1] - prompt["begin_ms"])
     prompt_ms = [answer["prompt_eval_duration"] / 1e6 for answer in answers]
     eval_ms = [answer["eval_duration"] / 1e6 for answer in answers]
     yield agreement("  prefill against prompt_eval_duration", prompts, prompt_ms, 2)
     yield agreement("  decode and its gaps against eval_duration", spans, eval_ms, 2)
+    served_ms = [(answer["total_duration"] - answer["load_duration"]) / 1e6 for answer in answers]
+    yield agreement("  all graphs and gaps against total less load", wholes, served_ms, 2)
     yield Result("  decode without its gaps", percent_over(graphs, eval_ms)[1])
 
 

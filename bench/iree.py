@@ -12,18 +12,19 @@ from sides import LEVELS, agreement, in_turn, installed, overhead
 
 FIXTURES = Path(__file__).resolve().parents[1] / "tests/fixtures/iree"
 TOKENS = 100
+DEPTHS = (1, 4)  # the hooks cost the same for any call, so their share falls with its length
 
 
-def iree_command(folder: Path) -> list[object]:
+def iree_command(folder: Path, depth: int) -> list[object]:
     python = installed("LMPROF_TEST_IREE_PYTHON")
-    run(python, FIXTURES / "make_model.py", folder, "--width", 768, "--layers", 8)
+    run(python, FIXTURES / "make_model.py", folder, "--width", 768, "--layers", 8 * depth)
     work = ["--prompts", 16, "--counts", TOKENS // 2, "--rounds", 2]
     return [python, FIXTURES / "generate.py", folder / "model.vmfb", *work]
 
 
-def shortfin_command(folder: Path) -> list[object]:
+def shortfin_command(folder: Path, depth: int) -> list[object]:
     python = installed("LMPROF_TEST_SHORTFIN_PYTHON")
-    run(python, FIXTURES / "make_model.py", folder, "--width", 384, "--layers", 4)
+    run(python, FIXTURES / "make_model.py", folder, "--width", 384, "--layers", 4 * depth)
     request = {"text": "w1 " * 16, "sampling_params": {"max_completion_tokens": TOKENS // 2}}
     return [
         *(python, FIXTURES / "serve.py", json.dumps([[request] * 2]), "--device", "local-task"),
@@ -51,7 +52,8 @@ def compare(
         return json.loads(recording.stdout), recording.report["phases"]
 
     samples = in_turn(rounds, measure)
-    yield from overhead(f"a token on {engine}", samples, lambda sample: token_ns(sample[0]))
+    token_ms = np.median([token_ns(output) for output, _ in samples["off"]]) / 1e6
+    yield from overhead(f"a token of {token_ms:.1f} ms on {engine}", samples, lambda sample: token_ns(sample[0]))
     for name in ("prefill", "decode"):
         ours, theirs = [], []
         for output, phases in (sample for level in LEVELS for sample in samples[level]):
@@ -66,10 +68,13 @@ def compare(
 def iree_overhead_and_agreement(setup: Setup) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
         rounds = max(3, round(9 * setup.effort))
-        yield from compare("IREE", iree_command(Path(folder)), decode_call_ns, rounds)
+        for depth in DEPTHS:
+            yield from compare("IREE", iree_command(Path(folder), depth), decode_call_ns, rounds)
 
 
 def shortfin_overhead_and_agreement(setup: Setup) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
         rounds = max(3, round(9 * setup.effort))
-        yield from compare("shortfin", shortfin_command(Path(folder)), token_to_token_ns, rounds)
+        for depth in DEPTHS:
+            command = shortfin_command(Path(folder), depth)
+            yield from compare("shortfin", command, token_to_token_ns, rounds)

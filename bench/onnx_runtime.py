@@ -31,14 +31,17 @@ def against_timers(samples: list[tuple[Any, Any]], timer: str, phases: Sequence[
     return agreement(f"  {' and '.join(phases)} against timers, phase level", ours, theirs, 1)
 
 
-def against_own_profile(command: Sequence[object], rounds: int) -> Result:
-    ours, theirs = [], []
+def with_own_profile(command: Sequence[object], rounds: int) -> Iterator[Result]:
+    """Where lmprof profiles each run, the phase is the profile's own figure, which shows nothing."""
+    ours, timers, profiled = [], [], []
     for _ in range(rounds):
         own, phases = measure([*command, "profile"], "kernel")
         events = json.loads(Path(own["profile"]).read_text())
-        theirs.append(sum(each["dur"] for each in events if each["name"] == "model_run") / 1000)
+        profiled.append(sum(each["dur"] for each in events if each["name"] == "model_run") / 1000)
+        timers.append(own["prefill_ms"] + own["decode_ms"])
         ours.append(phases["prefill"]["total_ms"] + phases["decode"]["total_ms"])
-    return agreement("  both against its own profile, kernel level", ours, theirs, 1)
+    yield agreement("  both against timers, kernel level", ours, timers, 1)
+    yield agreement("  both against its own profile, kernel level", ours, profiled, 1)
 
 
 def onnx_runtime(setup: Setup) -> Iterator[Result]:
@@ -59,7 +62,7 @@ def onnx_runtime(setup: Setup) -> Iterator[Result]:
             )
             for phase in ("prefill", "decode"):
                 yield against_timers(samples["phase"], f"{phase}_ms", [phase])
-            yield against_own_profile(command, 3)
+            yield from with_own_profile(command, 3)
 
         command = [python, PROGRAMS / "genai_loop.py", folder, TOKENS, "a" * PROMPT_TOKENS]
         samples = in_turn(rounds, functools.partial(measure, command))
