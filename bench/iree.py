@@ -53,7 +53,9 @@ def compare(
 
     samples = in_turn(rounds, measure)
     token_ms = np.median([token_ns(output) for output, _ in samples["off"]]) / 1e6
-    yield from overhead(f"a token of {token_ms:.1f} ms on {engine}", samples, lambda sample: token_ns(sample[0]))
+    yield from overhead(
+        f"a token of {token_ms:.1f} ms on {engine}", samples, lambda sample: token_ns(sample[0])
+    )
     for name in ("prefill", "decode"):
         ours, theirs = [], []
         for output, phases in (sample for level in LEVELS for sample in samples[level]):

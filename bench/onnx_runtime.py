@@ -32,7 +32,7 @@ def against_timers(samples: list[tuple[Any, Any]], timer: str, phases: Sequence[
 
 
 def with_own_profile(command: Sequence[object], rounds: int) -> Iterator[Result]:
-    """Where lmprof profiles each run, the phase is the profile's own figure, which shows nothing."""
+    """Where lmprof profiles each run, the phase is the figure of that profile by definition."""
     ours, timers, profiled = [], [], []
     for _ in range(rounds):
         own, phases = measure([*command, "profile"], "kernel")
