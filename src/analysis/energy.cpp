@@ -36,7 +36,7 @@ std::optional<std::string> silent_rail_of(std::int64_t rank, const Rails& rails,
     const auto* own_rank = std::get_if<std::int64_t>(&value);
     if (!key.starts_with(kPrefix) || key.ends_with('*') || own_rank == nullptr || *own_rank != rank)
       continue;
-    const std::string name = key.substr(kPrefix.size());
+    std::string name = key.substr(kPrefix.size());
     if (std::none_of(rails.begin(), rails.end(), [&](const SensorSeries* rail) {
           return rail->subject == name && (rail->quantity == kPower.name || is_alive(rail));
         }))

@@ -138,7 +138,7 @@ void PhaseLog::fail_abandoned_phases() {
 }
 
 void PhaseLog::assign_remaining_segments() {
-  const auto assign = [&](auto begin, auto end) {
+  const auto assign = [&](const auto& begin, const auto& end) {
     std::map<std::int32_t, int> nearest_by_process;
     std::for_each(begin, end, [&](Phase& phase) {
       int& nearest = nearest_by_process[reader_->definitions()[phase.track].pid];

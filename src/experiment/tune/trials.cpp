@@ -90,6 +90,7 @@ void Trials::side_by_side(const std::vector<Task>& tasks,
     }
   };
   std::vector<std::future<void>> threads;
+  threads.reserve(sites_.size());
   for (std::size_t site = 0; site < sites_.size(); ++site)
     threads.push_back(std::async(std::launch::async, work_at, site));
   for (std::future<void>& thread : threads) thread.get();

@@ -1,7 +1,7 @@
 // What lmprof.h calls while something records.
 #pragma once
 
-struct lmprof_api;
+struct lmprof_api;  // NOLINT(readability-identifier-naming): the C API's name
 
 namespace lmprof::probe::markers {
 

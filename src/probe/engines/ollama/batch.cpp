@@ -26,8 +26,8 @@ std::span<const std::int32_t> input_integers(const Library& library, const Tenso
 bool is_embedding(const Tensor& weight) { return weight.name() == "token_embd.weight"; }
 
 template <class Iterator>
-const Tensor* find_op(const Library& library, Iterator begin, Iterator end, std::string_view op,
-                      auto matches) {
+const Tensor* find_op(const Library& library, const Iterator& begin, const Iterator& end,
+                      std::string_view op, auto matches) {
   const auto found = std::find_if(
       begin, end, [&](const Tensor* node) { return is_op(library, *node, op) && matches(*node); });
   return found != end ? *found : nullptr;
