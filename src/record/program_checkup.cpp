@@ -24,8 +24,9 @@ constexpr char kRebuild[] =
 using Modules = std::map<std::string, ElfFile>;
 
 bool is_engines(const std::string& name) {
-  return name.starts_with("libllama") || name.starts_with("libggml") ||
-         name.starts_with("libtvm") || name.starts_with("libmlc") || name.starts_with("libmtmd");
+  return std::ranges::any_of(
+      std::array{"libllama", "libggml", "libtvm", "libmlc", "libmtmd", "libwhisper"},
+      [&](const char* start) { return name.starts_with(start); });
 }
 
 fs::path find_library(const std::string& name, const fs::path& user, const ElfFile& file) {
@@ -96,7 +97,8 @@ bool check_loading(Survey& survey, const fs::path& path, const ElfFile& file,
   return false;
 }
 
-void check_ggml(Survey& survey, const Modules& modules, bool has_phases, bool has_ops) {
+void check_ggml(Survey& survey, const Modules& modules, const std::string& engine, bool has_ops) {
+  const bool has_phases = engine != "ggml";
   std::vector<std::string> backends;
   for (const auto& [name, file] : modules) {
     if (!name.starts_with("libggml-") || name.starts_with("libggml-base")) continue;
@@ -104,12 +106,12 @@ void check_ggml(Survey& survey, const Modules& modules, bool has_phases, bool ha
     if (std::find(backends.begin(), backends.end(), backend) == backends.end())
       backends.push_back(backend);
   }
-  survey.can(kEngine,
-             (has_phases ? "llama.cpp" : "ggml") +
-                 (backends.empty() ? "" : ", with the back ends " + sensors::list_some(backends)));
+  survey.can(
+      kEngine,
+      engine + (backends.empty() ? "" : ", with the back ends " + sensors::list_some(backends)));
   if (has_ops)
     return survey.can(kDetail, has_phases ? "phases with token counts, and every op on every thread"
-                                          : "every op on every thread, without phases");
+                                          : "each graph as a phase, and every op on every thread");
   survey.cannot(kDetail,
                 std::string(has_phases ? "phases, but " : "") +
                     "no ops on the CPU, since this ggml has no per-op call to hook",
@@ -138,10 +140,24 @@ void check_program(Survey& survey, const fs::path& probe, const std::string& pro
     return std::any_of(modules.begin(), modules.end(),
                        [&](const auto& entry) { return entry.second.slots.contains(symbol); });
   };
-  if (has_slot("llama_decode") || has_slot("llama_process") ||
-      has_slot("ggml_backend_graph_compute_async")) {
-    return check_ggml(survey, modules, has_slot("llama_decode") || has_slot("llama_process"),
-                      has_slot("ggml_cpu_extra_compute_forward"));
+  const bool has_ops = has_slot("ggml_cpu_extra_compute_forward");
+  if (has_slot("llama_decode") || has_slot("llama_process"))
+    return check_ggml(survey, modules, "llama.cpp", has_ops);
+  if (has_slot("whisper_full_with_state"))
+    return check_ggml(survey, modules, "whisper.cpp", has_ops);
+  if (has_slot("ggml_backend_graph_compute_async"))
+    return check_ggml(survey, modules, "ggml", has_ops);
+  if (has_slot("OrtGetApiBase") || has_slot("OgaCreateGenerator")) {
+    survey.can(kEngine, "ONNX Runtime");
+    return survey.can(kDetail, "phases with token counts, and every node");
+  }
+  if (path.filename() == "ollama") {
+    survey.can(kEngine, "ollama");
+    return survey.can(kDetail, "on the CPU, phases with token counts and every op of its runners");
+  }
+  if (mentions(path, "DiskPrefetchWeightsProvider::")) {
+    survey.can(kEngine, "OnnxStream");
+    return survey.can(kDetail, "diffusion steps, and with --ops-printf every op");
   }
   if (has_slot("TVMFFIFunctionGetGlobal")) {
     survey.can(kEngine, "TVM");

@@ -1,6 +1,8 @@
 import json
+import os
 
 import pytest
+from conftest import missing, optional_fixture
 from support import FIXTURES, LMPROF, ROOT, environment, run, write_tree
 
 
@@ -44,6 +46,19 @@ def test_llama_cpp(llama, model):
 @pytest.mark.usefixtures("gpu_python")
 def test_tvm():
     assert doctor(FIXTURES / "mlc_driver")["engine"]["detail"] == "TVM"
+
+
+def test_the_other_engines_are_named():
+    whisper = os.environ.get("LMPROF_TEST_WHISPER") or missing("whisper.cpp")
+    ollama = os.environ.get("LMPROF_TEST_OLLAMA") or missing("ollama")
+    for program, engine in (
+        (f"{whisper}/bin/whisper-cli", "whisper.cpp"),
+        (f"{ollama}/bin/ollama", "ollama"),
+        (optional_fixture("ggml_program"), "ggml"),
+        (optional_fixture("onnx_loop_wheel"), "ONNX Runtime"),
+        (FIXTURES / "sd", "OnnxStream"),
+    ):
+        assert doctor(program)["engine"]["detail"].partition(",")[0] == engine
 
 
 @pytest.mark.parametrize(
