@@ -168,7 +168,8 @@ std::vector<DepthPoint> latency_by_depth(std::vector<const TokenRow*> tokens) {
 
 std::vector<HeatMap> heat_maps(const Totals& totals) {
   constexpr std::size_t kMostLayers = 512;  // several times those of any model
-  const std::vector<std::optional<std::string>> phases = {kDecode, kPrefill, kMixed, std::nullopt};
+  const std::vector<std::optional<std::string>> phases = {
+      kDecode, kPrefill, kMixed, "evaluate", "encode", "graph", std::nullopt};
   std::vector<HeatMap> maps;
   for (const std::optional<std::string>& phase : phases) {
     std::vector<const KernelTotal*> kernels;
