@@ -1,5 +1,5 @@
 // Each command has its options and a function that runs it and gives the exit code. Errors are
-// thrown with a one-line message. See parsing.h for their flags.
+// thrown with a one-line message. See flags.cpp for their flags.
 #pragma once
 
 #include <optional>
