@@ -1,4 +1,4 @@
-"""The Python package as users get it, each time in a clean environment outside the checkout."""
+"""The wheel, the tarball and the .deb as users get them, in a clean environment elsewhere."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import missing
-from support import BUILD, ROOT, environment, run
+from support import BUILD, ROOT, environment, report, run, tokens
 
 pytestmark = [pytest.mark.timeout(1800), pytest.mark.usefixtures("in_scratch_folder")]
 
@@ -40,10 +40,42 @@ def install(what, **settings):
     return Path("venv/bin").absolute()
 
 
+def clean_environment(programs):
+    return {"PATH": f"{programs}:/usr/bin:/bin", "HOME": str(Path.cwd())}
+
+
 def assert_profiles_llama(programs, command):
-    clean = {"PATH": f"{programs}:/usr/bin:/bin", "HOME": str(Path.cwd())}
+    clean = clean_environment(programs)
     recorded = run("lmprof", "record", "-o", "run.lmtrace", "--", *command, env=clean)
     assert recorded.stdout == run(*command).stdout
+    result = report("run.lmtrace")
+    assert tokens(result)["decode"] == 7
+    assert any(kernel["op"] == "MUL_MAT" for kernel in result["kernels"])
+
+
+def programs_and_libraries(folder):
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    found = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
+    assert len(found) >= 8
+    return found
+
+
+def assert_needs_only_the_runtimes(installation, own_folder, *more):
+    """None of the packages that the build needs, and nothing of the checkout."""
+    system = ("linux-vdso", "ld-linux", "libc.", "libm.", "libgcc_s.", "libstdc++.", *more)
+    for path in programs_and_libraries(installation):
+        assert bytes(ROOT) + b"/" not in path.read_bytes(), path
+        if path.match("lmprof-host/lib*"):
+            continue  # ldd follows it from the program that needs it
+        # What `--on` copies to a device goes there alone.
+        own = str(path.parent if path.parent.name == "lmprof" else own_folder)
+        for line in run("ldd", path).stdout.splitlines():
+            assert own in line or any(name in line for name in system), (path, line)
+
+
+def assert_works_from_python(programs, command):
+    assert_profiles_llama(programs, command)
+    clean = clean_environment(programs)
     assert run("python", "-c", USE, env=clean).stdout == "7\nTrue\n"
 
     # The launcher leaves no trace of Python in the command's process.
@@ -56,18 +88,10 @@ def test_the_wheel(generate):
     run(ROOT / "scripts/build", "--wheel", env=environment(**build_settings(ROOT)))
     [wheel] = (ROOT / "build/dist").glob("*manylinux*.whl")
     programs = install(wheel)
-    assert_profiles_llama(programs, generate())
-
-    # It needs none of the packages that the build needs.
-    system = ("linux-vdso", "ld-linux", "libc.", "libm.", "libgcc_s.", "libstdc++.", "libz.")
-    [native] = Path("venv").absolute().glob("lib/*/site-packages/lmprof/native")
-    files = [path for path in native.rglob("*") if path.is_file()]
-    for path in (path for path in files if path.read_bytes().startswith(b"\x7fELF")):
-        for line in run("ldd", path).stdout.splitlines():
-            assert "/site-packages/lmprof" in line or any(name in line for name in system), (
-                path,
-                line,
-            )
+    assert_works_from_python(programs, generate())
+    [packages] = Path("venv").absolute().glob("lib/*/site-packages")
+    assert_needs_only_the_runtimes(packages / "lmprof/native", packages, "libz.")
+    assert Path("venv/share/man/man1/lmprof.1").is_file()
 
 
 def test_pip_install_from_git(generate, tmp_path):
@@ -80,4 +104,32 @@ def test_pip_install_from_git(generate, tmp_path):
     settings = build_settings(tmp_path / "pip")
     programs = install(f"git+file://{tmp_path}/source", TMPDIR=tmp_path / "pip", **settings)
     shutil.rmtree("source")
-    assert_profiles_llama(programs, generate())
+    assert_works_from_python(programs, generate())
+
+
+def test_the_tarball_works_anywhere_and_through_a_link(generate, tmp_path):
+    run(ROOT / "scripts/build", "--tarball")
+    [tarball] = (ROOT / "build/dist").glob("lmprof-*.tar.gz")
+    run("tar", "--extract", "--file", tarball)
+    unpacked = Path(tarball.name.removesuffix(".tar.gz")).rename(tmp_path / "my tools")
+    Path("bin").mkdir()
+    Path("bin/lmprof").symlink_to(unpacked / "bin/lmprof")
+    assert_profiles_llama(tmp_path / "bin", generate())
+    assert_needs_only_the_runtimes(unpacked, unpacked)
+    assert (unpacked / "share/doc/lmprof/licences/libcsv3").is_file()
+
+
+def test_the_deb(generate, tmp_path):
+    if not shutil.which("dpkg-deb"):
+        missing("dpkg")
+    run(ROOT / "scripts/build", "--deb")
+    [package] = (ROOT / "build/dist").glob("lmprof_*.deb")
+    run("dpkg-deb", "--extract", package, "root")
+    assert_profiles_llama(tmp_path / "root/usr/bin", generate())
+
+    needs = run("dpkg-deb", "--field", package, "Depends").stdout
+    assert all(name in needs for name in ("libc6", "libcpp-httplib", "libsimdjson"))
+    listing = run("dpkg-deb", "--contents", package).stdout
+    assert all(re.match(r".rw.r-.r-. root/root", line) for line in listing.splitlines())
+    for path in ("man1/lmprof.1.gz", "vendor-completions/_lmprof", "doc/lmprof/copyright"):
+        assert path in listing
