@@ -54,6 +54,7 @@ ensure_llama_cpp_python() {
   if grep -qw amx_int8 /proc/cpuinfo; then options+=' -DCMAKE_CXX_FLAGS=-mno-amx-int8'; fi
   # pip's cache would hand back a build with other options.
   PIP_NO_CACHE_DIR=1 CMAKE_ARGS="$options${CMAKE_ARGS:+ $CMAKE_ARGS}" \
+    SKBUILD_CMAKE_DEFINE=CMAKE_PROJECT_llama.cpp_INCLUDE=$ROOT/scripts/lib/llama_library_only.cmake \
     CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)} \
     VENV_NOTE='pip compiles llama.cpp for this, which takes about five minutes on two cores' \
     ensure_venv llama-cpp-python

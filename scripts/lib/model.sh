@@ -26,8 +26,7 @@ create_demo_model() {
   [[ -f $GENERATED_MODEL ]] || "$python" scripts/models/make_model.py 135m "$GENERATED_MODEL"
 }
 
+fetch_demo_model() { locked demo-model create_demo_model >&2; }
+
 # Prints the path of the real model, or failing that of a generated one.
-ensure_demo_model() {
-  locked demo-model create_demo_model >&2 || die "could not get a model for the demo"
-  if [[ -f $REAL_MODEL ]]; then echo "$REAL_MODEL"; else echo "$GENERATED_MODEL"; fi
-}
+demo_model() { if [[ -f $REAL_MODEL ]]; then echo "$REAL_MODEL"; else echo "$GENERATED_MODEL"; fi; }

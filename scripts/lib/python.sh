@@ -11,6 +11,13 @@ find_python() {
   return 1
 }
 
+# Prints a Python that can make virtual environments.
+ensure_python() {
+  find_python && return
+  ensure_packages python3 python3-venv ca-certificates
+  find_python || die "Python 3.11 or later, with its venv module, is needed as python3"
+}
+
 # The stamp is written last. Running Python catches a base interpreter that has since gone.
 venv_is_whole() { [[ -e $1/.complete ]] && "$1/bin/python" -c '' 2>/dev/null; }
 
@@ -19,8 +26,7 @@ create_venv() {
   shift
   venv_is_whole "$venv" && return
 
-  find_python >/dev/null || ensure_packages python3 python3-venv ca-certificates
-  python=$(find_python) || die "Python 3.11 or later, with its venv module, is needed as python3"
+  python=$(ensure_python) || return
 
   for file; do pip_options+=(--requirement "$file"); done
   say "Installing with pip into $venv: $(grep -hv '^#' "$@" | xargs)"
