@@ -1,6 +1,4 @@
 // lmprof_start and lmprof_stop.
-#include "probe/markers/api.h"
-
 #include <pthread.h>
 
 #include <array>
@@ -10,6 +8,7 @@
 
 #include "embedded/recorder.h"
 #include "lmprof/lmprof.h"
+#include "probe/c_api.h"
 #include "probe/runtime/locator.h"
 #include "probe/runtime/session.h"
 #include "record/failure.h"
@@ -28,7 +27,7 @@ void set_api(const lmprof_api* api) { __atomic_store_n(&lmprof_api_table, api, _
 [[gnu::constructor(102)]] void join_lmprof_record() {
 #if defined(__linux__)
   if (lmprof_is_recording() == 0 && probe::attach_session(std::getenv(abi::kSessionVariable)))
-    set_api(probe::markers::api());
+    set_api(probe::c_api());
 #endif
 }
 
@@ -57,7 +56,7 @@ void start(const char* path) {
     std::atexit([] { lmprof_stop(); });
   }
   recorder->start(path);
-  set_api(probe::markers::api());
+  set_api(probe::c_api());
 }
 
 void stop() {

@@ -1,18 +1,20 @@
 include(portable_sources.cmake)
 
+# An engine's folder needs no mention here.
 file(GLOB engine_sources CONFIGURE_DEPENDS engines/*/*.cpp)
 list(REMOVE_ITEM engine_sources ${LMPROF_PORTABLE_PROBE_SOURCES})
 
 # The core, apart from the entry point, so that tests and benchmarks can link it.
 lmprof_library(probe_core
   ${LMPROF_PORTABLE_PROBE_SOURCES} runtime/locator.cpp runtime/scratch_files.cpp
-  markers/atrace.cpp markers/emit.cpp markers/held_ranges.cpp markers/itt.cpp markers/nvtx.cpp
+  markers/atrace.cpp markers/emit_itt.cpp markers/emit_nvtx.cpp markers/held_ranges.cpp
+  markers/itt.cpp markers/nvtx.cpp
   python/functions.cpp python/search_path.cpp
   hooks/dlsym.cpp hooks/module.cpp hooks/patcher.cpp
   allocator/hooks.cpp ${engine_sources}
   gpu/device_work.cpp gpu/cuda/cupti_hooks.cpp
-  gpu/opencl/command_hooks.cpp gpu/opencl/driver.cpp gpu/opencl/queue_hooks.cpp
-  gpu/opencl/timed_queue.cpp)
+  gpu/opencl/command_hooks.cpp gpu/opencl/driver.cpp gpu/opencl/lookup_hooks.cpp
+  gpu/opencl/queue_hooks.cpp gpu/opencl/timed_queue.cpp gpu/opencl/wait_hooks.cpp)
 lmprof_portable_headers(lmprof_probe_core CL/cl.h)
 lmprof_for_musl(lmprof_probe_core)
 target_include_directories(lmprof_probe_core PRIVATE ${PROJECT_SOURCE_DIR}/include)
@@ -55,10 +57,17 @@ foreach(file ${python_hooks})
   install(FILES ${file} DESTINATION ${LMPROF_INSTALL_DIR}/${folder})
 endforeach()
 
-# A library beside the probe that uses its runtime.
-# collector(NAME ENTRY_POINT SOURCE...)
+# collector(NAME ENTRY_POINT SOURCE... [BORROWED SOURCE...])
+#
+# A library beside the probe that writes to the probe's rings. It can't link lmprof_probe_core, which
+# would give it a second runtime: runtime/bridge.cpp forwards to the preloaded one instead. So what
+# it needs of the core is BORROWED, which compiles it again. Those paths start at src/probe, and
+# their code may use no more of the runtime than the bridge has.
 function(collector name entry_point)
-  add_library(${name} MODULE ${PROJECT_SOURCE_DIR}/src/probe/runtime/bridge.cpp ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 2 given "" "" BORROWED)
+  set(from_probe runtime/bridge.cpp ${given_BORROWED})
+  list(TRANSFORM from_probe PREPEND ${PROJECT_SOURCE_DIR}/src/probe/)
+  add_library(${name} MODULE ${given_UNPARSED_ARGUMENTS} ${from_probe})
   target_link_libraries(${name} PRIVATE lmprof_abi ${CMAKE_DL_LIBS})
   target_compile_options(${name} PRIVATE -fvisibility=hidden -fvisibility-inlines-hidden)
   # Its own libstdc++, and all of it private: an engine may bring an older one.

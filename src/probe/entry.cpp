@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -10,20 +11,14 @@
 #include "abi/experiment.h"
 #include "abi/protocol.h"
 #include "probe/allocator/hooks.h"
-#include "probe/engines/ggml/graph_phases.h"
-#include "probe/engines/ggml/hooks.h"
-#include "probe/engines/llama/hooks.h"
-#include "probe/engines/ollama/runner.h"
-#include "probe/engines/onnxruntime/hooks.h"
-#include "probe/engines/onnxstream/hooks.h"
-#include "probe/engines/tvm/hooks.h"
-#include "probe/engines/whisper/hooks.h"
+#include "probe/c_api.h"
+#include "probe/engines/all.h"
 #include "probe/gpu/hooks.h"
 #include "probe/hooks/patcher.h"
-#include "probe/markers/api.h"
-#include "probe/markers/collectors.h"
+#include "probe/markers/annotations.h"
 #include "probe/markers/emit.h"
-#include "probe/python/interpreter.h"
+#include "probe/python/functions.h"
+#include "probe/python/search_path.h"
 #include "probe/runtime/collector_api.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/locator.h"
@@ -33,24 +28,32 @@
 namespace lmprof::probe {
 namespace {
 
-// clang-format off
-constexpr std::array kHookTables = {
-    &llama::kLoadingHooks, &llama::kEvaluationHooks, &llama::kBatchExtHooks,
-    &llama::kSamplingHooks, &llama::kTextHooks, &llama::kSettingsHooks,
-    &onnxruntime::kApiHooks, &onnxruntime::kGenAiHooks,
-    &tvm::kFunctionHooks, &tvm::kCopyHooks,
-    &whisper::kModelHooks, &whisper::kPassHooks,
-    &ggml::kSplitHooks, &ggml::kCpuNodeHooks, &ggml::kBlasNodeHooks, &ggml::kDeviceNodeHooks,
-    &ggml::kBufferHooks,
-    &gpu::kOpenClQueueHooks, &gpu::kOpenClCommandHooks, &gpu::kCuptiHooks,
-    &allocator::kHooks, &onnxstream::kHooks,
-    &markers::kATraceHooks,
-    &ggml::kMirroredNodeHooks,  // last, since it is mostly left out
-};
-// clang-format on
+constexpr std::array kOtherHookTables = {&allocator::kHooks, &markers::kATraceHooks};
 
-// Engines whose phases are told from their ggml graphs.
-constexpr std::array kGraphReaders = {whisper::read_graph, ollama::read_graph};
+constexpr auto kHookTables = [] {
+  constexpr std::size_t kCount = [] {
+    std::size_t count = gpu::kHookTables.size() + kOtherHookTables.size();
+    for (const Engine& engine : kEngines) count += engine.hooks.size();
+    return count;
+  }();
+  std::array<const HookTable*, kCount> tables{};
+  auto* next = tables.data();
+  for (const Engine& engine : kEngines) next = std::ranges::copy(engine.hooks, next).out;
+  std::ranges::copy(kOtherHookTables, std::ranges::copy(gpu::kHookTables, next).out);
+  return tables;
+}();
+
+void* find_python_function(std::string_view name) {
+  for (const Engine& engine : kEngines) {
+    if (engine.find_python_function == nullptr) continue;
+    if (void* function = engine.find_python_function(name)) return function;
+  }
+  return python::find_function(name);
+}
+
+bool submits_from_helpers(std::string_view name) {
+  return !name.empty() && std::ranges::count(kEngines, name, &Engine::submits_from_helpers_as) > 0;
+}
 
 // Null unless `lmprof validate` started the command.
 const HookTable* load_examiner() {
@@ -63,16 +66,13 @@ const HookTable* load_examiner() {
 
 void attach(const char* locator) {
   if (is_attached() || !attach_session(locator)) return;
-  const bool ops_need_allocator_time =
-      session().hooks == Level::kKernel && onnxstream::is_running();
-  if (session().times_allocations || ops_need_allocator_time) allocator::start();
+  if (session().times_allocations) allocator::start();
   markers::start_emitting();
   python::keep_hooks_on_path();
-  ggml::set_graph_readers(kGraphReaders);
-  const bool mirrors_nodes =
-      session().emit != abi::Emit::kNothing && session().hooks == Level::kKernel;
-  install_hooks({kHookTables.data(), kHookTables.size() - (mirrors_nodes ? 0 : 1)},
-                load_examiner());
+  for (const Engine& engine : kEngines) {
+    if (engine.start != nullptr) engine.start();
+  }
+  install_hooks(kHookTables, load_examiner());
 }
 
 [[gnu::constructor]] void start() {
@@ -101,18 +101,19 @@ extern "C" [[gnu::visibility("default")]] const CollectorApi* lmprof_collector_a
                                     latest_phase,
                                     count_timed_operation,
                                     gpu::before_program_uses_cupti,
-                                    look_behind};
+                                    look_behind,
+                                    submits_from_helpers};
   if (!is_recording() || version != abi::kSessionVersion) return nullptr;
   api.session = &session();
   return &api;
 }
 
 extern "C" [[gnu::visibility("default")]] const lmprof_api* lmprof_marker_api() {
-  return is_recording() ? markers::api() : nullptr;
+  return is_recording() ? c_api() : nullptr;
 }
 
 extern "C" [[gnu::visibility("default")]] void* lmprof_python_function(const char* name) {
-  return is_recording() ? python::find_function(name) : nullptr;
+  return is_recording() ? find_python_function(name) : nullptr;
 }
 
 // NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier): ITT's name

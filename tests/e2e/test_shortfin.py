@@ -145,8 +145,10 @@ def test_batches_that_overlap_on_a_thread_share_no_time(record):
     # As they do on a GPU. They are driven directly here, because of the deadlock.
     script = """
 import time
-from _lmprof import iree_calls, probe, shortfin_batches as batches
-function = iree_calls.Function("decode_bs4", iree_calls.new_context({}))
+from _lmprof import probe
+from _lmprof.iree import calls
+from _lmprof.shortfin import batches
+function = calls.Function("decode_bs4", probe.new_context())
 lane = batches.Lane()
 for task in (1, 2, 3):
     parts = [probe.Part(sequence, 5, 1) for sequence in range(task)]

@@ -1,8 +1,10 @@
 # Collectors: libraries that a GPU's own loader or driver loads, and that write to the probe's rings.
+# OpenCL needs none. Its code, and cuda/cupti_hooks.cpp, are built into the probe by ../CMakeLists.txt.
 
 collector(lmprof-vulkan vkNegotiateLoaderLayerInterfaceVersion
-  device_work.cpp vulkan/commands.cpp vulkan/instance.cpp vulkan/layer.cpp vulkan/pipelines.cpp
-  vulkan/query_blocks.cpp vulkan/queue_clock.cpp vulkan/queues.cpp vulkan/submissions.cpp)
+  vulkan/commands.cpp vulkan/instance.cpp vulkan/layer.cpp vulkan/pipelines.cpp
+  vulkan/query_blocks.cpp vulkan/queue_clock.cpp vulkan/queues.cpp vulkan/submissions.cpp
+  BORROWED gpu/device_work.cpp)
 lmprof_portable_headers(lmprof-vulkan vulkan/vk_layer.h vk_video)
 set(manifests vulkan/implicit_layer.d)
 configure_file(vulkan/lmprof_layer.json ${LMPROF_PRIVATE_OUTPUT}/${manifests}/lmprof_layer.json COPYONLY)
@@ -18,7 +20,8 @@ find_library(CUPTI_LIBRARY NAMES cupti libcupti.so.13 libcupti.so.12 HINTS ${too
              PATH_SUFFIXES lib64 lib extras/CUPTI/lib64)
 if(CUDA_HEADERS AND CUPTI_HEADERS AND CUPTI_LIBRARY)
   collector(lmprof-cuda InitializeInjection
-    device_work.cpp cuda/activities.cpp cuda/collector.cpp cuda/cupti.cpp cuda/launches.cpp)
+    cuda/activities.cpp cuda/collector.cpp cuda/cupti.cpp cuda/launches.cpp
+    BORROWED gpu/device_work.cpp)
   target_include_directories(lmprof-cuda SYSTEM PRIVATE ${CUDA_HEADERS} ${CUPTI_HEADERS})
   target_compile_definitions(lmprof-cuda PRIVATE LMPROF_TOOLKIT_CUPTI="${CUPTI_LIBRARY}")
 else()

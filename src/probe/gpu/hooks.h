@@ -1,3 +1,4 @@
+// The part of the GPU APIs' code that lives in the probe. The rest is in the collectors.
 #pragma once
 
 #include "probe/hooks/hook.h"
@@ -6,7 +7,11 @@ namespace lmprof::probe::gpu {
 
 extern const HookTable kOpenClQueueHooks;
 extern const HookTable kOpenClCommandHooks;
+extern const HookTable kOpenClWaitHooks;
+extern const HookTable kOpenClLookupHooks;
 extern const HookTable kCuptiHooks;
+inline constexpr std::array kHookTables = {&kOpenClQueueHooks, &kOpenClCommandHooks,
+                                           &kOpenClWaitHooks, &kOpenClLookupHooks, &kCuptiHooks};
 
 // See CollectorApi.
 void before_program_uses_cupti(void (*step_aside)());

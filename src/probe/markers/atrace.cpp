@@ -1,7 +1,7 @@
 // Collects Android's ATrace, the NDK's <android/trace.h>. Calls go on to the system's tracer too.
 #include <array>
 
-#include "probe/markers/collectors.h"
+#include "probe/markers/annotations.h"
 #include "probe/markers/held_ranges.h"
 #include "probe/runtime/hash.h"
 

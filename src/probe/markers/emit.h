@@ -1,9 +1,17 @@
 // `record --emit`: the probe stands where a program's own ITT or NVTX would, and calls the tool.
 #pragma once
 
+#include "probe/runtime/mirror.h"
+
 namespace lmprof::probe::markers {
 
+extern const Mirror kIttMirror;
+extern const Mirror kNvtxMirror;
+
 // Sets the runtime's mirror if the session asks for one. The tool is loaded when first needed.
-void start_emitting();
+inline void start_emitting() {
+  if (session().emit == abi::Emit::kItt) mirror = &kIttMirror;
+  if (session().emit == abi::Emit::kNvtx) mirror = &kNvtxMirror;
+}
 
 }  // namespace lmprof::probe::markers

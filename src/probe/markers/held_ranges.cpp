@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 
-#include "probe/engines/torch/echoes.h"
 #include "probe/runtime/keep_errno.h"
 
 namespace lmprof::probe::markers {
@@ -32,6 +31,7 @@ constexpr std::uint64_t kBusy = 1;
 constexpr std::size_t kPlacesOfAKey = 64;
 
 thread_local constinit ThreadStack* this_thread = nullptr;
+RangeReader range_reader = nullptr;  // set before any hook can run
 pthread_key_t exit_key;
 pthread_once_t has_exit_key = PTHREAD_ONCE_INIT;
 // Constant, or else the start of every process would touch all of its pages.
@@ -66,7 +66,8 @@ void forget_older_half(ThreadStack& thread) {
 }
 
 void begin(Marker& marker, const char* name, NameId domain) {
-  if (!torch::begin_if_echo(marker, name)) begin_range(marker, label_for(name), domain);
+  if (range_reader == nullptr || !range_reader(marker, name))
+    begin_range(marker, label_for(name), domain);
 }
 
 constexpr std::uint64_t stored_key(std::uint64_t key) { return key > kBusy ? key : ~key; }
@@ -92,6 +93,8 @@ Started* claim_place(std::uint64_t key) {
 }
 
 }  // namespace
+
+void offer_pushed_ranges_to(RangeReader reader) { range_reader = reader; }
 
 void push_range(const void* stack, const char* name, NameId domain) {
   ThreadStack* thread = thread_stack();

@@ -12,6 +12,11 @@ namespace lmprof::probe::markers {
 void push_range(const void* stack, const char* name, NameId domain);
 void pop_range(const void* stack);
 
+// For an engine that tells these APIs of its ops. It begins the marker in its own way, or gives
+// false for a range that is not its own. A process has one such function.
+using RangeReader = bool (*)(Marker& marker, const char* name);
+void offer_pushed_ranges_to(RangeReader reader);
+
 // Ranges that any thread may end. `key` should be a hash.
 void start_range(std::uint64_t key, const char* name, NameId domain);
 void end_range(std::uint64_t key);

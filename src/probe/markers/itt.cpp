@@ -3,7 +3,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "probe/markers/collectors.h"
+#include "probe/markers/annotations.h"
 #include "probe/markers/held_ranges.h"
 #include "probe/markers/itt_abi.h"
 #include "probe/runtime/hash.h"

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <span>
 
-#include "probe/markers/collectors.h"
+#include "probe/markers/annotations.h"
 #include "probe/markers/held_ranges.h"
 #include "probe/markers/nvtx_abi.h"
 #include "probe/runtime/hash.h"

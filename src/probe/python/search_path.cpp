@@ -1,16 +1,18 @@
+#include "probe/python/search_path.h"
+
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
 
 #include "probe/hooks/module.h"
-#include "probe/python/interpreter.h"
 #include "probe/runtime/system.h"
 
 namespace lmprof::probe::python {
 
 void keep_hooks_on_path() {
   if (!std::string_view(program_name()).starts_with("python")) return;
-  const std::string_view probe = module_containing(reinterpret_cast<void*>(find_function)).path();
+  const std::string_view probe =
+      module_containing(reinterpret_cast<void*>(keep_hooks_on_path)).path();
   const std::size_t slash = probe.rfind('/');
   if (slash == std::string_view::npos) return;
   const char* given = std::getenv("PYTHONPATH");

@@ -19,6 +19,8 @@ struct CollectorApi {
   // Asks for a call when the program is about to use CUPTI itself.
   void (*before_program_uses_cupti)(void (*step_aside)());
   Hooked (*look_behind)(void* thunk);
+  // Whether the engine that gives Vulkan this name submits on threads that are in no phase.
+  bool (*submits_from_helpers)(std::string_view engine);
 };
 
 // An export of the probe's: a function that takes abi::kSessionVersion, and gives this or null.

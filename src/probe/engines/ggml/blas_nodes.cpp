@@ -1,6 +1,6 @@
 #include "probe/engines/ggml/blas_nodes.h"
 
-#include "probe/engines/ggml/hooks.h"
+#include "probe/engines/ggml/engine.h"
 
 namespace lmprof::probe::ggml {
 namespace {

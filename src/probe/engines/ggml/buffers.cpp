@@ -1,7 +1,7 @@
 // Tells the memory for weights, for the KV cache and for computing apart, on each back end.
 #include <algorithm>
 
-#include "probe/engines/ggml/hooks.h"
+#include "probe/engines/ggml/engine.h"
 #include "probe/hooks/module.h"
 #include "probe/runtime/thread_ring.h"
 

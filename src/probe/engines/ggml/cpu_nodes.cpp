@@ -1,5 +1,5 @@
 // The hooks that run for every node on the CPU back end, on every thread. This is the hot path.
-#include "probe/engines/ggml/hooks.h"
+#include "probe/engines/ggml/engine.h"
 #include "probe/engines/ggml/lanes.h"
 
 namespace lmprof::probe::ggml {

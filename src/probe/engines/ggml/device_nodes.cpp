@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "probe/engines/ggml/hooks.h"
+#include "probe/engines/ggml/engine.h"
 #include "probe/runtime/hash.h"
 #include "probe/runtime/origin.h"
 #include "probe/runtime/thread_ring.h"

@@ -1,6 +1,7 @@
 #include "probe/engines/ggml/graph_phases.h"
 
 #include <algorithm>
+#include <array>
 
 #include "probe/engines/ggml/build_facts.h"
 #include "probe/engines/ggml/lanes.h"
@@ -18,7 +19,8 @@ struct ThreadState {
   Ticks returned;  // of a graph that a device still works on
 };
 
-std::span<const GraphReader> graph_readers;
+std::array<GraphReader, 16> graph_readers;
+std::size_t graph_reader_count = 0;
 std::atomic<bool> has_engine = false;
 constinit GraphContext program_context{};
 thread_local constinit ThreadState this_thread{};
@@ -40,7 +42,7 @@ void end_unless_queued(const abi::PhaseEndRecord& end) {
 }
 
 std::optional<GraphPhase> phase_of(const void* function, Graph* graph) {
-  for (const GraphReader read : graph_readers) {
+  for (const GraphReader read : std::span(graph_readers.data(), graph_reader_count)) {
     if (const std::optional<GraphPhase> phase = read(function, graph)) return phase;
   }
   if (level() == Level::kOff || marked_phase() != 0) return std::nullopt;
@@ -53,7 +55,12 @@ std::optional<GraphPhase> phase_of(const void* function, Graph* graph) {
 
 }  // namespace
 
-void set_graph_readers(std::span<const GraphReader> readers) { graph_readers = readers; }
+void add_graph_reader(GraphReader reader) {
+  if (graph_reader_count == graph_readers.size())
+    return note(
+        "This lmprof has more engines on ggml than room for. The rest show only as graphs.");
+  graph_readers[graph_reader_count++] = reader;
+}
 
 void announce_engine() { has_engine.store(true, std::memory_order_relaxed); }
 

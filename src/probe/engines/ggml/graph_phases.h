@@ -30,8 +30,8 @@ struct GraphPhase {
 // of the ggml that runs it.
 using GraphReader = std::optional<GraphPhase> (*)(const void* function, Graph* graph);
 
-// Before any hook can run. `readers` must outlive the process's use of the probe.
-void set_graph_readers(std::span<const GraphReader> readers);
+// Before any hook can run. Readers are asked in the order in which they were added.
+void add_graph_reader(GraphReader reader);
 
 // For readers. `context` may be null.
 GraphPhase begin_graph_phase(StaticName& name, GraphContext* context, Ticks begin,

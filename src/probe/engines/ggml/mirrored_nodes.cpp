@@ -2,7 +2,7 @@
 // are installed only then, so that the hot path has no test for it.
 #include <utility>
 
-#include "probe/engines/ggml/hooks.h"
+#include "probe/engines/ggml/engine.h"
 #include "probe/engines/ggml/splits.h"
 #include "probe/runtime/mirror.h"
 #include "probe/runtime/names.h"
@@ -49,12 +49,18 @@ int on_split(int (*real)(Backend*, Graph*), Backend* backend, Graph* graph) {
   return status;
 }
 
-constexpr std::array kHooks = {
-    outer_hook<on_compute>("ggml_cpu_extra_compute_forward"),
-    outer_hook<on_fused_pair>("ggml_compute_forward_rms_norm_mul_fused"),
-    outer_hook<on_graph>("ggml_graph_compute"),
-    outer_hook<on_split>("ggml_backend_graph_compute_async"),
-};
+bool is_mirroring() { return mirror != nullptr && session().hooks == Level::kKernel; }
+
+constexpr auto kHooks = [] {
+  std::array hooks = {
+      outer_hook<on_compute>("ggml_cpu_extra_compute_forward"),
+      outer_hook<on_fused_pair>("ggml_compute_forward_rms_norm_mul_fused"),
+      outer_hook<on_graph>("ggml_graph_compute"),
+      outer_hook<on_split>("ggml_backend_graph_compute_async"),
+  };
+  for (Hook& each : hooks) each.is_wanted = is_mirroring;
+  return hooks;
+}();
 
 }  // namespace
 

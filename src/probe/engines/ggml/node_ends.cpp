@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "probe/engines/ggml/unobserved.h"
 #include "probe/runtime/origin.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -9,9 +10,6 @@ namespace lmprof::probe::ggml {
 namespace {
 
 constinit StaticName cpu_name{"CPU"};
-constinit StaticName lost_reason{"kernel events were lost"};
-constinit StaticName failed_reason{"the graph was aborted"};
-constinit StaticName course_reason{"ggml skipped or fused nodes in a way that isn't known"};
 
 }  // namespace
 
@@ -65,18 +63,19 @@ bool NodeEnds::write_lane(Course course, Ticks end) {
 void NodeEnds::write(bool failed) {
   const Ticks end = now();
   if (identity_.kernels == 0) return;
-  StaticName* reason = failed ? &failed_reason : times_ == nullptr ? &lost_reason : &course_reason;
+  StaticName* reason = failed              ? &reasons::aborted
+                       : times_ == nullptr ? &reasons::lost
+                                           : &reasons::unknown_course;
   // Each course leaves out more than the one before, so only one can fit unless they are the same.
   for (const Course course :
        {Course::kEveryNode, Course::kComputedNodes, Course::kWithFusedPairs}) {
-    if (reason != &course_reason || follow(course, [](auto...) {}) != count_) continue;
+    if (reason != &reasons::unknown_course || follow(course, [](auto...) {}) != count_) continue;
     if (write_lane(course, end)) return;
-    reason = &lost_reason;
+    reason = &reasons::lost;
   }
-  if (abi::RingWriter* ring = thread_ring(); ring != nullptr && reason == &lost_reason)
+  if (abi::RingWriter* ring = thread_ring(); ring != nullptr && reason == &reasons::lost)
     ring->count_lost_kernels(identity_.kernels);
-  emit(abi::Room::kPhase, end,
-       abi::SpanRecord{begin_, end, phase_, reason->id(), abi::SpanKind::kUnobserved});
+  mark_unobserved(phase_, *reason, begin_, end);
 }
 
 }  // namespace lmprof::probe::ggml

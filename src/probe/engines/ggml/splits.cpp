@@ -4,9 +4,10 @@
 
 #include "probe/engines/ggml/blas_nodes.h"
 #include "probe/engines/ggml/device_nodes.h"
+#include "probe/engines/ggml/engine.h"
 #include "probe/engines/ggml/graph_phases.h"
-#include "probe/engines/ggml/hooks.h"
 #include "probe/engines/ggml/lanes.h"
+#include "probe/engines/ggml/unobserved.h"
 #include "probe/runtime/origin.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/thread_ring.h"
@@ -34,10 +35,6 @@ constinit StaticName blas_name{"BLAS"};
 constinit StaticName opaque_name{"opaque work"};
 constinit StaticName logits_copy{"logits copy"};
 constinit StaticName output_copy{"output copy"};
-constinit StaticName lost_reason{"kernel events were lost"};
-constinit StaticName failed_reason{"the graph was aborted"};
-constinit StaticName layout_reason{"unknown ggml release"};
-constinit StaticName no_slots_reason{"this build of ggml has no per-op call to hook"};
 
 struct Split {
   const void* real;  // a ComputeOnCpu if there is a plan, or else a Compute
@@ -53,11 +50,6 @@ struct Split {
                            : reinterpret_cast<Compute>(function)(backend, graph);
   }
 };
-
-void mark_unobserved(Id phase, StaticName& reason, Ticks begin, Ticks end) {
-  emit(abi::Room::kPhase, end,
-       abi::SpanRecord{begin, end, phase, reason.id(), abi::SpanKind::kUnobserved});
-}
 
 int compute_unobserved(const Split& split, StaticName& reason) {
   const Ticks begin = now();
@@ -79,9 +71,9 @@ int compute_run(const Split& split, Run& run, bool is_blas) {
   if (is_blas) end_blas_run();
 
   if (!this_lane.in_run()) {
-    mark_unobserved(split.phase, no_slots_reason, begin, end);
+    mark_unobserved(split.phase, reasons::no_slots, begin, end);
   } else if (const Ticks since = this_lane.finish(begin, end, status != 0); since != 0) {
-    mark_unobserved(split.phase, status != 0 ? failed_reason : lost_reason, since, end);
+    mark_unobserved(split.phase, status != 0 ? reasons::aborted : reasons::lost, since, end);
   }
   return status;
 }
@@ -109,19 +101,19 @@ void end_run() {
 
 int compute_on_host(const Split& split, NameId backend) {
   Library& library = this_thread.library;
-  if (!library.layout_is_known()) return compute_unobserved(split, layout_reason);
+  if (!library.layout_is_known()) return compute_unobserved(split, reasons::unknown_layout);
   Run* run = start_run(split, backend);
   if (run == nullptr) {
     session().lost_without_ring.fetch_add(library.nodes(split.graph).size(),
                                           std::memory_order_relaxed);
-    return compute_unobserved(split, lost_reason);
+    return compute_unobserved(split, reasons::lost);
   }
   if (run->identity.kernels == 0) return split.compute();
   if (describe_once(library, run->nodes, backend, run->identity)) {
     return compute_run(split, *run, backend == blas_name.id());
   }
   if (abi::RingWriter* ring = thread_ring()) ring->count_lost_kernels(run->identity.kernels);
-  return compute_unobserved(split, lost_reason);
+  return compute_unobserved(split, reasons::lost);
 }
 
 int queue_on_device(const Split& split, std::string_view name, bool record) {

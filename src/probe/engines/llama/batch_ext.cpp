@@ -2,8 +2,8 @@
 // such batch by watching the calls that fill it.
 #include <sys/mman.h>
 
+#include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/evaluation.h"
-#include "probe/engines/llama/hooks.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/thread_ring.h"
 

@@ -1,13 +1,11 @@
 #include "probe/engines/llama/bench_tool.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 
+#include "probe/engines/command_line.h"
 #include "probe/runtime/keep_errno.h"
 
 namespace lmprof::probe::llama {
@@ -76,12 +74,7 @@ BenchTest BenchTest::of_this_process(std::uint32_t requested_context_size) {
     return test;
   }
   const KeepErrno keep_errno;
-  std::array<char, 8192> arguments{};
-  const int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-  const ssize_t size = file >= 0 ? read(file, arguments.data(), arguments.size() - 1) : 0;
-  if (file >= 0) close(file);
-  return {{arguments.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))},
-          requested_context_size,
+  return {CommandLine().words(), requested_context_size,
           count_test_of_length(requested_context_size)};
 }
 

@@ -1,6 +1,6 @@
 #include "probe/engines/llama/evaluation.h"
 
-#include "probe/engines/llama/hooks.h"
+#include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/sampling.h"
 #include "probe/engines/llama/settings.h"
 #include "probe/runtime/phases.h"

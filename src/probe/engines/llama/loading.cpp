@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "probe/engines/llama/context.h"
-#include "probe/engines/llama/hooks.h"
+#include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/settings.h"
 #include "probe/runtime/thread_ring.h"
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "probe/engines/llama/context.h"
-#include "probe/engines/llama/hooks.h"
+#include "probe/engines/llama/engine.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/thread_ring.h"
 

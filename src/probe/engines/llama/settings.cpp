@@ -1,10 +1,10 @@
 #include "probe/engines/llama/settings.h"
 
+#include "probe/engines/ggml/allocation.h"
 #include "probe/engines/ggml/build_facts.h"
-#include "probe/engines/ggml/description.h"
 #include "probe/engines/ggml/library_lookup.h"
+#include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/evaluation.h"
-#include "probe/engines/llama/hooks.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -97,15 +97,11 @@ void record_attention(const Context& context, const void* any_ggml_function, ggm
   }
 }
 
-bool on_allocate_graph(bool (*real)(ggml::Scheduler*, ggml::Graph*), ggml::Scheduler* scheduler,
-                       ggml::Graph* graph) {
-  ggml::IdentityCache::forget_all();
+void on_graph(const void* any_ggml_function, ggml::Graph* graph) {
   Context* context = evaluating_context();
-  if (context != nullptr && !context->attention_is_known) {
-    context->attention_is_known = true;
-    record_attention(*context, reinterpret_cast<const void*>(real), graph);
-  }
-  return real(scheduler, graph);
+  if (context == nullptr || context->attention_is_known) return;
+  context->attention_is_known = true;
+  record_attention(*context, any_ggml_function, graph);
 }
 
 void on_set_threads(void (*real)(EngineContext*, std::int32_t, std::int32_t), EngineContext* engine,
@@ -114,14 +110,13 @@ void on_set_threads(void (*real)(EngineContext*, std::int32_t, std::int32_t), En
   if (Context* context = find_context(engine)) record_threads(*context, threads, batch_threads);
 }
 
-constexpr std::array kHooks = {
-    hook<on_allocate_graph>("ggml_backend_sched_alloc_graph"),
-    hook<on_set_threads>("llama_set_n_threads"),
-};
+constexpr std::array kHooks = {hook<on_set_threads>("llama_set_n_threads")};
 
 }  // namespace
 
 constinit const HookTable kSettingsHooks = kHooks;
+
+void watch_graphs_for_settings() { ggml::before_allocation(on_graph); }
 
 void record_settings(Context& context) {
   const KeepErrno keep_errno;

@@ -1,6 +1,6 @@
 // The tokenize and detokenize phases. No text and no token leaves the engine: only counts.
+#include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/evaluation.h"
-#include "probe/engines/llama/hooks.h"
 #include "probe/engines/llama/sampling.h"
 #include "probe/runtime/phases.h"
 

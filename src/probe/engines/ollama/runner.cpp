@@ -1,6 +1,4 @@
-#include "probe/engines/ollama/runner.h"
-
-#include <fcntl.h>
+// Recognises a runner, and makes a phase of each of its graphs.
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,9 +6,11 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "probe/engines/command_line.h"
 #include "probe/engines/ggml/build_facts.h"
 #include "probe/engines/ggml/loading.h"
 #include "probe/engines/ggml/splits.h"
+#include "probe/engines/ollama/engine.h"
 #include "probe/engines/ollama/sequences.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/system.h"
@@ -34,31 +34,6 @@ enum class Process : std::uint8_t { kNotSeenYet, kRunner, kOther };
 constinit Runner runner{};
 std::atomic<Process> process = Process::kNotSeenYet;
 constinit StaticName shift_name{"context-shift"};
-
-class CommandLine {
- public:
-  CommandLine() {
-    const int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-    if (file < 0) return;
-    size_ = static_cast<std::size_t>(std::max<ssize_t>(0, read(file, text_.data(), kMost)));
-    close(file);
-  }
-
-  // The word that follows, which is empty after the last one. Null if `word` is not there.
-  const char* after(std::string_view word) const {
-    for (std::size_t place = 0; place < size_;) {
-      const std::string_view found = &text_[place];
-      place += found.size() + 1;
-      if (found == word) return &text_[place];
-    }
-    return nullptr;
-  }
-
- private:
-  static constexpr std::size_t kMost = 8192;
-  std::array<char, kMost + 2> text_{};
-  std::size_t size_ = 0;
-};
 
 bool is_runner() {
   if (process.load() == Process::kNotSeenYet) {

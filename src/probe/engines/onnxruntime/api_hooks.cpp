@@ -1,5 +1,6 @@
 // Puts the hooks into the runtime's table itself, since libraries fetch that in their constructors.
-#include "probe/engines/onnxruntime/hooks.h"
+#include "probe/engines/onnxruntime/engine.h"
+#include "probe/engines/onnxruntime/table_hooks.h"
 #include "probe/hooks/module.h"
 #include "probe/hooks/patcher.h"
 #include "probe/runtime/thread_ring.h"

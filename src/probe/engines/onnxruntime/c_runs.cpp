@@ -1,7 +1,7 @@
 // The hooks on the C API's ways to run a session.
 #include "probe/engines/onnxruntime/c_sessions.h"
-#include "probe/engines/onnxruntime/hooks.h"
 #include "probe/engines/onnxruntime/runs.h"
+#include "probe/engines/onnxruntime/table_hooks.h"
 #include "probe/runtime/pointer_table.h"
 #include "probe/runtime/thread_ring.h"
 

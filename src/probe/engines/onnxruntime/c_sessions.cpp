@@ -4,8 +4,8 @@
 
 #include <cstdlib>
 
-#include "probe/engines/onnxruntime/hooks.h"
 #include "probe/engines/onnxruntime/inputs.h"
+#include "probe/engines/onnxruntime/table_hooks.h"
 #include "probe/runtime/pointer_table.h"
 #include "probe/runtime/thread_ring.h"
 

@@ -1,5 +1,5 @@
 // onnxruntime-genai. Its calls say what their runs are, and what follows the run is sampling.
-#include "probe/engines/onnxruntime/hooks.h"
+#include "probe/engines/onnxruntime/engine.h"
 #include "probe/engines/onnxruntime/runs.h"
 #include "probe/hooks/module.h"
 #include "probe/runtime/phases.h"

@@ -13,7 +13,8 @@ namespace {
 constexpr std::string_view kProviderSuffix = "ExecutionProvider";
 using Operands = std::array<abi::OperandInfo, 4>;
 
-// Exporters name a node by its module's path, as in "/model/layers.3/mlp/MatMul".
+// Exporters name a node by its module's path, as in "/model/layers.3/mlp/MatMul". The probe
+// shares no code with import/traces/onnx_runtime.cpp, so a test holds the two to the same layers.
 std::int32_t layer_in(std::string_view node) {
   for (const std::string_view word : {"/layers.", "/layer.", "/h."}) {
     const std::size_t found = node.find(word);
@@ -65,6 +66,7 @@ bool runs_on_cpu(std::string_view provider) {
   return std::ranges::find(kNames, provider) != kNames.end();
 }
 
+// The importer has this list too, with "Js", which only a browser has.
 void note_if_queueing(std::string_view provider) {
   static constinit std::atomic_flag noted;
   for (const std::string_view name :
@@ -72,8 +74,8 @@ void note_if_queueing(std::string_view provider) {
     if (provider == name && !noted.test_and_set()) {
       note(
           "The time of a node on a GPU's execution provider is that of queueing its work, and of "
-          "any "
-          "wait. The GPU's own kernels are listed beside the nodes, where lmprof sees its API.");
+          "any wait. The GPU's own kernels are listed beside the nodes, where lmprof sees its "
+          "API.");
     }
   }
 }

@@ -1,10 +1,8 @@
-// Python's module has the runtime linked in, so _lmprof/onnx_runtime.py makes the calls that the C
+// Python's module has the runtime linked in, so _lmprof/onnxruntime makes the calls that the C
 // API's hooks would.
-#include "probe/engines/onnxruntime/python.h"
-
-#include <utility>
-
+#include "probe/engines/onnxruntime/engine.h"
 #include "probe/engines/onnxruntime/runs.h"
+#include "probe/python/functions.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::onnxruntime {
@@ -56,38 +54,32 @@ void add_input(Inputs* inputs, Role role, const std::int64_t* shape, std::size_t
 }  // namespace
 
 void* find_python_function(std::string_view name) {
-  const auto address = [](auto function) { return reinterpret_cast<void*>(+function); };
-  const std::pair<std::string_view, void*> functions[] = {
-      {"ort_api", address(api_for_options)},
-      {"ort_begin_load", address(begin_load)},
-      {"ort_own_prefix", address(own_prefix)},
+  const python::Function functions[] = {
+      {"ort_api", api_for_options},
+      {"ort_begin_load", begin_load},
+      {"ort_own_prefix", own_prefix},
       {"ort_end_load",
-       address([](const abi::PhaseEndRecord* load, bool failed) { end_load(*load, failed); })},
-      {"ort_describe", address(describe)},
-      {"ort_free_session", address(free_session)},
-      {"ort_role_of", address([](const char* input) { return role_of(input); })},
-      {"ort_names_cache", address([](const char* text) { return names_cache(text); })},
-      {"ort_add_input", address(add_input)},
-      {"ort_forget_values", address([](Inputs* inputs) { inputs->forget_values(); })},
-      {"ort_prepare", address([](Run* run, Session* running) {
+       [](const abi::PhaseEndRecord* load, bool failed) { end_load(*load, failed); }},
+      {"ort_describe", describe},
+      {"ort_free_session", free_session},
+      {"ort_role_of", [](const char* input) { return role_of(input); }},
+      {"ort_names_cache", [](const char* text) { return names_cache(text); }},
+      {"ort_add_input", add_input},
+      {"ort_forget_values", [](Inputs* inputs) { inputs->forget_values(); }},
+      {"ort_prepare",
+       [](Run* run, Session* running) {
          return run->prepare(*running) == NodeSource::kRunProfile;
-       })},
-      {"ort_begin", address([](Run* run, const Inputs* inputs, void* options) {
-         run->begin(*inputs, options);
-       })},
-      {"ort_after_call", address([](Run* run) { return run->after_call(); })},
-      {"ort_end", address([](Run* run, bool failed) { run->end(failed); })},
-      {"ort_can_end_profile",
-       address([](const Session* ended) { return ended->profile.is_idle(); })},
-      {"ort_take_profile", address([](Session* ended, const char* path) {
-         ended->profile.take(path, ended->ticks_per_us());
-       })},
-      {"ort_note_asynchronous_run", address(note_asynchronous_run)},
+       }},
+      {"ort_begin",
+       [](Run* run, const Inputs* inputs, void* options) { run->begin(*inputs, options); }},
+      {"ort_after_call", [](Run* run) { return run->after_call(); }},
+      {"ort_end", [](Run* run, bool failed) { run->end(failed); }},
+      {"ort_can_end_profile", [](const Session* ended) { return ended->profile.is_idle(); }},
+      {"ort_take_profile",
+       [](Session* ended, const char* path) { ended->profile.take(path, ended->ticks_per_us()); }},
+      {"ort_note_asynchronous_run", note_asynchronous_run},
   };
-  for (const auto& [known, function] : functions) {
-    if (known == name) return function;
-  }
-  return nullptr;
+  return python::find_in(functions, name);
 }
 
 }  // namespace lmprof::probe::onnxruntime

@@ -4,14 +4,13 @@
 #include <string_view>
 #include <utility>
 
-#include "probe/runtime/names.h"
+#include "probe/engines/torch/ops.h"
 #include "probe/runtime/origin.h"
 
 namespace lmprof::probe::torch {
 namespace {
 
 thread_local constinit NameId expected = 0;
-constinit StaticName backend{"PyTorch"};
 
 // For NVTX, PyTorch adds what tells one call from the next: "aten::add, seq = 1, op_id = 7".
 std::string_view without_details(std::string_view name) {

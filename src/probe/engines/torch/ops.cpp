@@ -22,7 +22,6 @@ struct ThreadState {
 const char* (*name_of)(const RecordFunction*) = nullptr;
 std::atomic<Id> phase_of_helpers = 0;
 thread_local constinit ThreadState this_thread{};
-constinit StaticName backend{"PyTorch"};
 
 [[gnu::flatten]] OwnedContext on_op_start(const RecordFunction& function) {
   if (this_thread.known_tensors.first != nullptr) [[unlikely]] {
@@ -106,5 +105,15 @@ bool has_observers_on() {
 
 void learn_from(KnownTensors tensors) { this_thread.known_tensors = tensors; }
 std::uint64_t* module_cell() { return &this_thread.module; }
+
+void begin_module_as_op(markers::Marker* marker, std::uint64_t module, NameId kind) {
+  markers::begin_op(*marker,
+                    {.name = kind,
+                     .op = kind,
+                     .node = static_cast<NameId>(module >> 32),
+                     .backend = backend.id(),
+                     .layer = static_cast<std::int32_t>(module)},
+                    current_origin().phase);
+}
 
 }  // namespace lmprof::probe::torch

@@ -1,5 +1,5 @@
 // Tensor copies. One of them brings the probabilities to the CPU sampler.
-#include "probe/engines/tvm/hooks.h"
+#include "probe/engines/tvm/engine.h"
 #include "probe/engines/tvm/token_loop.h"
 
 namespace lmprof::probe::tvm {

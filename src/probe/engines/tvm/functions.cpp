@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "probe/engines/tvm/hooks.h"
+#include "probe/engines/tvm/engine.h"
 #include "probe/engines/tvm/wrappers.h"
 #include "probe/hooks/patcher.h"
 #include "probe/runtime/origin.h"

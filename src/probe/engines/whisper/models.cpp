@@ -6,7 +6,7 @@
 #include "probe/engines/ggml/library.h"
 #include "probe/engines/ggml/library_lookup.h"
 #include "probe/engines/ggml/loading.h"
-#include "probe/engines/whisper/hooks.h"
+#include "probe/engines/whisper/engine.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::whisper {

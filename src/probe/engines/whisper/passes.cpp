@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "probe/engines/ggml/loading.h"
-#include "probe/engines/whisper/hooks.h"
+#include "probe/engines/whisper/engine.h"
 #include "probe/engines/whisper/models.h"
 
 namespace lmprof::probe::whisper {

@@ -1,20 +1,14 @@
-// Turns profiling on for every queue, and hides that from a program that didn't ask for it. Also
-// the waits, the builds, and the ways to find functions other than dlsym.
+// Turns profiling on for every queue, and hides that from a program that didn't ask for it.
 #include <algorithm>
 #include <cstring>
 
 #include "probe/gpu/hooks.h"
 #include "probe/gpu/opencl/timed_queue.h"
-#include "probe/hooks/patcher.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::gpu {
 namespace opencl {
 namespace {
-
-constinit StaticName program_build{"OpenCL program build"};
-constinit StaticName finish_name{"clFinish"};
-constinit StaticName wait_name{"clWaitForEvents"};
 
 // create(profiling) makes the queue, with profiling added or as the program asked.
 template <class Create>
@@ -126,66 +120,6 @@ cl_int on_profiling_info(decltype(&clGetEventProfilingInfo) real, cl_event event
   return real(event, what, room, value, size);
 }
 
-// A library that forwards to another would have its waits and builds counted twice.
-thread_local constinit bool is_in_timed_call = false;
-
-template <class Call, class Write>
-auto timed_once(Call call, Write write) {
-  if (is_in_timed_call || OwnCall::is_active() || level() != Level::kKernel) return call();
-  is_in_timed_call = true;
-  const Ticks begin = now();
-  const auto result = call();
-  is_in_timed_call = false;
-  write(begin, result);
-  return result;
-}
-
-cl_int on_finish(decltype(&clFinish) real, cl_command_queue handle) {
-  return timed_once([&] { return real(handle); },
-                    [&](Ticks begin, cl_int) {
-                      write_wait(finish_name.id(), begin, now());
-                      if (TimedQueue* queue = TimedQueue::find(handle))
-                        queue->collect(Collect::kAll);
-                    });
-}
-
-cl_int on_wait(decltype(&clWaitForEvents) real, cl_uint count, const cl_event* events) {
-  return timed_once(
-      [&] { return real(count, events); },
-      [](Ticks begin, cl_int error) {
-        write_wait(wait_name.id(), begin, now());
-        TimedQueue::collect_all(error == CL_SUCCESS ? Collect::kFinished : Collect::kAll);
-      });
-}
-
-template <class Function>
-struct Build;
-
-template <class Result, class... Args>
-struct Build<Result(Args...)> {
-  static Result run(Result (*real)(Args...), Args... args) {
-    return timed_once([&] { return real(args...); },
-                      [](Ticks begin, Result) { write_build(program_build.id(), begin); });
-  }
-};
-
-void* hooked(const char* symbol, void* function) {
-  const Hook* hook = symbol != nullptr && function != nullptr ? find_hook(symbol) : nullptr;
-  return hook != nullptr && !OwnCall::is_active() ? thunk_for(*hook, function) : function;
-}
-
-void* on_extension_lookup(void* (*real)(cl_platform_id, const char*), cl_platform_id platform,
-                          const char* symbol) {
-  return hooked(symbol, real(platform, symbol));
-}
-
-void* on_lookup(Lookup real, const char* symbol) { return hooked(symbol, real(symbol)); }
-
-void* on_pixel_lookup(Lookup real, const char* symbol) {
-  set_fallback_lookup(real);
-  return on_lookup(real, symbol);
-}
-
 constexpr std::array kHooks = {
     hook<on_create>("clCreateCommandQueue", Level::kKernel),
     hook<on_create_from_list>("clCreateCommandQueueWithProperties", Level::kKernel),
@@ -194,14 +128,6 @@ constexpr std::array kHooks = {
     hook<on_release>("clReleaseCommandQueue", Level::kKernel),
     hook<on_queue_info>("clGetCommandQueueInfo", Level::kKernel),
     hook<on_profiling_info>("clGetEventProfilingInfo", Level::kKernel),
-    hook<on_finish>("clFinish", Level::kKernel),
-    hook<on_wait>("clWaitForEvents", Level::kKernel),
-    hook<&Build<decltype(clBuildProgram)>::run>("clBuildProgram", Level::kKernel),
-    hook<&Build<decltype(clCompileProgram)>::run>("clCompileProgram", Level::kKernel),
-    hook<&Build<decltype(clLinkProgram)>::run>("clLinkProgram", Level::kKernel),
-    hook<on_extension_lookup>("clGetExtensionFunctionAddressForPlatform", Level::kKernel),
-    hook<on_lookup>("clGetExtensionFunctionAddress", Level::kKernel),
-    hook<on_pixel_lookup>("loadOpenCLPointer", Level::kKernel),
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "probe/runtime/bridge.h"
+
 namespace lmprof::probe::gpu::vulkan {
 namespace {
 
@@ -66,7 +68,7 @@ Instance::Instance(VkInstance handle, PFN_vkGetInstanceProcAddr lookup,
       allows_calibration_((info.pApplicationInfo != nullptr &&
                            info.pApplicationInfo->apiVersion >= VK_API_VERSION_1_1) ||
                           enables(info, VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME)),
-      submits_from_helpers_(engine_of(info) == "IREE") {}
+      engine_(engine_of(info)) {}
 
 Calibration Instance::calibration_of(VkPhysicalDevice physical) const {
   if (!allows_calibration_ || time_domains_ == nullptr) return Calibration::kNone;
@@ -94,7 +96,7 @@ DeviceFacts Instance::facts_of(VkPhysicalDevice physical, const VkDeviceCreateIn
                     .ns_per_tick = properties.limits.timestampPeriod,
                     .reading_waits = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
                     .calibration = calibration_of(physical)};
-  facts.submits_from_helpers = submits_from_helpers_;
+  facts.submits_from_helpers = connect_to_probe()->submits_from_helpers(engine_);
   facts.hides_calibration = facts.calibration != Calibration::kNone &&
                             !enables(info, VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME);
   for (const auto& family : list<VkQueueFamilyProperties>(families_, physical)) {

@@ -1,6 +1,8 @@
 // An instance, and what it tells of its physical devices.
 #pragma once
 
+#include <string>
+
 #include "probe/gpu/vulkan/device.h"
 
 namespace lmprof::probe::gpu::vulkan {
@@ -13,7 +15,7 @@ class Instance {
   PFN_vkVoidFunction next(const char* name) const { return lookup_(handle_, name); }
   void destroy(const VkAllocationCallbacks* allocator) const { destroy_(handle_, allocator); }
 
-  // For a device that the program is about to create in this way.
+  // For a device that the program is about to create in this way. Only while recording.
   DeviceFacts facts_of(VkPhysicalDevice physical, const VkDeviceCreateInfo& info) const;
 
  private:
@@ -27,7 +29,7 @@ class Instance {
   VkInstance handle_;
   PFN_vkGetInstanceProcAddr lookup_;
   bool allows_calibration_;
-  bool submits_from_helpers_;
+  std::string engine_;  // as it names itself
   // The loader answers a lookup with the whole chain's function once the instance is complete.
   PFN_vkDestroyInstance destroy_ = load<PFN_vkDestroyInstance>("vkDestroyInstance");
   PFN_vkGetPhysicalDeviceProperties properties_ =

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
 # The module of ours, and its function, that is given each of the program's.
 HOOKS = {
-    "iree.runtime": ("iree_runtime", "hook"),
-    "onnxruntime.capi.onnxruntime_inference_collection": ("onnx_runtime", "hook"),
-    "shortfin_apps.llm.components.generate": ("shortfin_server", "hook"),
-    "torch": ("pytorch", "hook"),
-    "transformers.generation.stopping_criteria": ("generation", "hook_stopping"),
-    "transformers.generation.utils": ("generation", "hook_generate"),
-    "transformers.modeling_utils": ("generation", "hook_models"),
-    "transformers.tokenization_utils_base": ("tokenizers", "hook"),
+    "iree.runtime": ("iree.runtime", "hook"),
+    "onnxruntime.capi.onnxruntime_inference_collection": ("onnxruntime.wrappers", "hook"),
+    "shortfin_apps.llm.components.generate": ("shortfin.server", "hook"),
+    "torch": ("torch.ops", "hook"),
+    "transformers.generation.stopping_criteria": ("transformers.generation", "hook_stopping"),
+    "transformers.generation.utils": ("transformers.generation", "hook_generate"),
+    "transformers.modeling_utils": ("transformers.generation", "hook_models"),
+    "transformers.tokenization_utils_base": ("transformers.tokenizers", "hook"),
 }
 
 

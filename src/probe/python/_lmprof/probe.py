@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import functools
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from ctypes import c_bool, c_char_p, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
@@ -26,20 +25,12 @@ def function(name: str, result: Any, *arguments: Any) -> Any:
 records_ops = function("records_ops", c_bool)
 new_context = function("new_context", c_uint32)
 is_in_phase = function("is_in_phase", c_bool)
-observe_torch = function("observe_torch", c_bool)
-learn_from = function("learn_from", None, c_void_p, c_void_p)
-has_observers_on = function("has_observers_on", c_bool)
-knows_layout = function("knows_layout", c_bool)
-module_cell = function("module_cell", c_void_p)
-begin_module_as_op = function("begin_module_as_op", None, c_void_p, c_uint64, c_uint32)
-end_op = function("end_op", None, c_void_p)
 _name_id = function("name_id", c_uint32, c_char_p)
 _note = function("note", None, c_char_p)
 _set_text = function("set_text", None, c_uint32, c_char_p, c_char_p)
 _set_number = function("set_number", None, c_uint32, c_char_p, c_int64)
 _open = function("open_phase", None, c_void_p, c_uint32, c_uint32, c_bool, c_char_p, c_size_t)
 _describe = function("describe_phase", None, c_void_p, c_uint32, c_char_p, c_size_t)
-_share = function("share_phase", None, c_void_p)
 _close = function("close_phase", None, c_void_p, c_uint32, c_bool)
 
 # Room for an open phase or op.
@@ -67,6 +58,13 @@ def set_property(context: int, key: str, value: str | int) -> None:
         _set_number(context, key.encode(), value)
 
 
+def describe(context: int, facts: Mapping[str, object]) -> None:
+    """Sets those that are known: not empty, zero or None."""
+    for key, value in facts.items():
+        if isinstance(value, (str, int)) and value:
+            set_property(context, key, value)
+
+
 class Part(NamedTuple):
     """The tokens of a phase that belong to one sequence."""
 
@@ -89,15 +87,6 @@ class Phase:
     def describe(self, context: int, parts: Sequence[Part]) -> None:
         packed = self._packed(parts)
         _describe(self._handle, context, packed, len(packed))
-
-    @contextlib.contextmanager
-    def shared(self) -> Iterator[None]:
-        """Meanwhile, it also has the ops of threads that are in no phase."""
-        _share(self._handle)
-        try:
-            yield
-        finally:
-            _share(None)
 
     def end(self, tokens: int = 0, *, failed: bool = False) -> None:
         _close(self._handle, tokens, failed)

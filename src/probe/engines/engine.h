@@ -1,0 +1,22 @@
+// All that the rest of the probe knows about an engine. Each folder here has one, in its engine.h.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "probe/hooks/hook.h"
+
+namespace lmprof::probe {
+
+// It needs only the fields that it has a use for.
+struct Engine {
+  std::span<const HookTable* const> hooks;
+  // Runs in every recorded process, once the session is there and before any hook is installed.
+  void (*start)() = nullptr;
+  // Gives a function that the engine's package in python/_lmprof asks for, or null.
+  void* (*find_python_function)(std::string_view name) = nullptr;
+  // The name that it gives Vulkan, if it leaves submits to threads that are in no phase.
+  std::string_view submits_from_helpers_as;
+};
+
+}  // namespace lmprof::probe

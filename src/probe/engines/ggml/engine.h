@@ -1,0 +1,21 @@
+// ggml's graphs, nodes and buffers, whichever program runs them. The engines on it add the phases.
+#pragma once
+
+#include "probe/engines/engine.h"
+
+namespace lmprof::probe::ggml {
+
+extern const HookTable kSplitHooks;
+extern const HookTable kAllocationHooks;
+extern const HookTable kBufferHooks;
+extern const HookTable kCpuNodeHooks;
+extern const HookTable kBlasNodeHooks;
+extern const HookTable kDeviceNodeHooks;
+extern const HookTable kMirroredNodeHooks;
+inline constexpr std::array kHookTables = {&kSplitHooks,       &kAllocationHooks, &kBufferHooks,
+                                           &kCpuNodeHooks,     &kBlasNodeHooks,   &kDeviceNodeHooks,
+                                           &kMirroredNodeHooks};
+
+inline constexpr Engine kEngine{.hooks = kHookTables};
+
+}  // namespace lmprof::probe::ggml

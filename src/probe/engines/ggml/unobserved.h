@@ -1,0 +1,21 @@
+// Every reason for which a graph's time can lack its nodes.
+#pragma once
+
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::ggml {
+
+namespace reasons {
+inline constinit StaticName lost{"kernel events were lost"};
+inline constinit StaticName aborted{"the graph was aborted"};
+inline constinit StaticName unknown_layout{"unknown ggml release"};
+inline constinit StaticName no_slots{"this build of ggml has no per-op call to hook"};
+inline constinit StaticName unknown_course{"ggml skipped or fused nodes in a way that isn't known"};
+}  // namespace reasons
+
+inline void mark_unobserved(Id phase, StaticName& reason, Ticks begin, Ticks end) {
+  emit(abi::Room::kPhase, end,
+       abi::SpanRecord{begin, end, phase, reason.id(), abi::SpanKind::kUnobserved});
+}
+
+}  // namespace lmprof::probe::ggml

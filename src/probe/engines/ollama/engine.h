@@ -1,0 +1,14 @@
+// ollama runs each model in a child process, which has its engine and ggml's scheduler linked in.
+// Only the CPU back end is a library, so the phases are told from the graphs that reach it.
+#pragma once
+
+#include "probe/engines/engine.h"
+#include "probe/engines/ggml/graph_phases.h"
+
+namespace lmprof::probe::ollama {
+
+std::optional<ggml::GraphPhase> read_graph(const void* function, ggml::Graph* graph);
+
+inline constexpr Engine kEngine{.start = [] { ggml::add_graph_reader(read_graph); }};
+
+}  // namespace lmprof::probe::ollama

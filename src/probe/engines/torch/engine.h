@@ -1,0 +1,15 @@
+// PyTorch's ops, from the callbacks that Python has the probe register, or from ITT and NVTX.
+#pragma once
+
+#include "probe/engines/engine.h"
+#include "probe/engines/torch/echoes.h"
+#include "probe/markers/held_ranges.h"
+
+namespace lmprof::probe::torch {
+
+void* find_python_function(std::string_view name);
+
+inline constexpr Engine kEngine{.start = [] { markers::offer_pushed_ranges_to(begin_if_echo); },
+                                .find_python_function = find_python_function};
+
+}  // namespace lmprof::probe::torch

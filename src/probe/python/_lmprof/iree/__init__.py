@@ -1,0 +1,1 @@
+"""IREE's Python runtime. It calls the functions in engines/iree/python.cpp."""

@@ -1,0 +1,1 @@
+"""ONNX Runtime's Python module. It calls the functions in engines/onnxruntime/python.cpp."""

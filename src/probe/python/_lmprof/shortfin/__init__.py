@@ -1,0 +1,1 @@
+"""shortfin's LLM server, which runs its models on IREE."""

@@ -1,0 +1,94 @@
+"""Tells the probe which module, and which layer, each op runs in."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import weakref
+from collections.abc import Callable
+from ctypes import c_uint32, c_uint64, c_void_p
+from typing import Any, NamedTuple
+
+from _lmprof import probe
+from _lmprof.torch import compiling
+
+_module_cell = probe.function("torch_module_cell", c_void_p)
+_begin_as_op = probe.function("torch_begin_module_as_op", None, c_void_p, c_uint64, c_uint32)
+_end_op = probe.function("torch_end_op", None, c_void_p)
+
+NO_LAYER = 0xFFFFFFFF
+
+
+class Known(NamedTuple):
+    code: int  # as the probe reads it
+    kind: int  # its class's name if it holds no other module, or else 0
+    reference: weakref.ref[Any]
+
+
+# By id, since a module need not be hashable, and must not gain an attribute that pickle would see.
+known: dict[int, Known] = {}
+
+
+class ThreadState(threading.local):
+    def __init__(self) -> None:
+        # A store costs a tenth of a call through ctypes.
+        word = c_uint64.from_address(_module_cell())
+        self.module = memoryview(word).cast("B").cast("Q")
+
+
+this_thread = ThreadState()
+
+
+def code_of(path: str) -> int:
+    """The layer is the first number in the path: "layers.3.mlp" is "layers.mlp" in layer 3."""
+    names = path.split(".")
+    place = next((place for place, name in enumerate(names) if name.isdecimal()), None)
+    layer = NO_LAYER if place is None else min(int(names.pop(place)), 2**31 - 1)
+    return probe.name_id(".".join(names) or "layer") << 32 | layer
+
+
+def name_all(root: Any) -> None:
+    for path, module in root.named_modules():
+        kind = type(module).__name__
+        known[id(module)] = Known(
+            code_of(path or kind),
+            0 if module._modules else probe.name_id(kind),
+            weakref.ref(module, functools.partial(known.pop, id(module))),
+        )
+
+
+def follow(torch: Any, *, as_ops: bool) -> None:
+    real: Callable[..., Any] = torch.nn.Module.__call__
+    is_compiling = compiling.is_compiling_function(torch)
+
+    def run_as_op(module: Any, entry: Known, arguments: Any, keywords: Any) -> Any:
+        op = probe.Handle()
+        _begin_as_op(op, entry.code, entry.kind)
+        try:
+            return real(module, *arguments, **keywords)
+        finally:
+            _end_op(op)
+
+    def call(module: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if is_compiling():
+            return real(module, *arguments, **keywords)
+        entry = known.get(id(module))
+        current = this_thread.module
+        outer = current[0]
+        try:
+            # One that is made on the way counts as part of the module that made it.
+            if entry is None and not outer:
+                name_all(module)
+                entry = known[id(module)]
+            if entry is not None:
+                current[0] = entry.code
+            if as_ops and entry and entry.kind:
+                return run_as_op(module, entry, arguments, keywords)
+            return real(module, *arguments, **keywords)
+        finally:
+            current[0] = outer
+
+    compiling.never_compile(torch, call, run_as_op)
+    compiling.never_compile(torch, name_all, ThreadState.__init__, with_callees=True)
+    call.__name__ = "__call__"  # by which a bound method is pickled
+    torch.nn.Module.__call__ = call

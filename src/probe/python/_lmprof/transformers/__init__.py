@@ -1,0 +1,1 @@
+"""The phases of Hugging Face's transformers, whose ops are PyTorch's."""

@@ -1,0 +1,198 @@
+"""Makes phases of what Hugging Face's generate() does: the model's calls, and what lies between."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from _lmprof import probe
+from _lmprof.torch import compiling
+from _lmprof.torch.ops import sharing_phase
+from _lmprof.transformers import contexts
+from _lmprof.transformers.sequences import Sequences, first_of
+
+Function = Callable[..., Any]
+
+
+class ThreadState(threading.local):
+    generation: Generation | None = None
+    last_context = 0  # whose tokens are most likely to be turned into text next
+
+
+this_thread = ThreadState()
+
+
+class Generation:
+    """One call of generate(). Sampling lasts from the model's return to the stopping criteria's."""
+
+    def __init__(self, model: Any, arguments: Any, keywords: Any, *, is_draft: bool) -> None:
+        self.model = model
+        self.context, taken, _ = contexts.context_of(model, is_draft=is_draft)
+        is_encoded = bool(getattr(model.config, "is_encoder_decoder", False))
+        self.encoder = model.get_encoder() if is_encoded else None
+        names = ("inputs", "inputs_embeds", "input_ids", model.main_input_name)
+        prompt = (
+            arguments[0] if arguments and arguments[0] is not None else first_of(keywords, *names)
+        )
+        self.sequences = Sequences(
+            prompt, keywords.get("attention_mask"), taken, is_encoded=is_encoded, is_draft=is_draft
+        )
+        self.can_count = True
+        self.is_in_call = False
+        self.sampling: probe.Phase | None = None
+
+    def give_up(self, cause: str) -> None:
+        self.can_count = False
+        name = type(self.model).__name__
+        probe.note(f"Not all tokens of {name}.generate() could be counted: {cause}.")
+
+    def call(self, module: Any, real: Function, arguments: Any, keywords: Any) -> Any:
+        name = "encode" if module is self.encoder else "evaluate"
+        parts: list[probe.Part] = []
+        if module is self.model and self.can_count:
+            try:
+                name, parts = self.sequences.evaluate(arguments, keywords)
+            except Exception as error:  # a model of a kind that nobody foresaw must still run
+                self.give_up(repr(error))
+        tokens = sum(part.tokens for part in parts)
+        self.is_in_call = True
+        phase = probe.Phase(name, self.context, parts, evaluates=True)
+        try:
+            result = real(*arguments, **keywords)
+        except BaseException:
+            phase.end(failed=True)
+            raise
+        finally:
+            self.is_in_call = False
+        phase.end(tokens)
+        if self.sampling is None and self.can_count and self.sequences.awaits_sampling:
+            self.sampling = probe.Phase("sampling")
+        return result
+
+    def sampled(self, token_ids: Any, is_done: Any) -> None:
+        if not self.can_count or not self.sequences.numbers:
+            return
+        self.sampling = self.sampling or probe.Phase("sampling")
+        parts = []
+        try:
+            parts = self.sequences.sample(token_ids, is_done)
+        except Exception as error:  # as above
+            self.give_up(repr(error))
+        self.end_sampling(parts)
+
+    def end_sampling(self, parts: list[probe.Part], *, failed: bool = False) -> None:
+        if self.sampling is not None:
+            self.sampling.describe(self.context, parts)
+            self.sampling.end(len(parts), failed=failed)
+            self.sampling = None
+
+    def end(self, *, failed: bool) -> None:
+        self.end_sampling([], failed=failed)
+        if self.can_count and not failed and not self.sequences.has_sampled:
+            self.give_up("it is compiled as a whole, or has a loop of its own")
+        self.sequences.release()
+
+
+def call_model(module: Any, real: Function, /, *arguments: Any, **keywords: Any) -> Any:
+    generation = this_thread.generation
+    if (
+        generation is None
+        or generation.is_in_call
+        or (module is not generation.model and module is not generation.encoder)
+    ):
+        return real(*arguments, **keywords)
+    return generation.call(module, real, arguments, keywords)
+
+
+def hook_generate(utils: Any) -> None:
+    torch = sys.modules["torch"]
+    is_compiling = compiling.is_compiling_function(torch)
+    real = utils.GenerationMixin.generate
+
+    @functools.wraps(real)
+    def generate(model: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if is_compiling():
+            return real(model, *arguments, **keywords)
+        outer = this_thread.generation
+        try:
+            generation = Generation(model, arguments, keywords, is_draft=outer is not None)
+        except Exception as error:  # as above
+            probe.note(f"{type(model).__name__}.generate() could not be observed: {error!r}.")
+            return real(model, *arguments, **keywords)
+        this_thread.generation, this_thread.last_context = generation, generation.context
+        failed = True
+        try:
+            result = real(model, *arguments, **keywords)
+            failed = False
+        finally:
+            generation.end(failed=failed)
+            this_thread.generation = outer
+            this_thread.last_context = (outer or generation).context
+        return result
+
+    compiling.never_compile(torch, generate)
+    compiling.never_compile(torch, Generation.__init__, Generation.end, with_callees=True)
+    utils.GenerationMixin.generate = generate
+    if real_assisted := getattr(utils.GenerationMixin, "_assisted_decoding", None):
+
+        @functools.wraps(real_assisted)
+        def assisted(model: Any, /, input_ids: Any, *arguments: Any, **keywords: Any) -> Any:
+            if this_thread.generation is not None:
+                this_thread.generation.sequences.expect_drafts(input_ids)
+            return real_assisted(model, input_ids, *arguments, **keywords)
+
+        utils.GenerationMixin._assisted_decoding = assisted
+
+
+def hook_stopping(criteria: Any) -> None:
+    real = criteria.StoppingCriteriaList.__call__
+
+    @functools.wraps(real)
+    def call(self: Any, /, input_ids: Any, *arguments: Any, **keywords: Any) -> Any:
+        is_done = real(self, input_ids, *arguments, **keywords)
+        if this_thread.generation is not None:
+            this_thread.generation.sampled(input_ids, is_done)
+        return is_done
+
+    criteria.StoppingCriteriaList.__call__ = call
+
+
+def hook_models(modeling: Any) -> None:
+    torch = sys.modules["torch"]
+    base = modeling.PreTrainedModel
+    is_compiling = compiling.is_compiling_function(torch)
+    real_load = base.from_pretrained.__func__
+
+    def call(model: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        real = super(base, model).__call__
+        if is_compiling():
+            return real(*arguments, **keywords)
+        return call_model(model, real, *arguments, **keywords)
+
+    @functools.wraps(real_load)
+    def load(cls: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        phase = probe.Phase("load")
+        try:
+            with sharing_phase():  # a pool of threads converts the weights
+                model = real_load(cls, *arguments, **keywords)
+        except BaseException:
+            phase.end(failed=True)
+            raise
+        phase.end()
+        return model
+
+    call.__name__ = "__call__"  # by which a bound method is pickled
+    base.__call__ = call
+    base.from_pretrained = classmethod(load)
+    if real_compiled := getattr(base, "get_compiled_call", None):
+
+        @functools.wraps(real_compiled)
+        def get_compiled_call(model: Any, /, *arguments: Any, **keywords: Any) -> Any:
+            return functools.partial(
+                call_model, model, real_compiled(model, *arguments, **keywords)
+            )
+
+        base.get_compiled_call = get_compiled_call

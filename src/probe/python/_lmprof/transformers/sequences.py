@@ -1,0 +1,122 @@
+"""Counts the tokens of one generate() from the shapes of what it passes around."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+from _lmprof.probe import Part
+from _lmprof.torch.ops import unobserved
+
+
+def first_of(keywords: Mapping[str, Any], *names: str) -> Any:
+    return next((keywords[name] for name in names if keywords.get(name) is not None), None)
+
+
+def tokens_held(keywords: Mapping[str, Any]) -> int:
+    cache = first_of(keywords, "cache", "past_key_values")
+    if not hasattr(cache, "get_seq_length"):
+        return 0
+    with unobserved():
+        return int(cache.get_seq_length())
+
+
+def is_padding_mask(mask: Any) -> bool:
+    return getattr(mask, "ndim", 0) == 2
+
+
+class Sequences:
+    """A row of the batch is a sequence. Its padding, and what follows its end, are no tokens."""
+
+    def __init__(
+        self, prompt: Any, mask: Any, taken: dict[int, object], *, is_encoded: bool, is_draft: bool
+    ) -> None:
+        """`taken` has the sequence numbers of all the model's generations that are under way."""
+        shape: tuple[int, ...] = getattr(mask if is_padding_mask(mask) else prompt, "shape", (1,))
+        self.prompts = shape[0]
+        self.prompt_length = shape[1] if len(shape) > 1 and not is_encoded else 0
+        self.mask = mask
+        self.taken = taken
+        self.is_encoded = is_encoded
+        self.is_draft = is_draft
+        self.numbers: list[int] = []  # by row, as is the next
+        self.padding: list[int] = []
+        self.running: list[int] = []
+        self.held = 0  # positions in the cache
+        self.length: int | None = None  # of the token ids at the last sampling
+        self.beyond_ids = 0  # positions that have no token id, such as those given as embeddings
+        self.has_sampled = False
+        self.awaits_sampling = False
+
+    def release(self) -> None:
+        for number in self.numbers:
+            del self.taken[number]
+        self.numbers = []
+
+    def expect_drafts(self, token_ids: Any) -> None:
+        """The first step may then make several tokens, and evaluate more than it keeps."""
+        self.length = token_ids.shape[1]
+
+    def evaluate(self, arguments: Any, keywords: Mapping[str, Any]) -> tuple[str, list[Part]]:
+        """Gives the phase of a call to the model, and its tokens."""
+        if self.awaits_sampling:
+            return "evaluate", []  # as for guidance, by a logits processor
+        given = first_of(
+            keywords, "decoder_input_ids", "decoder_inputs_embeds", "input_ids", "inputs_embeds"
+        )
+        rows, count = (arguments[0] if given is None else given).shape[:2]
+        if rows != len(self.numbers):
+            self.start(rows, keywords)
+        if self.has_sampled and keywords.get("use_cache") is False:
+            count = 1  # the rest is evaluated again only for want of a cache
+        begin, end = self.held, self.held + count
+        self.held = end
+        self.awaits_sampling = self.has_sampled or end >= self.prompt_length
+        parts = []
+        for row in self.running:
+            first = max(begin, self.padding[row])
+            if end > first:
+                parts.append(Part(self.numbers[row], first - self.padding[row], end - first))
+        goes_on = self.has_sampled or (self.is_draft and begin > 0)
+        return "decode" if goes_on else "prefill", parts
+
+    def start(self, rows: int, keywords: Mapping[str, Any]) -> None:
+        self.release()
+        free = (each for each in itertools.count() if self.taken.setdefault(each, self) is self)
+        self.numbers = list(itertools.islice(free, rows))
+        self.running = list(range(rows))
+        self.held = tokens_held(keywords)
+        self.padding = [0] * rows
+        # The model's own may cover only a chunk, or have been made into one for attention.
+        mask: Any = self.mask if is_padding_mask(self.mask) else keywords.get("attention_mask")
+        if not self.is_encoded and is_padding_mask(mask) and rows % len(mask) == 0:
+            with unobserved():
+                padding = (mask == 0).sum(dim=1).tolist()
+            self.padding = [padding[row * len(padding) // rows] for row in range(rows)]
+
+    def sample(self, token_ids: Any, is_done: Any) -> list[Part]:
+        """Gives the tokens that were made, from what the stopping criteria were asked and said."""
+        rows, length = token_ids.shape[:2]
+        if self.length is None:
+            self.length = length - 1
+            self.beyond_ids = self.held - self.length
+        depths = range(self.length + self.beyond_ids, length + self.beyond_ids)
+        self.length = length
+        self.held = length + self.beyond_ids - 1
+        self.has_sampled = True
+        self.awaits_sampling = False
+
+        makers = self.running
+        if rows != len(self.numbers):
+            # A beam search asks about more candidates than it has beams, and keeps one a prompt.
+            makers = self.running[:: max(1, len(self.numbers) // self.prompts)]
+        elif rows > 1:
+            with unobserved():
+                done = is_done.tolist()
+            self.running = [row for row in self.running if not done[row]]
+        return [
+            Part(self.numbers[row], depth - self.padding[row], 1)
+            for row in makers
+            for depth in depths
+        ]

@@ -1,0 +1,29 @@
+// What the hooks that run as Python code, which lie beside this file, call through ctypes.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace lmprof::probe::python {
+
+struct Function {
+  // Takes a function, or a lambda that captures nothing.
+  Function(std::string_view its_name, auto function)
+      : name(its_name), address(reinterpret_cast<void*>(+function)) {}
+
+  std::string_view name;
+  void* address;
+};
+
+// Null if it is not among them.
+inline void* find_in(std::span<const Function> functions, std::string_view name) {
+  for (const Function& function : functions) {
+    if (function.name == name) return function.address;
+  }
+  return nullptr;
+}
+
+// One of those that serve every engine, which _lmprof/probe.py declares, or null.
+void* find_function(std::string_view name);
+
+}  // namespace lmprof::probe::python
