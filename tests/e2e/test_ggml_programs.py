@@ -2,10 +2,11 @@
 
 import re
 import shutil
+import sys
 
 import pytest
 from conftest import optional_fixture
-from support import assert_adds_up, environment, kernel_count, run, tokens
+from support import FIXTURES, assert_adds_up, environment, kernel_count, run, tokens
 
 WAYS = ["scheduler", "async-scheduler", "back-end", "async-back-end", "plan", "context"]
 LAYERS = 12
@@ -72,6 +73,17 @@ def test_an_aborted_graph_is_kept_apart(program, record):
     result = record([program, "aborted", RUNS, 1]).report()
     assert list(result["phases"]) == ["graph-failed"]
     assert result["phases"]["graph-failed"]["count"] == RUNS
+
+
+def test_true_from_a_ggml_without_statuses_is_no_failure(record):
+    script = """
+import ctypes, sys
+compute = ctypes.CDLL(sys.argv[1]).ggml_backend_graph_compute
+compute.restype = ctypes.c_bool
+assert compute(None, None)
+"""
+    result = record([sys.executable, "-c", script, FIXTURES / "libold_ggml.so"]).report()
+    assert list(result["phases"]) == ["graph"]
 
 
 @pytest.mark.parametrize("way", ["scheduler", "async-back-end"])

@@ -80,7 +80,7 @@ GraphPhase begin_graph_phase(StaticName& name, GraphContext* context, Ticks begi
   return phase;
 }
 
-GraphCall::GraphCall(const void* function, Graph* graph, const void* frame) {
+GraphCall::GraphCall(const void* function, Graph* graph, const void* frame) : function_(function) {
   if (current_call(frame) != nullptr || is_inside_split(frame)) return;
   phase_ = phase_of(function, graph);
   if (!phase_) return;
@@ -97,7 +97,7 @@ int GraphCall::finish(int status) {
                .phase = phase_->id,
                .tokens = phase_->tokens,
                .calls = 1,
-               .failed = status != 0});
+               .failed = status != 0 && gives_statuses(base_module(function_))});
   return status;
 }
 

@@ -51,6 +51,7 @@ class GraphCall {
   int finish(int status);
 
  private:
+  const void* function_;
   std::optional<GraphPhase> phase_;
 };
 

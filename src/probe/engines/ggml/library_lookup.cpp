@@ -20,6 +20,8 @@ Module base_module(const void* function) {
   return module_containing(bound != nullptr ? bound : find_anywhere(kOfBase));
 }
 
+bool gives_statuses(const Module& base) { return base.find("ggml_status_to_string") != nullptr; }
+
 std::string_view version_of(const Module& base) {
   const char* (*version)() = nullptr;
   // ollama's build gives null.

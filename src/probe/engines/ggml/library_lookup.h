@@ -10,6 +10,10 @@ namespace lmprof::probe::ggml {
 // The libggml-base that holds `function`, or that the library holding it is linked to.
 Module base_module(const void* function);
 
+// Whether the functions that run a graph give a status, as they do since March 2024. Before that,
+// most gave true for success, or nothing at all.
+bool gives_statuses(const Module& base);
+
 // Empty where it doesn't say.
 std::string_view version_of(const Module& base);
 
