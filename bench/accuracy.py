@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from statistics import mean, median
 from typing import Any
 
-from harness import BUILD, Result, Setup, record, validate
+from harness import BUILD, FIXTURE_SOURCES, Result, Setup, record, validate
 
 RUNS = 5
 
@@ -36,7 +36,7 @@ def phase_accuracy(setup: Setup) -> Iterator[Result]:
 
 
 def kernel_accuracy(setup: Setup) -> Iterator[Result]:
-    tinygrad = [setup.tvm_python, BUILD / "../../tests/fixtures/gpu/tinygrad_transformer.py", 16, 5]
+    tinygrad = [setup.tvm_python, FIXTURE_SOURCES / "gpu/tinygrad_transformer.py", 16, 5]
     for what, seconds, command in (
         ("ggml, conda-forge, 135m", 90, setup.completion("135m", "-n", 128, "-t", 1)),
         (
@@ -62,7 +62,7 @@ def kernel_accuracy(setup: Setup) -> Iterator[Result]:
 
 
 def tvm_agreement(setup: Setup) -> Iterator[Result]:
-    fixtures, model = BUILD / "../../tests/fixtures/tvm", setup.models / "tvm_model.so"
+    fixtures, model = FIXTURE_SOURCES / "tvm", setup.models / "tvm_model.so"
     subprocess.run(
         [setup.tvm_python, fixtures / "build_model.py", model], check=True, capture_output=True
     )

@@ -2,11 +2,10 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Iterator
 
 import numpy as np
-from harness import BUILD, Result, Samples, Setup, record, with_interval
+from harness import BUILD, Result, Samples, Setup, record, run, with_interval
 
 ROUNDS, LAUNCHES_A_ROUND = 10_000, 100
 FLAT_KIB = 1024
@@ -51,28 +50,14 @@ def mean(samples: Samples) -> float:
 
 
 def vulkan_agreement(setup: Setup) -> Iterator[Result]:
-    folder = next(iter(setup.releases.values()))
     engine = [
-        folder / "llama-completion",
-        "-m",
-        setup.models / "tiny.gguf",
-        "-p",
-        "hi",
-        "-n",
-        TOKENS + 1,
+        *(setup.newest / "llama-completion", "-m", setup.models / "tiny.gguf", "-p", "hi"),
+        *("-n", TOKENS + 1, "-no-cnv", "--ignore-eos", "-ngl", 99, "-c", 256),
     ]
-    engine += ["-no-cnv", "--ignore-eos", "-ngl", 99, "-c", 256]
     os.environ["GGML_VK_VISIBLE_DEVICES"] = "0"
     logged, recorded = [], []
     for _ in range(PAIRS):
-        alone = subprocess.run(
-            ["env", "GGML_VK_PERF_LOGGER=1", *map(str, engine)],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            check=True,
-        )
+        alone = run("env", "GGML_VK_PERF_LOGGER=1", *engine)
         logged.append(logged_ms_a_token(alone.stderr))
         (use,) = (use for use in record(engine).report["gpu_use"] if use["phase"] == "decode")
         recorded.append(use["busy_ms"] / TOKENS)

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-BUILD = Path(__file__).resolve().parents[1] / "build/release"
+ROOT = Path(__file__).resolve().parents[1]
+FIXTURE_SOURCES = ROOT / "tests/fixtures"
+BUILD = ROOT / "build/release"
 LMPROF = BUILD / "bin/lmprof"
 PROMPT = "Why is the sky blue?"
 Samples = NDArray[np.float64]

@@ -1,5 +1,6 @@
 """What recording costs on IREE and on shortfin, and how their phases agree with timers."""
 
+import functools
 import json
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -7,27 +8,27 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import Result, Setup, interquartile_mean, record, run
-from sides import LEVELS, agreement, in_turn, installed, overhead
+from harness import FIXTURE_SOURCES, Result, Setup, interquartile_mean, run
+from sides import LEVELS, agreement, in_turn, installed, output_and_phases, overhead
 
-FIXTURES = Path(__file__).resolve().parents[1] / "tests/fixtures/iree"
+PROGRAMS = FIXTURE_SOURCES / "iree"
 TOKENS = 100
 DEPTHS = (1, 4)  # the hooks cost the same for any call, so their share falls with its length
 
 
 def iree_command(folder: Path, depth: int) -> list[object]:
     python = installed("LMPROF_TEST_IREE_PYTHON")
-    run(python, FIXTURES / "make_model.py", folder, "--width", 768, "--layers", 8 * depth)
+    run(python, PROGRAMS / "make_model.py", folder, "--width", 768, "--layers", 8 * depth)
     work = ["--prompts", 16, "--counts", TOKENS // 2, "--rounds", 2]
-    return [python, FIXTURES / "generate.py", folder / "model.vmfb", *work]
+    return [python, PROGRAMS / "generate.py", folder / "model.vmfb", *work]
 
 
 def shortfin_command(folder: Path, depth: int) -> list[object]:
     python = installed("LMPROF_TEST_SHORTFIN_PYTHON")
-    run(python, FIXTURES / "make_model.py", folder, "--width", 384, "--layers", 4 * depth)
+    run(python, PROGRAMS / "make_model.py", folder, "--width", 384, "--layers", 4 * depth)
     request = {"text": "w1 " * 16, "sampling_params": {"max_completion_tokens": TOKENS // 2}}
     return [
-        *(python, FIXTURES / "serve.py", json.dumps([[request] * 2]), "--device", "local-task"),
+        *(python, PROGRAMS / "serve.py", json.dumps([[request] * 2]), "--device", "local-task"),
         *("--vmfb", folder / "model.vmfb", "--model_config", folder / "config.json"),
         *("--tokenizer_json", folder / "tokenizer.json", "--parameters"),
     ]
@@ -45,13 +46,7 @@ def token_to_token_ns(output: Any) -> float:
 def compare(
     engine: str, command: Sequence[object], token_ns: Callable[[Any], float], rounds: int
 ) -> Iterator[Result]:
-    def measure(side: str) -> tuple[Any, Any]:
-        if side == "off":
-            return json.loads(run(*command).stdout), None
-        recording = record(command, side)
-        return json.loads(recording.stdout), recording.report["phases"]
-
-    samples = in_turn(rounds, measure)
+    samples = in_turn(rounds, functools.partial(output_and_phases, command))
     token_ms = np.median([token_ns(output) for output, _ in samples["off"]]) / 1e6
     yield from overhead(
         f"a token of {token_ms:.1f} ms on {engine}", samples, lambda sample: token_ns(sample[0])

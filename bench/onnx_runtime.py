@@ -8,21 +8,12 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
-from harness import BUILD, Result, Setup, record, run
-from sides import agreement, in_turn, installed, overhead
+from harness import BUILD, FIXTURE_SOURCES, ROOT, Result, Setup, run
+from sides import agreement, in_turn, installed, output_and_phases, overhead
 
-ROOT = Path(__file__).resolve().parents[1]
-PROGRAMS = ROOT / "tests/fixtures/onnxruntime"
+PROGRAMS = FIXTURE_SOURCES / "onnxruntime"
 PROMPT_TOKENS = 32
 TOKENS = 32
-
-
-def measure(command: Sequence[object], side: str) -> tuple[Any, Any]:
-    """The program's own output, and the report's phases."""
-    if side == "off":
-        return json.loads(run(*command).stdout), None
-    recording = record(command, side)
-    return json.loads(recording.stdout), recording.report["phases"]
 
 
 def against_timers(samples: list[tuple[Any, Any]], timer: str, phases: Sequence[str]) -> Result:
@@ -35,7 +26,7 @@ def with_own_profile(command: Sequence[object], rounds: int) -> Iterator[Result]
     """Where lmprof profiles each run, the phase is the figure of that profile by definition."""
     ours, timers, profiled = [], [], []
     for _ in range(rounds):
-        own, phases = measure([*command, "profile"], "kernel")
+        own, phases = output_and_phases([*command, "profile"], "kernel")
         events = json.loads(Path(own["profile"]).read_text())
         profiled.append(sum(each["dur"] for each in events if each["name"] == "model_run") / 1000)
         timers.append(own["prefill_ms"] + own["decode_ms"])
@@ -56,7 +47,7 @@ def onnx_runtime(setup: Setup) -> Iterator[Result]:
         run(python, ROOT / "scripts/models/make_onnx_model.py", folder, "--shape", "135m")
         for name, program in loops.items():
             command = [*program, "model.onnx", PROMPT_TOKENS, TOKENS]
-            samples = in_turn(rounds, functools.partial(measure, command))
+            samples = in_turn(rounds, functools.partial(output_and_phases, command))
             yield from overhead(
                 f"ONNX Runtime {name}, decode", samples, lambda s: s[0]["decode_ms"]
             )
@@ -65,7 +56,7 @@ def onnx_runtime(setup: Setup) -> Iterator[Result]:
             yield from with_own_profile(command, 3)
 
         command = [python, PROGRAMS / "genai_loop.py", folder, TOKENS, "a" * PROMPT_TOKENS]
-        samples = in_turn(rounds, functools.partial(measure, command))
+        samples = in_turn(rounds, functools.partial(output_and_phases, command))
         yield from overhead("onnxruntime-genai, a token", samples, lambda s: s[0]["generate_ms"])
         yield against_timers(samples["phase"], "prefill_ms", ["prefill"])
         yield against_timers(samples["phase"], "generate_ms", ["decode", "sampling"])

@@ -7,12 +7,13 @@ from pathlib import Path
 from accuracy import kernel_accuracy, phase_accuracy, tvm_agreement
 from advice import advice
 from decisions import planted_slowdown, prediction, search
-from ggml_programs import ggml_program, ollama, whisper
+from ggml_programs import ggml_program, whisper
 from gpu import launch_cost, vulkan_agreement
 from harness import Setup
 from import_trace import import_speed
 from iree import iree_overhead_and_agreement, shortfin_overhead_and_agreement
 from markers import generate_overhead, marker_cost
+from ollama import ollama
 from onnx_runtime import onnx_runtime
 from overhead import decode_overhead, start_up, whole_runs
 from recorder import recorder_cost

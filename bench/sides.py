@@ -1,13 +1,14 @@
 """Runs an engine without lmprof and at both levels, in turn, and compares their times."""
 
 import itertools
+import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import Result, with_interval
+from harness import Result, record, run, with_interval
 
 LEVELS = ("phase", "kernel")
 SIDES = ("off", *LEVELS)
@@ -27,6 +28,14 @@ def in_turn(rounds: float, measure: Callable[[str], Any]) -> dict[str, list[Any]
         for side in order:
             samples[side].append(measure(side))
     return samples
+
+
+def output_and_phases(command: Sequence[object], side: str) -> tuple[Any, Any]:
+    """The program's output, which is JSON, and the report's phases."""
+    if side == "off":
+        return json.loads(run(*command).stdout), None
+    recording = record(command, side)
+    return json.loads(recording.stdout), recording.report["phases"]
 
 
 def percent_over(ours: Sequence[float], theirs: Sequence[float]) -> tuple[float, str]:

@@ -1,10 +1,9 @@
 // The cost of one span, in turn with bare counter reads. Prints a line of nanoseconds a round.
 //
-//   span_cost                under `lmprof record`, graphs of empty ops through patched slots: two
-//   reads;
-//                            a node on one thread; a node and its barrier on one of two threads; a
-//                            node in a graph that must be recognised anew; a node unhooked; the
-//                            number of spans
+//   span_cost                under `lmprof record`, graphs of empty ops through patched slots:
+//                            two reads; a node on one thread; a node and its barrier on one of two
+//                            threads; a node in a graph that must be recognised anew; a node
+//                            unhooked; the number of spans
 //   span_cost tracy LIBRARY  two reads; a Tracy zone
 //   span_cost uprobe         under bpftrace: two reads; a call of `probed`
 #include <dlfcn.h>

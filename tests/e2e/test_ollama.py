@@ -1,100 +1,35 @@
 """`lmprof record -- ollama serve`, on both of its runners, against the counts in its responses."""
 
-import contextlib
-import ctypes
 import json
 import os
 import re
 import shutil
 import signal
-import subprocess
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from conftest import missing, optional_fixture
+from ollama_server import RUNNERS, running
 from support import (
     LAYERS,
     assert_adds_up,
-    free_port,
     kernel_count,
     record_command,
     report,
     run,
     tokens,
-    wait_until,
 )
 from test_ggml_programs import change_layout
 
-OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-RUNNERS = ["llama.cpp", "Go"]
 BATCH = 32
 SETTINGS = {"temperature": 0, "num_thread": 1, "num_ctx": 256, "num_batch": BATCH}
 
 
-def end_with_the_tests():
-    set_parent_death_signal = 1
-    ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGTERM)
-
-
-@dataclass
-class Server:
-    process: subprocess.Popen
-    environment: dict
-
-    def call(self, path, body=None):
-        data = json.dumps(body).encode() if body else None
-        url = f"http://{self.environment['OLLAMA_HOST']}/api/{path}"
-        with OPENER.open(url, data, timeout=120) as response:
-            return json.load(response)
-
-    def is_ready(self):
-        assert self.process.poll() is None
-        with contextlib.suppress(OSError):
-            return self.call("version")
-
-    def generate(self, prompt, count, **settings):
-        options = {**SETTINGS, "num_predict": count, **settings}
-        body = {"model": "tiny", "prompt": prompt, "raw": True, "stream": False, "options": options}
-        answer = self.call("generate", body)
-        assert answer["eval_count"] == count  # ollama gives up on a token that comes 30 times
-        return answer
-
-    def stop(self, number=signal.SIGINT):
-        """Ctrl-C goes to the whole job, and a service manager's SIGTERM to lmprof alone."""
-        (os.killpg if number == signal.SIGINT else os.kill)(self.process.pid, number)
-        assert self.process.wait(timeout=60) == 0
-
-
-@contextlib.contextmanager
-def running(command, home, runner="llama.cpp", **variables):
-    environment = {
-        "PATH": os.environ["PATH"],
-        "HOME": str(home),
-        "OLLAMA_MODELS": str(home / "models"),
-        "OLLAMA_HOST": f"127.0.0.1:{free_port()}",
-        "OLLAMA_NO_CLOUD": "1",
-        "OLLAMA_NEW_ENGINE": str(int(runner == "Go")),
-        "OLLAMA_NUM_PARALLEL": "1",
-        **variables,
-    }
-    process = subprocess.Popen(
-        command,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        start_new_session=True,
-        preexec_fn=end_with_the_tests,
-    )
-    try:
-        server = Server(process, environment)
-        wait_until(server.is_ready)
-        yield server
-    finally:
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+def generate(server, prompt, count, **settings):
+    answer = server.generate("tiny", prompt, **{**SETTINGS, "num_predict": count, **settings})
+    assert answer["eval_count"] == count  # ollama gives up on a token that comes 30 times
+    return answer
 
 
 @pytest.fixture(scope="module")
@@ -144,11 +79,11 @@ def test_counts_ops_and_output(prefix, home, recorded, trace, runner, stop):
     # The second prompt ends in a batch of one token. The third has all but that one in the cache.
     prompts = [prompt_of(20, runner), "b" * (BATCH + 1), "b" * (BATCH + 1)]
     with running([prefix / "bin/ollama", "serve"], home, runner) as server:
-        expected = [server.generate(prompt, 12)["response"] for prompt in prompts]
+        expected = [generate(server, prompt, 12)["response"] for prompt in prompts]
         version = server.call("version")["version"]
         server.stop()
     with recorded(runner) as server:
-        answers = [server.generate(prompt, 12) for prompt in prompts]
+        answers = [generate(server, prompt, 12) for prompt in prompts]
         server.stop(stop)
     assert [answer["response"] for answer in answers] == expected
 
@@ -183,7 +118,7 @@ def test_counts_ops_and_output(prefix, home, recorded, trace, runner, stop):
 @pytest.mark.parametrize("runner", RUNNERS)
 def test_an_answer_that_outgrows_the_context(recorded, trace, runner):
     with recorded(runner, "phase") as server:
-        answer = server.generate(prompt_of(250, runner), 20)
+        answer = generate(server, prompt_of(250, runner), 20)
         server.stop()
     result = report(trace, "--by", "request")
     (request,) = result["rows"]
@@ -197,7 +132,7 @@ def test_an_answer_that_outgrows_the_context(recorded, trace, runner):
 def test_two_requests_at_once(recorded, trace, runner):
     with recorded(runner, OLLAMA_NUM_PARALLEL="2") as server, ThreadPoolExecutor() as pool:
         calls = [
-            pool.submit(server.generate, letter * length, 24, num_thread=2, num_ctx=1024)
+            pool.submit(generate, server, letter * length, 24, num_thread=2, num_ctx=1024)
             for letter, length in (("a", 600), ("b", 900))
         ]
         answers = [call.result() for call in calls]
@@ -226,7 +161,7 @@ def test_an_unknown_release_is_named_and_left_alone(prefix, recorded, trace, tmp
         shutil.copytree(prefix / folder, copy / folder, symlinks=True)
     change_layout(copy / "lib/ollama/libggml-base.so")
     with recorded("llama.cpp", prefix=copy, LD_LIBRARY_PATH=str(prefix / "lib")) as server:
-        server.generate("Why?", 5)
+        generate(server, "Why?", 5)
         version = server.call("version")["version"]
         server.stop()
     result = report(trace)
