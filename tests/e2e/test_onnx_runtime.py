@@ -16,6 +16,7 @@ from support import (
     assert_adds_up,
     environment,
     kernel_count,
+    report,
     run,
     sensor,
     tokens,
@@ -287,6 +288,21 @@ def test_a_subgraphs_time_counts_once(onnx_python, record):
     assert ms["choice"] < ms['the "slow" one']
     assert result["phases"]["evaluate"]["overlap_ms"] == 0
     assert_adds_up(result)
+
+
+def test_the_probe_and_the_importer_find_the_same_layers(onnx_python, record):
+    layers = {
+        "/model/layers.3/mlp/Tanh": 3,
+        "/encoder/layer.11/output/Tanh": 11,
+        "/transformer/h.0/Tanh": 0,
+        "/model/layers.9999": 9999,
+        "/model/layers.10000/Tanh": None,
+        "/model/layers.last/Tanh": None,
+        "/model/norm/Tanh": None,
+    }
+    recording = record([onnx_python, PROGRAMS / "named_nodes.py", *layers])
+    for result in (recording.report(), report(recording.process.stdout.strip())):
+        assert {kernel["name"]: kernel["layer"] for kernel in result["kernels"]} == layers
 
 
 @pytest.mark.parametrize("level", ["phase", "kernel"])
