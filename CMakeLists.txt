@@ -33,7 +33,7 @@ if(NOT LMPROF_PARTS STREQUAL host)
 endif()
 
 if(NOT LMPROF_PARTS STREQUAL device)
-  foreach(folder stats import analysis report export live targets experiment cli)
+  foreach(folder posix stats import analysis report export live targets experiment cli)
     add_subdirectory(src/${folder})
   endforeach()
   add_dependencies(programs lmprof)

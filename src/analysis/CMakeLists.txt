@@ -1,10 +1,14 @@
 find_package(fmt REQUIRED)
 
+# The files at the top are what other folders ask for. The subfolders work it out.
 lmprof_library(analysis
-  activity.cpp analyzer.cpp device_totals.cpp energy.cpp sensor_totals.cpp series.cpp
-  filter.cpp intervals.cpp kernel_totals.cpp
-  launch_log.cpp phase_log.cpp phase_totals.cpp recording_facts.cpp tables.cpp timeline.cpp
-  op_demand.cpp requests.cpp roofline.cpp tokens.cpp work_counter.cpp)
+  analyzer.cpp batch_costs.cpp charts.cpp closeup.cpp filter.cpp intervals.cpp overview.cpp
+  tables.cpp timeline.cpp
+  engines/ggml_ops.cpp engines/llama_cpp.cpp
+  phases/activity.cpp phases/launch_log.cpp phases/phase_log.cpp phases/requests.cpp
+  phases/tokens.cpp
+  sensors/energy.cpp sensors/sensor_totals.cpp sensors/series.cpp
+  totals/device_totals.cpp totals/kernel_totals.cpp totals/phase_totals.cpp
+  totals/recording_facts.cpp totals/roofline.cpp totals/work_counter.cpp)
 target_link_libraries(lmprof_analysis PUBLIC lmprof_trace PRIVATE fmt::fmt-header-only)
 add_subdirectory(findings)
-target_sources(lmprof_analysis PRIVATE batch_costs.cpp charts.cpp closeup.cpp)

@@ -1,12 +1,15 @@
 #include "analysis/analyzer.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 #include "analysis/findings/findings.h"
-#include "analysis/requests.h"
-#include "analysis/roofline.h"
-#include "analysis/tokens.h"
+#include "analysis/phases/requests.h"
+#include "analysis/phases/tokens.h"
+#include "analysis/totals/roofline.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -104,6 +107,14 @@ void Analyzer::add_energy(const PowerChoice& choice, Summary& summary) {
 }
 
 Summary Analyzer::finish(const PowerChoice& power) {
+  // Each segment takes several passes over all phases.
+  constexpr std::size_t kMostSegments = 10'000;
+  if (const std::size_t count = log_.segment_contexts().size(); count > kMostSegments) {
+    throw std::runtime_error(
+        fmt::format("the trace has {} segments, and lmprof adds up {} at most. Record a shorter "
+                    "run, or one that keeps its engine's context.",
+                    count, kMostSegments));
+  }
   const trace::Definitions& defined = reader_->definitions();
   if (facts_.is_whole()) log_.fail_abandoned_phases();
   work_.finish(facts_.lost_anything()

@@ -2,9 +2,9 @@
 // phases, of distinct kernels and of sensors' samples.
 #pragma once
 
-#include "analysis/energy.h"
-#include "analysis/recording_facts.h"
-#include "analysis/work_counter.h"
+#include "analysis/sensors/energy.h"
+#include "analysis/totals/recording_facts.h"
+#include "analysis/totals/work_counter.h"
 
 namespace lmprof::analysis {
 
@@ -15,7 +15,7 @@ class Analyzer {
   Analyzer& operator=(const Analyzer&) = delete;
 
   void add(trace::Event event);
-  // Counts the phases that are still open as unfinished. Call it once.
+  // Counts the phases that are still open as unfinished. Call it once. Throws std::runtime_error.
   Summary finish(const PowerChoice& power = {});
 
   const PhaseLog& log() const { return log_; }

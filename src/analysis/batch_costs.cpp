@@ -1,15 +1,14 @@
 #include "analysis/batch_costs.h"
 
+#include <map>
 #include <numeric>
 
 #include "analysis/analyzer.h"
+#include "analysis/engines/ggml_ops.h"
+#include "analysis/event_times.h"
 
 namespace lmprof::analysis {
 namespace {
-
-std::uint64_t dim(const trace::Tensor& tensor, std::size_t axis) {
-  return axis < tensor.dims.size() ? tensor.dims[axis] : 1;
-}
 
 class Collector {
  public:
@@ -36,24 +35,9 @@ class Collector {
 
  private:
   std::size_t place_of(const OpGroup& group) {
-    const auto found = std::find(costs_.groups.begin(), costs_.groups.end(), group);
-    if (found != costs_.groups.end()) return found - costs_.groups.begin();
-    costs_.groups.push_back(group);
-    return costs_.groups.size() - 1;
-  }
-
-  Growth growth_of(const trace::Kernel& kernel) {
-    const std::string& op = reader_->definitions()[kernel.op];
-    if (kernel.inputs.empty() || kernel.opaque) return Growth::kUnknown;
-    if (op == "FLASH_ATTN_EXT") return Growth::kMaskedAttention;
-    // Scores have an axis of heads, and so has the cache. Weights and a router's scores have none.
-    if (op == "SOFT_MAX" && dim(kernel.output, 2) > 1) {
-      costs_.cache_padding = std::gcd(costs_.cache_padding, dim(kernel.output, 0));
-      return Growth::kPaddedAttention;
-    }
-    if (op == "MUL_MAT" && dim(kernel.output, 2) > 1) return Growth::kPaddedAttention;
-    const bool has_one_row = dim(kernel.output, 1) * dim(kernel.output, 2) <= 1;
-    return has_one_row ? Growth::kNone : Growth::kTokens;
+    const auto [entry, is_new] = group_places_.try_emplace(group, costs_.groups.size());
+    if (is_new) costs_.groups.push_back(group);
+    return entry->second;
   }
 
   void add(trace::PhaseId phase, trace::KernelId id, double ms) {
@@ -64,7 +48,8 @@ class Collector {
       const trace::Definitions& defined = reader_->definitions();
       const trace::Kernel& kernel = defined[id];
       group->second = place_of({defined[kernel.op != trace::StringId{} ? kernel.op : kernel.name],
-                                defined[kernel.backend], growth_of(kernel)});
+                                defined[kernel.backend], ggml::growth_of(kernel, defined)});
+      costs_.cache_padding = std::gcd(costs_.cache_padding, ggml::cache_length_in(kernel, defined));
     }
     ms_.resize(std::max(ms_.size(), place->second + 1));
     std::vector<double>& sums = ms_[place->second];
@@ -73,12 +58,9 @@ class Collector {
   }
 
   void add(const trace::GraphRun& run) {
-    const trace::Ticks ticks =
-        std::accumulate(run.durations.begin(), run.durations.end(), trace::Ticks{0});
-    if (run.lane != 0 || ticks == 0) return;
-    const double ms_per_tick =
-        (reader_->to_ns(run.track, run.begin + ticks) - reader_->to_ns(run.track, run.begin)) /
-        static_cast<double>(ticks) / kNsPerMs;
+    if (run.lane != 0) return;
+    const double ms_per_tick = time_of(*reader_, run).ns_per_tick / kNsPerMs;
+    if (ms_per_tick == 0) return;
     const std::vector<trace::KernelId>& kernels = reader_->definitions()[run.graph].kernels;
     for (std::size_t place = 0; place < kernels.size(); ++place)
       add(run.phase, kernels[place], static_cast<double>(run.durations[place]) * ms_per_tick);
@@ -106,6 +88,7 @@ class Collector {
   Analyzer analyzer_;
   std::unordered_map<trace::PhaseId, std::size_t> places_;
   std::unordered_map<trace::KernelId, std::size_t> groups_;
+  std::map<OpGroup, std::size_t> group_places_;
   std::vector<std::vector<double>> ms_;  // by phase and group
   BatchCosts costs_;
 };

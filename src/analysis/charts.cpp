@@ -6,7 +6,9 @@
 #include <set>
 #include <span>
 
-#include "analysis/kernel_totals.h"
+#include "analysis/overview.h"
+#include "analysis/quantiles.h"
+#include "analysis/totals/kernel_totals.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -19,13 +21,6 @@ std::vector<double> sorted_latencies(Tokens tokens) {
   for (const TokenRow* token : tokens) values.push_back(token->latency_ms);
   std::sort(values.begin(), values.end());
   return values;
-}
-
-double quantile(const std::vector<double>& sorted, double fraction) {
-  const double rank = fraction * static_cast<double>(sorted.size() - 1);
-  const auto below = static_cast<std::size_t>(rank);
-  const double above = sorted[std::min(below + 1, sorted.size() - 1)];
-  return sorted[below] + (above - sorted[below]) * (rank - static_cast<double>(below));
 }
 
 template <class Level>
@@ -168,10 +163,8 @@ std::vector<DepthPoint> latency_by_depth(std::vector<const TokenRow*> tokens) {
 
 std::vector<HeatMap> heat_maps(const Totals& totals) {
   constexpr std::size_t kMostLayers = 512;  // several times those of any model
-  const std::vector<std::optional<std::string>> phases = {
-      kDecode, kPrefill, kMixed, "evaluate", "encode", "graph", std::nullopt};
   std::vector<HeatMap> maps;
-  for (const std::optional<std::string>& phase : phases) {
+  for (const std::optional<std::string>& phase : phases_with_ops()) {
     std::vector<const KernelTotal*> kernels;
     std::set<std::int32_t> layers;
     for (const KernelTotal& kernel : totals.kernels) {

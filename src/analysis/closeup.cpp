@@ -1,13 +1,11 @@
 #include "analysis/closeup.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <map>
-#include <numeric>
 
 #include "analysis/charts.h"
-#include "analysis/phase_log.h"
+#include "analysis/event_times.h"
+#include "analysis/phases/phase_log.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -192,8 +190,7 @@ class SecondPass {
   void add(const trace::PhaseEnd& end) { log_.end(end); }
 
   void add(const trace::GraphRun& run) {
-    const trace::Ticks end = std::accumulate(run.durations.begin(), run.durations.end(), run.begin);
-    const Interval whole{reader_->to_ns(run.track, run.begin), reader_->to_ns(run.track, end)};
+    const Interval whole = time_of(*reader_, run).whole;
     if (std::none_of(collectors_.begin(), collectors_.end(),
                      [&](const Collector& collector) { return collector.wants(whole); }))
       return;
@@ -220,11 +217,7 @@ class SecondPass {
   }
 
   void add(const trace::Span& span) {
-    // By trace::SpanKind.
-    constexpr std::array<std::string_view, 5> kKinds = {"step", "marker", "unobserved", "wait",
-                                                        kBuildKind};
-    const auto kind = static_cast<std::size_t>(span.kind);
-    if (kind < kKinds.size()) add_work(span, {.kind = kKinds[kind], .name = span.name});
+    if (const auto kind = category_of(span)) add_work(span, {.kind = *kind, .name = span.name});
   }
 
   std::vector<Closeup> finish() {
@@ -249,12 +242,10 @@ class SecondPass {
 
   template <class Timed>
   void add_work(const Timed& event, Piece piece) {
-    const bool is_queued = reader_->is_queue(event.track);
-    if (is_queued && std::isinf(reader_->place_device_time(event.track, event.begin).error_ns))
-      return;
+    if (!can_place(*reader_, event)) return;
     piece.track = event.track;
     piece.time = interval_of(*reader_, event);
-    if (is_queued) {
+    if (reader_->is_queue(event.track)) {
       piece.time = place_on_queue(event, piece.time.begin);
       device_ends_[event.phase] = std::max(device_ends_[event.phase], piece.time.end);
     }

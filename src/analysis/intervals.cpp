@@ -39,8 +39,7 @@ void RunningUnion::add(Interval interval) {
 }
 
 std::vector<Interval> merged(std::vector<Interval> intervals) {
-  std::sort(intervals.begin(), intervals.end(),
-            [](const Interval& left, const Interval& right) { return left.begin < right.begin; });
+  std::sort(intervals.begin(), intervals.end(), begins_earlier);
   std::vector<Interval> joined;
   for (const Interval& interval : intervals) {
     if (joined.empty() || interval.begin > joined.back().end) joined.push_back(interval);

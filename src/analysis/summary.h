@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -10,15 +11,9 @@
 #include <vector>
 
 #include "analysis/intervals.h"
+#include "analysis/phase_names.h"
 
 namespace lmprof::analysis {
-
-// The phase names that analysis gives a meaning to. Any other is added up like these.
-inline constexpr char kPrefill[] = "prefill";
-inline constexpr char kDecode[] = "decode";
-inline constexpr char kMixed[] = "mixed";
-inline constexpr char kSampling[] = "sampling";
-inline constexpr char kDetokenize[] = "detokenize";
 
 // The step of a phase in which a driver compiles.
 inline constexpr char kGpuBuilds[] = "GPU builds";
@@ -36,6 +31,19 @@ inline std::optional<std::int64_t> number_of(const Properties& properties, const
   const auto* number =
       found != properties.end() ? std::get_if<std::int64_t>(&found->second) : nullptr;
   return number != nullptr ? std::optional(*number) : std::nullopt;
+}
+
+// Empty if there is none, or it is a number.
+inline std::string text_of(const Properties& properties, const std::string& key) {
+  const auto found = properties.find(key);
+  const auto* text = found != properties.end() ? std::get_if<std::string>(&found->second) : nullptr;
+  return text != nullptr ? *text : std::string();
+}
+
+// A plain cast is undefined for what a damaged trace can hold.
+inline std::int64_t whole_number(double value) {
+  constexpr double kLargest = 9e18;
+  return std::isnan(value) ? 0 : static_cast<std::int64_t>(std::clamp(value, -kLargest, kLargest));
 }
 
 // The first five add up to their phase.
@@ -143,6 +151,9 @@ struct KernelTotal {
   std::string device;
   std::string backend;
   bool opaque = false;
+  // It only queued work for a GPU whose own kernels are listed too, so it has no share of its
+  // phase.
+  bool is_queueing = false;
   std::uint64_t count = 0;
   double total_ms = 0;
   std::vector<ThreadTime> threads;  // by their number in the engine's pool
@@ -163,6 +174,7 @@ struct OpTotal {
   std::string backend;
   std::optional<std::string> phase;
   bool opaque = false;
+  bool is_queueing = false;
   std::uint64_t count = 0;
   double total_ms = 0;
   std::optional<double> percent;  // of the phase; outside phases, of all kernels there
@@ -228,7 +240,8 @@ struct SensorTotal {
   std::optional<std::string> phase;
   std::optional<double> total;  // of a cumulative one
   std::optional<double> mean;   // of a level
-                                // Of the level, or of the total.
+
+  // Of the level, or of the total.
   std::optional<double> min;
   std::optional<double> max;
 };
@@ -347,6 +360,10 @@ struct Finding {
   int segment = 0;
   std::optional<double> cost_ms_per_token;  // generated, or without any, evaluated
   double cost_percent = 0;
+
+  const char* bound_name() const {
+    return bound == Bound::kAtMost ? "at most" : bound == Bound::kAtLeast ? "at least" : "about";
+  }
 };
 
 struct Loss {

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 #include <stdexcept>
 
-#include "analysis/kernel_totals.h"
-#include "analysis/sensor_totals.h"
+#include "analysis/totals/kernel_totals.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -42,10 +40,10 @@ Table group_kernels(const Summary& summary, std::vector<Column> key_columns, boo
                                              {"ms_per_token", "ms/token", kMilliseconds},
                                              {"percent", "Of phase", kPercent}});
   for (const Segment& segment : summary.segments) {
-    using Key = std::pair<std::optional<std::string>, Row>;
+    using Key = std::tuple<std::optional<std::string>, Row, bool>;
     std::map<Key, NamedTotal> sums;
     for (const KernelTotal& kernel : segment.totals.kernels) {
-      NamedTotal& sum = sums[{kernel.phase, key_of(kernel)}];
+      NamedTotal& sum = sums[{kernel.phase, key_of(kernel), kernel.is_queueing}];
       sum.count += kernel.count;
       sum.total_ms += kernel.total_ms;
     }
@@ -56,9 +54,11 @@ Table group_kernels(const Summary& summary, std::vector<Column> key_columns, boo
       });
     }
     for (const auto& [key, sum] : groups) {
-      Row cells = row(segment.number, key.first);
-      cells.insert(cells.end(), key.second.begin(), key.second.end());
-      const PhaseShare share = share_of_phase(segment.totals, key.first, sum.total_ms);
+      const auto& [phase, key_cells, is_queueing] = key;
+      Row cells = row(segment.number, phase);
+      cells.insert(cells.end(), key_cells.begin(), key_cells.end());
+      PhaseShare share = share_of_phase(segment.totals, phase, sum.total_ms);
+      if (is_queueing) share.percent.reset();
       const Row figures = row(sum.count, sum.total_ms, share.ms_per_token, share.percent);
       cells.insert(cells.end(), figures.begin(), figures.end());
       table.rows.push_back(std::move(cells));
@@ -349,32 +349,6 @@ constexpr std::array<Grouping, 14> kGroupings = {{{"op", by_op},
                                                   {"transfer", by_transfer},
                                                   {"sensor", by_sensor}}};
 
-// Those among the properties that a user would sweep.
-std::vector<Column> differing_properties(const Summary& summary) {
-  const std::vector<Column> candidates = {{"model.file", "Model"},
-                                          {"settings.threads", "Threads", kInteger},
-                                          {"settings.micro_batch_size", "Micro-batch", kInteger},
-                                          {"settings.batch_size", "Batch", kInteger},
-                                          {"settings.flash_attention", "Flash"},
-                                          {"settings.cache_type_k", "K"},
-                                          {"settings.cache_type_v", "V"}};
-  std::vector<Column> columns;
-  for (const Column& column : candidates) {
-    std::set<Value> values;
-    for (const Segment& segment : summary.segments) {
-      const auto found = segment.properties.find(column.key);
-      const auto context = segment.properties.find("settings.requested_context_size");
-      // The engine cuts a batch down to the context, which in a sweep is each test's length.
-      const bool is_cut = column.key.ends_with("batch_size") &&
-                          context != segment.properties.end() &&
-                          found != segment.properties.end() && found->second == context->second;
-      if (found != segment.properties.end() && !is_cut) values.insert(found->second);
-    }
-    if (values.size() > 1) columns.push_back(column);
-  }
-  return columns;
-}
-
 }  // namespace
 
 std::vector<std::string> grouping_names() {
@@ -389,68 +363,6 @@ Table table_by(std::string_view grouping, const Summary& summary) {
     if (candidate.name == grouping) return candidate.make(summary);
   }
   throw std::invalid_argument("no grouping by " + std::string(grouping));
-}
-
-Table segment_table(const Summary& summary) {
-  const std::vector<Column> properties = differing_properties(summary);
-  Table table{{{"segment", "Segment", kInteger}}};
-  table.columns.insert(table.columns.end(), properties.begin(), properties.end());
-  table.columns.insert(table.columns.end(), {{"prefill_tokens", "Prefill", kInteger},
-                                             {"prefill_rate", "tokens/s", kRate},
-                                             {"decode_tokens", "Decode", kInteger},
-                                             {"decode_rate", "tokens/s", kRate},
-                                             {"depth", "Depth", kInteger},
-                                             {"first_token_ms", "First ms", kMilliseconds},
-                                             {"p50_ms", "p50 ms", kMilliseconds},
-                                             {"p99_ms", "p99 ms", kMilliseconds}});
-  for (const Segment& segment : summary.segments) {
-    if (segment.number == 0) continue;
-    Row& cells = table.rows.emplace_back(row(segment.number));
-    for (const Column& column : properties) {
-      const auto found = segment.properties.find(column.key);
-      cells.push_back(found != segment.properties.end() ? found->second : Value());
-    }
-    const Totals& totals = segment.totals;
-    for (const char* name : {kPrefill, kDecode}) {
-      const PhaseTotal* phase = totals.phase(name);
-      cells.push_back(phase != nullptr ? cell(phase->tokens) : Value());
-      cells.push_back(phase != nullptr ? cell(phase->tokens_per_second) : Value());
-    }
-    cells.push_back(cell(segment.start_depth));
-    cells.push_back(totals.first_token ? cell(totals.first_token->p50_ms) : Value());
-    cells.push_back(totals.token_latency ? cell(totals.token_latency->p50_ms) : Value());
-    cells.push_back(totals.token_latency ? cell(totals.token_latency->p99_ms) : Value());
-  }
-  return table;
-}
-
-Table device_table(const std::vector<std::pair<std::string, Summary>>& devices) {
-  Table table{{{"device", "Device"},
-               {"prefill_rate", "Prefill t/s", kRate},
-               {"decode_rate", "Decode t/s", kRate},
-               {"first_token_ms", "First ms", kMilliseconds},
-               {"p99_ms", "p99 ms", kMilliseconds},
-               {"energy_per_token_j", "J/token", kNumber},
-               {"temperature_c", "Celsius", kNumber},
-               {"peak_bytes", "Peak", kBytes}}};
-  for (const auto& [name, summary] : devices) {
-    const Totals& totals = summary.totals;
-    const auto of = [&](const char* phase, std::optional<double> PhaseTotal::*field) {
-      return totals.phase(phase) != nullptr ? totals.phase(phase)->*field : std::nullopt;
-    };
-    const SensorTotal* hottest =
-        highest_of(summary.sensors, trace::quantities::kTemperature, std::nullopt);
-    Row& cells = table.rows.emplace_back(row(name, of(kPrefill, &PhaseTotal::tokens_per_second),
-                                             of(kDecode, &PhaseTotal::tokens_per_second)));
-    cells.push_back(totals.first_token ? cell(totals.first_token->p50_ms) : Value());
-    cells.push_back(totals.token_latency ? cell(totals.token_latency->p99_ms) : Value());
-    cells.push_back(cell(of(kDecode, &PhaseTotal::energy_per_token_j)));
-    cells.push_back(hottest != nullptr ? cell(hottest->max) : Value());
-    cells.push_back(summary.memory.peak_bytes
-                        ? cell(static_cast<std::int64_t>(*summary.memory.peak_bytes))
-                        : Value());
-  }
-  return table;
 }
 
 }  // namespace lmprof::analysis

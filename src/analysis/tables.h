@@ -1,48 +1,15 @@
-// The summary as tables, which every output format can print.
+// The summary grouped as `report --by` asks.
 #pragma once
 
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "analysis/summary.h"
+#include "analysis/table.h"
 
 namespace lmprof::analysis {
 
-enum class ColumnKind { kText, kInteger, kMilliseconds, kPercent, kRate, kBytes, kNumber };
-
-struct Column {
-  std::string key;  // in JSON and CSV
-  std::string title;
-  ColumnKind kind = ColumnKind::kText;
-};
-
-struct Table {
-  std::vector<Column> columns;
-  std::vector<std::vector<Value>> rows;
-};
-
-inline Value cell(const std::string& text) { return text.empty() ? Value() : Value(text); }
-inline Value cell(double number) { return number; }
-Value cell(std::integral auto number) { return static_cast<std::int64_t>(number); }
-template <class T>
-Value cell(const std::optional<T>& value) {
-  return value ? cell(*value) : Value();
-}
-
-template <class... Cells>
-std::vector<Value> row(const Cells&... cells) {
-  return {cell(cells)...};
-}
-
-// The values of `report --by`.
 std::vector<std::string> grouping_names();
 Table table_by(std::string_view grouping, const Summary& summary);
-
-// One row a segment, with the settings in which they differ.
-Table segment_table(const Summary& summary);
-
-// One row for each device, by its name.
-Table device_table(const std::vector<std::pair<std::string, Summary>>& devices);
 
 }  // namespace lmprof::analysis

@@ -1,13 +1,13 @@
 #include "analysis/timeline.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 #include <unordered_map>
 #include <utility>
 
 #include "analysis/analyzer.h"
+#include "analysis/event_times.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -52,7 +52,7 @@ class Player {
   }
 
   void play(const trace::KernelSpan& span) {
-    if (!sink_->wants_kernels() || !can_place(span)) return;
+    if (!sink_->wants_kernels() || !can_place(*reader_, span)) return;
     Slice slice = kernel_slice(span.track, span.kernel, interval_of(*reader_, span));
     for (const auto& [key, ns] : {std::pair{"queued_before_ns", span.queued_before},
                                   std::pair{"submitted_before_ns", span.submitted_before}}) {
@@ -67,7 +67,7 @@ class Player {
   }
 
   void play(const trace::Transfer& transfer) {
-    if (!can_place(transfer)) return;
+    if (!can_place(*reader_, transfer)) return;
     Slice slice = named_slice(transfer, "transfer");
     slice.arguments.emplace_back("bytes", static_cast<std::int64_t>(transfer.bytes));
     play_work(slice, transfer);
@@ -82,12 +82,9 @@ class Player {
   }
 
   void play(const trace::Span& span) {
-    // By trace::SpanKind. Time away shows as the phase's pause.
-    constexpr std::array<std::string_view, 5> kCategories = {"step", "marker", "unobserved", "wait",
-                                                             "build"};
-    const auto kind = static_cast<std::size_t>(span.kind);
-    if (kind >= kCategories.size()) return;
-    Slice slice = named_slice(span, kCategories[kind]);
+    const std::optional<std::string_view> category = category_of(span);
+    if (!category) return;
+    Slice slice = named_slice(span, *category);
     if (span.domain != trace::StringId{})
       slice.arguments.emplace_back("domain", (*defined_)[span.domain]);
     if (span.floats) slice.track = floating_track(span.track, slice);
@@ -156,12 +153,6 @@ class Player {
     trace::Ticks free_from = 0;
     std::int64_t free_from_ns = 0;
   };
-
-  template <class Work>
-  bool can_place(const Work& work) const {
-    return !reader_->is_queue(work.track) ||
-           !std::isinf(reader_->place_device_time(work.track, work.begin).error_ns);
-  }
 
   template <class Work>
   void play_work(Slice slice, const Work& work) {

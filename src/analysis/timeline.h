@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/phase_log.h"
+#include "analysis/phases/phase_log.h"
 #include "trace/reader.h"
 
 namespace lmprof::analysis {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "import/foreign_trace.h"
-#include "targets/scratch_folder.h"
+#include "posix/scratch_folder.h"
 #include "trace/reader.h"
 
 namespace lmprof::cli {
@@ -34,7 +34,7 @@ class OpenedTrace {
  private:
   std::filesystem::path named_;
   std::filesystem::path path_;
-  std::optional<targets::ScratchFolder> scratch_;
+  std::optional<posix::ScratchFolder> scratch_;
 };
 
 // The file itself, or a folder's traces by name: lmprof's own if it has any, and else all its

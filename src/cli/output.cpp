@@ -8,7 +8,7 @@
 #include <fstream>
 #include <iostream>
 
-#include "report/wording.h"
+#include "report/sentences/caveats.h"
 #include "trace/reader.h"
 
 namespace lmprof::cli {

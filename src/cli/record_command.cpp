@@ -7,9 +7,11 @@
 #include <iostream>
 
 #include "analysis/analyzer.h"
+#include "analysis/overview.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "live/watchers.h"
+#include "report/sentences/caveats.h"
 #include "report/text_table.h"
 #include "report/wording.h"
 #include "targets/local.h"

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/opened_trace.h"
 #include "cli/output.h"
+#include "report/sentences/caveats.h"
 #include "report/wording.h"
 
 namespace lmprof::cli {

@@ -10,7 +10,7 @@ const std::map<std::string, Sink (*)(std::ostream&)>& formats() {
       {"perfetto", make_perfetto_sink},
       {"chrome", make_chrome_sink},
       {"sqlite", make_sqlite_sink},
-      {"tables", make_tables_sink}};
+      {"tables", make_data_frames_sink}};
   return kFormats;
 }
 

@@ -16,7 +16,7 @@ using Sink = std::unique_ptr<analysis::TimelineSink>;
 Sink make_perfetto_sink(std::ostream& out);
 Sink make_chrome_sink(std::ostream& out);
 Sink make_sqlite_sink(std::ostream& out);
-Sink make_tables_sink(std::ostream& out);
+Sink make_data_frames_sink(std::ostream& out);
 
 std::vector<std::string> format_names();
 Sink make_sink(std::string_view format, std::ostream& out);

@@ -2,9 +2,9 @@
 #include <fstream>
 #include <set>
 
-#include "export/database.h"
 #include "export/export.h"
-#include "targets/scratch_folder.h"
+#include "export/sqlite_database.h"
+#include "posix/scratch_folder.h"
 
 namespace lmprof::exporters {
 namespace {
@@ -128,9 +128,9 @@ class SqliteSink : public analysis::TimelineSink {
 
   std::ostream* out_;
   // SQLite needs a file that it can seek in, and the output may be a pipe.
-  targets::ScratchFolder scratch_;
+  posix::ScratchFolder scratch_;
   std::filesystem::path path_ = scratch_.path() / "export.sqlite";
-  Database database_{path_};
+  SqliteDatabase database_{path_};
   std::set<std::uint64_t> kernels_;
 };
 

@@ -1,6 +1,6 @@
 #include "live/follower.h"
 
-#include "analysis/phase_totals.h"
+#include "analysis/totals/phase_totals.h"
 
 namespace lmprof::live {
 

@@ -1,6 +1,5 @@
 #include "live/metrics_server.h"
 
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include <cstring>
@@ -8,8 +7,7 @@
 #include <stdexcept>
 
 #include "live/http/protocol.h"
-
-extern char** environ;  // NOLINT(readability-redundant-declaration): macOS declares it nowhere
+#include "posix/spawn.h"
 
 namespace lmprof::live {
 namespace {
@@ -24,18 +22,13 @@ std::string read_line(int socket) {
 
 MetricsServer::MetricsServer(const std::filesystem::path& installation, const std::string& address,
                              const std::filesystem::path& trace) {
-  std::array<std::string, 4> words = {installation / LMPROF_HOST_DIR / "lmprof-http",
-                                      http::kServeMetrics, address, trace};
-  const std::array<char*, 5> arguments = {words[0].data(), words[1].data(), words[2].data(),
-                                          words[3].data()};
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, channel_.theirs.get(), STDIN_FILENO);
-  const int error = posix_spawn(&pid_, arguments[0], &files, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&files);
+  const std::string program = installation / LMPROF_HOST_DIR / "lmprof-http";
+  posix::Spawner spawner;
+  spawner.connect(STDIN_FILENO, channel_.theirs.get());
+  const int error = spawner.start({program, http::kServeMetrics, address, trace}, pid_);
   channel_.theirs = {};
   if (error != 0) {
-    throw std::runtime_error("--metrics can't run " + words[0] + ": " + std::strerror(error) +
+    throw std::runtime_error("--metrics can't run " + program + ": " + std::strerror(error) +
                              ". Install lmprof again, with its lib folder beside its bin folder.");
   }
 
@@ -46,7 +39,7 @@ MetricsServer::MetricsServer(const std::filesystem::path& installation, const st
   }
   stop();
   throw std::runtime_error(!answer.empty() ? answer
-                                           : "--metrics: " + words[0] +
+                                           : "--metrics: " + program +
                                                  " ended at its start. Install the cpp-httplib "
                                                  "library that it was built with.");
 }

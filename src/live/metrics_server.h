@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-#include "live/descriptor.h"
+#include "posix/descriptor.h"
 
 namespace lmprof::live {
 
@@ -16,12 +16,12 @@ class MetricsServer {
   ~MetricsServer() { stop(); }
 
   // Until now, the trace's path may name an earlier one.
-  void start_following() const { send_byte(channel_.ours.get()); }
+  void start_following() const { posix::send_byte(channel_.ours.get()); }
 
  private:
   void stop();
 
-  Channel channel_;
+  posix::Channel channel_;
   pid_t pid_ = 0;
 };
 

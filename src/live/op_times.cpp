@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "analysis/phase_log.h"
+#include "analysis/event_times.h"
 
 namespace lmprof::live {
 
@@ -27,12 +27,8 @@ void OpTimes::add(trace::KernelId kernel, double ms, Times& times) {
 }
 
 void OpTimes::add(const trace::GraphRun& run, Times& times) {
-  const trace::Ticks ticks =
-      std::accumulate(run.durations.begin(), run.durations.end(), trace::Ticks{0});
-  if (run.lane != 0 || ticks == 0) return;
-  const double ns =
-      reader_->to_ns(run.track, run.begin + ticks) - reader_->to_ns(run.track, run.begin);
-  const double ms_per_tick = ns / analysis::kNsPerMs / static_cast<double>(ticks);
+  if (run.lane != 0) return;
+  const double ms_per_tick = analysis::time_of(*reader_, run).ns_per_tick / analysis::kNsPerMs;
   const std::vector<trace::KernelId>& kernels = reader_->definitions()[run.graph].kernels;
   for (std::size_t place = 0; place < kernels.size(); ++place) {
     if (kernels[place] == trace::KernelId{}) continue;

@@ -13,14 +13,10 @@ namespace {
 
 using namespace trace::quantities;
 using report::figure;
+using report::width_of;
 using Items = std::vector<std::string>;
 
 constexpr std::size_t kLabelWidth = 11;
-
-std::size_t width_of(std::string_view text) {
-  return static_cast<std::size_t>(
-      std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; }));
-}
 
 std::string name_text(const std::string& name, std::size_t width = 28) {
   constexpr std::size_t kMostBytesACharacter = 4;
@@ -117,7 +113,7 @@ Items sensors(const Status& status) {
   // Rails may contain each other, so they are never added.
   add_highest(kPower, named(" W", 2));
   add_highest(kResidentMemory, [](const std::string&, double bytes) {
-    return report::cell_text(static_cast<std::int64_t>(bytes), analysis::ColumnKind::kBytes) +
+    return report::cell_text(analysis::whole_number(bytes), analysis::ColumnKind::kBytes) +
            " resident";
   });
   add_highest(kGpuLoad, named("%"));

@@ -38,7 +38,7 @@ void pass_on_until_closed(int master) {
 PseudoTerminal::PseudoTerminal() : master_(posix_openpt(O_RDWR | O_NOCTTY), kFailure) {
   const bool is_ready = grantpt(master_.get()) == 0 && unlockpt(master_.get()) == 0;
   const char* name = is_ready ? ptsname(master_.get()) : nullptr;
-  slave_ = Descriptor(name != nullptr ? open(name, O_RDWR | O_NOCTTY) : -1, kFailure);
+  slave_ = posix::Descriptor(name != nullptr ? open(name, O_RDWR | O_NOCTTY) : -1, kFailure);
   fcntl(master_.get(), F_SETFL, O_NONBLOCK);
   // The real terminal turns line feeds into new lines, if it is set to.
   termios settings{};
@@ -62,7 +62,7 @@ void PseudoTerminal::start_successor() {
   to_successor_.ours = {};
   close(STDIN_FILENO);
   close(STDOUT_FILENO);
-  if (!await_byte(to_successor_.theirs.get())) release_rows();
+  if (!posix::await_byte(to_successor_.theirs.get())) release_rows();
   pass_on_until_closed(master_.get());
   _exit(0);
 }
@@ -70,7 +70,7 @@ void PseudoTerminal::start_successor() {
 PseudoTerminal::~PseudoTerminal() {
   pass_on();
   write_to_terminal(unfinished_);
-  send_byte(to_successor_.ours.get());
+  posix::send_byte(to_successor_.ours.get());
 }
 
 void PseudoTerminal::attach() const {

@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "live/descriptor.h"
 #include "live/screen.h"
+#include "posix/descriptor.h"
 
 namespace lmprof::live {
 
@@ -29,9 +29,9 @@ class PseudoTerminal {
  private:
   void start_successor();
 
-  Descriptor master_;
-  Descriptor slave_;
-  Channel to_successor_;
+  posix::Descriptor master_;
+  posix::Descriptor slave_;
+  posix::Channel to_successor_;
   std::string unfinished_;
 };
 

@@ -1,8 +1,8 @@
 #include "live/recent_phases.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "analysis/event_times.h"
 #include "live/processes.h"
 
 namespace lmprof::live {
@@ -14,7 +14,8 @@ constexpr std::size_t kMostPhases = 4096;
 
 // These may be a run of calls, whose end is written only when their thread does something else.
 bool may_linger(const std::string& name) {
-  return name == "tokenize" || name == analysis::kDetokenize || name == analysis::kSampling;
+  return name == analysis::kTokenize || name == analysis::kDetokenize ||
+         name == analysis::kSampling;
 }
 
 }  // namespace
@@ -65,7 +66,7 @@ void RecentPhases::add(const trace::PhaseEnd& end) {
 template <class Timed>
 bool RecentPhases::add_device_work(const Timed& event) {
   uses_gpu_ = true;
-  if (std::isinf(reader_->place_device_time(event.track, event.begin).error_ns)) {
+  if (!analysis::can_place(*reader_, event)) {
     add(trace::MissingTimes{.phase = event.phase, .launch = event.launch, .operations = 1});
     return false;
   }
@@ -107,19 +108,12 @@ void RecentPhases::add(const trace::MissingTimes& missing) {
     recent->activity.add_missing_work(*launched_ns, launches_.first_wait_end_after(*launched_ns));
 }
 
-// As analysis::WorkCounter does: a phase lasts until the device has done the work that it queued.
 Phase RecentPhases::settle(trace::PhaseId id) {
   Recent recent = std::move(recent_.extract(id).mapped());
   Phase& phase = recent.phase();
-  const double device_end_ns = recent.activity.device_end_ns();
   if (uses_gpu_) {
-    double& busy_until =
-        device_busy_until_.try_emplace(phase.track, -analysis::kNever).first->second;
-    phase.time.end = std::max(phase.time.end, device_end_ns);
-    phase.time.begin = std::clamp(busy_until, phase.time.begin, phase.time.end);
-    phase.paused_ns =
-        std::min(phase.paused_ns + recent.activity.forgotten_ns(), phase.time.length());
-    busy_until = std::max(busy_until, device_end_ns);
+    recent.activity.settle_time(
+        phase, device_busy_until_.try_emplace(phase.track, -analysis::kNever).first->second);
   }
 
   const std::string& label = labels_[id] = analysis::label_of(phase, reader_->definitions());

@@ -3,9 +3,9 @@
 
 #include <unordered_map>
 
-#include "analysis/activity.h"
-#include "analysis/launch_log.h"
-#include "analysis/phase_log.h"
+#include "analysis/phases/activity.h"
+#include "analysis/phases/launch_log.h"
+#include "analysis/phases/phase_log.h"
 #include "live/op_times.h"
 
 namespace lmprof::live {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "analysis/tokens.h"
+#include "analysis/phases/tokens.h"
 
 namespace lmprof::live {
 namespace {

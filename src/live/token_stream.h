@@ -1,7 +1,7 @@
 // Finds tokens with the report's own analysis::list_tokens, run on each sequence's last few phases.
 #pragma once
 
-#include "analysis/phase_log.h"
+#include "analysis/phases/phase_log.h"
 #include "live/status.h"
 
 namespace lmprof::live {

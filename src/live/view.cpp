@@ -20,7 +20,7 @@ void note_signal(int signal) {
   const int saved_errno = errno;
   if (signal == SIGWINCH) was_resized = true;
   if (signal != SIGWINCH) is_asked_to_suspend = signal == SIGTSTP;
-  send_byte(wake_socket);
+  posix::send_byte(wake_socket);
   errno = saved_errno;
 }
 
@@ -49,7 +49,7 @@ void View::start(const std::optional<std::filesystem::path>& trace) {
 View::~View() {
   if (!thread_.joinable()) return;
   is_ending_ = true;
-  send_byte(wake_.theirs.get());
+  posix::send_byte(wake_.theirs.get());
   thread_.join();
 }
 
@@ -76,7 +76,7 @@ void View::run() {
         {{wake_.ours.get(), POLLIN, 0}, {output_.readable(), POLLIN, 0}}};
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(due - Clock::now()).count();
     poll(sources.data(), sources.size(), std::max(0, static_cast<int>(left)));
-    if (sources[0].revents != 0) await_byte(wake_.ours.get());
+    if (sources[0].revents != 0) posix::await_byte(wake_.ours.get());
     // The command's output may clear the screen.
     if (sources[1].revents != 0) painted_.clear();
   }

@@ -38,7 +38,7 @@ class View {
 
   report::Options style_;
   PseudoTerminal output_;
-  Channel wake_;
+  posix::Channel wake_;
   std::optional<Follower> follower_;
   Status status_;
   std::optional<Size> shown_at_;

@@ -2,13 +2,14 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 lmprof_library(report
-  csv.cpp document.cpp document_html.cpp json.cpp markdown.cpp markdown_text.cpp report.cpp
-  resources.cpp text.cpp text_table.cpp wording.cpp)
+  csv.cpp html.cpp html/page_data.cpp json.cpp markdown.cpp report.cpp text.cpp
+  document.cpp document/html.cpp document/markdown.cpp document/text.cpp
+  sentences/caveats.cpp sentences/resources.cpp sentences/results.cpp sentences/setup.cpp
+  markdown_syntax.cpp text_table.cpp wording.cpp)
 target_link_libraries(lmprof_report
   PUBLIC lmprof_analysis nlohmann_json::nlohmann_json PRIVATE fmt::fmt-header-only)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
-target_sources(lmprof_report PRIVATE html.cpp html_data.cpp)
 lmprof_embed(lmprof_report lmprof::report kPageHtml html/page.html)
 lmprof_embed(lmprof_report lmprof::report kPageStyle html/style.css)
 lmprof_embed(lmprof_report lmprof::report kPageScript

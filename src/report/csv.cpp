@@ -1,6 +1,7 @@
 // One table for a spreadsheet: the kernels, unless --by names another.
 #include <fmt/format.h>
 
+#include "analysis/tables.h"
 #include "report/report.h"
 #include "report/wording.h"
 

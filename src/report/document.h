@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "analysis/tables.h"
+#include "analysis/table.h"
 
 namespace lmprof::report {
 
@@ -58,6 +58,5 @@ struct Document {
 // `format` is text, md or html.
 void write_document(std::ostream& out, std::string_view format, const Document& document,
                     bool colour);
-void write_page(std::ostream& out, const Document& document);
 
 }  // namespace lmprof::report

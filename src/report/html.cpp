@@ -1,5 +1,5 @@
 // The report as one page that needs no network. html/ holds its sources.
-#include "report/html_data.h"
+#include "report/html/page_data.h"
 #include "report/report.h"
 
 namespace lmprof::report {

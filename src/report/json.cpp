@@ -1,4 +1,5 @@
 // The report for programs. Its fields are a promise: add to them, and never rename one.
+#include "analysis/tables.h"
 #include "report/json_values.h"
 #include "report/report.h"
 
@@ -52,7 +53,6 @@ Json json_of(const std::optional<Limits>& limits) {
 }
 
 Json json_of(const Finding& finding) {
-  constexpr std::array kBounds = {"about", "at most", "at least"};
   Json evidence = Json::object();
   for (const auto& [name, number] : finding.evidence) evidence[name] = number;
   return {{"id", finding.id},
@@ -63,7 +63,7 @@ Json json_of(const Finding& finding) {
           {"cost_ms", finding.cost_ms},
           {"cost_ms_per_token", or_null(finding.cost_ms_per_token)},
           {"cost_percent", finding.cost_percent},
-          {"cost_is", kBounds.at(static_cast<std::size_t>(finding.bound))},
+          {"cost_is", finding.bound_name()},
           {"evidence", evidence}};
 }
 
@@ -112,7 +112,7 @@ Json json_of(const std::optional<Energy>& energy) {
 
 Json json_of(const Memory& memory) {
   const auto bytes = [](std::optional<double> size) {
-    return size ? Json(static_cast<std::int64_t>(*size)) : Json();
+    return size ? Json(whole_number(*size)) : Json();
   };
   return {{"peak_bytes", bytes(memory.peak_bytes)},
           {"weights_bytes", bytes(memory.weights_bytes)},
@@ -147,6 +147,7 @@ Json json_of(const KernelTotal& kernel) {
           {"count", kernel.count},
           {"total_ms", kernel.total_ms},
           {"opaque", kernel.opaque},
+          {"queueing", kernel.is_queueing},
           {"output", kernel.output ? json_of(*kernel.output) : Json()},
           {"inputs", std::move(inputs)},
           {"global_size", kernel.global_size},

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/tables.h"
+#include "analysis/table.h"
 
 namespace lmprof::report {
 

@@ -1,7 +1,12 @@
 // The report for an issue or a pull request.
-#include "report/markdown_text.h"
+#include "analysis/overview.h"
+#include "analysis/tables.h"
+#include "report/markdown_syntax.h"
 #include "report/report.h"
-#include "report/resources.h"
+#include "report/sentences/caveats.h"
+#include "report/sentences/resources.h"
+#include "report/sentences/results.h"
+#include "report/sentences/setup.h"
 #include "report/wording.h"
 
 namespace lmprof::report {
@@ -17,13 +22,10 @@ analysis::Table op_table(const analysis::Totals& totals) {
                          {"total_ms", "Total ms", ColumnKind::kMilliseconds},
                          {"ms_per_token", "ms/token", ColumnKind::kMilliseconds},
                          {"percent", "Of phase", ColumnKind::kPercent}}};
-  const auto known = [](std::optional<double> value) {
-    return value ? analysis::Value(*value) : analysis::Value();
-  };
-  for (const TopOps& group : top_ops(totals, kMost)) {
+  for (const analysis::TopOps& group : analysis::top_ops(totals, kMost)) {
     for (const analysis::OpTotal& op : group.ops) {
-      table.rows.push_back(
-          {group.phase, op.op, op.backend, op.total_ms, known(op.ms_per_token), known(op.percent)});
+      table.rows.push_back({phase_text(group.phase), op.op, op.backend, op.total_ms,
+                            analysis::cell(op.ms_per_token), analysis::cell(op.percent)});
     }
   }
   return table;

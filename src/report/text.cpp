@@ -6,8 +6,13 @@
 #include <cmath>
 #include <sstream>
 
+#include "analysis/overview.h"
+#include "analysis/tables.h"
 #include "report/report.h"
-#include "report/resources.h"
+#include "report/sentences/caveats.h"
+#include "report/sentences/resources.h"
+#include "report/sentences/results.h"
+#include "report/sentences/setup.h"
 #include "report/text_table.h"
 #include "report/wording.h"
 
@@ -137,9 +142,10 @@ class TextReport {
     std::vector<TextRow> rows = {
         {"Top ops", "", "Back end", has_tokens ? "ms/token" : "Total ms", "Share"}};
     std::vector<double> percents;
-    for (const TopOps& group : top_ops(totals, totals.phases.empty() ? 10 : detail_.ops_a_phase)) {
+    for (const analysis::TopOps& group :
+         analysis::top_ops(totals, totals.phases.empty() ? 10 : detail_.ops_a_phase)) {
       for (const analysis::OpTotal& op : group.ops) {
-        rows.push_back({&op == group.ops.data() ? group.phase : "",
+        rows.push_back({&op == group.ops.data() ? phase_text(group.phase) : "",
                         shortened(printable(op.op), kLongestOp), printable(op.backend),
                         op.ms_per_token ? figure(*op.ms_per_token)
                                         : figure(op.total_ms) + (has_tokens ? " in all" : ""),

@@ -8,17 +8,28 @@
 namespace lmprof::report {
 namespace {
 
-std::size_t width_of(const std::string& text) {
-  const auto starts_character = [](char byte) { return (byte & 0xc0) != 0x80; };
-  return static_cast<std::size_t>(std::count_if(text.begin(), text.end(), starts_character));
+// One very long name should not push every other row apart.
+constexpr std::size_t kWidest = 48;
+constexpr std::string_view kDots = "...";
+
+bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
+
+// The bytes of the first `count` characters.
+std::size_t length_of_first(std::string_view text, std::size_t count) {
+  for (std::size_t length = 0; length < text.size(); ++length) {
+    if (starts_character(text[length]) && count-- == 0) return length;
+  }
+  return text.size();
 }
 
 }  // namespace
 
+std::size_t width_of(std::string_view text) {
+  return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
+}
+
 std::vector<std::string> line_up(const std::vector<TextRow>& rows,
                                  const std::vector<Align>& aligns) {
-  // One very long name should not push every other row apart.
-  constexpr std::size_t kWidest = 48;
   std::vector<std::size_t> widths(aligns.size());
   for (const TextRow& row : rows) {
     for (std::size_t column = 0; column < row.size(); ++column) {
@@ -49,7 +60,8 @@ std::vector<std::string> line_up(const analysis::Table& table) {
   for (const auto& cells : table.rows) {
     TextRow& row = rows.emplace_back();
     for (std::size_t column = 0; column < cells.size(); ++column) {
-      row.push_back(cell_text(cells[column], table.columns[column].kind));
+      const std::string text = cell_text(cells[column], table.columns[column].kind);
+      row.push_back(column + 1 < cells.size() ? without_middle(text, kWidest) : text);
     }
   }
   return line_up(rows, aligns);
@@ -57,12 +69,14 @@ std::vector<std::string> line_up(const analysis::Table& table) {
 
 std::string shortened(const std::string& text, std::size_t width) {
   if (width_of(text) <= width) return text;
-  std::string start = text;
-  while (width_of(start) + 3 > width) {
-    while ((start.back() & 0xc0) == 0x80) start.pop_back();
-    start.pop_back();
-  }
-  return start + "...";
+  return text.substr(0, length_of_first(text, width - std::min(width, kDots.size()))).append(kDots);
+}
+
+std::string without_middle(const std::string& text, std::size_t width) {
+  const std::size_t whole = width_of(text);
+  if (whole <= width) return text;
+  const std::size_t at_end = width / 3;
+  return shortened(text, width - at_end) + text.substr(length_of_first(text, whole - at_end));
 }
 
 std::string wrap(const std::string& text, std::size_t width) {

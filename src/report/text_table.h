@@ -2,9 +2,10 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "analysis/tables.h"
+#include "analysis/table.h"
 
 namespace lmprof::report {
 
@@ -12,15 +13,21 @@ enum class Align { kLeft, kRight };
 
 using TextRow = std::vector<std::string>;
 
+// In characters of UTF-8.
+std::size_t width_of(std::string_view text);
+
 // One line a row, without trailing spaces.
 std::vector<std::string> line_up(const std::vector<TextRow>& rows,
                                  const std::vector<Align>& aligns);
 
-// The titles, then the rows.
+// The titles, then the rows. A long cell loses its middle, unless it is the last of its row.
 std::vector<std::string> line_up(const analysis::Table& table);
 
 // Ends in "..." where it had to be cut.
 std::string shortened(const std::string& text, std::size_t width);
+
+// The same for paths and the names of templates, which often differ only at their ends.
+std::string without_middle(const std::string& text, std::size_t width);
 
 // Breaks a sentence between words, and indents the lines after the first.
 std::string wrap(const std::string& text, std::size_t width);

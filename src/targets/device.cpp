@@ -162,11 +162,12 @@ void Device::deploy(const fs::path& build) {
   const std::string partial = libraries_ + "." + unique_name();
   for (const fs::path& name : files_of(build)) {
     const std::string path = shell_word(partial + "/" + name.generic_string());
-    run_script("copy " + name.string(),
-               fmt::format("mkdir -p \"$(dirname {0})\" && cat > {0} && chmod 755 {0} && [ $(wc -c "
-                           "< {0}) -eq {1} ]",
-                           path, fs::file_size(build / name)),
-               build / name);
+    run_script(
+        "copy " + name.string(),
+        fmt::format("umask 022; mkdir -p \"$(dirname {0})\" && cat > {0} && chmod 755 {0} && "
+                    "[ $(wc -c < {0}) -eq {1} ]",
+                    path, fs::file_size(build / name)),
+        build / name);
   }
   run_script("run the recorder, whose build may need a newer system,",
              fmt::format("{0}/{2} 2>&1 | grep -q '^lmprof:' || {{ {0}/{2}; rm -r {0}; exit 1; }}; "

@@ -1,7 +1,6 @@
 #include "targets/job.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,10 +11,8 @@
 #include <thread>
 #include <utility>
 
+#include "posix/spawn.h"
 #include "targets/interrupts.h"
-#include "targets/process.h"
-
-extern char** environ;  // NOLINT(readability-redundant-declaration): macOS declares it nowhere
 
 namespace lmprof::targets {
 namespace {
@@ -41,28 +38,17 @@ Job::Job(std::vector<std::string> words, Kind kind, const std::filesystem::path&
          const std::filesystem::path& errors)
     : output_(output) {
   if (kind == Kind::kAnyProgram) words.insert(words.begin(), {"sh", "-c", kWatchLifeline, "sh"});
-  std::vector<char*> arguments(words.size() + 1);
-  std::transform(words.begin(), words.end(), arguments.begin(),
-                 [](std::string& word) { return word.data(); });
-
-  const std::lock_guard guard(spawning_lock());
+  posix::Spawner spawner;
   std::array<int, 2> ends{};
   if (pipe(ends.data()) != 0)
     throw std::runtime_error(std::string("can't make a pipe: ") + std::strerror(errno));
   for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, ends[0], STDIN_FILENO);
+  spawner.connect(STDIN_FILENO, ends[0]);
   constexpr int kAnew = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND;
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, output.c_str(), kAnew, 0600);
-  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, errors.c_str(), kAnew, 0600);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  shield_from_terminal(attributes, kind);
-  const int error =
-      posix_spawnp(&pid_, arguments[0], &files, &attributes, arguments.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
+  spawner.open(STDOUT_FILENO, output, kAnew);
+  spawner.open(STDERR_FILENO, errors, kAnew);
+  shield_from_terminal(spawner.attributes(), kind);
+  const int error = spawner.start(words, pid_);
   close(ends[0]);
   lifeline_ = ends[1];
   if (error == 0) return;
@@ -78,7 +64,7 @@ bool Job::has_ended_within(double seconds, bool is_interruptible) {
   while (!exit_code_) {
     int status = 0;
     if (const pid_t ended = waitpid(pid_, &status, WNOHANG); ended != 0) {
-      exit_code_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+      exit_code_ = posix::exit_code_of(status);
       break;
     }
     const double waited = Seconds(std::chrono::steady_clock::now() - begin).count();

@@ -17,6 +17,8 @@
 #include <optional>
 #include <stdexcept>
 
+#include "posix/spawn.h"
+
 namespace lmprof::targets {
 namespace {
 
@@ -71,10 +73,7 @@ class SignalHandlers {
 
 pid_t start_recorder(std::vector<std::string> words, const SignalHandlers& handlers,
                      const RecordHooks& hooks) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = posix::arguments_of(words);
   const pid_t pid = fork();
   if (pid < 0) throw std::runtime_error(std::string("can't start a process: ") + strerror(errno));
   if (pid > 0) return pid;
@@ -94,10 +93,6 @@ std::optional<int> wait_for(pid_t pid) {
     if (ended == pid) return status;
     if (ended < 0 && errno != EINTR) return std::nullopt;
   }
-}
-
-int exit_code_of(int status) {
-  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 }  // namespace
@@ -144,7 +139,7 @@ RecordOutcome record_locally(const RecordRequest& request, const std::string& ow
     orphaned_command = command;
     status = outcome.started ? wait_for(command) : std::nullopt;
   }
-  outcome.exit_code = status ? exit_code_of(*status) : kOwnFailure;
+  outcome.exit_code = status ? posix::exit_code_of(*status) : kOwnFailure;
   orphaned_command = 0;
   recorder_socket = -1;
   close(ends[0]);

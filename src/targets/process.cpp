@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,32 +10,26 @@
 #include <cstring>
 #include <sstream>
 
-extern char** environ;  // NOLINT(readability-redundant-declaration): macOS declares it nowhere
+#include "posix/spawn.h"
 
 namespace lmprof::targets {
 namespace {
 
 // Gives errno.
-int spawn(std::vector<std::string>& words, const Streams& streams, std::array<pollfd, 2>& pipes,
-          pid_t& pid) {
-  std::vector<char*> arguments(words.size() + 1);
-  for (std::size_t index = 0; index < words.size(); ++index) arguments[index] = words[index].data();
-  const std::lock_guard guard(spawning_lock());
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  if (!streams.input.empty())
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, streams.input.c_str(), O_RDONLY, 0);
+int spawn(const std::vector<std::string>& words, const Streams& streams,
+          std::array<pollfd, 2>& pipes, pid_t& pid) {
+  posix::Spawner spawner;
+  if (!streams.input.empty()) spawner.open(STDIN_FILENO, streams.input, O_RDONLY);
   std::vector<int> their_ends;
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
     std::array<int, 2> ends{-1, -1};
     if ((stream == STDOUT_FILENO ? streams.output : streams.errors) && pipe(ends.data()) == 0) {
       for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
-      posix_spawn_file_actions_adddup2(&files, their_ends.emplace_back(ends[1]), stream);
+      spawner.connect(stream, their_ends.emplace_back(ends[1]));
     }
     pipes[stream - 1] = {ends[0], POLLIN, 0};
   }
-  const int error = posix_spawnp(&pid, arguments[0], &files, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&files);
+  const int error = spawner.start(words, pid);
   for (const int end : their_ends) close(end);
   return error;
 }
@@ -61,12 +54,7 @@ bool pass_on(std::array<pollfd, 2>& pipes, const Streams& streams, int timeout_m
 
 }  // namespace
 
-std::mutex& spawning_lock() {
-  static std::mutex lock;
-  return lock;
-}
-
-int run_program(std::vector<std::string> words, const Streams& streams) {
+int run_program(const std::vector<std::string>& words, const Streams& streams) {
   std::array<pollfd, 2> pipes{};
   pid_t pid = 0;
   const int error = spawn(words, streams, pipes, pid);
@@ -84,7 +72,7 @@ int run_program(std::vector<std::string> words, const Streams& streams) {
   for (const pollfd& source : pipes) {
     if (source.fd >= 0) close(source.fd);
   }
-  if (error == 0) return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  if (error == 0) return posix::exit_code_of(status);
   if (streams.errors) streams.errors("can't run " + words[0] + ": " + std::strerror(error));
   return kNotFound;
 }

@@ -3,7 +3,6 @@
 
 #include <filesystem>
 #include <functional>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,11 +18,8 @@ struct Streams {
 
 inline constexpr int kNotFound = 127;
 
-// Without pipe2, which macOS lacks, another thread's program could inherit a new pipe.
-std::mutex& spawning_lock();
-
 // Gives its exit code, or 128 plus a signal, or kNotFound.
-int run_program(std::vector<std::string> words, const Streams& streams);
+int run_program(const std::vector<std::string>& words, const Streams& streams);
 
 struct Finished {
   int exit_code = 0;

@@ -73,6 +73,19 @@ def test_folders_give_a_verdict_its_causes_and_the_setup(sides):
     assert diff(base, new, "--metric", "memory", "--tolerance", 50)["verdict"] == "same"
 
 
+def test_long_command_lines_are_shown_where_they_differ():
+    folder = "/".join(["folder"] * 30)
+    Path(folder).mkdir(parents=True)
+    for side in ("base", "new"):
+        Path(f"{folder}/{side}.gguf").touch()  # a word that names no file is masked
+        run(LMPROF, "record", "-o", f"{side}.lmtrace", "--", "true", "-m", f"{folder}/{side}.gguf")
+    lines = run(LMPROF, "diff", "base.lmtrace", "new.lmtrace").stdout.splitlines()
+    (flag,) = [text for text in lines if text.startswith("flag -m")]
+    assert len(flag) < 100
+    assert "/base.gguf" in flag
+    assert "/new.gguf" in flag
+
+
 def test_the_gate_and_its_markdown(sides):
     base, new = sides
     failed = run(LMPROF, "diff", base, new, "--fail-above", "5%", "--format", "md", check=False)

@@ -186,7 +186,7 @@ def test_the_limits_are_measured_once_and_stored_in_the_trace(
 
 def test_the_sizes_of_types_are_ggufs():
     gguf = pytest.importorskip("gguf")
-    source = (ROOT / "src/analysis/op_demand.cpp").read_text()
+    source = (ROOT / "src/analysis/engines/ggml_ops.cpp").read_text()
     sizes = {kind.name.lower(): size for kind, size in gguf.GGML_QUANT_SIZES.items()}
     blocks = [
         entry.split("}")[0] for entry in source.split('{"')[1:] if ". /" in entry.split("}")[0]

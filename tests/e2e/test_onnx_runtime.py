@@ -352,6 +352,7 @@ def test_nodes_that_a_gpus_provider_leaves_are_a_finding(onnx_python, onnx_model
     assert kernel_count(result, op="MatMul", backend="WebGpu") == MULTIPLICATIONS - 1
     assert kernel_count(result, backend="Vulkan", phase="prefill") > 0
     assert result["placement"][0]["devices"] == ["WebGpu"]
+    assert {k["backend"] for k in result["kernels"] if k["queueing"]} == {"WebGpu"}
     assert re.search("WebGpu leaves .* most time in MatMul", fallback(result)["message"])
     assert fallback(record(command, env=variables).report()) is None
 

@@ -34,6 +34,14 @@ def scripted(script, rest, repeats=2):
     return f'command = {command}\nobjective = "memory"\nrepeats = {repeats}\n{rest}'
 
 
+def test_logs_and_builds_are_private_whatever_the_umask():
+    build = f"[build]\ncommand = {array('touch', '{build}/{x}')}"
+    Path("plan.toml").write_text(scripted("sleep 0.3", f"[parameters]\nx = [1]\n{build}", 1))
+    run("sh", "-c", 'umask 0; exec "$0" tune plan.toml', LMPROF)
+    modes = {path.name: path.stat().st_mode & 0o777 for path in Path("lmprof-runs").iterdir()}
+    assert modes == {"builds": 0o700, "tune-plan-1": 0o700}
+
+
 def test_the_known_best_in_under_half_the_runs(recent_llama, model):
     write_script(Path("counted"), 'echo >> count; exec "$@"')
     plan = f"""

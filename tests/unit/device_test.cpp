@@ -3,6 +3,8 @@
 
 #include <random>
 
+#include "analysis/overview.h"
+#include "analysis/tables.h"
 #include "probe/gpu/clock_fit.h"
 #include "unit/scratch_trace.h"
 
@@ -126,6 +128,36 @@ TEST(DeviceClock, StartsOverWhenAClockJumps) {
   EXPECT_TRUE(fit.add(1000, 5000, 5100));
   EXPECT_FALSE(fit.add(2000, 9'000'000, 9'000'100));
   EXPECT_EQ(fit.take_snapshot(1).value_or(abi::ClockRecord{}).host_ns, 9'000'050);
+}
+
+class QueueingTest : public DeviceTest {
+ protected:
+  QueueingTest() {
+    const trace::StringId provider = writer.intern("CUDA");
+    const trace::KernelId node = writer.intern(
+        trace::Kernel{writer.intern("node"), writer.intern("MatMul"), 0, provider, provider});
+    writer.write(trace::KernelSpan{thread, node, decode, 0, 0, 900 * kUs});
+  }
+
+  trace::PhaseId decode = phase("decode", 0, 1000, {{"decode"}});
+};
+
+TEST_F(QueueingTest, AnOpThatQueuedTheGpusKernelsHasNoShareBesideThem) {
+  run(decode, launch(decode, 100), 200, 800);
+  const Summary summary = summarize();
+  EXPECT_NEAR(summary.totals.phase("decode")->split.kernels_ms, 0.6, kExact);
+  EXPECT_EQ(summary.totals.phase("decode")->split.overlap_ms, 0);
+  EXPECT_EQ(summary.totals.ops.at(0).op, "MatMul");
+  EXPECT_EQ(summary.totals.ops.at(0).percent, std::nullopt);
+  EXPECT_NEAR(summary.totals.ops.at(1).percent.value_or(0), 60, kExact);
+  EXPECT_EQ(table_by("op", summary).rows.at(0).back(), Value());
+  EXPECT_EQ(top_ops(summary.totals, 4).at(0).ops.size(), 1);
+}
+
+TEST_F(QueueingTest, WithoutTheGpusKernelsTheOpStandsForThem) {
+  const Totals totals = summarize().totals;
+  EXPECT_NEAR(totals.phase("decode")->split.kernels_ms, 0.9, kExact);
+  EXPECT_NEAR(totals.ops.at(0).percent.value_or(0), 90, kExact);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "experiment/bench/sustain.h"
 #include "experiment/lab/command.h"
 #include "experiment/predict/cost_model.h"
+#include "experiment/predict/prediction.h"
 #include "experiment/tune/search.h"
 
 namespace lmprof {
@@ -128,6 +129,14 @@ TEST(CostModel, KeepsTiledAttentionApartWhereBothPathsWereRun) {
   EXPECT_NEAR(attention_ms({rows, tiled, longer}, {true, 1024}), 1024 * (512.5 + 32), 1e-3);
   EXPECT_NEAR(attention_ms({rows, tiled, longer}, {true, 32}), 10 * 32 * 33 / 2.0, 1e-3);
   EXPECT_GT(attention_ms({tiled, longer}, {true, 32}), 0);
+}
+
+TEST(Predictor, RefusesAMicroBatchOfNoTokens) {
+  analysis::BatchCosts costs{.groups = {{}}, .batches = {{1, true, 8, 0, 1, {{0, 1}}}}};
+  costs.summary.recording.properties["settings.micro_batch_size"] = std::int64_t{0};
+  predict::Predictor predictor;
+  predictor.add("trace", costs);
+  EXPECT_THROW(predictor.predict(8, 1), std::runtime_error);
 }
 
 }  // namespace

@@ -204,5 +204,54 @@ TEST_F(FindingsTest, WeightsThatFitTheCacheAreNotLimitedByMemory) {
   EXPECT_FALSE(summary.totals.phase("decode")->demand.is_memory_bound());
 }
 
+TEST_F(FindingsTest, TheAdviceOnSamplingSuitsTheSlowSampler) {
+  for (const auto& [sampler, advice] :
+       std::map<std::string, std::string>{{"top-p", "top-k"},
+                                          {"mirostat-v2", "Mirostat"},
+                                          {"logit-bias", "fewer tokens"},
+                                          {"grammar mask", "grammar"},
+                                          {"probabilities copy", "that step"}}) {
+    testing::ScratchTrace run;
+    run.phase("decode", 0, 10'000, {{"decode"}});
+    const trace::PhaseId id = run.phase("sampling", 10'000, 15'000, {{"sampling", 1}});
+    run.writer.write(trace::Span{run.thread, trace::SpanKind::kStep, run.writer.intern(sampler), id,
+                                 10'000 * kUs, 4000 * kUs});
+    EXPECT_THAT(run.summarize().findings.at(0).advice, HasSubstr(advice));
+  }
+}
+
+TEST_F(FindingsTest, ReadsThatBeginAgesAfterTheirPhaseAreNotLookedForStepByStep) {
+  constexpr trace::Ticks kAges = 1'000'000'000'000'000;
+  phase("decode", 0, 2 * kAges, {{"decode"}});
+  now = kAges;
+  sample("process 7", kBytesRead, 0);
+  now = 2 * kAges;
+  sample("process 7", kBytesRead, 1e9);
+  ASSERT_THAT(ids_after({}, 0), ElementsAre("weights-paging"));
+  EXPECT_NEAR(summary.findings[0].cost_percent, 50, 1e-6);
+}
+
+TEST_F(FindingsTest, ATokenThatEndsBeforeItBeginsHasNoReadings) {
+  phase("decode", 5000, 5100, {{"decode"}});
+  phase("sampling", 100, 110, {{"sampling", 1}});
+  for (now = 1000; now <= 2000; now += 1000) sample("soc", kTemperature, 50);
+  EXPECT_EQ(summarize().tokens.at(0).temperature_c, std::nullopt);
+}
+
+TEST_F(FindingsTest, ReadingsBeyondAllReasonLeaveTheOthersTheirMean) {
+  for (const double celsius : {40.0, 1e308, 1e308, 40.0}) {
+    sample("soc", kTemperature, celsius);
+    now += 1000;
+  }
+  EXPECT_EQ(summarize().sensors.at(0).mean, 40);
+}
+
+TEST_F(FindingsTest, TooManySegmentsAreRefused) {
+  for (context = 1; context <= 10'001; ++context)
+    phase("decode", context, context + 1, {{"decode"}});
+  EXPECT_THAT([&] { summarize(); },
+              ::testing::ThrowsMessage<std::runtime_error>(HasSubstr("10001 segments")));
+}
+
 }  // namespace
 }  // namespace lmprof::analysis

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "export/export.h"
+#include "report/text_table.h"
 #include "report/wording.h"
 #include "unit/scratch_trace.h"
 
@@ -86,6 +87,36 @@ TEST(ChromeExport, LinksALaunchToItsKernelAndKeepsCounters) {
   EXPECT_EQ(last_of_kind["s"]["id"], last_of_kind["f"]["id"]);
   EXPECT_NE(last_of_kind["s"]["tid"], last_of_kind["f"]["tid"]);
   EXPECT_EQ(last_of_kind["C"]["args"]["value"], 0.5);
+}
+
+TEST(Report, ALongNameKeepsItsEndsAndTheColumnsTheirPlaces) {
+  std::istringstream lines(
+      report_on_kernel_named("gemm<" + std::string(1'000'000, 'x') + ", 7>", "text"));
+  std::string titles;
+  std::string row;
+  std::getline(std::getline(lines, titles), row);
+  ASSERT_EQ(row.find("MUL_MAT"), titles.find("Op"));
+  EXPECT_THAT(row, ::testing::ContainsRegex(R"(gemm<x+\.\.\.x+, 7>)"));
+}
+
+TEST(Report, TextIsCutBetweenCharacters) {
+  EXPECT_EQ(shortened("ééééééé", 5), "éé...");
+  EXPECT_EQ(shortened("ééééé", 5), "ééééé");
+  EXPECT_EQ(without_middle("abéééééééééyz", 9), "abé...éyz");
+}
+
+TEST(Report, AFindingsTitleAndANoteStayText) {
+  testing::ScratchTrace trace;
+  trace.phase("decode", 0, 1000, {{"decode"}});
+  analysis::Summary summary = trace.summarize();
+  summary.findings = {{"cpu-fallback", "Nothing ran on \x1b[2J"}};
+  summary.recording.notes = {"# Heading"};
+  for (const char* format : {"text", "md"}) {
+    std::ostringstream out;
+    write_report(out, format, summary, {});
+    EXPECT_THAT(out.str(), HasSubstr("Nothing ran on ?"));
+    EXPECT_THAT(out.str(), Not(HasSubstr("> #")));
+  }
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // Much of the time goes to malloc and free. It takes `record --allocations` to see that.
-#include "analysis/findings/evidence.h"
+#include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
 

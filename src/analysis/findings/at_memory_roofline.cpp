@@ -1,5 +1,5 @@
 // Decode reads the weights about as fast as memory can give them, so nothing is wrong.
-#include "analysis/findings/evidence.h"
+#include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
 

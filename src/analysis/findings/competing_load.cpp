@@ -1,5 +1,5 @@
 // Something else wants the cores that the engine runs on.
-#include "analysis/findings/evidence.h"
+#include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
 

@@ -1,7 +1,9 @@
 // A GPU was meant to run the model, and some or all of it runs on the CPU.
 #include <set>
 
-#include "analysis/findings/evidence.h"
+#include "analysis/engines/ggml_ops.h"
+#include "analysis/engines/llama_cpp.h"
+#include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
 namespace {
@@ -17,41 +19,26 @@ struct Side {
     ms += kernel.total_ms;
     layers_ms += kernel.layer ? kernel.total_ms : 0;
     op_ms[kernel.op.value_or(kernel.name)] += kernel.total_ms;
-    has_model_work = has_model_work || is_multiplication(kernel) || kernel.op == "FLASH_ATTN_EXT";
-    if (is_multiplication(kernel) && kernel.layer) layers.insert(*kernel.layer);
+    has_model_work =
+        has_model_work || ggml::is_multiplication(kernel) || kernel.op == ggml::kFlashAttention;
+    if (ggml::is_multiplication(kernel) && kernel.layer) layers.insert(*kernel.layer);
   }
 };
 
-// The last such flag counts. A list, as in a sweep, has tests that are meant for the CPU.
-bool asks_for_gpu(const std::vector<std::string>& command) {
-  bool asks = false;
-  for (std::size_t place = 1; place < command.size(); ++place) {
-    const std::string& flag = command[place - 1];
-    const std::string& value = command[place];
-    if (flag == "-ngl" || flag == "--n-gpu-layers" || flag == "--gpu-layers")
-      asks = value == "all" ||
-             (value != "0" && value.find_first_not_of("0123456789") == std::string::npos);
-  }
-  return asks;
-}
-
 }  // namespace
 
-Result provider_fallback(const Evidence& run);
-
 Result cpu_fallback(const Evidence& run) {
-  if (run.text("engine.name").starts_with("ONNX Runtime")) return provider_fallback(run);
   const char* phase = run.phase(kDecode).tokens > 0 ? kDecode : kPrefill;
   Side host;
   Side device;
   for (const KernelTotal& kernel : run.totals.kernels) {
     // The embedding is looked up on the CPU by design.
-    if (kernel.phase == phase && kernel.op != "GET_ROWS")
+    if (kernel.phase == phase && kernel.op != ggml::kLookup)
       (kernel.device == kHost ? host : device).add(kernel);
   }
   if (!host.has_model_work && !(device.ms > 0 && run.is_much(host.ms))) return std::nullopt;
   if (device.ms == 0) {
-    if (!run.summary.gpus.empty() || !asks_for_gpu(run.summary.recording.command))
+    if (!run.summary.gpus.empty() || !llama_cpp::asks_for_gpu(run.summary.recording.command))
       return std::nullopt;
     return Finding{
         .title = "Nothing ran on a GPU",
@@ -87,8 +74,10 @@ Result cpu_fallback(const Evidence& run) {
                       top->first, ratio(host.ms, tokens), ratio(device.ms, tokens),
                       ratio(copied, tokens) / 1024),
       .advice = run.advise(
-          top->first == "FLASH_ATTN_EXT" && host.layers.empty()
-              ? "The GPU lacks this attention. Try " + run.other_attention() +
+          top->first == ggml::kFlashAttention && host.layers.empty()
+              ? "The GPU lacks this attention. Try " +
+                    llama_cpp::other_attention_flag(run.summary.recording.command,
+                                                    run.segment.properties) +
                     ", or -ctk f16 -ctv f16."
           : shares_layers ? "If memory allows, leave fewer tensors to the CPU with --n-cpu-moe or "
                             "-ot. Otherwise the GPU lacks their type."

@@ -1,5 +1,6 @@
 // The engine was built for an older processor than this one.
-#include "analysis/findings/evidence.h"
+#include "analysis/engines/ggml_ops.h"
+#include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
 namespace {
@@ -21,7 +22,7 @@ Result cpu_features_unused(const Evidence& run) {
   for (const KernelTotal& kernel : run.totals.kernels) {
     const bool makes_tokens =
         kernel.phase == kPrefill || kernel.phase == kDecode || kernel.phase == kMixed;
-    if (makes_tokens && kernel.backend == "CPU" && is_multiplication(kernel))
+    if (makes_tokens && kernel.backend == "CPU" && ggml::is_multiplication(kernel))
       work.add(kernel.demand);
   }
   const double cost_ms = work.counted_ms - work.limit_ms.value_or(0);

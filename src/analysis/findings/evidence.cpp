@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/engines/llama_cpp.h"
+
 namespace lmprof::analysis::findings {
 
 Evidence::Evidence(const Run& run, const Segment& own)
     : Run(run), segment(own), totals(own.totals) {
-  for (const char* name : {"mel", "encode", kPrefill, kDecode, kSampling, kDetokenize, "evaluate",
-                           "graph", "diffusion-step", "image-decode"})
-    busy_ms += phase(name).total_ms;
+  for (const KnownPhase& known : kKnownPhases) {
+    if (known.makes_output) busy_ms += phase(known.name).total_ms;
+  }
   if (busy_ms == 0) busy_ms = summary.recording.duration_ms.value_or(kNever);
 }
 
@@ -48,31 +50,14 @@ std::optional<double> Evidence::number(const std::string& key) const {
 }
 
 std::string Evidence::text(const std::string& key) const {
-  for (const Properties* properties : {&segment.properties, &summary.recording.properties}) {
-    const auto found = properties->find(key);
-    if (const auto* value =
-            found != properties->end() ? std::get_if<std::string>(&found->second) : nullptr)
-      return *value;
-  }
-  return {};
+  const std::string own = text_of(segment.properties, key);
+  return own.empty() ? text_of(summary.recording.properties, key) : own;
 }
 
 std::string Evidence::advise(std::string for_llama, std::string otherwise) const {
-  // From 0.30 on, ollama starts llama.cpp's own server, with flags that its user can't set.
-  const std::vector<std::string>& command = summary.recording.command;
-  const bool is_under_ollama = std::ranges::any_of(command, [](const std::string& word) {
-    return word == "ollama" || word.ends_with("/ollama");
-  });
-  return text("engine.name") == "llama.cpp" && !is_under_ollama ? std::move(for_llama)
-                                                                : std::move(otherwise);
-}
-
-std::string Evidence::other_attention() const {
-  const bool is_on = text("settings.flash_attention") == "on";
-  // llama-bench silently reads any word as 0.
-  const bool takes_numbers = !summary.recording.command.empty() &&
-                             summary.recording.command.front().ends_with("llama-bench");
-  return takes_numbers ? (is_on ? "-fa 0" : "-fa 1") : (is_on ? "-fa off" : "-fa on");
+  return llama_cpp::takes_flags(text("engine.name"), summary.recording.command)
+             ? std::move(for_llama)
+             : std::move(otherwise);
 }
 
 std::pair<double, const char*> Evidence::usable_cpus() const {

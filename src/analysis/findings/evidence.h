@@ -6,11 +6,9 @@
 #include <functional>
 
 #include "analysis/findings/findings.h"
+#include "analysis/quantiles.h"
 
 namespace lmprof::analysis::findings {
-
-using Result = std::optional<Finding>;
-using enum Finding::Bound;
 
 class Evidence : public Run {
  public:
@@ -34,9 +32,6 @@ class Evidence : public Run {
   // Advice in llama.cpp's own flags, where that is the engine.
   std::string advise(std::string for_llama, std::string otherwise) const;
 
-  // The flag that switches flash attention to the other state.
-  std::string other_attention() const;
-
   // The fewest that affinity, the quota and parked cores leave, and which of those it is.
   std::pair<double, const char*> usable_cpus() const;
   // The time in which these phases' threads were ready to run but had no core, on the thread where
@@ -50,9 +45,6 @@ class Evidence : public Run {
   std::optional<double> threads(const char* phase) const;
 };
 
-inline bool is_multiplication(const KernelTotal& kernel) {
-  return kernel.op && kernel.op->starts_with("MUL_MAT");
-}
 inline double ratio(double part, auto whole) {
   return whole > 0 ? part / static_cast<double>(whole) : 0;
 }
@@ -64,22 +56,5 @@ double median_of(std::span<const Item> items, auto value_of) {
   std::transform(items.begin(), items.end(), values.begin(), value_of);
   return median(std::move(values));
 }
-
-Result allocator_bound(const Evidence& run);
-Result at_memory_roofline(const Evidence& run);
-Result batch_cliff(const Evidence& run);
-Result competing_load(const Evidence& run);
-Result context_growth(const Evidence& run);
-Result cpu_fallback(const Evidence& run);
-Result cpu_features_unused(const Evidence& run);
-Result gpu_idle(const Evidence& run);
-Result oversubscribed(const Evidence& run);
-Result prompt_reprocessed(const Evidence& run);
-Result shader_compilation(const Evidence& run);
-Result slow_core_straggler(const Evidence& run);
-Result slow_sampling(const Evidence& run);
-Result speculation_loss(const Evidence& run);
-Result thermal_throttling(const Evidence& run);
-Result weights_paging(const Evidence& run);
 
 }  // namespace lmprof::analysis::findings

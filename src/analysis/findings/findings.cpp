@@ -1,13 +1,16 @@
 #include <array>
+#include <set>
 
-#include "analysis/findings/evidence.h"
+#include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
 namespace {
 
+// Of several with one id, only the first that suits the engine is asked.
 struct Check {
   const char* id;
   Result (*run)(const Evidence&);
+  const char* engine = "";  // how the engine's name must start
 };
 
 constexpr auto kChecks = std::to_array<Check>({
@@ -17,6 +20,7 @@ constexpr auto kChecks = std::to_array<Check>({
     {"slow-core-straggler", slow_core_straggler},
     {"thermal-throttling", thermal_throttling},
     {"gpu-idle", gpu_idle},
+    {"cpu-fallback", onnx_runtime_cpu_fallback, "ONNX Runtime"},
     {"cpu-fallback", cpu_fallback},
     {"shader-compilation", shader_compilation},
     {"weights-paging", weights_paging},
@@ -33,7 +37,10 @@ void add_findings(const Evidence& run, std::vector<Finding>& found) {
   std::uint64_t tokens = 0;
   for (const char* phase : {kSampling, kDecode, kPrefill})
     tokens = tokens > 0 ? tokens : run.phase(phase).tokens;
+  const std::string engine = run.text("engine.name");
+  std::set<std::string_view> asked;
   for (const Check& check : kChecks) {
+    if (!engine.starts_with(check.engine) || !asked.insert(check.id).second) continue;
     Result finding = check.run(run);
     if (!finding) continue;
     finding->id = check.id;

@@ -1,11 +1,11 @@
-// Why a run is slow. A finding is a file here, and a line in findings.cpp. A wrong one is worse
-// than none, so each asks for evidence of the cause, and not only of the symptom.
+// Why a run is slow. A finding is a file here, declared in checks.h and listed in findings.cpp. A
+// wrong one is worse than none, so each asks for evidence of the cause, not only of the symptom.
 #pragma once
 
 #include <deque>
 
-#include "analysis/kernel_totals.h"
-#include "analysis/sensor_totals.h"
+#include "analysis/sensors/sensor_totals.h"
+#include "analysis/totals/kernel_totals.h"
 
 namespace lmprof::analysis::findings {
 

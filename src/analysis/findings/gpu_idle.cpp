@@ -1,5 +1,5 @@
 // The GPU has the model, but spends much of each token waiting for the host.
-#include "analysis/findings/evidence.h"
+#include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
 

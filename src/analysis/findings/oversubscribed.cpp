@@ -1,7 +1,7 @@
 // There are more threads than cores, so each barrier waits for a thread that is not running.
 #include <cmath>
 
-#include "analysis/findings/evidence.h"
+#include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
 

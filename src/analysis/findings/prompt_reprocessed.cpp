@@ -1,5 +1,5 @@
 // Prompts start as earlier ones did, and that part is evaluated again.
-#include "analysis/findings/evidence.h"
+#include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
 

@@ -1,5 +1,5 @@
 // The driver compiles GPU programs while the user waits.
-#include "analysis/findings/evidence.h"
+#include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
 

@@ -3,7 +3,7 @@
 #include <set>
 #include <sstream>
 
-#include "analysis/findings/evidence.h"
+#include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
 namespace {
@@ -17,6 +17,8 @@ struct Cluster {
 // From "0-3 Cortex-A55 up to 1800 MHz; 4,6 Cortex-A78 up to 2400 MHz". Slowest first.
 std::vector<Cluster> clusters_in(const std::string& description) {
   constexpr int kMostCpus = 4096;
+  constexpr std::size_t kLongest = 2048;  // some fifty clusters, which no device has
+  if (description.size() > kLongest) return {};
   std::vector<Cluster> clusters;
   std::istringstream parts(description);
   for (std::string part; std::getline(parts >> std::ws, part, ';');) {

@@ -1,7 +1,44 @@
 // Choosing a token takes a good part of the time that computing it does.
-#include "analysis/findings/evidence.h"
+#include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
+namespace {
+
+constexpr char kFewerCandidates[] = "Sample from fewer candidates, with a top-k limit.";
+
+std::string advice_on(const std::string& step, bool narrows_first, const Evidence& run) {
+  const auto is_one_of = [&](std::initializer_list<const char*> starts) {
+    return std::ranges::any_of(starts, [&](const char* start) { return step.starts_with(start); });
+  };
+  if (is_one_of({"grammar", "llguidance"})) {
+    return run.advise("Simplify the grammar, or build llama.cpp with -DLLAMA_LLGUIDANCE=ON.",
+                      "Simplify the grammar.");
+  }
+  if (is_one_of({"dry", "penalties"})) {
+    return run.advise(
+        "Turn that sampler off (--dry-multiplier 0, --repeat-penalty 1), or put top_k before it in "
+        "--samplers.",
+        "Turn that sampler off.");
+  }
+  if (is_one_of({"mirostat"})) {
+    return run.advise(
+        "Mirostat goes through the whole vocabulary, whatever the other samplers are. Try "
+        "--mirostat 0.",
+        "Turn Mirostat off.");
+  }
+  if (is_one_of({"logit-bias", "logit bias"})) return "Bias or ban fewer tokens.";
+  // These take as long as there are candidates. The last three stand for a whole chain.
+  if (is_one_of({"top-", "min-p", "typical", "xtc", "temp", "dist", "greedy", "sampler",
+                 "CPU sampler", "GPU sampler"})) {
+    return run.advise(narrows_first
+                          ? "Try --top-k 40, with top_k first in --samplers."
+                          : "Try --top-k 40, so that the others don't sort the whole vocabulary.",
+                      kFewerCandidates);
+  }
+  return "See whether that step can be left out, or made cheaper.";
+}
+
+}  // namespace
 
 Result slow_sampling(const Evidence& run) {
   const PhaseTotal& sampling = run.phase(kSampling);
@@ -21,21 +58,6 @@ Result slow_sampling(const Evidence& run) {
   // That is the usual first step, and the cheapest way through a vocabulary.
   if (slowest != nullptr && slowest->name == "top-k" && slowest->total_ms > 0.7 * steps_ms)
     return std::nullopt;
-  std::string advice = "Sample from fewer candidates, with a top-k limit.";
-  if (slowest != nullptr && (slowest->name == "grammar" || slowest->name == "llguidance")) {
-    advice = run.advise("Simplify the grammar, or build llama.cpp with -DLLAMA_LLGUIDANCE=ON.",
-                        "Simplify the grammar.");
-  } else if (slowest != nullptr && (slowest->name == "dry" || slowest->name == "penalties")) {
-    advice = run.advise(
-        "Turn that sampler off (--dry-multiplier 0, --repeat-penalty 1), or put top_k before it in "
-        "--samplers.",
-        "Turn that sampler off.");
-  } else if (slowest != nullptr) {
-    advice = run.advise(narrows_first
-                            ? "Try --top-k 40, with top_k first in --samplers."
-                            : "Try --top-k 40, so that the others don't sort the whole vocabulary.",
-                        advice);
-  }
   return Finding{
       .title = "Slow sampling",
       .message = fmt::format("Sampling takes {:.2f} ms a token, beside {:.2f} ms of decode.",
@@ -44,7 +66,8 @@ Result slow_sampling(const Evidence& run) {
                  (slowest != nullptr ? fmt::format(" Of that, {} takes {:.2f} ms.", slowest->name,
                                                    ratio(slowest->total_ms, sampling.tokens))
                                      : ""),
-      .advice = advice,
+      .advice =
+          slowest != nullptr ? advice_on(slowest->name, narrows_first, run) : kFewerCandidates,
       .cost_ms = cost_ms,
       .bound = slowest != nullptr ? kAbout : kAtMost,
       .evidence = {{"sampling_ms_per_token", ratio(sampling.total_ms, sampling.tokens)}}};

@@ -1,5 +1,5 @@
 // Drafting and checking tokens takes longer than generating them one by one would.
-#include "analysis/findings/evidence.h"
+#include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
 namespace {

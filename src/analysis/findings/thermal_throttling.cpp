@@ -1,5 +1,5 @@
 // Tokens slow down as the chip heats up and its clock falls.
-#include "analysis/findings/evidence.h"
+#include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
 namespace {

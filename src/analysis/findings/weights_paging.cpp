@@ -1,5 +1,5 @@
 // The weights come from storage, and not from memory.
-#include "analysis/findings/evidence.h"
+#include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
 namespace {
@@ -18,11 +18,13 @@ struct Reading {
       for (const Interval& interval : intervals) {
         const double more = read.at(interval.end) - read.at(interval.begin);
         bytes += more;
-        for (double from = interval.begin; more > 0 && from < interval.end;) {
+        for (double from = std::max(interval.begin, read.extent().begin);
+             more > 0 && from < interval.end;) {
           const double to =
               std::min(interval.end, std::max(read.step_around(from, 0).end, from + kNsPerMs));
           if (read.at(to) > read.at(from)) busy.push_back({from, to});
-          from = to < read.extent().end ? to : interval.end;
+          // At the times that a damaged trace can hold, a millisecond is lost in rounding.
+          from = to > from && to < read.extent().end ? to : interval.end;
         }
       }
     }
@@ -40,8 +42,8 @@ Result weights_paging(const Evidence& run) {
   for (const Phase* phase : run.own_phases()) {
     all_ms += phase->total_ms();
     const std::string& name = run.defined[phase->name];
-    if (name == "load" || phase->is_evaluation())
-      (name == "load" || name == "warmup" ? loading : evaluating).intervals.push_back(phase->time);
+    if (name == kLoad || phase->is_evaluation())
+      (name == kLoad || name == kWarmup ? loading : evaluating).intervals.push_back(phase->time);
   }
   loading.measure(run);
   evaluating.measure(run);

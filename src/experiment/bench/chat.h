@@ -2,7 +2,7 @@
 #pragma once
 
 #include "experiment/lab/site.h"
-#include "targets/scratch_folder.h"
+#include "posix/scratch_folder.h"
 
 namespace lmprof::bench {
 
@@ -50,7 +50,7 @@ class Chat {
 
   Settings settings_;
   std::filesystem::path helper_;
-  targets::ScratchFolder scratch_;
+  posix::ScratchFolder scratch_;
 };
 
 }  // namespace lmprof::bench

@@ -15,7 +15,7 @@ using report::Json;
 using enum analysis::ColumnKind;
 
 std::optional<std::int64_t> whole(std::optional<double> value) {
-  return value ? std::optional(static_cast<std::int64_t>(*value)) : std::nullopt;
+  return value ? std::optional(analysis::whole_number(*value)) : std::nullopt;
 }
 
 Table turn_table(const Result& result) {

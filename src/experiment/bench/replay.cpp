@@ -4,6 +4,7 @@
 
 #include "experiment/bench/conversations.h"
 #include "experiment/lab/metrics.h"
+#include "report/sentences/setup.h"
 #include "report/wording.h"
 #include "targets/interrupts.h"
 #include "trace/reader.h"

@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "experiment/lab/metrics.h"
+#include "report/text_table.h"
 #include "report/wording.h"
 
 namespace lmprof::diff {
@@ -94,6 +97,26 @@ Table difference_table(const Comparison& comparison) {
   return table;
 }
 
+// For people. Long values, such as a shell's script, are shown from near where they first differ.
+Table brief_difference_table(const Comparison& comparison) {
+  constexpr std::size_t kWidest = 44;
+  constexpr std::size_t kContext = 12;
+  Table table = difference_table({});
+  for (const auto& [what, base, now] : comparison.differences) {
+    std::size_t skipped = 0;
+    const auto alike =
+        static_cast<std::size_t>(std::ranges::mismatch(base, now).in1 - base.begin());
+    if (std::max(base.size(), now.size()) > kWidest && alike > 2 * kContext)
+      skipped = alike - kContext;
+    while (skipped > 0 && (base[skipped] & 0xc0) == 0x80) --skipped;
+    const auto brief = [&](const std::string& value) {
+      return report::without_middle((skipped > 0 ? "..." : "") + value.substr(skipped), kWidest);
+    };
+    table.rows.push_back(row(report::shortened(what, kWidest), brief(base), brief(now)));
+  }
+  return table;
+}
+
 }  // namespace
 
 report::Document document_of(const Comparison& comparison) {
@@ -112,7 +135,7 @@ report::Document document_of(const Comparison& comparison) {
       comparison.headline.metric != kKernelTime && comparison.headline.metric != kRunTime;
   document.add_table(is_per_token ? "Where it changed, in ms a token" : "Where it changed, in ms",
                      cause_table(comparison));
-  document.add_table("What differs in the setup", difference_table(comparison));
+  document.add_table("What differs in the setup", brief_difference_table(comparison));
   return document;
 }
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "analysis/sensor_totals.h"
+#include "analysis/sensors/sensor_totals.h"
 #include "experiment/lab/metrics.h"
 #include "report/wording.h"
 
@@ -42,6 +42,7 @@ void add_kernels(const Summary& summary, Sample& sample) {
     sample.tokens[kMixed] = static_cast<double>(mixed->second.tokens);
   const bool has_tokens = !sample.tokens.empty();
   for (const KernelTotal& kernel : summary.totals.kernels) {
+    if (kernel.is_queueing) continue;
     const std::string phase = kernel.phase.value_or("");
     if (kernel.total_ms > 0) sample.figures[kKernelTime] += kernel.total_ms;
     if (has_tokens && !sample.tokens.contains(phase)) continue;
@@ -72,15 +73,18 @@ void add_setup(const Summary& summary, Sample& sample) {
       sample.setup[fmt::format("{} tokens", phase)].insert(fmt::format("{}", sample.tokens[phase]));
   }
   // Each word counts under the flag before it, so that only the flags that differ are shown.
-  std::map<std::string, std::string> flags;
+  std::map<std::string, std::vector<std::string>> flags;
   std::string flag = "program";
   for (const std::string& word : summary.recording.command) {
-    const bool is_flag = word.size() > 1 && word[0] == '-' && std::isdigit(word[1]) == 0;
+    const bool is_flag =
+        word.size() > 1 && word[0] == '-' && std::isdigit(static_cast<unsigned char>(word[1])) == 0;
     if (is_flag) flag = "flag " + word;
-    flags[flag] = report::join({flags[flag], is_flag ? "" : word}, " ");
+    flags[flag].push_back(is_flag ? "" : word);
   }
-  for (const auto& [name, value] : flags)
+  for (const auto& [name, words] : flags) {
+    const std::string value = report::join(words, " ");
     sample.setup[name].insert(value.empty() ? "given" : value);
+  }
 
   using namespace trace::quantities;
   for (const trace::Quantity& quantity : {kCpuFrequency, kGpuFrequency, kTemperature}) {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -52,6 +53,12 @@ void append(int file, const fs::path& folder, const Json& line) {
 
 }  // namespace
 
+bool make_private_folder(const fs::path& path) {
+  if (mkdir(path.c_str(), 0700) == 0) return true;
+  if (errno != EEXIST) refuse(path, std::strerror(errno));
+  return false;
+}
+
 void sync_to_disk(const fs::path& path) {
   const int file = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) return;
@@ -85,12 +92,10 @@ Journal::Journal(const Keeping& keeping, const std::string& name, const std::str
   }
 
   fs::create_directories(keeping.folder, error);
+  if (error) refuse(numbered(last + 1), error.message());
   do {
     folder_ = numbered(++last);
-  } while (!error && !fs::create_directory(folder_, error));
-  if (error) refuse(folder_, error.message());
-  // Logs hold prompts and answers.
-  fs::permissions(folder_, fs::perms::owner_all, error);
+  } while (!make_private_folder(folder_));
   open();
   append(file_, folder_, heading);
   add(kInputs, stamp_inputs_());

@@ -54,6 +54,10 @@ class Journal {
 // Of all the commands' files, on all the sites.
 Stamps stamps_of(const std::vector<const Site*>& sites, const std::vector<Command>& commands);
 
+// Logs hold prompts and answers, and builds are run. False if it is there already. Throws
+// std::runtime_error.
+bool make_private_folder(const std::filesystem::path& path);
+
 // Waits until a file or a folder's list is on the disk. One that is missing is no error.
 void sync_to_disk(const std::filesystem::path& path);
 

@@ -53,7 +53,7 @@ Figure peak_mebibytes(const Summary& summary) {
 }
 
 Figure load_ms(const Summary& summary) {
-  const PhaseTotal* load = summary.totals.phase("load");
+  const PhaseTotal* load = summary.totals.phase(kLoad);
   return load != nullptr ? positive(load->total_ms) : std::nullopt;
 }
 

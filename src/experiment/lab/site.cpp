@@ -93,7 +93,7 @@ std::string Site::deploy(const std::filesystem::path& folder, const std::string&
     // Under its name only once it is whole.
     const std::string partial = shell_word(there + ".part");
     std::vector<std::string> words = device_->target().shell(
-        fmt::format("rm -rf {0} && mkdir -p {0} && tar -xf - -C {0}", partial));
+        fmt::format("umask 077; rm -rf {0} && mkdir -p {0} && tar -xf - -C {0}", partial));
     words.insert(
         words.begin(),
         {"sh", "-c", R"(folder=$1; shift; { tar -cf - -C "$folder" . || kill $$; } | "$@")", "sh",

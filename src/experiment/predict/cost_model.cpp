@@ -118,7 +118,7 @@ void CostModel::fit(std::size_t regime, const std::vector<const Measured*>& batc
   }
   for (const OpGroup& group : groups) {
     Fit& best = fits_[regime][group] = fit(group, Form::kShapes, batches);
-    if (group.growth != Growth::kMaskedAttention || group.backend != "CPU") continue;
+    if (group.growth != Growth::kMaskedAttention || group.backend != analysis::kHost) continue;
     // Which paths a build takes depends on its release and the cache's type, so the times decide.
     Fit other = fit(group, Form::kCpuPaths, batches);
     if (other.saw_every_term && other.error < kClearlyLess * best.error) best = std::move(other);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "analysis/engines/llama_cpp.h"
 #include "experiment/lab/command.h"
 #include "report/wording.h"
 #include "stats/averages.h"
@@ -20,6 +21,16 @@ constexpr double kFarthest = 4;  // times what was measured; the benchmark check
 
 double mean_or_zero(const std::vector<double>& values) {
   return values.empty() ? 0 : stats::mean(values);
+}
+
+// Each piece of a batch is costed by itself.
+void check_pieces(std::int64_t micro_batch, std::int64_t tokens) {
+  constexpr std::int64_t kMostPieces = 1 << 17;
+  if (micro_batch > 0 && tokens / micro_batch <= kMostPieces) return;
+  throw std::runtime_error(
+      fmt::format("can't cut {} tokens into micro-batches of {}. Give a shorter --prompt, or if no "
+                  "engine ran with those, record the traces again.",
+                  tokens, micro_batch));
 }
 
 // Over the answer's tokens after the first.
@@ -98,11 +109,7 @@ void Predictor::check_setup(const std::string& name, const Properties& propertie
         "settings.cache_type_k", "settings.cache_type_v", "settings.micro_batch_size",
         "recording.level"}) {
     const auto found = properties.find(key);
-    if (found == properties.end()) continue;
-    // The engine cuts a batch down to the context, which in a sweep is each test's length.
-    if (key == std::string_view("settings.micro_batch_size") &&
-        number_of(properties, key) == number_of(properties, "settings.requested_context_size"))
-      continue;
+    if (found == properties.end() || llama_cpp::is_cut_to_context(properties, key)) continue;
     const auto& [other_name, value] = setup_.try_emplace(key, name, found->second).first->second;
     if (value == found->second) continue;
     throw std::runtime_error(fmt::format(
@@ -168,6 +175,9 @@ Batching Predictor::batching(std::int64_t prompt, std::vector<std::string>& note
           fmt::format("No trace shows the micro-batch's limit, so it is taken as {} tokens.",
                       batching.micro_batch));
   }
+  check_pieces(batching.micro_batch, prompt);
+  for (const Measured& measured : batches_)
+    check_pieces(batching.micro_batch, measured.batch.tokens);
   batching.threads = std::max<std::int64_t>(number_of(largest_, "settings.threads").value_or(1), 1);
   if (cache_padding_ > 0)
     batching.cache_padding = static_cast<std::int64_t>(std::gcd(cache_padding_, kUsualPadding));

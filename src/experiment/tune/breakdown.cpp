@@ -11,7 +11,7 @@ Breakdown breakdown_of(const analysis::Summary& summary, const std::string& phas
   const double tokens = lab::tokens_of(summary.totals, phase);
   if (tokens == 0 || summary.recording.lost_events > 0) return breakdown;
   for (const analysis::KernelTotal& kernel : summary.totals.kernels) {
-    if (kernel.phase != phase) continue;
+    if (kernel.phase != phase || kernel.is_queueing) continue;
     breakdown.ops[kernel.op.value_or(kernel.name)] += scale * kernel.total_ms / tokens;
     if (kernel.layer) breakdown.layers[*kernel.layer] += scale * kernel.total_ms / tokens;
   }

@@ -108,6 +108,7 @@ void mark_as_finished(const fs::path& folder, const fs::path& marker, const lab:
 
 Build build_once(const BuildStep& step, const Values& values, const fs::path& cache,
                  lab::Journal& journal, lab::Progress& progress) {
+  lab::make_private_folder(cache);
   const fs::path state = cache.parent_path();
   const std::string name =
       lab::digest_of(lab::Command{fill_command(step.command, values)}.typed() + "\n" +

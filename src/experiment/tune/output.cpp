@@ -75,7 +75,7 @@ Table variant_table(const Result& result) {
     cells.insert(
         cells.end(),
         {cell(mix_text(plan, variant.setting)), cell(variant.cost), cell(variant.runs),
-         shows_memory ? cell(static_cast<std::int64_t>(*variant.memory_bytes)) : analysis::Value(),
+         shows_memory ? cell(analysis::whole_number(*variant.memory_bytes)) : analysis::Value(),
          variant.quality ? cell(fmt::format("{:.5g}", *variant.quality)) : analysis::Value(),
          cell(variant.score),
          cell(report::join({name_of(variant.outcome), place == 0 ? "baseline" : ""}, ", "))});

@@ -56,7 +56,8 @@ class Draft {
         id == "thermal-throttling")
       vary_threads();
     if (id == "allocator-bound") vary_variable("allocator", "LD_PRELOAD", {"", "libjemalloc.so.2"});
-    if (is_llama_ && id == "slow-sampling") vary_flag("top_k", {"--top-k"}, "40", {"40", "20"});
+    if (is_llama_ && id == "slow-sampling" && finding.advice.find("--top-k") != std::string::npos)
+      vary_flag("top_k", {"--top-k"}, "40", {"40", "20"});
     if (is_llama_ && (id == "cpu-fallback" || id == "gpu-idle"))
       vary_flag("gpu_layers", {"-ngl", "--gpu-layers", "--n-gpu-layers"}, "99", {"99", "0"});
     if (is_llama_ && id == "context-growth") {
@@ -104,7 +105,7 @@ class Draft {
       std::erase_if(words, [&](const std::string& word) { return word.starts_with(flag + "="); });
       for (auto found = words.begin();
            (found = std::find(found, words.end(), flag)) != words.end();)
-        found = words.erase(found, std::min(found + 2, words.end()));
+        found = words.erase(found, found + std::min<std::ptrdiff_t>(2, words.end() - found));
     }
     words.insert(words.end(), {flags.front(), "{" + name + "}"});
   }
@@ -115,7 +116,8 @@ class Draft {
   }
 
   void vary_threads() {
-    const std::int64_t cpus = analysis::number_of(properties_, "device.usable_cpus").value_or(4);
+    const std::int64_t cpus = std::clamp<std::int64_t>(
+        analysis::number_of(properties_, "device.usable_cpus").value_or(4), 1, 1 << 16);
     std::set<std::int64_t> counts = {cpus, std::max<std::int64_t>(cpus - 1, 1), (3 * cpus + 3) / 4,
                                      (cpus + 1) / 2, (cpus + 3) / 4};
     Words values;

@@ -5,6 +5,7 @@
 
 #include "abi/experiment.h"
 #include "analysis/analyzer.h"
+#include "analysis/event_times.h"
 #include "experiment/validate/stages.h"
 
 namespace lmprof::validate {

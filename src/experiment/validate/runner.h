@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "analysis/summary.h"
-#include "targets/scratch_folder.h"
+#include "posix/scratch_folder.h"
 
 namespace lmprof::validate {
 
@@ -41,7 +41,7 @@ class Runner {
 
   std::vector<std::string> command_;
   std::filesystem::path recorder_;
-  targets::ScratchFolder folder_;
+  posix::ScratchFolder folder_;
 };
 
 // The time that one stage may take.

@@ -74,7 +74,7 @@ Listener listen_on(const std::string& address) {
     const int number = socket(found->ai_family, SOCK_STREAM, 0);
     error = errno;
     if (number < 0) continue;
-    Descriptor listening(number, "can't make a socket");
+    posix::Descriptor listening(number, "can't make a socket");
     // The connections of a recording that has just ended don't count as use.
     const int on = 1;
     setsockopt(listening.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));

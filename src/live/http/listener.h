@@ -3,12 +3,12 @@
 
 #include <string>
 
-#include "live/descriptor.h"
+#include "posix/descriptor.h"
 
 namespace lmprof::live::http {
 
 struct Listener {
-  Descriptor socket;
+  posix::Descriptor socket;
   std::string address;  // as it goes into a URL, with the port that it got
 };
 

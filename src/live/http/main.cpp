@@ -49,7 +49,7 @@ void answer(const std::string& text) {
 [[noreturn]] void serve_metrics(const Listener& listener, const std::filesystem::path& trace) {
   Server server(listener.socket.get());
   try {
-    if (!await_byte(STDIN_FILENO)) _exit(0);
+    if (!posix::await_byte(STDIN_FILENO)) _exit(0);
     Follower follower(trace);
     pollfd lmprof{STDIN_FILENO, POLLIN, 0};
     while (poll(&lmprof, 1, static_cast<int>(kFollowingPeriod.count())) <= 0)

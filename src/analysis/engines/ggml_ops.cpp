@@ -1,0 +1,147 @@
+#include "analysis/engines/ggml_ops.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+namespace lmprof::analysis::ggml {
+namespace {
+
+// A block's bytes over its weights.
+const std::map<std::string, double>& bytes_by_type() {
+  static const std::map<std::string, double> kBytes = {{"f64", 8},
+                                                       {"i64", 8},
+                                                       {"f32", 4},
+                                                       {"i32", 4},
+                                                       {"f16", 2},
+                                                       {"bf16", 2},
+                                                       {"i16", 2},
+                                                       {"i8", 1},
+                                                       {"q4_0", 18. / 32},
+                                                       {"q4_1", 20. / 32},
+                                                       {"q5_0", 22. / 32},
+                                                       {"q5_1", 24. / 32},
+                                                       {"q8_0", 34. / 32},
+                                                       {"iq4_nl", 18. / 32},
+                                                       {"mxfp4", 17. / 32},
+                                                       {"q2_K", 84. / 256},
+                                                       {"q3_K", 110. / 256},
+                                                       {"q4_K", 144. / 256},
+                                                       {"q5_K", 176. / 256},
+                                                       {"q6_K", 210. / 256},
+                                                       {"iq1_s", 50. / 256},
+                                                       {"iq1_m", 56. / 256},
+                                                       {"iq2_xxs", 66. / 256},
+                                                       {"iq2_xs", 74. / 256},
+                                                       {"iq2_s", 82. / 256},
+                                                       {"iq3_xxs", 98. / 256},
+                                                       {"iq3_s", 110. / 256},
+                                                       {"iq4_xs", 136. / 256},
+                                                       {"tq1_0", 54. / 256},
+                                                       {"tq2_0", 66. / 256}};
+  return kBytes;
+}
+
+std::uint64_t length_of(const trace::Tensor& tensor, std::size_t axis) {
+  return axis < tensor.dims.size() ? tensor.dims[axis] : 1;
+}
+
+struct Operand {
+  const trace::Tensor* tensor;
+  double element_bytes;
+  Arithmetic arithmetic;
+
+  double dim(std::size_t axis) const { return static_cast<double>(length_of(*tensor, axis)); }
+  double elements() const { return dim(0) * dim(1) * dim(2) * dim(3); }
+  double bytes() const { return elements() * element_bytes; }
+};
+
+std::optional<Operand> operand_of(const trace::Tensor& tensor, const trace::Definitions& defined) {
+  const std::string& type = defined[tensor.type];
+  const auto found = bytes_by_type().find(type);
+  if (found == bytes_by_type().end()) return std::nullopt;
+  return Operand{&tensor, found->second,
+                 found->second < 2    ? Arithmetic::kBytes
+                 : found->second == 2 ? Arithmetic::kHalf
+                                      : Arithmetic::kFloat};
+}
+
+// `used` is the part of the first operand that is read.
+OpDemand multiplication(const Operand& weights, const Operand& input, const Operand& output,
+                        double used) {
+  const double streamed = weights.bytes() * used;
+  return {2 * weights.dim(0) * output.elements(), streamed + input.bytes() + output.bytes(),
+          streamed, weights.arithmetic};
+}
+
+// The part of the experts that a batch needs, were each token's choice a random one. Exact for one
+// token.
+double experts_used(const Operand& experts, const Operand& choices) {
+  return 1 - std::pow(1 - std::min(1.0, choices.dim(0) / experts.dim(2)), choices.dim(1));
+}
+
+// The cache is padded, and the op skips what the mask hides.
+OpDemand attention(const Operand& query, const Operand& keys, const Operand& values,
+                   const Operand& output, double depth) {
+  const double positions = std::min(depth, keys.dim(1));
+  const double streamed = (keys.bytes() + values.bytes()) * positions / keys.dim(1);
+  return {2 * positions * (query.elements() + output.elements()),
+          streamed + query.bytes() + output.bytes(), streamed, keys.arithmetic};
+}
+
+bool is_elementwise(const std::string& op) {
+  static const std::set<std::string> kOps = {
+      "ADD",  "DIV",      "GEGLU",        "GELU",     "MUL",    "NORM",
+      "RELU", "RMS_NORM", "RMS_NORM+MUL", "ROPE",     "SCALE",  "SIGMOID",
+      "SILU", "SOFT_MAX", "SUB",          "SUM_ROWS", "SWIGLU", "TANH"};
+  return kOps.contains(op);
+}
+
+}  // namespace
+
+// Scores have an axis of heads, and so has the cache. Weights and a router's scores have none.
+Growth growth_of(const trace::Kernel& kernel, const trace::Definitions& defined) {
+  const std::string& op = defined[kernel.op];
+  if (kernel.inputs.empty() || kernel.opaque) return Growth::kUnknown;
+  if (op == kFlashAttention) return Growth::kMaskedAttention;
+  if ((op == "SOFT_MAX" || op == kMultiplication) && length_of(kernel.output, 2) > 1)
+    return Growth::kPaddedAttention;
+  const bool has_one_row = length_of(kernel.output, 1) * length_of(kernel.output, 2) <= 1;
+  return has_one_row ? Growth::kNone : Growth::kTokens;
+}
+
+std::uint64_t cache_length_in(const trace::Kernel& kernel, const trace::Definitions& defined) {
+  const bool has_scores =
+      defined[kernel.op] == "SOFT_MAX" && growth_of(kernel, defined) == Growth::kPaddedAttention;
+  return has_scores ? length_of(kernel.output, 0) : 0;
+}
+
+std::optional<OpDemand> demand_of(const trace::Kernel& kernel, double depth,
+                                  const trace::Definitions& defined) {
+  const std::optional<Operand> output = operand_of(kernel.output, defined);
+  if (!output || output->elements() == 0 || kernel.inputs.empty()) return std::nullopt;
+  std::vector<Operand> in;
+  for (const trace::Tensor& tensor : kernel.inputs) {
+    const std::optional<Operand> input = operand_of(tensor, defined);
+    if (!input || input->elements() == 0) return std::nullopt;
+    in.push_back(*input);
+  }
+  const std::string& op = defined[kernel.op];
+  if (op == kMultiplication && in.size() == 2) return multiplication(in[0], in[1], *output, 1);
+  if (op == "MUL_MAT_ID" && in.size() == 3)
+    return multiplication(in[0], in[1], *output, experts_used(in[0], in[2]));
+  if (op == kFlashAttention && in.size() == 3 && !std::isnan(depth))
+    return attention(in[0], in[1], in[2], *output, depth);
+  // These touch only the rows that they move.
+  if (op == kLookup)
+    return OpDemand{.bytes = output->elements() * in[0].element_bytes + output->bytes()};
+  if (op == "SET_ROWS" || op == "CPY" || op == "CONT")
+    return OpDemand{.bytes = in[0].bytes() + in[0].elements() * output->element_bytes};
+  if (!is_elementwise(op)) return std::nullopt;
+  OpDemand demand{.flops = in[0].elements(), .bytes = output->bytes()};
+  for (const Operand& input : in) demand.bytes += input.bytes();
+  return demand;
+}
+
+}  // namespace lmprof::analysis::ggml

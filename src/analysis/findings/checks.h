@@ -1,0 +1,29 @@
+// One function for each finding, in the file of its name.
+#pragma once
+
+#include "analysis/findings/evidence.h"
+
+namespace lmprof::analysis::findings {
+
+using Result = std::optional<Finding>;
+using enum Finding::Bound;
+
+Result allocator_bound(const Evidence& run);
+Result at_memory_roofline(const Evidence& run);
+Result batch_cliff(const Evidence& run);
+Result competing_load(const Evidence& run);
+Result context_growth(const Evidence& run);
+Result cpu_fallback(const Evidence& run);
+Result cpu_features_unused(const Evidence& run);
+Result gpu_idle(const Evidence& run);
+Result onnx_runtime_cpu_fallback(const Evidence& run);
+Result oversubscribed(const Evidence& run);
+Result prompt_reprocessed(const Evidence& run);
+Result shader_compilation(const Evidence& run);
+Result slow_core_straggler(const Evidence& run);
+Result slow_sampling(const Evidence& run);
+Result speculation_loss(const Evidence& run);
+Result thermal_throttling(const Evidence& run);
+Result weights_paging(const Evidence& run);
+
+}  // namespace lmprof::analysis::findings

@@ -1,0 +1,153 @@
+#include "analysis/phases/phase_log.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace lmprof::analysis {
+
+std::optional<double> Phase::mean_depth() const {
+  double sum = 0;
+  double count = 0;
+  for (const trace::SequenceTokens& part : sequences) {
+    if (part.depth < 0) return std::nullopt;
+    sum += part.tokens * (part.depth + (part.tokens + 1.0) / 2);
+    count += part.tokens;
+  }
+  return count > 0 ? std::optional(sum / count) : std::nullopt;
+}
+
+std::string label_of(const Phase& phase, const trace::Definitions& defined) {
+  const std::string& name = defined[phase.name];
+  if (phase.outcome == Outcome::kFinished) return name;
+  return name + (phase.outcome == Outcome::kFailed ? "-failed" : "-unfinished");
+}
+
+bool is_in_range(const Phase& phase, const Filter& filter) {
+  return (!filter.segment || phase.segment == *filter.segment) &&
+         (!filter.tokens || filter.tokens->contains(static_cast<double>(phase.token))) &&
+         (!filter.time_ns || filter.time_ns->contains(phase.called_ns));
+}
+
+void OpenEnclosures::begin(Phase& phase) {
+  // Beyond this, the oldest were never ended.
+  constexpr std::size_t kDeepest = 64;
+  std::vector<Phase*>& open = by_track_[phase.track];
+  if (open.size() == kDeepest) open.erase(open.begin());
+  open.push_back(&phase);
+}
+
+void OpenEnclosures::forget(const Phase& phase) {
+  if (phase.encloses) std::erase(by_track_[phase.track], &phase);
+}
+
+void OpenEnclosures::end(const Phase& phase) {
+  forget(phase);
+  const auto open = by_track_.find(phase.track);
+  if (open == by_track_.end()) return;
+  for (Phase* outer : open->second) {
+    if (outer->called_ns > phase.called_ns) continue;
+    outer->paused_ns += phase.time.length() - phase.paused_ns;
+    outer->time.end = std::max(outer->time.end, phase.time.end);
+  }
+}
+
+// A token is made when it is sampled. In a program that never samples, a decode makes one.
+std::int64_t PhaseLog::number_token(const Phase& phase, SegmentState& segment) const {
+  const trace::Definitions& defined = reader_->definitions();
+  const std::string& name = defined[phase.name];
+  if (name == kSampling) {
+    segment.samples = true;
+    const std::int64_t made = std::max<std::int64_t>(1, std::ssize(phase.sequences));
+    return std::exchange(segment.tokens_made, segment.tokens_made + made);
+  }
+  if (name == kDetokenize) return segment.tokens_made - 1;
+  if (name != kPrefill && name != kDecode && name != kMixed) return -1;
+  if (segment.samples) return segment.tokens_made;
+  const auto decoded = std::count_if(
+      phase.sequences.begin(), phase.sequences.end(),
+      [&](const trace::SequenceTokens& part) { return defined[part.phase] == kDecode; });
+  segment.tokens_made += std::exchange(segment.decoded_not_sampled, decoded);
+  return segment.tokens_made;
+}
+
+bool PhaseLog::begin(const trace::PhaseBegin& begin) {
+  if (begin.phase == 0) return false;
+  const auto [place, is_new] = places_.try_emplace(begin.phase, phases_.size());
+  if (is_new) phases_.emplace_back();
+  Phase& phase = phases_[place->second];
+  if (phase.has_end) return false;
+  // Once it has its token, all that can turn out is that it sampled fewer sequences, or none.
+  if (phase.token >= 0) {
+    SegmentState& segment = segments_[phase.context];
+    const bool was_last_token = reader_->definitions()[phase.name] == kSampling &&
+                                !phase.sequences.empty() && phase.token + 1 == segment.tokens_made;
+    if (was_last_token && begin.sequences.empty()) --segment.tokens_made;
+    phase.sequences = begin.sequences;
+    return false;
+  }
+  const double time = reader_->to_ns(begin.track, begin.time);
+  phase = {.name = begin.name,
+           .track = is_new ? begin.track : phase.track,  // another thread may be ending it
+           .context = begin.context,
+           .detail = begin.detail,
+           .encloses = is_new ? begin.encloses : phase.encloses,
+           .called_ns = time,
+           .time = {time, time},
+           .paused_ns = phase.paused_ns,
+           .sequences = begin.sequences};
+  if (is_new && begin.encloses) enclosures_->begin(phase);
+  if (begin.context == 0) return is_new;
+  SegmentState& segment = segments_[begin.context];
+  if (segment.number == 0) {
+    segment_contexts_.push_back(begin.context);
+    segment.number = static_cast<int>(segment_contexts_.size());
+  }
+  phase.segment = segment.number;
+  phase.token = number_token(phase, segment);
+  return is_new;
+}
+
+bool PhaseLog::end(const trace::PhaseEnd& end) {
+  Phase* phase = find(end.phase);
+  if (phase == nullptr || phase->outcome != Outcome::kUnfinished) return false;
+  phase->has_end = true;
+  phase->outcome = end.failed ? Outcome::kFailed : Outcome::kFinished;
+  phase->time.end = std::max(phase->time.begin, reader_->to_ns(end.track, end.time));
+  if (end.paused != 0)
+    phase->paused_ns += phase->time.end - reader_->to_ns(end.track, end.time - end.paused);
+  phase->paused_ns = std::clamp(phase->paused_ns, 0.0, phase->time.length());
+  enclosures_->end(*phase);
+  phase->tokens = end.failed ? 0 : end.tokens;
+  phase->calls = std::max(end.calls, 1U);
+  return true;
+}
+
+Phase* PhaseLog::find(trace::PhaseId id) {
+  const auto found = places_.find(id);
+  return found != places_.end() ? &phases_[found->second] : nullptr;
+}
+
+void PhaseLog::fail_abandoned_phases() {
+  std::map<trace::TrackId, Phase*> last_phases;
+  for (Phase& phase : phases_) {
+    Phase* last = std::exchange(last_phases[phase.track], &phase);
+    if (last != nullptr && last->outcome == Outcome::kUnfinished && !last->encloses)
+      last->outcome = Outcome::kFailed;
+  }
+}
+
+void PhaseLog::assign_remaining_segments() {
+  const auto assign = [&](const auto& begin, const auto& end) {
+    std::map<std::int32_t, int> nearest_by_process;
+    std::for_each(begin, end, [&](Phase& phase) {
+      int& nearest = nearest_by_process[reader_->definitions()[phase.track].pid];
+      if (phase.context != 0) nearest = phase.segment;
+      if (phase.segment == 0) phase.segment = nearest;
+    });
+  };
+  assign(phases_.rbegin(), phases_.rend());
+  assign(phases_.begin(), phases_.end());
+}
+
+}  // namespace lmprof::analysis

@@ -1,0 +1,52 @@
+// The device's power over time, from its own rails or from an external meter, and its integrals.
+#pragma once
+
+#include <functional>
+
+#include "analysis/sensors/sensor_totals.h"
+
+namespace lmprof::analysis {
+
+struct MeterLog {
+  std::string name;
+  std::vector<std::pair<double, double>>
+      watts;  // by nanoseconds since the recording began, in order
+};
+
+// Without either, the rails are chosen by their ranks.
+struct PowerChoice {
+  std::optional<std::string> rail;
+  std::function<MeterLog(const RecordingFacts&)> read_meter;
+};
+
+class PowerCurve {
+ public:
+  // Throws std::runtime_error if the choice can't be had.
+  PowerCurve(const SensorTotals& sensors, const RecordingFacts& recording,
+             const PowerChoice& choice);
+
+  // Nothing unless all of the interval was measured.
+  std::optional<double> joules(Interval interval) const;
+  // Nothing if no power was measured.
+  std::optional<Energy> describe(const RecordingFacts& recording) const;
+  // Empty unless there are rails and none could be used.
+  const std::string& why_none() const { return why_none_; }
+
+ private:
+  struct Rail {
+    std::string name;
+    Series watts;
+    std::optional<Series> joules;  // where the rail counts them itself
+    double step_ns;
+    std::vector<Interval> unmeasured;
+  };
+
+  void add_rail(std::string name, const Series& series, bool counts_joules);
+  void choose_by_rank(const SensorTotals& sensors, const Properties& properties);
+  std::optional<double> idle_watts(Interval when) const;
+
+  std::vector<Rail> rails_;
+  std::string why_none_;
+};
+
+}  // namespace lmprof::analysis

@@ -1,0 +1,95 @@
+#include "analysis/sensors/series.h"
+
+#include <algorithm>
+
+#include "analysis/quantiles.h"
+
+namespace lmprof::analysis {
+
+void Series::add(double ns, double value) {
+  if (points_.empty()) return points_.push_back({ns, value, 0});
+  const Point last = points_.back();
+  ns = std::max(ns, last.ns);
+  points_.push_back({ns, value, last.area + (ns - last.ns) * (last.value + value) / 2});
+}
+
+std::vector<Series::Point>::const_iterator Series::first_after(double ns) const {
+  // Questions mostly come in order of time, so the answer is at or just after the last one.
+  auto from = points_.begin() + last_answer_;
+  if (from != points_.begin() && from[-1].ns > ns) from = points_.begin();
+  auto to = from + std::min<std::ptrdiff_t>(4, points_.end() - from);
+  if (to != points_.end() && to->ns <= ns) to = points_.end();
+  const auto after = std::upper_bound(
+      from, to, ns, [](double time, const Point& point) { return time < point.ns; });
+  last_answer_ = std::max<std::ptrdiff_t>(0, after - points_.begin() - 1);
+  return after;
+}
+
+double Series::at(double ns) const {
+  const auto after = first_after(ns);
+  if (after == points_.begin()) return after->value;
+  const Point& before = after[-1];
+  if (after == points_.end()) return before.value;
+  return before.value + (after->value - before.value) * (ns - before.ns) / (after->ns - before.ns);
+}
+
+double Series::area_until(double ns) const {
+  const Point& near = std::max(first_after(ns), points_.begin() + 1)[-1];
+  return near.area + (ns - near.ns) * (near.value + at(ns)) / 2;
+}
+
+std::vector<double> Series::values_in(Interval interval) const {
+  std::vector<double> values;
+  for (auto point = first_after(interval.begin);
+       point != points_.end() && point->ns <= interval.end; ++point)
+    values.push_back(point->value);
+  return values;
+}
+
+Series::Bounds Series::bounds(Interval interval) const {
+  Bounds bounds{kNever, -kNever};
+  const auto include = [&](double value) {
+    bounds = {std::min(bounds.low, value), std::max(bounds.high, value)};
+  };
+  include(at(interval.begin));
+  for (auto point = first_after(interval.begin);
+       point != points_.end() && point->ns <= interval.end; ++point)
+    include(point->value);
+  include(at(interval.end));
+  return bounds;
+}
+
+Interval Series::step_around(double ns, double slack_ns) const {
+  const auto after = first_after(ns);
+  if (after == points_.begin() || after == points_.end() ||
+      std::min(after->ns - ns, ns - after[-1].ns) <= slack_ns)
+    return {ns, ns};
+  return {after[-1].ns, after->ns};
+}
+
+std::vector<Interval> Series::gaps_longer_than(double ns) const {
+  std::vector<Interval> gaps;
+  for (std::size_t index = 1; index < points_.size(); ++index) {
+    const Interval step{points_[index - 1].ns, points_[index].ns};
+    if (step.length() > ns) gaps.push_back(step);
+  }
+  return gaps;
+}
+
+double Series::usual_step_ns() const {
+  const std::vector<Interval> steps = gaps_longer_than(0);
+  std::vector<double> lengths(steps.size());
+  std::transform(steps.begin(), steps.end(), lengths.begin(),
+                 [](const Interval& step) { return step.length(); });
+  return lengths.empty() ? 0 : median(std::move(lengths));
+}
+
+Series Series::slopes() const {
+  Series slopes;
+  for (const Interval& step : gaps_longer_than(0)) {
+    slopes.add(step.begin + step.length() / 2, (at(step.end) - at(step.begin)) / step.length());
+  }
+  return slopes;
+}
+
+}  // namespace lmprof::analysis

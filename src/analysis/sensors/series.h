@@ -1,0 +1,50 @@
+// One counter's samples, joined by straight lines.
+#pragma once
+
+#include <vector>
+
+#include "analysis/intervals.h"
+
+namespace lmprof::analysis {
+
+class Series {
+ public:
+  // One that comes out of order counts as coming just after the last.
+  void add(double ns, double value);
+
+  // Nothing below is for an empty series. Before the first sample and after the last, it is flat.
+  Interval extent() const { return {points_.front().ns, points_.back().ns}; }
+  double at(double ns) const;
+  // In the value's unit times nanoseconds.
+  double integral(Interval interval) const {
+    return area_until(interval.end) - area_until(interval.begin);
+  }
+
+  struct Bounds {
+    double low;
+    double high;
+  };
+  Bounds bounds(Interval interval) const;
+  std::vector<double> values_in(Interval interval) const;
+  // The samples on either side of a moment. It is both if one lies within `slack_ns` of it.
+  Interval step_around(double ns, double slack_ns) const;
+  // The median time between samples.
+  double usual_step_ns() const;
+  std::vector<Interval> gaps_longer_than(double ns) const;
+  // How fast it rises, per nanosecond, in the middle of each step.
+  Series slopes() const;
+
+ private:
+  struct Point {
+    double ns;
+    double value;
+    double area;  // from the first
+  };
+  std::vector<Point>::const_iterator first_after(double ns) const;
+  double area_until(double ns) const;
+
+  std::vector<Point> points_;
+  mutable std::ptrdiff_t last_answer_ = 0;
+};
+
+}  // namespace lmprof::analysis

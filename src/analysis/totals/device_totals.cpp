@@ -1,0 +1,138 @@
+#include "analysis/totals/device_totals.h"
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/engines/ggml_ops.h"
+
+namespace lmprof::analysis {
+namespace {
+
+void add_delays(Delays& sum, const Delays& more) {
+  if (more.count == 0) return;
+  sum.min_ms = sum.count == 0 ? more.min_ms : std::min(sum.min_ms, more.min_ms);
+  sum.max_ms = std::max(sum.max_ms, more.max_ms);
+  sum.count += more.count;
+  sum.mean_ms += (more.mean_ms - sum.mean_ms) * static_cast<double>(more.count) /
+                 static_cast<double>(sum.count);
+}
+
+void add_transfers(NamedTotal& sum, const NamedTotal& more) {
+  sum.count += more.count;
+  sum.total_ms += more.total_ms;
+  sum.bytes += more.bytes;
+}
+
+// Unknown where some of the device's work may have gone unseen.
+std::optional<double> idle_ms(const GpuUse& use, const BatchTotal& phase) {
+  if (phase.unobserved_ms > 0) return std::nullopt;
+  return std::max(0.0, phase.total_ms - use.busy_ms);
+}
+
+}  // namespace
+
+void DeviceTotals::add_kernel(const Bucket& bucket, const DeviceWork& work,
+                              std::optional<double> delay_ns) {
+  GpuUse& use = use_[{bucket, work.device}];
+  ++use.kernels;
+  if (!delay_ns) return;
+  const double ms = std::max(0.0, *delay_ns) / kNsPerMs;
+  add_delays(use.launch_delay, {1, ms, ms, ms});
+}
+
+void DeviceTotals::add_transfer(const Bucket& bucket, trace::StringId device,
+                                const NamedTotal& one) {
+  add_transfers(transfers_[{bucket, device}][one.name], one);
+  if (device != trace::StringId{}) add_transfers(use_[{bucket, device}].transfers, one);
+}
+
+void DeviceTotals::add_busy_time(const Bucket& bucket, trace::StringId device, double ns) {
+  use_[{bucket, device}].busy_ms += ns / kNsPerMs;
+}
+
+void DeviceTotals::add_work_outside_phases(const DeviceWork& work) {
+  outside_phases_[work.device].add(work.time);
+}
+
+void DeviceTotals::add_clock_error(trace::StringId device, double stated_ns, double seen_ns) {
+  std::optional<double>& error = clock_error_ns_[device];
+  if (stated_ns > 0) error = std::max({error.value_or(0), stated_ns, seen_ns});
+}
+
+void DeviceTotals::add_up(std::optional<int> segment, Totals& totals) const {
+  using Place = std::pair<std::optional<std::string>, trace::StringId>;
+  std::map<Place, GpuUse> uses;
+  for (const auto& [key, use] : use_) {
+    if (segment.value_or(key.first.segment) != key.first.segment) continue;
+    GpuUse& sum = uses[{key.first.phase, key.second}];
+    sum.kernels += use.kernels;
+    sum.busy_ms += use.busy_ms;
+    add_delays(sum.launch_delay, use.launch_delay);
+    add_transfers(sum.transfers, use.transfers);
+  }
+  for (auto& [place, use] : uses) {
+    use.phase = place.first;
+    use.device = (*defined_)[place.second];
+    if (use.phase) {
+      const auto phase = totals.by_kernel_phase.find(*use.phase);
+      if (phase != totals.by_kernel_phase.end()) use.idle_ms = idle_ms(use, phase->second);
+    } else if (const auto all = outside_phases_.find(place.second); all != outside_phases_.end()) {
+      use.busy_ms = all->second.length() / kNsPerMs;
+      // Between such work may lie phases, in which the device was not idle.
+      if (uses.rbegin()->first.first == std::nullopt && !misses_work_outside_phases_) {
+        use.idle_ms = std::max(0.0, all->second.extent() / kNsPerMs - use.busy_ms);
+      }
+    }
+    totals.gpu_use.push_back(use);
+  }
+
+  std::map<std::pair<Place, std::string>, NamedTotal> transfers;
+  for (const auto& [key, named] : transfers_) {
+    if (segment.value_or(key.first.segment) != key.first.segment) continue;
+    for (const auto& [name, total] : named) {
+      add_transfers(transfers[{{key.first.phase, key.second}, name}], total);
+    }
+  }
+  for (auto& [key, total] : transfers) {
+    const auto& [phase, device] = key.first;
+    total.name = key.second;
+    totals.transfers.push_back(
+        {total, phase, device != trace::StringId{} ? (*defined_)[device] : kHost});
+  }
+}
+
+std::vector<Gpu> DeviceTotals::gpus() const {
+  std::vector<Gpu> gpus;
+  for (const auto& [device, error_ns] : clock_error_ns_) {
+    Gpu& gpu = gpus.emplace_back(Gpu{(*defined_)[device]});
+    if (error_ns) gpu.clock_error_ms = *error_ns / kNsPerMs;
+  }
+  return gpus;
+}
+
+std::vector<Placement> place_layers(const Totals& totals) {
+  // An engine may move a host layer's large batches to the GPU, so decode shows where layers live.
+  const std::string phase = totals.phase(kDecode) != nullptr ? kDecode : kPrefill;
+  std::map<std::int32_t, std::set<std::string>> devices;
+  bool uses_device = false;
+  // A scheduler may hand a layer's last addition to the next layer's device.
+  const bool by_multiplications = std::ranges::any_of(totals.kernels, ggml::is_multiplication);
+  for (const KernelTotal& kernel : totals.kernels) {
+    if (kernel.phase != phase) continue;
+    uses_device = uses_device || kernel.device != kHost;
+    if (kernel.layer && (!by_multiplications || ggml::is_multiplication(kernel)))
+      devices[*kernel.layer].insert(kernel.device);
+  }
+  std::vector<Placement> runs;
+  if (!uses_device) return runs;
+  for (const auto& [layer, names] : devices) {
+    const std::vector<std::string> list(names.begin(), names.end());
+    if (runs.empty() || runs.back().devices != list || runs.back().last_layer + 1 != layer) {
+      runs.push_back({layer, layer, list});
+    }
+    runs.back().last_layer = layer;
+  }
+  return runs;
+}
+
+}  // namespace lmprof::analysis

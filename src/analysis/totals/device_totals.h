@@ -1,0 +1,42 @@
+// Adds up how each phase used each GPU, and every transfer.
+#pragma once
+
+#include <map>
+
+#include "analysis/phases/activity.h"
+#include "analysis/totals/kernel_totals.h"
+
+namespace lmprof::analysis {
+
+class DeviceTotals {
+ public:
+  explicit DeviceTotals(const trace::Definitions& defined) : defined_(&defined) {}
+
+  // `delay_ns` is from the launch to the start, where the launch is known.
+  void add_kernel(const Bucket& bucket, const DeviceWork& work, std::optional<double> delay_ns);
+  // Without `device` it is the host's.
+  void add_transfer(const Bucket& bucket, trace::StringId device, const NamedTotal& one);
+  void add_busy_time(const Bucket& bucket, trace::StringId device, double ns);
+  void add_work_outside_phases(const DeviceWork& work);
+  void add_missing_work_outside_phases() { misses_work_outside_phases_ = true; }
+  void add_clock_error(trace::StringId device, double stated_ns, double seen_ns);
+
+  // Fills in `gpu_use` and `transfers`. Needs by_kernel_phase.
+  void add_up(std::optional<int> segment, Totals& totals) const;
+  std::vector<Gpu> gpus() const;
+
+ private:
+  using Key = std::pair<Bucket, trace::StringId>;
+
+  const trace::Definitions* defined_;
+  std::map<Key, GpuUse> use_;
+  std::map<Key, std::map<std::string, NamedTotal>> transfers_;
+  std::map<trace::StringId, RunningUnion> outside_phases_;
+  bool misses_work_outside_phases_ = false;
+  std::map<trace::StringId, std::optional<double>> clock_error_ns_;
+};
+
+// Which layers ran where, in the phase that says most about it. Empty if all ran on the host.
+std::vector<Placement> place_layers(const Totals& totals);
+
+}  // namespace lmprof::analysis

@@ -1,0 +1,203 @@
+#include "analysis/totals/kernel_totals.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace lmprof::analysis {
+namespace {
+
+// More than any engine starts, and a bound on what a damaged file can make us allocate.
+constexpr std::uint32_t kMaxLanes = 1024;
+
+void add_thread_time(ThreadTime& sum, const ThreadTime& more) {
+  sum.work_ms += more.work_ms;
+  if (more.wait_ms) sum.wait_ms = sum.wait_ms.value_or(0) + *more.wait_ms;
+}
+
+template <class Row>
+void sort_longest_first(std::vector<Row>& rows) {
+  std::stable_sort(rows.begin(), rows.end(), [](const Row& left, const Row& right) {
+    return left.total_ms > right.total_ms;
+  });
+}
+
+KernelTotal describe(const trace::Kernel& kernel, const Bucket& bucket,
+                     const trace::Definitions& defined) {
+  KernelTotal row{.name = defined[kernel.name],
+                  .phase = bucket.phase,
+                  .device = defined[kernel.device],
+                  .backend = defined[kernel.backend],
+                  .opaque = kernel.opaque,
+                  .global_size = kernel.global_size,
+                  .local_size = kernel.local_size,
+                  .shapes_text = defined.describe_shapes(kernel)};
+  if (row.shapes_text.empty()) row.shapes_text = trace::Definitions::describe_sizes(kernel);
+  if (kernel.node != trace::StringId{}) row.node = defined[kernel.node];
+  if (kernel.op != trace::StringId{}) row.op = defined[kernel.op];
+  if (kernel.layer >= 0) row.layer = kernel.layer;
+  if (kernel.output.type != trace::StringId{}) {
+    row.output = {defined[kernel.output.type], kernel.output.dims};
+  }
+  for (const trace::Tensor& input : kernel.inputs) {
+    row.inputs.push_back({defined[input.type], input.dims});
+  }
+  return row;
+}
+
+}  // namespace
+
+void add_thread_times(std::vector<ThreadTime>& sum, const std::vector<ThreadTime>& more) {
+  sum.resize(std::max(sum.size(), more.size()));
+  for (std::size_t thread = 0; thread < more.size(); ++thread) {
+    add_thread_time(sum[thread], more[thread]);
+  }
+}
+
+void KernelTotals::add(const Bucket& bucket, const trace::GraphRun& run, double ms_per_tick,
+                       std::optional<double> depth) {
+  if (run.lane >= kMaxLanes) return;
+  LaneSum& sum = lanes_[bucket][{run.graph, run.lane, run.waits_known}];
+  ++sum.runs;
+  sum.depth_sum += depth.value_or(std::numeric_limits<double>::quiet_NaN());
+  const auto accumulate = [&](std::vector<double>& totals, const std::vector<trace::Ticks>& ticks) {
+    totals.resize(run.durations.size());
+    for (std::size_t place = 0; place < ticks.size(); ++place) {
+      totals[place] += static_cast<double>(static_cast<std::int64_t>(ticks[place])) * ms_per_tick;
+    }
+    return static_cast<double>(std::accumulate(ticks.begin(), ticks.end(), trace::Ticks{0})) *
+           ms_per_tick;
+  };
+  const double all_ms = accumulate(sum.total_ms, run.durations);
+  const double wait_ms = accumulate(sum.wait_ms, run.waits);
+  add_thread_time(workers_[bucket][run.track],
+                  {all_ms - wait_ms, run.waits_known ? std::optional(wait_ms) : std::nullopt});
+}
+
+const KernelTotals::Workers& KernelTotals::workers(const Bucket& bucket) const {
+  static const Workers kNone;
+  const auto found = workers_.find(bucket);
+  return found != workers_.end() ? found->second : kNone;
+}
+
+void KernelTotals::add(const Bucket& bucket, trace::KernelId kernel, double ms, Role role) {
+  Sum& sum = single_kernels_[{bucket, kernel}];
+  ++sum.count;
+  sum.total_ms += ms;
+  sum.is_queueing = role == Role::kQueuesForGpu;
+  if (role == Role::kRunsOnGpu && sum.count == 1) with_gpu_kernels_.insert(bucket);
+}
+
+KernelTotals::Sums KernelTotals::sums() const {
+  Sums sums = single_kernels_;
+  // Where the GPU's own kernels were not seen, the ops that queued them are all that there is.
+  for (auto& [key, sum] : sums)
+    sum.is_queueing = sum.is_queueing && with_gpu_kernels_.contains(key.first);
+  for (const auto& [bucket, lanes] : lanes_) {
+    for (const auto& [key, lane_sum] : lanes) {
+      const auto& [graph, lane, waits_known] = key;
+      const std::vector<trace::KernelId>& kernels = (*defined_)[graph].kernels;
+      for (std::size_t place = 0; place < kernels.size(); ++place) {
+        if (kernels[place] == trace::KernelId{}) continue;
+        Sum& sum = sums[{bucket, kernels[place]}];
+        if (lane == 0) {
+          sum.count += lane_sum.runs;
+          sum.depth_sum += lane_sum.depth_sum;
+          sum.total_ms += lane_sum.total_ms[place];
+        }
+        sum.threads.resize(std::max<std::size_t>(sum.threads.size(), lane + 1));
+        const double wait_ms = lane_sum.wait_ms[place];
+        add_thread_time(sum.threads[lane], {lane_sum.total_ms[place] - wait_ms,
+                                            waits_known ? std::optional(wait_ms) : std::nullopt});
+      }
+    }
+  }
+  // A worker's lane without lane 0's, which was lost, has no wall time to go with.
+  std::erase_if(sums, [](const auto& entry) { return entry.second.count == 0; });
+  return sums;
+}
+
+std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optional<int> segment,
+                                      const trace::Definitions& defined) {
+  using Identity = std::tuple<std::optional<std::string>, std::int32_t, trace::StringId,
+                              trace::StringId, trace::StringId, trace::StringId, trace::StringId>;
+  struct Group {
+    const Bucket* bucket = nullptr;
+    KernelTotals::Sum sum;
+    std::map<trace::KernelId, double> variant_ms;
+  };
+  std::map<Identity, Group> groups;
+  for (const auto& [key, sum] : sums) {
+    const auto& [bucket, id] = key;
+    if (segment && bucket.segment != *segment) continue;
+    const trace::Kernel& kernel = defined[id];
+    Group& group = groups[{bucket.phase, kernel.layer, kernel.name, kernel.node, kernel.op,
+                           kernel.device, kernel.backend}];
+    group.bucket = &bucket;
+    group.sum.count += sum.count;
+    group.sum.total_ms += sum.total_ms;
+    add_thread_times(group.sum.threads, sum.threads);
+    group.sum.demand.add(sum.demand);
+    group.sum.is_queueing = group.sum.is_queueing || sum.is_queueing;
+    group.variant_ms[id] += sum.total_ms;
+  }
+
+  std::vector<KernelTotal> rows;
+  for (const auto& [identity, group] : groups) {
+    const auto longest = std::max_element(
+        group.variant_ms.begin(), group.variant_ms.end(),
+        [](const auto& left, const auto& right) { return left.second < right.second; });
+    KernelTotal& row = rows.emplace_back(describe(defined[longest->first], *group.bucket, defined));
+    row.is_queueing = group.sum.is_queueing;
+    row.count = group.sum.count;
+    row.total_ms = group.sum.total_ms;
+    row.threads = group.sum.threads;
+    row.demand = group.sum.demand;
+    row.shape_variants = group.variant_ms.size();
+  }
+  sort_longest_first(rows);
+  return rows;
+}
+
+PhaseShare share_of_phase(const Totals& totals, const std::optional<std::string>& phase,
+                          double ms) {
+  const auto found = phase ? totals.by_kernel_phase.find(*phase) : totals.by_kernel_phase.end();
+  if (found == totals.by_kernel_phase.end()) return {};
+  const auto& [tokens, total_ms, unobserved_ms] = found->second;
+  PhaseShare share;
+  if (total_ms > 0) share.percent = 100 * ms / total_ms;
+  // Otherwise the unobserved tokens would count as having cost nothing.
+  const bool was_observed = unobserved_ms <= total_ms / 100;
+  if (tokens > 0 && was_observed) share.ms_per_token = ms / static_cast<double>(tokens);
+  return share;
+}
+
+std::vector<OpTotal> list_ops(const Totals& totals) {
+  std::map<std::tuple<std::optional<std::string>, std::string, std::string, bool>, OpTotal> groups;
+  for (const KernelTotal& kernel : totals.kernels) {
+    const std::string op = kernel.op.value_or(kernel.name);
+    OpTotal& group = groups
+                         .try_emplace({kernel.phase, op, kernel.backend, kernel.is_queueing},
+                                      OpTotal{op, kernel.backend, kernel.phase, kernel.opaque,
+                                              kernel.is_queueing})
+                         .first->second;
+    group.count += kernel.count;
+    group.total_ms += kernel.total_ms;
+    group.demand.add(kernel.demand);
+  }
+  double outside_phases_ms = 0;
+  for (const auto& [key, row] : groups)
+    outside_phases_ms += row.phase || row.is_queueing ? 0 : row.total_ms;
+  std::vector<OpTotal> rows;
+  for (auto& [key, row] : groups) {
+    const PhaseShare share = share_of_phase(totals, row.phase, row.total_ms);
+    row.percent = share.percent;
+    if (!row.phase && outside_phases_ms > 0) row.percent = 100 * row.total_ms / outside_phases_ms;
+    if (row.is_queueing) row.percent.reset();
+    row.ms_per_token = share.ms_per_token;
+    rows.push_back(std::move(row));
+  }
+  sort_longest_first(rows);
+  return rows;
+}
+
+}  // namespace lmprof::analysis

@@ -1,0 +1,45 @@
+// Collects what a trace says about the recording itself: its setup, its end, and what it lacks.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string_view>
+
+#include "analysis/phases/phase_log.h"
+
+namespace lmprof::analysis {
+
+class FactCollector {
+ public:
+  explicit FactCollector(const trace::Reader& reader) : reader_(&reader) {}
+
+  void add(const trace::RecordingBegin& begin);
+  void add(const trace::RecordingEnd& end) { end_ = end; }
+  void add(const trace::Property& property);
+  void add(const trace::Note& note);
+  void add(const trace::Loss& loss) { losses_[text(loss.reason)] += loss.events; }
+  void add(const trace::DroppedMarkers& some) { dropped_[text(some.reason)] += some.markers; }
+  void add(const trace::ProbeCost& cost) { probe_cost_ns_[cost.track] += cost.ns; }
+
+  // Whether the command ended by itself, and nothing was lost.
+  bool is_whole() const;
+  bool lost_anything() const;
+  RecordingFacts facts(const PhaseLog& log) const;
+  Properties properties_of(trace::ContextId context) const;
+
+ private:
+  bool is_damaged() const;
+  const std::string& text(trace::StringId id) const { return reader_->definitions()[id]; }
+  std::vector<std::string> why_incomplete(const PhaseLog& log) const;
+
+  const trace::Reader* reader_;
+  RecordingFacts facts_;
+  std::set<std::string_view> noted_;
+  std::optional<trace::RecordingEnd> end_;
+  std::map<trace::ContextId, Properties> properties_;
+  std::map<std::string, std::uint64_t> losses_;
+  std::map<std::string, std::uint64_t> dropped_;
+  std::map<trace::TrackId, std::uint64_t> probe_cost_ns_;
+};
+
+}  // namespace lmprof::analysis

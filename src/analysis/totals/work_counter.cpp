@@ -1,0 +1,290 @@
+#include "analysis/totals/work_counter.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "analysis/event_times.h"
+
+namespace lmprof::analysis {
+namespace {
+
+// A device's events may come long after their phase has ended. Within these bounds they are still
+// placed exactly; after that they only take their length from the phase's host work.
+constexpr std::size_t kPhasesKeptOpen = 4096;
+constexpr std::size_t kIntervalsKept = 1 << 20;
+
+}  // namespace
+
+WorkCounter::WorkCounter(const trace::Reader& reader, const Filter& filter, PhaseLog& log)
+    : reader_(&reader),
+      filter_(&filter),
+      log_(&log),
+      totals_{KernelTotals(reader.definitions()), DeviceTotals(reader.definitions())} {}
+
+// Nothing if the filter leaves the event out. A mixed batch's steps are shared out between phases,
+// but its kernels are not.
+std::optional<Bucket> WorkCounter::bucket_for(const Phase* phase, double begin_ns,
+                                              bool with_shares) const {
+  if (phase == nullptr) {
+    const bool selected = !filter_->phase && is_in_range({.called_ns = begin_ns}, *filter_);
+    return selected ? std::optional(Bucket{}) : std::nullopt;
+  }
+  const trace::Definitions& defined = reader_->definitions();
+  std::string label = label_of(*phase, defined);
+  const bool named = with_shares ? matches_name(*phase, *filter_, defined)
+                                 : filter_->phase.value_or(label) == label;
+  if (!named || !is_in_range(*phase, *filter_)) return std::nullopt;
+  return Bucket{phase->context != 0 ? phase->segment : 0, std::move(label)};
+}
+
+void WorkCounter::note_activity(trace::PhaseId id, Phase* phase, Interval interval, auto add_to) {
+  if (phase == nullptr) return;
+  if (!phase->has_end) phase->time.end = std::max(phase->time.end, interval.end);
+  if (const auto recent = recent_.find(id); recent != recent_.end()) {
+    Activity& activity = recent->second.activity;
+    intervals_kept_ -= activity.size();
+    add_to(activity);
+    intervals_kept_ += activity.size();
+    return;
+  }
+  Activity late;
+  add_to(late);
+  TimeSplit more = late.split(phase->time, 0, false).parts;
+  const double more_ms = more.kernels_ms + more.transfers_ms + more.unobserved_ms;
+  if (const auto bucket = bucket_for(phase, interval.begin, false)) {
+    for (const auto& [device, ns] : late.busy_ns_by_device()) {
+      totals_.devices.add_busy_time(*bucket, device, ns);
+    }
+  }
+  if (more_ms <= 0) return;
+  more.host_ms = -more_ms;
+  more.device_idle_ms = 0;
+  phase->split.add(more, std::min(1.0, phase->split.host_ms / more_ms));
+}
+
+void WorkCounter::count(const trace::GraphRun& run, Phase* phase) {
+  const RunTime time = time_of(*reader_, run);
+  if (const auto bucket = bucket_for(phase, time.whole.begin, false)) {
+    totals_.kernels.add(*bucket, run, time.ns_per_tick / kNsPerMs,
+                        phase != nullptr ? phase->mean_depth() : std::nullopt);
+  }
+  if (run.lane != 0) return;
+  const std::vector<trace::KernelId>& kernels = reader_->definitions()[run.graph].kernels;
+  trace::Ticks gaps = 0;
+  for (std::size_t place = 0; place < kernels.size(); ++place) {
+    if (kernels[place] == trace::KernelId{}) gaps += run.durations[place];
+  }
+  note_activity(run.phase, phase, time.whole, [&](Activity& activity) {
+    activity.add_kernels(time.whole, static_cast<double>(gaps) * time.ns_per_tick);
+  });
+}
+
+// Nothing if the work can't be placed on the host's clock.
+template <class Timed>
+std::optional<DeviceWork> WorkCounter::count_device_work(const Timed& event, Phase* phase,
+                                                         bool is_copy) {
+  const std::optional<double> launched_ns = launches_.answer(event.launch, 1);
+  const double error_ns =
+      reader_->place_device_time(event.track, event.begin + event.duration).error_ns;
+  if (std::isinf(error_ns)) {
+    count_missing({launched_ns, event.phase, 1}, "the device's clock could not be read");
+    return std::nullopt;
+  }
+  const Interval time = interval_of(*reader_, event);
+  const DeviceWork work{time, launched_ns.value_or(time.begin),
+                        reader_->definitions()[event.track].device, is_copy};
+  // Work that seems to start before its launch shows an error of that size at least.
+  totals_.devices.add_clock_error(work.device, error_ns, work.launched_ns - time.begin);
+  note_activity(event.phase, phase, time,
+                [&](Activity& activity) { activity.add_device_work(work); });
+  if (const auto bucket = bucket_for(phase, time.begin, false)) {
+    if (phase == nullptr) totals_.devices.add_work_outside_phases(work);
+    const auto delay_ns = launched_ns ? std::optional(time.begin - *launched_ns) : std::nullopt;
+    if (!is_copy) totals_.devices.add_kernel(*bucket, work, delay_ns);
+  }
+  return work;
+}
+
+void WorkCounter::count(const trace::KernelSpan& span, Phase* phase) {
+  using enum KernelTotals::Role;
+  const trace::Definitions& defined = reader_->definitions();
+  const trace::Kernel& kernel = defined[span.kernel];
+  const Interval interval = interval_of(*reader_, span);
+  const double ms = duration_ms(*reader_, span);
+  const bool names_gpu = kernel.device != trace::StringId{} && defined[kernel.device] != kHost;
+  const KernelTotals::Role role = reader_->is_queue(span.track) ? kRunsOnGpu
+                                  : names_gpu && !kernel.opaque ? kQueuesForGpu
+                                                                : kRunsOnHost;
+  if (role != kRunsOnGpu) {
+    note_activity(span.phase, phase, interval, [&](Activity& activity) {
+      if (kernel.opaque) return activity.add_opaque_work(interval);
+      if (role == kQueuesForGpu) return activity.add_queueing(interval, ms * kNsPerMs);
+      activity.add_kernel(interval, ms * kNsPerMs);
+    });
+  } else if (!count_device_work(span, phase, false)) {
+    return;
+  }
+  if (const auto bucket = bucket_for(phase, interval.begin, false)) {
+    totals_.kernels.add(*bucket, span.kernel, ms, role);
+  }
+}
+
+void WorkCounter::count(const trace::Transfer& transfer, Phase* phase) {
+  const Interval interval = interval_of(*reader_, transfer);
+  if (!reader_->is_queue(transfer.track)) {
+    note_activity(transfer.phase, phase, interval,
+                  [&](Activity& activity) { activity.add_transfer(interval); });
+  } else if (!count_device_work(transfer, phase, true)) {
+    return;
+  }
+  const trace::Definitions& defined = reader_->definitions();
+  const NamedTotal one{defined[transfer.name], 1, duration_ms(*reader_, transfer), transfer.bytes};
+  if (const auto bucket = bucket_for(phase, interval.begin, true)) {
+    add_named(totals_.insides.steps[*bucket], one);
+  }
+  if (const auto bucket = bucket_for(phase, interval.begin, false)) {
+    totals_.devices.add_transfer(*bucket, defined[transfer.track].device, one);
+  }
+}
+
+void WorkCounter::count(const trace::Span& span, Phase* phase) {
+  using enum trace::SpanKind;
+  const Interval interval = interval_of(*reader_, span);
+  if (const auto bucket = bucket_for(phase, interval.begin, true)) {
+    const NamedTotal one{reader_->definitions()[span.name], 1, interval.length() / kNsPerMs};
+    if (span.kind == kStep) add_named(totals_.insides.steps[*bucket], one);
+    if (span.kind == kUnobserved) add_named(totals_.insides.unobserved[*bucket], one);
+    if (span.kind == kMarker) {
+      const std::string& domain = reader_->definitions()[span.domain];
+      MarkerTotal& total =
+          totals_.markers.try_emplace({one.name, domain}, MarkerTotal{one.name, domain})
+              .first->second;
+      ++total.count;
+      total.total_ms += one.total_ms;
+    }
+    if (span.kind == kBuild) add_named(totals_.builds, one);
+    if (span.kind == kDeviceWait) add_named(totals_.device_waits, one);
+  }
+  note_activity(span.phase, phase, interval, [&](Activity& activity) {
+    if (span.kind == kUnobserved) activity.add_unobserved(interval);
+    if (span.kind == kDeviceWait) activity.add_device_wait(interval);
+    if (span.kind == kBuild) activity.add_build(interval);
+    if (span.kind == kAway) activity.set_away(interval);
+  });
+}
+
+void WorkCounter::count(const trace::MissingTimes& missing, Phase*) {
+  count_missing(
+      {launches_.answer(missing.launch, missing.operations), missing.phase, missing.operations},
+      reader_->definitions()[missing.reason]);
+}
+
+void WorkCounter::count_missing(const Launched& launched, const std::string& reason) {
+  totals_.missing_times[reason] += static_cast<std::uint64_t>(launched.unanswered);
+  if (!launched.ns) return;
+  if (const auto recent = recent_.find(launched.phase); recent != recent_.end()) {
+    recent->second.activity.add_missing_work(*launched.ns,
+                                             launches_.first_wait_end_after(*launched.ns));
+    recent->second.why_missing = reason;
+  } else if (Phase* settled = log_->find(launched.phase)) {
+    // The work may have run in any time that no other accounts for.
+    TimeSplit& split = settled->split;
+    const double ms = std::exchange(split.device_idle_ms, 0) + std::exchange(split.host_ms, 0);
+    split.unobserved_ms += ms;
+    const auto bucket = bucket_for(settled, settled->time.begin, true);
+    if (bucket && ms > 0) add_named(totals_.insides.unobserved[*bucket], {reason, 1, ms});
+  } else {
+    totals_.devices.add_missing_work_outside_phases();
+  }
+}
+
+void WorkCounter::count(const trace::Event& event, Phase* phase) {
+  std::visit(
+      [&]<class Event>(const Event& work) {
+        if constexpr (WorkEvent<Event>) count(work, phase);
+      },
+      event);
+}
+
+void WorkCounter::add(const trace::Launch& launch) {
+  totals_.saw_work = true;
+  launches_.add(launch, reader_->to_ns(launch.track, launch.begin));
+}
+
+void WorkCounter::add(trace::PhaseId id, trace::Event event) {
+  totals_.saw_work = true;
+  if (const auto* span = std::get_if<trace::Span>(&event);
+      span != nullptr && span->kind == trace::SpanKind::kDeviceWait) {
+    launches_.add_wait(interval_of(*reader_, *span).end);
+  }
+  Phase* phase = log_->find(id);
+  if (phase != nullptr && phase->outcome == Outcome::kUnfinished) {
+    recent_[id].held.push_back(std::move(event));
+  } else {
+    count(event, phase);
+  }
+}
+
+void WorkCounter::count_held(trace::PhaseId id) {
+  Phase* phase = log_->find(id);
+  for (const trace::Event& event : std::exchange(recent_[id].held, {})) count(event, phase);
+}
+
+void WorkCounter::end_phase(trace::PhaseId id) {
+  count_held(id);
+  ended_.push_back(id);
+  constexpr std::size_t kFewestKeptOpen = 16;
+  while (ended_.size() > (intervals_kept_ > kIntervalsKept ? kFewestKeptOpen : kPhasesKeptOpen)) {
+    settle(ended_.front());
+    ended_.pop_front();
+  }
+}
+
+void WorkCounter::settle(trace::PhaseId id) {
+  Phase& phase = *log_->find(id);
+  const Recent recent = std::move(recent_.extract(id).mapped());
+  const Activity& activity = recent.activity;
+  intervals_kept_ -= activity.size();
+
+  activity.settle_time(phase, device_busy_until_.try_emplace(phase.track, -kNever).first->second);
+  const bool never_came =
+      phase.detail == trace::PhaseDetail::kKernelsFollow && activity.size() == 0;
+  const auto [parts, missing_ms] =
+      activity.split(phase.time, phase.paused_ns,
+                     never_came || phase.detail == trace::PhaseDetail::kKernelsLeftOut);
+  phase.split = parts;
+
+  if (const auto bucket = bucket_for(&phase, phase.time.begin, true)) {
+    if (never_came) {
+      add_named(totals_.insides.unobserved[*bucket],
+                {"the engine's own profile, which has the kernels, was not written in time", 1,
+                 parts.unobserved_ms});
+    }
+    if (missing_ms > 0)
+      add_named(totals_.insides.unobserved[*bucket], {recent.why_missing, 1, missing_ms});
+    // Builds may run side by side, on threads of their own.
+    if (const std::vector<Interval>& builds = activity.builds(); !builds.empty()) {
+      add_named(totals_.insides.steps[*bucket],
+                {kGpuBuilds, builds.size(), covered_length(builds) / kNsPerMs});
+    }
+  }
+  if (const auto bucket = bucket_for(&phase, phase.time.begin, false)) {
+    for (const auto& [device, ns] : activity.busy_ns_by_device()) {
+      totals_.devices.add_busy_time(*bucket, device, ns);
+    }
+  }
+}
+
+void WorkCounter::finish(const std::string& why_unanswered) {
+  std::vector<std::pair<double, trace::PhaseId>> in_order;
+  in_order.reserve(recent_.size());
+  for (const auto& [id, recent] : recent_) in_order.emplace_back(log_->find(id)->called_ns, id);
+  std::sort(in_order.begin(), in_order.end());
+  for (const auto& [time, id] : in_order) count_held(id);
+  for (const Launched& launched : launches_.unanswered()) count_missing(launched, why_unanswered);
+  for (const auto& [time, id] : in_order) settle(id);
+  ended_.clear();
+}
+
+}  // namespace lmprof::analysis

@@ -1,0 +1,2 @@
+lmprof_library(posix spawn.cpp)
+target_link_libraries(lmprof_posix PUBLIC -pthread)

@@ -1,0 +1,18 @@
+// A document in each of its formats.
+#pragma once
+
+#include <string>
+
+#include "report/document.h"
+
+namespace lmprof::report {
+
+std::string plain_text_of(const Document& document, bool colour);
+std::string markdown_of(const Document& document);
+std::string page_of(const Document& document);
+
+// Markdown has these as blocks of code.
+std::string printable_lines(const std::string& text);
+std::string drawn(const Plot& plot);
+
+}  // namespace lmprof::report

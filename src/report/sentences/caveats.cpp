@@ -1,0 +1,95 @@
+#include "report/sentences/caveats.h"
+
+#include <fmt/format.h>
+
+#include "analysis/overview.h"
+#include "report/wording.h"
+
+namespace lmprof::report {
+
+std::vector<std::string> caveats(const analysis::Summary& summary) {
+  const analysis::RecordingFacts& recording = summary.recording;
+  std::vector<std::string> lines;
+  if (!recording.incomplete_because.empty()) {
+    lines.push_back("Incomplete: " + join(recording.incomplete_because, "; ") + ".");
+  }
+  for (const analysis::Loss& loss : recording.losses) {
+    lines.push_back(fmt::format("Lost: {} {}.", loss.events, loss.reason));
+  }
+  for (const analysis::Loss& dropped : recording.dropped_markers) {
+    lines.push_back(fmt::format("Dropped {}: {}.", dropped.reason, dropped.events));
+  }
+  for (const analysis::Loss& missing : summary.missing_times) {
+    lines.push_back(fmt::format("Missing: the times of {}, because {}.",
+                                counted(missing.events, "GPU operation"), missing.reason));
+  }
+  const analysis::Doubts doubts = analysis::doubts_about(summary);
+  for (const auto& [reason, ms] : doubts.unobserved_ms) {
+    lines.push_back(fmt::format("Unobserved: {} ms, because {}.", figure(ms), reason));
+  }
+  for (const std::string& backend : doubts.opaque_backends) {
+    lines.push_back("Opaque: work on " + backend +
+                    " is timed from its hand-over to the wait for it, not op by op.");
+  }
+  for (const analysis::Segment& segment : summary.segments) {
+    const analysis::Totals& totals = segment.totals;
+    if (!summary.has_several_segments() || !totals.decodes_drafts || !totals.generated_per_second)
+      continue;
+    lines.push_back(
+        fmt::format("Speculative: segment {}'s decode counts drafts. It generated {} tokens/s.",
+                    segment.number, figure(*totals.generated_per_second)));
+  }
+  for (const auto& [device, us] : doubts.short_kernels_us) {
+    lines.push_back(
+        fmt::format("Short kernels: timing each adds microseconds, and those on {} average {:.0f}. "
+                    "For the true speed, record with --level phase.",
+                    device, us));
+  }
+  if (doubts.has_estimates) {
+    lines.emplace_back(
+        "Estimated: batches that mix prompt and generated tokens are shared out by tokens.");
+  }
+  if (!summary.why_no_energy.empty())
+    lines.push_back((summary.energy ? "Energy: " : "No energy: ") + summary.why_no_energy + ".");
+  lines.insert(lines.end(), recording.notes.begin(), recording.notes.end());
+  for (std::string& line : lines) line = printable(line);
+  return lines;
+}
+
+std::string loss_and_cost_line(const analysis::RecordingFacts& recording) {
+  std::string line = recording.lost_events == 0
+                         ? "No events lost."
+                         : counted(recording.lost_events, "event") + " lost.";
+  if (recording.is_damaged) line = "An unknown number of events was lost.";
+  if (recording.properties.contains("recording.source")) return line;  // another tool recorded it
+  line += " The probe's own cost: about " + figure(recording.probe_cost_ms) + " ms";
+  if (recording.probe_cost_percent) {
+    line += ", " + figure(*recording.probe_cost_percent) + "% of all phases";
+  }
+  return line + ".";
+}
+
+std::string why_empty(const analysis::Summary& summary, std::string_view by) {
+  if (summary.is_empty()) {
+    return summary.is_filtered && summary.recording.observed_anything
+               ? "Nothing in the trace passes these filters."
+           : summary.recording.observed_anything ? "Nothing could be timed."
+                                                 : "Nothing was observed.";
+  }
+  if (by == "token") return "No token was generated in this part of the trace.";
+  if (by == "request") return "No prompt was evaluated in this part of the trace.";
+  if (by == "roofline" && !summary.totals.kernels.empty())
+    return "Only ggml's ops on the CPU have known FLOPs and bytes.";
+  if (by == "marker") return "No marker lies in this part of the trace.";
+  if (by == "sensor") return "No sensor was read in this part of the trace.";
+  if (by == "gpu") return "No GPU work was timed in this part of the trace.";
+  if (by == "transfer") return "Nothing was copied in this part of the trace.";
+  if (by == "batch") return "No batch was evaluated in this part of the trace.";
+  const auto level = summary.recording.properties.find("recording.level");
+  if (level != summary.recording.properties.end() && level->second == analysis::Value("phase")) {
+    return "The trace has no kernels. Record it again without --level phase.";
+  }
+  return "No kernel ran on the host's threads in this part of the trace.";
+}
+
+}  // namespace lmprof::report

@@ -1,0 +1,19 @@
+// What a trace lacks, and why.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/summary.h"
+
+namespace lmprof::report {
+
+// What the reader must know before trusting the numbers: what is missing, estimated or lost.
+std::vector<std::string> caveats(const analysis::Summary& summary);
+std::string loss_and_cost_line(const analysis::RecordingFacts& recording);
+
+// For a summary or a table with nothing in it.
+std::string why_empty(const analysis::Summary& summary, std::string_view by);
+
+}  // namespace lmprof::report

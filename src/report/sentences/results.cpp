@@ -1,0 +1,119 @@
+#include "report/sentences/results.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analysis/tables.h"
+#include "report/text_table.h"
+#include "report/wording.h"
+
+namespace lmprof::report {
+namespace {
+
+using analysis::ColumnKind;
+using analysis::Value;
+
+std::string limit_text(const analysis::PhaseTotal& phase) {
+  if (!phase.best_tokens_per_second) return {};
+  return fmt::format("; {} allows {:.0f}/s",
+                     phase.demand.is_memory_bound() ? "memory" : "arithmetic",
+                     *phase.best_tokens_per_second);
+}
+
+}  // namespace
+
+analysis::Table gpu_table(const analysis::Summary& summary) {
+  analysis::Table table = analysis::table_by("gpu", summary);
+  constexpr std::size_t kSegment = 0;
+  constexpr std::size_t kPhase = 1;
+  constexpr std::size_t kDevice = 2;
+  table.columns[kPhase].title = "GPU use in";
+  for (auto& row : table.rows) {
+    if (row[kPhase] == Value()) row[kPhase] = "no phase";
+    // The overview has named them already.
+    if (summary.gpus.size() == 1) row[kDevice] = {};
+    if (!summary.has_several_segments()) row[kSegment] = {};
+  }
+  return table;
+}
+
+analysis::Table marker_table(const analysis::Summary& summary) {
+  constexpr std::size_t kMost = 8;
+  analysis::Table table = analysis::table_by("marker", summary);
+  table.rows.resize(std::min(table.rows.size(), kMost));
+  for (auto& row : table.rows) row[0] = shortened(cell_text(row[0], ColumnKind::kText), 48);
+  return table;
+}
+
+std::string builds_line(const analysis::Summary& summary) {
+  std::vector<std::string> parts;
+  parts.reserve(summary.builds.size());
+  for (const analysis::NamedTotal& builds : summary.builds) {
+    parts.push_back(counted(builds.count, printable(builds.name)) + " took " +
+                    figure(builds.total_ms) + " ms in all.");
+  }
+  return join(parts, " ");
+}
+
+std::string cost_text(const analysis::Finding& finding) {
+  return fmt::format("{} {} ms{}, {:.0f}% of the time", finding.bound_name(),
+                     figure(finding.cost_ms_per_token.value_or(finding.cost_ms)),
+                     finding.cost_ms_per_token ? " a token" : "", finding.cost_percent);
+}
+
+std::string finding_heading(const analysis::Finding& finding, const analysis::Summary& summary) {
+  const std::string where =
+      summary.has_several_segments() ? fmt::format(" (segment {})", finding.segment) : "";
+  return printable(finding.title) + where + ": " + cost_text(finding);
+}
+
+std::vector<Headline> headlines(const analysis::Totals& totals) {
+  std::vector<Headline> lines;
+  if (const auto& first = totals.first_token) {
+    lines.push_back({"First token", figure(first->p50_ms) + " ms",
+                     first->count > 1 ? fmt::format("median of {} prompts; p95 {} ms", first->count,
+                                                    figure(first->p95_ms))
+                                      : "from the start of prefill"});
+  }
+  for (const auto& [name, label] :
+       {std::pair{analysis::kPrefill, "Prefill"}, std::pair{analysis::kDecode, "Decode"}}) {
+    const analysis::PhaseTotal* phase = totals.phase(name);
+    if (phase == nullptr || !phase->tokens_per_second) continue;
+    const bool with_drafts = totals.decodes_drafts && phase->name == analysis::kDecode;
+    lines.push_back({label, figure(*phase->tokens_per_second) + " tokens/s",
+                     counted(phase->tokens, "token") +
+                         (with_drafts ? " evaluated, drafts included" : "") +
+                         (phase->estimated ? ", estimated" : "") + limit_text(*phase)});
+  }
+  if (totals.decodes_drafts && totals.generated_per_second) {
+    lines.push_back({"Generation", figure(*totals.generated_per_second) + " tokens/s",
+                     "as the user gets them"});
+  }
+  if (const auto& latency = totals.token_latency) {
+    lines.push_back(
+        {"Token latency", "p50 " + figure(latency->p50_ms) + " ms",
+         fmt::format("p95 {} ms, p99 {} ms", figure(latency->p95_ms), figure(latency->p99_ms))});
+  }
+  return lines;
+}
+
+std::vector<Headline> step_lines(const analysis::Totals& totals) {
+  constexpr std::size_t kMost = 4;
+  std::vector<Headline> lines;
+  for (const analysis::PhaseTotal& phase : totals.phases) {
+    if (phase.steps.empty() || phase.name == analysis::kWarmup) continue;
+    std::vector<std::string> parts;
+    for (const analysis::NamedTotal& step : phase.steps) {
+      if (parts.size() == kMost) {
+        parts.push_back(fmt::format("{} more", phase.steps.size() - kMost));
+        break;
+      }
+      parts.push_back(printable(step.name) + " " + figure(step.total_ms));
+    }
+    lines.push_back({printable(phase.name), join(parts, ", ")});
+  }
+  return lines;
+}
+
+}  // namespace lmprof::report

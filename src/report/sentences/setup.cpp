@@ -1,0 +1,104 @@
+#include "report/sentences/setup.h"
+
+#include <fmt/format.h>
+
+#include "analysis/overview.h"
+#include "report/wording.h"
+
+namespace lmprof::report {
+namespace {
+
+using analysis::ColumnKind;
+using analysis::Properties;
+
+class PropertyText {
+ public:
+  explicit PropertyText(Properties properties) : properties_(std::move(properties)) {}
+
+  // Empty if there is no such property.
+  std::string operator()(const std::string& key, std::string_view before = {},
+                         std::string_view after = {}) const {
+    const auto found = properties_.find(key);
+    if (found == properties_.end()) return {};
+    return fmt::format("{}{}{}", before, cell_text(found->second, ColumnKind::kText), after);
+  }
+
+  std::string count(const std::string& key, std::string_view noun) const {
+    const std::int64_t value = number(key);
+    return value > 0 ? counted(static_cast<std::uint64_t>(value), noun) : "";
+  }
+
+  std::int64_t number(const std::string& key) const {
+    return analysis::number_of(properties_, key).value_or(0);
+  }
+
+ private:
+  Properties properties_;
+};
+
+std::string engine_line(const PropertyText& text) {
+  std::string version = text("engine.package");
+  if (version.empty()) version = join({text("engine.build", "build "), text("engine.commit")}, " ");
+  version = join({version, text("engine.ggml", "ggml ")}, ", ");
+  const std::string engine =
+      join({text("engine.name"), version.empty() ? "" : "(" + version + ")"}, " ");
+  const std::string processor = text("device.cpu");
+  const std::string device = join({processor.empty() ? text("device.architecture") : processor,
+                                   text.count("device.usable_cpus", "CPU")},
+                                  ", ");
+  return join({engine, device}, " on ");
+}
+
+std::string model_line(const PropertyText& text) {
+  const auto mebibytes = static_cast<double>(text.number("model.bytes")) / (1 << 20);
+  return join(
+      {text("model.file"), join({text("model.description"), text.count("model.layers", "layer"),
+                                 mebibytes > 0 ? figure(mebibytes) + " MiB" : ""},
+                                ", ")},
+      ": ");
+}
+
+std::string cache_types(const PropertyText& text) {
+  const std::string keys = text("settings.cache_type_k");
+  const std::string values = text("settings.cache_type_v");
+  if (!keys.empty() && keys == values) return "KV " + keys;
+  return join({text("settings.cache_type_k", "K "), text("settings.cache_type_v", "V ")}, ", ");
+}
+
+std::string settings_line(const PropertyText& text) {
+  std::string threads = text.count("settings.threads", "thread");
+  if (!threads.empty() &&
+      text.number("settings.batch_threads") != text.number("settings.threads")) {
+    threads += text("settings.batch_threads", " (", " for batches)");
+  }
+  return join(
+      {threads, text("settings.context_size", "context "), text("settings.batch_size", "batch "),
+       text("settings.micro_batch_size", "micro-batch "),
+       text("settings.flash_attention", "flash attention "), cache_types(text)},
+      ", ");
+}
+
+}  // namespace
+
+std::vector<std::string> setup_lines(const analysis::Summary& summary) {
+  const PropertyText text(analysis::shared_properties(summary));
+  std::vector lines = {engine_line(text), model_line(text), settings_line(text)};
+  std::erase(lines, "");
+  for (const analysis::Gpu& gpu : summary.gpus) {
+    const std::string clock = gpu.clock_error_ms ? "on the host's clock to within " +
+                                                       figure(*gpu.clock_error_ms * 1000) + " us"
+                                                 : "put on the host's clock by its driver";
+    lines.push_back("GPU: " + printable(gpu.name) + ", " + clock);
+  }
+  std::vector<std::string> runs;
+  runs.reserve(summary.totals.placement.size());
+  for (const auto& [first, last, devices] : summary.totals.placement) {
+    runs.push_back((first == last ? std::to_string(first) : fmt::format("{}-{}", first, last)) +
+                   " on " + printable(join(devices, " and ")));
+  }
+  if (!runs.empty() && !summary.has_several_segments())
+    lines.push_back("Layers: " + join(runs, "; "));
+  return lines;
+}
+
+}  // namespace lmprof::report
