@@ -10,5 +10,5 @@ lmprof_library(analysis
   sensors/energy.cpp sensors/sensor_totals.cpp sensors/series.cpp
   totals/device_totals.cpp totals/kernel_totals.cpp totals/phase_totals.cpp
   totals/recording_facts.cpp totals/roofline.cpp totals/work_counter.cpp)
-target_link_libraries(lmprof_analysis PUBLIC lmprof_trace PRIVATE fmt::fmt-header-only)
+target_link_libraries(lmprof_analysis PUBLIC lmprof_trace PRIVATE fmt::fmt)
 add_subdirectory(findings)

@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -24,6 +25,12 @@ std::string variable(const char* name) {
 [[noreturn]] void refuse(const fs::path& path, const std::string& cause) {
   throw std::runtime_error("can't write " + path.string() + ": " + cause +
                            ". Choose another path with -o.");
+}
+
+fs::perms new_files_permissions() {
+  const mode_t mask = umask(077);
+  umask(mask);
+  return static_cast<fs::perms>(0666 & ~mask);
 }
 
 void fill_file(const fs::path& path, const fs::path& shown_as,
@@ -66,9 +73,14 @@ void write_output(const fs::path& path, const std::function<void(std::ostream&)>
   }
   if (is_file && access(path.c_str(), W_OK) != 0) refuse(path, std::strerror(errno));
 
-  const fs::path temporary = path.parent_path() / (".lmprof-" + std::to_string(getpid()) + ".part");
+  // Private while it is partial, and under a name that nobody can have planted a link at.
+  std::string temporary = path.parent_path() / ".lmprof-part-XXXXXX";
+  const int made = mkstemp(temporary.data());
+  if (made < 0) refuse(path, std::strerror(errno));
+  close(made);
   try {
     fill_file(temporary, path, fill);
+    fs::permissions(temporary, is_file ? status.permissions() : new_files_permissions(), error);
     fs::rename(temporary, path, error);
     if (error) refuse(path, error.message());
   } catch (...) {
@@ -91,11 +103,16 @@ void Destination::check(const std::vector<fs::path>& inputs) const {
   if (access(written.c_str(), W_OK) != 0) refuse(path, std::strerror(errno));
 }
 
-std::string Destination::chosen_format() const {
-  for (const char* name : {"json", "md", "html"}) {
-    if (!format && path.ends_with(std::string(".") + name)) return name;
+std::string format_for(const std::optional<std::string>& asked, const std::string& path,
+                       const std::vector<std::string>& formats) {
+  for (const std::string& name : formats) {
+    if (!asked && path.ends_with("." + name)) return name;
   }
-  return format.value_or("text");
+  return asked.value_or("text");
+}
+
+std::string Destination::chosen_format() const {
+  return format_for(format, path, {"json", "md", "html"});
 }
 
 void Destination::write(const report::Document& document, const std::string& json) const {

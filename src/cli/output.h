@@ -19,6 +19,10 @@ report::Options style_for(int descriptor);
 void write_output(const std::filesystem::path& path,
                   const std::function<void(std::ostream&)>& fill);
 
+// `asked`, or else the one of `formats` that the path ends in, or else "text".
+std::string format_for(const std::optional<std::string>& asked, const std::string& path,
+                       const std::vector<std::string>& formats);
+
 // Where an experiment's result goes, and in which format.
 struct Destination {
   std::optional<std::string> format;

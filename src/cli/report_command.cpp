@@ -97,14 +97,6 @@ analysis::PowerChoice power_choice_of(const ReportOptions& options) {
   return choice;
 }
 
-std::string format_of(const ReportOptions& options) {
-  if (options.format) return *options.format;
-  for (const std::string& name : report::format_names()) {
-    if (options.output && options.output->ends_with("." + name)) return name;
-  }
-  return "text";
-}
-
 }  // namespace
 
 int run_report(const ReportOptions& options) {
@@ -119,7 +111,7 @@ int run_report(const ReportOptions& options) {
   const std::string output = options.output.value_or("-");
   report::Options style = output == "-" ? style_for(STDOUT_FILENO) : report::Options();
   style.by = options.by;
-  const std::string format = format_of(options);
+  const std::string format = format_for(options.format, output, report::format_names());
   opened.refuse_as_output(output);
   style.filters = filter_flags(options);
   if (format == "html" && !options.by) {

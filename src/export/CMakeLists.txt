@@ -10,5 +10,5 @@ lmprof_library(export
   chrome.cpp data_frames.cpp export.cpp perfetto.cpp sqlite.cpp sqlite_database.cpp)
 target_include_directories(lmprof_export SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${SQLITE_HEADERS})
 target_link_libraries(lmprof_export PUBLIC lmprof_analysis
-  PRIVATE lmprof_posix fmt::fmt-header-only nlohmann_json::nlohmann_json
+  PRIVATE lmprof_posix fmt::fmt nlohmann_json::nlohmann_json
   ${SQLITE_ARCHIVE} Threads::Threads ${CMAKE_DL_LIBS})

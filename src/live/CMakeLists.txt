@@ -6,7 +6,7 @@ lmprof_library(live
   follower.cpp latest_readings.cpp metrics_server.cpp metrics_text.cpp op_times.cpp panel.cpp
   pseudo_terminal.cpp recent_phases.cpp screen.cpp token_stream.cpp view.cpp watchers.cpp
   whole_sequences.cpp)
-target_link_libraries(lmprof_live PUBLIC lmprof_posix lmprof_report PRIVATE fmt::fmt-header-only)
+target_link_libraries(lmprof_live PUBLIC lmprof_posix lmprof_report PRIVATE fmt::fmt)
 target_compile_definitions(lmprof_live PRIVATE LMPROF_HOST_DIR="${LMPROF_HOST_DIR}")
 
 lmprof_host_program(lmprof-http http/listener.cpp http/main.cpp)

@@ -144,3 +144,12 @@ def test_chrome_json_has_the_same_slices(recording, tmp_path):
     slices = Counter((e["cat"], e["name"]) for e in events if e["ph"] == "X")
     assert slices == Counter((s.category, s.name) for s in perfetto_slices(recording, tmp_path))
     assert "Phases" in [e["args"]["name"] for e in events if e["name"] == "thread_name"]
+
+
+def test_a_new_output_follows_the_umask_and_a_replaced_one_keeps_its_mode(record, tmp_path):
+    trace, page = record(toy("run=1")).trace, tmp_path / "report.md"
+    run(LMPROF, "report", trace, "-o", page, umask=0o027)
+    assert page.stat().st_mode & 0o777 == 0o640
+    page.chmod(0o600)
+    run(LMPROF, "report", trace, "-o", page, umask=0)
+    assert page.stat().st_mode & 0o777 == 0o600
