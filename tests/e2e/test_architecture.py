@@ -1,0 +1,64 @@
+"""The sources keep to the table of folders in docs/architecture.md, and that to the design."""
+
+import graphlib
+import re
+
+import pytest
+from support import ROOT
+
+SRC = ROOT / "src"
+
+
+@pytest.fixture(scope="module")
+def reach():
+    """For each folder of the table, all that it may include from."""
+    table = (ROOT / "docs/architecture.md").read_text().split("| Folder | Job |")[1].split("\n\n")[0]
+    direct = {}
+    for row in table.splitlines()[2:]:
+        folders, _, needs = (re.findall("`(.*?)`", cell) for cell in row.split("|")[1:4])
+        direct |= dict.fromkeys(folders, needs)
+    reached = {}
+    for folder in graphlib.TopologicalSorter(direct).static_order():  # raises on a cycle
+        reached[folder] = {folder}.union(*(reached[need] for need in direct[folder]))
+    return reached
+
+
+def includes():
+    """Pairs of a source and a header of the project's that it includes, as paths in src."""
+    for path in sorted(SRC.rglob("*")):
+        if path.suffix in (".h", ".cpp"):
+            for header in re.findall(r'^\s*#\s*include\s*["<](.*?)[">]', path.read_text(), re.M):
+                assert ".." not in header, path
+                if (SRC / header).is_file():
+                    yield str(path.relative_to(SRC)), header
+
+
+def test_a_folder_includes_only_what_the_table_allows(reach):
+    def folder_of(path):
+        found = [folder for folder in reach if path.startswith(f"{folder}/")]
+        assert found, f"the table lacks the folder of {path}"
+        return max(found, key=len)
+
+    pairs = list(includes())
+    assert {folder_of(source) for source, _ in pairs} >= set(reach) - {"stats"}
+    assert [pair for pair in pairs if folder_of(pair[1]) not in reach[folder_of(pair[0])]] == []
+
+
+def test_the_table_keeps_the_three_programs_apart(reach):
+    in_probe = {folder for folder in reach if folder.startswith("probe")}
+    assert all(reach[folder] <= in_probe | {"abi"} for folder in in_probe)
+    assert reach["record"] & reach["analysis"] == {"trace"}
+    assert reach["analysis"] == {"analysis", "trace"}
+    assert not reach["cli"] & (in_probe | {"record", "sensors"})
+
+
+def test_an_engine_is_known_only_to_its_folder_and_the_list():
+    # Those that run on ggml, or that stand in for an engine or test one.
+    may_know = {
+        "ggml": ("probe/engines/", "probe/c_api.", "probe/examiner/", "embedded/", "calibration/"),
+        "llama": ("probe/examiner/", "calibration/"),
+    }
+    for source, header in includes():
+        if engine := re.match(r"probe/engines/(\w+)/", header):
+            allowed = (engine[0], "probe/engines/all.h", *may_know.get(engine[1], ()))
+            assert source.startswith(allowed), f"{source} includes {header}"
