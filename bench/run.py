@@ -12,6 +12,7 @@ from gpu import launch_cost, vulkan_agreement
 from harness import Setup
 from import_trace import import_speed
 from iree import iree_overhead_and_agreement, shortfin_overhead_and_agreement
+from limits import refusal_cost
 from markers import generate_overhead, marker_cost
 from ollama import ollama
 from onnx_runtime import onnx_runtime
@@ -33,6 +34,7 @@ BENCHMARKS = {
     "size": trace_size,
     "report": report_speed,
     "import": import_speed,
+    "limits": refusal_cost,
     "advice": advice,
     "diff": planted_slowdown,
     "tune": search,

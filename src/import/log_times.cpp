@@ -1,5 +1,6 @@
 #include "import/log_times.h"
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cmath>
@@ -19,7 +20,8 @@ double since_start(long double unix_seconds, const Run& run) {
 
 // The start of that day, were it in UTC.
 std::optional<double> midnight_of(int year, int month, int day, const Run& run) {
-  if (month > 12 || day > 31 || year > 9999) return std::nullopt;
+  if (std::min({year, month, day}) < 0 || month > 12 || day > 31 || year > 9999)
+    return std::nullopt;
   const auto date = std::chrono::year(year < 100 ? 2000 + year : year) / month / day;
   if (!date.ok()) return std::nullopt;
   const auto days = std::chrono::sys_days(date).time_since_epoch().count();
@@ -147,9 +149,11 @@ std::optional<double> from_epoch(long double count, const Run& run) {
 }
 
 std::string format_time(double seconds, const Run& run) {
-  const auto local =
-      static_cast<std::time_t>(static_cast<double>(run.start_unix_ns) / 1e9 + seconds) +
-      run.utc_offset_s;
+  const double since_1970 = static_cast<double>(run.start_unix_ns) / 1e9 + seconds +
+                            static_cast<double>(run.utc_offset_s);
+  constexpr double kYear10000 = 253402300800;
+  if (!(std::abs(since_1970) < kYear10000)) return "an impossible date";
+  const auto local = static_cast<std::time_t>(since_1970);
   std::tm parts{};
   std::array<char, 32> text{};
   if (gmtime_r(&local, &parts) != nullptr)

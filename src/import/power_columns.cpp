@@ -73,13 +73,11 @@ Choice narrowed(Choice columns) {
 
 // A current stands for a power that has no column of its own.
 Choice sources_of_power(const Choice& all) {
-  const Choice powers = where(all, is_power);
+  std::set<std::string> with_power;
+  for (const Column* power : where(all, is_power)) with_power.insert(subject_of(*power));
   return where(all, [&](const Column& column) {
-    const auto covers_it = [&](const Column* power) {
-      return subject_of(*power).empty() || subject_of(*power) == subject_of(column);
-    };
-    return is_power(column) ||
-           (column.measures(kCurrent) && std::none_of(powers.begin(), powers.end(), covers_it));
+    const bool is_covered = with_power.contains("") || with_power.contains(subject_of(column));
+    return is_power(column) || (column.measures(kCurrent) && !is_covered);
   });
 }
 

@@ -6,6 +6,7 @@
 #include "import/log_times.h"
 #include "import/power_values.h"
 #include "import/text_file.h"
+#include "trace/limits.h"
 
 namespace lmprof::import {
 namespace {
@@ -71,7 +72,7 @@ void check_step(const Samples& samples, const Run& run) {
 PowerLog read_power_log(const std::filesystem::path& path, const PowerOptions& options,
                         const Run& run) {
   try {
-    const std::string text = read_text_file(path);
+    const std::string text = read_text_file(path, trace::kMaxLineBytes);
     PowerLog log = is_tegrastats(text) ? read_tegrastats(text, options, run)
                                        : read_power_csv(text, options, run);
     Samples& samples = log.watts;

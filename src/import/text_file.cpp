@@ -3,10 +3,12 @@
 #include <iconv.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
-#include <sstream>
+
+#include "import/past_limit.h"
 
 namespace lmprof::import {
 namespace {
@@ -18,14 +20,29 @@ const char* utf16_form_of(std::string_view bytes) {
   return bytes[0] == '\0' ? "UTF-16BE" : "UTF-16LE";
 }
 
+// Lines are checked as they come, since a device such as /dev/zero has no end.
+std::string read_bytes(const std::filesystem::path& path, std::size_t longest_line) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw std::runtime_error(std::string(std::strerror(errno)) + ". Check the path.");
+  std::string bytes;
+  std::size_t line_bytes = 0;
+  for (std::array<char, 1 << 16> block{}; file;) {
+    file.read(block.data(), block.size());
+    const std::string_view more(block.data(), static_cast<std::size_t>(file.gcount()));
+    for (const char byte : more) {
+      line_bytes = byte == '\n' || byte == '\r' ? 0 : line_bytes + 1;
+      if (line_bytes > longest_line)
+        throw PastLimit("a line", longest_line, "bytes", "Check that it is the meter's log.");
+    }
+    bytes += more;
+  }
+  return bytes;
+}
+
 }  // namespace
 
-std::string read_text_file(const std::filesystem::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::ostringstream whole;
-  if (!file) throw std::runtime_error(std::string(std::strerror(errno)) + ". Check the path.");
-  whole << file.rdbuf();
-  std::string bytes = std::move(whole).str();
+std::string read_text_file(const std::filesystem::path& path, std::size_t longest_line) {
+  std::string bytes = read_bytes(path, longest_line);
   if (bytes.starts_with("\xef\xbb\xbf")) return bytes.substr(3);
   const char* encoding = utf16_form_of(bytes);
   if (encoding == nullptr) return bytes;

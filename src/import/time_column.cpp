@@ -51,7 +51,8 @@ Form form_of(const Column& column, const Run& run) {
 bool holds_day_numbers(const Column& column, const Run& run) {
   constexpr double kDaysUntil1970 = 25569;
   const double today = kDaysUntil1970 + static_cast<double>(run.start_unix_ns) / 86400e9;
-  return !column.unit && std::abs(std::atoi(column.first_value.c_str()) - today) < 3;
+  const long day = std::strtol(column.first_value.c_str(), nullptr, 10);
+  return !column.unit && std::abs(static_cast<double>(day) - today) < 3;
 }
 
 }  // namespace
@@ -119,8 +120,13 @@ double TimeColumn::seconds_in(std::size_t row, const Cells& cells) const {
       text && (text->unit.empty() || (unit && unit->dimension == Dimension::kTime))
           ? to_number(text->digits, decimal_mark_of(text->digits).value_or(decimal_mark_))
           : std::nullopt;
-  if (number && start_)
-    return *start_ + static_cast<double>(*number) * (unit ? unit->scale : scale_);
+  if (number && start_) {
+    constexpr double kLongestLogS = 1e10;
+    const long double elapsed = *number * (unit ? unit->scale : scale_);
+    if (std::abs(elapsed) > kLongestLogS)
+      refuse_cell(row, cell, "a time that no log lasts. Correct it, or delete the row.");
+    return *start_ + static_cast<double>(elapsed);
+  }
   const std::optional<double> seconds = number ? from_epoch(*number, *run_) : std::nullopt;
   if (!seconds)
     refuse_cell(row, cell,

@@ -1,4 +1,5 @@
-lmprof_library(trace chunk.cpp clocks.cpp definitions.cpp reader.cpp writer.cpp)
+lmprof_library(trace
+  chunk.cpp chunk_reader.cpp clocks.cpp definitions.cpp possible_values.cpp reader.cpp writer.cpp)
 
 # A device's recorder only writes, and goes without compression rather than need a library there.
 if(NOT LMPROF_PARTS STREQUAL device)

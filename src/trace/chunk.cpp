@@ -9,6 +9,8 @@
 #include <fstream>
 #include <utility>
 
+#include "trace/limits.h"
+
 namespace lmprof::trace {
 namespace {
 
@@ -36,7 +38,8 @@ std::optional<std::string> compress(std::string_view plain) {
   std::string packed(ZSTD_compressBound(plain.size()), '\0');
   const std::size_t size =
       ZSTD_compress(packed.data(), packed.size(), plain.data(), plain.size(), kLevel);
-  if (ZSTD_isError(size) != 0 || size >= plain.size()) return std::nullopt;
+  if (ZSTD_isError(size) != 0 || size >= plain.size() || size * kMaxExpansion < plain.size())
+    return std::nullopt;
   packed.resize(size);
   return packed;
 }
@@ -77,8 +80,7 @@ std::uint32_t crc32(std::string_view bytes) {
 }
 
 bool ChunkHeader::is_valid() const {
-  return magic == kChunkMagic && header_checksum == checksum_of(*this) &&
-         stored_bytes <= kMaxChunkBytes && plain_bytes <= kMaxChunkBytes;
+  return magic == kChunkMagic && header_checksum == checksum_of(*this);
 }
 
 std::string pack_chunk(std::string_view plain, Codec codec, ChunkKind kind) {

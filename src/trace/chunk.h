@@ -36,7 +36,6 @@ static_assert(sizeof(FileHeader) == 24);
 bool looks_like_trace(const std::filesystem::path& path);
 
 inline constexpr std::array<char, 4> kChunkMagic = {'\x89', 'L', 'M', 'C'};
-inline constexpr std::uint32_t kMaxChunkBytes = 32 << 20;
 
 enum class ChunkKind : std::uint16_t { kRecords = 1 };
 enum class Codec : std::uint16_t { kNone, kZstd };
@@ -57,7 +56,8 @@ static_assert(sizeof(ChunkHeader) == 24);
 // zlib's CRC-32, written out so that the recorder can be built for a device without zlib.
 std::uint32_t crc32(std::string_view bytes);
 
-// The header and the payload, as they go into the file.
+// The header and the payload, as they go into the file. What would unpack to more than
+// kMaxExpansion times its size is stored as it is.
 std::string pack_chunk(std::string_view plain, Codec codec, ChunkKind kind = ChunkKind::kRecords);
 
 // Nothing if the payload is damaged or its codec is unknown.

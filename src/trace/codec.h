@@ -1,6 +1,7 @@
 // Turns the model's structs into bytes and back, by walking their `fields`.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <string>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "trace/definitions.h"
+#include "trace/limits.h"
 
 namespace lmprof::trace {
 
@@ -95,6 +97,11 @@ class ByteSource {
     failed_ = true;
     bytes_ = {};
   }
+  bool met_long_list() const { return met_long_list_; }
+  void fail_as(const ByteSource& part) {
+    met_long_list_ = met_long_list_ || part.met_long_list_;
+    fail();
+  }
 
   std::uint64_t varint() {
     std::uint64_t value = 0;
@@ -112,6 +119,15 @@ class ByteSource {
   std::uint64_t signed_varint() {
     const std::uint64_t stored = varint();
     return stored >> 1 ^ (0 - (stored & 1));
+  }
+
+  // Of a list's items, each of which takes a byte at least.
+  std::size_t count() {
+    const std::uint64_t items = varint();
+    if (items <= std::min(bytes_.size(), kMaxListItems)) return items;
+    if (items <= bytes_.size()) met_long_list_ = true;
+    fail();
+    return 0;
   }
 
   void numbers(std::vector<std::uint64_t>& numbers) {
@@ -138,6 +154,7 @@ class ByteSource {
  private:
   std::string_view bytes_;
   bool failed_ = false;
+  bool met_long_list_ = false;
 };
 
 template <class T, class Resolve>
@@ -156,15 +173,11 @@ void decode(ByteSource& in, T& value, Resolve& resolve) {
   if constexpr (HasFields<T>) {
     ByteSource nested(in.sized());
     decode_fields(nested, value, resolve);
-    if (nested.failed()) in.fail();
+    if (nested.failed()) in.fail_as(nested);
   } else if constexpr (std::is_same_v<T, std::string>) {
     value = in.sized();
   } else if constexpr (kIsList<T>) {
-    // Every item takes a byte at least. The cap keeps a small hostile file from claiming gigabytes.
-    constexpr std::uint64_t kMaxItems = 1 << 20;
-    const std::uint64_t count = in.varint();
-    if (count > in.size() || count > kMaxItems) return in.fail();
-    value.resize(count);
+    value.resize(in.count());
     if constexpr (std::is_same_v<typename T::value_type, std::uint64_t>) {
       in.numbers(value);
     } else if constexpr (DefinitionId<typename T::value_type>) {

@@ -3,12 +3,11 @@
 
 #include <array>
 #include <filesystem>
-#include <fstream>
 #include <optional>
 #include <string>
 #include <unordered_map>
 
-#include "trace/chunk.h"
+#include "trace/chunk_reader.h"
 #include "trace/clocks.h"
 #include "trace/codec.h"
 #include "trace/definitions.h"
@@ -25,12 +24,13 @@ struct Damage {
 class Reader {
  public:
   // Throws TraceError if the file can't be read, is no trace, or is of a newer format.
-  explicit Reader(const std::filesystem::path& path);
+  explicit Reader(const std::filesystem::path& path) : chunks_(path) {}
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
 
   // Nothing after the last whole chunk. Ask again later to follow a file that is growing.
-  // Every reference in an event can be looked up in definitions().
+  // Every reference in an event can be looked up in definitions(). Throws TraceError at what
+  // is past a limit.
   std::optional<Event> next();
 
   const Definitions& definitions() const { return definitions_; }
@@ -45,9 +45,7 @@ class Reader {
   }
 
  private:
-  std::string read_at(std::uint64_t offset, std::size_t bytes);
   bool load_chunk();
-  void skip_to_next_chunk();
   std::optional<Event> read_record();
   template <DefinitionId Id>
   void read_definition(ByteSource& payload);
@@ -61,8 +59,7 @@ class Reader {
     void operator()(Id& id, std::uint64_t stored);
   };
 
-  std::ifstream file_;
-  std::uint64_t offset_ = 0;
+  ChunkReader chunks_;
   std::string chunk_;
   ByteSource records_;
   std::array<std::uint64_t, kDefinitionKinds> last_defined_{};  // in this chunk

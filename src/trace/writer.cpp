@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "trace/codec.h"
+#include "trace/limits.h"
 
 namespace lmprof::trace {
 namespace {
@@ -55,7 +56,8 @@ Id Writer::intern_value(const typename Defined<Id>::Type& value) {
 }
 
 StringId Writer::intern(std::string_view text) {
-  return text.empty() ? StringId{} : intern_value<StringId>(std::string(text));
+  return text.empty() ? StringId{}
+                      : intern_value<StringId>(std::string(text.substr(0, kMaxNameBytes)));
 }
 TrackId Writer::intern(const Track& track) { return intern_value<TrackId>(track); }
 KernelId Writer::intern(const Kernel& kernel) { return intern_value<KernelId>(kernel); }
@@ -133,7 +135,9 @@ void Writer::write(const Event& event) {
 void Writer::flush() {
   if (chunk_.empty()) return;
   const std::string packed = pack_chunk(chunk_, codec_);
-  if (write_at(packed, file_bytes_)) {
+  const bool is_too_large = chunk_.size() > kMaxChunkBytes;
+  if (is_too_large) write_error_ = EFBIG;
+  if (!is_too_large && write_at(packed, file_bytes_)) {
     file_bytes_ += packed.size();
     must_survive_.clear();
   } else {

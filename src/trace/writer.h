@@ -25,7 +25,7 @@ class Writer {
   // Before the caller closes the file. Until the next one, chunks are dropped.
   void end_file() { file_ = -1; }
 
-  // Equal values get equal ids.
+  // Equal values get equal ids. A text is cut at kMaxNameBytes.
   StringId intern(std::string_view text);
   TrackId intern(const Track& track);
   KernelId intern(const Kernel& kernel);
@@ -34,8 +34,9 @@ class Writer {
 
   void write(const Event& event);
 
-  // Ends the chunk. If the disk refuses it, its events are counted in the file's header and
-  // dropped, except the few that describe the recording, which wait for the next chunk.
+  // Ends the chunk. If the disk refuses it, or it is past kMaxChunkBytes, its events are counted in
+  // the file's header and dropped, except the few that describe the recording, which wait for the
+  // next chunk.
   void flush();
 
   std::uint64_t unwritten_events() const { return unwritten_events_; }

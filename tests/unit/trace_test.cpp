@@ -6,6 +6,7 @@
 #include <set>
 
 #include "unit/scratch_trace.h"
+#include "unit/spelled_out.h"
 
 namespace lmprof::trace {
 namespace {
@@ -15,38 +16,6 @@ using testing::only;
 using testing::read_all;
 using testing::ScratchFile;
 using ::testing::ThrowsMessage;
-
-// Ids differ between writer and reader, so events are compared by what their ids stand for.
-template <class T>
-std::string spelled_out(const T& value, const Definitions& defined) {
-  std::string text;
-  if constexpr (DefinitionId<T>) {
-    text = spelled_out(defined[value], defined);
-  } else if constexpr (HasFields<T>) {
-    std::apply([&](const auto&... field) { ((text += spelled_out(field, defined)), ...); },
-               value.fields());
-  } else if constexpr (kIsList<T>) {
-    for (const auto& item : value) text += spelled_out(item, defined);
-  } else if constexpr (std::is_enum_v<T>) {
-    text = std::to_string(static_cast<int>(value));
-  } else {
-    text = ::testing::PrintToString(value);
-  }
-  return "(" + text + ")";
-}
-
-std::vector<std::string> spelled_out(const std::vector<Event>& events, const Definitions& defined) {
-  std::vector<std::string> lines;
-  lines.reserve(events.size());
-  for (const Event& event : events) {
-    lines.push_back(std::visit(
-        [&](const auto& value) {
-          return std::to_string(value.kRecord) + spelled_out(value, defined);
-        },
-        event));
-  }
-  return lines;
-}
 
 std::vector<Event> one_of_each(Writer& writer) {
   const auto text = [&](std::string_view value) { return writer.intern(value); };
@@ -199,6 +168,58 @@ TEST(TraceFile, ARecordThatRefersToNothingIsDamage) {
   Reader reader(file.path());
   EXPECT_TRUE(read_all(reader).empty());
   EXPECT_EQ(reader.damage().damaged_records, 1);
+}
+
+TEST(TraceFile, ValuesThatNoRecordingHoldsAreDamage) {
+  testing::ScratchTrace trace;
+  const GraphId graph = trace.writer.intern(Graph{{trace.kernel("one")}});
+  for (const Event& event :
+       std::initializer_list<Event>{GraphRun{.graph = graph, .durations = {5, 5}},
+                                    GraphRun{.graph = graph, .durations = {5}, .waits = {6}},
+                                    GraphRun{.graph = graph, .durations = {Ticks{1} << 63}},
+                                    Counter{.value = std::numeric_limits<double>::quiet_NaN()},
+                                    Counter{.value = std::numeric_limits<double>::infinity()},
+                                    GraphRun{.graph = graph, .durations = {5}, .waits = {5}}}) {
+    trace.writer.write(event);
+  }
+  trace.writer.flush();
+  Reader reader(trace.file.path());
+  EXPECT_EQ(read_all(reader).size(), 1);
+  EXPECT_EQ(reader.damage().damaged_records, 5);
+}
+
+TEST(TraceFile, MissingBytesCostOnlyTheirChunk) {
+  const ThreeChunks trace;
+  trace.file.replace(trace.file.bytes().erase(trace.ends[0] - 9, 5));
+  Reader reader(trace.file.path());
+  EXPECT_EQ(only<Span>(read_all(reader)).size(), 2);
+}
+
+// Searching each of them would take quadratic time.
+TEST(TraceFile, ABadChunkInsideAnotherIsNotSearched) {
+  const ScratchFile file;
+  const Writer writer(file.descriptor());
+  const std::string header = file.bytes();
+  std::string chunks = pack_chunk("\x11\x01\x08", Codec::kNone);
+  for (const std::size_t found : {1, 0}) {
+    chunks = pack_chunk(chunks + "ab", Codec::kNone);
+    chunks.back() = 'c';
+    file.replace(header + chunks);
+    Reader reader(file.path());
+    EXPECT_EQ(read_all(reader).size(), found);
+  }
+}
+
+TEST(TraceFile, TheWriterKeepsWithinTheLimits) {
+  testing::ScratchTrace trace;
+  trace.writer.write(Note{trace.writer.intern(std::string(2 * kMaxNameBytes, 'n'))});
+  trace.writer.flush();
+  trace.writer.write(Attachment{.bytes = std::string(kMaxChunkBytes, 'a')});
+  Reader reader(trace.file.path());
+  const std::vector<Event> events = read_all(reader);
+  ASSERT_EQ(events.size(), 1);
+  EXPECT_EQ(reader.definitions()[only<Note>(events).at(0).text].size(), kMaxNameBytes);
+  EXPECT_EQ(reader.damage().unwritten_events, 1);
 }
 
 TEST(TraceFile, OtherFilesAreRefusedWithTheCause) {

@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "trace/limits.h"
+
 namespace lmprof::import {
 namespace {
 
@@ -15,6 +17,22 @@ constexpr std::string_view kTail = "] 0 0 0 ]";
 // Reads past a shorter key, which the text's padding allows.
 inline bool is_key(const char* key, std::string_view wanted) {
   return key[wanted.size()] == '"' && std::memcmp(key, wanted.data(), wanted.size()) == 0;
+}
+
+// The parser skips nested values without minding their depth.
+bool is_too_deep(std::string_view event) {
+  if (event.size() <= 2 * trace::kMaxJsonDepth) return false;
+  std::size_t depth = 0;
+  bool is_in_string = false;
+  for (std::size_t place = 0; place < event.size(); ++place) {
+    const char byte = event[place];
+    if (byte == '\\') ++place;
+    if (byte == '"') is_in_string = !is_in_string;
+    if (is_in_string) continue;
+    if ((byte == '[' || byte == '{') && ++depth > trace::kMaxJsonDepth) return true;
+    if (byte == ']' || byte == '}') --depth;
+  }
+  return false;
 }
 
 // These give false for malformed JSON.
@@ -132,7 +150,8 @@ std::size_t EventParser::parse(std::string_view text, const Take& take) {
     const char* begin = value.raw_json_token().data();
     const char* end = nullptr;
     if (!read_event(value, state_->event) ||
-        document.current_location().get(end) != simdjson::SUCCESS || end > start + text.size()) {
+        document.current_location().get(end) != simdjson::SUCCESS || end > start + text.size() ||
+        is_too_deep({begin, end})) {
       break;
     }
     state_->unescape_name();

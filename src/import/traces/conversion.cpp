@@ -4,13 +4,21 @@
 #include <tuple>
 #include <utility>
 
+#include "import/past_limit.h"
 #include "import/traces/numbers.h"
+#include "trace/limits.h"
 
 namespace lmprof::import {
 
+std::string_view within_name_limit(std::string_view text) {
+  if (text.size() <= trace::kMaxNameBytes) return text;
+  throw PastLimit("a name or a list of sizes", trace::kMaxNameBytes, "bytes",
+                  "Shorten it, or remove its event.");
+}
+
 trace::StringId Conversion::name(std::string_view words) {
   if (const auto found = names_.find(words); found != names_.end()) return found->second;
-  const trace::StringId id = writer_->intern(words);
+  const trace::StringId id = writer_->intern(within_name_limit(words));
   names_.emplace(text(id), id);
   return id;
 }

@@ -43,6 +43,9 @@ struct Work {
   trace::Ticks submitted_before = 0;
 };
 
+// Gives the text, or throws PastLimit.
+std::string_view within_name_limit(std::string_view text);
+
 class Conversion {
  public:
   explicit Conversion(trace::Writer& writer) : writer_(&writer) {}

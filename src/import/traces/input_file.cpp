@@ -6,7 +6,9 @@
 #include <cerrno>
 #include <cstring>
 
+#include "import/past_limit.h"
 #include "import/text_file.h"
+#include "trace/limits.h"
 
 namespace lmprof::import {
 
@@ -50,6 +52,11 @@ void InputFile::fill(std::size_t least) {
                              ". Copy the file again.");
   }
   end_ += static_cast<std::size_t>(got);
+  const auto packed = static_cast<std::uint64_t>(gzoffset(file_.get()));
+  if (window_offset_ + end_ > packed * trace::kMaxExpansion + trace::kGzipAllowanceBytes) {
+    throw PastLimit("the unpacked text", trace::kMaxExpansion, "times its packed size",
+                    "If you trust the file, unpack it with gunzip first.");
+  }
   is_exhausted_ = static_cast<std::size_t>(got) < wanted;
   is_cut_ = error == Z_BUF_ERROR;
 }

@@ -2,7 +2,9 @@
 
 #include <cctype>
 
+#include "import/past_limit.h"
 #include "import/traces/chrome_event.h"
+#include "trace/limits.h"
 
 namespace lmprof::import {
 namespace {
@@ -26,8 +28,19 @@ char JsonScanner::current() {
   return rest[0];
 }
 
+void JsonScanner::refuse(std::size_t limit, std::string_view unit) const {
+  throw PastLimit("the JSON value at " + input_->describe(input_->offset()), limit, unit,
+                  "Remove it from the file.");
+}
+
+void JsonScanner::append(std::string* out, char byte) const {
+  if (out == nullptr) return;
+  if (out->size() >= trace::kMaxJsonValueBytes) refuse(trace::kMaxJsonValueBytes, "bytes");
+  *out += byte;
+}
+
 void JsonScanner::take(std::string* out) {
-  if (out != nullptr) *out += current();
+  append(out, current());
   input_->skip(1);
 }
 
@@ -63,9 +76,7 @@ void JsonScanner::scan_key(std::string* out) {
   take(out);
 }
 
-void JsonScanner::scan_value(std::string* out, int depth) {
-  constexpr int kDeepest = 500;
-  if (depth > kDeepest) fail("values nested at most 500 deep");
+void JsonScanner::scan_value(std::string* out, std::size_t depth) {
   switch (next_token()) {
     case '{':
       return scan_items(out, depth, '}');
@@ -78,10 +89,11 @@ void JsonScanner::scan_value(std::string* out, int depth) {
   }
 }
 
-void JsonScanner::scan_items(std::string* out, int depth, char closer) {
+void JsonScanner::scan_items(std::string* out, std::size_t depth, char closer) {
+  if (depth == trace::kMaxJsonDepth) refuse(trace::kMaxJsonDepth, "nested lists and objects");
   take(out);
   for (bool is_first = true; next_token() != closer; is_first = false) {
-    if (!is_first && out != nullptr) *out += ',';
+    if (!is_first) append(out, ',');
     if (closer == '}') scan_key(out);
     scan_value(out, depth + 1);
     if (next_token() == closer) break;
@@ -97,7 +109,7 @@ void JsonScanner::scan_string(std::string* out) {
   for (bool is_escaped = false; is_escaped || current() != '"'; input_->skip(1)) {
     const char byte = current();
     is_escaped = !is_escaped && byte == '\\';
-    if (out != nullptr) *out += static_cast<unsigned char>(byte) < ' ' ? ' ' : byte;
+    append(out, static_cast<unsigned char>(byte) < ' ' ? ' ' : byte);
   }
   take(out);
   if (out != nullptr && !is_utf8(std::string_view(*out).substr(start)))

@@ -27,12 +27,14 @@ class JsonScanner {
   [[noreturn]] void fail(std::string_view expected) const;
 
  private:
+  [[noreturn]] void refuse(std::size_t limit, std::string_view unit) const;
   char next_token();
   // These add to `out`, unless it is null.
+  void append(std::string* out, char byte) const;
   void take(std::string* out);
   void scan_key(std::string* out);
-  void scan_value(std::string* out, int depth);
-  void scan_items(std::string* out, int depth, char closer);
+  void scan_value(std::string* out, std::size_t depth);
+  void scan_items(std::string* out, std::size_t depth, char closer);
   void scan_string(std::string* out);
   void scan_word(std::string* out);
   char current();

@@ -197,9 +197,7 @@ class Kineto : public Dialect {
   }
 
   void add_gpu_work(const ChromeFile& file, const Nesting& ops, const Nesting& phases) {
-    std::map<StringId, StringId> device_names;
-    for (const StringId id : devices_)
-      device_names[id] = out_->name(gpu_name(file, out_->text(id)));
+    std::map<StringId, StringId> device_names = name_devices(file);
     for (GpuWork& gpu : gpu_work_) {
       gpu.device = device_names[gpu.device];
       gpu.range.track = out_->queue(gpu.device, gpu.stream);
@@ -225,15 +223,23 @@ class Kineto : public Dialect {
     if (op != nullptr && !contains(out_->text(call.range.name), "Graph")) call.op = op->range.name;
   }
 
-  std::string gpu_name(const ChromeFile& file, const std::string& id) const {
+  std::map<StringId, StringId> name_devices(const ChromeFile& file) const {
     const auto& names = file.gpu_names;
     // ROCm numbers the devices of events otherwise than those of the list.
     const bool are_alike = std::all_of(names.begin(), names.end(), [&](const auto& each) {
       return each.second == names.begin()->second;
     });
-    const auto found = are_alike ? names.begin() : names.find(id);
-    if (found == names.end() || found->second.empty()) return "GPU " + id;
-    return devices_.size() > 1 ? found->second + " #" + id : found->second;
+    const auto name_of = [&](const std::string& id) {
+      const auto found = are_alike ? names.begin() : names.find(id);
+      if (found == names.end() || found->second.empty()) return "GPU " + id;
+      // Each device would repeat a long name.
+      constexpr std::size_t kLongestName = 256;
+      const std::string name = found->second.substr(0, kLongestName);
+      return devices_.size() > 1 ? name + " #" + id : name;
+    };
+    std::map<StringId, StringId> by_id;
+    for (const StringId id : devices_) by_id[id] = out_->name(name_of(out_->text(id)));
+    return by_id;
   }
 
   trace::KernelId gpu_kernel(const GpuWork& work, StringId op) {

@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <tuple>
 
+#include "import/past_limit.h"
+#include "import/traces/numbers.h"
+#include "trace/limits.h"
+
 namespace lmprof::import {
 
 Nesting::Nesting(std::vector<Item> items) : items_(std::move(items)) {
@@ -20,6 +24,23 @@ Nesting::Nesting(std::vector<Item> items) : items_(std::move(items)) {
       open = items_[open].parent;
     item.parent = open;
   }
+  find_outlasting();
+}
+
+// Ranges that only overlap make long chains of parents, which a search should not have to walk.
+void Nesting::find_outlasting() {
+  outlasting_.assign(items_.size(), kNone);
+  std::vector<std::uint32_t> depths(items_.size(), 1);
+  for (std::size_t place = 0; place < items_.size(); ++place) {
+    std::uint32_t& outer = outlasting_[place] = items_[place].parent;
+    while (outer != kNone && items_[outer].range.end() <= items_[place].range.end())
+      outer = outlasting_[outer];
+    if (outer != kNone) depths[place] = depths[outer] + 1;
+    if (depths[place] > trace::kMaxSliceDepth) {
+      throw PastLimit("a thread", trace::kMaxSliceDepth, "nested slices",
+                      "Check that each thread has a \"tid\" of its own.");
+    }
+  }
 }
 
 const Nesting::Item* Nesting::innermost_around(const Range& range) const {
@@ -28,12 +49,9 @@ const Nesting::Item* Nesting::innermost_around(const Range& range) const {
         return std::tie(wanted.track, wanted.begin) < std::tie(item.range.track, item.range.begin);
       });
   if (after == items_.begin() || after[-1].range.track != range.track) return nullptr;
-  const Item* item = &after[-1];
-  while (item->range.end() < range.end()) {
-    if (item->parent == kNone) return nullptr;
-    item = &items_[item->parent];
-  }
-  return item;
+  auto place = static_cast<std::uint32_t>(after - items_.begin() - 1);
+  while (place != kNone && items_[place].range.end() < range.end()) place = outlasting_[place];
+  return place != kNone ? &items_[place] : nullptr;
 }
 
 std::vector<Nesting::Item> Nesting::flattened() const {
@@ -46,7 +64,10 @@ std::vector<Nesting::Item> Nesting::flattened() const {
     own = std::max<std::int64_t>(0, own - (end - item.range.begin));
   }
   for (std::size_t place = 1; place < flat.size(); ++place) {
-    if (flat[place].parent != kNone) flat[place].range.begin = flat[place - 1].range.end();
+    if (flat[place].parent == kNone) continue;
+    // Ranges that overlap without nesting can add up to more than any time.
+    Range& range = flat[place].range;
+    range.begin = std::min(flat[place - 1].range.end(), 2 * kLatestNs - range.duration);
   }
   return flat;
 }

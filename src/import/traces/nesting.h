@@ -17,6 +17,7 @@ class Nesting {
     std::uint32_t parent = kNone;
   };
 
+  // Throws PastLimit.
   explicit Nesting(std::vector<Item> items);
 
   // By track and time, each before those inside it.
@@ -28,7 +29,10 @@ class Nesting {
   std::vector<Item> flattened() const;
 
  private:
+  void find_outlasting();
+
   std::vector<Item> items_;
+  std::vector<std::uint32_t> outlasting_;  // for each item, its nearest ancestor that ends later
 };
 
 }  // namespace lmprof::import

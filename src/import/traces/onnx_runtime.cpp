@@ -76,6 +76,7 @@ class OnnxRuntime : public Dialect {
   // From a list such as [{"float":[1,576]},{"int64":[]}].
   std::vector<trace::Tensor> tensors_in(std::string_view list) {
     std::vector<trace::Tensor> tensors;
+    list = within_name_limit(list);
     const auto take_until = [&](char end) {
       const std::string_view part = list.substr(0, list.find(end));
       list.remove_prefix(std::min(part.size() + 1, list.size()));

@@ -1,0 +1,41 @@
+// Finds the chunks of records in a file that may be cut, damaged or still growing.
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <string>
+
+#include "trace/chunk.h"
+
+namespace lmprof::trace {
+
+class ChunkReader {
+ public:
+  // Throws TraceError if the file can't be read, is no trace, or is of a newer format.
+  explicit ChunkReader(const std::filesystem::path& path);
+
+  // The next payload, unpacked. Nothing after the last whole chunk.
+  std::optional<std::string> next();
+
+  std::uint64_t damaged_bytes() const { return damaged_bytes_; }
+  std::uint64_t read_unwritten_events();
+
+  // Throws TraceError. `what` is such as "a name", and `unit` such as "bytes".
+  [[noreturn]] void refuse(std::string_view what, std::size_t limit, std::string_view unit) const;
+
+ private:
+  std::string read_at(std::uint64_t offset, std::size_t bytes);
+  void check_limits(const ChunkHeader& header) const;
+  void skip_damage(std::uint64_t bytes);
+  void skip_to_next_header();
+  void skip_bad_chunk(std::uint64_t bytes);
+
+  std::string name_;
+  std::ifstream file_;
+  std::uint64_t offset_ = 0;
+  std::uint64_t bad_chunk_end_ = 0;
+  std::uint64_t damaged_bytes_ = 0;
+};
+
+}  // namespace lmprof::trace

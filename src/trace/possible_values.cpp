@@ -1,0 +1,29 @@
+#include "trace/possible_values.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+
+namespace lmprof::trace {
+namespace {
+
+bool is_possible(const GraphRun& run, std::size_t kernels) {
+  // Months, on any clock.
+  constexpr Ticks kLongestKernel = Ticks{1} << 56;
+  const Ticks all_bits =
+      std::accumulate(run.durations.begin(), run.durations.end(), Ticks{0}, std::bit_or());
+  return run.durations.size() == kernels && all_bits < kLongestKernel &&
+         (run.waits.empty() || std::ranges::equal(run.waits, run.durations, std::less_equal()));
+}
+
+}  // namespace
+
+bool is_possible(const Event& event, const Definitions& defined) {
+  if (const auto* run = std::get_if<GraphRun>(&event))
+    return is_possible(*run, defined[run->graph].kernels.size());
+  if (const auto* counter = std::get_if<Counter>(&event)) return std::isfinite(counter->value);
+  return true;
+}
+
+}  // namespace lmprof::trace

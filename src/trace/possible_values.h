@@ -1,0 +1,11 @@
+// What no recording can hold. The reader counts such an event as damage, so that analysis needs no
+// checks of its own.
+#pragma once
+
+#include "trace/definitions.h"
+
+namespace lmprof::trace {
+
+bool is_possible(const Event& event, const Definitions& defined);
+
+}  // namespace lmprof::trace
