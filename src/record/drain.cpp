@@ -29,18 +29,17 @@ Drain::Drain(const SessionMemory& session, const ProbeClock& clock, trace::Write
 
 void Drain::add_new_rings() {
   for (std::size_t index = 0; index < abi::kRingCount; ++index) {
-    if (context_.session.header().rings[index].pid.load() > 0 && !rings_.contains(index)) {
-      rings_.emplace(index, Ring{{context_, index}});
-      new_processes_.push_back(context_.session.header().rings[index].pid);
-    }
+    const int pid = context_.session.header().rings[index].pid;
+    // A ring that only seems claimed may have no memory.
+    if (pid <= 0 || rings_.contains(index) || context_.session.ring_words(index).data() == nullptr)
+      continue;
+    rings_.emplace(index, Ring{{context_, index}, pid});
+    new_processes_.push_back(pid);
   }
 }
 
 void Drain::notice_deaths() {
-  for (auto& [index, ring] : rings_) {
-    const int pid = context_.session.header().rings[index].pid.load();
-    ring.owner_is_dead = pid <= 0 || (kill(pid, 0) != 0 && errno == ESRCH);
-  }
+  for (auto& [index, ring] : rings_) ring.owner_is_dead = kill(ring.pid, 0) != 0 && errno == ESRCH;
 }
 
 // A record may refer to one in another ring: a worker's lane to its graph, a phase's end to its
@@ -105,13 +104,13 @@ void Drain::write_dropped_markers() {
 }
 
 void Drain::write_markers_left_open() {
-  std::int64_t in_rings = 0;
+  std::uint64_t in_rings = 0;
   for (const auto& [index, ring] : rings_)
     in_rings += context_.session.header().rings[index].open_markers;
-  const std::int64_t open = in_rings + std::exchange(open_markers_, -in_rings);
-  if (open <= 0) return;
-  context_.writer.write(trace::DroppedMarkers{context_.writer.intern("markers that never ended"),
-                                              static_cast<std::uint64_t>(open)});
+  const std::uint64_t open = in_rings + std::exchange(open_markers_, 0 - in_rings);
+  if (static_cast<std::int64_t>(open) <= 0) return;
+  context_.writer.write(
+      trace::DroppedMarkers{context_.writer.intern("markers that never ended"), open});
 }
 
 void Drain::free_rings_of_the_dead() {
@@ -169,7 +168,7 @@ std::vector<int> Drain::finish() {
   std::set<int> alive;
   for (auto& [index, ring] : rings_) {
     ring.decoder.finish();
-    alive.insert(context_.session.header().rings[index].pid);
+    alive.insert(ring.pid);
   }
   context_.device_kernels.finish();
   write_markers_left_open();

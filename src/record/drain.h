@@ -29,6 +29,7 @@ class Drain {
  private:
   struct Ring {
     RingDecoder decoder;
+    int pid;  // kept here, where the program can't write over it
     bool owner_is_dead = false;
     std::uint64_t lost_kernels = 0;
     std::uint64_t lost_records = 0;
@@ -53,7 +54,9 @@ class Drain {
   std::uint64_t lost_without_ring_ = 0;
   std::uint64_t damaged_words_ = 0;
   std::array<std::uint64_t, static_cast<std::size_t>(abi::Dropped::kCount)> dropped_markers_{};
-  std::int64_t open_markers_ = 0;  // what the rings that are in use don't tell
+  // What the rings that are in use don't tell. In two's complement, so that any count can only
+  // wrap.
+  std::uint64_t open_markers_ = 0;
 };
 
 }  // namespace lmprof::record

@@ -15,12 +15,13 @@ namespace {
 // Any offset may be wrong, and a read there then gives zeros.
 class Image {
  public:
-  explicit Image(const std::filesystem::path& path) : file_(path, std::ios::binary) {}
+  Image(const std::filesystem::path& path, std::uint64_t bytes)
+      : file_(path, std::ios::binary), bytes_(bytes) {}
 
   template <class Item>
   std::vector<Item> items(std::uint64_t offset, std::uint64_t count) {
     constexpr std::uint64_t kMostBytes = 64 << 20;
-    std::vector<Item> found(std::min(count, kMostBytes / sizeof(Item)));
+    std::vector<Item> found(std::min(count, std::min(bytes_, kMostBytes) / sizeof(Item) + 1));
     file_.clear();
     file_.seekg(static_cast<std::streamoff>(offset));
     file_.read(reinterpret_cast<char*>(found.data()),
@@ -29,12 +30,18 @@ class Image {
   }
 
   std::string text(std::uint64_t offset) {
-    std::vector<char> bytes = items<char>(offset, 4096);
-    return {bytes.data(), strnlen(bytes.data(), bytes.size())};
+    // Names may share their ends, but never so much as to outweigh the file.
+    if (text_bytes_ > bytes_) return {};
+    const std::vector<char> bytes = items<char>(offset, 4096);
+    std::string name(bytes.data(), strnlen(bytes.data(), bytes.size()));
+    text_bytes_ += name.size();
+    return name;
   }
 
  private:
   std::ifstream file_;
+  std::uint64_t bytes_;
+  std::uint64_t text_bytes_ = 0;
 };
 
 std::uint64_t offset_of(std::uint64_t address, const std::vector<Elf64_Phdr>& segments) {
@@ -50,6 +57,7 @@ void read_dynamic(Image& image, const std::vector<Elf64_Phdr>& segments, const E
   std::multimap<std::int64_t, std::uint64_t> entries;
   for (const Elf64_Dyn& entry : image.items<Elf64_Dyn>(
            dynamic.p_offset, std::min<std::uint64_t>(dynamic.p_filesz / sizeof(Elf64_Dyn), 4096))) {
+    if (entry.d_tag == DT_NULL) break;
     entries.emplace(entry.d_tag, entry.d_un.d_val);
   }
   const auto value = [&](std::int64_t tag) {
@@ -78,8 +86,9 @@ void read_dynamic(Image& image, const std::vector<Elf64_Phdr>& segments, const E
 
 std::optional<ElfFile> ElfFile::read(const std::filesystem::path& path) {
   std::error_code error;
-  if (!std::filesystem::is_regular_file(path, error)) return std::nullopt;
-  Image image(path);
+  const std::uint64_t bytes = std::filesystem::file_size(path, error);
+  if (error) return std::nullopt;
+  Image image(path, bytes);
   const Elf64_Ehdr header = image.items<Elf64_Ehdr>(0, 1)[0];
   if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
     return std::nullopt;

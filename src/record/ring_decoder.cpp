@@ -33,15 +33,23 @@ std::vector<std::uint64_t> trimmed(const std::array<std::uint32_t, Size>& dims,
 }  // namespace
 
 trace::StringId DecodingContext::string(abi::NameId id) {
-  const auto [entry, is_new] = strings.try_emplace(id);
-  if (is_new) entry->second = writer.intern(session.name(id));
-  return entry->second;
+  if (id == 0) return {};
+  if (const auto known = strings.find(id); known != strings.end()) return known->second;
+  const std::string_view text = session.name(id);
+  if (text.empty()) return {};
+  // Real names don't overlap, but a table that was written over may seem to hold one at every byte.
+  if (text.size() > unread_name_bytes) {
+    ++damaged_words;
+    return {};
+  }
+  unread_name_bytes -= text.size();
+  return strings[id] = writer.intern(text);
 }
 
 RingDecoder::RingDecoder(DecodingContext& context, std::size_t ring_index)
     : context_(&context),
       ring_(context.session.header().rings[ring_index], context.session.ring_words(ring_index)),
-      lane_(context.writer, context.session.header().ticks_per_ms) {}
+      lane_(context.writer, context.stated_ticks_per_ms) {}
 
 std::size_t RingDecoder::refresh() {
   if (!ring_.refresh()) ++context_->damaged_words;
@@ -333,6 +341,11 @@ void RingDecoder::on(const abi::QueueRecord& record, Bytes) {
 }
 
 void RingDecoder::on(const abi::ClockRecord& record, Bytes) {
+  // One bad snapshot of the probe's own clock would shift the times of every ring.
+  if (record.clock <= kProbeClockId) {
+    ++context_->damaged_words;
+    return;
+  }
   write(trace::ClockSnapshot{
       record.clock, record.ticks,
       static_cast<std::int64_t>(record.host_ns - context_->clock.origin_ns()), record.error_ns});

@@ -25,7 +25,9 @@ struct DecodingContext {
   std::unordered_map<abi::NameId, trace::StringId> strings;
   std::unordered_map<abi::Id, trace::TrackId> queues;
   std::uint64_t damaged_words = 0;
-
+  std::size_t unread_name_bytes = abi::kNameTableBytes;
+  // Read before any program could write over it.
+  abi::Ticks stated_ticks_per_ms = session.header().ticks_per_ms;
   double exact_ticks_per_ms = 0;
 
   trace::StringId string(abi::NameId id);

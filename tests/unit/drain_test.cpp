@@ -18,8 +18,11 @@ using testing::only;
 
 class DrainTest : public ::testing::Test {
  protected:
-  // A clock so slow that no time is rounded.
-  DrainTest() { session.header().ticks_per_ms = 1; }
+  // By default, a clock so slow that no time is rounded.
+  explicit DrainTest(abi::Ticks ticks_per_ms = 1) {
+    session.header().ticks_per_ms = ticks_per_ms;
+    drain.emplace(session, clock, trace.writer);
+  }
 
   abi::RingWriter claim(std::size_t index) {
     abi::RingControl& control = session.header().rings[index];
@@ -56,7 +59,7 @@ class DrainTest : public ::testing::Test {
   }
 
   std::vector<trace::Event> finish() {
-    drain.finish();
+    drain->finish();
     trace.writer.flush();
     reader = std::make_unique<trace::Reader>(trace.file.path());
     return testing::read_all(*reader);
@@ -76,7 +79,7 @@ class DrainTest : public ::testing::Test {
   abi::Ticks start = clock.now();
   SharedSession session{abi::Level::kKernel, clock};
   testing::ScratchTrace trace;
-  Drain drain{session, clock, trace.writer};
+  std::optional<Drain> drain;
   std::unique_ptr<trace::Reader> reader;
 };
 
@@ -97,8 +100,11 @@ TEST_F(DrainTest, SkippedNodesAreFusedAndViewsAreGaps) {
   EXPECT_EQ(text(defined[defined[runs[0].graph].kernels[0]].name), "attn_norm");
 }
 
-TEST_F(DrainTest, RoundingErrorsDoNotAddUp) {
-  session.header().ticks_per_ms = 1'000'000;
+struct NanosecondDrainTest : DrainTest {
+  NanosecondDrainTest() : DrainTest(1'000'000) {}
+};
+
+TEST_F(NanosecondDrainTest, RoundingErrorsDoNotAddUp) {
   abi::RingWriter ring = claim(0);
   describe(ring);
   begin_lane(ring, 0, 1);
@@ -175,7 +181,7 @@ TEST_F(DrainTest, DeviceWorkCountersAndAttachmentsReachTheFile) {
 TEST_F(DrainTest, LossesAreCountedOnce) {
   abi::RingWriter ring = claim(0);
   ring.count_lost_kernels(5);
-  drain.round();
+  drain->round();
   ring.count_lost_kernels(2);
   ring.count_lost_record();
   finish();
@@ -195,6 +201,40 @@ TEST_F(DrainTest, AScribbledRingIsReportedAndSparesTheOthers) {
   const analysis::RecordingFacts facts = trace.summarize().recording;
   EXPECT_GT(facts.lost_events, 0);
   EXPECT_THAT(facts.notes, ::testing::Contains("intact"));
+}
+
+TEST_F(DrainTest, AScribbledHeaderCostsNoEventAndShiftsNoTime) {
+  session.header().ticks_per_ms = 1ULL << 50;
+  abi::RingWriter ring = claim(0);
+  drain->round();
+  session.header().rings[0].pid = -1;
+  drain->round();
+  ring.write(Room::kPhase, start, abi::ClockRecord{.ticks = ~0ULL, .clock = kProbeClockId});
+  describe(ring);
+  begin_lane(ring, 0, 1);
+  stamp(ring, Tag::kNodeStart, 10, 3);
+  ring.write(Room::kClosing, start + 100, abi::LaneEndRecord{start + 100});
+
+  const std::vector<trace::Event> events = finish();
+  EXPECT_THAT(only<trace::GraphRun>(events).at(0).durations, ElementsAre(90));
+  for (const auto& snapshot : only<trace::ClockSnapshot>(events))
+    EXPECT_LE(snapshot.ticks, clock.now());
+}
+
+TEST_F(DrainTest, AScribbledNameTableGivesNoMoreThanItHolds) {
+  // A long name seems to start at every fourth byte.
+  constexpr std::uint32_t kNames = 1500;
+  auto* table = reinterpret_cast<std::uint32_t*>(&session.header()) + abi::kHeaderBytes / 4;
+  abi::RingWriter ring = claim(0);
+  for (std::uint32_t place = 1; place <= kNames; ++place) {
+    table[place] = abi::kMaxNameBytes - place;
+    ring.write(Room::kPhase, start, abi::NoteRecord{4 * place});
+  }
+  const std::vector<trace::Event> events = finish();
+  std::size_t bytes = 0;
+  for (const trace::Note& note : only<trace::Note>(events)) bytes += text(note.text).size();
+  EXPECT_LE(bytes, abi::kNameTableBytes);
+  EXPECT_GT(only<trace::Loss>(events).at(0).events, 0);
 }
 
 }  // namespace
