@@ -16,6 +16,16 @@ target_link_libraries(unit_tests PRIVATE
 
 add_test(NAME unit_tests COMMAND unit_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
+find_package(rapidcheck REQUIRED)
+add_executable(property_tests unit/property_test.cpp)
+target_include_directories(property_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(property_tests PRIVATE lmprof_analysis rapidcheck GTest::gtest_main)
+add_test(NAME property_tests COMMAND property_tests)
+# Seeded, so that a failure comes from a change. Run by hand, it takes a new seed each time.
+set_tests_properties(property_tests PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=200")
+
+add_subdirectory(fuzz)
+
 # Programs for the end-to-end tests, which use the release build.
 if(NOT LMPROF_SANITIZE)
   add_subdirectory(fixtures)

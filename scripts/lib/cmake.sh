@@ -11,7 +11,7 @@ readonly BUILD_PACKAGES=(
 # shellcheck disable=SC2034  # read by the scripts that source this file
 readonly DEVICE_BUILD_PACKAGES=(cmake libvulkan-dev ninja-build opencl-c-headers)
 readonly TEST_BUILD_PACKAGES=(
-  ccache glslang-tools libclblast-dev libgmock-dev libgtest-dev ocl-icd-opencl-dev
+  ccache glslang-tools libclblast-dev libgmock-dev libgtest-dev librapidcheck-dev ocl-icd-opencl-dev
 )
 # Drivers that run GPU work on the CPU.
 # shellcheck disable=SC2034  # read by the scripts that source this file
