@@ -15,7 +15,7 @@ inline constexpr std::size_t kMaxChunkBytes = 32 << 20;
 inline constexpr std::size_t kMaxListItems = 1 << 20;
 
 // Other tools' traces.
-inline constexpr std::size_t kGzipAllowanceBytes = 16 << 20;  // on top of kMaxExpansion
+inline constexpr std::size_t kGzipAllowanceBytes = 16 << 20;  // may expand any amount
 inline constexpr std::size_t kMaxJsonValueBytes = 16 << 20;
 inline constexpr std::size_t kMaxJsonDepth = 500;
 inline constexpr std::size_t kMaxSliceDepth = 4096;

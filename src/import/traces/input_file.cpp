@@ -53,7 +53,8 @@ void InputFile::fill(std::size_t least) {
   }
   end_ += static_cast<std::size_t>(got);
   const auto packed = static_cast<std::uint64_t>(gzoffset(file_.get()));
-  if (window_offset_ + end_ > packed * trace::kMaxExpansion + trace::kGzipAllowanceBytes) {
+  const std::uint64_t unpacked = window_offset_ + end_;
+  if (unpacked > trace::kGzipAllowanceBytes && unpacked > packed * trace::kMaxExpansion) {
     throw PastLimit("the unpacked text", trace::kMaxExpansion, "times its packed size",
                     "If you trust the file, unpack it with gunzip first.");
   }
