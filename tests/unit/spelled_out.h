@@ -9,7 +9,7 @@ namespace lmprof::trace {
 
 // Ids differ between writer and reader, so events are compared by what their ids stand for.
 template <class T>
-std::string spelled_out(const T& value, const Definitions& defined) {
+std::string spelled_out(const T& value, const auto& defined) {
   std::string text;
   if constexpr (DefinitionId<T>) {
     text = spelled_out(defined[value], defined);
@@ -28,8 +28,7 @@ std::string spelled_out(const T& value, const Definitions& defined) {
   return "(" + text + ")";
 }
 
-inline std::vector<std::string> spelled_out(const std::vector<Event>& events,
-                                            const Definitions& defined) {
+std::vector<std::string> spelled_out(const std::vector<Event>& events, const auto& defined) {
   std::vector<std::string> lines;
   lines.reserve(events.size());
   for (const Event& event : events) {

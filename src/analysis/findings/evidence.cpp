@@ -72,6 +72,7 @@ std::pair<double, const char*> Evidence::usable_cpus() const {
         sensor.mean.value_or(kNever) < usable.first - 0.5)
       usable = {*sensor.mean, "the system kept online"};
   }
+  if (usable.first <= 0) usable.first = kNever;  // as good as unknown
   return usable;
 }
 

@@ -30,9 +30,8 @@ Result gpu_idle(const Evidence& run) {
   std::string clock;
   for (const SensorTotal& sensor : run.totals.sensors) {
     if (sensor.quantity == trace::quantities::kGpuFrequency.name && sensor.phase == kDecode &&
-        sensor.mean < 0.9 * sensor.max.value_or(0))
-      clock = fmt::format(" Its clock averaged {:.0f} of {:.0f} MHz.", sensor.mean.value_or(0),
-                          *sensor.max);
+        sensor.mean && sensor.max && *sensor.mean < 0.9 * *sensor.max)
+      clock = fmt::format(" Its clock averaged {:.0f} of {:.0f} MHz.", *sensor.mean, *sensor.max);
   }
   return Finding{
       .title = "The GPU waits for the host",

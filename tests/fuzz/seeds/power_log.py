@@ -2,7 +2,18 @@
 
 WORDS = [
     *(b"1e400", b"1e-400", b"9.9E+37", b"nan", b"N/A", b"mW", b"(ms)", b"(mA)", b"(V)", b"Wh"),
-    *(b"elapsed", b"total", b"avg", b"peak", b"index", b"pm", b"utc", b"+09:00", b"1,250", b"46024"),
+    *(
+        b"elapsed",
+        b"total",
+        b"avg",
+        b"peak",
+        b"index",
+        b"pm",
+        b"utc",
+        b"+09:00",
+        b"1,250",
+        b"46024",
+    ),
     *(b"\xc2\xa0", b"\xff\xfe", b"\r\n", b'"', b"#"),
 ]
 
