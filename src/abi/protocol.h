@@ -6,6 +6,8 @@ namespace lmprof::abi {
 // than the lmprof that drives it, so change this whenever those change.
 inline constexpr char kRecorderProtocol[] = "2";
 
+inline constexpr char kProbeFile[] = "liblmprof-probe.so";
+
 // Each names the library that a program's annotations of that kind go to.
 inline constexpr char kIttVariable[] = "INTEL_LIBITTNOTIFY64";
 inline constexpr char kNvtxVariable[] = "NVTX_INJECTION64_PATH";

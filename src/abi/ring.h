@@ -94,6 +94,7 @@ class RingWriter {
 
   // A lane is admitted as a whole with Room::kKernel, so its stamps may use the reserve.
   bool stamp(Word word) {
+    set_writing(true);
     if (next_ >= stamps_end_) [[unlikely]] {
       return stamp_slowly(word);
     }
@@ -103,12 +104,13 @@ class RingWriter {
     __builtin_prefetch(next_ + kPrefetchWords, 1);
     *next_++ = word;
     control->head.store(head, std::memory_order_release);
+    set_writing(false);
     return true;
   }
 
   // Starts a record of `bytes`, which `append` fills and `commit` publishes.
   bool open(Room room, RecordKind kind, Ticks order, std::size_t bytes) {
-    if (!has_room(room, kRecordHeaderWords + words_for(bytes))) return false;
+    if (!begin_writing(room, kRecordHeaderWords + words_for(bytes))) return false;
     put(make_header(kind, bytes));
     put(order);
     return true;
@@ -135,7 +137,13 @@ class RingWriter {
     append(std::as_bytes(std::span(&part, 1)));
   }
 
-  void commit() { control_->head.store(head_, std::memory_order_release); }
+  void commit() {
+    control_->head.store(head_, std::memory_order_release);
+    set_writing(false);
+  }
+
+  // Only a signal handler can find this true, and it must then leave the ring alone.
+  bool is_writing() const { return is_writing_; }
 
   // `order` places the record among those of other rings. It must be read from the clock after
   // everything that the record refers to was written.
@@ -159,6 +167,19 @@ class RingWriter {
 
  private:
   static constexpr std::size_t kPrefetchWords = 16;
+
+  void set_writing(bool is_writing) {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    is_writing_ = is_writing;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+  bool begin_writing(Room room, std::size_t words) {
+    set_writing(true);
+    if (has_room(room, words)) return true;
+    set_writing(false);
+    return false;
+  }
 
   std::size_t reserved(Room room) const {
     const std::size_t size = segment_words_ * kSegments;
@@ -188,10 +209,10 @@ class RingWriter {
   }
 
   [[gnu::noinline]] bool stamp_slowly(Word word) {
-    if (!has_room(Room::kPhase, 1)) return false;
+    if (!begin_writing(Room::kPhase, 1)) return false;
     put(word);
-    commit();
     if (has_room(Room::kPhase, segment_end_ - next_)) stamps_end_ = segment_end_;
+    commit();
     return true;
   }
 
@@ -218,6 +239,7 @@ class RingWriter {
   Word* stamps_end_ = nullptr;  // up to here, stamps are known to have room
   std::uint64_t head_ = 0;
   std::uint64_t limit_ = 0;
+  bool is_writing_ = false;
 };
 
 // Trusts nothing in shared memory: a crashing engine may have written over it.

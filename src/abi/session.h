@@ -85,6 +85,10 @@ struct SessionHeader {
   std::atomic<std::uint64_t> last_launch;
 
   std::array<RingControl, kRingCount> rings;
+
+  // The first program of each kind that this recording misses.
+  std::atomic<NameId> started_without_probe;
+  std::atomic<NameId> taken_by_another_lmprof;
 };
 
 static_assert(sizeof(SessionHeader) <= kHeaderBytes);

@@ -10,7 +10,8 @@ lmprof_library(probe_core
   markers/atrace.cpp markers/emit_itt.cpp markers/emit_nvtx.cpp markers/held_ranges.cpp
   markers/itt.cpp markers/nvtx.cpp
   python/functions.cpp python/search_path.cpp
-  hooks/dlsym.cpp hooks/module.cpp hooks/patcher.cpp
+  hooks/dlsym.cpp hooks/loader_lock.cpp hooks/module.cpp hooks/patcher.cpp
+  host/exec.cpp host/unwinding.cpp
   allocator/hooks.cpp ${engine_sources}
   gpu/device_work.cpp gpu/cuda/cupti_hooks.cpp
   gpu/opencl/command_hooks.cpp gpu/opencl/driver.cpp gpu/opencl/lookup_hooks.cpp

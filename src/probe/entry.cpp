@@ -15,6 +15,7 @@
 #include "probe/engines/all.h"
 #include "probe/gpu/hooks.h"
 #include "probe/hooks/patcher.h"
+#include "probe/host/hooks.h"
 #include "probe/markers/annotations.h"
 #include "probe/markers/emit.h"
 #include "probe/python/functions.h"
@@ -28,7 +29,8 @@
 namespace lmprof::probe {
 namespace {
 
-constexpr std::array kOtherHookTables = {&allocator::kHooks, &markers::kATraceHooks};
+constexpr std::array kOtherHookTables = {&allocator::kHooks, &markers::kATraceHooks,
+                                         &host::kExecHooks, &host::kUnwindingHooks};
 
 constexpr auto kHookTables = [] {
   constexpr std::size_t kCount = [] {
@@ -126,6 +128,13 @@ extern "C" [[gnu::visibility("default")]] void __itt_api_init(markers::itt::Glob
 extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
     markers::nvtx::GetExportTable get_table) {
   return is_recording() && markers::nvtx::collect(get_table) ? 1 : 0;
+}
+
+// ASan refuses to start behind a preloaded library, unless it is told that this is harmless. That
+// can't be left to ASAN_OPTIONS, which a script may set anew.
+// NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier): ASan's name
+extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
+  return "verify_asan_link_order=0";
 }
 
 // Android calls this in a debuggable app that has the probe among its startup agents.

@@ -79,7 +79,7 @@ void Drain::write_losses() {
     write_loss("phase events, to a full ring", header.rings[index].lost_records, ring.lost_records);
   }
   write_loss("names, to a full name table", header.lost_names, lost_names_);
-  write_loss("events of threads that could get no ring", header.lost_without_ring,
+  write_loss("events of threads or signal handlers that got no ring", header.lost_without_ring,
              lost_without_ring_);
   write_loss("events that the program wrote over", context_.damaged_words, damaged_words_);
 }

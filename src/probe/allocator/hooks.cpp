@@ -88,7 +88,7 @@ using Size = std::size_t;
 template <class Function, std::size_t... Sizes>
 constexpr Hook timed(std::string_view symbol) {
   Hook made = hook<&Timed<Function, Sizes...>::run>(symbol);
-  made.is_for_allocations = true;
+  made.owner = Owner::kAllocator;
   made.is_wanted = [] { return is_started; };
   return made;
 }
@@ -116,6 +116,10 @@ constexpr std::array kAll = {
 constinit const HookTable kHooks = kAll;
 
 Ticks time_of_thread() { return this_thread.ticks; }
+
+void leave_calls_up_to(const void* frame) {
+  if (this_thread.frame <= frame) this_thread.frame = nullptr;
+}
 
 void start() {
   is_started = true;

@@ -14,4 +14,7 @@ void start();
 // Spent in the allocator so far.
 abi::Ticks time_of_thread();
 
+// Says that the thread's frames at this address and deeper are gone.
+void leave_calls_up_to(const void* frame);
+
 }  // namespace lmprof::probe::allocator

@@ -14,7 +14,8 @@ void lmprof_dlsym_hook();
   hook_new_modules();
   // RTLD_NEXT depends on the caller, and whoever asks for it is a wrapper that is hooked already.
   const Hook* hook = symbol != nullptr && handle != RTLD_NEXT ? find_hook(symbol) : nullptr;
-  if (hook == nullptr || !hook->only_calls_from.empty() || hook->is_for_allocations) return nullptr;
+  if (hook == nullptr || !hook->only_calls_from.empty() || hook->owner != Owner::kEngine)
+    return nullptr;
   void* target = dlsym(handle, symbol);
   return target != nullptr ? thunk_for(*hook, target) : nullptr;
 }

@@ -20,13 +20,16 @@ namespace lmprof::probe {
 inline constexpr std::size_t kMaxCopies = 16;
 using Targets = std::array<std::atomic<void*>, kMaxCopies>;
 
+// Whose function a hook is on. Only an engine's shows that there is something to record.
+enum class Owner { kEngine, kAllocator, kHost };
+
 struct Hook {
   std::string_view symbol;
   abi::Level level;                  // the lowest at which it is installed
   std::string_view only_calls_from;  // if set, part of the file name of the calling module
   Targets* targets;
   void* (*thunk)(std::size_t copy);
-  bool is_for_allocations = false;
+  Owner owner = Owner::kEngine;
   bool is_outer = false;
   bool (*is_wanted)() = nullptr;                // in this process; null for always
   void (*on_export)(void* function) = nullptr;  // set for one that has no thunks
@@ -70,6 +73,14 @@ constexpr Hook hook(std::string_view symbol, abi::Level level = abi::Level::kPha
                     std::string_view only_calls_from = {}) {
   return {symbol, level, only_calls_from, &detail::Thunks<Body>::targets,
           &detail::Thunks<Body>::thunk};
+}
+
+// One on the C or C++ runtime, which every process gets.
+template <auto Body>
+constexpr Hook host_hook(std::string_view symbol) {
+  Hook made = hook<Body>(symbol);
+  made.owner = Owner::kHost;
+  return made;
 }
 
 // One that wraps the probe's own hook of that name, if there is one, and gets that as its function.

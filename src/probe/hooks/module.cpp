@@ -19,6 +19,8 @@ constexpr auto kCallSlot = R_AARCH64_JUMP_SLOT;
 #error "The probe runs on x86-64 and AArch64."
 #endif
 
+constexpr ElfW(Half) kHiddenVersion = 0x8000;
+
 }  // namespace
 
 Module::Module(const dl_phdr_info& info)
@@ -48,6 +50,9 @@ void Module::read_dynamic(const ElfW(Dyn) * entry) {
         break;
       case DT_STRTAB:
         strings_ = static_cast<const char*>(pointer);
+        break;
+      case DT_VERSYM:
+        versions_ = static_cast<const ElfW(Half)*>(pointer);
         break;
       case DT_GNU_HASH:
         gnu_hash_ = static_cast<const std::uint32_t*>(pointer);
@@ -108,7 +113,9 @@ bool Module::contains(const void* address) const {
 void* Module::address_if_named(std::uint32_t index, const char* symbol) const {
   const ElfW(Sym)& entry = symbols_[index];
   const auto type = ELF64_ST_TYPE(entry.st_info);
-  if (entry.st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_OBJECT) ||
+  // Such as glibc's earlier posix_spawn, which it keeps for old programs.
+  const bool is_superseded = versions_ != nullptr && (versions_[index] & kHiddenVersion) != 0;
+  if (entry.st_shndx == SHN_UNDEF || is_superseded || (type != STT_FUNC && type != STT_OBJECT) ||
       std::strcmp(strings_ + entry.st_name, symbol) != 0) {
     return nullptr;
   }

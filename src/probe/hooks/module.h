@@ -4,6 +4,7 @@
 
 #include <link.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -55,6 +56,7 @@ class Module {
   std::span<const ElfW(Phdr)> segments_;
   const ElfW(Sym) * symbols_ = nullptr;
   const char* strings_ = nullptr;
+  const ElfW(Half) * versions_ = nullptr;
   const std::uint32_t* gnu_hash_ = nullptr;
   const std::uint32_t* sysv_hash_ = nullptr;
   std::span<const ElfW(Rela)> data_relocations_;
@@ -62,9 +64,15 @@ class Module {
   std::string_view packed_relocations_;
 };
 
+// Changes once a module is seen to be unloaded: an address may then lie in another than before.
+inline std::atomic<std::uint32_t> unload_epoch = 0;
+// Set in the child of a fork that came during a dlclose. The list may hold unmapped modules.
+inline bool module_list_is_torn = false;
+
 // Calls visit(module) in load order, until it returns true. The loader unmaps nothing meanwhile.
 template <class Visit>
 void for_each_module(Visit visit) {
+  if (module_list_is_torn) return;
   dl_iterate_phdr([](dl_phdr_info* info, std::size_t,
                      void* data) { return (*static_cast<Visit*>(data))(Module(*info)) ? 1 : 0; },
                   &visit);

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "probe/hooks/dlsym.h"
+#include "probe/hooks/loader_lock.h"
 #include "probe/hooks/module.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/thread_ring.h"
@@ -17,6 +18,9 @@ namespace {
 
 constexpr std::size_t kMaxHooks = 256;
 constexpr std::size_t kMaxModules = 4096;
+
+// None is zero, so that each ends the loader's walk.
+enum Attempt : int { kPatched = 1, kTryAgain, kIsBeingPatched };
 
 struct LoaderCounters {
   unsigned long long loads = 0;
@@ -63,12 +67,8 @@ LoaderCounters read_loader_counters() {
   return counters;
 }
 
-// What the loader would bind a slot to that it has not bound yet. Null where that is uncertain.
-void* resolve_lazy_slot(const Module& caller, const char* symbol) {
-  for (const Module& module : modules.first(std::min(startup_module_count, modules.size()))) {
-    if (void* address = module.find(symbol)) return address;
-  }
-  if (void* own = caller.find(symbol)) return own;
+// Null if there are several.
+void* only_definition(const char* symbol) {
   void* only = nullptr;
   for (const Module& module : modules) {
     void* address = module.find(symbol);
@@ -76,6 +76,18 @@ void* resolve_lazy_slot(const Module& caller, const char* symbol) {
     if (address != nullptr) only = address;
   }
   return only;
+}
+
+// What the loader would bind a slot to that it has not bound yet. Null where that is uncertain.
+void* resolve_lazy_slot(const Module& caller, const Hook& hook) {
+  const char* symbol = hook.symbol.data();
+  // A library may bring its own C++ runtime, and half of a catch must not go to another.
+  if (hook.owner == Owner::kHost) return only_definition(symbol);
+  for (const Module& module : modules.first(std::min(startup_module_count, modules.size()))) {
+    if (void* address = module.find(symbol)) return address;
+  }
+  void* own = caller.find(symbol);
+  return own != nullptr ? own : only_definition(symbol);
 }
 
 void patch_module(const Module& module, const Module& probe) {
@@ -99,8 +111,9 @@ void patch_module(const Module& module, const Module& probe) {
       if (is_unbound || target == real_dlsym()) module.write_slot(slot, dlsym_hook());
       return;
     }
-    if (is_unbound) target = resolve_lazy_slot(module, symbol);
-    if (target != nullptr && !module.write_slot(slot, thunk_for(*hook, target))) {
+    if (is_unbound) target = resolve_lazy_slot(module, *hook);
+    if (target != nullptr && !module.write_slot(slot, thunk_for(*hook, target)) &&
+        hook->owner != Owner::kHost) {
       note("The system refused to let a hook be installed, so some calls were not observed.");
     }
   });
@@ -130,6 +143,7 @@ void patch_new_modules(const LoaderCounters& counters) {
   if (startup_module_count == 0) startup_module_count = count;
   if (counters.unloads != seen_unloads) {
     free_thunks_of_unloaded_modules();
+    unload_epoch.fetch_add(1, std::memory_order_relaxed);
     patched_module_count = 0;
     seen_unloads = counters.unloads;
   }
@@ -143,12 +157,12 @@ void patch_new_modules(const LoaderCounters& counters) {
 // Runs inside dl_iterate_phdr, which keeps modules from being added or unmapped.
 int patch_if_unchanged(dl_phdr_info* info, std::size_t, void* data) {
   const LoaderCounters counters{info->dlpi_adds, info->dlpi_subs};
+  if (counters.loads != *static_cast<unsigned long long*>(data)) return kTryAgain;
   // Nobody waits for `scanning`, so holding it across the loader's calls can't deadlock.
-  if (counters.loads == *static_cast<unsigned long long*>(data) && !scanning.test_and_set()) {
-    patch_new_modules(counters);
-    scanning.clear();
-  }
-  return 1;
+  if (scanning.test_and_set()) return kIsBeingPatched;
+  patch_new_modules(counters);
+  scanning.clear();
+  return kPatched;
 }
 
 // An outer hook comes after the one that it wraps.
@@ -187,22 +201,27 @@ void install_hooks(std::span<const HookTable* const> tables, const HookTable* ou
   });
   starts_a_hooked_name[start_of("dlsym")] = true;
   pthread_atfork(nullptr, nullptr, [] { scanning.clear(); });
+  free_module_list_after_forks();
   hook_new_modules();
 }
 
 void hook_new_modules() {
   const KeepErrno keep_errno;
-  constexpr int kAttempts = 8;
+  if (module_list_is_torn) return;
+  // Each one that fails has waited for another thread's dlopen.
+  constexpr int kAttempts = 1000;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     unsigned long long loads = read_loader_counters().loads;
     if (loads == seen_loads.load()) return;
-    if (attempt > 0) sched_yield();
     // Another thread's dlopen lists a module before it relocates it. dladdr takes the lock that
     // dlopen holds, so when it returns, every module counted above is complete.
     Dl_info unused;
     dladdr(&module_storage, &unused);
-    dl_iterate_phdr(patch_if_unchanged, &loads);
+    const int outcome = dl_iterate_phdr(patch_if_unchanged, &loads);
+    if (outcome == kPatched) return;
+    if (outcome == kIsBeingPatched) sched_yield();
   }
+  note("Libraries were loaded faster than they could be hooked, so some calls were not observed.");
 }
 
 const Hook* find_hook(std::string_view symbol) {
@@ -221,12 +240,13 @@ void* own_thunk_for(const Hook& hook, void* target) {
       return hook.thunk(copy);
     }
   }
-  note("The process holds too many copies of one library; the later ones were not observed.");
+  if (hook.owner != Owner::kHost)
+    note("The process holds too many copies of one library; the later ones were not observed.");
   return target;
 }
 
 void* thunk_for(const Hook& hook, void* target) {
-  if (!hook.is_for_allocations && !found_engine.test_and_set())
+  if (hook.owner == Owner::kEngine && !found_engine.test_and_set())
     session().engine_processes.fetch_add(1);
   for (auto layer = first_hook_from(hook.symbol);
        layer != hooks.end() && (*layer)->symbol == hook.symbol; ++layer)

@@ -17,7 +17,7 @@ namespace lmprof::probe {
 namespace {
 
 // A copy, since the program may clear its environment.
-std::array<char, 512> session_locator;
+std::array<char, 512> kept_locator;
 
 void* map_file(const char* inode_and_path, std::size_t offset, std::size_t bytes) {
   char* rest = nullptr;
@@ -26,14 +26,19 @@ void* map_file(const char* inode_and_path, std::size_t offset, std::size_t bytes
   const char* path = rest + 1;
   // The path names a descriptor of the recorder, whose process id may since have been reused.
   struct stat status {};
-  if (stat(path, &status) != 0 || status.st_ino != inode ||
-      status.st_size != static_cast<off_t>(abi::kSessionBytes)) {
-    return nullptr;
-  }
+  const auto is_session = [&] {
+    return status.st_ino == inode && status.st_size == static_cast<off_t>(abi::kSessionBytes);
+  };
+  if (stat(path, &status) != 0 || !is_session()) return nullptr;
   const int file = open(path, O_RDWR | O_CLOEXEC);
   if (file < 0) return nullptr;
   void* memory =
       mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, static_cast<off_t>(offset));
+  // Another thread may have closed every descriptor, and given this number to a file of its own.
+  if (fstat(file, &status) != 0 || !is_session()) {
+    if (memory != MAP_FAILED) munmap(memory, bytes);
+    return nullptr;
+  }
   close(file);
   return memory == MAP_FAILED ? nullptr : memory;
 }
@@ -52,7 +57,7 @@ void* map_sysv(const char* id_text, std::size_t offset, std::size_t bytes) {
 }
 
 void* map_range(std::size_t offset, std::size_t bytes) {
-  const std::string_view locator = session_locator.data();
+  const std::string_view locator = kept_locator.data();
   void* memory = nullptr;
   if (locator.starts_with("file:")) memory = map_file(&locator[5], offset, bytes);
   if (locator.starts_with("sysv:")) memory = map_sysv(&locator[5], offset, bytes);
@@ -62,9 +67,11 @@ void* map_range(std::size_t offset, std::size_t bytes) {
 
 }  // namespace
 
+const char* session_locator() { return kept_locator.data(); }
+
 bool attach_session(const char* locator) {
   if (locator == nullptr) return false;
-  std::snprintf(session_locator.data(), session_locator.size(), "%s", locator);
+  std::snprintf(kept_locator.data(), kept_locator.size(), "%s", locator);
   auto* header = static_cast<abi::SessionHeader*>(map_range(0, abi::ring_offset(0)));
   if (header == nullptr) return false;
   if (header->magic != abi::kSessionMagic || header->version != abi::kSessionVersion ||

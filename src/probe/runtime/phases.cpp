@@ -135,6 +135,10 @@ void leave_call() {
   this_thread.origin = {};
 }
 
+void leave_calls_up_to(const void* frame) {
+  if (this_thread.call.frame != nullptr && this_thread.call.frame <= frame) leave_call();
+}
+
 const PhaseCall* current_call(const void* frame) {
   const PhaseCall& call = this_thread.call;
   return call.frame != nullptr && frame < call.frame ? &call : nullptr;

@@ -53,6 +53,8 @@ struct PhaseCall {
 
 void enter_call(const PhaseCall& call);
 void leave_call();
+// Says that the thread's frames at this address and deeper are gone.
+void leave_calls_up_to(const void* frame);
 // Null outside one. An exception or longjmp skips leave_call, and the probe has no destructors
 // that run then, so a call counts only while `frame`, the asking hook's, is deeper in the stack.
 const PhaseCall* current_call(const void* frame);

@@ -32,6 +32,8 @@ struct ThreadState {
 std::array<ProcessRing, abi::kRingCount> rings;
 std::atomic<std::size_t> rings_in_use_below = 0;
 std::atomic<Id> process_id = 0;
+// The child of a vfork claims rings for its parent, so getpid() would name one that soon is dead.
+pid_t own_pid = 0;
 pthread_key_t exit_key;
 thread_local constinit ThreadState this_thread{};
 
@@ -59,7 +61,7 @@ ProcessRing* claim_new_ring() {
       control.owner.store(0);
       return nullptr;
     }
-    control.pid.store(getpid());
+    control.pid.store(own_pid);
     ProcessRing& ring = rings[index];
     ring.memory = memory;
     ring.writer = abi::RingWriter(
@@ -74,7 +76,7 @@ ProcessRing* claim_new_ring() {
 }
 
 bool introduce_thread(abi::RingWriter& writer) {
-  const abi::ThreadRecord record{.pid = getpid(),
+  const abi::ThreadRecord record{.pid = own_pid,
                                  .tid = thread_id(),
                                  .process_name = intern(program_name()),
                                  .thread_name = intern(thread_name().data())};
@@ -83,10 +85,12 @@ bool introduce_thread(abi::RingWriter& writer) {
 
 [[gnu::noinline]] abi::RingWriter* claim_ring() {
   const KeepErrno keep_errno;
+  this_thread.refused = true;  // for a signal handler that comes meanwhile
   ProcessRing* ring = take_idle_ring();
   if (ring == nullptr) ring = claim_new_ring();
   if (ring != nullptr && !introduce_thread(ring->writer)) {
     ring->state.store(State::kIdle);
+    this_thread.refused = false;
     return nullptr;
   }
   this_thread = {.writer = ring != nullptr ? &ring->writer : nullptr, .refused = ring == nullptr};
@@ -100,15 +104,24 @@ void on_thread_exit(void* ring) {
   static_cast<ProcessRing*>(ring)->state.store(State::kIdle);
 }
 
+// For a hook that holds on to its ring across a fork.
+abi::RingWriter writer_to_nowhere() {
+  static constinit abi::RingControl control{};
+  static constinit std::array<abi::Word, abi::kSegments> words{};
+  return {control, words};
+}
+
 // The parent's threads still write to the inherited rings, so the child must claim its own.
 void after_fork_in_child() {
   const KeepErrno keep_errno;
   for (ProcessRing& ring : std::span(rings.data(), rings_in_use_below.load())) {
     if (ring.state.exchange(State::kNotOurs) != State::kNotOurs) {
       munmap(ring.memory, abi::kRingBytes);
+      ring.writer = writer_to_nowhere();
     }
   }
   process_id.store(0);
+  own_pid = getpid();
   this_thread = {};
   pthread_setspecific(exit_key, nullptr);
   forget_phases();
@@ -118,15 +131,16 @@ void after_fork_in_child() {
 }  // namespace
 
 bool start_thread_rings() {
+  own_pid = getpid();
   return pthread_key_create(&exit_key, on_thread_exit) == 0 &&
          pthread_atfork(nullptr, nullptr, after_fork_in_child) == 0;
 }
 
 abi::RingWriter* thread_ring() {
-  if (this_thread.writer != nullptr || this_thread.refused) [[likely]] {
-    return this_thread.writer;
+  if (abi::RingWriter* writer = this_thread.writer) [[likely]] {
+    return writer->is_writing() ? nullptr : writer;
   }
-  return claim_ring();
+  return this_thread.refused ? nullptr : claim_ring();
 }
 
 }  // namespace lmprof::probe

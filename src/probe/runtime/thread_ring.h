@@ -13,7 +13,8 @@ namespace lmprof::probe {
 
 bool start_thread_rings();
 
-// The calling thread's ring, claimed on first use. Null if none can be had.
+// The calling thread's ring, claimed on first use. Null if none can be had, and in a signal handler
+// that has interrupted a write to it.
 abi::RingWriter* thread_ring();
 
 // Writes one record, or counts it as lost.
@@ -31,6 +32,11 @@ bool emit(abi::Room room, Ticks order, const Record& record, std::span<const std
     ring->count_lost_record();
   }
   return false;
+}
+
+inline void count_lost_kernels(std::uint64_t count) {
+  if (abi::RingWriter* ring = thread_ring()) return ring->count_lost_kernels(count);
+  session().lost_without_ring.fetch_add(count, std::memory_order_relaxed);
 }
 
 // Tells the user what can't be observed, and why. Repeats are shown once.

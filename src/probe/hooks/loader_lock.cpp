@@ -1,0 +1,59 @@
+#include "probe/hooks/loader_lock.h"
+
+#include <pthread.h>
+
+#include "probe/hooks/module.h"
+#include "probe/runtime/system.h"
+
+namespace lmprof::probe {
+
+#if defined(__GLIBC__)
+namespace {
+
+pthread_mutex_t* list_lock = nullptr;
+
+pthread_mutex_t* find_mutex(char* from, const Module& loader, unsigned times_held) {
+  const std::int32_t self = thread_id();
+  for (; loader.contains(from + sizeof(pthread_mutex_t)); from += alignof(pthread_mutex_t)) {
+    auto* mutex = reinterpret_cast<pthread_mutex_t*>(from);
+    if (mutex->__data.__owner == self && mutex->__data.__count == times_held &&
+        mutex->__data.__kind == PTHREAD_MUTEX_RECURSIVE)
+      return mutex;
+  }
+  return nullptr;
+}
+
+// Its place differs between releases, so it is known by what it does: this thread holds it twice
+// inside two walks of the list, and not at all after them.
+pthread_mutex_t* find_list_lock() {
+  auto* state = static_cast<char*>(find_anywhere("_rtld_global"));
+  if (state == nullptr) return nullptr;
+  const Module loader = module_containing(state);
+  pthread_mutex_t* found = nullptr;
+  for_each_module([&](const Module&) {
+    for_each_module([&](const Module&) {
+      found = find_mutex(state, loader, 2);
+      return true;
+    });
+    return true;
+  });
+  return found != nullptr && found->__data.__owner != thread_id() ? found : nullptr;
+}
+
+void after_fork_in_child() {
+  if (list_lock != nullptr && list_lock->__data.__lock == 0) return;
+  if (_r_debug.r_state == r_debug::RT_DELETE) module_list_is_torn = true;
+  if (list_lock != nullptr) *list_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+}
+
+}  // namespace
+
+void free_module_list_after_forks() {
+  list_lock = find_list_lock();
+  pthread_atfork(nullptr, nullptr, after_fork_in_child);
+}
+#else
+void free_module_list_after_forks() {}
+#endif
+
+}  // namespace lmprof::probe

@@ -1,0 +1,13 @@
+// Hooks on the C and C++ runtimes, for what a program does around its engine.
+#pragma once
+
+#include "probe/hooks/hook.h"
+
+namespace lmprof::probe::host {
+
+// Notice programs that are started in a way that keeps them out of this recording.
+extern const HookTable kExecHooks;
+// Notice calls that an exception or a longjmp has left.
+extern const HookTable kUnwindingHooks;
+
+}  // namespace lmprof::probe::host
