@@ -1,9 +1,9 @@
 lmprof_library(record
   checkup.cpp child.cpp command_mask.cpp device_kernels.cpp diagnosis.cpp drain.cpp elf_file.cpp
-  graph_catalog.cpp limit_loops.cpp limits.cpp output_relay.cpp program_checkup.cpp sensor_log.cpp
+  graph_catalog.cpp limit_loops.cpp limit_trials.cpp output_relay.cpp program_checkup.cpp sensor_log.cpp
   injection.cpp lane_decoder.cpp machine.cpp output_file.cpp page_cache.cpp probe_clock.cpp
   phase_rules.cpp recorder.cpp ring_decoder.cpp session_memory.cpp shared_session.cpp
-  scratch_folder.cpp signal_relay.cpp trace_start.cpp)
+  device_limits.cpp scratch_folder.cpp signal_relay.cpp temperature.cpp trace_start.cpp)
 target_link_libraries(lmprof_record PUBLIC lmprof_abi lmprof_sensors lmprof_trace)
 target_compile_definitions(lmprof_record PRIVATE LMPROF_VERSION="${PROJECT_VERSION}")
 

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "abi/protocol.h"
 #include "record/failure.h"
 #include "record/shared_session.h"
 #include "sensors/poller.h"
@@ -46,7 +47,7 @@ void check_gpu_apis(Survey& survey, const std::filesystem::path& libraries) {
     survey.can(api + " kernels", "the library is there");
   };
   check("OpenCL", can_load({"libOpenCL.so.1", "libOpenCL.so", "libOpenCL-pixel.so"}),
-        "liblmprof-probe.so", "install lmprof again");
+        abi::kProbeFile, "install lmprof again");
   check("Vulkan", can_load({"libvulkan.so.1", "libvulkan.so"}), "liblmprof-vulkan.so",
         "only builds for glibc have it");
   check("CUDA", can_load({"libcuda.so.1"}), "liblmprof-cuda.so",
@@ -74,30 +75,9 @@ std::string one_line(std::string text) {
 
 }  // namespace
 
-int print_temperature() {
-  sensors::Poller poller;
-  poller.add(sensors::survey_device().sensors);
-  double hottest = 0;
-  const auto take_readings = [&] {
-    for (const sensors::Sample& sample : poller.take_samples()) {
-      if (sample.quantity.name == trace::quantities::kTemperature.name)
-        hottest = std::max(hottest, sample.value);
-    }
-  };
-  // Android's thermal service may take a second to answer.
-  for (int round = 0; round < 20 && hottest == 0; ++round) {
-    std::this_thread::sleep_for(sensors::kOften);
-    take_readings();
-  }
-  poller.finish();
-  take_readings();
-  if (hottest > 0) std::printf("lmprof-celsius %.1f\n", hottest);
-  return 0;
-}
-
 int print_checkup(const std::filesystem::path& libraries, const std::vector<std::string>& command) {
   Survey all;
-  if (!command.empty()) check_program(all, libraries / "liblmprof-probe.so", command.front());
+  if (!command.empty()) check_program(all, libraries / abi::kProbeFile, command.front());
   check_recording(all);
   check_gpu_apis(all, libraries);
   Survey device = sensors::survey_device();

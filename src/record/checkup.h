@@ -17,7 +17,4 @@ int print_checkup(const std::filesystem::path& libraries, const std::vector<std:
 void check_program(sensors::Survey& survey, const std::filesystem::path& probe,
                    const std::string& program);
 
-// Prints "lmprof-celsius" and the hottest sensor's reading, or nothing if there is none.
-int print_temperature();
-
 }  // namespace lmprof::record

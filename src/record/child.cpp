@@ -55,16 +55,18 @@ Child::Child(const std::vector<std::string>& command, const Injection& injection
   }
 }
 
-bool Child::has_ended() const {
+std::optional<Child::End> Child::end() const {
   siginfo_t info{};
-  return waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+  if (waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0) return End{kOwnFailure};
+  if (info.si_pid == 0) return std::nullopt;
+  return info.si_code == CLD_EXITED ? End{info.si_status}
+                                    : End{128 + info.si_status, info.si_status};
 }
 
-Child::End Child::reap() const {
-  int status = 0;
+double Child::reap() const {
   rusage usage{};
-  wait4(pid_, &status, 0, &usage);
-  return {status, static_cast<double>(usage.ru_maxrss) * 1024};
+  wait4(pid_, nullptr, 0, &usage);
+  return static_cast<double>(usage.ru_maxrss) * 1024;
 }
 
 }  // namespace lmprof::record

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <csignal>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,14 +27,15 @@ class Child {
 
   pid_t pid() const { return pid_; }
 
-  // Leaves it unreaped.
-  bool has_ended() const;
-
   struct End {
-    int status;
-    double peak_bytes;  // of the largest among it and the processes that it waited for
+    int exit_code;  // 128 plus the signal, if there was one
+    int signal;
   };
-  End reap() const;
+  // Nothing while it runs. Leaves it unreaped.
+  std::optional<End> end() const;
+
+  // Gives the peak bytes of the largest among it and the processes that it waited for.
+  double reap() const;
 
  private:
   pid_t pid_ = -1;

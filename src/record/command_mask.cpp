@@ -25,10 +25,16 @@ bool is_numbers(std::string_view word) {
   return consists_of(word, "0123456789.,+-*/");
 }
 
+// A key may start with a dash too, and a short flag may have its value attached, as in "-pHello".
 bool is_flag(std::string_view word) {
-  constexpr std::size_t kLongest = 40;
-  return word.starts_with('-') && word.size() <= kLongest && !is_numbers(word) &&
-         consists_of(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
+  constexpr std::size_t kLongestWithCapitals = 4;
+  const std::size_t longest = word.starts_with("--") ? 40 : 8;
+  const std::string_view letters =
+      word.size() <= kLongestWithCapitals
+          ? "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+          : "abcdefghijklmnopqrstuvwxyz0123456789-_";
+  return word.starts_with('-') && word.size() <= longest && !is_numbers(word) &&
+         consists_of(word, letters);
 }
 
 bool is_setting_word(std::string_view word) {
@@ -61,9 +67,9 @@ bool takes_private_value(std::string_view flag, bool prompts_are_lengths) {
   if (std::find(kShort.begin(), kShort.end(), flag) != kShort.end()) {
     return flag != "-r" || !prompts_are_lengths;
   }
-  constexpr std::array<std::string_view, 12> kEndings = {
-      "prompt", "key",    "token",  "secret",  "password", "auth",
-      "text",   "prefix", "suffix", "message", "grammar",  "template"};
+  constexpr std::array<std::string_view, 15> kEndings = {
+      "prompt", "prompts", "key",    "keys",   "token",   "secret",  "password", "pin",
+      "auth",   "text",    "prefix", "suffix", "message", "grammar", "template"};
   return flag != "--n-prompt" && !flag.starts_with("--no-") &&
          std::any_of(kEndings.begin(), kEndings.end(),
                      [&](std::string_view ending) { return flag.ends_with(ending); });

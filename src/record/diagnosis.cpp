@@ -40,6 +40,20 @@ std::string explain_empty_recording(const std::string& program, const abi::Sessi
          "library. Record the engine's own program directly.";
 }
 
+std::vector<std::string> explain_missed_programs(const SessionMemory& session) {
+  std::vector<std::string> notes;
+  if (const abi::NameId program = session.header().started_without_probe) {
+    notes.push_back(std::string(session.name(program)) + " was started without LD_PRELOAD or " +
+                    abi::kSessionVariable +
+                    ", so it was not recorded. If it runs an engine, pass those variables on.");
+  }
+  if (const abi::NameId program = session.header().taken_by_another_lmprof) {
+    notes.push_back(std::string(session.name(program)) +
+                    " ran under another lmprof, so its work is in that trace and not in this one.");
+  }
+  return notes;
+}
+
 std::string explain_empty_app(const abi::SessionHeader& session) {
   if (session.processes == 0)
     return "The app did not load lmprof's probe. That takes Android 11 or later, and a 64-bit app.";

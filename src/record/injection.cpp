@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <sstream>
 
 #include "abi/protocol.h"
 #include "record/failure.h"
@@ -15,7 +16,6 @@
 namespace lmprof::record {
 namespace {
 
-constexpr char kProbe[] = "/liblmprof-probe.so";
 constexpr char kCudaCollector[] = "/liblmprof-cuda.so";
 constexpr char kPythonHooks[] = "/python";
 
@@ -32,10 +32,12 @@ constexpr std::array<MarkerApi, 2> kMarkerApis = {{
     {"NVTX", abi::kNvtxVariable, abi::Emit::kNvtx, "`nsys profile lmprof record ...`"},
 }};
 
+std::string probe_in(const std::string& folder) { return folder + "/" + abi::kProbeFile; }
+
 // The probe of an lmprof that this one runs under is no other tool.
 bool names_another_tool(const char* variable) {
   const char* value = std::getenv(variable);
-  return value != nullptr && *value != '\0' && !std::string_view(value).ends_with(kProbe);
+  return value != nullptr && *value != '\0' && !std::string_view(value).ends_with(probe_in(""));
 }
 
 // The user's own entries come first, so that they take effect as they would without lmprof.
@@ -43,6 +45,34 @@ void append_to_variable(const char* name, const std::string& value, const char* 
   const char* given = std::getenv(name);
   const std::string old = given != nullptr && *given != '\0' ? given : if_unset;
   setenv(name, (old.empty() ? value : old + ":" + value).c_str(), 1);
+}
+
+std::vector<std::string> entries_of(const char* variable) {
+  const char* value = std::getenv(variable);
+  std::istringstream list(value != nullptr ? value : "");
+  std::vector<std::string> entries;
+  for (std::string entry; std::getline(list, entry, ':');) entries.push_back(entry);
+  return entries;
+}
+
+void remove_entry(const char* variable, const std::string& unwanted) {
+  std::vector<std::string> entries = entries_of(variable);
+  if (std::erase(entries, unwanted) == 0) return;
+  unsetenv(variable);
+  for (const std::string& entry : entries) append_to_variable(variable, entry);
+}
+
+// An lmprof that this one runs under may be another installation, and two probes in one process
+// would hook each other.
+void remove_outer_lmprof() {
+  for (const std::filesystem::path library : entries_of("LD_PRELOAD")) {
+    if (library.filename() != abi::kProbeFile) continue;
+    const std::string folder = library.parent_path();
+    remove_entry("LD_PRELOAD", library);
+    remove_entry("PYTHONPATH", folder + kPythonHooks);
+    remove_entry("XDG_DATA_DIRS", folder);
+    remove_entry("CUDA_INJECTION64_PATH", folder + kCudaCollector);
+  }
 }
 
 }  // namespace
@@ -53,8 +83,8 @@ Injection::Injection(const std::filesystem::path& libraries, std::string session
       path_(libraries),
       session_locator_(std::move(session_locator)),
       level_(level) {
-  if (access((path_ + kProbe).c_str(), R_OK) != 0) {
-    throw Failure("can't open the probe " + path_ + kProbe + ": " + std::strerror(errno) +
+  if (access(probe_in(path_).c_str(), R_OK) != 0) {
+    throw Failure("can't open the probe " + probe_in(path_) + ": " + std::strerror(errno) +
                   ". Install lmprof again.");
   }
   // Lists of paths have no way to quote these.
@@ -74,12 +104,13 @@ Injection::Injection(const std::filesystem::path& libraries, std::string session
 }
 
 void Injection::apply() const {
+  remove_outer_lmprof();
   setenv(abi::kSessionVariable, session_locator_.c_str(), 1);
-  append_to_variable("LD_PRELOAD", path_ + kProbe);
-  // ASan refuses to start behind a preloaded library. This one replaces none of its functions.
+  append_to_variable("LD_PRELOAD", probe_in(path_));
+  // The probe tells ASan the same, but a program may have default options of its own.
   append_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
   for (const MarkerApi& api : kMarkerApis) {
-    if (!names_another_tool(api.variable)) setenv(api.variable, (path_ + kProbe).c_str(), 1);
+    if (!names_another_tool(api.variable)) setenv(api.variable, probe_in(path_).c_str(), 1);
   }
   // Python runs only the first sitecustomize on its path. This one goes on to the user's.
   const char* python_path = std::getenv("PYTHONPATH");

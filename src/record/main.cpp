@@ -11,6 +11,7 @@
 #include "record/failure.h"
 #include "record/phase_rules.h"
 #include "record/recorder.h"
+#include "record/temperature.h"
 
 namespace lmprof::record {
 namespace {

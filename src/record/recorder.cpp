@@ -1,7 +1,5 @@
 #include "record/recorder.h"
 
-#include <sys/wait.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -10,10 +8,10 @@
 
 #include "abi/protocol.h"
 #include "record/child.h"
+#include "record/device_limits.h"
 #include "record/diagnosis.h"
 #include "record/drain.h"
 #include "record/failure.h"
-#include "record/limits.h"
 #include "record/output_file.h"
 #include "record/page_cache.h"
 #include "record/scratch_folder.h"
@@ -76,13 +74,16 @@ class Recording {
     begin(start_ns);
     relay_.announce(child.pid());
     sensors_.watch(child.pid());
-    for (; !child.has_ended(); wait()) {
+    std::optional<Child::End> ended = child.end();
+    for (; !ended; ended = child.end()) {
       if (is_over_time()) relay_.interrupt_job();
+      wait();
     }
     const std::uint64_t end_ns = elapsed_ns();
+    relay_.announce_end(ended->exit_code);
     // Until it is reaped, its last counts can still be read.
     sensors_.finish();
-    const auto [status, peak_bytes] = child.reap();
+    const double peak_bytes = child.reap();
     sensors_.write(
         {"command", trace::quantities::kPeakMemory, peak_bytes, 0, 0, clock_.origin_ns() + end_ns});
 
@@ -91,11 +92,11 @@ class Recording {
           "Process " + std::to_string(pid) +
           " outlived the command, and its later work was not recorded. Keep it in the foreground.");
     }
-    if (!drain_.saw_events())
+    for (const std::string& text : explain_missed_programs(session_)) note(text);
+    if (!drain_.saw_events() && session_.header().taken_by_another_lmprof == 0)
       note(explain_empty_recording(plan_->command.front(), session_.header()));
     note_unused_phase_rules();
-    const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    return end({end_ns, signal != 0 ? 128 + signal : WEXITSTATUS(status), signal});
+    return end({end_ns, ended->exit_code, ended->signal});
   }
 
   int follow_app() {

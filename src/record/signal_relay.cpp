@@ -61,8 +61,11 @@ void SignalRelay::hold_lifeline() {
 
 void SignalRelay::announce(pid_t child) {
   child_ = child;
-  const std::int32_t pid = child;
-  if (front_.is_open()) send(front_.get(), &pid, sizeof(pid), 0);
+  tell_front(child);
+}
+
+void SignalRelay::tell_front(std::int32_t number) const {
+  if (front_.is_open()) send(front_.get(), &number, sizeof(number), 0);
 }
 
 SignalRelay::Sighting& SignalRelay::sighting_of(int signal) {

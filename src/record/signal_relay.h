@@ -8,6 +8,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <map>
 #include <optional>
 
@@ -26,6 +27,8 @@ class SignalRelay {
   void hold_lifeline();
   // Tells lmprof that the command is running, and as which process.
   void announce(pid_t child);
+  // Before the command is reaped, so that its exit code outlives a recorder that is killed then.
+  void announce_end(int exit_code) const { tell_front(exit_code); }
   // Sleeps for `longest` at most, and less if a signal comes or the child ends.
   void wait(std::chrono::milliseconds longest);
   // As Ctrl-C at a terminal does: the command, and those of its descendants that are in the job.
@@ -41,6 +44,7 @@ class SignalRelay {
     bool from_terminal = false;
   };
 
+  void tell_front(std::int32_t number) const;
   Sighting& sighting_of(int signal);
   void read_own_signals();
   void read_front_signals();

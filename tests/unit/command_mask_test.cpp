@@ -21,6 +21,11 @@ TEST(CommandMask, MasksPromptsAndKeysWhateverTheyLookLike) {
                    "--no-display-prompt", "-n", "4"}));
 }
 
+TEST(CommandMask, MasksWhatOnlyLooksLikeAFlag) {
+  EXPECT_EQ(mask_command({"engine", "-pHello", "-pmysecret", "--bearer", "--Zx9_k", "-Crb", "1"}),
+            (Words{"engine", "***", "***", "--bearer", "***", "-Crb", "1"}));
+}
+
 TEST(CommandMask, MasksAnyWordItDoesNotKnow) {
   EXPECT_EQ(mask_command({"llama-simple", "my", "secret text", "4111111111111111", "--new=thing"}),
             (Words{"llama-simple", "***", "***", "***", "--new=***"}));

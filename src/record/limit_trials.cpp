@@ -1,54 +1,23 @@
-#include "record/limits.h"
+#include "record/limit_trials.h"
 
-#include <fcntl.h>
 #include <sched.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <fstream>
 #include <future>
-#include <map>
 
 #include "abi/clock.h"
 #include "record/limit_loops.h"
-#include "record/machine.h"
 #include "sensors/files.h"
 #include "sensors/sensor.h"
 
 namespace lmprof::record {
 namespace {
 
-namespace fs = std::filesystem;
-using Figures = std::map<std::string, std::int64_t>;
-
 constexpr std::size_t kPiece = 1 << 20;
-constexpr std::chrono::minutes kPauseAfterFailure{5};
 constexpr std::uint64_t kTrialNs = 25'000'000;
-
-fs::path cache_folder(const fs::path& libraries) {
-  for (const auto& [variable, rest] :
-       {std::pair{"XDG_CACHE_HOME", "lmprof"}, {"HOME", ".cache/lmprof"}}) {
-    const char* value = std::getenv(variable);
-    if (value == nullptr || *value == '\0') continue;
-    std::error_code error;
-    fs::create_directories(fs::path(value) / rest, error);
-    if (!error) return fs::path(value) / rest;
-  }
-  return libraries.parent_path();  // adb's shell has no home to write to
-}
-
-std::vector<int> usable_cpus() {
-  cpu_set_t set{};
-  sched_getaffinity(0, sizeof(set), &set);
-  std::vector<int> cpus;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
-  }
-  return cpus;
-}
 
 // Of the last level, over all its instances. A phone seldom says, and has a few mebibytes.
 std::size_t cache_bytes(const std::vector<int>& cpus) {
@@ -137,65 +106,27 @@ std::int64_t memory_rate(const std::vector<int>& cpus, std::size_t cache) {
   return rate;
 }
 
-// Empty if the machine was too busy.
-Figures measure() {
+}  // namespace
+
+std::vector<int> usable_cpus() {
+  cpu_set_t set{};
+  sched_getaffinity(0, sizeof(set), &set);
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+LimitFigures measure_limits() {
   const std::vector<int> cpus = usable_cpus();
-  Figures figures = {{"cores", std::ssize(cpus)}, {"cache_bytes", cache_bytes(cpus)}};
+  LimitFigures figures = {{"cores", std::ssize(cpus)}, {"cache_bytes", cache_bytes(cpus)}};
   const auto add = [&](const char* key, std::int64_t rate) { return (figures[key] = rate) > 0; };
   const bool is_whole =
       add("float_mflops", best_rate(cpus, 4, [](std::size_t) { return multiply_floats(); })) &&
       add("int8_mops", best_rate(cpus, 4, [](std::size_t) { return multiply_bytes(); })) &&
       add("memory_mb_per_second", memory_rate(cpus, cache_bytes(cpus)));
-  return is_whole ? figures : Figures();
-}
-
-}  // namespace
-
-DeviceLimits::DeviceLimits(trace::Writer& writer, const fs::path& libraries)
-    : writer_(&writer),
-      folder_(cache_folder(libraries)),
-      lock_(open((folder_ / "recording.lock").c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0600)) {
-  // Not for ever: the one that measures may have been stopped.
-  for (int tries = 0;
-       tries < 40 && flock(lock_.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries)
-    usleep(50'000);
-}
-
-// A home folder may be shared by several machines, and each set of cores has limits of its own.
-fs::path DeviceLimits::file() const {
-  std::string name = "limits-" + processor_name() + "-" +
-                     std::to_string(sysconf(_SC_PHYS_PAGES) >> 16) + "-" +
-                     sensors::format_cpu_list(usable_cpus());
-  std::replace_if(
-      name.begin(), name.end(), [](unsigned char letter) { return std::isalnum(letter) == 0; },
-      '-');
-  return folder_ / name;
-}
-
-void DeviceLimits::write_known() {
-  std::ifstream known(file());
-  std::int64_t number = 0;
-  for (std::string key; known >> key >> number; is_written_ = true)
-    writer_->write(trace::Property{.key = writer_->intern("limits." + key), .number = number});
-}
-
-void DeviceLimits::measure_if_unknown() {
-  if (is_written_ || flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) return;
-  if (!sensors::is_present(file())) {
-    // It stays behind after a failure, and says when that was.
-    const fs::path partial = file().string() + ".tried";
-    std::error_code error;
-    const fs::file_time_type tried = fs::last_write_time(partial, error);
-    if (!error && std::chrono::abs(fs::file_time_type::clock::now() - tried) < kPauseAfterFailure)
-      return;
-    std::ofstream out(partial);
-    const Figures figures = out ? measure() : Figures();
-    if (figures.empty()) return;
-    for (const auto& [key, number] : figures) out << key << ' ' << number << '\n';
-    out.close();
-    if (out) fs::rename(partial, file(), error);
-  }
-  write_known();
+  return is_whole ? figures : LimitFigures();
 }
 
 }  // namespace lmprof::record

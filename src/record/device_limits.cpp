@@ -1,0 +1,85 @@
+#include "record/device_limits.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "record/limit_trials.h"
+#include "record/machine.h"
+#include "sensors/files.h"
+
+namespace lmprof::record {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::chrono::minutes kPauseAfterFailure{5};
+
+fs::path cache_folder(const fs::path& libraries) {
+  for (const auto& [variable, rest] :
+       {std::pair{"XDG_CACHE_HOME", "lmprof"}, {"HOME", ".cache/lmprof"}}) {
+    const char* value = std::getenv(variable);
+    if (value == nullptr || *value == '\0') continue;
+    fs::path folder = fs::path(value) / rest;
+    std::error_code error;
+    const mode_t users_mask = umask(S_IRWXG | S_IRWXO);
+    fs::create_directories(folder, error);
+    umask(users_mask);
+    if (!error) return folder;
+  }
+  return libraries.parent_path();  // adb's shell has no home to write to
+}
+
+}  // namespace
+
+DeviceLimits::DeviceLimits(trace::Writer& writer, const fs::path& libraries)
+    : writer_(&writer),
+      folder_(cache_folder(libraries)),
+      lock_(open((folder_ / "recording.lock").c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0600)) {
+  // Not for ever: the one that measures may have been stopped.
+  for (int tries = 0;
+       tries < 40 && flock(lock_.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries)
+    usleep(50'000);
+}
+
+// A home folder may be shared by several machines, and each set of cores has limits of its own.
+fs::path DeviceLimits::file() const {
+  std::string name = "limits-" + processor_name() + "-" +
+                     std::to_string(sysconf(_SC_PHYS_PAGES) >> 16) + "-" +
+                     sensors::format_cpu_list(usable_cpus());
+  std::replace_if(
+      name.begin(), name.end(), [](unsigned char letter) { return std::isalnum(letter) == 0; },
+      '-');
+  return folder_ / name;
+}
+
+void DeviceLimits::write_known() {
+  std::ifstream known(file());
+  std::int64_t number = 0;
+  for (std::string key; known >> key >> number; is_written_ = true)
+    writer_->write(trace::Property{.key = writer_->intern("limits." + key), .number = number});
+}
+
+void DeviceLimits::measure_if_unknown() {
+  if (is_written_ || flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) return;
+  if (!sensors::is_present(file())) {
+    // It stays behind after a failure, and says when that was.
+    const fs::path partial = file().string() + ".tried";
+    std::error_code error;
+    const fs::file_time_type tried = fs::last_write_time(partial, error);
+    if (!error && std::chrono::abs(fs::file_time_type::clock::now() - tried) < kPauseAfterFailure)
+      return;
+    std::ofstream out(partial);
+    const LimitFigures figures = out ? measure_limits() : LimitFigures();
+    if (figures.empty()) return;
+    for (const auto& [key, number] : figures) out << key << ' ' << number << '\n';
+    out.close();
+    if (out) fs::rename(partial, file(), error);
+  }
+  write_known();
+}
+
+}  // namespace lmprof::record
