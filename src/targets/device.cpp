@@ -164,7 +164,7 @@ void Device::deploy(const fs::path& build) {
     const std::string path = shell_word(partial + "/" + name.generic_string());
     run_script(
         "copy " + name.string(),
-        fmt::format("umask 022; mkdir -p \"$(dirname {0})\" && cat > {0} && chmod 755 {0} && "
+        fmt::format("umask 077; mkdir -p \"$(dirname {0})\" && cat > {0} && chmod 755 {0} && "
                     "[ $(wc -c < {0}) -eq {1} ]",
                     path, fs::file_size(build / name)),
         build / name);

@@ -91,7 +91,8 @@ Journal::Journal(const Keeping& keeping, const std::string& name, const std::str
     entries_.clear();
   }
 
-  fs::create_directories(keeping.folder, error);
+  if (fs::create_directories(keeping.folder, error))
+    fs::permissions(keeping.folder, fs::perms::owner_all, error);
   if (error) refuse(numbered(last + 1), error.message());
   do {
     folder_ = numbered(++last);
