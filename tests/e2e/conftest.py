@@ -2,7 +2,6 @@ import functools
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 from browser import Browser
 from devices import adb, remote, ssh  # noqa: F401 (fixtures)
-from support import FIXTURES, ROOT, Llama, Recording, record_command, run
+from support import FIXTURES, ROOT, Llama, Recording, end_group, record_command, run
 
 REQUIRED_RELEASES = ["9222", "5649"]
 INSTALLED = dict(
@@ -135,11 +134,11 @@ def start(tmp_path):
     """Starts a recording in a process group of its own, and ends what is left of it afterwards."""
     started = []
 
-    def start_one(command, **options):
+    def start_one(command, flags=(), **options):
         trace = tmp_path / "run.lmtrace"
         with (tmp_path / "stdout").open("w") as out, (tmp_path / "stderr").open("w") as err:
             process = subprocess.Popen(
-                record_command(trace, command),
+                record_command(trace, command, flags=flags),
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
@@ -151,6 +150,4 @@ def start(tmp_path):
 
     yield start_one
     for process in started:
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+        end_group(process)

@@ -1,17 +1,20 @@
 """Fixtures for `--on`: an OpenSSH server on loopback, and a stand-in for adb."""
 
+import contextlib
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
 from support import (
     LMPROF,
     SOURCES,
+    end_group,
     environment,
     free_port,
     run,
@@ -27,6 +30,7 @@ class Remote:
     env: dict
     files: Path  # lmprof's folder on the device
     trace: Path
+    started: list = field(default_factory=list)
 
     def command(self, *words):
         return [
@@ -36,16 +40,33 @@ class Remote:
     def record(self, *words, **options):
         return run(*self.command(*words), env=self.env, **options)
 
-    def start(self, *words):
+    def start(self, *words, **options):
         """As a shell does: in a process group of its own, to which the terminal sends Ctrl-C."""
         streams = {
             "stdin": subprocess.DEVNULL,
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,
         }
-        return subprocess.Popen(
-            self.command(*words), env=self.env, text=True, start_new_session=True, **streams
+        process = subprocess.Popen(
+            self.command(*words),
+            env=self.env,
+            text=True,
+            start_new_session=True,
+            **streams,
+            **options,
         )
+        self.started.append(process)
+        return process
+
+    def end_what_is_left(self):
+        """A device's recorder is made to outlive its connection, so it outlives a failed test."""
+        for process in self.started:
+            end_group(process)
+        for file in self.trace.parent.glob("**/lmprof/**/pid"):
+            with contextlib.suppress(OSError):
+                pid = int(file.read_text())
+                if str(file) in Path(f"/proc/{pid}/cmdline").read_text():
+                    os.killpg(os.getpgid(pid), signal.SIGKILL)
 
 
 def is_listening(port):
@@ -75,9 +96,11 @@ def ssh(tmp_path):
     )
     wait_until(lambda: is_listening(port), 20)
     env = environment(PATH=f"{tmp_path}/bin:{os.environ['PATH']}", XDG_DATA_HOME=tmp_path / "data")
-    yield Remote(
+    device = Remote(
         f"ssh://127.0.0.1:{port}", env, tmp_path / "home/.cache/lmprof", tmp_path / "run.lmtrace"
     )
+    yield device
+    device.end_what_is_left()
     server.terminate()
     server.wait()
 
@@ -110,7 +133,9 @@ def adb(tmp_path):
         FAKE_PHONE=phone,
         XDG_DATA_HOME=tmp_path / "data",
     )
-    yield Remote("adb://", env, phone / "tmp/lmprof", tmp_path / "run.lmtrace")
+    device = Remote("adb://", env, phone / "tmp/lmprof", tmp_path / "run.lmtrace")
+    yield device
+    device.end_what_is_left()
     if (phone / "app.pid").exists():
         run("kill", (phone / "app.pid").read_text().strip(), check=False)
 

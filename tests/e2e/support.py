@@ -1,9 +1,11 @@
 """Runs lmprof and the engines as a user would."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -152,11 +154,27 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_until(condition, seconds=120):
+def end_group(leader):
+    """Kills what is left of a process that was started in a session of its own."""
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(leader.pid, signal.SIGKILL)
+    leader.wait()
+
+
+def in_own_mounts(script, *words):
+    """A command that runs a shell script where it may mount file systems that nobody else sees."""
+    unshare = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
+    trial = run(*unshare, "mount", "-t", "tmpfs", "none", "/tmp", check=False)
+    if trial.returncode != 0:
+        pytest.skip(f"no private mounts here: {trial.stderr.strip()}")
+    return [*unshare, "sh", "-c", script, "sh", *words]
+
+
+def wait_until(condition, seconds=120, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 

@@ -15,6 +15,7 @@ def test_the_probe_needs_only_libc_and_exports_only_its_entry_points():
     assert set(run("nm", "-jD", "--defined-only", PROBE).stdout.split()) == {
         "Agent_OnAttach",
         "InitializeInjectionNvtx2",
+        "__asan_default_options",
         "__itt_api_init",
         "lmprof_collector_api",
         "lmprof_marker_api",

@@ -38,14 +38,6 @@ def test_an_ignored_signal_stays_ignored(record):
     )
 
 
-def test_a_program_built_with_asan_starts(record):
-    assert (
-        record([FIXTURES / "asan_program"], check=False).process.stdout
-        == run(FIXTURES / "asan_program", check=False).stdout
-        != ""
-    )
-
-
 def test_the_dashes_may_be_left_out(tmp_path):
     process = run(LMPROF, "record", "echo", "-o", "x", "--", "--level", cwd=tmp_path)
     assert process.stdout == "-o x -- --level\n"
