@@ -18,6 +18,7 @@ from ollama import ollama
 from onnx_runtime import onnx_runtime
 from overhead import decode_overhead, start_up, whole_runs
 from recorder import recorder_cost
+from soak import soak
 from spans import span_cost
 from traces import report_speed, trace_size
 
@@ -48,7 +49,9 @@ BENCHMARKS = {
     "ggml": ggml_program,
     "whisper": whisper,
     "ollama": ollama,
+    "soak": soak,
 }
+ONLY_BY_NAME = {"soak"}
 
 
 def main() -> int:
@@ -77,7 +80,7 @@ def main() -> int:
     )
 
     all_met = True
-    for name in arguments.names or BENCHMARKS:
+    for name in arguments.names or [name for name in BENCHMARKS if name not in ONLY_BY_NAME]:
         for result in BENCHMARKS[name](setup):
             verdict = (
                 f"{'meets' if result.met else 'MISSES'} {result.target}" if result.target else ""
