@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <stdexcept>
 #include <utility>
 
 #include "analysis/findings/findings.h"
@@ -13,6 +12,9 @@
 
 namespace lmprof::analysis {
 namespace {
+
+// Each one that is listed takes several passes over all phases.
+constexpr int kMostListedSegments = 10'000;
 
 BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
   BatchRow row{
@@ -107,14 +109,6 @@ void Analyzer::add_energy(const PowerChoice& choice, Summary& summary) {
 }
 
 Summary Analyzer::finish(const PowerChoice& power) {
-  // Each segment takes several passes over all phases.
-  constexpr std::size_t kMostSegments = 10'000;
-  if (const std::size_t count = log_.segment_contexts().size(); count > kMostSegments) {
-    throw std::runtime_error(
-        fmt::format("the trace has {} segments, and lmprof adds up {} at most. Record a shorter "
-                    "run, or one that keeps its engine's context.",
-                    count, kMostSegments));
-  }
   const trace::Definitions& defined = reader_->definitions();
   if (facts_.is_whole()) log_.fail_abandoned_phases();
   work_.finish(facts_.lost_anything()
@@ -158,8 +152,15 @@ Summary Analyzer::finish(const PowerChoice& power) {
     }
   }
   const int segment_count = summary.recording.segment_count;
+  if (segment_count > kMostListedSegments && !filter_.segment) {
+    summary.recording.notes.push_back(
+        fmt::format("The totals cover all {} segments, but tables and findings only the first {}. "
+                    "`report --segment` shows any one.",
+                    segment_count, kMostListedSegments));
+  }
   for (int place = 1; place <= segment_count + 1; ++place) {
     const int number = place <= segment_count ? place : 0;
+    if (number > kMostListedSegments && number != filter_.segment) continue;
     Segment segment{.number = number, .totals = add_up(sums, summary, number)};
     if (segment.totals.is_empty()) continue;
     if (number > 0) segment.properties = facts_.properties_of(log_.segment_contexts()[number - 1]);

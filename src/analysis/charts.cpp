@@ -168,7 +168,7 @@ std::vector<HeatMap> heat_maps(const Totals& totals) {
     std::vector<const KernelTotal*> kernels;
     std::set<std::int32_t> layers;
     for (const KernelTotal& kernel : totals.kernels) {
-      if (kernel.phase != phase || !kernel.layer) continue;
+      if (kernel.phase != phase || !kernel.layer || kernel.is_queueing) continue;
       kernels.push_back(&kernel);
       layers.insert(*kernel.layer);
     }

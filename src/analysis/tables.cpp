@@ -38,7 +38,8 @@ Table group_kernels(const Summary& summary, std::vector<Column> key_columns, boo
   table.columns.insert(table.columns.end(), {{"count", "Count", kInteger},
                                              {"total_ms", "Total ms", kMilliseconds},
                                              {"ms_per_token", "ms/token", kMilliseconds},
-                                             {"percent", "Of phase", kPercent}});
+                                             {"percent", "Of phase", kPercent},
+                                             {"queueing", "Queueing"}});
   for (const Segment& segment : summary.segments) {
     using Key = std::tuple<std::optional<std::string>, Row, bool>;
     std::map<Key, NamedTotal> sums;
@@ -59,7 +60,8 @@ Table group_kernels(const Summary& summary, std::vector<Column> key_columns, boo
       cells.insert(cells.end(), key_cells.begin(), key_cells.end());
       PhaseShare share = share_of_phase(segment.totals, phase, sum.total_ms);
       if (is_queueing) share.percent.reset();
-      const Row figures = row(sum.count, sum.total_ms, share.ms_per_token, share.percent);
+      const Row figures = row(sum.count, sum.total_ms, share.ms_per_token, share.percent,
+                              is_queueing ? Value(std::string("yes")) : Value());
       cells.insert(cells.end(), figures.begin(), figures.end());
       table.rows.push_back(std::move(cells));
     }

@@ -31,7 +31,8 @@ int run(std::vector<std::string> words) {
   const std::vector<Subcommand> commands = declare_commands(app, program);
   for (const Subcommand& command : commands) program.commands.push_back(describe(command));
 
-  if (words.size() > 1 && words[1] == "help") {
+  if (words.size() > 1 && words[1] == "--") words.erase(words.begin() + 1);  // a wrapper's
+  if (words.size() > 1 && (words[1] == "help" || words[1] == "-h" || words[1] == "--help")) {
     words.erase(words.begin() + 1);
     words.insert(words.begin() + (words.size() > 1 ? 2 : 1), "--help");
   }

@@ -1,6 +1,7 @@
 // Columns of JSON for data frames, which the Python package's `load` reads. Every trace gives the
 // same columns with the same types, so that many can be read as one. docs/python.md lists them.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "analysis/table.h"
@@ -107,7 +108,8 @@ class DataFramesSink : public analysis::TimelineSink {
       for (const analysis::KernelTotal& kernel : segment.totals.kernels) {
         kernels_.add(segment.number, kernel.phase, kernel.name, kernel.op, kernel.node,
                      kernel.layer, kernel.device, analysis::cell(kernel.backend),
-                     analysis::cell(kernel.shapes_text), kernel.count, kernel.total_ms);
+                     analysis::cell(kernel.shapes_text), kernel.count, kernel.total_ms,
+                     kernel.is_queueing);
       }
     }
   }
@@ -154,10 +156,10 @@ class DataFramesSink : public analysis::TimelineSink {
                 {"depth", kInteger},     {"is_first", kFlag},        {"end_ms", kNumber},
                 {"latency_ms", kNumber}, {"evaluation_ms", kNumber}, {"sampling_ms", kNumber},
                 {"energy_j", kNumber}};
-  Frame kernels_{{"segment", kInteger}, {"phase", kText},     {"name", kText},
-                 {"op", kText},         {"node", kText},      {"layer", kInteger},
-                 {"device", kText},     {"backend", kText},   {"shapes", kText},
-                 {"count", kInteger},   {"total_ms", kNumber}};
+  Frame kernels_{{"segment", kInteger}, {"phase", kText},      {"name", kText},
+                 {"op", kText},         {"node", kText},       {"layer", kInteger},
+                 {"device", kText},     {"backend", kText},    {"shapes", kText},
+                 {"count", kInteger},   {"total_ms", kNumber}, {"queueing", kFlag}};
   Frame counters_{{"subject", kText}, {"quantity", kText},  {"unit", kText},
                   {"pid", kInteger},  {"time_ms", kNumber}, {"value", kNumber}};
   Frame markers_{{"name", kText},

@@ -1,6 +1,8 @@
 #include "report/text_table.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <sstream>
 
 #include "report/wording.h"
@@ -20,6 +22,22 @@ std::size_t length_of_first(std::string_view text, std::size_t count) {
     if (starts_character(text[length]) && count-- == 0) return length;
   }
   return text.size();
+}
+
+// Cells stay whole where they would come out alike, as C++ templates do that differ in the middle.
+void shorten_column(std::vector<TextRow>& rows, std::size_t column) {
+  std::map<std::string, std::set<std::string>> meanings;
+  const auto is_long = [&](const TextRow& row) {
+    return column < row.size() && width_of(row[column]) > kWidest;
+  };
+  for (const TextRow& row : rows) {
+    if (is_long(row)) meanings[without_middle(row[column], kWidest)].insert(row[column]);
+  }
+  for (TextRow& row : rows) {
+    if (!is_long(row)) continue;
+    std::string text = without_middle(row[column], kWidest);
+    if (meanings[text].size() == 1) row[column] = std::move(text);
+  }
 }
 
 }  // namespace
@@ -59,11 +77,10 @@ std::vector<std::string> line_up(const analysis::Table& table) {
   }
   for (const auto& cells : table.rows) {
     TextRow& row = rows.emplace_back();
-    for (std::size_t column = 0; column < cells.size(); ++column) {
-      const std::string text = cell_text(cells[column], table.columns[column].kind);
-      row.push_back(column + 1 < cells.size() ? without_middle(text, kWidest) : text);
-    }
+    for (std::size_t column = 0; column < cells.size(); ++column)
+      row.push_back(cell_text(cells[column], table.columns[column].kind));
   }
+  for (std::size_t column = 0; column + 1 < aligns.size(); ++column) shorten_column(rows, column);
   return line_up(rows, aligns);
 }
 

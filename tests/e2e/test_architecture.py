@@ -12,7 +12,9 @@ SRC = ROOT / "src"
 @pytest.fixture(scope="module")
 def reach():
     """For each folder of the table, all that it may include from."""
-    table = (ROOT / "docs/architecture.md").read_text().split("| Folder | Job |")[1].split("\n\n")[0]
+    table = (
+        (ROOT / "docs/architecture.md").read_text().split("| Folder | Job |")[1].split("\n\n")[0]
+    )
     direct = {}
     for row in table.splitlines()[2:]:
         folders, _, needs = (re.findall("`(.*?)`", cell) for cell in row.split("|")[1:4])

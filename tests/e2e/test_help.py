@@ -38,7 +38,7 @@ def test_every_command_has_an_example_and_fits_a_terminal(helps):
         flags, examples = text.split("\nExamples:\n")
         assert f"lmprof {name}" in examples
         assert max(map(len, flags.splitlines())) <= 80, name
-        assert run(LMPROF, "help", name).stdout == run(LMPROF, name, "-h").stdout == text
+        assert run(LMPROF, "help", name).stdout == run(LMPROF, "--", name, "-h").stdout == text
 
 
 def test_no_command_or_an_unknown_one_is_bad_usage():

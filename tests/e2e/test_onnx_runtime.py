@@ -347,7 +347,9 @@ def test_nodes_that_a_gpus_provider_leaves_are_a_finding(onnx_python, onnx_model
         missing("chromium's Vulkan driver")
     variables = environment(VK_ICD_FILENAMES=driver, ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER=1)
     command = [onnx_python, PROGRAMS / "on_webgpu.py", onnx_model / "model.onnx"]
-    result = record([*command, "/model/lm_head/MatMul"], env=variables).report()
+    recording = record([*command, "/model/lm_head/MatMul"], env=variables)
+    result = recording.report()
+    assert {row["backend"] for row in recording.rows("backend") if row["queueing"]} == {"WebGpu"}
     assert kernel_count(result, op="MatMul", backend="CPU") == 1
     assert kernel_count(result, op="MatMul", backend="WebGpu") == MULTIPLICATIONS - 1
     assert kernel_count(result, backend="Vulkan", phase="prefill") > 0

@@ -246,11 +246,14 @@ TEST_F(FindingsTest, ReadingsBeyondAllReasonLeaveTheOthersTheirMean) {
   EXPECT_EQ(summarize().sensors.at(0).mean, 40);
 }
 
-TEST_F(FindingsTest, TooManySegmentsAreRefused) {
+TEST_F(FindingsTest, SegmentsPastTheListedOnesCountAndCanBeChosen) {
   for (context = 1; context <= 10'001; ++context)
     phase("decode", context, context + 1, {{"decode"}});
-  EXPECT_THAT([&] { summarize(); },
-              ::testing::ThrowsMessage<std::runtime_error>(HasSubstr("10001 segments")));
+  const Summary all = summarize();
+  EXPECT_EQ(all.totals.phases.at(0).count, 10'001);
+  EXPECT_EQ(all.segments.size(), 10'000);
+  EXPECT_THAT(all.recording.notes.at(0), HasSubstr("10001 segments"));
+  EXPECT_EQ(summarize({.segment = 10'001}).segments.at(0).number, 10'001);
 }
 
 }  // namespace

@@ -99,6 +99,17 @@ TEST(Report, ALongNameKeepsItsEndsAndTheColumnsTheirPlaces) {
   EXPECT_THAT(row, ::testing::ContainsRegex(R"(gemm<x+\.\.\.x+, 7>)"));
 }
 
+TEST(Report, LongNamesThatDifferOnlyInTheMiddleStayWhole) {
+  const std::string end(40, 'x');
+  analysis::Table table{{{"name", "Kernel"}, {"op", "Op"}}};
+  for (const char* middle : {"add", "mul"}) {
+    std::string name = end;
+    table.rows.push_back({name.append(middle).append(end), std::string("op")});
+  }
+  EXPECT_THAT(line_up(table),
+              ::testing::ElementsAre(HasSubstr("Kernel"), HasSubstr("xaddx"), HasSubstr("xmulx")));
+}
+
 TEST(Report, TextIsCutBetweenCharacters) {
   EXPECT_EQ(shortened("ééééééé", 5), "éé...");
   EXPECT_EQ(shortened("ééééé", 5), "ééééé");

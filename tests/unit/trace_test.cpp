@@ -91,6 +91,19 @@ TEST_P(TraceCodec, EveryKindOfEventComesBackAsWritten) {
   EXPECT_EQ(spelled_out(read, reader.definitions()), spelled_out(events, writer.definitions()));
 }
 
+// It pins each record's number and the order of its fields. Kinds that are newer than the file go
+// to the end of one_of_each.
+TEST(ReleasedTrace, EveryKindOfEventOfVersion1IsReadAsItWasWritten) {
+  const ScratchFile unused;
+  Writer writer(unused.descriptor());
+  std::vector<Event> events = one_of_each(writer);
+  Reader reader("tests/released/0.1.0/every_record.lmtrace");
+  const std::vector<Event> read = read_all(reader);
+  ASSERT_EQ(read.size(), 19);
+  events.resize(read.size());
+  EXPECT_EQ(spelled_out(read, reader.definitions()), spelled_out(events, writer.definitions()));
+}
+
 // Three chunks, each with one span that needs the same definitions and clock.
 struct ThreeChunks {
   ScratchFile file;

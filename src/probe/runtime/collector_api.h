@@ -4,10 +4,11 @@
 
 #include <string_view>
 
-#include "probe/hooks/hook.h"
 #include "probe/runtime/origin.h"
 
 namespace lmprof::probe {
+
+struct Hooked;
 
 struct CollectorApi {
   abi::SessionHeader* session;
