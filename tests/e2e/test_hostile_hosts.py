@@ -60,6 +60,8 @@ def assert_whole(result, kernels):
         ("clearenv", 20),
         ("failed-exec run", 10),
         ("run _exit", 10),
+        ("throw", 13),
+        ("longjmp", 13),
         ("catch-inside-a-graph", 10),
         ("storm", 500_000),
     ],
@@ -89,10 +91,21 @@ def test_what_is_past_a_limit_is_counted(observe, step, ran, recorded):
     assert result["lost_events"] >= ran - recorded
 
 
+def test_threads_that_end_after_an_exception_use_nothing_up(observe):
+    result = observe([HOST, "throw-on-threads"])
+    assert (kernel_count(result), result["lost_events"]) == (310, 0)
+
+
 def test_an_exit_inside_a_graph_is_named(observe):
     result = observe([HOST, "_exit-inside-a-graph"])
     assert kernel_count(result) == 3
     assert result["incomplete_because"] == ["the engine stopped in the middle of graph"]
+
+
+def test_a_release_that_takes_anothers_place_is_checked_anew(observe):
+    result = observe([HOST, "swap-release"])
+    assert kernel_count(result) == 10
+    assert "layout" in result["notes"][0]
 
 
 def test_markers_in_a_signal_handler_are_recorded_or_counted(observe):

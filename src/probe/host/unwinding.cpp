@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "probe/allocator/hooks.h"
+#include "probe/engines/ggml/splits.h"
 #include "probe/host/hooks.h"
 #include "probe/runtime/phases.h"
 
@@ -11,6 +12,7 @@ namespace lmprof::probe::host {
 namespace {
 
 void leave_frames_up_to(const void* frame) {
+  ggml::leave_splits_up_to(frame);
   allocator::leave_calls_up_to(frame);
   leave_calls_up_to(frame);
 }

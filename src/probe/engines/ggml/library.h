@@ -58,6 +58,7 @@ class Library {
   const void* selected_by_ = nullptr;
   bool layout_is_known_ = false;
   bool has_compute_flag_ = false;  // before that flag, all nodes were computed
+  std::uint32_t selected_in_epoch_ = 0;
   // Bits, since each thread has a Library, and a probe that is loaded late gets little static TLS.
   std::bitset<256> seen_ops_;
   std::bitset<256> view_ops_;

@@ -30,7 +30,8 @@ std::string_view version_of(const Module& base) {
 }
 
 void Library::select(const void* function) {
-  if (function == selected_by_) [[likely]] {
+  const std::uint32_t epoch = unload_epoch.load(std::memory_order_relaxed);
+  if (function == selected_by_ && epoch == selected_in_epoch_) [[likely]] {
     return;
   }
   const Module module = base_module(function);
@@ -45,6 +46,7 @@ void Library::select(const void* function) {
   bind(module, "ggml_type_name", found.type_name);
   *this = Library(found);
   selected_by_ = function;
+  selected_in_epoch_ = epoch;
   // The flag came with this function.
   has_compute_flag_ = module.find("ggml_build_forward_select") != nullptr;
   if (layout_is_known_) return;

@@ -112,7 +112,7 @@ int compute_on_host(const Split& split, NameId backend) {
   if (describe_once(library, run->nodes, backend, run->identity)) {
     return compute_run(split, *run, backend == blas_name.id());
   }
-  if (abi::RingWriter* ring = thread_ring()) ring->count_lost_kernels(run->identity.kernels);
+  count_lost_kernels(run->identity.kernels);
   return compute_unobserved(split, reasons::lost);
 }
 
@@ -260,6 +260,13 @@ const Library& library_of(const void* function) {
 
 const Library* library_of_split() {
   return is_inside_split(__builtin_frame_address(0)) ? &this_thread.library : nullptr;
+}
+
+void leave_splits_up_to(const void* frame) {
+  if (this_thread.scheduler_frame <= frame) this_thread.scheduler_frame = nullptr;
+  if (split_frame == nullptr || split_frame > frame) return;
+  split_frame = nullptr;
+  end_run();
 }
 
 bool has_queued_work() { return this_thread.queued.backend != nullptr; }
