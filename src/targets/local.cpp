@@ -85,11 +85,14 @@ pid_t start_recorder(std::vector<std::string> words, const SignalHandlers& handl
   _exit(kOwnFailure);
 }
 
-// Also reaps any orphans that come to this process. Nothing if `pid` is not its child.
-std::optional<int> wait_for(pid_t pid) {
+// Also reaps any orphans that come to this process, except `spared`. Nothing if `pid` is not its
+// child.
+std::optional<int> wait_for(pid_t pid, pid_t spared = 0) {
   for (;;) {
+    siginfo_t next{};
+    if (waitid(P_ALL, 0, &next, WEXITED | WNOWAIT) != 0 && errno == EINTR) continue;
     int status = 0;
-    const pid_t ended = wait(&status);
+    const pid_t ended = waitpid(next.si_pid == spared ? pid : next.si_pid, &status, 0);
     if (ended == pid) return status;
     if (ended < 0 && errno != EINTR) return std::nullopt;
   }
@@ -131,7 +134,7 @@ RecordOutcome record_locally(const RecordRequest& request, const std::string& ow
   RecordOutcome outcome{.started = recv(ends[0], &command, sizeof(command), MSG_WAITALL) ==
                                    static_cast<ssize_t>(sizeof(command))};
   if (outcome.started) hooks.command_started();
-  std::optional<int> status = wait_for(recorder);
+  std::optional<int> status = wait_for(recorder, command);
   hooks.recorder_ended();
   if (status && WIFSIGNALED(*status)) {
     std::cerr << "lmprof: the recorder was killed by signal " << WTERMSIG(*status) << "."
@@ -139,7 +142,10 @@ RecordOutcome record_locally(const RecordRequest& request, const std::string& ow
     orphaned_command = command;
     status = outcome.started ? wait_for(command) : std::nullopt;
   }
-  outcome.exit_code = status ? posix::exit_code_of(*status) : kOwnFailure;
+  // A recorder that was killed after it had reaped the command has sent the exit code.
+  std::int32_t sent = kOwnFailure;
+  if (!status) recv(ends[0], &sent, sizeof(sent), MSG_DONTWAIT);
+  outcome.exit_code = status ? posix::exit_code_of(*status) : sent;
   orphaned_command = 0;
   recorder_socket = -1;
   close(ends[0]);
