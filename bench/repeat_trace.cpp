@@ -44,7 +44,7 @@ struct Length {
 };
 
 template <class Kind>
-void move_on(Kind& event, const Length& length, const Definitions& defined) {
+void move_on(Kind& event, const Length& length, const WrittenDefinitions& defined) {
   if constexpr (requires { event.track; }) {
     const Ticks step =
         defined[event.track].clock != 0 ? length.ticks : static_cast<Ticks>(length.ns);

@@ -5,7 +5,7 @@ namespace lmprof::record {
 trace::KernelId DescribedGraph::fused(std::size_t from, std::size_t to, trace::Writer& writer) {
   trace::KernelId& id = fused_[{from, to}];
   if (id != trace::KernelId{}) return id;
-  const trace::Definitions& defined = writer.definitions();
+  const trace::WrittenDefinitions& defined = writer.definitions();
   const trace::Kernel& first = defined[nodes_[from].kernel];
   const trace::Kernel& last = defined[nodes_[to - 1].kernel];
 

@@ -45,23 +45,13 @@ void Writer::start_file(int file) {
   file_bytes_ = sizeof(FileHeader);
 }
 
-template <DefinitionId Id>
-Id Writer::intern_value(const typename Defined<Id>::Type& value) {
-  std::string key;
-  auto ignore = [](auto) {};
-  encode(key, value, ignore);
-  std::uint32_t& id = ids_[kKindIndex<Id>][std::move(key)];
-  if (id == 0) id = static_cast<std::uint32_t>(definitions_.add<Id>(value));
-  return static_cast<Id>(id);
-}
-
 StringId Writer::intern(std::string_view text) {
   return text.empty() ? StringId{}
-                      : intern_value<StringId>(std::string(text.substr(0, kMaxNameBytes)));
+                      : definitions_.intern<StringId>(std::string(text.substr(0, kMaxNameBytes)));
 }
-TrackId Writer::intern(const Track& track) { return intern_value<TrackId>(track); }
-KernelId Writer::intern(const Kernel& kernel) { return intern_value<KernelId>(kernel); }
-GraphId Writer::intern(const Graph& graph) { return intern_value<GraphId>(graph); }
+TrackId Writer::intern(const Track& track) { return definitions_.intern<TrackId>(track); }
+KernelId Writer::intern(const Kernel& kernel) { return definitions_.intern<KernelId>(kernel); }
+GraphId Writer::intern(const Graph& graph) { return definitions_.intern<GraphId>(graph); }
 
 template <DefinitionId Id>
 void Writer::define_in_chunk(Id id) {

@@ -7,11 +7,10 @@
 #include <set>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "trace/chunk.h"
-#include "trace/definitions.h"
+#include "trace/written_definitions.h"
 
 namespace lmprof::trace {
 
@@ -30,7 +29,7 @@ class Writer {
   TrackId intern(const Track& track);
   KernelId intern(const Kernel& kernel);
   GraphId intern(const Graph& graph);
-  const Definitions& definitions() const { return definitions_; }
+  const WrittenDefinitions& definitions() const { return definitions_; }
 
   void write(const Event& event);
 
@@ -45,8 +44,6 @@ class Writer {
 
  private:
   template <DefinitionId Id>
-  Id intern_value(const typename Defined<Id>::Type& value);
-  template <DefinitionId Id>
   void define_in_chunk(Id id);
   void append_record(std::uint32_t record, const std::string& payload);
   void append(const Event& event);
@@ -59,8 +56,7 @@ class Writer {
   std::uint64_t unwritten_events_ = 0;
   int write_error_ = 0;
 
-  Definitions definitions_;
-  std::array<std::unordered_map<std::string, std::uint32_t>, kDefinitionKinds> ids_;
+  WrittenDefinitions definitions_;
   std::array<std::vector<bool>, kDefinitionKinds> in_chunk_;
   std::array<std::int64_t, kDefinitionKinds> last_defined_{};  // in this chunk
   std::int32_t last_layer_ = 0;
