@@ -86,8 +86,8 @@ struct SessionHeader {
 
   std::array<RingControl, kRingCount> rings;
 
-  // The first program of each kind that this recording misses.
-  std::atomic<NameId> started_without_probe;
+  // The first programs of each kind that this recording misses.
+  std::array<std::atomic<NameId>, 8> started_without_probe;
   std::atomic<NameId> taken_by_another_lmprof;
 };
 

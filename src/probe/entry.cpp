@@ -53,6 +53,12 @@ void* find_python_function(std::string_view name) {
   return python::find_function(name);
 }
 
+void leave_frames_up_to(const void* frame) {
+  for (const Engine& engine : kEngines) {
+    if (engine.leave_frames_up_to != nullptr) engine.leave_frames_up_to(frame);
+  }
+}
+
 bool submits_from_helpers(std::string_view name) {
   return !name.empty() && std::ranges::count(kEngines, name, &Engine::submits_from_helpers_as) > 0;
 }
@@ -74,6 +80,7 @@ void attach(const char* locator) {
   for (const Engine& engine : kEngines) {
     if (engine.start != nullptr) engine.start();
   }
+  host::observe_unwinding(leave_frames_up_to);
   install_hooks(kHookTables, load_examiner());
 }
 

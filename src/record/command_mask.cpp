@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <filesystem>
 #include <string_view>
 
@@ -70,9 +71,12 @@ bool takes_private_value(std::string_view flag, bool prompts_are_lengths) {
   constexpr std::array<std::string_view, 15> kEndings = {
       "prompt", "prompts", "key",    "keys",   "token",   "secret",  "password", "pin",
       "auth",   "text",    "prefix", "suffix", "message", "grammar", "template"};
+  std::string lower(flag);
+  for (char& letter : lower)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return flag != "--n-prompt" && !flag.starts_with("--no-") &&
          std::any_of(kEndings.begin(), kEndings.end(),
-                     [&](std::string_view ending) { return flag.ends_with(ending); });
+                     [&](std::string_view ending) { return lower.ends_with(ending); });
 }
 
 std::string mask_value(const std::string& word) {
@@ -91,7 +95,7 @@ std::vector<std::string> mask_command(const std::vector<std::string>& command) {
   bool next_is_private = false;
   for (const std::string& word : command) {
     const std::string flag = word.substr(0, word.find('='));
-    const bool is_private = is_flag(flag) && takes_private_value(flag, prompts_are_lengths);
+    const bool is_private = flag.starts_with('-') && takes_private_value(flag, prompts_are_lengths);
     if (next_is_private) {
       masked.emplace_back(kMasked);
     } else if (masked.empty() || is_flag(word)) {

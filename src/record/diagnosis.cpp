@@ -42,7 +42,8 @@ std::string explain_empty_recording(const std::string& program, const abi::Sessi
 
 std::vector<std::string> explain_missed_programs(const SessionMemory& session) {
   std::vector<std::string> notes;
-  if (const abi::NameId program = session.header().started_without_probe) {
+  for (const abi::NameId program : session.header().started_without_probe) {
+    if (program == 0) continue;
     notes.push_back(std::string(session.name(program)) + " was started without LD_PRELOAD or " +
                     abi::kSessionVariable +
                     ", so it was not recorded. If it runs an engine, pass those variables on.");

@@ -1,5 +1,6 @@
 """Programs that misbehave around the probe. None may hang, crash, or change its output."""
 
+import platform
 import shutil
 import sys
 
@@ -62,6 +63,7 @@ def assert_whole(result, kernels):
         ("run _exit", 10),
         ("throw", 13),
         ("longjmp", 13),
+        ("longjmp-inside-a-graph", 10),
         ("catch-inside-a-graph", 10),
         ("storm", 500_000),
     ],
@@ -129,6 +131,20 @@ def test_a_program_started_without_an_environment_is_named(observe, step):
     assert kernel_count(result) == 10
     (note,) = result["notes"]
     assert note.startswith("hostile_host was started without LD_PRELOAD")
+
+
+def test_a_helper_without_an_environment_does_not_hide_an_engine(observe):
+    result = observe(["sh", "-c", f"'{HOST}' run; env -i uname; env -i uname; env -i '{HOST}' run"])
+    assert [note.split()[0] for note in result["notes"]] == ["uname", "hostile_host"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only this glibc has two")
+def test_an_old_program_keeps_the_posix_spawn_that_it_was_linked_with(observe, tmp_path):
+    script = tmp_path / "script"
+    script.write_text("echo only the old one runs a script without a first line")
+    script.chmod(0o755)
+    assert_whole(observe([HOST, "run", "spawn-as-of-old"], cwd=tmp_path), 10)
+    assert "only the old one" in (tmp_path / "stdout").read_text()
 
 
 def test_pythons_search_for_a_library_is_no_missed_program(observe):

@@ -26,6 +26,11 @@ TEST(CommandMask, MasksWhatOnlyLooksLikeAFlag) {
             (Words{"engine", "***", "***", "--bearer", "***", "-Crb", "1"}));
 }
 
+TEST(CommandMask, MasksTheValueOfAPrivateFlagThatIsMaskedItself) {
+  EXPECT_EQ(mask_command({"engine", "-password", "1234", "--apiKey", "123456", "-n", "4"}),
+            (Words{"engine", "***", "***", "***", "***", "-n", "4"}));
+}
+
 TEST(CommandMask, MasksAnyWordItDoesNotKnow) {
   EXPECT_EQ(mask_command({"llama-simple", "my", "secret text", "4111111111111111", "--new=thing"}),
             (Words{"llama-simple", "***", "***", "***", "--new=***"}));

@@ -15,6 +15,8 @@ struct Engine {
   void (*start)() = nullptr;
   // Gives a function that the engine's package in python/_lmprof asks for, or null.
   void* (*find_python_function)(std::string_view name) = nullptr;
+  // Says that an exception or a longjmp has left this thread's frames at the address and deeper.
+  void (*leave_frames_up_to)(const void* frame) = nullptr;
   // The name that it gives Vulkan, if it leaves submits to threads that are in no phase.
   std::string_view submits_from_helpers_as;
 };

@@ -31,7 +31,9 @@ struct Hook {
   void* (*thunk)(std::size_t copy);
   Owner owner = Owner::kEngine;
   bool is_outer = false;
-  bool (*is_wanted)() = nullptr;                // in this process; null for always
+  std::string_view
+      superseded_version{};       // an earlier function of its name, which behaves otherwise
+  bool (*is_wanted)() = nullptr;  // in this process; null for always
   void (*on_export)(void* function) = nullptr;  // set for one that has no thunks
 };
 
@@ -77,8 +79,9 @@ constexpr Hook hook(std::string_view symbol, abi::Level level = abi::Level::kPha
 
 // One on the C or C++ runtime, which every process gets.
 template <auto Body>
-constexpr Hook host_hook(std::string_view symbol) {
+constexpr Hook host_hook(std::string_view symbol, std::string_view superseded_version = {}) {
   Hook made = hook<Body>(symbol);
+  made.superseded_version = superseded_version;
   made.owner = Owner::kHost;
   return made;
 }

@@ -21,6 +21,12 @@ constexpr auto kCallSlot = R_AARCH64_JUMP_SLOT;
 
 constexpr ElfW(Half) kHiddenVersion = 0x8000;
 
+template <class Entry>
+const Entry* linked(const void* from, ElfW(Word) offset) {
+  return offset != 0 ? reinterpret_cast<const Entry*>(static_cast<const char*>(from) + offset)
+                     : nullptr;
+}
+
 }  // namespace
 
 Module::Module(const dl_phdr_info& info)
@@ -53,6 +59,9 @@ void Module::read_dynamic(const ElfW(Dyn) * entry) {
         break;
       case DT_VERSYM:
         versions_ = static_cast<const ElfW(Half)*>(pointer);
+        break;
+      case DT_VERNEED:
+        needed_versions_ = static_cast<const ElfW(Verneed)*>(pointer);
         break;
       case DT_GNU_HASH:
         gnu_hash_ = static_cast<const std::uint32_t*>(pointer);
@@ -157,6 +166,22 @@ void* Module::find_in_sysv_hash(const char* symbol) const {
 void* Module::find(const char* symbol) const {
   if (gnu_hash_ != nullptr) return find_in_gnu_hash(symbol);
   return sysv_hash_ != nullptr ? find_in_sysv_hash(symbol) : nullptr;
+}
+
+std::string_view Module::version_asked_by(void* const* call_slot) const {
+  const auto relocation =
+      std::ranges::find(call_relocations_, reinterpret_cast<std::uintptr_t>(call_slot) - base_,
+                        &ElfW(Rela)::r_offset);
+  if (relocation == call_relocations_.end() || versions_ == nullptr) return {};
+  const int number = versions_[ELF64_R_SYM(relocation->r_info)] & ~kHiddenVersion;
+  for (const auto* file = needed_versions_; file != nullptr;
+       file = linked<ElfW(Verneed)>(file, file->vn_next)) {
+    for (const auto* version = linked<ElfW(Vernaux)>(file, file->vn_aux); version != nullptr;
+         version = linked<ElfW(Vernaux)>(version, version->vna_next)) {
+      if (version->vna_other == number) return strings_ + version->vna_name;
+    }
+  }
+  return {};
 }
 
 bool Module::has_constant(std::string_view text) const {

@@ -24,6 +24,9 @@ class Module {
   // The address of a function or variable that this module exports, or null.
   void* find(const char* symbol) const;
 
+  // Such as "GLIBC_2.15"; empty if the slot takes any.
+  std::string_view version_asked_by(void* const* call_slot) const;
+
   // Searches all that the module has mapped read-only.
   bool has_constant(std::string_view text) const;
 
@@ -57,6 +60,7 @@ class Module {
   const ElfW(Sym) * symbols_ = nullptr;
   const char* strings_ = nullptr;
   const ElfW(Half) * versions_ = nullptr;
+  const ElfW(Verneed) * needed_versions_ = nullptr;
   const std::uint32_t* gnu_hash_ = nullptr;
   const std::uint32_t* sysv_hash_ = nullptr;
   std::span<const ElfW(Rela)> data_relocations_;

@@ -111,6 +111,9 @@ void patch_module(const Module& module, const Module& probe) {
       if (is_unbound || target == real_dlsym()) module.write_slot(slot, dlsym_hook());
       return;
     }
+    if (is_unbound && !hook->superseded_version.empty() &&
+        module.version_asked_by(slot) == hook->superseded_version)
+      return;
     if (is_unbound) target = resolve_lazy_slot(module, *hook);
     if (target != nullptr && !module.write_slot(slot, thunk_for(*hook, target)) &&
         hook->owner != Owner::kHost) {
@@ -202,12 +205,20 @@ void install_hooks(std::span<const HookTable* const> tables, const HookTable* ou
   starts_a_hooked_name[start_of("dlsym")] = true;
   pthread_atfork(nullptr, nullptr, [] { scanning.clear(); });
   free_module_list_after_forks();
+  pthread_atfork(nullptr, nullptr, [] {
+    if (module_list_is_torn) seen_loads = read_loader_counters().loads;
+  });
   hook_new_modules();
 }
 
 void hook_new_modules() {
   const KeepErrno keep_errno;
-  if (module_list_is_torn) return;
+  if (module_list_is_torn) {
+    const unsigned long long loads = read_loader_counters().loads;
+    if (seen_loads.exchange(loads) != loads)
+      note("A process forked during a dlclose, so the libraries that it loaded were not observed.");
+    return;
+  }
   // Each one that fails has waited for another thread's dlopen.
   constexpr int kAttempts = 1000;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <span>
 #include <string_view>
 
 #include "abi/protocol.h"
@@ -24,27 +25,37 @@ std::string_view value_in(Words environment, std::string_view name) {
   return {};
 }
 
-// Where the session keeps the name of such a program. Null for one that will be recorded.
-std::atomic<NameId>* place_to_report(std::string_view name, Words environment) {
+using Names = std::span<std::atomic<NameId>>;
+
+// Where the session keeps the names of such programs. Empty for one that will be recorded.
+Names places_to_report(std::string_view name, Words environment) {
   const std::string_view locator = value_in(environment, abi::kSessionVariable);
-  if (!locator.empty() && locator != session_locator()) return &session().taken_by_another_lmprof;
+  if (!locator.empty() && locator != session_locator())
+    return {&session().taken_by_another_lmprof, 1};
   const bool has_probe =
       value_in(environment, "LD_PRELOAD").find(abi::kProbeFile) != std::string_view::npos;
   // Python runs ldconfig like this whenever it looks for a library.
-  if ((has_probe && !locator.empty()) || name == "ldconfig") return nullptr;
-  return &session().started_without_probe;
+  if ((has_probe && !locator.empty()) || name == "ldconfig") return {};
+  return session().started_without_probe;
+}
+
+// Null if the name is there already, or there is no room.
+std::atomic<NameId>* add_name(Names places, std::string_view name) {
+  for (std::atomic<NameId>& place : places) {
+    NameId held = place;
+    if (held == 0 && place.compare_exchange_strong(held, intern(name))) return &place;
+    if (text_of(held) == name) break;
+  }
+  return nullptr;
 }
 
 // `start` gives anything but zero if the program could not be started.
 int watch_start(const char* path, Words environment, auto start) {
   std::string_view name = path != nullptr ? path : "";
   name.remove_prefix(name.rfind('/') + 1);
-  std::atomic<NameId>* place = place_to_report(name, environment);
-  NameId none = 0;
-  const bool is_first =
-      place != nullptr && *place == 0 && place->compare_exchange_strong(none, intern(name));
+  std::atomic<NameId>* place = add_name(places_to_report(name, environment), name);
   const int failure = start();
-  if (is_first && failure != 0) *place = 0;
+  if (place != nullptr && failure != 0) *place = 0;
   return failure;
 }
 
@@ -65,9 +76,12 @@ int on_spawn(int (*real)(pid_t*, const char*, const void*, const void*, Words, W
 }
 
 constexpr std::array kHooks = {
-    host_hook<on_exec>("execv"),        host_hook<on_exec>("execvp"),
-    host_hook<on_exec_with>("execve"),  host_hook<on_exec_with>("execvpe"),
-    host_hook<on_spawn>("posix_spawn"), host_hook<on_spawn>("posix_spawnp"),
+    host_hook<on_exec>("execv"),
+    host_hook<on_exec>("execvp"),
+    host_hook<on_exec_with>("execve"),
+    host_hook<on_exec_with>("execvpe"),
+    host_hook<on_spawn>("posix_spawn", "GLIBC_2.2.5"),
+    host_hook<on_spawn>("posix_spawnp", "GLIBC_2.2.5"),
 };
 
 }  // namespace

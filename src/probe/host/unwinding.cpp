@@ -1,18 +1,21 @@
 // Nesting is judged by frame addresses. Left alone, the frame of a hook that never returned would
 // make every later call from deeper in the stack look nested in it, and go unrecorded.
 #include <array>
+#include <bit>
+#include <csetjmp>
 #include <cstdint>
 
 #include "probe/allocator/hooks.h"
-#include "probe/engines/ggml/splits.h"
 #include "probe/host/hooks.h"
 #include "probe/runtime/phases.h"
 
 namespace lmprof::probe::host {
 namespace {
 
+void (*leave_engines_frames)(const void*) = nullptr;
+
 void leave_frames_up_to(const void* frame) {
-  ggml::leave_splits_up_to(frame);
+  leave_engines_frames(frame);
   allocator::leave_calls_up_to(frame);
   leave_calls_up_to(frame);
 }
@@ -23,9 +26,38 @@ void* on_catch(void* (*real)(void*), void* exception) {
   return real(exception);
 }
 
-// The C library hides where a jump lands, so it is taken to leave every call.
+#if defined(__BIONIC__)
+// Each of its buffers is scrambled with a key of its own.
+const void* landing_of(const void*) { return nullptr; }
+#else
+// The stack pointer in a jmp_buf of glibc or musl. glibc's is still XORed with the process's key.
+std::uintptr_t stack_word_of(const void* buffer) {
+  const auto* words = static_cast<const std::uintptr_t*>(buffer);
+#if defined(__aarch64__)
+  return words[13];
+#elif defined(__GLIBC__)
+  return std::rotr(words[6], 17);
+#else
+  return words[6];
+#endif
+}
+
+// The stack pointer after a jump. A buffer that is filled here gives the key away.
+[[gnu::noinline]] const void* landing_of(const void* target) {
+  std::jmp_buf here;
+  _setjmp(here);  // NOLINT(cert-err52-cpp,modernize-avoid-setjmp-longjmp): nothing jumps to it
+  std::uintptr_t stack = 0;
+#if defined(__aarch64__)
+  asm volatile("mov %0, sp" : "=r"(stack) : : "memory");
+#else
+  asm volatile("mov %%rsp, %0" : "=r"(stack) : : "memory");
+#endif
+  return reinterpret_cast<const void*>(stack_word_of(target) ^ stack_word_of(here) ^ stack);
+}
+#endif
+
 void on_jump(void (*real)(void*, int), void* target, int value) {
-  leave_frames_up_to(reinterpret_cast<const void*>(UINTPTR_MAX));
+  if (const void* landing = landing_of(target)) leave_frames_up_to(landing);
   real(target, value);
 }
 
@@ -38,5 +70,7 @@ constexpr std::array kHooks = {
 }  // namespace
 
 constinit const HookTable kUnwindingHooks = kHooks;
+
+void observe_unwinding(void (*leave)(const void* frame)) { leave_engines_frames = leave; }
 
 }  // namespace lmprof::probe::host

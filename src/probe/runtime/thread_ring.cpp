@@ -101,7 +101,9 @@ bool introduce_thread(abi::RingWriter& writer) {
 void on_thread_exit(void* ring) {
   end_phases_of_thread();
   this_thread = {};
-  static_cast<ProcessRing*>(ring)->state.store(State::kIdle);
+  auto* own = static_cast<ProcessRing*>(ring);
+  // A jump out of a signal handler may have left half a record, which no thread should finish.
+  if (!own->writer.is_writing()) own->state.store(State::kIdle);
 }
 
 // For a hook that holds on to its ring across a fork.

@@ -16,6 +16,8 @@ inline constexpr std::array kHookTables = {&kSplitHooks,       &kAllocationHooks
                                            &kCpuNodeHooks,     &kBlasNodeHooks,   &kDeviceNodeHooks,
                                            &kMirroredNodeHooks};
 
-inline constexpr Engine kEngine{.hooks = kHookTables};
+void leave_splits_up_to(const void* frame);
+
+inline constexpr Engine kEngine{.hooks = kHookTables, .leave_frames_up_to = leave_splits_up_to};
 
 }  // namespace lmprof::probe::ggml

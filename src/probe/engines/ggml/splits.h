@@ -26,9 +26,6 @@ const Library& library_of(const void* function);
 // The ggml whose split this thread is running, or null.
 const Library* library_of_split();
 
-// Says that the thread's frames at this address and deeper are gone.
-void leave_splits_up_to(const void* frame);
-
 bool has_queued_work();
 // Takes the calling thread's queued work for done. `wait_begin` is when the program began to wait
 // for it, if it did.
