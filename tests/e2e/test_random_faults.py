@@ -113,7 +113,7 @@ def for_seeds(count, tmp_path, trial, at_once):
         return set(pool.map(try_seed, range(count)))
 
 
-def kind_of(outcome, victim, output):
+def kind_of(outcome, victim, is_output_right):
     """Checks what holds for any engine, and says what the kill did."""
     result = outcome.result
     if outcome.exit_code == 125:
@@ -129,7 +129,7 @@ def kind_of(outcome, victim, output):
         assert result["incomplete_because"] == ["the command was killed by SIGKILL"]
         return "engine killed"
     assert outcome.exit_code == 0
-    assert outcome.stdout == output
+    assert is_output_right, outcome.stdout
     if result["complete"]:
         return "too late"
     assert victim == "recorder"
@@ -141,7 +141,7 @@ def test_kills_of_an_engine_that_counts_its_kernels(tmp_path):
     def trial(folder, choose):
         victim = choose.choice(["engine", "recorder"])
         engine, outcome = toy_with_fault(folder, choose, victim, kill)
-        kind = kind_of(outcome, victim, "done\n")
+        kind = kind_of(outcome, victim, outcome.stdout == "done\n")
         recorded, begun = kernel_count(outcome.result) if outcome.result else 0, engine.begun()
         assert recorded <= begun
         if kind == "too late":
@@ -176,7 +176,8 @@ def test_kills_of_llama_cpp(generate, record, tmp_path):
             kill,
         )
         # llama.cpp's logger now and then exits before its last words.
-        kind = kind_of(outcome, victim, whole.process.stdout[: len(outcome.stdout)])
+        shorter, longer = sorted([outcome.stdout, whole.process.stdout], key=len)
+        kind = kind_of(outcome, victim, longer.startswith(shorter) and shorter != "")
         if kind == "no start":
             return kind
         result = outcome.result
@@ -203,7 +204,7 @@ def test_a_suspended_recorder_loses_nothing_that_fits_in_a_ring(tmp_path):
             os.kill(pid, signal.SIGCONT)
 
         engine, outcome = toy_with_fault(folder, choose, "recorder", suspend)
-        assert kind_of(outcome, "recorder", "done\n") == "too late"
+        assert kind_of(outcome, "recorder", outcome.stdout == "done\n") == "too late"
         assert kernel_count(outcome.result) == engine.kernels
 
     for_seeds(STOPS, tmp_path, trial, at_once=8)
