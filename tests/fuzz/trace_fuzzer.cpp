@@ -36,13 +36,13 @@ Command export_command(const std::string& format) {
 }
 
 std::vector<Command> all_commands() {
-  std::vector<Command> commands;
+  std::vector<Command> commands = {
+      report_command("text", {}, {.phase = "decode", .tokens = {{1, 3}}}),
+      report_command("html", {}, {.segment = 1, .time_ns = {{1e3, 1e7}}})};
   const std::vector<std::string> formats = report::format_names();
   for (const std::string& format : formats) commands.push_back(report_command(format));
   for (const std::string& by : analysis::grouping_names())
     commands.push_back(report_command(formats[commands.size() % formats.size()], by));
-  commands.push_back(report_command("text", {}, {.phase = "decode", .tokens = {{1, 3}}}));
-  commands.push_back(report_command("html", {}, {.segment = 1, .time_ns = {{1e3, 1e7}}}));
   for (const std::string& format : exporters::format_names())
     commands.push_back(export_command(format));
   return commands;

@@ -215,7 +215,7 @@ TEST(TraceFile, ABadChunkInsideAnotherIsNotSearched) {
   const std::string header = file.bytes();
   std::string chunks = pack_chunk("\x11\x01\x08", Codec::kNone);
   for (const std::size_t found : {1, 0}) {
-    chunks = pack_chunk(chunks + "ab", Codec::kNone);
+    chunks = pack_chunk(chunks.append("ab"), Codec::kNone);
     chunks.back() = 'c';
     file.replace(header + chunks);
     Reader reader(file.path());
