@@ -61,7 +61,7 @@ Table group_kernels(const Summary& summary, std::vector<Column> key_columns, boo
       PhaseShare share = share_of_phase(segment.totals, phase, sum.total_ms);
       if (is_queueing) share.percent.reset();
       const Row figures = row(sum.count, sum.total_ms, share.ms_per_token, share.percent,
-                              is_queueing ? Value(std::string("yes")) : Value());
+                              is_queueing ? std::optional<std::string>("yes") : std::nullopt);
       cells.insert(cells.end(), figures.begin(), figures.end());
       table.rows.push_back(std::move(cells));
     }

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "probe/hooks/hook.h"
 #include "probe/hooks/module.h"
 #include "probe/runtime/collector_api.h"
 

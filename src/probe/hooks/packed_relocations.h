@@ -32,6 +32,11 @@ void for_each_packed_relocation(std::string_view bytes, Visit visit) {
 
   std::uint64_t left = number();
   Elf64_Rela relocation{.r_offset = number()};
+  // Without a sign, so that it can only wrap.
+  const auto add_to_addend = [&] {
+    relocation.r_addend =
+        static_cast<std::int64_t>(static_cast<std::uint64_t>(relocation.r_addend) + number());
+  };
   while (left > 0 && !is_cut) {
     const std::uint64_t count = number();
     const std::uint64_t flags = number();
@@ -42,12 +47,12 @@ void for_each_packed_relocation(std::string_view bytes, Visit visit) {
     if (count > left) return;
     const std::uint64_t step = shares_step ? number() : 0;
     if (shares_info) relocation.r_info = number();
-    if (has_addend && shares_addend) relocation.r_addend += static_cast<std::int64_t>(number());
+    if (has_addend && shares_addend) add_to_addend();
     if (!has_addend) relocation.r_addend = 0;
     for (std::uint64_t index = 0; index < count; ++index, --left) {
       relocation.r_offset += shares_step ? step : number();
       if (!shares_info) relocation.r_info = number();
-      if (has_addend && !shares_addend) relocation.r_addend += static_cast<std::int64_t>(number());
+      if (has_addend && !shares_addend) add_to_addend();
       if (is_cut) return;
       visit(relocation);
     }
