@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "analysis/findings/findings.h"
@@ -13,7 +14,7 @@
 namespace lmprof::analysis {
 namespace {
 
-// Each one that is listed takes several passes over all phases.
+// Each one that is listed takes a pass over all kernels, tokens and phases.
 constexpr int kMostListedSegments = 10'000;
 
 BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
@@ -66,16 +67,9 @@ void Analyzer::add(trace::Event event) {
       event);
 }
 
-Totals Analyzer::add_up(const KernelTotals::Sums& sums, const Summary& summary,
-                        std::optional<int> segment) const {
+Totals Analyzer::add_up(const std::vector<const Phase*>& phases, const KernelTotals::Sums& sums,
+                        const Summary& summary, std::optional<int> segment) const {
   const trace::Definitions& defined = reader_->definitions();
-  std::vector<const Phase*> phases;
-  for (const Phase& phase : log_.phases()) {
-    if (segment.value_or(phase.segment) == phase.segment && is_in_range(phase, filter_) &&
-        matches_name(phase, filter_, defined)) {
-      phases.push_back(&phase);
-    }
-  }
   Totals totals;
   add_up_phases(phases, work_.totals().insides, filter_, defined, totals);
   totals.kernels = list_kernels(sums, segment, defined);
@@ -142,14 +136,17 @@ Summary Analyzer::finish(const PowerChoice& power) {
   summary.sensors = sensors_.over_recording();
   summary.memory = memory_of(summary.sensors);
   add_energy(power, summary);
-  summary.totals = add_up(sums, summary, std::nullopt);
-  summary.batches.reserve(std::count_if(log_.phases().begin(), log_.phases().end(),
-                                        [](const Phase& phase) { return phase.is_evaluation(); }));
+  std::vector<const Phase*> chosen;
+  std::map<int, std::vector<const Phase*>> of_segment;
   for (const Phase& phase : log_.phases()) {
-    if (phase.is_evaluation() && is_in_range(phase, filter_) &&
-        matches_name(phase, filter_, defined)) {
-      summary.batches.push_back(batch_row(phase, defined));
-    }
+    if (!is_in_range(phase, filter_) || !matches_name(phase, filter_, defined)) continue;
+    chosen.push_back(&phase);
+    of_segment[phase.segment].push_back(&phase);
+  }
+  summary.totals = add_up(chosen, sums, summary, std::nullopt);
+  summary.batches.reserve(std::ranges::count_if(chosen, &Phase::is_evaluation));
+  for (const Phase* phase : chosen) {
+    if (phase->is_evaluation()) summary.batches.push_back(batch_row(*phase, defined));
   }
   const int segment_count = summary.recording.segment_count;
   if (segment_count > kMostListedSegments && !filter_.segment) {
@@ -161,7 +158,7 @@ Summary Analyzer::finish(const PowerChoice& power) {
   for (int place = 1; place <= segment_count + 1; ++place) {
     const int number = place <= segment_count ? place : 0;
     if (number > kMostListedSegments && number != filter_.segment) continue;
-    Segment segment{.number = number, .totals = add_up(sums, summary, number)};
+    Segment segment{.number = number, .totals = add_up(of_segment[number], sums, summary, number)};
     if (segment.totals.is_empty()) continue;
     if (number > 0) segment.properties = facts_.properties_of(log_.segment_contexts()[number - 1]);
     segment.start_depth = start_depth(summary.batches, number);

@@ -21,8 +21,8 @@ class Analyzer {
   const PhaseLog& log() const { return log_; }
 
  private:
-  Totals add_up(const KernelTotals::Sums& sums, const Summary& summary,
-                std::optional<int> segment) const;
+  Totals add_up(const std::vector<const Phase*>& phases, const KernelTotals::Sums& sums,
+                const Summary& summary, std::optional<int> segment) const;
 
   void add_energy(const PowerChoice& choice, Summary& summary);
 

@@ -22,7 +22,7 @@ TEST(CommandMask, MasksPromptsAndKeysWhateverTheyLookLike) {
 }
 
 TEST(CommandMask, MasksWhatOnlyLooksLikeAFlag) {
-  EXPECT_EQ(mask_command({"engine", "-pHello", "-pmysecret", "--bearer", "--Zx9_k", "-Crb", "1"}),
+  EXPECT_EQ(mask_command({"engine", "-pHello", "-pwhyisit", "--bearer", "--Zx9_k", "-Crb", "1"}),
             (Words{"engine", "***", "***", "--bearer", "***", "-Crb", "1"}));
 }
 

@@ -150,7 +150,9 @@ TEST_F(QueueingTest, AnOpThatQueuedTheGpusKernelsHasNoShareBesideThem) {
   EXPECT_EQ(summary.totals.ops.at(0).op, "MatMul");
   EXPECT_EQ(summary.totals.ops.at(0).percent, std::nullopt);
   EXPECT_NEAR(summary.totals.ops.at(1).percent.value_or(0), 60, kExact);
-  EXPECT_EQ(table_by("op", summary).rows.at(0).back(), Value());
+  const std::vector<Value> row = table_by("op", summary).rows.at(0);
+  EXPECT_EQ(row.end()[-2], Value());  // its share
+  EXPECT_EQ(row.back(), Value("yes"));
   EXPECT_EQ(top_ops(summary.totals, 4).at(0).ops.size(), 1);
 }
 

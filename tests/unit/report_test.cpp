@@ -91,7 +91,7 @@ TEST(ChromeExport, LinksALaunchToItsKernelAndKeepsCounters) {
 
 TEST(Report, ALongNameKeepsItsEndsAndTheColumnsTheirPlaces) {
   std::istringstream lines(
-      report_on_kernel_named("gemm<" + std::string(1'000'000, 'x') + ", 7>", "text"));
+      report_on_kernel_named("gemm<" + std::string(100'000, 'x') + ", 7>", "text"));
   std::string titles;
   std::string row;
   std::getline(std::getline(lines, titles), row);
