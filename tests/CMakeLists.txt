@@ -26,6 +26,14 @@ set_tests_properties(property_tests PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max
 
 add_subdirectory(fuzz)
 
+# test_released.py builds these itself. The targets tell clang-tidy how.
+file(GLOB releases RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/released released/*/program.cpp)
+list(TRANSFORM releases REPLACE "/.*" "")
+foreach(release ${releases})
+  add_library(program_of_${release} OBJECT EXCLUDE_FROM_ALL released/${release}/program.cpp)
+  target_include_directories(program_of_${release} PRIVATE released/${release}/include)
+endforeach()
+
 # Programs for the end-to-end tests, which use the release build.
 if(NOT LMPROF_SANITIZE)
   add_subdirectory(fixtures)

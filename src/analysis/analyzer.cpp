@@ -28,11 +28,13 @@ BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
   return row;
 }
 
-std::optional<std::int32_t> start_depth(std::span<const BatchRow> batches, int segment) {
-  std::optional<std::int32_t> smallest;
+// By segment: the smallest depth at which it decodes.
+std::map<int, std::int32_t> start_depths(std::span<const BatchRow> batches) {
+  std::map<int, std::int32_t> smallest;
   for (const BatchRow& batch : batches) {
-    if (batch.segment != segment || batch.phase != kDecode || !batch.depth) continue;
-    smallest = std::min(smallest.value_or(*batch.depth), *batch.depth);
+    if (batch.phase != kDecode || !batch.depth) continue;
+    std::int32_t& depth = smallest.try_emplace(batch.segment, *batch.depth).first->second;
+    depth = std::min(depth, *batch.depth);
   }
   return smallest;
 }
@@ -148,6 +150,7 @@ Summary Analyzer::finish(const PowerChoice& power) {
   for (const Phase* phase : chosen) {
     if (phase->is_evaluation()) summary.batches.push_back(batch_row(*phase, defined));
   }
+  const std::map<int, std::int32_t> depths = start_depths(summary.batches);
   const int segment_count = summary.recording.segment_count;
   if (segment_count > kMostListedSegments && !filter_.segment) {
     summary.recording.notes.push_back(
@@ -161,7 +164,7 @@ Summary Analyzer::finish(const PowerChoice& power) {
     Segment segment{.number = number, .totals = add_up(of_segment[number], sums, summary, number)};
     if (segment.totals.is_empty()) continue;
     if (number > 0) segment.properties = facts_.properties_of(log_.segment_contexts()[number - 1]);
-    segment.start_depth = start_depth(summary.batches, number);
+    if (depths.contains(number)) segment.start_depth = depths.at(number);
     summary.segments.push_back(std::move(segment));
   }
   summary.requests = list_requests(log_.phases(), filter_, defined);

@@ -248,8 +248,8 @@ TEST_F(FindingsTest, ReadingsBeyondAllReasonLeaveTheOthersTheirMean) {
 
 TEST_F(FindingsTest, SegmentsPastTheListedOnesCountAndCanBeChosen) {
   for (context = 1; context <= 10'001; ++context)
-    phase("load", context, context + 1);
-  const Summary all = summarize({.phase = "load"});  // which spares the findings' passes
+    phase("decode", context, context + 1, {{"decode"}});
+  const Summary all = summarize({.phase = "decode"});  // which spares the findings' passes
   EXPECT_EQ(all.totals.phases.at(0).count, 10'001);
   EXPECT_EQ(all.segments.size(), 10'000);
   EXPECT_THAT(all.recording.notes.at(0), HasSubstr("10001 segments"));
