@@ -1,3 +1,3 @@
 # llama-cpp-python forces on llama.cpp's library for command-line tools, which it never loads and
-# which is half of the build. A plain variable hides the forced one.
+# which is slow to compile. A plain variable hides the forced one.
 set(LLAMA_BUILD_COMMON OFF)
