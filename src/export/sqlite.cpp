@@ -61,7 +61,8 @@ class SqliteSink : public analysis::TimelineSink {
     const Value track = id_or_null(slice.track);
     const Value launch = id_or_null(slice.starts_flow != 0 ? slice.starts_flow : slice.ends_flow);
     if (slice.category == "kernel") {
-      if (kernels_.insert(slice.kernel).second) describe_kernel(slice);
+      // For a NULL id, SQLite would choose one that a later kernel has.
+      if (slice.kernel != 0 && kernels_.insert(slice.kernel).second) describe_kernel(slice);
       database_.insert(
           slice.is_workers_share ? "worker_runs" : "kernel_runs",
           {id_or_null(slice.kernel), phase, track, slice.begin_ns, duration_ns,
