@@ -15,7 +15,7 @@ namespace lmprof::abi {
 inline constexpr char kSessionVariable[] = "LMPROF_SESSION";
 
 inline constexpr std::uint64_t kSessionMagic = 0x6e6f69737365736c;
-inline constexpr std::uint32_t kSessionVersion = 3;
+inline constexpr std::uint32_t kSessionVersion = 4;
 
 // All are multiples of any page size in use. Pages that nobody touches cost nothing.
 inline constexpr std::size_t kHeaderBytes = std::size_t{512} << 10;
@@ -65,6 +65,9 @@ struct SessionHeader {
   Ticks ticks_per_ms;        // roughly: for thresholds, never for measuring
   Level hooks;               // which hooks are installed
   std::atomic<Level> level;  // the control word: what they record, from the next phase on
+  // The recorder counts it up, and then forgets the graphs that were not described in the last one.
+  // So a probe describes a graph in each generation that it runs in.
+  std::atomic<std::uint32_t> graph_generation;
 
   bool times_allocations;
   Emit emit;

@@ -4,7 +4,7 @@ set(borrowed
   record/command_mask.cpp record/device_kernels.cpp record/drain.cpp record/graph_catalog.cpp
   record/lane_decoder.cpp record/machine.cpp record/output_file.cpp record/probe_clock.cpp
   record/ring_decoder.cpp record/session_memory.cpp record/trace_start.cpp
-  trace/chunk.cpp trace/definitions.cpp trace/writer.cpp)
+  trace/chunk.cpp trace/definitions.cpp trace/writer.cpp trace/written_definitions.cpp)
 if(NOT APPLE)
   list(APPEND borrowed probe/runtime/locator.cpp)
 endif()

@@ -41,8 +41,8 @@ void DeviceKernels::write(const trace::KernelSpan& span, trace::Kernel kernel, s
 void DeviceKernels::set_course(std::uint64_t graph,
                                const std::vector<std::uint32_t>& group_starts) {
   Course& course = courses_[graph] = {};
-  if (const auto found = graphs_->find(graph); found != graphs_->end()) {
-    DescribedGraph& described = found->second;
+  if (DescribedGraph* found = graphs_->find(graph)) {
+    DescribedGraph& described = *found;
     std::size_t place = 0;
     for (std::size_t group = 0; group < group_starts.size(); ++group) {
       place = described.place_of(group_starts[group], place);
@@ -57,6 +57,10 @@ void DeviceKernels::set_course(std::uint64_t graph,
   for (Waiting& waiting : std::exchange(waiting_, {})) {
     write(waiting.span, std::move(waiting.kernel), waiting.graph, waiting.node);
   }
+}
+
+void DeviceKernels::drop_courses_without_graph() {
+  std::erase_if(courses_, [&](const auto& entry) { return graphs_->find(entry.first) == nullptr; });
 }
 
 void DeviceKernels::finish() {

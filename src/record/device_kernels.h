@@ -19,6 +19,7 @@ class DeviceKernels {
   void write(const trace::KernelSpan& span, trace::Kernel kernel, std::uint64_t graph,
              std::uint32_t node);
   void set_course(std::uint64_t graph, const std::vector<std::uint32_t>& group_starts);
+  void drop_courses_without_graph();
   // Writes those that still wait, without a node.
   void finish();
 

@@ -16,6 +16,11 @@ constexpr auto kLongestPeriod = 100ms;
 constexpr auto kFlushInterval = 600ms;
 constexpr abi::Ticks kLongRunMs = 150;
 
+// A generation lasts until both are reached. The time is for a device's kernels, which are reported
+// after their graph ran. The count keeps what is described again small beside what is new.
+constexpr auto kShortestGeneration = 10s;
+constexpr std::size_t kGraphsPerGeneration = 32;
+
 constexpr std::size_t kRingWords = abi::kRingBytes / sizeof(abi::Word);
 
 }  // namespace
@@ -23,7 +28,8 @@ constexpr std::size_t kRingWords = abi::kRingBytes / sizeof(abi::Word);
 Drain::Drain(const SessionMemory& session, const ProbeClock& clock, trace::Writer& writer)
     : context_{session, clock, writer},
       period_(kLongestPeriod),
-      last_flush_(std::chrono::steady_clock::now()) {
+      last_flush_(std::chrono::steady_clock::now()),
+      generation_begin_(last_flush_) {
   writer.write(clock.snapshot());
 }
 
@@ -130,6 +136,16 @@ void Drain::free_rings_of_the_dead() {
   }
 }
 
+void Drain::end_generation() {
+  context_.session.header().graph_generation = ++generation_;
+  generation_begin_ = std::chrono::steady_clock::now();
+  for (auto& [index, ring] : rings_) ring.decoder.end_generation();
+  std::vector<trace::KernelId> kernels = context_.graphs.end_generation();
+  context_.device_kernels.drop_courses_without_graph();
+  for (const auto& [identity, kernel] : context_.ops) kernels.push_back(kernel);
+  context_.writer.keep_only(std::move(kernels));
+}
+
 std::chrono::milliseconds Drain::round() {
   const ProbeClock& clock = context_.clock;
   // In this order, the dead have nothing to say after `until`, and no ring from before is missed.
@@ -151,7 +167,12 @@ std::chrono::milliseconds Drain::round() {
   write_dropped_markers();
   free_rings_of_the_dead();
 
-  if (const auto now = std::chrono::steady_clock::now(); now - last_flush_ >= kFlushInterval) {
+  const auto now = std::chrono::steady_clock::now();
+  if (now - generation_begin_ >= kShortestGeneration &&
+      context_.graphs.added_in_generation() >= kGraphsPerGeneration) {
+    end_generation();
+  }
+  if (now - last_flush_ >= kFlushInterval) {
     context_.writer.flush();
     last_flush_ = now;
   }

@@ -22,6 +22,9 @@ class Drain {
   // The last round. Gives the ids of the processes that are still alive and have been writing.
   std::vector<int> finish();
 
+  // Forgets the graphs that have not run since the last call. Rounds call it when it is due.
+  void end_generation();
+
   // Those that have claimed a ring since the last call.
   std::vector<int> take_new_processes() { return std::exchange(new_processes_, {}); }
   bool saw_events() const { return saw_events_; }
@@ -48,6 +51,8 @@ class Drain {
   std::map<std::size_t, Ring> rings_;
   std::chrono::milliseconds period_;
   std::chrono::steady_clock::time_point last_flush_;
+  std::chrono::steady_clock::time_point generation_begin_;
+  std::uint32_t generation_ = 0;
   std::vector<int> new_processes_;
   bool saw_events_ = false;
   std::uint64_t lost_names_ = 0;

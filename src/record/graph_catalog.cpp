@@ -36,4 +36,29 @@ trace::GraphId DescribedGraph::intern_course(const trace::Graph& course, trace::
   return last_course_;
 }
 
+DescribedGraph* GraphCatalog::add(std::uint64_t hash) {
+  const auto [entry, is_new] = graphs_.try_emplace(hash);
+  keep(entry->second);
+  if (!is_new) return nullptr;
+  ++added_;
+  return &entry->second;
+}
+
+DescribedGraph* GraphCatalog::find(std::uint64_t hash) {
+  const auto found = graphs_.find(hash);
+  return found != graphs_.end() ? &found->second : nullptr;
+}
+
+std::vector<trace::KernelId> GraphCatalog::end_generation() {
+  added_ = 0;
+  std::erase_if(graphs_, [](const auto& entry) { return !entry.second.is_wanted_; });
+  std::vector<trace::KernelId> kernels;
+  for (auto& [hash, graph] : graphs_) {
+    graph.is_wanted_ = false;
+    for (const DescribedGraph::Node& node : graph.nodes_) kernels.push_back(node.kernel);
+    for (const auto& [places, kernel] : graph.fused_) kernels.push_back(kernel);
+  }
+  return kernels;
+}
+
 }  // namespace lmprof::record

@@ -35,6 +35,8 @@ class DescribedGraph {
   trace::GraphId intern_course(const trace::Graph& course, trace::Writer& writer);
 
  private:
+  friend class GraphCatalog;
+
   struct Node {
     std::uint32_t index;
     trace::KernelId kernel;
@@ -45,10 +47,26 @@ class DescribedGraph {
   std::vector<Node> nodes_;
   std::map<std::pair<std::size_t, std::size_t>, trace::KernelId> fused_;
   trace::GraphId last_course_{};
+  bool is_wanted_ = true;  // in this generation
 };
 
 // By the hash that the probe gave. Entries never move.
-using GraphCatalog = std::unordered_map<std::uint64_t, DescribedGraph>;
+class GraphCatalog {
+ public:
+  // An empty graph to fill, or null if it is known. Either way it outlasts this generation.
+  DescribedGraph* add(std::uint64_t hash);
+  DescribedGraph* find(std::uint64_t hash);
+  static void keep(DescribedGraph& graph) { graph.is_wanted_ = true; }
+
+  std::size_t added_in_generation() const { return added_; }
+  // Forgets the graphs that were neither added nor kept in it, and gives the others' kernels.
+  std::vector<trace::KernelId> end_generation();
+
+ private:
+  std::unordered_map<std::uint64_t, DescribedGraph> graphs_;
+  std::size_t added_ = 0;
+};
+
 using OpCatalog = std::unordered_map<std::uint64_t, trace::KernelId>;
 
 }  // namespace lmprof::record

@@ -23,6 +23,9 @@ class LaneDecoder {
   // Writes the finished kernels of a run that began before `time`, so that a crash in the middle of
   // a long graph doesn't lose them.
   void write_if_older(abi::Ticks time);
+  void keep_graph() {
+    if (graph_ != nullptr) GraphCatalog::keep(*graph_);
+  }
 
  private:
   void end_node(std::size_t next_place, abi::Ticks time);

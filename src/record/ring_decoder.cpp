@@ -118,6 +118,12 @@ void RingDecoder::end_round(abi::Ticks stale_before) {
   write_cost();
 }
 
+void RingDecoder::end_generation() {
+  lane_.keep_graph();
+  ops_before_.clear();
+  ops_in_phase_ = 0;
+}
+
 void RingDecoder::finish() {
   lane_.close(false);
   write_cost();
@@ -194,8 +200,8 @@ void RingDecoder::on(const abi::PhaseEndRecord& record, Bytes) {
 }
 
 void RingDecoder::on(const abi::GraphRecord& record, Bytes rest) {
-  const auto [entry, is_new] = context_->graphs.try_emplace(record.graph);
-  if (!is_new) return;
+  DescribedGraph* graph = context_->graphs.add(record.graph);
+  if (graph == nullptr) return;
   const trace::StringId host = context_->writer.intern("CPU");
   for (const auto& node : items_in<abi::NodeInfo>(rest)) {
     if (node.index >= abi::kMaxNodes) continue;
@@ -209,14 +215,14 @@ void RingDecoder::on(const abi::GraphRecord& record, Bytes rest) {
     for (const abi::TensorInfo& input : node.inputs) {
       if (input.type != 0) kernel.inputs.push_back(tensor(input));
     }
-    entry->second.add_node(node.index, context_->writer.intern(kernel));
+    graph->add_node(node.index, context_->writer.intern(kernel));
   }
 }
 
 void RingDecoder::on(const abi::LaneBeginRecord& record, Bytes) {
   lane_.close(true);
-  const auto found = context_->graphs.find(record.graph);
-  if (found != context_->graphs.end()) lane_.begin(found->second, record, track_, record_time_);
+  if (DescribedGraph* graph = context_->graphs.find(record.graph))
+    lane_.begin(*graph, record, track_, record_time_);
   add_cost(record.setup);
 }
 

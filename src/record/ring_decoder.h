@@ -49,6 +49,8 @@ class RingDecoder {
   void decode_record();
   // Gives the room back, and writes what should not wait for more: see LaneDecoder::write_if_older.
   void end_round(abi::Ticks stale_before);
+  // Keeps the graph that is running, and lets go of all other kernels.
+  void end_generation();
   // The writer is gone.
   void finish();
 

@@ -85,6 +85,14 @@ void encode(std::string& out, const T& value, OnReference& on_reference) {
   }
 }
 
+// Equal values give equal bytes, and no others do.
+std::string encoded(const auto& value) {
+  std::string bytes;
+  auto ignore = [](auto) {};
+  encode(bytes, value, ignore);
+  return bytes;
+}
+
 // Reads bytes that may be cut or hostile. After an error it is empty and `failed`.
 class ByteSource {
  public:

@@ -24,6 +24,19 @@ void Reader::Resolver::operator()(Id& id, std::uint64_t stored) {
   met_unknown = met_unknown || (stored != 0 && found == known.end());
 }
 
+// A writer that forgot a kernel or a graph defines it again under another id.
+template <DefinitionId Id>
+Id Reader::define(typename Defined<Id>::Type value) {
+  if constexpr (std::same_as<Id, KernelId> || std::same_as<Id, GraphId>) {
+    std::uint32_t& id = by_hash_[kKindIndex<Id>][std::hash<std::string>()(encoded(value))];
+    if (id == 0 || definitions_[static_cast<Id>(id)] != value)
+      id = static_cast<std::uint32_t>(definitions_.add<Id>(std::move(value)));
+    return static_cast<Id>(id);
+  } else {
+    return definitions_.add<Id>(std::move(value));
+  }
+}
+
 template <DefinitionId Id>
 void Reader::read_definition(ByteSource& payload) {
   auto& known = resolver_.ids[kKindIndex<Id>];
@@ -39,9 +52,7 @@ void Reader::read_definition(ByteSource& payload) {
     }
     if constexpr (std::same_as<Id, KernelId>)
       value.layer = static_cast<std::int32_t>(std::int64_t{value.layer} + last_layer_);
-    found =
-        known.emplace(stored, static_cast<std::uint32_t>(definitions_.add<Id>(std::move(value))))
-            .first;
+    found = known.emplace(stored, static_cast<std::uint32_t>(define<Id>(std::move(value)))).first;
   }
   if constexpr (std::same_as<Id, KernelId>)
     last_layer_ = definitions_[static_cast<Id>(found->second)].layer;

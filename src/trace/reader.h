@@ -49,6 +49,8 @@ class Reader {
   std::optional<Event> read_record();
   template <DefinitionId Id>
   void read_definition(ByteSource& payload);
+  template <DefinitionId Id>
+  Id define(typename Defined<Id>::Type value);
   template <std::size_t Index = 0>
   std::optional<Event> read_event(std::uint64_t record, ByteSource& payload);
 
@@ -66,6 +68,7 @@ class Reader {
   std::int32_t last_layer_ = 0;
   Resolver resolver_;
   Definitions definitions_;
+  std::array<std::unordered_map<std::size_t, std::uint32_t>, kDefinitionKinds> by_hash_;
   Clocks clocks_;
   Damage damage_;
 };

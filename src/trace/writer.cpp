@@ -47,21 +47,26 @@ void Writer::start_file(int file) {
 
 StringId Writer::intern(std::string_view text) {
   return text.empty() ? StringId{}
-                      : definitions_.intern<StringId>(std::string(text.substr(0, kMaxNameBytes)));
+                      : definitions_.intern(std::string(text.substr(0, kMaxNameBytes)));
 }
-TrackId Writer::intern(const Track& track) { return definitions_.intern<TrackId>(track); }
-KernelId Writer::intern(const Kernel& kernel) { return definitions_.intern<KernelId>(kernel); }
-GraphId Writer::intern(const Graph& graph) { return definitions_.intern<GraphId>(graph); }
+TrackId Writer::intern(const Track& track) { return definitions_.intern(track); }
+KernelId Writer::intern(const Kernel& kernel) { return definitions_.intern(kernel); }
+GraphId Writer::intern(const Graph& graph) { return definitions_.intern(graph); }
+
+void Writer::keep_only(std::vector<KernelId> kernels) {
+  flush();
+  definitions_.keep_only(std::move(kernels));
+}
 
 template <DefinitionId Id>
 void Writer::define_in_chunk(Id id) {
-  const auto index = static_cast<std::size_t>(id);
+  const std::size_t index = definitions_.place_of(id);
   std::vector<bool>& defined = in_chunk_[kKindIndex<Id>];
   if (defined.size() <= index) defined.resize(index + 1);
   if (index == 0 || defined[index]) return;
   defined[index] = true;
   std::string payload;
-  const auto number = static_cast<std::int64_t>(index);
+  const auto number = static_cast<std::int64_t>(id);
   put_signed(payload, number - std::exchange(last_defined_[kKindIndex<Id>], number));
   auto define = [this](auto reference) { this->define_in_chunk(reference); };
   // As differences, one layer's kernels are the same bytes as the next one's, and compress to

@@ -30,6 +30,9 @@ class Writer {
   KernelId intern(const Kernel& kernel);
   GraphId intern(const Graph& graph);
   const WrittenDefinitions& definitions() const { return definitions_; }
+  // Ends the chunk, and frees every graph and all other kernels. Their ids must not be used again:
+  // their values get new ones.
+  void keep_only(std::vector<KernelId> kernels);
 
   void write(const Event& event);
 
@@ -57,7 +60,7 @@ class Writer {
   int write_error_ = 0;
 
   WrittenDefinitions definitions_;
-  std::array<std::vector<bool>, kDefinitionKinds> in_chunk_;
+  std::array<std::vector<bool>, kDefinitionKinds> in_chunk_;   // by place
   std::array<std::int64_t, kDefinitionKinds> last_defined_{};  // in this chunk
   std::int32_t last_layer_ = 0;
 

@@ -1,104 +1,64 @@
 // What a writer has defined, with equal values under one id.
 //
 // Each new size of batch gives every node of a model a new kernel, so a server soon has a million.
-// They are kept as bytes, and those that differ only in their layer share them.
+// They are kept as bytes, those that differ only in their layer share them, and they can be
+// forgotten.
 #pragma once
 
-#include <algorithm>
-#include <array>
+#include <deque>
 #include <string>
-#include <string_view>
-#include <utility>
 #include <vector>
 
-#include "trace/codec.h"
 #include "trace/definitions.h"
+#include "trace/numbered_strings.h"
 
 namespace lmprof::trace {
 
-// Numbers distinct strings from 1, for about 20 bytes each beyond their own.
-class NumberedStrings {
- public:
-  std::size_t size() const { return ends_.size() - 1; }
-
-  std::string_view operator[](std::uint32_t number) const {
-    return std::string_view(bytes_).substr(ends_[number - 1], ends_[number] - ends_[number - 1]);
-  }
-
-  std::uint32_t number_of(std::string_view text) {
-    if (2 * ends_.size() > index_.size()) {
-      index_.assign(std::max<std::size_t>(64, 2 * index_.size()), 0);
-      for (std::uint32_t number = 1; number <= size(); ++number)
-        entry_for((*this)[number]) = number;
-    }
-    std::uint32_t& entry = entry_for(text);
-    if (entry == 0) {
-      ends_.push_back(bytes_.append(text).size());
-      entry = static_cast<std::uint32_t>(size());
-    }
-    return entry;
-  }
-
- private:
-  std::uint32_t& entry_for(std::string_view text) {
-    for (std::size_t place = std::hash<std::string_view>()(text);; ++place) {
-      std::uint32_t& entry = index_[place & (index_.size() - 1)];
-      if (entry == 0 || (*this)[entry] == text) return entry;
-    }
-  }
-
-  std::string bytes_;
-  std::vector<std::size_t> ends_ = {0};
-  std::vector<std::uint32_t> index_;  // its size is a power of two
-};
-
 class WrittenDefinitions {
  public:
-  template <DefinitionId Id>
-  Id intern(const typename Defined<Id>::Type& value) {
-    NumberedStrings& known = known_[kKindIndex<Id>];
-    if constexpr (std::same_as<Id, KernelId>) {
-      Kernel form = value;
-      form.layer = -1;
-      const std::uint32_t number = kernel_forms_.number_of(packed(form));
-      return static_cast<Id>(known.number_of(packed(number) + packed(value.layer)));
-    } else {
-      const std::size_t before = known.size();
-      const std::uint32_t id = known.number_of(packed(value));
-      if (id > before) unpacked_.add<Id>(value);
-      return static_cast<Id>(id);
-    }
-  }
+  StringId intern(const std::string& text);
+  TrackId intern(const Track& track);
+  KernelId intern(const Kernel& kernel);
+  GraphId intern(const Graph& graph);
 
-  template <DefinitionId Id>
-  const typename Defined<Id>::Type& operator[](Id id) const {
-    return unpacked_[id];
-  }
+  // An id that was forgotten gives an empty value.
+  const std::string& operator[](StringId id) const { return lasting_[id]; }
+  const Track& operator[](TrackId id) const { return lasting_[id]; }
+  Kernel operator[](KernelId id) const;
+  const Graph& operator[](GraphId id) const { return graphs_[place_of(id)]; }
 
-  Kernel operator[](KernelId id) const {
-    Kernel kernel;
-    if (id == KernelId{}) return kernel;
-    auto as_stored = []<class Id>(Id& reference, std::uint64_t stored) {
-      reference = static_cast<Id>(stored);
-    };
-    ByteSource form_and_layer(known_[kKindIndex<KernelId>][static_cast<std::uint32_t>(id)]);
-    ByteSource form(kernel_forms_[static_cast<std::uint32_t>(form_and_layer.varint())]);
-    decode(form, kernel, as_stored);
-    decode(form_and_layer, kernel.layer, as_stored);
-    return kernel;
-  }
+  // Numbers those of a kind that are known, from 1 and without gaps. 0 for any other.
+  static std::uint32_t place_of(StringId id) { return static_cast<std::uint32_t>(id); }
+  static std::uint32_t place_of(TrackId id) { return static_cast<std::uint32_t>(id); }
+  std::uint32_t place_of(KernelId id) const;
+  std::uint32_t place_of(GraphId id) const;
+
+  // Forgets every graph, and every kernel but these. No id is given out twice.
+  void keep_only(std::vector<KernelId> kernels);
 
  private:
-  static std::string packed(const auto& value) {
-    std::string bytes;
-    auto ignore = [](auto) {};
-    encode(bytes, value, ignore);
-    return bytes;
-  }
+  class PackedKernels {
+   public:
+    std::uint32_t size() const { return static_cast<std::uint32_t>(forms_and_layers_.size()); }
+    std::uint32_t place_of(const Kernel& kernel);
+    Kernel operator[](std::uint32_t place) const;
 
-  std::array<NumberedStrings, kDefinitionKinds> known_;
-  NumberedStrings kernel_forms_;
-  Definitions unpacked_;  // all but the kernels
+   private:
+    NumberedStrings forms_;
+    NumberedStrings forms_and_layers_;
+  };
+
+  Definitions lasting_;  // strings and tracks
+  NumberedStrings packed_strings_;
+  NumberedStrings packed_tracks_;
+
+  PackedKernels kernels_;
+  std::vector<KernelId> kept_kernels_;  // in order: the ids of the first places
+  std::uint32_t forgotten_kernels_ = 0;
+
+  std::deque<Graph> graphs_ = std::deque<Graph>(1);
+  NumberedStrings packed_graphs_;
+  std::uint32_t forgotten_graphs_ = 0;
 };
 
 }  // namespace lmprof::trace

@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import time
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -132,6 +133,28 @@ def test_requests_and_their_prompt_cache(serve, cache):
     ]
     earlier = sum(row["prompt_tokens"] for row in rows[:2])
     assert repeated == ([] if cache else [pytest.approx(earlier - 24, abs=24)])
+
+
+def test_a_graph_that_the_recorder_forgot_is_described_again(serve):
+    server, trace, port = serve("-np", 1)
+
+    def evaluate(length):
+        request(port, "/completion", completion([300] * length, 1, cache_prompt=False)).read()
+
+    evaluate(200)
+    # Two generations: src/record/drain.cpp has their least length and number of graphs.
+    for lengths in (range(10, 50), range(50, 90)):
+        for length in lengths:
+            evaluate(length)
+        time.sleep(10.5)
+    evaluate(200)
+    stop(server)
+
+    result = report(trace)
+    assert result["complete"]
+    assert result["lost_events"] == 0
+    assert result["first_token"]["count"] == 82
+    assert kernel_count(result, phase="prefill", name="result_output") == 82
 
 
 def test_a_prompt_that_was_edited_is_not_called_repeated(serve):

@@ -50,6 +50,7 @@ class Engine {
       switch (step % 16) {
         case 0:
           drain.round();
+          if (ring > 0) drain.end_generation();
           break;
         case 1:
           writer(ring).stamp(take_number(8));

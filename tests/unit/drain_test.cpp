@@ -100,6 +100,68 @@ TEST_F(DrainTest, SkippedNodesAreFusedAndViewsAreGaps) {
   EXPECT_EQ(text(defined[defined[runs[0].graph].kernels[0]].name), "attn_norm");
 }
 
+struct GenerationTest : DrainTest {
+  void begin_run() {
+    begin_lane(ring, 0, 1);
+    stamp(ring, Tag::kNodeStart, 10, 0);
+    stamp(ring, Tag::kNodeStart, 30, 3);
+  }
+  void end_run() { ring.write(Room::kClosing, start + 100, abi::LaneEndRecord{start + 100}); }
+  void run() {
+    begin_run();
+    end_run();
+  }
+  void pass(int generations) {
+    drain->round();
+    while (generations-- > 0) drain->end_generation();
+  }
+  // Of all runs, in order.
+  std::vector<std::string> recorded_ops() {
+    std::vector<std::string> ops;
+    for (const auto& piece : only<trace::GraphRun>(finish()))
+      std::ranges::copy(ops_of(piece), std::back_inserter(ops));
+    return ops;
+  }
+
+  abi::RingWriter ring = claim(0);
+};
+
+TEST_F(GenerationTest, AGraphLastsUntilTheEndOfTheNextGeneration) {
+  describe(ring);
+  run();
+  pass(1);
+  run();
+  pass(1);
+  run();
+  EXPECT_EQ(session.header().graph_generation, 2);
+  EXPECT_THAT(recorded_ops(), ElementsAre("RMS_NORM+MUL", "MUL_MAT", "RMS_NORM+MUL", "MUL_MAT"));
+  EXPECT_GT(trace.summarize().recording.lost_events, 0);
+}
+
+TEST_F(GenerationTest, AGraphThatIsDescribedAgainIsTheSameToAReader) {
+  for (const int generations : {1, 1, 2, 0}) {
+    describe(ring);
+    run();
+    pass(generations);
+  }
+  const auto runs = only<trace::GraphRun>(finish());
+  ASSERT_EQ(runs.size(), 4);
+  for (const trace::GraphRun& each : runs) EXPECT_EQ(each.graph, runs[0].graph);
+}
+
+TEST_F(GenerationTest, ARunningGraphAndAnOpOutlastAnyNumber) {
+  ring.write(Room::kPhase, start, abi::OpDescriptionRecord{.identity = 5, .name = name("add")});
+  describe(ring);
+  begin_run();
+  pass(3);
+  end_run();
+  ring.write(Room::kKernel, start + 120, abi::OpRecord{.begin = start + 110, .identity = 5});
+
+  EXPECT_THAT(recorded_ops(), ElementsAre("RMS_NORM+MUL", "MUL_MAT"));
+  const trace::KernelSpan span = only<trace::KernelSpan>(finish()).at(0);
+  EXPECT_EQ(text(reader->definitions()[span.kernel].name), "add");
+}
+
 struct NanosecondDrainTest : DrainTest {
   NanosecondDrainTest() : DrainTest(1'000'000) {}
 };

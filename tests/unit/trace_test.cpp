@@ -104,6 +104,32 @@ TEST(ReleasedTrace, EveryKindOfEventOfVersion1IsReadAsItWasWritten) {
   EXPECT_EQ(spelled_out(read, reader.definitions()), spelled_out(events, writer.definitions()));
 }
 
+TEST(TraceFile, WhatWasForgottenIsDefinedAgainAndReadAsOne) {
+  testing::ScratchTrace trace;
+  Writer& writer = trace.writer;
+  const auto write_run = [&] {
+    const Graph graph{{trace.kernel("a"), trace.kernel("b", 1), trace.kernel("c", 2)}};
+    writer.write(
+        GraphRun{.track = trace.thread, .graph = writer.intern(graph), .durations = {1, 2, 3}});
+    return graph.kernels;
+  };
+  const std::vector<KernelId> first = write_run();
+  writer.keep_only({first[1], first[1], KernelId{}});
+  EXPECT_EQ(writer.definitions()[first[0]], Kernel{});
+  EXPECT_EQ(writer.definitions()[first[1]].layer, 1);
+  const std::vector<KernelId> second = write_run();
+  EXPECT_THAT(second, ::testing::ElementsAre(KernelId{4}, first[1], KernelId{5}));
+  writer.keep_only({second[2], first[0]});
+  EXPECT_THAT(write_run(), ::testing::ElementsAre(KernelId{6}, KernelId{7}, second[2]));
+  writer.flush();
+
+  Reader reader(trace.file.path());
+  const std::vector<GraphRun> runs = only<GraphRun>(read_all(reader));
+  ASSERT_EQ(runs.size(), 3);
+  EXPECT_EQ(runs[1].graph, runs[0].graph);
+  EXPECT_EQ(runs[2].graph, runs[0].graph);
+}
+
 // Three chunks, each with one span that needs the same definitions and clock.
 struct ThreeChunks {
   ScratchFile file;

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t kDescribedInputs = std::tuple_size_v<decltype(abi::NodeInfo::inputs)>;
 
-std::atomic<std::uint32_t> generation = 1;
+std::atomic<std::uint32_t> allocations = 1;
 // A collision only describes a graph again.
 std::array<std::atomic<std::uint64_t>, 8192> described;
 constinit StaticName embedding_step{"embedding"};
@@ -79,9 +79,14 @@ GraphIdentity identify(Library& library, Nodes nodes, NameId backend) {
   return identity;
 }
 
+std::uint64_t in_this_generation(const GraphIdentity& identity) {
+  return mix(identity.hash, session().graph_generation.load(std::memory_order_relaxed));
+}
+
 bool describe_once(Library& library, Nodes nodes, NameId backend, const GraphIdentity& identity) {
   std::atomic<std::uint64_t>& entry = described[identity.hash % described.size()];
-  if (entry.load(std::memory_order_acquire) == identity.hash) return true;
+  const std::uint64_t key = in_this_generation(identity);
+  if (entry.load(std::memory_order_acquire) == key) return true;
 
   const abi::GraphRecord record{.graph = identity.hash, .backend = backend};
   const std::size_t bytes = sizeof(record) + identity.kernels * sizeof(abi::NodeInfo);
@@ -109,17 +114,17 @@ bool describe_once(Library& library, Nodes nodes, NameId backend, const GraphIde
     ring->append_struct(abi::NodeInfo{.index = abi::kMaxNodes});
   }
   ring->commit();
-  entry.store(identity.hash, std::memory_order_release);
+  entry.store(key, std::memory_order_release);
   return true;
 }
 
-void IdentityCache::forget_all() { generation.fetch_add(1, std::memory_order_relaxed); }
+void IdentityCache::forget_all() { allocations.fetch_add(1, std::memory_order_relaxed); }
 
 GraphIdentity IdentityCache::identify(Library& library, Nodes nodes, NameId backend) {
-  const std::uint32_t current = generation.load(std::memory_order_relaxed);
+  const std::uint32_t current = allocations.load(std::memory_order_relaxed);
   Entry& entry = entries_[mix(0, reinterpret_cast<std::uintptr_t>(nodes.data())) % entries_.size()];
   if (entry.nodes != nodes.data() || entry.node_count != nodes.size() ||
-      entry.generation != current) {
+      entry.allocations != current) {
     entry = {nodes.data(), static_cast<std::uint32_t>(nodes.size()), current,
              ggml::identify(library, nodes, backend)};
   }

@@ -1,4 +1,4 @@
-// Describes each distinct graph to the recorder once.
+// Describes each distinct graph to the recorder, once in a generation (see abi/session.h).
 #pragma once
 
 #include <array>
@@ -17,6 +17,9 @@ struct GraphIdentity {
 
 GraphIdentity identify(Library& library, Nodes nodes, NameId backend);
 
+// A hash that changes when the recorder needs to be told about the graph again.
+std::uint64_t in_this_generation(const GraphIdentity& identity);
+
 // False if the ring had no room for the description.
 bool describe_once(Library& library, Nodes nodes, NameId backend, const GraphIdentity& identity);
 
@@ -31,7 +34,7 @@ class IdentityCache {
   struct Entry {
     const void* nodes;
     std::uint32_t node_count;
-    std::uint32_t generation;
+    std::uint32_t allocations;
     GraphIdentity identity;
   };
   std::array<Entry, 512> entries_;

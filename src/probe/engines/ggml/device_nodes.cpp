@@ -60,7 +60,7 @@ void end_device_run() {
   std::span starts(run->group_starts.data(), groups);
   // If the questions did not lead to the end, this release asks them for some other reason.
   if (starts.back() + kLargestGroup < run->nodes.size()) starts = {};
-  std::uint64_t course = run->identity.hash;
+  std::uint64_t course = in_this_generation(run->identity);
   for (const std::uint32_t index : starts) course = mix(course, index);
   std::atomic<std::uint64_t>& written =
       written_courses[run->identity.hash % written_courses.size()];

@@ -48,7 +48,9 @@ std::size_t NodeEnds::follow(Course course, auto visit) {
 bool NodeEnds::write_lane(Course course, Ticks end) {
   abi::RingWriter* ring = thread_ring();
   const abi::LaneBeginRecord lane{.graph = identity_.hash, .setup = setup_, .phase = phase_};
-  if (ring == nullptr || !ring->has_room(abi::Room::kKernel, count_) ||
+  // The run may have outlasted its graph's description.
+  if (ring == nullptr || !describe_once(library_, nodes_, cpu_name.id(), identity_) ||
+      !ring->has_room(abi::Room::kKernel, count_) ||
       !ring->write(abi::Room::kKernel, begin_, lane)) {
     return false;
   }
