@@ -13,6 +13,10 @@ bool Reader::load_chunk() {
   records_ = ByteSource(chunk_);
   last_defined_ = {};
   last_layer_ = 0;
+  // Ids that lead to the same few values would pile up. A chunk defines all that it uses.
+  for (const std::size_t kind : {kKindIndex<KernelId>, kKindIndex<GraphId>}) {
+    if (resolver_.ids[kind].size() > 2 * by_hash_[kind].size()) resolver_.ids[kind].clear();
+  }
   return true;
 }
 

@@ -121,13 +121,15 @@ TEST(TraceFile, WhatWasForgottenIsDefinedAgainAndReadAsOne) {
   EXPECT_THAT(second, ::testing::ElementsAre(KernelId{4}, first[1], KernelId{5}));
   writer.keep_only({second[2], first[0]});
   EXPECT_THAT(write_run(), ::testing::ElementsAre(KernelId{6}, KernelId{7}, second[2]));
+  // A kept id after the reader has dropped its own.
+  writer.keep_only({second[2]});
+  write_run();
   writer.flush();
 
   Reader reader(trace.file.path());
   const std::vector<GraphRun> runs = only<GraphRun>(read_all(reader));
-  ASSERT_EQ(runs.size(), 3);
-  EXPECT_EQ(runs[1].graph, runs[0].graph);
-  EXPECT_EQ(runs[2].graph, runs[0].graph);
+  ASSERT_EQ(runs.size(), 4);
+  for (const GraphRun& run : runs) EXPECT_EQ(run.graph, runs[0].graph);
 }
 
 // Three chunks, each with one span that needs the same definitions and clock.

@@ -15,6 +15,7 @@ constexpr std::size_t kLargestGroup = 24;
 
 struct DeviceRun {
   Run* run;
+  std::uint64_t described_as;
   std::size_t groups;
   std::uint64_t operations_before;
 };
@@ -50,17 +51,17 @@ constinit const HookTable kDeviceNodeHooks = kHooks;
 
 void begin_device_run(Run& run) {
   const bool fits = run.nodes.size() <= run.group_starts.size();
-  this_run = {fits ? &run : nullptr, 0, timed_operations()};
+  this_run = {fits ? &run : nullptr, in_this_generation(run.identity), 0, timed_operations()};
 }
 
 void end_device_run() {
-  const auto [run, groups, operations_before] = std::exchange(this_run, {});
+  const auto [run, described_as, groups, operations_before] = std::exchange(this_run, {});
   if (run == nullptr || groups == 0) return;
   set_node(0, 0);
   std::span starts(run->group_starts.data(), groups);
   // If the questions did not lead to the end, this release asks them for some other reason.
   if (starts.back() + kLargestGroup < run->nodes.size()) starts = {};
-  std::uint64_t course = in_this_generation(run->identity);
+  std::uint64_t course = described_as;
   for (const std::uint32_t index : starts) course = mix(course, index);
   std::atomic<std::uint64_t>& written =
       written_courses[run->identity.hash % written_courses.size()];
