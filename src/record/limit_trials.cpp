@@ -20,7 +20,7 @@ constexpr std::size_t kPiece = 1 << 20;
 constexpr std::uint64_t kTrialNs = 25'000'000;
 
 // Of the last level, over all its instances. A phone seldom says, and has a few mebibytes.
-std::size_t cache_bytes(const std::vector<int>& cpus) {
+std::size_t stated_cache_bytes(const std::vector<int>& cpus) {
   std::map<std::string, double> kibibytes;
   for (const int cpu : cpus) {
     const auto levels =
@@ -83,27 +83,39 @@ double free_bytes() {
   return bytes;
 }
 
-std::int64_t memory_rate(const std::vector<int>& cpus, std::size_t cache) {
-  const std::size_t pieces = std::max(8 * cache, 128 * kPiece) / kPiece / cpus.size() + 1;
-  const std::size_t bytes = pieces * kPiece * cpus.size();
-  if (static_cast<double>(bytes) > free_bytes() / 3) return 0;
+struct MemoryLimits {
+  std::int64_t mb_per_second = 0;
+  std::size_t cache_bytes = 0;
+};
+
+MemoryLimits measure_memory(const std::vector<int>& cpus) {
+  const std::size_t stated = stated_cache_bytes(cpus);
+  const std::size_t share =
+      (std::max(8 * stated, 128 * kPiece) / kPiece / cpus.size() + 1) * kPiece;
+  const std::size_t bytes = share * cpus.size();
+  if (static_cast<double>(bytes) > free_bytes() / 3) return {};
   void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) return 0;
+  if (mapping == MAP_FAILED) return {};
   madvise(mapping, bytes, MADV_HUGEPAGE);
-  const auto share = [&](std::size_t thread) {
-    return std::span(static_cast<std::byte*>(mapping) + thread * pieces * kPiece, pieces * kPiece);
-  };
+  auto* memory = static_cast<std::byte*>(mapping);
   on_every_cpu(cpus, [&](std::size_t thread) {
-    std::memset(share(thread).data(), 1, share(thread).size());
+    std::memset(memory + thread * share, 1, share);
     return 0.0;
   });
-  std::vector<std::size_t> next(cpus.size());
-  const std::int64_t rate = best_rate(cpus, 8, [&](std::size_t thread) {
-    read_memory(share(thread).subspan(next[thread]++ % pieces * kPiece, kPiece));
-    return static_cast<double>(kPiece);
-  });
+  const auto rate_over = [&](std::size_t size, int trials) -> std::int64_t {
+    const std::size_t pieces = size / cpus.size() / kPiece;
+    if (pieces == 0) return 0;
+    std::vector<std::size_t> next(cpus.size());
+    return best_rate(cpus, trials, [&](std::size_t thread) {
+      read_memory({memory + thread * share + next[thread]++ % pieces * kPiece, kPiece});
+      return static_cast<double>(kPiece);
+    });
+  };
+  MemoryLimits limits{rate_over(bytes, 8)};
+  limits.cache_bytes = usable_cache_bytes(stated, limits.mb_per_second,
+                                          [&](auto size) { return rate_over(size, 3); });
   munmap(mapping, bytes);
-  return rate;
+  return limits;
 }
 
 }  // namespace
@@ -118,15 +130,25 @@ std::vector<int> usable_cpus() {
   return cpus;
 }
 
+std::size_t usable_cache_bytes(std::size_t stated, std::int64_t memory_rate,
+                               const std::function<std::int64_t(std::size_t)>& rate_over) {
+  for (std::size_t size = stated;; size /= 2) {
+    const std::int64_t rate = rate_over(size / 2);
+    if (rate == 0 || rate > memory_rate + memory_rate / 10) return size;
+  }
+}
+
 LimitFigures measure_limits() {
   const std::vector<int> cpus = usable_cpus();
-  LimitFigures figures = {{"cores", std::ssize(cpus)}, {"cache_bytes", cache_bytes(cpus)}};
+  LimitFigures figures = {{"cores", std::ssize(cpus)}};
   const auto add = [&](const char* key, std::int64_t rate) { return (figures[key] = rate) > 0; };
-  const bool is_whole =
-      add("float_mflops", best_rate(cpus, 4, [](std::size_t) { return multiply_floats(); })) &&
-      add("int8_mops", best_rate(cpus, 4, [](std::size_t) { return multiply_bytes(); })) &&
-      add("memory_mb_per_second", memory_rate(cpus, cache_bytes(cpus)));
-  return is_whole ? figures : LimitFigures();
+  if (!add("float_mflops", best_rate(cpus, 4, [](std::size_t) { return multiply_floats(); })) ||
+      !add("int8_mops", best_rate(cpus, 4, [](std::size_t) { return multiply_bytes(); }))) {
+    return {};
+  }
+  const MemoryLimits memory = measure_memory(cpus);
+  figures["cache_bytes"] = static_cast<std::int64_t>(memory.cache_bytes);
+  return add("memory_mb_per_second", memory.mb_per_second) ? figures : LimitFigures();
 }
 
 }  // namespace lmprof::record
