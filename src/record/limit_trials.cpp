@@ -18,6 +18,8 @@ namespace {
 
 constexpr std::size_t kPiece = 1 << 20;
 constexpr std::uint64_t kTrialNs = 25'000'000;
+// The cache is tried with one of these, since a virtual machine states all of one that it shares.
+constexpr std::size_t kCacheParts = 8;
 
 // Of the last level, over all its instances. A phone seldom says, and has a few mebibytes.
 std::size_t stated_cache_bytes(const std::vector<int>& cpus) {
@@ -112,8 +114,8 @@ MemoryLimits measure_memory(const std::vector<int>& cpus) {
     });
   };
   MemoryLimits limits{rate_over(bytes, 8)};
-  limits.cache_bytes = usable_cache_bytes(stated, limits.mb_per_second,
-                                          [&](auto size) { return rate_over(size, 3); });
+  limits.cache_bytes =
+      bytes_saved_by_cache(stated, rate_over(stated / kCacheParts, 4), limits.mb_per_second);
   munmap(mapping, bytes);
   return limits;
 }
@@ -130,12 +132,12 @@ std::vector<int> usable_cpus() {
   return cpus;
 }
 
-std::size_t usable_cache_bytes(std::size_t stated, std::int64_t memory_rate,
-                               const std::function<std::int64_t(std::size_t)>& rate_over) {
-  for (std::size_t size = stated;; size /= 2) {
-    const std::int64_t rate = rate_over(size / 2);
-    if (rate == 0 || rate > memory_rate + memory_rate / 10) return size;
-  }
+std::size_t bytes_saved_by_cache(std::size_t stated, std::int64_t cache_rate,
+                                 std::int64_t memory_rate) {
+  if (cache_rate == 0) return stated;
+  const double saved = 1 - static_cast<double>(memory_rate) / static_cast<double>(cache_rate);
+  // If the part that was tried did not fit, the cache holds less than that, at any speed.
+  return static_cast<std::size_t>(static_cast<double>(stated) * std::max(saved, 1.0 / kCacheParts));
 }
 
 LimitFigures measure_limits() {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -14,10 +13,10 @@ using LimitFigures = std::map<std::string, std::int64_t>;
 
 std::vector<int> usable_cpus();
 
-// A virtual machine states the whole of a cache that it shares with others. So this halves the
-// size for as long as the half reads no faster than memory. `rate_over` gives 0 if it can't tell.
-std::size_t usable_cache_bytes(std::size_t stated, std::int64_t memory_rate,
-                               const std::function<std::int64_t(std::size_t)>& rate_over);
+// A full cache saves at most the time that so many bytes take from memory. A server's last level
+// may be less than twice as fast as its memory. `cache_rate` is 0 if it is unknown.
+std::size_t bytes_saved_by_cache(std::size_t stated, std::int64_t cache_rate,
+                                 std::int64_t memory_rate);
 
 // Empty if the machine was too busy.
 LimitFigures measure_limits();

@@ -42,7 +42,7 @@ void add_demands(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
   }
   if (!limits) return;
 
-  // From one batch to the next, the cache can keep its size of what is streamed, and no more.
+  // From one batch to the next, the cache saves this much of what is streamed, and no more.
   std::map<Bucket, double> cached;
   for (const Phase& phase : phases) {
     if (phase.is_evaluation())
