@@ -178,6 +178,23 @@ def wait_until(condition, seconds=120, pause=0.05):
     return value
 
 
+def until_answer_is_whole(attempt):
+    """On a busy machine llama-completion may exit before its logging thread has written the end.
+
+    `attempt` gives a finished process or a recording. The last one is returned, whole or not.
+    """
+    for _ in range(5):
+        done = attempt()
+        if getattr(done, "process", done).stdout.endswith("\n\n"):
+            break
+    return done
+
+
+def answer_of(command, **options):
+    """What llama-completion writes without lmprof."""
+    return until_answer_is_whole(lambda: run(*command, **options)).stdout
+
+
 @dataclass(frozen=True)
 class Llama:
     """The programs of one llama.cpp release."""

@@ -13,8 +13,9 @@ def graph_ops(llama, model, prompt):
     def whole_log():
         program = llama.folder / "llama-eval-callback"
         done = run(program, "-m", model, "-p", prompt, "-t", 1, "-ngl", 0)
-        # The tool may exit before its logging thread has reached the graph's last node.
-        return re.search(r"result_output = .*\n", log := done.stdout + done.stderr) and log
+        # The tool's exit races with its logging thread, so the last node may be missing or twice.
+        log = done.stdout + done.stderr
+        return len(re.findall(r"result_output = .*\n", log)) == 1 and log
 
     ops = re.findall(r" = \(\w+\) +(\w+)\(.* = \{[\d, ]+\}$", wait_until(whole_log), re.MULTILINE)
     return Counter(op for op in ops if op not in VIEWS)

@@ -6,12 +6,14 @@ import os
 import pytest
 from support import (
     PROMPT,
+    answer_of,
     assert_adds_up,
     engine_counters,
     environment,
     kernel_count,
     run,
     tokens,
+    until_answer_is_whole,
 )
 
 
@@ -55,9 +57,9 @@ def test_times_are_those_of_the_engines_counters(llama, model, record_with_count
 @pytest.mark.parametrize("level", ["kernel", "phase"])
 def test_standard_output_is_unchanged(llama, model, record, level):
     command = llama.completion(model(), generate=24, threads=2)
-    plain = run(*command).stdout
+    plain = answer_of(command)
     assert len(plain.split()) > 10
-    assert record(command, level).process.stdout == plain
+    assert until_answer_is_whole(lambda: record(command, level)).process.stdout == plain
 
 
 def test_settings_are_those_in_effect(llama, model, record):

@@ -18,6 +18,7 @@ from support import (
     run,
     tokens,
     toy,
+    until_answer_is_whole,
     wait_until,
 )
 
@@ -35,9 +36,9 @@ WORDS = [
 
 
 def test_llama_cpp_gives_the_same_counts_as_locally(ssh, generate, record):
-    there = ssh.record("--", *generate())
+    there = until_answer_is_whole(lambda: ssh.record("--", *generate()))
     result = report(ssh.trace)
-    here = record(generate())
+    here = until_answer_is_whole(lambda: record(generate()))
     assert there.stdout == here.process.stdout
     assert tokens(result) == tokens(here.report())
     assert kernel_count(result) == kernel_count(here.report()) > 0

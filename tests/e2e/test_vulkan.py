@@ -14,6 +14,7 @@ from support import (
     missing_times,
     run,
     tokens,
+    until_answer_is_whole,
 )
 from timeline import perfetto_slices
 
@@ -147,7 +148,7 @@ def software_driver(**more):
 def test_llama_cpp_gives_every_dispatch_by_name(on_vulkan, record_with_counters):
     command = on_vulkan("-fa", "off")
     recording = record_with_counters(command, env=software_driver())
-    alone = run(*command, env=software_driver(GGML_VK_PERF_LOGGER=1))
+    alone = until_answer_is_whole(lambda: run(*command, env=software_driver(GGML_VK_PERF_LOGGER=1)))
     assert recording.process.stdout == alone.stdout
     result = recording.report()
     assert_adds_up(result)
