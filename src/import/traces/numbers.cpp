@@ -49,8 +49,8 @@ std::optional<std::int64_t> microseconds_as_ns(std::string_view text) {
 std::vector<std::uint64_t> numbers_in(std::string_view list) {
   std::vector<std::uint64_t> numbers;
   for (std::size_t place = 0; place < list.size(); ++place) {
-    if (list.substr(place).starts_with(".0")) {
-      ++place;
+    if (list[place] == '.') {
+      while (place + 1 < list.size() && is_digit(list[place + 1])) ++place;
       continue;
     }
     if (!is_digit(list[place])) continue;

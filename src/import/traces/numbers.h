@@ -17,7 +17,7 @@ std::optional<std::int64_t> whole_number(std::string_view text);
 // Exact to the nanosecond. Nothing for what is no number, or lies beyond kLatestNs.
 std::optional<std::int64_t> microseconds_as_ns(std::string_view text);
 
-// The whole numbers in a list such as "[4, 1, 1]".
+// The whole numbers in a list such as "[4, 1, 1]" or "[4.0, 1.0]". Fractions are dropped.
 std::vector<std::uint64_t> numbers_in(std::string_view list);
 
 }  // namespace lmprof::import
