@@ -62,6 +62,8 @@ def test_generate(name, layers, module, shapes, torch_python, record, tmp_path):
     assert result["phases"]["decode"]["total_ms"] == pytest.approx(
         sum(own["calls_ms"][1:]), rel=0.01
     )
+    assert result["phases"]["prefill"]["total_ms"] < own["outer_ms"][0]
+    assert result["phases"]["decode"]["total_ms"] < sum(own["outer_ms"][1:])
     assert [row["depth"] for row in recording.rows("token")] == list(range(prompt, prompt + 12))
 
     slices = perfetto_slices(recording, tmp_path)
