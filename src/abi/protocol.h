@@ -7,6 +7,8 @@ namespace lmprof::abi {
 inline constexpr char kRecorderProtocol[] = "2";
 
 inline constexpr char kProbeFile[] = "liblmprof-probe.so";
+// Tells the probe where the session is: see locator.h.
+inline constexpr char kSessionVariable[] = "LMPROF_SESSION";
 
 // Each names the library that a program's annotations of that kind go to.
 inline constexpr char kIttVariable[] = "INTEL_LIBITTNOTIFY64";

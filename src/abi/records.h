@@ -63,10 +63,10 @@ struct PropertyRecord {
   NameId text;  // none for a number
 };
 
-// Something that the probe could not observe, and why.
 struct alignas(8) NoteRecord {
   static constexpr auto kKind = RecordKind::kNote;
   NameId text;
+  std::uint32_t missed;  // as in trace::Note
 };
 
 // The part of a phase that belongs to one sequence.
@@ -104,6 +104,7 @@ struct PhaseEndRecord {
   std::uint32_t tokens;
   std::uint32_t calls;
   std::uint32_t failed;
+  std::uint32_t tokens_unknown;
 };
 
 struct TensorInfo {

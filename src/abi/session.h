@@ -2,20 +2,21 @@
 // the command maps the first two, and each of its threads that has something to say maps one ring.
 #pragma once
 
+#include <sys/resource.h>
+#include <sys/stat.h>
+
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 
+#include "abi/missed_programs.h"
 #include "abi/ring.h"
 
 namespace lmprof::abi {
 
-// Tells the probe where the memory is: "file:<inode>:<path>" or "sysv:<id>".
-inline constexpr char kSessionVariable[] = "LMPROF_SESSION";
-
 inline constexpr std::uint64_t kSessionMagic = 0x6e6f69737365736c;
-inline constexpr std::uint32_t kSessionVersion = 4;
+inline constexpr std::uint32_t kSessionVersion = 5;
 
 // All are multiples of any page size in use. Pages that nobody touches cost nothing.
 inline constexpr std::size_t kHeaderBytes = std::size_t{512} << 10;
@@ -23,10 +24,30 @@ inline constexpr std::size_t kNameTableBytes = std::size_t{8} << 20;
 inline constexpr std::size_t kRingBytes = std::size_t{16} << 20;
 inline constexpr std::size_t kRingCount = 512;
 
-constexpr std::size_t ring_offset(std::size_t index) {
-  return kHeaderBytes + kNameTableBytes + index * kRingBytes;
+inline constexpr std::size_t kFirstRingOffset = kHeaderBytes + kNameTableBytes;
+
+// Rings are smaller where address space is limited, since the program may need it.
+inline constexpr std::uint32_t kMostHalvings = 4;
+constexpr std::size_t ring_bytes(std::uint32_t halvings) {
+  return kRingBytes >> std::min(halvings, kMostHalvings);
 }
-inline constexpr std::size_t kSessionBytes = ring_offset(kRingCount);
+constexpr std::size_t ring_offset(std::size_t index, std::uint32_t halvings) {
+  return kFirstRingOffset + index * ring_bytes(halvings);
+}
+// For so many rings to fit within this process's `ulimit -v`.
+inline std::uint32_t halvings_to_fit(std::size_t rings) {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &limit);
+  std::uint32_t halvings = 0;
+  while (halvings < kMostHalvings && rings * ring_bytes(halvings) > limit.rlim_cur) ++halvings;
+  return halvings;
+}
+
+// Zero where /proc doesn't say.
+inline std::uint64_t own_pid_namespace() {
+  struct stat status {};
+  return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+}
 
 // The name table only grows. A NameId is the offset of a 32-bit length, which the text and a
 // zero byte follow.
@@ -61,6 +82,9 @@ enum class Dropped : std::uint32_t {
 struct SessionHeader {
   std::uint64_t magic;
   std::uint32_t version;
+  std::uint64_t proof;          // see SessionKey
+  std::uint64_t pid_namespace;  // the recorder's; 0 if every process is taken to share it
+  std::uint32_t ring_halvings;  // of every ring. A process may use less of one still
   ClockSource clock;
   Ticks ticks_per_ms;        // roughly: for thresholds, never for measuring
   Level hooks;               // which hooks are installed
@@ -89,9 +113,7 @@ struct SessionHeader {
 
   std::array<RingControl, kRingCount> rings;
 
-  // The first programs of each kind that this recording misses.
-  std::array<std::atomic<NameId>, 8> started_without_probe;
-  std::atomic<NameId> taken_by_another_lmprof;
+  MissedPrograms missed_programs;
 };
 
 static_assert(sizeof(SessionHeader) <= kHeaderBytes);

@@ -18,9 +18,8 @@ namespace {
 constexpr int kMostListedSegments = 10'000;
 
 BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
-  BatchRow row{
-      phase.segment, label_of(phase, defined), phase.time.begin / kNsPerMs, phase.total_ms(),
-      phase.tokens,  phase.sequences.size()};
+  BatchRow row{phase.segment,    label_of(phase, defined), phase.time.begin / kNsPerMs,
+               phase.total_ms(), phase.known_tokens(),     phase.sequences.size()};
   for (const trace::SequenceTokens& part : phase.sequences) {
     if (part.depth >= 0) row.depth = std::max(row.depth.value_or(0), part.depth);
   }
@@ -52,6 +51,7 @@ void Analyzer::add(trace::Event event) {
   std::visit(
       [this]<class Event>(Event& value) {
         if constexpr (WorkEvent<Event>) {
+          facts_.notice(value);
           const trace::PhaseId phase = value.phase;
           work_.add(phase, std::move(value));
         } else if constexpr (std::same_as<Event, trace::Launch>) {

@@ -118,7 +118,8 @@ struct Limits {
 struct PhaseTotal {
   std::string name;
   std::uint64_t count = 0;
-  std::uint64_t tokens = 0;
+  std::uint64_t tokens = 0;  // zero if any are unknown
+  bool tokens_unknown = false;
   double total_ms = 0;
   std::optional<double> tokens_per_second;
   std::optional<double> energy_j;  // only if all of the phase was measured
@@ -130,6 +131,10 @@ struct PhaseTotal {
   std::vector<NamedTotal> unobserved;  // by reason
   Demand demand;
   std::optional<double> best_tokens_per_second;  // were every kernel at its limit
+
+  std::optional<std::uint64_t> known_tokens() const {
+    return tokens_unknown ? std::nullopt : std::optional(tokens);
+  }
 };
 
 struct ThreadTime {
@@ -317,7 +322,7 @@ struct BatchRow {
   std::string phase;
   double begin_ms = 0;
   double total_ms = 0;
-  std::uint64_t tokens = 0;
+  std::optional<std::uint64_t> tokens;  // none if unknown
   std::size_t sequences = 0;
   std::optional<std::int32_t> depth;  // the deepest sequence's
   TimeSplit split;

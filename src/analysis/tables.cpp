@@ -196,7 +196,7 @@ Table by_phase(const Summary& summary) {
   for (const Segment& segment : summary.segments) {
     for (const PhaseTotal& phase : segment.totals.phases) {
       table.rows.push_back(
-          row(segment.number, phase.name, phase.count, phase.tokens, phase.total_ms));
+          row(segment.number, phase.name, phase.count, phase.known_tokens(), phase.total_ms));
       splits.push_back(phase.split);
       energies.push_back(cell(phase.energy_j));
     }

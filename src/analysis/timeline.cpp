@@ -8,6 +8,7 @@
 
 #include "analysis/analyzer.h"
 #include "analysis/event_times.h"
+#include "analysis/table.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -118,7 +119,7 @@ class Player {
       const std::string label = label_of(phase, *defined_);
       Slice slice = make_slice(side_track(phase.track, name).id, "phase", label, phase.time);
       slice.phase = ++number;
-      slice.arguments = {{"tokens", std::int64_t{phase.tokens}},
+      slice.arguments = {{"tokens", cell(phase.known_tokens())},
                          {"segment", std::int64_t{phase.segment}}};
       if (phase.sequences.size() == 1 && phase.sequences[0].depth >= 0) {
         slice.arguments.emplace_back("depth", std::int64_t{phase.sequences[0].depth});

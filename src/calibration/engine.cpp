@@ -99,6 +99,8 @@ Engine* calibration_start() {
   return &engine;
 }
 
+Batch llama_batch_get_one(const Token* tokens, std::int32_t count) { return {count, tokens}; }
+
 std::int32_t llama_decode(Engine* engine, Batch batch) {
   const std::uint64_t begin = abi::monotonic_ns();
   for (std::int32_t place = 0; place < batch.size; ++place) {

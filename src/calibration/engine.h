@@ -14,6 +14,7 @@ struct Engine;
 
 extern "C" {
 Engine* calibration_start();
+Batch llama_batch_get_one(const Token* tokens, std::int32_t count);
 std::int32_t llama_decode(Engine* engine, Batch batch);
 Token llama_sampler_sample(void* sampler, Engine* engine, std::int32_t index);
 // The engine's own counters, as llama.cpp prints its.

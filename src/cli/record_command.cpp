@@ -1,7 +1,9 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <csignal>
 #include <ctime>
 #include <iostream>
@@ -23,18 +25,38 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path default_trace_path(const std::string& program) {
-  const std::time_t now = std::time(nullptr);
-  std::array<char, 32> stamp{};
-  std::strftime(stamp.data(), stamp.size(), "-%Y%m%d-%H%M%S", std::localtime(&now));
-  const std::string stem = fs::path(program).filename().string() + stamp.data();
-  fs::path path = stem + ".lmtrace";
-  std::error_code error;
-  for (int copy = 2; fs::exists(path, error); ++copy) {
-    path = stem + "-" + std::to_string(copy) + ".lmtrace";
-  }
-  return path;
+// Takes the name otherwise. If that fails, the recorder will fail too, and say why.
+bool is_taken(const fs::path& path) {
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666);
+  if (file < 0) return errno == EEXIST;
+  close(file);
+  return false;
 }
+
+// An empty file holds the name, since other recordings may start in the same second.
+class DefaultTracePath {
+ public:
+  explicit DefaultTracePath(const std::string& program) {
+    const std::time_t now = std::time(nullptr);
+    std::array<char, 32> stamp{};
+    std::strftime(stamp.data(), stamp.size(), "-%Y%m%d-%H%M%S", std::localtime(&now));
+    const std::string stem = fs::path(program).filename().string() + stamp.data();
+    path_ = stem + ".lmtrace";
+    for (int copy = 2; is_taken(path_); ++copy)
+      path_ = stem + "-" + std::to_string(copy) + ".lmtrace";
+  }
+  DefaultTracePath(const DefaultTracePath&) = delete;
+  DefaultTracePath& operator=(const DefaultTracePath&) = delete;
+  ~DefaultTracePath() {
+    std::error_code error;
+    if (fs::file_size(path_, error) == 0) fs::remove(path_, error);
+  }
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
 
 void print_summary(const fs::path& path) {
   trace::Reader reader(path);
@@ -110,9 +132,9 @@ int run_record(const RecordOptions& options, const std::string& own_name) {
                              " can't be used with --on, since a device's trace comes here only at "
                              "the end. Leave it out, or run lmprof on the device itself.");
   }
-  request.output = options.output
-                       ? fs::path(*options.output)
-                       : default_trace_path(request.app ? *request.app : request.command.front());
+  std::optional<DefaultTracePath> default_path;
+  if (!options.output) default_path.emplace(request.app ? *request.app : request.command.front());
+  request.output = options.output ? fs::path(*options.output) : default_path->path();
   const std::vector<targets::RemoteRun> runs =
       options.devices.empty()
           ? std::vector<targets::RemoteRun>{{.trace = request.output,

@@ -21,6 +21,7 @@ fs::path newest_trace() {
   for (const fs::directory_entry& entry : fs::directory_iterator(".")) {
     std::error_code error;
     if (entry.path().extension() != ".lmtrace" || !entry.is_regular_file(error)) continue;
+    if (entry.file_size(error) == 0) continue;  // the name of a recording that is just starting
     if (!newest || entry.last_write_time() > newest->last_write_time()) newest = entry;
   }
   if (!newest) {

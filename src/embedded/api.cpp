@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "abi/protocol.h"
 #include "embedded/recorder.h"
 #include "lmprof/lmprof.h"
 #include "probe/c_api.h"

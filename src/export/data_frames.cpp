@@ -91,7 +91,7 @@ class DataFramesSink : public analysis::TimelineSink {
              const analysis::Phase& phase) override {
     const analysis::TimeSplit& split = phase.split;
     phases_.add(number, label, phase.segment, phase.time.begin / analysis::kNsPerMs,
-                phase.total_ms(), phase.tokens, split.kernels_ms, split.transfers_ms,
+                phase.total_ms(), phase.known_tokens(), split.kernels_ms, split.transfers_ms,
                 split.device_idle_ms, split.host_ms, split.unobserved_ms, phase.energy_j);
   }
 

@@ -10,8 +10,9 @@ lmprof_library(probe_core
   markers/atrace.cpp markers/emit_itt.cpp markers/emit_nvtx.cpp markers/held_ranges.cpp
   markers/itt.cpp markers/nvtx.cpp
   python/functions.cpp python/search_path.cpp
-  hooks/dlsym.cpp hooks/loader_lock.cpp hooks/module.cpp hooks/patcher.cpp
-  host/exec.cpp host/unwinding.cpp
+  hooks/call.cpp hooks/late_libraries.cpp hooks/loader_lock.cpp hooks/module.cpp hooks/patcher.cpp
+  hooks/stubs.cpp
+  host/exec.cpp host/locked_memory.cpp host/unwinding.cpp
   allocator/hooks.cpp ${engine_sources}
   gpu/device_work.cpp gpu/cuda/cupti_hooks.cpp
   gpu/opencl/command_hooks.cpp gpu/opencl/driver.cpp gpu/opencl/lookup_hooks.cpp
@@ -29,6 +30,8 @@ set(probe_flags -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous
 # Elsewhere it may be loaded late, and Bionic and musl then refuse this model.
 if(LMPROF_LIBC STREQUAL glibc)
   list(APPEND probe_flags -ftls-model=initial-exec)
+  # It would call names that musl lacks: see host/other_libc.h.
+  list(APPEND probe_flags -U_FORTIFY_SOURCE)
 endif()
 target_compile_options(lmprof_probe_core PRIVATE ${probe_flags})
 
@@ -38,10 +41,10 @@ check_ipo_supported(RESULT has_lto LANGUAGES CXX)
 if(has_lto AND NOT LMPROF_SANITIZE AND LMPROF_LIBC STREQUAL glibc)
   target_compile_options(lmprof_probe_core PRIVATE -flto)
   target_link_options(lmprof_probe_core INTERFACE -flto=auto)
-  set_source_files_properties(hooks/dlsym.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
+  set_source_files_properties(hooks/call.cpp hooks/stubs.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
 endif()
 
-add_library(lmprof-probe MODULE entry.cpp)
+add_library(lmprof-probe MODULE entry.cpp host/other_libc.cpp)
 target_compile_options(lmprof-probe PRIVATE ${probe_flags})
 target_link_libraries(lmprof-probe PRIVATE lmprof_probe_core)
 lmprof_for_musl(lmprof-probe)

@@ -14,8 +14,10 @@
 #include "probe/c_api.h"
 #include "probe/engines/all.h"
 #include "probe/gpu/hooks.h"
+#include "probe/hooks/late_libraries.h"
 #include "probe/hooks/patcher.h"
 #include "probe/host/hooks.h"
+#include "probe/host/other_libc.h"
 #include "probe/markers/annotations.h"
 #include "probe/markers/emit.h"
 #include "probe/python/functions.h"
@@ -29,8 +31,9 @@
 namespace lmprof::probe {
 namespace {
 
-constexpr std::array kOtherHookTables = {&allocator::kHooks, &markers::kATraceHooks,
-                                         &host::kExecHooks, &host::kUnwindingHooks};
+constexpr std::array kOtherHookTables = {
+    &allocator::kHooks, &markers::kATraceHooks,    &kLoaderHooks,
+    &host::kExecHooks,  &host::kLockedMemoryHooks, &host::kUnwindingHooks};
 
 constexpr auto kHookTables = [] {
   constexpr std::size_t kCount = [] {
@@ -72,8 +75,10 @@ const HookTable* load_examiner() {
   return entry != nullptr ? reinterpret_cast<const HookTable* (*)()>(entry)() : nullptr;
 }
 
+constinit std::atomic<bool> has_hooks = false;
+
 void attach(const char* locator) {
-  if (is_attached() || !attach_session(locator)) return;
+  if (is_attached() || !host::runs_on_own_libc() || !attach_session(locator)) return;
   if (session().times_allocations) allocator::start();
   markers::start_emitting();
   python::keep_hooks_on_path();
@@ -82,6 +87,7 @@ void attach(const char* locator) {
   }
   host::observe_unwinding(leave_frames_up_to);
   install_hooks(kHookTables, load_examiner());
+  has_hooks = true;
 }
 
 [[gnu::constructor]] void start() {
@@ -97,9 +103,23 @@ bool is_recording() {
   return is_attached();
 }
 
-[[gnu::destructor]] void stop() { end_phases_of_thread(); }
+[[gnu::destructor]] void stop() {
+  if (has_hooks) note_modules_left_unhooked();
+  end_phases_of_thread();
+}
 
 }  // namespace
+
+#if defined(__GLIBC__)
+// Every library calls this, if it exists, once it is relocated and before its constructors run. It
+// is there for profilers, and lets the probe hook a library before any of its code has run.
+// NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier): glibc's name
+extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
+  // A library that needs no C library may come before that is set up.
+  if (environ != nullptr) start();
+  if (has_hooks) hook_new_modules();
+}
+#endif
 
 extern "C" [[gnu::visibility("default")]] const CollectorApi* lmprof_collector_api(
     std::uint32_t version) {

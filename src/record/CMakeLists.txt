@@ -3,9 +3,11 @@ lmprof_library(record
   graph_catalog.cpp limit_loops.cpp limit_trials.cpp output_relay.cpp program_checkup.cpp sensor_log.cpp
   injection.cpp lane_decoder.cpp machine.cpp output_file.cpp page_cache.cpp probe_clock.cpp
   phase_rules.cpp recorder.cpp ring_decoder.cpp session_memory.cpp shared_session.cpp
+  orphans.cpp pid_namespaces.cpp probe_folder.cpp process_tree.cpp session_sockets.cpp
   device_limits.cpp scratch_folder.cpp signal_relay.cpp temperature.cpp trace_start.cpp)
 target_link_libraries(lmprof_record PUBLIC lmprof_abi lmprof_sensors lmprof_trace)
 target_compile_definitions(lmprof_record PRIVATE LMPROF_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(injection.cpp PROPERTIES COMPILE_DEFINITIONS LMPROF_LIBC="${LMPROF_LIBC}")
 
 add_executable(lmprof-recorder main.cpp)
 target_link_libraries(lmprof-recorder PRIVATE lmprof_record)

@@ -26,7 +26,7 @@ namespace {
 }  // namespace
 
 Child::Child(const std::vector<std::string>& command, const Injection& injection,
-             const InheritedSignals& signals, const OutputRelay& output) {
+             InheritedSignals signals, const OutputRelay& output) {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
@@ -38,11 +38,14 @@ Child::Child(const std::vector<std::string>& command, const Injection& injection
   if (pid_ < 0) throw Failure(std::string("can't start a process: ") + std::strerror(errno));
   const FileDescriptor outcome(ends[0]);
   if (pid_ == 0) {
-    injection.apply();
     output.attach();
     sigaction(SIGCHLD, &signals.child_action, nullptr);
+    if (signals.must_heed_interrupts) {
+      std::signal(SIGINT, SIG_DFL);
+      sigdelset(&signals.mask, SIGINT);
+    }
     sigprocmask(SIG_SETMASK, &signals.mask, nullptr);
-    execvp(arguments[0], arguments.data());
+    injection.exec(arguments.data());
     const int error = errno;
     [[maybe_unused]] const ssize_t ignored = write(ends[1], &error, sizeof(error));
     _exit(kNotFound);

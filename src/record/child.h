@@ -17,13 +17,16 @@ namespace lmprof::record {
 struct InheritedSignals {
   sigset_t mask;
   struct sigaction child_action;
+  // A shell starts a background job with SIGINT ignored. That must not hold for a command which the
+  // recorder is to stop with it.
+  bool must_heed_interrupts;
 };
 
 class Child {
  public:
   // Returns once the command's program is running. Throws Failure if it could not be.
   Child(const std::vector<std::string>& command, const Injection& injection,
-        const InheritedSignals& signals, const OutputRelay& output);
+        InheritedSignals signals, const OutputRelay& output);
 
   pid_t pid() const { return pid_; }
 

@@ -1,14 +1,58 @@
 #include "record/diagnosis.h"
 
-#include "record/elf_file.h"
+#include <algorithm>
+
+#include "abi/protocol.h"
+#include "record/process_tree.h"
+#include "sensors/files.h"
 
 namespace lmprof::record {
+namespace {
+
+constexpr std::size_t kMostNamed = 8;
+
+constexpr char kRebuild[] =
+    "a build with shared libraries, as llama.cpp's default is (-DBUILD_SHARED_LIBS=ON), or link "
+    "liblmprof.a (see docs/markers.md).";
+
+// What follows the program's name. Empty for an entry that names none.
+std::string explain(abi::Missed why) {
+  switch (why) {
+    case abi::Missed::kNotHeardFrom:
+      return " was not recorded, since lmprof's probe did not report from it. That happens with a "
+             "setuid program, and in a container that shares neither /proc, /tmp nor the network. "
+             "If it runs an engine, put lmprof after it, or inside the container.";
+    case abi::Missed::kStatic:
+      return std::string(
+                 " is statically linked, so lmprof's probe could not be loaded into it. Use ") +
+             kRebuild;
+    case abi::Missed::kWithoutVariables:
+      return std::string(" was started without LD_PRELOAD or ") + abi::kSessionVariable +
+             ", so it was not recorded. If it runs an engine, pass those variables on.";
+    case abi::Missed::kOtherLmprof:
+      return " ran under another lmprof, so its work is in that trace and not in this one.";
+    case abi::Missed::kOtherLibc:
+      return " is built for another C library than lmprof's probe, so it was not recorded. For "
+             "musl, "
+             "`scripts/build --for musl` makes a probe that lmprof then uses.";
+    case abi::Missed::kOtherProcessor:
+      return " is a 32-bit program, or is built for another processor, so it was not recorded.";
+    case abi::Missed::kProbeOutOfReach:
+      return " could not read lmprof's probe, so it was not recorded. If it runs an engine in a "
+             "container, put lmprof inside that.";
+    case abi::Missed::kLittleAddressSpace:
+      return " was not recorded, since its `ulimit -v` or `ulimit -d` is under 128 MiB, and the "
+             "probe "
+             "would have taken too much of that.";
+    default:
+      return {};
+  }
+}
+
+}  // namespace
 
 std::string explain_empty_recording(const std::string& program, const abi::SessionHeader& session) {
   const std::string name = std::filesystem::path(program).filename();
-  const std::string rebuild =
-      "a build with shared libraries, as llama.cpp's default is (-DBUILD_SHARED_LIBS=ON), or link "
-      "liblmprof.a (see docs/markers.md).";
   const bool sees_gpus = session.hooks == abi::Level::kKernel;
   const std::string level = sees_gpus ? "" : " GPU work is recorded only at --level kernel.";
   if (session.engine_processes > 0) {
@@ -27,30 +71,34 @@ std::string explain_empty_recording(const std::string& program, const abi::Sessi
            " or the processes it started." + level +
            " lmprof sees ggml, TVM and ONNX Runtime through their libraries: if they are linked in "
            "statically, use " +
-           rebuild +
+           kRebuild +
            " If a launcher clears the environment or leaves the engine in the background, put "
            "lmprof after it.";
-  }
-  if (const auto file = ElfFile::read(find_program(program)); file && file->interpreter.empty()) {
-    return name + " is statically linked, so lmprof's probe could not be loaded into it. Use " +
-           rebuild;
   }
   return "lmprof's probe was not loaded into " + name +
          ". That happens with setuid programs and with those built for another architecture or C "
          "library. Record the engine's own program directly.";
 }
 
-std::vector<std::string> explain_missed_programs(const SessionMemory& session) {
+std::vector<std::string> explain_missed_programs(const abi::SessionHeader& session) {
   std::vector<std::string> notes;
-  for (const abi::NameId program : session.header().started_without_probe) {
-    if (program == 0) continue;
-    notes.push_back(std::string(session.name(program)) + " was started without LD_PRELOAD or " +
-                    abi::kSessionVariable +
-                    ", so it was not recorded. If it runs an engine, pass those variables on.");
+  for (const abi::MissedProgram& program : session.missed_programs.entries) {
+    const std::string reason = explain(program.why);
+    const std::string note = std::string(program.name()) + reason;
+    if (!reason.empty() && notes.size() < kMostNamed && std::ranges::count(notes, note) == 0)
+      notes.push_back(note);
   }
-  if (const abi::NameId program = session.header().taken_by_another_lmprof) {
-    notes.push_back(std::string(session.name(program)) +
-                    " ran under another lmprof, so its work is in that trace and not in this one.");
+  return notes;
+}
+
+std::vector<std::string> explain_outliving_processes(const std::set<pid_t>& pids) {
+  std::vector<std::string> notes;
+  for (const pid_t pid : pids) {
+    if (notes.size() == kMostNamed) break;
+    const std::string name = sensors::text_or_empty(folder_of_process(pid) / "comm");
+    notes.push_back("Process " + std::to_string(pid) + (name.empty() ? "" : " (" + name + ")") +
+                    " outlived the command, and its later work was not recorded. Keep it in the "
+                    "foreground, or `wait` for it.");
   }
   return notes;
 }

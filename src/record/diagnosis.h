@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,7 +15,10 @@ std::string explain_empty_recording(const std::string& program, const abi::Sessi
 
 std::string explain_empty_app(const abi::SessionHeader& session);
 
-// A note for each kind of program that was started, but kept out of the recording.
-std::vector<std::string> explain_missed_programs(const SessionMemory& session);
+// A note for each of the first programs that were started, but not recorded.
+std::vector<std::string> explain_missed_programs(const abi::SessionHeader& session);
+
+// Likewise for processes that were still running when the recording ended.
+std::vector<std::string> explain_outliving_processes(const std::set<pid_t>& pids);
 
 }  // namespace lmprof::record

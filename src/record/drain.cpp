@@ -1,8 +1,6 @@
 #include "record/drain.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <csignal>
 #include <queue>
 #include <set>
 
@@ -21,8 +19,6 @@ constexpr abi::Ticks kLongRunMs = 150;
 constexpr auto kShortestGeneration = 10s;
 constexpr std::size_t kGraphsPerGeneration = 32;
 
-constexpr std::size_t kRingWords = abi::kRingBytes / sizeof(abi::Word);
-
 }  // namespace
 
 Drain::Drain(const SessionMemory& session, const ProbeClock& clock, trace::Writer& writer)
@@ -35,17 +31,19 @@ Drain::Drain(const SessionMemory& session, const ProbeClock& clock, trace::Write
 
 void Drain::add_new_rings() {
   for (std::size_t index = 0; index < abi::kRingCount; ++index) {
-    const int pid = context_.session.header().rings[index].pid;
+    const int own_pid = context_.session.header().rings[index].pid;
+    if (own_pid <= 0 || rings_.contains(index)) continue;
     // A ring that only seems claimed may have no memory.
-    if (pid <= 0 || rings_.contains(index) || context_.session.ring_words(index).data() == nullptr)
-      continue;
-    rings_.emplace(index, Ring{{context_, index}, pid});
+    const std::span<const abi::Word> words = context_.session.ring_words(index);
+    if (words.data() == nullptr) continue;
+    const int pid = context_.session.ids_of(index, {own_pid, own_pid}).pid;
+    rings_.emplace(index, Ring{{context_, index, words}, pid});
     new_processes_.push_back(pid);
   }
 }
 
 void Drain::notice_deaths() {
-  for (auto& [index, ring] : rings_) ring.owner_is_dead = kill(ring.pid, 0) != 0 && errno == ESRCH;
+  for (auto& [index, ring] : rings_) ring.owner_is_dead = context_.session.has_ended(ring.pid);
 }
 
 // A record may refer to one in another ring: a worker's lane to its graph, a phase's end to its
@@ -119,6 +117,18 @@ void Drain::write_markers_left_open() {
       trace::DroppedMarkers{context_.writer.intern("markers that never ended"), open});
 }
 
+void Drain::note_rings_never_read() {
+  for (std::size_t index = 0; index < abi::kRingCount; ++index) {
+    if (context_.session.header().rings[index].pid <= 0 ||
+        context_.session.ring_words(index).data() != nullptr)
+      continue;
+    return context_.writer.write(trace::Note{
+        context_.writer.intern(
+            "The recorder had no address space left for some threads' events. Raise `ulimit -v`."),
+        true});
+  }
+}
+
 void Drain::free_rings_of_the_dead() {
   for (auto entry = rings_.begin(); entry != rings_.end();) {
     if (!entry->second.owner_is_dead) {
@@ -152,7 +162,7 @@ std::chrono::milliseconds Drain::round() {
   notice_deaths();
   const abi::Ticks until = clock.now();
   add_new_rings();
-  std::size_t fullest = 0;
+  double fullest = 0;
   for (auto& [index, ring] : rings_) fullest = std::max(fullest, ring.decoder.refresh());
   if (fullest > 0) {
     saw_events_ = true;
@@ -177,8 +187,8 @@ std::chrono::milliseconds Drain::round() {
     last_flush_ = now;
   }
   // Kernels may use half of a ring. Aim for a quarter of that.
-  if (fullest > kRingWords / 8) period_ /= static_cast<int>(1 + fullest / (kRingWords / 8));
-  if (fullest < kRingWords / 32) period_ += period_ / 2 + 1ms;
+  if (fullest > 1.0 / 8) period_ /= static_cast<int>(1 + fullest * 8);
+  if (fullest < 1.0 / 32) period_ += period_ / 2 + 1ms;
   period_ = std::clamp(period_, 1ms, kLongestPeriod);
   return period_;
 }
@@ -189,10 +199,11 @@ std::vector<int> Drain::finish() {
   std::set<int> alive;
   for (auto& [index, ring] : rings_) {
     ring.decoder.finish();
-    alive.insert(ring.pid);
+    if (!context_.session.SessionMemory::has_ended(ring.pid)) alive.insert(ring.pid);
   }
   context_.device_kernels.finish();
   write_markers_left_open();
+  note_rings_never_read();
   return {alive.begin(), alive.end()};
 }
 

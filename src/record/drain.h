@@ -45,6 +45,7 @@ class Drain {
   void write_loss(std::string_view reason, std::uint64_t total, std::uint64_t& written);
   void write_dropped_markers();
   void write_markers_left_open();
+  void note_rings_never_read();
   void free_rings_of_the_dead();
 
   DecodingContext context_;

@@ -1,13 +1,10 @@
 #include "record/elf_file.h"
 
 #include <elf.h>
-#include <unistd.h>
 
-#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <map>
-#include <sstream>
 
 namespace lmprof::record {
 namespace {
@@ -103,17 +100,6 @@ std::optional<ElfFile> ElfFile::read(const std::filesystem::path& path) {
     read_dynamic(image, segments, segment, file);
   }
   return file;
-}
-
-std::filesystem::path find_program(const std::string& program) {
-  const char* search_path = std::getenv("PATH");
-  if (program.find('/') != std::string::npos || search_path == nullptr) return program;
-  std::istringstream folders(search_path);
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    std::filesystem::path candidate = std::filesystem::path(folder) / program;
-    if (access(candidate.c_str(), X_OK) == 0) return candidate;
-  }
-  return program;
 }
 
 }  // namespace lmprof::record

@@ -20,7 +20,4 @@ struct ElfFile {
   std::set<std::string> slots;  // the symbols that it reaches by name, and so can be hooked
 };
 
-// Where exec would find it.
-std::filesystem::path find_program(const std::string& program);
-
 }  // namespace lmprof::record

@@ -1,6 +1,5 @@
 #include "record/injection.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
@@ -9,15 +8,22 @@
 #include <cstring>
 #include <sstream>
 
-#include "abi/protocol.h"
+#include "abi/program_start.h"
 #include "record/failure.h"
-#include "record/shared_session.h"
 
 namespace lmprof::record {
 namespace {
 
 constexpr char kCudaCollector[] = "/liblmprof-cuda.so";
 constexpr char kPythonHooks[] = "/python";
+
+// The recorder may be linked with another C library than its probe.
+constexpr std::string_view kProbesLibc = LMPROF_LIBC;
+constexpr abi::Loader kOwnLoader = kProbesLibc == "glibc"  ? abi::Loader::kGlibc
+                                   : kProbesLibc == "musl" ? abi::Loader::kMusl
+                                                           : abi::Loader::kBionic;
+constexpr abi::Loader kOtherLoader =
+    kOwnLoader == abi::Loader::kGlibc ? abi::Loader::kMusl : abi::Loader::kGlibc;
 
 // An API whose annotations go to the one library that a variable names.
 struct MarkerApi {
@@ -65,6 +71,7 @@ void remove_entry(const char* variable, const std::string& unwanted) {
 // An lmprof that this one runs under may be another installation, and two probes in one process
 // would hook each other.
 void remove_outer_lmprof() {
+  for (const char* variable : abi::kProbeVariables) unsetenv(variable);
   for (const std::filesystem::path library : entries_of("LD_PRELOAD")) {
     if (library.filename() != abi::kProbeFile) continue;
     const std::string folder = library.parent_path();
@@ -77,18 +84,15 @@ void remove_outer_lmprof() {
 
 }  // namespace
 
-Injection::Injection(const std::filesystem::path& libraries, std::string session_locator,
+Injection::Injection(const std::filesystem::path& libraries,
+                     const std::filesystem::path& other_libraries, const SharedSession& session,
                      abi::Level level, abi::Emit emit)
-    : folder_(open(libraries.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)),
-      path_(libraries),
-      session_locator_(std::move(session_locator)),
-      level_(level) {
-  if (access(probe_in(path_).c_str(), R_OK) != 0) {
-    throw Failure("can't open the probe " + probe_in(path_) + ": " + std::strerror(errno) +
+    : folder_(libraries), session_(&session), level_(level) {
+  if (access(probe_in(libraries).c_str(), R_OK) != 0) {
+    throw Failure("can't open the probe " + probe_in(libraries) + ": " + std::strerror(errno) +
                   ". Install lmprof again.");
   }
-  // Lists of paths have no way to quote these.
-  if (path_.find_first_of(" :$") != std::string::npos) path_ = path_of_descriptor(folder_.get());
+  if (!other_libraries.empty()) other_folder_.emplace(other_libraries);
 
   for (const MarkerApi& api : kMarkerApis) {
     const bool is_taken = names_another_tool(api.variable);
@@ -103,28 +107,46 @@ Injection::Injection(const std::filesystem::path& libraries, std::string session
   }
 }
 
-void Injection::apply() const {
+void Injection::keep_libraries() {
+  folder_.keep();
+  if (other_folder_) other_folder_->keep();
+}
+
+void Injection::exec(char* const* words) const {
+  set_variables();
+  abi::PathBuffer buffer;
+  abi::start_program({&session_->header().missed_programs, session_->locator(), kOwnLoader},
+                     abi::search_path(words[0], buffer), environ,
+                     [&](abi::Words environment) { return execvpe(words[0], words, environment); });
+}
+
+void Injection::set_variables() const {
+  const std::string folder = folder_.path();
   remove_outer_lmprof();
-  setenv(abi::kSessionVariable, session_locator_.c_str(), 1);
-  append_to_variable("LD_PRELOAD", probe_in(path_));
+  setenv(abi::kSessionVariable, session_->locator().c_str(), 1);
+  if (other_folder_) {
+    setenv(abi::probe_variable(kOwnLoader), probe_in(folder).c_str(), 1);
+    setenv(abi::probe_variable(kOtherLoader), probe_in(other_folder_->path()).c_str(), 1);
+  }
+  append_to_variable("LD_PRELOAD", probe_in(folder));
   // The probe tells ASan the same, but a program may have default options of its own.
   append_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
   for (const MarkerApi& api : kMarkerApis) {
-    if (!names_another_tool(api.variable)) setenv(api.variable, probe_in(path_).c_str(), 1);
+    if (!names_another_tool(api.variable)) setenv(api.variable, probe_in(folder).c_str(), 1);
   }
   // Python runs only the first sitecustomize on its path. This one goes on to the user's.
   const char* python_path = std::getenv("PYTHONPATH");
   const std::string rest =
       python_path != nullptr && *python_path != '\0' ? std::string(":") + python_path : "";
-  setenv("PYTHONPATH", (path_ + kPythonHooks + rest).c_str(), 1);
+  setenv("PYTHONPATH", (folder + kPythonHooks + rest).c_str(), 1);
   if (level_ != abi::Level::kKernel) return;
 
   // Every Vulkan loader looks for vulkan/implicit_layer.d in these folders. Only recent ones have
   // a variable that adds to the search without replacing it.
-  append_to_variable("XDG_DATA_DIRS", path_, "/usr/local/share:/usr/share");
+  append_to_variable("XDG_DATA_DIRS", folder, "/usr/local/share:/usr/share");
   // Makes llama.cpp name its Vulkan pipelines.
   setenv("GGML_VK_DEBUG_MARKERS", "1", 0);
-  if (const std::string collector = path_ + kCudaCollector; access(collector.c_str(), R_OK) == 0) {
+  if (const std::string collector = folder + kCudaCollector; access(collector.c_str(), R_OK) == 0) {
     setenv("CUDA_INJECTION64_PATH", collector.c_str(), 0);
   }
 }

@@ -47,6 +47,7 @@ int run(const std::vector<std::string>& arguments) {
       .command = {arguments.begin() + static_cast<std::ptrdiff_t>(next) + 1, arguments.end()},
       .output = flags["--output"],
       .libraries = std::filesystem::absolute(arguments[0]).parent_path(),
+      .other_libraries = flags["--other-libraries"],
       .level = flags["--level"] == "phase" ? abi::Level::kPhase : abi::Level::kKernel,
       .allocations = flags.contains("--allocations"),
       .emit = flags["--emit"] == "itt"    ? abi::Emit::kItt

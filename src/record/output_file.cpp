@@ -13,7 +13,8 @@ namespace lmprof::record {
 
 namespace fs = std::filesystem;
 
-OutputFile::OutputFile(const fs::path& path, const std::string& advice) : path_(path) {
+OutputFile::OutputFile(const fs::path& path, const std::string& advice)
+    : path_(trace::behind_links(path)) {
   const auto refuse = [&](const std::string& cause) {
     throw Failure("can't write the trace to " + path.string() + ": " + cause + ". " + advice);
   };
@@ -26,7 +27,6 @@ OutputFile::OutputFile(const fs::path& path, const std::string& advice) : path_(
       refuse("it exists and is not a trace");
     }
     if (access(path.c_str(), W_OK) != 0) refuse(std::strerror(errno));
-    path_ = fs::canonical(path);  // a link stays a link
   } else if (status.type() != fs::file_type::not_found) {
     refuse(error.message());
   }

@@ -6,6 +6,7 @@
 #include <map>
 #include <sstream>
 
+#include "abi/program_file.h"
 #include "record/checkup.h"
 #include "record/elf_file.h"
 
@@ -122,7 +123,8 @@ void check_ggml(Survey& survey, const Modules& modules, const std::string& engin
 
 void check_program(Survey& survey, const fs::path& probe, const std::string& program) {
   std::error_code error;
-  const fs::path path = fs::canonical(find_program(program), error);
+  abi::PathBuffer buffer;
+  const fs::path path = fs::canonical(abi::search_path(program.c_str(), buffer), error);
   if (error)
     return survey.cannot(kEngine, program + " was not found", "check the name, or give its path");
   const std::optional<ElfFile> file = ElfFile::read(path);

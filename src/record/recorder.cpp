@@ -12,6 +12,7 @@
 #include "record/diagnosis.h"
 #include "record/drain.h"
 #include "record/failure.h"
+#include "record/orphans.h"
 #include "record/output_file.h"
 #include "record/page_cache.h"
 #include "record/scratch_folder.h"
@@ -66,11 +67,14 @@ class Recording {
   }
 
   int run_command() {
-    const Injection injection(plan_->libraries, session_.locator(), plan_->level, plan_->emit);
+    Injection injection(plan_->libraries, plan_->other_libraries, session_, plan_->level,
+                        plan_->emit);
     for (const std::string& conflict : injection.conflicts()) note(conflict);
     sensors_.count_for_next_program();
     const std::uint64_t start_ns = elapsed_ns();
-    const Child child(plan_->command, injection, relay_.inherited(), output_);
+    InheritedSignals signals = relay_.inherited();
+    signals.must_heed_interrupts = plan_->duration || plan_->has_lifeline;
+    const Child child(plan_->command, injection, signals, output_);
     begin(start_ns);
     relay_.announce(child.pid());
     sensors_.watch(child.pid());
@@ -78,6 +82,7 @@ class Recording {
     for (; !ended; ended = child.end()) {
       if (is_over_time()) relay_.interrupt_job();
       wait();
+      orphans_.reap(child.pid());
     }
     const std::uint64_t end_ns = elapsed_ns();
     relay_.announce_end(ended->exit_code);
@@ -87,14 +92,10 @@ class Recording {
     sensors_.write(
         {"command", trace::quantities::kPeakMemory, peak_bytes, 0, 0, clock_.origin_ns() + end_ns});
 
-    for (const int pid : drain_.finish()) {
-      note(
-          "Process " + std::to_string(pid) +
-          " outlived the command, and its later work was not recorded. Keep it in the foreground.");
-    }
-    for (const std::string& text : explain_missed_programs(session_)) note(text);
-    if (!drain_.saw_events() && session_.header().taken_by_another_lmprof == 0)
-      note(explain_empty_recording(plan_->command.front(), session_.header()));
+    const bool has_orphans = wait_for_orphans();
+    session_.sockets().reset();
+    if (has_orphans) injection.keep_libraries();
+    note_what_was_missed(drain_.finish(), has_orphans);
     note_unused_phase_rules();
     return end({end_ns, ended->exit_code, ended->signal});
   }
@@ -113,9 +114,34 @@ class Recording {
 
  private:
   using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds kTimeForOrphans{300};
 
   std::uint64_t elapsed_ns() const { return abi::monotonic_ns() - clock_.origin_ns(); }
-  void note(const std::string& text) { writer_.write(trace::Note{writer_.intern(text)}); }
+  void note(const std::string& text, bool missed = false) {
+    writer_.write(trace::Note{writer_.intern(text), missed});
+  }
+
+  // Helpers often end a moment after their parent, as Python's resource tracker does. True if any
+  // process is still running then.
+  bool wait_for_orphans() {
+    const auto deadline = Clock::now() + kTimeForOrphans;
+    while (orphans_.reap()) {
+      if (Clock::now() >= deadline) return true;
+      wait();
+    }
+    return false;
+  }
+
+  void note_what_was_missed(const std::vector<int>& writers_alive, bool has_orphans) {
+    std::set<pid_t> alive(writers_alive.begin(), writers_alive.end());
+    if (has_orphans) std::ranges::copy(orphans_.alive(), std::inserter(alive, alive.end()));
+    for (const std::string& text : explain_outliving_processes(alive)) note(text, true);
+    const std::vector<std::string> programs = explain_missed_programs(session_.header());
+    for (const std::string& text : programs) note(text, true);
+    if (!drain_.saw_events() && programs.empty())
+      note(explain_empty_recording(plan_->command.front(), session_.header()),
+           session_.header().processes == 0);
+  }
 
   void note_unused_phase_rules() {
     for (std::size_t rule = 0; rule < plan_->phase_rules.size(); ++rule) {
@@ -141,7 +167,9 @@ class Recording {
     sensors_.write_new_samples();
     const std::chrono::milliseconds period = drain_.round();
     for (const int pid : drain_.take_new_processes()) sensors_.watch(pid);
-    relay_.wait(period);
+    const std::optional<SessionSockets>& sockets = session_.sockets();
+    relay_.wait(period, sockets ? sockets->descriptors() : std::vector<int>());
+    if (sockets) sockets->answer();
   }
 
   // True only once.
@@ -179,6 +207,7 @@ class Recording {
 
   const RecordingPlan* plan_;
   SignalRelay relay_;  // before any thread, which must find the signals blocked
+  Orphans orphans_;
   OutputRelay output_;
   OutputFile file_;
   ProbeClock clock_;

@@ -15,7 +15,8 @@ namespace lmprof::record {
 struct RecordingPlan {
   std::vector<std::string> command;
   std::filesystem::path output;
-  std::filesystem::path libraries;  // the folder of the probe and the collectors
+  std::filesystem::path libraries;        // the folder of the probe and the collectors
+  std::filesystem::path other_libraries;  // the same for the other of glibc and musl, if at hand
   abi::Level level = abi::Level::kKernel;
   bool allocations = false;
   abi::Emit emit = abi::Emit::kNothing;

@@ -46,14 +46,17 @@ trace::StringId DecodingContext::string(abi::NameId id) {
   return strings[id] = writer.intern(text);
 }
 
-RingDecoder::RingDecoder(DecodingContext& context, std::size_t ring_index)
+RingDecoder::RingDecoder(DecodingContext& context, std::size_t ring_index,
+                         std::span<const abi::Word> words)
     : context_(&context),
-      ring_(context.session.header().rings[ring_index], context.session.ring_words(ring_index)),
+      ring_index_(ring_index),
+      ring_words_(words.size()),
+      ring_(context.session.header().rings[ring_index], words),
       lane_(context.writer, context.stated_ticks_per_ms) {}
 
-std::size_t RingDecoder::refresh() {
+double RingDecoder::refresh() {
   if (!ring_.refresh()) ++context_->damaged_words;
-  return ring_.available();
+  return static_cast<double>(ring_.available()) / static_cast<double>(ring_words_);
 }
 
 std::optional<abi::Ticks> RingDecoder::advance_to_record() {
@@ -158,16 +161,18 @@ trace::Tensor RingDecoder::tensor(const abi::TensorInfo& info) {
 void RingDecoder::on(const abi::ThreadRecord& record, Bytes) {
   lane_.close(true);
   write_cost();
+  const ThreadIds ids = context_->session.ids_of(ring_index_, {record.pid, record.tid});
   track_ = context_->writer.intern(trace::Track{.kind = trace::TrackKind::kThread,
                                                 .clock = kProbeClockId,
-                                                .pid = record.pid,
-                                                .tid = record.tid,
+                                                .pid = ids.pid,
+                                                .tid = ids.tid,
                                                 .process_name = string(record.process_name),
                                                 .name = string(record.thread_name)});
 }
 
 void RingDecoder::on(const abi::ThreadNameRecord& record, Bytes) {
-  write(trace::ThreadName{context_->writer.definitions()[track_].pid, record.tid,
+  const int pid = context_->writer.definitions()[track_].pid;
+  write(trace::ThreadName{pid, context_->session.ids_of(ring_index_, {pid, record.tid}).tid,
                           string(record.name)});
 }
 
@@ -176,7 +181,7 @@ void RingDecoder::on(const abi::PropertyRecord& record, Bytes) {
 }
 
 void RingDecoder::on(const abi::NoteRecord& record, Bytes) {
-  write(trace::Note{string(record.text)});
+  write(trace::Note{string(record.text), record.missed != 0});
 }
 
 void RingDecoder::on(const abi::PhaseBeginRecord& record, Bytes rest) {
@@ -196,7 +201,7 @@ void RingDecoder::on(const abi::PhaseBeginRecord& record, Bytes rest) {
 
 void RingDecoder::on(const abi::PhaseEndRecord& record, Bytes) {
   write(trace::PhaseEnd{record.phase, track_, record.time, record.paused, record.tokens,
-                        record.calls, record.failed != 0});
+                        record.calls, record.failed != 0, record.tokens_unknown != 0});
 }
 
 void RingDecoder::on(const abi::GraphRecord& record, Bytes rest) {

@@ -40,10 +40,10 @@ struct DecodingContext {
 
 class RingDecoder {
  public:
-  RingDecoder(DecodingContext& context, std::size_t ring_index);
+  RingDecoder(DecodingContext& context, std::size_t ring_index, std::span<const abi::Word> words);
 
-  // Takes in what the writer has published, and says how many words that is.
-  std::size_t refresh();
+  // Takes in what the writer has published, and says what share of the ring that is.
+  double refresh();
   // Consumes the stamps up to the next record, and gives the time that orders that record.
   std::optional<abi::Ticks> advance_to_record();
   void decode_record();
@@ -99,6 +99,8 @@ class RingDecoder {
   void write_cost();
 
   DecodingContext* context_;
+  std::size_t ring_index_;
+  std::size_t ring_words_;
   abi::RingReader ring_;
   LaneDecoder lane_;
   trace::TrackId track_{};

@@ -1,5 +1,7 @@
 #include "record/session_memory.h"
 
+#include <cerrno>
+#include <csignal>
 #include <cstring>
 
 namespace lmprof::record {
@@ -16,6 +18,8 @@ void SessionMemory::set_up(void* start, abi::Level level, const ProbeClock& cloc
   session.last_id = kProbeClockId;
   session.name_bytes = sizeof(std::uint32_t);  // so that no name has id 0
 }
+
+bool SessionMemory::has_ended(int pid) const { return kill(pid, 0) != 0 && errno == ESRCH; }
 
 std::string_view SessionMemory::name(abi::NameId id) const {
   std::uint32_t length = 0;

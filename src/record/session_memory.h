@@ -9,6 +9,11 @@
 
 namespace lmprof::record {
 
+struct ThreadIds {
+  int pid;
+  int tid;
+};
+
 class SessionMemory {
  public:
   SessionMemory() = default;
@@ -17,8 +22,11 @@ class SessionMemory {
   virtual ~SessionMemory() = default;
 
   abi::SessionHeader& header() const { return *reinterpret_cast<abi::SessionHeader*>(start_); }
-  // Only of a ring that a thread has claimed.
+  // Only of a ring that a thread has claimed. At null if it has no memory.
   virtual std::span<abi::Word> ring_words(std::size_t index) const = 0;
+  // What this process calls a thread of the ring's owner, which knows it by its `own` ids.
+  virtual ThreadIds ids_of(std::size_t /*ring*/, ThreadIds own) const { return own; }
+  virtual bool has_ended(int pid) const;
   // Empty for an id that leads nowhere.
   std::string_view name(abi::NameId id) const;
 

@@ -6,13 +6,11 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdint>
-#include <cstdlib>
 #include <utility>
 
-#include "sensors/files.h"
+#include "record/process_tree.h"
 
 namespace lmprof::record {
 namespace {
@@ -22,22 +20,6 @@ constexpr std::chrono::milliseconds kPatience{100};
 // For a command that ends by itself at a second Ctrl-C.
 constexpr std::chrono::seconds kGrace{2};
 constexpr std::chrono::seconds kTimeToShutDown{5};
-
-// Each parent before its children, so that a shell has the signal before it sees its child end.
-std::vector<pid_t> family_of(pid_t root) {
-  std::multimap<pid_t, pid_t> children;
-  for (const sensors::Path& folder : sensors::entries("/proc")) {
-    const pid_t pid = std::atoi(folder.filename().c_str());
-    const std::string status = pid > 0 ? sensors::text_or_empty(folder / "status") : "";
-    if (const auto parent = sensors::field_of(status, "PPid:"))
-      children.emplace(static_cast<pid_t>(*parent), pid);
-  }
-  std::vector<pid_t> family = {root};
-  for (std::size_t next = 0; next < family.size(); ++next) {
-    while (const auto child = children.extract(family[next])) family.push_back(child.mapped());
-  }
-  return family;
-}
 
 }  // namespace
 
@@ -62,6 +44,11 @@ void SignalRelay::hold_lifeline() {
 void SignalRelay::announce(pid_t child) {
   child_ = child;
   tell_front(child);
+}
+
+void SignalRelay::announce_end(int exit_code) {
+  child_ = -1;
+  tell_front(exit_code);
 }
 
 void SignalRelay::tell_front(std::int32_t number) const {
@@ -140,15 +127,16 @@ void SignalRelay::stop_job_at_lifelines_end() {
 }
 
 void SignalRelay::kill_job_if_due() {
-  if (!kill_at_ || std::chrono::steady_clock::now() < *kill_at_) return;
+  if (child_ <= 0 || !kill_at_ || std::chrono::steady_clock::now() < *kill_at_) return;
   kill_at_.reset();
   for (const pid_t pid : family_of(child_)) kill(pid, SIGKILL);
 }
 
-void SignalRelay::wait(std::chrono::milliseconds longest) {
+void SignalRelay::wait(std::chrono::milliseconds longest, const std::vector<int>& others) {
   if (!sightings_.empty()) longest = std::min(longest, kPatience / 4);
-  std::array<pollfd, 3> sources = {
-      {{own_.get(), POLLIN}, {front_.get(), POLLIN}, {lifeline_.get(), POLLIN}}};
+  std::vector<pollfd> sources = {
+      {own_.get(), POLLIN}, {front_.get(), POLLIN}, {lifeline_.get(), POLLIN}};
+  for (const int other : others) sources.push_back({other, POLLIN});
   if (poll(sources.data(), sources.size(), static_cast<int>(longest.count())) > 0) {
     read_own_signals();
     read_front_signals();

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "record/child.h"
 #include "record/file_descriptor.h"
@@ -28,9 +29,10 @@ class SignalRelay {
   // Tells lmprof that the command is running, and as which process.
   void announce(pid_t child);
   // Before the command is reaped, so that its exit code outlives a recorder that is killed then.
-  void announce_end(int exit_code) const { tell_front(exit_code); }
-  // Sleeps for `longest` at most, and less if a signal comes or the child ends.
-  void wait(std::chrono::milliseconds longest);
+  void announce_end(int exit_code);
+  // Sleeps for `longest` at most, and less if a signal comes, a child ends, or one of the `others`
+  // can be read.
+  void wait(std::chrono::milliseconds longest, const std::vector<int>& others);
   // As Ctrl-C at a terminal does: the command, and those of its descendants that are in the job.
   void interrupt_job() const;
 

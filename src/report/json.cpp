@@ -69,7 +69,7 @@ Json json_of(const Finding& finding) {
 
 Json json_of(const PhaseTotal& phase) {
   Json object = {{"count", phase.count},
-                 {"tokens", phase.tokens},
+                 {"tokens", or_null(phase.known_tokens())},
                  {"total_ms", phase.total_ms},
                  {"tokens_per_second", or_null(phase.tokens_per_second)},
                  {"estimated", phase.estimated},

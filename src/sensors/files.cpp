@@ -66,6 +66,11 @@ std::optional<double> field_of(std::string_view text, std::string_view key) {
   return std::nullopt;
 }
 
+bool proc_shows_own_namespace() {
+  std::error_code error;
+  return std::filesystem::read_symlink("/proc/self", error) == std::to_string(getpid());
+}
+
 bool is_present(const Path& path) { return access(path.c_str(), F_OK) == 0; }
 
 bool can_read(const Path& file) {

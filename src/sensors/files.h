@@ -22,6 +22,10 @@ std::optional<double> number_in(const Path& file);
 // The number after `key`, where that starts a line.
 std::optional<double> field_of(std::string_view text, std::string_view key);
 
+// False where /proc is missing, or was mounted outside this process's container, so that an id
+// there means another process.
+bool proc_shows_own_namespace();
+
 bool is_present(const Path& path);
 bool can_read(const Path& file);
 // The folder's entries whose names start so, with 2 before 10.

@@ -132,6 +132,10 @@ class Process {
 void watch_processes(Survey& survey, const Path& root, const std::shared_ptr<ProcessList>& list) {
   if (!can_read(root / "proc/self/stat"))
     return survey.cannot("memory and faults", "/proc can't be read", "mount it");
+  if (root == "/" && !proc_shows_own_namespace()) {
+    return survey.cannot("memory and faults", "/proc shows the processes outside this container",
+                         "mount it anew, as `unshare --mount-proc` does");
+  }
   survey.can("memory and faults", "for each process");
   if (can_read(root / "proc/self/schedstat")) {
     survey.can("run-queue delay", "for each thread");

@@ -9,6 +9,7 @@
 #include <random>
 #include <sstream>
 
+#include "targets/builds.h"
 #include "trace/chunk.h"
 
 namespace lmprof::targets {
@@ -40,26 +41,6 @@ std::map<std::string, std::string> facts_in(const std::string& output) {
       facts[line.substr(7, equals - 7)] = line.substr(equals + 1);
   }
   return facts;
-}
-
-fs::path users_devices_folder() {
-  const char* data = std::getenv("XDG_DATA_HOME");
-  const char* home = std::getenv("HOME");
-  return (data != nullptr && *data != '\0'
-              ? fs::path(data)
-              : fs::path(home != nullptr ? home : "") / ".local/share") /
-         "lmprof/devices";
-}
-
-// Empty if there is none.
-fs::path find_build(const std::string& platform, const std::string& own_name) {
-  const fs::path own = own_libraries(own_name);
-  for (const fs::path& folder : {platform == LMPROF_PLATFORM ? own : fs::path(),
-                                 users_devices_folder() / platform, own / "devices" / platform}) {
-    std::error_code error;
-    if (!folder.empty() && fs::exists(folder / kRecorder, error)) return folder;
-  }
-  return {};
 }
 
 std::string how_to_build(const std::string& platform) {

@@ -18,6 +18,7 @@
 #include <stdexcept>
 
 #include "posix/spawn.h"
+#include "targets/builds.h"
 
 namespace lmprof::targets {
 namespace {
@@ -124,6 +125,8 @@ RecordOutcome record_locally(const RecordRequest& request, const std::string& ow
 
   std::vector<std::string> words = recorder_flags(request);
   words.insert(words.begin(), program);
+  if (const fs::path other = build_for_other_libc(own_name); !other.empty())
+    words.insert(words.end(), {"--other-libraries", other});
   words.insert(words.end(), {"--output", request.output, "--front", std::to_string(ends[1]), "--"});
   words.insert(words.end(), request.command.begin(), request.command.end());
   const SignalHandlers handlers;

@@ -55,7 +55,9 @@ class LabelledLines {
 };
 
 fs::path partial_path(const fs::path& trace) {
-  return trace.parent_path() / ("." + trace.filename().string() + ".part");
+  const fs::path file = trace::behind_links(trace);
+  return file.parent_path() /
+         ("." + file.filename().string() + "." + std::to_string(getpid()) + ".part");
 }
 
 void check_output(const fs::path& trace) {
@@ -160,7 +162,7 @@ class Recording {
       file.close();
       std::error_code error;
       const bool is_whole = file && fs::file_size(partial, error) == size;
-      if (is_whole) fs::rename(partial, run.trace, error);
+      if (is_whole) fs::rename(partial, trace::behind_links(run.trace), error);
       if (!is_whole || error) {
         fs::remove(partial, error);
         return left_behind("the trace could not be copied from " + run.url + " to " +

@@ -110,11 +110,12 @@ struct Property {
   LMPROF_FIELDS(Property, context, key, text, number)
 };
 
-// What could not be observed, and why.
+// What the reader of a report must know about the recording.
 struct Note {
   static constexpr std::uint32_t kRecord = 20;
   StringId text{};
-  LMPROF_FIELDS(Note, text)
+  bool missed = false;  // the text says what could not be observed, and why
+  LMPROF_FIELDS(Note, text, missed)
 };
 
 struct Loss {
@@ -187,7 +188,8 @@ struct PhaseEnd {
   std::uint32_t tokens = 0;
   std::uint32_t calls = 0;
   bool failed = false;
-  LMPROF_FIELDS(PhaseEnd, phase, track, time, paused, tokens, calls, failed)
+  bool tokens_unknown = false;  // it worked on some, and they could not be counted
+  LMPROF_FIELDS(PhaseEnd, phase, track, time, paused, tokens, calls, failed, tokens_unknown)
 };
 
 // One thread's share of one run of a graph. Each kernel starts where the one before ends. Lane 0

@@ -57,6 +57,8 @@ def assert_whole(result, kernels):
         ("run exec " * 20 + "run", 210),
         ("reload-on-threads", 4000),
         ("plugin", 30),
+        ("eager-plugin", 10),
+        ("no-descriptors", 20),
         ("close-descriptors", 20),
         ("clearenv", 20),
         ("failed-exec run", 10),
@@ -85,12 +87,19 @@ def test_hooks_on_the_allocator_change_nothing(observe, step):
 
 @pytest.mark.parametrize(
     ("step", "ran", "recorded"),
-    [("256-graphs", 2560, 640), ("600-markers", 600, 512), ("no-descriptors", 20, 10)],
+    [("256-graphs", 2560, 640), ("600-markers", 600, 512)],
 )
 def test_what_is_past_a_limit_is_counted(observe, step, ran, recorded):
     result = observe([HOST, step])
     assert kernel_count(result) == recorded
     assert result["lost_events"] >= ran - recorded
+    assert not result["complete"]
+
+
+def test_a_library_that_never_shows_itself_is_reported(observe):
+    result = observe([HOST, "bare-plugin"])
+    assert not result["complete"]
+    assert "without lmprof's noticing" in result["notes"][0]
 
 
 def test_threads_that_end_after_an_exception_use_nothing_up(observe):
@@ -131,6 +140,7 @@ def test_a_program_started_without_an_environment_is_named(observe, step):
     assert kernel_count(result) == 10
     (note,) = result["notes"]
     assert note.startswith("hostile_host was started without LD_PRELOAD")
+    assert not result["complete"]
 
 
 def test_a_helper_without_an_environment_does_not_hide_an_engine(observe):

@@ -25,6 +25,8 @@ def toy_on_device(request, tmp_path):
         preload = ":".join(f"{build}/fixtures/lib{name}_wrapper.so" for name in wrappers)
         process = run(*recorder, "--", *command, env=environment(LD_PRELOAD=preload))
         result = report(trace)
+        if not wrappers:
+            assert process.stdout == run(*command).stdout
         assert result["lost_events"] == 0
         assert result["device"]["architecture"] == ("aarch64" if emulator else "x86_64")
         return process.stdout, result
@@ -58,6 +60,13 @@ def test_threads_and_their_waits(toy_on_device):
 def test_a_fork_and_an_exception(toy_on_device):
     _, result = toy_on_device("throw", "run=1", "fork", "run=2")
     assert (kernel_count(result, layer=2), kernel_count(result, layer=3)) == (6, 5)
+
+
+def test_more_arguments_and_longer_structs_reach_every_hooked_function(toy_on_device):
+    steps = ["call=call_all", "call=call_at_end_of_stack"]
+    output, result = toy_on_device(*steps, library="whisper-ggml-vulkan")
+    assert "llama_decode 100000000 " in output
+    assert result["phases"]["evaluate"]["tokens"] is None
 
 
 def test_the_allocator(toy_on_device):

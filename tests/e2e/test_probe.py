@@ -10,17 +10,22 @@ PROBE = BUILD / "lib/lmprof/liblmprof-probe.so"
 
 def test_the_probe_needs_only_libc_and_exports_only_its_entry_points():
     needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "--dynamic", PROBE).stdout)
-    assert needed
-    assert all(name.startswith(("libc.", "ld-")) for name in needed)
+    assert needed == ["libc.so.6"]
     assert set(run("nm", "-jD", "--defined-only", PROBE).stdout.split()) == {
         "Agent_OnAttach",
         "InitializeInjectionNvtx2",
         "__asan_default_options",
+        "__gmon_start__",
         "__itt_api_init",
         "lmprof_collector_api",
         "lmprof_marker_api",
         "lmprof_python_function",
     }
+
+
+def test_no_variable_of_the_probe_is_set_by_a_constructor():
+    """Another library's constructor may have started the probe, and filled the variable."""
+    assert "_sub_I_" not in run("nm", PROBE).stdout
 
 
 @pytest.mark.parametrize("library", ["toy_ggml", "toy_ggml_lazy"])

@@ -84,6 +84,33 @@ def test_traces_get_new_names_and_report_takes_the_newest(tmp_path):
     assert kernel_count(newest) == 30
 
 
+def test_recordings_that_start_together_each_get_a_trace(tmp_path):
+    script = 'for runs in 1 2 3 4 5 6; do "$@" run=$runs & done; wait'
+    run("sh", "-c", script, "sh", LMPROF, "record", "--", *toy(), cwd=tmp_path)
+    counts = [kernel_count(report(trace)) for trace in tmp_path.iterdir()]
+    assert sorted(counts) == [10, 20, 30, 40, 50, 60]
+
+
+def test_a_command_that_cannot_start_leaves_no_file(tmp_path):
+    assert run(LMPROF, "record", "no-such-program", check=False, cwd=tmp_path).returncode == 127
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_trace_is_written_through_a_link(record, tmp_path):
+    (tmp_path / "kept").mkdir()
+    (tmp_path / "run.lmtrace").symlink_to("kept/latest")
+    (tmp_path / "kept/latest").symlink_to("first.lmtrace")
+    for runs in (1, 2):  # the second finds the file there
+        assert record(toy(f"run={runs}")).trace.is_symlink()
+        assert kernel_count(report(tmp_path / "kept/first.lmtrace")) == 10 * runs
+
+
+def test_a_duration_stops_a_command_in_the_background_of_a_script(tmp_path):
+    words = [LMPROF, "record", "--duration", "100ms", "--", "sleep", "100"]
+    process = run("sh", "-c", '"$@" & wait $!', "sh", *words, check=False, cwd=tmp_path)
+    assert process.returncode == 128 + signal.SIGINT
+
+
 @pytest.mark.parametrize(
     ("program", "code", "cause"),
     [

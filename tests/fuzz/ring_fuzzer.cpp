@@ -29,7 +29,7 @@ class SmallSession : public record::SessionMemory {
   }
 
   static char* memory() {
-    struct alignas(abi::SessionHeader) Memory : std::array<char, abi::ring_offset(0)> {};
+    struct alignas(abi::SessionHeader) Memory : std::array<char, abi::kFirstRingOffset> {};
     static const auto kMemory = std::make_unique<Memory>();
     return kMemory->data();
   }

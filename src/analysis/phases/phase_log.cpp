@@ -119,6 +119,7 @@ bool PhaseLog::end(const trace::PhaseEnd& end) {
   phase->paused_ns = std::clamp(phase->paused_ns, 0.0, phase->time.length());
   enclosures_->end(*phase);
   phase->tokens = end.failed ? 0 : end.tokens;
+  phase->tokens_unknown = end.tokens_unknown && !end.failed;
   phase->calls = std::max(end.calls, 1U);
   return true;
 }

@@ -24,6 +24,7 @@ struct Phase {
   Outcome outcome = Outcome::kUnfinished;
   bool has_end = false;  // without one, it lasts until its last event
   bool encloses = false;
+  bool tokens_unknown = false;
   int segment = 0;
   std::int64_t token = -1;  // the generated token that it works towards; -1 if none
   double called_ns = 0;
@@ -35,6 +36,9 @@ struct Phase {
   TimeSplit split;
   std::optional<double> energy_j;
 
+  std::optional<std::uint64_t> known_tokens() const {
+    return tokens_unknown ? std::nullopt : std::optional<std::uint64_t>(tokens);
+  }
   bool is_evaluation() const { return detail != trace::PhaseDetail::kHostOnly; }
   // How many tokens each of its tokens attends to, on average.
   std::optional<double> mean_depth() const;

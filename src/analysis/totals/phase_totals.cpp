@@ -88,6 +88,7 @@ void add_up_phases(std::span<const Phase* const> phases, const Insides& insides,
       Accumulator& sum = by_name[name];
       sum.total.count += phase->calls;
       sum.total.tokens += tokens;
+      sum.total.tokens_unknown = sum.total.tokens_unknown || phase->tokens_unknown;
       sum.total.total_ms += phase->total_ms() * share;
       sum.total.estimated = sum.total.estimated || shares.size() > 1;
       sum.energy_j += phase->energy_j.value_or(0) * share;
@@ -109,6 +110,7 @@ void add_up_phases(std::span<const Phase* const> phases, const Insides& insides,
     }
     PhaseTotal& total = totals.phases.emplace_back(std::move(sum.total));
     total.name = name;
+    if (total.tokens_unknown) total.tokens = 0;
     if (sum.has_all_energy) total.energy_j = sum.energy_j;
     if (sum.has_all_energy && total.tokens > 0)
       total.energy_per_token_j = sum.energy_j / static_cast<double>(total.tokens);

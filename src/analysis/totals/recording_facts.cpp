@@ -30,6 +30,7 @@ void FactCollector::add(const trace::Property& property) {
 }
 
 void FactCollector::add(const trace::Note& note) {
+  has_unobserved_work_ |= note.missed;
   if (noted_.insert(text(note.text)).second) facts_.notes.push_back(text(note.text));
 }
 
@@ -65,6 +66,8 @@ std::vector<std::string> FactCollector::why_incomplete(const PhaseLog& log) cons
   if (reasons.empty() && unfinished != log.phases().end()) {
     reasons.push_back("the engine stopped in the middle of " + text(unfinished->name));
   }
+  if (!losses_.empty()) reasons.emplace_back("events were lost");
+  if (has_unobserved_work_) reasons.emplace_back("part of the run was not observed");
   return reasons;
 }
 

@@ -21,6 +21,13 @@ class FactCollector {
   void add(const trace::DroppedMarkers& some) { dropped_[text(some.reason)] += some.markers; }
   void add(const trace::ProbeCost& cost) { probe_cost_ns_[cost.track] += cost.ns; }
 
+  // Work is added up elsewhere. Here it matters only whether any was missed.
+  void notice(const trace::Span& span) {
+    has_unobserved_work_ |= span.kind == trace::SpanKind::kUnobserved;
+  }
+  void notice(const trace::MissingTimes& missing) { has_unobserved_work_ |= missing.launch != 0; }
+  void notice(const auto& /*work*/) {}
+
   // Whether the command ended by itself, and nothing was lost.
   bool is_whole() const;
   bool lost_anything() const;
@@ -34,6 +41,7 @@ class FactCollector {
 
   const trace::Reader* reader_;
   RecordingFacts facts_;
+  bool has_unobserved_work_ = false;
   std::set<std::string_view> noted_;
   std::optional<trace::RecordingEnd> end_;
   std::map<trace::ContextId, Properties> properties_;

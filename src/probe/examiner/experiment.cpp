@@ -26,6 +26,14 @@ std::string take_until(std::string_view& text, char end) {
   return std::string(part);
 }
 
+const llama::Library& library_of(const Call& decode) {
+  static const void* known = nullptr;
+  static llama::Library library;
+  const void* real = real_function(decode.function());
+  if (std::exchange(known, real) != real) library = llama::Library(real);
+  return library;
+}
+
 }  // namespace
 
 std::vector<WantedKernel>& wanted_kernels() {
@@ -56,25 +64,26 @@ bool is_followed_thread() {
   return kIsFirst;
 }
 
-void* real_function(void* hooked) {
+const void* real_function(const void* hooked) {
   // The probe's search would cool the caches before each token.
-  static thread_local std::array<std::pair<void*, void*>, 4> known{};
+  static thread_local std::array<std::pair<const void*, const void*>, 4> known{};
   for (const auto& [thunk, function] : known) {
     if (thunk == hooked) return function;
   }
   std::shift_right(known.begin(), known.end(), 1);
-  known[0] = {hooked, connect_to_probe()->look_behind(hooked).function};
+  known[0] = {hooked, connect_to_probe()->look_behind(const_cast<void*>(hooked)).function};
   return known[0].second;
 }
 
-TimedDecode time_decode(Decode decode, llama::EngineContext* context, const llama::Batch& batch) {
-  static void* known = nullptr;
-  static llama::Library library;
-  void* real = real_function(reinterpret_cast<void*>(decode));
-  if (std::exchange(known, real) != real) library = llama::Library(real);
+bool is_one_token(Call& decode, ByValue batch) {
+  const llama::Batch* known = library_of(decode).read_batch(decode, batch);
+  return known != nullptr && known->size == 1;
+}
 
+TimedDecode time_decode(Call& decode, llama::EngineContext* context) {
+  const llama::Library& library = library_of(decode);
   const std::uint64_t begin_ns = abi::monotonic_ns();
-  const std::int32_t status = decode(context, batch);
+  const auto status = decode.run<std::int32_t>();
   if (status == 0 && library.synchronize != nullptr) library.synchronize(context);
   return {status, begin_ns, abi::monotonic_ns() - begin_ns};
 }

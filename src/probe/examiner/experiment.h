@@ -30,17 +30,18 @@ void refuse(std::size_t kernel, const std::string& reason);
 bool is_followed_thread();
 
 // The function behind the probe's hook, or else that function itself.
-void* real_function(void* hooked);
+const void* real_function(const void* hooked);
 
-using Decode = std::int32_t (*)(llama::EngineContext*, llama::Batch);
+// Whether a call of llama_decode is known to evaluate a single token.
+bool is_one_token(Call& decode, ByValue batch);
 
 struct TimedDecode {
   std::int32_t status;
   std::uint64_t begin_ns;
   std::uint64_t ns;
 };
-// Until its result is there. `decode` is the engine's function, or the probe's hook for it.
-TimedDecode time_decode(Decode decode, llama::EngineContext* context, const llama::Batch& batch);
+// Runs a call of llama_decode, until its result is there.
+TimedDecode time_decode(Call& decode, llama::EngineContext* context);
 
 extern const HookTable kTokenPairHooks;
 extern const HookTable kGgmlDuplicateHooks;

@@ -163,18 +163,16 @@ std::size_t choose_kernel(State& state) {
   return kPlain;
 }
 
-std::int32_t on_decode(Decode hooked, llama::EngineContext* context, llama::Batch batch) {
-  if (!is_followed_thread()) return hooked(context, batch);
+void on_decode(Call& call, llama::EngineContext* context, ByValue batch) {
+  if (!is_followed_thread()) return;
   static State& state = *new State;
   std::vector<Token>& tokens = state.tokens;
-  if (batch.size != 1 || std::exchange(state.context, context) != context) {
-    tokens.clear();
-    return hooked(context, batch);
-  }
+  if (!is_one_token(call, batch) || std::exchange(state.context, context) != context)
+    return tokens.clear();
   state.current = {.kernel = tokens.size() == 1 ? choose_kernel(state) : kPlain};
   state.examining_ns = 0;
   decoding = &state;
-  const TimedDecode timed = time_decode(hooked, context, batch);
+  const TimedDecode timed = time_decode(call, context);
   decoding = nullptr;
   state.current.ns = timed.ns - state.examining_ns;
   tokens.push_back(state.current);
@@ -184,7 +182,6 @@ std::int32_t on_decode(Decode hooked, llama::EngineContext* context, llama::Batc
                   tokens[2].phase, tokens[2].ns});
   }
   if (state.current.kernel == kPlain) tokens = {state.current};
-  return timed.status;
 }
 
 // Empty if the graph is to run as it is.
@@ -207,18 +204,16 @@ ggml::Nodes expand(State& state, const void* compute, ggml::Backend* backend, gg
   return {};
 }
 
-int on_split(int (*hooked)(ggml::Backend*, ggml::Graph*), ggml::Backend* backend,
-             ggml::Graph* graph) {
-  if (decoding == nullptr) return hooked(backend, graph);
+void on_split(Call& call, ggml::Backend* backend, ggml::Graph* graph) {
+  if (decoding == nullptr) return;
   State& state = *decoding;
   state.current.phase = latest_phase();
-  if (state.current.kernel == kPlain) return hooked(backend, graph);
+  if (state.current.kernel == kPlain) return;
 
   const std::uint64_t begin_ns = abi::monotonic_ns();
-  const ggml::Nodes nodes =
-      expand(state, real_function(reinterpret_cast<void*>(hooked)), backend, graph);
+  const ggml::Nodes nodes = expand(state, real_function(call.function()), backend, graph);
   state.examining_ns += abi::monotonic_ns() - begin_ns;
-  if (nodes.empty()) return hooked(backend, graph);
+  if (nodes.empty()) return;
 
   struct Restore {
     ggml::GraphStart* graph;
@@ -228,7 +223,7 @@ int on_split(int (*hooked)(ggml::Backend*, ggml::Graph*), ggml::Backend* backend
   const Restore restore{reinterpret_cast<ggml::GraphStart*>(graph)};
   restore.graph->nodes = nodes.data();
   restore.graph->node_count = static_cast<std::int32_t>(nodes.size());
-  return hooked(backend, graph);
+  call.run();
 }
 
 constexpr std::array kHooks = {outer_hook<on_decode>("llama_decode"),

@@ -11,7 +11,9 @@ HookSwitch::HookSwitch(const CollectorApi& probe) : session_(probe.session) {
       // OpenCL's hooks follow the level by themselves, and must see every queue.
       if (!own.contains(*address) || std::string_view(symbol).starts_with("cl")) return;
       const Hooked hooked = probe.look_behind(*address);
-      if (hooked.function != *address) slots_.push_back({module, address, *address, hooked});
+      // Outer hooks are the examiner's own. Those on the C library follow the program at any level.
+      if (hooked.hook != nullptr && !hooked.hook->is_outer && hooked.hook->owner != Owner::kHost)
+        slots_.push_back({module, address, *address, hooked});
     });
     return false;
   });
@@ -21,7 +23,7 @@ void HookSwitch::set(Level level) const {
   session_->level = level;
   for (const Slot& slot : slots_)
     slot.module.write_slot(slot.address,
-                           slot.hooked.level <= level ? slot.hook : slot.hooked.function);
+                           slot.hooked.hook->level <= level ? slot.hook : slot.hooked.function);
 }
 
 }  // namespace lmprof::probe::examiner

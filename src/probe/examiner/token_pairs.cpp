@@ -17,13 +17,10 @@ constexpr std::array kSides = {Level::kKernel, Level::kPhase, Level::kOff, Level
 
 class Rounds {
  public:
-  std::int32_t decode(Decode hooked, llama::EngineContext* context, const llama::Batch& batch) {
+  void decode(Call& call, llama::EngineContext* context, ByValue batch) {
     if (tokens_ % 2 == 0 && tokens_ > 0) token_ns_[side_] = abi::monotonic_ns() - begin_ns_;
     if (tokens_ == 2 * kSides.size()) write_round();
-    if (batch.size != 1 || std::exchange(context_, context) != context) {
-      stop();
-      return hooked(context, batch);
-    }
+    if (!is_one_token(call, batch) || std::exchange(context_, context) != context) return stop();
     if (tokens_ == 0) std::shuffle(order_.begin(), order_.end(), random_);
     if (tokens_ % 2 == 0) {
       if (!switch_) switch_.emplace(*connect_to_probe());
@@ -31,13 +28,11 @@ class Rounds {
       switch_->set(kSides[side_]);
     }
     ++tokens_;
-    const auto real = reinterpret_cast<Decode>(real_function(reinterpret_cast<void*>(hooked)));
-    const TimedDecode timed =
-        time_decode(kSides[side_] == Level::kOff ? real : hooked, context, batch);
+    if (kSides[side_] == Level::kOff) call.redirect(real_function(call.function()));
+    const TimedDecode timed = time_decode(call, context);
     begin_ns_ = timed.begin_ns;
     decode_ns_[side_] = timed.ns;
     if (timed.status != 0) stop();
-    return timed.status;
   }
 
   // Drops the unfinished round, and puts all hooks back.
@@ -77,20 +72,17 @@ Shared& shared() {
   return *kShared;
 }
 
-std::int32_t on_decode(Decode hooked, llama::EngineContext* context, llama::Batch batch) {
-  if (!is_followed_thread()) return hooked(context, batch);
+void on_decode(Call& call, llama::EngineContext* context, ByValue batch) {
+  if (!is_followed_thread()) return;
   const std::lock_guard guard(shared().lock);
-  return shared().rounds.decode(hooked, context, batch);
+  shared().rounds.decode(call, context, batch);
 }
 
 // What follows may unload libraries, or load another model.
-void on_free(void (*hooked)(llama::EngineContext*), llama::EngineContext* context) {
-  {
-    const std::lock_guard guard(shared().lock);
-    shared().rounds.stop();
-    shared().rounds.forget_slots();
-  }
-  hooked(context);
+void on_free(Call&) {
+  const std::lock_guard guard(shared().lock);
+  shared().rounds.stop();
+  shared().rounds.forget_slots();
 }
 
 constexpr std::array kHooks = {outer_hook<on_decode>("llama_decode"),

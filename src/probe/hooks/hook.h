@@ -1,7 +1,12 @@
-// A hook is a function that takes the real function, then the real function's arguments:
+// A hook on an engine takes the Call, then as many of the call's arguments as it wants to read:
 //
-//   int on_decode(int (*real)(Context*, Batch), Context* context, Batch batch);
+//   void on_decode(Call& call, Context* context);
 //   hook<on_decode>("llama_decode")
+//
+// Where a standard fixes a function's signature, as for libc, OpenCL and ONNX Runtime's table, a
+// hook may instead take the real function and all its arguments, and can then change them:
+//
+//   cl_int on_finish(cl_int (*real)(cl_command_queue), cl_command_queue queue);
 #pragma once
 
 #include <array>
@@ -9,9 +14,11 @@
 #include <cstddef>
 #include <span>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "abi/session.h"
+#include "probe/hooks/call.h"
 
 namespace lmprof::probe {
 
@@ -27,8 +34,9 @@ struct Hook {
   std::string_view symbol;
   abi::Level level;                  // the lowest at which it is installed
   std::string_view only_calls_from;  // if set, part of the file name of the calling module
-  Targets* targets;
-  void* (*thunk)(std::size_t copy);
+  void (*body)(Call&) = nullptr;     // of one that takes a Call
+  Targets* targets = nullptr;        // of one that takes the real function, as is `thunk`
+  void* (*thunk)(std::size_t copy) = nullptr;
   Owner owner = Owner::kEngine;
   bool is_outer = false;
   std::string_view
@@ -68,13 +76,39 @@ struct Thunks<Body> {
   }
 };
 
+template <auto Body>
+struct CallBody;
+
+template <class... Parameters, void (*Body)(Call&, Parameters...)>
+struct CallBody<Body> {
+  [[gnu::hot]] static void run(Call& call) {
+    [[maybe_unused]] Call::Arguments arguments = call.begin();
+    // Braces evaluate from left to right.
+    const std::tuple<Parameters...> values{arguments.next<Parameters>()...};
+    [&]<std::size_t... Places>(std::index_sequence<Places...>) {
+      Body(call, std::get<Places>(values)...);
+    }(std::index_sequence_for<Parameters...>());
+  }
+};
+
+template <class Function>
+constexpr bool kTakesCall = false;
+template <class... Parameters>
+constexpr bool kTakesCall<void (*)(Call&, Parameters...)> = true;
+
 }  // namespace detail
 
 template <auto Body>
 constexpr Hook hook(std::string_view symbol, abi::Level level = abi::Level::kPhase,
                     std::string_view only_calls_from = {}) {
-  return {symbol, level, only_calls_from, &detail::Thunks<Body>::targets,
-          &detail::Thunks<Body>::thunk};
+  Hook made{symbol, level, only_calls_from};
+  if constexpr (detail::kTakesCall<decltype(Body)>) {
+    made.body = &detail::CallBody<Body>::run;
+  } else {
+    made.targets = &detail::Thunks<Body>::targets;
+    made.thunk = &detail::Thunks<Body>::thunk;
+  }
+  return made;
 }
 
 // One on the C or C++ runtime, which every process gets.
@@ -101,10 +135,10 @@ constexpr Hook export_watch(std::string_view symbol, void (*on_export)(void* fun
   return {.symbol = symbol, .level = abi::Level::kPhase, .on_export = on_export};
 }
 
-// What a thunk stands for.
+// What a thunk or a stub stands for.
 struct Hooked {
   void* function;
-  abi::Level level;
+  const Hook* hook;
 };
 
 }  // namespace lmprof::probe

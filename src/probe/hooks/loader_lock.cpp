@@ -11,6 +11,8 @@ namespace lmprof::probe {
 namespace {
 
 pthread_mutex_t* list_lock = nullptr;
+// Looked up, since linking to it would make the probe need glibc's loader: see host/other_libc.h.
+const r_debug* list_state = nullptr;
 
 pthread_mutex_t* find_mutex(char* from, const Module& loader, unsigned times_held) {
   const std::int32_t self = thread_id();
@@ -42,7 +44,8 @@ pthread_mutex_t* find_list_lock() {
 
 void after_fork_in_child() {
   if (list_lock != nullptr && list_lock->__data.__lock == 0) return;
-  if (_r_debug.r_state == r_debug::RT_DELETE) module_list_is_torn = true;
+  if (list_state != nullptr && list_state->r_state == r_debug::RT_DELETE)
+    module_list_is_torn = true;
   if (list_lock != nullptr) *list_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 }
 
@@ -50,6 +53,9 @@ void after_fork_in_child() {
 
 void free_module_list_after_forks() {
   list_lock = find_list_lock();
+  // The loader's own, of which a program may hold a stale copy.
+  list_state = static_cast<const r_debug*>(
+      module_containing(find_anywhere("_rtld_global")).find("_r_debug"));
   pthread_atfork(nullptr, nullptr, after_fork_in_child);
 }
 #else

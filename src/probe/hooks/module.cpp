@@ -119,6 +119,17 @@ bool Module::contains(const void* address) const {
   return false;
 }
 
+AddressRange Module::pages() const {
+  const std::uintptr_t page_size = getauxval(AT_PAGESZ);
+  AddressRange range{UINTPTR_MAX, 0};
+  for (const auto& segment : segments_) {
+    if (segment.p_type != PT_LOAD) continue;
+    range.begin = std::min(range.begin, base_ + segment.p_vaddr);
+    range.end = std::max(range.end, base_ + segment.p_vaddr + segment.p_memsz);
+  }
+  return {range.begin & ~(page_size - 1), (range.end + page_size - 1) & ~(page_size - 1)};
+}
+
 void* Module::address_if_named(std::uint32_t index, const char* symbol) const {
   const ElfW(Sym)& entry = symbols_[index];
   const auto type = ELF64_ST_TYPE(entry.st_info);

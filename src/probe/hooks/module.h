@@ -10,6 +10,7 @@
 #include <span>
 
 #include "probe/hooks/packed_relocations.h"
+#include "probe/runtime/own_memory.h"
 
 namespace lmprof::probe {
 
@@ -21,6 +22,8 @@ class Module {
   // Empty for the program itself.
   const char* path() const { return path_ != nullptr ? path_ : ""; }
   bool contains(const void* address) const;
+  // From its first page to the end of its last.
+  AddressRange pages() const;
   // The address of a function or variable that this module exports, or null.
   void* find(const char* symbol) const;
 

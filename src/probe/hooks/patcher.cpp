@@ -7,9 +7,9 @@
 #include <array>
 #include <cstring>
 
-#include "probe/hooks/dlsym.h"
 #include "probe/hooks/loader_lock.h"
 #include "probe/hooks/module.h"
+#include "probe/hooks/stubs.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -45,6 +45,7 @@ unsigned long long seen_unloads = 0;
 // musl counts only the loads by dlopen, so zero is a count like any other.
 std::atomic<unsigned long long> seen_loads = ~0ULL;
 std::atomic_flag found_engine;
+std::atomic<std::size_t> patched_engine_slots = 0;
 
 // A hash of a name's first letters. It spares nearly all of an engine's thousands of slots a
 // search.
@@ -81,6 +82,8 @@ void* only_definition(const char* symbol) {
 // What the loader would bind a slot to that it has not bound yet. Null where that is uncertain.
 void* resolve_lazy_slot(const Module& caller, const Hook& hook) {
   const char* symbol = hook.symbol.data();
+  // glibc has had it in libdl and in libc, and a sanitizer or a GL overlay may have a third.
+  if (hook.symbol == "dlsym") return reinterpret_cast<void*>(&dlsym);
   // A library may bring its own C++ runtime, and half of a catch must not go to another.
   if (hook.owner == Owner::kHost) return only_definition(symbol);
   for (const Module& module : modules.first(std::min(startup_module_count, modules.size()))) {
@@ -96,10 +99,9 @@ void patch_module(const Module& module, const Module& probe) {
   }
   module.for_each_slot([&](const char* symbol, void** slot) {
     if (!starts_a_hooked_name[start_of(symbol)]) return;
-    const bool is_dlsym = std::strcmp(symbol, "dlsym") == 0;
-    const Hook* hook = is_dlsym ? nullptr : find_hook(symbol);
-    if (!is_dlsym && hook == nullptr) return;
-    if (hook != nullptr && !hook->only_calls_from.empty() &&
+    const Hook* hook = find_hook(symbol);
+    if (hook == nullptr) return;
+    if (!hook->only_calls_from.empty() &&
         std::string_view(module.path()).find(hook->only_calls_from) == std::string_view::npos) {
       return;
     }
@@ -107,29 +109,29 @@ void patch_module(const Module& module, const Module& probe) {
     if (target == nullptr || probe.contains(target) || outer_module.contains(target)) return;
     // An unbound slot points back into its own module, at the stub that calls the loader.
     const bool is_unbound = module.contains(target) && target != module.find(symbol);
-    if (is_dlsym) {
-      if (is_unbound || target == real_dlsym()) module.write_slot(slot, dlsym_hook());
-      return;
-    }
     if (is_unbound && !hook->superseded_version.empty() &&
         module.version_asked_by(slot) == hook->superseded_version)
       return;
     if (is_unbound) target = resolve_lazy_slot(module, *hook);
-    if (target != nullptr && !module.write_slot(slot, thunk_for(*hook, target)) &&
-        hook->owner != Owner::kHost) {
+    if (target == nullptr) return;
+    if (hook->owner == Owner::kEngine) ++patched_engine_slots;
+    if (!module.write_slot(slot, thunk_for(*hook, target)) && hook->owner != Owner::kHost)
       note("The system refused to let a hook be installed, so some calls were not observed.");
-    }
   });
 }
 
+bool is_loaded(const void* function) {
+  return std::ranges::any_of(modules,
+                             [&](const Module& module) { return module.contains(function); });
+}
+
 void free_thunks_of_unloaded_modules() {
+  free_stubs_unless(is_loaded);
   for (const Hook* hook : hooks) {
+    if (hook->targets == nullptr) continue;
     for (std::atomic<void*>& entry : *hook->targets) {
       void* target = entry.load();
-      const auto holds_target = [&](const Module& module) { return module.contains(target); };
-      if (target != nullptr && std::none_of(modules.begin(), modules.end(), holds_target)) {
-        entry.compare_exchange_strong(target, nullptr);
-      }
+      if (target != nullptr && !is_loaded(target)) entry.compare_exchange_strong(target, nullptr);
     }
   }
 }
@@ -175,6 +177,21 @@ auto first_hook_from(std::string_view symbol) {
       [](const Hook* hook, std::string_view name) { return hook->symbol < name; });
 }
 
+// Null once all are taken.
+void* typed_thunk_for(const Hook& hook, void* target) {
+  Targets& targets = *hook.targets;
+  for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
+    if (targets[copy].load() == target || hook.thunk(copy) == target) return hook.thunk(copy);
+  }
+  for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
+    void* entry = nullptr;
+    if (targets[copy].compare_exchange_strong(entry, target) || entry == target) {
+      return hook.thunk(copy);
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void install_hooks(std::span<const HookTable* const> tables, const HookTable* outer) {
@@ -202,7 +219,6 @@ void install_hooks(std::span<const HookTable* const> tables, const HookTable* ou
   std::sort(hooks.begin(), hooks.end(), [](const Hook* left, const Hook* right) {
     return std::pair(left->symbol, left->is_outer) < std::pair(right->symbol, right->is_outer);
   });
-  starts_a_hooked_name[start_of("dlsym")] = true;
   pthread_atfork(nullptr, nullptr, [] { scanning.clear(); });
   free_module_list_after_forks();
   pthread_atfork(nullptr, nullptr, [] {
@@ -235,22 +251,25 @@ void hook_new_modules() {
   note("Libraries were loaded faster than they could be hooked, so some calls were not observed.");
 }
 
+void note_modules_left_unhooked() {
+  const std::size_t before = patched_engine_slots;
+  hook_new_modules();
+  if (patched_engine_slots != before) {
+    note(
+        "A library that calls an engine was loaded without lmprof's noticing, so any work in it "
+        "was "
+        "not observed. Link it with the usual start files.");
+  }
+}
+
 const Hook* find_hook(std::string_view symbol) {
   const auto found = first_hook_from(symbol);
   return found != hooks.end() && (*found)->symbol == symbol ? *found : nullptr;
 }
 
 void* own_thunk_for(const Hook& hook, void* target) {
-  Targets& targets = *hook.targets;
-  for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
-    if (targets[copy].load() == target || hook.thunk(copy) == target) return hook.thunk(copy);
-  }
-  for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
-    void* entry = nullptr;
-    if (targets[copy].compare_exchange_strong(entry, target) || entry == target) {
-      return hook.thunk(copy);
-    }
-  }
+  if (void* thunk = hook.body != nullptr ? stub_for(hook, target) : typed_thunk_for(hook, target))
+    return thunk;
   if (hook.owner != Owner::kHost)
     note("The process holds too many copies of one library; the later ones were not observed.");
   return target;
@@ -266,13 +285,14 @@ void* thunk_for(const Hook& hook, void* target) {
 }
 
 Hooked look_behind(void* thunk) {
+  if (const Hooked hooked = hooked_by_stub(thunk); hooked.function != nullptr) return hooked;
   for (const Hook* hook : hooks) {
-    for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
+    for (std::size_t copy = 0; hook->targets != nullptr && copy < kMaxCopies; ++copy) {
       void* function = (*hook->targets)[copy].load(std::memory_order_relaxed);
-      if (function != nullptr && hook->thunk(copy) == thunk) return {function, hook->level};
+      if (function != nullptr && hook->thunk(copy) == thunk) return {function, hook};
     }
   }
-  return {thunk, Level::kOff};
+  return {thunk, nullptr};
 }
 
 }  // namespace lmprof::probe

@@ -16,6 +16,9 @@ void install_hooks(std::span<const HookTable* const> tables, const HookTable* ou
 // loader, so it is not for hot paths.
 void hook_new_modules();
 
+// At exit, leaves a note if a module that calls an engine was never patched.
+void note_modules_left_unhooked();
+
 // Null unless a hook of that name is installed.
 const Hook* find_hook(std::string_view symbol);
 

@@ -1,87 +1,96 @@
-// A program's environment is its parent's to choose, so the probe only takes note of it. These
-// hooks may run in the child of a vfork: they allocate nothing and touch no ring.
+// Sees each program off: see abi/program_start.h. These hooks may run in the child of a vfork, so
+// they allocate nothing and touch no ring.
 #include <unistd.h>
 
-#include <array>
-#include <span>
-#include <string_view>
-
-#include "abi/protocol.h"
+#include "abi/program_start.h"
 #include "probe/host/hooks.h"
 #include "probe/runtime/locator.h"
-#include "probe/runtime/names.h"
+#include "probe/runtime/session.h"
 
 namespace lmprof::probe::host {
 namespace {
 
-using Words = char* const*;
+using abi::Words;
 
-std::string_view value_in(Words environment, std::string_view name) {
-  for (; environment != nullptr && *environment != nullptr; ++environment) {
-    const std::string_view entry = *environment;
-    if (entry.size() > name.size() && entry.starts_with(name) && entry[name.size()] == '=')
-      return *environment + name.size() + 1;
-  }
-  return {};
+#if defined(__GLIBC__)
+constexpr auto kOwnLoader = abi::Loader::kGlibc;
+#elif defined(__BIONIC__)
+constexpr auto kOwnLoader = abi::Loader::kBionic;
+#else
+constexpr auto kOwnLoader = abi::Loader::kMusl;
+#endif
+
+enum class Lookup { kAsGiven, kInPath };
+
+int start_program(Lookup lookup, const char* name, Words environment, auto start) {
+  if (name == nullptr) return start(environment);
+  const int errno_before = errno;
+  abi::PathBuffer buffer;
+  return abi::start_program({&session().missed_programs, session_locator(), kOwnLoader},
+                            lookup == Lookup::kInPath ? abi::search_path(name, buffer) : name,
+                            environment, [&](Words chosen) {
+                              errno = errno_before;
+                              return start(chosen);
+                            });
 }
 
-using Names = std::span<std::atomic<NameId>>;
-
-// Where the session keeps the names of such programs. Empty for one that will be recorded.
-Names places_to_report(std::string_view name, Words environment) {
-  const std::string_view locator = value_in(environment, abi::kSessionVariable);
-  if (!locator.empty() && locator != session_locator())
-    return {&session().taken_by_another_lmprof, 1};
-  const bool has_probe =
-      value_in(environment, "LD_PRELOAD").find(abi::kProbeFile) != std::string_view::npos;
-  // Python runs ldconfig like this whenever it looks for a library.
-  if ((has_probe && !locator.empty()) || name == "ldconfig") return {};
-  return session().started_without_probe;
+// The function that was called may have no way to take another environment.
+void exec(Call& call, Lookup lookup, const char* name, Words words, Words environment) {
+  call.answer(start_program(lookup, name, environment, [&](Words chosen) {
+    if (chosen == environment) return call.run<int>();
+    return lookup == Lookup::kInPath ? execvpe(name, words, chosen) : execve(name, words, chosen);
+  }));
 }
 
-// Null if the name is there already, or there is no room.
-std::atomic<NameId>* add_name(Names places, std::string_view name) {
-  for (std::atomic<NameId>& place : places) {
-    NameId held = place;
-    if (held == 0 && place.compare_exchange_strong(held, intern(name))) return &place;
-    if (text_of(held) == name) break;
-  }
-  return nullptr;
+template <Lookup Where>
+void on_exec(Call& call, const char* name, Words words) {
+  exec(call, Where, name, words, environ);
 }
 
-// `start` gives anything but zero if the program could not be started.
-int watch_start(const char* path, Words environment, auto start) {
-  std::string_view name = path != nullptr ? path : "";
-  name.remove_prefix(name.rfind('/') + 1);
-  std::atomic<NameId>* place = add_name(places_to_report(name, environment), name);
-  const int failure = start();
-  if (place != nullptr && failure != 0) *place = 0;
-  return failure;
+template <Lookup Where>
+void on_exec_with(Call& call, const char* name, Words words, Words environment) {
+  exec(call, Where, name, words, environment);
 }
 
-int on_exec(int (*real)(const char*, Words), const char* path, Words words) {
-  return watch_start(path, environ, [&] { return real(path, words); });
+// execl and its kin take the words as arguments, up to a null.
+template <Lookup Where, bool TakesEnvironment>
+void on_exec_list(Call& call) {
+  Call::Arguments counted(call);
+  const auto* name = counted.next<const char*>();
+  Call::Arguments copied = counted;
+  std::size_t count = 1;
+  while (counted.next<char*>() != nullptr) ++count;
+  auto** words = static_cast<char**>(alloca(count * sizeof(char*)));
+  for (char*& word : std::span(words, count)) word = copied.next<char*>();
+  // There may be more of them than a Call passes on.
+  call.answer(start_program(Where, name, TakesEnvironment ? copied.next<Words>() : environ,
+                            [&](Words chosen) {
+                              return Where == Lookup::kInPath ? execvpe(name, words, chosen)
+                                                              : execve(name, words, chosen);
+                            }));
 }
 
-int on_exec_with(int (*real)(const char*, Words, Words), const char* path, Words words,
-                 Words environment) {
-  return watch_start(path, environment, [&] { return real(path, words, environment); });
-}
-
+template <Lookup Where>
 int on_spawn(int (*real)(pid_t*, const char*, const void*, const void*, Words, Words), pid_t* pid,
-             const char* path, const void* actions, const void* attributes, Words words,
+             const char* name, const void* actions, const void* attributes, Words words,
              Words environment) {
-  return watch_start(path, environment,
-                     [&] { return real(pid, path, actions, attributes, words, environment); });
+  return start_program(Where, name, environment, [&](Words chosen) {
+    return real(pid, name, actions, attributes, words, chosen);
+  });
 }
+
+using enum Lookup;
 
 constexpr std::array kHooks = {
-    host_hook<on_exec>("execv"),
-    host_hook<on_exec>("execvp"),
-    host_hook<on_exec_with>("execve"),
-    host_hook<on_exec_with>("execvpe"),
-    host_hook<on_spawn>("posix_spawn", "GLIBC_2.2.5"),
-    host_hook<on_spawn>("posix_spawnp", "GLIBC_2.2.5"),
+    host_hook<&on_exec<kAsGiven>>("execv"),
+    host_hook<&on_exec<kInPath>>("execvp"),
+    host_hook<&on_exec_with<kAsGiven>>("execve"),
+    host_hook<&on_exec_with<kInPath>>("execvpe"),
+    host_hook<&on_exec_list<kAsGiven, false>>("execl"),
+    host_hook<&on_exec_list<kInPath, false>>("execlp"),
+    host_hook<&on_exec_list<kAsGiven, true>>("execle"),
+    host_hook<&on_spawn<kAsGiven>>("posix_spawn", "GLIBC_2.2.5"),
+    host_hook<&on_spawn<kInPath>>("posix_spawnp", "GLIBC_2.2.5"),
 };
 
 }  // namespace

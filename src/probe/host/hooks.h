@@ -5,8 +5,10 @@
 
 namespace lmprof::probe::host {
 
-// Notice programs that are started in a way that keeps them out of this recording.
+// Give each program that is started a probe that it can load, and notice those that are missed.
 extern const HookTable kExecHooks;
+// Keep the probe's memory out of what the program locks.
+extern const HookTable kLockedMemoryHooks;
 // Notice calls that an exception or a longjmp has left.
 extern const HookTable kUnwindingHooks;
 

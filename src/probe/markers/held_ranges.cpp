@@ -1,12 +1,12 @@
 #include "probe/markers/held_ranges.h"
 
 #include <pthread.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 
 #include "probe/runtime/keep_errno.h"
+#include "probe/runtime/own_memory.h"
 
 namespace lmprof::probe::markers {
 namespace {
@@ -41,7 +41,7 @@ void free_stack(void* memory) {
   for (const Pushed& range : std::span(this_thread->ranges.data(), this_thread->count))
     abandon(range.marker);
   this_thread = nullptr;
-  munmap(memory, sizeof(ThreadStack));
+  unmap_own_memory(memory, sizeof(ThreadStack));
 }
 
 // Too large to give to every thread of every process.
@@ -50,9 +50,8 @@ ThreadStack* thread_stack() {
     return this_thread;
   }
   const KeepErrno keep_errno;
-  void* memory = mmap(nullptr, sizeof(ThreadStack), PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) return nullptr;
+  void* memory = map_own_memory(sizeof(ThreadStack));
+  if (memory == nullptr) return nullptr;
   pthread_once(&has_exit_key, [] { pthread_key_create(&exit_key, free_stack); });
   pthread_setspecific(exit_key, memory);
   return this_thread = static_cast<ThreadStack*>(memory);

@@ -10,6 +10,7 @@
 
 #include "probe/markers/labels.h"
 #include "probe/runtime/keep_errno.h"
+#include "probe/runtime/numbers.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::markers {
@@ -66,7 +67,7 @@ RuleMatch match_phase_rules(std::string_view text) {
       return {phase, makes_a_token ? 1U : 0U};
     }
     name[groups[group].rm_eo] = '\0';
-    const long long tokens = std::strtoll(&name[groups[group].rm_so], nullptr, 10);
+    const auto tokens = read_number<long long>(&name[groups[group].rm_so]);
     return {phase, static_cast<std::uint32_t>(std::clamp<long long>(tokens, 0, UINT32_MAX))};
   }
   return {};

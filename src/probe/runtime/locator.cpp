@@ -1,16 +1,21 @@
 #include "probe/runtime/locator.h"
 
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 #include <string_view>
 
+#include "abi/locator.h"
+#include "probe/runtime/numbers.h"
+#include "probe/runtime/own_memory.h"
 #include "probe/runtime/session.h"
 
 namespace lmprof::probe {
@@ -19,48 +24,111 @@ namespace {
 // A copy, since the program may clear its environment.
 std::array<char, 512> kept_locator;
 
-void* map_file(const char* inode_and_path, std::size_t offset, std::size_t bytes) {
-  char* rest = nullptr;
-  const auto inode = std::strtoull(inode_and_path, &rest, 10);
-  if (*rest != ':') return nullptr;
-  const char* path = rest + 1;
-  // The path names a descriptor of the recorder, whose process id may since have been reused.
-  struct stat status {};
-  const auto is_session = [&] {
-    return status.st_ino == inode && status.st_size == static_cast<off_t>(abi::kSessionBytes);
-  };
-  if (stat(path, &status) != 0 || !is_session()) return nullptr;
-  const int file = open(path, O_RDWR | O_CLOEXEC);
+struct MemoryFile {
+  std::uint64_t inode;
+  abi::SessionKey key;
+  const char* path;  // null for System V memory
+};
+MemoryFile memory_file;
+
+bool is_session(const struct stat& status) {
+  return status.st_ino == memory_file.inode &&
+         status.st_size >= static_cast<off_t>(abi::kFirstRingOffset);
+}
+
+// Closes the file.
+void* map_file(int file, std::size_t offset, std::size_t bytes) {
   if (file < 0) return nullptr;
-  void* memory =
-      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, static_cast<off_t>(offset));
+  void* memory = map_own_memory(bytes, file, offset);
   // Another thread may have closed every descriptor, and given this number to a file of its own.
-  if (fstat(file, &status) != 0 || !is_session()) {
-    if (memory != MAP_FAILED) munmap(memory, bytes);
+  if (struct stat status{}; fstat(file, &status) != 0 || !is_session(status)) {
+    if (memory != nullptr) unmap_own_memory(memory, bytes);
     return nullptr;
   }
   close(file);
-  return memory == MAP_FAILED ? nullptr : memory;
+  return memory;
 }
 
-void* map_sysv(const char* id_text, std::size_t offset, std::size_t bytes) {
-  const int id = static_cast<int>(std::strtol(id_text, nullptr, 10));
+// The path names a descriptor of the recorder, whose process id may since have been reused.
+int open_by_path() {
+  struct stat status {};
+  return memory_file.path != nullptr && stat(memory_file.path, &status) == 0 && is_session(status)
+             ? open(memory_file.path, O_RDWR | O_CLOEXEC)
+             : -1;
+}
+
+int ask_recorder(abi::SocketKind kind) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return -1;
+  const int sender = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+  // A recorder that is suspended must not hold the program up for long.
+  const timeval patience{.tv_sec = 5};
+  setsockopt(sender, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+  setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+  sockaddr_un address = abi::socket_address(memory_file.key, kind);
+  const bool has_asked =
+      abi::DescriptorMessage(memory_file.key.password).send(sender, ends[1], &address);
+  close(sender);
+  close(ends[1]);
+  const int file = has_asked ? abi::DescriptorMessage().receive(ends[0]) : -1;
+  close(ends[0]);
+  return file;
+}
+
+void* map_header_of_file(const char* fields) {
+  abi::SessionKey& key = memory_file.key;
+  for (std::uint64_t* number : {&memory_file.inode, &key.socket, &key.password, &key.proof}) {
+    *number = read_number<std::uint64_t>(fields, &fields);
+    if (*fields++ != ':') return nullptr;
+  }
+  memory_file.path = fields;
+  int file = open_by_path();
+  for (const abi::SocketKind kind : abi::kSocketKinds) {
+    if (file < 0 && key.socket != 0) file = ask_recorder(kind);
+  }
+  return map_file(file, 0, abi::kFirstRingOffset);
+}
+
+void* map_header_of_segment(int id) {
   shmid_ds status{};
-  if (shmctl(id, IPC_STAT, &status) != 0 || status.shm_segsz != abi::kSessionBytes) return nullptr;
+  if (shmctl(id, IPC_STAT, &status) != 0 || status.shm_segsz <= abi::kFirstRingOffset)
+    return nullptr;
   void* whole = shmat(id, nullptr, 0);
   if (whole == MAP_FAILED) return nullptr;
-  auto* start = static_cast<std::byte*>(whole);
-  const std::size_t end = offset + bytes;
-  if (offset > 0) munmap(start, offset);
-  if (end < abi::kSessionBytes) munmap(start + end, abi::kSessionBytes - end);
-  return start + offset;
+  munmap(static_cast<std::byte*>(whole) + abi::kFirstRingOffset,
+         status.shm_segsz - abi::kFirstRingOffset);
+  adopt_own_memory(whole, abi::kFirstRingOffset);
+  return whole;
 }
 
-void* map_range(std::size_t offset, std::size_t bytes) {
-  const std::string_view locator = kept_locator.data();
-  void* memory = nullptr;
-  if (locator.starts_with("file:")) memory = map_file(&locator[5], offset, bytes);
-  if (locator.starts_with("sysv:")) memory = map_sysv(&locator[5], offset, bytes);
+// Needs no descriptor, so it works after the process has given up its privileges or its root
+// folder. A copy of the header's last page is grown at its end and cut at its start, until it lies
+// on the ring.
+void* map_from_header(std::size_t offset, std::size_t bytes) {
+  const auto page = static_cast<std::size_t>(getpagesize());
+  std::size_t place = abi::kFirstRingOffset - page;
+  void* window = mremap(reinterpret_cast<std::byte*>(&session()) + place, 0, page, MREMAP_MAYMOVE);
+  if (window == MAP_FAILED) return nullptr;
+  while (place < offset) {
+    const std::size_t step = std::min(bytes, offset - place);
+    place += step;
+    void* grown = mremap(window, page, step + (place < offset ? page : bytes), MREMAP_MAYMOVE);
+    if (grown == MAP_FAILED) {
+      munmap(window, page);
+      return nullptr;
+    }
+    munmap(grown, step);
+    window = static_cast<std::byte*>(grown) + step;
+  }
+  adopt_own_memory(window, bytes);
+  return window;
+}
+
+void* map_ring(std::size_t index, std::size_t bytes) {
+  const std::size_t offset = abi::ring_offset(index, session().ring_halvings);
+  // By the path first, since qemu and Valgrind can't copy a mapping.
+  void* memory = map_file(open_by_path(), offset, bytes);
+  if (memory == nullptr && level() != Level::kOff) memory = map_from_header(offset, bytes);
   if (memory != nullptr) madvise(memory, bytes, MADV_DONTDUMP);
   return memory;
 }
@@ -72,13 +140,20 @@ const char* session_locator() { return kept_locator.data(); }
 bool attach_session(const char* locator) {
   if (locator == nullptr) return false;
   std::snprintf(kept_locator.data(), kept_locator.size(), "%s", locator);
-  auto* header = static_cast<abi::SessionHeader*>(map_range(0, abi::ring_offset(0)));
-  if (header == nullptr) return false;
+  const std::string_view text = kept_locator.data();
+  void* memory = nullptr;
+  if (text.starts_with("file:")) memory = map_header_of_file(&text[5]);
+  if (text.starts_with("sysv:")) memory = map_header_of_segment(read_number<int>(&text[5]));
+  if (memory == nullptr) return false;
+  madvise(memory, abi::kFirstRingOffset, MADV_DONTDUMP);
+  auto* header = static_cast<abi::SessionHeader*>(memory);
   if (header->magic != abi::kSessionMagic || header->version != abi::kSessionVersion ||
-      !adopt_session(*header, map_range)) {
-    munmap(header, abi::ring_offset(0));
+      header->proof != memory_file.key.proof || !adopt_session(*header, map_ring)) {
+    unmap_own_memory(header, abi::kFirstRingOffset);
     return false;
   }
+  if (const auto* program = reinterpret_cast<const char*>(getauxval(AT_EXECFN)))
+    header->missed_programs.strike_out(abi::file_name_of(program));
   return true;
 }
 

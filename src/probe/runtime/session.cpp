@@ -5,19 +5,19 @@
 namespace lmprof::probe {
 namespace {
 
-MapRange map_range = nullptr;
+MapRing map_ring = nullptr;
 
 }  // namespace
 
-bool adopt_session(abi::SessionHeader& header, MapRange map) {
+bool adopt_session(abi::SessionHeader& header, MapRing map) {
   if (!start_thread_rings()) return false;
-  map_range = map;
+  map_ring = map;
   detail::header = &header;
   detail::clock_source = header.clock;
   header.processes.fetch_add(1, std::memory_order_relaxed);
   return true;
 }
 
-void* map_session_range(std::size_t offset, std::size_t bytes) { return map_range(offset, bytes); }
+void* map_session_ring(std::size_t index, std::size_t bytes) { return map_ring(index, bytes); }
 
 }  // namespace lmprof::probe

@@ -17,13 +17,13 @@ inline abi::SessionHeader* header = nullptr;
 inline abi::ClockSource clock_source = abi::ClockSource::kMonotonic;
 }  // namespace detail
 
-using MapRange = void* (*)(std::size_t offset, std::size_t bytes);
+using MapRing = void* (*)(std::size_t index, std::size_t bytes);
 
 // Once in a process. The name table follows `header`, and `map` gives the rings.
-bool adopt_session(abi::SessionHeader& header, MapRange map);
+bool adopt_session(abi::SessionHeader& header, MapRing map);
 
 // Null on failure, which is expected once the recorder is gone.
-void* map_session_range(std::size_t offset, std::size_t bytes);
+void* map_session_ring(std::size_t index, std::size_t bytes);
 
 inline bool is_attached() { return detail::header != nullptr; }
 

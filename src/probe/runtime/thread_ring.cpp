@@ -1,13 +1,13 @@
 #include "probe/runtime/thread_ring.h"
 
 #include <pthread.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
 
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/marked_phases.h"
+#include "probe/runtime/own_memory.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/system.h"
 
@@ -21,6 +21,7 @@ enum class State { kNotOurs, kIdle, kInUse };
 struct alignas(128) ProcessRing {
   abi::RingWriter writer;
   void* memory = nullptr;
+  std::size_t bytes = 0;
   std::atomic<State> state = State::kNotOurs;
 };
 
@@ -52,20 +53,27 @@ ProcessRing* take_idle_ring() {
 }
 
 ProcessRing* claim_new_ring() {
+  // So that a few dozen threads take a tenth of the process's address space at most.
+  const std::uint32_t halvings = std::max(session().ring_halvings, abi::halvings_to_fit(256));
+  const std::size_t bytes = abi::ring_bytes(halvings);
   for (std::size_t index = 0; index < abi::kRingCount; ++index) {
     abi::RingControl& control = session().rings[index];
     Id free = 0;
     if (!control.owner.compare_exchange_strong(free, this_process())) continue;
-    void* memory = map_session_range(abi::ring_offset(index), abi::kRingBytes);
+    void* memory = map_session_ring(index, bytes);
     if (memory == nullptr) {
       control.owner.store(0);
       return nullptr;
     }
+    const std::uint64_t recorders = session().pid_namespace;
+    control.halvings = static_cast<std::uint8_t>(halvings);
+    control.may_be_in_container = recorders != 0 && recorders != abi::own_pid_namespace() ? 1 : 0;
     control.pid.store(own_pid);
     ProcessRing& ring = rings[index];
     ring.memory = memory;
-    ring.writer = abi::RingWriter(
-        control, {static_cast<abi::Word*>(memory), abi::kRingBytes / sizeof(abi::Word)});
+    ring.bytes = bytes;
+    ring.writer =
+        abi::RingWriter(control, {static_cast<abi::Word*>(memory), bytes / sizeof(abi::Word)});
     ring.state.store(State::kInUse);
     std::size_t bound = rings_in_use_below.load();
     while (bound <= index && !rings_in_use_below.compare_exchange_weak(bound, index + 1)) {
@@ -118,7 +126,7 @@ void after_fork_in_child() {
   const KeepErrno keep_errno;
   for (ProcessRing& ring : std::span(rings.data(), rings_in_use_below.load())) {
     if (ring.state.exchange(State::kNotOurs) != State::kNotOurs) {
-      munmap(ring.memory, abi::kRingBytes);
+      unmap_own_memory(ring.memory, ring.bytes);
       ring.writer = writer_to_nowhere();
     }
   }

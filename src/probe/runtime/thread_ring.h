@@ -39,8 +39,14 @@ inline void count_lost_kernels(std::uint64_t count) {
   session().lost_without_ring.fetch_add(count, std::memory_order_relaxed);
 }
 
-// Tells the user what can't be observed, and why. Repeats are shown once.
+// Tells the user what can't be observed, and why, which makes the trace incomplete. Repeats are
+// shown once.
 inline void note(std::string_view text) {
+  emit(abi::Room::kPhase, now(), abi::NoteRecord{.text = intern(text), .missed = 1});
+}
+
+// Tells the user how to read what was observed.
+inline void remark(std::string_view text) {
   emit(abi::Room::kPhase, now(), abi::NoteRecord{.text = intern(text)});
 }
 

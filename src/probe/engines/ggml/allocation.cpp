@@ -8,11 +8,9 @@ namespace {
 
 void (*allocation_observer)(const void*, Graph*) = nullptr;
 
-bool on_allocate(bool (*real)(Scheduler*, Graph*), Scheduler* scheduler, Graph* graph) {
+void on_allocate(Call& call, Scheduler*, Graph* graph) {
   IdentityCache::forget_all();
-  if (allocation_observer != nullptr)
-    allocation_observer(reinterpret_cast<const void*>(real), graph);
-  return real(scheduler, graph);
+  if (allocation_observer != nullptr) allocation_observer(call.function(), graph);
 }
 
 constexpr std::array kHooks = {hook<on_allocate>("ggml_backend_sched_alloc_graph")};

@@ -27,7 +27,7 @@ struct Attached {
   std::size_t callback_place;  // in its context, where the callback's data follows
 };
 
-Attached attached;
+constinit Attached attached{};
 std::atomic_flag is_wrapped;
 
 void** words_of(void* object) { return static_cast<void**>(object); }

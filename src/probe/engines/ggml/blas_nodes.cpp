@@ -27,13 +27,10 @@ const void* last_plane(const Tensor& node) {
 // A BLAS has 32-bit or 64-bit integers. Either takes one register or stack slot.
 using Int = std::intptr_t;
 
-void on_sgemm(void (*real)(Int, Int, Int, Int, Int, Int, float, const float*, Int, const float*,
-                           Int, float, float*, Int),
-              Int order, Int transpose_a, Int transpose_b, Int m, Int n, Int k, float alpha,
-              const float* a, Int a_stride, const float* b, Int b_stride, float beta, float* c,
-              Int c_stride) {
-  real(order, transpose_a, transpose_b, m, n, k, alpha, a, a_stride, b, b_stride, beta, c,
-       c_stride);
+void on_sgemm(Call& call, Int /*order*/, Int /*transpose_a*/, Int /*transpose_b*/, Int /*m*/,
+              Int /*n*/, Int /*k*/, const float* /*a*/, Int /*a_stride*/, const float* /*b*/,
+              Int /*b_stride*/, const float* c) {
+  call.run();
   Nodes& nodes = this_run.remaining;
   if (!this_lane.is_recording() || nodes.empty() || c != last_plane(*nodes.front())) return;
   nodes = nodes.subspan(1);

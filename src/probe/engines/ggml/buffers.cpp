@@ -69,41 +69,35 @@ void remember(Buffer* buffer, StaticName& use, const void* any_ggml_function) {
   note("More than 256 ggml buffers were alive at once, so the split of memory lacks some.");
 }
 
-void on_set_use(void (*real)(Buffer*, int), Buffer* buffer, int use) {
+void on_set_use(Call& call, Buffer* buffer, int use) {
   constexpr int kWeights = 1;
   constexpr int kCompute = 2;
   // A buffer that is made of several passes the call on to each.
-  if (this_thread.is_setting_use) return real(buffer, use);
+  if (this_thread.is_setting_use) return;
   this_thread.is_setting_use = true;
-  real(buffer, use);
+  call.run();
   this_thread.is_setting_use = false;
   if (use == kWeights || use == kCompute)
-    remember(buffer, use == kWeights ? weights : compute_buffers,
-             reinterpret_cast<const void*>(real));
+    remember(buffer, use == kWeights ? weights : compute_buffers, call.function());
 }
 
-Buffer* on_allocate_tensors(Buffer* (*real)(void*, void*), void* context, void* type) {
-  Buffer* buffer = real(context, type);
-  this_thread.last_for_tensors = buffer;
-  return buffer;
-}
+void on_allocate_tensors(Call& call) { this_thread.last_for_tensors = call.run<Buffer*>(); }
 
 // A cache has no use of its own to be known by. But it alone is cleared as soon as its tensors are
 // placed.
-void on_clear(void (*real)(Buffer*, std::uint8_t), Buffer* buffer, std::uint8_t value) {
-  real(buffer, value);
+void on_clear(Call& call, Buffer* buffer) {
+  call.run();
   if (buffer != this_thread.last_for_tensors) return;
   this_thread.last_for_tensors = nullptr;
-  remember(buffer, kv_cache, reinterpret_cast<const void*>(real));
+  remember(buffer, kv_cache, call.function());
 }
 
-void on_free(void (*real)(Buffer*), Buffer* buffer) {
+void on_free(Call&, Buffer* buffer) {
   if (buffer == this_thread.last_for_tensors) this_thread.last_for_tensors = nullptr;
   if (Known* known = buffer != nullptr ? find(buffer) : nullptr) {
     resize(*known, 0);
     known->buffer = nullptr;
   }
-  real(buffer);
 }
 
 constexpr std::array kHooks = {

@@ -14,7 +14,9 @@ namespace {
   if (lane.is_recording()) lane.start_node(node);
 }
 
-[[gnu::always_inline]] inline void on_node(const ComputeParams* params, const Tensor* node) {
+// ggml_compute_forward is inlined, but it offers each node, or the first of a fused pair, to a
+// function that has a slot.
+[[gnu::always_inline]] inline void on_node(Call&, const ComputeParams* params, const Tensor* node) {
   Lane& lane = this_lane;
   if (lane.is_recording()) [[likely]] {
     lane.start_node(node);
@@ -23,30 +25,17 @@ namespace {
   }
 }
 
-// ggml_compute_forward is inlined, but it offers each node to this function first.
-[[gnu::always_inline]] inline bool on_compute(bool (*real)(const ComputeParams*, const Tensor*),
-                                              const ComputeParams* params, const Tensor* node) {
-  on_node(params, node);
-  return real(params, node);
-}
-
-void on_fused_pair(void (*real)(const ComputeParams*, const Tensor*, const Tensor*),
-                   const ComputeParams* params, const Tensor* first, const Tensor* second) {
-  on_node(params, first);
-  real(params, first, second);
-}
-
-[[gnu::always_inline]] inline void on_barrier(void (*real)(void*), void* pool) {
+[[gnu::always_inline]] inline void on_barrier(Call& call) {
   Lane& lane = this_lane;
-  if (!lane.times_waits()) return real(pool);
+  if (!lane.times_waits()) return;
   const Ticks begin = now();
-  real(pool);
+  call.run();
   lane.end_wait(begin);
 }
 
 constexpr std::array kHooks = {
-    hook<on_compute>("ggml_cpu_extra_compute_forward", Level::kKernel),
-    hook<on_fused_pair>("ggml_compute_forward_rms_norm_mul_fused", Level::kKernel),
+    hook<on_node>("ggml_cpu_extra_compute_forward", Level::kKernel),
+    hook<on_node>("ggml_compute_forward_rms_norm_mul_fused", Level::kKernel),
     hook<on_barrier>("ggml_barrier", Level::kKernel),
 };
 

@@ -38,9 +38,8 @@ void follow(Run& run, const Tensor* node) {
   set_node(run.identity.hash, index);
 }
 
-bool on_is_empty(bool (*real)(const Tensor*), const Tensor* tensor) {
+void on_is_empty(Call&, const Tensor* tensor) {
   if (this_run.run != nullptr) follow(*this_run.run, tensor);
-  return real(tensor);
 }
 
 constexpr std::array kHooks = {hook<on_is_empty>("ggml_is_empty", Level::kKernel, "ggml-vulkan")};

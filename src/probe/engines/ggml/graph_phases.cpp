@@ -88,8 +88,8 @@ GraphCall::GraphCall(const void* function, Graph* graph, const void* frame) : fu
   enter_call({frame, phase_->id, phase_->detail});
 }
 
-int GraphCall::finish(int status) {
-  if (!phase_) return status;
+void GraphCall::finish(int status) {
+  if (!phase_) return;
   const Ticks end = now();
   leave_call();
   this_thread.context = nullptr;
@@ -98,7 +98,6 @@ int GraphCall::finish(int status) {
                .tokens = phase_->tokens,
                .calls = 1,
                .failed = status != 0 && gives_statuses(base_module(function_))});
-  return status;
 }
 
 void record_cpu_run(const void* function, int threads) {

@@ -47,8 +47,7 @@ void announce_engine();
 class GraphCall {
  public:
   GraphCall(const void* function, Graph* graph, const void* frame);
-  // Gives `status` back.
-  int finish(int status);
+  void finish(int status);
 
  private:
   const void* function_;

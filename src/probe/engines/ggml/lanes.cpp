@@ -8,13 +8,13 @@
 namespace lmprof::probe::ggml {
 namespace {
 
-std::array<Run, 64> runs;
+constinit std::array<Run, 64> runs{};
 std::atomic<std::size_t> runs_in_use_below = 0;
 
 // Enough for a start and three barriers a node, so that a run is nearly always kept or dropped
 // whole.
 std::size_t expected_words(const Run& run, std::uint32_t lanes) {
-  constexpr std::size_t kMost = abi::kRingBytes / sizeof(abi::Word) / 8;
+  constexpr std::size_t kMost = abi::ring_bytes(abi::kMostHalvings) / sizeof(abi::Word) / 4;
   return std::min(run.nodes.size() * (lanes > 1 ? 7 : 1), kMost);
 }
 

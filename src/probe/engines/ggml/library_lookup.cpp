@@ -31,7 +31,8 @@ std::string_view version_of(const Module& base) {
 
 void Library::select(const void* function) {
   const std::uint32_t epoch = unload_epoch.load(std::memory_order_relaxed);
-  if (function == selected_by_ && epoch == selected_in_epoch_) [[likely]] {
+  // Nothing can be looked up in a torn list, so there the last answer stands.
+  if (function == selected_by_ && (epoch == selected_in_epoch_ || module_list_is_torn)) [[likely]] {
     return;
   }
   const Module module = base_module(function);

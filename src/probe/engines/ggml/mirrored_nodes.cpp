@@ -17,46 +17,27 @@ void end_node() {
 }
 
 // Only the thread that started the run can tell when its last node ends.
-void begin_node(const Tensor& node) {
+void on_node(Call&, const ComputeParams*, const Tensor* node) {
   const Library* library = library_of_split();
   if (library == nullptr || !library->layout_is_known()) return;
   end_node();
   is_in_node = true;
-  mirror->push(intern(library->op_name(node)));
+  mirror->push(intern(library->op_name(*node)));
 }
 
-bool on_compute(bool (*real)(const ComputeParams*, const Tensor*), const ComputeParams* params,
-                const Tensor* node) {
-  begin_node(*node);
-  return real(params, node);
-}
-
-void on_fused_pair(void (*real)(const ComputeParams*, const Tensor*, const Tensor*),
-                   const ComputeParams* params, const Tensor* first, const Tensor* second) {
-  begin_node(*first);
-  real(params, first, second);
-}
-
-int on_graph(int (*real)(Graph*, Plan*), Graph* graph, Plan* plan) {
-  const int status = real(graph, plan);
+void on_graph(Call& call) {
+  call.run();
   end_node();
-  return status;
-}
-
-int on_split(int (*real)(Backend*, Graph*), Backend* backend, Graph* graph) {
-  const int status = real(backend, graph);
-  end_node();
-  return status;
 }
 
 bool is_mirroring() { return mirror != nullptr && session().hooks == Level::kKernel; }
 
 constexpr auto kHooks = [] {
   std::array hooks = {
-      outer_hook<on_compute>("ggml_cpu_extra_compute_forward"),
-      outer_hook<on_fused_pair>("ggml_compute_forward_rms_norm_mul_fused"),
+      outer_hook<on_node>("ggml_cpu_extra_compute_forward"),
+      outer_hook<on_node>("ggml_compute_forward_rms_norm_mul_fused"),
       outer_hook<on_graph>("ggml_graph_compute"),
-      outer_hook<on_split>("ggml_backend_graph_compute_async"),
+      outer_hook<on_graph>("ggml_backend_graph_compute_async"),
   };
   for (Hook& each : hooks) each.is_wanted = is_mirroring;
   return hooks;

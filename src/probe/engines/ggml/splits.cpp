@@ -15,9 +15,6 @@
 namespace lmprof::probe::ggml {
 namespace {
 
-using Compute = int (*)(Backend*, Graph*);
-using ComputeOnCpu = int (*)(Graph*, Plan*);
-
 struct ThreadState {
   Library library;
   QueuedWork queued;
@@ -37,18 +34,14 @@ constinit StaticName logits_copy{"logits copy"};
 constinit StaticName output_copy{"output copy"};
 
 struct Split {
-  const void* real;  // a ComputeOnCpu if there is a plan, or else a Compute
+  Call* call;
   Backend* backend;
-  Plan* plan;
+  bool is_on_cpu;  // and has no back end
   Graph* graph;
   Id phase;
   bool graph_is_scheduled;
 
-  int compute() const {
-    void* function = const_cast<void*>(real);
-    return plan != nullptr ? reinterpret_cast<ComputeOnCpu>(function)(graph, plan)
-                           : reinterpret_cast<Compute>(function)(backend, graph);
-  }
+  int compute() const { return call->run<int>(); }
 };
 
 int compute_unobserved(const Split& split, StaticName& reason) {
@@ -143,9 +136,9 @@ int queue_on_device(const Split& split, std::string_view name, bool record) {
   end_run();
   end_queued_work();
 
-  this_thread.library.select(split.real);
+  this_thread.library.select(split.call->function());
   const std::string_view name =
-      split.plan != nullptr ? "CPU" : this_thread.library.backend_name(split.backend);
+      split.is_on_cpu ? "CPU" : this_thread.library.backend_name(split.backend);
   const bool record = call == nullptr || call->detail == abi::PhaseDetail::kKernels;
   split.phase = call != nullptr ? call->phase : current_origin().phase;
   split_frame = frame;
@@ -162,67 +155,64 @@ int queue_on_device(const Split& split, std::string_view name, bool record) {
   return status;
 }
 
-int on_split(Compute real, Backend* backend, Graph* graph) {
+void on_split(Call& call, Backend* backend, Graph* graph) {
   const void* frame = __builtin_frame_address(0);
-  if (is_inside_split(frame)) return real(backend, graph);
-  const auto* function = reinterpret_cast<const void*>(real);
-  GraphCall call(function, graph, frame);
-  return call.finish(run_split({.real = function,
-                                .backend = backend,
-                                .graph = graph,
-                                .graph_is_scheduled = this_thread.scheduler_frame != nullptr &&
-                                                      frame < this_thread.scheduler_frame}));
+  if (is_inside_split(frame)) return;
+  GraphCall graph_call(call.function(), graph, frame);
+  graph_call.finish(run_split({.call = &call,
+                               .backend = backend,
+                               .graph = graph,
+                               .graph_is_scheduled = this_thread.scheduler_frame != nullptr &&
+                                                     frame < this_thread.scheduler_frame}));
 }
 
 // The CPU back end ends up here, and a program may also call it without one.
-int on_cpu_graph(ComputeOnCpu real, Graph* graph, Plan* plan) {
-  if (plan == nullptr) return real(graph, plan);
+void on_cpu_graph(Call& call, Graph* graph, Plan* plan) {
+  if (plan == nullptr) return;
   const void* frame = __builtin_frame_address(0);
-  const auto* function = reinterpret_cast<const void*>(real);
+  const void* function = call.function();
   if (is_inside_split(frame)) {
     if (this_thread.library.layout_is_known()) record_cpu_run(function, plan->threads);
-    return real(graph, plan);
+    return;
   }
-  GraphCall call(function, graph, frame);
+  GraphCall graph_call(function, graph, frame);
   if (library_of(function).layout_is_known()) record_cpu_run(function, plan->threads);
-  return call.finish(run_split({.real = function, .plan = plan, .graph = graph}));
+  graph_call.finish(run_split({.call = &call, .is_on_cpu = true, .graph = graph}));
 }
 
-int on_schedule(int (*real)(Scheduler*, Graph*), Scheduler* scheduler, Graph* graph) {
+void on_schedule(Call& call, Scheduler* scheduler, Graph* graph) {
   const void* frame = __builtin_frame_address(0);
-  GraphCall call(reinterpret_cast<const void*>(real), graph, frame);
+  GraphCall graph_call(call.function(), graph, frame);
   this_thread.last_scheduler = scheduler;
   this_thread.scheduler_frame = frame;
-  const int status = real(scheduler, graph);
+  const int status = call.run<int>();
   this_thread.scheduler_frame = nullptr;
-  return call.finish(status);
+  graph_call.finish(status);
 }
 
 // These run one of the above and then wait for the device, which belongs to the graph's phase.
-int on_awaited_graph(int (*real)(void*, Graph*), void* runner, Graph* graph) {
-  GraphCall call(reinterpret_cast<const void*>(real), graph, __builtin_frame_address(0));
-  return call.finish(real(runner, graph));
+void on_awaited_graph(Call& call, void* /*runner*/, Graph* graph) {
+  GraphCall graph_call(call.function(), graph, __builtin_frame_address(0));
+  graph_call.finish(call.run<int>());
 }
 
-void on_backend_wait(void (*real)(Backend*), Backend* backend) {
-  if (backend != this_thread.queued.backend || is_inside_split(__builtin_frame_address(0)))
-    return real(backend);
+void on_backend_wait(Call& call, Backend* backend) {
+  if (backend != this_thread.queued.backend || is_inside_split(__builtin_frame_address(0))) return;
   const Ticks begin = now();
-  real(backend);
+  call.run();
   end_queued_work(begin);
 }
 
-void on_read_output(void (*real)(Backend*, const Tensor*, void*, std::size_t, std::size_t),
-                    Backend* backend, const Tensor* tensor, void* data, std::size_t offset,
-                    std::size_t bytes) {
-  const PhaseCall* call = current_call(__builtin_frame_address(0));
-  if (call == nullptr) return real(backend, tensor, data, offset, bytes);
+void on_read_output(Call& call, Backend* backend, const Tensor* tensor, void* /*data*/,
+                    std::size_t /*offset*/, std::size_t bytes) {
+  const PhaseCall* outer = current_call(__builtin_frame_address(0));
+  if (outer == nullptr) return;
   const bool is_logits = this_thread.library.layout_is_known() && tensor->name() == "result_output";
   const NameId name = is_logits ? logits_copy.id() : output_copy.id();
   const std::uint64_t operations_before = timed_operations();
   const Ticks begin = now();
   set_step(name);
-  real(backend, tensor, data, offset, bytes);
+  call.run();
   set_step(0);
   // A copy that was only queued is timed on the device, or is part of its opaque span.
   if (this_thread.queued.backend == backend || timed_operations() != operations_before) return;
@@ -231,7 +221,7 @@ void on_read_output(void (*real)(Backend*, const Tensor*, void*, std::size_t, st
        abi::TransferRecord{.begin = std::max(begin, this_thread.queued_work_end),
                            .end = end,
                            .bytes = bytes,
-                           .phase = call->phase,
+                           .phase = outer->phase,
                            .name = name});
 }
 

@@ -78,7 +78,7 @@ void warn_of_shared_gpu(const Call& call) {
   static constinit std::atomic_flag noted;
   if (calls_begun.load() != call.ordinal && gpu_work() != call.gpu_work_before &&
       !noted.test_and_set()) {
-    note(
+    remark(
         "Several threads called IREE at once. On Vulkan, a kernel may then be shown in another "
         "thread's phase, or in none.");
   }

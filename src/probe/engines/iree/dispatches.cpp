@@ -28,7 +28,7 @@ struct Bucket {
   std::array<Running, 15> places;
 };
 
-std::array<Bucket, 64> buckets;
+constinit std::array<Bucket, 64> buckets{};
 std::atomic<bool> has_lost_count = false;
 
 // The runtime gives a dispatch no id. But two that run the same code on the same arguments would

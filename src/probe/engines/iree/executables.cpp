@@ -29,7 +29,7 @@ struct Wrapped {
   std::atomic<const void*> image;  // null if the place is free
   Thunks* thunks;
 };
-std::array<Wrapped, 4096> wrapped;
+constinit std::array<Wrapped, 4096> wrapped{};
 std::atomic<std::size_t> wrapped_so_far = 0;
 
 struct Loading {

@@ -7,6 +7,7 @@
 
 #include "probe/engines/command_line.h"
 #include "probe/runtime/keep_errno.h"
+#include "probe/runtime/numbers.h"
 
 namespace lmprof::probe::llama {
 namespace {
@@ -32,12 +33,13 @@ void for_each_value(std::string_view arguments, std::string_view flag, std::stri
 // A list such as "1,16,64", in which an item may be a range: "1-4", "0-512+128" or "1-64*2".
 template <class Visit>
 void for_each_number(const char* list, std::int64_t largest, Visit visit) {
-  char* rest = nullptr;
+  const char* rest = nullptr;
   for (const char* item = list;; item = rest + 1) {
-    const std::int64_t first = std::strtol(item, &rest, 10);
-    const std::int64_t last = *rest == '-' ? std::strtol(rest + 1, &rest, 10) : first;
+    const std::int64_t first = read_number<std::int64_t>(item, &rest);
+    const std::int64_t last = *rest == '-' ? read_number<std::int64_t>(rest + 1, &rest) : first;
     const char kind = *rest;
-    const std::int64_t step = kind == '+' || kind == '*' ? std::strtol(rest + 1, &rest, 10) : 1;
+    const std::int64_t step =
+        kind == '+' || kind == '*' ? read_number<std::int64_t>(rest + 1, &rest) : 1;
     for (std::int64_t value = first; value >= 0 && value <= std::min(last, largest);) {
       visit(value);
       if (step < 1 || step > largest) break;
@@ -95,9 +97,9 @@ BenchTest::BenchTest(std::string_view arguments, std::int64_t length, std::size_
     numbers("-p", "--n-prompt", "512", [&](std::int64_t prompt) { consider(prompt, 0); });
     numbers("-n", "--n-gen", "128", [&](std::int64_t generated) { consider(0, generated); });
     for_each_value(arguments, "-pg", "-pg", nullptr, [&](const char* pair) {
-      char* rest = nullptr;
-      const std::int64_t prompt = std::strtol(pair, &rest, 10);
-      if (*rest == ',') consider(prompt, std::strtol(rest + 1, nullptr, 10));
+      const char* rest = nullptr;
+      const std::int64_t prompt = read_number<std::int64_t>(pair, &rest);
+      if (*rest == ',') consider(prompt, read_number<std::int64_t>(rest + 1));
     });
   });
 }

@@ -28,6 +28,7 @@ void start(Context& context, const EngineContext* engine, const void* any_librar
     }
   }
   context.told_to_warm_up = context.has_evaluated = context.attention_is_known = false;
+  context.had_unknown_batch = false;
   context.threads = context.batch_threads = 0;
   context.bench_test = {};
   context.sequences.clear();

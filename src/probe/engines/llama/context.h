@@ -30,6 +30,7 @@ struct Context {
   std::array<Token, 2> warmup_tokens;
   bool told_to_warm_up;
   bool has_evaluated;  // anything but warm-up
+  bool had_unknown_batch;
   bool attention_is_known;
   std::int32_t threads;
   std::int32_t batch_threads;

@@ -1,9 +1,12 @@
 #include "probe/engines/llama/evaluation.h"
 
+#include <utility>
+
 #include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/sampling.h"
 #include "probe/engines/llama/settings.h"
 #include "probe/runtime/phases.h"
+#include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::llama {
 namespace {
@@ -43,16 +46,76 @@ StaticName& phase_of(const Context& context, Slice& slice, const BenchTest::Batc
   return slice.generated ? phase_names::decode : phase_names::prefill;
 }
 
-std::int32_t on_evaluate(std::int32_t (*real)(EngineContext*, Batch), EngineContext* engine,
-                         Batch batch) {
-  Evaluation evaluation(engine, reinterpret_cast<const void*>(real), batch,
-                        __builtin_frame_address(0));
-  return evaluation.finish(real(engine, batch));
+Id begin_evaluation(const Context& context, NameId name, abi::PhaseDetail detail,
+                    std::span<const abi::SequenceTokens> parts) {
+  end_lingering_phase();
+  return begin_phase({.time = now(), .context = context.id, .name = name, .detail = detail}, parts);
 }
 
-void on_set_warmup(void (*real)(EngineContext*, bool), EngineContext* engine, bool warmup) {
-  real(engine, warmup);
-  if (Context* context = find_context(engine)) context->told_to_warm_up = warmup;
+[[gnu::hot]] Id begin_known_batch(Context& context, const Batch& batch, abi::PhaseDetail detail) {
+  // Sequences are followed at every level, so that recording can resume at any token.
+  const std::span<Slice> slices = context.sequences.slice(batch, next_position(context, batch));
+  const bool warmup = is_warmup(context, batch);
+  const BenchTest::BatchFacts facts{.largest_size = context.batch_size,
+                                    .is_first = !context.has_evaluated,
+                                    .has_one_token_each = std::ssize(slices) == batch.size};
+  context.has_evaluated = context.has_evaluated || !warmup;
+  if (level() == Level::kOff) return 0;
+
+  std::array<abi::SequenceTokens, kMaxSequences> parts;
+  NameId name = 0;
+  for (std::size_t index = 0; index < slices.size(); ++index) {
+    Slice& slice = slices[index];
+    const NameId phase = phase_of(context, slice, facts, warmup).id();
+    const bool is_prompt = phase == phase_names::prefill.id();
+    parts[index] = {slice.sequence, slice.position, slice.tokens, phase,
+                    is_prompt ? context.prompts.count_repeated(context.id, batch, slice) : 0};
+    name = name == 0 || name == phase ? phase : phase_names::mixed.id();
+  }
+  return begin_evaluation(context, name, detail, {parts.data(), slices.size()});
+}
+
+Id begin_unknown_batch(Context& context, abi::PhaseDetail detail) {
+  static constinit StaticName name{"evaluate"};
+  if (!std::exchange(context.had_unknown_batch, true)) {
+    note(
+        "lmprof can't read this llama.cpp's batches, so their tokens are unknown. Each call is "
+        "timed as a phase called evaluate.");
+  }
+  context.sequences.clear();
+  return level() != Level::kOff ? begin_evaluation(context, name.id(), detail, {}) : 0;
+}
+
+[[gnu::hot]] void end_evaluation(Context& context, const abi::PhaseEndRecord& end) {
+  // The only link from a context to its scheduler, which is all that a wait names.
+  if (const ggml::Scheduler* scheduler = ggml::take_last_scheduler())
+    context.scheduler.store(scheduler, std::memory_order_relaxed);
+  const ggml::QueuedWork work = ggml::take_queued_work();
+  if (work.backend != nullptr && end.failed == 0) {
+    context.pending = {end, work};
+    context.is_pending.store(true, std::memory_order_release);
+  } else {
+    ggml::finish_queued_work(work, end.time);
+    end_phase(end);
+  }
+}
+
+// One whose creation was not seen is added here.
+Context* context_for(EngineContext* engine, const Call& call) {
+  Context* context = find_context(engine);
+  if (context != nullptr || engine == nullptr) return context;
+  context = add_context(engine, call.function());
+  if (context != nullptr) record_settings(*context);
+  return context;
+}
+
+void on_evaluate(Call& call, EngineContext* engine, ByValue batch) {
+  if (const Context* context = context_for(engine, call))
+    evaluate(call, engine, context->library.read_batch(call, batch));
+}
+
+void on_set_warmup(Call&, EngineContext* engine, std::uint8_t warmup) {
+  if (Context* context = find_context(engine)) context->told_to_warm_up = warmup != 0;
 }
 
 Context* context_of(const ggml::Scheduler* scheduler) {
@@ -62,19 +125,19 @@ Context* context_of(const ggml::Scheduler* scheduler) {
   return nullptr;
 }
 
-void on_wait(void (*real)(ggml::Scheduler*), ggml::Scheduler* scheduler) {
+void on_wait(Call& call, ggml::Scheduler* scheduler) {
   Context* context = scheduler != nullptr ? context_of(scheduler) : nullptr;
-  if (context == nullptr) return real(scheduler);
+  if (context == nullptr) return;
   const void* frame = __builtin_frame_address(0);
   if (context->is_pending.load(std::memory_order_acquire) && current_call(frame) == nullptr) {
     // A back end may leave the last of the evaluation's work to be submitted here.
     const Ticks begin = now();
     enter_call({frame, context->pending.end.phase, abi::PhaseDetail::kHostOnly});
-    real(scheduler);
+    call.run();
     leave_call();
     end_pending_evaluation(*context, begin);
   } else {
-    real(scheduler);
+    call.run();
     end_pending_evaluation(*context);
   }
   // The engine also waits inside an evaluation, which says nothing about the program.
@@ -90,17 +153,14 @@ void with_context_of(const Memory* memory, Visit visit) {
   }
 }
 
-void on_memory_clear(void (*real)(Memory*, bool), Memory* memory, bool data) {
-  real(memory, data);
+void on_memory_clear(Call&, Memory* memory) {
   with_context_of(memory, [](Context& context) {
     context.sequences.clear();
     context.bench_test.on_memory_cleared();
   });
 }
 
-void on_shift(void (*real)(Memory*, SequenceId, Position, Position, std::int32_t), Memory* memory,
-              SequenceId sequence, Position from, Position to, std::int32_t amount) {
-  real(memory, sequence, from, to, amount);
+void on_shift(Call&, Memory* memory) {
   with_context_of(memory, [](Context& context) { context.sequences.forget_positions(); });
 }
 
@@ -115,71 +175,35 @@ constexpr std::array kHooks = {
 
 constinit const HookTable kEvaluationHooks = kHooks;
 
-[[gnu::hot]] Evaluation::Evaluation(EngineContext* engine, const void* real, const Batch& batch,
-                                    const void* frame) {
-  if (engine == nullptr || batch.size <= 0) return;
+[[gnu::hot]] void evaluate(Call& call, EngineContext* engine, const Batch* batch) {
+  const void* frame = __builtin_frame_address(0);
+  if (batch != nullptr && batch->size <= 0) return;
   if (this_thread.evaluating != nullptr && current_call(frame) != nullptr) return;
-  context_ = find_context(engine);
-  if (context_ == nullptr) {
-    context_ = add_context(engine, real);
-    if (context_ == nullptr) return;
-    record_settings(*context_);
-  }
-  end_pending_evaluation(*context_);
+  Context* context = context_for(engine, call);
+  if (context == nullptr) return;
+  end_pending_evaluation(*context);
   forget_fetched_logits();
-  this_thread = {context_, context_};
+  this_thread = {context, context};
   ggml::take_last_scheduler();
 
-  // Sequences are followed at every level, so that recording can resume at any token.
-  const std::span<Slice> slices = context_->sequences.slice(batch, next_position(*context_, batch));
-  const bool warmup = is_warmup(*context_, batch);
-  tokens_ = static_cast<std::uint32_t>(batch.size);
-  const BenchTest::BatchFacts facts{.largest_size = context_->batch_size,
-                                    .is_first = !context_->has_evaluated,
-                                    .has_one_token_each = slices.size() == tokens_};
-  context_->has_evaluated = context_->has_evaluated || !warmup;
   const Level wanted = std::min(level(), session().hooks);
-  if (wanted == Level::kOff) return;
-
-  std::array<abi::SequenceTokens, kMaxSequences> parts;
-  NameId name = 0;
-  for (std::size_t index = 0; index < slices.size(); ++index) {
-    Slice& slice = slices[index];
-    const NameId phase = phase_of(*context_, slice, facts, warmup).id();
-    const bool is_prompt = phase == phase_names::prefill.id();
-    parts[index] = {slice.sequence, slice.position, slice.tokens, phase,
-                    is_prompt ? context_->prompts.count_repeated(context_->id, batch, slice) : 0};
-    name = name == 0 || name == phase ? phase : phase_names::mixed.id();
-  }
   const auto detail =
       wanted == Level::kKernel ? abi::PhaseDetail::kKernels : abi::PhaseDetail::kKernelsLeftOut;
-  end_lingering_phase();
-  phase_ = begin_phase({.time = now(), .context = context_->id, .name = name, .detail = detail},
-                       {parts.data(), slices.size()});
-  enter_call({frame, phase_, detail});
-}
-
-[[gnu::hot]] std::int32_t Evaluation::finish(std::int32_t status) {
-  if (context_ == nullptr) return status;
-  const abi::PhaseEndRecord end{
-      .time = now(), .phase = phase_, .tokens = tokens_, .calls = 1, .failed = status != 0};
+  const auto tokens = batch != nullptr ? static_cast<std::uint32_t>(batch->size) : 0;
+  const Id phase = batch != nullptr ? begin_known_batch(*context, *batch, detail)
+                                    : begin_unknown_batch(*context, detail);
+  if (wanted != Level::kOff) enter_call({frame, phase, detail});
+  const bool failed = call.run<std::int32_t>() != 0;
+  const Ticks end = now();
   leave_call();
   this_thread.evaluating = nullptr;
-  // The only link from a context to its scheduler, which is all that a wait names.
-  if (const ggml::Scheduler* scheduler = ggml::take_last_scheduler())
-    context_->scheduler.store(scheduler, std::memory_order_relaxed);
-  const ggml::QueuedWork work = ggml::take_queued_work();
-  if (work.backend != nullptr && status == 0) {
-    context_->pending = {end, work};
-    context_->is_pending.store(true, std::memory_order_release);
-  } else {
-    ggml::finish_queued_work(work, end.time);
-    end_phase(end);
-  }
-  if (status == 0) {
-    context_->sequences.commit(tokens_ >= context_->batch_size && program_has_sampler());
-  }
-  return status;
+  end_evaluation(*context, {.time = end,
+                            .phase = phase,
+                            .tokens = tokens,
+                            .calls = 1,
+                            .failed = failed,
+                            .tokens_unknown = batch == nullptr});
+  if (!failed) context->sequences.commit(tokens >= context->batch_size && program_has_sampler());
 }
 
 Context* evaluating_context() { return this_thread.evaluating; }

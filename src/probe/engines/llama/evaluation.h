@@ -5,19 +5,10 @@
 
 namespace lmprof::probe::llama {
 
-// Brackets one call that evaluates a batch. The phase ends when the call returns, or, if the call
-// left work queued on a device, when the program waits for that work.
-class Evaluation {
- public:
-  // `frame` is the hook's.
-  Evaluation(EngineContext* engine, const void* real, const Batch& batch, const void* frame);
-  std::int32_t finish(std::int32_t status);
-
- private:
-  Context* context_ = nullptr;
-  Id phase_ = 0;
-  std::uint32_t tokens_ = 0;
-};
+// Runs a call that evaluates a batch, as a phase. That ends when the call returns, or, if the call
+// left work queued on a device, when the program waits for that work. A batch that can't be read is
+// null: its call is timed all the same, and its tokens are unknown.
+void evaluate(Call& call, EngineContext* engine, const Batch* batch);
 
 // The context that the calling thread is evaluating, or null.
 Context* evaluating_context();

@@ -1,12 +1,70 @@
 #include "probe/engines/llama/library.h"
 
+#include <algorithm>
+#include <new>
+
 namespace lmprof::probe::llama {
+namespace {
+
+// Finds out what a struct looks like, by having the library return one into marked memory.
+class ReturnedStruct {
+ public:
+  template <class... Arguments>
+  ReturnedStruct(const Module& library, const char* symbol, Arguments... arguments) {
+    memory_.fill(kUntouched);
+    asm volatile("" : : "r"(memory_.data()) : "memory");  // or the marks count as dead stores
+    if (InPlace(*function)(Arguments...) = nullptr; bind(library, symbol, function))
+      new (memory_.data()) InPlace(function(arguments...));
+  }
+
+  bool ends_within(std::size_t bytes) const {
+    return std::ranges::all_of(std::span(memory_).subspan(bytes),
+                               [](std::byte byte) { return byte == kUntouched; });
+  }
+
+  template <class Start>
+  Start start() const {
+    Start start;
+    std::memcpy(&start, memory_.data(), sizeof(start));
+    return start;
+  }
+
+ private:
+  // What can't be copied is returned straight into its place.
+  struct InPlace {
+    InPlace(const InPlace&);
+  };
+  static constexpr std::byte kUntouched{0xa5};
+
+  alignas(64) std::array<std::byte, kLargestStruct> memory_;
+};
+
+bool batch_is_known(const Module& library) {
+  const std::array<Token, 3> tokens{};
+  // Early releases take a position and a sequence too.
+  const ReturnedStruct returned(library, "llama_batch_get_one", tokens.data(), 3, 0, 0);
+  return returned.ends_within(sizeof(Batch)) &&
+         returned.start<Batch>() == Batch{.size = 3, .tokens = tokens.data()};
+}
+
+}  // namespace
 
 Library::Library(const void* any_function) : module(module_containing(any_function)) {
   bind(module, "llama_get_model", model_of);
   bind(module, "llama_get_memory", memory_of);
   bind(module, "llama_memory_seq_pos_max", last_position);
   bind(module, "llama_synchronize", synchronize);
+  has_known_batch = batch_is_known(module);
+}
+
+std::uint32_t Library::read_context_size(ByValue params) const {
+  // The sizes of the context, the batch and the micro-batch come first, if these are their
+  // defaults.
+  using Sizes = std::array<std::uint32_t, 3>;
+  if (ReturnedStruct(module, "llama_context_default_params").start<Sizes>() !=
+      Sizes{512, 2048, 512})
+    return 0;
+  return *static_cast<const std::uint32_t*>(params.bytes);
 }
 
 }  // namespace lmprof::probe::llama

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "probe/hooks/call.h"
 #include "probe/hooks/module.h"
 
 namespace lmprof::probe::llama {
@@ -27,6 +28,8 @@ struct Batch {
   const std::int32_t* sequence_counts;
   const SequenceId* const* sequences;
   const std::int8_t* outputs;
+
+  bool operator==(const Batch&) const = default;
 };
 
 // Any of the functions may be null: releases differ.
@@ -34,7 +37,17 @@ struct Library {
   Library() = default;
   explicit Library(const void* any_function);
 
+  // The batch that a call was given. Null unless it has the layout of Batch.
+  const Batch* read_batch(Call& call, ByValue batch) const {
+    if (!has_known_batch) return nullptr;
+    call.expect_only<Batch>();
+    return static_cast<const Batch*>(batch.bytes);
+  }
+  // The context size in a llama_context_params. Zero if that is the model's, or can't be read.
+  std::uint32_t read_context_size(ByValue params) const;
+
   Module module;
+  bool has_known_batch = false;
   const Model* (*model_of)(const EngineContext*) = nullptr;
   Memory* (*memory_of)(const EngineContext*) = nullptr;
   Position (*last_position)(Memory*, SequenceId) = nullptr;

@@ -1,8 +1,6 @@
 // The load phase: reading a model and making a context for it.
 #include "probe/engines/ggml/loading.h"
 
-#include <cstring>
-
 #include "probe/engines/llama/context.h"
 #include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/settings.h"
@@ -11,8 +9,7 @@
 namespace lmprof::probe::llama {
 namespace {
 
-using ggml::as_load_phase;
-using ggml::Params;
+using ggml::run_as_load_phase;
 
 struct LoadedModel {
   const Model* model;
@@ -21,36 +18,24 @@ struct LoadedModel {
 
 thread_local constinit LoadedModel last_loaded{};
 
-Model* remember(Model* model, const char* path) {
+void on_load_file(Call& call, const char* path, ByValue /*params*/) {
+  const Model* model = run_as_load_phase<Model>(call);
   if (model != nullptr && path != nullptr) last_loaded = {model, intern(ggml::file_name_in(path))};
-  return model;
 }
 
-Model* on_load_file(Model* (*real)(const char*, Params), const char* path, Params params) {
-  return remember(as_load_phase(__builtin_frame_address(0), [&] { return real(path, params); }),
-                  path);
+void on_load_stream(Call& call, void* /*stream*/, ByValue /*params*/) {
+  run_as_load_phase<Model>(call);
 }
 
-Model* on_load_stream(Model* (*real)(void*, Params), void* stream, Params params) {
-  return as_load_phase(__builtin_frame_address(0), [&] { return real(stream, params); });
+void on_load_splits(Call& call, const char** paths, std::size_t count, ByValue params) {
+  on_load_file(call, count > 0 ? paths[0] : nullptr, params);
 }
 
-Model* on_load_splits(Model* (*real)(const char**, std::size_t, Params), const char** paths,
-                      std::size_t count, Params params) {
-  return remember(
-      as_load_phase(__builtin_frame_address(0), [&] { return real(paths, count, params); }),
-      count > 0 ? paths[0] : nullptr);
-}
-
-EngineContext* on_create_context(EngineContext* (*real)(Model*, Params), Model* model,
-                                 Params params) {
-  std::uint32_t requested_size;  // the first field in every release
-  std::memcpy(&requested_size, params.bytes(), sizeof(requested_size));
-  EngineContext* engine =
-      as_load_phase(__builtin_frame_address(0), [&] { return real(model, params); });
-  Context* context =
-      engine != nullptr ? add_context(engine, reinterpret_cast<const void*>(real)) : nullptr;
-  if (context == nullptr) return engine;
+void on_create_context(Call& call, Model* model, ByValue params) {
+  const std::uint32_t requested_size = Library(call.function()).read_context_size(params);
+  auto* engine = run_as_load_phase<EngineContext>(call);
+  Context* context = engine != nullptr ? add_context(engine, call.function()) : nullptr;
+  if (context == nullptr) return;
   context->bench_test = BenchTest::of_this_process(requested_size);
   record_settings(*context);
   if (requested_size > 0)
@@ -60,15 +45,13 @@ EngineContext* on_create_context(EngineContext* (*real)(Model*, Params), Model* 
          abi::PropertyRecord{
              .context = context->id, .key = intern("model.file"), .text = last_loaded.file_name});
   }
-  return engine;
 }
 
-void on_free_context(void (*real)(EngineContext*), EngineContext* engine) {
+void on_free_context(Call&, EngineContext* engine) {
   if (Context* context = find_context(engine)) {
     end_pending_evaluation(*context);
     remove_context(*context);
   }
-  real(engine);
 }
 
 constexpr std::array kHooks = {

@@ -22,8 +22,6 @@ struct Candidates {
   std::int64_t selected;
 };
 
-using Apply = void (*)(Sampler*, Candidates*);
-
 struct Source {
   Context* context;
   std::int32_t index;
@@ -36,9 +34,10 @@ struct ThreadState {
   Source sampled;
   Id sampled_context;
   bool awaits_accept;
+  bool candidates_are_known;  // to have the layout of Candidates
   const Sampler* last_chain;
   std::uint64_t applied_count;
-  Apply named_by;
+  const void* named_by;
   const char* (*sampler_name)(const Sampler*);
 };
 
@@ -69,11 +68,10 @@ void remember_sample(const Source& source, Token token) {
 
 // `Accepts` if the function also tells the samplers of its choice. Otherwise the program does that
 // next, and the phase lingers to take it in.
-template <bool Accepts, class... Rest>
-Token on_sample(Token (*real)(Sampler*, EngineContext*, std::int32_t, Rest...), Sampler* sampler,
-                EngineContext* engine, std::int32_t index, Rest... rest) {
+template <bool Accepts>
+void on_sample(Call& call, Sampler* /*sampler*/, EngineContext* engine, std::int32_t index) {
   const void* frame = __builtin_frame_address(0);
-  if (current_call(frame) != nullptr) return real(sampler, engine, index, rest...);
+  if (current_call(frame) != nullptr) return;
   const Source source{find_context(engine), index};
   // The function's first act is this wait, which belongs to the evaluation.
   if (source.context != nullptr && source.context->is_pending.load(std::memory_order_relaxed) &&
@@ -86,7 +84,7 @@ Token on_sample(Token (*real)(Sampler*, EngineContext*, std::int32_t, Rest...), 
   // After a token's work has emptied the caches, that took microseconds, which are not the
   // engine's.
   const Ticks own_ticks = now() - begin;
-  const Token token = real(sampler, engine, index, rest...);
+  const auto token = call.run<Token>();
   const abi::PhaseEndRecord end{
       .time = now(), .paused = own_ticks, .phase = phase, .tokens = 1, .calls = 1};
   leave_call();
@@ -98,30 +96,21 @@ Token on_sample(Token (*real)(Sampler*, EngineContext*, std::int32_t, Rest...), 
   } else {
     linger(phase_names::sampling.id(), end);
   }
-  return token;
 }
 
-float* note_fetch(float* logits, EngineContext* engine, std::int32_t index) {
+void on_fetch_row(Call& call, EngineContext* engine, std::int32_t index) {
+  call.run();
   this_thread.fetched = {find_context(engine), index};
   this_thread.fetched_at = now();
-  return logits;
 }
 
-float* on_fetch_row(float* (*real)(EngineContext*, std::int32_t), EngineContext* engine,
-                    std::int32_t index) {
-  return note_fetch(real(engine, index), engine, index);
-}
-
-float* on_fetch_all(float* (*real)(EngineContext*), EngineContext* engine) {
-  return note_fetch(real(engine), engine, -1);
-}
+void on_fetch_all(Call& call, EngineContext* engine) { on_fetch_row(call, engine, -1); }
 
 // None for a sampler that is switched off, which the engine marks with '?'.
-NameId step_name(Apply real, const Sampler* sampler) {
+NameId step_name(const void* real, const Sampler* sampler) {
   if (this_thread.named_by != real) {
     this_thread.named_by = real;
-    bind(module_containing(reinterpret_cast<const void*>(real)), "llama_sampler_name",
-         this_thread.sampler_name);
+    bind(module_containing(real), "llama_sampler_name", this_thread.sampler_name);
   }
   const char* name =
       this_thread.sampler_name != nullptr ? this_thread.sampler_name(sampler) : "sampler";
@@ -129,25 +118,35 @@ NameId step_name(Apply real, const Sampler* sampler) {
   return intern(name[0] == '+' || name[0] == '-' ? name + 1 : name);
 }
 
-void apply_as_step(Apply real, Sampler* sampler, Candidates* candidates, Id phase) {
+void apply_as_step(Call& call, Sampler* sampler, Id phase) {
   const std::uint64_t own_number = ++this_thread.applied_count;
-  if (phase == 0) return real(sampler, candidates);
+  if (phase == 0) return call.run();
   const Ticks begin = now();
-  real(sampler, candidates);
+  call.run();
   const bool is_chain = this_thread.applied_count != own_number;
   if (is_chain) {
     this_thread.last_chain = sampler;
     return;
   }
   const Ticks end = now();
-  if (const NameId name = step_name(real, sampler); name != 0) {
+  if (const NameId name = step_name(call.function(), sampler); name != 0) {
     emit(abi::Room::kPhase, end, abi::SpanRecord{begin, end, phase, name, abi::SpanKind::kStep});
   }
 }
 
+// Before any sampler has run, a list holds each token in order. Another layout would not read so.
+bool is_whole_vocabulary(const Candidates& list) {
+  constexpr std::size_t kLargestVocabulary = 1 << 24;
+  return list.size >= 2 && list.size <= kLargestVocabulary && list.selected >= -1 &&
+         list.selected < static_cast<std::int64_t>(list.size) && is_readable(list.data) &&
+         is_readable(list.data + 2) && list.data[0].token == 0 && list.data[1].token == 1;
+}
+
 // Where the program's sampling function has no slot, the phase runs from the logits fetch through
 // the samplers that follow it. A grammar may reject the choice and start over from the same row.
-void apply_outside_phase(Apply real, Sampler* sampler, Candidates* candidates, const void* frame) {
+void apply_outside_phase(Call& call, Sampler* sampler, Candidates* candidates, const void* frame) {
+  if (!this_thread.candidates_are_known)
+    this_thread.candidates_are_known = is_readable(candidates) && is_whole_vocabulary(*candidates);
   const Source source = this_thread.fetched;
   const Ticks fetched_at = std::exchange(this_thread.fetched_at, 0);
   const Ticks begin = fetched_at != 0 ? fetched_at : now();
@@ -160,62 +159,58 @@ void apply_outside_phase(Apply real, Sampler* sampler, Candidates* candidates, c
       resumed != nullptr ? *resumed
                          : abi::PhaseEndRecord{.phase = begin_sampling(source, begin), .calls = 1};
   enter_call({frame, end.phase, abi::PhaseDetail::kHostOnly});
-  apply_as_step(real, sampler, candidates, end.phase);
+  apply_as_step(call, sampler, end.phase);
   end.time = now();
   leave_call();
-  if (static_cast<std::size_t>(candidates->selected) < candidates->size) {
+  if (this_thread.candidates_are_known &&
+      static_cast<std::size_t>(candidates->selected) < candidates->size) {
     end.tokens = 1;
     remember_sample(source, candidates->data[candidates->selected].token);
   }
+  end.tokens_unknown = this_thread.candidates_are_known ? 0 : 1;
   linger(name, end);
 }
 
-void on_apply(Apply real, Sampler* sampler, Candidates* candidates) {
-  if (sampler == nullptr || candidates == nullptr) return real(sampler, candidates);
+void on_apply(Call& call, Sampler* sampler, Candidates* candidates) {
+  if (sampler == nullptr || candidates == nullptr) return;
   const void* frame = __builtin_frame_address(0);
-  if (const PhaseCall* call = current_call(frame)) {
-    apply_as_step(real, sampler, candidates, call->phase);
+  if (const PhaseCall* outer = current_call(frame)) {
+    apply_as_step(call, sampler, outer->phase);
   } else {
-    apply_outside_phase(real, sampler, candidates, frame);
+    apply_outside_phase(call, sampler, candidates, frame);
   }
 }
 
-template <class... Rest>
-void on_accept(void (*real)(Sampler*, Token, Rest...), Sampler* sampler, Token token,
-               Rest... rest) {
+void on_accept(Call& call, Sampler* /*sampler*/, Token token) {
   const void* frame = __builtin_frame_address(0);
-  if (current_call(frame) != nullptr) return real(sampler, token, rest...);
+  if (current_call(frame) != nullptr) return;
   if (std::exchange(this_thread.awaits_accept, false) && this_thread.sampled.context != nullptr) {
     this_thread.sampled.context->sequences.replace_last_sample(token);
   }
   abi::PhaseEndRecord* end = resume_lingering_phase(phase_names::sampling.id(), now());
-  if (end == nullptr) return real(sampler, token, rest...);
+  if (end == nullptr) return;
   enter_call({frame, end->phase, abi::PhaseDetail::kHostOnly});
-  real(sampler, token, rest...);
+  call.run();
   end->time = now();
   leave_call();
 }
 
-void on_add_to_chain(void (*real)(Sampler*, Sampler*), Sampler* chain, Sampler* sampler) {
-  has_sampler.store(true, std::memory_order_relaxed);
-  real(chain, sampler);
-}
+void on_add_to_chain(Call&) { has_sampler.store(true, std::memory_order_relaxed); }
 
-void on_free(void (*real)(Sampler*), Sampler* sampler) {
+void on_free(Call&, Sampler* sampler) {
   for (Context& context : contexts()) {
     if (sampler != nullptr) context.sequences.end_request_of(sampler);
   }
-  real(sampler);
 }
 
 constexpr std::array kHooks = {
     hook<&on_sample<true>>("llama_sampler_sample"),
-    hook<&on_sample<false, bool>>("_Z21common_sampler_sampleP14common_samplerP13llama_contextib"),
+    hook<&on_sample<false>>("_Z21common_sampler_sampleP14common_samplerP13llama_contextib"),
     hook<on_fetch_row>("llama_get_logits_ith"),
     hook<on_fetch_all>("llama_get_logits"),
     hook<on_apply>("llama_sampler_apply"),
-    hook<&on_accept<>>("llama_sampler_accept"),
-    hook<&on_accept<bool>>("_Z21common_sampler_acceptP14common_samplerib"),
+    hook<on_accept>("llama_sampler_accept"),
+    hook<on_accept>("_Z21common_sampler_acceptP14common_samplerib"),
     hook<on_add_to_chain>("llama_sampler_chain_add"),
     hook<on_free>("llama_sampler_free"),
 };

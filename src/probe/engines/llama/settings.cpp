@@ -104,9 +104,8 @@ void on_graph(const void* any_ggml_function, ggml::Graph* graph) {
   record_attention(*context, any_ggml_function, graph);
 }
 
-void on_set_threads(void (*real)(EngineContext*, std::int32_t, std::int32_t), EngineContext* engine,
-                    std::int32_t threads, std::int32_t batch_threads) {
-  real(engine, threads, batch_threads);
+void on_set_threads(Call&, EngineContext* engine, std::int32_t threads,
+                    std::int32_t batch_threads) {
   if (Context* context = find_context(engine)) record_threads(*context, threads, batch_threads);
 }
 

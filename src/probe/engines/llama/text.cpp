@@ -16,13 +16,12 @@ thread_local constinit LastCall last_call{};
 
 // Programs call these in loops, over a whole prompt or vocabulary. The first call is written at
 // once, so that a crash doesn't lose it. Those that follow it closely become one phase.
-template <class Call, class CountTokens>
-std::int32_t as_text_phase(const void* frame, NameId name, Id context, Call call,
-                           CountTokens count_tokens) {
-  if (level() == Level::kOff || current_call(frame) != nullptr) return call();
+template <class CountTokens>
+void run_as_text_phase(Call& call, NameId name, Id context, CountTokens count_tokens) {
+  if (level() == Level::kOff || current_call(__builtin_frame_address(0)) != nullptr) return;
   // The phase is written afterwards: a bad token makes the call throw, and a server carries on.
   const Ticks begin = now();
-  const std::int32_t result = call();
+  const auto result = call.run<std::int32_t>();
   const Ticks call_end = now();
   const bool in_loop =
       last_call.name == name && begin - last_call.end < session().ticks_per_ms / 50;
@@ -43,37 +42,21 @@ std::int32_t as_text_phase(const void* frame, NameId name, Id context, Call call
     end_phase(end);
   }
   last_call = {name, end.time};
-  return result;
 }
 
-std::int32_t on_tokenize(std::int32_t (*real)(const Vocabulary*, const char*, std::int32_t, Token*,
-                                              std::int32_t, bool, bool),
-                         const Vocabulary* vocabulary, const char* text, std::int32_t length,
-                         Token* tokens, std::int32_t room, bool add_special, bool parse_special) {
-  return as_text_phase(
-      __builtin_frame_address(0), phase_names::tokenize.id(), 0,
-      [&] { return real(vocabulary, text, length, tokens, room, add_special, parse_special); },
-      [](std::int32_t count) { return static_cast<std::uint32_t>(count); });
+void on_tokenize(Call& call) {
+  run_as_text_phase(call, phase_names::tokenize.id(), 0,
+                    [](std::int32_t count) { return static_cast<std::uint32_t>(count); });
 }
 
-std::int32_t on_token_to_piece(std::int32_t (*real)(const Vocabulary*, Token, char*, std::int32_t,
-                                                    std::int32_t, bool),
-                               const Vocabulary* vocabulary, Token token, char* text,
-                               std::int32_t room, std::int32_t strip, bool special) {
-  return as_text_phase(
-      __builtin_frame_address(0), phase_names::detokenize.id(), last_sampled_context(),
-      [&] { return real(vocabulary, token, text, room, strip, special); },
-      [](std::int32_t) { return 1U; });
+void on_token_to_piece(Call& call) {
+  run_as_text_phase(call, phase_names::detokenize.id(), last_sampled_context(),
+                    [](std::int32_t) { return 1U; });
 }
 
-std::int32_t on_detokenize(std::int32_t (*real)(const Vocabulary*, const Token*, std::int32_t,
-                                                char*, std::int32_t, bool, bool),
-                           const Vocabulary* vocabulary, const Token* tokens, std::int32_t count,
-                           char* text, std::int32_t room, bool remove_special, bool show_special) {
-  return as_text_phase(
-      __builtin_frame_address(0), phase_names::detokenize.id(), last_sampled_context(),
-      [&] { return real(vocabulary, tokens, count, text, room, remove_special, show_special); },
-      [&](std::int32_t) { return static_cast<std::uint32_t>(count); });
+void on_detokenize(Call& call, const Vocabulary*, const Token*, std::int32_t count) {
+  run_as_text_phase(call, phase_names::detokenize.id(), last_sampled_context(),
+                    [&](std::int32_t) { return static_cast<std::uint32_t>(count); });
 }
 
 constexpr std::array kHooks = {

@@ -13,6 +13,7 @@
 #include "probe/engines/ollama/engine.h"
 #include "probe/engines/ollama/sequences.h"
 #include "probe/runtime/keep_errno.h"
+#include "probe/runtime/numbers.h"
 #include "probe/runtime/system.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -64,8 +65,7 @@ void describe_runner() {
   // Older servers choose the number themselves, and pass it on.
   const char* parallel = command.after("--parallel");
   if (parallel == nullptr) parallel = std::getenv("OLLAMA_NUM_PARALLEL");
-  runner.sequences.set_parallel(
-      parallel != nullptr ? static_cast<std::uint32_t>(std::strtoul(parallel, nullptr, 10)) : 1);
+  runner.sequences.set_parallel(parallel != nullptr ? read_number<std::uint32_t>(parallel) : 1);
 }
 
 StaticName& name_of(std::span<const abi::SequenceTokens> parts) {

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <span>
 
+#include "probe/runtime/numbers.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::onnxruntime {
@@ -48,7 +49,7 @@ const Api* add_copy(void* const* table, NameId version, long release) {
 const Api* api_from(void* get_api_base) {
   const ApiBase& base = *reinterpret_cast<const ApiBase* (*)()>(get_api_base)();
   const std::string_view version = base.get_version_string();
-  const long release = version.starts_with("1.") ? std::strtol(&version[2], nullptr, 10) : 0;
+  const long release = version.starts_with("1.") ? read_number<long>(&version[2]) : 0;
   // Asking for a table that the library lacks would make it print an error.
   void* const* table = release >= kOldestRelease ? base.get_api(kOldestRelease) : nullptr;
   const Api* api = nullptr;

@@ -28,14 +28,13 @@ void write_sampling(Stream& stream, Ticks begin, Ticks end) {
   last_sampled_context = stream.context;
 }
 
-template <class Call>
-Result* around_runs(void* generator, StaticName& phase_name, bool samples, Call call) {
-  if (level() == Level::kOff || engine_phase() != 0) return call();
+void around_runs(Call& call, void* generator, StaticName& phase_name, bool samples) {
+  if (level() == Level::kOff || engine_phase() != 0) return;
   OuterCall outer{generators.find_or_add(generator), phase_name.id(), now()};
   if (outer.stream == nullptr)
     note("The program had more than 256 generators at once. The rest have no sampling phase.");
   set_outer_call(&outer);
-  Result* result = call();
+  const auto* result = call.run<Result*>();
   const Ticks end = now();
   set_outer_call(nullptr);
   if (!samples) {
@@ -45,86 +44,61 @@ Result* around_runs(void* generator, StaticName& phase_name, bool samples, Call 
   end_phase(outer.last_run);
   if (samples && result == nullptr && outer.stream != nullptr && outer.stream->rows > 0)
     write_sampling(*outer.stream, outer.rest_begin, end);
-  return result;
 }
 
-Result* on_append_tokens(Result* (*real)(void*, const void*, std::size_t), void* generator,
-                         const void* tokens, std::size_t count) {
-  return around_runs(generator, phase_names::prefill, false,
-                     [&] { return real(generator, tokens, count); });
+void on_prompt(Call& call, void* generator) {
+  around_runs(call, generator, phase_names::prefill, false);
 }
 
-// The name keeps apart the hooks of functions that take the same arguments.
-enum class Prompt : std::uint8_t { kSequences, kInputs };
-
-template <Prompt>
-Result* on_prompt(Result* (*real)(void*, const void*), void* generator, const void* prompt) {
-  return around_runs(generator, phase_names::prefill, false,
-                     [&] { return real(generator, prompt); });
-}
-
-Result* on_generate(Result* (*real)(void*), void* generator) {
-  return around_runs(generator, phase_names::decode, true, [&] { return real(generator); });
+void on_generate(Call& call, void* generator) {
+  around_runs(call, generator, phase_names::decode, true);
 }
 
 // Evaluates the last token, if that is still to be done.
-Result* on_get_logits(Result* (*real)(void*, void*), void* generator, void* logits) {
-  return around_runs(generator, phase_names::decode, false,
-                     [&] { return real(generator, logits); });
+void on_get_logits(Call& call, void* generator) {
+  around_runs(call, generator, phase_names::decode, false);
 }
 
-void on_destroy(void (*real)(void*), void* generator) {
-  generators.erase(generator);
-  real(generator);
-}
+void on_destroy(Call&, void* generator) { generators.erase(generator); }
 
-template <class Call, class CountTokens>
-Result* as_text_phase(StaticName& name, Id context, Call call, CountTokens count_tokens) {
-  if (level() == Level::kOff || engine_phase() != 0) return call();
+template <class CountTokens>
+void run_as_text_phase(Call& call, StaticName& name, Id context, CountTokens count_tokens) {
+  if (level() == Level::kOff || engine_phase() != 0) return;
   const Ticks begin = now();
-  Result* result = call();
+  const auto* result = call.run<Result*>();
   const Ticks end = now();
   end_phase({.time = end,
              .phase = begin_phase({.time = begin, .context = context, .name = name.id()}),
              .tokens = result == nullptr ? static_cast<std::uint32_t>(count_tokens()) : 0,
              .calls = 1,
              .failed = result != nullptr ? 1U : 0U});
-  return result;
 }
 
 // It adds one sequence to those that it is given.
-Result* on_encode(Result* (*real)(void*, const char*, void*), void* tokenizer, const char* text,
-                  void* sequences) {
+void on_encode(Call& call, void* /*tokenizer*/, const char* /*text*/, void* sequences) {
   const auto count_tokens = [&] {
-    const Module library = module_containing(reinterpret_cast<void*>(real));
+    const Module library = module_containing(call.function());
     std::size_t (*count)(void*) = nullptr;
     std::size_t (*length)(void*, std::size_t) = nullptr;
     const bool can_ask = bind(library, "OgaSequencesCount", count) &&
                          bind(library, "OgaSequencesGetSequenceCount", length);
     return can_ask && count(sequences) > 0 ? length(sequences, count(sequences) - 1) : 0;
   };
-  return as_text_phase(
-      phase_names::tokenize, 0, [&] { return real(tokenizer, text, sequences); }, count_tokens);
+  run_as_text_phase(call, phase_names::tokenize, 0, count_tokens);
 }
 
-Result* on_decode(Result* (*real)(void*, const void*, std::size_t, void*), void* tokenizer,
-                  const void* tokens, std::size_t count, void* text) {
-  return as_text_phase(
-      phase_names::detokenize, last_sampled_context,
-      [&] { return real(tokenizer, tokens, count, text); }, [&] { return count; });
+void on_decode(Call& call, void* /*tokenizer*/, const void* /*tokens*/, std::size_t count) {
+  run_as_text_phase(call, phase_names::detokenize, last_sampled_context, [&] { return count; });
 }
 
-Result* on_decode_one(Result* (*real)(void*, std::int32_t, void*), void* stream, std::int32_t token,
-                      void* text) {
-  return as_text_phase(
-      phase_names::detokenize, last_sampled_context, [&] { return real(stream, token, text); },
-      [] { return 1; });
+void on_decode_one(Call& call) {
+  run_as_text_phase(call, phase_names::detokenize, last_sampled_context, [] { return 1; });
 }
 
 constexpr std::array kHooks = {
-    hook<on_append_tokens>("OgaGenerator_AppendTokens"),
-    hook<on_prompt<Prompt::kSequences>>("OgaGenerator_AppendTokenSequences"),
-    hook<on_prompt<Prompt::kInputs>>("OgaGenerator_SetInputs"),
+    hook<on_prompt>("OgaGenerator_AppendTokens"),
+    hook<on_prompt>("OgaGenerator_AppendTokenSequences"),
+    hook<on_prompt>("OgaGenerator_SetInputs"),
     hook<on_generate>("OgaGenerator_GenerateNextToken"),
     hook<on_get_logits>("OgaGenerator_GetLogits"),
     hook<on_destroy>("OgaDestroyGenerator"),

@@ -72,7 +72,7 @@ void note_if_queueing(std::string_view provider) {
   for (const std::string_view name :
        {"CUDA", "ROCM", "Tensorrt", "NvTensorRTRTX", "MIGraphX", "Dml", "WebGpu"}) {
     if (provider == name && !noted.test_and_set()) {
-      note(
+      remark(
           "The time of a node on a GPU's execution provider is that of queueing its work, and of "
           "any wait. The GPU's own kernels are listed beside the nodes, where lmprof sees its "
           "API.");

@@ -47,7 +47,7 @@ void number_sequences(Batch& batch, NameId name, Id context) {
 void note_slowdown() {
   static constinit std::atomic_flag noted;
   if (noted.test_and_set()) return;
-  note(
+  remark(
       "Nodes come from ONNX Runtime's own profiler, which slows each run. Phases leave out the "
       "writing of its file, and token latency does not. Take speeds from --level phase.");
 }

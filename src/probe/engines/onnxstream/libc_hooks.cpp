@@ -1,7 +1,6 @@
 // The hooks on the C library, and the test for a program that they are wanted in.
 #include <pthread.h>
 
-#include <cstdarg>
 #include <cstdio>
 #include <optional>
 
@@ -45,92 +44,49 @@ bool is_running() {
   return *known;
 }
 
-int print(const char* format, va_list arguments) {
-  int index = 0;
-  const char* type = nullptr;
-  const char* name = nullptr;
-  if (format == kOpFormat) {
-    va_list copy;
-    va_copy(copy, arguments);
-    index = va_arg(copy, int);
-    type = va_arg(copy, const char*);
-    name = va_arg(copy, const char*);
-    va_end(copy);
-  }
-  end_op_at_output(index > 0);
-  const int result = std::vprintf(format, arguments);
+void on_printf(Call& call, const char* format, int index, const char* type, const char* name) {
+  const bool is_op = format == kOpFormat;
+  end_op_at_output(is_op && index > 0);
+  if (!is_op) return;
+  call.run();
   const KeepErrno keep_errno;
-  if (name != nullptr) begin_op(index, type, name);
-  return result;
+  begin_op(index, type, name);
 }
 
-// A thunk can't pass on variable arguments, so these take the functions' places.
-int own_printf(const char* format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  const int result = print(format, arguments);
-  va_end(arguments);
-  return result;
+void on_fortified_printf(Call& call, int /*flag*/, const char* format, int index, const char* type,
+                         const char* name) {
+  on_printf(call, format, index, type, name);
 }
 
-int own_fortified_printf(int, const char* format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  const int result = print(format, arguments);
-  va_end(arguments);
-  return result;
+void on_fwrite(Call&, const char* text, std::size_t size, std::size_t count, FILE* file) {
+  const KeepErrno keep_errno;
+  if (file == stdout) on_text({text, size * count});
 }
 
-template <auto Function>
-constinit Targets replaced{};
-
-template <auto Function>
-constexpr Hook replacement(std::string_view symbol) {
-  return {symbol, Level::kPhase, {}, &replaced<Function>, [](std::size_t) {
-            return reinterpret_cast<void*>(Function);
-          }};
-}
-
-std::size_t on_fwrite(std::size_t (*real)(const char*, std::size_t, std::size_t, FILE*),
-                      const char* text, std::size_t size, std::size_t count, FILE* file) {
-  if (file == stdout) {
-    const KeepErrno keep_errno;
-    on_text({text, size * count});
-  }
-  return real(text, size, count, file);
-}
-
-// The number keeps apart the hooks of functions that take the same arguments.
-template <int, class... Rest>
-void on_delete(void (*real)(void*, Rest...), void* memory, Rest... rest) {
-  on_free(memory);
-  real(memory, rest...);
-}
+void on_delete(Call&, void* memory) { on_free(memory); }
 
 // It waits for the thread that reads ahead, or else reads by itself.
-template <class Result, class... Args>
-Result on_wait(Result (*real)(Args...), Args... args) {
-  if (!is_evaluating()) return real(args...);
+void on_wait(Call& call) {
+  if (!is_evaluating()) return;
   const Ticks begin = now();
-  const Result result = real(args...);
+  call.run();
   const KeepErrno keep_errno;
   add_wait_for_weights(begin, now());
-  return result;
 }
 
 constexpr auto kHooks = [] {
   std::array hooks = {
-      replacement<own_printf>("printf"),
-      replacement<own_fortified_printf>("__printf_chk"),
+      hook<on_printf>("printf"),
+      hook<on_fortified_printf>("__printf_chk"),
       hook<on_fwrite>("fwrite"),
-      outer_hook<on_delete<0>>("free"),
-      outer_hook<on_delete<1>>("_ZdlPv"),
-      outer_hook<on_delete<2, std::size_t>>("_ZdlPvm"),
-      hook<on_wait<ssize_t, int, void*, std::size_t>>("read"),
-      hook<on_wait<std::size_t, void*, std::size_t, std::size_t, FILE*>>("fread"),
-      hook<on_wait<int, void*, void*, int, const timespec*>>("pthread_cond_clockwait"),
+      outer_hook<on_delete>("free"),
+      outer_hook<on_delete>("_ZdlPv"),
+      outer_hook<on_delete>("_ZdlPvm"),
+      hook<on_wait>("read"),
+      hook<on_wait>("fread"),
+      hook<on_wait>("pthread_cond_clockwait"),
 #if !defined(__GLIBC__)  // which has two of this name, for different structs
-      hook<on_wait<int, void*, void*, const timespec*>>("pthread_cond_timedwait"),
+      hook<on_wait>("pthread_cond_timedwait"),
 #endif
   };
   for (Hook& each : hooks) each.is_wanted = is_running;

@@ -13,23 +13,20 @@ Stage copy_to(std::int32_t device_type) {
                                                               : Stage::kOtherCopy;
 }
 
-void watch(Call call, auto copy) {
+void watch(probe::Call& copy, Call call) {
   TokenLoop* loop = TokenLoop::of_this_thread(false);
-  if (loop == nullptr || !loop->before(call)) return copy();
-  copy();
+  if (loop == nullptr || !loop->before(call)) return;
+  copy.run();
   loop->after(call, false);
 }
 
-void on_copy(void (*real)(const Tensor*, Tensor*, void*), const Tensor* from, Tensor* to,
-             void* stream) {
-  watch({.stage = copy_to(to->device_type), .frame = __builtin_frame_address(0), .copied = from},
-        [&] { real(from, to, stream); });
+void on_copy(probe::Call& copy, const Tensor* from, Tensor* to) {
+  watch(copy,
+        {.stage = copy_to(to->device_type), .frame = __builtin_frame_address(0), .copied = from});
 }
 
-void on_copy_to_bytes(void (*real)(const Tensor*, void*, std::size_t, void*), const Tensor* from,
-                      void* to, std::size_t bytes, void* stream) {
-  watch({.stage = Stage::kCopyToHost, .frame = __builtin_frame_address(0), .copied = from},
-        [&] { real(from, to, bytes, stream); });
+void on_copy_to_bytes(probe::Call& copy, const Tensor* from) {
+  watch(copy, {.stage = Stage::kCopyToHost, .frame = __builtin_frame_address(0), .copied = from});
 }
 
 constexpr std::array kHooks = {

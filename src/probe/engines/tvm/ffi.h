@@ -45,11 +45,8 @@ struct Any {
   const Tensor* tensor() const;
 };
 
-// An Optional<Function>, which is returned through memory that the caller provides. Depending on
-// the release it is a pointer or an Any, so it must not be copied: the linker would refuse that.
+// An Optional<Function>. Depending on the release it is a pointer or an Any.
 struct MaybeFunction {
-  MaybeFunction(const MaybeFunction&);
-
   Object** function() {
     Object** pointer = words.data();
     if (reinterpret_cast<std::uintptr_t>(*pointer) == kFunctionType) ++pointer;

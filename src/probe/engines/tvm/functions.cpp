@@ -19,7 +19,7 @@ struct KnownModel {
   std::atomic<const void*> module;
   Model model;
 };
-std::array<KnownModel, 64> known_models;
+constinit std::array<KnownModel, 64> known_models{};
 std::atomic<std::size_t> models_seen = 0;
 
 struct ThreadState {
@@ -201,29 +201,23 @@ void wrap_module_function(const void* module, std::string_view name, Object*& fu
   }
 }
 
-MaybeFunction on_module_lookup(MaybeFunction (*real)(void*, const Any*, bool), void* module,
-                               const Any* name, bool in_imports) {
+void on_module_lookup(probe::Call& call, ResultAddress result, void* module, const Any* name) {
   // A module passes the question on to its imports.
   const void* frame = __builtin_frame_address(0);
   const void* outer = this_thread.lookup_frame;
-  const bool is_nested = outer != nullptr && frame < outer;
-  if (!is_nested) this_thread.lookup_frame = frame;
-  MaybeFunction found = real(module, name, in_imports);
-  if (!is_nested) {
-    this_thread.lookup_frame = nullptr;
-    if (Object** function = found.function())
-      wrap_module_function(module, name->text(), *function, reinterpret_cast<const void*>(real));
-  }
-  return found;
+  if ((outer != nullptr && frame < outer) || !is_known_release(call.function())) return;
+  this_thread.lookup_frame = frame;
+  call.run();
+  this_thread.lookup_frame = nullptr;
+  if (Object** function = static_cast<MaybeFunction*>(result.bytes)->function())
+    wrap_module_function(module, name->text(), *function, call.function());
 }
 
-int on_global_lookup(int (*real)(const Text*, Object**), const Text* text, Object** function) {
-  const int status = real(text, function);
+void on_global_lookup(probe::Call& call, const Text* text, Object** function) {
+  if (!is_known_release(call.function()) || call.run<int>() != 0 || *function == nullptr) return;
   std::string_view name(text->data, text->size);
-  if (status == 0 && *function != nullptr && remove_prefix(name, "vm.builtin.")) {
-    wrap_if_known(kBuiltins, name, {}, *function, reinterpret_cast<const void*>(real));
-  }
-  return status;
+  if (remove_prefix(name, "vm.builtin."))
+    wrap_if_known(kBuiltins, name, {}, *function, call.function());
 }
 
 constexpr std::array kHooks = {

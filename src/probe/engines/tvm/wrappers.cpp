@@ -8,6 +8,9 @@
 namespace lmprof::probe::tvm {
 namespace {
 
+thread_local constinit Library library{};
+thread_local constinit const void* bound_beside = nullptr;
+
 int run(void* self, const Any* arguments, std::int32_t count, Any* result) {
   const auto& wrapper = *static_cast<const Wrapper*>(self);
   return wrapper.body(wrapper, {arguments, static_cast<std::size_t>(count)}, result);
@@ -21,14 +24,15 @@ void destroy(void* self) {
 
 }  // namespace
 
-void wrap(Object*& function, Wrapper wrapper, const void* beside) {
-  static thread_local constinit Library library{};
-  static thread_local constinit const void* bound_beside = nullptr;
+bool is_known_release(const void* function) {
   const KeepErrno keep_errno;
-  if ((bound_beside != beside || library.create_function == nullptr) &&
-      !library.bind_beside(beside))
-    return;
-  bound_beside = beside;
+  if (bound_beside != function) bound_beside = library.bind_beside(function) ? function : nullptr;
+  return bound_beside != nullptr;
+}
+
+void wrap(Object*& function, Wrapper wrapper, const void* beside) {
+  const KeepErrno keep_errno;
+  if (!is_known_release(beside)) return;
   wrapper.library = library;
   wrapper.function = function;
   void* memory = std::malloc(sizeof(Wrapper));

@@ -24,6 +24,9 @@ struct Wrapper {
   }
 };
 
+// Whether the tvm-ffi that holds `function` has the layouts in ffi.h. If not, a note says so.
+bool is_known_release(const void* function);
+
 // Replaces the reference in `function`, unless that can't be done. `beside` is in tvm-ffi's
 // library.
 void wrap(Object*& function, Wrapper wrapper, const void* beside);

@@ -12,8 +12,6 @@
 namespace lmprof::probe::whisper {
 namespace {
 
-using ggml::Params;
-
 constinit std::array<Model, 64> models{};
 constinit StaticName mel_name{"mel"};
 
@@ -61,47 +59,35 @@ void describe(Model& model, EngineContext* engine, const void* any_library_funct
 }
 
 // Every way to load a model comes through here.
-EngineContext* on_load(EngineContext* (*real)(void*, Params), void* loader, Params params) {
-  EngineContext* engine =
-      ggml::as_load_phase(__builtin_frame_address(0), [&] { return real(loader, params); });
-  if (engine == nullptr) return engine;
+void on_load(Call& call, void* /*loader*/, ByValue /*params*/) {
+  auto* engine = ggml::run_as_load_phase<EngineContext>(call);
+  if (engine == nullptr) return;
   for (Model& model : models) {
     const EngineContext* free = nullptr;
-    if (!model.engine.compare_exchange_strong(free, engine)) continue;
-    describe(model, engine, reinterpret_cast<const void*>(real));
-    return engine;
+    if (model.engine.compare_exchange_strong(free, engine))
+      return describe(model, engine, call.function());
   }
   note("More than 64 whisper.cpp models were loaded at once; the later ones show only as graphs.");
-  return engine;
 }
 
-EngineContext* on_load_file(EngineContext* (*real)(const char*, Params), const char* path,
-                            Params params) {
-  EngineContext* engine = real(path, params);
-  if (const Model* model = find_model(engine))
+void on_load_file(Call& call, const char* path, ByValue /*params*/) {
+  if (const Model* model = find_model(call.run<EngineContext*>()))
     set_property(model->context.id, "model.file", ggml::file_name_in(path));
-  return engine;
 }
 
-State* on_create_state(State* (*real)(EngineContext*), EngineContext* engine) {
-  return ggml::as_load_phase(__builtin_frame_address(0), [&] { return real(engine); });
-}
+void on_create_state(Call& call) { ggml::run_as_load_phase<State>(call); }
 
-void on_free(void (*real)(EngineContext*), EngineContext* engine) {
+void on_free(Call&, EngineContext* engine) {
   if (Model* model = find_model(engine)) model->engine = nullptr;
-  real(engine);
 }
 
-int on_mel(int (*real)(EngineContext*, State*, const float*, int, int), EngineContext* engine,
-           State* state, const float* samples, int count, int threads) {
+void on_mel(Call& call, EngineContext* engine) {
   const Model* model = find_model(engine);
-  if (model == nullptr || level() == Level::kOff)
-    return real(engine, state, samples, count, threads);
+  if (model == nullptr || level() == Level::kOff) return;
   const Id phase =
       begin_phase({.time = now(), .context = model->context.id, .name = mel_name.id()});
-  const int status = real(engine, state, samples, count, threads);
+  const int status = call.run<int>();
   end_phase({.time = now(), .phase = phase, .calls = 1, .failed = status != 0});
-  return status;
 }
 
 constexpr std::array kHooks = {

@@ -62,12 +62,11 @@ ggml::GraphPhase begin_decoder_pass(const Inputs& inputs, ggml::GraphContext* co
   return ggml::begin_graph_phase(name, context, this_thread.clock_read, {parts.data(), count});
 }
 
-std::int64_t on_read_clock(std::int64_t (*real)()) {
+void on_read_clock(Call&) {
   if (this_thread.model != nullptr) {
     this_thread.clock_read = now();
     end_pass(this_thread.clock_read, false);
   }
-  return real();
 }
 
 void note_input(const ggml::Tensor& tensor, std::span<const std::byte> data, std::size_t offset) {
@@ -84,31 +83,30 @@ void note_input(const ggml::Tensor& tensor, std::span<const std::byte> data, std
   }
 }
 
-void on_set_input(void (*real)(ggml::Tensor*, const std::byte*, std::size_t, std::size_t),
-                  ggml::Tensor* tensor, const std::byte* data, std::size_t offset,
+void on_set_input(Call&, ggml::Tensor* tensor, const std::byte* data, std::size_t offset,
                   std::size_t bytes) {
-  real(tensor, data, offset, bytes);
   if (this_thread.model != nullptr && this_thread.model->release_is_known)
     note_input(*tensor, {data, bytes}, offset);
 }
 
 // Any call that may run passes.
-template <class... Arguments>
-int on_run(int (*real)(EngineContext*, Arguments...), EngineContext* engine,
-           Arguments... arguments) {
+void on_run(Call& call, EngineContext* engine) {
   Model* outer = std::exchange(this_thread.model, find_model(engine));
-  const int status = real(engine, arguments...);
+  call.run();
   // A pass that succeeds has ended by now.
   end_pass(now(), true);
   this_thread.model = outer;
-  return status;
+}
+
+void on_transcribe(Call& call, EngineContext* engine, State*, ByValue /*params*/) {
+  on_run(call, engine);
 }
 
 constexpr std::array kHooks = {
-    hook<on_run<State*, ggml::Params, const float*, int>>("whisper_full_with_state"),
-    hook<on_run<int, int>>("whisper_encode"),
-    hook<on_run<State*, int, int>>("whisper_encode_with_state"),
-    hook<on_run<State*, const void*, int, int, int>>("whisper_decode_with_state"),
+    hook<on_transcribe>("whisper_full_with_state"),
+    hook<on_run>("whisper_encode"),
+    hook<on_run>("whisper_encode_with_state"),
+    hook<on_run>("whisper_decode_with_state"),
     hook<on_read_clock>("ggml_time_us", Level::kPhase, "libwhisper"),
     hook<on_set_input>("ggml_backend_tensor_set", Level::kPhase, "libwhisper"),
 };

@@ -144,7 +144,7 @@ void start(const CollectorApi& probe) {
   }
   if (!why_not.empty()) return note("CUDA work was not timed: " + why_not);
   if (!start_flushing())
-    note("CUDA's times are read only at exit, because no thread could be started.");
+    remark("CUDA's times are read only at exit, because no thread could be started.");
   std::atexit([] { stop(); });
   probe.before_program_uses_cupti(step_aside);
 }

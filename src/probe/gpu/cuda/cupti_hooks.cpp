@@ -7,17 +7,14 @@ namespace {
 
 std::atomic<void (*)()> collector = nullptr;
 
-// Each takes only pointers.
-template <class... Words>
-int on_claim(int (*real)(Words...), Words... words) {
+void on_claim(Call&) {
   if (auto* step_aside = collector.exchange(nullptr)) step_aside();
-  return real(words...);
 }
 
 constexpr std::array kHooks = {
-    hook<&on_claim<void*, void*, void*>>("cuptiSubscribe", abi::Level::kKernel),
-    hook<&on_claim<void*, void*, void*, void*>>("cuptiSubscribe_v2", abi::Level::kKernel),
-    hook<&on_claim<void*, void*>>("cuptiActivityRegisterCallbacks", abi::Level::kKernel),
+    hook<on_claim>("cuptiSubscribe", abi::Level::kKernel),
+    hook<on_claim>("cuptiSubscribe_v2", abi::Level::kKernel),
+    hook<on_claim>("cuptiActivityRegisterCallbacks", abi::Level::kKernel),
 };
 
 }  // namespace

@@ -1,0 +1,84 @@
+// How a process finds the session's memory. kSessionVariable holds
+// "file:<inode>:<socket>:<password>:<proof>:<path>", or "sysv:<id>".
+//
+// It opens the recorder's descriptor through /proc. One that runs as another user, or in a
+// container, can't, and asks for the descriptor at one of two sockets: an abstract one, which needs
+// the recorder's network namespace, and a file, which needs its /tmp.
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+
+namespace lmprof::abi {
+
+// Random numbers that only the command's processes are told.
+struct SessionKey {
+  std::uint64_t socket;    // names the sockets, which anyone can see; 0 if there are none
+  std::uint64_t password;  // shows the recorder that the asker is one of those processes
+  std::uint64_t proof;     // stands in the header, and shows that it was the recorder who answered
+};
+
+enum class SocketKind { kAbstract, kFile };
+inline constexpr std::array kSocketKinds = {SocketKind::kAbstract, SocketKind::kFile};
+
+inline sockaddr_un socket_address(const SessionKey& key, SocketKind kind) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  // An abstract name starts with a zero byte.
+  std::snprintf(address.sun_path + (kind == SocketKind::kAbstract ? 1 : 0),
+                sizeof(address.sun_path) - 1, "/tmp/lmprof-%llu.socket",
+                static_cast<unsigned long long>(key.socket));
+  return address;
+}
+
+// A number and a descriptor, sent as one. A request is the password, with a socket to answer on.
+// The answer has the session's memory.
+class DescriptorMessage {
+ public:
+  explicit DescriptorMessage(std::uint64_t number = 0) : number_(number) {}
+  DescriptorMessage(const DescriptorMessage&) = delete;
+  DescriptorMessage& operator=(const DescriptorMessage&) = delete;
+
+  std::uint64_t number() const { return number_; }
+
+  // Only a request has a `to`, and may wait for room.
+  bool send(int socket, int descriptor, sockaddr_un* to = nullptr) {
+    message_.msg_name = to;
+    message_.msg_namelen = to != nullptr ? sizeof(*to) : 0;
+    cmsghdr* rights = CMSG_FIRSTHDR(&message_);
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    rights->cmsg_len = kRightsBytes;
+    std::memcpy(CMSG_DATA(rights), &descriptor, sizeof(descriptor));
+    return sendmsg(socket, &message_, MSG_NOSIGNAL | (to != nullptr ? 0 : MSG_DONTWAIT)) > 0;
+  }
+
+  // Gives the descriptor, or -1.
+  int receive(int socket) {
+    message_.msg_controllen = kRightsBytes;  // so the kernel closes any further descriptor
+    if (recvmsg(socket, &message_, MSG_CMSG_CLOEXEC) < 0) return -1;
+    const cmsghdr* rights = CMSG_FIRSTHDR(&message_);
+    int descriptor = -1;
+    if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == kRightsBytes)
+      std::memcpy(&descriptor, CMSG_DATA(rights), sizeof(descriptor));
+    return descriptor;
+  }
+
+ private:
+  static constexpr std::size_t kRightsBytes = CMSG_LEN(sizeof(int));
+
+  std::uint64_t number_;
+  iovec text_{&number_, sizeof(number_)};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control_{};
+  msghdr message_{.msg_iov = &text_,
+                  .msg_iovlen = 1,
+                  .msg_control = control_.data(),
+                  .msg_controllen = CMSG_SPACE(sizeof(int))};
+};
+
+}  // namespace lmprof::abi

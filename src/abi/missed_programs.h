@@ -1,0 +1,77 @@
+// The programs that a recording misses. Whoever starts a program enters its name, and the probe in
+// that program strikes it out again. So what is left at the end was missed, for whatever reason.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+namespace lmprof::abi {
+
+enum class Missed : std::uint32_t {
+  kNothing,  // the entry is free
+  kBeingWritten,
+  kNotHeardFrom,
+  kStatic,  // which may still join, through liblmprof.a
+  kWithoutVariables,
+  kOtherLmprof,
+  kOtherLibc,
+  kOtherProcessor,
+  kProbeOutOfReach,
+  kLittleAddressSpace,
+};
+
+inline std::string_view file_name_of(std::string_view path) {
+  path.remove_prefix(path.rfind('/') + 1);
+  return path;
+}
+
+struct MissedProgram {
+  std::atomic<Missed> why;
+  std::array<char, 60> name_buffer;
+
+  std::string_view name() const {
+    return {name_buffer.data(), strnlen(name_buffer.data(), name_buffer.size())};
+  }
+  bool is_called(std::string_view whole) const {
+    return name() == std::string_view(whole.data(), std::min(whole.size(), name_buffer.size()));
+  }
+};
+
+struct MissedPrograms {
+  std::array<MissedProgram, 256> entries;
+
+  // Null where there is no room. One helper that is missed again and again must not take it all.
+  MissedProgram* enter(std::string_view name, Missed why) {
+    constexpr int kMostAlike = 16;
+    const auto is_alike = [&](const MissedProgram& entry) {
+      return entry.why == why && entry.is_called(name);
+    };
+    if (std::ranges::count_if(entries, is_alike) >= kMostAlike) return nullptr;
+    for (MissedProgram& entry : entries) {
+      Missed free = Missed::kNothing;
+      if (!entry.why.compare_exchange_strong(free, Missed::kBeingWritten)) continue;
+      entry.name_buffer = {};
+      std::copy_n(name.data(), std::min(name.size(), entry.name_buffer.size()),
+                  entry.name_buffer.data());
+      entry.why = why;
+      return &entry;
+    }
+    return nullptr;
+  }
+
+  void strike_out(std::string_view name) {
+    for (MissedProgram& entry : entries) {
+      Missed why = entry.why;
+      if ((why == Missed::kNotHeardFrom || why == Missed::kStatic) && entry.is_called(name) &&
+          entry.why.compare_exchange_strong(why, Missed::kNothing)) {
+        return;
+      }
+    }
+  }
+};
+
+}  // namespace lmprof::abi

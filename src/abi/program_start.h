@@ -1,0 +1,146 @@
+// What the recorder does as it starts the command, and the probe as that starts other programs.
+//
+// A loader that can't use the probe complains on standard error, or refuses to run the program. So
+// such a program gets the probe for its own C library, or none. This may run in the child of a
+// vfork, so it allocates nothing.
+#pragma once
+
+#include <alloca.h>
+#include <sys/resource.h>
+
+#include <optional>
+
+#include "abi/program_file.h"
+#include "abi/protocol.h"
+
+namespace lmprof::abi {
+
+using Words = char* const*;
+
+// Each names the probe for that Loader, where there is one for more than one.
+inline constexpr std::array kProbeVariables = {"LMPROF_GLIBC_PROBE", "LMPROF_MUSL_PROBE",
+                                               "LMPROF_BIONIC_PROBE"};
+inline const char* probe_variable(Loader loader) {
+  return kProbeVariables[static_cast<std::size_t>(loader)];
+}
+
+struct Starter {
+  MissedPrograms* missed;
+  std::string_view locator;  // of its session
+  Loader loader;             // that its probe is for
+};
+
+namespace detail {
+
+// Null unless the entry is that variable's.
+inline const char* value_of(const char* entry, std::string_view name) {
+  return std::strncmp(entry, name.data(), name.size()) == 0 && entry[name.size()] == '='
+             ? entry + name.size() + 1
+             : nullptr;
+}
+
+inline const char* value_in(Words environment, std::string_view name) {
+  for (; environment != nullptr && *environment != nullptr; ++environment) {
+    if (const char* value = value_of(*environment, name)) return value;
+  }
+  return "";
+}
+
+// Empty if no path in the list is the probe's.
+inline std::string_view probe_among(const char* paths) {
+  while (*paths != '\0') {
+    const std::string_view path(paths, std::strcspn(paths, ": "));
+    if (file_name_of(path) == kProbeFile) return path;
+    paths += path.size() + std::strspn(paths + path.size(), ": ");
+  }
+  return {};
+}
+
+inline bool can_read(std::string_view path) {
+  PathBuffer text;
+  std::snprintf(text.data(), text.size(), "%.*s", static_cast<int>(path.size()), path.data());
+  // The loader searches for a bare name.
+  return path.find('/') == std::string_view::npos || access(text.data(), R_OK) == 0;
+}
+
+// The probe takes about a quarter of this.
+inline bool has_little_address_space() {
+  constexpr rlim_t kLeast = 128 << 20;
+  return std::ranges::any_of(std::array{RLIMIT_AS, RLIMIT_DATA}, [](auto resource) {
+    rlimit limit{};
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur < kLeast;
+  });
+}
+
+struct Choice {
+  Missed entry = Missed::kNothing;
+  std::optional<std::string_view> probe;  // in place of the one in the environment; empty for none
+};
+
+inline Choice choose_probe(const Starter& starter, const char* path, Words environment) {
+  const std::string_view name = file_name_of(path);
+  const std::string_view locator = value_in(environment, kSessionVariable);
+  const std::string_view given = probe_among(value_in(environment, "LD_PRELOAD"));
+  if (!locator.empty() && locator != starter.locator) return {Missed::kOtherLmprof};
+  // Python runs ldconfig without an environment whenever it looks for a library.
+  if (name == "ldconfig") return {};
+  if (given.empty()) return {Missed::kWithoutVariables};
+  if (!can_read(given)) return {Missed::kProbeOutOfReach, ""};
+  if (has_little_address_space()) return {Missed::kLittleAddressSpace, ""};
+
+  const Missed awaited = locator.empty() ? Missed::kWithoutVariables : Missed::kNotHeardFrom;
+  const Loader loader = loader_of(path);
+  if (loader == starter.loader) return {awaited};
+  // A loader or an emulator that is run as a program goes on to one of another name.
+  if (loader == Loader::kUnknown || name.starts_with("ld-") || name == "ld.so" ||
+      name.starts_with("qemu-")) {
+    return {locator.empty() ? awaited : Missed::kNothing};
+  }
+  if (loader == Loader::kNone) return {Missed::kStatic};
+  if (loader == Loader::kOtherProcessor) return {Missed::kOtherProcessor, ""};
+  const std::string_view other = value_in(environment, probe_variable(loader));
+  return !other.empty() && can_read(other) ? Choice{awaited, other}
+                                           : Choice{Missed::kOtherLibc, ""};
+}
+
+// Calls `start` with a copy of the environment that has `probe` wherever the probe was named.
+int start_with_probe(std::string_view probe, Words environment, auto start) {
+  std::size_t count = 0;
+  while (environment[count] != nullptr) ++count;
+  auto** changed = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
+  char** next = changed;
+  for (; *environment != nullptr; ++environment) {
+    const char* value = nullptr;
+    for (const char* name : {"LD_PRELOAD", kIttVariable, kNvtxVariable})
+      value = value != nullptr ? value : value_of(*environment, name);
+    const std::string_view old = value != nullptr ? probe_among(value) : "";
+    if (old.empty()) {
+      *next++ = *environment;
+    } else if (!probe.empty() || old != value) {
+      // Loaders pass over the empty place that this may leave in a list.
+      *next = static_cast<char*>(alloca(std::strlen(*environment) + probe.size() + 1));
+      char* end = std::copy<const char*>(*environment, old.data(), *next++);
+      end = std::ranges::copy(probe, end).out;
+      *std::ranges::copy(std::string_view(old.data() + old.size()), end).out = '\0';
+    }
+  }
+  *next = nullptr;
+  return start(changed);
+}
+
+}  // namespace detail
+
+// `start` takes the environment to use, and gives anything but zero if it fails. It gets
+// `environment` itself unless that has to change.
+int start_program(const Starter& starter, const char* path, Words environment, auto start) {
+  const detail::Choice choice = detail::choose_probe(starter, path, environment);
+  MissedProgram* entry = choice.entry != Missed::kNothing
+                             ? starter.missed->enter(file_name_of(path), choice.entry)
+                             : nullptr;
+  const int failure = choice.probe ? detail::start_with_probe(*choice.probe, environment, start)
+                                   : start(environment);
+  if (failure != 0 && entry != nullptr) entry->why = Missed::kNothing;
+  return failure;
+}
+
+}  // namespace lmprof::abi

@@ -1,0 +1,40 @@
+// glibc's and Bionic's dlopen and dlsym find their caller by the return address, and with it
+// $ORIGIN, RUNPATH and RTLD_NEXT. So no hook may run those calls itself. Under glibc, a new library
+// tells the probe of itself instead: see __gmon_start__ in entry.cpp.
+#include "probe/hooks/late_libraries.h"
+
+#include <dlfcn.h>
+
+#include "probe/hooks/patcher.h"
+
+namespace lmprof::probe {
+namespace {
+
+void on_dlsym(Call& call, void* handle, const char* symbol) {
+  hook_new_modules();
+  // RTLD_NEXT depends on the caller, and whoever asks for it is a wrapper that is hooked already.
+  const Hook* hook = symbol != nullptr && handle != RTLD_NEXT ? find_hook(symbol) : nullptr;
+  if (hook == nullptr || !hook->only_calls_from.empty() || hook->owner != Owner::kEngine) return;
+  if (void* target = dlsym(handle, symbol))
+    call.answer(reinterpret_cast<std::intptr_t>(thunk_for(*hook, target)));
+}
+
+#if !defined(__GLIBC__) && !defined(__BIONIC__)
+void on_dlopen(Call& call) {
+  call.run();
+  hook_new_modules();
+}
+#endif
+
+constexpr std::array kHooks = {
+    host_hook<on_dlsym>("dlsym"),
+#if !defined(__GLIBC__) && !defined(__BIONIC__)
+    host_hook<on_dlopen>("dlopen"),
+#endif
+};
+
+}  // namespace
+
+constinit const HookTable kLoaderHooks = kHooks;
+
+}  // namespace lmprof::probe

@@ -1,0 +1,96 @@
+// mlockall would make all of the probe's memory resident, and the kernel refuses the call once a
+// process maps more than it may lock. So the hook locks the program's mappings, one by one, and
+// gives the answer that the program alone would have got.
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <string_view>
+
+#include "probe/hooks/module.h"
+#include "probe/host/hooks.h"
+#include "probe/runtime/own_memory.h"
+
+namespace lmprof::probe::host {
+namespace {
+
+// MCL_ONFAULT and MLOCK_ONFAULT, which older headers lack.
+constexpr int kAllOnFault = 4;
+constexpr int kRangeOnFault = 1;
+
+// A line of /proc/self/maps starts "7f00-7f10 ".
+AddressRange range_in(std::string_view line) {
+  AddressRange range{};
+  const char* end = line.data() + line.size();
+  const char* dash = std::from_chars(line.data(), end, range.begin, 16).ptr;
+  if (dash != end) std::from_chars(dash + 1, end, range.end, 16);
+  return range;
+}
+
+// False if /proc is missing.
+bool for_each_mapping(auto visit) {
+  const int file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  std::array<char, 1024> text;
+  std::array<char, 40> line;
+  std::size_t length = 0;
+  for (ssize_t count = 0; (count = read(file, text.data(), text.size())) > 0;) {
+    for (const char letter : std::span(text.data(), count)) {
+      if (letter == '\n') visit(range_in({line.data(), std::exchange(length, 0)}));
+      if (letter != '\n' && length < line.size()) line[length++] = letter;
+    }
+  }
+  close(file);
+  return true;
+}
+
+// The kernel merges neighbours, so a mapping may be partly the probe's.
+bool for_each_range_of_program(auto visit) {
+  const AddressRange library = module_containing(&kLockedMemoryHooks).pages();
+  return for_each_mapping([&](AddressRange rest) {
+    while (rest.begin < rest.end) {
+      AddressRange own = first_own_range_in(rest);
+      if (library.overlaps(rest) && library.begin < own.begin) own = library;
+      if (rest.begin < own.begin) visit(AddressRange{rest.begin, own.begin});
+      rest.begin = own.end;
+    }
+  });
+}
+
+bool program_fits_limit() {
+  constexpr std::uintptr_t kKernelAddresses = std::uintptr_t{1} << 63;  // as vsyscall's is
+  std::size_t bytes = 0;
+  rlimit limit{};
+  return for_each_range_of_program([&](AddressRange range) {
+           if (range.begin < kKernelAddresses) bytes += range.end - range.begin;
+         }) &&
+         getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && bytes <= limit.rlim_cur;
+}
+
+int on_lock_all(int (*real)(int), int flags) {
+  if ((flags & MCL_CURRENT) == 0) return real(flags);
+  const int errno_before = errno;
+  // This asks for the kernel's answer, and makes nothing resident.
+  if (real(flags | kAllOnFault) != 0 && (errno != ENOMEM || !program_fits_limit()))
+    return real(flags);
+  munlockall();
+  if ((flags & MCL_FUTURE) != 0) real(flags & ~MCL_CURRENT);
+  // Like mlockall, this passes over what can't be made resident.
+  const bool is_locked = for_each_range_of_program([&](AddressRange range) {
+    syscall(SYS_mlock2, range.begin, range.end - range.begin,
+            (flags & kAllOnFault) != 0 ? kRangeOnFault : 0);
+  });
+  errno = errno_before;
+  return is_locked ? 0 : real(flags);
+}
+
+constexpr std::array kHooks = {host_hook<on_lock_all>("mlockall")};
+
+}  // namespace
+
+constinit const HookTable kLockedMemoryHooks = kHooks;
+
+}  // namespace lmprof::probe::host

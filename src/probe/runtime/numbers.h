@@ -1,0 +1,19 @@
+// strtol is no option: newer glibcs rename it, and musl lacks that name. See host/other_libc.h.
+#pragma once
+
+#include <charconv>
+#include <cstring>
+
+namespace lmprof::probe {
+
+// The decimal number at the start of `text`, or 0. `rest` gets what follows it.
+template <class Number>
+Number read_number(const char* text, const char** rest = nullptr) {
+  Number number = 0;
+  text += std::strspn(text, " +");
+  const char* end = std::from_chars(text, text + std::strspn(text, "-0123456789"), number).ptr;
+  if (rest != nullptr) *rest = end;
+  return number;
+}
+
+}  // namespace lmprof::probe

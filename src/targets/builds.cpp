@@ -1,0 +1,39 @@
+#include "targets/builds.h"
+
+#include <cstdlib>
+
+#include "targets/request.h"
+
+namespace lmprof::targets {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path users_devices_folder() {
+  const char* data = std::getenv("XDG_DATA_HOME");
+  const char* home = std::getenv("HOME");
+  return (data != nullptr && *data != '\0'
+              ? fs::path(data)
+              : fs::path(home != nullptr ? home : "") / ".local/share") /
+         "lmprof/devices";
+}
+
+}  // namespace
+
+fs::path find_build(const std::string& platform, const std::string& own_name) {
+  const fs::path own = own_libraries(own_name);
+  for (const fs::path& folder : {platform == LMPROF_PLATFORM ? own : fs::path(),
+                                 users_devices_folder() / platform, own / "devices" / platform}) {
+    std::error_code error;
+    if (!folder.empty() && fs::exists(folder / kRecorder, error)) return folder;
+  }
+  return {};
+}
+
+fs::path build_for_other_libc(const std::string& own_name) {
+  const std::string own = LMPROF_PLATFORM;
+  return find_build(own.substr(0, own.find('-')) + (own.ends_with("glibc") ? "-musl" : "-glibc"),
+                    own_name);
+}
+
+}  // namespace lmprof::targets
