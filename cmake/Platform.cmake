@@ -49,8 +49,15 @@ function(lmprof_for_musl target)
       target_compile_options(${target} PRIVATE -isystem${folder}/.)
     endif()
   endforeach()
-  target_compile_options(${target} PRIVATE -specs=${LMPROF_MUSL_SPECS}
-                         -include${PROJECT_SOURCE_DIR}/cmake/musl_prelude.h)
+  target_compile_options(${target} PRIVATE -specs=${LMPROF_MUSL_SPECS})
+  # GCC uses a precompiled header only if no code comes before it, so the prelude goes inside.
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake)
+  get_target_property(precompiled ${target} PRECOMPILE_HEADERS)
+  if(precompiled AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    set_property(TARGET ${target} PROPERTY PRECOMPILE_HEADERS <musl_prelude.h> ${precompiled})
+  else()
+    target_compile_options(${target} PRIVATE -includemusl_prelude.h)
+  endif()
   # The specs leave out the index by which an exception finds its way through a hook.
   target_link_options(${target} PRIVATE -specs=${LMPROF_MUSL_SPECS} LINKER:--eh-frame-hdr)
 endfunction()

@@ -31,25 +31,15 @@ if(LMPROF_SANITIZE)
   add_link_options(-fsanitize=${LMPROF_SANITIZE})
 endif()
 
-# Shortens a user's build. A developer's goes without, since neither a compiler cache nor
-# clang-tidy can use GCC's precompiled headers, and they would hide a missing #include.
-function(lmprof_precompile_headers target)
-  if(LMPROF_TESTS OR CMAKE_CXX_COMPILER_LAUNCHER)
-    return()
-  endif()
-  target_precompile_headers(${target} PRIVATE
-    <algorithm> <chrono> <cmath> <filesystem> <fstream> <functional> <map> <memory> <optional> <set>
-    <sstream> <string> <unordered_map> <variant> <vector>)
-endfunction()
-
 # One folder of src/ as a static library.
 function(lmprof_library name)
   add_library(lmprof_${name} STATIC ${ARGN})
   target_include_directories(lmprof_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
-  list(LENGTH ARGN files)
-  # The probe uses none of those headers, and a few files would not repay the work.
-  if(files GREATER 4 AND NOT name STREQUAL probe_core)
-    lmprof_precompile_headers(lmprof_${name})
+  # The probe's files are small, and share private names such as kHooks.
+  if(name STREQUAL probe_core)
+    lmprof_precompile_probe_headers(lmprof_${name})
+  else()
+    lmprof_unity_build(lmprof_${name})
   endif()
 endfunction()
 

@@ -9,6 +9,8 @@ add_executable(unit_tests
   unit/energy_test.cpp unit/findings_test.cpp unit/validate_test.cpp unit/packed_relocations_test.cpp
   unit/node_names_test.cpp unit/report_test.cpp unit/sequences_test.cpp unit/trace_test.cpp
   unit/experiments_test.cpp unit/limit_trials_test.cpp unit/shift_test.cpp)
+lmprof_unity_build(unit_tests)
+lmprof_share_precompiled_headers(unit_tests)
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(unit_tests PRIVATE
   lmprof_export lmprof_import lmprof_probe_core lmprof_record lmprof_report lmprof_validate

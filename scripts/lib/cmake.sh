@@ -43,9 +43,11 @@ packages_of() { "$1" -c 'import sysconfig; print(sysconfig.get_path("platlib"))'
 configure_with_tests() {
   local launcher='' options=()
   if have ccache; then
-    # BASEDIR and NOHASHDIR let another checkout hit the cache. They are part of the launcher so
-    # that a later plain `cmake --build` gets them too.
-    launcher="env;CCACHE_DIR=$CACHE/ccache;CCACHE_BASEDIR=$ROOT;CCACHE_NOHASHDIR=1;ccache"
+    # BASEDIR and NOHASHDIR let another checkout hit the cache, and SLOPPINESS lets it hold what
+    # uses precompiled headers. They are part of the launcher so that a later plain `cmake --build`
+    # gets them too.
+    launcher="env;CCACHE_DIR=$CACHE/ccache;CCACHE_BASEDIR=$ROOT;CCACHE_NOHASHDIR=1"
+    launcher+=";CCACHE_SLOPPINESS=pch_defines,time_macros;ccache"
   fi
   [[ $1 != release ]] || options=(-DLMPROF_TESTS=ON -DLMPROF_BENCHMARKS=ON)
   [[ $1 != aarch64 && $1 != musl ]] || options=(-DLMPROF_TESTS=ON)

@@ -10,9 +10,9 @@
 namespace lmprof::analysis {
 namespace {
 
-class Collector {
+class BatchCollector {
  public:
-  explicit Collector(trace::Reader& reader) : reader_(&reader), analyzer_(reader, {}) {}
+  explicit BatchCollector(trace::Reader& reader) : reader_(&reader), analyzer_(reader, {}) {}
 
   BatchCosts collect() {
     while (std::optional<trace::Event> event = reader_->next()) {
@@ -95,6 +95,6 @@ class Collector {
 
 }  // namespace
 
-BatchCosts cost_batches(trace::Reader& reader) { return Collector(reader).collect(); }
+BatchCosts cost_batches(trace::Reader& reader) { return BatchCollector(reader).collect(); }
 
 }  // namespace lmprof::analysis

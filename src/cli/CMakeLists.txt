@@ -10,6 +10,6 @@ target_link_libraries(lmprof PRIVATE
   lmprof_bench lmprof_diff lmprof_export lmprof_import lmprof_live lmprof_predict lmprof_report
   lmprof_targets lmprof_tune lmprof_validate
   CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
-lmprof_precompile_headers(lmprof)
+lmprof_unity_build(lmprof)
 target_compile_definitions(lmprof PRIVATE LMPROF_VERSION="${PROJECT_VERSION}")
 set_target_properties(lmprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

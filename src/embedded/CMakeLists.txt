@@ -17,6 +17,7 @@ target_include_directories(lmprof_markers INTERFACE
 
 add_library(lmprof_embedded STATIC
   api.cpp ggml.cpp private_session.cpp recorder.cpp ${LMPROF_PORTABLE_PROBE_SOURCES} ${borrowed})
+lmprof_unity_build(lmprof_embedded EXCEPT ggml.cpp ${LMPROF_PORTABLE_PROBE_SOURCES})
 target_include_directories(lmprof_embedded PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(lmprof_embedded PRIVATE LMPROF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lmprof_embedded PUBLIC lmprof_markers)

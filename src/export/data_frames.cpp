@@ -17,10 +17,10 @@ struct Column {
   const char* name;
   const char* type;
 };
-constexpr const char* kText = "string";
-constexpr const char* kInteger = "int64";
-constexpr const char* kNumber = "float64";
-constexpr const char* kFlag = "bool";
+constexpr const char* kTextType = "string";
+constexpr const char* kIntegerType = "int64";
+constexpr const char* kNumberType = "float64";
+constexpr const char* kFlagType = "bool";
 
 // Holds each column as text, which is far smaller than a tree of values.
 class Frame {
@@ -138,35 +138,37 @@ class DataFramesSink : public analysis::TimelineSink {
 
  private:
   std::ostream* out_;
-  Frame recordings_{{"command", kText},      {"start_unix_ns", kInteger}, {"duration_ms", kNumber},
-                    {"exit_code", kInteger}, {"complete", kFlag},         {"lost_events", kInteger},
-                    {"cpu", kText},          {"system", kText},           {"notes", kText}};
-  Frame segments_{{"segment", kInteger},
-                  {"engine", kText},
-                  {"model", kText},
-                  {"description", kText},
-                  {"threads", kInteger}};
-  Frame phases_{{"phase_id", kInteger},      {"name", kText},
-                {"segment", kInteger},       {"begin_ms", kNumber},
-                {"total_ms", kNumber},       {"tokens", kInteger},
-                {"kernels_ms", kNumber},     {"transfers_ms", kNumber},
-                {"device_idle_ms", kNumber}, {"host_ms", kNumber},
-                {"unobserved_ms", kNumber},  {"energy_j", kNumber}};
-  Frame tokens_{{"segment", kInteger},   {"token", kInteger},        {"sequence", kInteger},
-                {"depth", kInteger},     {"is_first", kFlag},        {"end_ms", kNumber},
-                {"latency_ms", kNumber}, {"evaluation_ms", kNumber}, {"sampling_ms", kNumber},
-                {"energy_j", kNumber}};
-  Frame kernels_{{"segment", kInteger}, {"phase", kText},      {"name", kText},
-                 {"op", kText},         {"node", kText},       {"layer", kInteger},
-                 {"device", kText},     {"backend", kText},    {"shapes", kText},
-                 {"count", kInteger},   {"total_ms", kNumber}, {"queueing", kFlag}};
-  Frame counters_{{"subject", kText}, {"quantity", kText},  {"unit", kText},
-                  {"pid", kInteger},  {"time_ms", kNumber}, {"value", kNumber}};
-  Frame markers_{{"name", kText},
-                 {"domain", kText},
-                 {"begin_ms", kNumber},
-                 {"total_ms", kNumber},
-                 {"phase_id", kInteger}};
+  Frame recordings_{
+      {"command", kTextType},      {"start_unix_ns", kIntegerType}, {"duration_ms", kNumberType},
+      {"exit_code", kIntegerType}, {"complete", kFlagType},         {"lost_events", kIntegerType},
+      {"cpu", kTextType},          {"system", kTextType},           {"notes", kTextType}};
+  Frame segments_{{"segment", kIntegerType},
+                  {"engine", kTextType},
+                  {"model", kTextType},
+                  {"description", kTextType},
+                  {"threads", kIntegerType}};
+  Frame phases_{{"phase_id", kIntegerType},      {"name", kTextType},
+                {"segment", kIntegerType},       {"begin_ms", kNumberType},
+                {"total_ms", kNumberType},       {"tokens", kIntegerType},
+                {"kernels_ms", kNumberType},     {"transfers_ms", kNumberType},
+                {"device_idle_ms", kNumberType}, {"host_ms", kNumberType},
+                {"unobserved_ms", kNumberType},  {"energy_j", kNumberType}};
+  Frame tokens_{{"segment", kIntegerType},    {"token", kIntegerType},
+                {"sequence", kIntegerType},   {"depth", kIntegerType},
+                {"is_first", kFlagType},      {"end_ms", kNumberType},
+                {"latency_ms", kNumberType},  {"evaluation_ms", kNumberType},
+                {"sampling_ms", kNumberType}, {"energy_j", kNumberType}};
+  Frame kernels_{{"segment", kIntegerType}, {"phase", kTextType},      {"name", kTextType},
+                 {"op", kTextType},         {"node", kTextType},       {"layer", kIntegerType},
+                 {"device", kTextType},     {"backend", kTextType},    {"shapes", kTextType},
+                 {"count", kIntegerType},   {"total_ms", kNumberType}, {"queueing", kFlagType}};
+  Frame counters_{{"subject", kTextType}, {"quantity", kTextType},  {"unit", kTextType},
+                  {"pid", kIntegerType},  {"time_ms", kNumberType}, {"value", kNumberType}};
+  Frame markers_{{"name", kTextType},
+                 {"domain", kTextType},
+                 {"begin_ms", kNumberType},
+                 {"total_ms", kNumberType},
+                 {"phase_id", kIntegerType}};
 };
 
 }  // namespace

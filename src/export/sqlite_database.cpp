@@ -12,8 +12,8 @@ namespace {
 std::string valid_utf8(const std::string& text) {
   if (std::none_of(text.begin(), text.end(), [](char byte) { return (byte & 0x80) != 0; }))
     return text;
-  using Json = nlohmann::json;
-  return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace))
+  using nlohmann::json;
+  return json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace))
       .get<std::string>();
 }
 

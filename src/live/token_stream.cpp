@@ -11,7 +11,7 @@ namespace {
 using analysis::Phase;
 using analysis::TokenRow;
 
-constexpr std::size_t kMostPhases = 4096;
+constexpr std::size_t kMostSequencePhases = 4096;
 constexpr std::size_t kMostSequences = 4096;
 
 }  // namespace
@@ -63,7 +63,8 @@ void TokenStream::forget_the_past(Sequence& sequence) const {
     if (name == (samples ? analysis::kSampling : analysis::kDecode)) unneeded = last_evaluation;
   }
   // A server of embeddings never makes a token.
-  if (sequence.counted > kMostPhases) unneeded = std::max(unneeded, sequence.counted - kMostPhases);
+  if (sequence.counted > kMostSequencePhases)
+    unneeded = std::max(unneeded, sequence.counted - kMostSequencePhases);
   phases.erase(phases.begin(), phases.begin() + static_cast<std::ptrdiff_t>(unneeded));
   sequence.counted -= unneeded;
 }
@@ -75,7 +76,7 @@ void TokenStream::take_tokens(Sequence& sequence, std::vector<TokenRow>& rows) c
   if (Clock::now() - sequence.last_added < kPatience) {
     while (ready > sequence.counted && !is_evaluation(sequence.phases[--ready])) {
     }
-    if (ready == sequence.counted && sequence.phases.size() < 2 * kMostPhases) return;
+    if (ready == sequence.counted && sequence.phases.size() < 2 * kMostSequencePhases) return;
     if (ready == sequence.counted) ready = sequence.phases.size();
   }
   const std::vector<TokenRow> all = tokens_of(sequence, ready);

@@ -16,13 +16,13 @@ data_sources { config { name: "android.power" android_power_config { battery_pol
 )";
 
 // As much of protobuf as this takes, since the recorder links no library.
-struct Field {
+struct ProtoField {
   std::uint64_t number = 0;
   std::uint64_t value = 0;
   std::string_view bytes;
 };
 
-std::vector<Field> fields_of(std::string_view message) {
+std::vector<ProtoField> fields_of(std::string_view message) {
   const auto varint = [&] {
     std::uint64_t value = 0;
     for (unsigned shift = 0; !message.empty() && shift < 64; shift += 7) {
@@ -33,7 +33,7 @@ std::vector<Field> fields_of(std::string_view message) {
     }
     return value;
   };
-  std::vector<Field> fields;
+  std::vector<ProtoField> fields;
   while (!message.empty()) {
     const std::uint64_t tag = varint();
     const std::uint64_t type = tag & 7;
@@ -46,8 +46,8 @@ std::vector<Field> fields_of(std::string_view message) {
   return fields;
 }
 
-Field field(std::string_view message, std::uint64_t number) {
-  for (const Field& found : fields_of(message)) {
+ProtoField field(std::string_view message, std::uint64_t number) {
+  for (const ProtoField& found : fields_of(message)) {
     if (found.number == number) return found;
   }
   return {};
@@ -56,8 +56,8 @@ Field field(std::string_view message, std::uint64_t number) {
 void read_trace(std::string_view trace, Samples& samples) {
   constexpr std::uint64_t kPowerRails = 40;
   std::map<std::uint64_t, std::string> names;
-  for (const Field& packet : fields_of(trace)) {
-    for (const Field& item : fields_of(field(packet.bytes, kPowerRails).bytes)) {
+  for (const ProtoField& packet : fields_of(trace)) {
+    for (const ProtoField& item : fields_of(field(packet.bytes, kPowerRails).bytes)) {
       std::string& name = names[field(item.bytes, 1).value];
       if (item.number == 1)
         name =

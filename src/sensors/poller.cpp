@@ -25,26 +25,10 @@ constexpr int kMostFailures = 3;
 constexpr int kPeriodPerCost = 250;
 constexpr char kSlowCause[] = "no answer came in time";
 
-struct Entry {
-  Sensor sensor;
-  bool is_shared = false;
-  bool is_done = false;
-  bool has_worked = false;
-  int failures = 0;
-  Clock::duration usual_cost{};
-  Clock::time_point due{};
-  std::optional<Clock::time_point> reading_since{};
-  std::string why_dropped{};
-
-  void drop(std::string cause) {
-    if (!std::exchange(is_done, true)) why_dropped = std::move(cause);
-  }
-};
-
 std::chrono::nanoseconds thread_time() { return std::chrono::nanoseconds(thread_cpu_ns()); }
 
 // Runs without the lock. Gives the cause of a failure.
-std::string read_into(const std::function<void(Samples&)>& read, Samples& samples) {
+std::string try_read(const std::function<void(Samples&)>& read, Samples& samples) {
   const std::uint64_t begin_ns = monotonic_ns();
   try {
     read(samples);
@@ -60,10 +44,26 @@ std::string read_into(const std::function<void(Samples&)>& read, Samples& sample
 
 }  // namespace
 
+struct PolledSensor {
+  Sensor sensor;
+  bool is_shared = false;
+  bool is_done = false;
+  bool has_worked = false;
+  int failures = 0;
+  Clock::duration usual_cost{};
+  Clock::time_point due{};
+  std::optional<Clock::time_point> reading_since{};
+  std::string why_dropped{};
+
+  void drop(std::string cause) {
+    if (!std::exchange(is_done, true)) why_dropped = std::move(cause);
+  }
+};
+
 struct Poller::State : std::enable_shared_from_this<State> {
   std::mutex mutex;
   std::condition_variable changed;
-  std::deque<Entry> entries;
+  std::deque<PolledSensor> entries;
   Samples samples;
   bool is_finishing = false;
   int shared_thread = 0;  // the number of the one that is in charge
@@ -75,7 +75,7 @@ struct Poller::State : std::enable_shared_from_this<State> {
     }).detach();
   }
 
-  void start_own_thread(Entry& entry) {
+  void start_own_thread(PolledSensor& entry) {
     start([&entry](State& state, Lock& lock) { state.read_alone(entry, lock); });
   }
 
@@ -85,7 +85,7 @@ struct Poller::State : std::enable_shared_from_this<State> {
   }
 
   // Gives the time that it took.
-  Clock::duration read(Entry& entry, Lock& lock) {
+  Clock::duration read(PolledSensor& entry, Lock& lock) {
     const bool is_last = is_finishing;
     const Clock::time_point begin = Clock::now();
     entry.reading_since = begin;
@@ -93,7 +93,7 @@ struct Poller::State : std::enable_shared_from_this<State> {
     lock.unlock();
     const auto cost_before = thread_time();
     const std::string failure =
-        read_into(is_last && entry.sensor.finish ? entry.sensor.finish : entry.sensor.read, fresh);
+        try_read(is_last && entry.sensor.finish ? entry.sensor.finish : entry.sensor.read, fresh);
     const auto cost = thread_time() - cost_before;
     lock.lock();
     entry.reading_since.reset();
@@ -111,7 +111,7 @@ struct Poller::State : std::enable_shared_from_this<State> {
     return Clock::now() - begin;
   }
 
-  void read_alone(Entry& entry, Lock& lock) {
+  void read_alone(PolledSensor& entry, Lock& lock) {
     while (!entry.is_done) {
       changed.wait_until(lock, entry.due, [&] { return is_finishing; });
       // One that has a `finish` may take long over it.
@@ -129,7 +129,7 @@ struct Poller::State : std::enable_shared_from_this<State> {
       const Clock::time_point soon = Clock::now() + kOften / 2;
       // NOLINTNEXTLINE(modernize-loop-convert): more may be added during a read
       for (std::size_t index = 0; index < entries.size(); ++index) {
-        Entry& entry = entries[index];
+        PolledSensor& entry = entries[index];
         if (!entry.is_shared || entry.is_done || (entry.due > soon && !is_last)) continue;
         const Clock::duration time = read(entry, lock);
         if (number != shared_thread) return read_alone(entry, lock);
@@ -142,7 +142,7 @@ struct Poller::State : std::enable_shared_from_this<State> {
 
   void notice_stalls() {
     const Clock::time_point now = Clock::now();
-    for (Entry& entry : entries) {
+    for (PolledSensor& entry : entries) {
       if (!entry.reading_since) continue;
       if (now - *entry.reading_since > kTooSlow) entry.drop(kSlowCause);
       if (entry.is_shared && now - *entry.reading_since > kStall) {
@@ -160,7 +160,7 @@ Poller::Poller() : state_(std::make_shared<State>()) {
 
 Poller::~Poller() {
   const Lock lock(state_->mutex);
-  for (Entry& entry : state_->entries) entry.is_done = true;
+  for (PolledSensor& entry : state_->entries) entry.is_done = true;
   state_->is_finishing = true;
   state_->changed.notify_all();
 }
@@ -168,7 +168,7 @@ Poller::~Poller() {
 void Poller::add(std::vector<Sensor> sensors) {
   const Lock lock(state_->mutex);
   for (Sensor& sensor : sensors)
-    state_->start_own_thread(state_->entries.emplace_back(Entry{std::move(sensor)}));
+    state_->start_own_thread(state_->entries.emplace_back(PolledSensor{std::move(sensor)}));
 }
 
 Samples Poller::take_samples() {
@@ -179,19 +179,19 @@ Samples Poller::take_samples() {
 
 void Poller::finish() {
   Lock lock(state_->mutex);
-  std::deque<Entry>& entries = state_->entries;
+  std::deque<PolledSensor>& entries = state_->entries;
   state_->is_finishing = true;
   state_->changed.notify_all();
   const auto all = [&](auto holds) { return std::all_of(entries.begin(), entries.end(), holds); };
-  const auto is_done = [](const Entry& entry) { return entry.is_done; };
+  const auto is_done = [](const PolledSensor& entry) { return entry.is_done; };
   for (int round = 0; round < 2; ++round) {
     state_->changed.wait_for(lock, kLastReadPatience, [&] { return all(is_done); });
     state_->notice_stalls();
   }
   state_->changed.wait_for(lock, 5s, [&] {
-    return all([](const Entry& entry) { return entry.is_done || !entry.sensor.finish; });
+    return all([](const PolledSensor& entry) { return entry.is_done || !entry.sensor.finish; });
   });
-  for (Entry& entry : entries) {
+  for (PolledSensor& entry : entries) {
     if (!entry.has_worked || entry.sensor.finish) entry.drop(kSlowCause);
   }
 }
@@ -199,7 +199,7 @@ void Poller::finish() {
 std::map<std::string, std::vector<std::string>> Poller::dropped() const {
   const Lock lock(state_->mutex);
   std::map<std::string, std::vector<std::string>> names;
-  for (const Entry& entry : state_->entries) {
+  for (const PolledSensor& entry : state_->entries) {
     if (!entry.why_dropped.empty()) names[entry.why_dropped].push_back(entry.sensor.name);
   }
   return names;

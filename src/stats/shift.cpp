@@ -57,8 +57,7 @@ Fit fit_at(const std::vector<Observation>& runs, double pace) {
 }
 
 double quantile_of(const std::vector<Fit>& fits, double freedom, double probability) {
-  using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
-  const boost::math::students_t_distribution<double, InDoubles> student(freedom);
+  const boost::math::students_t student(freedom);
   const double reach = boost::math::quantile(student, probability);
   double low = std::numeric_limits<double>::infinity();
   double high = -low;

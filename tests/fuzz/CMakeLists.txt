@@ -24,21 +24,13 @@ function(fuzzer name)
   endif()
 endfunction()
 
-# These take their few files, and not the whole of the probe or the recorder.
-function(fuzzer_sources name)
-  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)
-  target_sources(${name}_fuzzer PRIVATE ${ARGN})
-endfunction()
-
-fuzzer(elf)
-fuzzer_sources(elf record/elf_file.cpp)
+# This takes its one file, and not the whole of the probe.
 fuzzer(onnx_profile)
-fuzzer_sources(onnx_profile probe/engines/onnxruntime/profile_file.cpp)
-fuzzer(ring lmprof_trace)
-fuzzer_sources(ring
-  record/device_kernels.cpp record/drain.cpp record/graph_catalog.cpp record/lane_decoder.cpp
-  record/probe_clock.cpp record/ring_decoder.cpp record/session_memory.cpp)
+target_sources(onnx_profile_fuzzer PRIVATE
+  ${PROJECT_SOURCE_DIR}/src/probe/engines/onnxruntime/profile_file.cpp)
 
+fuzzer(elf lmprof_record)
+fuzzer(ring lmprof_record)
 fuzzer(foreign_trace lmprof_import)
 fuzzer(power_log lmprof_import)
 fuzzer(trace lmprof_export lmprof_report)

@@ -11,7 +11,7 @@
 namespace lmprof::analysis {
 namespace {
 
-constexpr double kExact = 1e-6;
+constexpr double kTolerance = 1e-6;
 
 class DeviceTest : public ::testing::Test, protected testing::ScratchTrace {
  protected:
@@ -42,14 +42,14 @@ TEST_F(DeviceTest, AWaitIsBilledToThePhaseThatQueuedTheWork) {
 
   const Totals totals = summarize().totals;
   const PhaseTotal& total = *totals.phase("decode");
-  EXPECT_NEAR(total.total_ms, 5, kExact);
-  EXPECT_NEAR(total.split.kernels_ms, 4, kExact);
-  EXPECT_NEAR(total.split.device_idle_ms, 0.95, kExact);
-  EXPECT_NEAR(total.split.host_ms, 0.05, kExact);
-  EXPECT_NEAR(totals.phase("sampling")->total_ms, 0.1, kExact);
+  EXPECT_NEAR(total.total_ms, 5, kTolerance);
+  EXPECT_NEAR(total.split.kernels_ms, 4, kTolerance);
+  EXPECT_NEAR(total.split.device_idle_ms, 0.95, kTolerance);
+  EXPECT_NEAR(total.split.host_ms, 0.05, kTolerance);
+  EXPECT_NEAR(totals.phase("sampling")->total_ms, 0.1, kTolerance);
   ASSERT_EQ(totals.gpu_use.size(), 1);
-  EXPECT_NEAR(totals.gpu_use[0].idle_ms.value_or(0), 1, kExact);
-  EXPECT_NEAR(totals.gpu_use[0].launch_delay.mean_ms, 0.95, kExact);
+  EXPECT_NEAR(totals.gpu_use[0].idle_ms.value_or(0), 1, kTolerance);
+  EXPECT_NEAR(totals.gpu_use[0].launch_delay.mean_ms, 0.95, kTolerance);
 }
 
 TEST_F(DeviceTest, KernelsSideBySideCountOnceAndShowAsOverlap) {
@@ -58,23 +58,23 @@ TEST_F(DeviceTest, KernelsSideBySideCountOnceAndShowAsOverlap) {
   run(decode, launched, 0, 3000);
   run(decode, launched, 1000, 4000);
   const Totals totals = summarize().totals;
-  EXPECT_NEAR(totals.phase("decode")->split.kernels_ms, 4, kExact);
-  EXPECT_NEAR(totals.phase("decode")->split.overlap_ms, 2, kExact);
-  EXPECT_NEAR(totals.kernels.at(0).total_ms, 6, kExact);
+  EXPECT_NEAR(totals.phase("decode")->split.kernels_ms, 4, kTolerance);
+  EXPECT_NEAR(totals.phase("decode")->split.overlap_ms, 2, kTolerance);
+  EXPECT_NEAR(totals.kernels.at(0).total_ms, 6, kTolerance);
 }
 
 TEST_F(DeviceTest, TimeAfterTheWorkInWhichTheProgramWasAwayIsNobodys) {
   const trace::PhaseId decode = phase("decode", 0, 9010, {{"decode"}});
   run(decode, launch(decode, 0), 0, 2000);
   writer.write(trace::Span{thread, trace::SpanKind::kAway, {}, decode, 100 * kUs, 8900 * kUs});
-  EXPECT_NEAR(summarize().totals.phase("decode")->total_ms, 2.01, kExact);
+  EXPECT_NEAR(summarize().totals.phase("decode")->total_ms, 2.01, kTolerance);
 }
 
 TEST_F(DeviceTest, WorkThatNeverReportsBackIsUnobservedAndNotIdle) {
   const trace::PhaseId decode = phase("decode", 0, 5000, {{"decode"}});
   run(decode, launch(decode, 1000, 3), 1000, 2000);
   const Summary summary = summarize();
-  EXPECT_NEAR(summary.totals.phase("decode")->split.unobserved_ms, 3, kExact);
+  EXPECT_NEAR(summary.totals.phase("decode")->split.unobserved_ms, 3, kTolerance);
   EXPECT_FALSE(summary.totals.gpu_use.at(0).idle_ms);
   EXPECT_EQ(summary.missing_times.at(0).events, 2);
 }
@@ -83,20 +83,20 @@ TEST_F(DeviceTest, MissingWorkIsNeverIdleTimeHoweverLongAgo) {
   const trace::PhaseId first = phase("prefill", 0, 5000, {{"prefill"}});
   run(first, launch(first, 1000, 2), 1000, 2000);
   for (trace::Ticks time = 5000; time < 10'000; ++time) phase("other", time, time + 1);
-  EXPECT_NEAR(summarize().totals.phase("prefill")->split.unobserved_ms, 4, kExact);
+  EXPECT_NEAR(summarize().totals.phase("prefill")->split.unobserved_ms, 4, kTolerance);
 }
 
 TEST_F(DeviceTest, WithoutPhasesIdleTimeIsUnknownOnceWorkIsMissing) {
   run(0, launch(0, 0), 0, 1000);
   run(0, launch(0, 0), 3000, 4000);
-  EXPECT_NEAR(summarize().totals.gpu_use.at(0).idle_ms.value_or(0), 2, kExact);
+  EXPECT_NEAR(summarize().totals.gpu_use.at(0).idle_ms.value_or(0), 2, kTolerance);
   launch(0, 1000);
   EXPECT_FALSE(summarize().totals.gpu_use.at(0).idle_ms);
 }
 
 TEST_F(DeviceTest, AKernelThatSeemsToPrecedeItsLaunchWidensTheErrorBound) {
   run(0, launch(0, 1500), 1000, 2000);
-  EXPECT_NEAR(summarize().gpus.at(0).clock_error_ms.value_or(0), 0.5, kExact);
+  EXPECT_NEAR(summarize().gpus.at(0).clock_error_ms.value_or(0), 0.5, kTolerance);
 }
 
 // A minute of a clock that runs 40 ppm fast, seen only through calls of 2 to 200 us.
@@ -145,11 +145,11 @@ class QueueingTest : public DeviceTest {
 TEST_F(QueueingTest, AnOpThatQueuedTheGpusKernelsHasNoShareBesideThem) {
   run(decode, launch(decode, 100), 200, 800);
   const Summary summary = summarize();
-  EXPECT_NEAR(summary.totals.phase("decode")->split.kernels_ms, 0.6, kExact);
+  EXPECT_NEAR(summary.totals.phase("decode")->split.kernels_ms, 0.6, kTolerance);
   EXPECT_EQ(summary.totals.phase("decode")->split.overlap_ms, 0);
   EXPECT_EQ(summary.totals.ops.at(0).op, "MatMul");
   EXPECT_EQ(summary.totals.ops.at(0).percent, std::nullopt);
-  EXPECT_NEAR(summary.totals.ops.at(1).percent.value_or(0), 60, kExact);
+  EXPECT_NEAR(summary.totals.ops.at(1).percent.value_or(0), 60, kTolerance);
   const std::vector<Value> row = table_by("op", summary).rows.at(0);
   EXPECT_EQ(row.end()[-2], Value());  // its share
   EXPECT_EQ(row.back(), Value("yes"));
@@ -158,8 +158,8 @@ TEST_F(QueueingTest, AnOpThatQueuedTheGpusKernelsHasNoShareBesideThem) {
 
 TEST_F(QueueingTest, WithoutTheGpusKernelsTheOpStandsForThem) {
   const Totals totals = summarize().totals;
-  EXPECT_NEAR(totals.phase("decode")->split.kernels_ms, 0.9, kExact);
-  EXPECT_NEAR(totals.ops.at(0).percent.value_or(0), 90, kExact);
+  EXPECT_NEAR(totals.phase("decode")->split.kernels_ms, 0.9, kTolerance);
+  EXPECT_NEAR(totals.ops.at(0).percent.value_or(0), 90, kTolerance);
 }
 
 }  // namespace

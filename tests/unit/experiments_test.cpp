@@ -12,7 +12,7 @@
 namespace lmprof {
 namespace {
 
-using testing::ElementsAre;
+using ::testing::ElementsAre;
 
 TEST(CommandLine, IsSplitAsAShellDoes) {
   const lab::Command command =
@@ -72,7 +72,7 @@ TEST(Search, OneDisturbedRunDoesNotDropTheBestVariant) {
   EXPECT_THAT(running, ElementsAre(1, 4, 2, 5, 0));
   for (const std::size_t variant : running)
     costs[variant].push_back(variant == 0 ? 10 : costs[variant][0]);
-  EXPECT_THAT(tune::survivors(running, 2, costs, settings), testing::Contains(0));
+  EXPECT_THAT(tune::survivors(running, 2, costs, settings), ::testing::Contains(0));
 }
 
 TEST(CostModel, ExtrapolatesOverMicroBatchesPaddingAndACliff) {

@@ -48,7 +48,7 @@ TEST(Report, TheOverviewExplainsFewerFindingsToFitOneScreen) {
   trace.span(trace.phase("decode", 0, 1000, {{"decode"}}), "product", 0, 500);
   auto with_findings_of = [summary = trace.summarize()](std::size_t lines) mutable {
     std::string message;
-    for (std::size_t line = 0; line < lines; ++line) message += std::string(70, 'x') + " ";
+    for (std::size_t line = 0; line < lines; ++line) message.append(70, 'x').append(" ");
     summary.findings = {{"one", "First", message, "Mend the first."},
                         {"two", "Second", message, "Mend the second."}};
     std::ostringstream out;

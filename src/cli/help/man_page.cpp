@@ -53,7 +53,7 @@ of the installation.
 )";
 
 // So that what is copied from the page works in a shell.
-std::string escaped(const std::string& text) {
+std::string roff_escaped(const std::string& text) {
   std::string result = text.starts_with('.') ? "\\&" : "";
   for (const char letter : text) {
     switch (letter) {
@@ -80,18 +80,18 @@ std::string escaped(const std::string& text) {
 }
 
 void write_command(std::ostream& out, const Command& command) {
-  out << ".SS " << command.name << "\n\\fB" << escaped(command.usage()) << "\\fR\n.PP\n"
-      << escaped(command.summary) << ".\n";
-  if (!command.details.empty()) out << escaped(command.details) << '\n';
+  out << ".SS " << command.name << "\n\\fB" << roff_escaped(command.usage()) << "\\fR\n.PP\n"
+      << roff_escaped(command.summary) << ".\n";
+  if (!command.details.empty()) out << roff_escaped(command.details) << '\n';
   for (const std::vector<Flag>* flags : {&command.arguments, &command.flags}) {
     for (const Flag& flag : *flags)
-      out << ".TP\n\\fB" << escaped(flag.heading()) << "\\fR\n"
-          << escaped(flag.explanation()) << '\n';
+      out << ".TP\n\\fB" << roff_escaped(flag.heading()) << "\\fR\n"
+          << roff_escaped(flag.explanation()) << '\n';
   }
   for (const Example& example : command.examples) {
     out << ".PP\n"
-        << escaped(example.purpose) << ":\n.RS 2\n.nf\n"
-        << escaped(example.line) << "\n.fi\n.RE\n";
+        << roff_escaped(example.purpose) << ":\n.RS 2\n.nf\n"
+        << roff_escaped(example.line) << "\n.fi\n.RE\n";
   }
 }
 
@@ -100,8 +100,8 @@ void write_command(std::ostream& out, const Command& command) {
 void write_man_page(std::ostream& out, const Program& program) {
   out << R"(.TH LMPROF 1 "" "lmprof )" << program.version << "\" \"User Commands\"\n"
       << ".SH NAME\nlmprof \\- " << kSummary << "\n.nh\n.ad l\n.SH SYNOPSIS\n.nf\n";
-  for (const Command& command : program.commands) out << escaped(command.usage()) << '\n';
-  out << escaped("lmprof [COMMAND] --help\nlmprof --version") << "\n.fi\n"
+  for (const Command& command : program.commands) out << roff_escaped(command.usage()) << '\n';
+  out << roff_escaped("lmprof [COMMAND] --help\nlmprof --version") << "\n.fi\n"
       << kDescription << ".SH COMMANDS\n";
   for (const Command& command : program.commands) write_command(out, command);
   out << kEnding;

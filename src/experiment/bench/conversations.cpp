@@ -10,23 +10,21 @@
 namespace lmprof::bench {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr char kForm[] =
     R"(Give a list of conversations, each a list of prompts: [["Hello", "Go on"], ["Why?"]].)";
 
 // One document, or else one on each line.
-Json parse_list(const std::string& text) {
+nlohmann::json parse_list(const std::string& text) {
   try {
-    return Json::parse(text, nullptr, true, true);
-  } catch (const Json::parse_error& whole_error) {
-    Json list = Json::array();
+    return nlohmann::json::parse(text, nullptr, true, true);
+  } catch (const nlohmann::json::parse_error& whole_error) {
+    nlohmann::json list = nlohmann::json::array();
     std::istringstream lines(text);
     int number = 0;
     for (std::string line; std::getline(lines, line);) {
       ++number;
       if (import::trimmed(line).empty()) continue;
-      list.push_back(Json::parse(line, nullptr, false));
+      list.push_back(nlohmann::json::parse(line, nullptr, false));
       if (!list.back().is_discarded()) continue;
       if (list.size() > 1) throw std::runtime_error(fmt::format("line {} is not JSON", number));
       const std::string message = whole_error.what();
@@ -36,7 +34,7 @@ Json parse_list(const std::string& text) {
   }
 }
 
-const Json& unwrapped(const Json& value) {
+const nlohmann::json& unwrapped(const nlohmann::json& value) {
   for (const char* key : {"messages", "conversations", "prompts", "turns"}) {
     if (value.contains(key)) return value[key];
   }
@@ -44,7 +42,7 @@ const Json& unwrapped(const Json& value) {
 }
 
 // OpenAI's messages have a role and a content, and ShareGPT's are from someone and have a value.
-void add_message(const Json& message, Conversation& conversation) {
+void add_message(const nlohmann::json& message, Conversation& conversation) {
   const auto field = [&](const char* key, const char* other_key) {
     const char* found = message.contains(key) ? key : other_key;
     return message.contains(found) && message[found].is_string() ? message[found].get<std::string>()
@@ -61,16 +59,16 @@ void add_message(const Json& message, Conversation& conversation) {
   if (role != "system") conversation.prompts.push_back(text);
 }
 
-std::vector<Conversation> conversations_in(const Json& root) {
-  Json list = unwrapped(root);
+std::vector<Conversation> conversations_in(const nlohmann::json& root) {
+  nlohmann::json list = unwrapped(root);
   if (!list.is_array() || list.empty()) throw std::runtime_error("it holds no conversations");
   if (list[0].is_string() || list[0].contains("role") || list[0].contains("from"))
-    list = Json::array({list});
+    list = nlohmann::json::array({list});
   std::vector<Conversation> conversations;
-  for (const Json& item : list) {
+  for (const nlohmann::json& item : list) {
     Conversation& conversation = conversations.emplace_back();
     const std::string name = fmt::format("conversation {}", conversations.size());
-    const Json& messages = unwrapped(item);
+    const nlohmann::json& messages = unwrapped(item);
     if (!messages.is_array()) throw std::runtime_error(name + " is not a list");
     for (std::size_t place = 0; place < messages.size(); ++place) {
       try {

@@ -5,6 +5,7 @@ collector(lmprof-vulkan vkNegotiateLoaderLayerInterfaceVersion
   vulkan/commands.cpp vulkan/instance.cpp vulkan/layer.cpp vulkan/pipelines.cpp
   vulkan/query_blocks.cpp vulkan/queue_clock.cpp vulkan/queues.cpp vulkan/submissions.cpp
   BORROWED gpu/device_work.cpp)
+lmprof_unity_build(lmprof-vulkan)
 lmprof_portable_headers(lmprof-vulkan vulkan/vk_layer.h vk_video)
 set(manifests vulkan/implicit_layer.d)
 configure_file(vulkan/lmprof_layer.json ${LMPROF_PRIVATE_OUTPUT}/${manifests}/lmprof_layer.json COPYONLY)
@@ -22,6 +23,7 @@ if(CUDA_HEADERS AND CUPTI_HEADERS AND CUPTI_LIBRARY)
   collector(lmprof-cuda InitializeInjection
     cuda/activities.cpp cuda/collector.cpp cuda/cupti.cpp cuda/launches.cpp
     BORROWED gpu/device_work.cpp)
+  lmprof_unity_build(lmprof-cuda)
   target_include_directories(lmprof-cuda SYSTEM PRIVATE ${CUDA_HEADERS} ${CUPTI_HEADERS})
   target_compile_definitions(lmprof-cuda PRIVATE LMPROF_TOOLKIT_CUPTI="${CUPTI_LIBRARY}")
 else()

@@ -1,0 +1,78 @@
+# Two ways to parse the same headers less often: unity builds and precompiled headers. Both can hide
+# a missing #include, so scripts/lint also compiles each file by itself. The per-file preset turns
+# both off.
+
+# lmprof_unity_build(TARGET [EXCEPT SOURCE...])
+#
+# Compiles the target's sources of each folder as one translation unit, so that their headers are
+# parsed and their templates instantiated once. Private names must therefore differ within a folder.
+# The sources after EXCEPT are compiled by themselves.
+function(lmprof_unity_build target)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" "" EXCEPT)
+  if(DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_UNITY_BUILD)
+    return()
+  endif()
+  set_source_files_properties(${given_EXCEPT} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # CMake includes the sources by absolute paths. In __FILE__, those would keep ccache from sharing
+  # results between checkouts.
+  target_compile_options(${target} PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+  # Deferred, to include the sources that are added later.
+  cmake_language(EVAL CODE "cmake_language(DEFER CALL lmprof_group_by_folder ${target})")
+endfunction()
+
+function(lmprof_group_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    get_source_file_property(is_generated ${source} GENERATED)
+    if(NOT is_generated)
+      cmake_path(ABSOLUTE_PATH source NORMALIZE)
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+      string(MAKE_C_IDENTIFIER ${folder} group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+endfunction()
+
+# Precompiles the standard headers that most of the probe's files include.
+function(lmprof_precompile_probe_headers target)
+  target_precompile_headers(${target} PRIVATE
+    <algorithm> <array> <atomic> <cstdio> <cstdlib> <cstring> <optional> <span> <string_view>)
+endfunction()
+
+# lmprof_share_precompiled_headers(TARGET...)
+#
+# Gives the targets one precompiled header, of what nearly all code that uses the analysis includes.
+function(lmprof_share_precompiled_headers)
+  if(NOT TARGET lmprof_precompiled)
+    set(empty ${PROJECT_BINARY_DIR}/precompiled.cpp)
+    file(CONFIGURE OUTPUT ${empty} CONTENT "")
+    add_library(lmprof_precompiled OBJECT EXCLUDE_FROM_ALL ${empty})
+    target_include_directories(lmprof_precompiled PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    # In angle brackets, the project's header gets no absolute path, which ccache could not share.
+    target_precompile_headers(lmprof_precompiled PRIVATE
+      <algorithm> <chrono> <cmath> <filesystem> <fstream> <functional> <set> <sstream> <thread>
+      <fmt/format.h> <nlohmann/json.hpp> <analysis/analyzer.h>)
+    lmprof_match_precompiled_flags(lmprof_precompiled)
+  endif()
+  foreach(target ${ARGN})
+    target_precompile_headers(${target} REUSE_FROM lmprof_precompiled)
+    lmprof_match_precompiled_flags(${target})
+  endforeach()
+endfunction()
+
+# A compiler refuses a precompiled header that was made with other flags or macros.
+function(lmprof_match_precompiled_flags target)
+  target_compile_options(${target} PRIVATE -fPIC -pthread)
+  target_link_libraries(${target} PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+endfunction()
+
+# lmprof_optimize_lightly(TARGET...)
+#
+# For code that runs once for each command or recording, and never for each event.
+function(lmprof_optimize_lightly)
+  foreach(target ${ARGN})
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endforeach()
+endfunction()
