@@ -29,10 +29,11 @@ create_conda_prefix() {
 
   conda=$(find_conda) || return
   say "Installing $package from conda-forge with ${conda##*/} into $prefix"
+  # All prefixes share conda's cache of packages.
   touch "$marker" &&
     rm -rf "$prefix" &&
-    quietly "$conda" create --yes --prefix "$prefix" --override-channels --channel conda-forge \
-      "$package" &&
+    locked conda quietly "$conda" create --yes --prefix "$prefix" \
+      --override-channels --channel conda-forge "$package" &&
     rm "$marker"
 }
 
@@ -47,6 +48,7 @@ ensure_conda_llama() {
 }
 
 # Prints a Python that has llama-cpp-python. Call it once the build tools are installed.
+# conda-forge's build would not do: its llama.cpp has no llama_process, and isn't built for this CPU.
 ensure_llama_cpp_python() {
   # The multimodal library is not used here, and is a large part of the build.
   local options=-DLLAVA_BUILD=OFF
@@ -54,10 +56,16 @@ ensure_llama_cpp_python() {
   if grep -qw amx_int8 /proc/cpuinfo; then options+=' -DCMAKE_CXX_FLAGS=-mno-amx-int8'; fi
   # pip's cache would hand back a build with other options.
   PIP_NO_CACHE_DIR=1 CMAKE_ARGS="$options${CMAKE_ARGS:+ $CMAKE_ARGS}" \
-    SKBUILD_CMAKE_DEFINE=CMAKE_PROJECT_llama.cpp_INCLUDE=$ROOT/scripts/lib/llama_library_only.cmake \
+    SKBUILD_CMAKE_DEFINE=CMAKE_PROJECT_llama.cpp_INCLUDE=$ROOT/scripts/lib/llama_cpp_python.cmake \
     CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)} \
-    VENV_NOTE='pip compiles llama.cpp for this, which takes about five minutes on two cores' \
+    VENV_NOTE='pip compiles llama.cpp for this, which takes a few minutes' \
     ensure_venv llama-cpp-python
+}
+
+# The same with all of llama.cpp optimised, as the benchmarks need it.
+ensure_optimized_llama_cpp_python() {
+  CMAKE_ARGS="-DLMPROF_OPTIMIZE_LIBLLAMA=ON${CMAKE_ARGS:+ $CMAKE_ARGS}" VENV_VARIANT=optimized \
+    ensure_llama_cpp_python
 }
 
 # Exports LMPROF_TEST_GPU_PYTHON, a Python that has TVM and tinygrad.

@@ -38,12 +38,13 @@ create_venv() {
 
 # ensure_venv NAME...: prints the Python of an environment that holds each
 # scripts/requirements/NAME.txt. The folder is named by their content, so checkouts with different
-# pins don't undo each other's work. VENV_NOTE is said before an install.
+# pins don't undo each other's work. VENV_NOTE is said before an install, and VENV_VARIANT tells
+# apart two builds of the same requirements.
 ensure_venv() {
   local name files=() digest venv
   for name; do files+=("$ROOT/scripts/requirements/$name.txt"); done
   digest=$(grep -hv '^#' "${files[@]}" | sha256sum)
-  venv=$CACHE/venv-$1-${digest:0:12}
+  venv=$CACHE/venv-$1-${digest:0:12}${VENV_VARIANT:+-$VENV_VARIANT}
   if ! locked "${venv##*/}" create_venv "$venv" "${files[@]}"; then
     warn "could not set up $venv"
     return 1
