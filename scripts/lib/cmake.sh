@@ -13,6 +13,8 @@ readonly DEVICE_BUILD_PACKAGES=(cmake libvulkan-dev ninja-build opencl-c-headers
 readonly TEST_BUILD_PACKAGES=(
   ccache glslang-tools libclblast-dev libgmock-dev libgtest-dev librapidcheck-dev ocl-icd-opencl-dev
 )
+# shellcheck disable=SC2034  # read by the scripts that source this file
+readonly FORMAT_PACKAGES=(clang-format-16 shellcheck) CLANG_TIDY_PACKAGES=(clang-22 clang-tidy-22)
 # Drivers that run GPU work on the CPU.
 # shellcheck disable=SC2034  # read by the scripts that source this file
 readonly GPU_DRIVER_PACKAGES=(mesa-vulkan-drivers pocl-opencl-icd vulkan-validationlayers)
@@ -41,7 +43,8 @@ packages_of() { "$1" -c 'import sysconfig; print(sysconfig.get_path("platlib"))'
 
 # configure_with_tests PRESET: also builds the fixtures that need what engines.sh has installed.
 configure_with_tests() {
-  local launcher='' options=()
+  local launcher='' options=() has_fixtures=false
+  [[ $1 != release && $1 != lint ]] || has_fixtures=true
   if have ccache; then
     # BASEDIR and NOHASHDIR let another checkout hit the cache, and SLOPPINESS lets it hold what
     # uses precompiled headers. They are part of the launcher so that a later plain `cmake --build`
@@ -49,18 +52,18 @@ configure_with_tests() {
     launcher="env;CCACHE_DIR=$CACHE/ccache;CCACHE_BASEDIR=$ROOT;CCACHE_NOHASHDIR=1"
     launcher+=";CCACHE_SLOPPINESS=pch_defines,time_macros;ccache"
   fi
-  [[ $1 != release ]] || options=(-DLMPROF_TESTS=ON -DLMPROF_BENCHMARKS=ON)
+  ! $has_fixtures || options=(-DLMPROF_TESTS=ON -DLMPROF_BENCHMARKS=ON)
   [[ $1 != aarch64 && $1 != musl ]] || options=(-DLMPROF_TESTS=ON)
   # With the release preset's flags, it comes from the compiler cache.
   [[ $1 != host ]] || options=(-DCMAKE_COMPILE_WARNING_AS_ERROR=ON)
-  if [[ $1 == release && -n ${LMPROF_TEST_GPU_PYTHON:-} ]]; then
+  if $has_fixtures && [[ -n ${LMPROF_TEST_GPU_PYTHON:-} ]]; then
     options+=("-DLMPROF_TVM_PACKAGES=$(packages_of "$LMPROF_TEST_GPU_PYTHON")")
   fi
-  if [[ $1 == release && -n ${LMPROF_TEST_MARKERS_PYTHON:-} ]]; then
+  if $has_fixtures && [[ -n ${LMPROF_TEST_MARKERS_PYTHON:-} ]]; then
     options+=("-DLMPROF_NVTX=$(packages_of "$LMPROF_TEST_MARKERS_PYTHON")/nvidia/cu13"
       "-DLMPROF_ITT=${LMPROF_TEST_ITT:-}" "-DLMPROF_LLAMA=$CACHE/llama-${LLAMA_RELEASES[0]}")
   fi
-  if [[ $1 == release && -n ${LMPROF_TEST_ONNX_PYTHON:-} ]]; then
+  if $has_fixtures && [[ -n ${LMPROF_TEST_ONNX_PYTHON:-} ]]; then
     options+=("-DLMPROF_ONNXRUNTIME=${LMPROF_TEST_ONNXRUNTIME:-}"
       "-DLMPROF_ONNXRUNTIME_PACKAGES=$(packages_of "$LMPROF_TEST_ONNX_PYTHON")")
   fi
