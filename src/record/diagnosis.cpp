@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kMostNamed = 8;
 
-constexpr char kRebuild[] =
+constexpr char kUseSharedBuild[] =
     "a build with shared libraries, as llama.cpp's default is (-DBUILD_SHARED_LIBS=ON), or link "
     "liblmprof.a (see docs/markers.md).";
 
@@ -25,7 +25,7 @@ std::string explain(abi::Missed why) {
     case abi::Missed::kStatic:
       return std::string(
                  " is statically linked, so lmprof's probe could not be loaded into it. Use ") +
-             kRebuild;
+             kUseSharedBuild;
     case abi::Missed::kWithoutVariables:
       return std::string(" was started without LD_PRELOAD or ") + abi::kSessionVariable +
              ", so it was not recorded. If it runs an engine, pass those variables on.";
@@ -71,7 +71,7 @@ std::string explain_empty_recording(const std::string& program, const abi::Sessi
            " or the processes it started." + level +
            " lmprof sees ggml, TVM and ONNX Runtime through their libraries: if they are linked in "
            "statically, use " +
-           kRebuild +
+           kUseSharedBuild +
            " If a launcher clears the environment or leaves the engine in the background, put "
            "lmprof after it.";
   }

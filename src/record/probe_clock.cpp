@@ -24,10 +24,10 @@ abi::ClockSource choose_source() {
 
 double measure_stamp_cost(abi::ClockSource source) {
   constexpr std::size_t kStamps = 512;
-  constexpr int kRounds = 8;
+  constexpr int kTrials = 8;
   std::vector<abi::Word> words(64 * abi::kSegments);
   std::uint64_t best = std::numeric_limits<std::uint64_t>::max();
-  for (int round = 0; round < kRounds; ++round) {
+  for (int round = 0; round < kTrials; ++round) {
     abi::RingControl control{};
     abi::RingWriter ring(control, words);
     const std::uint64_t begin = abi::monotonic_ns();
