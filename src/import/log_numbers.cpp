@@ -39,6 +39,14 @@ std::optional<Unit> unit_of_word(std::string_view word) {
   return std::nullopt;
 }
 
+// Whether the word could scale a unit beside it, as in "mega watts" and "W x10".
+bool is_scale(std::string_view word) {
+  static const std::set<std::string_view> kWords = {"k",    "m",     "u",    "n",    "\xb5",
+                                                    "\xbc", "x",     "per",  "deci", "centi",
+                                                    "nano", "hecto", "mega", "db"};
+  return kWords.contains(word) || (word.size() > 1 && word[0] == 'x' && is_digit(word[1]));
+}
+
 std::optional<Unit> last_unit_in(std::string_view name) {
   static const std::set<std::string_view> kSpans = {"h", "hr", "hrs", "hour", "hours", "s", "sec"};
   const std::vector<std::string> words = words_of(name);
@@ -49,7 +57,13 @@ std::optional<Unit> last_unit_in(std::string_view name) {
       if (rate && (rate->dimension == Dimension::kPower || rate->dimension == Dimension::kCurrent))
         return Unit{Dimension::kAccumulated, 1};
     }
-    if (const auto unit = unit_of_word(*word)) return unit;
+    const std::optional<Unit> unit = unit_of_word(*word);
+    if (!unit) continue;
+    const std::string before = word + 1 != words.rend() ? word[1] : "";
+    if (before == "kilo" || before == "milli" || before == "micro")
+      return unit_of_word(before + *word);
+    const bool is_scaled = is_scale(before) || std::any_of(words.rbegin(), word, is_scale);
+    return is_scaled && unit->dimension != Dimension::kTime ? std::nullopt : unit;
   }
   return std::nullopt;
 }
@@ -74,11 +88,17 @@ std::vector<std::string> words_of(std::string_view name) {
 std::optional<Unit> unit_in(std::string_view name) {
   // Brackets first, since a channel's letter may follow them.
   const std::size_t open = name.find_last_of("([");
-  if (open != std::string_view::npos) {
-    if (const auto unit = last_unit_in(name.substr(open, name.find_first_of(")]", open) - open)))
-      return unit;
-  }
-  return last_unit_in(name);
+  if (open == std::string_view::npos) return last_unit_in(name);
+  const std::string_view inside = name.substr(open, name.find_first_of(")]", open) - open);
+  const std::optional<Unit> unit = last_unit_in(inside);
+  if (!unit) return last_unit_in(name);
+  // Such as "(0.1 W)" or "(W/m2)".
+  const auto is_number = [](const std::string& word) {
+    return std::ranges::all_of(word, is_digit);
+  };
+  const bool has_more = inside.find('/') != std::string_view::npos ||
+                        std::ranges::any_of(words_of(inside), is_number);
+  return has_more && unit->dimension != Dimension::kTime ? std::nullopt : unit;
 }
 
 std::optional<NumberText> split_number(std::string_view cell) {

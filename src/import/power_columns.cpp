@@ -102,11 +102,27 @@ const Column& voltage_for(const Column& current, const Choice& all) {
                               " is its voltage. Name the two alike, or add a column of power."));
 }
 
+// On the mains, current times voltage is only the apparent power.
+std::optional<Factor> power_factor_among(const Choice& all) {
+  const Choice found = where(all, [](const Column& column) {
+    return column.mentions({"pf", "powerfactor", "cos", "cosphi"}) ||
+           (column.mentions({"factor"}) && column.mentions({"power", "pwr"}));
+  });
+  if (found.empty()) return std::nullopt;
+  if (found.size() > 1)
+    throw std::runtime_error("it is not clear which of " + list_of(found) +
+                             " is the power factor. Keep one, or add a column of power.");
+  const bool is_percent = found[0]->name.find('%') != std::string::npos;
+  return Factor{found[0], {kPower, is_percent ? 0.01 : 1}, true};
+}
+
 std::vector<Factor> factors_for(const Column& column, const Choice& all,
                                 const std::optional<std::string>& given_unit) {
   if (column.measures(kCurrent)) {
     const Column& voltage = voltage_for(column, all);
-    return {{&column, *column.unit}, {&voltage, *voltage.unit}};
+    std::vector<Factor> factors = {{&column, *column.unit}, {&voltage, *voltage.unit}};
+    if (const std::optional<Factor> ratio = power_factor_among(all)) factors.push_back(*ratio);
+    return factors;
   }
   if (column.unit && !column.measures(kPower))
     throw std::runtime_error(column.title() +

@@ -1,8 +1,10 @@
 // A meter's log as a table.
 #include <algorithm>
+#include <cmath>
 
 #include "import/decimal_mark.h"
 #include "import/power_columns.h"
+#include "import/power_values.h"
 
 namespace lmprof::import {
 namespace {
@@ -38,7 +40,7 @@ PowerLog read_power_csv(std::string_view text, const PowerOptions& options, cons
   const RowChoice rows = choose_rows(table, columns, time, options.column);
   const std::vector<Factor> factors = choose_power(columns, time, rows, options.unit);
   std::string marks;
-  for (const auto& [column, unit] : factors) {
+  for (const auto& [column, unit, is_ratio] : factors) {
     marks += options.decimal ? *options.decimal
                              : choose_decimal_mark(*column, unit, columns, table.delimiter());
   }
@@ -54,11 +56,18 @@ PowerLog read_power_csv(std::string_view text, const PowerOptions& options, cons
     const double seconds = time.seconds_in(row, cells);
     double watts = 1;
     for (std::size_t place = 0; place < factors.size(); ++place) {
-      const auto& [column, unit] = factors[place];
-      watts *= value_in(row, cells[column->index], unit, marks[place]);
+      const auto& [column, unit, is_ratio] = factors[place];
+      const double value = value_in(row, cells[column->index], unit, marks[place]);
+      if (is_ratio && std::abs(value) > 1)
+        refuse_cell(row, cells[column->index],
+                    "which is no power factor. If it is a percentage, put % in its header.");
+      watts *= value;
     }
     log.watts.emplace_back(seconds, watts);
   });
+  refuse_mixed_signals(log.watts, std::ranges::any_of(columns, [](const Column& column) {
+                         return column.mentions({"name", "draw", "gpu"});
+                       }));
   time.check_unit(log.watts);
   return log;
 }

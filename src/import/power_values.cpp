@@ -14,7 +14,44 @@ double median_or_zero(std::vector<double> values) {
   return *middle;
 }
 
+// The number of rows that nearly always come at one time, or else 1.
+std::size_t rows_at_once(const Samples& samples) {
+  const double mean_step = std::abs(samples.back().first - samples.front().first) /
+                           static_cast<double>(samples.size() - 1);
+  std::vector<double> sizes = {1};
+  for (std::size_t index = 1; index < samples.size(); ++index) {
+    if (std::abs(samples[index].first - samples[index - 1].first) > mean_step / 2)
+      sizes.push_back(0);
+    ++sizes.back();
+  }
+  const double usual = median_or_zero(sizes);
+  // The first and the last may be cut.
+  const bool is_regular =
+      sizes.size() > 2 && (std::ranges::count(sizes, usual) + 2) * 10 >= std::ssize(sizes) * 9;
+  return is_regular ? static_cast<std::size_t>(usual) : 1;
+}
+
+double mean_change_over(std::size_t rows, const Samples& samples) {
+  double sum = 0;
+  for (std::size_t index = rows; index < samples.size(); ++index)
+    sum += std::abs(samples[index].second - samples[index - rows].second);
+  return sum / static_cast<double>(samples.size() - rows);
+}
+
 }  // namespace
+
+void refuse_mixed_signals(const Samples& samples, bool may_list_devices) {
+  const std::size_t rows = samples.size() > 1 ? rows_at_once(samples) : 1;
+  // One meter has several rows at a time too, if it logs only whole seconds. But then a row is more
+  // like the next than like the one in its place a second later.
+  if (rows == 1 ||
+      (!may_list_devices && mean_change_over(1, samples) <= 2 * mean_change_over(rows, samples)))
+    return;
+  throw std::runtime_error(
+      "it has " + std::to_string(rows) +
+      " rows for each time, as for so many devices, and no column tells them apart. Log one that "
+      "does, such as nvidia-smi's index, and choose with --power-column.");
+}
 
 void drop_overloads(Samples& samples) {
   constexpr double kMostOfADeviceW = 1e3;

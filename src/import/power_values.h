@@ -15,4 +15,8 @@ void make_positive(Samples& samples);
 // The median, in seconds, between neighbours whose times differ. 0 if none do.
 double usual_step(const Samples& samples);
 
+// Throws std::runtime_error if the samples, in the file's order, are of several devices that take
+// turns. Their mean would pass for their sum. `may_list_devices` if the header reads like that.
+void refuse_mixed_signals(const Samples& samples, bool may_list_devices);
+
 }  // namespace lmprof::import

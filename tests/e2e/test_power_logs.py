@@ -299,3 +299,54 @@ def test_milliseconds_without_a_unit_are_not_taken_for_seconds(join, samples):
 def test_a_spreadsheets_day_numbers_are_named(join, samples):
     text = table("Time,W", lambda t, w: f"{25569 + t / 86400:.6f},{w}", samples)
     assert "day numbers" in join(text, check=False)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "watts"),
+    [
+        ("powerMilliWatts", "5340", 5.34),
+        ("power_milli_watts", "5340", 5.34),
+        ("Power (milli-watts)", "5340", 5.34),
+        ("Power [kilo watts]", "0.00534", 5.34),
+        ("Voltage (V),Current (A),Power Factor", "230,0.04565,0.5", 5.24975),
+        ("Voltage (V),Current (A),PF (%)", "230,0.04565,50", 5.24975),
+    ],
+)
+def test_a_unit_in_several_words_and_a_power_factor(join, samples, header, cells, watts):
+    result = join(table(f"time,{header}", lambda t, _: f"{t},{cells}", samples))
+    assert result["energy"]["idle_w"] == pytest.approx(watts)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "cause"),
+    [
+        ("Power (0.1 W)", "53", "--power-unit"),
+        ("Power (W x10)", "53", "--power-unit"),
+        ("power_m_w", "5340", "--power-unit"),
+        ("Power (centi-watts)", "534", "--power-unit"),
+        ("Voltage (V),Current (A),Power Factor", "230,0.04565,50", "no power factor"),
+    ],
+)
+def test_a_unit_that_is_not_understood_whole_is_not_taken_as_watts(
+    join, samples, header, cells, cause
+):
+    assert cause in join(table(f"time,{header}", lambda t, _: f"{t},{cells}", samples), check=False)
+
+
+@pytest.mark.parametrize("lag", [0, 0.002])
+@pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("timestamp, name, power.draw [W]", "NVIDIA H100, 5.25 W", "NVIDIA H100, 300.00 W"),
+        ("timestamp, name, power.draw [W]", "NVIDIA H100, 300.00 W", "NVIDIA H100, 300.00 W"),
+        ("time, watts", "5.25", "300.5"),
+    ],
+)
+def test_devices_that_nothing_tells_apart_are_not_averaged(
+    join, samples, header, first, second, lag
+):
+    def rows(time, _):
+        stamps = [at(time + more, "%Y/%m/%d %H:%M:%S.%f")[:-3] for more in (0, lag)]
+        return f"{stamps[0]}, {first}\n{stamps[1]}, {second}"
+
+    assert "2 rows for each time" in join(table(header, rows, samples), check=False)
