@@ -10,7 +10,8 @@ lmprof_library(import
   columns.cpp csv_rows.cpp csv_table.cpp decimal_mark.cpp log_numbers.cpp log_times.cpp
   power_columns.cpp power_csv.cpp power_log.cpp power_values.cpp row_labels.cpp tegrastats.cpp
   text_file.cpp time_column.cpp
-  foreign_trace.cpp traces/chrome_event.cpp traces/chrome_file.cpp traces/chrome_trace.cpp
+  foreign_trace.cpp traces/async_slices.cpp
+  traces/chrome_event.cpp traces/chrome_file.cpp traces/chrome_trace.cpp
   traces/conversion.cpp traces/input_file.cpp traces/json_scanner.cpp traces/kineto.cpp
   traces/lm_meter_log.cpp traces/mlc.cpp traces/nesting.cpp traces/numbers.cpp
   traces/onnx_runtime.cpp traces/serving_steps.cpp traces/slice_pairs.cpp)

@@ -439,3 +439,22 @@ def test_lm_meters_kernel_log(save, encoding, line_end):
     assert result["transfers"][0]["bytes"] == 4096
     assert result["gpu_use"][0]["launch_delay"]["mean_ms"] == pytest.approx(0.0005)
     assert result["lost_events"] == 1
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", ",\n"])
+def test_an_event_on_each_line(save, ending):
+    events = [event("work", 10 * number, 4) for number in range(3)]
+    result = report(save("".join(json.dumps(each) + ending for each in events)))
+    assert (microseconds(result["markers"]), result["complete"]) == ({"work": (3, 12)}, True)
+
+
+def test_only_asynchronous_events(save):
+    events = [
+        event("request", time, cat="net", ph=kind, tid=thread) | {"id": number}
+        for number, kind, time, thread in [
+            *((1, "b", 0, 1), (2, "b", 5, 1), (1, "e", 20, 2), (2, "e", 35, 1)),
+            (3, "b", 40, 1),
+        ]
+    ]
+    result = report(save(events))
+    assert (microseconds(result["markers"]), result["lost_events"]) == ({"request": (2, 50)}, 1)

@@ -29,7 +29,10 @@ class FileReader {
   ChromeFile read() {
     try {
       if (scanner_.next_item() == '[') {
+        input_->skip(1);
         read_events();  // the format lets a bare list go without its end
+      } else if (starts_with_event()) {
+        read_events();
       } else {
         read_object();
       }
@@ -49,11 +52,22 @@ class FileReader {
   }
 
  private:
+  // As JSON Lines does, where no list holds the events.
+  bool starts_with_event() {
+    const std::string_view start = input_->peek(kBlockBytes);
+    const std::string_view line = start.substr(0, start.find('\n'));
+    bool is_event = false;
+    parser_.parse(line,
+                  [&](const ChromeEvent& event, std::size_t) { is_event = !event.type.empty(); });
+    return is_event;
+  }
+
   void read_object() {
     input_->skip(1);
     while (scanner_.next_item() != '}') {
       const std::string key = scanner_.read_key();
       if (key == R"("traceEvents")" && scanner_.next_item() == '[') {
+        input_->skip(1);
         read_events();
       } else if (key == R"("deviceProperties")" || key == R"("computeProperties")") {
         const std::string list = scanner_.read_value();
@@ -71,7 +85,6 @@ class FileReader {
 
   void read_events() {
     has_events_ = true;
-    input_->skip(1);
     while (const std::optional<char> next = scanner_.next_item()) {
       if (next == ']') return input_->skip(1);
       if (next != '{') scanner_.fail("an event, which starts with '{'");

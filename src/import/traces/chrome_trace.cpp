@@ -1,6 +1,7 @@
 // Offers each slice of a Chrome trace to the dialects. One that none takes is a marker.
 #include <array>
 
+#include "import/traces/async_slices.h"
 #include "import/traces/formats.h"
 #include "import/traces/numbers.h"
 #include "import/traces/slice_pairs.h"
@@ -25,14 +26,21 @@ void convert_chrome_trace(InputFile& input, Conversion& conversion) {
   };
 
   SlicePairs pairs(conversion);
+  // Beside slices on threads, these mostly cover the same work again.
+  AsyncSlices asynchronous(conversion);
+  bool has_slices = false;
   bool has_objects = false;
   bool has_events = false;
   const ChromeFile file =
       read_chrome_file(input, [&](const ChromeEvent& event, std::size_t offset) {
         has_objects = true;
         has_events = has_events || !event.type.empty();
+        if (!has_slices && AsyncSlices::is_edge(event)) {
+          if (const auto time = microseconds_as_ns(event.time)) asynchronous.add(event, *time);
+        }
         const bool is_whole = event.type == "X";
         if (!is_whole && event.type != "B" && event.type != "E") return;
+        has_slices = true;
         if (event.time.empty()) return conversion.lose("slice(s) with no time");
         const std::int64_t time = ns_of(event.time, "ts", offset);
         if (!is_whole) return pairs.add(event, time);
@@ -47,6 +55,7 @@ void convert_chrome_trace(InputFile& input, Conversion& conversion) {
         "profiler wrote.");
   }
   pairs.finish(offer);
+  if (!has_slices) asynchronous.finish();
   for (const auto& dialect : dialects) dialect->finish(file);
   if (file.is_cut)
     conversion.note("The file stops short, at " + input.describe(input.offset()) + ".");

@@ -71,6 +71,11 @@ void Conversion::add_marker(const Range& range) {
   markers_.push_back(range);
 }
 
+void Conversion::add_floating_marker(const Range& range) {
+  cover(range);
+  floating_markers_.push_back(range);
+}
+
 trace::PhaseId Conversion::add_phase(ForeignPhase phase) {
   cover(phase.range);
   phases_.push_back(std::move(phase));
@@ -176,9 +181,17 @@ void Conversion::finish(bool is_cut) {
   if (first_ns_ > last_ns_) first_ns_ = last_ns_ = 0;
   write_facts();
   write_in_order();
-  for (const Range& marker : markers_) {
-    writer_->write(trace::Span{marker.track, trace::SpanKind::kMarker, marker.name, 0,
-                               ticks(marker.begin), static_cast<trace::Ticks>(marker.duration)});
+  for (const bool floats : {false, true}) {
+    for (const Range& marker : floats ? floating_markers_ : markers_) {
+      writer_->write(trace::Span{marker.track,
+                                 trace::SpanKind::kMarker,
+                                 marker.name,
+                                 0,
+                                 ticks(marker.begin),
+                                 static_cast<trace::Ticks>(marker.duration),
+                                 {},
+                                 floats});
+    }
   }
   if (!is_cut) writer_->write(trace::RecordingEnd{ticks(last_ns_)});
   writer_->flush();

@@ -58,6 +58,8 @@ class Conversion {
   trace::TrackId queue(trace::StringId device, trace::StringId stream);
 
   void add_marker(const Range& range);
+  // One that need not nest with the others of its thread.
+  void add_floating_marker(const Range& range);
   trace::PhaseId add_phase(ForeignPhase phase);
   trace::LaunchId add_launch(const Range& call, trace::PhaseId phase);
   void add_work(const Work& work);
@@ -98,6 +100,7 @@ class Conversion {
   } last_thread_;
 
   std::deque<Range> markers_;
+  std::deque<Range> floating_markers_;
   std::deque<ForeignPhase> phases_;
   std::deque<Launch> launches_;
   std::deque<Work> work_;

@@ -1,0 +1,37 @@
+#include "import/traces/async_slices.h"
+
+#include <algorithm>
+
+namespace lmprof::import {
+
+bool AsyncSlices::is_edge(const ChromeEvent& event) {
+  return event.type == "b" || event.type == "e" || event.type == "S" || event.type == "F";
+}
+
+void AsyncSlices::add(const ChromeEvent& event, std::int64_t time) {
+  edges_[{conversion_->name(event.name), std::string(event.category), std::string(event.id)}]
+      .push_back({time, conversion_->thread(event.pid, event.tid),
+                  event.type == "b" || event.type == "S"});
+}
+
+void AsyncSlices::finish() {
+  for (auto& [key, edges] : edges_) {
+    std::ranges::stable_sort(edges, {}, &Edge::time);
+    std::vector<Edge> open;
+    for (const Edge& edge : edges) {
+      if (edge.is_begin) {
+        open.push_back(edge);
+      } else if (open.empty()) {
+        conversion_->lose("slice(s) whose begin is not in the file");
+      } else {
+        const Edge& begin = open.back();
+        conversion_->add_floating_marker(
+            {begin.track, std::get<0>(key), begin.time, edge.time - begin.time});
+        open.pop_back();
+      }
+    }
+    conversion_->lose("slice(s) whose end is not in the file", open.size());
+  }
+}
+
+}  // namespace lmprof::import
