@@ -160,7 +160,7 @@ def test_other_forms_of_conversations(text, encoding):
         ('[["a"],\n["b" "c"]]', "line 2"),
         ("[]", "no conversations"),
         ('[["a"], ["b", 7]]', "item 2 of conversation 2"),
-        ('[["a"], []]', "conversation 2 has no prompt"),
+        ("[[], []]", "conversation 1 has no prompt"),
     ],
 )
 def test_a_mistake_in_the_conversations_starts_nothing(text, cause):
@@ -239,3 +239,47 @@ def test_the_server_never_outlives_lmprof(number):
     if number == signal.SIGINT:
         assert process.returncode == 130
         assert "1 turn finished before it stopped" in output
+
+
+def message(role, content):
+    return {"role": role, "content": content}
+
+
+@pytest.mark.parametrize(
+    ("conversations", "sent"),
+    [
+        (
+            [{"system": "Be brief", "conversations": [{"from": "human", "value": "hi"}]}],
+            [["system: Be brief", "user: hi"]],
+        ),
+        ({"system": "Be brief", "prompt": "hi"}, [["system: Be brief", "user: hi"]]),
+        (
+            [
+                [
+                    message("developer", "A"),
+                    message("User", "b"),
+                    message("system", "C"),
+                    message("tool", "d"),
+                ]
+            ],
+            [
+                ["system: A", "user: b"],
+                ["system: A", "user: b", "assistant: re b", "system: C", "user: d"],
+            ],
+        ),
+        ([{"conversation": [message("user", [{"type": "text", "text": "hi"}])]}], [["user: hi"]]),
+        ([{"prompt": "a"}, [], {"prompt": "b"}], [["user: a"], ["user: b"]]),
+    ],
+)
+def test_each_message_is_sent_in_its_place(conversations, sent):
+    bench(save(conversations), *stand_in())
+    assert [
+        [f"{m['role']}: {m['content']}" for m in body["messages"]] for body in requests()
+    ] == sent
+
+
+def test_thoughts_count_as_generated_tokens():
+    """The stand-in thinks for a second between its first token and its others."""
+    Path("faulty").touch()
+    result, _ = bench(save([["!think"]]), *stand_in())
+    assert result["turns"][0]["decode_tokens_per_second"] < 10

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <fstream>
 
@@ -47,7 +48,15 @@ bool add_event(double ms, const std::string& data, Answer& answer) {
     throw std::runtime_error("in mid-stream, the server said: " + message_in(data));
   const std::string text = text_at(event, "/choices/0/delta/content");
   answer.text += text;
-  if (!text.empty() || !text_at(event, "/choices/0/delta/reasoning_content").empty()) {
+  // Thoughts and calls of tools are generated tokens too, under whatever name a server gives them.
+  const Json delta = at(event, "/choices/0/delta");
+  const auto is_output = [](const auto& field) {
+    const Json& value = field.value();
+    return field.key() != "role" &&
+           (value.is_string() ? value != "" : value.is_structured() && !value.empty());
+  };
+  const auto fields = delta.items();
+  if (std::any_of(fields.begin(), fields.end(), is_output)) {
     answer.first_ms = answer.first_ms.value_or(ms);
     answer.last_ms = ms;
   }

@@ -1,15 +1,11 @@
 // A client of an OpenAI-compatible server.
 #pragma once
 
+#include "experiment/bench/conversations.h"
 #include "experiment/lab/site.h"
 #include "posix/scratch_folder.h"
 
 namespace lmprof::bench {
-
-struct Message {
-  std::string role;
-  std::string content;
-};
 
 // As the client saw it, and as the server counted it.
 struct Answer {

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <map>
 #include <sstream>
 
 #include "import/text_file.h"
@@ -35,50 +37,93 @@ nlohmann::json parse_list(const std::string& text) {
 }
 
 const nlohmann::json& unwrapped(const nlohmann::json& value) {
-  for (const char* key : {"messages", "conversations", "prompts", "turns"}) {
+  for (const char* key :
+       {"messages", "conversations", "conversation", "prompts", "turns", "prompt"}) {
     if (value.contains(key)) return value[key];
   }
   return value;
 }
 
+// A text, or OpenAI's list of parts.
+std::string text_of_content(const nlohmann::json& content) {
+  if (content.is_string()) return content.get<std::string>();
+  std::string text;
+  if (!content.is_array()) return text;
+  for (const nlohmann::json& part : content) {
+    if (!part.contains("text") || !part["text"].is_string())
+      throw std::runtime_error("has a part that is not text, such as an image");
+    text += (text.empty() ? "" : "\n") + part["text"].get<std::string>();
+  }
+  return text;
+}
+
 // OpenAI's messages have a role and a content, and ShareGPT's are from someone and have a value.
 void add_message(const nlohmann::json& message, Conversation& conversation) {
+  // The call that a tool answers is left out with the assistant's message, so a server would refuse
+  // the answer. It is what the model replies to next, as a prompt is.
+  static const std::map<std::string, std::string> kSentAs = {{"user", "user"},
+                                                             {"human", "user"},
+                                                             {"tool", "user"},
+                                                             {"function", "user"},
+                                                             {"observation", "user"},
+                                                             {"system", "system"},
+                                                             {"developer", "system"},
+                                                             {"assistant", ""},
+                                                             {"gpt", ""},
+                                                             {"chatgpt", ""},
+                                                             {"bot", ""},
+                                                             {"model", ""},
+                                                             {"function_call", ""}};
   const auto field = [&](const char* key, const char* other_key) {
     const char* found = message.contains(key) ? key : other_key;
-    return message.contains(found) && message[found].is_string() ? message[found].get<std::string>()
-                                                                 : "";
+    return message.contains(found) ? text_of_content(message[found]) : "";
   };
-  const std::string role = message.is_string() ? "user" : field("role", "from");
+  const auto role =
+      kSentAs.find(message.is_string() ? "user" : import::lowered(field("role", "from")));
+  if (role == kSentAs.end())
+    throw std::runtime_error("is neither a text nor a message of the user, system or assistant");
+  if (role->second.empty()) return;  // the server writes its own
   const std::string text =
       message.is_string() ? message.get<std::string>() : field("content", "value");
-  if (role == "assistant" || role == "gpt") return;  // the server writes its own
-  if (role != "user" && role != "human" && role != "system")
-    throw std::runtime_error("is neither a text nor a message of the user, system or assistant");
-  if (text.empty()) throw std::runtime_error("has no text");
-  if (role == "system") conversation.system += text;
-  if (role != "system") conversation.prompts.push_back(text);
+  if (!text.empty()) return conversation.push_back({role->second, text});
+  if (role->second != "system") throw std::runtime_error("has no text");
+}
+
+bool is_message(const nlohmann::json& value) {
+  return value.is_string() || value.contains("role") || value.contains("from");
+}
+
+Conversation conversation_in(const nlohmann::json& item, const std::string& name) {
+  nlohmann::json messages = unwrapped(item);
+  if (item.is_object() && messages.is_string()) messages = nlohmann::json::array({messages});
+  if (!messages.is_array()) throw std::runtime_error(name + " is not a list");
+  Conversation conversation;
+  for (const char* key : {"system", "system_prompt"}) {
+    if (item.contains(key)) add_message({{"role", "system"}, {"content", item[key]}}, conversation);
+  }
+  for (std::size_t place = 0; place < messages.size(); ++place) {
+    try {
+      add_message(messages[place], conversation);
+    } catch (const std::runtime_error& error) {
+      throw std::runtime_error(fmt::format("item {} of {} {}", place + 1, name, error.what()));
+    }
+  }
+  return conversation;
 }
 
 std::vector<Conversation> conversations_in(const nlohmann::json& root) {
   nlohmann::json list = unwrapped(root);
+  if (root.is_object() && list.is_string()) list = nlohmann::json::array({list});
   if (!list.is_array() || list.empty()) throw std::runtime_error("it holds no conversations");
-  if (list[0].is_string() || list[0].contains("role") || list[0].contains("from"))
-    list = nlohmann::json::array({list});
+  if (is_message(list[0])) list = nlohmann::json::array({root});
   std::vector<Conversation> conversations;
-  for (const nlohmann::json& item : list) {
-    Conversation& conversation = conversations.emplace_back();
-    const std::string name = fmt::format("conversation {}", conversations.size());
-    const nlohmann::json& messages = unwrapped(item);
-    if (!messages.is_array()) throw std::runtime_error(name + " is not a list");
-    for (std::size_t place = 0; place < messages.size(); ++place) {
-      try {
-        add_message(messages[place], conversation);
-      } catch (const std::runtime_error& error) {
-        throw std::runtime_error(fmt::format("item {} of {} {}", place + 1, name, error.what()));
-      }
-    }
-    if (conversation.prompts.empty()) throw std::runtime_error(name + " has no prompt");
+  for (std::size_t place = 0; place < list.size(); ++place) {
+    Conversation conversation =
+        conversation_in(list[place], fmt::format("conversation {}", place + 1));
+    if (std::ranges::any_of(conversation, &Message::is_prompt))
+      conversations.push_back(std::move(conversation));
   }
+  if (conversations.empty()) throw std::runtime_error("conversation 1 has no prompt");
   return conversations;
 }
 

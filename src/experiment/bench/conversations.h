@@ -6,10 +6,15 @@
 
 namespace lmprof::bench {
 
-struct Conversation {
-  std::string system;
-  std::vector<std::string> prompts;
+struct Message {
+  std::string role;
+  std::string content;
+
+  bool is_prompt() const { return role == "user"; }
 };
+
+// The user's prompts and the system's messages, in order. The server writes the answers.
+using Conversation = std::vector<Message>;
 
 // docs/bench.md lists the forms that it takes. Throws std::runtime_error.
 std::vector<Conversation> read_conversations(const std::filesystem::path& path);

@@ -127,8 +127,15 @@ class Replay {
         fmt::format("{} {} {} {} {} {} {} {}", command_.typed(), site_.name(),
                     request_->model.value_or(""), request_->most_tokens, request_->restarts,
                     request_->sustain_s.value_or(0), request_->level, request_->conditions.text());
-    for (const Conversation& conversation : conversations_)
-      text += '\0' + conversation.system + '\1' + report::join(conversation.prompts, "\1");
+    // This names a kept experiment, so it must stay the same for the same conversations.
+    for (const Conversation& conversation : conversations_) {
+      text += '\0';
+      for (const Message& message : conversation) {
+        if (message.is_prompt() || &message != &conversation.front())
+          text += message.is_prompt() ? '\1' : '\2';
+        text += message.content;
+      }
+    }
     return text;
   }
 
@@ -142,7 +149,8 @@ class Replay {
 
   void hold_conversations() {
     std::size_t turns = 0;
-    for (const Conversation& conversation : conversations_) turns += conversation.prompts.size();
+    for (const Conversation& conversation : conversations_)
+      turns += std::ranges::count_if(conversation, &Message::is_prompt);
     progress_.begin("Turn", turns, request_->sustain_s);
     for (std::size_t done = 0; request_->sustain_s ? !is_time_up() : done < conversations_.size();
          ++done) {
@@ -161,16 +169,18 @@ class Replay {
 
   void hold(const Conversation& conversation, std::size_t number) {
     std::vector<Message> messages;
-    if (!conversation.system.empty()) messages.push_back({"system", conversation.system});
-    for (std::size_t place = 0; place < conversation.prompts.size() && !is_time_up(); ++place) {
-      messages.push_back({"user", conversation.prompts[place]});
-      Turn turn{number, place + 1};
+    std::size_t prompts = 0;
+    for (const Message& message : conversation) {
+      if (is_time_up()) break;
+      messages.push_back(message);
+      if (!message.is_prompt()) continue;
+      Turn turn{number, ++prompts};
       const std::string key = fmt::format("turn-{}-{}", number, turn.turn);
       const std::optional<Entry> finished = journal_.find(key);
       if (finished) {
         restore(*finished, turn);
       } else {
-        if (!server_ || (place == 0 && !request_->sustain_s))
+        if (!server_ || (turn.turn == 1 && !request_->sustain_s))
           site_.cool(request_->conditions, progress_);
         if (!server_) start_server();
         take_turn(messages, turn);
