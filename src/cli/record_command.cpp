@@ -12,6 +12,7 @@
 #include "analysis/overview.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "experiment/tune/remembered_paths.h"
 #include "live/watchers.h"
 #include "report/sentences/caveats.h"
 #include "report/text_table.h"
@@ -58,9 +59,10 @@ class DefaultTracePath {
   fs::path path_;
 };
 
-void print_summary(const fs::path& path) {
+void print_summary(const fs::path& path, const std::vector<std::string>& command) {
   trace::Reader reader(path);
   const analysis::Summary summary = analysis::summarize(reader);
+  tune::remember_paths(summary.recording, command);
   std::cerr << '\n';
   report::write_text(std::cerr, summary, style_for(STDERR_FILENO));
   if (summary.is_empty()) return;
@@ -77,13 +79,15 @@ void print_summary(const fs::path& path) {
             << " --to perfetto -o run.pftrace\n";
 }
 
-void print_devices(const std::vector<targets::RemoteRun>& runs) {
+void print_devices(const std::vector<targets::RemoteRun>& runs,
+                   const std::vector<std::string>& command) {
   std::vector<std::pair<std::string, analysis::Summary>> devices;
   for (const targets::RemoteRun& run : runs) {
     analysis::Summary& summary = devices.emplace_back(run.label, analysis::Summary()).second;
     if (!run.outcome.started) continue;
     trace::Reader reader(run.trace);
     summary = analysis::summarize(reader);
+    tune::remember_paths(summary.recording, command);
   }
   std::cerr << '\n';
   for (const std::string& line :
@@ -145,8 +149,8 @@ int run_record(const RecordOptions& options, const std::string& own_name) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    if (runs.size() > 1) print_devices(runs);
-    if (runs.size() == 1 && runs[0].outcome.started) print_summary(runs[0].trace);
+    if (runs.size() > 1) print_devices(runs, request.command);
+    if (runs.size() == 1 && runs[0].outcome.started) print_summary(runs[0].trace, request.command);
   } catch (const std::exception& error) {
     std::cerr << "lmprof: " << error.what() << '\n';
   }

@@ -6,8 +6,12 @@
 #include <filesystem>
 #include <string_view>
 
+#include "trace/masks.h"
+
 namespace lmprof::record {
 namespace {
+
+using trace::kMasked;
 
 constexpr std::string_view kDigits = "0123456789";
 
@@ -53,14 +57,40 @@ bool is_setting_word(std::string_view word) {
   return true;
 }
 
-bool is_file(const std::string& word) {
-  std::error_code error;
-  return word.find_first_of("./") != std::string::npos && std::filesystem::exists(word, error);
+// Whether a number after the flag says how the engine runs. After any other it could be a PIN, an
+// address or part of a prompt.
+bool is_setting_flag(std::string_view flag, bool prompts_are_lengths) {
+  // Those of llama.cpp's and whisper.cpp's programs.
+  constexpr std::array<std::string_view, 26> kShort = {
+      "-n",  "-t",  "-tb", "-td", "-c",   "-cd",   "-b",   "-ub",   "-s",
+      "-d",  "-pg", "-np", "-ns", "-ngl", "-ngld", "-npp", "-ntg",  "-npl",
+      "-mg", "-ts", "-fa", "-Cr", "-Crb", "-bs",   "-bo",  "-ncmoe"};
+  if (std::ranges::count(kShort, flag) > 0) return true;
+  if (flag == "-p" || flag == "-r") return prompts_are_lengths;
+  constexpr std::array<std::string_view, 36> kWords = {
+      "n",      "threads", "batch",    "ubatch", "ctx",    "context",     "size",  "length",
+      "tokens", "layers",  "parallel", "cpu",    "gpu",    "tensor",      "cache", "draft",
+      "flash",  "poll",    "prio",     "seed",   "temp",   "temperature", "top",   "min",
+      "max",    "penalty", "beam",     "beams",  "repeat", "repetitions", "steps", "iterations",
+      "runs",   "warmup",  "keep",     "port"};
+  for (std::size_t begin = 0; flag.starts_with('-') && begin < flag.size();) {
+    const std::size_t end = std::min(flag.find_first_of("-_", begin), flag.size());
+    if (std::ranges::count(kWords, flag.substr(begin, end - begin)) > 0) return true;
+    begin = end + 1;
+  }
+  return false;
+}
+
+// Too small to tell anything about anyone.
+bool is_small_number(std::string_view word) {
+  return word.size() <= 2 && consists_of(word, kDigits);
 }
 
 bool is_engine_program(std::string_view word) {
   return word.starts_with("llama-") && consists_of(word, "abcdefghijklmnopqrstuvwxyz-");
 }
+
+std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 bool takes_private_value(std::string_view flag, bool prompts_are_lengths) {
   if (flag == "-p") return !prompts_are_lengths;
@@ -68,9 +98,9 @@ bool takes_private_value(std::string_view flag, bool prompts_are_lengths) {
   if (std::find(kShort.begin(), kShort.end(), flag) != kShort.end()) {
     return flag != "-r" || !prompts_are_lengths;
   }
-  constexpr std::array<std::string_view, 15> kEndings = {
-      "prompt", "prompts", "key",    "keys",   "token",   "secret",  "password", "pin",
-      "auth",   "text",    "prefix", "suffix", "message", "grammar", "template"};
+  constexpr std::array<std::string_view, 16> kEndings = {
+      "prompt", "prompts", "key",  "keys",   "token",  "secret",  "password", "passwd",
+      "pin",    "auth",    "text", "prefix", "suffix", "message", "grammar",  "template"};
   std::string lower(flag);
   for (char& letter : lower)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
@@ -79,10 +109,15 @@ bool takes_private_value(std::string_view flag, bool prompts_are_lengths) {
                      [&](std::string_view ending) { return lower.ends_with(ending); });
 }
 
-std::string mask_value(const std::string& word) {
-  const bool is_harmless =
-      is_numbers(word) || is_setting_word(word) || is_engine_program(word) || is_file(word);
-  return is_harmless ? word : kMasked;
+std::string mask_value(const std::string& word, bool is_setting) {
+  if ((is_setting && is_numbers(word)) || is_small_number(word) || is_setting_word(word) ||
+      is_engine_program(word))
+    return word;
+  std::error_code error;
+  if (word.find_first_of("./") == std::string::npos || !std::filesystem::exists(word, error))
+    return kMasked;
+  const std::string name = base_name(word);
+  return trace::is_model_or_script(name) || is_engine_program(name) ? name : trace::kMaskedPath;
 }
 
 }  // namespace
@@ -93,21 +128,27 @@ std::vector<std::string> mask_command(const std::vector<std::string>& command) {
                   [](const auto& word) { return word.ends_with("llama-bench"); });
   std::vector<std::string> masked;
   bool next_is_private = false;
+  bool next_is_setting = false;
   for (const std::string& word : command) {
     const std::string flag = word.substr(0, word.find('='));
     const bool is_private = flag.starts_with('-') && takes_private_value(flag, prompts_are_lengths);
-    if (next_is_private) {
+    const bool is_setting = is_setting_flag(flag, prompts_are_lengths);
+    if (masked.empty()) {
+      masked.push_back(base_name(word));
+    } else if (next_is_private) {
       masked.emplace_back(kMasked);
-    } else if (masked.empty() || is_flag(word)) {
+    } else if (is_flag(word)) {
       masked.push_back(word);
     } else if (is_flag(flag)) {
-      masked.push_back(flag + '=' +
-                       (is_private ? kMasked : mask_value(word.substr(flag.size() + 1))));
+      masked.push_back(
+          flag + '=' +
+          (is_private ? kMasked : mask_value(word.substr(flag.size() + 1), is_setting)));
     } else {
-      masked.push_back(mask_value(word));
+      masked.push_back(mask_value(word, next_is_setting));
     }
     // Judged even for a masked word: what looked like a flag's value may have been the next flag.
     next_is_private = is_private && flag == word;
+    next_is_setting = is_setting && flag == word;
   }
   return masked;
 }

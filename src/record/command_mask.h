@@ -1,5 +1,6 @@
-// Traces get attached to public bug reports, and a prompt or key can sit anywhere in a command:
-// after a flag, on its own, or inside `sh -c`. So only words known to be harmless are kept.
+// Traces get attached to public bug reports, and a prompt, a key or a user's name can sit anywhere
+// in a command: after a flag, on its own, in a path, or inside `sh -c`. So only words that are
+// known to be harmless are kept.
 #pragma once
 
 #include <string>
@@ -7,10 +8,9 @@
 
 namespace lmprof::record {
 
-inline constexpr char kMasked[] = "***";
-
-// Keeps the program, flags, numbers, setting words such as "on" or "q8_0", and paths of files that
-// exist. The value of a flag that names a prompt or a secret is masked whatever it looks like.
+// Keeps the names of flags, the numbers of flags that are settings, words such as "on" or "q8_0",
+// and the base names of programs, scripts and models. See trace/masks.h for what stands for the
+// rest. The value of a flag that names a prompt or a secret is masked whatever it looks like.
 std::vector<std::string> mask_command(const std::vector<std::string>& command);
 
 }  // namespace lmprof::record

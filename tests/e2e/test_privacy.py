@@ -120,6 +120,49 @@ def test_any_place_on_a_command_line(record):
     assert (holders(SECRET, [trace]), holders(KEPT, [trace])) == (set(), {trace.name})
 
 
+def test_numbers_addresses_and_folders(recent_llama, model, record):
+    folder = Path("someone").absolute()
+    folder.mkdir()
+    (folder / "merger.txt").touch()
+    (folder / "tiny.gguf").symlink_to(model())
+    words = recent_llama.completion(folder / "tiny.gguf", generate=2)
+    private = ["4111-1111-1111-1111", "078-05-1120", "--passwd", "482913", "--host", "10.1.2.3"]
+    write_script(folder / "start", 'shift 7; exec "$@"')
+    recording = record(
+        [folder / "start", folder / "merger.txt", *private, *words], env=environment(**VARIABLES)
+    )
+    assert "tiny.gguf" in recording.report()["command"]
+    secrets = ["someone", "merger", str(recent_llama.folder), "4111-1111", "078-05", "10.1.2.3"]
+    assert_shares_no(secrets, recording.trace)
+    assert "482913" not in recording.report()["command"]
+
+
+def test_a_plan_gets_its_paths_from_the_recording_machine_alone(recent_llama, model, record):
+    path = Path(os.fsdecode(b"models/mod\xe8le.gguf")).absolute()
+    path.parent.mkdir()
+    path.symlink_to(model())
+    here, elsewhere = (
+        environment(XDG_CACHE_HOME=Path(name).absolute()) for name in ("here", "there")
+    )
+    command = recent_llama.completion(path, prompt=SECRET, generate=2)
+    trace = record(command, "phase", env=here, umask=0).trace
+    assert holders(SECRET, files_in("here")) == set()
+    assert all(map(is_private, files_in("here/lmprof/paths")))
+
+    run(LMPROF, "tune", "--from", trace, "-o", "there.toml", env=elsewhere)
+    refusal = run(LMPROF, "tune", "there.toml", check=False).stderr
+    assert "<fill in: the path of mod" in refusal
+
+    plan = run(LMPROF, "tune", "--from", trace, env=here).stdout
+    assert "/mod{0xe8}le.gguf" in plan
+    command_line = re.search("^command = .*", plan, re.MULTILINE)[0]
+    Path("here.toml").write_text(
+        f'{command_line}\nrepeats = 1\n[parameters]\nthreads = [1]\nflash = ["on"]'
+    )
+    result = json.loads(run(LMPROF, "tune", "here.toml", "--format", "json").stdout)
+    assert [variant["status"] for variant in result["variants"]] == ["ok"]
+
+
 def test_a_servers_requests_and_key(recent_llama, model, start):
     port, metrics_port = free_port(), free_port()
     server, trace = start(

@@ -8,9 +8,9 @@ namespace {
 using Words = std::vector<std::string>;
 
 TEST(CommandMask, KeepsSettings) {
-  const Words command = {"llama-bench", "-m",         "/dev/null", "-p", "64,128",
-                         "-r",          "3",          "-fa",       "on", "-ctk",
-                         "f16,q8_0",    "--temp=0.5", "-n",        "-1", "--no-warmup"};
+  const Words command = {"llama-bench", "-t",         "1,2", "-p", "64,128",
+                         "-r",          "3",          "-fa", "on", "-ctk",
+                         "f16,q8_0",    "--temp=0.5", "-n",  "-1", "--no-warmup"};
   EXPECT_EQ(mask_command(command), command);
 }
 
@@ -29,6 +29,20 @@ TEST(CommandMask, MasksWhatOnlyLooksLikeAFlag) {
 TEST(CommandMask, MasksTheValueOfAPrivateFlagThatIsMaskedItself) {
   EXPECT_EQ(mask_command({"engine", "-password", "1234", "--apiKey", "123456", "-n", "4"}),
             (Words{"engine", "***", "***", "***", "***", "-n", "4"}));
+}
+
+TEST(CommandMask, KeepsNumbersOnlyAsSettings) {
+  EXPECT_EQ(
+      mask_command({"engine", "4111-1111-1111-1111", "078-05-1120", "--passwd", "482913", "--host",
+                    "10.1.2.3", "--code=482913", "--max-tokens=4096", "--n_ctx", "8192", "30"}),
+      (Words{"engine", "***", "***", "--passwd", "***", "--host", "***", "--code=***",
+             "--max-tokens=4096", "--n_ctx", "8192", "30"}));
+}
+
+TEST(CommandMask, KeepsNoFolder) {
+  EXPECT_EQ(
+      mask_command({"/home/someone/llama-cli", "-f", "/dev/null", "--in=/dev", "bench/run.py"}),
+      (Words{"llama-cli", "-f", "<path>", "--in=<path>", "run.py"}));
 }
 
 TEST(CommandMask, MasksAnyWordItDoesNotKnow) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
 #include <set>
 
 #include "report/wording.h"
@@ -15,11 +16,27 @@ struct Piece {
   std::string name;  // of the placeholder after it, if there is one
 };
 
+constexpr std::size_t kEscapeLength = 6;
+
+// 0 unless the text starts with the escape of a byte beyond ASCII.
+char escaped_byte(std::string_view text) {
+  unsigned char byte = 0;
+  const bool is_escape = text.size() >= kEscapeLength && text.starts_with("{0x") &&
+                         text[5] == '}' &&
+                         std::from_chars(&text[3], &text[5], byte, 16).ptr == &text[5];
+  return is_escape && byte >= 0x80 ? static_cast<char>(byte) : '\0';
+}
+
 std::vector<Piece> pieces_of(const std::string& text) {
   constexpr char kNameCharacters[] =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-0123456789";
   std::vector<Piece> pieces(1);
   for (std::size_t place = 0; place < text.size(); ++place) {
+    if (const char byte = escaped_byte(std::string_view(text).substr(place))) {
+      pieces.back().text += byte;
+      place += kEscapeLength - 1;
+      continue;
+    }
     const std::size_t end = text.find_first_not_of(kNameCharacters, place + 1);
     const char before = place > 0 ? text[place - 1] : ' ';
     const bool is_placeholder = text[place] == '{' && before != '$' && end != std::string::npos &&
@@ -95,6 +112,15 @@ std::string fill_script(const std::string& text, const Values& values) {
 }
 
 }  // namespace
+
+std::string with_bytes_escaped(const std::string& text) {
+  if (report::printable(text) == text) return text;
+  std::string escaped;
+  for (const unsigned char byte : text)
+    escaped +=
+        byte < 0x80 ? std::string(1, static_cast<char>(byte)) : fmt::format("{{{:#x}}}", byte);
+  return escaped;
+}
 
 std::vector<std::string> placeholders_in(const std::string& text) {
   std::vector<std::string> names;

@@ -165,6 +165,9 @@ class PlanReader {
 
   std::string text_of(const toml::node& node, const Names& known) {
     std::string text = word_of(node);
+    if (const std::size_t blank = text.find(kBlank); blank != std::string::npos)
+      refuse(node, text.substr(blank) +
+                       " stands for a word that the trace did not keep. Put the real one here");
     if (text == "***" || text.ends_with("=***"))
       refuse(node, "*** stands for a word that the trace did not keep. Put the real one here");
     for (const std::string& name : placeholders_in(text)) {

@@ -2,13 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
 #include <set>
 #include <utility>
 
 #include "experiment/lab/command.h"
 #include "experiment/lab/metrics.h"
+#include "experiment/tune/placeholders.h"
+#include "experiment/tune/remembered_paths.h"
 #include "report/text_table.h"
 #include "report/wording.h"
+#include "trace/masks.h"
 
 namespace lmprof::tune {
 namespace {
@@ -16,7 +20,9 @@ namespace {
 using Words = std::vector<std::string>;
 
 // JSON's strings are TOML's too.
-std::string quoted(const std::string& text) { return report::Json(report::printable(text)).dump(); }
+std::string quoted(const std::string& text) {
+  return report::Json(with_bytes_escaped(text)).dump();
+}
 
 std::string list_of(const Words& words) {
   Words items;
@@ -31,10 +37,26 @@ std::string comment(const std::string& text) {
   return lines + '\n';
 }
 
+// Says what belongs in the place of a word that the trace did not keep.
+std::string with_named_blank(const std::string& word, const std::string& before) {
+  const std::size_t equals = word.starts_with('-') ? word.find('=') : std::string::npos;
+  const std::string value = word.substr(equals + 1);
+  const std::string flag = equals != std::string::npos ? word.substr(0, equals) : before;
+  const std::string use = flag.starts_with('-') ? " for " + flag : "";
+  std::error_code error;
+  std::string name;
+  if (value == trace::kMasked) name = "the value" + use;
+  if (value == trace::kMaskedPath) name = "the path" + use;
+  if (trace::is_model_or_script(value) && value.find('/') == std::string::npos &&
+      !std::filesystem::exists(value, error))
+    name = "the path of " + value;
+  return name.empty() ? word : word.substr(0, equals + 1) + kBlank + name + ">";
+}
+
 class Draft {
  public:
   explicit Draft(const analysis::Summary& summary)
-      : command_{summary.recording.command}, properties_(summary.recording.properties) {
+      : command_{command_with_paths(summary.recording)}, properties_(summary.recording.properties) {
     if (const analysis::Segment* main = lab::main_segment(summary))
       properties_.insert(main->properties.begin(), main->properties.end());
     is_llama_ =
@@ -43,8 +65,10 @@ class Draft {
         });
     for (std::size_t place = 1; place < command_.words.size(); ++place) {
       const std::string& before = command_.words[place - 1];
-      if (command_.words[place] == "***" && is_llama_ && (before == "-p" || before == "--prompt"))
+      if (command_.words[place] == trace::kMasked && is_llama_ &&
+          (before == "-p" || before == "--prompt"))
         command_.words[place] = "Explain, step by step, why the sky is blue.";
+      command_.words[place] = with_named_blank(command_.words[place], before);
     }
   }
 
@@ -73,8 +97,8 @@ class Draft {
     if (is_llama_) vary_flash_attention();
     return fmt::format(
         "# A starting plan for `lmprof tune`. Each parameter's first value is the baseline's.\n"
-        "# Traces keep no prompts or other private words: put in your own prompt, and replace any "
-        "***.\n"
+        "# Traces keep no prompts or other private words: put in your own prompt, and fill in any "
+        "blank.\n"
         "command = {}\nobjective = \"decode\"\n\n[parameters]\n{}{}{}",
         list_of(command_.words), parameters_,
         environment_.empty() ? "" : "\n[environment]\n" + environment_,

@@ -1,0 +1,68 @@
+#include "experiment/tune/remembered_paths.h"
+
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <set>
+
+#include "trace/masks.h"
+
+namespace lmprof::tune {
+namespace {
+
+constexpr std::size_t kMostRemembered = 1000;
+
+// Named after the nanosecond at which the recording began. Empty if there is no cache.
+std::filesystem::path file_of_paths(const analysis::RecordingFacts& recording) {
+  for (const auto& [variable, rest] :
+       {std::pair{"XDG_CACHE_HOME", "lmprof"}, {"HOME", ".cache/lmprof"}}) {
+    const char* value = std::getenv(variable);
+    if (value != nullptr && *value != '\0' && recording.start_unix_ns)
+      return std::filesystem::path(value) / rest / "paths" /
+             std::to_string(*recording.start_unix_ns);
+  }
+  return {};
+}
+
+bool stands_for_path(const std::string& masked, const std::string& typed) {
+  const std::string value = masked.starts_with('-') ? masked.substr(masked.find('=') + 1) : masked;
+  return value == trace::kMaskedPath || (value != trace::kMasked && typed.ends_with("/" + value));
+}
+
+void forget_oldest(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::set<std::filesystem::path> files(std::filesystem::directory_iterator(folder, error), {});
+  for (; files.size() > kMostRemembered; files.erase(files.begin()))
+    std::filesystem::remove(*files.begin(), error);
+}
+
+}  // namespace
+
+void remember_paths(const analysis::RecordingFacts& recording,
+                    const std::vector<std::string>& typed) {
+  std::vector<std::string> words = recording.command;
+  const std::filesystem::path path = file_of_paths(recording);
+  if (words.size() != typed.size() || path.empty()) return;
+  for (std::size_t place = 0; place < words.size(); ++place) {
+    if (stands_for_path(words[place], typed[place])) words[place] = typed[place];
+  }
+  if (words == recording.command) return;
+  std::error_code error;
+  const mode_t users_mask = umask(S_IRWXG | S_IRWXO);
+  std::filesystem::create_directories(path.parent_path(), error);
+  std::ofstream file(path, std::ios::binary);
+  umask(users_mask);
+  for (const std::string& word : words) file << word << '\0';
+  forget_oldest(path.parent_path());
+}
+
+std::vector<std::string> command_with_paths(const analysis::RecordingFacts& recording) {
+  std::ifstream file(file_of_paths(recording), std::ios::binary);
+  std::vector<std::string> words;
+  for (std::string word; std::getline(file, word, '\0');) words.push_back(word);
+  return words.size() == recording.command.size() ? words : recording.command;
+}
+
+}  // namespace lmprof::tune
