@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from statistics import mean, median
 from typing import Any
 
-from harness import BUILD, FIXTURE_SOURCES, Result, Setup, record, validate
+from harness import BUILD, FIXTURE_SOURCES, LMPROF, Result, Setup, record, run, validate
 
 RUNS = 5
 
@@ -33,6 +33,16 @@ def phase_accuracy(setup: Setup) -> Iterator[Result]:
         decode = record(command).report["phases"]["decode"]
         share = 100 * decode["kernels_ms"] / decode["total_ms"]
         yield Result("  kernels' share of decode", f"{share:.2f}%", "99%", share >= 99)
+
+
+def skewed_clock(_: Setup) -> Iterator[Result]:
+    skew = ["env", f"LD_PRELOAD={BUILD}/fixtures/libskewed_clock.so", "SKEW_PERCENT=5"]
+    flags = ["--format", "json", "--only", "runs", "--budget", 5]
+    result = json.loads(run(*skew, LMPROF, "validate", *flags, passing=(0, 1)).stdout)
+    (decode,) = (row for row in result["accuracy"] if row["name"] == "decode")
+    figure = f"{result['verdict']}, alpha {alpha_of(decode)}"
+    is_found = decode["status"] == "fail" and abs(decode["alpha"] - 95) <= 1
+    yield Result("validate, with a clock that is 5% fast", figure, "fail, 95 +- 1", is_found)
 
 
 def kernel_accuracy(setup: Setup) -> Iterator[Result]:
@@ -73,12 +83,12 @@ def tvm_agreement(setup: Setup) -> Iterator[Result]:
     for language, driver in drivers.items():
         errors: dict[str, list[float]] = {}
         for _ in range(RUNS):
-            run = record([*driver, model], by="batch")
-            timers = json.loads(run.stdout)
+            recording = record([*driver, model], by="batch")
+            timers, report = json.loads(recording.stdout), recording.report
             for phase in ("prefill", "decode"):
-                ms = sum(row["total_ms"] for row in run.report["rows"] if row["phase"] == phase)
+                ms = sum(row["total_ms"] for row in report["rows"] if row["phase"] == phase)
                 errors.setdefault(phase, []).append(100 * (ms / sum(timers[phase]) - 1))
-            ms = run.report["phases"]["sampling"]["total_ms"]
+            ms = report["phases"]["sampling"]["total_ms"]
             errors.setdefault("sampling", []).append(100 * (ms / sum(timers["sampling"]) - 1))
         for phase, runs in errors.items():
             yield within(f"{phase} against the driver, TVM from {language}", runs, 0.5)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from statistics import median
 from typing import Any
 
-from harness import Result, Setup, record
+from harness import ROOT, Result, Setup, record
 
 RUNS = 5
 ONE_CPU = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
@@ -17,24 +17,35 @@ def recovered(
     finding: str, phase: str | None, before: Callable[[], Any], after: Callable[[], Any]
 ) -> Result:
     """Without a phase, the time is the whole run's."""
-    claimed, saved = [], []
+    claimed, saved, left = [], [], 0
     for _ in range(RUNS):
         slow, mended = before(), after()
         claimed.append(sum(f["cost_ms"] for f in slow["findings"] if f["id"] == finding))
+        left += any(f["id"] == finding for f in mended["findings"])
         saved.append(ms_in(slow, phase) - ms_in(mended, phase))
     figure = f"claimed {median(claimed):.0f} ms, recovered {median(saved):.0f} ms"
-    return Result(
-        finding,
-        figure,
-        "within a third",
-        abs(median(saved) - median(claimed)) <= median(claimed) / 3,
-    )
+    is_near = abs(median(saved) - median(claimed)) <= median(claimed) / 3
+    if left:
+        figure += f"; still found in {left} runs"
+    return Result(finding, figure, "within a third, then gone", is_near and left < RUNS / 2)
 
 
 def ms_in(report: Any, phases: str | None) -> float:
     if phases is None:
         return float(report["duration_ms"])
     return float(sum(report["phases"][name]["total_ms"] for name in phases.split()))
+
+
+def healthy_run(setup: Setup) -> Iterator[Result]:
+    python = setup.native_library.parents[5] / "bin/python"  # of the environment that holds it
+    driver = [python, ROOT / "tests/e2e/python_driver.py", "generate"]
+    report = record([*driver, setup.models / "135m.gguf", 32]).report
+    found = sorted({finding["id"] for finding in report["findings"]} - {"at-memory-roofline"})
+    yield Result("faults found in a native build", ", ".join(found) or "none", "none", not found)
+    decode = report["phases"]["decode"]
+    speed, limit = decode["tokens_per_second"], decode.get("best_tokens_per_second") or 0
+    figure = f"{speed:.0f} tokens/s, of at most {limit:.0f}"
+    yield Result("  its decode, against the measured roofline", figure, "below", speed < limit)
 
 
 def advice(setup: Setup) -> Iterator[Result]:
@@ -68,3 +79,4 @@ def advice(setup: Setup) -> Iterator[Result]:
         llama("135m", "-n", 1, "-t", 1, "-p", "a" * (tokens - 4)) for tokens in (31, 32)
     )
     yield recovered("batch-cliff", "prefill", short, enough)
+    yield from healthy_run(setup)

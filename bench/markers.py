@@ -1,10 +1,12 @@
 """What a marker costs beside a Tracy zone, and what PyTorch's hooks cost beside its profiler."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from harness import BUILD, Result, Samples, Setup, record, run, with_interval
+from accuracy import RUNS, within
+from harness import BUILD, FIXTURE_SOURCES, Result, Samples, Setup, record, run, with_interval
 from spans import WITHOUT_NETWORK, against_reads
 
 MODELS = ("distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct")
@@ -35,9 +37,21 @@ def added_percent(output: str) -> Samples:
     return np.asarray(100 * (observed / without - 1))
 
 
+def generate_agreement(setup: Setup, model: str) -> Iterator[Result]:
+    script = [setup.torch_python, FIXTURE_SOURCES / "pytorch/generate.py", model]
+    runs = [record(script) for _ in range(RUNS)]
+    for phase, calls in (("prefill", slice(1)), ("decode", slice(1, None))):
+        errors = []
+        for each in runs:
+            own_ms = sum(json.loads(each.stdout)["calls_ms"][calls])
+            errors.append(100 * (each.report["phases"][phase]["total_ms"] / own_ms - 1))
+        yield within(f"{model.partition('/')[2]}, {phase} against its calls", errors, 1)
+
+
 def generate_overhead(setup: Setup) -> Iterator[Result]:
     pairs = round(50 * setup.effort)
     for model in MODELS:
+        yield from generate_agreement(setup, model)
         loop = [setup.torch_python, GENERATE_LOOP, model, TOKENS, pairs]
         recording = record([*loop, "lmprof"])
         if recording.report["phases"]["sampling"]["tokens"] != TOKENS * (pairs + 1):

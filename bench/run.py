@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from accuracy import kernel_accuracy, phase_accuracy, tvm_agreement
+from accuracy import kernel_accuracy, phase_accuracy, skewed_clock, tvm_agreement
 from advice import advice
 from decisions import planted_slowdown, prediction, search
 from ggml_programs import ggml_program, whisper
@@ -32,6 +32,7 @@ BENCHMARKS = {
     "recorder": recorder_cost,
     "phases": phase_accuracy,
     "kernels": kernel_accuracy,
+    "clock": skewed_clock,
     "size": trace_size,
     "report": report_speed,
     "import": import_speed,
