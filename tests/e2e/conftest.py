@@ -1,20 +1,34 @@
-import functools
 import os
-import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import isolation
 import pytest
 from browser import Browser
+from cache import generated
 from devices import adb, remote, ssh  # noqa: F401 (fixtures)
+from isolation import fixed_device_limits, no_process_left  # noqa: F401 (fixtures)
 from support import FIXTURES, ROOT, Llama, Recording, end_group, record_command, run
 
 REQUIRED_RELEASES = ["9222", "5649"]
 INSTALLED = dict(
     entry.split("=", 1) for entry in os.environ.get("LMPROF_TEST_LLAMA", "").split(":") if entry
 )
+# These files take longest. They start first, so that no worker is left alone with one at the end.
+SLOW_FILES = ["packages", "pytorch", "tune", "library", "llama_server", "onnx_runtime", "validate"]
+
+
+def pytest_configure():
+    isolation.restore_default_signals()
+    isolation.set_up_environment()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    places = {f"test_{name}": place for place, name in enumerate(SLOW_FILES)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 
 
 def missing(what):
@@ -60,16 +74,16 @@ def torch_python():
 
 
 @pytest.fixture(scope="session")
-def model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("models")
+def model():
+    scripts = [ROOT / "scripts/models" / name for name in ("make_model.py", "llama_gguf.py")]
 
-    @functools.cache
-    def make(shape="tiny"):
-        path = folder / f"{shape}.gguf"
-        run(sys.executable, ROOT / "scripts/models/make_model.py", shape, path)
-        return path
+    def path_of(shape="tiny"):
+        def make(folder):
+            run(sys.executable, scripts[0], shape, folder / f"{shape}.gguf")
 
-    return make
+        return generated(make, scripts, sys.executable, shape) / f"{shape}.gguf"
+
+    return path_of
 
 
 @pytest.fixture(scope="session")
@@ -111,20 +125,6 @@ def record(tmp_path):
     def record_one(command, level="kernel", flags=(), **options):
         trace = tmp_path / "run.lmtrace"
         return Recording(trace, run(*record_command(trace, command, level, flags), **options))
-
-    return record_one
-
-
-@pytest.fixture
-def record_with_counters(record):
-    """llama.cpp's logger has a thread of its own, and now and then exits before its last lines."""
-
-    def record_one(command, **options):
-        for _ in range(5):
-            recording = record(command, **options)
-            if re.search(r":\s+eval time =", recording.process.stderr):
-                break
-        return recording
 
     return record_one
 

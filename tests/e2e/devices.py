@@ -6,7 +6,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -127,7 +126,7 @@ def adb(tmp_path):
     }
     for name, script in tools.items():
         write_script(phone / "bin" / name, script)
-    write_script(tmp_path / "bin/adb", f'exec {sys.executable} {SOURCES}/fake_adb.py "$@"')
+    write_script(tmp_path / "bin/adb", f'exec {SOURCES}/fake_adb.sh "$@"')
     env = environment(
         PATH=f"{tmp_path}/bin:{os.environ['PATH']}",
         FAKE_PHONE=phone,

@@ -65,9 +65,11 @@ def running(
     **variables: str,
 ) -> Iterator[Server]:
     """One that was not stopped by the end is killed."""
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        port = listener.getsockname()[1]
+    # Bound but not listening, it keeps the port from other tests and is no obstacle to ollama.
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    port = reservation.getsockname()[1]
     environment = {
         "PATH": os.environ["PATH"],
         "HOME": str(home),
@@ -93,6 +95,7 @@ def running(
         server.wait_until_ready()
         yield server
     finally:
+        reservation.close()
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()

@@ -1,5 +1,6 @@
 """Runs lmprof and the engines as a user would."""
 
+import atexit
 import contextlib
 import json
 import os
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from process_tree import kill_tree
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build/release"
@@ -22,19 +24,29 @@ SOURCES = ROOT / "tests/fixtures"
 
 PROMPT = "Why is the sky blue?"  # 32 tokens in the generated vocabulary: just enough for BLAS
 LAYERS = {"tiny": 4, "moe": 5, "135m": 30}
+# Variables that lengthen each of llama.cpp's waits for its device.
+SLOW_DEVICE = {"LD_PRELOAD": FIXTURES / "libslow_op.so", "SLOW_WAIT_US": 200_000}
 
 
-def run(*command, check=True, **options):
-    result = subprocess.run(
-        [str(word) for word in command],
-        capture_output=True,
-        stdin=None if "input" in options else subprocess.DEVNULL,
+def run(*command, check=True, input=None, timeout=None, **options):
+    words = [str(word) for word in command]
+    with subprocess.Popen(
+        words,
+        stdin=subprocess.DEVNULL if input is None else subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         text=True,
         errors="surrogateescape",
         **options,
-    )
-    assert not check or result.returncode == 0, result.stderr[-4000:]
-    return result
+    ) as process:
+        try:
+            stdout, stderr = process.communicate(input, timeout)
+        except BaseException:  # a timeout, or Ctrl-C
+            if process.poll() is None:
+                kill_tree(process.pid)
+            raise
+    assert not check or process.returncode == 0, stderr[-4000:]
+    return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)
 
 
 def report(trace, *options):
@@ -144,14 +156,42 @@ def engine_counters(log):
     }
 
 
+def assert_times_enclose_the_engines(recording):
+    """llama.cpp's timers start inside an evaluation, and stop before its token is sampled.
+
+    So each lies between the time of the phase's kernels and the latency of its tokens, whenever
+    the process is preempted. `scripts/bench phases` measures how closely they agree.
+    """
+    phases, made = recording.report()["phases"], recording.rows("token")
+    for name, (own_ms, _) in engine_counters(recording.process.stderr).items():
+        latency_ms = sum(token["latency_ms"] for token in made if token["phase"] == name)
+        rounding_ms = 0.01 + own_ms / 1000
+        assert phases[name]["kernels_ms"] - rounding_ms <= own_ms <= latency_ms + rounding_ms, name
+        assert 0 < phases[name]["kernels_ms"] <= phases[name]["total_ms"] <= latency_ms, name
+
+
+def assert_decode_has_the_wait_for_the_device(recording):
+    """It is the sampler that asks for the wait. The recording must have run with SLOW_DEVICE."""
+    decode = recording.report()["phases"]["decode"]
+    assert decode["total_ms"] >= 0.999 * decode["count"] * SLOW_DEVICE["SLOW_WAIT_US"] / 1000
+    assert_times_enclose_the_engines(recording)
+
+
 def has_nvidia_gpu():
     return bool(shutil.which("nvidia-smi")) and run("nvidia-smi", check=False).returncode == 0
 
 
 def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+    """Stays reserved, so that the kernel gives it to no test that runs beside this one.
+
+    A socket that is bound and doesn't listen is no obstacle to a server that sets either option.
+    """
+    reservation = socket.socket()
+    for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
+        reservation.setsockopt(socket.SOL_SOCKET, option, 1)
+    reservation.bind(("127.0.0.1", 0))
+    atexit.register(reservation.close)
+    return reservation.getsockname()[1]
 
 
 def end_group(leader):
@@ -170,7 +210,7 @@ def in_own_mounts(script, *words):
     return [*unshare, "sh", "-c", script, "sh", *words]
 
 
-def wait_until(condition, seconds=120, pause=0.05):
+def wait_until(condition, seconds=120, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -178,21 +218,10 @@ def wait_until(condition, seconds=120, pause=0.05):
     return value
 
 
-def until_answer_is_whole(attempt):
-    """On a busy machine llama-completion may exit before its logging thread has written the end.
-
-    `attempt` gives a finished process or a recording. The last one is returned, whole or not.
-    """
-    for _ in range(5):
-        done = attempt()
-        if getattr(done, "process", done).stdout.endswith("\n\n"):
-            break
-    return done
-
-
-def answer_of(command, **options):
-    """What llama-completion writes without lmprof."""
-    return until_answer_is_whole(lambda: run(*command, **options)).stdout
+def with_whole_output(command):
+    """For a test that reads what llama.cpp prints, which may otherwise lack its last lines."""
+    preload = f'export LD_PRELOAD="$LD_PRELOAD:{FIXTURES}/libflush_llama_log.so"; exec "$@"'
+    return ["sh", "-c", preload, "sh", *command]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from conftest import optional_fixture
 from support import (
     FIXTURES,
     LMPROF,
-    answer_of,
     dropped,
     environment,
     kernel_count,
@@ -15,7 +14,7 @@ from support import (
     run,
     sensor,
     tokens,
-    until_answer_is_whole,
+    with_whole_output,
 )
 from timeline import lies_in, perfetto_slices
 
@@ -134,15 +133,10 @@ def test_the_users_own_tool_keeps_its_ranges_and_the_conflict_is_named(api, reco
 @both
 def test_emit_shows_llamas_tokens_and_ops_to_a_tool(api, llama, model, record, tmp_path):
     log = tmp_path / "log"
-    command = llama.completion(model(), threads=2)
-
-    def attempt():
-        log.unlink(missing_ok=True)
-        return record(command, flags=["--emit", api], env=with_tool(api, log))
-
-    recording = until_answer_is_whole(attempt)
+    command = with_whole_output(llama.completion(model(), threads=2))
+    recording = record(command, flags=["--emit", api], env=with_tool(api, log))
     result = recording.report()
-    assert recording.process.stdout == answer_of(command)
+    assert recording.process.stdout == run(*command).stdout
 
     stack, seen = [], Counter()
     for line in log.read_text().splitlines():

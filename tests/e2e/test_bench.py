@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from process_tree import is_running
 from support import (
     LMPROF,
     ROOT,
@@ -54,7 +55,7 @@ def requests():
 
 
 def has_ended():
-    return not Path("/proc", Path("pid").read_text()).exists()
+    return not is_running(Path("pid").read_text())
 
 
 def assert_counts_are_the_servers(result, count):

@@ -3,12 +3,14 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from support import (
     FIXTURES,
     LMPROF,
+    SOURCES,
     environment,
     record_command,
     run,
@@ -19,8 +21,10 @@ from support import (
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
-# Many times a token's own time, so that no noise hides it. `scripts/bench diff` plants 10%.
-SLOWDOWN = {"LD_PRELOAD": FIXTURES / "libslow_op.so", "SLOW_LAYER": 2, "SLOW_US": 20000}
+# Both sides sleep in every token, so that being preempted is small beside either's time, and far
+# smaller than their difference. `scripts/bench diff` plants 10%.
+USUAL = {"LD_PRELOAD": FIXTURES / "libslow_op.so", "SLOW_LAYER": 2, "SLOW_US": 20_000}
+SLOWDOWN = USUAL | {"SLOW_US": 250_000}
 QUICK = ["--budget", 0]
 
 
@@ -51,9 +55,9 @@ def assert_names_the_slowdown(result):
 def sides(recent_llama, model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sides")
     for number in range(5):
-        for side, variables, flags in (("base", {}, []), ("new", SLOWDOWN, ["-ctk", "q8_0"])):
+        for side, variables, flags in (("base", USUAL, []), ("new", SLOWDOWN, ["-ctk", "q8_0"])):
             (folder / side).mkdir(exist_ok=True)
-            command = recent_llama.completion(model(), *flags, generate=12)
+            command = recent_llama.completion(model(), *flags, prompt="hi", generate=4)
             trace = folder / side / f"{number}.lmtrace"
             run(*record_command(trace, command), env=environment(**variables))
     (folder / "base/notes.txt").write_text("no trace")
@@ -156,8 +160,8 @@ def test_what_cannot_be_compared(sides, record, recent_llama, model):
 
 
 def test_two_commands_run_until_the_answer_is_clear(recent_llama, model):
-    command = recent_llama.completion(model(), generate=12)
-    result = diff("--run", line(command), line(command, **SLOWDOWN), "--budget", "4m")
+    command = recent_llama.completion(model(), prompt="hi", generate=4)
+    result = diff("--run", line(command, **USUAL), line(command, **SLOWDOWN), "--budget", "4m")
     assert_names_the_slowdown(result)
     assert result["interleaved"]
     assert diff("lmprof-runs/diff-1/base", "lmprof-runs/diff-1/new")["runs"] == result["runs"]
@@ -206,9 +210,10 @@ def test_a_run_waits_until_the_device_has_cooled(tmp_path):
 
     write_tree(tmp_path / "root", {zone: 70000})
     process = subprocess.Popen([*words, "--cool-to", "45"], env=env)
-    with pytest.raises(subprocess.TimeoutExpired):
-        process.wait(2)
+    for _ in range(5):  # more than one look at the temperature takes, so it has chosen to wait
+        run(sys.executable, SOURCES / "await_read.py", tmp_path / "root" / zone)
     assert not Path("ran").exists()
-    write_tree(tmp_path / "root", {zone: 44000})
+    write_tree(tmp_path, {"next": 44000})
+    (tmp_path / "next").replace(tmp_path / "root" / zone)
     assert process.wait(60) == 0
     assert Path("ran").exists()

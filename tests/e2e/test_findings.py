@@ -2,11 +2,14 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from support import FIXTURES, LMPROF, ROOT, environment, report, run, wait_until
+from isolation import DEVICE_LIMITS, measuring_limits
+from support import FIXTURES, LMPROF, ROOT, environment, report, run, toy
 
 ONE_CPU = ["taskset", "-c", min(os.sched_getaffinity(0))]
 SOFTWARE_GPU = environment(GGML_VK_VISIBLE_DEVICES=0, VK_LOADER_DRIVERS_SELECT="lvp_*")
@@ -20,7 +23,7 @@ def findings(recording):
 
 
 def test_a_build_without_avx2(recent_llama, model, record):
-    recording = record(recent_llama.completion(model(), generate=32))
+    recording = record(recent_llama.completion(model(), prompt="hi", generate=32))
     if "avx2" not in recording.report()["device"]["cpu_features"]:
         pytest.skip("this CPU has no AVX2")
     assert "built with sse3 only" in findings(recording)["cpu-features-unused"]["message"]
@@ -32,16 +35,14 @@ def test_a_build_without_avx2(recent_llama, model, record):
 def test_a_native_build_with_ordinary_settings_is_healthy(llama_python, model, record):
     driver = ROOT / "tests/e2e/python_driver.py"
     found = findings(record([llama_python, driver, "generate", model("135m"), 32]))
-    # The first is no fault, and the tests can't rule out the second.
-    assert set(found) <= {"at-memory-roofline", "competing-load"}
+    # Being preempted can cause either. `scripts/bench advice` allows neither.
+    assert set(found) <= {"competing-load", "slow-sampling"}
 
 
 def test_sampling_from_the_whole_vocabulary(recent_llama, model, record):
-    def sample(top_k):
-        return findings(record(recent_llama.completion(model("wide"), "--top-k", top_k, threads=2)))
-
-    assert "--top-k 40" in sample(0)["slow-sampling"]["advice"]
-    assert "slow-sampling" not in sample(40)
+    # That the advice ends the finding is a matter of microseconds: see `scripts/bench advice`.
+    found = findings(record(recent_llama.completion(model("wide"), "--top-k", 0, prompt="hi")))
+    assert "--top-k 40" in found["slow-sampling"]["advice"]
 
 
 def test_a_busy_neighbour(recent_llama, model, record):
@@ -85,15 +86,16 @@ def test_a_partial_offload(recent_llama, model, record):
     )
 
 
-def test_a_model_that_was_evicted_from_the_page_cache(recent_llama, model, record):
-    command = recent_llama.completion(model("wide"), prompt="hi", generate=2)
-    with model("wide").open() as file:
+def test_a_model_that_was_evicted_from_the_page_cache(recent_llama, model, record, tmp_path):
+    if run("stat", "-f", "-c", "%T", tmp_path).stdout == "tmpfs\n":
+        pytest.skip("the temporary folder is in memory, so a model there can't be evicted")
+    own = Path(shutil.copy(model("wide"), tmp_path))  # which no other test reads back in
+    command = recent_llama.completion(own, prompt="hi", generate=2)
+    with own.open() as file:
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     cold = findings(record(command))
-    if run("stat", "-f", "-c", "%T", model("wide")).stdout == "tmpfs\n":
-        pytest.skip("the model is in memory, and can't be evicted")
-    assert cold["weights-paging"]["evidence"]["bytes_read"] >= model("wide").stat().st_size / 2
+    assert cold["weights-paging"]["evidence"]["bytes_read"] >= own.stat().st_size / 2
     assert "weights-paging" not in findings(record(command))
 
 
@@ -156,24 +158,17 @@ def test_a_program_that_allocates_all_the_time(tmp_path):
     assert with_steps("allocate=3", "compete=100") == []
 
 
-def test_the_limits_are_measured_once_and_stored_in_the_trace(
-    recent_llama, model, record, tmp_path
-):
-    own_cache = environment(XDG_CACHE_HOME=tmp_path)
-    command = recent_llama.completion(model("moe"))
+def test_the_limits_are_measured_once_and_stored_in_the_trace(record, tmp_path):
+    own_cache = measuring_limits(XDG_CACHE_HOME=tmp_path)
+    first, again = (record(toy("run=1"), env=own_cache).report()["limits"] for _ in range(2))
+    assert again == first
+    assert first["cores"] == len(os.sched_getaffinity(0))
+    assert all(figure > 0 for figure in first.values())
 
-    def with_limits():
-        for failure in tmp_path.glob("lmprof/*.tried"):  # the machine was busy
-            failure.unlink()
-        result = record(command, env=own_cache).report()
-        return result["limits"] and result
 
-    result = wait_until(with_limits)
-
-    again = record(recent_llama.completion(model()), env=own_cache).report()
-    assert again["limits"] == result["limits"]
-    assert result["limits"]["cores"] == len(os.sched_getaffinity(0))
-
+def test_the_roofline_counts_the_experts_that_are_used(recent_llama, model, record):
+    result = record(recent_llama.completion(model("moe"))).report()
+    assert result["limits"]["float_gflops"] == DEVICE_LIMITS["float_mflops"] / 1000
     decode = result["phases"]["decode"]
     assert decode["best_tokens_per_second"] > decode["tokens_per_second"]
     experts = next(

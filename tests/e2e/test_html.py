@@ -137,9 +137,6 @@ def test_a_cell_of_the_heat_map_is_its_ops_time_in_its_layer(show, answer):
 
 def test_the_roofline_has_the_reports_figures(show, answer):
     page = show(answer.trace)
-    if not answer.report()["limits"]:
-        assert "roofline" not in sections(page)
-        pytest.skip("the machine was too busy for its limits to be measured")
     rows = answer.rows("roofline", "--phase", "decode")
     page.point_at("#roofline .op:last-of-type")
     title, _, speeds, _ = page.each("#tip div")
@@ -302,7 +299,7 @@ def test_names_stay_text(show, record, tmp_path):
     original = (FIXTURES / "toy_engine").read_bytes()
     program.write_bytes(original.replace(b"work-%zu", b"<s>\xff-%zu"))  # its kernels' names
     program.chmod(0o755)
-    page = show(record([program, f"open={FIXTURES}/libtoy_ggml.so", "sleep=2000", "run=1"]).trace)
+    page = show(record([program, f"open={FIXTURES}/libtoy_ggml.so", "sleep=50000", "run=1"]).trace)
     assert page.text("h1") == "<!--<script>??"
     assert f"{program.parent}/<!--<script>??" in page.text("#recording")
     assert set(column(page, "#kernels", "name")) == {"<s>?"}

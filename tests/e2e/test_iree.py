@@ -1,6 +1,5 @@
 """IREE's Python runtime, in its newest release and in the one that shortfin goes with."""
 
-import functools
 import json
 import os
 import shutil
@@ -8,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from cache import generated
 from conftest import missing
 from support import ROOT, SOURCES, assert_adds_up, environment, kernel_count, run, tokens
 
@@ -44,15 +44,13 @@ def any_iree(request):
     return os.environ.get(f"LMPROF_TEST_{request.param}_PYTHON") or missing("IREE")
 
 
-@pytest.fixture(scope="module")
-def compiled(tmp_path_factory):
-    @functools.cache
-    def make(python, *options):
-        folder = tmp_path_factory.mktemp("iree")
-        run(python, SOURCES / "iree/make_model.py", folder, *options)
-        return folder / "model.vmfb"
+def iree_model(python, *options):
+    script = SOURCES / "iree/make_model.py"
+    return generated(lambda to: run(python, script, to, *options), [script], python, *options)
 
-    return make
+
+def compiled(python, *options):
+    return iree_model(python, *options) / "model.vmfb"
 
 
 def answers(process):
@@ -64,7 +62,7 @@ def calls(process):
 
 
 @pytest.mark.parametrize("driver", ["local-task", "local-sync"])
-def test_each_call_is_a_phase_with_its_tokens_and_dispatches(record, any_iree, compiled, driver):
+def test_each_call_is_a_phase_with_its_tokens_and_dispatches(record, any_iree, driver):
     command = [any_iree, GENERATE, compiled(any_iree), "--driver", driver]
     recording = record(command)
     assert answers(recording.process) == answers(run(*command))
@@ -92,7 +90,7 @@ def test_each_call_is_a_phase_with_its_tokens_and_dispatches(record, any_iree, c
     assert "IREE (iree-base-runtime 3." in recording.text()
 
 
-def test_a_prompt_in_chunks_from_device_arrays(record, iree, compiled):
+def test_a_prompt_in_chunks_from_device_arrays(record, iree):
     model = compiled(iree, "--prefill-position")
     recording = record([iree, GENERATE, model, "--chunk", 16, "--device-arrays"])
     result = recording.report("--by", "batch")
@@ -100,7 +98,7 @@ def test_a_prompt_in_chunks_from_device_arrays(record, iree, compiled):
     assert [(row["tokens"], row["depth"]) for row in result["rows"][:2]] == [(26, 0), (5, 16)]
 
 
-def test_dispatches_are_those_of_irees_own_profile(record, iree, compiled):
+def test_dispatches_are_those_of_irees_own_profile(record, iree):
     tools, model = Path(iree).parent, compiled(iree)
     inputs = ("4x1xi64=1", "4xi64=3", "4xi64=2", "4x1xi64=1", "4x32xf16=0")
     # It is recorded too, to show that IREE's profiling works under lmprof.
@@ -123,7 +121,7 @@ def test_dispatches_are_those_of_irees_own_profile(record, iree, compiled):
     assert {kernel["name"]: kernel["count"] for kernel in result["kernels"]} == own
 
 
-def test_threads_never_get_each_others_dispatches(record, iree, compiled):
+def test_threads_never_get_each_others_dispatches(record, iree):
     recording = record([iree, GENERATE, compiled(iree), "--threads", 3, "--rounds", 20])
     result = recording.report()
     assert tokens(result) == {name: count * 60 for name, count in TOKENS.items()}
@@ -137,7 +135,7 @@ def test_threads_never_get_each_others_dispatches(record, iree, compiled):
     assert_adds_up(result)
 
 
-def test_dispatches_on_vulkan(record, iree, compiled):
+def test_dispatches_on_vulkan(record, iree):
     model = compiled(iree, "--target", "vulkan", "--width", 32)
     command = [iree, GENERATE, model, "--driver", "vulkan"]
     env = environment(VK_LOADER_DRIVERS_SELECT="lvp_*")
@@ -154,7 +152,7 @@ def test_dispatches_on_vulkan(record, iree, compiled):
     ("target", "level", "reason"),
     [(("--target", "vmvx", "--width", 16), "kernel", "can't look into"), ((), "phase", "--level")],
 )
-def test_dispatches_that_are_not_seen_are_unobserved(record, iree, compiled, target, level, reason):
+def test_dispatches_that_are_not_seen_are_unobserved(record, iree, target, level, reason):
     result = record([iree, GENERATE, compiled(iree, *target)], level).report()
     assert tokens(result) == TOKENS
     assert result["kernels"] == []
@@ -164,7 +162,7 @@ def test_dispatches_that_are_not_seen_are_unobserved(record, iree, compiled, tar
         assert phase["unobserved_ms"] > 0
 
 
-def test_calls_that_fail_or_have_other_arguments(record, iree, compiled):
+def test_calls_that_fail_or_have_other_arguments(record, iree):
     script = """
 module = load()
 for given in (arguments(rows=3), arguments()[:2]):
@@ -182,7 +180,7 @@ module.decode_bs4(*arguments())
     assert "decode_bs4 are shown as evaluate" in result["notes"][0]
 
 
-def test_a_direct_call_with_fences_has_kernels_and_no_phase(record, iree, compiled):
+def test_a_direct_call_with_fences_has_kernels_and_no_phase(record, iree):
     script = """
 function = load()["decode_bs4$async"]
 given = runtime.VmVariantList(7)
@@ -219,7 +217,7 @@ with lmprof.phase("decode", tokens=1):
     assert [kernel_count(result, phase=name) for name in ("evaluate", "decode")] == [1, 1]
 
 
-def test_unloaded_modules_leave_no_mapping_behind(record, iree, compiled):
+def test_unloaded_modules_leave_no_mapping_behind(record, iree):
     script = """
 import gc
 for round in range(60):
@@ -235,7 +233,7 @@ for round in range(60):
     assert kernel_count(recording.report(), phase="decode") == 60 * DISPATCHES_A_CALL
 
 
-def test_a_release_with_another_interface_is_left_alone(record, iree, compiled):
+def test_a_release_with_another_interface_is_left_alone(record, iree):
     found = run(iree, "-c", "import iree.runtime as r; print(r.__path__[0])").stdout.strip()
     copy = Path(shutil.copytree(found, "changed/iree/runtime"))
     source = copy / "function.py"

@@ -144,24 +144,28 @@ def test_one_call_attaches_a_linked_ggml(llama, model, prefix, record):
     assert decode_kernels(attached) == decode_kernels(recording.report()) != []
 
 
-def test_it_cross_compiles_for_macos_on_arm64(tmp_path):
+@pytest.mark.timeout(1800)  # the first time, Zig compiles its libc++
+def test_it_cross_compiles_for_macos_on_arm64():
     python = os.environ.get("LMPROF_TEST_MARKERS_PYTHON") or missing("Zig")
+    # The same paths in each run, so that only what has changed is compiled again.
+    out = ROOT / "build/macos-with-zig" / Path(python).parents[1].name
+    tools = out / "tools"
     for tool in ("cc", "c++", "ar", "ranlib"):
         target = "-target aarch64-macos" if tool.startswith("c") else ""
-        write_script(tmp_path / tool, f'exec "{python}" -m ziglang {tool} {target} "$@"')
+        write_script(tools / tool, f'exec "{python}" -m ziglang {tool} {target} "$@"')
     settings = {
         "SYSTEM_NAME": "Darwin",
-        "C_COMPILER": tmp_path / "cc",
-        "CXX_COMPILER": tmp_path / "c++",
-        "AR": tmp_path / "ar",
-        "RANLIB": tmp_path / "ranlib",
+        "C_COMPILER": tools / "cc",
+        "CXX_COMPILER": tools / "c++",
+        "AR": tools / "ar",
+        "RANLIB": tools / "ranlib",
         "TRY_COMPILE_TARGET_TYPE": "STATIC_LIBRARY",
         "COMPILE_WARNING_AS_ERROR": "ON",
     }
     options = [f"-DCMAKE_{name}={value}" for name, value in settings.items()]
-    run("cmake", "-S", ROOT, "--preset", "macos", "-B", "out", *options)
-    run("cmake", "--build", "out")
+    run("cmake", "-S", ROOT, "--preset", "macos", "-B", out, *options)
+    run("cmake", "--build", out)
     example = ROOT / "examples/markers/toy_model.c"
-    run(tmp_path / "cc", example, f"-I{ROOT}/include", "out/lib/liblmprof.a", "-lc++", "-o", "toy")
+    run(tools / "cc", example, f"-I{ROOT}/include", out / "lib/liblmprof.a", "-lc++", "-o", "toy")
     mach_o_64, arm64 = 0xFEEDFACF, 0x0100000C
     assert struct.unpack_from("<II", Path("toy").read_bytes()) == (mach_o_64, arm64)

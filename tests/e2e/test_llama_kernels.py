@@ -1,23 +1,20 @@
 """Kernels against the graph, as llama.cpp's own llama-eval-callback prints it."""
 
+import functools
 import re
 from collections import Counter
 
 import pytest
-from support import LAYERS, PROMPT, assert_adds_up, kernel_count, run, wait_until
+from support import LAYERS, PROMPT, assert_adds_up, kernel_count, run, with_whole_output
 
 VIEWS = {"NONE", "VIEW", "RESHAPE", "PERMUTE", "TRANSPOSE"}
 
 
+@functools.cache
 def graph_ops(llama, model, prompt):
-    def whole_log():
-        program = llama.folder / "llama-eval-callback"
-        done = run(program, "-m", model, "-p", prompt, "-t", 1, "-ngl", 0)
-        # The tool's exit races with its logging thread, so the last node may be missing or twice.
-        log = done.stdout + done.stderr
-        return len(re.findall(r"result_output = .*\n", log)) == 1 and log
-
-    ops = re.findall(r" = \(\w+\) +(\w+)\(.* = \{[\d, ]+\}$", wait_until(whole_log), re.MULTILINE)
+    command = [llama.folder / "llama-eval-callback", "-m", model, "-p", prompt, "-t", 1, "-ngl", 0]
+    done = run(*with_whole_output(command))
+    ops = re.findall(r" = \(\w+\) +(\w+)\(.* = \{[\d, ]+\}$", done.stdout + done.stderr, re.M)
     return Counter(op for op in ops if op not in VIEWS)
 
 

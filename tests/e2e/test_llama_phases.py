@@ -6,19 +6,21 @@ import os
 import pytest
 from support import (
     PROMPT,
-    answer_of,
+    SLOW_DEVICE,
     assert_adds_up,
+    assert_decode_has_the_wait_for_the_device,
+    assert_times_enclose_the_engines,
     engine_counters,
     environment,
     kernel_count,
     run,
     tokens,
-    until_answer_is_whole,
+    with_whole_output,
 )
 
 
-def test_completion_has_every_phase_with_the_engines_counts(llama, model, record_with_counters):
-    recording = record_with_counters(llama.completion(model()))
+def test_completion_has_every_phase_with_the_engines_counts(llama, model, record):
+    recording = record(with_whole_output(llama.completion(model())))
     result = recording.report()
     counters = engine_counters(recording.process.stderr)
     counts = tokens(result)
@@ -45,21 +47,18 @@ def test_completion_has_every_phase_with_the_engines_counts(llama, model, record
     ]
 
 
-def test_times_are_those_of_the_engines_counters(llama, model, record_with_counters):
-    # bench/accuracy.py holds the 0.1% target. This is wide enough for a busy machine, and still
-    # catches a wrong clock or a token in the wrong phase.
-    recording = record_with_counters(llama.completion(model("135m"), generate=12))
-    phases = recording.report()["phases"]
-    for name, (milliseconds, _) in engine_counters(recording.process.stderr).items():
-        assert phases[name]["total_ms"] == pytest.approx(milliseconds, rel=0.05)
+def test_times_are_those_of_the_engines_counters(llama, model, record):
+    # In a model of this size, kernels are nearly all of a token, which leaves the bounds close.
+    command = llama.completion(model("135m"), "-c", 256, prompt="hi", generate=6)
+    assert_times_enclose_the_engines(record(with_whole_output(command)))
 
 
 @pytest.mark.parametrize("level", ["kernel", "phase"])
 def test_standard_output_is_unchanged(llama, model, record, level):
-    command = llama.completion(model(), generate=24, threads=2)
-    plain = answer_of(command)
+    command = with_whole_output(llama.completion(model(), generate=24, threads=2))
+    plain = run(*command).stdout
     assert len(plain.split()) > 10
-    assert until_answer_is_whole(lambda: record(command, level)).process.stdout == plain
+    assert record(command, level).process.stdout == plain
 
 
 def test_settings_are_those_in_effect(llama, model, record):
@@ -200,21 +199,18 @@ def test_a_chat_has_a_token_for_each_sample(llama, model, record):
     assert sum(row["phase"] == "prefill" for row in rows) == 3
 
 
-def test_another_back_end_is_one_opaque_span(recent_llama, model, record_with_counters):
+def test_another_back_end_is_one_opaque_span(recent_llama, model, record):
     # With lmprof's layer off, Vulkan on Mesa's software driver is as closed as Metal or an NPU.
     command = recent_llama.completion(model(), "-ngl", 99, prompt="hi", generate=5)
-    recording = record_with_counters(
-        command, env=environment(GGML_VK_VISIBLE_DEVICES=0, LMPROF_NO_VULKAN=1)
-    )
+    variables = environment(GGML_VK_VISIBLE_DEVICES=0, LMPROF_NO_VULKAN=1, **SLOW_DEVICE)
+    recording = record(with_whole_output(command), env=variables)
     result = recording.report()
     (opaque,) = [k for k in result["kernels"] if k["opaque"] and k["phase"] == "decode"]
     assert (opaque["name"], opaque["backend"], opaque["op"]) == ("opaque work", "Vulkan0", None)
     assert opaque["count"] == 4
     assert kernel_count(result, phase="decode", op="MUL_MAT") == 0
     assert_adds_up(result)
-    # The wait for the device belongs to decode, and not to the sampler that asks for it.
-    decode_ms, _ = engine_counters(recording.process.stderr)["decode"]
-    assert result["phases"]["decode"]["total_ms"] == pytest.approx(decode_ms, rel=0.25)
+    assert_decode_has_the_wait_for_the_device(recording)
     assert "Opaque: work on Vulkan0" in recording.text()
 
 

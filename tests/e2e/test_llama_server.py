@@ -74,17 +74,13 @@ def test_a_request_that_goes_on_from_the_last_and_one_that_throws(serve):
 
 
 def test_two_requests_at_once_and_a_cached_prompt(serve, tmp_path):
-    server, trace, port = serve("-np", 2)
-
-    def second_request():
-        return json.load(request(port, "/completion", completion("Another prompt", 20, id_slot=1)))
-
-    with request(port, "/completion", completion("First", 1500, stream=True, id_slot=0)) as stream:
-        stream.readline()  # it is generating now
-        with ThreadPoolExecutor() as pool:
-            second = pool.submit(second_request)
-            first = json.loads(stream.read().strip().split(b"data: ")[-1])
-    answers = [first, second.result(), second_request()]
+    server, trace, port = serve("-np", 2, "-b", 64, "-ub", 64)
+    # One call starts both at once. Neither prompt fits a batch, so one sequence generates while the
+    # other is still in its prompt.
+    prompts = [[300] * 100, [301] * 100]
+    answers = json.load(request(port, "/completion", completion(prompts, 20)))
+    slot = answers[1]["id_slot"]
+    answers.append(json.load(request(port, "/completion", completion(prompts[1], 9, id_slot=slot))))
     assert answers[2]["timings"]["prompt_n"] == 1  # the rest came from the cache
 
     stop(server)
@@ -94,7 +90,7 @@ def test_two_requests_at_once_and_a_cached_prompt(serve, tmp_path):
     generated = sum(answer["timings"]["predicted_n"] for answer in answers)
     assert result["complete"]
     assert tokens(result)["prefill"] == sum(answer["timings"]["prompt_n"] for answer in answers)
-    assert tokens(result)["sampling"] == generated == 1540
+    assert tokens(result)["sampling"] == generated == 49
     assert tokens(result)["decode"] == generated - 3
     assert result["first_token"]["count"] == 3
     assert result["phases"]["prefill"]["estimated"]
@@ -168,12 +164,14 @@ def test_a_prompt_that_was_edited_is_not_called_repeated(serve):
 
 
 def test_a_request_waits_for_the_only_slot(serve):
-    server, trace, port = serve("-np", 1)
-    with request(port, "/completion", completion("First", 600, stream=True)) as stream:
-        stream.readline()
-        with ThreadPoolExecutor() as pool:
-            pool.submit(lambda: request(port, "/completion", completion("The second", 2)).read())
-            stream.read()
+    server, trace, port = serve("-np", 1, "--metrics")
+    # The first has thousands of tokens to go, and is cancelled once the second is in the queue.
+    with ThreadPoolExecutor() as pool:
+        with request(port, "/completion", completion("First", 4000, stream=True)) as stream:
+            stream.readline()
+            later = pool.submit(request, port, "/completion", completion("The second", 2))
+            wait_until(lambda: b"requests_deferred 1" in request(port, "/metrics").read())
+        later.result().read()
     stop(server)
     first, second = report(trace, "--by", "request")["rows"]
     arrival = second["begin_ms"] - second["queued_ms"]

@@ -1,5 +1,6 @@
 """`record --metrics`, against the report of the same run and under a real Prometheus."""
 
+import contextlib
 import json
 import os
 import re
@@ -7,7 +8,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import time
 import urllib.parse
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -15,11 +15,24 @@ from pathlib import Path
 
 import pytest
 from conftest import missing
-from support import BUILD, FIXTURES, LMPROF, environment, report, run, toy, wait_until, write_tree
+from support import (
+    BUILD,
+    FIXTURES,
+    LMPROF,
+    environment,
+    marker_counts,
+    report,
+    run,
+    toy,
+    wait_until,
+    write_tree,
+)
 from test_llama_server import OPENER, completion, free_port, is_ready, request
 
-# Keeps the recording going after its command, until its input is closed.
-THEN_WAIT = ["sh", "-c", '"$@" < /dev/null > /dev/null 2>&1; : > done; exec cat', "sh"]
+# Ends a command's events with a range named "outer", and keeps the recording going until its input
+# is closed.
+MARK_END = f"{FIXTURES}/atrace_program > /dev/null; exec cat"
+THEN_WAIT = ["sh", "-c", f'"$@" < /dev/null > /dev/null 2>&1; {MARK_END}', "sh"]
 
 
 class Served:
@@ -56,14 +69,16 @@ class Served:
         return {name: value for name, value in self.samples().items() if re.match(pattern, name)}
 
     def assert_counters_reach_the_reports(self):
-        deadline = time.monotonic() + 30
-        while True:
-            expected, counters = counters_of(self.trace), self.counters()
-            is_equal = counters == pytest.approx(expected, rel=1e-9)
-            # The trace lags behind the command, so the two may agree before all is there.
-            if (is_equal and self.is_idle() and len(counters) > 5) or time.monotonic() > deadline:
-                break
-            time.sleep(0.3)
+        # The trace lags behind the command, and the metrics behind the trace.
+        def has_last_event():
+            return self.trace.exists() and "outer" in marker_counts(report(self.trace))
+
+        wait_until(has_last_event, pause=0.1)
+        expected = pytest.approx(counters_of(self.trace), rel=1e-9)
+        with contextlib.suppress(AssertionError):  # the one below shows the difference
+            wait_until(lambda: self.counters() == expected and self.is_idle(), 60, pause=0.1)
+        counters = self.counters()
+        assert len(counters) > 5
         self.finish()
         assert counters == pytest.approx(counters_of(self.trace), rel=1e-9)
         return counters
@@ -115,11 +130,9 @@ def serve(tmp_path):
 
 
 @pytest.fixture
-def final_counters(serve, tmp_path):
+def final_counters(serve):
     def check(command):
-        served = serve([*THEN_WAIT, *command])
-        wait_until((tmp_path / "done").exists)
-        return served.assert_counters_reach_the_reports()
+        return serve([*THEN_WAIT, *command]).assert_counters_reach_the_reports()
 
     return check
 
@@ -167,7 +180,7 @@ def test_a_server_with_several_sequences(serve, recent_llama, model, tmp_path):
     port = free_port()
     server = [recent_llama.folder / "llama-server", "-m", model(), "-t", 1, "-ngl", 0, "-c", 4096]
     server += ["-np", 2, "--host", "127.0.0.1", "--port", port]
-    served = serve(["sh", "-c", '"$@" & echo $! > pid; wait; : > done; exec cat', "sh", *server])
+    served = serve(["sh", "-c", f'"$@" & echo $! > pid; wait; {MARK_END}', "sh", *server])
     wait_until(lambda: is_ready(port))
 
     def ask(number):
@@ -178,7 +191,6 @@ def test_a_server_with_several_sequences(serve, recent_llama, model, tmp_path):
         generated = sum(pool.map(ask, range(4)))
     wait_until(served.is_idle, 30)
     os.kill(int((tmp_path / "pid").read_text()), signal.SIGTERM)
-    wait_until((tmp_path / "done").exists)
     counters = served.assert_counters_reach_the_reports()
     assert counters["first_token_seconds_count"] == 4
     assert counters["token_latency_seconds_count"] == generated - 4
@@ -260,8 +272,9 @@ def test_it_listens_on_loopback_and_no_client_holds_up_the_end(serve, form):
 
 
 def test_the_port_is_freed_when_lmprof_is_killed(serve):
-    served = serve(["cat"])
-    port = int(served.address.split(":")[1])
+    port = free_port()
+    served = serve(["cat"], port)
+    assert served.address == f"127.0.0.1:{port}"
     served.process.kill()
 
     def is_refused():

@@ -132,7 +132,7 @@ def test_an_answer_that_outgrows_the_context(recorded, trace, runner):
 def test_two_requests_at_once(recorded, trace, runner):
     with recorded(runner, OLLAMA_NUM_PARALLEL="2") as server, ThreadPoolExecutor() as pool:
         calls = [
-            pool.submit(generate, server, letter * length, 24, num_thread=2, num_ctx=1024)
+            pool.submit(generate, server, letter * length, 24, num_ctx=1024)
             for letter, length in (("a", 600), ("b", 900))
         ]
         answers = [call.result() for call in calls]
@@ -143,6 +143,19 @@ def test_two_requests_at_once(recorded, trace, runner):
         assert request["reused_tokens"] + request["prompt_tokens"] == answer["prompt_eval_count"]
         assert_decoded(request, answer, runner)
     assert max(row["sequences"] for row in report(trace, "--by", "batch")["rows"]) == 2
+    assert_adds_up(result)
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_two_threads(recorded, trace, runner):
+    # Few tokens: ollama's threads spin at barriers, which takes long where they share a core.
+    with recorded(runner) as server:
+        answer = generate(server, prompt_of(8, runner), 3, num_thread=2)
+        server.stop()
+    result = report(trace, "--by", "request")
+    (request,) = result["rows"]
+    assert (request["prompt_tokens"], result["segments"][0]["settings"]["threads"]) == (8, 2)
+    assert_decoded(request, answer, runner)
     assert_adds_up(result)
 
 

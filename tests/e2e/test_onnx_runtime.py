@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from cache import generated
 from conftest import missing, optional_fixture
 from support import (
     FIXTURES,
@@ -41,10 +42,9 @@ def onnx_python():
 
 
 @pytest.fixture(scope="session")
-def onnx_model(onnx_python, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("onnx")
-    run(onnx_python, ROOT / "scripts/models/make_onnx_model.py", folder)
-    return folder
+def onnx_model(onnx_python):
+    script = ROOT / "scripts/models/make_onnx_model.py"
+    return generated(lambda folder: run(onnx_python, script, folder), [script], onnx_python)
 
 
 @pytest.fixture
@@ -285,7 +285,8 @@ def test_a_subgraphs_time_counts_once(onnx_python, record):
     assert tokens(result) == {"load": 0, "evaluate": 5 * 768}
     ms = {kernel["name"]: kernel["total_ms"] for kernel in result["kernels"]}
     assert ms.keys() == {"embed", "choice", 'the "slow" one'}
-    assert ms["choice"] < ms['the "slow" one']
+    # The multiplication is nearly all of a run, so counting it twice would exceed the runs.
+    assert 0 < sum(ms.values()) <= result["phases"]["evaluate"]["total_ms"]
     assert result["phases"]["evaluate"]["overlap_ms"] == 0
     assert_adds_up(result)
 

@@ -40,7 +40,7 @@ def test_steps_are_phases_and_each_op_has_its_waits_and_allocations(record):
 
     waits = {k["name"] for k in result["kernels"] if k["op"] == "wait for weights"}
     assert waits == {"/a/path/to/the/module/Conv"}
-    assert 0.5 < op_ms(result, op="wait for weights") / own["wait for weights"] <= 1.001
+    assert 30 * RUNS <= op_ms(result, op="wait for weights") <= 1.001 * own["wait for weights"]
     assert kernel_count(result, op="allocator", name="/a/path/to/the/module/Concat") == RUNS
     assert step["overlap_ms"] == step["unobserved_ms"] == result["lost_events"] == 0
     assert_adds_up(result)

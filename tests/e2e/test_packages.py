@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import missing
-from support import BUILD, ROOT, answer_of, environment, report, run, tokens, until_answer_is_whole
+from support import BUILD, ROOT, environment, report, run, tokens, with_whole_output
 
 pytestmark = [pytest.mark.timeout(1800), pytest.mark.usefixtures("in_scratch_folder")]
 
@@ -46,8 +46,9 @@ def clean_environment(programs):
 
 def assert_profiles_llama(programs, command):
     clean = clean_environment(programs)
-    words = ["lmprof", "record", "-o", "run.lmtrace", "--", *command]
-    assert until_answer_is_whole(lambda: run(*words, env=clean)).stdout == answer_of(command)
+    command = with_whole_output(command)
+    recorded = run("lmprof", "record", "-o", "run.lmtrace", "--", *command, env=clean)
+    assert recorded.stdout == run(*command).stdout
     result = report("run.lmtrace")
     assert tokens(result)["decode"] == 7
     assert any(kernel["op"] == "MUL_MAT" for kernel in result["kernels"])

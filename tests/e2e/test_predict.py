@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import LMPROF, record_command, run
+from support import LMPROF, ROOT, record_command, run
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def test_a_longer_prompt_with_intervals_and_its_ops(trace_of):
     near, far = (predict(*traces, "--prompt", n, "--generate", 50) for n in (160, 640))
     for name in ("first_token", "token_latency", "total"):
         assert 0 < far[name]["low"] < far[name]["ms"] < far[name]["high"]
-        assert far[name]["ms"] > near[name]["ms"]
+        assert far[name]["ms"] >= near[name]["ms"] * 0.999999  # noise can hide all growth
     assert far["total"]["ms"] == pytest.approx(
         far["first_token"]["ms"] + 49 * far["token_latency"]["ms"]
     )
@@ -44,6 +44,13 @@ def test_a_longer_prompt_with_intervals_and_its_ops(trace_of):
 
     too_far = run(LMPROF, "predict", *traces, "--prompt", 641).stdout
     assert "extrapolates too far" in too_far
+
+
+def test_every_figure_grows_with_the_prompt_on_stored_traces():
+    traces = sorted(ROOT.glob("tests/released/0.1.0/traces/llama-*.lmtrace"))
+    near, far = (predict(*traces, "--prompt", n, "--generate", 50) for n in (80, 160))
+    for name in ("first_token", "token_latency", "total"):
+        assert far[name]["ms"] > near[name]["ms"]
 
 
 def test_the_cliff_between_back_ends(trace_of):

@@ -1,10 +1,25 @@
 """Memory, faults, scheduling and the allocator, on real processes that cause them."""
 
 import re
+import subprocess
 from ctypes.util import find_library
+from pathlib import Path
 
 import pytest
-from support import BUILD, FIXTURES, LMPROF, Recording, environment, run, sensor, toy
+from support import (
+    BUILD,
+    FIXTURES,
+    LMPROF,
+    Recording,
+    environment,
+    record_command,
+    report,
+    run,
+    sensor,
+    toy,
+    wait_until,
+    with_whole_output,
+)
 
 LOAD = FIXTURES / "load_program"
 
@@ -39,21 +54,37 @@ def test_faults_memory_and_bytes_read(record):
     assert sensor(result, "read from storage")["total"] >= 4 << 20
 
 
-def test_run_queue_delay_core_and_switches(record):
-    recording = record([LOAD, "compete=600"])
-    result = recording.report()
-    assert len(own(recording, "thread")) == 2
-    for tid, core, waited_ms in own(recording, "thread"):
-        subject = f"thread {tid:.0f}"
-        assert waited_ms > 200
-        assert sensor(result, "run-queue delay", subject)["total"] == pytest.approx(
-            waited_ms, rel=0.1
+def kernels_counts(tid):
+    """A thread's run-queue delay in milliseconds, and how often it was preempted."""
+    folder = Path(f"/proc/{tid}/task/{tid}")
+    switches = re.search(r"nonvoluntary_ctxt_switches:\s*(\d+)", (folder / "status").read_text())
+    return int((folder / "schedstat").read_text().split()[1]) / 1e6, int(switches[1])
+
+
+def test_run_queue_delay_core_and_switches(tmp_path):
+    trace = tmp_path / "run.lmtrace"
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    process = subprocess.Popen(record_command(trace, [LOAD, "compete=600"]), **pipes, text=True)
+    cores = dict(process.stdout.readline().split()[1:] for _ in range(2))
+
+    # Both threads now wait for their input, so the kernel's counts stand still.
+    def trace_has_the_kernels_counts():
+        result, counts = report(trace), {tid: kernels_counts(tid) for tid in cores}
+        totals = {(s["quantity"], s["subject"]): s["total"] for s in result["sensors"]}
+        switches = [total for (name, _), total in totals.items() if name == "involuntary switches"]
+        return switches == [sum(count for _, count in counts.values())] and all(
+            totals.get(("run-queue delay", f"thread {tid}")) == pytest.approx(ms)
+            for tid, (ms, _) in counts.items()
         )
-        assert core in (sensor(result, "core", subject)[end] for end in ("min", "max"))
-    assert sensor(result, "involuntary switches")["total"] == pytest.approx(
-        own(recording, "switches")[0][0], abs=10
-    )
-    assert "ms for a core" in recording.process.stderr
+
+    wait_until(lambda: trace.exists() and trace_has_the_kernels_counts(), pause=0.1)
+    assert sum(kernels_counts(tid)[0] for tid in cores) > 400  # only one of them ran at a time
+    _, errors = process.communicate()
+    assert (process.returncode, len(cores)) == (0, 2)
+    for tid, core in cores.items():
+        seen = sensor(report(trace), "core", f"thread {tid}")
+        assert int(core) in (seen["min"], seen["max"])
+    assert "ms for a core" in errors
 
 
 def test_counters_of_perf_event_open(record):
@@ -79,8 +110,9 @@ def test_time_and_bytes_in_the_allocator(record_with, allocator):
     result = recording.report()
     assert sensor(result, "allocations")["total"] == pytest.approx(40_000, abs=500)
     assert sensor(result, "allocated")["total"] == pytest.approx(20_000 * 101_000, rel=0.001)
-    ((own_ms,),) = own(recording, "allocating")
-    assert 0.3 * own_ms < sensor(result, "allocator time")["total"] < own_ms + 50
+    # Being preempted adds to the time in the allocator, and not to the loop's CPU time.
+    ((cpu_ms,),) = own(recording, "allocating-cpu-ms")
+    assert 0.3 * cpu_ms < sensor(result, "allocator time")["total"] < result["duration_ms"]
     assert "Allocator: " in recording.process.stderr
     if preload:
         # The calls still went to it.
@@ -97,9 +129,9 @@ def test_time_and_bytes_in_the_allocator(record_with, allocator):
 
 
 def test_allocations_are_off_by_default_and_change_no_output(record, record_with, generate):
-    plain = record(generate())
+    plain = record(with_whole_output(generate()))
     assert not any(entry["quantity"] == "allocations" for entry in plain.report()["sensors"])
-    timed = record_with("--allocations", "--", *generate())
+    timed = record_with("--allocations", "--", *with_whole_output(generate()))
     assert timed.process.stdout == plain.process.stdout
     assert any(
         (s["quantity"], s["phase"]) == ("allocations", "decode") and s["min"] > 0
@@ -108,7 +140,7 @@ def test_allocations_are_off_by_default_and_change_no_output(record, record_with
 
 
 def test_memory_is_split_as_the_engine_logs_it(llama, model, record):
-    recording = record(llama.completion(model(), "-v"))
+    recording = record(with_whole_output(llama.completion(model(), "-v")))
     memory = recording.report()["memory"]
     for key, words in [
         ("weights_bytes", "model"),
@@ -123,14 +155,12 @@ def test_memory_is_split_as_the_engine_logs_it(llama, model, record):
 
 
 def test_a_duration_stops_what_a_script_started(record_with):
-    script = ["bash", "-c", '"$@"; echo went on', "bash", *toy("hear-sigint", "nap=20000")]
+    script = ["bash", "-c", '"$@"; echo went on', "bash", *toy("nap=20000")]
     recording = record_with("--duration", "500ms", "--", *script, check=False)
-    assert recording.report()["duration_ms"] < 10_000
+    assert recording.process.stdout == ""  # neither the engine nor the script got to its end
 
 
 def test_a_duration_stops_the_command(record_with):
-    recording = record_with(
-        "--duration", "300ms", "--", *toy("hear-sigint", "run=1", "nap=60000"), check=False
-    )
+    recording = record_with("--duration", "300ms", "--", *toy("run=1", "nap=60000"), check=False)
     assert recording.process.returncode == 130
     assert recording.report()["duration_ms"] >= 300

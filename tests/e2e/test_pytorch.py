@@ -1,10 +1,13 @@
 """PyTorch and transformers, in scripts that never mention lmprof."""
 
 import json
+import os
 import textwrap
 from collections import Counter
+from pathlib import Path
 
 import pytest
+from cache import generated
 from support import (
     ROOT,
     SOURCES,
@@ -24,7 +27,20 @@ from timeline import lies_in, perfetto_slices
 SCRIPTS = SOURCES / "pytorch"
 
 
-@pytest.mark.timeout(900)  # the first run downloads the model
+def output_without_lmprof(python, script, *arguments, depends_on=()):
+    """Kept between runs, since importing transformers takes longer than most of these tests."""
+
+    def make(folder):
+        (folder / "stdout").write_text(run(python, script, *arguments).stdout)
+
+    # Rounding, and so the text, depends on the processor's instructions and the number of threads.
+    cpuinfo = Path("/proc/cpuinfo").read_text().splitlines()
+    features = next(line for line in cpuinfo if line.startswith(("flags", "Features")))
+    threads = len(os.sched_getaffinity(0)), os.environ.get("OMP_NUM_THREADS")
+    folder = generated(make, [script], python, *arguments, features, threads, *depends_on)
+    return (folder / "stdout").read_text()
+
+
 @pytest.mark.parametrize(
     ("name", "layers", "module", "shapes"),
     [
@@ -44,9 +60,11 @@ SCRIPTS = SOURCES / "pytorch"
 )
 def test_generate(name, layers, module, shapes, torch_python, record, tmp_path):
     command = [torch_python, SCRIPTS / "generate.py", name]
-    profiled = json.loads(run(*command, "--profile").stdout)
     recording = record(command)
     own, result = json.loads(recording.process.stdout), recording.report()
+    profiled = json.loads(
+        output_without_lmprof(*command, "--profile", depends_on=[own["snapshot"]])
+    )
 
     assert own["text"] == profiled["text"]
     prompt = own["prompt_tokens"]
@@ -58,12 +76,10 @@ def test_generate(name, layers, module, shapes, torch_python, record, tmp_path):
         "sampling": 12,
         "detokenize": own["all_tokens"],
     }
-    assert result["phases"]["prefill"]["total_ms"] == pytest.approx(own["calls_ms"][0], rel=0.01)
-    assert result["phases"]["decode"]["total_ms"] == pytest.approx(
-        sum(own["calls_ms"][1:]), rel=0.01
-    )
-    assert result["phases"]["prefill"]["total_ms"] < own["outer_ms"][0]
-    assert result["phases"]["decode"]["total_ms"] < sum(own["outer_ms"][1:])
+    # A phase lies between the script's two timers. `scripts/bench pytorch` says how near the inner.
+    for phase, calls in (("prefill", slice(1)), ("decode", slice(1, None))):
+        inner_ms, outer_ms = (sum(own[timer][calls]) for timer in ("calls_ms", "outer_ms"))
+        assert 0.9999 * inner_ms < result["phases"][phase]["total_ms"] < 1.0001 * outer_ms
     assert [row["depth"] for row in recording.rows("token")] == list(range(prompt, prompt + 12))
 
     slices = perfetto_slices(recording, tmp_path)
@@ -96,12 +112,17 @@ def ways(torch_python, tmp_path_factory):
     trace = tmp_path_factory.mktemp("ways") / "run.lmtrace"
     command = [torch_python, SCRIPTS / "ways_to_generate.py"]
     recording = Recording(trace, run(*record_command(trace, command)))
-    assert recording.process.stdout == run(*command).stdout
+    assert recording.process.stdout == output_without_lmprof(*command)
     return recording
 
 
-def segment_of(ways, name):
-    return next(s for s in ways.report()["segments"] if s.get("model", {}).get("file") == name)
+@pytest.fixture(scope="module")
+def of_ways(ways):
+    return ways.report()
+
+
+def segment_of(result, name):
+    return next(s for s in result["segments"] if s.get("model", {}).get("file") == name)
 
 
 @pytest.mark.parametrize(
@@ -126,8 +147,8 @@ def segment_of(ways, name):
         ("compiled", 7, 5, 6),
     ],
 )
-def test_each_way_to_generate_has_exact_tokens(ways, name, prefill, decode, sampling):
-    segment = segment_of(ways, name)
+def test_each_way_to_generate_has_exact_tokens(ways, of_ways, name, prefill, decode, sampling):
+    segment = segment_of(of_ways, name)
     counted = tokens(segment)
     assert (counted["prefill"], counted["decode"], counted["sampling"]) == (
         prefill,
@@ -137,20 +158,20 @@ def test_each_way_to_generate_has_exact_tokens(ways, name, prefill, decode, samp
     assert len(ways.rows("token", "--segment", segment["segment"])) == sampling
 
 
-def test_a_step_has_one_sampling_phase(ways):
+def test_a_step_has_one_sampling_phase(of_ways):
     for name in ("chunks", "guided"):
-        assert segment_of(ways, name)["phases"]["sampling"]["count"] == 6
-    assert segment_of(ways, "guided")["phases"]["evaluate"]["count"] == 6
+        assert segment_of(of_ways, name)["phases"]["sampling"]["count"] == 6
+    assert segment_of(of_ways, "guided")["phases"]["evaluate"]["count"] == 6
 
 
-def test_generations_that_run_at_once_are_sequences_of_their_own(ways):
-    rows = ways.rows("token", "--segment", segment_of(ways, "concurrent")["segment"])
+def test_generations_that_run_at_once_are_sequences_of_their_own(ways, of_ways):
+    rows = ways.rows("token", "--segment", segment_of(of_ways, "concurrent")["segment"])
     expected = [(sequence, depth) for sequence in (0, 1) for depth in range(7, 13)]
     assert sorted((row["sequence"], row["depth"]) for row in rows) == expected
 
 
-def test_observers_that_the_program_switched_off_stay_off(ways):
-    assert kernel_count(ways.report(), op="aten::lgamma") == 0
+def test_observers_that_the_program_switched_off_stay_off(of_ways):
+    assert kernel_count(of_ways, op="aten::lgamma") == 0
 
 
 def test_own_loops_and_markers_in_compiled_code(torch_python, record):
@@ -192,11 +213,11 @@ def test_own_loops_and_markers_in_compiled_code(torch_python, record):
     assert "has a loop of its own" in note
 
 
-def test_an_assistant_has_a_segment_of_its_own(ways):
-    assert tokens(segment_of(ways, "assisted"))["sampling"] == 6
-    assert tokens(segment_of(ways, "assisted t5"))["sampling"] == 6
-    assert tokens(segment_of(ways, "assistant"))["prefill"] == 7
-    assert ways.report()["notes"] == []
+def test_an_assistant_has_a_segment_of_its_own(of_ways):
+    assert tokens(segment_of(of_ways, "assisted"))["sampling"] == 6
+    assert tokens(segment_of(of_ways, "assisted t5"))["sampling"] == 6
+    assert tokens(segment_of(of_ways, "assistant"))["prefill"] == 7
+    assert of_ways["notes"] == []
 
 
 def assert_has_ten_steps(recording, tmp_path):

@@ -8,9 +8,9 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
+from process_tree import children
 from support import (
     FIXTURES,
     assert_adds_up,
@@ -22,6 +22,7 @@ from support import (
     run,
     tokens,
     wait_until,
+    with_whole_output,
 )
 
 TOY_KILLS, LLAMA_KILLS, STOPS = 184, 16, 16
@@ -50,8 +51,7 @@ class Outcome:
 
 def child_of(pid):
     """None until there is one, and once the parent is gone."""
-    with contextlib.suppress(OSError, IndexError):
-        return int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
+    return next(iter(children(pid)), None)
 
 
 def record_with_fault(folder, command, victim, is_due, delay, fault):
@@ -101,16 +101,36 @@ def toy_with_fault(folder, choose, victim, fault):
     )
 
 
+def held_with_kill(folder, command, victim, has_run):
+    """The kill comes while a shell holds the command back, or holds on after it."""
+    hold = f"touch {folder}/held; until [ -e {folder}/go ]; do sleep 0.02; done"
+    script = f'"$@"; {hold}' if has_run else f'{hold}; exec "$@"'
+    trace = folder / "run.lmtrace"
+
+    def is_due():
+        if not ((folder / "held").exists() and trace.exists()):
+            return False
+        time.sleep(0.1)  # a report is too dear to make every millisecond
+        return not has_run or kernel_count(report(trace)) > 0
+
+    def kill_and_release(pid):
+        kill(pid)
+        (folder / "go").touch()
+
+    held = ["sh", "-c", script, "sh", *command]
+    return record_with_fault(folder, held, victim, is_due, 0, kill_and_release)
+
+
 def for_seeds(count, tmp_path, trial, at_once):
     def try_seed(seed):
         (tmp_path / str(seed)).mkdir()
         try:
-            return trial(tmp_path / str(seed), random.Random(seed))
+            trial(tmp_path / str(seed), random.Random(seed))
         except AssertionError as error:
             raise AssertionError(f"with seed {seed}") from error
 
     with ThreadPoolExecutor(at_once) as pool:
-        return set(pool.map(try_seed, range(count)))
+        list(pool.map(try_seed, range(count)))
 
 
 def kind_of(outcome, victim, is_output_right):
@@ -148,18 +168,23 @@ def test_kills_of_an_engine_that_counts_its_kernels(tmp_path):
             assert recorded == engine.kernels
         if kind == "engine killed":
             assert recorded >= begun - 1  # the last may not have ended
-        return kind, recorded > 0
 
-    kinds = for_seeds(TOY_KILLS, tmp_path, trial, at_once=6)
-    assert kinds >= {
-        (kind, has_kernels)
-        for kind in ("engine killed", "recorder killed")
-        for has_kernels in (False, True)
-    }
+    for_seeds(TOY_KILLS, tmp_path, trial, at_once=6)
+
+
+@pytest.mark.parametrize("has_run", [False, True])
+@pytest.mark.parametrize("victim", ["engine", "recorder"])
+def test_a_kill_before_and_after_the_kernels(tmp_path, victim, has_run):
+    """Where a random kill lands depends on the machine's load. These always give their outcome."""
+    engine = CountedEngine(tmp_path, 10, 0)
+    outcome = held_with_kill(tmp_path, engine.command, victim, has_run)
+    assert kind_of(outcome, victim, outcome.stdout == "done\n") == f"{victim} killed"
+    assert (kernel_count(outcome.result) > 0) == has_run
+    assert kernel_count(outcome.result) <= engine.begun()
 
 
 def test_kills_of_llama_cpp(generate, record, tmp_path):
-    command = generate(GENERATED)
+    command = with_whole_output(generate(GENERATED))
     whole = record(command)
     expected = whole.report()
     kernels_a_token = kernel_count(expected, phase="decode") / tokens(expected)["decode"]
@@ -175,9 +200,10 @@ def test_kills_of_llama_cpp(generate, record, tmp_path):
             choose.uniform(0, 0.2),
             kill,
         )
-        # llama.cpp's logger now and then exits before its last words.
-        shorter, longer = sorted([outcome.stdout, whole.process.stdout], key=len)
-        kind = kind_of(outcome, victim, longer.startswith(shorter) and shorter != "")
+        check(outcome, victim)
+
+    def check(outcome, victim):
+        kind = kind_of(outcome, victim, outcome.stdout == whole.process.stdout)
         if kind == "no start":
             return kind
         result = outcome.result
@@ -190,10 +216,11 @@ def test_kills_of_llama_cpp(generate, record, tmp_path):
             assert tokens(result) == tokens(expected)
         return kind
 
-    assert for_seeds(LLAMA_KILLS, tmp_path, trial, at_once=2) >= {
-        "engine killed",
-        "recorder killed",
-    }
+    for_seeds(LLAMA_KILLS, tmp_path, trial, at_once=2)
+    # A random kill may come too late on a busy machine. These can't.
+    for victim in ("engine", "recorder"):
+        (folder := tmp_path / victim).mkdir()
+        assert check(held_with_kill(folder, command, victim, True), victim) == f"{victim} killed"
 
 
 def test_a_suspended_recorder_loses_nothing_that_fits_in_a_ring(tmp_path):

@@ -18,8 +18,8 @@ from support import (
     run,
     tokens,
     toy,
-    until_answer_is_whole,
     wait_until,
+    with_whole_output,
 )
 
 WORDS = [
@@ -36,9 +36,10 @@ WORDS = [
 
 
 def test_llama_cpp_gives_the_same_counts_as_locally(ssh, generate, record):
-    there = until_answer_is_whole(lambda: ssh.record("--", *generate()))
+    command = with_whole_output(generate())
+    there = ssh.record("--", *command)
     result = report(ssh.trace)
-    here = until_answer_is_whole(lambda: record(generate()))
+    here = record(command)
     assert there.stdout == here.process.stdout
     assert tokens(result) == tokens(here.report())
     assert kernel_count(result) == kernel_count(here.report()) > 0

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tarfile
 import time
 
@@ -10,6 +11,7 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 from support import (
     FIXTURES,
     LMPROF,
+    SOURCES,
     Recording,
     environment,
     run,
@@ -23,6 +25,11 @@ from timeline import perfetto_counters
 CPU = "sys/devices/system/cpu"
 RAPL = "sys/class/powercap/intel-rapl:0"
 BATTERY = "sys/class/power_supply/battery"
+SHELL_FUNCTIONS = f"""
+seen() {{ {sys.executable} -S {SOURCES}/await_read.py "$1" || exit; }}
+put() {{ echo "$2" > .new && mv .new "$1"; }}
+change() {{ seen "$1"; put "$1" "$2"; seen "$1"; }}
+"""
 
 
 @pytest.fixture
@@ -33,12 +40,16 @@ def root(tmp_path):
 
 @pytest.fixture
 def sense(root, tmp_path):
-    """Records a shell script, which runs in the tree and may change it with `put FILE VALUE`."""
+    """Records a shell script, which runs in the tree.
+
+    `seen FILE` waits until the recorder reads the file, and `put FILE VALUE` replaces it. `change
+    FILE VALUE` replaces it between two readings.
+    """
 
     def record(files, script="sleep 0.3", command=(), idle=0):
         write_tree(root, files)
         trace = tmp_path / "run.lmtrace"
-        script = f'put() {{ echo "$2" > .new && mv .new "$1"; }}; {script}; "$@"'
+        script = f'{SHELL_FUNCTIONS}{script}; "$@"'
         words = ["record", "-o", trace, "--idle", idle, "--", "sh", "-c", script, "sh", *command]
         return Recording(
             trace, run(LMPROF, *words, cwd=root, env=environment(LMPROF_SENSOR_ROOT=root))
@@ -100,8 +111,11 @@ def test_clusters_of_one_design_frequencies_and_parked_cores(sense, tmp_path):
             f"{CPU}/cpu{cpu}/cpufreq/{name}_freq": top * 1000
             for name in ("cpuinfo_max", "scaling_cur")
         }
-    changes = "; ".join(f"put {CPU}/cpu{cpu}/cpufreq/scaling_cur_freq 800000" for cpu in (2, 3))
-    recording = sense(files, f"sleep 0.3; {changes}; put {CPU}/online 0,2-3; sleep 0.3")
+    clocks = [f"{CPU}/cpu{cpu}/cpufreq/scaling_cur_freq" for cpu in (2, 3)]
+    changes = "; ".join(f"put {clock} 800000" for clock in clocks)
+    # The export needs two readings of each level.
+    readings = f"seen {clocks[1]}; seen {clocks[1]}"
+    recording = sense(files, f"{readings}; {changes}; {readings}; change {CPU}/online 0,2-3")
     result = recording.report()
     assert (
         result["device"]["clusters"]
@@ -139,7 +153,7 @@ def test_a_cgroups_quota(sense, groups, quota, folder, later):
     files = {"proc/self/cgroup": groups, statistics: ""} | {
         f"sys/fs/cgroup/{name}": text for name, text in quota.items()
     }
-    result = sense(files, f"sleep 0.3; put {statistics} '{later}'").report()
+    result = sense(files, f"change {statistics} '{later}'").report()
     assert (result["device"]["cpu_quota_percent"], sensor(result, "time throttled")["total"]) == (
         150,
         7,
@@ -232,10 +246,10 @@ def test_rapl_wraps_around_and_a_zone_inside_another_is_not_added(sense):
             f"{zone}/max_energy_range_uj": 100_000_000,
         }
     changes = "; ".join(
-        f"put {RAPL}{zone}/energy_uj {count}"
+        f"change {RAPL}{zone}/energy_uj {count}"
         for zone, count in [("", 4_000_000), (":0", 2_000_000), (":1", 99_500_000)]
     )
-    result = sense(files, f"sleep 0.4; {changes}; sleep 0.4").report()
+    result = sense(files, f"{changes}; seen {RAPL}:1/energy_uj").report()
     assert sorted(result["energy"]["rails"]) == ["RAPL dram", "RAPL package-0"]
     assert result["energy"]["total_j"] == pytest.approx(5.5)
 
@@ -301,7 +315,7 @@ def battery(current):
 
 def test_a_dip_in_a_batterys_current_is_no_spike(sense):
     current = f"{BATTERY}/current_now"
-    script = f"sleep 0.3; put {current} 1500000; sleep 0.7; put {current} 9000; sleep 0.3"
+    script = f"change {current} 1500000; {f'seen {current}; ' * 5} change {current} 9000"
     power = sensor(sense(battery(9000), script).report(), "power")
     assert (power["min"], power["max"]) == pytest.approx((0.036, 6))
 
@@ -349,7 +363,7 @@ def test_a_charging_battery_gives_no_energy(sense, generate, change):
         "sys/class/power_supply/usb/type": "USB",
         "sys/class/power_supply/usb/online": 0,
     }
-    recording = sense(files, f"sleep 0.3; put {change}", generate())
+    recording = sense(files, f"change {change}", generate())
     result = recording.report()
     assert result["energy"] is None
     assert not any("energy_j" in phase for phase in result["phases"].values())
@@ -393,10 +407,10 @@ def test_energy_clocks_and_heat_of_each_phase_and_token(sense, generate):
         f"{CPU}/online": 0,
         f"{CPU}/cpu0/cpufreq/scaling_cur_freq": 1_800_000,
     }
-    recording = sense(files, f"put {power} 9000000; sleep 0.5", generate(), idle=0.8)
+    recording = sense(files, f"put {power} 9000000; seen {power}", generate(), idle=0.8)
     result = recording.report()
     assert result["energy"]["idle_w"] == 2
-    assert result["energy"]["step_ms"] == pytest.approx(100, rel=0.5)
+    assert result["energy"]["step_ms"] == pytest.approx(100, rel=0.5)  # a median
     for phase in result["phases"].values():
         assert phase["energy_j"] == pytest.approx(9 * phase["total_ms"] / 1000)
         assert phase["idle_energy_j"] == pytest.approx(2 * phase["total_ms"] / 1000)
@@ -430,9 +444,10 @@ def test_sensors_that_fail_are_dropped_with_a_note_and_delay_no_other(root, sens
     }
     (root / f"{zones}0").mkdir(parents=True)
     os.mkfifo(root / f"{zones}0/temp")
-    recording = sense(
-        files, f"sleep 0.3; rm {zones}2/temp; mkfifo pipe; mv pipe {zones}3/temp; sleep 3"
-    )
+    break_two = f"seen {zones}2/temp; rm {zones}2/temp; seen {zones}3/temp; mv pipe {zones}3/temp"
+    # Thirty readings take longer than the two seconds after which a sensor is dropped.
+    wait = "for _ in $(seq 30); do seen sys/class/hwmon/hwmon0/power1_input; done"
+    recording = sense(files, f"mkfifo pipe; {break_two}; {wait}")
     result = recording.report()
     notes = " ".join(result["notes"])
     assert "stuck temperature, stalls temperature (no answer came in time)" in notes

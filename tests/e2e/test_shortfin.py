@@ -4,7 +4,6 @@ There it deadlocks by itself when it starts two prefills or two decodes together
 for more sequences than a batch holds.
 """
 
-import functools
 import itertools
 import json
 import os
@@ -27,6 +26,7 @@ from support import (
     tokens,
     wait_until,
 )
+from test_iree import iree_model
 
 SERVE = SOURCES / "iree/serve.py"
 DISPATCHES_A_CALL = 5
@@ -40,11 +40,9 @@ def shortfin():
 
 
 @pytest.fixture(scope="module")
-def flags(shortfin, tmp_path_factory):
-    @functools.cache
+def flags(shortfin):
     def make(*options):
-        folder = tmp_path_factory.mktemp("shortfin")
-        run(shortfin, SOURCES / "iree/make_model.py", folder, "--width", 64, *options)
+        folder = iree_model(shortfin, "--width", 64, *options)
         return [
             *("--device", "local-task", "--vmfb", folder / "model.vmfb", "--parameters"),
             *("--model_config", folder / "config.json", "--host", "127.0.0.1"),
@@ -168,7 +166,7 @@ for task, failed in ((1, False), (1, True), (3, False), (2, True)):
 def test_a_stopped_server_yields_its_trace(start, shortfin, flags, tmp_path, stop):
     port = free_port()
     server = [shortfin, "-m", "shortfin_apps.llm.server", *flags(), "--port", port]
-    process, trace = start(server, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process, trace = start(server)
     log = tmp_path / "stderr"
     wait_until(lambda: "Uvicorn running" in log.read_text() or process.poll() is not None)
     body, headers = json.dumps(request(7, 5)).encode(), {"Content-Type": "application/json"}

@@ -7,7 +7,8 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from support import FIXTURES, LMPROF, ROOT, run, wait_until, write_script
+from process_tree import is_running
+from support import FIXTURES, LMPROF, ROOT, run, wait_until, with_whole_output, write_script
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
@@ -45,22 +46,23 @@ def test_logs_and_builds_are_private_whatever_the_umask():
 def test_the_known_best_in_under_half_the_runs(recent_llama, model):
     write_script(Path("counted"), 'echo >> count; exec "$@"')
     plan = f"""
-        command = {array("./counted", *recent_llama.completion("{model}", prompt="Hi"))}
+        command = {array("./counted", *recent_llama.completion(model(), prompt="Hi", generate=3))}
         repeats = 7
         [parameters]
-        delay = [20000, 30000, 25000, 0, 35000, 40000, 15000, 45000]
-        model = {array(model("wide"), model("tiny"))}
+        delay = [120000, 80000, 70000, 0, 90000, 100000, 60000, 110000]
+        wait = [50000, 0]
         [environment]
         LD_PRELOAD = "{FIXTURES}/libslow_op.so"
         SLOW_US = "{{delay}}"
+        SLOW_WAIT_US = "{{wait}}"
         """
     result = tune(plan)
     best = result["best"]
-    assert best["parameters"] == {"delay": 0, "model": str(model("tiny"))}
+    assert best["parameters"] == {"delay": 0, "wait": 0}
     assert len(Path("count").read_text()) == result["runs"] <= 16 * 7 / 2
     assert result["exhaustive_runs"] == 16 * 7
     assert best["against_baseline"]["high"] < 0
-    assert "SLOW_US=0 ./counted" in best["command"]
+    assert "SLOW_US=0 SLOW_WAIT_US=0 ./counted" in best["command"]
     swiglu = next(part for part in result["parts"] if part["op"] == "SWIGLU")
     assert swiglu["ms_per_token"]["1"] > 10 * swiglu["ms_per_token"][str(swiglu["best"])]
     assert {variant["status"] for variant in result["variants"]} == {"ok"}
@@ -74,6 +76,7 @@ def test_quantised_variants_and_a_quality_floor(recent_llama, model, browser):
     perplexity = [recent_llama.folder / "llama-perplexity", "-f", "text", "-c", 64, "-b", 64]
     perplexity += ["-t", 1, "-ngl", 0, "--kl-divergence-base", "logits"]
     run(*perplexity, "-m", model())
+    judge = [*perplexity, "--kl-divergence", "-m", "{build}/model.gguf"]
     quantize = [recent_llama.folder / "llama-quantize", "--allow-requantize", "--pure", model()]
     plan = f"""
         command = {array(*recent_llama.completion("{build}/model.gguf", prompt="Hi"))}
@@ -83,7 +86,7 @@ def test_quantised_variants_and_a_quality_floor(recent_llama, model, browser):
         [build]
         command = {array(*quantize, "{build}/model.gguf", "{type}")}
         [quality]
-        command = {array(*perplexity, "--kl-divergence", "-m", "{build}/model.gguf")}
+        command = {array(*with_whole_output(judge))}
         pattern = 'Mean PPL.Q. +: +([0-9.]+)'
         better = "lower"
         floor = "2%"
@@ -98,7 +101,7 @@ def test_quantised_variants_and_a_quality_floor(recent_llama, model, browser):
     base, other = variants["Q5_1"], variants["Q4_0"]
     quality, speed = base["quality"] / other["quality"], base["value"] / other["value"]
     assert (base["score"], other["score"]) == (1, pytest.approx(2 / (1 / quality + 1 / speed)))
-    assert base["on_pareto_front"]
+    assert base["on_pareto_front"] == (quality < 1 or speed < 1)
     run(*shlex.split(result["best"]["command"]))
 
     run(LMPROF, "tune", "plan.toml", "-o", "tune.html")
@@ -111,11 +114,11 @@ def test_a_mix_takes_the_best_choice_of_each_layer(recent_llama, model):
     # Each choice is slow in a layer of its own, unless that layer is given the other.
     write_script(
         Path("engine"),
-        "export SLOW_LAYER=$1 SLOW_US=$((10000 * $1)); shift\n"
+        "export SLOW_LAYER=$1 SLOW_US=$((40000 * $1)); shift\n"
         'while [ "$1" = --set ]; do case $2 in $SLOW_LAYER=*) SLOW_US=0;; esac; shift 2; done\n'
         'exec "$@"',
     )
-    engine = recent_llama.completion(model(), prompt="Hi")
+    engine = recent_llama.completion(model(), prompt="Hi", generate=3)
     result = tune(f"""
         command = {array("./engine", "{slow}", "{per_layer}", *engine)}
         repeats = 6
@@ -239,7 +242,7 @@ def test_the_same_command_goes_on_and_repeats_no_finished_run(number):
     assert "already running" in run(LMPROF, "tune", "plan.toml", check=False).stderr
     os.killpg(process.pid, number)
     process.wait(30)
-    wait_until(lambda: not Path("/proc", stuck).exists(), 30)
+    wait_until(lambda: not is_running(stuck), 30)
     with Path("lmprof-runs/tune-plan-1/journal.jsonl").open("a") as journal:
         journal.write('{"key":"variant-')  # as a power cut leaves it
 
@@ -320,5 +323,7 @@ def test_a_starting_plan_tries_what_the_findings_advise(recent_llama, model, rec
     assert plan["command"].count("--top-k") == 1
     assert run(LMPROF, "tune", "--from", trace, "-o", "start.toml", check=False).returncode == 2
 
-    result = tune("repeats = 1\n" + text)
+    # Any model shows whether the engine takes each variant's flags, and this one loads faster.
+    assert str(model("wide")) in text
+    result = tune("repeats = 1\n" + text.replace(str(model("wide")), str(model())))
     assert {variant["status"] for variant in result["variants"]} == {"ok"}

@@ -1,9 +1,10 @@
-"""A transformer compiled by TVM, driven from Python and as MLC drives it. Timers are checked only
-against mistakes here; `scripts/bench tvm` measures how closely they agree."""
+"""A transformer compiled by TVM, driven from Python and as MLC drives it. Phases must lie between
+the drivers' timers; `scripts/bench tvm` measures how closely they agree."""
 
 import json
 
 import pytest
+from cache import generated
 from support import (
     FIXTURES,
     SOURCES,
@@ -14,16 +15,17 @@ from support import (
     run,
     tokens,
 )
+from timeline import perfetto_slices
 
 MLC = FIXTURES / "mlc_driver"
 SAMPLER = "CPU sampler (upper bound)"
 
 
 @pytest.fixture(scope="module")
-def tvm_model(gpu_python, tmp_path_factory):
-    path = tmp_path_factory.mktemp("tvm") / "model.so"
-    run(gpu_python, SOURCES / "tvm/build_model.py", path)
-    return path
+def tvm_model(gpu_python):
+    script = SOURCES / "tvm/build_model.py"
+    folder = generated(lambda to: run(gpu_python, script, to / "model.so"), [script], gpu_python)
+    return folder / "model.so"
 
 
 def steps(result, phase):
@@ -34,8 +36,8 @@ def assert_times_match(recording, timers):
     batches = recording.rows("batch")
     for phase in timers.keys() & {"prefill", "decode", "mixed"}:
         times = [batch["total_ms"] for batch in batches if batch["phase"] == phase]
-        assert len(times) == len(timers[phase])
-        assert 0.9 * sum(timers[phase]) < sum(times) < sum(timers[phase])
+        for inner, ms, outer in zip(timers[f"inside {phase}"], times, timers[phase], strict=True):
+            assert 0.999 * inner < ms < 1.001 * outer
 
 
 def test_driven_from_python(gpu_python, tvm_model, record):
@@ -99,21 +101,31 @@ def timers_of(recording):
 
 
 @pytest.mark.usefixtures("gpu_python")
-def test_queued_work_is_billed_to_its_phase_and_not_to_the_call_that_waits(record):
-    recording = record(on_opencl(1500))
+def test_queued_work_is_billed_to_its_phase_and_not_to_the_call_that_waits(record, tmp_path):
+    recording = record(on_opencl(500))
     result, own = recording.report(), timers_of(recording)
     assert tokens(result) == {"load": 0, "prefill": 8, "decode": 4, "sampling": 5}
     assert_adds_up(result)
-    decode, sampling = (result["phases"][phase] for phase in ("decode", "sampling"))
+    decode = result["phases"]["decode"]
     (work,) = [kernel for kernel in result["kernels"] if kernel["phase"] == "decode"]
     assert work["count"] == 8
-    assert decode["total_ms"] >= work["total_ms"] > 5 * sum(own["decode"])
-    assert (
-        sampling["total_ms"] - steps(result, "sampling")[SAMPLER]["total_ms"] < work["total_ms"] / 4
-    )
+    assert decode["total_ms"] >= work["total_ms"]
     assert set(steps(result, "sampling")) == {"softmax", "probabilities copy", SAMPLER}
-    # The last wait came long after the work was done, and nobody is billed for that.
-    assert own["until copied"][-1] > 1500 > 2 * recording.rows("batch")[-1]["total_ms"]
+
+    slices = sorted(perfetto_slices(recording, tmp_path), key=lambda s: s.begin)
+    evaluations, samplings = (
+        [s for s in slices if s.category == "phase" and s.name in names]
+        for names in (("prefill", "decode"), ("sampling",))
+    )
+    # Each step launches the embedding, the model and the softmax.
+    models = [s for s in slices if s.category == "kernel"][1::3]
+    calls_ms = own["prefill"] + own["decode"]
+    for phase, kernel, sampling, ms in zip(evaluations, models, samplings, calls_ms, strict=True):
+        # It ends with its work or its call, so nobody is billed for the pause before the last wait.
+        done = kernel.begin + kernel.duration
+        end = phase.begin + phase.duration
+        assert done - 1000 <= end <= max(done, phase.begin + 1.001e6 * ms) + 1000
+        assert sampling.begin >= done - 1000
     (use,) = [use for use in result["gpu_use"] if use["phase"] == "decode"]
     assert use["busy_ms"] + use["idle_ms"] == pytest.approx(decode["total_ms"])
 
@@ -126,8 +138,8 @@ def test_without_the_devices_times_the_wait_is_still_the_evaluations(record, lev
     recording = record(on_opencl(0), level, env=environment(TOY_FAULT=fault))
     result = recording.report()
     assert tokens(result) == {"load": 0, "prefill": 8, "decode": 4, "sampling": 5}
-    assert result["phases"]["decode"]["total_ms"] == pytest.approx(
-        sum(timers_of(recording)["until copied"][1:]), rel=0.1
-    )
+    own, decode_ms = timers_of(recording), result["phases"]["decode"]["total_ms"]
+    inner_ms = sum(own["inside decode"]) + sum(own["device waits"][1:])
+    assert 0.999 * inner_ms < decode_ms < 1.001 * sum(own["until copied"][1:])
     assert missing_times(result, "timestamps") == (20 if fault else 0)
     assert_adds_up(result)

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import FIXTURES, LMPROF, SOURCES, environment, run, wait_until
+from support import FIXTURES, LMPROF, SOURCES, environment, run, wait_until, with_whole_output
 
 
 def validate(*words, budget=0, **options):
@@ -49,15 +49,26 @@ def test_the_calibration_gives_every_figure():
     assert result["verdict"] != "fail"
 
 
-def test_a_clock_that_is_5_percent_off_fails():
+def with_skewed_clock(percent, budget):
     clock = Path("/sys/devices/system/clocksource/clocksource0/current_clocksource")
     if os.uname().machine == "x86_64" and clock.read_text() != "tsc\n":
         pytest.skip("the probe reads the monotonic clock here, so there is no conversion to skew")
-    skewed = environment(LD_PRELOAD=FIXTURES / "libskewed_clock.so")
-    result = validate("--only", "runs", budget=3, env=skewed)
-    decode = rows(result, "phase")["decode", None]
-    assert (result["verdict"], decode["status"]) == ("fail", "fail")
-    assert decode["alpha"] == pytest.approx(95, abs=1)
+    skewed = environment(LD_PRELOAD=FIXTURES / "libskewed_clock.so", SKEW_PERCENT=percent)
+    result = validate("--only", "runs", budget=budget, env=skewed)
+    return result["verdict"], rows(result, "phase")["decode", None]
+
+
+def test_a_clock_that_is_5_percent_off_is_measured_and_does_not_pass():
+    # The phase encloses the engine's timer, so a preemption can only add to the difference. It can
+    # also leave the verdict unresolved: `scripts/bench clock` checks that a quiet machine fails it.
+    verdict, decode = with_skewed_clock(5, budget=0)
+    assert "pass" not in (verdict, decode["status"])
+    assert decode["alpha"] < 95.1
+
+
+def test_a_clock_that_is_far_off_fails():
+    verdict, decode = with_skewed_clock(50, budget=2)
+    assert (verdict, decode["status"]) == ("fail", "fail")
 
 
 def test_too_few_samples_are_no_pass(recent_llama, model):
@@ -71,9 +82,8 @@ def test_too_few_samples_are_no_pass(recent_llama, model):
 @pytest.mark.parametrize("threads", [1, 2])
 def test_no_experiment_changes_what_llama_writes(llama, model, tmp_path, threads):
     sums = tmp_path / "sums"
-    result = validate(
-        "--", *keeping_output(sums, llama.completion(model(), generate=48, threads=threads))
-    )
+    command = with_whole_output(llama.completion(model(), generate=48, threads=threads))
+    result = validate("--", *keeping_output(sums, command))
     assert len(sums.read_text().splitlines()) == 9
     assert len(set(sums.read_text().splitlines())) == 1
     assert {"prefill", "decode"} <= {name for name, _ in rows(result, "phase")}
@@ -116,13 +126,10 @@ def test_a_command_that_cant_be_validated(command, message):
 
 
 def test_ctrl_c_leaves_no_files(tmp_path):
-    with subprocess.Popen(
-        [LMPROF, "validate"],
-        env=environment(TMPDIR=tmp_path),
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        wait_until(lambda: list(tmp_path.glob("*/results")))
-        os.killpg(process.pid, signal.SIGINT)
-    assert process.returncode == 130
+    process = subprocess.Popen(
+        [LMPROF, "validate"], env=environment(TMPDIR=tmp_path), start_new_session=True
+    )
+    wait_until(lambda: list(tmp_path.glob("*/results")))
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.wait() == 130
     assert not list(tmp_path.iterdir())

@@ -6,15 +6,16 @@ from collections import Counter
 import pytest
 from support import (
     FIXTURES,
+    SLOW_DEVICE,
     assert_adds_up,
-    engine_counters,
+    assert_decode_has_the_wait_for_the_device,
     environment,
     has_nvidia_gpu,
     kernel_count,
     missing_times,
     run,
     tokens,
-    until_answer_is_whole,
+    with_whole_output,
 )
 from timeline import perfetto_slices
 
@@ -23,7 +24,7 @@ VALIDATION = "VK_LAYER_KHRONOS_validation"
 DISPATCHES = {"reuse": 210, "reset": 6, "secondary": 10, "poll": 5, "semaphores": 3}
 
 
-def with_fault(fault):
+def with_fault(fault, **more):
     """For a layer that makes the software driver misbehave."""
     return environment(
         TOY_FAULT=fault,
@@ -31,6 +32,7 @@ def with_fault(fault):
         VK_INSTANCE_LAYERS="VK_LAYER_LMPROF_faults",
         VK_LOADER_DRIVERS_SELECT="lvp_*",
         GGML_VK_VISIBLE_DEVICES=0,
+        **more,
     )
 
 
@@ -81,7 +83,8 @@ def test_each_queue_has_a_track(record, tmp_path, fault):
 @pytest.mark.parametrize("fault", [None, "wrapping", "other-clock"])
 def test_work_lies_between_its_submit_and_the_wait(record, tmp_path, fault):
     recording = record([PROGRAM, *["reuse"] * 20], env=fault and with_fault(fault))
-    error_ns = recording.report()["gpus"][0]["clock_error_ms"] * 1e6
+    result = recording.report()
+    error_ns = result["gpus"][0]["clock_error_ms"] * 1e6 + 1  # the export rounds to nanoseconds
     slices = perfetto_slices(recording, tmp_path)
     submits, waits = ([s for s in slices if s.category == kind] for kind in ("launch", "wait"))
     bounds = {
@@ -92,7 +95,8 @@ def test_work_lies_between_its_submit_and_the_wait(record, tmp_path, fault):
     for kernel in kernels:
         earliest, latest = bounds[kernel.flows[0]]
         assert earliest - error_ns <= kernel.begin <= latest + error_ns - kernel.duration
-    assert error_ns < 100e6  # less than a wrap of the counter
+    # No wrap of the counter, which takes 69 s, and no other clock's offset got into the error.
+    assert error_ns < 1e6 * result["duration_ms"]
 
 
 def test_buffers_that_take_turns(record):
@@ -145,10 +149,10 @@ def software_driver(**more):
     return environment(GGML_VK_VISIBLE_DEVICES=0, **more)
 
 
-def test_llama_cpp_gives_every_dispatch_by_name(on_vulkan, record_with_counters):
-    command = on_vulkan("-fa", "off")
-    recording = record_with_counters(command, env=software_driver())
-    alone = until_answer_is_whole(lambda: run(*command, env=software_driver(GGML_VK_PERF_LOGGER=1)))
+def test_llama_cpp_gives_every_dispatch_by_name(on_vulkan, record):
+    command = with_whole_output(on_vulkan("-fa", "off"))
+    recording = record(command, env=software_driver(**SLOW_DEVICE))
+    alone = run(*command, env=software_driver(GGML_VK_PERF_LOGGER=1))
     assert recording.process.stdout == alone.stdout
     result = recording.report()
     assert_adds_up(result)
@@ -177,9 +181,7 @@ def test_llama_cpp_gives_every_dispatch_by_name(on_vulkan, record_with_counters)
             == 4
         )
 
-    # The wait for the device belongs to decode, and not to the sampler that asks for it.
-    decode_ms, _ = engine_counters(recording.process.stderr)["decode"]
-    assert result["phases"]["decode"]["total_ms"] == pytest.approx(decode_ms, rel=0.25)
+    assert_decode_has_the_wait_for_the_device(recording)
     assert "GPU use in" in recording.process.stderr
 
 
@@ -208,10 +210,10 @@ def test_a_partial_offload_shows_which_layers_ran_where(on_vulkan, record):
 
 
 def test_phases_survive_a_driver_whose_timestamps_are_zero(on_vulkan, record):
-    result = record(on_vulkan(), env=with_fault("zero")).report()
+    result = record(on_vulkan(), env=with_fault("zero", **SLOW_DEVICE)).report()
     assert tokens(result)["decode"] == 4
     assert kernel_count(result, backend="Vulkan") == 0
     decode = result["phases"]["decode"]
-    assert decode["unobserved_ms"] > decode["total_ms"] / 2
+    assert decode["unobserved_ms"] >= 0.999 * 4 * SLOW_DEVICE["SLOW_WAIT_US"] / 1000
     assert "zero" in decode["unobserved"][0]["reason"]
     assert_adds_up(result)

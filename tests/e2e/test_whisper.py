@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from cache import generated
 from conftest import missing
 from support import ROOT, assert_adds_up, kernel_count, run, tokens
 
@@ -20,10 +21,14 @@ def prefix():
 
 
 @pytest.fixture(scope="module")
-def transcribe(prefix, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("whisper")
+def transcribe(prefix):
+    script = ROOT / "scripts/models/make_whisper.py"
+
+    def make(folder):
+        run(sys.executable, script, "toy", folder / "toy.bin", folder / "siren.wav")
+
+    folder = generated(make, [script], sys.executable)
     model, sound = folder / "toy.bin", folder / "siren.wav"
-    run(sys.executable, ROOT / "scripts/models/make_whisper.py", "toy", model, sound)
 
     def command(*options, threads=1):
         program = prefix / "bin/whisper-cli"
