@@ -1,13 +1,15 @@
 """What the recorder itself takes from the device, with a phone's worth of sensors."""
 
+import json
 import os
+import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import LMPROF, Result, Setup
+from harness import BUILD, LMPROF, Result, Setup, run
 
 SECONDS = 3
 
@@ -39,7 +41,26 @@ def peak_megabytes(pid: int) -> float:
     return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
+def loss_to_a_kill() -> Result:
+    """How much of one long graph is missing from the trace when the recorder is killed."""
+    engine = [BUILD / "fixtures/toy_engine", "open=libtoy_ggml.so", "nodes=400", "sleep=10000"]
+    with tempfile.TemporaryDirectory() as scratch:
+        words = (LMPROF, "record", "-o", f"{scratch}/trace", "--idle", 0, "--", *engine, "run=1")
+        with subprocess.Popen(
+            [str(word) for word in words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        ) as front:
+            time.sleep(SECONDS)
+            recorder = int(Path(f"/proc/{front.pid}/task/{front.pid}/children").read_text())
+            killed_at = time.time_ns()
+            os.kill(recorder, signal.SIGKILL)
+        report = json.loads(run(LMPROF, "report", f"{scratch}/trace", "--format", "json").stdout)
+    kept_ms = sum(kernel["total_ms"] for kernel in report["kernels"])
+    lost_ms = (killed_at - report["start_unix_ns"]) / 1e6 - kept_ms
+    return Result("lost when the recorder is killed", f"{lost_ms:.0f} ms", "1 s", lost_ms < 1000)
+
+
 def recorder_cost(setup: Setup) -> Iterator[Result]:
+    yield loss_to_a_kill()
     for shape in ("135m", "tiny"):
         engine = setup.completion(shape, "-t", 2, "--context-shift")
         with tempfile.TemporaryDirectory() as scratch:

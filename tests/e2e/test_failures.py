@@ -6,13 +6,14 @@ import re
 import resource
 import signal
 import sys
-import time
-from pathlib import Path
 
 import pytest
+from process_tree import children
 from support import (
+    FIXTURES,
     LMPROF,
     assert_adds_up,
+    environment,
     kernel_count,
     record_command,
     report,
@@ -20,6 +21,7 @@ from support import (
     tokens,
     toy,
     wait_until,
+    with_whole_output,
 )
 
 # Counts interrupts, and exits with their number a moment after the first.
@@ -36,8 +38,7 @@ sys.exit(len(seen))
 
 
 def child_of(pid):
-    children = Path(f"/proc/{pid}/task/{pid}/children")
-    return int(wait_until(lambda: children.read_text().split())[0])
+    return wait_until(lambda: children(pid))[0]
 
 
 def wait_for_decode(trace):
@@ -68,25 +69,26 @@ def test_a_killed_engine_leaves_an_incomplete_trace_that_adds_up(start, generate
 
 def test_the_engine_outlives_a_killed_recorder(start, tmp_path):
     # One graph of six seconds, so the trace must also hold a run that isn't over.
-    process, trace = start(toy("nodes=600", "sleep=10000", "run=1"))
-    wait_until(lambda: trace.exists() and kernel_count(report(trace)) > 0)
-    time.sleep(1.5)
-    killed_at = time.time_ns()
+    process, trace = start(toy("nodes=600", "sleep=10000", "run=1", f"await={tmp_path}/go"))
+    seen = wait_until(lambda: trace.exists() and kernel_count(report(trace)), pause=0.1)
     os.kill(child_of(process.pid), signal.SIGKILL)
+    (tmp_path / "go").touch()
     assert process.wait() == 0
     assert (tmp_path / "stdout").read_text().startswith("done")
     assert "recorder was killed" in (tmp_path / "stderr").read_text()
 
     result = report(trace)
     assert not result["complete"]
-    run_ms = (killed_at - result["start_unix_ns"]) / 1e6
-    assert sum(kernel["total_ms"] for kernel in result["kernels"]) > run_ms - 1500
+    # `scripts/bench recorder` measures how much of the run the kill costs.
+    assert seen <= kernel_count(result) < 600
 
 
-def test_the_recording_outlives_a_killed_lmprof(start):
-    process, trace = start(toy("sleep=100000", "run=2"))
+def test_the_recording_outlives_a_killed_lmprof(start, tmp_path):
+    process, trace = start(toy("run=1", f"await={tmp_path}/go", "run=1"))
     wait_until(trace.exists)
     process.kill()
+    process.wait()
+    (tmp_path / "go").touch()
     wait_until(lambda: report(trace)["complete"])
     assert kernel_count(report(trace)) == 20
 
@@ -105,7 +107,6 @@ def test_ctrl_c_goes_to_the_engine_and_the_report_still_comes(tmp_path):
     command = record_command(trace, toy("run=1", "say=ready", "nap=60000"))
     pid, terminal = pty.fork()
     if pid == 0:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell ignores it for a background job
         os.execv(command[0], command)
     screen, interrupted = b"", False
     try:
@@ -122,14 +123,13 @@ def test_ctrl_c_goes_to_the_engine_and_the_report_still_comes(tmp_path):
 
 def test_a_full_disk_stalls_nothing_and_the_loss_is_shown(generate, tmp_path):
     trace = tmp_path / "run.lmtrace"
+    command = with_whole_output(generate(400))
     process = run(
-        *record_command(trace, generate(400)),
+        *record_command(trace, command),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
     )
-    # llama.cpp's logger now and then exits before its last words.
-    shorter, longer = sorted([process.stdout, run(*generate(400)).stdout], key=len)
-    assert longer.startswith(shorter)
-    assert len(shorter) > 1000
+    assert process.stdout == run(*command).stdout
+    assert len(process.stdout) > 1000
     assert "could not be written" in process.stderr
     result = report(trace)
     assert not result["complete"]
@@ -137,15 +137,18 @@ def test_a_full_disk_stalls_nothing_and_the_loss_is_shown(generate, tmp_path):
     assert "disk refused" in run(LMPROF, "report", trace).stdout
 
 
-def test_a_damaged_chunk_costs_only_its_own_tokens(generate, record):
-    recording = record(generate(1200))
+def chunks_in(data):
+    return [match.start() for match in re.finditer(b"\x89LMC", data)]
+
+
+def test_a_damaged_chunk_costs_only_its_own_tokens(recent_llama, model, record):
+    # The recorder writes a chunk every 0.6 s, and these tokens take at least four seconds.
+    slow = environment(LD_PRELOAD=FIXTURES / "libslow_op.so", SLOW_US=100_000)
+    recording = record(recent_llama.completion(model(), prompt="hi", generate=41), env=slow)
     data = bytearray(recording.trace.read_bytes())
-    chunks = [match.start() for match in re.finditer(b"\x89LMC", data)]
-    if len(chunks) < 5:
-        pytest.skip("this engine is too fast to fill several chunks")
-    data[chunks[2] + 100] ^= 1
+    data[chunks_in(data)[-4] + 100] ^= 1  # before the last events and the recording's end
     recording.trace.write_bytes(data)
-    assert 0 < recording.report()["phases"]["decode"]["tokens"] < 1199
+    assert 0 < recording.report()["phases"]["decode"]["tokens"] < 40
     text = recording.text()
     assert "Top ops" in text
     assert "An unknown number of events was lost" in text
@@ -154,7 +157,10 @@ def test_a_damaged_chunk_costs_only_its_own_tokens(generate, record):
 def test_a_cut_trace_is_read_as_far_as_it_is_whole(record):
     recording = record(toy("nodes=200", "sleep=10000", "run=1"))
     whole = recording.trace.read_bytes()
-    recording.trace.write_bytes(whole[:-100])
-    result = recording.report()
+    # The run takes two seconds, so its kernels fill several chunks. The cut is in the second.
+    for begin in chunks_in(whole)[1:]:
+        recording.trace.write_bytes(whole[: begin + 30])
+        if kernel_count(result := recording.report()) > 0:
+            break
     assert not result["complete"]
     assert 0 < kernel_count(result) < 200

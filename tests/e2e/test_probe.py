@@ -74,8 +74,8 @@ def test_new_threads_for_every_graph(record):
 
 
 def test_waiting_is_told_from_work(record):
-    busy, idle = record(toy("threads=2", "sleep=20000", "run=1")).rows("thread")
-    assert busy["work_ms"] >= 200
+    busy, idle = record(toy("threads=2", "sleep=100000", "run=1")).rows("thread")
+    assert busy["work_ms"] >= 1000
     assert idle["wait_ms"] > idle["work_ms"]
 
 
