@@ -94,7 +94,7 @@ def test_a_model_that_was_evicted_from_the_page_cache(recent_llama, model, recor
     with own.open() as file:
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    cold = findings(record(command))
+    cold = findings(record(command, env=environment(LD_PRELOAD=FIXTURES / "libslow_storage.so")))
     assert cold["weights-paging"]["evidence"]["bytes_read"] >= own.stat().st_size / 2
     assert "weights-paging" not in findings(record(command))
 
