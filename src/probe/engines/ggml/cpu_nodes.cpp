@@ -1,6 +1,7 @@
 // The hooks that run for every node on the CPU back end, on every thread. This is the hot path.
 #include "probe/engines/ggml/engine.h"
 #include "probe/engines/ggml/lanes.h"
+#include "probe/hooks/quick_hook.h"
 
 namespace lmprof::probe::ggml {
 namespace {
@@ -16,27 +17,36 @@ namespace {
 
 // ggml_compute_forward is inlined, but it offers each node, or the first of a fused pair, to a
 // function that has a slot.
-[[gnu::always_inline]] inline void on_node(Call&, const ComputeParams* params, const Tensor* node) {
-  Lane& lane = this_lane;
-  if (lane.is_recording()) [[likely]] {
-    lane.start_node(node);
-  } else {
-    join_run(lane, *params, node);
+struct OnNode {
+  [[gnu::always_inline]] static Results around(auto run, const void* params, const void* node) {
+    Lane& lane = this_lane;
+    if (lane.is_recording()) [[likely]] {
+      lane.start_node(static_cast<const Tensor*>(node));
+    } else {
+      join_run(lane, *static_cast<const ComputeParams*>(params), static_cast<const Tensor*>(node));
+    }
+    return run();
   }
-}
+};
 
-[[gnu::always_inline]] inline void on_barrier(Call& call) {
-  Lane& lane = this_lane;
-  if (!lane.times_waits()) return;
-  const Ticks begin = now();
-  call.run();
-  lane.end_wait(begin);
-}
+// A type of its own gives it thunks of its own, for as many copies of ggml.
+struct OnFusedPair : OnNode {};
+
+struct OnBarrier {
+  [[gnu::always_inline]] static Results around(auto run, const void*, const void*) {
+    Lane& lane = this_lane;
+    if (!lane.times_waits()) return run();
+    const Ticks begin = now();
+    const Results results = run();
+    lane.end_wait(begin);
+    return results;
+  }
+};
 
 constexpr std::array kHooks = {
-    hook<on_node>("ggml_cpu_extra_compute_forward", Level::kKernel),
-    hook<on_node>("ggml_compute_forward_rms_norm_mul_fused", Level::kKernel),
-    hook<on_barrier>("ggml_barrier", Level::kKernel),
+    quick_hook<OnNode>("ggml_cpu_extra_compute_forward"),
+    quick_hook<OnFusedPair>("ggml_compute_forward_rms_norm_mul_fused"),
+    quick_hook<OnBarrier>("ggml_barrier"),
 };
 
 }  // namespace
