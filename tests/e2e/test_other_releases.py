@@ -26,6 +26,7 @@ def test_a_batch_of_unknown_layout_is_timed_and_its_tokens_are_unknown(record):
     assert (phase["count"], phase["tokens"], phase["tokens_per_second"]) == (3, None, None)
     assert phase["total_ms"] > 0
     assert not {"prefill", "decode"} & set(result["phases"])
+    assert (result["token_latency"], recording.rows("token")) == (None, [])
     assert not result["complete"]
     assert "their tokens are unknown" in " ".join(recording.text().split())
     assert [row["tokens"] for row in recording.rows("batch", "--phase", "evaluate")] == [None] * 3

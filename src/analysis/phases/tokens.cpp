@@ -51,6 +51,8 @@ class SequenceFollower {
   }
 
   void sample(const Phase& phase, const trace::SequenceTokens& part, std::int64_t token) {
+    // Where batches could not be read, nothing says where a request or a token began.
+    if (!has_evaluated_) return;
     if (next_depth_ >= 0 && part.depth > next_depth_) start_ns_.reset();
     TokenRow row{.token = token,
                  .sequence = part.sequence,
@@ -81,6 +83,7 @@ class SequenceFollower {
   void advance(const Phase& phase, const trace::SequenceTokens& part) {
     next_depth_ = part.depth >= 0 ? std::int64_t{part.depth} + part.tokens : -1;
     evaluation_ms_ += phase.total_ms();
+    has_evaluated_ = true;
     since_evaluation_.clear();
   }
 
@@ -118,6 +121,7 @@ class SequenceFollower {
   bool program_samples_;
   Made* made_;
   std::vector<std::size_t> since_evaluation_;  // places in `made_`
+  bool has_evaluated_ = false;
   bool in_prompt_ = false;
   std::optional<double> start_ns_;
   std::int64_t next_depth_ = -1;
