@@ -80,9 +80,12 @@ std::string explain_empty_recording(const std::string& program, const abi::Sessi
          "library. Record the engine's own program directly.";
 }
 
-std::vector<std::string> explain_missed_programs(const abi::SessionHeader& session) {
+std::vector<std::string> explain_missed_programs(const abi::SessionHeader& session,
+                                                 bool was_killed) {
   std::vector<std::string> notes;
   for (const abi::MissedProgram& program : session.missed_programs.entries) {
+    // It may have been killed before its probe could start.
+    if (was_killed && program.why == abi::Missed::kNotHeardFrom) continue;
     const std::string reason = explain(program.why);
     const std::string note = std::string(program.name()) + reason;
     if (!reason.empty() && notes.size() < kMostNamed && std::ranges::count(notes, note) == 0)

@@ -16,7 +16,8 @@ std::string explain_empty_recording(const std::string& program, const abi::Sessi
 std::string explain_empty_app(const abi::SessionHeader& session);
 
 // A note for each of the first programs that were started, but not recorded.
-std::vector<std::string> explain_missed_programs(const abi::SessionHeader& session);
+std::vector<std::string> explain_missed_programs(const abi::SessionHeader& session,
+                                                 bool was_killed);
 
 // Likewise for processes that were still running when the recording ended.
 std::vector<std::string> explain_outliving_processes(const std::set<pid_t>& pids);

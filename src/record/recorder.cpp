@@ -95,7 +95,7 @@ class Recording {
     const bool has_orphans = wait_for_orphans();
     session_.sockets().reset();
     if (has_orphans) injection.keep_libraries();
-    note_what_was_missed(drain_.finish(), has_orphans);
+    note_what_was_missed(drain_.finish(), has_orphans, ended->signal != 0);
     note_unused_phase_rules();
     return end({end_ns, ended->exit_code, ended->signal});
   }
@@ -132,15 +132,17 @@ class Recording {
     return false;
   }
 
-  void note_what_was_missed(const std::vector<int>& writers_alive, bool has_orphans) {
+  void note_what_was_missed(const std::vector<int>& writers_alive, bool has_orphans,
+                            bool was_killed) {
     std::set<pid_t> alive(writers_alive.begin(), writers_alive.end());
     if (has_orphans) std::ranges::copy(orphans_.alive(), std::inserter(alive, alive.end()));
     for (const std::string& text : explain_outliving_processes(alive)) note(text, true);
-    const std::vector<std::string> programs = explain_missed_programs(session_.header());
+    const std::vector<std::string> programs =
+        explain_missed_programs(session_.header(), was_killed);
     for (const std::string& text : programs) note(text, true);
     if (!drain_.saw_events() && programs.empty())
       note(explain_empty_recording(plan_->command.front(), session_.header()),
-           session_.header().processes == 0);
+           session_.header().processes == 0 && !was_killed);
   }
 
   void note_unused_phase_rules() {
