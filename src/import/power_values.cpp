@@ -47,6 +47,9 @@ void refuse_mixed_signals(const Samples& samples, bool may_list_devices) {
   if (rows == 1 ||
       (!may_list_devices && mean_change_over(1, samples) <= 2 * mean_change_over(rows, samples)))
     return;
+  // Values that swing between charging and draining have a message of their own.
+  Samples copy = samples;
+  make_positive(copy);
   throw std::runtime_error(
       "it has " + std::to_string(rows) +
       " rows for each time, as for so many devices, and no column tells them apart. Log one that "
