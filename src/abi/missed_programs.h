@@ -14,6 +14,7 @@ namespace lmprof::abi {
 enum class Missed : std::uint32_t {
   kNothing,  // the entry is free
   kBeingWritten,
+  kSureToJoin,  // so if it doesn't, it was killed, or failed to load, before it ran
   kNotHeardFrom,
   kStatic,  // which may still join, through liblmprof.a
   kWithoutVariables,
@@ -64,11 +65,12 @@ struct MissedPrograms {
   }
 
   void strike_out(std::string_view name) {
-    for (MissedProgram& entry : entries) {
-      Missed why = entry.why;
-      if ((why == Missed::kNotHeardFrom || why == Missed::kStatic) && entry.is_called(name) &&
-          entry.why.compare_exchange_strong(why, Missed::kNothing)) {
-        return;
+    for (const Missed awaited : {Missed::kSureToJoin, Missed::kNotHeardFrom, Missed::kStatic}) {
+      for (MissedProgram& entry : entries) {
+        Missed why = entry.why;
+        if (why == awaited && entry.is_called(name) &&
+            entry.why.compare_exchange_strong(why, Missed::kNothing))
+          return;
       }
     }
   }

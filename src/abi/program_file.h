@@ -10,9 +10,9 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <span>
 #include <string_view>
 
 #include "abi/missed_programs.h"
@@ -21,22 +21,40 @@ namespace lmprof::abi {
 
 enum class Loader { kGlibc, kMusl, kBionic, kNone, kOtherProcessor, kUnknown };
 
-using PathBuffer = std::array<char, PATH_MAX>;
-
 inline bool is_program(const char* path) {
   struct stat status {};
   return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-// Where execvp would find the program. That is `name` itself if it is in no folder of PATH.
-inline const char* search_path(const char* name, PathBuffer& buffer) {
-  if (std::strchr(name, '/') != nullptr) return name;
+inline const char* folders_of_programs() {
   const char* variable = std::getenv("PATH");
-  for (const char* folder = variable != nullptr ? variable : "/bin:/usr/bin";; ++folder) {
-    const auto length = static_cast<int>(std::strcspn(folder, ":"));
-    std::snprintf(buffer.data(), buffer.size(), "%.*s%s%s", length, folder, length > 0 ? "/" : "",
-                  name);
-    if (is_program(buffer.data())) return buffer.data();
+  return variable != nullptr ? variable : "/bin:/usr/bin";
+}
+
+// For search_path's buffer. No more than is needed, since a crash handler has a small stack.
+inline std::size_t bytes_to_search_for(const char* name) {
+  std::size_t longest = 0;
+  for (const char* folder = folders_of_programs(); *folder != '\0';
+       folder += *folder == ':' ? 1 : 0) {
+    const std::size_t length = std::strcspn(folder, ":");
+    longest = std::max(longest, length);
+    folder += length;
+  }
+  return std::min<std::size_t>(longest + std::strlen(name) + 2, PATH_MAX);
+}
+
+// Where execvp would find the program. That is `name` itself if it is in no folder of PATH.
+inline const char* search_path(const char* name, std::span<char> buffer) {
+  if (std::strchr(name, '/') != nullptr) return name;
+  const std::size_t name_bytes = std::strlen(name) + 1;
+  for (const char* folder = folders_of_programs();; ++folder) {
+    const std::size_t length = std::strcspn(folder, ":");
+    if (length + 1 + name_bytes <= buffer.size()) {
+      char* end = std::copy_n(folder, length, buffer.data());
+      if (length > 0) *end++ = '/';
+      std::copy_n(name, name_bytes, end);
+      if (is_program(buffer.data())) return buffer.data();
+    }
     folder += length;
     if (*folder == '\0') return name;
   }

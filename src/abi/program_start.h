@@ -7,7 +7,9 @@
 
 #include <alloca.h>
 #include <sys/resource.h>
+#include <sys/xattr.h>
 
+#include <charconv>
 #include <optional>
 
 #include "abi/program_file.h"
@@ -57,10 +59,10 @@ inline std::string_view probe_among(const char* paths) {
 }
 
 inline bool can_read(std::string_view path) {
-  PathBuffer text;
-  std::snprintf(text.data(), text.size(), "%.*s", static_cast<int>(path.size()), path.data());
+  auto* text = static_cast<char*>(alloca(path.size() + 1));
+  *std::ranges::copy(path, text).out = '\0';
   // The loader searches for a bare name.
-  return path.find('/') == std::string_view::npos || access(text.data(), R_OK) == 0;
+  return path.find('/') == std::string_view::npos || access(text, R_OK) == 0;
 }
 
 // The probe takes about a quarter of this.
@@ -70,6 +72,22 @@ inline bool has_little_address_space() {
     rlimit limit{};
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur < kLeast;
   });
+}
+
+// Whether the loader will preload the probe, and that can open the session by its path.
+inline bool is_sure_to_join(const char* program, std::string_view locator) {
+  struct stat status {};
+  const bool gains_privileges = stat(program, &status) != 0 ||
+                                (status.st_mode & (S_ISUID | S_ISGID)) != 0 ||
+                                getxattr(program, "security.capability", nullptr, 0) > 0 ||
+                                geteuid() != getuid() || getegid() != getgid();
+  // "file:<inode>:...:<path>", at the end of its variable.
+  const char* inode = locator.data() + locator.find(':') + 1;
+  std::uint64_t number = 0;
+  std::from_chars(inode, locator.data() + locator.size(), number);
+  const char* session = locator.data() + locator.rfind(':') + 1;
+  return !gains_privileges && locator.starts_with("file:") && access(session, R_OK | W_OK) == 0 &&
+         stat(session, &status) == 0 && status.st_ino == number;
 }
 
 struct Choice {
@@ -90,7 +108,8 @@ inline Choice choose_probe(const Starter& starter, const char* path, Words envir
 
   const Missed awaited = locator.empty() ? Missed::kWithoutVariables : Missed::kNotHeardFrom;
   const Loader loader = loader_of(path);
-  if (loader == starter.loader) return {awaited};
+  if (loader == starter.loader)
+    return {is_sure_to_join(path, locator) ? Missed::kSureToJoin : awaited};
   // A loader or an emulator that is run as a program goes on to one of another name.
   if (loader == Loader::kUnknown || name.starts_with("ld-") || name == "ld.so" ||
       name.starts_with("qemu-")) {

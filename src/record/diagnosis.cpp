@@ -9,7 +9,7 @@
 namespace lmprof::record {
 namespace {
 
-constexpr std::size_t kMostNamed = 8;
+constexpr std::size_t kMostListed = 8;
 
 constexpr char kUseSharedBuild[] =
     "a build with shared libraries, as llama.cpp's default is (-DBUILD_SHARED_LIBS=ON), or link "
@@ -88,7 +88,7 @@ std::vector<std::string> explain_missed_programs(const abi::SessionHeader& sessi
     if (was_killed && program.why == abi::Missed::kNotHeardFrom) continue;
     const std::string reason = explain(program.why);
     const std::string note = std::string(program.name()) + reason;
-    if (!reason.empty() && notes.size() < kMostNamed && std::ranges::count(notes, note) == 0)
+    if (!reason.empty() && notes.size() < kMostListed && std::ranges::count(notes, note) == 0)
       notes.push_back(note);
   }
   return notes;
@@ -97,7 +97,7 @@ std::vector<std::string> explain_missed_programs(const abi::SessionHeader& sessi
 std::vector<std::string> explain_outliving_processes(const std::set<pid_t>& pids) {
   std::vector<std::string> notes;
   for (const pid_t pid : pids) {
-    if (notes.size() == kMostNamed) break;
+    if (notes.size() == kMostListed) break;
     const std::string name = sensors::text_or_empty(folder_of_process(pid) / "comm");
     notes.push_back("Process " + std::to_string(pid) + (name.empty() ? "" : " (" + name + ")") +
                     " outlived the command, and its later work was not recorded. Keep it in the "

@@ -114,7 +114,7 @@ void Injection::keep_libraries() {
 
 void Injection::exec(char* const* words) const {
   set_variables();
-  abi::PathBuffer buffer;
+  std::array<char, PATH_MAX> buffer{};
   abi::start_program({&session_->header().missed_programs, session_->locator(), kOwnLoader},
                      abi::search_path(words[0], buffer), environ,
                      [&](abi::Words environment) { return execvpe(words[0], words, environment); });

@@ -44,16 +44,23 @@ std::optional<bool> has_mapped(int pid, const PidNamespaces::MappedRing& ring) {
   return false;
 }
 
+struct Search {
+  int pid = 0;
+  bool may_be_a_stranger = false;  // in a container, with that id, and closed to the recorder
+};
+
 // A process that was started through a daemon, as by `docker exec`, is no descendant.
-int find_process(int own_pid, const PidNamespaces::MappedRing& ring) {
-  int hidden = 0;
+Search find_process(int own_pid, const PidNamespaces::MappedRing& ring) {
+  Search search;
   for (const int pid : all_processes()) {
     if (pid == getpid() || innermost_id(folder_of_process(pid)) != own_pid) continue;
     const std::optional<bool> is_writer = has_mapped(pid, ring);
-    if (is_writer == true) return pid;
-    if (!is_writer && std::ranges::count(family_of(getpid()), pid) > 0) hidden = pid;
+    if (is_writer == true) return {pid};
+    if (is_writer.has_value()) continue;
+    if (std::ranges::count(family_of(getpid()), pid) > 0) search.pid = pid;
+    search.may_be_a_stranger |= pid != own_pid;
   }
-  return hidden;
+  return search;
 }
 
 }  // namespace
@@ -62,8 +69,9 @@ ThreadIds PidNamespaces::translate(abi::Id process, ThreadIds own, const MappedR
   const auto [entry, is_new] = processes_.try_emplace(process, Process{own.pid});
   Process& found = entry->second;
   if (is_new) {
-    const int pid = find_process(own.pid, ring);
-    found.pid = pid != 0 ? pid : made_up_id(process);
+    const Search search = find_process(own.pid, ring);
+    found.pid = search.pid != 0 ? search.pid : made_up_id(process);
+    if (search.pid == 0 && search.may_be_a_stranger) maybe_alive_.insert(found.pid);
   }
   const ThreadIds ids{found.pid,
                       own.tid == found.own_pid ? found.pid : find_thread(found, own.tid)};
@@ -90,7 +98,8 @@ int PidNamespaces::find_thread(Process& process, int own_tid) {
 }
 
 bool PidNamespaces::can_tell_end_of(int pid) const {
-  return pid < kFirstUnusedId || sensors::proc_shows_own_namespace();
+  return pid < kFirstUnusedId ||
+         (!maybe_alive_.contains(pid) && sensors::proc_shows_own_namespace());
 }
 
 }  // namespace lmprof::record

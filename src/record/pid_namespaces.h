@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 
 #include "record/session_memory.h"
 
@@ -19,7 +20,7 @@ class PidNamespaces {
 
   // A process or thread that is gone before it is found gets an id that none can have.
   ThreadIds translate(abi::Id process, ThreadIds own, const MappedRing& ring);
-  // False for a process that could not be looked for, and so may be alive.
+  // False for a process that could not be looked for, or into, and so may be alive.
   bool can_tell_end_of(int pid) const;
 
  private:
@@ -32,6 +33,7 @@ class PidNamespaces {
   static int find_thread(Process& process, int own_tid);
 
   std::map<abi::Id, Process> processes_;
+  std::set<int> maybe_alive_;  // made-up ids
 };
 
 }  // namespace lmprof::record

@@ -123,7 +123,7 @@ void check_ggml(Survey& survey, const Modules& modules, const std::string& engin
 
 void check_program(Survey& survey, const fs::path& probe, const std::string& program) {
   std::error_code error;
-  abi::PathBuffer buffer;
+  std::array<char, PATH_MAX> buffer{};
   const fs::path path = fs::canonical(abi::search_path(program.c_str(), buffer), error);
   if (error)
     return survey.cannot(kEngine, program + " was not found", "check the name, or give its path");

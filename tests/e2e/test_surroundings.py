@@ -7,6 +7,7 @@ import shlex
 import shutil
 import socket
 import struct
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -161,6 +162,21 @@ def test_two_containers_whose_engines_have_the_same_id(start, tmp_path):
 
 
 @pytest.mark.usefixtures("containers")
+def test_a_container_that_a_daemon_started_and_the_recorder_cannot_look_into(tmp_path):
+    trace, variables, done = (tmp_path / name for name in ("run.lmtrace", "variables", "done"))
+    script = f"export -p > {variables}.part; mv {variables}.part {variables}; "
+    script += f"until [ -e {done} ]; do sleep 0.05; done"
+    with subprocess.Popen(["unshare", "--user", *record_command(trace, ["sh", "-c", script])]):
+        try:
+            wait_until(variables.exists)
+            engine = line(*toy("run=1", "nap=500", "run=9"))
+            run("sh", "-c", f"{UNSHARE} -pf --mount-proc sh -c {line(f'. {variables}; {engine}')}")
+        finally:
+            done.touch()
+    assert kernel_count(report(trace)) == 100
+
+
+@pytest.mark.usefixtures("containers")
 def test_a_container_that_shares_nothing_is_named(shell, public):
     hide = f"cd {public} && mount -t tmpfs none /tmp && exec ./toy_engine"
     result = shell(f"{UNSHARE} -pfn --mount-proc sh -c {line(hide)}")
@@ -281,6 +297,11 @@ def test_an_orphan_that_ends_before_the_command_is_recorded(shell, tmp_path):
     orphan = f"({line(*toy('run=2'))} & echo $! > {pid})"
     wait = f"while grep -qs '^State:.[^Z]' /proc/$(cat {pid})/status; do sleep 0.05; done"
     assert_whole(shell(f"{orphan}; {wait}"), 20)
+
+
+def test_a_program_that_ends_before_it_has_loaded_is_not_missed(shell):
+    script = f"LD_TRACE_LOADED_OBJECTS=1 /bin/true >/dev/null; {line(*toy('run=1'))}"
+    assert_whole(shell(script), 10)
 
 
 def test_an_installation_with_a_space_stays_quiet_after_the_recording(tmp_path):

@@ -120,7 +120,7 @@ class Call {
 
   // The assembly in call.cpp knows these by their offsets.
   std::array<std::uint64_t, 10> integers_;  // x0 to x8; or rdi, rsi, rdx, rcx, r8, r9 and rax
-  std::array<std::array<std::uint64_t, 2>, 8> vectors_;
+  [[maybe_unused]] std::array<std::array<std::uint64_t, 2>, 8> vectors_;
   const void* function_;
   const std::uint64_t* stack_;  // the caller's arguments that had no register
   std::uint64_t is_answered_;

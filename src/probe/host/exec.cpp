@@ -25,7 +25,9 @@ enum class Lookup { kAsGiven, kInPath };
 int start_program(Lookup lookup, const char* name, Words environment, auto start) {
   if (name == nullptr) return start(environment);
   const int errno_before = errno;
-  abi::PathBuffer buffer;
+  const std::size_t bytes = lookup == Lookup::kInPath ? abi::bytes_to_search_for(name) : 1;
+  auto* room = static_cast<char*>(alloca(bytes));
+  const std::span buffer(room, bytes);
   return abi::start_program({&session().missed_programs, session_locator(), kOwnLoader},
                             lookup == Lookup::kInPath ? abi::search_path(name, buffer) : name,
                             environment, [&](Words chosen) {
