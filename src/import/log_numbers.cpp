@@ -96,7 +96,15 @@ std::optional<Unit> unit_in(std::string_view name) {
   const auto is_number = [](const std::string& word) {
     return std::ranges::all_of(word, is_digit);
   };
-  const bool has_more = inside.find('/') != std::string_view::npos ||
+  // Outside them, a letter may name a channel, but "x10" and "/10" do not.
+  const auto is_factor = [](const std::string& word) {
+    return word.size() > 1 && word[0] == 'x' && is_digit(word[1]);
+  };
+  const std::size_t slash = name.rfind('/');
+  const bool is_divided = slash != std::string_view::npos && slash + 1 < name.size() &&
+                          is_digit(name[slash + 1]) && slash > open;
+  const bool has_more = is_divided || std::ranges::any_of(words_of(name), is_factor) ||
+                        inside.find('/') != std::string_view::npos ||
                         std::ranges::any_of(words_of(inside), is_number);
   return has_more && unit->dimension != Dimension::kTime ? std::nullopt : unit;
 }

@@ -64,7 +64,8 @@ def test_the_shared_traces_give_what_their_manifest_expects():
             assert (result["kernels"], result["lost_events"]) == ([], 1)
         assert sum(row["count"] for row in rows) == count, name
         assert sum(row["total_ms"] for row in rows) * 1000 == pytest.approx(total, abs=1e-3), name
-        assert result["complete"], name
+        lost = ["events were lost"] if result["lost_events"] else []
+        assert result["incomplete_because"] == lost, name
 
 
 def test_real_servers_name_their_batches():
@@ -458,3 +459,21 @@ def test_only_asynchronous_events(save):
     ]
     result = report(save(events))
     assert (microseconds(result["markers"]), result["lost_events"]) == ({"request": (2, 50)}, 1)
+
+
+def test_asynchronous_events_with_local_ids(save):
+    events = [
+        event("request", time, ph=kind) | {"id2": {"local": number}}
+        for number, kind, time in [
+            ("0x1", "b", 0),
+            ("0x2", "b", 10),
+            ("0x1", "e", 20),
+            ("0x2", "e", 30),
+        ]
+    ]
+    out = save(events).with_name("out.json")
+    run(LMPROF, "export", save(events), "--to", "chrome", "-o", out)
+    slices = [
+        each for each in json.loads(out.read_text())["traceEvents"] if each["name"] == "request"
+    ]
+    assert [each["dur"] for each in slices] == [20, 20]

@@ -9,9 +9,12 @@ bool AsyncSlices::is_edge(const ChromeEvent& event) {
 }
 
 void AsyncSlices::add(const ChromeEvent& event, std::int64_t time) {
-  edges_[{conversion_->name(event.name), std::string(event.category), std::string(event.id)}]
-      .push_back({time, conversion_->thread(event.pid, event.tid),
-                  event.type == "b" || event.type == "S"});
+  // An "id2" is an object, which may be spaced in any way, and may be local to its process.
+  std::string id(event.id);
+  std::erase_if(id, is_json_space);
+  if (id.find("\"local\"") != std::string::npos) id += event.pid;
+  edges_[{conversion_->name(event.name), std::string(event.category), id}].push_back(
+      {time, conversion_->thread(event.pid, event.tid), event.type == "b" || event.type == "S"});
 }
 
 void AsyncSlices::finish() {

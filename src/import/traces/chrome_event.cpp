@@ -80,7 +80,7 @@ inline std::string_view* field_for(const char* key, ChromeEvent& event) {
   if (is_key(key, "cat")) return &event.category;
   if (is_key(key, "name")) return &event.name;
   if (is_key(key, "dur")) return &event.duration;
-  return is_key(key, "id") ? &event.id : nullptr;
+  return is_key(key, "id") || is_key(key, "id2") ? &event.id : nullptr;
 }
 
 bool read_event(json::value& value, ChromeEvent& event) {
