@@ -51,8 +51,11 @@ class SequenceFollower {
   }
 
   void sample(const Phase& phase, const trace::SequenceTokens& part, std::int64_t token) {
-    // Where batches could not be read, nothing says where a request or a token began.
-    if (!has_evaluated_) return;
+    // Where batches could not be read, nothing tells a request's first token from its others.
+    if (!has_evaluated_) {
+      start_ns_ = phase.time.end;
+      return;
+    }
     if (next_depth_ >= 0 && part.depth > next_depth_) start_ns_.reset();
     TokenRow row{.token = token,
                  .sequence = part.sequence,
