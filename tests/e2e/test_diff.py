@@ -78,16 +78,15 @@ def test_folders_give_a_verdict_its_causes_and_the_setup(sides):
 
 
 def test_long_command_lines_are_shown_where_they_differ():
-    folder = "/".join(["folder"] * 30)
-    Path(folder).mkdir(parents=True)
+    start = "model" * 30
     for side in ("base", "new"):
-        Path(f"{folder}/{side}.gguf").touch()  # a word that names no file is masked
-        run(LMPROF, "record", "-o", f"{side}.lmtrace", "--", "true", "-m", f"{folder}/{side}.gguf")
+        Path(f"{start}-{side}.gguf").touch()  # a word that names no file is masked
+        run(LMPROF, "record", "-o", f"{side}.lmtrace", "--", "true", "-m", f"{start}-{side}.gguf")
     lines = run(LMPROF, "diff", "base.lmtrace", "new.lmtrace").stdout.splitlines()
     (flag,) = [text for text in lines if text.startswith("flag -m")]
     assert len(flag) < 100
-    assert "/base.gguf" in flag
-    assert "/new.gguf" in flag
+    assert "-base.gguf" in flag
+    assert "-new.gguf" in flag
 
 
 def test_the_gate_and_its_markdown(sides):

@@ -1,5 +1,6 @@
 """The HTML report in Chromium. After each test, the page must have had no error and no request."""
 
+import json
 import math
 import re
 
@@ -294,14 +295,14 @@ def test_an_empty_trace_says_so(show, record):
 
 
 def test_names_stay_text(show, record, tmp_path):
-    program = tmp_path / "</script><s>{{script}}&amp;/<!--<script>\udcff\x1b"
-    program.parent.mkdir(parents=True)
+    program = tmp_path / "<!--<script>\udcff\x1b"
     original = (FIXTURES / "toy_engine").read_bytes()
     program.write_bytes(original.replace(b"work-%zu", b"<s>\xff-%zu"))  # its kernels' names
     program.chmod(0o755)
-    page = show(record([program, f"open={FIXTURES}/libtoy_ggml.so", "sleep=50000", "run=1"]).trace)
+    command = [program, f"open={FIXTURES}/libtoy_ggml.so", "sleep=50000", "run=1"]
+    page = show(record(command).trace)
     assert page.text("h1") == "<!--<script>??"
-    assert f"{program.parent}/<!--<script>??" in page.text("#recording")
+    assert "<!--<script>?? ***" in page.text("#recording")
     assert set(column(page, "#kernels", "name")) == {"<s>?"}
     page.click("#layers .buttons button:nth-child(2)")
     page.point_at("#layers .cell")
@@ -309,6 +310,15 @@ def test_names_stay_text(show, record, tmp_path):
     page.click("[aria-label='Zoom in']")
     page.point_at("canvas", down=0.8)
     assert page.text("#tip :first-child") == "<s>?"
+    assert page.each("s") == []
+
+
+def test_a_name_cannot_end_the_pages_script(show, tmp_path):
+    name, trace = "</script><s>{{script}}&amp;", tmp_path / "chrome.json"
+    event = {"name": name, "cat": "kernel", "ph": "X", "ts": 1, "dur": 1, "pid": 1, "tid": 1}
+    trace.write_text(json.dumps([event]))
+    page = show(trace)
+    assert column(page, "#kernels", "name") == [name]
     assert page.each("s") == []
 
 

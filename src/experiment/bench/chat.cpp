@@ -52,8 +52,8 @@ bool add_event(double ms, const std::string& data, Answer& answer) {
   const Json delta = at(event, "/choices/0/delta");
   const auto is_output = [](const auto& field) {
     const Json& value = field.value();
-    return field.key() != "role" &&
-           (value.is_string() ? value != "" : value.is_structured() && !value.empty());
+    return field.key() != "role" && (value.is_string() ? !value.template get<std::string>().empty()
+                                                       : value.is_structured() && !value.empty());
   };
   const auto fields = delta.items();
   if (std::any_of(fields.begin(), fields.end(), is_output)) {
