@@ -102,16 +102,22 @@ const Column& voltage_for(const Column& current, const Choice& all) {
                               " is its voltage. Name the two alike, or add a column of power."));
 }
 
+bool is_power_factor(const Column& column) {
+  return column.mentions({"pf", "powerfactor", "cos", "cosphi"}) ||
+         (column.mentions({"factor"}) && column.mentions({"power", "pwr"}));
+}
+
 // On the mains, current times voltage is only the apparent power.
 std::optional<Factor> power_factor_among(const Choice& all) {
-  const Choice found = where(all, [](const Column& column) {
-    return column.mentions({"pf", "powerfactor", "cos", "cosphi"}) ||
-           (column.mentions({"factor"}) && column.mentions({"power", "pwr"}));
-  });
+  const Choice found = where(all, is_power_factor);
   if (found.empty()) return std::nullopt;
   if (found.size() > 1)
     throw std::runtime_error("it is not clear which of " + list_of(found) +
                              " is the power factor. Keep one, or add a column of power.");
+  if (found[0]->first_value.empty())
+    throw std::runtime_error(
+        found[0]->title() +
+        " holds no numbers, so the real power is unknown. For direct current, delete that column.");
   const bool is_percent = found[0]->name.find('%') != std::string::npos;
   return Factor{found[0], {kPower, is_percent ? 0.01 : 1}, true};
 }
@@ -147,7 +153,7 @@ std::vector<Factor> choose_power(const Columns& columns, const TimeColumn& time,
   Choice all;
   for (const Column& column : columns) {
     if (!time.takes(column) && column.index != rows.label_column &&
-        (!column.first_value.empty() || column.measures(kPower)))
+        (!column.first_value.empty() || column.measures(kPower) || is_power_factor(column)))
       all.push_back(&column);
   }
   if (all.empty())

@@ -324,6 +324,7 @@ def test_a_unit_in_several_words_and_a_power_factor(join, samples, header, cells
         ("Power (W x10)", "53", "--power-unit"),
         ("Power x10 (W)", "53", "--power-unit"),
         ("Power (W) /10", "53", "--power-unit"),
+        ("Voltage (V),Current (A),Power Factor", "230,0.04565,", "real power is unknown"),
         ("power_m_w", "5340", "--power-unit"),
         ("Power (centi-watts)", "534", "--power-unit"),
         ("Voltage (V),Current (A),Power Factor", "230,0.04565,50", "no power factor"),
