@@ -30,6 +30,16 @@ bool is_numbers(std::string_view word) {
   return consists_of(word, "0123456789.,+-*/");
 }
 
+// No setting has two dots or dashes in one number, as an address or a card's number has.
+bool is_setting_numbers(std::string_view word) {
+  for (std::size_t begin = 0; begin < word.size();) {
+    const std::string_view item = word.substr(begin, word.find_first_of(",/", begin) - begin);
+    if (std::ranges::count(item, '.') > 1 || std::ranges::count(item, '-') > 1) return false;
+    begin += item.size() + 1;
+  }
+  return is_numbers(word);
+}
+
 // A key may start with a dash too, and a short flag may have its value attached, as in "-pHello".
 bool is_flag(std::string_view word) {
   constexpr std::size_t kLongestWithCapitals = 4;
@@ -38,6 +48,8 @@ bool is_flag(std::string_view word) {
       word.size() <= kLongestWithCapitals
           ? "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
           : "abcdefghijklmnopqrstuvwxyz0123456789-_";
+  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
+  if (!word.starts_with("--") && std::ranges::count_if(word, is_digit) > 2) return false;
   return word.starts_with('-') && word.size() <= longest && !is_numbers(word) &&
          consists_of(word, letters);
 }
@@ -110,7 +122,7 @@ bool takes_private_value(std::string_view flag, bool prompts_are_lengths) {
 }
 
 std::string mask_value(const std::string& word, bool is_setting) {
-  if ((is_setting && is_numbers(word)) || is_small_number(word) || is_setting_word(word) ||
+  if ((is_setting && is_setting_numbers(word)) || is_small_number(word) || is_setting_word(word) ||
       is_engine_program(word))
     return word;
   std::error_code error;

@@ -39,6 +39,13 @@ TEST(CommandMask, KeepsNumbersOnlyAsSettings) {
              "--max-tokens=4096", "--n_ctx", "8192", "30"}));
 }
 
+TEST(CommandMask, MasksNumbersThatNoSettingHas) {
+  EXPECT_EQ(mask_command({"engine", "--host-port", "10.1.2.3", "-s", "078-05-1120", "-p4111", "-Cr",
+                          "0-3", "-ts", "0.6,0.4", "-s", "-1"}),
+            (Words{"engine", "--host-port", "***", "-s", "***", "***", "-Cr", "0-3", "-ts",
+                   "0.6,0.4", "-s", "-1"}));
+}
+
 TEST(CommandMask, KeepsNoFolder) {
   EXPECT_EQ(
       mask_command({"/home/someone/llama-cli", "-f", "/dev/null", "--in=/dev", "bench/run.py"}),
