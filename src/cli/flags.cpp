@@ -271,7 +271,7 @@ Subcommand declare_bench(CLI::App& app) {
       ->required();
   declare_target(command, request.target);
   a_count(command.add_option("--port", request.port, "The server's port"), 65535)
-      ->default_str("its --port, or 8080");
+      ->default_str("its --port, or 8080 or 9931");
   command.add_option("--model", request.model, "The model to ask for")
       ->type_name("NAME")
       ->default_str("the server's first");

@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <filesystem>
+#include <optional>
 #include <string_view>
 
 #include "trace/masks.h"
@@ -104,6 +105,19 @@ bool is_engine_program(std::string_view word) {
 
 std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
+// Where the subcommand of llama.cpp's single program is, as in `taskset 1 ./llama bench`.
+std::optional<std::size_t> place_of_subcommand(const std::vector<std::string>& command) {
+  constexpr auto kSubcommands = std::to_array<std::string_view>(
+      {"serve", "server", "cli", "client", "completion", "complete", "bench", "batched-bench",
+       "perplexity", "quantize", "fit-params", "download", "get"});
+  for (std::size_t place = 1; place < command.size(); ++place) {
+    const std::string program = base_name(command[place - 1]);
+    if (is_engine_program(program)) break;
+    if (program == "llama" && std::ranges::count(kSubcommands, command[place]) > 0) return place;
+  }
+  return std::nullopt;
+}
+
 bool takes_private_value(std::string_view flag, bool prompts_are_lengths) {
   if (flag == "-p") return !prompts_are_lengths;
   constexpr std::array<std::string_view, 3> kShort = {"-sys", "-r", "-hft"};
@@ -135,9 +149,11 @@ std::string mask_value(const std::string& word, bool is_setting) {
 }  // namespace
 
 std::vector<std::string> mask_command(const std::vector<std::string>& command) {
+  const std::optional<std::size_t> subcommand = place_of_subcommand(command);
   const bool prompts_are_lengths =
-      std::any_of(command.begin(), command.end(),
-                  [](const auto& word) { return word.ends_with("llama-bench"); });
+      subcommand ? command[*subcommand] == "bench"
+                 : std::any_of(command.begin(), command.end(),
+                               [](const auto& word) { return word.ends_with("llama-bench"); });
   std::vector<std::string> masked;
   bool next_is_private = false;
   bool next_is_setting = false;
@@ -145,11 +161,11 @@ std::vector<std::string> mask_command(const std::vector<std::string>& command) {
     const std::string flag = word.substr(0, word.find('='));
     const bool is_private = flag.starts_with('-') && takes_private_value(flag, prompts_are_lengths);
     const bool is_setting = is_setting_flag(flag, prompts_are_lengths);
-    if (masked.empty()) {
+    if (masked.empty() || (masked.size() + 1 == subcommand && !next_is_private)) {
       masked.push_back(base_name(word));
     } else if (next_is_private) {
       masked.emplace_back(kMasked);
-    } else if (is_flag(word)) {
+    } else if (is_flag(word) || masked.size() == subcommand) {
       masked.push_back(word);
     } else if (is_flag(flag)) {
       masked.push_back(

@@ -9,8 +9,9 @@
 namespace lmprof::record {
 
 // Keeps the names of flags, the numbers of flags that are settings, words such as "on" or "q8_0",
-// and the base names of programs, scripts and models. See trace/masks.h for what stands for the
-// rest. The value of a flag that names a prompt or a secret is masked whatever it looks like.
+// the subcommand of `llama`, and the base names of programs, scripts and models. See trace/masks.h
+// for what stands for the rest. The value of a flag that names a prompt or a secret is masked
+// whatever it looks like.
 std::vector<std::string> mask_command(const std::vector<std::string>& command);
 
 }  // namespace lmprof::record

@@ -18,6 +18,7 @@ from support import (
     run,
     shared_data,
     wait_until,
+    write_script,
     write_tree,
 )
 
@@ -213,6 +214,23 @@ def test_a_server_that_never_becomes_ready_or_ends_first():
     done = run(LMPROF, "bench", "chats.json", "--port", free_port(), "--", *failing, check=False)
     assert "exit code 3 before it was ready" in done.stderr
     assert "no such model" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("program", "port"), [("llama serve", 9931), ("llama-server", 9931), ("llama-server", 8080)]
+)
+def test_the_default_ports_of_llama_cpp(program, port):
+    # In a network of its own, these ports are nobody else's.
+    unshare = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
+    alone = [*unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    if (trial := run(*alone, "true", check=False)).returncode != 0:
+        pytest.skip(f"no private network here: {trial.stderr.strip()}")
+    name, *subcommand = program.split()
+    write_script(Path(name), f"exec {sys.executable} {SOURCES}/chat_server.py --port {port} .")
+    words = ["bench", save(CHATS), "--format", "json", "--", f"./{name}", *subcommand]
+    result = json.loads(run(*alone, LMPROF, *words).stdout)
+    assert (result["complete"], len(result["turns"])) == (True, 4)
+    assert report(result["traces"][0])["command"] == program.split()
 
 
 def test_another_server_on_the_port_is_not_measured():

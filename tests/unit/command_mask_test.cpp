@@ -14,6 +14,16 @@ TEST(CommandMask, KeepsSettings) {
   EXPECT_EQ(mask_command(command), command);
 }
 
+TEST(CommandMask, KeepsTheSubcommandOfLlama) {
+  EXPECT_EQ(mask_command({"/opt/llama", "bench", "-p", "128,512", "-r", "100"}),
+            (Words{"llama", "bench", "-p", "128,512", "-r", "100"}));
+  EXPECT_EQ(mask_command({"taskset", "1", "bin/llama", "complete", "-p", "4821", "serve"}),
+            (Words{"taskset", "1", "llama", "complete", "-p", "***", "***"}));
+  EXPECT_EQ(mask_command({"llama", "cli", "-p", "4821", "llama", "bench"}),
+            (Words{"llama", "cli", "-p", "***", "***", "***"}));
+  EXPECT_EQ(mask_command({"llama", "merger"}), (Words{"llama", "***"}));
+}
+
 TEST(CommandMask, MasksPromptsAndKeysWhateverTheyLookLike) {
   EXPECT_EQ(mask_command({"llama-cli", "-p", "42", "--api-key", "-abc", "--hf-token=on", "-sys",
                           "/dev/null", "--no-display-prompt", "-n", "4"}),

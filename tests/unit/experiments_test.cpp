@@ -3,11 +3,14 @@
 #include <deque>
 #include <numeric>
 
+#include "analysis/engines/llama_cpp.h"
+#include "experiment/bench/addresses.h"
 #include "experiment/bench/sustain.h"
 #include "experiment/lab/command.h"
 #include "experiment/predict/cost_model.h"
 #include "experiment/predict/prediction.h"
 #include "experiment/tune/search.h"
+#include "experiment/tune/starting_plan.h"
 
 namespace lmprof {
 namespace {
@@ -21,6 +24,38 @@ TEST(CommandLine, IsSplitAsAShellDoes) {
   EXPECT_EQ(command.environment.at("A"), "b c");
   EXPECT_EQ(lab::parse_command(command.typed()).words, command.words);
   EXPECT_THAT(lab::parse_command("run ~/model").words, ElementsAre("sh", "-c", "run ~/model"));
+}
+
+TEST(SingleLlamaProgram, GetsTheAdviceOfItsSubcommand) {
+  using analysis::llama_cpp::other_attention_flag;
+  EXPECT_EQ(other_attention_flag({"llama", "bench"}, {}), "-fa 1");
+  EXPECT_EQ(other_attention_flag({"taskset", "1", "llama-bench"}, {}), "-fa 1");
+  EXPECT_EQ(other_attention_flag({"llama", "batched-bench"}, {}), "-fa on");
+}
+
+TEST(SingleLlamaProgram, GetsAPlanInItsFlags) {
+  using ::testing::HasSubstr;
+  const auto plan_for = [](const std::vector<std::string>& command) {
+    return tune::starting_plan({.recording = {.command = command}});
+  };
+  EXPECT_THAT(plan_for({"llama", "bench"}), HasSubstr(R"(["llama", "bench", "-t", "{threads}")"));
+  EXPECT_THAT(plan_for({"llama", "bench"}), HasSubstr(R"(flash = ["1", "0"])"));
+  EXPECT_THAT(plan_for({"env", "llama", "complete", "-p", "***"}), HasSubstr("sky is blue"));
+  EXPECT_THAT(plan_for({"python", "run.py", "llama-2-7b.gguf"}), HasSubstr("OMP_NUM_THREADS"));
+}
+
+TEST(ServerAddress, FollowsTheProgramUnlessAPortIsGiven) {
+  const auto ports_of = [](const std::vector<std::string>& command) {
+    std::vector<int> ports;
+    for (const lab::Site::Address& address : bench::addresses_of({.command = command}))
+      ports.push_back(address.port);
+    return ports;
+  };
+  EXPECT_THAT(ports_of({"bin/llama", "serve"}), ElementsAre(9931));
+  EXPECT_THAT(ports_of({"env", "A=1", "llama", "server"}), ElementsAre(9931));
+  EXPECT_THAT(ports_of({"llama-server"}), ElementsAre(8080, 9931));
+  EXPECT_THAT(ports_of({"ollama", "serve"}), ElementsAre(11434));
+  EXPECT_THAT(ports_of({"llama", "serve", "--port", "81"}), ElementsAre(81));
 }
 
 // A token each 0.1 s for two minutes.

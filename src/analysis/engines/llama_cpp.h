@@ -10,6 +10,16 @@ namespace lmprof::analysis::llama_cpp {
 
 using Command = std::vector<std::string>;
 
+// Which of llama.cpp's programs a command runs, perhaps behind a launcher such as `taskset`.
+struct Tool {
+  std::string name;  // "server" for both `llama-server` and `llama serve`; empty if it runs none
+  bool is_subcommand = false;
+};
+Tool tool_of(const Command& command);
+
+// Every release of the benchmark takes a number after -fa. Older ones silently read a word as 0.
+bool takes_attention_as_number(const Command& command);
+
 // Whether advice can be given in llama.cpp's flags.
 bool takes_flags(const std::string& engine, const Command& command);
 

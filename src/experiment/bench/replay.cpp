@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <deque>
+
+#include "experiment/bench/addresses.h"
 #include "experiment/bench/conversations.h"
 #include "experiment/lab/metrics.h"
 #include "report/sentences/setup.h"
@@ -17,27 +20,6 @@ using Entry = lab::Journal::Entry;
 
 double seconds_since(Clock::time_point begin) {
   return std::chrono::duration<double>(Clock::now() - begin).count();
-}
-
-std::optional<std::string> setting(const lab::Command& command, const std::string& flag,
-                                   const char* variable) {
-  const char* value = std::getenv(variable);
-  const std::optional<std::string> given = command.value_of({flag});
-  return given || value == nullptr ? given : value;
-}
-
-lab::Site::Address address_of(const Request& request) {
-  const lab::Command command{request.command};
-  std::string host = command.value_of({"--host"}).value_or("0.0.0.0");
-  if (host == "0.0.0.0" || host == "::") host = "127.0.0.1";
-  const bool is_ollama = targets::program_of(command.words).ends_with("ollama");
-  const std::string given =
-      setting(command, "--port", "LLAMA_ARG_PORT").value_or(is_ollama ? "11434" : "8080");
-  const int port = request.port.value_or(std::atoi(given.c_str()));
-  if (port <= 0)
-    throw std::runtime_error("the server's port, " + given +
-                             ", can't be called. Give it a fixed one.");
-  return {host, port};
 }
 
 Entry entry_of(const Turn& turn) {
@@ -96,14 +78,19 @@ class Replay {
         conversations_(chosen_conversations(request)),
         command_{request.command},
         site_(request.target, command_, own_name),
-        chat_({site_.reach(address_of(request)),
-               setting(command_, "--api-key", "LLAMA_API_KEY").value_or(""), request.model,
-               request.most_tokens, request.conditions.timeout_s},
-              own_name),
+        addresses_(addresses_of(request)),
         // A device that has cooled since can't go on with a sustained load.
         journal_(
             {request.keeping.folder, request.keeping.is_fresh || request.sustain_s}, "bench",
-            identity(), [this] { return lab::stamps_of({&site_}, {command_}); }, progress_) {}
+            identity(), [this] { return lab::stamps_of({&site_}, {command_}); }, progress_) {
+    for (const lab::Site::Address& address : addresses_) {
+      chats_.emplace_back(
+          Chat::Settings{site_.reach(address),
+                         server_setting(command_, "--api-key", "LLAMA_API_KEY").value_or(""),
+                         request.model, request.most_tokens, request.conditions.timeout_s},
+          own_name);
+    }
+  }
 
   Result run() {
     try {
@@ -197,7 +184,7 @@ class Replay {
     turn.server_start = starts_;
     turn.begin_s = seconds_since(ready_at_);
     try {
-      turn.answer = chat_.answer(messages);
+      turn.answer = chats_[answering_].answer(messages);
     } catch (const std::runtime_error& error) {
       targets::throw_if_interrupted();
       const bool has_ended = server_->ends_within(1);
@@ -210,33 +197,54 @@ class Replay {
     }
   }
 
-  void start_server() {
-    const auto [host, port] = address_of(*request_);
+  std::string address_text(std::size_t place) const {
+    return fmt::format("{}:{}", addresses_[place].host, addresses_[place].port);
+  }
+
+  void refuse_another_server() {
     // The server of a start that was killed gets five seconds to stop.
     int patience = std::filesystem::exists(server_files(1).log()) ? 16 : 0;
-    while (patience-- > 0 && chat_.is_anything_there()) targets::sleep_unless_interrupted(0.5);
-    if (chat_.is_anything_there()) {
-      throw std::runtime_error(
-          fmt::format("another server already answers at {}:{} on {}. Stop it, or give this one "
-                      "another --port.",
-                      host, port, site_.name()));
+    for (std::size_t place = 0; place < chats_.size(); ++place) {
+      while (chats_[place].is_anything_there()) {
+        if (patience-- <= 0) {
+          throw std::runtime_error(
+              fmt::format("another server already answers at {} on {}. Stop it, or give this one "
+                          "another --port.",
+                          address_text(place), site_.name()));
+        }
+        targets::sleep_unless_interrupted(0.5);
+      }
     }
+  }
+
+  // Empty once it is ready at one of its addresses.
+  std::string why_not_ready() {
+    std::vector<std::string> reasons;
+    for (answering_ = 0; answering_ < chats_.size(); ++answering_) {
+      const std::string why = chats_[answering_].why_not_ready();
+      if (why.empty()) return {};
+      reasons.push_back(fmt::format("at {}, {}", address_text(answering_), why));
+    }
+    return report::join(reasons, "; ");
+  }
+
+  void start_server() {
+    refuse_another_server();
     // An earlier start that was cut off may have left no file here, but it has its turns.
     if (!result_.turns.empty()) starts_ = result_.turns.back().server_start;
     progress_.show("starting the server");
     server_ = std::make_unique<lab::Recording>(site_, command_, request_->level,
                                                request_->conditions.start, server_files(++starts_));
     const Clock::time_point begin = Clock::now();
-    for (std::string why = "it has not started"; !why.empty(); why = chat_.why_not_ready()) {
+    for (std::string why = "it has not started"; !why.empty(); why = why_not_ready()) {
       const bool has_ended = server_->ends_within(0.2);
       if (!has_ended && seconds_since(begin) < request_->ready_timeout_s) continue;
       const int exit_code = stop_server();
       throw std::runtime_error(
-          (has_ended
-               ? "the server " + lab::ending_text(exit_code) + " before it was ready. "
-               : fmt::format("the server was not ready after {}: at {}:{}, {}. Check --port, "
-                             "or allow a longer --ready-timeout. ",
-                             lab::duration_text(request_->ready_timeout_s), host, port, why)) +
+          (has_ended ? "the server " + lab::ending_text(exit_code) + " before it was ready. "
+                     : fmt::format("the server was not ready after {}: {}. Check --port, "
+                                   "or allow a longer --ready-timeout. ",
+                                   lab::duration_text(request_->ready_timeout_s), why)) +
           server_files(starts_).log_text());
     }
     journal_.forget_outputs();
@@ -283,7 +291,9 @@ class Replay {
   lab::Command command_;
   lab::Progress progress_;
   lab::Site site_;
-  Chat chat_;
+  std::vector<lab::Site::Address> addresses_;
+  std::deque<Chat> chats_;  // one for each address
+  std::size_t answering_ = 0;
   lab::Journal journal_;
   std::unique_ptr<lab::Recording> server_;
   int starts_ = 0;

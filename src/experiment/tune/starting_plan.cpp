@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "analysis/engines/llama_cpp.h"
 #include "experiment/lab/command.h"
 #include "experiment/lab/metrics.h"
 #include "experiment/tune/placeholders.h"
@@ -59,10 +60,7 @@ class Draft {
       : command_{command_with_paths(summary.recording)}, properties_(summary.recording.properties) {
     if (const analysis::Segment* main = lab::main_segment(summary))
       properties_.insert(main->properties.begin(), main->properties.end());
-    is_llama_ =
-        std::any_of(command_.words.begin(), command_.words.end(), [](const std::string& word) {
-          return word.substr(word.rfind('/') + 1).starts_with("llama-");
-        });
+    is_llama_ = !analysis::llama_cpp::tool_of(command_.words).name.empty();
     for (std::size_t place = 1; place < command_.words.size(); ++place) {
       const std::string& before = command_.words[place - 1];
       if (command_.words[place] == trace::kMasked && is_llama_ &&
@@ -152,7 +150,7 @@ class Draft {
 
   void vary_flash_attention() {
     const std::string state = property("settings.flash_attention", "on");
-    if (command_.words.front().ends_with("llama-bench"))
+    if (analysis::llama_cpp::takes_attention_as_number(command_.words))
       return vary_flag("flash", {"-fa", "--flash-attn"}, state == "on" ? "1" : "0", {"0", "1"});
     // In older releases it is a flag without a value, and the trace would show it so.
     const std::optional<std::string> given = command_.value_of({"-fa", "--flash-attn"});
