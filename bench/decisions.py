@@ -95,6 +95,7 @@ def search(setup: Setup) -> Iterator[Result]:
 
 def prediction(setup: Setup) -> Iterator[Result]:
     fitted, tried = (12, 24, 48, 128, 256), (31, 32, 384, 540, 1024)
+    held: list[bool] = []
     for shape, flash in (("tiny", "on"), ("tiny", "off"), ("135m", "on")):
         with tempfile.TemporaryDirectory() as folder:
             traces: dict[int, list[Path]] = {}
@@ -112,6 +113,8 @@ def prediction(setup: Setup) -> Iterator[Result]:
                 measured = zip(*(latencies(path) for path in traces[tokens]), strict=True)
                 for name, times in zip(("first_token", "token_latency"), measured, strict=True):
                     error = predicted[name]["ms"] / mean(times) - 1
+                    if (low := predicted[name]["low"]) is not None:
+                        held += [low <= ms <= predicted[name]["high"] for ms in times]
                     noise = 2 * stdev(times) / mean(times)
                     yield Result(
                         f"predict {shape}, flash {flash}, {tokens} tokens, {name}",
@@ -119,3 +122,5 @@ def prediction(setup: Setup) -> Iterator[Result]:
                         "5% or the noise",
                         abs(error) <= max(0.05, noise),
                     )
+    figure = f"{sum(held)} of {len(held)} runs"
+    yield Result("predict's intervals hold", figure, "95%", sum(held) >= 0.95 * len(held))

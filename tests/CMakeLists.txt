@@ -8,13 +8,14 @@ add_executable(unit_tests
   unit/analysis_test.cpp unit/command_mask_test.cpp unit/device_test.cpp unit/drain_test.cpp
   unit/energy_test.cpp unit/findings_test.cpp unit/validate_test.cpp unit/packed_relocations_test.cpp
   unit/node_names_test.cpp unit/report_test.cpp unit/sequences_test.cpp unit/trace_test.cpp
-  unit/experiments_test.cpp unit/limit_trials_test.cpp unit/shift_test.cpp)
+  unit/experiments_test.cpp unit/limit_trials_test.cpp unit/shift_test.cpp
+  unit/disturbance_test.cpp unit/predict_test.cpp)
 lmprof_unity_build(unit_tests)
 lmprof_share_precompiled_headers(unit_tests)
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(unit_tests PRIVATE
   lmprof_export lmprof_import lmprof_probe_core lmprof_record lmprof_report lmprof_validate
-  lmprof_bench lmprof_predict lmprof_tune GTest::gmock GTest::gtest_main)
+  lmprof_bench lmprof_diff lmprof_predict lmprof_tune GTest::gmock GTest::gtest_main)
 
 add_test(NAME unit_tests COMMAND unit_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "cli/experiment_commands.h"
 #include "cli/opened_trace.h"
 #include "experiment/diff/output.h"
@@ -37,7 +39,13 @@ int run_diff(const DiffOptions& options, const std::string& own_name) {
                                           ? diff::run_duel(options.duel, options.question, own_name)
                                           : compare_traces(options);
   options.destination.write(document_of(comparison), json_text_of(comparison));
-  return comparison.fails_gate() ? 1 : 0;
+  if (comparison.gate() == diff::Gate::kUndecided) {
+    throw std::runtime_error(fmt::format(
+        "these runs can't tell whether the change is above the limit. Give more runs{}: a folder "
+        "of traces for each side, or two commands with --run.",
+        comparison.disturbed_runs > 0 ? ", from a quiet machine" : ""));
+  }
+  return comparison.gate() == diff::Gate::kFailed ? 1 : 0;
 }
 
 }  // namespace lmprof::cli

@@ -35,6 +35,8 @@ int run_tune(const TuneOptions& options, const std::string& own_name) {
   targets::note_interrupts();
   const tune::Result result = tune::tune(plan, options.targets, options.keeping, own_name);
   options.destination.write(document_of(result), json_text_of(result));
+  if (result.is_undecided)
+    throw std::runtime_error("disturbed runs leave the winner open. Tune on a quiet machine.");
   return result.best ? 0 : 1;
 }
 

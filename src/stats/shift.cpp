@@ -101,21 +101,7 @@ std::size_t draw_in_outliers(std::vector<Observation>& runs) {
   return far[0] + far[1];
 }
 
-}  // namespace
-
-bool are_interleaved(const std::vector<Observation>& runs) {
-  std::size_t turns = 0;
-  for (std::size_t place = 1; place < runs.size(); ++place)
-    turns += runs[place].is_new != runs[place - 1].is_new ? 1 : 0;
-  return turns > 1;
-}
-
-// 3, 4, 6, 8, 12, 16, 24 and so on.
-bool is_time_to_look(std::size_t pairs) {
-  return pairs >= 3 && std::has_single_bit(pairs % 3 == 0 ? pairs / 3 : pairs);
-}
-
-Shift shift_of(std::vector<Observation> runs, Looks looks) {
+Shift as_measured(std::vector<Observation> runs, Looks looks) {
   if (runs.size() == 2) return {(runs[1].value - runs[0].value) * (runs[1].is_new ? 1 : -1)};
   Shift shift{.outliers = draw_in_outliers(runs)};
   std::vector<Fit> fits;
@@ -133,13 +119,64 @@ Shift shift_of(std::vector<Observation> runs, Looks looks) {
   return shift;
 }
 
-Shift percent_shift_of(std::vector<Observation> runs, Looks looks) {
+Shift as_measured_in_percent(std::vector<Observation> runs, Looks looks) {
   for (Observation& run : runs) run.value = std::log(run.value);
-  Shift shift = shift_of(std::move(runs), looks);
+  Shift shift = as_measured(std::move(runs), looks);
   const auto percent = [](double logarithm) { return 100 * std::expm1(logarithm); };
   shift.value = percent(shift.value);
   if (shift.bounds) shift.bounds = {percent(shift.bounds->low), percent(shift.bounds->high)};
   return shift;
+}
+
+// A disturbance need not hit both sides alike: it slows many threads more than one.
+Shift allowing_for_excess(const std::vector<Observation>& runs, Looks looks, auto measure) {
+  Shift shift = measure(runs, looks);
+  if (std::ranges::none_of(runs, [](const Observation& run) { return run.excess > 0; }))
+    return shift;
+  Shift::Bounds extremes{shift.value, shift.value};
+  const auto cover = [](Shift::Bounds& bounds, double low, double high) {
+    bounds = {std::min(bounds.low, low), std::max(bounds.high, high)};
+  };
+  for (const bool is_new : {false, true}) {
+    std::vector<Observation> relieved = runs;
+    for (Observation& run : relieved) run.value *= run.is_new == is_new ? 1 - run.excess : 1;
+    const Shift other = measure(relieved, looks);
+    cover(extremes, other.value, other.value);
+    if (shift.bounds) cover(*shift.bounds, other.bounds->low, other.bounds->high);
+  }
+  shift.extremes = extremes;
+  return shift;
+}
+
+}  // namespace
+
+std::vector<Observation> calmest(std::vector<Observation> runs) {
+  std::array<std::size_t, 2> calm{};
+  for (const Observation& run : runs) calm[run.is_new ? 1 : 0] += run.excess > 0 ? 0 : 1;
+  std::erase_if(runs, [&](const Observation& run) {
+    return run.excess > 0 && calm[run.is_new ? 1 : 0] >= 2;
+  });
+  return runs;
+}
+
+bool are_interleaved(const std::vector<Observation>& runs) {
+  std::size_t turns = 0;
+  for (std::size_t place = 1; place < runs.size(); ++place)
+    turns += runs[place].is_new != runs[place - 1].is_new ? 1 : 0;
+  return turns > 1;
+}
+
+// 3, 4, 6, 8, 12, 16, 24 and so on.
+bool is_time_to_look(std::size_t pairs) {
+  return pairs >= 3 && std::has_single_bit(pairs % 3 == 0 ? pairs / 3 : pairs);
+}
+
+Shift shift_of(std::vector<Observation> runs, Looks looks) {
+  return allowing_for_excess(calmest(std::move(runs)), looks, as_measured);
+}
+
+Shift percent_shift_of(std::vector<Observation> runs, Looks looks) {
+  return allowing_for_excess(calmest(std::move(runs)), looks, as_measured_in_percent);
 }
 
 Verdict verdict_of(const Shift& percent, double tolerance_percent) {

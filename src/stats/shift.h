@@ -16,7 +16,11 @@ namespace lmprof::stats {
 struct Observation {
   double value = 0;
   bool is_new = false;
+  double excess = 0;  // the largest share of the value that a disturbance may have added
 };
+
+// Without the disturbed runs of a side that has two calm ones.
+std::vector<Observation> calmest(std::vector<Observation> runs);
 
 // Those who look at the answer as runs come in, and stop once it is clear, need a wider interval.
 enum class Looks { kOnce, kRepeatedly };
@@ -35,6 +39,9 @@ struct Shift {
   double value = 0;
   std::optional<Bounds> bounds;  // of 95% at least; unknown with one run a side
   std::size_t outliers = 0;      // runs that were drawn in towards the others
+  // With disturbed runs, the value if only the new side's lost all that they may have, and if only
+  // the base's did. The bounds then cover both.
+  std::optional<Bounds> extremes;
 
   bool excludes_zero() const { return bounds && (bounds->low > 0 || bounds->high < 0); }
 };

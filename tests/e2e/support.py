@@ -26,6 +26,10 @@ PROMPT = "Why is the sky blue?"  # 32 tokens in the generated vocabulary: just e
 LAYERS = {"tiny": 4, "moe": 5, "135m": 30}
 # Variables that lengthen each of llama.cpp's waits for its device.
 SLOW_DEVICE = {"LD_PRELOAD": FIXTURES / "libslow_op.so", "SLOW_WAIT_US": 200_000}
+# Preloaded, it keeps the machine's load out of a trace, so that no run counts as disturbed.
+CALM = FIXTURES / "librun_queue.so"
+# It also plants a slowdown in llama.cpp.
+CALM_AND_SLOW = f"{CALM}:{FIXTURES}/libslow_op.so"
 
 
 def run(*command, check=True, input=None, timeout=None, **options):

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 from support import (
-    FIXTURES,
+    CALM_AND_SLOW,
     LMPROF,
+    ROOT,
     SOURCES,
     environment,
     record_command,
@@ -23,9 +24,10 @@ pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 # Both sides sleep in every token, so that being preempted is small beside either's time, and far
 # smaller than their difference. `scripts/bench diff` plants 10%.
-USUAL = {"LD_PRELOAD": FIXTURES / "libslow_op.so", "SLOW_LAYER": 2, "SLOW_US": 20_000}
+USUAL = {"LD_PRELOAD": CALM_AND_SLOW, "SLOW_LAYER": 2, "SLOW_US": 20_000}
 SLOWDOWN = USUAL | {"SLOW_US": 250_000}
 QUICK = ["--budget", 0]
+STORED = ROOT / "tests/released/0.1.0/experiment/state/tune-plan-1"
 
 
 def diff(*words, **options):
@@ -100,14 +102,38 @@ def test_the_gate_and_its_markdown(sides):
     run(LMPROF, "diff", new, base, "--fail-above", 0)
 
 
-def test_one_trace_a_side_has_unknown_noise_and_still_gates(sides):
+def test_one_trace_a_side_has_unknown_noise(sides):
     base, new = (side / "0.lmtrace" for side in sides)
     result = diff(base, new)
     assert (result["verdict"], result["low"]) == ("inconclusive", None)
     assert "run-to-run noise is unknown" in result["notes"][0]
     assert first_cause(result, "op")["name"] == "SWIGLU"
-    assert run(LMPROF, "diff", base, new, "--fail-above", 5, check=False).returncode == 1
     assert diff(base, base)["percent"] == 0
+
+
+def gate(*words):
+    done = run(LMPROF, "diff", *words, "--fail-above", 5, "--format", "json", check=False)
+    result = json.loads(done.stdout)
+    assert ("Give more runs" in done.stderr) == (done.returncode == 2)
+    return done.returncode, result["above_limit"], result["verdict"]
+
+
+def test_one_trace_a_side_gates_only_far_beyond_its_scatter():
+    once, again = (STORED / f"variant-2/round{number}.lmtrace" for number in (2, 1))
+    assert diff(once, again)["percent"] > 5
+    assert gate(once, again) == gate(once, once) == (2, None, "inconclusive")
+    small, large = STORED / "variant-2/duel1v2-pair2.lmtrace", STORED / "variant-1/kernels.lmtrace"
+    assert gate(small, large, "--metric", "decode") == (1, True, "slower")
+    assert gate(large, small, "--metric", "decode") == (0, False, "faster")
+
+
+def test_a_slowdown_that_waiting_for_a_core_could_explain(recent_llama, model):
+    command = recent_llama.completion(model(), prompt="hi", generate=4)
+    sides = line(command, **USUAL), line(command, **SLOWDOWN, WAITING_PERCENT=1000)
+    assert gate("--run", *sides, *QUICK) == (2, None, "inconclusive")
+    result = diff("lmprof-runs/diff-1/base", "lmprof-runs/diff-1/new")
+    assert result["disturbed_runs"] == 3
+    assert "other work competed for the cores" in result["notes"][0]
 
 
 def test_the_page_shows_the_verdict(sides, browser):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import LMPROF, ROOT, record_command, run
+from support import CALM, LMPROF, ROOT, environment, record_command, run
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +15,7 @@ def trace_of(recent_llama, model, tmp_path_factory):
         # The generated vocabulary has a token for each byte, and adds four.
         command = recent_llama.completion(model(), *flags, prompt="a" * (tokens - 4), generate=16)
         if not path.exists():
-            run(*record_command(path, command))
+            run(*record_command(path, command), env=environment(LD_PRELOAD=CALM))
         return path
 
     return trace
@@ -53,6 +53,13 @@ def test_every_figure_grows_with_the_prompt_on_stored_traces():
         assert far[name]["ms"] > near[name]["ms"]
 
 
+def test_disturbed_traces_are_named():
+    traces = sorted(ROOT.glob("tests/released/0.1.0/traces/llama-*.lmtrace"))
+    result = predict(*traces)
+    assert (result["disturbed"], result["disturbed_traces"]) == (True, list(map(str, traces[1:])))
+    assert "from disturbed runs" in run(LMPROF, "predict", *traces).stdout
+
+
 def test_the_cliff_between_back_ends(trace_of):
     long_ones = [trace_of(40), trace_of(80)]
     unknown = predict(*long_ones, "--prompt", 31)
@@ -84,7 +91,8 @@ def test_one_run_has_no_interval(trace_of):
 
 def test_a_sweep_in_one_trace(recent_llama, model, record):
     flags = ["-m", model(), "-t", 1, "-ngl", 0, "-r", 2, "-p", "32,64,128", "-n", 16]
-    trace = record([recent_llama.folder / "llama-bench", *flags]).trace
+    command = [recent_llama.folder / "llama-bench", *flags]
+    trace = record(command, env=environment(LD_PRELOAD=CALM)).trace
     result = predict(trace, "--prompt", 400)
     assert result["first_token"]["low"] < result["first_token"]["high"]
     assert "needs a batch of 8 tokens" in str(predict(trace, "--prompt", 520)["notes"])

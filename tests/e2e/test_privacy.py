@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from support import (
+    CALM,
     FIXTURES,
     LMPROF,
     ROOT,
@@ -252,7 +253,7 @@ def test_tune(recent_llama, model, careless):
     words = recent_llama.completion(model(), "--hf-token", KEY, prompt=SECRET, generate="{n}")
     Path("plan.toml").write_text(
         f"command = {json.dumps([str(word) for word in words])}\nrepeats = 2\n"
-        "[parameters]\nn = [2, 3]\n"
+        f'[parameters]\nn = [2, 3]\n[environment]\nLD_PRELOAD = "{CALM}"\n'
     )
     done = careless(LMPROF, "tune", "plan.toml", "--format", "json", makes=["XDG_CACHE_HOME"])
     assert_experiment_keeps(SECRET, nowhere=[KEY])

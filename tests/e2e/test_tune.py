@@ -8,9 +8,23 @@ from pathlib import Path
 
 import pytest
 from process_tree import is_running
-from support import FIXTURES, LMPROF, ROOT, run, wait_until, with_whole_output, write_script
+from support import (
+    CALM,
+    CALM_AND_SLOW,
+    LMPROF,
+    ROOT,
+    run,
+    wait_until,
+    with_whole_output,
+    write_script,
+)
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
+
+
+@pytest.fixture(autouse=True)
+def calm(monkeypatch):
+    monkeypatch.setenv("LD_PRELOAD", str(CALM))
 
 
 def array(*words):
@@ -52,7 +66,7 @@ def test_the_known_best_in_under_half_the_runs(recent_llama, model):
         delay = [120000, 80000, 70000, 0, 90000, 100000, 60000, 110000]
         wait = [50000, 0]
         [environment]
-        LD_PRELOAD = "{FIXTURES}/libslow_op.so"
+        LD_PRELOAD = "{CALM_AND_SLOW}"
         SLOW_US = "{{delay}}"
         SLOW_WAIT_US = "{{wait}}"
         """
@@ -69,6 +83,45 @@ def test_the_known_best_in_under_half_the_runs(recent_llama, model):
 
     assert tune(plan + "# only a comment has changed") == result
     assert len(Path("count").read_text()) == result["runs"]
+
+
+def disturbed_plan(engine, waiting, calm_after="never"):
+    """The second variant is the faster, and threads seem to wait for `waiting` percent of a run."""
+    write_script(Path("counted"), 'echo >> count; touch "ran-$SLOW_US"; exec "$@"')
+    return f"""
+        command = {array("./counted", *engine)}
+        repeats = 2
+        parameters.delay = [200000, 100000]
+        [environment]
+        LD_PRELOAD = "{CALM_AND_SLOW}"
+        SLOW_US = "{{delay}}"
+        WAITING_PERCENT = "{waiting}"
+        CALM_AFTER = "{calm_after}"
+        """
+
+
+def test_a_disturbed_run_is_repeated(recent_llama, model):
+    engine = recent_llama.completion(model(), prompt="Hi", generate=6)
+    plan = disturbed_plan(engine, 1000, calm_after="ran-{delay}")
+    result = tune(plan)
+    assert result["best"]["parameters"] == {"delay": 100000}
+    # Two rounds, the explaining runs, two pairs, and each variant's first run again.
+    assert (result["disturbed_runs"], result["runs"]) == (0, 4 + 2 + 4 + 2)
+    assert tune(plan) == result
+    assert len(Path("count").read_text()) == result["runs"]
+
+
+def test_runs_that_stay_disturbed_give_no_winner(recent_llama, model):
+    engine = recent_llama.completion(model(), prompt="Hi", generate=6)
+    Path("plan.toml").write_text(disturbed_plan(engine, 1000, calm_after="quiet"))
+    done = run(LMPROF, "tune", "plan.toml", "--format", "json", check=False)
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["best"], result["disturbed_runs"]) == (2, None, 4)
+    assert "other work competed for the cores" in result["notes"][0]
+    assert len(Path("count").read_text()) == result["runs"] == 3 + 3 + 3 + 1
+
+    Path("quiet").touch()
+    assert "Best: delay=100000" in run(LMPROF, "tune", "plan.toml").stdout
 
 
 def test_quantised_variants_and_a_quality_floor(recent_llama, model, browser):
@@ -122,7 +175,7 @@ def test_a_mix_takes_the_best_choice_of_each_layer(recent_llama, model):
     result = tune(f"""
         command = {array("./engine", "{slow}", "{per_layer}", *engine)}
         repeats = 6
-        environment.LD_PRELOAD = "{FIXTURES}/libslow_op.so"
+        environment.LD_PRELOAD = "{CALM_AND_SLOW}"
         parameters.slow = [3, 1]
         per_layer = {{ parameter = "slow", arguments = ["--set", "{{layer}}={{value}}"] }}
         """)

@@ -14,24 +14,26 @@ using analysis::kPrefill;
 using Samples = std::vector<Sample>;
 using Runs = std::vector<stats::Observation>;
 
-constexpr char kInference[] = "inference";
-
 template <class Key>
 double value_at(const std::map<Key, double>& values, const std::type_identity_t<Key>& key) {
   const auto found = values.find(key);
   return found != values.end() ? found->second : 0;
 }
 
-Runs observe(const Samples& samples, auto value_of) {
+// The values are disturbed as much as `metric` is.
+Runs observe(const Samples& samples, auto value_of, const std::string& metric = "") {
   Runs runs;
   runs.reserve(samples.size());
-  for (const Sample& sample : samples) runs.push_back({value_of(sample), sample.is_new});
+  for (const Sample& sample : samples) {
+    runs.push_back({value_of(sample), sample.is_new,
+                    metric.empty() ? 0 : sample.disturbance.excess_in(metric)});
+  }
   return runs;
 }
 
 double mean_of_side(const Runs& runs, bool is_new) {
   std::vector<double> values;
-  for (const stats::Observation& run : runs) {
+  for (const stats::Observation& run : stats::calmest(runs)) {
     if (run.is_new == is_new) values.push_back(run.value);
   }
   return stats::mean(values);
@@ -64,11 +66,22 @@ Runs inference_times(const Samples& samples) {
   for (const char* phase : {kPrefill, kDecode}) {
     if (all_have(samples, phase)) tokens[phase] = base_tokens(samples, phase);
   }
-  return observe(samples, [&](const Sample& sample) {
-    double ms = 0;
-    for (const auto& [phase, count] : tokens) ms += count * sample.figures.at(phase);
-    return ms;
-  });
+  return observe(
+      samples,
+      [&](const Sample& sample) {
+        double ms = 0;
+        for (const auto& [phase, count] : tokens) ms += count * sample.figures.at(phase);
+        return ms;
+      },
+      kInference);
+}
+
+stats::Shift::Bounds plausible_range(const Change& change, const Samples& pair) {
+  const double noise = std::exp(
+      std::max(value_at(pair[0].noise, change.metric), value_at(pair[1].noise, change.metric)));
+  const auto [low, high] = change.percent.extremes.value_or(
+      stats::Shift::Bounds{change.percent.value, change.percent.value});
+  return {(100 + low) / noise - 100, (100 + high) * noise - 100};
 }
 
 std::optional<Change> change_in(const std::string& name, const Samples& samples,
@@ -77,7 +90,9 @@ std::optional<Change> change_in(const std::string& name, const Samples& samples,
   const Runs runs =
       name == kInference
           ? inference_times(samples)
-          : observe(samples, [&](const Sample& sample) { return value_at(sample.figures, name); });
+          : observe(
+                samples, [&](const Sample& sample) { return value_at(sample.figures, name); },
+                name);
   if (std::any_of(runs.begin(), runs.end(), [](const auto& run) { return run.value <= 0; }))
     return std::nullopt;
   Change change{name,
@@ -91,6 +106,9 @@ std::optional<Change> change_in(const std::string& name, const Samples& samples,
   change.now = mean_of_side(runs, true);
   change.percent = stats::percent_shift_of(runs, looks);
   change.verdict = stats::verdict_of(change.percent, question.tolerance_percent);
+  if (change.percent.bounds || !question.fail_above_percent) return change;
+  change.plausible = plausible_range(change, samples);
+  change.verdict = stats::verdict_of({change.percent.value, change.plausible}, 0);
   return change;
 }
 
@@ -126,7 +144,9 @@ std::vector<Cause> causes_of(const Samples& samples, const Change& headline) {
   double whole_ms = 0;
   double change_ms = 0;
   for (const Part& part : parts) {
-    const Runs runs = observe(samples, [&](const Sample& one) { return value_at(one.ms, part); });
+    const Runs runs = observe(
+        samples, [&](const Sample& one) { return value_at(one.ms, part); },
+        part.phase == kPrefill ? kPrefill : kDecode);
     // Among hundreds of parts, some would pass the narrower interval by chance.
     const Cause& cause = all.emplace_back(
         Cause{part, mean_of_side(runs, false), stats::shift_of(runs, stats::Looks::kRepeatedly)});
@@ -186,9 +206,24 @@ std::vector<Difference> differences_of(const Samples& samples) {
   return differences;
 }
 
+std::vector<std::string> disturbances_of(const Samples& samples, const std::string& metric) {
+  std::vector<std::string> causes;
+  for (const Sample& sample : samples) {
+    if (sample.disturbance.excess_in(metric) > 0) causes.push_back(sample.disturbance.cause());
+  }
+  return causes;
+}
+
 std::vector<std::string> notes_on(const Comparison& comparison, const Samples& samples) {
   std::vector<std::string> notes;
   const Change& headline = comparison.headline;
+  if (comparison.disturbed_runs > 0) {
+    notes.push_back(lab::disturbed_text(disturbances_of(samples, headline.metric), "run") +
+                    (headline.percent.extremes
+                         ? " Only a change beyond all the time that may have been lost counts. "
+                           "Measure again on a quiet machine."
+                         : " Only the calm runs count."));
+  }
   if (!headline.percent.bounds) {
     notes.emplace_back(
         "With one trace a side, run-to-run noise is unknown, so any of this may be noise. Compare "
@@ -222,9 +257,16 @@ std::vector<std::string> metric_names() {
   return names;
 }
 
-bool Comparison::fails_gate() const {
-  return question.fail_above_percent && headline.percent.value > *question.fail_above_percent &&
-         (!headline.percent.bounds || headline.percent.bounds->low > 0);
+Gate Comparison::gate() const {
+  if (!question.fail_above_percent) return Gate::kNone;
+  const double limit = *question.fail_above_percent;
+  const stats::Shift& percent = headline.percent;
+  if (percent.bounds && !percent.extremes)
+    return percent.value > limit && percent.bounds->low > 0 ? Gate::kFailed : Gate::kPassed;
+  // The change as measured can't be trusted, so all that it may be must lie on one side.
+  const auto [low, high] = percent.bounds ? *percent.bounds : *headline.plausible;
+  if (low > limit) return Gate::kFailed;
+  return high <= limit ? Gate::kPassed : Gate::kUndecided;
 }
 
 Change headline_of(const Samples& samples, const Question& question, stats::Looks looks) {
@@ -258,9 +300,10 @@ Comparison compare(const Samples& samples, const Question& question, stats::Look
   Comparison comparison{.question = question, .headline = headline_of(samples, question, looks)};
   for (const Sample& sample : samples)
     ++(sample.is_new ? comparison.new_runs : comparison.base_runs);
-  comparison.is_interleaved =
-      stats::are_interleaved(observe(samples, [](const Sample&) { return 0.0; }));
   const std::string& chosen = comparison.headline.metric;
+  comparison.disturbed_runs = disturbances_of(samples, chosen).size();
+  comparison.is_interleaved = stats::are_interleaved(stats::calmest(observe(
+      samples, [](const Sample&) { return 0.0; }, chosen)));
   for (const std::string& name : metric_names()) {
     if ((name == kKernelTime || name == kRunTime) && name != chosen) continue;
     if (const std::optional<Change> change = change_in(name, samples, question, looks))

@@ -23,7 +23,11 @@ struct Change {
   double now = 0;
   stats::Shift percent;
   stats::Verdict verdict = stats::Verdict::kInconclusive;
+  // With one run a side, where the change may lie, by the runs' own scatter and disturbance.
+  std::optional<stats::Shift::Bounds> plausible;
 };
+
+enum class Gate { kNone, kPassed, kFailed, kUndecided };
 
 struct Cause {
   Part part;
@@ -41,6 +45,7 @@ struct Difference {
 struct Comparison {
   std::size_t base_runs = 0;
   std::size_t new_runs = 0;
+  std::size_t disturbed_runs = 0;
   bool is_interleaved = false;
   Question question;
   Change headline;
@@ -49,8 +54,7 @@ struct Comparison {
   std::vector<Difference> differences;
   std::vector<std::string> notes;
 
-  // Above the limit, and not by noise as far as that is known.
-  bool fails_gate() const;
+  Gate gate() const;
 };
 
 // The samples are in the order in which they ran. Both throw std::runtime_error if the runs have

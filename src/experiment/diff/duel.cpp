@@ -36,7 +36,8 @@ class Runner {
       for (const bool is_new : {pair % 2 == 0, pair % 2 != 0}) {
         const lab::RunFiles files =
             run_once(fmt::format("{}/{:03}", is_new ? "new" : "base", pair), is_new);
-        samples.push_back(sample_of(lab::summary_of(files.trace()), files.trace(), is_new));
+        samples.push_back(sample_of(lab::summary_of(files.trace()), files.trace(), is_new,
+                                    duel_->conditions.cool_to_c.has_value()));
       }
       const Change change = headline_of(samples, question, stats::Looks::kRepeatedly);
       so_far_ = pair >= kFewestPairs ? "so far " + lab::percent_text(change.percent) : "";

@@ -44,10 +44,20 @@ std::string verdict_line(const Comparison& comparison) {
 std::string gate_line(const Comparison& comparison) {
   const double limit = comparison.question.fail_above_percent.value_or(0);
   const stats::Shift& percent = comparison.headline.percent;
-  if (comparison.fails_gate()) return fmt::format("That is above the limit of {:g}%.", limit);
+  const std::optional<stats::Shift::Bounds>& plausible = comparison.headline.plausible;
+  const std::string range =
+      plausible ? fmt::format("From these two runs, the change may be {:+.0f}% to {:+.0f}%. ",
+                              plausible->low, plausible->high)
+                : "";
+  if (comparison.gate() == Gate::kFailed)
+    return fmt::format("{}That is above the limit of {:g}%.", range, limit);
+  if (comparison.gate() == Gate::kUndecided) {
+    return fmt::format("{}The limit of {:g}% can't be judged: it takes more runs{}.", range, limit,
+                       percent.extremes ? ", on a quiet machine" : "");
+  }
   if (percent.bounds && percent.bounds->high > limit)
     return fmt::format("It passes, but a change above the limit of {:g}% is not ruled out.", limit);
-  return fmt::format("That is within the limit of {:g}%.", limit);
+  return fmt::format("{}That is within the limit of {:g}%.", range, limit);
 }
 
 Table change_table(const Comparison& comparison) {
@@ -146,8 +156,10 @@ std::string json_text_of(const Comparison& comparison) {
   lab::add_shift(root, "percent", comparison.headline.percent);
   root["runs"] = {{"base", comparison.base_runs}, {"new", comparison.new_runs}};
   root["interleaved"] = comparison.is_interleaved;
+  root["disturbed_runs"] = comparison.disturbed_runs;
+  const Gate gate = comparison.gate();
   root["above_limit"] =
-      comparison.question.fail_above_percent ? Json(comparison.fails_gate()) : Json();
+      gate == Gate::kFailed || gate == Gate::kPassed ? Json(gate == Gate::kFailed) : Json();
   root["metrics"] = Json::object();
   for (const Change& change : comparison.changes) {
     Json& item = root["metrics"][change.metric] = {{"verdict", stats::name_of(change.verdict)},

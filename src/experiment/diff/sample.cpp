@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/sensors/sensor_totals.h"
+#include "experiment/diff/scatter.h"
 #include "experiment/lab/metrics.h"
 #include "report/wording.h"
 
@@ -97,7 +98,7 @@ void add_setup(const Summary& summary, Sample& sample) {
 
 }  // namespace
 
-Sample sample_of(const Summary& summary, std::string name, bool is_new) {
+Sample sample_of(const Summary& summary, std::string name, bool is_new, bool was_cooled) {
   const RecordingFacts& recording = summary.recording;
   Sample sample{std::move(name), is_new, recording.start_unix_ns};
   for (const lab::Metric& metric : lab::metrics()) {
@@ -112,6 +113,10 @@ Sample sample_of(const Summary& summary, std::string name, bool is_new) {
   add_phases(summary, sample);
   add_kernels(summary, sample);
   add_setup(summary, sample);
+  sample.disturbance = lab::Disturbance(summary, was_cooled);
+  sample.noise[kInference] = reach_of_noise(summary, kInference);
+  for (const auto& [metric, figure] : sample.figures)
+    sample.noise[metric] = reach_of_noise(summary, metric);
 
   for (const std::string& reason : recording.incomplete_because)
     sample.caveats.push_back(sample.name + " is incomplete: " + reason + ".");

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "analysis/summary.h"
+#include "experiment/lab/disturbance.h"
 
 namespace lmprof::diff {
 
@@ -32,12 +32,16 @@ struct Sample {
   std::map<std::string, std::set<std::string>> setup;
   std::map<std::string, double> levels;  // the mean clocks and temperature
   std::vector<std::string> caveats;
+  lab::Disturbance disturbance;
+  std::map<std::string, double> noise;  // by metric, as scatter.h gives it
 };
 
+inline constexpr char kInference[] = "inference";
 // Metrics for a trace without phases.
 inline constexpr char kKernelTime[] = "kernels";
 inline constexpr char kRunTime[] = "run";
 
-Sample sample_of(const analysis::Summary& summary, std::string name, bool is_new);
+Sample sample_of(const analysis::Summary& summary, std::string name, bool is_new,
+                 bool was_cooled = false);
 
 }  // namespace lmprof::diff

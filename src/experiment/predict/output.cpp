@@ -38,9 +38,9 @@ Table op_table(const Prediction& prediction) {
 
 report::Document document_of(const Prediction& prediction) {
   report::Document document{"lmprof predict"};
-  document.add(report::Verdict{fmt::format("For a prompt of {} and an answer of {}",
-                                           report::counted(prediction.prompt, "token"),
-                                           prediction.generate)});
+  document.add(report::Verdict{fmt::format(
+      "For a prompt of {} and an answer of {}{}", report::counted(prediction.prompt, "token"),
+      prediction.generate, prediction.is_disturbed ? ", from disturbed runs" : "")});
   Table table{{{"", "Predicted"},
                {"", "ms", kMilliseconds},
                {"", "95% from", kMilliseconds},
@@ -75,6 +75,8 @@ std::string json_text_of(const Prediction& prediction) {
                              : Json();
   }
   root["too_far"] = prediction.is_too_far;
+  root["disturbed"] = prediction.is_disturbed;
+  root["disturbed_traces"] = prediction.disturbed_traces;
   root["fitted_on"] = {{"traces", prediction.traces},
                        {"longest_prompt", prediction.longest_prompt},
                        {"deepest", prediction.deepest}};

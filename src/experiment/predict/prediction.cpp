@@ -53,11 +53,26 @@ std::optional<double> ms_of(const std::optional<OpCosts>& costs, double rest_ms)
   return costs ? std::optional(total_of(*costs) + rest_ms) : std::nullopt;
 }
 
+// Half a 95% interval, as the logarithm of a ratio, from the variance that the traces show.
+// `scripts/bench predict` and tests/unit/predict_test.cpp check how often it holds.
+double reach_of(double variance, double freedom, double doublings_beyond) {
+  // A few runs in a row often agree better than later ones will. So the noise of a shared machine
+  // counts as two more runs.
+  constexpr double kUsualNoise = 0.2;
+  constexpr double kUsualFreedom = 2;
+  // No trace shows what a longer run outgrows, so each doubling may change the cost by so much.
+  constexpr double kDriftPerDoubling = 0.15;
+  const double pooled =
+      (freedom * variance + kUsualFreedom * kUsualNoise * kUsualNoise) / (freedom + kUsualFreedom);
+  return stats::student_t(freedom + kUsualFreedom) *
+         std::sqrt(pooled + doublings_beyond * kDriftPerDoubling * kDriftPerDoubling);
+}
+
 // The fit's doubt is the jackknife's, from the fits without each run in turn. A new run's own noise
 // is how far those fits missed the runs that they left out.
 std::optional<Figure> figure_of(const auto& costing, const CostModel& model,
                                 const std::vector<CostModel>& without_each,
-                                const std::vector<double>& misses) {
+                                const std::vector<double>& misses, double doublings_beyond) {
   const std::optional<double> ms = costing(model);
   if (!ms) return std::nullopt;
   if (misses.size() < 2) return Figure{*ms};
@@ -70,7 +85,7 @@ std::optional<Figure> figure_of(const auto& costing, const CostModel& model,
   }
   for (const double miss : misses) variance += miss * miss / static_cast<double>(misses.size());
   const double reach =
-      std::exp(stats::student_t(static_cast<double>(misses.size() - 1)) * std::sqrt(variance));
+      std::exp(reach_of(variance, static_cast<double>(misses.size() - 1), doublings_beyond));
   return Figure{*ms, *ms / reach, *ms * reach};
 }
 
@@ -101,6 +116,16 @@ std::vector<OpShare> shares_of(const std::optional<OpCosts>& prompt,
 }
 
 }  // namespace
+
+void Prediction::add_up() {
+  if (!first_token || !token_latency) return;
+  const auto sum = [&](std::optional<double> once, std::optional<double> each) {
+    return once && each ? std::optional(*once + *each * static_cast<double>(generate - 1))
+                        : std::nullopt;
+  };
+  total = {sum(first_token->ms, token_latency->ms).value_or(0),
+           sum(first_token->low, token_latency->low), sum(first_token->high, token_latency->high)};
+}
 
 void Predictor::check_setup(const std::string& name, const Properties& properties) {
   for (const char* key :
@@ -239,19 +264,25 @@ std::vector<double> Predictor::misses(const std::vector<CostModel>& without_each
   return logarithms;
 }
 
+std::optional<std::pair<double, double>> Predictor::lengths_run(const Batching& batching,
+                                                                const Batch& wanted) const {
+  const std::size_t regime = batching.regime_of(batching.pieces_of(wanted).front());
+  std::set<std::int64_t> lengths;
+  for (const Measured& measured : batches_) {
+    if (batching.regime_of(batching.pieces_of(measured.batch).front()) == regime)
+      lengths.insert(measured.batch.depth + measured.batch.tokens);
+  }
+  if (lengths.empty()) return std::nullopt;
+  return std::pair(static_cast<double>(*lengths.begin()), static_cast<double>(*lengths.rbegin()));
+}
+
 // A fit is trusted as far beyond its lengths as those lie apart. The interval can't show that they
 // are too much alike to tell its terms apart, so there is none farther out.
 void Predictor::check_reach(const Batching& batching, Prediction& result) const {
   const auto check = [&](const Batch& wanted, std::optional<Figure> Prediction::*figure) {
-    const std::size_t regime = batching.regime_of(batching.pieces_of(wanted).front());
-    std::set<std::int64_t> lengths;
-    for (const Measured& measured : batches_) {
-      if (batching.regime_of(batching.pieces_of(measured.batch).front()) == regime)
-        lengths.insert(measured.batch.depth + measured.batch.tokens);
-    }
-    if (lengths.empty() || !(result.*figure)) return true;
-    const auto shortest = static_cast<double>(*lengths.begin());
-    const auto longest = static_cast<double>(*lengths.rbegin());
+    const auto lengths = lengths_run(batching, wanted);
+    if (!lengths || !(result.*figure)) return true;
+    const auto [shortest, longest] = *lengths;
     const auto length = static_cast<double>(wanted.depth + wanted.tokens);
     const double reach = std::clamp(longest / shortest, kNearest, kFarthest);
     if (length <= longest * reach && length >= shortest / reach) return true;
@@ -336,21 +367,20 @@ Prediction Predictor::predict(std::optional<std::int64_t> prompt,
         later_rest);
   };
   const std::vector<double> decode_misses = misses(others, false);
-  result.first_token = figure_of(first, model, others, misses(others, true));
-  result.token_latency = figure_of(later, model, others, decode_misses);
-  result.last_token_latency = figure_of(last, model, others, decode_misses);
+  const auto doublings_beyond = [&](const Batch& wanted) {
+    const auto length =
+        static_cast<double>(std::max<std::int64_t>(wanted.depth + wanted.tokens, 1));
+    const auto [shortest, longest] = lengths_run(cuts, wanted).value_or(std::pair(length, length));
+    return std::log2(std::max({1.0, length / longest, shortest / length}));
+  };
+  const double deeper = doublings_beyond({false, 1, result.prompt + result.generate - 2});
+  result.first_token = figure_of(first, model, others, misses(others, true),
+                                 doublings_beyond({true, result.prompt}));
+  result.token_latency = figure_of(later, model, others, decode_misses, deeper);
+  result.last_token_latency = figure_of(last, model, others, decode_misses, deeper);
   add_warnings(cuts, result);
   check_reach(cuts, result);
-  if (result.first_token && result.token_latency) {
-    const auto sum = [&](std::optional<double> once, std::optional<double> each) {
-      return once && each ? std::optional(*once + *each * static_cast<double>(result.generate - 1))
-                          : std::nullopt;
-    };
-    const Figure& once = *result.first_token;
-    const Figure& each = *result.token_latency;
-    result.total = {sum(once.ms, each.ms).value_or(0), sum(once.low, each.low),
-                    sum(once.high, each.high)};
-  }
+  result.add_up();
   result.ops = shares_of(model.cost_of({true, result.prompt}),
                          mean_token_cost(model, result.prompt, result.generate));
   return result;

@@ -31,7 +31,12 @@ struct Prediction {
   std::vector<OpShare> ops;
   std::vector<std::int64_t> cliffs;
   bool is_too_far = false;
+  std::vector<std::string> disturbed_traces;
+  bool is_disturbed = false;  // those are in the fit
   std::vector<std::string> notes;
+
+  // Sets the total from the other figures.
+  void add_up();
 };
 
 class Predictor {
@@ -45,6 +50,9 @@ class Predictor {
  private:
   void check_setup(const std::string& name, const analysis::Properties& properties);
   Batching batching(std::int64_t prompt, std::vector<std::string>& notes) const;
+  // The shortest and the longest that ran on the back ends which `wanted` needs.
+  std::optional<std::pair<double, double>> lengths_run(const Batching& batching,
+                                                       const Batch& wanted) const;
   void check_reach(const Batching& batching, Prediction& result) const;
   void add_warnings(const Batching& batching, Prediction& result) const;
   std::size_t sample_of(const Measured& measured) const;

@@ -203,7 +203,8 @@ report::Document document_of(const Result& result) {
   report::Document document{"lmprof tune"};
   document.add(report::Verdict{result.best
                                    ? "Best: " + plan.label_of(result.variants[*result.best].setting)
-                                   : "No variant passed"});
+                               : result.is_undecided ? "No winner: the runs were disturbed"
+                                                     : "No variant passed"});
   document.add(report::Paragraph{fmt::format(
       "{} of {}{}. Their traces and logs are in {}.", report::counted(result.runs, "run"),
       report::counted(result.variants.size(), "variant"),
@@ -257,6 +258,7 @@ std::string json_text_of(const Result& result) {
                              {"ms_per_token", ms}});
   }
   root["runs"] = result.runs;
+  root["disturbed_runs"] = result.disturbed_runs;
   root["exhaustive_runs"] = result.exhaustive_runs;
   root["folder"] = result.folder.string();
   root["notes"] = result.notes;

@@ -46,14 +46,40 @@ std::optional<std::size_t> favourite(const std::vector<std::size_t>& running, co
   return found != running.end() ? std::optional(*found) : std::nullopt;
 }
 
+Costs costs_of_calmest(std::vector<Timing> timings, bool without_excess) {
+  std::set<std::size_t> calm;
+  for (const Timing& timing : timings) {
+    if (timing.excess == 0) calm.insert(timing.variant);
+  }
+  std::erase_if(timings, [&](const Timing& timing) {
+    return timing.excess > 0 && calm.contains(timing.variant);
+  });
+  const std::vector<double> effects = site_effects(timings);
+  Costs costs;
+  for (const Timing& timing : timings) {
+    costs[timing.variant].push_back(timing.cost * (without_excess ? 1 - timing.excess : 1) /
+                                    std::exp(effects[timing.site]));
+  }
+  return costs;
+}
+
 }  // namespace
 
 Costs costs_by_variant(const std::vector<Timing>& timings) {
-  const std::vector<double> effects = site_effects(timings);
-  Costs costs;
-  for (const Timing& timing : timings)
-    costs[timing.variant].push_back(timing.cost / std::exp(effects[timing.site]));
-  return costs;
+  return costs_of_calmest(timings, false);
+}
+
+std::vector<std::size_t> in_doubt(const std::vector<std::size_t>& rivals, std::size_t leader,
+                                  const std::vector<Timing>& timings) {
+  const Costs measured = costs_of_calmest(timings, false);
+  const Costs least = costs_of_calmest(timings, true);
+  std::vector<std::size_t> doubtful;
+  for (const std::size_t rival : rivals) {
+    if (rival != leader && least.at(rival) != measured.at(rival) &&
+        stats::median(least.at(rival)) < stats::median(measured.at(leader)))
+      doubtful.push_back(rival);
+  }
+  return doubtful;
 }
 
 std::vector<std::size_t> ranked(std::vector<std::size_t> variants, const Costs& costs) {

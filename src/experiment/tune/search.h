@@ -11,12 +11,17 @@ struct Timing {
   std::size_t variant = 0;
   std::size_t site = 0;
   double cost = 0;
+  double excess = 0;  // the largest share of the cost that a disturbance may have added
 };
 
 // By variant, the costs of its runs as if all had been on the first site. Variants that ran on
-// several sites show how those differ.
+// several sites show how those differ. Disturbed runs count only for a variant without a calm one.
 using Costs = std::map<std::size_t, std::vector<double>>;
 Costs costs_by_variant(const std::vector<Timing>& timings);
+
+// Those of `rivals` that have no calm run, and without the disturbance might have beaten `leader`.
+std::vector<std::size_t> in_doubt(const std::vector<std::size_t>& rivals, std::size_t leader,
+                                  const std::vector<Timing>& timings);
 
 // By their medians, the best first.
 std::vector<std::size_t> ranked(std::vector<std::size_t> variants, const Costs& costs);

@@ -5,6 +5,7 @@
 
 #include <future>
 
+#include "experiment/lab/disturbance.h"
 #include "experiment/tune/trade_off.h"
 #include "report/wording.h"
 #include "stats/averages.h"
@@ -118,7 +119,8 @@ std::string Trials::key_of(const Task& task, const std::string& what) const {
 }
 
 Trials::Run Trials::run_once(const std::string& key, const Task& task, const lab::Command& command,
-                             const std::string& level, const lab::Conditions& conditions) {
+                             const std::string& level, const lab::Conditions& conditions,
+                             const std::function<bool(const Run&)>& wants_another_try) {
   Run run{journal_->files(key)};
   const std::optional<lab::Journal::Entry> entry = journal_->find(key);
   // A failure stands until one of the command's files comes, goes or changes.
@@ -130,13 +132,19 @@ Trials::Run Trials::run_once(const std::string& key, const Task& task, const lab
                                              : entry->at("files") == files_now());
   if (is_done) {
     run.failure = entry->at("failure");
+    if (entry->contains("tries")) run.tries = std::strtoul(entry->at("tries").c_str(), nullptr, 10);
   } else {
     const std::string label = plan_->label_of((*variants_)[task.variant].setting);
     progress_->show(label);
-    run.failure =
-        lab::record_run(sites_[task.site], command, level, conditions, run.files, *progress_);
-    journal_->add(key,
-                  {{"failure", run.failure}, {"files", run.failure.empty() ? "" : files_now()}});
+    for (;; ++run.tries) {
+      run.failure =
+          lab::record_run(sites_[task.site], command, level, conditions, run.files, *progress_);
+      if (!run.failure.empty() || !wants_another_try || !wants_another_try(run)) break;
+      progress_->show(label + ", again after a disturbance");
+    }
+    journal_->add(key, {{"failure", run.failure},
+                        {"files", run.failure.empty() ? "" : files_now()},
+                        {"tries", std::to_string(run.tries)}});
   }
   progress_->advance(is_done);
   return run;
@@ -223,20 +231,49 @@ void Trials::check_kind(const analysis::Summary& summary, std::size_t site) {
                   sites_[site].name(), name, sites_[processor_->first].name(), processor_->second));
 }
 
-std::optional<double> Trials::time_once(const Task& task, const std::string& round) {
+Trials::Measurement Trials::measure(const Task& task, const std::string& what, std::size_t workload,
+                                    const std::string& level) {
+  constexpr std::size_t kMostTries = 3;
+  // A site that stays busy would only take three times as long to say so.
+  constexpr std::size_t kMostInVain = 3;
+  const lab::Metric& objective = *plan_->objective;
+  Measurement taken;
+  lab::Disturbance disturbance;
+  std::size_t tries_read = 0;
+  const auto read = [&](const Run& run) {
+    taken.summary = run.failure.empty() ? lab::summary_of(run.files.trace()) : analysis::Summary();
+    disturbance = lab::Disturbance(taken.summary, plan_->conditions.cool_to_c.has_value());
+    taken.excess = disturbance.excess_in(objective.name);
+    tries_read = run.tries;
+  };
+  const auto wants_another_try = [&](const Run& run) {
+    read(run);
+    const std::lock_guard guard(lock_);
+    return taken.excess > 0 && run.tries < kMostTries &&
+           disturbed_in_a_row_[task.site] < kMostInVain;
+  };
+  taken.run = run_once(key_of(task, what), task, command_at(task, plan_->command, workload), level,
+                       plan_->conditions, wants_another_try);
+  if (tries_read != taken.run.tries) read(taken.run);
+  taken.cost = objective.read(taken.summary);
+
+  const std::lock_guard guard(lock_);
+  runs_ += taken.run.tries;
+  disturbed_in_a_row_[task.site] = taken.excess > 0 ? disturbed_in_a_row_[task.site] + 1 : 0;
+  if (taken.excess > 0) disturbances_.push_back(disturbance.cause());
+  return taken;
+}
+
+std::optional<Timing> Trials::time_once(const Task& task, const std::string& round) {
   Variant& variant = (*variants_)[task.variant];
   double sum = 0;
+  double excess_sum = 0;
   double weights = 0;
   for (std::size_t workload = 0; workload < plan_->workloads.size(); ++workload) {
     const std::string what =
         plan_->workloads.size() > 1 ? fmt::format("{}-workload{}", round, workload + 1) : round;
-    const Run run = run_once(key_of(task, what), task, command_at(task, plan_->command, workload),
-                             "phase", plan_->conditions);
-    const analysis::Summary summary =
-        run.failure.empty() ? lab::summary_of(run.files.trace()) : analysis::Summary();
-    const std::optional<double> cost = plan_->objective->read(summary);
+    const auto [run, summary, cost, excess] = measure(task, what, workload, "phase");
     const std::lock_guard guard(lock_);
-    ++runs_;
     if (!cost) {
       fail(task.variant, run.failure.empty() ? plan_->objective->why_missing : "it " + run.failure,
            run.files);
@@ -244,6 +281,7 @@ std::optional<double> Trials::time_once(const Task& task, const std::string& rou
     }
     check_kind(summary, task.site);
     sum += plan_->workloads[workload].weight * *cost;
+    excess_sum += plan_->workloads[workload].weight * *cost * excess;
     weights += plan_->workloads[workload].weight;
     if (workload == 0) variant.first_workload_costs.push_back(*cost);
     variant.memory_bytes = std::max(variant.memory_bytes, summary.memory.peak_bytes);
@@ -255,16 +293,16 @@ std::optional<double> Trials::time_once(const Task& task, const std::string& rou
                       *variant.memory_bytes / (1 << 20), *plan_->max_memory_bytes / (1 << 20));
     }
   }
-  return sum / weights;
+  return Timing{task.variant, task.site, sum / weights, excess_sum / sum};
 }
 
 std::vector<Timing> Trials::time(const std::vector<Task>& tasks, const std::string& round) {
-  std::vector<std::optional<double>> costs(tasks.size());
+  std::vector<std::optional<Timing>> outcomes(tasks.size());
   side_by_side(tasks,
-               [&](const Task& task) { costs[&task - tasks.data()] = time_once(task, round); });
+               [&](const Task& task) { outcomes[&task - tasks.data()] = time_once(task, round); });
   std::vector<Timing> timings;
-  for (std::size_t place = 0; place < tasks.size(); ++place) {
-    if (costs[place]) timings.push_back({tasks[place].variant, tasks[place].site, *costs[place]});
+  for (const std::optional<Timing>& outcome : outcomes) {
+    if (outcome) timings.push_back(*outcome);
   }
   return timings;
 }
@@ -275,13 +313,8 @@ Breakdowns Trials::explain(const std::vector<std::size_t>& chosen) {
   Breakdowns breakdowns;
   progress_->begin("Explaining run", chosen.size());
   side_by_side(dealt(chosen), [&](const Task& task) {
-    const Run run = run_once(key_of(task, "kernels"), task, command_at(task, plan_->command, 0),
-                             "kernel", plan_->conditions);
-    const analysis::Summary summary =
-        run.failure.empty() ? lab::summary_of(run.files.trace()) : analysis::Summary();
-    const std::optional<double> cost = objective.read(summary);
+    const auto [run, summary, cost, excess] = measure(task, "kernels", 0, "kernel");
     const std::lock_guard guard(lock_);
-    ++runs_;
     if (!cost) return;
     // This one run may be faster or slower as a whole than the variant usually is.
     const double scale =

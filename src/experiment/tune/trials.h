@@ -25,6 +25,8 @@ class Trials {
   std::size_t site_count() const { return sites_.size(); }
   // Of the plan's command, with those of an earlier start.
   std::size_t runs() const { return runs_; }
+  // The cause for each of those that repeating did not rid of a disturbance.
+  const std::vector<std::string>& disturbances() const { return disturbances_; }
 
   // Builds them, and holds them to the quality floor.
   void prepare(const std::vector<std::size_t>& chosen);
@@ -42,16 +44,26 @@ class Trials {
   struct Run {
     lab::RunFiles files;
     std::string failure;
+    std::size_t tries = 1;
+  };
+  struct Measurement {
+    Run run;
+    analysis::Summary summary;
+    std::optional<double> cost;
+    double excess = 0;
   };
 
   void build(const std::vector<std::size_t>& chosen);
   void judge(const std::vector<std::size_t>& chosen);
-  std::optional<double> time_once(const Task& task, const std::string& round);
+  std::optional<Timing> time_once(const Task& task, const std::string& round);
   lab::Command command_at(const Task& task, const std::vector<std::string>& words,
                           std::size_t workload);
   std::string key_of(const Task& task, const std::string& what) const;
   Run run_once(const std::string& key, const Task& task, const lab::Command& command,
-               const std::string& level, const lab::Conditions& conditions);
+               const std::string& level, const lab::Conditions& conditions,
+               const std::function<bool(const Run&)>& wants_another_try = {});
+  Measurement measure(const Task& task, const std::string& what, std::size_t workload,
+                      const std::string& level);
   std::vector<Task> dealt(const std::vector<std::size_t>& chosen) const;
   void side_by_side(const std::vector<Task>& tasks, const std::function<void(const Task&)>& work);
   void check_kind(const analysis::Summary& summary, std::size_t site);
@@ -65,6 +77,8 @@ class Trials {
   std::optional<lab::Journal> journal_;
   std::recursive_mutex lock_;  // for what the sites' threads change
   std::size_t runs_ = 0;
+  std::vector<std::string> disturbances_;
+  std::map<std::size_t, std::size_t> disturbed_in_a_row_;  // by site
   std::optional<std::pair<std::size_t, std::string>>
       processor_;  // and the site that first showed it
 };

@@ -5,6 +5,7 @@
 #include <random>
 #include <utility>
 
+#include "experiment/lab/disturbance.h"
 #include "experiment/tune/trade_off.h"
 #include "experiment/tune/trials.h"
 #include "report/wording.h"
@@ -16,6 +17,7 @@ namespace {
 using Chosen = std::vector<std::size_t>;
 
 constexpr std::size_t kBaseline = 0;
+constexpr std::size_t kRoundsInDoubt = 2;
 
 // std::shuffle differs between libraries, and a second start must repeat the first one's order.
 Chosen shuffled(Chosen chosen, std::size_t seed) {
@@ -45,12 +47,13 @@ class Tuner {
     std::erase_if(all, [&](std::size_t variant) { return variants()[variant].has_failed(); });
     result_.exhaustive_runs = all.size() * plan().repeats * plan().workloads.size();
     Chosen finalists = search(all);
-    if (!finalists.empty()) {
+    if (!finalists.empty() && is_clear_leader(finalists.front(), all)) {
       explain(finalists);
       if (const std::optional<std::size_t> mix = better_mix(finalists.front()))
         finalists.insert(finalists.begin(), *mix);
+      confirm(finalists);
     }
-    confirm(finalists);
+    result_.is_undecided |= !finalists.empty() && !is_clear_leader(finalists.front(), all);
     sum_up(finalists);
     return std::move(result_);
   }
@@ -62,6 +65,10 @@ class Tuner {
   Chosen eligible(Chosen chosen) {
     std::erase_if(chosen, [&](std::size_t variant) { return !variants()[variant].is_eligible(); });
     return chosen;
+  }
+
+  bool is_clear_leader(std::size_t leader, const Chosen& all) {
+    return in_doubt(eligible(all), leader, timings_).empty();
   }
 
   std::vector<Timing> time(const std::vector<Task>& tasks, const std::string& round) {
@@ -105,7 +112,14 @@ class Tuner {
          ++round) {
       run_round(running, round);
       const Costs costs = costs_by_variant(timings_);
-      running = ranked(survivors(eligible(running), round, costs, settings), costs);
+      const Chosen ran = eligible(running);
+      running = ranked(survivors(ran, round, costs, settings), costs);
+      // A passing load must not cost the whole search its result.
+      if (round > kRoundsInDoubt || running.empty()) continue;
+      for (const std::size_t variant : in_doubt(ran, running.front(), timings_)) {
+        if (std::ranges::count(running, variant) == 0) running.push_back(variant);
+      }
+      running = ranked(running, costs);
     }
     // Those that were dropped fill the places that are left.
     for (const std::size_t variant : ranked(eligible(all), costs_by_variant(timings_))) {
@@ -145,7 +159,7 @@ class Tuner {
                                        {pair % 2 == 0 ? base : rival}};
       for (const Timing& timing :
            time(tasks, fmt::format("duel{}v{}-pair{}", base + 1, rival + 1, pair)))
-        runs.push_back({timing.cost, timing.variant == rival});
+        runs.push_back({timing.cost, timing.variant == rival, timing.excess});
       if (runs.size() != 2 * pair) return std::nullopt;
     }
     return stats::percent_shift_of(runs, stats::Looks::kOnce);
@@ -214,7 +228,10 @@ class Tuner {
       if (winner == kBaseline || variants()[kBaseline].has_failed()) return;
       result_.gain = duel(kBaseline, winner, "Confirming run");
       if (!variants()[winner].is_eligible()) continue;
-      if (!result_.gain || result_.gain->value < 0 || !variants()[kBaseline].is_eligible()) return;
+      if (!result_.gain || !variants()[kBaseline].is_eligible()) return;
+      const std::optional<stats::Shift::Bounds>& extremes = result_.gain->extremes;
+      result_.is_undecided = extremes && extremes->low < 0 && extremes->high >= 0;
+      if (result_.is_undecided || result_.gain->value < 0) return;
       result_.notes.push_back(fmt::format(
           "Variant {} led the search, but on fresh runs it came to {} against the baseline.",
           winner + 1, lab::percent_text(*result_.gain)));
@@ -222,6 +239,17 @@ class Tuner {
       finalists.insert(finalists.begin(), kBaseline);
     }
     result_.gain.reset();
+  }
+
+  void note_disturbances() {
+    if (result_.disturbed_runs == 0) return;
+    result_.notes.insert(
+        result_.notes.begin(),
+        lab::disturbed_text(trials_.disturbances(), "run") +
+            (result_.is_undecided
+                 ? " Repeating did not help, and without that another variant might be the best. "
+                   "Run the same command again on a quiet machine."
+                 : " The time that may have been lost does not change which variant is the best."));
   }
 
   void sum_up(const Chosen& finalists) {
@@ -232,9 +260,11 @@ class Tuner {
     if (plan().quality) weigh_quality(variants(), *plan().quality);
     for (const std::size_t variant : finalists) variants()[variant].outcome = Outcome::kFinalist;
     result_.runs = trials_.runs();
+    result_.disturbed_runs = trials_.disturbances().size();
     result_.folder = trials_.journal().folder();
-    // What failed for all is likely mended outside the plan, and then all must be tried again.
-    if (finalists.empty()) return trials_.journal().close();
+    if (!finalists.empty()) note_disturbances();
+    // What failed or disturbed all is mended outside the plan, and then all must be tried again.
+    if (finalists.empty() || result_.is_undecided) return trials_.journal().close();
     result_.best = finalists.front();
     variants()[finalists.front()].outcome = Outcome::kBest;
     result_.command = trials_.command_for(finalists.front()).typed();

@@ -11,6 +11,8 @@ struct Result {
   Plan plan;
   Variants variants;
   std::optional<std::size_t> best;
+  bool is_undecided = false;  // there is no best, since disturbed runs leave it open
+  std::size_t disturbed_runs = 0;
   std::string command;               // the best one's
   std::optional<stats::Shift> gain;  // in percent of the baseline's cost, on fresh runs
   Breakdowns breakdowns;
