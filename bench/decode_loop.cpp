@@ -53,7 +53,7 @@ class Engine {
     const std::array<std::int32_t, 2> tokens = {300, 301};
     const std::uint64_t begin = monotonic_ns();
     if (decode_(context_, {size, tokens.data()}) != 0) fail("decode failed");
-    synchronize_(context_);
+    logits_(context_, -1);  // waits, and shows that the next token is a generated one
     return monotonic_ns() - begin;
   }
 
@@ -66,7 +66,8 @@ class Engine {
  private:
   void* context_ = nullptr;
   std::int32_t (*decode_)(void*, Batch) = find<std::int32_t(void*, Batch)>("llama_decode");
-  void (*synchronize_)(void*) = find<void(void*)>("llama_synchronize");
+  float* (*logits_)(void*,
+                    std::int32_t) = find<float*(void*, std::int32_t)>("llama_get_logits_ith");
 };
 
 using Callback = bool(void*, bool, void*);

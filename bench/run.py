@@ -10,6 +10,7 @@ from decisions import planted_slowdown, prediction, search
 from ggml_programs import ggml_program, whisper
 from gpu import launch_cost, vulkan_agreement
 from harness import Setup
+from headline import headline
 from import_trace import import_speed
 from iree import iree_overhead_and_agreement, shortfin_overhead_and_agreement
 from limits import refusal_cost
@@ -26,6 +27,7 @@ BENCHMARKS = {
     "span": span_cost,
     "markers": marker_cost,
     "pytorch": generate_overhead,
+    "headline": headline,
     "decode": decode_overhead,
     "start-up": start_up,
     "runs": whole_runs,

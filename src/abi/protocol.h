@@ -4,7 +4,7 @@ namespace lmprof::abi {
 
 // Names the recorder's command line and output. A device's recorder may come from another build
 // than the lmprof that drives it, so change this whenever those change.
-inline constexpr char kRecorderProtocol[] = "2";
+inline constexpr char kRecorderProtocol[] = "3";
 
 inline constexpr char kProbeFile[] = "liblmprof-probe.so";
 // Tells the probe where the session is: see locator.h.

@@ -37,6 +37,7 @@ enum class RecordKind : std::uint8_t {
   kOp,
   kLateOp,
   kCost,
+  kSequenceChange,
 };
 
 // Says who writes what follows. A ring passes to another thread when its owner exits.
@@ -69,13 +70,39 @@ struct alignas(8) NoteRecord {
   std::uint32_t missed;  // as in trace::Note
 };
 
-// The part of a phase that belongs to one sequence.
+// As those of trace/events.h.
+enum class Input : std::uint32_t {
+  kUnknown,
+  kGiven,
+  kGivenAfterRead,
+  kSampled,
+  kSampledElsewhere,
+  kEmbeddings,
+  kMarks,
+};
+enum class Purpose : std::uint8_t { kUnstated, kPrompt, kStep, kWarmup, kEncoder };
+enum class Role : std::uint8_t { kNone, kHelps, kDrafts };
+
+inline constexpr std::int32_t kNotKnown = -1;
+
+// The part of a phase that belongs to one sequence. The first two and `outputs` may be kNotKnown.
 struct alignas(8) SequenceTokens {
   std::int32_t sequence;
-  std::int32_t depth;  // tokens already in the sequence's context; -1 if unknown
+  std::int32_t depth;  // the position of its first token
   std::uint32_t tokens;
-  NameId phase;
+  NameId phase;            // none in an engine's batch, and for a token that may not have been made
   std::uint32_t repeated;  // of its tokens, those that an earlier prompt had in the same places
+  Input input;
+  std::int32_t outputs;
+};
+
+struct alignas(8) SequenceChangeRecord {
+  enum class Kind : std::uint32_t { kRemoved, kCut, kCopied, kShifted, kTextEnded, kFreed };
+  static constexpr auto kKind = RecordKind::kSequenceChange;
+  Id context;
+  Kind kind;  // as in trace::SequenceChange, and so are the next two
+  std::int32_t sequence;
+  std::int32_t number;
 };
 
 enum class PhaseDetail : std::uint32_t {
@@ -93,7 +120,11 @@ struct PhaseBeginRecord {
   Id context;
   NameId name;
   PhaseDetail detail;
-  std::uint32_t encloses;  // as in trace::PhaseBegin
+  std::uint8_t encloses;  // as in trace::PhaseBegin, and so are the rest
+  std::uint8_t untouched;
+  Purpose purpose;
+  Role role;
+  Id serves;
 };
 
 struct PhaseEndRecord {

@@ -16,7 +16,7 @@
 namespace lmprof::abi {
 
 inline constexpr std::uint64_t kSessionMagic = 0x6e6f69737365736c;
-inline constexpr std::uint32_t kSessionVersion = 5;
+inline constexpr std::uint32_t kSessionVersion = 6;
 
 // All are multiples of any page size in use. Pages that nobody touches cost nothing.
 inline constexpr std::size_t kHeaderBytes = std::size_t{512} << 10;
@@ -92,6 +92,10 @@ struct SessionHeader {
   // The recorder counts it up, and then forgets the graphs that were not described in the last one.
   // So a probe describes a graph in each generation that it runs in.
   std::atomic<std::uint32_t> graph_generation;
+  // For --level auto: ops are timed on only some steps where they would cost more than this share
+  // of the time. 0 times them all.
+  float most_overhead;
+  float stamp_ns;  // what a stamp costs here, by which that cost is estimated
 
   bool times_allocations;
   Emit emit;

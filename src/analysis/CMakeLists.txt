@@ -4,11 +4,14 @@ find_package(fmt REQUIRED)
 lmprof_library(analysis
   analyzer.cpp batch_costs.cpp charts.cpp closeup.cpp filter.cpp intervals.cpp overview.cpp
   tables.cpp timeline.cpp
-  engines/ggml_ops.cpp engines/llama_cpp.cpp
+  classifier/batch.cpp classifier/classifier.cpp classifier/context.cpp classifier/pipelines.cpp
+  classifier/requests_in_time.cpp classifier/sequence.cpp classifier/unnamed_sequences.cpp
+  engines/llama_bench.cpp engines/ggml_ops.cpp engines/llama_cpp.cpp
   phases/activity.cpp phases/launch_log.cpp phases/phase_log.cpp phases/requests.cpp
-  phases/tokens.cpp
+  phases/probe_cost.cpp phases/tokens.cpp
   sensors/energy.cpp sensors/sensor_totals.cpp sensors/series.cpp
   totals/device_totals.cpp totals/kernel_totals.cpp totals/phase_totals.cpp
-  totals/recording_facts.cpp totals/roofline.cpp totals/work_counter.cpp)
+  totals/recording_facts.cpp totals/roofline.cpp totals/timed_steps.cpp
+  totals/wall_time.cpp totals/work_counter.cpp)
 target_link_libraries(lmprof_analysis PUBLIC lmprof_trace PRIVATE fmt::fmt)
 add_subdirectory(findings)

@@ -6,10 +6,13 @@
 #include <map>
 #include <utility>
 
+#include "analysis/classifier/classifier.h"
 #include "analysis/findings/findings.h"
+#include "analysis/phases/probe_cost.h"
 #include "analysis/phases/requests.h"
 #include "analysis/phases/tokens.h"
 #include "analysis/totals/roofline.h"
+#include "analysis/totals/wall_time.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -24,6 +27,7 @@ BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
     if (part.depth >= 0) row.depth = std::max(row.depth.value_or(0), part.depth);
   }
   row.split = phase.split;
+  row.untouched = phase.untouched;
   return row;
 }
 
@@ -98,21 +102,43 @@ void Analyzer::add_energy(const PowerChoice& choice, Summary& summary) {
     if (!phase.energy_j)
       summary.why_no_energy =
           "power was measured for only part of the run, so some phases have none";
-    if (phase.energy_j && phase.paused_ns > 0)
-      *phase.energy_j *= 1 - phase.paused_ns / phase.time.length();
+    if (phase.energy_j && phase.paused_ns + phase.probe_ns > 0)
+      *phase.energy_j *= phase.total_ms() * kNsPerMs / phase.time.length();
   }
-  for (TokenRow& token : summary.tokens) token.energy_j = power.joules(token.time());
+  for (TokenRow& token : summary.tokens) {
+    token.energy_j = power.joules(token.time());
+    if (token.energy_j && token.probe_ms > 0)
+      *token.energy_j *= token.latency_ms / (token.latency_ms + token.probe_ms);
+  }
 }
 
-Summary Analyzer::finish(const PowerChoice& power) {
-  const trace::Definitions& defined = reader_->definitions();
+std::vector<const Phase*> Analyzer::choose_phases() const {
+  std::vector<const Phase*> chosen;
+  for (const Phase& phase : log_.phases()) {
+    if (is_in_range(phase, filter_) && matches_name(phase, filter_, reader_->definitions()))
+      chosen.push_back(&phase);
+  }
+  return chosen;
+}
+
+void Analyzer::settle_work() {
   if (facts_.is_whole()) log_.fail_abandoned_phases();
   work_.finish(facts_.lost_anything()
                    ? "their records were lost, or they were still in flight at the end"
                    : "they were still in flight, or never waited for, at the end");
-  WorkTotals& work = work_.totals();
   log_.assign_remaining_segments();
   log_.forget_ids();
+  ProbeCost().take_out_of(log_.phases());
+  WorkTotals& work = work_.totals();
+  work.insides.estimates = estimate_from_timed_steps(choose_phases(), reader_->definitions());
+  work.scale(work.insides.estimates);
+  for (Phase& phase : log_.phases()) fit_split(phase);
+}
+
+Summary Analyzer::finish(const PowerChoice& power) {
+  const trace::Definitions& defined = reader_->definitions();
+  settle_work();
+  WorkTotals& work = work_.totals();
   KernelTotals::Sums sums = work.kernels.sums();
   for (const auto& [key, sum] : sums) {
     const trace::StringId step = defined[key.second].step;
@@ -125,6 +151,8 @@ Summary Analyzer::finish(const PowerChoice& power) {
   add_demands(sums, summary.limits, log_.phases(), defined);
   summary.recording.observed_anything = work.saw_work || !log_.phases().empty();
   summary.is_filtered = filter_.phase || filter_.segment || filter_.tokens || filter_.time_ns;
+  const WallTime wall_time = account_for_wall_time(log_.phases(), summary.recording);
+  if (!summary.is_filtered) summary.wall_time = wall_time;
   for (const auto& [key, marker] : work.markers) summary.markers.push_back(marker);
   std::ranges::stable_sort(summary.markers, std::greater(), &MarkerTotal::total_ms);
   summary.builds = longest_first(work.builds);
@@ -138,13 +166,9 @@ Summary Analyzer::finish(const PowerChoice& power) {
   summary.sensors = sensors_.over_recording();
   summary.memory = memory_of(summary.sensors);
   add_energy(power, summary);
-  std::vector<const Phase*> chosen;
+  const std::vector<const Phase*> chosen = choose_phases();
   std::map<int, std::vector<const Phase*>> of_segment;
-  for (const Phase& phase : log_.phases()) {
-    if (!is_in_range(phase, filter_) || !matches_name(phase, filter_, defined)) continue;
-    chosen.push_back(&phase);
-    of_segment[phase.segment].push_back(&phase);
-  }
+  for (const Phase* phase : chosen) of_segment[phase->segment].push_back(phase);
   summary.totals = add_up(chosen, sums, summary, std::nullopt);
   summary.batches.reserve(std::ranges::count_if(chosen, &Phase::is_evaluation));
   for (const Phase* phase : chosen) {
@@ -164,6 +188,7 @@ Summary Analyzer::finish(const PowerChoice& power) {
     Segment segment{.number = number, .totals = add_up(of_segment[number], sums, summary, number)};
     if (segment.totals.is_empty()) continue;
     if (number > 0) segment.properties = facts_.properties_of(log_.segment_contexts()[number - 1]);
+    segment.is_helper = segment.properties.contains(kServesProperty);
     if (depths.contains(number)) segment.start_depth = depths.at(number);
     summary.segments.push_back(std::move(segment));
   }
@@ -171,14 +196,15 @@ Summary Analyzer::finish(const PowerChoice& power) {
   sensors_.describe(summary.requests);
   // A part of a run can't show what all of it would.
   if (!filter_.phase && !filter_.tokens && !filter_.time_ns)
-    summary.findings =
-        findings::find_all({summary, log_.phases(), sums, work.kernels, sensors_, defined});
+    summary.findings = findings::find_all(
+        {summary, log_.phases(), sums, work.kernels, sensors_, defined, wall_time});
   return summary;
 }
 
 Summary summarize(trace::Reader& reader, const Filter& filter, const PowerChoice& power) {
   Analyzer analyzer(reader, filter);
-  while (std::optional<trace::Event> event = reader.next()) analyzer.add(std::move(*event));
+  Classifier classifier(reader);
+  while (std::optional<trace::Event> event = classifier.next()) analyzer.add(std::move(*event));
   return analyzer.finish(power);
 }
 

@@ -1,5 +1,5 @@
-// Takes a trace's events one at a time, and gives their Summary. Memory follows the number of
-// phases, of distinct kernels and of sensors' samples.
+// Takes a trace's events one at a time from a Classifier, and gives their Summary. Memory follows
+// the number of phases, of distinct kernels and of sensors' samples.
 #pragma once
 
 #include "analysis/sensors/energy.h"
@@ -24,6 +24,8 @@ class Analyzer {
   Totals add_up(const std::vector<const Phase*>& phases, const KernelTotals::Sums& sums,
                 const Summary& summary, std::optional<int> segment) const;
 
+  std::vector<const Phase*> choose_phases() const;
+  void settle_work();
   void add_energy(const PowerChoice& choice, Summary& summary);
 
   const trace::Reader* reader_;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "analysis/analyzer.h"
+#include "analysis/classifier/classifier.h"
 #include "analysis/engines/ggml_ops.h"
 #include "analysis/event_times.h"
 
@@ -15,7 +16,8 @@ class BatchCollector {
   explicit BatchCollector(trace::Reader& reader) : reader_(&reader), analyzer_(reader, {}) {}
 
   BatchCosts collect() {
-    while (std::optional<trace::Event> event = reader_->next()) {
+    Classifier classifier(*reader_);
+    while (std::optional<trace::Event> event = classifier.next()) {
       if (const auto* run = std::get_if<trace::GraphRun>(&*event)) add(*run);
       if (const auto* span = std::get_if<trace::KernelSpan>(&*event))
         add(span->phase, span->kernel, duration_ms(*reader_, *span));
@@ -70,7 +72,7 @@ class BatchCollector {
     const std::string label = label_of(phase, reader_->definitions());
     const bool is_usable = (label == kPrefill || (label == kDecode && phase.tokens == 1)) &&
                            phase.sequences.size() == 1 && phase.tokens > 0 &&
-                           phase.sequences[0].depth >= 0;
+                           phase.sequences[0].depth >= 0 && !phase.untouched && !phase.is_help;
     if (!is_usable) return;
     BatchCost& batch =
         costs_.batches.emplace_back(BatchCost{phase.segment, label == kPrefill, phase.tokens,

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "analysis/charts.h"
+#include "analysis/classifier/classifier.h"
 #include "analysis/event_times.h"
 #include "analysis/phases/phase_log.h"
 
@@ -26,16 +27,31 @@ const Row& median_by(std::vector<const Row*> rows, double Row::*field) {
 
 std::optional<Closeup> choose_subject(const Summary& summary, const Scope& scope,
                                       const Filter& filter) {
+  // Only a step whose ops were timed has anything to show.
+  std::vector<Interval> timed;
+  for (const BatchRow& batch : summary.batches) {
+    if (scope.covers(batch.segment) && !batch.untouched)
+      timed.push_back({batch.begin_ms * kNsPerMs, (batch.begin_ms + batch.total_ms) * kNsPerMs});
+  }
+  std::ranges::sort(timed, {}, &Interval::begin);
+  std::vector<const TokenRow*> tokens = decoded_tokens(summary, scope);
+  if (timed.size() < summary.batches.size()) {
+    std::erase_if(tokens, [&](const TokenRow* token) {
+      const auto next =
+          std::ranges::lower_bound(timed, token->time().begin - 1, {}, &Interval::begin);
+      return next == timed.end() || next->begin >= token->time().end;
+    });
+  }
   // Drafts that are accepted together share their time, so none has a stretch of its own.
-  if (const auto tokens = decoded_tokens(summary, scope);
-      !tokens.empty() && !scope.totals->decodes_drafts) {
+  if (!tokens.empty() && scope.totals->drafts.offered == 0) {
     const TokenRow& token = median_by(tokens, &TokenRow::latency_ms);
     return Closeup{scope.segment, Closeup::Subject::kToken, token.token, "", token.time()};
   }
   for (const char* phase : {kDecode, kMixed, kPrefill}) {
     std::vector<const BatchRow*> batches;
     for (const BatchRow& batch : summary.batches) {
-      if (scope.covers(batch.segment) && batch.phase == phase) batches.push_back(&batch);
+      if (scope.covers(batch.segment) && batch.phase == phase && !batch.untouched)
+        batches.push_back(&batch);
     }
     if (batches.empty()) continue;
     const BatchRow& batch = median_by(batches, &BatchRow::total_ms);
@@ -110,7 +126,7 @@ class Collector {
     for (const Phase& phase : log.phases()) {
       if (!wants(phase.time) || bars.size() == most_) continue;
       std::string name = label_of(phase, defined);
-      // Such as a draft model's, which is part of the token's latency all the same.
+      // Such as another model's, which may be part of the token's latency all the same.
       if (phase.segment != 0 && phase.segment != closeup_.segment.value_or(phase.segment))
         name += " of segment " + std::to_string(phase.segment);
       bars.push_back({phase.time, 0, closeup_.labels.size()});
@@ -290,7 +306,8 @@ std::vector<Closeup> take_closeups(trace::Reader& reader, const Summary& summary
   if (collectors.empty()) return {};
 
   SecondPass pass(reader, std::move(collectors));
-  while (const std::optional<trace::Event> event = reader.next()) {
+  Classifier classifier(reader);
+  while (const std::optional<trace::Event> event = classifier.next()) {
     std::visit(
         [&](const auto& value) {
           if constexpr (requires { pass.add(value); }) pass.add(value);

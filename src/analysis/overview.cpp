@@ -4,6 +4,8 @@
 
 #include "analysis/engines/llama_cpp.h"
 #include "analysis/sensors/sensor_totals.h"
+#include "analysis/tables.h"
+#include "analysis/totals/kernel_totals.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -24,7 +26,7 @@ std::vector<Column> differing_properties(const Summary& summary) {
     std::set<Value> values;
     for (const Segment& segment : summary.segments) {
       const auto found = segment.properties.find(column.key);
-      if (found != segment.properties.end() &&
+      if (found != segment.properties.end() && !segment.is_helper &&
           !llama_cpp::is_cut_to_context(segment.properties, column.key))
         values.insert(found->second);
     }
@@ -38,7 +40,7 @@ std::vector<Column> differing_properties(const Summary& summary) {
 Properties shared_properties(const Summary& summary) {
   std::optional<Properties> shared;
   for (const Segment& segment : summary.segments) {
-    if (segment.number == 0) continue;
+    if (segment.number == 0 || segment.is_helper) continue;
     if (!shared) shared = segment.properties;
     std::erase_if(*shared, [&](const auto& entry) {
       const auto found = segment.properties.find(entry.first);
@@ -63,7 +65,7 @@ Table segment_table(const Summary& summary) {
                                              {"p50_ms", "p50 ms", kMilliseconds},
                                              {"p99_ms", "p99 ms", kMilliseconds}});
   for (const Segment& segment : summary.segments) {
-    if (segment.number == 0) continue;
+    if (segment.number == 0 || segment.is_helper) continue;
     std::vector<Value>& cells = table.rows.emplace_back(row(segment.number));
     for (const Column& column : properties) {
       const auto found = segment.properties.find(column.key);
@@ -80,6 +82,26 @@ Table segment_table(const Summary& summary) {
     cells.push_back(totals.token_latency ? cell(totals.token_latency->p50_ms) : Value());
     cells.push_back(totals.token_latency ? cell(totals.token_latency->p99_ms) : Value());
   }
+  return table;
+}
+
+Table phase_table(const Summary& summary) {
+  Table table = table_by("phase", summary);
+  if (!summary.wall_time) return table;
+  const auto place_of = [&](const char* key) {
+    return std::ranges::find(table.columns, key, &Column::key) - table.columns.begin();
+  };
+  const auto add = [&](const char* name, double ms) {
+    std::vector<Value>& cells = table.rows.emplace_back(table.columns.size());
+    cells[place_of("phase")] = name;
+    cells[place_of("total_ms")] = ms;
+  };
+  const WallTime& wall = *summary.wall_time;
+  const double visible_ms = wall.total_ms / 1000;
+  if (wall.overlap_ms > visible_ms) add("side by side", -wall.overlap_ms);
+  if (wall.probe_ms > visible_ms) add("timing ops", wall.probe_ms);
+  add("outside phases", wall.outside_ms);
+  add("wall time", wall.total_ms);
   return table;
 }
 
@@ -152,6 +174,7 @@ Doubts doubts_about(const Summary& summary) {
   }
   // What timing costs in another tool is not known.
   if (summary.recording.properties.contains("recording.source")) return doubts;
+  if (timed_steps_of(summary.totals, kDecode)) return doubts;
   for (const GpuUse& use : summary.totals.gpu_use) {
     const auto kernels = static_cast<double>(use.kernels);
     if (use.phase == kDecode && use.busy_ms < kShortKernelMs * kernels)

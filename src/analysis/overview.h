@@ -17,6 +17,9 @@ Properties shared_properties(const Summary& summary);
 // One row a segment, with the settings in which they differ.
 Table segment_table(const Summary& summary);
 
+// The table of phases, with rows that make it add up to the wall time.
+Table phase_table(const Summary& summary);
+
 // One row for each device, by its name.
 Table device_table(const std::vector<std::pair<std::string, Summary>>& devices);
 
@@ -34,7 +37,8 @@ std::vector<TopOps> top_ops(const Totals& totals, std::size_t most);
 struct Doubts {
   std::map<std::string, double> unobserved_ms;  // by reason
   std::set<std::string> opaque_backends;
-  // For each GPU whose kernels are so short that timing them slows decode, their mean length.
+  // For each GPU whose kernels are so short that timing all of them slows decode, their mean
+  // length.
   std::vector<std::pair<std::string, double>> short_kernels_us;
   bool has_estimates = false;
 };

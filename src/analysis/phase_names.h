@@ -16,6 +16,9 @@ inline constexpr char kMixed[] = "mixed";
 inline constexpr char kSampling[] = "sampling";
 inline constexpr char kDetokenize[] = "detokenize";
 inline constexpr char kEvaluate[] = "evaluate";
+inline constexpr char kEncode[] = "encode";
+inline constexpr char kDraft[] = "draft";
+inline constexpr char kDepthFill[] = "depth-fill";
 
 inline constexpr int kUnranked = 100;
 
@@ -23,8 +26,8 @@ struct KnownPhase {
   const char* name = "";
   // Its place in a token's life, by which phases are listed.
   int order = kUnranked;
-  // Whether it is part of the time that findings are weighed against. Mixed batches are in it
-  // through their shares of prefill and decode.
+  // Whether it is part of the time that findings are weighed against. Mixed batches and drafts are
+  // in it through their shares of prefill and decode.
   bool makes_output = false;
   // Its place among the phases whose ops an overview shows.
   int ops_order = kUnranked;
@@ -35,12 +38,13 @@ inline constexpr auto kKnownPhases = std::to_array<KnownPhase>({
     {.name = kWarmup, .order = 2},
     {.name = kTokenize, .order = 3},
     {.name = "mel", .order = 4, .makes_output = true},
-    {.name = "encode", .order = 5, .makes_output = true, .ops_order = 6},
+    {.name = kEncode, .order = 5, .makes_output = true, .ops_order = 6},
     {.name = kPrefill, .order = 6, .makes_output = true, .ops_order = 2},
     {.name = kDecode, .order = 7, .makes_output = true, .ops_order = 1},
     {.name = kSampling, .order = 8, .makes_output = true},
     {.name = kDetokenize, .order = 9, .makes_output = true},
     {.name = kMixed, .ops_order = 3},
+    {.name = kDraft, .ops_order = 8},
     {.name = kEvaluate, .makes_output = true, .ops_order = 5},
     {.name = "graph", .makes_output = true, .ops_order = 7},
     {.name = "diffusion-step", .makes_output = true, .ops_order = 4},

@@ -17,6 +17,9 @@ namespace lmprof::analysis {
 
 // The step of a phase in which a driver compiles.
 inline constexpr char kGpuBuilds[] = "GPU builds";
+// The steps of speculative decoding.
+inline constexpr char kDrafting[] = "drafting";
+inline constexpr char kVerifying[] = "verifying";
 
 // The device of all work on the host.
 inline constexpr char kHost[] = "CPU";
@@ -120,6 +123,8 @@ struct PhaseTotal {
   std::uint64_t count = 0;
   std::uint64_t tokens = 0;  // zero if any are unknown
   bool tokens_unknown = false;
+  std::uint64_t evaluated_tokens = 0;  // with rejected drafts, and tokens that were evaluated again
+  std::uint64_t timed_count = 0;       // of `count`, those whose ops were timed
   double total_ms = 0;
   std::optional<double> tokens_per_second;
   std::optional<double> energy_j;  // only if all of the phase was measured
@@ -198,6 +203,14 @@ struct BatchTotal {
   std::uint64_t tokens = 0;
   double total_ms = 0;
   double unobserved_ms = 0;
+  std::uint64_t steps = 0;
+  std::uint64_t timed_steps = 0;  // the figures of its ops are scaled up from these
+};
+
+// Of speculative decoding.
+struct Drafts {
+  std::uint64_t offered = 0;
+  std::uint64_t accepted = 0;
 };
 
 struct Delays {
@@ -279,7 +292,7 @@ struct Totals {
   std::optional<Percentiles> first_token;
   std::optional<Percentiles> token_latency;
   std::optional<double> generated_per_second;  // in one sequence: the mean latency's inverse
-  bool decodes_drafts = false;                 // several tokens of one sequence at once
+  Drafts drafts;
 
   bool is_empty() const { return phases.empty() && kernels.empty() && transfers.empty(); }
   const PhaseTotal* phase(const std::string& name) const {
@@ -294,6 +307,8 @@ struct Totals {
 struct Segment {
   int number = 0;  // from 1; 0, which comes last, holds what belongs to no context
   Properties properties;
+  bool is_helper =
+      false;  // it has only its loading: its other work is in the segment that it serves
   std::optional<std::int32_t> start_depth;  // the smallest at which it decoded
   Totals totals;
 };
@@ -308,13 +323,15 @@ struct TokenRow {
   double latency_ms = 0;
   double evaluation_ms = 0;
   std::optional<double> sampling_ms;
+  std::uint32_t request = 0;
+  double probe_ms = 0;  // what timing its ops took, which is no part of the times above
   // Over its latency. The last three are of the fastest cluster or GPU, and of the hottest zone.
   std::optional<double> energy_j;
   std::optional<double> cpu_mhz;
   std::optional<double> gpu_mhz;
   std::optional<double> temperature_c;
 
-  Interval time() const { return {(end_ms - latency_ms) * kNsPerMs, end_ms * kNsPerMs}; }
+  Interval time() const { return {(end_ms - latency_ms - probe_ms) * kNsPerMs, end_ms * kNsPerMs}; }
 };
 
 struct BatchRow {
@@ -326,20 +343,23 @@ struct BatchRow {
   std::size_t sequences = 0;
   std::optional<std::int32_t> depth;  // the deepest sequence's
   TimeSplit split;
+  bool untouched = false;
 };
 
 // One prompt and its answer.
 struct RequestRow {
   int segment = 0;
   std::int32_t sequence = 0;
-  double begin_ms = 0;  // of its first batch
+  double begin_ms = 0;  // of its first batch, or of the encoder before it
   std::optional<double> queued_ms;
   std::optional<std::int32_t> reused_tokens;
   std::uint64_t prompt_tokens = 0;  // evaluated
   std::uint64_t generated_tokens = 0;
+  Drafts drafts;
   std::optional<double> first_token_ms;  // after the queue
   double total_ms = 0;                   // likewise
   // Its share of each batch, by tokens.
+  double encode_ms = 0;
   double prefill_ms = 0;
   double decode_ms = 0;
   double sampling_ms = 0;
@@ -362,9 +382,10 @@ struct Finding {
   double cost_ms = 0;
   Bound bound = Bound::kAbout;
   std::vector<std::pair<std::string, double>> evidence;
+  const char* paid_by = nullptr;  // the phase, if one alone pays the cost
   int segment = 0;
-  std::optional<double> cost_ms_per_token;  // generated, or without any, evaluated
-  double cost_percent = 0;
+  std::optional<double> cost_ms_per_token;  // of that phase
+  double cost_percent = 0;                  // of the wall time
 
   const char* bound_name() const {
     return bound == Bound::kAtMost ? "at most" : bound == Bound::kAtLeast ? "at least" : "about";
@@ -391,6 +412,9 @@ struct RecordingFacts {
   std::vector<Loss> dropped_markers;
   std::vector<std::string> notes;
 
+  std::uint64_t pauses = 0;  // in which a process stood still
+  double paused_ms = 0;
+
   double probe_cost_ms = 0;                  // an estimate, on the thread where it is largest
   std::optional<double> probe_cost_percent;  // of the time in phases
   int segment_count = 0;
@@ -398,8 +422,17 @@ struct RecordingFacts {
   bool observed_anything = false;
 };
 
+// The phases, less the overlap, and the other two add up to the whole.
+struct WallTime {
+  double total_ms = 0;    // from the command's start to its end
+  double overlap_ms = 0;  // in which phases of several threads ran side by side
+  double probe_ms = 0;    // that timing ops was measured to take, and that is in no phase
+  double outside_ms = 0;
+};
+
 struct Summary {
   RecordingFacts recording;
+  std::optional<WallTime> wall_time;  // none under a filter
   bool is_filtered = false;
   Totals totals;
   std::vector<Segment> segments;
@@ -420,8 +453,9 @@ struct Summary {
   std::vector<Finding> findings;  // dearest first
 
   bool has_several_segments() const {
-    return std::count_if(segments.begin(), segments.end(),
-                         [](const Segment& segment) { return segment.number > 0; }) > 1;
+    return std::count_if(segments.begin(), segments.end(), [](const Segment& segment) {
+             return segment.number > 0 && !segment.is_helper;
+           }) > 1;
   }
   bool is_empty() const { return totals.is_empty() && markers.empty(); }
 };

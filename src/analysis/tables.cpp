@@ -12,6 +12,11 @@ namespace {
 using enum ColumnKind;
 using Row = std::vector<Value>;
 
+template <class Number>
+std::optional<Number> unless_zero(Number number) {
+  return number != 0 ? std::optional(number) : std::nullopt;
+}
+
 std::vector<Column> with_segment_and_phase(std::vector<Column> columns) {
   columns.insert(columns.begin(), {{"segment", "Segment", kInteger}, {"phase", "Phase"}});
   return columns;
@@ -39,7 +44,8 @@ Table group_kernels(const Summary& summary, std::vector<Column> key_columns, boo
                                              {"total_ms", "Total ms", kMilliseconds},
                                              {"ms_per_token", "ms/token", kMilliseconds},
                                              {"percent", "Of phase", kPercent},
-                                             {"queueing", "Queueing"}});
+                                             {"queueing", "Queueing"},
+                                             {"timed_steps", "From steps", kInteger}});
   for (const Segment& segment : summary.segments) {
     using Key = std::tuple<std::optional<std::string>, Row, bool>;
     std::map<Key, NamedTotal> sums;
@@ -61,7 +67,8 @@ Table group_kernels(const Summary& summary, std::vector<Column> key_columns, boo
       PhaseShare share = share_of_phase(segment.totals, phase, sum.total_ms);
       if (is_queueing) share.percent.reset();
       const Row figures = row(sum.count, sum.total_ms, share.ms_per_token, share.percent,
-                              is_queueing ? std::optional<std::string>("yes") : std::nullopt);
+                              is_queueing ? std::optional<std::string>("yes") : std::nullopt,
+                              timed_steps_of(segment.totals, phase));
       cells.insert(cells.end(), figures.begin(), figures.end());
       table.rows.push_back(std::move(cells));
     }
@@ -283,13 +290,18 @@ Table by_request(const Summary& summary) {
                {"decode_ms", "Own decode", kMilliseconds},
                {"sampling_ms", "Sampling", kMilliseconds},
                {"prefill_j", "Prefill J", kRate},
-               {"generation_j", "Generation J", kRate}}};
+               {"generation_j", "Generation J", kRate},
+               {"encode_ms", "Encoding", kMilliseconds},
+               {"drafts", "Drafts", kInteger},
+               {"accepted_drafts", "Accepted", kInteger}}};
   for (const RequestRow& request : summary.requests) {
-    table.rows.push_back(row(request.segment, table.rows.size(), request.sequence, request.begin_ms,
-                             request.queued_ms, request.reused_tokens, request.prompt_tokens,
-                             request.generated_tokens, request.first_token_ms, request.total_ms,
-                             request.prefill_ms, request.decode_ms, request.sampling_ms,
-                             request.prefill_j, request.generation_j));
+    table.rows.push_back(
+        row(request.segment, table.rows.size(), request.sequence, request.begin_ms,
+            request.queued_ms, request.reused_tokens, request.prompt_tokens,
+            request.generated_tokens, request.first_token_ms, request.total_ms, request.prefill_ms,
+            request.decode_ms, request.sampling_ms, request.prefill_j, request.generation_j,
+            unless_zero(request.encode_ms), unless_zero(request.drafts.offered),
+            request.drafts.offered > 0 ? std::optional(request.drafts.accepted) : std::nullopt));
   }
   return table;
 }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analysis/analyzer.h"
+#include "analysis/classifier/classifier.h"
 #include "analysis/event_times.h"
 #include "analysis/table.h"
 
@@ -282,7 +283,8 @@ class Player {
 RecordingFacts play_timeline(trace::Reader& reader, TimelineSink& sink) {
   Player player(reader, sink);
   Analyzer analyzer(reader, {});
-  while (std::optional<trace::Event> event = reader.next()) {
+  Classifier classifier(reader);
+  while (std::optional<trace::Event> event = classifier.next()) {
     std::visit(
         [&](const auto& value) {
           if constexpr (requires { player.play(value); }) player.play(value);

@@ -50,8 +50,9 @@ CLI::Option* declare_target(CLI::App& command, auto& target) {
 }
 
 CLI::Option* declare_level(CLI::App& command, auto& level, const std::string& usual) {
-  return one_of(command.add_option("--level", level, "Whether to time each op, as kernel does"),
-                "LEVEL", {"phase", "kernel"})
+  return one_of(command.add_option("--level", level,
+                                   "Time no op, each op, or as many as costs no speed"),
+                "LEVEL", {"phase", "kernel", "auto"})
       ->default_str(usual);
 }
 
@@ -98,7 +99,7 @@ Subcommand declare_record(CLI::App& app) {
   command.add_option("-o,--output", options->output, "The trace")
       ->type_name("FILE")
       ->default_str("PROGRAM-DATE-TIME.lmtrace");
-  declare_level(command, request.level, "kernel");
+  declare_level(command, request.level, "auto");
   command.add_flag("--allocations", request.allocations, "Also time the allocator");
   command
       .add_option("--phase-marker", request.phase_markers,
@@ -330,7 +331,7 @@ Subcommand declare_diff(CLI::App& app) {
       ->default_str("2m")
       ->needs(run);
   declare_target(command, duel.target)->needs(run);
-  declare_level(command, duel.level, "kernel")->needs(run);
+  declare_level(command, duel.level, "auto")->needs(run);
   for (CLI::Option* option :
        declare_running(command, duel.conditions.start, duel.conditions.cool_to_c,
                        duel.conditions.timeout_s, duel.keeping))

@@ -21,7 +21,7 @@ void Recorder::begin_file(const record::OutputFile& file) {
   }
   clock_ = record::ProbeClock();
   if (!session_) session_.emplace(clock_);
-  record::write_trace_start(*writer_, {probe::program_name()}, abi::Level::kKernel, clock_);
+  record::write_trace_start(*writer_, {probe::program_name()}, "kernel", clock_);
   if (drain_) {
     writer_->write(clock_.snapshot());
   } else {

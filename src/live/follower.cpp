@@ -1,5 +1,7 @@
 #include "live/follower.h"
 
+#include <utility>
+
 #include "analysis/totals/phase_totals.h"
 
 namespace lmprof::live {
@@ -13,12 +15,14 @@ void Follower::add(const trace::Property& property) {
 
 void Follower::count_settled_phases() {
   const trace::Definitions& defined = reader_.definitions();
-  const std::deque<analysis::Phase> settled = phases_.take_settled();
+  std::deque<analysis::Phase> settled = phases_.take_settled();
+  probe_cost_.take_out_of(settled);
   std::vector<const analysis::Phase*> phases;
   for (const analysis::Phase& phase : settled) {
     phases.push_back(&phase);
     tokens_.add(phase);
-    if (phase.is_evaluation()) status_.last_evaluation = analysis::label_of(phase, defined);
+    if (phase.is_evaluation() && !phase.is_help)
+      status_.last_evaluation = analysis::label_of(phase, defined);
   }
   analysis::Totals totals;
   analysis::add_up_phases(phases, {}, {}, defined, totals);
@@ -30,8 +34,17 @@ void Follower::count_settled_phases() {
   }
 }
 
-const Status& Follower::catch_up() {
-  while (const std::optional<trace::Event> event = reader_.next()) {
+// Then what a verdict waits for, such as the next batch, is not about to come.
+bool Follower::has_gone_quiet() {
+  constexpr std::chrono::minutes kLongestBatch{1};
+  if (std::exchange(phases_read_, classifier_.phases_read()) != classifier_.phases_read())
+    last_phase_read_at_ = Clock::now();
+  return Clock::now() - last_phase_read_at_ >=
+         (classifier_.is_evaluating() ? kLongestBatch : kPatience);
+}
+
+void Follower::read_on() {
+  while (const std::optional<trace::Event> event = classifier_.next_so_far()) {
     std::visit(
         [this]<class Event>(const Event& value) {
           if constexpr (std::same_as<Event, trace::PhaseBegin>) tokens_.add(value);
@@ -41,6 +54,14 @@ const Status& Follower::catch_up() {
           if constexpr (requires { phases_.add(value); }) phases_.add(value);
         },
         *event);
+  }
+}
+
+const Status& Follower::catch_up() {
+  read_on();
+  if (has_gone_quiet()) {
+    classifier_.decide_now();
+    read_on();
   }
   count_settled_phases();
   tokens_.count_into(status_.tokens);

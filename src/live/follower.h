@@ -1,6 +1,8 @@
 // Reads a trace as it grows. It keeps sums, and forgets phases and tokens once they are counted.
 #pragma once
 
+#include "analysis/classifier/classifier.h"
+#include "analysis/phases/probe_cost.h"
 #include "live/latest_readings.h"
 #include "live/recent_phases.h"
 #include "live/token_stream.h"
@@ -19,9 +21,15 @@ class Follower {
 
  private:
   void add(const trace::Property& property);
+  void read_on();
+  bool has_gone_quiet();
   void count_settled_phases();
 
   trace::Reader reader_;
+  analysis::Classifier classifier_{reader_};
+  std::uint64_t phases_read_ = 0;
+  Clock::time_point last_phase_read_at_;
+  analysis::ProbeCost probe_cost_;
   RecentPhases phases_{reader_};
   TokenStream tokens_{reader_.definitions()};
   LatestReadings readings_{reader_};

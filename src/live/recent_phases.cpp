@@ -76,7 +76,14 @@ bool RecentPhases::add_device_work(const Timed& event) {
   return true;
 }
 
+void RecentPhases::add(const trace::GraphRun& run) {
+  if (Recent* recent = find(run.phase); recent != nullptr && run.lane == 0)
+    recent->phase().ops += static_cast<std::uint32_t>(run.durations.size());
+  ops_.add(run, op_times_of(run.phase));
+}
+
 void RecentPhases::add(const trace::KernelSpan& span) {
+  if (Recent* recent = find(span.phase)) ++recent->phase().ops;
   if (reader_->is_queue(span.track)) {
     if (!add_device_work(span)) return;
   } else if (Recent* recent = find(span.phase);
@@ -117,7 +124,8 @@ Phase RecentPhases::settle(trace::PhaseId id) {
   }
 
   const std::string& label = labels_[id] = analysis::label_of(phase, reader_->definitions());
-  ops_.add_phase(label, phase.total_ms(), recent.ops);
+  if (!phase.untouched && phase.outcome != analysis::Outcome::kPaused)
+    ops_.add_phase(label, phase.total_ms(), recent.ops);
   labelled_.push_back(id);
   if (labelled_.size() > kMostPhases) {
     labels_.erase(labelled_.front());

@@ -16,7 +16,7 @@ class RecentPhases {
 
   void add(const trace::PhaseBegin& begin);
   void add(const trace::PhaseEnd& end);
-  void add(const trace::GraphRun& run) { ops_.add(run, op_times_of(run.phase)); }
+  void add(const trace::GraphRun& run);
   void add(const trace::KernelSpan& span);
   void add(const trace::Transfer& transfer);
   void add(const trace::Launch& launch);

@@ -23,7 +23,8 @@ void TokenStream::add(const trace::PhaseBegin& begin) {
 }
 
 void TokenStream::add(const Phase& settled) {
-  if (settled.outcome != analysis::Outcome::kFinished || settled.tokens == 0) return;
+  if (settled.outcome != analysis::Outcome::kFinished || settled.tokens == 0 || settled.is_help)
+    return;
   Phase own = settled;
   own.segment = 0;
   own.token = 0;
@@ -31,6 +32,7 @@ void TokenStream::add(const Phase& settled) {
     const std::string& name = (*defined_)[part.phase];
     if (name != analysis::kPrefill && name != analysis::kDecode && name != analysis::kSampling)
       continue;
+    if (name == analysis::kSampling && part.discarded > 0) continue;
     own.sequences = {part};
     Sequence& sequence = sequences_[{settled.context, part.sequence}];
     sequence.phases.push_back(own);

@@ -123,15 +123,10 @@ extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
 
 extern "C" [[gnu::visibility("default")]] const CollectorApi* lmprof_collector_api(
     std::uint32_t version) {
-  static constinit CollectorApi api{nullptr,
-                                    thread_ring,
-                                    intern,
-                                    current_origin,
-                                    latest_phase,
-                                    count_timed_operation,
-                                    gpu::before_program_uses_cupti,
-                                    look_behind,
-                                    submits_from_helpers};
+  static constinit CollectorApi api{
+      nullptr,        &detail::own_resting, thread_ring,           intern,
+      current_origin, latest_phase,         count_timed_operation, gpu::before_program_uses_cupti,
+      look_behind,    submits_from_helpers};
   if (!is_recording() || version != abi::kSessionVersion) return nullptr;
   api.session = &session();
   return &api;

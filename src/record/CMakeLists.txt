@@ -1,7 +1,7 @@
 lmprof_library(record
   checkup.cpp child.cpp command_mask.cpp device_kernels.cpp diagnosis.cpp drain.cpp elf_file.cpp
   graph_catalog.cpp limit_loops.cpp limit_trials.cpp output_relay.cpp program_checkup.cpp sensor_log.cpp
-  injection.cpp lane_decoder.cpp machine.cpp output_file.cpp page_cache.cpp probe_clock.cpp
+  injection.cpp lane_decoder.cpp machine.cpp output_file.cpp page_cache.cpp pause_watch.cpp probe_clock.cpp
   phase_rules.cpp recorder.cpp ring_decoder.cpp session_memory.cpp shared_session.cpp
   orphans.cpp pid_namespaces.cpp probe_folder.cpp process_tree.cpp session_sockets.cpp
   device_limits.cpp scratch_folder.cpp signal_relay.cpp temperature.cpp trace_start.cpp)

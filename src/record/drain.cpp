@@ -156,11 +156,12 @@ void Drain::end_generation() {
   context_.writer.keep_only(std::move(kernels));
 }
 
-std::chrono::milliseconds Drain::round() {
+std::chrono::milliseconds Drain::round(const std::function<void()>& before_writing) {
   const ProbeClock& clock = context_.clock;
   // In this order, the dead have nothing to say after `until`, and no ring from before is missed.
   notice_deaths();
   const abi::Ticks until = clock.now();
+  before_writing();
   add_new_rings();
   double fullest = 0;
   for (auto& [index, ring] : rings_) fullest = std::max(fullest, ring.decoder.refresh());

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <chrono>
+#include <functional>
 #include <map>
 #include <string_view>
 #include <utility>
@@ -18,7 +19,8 @@ class Drain {
 
   // Says when the next round is due. Rounds are rare, because the recorder shares its cores with
   // threads that spin at barriers, but come sooner when rings fill fast.
-  std::chrono::milliseconds round();
+  // `before_writing` is called once it is settled which records the round takes.
+  std::chrono::milliseconds round(const std::function<void()>& before_writing = [] {});
   // The last round. Gives the ids of the processes that are still alive and have been writing.
   std::vector<int> finish();
 

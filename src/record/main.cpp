@@ -16,6 +16,8 @@
 namespace lmprof::record {
 namespace {
 
+constexpr float kUsualOverhead = 0.01F;
+
 // "%41" stands for "A". Words come like this through a device's shells, which then have nothing to
 // take for their own. Each starts with a character that only keeps it from being empty.
 std::string unescaped(const std::string& word) {
@@ -49,6 +51,8 @@ int run(const std::vector<std::string>& arguments) {
       .libraries = std::filesystem::absolute(arguments[0]).parent_path(),
       .other_libraries = flags["--other-libraries"],
       .level = flags["--level"] == "phase" ? abi::Level::kPhase : abi::Level::kKernel,
+      // Another profiler that is told of ops expects them all.
+      .most_overhead = flags["--level"] == "auto" && !flags.contains("--emit") ? kUsualOverhead : 0,
       .allocations = flags.contains("--allocations"),
       .emit = flags["--emit"] == "itt"    ? abi::Emit::kItt
               : flags["--emit"] == "nvtx" ? abi::Emit::kNvtx

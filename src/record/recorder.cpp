@@ -15,6 +15,7 @@
 #include "record/orphans.h"
 #include "record/output_file.h"
 #include "record/page_cache.h"
+#include "record/pause_watch.h"
 #include "record/scratch_folder.h"
 #include "record/sensor_log.h"
 #include "record/shared_session.h"
@@ -28,7 +29,10 @@ trace::Writer start_trace(const OutputFile& file, const RecordingPlan& plan,
                           const ProbeClock& clock) {
   try {
     trace::Writer writer(file.descriptor());
-    write_trace_start(writer, plan.command, plan.level, clock);
+    const char* level = plan.level == abi::Level::kPhase ? "phase"
+                        : plan.most_overhead > 0         ? "auto"
+                                                         : "kernel";
+    write_trace_start(writer, plan.command, level, clock);
     return writer;
   } catch (const std::system_error& error) {
     throw Failure("can't write the trace to " + plan.output.string() + ": " +
@@ -51,6 +55,7 @@ class Recording {
         output_(!plan.pid_file.empty() && plan.app_folder.empty()),
         file_(plan.output, "Choose another path with -o."),
         session_(plan.level, clock_, plan.app_folder) {
+    session_.header().most_overhead = plan.most_overhead;
     session_.header().times_allocations = plan.allocations;
     session_.header().emit = plan.emit;
     std::copy(plan.phase_rules.begin(), plan.phase_rules.end(),
@@ -85,6 +90,7 @@ class Recording {
       orphans_.reap(child.pid());
     }
     const std::uint64_t end_ns = elapsed_ns();
+    pauses_.look();
     relay_.announce_end(ended->exit_code);
     // Until it is reaped, its last counts can still be read.
     sensors_.finish();
@@ -167,8 +173,11 @@ class Recording {
 
   void wait() {
     sensors_.write_new_samples();
-    const std::chrono::milliseconds period = drain_.round();
-    for (const int pid : drain_.take_new_processes()) sensors_.watch(pid);
+    const std::chrono::milliseconds period = drain_.round([&] { pauses_.look(); });
+    for (const int pid : drain_.take_new_processes()) {
+      sensors_.watch(pid);
+      pauses_.watch(pid);
+    }
     const std::optional<SessionSockets>& sockets = session_.sockets();
     relay_.wait(period, sockets ? sockets->descriptors() : std::vector<int>());
     if (sockets) sockets->answer();
@@ -218,6 +227,7 @@ class Recording {
   trace::Writer writer_ = start_trace(file_, *plan_, clock_);
   DeviceLimits limits_{writer_, plan_->libraries};
   Drain drain_{session_, clock_, writer_};
+  PauseWatch pauses_{clock_.origin_ns(), writer_};
   SensorLog sensors_{clock_, writer_};
   Clock::time_point deadline_ = Clock::time_point::max();
 };

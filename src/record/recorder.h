@@ -18,6 +18,7 @@ struct RecordingPlan {
   std::filesystem::path libraries;        // the folder of the probe and the collectors
   std::filesystem::path other_libraries;  // the same for the other of glibc and musl, if at hand
   abi::Level level = abi::Level::kKernel;
+  float most_overhead = 0;  // as in abi::SessionHeader
   bool allocations = false;
   abi::Emit emit = abi::Emit::kNothing;
   std::vector<abi::PhaseRule> phase_rules;

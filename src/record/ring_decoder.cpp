@@ -109,8 +109,8 @@ void RingDecoder::decode_record() {
                GraphRecord, LaneBeginRecord, LaneEndRecord, SpanRecord, KernelRecord,
                TransferRecord, CounterRecord, AttachmentRecord, QueueRecord, ClockRecord,
                LaunchRecord, MissingRecord, CourseRecord, ThreadNameRecord, OpDescriptionRecord,
-               OpRecord, LateOpRecord, CostRecord>(header_kind(header),
-                                                   std::as_bytes(std::span(payload_)).first(bytes));
+               OpRecord, LateOpRecord, CostRecord, SequenceChangeRecord>(
+          header_kind(header), std::as_bytes(std::span(payload_)).first(bytes));
   if (!known) ++context_->damaged_words;
   cost_ns_ += kStampsPerRecord * context_->clock.stamp_cost_ns();
 }
@@ -191,10 +191,14 @@ void RingDecoder::on(const abi::PhaseBeginRecord& record, Bytes rest) {
                           .name = string(record.name),
                           .context = record.context,
                           .detail = static_cast<trace::PhaseDetail>(record.detail),
-                          .encloses = record.encloses != 0};
+                          .encloses = record.encloses != 0,
+                          .purpose = static_cast<trace::Purpose>(record.purpose),
+                          .role = static_cast<trace::Role>(record.role),
+                          .serves = record.serves,
+                          .untouched = record.untouched != 0};
   for (const auto& part : items_in<abi::SequenceTokens>(rest)) {
-    begin.sequences.push_back(
-        {part.sequence, part.depth, part.tokens, string(part.phase), part.repeated});
+    begin.sequences.push_back({part.sequence, part.depth, part.tokens, string(part.phase),
+                               part.repeated, static_cast<trace::Input>(part.input), part.outputs});
   }
   write(begin);
 }
@@ -202,6 +206,11 @@ void RingDecoder::on(const abi::PhaseBeginRecord& record, Bytes rest) {
 void RingDecoder::on(const abi::PhaseEndRecord& record, Bytes) {
   write(trace::PhaseEnd{record.phase, track_, record.time, record.paused, record.tokens,
                         record.calls, record.failed != 0, record.tokens_unknown != 0});
+}
+
+void RingDecoder::on(const abi::SequenceChangeRecord& record, Bytes) {
+  write(trace::SequenceChange{record.context, static_cast<trace::SequenceChange::Kind>(record.kind),
+                              record.sequence, record.number});
 }
 
 void RingDecoder::on(const abi::GraphRecord& record, Bytes rest) {

@@ -87,6 +87,7 @@ class RingDecoder {
   void on(const abi::OpRecord& record, Bytes rest);
   void on(const abi::LateOpRecord& record, Bytes rest);
   void on(const abi::CostRecord& record, Bytes rest);
+  void on(const abi::SequenceChangeRecord& record, Bytes rest);
 
   trace::StringId string(abi::NameId id) { return context_->string(id); }
   trace::Tensor tensor(const abi::TensorInfo& info);

@@ -13,6 +13,7 @@ void SessionMemory::set_up(void* start, abi::Level level, const ProbeClock& cloc
   session.version = abi::kSessionVersion;
   session.clock = clock.source();
   session.ticks_per_ms = clock.ticks_per_ms();
+  session.stamp_ns = static_cast<float>(clock.stamp_cost_ns());
   session.hooks = level;
   session.level = level;
   session.last_id = kProbeClockId;

@@ -9,7 +9,7 @@
 namespace lmprof::record {
 
 void write_trace_start(trace::Writer& writer, const std::vector<std::string>& command,
-                       abi::Level level, const ProbeClock& clock) {
+                       const char* level, const ProbeClock& clock) {
   const std::chrono::nanoseconds unix_time = std::chrono::system_clock::now().time_since_epoch();
   const auto since_origin = static_cast<std::int64_t>(abi::monotonic_ns() - clock.origin_ns());
   trace::RecordingBegin begin{unix_time.count() - since_origin, clock.origin_ns()};
@@ -21,7 +21,7 @@ void write_trace_start(trace::Writer& writer, const std::vector<std::string>& co
     writer.write(trace::Property{.key = writer.intern(key), .text = writer.intern(text)});
   };
   property("recording.lmprof", LMPROF_VERSION);
-  property("recording.level", level == abi::Level::kKernel ? "kernel" : "phase");
+  property("recording.level", level);
   property("recording.clock",
            clock.source() == abi::ClockSource::kCycleCounter ? "cycle counter" : "monotonic");
   // A meter's log is usually in local time.

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "abi/session.h"
 #include "record/probe_clock.h"
 #include "trace/writer.h"
 
@@ -12,6 +11,6 @@ namespace lmprof::record {
 
 // Secrets in `command` are masked.
 void write_trace_start(trace::Writer& writer, const std::vector<std::string>& command,
-                       abi::Level level, const ProbeClock& clock);
+                       const char* level, const ProbeClock& clock);
 
 }  // namespace lmprof::record

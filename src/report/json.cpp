@@ -62,6 +62,7 @@ Json json_of(const Finding& finding) {
           {"segment", finding.segment},
           {"cost_ms", finding.cost_ms},
           {"cost_ms_per_token", or_null(finding.cost_ms_per_token)},
+          {"paid_by", finding.paid_by != nullptr ? Json(finding.paid_by) : Json()},
           {"cost_percent", finding.cost_percent},
           {"cost_is", finding.bound_name()},
           {"evidence", evidence}};
@@ -70,6 +71,8 @@ Json json_of(const Finding& finding) {
 Json json_of(const PhaseTotal& phase) {
   Json object = {{"count", phase.count},
                  {"tokens", or_null(phase.known_tokens())},
+                 {"evaluated_tokens", phase.tokens_unknown ? Json() : Json(phase.evaluated_tokens)},
+                 {"timed_count", phase.timed_count},
                  {"total_ms", phase.total_ms},
                  {"tokens_per_second", or_null(phase.tokens_per_second)},
                  {"estimated", phase.estimated},
@@ -108,6 +111,14 @@ Json json_of(const std::optional<Energy>& energy) {
           {"step_ms", energy->step_ms},
           {"idle_w", or_null(energy->idle_w)},
           {"total_j", or_null(energy->total_j)}};
+}
+
+Json json_of(const std::optional<WallTime>& wall) {
+  if (!wall) return nullptr;
+  return {{"total_ms", wall->total_ms},
+          {"outside_ms", wall->outside_ms},
+          {"overlap_ms", wall->overlap_ms},
+          {"probe_ms", wall->probe_ms}};
 }
 
 Json json_of(const Memory& memory) {
@@ -214,6 +225,7 @@ void add_totals(Json& object, const Totals& totals) {
   object["first_token"] = json_of(totals.first_token);
   object["token_latency"] = json_of(totals.token_latency);
   object["generated_per_second"] = or_null(totals.generated_per_second);
+  object["drafts"] = {{"offered", totals.drafts.offered}, {"accepted", totals.drafts.accepted}};
 }
 
 Json json_of(const RecordingFacts& recording) {
@@ -225,6 +237,7 @@ Json json_of(const RecordingFacts& recording) {
                {"dropped_markers", list_of(recording.dropped_markers)},
                {"notes", recording.notes},
                {"probe_cost_ms", recording.probe_cost_ms},
+               {"paused_ms", recording.paused_ms},
                {"command", recording.command},
                {"exit_code", or_null(recording.exit_code)},
                {"start_unix_ns", or_null(recording.start_unix_ns)},
@@ -238,6 +251,7 @@ Json json_of(const RecordingFacts& recording) {
 void write_json(std::ostream& out, const Summary& summary, const Options& options) {
   Json root = json_of(summary.recording);
   add_totals(root, summary.totals);
+  root["wall_time"] = json_of(summary.wall_time);
   root["segments"] = Json::array();
   for (const Segment& segment : summary.segments) {
     Json item = {{"segment", segment.number}};

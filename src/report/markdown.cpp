@@ -52,7 +52,7 @@ void write_overview(std::ostream& out, const analysis::Summary& summary) {
   }
   if (!summary.totals.phases.empty()) {
     out << "### Phases\n\n";
-    write_markdown_table(out, analysis::table_by("phase", summary));
+    write_markdown_table(out, analysis::phase_table(summary));
   }
   if (const analysis::Table gpu = gpu_table(summary); !gpu.rows.empty()) {
     out << "### GPU\n\n";
@@ -90,6 +90,8 @@ void write_markdown(std::ostream& out, const analysis::Summary& summary, const O
   if (!options.by) {
     for (const std::string& line : resource_lines(summary)) out << markdown_text(line) << "\n\n";
   }
+  if (const std::string line = timed_steps_line(summary.totals); !line.empty())
+    out << markdown_text(line) << "\n\n";
   for (const std::string& line : caveats(summary)) out << "> " << markdown_text(line) << "\n\n";
   if (summary.recording.observed_anything) {
     out << markdown_text(loss_and_cost_line(summary.recording)) << '\n';

@@ -55,6 +55,8 @@ class TextReport {
       if (const std::string line = unmeasured_line(summary); !line.empty() && !summary.is_empty())
         print(wrap(line, kWidth), kDim);
     }
+    if (const std::string line = timed_steps_line(summary.totals); !line.empty())
+      print(wrap(line, kWidth), kDim);
     for (const std::string& line : caveats(summary)) print(wrap(line, kWidth), kYellow);
     if (summary.recording.observed_anything)
       print(wrap(loss_and_cost_line(summary.recording), kWidth), kDim);
@@ -83,6 +85,8 @@ class TextReport {
     print_findings(summary);
     if (summary.has_several_segments()) {
       print_table(analysis::segment_table(summary));
+      if (const std::optional<Headline> wall = wall_time_line(summary))
+        print(fmt::format("{}: {}, {}.", wall->label, wall->value, wall->detail));
       print("Each segment is one model and context. See one in full with --segment N.");
       return;
     }
@@ -94,7 +98,7 @@ class TextReport {
       print(line, kBold);
     }
     if (!rows.empty()) print("");
-    if (!summary.totals.phases.empty()) print_table(analysis::table_by("phase", summary));
+    if (!summary.totals.phases.empty()) print_table(analysis::phase_table(summary));
     for (const Headline& line : step_lines(summary.totals)) {
       print(wrap(fmt::format("In {} (ms): {}", line.label, line.value), kWidth), kDim);
     }
@@ -139,8 +143,9 @@ class TextReport {
     const bool has_tokens =
         std::any_of(totals.ops.begin(), totals.ops.end(),
                     [](const analysis::OpTotal& op) { return op.ms_per_token.has_value(); });
-    std::vector<TextRow> rows = {
-        {"Top ops", "", "Back end", has_tokens ? "ms/token" : "Total ms", "Share"}};
+    const bool has_phases = !totals.phases.empty();
+    std::vector<TextRow> rows = {{"Top ops", "", "Back end", has_tokens ? "ms/token" : "Total ms",
+                                  has_phases ? "Of phase" : "Of all"}};
     std::vector<double> percents;
     for (const analysis::TopOps& group :
          analysis::top_ops(totals, totals.phases.empty() ? 10 : detail_.ops_a_phase)) {

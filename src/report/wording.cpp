@@ -92,10 +92,9 @@ analysis::Table without_idle_columns(analysis::Table table) {
   for (auto column = static_cast<std::ptrdiff_t>(table.columns.size()) - 1; column >= 0; --column) {
     std::set<Value> values;
     for (const auto& row : table.rows) {
-      if (values.size() < 3) values.insert(row[column]);
+      if (values.size() < 3 && row[column] != Value()) values.insert(row[column]);
     }
     const std::string& key = table.columns[column].key;
-    if (key == "segment") values.erase(Value());
     if (values.empty()) values.emplace();
     const bool is_same = values.size() == 1;
     const bool says_nothing = is_same && (key == "segment" || *values.begin() == Value() ||

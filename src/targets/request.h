@@ -11,7 +11,7 @@ namespace lmprof::targets {
 struct RecordRequest {
   std::vector<std::string> command;
   std::filesystem::path output;
-  std::string level = "kernel";
+  std::string level = "auto";
   bool allocations = false;
   std::vector<std::string> phase_markers;
   std::optional<std::string> emit;

@@ -150,14 +150,43 @@ struct ProbeCost {
   LMPROF_FIELDS(ProbeCost, track, ns)
 };
 
-struct SequenceTokens {
-  std::int32_t sequence = 0;
-  std::int32_t depth = -1;  // tokens already in the sequence's context; -1 if unknown
-  std::uint32_t tokens = 0;
-  StringId phase{};            // differs between sequences in a mixed batch
-  std::uint32_t repeated = 0;  // of its tokens, at least so many were in an earlier prompt too
-  LMPROF_FIELDS(SequenceTokens, sequence, depth, tokens, phase, repeated)
+// What is known about the input of one sequence in a batch.
+enum class Input : std::uint32_t {
+  kUnknown,
+  kGiven,             // it starts with a token that no sampler chose
+  kGivenAfterRead,    // and the program had fetched the logits of the batch before
+  kSampled,           // it holds the token that was last sampled for it
+  kSampledElsewhere,  // in another context
+  kEmbeddings,        // which may take fewer positions than they are
+  kMarks,             // only the tokens that start and end a text
 };
+
+struct SequenceTokens {
+  std::int32_t sequence = 0;  // -1 if the engine doesn't say
+  std::int32_t depth = -1;    // tokens already in the sequence's context; -1 if unknown
+  std::uint32_t tokens = 0;
+  // Differs between sequences in a mixed batch. None leaves it to analysis, and `depth` is then the
+  // engine's position.
+  StringId phase{};
+  std::uint32_t repeated = 0;  // of its tokens, at least so many were in an earlier prompt too
+  Input input{};
+  std::int32_t outputs = 0;  // its tokens for which logits are computed; -1 if unknown
+  LMPROF_FIELDS(SequenceTokens, sequence, depth, tokens, phase, repeated, input, outputs)
+
+  // The verdicts of analysis::Classifier, which are never stored.
+  std::uint32_t request = 0;    // from 1; none for work that the next request takes over
+  std::uint32_t discarded = 0;  // of its tokens, those that are no news to the user
+  std::uint32_t drafts = 0;     // of its tokens, the guesses that are checked
+  std::uint32_t accepted = 0;   // of those
+  bool follows_pause = false;   // the process was stopped since the request's last phase began
+  double lead_ns = 0;           // for how long an encoder or a drafter has worked on a new request
+};
+
+// What the engine's own call says that a batch is for.
+enum class Purpose : std::uint32_t { kUnstated, kPrompt, kStep, kWarmup, kEncoder };
+
+// What a batch's context does for another one.
+enum class Role : std::uint32_t { kNone, kHelps, kDrafts };
 
 // With kKernelsFollow, a phase that gets no kernel at all went unobserved.
 enum class PhaseDetail : std::uint32_t { kHostOnly, kKernels, kKernelsLeftOut, kKernelsFollow };
@@ -176,7 +205,12 @@ struct PhaseBegin {
   // Other phases of its track may lie inside it, and their time is not its own. Set in every begin
   // of the phase, or in none.
   bool encloses = false;
-  LMPROF_FIELDS(PhaseBegin, phase, track, time, name, context, detail, sequences, encloses)
+  Purpose purpose{};
+  Role role{};
+  ContextId serves = 0;    // the context that the role is for
+  bool untouched = false;  // its ops were left alone, to show the program's own speed
+  LMPROF_FIELDS(PhaseBegin, phase, track, time, name, context, detail, sequences, encloses, purpose,
+                role, serves, untouched)
 };
 
 struct PhaseEnd {
@@ -190,6 +224,36 @@ struct PhaseEnd {
   bool failed = false;
   bool tokens_unknown = false;  // it worked on some, and they could not be counted
   LMPROF_FIELDS(PhaseEnd, phase, track, time, paused, tokens, calls, failed, tokens_unknown)
+
+  bool was_stopped = false;  // a Pause lies in it: a verdict of analysis::Classifier, never stored
+};
+
+// What happened to a context's sequences between its batches.
+struct SequenceChange {
+  enum class Kind : std::uint32_t {
+    kRemoved,
+    kCut,        // it keeps the positions before `number`
+    kCopied,     // from the sequence `number`
+    kShifted,    // its positions moved by `number`, or if that is 0, by an unknown amount
+    kTextEnded,  // by the token that was just sampled
+    kFreed,      // with the context
+  };
+  static constexpr std::uint32_t kRecord = 35;
+  ContextId context = 0;
+  Kind kind{};
+  std::int32_t sequence = 0;  // -1 for all
+  std::int32_t number = 0;
+  LMPROF_FIELDS(SequenceChange, context, kind, sequence, number)
+};
+
+// A process stood still: it was stopped or frozen, or the device slept. It may have done so for a
+// little longer at both ends. Comes before all that the process did afterwards.
+struct Pause {
+  static constexpr std::uint32_t kRecord = 36;
+  std::int32_t pid = 0;
+  std::uint64_t begin_ns = 0;
+  std::uint64_t end_ns = 0;
+  LMPROF_FIELDS(Pause, pid, begin_ns, end_ns)
 };
 
 // One thread's share of one run of a graph. Each kernel starts where the one before ends. Lane 0
@@ -302,8 +366,9 @@ struct Attachment {
 
 #undef LMPROF_FIELDS
 
-using Event = std::variant<RecordingBegin, RecordingEnd, ClockSnapshot, Property, Note, Loss,
-                           ProbeCost, PhaseBegin, PhaseEnd, GraphRun, KernelSpan, Transfer, Launch,
-                           Span, Counter, Attachment, MissingTimes, ThreadName, DroppedMarkers>;
+using Event =
+    std::variant<RecordingBegin, RecordingEnd, ClockSnapshot, Property, Note, Loss, ProbeCost,
+                 PhaseBegin, PhaseEnd, GraphRun, KernelSpan, Transfer, Launch, Span, Counter,
+                 Attachment, MissingTimes, ThreadName, DroppedMarkers, SequenceChange, Pause>;
 
 }  // namespace lmprof::trace

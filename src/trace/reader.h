@@ -34,6 +34,8 @@ class Reader {
   std::optional<Event> next();
 
   const Definitions& definitions() const { return definitions_; }
+  // For a name that analysis gives, and the file may lack.
+  StringId add_name(std::string name) { return definitions_.add<StringId>(std::move(name)); }
   const Damage& damage() const { return damage_; }
   double to_ns(TrackId track, Ticks ticks) const {
     return is_queue(track) ? place_device_time(track, ticks).ns

@@ -15,6 +15,11 @@ def children(pid):
     return found
 
 
+def descendants(pid):
+    """With the process itself, and each before its children."""
+    return [pid, *(each for child in children(pid) for each in descendants(child))]
+
+
 def is_running(pid):
     """False for a zombie too, since a container's first process may never reap it."""
     try:

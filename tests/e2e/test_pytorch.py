@@ -144,6 +144,7 @@ def segment_of(result, name):
         ("guided", 7, 5, 6),
         ("fails", 7, 2, 2),
         ("t5", 1, 5, 6),
+        ("seeing", 2 * 7, 2 * 5, 2 * 6),
         ("compiled", 7, 5, 6),
     ],
 )
@@ -213,11 +214,33 @@ def test_own_loops_and_markers_in_compiled_code(torch_python, record):
     assert "has a loop of its own" in note
 
 
-def test_an_assistant_has_a_segment_of_its_own(of_ways):
-    assert tokens(segment_of(of_ways, "assisted"))["sampling"] == 6
-    assert tokens(segment_of(of_ways, "assisted t5"))["sampling"] == 6
-    assert tokens(segment_of(of_ways, "assistant"))["prefill"] == 7
+@pytest.mark.parametrize(
+    ("name", "prompt"), [("assisted", 7), ("assisted t5", 1), ("lookup", 9), ("with head", 7)]
+)
+def test_with_drafts_the_tokens_are_the_users(ways, of_ways, name, prompt):
+    segment = segment_of(of_ways, name)
+    assert (tokens(segment)["prefill"], tokens(segment)["sampling"]) == (prompt, 6)
+    assert (segment["first_token"]["count"], segment["drafts"]["offered"] > 0) == (1, True)
+    (row,) = ways.rows("request", "--segment", segment["segment"])
+    prefill = segment["phases"]["prefill"]
+    assert row["first_token_ms"] > row["prefill_ms"] == pytest.approx(prefill["total_ms"])
+    assert ("drafting" in [step["name"] for step in prefill["steps"]]) == (name != "lookup")
+    assert segment["model"].get("draft") == {"assisted": "assistant", "assisted t5": "t5"}.get(name)
     assert of_ways["notes"] == []
+
+
+def test_without_a_cache_all_tokens_are_evaluated_again(of_ways):
+    decode = segment_of(of_ways, "no cache")["phases"]["decode"]
+    assert decode["evaluated_tokens"] == sum(range(8, 13))
+
+
+@pytest.mark.parametrize("name", ["seeing", "t5"])
+def test_an_encoder_counts_towards_the_first_token(ways, of_ways, name):
+    segment = segment_of(of_ways, name)
+    row = ways.rows("request", "--segment", segment["segment"])[0]
+    encode = segment["phases"]["encode"]
+    assert (encode["count"], row["encode_ms"]) == (1, pytest.approx(encode["total_ms"]))
+    assert row["first_token_ms"] > row["encode_ms"] + row["prefill_ms"]
 
 
 def assert_has_ten_steps(recording, tmp_path):

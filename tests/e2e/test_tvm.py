@@ -92,6 +92,16 @@ def test_driven_as_mlc_does(tvm_model, record, level):
     assert (kernel_count(result) > 0) == (level == "kernel")
 
 
+def test_speculation_counts_the_accepted_tokens(tvm_model, record):
+    recording = record([MLC, tvm_model, "speculate"])
+    result = recording.report()
+    assert tokens(result) == {"load": 0, "prefill": 8, "decode": 4 + 6, "sampling": 1 + 4 + 6}
+    assert result["drafts"] == {"offered": 12, "accepted": 6}
+    assert (result["first_token"]["count"], steps(result, "decode")["drafting"]["count"]) == (1, 13)
+    assert [row["depth"] for row in recording.rows("token")] == list(range(8, 19))
+    assert_adds_up(result)
+
+
 def on_opencl(last_pause_ms):
     return [MLC, "opencl", last_pause_ms, FIXTURES / "libopencl_vendor.so"]
 

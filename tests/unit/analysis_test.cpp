@@ -80,7 +80,9 @@ TEST(Analysis, AcceptedDraftsShareTheirBatch) {
   trace.phase("sampling", 4900, 5000, {{"sampling", 10}});
   const Summary summary = trace.summarize();
   EXPECT_THAT(latencies_of(summary), are_near({1, 2, 2}));
-  EXPECT_TRUE(summary.totals.decodes_drafts);
+  EXPECT_EQ(summary.totals.drafts.offered, 4);
+  EXPECT_EQ(summary.totals.drafts.accepted, 1);
+  EXPECT_EQ(summary.totals.phase(kDecode)->tokens, 2);
   EXPECT_NEAR(summary.totals.generated_per_second.value_or(0), 500, 1e-6);
 }
 

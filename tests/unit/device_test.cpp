@@ -151,8 +151,8 @@ TEST_F(QueueingTest, AnOpThatQueuedTheGpusKernelsHasNoShareBesideThem) {
   EXPECT_EQ(summary.totals.ops.at(0).percent, std::nullopt);
   EXPECT_NEAR(summary.totals.ops.at(1).percent.value_or(0), 60, kTolerance);
   const std::vector<Value> row = table_by("op", summary).rows.at(0);
-  EXPECT_EQ(row.end()[-2], Value());  // its share
-  EXPECT_EQ(row.back(), Value("yes"));
+  EXPECT_EQ(row.end()[-3], Value());  // its share
+  EXPECT_EQ(row.end()[-2], Value("yes"));
   EXPECT_EQ(top_ops(summary.totals, 4).at(0).ops.size(), 1);
 }
 

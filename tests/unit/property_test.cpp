@@ -151,7 +151,11 @@ void write_any_phase(testing::ScratchTrace& trace, PhaseId phase) {
                           1 + below(2),
                           static_cast<PhaseDetail>(below(4)),
                           {{0, 0, 3, names[0]}, {1, 5, 1, names[1]}},
-                          below(4) == 3});
+                          below(4) == 3,
+                          {},
+                          {},
+                          0,
+                          below(3) == 2});
   for (std::uint64_t count = below(6); count > 0; --count) write_any_work(trace, phase, begin);
   if (below(8) < 7)
     writer.write(PhaseEnd{phase, trace.thread, begin + below(1200), below(2) * below(300), 4, 1});
@@ -174,6 +178,33 @@ TEST(AnyPhase, IsTheSumOfItsParts) {
     RC_ASSERT(!summary.totals.phases.empty());
     for (const auto& phase : summary.totals.phases) assert_adds_up(phase.split, phase.total_ms);
     for (const auto& batch : summary.batches) assert_adds_up(batch.split, batch.total_ms);
+  }));
+}
+
+// Phases of several threads, with pauses, untouched steps and work that outlasts them.
+TEST(AnyRun, IsTheSumOfItsPhasesAndWhatLiesOutside) {
+  EXPECT_TRUE(rc::check([] {
+    testing::ScratchTrace trace;
+    const std::uint64_t start_ns = below(1000);
+    trace.writer.write(Property{.key = trace.writer.intern("recording.command_start_ns"),
+                                .number = static_cast<std::int64_t>(start_ns)});
+    const PhaseId last = 1 + below(12);
+    for (PhaseId phase = 1; phase <= last; ++phase) {
+      trace.thread =
+          trace.writer.intern(Track{.pid = 7, .tid = static_cast<std::int64_t>(below(3))});
+      if (below(8) == 7) trace.writer.write(Pause{7, 1000 * phase, 1000 * phase + below(900)});
+      write_any_phase(trace, phase);
+    }
+    const std::uint64_t end_ns = 1000 * last + 3000 + below(5000);
+    trace.writer.write(RecordingEnd{end_ns});
+
+    const analysis::Summary summary = trace.summarize();
+    const analysis::WallTime wall = summary.wall_time.value_or(analysis::WallTime());
+    double parts_ms = wall.outside_ms + wall.probe_ms - wall.overlap_ms;
+    for (const auto& phase : summary.totals.phases) parts_ms += phase.total_ms;
+    RC_ASSERT(std::min({wall.outside_ms, wall.probe_ms, wall.overlap_ms}) >= 0);
+    RC_ASSERT(std::abs(parts_ms - static_cast<double>(end_ns - start_ns) / 1e6) < 1e-9);
+    RC_ASSERT(std::abs(parts_ms - wall.total_ms) < 1e-9);
   }));
 }
 

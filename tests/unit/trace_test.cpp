@@ -68,6 +68,8 @@ std::vector<Event> one_of_each(Writer& writer) {
       Counter{sensor, text("power"), text("W"), 33, -1.0 / 3},
       Attachment{thread, text("profile"), text("chrome-json"), std::string("[\0]", 3)},
       RecordingEnd{1234, 137, 9},
+      SequenceChange{9, SequenceChange::Kind::kCopied, 2, -3},
+      Pause{7, 5, kHuge},
   };
 }
 

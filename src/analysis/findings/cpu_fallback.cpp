@@ -49,7 +49,8 @@ Result cpu_fallback(const Evidence& run) {
                        "This build may lack the GPU's back end, or the driver is missing."),
         .cost_ms = host.ms,
         .bound = kAtMost,
-        .evidence = {{"cpu_ms", host.ms}, {"gpu_ms", 0}}};
+        .evidence = {{"cpu_ms", host.ms}, {"gpu_ms", 0}},
+        .paid_by = phase};
   }
 
   // Experts, or other single tensors, were put there on purpose.
@@ -88,7 +89,8 @@ Result cpu_fallback(const Evidence& run) {
       .evidence = {{"cpu_ms", host.ms},
                    {"gpu_ms", device.ms},
                    {"cpu_layers", host.layers.size()},
-                   {"copied_bytes", copied}}};
+                   {"copied_bytes", copied}},
+      .paid_by = phase};
   if (!host.layers.empty() && !shares_layers &&
       ratio(device.layers_ms, device.layers.size()) > ratio(host.layers_ms, host.layers.size())) {
     finding.advice = fmt::format(

@@ -10,33 +10,37 @@ namespace {
 struct Check {
   const char* id;
   Result (*run)(const Evidence&);
-  const char* engine = "";  // how the engine's name must start
+  const char* paid_by = nullptr;  // the phase, unless the check says so itself or several pay
+  const char* engine = "";        // how the engine's name must start
 };
 
 constexpr auto kChecks = std::to_array<Check>({
     {"cpu-features-unused", cpu_features_unused},
     {"oversubscribed", oversubscribed},
     {"competing-load", competing_load},
-    {"slow-core-straggler", slow_core_straggler},
-    {"thermal-throttling", thermal_throttling},
-    {"gpu-idle", gpu_idle},
-    {"cpu-fallback", onnx_runtime_cpu_fallback, "ONNX Runtime"},
+    {"slow-core-straggler", slow_core_straggler, kDecode},
+    {"thermal-throttling", thermal_throttling, kDecode},
+    {"gpu-idle", gpu_idle, kDecode},
+    {"cpu-fallback", onnx_runtime_cpu_fallback, nullptr, "ONNX Runtime"},
     {"cpu-fallback", cpu_fallback},
     {"shader-compilation", shader_compilation},
     {"weights-paging", weights_paging},
     {"allocator-bound", allocator_bound},
-    {"batch-cliff", batch_cliff},
-    {"slow-sampling", slow_sampling},
-    {"context-growth", context_growth},
-    {"prompt-reprocessed", prompt_reprocessed},
-    {"speculation-loss", speculation_loss},
-    {"at-memory-roofline", at_memory_roofline},
+    {"batch-cliff", batch_cliff, kPrefill},
+    {"slow-sampling", slow_sampling, kSampling},
+    {"context-growth", context_growth, kDecode},
+    {"prompt-reprocessed", prompt_reprocessed, kPrefill},
+    {"speculation-loss", speculation_loss, kDecode},
+    {"at-memory-roofline", at_memory_roofline, kDecode},
 });
 
+// Without a phase, those of prefill and decode together.
+std::uint64_t tokens_that_pay(const Evidence& run, const char* phase) {
+  return phase != nullptr ? run.phase(phase).tokens
+                          : run.phase(kPrefill).tokens + run.phase(kDecode).tokens;
+}
+
 void add_findings(const Evidence& run, std::vector<Finding>& found) {
-  std::uint64_t tokens = 0;
-  for (const char* phase : {kSampling, kDecode, kPrefill})
-    tokens = tokens > 0 ? tokens : run.phase(phase).tokens;
   const std::string engine = run.text("engine.name");
   std::set<std::string_view> asked;
   for (const Check& check : kChecks) {
@@ -45,10 +49,10 @@ void add_findings(const Evidence& run, std::vector<Finding>& found) {
     if (!finding) continue;
     finding->id = check.id;
     finding->segment = run.segment.number;
-    // A cost outside the making of tokens says what it is a part of.
-    if (finding->cost_percent == 0)
-      finding->cost_percent = std::min(100.0, 100 * ratio(finding->cost_ms, run.busy_ms));
-    if (tokens > 0) finding->cost_ms_per_token = ratio(finding->cost_ms, tokens);
+    finding->cost_percent = std::min(100.0, 100 * ratio(finding->cost_ms, run.wall_time.total_ms));
+    if (finding->paid_by == nullptr) finding->paid_by = check.paid_by;
+    if (const std::uint64_t tokens = tokens_that_pay(run, finding->paid_by); tokens > 0)
+      finding->cost_ms_per_token = ratio(finding->cost_ms, tokens);
     found.push_back(std::move(*finding));
   }
 }

@@ -16,6 +16,7 @@ struct Run {
   const KernelTotals& kernels;
   const SensorTotals& sensors;
   const trace::Definitions& defined;
+  WallTime wall_time;
 };
 
 // Dearest first.

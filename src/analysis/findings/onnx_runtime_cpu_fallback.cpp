@@ -47,7 +47,8 @@ Result onnx_runtime_cpu_fallback(const Evidence& run) {
   if (nodes.empty()) return std::nullopt;
   Finding finding{.cost_ms = cpu_ms,
                   .bound = kAtMost,
-                  .evidence = {{"cpu_ms", cpu_ms}, {"cpu_nodes", nodes.size()}}};
+                  .evidence = {{"cpu_ms", cpu_ms}, {"cpu_nodes", nodes.size()}},
+                  .paid_by = phase};
   if (other.empty()) {
     const std::string asked = accelerator_among(run.text("settings.providers"));
     if (asked.empty()) return std::nullopt;

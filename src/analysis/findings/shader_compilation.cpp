@@ -32,7 +32,7 @@ Result shader_compilation(const Evidence& run) {
                  // Outside phases, builds that ran side by side are added up.
                  .bound = run.totals.phases.empty() ? kAtMost : kAbout,
                  .evidence = {{"builds", builds.count}, {"builds_ms", builds.total_ms}},
-                 .cost_percent = std::min(100.0, 100 * builds.total_ms / all_ms)};
+                 .paid_by = longest.name == kLoad || longest.name == kWarmup ? kLoad : nullptr};
 }
 
 }  // namespace lmprof::analysis::findings

@@ -2,56 +2,30 @@
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
-namespace {
-
-bool is_smaller_than(const Evidence& run, int other) {
-  return std::any_of(
-      run.summary.segments.begin(), run.summary.segments.end(), [&](const Segment& segment) {
-        return segment.number == other && number_of(segment.properties, "model.bytes") >
-                                              number_of(run.segment.properties, "model.bytes");
-      });
-}
-
-}  // namespace
 
 Result speculation_loss(const Evidence& run) {
-  // An answer's first token comes from its prompt.
-  const double generated =
-      static_cast<double>(run.phase(kSampling).tokens) -
-      static_cast<double>(run.totals.first_token.value_or(Percentiles()).count);
-  if (!run.totals.decodes_drafts || generated < 8) return std::nullopt;
+  const PhaseTotal& decode = run.phase(kDecode);
+  const auto generated = static_cast<double>(decode.tokens);
+  const auto drafts = static_cast<double>(run.totals.drafts.offered);
+  if (drafts == 0 || generated < 8) return std::nullopt;
   std::map<std::uint32_t, std::vector<double>> ms_by_size;
-  Interval span{kNever, -kNever};
   double steps = 0;
-  double drafts = 0;
-  std::int32_t process = 0;
   for (const Phase* phase : run.own_phases()) {
-    if (run.defined[phase->name] != kDecode) continue;
+    if (run.defined[phase->name] != kDecode || phase->is_help) continue;
     if (phase->sequences.size() != 1)
       return std::nullopt;  // sequences that share a batch have no time of their own
     ms_by_size[phase->tokens].push_back(phase->total_ms());
-    span = {std::min(span.begin, phase->time.begin), std::max(span.end, phase->time.end)};
-    process = run.defined[phase->track].pid;
     ++steps;
-    drafts += phase->tokens - 1;
   }
-  if (drafts == 0) return std::nullopt;
-  double draft_ms = 0;
-  for (const Phase& phase : run.phases) {
-    const bool is_between = phase.time.begin > span.begin && phase.time.end < span.end;
-    if (!is_between || phase.context == 0 || phase.segment == run.segment.number ||
-        run.defined[phase.track].pid != process)
-      continue;
-    draft_ms += phase.total_ms();
-    // A draft model catches up in batches too, but it is the smaller one.
-    if (is_smaller_than(run, phase.segment)) return std::nullopt;
-  }
+  if (ms_by_size.empty()) return std::nullopt;
+  const auto drafting = std::ranges::find(decode.steps, kDrafting, &NamedTotal::name);
+  const double draft_ms = drafting != decode.steps.end() ? drafting->total_ms : 0;
 
   // A single token takes no longer than the smallest batch.
   const auto& [smallest, times] = *ms_by_size.begin();
-  const double verify_ms = run.phase(kDecode).total_ms;
-  const double all_ms = verify_ms + draft_ms;
-  const double accepted = std::clamp(generated - steps, 0.0, drafts);
+  const double all_ms = decode.total_ms;
+  const double verify_ms = all_ms - draft_ms;
+  const auto accepted = static_cast<double>(run.totals.drafts.accepted);
   const double sure_ms = all_ms - generated * median(times);
   const bool is_sure = sure_ms >= all_ms / 20;
   // With no single token to go by, drafts that are nearly all rejected can still only have cost
@@ -78,8 +52,7 @@ Result speculation_loss(const Evidence& run) {
       .evidence = {{"accepted", accepted},
                    {"drafts", drafts},
                    {"draft_ms", draft_ms},
-                   {"verify_ms", verify_ms}},
-      .cost_percent = 100 * cost_ms / (run.busy_ms + draft_ms)};
+                   {"verify_ms", verify_ms}}};
 }
 
 }  // namespace lmprof::analysis::findings

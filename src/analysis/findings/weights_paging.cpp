@@ -70,7 +70,7 @@ Result weights_paging(const Evidence& run) {
       .evidence = {{"bytes_read", bytes},
                    {"bytes_read_while_evaluating", evaluating.bytes},
                    {"major_faults", faults}},
-      .cost_percent = std::min(100.0, 100 * cost_ms / all_ms)};
+      .paid_by = evaluating.ms < cost_ms / 10 ? kLoad : nullptr};
 }
 
 }  // namespace lmprof::analysis::findings

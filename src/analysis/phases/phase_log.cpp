@@ -5,6 +5,20 @@
 #include <utility>
 
 namespace lmprof::analysis {
+namespace {
+
+// The classifier knows better than the probe how many tokens a check of drafts gave, if anyone
+// does.
+void count_samples(Phase& sampling) {
+  if (sampling.tokens == 0 || sampling.sequences.empty()) return;
+  sampling.tokens = 0;
+  for (const trace::SequenceTokens& part : sampling.sequences) {
+    sampling.tokens += part.tokens;
+    sampling.tokens_unknown |= part.phase == trace::StringId{};
+  }
+}
+
+}  // namespace
 
 std::optional<double> Phase::mean_depth() const {
   double sum = 0;
@@ -17,9 +31,16 @@ std::optional<double> Phase::mean_depth() const {
   return count > 0 ? std::optional(sum / count) : std::nullopt;
 }
 
+double Phase::share_of(const trace::SequenceTokens& part) const {
+  if (sequences.size() == 1 && is_help) return 1;
+  return part.tokens /
+         std::max<double>({1, static_cast<double>(tokens), static_cast<double>(part.tokens)});
+}
+
 std::string label_of(const Phase& phase, const trace::Definitions& defined) {
   const std::string& name = defined[phase.name];
   if (phase.outcome == Outcome::kFinished) return name;
+  if (phase.outcome == Outcome::kPaused) return name + "-paused";
   return name + (phase.outcome == Outcome::kFailed ? "-failed" : "-unfinished");
 }
 
@@ -56,9 +77,13 @@ void OpenEnclosures::end(const Phase& phase) {
 std::int64_t PhaseLog::number_token(const Phase& phase, SegmentState& segment) const {
   const trace::Definitions& defined = reader_->definitions();
   const std::string& name = defined[phase.name];
+  if (phase.is_help) return segment.tokens_made;
   if (name == kSampling) {
     segment.samples = true;
-    const std::int64_t made = std::max<std::int64_t>(1, std::ssize(phase.sequences));
+    const std::int64_t made =
+        phase.sequences.empty()
+            ? 1
+            : std::ranges::count(phase.sequences, 0U, &trace::SequenceTokens::discarded);
     return std::exchange(segment.tokens_made, segment.tokens_made + made);
   }
   if (name == kDetokenize) return segment.tokens_made - 1;
@@ -92,6 +117,8 @@ bool PhaseLog::begin(const trace::PhaseBegin& begin) {
            .context = begin.context,
            .detail = begin.detail,
            .encloses = is_new ? begin.encloses : phase.encloses,
+           .untouched = is_new ? begin.untouched : phase.untouched,
+           .is_help = begin.serves != 0,
            .called_ns = time,
            .time = {time, time},
            .paused_ns = phase.paused_ns,
@@ -112,14 +139,19 @@ bool PhaseLog::end(const trace::PhaseEnd& end) {
   Phase* phase = find(end.phase);
   if (phase == nullptr || phase->outcome != Outcome::kUnfinished) return false;
   phase->has_end = true;
-  phase->outcome = end.failed ? Outcome::kFailed : Outcome::kFinished;
+  phase->outcome = end.failed        ? Outcome::kFailed
+                   : end.was_stopped ? Outcome::kPaused
+                                     : Outcome::kFinished;
   phase->time.end = std::max(phase->time.begin, reader_->to_ns(end.track, end.time));
   if (end.paused != 0)
     phase->paused_ns += phase->time.end - reader_->to_ns(end.track, end.time - end.paused);
   phase->paused_ns = std::clamp(phase->paused_ns, 0.0, phase->time.length());
   enclosures_->end(*phase);
-  phase->tokens = end.failed ? 0 : end.tokens;
-  phase->tokens_unknown = end.tokens_unknown && !end.failed;
+  if (phase->outcome == Outcome::kFinished) {
+    phase->tokens = end.tokens;
+    phase->tokens_unknown = end.tokens_unknown;
+    if (reader_->definitions()[phase->name] == kSampling) count_samples(*phase);
+  }
   phase->calls = std::max(end.calls, 1U);
   return true;
 }

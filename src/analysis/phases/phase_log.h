@@ -13,8 +13,9 @@
 namespace lmprof::analysis {
 
 // A phase that didn't finish did an unknown part of its work, so it would skew the rates of those
-// that did. It is reported under a name of its own, with no tokens.
-enum class Outcome : std::uint8_t { kFinished, kFailed, kUnfinished };
+// that did. It is reported under a name of its own, with no tokens. So is one in which its process
+// stood still.
+enum class Outcome : std::uint8_t { kFinished, kFailed, kUnfinished, kPaused };
 
 struct Phase {
   trace::StringId name{};
@@ -25,12 +26,16 @@ struct Phase {
   bool has_end = false;  // without one, it lasts until its last event
   bool encloses = false;
   bool tokens_unknown = false;
+  bool untouched = false;  // its ops were not timed, while those of others like it were
+  bool is_help = false;    // of another context, such as a draft model's
   int segment = 0;
   std::int64_t token = -1;  // the generated token that it works towards; -1 if none
   double called_ns = 0;
-  Interval time;         // once settled, as its device work shifts it
-  double paused_ns = 0;  // with the time of the phases that it encloses
-  std::uint32_t tokens = 0;
+  Interval time;             // once settled, as its device work shifts it
+  double paused_ns = 0;      // with the time of the phases that it encloses
+  double probe_ns = 0;       // what timing its ops took
+  std::uint32_t ops = 0;     // that were timed
+  std::uint32_t tokens = 0;  // with the discarded ones
   std::uint32_t calls = 1;
   std::vector<trace::SequenceTokens> sequences;
   TimeSplit split;
@@ -42,7 +47,13 @@ struct Phase {
   bool is_evaluation() const { return detail != trace::PhaseDetail::kHostOnly; }
   // How many tokens each of its tokens attends to, on average.
   std::optional<double> mean_depth() const;
-  double total_ms() const { return std::max(0.0, time.length() - paused_ns) / kNsPerMs; }
+  double total_ms() const { return std::max(0.0, time.length() - paused_ns - probe_ns) / kNsPerMs; }
+  // Of its time, by tokens.
+  double share_of(const trace::SequenceTokens& part) const;
+  // For the first part of a request.
+  double begin_of_request(const trace::SequenceTokens& part) const {
+    return part.lead_ns > 0 ? called_ns - part.lead_ns : time.begin;
+  }
 };
 
 // Such as "decode", or "decode-unfinished".

@@ -3,6 +3,8 @@
 #include <map>
 #include <set>
 
+#include "analysis/phases/tokens.h"
+
 namespace lmprof::analysis {
 namespace {
 
@@ -15,43 +17,48 @@ struct Request {
   std::uint64_t prompt_length() const {
     return static_cast<std::uint64_t>(row.reused_tokens.value_or(0)) + row.prompt_tokens;
   }
-  bool prompt_goes_on_at(std::int32_t depth) const {
-    return !is_answering && (depth < 0 || static_cast<std::uint64_t>(depth) == prompt_length());
-  }
 };
 
-void add_part(Request& request, const Phase& phase, const trace::SequenceTokens& part,
-              const std::string& name, bool is_fork = false) {
-  RequestRow& row = request.row;
-  const double share = part.tokens / std::max<double>(phase.tokens, part.tokens);
-  const double own_ms = phase.total_ms() * share;
-  std::optional<double>& joules = name == kPrefill ? row.prefill_j : row.generation_j;
+void add_time(RequestRow& row, const Phase& phase, double share, const std::string& name) {
+  if (phase.outcome != Outcome::kFinished) return;
+  (name == kEncode    ? row.encode_ms
+   : name == kPrefill ? row.prefill_ms
+   : name == kDecode  ? row.decode_ms
+                      : row.sampling_ms) += phase.total_ms() * share;
+  std::optional<double>& joules =
+      name == kPrefill || name == kEncode ? row.prefill_j : row.generation_j;
   joules =
       joules && phase.energy_j ? std::optional(*joules + *phase.energy_j * share) : std::nullopt;
+}
+
+void add_part(Request& request, const Phase& phase, const trace::SequenceTokens& part,
+              const std::string& name) {
+  RequestRow& row = request.row;
+  add_time(row, phase, phase.share_of(part), name);
+  if (phase.is_help) return;
   row.total_ms = phase.time.end / kNsPerMs - row.begin_ms;
+  row.drafts.offered += part.drafts;
+  row.drafts.accepted += part.accepted;
   request.is_answering = name != kPrefill;
+  const std::uint32_t kept = part.tokens - part.discarded;
   if (name == kPrefill) {
-    row.prompt_tokens += part.tokens;
-    row.prefill_ms += own_ms;
+    row.prompt_tokens += kept;
   } else if (name == kDecode) {
-    request.decoded_tokens += is_fork ? 0 : part.tokens;
-    row.decode_ms += own_ms;
+    // A beam keeps step with the sequence that it was forked from.
+    request.decoded_tokens += part.sequence == row.sequence ? kept : 0;
   } else {
-    if (row.generated_tokens++ == 0) {
-      row.first_token_ms = row.total_ms;
-      row.first_sampling_j = row.generation_j.value_or(0);
-    }
-    row.sampling_ms += own_ms;
+    if (row.generated_tokens == 0) row.first_sampling_j = row.generation_j.value_or(0);
+    row.generated_tokens += kept;
   }
 }
 
 // A server tokenizes a request as it arrives, on another thread. Only the prompt's length links the
 // two, so they are paired only where as many of that length came as were evaluated.
-void add_queueing(std::vector<Request>& requests, const std::deque<Phase>& phases,
+void add_queueing(std::map<std::uint32_t, Request>& requests, const std::deque<Phase>& phases,
                   const trace::Definitions& defined) {
   std::set<trace::TrackId> evaluators;
   std::map<std::uint64_t, std::vector<Request*>> by_length;
-  for (Request& request : requests) {
+  for (auto& [number, request] : requests) {
     evaluators.insert(request.first_batch->track);
     by_length[request.prompt_length()].push_back(&request);
   }
@@ -73,37 +80,67 @@ void add_queueing(std::vector<Request>& requests, const std::deque<Phase>& phase
   }
 }
 
+class RequestList {
+ public:
+  explicit RequestList(const trace::Definitions& defined) : defined_(&defined) {}
+
+  void add(const Phase& phase) {
+    const bool is_counted =
+        phase.outcome == Outcome::kPaused ||
+        (phase.outcome == Outcome::kFinished && (phase.tokens > 0 || phase.is_help));
+    const bool leads =
+        phase.is_help && !phase.sequences.empty() && phase.sequences.front().request == 0;
+    if ((*defined_)[phase.name] == kEncode || leads) {
+      unclaimed_[phase.track].push_back(&phase);
+    } else if (is_counted) {
+      for (const trace::SequenceTokens& part : phase.sequences) add(phase, part);
+    }
+  }
+
+  std::map<std::uint32_t, Request> requests;
+
+ private:
+  void add(const Phase& phase, const trace::SequenceTokens& part) {
+    const std::string& name = (*defined_)[part.phase];
+    if (name != kPrefill && name != kDecode && name != kSampling) return;
+    if (name == kPrefill && !phase.is_help && !requests.contains(part.request)) {
+      const double begin_ms = phase.begin_of_request(part) / kNsPerMs;
+      Request& request =
+          requests[part.request] = {{phase.segment, part.sequence, begin_ms}, &phase};
+      if (part.depth >= 0) request.row.reused_tokens = part.depth;
+    }
+    const auto found = requests.find(part.request);
+    if (found == requests.end()) return;
+    Request& request = found->second;
+    add_part(request, phase, part, name);
+    if (request.is_answering && request.row.generated_tokens != 1) return;
+    // What an encoder or a drafter did on this thread since the request began was for it.
+    for (const Phase* early : std::exchange(unclaimed_[phase.track], {})) {
+      if (early->time.end / kNsPerMs >= request.row.begin_ms)
+        add_time(request.row, *early, 1, (*defined_)[early->name] == kEncode ? kEncode : kPrefill);
+    }
+  }
+
+  const trace::Definitions* defined_;
+  std::map<trace::TrackId, std::vector<const Phase*>> unclaimed_;
+};
+
 }  // namespace
 
 std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Filter& filter,
                                       const trace::Definitions& defined) {
-  std::vector<Request> requests;
-  std::map<std::pair<int, std::int32_t>, std::size_t> latest;  // by segment and sequence
-  for (const Phase& phase : phases) {
-    if (phase.outcome != Outcome::kFinished || phase.tokens == 0) continue;
-    for (const trace::SequenceTokens& part : phase.sequences) {
-      const std::string& name = defined[part.phase];
-      auto open = latest.find({phase.segment, part.sequence});
-      if (name == kPrefill &&
-          (open == latest.end() || !requests[open->second].prompt_goes_on_at(part.depth))) {
-        open = latest.insert_or_assign({phase.segment, part.sequence}, requests.size()).first;
-        requests.push_back({{phase.segment, part.sequence, phase.time.begin / kNsPerMs}, &phase});
-        if (part.depth >= 0) requests.back().row.reused_tokens = part.depth;
-      }
-      if (open != latest.end() && (name == kPrefill || name == kDecode || name == kSampling))
-        add_part(requests[open->second], phase, part, name);
-      // A beam has no prompt of its own, and keeps step with the sequence that it was forked from.
-      const trace::SequenceTokens& first = phase.sequences.front();
-      if (open == latest.end() && name == kDecode && part.depth >= 0 && part.depth == first.depth) {
-        if (const auto source = latest.find({phase.segment, first.sequence});
-            source != latest.end())
-          add_part(requests[source->second], phase, part, name, true);
-      }
-    }
+  RequestList list(defined);
+  for (const Phase& phase : phases) list.add(phase);
+  add_queueing(list.requests, phases, defined);
+  for (const TokenRow& token : list_tokens(phases, {}, defined)) {
+    const auto found = list.requests.find(token.request);
+    if (found == list.requests.end() || token.sequence != found->second.row.sequence) continue;
+    RequestRow& row = found->second.row;
+    if (token.is_first && !row.first_token_ms) row.first_token_ms = token.latency_ms;
+    row.total_ms = std::max(0.0, row.total_ms - token.probe_ms);
   }
-  add_queueing(requests, phases, defined);
   std::vector<RequestRow> rows;
-  for (Request& request : requests) {
+  for (auto& [number, request] : list.requests) {
     // In a program that never samples, each decode makes a token.
     if (request.row.generated_tokens == 0) request.row.generated_tokens = request.decoded_tokens;
     if (!request.is_answering) request.row.generation_j.reset();

@@ -2,7 +2,8 @@
 //
 // A token is done when it has been sampled. Its latency runs from the sequence's previous token,
 // so it includes all that the program did in between. An answer's first token is timed from the
-// start of its prompt's evaluation. In a program that never samples, a decode makes a token.
+// start of its prompt's evaluation, or of an encoder's before it. In a program that never samples,
+// a decode makes a token. One that a pause held up has no latency, and so no row.
 #pragma once
 
 #include <span>

@@ -59,6 +59,19 @@ void DeviceTotals::add_clock_error(trace::StringId device, double stated_ns, dou
   if (stated_ns > 0) error = std::max({error.value_or(0), stated_ns, seen_ns});
 }
 
+void DeviceTotals::scale(const Bucket& bucket, Scale by) {
+  const Key first{bucket, {}};
+  for (auto use = use_.lower_bound(first); use != use_.end() && use->first.first == bucket; ++use) {
+    use->second.kernels = by.of(use->second.kernels);
+    use->second.busy_ms *= by.time;
+    by.apply(use->second.transfers);
+  }
+  for (auto named = transfers_.lower_bound(first);
+       named != transfers_.end() && named->first.first == bucket; ++named) {
+    for (auto& [name, total] : named->second) by.apply(total);
+  }
+}
+
 void DeviceTotals::add_up(std::optional<int> segment, Totals& totals) const {
   using Place = std::pair<std::optional<std::string>, trace::StringId>;
   std::map<Place, GpuUse> uses;

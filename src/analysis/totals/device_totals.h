@@ -20,6 +20,7 @@ class DeviceTotals {
   void add_work_outside_phases(const DeviceWork& work);
   void add_missing_work_outside_phases() { misses_work_outside_phases_ = true; }
   void add_clock_error(trace::StringId device, double stated_ns, double seen_ns);
+  void scale(const Bucket& bucket, Scale by);
 
   // Fills in `gpu_use` and `transfers`. Needs by_kernel_phase.
   void add_up(std::optional<int> segment, Totals& totals) const;

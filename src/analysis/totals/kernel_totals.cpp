@@ -14,6 +14,11 @@ void add_thread_time(ThreadTime& sum, const ThreadTime& more) {
   if (more.wait_ms) sum.wait_ms = sum.wait_ms.value_or(0) + *more.wait_ms;
 }
 
+void scale_thread_time(ThreadTime& time, double factor) {
+  time.work_ms *= factor;
+  if (time.wait_ms) *time.wait_ms *= factor;
+}
+
 template <class Row>
 void sort_longest_first(std::vector<Row>& rows) {
   std::stable_sort(rows.begin(), rows.end(), [](const Row& left, const Row& right) {
@@ -87,6 +92,11 @@ void KernelTotals::add(const Bucket& bucket, trace::KernelId kernel, double ms, 
   if (role == Role::kRunsOnGpu && sum.count == 1) with_gpu_kernels_.insert(bucket);
 }
 
+void KernelTotals::scale(const Bucket& bucket, Scale by) {
+  scales_[bucket] = by;
+  for (auto& [track, time] : workers_[bucket]) scale_thread_time(time, by.time);
+}
+
 KernelTotals::Sums KernelTotals::sums() const {
   Sums sums = single_kernels_;
   // Where the GPU's own kernels were not seen, the ops that queued them are all that there is.
@@ -113,6 +123,15 @@ KernelTotals::Sums KernelTotals::sums() const {
   }
   // A worker's lane without lane 0's, which was lost, has no wall time to go with.
   std::erase_if(sums, [](const auto& entry) { return entry.second.count == 0; });
+  for (auto& [key, sum] : sums) {
+    const auto by = scales_.find(key.first);
+    if (by == scales_.end()) continue;
+    const std::uint64_t count = by->second.of(sum.count);
+    sum.depth_sum *= static_cast<double>(count) / static_cast<double>(sum.count);
+    sum.count = count;
+    sum.total_ms *= by->second.time;
+    for (ThreadTime& thread : sum.threads) scale_thread_time(thread, by->second.time);
+  }
   return sums;
 }
 
@@ -162,13 +181,21 @@ PhaseShare share_of_phase(const Totals& totals, const std::optional<std::string>
                           double ms) {
   const auto found = phase ? totals.by_kernel_phase.find(*phase) : totals.by_kernel_phase.end();
   if (found == totals.by_kernel_phase.end()) return {};
-  const auto& [tokens, total_ms, unobserved_ms] = found->second;
+  const auto& [tokens, total_ms, unobserved_ms, steps, timed_steps] = found->second;
   PhaseShare share;
   if (total_ms > 0) share.percent = 100 * ms / total_ms;
   // Otherwise the unobserved tokens would count as having cost nothing.
   const bool was_observed = unobserved_ms <= total_ms / 100;
   if (tokens > 0 && was_observed) share.ms_per_token = ms / static_cast<double>(tokens);
   return share;
+}
+
+std::optional<std::uint64_t> timed_steps_of(const Totals& totals,
+                                            const std::optional<std::string>& phase) {
+  const auto found = phase ? totals.by_kernel_phase.find(*phase) : totals.by_kernel_phase.end();
+  if (found == totals.by_kernel_phase.end() || found->second.timed_steps == found->second.steps)
+    return std::nullopt;
+  return found->second.timed_steps;
 }
 
 std::vector<OpTotal> list_ops(const Totals& totals) {

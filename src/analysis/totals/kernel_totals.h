@@ -19,6 +19,19 @@ struct Bucket {
   auto operator<=>(const Bucket&) const = default;
 };
 
+// From the steps whose ops were timed to all steps.
+struct Scale {
+  double count = 1;
+  double time = 1;
+
+  std::uint64_t of(std::uint64_t seen) const {
+    return static_cast<std::uint64_t>(whole_number(std::round(static_cast<double>(seen) * count)));
+  }
+  void apply(NamedTotal& total) const {
+    total = {total.name, of(total.count), total.total_ms * time, of(total.bytes)};
+  }
+};
+
 class KernelTotals {
  public:
   explicit KernelTotals(const trace::Definitions& defined) : defined_(&defined) {}
@@ -39,6 +52,8 @@ class KernelTotals {
   };
   using Sums = std::map<std::pair<Bucket, trace::KernelId>, Sum>;
   Sums sums() const;
+  // Call it after the last `add`.
+  void scale(const Bucket& bucket, Scale by);
 
   // By the thread's own track, over all kernels.
   using Workers = std::map<trace::TrackId, ThreadTime>;
@@ -59,6 +74,7 @@ class KernelTotals {
   std::map<Bucket, std::map<LaneKey, LaneSum>> lanes_;
   std::map<Bucket, Workers> workers_;
   Sums single_kernels_;
+  std::map<Bucket, Scale> scales_;
   std::set<Bucket> with_gpu_kernels_;
 };
 
@@ -73,6 +89,10 @@ struct PhaseShare {
 
 // What `ms` of kernels amounts to in the phase that they ran in.
 PhaseShare share_of_phase(const Totals& totals, const std::optional<std::string>& phase, double ms);
+
+// How many steps the figures of a phase's ops stand on. Nothing if that is all of them.
+std::optional<std::uint64_t> timed_steps_of(const Totals& totals,
+                                            const std::optional<std::string>& phase);
 
 // Needs the kernels and by_kernel_phase of `totals`.
 std::vector<OpTotal> list_ops(const Totals& totals);

@@ -5,18 +5,49 @@
 namespace lmprof::analysis {
 namespace {
 
+struct Share {
+  std::uint64_t evaluated = 0;
+  std::uint64_t discarded = 0;
+  bool checks_drafts = false;
+};
 // The tokens of a phase, by the name they count under.
-using Shares = std::map<std::string, std::uint64_t>;
+using Shares = std::map<std::string, Share>;
 
 Shares shares_of(const Phase& phase, const trace::Definitions& defined) {
   Shares shares;
-  if (phase.outcome == Outcome::kFinished && defined[phase.name] == kMixed) {
-    for (const trace::SequenceTokens& part : phase.sequences) {
-      if (part.tokens > 0) shares[defined[part.phase]] += part.tokens;
-    }
+  const std::string label = label_of(phase, defined);
+  if (phase.outcome != Outcome::kFinished) return {{label, {}}};
+  const bool is_shared = label == kMixed || phase.is_help;
+  if (!is_shared) shares[label].evaluated = phase.tokens;
+  for (const trace::SequenceTokens& part : phase.sequences) {
+    if (part.tokens == 0 && !phase.is_help) continue;
+    Share& share = shares[is_shared ? defined[part.phase] : label];
+    if (is_shared) share.evaluated += part.tokens;
+    share.discarded = std::min(share.evaluated, share.discarded + part.discarded);
+    share.checks_drafts |= part.drafts > 0;
   }
-  if (shares.empty()) shares[label_of(phase, defined)] = phase.tokens;
+  if (shares.empty()) shares[label].evaluated = phase.tokens;
   return shares;
+}
+
+// An untouched step's is its part of what is estimated for all.
+TimeSplit split_of(const Phase& phase, const Bucket& bucket, const Estimates& estimates) {
+  const auto found = estimates.find(bucket);
+  if (found == estimates.end() || found->second.total_ms <= 0) return phase.split;
+  TimeSplit split;
+  split.add(found->second.split, phase.total_ms() / found->second.total_ms);
+  return split;
+}
+
+void add_batch(BatchTotal& sum, const Phase& phase, const TimeSplit& split, const Shares& shares) {
+  for (const auto& [name, share] : shares) {
+    if (!phase.is_help) sum.tokens += share.evaluated - share.discarded;
+  }
+  sum.total_ms += phase.total_ms();
+  sum.unobserved_ms += split.unobserved_ms;
+  if (!phase.is_evaluation()) return;
+  ++sum.steps;
+  if (!phase.untouched && phase.detail != trace::PhaseDetail::kKernelsLeftOut) ++sum.timed_steps;
 }
 
 struct Accumulator {
@@ -26,6 +57,27 @@ struct Accumulator {
   NamedTotals steps;
   NamedTotals unobserved;
   std::map<Bucket, double> ms_from;  // the buckets that its time came from
+
+  void add(const Phase& phase, const Share& tokens, double share, const TimeSplit& split) {
+    const double ms = phase.total_ms() * share;
+    total.total_ms += ms;
+    total.split.add(split, share);
+    energy_j += phase.energy_j.value_or(0) * share;
+    has_all_energy = has_all_energy && phase.energy_j;
+    if (phase.detail == trace::PhaseDetail::kKernelsLeftOut && !phase.untouched &&
+        phase.outcome != Outcome::kPaused) {
+      add_named(unobserved,
+                {"kernels are not recorded at --level phase", 1, split.unobserved_ms * share});
+    }
+    if (phase.is_help) return;
+    total.count += phase.calls;
+    if (phase.is_evaluation() && !phase.untouched &&
+        phase.detail != trace::PhaseDetail::kKernelsLeftOut)
+      total.timed_count += phase.calls;
+    total.tokens += tokens.evaluated - tokens.discarded;
+    total.evaluated_tokens += tokens.evaluated;
+    total.tokens_unknown = total.tokens_unknown || phase.tokens_unknown;
+  }
 };
 
 void add_share_of_insides(const std::map<Bucket, NamedTotals>& source, const Bucket& bucket,
@@ -63,49 +115,41 @@ void add_up_phases(std::span<const Phase* const> phases, const Insides& insides,
   std::map<std::string, Accumulator> by_name;
   std::map<Bucket, double> bucket_ms;
   for (const Phase* phase : phases) {
-    const std::string label = label_of(*phase, defined);
-    // Steps were filed when the phase ended, before phases without a context got a segment.
-    const Bucket bucket{phase->context != 0 ? phase->segment : 0, label};
+    const Bucket bucket = bucket_of(*phase, defined);
+    const std::string label = bucket.phase.value_or("");
+    const TimeSplit split = split_of(*phase, bucket, insides.estimates);
+    const Shares shares = shares_of(*phase, defined);
     bucket_ms[bucket] += phase->total_ms();
-    totals.by_kernel_phase[label].tokens += phase->tokens;
-    totals.by_kernel_phase[label].total_ms += phase->total_ms();
-
-    totals.by_kernel_phase[label].unobserved_ms += phase->split.unobserved_ms;
+    add_batch(totals.by_kernel_phase[label], *phase, split, shares);
     for (const trace::SequenceTokens& part : phase->sequences) {
-      // A phase that the program marked may hold a whole loop of decodes.
-      const bool is_one_call = part.depth > 0 || !phase->encloses;
-      if (part.tokens > 1 && is_one_call && defined[part.phase] == kDecode)
-        totals.decodes_drafts = true;
+      totals.drafts.offered += part.drafts;
+      totals.drafts.accepted += part.accepted;
     }
 
-    const Shares shares = shares_of(*phase, defined);
     std::uint64_t all_tokens = 0;
-    for (const auto& [name, tokens] : shares) all_tokens += tokens;
+    for (const auto& [name, tokens] : shares) all_tokens += tokens.evaluated;
     for (const auto& [name, tokens] : shares) {
       if (filter.phase && *filter.phase != name && *filter.phase != label) continue;
       const double share =
-          shares.size() == 1 ? 1 : static_cast<double>(tokens) / static_cast<double>(all_tokens);
+          all_tokens == 0 ? 1.0 / static_cast<double>(shares.size())
+                          : static_cast<double>(tokens.evaluated) / static_cast<double>(all_tokens);
       Accumulator& sum = by_name[name];
-      sum.total.count += phase->calls;
-      sum.total.tokens += tokens;
-      sum.total.tokens_unknown = sum.total.tokens_unknown || phase->tokens_unknown;
-      sum.total.total_ms += phase->total_ms() * share;
+      sum.add(*phase, tokens, share, split);
       sum.total.estimated = sum.total.estimated || shares.size() > 1;
-      sum.energy_j += phase->energy_j.value_or(0) * share;
-      sum.has_all_energy = sum.has_all_energy && phase->energy_j;
-      sum.total.split.add(phase->split, share);
-      sum.ms_from[bucket] += phase->total_ms() * share;
-      if (phase->detail == trace::PhaseDetail::kKernelsLeftOut) {
-        add_named(sum.unobserved, {"kernels are not recorded at --level phase", 1,
-                                   phase->split.unobserved_ms * share});
-      }
+      const double ms = phase->total_ms() * share;
+      sum.ms_from[bucket] += ms;
+      if (label == kDraft) add_named(sum.steps, {kDrafting, phase->is_evaluation() ? 1U : 0U, ms});
+      const bool checks_again =
+          tokens.discarded > 0 && totals.drafts.offered > 0 && !phase->is_help;
+      if (name == kDecode && (tokens.checks_drafts || checks_again))
+        add_named(sum.steps, {kVerifying, 1, ms});
     }
   }
 
   for (auto& [name, sum] : by_name) {
     for (const auto& [bucket, ms] : sum.ms_from) {
       const double share = bucket_ms[bucket] > 0 ? std::min(1.0, ms / bucket_ms[bucket]) : 1;
-      add_share_of_insides(insides.steps, bucket, share, sum.steps);
+      if (bucket.phase != kDraft) add_share_of_insides(insides.steps, bucket, share, sum.steps);
       add_share_of_insides(insides.unobserved, bucket, share, sum.unobserved);
     }
     PhaseTotal& total = totals.phases.emplace_back(std::move(sum.total));

@@ -1,11 +1,11 @@
-// Adds up phases by name, sharing out the batches that mix several.
+// Adds up phases by name, sharing out the batches that mix several and those of draft models.
 #pragma once
 
 #include <map>
 #include <span>
 
 #include "analysis/phases/phase_log.h"
-#include "analysis/totals/kernel_totals.h"
+#include "analysis/totals/timed_steps.h"
 
 namespace lmprof::analysis {
 
@@ -19,9 +19,10 @@ std::vector<NamedTotal> longest_first(const NamedTotals& totals);
 struct Insides {
   std::map<Bucket, NamedTotals> steps;
   std::map<Bucket, NamedTotals> unobserved;
+  Estimates estimates;
 };
 
-// Fills in `phases` and `by_kernel_phase`, from the phases that the filter selects.
+// Fills in `phases`, `by_kernel_phase` and `drafts`, from the phases that the filter selects.
 void add_up_phases(std::span<const Phase* const> phases, const Insides& insides,
                    const Filter& filter, const trace::Definitions& defined, Totals& totals);
 

@@ -79,6 +79,8 @@ RecordingFacts FactCollector::facts(const PhaseLog& log) const {
     if (!facts.properties.contains("recording.source")) facts.exit_code = end_->exit_code;
   }
   facts.incomplete_because = why_incomplete(log);
+  facts.pauses = merged(pauses_).size();
+  facts.paused_ms = covered_length(pauses_) / kNsPerMs;
   facts.is_damaged = is_damaged();
   for (const auto& [reason, events] : losses_) facts.losses.push_back({reason, events});
   if (const std::uint64_t events = reader_->damage().unwritten_events; events > 0) {

@@ -17,6 +17,9 @@ class FactCollector {
   void add(const trace::RecordingEnd& end) { end_ = end; }
   void add(const trace::Property& property);
   void add(const trace::Note& note);
+  void add(const trace::Pause& pause) {
+    pauses_.push_back({static_cast<double>(pause.begin_ns), static_cast<double>(pause.end_ns)});
+  }
   void add(const trace::Loss& loss) { losses_[text(loss.reason)] += loss.events; }
   void add(const trace::DroppedMarkers& some) { dropped_[text(some.reason)] += some.markers; }
   void add(const trace::ProbeCost& cost) { probe_cost_ns_[cost.track] += cost.ns; }
@@ -41,6 +44,7 @@ class FactCollector {
 
   const trace::Reader* reader_;
   RecordingFacts facts_;
+  std::vector<Interval> pauses_;
   bool has_unobserved_work_ = false;
   std::set<std::string_view> noted_;
   std::optional<trace::RecordingEnd> end_;

@@ -22,10 +22,34 @@ WorkCounter::WorkCounter(const trace::Reader& reader, const Filter& filter, Phas
       log_(&log),
       totals_{KernelTotals(reader.definitions()), DeviceTotals(reader.definitions())} {}
 
-// Nothing if the filter leaves the event out. A mixed batch's steps are shared out between phases,
-// but its kernels are not.
+void WorkTotals::scale(const Estimates& estimates) {
+  for (const auto& [bucket, estimate] : estimates) {
+    kernels.scale(bucket, estimate.scale);
+    devices.scale(bucket, estimate.scale);
+    for (auto& [name, step] : insides.steps[bucket]) {
+      if (name != kGpuBuilds) estimate.scale.apply(step);
+    }
+    for (auto& [reason, total] : insides.unobserved[bucket]) estimate.scale.apply(total);
+    if (estimate.unseen_ms > 0) {
+      add_named(insides.unobserved[bucket],
+                {"ops were timed on none of these steps, as they are on all at --level kernel", 1,
+                 estimate.unseen_ms});
+    }
+  }
+}
+
+// An untouched phase's work is estimated from the timed ones, and a pause would count as work.
 std::optional<Bucket> WorkCounter::bucket_for(const Phase* phase, double begin_ns,
                                               bool with_shares) const {
+  if (phase != nullptr && (phase->untouched || phase->outcome == Outcome::kPaused))
+    return std::nullopt;
+  return selected_bucket(phase, begin_ns, with_shares);
+}
+
+// Nothing if the filter leaves the event out. A mixed batch's steps are shared out between phases,
+// but its kernels are not.
+std::optional<Bucket> WorkCounter::selected_bucket(const Phase* phase, double begin_ns,
+                                                   bool with_shares) const {
   if (phase == nullptr) {
     const bool selected = !filter_->phase && is_in_range({.called_ns = begin_ns}, *filter_);
     return selected ? std::optional(Bucket{}) : std::nullopt;
@@ -57,7 +81,7 @@ void WorkCounter::note_activity(trace::PhaseId id, Phase* phase, Interval interv
       totals_.devices.add_busy_time(*bucket, device, ns);
     }
   }
-  if (more_ms <= 0) return;
+  if (more_ms <= 0 || phase->outcome == Outcome::kPaused) return;
   more.host_ms = -more_ms;
   more.device_idle_ms = 0;
   phase->split.add(more, std::min(1.0, phase->split.host_ms / more_ms));
@@ -71,6 +95,7 @@ void WorkCounter::count(const trace::GraphRun& run, Phase* phase) {
   }
   if (run.lane != 0) return;
   const std::vector<trace::KernelId>& kernels = reader_->definitions()[run.graph].kernels;
+  if (phase != nullptr) phase->ops += static_cast<std::uint32_t>(kernels.size());
   trace::Ticks gaps = 0;
   for (std::size_t place = 0; place < kernels.size(); ++place) {
     if (kernels[place] == trace::KernelId{}) gaps += run.durations[place];
@@ -116,6 +141,7 @@ void WorkCounter::count(const trace::KernelSpan& span, Phase* phase) {
   const KernelTotals::Role role = reader_->is_queue(span.track) ? kRunsOnGpu
                                   : names_gpu && !kernel.opaque ? kQueuesForGpu
                                                                 : kRunsOnHost;
+  if (phase != nullptr) ++phase->ops;
   if (role != kRunsOnGpu) {
     note_activity(span.phase, phase, interval, [&](Activity& activity) {
       if (kernel.opaque) return activity.add_opaque_work(interval);
@@ -151,10 +177,12 @@ void WorkCounter::count(const trace::Transfer& transfer, Phase* phase) {
 void WorkCounter::count(const trace::Span& span, Phase* phase) {
   using enum trace::SpanKind;
   const Interval interval = interval_of(*reader_, span);
+  const NamedTotal one{reader_->definitions()[span.name], 1, interval.length() / kNsPerMs};
   if (const auto bucket = bucket_for(phase, interval.begin, true)) {
-    const NamedTotal one{reader_->definitions()[span.name], 1, interval.length() / kNsPerMs};
     if (span.kind == kStep) add_named(totals_.insides.steps[*bucket], one);
     if (span.kind == kUnobserved) add_named(totals_.insides.unobserved[*bucket], one);
+  }
+  if (selected_bucket(phase, interval.begin, true)) {
     if (span.kind == kMarker) {
       const std::string& domain = reader_->definitions()[span.domain];
       MarkerTotal& total =
@@ -254,14 +282,15 @@ void WorkCounter::settle(trace::PhaseId id) {
       activity.split(phase.time, phase.paused_ns,
                      never_came || phase.detail == trace::PhaseDetail::kKernelsLeftOut);
   phase.split = parts;
+  if (phase.outcome == Outcome::kPaused) phase.split = {.unobserved_ms = phase.total_ms()};
 
-  if (const auto bucket = bucket_for(&phase, phase.time.begin, true)) {
+  if (const auto bucket = selected_bucket(&phase, phase.time.begin, true)) {
     if (never_came) {
       add_named(totals_.insides.unobserved[*bucket],
                 {"the engine's own profile, which has the kernels, was not written in time", 1,
                  parts.unobserved_ms});
     }
-    if (missing_ms > 0)
+    if (missing_ms > 0 && !phase.untouched)
       add_named(totals_.insides.unobserved[*bucket], {recent.why_missing, 1, missing_ms});
     // Builds may run side by side, on threads of their own.
     if (const std::vector<Interval>& builds = activity.builds(); !builds.empty()) {

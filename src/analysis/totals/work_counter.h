@@ -28,6 +28,8 @@ struct WorkTotals {
   NamedTotals device_waits;
   std::map<std::string, std::uint64_t> missing_times;  // operations, by reason
   bool saw_work = false;
+
+  void scale(const Estimates& estimates);
 };
 
 class WorkCounter {
@@ -64,6 +66,8 @@ class WorkCounter {
   template <class Timed>
   std::optional<DeviceWork> count_device_work(const Timed& event, Phase* phase, bool is_copy);
   std::optional<Bucket> bucket_for(const Phase* phase, double begin_ns, bool with_shares) const;
+  std::optional<Bucket> selected_bucket(const Phase* phase, double begin_ns,
+                                        bool with_shares) const;
   void note_activity(trace::PhaseId id, Phase* phase, Interval interval, auto add_to);
   void count_held(trace::PhaseId id);
   void settle(trace::PhaseId id);

@@ -10,7 +10,7 @@ struct Duel {
   std::string base;  // a command line
   std::string now;
   std::optional<std::string> target;
-  std::string level = "kernel";
+  std::string level = "auto";
   double budget_s = 120;
   lab::Conditions conditions;
   lab::Keeping keeping;

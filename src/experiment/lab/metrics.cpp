@@ -14,12 +14,6 @@ constexpr char kNoEngine[] = "`lmprof doctor -- COMMAND` says whether lmprof see
 
 Figure positive(double value) { return value > 0 ? Figure(value) : std::nullopt; }
 
-// The draft model's tokens are not the answer's.
-const Totals& answering_totals(const Summary& summary) {
-  const Segment* main = main_segment(summary);
-  return main != nullptr && main->totals.decodes_drafts ? main->totals : summary.totals;
-}
-
 Figure ms_per_token(const Totals& totals, const char* name) {
   const PhaseTotal* phase = totals.phase(name);
   if (phase == nullptr || phase->tokens == 0) return std::nullopt;
@@ -27,7 +21,7 @@ Figure ms_per_token(const Totals& totals, const char* name) {
 }
 
 Figure decode_ms(const Summary& summary) {
-  const Totals& totals = answering_totals(summary);
+  const Totals& totals = summary.totals;
   return totals.generated_per_second ? 1000 / *totals.generated_per_second
                                      : ms_per_token(totals, kDecode);
 }
@@ -35,14 +29,14 @@ Figure decode_ms(const Summary& summary) {
 Figure prefill_ms(const Summary& summary) { return ms_per_token(summary.totals, kPrefill); }
 
 Figure first_token_ms(const Summary& summary) {
-  const auto& first = answering_totals(summary).first_token;
+  const auto& first = summary.totals.first_token;
   return first ? positive(first->p50_ms) : std::nullopt;
 }
 
 Figure joules_per_token(const Summary& summary) {
   const PhaseTotal* decode = summary.totals.phase(kDecode);
   const PhaseTotal* sampling = summary.totals.phase(kSampling);
-  const double tokens = tokens_of(answering_totals(summary), kDecode);
+  const double tokens = tokens_of(summary.totals, kDecode);
   if (decode == nullptr || !decode->energy_j || tokens == 0) return std::nullopt;
   return positive((*decode->energy_j + (sampling != nullptr ? sampling->energy_j.value_or(0) : 0)) /
                   tokens);
@@ -92,9 +86,7 @@ const Segment* main_segment(const Summary& summary) {
 }
 
 double tokens_of(const Totals& totals, const std::string& phase) {
-  // Drafts that were turned down are evaluated too, and yet are no tokens.
-  const bool by_samples = phase == kDetokenize || (phase == kDecode && totals.decodes_drafts);
-  const PhaseTotal* counted = totals.phase(by_samples ? kSampling : phase);
+  const PhaseTotal* counted = totals.phase(phase == kDetokenize ? kSampling : phase);
   return counted != nullptr ? static_cast<double>(counted->tokens) : 0;
 }
 

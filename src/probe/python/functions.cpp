@@ -4,6 +4,7 @@
 #include "probe/runtime/marked_phases.h"
 #include "probe/runtime/origin.h"
 #include "probe/runtime/phases.h"
+#include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::python {
@@ -21,20 +22,35 @@ std::span<const abi::SequenceTokens> sequences_in(const void* bytes, std::size_t
   return {static_cast<const abi::SequenceTokens*>(bytes), size / sizeof(abi::SequenceTokens)};
 }
 
-void open_phase(OpenPhase* phase, NameId name, Id context, bool evaluates, const void* sequences,
+void open(OpenPhase* phase, abi::PhaseBeginRecord begin,
+          std::span<const abi::SequenceTokens> parts) {
+  begin.time = now();
+  begin.encloses = 1;
+  *phase = {begin, engine_phase(), marker_epoch.load(std::memory_order_relaxed)};
+  if (level() != Level::kOff) phase->begin.phase = begin_phase(begin, parts);
+  enter_call({nullptr, phase->begin.phase, begin.detail});
+}
+
+void open_phase(OpenPhase* phase, NameId name, Id context, const void* sequences,
                 std::size_t size) {
-  using enum abi::PhaseDetail;
-  const abi::PhaseDetail detail = level() == Level::kKernel ? kKernels : kKernelsLeftOut;
-  *phase = {.begin = {.time = now(),
-                      .context = context,
-                      .name = name,
-                      .detail = evaluates ? detail : kHostOnly,
-                      .encloses = 1},
-            .outer = engine_phase(),
-            .epoch = marker_epoch.load(std::memory_order_relaxed)};
-  if (level() != Level::kOff)
-    phase->begin.phase = begin_phase(phase->begin, sequences_in(sequences, size));
-  enter_call({nullptr, phase->begin.phase, phase->begin.detail});
+  open(phase, {.context = context, .name = name}, sequences_in(sequences, size));
+}
+
+// With tokens, it begins a step, which lasts until the next one or end_step.
+void open_batch(OpenPhase* phase, Id context, abi::Purpose purpose, Id drafts_for,
+                const void* sequences, std::size_t size) {
+  const std::span parts = sequences_in(sequences, size);
+  std::uint32_t tokens = 0;
+  for (const abi::SequenceTokens& part : parts) tokens += part.tokens;
+  if (tokens > 0) begin_step(context, tokens);
+  open(phase,
+       {.context = context,
+        .name = phase_names::evaluate.id(),
+        .detail = kernel_detail(),
+        .purpose = purpose,
+        .role = drafts_for != 0 ? abi::Role::kDrafts : abi::Role::kNone,
+        .serves = drafts_for},
+       parts);
 }
 
 // For a phase that was opened without a context, because it was not known what it would make.
@@ -70,6 +86,13 @@ void* find_function(std::string_view name) {
       {"set_number", [](Id context, const char* key,
                         std::int64_t number) { set_property(context, key, number); }},
       {"open_phase", open_phase},
+      {"open_batch", open_batch},
+      {"end_step", end_step},
+      {"resting_cell", [] { return &detail::own_resting; }},
+      {"remove_sequence",
+       [](Id context, std::int32_t sequence) {
+         write_change(context, SequenceChange::kRemoved, sequence);
+       }},
       {"describe_phase", describe_phase},
       {"close_phase", close_phase},
       {"is_in_phase", [] { return current_origin().phase != 0; }},

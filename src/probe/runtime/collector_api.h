@@ -12,6 +12,7 @@ struct Hooked;
 
 struct CollectorApi {
   abi::SessionHeader* session;
+  const std::atomic<bool>* resting;
   abi::RingWriter* (*thread_ring)();
   NameId (*intern)(std::string_view);
   Origin (*current_origin)();

@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "probe/runtime/phases.h"
+#include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe {
@@ -41,10 +42,17 @@ bool is_open(MarkedPhase phase) {
 bool evaluates(NameId name) { return text_of(name) == "prefill" || text_of(name) == "decode"; }
 
 abi::PhaseBeginRecord describe(NameId name, Ticks begin) {
-  using enum abi::PhaseDetail;
-  const abi::PhaseDetail detail = level() == Level::kKernel ? kKernels : kKernelsLeftOut;
-  return {
-      .time = begin, .name = name, .detail = evaluates(name) ? detail : kHostOnly, .encloses = 1};
+  return {.time = begin,
+          .name = name,
+          .detail = evaluates(name) ? kernel_detail() : abi::PhaseDetail::kHostOnly,
+          .encloses = 1};
+}
+
+// A loop of the program's own around PyTorch, whose ops are dear to time. With a GPU, an untouched
+// phase would end before its work does.
+bool is_a_step(NameId name) {
+  return has_switch() && text_of(name) == "decode" && session().last_launch.load() == 0 &&
+         engine_phase() == 0;
 }
 
 Slot* claim_slot() {
@@ -116,6 +124,7 @@ MarkedPhase begin_marked_phase(NameId name, Ticks time) {
     count_dropped(abi::Dropped::kTooManyOpenPhases);
     return {};
   }
+  if (is_a_step(name)) begin_step(0, 1);
   const MarkedPhase phase{write_phase_begin(describe(name, time), {}),
                           static_cast<std::uint16_t>(slot - slots.data())};
   slot->name.store(name, std::memory_order_relaxed);
@@ -148,6 +157,7 @@ MarkedPhase begin_marked_phase(NameId name, Ticks time) {
              .tokens = is_rest ? 0 : tokens,
              .calls = 1,
              .failed = failed ? 1U : 0U});
+  if (has_switch() && text_of(begin.name) == "decode" && engine_phase() == 0) end_step();
   abandon_marked_phase(phase);
 }
 
@@ -158,9 +168,9 @@ void abandon_marked_phase(MarkedPhase phase) {
   latest.compare_exchange_strong(id, marked_phase(), std::memory_order_relaxed);
 }
 
-void tell_marked_phases(NameId engine_phase) {
+void tell_marked_phases(NameId engine_phase, bool has_tokens) {
   if (this_thread.count == 0) return;
-  mark_outer_phases(engine_phase, has_sequence(engine_phase) || text_of(engine_phase) == "mixed");
+  mark_outer_phases(engine_phase, has_tokens || has_sequence(engine_phase));
 }
 
 Id marked_phase() {

@@ -19,7 +19,7 @@ void end_marked_phase(MarkedPhase phase, Ticks time, std::uint32_t tokens, bool 
 void abandon_marked_phase(MarkedPhase phase);
 
 // Says that an engine begins a phase on this thread, inside whichever marked ones are open.
-void tell_marked_phases(NameId engine_phase);
+void tell_marked_phases(NameId engine_phase, bool has_tokens);
 
 // The innermost that this thread has begun and is still open, or none.
 Id marked_phase();

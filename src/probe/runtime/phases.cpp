@@ -1,8 +1,11 @@
 #include "probe/runtime/phases.h"
 
+#include <algorithm>
+
 #include "probe/runtime/marked_phases.h"
 #include "probe/runtime/mirror.h"
 #include "probe/runtime/origin.h"
+#include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe {
@@ -47,13 +50,36 @@ void end_mirrored_call() {
   mirror->pop();
 }
 
-[[gnu::cold]] void mirror_phase(const abi::PhaseBeginRecord& begin) {
+bool is_warmup(const abi::PhaseBeginRecord& begin, std::span<const abi::SequenceTokens> parts) {
+  return begin.purpose == abi::Purpose::kWarmup ||
+         (!parts.empty() && parts.front().input == abi::Input::kMarks && parts.front().tokens > 1);
+}
+
+// The other profiler can't wait for analysis, so it is told what a batch looks like.
+NameId name_for_mirror(const abi::PhaseBeginRecord& begin,
+                       std::span<const abi::SequenceTokens> parts) {
+  static constinit StaticName warmup{"warmup"};
+  static constinit StaticName encode{"encode"};
+  static constinit StaticName prefill{"prefill"};
+  static constinit StaticName decode{"decode"};
+  static constinit StaticName mixed{"mixed"};
+  if (begin.purpose == abi::Purpose::kEncoder) return encode.id();
+  if (begin.name != phase_names::evaluate.id() || parts.empty()) return begin.name;
+  if (is_warmup(begin, parts)) return warmup.id();
+  const auto steps = std::ranges::count_if(parts, [&](const abi::SequenceTokens& part) {
+    return begin.purpose == abi::Purpose::kStep || (part.tokens == 1 && part.depth != 0);
+  });
+  return (steps == 0 ? prefill : steps == std::ssize(parts) ? decode : mixed).id();
+}
+
+[[gnu::cold]] void mirror_phase(const abi::PhaseBeginRecord& begin,
+                                std::span<const abi::SequenceTokens> parts) {
   end_mirrored_call();
   // These are begun once their first call is over.
   if (begin.name == phase_names::tokenize.id() || begin.name == phase_names::detokenize.id())
     return;
   this_thread.phase_to_mirror = begin.phase;
-  this_thread.name_to_mirror = begin.name;
+  this_thread.name_to_mirror = name_for_mirror(begin, parts);
   mirror_call(begin.phase);
 }
 
@@ -63,13 +89,14 @@ Id write_phase_begin(abi::PhaseBeginRecord begin, std::span<const abi::SequenceT
   end_lingering_phase();
   tell_observer();
   begin.phase = new_id();
+  begin.untouched = is_resting() && (is_in_step() || begin.detail != abi::PhaseDetail::kHostOnly);
   return emit(abi::Room::kPhase, begin.time, begin, std::as_bytes(sequences)) ? begin.phase : 0;
 }
 
 Id begin_phase(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences) {
-  tell_marked_phases(begin.name);
+  tell_marked_phases(begin.name, !sequences.empty() && !is_warmup(begin, sequences));
   begin.phase = write_phase_begin(begin, sequences);
-  if (mirror != nullptr) mirror_phase(begin);
+  if (mirror != nullptr) mirror_phase(begin, sequences);
   return begin.phase;
 }
 
@@ -78,6 +105,11 @@ void end_phase(const abi::PhaseEndRecord& end) {
   if (end.phase == this_thread.phase_to_mirror) end_mirrored_call();
   emit(abi::Room::kClosing, end.time, end);
   tell_observer();
+}
+
+void write_change(Id context, SequenceChange change, std::int32_t sequence, std::int32_t number) {
+  if (context != 0)
+    emit(abi::Room::kPhase, now(), abi::SequenceChangeRecord{context, change, sequence, number});
 }
 
 void linger(NameId name, const abi::PhaseEndRecord& end) {
@@ -115,6 +147,7 @@ void before_thread_ends(void (*end_own_phases)()) { this_thread.end_own_phases =
 void end_phases_of_thread() {
   if (this_thread.end_own_phases != nullptr) this_thread.end_own_phases();
   end_lingering_phase();
+  end_step();
   tell_observer(true);
 }
 
@@ -157,7 +190,11 @@ Id latest_phase() {
   return phase != 0 ? phase : latest_marked_phase();
 }
 
-void count_timed_operation() { ++this_thread.timed_operations; }
+void count_timed_operation() {
+  ++this_thread.timed_operations;
+  charge_step(op_costs::kGpuLaunch);
+}
+
 std::uint64_t timed_operations() { return this_thread.timed_operations; }
 void set_step(NameId step) { this_thread.origin.step = step; }
 
@@ -166,6 +203,9 @@ void set_node(std::uint64_t graph, std::uint32_t node) {
   this_thread.origin.node = node;
 }
 
-void forget_phases() { this_thread = {}; }
+void forget_phases() {
+  this_thread = {};
+  forget_steps();
+}
 
 }  // namespace lmprof::probe

@@ -9,11 +9,8 @@ namespace lmprof::probe {
 
 namespace phase_names {
 inline constinit StaticName load{"load"};
-inline constinit StaticName warmup{"warmup"};
 inline constinit StaticName tokenize{"tokenize"};
-inline constinit StaticName prefill{"prefill"};
-inline constinit StaticName decode{"decode"};
-inline constinit StaticName mixed{"mixed"};
+inline constinit StaticName evaluate{"evaluate"};  // any batch, until analysis has classified it
 inline constinit StaticName sampling{"sampling"};
 inline constinit StaticName detokenize{"detokenize"};
 }  // namespace phase_names
@@ -23,6 +20,11 @@ Id begin_phase(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens>
 void end_phase(const abi::PhaseEndRecord& end);
 // As begin_phase, for a phase that is not an engine's.
 Id write_phase_begin(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences);
+
+// What happened to a sequence between batches, or with kNotKnown, to all of the context's.
+using SequenceChange = abi::SequenceChangeRecord::Kind;
+void write_change(Id context, SequenceChange change, std::int32_t sequence = abi::kNotKnown,
+                  std::int32_t number = 0);
 
 // Some phases are a run of calls whose last one can't be recognised. Such a phase lingers: its end
 // is written when the thread begins another phase or exits, unless a further call resumes it.

@@ -15,6 +15,9 @@ using abi::Ticks;
 namespace detail {
 inline abi::SessionHeader* header = nullptr;
 inline abi::ClockSource clock_source = abi::ClockSource::kMonotonic;
+// True during a step that is left untouched: see steps.h. A collector reads the probe's.
+inline constinit std::atomic<bool> own_resting = false;
+inline constinit const std::atomic<bool>* resting = &own_resting;
 }  // namespace detail
 
 using MapRing = void* (*)(std::size_t index, std::size_t bytes);
@@ -30,7 +33,11 @@ inline bool is_attached() { return detail::header != nullptr; }
 // Nothing below may be called before adopt_session has succeeded.
 inline abi::SessionHeader& session() { return *detail::header; }
 inline Ticks now() { return abi::read_clock(detail::clock_source); }
-inline Level level() { return session().level.load(std::memory_order_relaxed); }
+inline bool is_resting() { return detail::resting->load(std::memory_order_relaxed); }
+inline Level level() {
+  const Level asked = session().level.load(std::memory_order_relaxed);
+  return asked == Level::kKernel && is_resting() ? Level::kPhase : asked;
+}
 inline void count_dropped(abi::Dropped reason) {
   session().dropped_markers[static_cast<std::size_t>(reason)].fetch_add(1,
                                                                         std::memory_order_relaxed);

@@ -261,7 +261,9 @@ Json scope_data(const Summary& summary, const Options& options, Names& names) {
     const Totals& totals = *scope.totals;
     Json& data = all.emplace_back();
     data["segment"] = scope.segment ? Json(*scope.segment) : Json();
-    data["headlines"] = list(headlines(totals), headline_data);
+    std::vector<Headline> lines = headlines(totals);
+    if (const std::optional<Headline> wall = wall_time_line(summary)) lines.push_back(*wall);
+    data["headlines"] = list(lines, headline_data);
     data["charted"] = all.size() <= charted;
     if (all.size() > charted) continue;
 
@@ -313,12 +315,15 @@ std::vector<std::string> closing_lines(const Summary& summary) {
 std::string page_data(const Summary& summary, const Options& options) {
   const RecordingFacts& recording = summary.recording;
   Names names;
+  std::vector<std::string> doubts = caveats(summary);
+  if (const std::string line = timed_steps_line(summary.totals); !line.empty())
+    doubts.push_back(line);
   Json data = {{"title", title_of(summary)},
                {"setup", list(setup_lines(summary), text)},
                {"filters", text(options.filters)},
                {"command", text(join(recording.command, " "))},
                {"duration_ms", number(recording.duration_ms)},
-               {"caveats", list(caveats(summary), text)},
+               {"caveats", list(doubts, text)},
                {"closing", list(closing_lines(summary), text)}};
   if (recording.start_unix_ns) data["start_unix_ms"] = *recording.start_unix_ns / 1'000'000;
   if (recording.exit_code) data["exit_code"] = *recording.exit_code;

@@ -31,13 +31,11 @@ std::vector<std::string> caveats(const analysis::Summary& summary) {
     lines.push_back("Opaque: work on " + backend +
                     " is timed from its hand-over to the wait for it, not op by op.");
   }
-  for (const analysis::Segment& segment : summary.segments) {
-    const analysis::Totals& totals = segment.totals;
-    if (!summary.has_several_segments() || !totals.decodes_drafts || !totals.generated_per_second)
-      continue;
-    lines.push_back(
-        fmt::format("Speculative: segment {}'s decode counts drafts. It generated {} tokens/s.",
-                    segment.number, figure(*totals.generated_per_second)));
+  if (recording.pauses > 0) {
+    lines.push_back(fmt::format(
+        "Paused: the program stood still for {:.1f} s. That is in no op or speed, and a phase that "
+        "it fell in has -paused after its name.",
+        recording.paused_ms / 1000));
   }
   for (const auto& [device, us] : doubts.short_kernels_us) {
     lines.push_back(

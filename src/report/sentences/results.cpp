@@ -57,9 +57,14 @@ std::string builds_line(const analysis::Summary& summary) {
 }
 
 std::string cost_text(const analysis::Finding& finding) {
-  return fmt::format("{} {} ms{}, {:.0f}% of the time", finding.bound_name(),
-                     figure(finding.cost_ms_per_token.value_or(finding.cost_ms)),
-                     finding.cost_ms_per_token ? " a token" : "", finding.cost_percent);
+  const std::string phase = finding.paid_by != nullptr ? finding.paid_by : "";
+  const std::string cost =
+      finding.cost_ms_per_token && !phase.empty()
+          ? figure(*finding.cost_ms_per_token) +
+                (phase == analysis::kPrefill ? " ms a prompt token" : " ms a token")
+          : figure(finding.cost_ms) + (phase.empty() ? " ms in all" : " ms of " + phase);
+  const std::string share = finding.cost_percent < 1 ? "under 1" : fmt::format("{:.0f}", finding.cost_percent);
+  return fmt::format("{} {}, {}% of the wall time", finding.bound_name(), cost, share);
 }
 
 std::string finding_heading(const analysis::Finding& finding, const analysis::Summary& summary) {
@@ -74,21 +79,26 @@ std::vector<Headline> headlines(const analysis::Totals& totals) {
     lines.push_back({"First token", figure(first->p50_ms) + " ms",
                      first->count > 1 ? fmt::format("median of {} prompts; p95 {} ms", first->count,
                                                     figure(first->p95_ms))
-                                      : "from the start of prefill"});
+                     : totals.phase(analysis::kEncode) != nullptr ? "with encoding"
+                                                                  : "from the start of prefill"});
   }
   for (const auto& [name, label] :
        {std::pair{analysis::kPrefill, "Prefill"}, std::pair{analysis::kDecode, "Decode"}}) {
     const analysis::PhaseTotal* phase = totals.phase(name);
     if (phase == nullptr || !phase->tokens_per_second) continue;
-    const bool with_drafts = totals.decodes_drafts && phase->name == analysis::kDecode;
+    const std::string evaluated =
+        phase->evaluated_tokens > phase->tokens && totals.drafts.offered == 0
+            ? fmt::format(", for which {} were evaluated", phase->evaluated_tokens)
+            : "";
     lines.push_back({label, figure(*phase->tokens_per_second) + " tokens/s",
-                     counted(phase->tokens, "token") +
-                         (with_drafts ? " evaluated, drafts included" : "") +
+                     counted(phase->tokens, "token") + evaluated +
                          (phase->estimated ? ", estimated" : "") + limit_text(*phase)});
   }
-  if (totals.decodes_drafts && totals.generated_per_second) {
-    lines.push_back({"Generation", figure(*totals.generated_per_second) + " tokens/s",
-                     "as the user gets them"});
+  if (const auto& [offered, accepted] = totals.drafts; offered > 0) {
+    lines.push_back({"Drafts",
+                     fmt::format("{:.0f}% accepted", 100.0 * static_cast<double>(accepted) /
+                                                         static_cast<double>(offered)),
+                     fmt::format("{} of {}; decode has the time of all", accepted, offered)});
   }
   if (const auto& latency = totals.token_latency) {
     lines.push_back(
@@ -96,6 +106,27 @@ std::vector<Headline> headlines(const analysis::Totals& totals) {
          fmt::format("p95 {} ms, p99 {} ms", figure(latency->p95_ms), figure(latency->p99_ms))});
   }
   return lines;
+}
+
+std::optional<Headline> wall_time_line(const analysis::Summary& summary) {
+  if (!summary.wall_time || summary.wall_time->total_ms <= 0 || summary.totals.phases.empty())
+    return std::nullopt;
+  const analysis::WallTime& wall = *summary.wall_time;
+  return Headline{
+      "Wall time", figure(wall.total_ms) + " ms",
+      fmt::format("{:.0f}% of it outside all phases", 100 * wall.outside_ms / wall.total_ms)};
+}
+
+std::string timed_steps_line(const analysis::Totals& totals) {
+  std::vector<std::string> parts;
+  for (const auto& [phase, batches] : totals.by_kernel_phase) {
+    if (batches.timed_steps > 0 && batches.timed_steps < batches.steps)
+      parts.push_back(
+          fmt::format("{} of {} {} steps", batches.timed_steps, batches.steps, printable(phase)));
+  }
+  return parts.empty()
+             ? ""
+             : "Ops were timed on " + join(parts, " and ") + ", and speeds come from the others.";
 }
 
 std::vector<Headline> step_lines(const analysis::Totals& totals) {

@@ -24,6 +24,10 @@ struct Headline {
   std::string detail;
 };
 std::vector<Headline> headlines(const analysis::Totals& totals);
+// Nothing under a filter, or without phases.
+std::optional<Headline> wall_time_line(const analysis::Summary& summary);
+// Empty if ops were timed on every step, or on none.
+std::string timed_steps_line(const analysis::Totals& totals);
 
 // For each phase that has them, its name and its longest steps.
 std::vector<Headline> step_lines(const analysis::Totals& totals);

@@ -52,9 +52,10 @@ std::string engine_line(const PropertyText& text) {
 std::string model_line(const PropertyText& text) {
   const auto mebibytes = static_cast<double>(text.number("model.bytes")) / (1 << 20);
   return join(
-      {text("model.file"), join({text("model.description"), text.count("model.layers", "layer"),
-                                 mebibytes > 0 ? figure(mebibytes) + " MiB" : ""},
-                                ", ")},
+      {text("model.file"),
+       join({text("model.description"), text.count("model.layers", "layer"),
+             mebibytes > 0 ? figure(mebibytes) + " MiB" : "", text("model.draft", "drafts by ")},
+            ", ")},
       ": ");
 }
 

@@ -8,6 +8,7 @@
 #include "probe/engines/ggml/library_lookup.h"
 #include "probe/engines/ggml/splits.h"
 #include "probe/runtime/marked_phases.h"
+#include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::ggml {
@@ -66,17 +67,14 @@ void announce_engine() { has_engine.store(true, std::memory_order_relaxed); }
 
 GraphPhase begin_graph_phase(StaticName& name, GraphContext* context, Ticks begin,
                              std::span<const abi::SequenceTokens> sequences) {
-  using enum abi::PhaseDetail;
-  const Level wanted = std::min(level(), session().hooks);
-  GraphPhase phase{.detail = wanted == Level::kKernel ? kKernels : kKernelsLeftOut,
-                   .context = context};
-  if (wanted == Level::kOff) return phase;
+  GraphPhase phase{.context = context};
   for (const abi::SequenceTokens& part : sequences) phase.tokens += part.tokens;
-  phase.id = begin_phase({.time = begin,
-                          .context = context != nullptr ? context->id.load() : 0,
-                          .name = name.id(),
-                          .detail = phase.detail},
-                         sequences);
+  const Id context_id = context != nullptr ? context->id.load() : 0;
+  if (phase.tokens > 0) begin_step(context_id, phase.tokens);
+  phase.detail = kernel_detail();
+  if (level() == Level::kOff) return phase;
+  phase.id = begin_phase(
+      {.time = begin, .context = context_id, .name = name.id(), .detail = phase.detail}, sequences);
   return phase;
 }
 
@@ -92,6 +90,7 @@ void GraphCall::finish(int status) {
   if (!phase_) return;
   const Ticks end = now();
   leave_call();
+  if (phase_->tokens > 0) end_step();
   this_thread.context = nullptr;
   phase_->end({.time = end,
                .phase = phase_->id,

@@ -10,6 +10,7 @@
 #include "probe/engines/ggml/unobserved.h"
 #include "probe/runtime/origin.h"
 #include "probe/runtime/phases.h"
+#include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::ggml {
@@ -83,6 +84,7 @@ Run* start_run(const Split& split, NameId backend) {
   run->setup = setup_begin;
   run->identity = split.graph_is_scheduled ? run->identities.identify(library, nodes, backend)
                                            : identify(library, nodes, backend);
+  charge_step(run->identity.kernels * op_costs::kGgmlNode);
   return run;
 }
 

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "probe/runtime/origin.h"
+#include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::iree {
@@ -108,6 +109,7 @@ void end_call(const Call* call, NameId step, bool failed, bool began_late) {
   }
   write_span(abi::SpanKind::kStep, step, call->phase, call->begin, end);
   if (level() != Level::kKernel) return;
+  charge_step((dispatches.load() - call->dispatches_before) * op_costs::kEngineOp);
   warn_of_shared_gpu(*call);
   if (const NameId reason = why_unobserved(*call, failed)) {
     write_span(abi::SpanKind::kUnobserved, reason, call->phase, call->begin, end);

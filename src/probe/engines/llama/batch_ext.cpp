@@ -99,9 +99,10 @@ void on_set_output(Call&, BatchExt* batch, std::int32_t index, std::uint8_t want
   }
 }
 
-void on_process(Call& call, EngineContext* engine, int /*type*/, BatchExt* batch) {
+void on_process(Call& call, EngineContext* engine, int type, BatchExt* batch) {
+  const bool encodes = type == 0;  // LLAMA_PROCESS_TYPE_ENCODE
   const Copy* copy = find_copy(batch);
-  if (copy == nullptr || copy->columns == nullptr) return evaluate(call, engine, nullptr);
+  if (copy == nullptr || copy->columns == nullptr) return evaluate(call, engine, nullptr, encodes);
   const Columns& columns = *copy->columns;
   const Batch plain{.size = copy->size,
                     .tokens = columns.tokens.data(),
@@ -109,7 +110,7 @@ void on_process(Call& call, EngineContext* engine, int /*type*/, BatchExt* batch
                     .sequences = columns.sequences.data(),
                     .outputs = columns.outputs.data()};
   // A batch that seems empty was filled by a function that has no hook.
-  evaluate(call, engine, plain.size > 0 ? &plain : nullptr);
+  evaluate(call, engine, plain.size > 0 ? &plain : nullptr, encodes);
 }
 
 constexpr std::array kHooks = {

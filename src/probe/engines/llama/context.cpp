@@ -17,20 +17,21 @@ void start(Context& context, const EngineContext* engine, const void* any_librar
   context.library = Library(any_library_function);
   const Library& library = context.library;
   context.memory = library.memory_of != nullptr ? library.memory_of(engine) : nullptr;
-  context.batch_size = call_or(library, "llama_n_batch", std::uint32_t{0}, engine);
-  context.warmup_tokens = {};
-  if (library.model_of != nullptr) {
-    const Vocabulary* none = nullptr;
-    if (const auto* vocabulary =
-            call_or(library, "llama_model_get_vocab", none, library.model_of(engine))) {
-      context.warmup_tokens = {call_or(library, "llama_vocab_bos", Token{-1}, vocabulary),
-                               call_or(library, "llama_vocab_eos", Token{-1}, vocabulary)};
-    }
+  const Model* model = library.model_of != nullptr ? library.model_of(engine) : nullptr;
+  const Vocabulary* none = nullptr;
+  context.vocabulary =
+      model != nullptr ? call_or(library, "llama_model_get_vocab", none, model) : none;
+  context.marks = {};
+  if (context.vocabulary != nullptr) {
+    context.marks = {0, call_or(library, "llama_vocab_bos", Token{0}, context.vocabulary),
+                     call_or(library, "llama_vocab_eos", Token{0}, context.vocabulary)};
   }
-  context.told_to_warm_up = context.has_evaluated = context.attention_is_known = false;
+  context.has_encoder = model != nullptr &&
+                        call_or(library, "llama_model_has_encoder", false, model) &&
+                        call_or(library, "llama_model_has_decoder", false, model);
+  context.told_to_warm_up = context.logits_were_read = context.attention_is_known = false;
   context.had_unknown_batch = false;
   context.threads = context.batch_threads = 0;
-  context.bench_test = {};
   context.sequences.clear();
 }
 
@@ -65,6 +66,7 @@ Context* add_context(const EngineContext* engine, const void* any_library_functi
 }
 
 void remove_context(Context& context) {
+  write_change(context.id, SequenceChange::kFreed);
   context.scheduler = nullptr;
   context.memory = nullptr;
   context.is_pending = false;

@@ -6,7 +6,6 @@
 #include <span>
 
 #include "probe/engines/ggml/splits.h"
-#include "probe/engines/llama/bench_tool.h"
 #include "probe/engines/llama/prompt_history.h"
 
 namespace lmprof::probe::llama {
@@ -26,15 +25,15 @@ struct Context {
 
   Id id;
   Library library;
-  std::uint32_t batch_size;
-  std::array<Token, 2> warmup_tokens;
+  const Vocabulary* vocabulary;
+  std::array<Token, 3> marks;  // the tokens that a warm-up is made of
+  bool has_encoder;            // and a decoder
   bool told_to_warm_up;
-  bool has_evaluated;  // anything but warm-up
+  bool logits_were_read;  // since its last batch
   bool had_unknown_batch;
   bool attention_is_known;
   std::int32_t threads;
   std::int32_t batch_threads;
-  BenchTest bench_test;
   Sequences sequences;
   PromptHistory prompts;
 };

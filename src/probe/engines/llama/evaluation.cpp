@@ -1,11 +1,13 @@
 #include "probe/engines/llama/evaluation.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/sampling.h"
 #include "probe/engines/llama/settings.h"
 #include "probe/runtime/phases.h"
+#include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::llama {
@@ -14,6 +16,7 @@ namespace {
 struct ThreadState {
   Context* evaluating;
   Context* last_evaluated;
+  const Context* other;  // the last one before that which is not the same
 };
 
 thread_local constinit ThreadState this_thread{};
@@ -26,64 +29,72 @@ Position next_position(const Context& context, const Batch& batch) {
   return memory != nullptr ? context.library.last_position(memory, 0) + 1 : 0;
 }
 
-// Some releases announce the warm-up and some don't. All evaluate the same two tokens in it, and
-// the server then tries out the memory with two zeros.
-bool is_warmup(const Context& context, const Batch& batch) {
-  if (context.told_to_warm_up) return true;
-  if (context.has_evaluated || batch.size != 2 || batch.tokens == nullptr) return false;
-  const std::array tokens = {batch.tokens[0], batch.tokens[1]};
-  return tokens == context.warmup_tokens || tokens == std::array<Token, 2>{0, 0};
+// Some releases announce the warm-up and some don't. All evaluate the start and the end of a text
+// in it, or the one that the model has, and the server then tries out the memory with two zeros.
+bool has_only_marks(const Context& context, const Batch& batch) {
+  return batch.size <= 2 && batch.tokens != nullptr &&
+         std::all_of(batch.tokens, batch.tokens + batch.size, [&](Token token) {
+           return std::ranges::find(context.marks, token) != context.marks.end();
+         });
 }
 
-StaticName& phase_of(const Context& context, Slice& slice, const BenchTest::BatchFacts& batch,
-                     bool warmup) {
-  static constinit StaticName depth_fill{"depth-fill"};
-  using Part = BenchTest::Part;
-  const std::optional<Part> part = context.bench_test.part_of(slice, batch);
-  if (part) slice.generated = part == Part::kGeneration;
-  if (part ? part == Part::kWarmup : warmup) return phase_names::warmup;
-  if (part == Part::kDepthFill) return depth_fill;
-  return slice.generated ? phase_names::decode : phase_names::prefill;
+abi::Input input_of(const Context& context, const Batch& batch, const Slice& slice) {
+  using enum abi::Input;
+  if (slice.first_token < 0) return kEmbeddings;
+  if (context.sequences.has_sampled(slice)) return kSampled;
+  const Context* other = this_thread.other;
+  if (other != nullptr && other->engine.load(std::memory_order_relaxed) != nullptr &&
+      other->sequences.has_sampled(slice)) {
+    return kSampledElsewhere;
+  }
+  if (slice.position <= 0 && has_only_marks(context, batch)) return kMarks;
+  return context.logits_were_read ? kGivenAfterRead : kGiven;
 }
 
-Id begin_evaluation(const Context& context, NameId name, abi::PhaseDetail detail,
+Id begin_evaluation(const Context& context, abi::PhaseDetail detail, bool encodes,
                     std::span<const abi::SequenceTokens> parts) {
+  using enum abi::Purpose;
   end_lingering_phase();
-  return begin_phase({.time = now(), .context = context.id, .name = name, .detail = detail}, parts);
+  return begin_phase({.time = now(),
+                      .context = context.id,
+                      .name = phase_names::evaluate.id(),
+                      .detail = detail,
+                      .purpose = encodes && context.has_encoder              ? kEncoder
+                                 : context.told_to_warm_up && !parts.empty() ? kWarmup
+                                                                             : kUnstated},
+                     parts);
 }
 
-[[gnu::hot]] Id begin_known_batch(Context& context, const Batch& batch, abi::PhaseDetail detail) {
+[[gnu::hot]] Id begin_known_batch(Context& context, const Batch& batch, abi::PhaseDetail detail,
+                                  bool encodes) {
   // Sequences are followed at every level, so that recording can resume at any token.
-  const std::span<Slice> slices = context.sequences.slice(batch, next_position(context, batch));
-  const bool warmup = is_warmup(context, batch);
-  const BenchTest::BatchFacts facts{.largest_size = context.batch_size,
-                                    .is_first = !context.has_evaluated,
-                                    .has_one_token_each = std::ssize(slices) == batch.size};
-  context.has_evaluated = context.has_evaluated || !warmup;
+  const std::span slices = context.sequences.slice(batch, next_position(context, batch));
   if (level() == Level::kOff) return 0;
 
   std::array<abi::SequenceTokens, kMaxSequences> parts;
-  NameId name = 0;
   for (std::size_t index = 0; index < slices.size(); ++index) {
-    Slice& slice = slices[index];
-    const NameId phase = phase_of(context, slice, facts, warmup).id();
-    const bool is_prompt = phase == phase_names::prefill.id();
-    parts[index] = {slice.sequence, slice.position, slice.tokens, phase,
-                    is_prompt ? context.prompts.count_repeated(context.id, batch, slice) : 0};
-    name = name == 0 || name == phase ? phase : phase_names::mixed.id();
+    const Slice& slice = slices[index];
+    const abi::Input input = input_of(context, batch, slice);
+    const bool may_repeat = input != abi::Input::kSampled && !context.told_to_warm_up;
+    parts[index] = {
+        .sequence = slice.sequence,
+        .depth = slice.position,
+        .tokens = slice.tokens,
+        .repeated = may_repeat ? context.prompts.count_repeated(context.id, batch, slice) : 0,
+        .input = input,
+        .outputs = static_cast<std::int32_t>(slice.outputs)};
   }
-  return begin_evaluation(context, name, detail, {parts.data(), slices.size()});
+  return begin_evaluation(context, detail, encodes, {parts.data(), slices.size()});
 }
 
 Id begin_unknown_batch(Context& context, abi::PhaseDetail detail) {
-  static constinit StaticName name{"evaluate"};
   if (!std::exchange(context.had_unknown_batch, true)) {
     note(
         "lmprof can't read this llama.cpp's batches, so their tokens are unknown. Each call is "
         "timed as a phase called evaluate.");
   }
   context.sequences.clear();
-  return level() != Level::kOff ? begin_evaluation(context, name.id(), detail, {}) : 0;
+  return level() != Level::kOff ? begin_evaluation(context, detail, false, {}) : 0;
 }
 
 [[gnu::hot]] void end_evaluation(Context& context, const abi::PhaseEndRecord& end) {
@@ -109,9 +120,10 @@ Context* context_for(EngineContext* engine, const Call& call) {
   return context;
 }
 
+template <bool Encodes>
 void on_evaluate(Call& call, EngineContext* engine, ByValue batch) {
   if (const Context* context = context_for(engine, call))
-    evaluate(call, engine, context->library.read_batch(call, batch));
+    evaluate(call, engine, context->library.read_batch(call, batch), Encodes);
 }
 
 void on_set_warmup(Call&, EngineContext* engine, std::uint8_t warmup) {
@@ -140,8 +152,6 @@ void on_wait(Call& call, ggml::Scheduler* scheduler) {
     call.run();
     end_pending_evaluation(*context);
   }
-  // The engine also waits inside an evaluation, which says nothing about the program.
-  if (context != this_thread.evaluating) context->sequences.mark_awaited();
 }
 
 template <class Visit>
@@ -156,26 +166,35 @@ void with_context_of(const Memory* memory, Visit visit) {
 void on_memory_clear(Call&, Memory* memory) {
   with_context_of(memory, [](Context& context) {
     context.sequences.clear();
-    context.bench_test.on_memory_cleared();
+    write_change(context.id, SequenceChange::kRemoved);
   });
 }
 
-void on_shift(Call&, Memory* memory) {
-  with_context_of(memory, [](Context& context) { context.sequences.forget_positions(); });
+void on_shift(Call&, Memory* memory, SequenceId sequence) {
+  with_context_of(memory, [&](Context& context) {
+    context.sequences.forget_positions();
+    write_change(context.id, SequenceChange::kShifted, sequence);
+  });
+}
+
+void on_copy(Call&, Memory* memory, SequenceId from, SequenceId to) {
+  with_context_of(memory, [&](const Context& context) {
+    write_change(context.id, SequenceChange::kCopied, to, from);
+  });
 }
 
 constexpr std::array kHooks = {
-    hook<on_evaluate>("llama_decode"),           hook<on_evaluate>("llama_encode"),
+    hook<&on_evaluate<false>>("llama_decode"),   hook<&on_evaluate<true>>("llama_encode"),
     hook<on_set_warmup>("llama_set_warmup"),     hook<on_wait>("ggml_backend_sched_synchronize"),
     hook<on_memory_clear>("llama_memory_clear"), hook<on_shift>("llama_memory_seq_add"),
-    hook<on_shift>("llama_memory_seq_div"),
+    hook<on_shift>("llama_memory_seq_div"),      hook<on_copy>("llama_memory_seq_cp"),
 };
 
 }  // namespace
 
 constinit const HookTable kEvaluationHooks = kHooks;
 
-[[gnu::hot]] void evaluate(Call& call, EngineContext* engine, const Batch* batch) {
+[[gnu::hot]] void evaluate(Call& call, EngineContext* engine, const Batch* batch, bool encodes) {
   const void* frame = __builtin_frame_address(0);
   if (batch != nullptr && batch->size <= 0) return;
   if (this_thread.evaluating != nullptr && current_call(frame) != nullptr) return;
@@ -183,27 +202,33 @@ constinit const HookTable kEvaluationHooks = kHooks;
   if (context == nullptr) return;
   end_pending_evaluation(*context);
   forget_fetched_logits();
-  this_thread = {context, context};
+  const Context* before = this_thread.last_evaluated;
+  this_thread = {context, context, before != context ? before : this_thread.other};
   ggml::take_last_scheduler();
 
-  const Level wanted = std::min(level(), session().hooks);
-  const auto detail =
-      wanted == Level::kKernel ? abi::PhaseDetail::kKernels : abi::PhaseDetail::kKernelsLeftOut;
   const auto tokens = batch != nullptr ? static_cast<std::uint32_t>(batch->size) : 0;
-  const Id phase = batch != nullptr ? begin_known_batch(*context, *batch, detail)
+  begin_step(context->id, tokens);
+  const abi::PhaseDetail detail = kernel_detail();
+  const Id phase = batch != nullptr ? begin_known_batch(*context, *batch, detail, encodes)
                                     : begin_unknown_batch(*context, detail);
-  if (wanted != Level::kOff) enter_call({frame, phase, detail});
+  if (level() != Level::kOff) enter_call({frame, phase, detail});
   const bool failed = call.run<std::int32_t>() != 0;
   const Ticks end = now();
   leave_call();
+  end_step();
   this_thread.evaluating = nullptr;
+  context->logits_were_read = false;
   end_evaluation(*context, {.time = end,
                             .phase = phase,
                             .tokens = tokens,
                             .calls = 1,
                             .failed = failed,
                             .tokens_unknown = batch == nullptr});
-  if (!failed) context->sequences.commit(tokens >= context->batch_size && program_has_sampler());
+  if (!failed) context->sequences.commit();
+}
+
+void end_last_evaluation() {
+  if (this_thread.last_evaluated != nullptr) end_pending_evaluation(*this_thread.last_evaluated);
 }
 
 Context* evaluating_context() { return this_thread.evaluating; }

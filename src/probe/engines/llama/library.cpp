@@ -53,6 +53,7 @@ Library::Library(const void* any_function) : module(module_containing(any_functi
   bind(module, "llama_get_model", model_of);
   bind(module, "llama_get_memory", memory_of);
   bind(module, "llama_memory_seq_pos_max", last_position);
+  bind(module, "llama_vocab_is_eog", ends_text);
   bind(module, "llama_synchronize", synchronize);
   has_known_batch = batch_is_known(module);
 }

@@ -51,6 +51,7 @@ struct Library {
   const Model* (*model_of)(const EngineContext*) = nullptr;
   Memory* (*memory_of)(const EngineContext*) = nullptr;
   Position (*last_position)(Memory*, SequenceId) = nullptr;
+  bool (*ends_text)(const Vocabulary*, Token) = nullptr;
   void (*synchronize)(EngineContext*) = nullptr;
 };
 

@@ -1,6 +1,7 @@
 // The load phase: reading a model and making a context for it.
 #include "probe/engines/ggml/loading.h"
 
+#include "probe/engines/llama/bench_tool.h"
 #include "probe/engines/llama/context.h"
 #include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/settings.h"
@@ -36,7 +37,7 @@ void on_create_context(Call& call, Model* model, ByValue params) {
   auto* engine = run_as_load_phase<EngineContext>(call);
   Context* context = engine != nullptr ? add_context(engine, call.function()) : nullptr;
   if (context == nullptr) return;
-  context->bench_test = BenchTest::of_this_process(requested_size);
+  record_bench_plan(context->id);
   record_settings(*context);
   if (requested_size > 0)
     set_property(context->id, "settings.requested_context_size", requested_size);

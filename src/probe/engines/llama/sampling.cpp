@@ -42,7 +42,6 @@ struct ThreadState {
 };
 
 thread_local constinit ThreadState this_thread{};
-std::atomic<bool> has_sampler = false;
 
 SampledFrom locate(const Source& source) {
   return source.context != nullptr ? source.context->sequences.locate_output(source.index)
@@ -63,7 +62,16 @@ void remember_sample(const Source& source, Token token) {
   this_thread.sampled = source;
   this_thread.awaits_accept = true;
   const Sampler* chain = std::exchange(this_thread.last_chain, nullptr);
-  if (source.context != nullptr) source.context->sequences.add_sample(locate(source), token, chain);
+  if (source.context == nullptr) return;
+  Context& context = *source.context;
+  const SampledFrom from = locate(source);
+  context.sequences.add_sample(from, token, chain);
+  // The drafts after it may be accepted too, and are then thrown away.
+  if (context.sequences.has_drafts() && token >= 0 && context.vocabulary != nullptr &&
+      context.library.ends_text != nullptr &&
+      context.library.ends_text(context.vocabulary, token)) {
+    write_change(context.id, SequenceChange::kTextEnded, from.sequence);
+  }
 }
 
 // `Accepts` if the function also tells the samplers of its choice. Otherwise the program does that
@@ -101,6 +109,7 @@ void on_sample(Call& call, Sampler* /*sampler*/, EngineContext* engine, std::int
 void on_fetch_row(Call& call, EngineContext* engine, std::int32_t index) {
   call.run();
   this_thread.fetched = {find_context(engine), index};
+  if (this_thread.fetched.context != nullptr) this_thread.fetched.context->logits_were_read = true;
   this_thread.fetched_at = now();
 }
 
@@ -195,8 +204,6 @@ void on_accept(Call& call, Sampler* /*sampler*/, Token token) {
   leave_call();
 }
 
-void on_add_to_chain(Call&) { has_sampler.store(true, std::memory_order_relaxed); }
-
 void on_free(Call&, Sampler* sampler) {
   for (Context& context : contexts()) {
     if (sampler != nullptr) context.sequences.end_request_of(sampler);
@@ -211,15 +218,12 @@ constexpr std::array kHooks = {
     hook<on_apply>("llama_sampler_apply"),
     hook<on_accept>("llama_sampler_accept"),
     hook<on_accept>("_Z21common_sampler_acceptP14common_samplerib"),
-    hook<on_add_to_chain>("llama_sampler_chain_add"),
     hook<on_free>("llama_sampler_free"),
 };
 
 }  // namespace
 
 constinit const HookTable kSamplingHooks = kHooks;
-
-bool program_has_sampler() { return has_sampler.load(std::memory_order_relaxed); }
 
 Id last_sampled_context() { return this_thread.sampled_context; }
 

@@ -5,8 +5,6 @@
 
 namespace lmprof::probe::llama {
 
-bool program_has_sampler();
-
 // The context that the calling thread last sampled from, or none.
 Id last_sampled_context();
 

@@ -11,13 +11,7 @@ constexpr Token kNoToken = -2;  // -1 stands for an embedding
 
 }  // namespace
 
-void Sequences::clear() {
-  states_ = {};
-  slice_count_ = sample_count_ = 0;
-  batch_number_ = awaited_through_ = 0;
-}
-
-std::span<Slice> Sequences::slice(const Batch& batch, Position next_position) {
+std::span<const Slice> Sequences::slice(const Batch& batch, Position next_position) {
   slice_count_ = 0;
   Slice* current = nullptr;
   for (std::int32_t index = 0; index < batch.size; ++index) {
@@ -46,40 +40,24 @@ std::span<Slice> Sequences::slice(const Batch& batch, Position next_position) {
     }
     ++current->tokens;
   }
-  const std::span slices(slices_.data(), slice_count_);
-  for (Slice& slice : slices) slice.generated = is_generated(slice);
-  return slices;
+  return slices();
 }
 
-bool Sequences::is_generated(const Slice& slice) const {
-  // Speculative decoding checks the sampled token and its drafts together, with output for each.
-  // More tokens than that after the sampled one are the next turn's prompt.
-  if (slice.tokens > 1 && slice.outputs < slice.tokens) return false;
-  for (const Sample& sample : std::span(samples_.data(), sample_count_)) {
-    const bool in_place = sample.from.depth == slice.position ||
-                          sample.from.depth == kUnknownPosition ||
-                          slice.position == kUnknownPosition;
-    if (sample.token == slice.first_token && in_place) return true;
-  }
-  // A program that picks tokens without a sampler waits for each result before the next token.
-  const State& state = states_[static_cast<std::uint32_t>(slice.sequence) % kMaxSequences];
-  const bool continues = state.next_position == slice.position ||
-                         state.next_position == kUnknownPosition ||
-                         slice.position == kUnknownPosition;
-  return slice.tokens == 1 && state.awaits_result && continues &&
-         state.batch_number <= awaited_through_;
+bool Sequences::has_sampled(const Slice& slice) const {
+  return std::ranges::any_of(std::span(samples_.data(), sample_count_), [&](const Sample& sample) {
+    return sample.token == slice.first_token &&
+           (sample.from.depth == slice.position || sample.from.depth == kUnknownPosition ||
+            slice.position == kUnknownPosition);
+  });
 }
 
-void Sequences::commit(bool prompt_may_go_on) {
-  ++batch_number_;
-  for (const Slice& slice : std::span(slices_.data(), slice_count_)) {
-    state_of(slice.sequence) = {
-        .next_position = slice.position + static_cast<Position>(slice.tokens),
-        .batch_number = batch_number_,
-        .awaits_result = slice.outputs > 0 && (slice.generated || !prompt_may_go_on)};
-  }
+bool Sequences::has_drafts() const {
+  return std::ranges::any_of(slices(), [](const Slice& slice) { return slice.outputs > 1; });
+}
+
+void Sequences::commit() {
   const auto is_spent = [&](const Sample& sample) {
-    return state_of(sample.from.sequence).batch_number == batch_number_;
+    return std::ranges::find(slices(), sample.from.sequence, &Slice::sequence) != slices().end();
   };
   sample_count_ = static_cast<std::size_t>(
       std::remove_if(samples_.data(), samples_.data() + sample_count_, is_spent) - samples_.data());
@@ -89,17 +67,15 @@ void Sequences::forget_positions() {
   for (Sample& sample : std::span(samples_.data(), sample_count_)) {
     sample.from.depth = kUnknownPosition;
   }
-  for (State& state : states_) state.next_position = kUnknownPosition;
 }
 
 SampledFrom Sequences::locate_output(std::int32_t index) const {
-  const std::span slices(slices_.data(), slice_count_);
   std::int32_t last = -1;
-  for (const Slice& slice : slices) last = std::max(last, slice.last_output_index);
+  for (const Slice& slice : slices()) last = std::max(last, slice.last_output_index);
   if (index < 0) index += last + 1;
 
   const Slice* nearest = nullptr;
-  for (const Slice& slice : slices) {
+  for (const Slice& slice : slices()) {
     if (slice.last_output_index >= index &&
         (nearest == nullptr || slice.last_output_index < nearest->last_output_index)) {
       nearest = &slice;
@@ -119,7 +95,6 @@ void Sequences::add_sample(SampledFrom from, Token token, const void* sampler) {
     --sample_count_;
   }
   samples_[sample_count_++] = {from, token, has_sampled_before ? sampler : nullptr};
-  state_of(from.sequence).awaits_result = false;
 }
 
 void Sequences::end_request_of(const void* sampler) {

@@ -41,6 +41,23 @@ bool Batch::is_output(std::size_t token) const {
   return std::ranges::find(output_rows, static_cast<std::int32_t>(token)) != output_rows.end();
 }
 
+std::span<const abi::SequenceTokens> Batch::cut_into(std::span<abi::SequenceTokens> parts) const {
+  std::size_t count = 0;
+  for (std::size_t first = 0; first < tokens; ++count) {
+    std::size_t last = count + 1 < parts.size() ? first : tokens - 1;
+    while (last + 1 < tokens && !is_output(last) &&
+           (positions.empty() || positions[last + 1] == positions[last] + 1)) {
+      ++last;
+    }
+    parts[count] = {.sequence = abi::kNotKnown,
+                    .depth = positions.empty() ? abi::kNotKnown : positions[first],
+                    .tokens = static_cast<std::uint32_t>(last + 1 - first),
+                    .outputs = is_output(last) ? 1 : 0};
+    first = last + 1;
+  }
+  return parts.first(count);
+}
+
 std::optional<Batch> read_batch(const Library& library, Nodes nodes) {
   const Tensor* lookup = find_op(library, nodes.begin(), nodes.end(), "GET_ROWS",
                                  [](const Tensor& node) { return is_embedding(*node.sources[0]); });

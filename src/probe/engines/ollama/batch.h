@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "abi/records.h"
 #include "probe/engines/ggml/library.h"
 
 namespace lmprof::probe::ollama {
@@ -16,6 +17,8 @@ struct Batch {
 
   // Whether logits are computed for it, as they are for the last token that a sequence has.
   bool is_output(std::size_t token) const;
+  // A graph names no sequences. One ends at an output, or where the positions stop counting up.
+  std::span<const abi::SequenceTokens> cut_into(std::span<abi::SequenceTokens> parts) const;
 };
 
 // Nothing unless the graph leads all the way from token ids to logits. Where a GPU has some of the

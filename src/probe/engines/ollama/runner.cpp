@@ -10,8 +10,8 @@
 #include "probe/engines/ggml/build_facts.h"
 #include "probe/engines/ggml/loading.h"
 #include "probe/engines/ggml/splits.h"
+#include "probe/engines/ollama/batch.h"
 #include "probe/engines/ollama/engine.h"
-#include "probe/engines/ollama/sequences.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/numbers.h"
 #include "probe/runtime/system.h"
@@ -26,7 +26,7 @@ struct Runner {
   std::atomic_flag is_described;
   ggml::GraphContext context;
   ggml::PackageName package;
-  Sequences sequences;
+  std::array<abi::SequenceTokens, 256> parts;
   std::atomic_flag has_noted_other_graph;
 };
 
@@ -65,14 +65,8 @@ void describe_runner() {
   // Older servers choose the number themselves, and pass it on.
   const char* parallel = command.after("--parallel");
   if (parallel == nullptr) parallel = std::getenv("OLLAMA_NUM_PARALLEL");
-  runner.sequences.set_parallel(parallel != nullptr ? read_number<std::uint32_t>(parallel) : 1);
-}
-
-StaticName& name_of(std::span<const abi::SequenceTokens> parts) {
-  const auto generated =
-      std::ranges::count(parts, phase_names::decode.id(), &abi::SequenceTokens::phase);
-  if (generated == 0) return phase_names::prefill;
-  return generated == std::ssize(parts) ? phase_names::decode : phase_names::mixed;
+  set_property(context, "settings.sequences",
+               parallel != nullptr ? read_number<std::uint32_t>(parallel) : 1);
 }
 
 void note_other_graph(const ggml::Library& library) {
@@ -99,11 +93,11 @@ std::optional<ggml::GraphPhase> read_graph(const void* function, ggml::Graph* gr
   const ggml::Library& library = ggml::library_of(function);
   const ggml::Nodes nodes = library.layout_is_known() ? library.nodes(graph) : ggml::Nodes();
   if (const std::optional<Batch> batch = read_batch(library, nodes)) {
-    const std::span<const abi::SequenceTokens> parts = runner.sequences.follow(*batch);
-    return ggml::begin_graph_phase(name_of(parts), &runner.context, begin, parts);
+    return ggml::begin_graph_phase(phase_names::evaluate, &runner.context, begin,
+                                   batch->cut_into(runner.parts));
   }
   if (const std::int32_t amount = read_shift(library, nodes); amount != 0) {
-    runner.sequences.shift(amount);
+    write_change(runner.context.id, SequenceChange::kShifted, abi::kNotKnown, amount);
     return ggml::begin_graph_phase(shift_name, &runner.context, begin);
   }
   note_other_graph(library);

@@ -49,7 +49,7 @@ Status* as_run(Session& running, const Inputs& inputs, void* options, Call call)
   const Api& api = *running.api;
   Run run{};
   void* own_options = nullptr;
-  if (run.prepare(running) == NodeSource::kRunProfile && options == nullptr &&
+  if (run.prepare(running, inputs) == NodeSource::kRunProfile && options == nullptr &&
       api.succeeds(Entry::kCreateRunOptions, &own_options))
     options = own_options;
   run.begin(inputs, options);

@@ -28,9 +28,9 @@ void write_sampling(Stream& stream, Ticks begin, Ticks end) {
   last_sampled_context = stream.context;
 }
 
-void around_runs(Call& call, void* generator, StaticName& phase_name, bool samples) {
+void around_runs(Call& call, void* generator, abi::Purpose purpose, bool samples) {
   if (level() == Level::kOff || engine_phase() != 0) return;
-  OuterCall outer{generators.find_or_add(generator), phase_name.id(), now()};
+  OuterCall outer{generators.find_or_add(generator), purpose, now()};
   if (outer.stream == nullptr)
     note("The program had more than 256 generators at once. The rest have no sampling phase.");
   set_outer_call(&outer);
@@ -47,16 +47,16 @@ void around_runs(Call& call, void* generator, StaticName& phase_name, bool sampl
 }
 
 void on_prompt(Call& call, void* generator) {
-  around_runs(call, generator, phase_names::prefill, false);
+  around_runs(call, generator, abi::Purpose::kPrompt, false);
 }
 
 void on_generate(Call& call, void* generator) {
-  around_runs(call, generator, phase_names::decode, true);
+  around_runs(call, generator, abi::Purpose::kStep, true);
 }
 
 // Evaluates the last token, if that is still to be done.
 void on_get_logits(Call& call, void* generator) {
-  around_runs(call, generator, phase_names::decode, false);
+  around_runs(call, generator, abi::Purpose::kStep, false);
 }
 
 void on_destroy(Call&, void* generator) { generators.erase(generator); }

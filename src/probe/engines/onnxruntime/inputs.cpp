@@ -73,13 +73,13 @@ void Inputs::count(Batch& batch, bool takes_cache) const {
   const std::int64_t depth = takes_cache ? std::max<std::int64_t>(depth_by_shapes(), -1) : 0;
   batch.rows = has_parts ? static_cast<std::uint32_t>(rows_) : 0;
   batch.tokens = has_parts ? 0 : static_cast<std::uint32_t>(rows_ * new_tokens_);
-  batch.is_one_step = new_tokens_ == 1 && (is_masked ? unmasked_[0] > 1 : depth != 0);
   for (std::uint32_t row = 0; row < batch.rows; ++row) {
     auto tokens = static_cast<std::uint32_t>(new_tokens_);
     if (is_masked) tokens = std::min(tokens, unmasked_[row]);
     batch.parts[row] = {
         .depth = static_cast<std::int32_t>(is_masked ? unmasked_[row] - tokens : depth),
-        .tokens = tokens};
+        .tokens = tokens,
+        .outputs = abi::kNotKnown};
     batch.tokens += tokens;
   }
 }

@@ -21,8 +21,7 @@ inline constexpr std::size_t kMaxRows = 256;
 
 struct Batch {
   std::uint32_t tokens;
-  std::uint32_t rows;  // 0 if the sequences can't be told apart
-  bool is_one_step;    // it adds one token to each of sequences that have begun
+  std::uint32_t rows;                               // 0 if the sequences can't be told apart
   std::array<abi::SequenceTokens, kMaxRows> parts;  // with only their depth and tokens
 };
 
@@ -35,6 +34,7 @@ class Inputs {
            std::size_t integer_bytes);
   // For inputs that stay bound, which the program may change in place for the next run.
   void forget_values() { has_mask_values_ = has_mask_ = has_cache_ = false; }
+  std::uint32_t padded_tokens() const { return static_cast<std::uint32_t>(rows_ * new_tokens_); }
   void count(Batch& batch, bool takes_cache) const;
 
  private:

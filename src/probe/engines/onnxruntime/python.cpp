@@ -67,8 +67,8 @@ void* find_python_function(std::string_view name) {
       {"ort_add_input", add_input},
       {"ort_forget_values", [](Inputs* inputs) { inputs->forget_values(); }},
       {"ort_prepare",
-       [](Run* run, Session* running) {
-         return run->prepare(*running) == NodeSource::kRunProfile;
+       [](Run* run, Session* running, const Inputs* inputs) {
+         return run->prepare(*running, *inputs) == NodeSource::kRunProfile;
        }},
       {"ort_begin",
        [](Run* run, const Inputs* inputs, void* options) { run->begin(*inputs, options); }},

@@ -6,6 +6,7 @@
 #include "probe/engines/onnxruntime/nodes.h"
 #include "probe/engines/onnxruntime/waiting.h"
 #include "probe/runtime/pointer_table.h"
+#include "probe/runtime/steps.h"
 #include "probe/runtime/system.h"
 
 namespace lmprof::probe::onnxruntime {
@@ -85,6 +86,7 @@ Ticks RunProfile::finish(const Api& api, Id phase, Ticks begin, double ticks_per
   const ProfileEvent& run = file.runs()[0];
   const ProfileClock clock{begin, static_cast<double>(run.begin_us), ticks_per_us};
   write_nodes(file, run, clock, phase);
+  charge_step(file.nodes().size() * op_costs::kProfiledNode);
   return clock.at(run.end_us + 1);
 }
 

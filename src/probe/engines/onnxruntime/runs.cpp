@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "probe/runtime/phases.h"
+#include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::onnxruntime {
@@ -11,7 +12,6 @@ namespace {
 
 using Owner = SessionProfile::Owner;
 
-constinit StaticName evaluate{"evaluate"};
 std::atomic<std::int32_t> sequences_numbered = 0;
 thread_local constinit OuterCall* outer_call = nullptr;
 
@@ -25,44 +25,58 @@ std::int32_t first_sequence(std::int32_t& first, std::uint32_t& numbers, std::ui
   return first;
 }
 
-void number_sequences(Batch& batch, NameId name, Id context) {
+// Gives the context that is sampled from, if that is another.
+Id number_sequences(Batch& batch, Id context) {
   Stream* stream = outer_call != nullptr ? outer_call->stream : nullptr;
   const std::int32_t first =
       stream != nullptr ? first_sequence(stream->first_sequence, stream->numbers, batch.rows)
                         : first_sequence(threads_first_sequence, threads_numbers, batch.rows);
-  // The first model to see the prompt is the one that is sampled from. Others draft for it.
+  // The first model to see the prompt is the one that is sampled from. Others draft for it, or are
+  // its further pieces.
   if (stream != nullptr && stream->context == 0) stream->context = context;
   const bool is_sampled = stream != nullptr && stream->context == context;
   if (is_sampled) stream->rows = batch.rows;
   for (std::uint32_t row = 0; row < batch.rows; ++row) {
     abi::SequenceTokens& part = batch.parts[row];
     part.sequence = first + static_cast<std::int32_t>(row);
-    part.phase = name;
     if (is_sampled)
       stream->depths[row] =
           part.depth < 0 ? -1 : part.depth + static_cast<std::int32_t>(part.tokens);
   }
+  return stream != nullptr && !is_sampled ? stream->context : 0;
+}
+
+// Only a profile of single runs can be switched. One of the whole session has the first steps.
+Timing timing_of(const Session& session, bool is_in_profile) {
+  if (is_in_profile || session.profile.owner() == Owner::kParent) return Timing::kAlways;
+  const bool can_switch = session.api != nullptr && session.api->profiles_single_runs();
+  return can_switch && session.profile.owner() != Owner::kProgram ? Timing::kByCost
+                                                                  : Timing::kNever;
 }
 
 void note_slowdown() {
   static constinit std::atomic_flag noted;
-  if (noted.test_and_set()) return;
+  if (session().most_overhead > 0 || noted.test_and_set()) return;
   remark(
       "Nodes come from ONNX Runtime's own profiler, which slows each run. Phases leave out the "
-      "writing of its file, and token latency does not. Take speeds from --level phase.");
+      "writing of its file, and token latency does not. Without --level kernel, speeds are right.");
 }
 
 }  // namespace
 
 void set_outer_call(OuterCall* call) { outer_call = call; }
 
-NodeSource Run::prepare(Session& session) {
+NodeSource Run::prepare(Session& session, const Inputs& inputs) {
   session_ = &session;
   const Owner owner = session.profile.owner();
   if (owner == Owner::kProgram || owner == Owner::kProbe) {
     log_place_ = session.profile.enter_run();
     is_logged_ = true;
   }
+  is_step_ = engine_phase() == 0 && inputs.padded_tokens() > 0;
+  if (is_step_)
+    begin_step(session.context, inputs.padded_tokens(),
+               timing_of(session, is_logged_ && log_place_ >= 0));
   source_ = NodeSource::kNone;
   if (level() != Level::kKernel) {
     source_ = NodeSource::kLeftOut;
@@ -87,13 +101,14 @@ void Run::begin_own_phase(const Inputs& inputs) {
   Batch batch;
   inputs.count(batch, session_->takes_cache);
   tokens_ = batch.tokens;
-  NameId name = evaluate.id();
+  abi::Purpose purpose = outer_call != nullptr ? outer_call->purpose : abi::Purpose::kUnstated;
+  Id serves = 0;
   if (session_->is_decoder && batch.rows > 0) {
-    name = (batch.is_one_step ? phase_names::decode : phase_names::prefill).id();
-    if (outer_call != nullptr) name = outer_call->phase_name;
-    number_sequences(batch, name, session_->context);
+    serves = number_sequences(batch, session_->context);
   } else {
     batch.rows = 0;
+    const bool encodes_prompt = purpose == abi::Purpose::kPrompt && !session_->is_decoder;
+    purpose = encodes_prompt ? abi::Purpose::kEncoder : abi::Purpose::kUnstated;
   }
   if (outer_call != nullptr) {
     end_phase(std::exchange(outer_call->last_run, {}));
@@ -105,8 +120,11 @@ void Run::begin_own_phase(const Inputs& inputs) {
                                                                            : kKernels;
   phase_ = begin_phase({.time = outer_call != nullptr ? outer_call->rest_begin : now(),
                         .context = session_->context,
-                        .name = name,
-                        .detail = detail},
+                        .name = phase_names::evaluate.id(),
+                        .detail = detail,
+                        .purpose = purpose,
+                        .role = serves != 0 ? abi::Role::kHelps : abi::Role::kNone,
+                        .serves = serves},
                        {batch.parts.data(), batch.rows});
   enter_call({nullptr, phase_, detail});
 }
@@ -145,6 +163,7 @@ bool Run::after_call() {
 void Run::end(bool failed) {
   const Ticks time = source_ >= NodeSource::kRunProfile ? now() : end_;
   if (time > end_) emit(abi::Room::kDescription, time, abi::CostRecord{time - end_});
+  if (is_step_) end_step();
   if (!has_own_phase_) return;
   const abi::PhaseEndRecord end{
       .time = end_, .phase = phase_, .tokens = tokens_, .calls = 1, .failed = failed ? 1U : 0U};

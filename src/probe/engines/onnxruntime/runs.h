@@ -19,7 +19,7 @@ struct Stream {
 // A call around runs, whose own work belongs to their phases.
 struct OuterCall {
   Stream* stream;
-  NameId phase_name;
+  abi::Purpose purpose;
   Ticks rest_begin;              // from here on, its time is in no phase yet
   abi::PhaseEndRecord last_run;  // left for the call to end
 };
@@ -34,7 +34,7 @@ enum class NodeSource : std::uint32_t { kLeftOut, kNone, kRunProfile, kSessionPr
 class Run {
  public:
   // May wait for other threads' runs. If it gives kRunProfile, `begin` needs run options.
-  NodeSource prepare(Session& session);
+  NodeSource prepare(Session& session, const Inputs& inputs);
   // May wait for another thread's run with the same options.
   void begin(const Inputs& inputs, void* options);
   // True if the caller must now end the session's profile and have it taken.
@@ -51,6 +51,7 @@ class Run {
   int log_place_;
   bool is_logged_;
   bool has_own_phase_;
+  bool is_step_;
   Id phase_;
   std::uint32_t tokens_;
   Ticks begin_;

@@ -45,7 +45,7 @@ int SessionProfile::enter_run() {
   const timespec deadline = longest_wait();
   pthread_mutex_lock(&mutex_);
   // The thread that was told to end the profile may have been interrupted.
-  while (owner_ == Owner::kProbe && logged_runs_ >= kOwnRuns && !has_waited_in_vain_ &&
+  while (owner_ == Owner::kProbe && logged_runs_ >= own_runs() && !has_waited_in_vain_ &&
          ending_thread_ != thread_id())
     has_waited_in_vain_ = pthread_cond_timedwait(&was_taken_, &mutex_, &deadline) != 0;
   ++active_runs_;
@@ -63,7 +63,7 @@ void SessionProfile::begin_run(int place, Id phase) {
 bool SessionProfile::leave_run(int place) {
   pthread_mutex_lock(&mutex_);
   if (place >= 0) log_[place].end_us = elapsed_us();
-  const bool is_due = --active_runs_ == 0 && owner_ == Owner::kProbe && logged_runs_ >= kOwnRuns;
+  const bool is_due = --active_runs_ == 0 && owner_ == Owner::kProbe && logged_runs_ >= own_runs();
   if (is_due) ending_thread_ = thread_id();
   pthread_mutex_unlock(&mutex_);
   return is_due;

@@ -18,7 +18,8 @@ class SessionProfile {
   enum class Owner : std::uint32_t { kNobody, kProgram, kProbe, kParent };
 
   // A large model has some thousands of events in each run, and the runtime keeps a million.
-  static constexpr std::uint32_t kOwnRuns = 100;
+  // Where speeds matter more, a prompt and three steps are enough.
+  static std::uint32_t own_runs() { return session().most_overhead > 0 ? 4 : 100; }
   // Analysis waits for the kernels of only so many phases.
   static constexpr std::uint32_t kProgramsRuns = 1000;
 

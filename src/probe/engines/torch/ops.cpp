@@ -4,6 +4,7 @@
 #include "probe/hooks/module.h"
 #include "probe/runtime/names.h"
 #include "probe/runtime/origin.h"
+#include "probe/runtime/steps.h"
 
 namespace lmprof::probe::torch {
 namespace {
@@ -20,6 +21,8 @@ struct ThreadState {
 };
 
 const char* (*name_of)(const RecordFunction*) = nullptr;
+std::uint64_t ops_callback = 0;
+std::array<void (*)(std::uint64_t), 2> switch_callback{};  // off, then on
 std::atomic<Id> phase_of_helpers = 0;
 thread_local constinit ThreadState this_thread{};
 
@@ -37,6 +40,7 @@ thread_local constinit ThreadState this_thread{};
   call->outer_op = origin.graph;
   call->device_operations_before = timed_operations();
   expect_echo(name);
+  charge_step(op_costs::kEngineOp);
   markers::begin_op(
       call->marker,
       {.name = name,
@@ -92,7 +96,12 @@ bool observe_ops() {
   if (session().hooks != Level::kKernel) return true;
   Callback ops{.start = on_op_start, .end = on_op_end, .needs_inputs = true};
   ops.scopes[kFunction] = ops.scopes[kBackwardFunction] = ops.scopes[kScriptFunction] = true;
-  add(ops);
+  ops_callback = add(ops);
+  // Most of an op's cost is PyTorch's work to call the observer.
+  switch_callback = {reinterpret_cast<void (*)(std::uint64_t)>(find_anywhere(kDisableSymbol)),
+                     reinterpret_cast<void (*)(std::uint64_t)>(find_anywhere(kEnableSymbol))};
+  if (switch_callback[0] != nullptr && switch_callback[1] != nullptr)
+    on_switching_ops([](bool times_ops) { switch_callback[times_ops ? 1 : 0](ops_callback); });
   return true;
 }
 
@@ -107,6 +116,7 @@ void learn_from(KnownTensors tensors) { this_thread.known_tensors = tensors; }
 std::uint64_t* module_cell() { return &this_thread.module; }
 
 void begin_module_as_op(markers::Marker* marker, std::uint64_t module, NameId kind) {
+  charge_step(op_costs::kEngineOp);
   markers::begin_op(*marker,
                     {.name = kind,
                      .op = kind,

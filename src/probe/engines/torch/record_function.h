@@ -41,6 +41,8 @@ struct Callback {
 
 inline constexpr char kAddCallbackSymbol[] =
     "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE";
+inline constexpr char kDisableSymbol[] = "_ZN2at15disableCallbackEm";
+inline constexpr char kEnableSymbol[] = "_ZN2at16reenableCallbackEm";
 inline constexpr char kNameSymbol[] = "_ZNK2at14RecordFunction4nameEv";
 inline constexpr char kIsEnabledSymbol[] = "_ZN2at23isRecordFunctionEnabledEv";
 

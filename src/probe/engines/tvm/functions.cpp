@@ -99,7 +99,14 @@ int on_cache_change(const Wrapper& wrapper, Arguments arguments, Any* result) {
 void follow_add(Cache cache, Arguments arguments) {
   set_sequence(cache, arguments[1].bits, {.depth = 0});
 }
-void follow_remove(Cache cache, Arguments arguments) { forget_sequence(cache, arguments[1].bits); }
+
+void follow_remove(Cache cache, Arguments arguments) {
+  const std::int64_t id = arguments[1].bits;
+  write_change(find_sequence(cache, id).context, SequenceChange::kRemoved,
+               static_cast<std::int32_t>(id));
+  forget_sequence(cache, id);
+}
+
 void follow_clear(Cache cache, Arguments) { forget_sequences(cache); }
 
 void follow_fork(Cache cache, Arguments arguments) {
@@ -108,15 +115,26 @@ void follow_fork(Cache cache, Arguments arguments) {
                position >= 0 ? Sequence{position} : find_sequence(cache, arguments[1].bits));
 }
 
-void follow_pop(Cache cache, Arguments arguments) {
-  const std::int32_t depth = find_sequence(cache, arguments[1].bits).depth;
-  set_sequence(cache, arguments[1].bits,
-               {std::max(-1, depth - static_cast<std::int32_t>(arguments[2].bits))});
+void cut(Cache cache, std::int64_t id, std::int32_t depth) {
+  const Id context = find_sequence(cache, id).context;
+  set_sequence(cache, id, {.depth = std::max(-1, depth), .context = context});
+  if (depth >= 0) write_change(context, SequenceChange::kCut, static_cast<std::int32_t>(id), depth);
 }
 
-// How much of each tree of drafts stays is not among the arguments.
+void follow_pop(Cache cache, Arguments arguments) {
+  const std::int64_t id = arguments[1].bits;
+  cut(cache, id, find_sequence(cache, id).depth - static_cast<std::int32_t>(arguments[2].bits));
+}
+
+// Of each sequence's tree of drafts, the path to one leaf stays.
 void follow_commit(Cache cache, Arguments arguments) {
-  for (const std::int64_t id : arguments[1].shape()) forget_sequence(cache, id);
+  const std::span ids = arguments[1].shape();
+  const std::span leaves = arguments[2].shape();
+  const TokenLoop* loop = TokenLoop::of_this_thread(false);
+  for (std::size_t index = 0; index < ids.size(); ++index) {
+    const bool is_known = loop != nullptr && index < leaves.size();
+    cut(cache, ids[index], is_known ? loop->depth_after(cache, ids[index], leaves[index]) : -1);
+  }
 }
 
 struct Known {
@@ -158,7 +176,7 @@ constexpr auto kBuiltins = std::to_array<Known>({
     {"kv_state_fork_sequence", on_cache_change<follow_fork, 4>},
     {"kv_state_popn", on_cache_change<follow_pop, 3>},
     {"kv_state_clear", on_cache_change<follow_clear, 1>},
-    {"attention_kv_cache_commit_accepted_token_tree_nodes", on_cache_change<follow_commit, 2>},
+    {"attention_kv_cache_commit_accepted_token_tree_nodes", on_cache_change<follow_commit, 3>},
     {"apply_repetition_penalty", on_stage, Stage::kAdjustLogits, "penalties"},
     {"apply_presence_and_frequency_penalty", on_stage, Stage::kAdjustLogits, "penalties"},
     {"apply_softmax_with_temperature", on_stage, Stage::kSoftmax, "softmax"},

@@ -14,6 +14,7 @@ struct Entry {
   std::atomic<std::int64_t> id;
   std::atomic<std::int32_t> depth;
   std::atomic<bool> was_sampled;
+  std::atomic<abi::Id> context;
 
   bool is(Cache wanted, std::int64_t wanted_id) const { return cache == wanted && id == wanted_id; }
 };
@@ -29,7 +30,7 @@ Entry& entry_for(Cache cache, std::int64_t id) {
 
 Sequence find_sequence(Cache cache, std::int64_t id) {
   const Entry& entry = entry_for(cache, id);
-  return entry.is(cache, id) ? Sequence{entry.depth, entry.was_sampled} : Sequence{};
+  return entry.is(cache, id) ? Sequence{entry.depth, entry.was_sampled, entry.context} : Sequence{};
 }
 
 void set_sequence(Cache cache, std::int64_t id, Sequence sequence) {
@@ -38,6 +39,7 @@ void set_sequence(Cache cache, std::int64_t id, Sequence sequence) {
   entry.id = id;
   entry.depth = sequence.depth;
   entry.was_sampled = sequence.was_sampled;
+  entry.context = sequence.context;
 }
 
 void forget_sequence(Cache cache, std::int64_t id) {

@@ -3,11 +3,14 @@
 
 #include <cstdint>
 
+#include "abi/records.h"
+
 namespace lmprof::probe::tvm {
 
 struct Sequence {
   std::int32_t depth = -1;   // -1 if unknown
   bool was_sampled = false;  // since it last changed
+  abi::Id context = 0;       // of the model that evaluated it last
 };
 
 // A cache is known by its address.

@@ -6,6 +6,7 @@
 
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/origin.h"
+#include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::tvm {
@@ -53,7 +54,7 @@ void TokenLoop::set_aside() {
     decide(0);
     // Between embeddings that no evaluation follows, the program did something else.
     if (state_ == State::kPreparing) end_.paused = between_calls_;
-    undecided_ = {begin_, end_, is_sampling, is_awaiting || (is_sampling && !saw_sampler_),
+    undecided_ = {end_, is_sampling, is_awaiting || (is_sampling && !saw_sampler_),
                   is_awaiting ? opaque_from_ : 0};
   }
   state_ = State::kIdle;
@@ -62,7 +63,7 @@ void TokenLoop::set_aside() {
 // What has no hook, the CPU sampler or a wait, was over by the time a decode began. Before anything
 // else, the program may as well have been idle.
 void TokenLoop::decide(Ticks extend_to) {
-  auto [begin, end, is_sampling, may_extend, opaque_from] = std::exchange(undecided_, {});
+  auto [end, is_sampling, may_extend, opaque_from] = std::exchange(undecided_, {});
   if (end.phase == 0) return;
   if (may_extend && extend_to > end.time) {
     if (is_sampling) {
@@ -91,21 +92,21 @@ void TokenLoop::close() {
 
 void TokenLoop::begin_evaluation(const Call& call, Ticks time) {
   set_aside();
-  const bool with_kernels = std::min(level(), session().hooks) == Level::kKernel;
-  begin_ = {
-      .time = time,
-      .name = call.stage == Stage::kEmbed ? embedding.id() : forward.id(),
-      .detail = with_kernels ? abi::PhaseDetail::kKernels : abi::PhaseDetail::kKernelsLeftOut};
+  begin_ = {.time = time,
+            .name = call.stage == Stage::kEmbed ? embedding.id() : forward.id(),
+            .detail = kernel_detail()};
   begin_.phase = begin_phase(begin_);
   end_ = {.phase = begin_.phase, .calls = 1};
   state_ = State::kPreparing;
-  count_ = 0;
+  count_ = parent_count_ = 0;
+  has_running_request_ = false;
   cache_ = 0;
   open_forwards_ = 0;
   between_calls_ = 0;
 }
 
-// The arguments of begin_forward: the cache, the sequences' ids, and the tokens that each gains.
+// The arguments of begin_forward: the cache, the sequences' ids, the tokens that each gains, and
+// perhaps their parents.
 void TokenLoop::read_batch(Arguments arguments) {
   // A hybrid model announces one batch to two caches.
   if (open_forwards_++ > 0 || arguments.size() < 3) return;
@@ -121,33 +122,43 @@ void TokenLoop::read_batch(Arguments arguments) {
     end_.tokens += tokens;
     if (count_ == kMostSequences) continue;
     // MLC lets running requests decode inside another request's prefill.
-    const bool rides_along = sequence.was_sampled && tokens == 1 && ids.size() > 1;
+    has_running_request_ |= sequence.was_sampled && tokens == 1 && ids.size() > 1;
     ids_[count_] = ids[index];
-    parts_[count_++] = {static_cast<std::int32_t>(ids[index]), sequence.depth, tokens,
-                        (rides_along ? phase_names::decode : phase_names::prefill).id()};
+    parts_[count_++] = {.sequence = static_cast<std::int32_t>(ids[index]),
+                        .depth = sequence.depth,
+                        .tokens = tokens,
+                        .outputs = abi::kNotKnown};
   }
+  const std::span parents =
+      arguments.size() > 3 ? arguments[3].shape() : std::span<const std::int64_t>();
+  parent_count_ = parents.size();
+  for (std::size_t token = 0; token < std::min(parents.size(), parents_.size()); ++token)
+    parents_[token] = static_cast<std::int32_t>(parents[token]);
 }
 
-// MLC runs the softmax after each chunk of a prompt, but samples only after the last.
-void TokenLoop::drop_unsampled_chunks() {
-  if (!undecided_.is_sampling || cache_ == 0) return;
-  const std::span batch(parts_.data(), count_);
-  std::size_t kept = 0;
-  for (std::size_t index = 0; index < sampled_count_; ++index) {
-    const abi::SequenceTokens sampled = sampled_[index];
-    const auto goes_on = [&](const abi::SequenceTokens& part) {
-      return part.sequence == sampled.sequence && part.depth == sampled.depth &&
-             part.phase == phase_names::prefill.id();
-    };
-    if (prompt_caches_[index] != cache_ || std::none_of(batch.begin(), batch.end(), goes_on))
-      sampled_[kept++] = sampled;
+std::int32_t TokenLoop::depth_after(Cache cache, std::int64_t id, std::int64_t leaf) const {
+  std::size_t place = count_;
+  std::size_t first = 0;
+  std::size_t tokens = 0;
+  for (std::size_t index = 0; index < count_; tokens += parts_[index++].tokens) {
+    if (ids_[index] != id) continue;
+    place = index;
+    first = tokens;
   }
-  if (kept == sampled_count_) return;
-  undecided_.end.tokens = static_cast<std::uint32_t>(kept);
-  emit(abi::Room::kPhase, now(), undecided_.begin, std::as_bytes(std::span(sampled_.data(), kept)));
+  if (cache != cache_ || place == count_ || parts_[place].depth < 0 ||
+      std::cmp_greater_equal(leaf, parts_[place].tokens)) {
+    return -1;
+  }
+  if (parent_count_ == 0) return parts_[place].depth + static_cast<std::int32_t>(leaf) + 1;
+  // A draft model's tree also holds the tokens of its earlier batches.
+  if (parent_count_ != tokens || tokens > parents_.size()) return -1;
+  std::int32_t depth = parts_[place].depth;
+  for (std::int64_t token = leaf; token >= 0; ++depth)
+    token = std::min<std::int64_t>(token - 1, parents_[first + static_cast<std::size_t>(token)]);
+  return depth;
 }
 
-void TokenLoop::name_evaluation(const Call& call) {
+void TokenLoop::describe_evaluation(const Call& call) {
   const Tensor* input = call.arguments.empty() ? nullptr : call.arguments[0].tensor();
   if (count_ == 0 && input != nullptr && input->rank >= 2) {
     // Without a paged cache, only the input's shape tells: sequences, tokens, and perhaps the
@@ -155,43 +166,41 @@ void TokenLoop::name_evaluation(const Call& call) {
     const auto tokens = static_cast<std::uint32_t>(input->shape[1]);
     end_.tokens = tokens * static_cast<std::uint32_t>(input->shape[0]);
     for (; std::cmp_less(count_, input->shape[0]) && count_ < kMostSequences; ++count_) {
-      parts_[count_] = {static_cast<std::int32_t>(count_), -1, tokens, phase_names::prefill.id()};
+      parts_[count_] = {.sequence = static_cast<std::int32_t>(count_),
+                        .depth = abi::kNotKnown,
+                        .tokens = tokens,
+                        .outputs = abi::kNotKnown};
     }
   }
-  const NameId decode = phase_names::decode.id();
-
-  std::size_t decoded = 0;
-  for (std::size_t index = 0; index < count_; ++index) {
-    if (call.stage == Stage::kDecode) parts_[index].phase = decode;
-    decoded += parts_[index].phase == decode ? 1 : 0;
-  }
-  drop_unsampled_chunks();
-  const bool decodes = decoded > 0 || call.stage == Stage::kDecode;
-  decide(decodes ? begin_.time : 0);
+  decide(call.stage == Stage::kDecode || has_running_request_ ? begin_.time : 0);
 
   model_ = call.model;
+  for (std::size_t index = 0; index < count_ && cache_ != 0; ++index)
+    set_sequence(cache_, ids_[index],
+                 {find_sequence(cache_, ids_[index]).depth, false, model_.context});
   begin_.context = model_.context;
-  begin_.name = !decodes            ? phase_names::prefill.id()
-                : decoded == count_ ? decode
-                                    : phase_names::mixed.id();
+  begin_.name = phase_names::evaluate.id();
+  begin_.purpose = call.stage == Stage::kDecode ? abi::Purpose::kStep : abi::Purpose::kPrompt;
   if (begin_.phase != 0)
     emit(abi::Room::kPhase, now(), begin_, std::as_bytes(std::span(parts_.data(), count_)));
   state_ = State::kEvaluated;
 }
 
+// Its parts have no name: MLC runs the softmax after each chunk of a prompt, and a check of drafts
+// gives any number of tokens.
 void TokenLoop::begin_sampling(Ticks time) {
-  sampled_count_ = count_;
+  std::array<abi::SequenceTokens, kMostSequences> sampled;
   for (std::size_t index = 0; index < count_; ++index) {
     const abi::SequenceTokens& part = parts_[index];
     const std::int32_t depth =
         part.depth >= 0 ? part.depth + static_cast<std::int32_t>(part.tokens) : -1;
-    sampled_[index] = {part.sequence, depth, 1, phase_names::sampling.id()};
-    prompt_caches_[index] = part.phase == phase_names::prefill.id() ? cache_ : 0;
+    sampled[index] = {part.sequence, depth, 1};
     if (cache_ != 0)
-      set_sequence(cache_, ids_[index], {find_sequence(cache_, ids_[index]).depth, true});
+      set_sequence(cache_, ids_[index],
+                   {find_sequence(cache_, ids_[index]).depth, true, model_.context});
   }
   begin_ = {.time = time, .context = model_.context, .name = phase_names::sampling.id()};
-  begin_.phase = begin_phase(begin_, {sampled_.data(), count_});
+  begin_.phase = begin_phase(begin_, {sampled.data(), count_});
   end_ = {.time = time,
           .phase = begin_.phase,
           .tokens = static_cast<std::uint32_t>(count_),
@@ -211,7 +220,7 @@ bool TokenLoop::joins(Call& call, Ticks time) {
       if (state_ != State::kPreparing) begin_evaluation(call, time);
       if (call.stage == Stage::kEmbed) call.step = embedding.id();
       if (call.stage == Stage::kBeginForward) read_batch(call.arguments);
-      if (call.stage == Stage::kPrefill || call.stage == Stage::kDecode) name_evaluation(call);
+      if (call.stage == Stage::kPrefill || call.stage == Stage::kDecode) describe_evaluation(call);
       return true;
     case Stage::kEndForward:
       --open_forwards_;

@@ -57,12 +57,15 @@ class TokenLoop {
   // Ends what is open, where its last call returned.
   void close();
 
+  // The depth of a sequence that keeps its last batch up to that token; -1 if unknown.
+  std::int32_t depth_after(Cache cache, std::int64_t id, std::int64_t leaf) const;
+
  private:
   static constexpr std::size_t kMostSequences = 512;
 
   enum class State : std::uint8_t {
     kIdle,
-    kPreparing,  // an evaluation that is not yet known to be prefill or decode
+    kPreparing,  // an evaluation that is not yet known to be of a model
     kEvaluated,  // and end_forward is still to come
     kAwaiting,   // the result of a device whose work can't be seen
     kFinished,   // sampling may follow
@@ -71,7 +74,6 @@ class TokenLoop {
 
   // A phase whose end depends on what the thread does next.
   struct Undecided {
-    abi::PhaseBeginRecord begin;
     abi::PhaseEndRecord end;
     bool is_sampling;
     bool may_extend;
@@ -80,8 +82,7 @@ class TokenLoop {
 
   void begin_evaluation(const Call& call, Ticks time);
   void read_batch(Arguments arguments);
-  void name_evaluation(const Call& call);
-  void drop_unsampled_chunks();
+  void describe_evaluation(const Call& call);
   void begin_sampling(Ticks time);
   bool joins(Call& call, Ticks time);
   void set_aside();
@@ -106,10 +107,10 @@ class TokenLoop {
   std::size_t count_;
   std::array<std::int64_t, kMostSequences> ids_;
   std::array<abi::SequenceTokens, kMostSequences> parts_;
-  // Those of the last sampling. Their cache is none unless they had been in their prompts.
-  std::size_t sampled_count_;
-  std::array<abi::SequenceTokens, kMostSequences> sampled_;
-  std::array<Cache, kMostSequences> prompt_caches_;
+  bool has_running_request_;  // whose last token was sampled just before
+  // For each token of the last batch, its parent in its sequence's tree. None for chains.
+  std::size_t parent_count_;
+  std::array<std::int32_t, 4 * kMostSequences> parents_;
 };
 
 }  // namespace lmprof::probe::tvm

@@ -46,20 +46,22 @@ void after_graph(const abi::PhaseEndRecord& end) {
   if (end.failed != 0) end_pass(end.time, true);
 }
 
-// A prompt's positions count up. Generated tokens, one for each beam, are all at the same one.
+// One sequence's positions count up. Tokens that are all at the same one are each a beam's.
 ggml::GraphPhase begin_decoder_pass(const Inputs& inputs, ggml::GraphContext* context) {
   if (inputs.first_position == 0)
     this_thread.first_sequence = static_cast<std::int32_t>(prompts++ * kMostBeams % INT32_MAX);
-  const bool is_prompt =
+  const bool is_one_run =
       inputs.first_position == 0 || inputs.positions_differ || inputs.tokens > kMostBeams;
-  StaticName& name = is_prompt ? phase_names::prefill : phase_names::decode;
   std::array<abi::SequenceTokens, kMostBeams> parts;
-  const std::uint32_t count = is_prompt ? 1 : inputs.tokens;
+  const std::uint32_t count = is_one_run ? 1 : inputs.tokens;
   for (std::uint32_t beam = 0; beam < count; ++beam) {
-    parts[beam] = {this_thread.first_sequence + static_cast<std::int32_t>(beam),
-                   inputs.first_position, inputs.tokens / count, name.id()};
+    parts[beam] = {.sequence = this_thread.first_sequence + static_cast<std::int32_t>(beam),
+                   .depth = inputs.first_position,
+                   .tokens = inputs.tokens / count,
+                   .outputs = abi::kNotKnown};
   }
-  return ggml::begin_graph_phase(name, context, this_thread.clock_read, {parts.data(), count});
+  return ggml::begin_graph_phase(phase_names::evaluate, context, this_thread.clock_read,
+                                 {parts.data(), count});
 }
 
 void on_read_clock(Call&) {

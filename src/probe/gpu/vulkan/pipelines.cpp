@@ -54,7 +54,7 @@ VkResult on_create_pipelines(Device& device, PFN_vkCreateComputePipelines next, 
                              const VkAllocationCallbacks* allocator, VkPipeline* pipelines) {
   const Ticks begin = now();
   const VkResult result = next(handle, cache, count, infos, allocator, pipelines);
-  if (level() == Level::kKernel) write_build(pipeline_build.id(), begin);
+  if (session().level == Level::kKernel) write_build(pipeline_build.id(), begin);
   // Some may have been made even if the call failed.
   for (std::uint32_t index = 0; index < count; ++index) {
     if (pipelines[index] == VK_NULL_HANDLE) continue;

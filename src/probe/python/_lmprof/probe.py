@@ -6,7 +6,17 @@ import ctypes
 import functools
 import struct
 from collections.abc import Mapping, Sequence
-from ctypes import c_bool, c_char_p, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import (
+    c_bool,
+    c_char_p,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint8,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
 from typing import Any, NamedTuple
 
 _find = ctypes.PyDLL(None).lmprof_python_function
@@ -25,17 +35,29 @@ def function(name: str, result: Any, *arguments: Any) -> Any:
 records_ops = function("records_ops", c_bool)
 new_context = function("new_context", c_uint32)
 is_in_phase = function("is_in_phase", c_bool)
+end_step = function("end_step", None)
+remove_sequence = function("remove_sequence", None, c_uint32, c_int32)
 _name_id = function("name_id", c_uint32, c_char_p)
 _note = function("note", None, c_char_p)
 _set_text = function("set_text", None, c_uint32, c_char_p, c_char_p)
 _set_number = function("set_number", None, c_uint32, c_char_p, c_int64)
-_open = function("open_phase", None, c_void_p, c_uint32, c_uint32, c_bool, c_char_p, c_size_t)
+_open = function("open_phase", None, c_void_p, c_uint32, c_uint32, c_char_p, c_size_t)
+_open_batch = function(
+    "open_batch", None, c_void_p, c_uint32, c_uint8, c_uint32, c_char_p, c_size_t
+)
 _describe = function("describe_phase", None, c_void_p, c_uint32, c_char_p, c_size_t)
 _close = function("close_phase", None, c_void_p, c_uint32, c_bool)
 
 # Room for an open phase or op.
 Handle = c_uint64 * 8
-_SEQUENCE_TOKENS = struct.Struct("iiIII4x")
+_SEQUENCE_TOKENS = struct.Struct("iiII4xIi4x")
+
+# As abi::Purpose and abi::Input.
+UNSTATED, PROMPT, STEP, ENCODER = 0, 1, 2, 4
+UNKNOWN, GIVEN, SAMPLED = 0, 1, 3
+
+# Its one byte is set during a step whose ops are left untouched.
+resting = memoryview(c_uint8.from_address(function("resting_cell", c_void_p)())).cast("B")
 
 
 def _encoded(text: str) -> bytes:
@@ -71,18 +93,18 @@ class Part(NamedTuple):
     sequence: int
     depth: int
     tokens: int
+    input: int = UNKNOWN
+    outputs: int = -1
 
 
 class Phase:
     """Begins when it is made. The ops that this thread runs belong to it until it ends."""
 
-    def __init__(
-        self, name: str, context: int = 0, parts: Sequence[Part] = (), *, evaluates: bool = False
-    ) -> None:
+    def __init__(self, name: str, context: int = 0, parts: Sequence[Part] = ()) -> None:
         self._name = name_id(name)
         self._handle = Handle()
         packed = self._packed(parts)
-        _open(self._handle, self._name, context, evaluates, packed, len(packed))
+        _open(self._handle, self._name, context, packed, len(packed))
 
     def describe(self, context: int, parts: Sequence[Part]) -> None:
         packed = self._packed(parts)
@@ -92,4 +114,17 @@ class Phase:
         _close(self._handle, tokens, failed)
 
     def _packed(self, parts: Sequence[Part]) -> bytes:
-        return b"".join([_SEQUENCE_TOKENS.pack(*part, self._name, 0) for part in parts])
+        pack = _SEQUENCE_TOKENS.pack
+        return b"".join([pack(*part[:3], self._name, *part[3:]) for part in parts])
+
+
+class Batch(Phase):
+    """An evaluation, which analysis names. With tokens, it also begins a step: see end_step."""
+
+    def __init__(
+        self, context: int, parts: Sequence[Part], purpose: int = UNSTATED, drafts_for: int = 0
+    ) -> None:
+        self._name = 0
+        self._handle = Handle()
+        packed = self._packed(parts)
+        _open_batch(self._handle, context, purpose, drafts_for, packed, len(packed))

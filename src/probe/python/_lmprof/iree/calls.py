@@ -13,6 +13,9 @@ _begin = probe.function("iree_begin_call", None, c_void_p, c_uint32)
 _end = probe.function("iree_end_call", None, c_void_p, c_uint32, c_bool, c_bool)
 _function_numbers = itertools.count()
 
+# By what the name of an exported function starts with.
+PURPOSES = {"prefill": probe.PROMPT, "decode": probe.STEP, "evaluate": probe.UNSTATED}
+
 
 def observe_dispatches(runtime_file: str) -> None:
     """Call it before the runtime, whose library has this in its path, loads any executable."""
@@ -29,17 +32,19 @@ class Function:
 class Call:
     """Begins when it is made. The function's name, which has its batch size, is its one step."""
 
-    def __init__(self, function: Function, phase: str, parts: Sequence[probe.Part]) -> None:
+    def __init__(self, function: Function, entry: str, parts: Sequence[probe.Part]) -> None:
         self._step = probe.name_id(function.name)
         self._tokens = sum([part.tokens for part in parts])
         self._handle = probe.Handle()
         self._phase = None
         # A program that marks its own phases says more about such a call than lmprof could.
-        if phase != "evaluate" or not probe.is_in_phase():
-            self._phase = probe.Phase(phase, function.context, parts, evaluates=True)
+        if entry != "evaluate" or not probe.is_in_phase():
+            self._phase = probe.Batch(function.context, parts, PURPOSES[entry])
         _begin(self._handle, function.number)
 
     def end(self, *, failed: bool, began_late: bool = False) -> None:
         _end(self._handle, self._step, failed, began_late)
         if self._phase is not None:
             self._phase.end(self._tokens, failed=failed)
+            if self._tokens:
+                probe.end_step()

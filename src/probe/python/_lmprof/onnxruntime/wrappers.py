@@ -24,7 +24,9 @@ def with_and_without_gil(name: str, result: Any, *arguments: Any) -> tuple[Any, 
     return function, ctypes.CFUNCTYPE(result, *arguments)(address)
 
 
-_prepare, _prepare_waiting = with_and_without_gil("ort_prepare", c_bool, c_void_p, c_void_p)
+_prepare, _prepare_waiting = with_and_without_gil(
+    "ort_prepare", c_bool, c_void_p, c_void_p, c_void_p
+)
 _begin, _begin_waiting = with_and_without_gil("ort_begin", None, c_void_p, c_void_p, c_void_p)
 _after_call = probe.function("ort_after_call", c_bool, c_void_p)
 _end = probe.function("ort_end", None, c_void_p, c_bool)
@@ -54,7 +56,7 @@ def as_run(state: Session, inputs: Any, options: Any, call: Callable[[Any], Any]
     prepare = _prepare if state.profiled is None else _prepare_waiting
     failed = True
     try:
-        if not prepare(run, state.handle):
+        if not prepare(run, state.handle, inputs):
             _begin(run, inputs, None)
         elif options is None:
             options = this_thread.options = this_thread.options or runtime().RunOptions()

@@ -84,6 +84,7 @@ class Server:
 
     def end_request(self, decoder: Any) -> None:
         if request := self.by_settings.pop(id(decoder._decode_config), None):
+            probe.remove_sequence(request.context, request.sequence)
             del self.requests[request.rid], self.sequences[request.sequence]
 
     def begin_batch(self, process: Any) -> Any:

@@ -60,6 +60,8 @@ def name_all(root: Any) -> None:
 def follow(torch: Any, *, as_ops: bool) -> None:
     real: Callable[..., Any] = torch.nn.Module.__call__
     is_compiling = compiling.is_compiling_function(torch)
+    is_pytorchs_own = real is getattr(torch.nn.Module, "_wrapped_call_impl", None)
+    resting = probe.resting
 
     def run_as_op(module: Any, entry: Known, arguments: Any, keywords: Any) -> Any:
         op = probe.Handle()
@@ -71,6 +73,11 @@ def follow(torch: Any, *, as_ops: bool) -> None:
 
     def call(module: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if is_compiling():
+            return real(module, *arguments, **keywords)
+        if resting[0]:
+            # Where PyTorch's own wrapper only passes the call on, this one takes its place.
+            if is_pytorchs_own and module._compiled_call_impl is None:
+                return module._call_impl(*arguments, **keywords)
             return real(module, *arguments, **keywords)
         entry = known.get(id(module))
         current = this_thread.module

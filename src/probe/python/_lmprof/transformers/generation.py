@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 import threading
@@ -12,7 +13,7 @@ from _lmprof import probe
 from _lmprof.torch import compiling
 from _lmprof.torch.ops import sharing_phase
 from _lmprof.transformers import contexts
-from _lmprof.transformers.sequences import Sequences, first_of
+from _lmprof.transformers.sequences import Sequences, first_of, shape_of_input
 
 Function = Callable[..., Any]
 
@@ -28,20 +29,27 @@ this_thread = ThreadState()
 class Generation:
     """One call of generate(). Sampling lasts from the model's return to the stopping criteria's."""
 
-    def __init__(self, model: Any, arguments: Any, keywords: Any, *, is_draft: bool) -> None:
+    def __init__(self, model: Any, arguments: Any, keywords: Any, outer: Generation | None) -> None:
         self.model = model
-        self.context, taken, _ = contexts.context_of(model, is_draft=is_draft)
+        context = contexts.context_of(model, is_draft=outer is not None)
+        self.context = context.number
+        self.drafts_for = outer.context if outer and outer.sequences.expects_drafts else 0
+        self.media_configs = {
+            type(getattr(model.config, name))
+            for name in ("vision_config", "audio_config")
+            if getattr(model.config, name, None) is not None
+        }
         is_encoded = bool(getattr(model.config, "is_encoder_decoder", False))
         self.encoder = model.get_encoder() if is_encoded else None
         names = ("inputs", "inputs_embeds", "input_ids", model.main_input_name)
         prompt = (
             arguments[0] if arguments and arguments[0] is not None else first_of(keywords, *names)
         )
-        self.sequences = Sequences(
-            prompt, keywords.get("attention_mask"), taken, is_encoded=is_encoded, is_draft=is_draft
-        )
+        mask = keywords.get("attention_mask")
+        self.sequences = Sequences(prompt, mask, context, is_encoded=is_encoded)
         self.can_count = True
         self.is_in_call = False
+        self.is_encoding = False
         self.sampling: probe.Phase | None = None
 
     def give_up(self, cause: str) -> None:
@@ -49,25 +57,47 @@ class Generation:
         name = type(self.model).__name__
         probe.note(f"Not all tokens of {name}.generate() could be counted: {cause}.")
 
-    def call(self, module: Any, real: Function, arguments: Any, keywords: Any) -> Any:
-        name = "encode" if module is self.encoder else "evaluate"
-        parts: list[probe.Part] = []
-        if module is self.model and self.can_count:
-            try:
-                name, parts = self.sequences.evaluate(arguments, keywords)
-            except Exception as error:  # a model of a kind that nobody foresaw must still run
-                self.give_up(repr(error))
-        tokens = sum(part.tokens for part in parts)
-        self.is_in_call = True
-        phase = probe.Phase(name, self.context, parts, evaluates=True)
+    def run_batch(self, batch: probe.Batch, tokens: int, work: Callable[[], Any]) -> Any:
+        was_in_call, self.is_in_call = self.is_in_call, True
         try:
-            result = real(*arguments, **keywords)
+            result = work()
         except BaseException:
-            phase.end(failed=True)
+            batch.end(failed=True)
             raise
         finally:
-            self.is_in_call = False
-        phase.end(tokens)
+            self.is_in_call = was_in_call
+        batch.end(tokens)
+        return result
+
+    def encode(self, work: Callable[[], Any]) -> Any:
+        """It may be a part of the model's first call."""
+        if self.is_encoding:
+            return work()
+        self.is_encoding = True
+        try:
+            batch = probe.Batch(self.context, [], probe.ENCODER, self.drafts_for)
+            return self.run_batch(batch, 0, work)
+        finally:
+            self.is_encoding = False
+
+    def draft(self, work: Callable[[], Any], arguments: Any, keywords: Any) -> Any:
+        """For a head that predicts several tokens, and has no generate() of its own."""
+        parts = []
+        with contextlib.suppress(Exception):  # its input may be hidden states of any name
+            count = shape_of_input(arguments, keywords)[1]
+            parts = [probe.Part(number, -1, count) for number in self.sequences.numbers]
+        batch = probe.Batch(self.context, parts, drafts_for=self.context)
+        return self.run_batch(batch, sum(part.tokens for part in parts), work)
+
+    def evaluate(self, work: Callable[[], Any], arguments: Any, keywords: Any) -> Any:
+        parts: list[probe.Part] = []
+        if self.can_count:
+            try:
+                parts = self.sequences.evaluate(arguments, keywords)
+            except Exception as error:  # a model of a kind that nobody foresaw must still run
+                self.give_up(repr(error))
+        batch = probe.Batch(self.context, parts, drafts_for=self.drafts_for)
+        result = self.run_batch(batch, sum([part.tokens for part in parts]), work)
         if self.sampling is None and self.can_count and self.sequences.awaits_sampling:
             self.sampling = probe.Phase("sampling")
         return result
@@ -94,17 +124,24 @@ class Generation:
         if self.can_count and not failed and not self.sequences.has_sampled:
             self.give_up("it is compiled as a whole, or has a loop of its own")
         self.sequences.release()
+        probe.end_step()
 
 
 def call_model(module: Any, real: Function, /, *arguments: Any, **keywords: Any) -> Any:
     generation = this_thread.generation
-    if (
-        generation is None
-        or generation.is_in_call
-        or (module is not generation.model and module is not generation.encoder)
-    ):
-        return real(*arguments, **keywords)
-    return generation.call(module, real, arguments, keywords)
+    work = functools.partial(real, *arguments, **keywords)
+    if generation is None:
+        return work()
+    if generation.is_in_call:
+        is_media = type(module.config) in generation.media_configs
+        return generation.encode(work) if is_media else work()
+    if module is generation.model:
+        return generation.evaluate(work, arguments, keywords)
+    if module is generation.encoder or type(module.config) in generation.media_configs:
+        return generation.encode(work)
+    if generation.sequences.expects_drafts and not generation.sequences.awaits_sampling:
+        return generation.draft(work, arguments, keywords)
+    return work()
 
 
 def hook_generate(utils: Any) -> None:
@@ -118,7 +155,7 @@ def hook_generate(utils: Any) -> None:
             return real(model, *arguments, **keywords)
         outer = this_thread.generation
         try:
-            generation = Generation(model, arguments, keywords, is_draft=outer is not None)
+            generation = Generation(model, arguments, keywords, outer)
         except Exception as error:  # as above
             probe.note(f"{type(model).__name__}.generate() could not be observed: {error!r}.")
             return real(model, *arguments, **keywords)
@@ -145,6 +182,22 @@ def hook_generate(utils: Any) -> None:
             return real_assisted(model, input_ids, *arguments, **keywords)
 
         utils.GenerationMixin._assisted_decoding = assisted
+    hook_media(utils.GenerationMixin)
+
+
+def hook_media(mixin: Any) -> None:
+    """Newer releases encode images before the first call, with the projection that follows."""
+    name = "_prepare_multimodal_encoder_kwargs_for_generation"
+    if real := getattr(mixin, name, None):
+
+        @functools.wraps(real)
+        def encode(model: Any, model_kwargs: Any, /, *rest: Any, **keywords: Any) -> Any:
+            work = functools.partial(real, model, model_kwargs, *rest, **keywords)
+            has_media = any(key.startswith(("pixel_", "image_patches")) for key in model_kwargs)
+            generation = this_thread.generation
+            return generation.encode(work) if generation and has_media else work()
+
+        setattr(mixin, name, encode)
 
 
 def hook_stopping(criteria: Any) -> None:

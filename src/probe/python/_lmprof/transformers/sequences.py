@@ -6,8 +6,10 @@ import itertools
 from collections.abc import Mapping
 from typing import Any
 
+from _lmprof import probe
 from _lmprof.probe import Part
 from _lmprof.torch.ops import unobserved
+from _lmprof.transformers.contexts import Context
 
 
 def first_of(keywords: Mapping[str, Any], *names: str) -> Any:
@@ -22,6 +24,14 @@ def tokens_held(keywords: Mapping[str, Any]) -> int:
         return int(cache.get_seq_length())
 
 
+def shape_of_input(arguments: Any, keywords: Mapping[str, Any]) -> tuple[int, int]:
+    given = first_of(
+        keywords, "decoder_input_ids", "decoder_inputs_embeds", "input_ids", "inputs_embeds"
+    )
+    rows, count = (arguments[0] if given is None else given).shape[:2]
+    return rows, count
+
+
 def is_padding_mask(mask: Any) -> bool:
     return getattr(mask, "ndim", 0) == 2
 
@@ -29,17 +39,14 @@ def is_padding_mask(mask: Any) -> bool:
 class Sequences:
     """A row of the batch is a sequence. Its padding, and what follows its end, are no tokens."""
 
-    def __init__(
-        self, prompt: Any, mask: Any, taken: dict[int, object], *, is_encoded: bool, is_draft: bool
-    ) -> None:
-        """`taken` has the sequence numbers of all the model's generations that are under way."""
+    def __init__(self, prompt: Any, mask: Any, context: Context, *, is_encoded: bool) -> None:
         shape: tuple[int, ...] = getattr(mask if is_padding_mask(mask) else prompt, "shape", (1,))
         self.prompts = shape[0]
         self.prompt_length = shape[1] if len(shape) > 1 and not is_encoded else 0
         self.mask = mask
-        self.taken = taken
+        self.context, self.taken, _ = context
         self.is_encoded = is_encoded
-        self.is_draft = is_draft
+        self.expects_drafts = False
         self.numbers: list[int] = []  # by row, as is the next
         self.padding: list[int] = []
         self.running: list[int] = []
@@ -51,35 +58,38 @@ class Sequences:
 
     def release(self) -> None:
         for number in self.numbers:
+            probe.remove_sequence(self.context, number)
             del self.taken[number]
         self.numbers = []
 
     def expect_drafts(self, token_ids: Any) -> None:
         """The first step may then make several tokens, and evaluate more than it keeps."""
+        self.expects_drafts = True
         self.length = token_ids.shape[1]
 
-    def evaluate(self, arguments: Any, keywords: Mapping[str, Any]) -> tuple[str, list[Part]]:
-        """Gives the phase of a call to the model, and its tokens."""
+    def evaluate(self, arguments: Any, keywords: Mapping[str, Any]) -> list[Part]:
+        """Gives the tokens of a call to the model."""
         if self.awaits_sampling:
-            return "evaluate", []  # as for guidance, by a logits processor
-        given = first_of(
-            keywords, "decoder_input_ids", "decoder_inputs_embeds", "input_ids", "inputs_embeds"
-        )
-        rows, count = (arguments[0] if given is None else given).shape[:2]
+            return []  # as for guidance, by a logits processor
+        rows, count = shape_of_input(arguments, keywords)
         if rows != len(self.numbers):
             self.start(rows, keywords)
-        if self.has_sampled and keywords.get("use_cache") is False:
-            count = 1  # the rest is evaluated again only for want of a cache
-        begin, end = self.held, self.held + count
+        begin = 0 if keywords.get("use_cache") is False else self.held
+        end = begin + count
+        # Each draft has logits, and so has the last token before them.
+        drafts = end - self.length - self.beyond_ids if self.expects_drafts and self.length else 0
+        source = probe.SAMPLED if self.has_sampled else probe.GIVEN
         self.held = end
         self.awaits_sampling = self.has_sampled or end >= self.prompt_length
         parts = []
         for row in self.running:
             first = max(begin, self.padding[row])
             if end > first:
-                parts.append(Part(self.numbers[row], first - self.padding[row], end - first))
-        goes_on = self.has_sampled or (self.is_draft and begin > 0)
-        return "decode" if goes_on else "prefill", parts
+                depth = first - self.padding[row]
+                parts.append(
+                    Part(self.numbers[row], depth, end - first, source, 1 + max(drafts, 0))
+                )
+        return parts
 
     def start(self, rows: int, keywords: Mapping[str, Any]) -> None:
         self.release()

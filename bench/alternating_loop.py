@@ -1,0 +1,184 @@
+"""alternating_loop.py SWITCH_LIBRARY PAIRS TOKENS ENGINE ARGUMENT...
+
+Under `lmprof record`, answers a prompt with the hooks in and out, in random order. Prints the
+seconds that the decode calls of each unhooked answer took.
+"""
+
+import contextlib
+import ctypes
+import gc
+import json
+import random
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+PAIRS, TOKENS = int(sys.argv[2]), int(sys.argv[3])
+PROMPT = list(range(100, 116))
+Answer = Callable[[], float]
+Originals = list[tuple[Any, str, Any]]  # of the methods that lmprof wraps in Python
+
+
+def timed(call: Callable[..., Any], seconds: list[float]) -> Callable[..., Any]:
+    def timing(*arguments: Any, **keywords: Any) -> Any:
+        begin = time.perf_counter()
+        result = call(*arguments, **keywords)
+        seconds.append(time.perf_counter() - begin)
+        return result
+
+    return timing
+
+
+def pytorch(name: str) -> tuple[Answer, Originals]:
+    import torch
+    import transformers
+    from transformers import GenerationMixin, PreTrainedModel, StoppingCriteriaList
+
+    torch.set_num_threads(1)
+    if name == "small-qwen2":
+        sizes = {"hidden_size": 64, "intermediate_size": 128, "vocab_size": 512}
+        heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
+        config = transformers.Qwen2Config(num_hidden_layers=6, **sizes, **heads)
+        model = transformers.Qwen2ForCausalLM(config).eval()
+    else:
+        model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    seconds: list[float] = []
+
+    def answer() -> float:
+        seconds.clear()
+        count = TOKENS + 1
+        model.generate(torch.tensor([PROMPT]), min_new_tokens=count, max_new_tokens=count)
+        return sum(seconds[1:])
+
+    unwrapped = torch.nn.Module._wrapped_call_impl
+    return answer, [
+        (torch.nn.Module, "__call__", unwrapped),
+        (PreTrainedModel, "__call__", unwrapped),
+        (type(model), "__call__", timed(unwrapped, seconds)),
+        (GenerationMixin, "generate", GenerationMixin.generate.__wrapped__),
+        (StoppingCriteriaList, "__call__", StoppingCriteriaList.__call__.__wrapped__),
+    ]
+
+
+def onnx_runtime(folder: str) -> tuple[Answer, Originals]:
+    import numpy as np
+    import onnxruntime as ort
+
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = ort.InferenceSession(f"{folder}/model.onnx", options)
+    inputs = session.get_inputs()
+    names = [each.name for each in inputs]
+
+    def answer() -> float:
+        seconds: list[float] = []
+        tokens, mask = np.array([PROMPT]), np.ones((1, len(PROMPT)), np.int64)
+        caches = [np.zeros((1, each.shape[1], 0, 64), "f4") for each in inputs[2:]]
+        for _ in range(TOKENS + 1):
+            feed = dict(zip(names, [tokens, mask, *caches], strict=True))
+            logits, *caches = timed(session.run, seconds)(None, feed)
+            tokens = logits[:, -1:].argmax(-1)
+            mask = np.hstack([mask, np.ones_like(tokens)])
+        return sum(seconds[1:])
+
+    return answer, [(ort.InferenceSession, "run", ort.InferenceSession.run.__wrapped__)]
+
+
+def genai(folder: str) -> tuple[Answer, Originals]:
+    import onnxruntime_genai
+
+    model = onnxruntime_genai.Model(folder)
+
+    def answer() -> float:
+        seconds: list[float] = []
+        parameters = onnxruntime_genai.GeneratorParams(model)
+        length = len(PROMPT) + TOKENS + 1
+        parameters.set_search_options(min_length=length, max_length=length)
+        generator = onnxruntime_genai.Generator(model, parameters)
+        generator.append_tokens(PROMPT)
+        for _ in range(TOKENS + 1):
+            timed(generator.generate_next_token, seconds)()
+        return sum(seconds)  # with sampling
+
+    return answer, []
+
+
+def llama_cpp(library: str, model_file: str) -> tuple[Answer, Originals]:
+    class Struct(ctypes.Structure):
+        _fields_ = (("room", ctypes.c_uint64 * 64),)  # for any that is only passed on
+
+    llama = ctypes.CDLL(library)
+    pointer, number = ctypes.c_void_p, ctypes.c_int32
+
+    def function(name: str, result: Any, *parameters: Any) -> Any:
+        return ctypes.CFUNCTYPE(result, *parameters)((f"llama_{name}", llama))
+
+    load = function("model_load_from_file", pointer, ctypes.c_char_p, Struct)
+    model = load(model_file.encode(), function("model_default_params", Struct)())
+    defaults = function("context_default_params", Struct)()
+    context = function("init_from_model", pointer, pointer, Struct)(model, defaults)
+    memory = function("get_memory", pointer, pointer)(context)
+    clear = function("memory_clear", None, pointer, ctypes.c_bool)
+    batch_of = function("batch_get_one", Struct, pointer, number)
+    decode = function("decode", number, pointer, Struct)
+    logits = function("get_logits_ith", pointer, pointer, number)
+    tokens = (number * len(PROMPT))(*PROMPT)
+
+    def evaluate(batch: Any) -> None:
+        if decode(context, batch) != 0:
+            sys.exit("decode failed")
+        logits(context, -1)
+
+    def answer() -> float:
+        seconds: list[float] = []
+        clear(memory, False)
+        for count in [len(PROMPT), *[1] * TOKENS]:
+            timed(evaluate, seconds)(batch_of(tokens, count))
+        return sum(seconds[1:])
+
+    return answer, []
+
+
+@contextlib.contextmanager
+def unhooked(originals: Originals) -> Iterator[None]:
+    switch = ctypes.CDLL(sys.argv[1]).switch_hooks
+    hooks = [(owner, name, vars(owner).get(name)) for owner, name, _ in originals]
+    for owner, name, original in originals:
+        setattr(owner, name, original)
+    torch = sys.modules.get("torch")
+    if torch:
+        torch.autograd._enable_record_function(False)
+    switch(False)
+    yield
+    switch(True)
+    if torch:
+        torch.autograd._enable_record_function(True)
+    for owner, name, hook in hooks:
+        if hook is None:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, hook)
+
+
+def main() -> None:
+    engines: dict[str, Callable[..., tuple[Answer, Originals]]] = {
+        "pytorch": pytorch,
+        "onnxruntime": onnx_runtime,
+        "genai": genai,
+        "llama.cpp": llama_cpp,
+    }
+    answer, originals = engines[sys.argv[4]](*sys.argv[5:])
+    answer()
+    bare = []
+    for _ in range(PAIRS):
+        for is_hooked in random.sample([False, True], 2):
+            gc.collect(0)
+            with contextlib.nullcontext() if is_hooked else unhooked(originals):
+                seconds = answer()
+            if not is_hooked:
+                bare.append(seconds)
+    print(json.dumps(bare))
+
+
+main()

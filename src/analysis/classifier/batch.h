@@ -1,0 +1,52 @@
+// What the classifier's parts share: the kinds of tokens, and a place to write a verdict.
+#pragma once
+
+#include <utility>
+
+#include "analysis/classifier/held_events.h"
+#include "trace/reader.h"
+
+namespace lmprof::analysis {
+
+enum class TokenKind { kPrompt, kGeneration, kUnknown, kWarming, kFilling };
+
+// More than any engine drafts at once.
+inline constexpr std::int32_t kMostDrafts = 256;
+
+// Whether it is an engine's evaluation whose tokens are left to the classifier.
+inline bool is_unnamed_batch(const trace::PhaseBegin& begin) {
+  return begin.detail != trace::PhaseDetail::kHostOnly && !begin.sequences.empty() &&
+         begin.sequences.front().phase == trace::StringId{};
+}
+
+// Whether the engine got ready to sample, and may have made any number of tokens.
+inline bool is_unsure_sample(const trace::PhaseBegin& sampling) {
+  return !sampling.sequences.empty() && sampling.sequences.front().phase == trace::StringId{};
+}
+
+// A token and the guesses at its successors are evaluated together, with logits for each.
+inline bool may_hold_drafts(const trace::PhaseBegin& batch, const trace::SequenceTokens& part) {
+  return part.tokens > 1 && part.tokens <= kMostDrafts && part.depth > 0 &&
+         (batch.purpose == trace::Purpose::kStep || std::cmp_equal(part.outputs, part.tokens));
+}
+
+struct PhaseNames {
+  explicit PhaseNames(trace::Reader& reader);
+
+  trace::StringId of(TokenKind kind) const;
+
+  trace::StringId prefill, decode, mixed, evaluate, warmup, depth_fill, sampling, draft, encode;
+};
+
+// One sequence's part of a phase that has not been passed on yet.
+struct PartInPhase {
+  HeldEvents::Entry* entry = nullptr;
+  std::size_t place = 0;
+
+  trace::SequenceTokens* operator->() const { return &entry->begin().sequences[place]; }
+  trace::SequenceTokens& operator*() const { return *operator->(); }
+  // The phase gets the name that its parts share, or else is mixed.
+  void name(TokenKind kind, const PhaseNames& names) const;
+};
+
+}  // namespace lmprof::analysis

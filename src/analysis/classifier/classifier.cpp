@@ -1,0 +1,190 @@
+#include "analysis/classifier/classifier.h"
+
+#include <algorithm>
+
+#include "analysis/phase_names.h"
+
+namespace lmprof::analysis {
+namespace {
+
+bool bears_on_requests(const trace::Event& event) {
+  return std::holds_alternative<trace::PhaseBegin>(event) ||
+         std::holds_alternative<trace::PhaseEnd>(event) ||
+         std::holds_alternative<trace::SequenceChange>(event) ||
+         std::holds_alternative<trace::Property>(event) ||
+         std::holds_alternative<trace::Pause>(event);
+}
+
+}  // namespace
+
+Classifier::Classifier(trace::Reader& reader)
+    : reader_(&reader),
+      ledger_{PhaseNames(reader)},
+      serves_key_(reader.add_name(kServesProperty)),
+      draft_key_(reader.add_name("model.draft")),
+      times_(reader) {}
+
+ContextSequences& Classifier::context_of(trace::ContextId id) {
+  return contexts_.try_emplace(id, ledger_, reader_->definitions()).first->second;
+}
+
+void Classifier::add(const trace::Property& property) {
+  if (property.context == 0) return;
+  context_of(property.context).add(property);
+  std::vector<trace::Property>& known = properties_[property.context];
+  constexpr std::size_t kMostProperties = 256;
+  if (known.size() < kMostProperties) known.push_back(property);
+}
+
+// A helper's work counts in the segment that it serves, which names its model.
+void Classifier::describe_pipeline(const trace::PhaseBegin& help) {
+  if (help.context == help.serves || !served_.try_emplace(help.context, help.serves).second) return;
+  events_.add(
+      trace::Property{help.context, serves_key_, {}, static_cast<std::int64_t>(help.serves)});
+  for (const trace::Property& property : properties_[help.context]) {
+    if (help.role == trace::Role::kDrafts && reader_->definitions()[property.key] == "model.file")
+      events_.add(trace::Property{help.serves, draft_key_, property.text});
+  }
+}
+
+// A benchmark that runs all its tests in one context gets a segment for each.
+trace::ContextId Classifier::segment_of(const trace::PhaseBegin& begin) {
+  llama_cpp::BenchPlan& bench = context_of(begin.context).bench();
+  const bool is_new = bench.begin_batch(reader_->definitions()[begin.track].pid, bench_turns_);
+  constexpr int kContextBits = 40;
+  const trace::ContextId segment = begin.context + (bench.test_in_context() << kContextBits);
+  if (!is_new) return segment;
+  for (trace::Property property : properties_[begin.context]) {
+    property.context = segment;
+    events_.add(property);
+  }
+  return segment;
+}
+
+void Classifier::add_encoder(trace::PhaseBegin& begin, const Thread& thread) {
+  const bool is_warmup =
+      !begin.sequences.empty() && begin.sequences.front().input == trace::Input::kMarks;
+  begin.name = is_warmup ? ledger_.names.warmup : ledger_.names.encode;
+  for (trace::SequenceTokens& part : begin.sequences) part.phase = begin.name;
+  if (begin.context == 0) begin.context = thread.last_context;
+  if (!is_warmup) times_.lead_with(begin);
+}
+
+void Classifier::add_help(HeldEvents::Entry& entry, Thread& thread) {
+  trace::PhaseBegin& help = entry.begin();
+  help.context = help.serves;
+  ContextSequences& served = context_of(help.serves);
+  const bool evaluates = help.detail != trace::PhaseDetail::kHostOnly;
+  if (!evaluates && reader_->definitions()[help.name] != kSampling) return;
+  // MLC evaluates a prompt in both models, and only then samples from the target's logits.
+  if (!evaluates && thread.helper_had_prompt && served.awaits_first_token() &&
+      is_unsure_sample(help)) {
+    help.role = {};
+    help.serves = 0;
+    return add_own_work(entry, thread, false);
+  }
+  if (evaluates) thread.helper_had_prompt = help.purpose == trace::Purpose::kPrompt;
+  served.take_help(help);
+  if (help.sequences.front().request == 0) times_.lead_with(help);
+}
+
+void Classifier::add_own_work(HeldEvents::Entry& entry, Thread& thread, bool follows_idle_time) {
+  trace::PhaseBegin& begin = entry.begin();
+  ContextSequences& context = context_of(begin.context);
+  constexpr std::size_t kMostOpen = 4096;  // beyond this, they were never ended
+  if (open_batches_.size() >= kMostOpen) open_batches_.clear();
+  if (reader_->definitions()[begin.name] == kSampling) {
+    open_batches_[begin.phase] = {begin.context, context.sample(entry, thread.tokenizings)};
+  } else {
+    const Circumstances around{.follows_idle_time = follows_idle_time,
+                               .tokenizings = thread.tokenizings};
+    open_batches_[begin.phase] = {begin.context, context.evaluate(entry, around)};
+    thread.last_context = begin.context;
+    thread.helper_had_prompt = false;
+  }
+  times_.place(begin);
+}
+
+void Classifier::add_begin(trace::PhaseBegin begin) {
+  close(begin.phase, true);  // a begin that comes again takes the place of the first
+  const bool follows_idle_time = times_.begin(begin);
+  Thread& thread = threads_[begin.track];
+  if (begin.serves != 0) describe_pipeline(begin);
+  const trace::ContextId segment = is_unnamed_batch(begin) ? segment_of(begin) : 0;
+  HeldEvents::Entry& entry = events_.add(std::move(begin));
+  trace::PhaseBegin& own = entry.begin();
+  const std::string& name = reader_->definitions()[own.name];
+  if (name == kTokenize) ++thread.tokenizings;
+  if (own.serves != 0) {
+    add_help(entry, thread);
+  } else if (name == kEncode || own.purpose == trace::Purpose::kEncoder) {
+    add_encoder(own, thread);
+  } else if (!own.sequences.empty()) {
+    add_own_work(entry, thread, follows_idle_time);
+    if (segment != 0) own.context = segment;
+  } else if (own.purpose == trace::Purpose::kPrompt || own.purpose == trace::Purpose::kStep) {
+    own.name =
+        own.purpose == trace::Purpose::kPrompt ? ledger_.names.prefill : ledger_.names.decode;
+  }
+}
+
+void Classifier::close(trace::PhaseId phase, bool takes_back) {
+  if (auto batch = open_batches_.extract(phase); batch && takes_back)
+    context_of(batch.mapped().context).undo(std::move(batch.mapped().before));
+}
+
+void Classifier::classify(trace::Event event) {
+  if (auto* begin = std::get_if<trace::PhaseBegin>(&event)) return add_begin(std::move(*begin));
+  if (auto* end = std::get_if<trace::PhaseEnd>(&event)) {
+    times_.end(*end);
+    close(end->phase, end->failed);
+  }
+  if (const auto* property = std::get_if<trace::Property>(&event)) add(*property);
+  if (const auto* pause = std::get_if<trace::Pause>(&event)) times_.add(*pause);
+  if (const auto* change = std::get_if<trace::SequenceChange>(&event)) {
+    context_of(change->context).add(*change);
+    if (change->kind != trace::SequenceChange::Kind::kFreed) return;
+    contexts_.erase(change->context);
+    properties_.erase(change->context);
+    return;
+  }
+  events_.add(std::move(event));
+}
+
+void Classifier::pass_on_from_pipelines() {
+  while (std::optional<trace::Event> event = pipelines_.take()) classify(std::move(*event));
+}
+
+void Classifier::decide_now() {
+  pipelines_.decide_now();
+  pass_on_from_pipelines();
+  for (auto& [id, context] : contexts_) context.decide_now();
+}
+
+std::optional<trace::Event> Classifier::next_so_far() {
+  while (true) {
+    if (std::optional<trace::Event> ready = events_.take()) return ready;
+    if (events_.is_full() || pipelines_.events().is_full()) {
+      decide_now();
+      continue;
+    }
+    std::optional<trace::Event> event = reader_->next();
+    const bool is_holding = !events_.is_empty() || !pipelines_.events().is_empty();
+    // Readings of sensors name no phase, so they need not wait.
+    if (!event || std::holds_alternative<trace::Counter>(*event) ||
+        (!is_holding && !bears_on_requests(*event))) {
+      return event;
+    }
+    phases_read_ += std::holds_alternative<trace::PhaseEnd>(*event) ? 1 : 0;
+    pipelines_.add(std::move(*event));
+    pass_on_from_pipelines();
+  }
+}
+
+std::optional<trace::Event> Classifier::next() {
+  if (std::optional<trace::Event> event = next_so_far()) return event;
+  decide_now();
+  return events_.take();
+}
+
+}  // namespace lmprof::analysis

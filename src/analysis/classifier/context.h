@@ -1,0 +1,60 @@
+// The sequences of one context, and the work that other contexts do for them.
+#pragma once
+
+#include <map>
+
+#include "analysis/classifier/sequence.h"
+#include "analysis/classifier/unnamed_sequences.h"
+#include "analysis/engines/llama_bench.h"
+
+namespace lmprof::analysis {
+
+class ContextSequences {
+ public:
+  using StatesBefore = std::vector<std::pair<std::int32_t, Sequence::State>>;
+
+  ContextSequences(Ledger& ledger, const trace::Definitions& defined)
+      : ledger_(&ledger), defined_(&defined) {}
+
+  void add(const trace::Property& property);
+  void add(const trace::SequenceChange& change);
+  // `around` has what is known of the batch's thread and process. Gives what `undo` needs.
+  StatesBefore evaluate(HeldEvents::Entry& batch, Circumstances around);
+  void undo(StatesBefore before);
+  StatesBefore sample(HeldEvents::Entry& sampling, std::uint64_t tokenizings);
+  // Files a helper's phase under the requests that it serves, with no tokens of its own.
+  void take_help(trace::PhaseBegin& help);
+  // Whether its last batch was a prompt that has not been sampled from.
+  bool awaits_first_token() const;
+  void decide_now();
+
+  llama_cpp::BenchPlan& bench() { return bench_; }
+
+ private:
+  struct Slot {
+    Sequence sequence;
+    std::optional<std::int32_t> copy_of;  // until it has tokens of its own
+    bool is_branch = false;               // of that one's drafts
+    std::uint64_t last_batch = 0;
+  };
+
+  Slot& slot_of(std::int32_t sequence);
+  std::optional<TokenKind> stated_kind(const trace::PhaseBegin& batch,
+                                       const trace::SequenceTokens& part) const;
+  bool add_as_branch(PartInPhase part, const std::map<std::int32_t, PartInPhase>& generating);
+  void copy(std::int32_t from, std::int32_t to);
+  void forget_oldest();
+
+  Ledger* ledger_;
+  const trace::Definitions* defined_;
+  std::map<std::int32_t, Slot> slots_;
+  UnnamedSequences unnamed_;
+  llama_cpp::BenchPlan bench_;
+  std::int64_t batch_size_ = 0;
+  std::uint64_t batches_ = 0;
+  std::int32_t last_sequence_ = 0;
+  bool has_evaluated_ = false;  // anything but a warm-up
+  bool has_sampled_ = false;
+};
+
+}  // namespace lmprof::analysis

@@ -1,0 +1,64 @@
+// Finds the contexts that serve another one's requests, where the engine doesn't say so.
+//
+// A context drafts for another on its thread if that one then checks several tokens from where the
+// drafting began, or if both go on from a token that only the other has sampled. Its prompt comes
+// before either, so its phases wait for the verdict. Where neither comes, as when every answer has
+// one token, it is a drafter if it only repeated the batches that the other was sampled from.
+#pragma once
+
+#include <array>
+#include <map>
+#include <vector>
+
+#include "analysis/classifier/held_events.h"
+
+namespace lmprof::analysis {
+
+class Pipelines {
+ public:
+  void add(trace::Event event);
+  // With `role` and `serves` filled in.
+  std::optional<trace::Event> take() { return events_.take(); }
+  const HeldEvents& events() const { return events_; }
+  // Those that wait are taken to work for themselves.
+  void decide_now();
+
+ private:
+  // What a context has done since its thread last evaluated another.
+  struct Turn {
+    std::vector<std::int32_t> steps;  // the positions of its single tokens
+    std::int64_t end = 0;
+    std::size_t batches = 0;
+    bool has_sampled = false;
+    bool borrowed_token = false;
+  };
+  struct Context {
+    bool holds_tokens = false;
+    bool is_decided = false;
+    bool was_ever_sampled = false;
+    std::array<std::int64_t, 3> last_batch{};  // its first sequence, position and tokens
+    trace::ContextId repeats = 0;  // that was sampled from after this one had repeated its batch
+    trace::Role role{};
+    trace::ContextId serves = 0;  // without a role, it is one half of that one's model
+    Turn turn;
+    std::vector<HeldEvents::Entry*> waiting;
+    std::size_t steps_of_other = 0;  // while it has waited
+  };
+  struct Thread {
+    trace::ContextId last = 0;
+    trace::ContextId before_last = 0;
+  };
+
+  void add_batch(HeldEvents::Entry& entry);
+  void weigh_evidence(const trace::PhaseBegin& batch, Context& own, trace::ContextId other_id);
+  void add_sampling(const trace::PhaseBegin& sampling, Context& own);
+  void add_change(const trace::SequenceChange& change);
+  static void label(trace::PhaseBegin& begin, const Context& context);
+  static void decide(Context& context, trace::Role role = {}, trace::ContextId serves = 0);
+
+  HeldEvents events_;
+  std::map<trace::ContextId, Context> contexts_;
+  std::map<trace::TrackId, Thread> threads_;
+};
+
+}  // namespace lmprof::analysis

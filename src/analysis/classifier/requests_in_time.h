@@ -1,0 +1,55 @@
+// What the times of phases say about requests: where an engine was idle or stood still, and when
+// the work for a request began.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <unordered_map>
+
+#include "analysis/intervals.h"
+#include "trace/reader.h"
+
+namespace lmprof::analysis {
+
+class RequestsInTime {
+ public:
+  explicit RequestsInTime(const trace::Reader& reader) : reader_(&reader) {}
+
+  void add(const trace::Pause& pause);
+  // Before the phase is classified. Gives whether its process had been idle.
+  bool begin(const trace::PhaseBegin& begin);
+  // An encoder or a drafter works on a request whose first batch is still to come.
+  void lead_with(const trace::PhaseBegin& begin);
+  // After a phase with a request's own tokens is classified. Sets `lead_ns` and `follows_pause`.
+  void place(trace::PhaseBegin& begin);
+  // Sets `was_stopped`.
+  void end(trace::PhaseEnd& end);
+
+  bool is_evaluating() const { return evaluations_open_ > 0; }
+
+ private:
+  struct Process {
+    std::optional<double> busy_until_ns;
+    double ns_a_token = 0;        // in its last batch
+    std::deque<Interval> pauses;  // the last few
+  };
+  struct OpenPhase {
+    double begin_ns;
+    bool evaluates;
+  };
+
+  Process& process_of(trace::TrackId track) {
+    return processes_[reader_->definitions()[track].pid];
+  }
+  static bool was_stopped(const Process& process, Interval time);
+
+  const trace::Reader* reader_;
+  std::map<std::int32_t, Process> processes_;
+  std::unordered_map<trace::PhaseId, OpenPhase> open_;
+  std::size_t evaluations_open_ = 0;
+  std::map<trace::TrackId, double> leads_ns_;
+  std::map<std::uint32_t, double> last_phase_ns_;  // by request
+};
+
+}  // namespace lmprof::analysis

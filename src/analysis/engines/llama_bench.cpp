@@ -1,0 +1,102 @@
+#include "analysis/engines/llama_bench.h"
+
+#include <algorithm>
+#include <set>
+#include <sstream>
+
+namespace lmprof::analysis::llama_cpp {
+namespace {
+
+// Of a list such as "1,16,64", in which an item may be a range: "1-4", "0-512+128" or "1-64*2".
+std::vector<std::int64_t> numbers_in(const std::string& list, std::int64_t largest) {
+  constexpr std::size_t kMostNumbers = 4096;
+  std::vector<std::int64_t> numbers;
+  std::istringstream items(list);
+  for (std::string item; std::getline(items, item, ',');) {
+    std::istringstream range(item);
+    std::int32_t first = 0;
+    range >> first;
+    std::int32_t last = first;
+    std::int32_t step = 1;
+    char sign = 0;
+    if (range >> sign >> last) range >> sign >> step;
+    for (std::int64_t value = first; value >= 0 && value <= std::min<std::int64_t>(last, largest) &&
+                                     numbers.size() < kMostNumbers;) {
+      numbers.push_back(value);
+      const std::int64_t next = sign == '*' ? value * step : value + step;
+      value = next > value ? next : -1;
+    }
+  }
+  return numbers;
+}
+
+}  // namespace
+
+void BenchPlan::add(const std::string& key, const std::string& text, std::int64_t number) {
+  constexpr std::string_view kGroup = "bench.";
+  if (key == "settings.requested_context_size") length_ = number;
+  if (key == "settings.batch_size") batch_size_ = number;
+  if (key.starts_with(kGroup))
+    (key == "bench.tool" ? tool_ : lists_[key.substr(kGroup.size())]) = text;
+}
+
+// In the order in which the program runs them.
+void BenchPlan::find_layouts() {
+  const auto set_of = [&](const char* list) {
+    const std::vector<std::int64_t> numbers = numbers_in(lists_[list], length_);
+    return std::set(numbers.begin(), numbers.end());
+  };
+  const std::set<std::int64_t> prompts = set_of("prompts");
+  const std::set<std::int64_t> generations = set_of("generations");
+  const std::vector<std::int64_t> pairs = numbers_in(lists_["pairs"], INT32_MAX);
+  for (const std::int64_t depth : numbers_in(lists_["depths"], length_ - 1)) {
+    const std::int64_t rest = length_ - depth;
+    if (prompts.contains(rest)) layouts_.push_back({depth, rest});
+    if (generations.contains(rest)) layouts_.push_back({depth, 0});
+    for (std::size_t place = 0; place + 1 < pairs.size(); place += 2) {
+      if (pairs[place] + pairs[place + 1] == rest) layouts_.push_back({depth, pairs[place]});
+    }
+  }
+  constexpr std::size_t kMostLayouts = 16;
+  layouts_.resize(std::min(layouts_.size(), kMostLayouts));
+}
+
+bool BenchPlan::begin_batch(std::int32_t process, Turns& turns) {
+  if (batches_++ == 0 && tool_ == "bench" && length_ > 0) {
+    find_layouts();
+    earlier_tests_ = turns[{process, length_}]++;
+  }
+  // The first test shares its segment with the warm-up.
+  const bool is_new = std::exchange(clears_at_last_batch_, clears_) != clears_ && batches_ > 2 &&
+                      tool_ == "batched-bench";
+  test_ += is_new ? 1 : 0;
+  return is_new;
+}
+
+std::optional<TokenKind> BenchPlan::kind_of(const trace::PhaseBegin& batch,
+                                            const trace::SequenceTokens& part) const {
+  using enum TokenKind;
+  if (tool_ == "batched-bench") {
+    if (batches_ == 1) return kWarming;
+    const auto has_one = [](const trace::SequenceTokens& each) { return each.tokens == 1; };
+    return part.depth > 0 && std::ranges::all_of(batch.sequences, has_one) ? kGeneration : kPrompt;
+  }
+  if (tool_ != "bench") return std::nullopt;
+  if (clears_ == 1) return kWarming;
+  // Where several fit, it is the one whose turn it is.
+  for (std::size_t turn = earlier_tests_; turn < earlier_tests_ + layouts_.size(); ++turn) {
+    const Layout& layout = layouts_[turn % layouts_.size()];
+    const std::int64_t prompt_end = layout.depth + layout.prompt;
+    const TokenKind kind = part.depth < layout.depth ? kFilling
+                           : part.depth < prompt_end ? kPrompt
+                                                     : kGeneration;
+    const std::int64_t left = kind == kFilling  ? layout.depth - part.depth
+                              : kind == kPrompt ? prompt_end - part.depth
+                                                : 1;
+    if (part.tokens == left || (part.tokens < left && (part.tokens > 1 || batch_size_ == 1)))
+      return kind;
+  }
+  return std::nullopt;
+}
+
+}  // namespace lmprof::analysis::llama_cpp

@@ -1,0 +1,32 @@
+#include "analysis/totals/wall_time.h"
+
+#include <algorithm>
+
+namespace lmprof::analysis {
+
+WallTime account_for_wall_time(const std::deque<Phase>& phases, const RecordingFacts& recording) {
+  Interval whole{static_cast<double>(
+                     number_of(recording.properties, "recording.command_start_ns").value_or(0)),
+                 recording.duration_ms.value_or(0) * kNsPerMs};
+  WallTime wall;
+  double phases_ms = 0;
+  std::vector<Interval> all;
+  for (const Phase& phase : phases) {
+    phases_ms += phase.total_ms();
+    wall.probe_ms += phase.probe_ns / kNsPerMs;
+    all.push_back(phase.time);
+    // A process may outlive the command.
+    whole = {std::min(whole.begin, phase.time.begin), std::max(whole.end, phase.time.end)};
+  }
+  wall.total_ms = std::max(0.0, whole.length()) / kNsPerMs;
+  const double own_ms = phases_ms + wall.probe_ms;
+  const double covered_ms = covered_length(std::move(all)) / kNsPerMs;
+  // A phase may have gaps that are not its own, and where those lie is not known.
+  wall.overlap_ms = std::max(0.0, own_ms - covered_ms);
+  constexpr double kRoundingMs = 1e-9;
+  if (wall.overlap_ms < kRoundingMs) wall.overlap_ms = 0;
+  wall.outside_ms = std::max(0.0, wall.total_ms - own_ms + wall.overlap_ms);
+  return wall;
+}
+
+}  // namespace lmprof::analysis

@@ -1,0 +1,119 @@
+#include "probe/runtime/steps.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "probe/runtime/hash.h"
+
+namespace lmprof::probe {
+namespace {
+
+struct StepSize {
+  Id context;
+  std::uint32_t tokens;
+  std::uint32_t stretch;  // of untouched steps, after the last timed one
+  std::uint32_t left;     // of those
+};
+
+struct OpenStep {
+  bool is_open;
+  StepSize* measures;  // null unless it is timed, and began alone
+  Ticks begin;
+  std::uint64_t stamps;
+};
+
+// Held for a few stores, and only once a step.
+class StepsLock {
+ public:
+  StepsLock() {
+    while (is_held.test_and_set(std::memory_order_acquire)) sched_yield();
+  }
+  StepsLock(const StepsLock&) = delete;
+  StepsLock& operator=(const StepsLock&) = delete;
+  ~StepsLock() { is_held.clear(std::memory_order_release); }
+
+  static inline constinit std::atomic_flag is_held;
+};
+
+constinit std::array<StepSize, 256> step_sizes{};
+std::uint32_t open_steps = 0;
+std::atomic<void (*)(bool)> tell_engine = nullptr;
+thread_local constinit OpenStep this_step{};
+
+void set_resting(bool rests) {
+  if (detail::own_resting.exchange(rests, std::memory_order_relaxed) == rests) return;
+  if (const auto tell = tell_engine.load()) tell(!rests);
+}
+
+StepSize& size_of(Id context, std::uint32_t tokens) {
+  StepSize& size = step_sizes[mix(mix(1, context), tokens) % step_sizes.size()];
+  if (size.context != context || size.tokens != tokens) size = {context, tokens};
+  return size;
+}
+
+// Stretches start at two steps, so that a short run has both kinds, and double until timing takes
+// half of what is allowed.
+void plan_stretch(StepSize& size, const OpenStep& step) {
+  constexpr float kLongestStretch = 128;
+  const abi::SessionHeader& header = session();
+  const float step_ns =
+      static_cast<float>(now() - step.begin) * 1e6F / static_cast<float>(header.ticks_per_ms);
+  const float times_allowed =
+      static_cast<float>(step.stamps) * header.stamp_ns / (step_ns * header.most_overhead);
+  const auto enough = static_cast<std::uint32_t>(std::min(kLongestStretch, 2 * times_allowed));
+  size.left = size.stretch =
+      times_allowed > 1 ? std::min(std::max(2 * size.stretch, 2U), enough) : 0;
+}
+
+void close_step() {
+  const OpenStep step = std::exchange(this_step, {});
+  if (step.measures != nullptr) plan_stretch(*step.measures, step);
+  if (step.is_open) --open_steps;
+}
+
+}  // namespace
+
+void begin_step(Id context, std::uint32_t tokens, Timing timing) {
+  if (session().most_overhead <= 0 || session().level != Level::kKernel) return;
+  const StepsLock lock;
+  close_step();
+  this_step = {.is_open = true, .begin = now()};
+  // Steps that overlap are all timed, or all untouched.
+  if (open_steps++ > 0) return;
+  StepSize& size = size_of(context, tokens);
+  const bool rests = timing == Timing::kByCost ? size.left > 0 : timing == Timing::kNever;
+  if (rests && size.left > 0) --size.left;
+  if (!rests && tokens > 0) this_step.measures = &size;
+  set_resting(rests);
+}
+
+void end_step() {
+  if (!this_step.is_open) return;
+  const StepsLock lock;
+  close_step();
+  if (open_steps == 0) set_resting(false);
+}
+
+bool is_in_step() { return this_step.is_open; }
+
+abi::PhaseDetail kernel_detail() {
+  return std::min(level(), session().hooks) == Level::kKernel ? abi::PhaseDetail::kKernels
+                                                              : abi::PhaseDetail::kKernelsLeftOut;
+}
+
+void charge_step(std::uint64_t stamps) { this_step.stamps += stamps; }
+
+void on_switching_ops(void (*tell)(bool)) { tell_engine = tell; }
+bool has_switch() { return tell_engine.load() != nullptr; }
+
+void forget_steps() {
+  StepsLock::is_held.clear();
+  this_step = {};
+  open_steps = 0;
+  set_resting(false);
+}
+
+}  // namespace lmprof::probe

@@ -1,0 +1,75 @@
+// A program that takes 10 ms a token, and whose 100 ops take 40 µs more each when they are timed.
+#include <gtest/gtest.h>
+
+#include "unit/engine_facts.h"
+
+namespace lmprof::analysis {
+namespace {
+
+class AutoLevelTest : public ::testing::Test, protected testing::Facts {
+ protected:
+  // Six tenths of it are in its ops, which `stall_us` is not.
+  void evaluate(std::uint32_t tokens, trace::Ticks us, bool is_timed, trace::Ticks stall_us = 0) {
+    const trace::Ticks begin = now_us;
+    const trace::PhaseId id = write(
+        {.context = context,
+         .detail = is_timed ? trace::PhaseDetail::kKernels : trace::PhaseDetail::kKernelsLeftOut,
+         .sequences = {part(0, position_, tokens,
+                            position_ == 0 ? trace::Input::kGiven : trace::Input::kSampled)},
+         .untouched = !is_timed},
+        "evaluate", us + stall_us + (is_timed ? 4000 : 0));
+    for (trace::Ticks op = 0; is_timed && op < 100; ++op)
+      span(id, "product", begin + op * us / 100, begin + op * us / 100 + us * 6 / 1000);
+    now_us += is_timed ? 2000 : 0;  // for writing a profile
+    sample(0, position_ += static_cast<std::int32_t>(tokens));
+  }
+
+  Summary run_with_stall_in(int stalled_step) {
+    evaluate(16, 50'000, true);
+    for (int step = 0; step < 10; ++step)
+      evaluate(1, 10'000, step % 3 == 0 && step < 9, step == stalled_step ? 900'000 : 0);
+    return summarize();
+  }
+
+ private:
+  std::int32_t position_ = 0;
+};
+
+TEST_F(AutoLevelTest, SpeedsAreThoseOfTheUntouchedSteps) {
+  const Summary summary = run_with_stall_in(-1);
+  const Totals& totals = summary.totals;
+  EXPECT_NEAR(totals.phase(kDecode)->tokens_per_second.value_or(0), 100, 1e-6);
+  EXPECT_NEAR(totals.token_latency.value_or(Percentiles()).p99_ms, 10.01, 1e-6);
+  EXPECT_EQ(totals.token_latency.value_or(Percentiles()).count, 10);
+  EXPECT_NEAR(totals.phase(kPrefill)->total_ms, 50, 1e-6);
+  EXPECT_NEAR(totals.first_token.value_or(Percentiles()).p50_ms, 50.01, 1e-6);
+  EXPECT_NEAR(summary.requests.at(0).total_ms, 150.11, 1e-6);
+  EXPECT_NEAR(summary.wall_time.value_or(WallTime()).probe_ms, 16, 1e-6);
+}
+
+TEST_F(AutoLevelTest, OpsAreScaledUpToAllSteps) {
+  const Summary summary = run_with_stall_in(-1);
+  const PhaseTotal& decode = *summary.totals.phase(kDecode);
+  EXPECT_EQ(decode.timed_count, 3);
+  EXPECT_NEAR(decode.split.kernels_ms, 60, 1e-6);
+  EXPECT_NEAR(decode.split.host_ms, 40, 1e-6);
+  const OpTotal& op = summary.totals.ops.at(0);
+  EXPECT_EQ(op.count, 1000);
+  EXPECT_NEAR(op.ms_per_token.value_or(0), 6, 1e-6);
+  EXPECT_NEAR(op.percent.value_or(0), 60, 1e-6);
+}
+
+TEST_F(AutoLevelTest, AStallInATimedStepStaysTheProgramsAndIsNoOps) {
+  const PhaseTotal decode = *run_with_stall_in(0).totals.phase(kDecode);
+  EXPECT_NEAR(decode.total_ms, 1000, 1e-6);
+  EXPECT_NEAR(decode.split.kernels_ms, 60, 1e-6);
+}
+
+TEST_F(AutoLevelTest, NorIsOneInAnUntouchedStep) {
+  const PhaseTotal decode = *run_with_stall_in(9).totals.phase(kDecode);
+  EXPECT_NEAR(decode.split.kernels_ms, 60, 1e-6);
+  EXPECT_GT(decode.split.host_ms, 939);
+}
+
+}  // namespace
+}  // namespace lmprof::analysis
