@@ -9,7 +9,8 @@ add_executable(unit_tests
   unit/energy_test.cpp unit/findings_test.cpp unit/validate_test.cpp unit/packed_relocations_test.cpp
   unit/node_names_test.cpp unit/report_test.cpp unit/classifier_test.cpp unit/trace_test.cpp
   unit/experiments_test.cpp unit/limit_trials_test.cpp unit/shift_test.cpp
-  unit/disturbance_test.cpp unit/predict_test.cpp unit/auto_level_test.cpp)
+  unit/disturbance_test.cpp unit/predict_test.cpp unit/auto_level_test.cpp
+  unit/charts_test.cpp unit/memory_test.cpp unit/packages_test.cpp unit/roofline_test.cpp)
 lmprof_unity_build(unit_tests)
 lmprof_share_precompiled_headers(unit_tests)
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -20,7 +21,8 @@ target_link_libraries(unit_tests PRIVATE
 add_test(NAME unit_tests COMMAND unit_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 find_package(rapidcheck REQUIRED)
-add_executable(property_tests unit/property_test.cpp unit/random_servers_test.cpp)
+add_executable(property_tests unit/property_test.cpp unit/random_servers_test.cpp
+               unit/roofline_property_test.cpp)
 target_include_directories(property_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(property_tests PRIVATE lmprof_analysis rapidcheck GTest::gtest_main)
 add_test(NAME property_tests COMMAND property_tests)

@@ -9,7 +9,8 @@ lmprof_library(analysis
   engines/llama_bench.cpp engines/ggml_ops.cpp engines/llama_cpp.cpp
   phases/activity.cpp phases/launch_log.cpp phases/phase_log.cpp phases/requests.cpp
   phases/probe_cost.cpp phases/tokens.cpp
-  sensors/energy.cpp sensors/sensor_totals.cpp sensors/series.cpp
+  sensors/energy.cpp sensors/memory.cpp sensors/sensor_totals.cpp sensors/series.cpp
+  totals/attended_positions.cpp totals/roofs.cpp
   totals/device_totals.cpp totals/kernel_totals.cpp totals/phase_totals.cpp
   totals/recording_facts.cpp totals/roofline.cpp totals/timed_steps.cpp
   totals/wall_time.cpp totals/work_counter.cpp)

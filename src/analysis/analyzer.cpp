@@ -11,6 +11,7 @@
 #include "analysis/phases/probe_cost.h"
 #include "analysis/phases/requests.h"
 #include "analysis/phases/tokens.h"
+#include "analysis/sensors/memory.h"
 #include "analysis/totals/roofline.h"
 #include "analysis/totals/wall_time.h"
 
@@ -148,7 +149,7 @@ Summary Analyzer::finish(const PowerChoice& power) {
 
   Summary summary{.recording = facts_.facts(log_)};
   summary.limits = limits_of(summary.recording.properties);
-  add_demands(sums, summary.limits, log_.phases(), defined);
+  add_demands(sums, summary.limits, AttendedPositions(log_, facts_, filter_, defined), defined);
   summary.recording.observed_anything = work.saw_work || !log_.phases().empty();
   summary.is_filtered = filter_.phase || filter_.segment || filter_.tokens || filter_.time_ns;
   const WallTime wall_time = account_for_wall_time(log_.phases(), summary.recording);
@@ -164,7 +165,7 @@ Summary Analyzer::finish(const PowerChoice& power) {
   summary.tokens = list_tokens(log_.phases(), filter_, defined);
   sensors_.describe(summary.tokens);
   summary.sensors = sensors_.over_recording();
-  summary.memory = memory_of(summary.sensors);
+  summary.memory = memory_of(sensors_, log_.phases(), defined);
   add_energy(power, summary);
   const std::vector<const Phase*> chosen = choose_phases();
   std::map<int, std::vector<const Phase*>> of_segment;

@@ -93,8 +93,10 @@ std::vector<HeatMap::Row> heat_rows(const std::vector<const KernelTotal*>& kerne
   }
   for (HeatMap::Row& row : rows) row.ms.resize(layers.size());
   for (const KernelTotal* kernel : kernels) {
-    const auto layer = std::lower_bound(layers.begin(), layers.end(), *kernel->layer);
-    std::optional<double>& ms = rows[places[name_of(*kernel)]].ms[layer - layers.begin()];
+    HeatMap::Row& row = rows[places[name_of(*kernel)]];
+    std::optional<double>& ms =
+        kernel->layer ? row.ms[std::ranges::lower_bound(layers, *kernel->layer) - layers.begin()]
+                      : row.outside_ms;
     ms = ms.value_or(0) + kernel->total_ms * scale;
   }
   return rows;
@@ -167,16 +169,21 @@ std::vector<HeatMap> heat_maps(const Totals& totals) {
   for (const std::optional<std::string>& phase : phases_with_ops()) {
     std::vector<const KernelTotal*> kernels;
     std::set<std::int32_t> layers;
+    std::map<std::string, std::set<std::string>> backends;  // by op
     for (const KernelTotal& kernel : totals.kernels) {
-      if (kernel.phase != phase || !kernel.layer || kernel.is_queueing) continue;
+      if (kernel.phase != phase || kernel.is_queueing) continue;
       kernels.push_back(&kernel);
-      layers.insert(*kernel.layer);
+      if (kernel.layer) layers.insert(*kernel.layer);
+      backends[kernel.op.value_or(kernel.name)].insert(kernel.backend);
     }
     if (layers.size() < 2 || layers.size() > kMostLayers) continue;
     const std::optional<double> per_token = share_of_phase(totals, phase, 1).ms_per_token;
     HeatMap map{phase, per_token.has_value(), {layers.begin(), layers.end()}};
-    map.ops = heat_rows(kernels, map.layers, per_token.value_or(1),
-                        [](const KernelTotal& kernel) { return kernel.op.value_or(kernel.name); });
+    // The same rows as the list of ops has, so that each has one figure.
+    map.ops = heat_rows(kernels, map.layers, per_token.value_or(1), [&](const KernelTotal& kernel) {
+      const std::string op = kernel.op.value_or(kernel.name);
+      return backends[op].size() > 1 ? op + " on " + kernel.backend : op;
+    });
     map.kernels =
         heat_rows(kernels, map.layers, per_token.value_or(1),
                   [](const KernelTotal& kernel) { return kernel.node.value_or(kernel.name); });

@@ -54,12 +54,13 @@ struct DepthPoint {
 // Empty if the depths are too close together to show a slope.
 std::vector<DepthPoint> latency_by_depth(std::vector<const TokenRow*> tokens);
 
-// The kernels of one phase that belong to a layer.
+// The kernels of one phase, by layer.
 struct HeatMap {
   struct Row {
     std::string name;
     double total_ms = 0;
     std::vector<std::optional<double>> ms;  // for each layer
+    std::optional<double> outside_ms;       // in no layer, as the output head is
   };
   std::optional<std::string> phase;
   bool is_per_token = false;

@@ -72,7 +72,12 @@ struct NamedTotal {
   std::string name;
   std::uint64_t count = 0;
   double total_ms = 0;
-  std::uint64_t bytes = 0;  // of a transfer
+  std::uint64_t bytes = 0;   // of a transfer
+  bool lacks_sizes = false;  // so that `bytes` is only a part
+
+  std::optional<std::uint64_t> known_bytes() const {
+    return lacks_sizes || (count > 0 && bytes == 0) ? std::nullopt : std::optional(bytes);
+  }
 };
 
 struct MarkerTotal {
@@ -80,6 +85,19 @@ struct MarkerTotal {
   std::string domain;
   std::uint64_t count = 0;
   double total_ms = 0;
+};
+
+// The most that some cores do in a second, on a model of some size.
+struct Roof {
+  std::int64_t cores = 0;
+  double gb_per_second = 0;
+  double float_gflops = 0;
+  double int8_gops = 0;  // the roof of quantised multiplications
+
+  void raise_to(const Roof& other) {
+    *this = {std::max(cores, other.cores), std::max(gb_per_second, other.gb_per_second),
+             std::max(float_gflops, other.float_gflops), std::max(int8_gops, other.int8_gops)};
+  }
 };
 
 // What kernels on the CPU had to do, by their shapes, and the least time that this device needs for
@@ -91,14 +109,18 @@ struct Demand {
   double counted_ms = 0;      // the time of the kernels that these cover
   std::optional<double> limit_ms;
   double memory_limit_ms = 0;  // the part of limit_ms that memory sets, and not arithmetic
+  Roof roof;                   // that limit_ms goes by; of several, the highest
 
   void add(const Demand& more) {
+    const bool lacks_limit = (is_known() && !limit_ms) || (more.is_known() && !more.limit_ms);
     flops += more.flops;
     bytes += more.bytes;
     streamed_bytes += more.streamed_bytes;
     counted_ms += more.counted_ms;
     if (more.limit_ms) limit_ms = limit_ms.value_or(0) + *more.limit_ms;
     memory_limit_ms += more.memory_limit_ms;
+    roof.raise_to(more.roof);
+    if (lacks_limit) *this = {flops, bytes, streamed_bytes, counted_ms};
   }
   bool is_known() const { return counted_ms > 0; }
   double gflops_per_second() const { return flops / counted_ms / 1e6; }
@@ -109,13 +131,19 @@ struct Demand {
   bool is_memory_bound() const { return memory_limit_ms > limit_ms.value_or(0) / 2; }
 };
 
-// What the device's usable cores reach together.
-struct Limits {
+struct Peaks {
   double memory_gb_per_second = 0;
   double float_gflops = 0;
-  double int8_gops = 0;  // the roof of quantised multiplications
-  double cache_bytes = 0;
+  double int8_gops = 0;
+  // The GB/s at which so many bytes are read again and again. Empty in traces of lmprof 0.1.
+  std::map<std::int64_t, double> streaming;
+};
+
+// What the device's usable cores reach together.
+struct Limits : Peaks {
+  std::optional<double> cache_bytes;  // in place of `streaming`: the most that the cache saves
   std::int64_t cores = 0;
+  std::optional<Peaks> one_core;  // the fastest, of several
 };
 
 struct PhaseTotal {
@@ -203,6 +231,7 @@ struct BatchTotal {
   std::uint64_t tokens = 0;
   double total_ms = 0;
   double unobserved_ms = 0;
+  TimeSplit split;
   std::uint64_t steps = 0;
   std::uint64_t timed_steps = 0;  // the figures of its ops are scaled up from these
 };

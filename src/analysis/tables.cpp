@@ -228,7 +228,8 @@ Table by_gpu(const Summary& summary) {
       const auto delay =
           use.launch_delay.count > 0 ? std::optional(use.launch_delay.mean_ms) : std::nullopt;
       table.rows.push_back(row(segment.number, use.phase, use.device, use.kernels, use.busy_ms,
-                               use.idle_ms, delay, use.transfers.count, use.transfers.bytes));
+                               use.idle_ms, delay, use.transfers.count,
+                               use.transfers.known_bytes()));
     }
   }
   sort_by_phase(table);
@@ -243,9 +244,8 @@ Table by_transfer(const Summary& summary) {
                                       {"total_ms", "Total ms", kMilliseconds}})};
   for (const Segment& segment : summary.segments) {
     for (const auto& [total, phase, device] : segment.totals.transfers) {
-      table.rows.push_back(
-          row(segment.number, phase, total.name, device, total.count, total.bytes, total.total_ms));
-      if (total.bytes == 0) table.rows.back().end()[-2] = {};  // not known
+      table.rows.push_back(row(segment.number, phase, total.name, device, total.count,
+                               total.known_bytes(), total.total_ms));
     }
   }
   sort_by_phase(table);

@@ -71,7 +71,8 @@ class Player {
   void play(const trace::Transfer& transfer) {
     if (!can_place(*reader_, transfer)) return;
     Slice slice = named_slice(transfer, "transfer");
-    slice.arguments.emplace_back("bytes", static_cast<std::int64_t>(transfer.bytes));
+    if (transfer.bytes > 0)
+      slice.arguments.emplace_back("bytes", static_cast<std::int64_t>(transfer.bytes));
     play_work(slice, transfer);
   }
 

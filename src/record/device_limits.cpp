@@ -16,6 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// The file's first line. One with another was written by a release that measured otherwise.
+constexpr char kLimitsVersion[] = "version 2";
 constexpr std::chrono::minutes kPauseAfterFailure{5};
 
 fs::path cache_folder(const fs::path& libraries) {
@@ -41,7 +43,7 @@ DeviceLimits::DeviceLimits(trace::Writer& writer, const fs::path& libraries)
       lock_(open((folder_ / "recording.lock").c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0600)) {
   // Not for ever: the one that measures may have been stopped.
   for (int tries = 0;
-       tries < 40 && flock(lock_.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries)
+       tries < 80 && flock(lock_.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries)
     usleep(50'000);
 }
 
@@ -58,6 +60,7 @@ fs::path DeviceLimits::file() const {
 
 void DeviceLimits::write_known() {
   std::ifstream known(file());
+  if (std::string first; !std::getline(known, first) || first != kLimitsVersion) return;
   std::int64_t number = 0;
   for (std::string key; known >> key >> number; is_written_ = true)
     writer_->write(trace::Property{.key = writer_->intern("limits." + key), .number = number});
@@ -65,20 +68,21 @@ void DeviceLimits::write_known() {
 
 void DeviceLimits::measure_if_unknown() {
   if (is_written_ || flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) return;
-  if (!sensors::is_present(file())) {
-    // It stays behind after a failure, and says when that was.
-    const fs::path partial = file().string() + ".tried";
-    std::error_code error;
-    const fs::file_time_type tried = fs::last_write_time(partial, error);
-    if (!error && std::chrono::abs(fs::file_time_type::clock::now() - tried) < kPauseAfterFailure)
-      return;
-    std::ofstream out(partial);
-    const LimitFigures figures = out ? measure_limits() : LimitFigures();
-    if (figures.empty()) return;
-    for (const auto& [key, number] : figures) out << key << ' ' << number << '\n';
-    out.close();
-    if (out) fs::rename(partial, file(), error);
-  }
+  write_known();  // another recording may have measured meanwhile
+  if (is_written_) return;
+  // It stays behind after a failure, and says when that was.
+  const fs::path partial = file().string() + ".tried";
+  std::error_code error;
+  const fs::file_time_type tried = fs::last_write_time(partial, error);
+  if (!error && std::chrono::abs(fs::file_time_type::clock::now() - tried) < kPauseAfterFailure)
+    return;
+  std::ofstream out(partial);
+  const LimitFigures figures = out ? measure_limits() : LimitFigures();
+  if (figures.empty()) return;
+  out << kLimitsVersion << '\n';
+  for (const auto& [key, number] : figures) out << key << ' ' << number << '\n';
+  out.close();
+  if (out) fs::rename(partial, file(), error);
   write_known();
 }
 

@@ -15,7 +15,7 @@ class DeviceLimits {
   DeviceLimits(trace::Writer& writer, const std::filesystem::path& libraries);
 
   void write_known();
-  // Takes under a second. On a busy machine it gives up, and a later recording tries again.
+  // Takes a second or two. On a busy machine it gives up, and a later recording tries again.
   void measure_if_unknown();
 
  private:

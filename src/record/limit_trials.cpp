@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstring>
 #include <future>
+#include <numeric>
 
 #include "abi/clock.h"
 #include "record/limit_loops.h"
@@ -16,10 +18,12 @@
 namespace lmprof::record {
 namespace {
 
+constexpr char kOneCore[] = "one_core.";
 constexpr std::size_t kPiece = 1 << 20;
-constexpr std::uint64_t kTrialNs = 25'000'000;
-// The cache is tried with one of these, since a virtual machine states all of one that it shares.
-constexpr std::size_t kCacheParts = 8;
+// Long enough for a governor to raise the clock. Reading is measured after that.
+constexpr std::uint64_t kArithmeticTrialNs = 25'000'000;
+constexpr std::uint64_t kReadingTrialNs = 8'000'000;
+constexpr std::uint64_t kLongestWaitNs = 1'000'000'000;
 
 // Of the last level, over all its instances. A phone seldom says, and has a few mebibytes.
 std::size_t stated_cache_bytes(const std::vector<int>& cpus) {
@@ -36,8 +40,8 @@ std::size_t stated_cache_bytes(const std::vector<int>& cpus) {
   return sum > 0 ? static_cast<std::size_t>(sum) * 1024 : 8 * kPiece;
 }
 
-// Runs work(thread) on each CPU at once, and adds up what they give.
-double on_every_cpu(const std::vector<int>& cpus, auto work) {
+// Runs work(thread) on each CPU at once.
+std::vector<double> on_every_cpu(const std::vector<int>& cpus, auto work) {
   std::vector<std::future<double>> threads;
   threads.reserve(cpus.size());
   for (std::size_t thread = 0; thread < cpus.size(); ++thread) {
@@ -48,30 +52,49 @@ double on_every_cpu(const std::vector<int>& cpus, auto work) {
       return work(thread);
     }));
   }
-  double sum = 0;
-  for (std::future<double>& thread : threads) sum += thread.get();
-  return sum;
+  std::vector<double> results;
+  results.reserve(threads.size());
+  for (std::future<double>& thread : threads) results.push_back(thread.get());
+  return results;
 }
 
-// In millions a second: the best of the trials in which no thread lost its core, or 0.
-std::int64_t best_rate(const std::vector<int>& cpus, int trials, auto step) {
-  double best = 0;
-  for (int trial = 0; trial < trials; ++trial) {
-    const std::uint64_t begin = abi::monotonic_ns() + 2'000'000;
-    std::atomic<bool> was_disturbed = false;
-    const double rate = on_every_cpu(cpus, [&](std::size_t thread) {
-      while (abi::monotonic_ns() < begin) {
-      }
-      const std::uint64_t cpu_begin = sensors::thread_cpu_ns();
-      double done = 0;
-      std::uint64_t ns = 0;
-      for (; ns < kTrialNs; ns = abi::monotonic_ns() - begin) done += step(thread);
-      if (sensors::thread_cpu_ns() - cpu_begin < ns - ns / 20) was_disturbed = true;
-      return done * 1000 / static_cast<double>(ns);
-    });
-    if (!was_disturbed) best = std::max(best, rate);
+// In millions a second, for each thread. Empty if one lost its core. All work from before the first
+// is timed until the last is done, which warms the caches and leaves none the memory to itself.
+std::vector<double> run_trial(const std::vector<int>& cpus, std::uint64_t trial_ns, auto step) {
+  std::atomic<std::size_t> warming = cpus.size();
+  std::atomic<std::size_t> timing = cpus.size();
+  std::atomic<bool> was_disturbed = false;
+  std::vector<double> rates = on_every_cpu(cpus, [&](std::size_t thread) {
+    step(thread);
+    const std::uint64_t ready = abi::monotonic_ns();
+    const std::uint64_t cpu_ready = sensors::thread_cpu_ns();
+    // A thread that could not be started must not hold the others for ever.
+    for (--warming; warming > 0 && abi::monotonic_ns() - ready < kLongestWaitNs;) step(thread);
+    const std::uint64_t begin = abi::monotonic_ns();
+    double done = 0;
+    std::uint64_t ns = 0;
+    for (; ns < trial_ns; ns = abi::monotonic_ns() - begin) done += step(thread);
+    if (sensors::thread_cpu_ns() - cpu_ready < begin - ready + ns - ns / 20) was_disturbed = true;
+    for (--timing; timing > 0 && warming == 0;) step(thread);
+    return done * 1000 / static_cast<double>(ns);
+  });
+  return was_disturbed ? std::vector<double>() : rates;
+}
+
+struct BestRate {
+  std::int64_t of_all = 0;  // in millions a second; 0 if every trial was disturbed
+  int fastest_cpu = 0;
+};
+
+BestRate best_rate(const std::vector<int>& cpus, int trials, std::uint64_t trial_ns, auto step) {
+  BestRate best;
+  for (int spare = 4; trials > 0 && spare > 0;) {
+    const std::vector<double> rates = run_trial(cpus, trial_ns, step);
+    --(rates.empty() ? spare : trials);
+    const auto sum = static_cast<std::int64_t>(std::accumulate(rates.begin(), rates.end(), 0.0));
+    if (sum > best.of_all) best = {sum, cpus[std::ranges::max_element(rates) - rates.begin()]};
   }
-  return static_cast<std::int64_t>(best);
+  return best;
 }
 
 // In a container too, whose own cgroup is the root that it sees.
@@ -85,39 +108,69 @@ double free_bytes() {
   return bytes;
 }
 
-struct MemoryLimits {
-  std::int64_t mb_per_second = 0;
-  std::size_t cache_bytes = 0;
-};
+// The CPU that was fastest, or nothing if the machine was busy.
+std::optional<int> add_arithmetic(const std::vector<int>& cpus, const std::string& group,
+                                  LimitFigures& figures) {
+  const BestRate floats =
+      best_rate(cpus, 4, kArithmeticTrialNs, [](std::size_t) { return multiply_floats(); });
+  if (floats.of_all == 0) return std::nullopt;
+  const BestRate bytes =
+      best_rate(cpus, 3, kArithmeticTrialNs, [](std::size_t) { return multiply_bytes(); });
+  figures[group + "float_mflops"] = floats.of_all;
+  figures[group + "int8_mops"] = bytes.of_all;
+  return bytes.of_all > 0 ? std::optional(floats.fastest_cpu) : std::nullopt;
+}
 
-MemoryLimits measure_memory(const std::vector<int>& cpus) {
-  const std::size_t stated = stated_cache_bytes(cpus);
+// False if the machine was busy.
+bool add_reading(const std::vector<int>& cpus, std::span<const std::byte> memory,
+                 const std::string& group, LimitFigures& figures) {
+  const std::size_t share = memory.size() / cpus.size();
+  // Each thread's place on a cache line of its own.
+  struct alignas(128) Place {
+    std::size_t piece = 0;
+  };
+  std::vector<Place> places(cpus.size());
+  const std::int64_t memory_rate =
+      best_rate(cpus, 8, kReadingTrialNs, [&](std::size_t thread) {
+        const std::size_t piece = places[thread].piece++ % (share / kPiece);
+        read_memory(memory.subspan(thread * share + piece * kPiece, kPiece));
+        return static_cast<double>(kPiece);
+      }).of_all;
+  if (memory_rate == 0) return false;
+  // In whole passes, since a cache may keep one part and not another.
+  const Ladder ladder = climb_ladder(share, memory_rate, [&](std::size_t bytes) {
+    return best_rate(cpus, 2, kReadingTrialNs,
+                     [&](std::size_t thread) {
+                       read_memory(memory.subspan(thread * share, bytes));
+                       return static_cast<double>(bytes);
+                     })
+        .of_all;
+  });
+  figures[group + "memory_mb_per_second"] = memory_rate;
+  for (const auto& [bytes, rate] : ladder)
+    figures[group + "streaming_mb_per_second." + std::to_string(bytes * cpus.size())] = rate;
+  return !ladder.empty();
+}
+
+bool add_reading_of_all_and_one(const std::vector<int>& cpus, int fastest_cpu,
+                                LimitFigures& figures) {
+  // The stated size only bounds what may be cached: a virtual machine states all of a shared cache.
   const std::size_t share =
-      (std::max(8 * stated, 128 * kPiece) / kPiece / cpus.size() + 1) * kPiece;
+      (std::max(8 * stated_cache_bytes(cpus), 128 * kPiece) / kPiece / cpus.size() + 1) * kPiece;
   const std::size_t bytes = share * cpus.size();
-  if (static_cast<double>(bytes) > free_bytes() / 3) return {};
+  if (static_cast<double>(bytes) > free_bytes() / 3) return false;
   void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) return {};
+  if (mapping == MAP_FAILED) return false;
   madvise(mapping, bytes, MADV_HUGEPAGE);
-  auto* memory = static_cast<std::byte*>(mapping);
+  const std::span memory(static_cast<std::byte*>(mapping), bytes);
   on_every_cpu(cpus, [&](std::size_t thread) {
-    std::memset(memory + thread * share, 1, share);
+    std::memset(&memory[thread * share], 1, share);
     return 0.0;
   });
-  const auto rate_over = [&](std::size_t size, int trials) -> std::int64_t {
-    const std::size_t pieces = size / cpus.size() / kPiece;
-    if (pieces == 0) return 0;
-    std::vector<std::size_t> next(cpus.size());
-    return best_rate(cpus, trials, [&](std::size_t thread) {
-      read_memory({memory + thread * share + next[thread]++ % pieces * kPiece, kPiece});
-      return static_cast<double>(kPiece);
-    });
-  };
-  MemoryLimits limits{rate_over(bytes, 8)};
-  limits.cache_bytes =
-      bytes_saved_by_cache(stated, rate_over(stated / kCacheParts, 4), limits.mb_per_second);
+  const bool is_done = add_reading(cpus, memory, "", figures) &&
+                       (cpus.size() == 1 || add_reading({fastest_cpu}, memory, kOneCore, figures));
   munmap(mapping, bytes);
-  return limits;
+  return is_done;
 }
 
 }  // namespace
@@ -132,25 +185,30 @@ std::vector<int> usable_cpus() {
   return cpus;
 }
 
-std::size_t bytes_saved_by_cache(std::size_t stated, std::int64_t cache_rate,
-                                 std::int64_t memory_rate) {
-  if (cache_rate == 0) return stated;
-  const double saved = 1 - static_cast<double>(memory_rate) / static_cast<double>(cache_rate);
-  // If the part that was tried did not fit, the cache holds less than that, at any speed.
-  return static_cast<std::size_t>(static_cast<double>(stated) * std::max(saved, 1.0 / kCacheParts));
+Ladder climb_ladder(std::size_t most_bytes, std::int64_t memory_rate,
+                    const std::function<std::int64_t(std::size_t bytes)>& rate_of) {
+  Ladder ladder;
+  // One slow size may be chance.
+  int slow_in_a_row = 0;
+  // 128 KiB, 192, 256, 384 and so on.
+  for (std::size_t bytes = 128 << 10; bytes < most_bytes && slow_in_a_row < 2;
+       bytes += std::bit_floor(bytes) / 2) {
+    const std::int64_t rate = ladder[bytes] = rate_of(bytes);
+    if (rate == 0) return {};
+    slow_in_a_row = rate <= memory_rate + memory_rate / 20 ? slow_in_a_row + 1 : 0;
+  }
+  ladder[most_bytes] = memory_rate;
+  return ladder;
 }
 
 LimitFigures measure_limits() {
   const std::vector<int> cpus = usable_cpus();
   LimitFigures figures = {{"cores", std::ssize(cpus)}};
-  const auto add = [&](const char* key, std::int64_t rate) { return (figures[key] = rate) > 0; };
-  if (!add("float_mflops", best_rate(cpus, 4, [](std::size_t) { return multiply_floats(); })) ||
-      !add("int8_mops", best_rate(cpus, 4, [](std::size_t) { return multiply_bytes(); }))) {
-    return {};
-  }
-  const MemoryLimits memory = measure_memory(cpus);
-  figures["cache_bytes"] = static_cast<std::int64_t>(memory.cache_bytes);
-  return add("memory_mb_per_second", memory.mb_per_second) ? figures : LimitFigures();
+  const std::optional<int> fastest = add_arithmetic(cpus, "", figures);
+  const bool is_done = fastest &&
+                       (cpus.size() == 1 || add_arithmetic({*fastest}, kOneCore, figures)) &&
+                       add_reading_of_all_and_one(cpus, *fastest, figures);
+  return is_done ? figures : LimitFigures();
 }
 
 }  // namespace lmprof::record

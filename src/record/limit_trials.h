@@ -1,7 +1,8 @@
-// Measures the memory bandwidth and peak arithmetic of the cores that this process may use.
+// Measures how fast the cores that this process may use read and compute, together and alone.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -13,10 +14,13 @@ using LimitFigures = std::map<std::string, std::int64_t>;
 
 std::vector<int> usable_cpus();
 
-// A full cache saves at most the time that so many bytes take from memory. A server's last level
-// may be less than twice as fast as its memory. `cache_rate` is 0 if it is unknown.
-std::size_t bytes_saved_by_cache(std::size_t stated, std::int64_t cache_rate,
-                                 std::int64_t memory_rate);
+// Rates in MB/s, by the bytes that each thread reads again and again.
+using Ladder = std::map<std::size_t, std::int64_t>;
+
+// Tries ever larger sizes, below `most_bytes`, until the caches no longer help. Empty if `rate_of`
+// gave 0, for a machine that is busy.
+Ladder climb_ladder(std::size_t most_bytes, std::int64_t memory_rate,
+                    const std::function<std::int64_t(std::size_t bytes)>& rate_of);
 
 // Empty if the machine was too busy.
 LimitFigures measure_limits();

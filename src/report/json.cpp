@@ -25,7 +25,7 @@ Json json_of(const std::vector<NamedTotal>& totals, const char* name_key) {
   Json list = Json::array();
   for (const NamedTotal& total : totals) {
     Json item = {{name_key, total.name}, {"count", total.count}, {"total_ms", total.total_ms}};
-    if (total.bytes > 0) item["bytes"] = total.bytes;
+    if (total.bytes > 0) item["bytes"] = or_null(total.known_bytes());
     list.push_back(std::move(item));
   }
   return list;
@@ -40,16 +40,27 @@ Json json_of(const Demand& demand) {
           {"counted_ms", demand.counted_ms},
           {"limit_ms", or_null(demand.limit_ms)},
           {"percent_of_limit", or_null(demand.percent_of_limit())},
+          {"cores", has_limit ? Json(demand.roof.cores) : Json()},
           {"bound", has_limit ? Json(demand.is_memory_bound() ? "memory" : "arithmetic") : Json()}};
+}
+
+Json json_of(const Peaks& peaks) {
+  Json streaming = Json::array();
+  for (const auto& [bytes, rate] : peaks.streaming)
+    streaming.push_back({{"bytes", bytes}, {"gb_per_second", rate}});
+  return {{"memory_gb_per_second", peaks.memory_gb_per_second},
+          {"float_gflops", peaks.float_gflops},
+          {"int8_gops", peaks.int8_gops},
+          {"streaming", streaming}};
 }
 
 Json json_of(const std::optional<Limits>& limits) {
   if (!limits) return nullptr;
-  return {{"memory_gb_per_second", limits->memory_gb_per_second},
-          {"float_gflops", limits->float_gflops},
-          {"int8_gops", limits->int8_gops},
-          {"cache_bytes", limits->cache_bytes},
-          {"cores", limits->cores}};
+  Json object = json_of(static_cast<const Peaks&>(*limits));
+  object["cache_bytes"] = or_null(limits->cache_bytes);
+  object["cores"] = limits->cores;
+  object["one_core"] = limits->one_core ? json_of(*limits->one_core) : Json();
+  return object;
 }
 
 Json json_of(const Finding& finding) {
@@ -180,7 +191,7 @@ Json json_of(const GpuUse& use) {
                                                    {"min_ms", delay.min_ms},
                                                    {"max_ms", delay.max_ms}}},
           {"transfers", use.transfers.count},
-          {"transfer_bytes", use.transfers.bytes},
+          {"transfer_bytes", or_null(use.transfers.known_bytes())},
           {"transfers_ms", use.transfers.total_ms}};
 }
 
@@ -189,7 +200,7 @@ Json json_of(const TransferTotal& transfer) {
           {"phase", or_null(transfer.phase)},
           {"device", transfer.device},
           {"count", transfer.total.count},
-          {"bytes", transfer.total.bytes > 0 ? Json(transfer.total.bytes) : Json()},
+          {"bytes", or_null(transfer.total.known_bytes())},
           {"total_ms", transfer.total.total_ms}};
 }
 

@@ -11,11 +11,12 @@ from support import FIXTURES, environment, record_command, run, toy
 
 # The roofline of every recording. No engine comes near it, so no finding depends on how near.
 DEVICE_LIMITS = {
+    "version": 2,
     "cores": len(os.sched_getaffinity(0)),
     "float_mflops": 2_000_000,
     "int8_mops": 8_000_000,
     "memory_mb_per_second": 1_000_000,
-    "cache_bytes": 1 << 20,
+    "streaming_mb_per_second.4096": 1_000_000,
 }
 
 

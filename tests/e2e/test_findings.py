@@ -1,7 +1,7 @@
 """Findings that the real llama.cpp can be made to show. The unit tests have the rest."""
 
-import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from isolation import DEVICE_LIMITS, measuring_limits
-from support import FIXTURES, LMPROF, ROOT, environment, report, run, toy
+from support import FIXTURES, LMPROF, ROOT, SOURCES, environment, report, run, toy
 
 ONE_CPU = ["taskset", "-c", min(os.sched_getaffinity(0))]
 SOFTWARE_GPU = environment(GGML_VK_VISIBLE_DEVICES=0, VK_LOADER_DRIVERS_SELECT="lvp_*")
@@ -163,14 +163,45 @@ def test_the_limits_are_measured_once_and_stored_in_the_trace(record, tmp_path):
     first, again = (record(toy("run=1"), env=own_cache).report()["limits"] for _ in range(2))
     assert again == first
     assert first["cores"] == len(os.sched_getaffinity(0))
-    assert all(figure > 0 for figure in first.values())
+    assert (first["one_core"] is None) == (first["cores"] == 1)
+    for peaks in (first, first["one_core"] or first):
+        assert all(peaks[key] > 0 for key in ("memory_gb_per_second", "float_gflops", "int8_gops"))
+        assert len(peaks["streaming"]) >= 3
+
+
+def test_limits_that_an_older_release_kept_are_measured_again(record, tmp_path):
+    record(toy("run=1"), env=measuring_limits(XDG_CACHE_HOME=tmp_path))
+    (known,) = tmp_path.glob("lmprof/limits-*")
+    known.write_text("cache_bytes 110100480\ncores 2\nfloat_mflops 9\nmemory_mb_per_second 9\n")
+    limits = record(toy("run=1"), env=measuring_limits(XDG_CACHE_HOME=tmp_path)).report()["limits"]
+    assert limits["cache_bytes"] is None
+    assert limits["streaming"]
+
+
+def test_attention_stops_at_the_window_in_the_layers_that_have_one(recent_llama, record, tmp_path):
+    run(sys.executable, SOURCES / "make_sliding_model.py", tmp_path / "sliding.gguf")
+    options = ["-c", 2048, "-fa", "on"]
+    recording = record(
+        recent_llama.completion(tmp_path / "sliding.gguf", *options, prompt="a" * 100)
+    )
+    result = recording.report()
+    assert result["segments"][0]["model"]["sliding_window_layers"] == "0 1 2 3 4"
+    positions = {
+        k["layer"]: k["roofline"]["streamed_bytes"] / k["count"] / (2 * 64 * 2)
+        for k in result["kernels"]
+        if (k["op"], k["phase"]) == ("FLASH_ATTN_EXT", "decode")
+    }
+    depths = [row["depth"] + 1 for row in recording.rows("batch", "--phase", "decode")]
+    whole = sum(depths) / len(depths)
+    assert positions == pytest.approx({0: 16, 1: 16, 2: 16, 3: 16, 4: 16, 5: whole})
 
 
 def test_the_roofline_counts_the_experts_that_are_used(recent_llama, model, record):
     result = record(recent_llama.completion(model("moe"))).report()
     assert result["limits"]["float_gflops"] == DEVICE_LIMITS["float_mflops"] / 1000
     decode = result["phases"]["decode"]
-    assert decode["best_tokens_per_second"] > decode["tokens_per_second"]
+    assert 0 < decode["roofline"]["percent_of_limit"] < 100
+    assert decode["best_tokens_per_second"] is None  # its kernels are too short to be bound by it
     experts = next(
         k for k in result["kernels"] if (k["op"], k["phase"]) == ("MUL_MAT_ID", "decode")
     )
@@ -183,11 +214,8 @@ def test_the_sizes_of_types_are_ggufs():
     gguf = pytest.importorskip("gguf")
     source = (ROOT / "src/analysis/engines/ggml_ops.cpp").read_text()
     sizes = {kind.name.lower(): size for kind, size in gguf.GGML_QUANT_SIZES.items()}
-    blocks = [
-        entry.split("}")[0] for entry in source.split('{"')[1:] if ". /" in entry.split("}")[0]
-    ]
-    assert len(blocks) == 22
-    for name, fraction in (block.split('", ') for block in blocks):
-        assert json.loads(f"[{fraction.replace('. /', ',')}]")[::-1] == list(sizes[name.lower()]), (
-            name
-        )
+    blocks = re.findall(r'\{"(\w+)", (\d+)\. / (\d+)\}', source)
+    known = {name.lower(): (int(weights), int(size)) for name, size, weights in blocks}
+    # No tensor has q8_1, whose size the package has from an older layout.
+    expected = {name: size for name, size in sizes.items() if size[0] > 1 and name != "q8_1"}
+    assert {name: known.get(name) for name in expected} == expected

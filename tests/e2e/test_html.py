@@ -132,6 +132,8 @@ def test_a_cell_of_the_heat_map_is_its_ops_time_in_its_layer(show, answer):
         if (k["phase"], k["op"], k["layer"]) == ("decode", op, 2)
     )
     assert milliseconds(page.text("#tip :last-child")) == shown(total / 39)
+    longest = answer.rows("op", "--phase", "decode")[0]
+    assert milliseconds(page.each("#layers .total")[0]) == shown(longest["ms_per_token"])
     page.click("#layers .buttons button:nth-child(2)")
     assert "ffn_up" in page.each("#layers text")
 

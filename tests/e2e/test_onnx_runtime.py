@@ -351,6 +351,9 @@ def test_nodes_that_a_gpus_provider_leaves_are_a_finding(onnx_python, onnx_model
     recording = record([*command, "/model/lm_head/MatMul"], env=variables)
     result = recording.report()
     assert {row["backend"] for row in recording.rows("backend") if row["queueing"]} == {"WebGpu"}
+    shares = [row["percent"] or 0 for row in recording.rows("op", "--phase", "prefill")]
+    prefill = result["phases"]["prefill"]
+    assert sum(shares) == pytest.approx(100 * prefill["kernels_ms"] / prefill["total_ms"], abs=0.1)
     assert kernel_count(result, op="MatMul", backend="CPU") == 1
     assert kernel_count(result, op="MatMul", backend="WebGpu") == MULTIPLICATIONS - 1
     assert kernel_count(result, backend="Vulkan", phase="prefill") > 0

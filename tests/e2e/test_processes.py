@@ -154,6 +154,14 @@ def test_memory_is_split_as_the_engine_logs_it(llama, model, record):
         assert memory[key] > 0
 
 
+def test_runs_in_turn_need_the_memory_of_one(recent_llama, model, record):
+    command = recent_llama.completion(model(), "-c", 256, generate=2)
+    one = record(command).report()["memory"]
+    several = record(["sh", "-c", '"$@"; "$@"; "$@"', "sh", *command]).report()["memory"]
+    for key in ("weights_bytes", "kv_cache_bytes", "compute_bytes"):
+        assert several[key] == one[key] > 0
+
+
 def test_a_duration_stops_what_a_script_started(record_with):
     script = ["bash", "-c", '"$@"; echo went on', "bash", *toy("nap=20000")]
     recording = record_with("--duration", "500ms", "--", *script, check=False)

@@ -156,6 +156,14 @@ TEST_F(QueueingTest, AnOpThatQueuedTheGpusKernelsHasNoShareBesideThem) {
   EXPECT_EQ(top_ops(summary.totals, 4).at(0).ops.size(), 1);
 }
 
+TEST_F(QueueingTest, NodesOnTheCpuBesideTheGpusKernelsShareThatTime) {
+  run(decode, launch(decode, 100), 100, 900);
+  span(decode, "left to the CPU", 100, 900);
+  double percent = 0;
+  for (const OpTotal& op : summarize().totals.ops) percent += op.percent.value_or(0);
+  EXPECT_NEAR(percent, 80, kTolerance);
+}
+
 TEST_F(QueueingTest, WithoutTheGpusKernelsTheOpStandsForThem) {
   const Totals totals = summarize().totals;
   EXPECT_NEAR(totals.phase("decode")->split.kernels_ms, 0.9, kTolerance);

@@ -106,6 +106,7 @@ class FindingsTest : public ::testing::Test, protected testing::ScratchTrace {
       {writer.intern(trace::Kernel{.name = writer.intern("ffn"),
                                    .op = writer.intern("MUL_MAT"),
                                    .device = writer.intern("CPU"),
+                                   .backend = writer.intern("CPU"),
                                    .output = floats({5000}),
                                    .inputs = {floats({5000, 5000}), floats({5000})}})}});
   trace::Ticks now = 0;
@@ -198,10 +199,18 @@ TEST_F(FindingsTest, DecodeNearTheBandwidthIsNormal) {
   EXPECT_THAT(summary.findings[0].message, HasSubstr("100 MB of weights and cache, at 25.0 GB/s"));
 }
 
-TEST_F(FindingsTest, WeightsThatFitTheCacheAreNotLimitedByMemory) {
-  set_numbers(0, {{"limits.cache_bytes", 200'000'000}});
+TEST_F(FindingsTest, WeightsThatFitTheCacheCouldBeReadFaster) {
+  set_numbers(0, {{"limits.streaming_mb_per_second.100000000", 90'000}});
   EXPECT_THAT(ids_after({.us = 4000}), IsEmpty());
-  EXPECT_FALSE(summary.totals.phase("decode")->demand.is_memory_bound());
+}
+
+TEST_F(FindingsTest, DecodeAtTheLimitOfFewThreadsCanUseMore) {
+  set_numbers(0, {{"limits.one_core.float_mflops", 50'000},
+                  {"limits.one_core.memory_mb_per_second", 6000},
+                  {"limits.one_core.streaming_mb_per_second.1000000", 6000}});
+  ASSERT_THAT(ids_after({}), ElementsAre("at-memory-roofline"));
+  EXPECT_THAT(summary.findings[0].message, HasSubstr("On 2 cores"));
+  EXPECT_THAT(summary.findings[0].advice, HasSubstr("More of them"));
 }
 
 TEST_F(FindingsTest, TheAdviceOnSamplingSuitsTheSlowSampler) {

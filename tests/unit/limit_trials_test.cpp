@@ -1,18 +1,28 @@
 #include "record/limit_trials.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 namespace lmprof::record {
 namespace {
 
-TEST(CacheSaving, IsTheShareOfTheTimeThatACachedByteSaves) {
-  EXPECT_EQ(bytes_saved_by_cache(800, 200, 100), 400);
-  EXPECT_EQ(bytes_saved_by_cache(800, 400, 100), 600);
+using ::testing::ElementsAre;
+using ::testing::Pair;
+
+TEST(Ladder, EndsWhereTheCacheNoLongerHelpsWhateverItsStatedSize) {
+  const auto rate_of = [](std::size_t bytes) { return bytes <= 192 << 10 ? 900 : 102; };
+  EXPECT_THAT(climb_ladder(1 << 30, 100, rate_of),
+              ElementsAre(Pair(128 << 10, 900), Pair(192 << 10, 900), Pair(256 << 10, 102),
+                          Pair(384 << 10, 102), Pair(1 << 30, 100)));
 }
 
-TEST(CacheSaving, ErrsTowardsALimitThatHolds) {
-  EXPECT_EQ(bytes_saved_by_cache(800, 0, 100), 800);
-  EXPECT_EQ(bytes_saved_by_cache(800, 95, 100), 100);
+TEST(Ladder, GoesOnAfterOneSlowSize) {
+  const auto rate_of = [](std::size_t bytes) { return bytes == 192 << 10 ? 90 : 900; };
+  EXPECT_EQ(climb_ladder(1 << 20, 100, rate_of).at(768 << 10), 900);
+}
+
+TEST(Ladder, IsNoneIfASizeCouldNotBeMeasured) {
+  const auto rate_of = [](std::size_t bytes) { return bytes == 256 << 10 ? 0 : 900; };
+  EXPECT_TRUE(climb_ladder(1 << 20, 100, rate_of).empty());
 }
 
 }  // namespace

@@ -18,6 +18,9 @@ const std::map<std::string, double>& bytes_by_type() {
                                                        {"bf16", 2},
                                                        {"i16", 2},
                                                        {"i8", 1},
+                                                       {"f8_e4m3", 1},
+                                                       {"q1_0", 18. / 128},
+                                                       {"q2_0", 18. / 64},
                                                        {"q4_0", 18. / 32},
                                                        {"q4_1", 20. / 32},
                                                        {"q5_0", 22. / 32},
@@ -25,11 +28,13 @@ const std::map<std::string, double>& bytes_by_type() {
                                                        {"q8_0", 34. / 32},
                                                        {"iq4_nl", 18. / 32},
                                                        {"mxfp4", 17. / 32},
+                                                       {"nvfp4", 36. / 64},
                                                        {"q2_K", 84. / 256},
                                                        {"q3_K", 110. / 256},
                                                        {"q4_K", 144. / 256},
                                                        {"q5_K", 176. / 256},
                                                        {"q6_K", 210. / 256},
+                                                       {"q8_K", 292. / 256},
                                                        {"iq1_s", 50. / 256},
                                                        {"iq1_m", 56. / 256},
                                                        {"iq2_xxs", 66. / 256},
@@ -83,18 +88,52 @@ double experts_used(const Operand& experts, const Operand& choices) {
 
 // The cache is padded, and the op skips what the mask hides.
 OpDemand attention(const Operand& query, const Operand& keys, const Operand& values,
-                   const Operand& output, double depth) {
-  const double positions = std::min(depth, keys.dim(1));
+                   const Operand& output, double positions) {
   const double streamed = (keys.bytes() + values.bytes()) * positions / keys.dim(1);
   return {2 * positions * (query.elements() + output.elements()),
           streamed + query.bytes() + output.bytes(), streamed, keys.arithmetic};
 }
 
+double bytes_of_all(const std::vector<Operand>& operands) {
+  double bytes = 0;
+  for (const Operand& operand : operands) bytes += operand.bytes();
+  return bytes;
+}
+
+// For each token, these update every element of a state. Their output is the tokens' values and
+// then the new states.
+std::optional<OpDemand> recurrence(const std::string& op, const std::vector<Operand>& in,
+                                   const Operand& output) {
+  struct Recurrence {
+    std::size_t values;  // the operand that has the shape of the tokens' values
+    std::size_t width;   // the one whose rows are as long as the state's
+    double flops;        // for an element of the state, in one token
+  };
+  static const std::map<std::string, Recurrence> kOps = {{"SSM_SCAN", {1, 0, 5}},
+                                                         {"GATED_LINEAR_ATTN", {1, 0, 5}},
+                                                         {"GATED_DELTA_NET", {2, 2, 7}},
+                                                         {"RWKV_WKV6", {1, 0, 7}},
+                                                         {"RWKV_WKV7", {0, 0, 9}}};
+  const auto found = kOps.find(op);
+  if (found == kOps.end() || in.size() < 3) return std::nullopt;
+  const auto& [values, width, flops] = found->second;
+  // The old states and the values are as large as the output. SSM_SCAN's first operand has the
+  // states of all sequences, of which it reads those in the batch.
+  const double others =
+      bytes_of_all(in) - in[values].bytes() - (op == "SSM_SCAN" ? in[0].bytes() : 0);
+  return OpDemand{.flops = flops * in[width].dim(0) * in[values].elements(),
+                  .bytes = 2 * output.bytes() + others};
+}
+
 bool is_elementwise(const std::string& op) {
   static const std::set<std::string> kOps = {
-      "ADD",  "DIV",      "GEGLU",        "GELU",     "MUL",    "NORM",
-      "RELU", "RMS_NORM", "RMS_NORM+MUL", "ROPE",     "SCALE",  "SIGMOID",
-      "SILU", "SOFT_MAX", "SUB",          "SUM_ROWS", "SWIGLU", "TANH"};
+      "ABS",        "ADD",        "CLAMP",     "CUMSUM",      "DIV",      "ELU",
+      "EXP",        "GEGLU",      "GEGLU_ERF", "GEGLU_QUICK", "GELU",     "GELU_ERF",
+      "GELU_QUICK", "GROUP_NORM", "L2_NORM",   "LOG",         "MEAN",     "MUL",
+      "NEG",        "NORM",       "REGLU",     "RELU",        "RMS_NORM", "RMS_NORM+MUL",
+      "ROPE",       "SCALE",      "SIGMOID",   "SILU",        "SOFTPLUS", "SOFT_MAX",
+      "SQR",        "SQRT",       "SUB",       "SUM_ROWS",    "SWIGLU",   "SWIGLU_CLAMP",
+      "SWIGLU_OAI", "TANH",       "XIELU"};
   return kOps.contains(op);
 }
 
@@ -117,7 +156,22 @@ std::uint64_t cache_length_in(const trace::Kernel& kernel, const trace::Definiti
   return has_scores ? length_of(kernel.output, 0) : 0;
 }
 
-std::optional<OpDemand> demand_of(const trace::Kernel& kernel, double depth,
+double weight_bytes_of(const trace::Kernel& kernel, const trace::Definitions& defined) {
+  const std::string& op = defined[kernel.op];
+  const std::optional<Operand> weights =
+      kernel.inputs.empty() ? std::nullopt : operand_of(kernel.inputs[0], defined);
+  if (!weights || weights->elements() == 0) return 0;
+  if (op == kExpertMultiplication && kernel.inputs.size() == 3) {
+    const auto chosen = static_cast<double>(length_of(kernel.inputs[2], 0));
+    return weights->bytes() * std::min(1.0, chosen / weights->dim(2));
+  }
+  // Without flash attention the KV cache is multiplied too, head by head.
+  const bool is_cache = weights->dim(2) > 1 ||
+                        (defined[kernel.name].starts_with("kq") && length_of(kernel.output, 2) > 1);
+  return op == kMultiplication && !is_cache ? weights->bytes() : 0;
+}
+
+std::optional<OpDemand> demand_of(const trace::Kernel& kernel, double positions,
                                   const trace::Definitions& defined) {
   const std::optional<Operand> output = operand_of(kernel.output, defined);
   if (!output || output->elements() == 0 || kernel.inputs.empty()) return std::nullopt;
@@ -129,19 +183,25 @@ std::optional<OpDemand> demand_of(const trace::Kernel& kernel, double depth,
   }
   const std::string& op = defined[kernel.op];
   if (op == kMultiplication && in.size() == 2) return multiplication(in[0], in[1], *output, 1);
-  if (op == "MUL_MAT_ID" && in.size() == 3)
+  if (op == kExpertMultiplication && in.size() == 3)
     return multiplication(in[0], in[1], *output, experts_used(in[0], in[2]));
-  if (op == kFlashAttention && in.size() == 3 && !std::isnan(depth))
-    return attention(in[0], in[1], in[2], *output, depth);
+  if (op == kFlashAttention && in.size() == 3 && !std::isnan(positions))
+    return attention(in[0], in[1], in[2], *output, positions);
   // These touch only the rows that they move.
   if (op == kLookup)
     return OpDemand{.bytes = output->elements() * in[0].element_bytes + output->bytes()};
   if (op == "SET_ROWS" || op == "CPY" || op == "CONT")
     return OpDemand{.bytes = in[0].bytes() + in[0].elements() * output->element_bytes};
-  if (!is_elementwise(op)) return std::nullopt;
-  OpDemand demand{.flops = in[0].elements(), .bytes = output->bytes()};
-  for (const Operand& input : in) demand.bytes += input.bytes();
-  return demand;
+  if (op == "CONCAT" || op == "REPEAT" || op == "PAD")
+    return OpDemand{.bytes = bytes_of_all(in) + output->bytes()};
+  if (op == "ADD_ID") return OpDemand{.flops = output->elements(), .bytes = 3 * output->bytes()};
+  if (op == "SSM_CONV" && in.size() == 2) {
+    return OpDemand{.flops = 2 * in[1].dim(0) * output->elements(),
+                    .bytes = bytes_of_all(in) + output->bytes()};
+  }
+  if (is_elementwise(op))
+    return OpDemand{.flops = in[0].elements(), .bytes = bytes_of_all(in) + output->bytes()};
+  return recurrence(op, in, *output);
 }
 
 }  // namespace lmprof::analysis::ggml

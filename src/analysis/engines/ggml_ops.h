@@ -9,6 +9,7 @@
 namespace lmprof::analysis::ggml {
 
 inline constexpr char kMultiplication[] = "MUL_MAT";
+inline constexpr char kExpertMultiplication[] = "MUL_MAT_ID";
 inline constexpr char kFlashAttention[] = "FLASH_ATTN_EXT";
 inline constexpr char kLookup[] = "GET_ROWS";
 
@@ -34,9 +35,12 @@ struct OpDemand {
   Arithmetic arithmetic = Arithmetic::kFloat;
 };
 
-// `depth` is how many positions of a KV cache are in use, or not a number. Nothing for an op or a
-// type that is not known.
-std::optional<OpDemand> demand_of(const trace::Kernel& kernel, double depth,
+// Of the model's weights, those that the kernel reads for any one token.
+double weight_bytes_of(const trace::Kernel& kernel, const trace::Definitions& defined);
+
+// `positions` is how many of a KV cache each token attends to, or not a number. Nothing for an op
+// or a type that is not known.
+std::optional<OpDemand> demand_of(const trace::Kernel& kernel, double positions,
                                   const trace::Definitions& defined);
 
 }  // namespace lmprof::analysis::ggml

@@ -58,22 +58,27 @@ Result cpu_fallback(const Evidence& run) {
                                return device.layers.contains(layer);
                              }) > 0;
   double copied = 0;
-  for (const GpuUse& use : run.totals.gpu_use)
-    copied += use.phase == phase ? static_cast<double>(use.transfers.bytes) : 0;
+  bool knows_sizes = true;
+  for (const GpuUse& use : run.totals.gpu_use) {
+    if (use.phase != phase) continue;
+    copied += static_cast<double>(use.transfers.bytes);
+    knows_sizes = knows_sizes && use.transfers.known_bytes();
+  }
   const std::uint64_t tokens = run.phase(phase).tokens;
   const auto top = std::max_element(
       host.op_ms.begin(), host.op_ms.end(),
       [](const auto& left, const auto& right) { return left.second < right.second; });
   Finding finding{
       .title = "Part of the model runs on the CPU",
-      .message =
-          fmt::format("In {}, the CPU runs {}, mostly {}, for {:.2f} ms a token. The GPU takes "
-                      "{:.2f} ms, and {:.0f} KiB are copied.",
-                      phase,
-                      host.layers.empty() ? "ops in between the GPU's"
-                                          : fmt::format("{} whole layers", host.layers.size()),
-                      top->first, ratio(host.ms, tokens), ratio(device.ms, tokens),
-                      ratio(copied, tokens) / 1024),
+      .message = fmt::format(
+          "In {}, the CPU runs {}, mostly {}, for {:.2f} ms a token. The GPU takes "
+          "{:.2f} ms{}.",
+          phase,
+          host.layers.empty() ? "ops in between the GPU's"
+                              : fmt::format("{} whole layers", host.layers.size()),
+          top->first, ratio(host.ms, tokens), ratio(device.ms, tokens),
+          knows_sizes ? fmt::format(", and {:.0f} KiB are copied", ratio(copied, tokens) / 1024)
+                      : ""),
       .advice = run.advise(
           top->first == ggml::kFlashAttention && host.layers.empty()
               ? "The GPU lacks this attention. Try " +
@@ -86,11 +91,9 @@ Result cpu_fallback(const Evidence& run) {
           "Choose types and ops that the GPU's back end has."),
       .cost_ms = host.ms,
       .bound = kAtMost,
-      .evidence = {{"cpu_ms", host.ms},
-                   {"gpu_ms", device.ms},
-                   {"cpu_layers", host.layers.size()},
-                   {"copied_bytes", copied}},
+      .evidence = {{"cpu_ms", host.ms}, {"gpu_ms", device.ms}, {"cpu_layers", host.layers.size()}},
       .paid_by = phase};
+  if (knows_sizes) finding.evidence.emplace_back("copied_bytes", copied);
   if (!host.layers.empty() && !shares_layers &&
       ratio(device.layers_ms, device.layers.size()) > ratio(host.layers_ms, host.layers.size())) {
     finding.advice = fmt::format(

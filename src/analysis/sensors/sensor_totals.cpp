@@ -82,7 +82,7 @@ void SensorTotals::add(const trace::Counter& counter) {
   const auto [entry, is_new] = sensors_.try_emplace({counter.track, counter.name});
   if (is_new)
     entry->second = {subject_of(defined[counter.track], defined), defined[counter.name],
-                     defined[counter.unit]};
+                     defined[counter.unit], defined[counter.track].pid};
   entry->second.series.add(reader_->to_ns(counter.track, counter.time), counter.value);
 }
 
@@ -176,14 +176,6 @@ std::optional<double> instructions_per_cycle(std::span<const SensorTotal> sensor
   const double cycles = total_of(sensors, kCycles, phase).value_or(0);
   if (cycles <= 0) return std::nullopt;
   return total_of(sensors, kInstructions, phase).value_or(0) / cycles;
-}
-
-Memory memory_of(std::span<const SensorTotal> over_recording) {
-  const SensorTotal* peak = highest_of(over_recording, kPeakMemory, std::nullopt);
-  return {peak != nullptr ? peak->max : std::nullopt,
-          total_of(over_recording, kWeights, std::nullopt),
-          total_of(over_recording, kKvCache, std::nullopt),
-          total_of(over_recording, kComputeBuffers, std::nullopt)};
 }
 
 }  // namespace lmprof::analysis

@@ -14,6 +14,7 @@ struct SensorSeries {
   std::string subject;
   std::string quantity;
   std::string unit;
+  std::int32_t pid = 0;  // of the process that it is about, if any
   Series series;
 };
 
@@ -48,6 +49,5 @@ const SensorTotal* highest_of(std::span<const SensorTotal> sensors, const trace:
                               const std::optional<std::string>& phase);
 std::optional<double> instructions_per_cycle(std::span<const SensorTotal> sensors,
                                              const std::optional<std::string>& phase);
-Memory memory_of(std::span<const SensorTotal> over_recording);
 
 }  // namespace lmprof::analysis

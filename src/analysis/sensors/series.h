@@ -26,6 +26,9 @@ class Series {
   };
   Bounds bounds(Interval interval) const;
   std::vector<double> values_in(Interval interval) const;
+  void for_each_sample(auto visit) const {
+    for (const Point& point : points_) visit(point.ns, point.value);
+  }
   // The samples on either side of a moment. It is both if one lies within `slack_ns` of it.
   Interval step_around(double ns, double slack_ns) const;
   // The median time between samples.

@@ -21,6 +21,7 @@ void add_transfers(NamedTotal& sum, const NamedTotal& more) {
   sum.count += more.count;
   sum.total_ms += more.total_ms;
   sum.bytes += more.bytes;
+  sum.lacks_sizes = sum.lacks_sizes || more.lacks_sizes;
 }
 
 // Unknown where some of the device's work may have gone unseen.

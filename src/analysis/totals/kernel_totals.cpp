@@ -181,9 +181,12 @@ PhaseShare share_of_phase(const Totals& totals, const std::optional<std::string>
                           double ms) {
   const auto found = phase ? totals.by_kernel_phase.find(*phase) : totals.by_kernel_phase.end();
   if (found == totals.by_kernel_phase.end()) return {};
-  const auto& [tokens, total_ms, unobserved_ms, steps, timed_steps] = found->second;
+  const auto& [tokens, total_ms, unobserved_ms, split, steps, timed_steps] = found->second;
   PhaseShare share;
-  if (total_ms > 0) share.percent = 100 * ms / total_ms;
+  // Kernels that ran side by side share that time, or their shares would pass the whole.
+  const double own =
+      split.overlap_ms > 0 ? split.kernels_ms / (split.kernels_ms + split.overlap_ms) : 1;
+  if (total_ms > 0) share.percent = 100 * own * ms / total_ms;
   // Otherwise the unobserved tokens would count as having cost nothing.
   const bool was_observed = unobserved_ms <= total_ms / 100;
   if (tokens > 0 && was_observed) share.ms_per_token = ms / static_cast<double>(tokens);

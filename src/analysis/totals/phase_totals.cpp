@@ -45,6 +45,7 @@ void add_batch(BatchTotal& sum, const Phase& phase, const TimeSplit& split, cons
   }
   sum.total_ms += phase.total_ms();
   sum.unobserved_ms += split.unobserved_ms;
+  sum.split.add(split);
   if (!phase.is_evaluation()) return;
   ++sum.steps;
   if (!phase.untouched && phase.detail != trace::PhaseDetail::kKernelsLeftOut) ++sum.timed_steps;
@@ -94,6 +95,7 @@ void add_named(NamedTotals& totals, const NamedTotal& more, double share) {
   total.count += more.count;
   total.total_ms += more.total_ms * share;
   total.bytes += static_cast<std::uint64_t>(static_cast<long double>(more.bytes) * share);
+  total.lacks_sizes = total.lacks_sizes || more.lacks_sizes;
 }
 
 std::vector<NamedTotal> longest_first(const NamedTotals& totals) {

@@ -1,81 +1,120 @@
 #include "analysis/totals/roofline.h"
 
+#include <tuple>
+
 #include "analysis/engines/ggml_ops.h"
 
 namespace lmprof::analysis {
 namespace {
 
-double peak_gops(const Limits& limits, ggml::Arithmetic arithmetic) {
+// A kernel's sum, and the arithmetic that it does.
+struct CountedKernel {
+  const trace::Kernel* kernel;
+  KernelTotals::Sum* sum;
+  ggml::Arithmetic arithmetic;
+};
+
+double arithmetic_ms(const CountedKernel& counted, const Roof& roof) {
+  double gops = roof.float_gflops;
   // Some cores do twice as much with half the width, and a limit must hold for those too.
-  if (arithmetic == ggml::Arithmetic::kHalf) return 2 * limits.float_gflops;
-  return arithmetic == ggml::Arithmetic::kBytes ? std::max(limits.int8_gops, limits.float_gflops)
-                                                : limits.float_gflops;
+  if (counted.arithmetic == ggml::Arithmetic::kHalf) gops *= 2;
+  if (counted.arithmetic == ggml::Arithmetic::kBytes) gops = std::max(gops, roof.int8_gops);
+  return counted.sum->demand.flops / gops / 1e6;
+}
+
+double least_ms(const CountedKernel& counted, const Roof& roof) {
+  return std::max(arithmetic_ms(counted, roof),
+                  counted.sum->demand.streamed_bytes / roof.gb_per_second / 1e6);
+}
+
+// What every token reads anew. A weight has a kernel for each size of batch, and counts once.
+double model_bytes(const std::vector<CountedKernel>& kernels, const trace::Definitions& defined) {
+  std::set<std::tuple<trace::StringId, std::int32_t, std::vector<std::uint64_t>>> seen;
+  double bytes = 0;
+  for (const CountedKernel& counted : kernels) {
+    const trace::Kernel& kernel = *counted.kernel;
+    const double own = ggml::weight_bytes_of(kernel, defined);
+    if (own > 0 && seen.emplace(kernel.name, kernel.layer, kernel.inputs[0].dims).second)
+      bytes += own;
+  }
+  return bytes;
+}
+
+// To the kernels of one bucket: to all, or to none if their roofs are too uncertain.
+void add_limits(const std::vector<CountedKernel>& kernels, const Limits& limits,
+                const trace::Definitions& defined) {
+  const double bytes = model_bytes(kernels, defined);
+  std::map<std::int64_t, RoofRange> by_threads;
+  const auto roofs_of_kernel = [&](const CountedKernel& counted) {
+    // BLAS has threads of its own, which are not seen.
+    const std::int64_t threads =
+        defined[counted.kernel->backend] == kHost ? std::ssize(counted.sum->threads) : 0;
+    const auto [found, is_new] = by_threads.try_emplace(threads);
+    if (is_new) found->second = roofs_for(limits, threads, bytes);
+    return found->second;
+  };
+  double shortest_ms = 0;
+  double longest_ms = 0;
+  for (const CountedKernel& counted : kernels) {
+    const RoofRange roofs = roofs_of_kernel(counted);
+    shortest_ms += least_ms(counted, roofs.highest);
+    longest_ms += least_ms(counted, roofs.lowest);
+  }
+  if (longest_ms > shortest_ms * 4 / 3) return;
+  for (const CountedKernel& counted : kernels) {
+    const auto [lowest, highest] = roofs_of_kernel(counted);
+    Demand& demand = counted.sum->demand;
+    const double ms = least_ms(counted, highest);
+    demand.limit_ms = ms;
+    demand.memory_limit_ms = ms > arithmetic_ms(counted, highest) ? ms : 0;
+    demand.roof = std::isinf(highest.gb_per_second) ? lowest : highest;
+  }
 }
 
 }  // namespace
 
-std::optional<Limits> limits_of(const Properties& recording) {
-  const auto number = [&](const char* key) {
-    return static_cast<double>(number_of(recording, std::string("limits.") + key).value_or(0));
-  };
-  const Limits limits{number("memory_mb_per_second") / 1000, number("float_mflops") / 1000,
-                      number("int8_mops") / 1000, number("cache_bytes"),
-                      number_of(recording, "limits.cores").value_or(0)};
-  return limits.memory_gb_per_second > 0 && limits.float_gflops > 0 && limits.cores > 0
-             ? std::optional(limits)
-             : std::nullopt;
-}
-
 void add_demands(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
-                 const std::deque<Phase>& phases, const trace::Definitions& defined) {
-  std::map<Bucket, double> streamed;
+                 const AttendedPositions& attended, const trace::Definitions& defined) {
+  std::map<Bucket, std::vector<CountedKernel>> buckets;
   for (auto& [key, sum] : sums) {
     const trace::Kernel& kernel = defined[key.second];
+    if (defined[kernel.device] != kHost) continue;
     const auto runs = static_cast<double>(sum.count);
-    const std::optional<ggml::OpDemand> one =
-        defined[kernel.device] == kHost ? ggml::demand_of(kernel, sum.depth_sum / runs, defined)
-                                        : std::nullopt;
+    const double positions = defined[kernel.op] == ggml::kFlashAttention
+                                 ? attended.of(kernel, key.first, sum.depth_sum / runs)
+                                 : 0;
+    const std::optional<ggml::OpDemand> one = ggml::demand_of(kernel, positions, defined);
     if (!one) continue;
     sum.demand = {one->flops * runs, one->bytes * runs, one->streamed_bytes * runs, sum.total_ms};
-    if (limits) sum.demand.limit_ms = sum.demand.flops / peak_gops(*limits, one->arithmetic) / 1e6;
-    streamed[key.first] += sum.demand.streamed_bytes;
+    buckets[key.first].push_back({&kernel, &sum, one->arithmetic});
   }
   if (!limits) return;
-
-  // From one batch to the next, the cache saves this much of what is streamed, and no more.
-  std::map<Bucket, double> cached;
-  for (const Phase& phase : phases) {
-    if (phase.is_evaluation())
-      cached[{phase.segment, label_of(phase, defined)}] += limits->cache_bytes;
-  }
-  for (auto& [key, sum] : sums) {
-    Demand& demand = sum.demand;
-    if (demand.streamed_bytes == 0 || !key.first.phase) continue;
-    const double uncached = std::max(0.0, 1 - cached[key.first] / streamed[key.first]);
-    const double memory_ms = demand.streamed_bytes * uncached / limits->memory_gb_per_second / 1e6;
-    if (memory_ms > demand.limit_ms) demand.limit_ms = demand.memory_limit_ms = memory_ms;
-  }
+  for (const auto& [bucket, kernels] : buckets) add_limits(kernels, *limits, defined);
 }
 
 void add_phase_demands(Totals& totals) {
+  // Starting a kernel and passing its barrier take about this long. Where the work takes less,
+  // those bound the speed, and they were not measured.
+  constexpr double kMsToStartKernel = 0.001;
   for (PhaseTotal& phase : totals.phases) {
     double all_ms = 0;
+    double starting_ms = 0;
     bool is_on_host = true;
     for (const KernelTotal& kernel : totals.kernels) {
       if (kernel.phase != phase.name) continue;
       phase.demand.add(kernel.demand);
       all_ms += kernel.total_ms;
+      starting_ms += kMsToStartKernel * static_cast<double>(kernel.count);
       is_on_host = is_on_host && kernel.device == kHost;
     }
     const bool is_covered = is_on_host && !phase.estimated &&
                             phase.demand.counted_ms >= 0.9 * all_ms &&
                             phase.split.unobserved_ms <= phase.total_ms / 100;
-    // The limits are a little short themselves. One that was beaten by more is none: the engine has
-    // units, such as AMX, that were not measured.
+    // A limit that was beaten is none: the engine may have units, such as AMX, that were not
+    // measured.
     const double limit_ms = phase.demand.limit_ms.value_or(0);
-    if (is_covered && phase.tokens > 0 && limit_ms > 0 && limit_ms <= 1.15 * phase.total_ms)
-      phase.best_tokens_per_second =
-          static_cast<double>(phase.tokens) * 1000 / std::min(limit_ms, phase.total_ms);
+    if (is_covered && phase.tokens > 0 && limit_ms > starting_ms && limit_ms <= phase.total_ms)
+      phase.best_tokens_per_second = static_cast<double>(phase.tokens) * 1000 / limit_ms;
   }
 }
 

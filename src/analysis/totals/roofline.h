@@ -1,17 +1,16 @@
 // How near kernels and phases come to the least time that the device needs for them.
 #pragma once
 
-#include <deque>
-
-#include "analysis/phases/phase_log.h"
+#include "analysis/totals/attended_positions.h"
 #include "analysis/totals/kernel_totals.h"
+#include "analysis/totals/roofs.h"
 
 namespace lmprof::analysis {
 
-std::optional<Limits> limits_of(const Properties& recording);
-
+// A run's limit follows from its own shapes and the model's size, and not from how many others
+// there are. So a filter leaves it as it is.
 void add_demands(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
-                 const std::deque<Phase>& phases, const trace::Definitions& defined);
+                 const AttendedPositions& attended, const trace::Definitions& defined);
 
 // Needs the phases and kernels of `totals`.
 void add_phase_demands(Totals& totals);

@@ -165,7 +165,8 @@ void WorkCounter::count(const trace::Transfer& transfer, Phase* phase) {
     return;
   }
   const trace::Definitions& defined = reader_->definitions();
-  const NamedTotal one{defined[transfer.name], 1, duration_ms(*reader_, transfer), transfer.bytes};
+  NamedTotal one{defined[transfer.name], 1, duration_ms(*reader_, transfer), transfer.bytes};
+  one.lacks_sizes = one.bytes == 0 && one.name != "unmap";  // whose bytes the map has
   if (const auto bucket = bucket_for(phase, interval.begin, true)) {
     add_named(totals_.insides.steps[*bucket], one);
   }

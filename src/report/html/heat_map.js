@@ -11,7 +11,10 @@ function heatGrid(map, rows, hottest, width) {
   const letterWidth = 8.2;
   const letters = Math.min(width < 600 ? 12 : 26, Math.max(...rows.map((row) => row.name.length)));
   const left = letters * letterWidth + 10;
-  const cellWidth = (width - left - 66) / map.layers.length;
+  const figureWidth = 66;
+  // A figure and no cell: the output head alone can take as long as many layers.
+  const hasOutside = rows.some((row) => row.outside !== null);
+  const cellWidth = (width - left - figureWidth * (hasOutside ? 2 : 1)) / map.layers.length;
   const gap = cellWidth > 9 ? 2 : cellWidth > 4 ? 1 : 0;
   const labelEvery = Math.max(1, tickStep(26, cellWidth));
   const bottom = rows.length * rowHeight;
@@ -27,11 +30,15 @@ function heatGrid(map, rows, hottest, width) {
         width: cellWidth - gap, height: rowHeight - 2, style: `fill:${heatColour(ms / hottest)}`,
         ...withTip(() => [`${row.name} in layer ${map.layers[at]}`, duration(ms) + per]),
       })),
-      svg("text", { x: width, y: y + 13, "text-anchor": "end" }, duration(row.total)),
+      row.outside !== null &&
+        svg("text", { x: width - figureWidth, y: y + 13, "text-anchor": "end" }, duration(row.outside)),
+      svg("text", { class: "total", x: width, y: y + 13, "text-anchor": "end" }, duration(row.total)),
     ];
   };
   return plot("Time by layer and op", bottom + 18, rows.map(drawRow),
     svg("text", { x: left - 8, y: bottom + 13, "text-anchor": "end", class: "title" }, "Layer"),
+    hasOutside &&
+      svg("text", { x: width - figureWidth, y: bottom + 13, "text-anchor": "end", class: "title" }, "No layer"),
     svg("text", { x: width, y: bottom + 13, "text-anchor": "end", class: "title" }, "All"),
     map.layers.map((layer, at) => at % labelEvery === 0 && svg("text",
       { x: left + (at + 0.5) * cellWidth - gap / 2, y: bottom + 13, "text-anchor": "middle" }, layer)));
@@ -48,8 +55,7 @@ function heatSection({ heat_maps: maps }) {
       heatGrid(map, rows, hottest, width),
       html("p", { class: "legend" },
         html("span", {}, "0", html("i", { class: "ramp" }), duration(hottest)),
-        `${map.per_token ? "For each token" : "In all"}, in ${map.phase}. Square-root scale. ` +
-          "Kernels of no layer are left out."),
+        `${map.per_token ? "For each token" : "In all"}, in ${map.phase}. Square-root scale.`),
     ];
   });
   const controls = [

@@ -153,6 +153,14 @@ Json demand_data(const Demand& demand) {
           {"memory_bound", demand.is_memory_bound()}};
 }
 
+Json roof_data(const Roof& roof) {
+  if (roof.gb_per_second <= 0) return nullptr;
+  return {{"gigabytes", number(roof.gb_per_second)},
+          {"float_gflops", number(roof.float_gflops)},
+          {"int8_gops", number(roof.int8_gops)},
+          {"cores", roof.cores}};
+}
+
 Json phase_data(const PhaseTotal& phase) {
   constexpr std::size_t kMostSteps = 6;
   const TimeSplit& split = phase.split;
@@ -165,6 +173,7 @@ Json phase_data(const PhaseTotal& phase) {
           {"rate", number(phase.tokens_per_second)},
           {"best_rate", number(phase.best_tokens_per_second)},
           {"demand", demand_data(phase.demand)},
+          {"roof", roof_data(phase.demand.roof)},
           {"parts", list(std::array{split.kernels_ms, split.transfers_ms, split.device_idle_ms,
                                     split.host_ms, split.unobserved_ms},
                          [](double ms) { return number(ms); })},
@@ -214,6 +223,7 @@ Json heat_data(const HeatMap& map) {
   const auto row_data = [](const HeatMap::Row& row) {
     return Json{{"name", shortened(row.name)},
                 {"total", number(row.total_ms)},
+                {"outside", number(row.outside_ms)},
                 {"ms", list(row.ms, [](std::optional<double> ms) { return number(ms); })}};
   };
   return {{"phase", phase_text(map.phase)},
@@ -340,10 +350,8 @@ std::string page_data(const Summary& summary, const Options& options) {
     if (summary.has_several_segments())
       data["segments"] = table_data(segment_table(summary), names);
     if (const std::optional<Limits>& limits = summary.limits) {
-      data["limits"] = {{"gigabytes", number(limits->memory_gb_per_second)},
-                        {"float_gflops", number(limits->float_gflops)},
-                        {"int8_gops", number(limits->int8_gops)},
-                        {"cores", limits->cores}};
+      data["limits"] = roof_data(
+          {limits->cores, limits->memory_gb_per_second, limits->float_gflops, limits->int8_gops});
     }
   }
   data["names"] = names.all();

@@ -5,8 +5,8 @@ const intensityOf = ({ gflops, gigabytes }) => gflops / gigabytes;
 const isPlaceable = (demand) => demand?.gflops > 0 && demand.gigabytes > 0;
 const limitName = (demand) => (demand.memory_bound ? "memory" : "arithmetic");
 
-function roofs(x, y, lowest, highest) {
-  const { gigabytes, float_gflops: float, int8_gops: int8 } = report.limits;
+function roofs(roof, x, y, lowest, highest) {
+  const { gigabytes, float_gflops: float, int8_gops: int8 } = roof;
   const peaks = [[float, "float", "GFLOP/s"], [int8, "int8", "GOP/s"]].filter(([peak]) => peak > 0);
   const top = Math.max(float, int8);
   const start = [x(lowest), y(lowest * gigabytes)];
@@ -30,8 +30,8 @@ function roofs(x, y, lowest, highest) {
   ];
 }
 
-function rooflinePlot(ops, kernels, colourOf, width) {
-  const { gigabytes, float_gflops: float, int8_gops: int8 } = report.limits;
+function rooflinePlot(roof, ops, kernels, colourOf, width) {
+  const { gigabytes, float_gflops: float, int8_gops: int8 } = roof;
   const demands = [...ops.map((op) => op.demand), ...kernels];
   const top = Math.max(float, int8);
   const lowest = Math.min(top / gigabytes / 30, ...demands.map(intensityOf)) / 2;
@@ -50,7 +50,7 @@ function rooflinePlot(ops, kernels, colourOf, width) {
   return plot("Roofline", bottom + BOTTOM_AXIS_HEIGHT,
     leftAxis(x, y, "GFLOP/s"),
     bottomAxis(x, bottom, "FLOPs for each byte moved"),
-    roofs(x, y, lowest, highest),
+    roofs(roof, x, y, lowest, highest),
     kernels.map((kernel) => dot(place(kernel), 1.6, colourOf(kernel.op), { opacity: 0.4 })),
     ops.map((op) => dot(place(op.demand), 4 + 8 * Math.sqrt(op.ms / ops[0].ms), colourOf(op.name),
       { class: "op", ...withTip(describe(op)) })));
@@ -58,12 +58,12 @@ function rooflinePlot(ops, kernels, colourOf, width) {
 
 function phaseAgainstLimit(phase) {
   // A limit that was beaten is none.
-  if (!(phase?.demand?.percent > 0 && phase.demand.percent <= 100)) return null;
+  if (!(phase?.demand?.percent > 0 && phase.demand.percent <= 100 && phase.best_rate !== null)) return null;
   const { name, rate, best_rate: best, demand } = phase;
   return html("p", { class: "limit" },
     `In ${name}, kernels on the CPU ran at `, html("b", {}, `${demand.percent.toFixed(0)}%`),
     ` of their limit, set mostly by ${limitName(demand)}.`,
-    best !== null && rate !== null &&
+    rate !== null &&
       [" The best possible is ", html("b", {}, `${figure(best)} tokens/s`), `; it reached ${figure(rate)}.`]);
 }
 
@@ -82,17 +82,19 @@ function rooflineSection(scope, colourOf) {
     const { phase, ops } = group;
     const kernels = allKernels.filter((kernel) =>
       kernel.phase === phase && isPlaceable(kernel) && ops.some((op) => op.name === kernel.op));
+    const total = scope.phases.find(({ name }) => name === phase);
+    const roof = total?.roof ?? limits;
     return [
-      phaseAgainstLimit(scope.phases.find(({ name }) => name === phase)),
-      rooflinePlot(ops, kernels, colourOf, width),
+      phaseAgainstLimit(total),
+      rooflinePlot(roof, ops, kernels, colourOf, width),
       legend(opLegend(ops.map((op) => op.name), colourOf)),
+      note("Circles are ops, larger with their time, and specks are kernels. The roofs are those of " +
+        `${counted(roof.cores, "core")}. Data that stays in a cache can lift a point above the slope.`),
     ];
   });
   const phases = choice(groups.map(({ phase }) => phase), (index) => {
     group = groups[index];
     chart.redraw();
   });
-  return section("roofline", "Roofline", phases, chart,
-    note("Circles are ops, larger with their time, and specks are kernels. The roofs were measured on " +
-      `${counted(limits.cores, "core")}. Data that stays in a cache can lift a point above the slope.`));
+  return section("roofline", "Roofline", phases, chart);
 }

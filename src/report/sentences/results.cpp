@@ -16,9 +16,10 @@ using analysis::Value;
 
 std::string limit_text(const analysis::PhaseTotal& phase) {
   if (!phase.best_tokens_per_second) return {};
-  return fmt::format("; {} allows {:.0f}/s",
+  return fmt::format("; {} allows {:.0f}/s on {}",
                      phase.demand.is_memory_bound() ? "memory" : "arithmetic",
-                     *phase.best_tokens_per_second);
+                     *phase.best_tokens_per_second,
+                     counted(static_cast<std::uint64_t>(phase.demand.roof.cores), "core"));
 }
 
 }  // namespace
@@ -63,7 +64,8 @@ std::string cost_text(const analysis::Finding& finding) {
           ? figure(*finding.cost_ms_per_token) +
                 (phase == analysis::kPrefill ? " ms a prompt token" : " ms a token")
           : figure(finding.cost_ms) + (phase.empty() ? " ms in all" : " ms of " + phase);
-  const std::string share = finding.cost_percent < 1 ? "under 1" : fmt::format("{:.0f}", finding.cost_percent);
+  const std::string share =
+      finding.cost_percent < 1 ? "under 1" : fmt::format("{:.0f}", finding.cost_percent);
   return fmt::format("{} {}, {}% of the wall time", finding.bound_name(), cost, share);
 }
 

@@ -1,9 +1,8 @@
 #include "probe/engines/ggml/build_facts.h"
 
-#include <dirent.h>
 #include <sched.h>
 
-#include <climits>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -12,29 +11,6 @@
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::ggml {
-
-PackageName find_package(const char* file, const PackageRecords& records) {
-  const KeepErrno keep_errno;
-  PackageName name{};
-  const char* slash = std::strrchr(file, '/');
-  if (slash == nullptr) return name;
-  std::array<char, PATH_MAX> path;
-  std::snprintf(path.data(), path.size(), "%.*s/%s", static_cast<int>(slash - file), file,
-                records.folder);
-  DIR* folder = opendir(path.data());
-  if (folder == nullptr) return name;
-  while (const dirent* entry = readdir(folder)) {
-    if (!std::string_view(entry->d_name).starts_with(records.prefix)) continue;
-    const char* version = entry->d_name + records.prefix.size();
-    std::size_t length = std::strspn(version, "0123456789.");
-    if (length > 0 && version[length - 1] == '.') --length;
-    if (length == 0) continue;
-    std::snprintf(name.data(), name.size(), "%s %.*s", records.label, static_cast<int>(length),
-                  version);
-  }
-  closedir(folder);
-  return name;
-}
 
 // As device.cpu_features names them.
 void record_cpu_features(Id context, const Module& cpu) {

@@ -1,8 +1,13 @@
 #include "probe/engines/llama/settings.h"
 
+#include <algorithm>
+#include <cstdio>
+
 #include "probe/engines/ggml/allocation.h"
 #include "probe/engines/ggml/build_facts.h"
 #include "probe/engines/ggml/library_lookup.h"
+#include "probe/engines/ggml/node_names.h"
+#include "probe/engines/ggml/packages.h"
 #include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/evaluation.h"
 #include "probe/runtime/keep_errno.h"
@@ -11,15 +16,13 @@
 namespace lmprof::probe::llama {
 namespace {
 
-// A packaged build doesn't know its release: conda-forge's 9222 calls itself build 1. The package
-// manager's own records, one folder up from the library, do.
 void record_package(const Context& context) {
-  constexpr std::array kManagers = {
-      ggml::PackageRecords{"../conda-meta", "llama.cpp-", "conda package"},
-      ggml::PackageRecords{"../..", "llama_cpp_python-", "llama-cpp-python"}};
-  for (const ggml::PackageRecords& records : kManagers) {
+  constexpr std::array kPackages = {
+      ggml::Package{ggml::kConda, "llama.cpp-", "conda package"},
+      ggml::Package{ggml::kPip, "llama_cpp_python-", "llama-cpp-python"}};
+  for (const ggml::Package& package : kPackages) {
     set_property(context.id, "engine.package",
-                 ggml::find_package(context.library.module.path(), records).data());
+                 ggml::find_package(context.library.module.path(), package).data());
   }
 }
 
@@ -63,6 +66,7 @@ void record_model(const Context& context, const Model* model) {
   record_number<std::uint64_t>(context, "model.parameters", "llama_model_n_params", model);
   record_number<std::uint64_t>(context, "model.bytes", "llama_model_size", model);
   record_number<std::int32_t>(context, "model.layers", "llama_model_n_layer", model);
+  record_number<std::int32_t>(context, "model.sliding_window", "llama_model_n_swa", model);
 }
 
 void record_threads(Context& context, std::int32_t threads, std::int32_t batch_threads) {
@@ -74,10 +78,7 @@ void record_threads(Context& context, std::int32_t threads, std::int32_t batch_t
 }
 
 // The first attention op shows whether flash attention is on and what the caches hold.
-void record_attention(const Context& context, const void* any_ggml_function, ggml::Graph* graph) {
-  ggml::Library library;
-  library.select(any_ggml_function);
-  if (!library.layout_is_known()) return;
+void record_attention(const Context& context, const ggml::Library& library, ggml::Graph* graph) {
   bool has_cache = false;
   for (const ggml::Tensor* node : library.nodes(graph)) {
     const ggml::Tensor& viewed = node->viewed != nullptr ? *node->viewed : *node;
@@ -97,11 +98,47 @@ void record_attention(const Context& context, const void* any_ggml_function, ggm
   }
 }
 
+// No function tells which layers have the window. But theirs is the cache that is shorter than the
+// context, unless the program asked for a whole one.
+void record_sliding_layers(const Context& context, ggml::Library& library, ggml::Graph* graph) {
+  const EngineContext* engine = context.engine.load();
+  if (context.library.model_of == nullptr) return;
+  const Model* model = context.library.model_of(engine);
+  std::array<char, 32> architecture{};
+  call_or(context.library, "llama_model_meta_val_str", 0, model,
+          static_cast<const char*>("general.architecture"), architecture.data(),
+          architecture.size());
+  // Llama 4's windows are fixed chunks, and don't slide.
+  if (call_or(context.library, "llama_model_n_swa", 0, model) <= 0 ||
+      std::string_view(architecture.data()) == "llama4")
+    return;
+  const std::uint32_t whole = call_or(context.library, "llama_n_ctx", 0U, engine) /
+                              std::max(1U, call_or(context.library, "llama_n_seq_max", 1U, engine));
+  std::array<char, 1024> layers{};
+  std::size_t used = 0;
+  int layer = -1;
+  for (const ggml::Tensor* node : library.nodes(graph)) {
+    if (!library.does_work(*node)) continue;
+    layer = ggml::layer_of(*node, layer);
+    if (std::string_view(library.op_name(*node)) != "FLASH_ATTN_EXT") continue;
+    const ggml::Tensor* cache = node->sources[1]->viewed;
+    if (cache == nullptr || layer < 0 || used + 16 > layers.size()) return;
+    if (cache->dims[1] >= whole) continue;
+    used +=
+        static_cast<std::size_t>(std::snprintf(&layers[used], 16, used > 0 ? " %d" : "%d", layer));
+  }
+  set_property(context.id, "model.sliding_window_layers", layers.data());
+}
+
 void on_graph(const void* any_ggml_function, ggml::Graph* graph) {
   Context* context = evaluating_context();
   if (context == nullptr || context->attention_is_known) return;
   context->attention_is_known = true;
-  record_attention(*context, any_ggml_function, graph);
+  ggml::Library library;
+  library.select(any_ggml_function);
+  if (!library.layout_is_known()) return;
+  record_attention(*context, library, graph);
+  record_sliding_layers(*context, library, graph);
 }
 
 void on_set_threads(Call&, EngineContext* engine, std::int32_t threads,

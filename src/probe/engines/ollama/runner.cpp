@@ -9,6 +9,7 @@
 #include "probe/engines/command_line.h"
 #include "probe/engines/ggml/build_facts.h"
 #include "probe/engines/ggml/loading.h"
+#include "probe/engines/ggml/packages.h"
 #include "probe/engines/ggml/splits.h"
 #include "probe/engines/ollama/batch.h"
 #include "probe/engines/ollama/engine.h"
@@ -53,8 +54,7 @@ void describe_runner() {
   // The program has its version only as a Go string, which nothing points out.
   if (std::array<char, PATH_MAX> program{};
       readlink("/proc/self/exe", program.data(), program.size() - 1) > 0) {
-    runner.package =
-        ggml::find_package(program.data(), {"../conda-meta", "ollama-", "conda package"});
+    runner.package = ggml::find_package(program.data(), {ggml::kConda, "ollama-", "conda package"});
   }
   set_property(context, "engine.name", "ollama");
   set_property(context, "engine.package", runner.package.data());

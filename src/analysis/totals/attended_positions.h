@@ -1,0 +1,34 @@
+// How much of the KV cache flash attention reads. Its shapes don't say: the cache is padded, and
+// a layer with a sliding window skips what lies before that.
+#pragma once
+
+#include "analysis/totals/kernel_totals.h"
+#include "analysis/totals/recording_facts.h"
+
+namespace lmprof::analysis {
+
+class AttendedPositions {
+ public:
+  AttendedPositions(const PhaseLog& log, const FactCollector& facts, const Filter& filter,
+                    const trace::Definitions& defined);
+
+  // For each token, on average. `depth` is the mean over the kernel's runs. Not a number if it is
+  // unknown.
+  double of(const trace::Kernel& attention, const Bucket& bucket, double depth) const;
+
+ private:
+  struct Window {
+    double length = 0;
+    std::set<std::int32_t> layers;  // that have it; empty if unknown
+  };
+  struct Use {
+    double tokens = 0;
+    double positions = 0;  // within the window, over all tokens
+    bool passes_window = false;
+  };
+
+  std::map<int, Window> windows_;  // by segment
+  std::map<Bucket, Use> uses_;
+};
+
+}  // namespace lmprof::analysis

@@ -1,0 +1,73 @@
+#include "analysis/totals/roofs.h"
+
+#include <cstdlib>
+
+namespace lmprof::analysis {
+namespace {
+
+std::optional<Peaks> peaks_of(const Properties& recording, const std::string& group) {
+  const auto thousands = [&](const std::string& key) {
+    return static_cast<double>(number_of(recording, key).value_or(0)) / 1000;
+  };
+  Peaks peaks{thousands(group + "memory_mb_per_second"), thousands(group + "float_mflops"),
+              thousands(group + "int8_mops")};
+  const std::string ladder = group + "streaming_mb_per_second.";
+  for (auto rung = recording.lower_bound(ladder);
+       rung != recording.end() && rung->first.starts_with(ladder); ++rung) {
+    const std::int64_t bytes = std::strtoll(&rung->first[ladder.size()], nullptr, 10);
+    if (bytes > 0 && thousands(rung->first) > 0) peaks.streaming[bytes] = thousands(rung->first);
+  }
+  return peaks.memory_gb_per_second > 0 && peaks.float_gflops > 0 ? std::optional(peaks)
+                                                                  : std::nullopt;
+}
+
+// More bytes never stream faster, so the size at or below gives a limit that holds. Where a larger
+// one measured faster, that smaller one was disturbed.
+RoofRange roofs_of(const Peaks& peaks, std::int64_t cores, double bytes) {
+  auto rung = peaks.streaming.upper_bound(whole_number(bytes));
+  const bool was_measured = rung != peaks.streaming.begin();
+  if (was_measured) --rung;
+  Roof roof{cores, peaks.memory_gb_per_second, peaks.float_gflops, peaks.int8_gops};
+  for (; rung != peaks.streaming.end(); ++rung)
+    roof.gb_per_second = std::max(roof.gb_per_second, rung->second);
+  RoofRange range{roof, roof};
+  if (!was_measured) range.highest.gb_per_second = kNever;
+  return range;
+}
+
+// Cores share the memory, and hardware threads a core, so they may reach less than their sum.
+Roof roof_of_some(std::int64_t cores, const Roof& one, const Roof& all) {
+  const auto times = static_cast<double>(cores);
+  return {cores, std::min(times * one.gb_per_second, all.gb_per_second),
+          std::min(times * one.float_gflops, all.float_gflops),
+          std::min(times * one.int8_gops, all.int8_gops)};
+}
+
+}  // namespace
+
+std::optional<Limits> limits_of(const Properties& recording) {
+  const std::optional<Peaks> all = peaks_of(recording, "limits.");
+  const std::int64_t cores = number_of(recording, "limits.cores").value_or(0);
+  if (!all || cores <= 0) return std::nullopt;
+  Limits limits{*all, std::nullopt, cores, peaks_of(recording, "limits.one_core.")};
+  if (const auto bytes = number_of(recording, "limits.cache_bytes"))
+    limits.cache_bytes = static_cast<double>(*bytes);
+  return limits;
+}
+
+RoofRange roofs_for(const Limits& limits, std::int64_t threads, double model_bytes) {
+  RoofRange all = roofs_of(limits, limits.cores, model_bytes);
+  if (limits.streaming.empty()) {
+    // That went by the cache's stated size. A virtual machine states all of one that it shares.
+    const double saved = std::max(0.0, limits.cache_bytes.value_or(0));
+    if (model_bytes > saved)
+      all.highest.gb_per_second = limits.memory_gb_per_second / (1 - saved / model_bytes);
+  }
+  if (!limits.one_core || threads <= 0 || threads >= limits.cores) return all;
+  // Each thread's part of the model may fit its core's own cache.
+  const RoofRange one = roofs_of(*limits.one_core, 1, model_bytes / static_cast<double>(threads));
+  return {roof_of_some(threads, one.lowest, all.lowest),
+          roof_of_some(threads, one.highest, all.highest)};
+}
+
+}  // namespace lmprof::analysis
