@@ -268,6 +268,53 @@ def test_pytorch_on_a_gpu(save, tmp_path, spelling):
     assert slices["gemm"].flows == slices["cudaLaunchKernel"].flows != []
 
 
+@pytest.mark.parametrize("sizes", [[None], [512, None]])
+def test_copies_of_which_one_has_no_size_have_an_unknown_sum(save, sizes):
+    gpu = {"pid": 0, "device": 0, "stream": 7}
+    events = [event("gemm", 0, 40, "kernel", **gpu)]
+    for place, size in enumerate(sizes):
+        size_if_known = {"bytes": size} if size else {}
+        events.append(event("Memcpy", 50 + 10 * place, 4, "gpu_memcpy", **gpu, **size_if_known))
+    trace = save(events)
+    result = report(trace)
+    assert (result["transfers"][0]["bytes"], result["gpu_use"][0]["transfer_bytes"]) == (None, None)
+    assert report(trace, "--by", "gpu")["rows"][0]["transfer_bytes"] is None
+    assert report(trace, "--by", "transfer")["rows"][0]["bytes"] is None
+    assert not re.search(r"\d B\b", run(LMPROF, "report", trace).stdout)
+    exported = run(LMPROF, "export", trace, "--to", "chrome", "-o", "-").stdout
+    assert exported.count('"bytes"') == len(sizes) - 1
+
+
+def test_pytorch_on_mtia(save):
+    def on_device(name, ts, dur, **args):
+        return event(name, ts, dur, "mtia_ccp_events", pid=17, tid=4, stream=101, **args)
+
+    events = [
+        event("aten::add", 100, 20, "cpu_op"),
+        event("runFunction", 105, 5, "mtia_runtime", correlation=5),
+        event("synchronizeStream", 125, 80, "mtia_runtime", correlation=9),
+        event("synchronize", 126, 78, "mtia_runtime", correlation=9),
+        on_device("event_wait", 110, 20),
+        on_device("add-dtype_Float", 130, 40, correlation=5),
+        on_device("dma_request", 170, 4, direction="DEVICE_TO_HOST", size=1024),
+        on_device("event_record", 175, 1),
+    ]
+    result = report(save(events))
+    (kernel,) = result["kernels"]
+    assert microseconds([kernel]) == {"add-dtype_Float": (1, 40)}
+    assert (kernel["op"], kernel["device"], kernel["backend"]) == ("aten::add", "MTIA 17", "MTIA")
+    (copy,) = result["transfers"]
+    assert (copy["name"], copy["bytes"]) == ("dma_request DEVICE_TO_HOST", 1024)
+    assert microseconds(result["device_waits"]) == {"synchronizeStream": (1, 80)}
+    assert (result["markers"], result["notes"]) == ([], [])
+
+
+def test_the_work_of_an_unknown_accelerator_gets_a_note(save):
+    events = [event("aten::add", 100, 20, "cpu_op"), event("add", 130, 40, "acme_work", stream=1)]
+    (note,) = report(save(events))["notes"]
+    assert note.startswith('1 slice(s) of the category "acme_work"')
+
+
 def test_whole_numbers_may_have_a_point(save):
     trace = pytorch_trace("forward")
     assert report(save(json.loads(json.dumps(trace), parse_int=float))) == report(save(trace))

@@ -23,12 +23,18 @@ class Kineto : public Dialect {
   bool take(const Slice& slice) override {
     const bool is_taken = sort_in(slice);
     has_slices_ = has_slices_ || is_taken;
+    if (!is_taken) notice_unknown(slice.event);
     return is_taken;
   }
 
   void finish(const ChromeFile& file) override {
     if (!has_slices_) return;
     out_->set_source("PyTorch");
+    for (const auto& [category, count] : unknown_on_devices_) {
+      out_->note(
+          std::to_string(count) + " slice(s) of the category \"" + category +
+          "\" seem to be a device's work. lmprof doesn't know it, and lists them as markers.");
+    }
     std::stable_sort(calls_.begin(), calls_.end(), by_correlation);
     const Nesting ops(std::move(ops_));
     const Nesting phases = add_phases();
@@ -81,10 +87,38 @@ class Kineto : public Dialect {
         category == "Memset") {
       return take_gpu_work(slice, true);
     }
+    if (category == "mtia_ccp_events") return take_mtia_work(slice);
     if (category == "user_annotation") return take_annotation(slice);
     // These repeat other slices, or are the profiler's own.
     return category == "gpu_user_annotation" || category == "cuda_sync" ||
            (category == "Trace" && event.name.starts_with("PyTorch Profiler"));
+  }
+
+  void notice_unknown(const ChromeEvent& event) {
+    constexpr std::size_t kMostCategories = 8;
+    constexpr std::size_t kLongestCategory = 64;
+    if (event.category.size() > kLongestCategory || event.category.ends_with("_runtime") ||
+        (event.argument("stream").empty() && event.argument("device").empty()))
+      return;
+    const std::string category(event.category);
+    if (unknown_on_devices_.size() < kMostCategories || unknown_on_devices_.contains(category))
+      ++unknown_on_devices_[category];
+  }
+
+  // MTIA has one category for all that its queues do.
+  bool take_mtia_work(const Slice& slice) {
+    const ChromeEvent& event = slice.event;
+    backend_ = out_->name("MTIA");
+    if (event.name == "event_record" || event.name == "event_wait") return true;
+    const bool is_copy = event.name == "dma_request";
+    take_gpu_work(slice, is_copy);
+    if (is_copy) {
+      GpuWork& copy = gpu_work_.back();
+      copy.copied_bytes = whole_number(event.argument("size")).value_or(0);
+      if (const std::string_view direction = event.argument("direction"); !direction.empty())
+        copy.range.name = out_->name("dma_request " + std::string(direction));
+    }
+    return true;
   }
 
   bool take_annotation(const Slice& slice) {
@@ -102,7 +136,9 @@ class Kineto : public Dialect {
     if (backend_ == StringId{} && name.starts_with("hip")) backend_ = out_->name("HIP");
     if (backend_ == StringId{} && name.starts_with("cu")) backend_ = out_->name("CUDA");
     const Range range = slice.on_its_thread(*out_);
-    if (name.ends_with("Synchronize")) {
+    // MTIA's bare "synchronize" lies inside its "synchronizeStream".
+    if (name.ends_with("Synchronize") ||
+        (name.starts_with("synchronize") && name != "synchronize")) {
       waits_.push_back(range);
     } else {
       calls_.push_back({*correlation, range});
@@ -231,7 +267,8 @@ class Kineto : public Dialect {
     });
     const auto name_of = [&](const std::string& id) {
       const auto found = are_alike ? names.begin() : names.find(id);
-      if (found == names.end() || found->second.empty()) return "GPU " + id;
+      if (found == names.end() || found->second.empty())
+        return (out_->text(backend_) == "MTIA" ? "MTIA " : "GPU ") + id;
       // Each device would repeat a long name.
       constexpr std::size_t kLongestName = 256;
       const std::string name = found->second.substr(0, kLongestName);
@@ -270,6 +307,7 @@ class Kineto : public Dialect {
   std::vector<Range> waits_;
   std::deque<GpuWork> gpu_work_;
   std::set<StringId> devices_;
+  std::map<std::string, std::uint64_t> unknown_on_devices_;  // slices, by category
   std::map<std::array<StringId, 5>, trace::KernelId> gpu_kernels_;
 };
 
