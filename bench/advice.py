@@ -42,10 +42,6 @@ def healthy_run(setup: Setup) -> Iterator[Result]:
     report = record([*driver, setup.models / "135m.gguf", 32]).report
     found = sorted({finding["id"] for finding in report["findings"]} - {"at-memory-roofline"})
     yield Result("faults found in a native build", ", ".join(found) or "none", "none", not found)
-    decode = report["phases"]["decode"]
-    speed, limit = decode["tokens_per_second"], decode.get("best_tokens_per_second") or 0
-    figure = f"{speed:.0f} tokens/s, of at most {limit:.0f}"
-    yield Result("  its decode, against the measured roofline", figure, "below", speed < limit)
 
 
 def advice(setup: Setup) -> Iterator[Result]:

@@ -19,6 +19,7 @@ from ollama import ollama
 from onnx_runtime import onnx_runtime
 from overhead import decode_overhead, start_up, whole_runs
 from recorder import recorder_cost
+from roofline import roofline
 from soak import soak
 from spans import span_cost
 from traces import report_speed, trace_size
@@ -40,6 +41,7 @@ BENCHMARKS = {
     "import": import_speed,
     "limits": refusal_cost,
     "advice": advice,
+    "roofline": roofline,
     "diff": planted_slowdown,
     "tune": search,
     "predict": prediction,
