@@ -133,7 +133,7 @@ def llama_cpp(library: str, model_file: str) -> tuple[Answer, Originals]:
     def answer() -> float:
         seconds: list[float] = []
         clear(memory, False)
-        for count in [len(PROMPT), *[1] * TOKENS]:
+        for count in [2, *[1] * TOKENS]:
             timed(evaluate, seconds)(batch_of(tokens, count))
         return sum(seconds[1:])
 

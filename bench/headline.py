@@ -13,7 +13,6 @@ from harness import BUILD, ROOT, Result, Setup, record, run, with_interval
 from sides import installed
 
 LOOP = [Path(__file__).with_name("alternating_loop.py"), BUILD / "bench/liblevel_switch.so"]
-TOKENS = 16
 TARGET_PERCENT = 2
 TOP_OPS = 3
 
@@ -26,14 +25,16 @@ def top_ops(report: Any) -> list[str]:
     return [op for op, _ in times.most_common(TOP_OPS)]
 
 
-def compare(what: str, python: Path, pairs: float, engine: Sequence[object]) -> Iterator[Result]:
+def compare(
+    what: str, python: Path, pairs: float, engine: Sequence[object], tokens: int = 16
+) -> Iterator[Result]:
     """Each hooked answer is a request of the report, after the one that warms up."""
-    recording = record([python, *LOOP, round(pairs), TOKENS, *engine], "auto", "request")
+    recording = record([python, *LOOP, round(pairs), tokens, *engine], "auto", "request")
     bare_ms = 1000 * np.array(json.loads(recording.stdout.splitlines()[-1]))
     parts = ("decode_ms", "sampling_ms") if engine[0] == "genai" else ("decode_ms",)
     ours_ms = np.array([sum(row[part] for part in parts) for row in recording.report["rows"][1:]])
     percent, low, high = with_interval(100 * (bare_ms / ours_ms - 1))
-    decode, token_ms = recording.report["phases"]["decode"], np.median(bare_ms) / TOKENS
+    decode, token_ms = recording.report["phases"]["decode"], np.median(bare_ms) / tokens
     yield Result(
         f"{what}, tokens/s against unhooked",
         f"{percent:+.2f}% [{low:+.2f}, {high:+.2f}] at {token_ms:.1f} ms a token,"
@@ -42,7 +43,7 @@ def compare(what: str, python: Path, pairs: float, engine: Sequence[object]) -> 
         max(-low, high) <= TARGET_PERCENT,
     )
     sampled = top_ops(recording.report)
-    exact = top_ops(record([python, *LOOP, 4, TOKENS, *engine], "kernel").report)
+    exact = top_ops(record([python, *LOOP, 64 // tokens, tokens, *engine], "kernel").report)
     yield Result(f"{what}, top ops", ", ".join(sampled), ", ".join(exact), sampled == exact)
 
 
@@ -60,5 +61,6 @@ def headline(setup: Setup) -> Iterator[Result]:
         yield from compare("onnxruntime-genai", onnx, 80 * setup.effort, ["genai", folder])
     os.environ["GGML_VK_VISIBLE_DEVICES"] = "0"
     llama = ["llama.cpp", setup.newest.parent / "lib/libllama.so", setup.models / "tiny.gguf"]
-    yield from compare("llama.cpp on Vulkan", onnx, 80 * setup.effort, llama)
+    # The software driver's speed wanders, so the sides take turns more often.
+    yield from compare("llama.cpp on Vulkan", onnx, 400 * setup.effort, llama, tokens=3)
     del os.environ["GGML_VK_VISIBLE_DEVICES"]

@@ -122,7 +122,7 @@ std::vector<const Phase*> Analyzer::choose_phases() const {
   return chosen;
 }
 
-void Analyzer::settle_work() {
+KernelTotals::Sums Analyzer::settle_work() {
   if (facts_.is_whole()) log_.fail_abandoned_phases();
   work_.finish(facts_.lost_anything()
                    ? "their records were lost, or they were still in flight at the end"
@@ -130,22 +130,15 @@ void Analyzer::settle_work() {
   log_.assign_remaining_segments();
   log_.forget_ids();
   ProbeCost().take_out_of(log_.phases());
-  WorkTotals& work = work_.totals();
-  work.insides.estimates = estimate_from_timed_steps(choose_phases(), reader_->definitions());
-  work.scale(work.insides.estimates);
+  KernelTotals::Sums sums = work_.totals().scale_up(choose_phases(), reader_->definitions());
   for (Phase& phase : log_.phases()) fit_split(phase);
+  return sums;
 }
 
 Summary Analyzer::finish(const PowerChoice& power) {
   const trace::Definitions& defined = reader_->definitions();
-  settle_work();
+  KernelTotals::Sums sums = settle_work();
   WorkTotals& work = work_.totals();
-  KernelTotals::Sums sums = work.kernels.sums();
-  for (const auto& [key, sum] : sums) {
-    const trace::StringId step = defined[key.second].step;
-    if (step == trace::StringId{}) continue;
-    add_named(work.insides.steps[key.first], {defined[step], sum.count, sum.total_ms});
-  }
 
   Summary summary{.recording = facts_.facts(log_)};
   summary.limits = limits_of(summary.recording.properties);

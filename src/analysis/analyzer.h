@@ -25,7 +25,7 @@ class Analyzer {
                 const Summary& summary, std::optional<int> segment) const;
 
   std::vector<const Phase*> choose_phases() const;
-  void settle_work();
+  KernelTotals::Sums settle_work();
   void add_energy(const PowerChoice& choice, Summary& summary);
 
   const trace::Reader* reader_;

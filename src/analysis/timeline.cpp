@@ -126,7 +126,9 @@ class Player {
       if (phase.sequences.size() == 1 && phase.sequences[0].depth >= 0) {
         slice.arguments.emplace_back("depth", std::int64_t{phase.sequences[0].depth});
       }
-      if (phase.paused_ns > 0) slice.arguments.emplace_back("paused_ns", whole_ns(phase.paused_ns));
+      if (const double not_its_ns = phase.paused_ns + phase.probe_ns; not_its_ns > 0)
+        slice.arguments.emplace_back("paused_ns", whole_ns(not_its_ns));
+      if (phase.untouched) slice.arguments.emplace_back("untouched", std::int64_t{1});
       sink_->slice(slice);
       sink_->phase(number, label, phase);
       segment_tracks_.try_emplace(phase.segment, phase.track);

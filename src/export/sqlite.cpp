@@ -20,7 +20,7 @@ CREATE TABLE facts (segment INTEGER, key TEXT, value);
 CREATE TABLE tracks (id INTEGER PRIMARY KEY ON CONFLICT REPLACE, pid INTEGER, process TEXT,
   tid INTEGER, name TEXT);
 CREATE TABLE phases (id INTEGER PRIMARY KEY, name TEXT, segment INTEGER, begin_ns INTEGER,
-  duration_ns INTEGER, paused_ns INTEGER, tokens INTEGER, depth INTEGER);
+  duration_ns INTEGER, paused_ns INTEGER, tokens INTEGER, depth INTEGER, untouched INTEGER);
 CREATE TABLE tokens (segment INTEGER, token INTEGER, sequence INTEGER, depth INTEGER,
   is_first INTEGER, end_ms REAL, latency_ms REAL, energy_j REAL);
 CREATE TABLE kernels (id INTEGER PRIMARY KEY, name TEXT, op TEXT, layer INTEGER, node TEXT,
@@ -68,10 +68,11 @@ class SqliteSink : public analysis::TimelineSink {
           {id_or_null(slice.kernel), phase, track, slice.begin_ns, duration_ns,
            slice.argument("barrier_wait_ns"), launch, slice.argument("inner_ns", std::int64_t{0})});
     } else if (slice.category == "phase") {
-      database_.insert("phases",
-                       {phase, std::string(slice.name), slice.argument("segment"), slice.begin_ns,
-                        duration_ns, slice.argument("paused_ns", std::int64_t{0}),
-                        slice.argument("tokens"), slice.argument("depth")});
+      database_.insert(
+          "phases",
+          {phase, std::string(slice.name), slice.argument("segment"), slice.begin_ns, duration_ns,
+           slice.argument("paused_ns", std::int64_t{0}), slice.argument("tokens"),
+           slice.argument("depth"), slice.argument("untouched", std::int64_t{0})});
     } else if (slice.category != "token") {
       database_.insert("spans", {std::string(slice.category), std::string(slice.name), phase, track,
                                  slice.begin_ns, duration_ns, slice.argument("bytes"), launch,

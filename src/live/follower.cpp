@@ -34,13 +34,13 @@ void Follower::count_settled_phases() {
   }
 }
 
-// Then what a verdict waits for, such as the next batch, is not about to come.
+// Whether the thread that a verdict waits for has. Then its next batch is not about to come.
 bool Follower::has_gone_quiet() {
   constexpr std::chrono::minutes kLongestBatch{1};
-  if (std::exchange(phases_read_, classifier_.phases_read()) != classifier_.phases_read())
-    last_phase_read_at_ = Clock::now();
-  return Clock::now() - last_phase_read_at_ >=
-         (classifier_.is_evaluating() ? kLongestBatch : kPatience);
+  if (std::exchange(awaited_, classifier_.awaited()) != classifier_.awaited())
+    awaited_since_ = Clock::now();
+  return awaited_ &&
+         Clock::now() - awaited_since_ >= (classifier_.is_evaluating() ? kLongestBatch : kPatience);
 }
 
 void Follower::read_on() {
@@ -59,8 +59,8 @@ void Follower::read_on() {
 
 const Status& Follower::catch_up() {
   read_on();
-  if (has_gone_quiet()) {
-    classifier_.decide_now();
+  while (has_gone_quiet()) {
+    classifier_.stop_waiting();
     read_on();
   }
   count_settled_phases();

@@ -27,8 +27,8 @@ class Follower {
 
   trace::Reader reader_;
   analysis::Classifier classifier_{reader_};
-  std::uint64_t phases_read_ = 0;
-  Clock::time_point last_phase_read_at_;
+  std::optional<analysis::Classifier::Awaited> awaited_;
+  Clock::time_point awaited_since_;
   analysis::ProbeCost probe_cost_;
   RecentPhases phases_{reader_};
   TokenStream tokens_{reader_.definitions()};

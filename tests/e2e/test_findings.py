@@ -34,7 +34,9 @@ def test_a_build_without_avx2(recent_llama, model, record):
 
 def test_a_native_build_with_ordinary_settings_is_healthy(llama_python, model, record):
     driver = ROOT / "tests/e2e/python_driver.py"
-    found = findings(record([llama_python, driver, "generate", model("135m"), 32]))
+    command = [llama_python, driver, "generate", model("135m"), 32]
+    run(*command)  # so that the model and the libraries are in memory
+    found = findings(record(command))
     # Being preempted can cause either. `scripts/bench advice` allows neither.
     assert set(found) <= {"competing-load", "slow-sampling"}
 

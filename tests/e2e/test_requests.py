@@ -61,7 +61,7 @@ def steps_of(result, phase):
 @pytest.mark.parametrize("way", ["itself", "another model", "for a mamba", "n-grams"])
 def test_a_server_that_speculates(serve, model, other_model, way):
     with_drafter = ["-md", model(), "-td", 1, "-ngld", 0, *DRAFT_MODEL]
-    by_n_grams = ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", 2]
+    by_n_grams = ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", 1]
     server, trace, port = serve(
         *{
             "itself": ["-m", model(), *with_drafter],
@@ -100,7 +100,7 @@ def test_a_server_that_speculates(serve, model, other_model, way):
     [
         ("llama-speculative-simple", DRAFT_MODEL),
         ("llama-speculative", DRAFT_MODEL[2:]),
-        ("llama-speculative", [*DRAFT_MODEL[2:], "-np", 3, "--spec-draft-p-split", 0, "-kvu"]),
+        ("llama-speculative", [*DRAFT_MODEL[2:], "-np", 3, "--spec-draft-p-split", 0]),
     ],
 )
 def test_a_program_that_speculates(recent_llama, model, record, program, options):

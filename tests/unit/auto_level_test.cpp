@@ -9,19 +9,21 @@ namespace {
 class AutoLevelTest : public ::testing::Test, protected testing::Facts {
  protected:
   // Six tenths of it are in its ops, which `stall_us` is not.
-  void evaluate(std::uint32_t tokens, trace::Ticks us, bool is_timed, trace::Ticks stall_us = 0) {
+  void evaluate(std::uint32_t tokens, trace::Ticks us, bool is_timed, trace::Ticks stall_us = 0,
+                const char* op_name = "product") {
     const trace::Ticks begin = now_us;
     const trace::PhaseId id = write(
         {.context = context,
          .detail = is_timed ? trace::PhaseDetail::kKernels : trace::PhaseDetail::kKernelsLeftOut,
          .sequences = {part(0, position_, tokens,
                             position_ == 0 ? trace::Input::kGiven : trace::Input::kSampled)},
+         .purpose = position_ == 0 ? trace::Purpose::kPrompt : trace::Purpose::kStep,
          .untouched = !is_timed},
         "evaluate", us + stall_us + (is_timed ? 4000 : 0));
     for (trace::Ticks op = 0; is_timed && op < 100; ++op)
-      span(id, "product", begin + op * us / 100, begin + op * us / 100 + us * 6 / 1000);
+      span(id, op_name, begin + op * us / 100, begin + op * us / 100 + us * 6 / 1000);
     now_us += is_timed ? 2000 : 0;  // for writing a profile
-    sample(0, position_ += static_cast<std::int32_t>(tokens));
+    sample(0, position_ += position_ == 0 ? static_cast<std::int32_t>(tokens) : 1);
   }
 
   Summary run_with_stall_in(int stalled_step) {
@@ -69,6 +71,39 @@ TEST_F(AutoLevelTest, NorIsOneInAnUntouchedStep) {
   const PhaseTotal decode = *run_with_stall_in(9).totals.phase(kDecode);
   EXPECT_NEAR(decode.split.kernels_ms, 60, 1e-6);
   EXPECT_GT(decode.split.host_ms, 939);
+}
+
+TEST_F(AutoLevelTest, ARareSizeIsNotScaledUpWithACommonOne) {
+  evaluate(16, 50'000, true);
+  for (int step = 0; step < 100; ++step) evaluate(1, 10'000, step == 50);
+  evaluate(2, 15'000, true, 0, "rare");
+  std::map<std::string, KernelTotal> ops;
+  for (const KernelTotal& kernel : summarize().totals.kernels) {
+    if (kernel.phase == kDecode) ops[kernel.name] = kernel;
+  }
+  EXPECT_EQ(ops["rare"].count, 100);
+  EXPECT_NEAR(ops["rare"].total_ms, 9, 1e-6);
+  EXPECT_EQ(ops["product"].count, 10'000);
+  EXPECT_NEAR(ops["product"].total_ms, 600, 1e-6);
+}
+
+TEST_F(AutoLevelTest, AnOpThatStalledOnceIsNotTakenToStallAlways) {
+  evaluate(16, 50'000, true);
+  for (int step = 0; step < 100; ++step)
+    evaluate(1, step == 50 ? 500'000 : 10'000, step % 25 == 0, 0,
+             step == 50 ? "stalled" : "product");
+  const std::vector<KernelTotal> kernels = summarize().totals.kernels;
+  EXPECT_EQ(kernels.at(0).name, "product");
+  EXPECT_NEAR(kernels.at(0).total_ms, 99 * 6, 1e-6);
+  EXPECT_NEAR(kernels.at(1).total_ms, 300, 1e-6);
+}
+
+TEST_F(AutoLevelTest, EarlyStepsCountNoMoreForBeingTimedMoreOften) {
+  const std::set timed = {0, 3, 8, 17, 34, 67, 132, 261};
+  evaluate(16, 50'000, true);
+  for (int step = 0; step <= 261; ++step) evaluate(1, 10'000 + 100 * step, timed.contains(step));
+  const PhaseTotal decode = *summarize().totals.phase(kDecode);
+  EXPECT_NEAR(decode.split.kernels_ms / decode.total_ms, 0.6, 0.01);
 }
 
 }  // namespace

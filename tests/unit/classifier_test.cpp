@@ -69,6 +69,78 @@ TEST_F(ClassifierTest, ASystemPromptThatWaitsForTheUserIsNoPartOfTheFirstToken) 
   EXPECT_NEAR(result.totals.first_token.value_or(Percentiles()).p50_ms, 1.01, 1e-9);
 }
 
+TEST_F(ClassifierTest, HostWorkBetweenTwoChunksIsPartOfTheFirstToken) {
+  batch({part(0, 0, 8, Input::kGiven)});
+  now_us += 900'000;
+  batch({part(0, 8, 4, Input::kGiven)});
+  sample(0, 12);
+  change(Change::kRemoved);
+  batch({part(0, 0, 8, Input::kGiven)});
+  now_us += 900'000;
+  write({}, "tokenize", 5);
+  batch({part(0, 8, 4, Input::kGiven)});
+  batches();
+  ASSERT_EQ(result.requests.size(), 3);
+  EXPECT_NEAR(result.requests[0].first_token_ms.value_or(0), 902.01, 1e-9);
+}
+
+TEST_F(ClassifierTest, AnAnswerThatEndedInACheckDoesNotHoldUpTheOthers) {
+  batch({part(0, 0, 4, Input::kGiven)});
+  sample(0, 4);
+  batch({part(0, 4, 4, Input::kSampled, 4)});
+  sample(0, 5);
+  write({.context = context + 1,
+         .detail = trace::PhaseDetail::kKernels,
+         .sequences = {part(0, 0, 9, Input::kGiven)}},
+        "evaluate", 1000);  // an embedding model's
+  batch({part(1, 0, 4, Input::kGiven)});
+  for (std::int32_t position = 4; position < 24; ++position) {
+    sample(1, position);
+    batch({part(1, position, 1, Input::kSampled)});
+  }
+  writer.flush();
+  trace::Reader reader(file.path());
+  Classifier classifier(reader);
+  trace::PhaseId ended = 0;
+  while (const std::optional<trace::Event> event = classifier.next_so_far())
+    ended += std::holds_alternative<trace::PhaseEnd>(*event) ? 1 : 0;
+  EXPECT_EQ(ended, last_phase);
+}
+
+TEST_F(ClassifierTest, AContextThatIsFreedAnswersAllItsQuestions) {
+  step(0, Input::kMarks);
+  change(Change::kFreed, 1);
+  call(Purpose::kPrompt, 0, 4);
+  EXPECT_EQ(batches(), "warmup 1, prefill 4");
+}
+
+TEST_F(ClassifierTest, ADraftModelIsFoundInATraceWhoseProbeNamedTheBatches) {
+  const auto named = [&](trace::ContextId model, const char* name, std::int32_t position,
+                         std::uint32_t tokens) {
+    const bool samples = std::string_view(name) == kSampling;
+    write({.context = model,
+           .detail = samples ? trace::PhaseDetail::kHostOnly : trace::PhaseDetail::kKernels,
+           .sequences = {{0, position, tokens, writer.intern(name)}}},
+          name, 1000);
+  };
+  const trace::ContextId drafter = context + 1;
+  named(context, kPrefill, 0, 8);
+  named(context, kSampling, 8, 1);
+  named(drafter, kPrefill, 0, 8);
+  for (const std::int32_t position : {8, 9}) {
+    named(drafter, kDecode, position, 1);
+    named(drafter, kSampling, position + 1, 1);
+  }
+  named(context, kDecode, 8, 3);
+  named(context, kSampling, 9, 1);
+  named(context, kSampling, 10, 1);
+  batches();
+  ASSERT_EQ(result.requests.size(), 1);
+  EXPECT_EQ(tokens_in(kPrefill), 8);
+  EXPECT_EQ(tokens_in(kSampling), 3);
+  EXPECT_EQ(result.totals.drafts.accepted, 1);
+}
+
 TEST_F(ClassifierTest, DraftsThatAreCheckedWithThePromptAreNoPrompt) {
   batch({part(0, 0, 7, Input::kGiven)});
   batch({part(0, 7, 5, Input::kGiven, 5)});
@@ -217,7 +289,7 @@ TEST_F(ClassifierTest, AGrowingFileHoldsBackOnlyWhatIsInQuestion) {
     return count;
   };
   EXPECT_EQ(phases_so_far(), 2);
-  classifier.decide_now();
+  classifier.stop_waiting();
   EXPECT_EQ(phases_so_far(), 2);
 }
 

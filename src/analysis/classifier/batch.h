@@ -12,6 +12,8 @@ enum class TokenKind { kPrompt, kGeneration, kUnknown, kWarming, kFilling };
 
 // More than any engine drafts at once.
 inline constexpr std::int32_t kMostDrafts = 256;
+// More than any engine runs at once. A batch with more is counted as a whole.
+inline constexpr std::size_t kMostSequences = 1024;
 
 // Whether it is an engine's evaluation whose tokens are left to the classifier.
 inline bool is_unnamed_batch(const trace::PhaseBegin& begin) {

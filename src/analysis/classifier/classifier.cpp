@@ -81,33 +81,36 @@ void Classifier::add_help(HeldEvents::Entry& entry, Thread& thread) {
       is_unsure_sample(help)) {
     help.role = {};
     help.serves = 0;
-    return add_own_work(entry, thread, false);
+    return add_own_work(entry, thread, {});
   }
   if (evaluates) thread.helper_had_prompt = help.purpose == trace::Purpose::kPrompt;
   served.take_help(help);
   if (help.sequences.front().request == 0) times_.lead_with(help);
 }
 
-void Classifier::add_own_work(HeldEvents::Entry& entry, Thread& thread, bool follows_idle_time) {
+void Classifier::add_own_work(HeldEvents::Entry& entry, Thread& thread, RequestsInTime::Gap gap) {
   trace::PhaseBegin& begin = entry.begin();
   ContextSequences& context = context_of(begin.context);
+  entry.context = begin.context;
   constexpr std::size_t kMostOpen = 4096;  // beyond this, they were never ended
   if (open_batches_.size() >= kMostOpen) open_batches_.clear();
   if (reader_->definitions()[begin.name] == kSampling) {
     open_batches_[begin.phase] = {begin.context, context.sample(entry, thread.tokenizings)};
   } else {
-    const Circumstances around{.follows_idle_time = follows_idle_time,
+    const Circumstances around{.follows_idle_time = gap.was_idle,
+                               .follows_new_request = gap.brought_request,
                                .tokenizings = thread.tokenizings};
     open_batches_[begin.phase] = {begin.context, context.evaluate(entry, around)};
     thread.last_context = begin.context;
     thread.helper_had_prompt = false;
+    if (reader_->definitions()[begin.name] == kDecode) events_.count_step(begin.track);
   }
   times_.place(begin);
 }
 
 void Classifier::add_begin(trace::PhaseBegin begin) {
   close(begin.phase, true);  // a begin that comes again takes the place of the first
-  const bool follows_idle_time = times_.begin(begin);
+  const RequestsInTime::Gap gap = times_.begin(begin);
   Thread& thread = threads_[begin.track];
   if (begin.serves != 0) describe_pipeline(begin);
   const trace::ContextId segment = is_unnamed_batch(begin) ? segment_of(begin) : 0;
@@ -120,7 +123,7 @@ void Classifier::add_begin(trace::PhaseBegin begin) {
   } else if (name == kEncode || own.purpose == trace::Purpose::kEncoder) {
     add_encoder(own, thread);
   } else if (!own.sequences.empty()) {
-    add_own_work(entry, thread, follows_idle_time);
+    add_own_work(entry, thread, gap);
     if (segment != 0) own.context = segment;
   } else if (own.purpose == trace::Purpose::kPrompt || own.purpose == trace::Purpose::kStep) {
     own.name =
@@ -155,17 +158,36 @@ void Classifier::pass_on_from_pipelines() {
   while (std::optional<trace::Event> event = pipelines_.take()) classify(std::move(*event));
 }
 
-void Classifier::decide_now() {
-  pipelines_.decide_now();
-  pass_on_from_pipelines();
-  for (auto& [id, context] : contexts_) context.decide_now();
+void Classifier::decide_now(HeldEvents::Entry& waiting) {
+  context_of(waiting.context).decide_now(waiting);
+}
+
+std::optional<Classifier::Awaited> Classifier::awaited() {
+  HeldEvents::Entry* waiting = events_.first_in_doubt();
+  if (waiting == nullptr) waiting = pipelines_.events().first_in_doubt();
+  if (waiting == nullptr) return std::nullopt;
+  return Awaited{waiting->begin().track, threads_[waiting->begin().track].phases_read};
+}
+
+// What the pipelines hold may have the answer to an earlier question, so they go first.
+void Classifier::stop_waiting() {
+  if (HeldEvents::Entry* unfiled = pipelines_.events().first_in_doubt()) {
+    pipelines_.decide_now(*unfiled);
+    pass_on_from_pipelines();
+  } else if (HeldEvents::Entry* waiting = events_.first_in_doubt()) {
+    decide_now(*waiting);
+  }
 }
 
 std::optional<trace::Event> Classifier::next_so_far() {
   while (true) {
     if (std::optional<trace::Event> ready = events_.take()) return ready;
-    if (events_.is_full() || pipelines_.events().is_full()) {
-      decide_now();
+    if (HeldEvents::Entry* waiting = events_.overdue()) {
+      decide_now(*waiting);
+      continue;
+    }
+    if (pipelines_.events().overdue() != nullptr) {
+      stop_waiting();
       continue;
     }
     std::optional<trace::Event> event = reader_->next();
@@ -175,7 +197,11 @@ std::optional<trace::Event> Classifier::next_so_far() {
         (!is_holding && !bears_on_requests(*event))) {
       return event;
     }
-    phases_read_ += std::holds_alternative<trace::PhaseEnd>(*event) ? 1 : 0;
+    if (const auto* end = std::get_if<trace::PhaseEnd>(&*event)) ++threads_[end->track].phases_read;
+    if (auto* begin = std::get_if<trace::PhaseBegin>(&*event);
+        begin != nullptr && begin->sequences.size() > kMostSequences && is_unnamed_batch(*begin)) {
+      begin->sequences.clear();
+    }
     pipelines_.add(std::move(*event));
     pass_on_from_pipelines();
   }
@@ -183,8 +209,11 @@ std::optional<trace::Event> Classifier::next_so_far() {
 
 std::optional<trace::Event> Classifier::next() {
   if (std::optional<trace::Event> event = next_so_far()) return event;
-  decide_now();
-  return events_.take();
+  while (awaited()) {
+    stop_waiting();
+    if (std::optional<trace::Event> ready = events_.take()) return ready;
+  }
+  return std::nullopt;
 }
 
 }  // namespace lmprof::analysis

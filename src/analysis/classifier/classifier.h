@@ -29,15 +29,18 @@ class Classifier {
 
   // For a file that is growing: nothing while the next event's verdict waits for more of the file.
   std::optional<trace::Event> next_so_far();
-  // Gives those verdicts as if the file had ended.
-  void decide_now();
+  // The thread of the phase whose verdict that is, and how many phases it has ended so far.
+  using Awaited = std::pair<trace::TrackId, std::uint64_t>;
+  std::optional<Awaited> awaited();
+  // Gives that verdict as if nothing more were to come.
+  void stop_waiting();
   bool is_evaluating() const { return times_.is_evaluating(); }
-  std::uint64_t phases_read() const { return phases_read_; }
 
  private:
   struct Thread {
     trace::ContextId last_context = 0;
     std::uint64_t tokenizings = 0;
+    std::uint64_t phases_read = 0;
     bool helper_had_prompt = false;  // in the thread's last batch
   };
   struct OpenBatch {
@@ -52,16 +55,17 @@ class Classifier {
   void add_begin(trace::PhaseBegin begin);
   void add_help(HeldEvents::Entry& entry, Thread& thread);
   void add_encoder(trace::PhaseBegin& begin, const Thread& thread);
-  void add_own_work(HeldEvents::Entry& entry, Thread& thread, bool follows_idle_time);
+  void add_own_work(HeldEvents::Entry& entry, Thread& thread, RequestsInTime::Gap gap);
   void describe_pipeline(const trace::PhaseBegin& help);
   trace::ContextId segment_of(const trace::PhaseBegin& begin);
   void pass_on_from_pipelines();
+  void decide_now(HeldEvents::Entry& waiting);
 
   trace::Reader* reader_;
   Ledger ledger_;
   trace::StringId serves_key_;
   trace::StringId draft_key_;
-  Pipelines pipelines_;
+  Pipelines pipelines_{reader_->definitions()};
   RequestsInTime times_;
   HeldEvents events_;
   std::map<trace::ContextId, ContextSequences> contexts_;
@@ -70,7 +74,6 @@ class Classifier {
   std::map<trace::TrackId, Thread> threads_;
   std::unordered_map<trace::PhaseId, OpenBatch> open_batches_;
   llama_cpp::BenchPlan::Turns bench_turns_;
-  std::uint64_t phases_read_ = 0;
 };
 
 }  // namespace lmprof::analysis

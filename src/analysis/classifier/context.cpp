@@ -11,15 +11,16 @@ ContextSequences::Slot& ContextSequences::slot_of(std::int32_t sequence) {
       .first->second;
 }
 
-// Some engines give each request a new sequence.
+// Some engines give each request a new sequence. None runs so many at once.
 void ContextSequences::forget_oldest() {
-  constexpr std::uint64_t kKeptBatches = 4096;
-  if (batches_ % kKeptBatches != 0 || slots_.size() < kKeptBatches / 8) return;
-  for (auto slot = slots_.begin(); slot != slots_.end();) {
-    const bool is_old = slot->second.last_batch + kKeptBatches < batches_;
-    if (is_old) slot->second.sequence.decide_now();
-    slot = is_old ? slots_.erase(slot) : std::next(slot);
-  }
+  constexpr std::size_t kMostSlots = 2 * kMostSequences;
+  if (slots_.size() < kMostSlots) return;
+  std::vector<std::pair<std::uint64_t, std::int32_t>> by_age;
+  for (const auto& [number, slot] : slots_) by_age.emplace_back(slot.last_batch, number);
+  std::ranges::sort(by_age);
+  by_age.resize(by_age.size() - kMostSequences);
+  for (const auto& [last_batch, number] : by_age)
+    slots_.extract(number).mapped().sequence.decide_now();
 }
 
 void ContextSequences::add(const trace::Property& property) {
@@ -31,6 +32,7 @@ void ContextSequences::add(const trace::Property& property) {
 
 void ContextSequences::copy(std::int32_t from, std::int32_t to) {
   if (from == to) return;
+  forget_oldest();
   Slot& source = slot_of(from);
   // The branch that was accepted becomes the trunk.
   if (source.is_branch && source.copy_of == to) return;
@@ -45,7 +47,7 @@ void ContextSequences::copy(std::int32_t from, std::int32_t to) {
 
 void ContextSequences::add(const trace::SequenceChange& change) {
   using enum trace::SequenceChange::Kind;
-  const bool is_of_all = change.sequence < 0;
+  const bool is_of_all = change.sequence < 0 || change.kind == kFreed;
   if (change.kind == kCopied) return copy(change.number, change.sequence);
   if (change.kind == kShifted && is_of_all) unnamed_.shift(change.number);
   if (change.kind == kRemoved && is_of_all) bench_.on_memory_cleared();
@@ -138,6 +140,7 @@ void ContextSequences::undo(StatesBefore before) {
 ContextSequences::StatesBefore ContextSequences::sample(HeldEvents::Entry& sampling,
                                                         std::uint64_t tokenizings) {
   has_sampled_ = has_evaluated_ = true;
+  forget_oldest();
   StatesBefore before;
   const std::size_t count = sampling.begin().sequences.size();
   for (PartInPhase part{&sampling}; part.place < count; ++part.place) {
@@ -179,8 +182,11 @@ void ContextSequences::take_help(trace::PhaseBegin& help) {
   help.name = is_piece ? help.sequences.front().phase : names.draft;
 }
 
-void ContextSequences::decide_now() {
-  for (auto& [number, slot] : slots_) slot.sequence.decide_now();
+void ContextSequences::decide_now(HeldEvents::Entry& waiting) {
+  for (const trace::SequenceTokens& part : waiting.begin().sequences) {
+    Sequence& sequence = slot_of(part.sequence).sequence;
+    if (sequence.asks_about(waiting)) sequence.decide_now();
+  }
 }
 
 }  // namespace lmprof::analysis

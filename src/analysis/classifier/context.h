@@ -26,7 +26,8 @@ class ContextSequences {
   void take_help(trace::PhaseBegin& help);
   // Whether its last batch was a prompt that has not been sampled from.
   bool awaits_first_token() const;
-  void decide_now();
+  // Answers the questions about the phase as if nothing more were to come.
+  void decide_now(HeldEvents::Entry& waiting);
 
   llama_cpp::BenchPlan& bench() { return bench_; }
 

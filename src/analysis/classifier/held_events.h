@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 
 #include "trace/events.h"
@@ -14,14 +15,22 @@ class HeldEvents {
   struct Entry {
     trace::Event event;
     int questions = 0;
+    trace::ContextId context = 0;  // whose sequences have the questions
+    std::uint64_t step = 0;        // that its thread had come to
 
     trace::PhaseBegin& begin() { return std::get<trace::PhaseBegin>(event); }
   };
 
   Entry& add(trace::Event event) {
     weight_ += weight_of(event);
-    return entries_.emplace_back(Entry{std::move(event)});
+    Entry& entry = entries_.emplace_back(Entry{std::move(event)});
+    if (const auto* begin = std::get_if<trace::PhaseBegin>(&entry.event))
+      entry.step = steps_[begin->track];
+    return entry;
   }
+
+  // The thread has generated for some request.
+  void count_step(trace::TrackId thread) { ++steps_[thread]; }
 
   std::optional<trace::Event> take() {
     if (entries_.empty() || entries_.front().questions > 0) return std::nullopt;
@@ -32,8 +41,21 @@ class HeldEvents {
   }
 
   bool is_empty() const { return entries_.empty(); }
-  // At some tens of megabytes.
-  bool is_full() const { return weight_ > 1 << 18; }
+  // The phase that holds up all the rest, if any does.
+  Entry* first_in_doubt() {
+    return !entries_.empty() && entries_.front().questions > 0 ? &entries_.front() : nullptr;
+  }
+
+  // That phase, if its thread has long gone on with others, or tens of megabytes wait for it.
+  Entry* overdue() {
+    constexpr std::uint64_t kMostStepsToSitOut = 8;
+    constexpr std::size_t kMostWeight = 1 << 18;
+    Entry* first = first_in_doubt();
+    const bool is_overdue =
+        first != nullptr &&
+        (weight_ > kMostWeight || steps_[first->begin().track] > first->step + kMostStepsToSitOut);
+    return is_overdue ? first : nullptr;
+  }
 
  private:
   static std::size_t weight_of(const trace::Event& event) {
@@ -43,6 +65,7 @@ class HeldEvents {
 
   std::deque<Entry> entries_;
   std::size_t weight_ = 0;
+  std::map<trace::TrackId, std::uint64_t> steps_;
 };
 
 }  // namespace lmprof::analysis

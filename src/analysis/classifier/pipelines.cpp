@@ -4,14 +4,13 @@
 #include <cstdlib>
 #include <utility>
 
-#include "analysis/classifier/batch.h"
+#include "analysis/phase_names.h"
 
 namespace lmprof::analysis {
 namespace {
 
-// A context that takes more steps in a row, or sits out more of the other's, works for itself.
+// A context that takes more steps in a row works for itself.
 constexpr std::size_t kLongestTurn = 128;
-constexpr std::size_t kMostStepsWithoutDrafts = 8;
 
 bool has_input(const trace::PhaseBegin& batch, trace::Input input) {
   return std::ranges::find(batch.sequences, input, &trace::SequenceTokens::input) !=
@@ -23,6 +22,19 @@ bool is_warming_up(const trace::PhaseBegin& batch) {
 }
 
 }  // namespace
+
+// Probes used to name batches themselves. Phases that a program marks have no position.
+bool Pipelines::is_batch(const trace::PhaseBegin& begin) const {
+  const std::string& name = (*defined_)[begin.name];
+  const bool is_named_batch = (name == kPrefill || name == kDecode || name == kMixed) &&
+                              !begin.sequences.empty() && begin.sequences.front().depth >= 0;
+  return is_named_batch || is_unnamed_batch(begin);
+}
+
+bool Pipelines::checks_drafts(const trace::PhaseBegin& batch,
+                              const trace::SequenceTokens& part) const {
+  return may_hold_drafts(batch, part) || ((*defined_)[part.phase] == kDecode && part.tokens > 1);
+}
 
 void Pipelines::label(trace::PhaseBegin& begin, const Context& context) {
   if (context.serves == 0) return;
@@ -58,25 +70,21 @@ void Pipelines::weigh_evidence(const trace::PhaseBegin& batch, Context& own,
   const auto checks_its_steps = [&](const trace::SequenceTokens& part) {
     // EAGLE's drafts lie one position back.
     const auto starts_here = [&](std::int64_t step) { return std::abs(step - part.depth) <= 1; };
-    return may_hold_drafts(batch, part) && std::ranges::any_of(turn.steps, starts_here) &&
+    return checks_drafts(batch, part) && std::ranges::any_of(turn.steps, starts_here) &&
            (batch.sequences.size() > 1 || turn.end <= std::int64_t{part.depth} + part.tokens + 1);
   };
-  const bool checks_drafts = own.holds_tokens && turn.has_sampled &&
-                             std::ranges::any_of(batch.sequences, checks_its_steps);
-  if (checks_drafts || (turn.borrowed_token && has_input(batch, trace::Input::kSampled)))
+  const bool has_drafted = own.holds_tokens && turn.has_sampled &&
+                           std::ranges::any_of(batch.sequences, checks_its_steps);
+  if (has_drafted || (turn.borrowed_token && has_input(batch, trace::Input::kSampled)))
     return decide(other, trace::Role::kDrafts, batch.context);
 
   // Some exporters make one model for the prompt, and another for the steps after it.
   const trace::SequenceTokens& first = batch.sequences.front();
   const bool takes_over = !own.holds_tokens && other.holds_tokens && turn.steps.empty() &&
-                          batch.purpose == trace::Purpose::kUnstated &&
+                          is_unnamed_batch(batch) && batch.purpose == trace::Purpose::kUnstated &&
                           first.input == trace::Input::kUnknown && first.tokens == 1 &&
                           first.depth > 0 && first.depth <= turn.end;
-  if (takes_over) return decide(own, trace::Role::kNone, other_id);
-
-  const bool is_step = first.tokens == 1 || first.input == trace::Input::kSampled;
-  if (!other.waiting.empty() && is_step && ++other.steps_of_other > kMostStepsWithoutDrafts)
-    decide(other);
+  if (takes_over) decide(own, trace::Role::kNone, other_id);
 }
 
 void Pipelines::add_batch(HeldEvents::Entry& entry) {
@@ -106,6 +114,9 @@ void Pipelines::add_batch(HeldEvents::Entry& entry) {
   if (may_serve) {
     ++entry.questions;
     own.waiting.push_back(&entry);
+  } else if (first.tokens == 1 || first.input == trace::Input::kSampled) {
+    own.is_decided = true;
+    events_.count_step(batch.track);
   }
 }
 
@@ -138,13 +149,13 @@ void Pipelines::add(trace::Event event) {
       decide(contexts_[begin->context], begin->role, begin->serves);
     return;
   }
-  const bool is_batch = is_unnamed_batch(*begin);
-  if (is_batch && is_warming_up(*begin)) return;
-  if (is_batch) add_batch(entry);
+  const bool evaluates = is_batch(*begin);
+  if (evaluates && is_warming_up(*begin)) return;
+  if (evaluates) add_batch(entry);
   const auto found = contexts_.find(begin->context);
   if (found == contexts_.end()) return;
   Context& context = found->second;
-  if (!is_batch) {
+  if (!evaluates) {
     if (!begin->sequences.empty()) add_sampling(*begin, context);
     if (!context.waiting.empty()) {
       ++entry.questions;
@@ -152,12 +163,6 @@ void Pipelines::add(trace::Event event) {
     }
   }
   label(*begin, context);
-}
-
-void Pipelines::decide_now() {
-  for (auto& [id, context] : contexts_) {
-    if (!context.waiting.empty()) decide(context);
-  }
 }
 
 }  // namespace lmprof::analysis

@@ -10,18 +10,20 @@
 #include <map>
 #include <vector>
 
-#include "analysis/classifier/held_events.h"
+#include "analysis/classifier/batch.h"
 
 namespace lmprof::analysis {
 
 class Pipelines {
  public:
+  explicit Pipelines(const trace::Definitions& defined) : defined_(&defined) {}
+
   void add(trace::Event event);
   // With `role` and `serves` filled in.
   std::optional<trace::Event> take() { return events_.take(); }
-  const HeldEvents& events() const { return events_; }
-  // Those that wait are taken to work for themselves.
-  void decide_now();
+  HeldEvents& events() { return events_; }
+  // Takes the context of a phase that waits to work for itself.
+  void decide_now(HeldEvents::Entry& waiting) { decide(contexts_[waiting.begin().context]); }
 
  private:
   // What a context has done since its thread last evaluated another.
@@ -42,13 +44,14 @@ class Pipelines {
     trace::ContextId serves = 0;  // without a role, it is one half of that one's model
     Turn turn;
     std::vector<HeldEvents::Entry*> waiting;
-    std::size_t steps_of_other = 0;  // while it has waited
   };
   struct Thread {
     trace::ContextId last = 0;
     trace::ContextId before_last = 0;
   };
 
+  bool is_batch(const trace::PhaseBegin& begin) const;
+  bool checks_drafts(const trace::PhaseBegin& batch, const trace::SequenceTokens& part) const;
   void add_batch(HeldEvents::Entry& entry);
   void weigh_evidence(const trace::PhaseBegin& batch, Context& own, trace::ContextId other_id);
   void add_sampling(const trace::PhaseBegin& sampling, Context& own);
@@ -56,6 +59,7 @@ class Pipelines {
   static void label(trace::PhaseBegin& begin, const Context& context);
   static void decide(Context& context, trace::Role role = {}, trace::ContextId serves = 0);
 
+  const trace::Definitions* defined_;
   HeldEvents events_;
   std::map<trace::ContextId, Context> contexts_;
   std::map<trace::TrackId, Thread> threads_;

@@ -1,6 +1,9 @@
 #include "analysis/classifier/requests_in_time.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "analysis/phase_names.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -8,6 +11,8 @@ namespace {
 // No engine waits for both of these between two batches of one request.
 constexpr double kIdleNs = 500 * kNsPerMs;
 constexpr double kIdleTokens = 3;
+// Such as copying a chunk's logits, or saving a checkpoint.
+constexpr double kLongestHostWorkNs = 5000 * kNsPerMs;
 constexpr std::size_t kMostRemembered = 1 << 14;
 
 }  // namespace
@@ -25,7 +30,7 @@ bool RequestsInTime::was_stopped(const Process& process, Interval time) {
   });
 }
 
-bool RequestsInTime::begin(const trace::PhaseBegin& begin) {
+RequestsInTime::Gap RequestsInTime::begin(const trace::PhaseBegin& begin) {
   // Exceptions and crashes leave phases that never end.
   if (open_.size() >= kMostRemembered) {
     open_.clear();
@@ -35,13 +40,16 @@ bool RequestsInTime::begin(const trace::PhaseBegin& begin) {
   const bool evaluates = begin.detail != trace::PhaseDetail::kHostOnly;
   if (open_.try_emplace(begin.phase, OpenPhase{ns, evaluates}).second && evaluates)
     ++evaluations_open_;
-  const Process& process = process_of(begin.track);
-  const bool was_idle =
-      evaluates && process.busy_until_ns &&
-      ns - *process.busy_until_ns >= std::max(kIdleNs, kIdleTokens * process.ns_a_token) &&
-      !was_stopped(process, {*process.busy_until_ns, ns});
-  if (was_idle) leads_ns_.erase(begin.track);
-  return was_idle;
+  Process& process = process_of(begin.track);
+  process.has_tokenized |= reader_->definitions()[begin.name] == kTokenize;
+  if (!evaluates) return {};
+  const bool has_tokenized = std::exchange(process.has_tokenized, false);
+  const Interval gap{process.busy_until_ns.value_or(ns), ns};
+  if (gap.length() < std::max(kIdleNs, kIdleTokens * process.ns_a_token) ||
+      was_stopped(process, gap))
+    return {};
+  leads_ns_.erase(begin.track);
+  return {true, has_tokenized || gap.length() >= kLongestHostWorkNs};
 }
 
 void RequestsInTime::lead_with(const trace::PhaseBegin& begin) {

@@ -17,8 +17,13 @@ class RequestsInTime {
   explicit RequestsInTime(const trace::Reader& reader) : reader_(&reader) {}
 
   void add(const trace::Pause& pause);
-  // Before the phase is classified. Gives whether its process had been idle.
-  bool begin(const trace::PhaseBegin& begin);
+  // Between a process's last batch and this one.
+  struct Gap {
+    bool was_idle = false;
+    bool brought_request = false;  // else it may be the host's work between two chunks of a prompt
+  };
+  // Before the phase is classified.
+  Gap begin(const trace::PhaseBegin& begin);
   // An encoder or a drafter works on a request whose first batch is still to come.
   void lead_with(const trace::PhaseBegin& begin);
   // After a phase with a request's own tokens is classified. Sets `lead_ns` and `follows_pause`.
@@ -32,6 +37,7 @@ class RequestsInTime {
   struct Process {
     std::optional<double> busy_until_ns;
     double ns_a_token = 0;        // in its last batch
+    bool has_tokenized = false;   // since then
     std::deque<Interval> pauses;  // the last few
   };
   struct OpenPhase {

@@ -79,6 +79,11 @@ void Sequence::ask(Question question, PartInPhase part) {
   ++part.entry->questions;
 }
 
+bool Sequence::asks_about(const HeldEvents::Entry& phase) const {
+  return std::ranges::find(waiting_, &phase, &PartInPhase::entry) != waiting_.end() ||
+         (uncounted_ && uncounted_->entry == &phase);
+}
+
 void Sequence::close_question() {
   for (const PartInPhase part : std::exchange(waiting_, {})) --part.entry->questions;
   if (uncounted_) --std::exchange(uncounted_, std::nullopt)->entry->questions;
@@ -116,6 +121,8 @@ void Sequence::decide_now() {
     for (const PartInPhase part : waiting_) part.name(TokenKind::kUnknown, ledger_->names);
     state_.stage = Stage::kUndecided;
   } else if (question_ == Question::kHowManyAccepted) {
+    // Unless it checks them again, the sequence goes on from its last token.
+    if (state_.made_by_check > 0) state_.end = state_.checked_at + state_.made_by_check;
     count_accepted();
   }
   close_question();
@@ -145,7 +152,7 @@ void Sequence::add_prompt(PartInPhase part, const Circumstances& around) {
   const bool is_doubted = is_in_doubt(*part, around);
   // A prompt that was cancelled leaves tokens from which the next one may go on.
   const bool goes_on = state_.stage == Stage::kPrompt && continues(*part) && !state_.is_copy &&
-                       !around.follows_idle_time;
+                       (around.keeps_name || !around.follows_new_request);
   if (!goes_on && !is_doubted) begin_request();
   if (!is_doubted)
     state_.prompt_end = part->depth >= 0 ? std::int64_t{part->depth} + part->tokens : -1;
@@ -277,8 +284,6 @@ void Sequence::cut(std::int64_t position) {
     }
     state_.made_by_check = samples_of_check_ = static_cast<std::uint32_t>(kept);
   }
-  // Unless it checks them again, the sequence goes on from its last token.
-  if (state_.made_by_check > 0) state_.end = state_.checked_at + state_.made_by_check;
   decide_now();
 }
 

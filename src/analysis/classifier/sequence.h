@@ -27,6 +27,7 @@ struct Circumstances {
   bool is_full = false;         // as large as its context takes
   bool has_new_prompt = false;  // in another of its parts
   bool follows_idle_time = false;
+  bool follows_new_request = false;
   std::uint64_t tokenizings = 0;     // on its thread so far
   std::uint32_t request_beside = 0;  // that an earlier part generates for, at the same position
 };
@@ -67,6 +68,7 @@ class Sequence {
   void end_text() { has_text_ended_ = true; }
   // Answers the open question as if nothing more were to come.
   void decide_now();
+  bool asks_about(const HeldEvents::Entry& phase) const;
 
   // Whether the part is the one token that a running request adds to another's prompt.
   bool rides_along(const trace::SequenceTokens& part) const;

@@ -49,16 +49,19 @@ void BenchPlan::find_layouts() {
   const std::set<std::int64_t> prompts = set_of("prompts");
   const std::set<std::int64_t> generations = set_of("generations");
   const std::vector<std::int64_t> pairs = numbers_in(lists_["pairs"], INT32_MAX);
+  std::multimap<std::int64_t, std::int64_t> prompts_by_length;
+  for (std::size_t place = 0; place + 1 < pairs.size(); place += 2)
+    prompts_by_length.emplace(pairs[place] + pairs[place + 1], pairs[place]);
+  constexpr std::size_t kMostLayouts = 16;
   for (const std::int64_t depth : numbers_in(lists_["depths"], length_ - 1)) {
     const std::int64_t rest = length_ - depth;
     if (prompts.contains(rest)) layouts_.push_back({depth, rest});
     if (generations.contains(rest)) layouts_.push_back({depth, 0});
-    for (std::size_t place = 0; place + 1 < pairs.size(); place += 2) {
-      if (pairs[place] + pairs[place + 1] == rest) layouts_.push_back({depth, pairs[place]});
-    }
+    const auto [first, last] = prompts_by_length.equal_range(rest);
+    for (auto pair = first; pair != last && layouts_.size() < kMostLayouts; ++pair)
+      layouts_.push_back({depth, pair->second});
+    if (layouts_.size() >= kMostLayouts) return;
   }
-  constexpr std::size_t kMostLayouts = 16;
-  layouts_.resize(std::min(layouts_.size(), kMostLayouts));
 }
 
 bool BenchPlan::begin_batch(std::int32_t process, Turns& turns) {

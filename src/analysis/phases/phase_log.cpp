@@ -96,6 +96,19 @@ std::int64_t PhaseLog::number_token(const Phase& phase, SegmentState& segment) c
   return segment.tokens_made;
 }
 
+// The probe's first stretches grow. After those, every timed step stands for as many as the next.
+void PhaseLog::number_round(Phase& step) {
+  constexpr std::uint8_t kGrowingStretches = 8;
+  if (!step.is_evaluation() || (rounds_.empty() && !step.untouched)) return;
+  Rounds& rounds = rounds_[{step.context, step.name, step.tokens}];
+  const bool was_untouched = std::exchange(rounds.is_untouched, step.untouched);
+  if (was_untouched && !step.untouched && rounds.count < kGrowingStretches) ++rounds.count;
+  step.round = rounds.count;
+  if (step.untouched) return;
+  const double ns = step.time.length();
+  if (ns > 2 * std::exchange(rounds.last_timed_ns, ns)) step.round = Phase::kStalled;
+}
+
 bool PhaseLog::begin(const trace::PhaseBegin& begin) {
   if (begin.phase == 0) return false;
   const auto [place, is_new] = places_.try_emplace(begin.phase, phases_.size());
@@ -153,6 +166,7 @@ bool PhaseLog::end(const trace::PhaseEnd& end) {
     if (reader_->definitions()[phase->name] == kSampling) count_samples(*phase);
   }
   phase->calls = std::max(end.calls, 1U);
+  number_round(*phase);
   return true;
 }
 

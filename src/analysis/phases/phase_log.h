@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <unordered_map>
 
@@ -28,6 +29,8 @@ struct Phase {
   bool tokens_unknown = false;
   bool untouched = false;  // its ops were not timed, while those of others like it were
   bool is_help = false;    // of another context, such as a draft model's
+  static constexpr std::uint8_t kStalled = 255;  // in place of a round: it is like no other
+  std::uint8_t round = 0;  // of timing: the stretches of untouched steps of its size before it
   int segment = 0;
   std::int64_t token = -1;  // the generated token that it works towards; -1 if none
   double called_ns = 0;
@@ -110,7 +113,14 @@ class PhaseLog {
     bool samples = false;
   };
 
+  struct Rounds {
+    std::uint8_t count = 0;
+    bool is_untouched = false;  // the last step
+    double last_timed_ns = kNever;
+  };
+
   std::int64_t number_token(const Phase& phase, SegmentState& segment) const;
+  void number_round(Phase& step);
 
   const trace::Reader* reader_;
   std::shared_ptr<OpenEnclosures> enclosures_;
@@ -118,6 +128,7 @@ class PhaseLog {
   std::unordered_map<trace::PhaseId, std::size_t> places_;
   std::unordered_map<trace::ContextId, SegmentState> segments_;
   std::vector<trace::ContextId> segment_contexts_;
+  std::map<std::tuple<trace::ContextId, trace::StringId, std::uint32_t>, Rounds> rounds_;
 };
 
 }  // namespace lmprof::analysis

@@ -32,23 +32,23 @@ std::optional<double> idle_ms(const GpuUse& use, const BatchTotal& phase) {
 
 }  // namespace
 
-void DeviceTotals::add_kernel(const Bucket& bucket, const DeviceWork& work,
+void DeviceTotals::add_kernel(const Stratum& stratum, const DeviceWork& work,
                               std::optional<double> delay_ns) {
-  GpuUse& use = use_[{bucket, work.device}];
+  GpuUse& use = use_[{stratum, work.device}];
   ++use.kernels;
   if (!delay_ns) return;
   const double ms = std::max(0.0, *delay_ns) / kNsPerMs;
   add_delays(use.launch_delay, {1, ms, ms, ms});
 }
 
-void DeviceTotals::add_transfer(const Bucket& bucket, trace::StringId device,
+void DeviceTotals::add_transfer(const Stratum& stratum, trace::StringId device,
                                 const NamedTotal& one) {
-  add_transfers(transfers_[{bucket, device}][one.name], one);
-  if (device != trace::StringId{}) add_transfers(use_[{bucket, device}].transfers, one);
+  add_transfers(transfers_[{stratum, device}][one.name], one);
+  if (device != trace::StringId{}) add_transfers(use_[{stratum, device}].transfers, one);
 }
 
-void DeviceTotals::add_busy_time(const Bucket& bucket, trace::StringId device, double ns) {
-  use_[{bucket, device}].busy_ms += ns / kNsPerMs;
+void DeviceTotals::add_busy_time(const Stratum& stratum, trace::StringId device, double ns) {
+  use_[{stratum, device}].busy_ms += ns / kNsPerMs;
 }
 
 void DeviceTotals::add_work_outside_phases(const DeviceWork& work) {
@@ -60,16 +60,15 @@ void DeviceTotals::add_clock_error(trace::StringId device, double stated_ns, dou
   if (stated_ns > 0) error = std::max({error.value_or(0), stated_ns, seen_ns});
 }
 
-void DeviceTotals::scale(const Bucket& bucket, Scale by) {
-  const Key first{bucket, {}};
-  for (auto use = use_.lower_bound(first); use != use_.end() && use->first.first == bucket; ++use) {
-    use->second.kernels = by.of(use->second.kernels);
-    use->second.busy_ms *= by.time;
-    by.apply(use->second.transfers);
+void DeviceTotals::scale(const Scales& scales) {
+  for (auto& [key, use] : use_) {
+    const Scale by = scales[key.first];
+    use.kernels = by.of(use.kernels);
+    use.busy_ms *= by.time;
+    use.transfers = by.of(use.transfers);
   }
-  for (auto named = transfers_.lower_bound(first);
-       named != transfers_.end() && named->first.first == bucket; ++named) {
-    for (auto& [name, total] : named->second) by.apply(total);
+  for (auto& [key, named] : transfers_) {
+    for (auto& [name, total] : named) total = scales[key.first].of(total);
   }
 }
 
@@ -77,8 +76,9 @@ void DeviceTotals::add_up(std::optional<int> segment, Totals& totals) const {
   using Place = std::pair<std::optional<std::string>, trace::StringId>;
   std::map<Place, GpuUse> uses;
   for (const auto& [key, use] : use_) {
-    if (segment.value_or(key.first.segment) != key.first.segment) continue;
-    GpuUse& sum = uses[{key.first.phase, key.second}];
+    const Bucket& bucket = key.first.bucket;
+    if (segment.value_or(bucket.segment) != bucket.segment) continue;
+    GpuUse& sum = uses[{bucket.phase, key.second}];
     sum.kernels += use.kernels;
     sum.busy_ms += use.busy_ms;
     add_delays(sum.launch_delay, use.launch_delay);
@@ -102,9 +102,10 @@ void DeviceTotals::add_up(std::optional<int> segment, Totals& totals) const {
 
   std::map<std::pair<Place, std::string>, NamedTotal> transfers;
   for (const auto& [key, named] : transfers_) {
-    if (segment.value_or(key.first.segment) != key.first.segment) continue;
+    const Bucket& bucket = key.first.bucket;
+    if (segment.value_or(bucket.segment) != bucket.segment) continue;
     for (const auto& [name, total] : named) {
-      add_transfers(transfers[{{key.first.phase, key.second}, name}], total);
+      add_transfers(transfers[{{bucket.phase, key.second}, name}], total);
     }
   }
   for (auto& [key, total] : transfers) {

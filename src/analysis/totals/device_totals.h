@@ -13,21 +13,21 @@ class DeviceTotals {
   explicit DeviceTotals(const trace::Definitions& defined) : defined_(&defined) {}
 
   // `delay_ns` is from the launch to the start, where the launch is known.
-  void add_kernel(const Bucket& bucket, const DeviceWork& work, std::optional<double> delay_ns);
+  void add_kernel(const Stratum& stratum, const DeviceWork& work, std::optional<double> delay_ns);
   // Without `device` it is the host's.
-  void add_transfer(const Bucket& bucket, trace::StringId device, const NamedTotal& one);
-  void add_busy_time(const Bucket& bucket, trace::StringId device, double ns);
+  void add_transfer(const Stratum& stratum, trace::StringId device, const NamedTotal& one);
+  void add_busy_time(const Stratum& stratum, trace::StringId device, double ns);
   void add_work_outside_phases(const DeviceWork& work);
   void add_missing_work_outside_phases() { misses_work_outside_phases_ = true; }
   void add_clock_error(trace::StringId device, double stated_ns, double seen_ns);
-  void scale(const Bucket& bucket, Scale by);
+  void scale(const Scales& scales);
 
   // Fills in `gpu_use` and `transfers`. Needs by_kernel_phase.
   void add_up(std::optional<int> segment, Totals& totals) const;
   std::vector<Gpu> gpus() const;
 
  private:
-  using Key = std::pair<Bucket, trace::StringId>;
+  using Key = std::pair<Stratum, trace::StringId>;
 
   const trace::Definitions* defined_;
   std::map<Key, GpuUse> use_;

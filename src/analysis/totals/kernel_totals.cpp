@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace lmprof::analysis {
 namespace {
@@ -58,10 +59,11 @@ void add_thread_times(std::vector<ThreadTime>& sum, const std::vector<ThreadTime
   }
 }
 
-void KernelTotals::add(const Bucket& bucket, const trace::GraphRun& run, double ms_per_tick,
+void KernelTotals::add(const Stratum& stratum, const trace::GraphRun& run, double ms_per_tick,
                        std::optional<double> depth) {
   if (run.lane >= kMaxLanes) return;
-  LaneSum& sum = lanes_[bucket][{run.graph, run.lane, run.waits_known}];
+  Seen& seen = seen_[stratum];
+  LaneSum& sum = seen.lanes[{run.graph, run.lane, run.waits_known}];
   ++sum.runs;
   sum.depth_sum += depth.value_or(std::numeric_limits<double>::quiet_NaN());
   const auto accumulate = [&](std::vector<double>& totals, const std::vector<trace::Ticks>& ticks) {
@@ -74,7 +76,7 @@ void KernelTotals::add(const Bucket& bucket, const trace::GraphRun& run, double 
   };
   const double all_ms = accumulate(sum.total_ms, run.durations);
   const double wait_ms = accumulate(sum.wait_ms, run.waits);
-  add_thread_time(workers_[bucket][run.track],
+  add_thread_time(seen.workers[run.track],
                   {all_ms - wait_ms, run.waits_known ? std::optional(wait_ms) : std::nullopt});
 }
 
@@ -84,53 +86,58 @@ const KernelTotals::Workers& KernelTotals::workers(const Bucket& bucket) const {
   return found != workers_.end() ? found->second : kNone;
 }
 
-void KernelTotals::add(const Bucket& bucket, trace::KernelId kernel, double ms, Role role) {
-  Sum& sum = single_kernels_[{bucket, kernel}];
+void KernelTotals::add(const Stratum& stratum, trace::KernelId kernel, double ms, Role role) {
+  Sum& sum = seen_[stratum].single_kernels[kernel];
   ++sum.count;
   sum.total_ms += ms;
   sum.is_queueing = role == Role::kQueuesForGpu;
-  if (role == Role::kRunsOnGpu && sum.count == 1) with_gpu_kernels_.insert(bucket);
+  if (role == Role::kRunsOnGpu && sum.count == 1) with_gpu_kernels_.insert(stratum.bucket);
 }
 
-void KernelTotals::scale(const Bucket& bucket, Scale by) {
-  scales_[bucket] = by;
-  for (auto& [track, time] : workers_[bucket]) scale_thread_time(time, by.time);
-}
-
-KernelTotals::Sums KernelTotals::sums() const {
-  Sums sums = single_kernels_;
-  // Where the GPU's own kernels were not seen, the ops that queued them are all that there is.
-  for (auto& [key, sum] : sums)
-    sum.is_queueing = sum.is_queueing && with_gpu_kernels_.contains(key.first);
-  for (const auto& [bucket, lanes] : lanes_) {
-    for (const auto& [key, lane_sum] : lanes) {
-      const auto& [graph, lane, waits_known] = key;
-      const std::vector<trace::KernelId>& kernels = (*defined_)[graph].kernels;
-      for (std::size_t place = 0; place < kernels.size(); ++place) {
-        if (kernels[place] == trace::KernelId{}) continue;
-        Sum& sum = sums[{bucket, kernels[place]}];
-        if (lane == 0) {
-          sum.count += lane_sum.runs;
-          sum.depth_sum += lane_sum.depth_sum;
-          sum.total_ms += lane_sum.total_ms[place];
-        }
-        sum.threads.resize(std::max<std::size_t>(sum.threads.size(), lane + 1));
-        const double wait_ms = lane_sum.wait_ms[place];
-        add_thread_time(sum.threads[lane], {lane_sum.total_ms[place] - wait_ms,
-                                            waits_known ? std::optional(wait_ms) : std::nullopt});
+std::map<trace::KernelId, KernelTotals::Sum> KernelTotals::by_kernel(const Seen& seen) const {
+  std::map<trace::KernelId, Sum> sums = seen.single_kernels;
+  for (const auto& [key, lane_sum] : seen.lanes) {
+    const auto& [graph, lane, waits_known] = key;
+    const std::vector<trace::KernelId>& kernels = (*defined_)[graph].kernels;
+    for (std::size_t place = 0; place < kernels.size(); ++place) {
+      if (kernels[place] == trace::KernelId{}) continue;
+      Sum& sum = sums[kernels[place]];
+      if (lane == 0) {
+        sum.count += lane_sum.runs;
+        sum.depth_sum += lane_sum.depth_sum;
+        sum.total_ms += lane_sum.total_ms[place];
       }
+      sum.threads.resize(std::max<std::size_t>(sum.threads.size(), lane + 1));
+      const double wait_ms = lane_sum.wait_ms[place];
+      add_thread_time(sum.threads[lane], {lane_sum.total_ms[place] - wait_ms,
+                                          waits_known ? std::optional(wait_ms) : std::nullopt});
     }
   }
-  // A worker's lane without lane 0's, which was lost, has no wall time to go with.
-  std::erase_if(sums, [](const auto& entry) { return entry.second.count == 0; });
-  for (auto& [key, sum] : sums) {
-    const auto by = scales_.find(key.first);
-    if (by == scales_.end()) continue;
-    const std::uint64_t count = by->second.of(sum.count);
-    sum.depth_sum *= static_cast<double>(count) / static_cast<double>(sum.count);
-    sum.count = count;
-    sum.total_ms *= by->second.time;
-    for (ThreadTime& thread : sum.threads) scale_thread_time(thread, by->second.time);
+  return sums;
+}
+
+KernelTotals::Sums KernelTotals::finish(const Scales& scales) {
+  Sums sums;
+  for (auto& [stratum, seen] : std::exchange(seen_, {})) {
+    const Scale by = scales[stratum];
+    for (auto& [track, time] : seen.workers) {
+      scale_thread_time(time, by.time);
+      add_thread_time(workers_[stratum.bucket][track], time);
+    }
+    for (auto& [kernel, more] : by_kernel(seen)) {
+      // A worker's lane without lane 0's, which was lost, has no wall time to go with.
+      if (more.count == 0) continue;
+      Sum& sum = sums[{stratum.bucket, kernel}];
+      const std::uint64_t count = by.of(more.count);
+      sum.count += count;
+      sum.depth_sum +=
+          more.depth_sum * static_cast<double>(count) / static_cast<double>(more.count);
+      sum.total_ms += more.total_ms * by.time;
+      for (ThreadTime& thread : more.threads) scale_thread_time(thread, by.time);
+      add_thread_times(sum.threads, more.threads);
+      // Where the GPU's own kernels were not seen, the ops that queued them are all that there is.
+      sum.is_queueing = more.is_queueing && with_gpu_kernels_.contains(stratum.bucket);
+    }
   }
   return sums;
 }

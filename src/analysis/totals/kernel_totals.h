@@ -19,7 +19,15 @@ struct Bucket {
   auto operator<=>(const Bucket&) const = default;
 };
 
-// From the steps whose ops were timed to all steps.
+// The timed steps of a bucket that stand for equally many others: those of one size and round.
+struct Stratum {
+  Bucket bucket;
+  std::uint32_t tokens = 0;
+  std::uint8_t round = 0;
+  auto operator<=>(const Stratum&) const = default;
+};
+
+// From a stratum's steps to all that they stand for.
 struct Scale {
   double count = 1;
   double time = 1;
@@ -27,8 +35,20 @@ struct Scale {
   std::uint64_t of(std::uint64_t seen) const {
     return static_cast<std::uint64_t>(whole_number(std::round(static_cast<double>(seen) * count)));
   }
-  void apply(NamedTotal& total) const {
-    total = {total.name, of(total.count), total.total_ms * time, of(total.bytes)};
+  NamedTotal of(NamedTotal seen) const {
+    seen.count = of(seen.count);
+    seen.total_ms *= time;
+    seen.bytes = of(seen.bytes);
+    return seen;
+  }
+};
+
+struct Scales {
+  std::map<Stratum, Scale> of_strata;
+
+  Scale operator[](const Stratum& stratum) const {
+    const auto found = of_strata.find(stratum);
+    return found != of_strata.end() ? found->second : Scale{};
   }
 };
 
@@ -37,10 +57,10 @@ class KernelTotals {
   explicit KernelTotals(const trace::Definitions& defined) : defined_(&defined) {}
 
   // `depth` is how many tokens each of the run's tokens could attend to, on average.
-  void add(const Bucket& bucket, const trace::GraphRun& run, double ms_per_tick,
+  void add(const Stratum& stratum, const trace::GraphRun& run, double ms_per_tick,
            std::optional<double> depth);
   enum class Role { kRunsOnHost, kQueuesForGpu, kRunsOnGpu };
-  void add(const Bucket& bucket, trace::KernelId kernel, double ms, Role role);
+  void add(const Stratum& stratum, trace::KernelId kernel, double ms, Role role);
 
   struct Sum {
     std::uint64_t count = 0;
@@ -51,11 +71,10 @@ class KernelTotals {
     bool is_queueing = false;
   };
   using Sums = std::map<std::pair<Bucket, trace::KernelId>, Sum>;
-  Sums sums() const;
-  // Call it after the last `add`.
-  void scale(const Bucket& bucket, Scale by);
+  // Call it once, after the last `add`.
+  Sums finish(const Scales& scales);
 
-  // By the thread's own track, over all kernels.
+  // By the thread's own track, over all kernels. Empty before `finish`.
   using Workers = std::map<trace::TrackId, ThreadTime>;
   const Workers& workers(const Bucket& bucket) const;
 
@@ -69,12 +88,17 @@ class KernelTotals {
   };
   using LaneKey =
       std::tuple<trace::GraphId, std::uint32_t, bool>;  // lane, and whether waits are known
+  struct Seen {
+    std::map<LaneKey, LaneSum> lanes;
+    std::map<trace::KernelId, Sum> single_kernels;
+    Workers workers;
+  };
+
+  std::map<trace::KernelId, Sum> by_kernel(const Seen& seen) const;
 
   const trace::Definitions* defined_;
-  std::map<Bucket, std::map<LaneKey, LaneSum>> lanes_;
+  std::map<Stratum, Seen> seen_;
   std::map<Bucket, Workers> workers_;
-  Sums single_kernels_;
-  std::map<Bucket, Scale> scales_;
   std::set<Bucket> with_gpu_kernels_;
 };
 

@@ -1,6 +1,8 @@
 #include "analysis/totals/timed_steps.h"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 namespace lmprof::analysis {
 namespace {
@@ -9,58 +11,82 @@ double seen_work_ms(const TimeSplit& split) {
   return split.kernels_ms + split.transfers_ms + split.device_idle_ms + split.unobserved_ms;
 }
 
-// The steps of a bucket that have the same number of tokens.
-struct StepsOfASize {
-  double steps = 0;
-  double timed_steps = 0;
-  double total_ms = 0;
-  bool evaluates = false;
-  TimeSplit timed;
-  double timed_host_ms = 0;
-  double least_host_ms = kNever;
+std::uint32_t size_of(const Phase& phase) {
+  return phase.is_evaluation() || !phase.is_help ? phase.tokens : 0;
+}
 
-  void add(const Phase& phase) {
-    ++steps;
-    total_ms += phase.total_ms();
-    evaluates |= phase.is_evaluation();
-    if (phase.untouched) return;
-    ++timed_steps;
-    timed.add(phase.split);
-    const double host_ms = std::max(0.0, phase.total_ms() - seen_work_ms(phase.split));
-    timed_host_ms += host_ms;
-    least_host_ms = std::min(least_host_ms, host_ms);
-  }
+double host_ms_of(const Phase& timed) {
+  return std::max(0.0, timed.total_ms() - seen_work_ms(timed.split));
+}
+
+struct Sample {
+  double timed_steps = 0;
+  double steps = 0;  // that they stand for, with themselves
+  TimeSplit timed;
 };
+using Samples = std::map<Stratum, Sample>;
+
+// `alike` are of one size, and in order. An untouched step is most like the nearest timed one,
+// since attention's work grows from step to step. Gives the least time that the host took in all.
+double stand_in_for_untouched(const std::vector<const Phase*>& alike, const Bucket& bucket,
+                              Samples& samples) {
+  double host_ms = 0;
+  double least_host_ms = kNever;
+  double all_untouched = 0;
+  double untouched = 0;  // since the last timed step
+  Sample* last = nullptr;
+  for (const Phase* phase : alike) {
+    if (phase->untouched) {
+      ++untouched;
+      ++all_untouched;
+      continue;
+    }
+    Sample& sample = samples[stratum_of(*phase, bucket)];
+    ++sample.steps;
+    ++sample.timed_steps;
+    sample.timed.add(phase->split);
+    host_ms += host_ms_of(*phase);
+    least_host_ms = std::min(least_host_ms, host_ms_of(*phase));
+    if (phase->round == Phase::kStalled && last != nullptr) continue;
+    const double for_last = last != nullptr ? std::floor(untouched / 2) : 0;
+    if (last != nullptr) last->steps += for_last;
+    sample.steps += std::exchange(untouched, 0) - for_last;
+    last = &sample;
+  }
+  if (last != nullptr) last->steps += untouched;
+  return host_ms + all_untouched * least_host_ms;
+}
+
+using StepsBySize = std::map<std::uint32_t, std::vector<const Phase*>>;
 
 // An untouched step is taken to do the work of a timed one, as far as its time leaves room for that
 // beside the host's. So a stall that no timed step had is not blamed on the ops.
-Estimate estimate_of(const std::map<std::uint32_t, StepsOfASize>& sizes) {
+Estimate estimate_of(const Bucket& bucket, const StepsBySize& sizes, Scales& scales) {
   Estimate estimate;
-  TimeSplit timed;
-  double work_ms = 0;
+  Samples samples;
   double host_ms = 0;
-  double steps = 0;
-  double timed_steps = 0;
-  for (const auto& [tokens, size] : sizes) {
-    estimate.total_ms += size.total_ms;
-    if (size.timed_steps == 0) {
-      (size.evaluates ? estimate.unseen_ms : host_ms) += size.total_ms;
-      continue;
+  for (const auto& [tokens, alike] : sizes) {
+    double total_ms = 0;
+    for (const Phase* phase : alike) total_ms += phase->total_ms();
+    estimate.total_ms += total_ms;
+    if (!std::ranges::all_of(alike, &Phase::untouched)) {
+      host_ms += stand_in_for_untouched(alike, bucket, samples);
+    } else {
+      (std::ranges::any_of(alike, &Phase::is_evaluation) ? estimate.unseen_ms : host_ms) +=
+          total_ms;
     }
-    timed.add(size.timed);
-    work_ms += seen_work_ms(size.timed) * size.steps / size.timed_steps;
-    host_ms += size.timed_host_ms + (size.steps - size.timed_steps) * size.least_host_ms;
-    steps += size.steps;
-    timed_steps += size.timed_steps;
   }
+  double work_ms = 0;
+  for (const auto& [stratum, sample] : samples)
+    work_ms += seen_work_ms(sample.timed) * sample.steps / sample.timed_steps;
   const double seen_ms = estimate.total_ms - estimate.unseen_ms;
   const double fitted_ms = std::max(0.0, std::min(work_ms, seen_ms - host_ms));
-  if (work_ms > 0) {
-    estimate.scale = {work_ms / seen_work_ms(timed), fitted_ms / seen_work_ms(timed)};
-  } else if (timed_steps > 0) {
-    estimate.scale = {steps / timed_steps, steps / timed_steps};
+  for (const auto& [stratum, sample] : samples) {
+    const double count = sample.steps / sample.timed_steps;
+    const Scale by{count, work_ms > 0 ? count * fitted_ms / work_ms : count};
+    scales.of_strata[stratum] = by;
+    estimate.split.add(sample.timed, by.time);
   }
-  estimate.split.add(timed, estimate.scale.time);
   estimate.split.host_ms = std::max(0.0, seen_ms - fitted_ms);
   estimate.split.unobserved_ms += estimate.unseen_ms;
   return estimate;
@@ -73,19 +99,24 @@ Bucket bucket_of(const Phase& phase, const trace::Definitions& defined) {
   return {phase.context != 0 ? phase.segment : 0, label_of(phase, defined)};
 }
 
+Stratum stratum_of(const Phase& phase, Bucket bucket) {
+  return {std::move(bucket), size_of(phase), phase.round};
+}
+
 Estimates estimate_from_timed_steps(std::span<const Phase* const> phases,
-                                    const trace::Definitions& defined) {
-  std::map<Bucket, std::map<std::uint32_t, StepsOfASize>> buckets;
+                                    const trace::Definitions& defined, Scales& scales) {
+  std::map<Bucket, StepsBySize> buckets;
   for (const Phase* phase : phases) {
     if (phase->untouched || phase->probe_ns > 0) buckets.try_emplace(bucket_of(*phase, defined));
   }
   if (buckets.empty()) return {};
   for (const Phase* phase : phases) {
     if (const auto sizes = buckets.find(bucket_of(*phase, defined)); sizes != buckets.end())
-      sizes->second[phase->is_evaluation() || !phase->is_help ? phase->tokens : 0].add(*phase);
+      sizes->second[size_of(*phase)].push_back(phase);
   }
   Estimates estimates;
-  for (const auto& [bucket, sizes] : buckets) estimates[bucket] = estimate_of(sizes);
+  for (const auto& [bucket, sizes] : buckets)
+    estimates[bucket] = estimate_of(bucket, sizes, scales);
   return estimates;
 }
 

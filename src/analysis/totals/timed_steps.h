@@ -10,7 +10,6 @@
 namespace lmprof::analysis {
 
 struct Estimate {
-  Scale scale;
   double total_ms = 0;
   TimeSplit split;       // of all the steps
   double unseen_ms = 0;  // in steps of a size of which none was timed, and so unobserved
@@ -21,8 +20,11 @@ using Estimates = std::map<Bucket, Estimate>;
 
 Bucket bucket_of(const Phase& phase, const trace::Definitions& defined);
 
+Stratum stratum_of(const Phase& phase, Bucket bucket);
+
+// Also gives the `scales` for what was seen in those buckets.
 Estimates estimate_from_timed_steps(std::span<const Phase* const> phases,
-                                    const trace::Definitions& defined);
+                                    const trace::Definitions& defined, Scales& scales);
 
 // Makes a timed step's parts add up to its time without the probe's.
 void fit_split(Phase& phase);

@@ -22,28 +22,42 @@ WorkCounter::WorkCounter(const trace::Reader& reader, const Filter& filter, Phas
       log_(&log),
       totals_{KernelTotals(reader.definitions()), DeviceTotals(reader.definitions())} {}
 
-void WorkTotals::scale(const Estimates& estimates) {
-  for (const auto& [bucket, estimate] : estimates) {
-    kernels.scale(bucket, estimate.scale);
-    devices.scale(bucket, estimate.scale);
-    for (auto& [name, step] : insides.steps[bucket]) {
-      if (name != kGpuBuilds) estimate.scale.apply(step);
+KernelTotals::Sums WorkTotals::scale_up(std::span<const Phase* const> phases,
+                                        const trace::Definitions& defined) {
+  Scales scales;
+  insides.estimates = estimate_from_timed_steps(phases, defined, scales);
+  devices.scale(scales);
+  const auto add_scaled = [&](const auto& seen, std::map<Bucket, NamedTotals>& all) {
+    for (const auto& [stratum, named] : seen) {
+      for (const auto& [name, total] : named)
+        add_named(all[stratum.bucket], scales[stratum].of(total));
     }
-    for (auto& [reason, total] : insides.unobserved[bucket]) estimate.scale.apply(total);
-    if (estimate.unseen_ms > 0) {
-      add_named(insides.unobserved[bucket],
-                {"ops were timed on none of these steps, as they are on all at --level kernel", 1,
-                 estimate.unseen_ms});
-    }
+  };
+  add_scaled(seen_steps, insides.steps);
+  add_scaled(seen_unobserved, insides.unobserved);
+  for (const auto& [bucket, estimate] : insides.estimates) {
+    if (estimate.unseen_ms <= 0) continue;
+    add_named(insides.unobserved[bucket],
+              {"ops were timed on none of these steps, as they are on all at --level kernel", 1,
+               estimate.unseen_ms});
   }
+  KernelTotals::Sums sums = kernels.finish(scales);
+  for (const auto& [key, sum] : sums) {
+    const trace::StringId step = defined[key.second].step;
+    if (step != trace::StringId{})
+      add_named(insides.steps[key.first], {defined[step], sum.count, sum.total_ms});
+  }
+  return sums;
 }
 
 // An untouched phase's work is estimated from the timed ones, and a pause would count as work.
-std::optional<Bucket> WorkCounter::bucket_for(const Phase* phase, double begin_ns,
-                                              bool with_shares) const {
+std::optional<Stratum> WorkCounter::stratum_for(const Phase* phase, double begin_ns,
+                                                bool with_shares) const {
   if (phase != nullptr && (phase->untouched || phase->outcome == Outcome::kPaused))
     return std::nullopt;
-  return selected_bucket(phase, begin_ns, with_shares);
+  std::optional<Bucket> bucket = selected_bucket(phase, begin_ns, with_shares);
+  if (!bucket) return std::nullopt;
+  return phase != nullptr ? stratum_of(*phase, std::move(*bucket)) : Stratum{};
 }
 
 // Nothing if the filter leaves the event out. A mixed batch's steps are shared out between phases,
@@ -76,9 +90,9 @@ void WorkCounter::note_activity(trace::PhaseId id, Phase* phase, Interval interv
   add_to(late);
   TimeSplit more = late.split(phase->time, 0, false).parts;
   const double more_ms = more.kernels_ms + more.transfers_ms + more.unobserved_ms;
-  if (const auto bucket = bucket_for(phase, interval.begin, false)) {
+  if (const auto stratum = stratum_for(phase, interval.begin, false)) {
     for (const auto& [device, ns] : late.busy_ns_by_device()) {
-      totals_.devices.add_busy_time(*bucket, device, ns);
+      totals_.devices.add_busy_time(*stratum, device, ns);
     }
   }
   if (more_ms <= 0 || phase->outcome == Outcome::kPaused) return;
@@ -89,8 +103,8 @@ void WorkCounter::note_activity(trace::PhaseId id, Phase* phase, Interval interv
 
 void WorkCounter::count(const trace::GraphRun& run, Phase* phase) {
   const RunTime time = time_of(*reader_, run);
-  if (const auto bucket = bucket_for(phase, time.whole.begin, false)) {
-    totals_.kernels.add(*bucket, run, time.ns_per_tick / kNsPerMs,
+  if (const auto stratum = stratum_for(phase, time.whole.begin, false)) {
+    totals_.kernels.add(*stratum, run, time.ns_per_tick / kNsPerMs,
                         phase != nullptr ? phase->mean_depth() : std::nullopt);
   }
   if (run.lane != 0) return;
@@ -123,10 +137,10 @@ std::optional<DeviceWork> WorkCounter::count_device_work(const Timed& event, Pha
   totals_.devices.add_clock_error(work.device, error_ns, work.launched_ns - time.begin);
   note_activity(event.phase, phase, time,
                 [&](Activity& activity) { activity.add_device_work(work); });
-  if (const auto bucket = bucket_for(phase, time.begin, false)) {
+  if (const auto stratum = stratum_for(phase, time.begin, false)) {
     if (phase == nullptr) totals_.devices.add_work_outside_phases(work);
     const auto delay_ns = launched_ns ? std::optional(time.begin - *launched_ns) : std::nullopt;
-    if (!is_copy) totals_.devices.add_kernel(*bucket, work, delay_ns);
+    if (!is_copy) totals_.devices.add_kernel(*stratum, work, delay_ns);
   }
   return work;
 }
@@ -151,8 +165,8 @@ void WorkCounter::count(const trace::KernelSpan& span, Phase* phase) {
   } else if (!count_device_work(span, phase, false)) {
     return;
   }
-  if (const auto bucket = bucket_for(phase, interval.begin, false)) {
-    totals_.kernels.add(*bucket, span.kernel, ms, role);
+  if (const auto stratum = stratum_for(phase, interval.begin, false)) {
+    totals_.kernels.add(*stratum, span.kernel, ms, role);
   }
 }
 
@@ -167,11 +181,11 @@ void WorkCounter::count(const trace::Transfer& transfer, Phase* phase) {
   const trace::Definitions& defined = reader_->definitions();
   NamedTotal one{defined[transfer.name], 1, duration_ms(*reader_, transfer), transfer.bytes};
   one.lacks_sizes = one.bytes == 0 && one.name != "unmap";  // whose bytes the map has
-  if (const auto bucket = bucket_for(phase, interval.begin, true)) {
-    add_named(totals_.insides.steps[*bucket], one);
+  if (const auto stratum = stratum_for(phase, interval.begin, true)) {
+    add_named(totals_.seen_steps[*stratum], one);
   }
-  if (const auto bucket = bucket_for(phase, interval.begin, false)) {
-    totals_.devices.add_transfer(*bucket, defined[transfer.track].device, one);
+  if (const auto stratum = stratum_for(phase, interval.begin, false)) {
+    totals_.devices.add_transfer(*stratum, defined[transfer.track].device, one);
   }
 }
 
@@ -179,9 +193,9 @@ void WorkCounter::count(const trace::Span& span, Phase* phase) {
   using enum trace::SpanKind;
   const Interval interval = interval_of(*reader_, span);
   const NamedTotal one{reader_->definitions()[span.name], 1, interval.length() / kNsPerMs};
-  if (const auto bucket = bucket_for(phase, interval.begin, true)) {
-    if (span.kind == kStep) add_named(totals_.insides.steps[*bucket], one);
-    if (span.kind == kUnobserved) add_named(totals_.insides.unobserved[*bucket], one);
+  if (const auto stratum = stratum_for(phase, interval.begin, true)) {
+    if (span.kind == kStep) add_named(totals_.seen_steps[*stratum], one);
+    if (span.kind == kUnobserved) add_named(totals_.seen_unobserved[*stratum], one);
   }
   if (selected_bucket(phase, interval.begin, true)) {
     if (span.kind == kMarker) {
@@ -221,8 +235,8 @@ void WorkCounter::count_missing(const Launched& launched, const std::string& rea
     TimeSplit& split = settled->split;
     const double ms = std::exchange(split.device_idle_ms, 0) + std::exchange(split.host_ms, 0);
     split.unobserved_ms += ms;
-    const auto bucket = bucket_for(settled, settled->time.begin, true);
-    if (bucket && ms > 0) add_named(totals_.insides.unobserved[*bucket], {reason, 1, ms});
+    const auto stratum = stratum_for(settled, settled->time.begin, true);
+    if (stratum && ms > 0) add_named(totals_.seen_unobserved[*stratum], {reason, 1, ms});
   } else {
     totals_.devices.add_missing_work_outside_phases();
   }
@@ -287,21 +301,22 @@ void WorkCounter::settle(trace::PhaseId id) {
 
   if (const auto bucket = selected_bucket(&phase, phase.time.begin, true)) {
     if (never_came) {
-      add_named(totals_.insides.unobserved[*bucket],
+      add_named(totals_.seen_unobserved[stratum_of(phase, *bucket)],
                 {"the engine's own profile, which has the kernels, was not written in time", 1,
                  parts.unobserved_ms});
     }
     if (missing_ms > 0 && !phase.untouched)
-      add_named(totals_.insides.unobserved[*bucket], {recent.why_missing, 1, missing_ms});
+      add_named(totals_.seen_unobserved[stratum_of(phase, *bucket)],
+                {recent.why_missing, 1, missing_ms});
     // Builds may run side by side, on threads of their own.
     if (const std::vector<Interval>& builds = activity.builds(); !builds.empty()) {
       add_named(totals_.insides.steps[*bucket],
                 {kGpuBuilds, builds.size(), covered_length(builds) / kNsPerMs});
     }
   }
-  if (const auto bucket = bucket_for(&phase, phase.time.begin, false)) {
+  if (const auto stratum = stratum_for(&phase, phase.time.begin, false)) {
     for (const auto& [device, ns] : activity.busy_ns_by_device()) {
-      totals_.devices.add_busy_time(*bucket, device, ns);
+      totals_.devices.add_busy_time(*stratum, device, ns);
     }
   }
 }

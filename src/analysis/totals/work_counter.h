@@ -22,14 +22,18 @@ concept WorkEvent =
 struct WorkTotals {
   KernelTotals kernels;
   DeviceTotals devices;
-  Insides insides;
+  std::map<Stratum, NamedTotals> seen_steps;
+  std::map<Stratum, NamedTotals> seen_unobserved;
+  Insides insides;  // those two, once they are scaled
   std::map<std::pair<std::string, std::string>, MarkerTotal> markers;  // by name and domain
   NamedTotals builds;
   NamedTotals device_waits;
   std::map<std::string, std::uint64_t> missing_times;  // operations, by reason
   bool saw_work = false;
 
-  void scale(const Estimates& estimates);
+  // Call it once, at the end.
+  KernelTotals::Sums scale_up(std::span<const Phase* const> phases,
+                              const trace::Definitions& defined);
 };
 
 class WorkCounter {
@@ -65,7 +69,7 @@ class WorkCounter {
 
   template <class Timed>
   std::optional<DeviceWork> count_device_work(const Timed& event, Phase* phase, bool is_copy);
-  std::optional<Bucket> bucket_for(const Phase* phase, double begin_ns, bool with_shares) const;
+  std::optional<Stratum> stratum_for(const Phase* phase, double begin_ns, bool with_shares) const;
   std::optional<Bucket> selected_bucket(const Phase* phase, double begin_ns,
                                         bool with_shares) const;
   void note_activity(trace::PhaseId id, Phase* phase, Interval interval, auto add_to);

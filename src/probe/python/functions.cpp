@@ -36,13 +36,14 @@ void open_phase(OpenPhase* phase, NameId name, Id context, const void* sequences
   open(phase, {.context = context, .name = name}, sequences_in(sequences, size));
 }
 
-// With tokens, it begins a step, which lasts until the next one or end_step.
+// It begins a step, which lasts until the next one or end_step. Work without tokens joins an open
+// one.
 void open_batch(OpenPhase* phase, Id context, abi::Purpose purpose, Id drafts_for,
                 const void* sequences, std::size_t size) {
   const std::span parts = sequences_in(sequences, size);
   std::uint32_t tokens = 0;
   for (const abi::SequenceTokens& part : parts) tokens += part.tokens;
-  if (tokens > 0) begin_step(context, tokens);
+  if (tokens > 0 || !is_in_step()) begin_step(context, tokens);
   open(phase,
        {.context = context,
         .name = phase_names::evaluate.id(),

@@ -51,7 +51,7 @@ abi::PhaseBeginRecord describe(NameId name, Ticks begin) {
 // A loop of the program's own around PyTorch, whose ops are dear to time. With a GPU, an untouched
 // phase would end before its work does.
 bool is_a_step(NameId name) {
-  return has_switch() && text_of(name) == "decode" && session().last_launch.load() == 0 &&
+  return has_switch() && evaluates(name) && session().last_launch.load() == 0 &&
          engine_phase() == 0;
 }
 
@@ -124,7 +124,7 @@ MarkedPhase begin_marked_phase(NameId name, Ticks time) {
     count_dropped(abi::Dropped::kTooManyOpenPhases);
     return {};
   }
-  if (is_a_step(name)) begin_step(0, 1);
+  if (is_a_step(name)) begin_step(0, text_of(name) == "decode" ? 1 : 0);
   const MarkedPhase phase{write_phase_begin(describe(name, time), {}),
                           static_cast<std::uint16_t>(slot - slots.data())};
   slot->name.store(name, std::memory_order_relaxed);
@@ -157,7 +157,7 @@ MarkedPhase begin_marked_phase(NameId name, Ticks time) {
              .tokens = is_rest ? 0 : tokens,
              .calls = 1,
              .failed = failed ? 1U : 0U});
-  if (has_switch() && text_of(begin.name) == "decode" && engine_phase() == 0) end_step();
+  if (has_switch() && evaluates(begin.name) && engine_phase() == 0) end_step();
   abandon_marked_phase(phase);
 }
 

@@ -147,7 +147,7 @@ void before_thread_ends(void (*end_own_phases)()) { this_thread.end_own_phases =
 void end_phases_of_thread() {
   if (this_thread.end_own_phases != nullptr) this_thread.end_own_phases();
   end_lingering_phase();
-  end_step();
+  abandon_step();
   tell_observer(true);
 }
 

@@ -40,12 +40,17 @@ class StepsLock {
 
 constinit std::array<StepSize, 256> step_sizes{};
 std::uint32_t open_steps = 0;
+bool engine_rests = false;
 std::atomic<void (*)(bool)> tell_engine = nullptr;
 thread_local constinit OpenStep this_step{};
 
-void set_resting(bool rests) {
-  if (detail::own_resting.exchange(rests, std::memory_order_relaxed) == rests) return;
-  if (const auto tell = tell_engine.load()) tell(!rests);
+// The engine hears of a change here at the latest when the next step begins.
+void set_resting(bool rests) { detail::own_resting.store(rests, std::memory_order_relaxed); }
+
+void switch_ops(bool rests) {
+  set_resting(rests);
+  const auto tell = tell_engine.load();
+  if (tell != nullptr && std::exchange(engine_rests, rests) != rests) tell(!rests);
 }
 
 StepSize& size_of(Id context, std::uint32_t tokens) {
@@ -87,10 +92,17 @@ void begin_step(Id context, std::uint32_t tokens, Timing timing) {
   const bool rests = timing == Timing::kByCost ? size.left > 0 : timing == Timing::kNever;
   if (rests && size.left > 0) --size.left;
   if (!rests && tokens > 0) this_step.measures = &size;
-  set_resting(rests);
+  switch_ops(rests);
 }
 
 void end_step() {
+  if (!this_step.is_open) return;
+  const StepsLock lock;
+  close_step();
+  if (open_steps == 0) switch_ops(false);
+}
+
+void abandon_step() {
   if (!this_step.is_open) return;
   const StepsLock lock;
   close_step();

@@ -15,8 +15,11 @@ namespace lmprof::probe {
 enum class Timing { kByCost, kAlways, kNever };
 
 // Call it before the step's phase begins. It ends the thread's last step, if that is still open.
+// Work without `tokens`, such as an encoder's, has no size, and is timed whenever it begins alone.
 void begin_step(Id context, std::uint32_t tokens, Timing timing = Timing::kByCost);
 void end_step();
+// For a thread that ends, from which the engine can no longer be called.
+void abandon_step();
 bool is_in_step();
 
 // What a phase that begins now gets of its kernels.

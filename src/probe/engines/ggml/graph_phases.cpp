@@ -70,7 +70,7 @@ GraphPhase begin_graph_phase(StaticName& name, GraphContext* context, Ticks begi
   GraphPhase phase{.context = context};
   for (const abi::SequenceTokens& part : sequences) phase.tokens += part.tokens;
   const Id context_id = context != nullptr ? context->id.load() : 0;
-  if (phase.tokens > 0) begin_step(context_id, phase.tokens);
+  begin_step(context_id, phase.tokens);
   phase.detail = kernel_detail();
   if (level() == Level::kOff) return phase;
   phase.id = begin_phase(
@@ -90,7 +90,7 @@ void GraphCall::finish(int status) {
   if (!phase_) return;
   const Ticks end = now();
   leave_call();
-  if (phase_->tokens > 0) end_step();
+  end_step();
   this_thread.context = nullptr;
   phase_->end({.time = end,
                .phase = phase_->id,

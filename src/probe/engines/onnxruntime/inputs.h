@@ -35,6 +35,7 @@ class Inputs {
   // For inputs that stay bound, which the program may change in place for the next run.
   void forget_values() { has_mask_values_ = has_mask_ = has_cache_ = false; }
   std::uint32_t padded_tokens() const { return static_cast<std::uint32_t>(rows_ * new_tokens_); }
+  bool has_one_token_a_row() const { return new_tokens_ == 1; }
   void count(Batch& batch, bool takes_cache) const;
 
  private:

@@ -47,19 +47,21 @@ Id number_sequences(Batch& batch, Id context) {
 }
 
 // Only a profile of single runs can be switched. One of the whole session has the first steps.
-Timing timing_of(const Session& session, bool is_in_profile) {
-  if (is_in_profile || session.profile.owner() == Owner::kParent) return Timing::kAlways;
+Timing timing_of(const Session& session, const Inputs& inputs, bool is_in_profile) {
+  if (is_in_profile || inputs.padded_tokens() == 0 || session.profile.owner() == Owner::kParent)
+    return Timing::kAlways;
   const bool can_switch = session.api != nullptr && session.api->profiles_single_runs();
   return can_switch && session.profile.owner() != Owner::kProgram ? Timing::kByCost
                                                                   : Timing::kNever;
 }
 
-void note_slowdown() {
+// At --level auto, runs with tokens are corrected by those that ran untouched.
+void note_slowdown(bool has_tokens) {
   static constinit std::atomic_flag noted;
-  if (session().most_overhead > 0 || noted.test_and_set()) return;
+  if ((session().most_overhead > 0 && has_tokens) || noted.test_and_set()) return;
   remark(
       "Nodes come from ONNX Runtime's own profiler, which slows each run. Phases leave out the "
-      "writing of its file, and token latency does not. Without --level kernel, speeds are right.");
+      "writing of its file. For the program's own speed, use --level phase.");
 }
 
 }  // namespace
@@ -70,13 +72,13 @@ NodeSource Run::prepare(Session& session, const Inputs& inputs) {
   session_ = &session;
   const Owner owner = session.profile.owner();
   if (owner == Owner::kProgram || owner == Owner::kProbe) {
-    log_place_ = session.profile.enter_run();
+    log_place_ = session.profile.enter_run(inputs.has_one_token_a_row());
     is_logged_ = true;
   }
-  is_step_ = engine_phase() == 0 && inputs.padded_tokens() > 0;
+  is_step_ = engine_phase() == 0;
   if (is_step_)
     begin_step(session.context, inputs.padded_tokens(),
-               timing_of(session, is_logged_ && log_place_ >= 0));
+               timing_of(session, inputs, is_logged_ && log_place_ >= 0));
   source_ = NodeSource::kNone;
   if (level() != Level::kKernel) {
     source_ = NodeSource::kLeftOut;
@@ -131,7 +133,7 @@ void Run::begin_own_phase(const Inputs& inputs) {
 
 void Run::begin(const Inputs& inputs, void* options) {
   if (source_ == NodeSource::kRunProfile) profile_.start(*session_->api, options);
-  if (source_ >= NodeSource::kRunProfile) note_slowdown();
+  if (source_ >= NodeSource::kRunProfile) note_slowdown(!is_step_ || inputs.padded_tokens() > 0);
   // Inside another engine's phase, this is a part of that one's work.
   phase_ = engine_phase();
   has_own_phase_ = phase_ == 0 && level() != Level::kOff;

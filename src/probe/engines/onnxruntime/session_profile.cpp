@@ -41,17 +41,22 @@ double SessionProfile::elapsed_us() const {
   return static_cast<double>(static_cast<std::int64_t>(ns - start_ns_)) / 1000;
 }
 
-int SessionProfile::enter_run() {
+bool SessionProfile::has_enough() const {
+  return owner_ == Owner::kProbe &&
+         (logged_runs_ >= kOwnRuns || (session().most_overhead > 0 && logged_steps_ >= kOwnSteps));
+}
+
+int SessionProfile::enter_run(bool generates) {
   const timespec deadline = longest_wait();
   pthread_mutex_lock(&mutex_);
   // The thread that was told to end the profile may have been interrupted.
-  while (owner_ == Owner::kProbe && logged_runs_ >= own_runs() && !has_waited_in_vain_ &&
-         ending_thread_ != thread_id())
+  while (has_enough() && !has_waited_in_vain_ && ending_thread_ != thread_id())
     has_waited_in_vain_ = pthread_cond_timedwait(&was_taken_, &mutex_, &deadline) != 0;
   ++active_runs_;
   const std::uint32_t place = logged_runs_;
   const bool has_room = owner_ != Owner::kNobody && place < kProgramsRuns;
   if (has_room) ++logged_runs_;
+  if (generates) ++logged_steps_;
   pthread_mutex_unlock(&mutex_);
   return has_room && log_ != nullptr ? static_cast<int>(place) : -1;
 }
@@ -63,7 +68,7 @@ void SessionProfile::begin_run(int place, Id phase) {
 bool SessionProfile::leave_run(int place) {
   pthread_mutex_lock(&mutex_);
   if (place >= 0) log_[place].end_us = elapsed_us();
-  const bool is_due = --active_runs_ == 0 && owner_ == Owner::kProbe && logged_runs_ >= own_runs();
+  const bool is_due = --active_runs_ == 0 && has_enough();
   if (is_due) ending_thread_ = thread_id();
   pthread_mutex_unlock(&mutex_);
   return is_due;

@@ -18,8 +18,9 @@ class SessionProfile {
   enum class Owner : std::uint32_t { kNobody, kProgram, kProbe, kParent };
 
   // A large model has some thousands of events in each run, and the runtime keeps a million.
-  // Where speeds matter more, a prompt and three steps are enough.
-  static std::uint32_t own_runs() { return session().most_overhead > 0 ? 4 : 100; }
+  static constexpr std::uint32_t kOwnRuns = 100;
+  // Of generation, at --level auto. The steps after those give the speed.
+  static constexpr std::uint32_t kOwnSteps = 3;
   // Analysis waits for the kernels of only so many phases.
   static constexpr std::uint32_t kProgramsRuns = 1000;
 
@@ -31,7 +32,7 @@ class SessionProfile {
 
   // Waits while the probe's profile is about to be ended, which no run may overlap. Gives the run's
   // place, or -1 if its nodes will not be read.
-  int enter_run();
+  int enter_run(bool generates);
   void begin_run(int place, Id phase);
   // True if the caller must now end the profile, and call `take`.
   bool leave_run(int place);
@@ -50,12 +51,14 @@ class SessionProfile {
   };
 
   double elapsed_us() const;
+  bool has_enough() const;
 
   pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
   pthread_cond_t was_taken_ = PTHREAD_COND_INITIALIZER;
   std::atomic<Owner> owner_ = Owner::kNobody;
   std::atomic<std::uint32_t> active_runs_ = 0;
   std::uint32_t logged_runs_ = 0;
+  std::uint32_t logged_steps_ = 0;
   std::uint64_t start_ns_ = 0;
   clockid_t clock_ = CLOCK_REALTIME;
   pid_t process_ = 0;

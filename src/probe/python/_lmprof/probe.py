@@ -119,7 +119,7 @@ class Phase:
 
 
 class Batch(Phase):
-    """An evaluation, which analysis names. With tokens, it also begins a step: see end_step."""
+    """An evaluation, which analysis names. It also begins a step: see end_step."""
 
     def __init__(
         self, context: int, parts: Sequence[Part], purpose: int = UNSTATED, drafts_for: int = 0

@@ -46,5 +46,4 @@ class Call:
         _end(self._handle, self._step, failed, began_late)
         if self._phase is not None:
             self._phase.end(self._tokens, failed=failed)
-            if self._tokens:
-                probe.end_step()
+            probe.end_step()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,10 @@ def is_compiling_function(torch: Any) -> Callable[[], bool]:
         getattr(torch, "compiler", None), "is_dynamo_compiling", torch._utils.is_compiling
     )
     return found
+
+
+def has_compiled() -> bool:
+    return bool(getattr(sys.modules.get("torch._dynamo.utils"), "counters", None))
 
 
 def never_compile(torch: Any, *functions: Callable[..., Any], with_callees: bool = False) -> None:

@@ -18,6 +18,13 @@ _end_op = probe.function("torch_end_op", None, c_void_p)
 
 NO_LAYER = 0xFFFFFFFF
 
+# Set by `follow`. They are no closure's, since the wrapper's code is replaced.
+real: Callable[..., Any]
+is_compiling: Callable[[], bool]
+times_modules = False
+can_step_aside = False
+resting = probe.resting
+
 
 class Known(NamedTuple):
     code: int  # as the probe reads it
@@ -57,45 +64,70 @@ def name_all(root: Any) -> None:
         )
 
 
+def run_as_op(module: Any, entry: Known, arguments: Any, keywords: Any) -> Any:
+    op = probe.Handle()
+    _begin_as_op(op, entry.code, entry.kind)
+    try:
+        return real(module, *arguments, **keywords)
+    finally:
+        _end_op(op)
+
+
+def call(module: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    if is_compiling():
+        return real(module, *arguments, **keywords)
+    if resting[0]:
+        if can_step_aside and module._compiled_call_impl is None:
+            return module._call_impl(*arguments, **keywords)
+        return real(module, *arguments, **keywords)
+    entry = known.get(id(module))
+    current = this_thread.module
+    outer = current[0]
+    try:
+        # One that is made on the way counts as part of the module that made it.
+        if entry is None and not outer:
+            name_all(module)
+            entry = known[id(module)]
+        if entry is not None:
+            current[0] = entry.code
+        if times_modules and entry and entry.kind:
+            return run_as_op(module, entry, arguments, keywords)
+        return real(module, *arguments, **keywords)
+    finally:
+        current[0] = outer
+
+
+def call_untouched(module: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    """Takes the place of PyTorch's own wrapper, which only passes the call on."""
+    if module._compiled_call_impl is None:
+        return module._call_impl(*arguments, **keywords)
+    return real(module, *arguments, **keywords)
+
+
+FOLLOWING = call.__code__
+
+
+def step_aside() -> None:
+    """For an untouched step, of which even asking in each module would take over 1%.
+
+    Replacing `Module.__call__` would make Python forget what it knows of every subclass, so its
+    code is replaced. Compiled code checks that too, and would be compiled again.
+    """
+    if can_step_aside and not compiling.has_compiled():
+        call.__code__ = call_untouched.__code__
+
+
+def step_back_in() -> None:
+    call.__code__ = FOLLOWING
+
+
 def follow(torch: Any, *, as_ops: bool) -> None:
-    real: Callable[..., Any] = torch.nn.Module.__call__
+    global real, is_compiling, times_modules, can_step_aside
+    real = torch.nn.Module.__call__
     is_compiling = compiling.is_compiling_function(torch)
-    is_pytorchs_own = real is getattr(torch.nn.Module, "_wrapped_call_impl", None)
-    resting = probe.resting
-
-    def run_as_op(module: Any, entry: Known, arguments: Any, keywords: Any) -> Any:
-        op = probe.Handle()
-        _begin_as_op(op, entry.code, entry.kind)
-        try:
-            return real(module, *arguments, **keywords)
-        finally:
-            _end_op(op)
-
-    def call(module: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        if is_compiling():
-            return real(module, *arguments, **keywords)
-        if resting[0]:
-            # Where PyTorch's own wrapper only passes the call on, this one takes its place.
-            if is_pytorchs_own and module._compiled_call_impl is None:
-                return module._call_impl(*arguments, **keywords)
-            return real(module, *arguments, **keywords)
-        entry = known.get(id(module))
-        current = this_thread.module
-        outer = current[0]
-        try:
-            # One that is made on the way counts as part of the module that made it.
-            if entry is None and not outer:
-                name_all(module)
-                entry = known[id(module)]
-            if entry is not None:
-                current[0] = entry.code
-            if as_ops and entry and entry.kind:
-                return run_as_op(module, entry, arguments, keywords)
-            return real(module, *arguments, **keywords)
-        finally:
-            current[0] = outer
-
-    compiling.never_compile(torch, call, run_as_op)
+    times_modules = as_ops
+    can_step_aside = real is getattr(torch.nn.Module, "_wrapped_call_impl", None)
+    compiling.never_compile(torch, call, call_untouched, run_as_op)
     compiling.never_compile(torch, name_all, ThreadState.__init__, with_callees=True)
     call.__name__ = "__call__"  # by which a bound method is pickled
     torch.nn.Module.__call__ = call

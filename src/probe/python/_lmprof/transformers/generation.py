@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from _lmprof import probe
-from _lmprof.torch import compiling
+from _lmprof.torch import compiling, modules
 from _lmprof.torch.ops import sharing_phase
 from _lmprof.transformers import contexts
 from _lmprof.transformers.sequences import Sequences, first_of, shape_of_input
@@ -59,14 +59,18 @@ class Generation:
 
     def run_batch(self, batch: probe.Batch, tokens: int, work: Callable[[], Any]) -> Any:
         was_in_call, self.is_in_call = self.is_in_call, True
+        if probe.resting[0]:
+            modules.step_aside()
         try:
             result = work()
         except BaseException:
             batch.end(failed=True)
             raise
+        else:
+            batch.end(tokens)
         finally:
             self.is_in_call = was_in_call
-        batch.end(tokens)
+            modules.step_back_in()
         return result
 
     def encode(self, work: Callable[[], Any]) -> Any:
