@@ -67,6 +67,7 @@ class SequenceFollower {
     // Where batches could not be read, nothing tells a request's first token from its others.
     if (!has_evaluated_) {
       start_ns_ = phase.time.end;
+      request_ = part.request;
       return;
     }
     if ((next_depth_ >= 0 && part.depth > next_depth_) || part.follows_pause) start_ns_.reset();
