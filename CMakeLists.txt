@@ -20,6 +20,7 @@ endif()
 
 add_subdirectory(src/abi)
 add_subdirectory(src/trace)
+add_subdirectory(src/engines)
 
 if(NOT LMPROF_PARTS STREQUAL host)
   foreach(folder probe sensors record)

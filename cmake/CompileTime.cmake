@@ -29,6 +29,8 @@ function(lmprof_group_by_folder target)
       cmake_path(ABSOLUTE_PATH source NORMALIZE)
       cmake_path(GET source PARENT_PATH folder)
       cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+      # Each engine's description is small, and has a namespace of its own.
+      string(REGEX REPLACE "^src/engines/.*" src/engines folder ${folder})
       string(MAKE_C_IDENTIFIER ${folder} group)
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
     endif()

@@ -39,6 +39,11 @@ foreach(release ${releases})
   target_include_directories(program_of_${release} PRIVATE released/${release}/include)
 endforeach()
 
+# Likewise for test_new_engine.py.
+file(GLOB_RECURSE example_engine ../examples/engine/*.c ../examples/engine/*.cpp)
+add_library(example_engine OBJECT EXCLUDE_FROM_ALL ${example_engine})
+target_include_directories(example_engine PRIVATE ${PROJECT_SOURCE_DIR}/src)
+
 # Programs for the end-to-end tests, which use the release build.
 if(NOT LMPROF_SANITIZE)
   add_subdirectory(fixtures)

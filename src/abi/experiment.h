@@ -17,7 +17,7 @@ namespace experiments {
 // token, likewise.
 inline constexpr char kTokenPairs[] = "pairs";
 // The kernel; then the phase id and time of a plain token, one with duplicates, and a plain one.
-inline constexpr char kGgmlDuplicates[] = "ggml";
+inline constexpr char kCpuDuplicates[] = "ggml";
 // The kernel, the copies and the time that they added; then the launch ids of the program's own,
 // of the one before the copies, and of the last copy.
 inline constexpr char kOpenClDuplicates[] = "opencl";

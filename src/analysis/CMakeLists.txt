@@ -6,7 +6,6 @@ lmprof_library(analysis
   tables.cpp timeline.cpp
   classifier/batch.cpp classifier/classifier.cpp classifier/context.cpp classifier/pipelines.cpp
   classifier/requests_in_time.cpp classifier/sequence.cpp classifier/unnamed_sequences.cpp
-  engines/llama_bench.cpp engines/ggml_ops.cpp engines/llama_cpp.cpp
   phases/activity.cpp phases/launch_log.cpp phases/phase_log.cpp phases/requests.cpp
   phases/probe_cost.cpp phases/tokens.cpp
   sensors/energy.cpp sensors/memory.cpp sensors/sensor_totals.cpp sensors/series.cpp
@@ -14,5 +13,5 @@ lmprof_library(analysis
   totals/device_totals.cpp totals/kernel_totals.cpp totals/phase_totals.cpp
   totals/recording_facts.cpp totals/roofline.cpp totals/timed_steps.cpp
   totals/wall_time.cpp totals/work_counter.cpp)
-target_link_libraries(lmprof_analysis PUBLIC lmprof_trace PRIVATE fmt::fmt)
+target_link_libraries(lmprof_analysis PUBLIC lmprof_engines PRIVATE fmt::fmt)
 add_subdirectory(findings)

@@ -5,11 +5,19 @@
 
 #include "analysis/analyzer.h"
 #include "analysis/classifier/classifier.h"
-#include "analysis/engines/ggml_ops.h"
 #include "analysis/event_times.h"
+#include "engines/ops.h"
 
 namespace lmprof::analysis {
 namespace {
+
+Growth growth_of(const trace::Kernel& kernel, const std::optional<engines::CacheUse>& cache) {
+  if (kernel.inputs.empty() || kernel.opaque) return Growth::kUnknown;
+  if (cache) return cache->skips_masked ? Growth::kMaskedAttention : Growth::kPaddedAttention;
+  const std::vector<std::uint64_t>& dims = kernel.output.dims;
+  const std::uint64_t rows = (dims.size() > 1 ? dims[1] : 1) * (dims.size() > 2 ? dims[2] : 1);
+  return rows <= 1 ? Growth::kNone : Growth::kTokens;
+}
 
 class BatchCollector {
  public:
@@ -49,9 +57,11 @@ class BatchCollector {
     if (is_new) {
       const trace::Definitions& defined = reader_->definitions();
       const trace::Kernel& kernel = defined[id];
+      const std::optional<engines::CacheUse> cache = engines::cache_use_of(kernel, defined);
       group->second = place_of({defined[kernel.op != trace::StringId{} ? kernel.op : kernel.name],
-                                defined[kernel.backend], ggml::growth_of(kernel, defined)});
-      costs_.cache_padding = std::gcd(costs_.cache_padding, ggml::cache_length_in(kernel, defined));
+                                defined[kernel.backend], growth_of(kernel, cache)});
+      if (cache && !cache->skips_masked)
+        costs_.cache_padding = std::gcd(costs_.cache_padding, cache->length);
     }
     ms_.resize(std::max(ms_.size(), place->second + 1));
     std::vector<double>& sums = ms_[place->second];

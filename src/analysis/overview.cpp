@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/engines/llama_cpp.h"
 #include "analysis/sensors/sensor_totals.h"
+#include "analysis/settings.h"
 #include "analysis/tables.h"
 #include "analysis/totals/kernel_totals.h"
 
@@ -27,7 +27,7 @@ std::vector<Column> differing_properties(const Summary& summary) {
     for (const Segment& segment : summary.segments) {
       const auto found = segment.properties.find(column.key);
       if (found != segment.properties.end() && !segment.is_helper &&
-          !llama_cpp::is_cut_to_context(segment.properties, column.key))
+          !is_cut_to_context(segment.properties, column.key))
         values.insert(found->second);
     }
     if (values.size() > 1) columns.push_back(column);

@@ -12,6 +12,7 @@
 
 #include "analysis/intervals.h"
 #include "analysis/phase_names.h"
+#include "engines/remedy.h"
 
 namespace lmprof::analysis {
 
@@ -407,7 +408,8 @@ struct Finding {
   std::string id;
   std::string title;    // a few words
   std::string message;  // the evidence, in a sentence or two
-  std::string advice;
+  std::string advice;   // any words that no engine would change. The remedy's are added to them
+  engines::Remedy remedy;
   double cost_ms = 0;
   Bound bound = Bound::kAbout;
   std::vector<std::pair<std::string, double>> evidence;

@@ -9,6 +9,9 @@ if(NOT APPLE)
   list(APPEND borrowed probe/runtime/locator.cpp)
 endif()
 list(TRANSFORM borrowed PREPEND ${PROJECT_SOURCE_DIR}/src/)
+# They say which words of the command line a trace may keep.
+file(GLOB_RECURSE engines CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/engines/*.cpp)
+list(APPEND borrowed ${engines})
 
 # The header alone, for programs that only `lmprof record` records.
 add_library(lmprof_markers INTERFACE)

@@ -5,7 +5,7 @@ lmprof_library(record
   phase_rules.cpp recorder.cpp ring_decoder.cpp session_memory.cpp shared_session.cpp
   orphans.cpp pid_namespaces.cpp probe_folder.cpp process_tree.cpp session_sockets.cpp
   device_limits.cpp scratch_folder.cpp signal_relay.cpp temperature.cpp trace_start.cpp)
-target_link_libraries(lmprof_record PUBLIC lmprof_abi lmprof_sensors lmprof_trace)
+target_link_libraries(lmprof_record PUBLIC lmprof_abi lmprof_engines lmprof_sensors lmprof_trace)
 target_compile_definitions(lmprof_record PRIVATE LMPROF_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(injection.cpp PROPERTIES COMPILE_DEFINITIONS LMPROF_LIBC="${LMPROF_LIBC}")
 

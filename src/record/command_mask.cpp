@@ -7,6 +7,7 @@
 #include <optional>
 #include <string_view>
 
+#include "engines/all.h"
 #include "trace/masks.h"
 
 namespace lmprof::record {
@@ -72,14 +73,8 @@ bool is_setting_word(std::string_view word) {
 
 // Whether a number after the flag says how the engine runs. After any other it could be a PIN, an
 // address or part of a prompt.
-bool is_setting_flag(std::string_view flag, bool prompts_are_lengths) {
-  // Those of llama.cpp's and whisper.cpp's programs.
-  constexpr std::array<std::string_view, 26> kShort = {
-      "-n",  "-t",  "-tb", "-td", "-c",   "-cd",   "-b",   "-ub",   "-s",
-      "-d",  "-pg", "-np", "-ns", "-ngl", "-ngld", "-npp", "-ntg",  "-npl",
-      "-mg", "-ts", "-fa", "-Cr", "-Crb", "-bs",   "-bo",  "-ncmoe"};
-  if (std::ranges::count(kShort, flag) > 0) return true;
-  if (flag == "-p" || flag == "-r") return prompts_are_lengths;
+bool is_setting_flag(std::string_view flag) {
+  if (engines::any_lists(&engines::Engine::number_flags, flag)) return true;
   constexpr std::array<std::string_view, 36> kWords = {
       "n",      "threads", "batch",    "ubatch", "ctx",    "context",     "size",  "length",
       "tokens", "layers",  "parallel", "cpu",    "gpu",    "tensor",      "cache", "draft",
@@ -100,37 +95,22 @@ bool is_small_number(std::string_view word) {
 }
 
 bool is_engine_program(std::string_view word) {
-  return word.starts_with("llama-") && consists_of(word, "abcdefghijklmnopqrstuvwxyz-");
+  return std::ranges::any_of(engines::all(), [&](const engines::Engine& engine) {
+    return engine.is_program != nullptr && engine.is_program(word);
+  });
 }
 
 std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
-// Where the subcommand of llama.cpp's single program is, as in `taskset 1 ./llama bench`.
-std::optional<std::size_t> place_of_subcommand(const std::vector<std::string>& command) {
-  constexpr auto kSubcommands = std::to_array<std::string_view>(
-      {"serve", "server", "cli", "client", "completion", "complete", "bench", "batched-bench",
-       "perplexity", "quantize", "fit-params", "download", "get"});
-  for (std::size_t place = 1; place < command.size(); ++place) {
-    const std::string program = base_name(command[place - 1]);
-    if (is_engine_program(program)) break;
-    if (program == "llama" && std::ranges::count(kSubcommands, command[place]) > 0) return place;
-  }
-  return std::nullopt;
-}
-
-bool takes_private_value(std::string_view flag, bool prompts_are_lengths) {
-  if (flag == "-p") return !prompts_are_lengths;
-  constexpr std::array<std::string_view, 3> kShort = {"-sys", "-r", "-hft"};
-  if (std::find(kShort.begin(), kShort.end(), flag) != kShort.end()) {
-    return flag != "-r" || !prompts_are_lengths;
-  }
+bool takes_private_value(std::string_view flag) {
+  if (engines::any_lists(&engines::Engine::private_flags, flag)) return true;
   constexpr std::array<std::string_view, 16> kEndings = {
       "prompt", "prompts", "key",  "keys",   "token",  "secret",  "password", "passwd",
       "pin",    "auth",    "text", "prefix", "suffix", "message", "grammar",  "template"};
   std::string lower(flag);
   for (char& letter : lower)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return flag != "--n-prompt" && !flag.starts_with("--no-") &&
+  return !engines::any_lists(&engines::Engine::number_flags, flag) && !flag.starts_with("--no-") &&
          std::any_of(kEndings.begin(), kEndings.end(),
                      [&](std::string_view ending) { return lower.ends_with(ending); });
 }
@@ -149,18 +129,17 @@ std::string mask_value(const std::string& word, bool is_setting) {
 }  // namespace
 
 std::vector<std::string> mask_command(const std::vector<std::string>& command) {
-  const std::optional<std::size_t> subcommand = place_of_subcommand(command);
-  const bool prompts_are_lengths =
-      subcommand ? command[*subcommand] == "bench"
-                 : std::any_of(command.begin(), command.end(),
-                               [](const auto& word) { return word.ends_with("llama-bench"); });
+  const std::optional<engines::Invoked> invoked = engines::invoked_by(command);
+  const engines::Invocation program = invoked ? invoked->invocation : engines::Invocation();
+  const std::size_t subcommand = program.has_subcommand ? program.place + 1 : 0;  // 0 for none
   std::vector<std::string> masked;
   bool next_is_private = false;
   bool next_is_setting = false;
   for (const std::string& word : command) {
     const std::string flag = word.substr(0, word.find('='));
-    const bool is_private = flag.starts_with('-') && takes_private_value(flag, prompts_are_lengths);
-    const bool is_setting = is_setting_flag(flag, prompts_are_lengths);
+    const bool takes_number = std::ranges::count(program.number_flags, flag) > 0;
+    const bool is_private = !takes_number && flag.starts_with('-') && takes_private_value(flag);
+    const bool is_setting = takes_number || is_setting_flag(flag);
     if (masked.empty() || (masked.size() + 1 == subcommand && !next_is_private)) {
       masked.push_back(base_name(word));
     } else if (next_is_private) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "abi/protocol.h"
+#include "engines/all.h"
 #include "record/process_tree.h"
 #include "sensors/files.h"
 
@@ -12,7 +13,7 @@ namespace {
 constexpr std::size_t kMostListed = 8;
 
 constexpr char kUseSharedBuild[] =
-    "a build with shared libraries, as llama.cpp's default is (-DBUILD_SHARED_LIBS=ON), or link "
+    "a build with shared libraries (with CMake, -DBUILD_SHARED_LIBS=ON), or link "
     "liblmprof.a (see docs/markers.md).";
 
 // What follows the program's name. Empty for an entry that names none.
@@ -62,16 +63,17 @@ std::string explain_empty_recording(const std::string& program, const abi::Sessi
   }
   if (session.processes > 0 && name.starts_with("python")) {
     return "No engine, no marker and no GPU work was found in " + name + "." + level +
-           " lmprof can't see PyTorch, ONNX Runtime or IREE in a Python that is started with -E, "
-           "-I or -S, or has no "
-           "ctypes module.";
+           " lmprof can't see " +
+           engines::names_of_those([](const auto& engine) { return engine.is_seen_in_python; },
+                                   "or") +
+           " in a Python that is started with -E, -I or -S, or has no ctypes module.";
   }
   if (session.processes > 0) {
     return "No engine, no marker and no GPU work was found in " + name +
-           " or the processes it started." + level +
-           " lmprof sees ggml, TVM and ONNX Runtime through their libraries: if they are linked in "
-           "statically, use " +
-           kUseSharedBuild +
+           " or the processes it started." + level + " lmprof sees " +
+           engines::names_of_those(
+               [](const auto& engine) { return engine.is_seen_through_library; }, "and") +
+           " through their libraries: if they are linked in statically, use " + kUseSharedBuild +
            " If a launcher clears the environment or leaves the engine in the background, put "
            "lmprof after it.";
   }

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "abi/program_start.h"
+#include "engines/all.h"
 #include "record/failure.h"
 
 namespace lmprof::record {
@@ -144,8 +145,9 @@ void Injection::set_variables() const {
   // Every Vulkan loader looks for vulkan/implicit_layer.d in these folders. Only recent ones have
   // a variable that adds to the search without replacing it.
   append_to_variable("XDG_DATA_DIRS", folder, "/usr/local/share:/usr/share");
-  // Makes llama.cpp name its Vulkan pipelines.
-  setenv("GGML_VK_DEBUG_MARKERS", "1", 0);
+  for (const engines::Engine& engine : engines::all()) {
+    for (const auto& [name, value] : engine.environment) setenv(name.c_str(), value.c_str(), 0);
+  }
   if (const std::string collector = folder + kCudaCollector; access(collector.c_str(), R_OK) == 0) {
     setenv("CUDA_INJECTION64_PATH", collector.c_str(), 0);
   }

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "abi/program_file.h"
+#include "engines/all.h"
 #include "record/checkup.h"
 #include "record/elf_file.h"
 
@@ -18,16 +19,16 @@ using sensors::Survey;
 
 constexpr char kEngine[] = "engine";
 constexpr char kDetail[] = "level of detail";
-constexpr char kRebuild[] =
-    "build it with shared libraries, as llama.cpp's default is (-DBUILD_SHARED_LIBS=ON)";
+constexpr char kRebuild[] = "build it with shared libraries (with CMake, -DBUILD_SHARED_LIBS=ON)";
 
 // By file name.
 using Modules = std::map<std::string, ElfFile>;
 
-bool is_engines(const std::string& name) {
-  return std::ranges::any_of(
-      std::array{"libllama", "libggml", "libtvm", "libmlc", "libmtmd", "libwhisper"},
-      [&](const char* start) { return name.starts_with(start); });
+bool is_engines(const std::string& library) {
+  return std::ranges::any_of(engines::all(), [&](const engines::Engine& engine) {
+    return std::ranges::any_of(
+        engine.libraries, [&](const std::string& start) { return library.starts_with(start); });
+  });
 }
 
 fs::path find_library(const std::string& name, const fs::path& user, const ElfFile& file) {
@@ -52,10 +53,13 @@ void add_with_libraries(const fs::path& path, Modules& modules) {
   for (const std::string& name : file->needed) {
     if (is_engines(name)) add_with_libraries(find_library(name, path, *file), modules);
   }
-  // ggml may load its back ends later, from beside itself.
-  if (!path.filename().native().starts_with("libggml.so")) return;
-  for (const fs::path& backend : sensors::entries(path.parent_path(), "libggml-"))
-    add_with_libraries(backend, modules);
+  for (const engines::Engine& engine : engines::all()) {
+    for (const auto& [loader, start] : engine.plugins) {
+      if (!path.filename().native().starts_with(loader)) continue;
+      for (const fs::path& plugin : sensors::entries(path.parent_path(), start))
+        add_with_libraries(plugin, modules);
+    }
+  }
 }
 
 bool mentions(const fs::path& path, std::string_view word) {
@@ -98,25 +102,13 @@ bool check_loading(Survey& survey, const fs::path& path, const ElfFile& file,
   return false;
 }
 
-void check_ggml(Survey& survey, const Modules& modules, const std::string& engine, bool has_ops) {
-  const bool has_phases = engine != "ggml";
-  std::vector<std::string> backends;
-  for (const auto& [name, file] : modules) {
-    if (!name.starts_with("libggml-") || name.starts_with("libggml-base")) continue;
-    const std::string backend = name.substr(8, name.find_first_of(".-", 8) - 8);
-    if (std::find(backends.begin(), backends.end(), backend) == backends.end())
-      backends.push_back(backend);
-  }
-  survey.can(
-      kEngine,
-      engine + (backends.empty() ? "" : ", with the back ends " + sensors::list_some(backends)));
-  if (has_ops)
-    return survey.can(kDetail, has_phases ? "phases with token counts, and every op on every thread"
-                                          : "each graph as a phase, and every op on every thread");
-  survey.cannot(kDetail,
-                std::string(has_phases ? "phases, but " : "") +
-                    "no ops on the CPU, since this ggml has no per-op call to hook",
-                "build it as shared libraries, without -Bsymbolic or link-time optimisation");
+void add_outlook(Survey& survey, const engines::Outlook& outlook) {
+  survey.can(kEngine, outlook.engine +
+                          (outlook.backends.empty()
+                               ? ""
+                               : ", with the back ends " + sensors::list_some(outlook.backends)));
+  if (outlook.fix.empty()) return survey.can(kDetail, outlook.detail);
+  survey.cannot(kDetail, outlook.detail, outlook.fix);
 }
 
 }  // namespace
@@ -142,34 +134,15 @@ void check_program(Survey& survey, const fs::path& probe, const std::string& pro
     return std::any_of(modules.begin(), modules.end(),
                        [&](const auto& entry) { return entry.second.slots.contains(symbol); });
   };
-  const bool has_ops = has_slot("ggml_cpu_extra_compute_forward");
-  if (has_slot("llama_decode") || has_slot("llama_process"))
-    return check_ggml(survey, modules, "llama.cpp", has_ops);
-  if (has_slot("whisper_full_with_state"))
-    return check_ggml(survey, modules, "whisper.cpp", has_ops);
-  if (has_slot("ggml_backend_graph_compute_async"))
-    return check_ggml(survey, modules, "ggml", has_ops);
-  if (has_slot("OrtGetApiBase") || has_slot("OgaCreateGenerator")) {
-    survey.can(kEngine, "ONNX Runtime");
-    return survey.can(kDetail, "phases with token counts, and every node");
-  }
-  if (path.filename() == "ollama") {
-    survey.can(kEngine, "ollama");
-    return survey.can(kDetail, "on the CPU, phases with token counts and every op of its runners");
-  }
-  if (mentions(path, "DiskPrefetchWeightsProvider::")) {
-    survey.can(kEngine, "OnnxStream");
-    return survey.can(kDetail, "diffusion steps, and with --ops-printf every op");
-  }
-  if (has_slot("TVMFFIFunctionGetGlobal")) {
-    survey.can(kEngine, "TVM");
-    return survey.can(
-        kDetail,
-        "each operator, and phases with token counts if the model's functions have MLC's names");
-  }
-  if (mentions(path, "GGML_ASSERT")) {
-    survey.can(kEngine, "ggml, linked into the program");
-    return survey.cannot(kDetail, "only its GPU work, since it has no slots to hook", kRebuild);
+  engines::ProgramFiles files{
+      .name = path.filename(), .has_slot = has_slot, .mentions = [&](std::string_view text) {
+        return mentions(path, text);
+      }};
+  for (const auto& [name, module] : modules) files.libraries.push_back(name);
+  for (const engines::Engine& engine : engines::all()) {
+    if (engine.examine == nullptr) continue;
+    if (const std::optional<engines::Outlook> outlook = engine.examine(files))
+      return add_outlook(survey, *outlook);
   }
   survey.cannot(kEngine, "none is linked to it",
                 "record it: an engine that it loads later is seen, and so is GPU work");

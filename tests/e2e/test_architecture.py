@@ -49,8 +49,8 @@ def test_a_folder_includes_only_what_the_table_allows(reach):
 def test_the_table_keeps_the_three_programs_apart(reach):
     in_probe = {folder for folder in reach if folder.startswith("probe")}
     assert all(reach[folder] <= in_probe | {"abi"} for folder in in_probe)
-    assert reach["record"] & reach["analysis"] == {"trace"}
-    assert reach["analysis"] == {"analysis", "trace"}
+    assert reach["record"] & reach["analysis"] == {"engines", "trace"}
+    assert reach["analysis"] == {"analysis", "engines", "trace"}
     assert not reach["cli"] & (in_probe | {"record", "sensors"})
 
 
@@ -64,3 +64,17 @@ def test_an_engine_is_known_only_to_its_folder_and_the_list():
         if engine := re.match(r"probe/engines/(\w+)/", header):
             allowed = (engine[0], "probe/engines/all.h", *may_know.get(engine[1], ()))
             assert source.startswith(allowed), f"{source} includes {header}"
+
+
+def test_the_host_names_an_engine_only_in_its_folder():
+    names = re.compile("llama|ggml|whisper|onnx|torch|shortfin|iree|tvm|mlc", re.IGNORECASE)
+    checked = ("analysis", "report", "export", "live", "record", "experiment", "sensors")
+    paths = [path for folder in checked for path in (SRC / folder).rglob("*.*")]
+    assert len(paths) > 200
+    for path in paths:
+        # A comment may give an engine as an example.
+        code = re.sub(r"(^|\s)//.*", "", path.read_text())
+        assert not names.search(code), f"{path} names {names.search(code)[0]}"
+    for source, header in includes():
+        if engine := re.match(r"engines/(\w+)/", header):
+            assert source.startswith("engines/" if engine[1] == "ggml" else engine[0]), source

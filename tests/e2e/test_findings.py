@@ -214,7 +214,7 @@ def test_the_roofline_counts_the_experts_that_are_used(recent_llama, model, reco
 
 def test_the_sizes_of_types_are_ggufs():
     gguf = pytest.importorskip("gguf")
-    source = (ROOT / "src/analysis/engines/ggml_ops.cpp").read_text()
+    source = (ROOT / "src/engines/ggml/ops.cpp").read_text()
     sizes = {kind.name.lower(): size for kind, size in gguf.GGML_QUANT_SIZES.items()}
     blocks = re.findall(r'\{"(\w+)", (\d+)\. / (\d+)\}', source)
     known = {name.lower(): (int(weights), int(size)) for name, size, weights in blocks}

@@ -243,6 +243,7 @@ TEST_F(ClassifierTest, TwoModelsThatTakeTurnsAreNoPipeline) {
 TEST_F(ClassifierTest, ABenchmarksTestsOfOneLengthAreToldApartByTheirBatches) {
   const auto test = [&](std::int64_t length, std::int32_t position, std::uint32_t tokens) {
     ++context;
+    set("engine.name", "llama.cpp");
     set("bench.tool", "bench");
     set("bench.prompts", "4-64*2");
     set("bench.generations", "16");

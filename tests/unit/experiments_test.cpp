@@ -3,7 +3,7 @@
 #include <deque>
 #include <numeric>
 
-#include "analysis/engines/llama_cpp.h"
+#include "engines/all.h"
 #include "experiment/bench/addresses.h"
 #include "experiment/bench/sustain.h"
 #include "experiment/lab/command.h"
@@ -27,10 +27,15 @@ TEST(CommandLine, IsSplitAsAShellDoes) {
 }
 
 TEST(SingleLlamaProgram, GetsTheAdviceOfItsSubcommand) {
-  using analysis::llama_cpp::other_attention_flag;
-  EXPECT_EQ(other_attention_flag({"llama", "bench"}, {}), "-fa 1");
-  EXPECT_EQ(other_attention_flag({"taskset", "1", "llama-bench"}, {}), "-fa 1");
-  EXPECT_EQ(other_attention_flag({"llama", "batched-bench"}, {}), "-fa on");
+  using ::testing::EndsWith;
+  const auto advice_for = [](const engines::Words& command) {
+    return engines::named("llama.cpp")
+        .advise({engines::Change::kShorterContext},
+                {command, [](const std::string&) { return ""; }});
+  };
+  EXPECT_THAT(advice_for({"llama", "bench"}), EndsWith("-fa 1."));
+  EXPECT_THAT(advice_for({"taskset", "1", "llama-bench"}), EndsWith("-fa 1."));
+  EXPECT_THAT(advice_for({"llama", "batched-bench"}), EndsWith("-fa on."));
 }
 
 TEST(SingleLlamaProgram, GetsAPlanInItsFlags) {

@@ -1,7 +1,7 @@
 // What ops have to do, and the limit that a device sets to a model.
 #include <gmock/gmock.h>
 
-#include "analysis/engines/ggml_ops.h"
+#include "engines/ops.h"
 #include "report/sentences/results.h"
 #include "unit/model_trace.h"
 
@@ -40,13 +40,13 @@ class RooflineTest : public ::testing::Test, protected testing::ModelTrace {
     return -1;
   }
 
-  ggml::OpDemand demand_of(trace::KernelId id) {
+  engines::OpCost demand_of(trace::KernelId id) {
     writer.write(trace::KernelSpan{thread, id});
     writer.flush();
     trace::Reader reader(file.path());
     testing::read_all(reader);
     const trace::Definitions& defined = reader.definitions();
-    return ggml::demand_of(defined[id], 0, defined).value_or(ggml::OpDemand{});
+    return engines::cost_of(defined[id], 0, defined).value_or(engines::OpCost{});
   }
 };
 
@@ -154,7 +154,7 @@ TEST_F(RooflineTest, TheNewerTypesHaveTheirSizes) {
 
 TEST_F(RooflineTest, StateSpaceOpsCountTheStatesOfTheirBatch) {
   // Three tokens of one sequence in four, with 8 heads of 2 and a state of 16.
-  const ggml::OpDemand scan =
+  const engines::OpCost scan =
       demand_of(op("SSM_SCAN", 0, {48 + 256}, {{16, 2, 8, 4}, {2, 8, 3}, {8, 3}}));
   EXPECT_EQ(scan.flops, 5 * 3 * 256);
   EXPECT_EQ(scan.bytes, 4 * (2 * 256 + 2 * 48 + 24));

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "experiment/validate/counters.h"
+#include "engines/all.h"
 #include "experiment/validate/figures.h"
 
 namespace lmprof::validate {
@@ -41,10 +41,13 @@ TEST(Validate, AWarmCacheIsToldFromAWrongClock) {
 }
 
 TEST(Validate, CountersAreAddedUpOverAServersRequests) {
-  const auto counters = counters_in(
-      "prompt eval time =  14.70 ms /  6 tokens (2.45 ms per token)\n  eval time = 30.38 ms / 7 "
-      "runs\n"
-      "prompt eval time =   1.30 ms /  2 tokens\nllama_perf_sampler_print: sampling time = 1 ms\n");
+  const auto counters = engines::named("llama.cpp")
+                            .timers_in(
+                                "prompt eval time =  14.70 ms /  6 tokens (2.45 ms per token)\n  "
+                                "eval time = 30.38 ms / 7 "
+                                "runs\n"
+                                "prompt eval time =   1.30 ms /  2 "
+                                "tokens\nllama_perf_sampler_print: sampling time = 1 ms\n");
   ASSERT_EQ(counters.size(), 2U);
   EXPECT_DOUBLE_EQ(counters.at("prefill").ms, 16);
   EXPECT_EQ(counters.at("prefill").tokens, 8U);

@@ -4,11 +4,12 @@
 #include <utility>
 
 #include "analysis/classifier/held_events.h"
+#include "engines/benchmark_plan.h"
 #include "trace/reader.h"
 
 namespace lmprof::analysis {
 
-enum class TokenKind { kPrompt, kGeneration, kUnknown, kWarming, kFilling };
+using engines::TokenKind;
 
 // More than any engine drafts at once.
 inline constexpr std::int32_t kMostDrafts = 256;

@@ -49,10 +49,10 @@ void Classifier::describe_pipeline(const trace::PhaseBegin& help) {
 
 // A benchmark that runs all its tests in one context gets a segment for each.
 trace::ContextId Classifier::segment_of(const trace::PhaseBegin& begin) {
-  llama_cpp::BenchPlan& bench = context_of(begin.context).bench();
-  const bool is_new = bench.begin_batch(reader_->definitions()[begin.track].pid, bench_turns_);
+  ContextSequences& context = context_of(begin.context);
+  const bool is_new = context.begins_test(reader_->definitions()[begin.track].pid, bench_turns_);
   constexpr int kContextBits = 40;
-  const trace::ContextId segment = begin.context + (bench.test_in_context() << kContextBits);
+  const trace::ContextId segment = begin.context + (context.test() << kContextBits);
   if (!is_new) return segment;
   for (trace::Property property : properties_[begin.context]) {
     property.context = segment;

@@ -73,7 +73,7 @@ class Classifier {
   std::map<trace::ContextId, trace::ContextId> served_;
   std::map<trace::TrackId, Thread> threads_;
   std::unordered_map<trace::PhaseId, OpenBatch> open_batches_;
-  llama_cpp::BenchPlan::Turns bench_turns_;
+  engines::BenchmarkPlan::Turns bench_turns_;
 };
 
 }  // namespace lmprof::analysis

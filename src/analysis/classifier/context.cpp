@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/phase_names.h"
+#include "engines/all.h"
 
 namespace lmprof::analysis {
 
@@ -27,7 +28,19 @@ void ContextSequences::add(const trace::Property& property) {
   const std::string& key = (*defined_)[property.key];
   if (key == "settings.batch_size") batch_size_ = property.number;
   if (key == "settings.sequences") unnamed_.set_parallel(property.number);
-  bench_.add(key, (*defined_)[property.text], property.number);
+  const std::string& text = (*defined_)[property.text];
+  if (benchmark_) {
+    benchmark_->add(key, text, property.number);
+  } else if (const auto make = engines::named(text).make_benchmark_plan;
+             key == "engine.name" && make != nullptr) {
+    benchmark_ = make();
+  }
+}
+
+bool ContextSequences::begins_test(std::int32_t process, engines::BenchmarkPlan::Turns& turns) {
+  const bool is_new = benchmark_ && benchmark_->begin_batch(process, turns);
+  test_ += is_new ? 1 : 0;
+  return is_new;
 }
 
 void ContextSequences::copy(std::int32_t from, std::int32_t to) {
@@ -50,7 +63,7 @@ void ContextSequences::add(const trace::SequenceChange& change) {
   const bool is_of_all = change.sequence < 0 || change.kind == kFreed;
   if (change.kind == kCopied) return copy(change.number, change.sequence);
   if (change.kind == kShifted && is_of_all) unnamed_.shift(change.number);
-  if (change.kind == kRemoved && is_of_all) bench_.on_memory_cleared();
+  if (change.kind == kRemoved && is_of_all && benchmark_) benchmark_->on_memory_cleared();
   const auto [first, last] =
       is_of_all ? std::pair(slots_.begin(), slots_.end()) : slots_.equal_range(change.sequence);
   const bool removes = change.kind == kRemoved || change.kind == kFreed;
@@ -66,7 +79,8 @@ void ContextSequences::add(const trace::SequenceChange& change) {
 
 std::optional<TokenKind> ContextSequences::stated_kind(const trace::PhaseBegin& batch,
                                                        const trace::SequenceTokens& part) const {
-  if (part.phase == trace::StringId{}) return bench_.kind_of(batch, part);
+  if (part.phase == trace::StringId{})
+    return benchmark_ ? benchmark_->kind_of(batch, part) : std::nullopt;
   const std::string& name = (*defined_)[part.phase];
   return name == kPrefill  ? TokenKind::kPrompt
          : name == kDecode ? TokenKind::kGeneration

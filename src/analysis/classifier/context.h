@@ -2,10 +2,10 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
 #include "analysis/classifier/sequence.h"
 #include "analysis/classifier/unnamed_sequences.h"
-#include "analysis/engines/llama_bench.h"
 
 namespace lmprof::analysis {
 
@@ -29,7 +29,9 @@ class ContextSequences {
   // Answers the questions about the phase as if nothing more were to come.
   void decide_now(HeldEvents::Entry& waiting);
 
-  llama_cpp::BenchPlan& bench() { return bench_; }
+  // Call it for each batch. Gives whether a benchmark begins a further test in this context.
+  bool begins_test(std::int32_t process, engines::BenchmarkPlan::Turns& turns);
+  std::uint64_t test() const { return test_; }
 
  private:
   struct Slot {
@@ -50,7 +52,8 @@ class ContextSequences {
   const trace::Definitions* defined_;
   std::map<std::int32_t, Slot> slots_;
   UnnamedSequences unnamed_;
-  llama_cpp::BenchPlan bench_;
+  std::unique_ptr<engines::BenchmarkPlan> benchmark_;
+  std::uint64_t test_ = 0;
   std::int64_t batch_size_ = 0;
   std::uint64_t batches_ = 0;
   std::int32_t last_sequence_ = 0;

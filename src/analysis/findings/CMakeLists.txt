@@ -9,9 +9,9 @@ target_sources(lmprof_analysis PRIVATE
   evidence.cpp
   findings.cpp
   gpu_idle.cpp
-  onnx_runtime_cpu_fallback.cpp
   oversubscribed.cpp
   prompt_reprocessed.cpp
+  provider_fallback.cpp
   shader_compilation.cpp
   slow_core_straggler.cpp
   slow_sampling.cpp

@@ -25,9 +25,7 @@ Result allocator_bound(const Evidence& run) {
                              "allocations of {:.0f} MiB, and {:.0f} minor faults.",
                              cost_ms, sums[kAllocations.name],
                              sums[kAllocatedBytes.name] / (1 << 20), sums[kMinorFaults.name]),
-      .advice =
-          "Try another allocator (LD_PRELOAD=libjemalloc.so.2), or keep glibc from unmapping: "
-          "MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=4000000000.",
+      .remedy = {kOtherAllocator},
       .cost_ms = cost_ms,
       .bound = kAtMost,
       .evidence = {{"allocator_ms", cost_ms},

@@ -1,5 +1,4 @@
 // A prompt is just too short for the BLAS back end, which would have been much faster.
-#include "analysis/engines/ggml_ops.h"
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
@@ -13,8 +12,9 @@ Result batch_cliff(const Evidence& run) {
   for (const auto& [key, sum] : run.sums) {
     const trace::Kernel& kernel = run.defined[key.second];
     if (key.first != Bucket{run.segment.number, kPrefill} ||
-        run.defined[kernel.op] != ggml::kMultiplication || run.defined[kernel.backend] != "CPU" ||
-        kernel.output.dims.size() != 2 || !sum.demand.is_known())
+        !engines::traits_of(run.defined[kernel.op]).multiplies ||
+        run.defined[kernel.backend] != "CPU" || kernel.output.dims.size() != 2 ||
+        !sum.demand.is_known())
       continue;
     const auto batch = static_cast<double>(kernel.output.dims[1]);
     if (batch >= threshold || batch < threshold / 2) continue;

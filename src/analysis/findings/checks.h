@@ -7,6 +7,7 @@ namespace lmprof::analysis::findings {
 
 using Result = std::optional<Finding>;
 using enum Finding::Bound;
+using enum engines::Change;
 
 Result allocator_bound(const Evidence& run);
 Result at_memory_roofline(const Evidence& run);
@@ -16,9 +17,9 @@ Result context_growth(const Evidence& run);
 Result cpu_fallback(const Evidence& run);
 Result cpu_features_unused(const Evidence& run);
 Result gpu_idle(const Evidence& run);
-Result onnx_runtime_cpu_fallback(const Evidence& run);
 Result oversubscribed(const Evidence& run);
 Result prompt_reprocessed(const Evidence& run);
+Result provider_fallback(const Evidence& run);
 Result shader_compilation(const Evidence& run);
 Result slow_core_straggler(const Evidence& run);
 Result slow_sampling(const Evidence& run);

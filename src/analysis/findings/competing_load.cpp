@@ -29,9 +29,7 @@ Result competing_load(const Evidence& run) {
           "In and between {:.0f} ms of evaluations, a thread of the engine was "
           "ready to run for {:.0f} ms but had no core. Threads were pushed off {:.0f} times.",
           phases_ms, queued_ms, switches),
-      .advice = run.advise(
-          "Stop the other work (`top` shows it), or leave it a core with a smaller -t.",
-          "Stop the other work (`top` shows it), or leave it a core by using fewer threads."),
+      .remedy = {kLeaveACore},
       .cost_ms = queued_ms,
       // With several threads, the delay of any one holds up all.
       .bound = run.threads(kDecode) > 1 ? kAtLeast : kAbout,

@@ -1,6 +1,4 @@
 // Each token attends to all before it, so tokens slow down as the context fills.
-#include "analysis/engines/ggml_ops.h"
-#include "analysis/engines/llama_cpp.h"
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
@@ -57,7 +55,7 @@ Result context_growth(const Evidence& run) {
   if (depth < kShallow) return std::nullopt;
 
   const double attention_ms = run.kernels_ms([](const KernelTotal& kernel) {
-    return kernel.phase == kDecode && ggml::is_attention(kernel);
+    return kernel.phase == kDecode && traits_of(kernel).attends;
   });
   const std::optional<double> slope = slope_of(std::move(tokens));
   // Heat slows tokens too, so the fit alone counts only where the clock is known to have held.
@@ -66,20 +64,14 @@ Result context_growth(const Evidence& run) {
                                                     : 0;
   if (cost_ms < decode.total_ms / 5 || !run.is_much(cost_ms)) return std::nullopt;
   const double us_a_position = 1000 * slope.value_or(cost_ms / depth_sum);
-  return Finding{
-      .title = "The context slows each token",
-      .message = fmt::format("At a mean depth of {:.0f} tokens, {} takes {:.0f}% of "
-                             "decode. Each 1,000 more add about {:.2f} ms to a token.",
-                             depth, attention_ms > 0 ? "attention" : "the context",
-                             100 * cost_ms / decode.total_ms, us_a_position),
-      .advice = "Shorten or summarise the context" +
-                run.advise(", or try " +
-                               llama_cpp::other_attention_flag(run.summary.recording.command,
-                                                               run.segment.properties) +
-                               ".",
-                           "."),
-      .cost_ms = cost_ms,
-      .evidence = {{"mean_depth", depth}, {"ms_per_1000_positions", us_a_position}}};
+  return Finding{.title = "The context slows each token",
+                 .message = fmt::format("At a mean depth of {:.0f} tokens, {} takes {:.0f}% of "
+                                        "decode. Each 1,000 more add about {:.2f} ms to a token.",
+                                        depth, attention_ms > 0 ? "attention" : "the context",
+                                        100 * cost_ms / decode.total_ms, us_a_position),
+                 .remedy = {kShorterContext},
+                 .cost_ms = cost_ms,
+                 .evidence = {{"mean_depth", depth}, {"ms_per_1000_positions", us_a_position}}};
 }
 
 }  // namespace lmprof::analysis::findings

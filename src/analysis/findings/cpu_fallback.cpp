@@ -1,8 +1,6 @@
 // A GPU was meant to run the model, and some or all of it runs on the CPU.
 #include <set>
 
-#include "analysis/engines/ggml_ops.h"
-#include "analysis/engines/llama_cpp.h"
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
@@ -19,34 +17,33 @@ struct Side {
     ms += kernel.total_ms;
     layers_ms += kernel.layer ? kernel.total_ms : 0;
     op_ms[kernel.op.value_or(kernel.name)] += kernel.total_ms;
-    has_model_work =
-        has_model_work || ggml::is_multiplication(kernel) || kernel.op == ggml::kFlashAttention;
-    if (ggml::is_multiplication(kernel) && kernel.layer) layers.insert(*kernel.layer);
+    const engines::OpTraits traits = traits_of(kernel);
+    has_model_work = has_model_work || traits.belongs_on_gpu;
+    if (traits.multiplies && kernel.layer) layers.insert(*kernel.layer);
   }
 };
 
 }  // namespace
 
 Result cpu_fallback(const Evidence& run) {
+  if (!run.engine.cpu_providers.empty()) return provider_fallback(run);
   const char* phase = run.phase(kDecode).tokens > 0 ? kDecode : kPrefill;
   Side host;
   Side device;
   for (const KernelTotal& kernel : run.totals.kernels) {
-    // The embedding is looked up on the CPU by design.
-    if (kernel.phase == phase && kernel.op != ggml::kLookup)
+    if (kernel.phase == phase && !traits_of(kernel).looks_up_embeddings)
       (kernel.device == kHost ? host : device).add(kernel);
   }
   if (!host.has_model_work && !(device.ms > 0 && run.is_much(host.ms))) return std::nullopt;
   if (device.ms == 0) {
-    if (!run.summary.gpus.empty() || !llama_cpp::asks_for_gpu(run.summary.recording.command))
+    const auto asks_for_gpu = run.engine.asks_for_gpu;
+    if (!run.summary.gpus.empty() || asks_for_gpu == nullptr ||
+        !asks_for_gpu(run.summary.recording.command))
       return std::nullopt;
     return Finding{
         .title = "Nothing ran on a GPU",
         .message = "The command asks for layers on a GPU, but every kernel ran on the CPU.",
-        .advice =
-            run.advise("See whether --list-devices shows the GPU. If not, this build lacks its "
-                       "back end, or the driver is missing.",
-                       "This build may lack the GPU's back end, or the driver is missing."),
+        .remedy = {kGetGpuBackend},
         .cost_ms = host.ms,
         .bound = kAtMost,
         .evidence = {{"cpu_ms", host.ms}, {"gpu_ms", 0}},
@@ -79,16 +76,10 @@ Result cpu_fallback(const Evidence& run) {
           top->first, ratio(host.ms, tokens), ratio(device.ms, tokens),
           knows_sizes ? fmt::format(", and {:.0f} KiB are copied", ratio(copied, tokens) / 1024)
                       : ""),
-      .advice = run.advise(
-          top->first == ggml::kFlashAttention && host.layers.empty()
-              ? "The GPU lacks this attention. Try " +
-                    llama_cpp::other_attention_flag(run.summary.recording.command,
-                                                    run.segment.properties) +
-                    ", or -ctk f16 -ctv f16."
-          : shares_layers ? "If memory allows, leave fewer tensors to the CPU with --n-cpu-moe or "
-                            "-ot. Otherwise the GPU lacks their type."
-                          : "Try -ngl 99, with a smaller -c or quantisation if memory is short.",
-          "Choose types and ops that the GPU's back end has."),
+      .remedy = {engines::traits_of(top->first).is_fused_attention && host.layers.empty()
+                     ? kOtherAttention
+                 : shares_layers ? kFewerTensorsOnCpu
+                                 : kMoreOnGpu},
       .cost_ms = host.ms,
       .bound = kAtMost,
       .evidence = {{"cpu_ms", host.ms}, {"gpu_ms", device.ms}, {"cpu_layers", host.layers.size()}},
@@ -97,9 +88,9 @@ Result cpu_fallback(const Evidence& run) {
   if (!host.layers.empty() && !shares_layers &&
       ratio(device.layers_ms, device.layers.size()) > ratio(host.layers_ms, host.layers.size())) {
     finding.advice = fmt::format(
-        "But a layer takes {:.1f} times as long on this GPU. Try the CPU alone{}.",
-        ratio(device.layers_ms, device.layers.size()) / ratio(host.layers_ms, host.layers.size()),
-        run.advise(" (-ngl 0)", ""));
+        "But a layer takes {:.1f} times as long on this GPU.",
+        ratio(device.layers_ms, device.layers.size()) / ratio(host.layers_ms, host.layers.size()));
+    finding.remedy = {kCpuOnly};
   }
   return finding;
 }

@@ -1,5 +1,4 @@
 // The engine was built for an older processor than this one.
-#include "analysis/engines/ggml_ops.h"
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
@@ -22,7 +21,7 @@ Result cpu_features_unused(const Evidence& run) {
   for (const KernelTotal& kernel : run.totals.kernels) {
     const bool makes_tokens =
         kernel.phase == kPrefill || kernel.phase == kDecode || kernel.phase == kMixed;
-    if (makes_tokens && kernel.backend == "CPU" && ggml::is_multiplication(kernel))
+    if (makes_tokens && kernel.backend == "CPU" && traits_of(kernel).multiplies)
       work.add(kernel.demand);
   }
   const double cost_ms = work.counted_ms - work.limit_ms.value_or(0);
@@ -34,9 +33,7 @@ Result cpu_features_unused(const Evidence& run) {
                              "multiplications reach {:.1f} GFLOP/s{}.",
                              there, built, work.gflops_per_second(),
                              percent ? fmt::format(", {:.1f}% of their limit", *percent) : ""),
-      .advice = run.advise("Build llama.cpp on this machine (-DGGML_NATIVE=ON), or with "
-                           "-DGGML_BACKEND_DL=ON -DGGML_CPU_ALL_VARIANTS=ON.",
-                           "Build the engine for this CPU."),
+      .remedy = {kNativeBuild},
       .cost_ms = cost_ms,
       .bound = kAtMost,
       .evidence = {{"multiplications_ms", work.counted_ms},

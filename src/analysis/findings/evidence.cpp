@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/engines/llama_cpp.h"
+#include "engines/all.h"
 
 namespace lmprof::analysis::findings {
 
 Evidence::Evidence(const Run& run, const Segment& own)
-    : Run(run), segment(own), totals(own.totals) {
+    : Run(run),
+      segment(own),
+      totals(own.totals),
+      engine(engines::in_charge(text("engine.name"), summary.recording.command)) {
   for (const KnownPhase& known : kKnownPhases) {
     if (known.makes_output) busy_ms += phase(known.name).total_ms;
   }
@@ -52,12 +55,6 @@ std::optional<double> Evidence::number(const std::string& key) const {
 std::string Evidence::text(const std::string& key) const {
   const std::string own = text_of(segment.properties, key);
   return own.empty() ? text_of(summary.recording.properties, key) : own;
-}
-
-std::string Evidence::advise(std::string for_llama, std::string otherwise) const {
-  return llama_cpp::takes_flags(text("engine.name"), summary.recording.command)
-             ? std::move(for_llama)
-             : std::move(otherwise);
 }
 
 std::pair<double, const char*> Evidence::usable_cpus() const {

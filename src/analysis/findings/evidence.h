@@ -7,6 +7,7 @@
 
 #include "analysis/findings/findings.h"
 #include "analysis/quantiles.h"
+#include "engines/engine.h"
 
 namespace lmprof::analysis::findings {
 
@@ -16,6 +17,7 @@ class Evidence : public Run {
 
   const Segment& segment;
   const Totals& totals;
+  const engines::Engine& engine;  // whose settings the user can change
   // In making tokens: from encoding to detokenize. Without phases, the whole recording.
   double busy_ms = 0;
 
@@ -29,8 +31,6 @@ class Evidence : public Run {
   // The segment's property, or else the recording's.
   std::optional<double> number(const std::string& key) const;
   std::string text(const std::string& key) const;
-  // Advice in llama.cpp's own flags, where that is the engine.
-  std::string advise(std::string for_llama, std::string otherwise) const;
 
   // The fewest that affinity, the quota and parked cores leave, and which of those it is.
   std::pair<double, const char*> usable_cpus() const;

@@ -1,17 +1,15 @@
 #include <array>
-#include <set>
 
 #include "analysis/findings/checks.h"
+#include "analysis/settings.h"
 
 namespace lmprof::analysis::findings {
 namespace {
 
-// Of several with one id, only the first that suits the engine is asked.
 struct Check {
   const char* id;
   Result (*run)(const Evidence&);
   const char* paid_by = nullptr;  // the phase, unless the check says so itself or several pay
-  const char* engine = "";        // how the engine's name must start
 };
 
 constexpr auto kChecks = std::to_array<Check>({
@@ -21,7 +19,6 @@ constexpr auto kChecks = std::to_array<Check>({
     {"slow-core-straggler", slow_core_straggler, kDecode},
     {"thermal-throttling", thermal_throttling, kDecode},
     {"gpu-idle", gpu_idle, kDecode},
-    {"cpu-fallback", onnx_runtime_cpu_fallback, nullptr, "ONNX Runtime"},
     {"cpu-fallback", cpu_fallback},
     {"shader-compilation", shader_compilation},
     {"weights-paging", weights_paging},
@@ -40,14 +37,21 @@ std::uint64_t tokens_that_pay(const Evidence& run, const char* phase) {
                           : run.phase(kPrefill).tokens + run.phase(kDecode).tokens;
 }
 
+void add_remedy_to_advice(const Evidence& run, Finding& finding) {
+  std::string words;
+  if (run.engine.advise != nullptr)
+    words = run.engine.advise(finding.remedy,
+                              setup_of(run.summary.recording.command, run.segment.properties));
+  if (words.empty()) words = engines::usual_advice(finding.remedy);
+  finding.advice += (finding.advice.empty() || words.empty() ? "" : " ") + words;
+}
+
 void add_findings(const Evidence& run, std::vector<Finding>& found) {
-  const std::string engine = run.text("engine.name");
-  std::set<std::string_view> asked;
   for (const Check& check : kChecks) {
-    if (!engine.starts_with(check.engine) || !asked.insert(check.id).second) continue;
     Result finding = check.run(run);
     if (!finding) continue;
     finding->id = check.id;
+    add_remedy_to_advice(run, *finding);
     finding->segment = run.segment.number;
     finding->cost_percent = std::min(100.0, 100 * ratio(finding->cost_ms, run.wall_time.total_ms));
     if (finding->paid_by == nullptr) finding->paid_by = check.paid_by;

@@ -43,10 +43,7 @@ Result gpu_idle(const Evidence& run) {
                                                           ratio(between_ms, decode.count))
                                             : "",
                              clock),
-      .advice = run.advise("Serve several sequences at once, so that each kernel has more to do. A "
-                           "small model may be faster with -ngl 0.",
-                           "Launch fewer and larger kernels, wait for the GPU less often, or serve "
-                           "several sequences at once."),
+      .remedy = {kLargerGpuWork},
       .cost_ms = idle_ms,
       .bound = kAtMost,
       .evidence = {{"idle_percent", percent}, {"kernels_per_step", kernels}}};

@@ -1,6 +1,4 @@
 // There are more threads than cores, so each barrier waits for a thread that is not running.
-#include <cmath>
-
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
@@ -31,7 +29,6 @@ Result oversubscribed(const Evidence& run) {
   const bool is_known = saw_workers && run.is_much(cost_ms);
   if (!is_known && !run.is_much(queued_ms)) return std::nullopt;
   const double waiting = 100 * ratio(*all.wait_ms, all.work_ms + *all.wait_ms);
-  const double fitting = std::max(1.0, std::floor(cpus));
   return Finding{
       .title = "More threads than cores",
       .message =
@@ -39,10 +36,7 @@ Result oversubscribed(const Evidence& run) {
                       cpus == 1 ? "" : "s") +
           (saw_workers ? fmt::format("They spend {:.0f}% of their time at barriers.", waiting)
                        : fmt::format("One waited {:.0f} ms for a core.", queued_ms)),
-      .advice = run.advise(
-          fmt::format("Try -t {:g}{}.", fitting,
-                      run.threads(kPrefill) != run.threads(kDecode) ? ", without -tb" : ""),
-          fmt::format("Try {:g} threads.", fitting)),
+      .remedy = {kFewerThreads, std::max(1, static_cast<int>(std::min(cpus, 1e6)))},
       .cost_ms = is_known ? cost_ms : queued_ms,
       .bound = is_known ? kAtLeast : kAtMost,
       .evidence = {{"threads", threads}, {"usable_cpus", cpus}, {"run_queue_ms", queued_ms}}};

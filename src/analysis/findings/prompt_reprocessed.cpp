@@ -18,10 +18,7 @@ Result prompt_reprocessed(const Evidence& run) {
       .message = fmt::format(
           "At least {:.0f} of {} prompt tokens had been evaluated before, in the same places.",
           repeated, run.phase(kPrefill).tokens),
-      .advice =
-          run.advise("Turn the prompt cache on (--cache-prompt, or \"cache_prompt\": true), and "
-                     "keep a chat in its slot. A sliding-window model may need --swa-full.",
-                     "Keep the KV cache from one turn to the next."),
+      .remedy = {kPromptCache},
       .cost_ms = cost_ms,
       .evidence = {{"repeated_tokens", repeated}}};
 }

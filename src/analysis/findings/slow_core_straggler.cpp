@@ -106,9 +106,7 @@ Result slow_core_straggler(const Evidence& run) {
                                                  "time, and the others for {:.0f}%.",
                                                  100 * slow.waiting(), 100 * fast.waiting())
                                    : ""),
-      .advice = fmt::format("Start it with `taskset -c {}`, and {}.", big_cpus,
-                            run.advise(fmt::format("-t {:g}", std::min(threads, big_count)),
-                                       "no more threads than those")),
+      .remedy = {kBigCoresOnly, static_cast<int>(std::min(threads, big_count)), big_cpus},
       .cost_ms = cost_ms,
       .evidence = {{"threads_on_little_cores", slow.threads},
                    {"others_wait_percent", 100 * fast.waiting()}}};

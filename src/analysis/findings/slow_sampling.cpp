@@ -4,38 +4,19 @@
 namespace lmprof::analysis::findings {
 namespace {
 
-constexpr char kFewerCandidates[] = "Sample from fewer candidates, with a top-k limit.";
-
-std::string advice_on(const std::string& step, bool narrows_first, const Evidence& run) {
+engines::Change change_for(const std::string& step, bool narrows_first) {
   const auto is_one_of = [&](std::initializer_list<const char*> starts) {
     return std::ranges::any_of(starts, [&](const char* start) { return step.starts_with(start); });
   };
-  if (is_one_of({"grammar", "llguidance"})) {
-    return run.advise("Simplify the grammar, or build llama.cpp with -DLLAMA_LLGUIDANCE=ON.",
-                      "Simplify the grammar.");
-  }
-  if (is_one_of({"dry", "penalties"})) {
-    return run.advise(
-        "Turn that sampler off (--dry-multiplier 0, --repeat-penalty 1), or put top_k before it in "
-        "--samplers.",
-        "Turn that sampler off.");
-  }
-  if (is_one_of({"mirostat"})) {
-    return run.advise(
-        "Mirostat goes through the whole vocabulary, whatever the other samplers are. Try "
-        "--mirostat 0.",
-        "Turn Mirostat off.");
-  }
-  if (is_one_of({"logit-bias", "logit bias"})) return "Bias or ban fewer tokens.";
+  if (is_one_of({"grammar", "llguidance"})) return kSimplerGrammar;
+  if (is_one_of({"dry", "penalties"})) return kNoPenalties;
+  if (is_one_of({"mirostat"})) return kNoMirostat;
+  if (is_one_of({"logit-bias", "logit bias"})) return kFewerBiases;
   // These take as long as there are candidates. The last three stand for a whole chain.
   if (is_one_of({"top-", "min-p", "typical", "xtc", "temp", "dist", "greedy", "sampler",
-                 "CPU sampler", "GPU sampler"})) {
-    return run.advise(narrows_first
-                          ? "Try --top-k 40, with top_k first in --samplers."
-                          : "Try --top-k 40, so that the others don't sort the whole vocabulary.",
-                      kFewerCandidates);
-  }
-  return "See whether that step can be left out, or made cheaper.";
+                 "CPU sampler", "GPU sampler"}))
+    return narrows_first ? kTopKFirst : kTopK;
+  return kCheaperStep;
 }
 
 }  // namespace
@@ -66,8 +47,7 @@ Result slow_sampling(const Evidence& run) {
                  (slowest != nullptr ? fmt::format(" Of that, {} takes {:.2f} ms.", slowest->name,
                                                    ratio(slowest->total_ms, sampling.tokens))
                                      : ""),
-      .advice =
-          slowest != nullptr ? advice_on(slowest->name, narrows_first, run) : kFewerCandidates,
+      .remedy = {slowest != nullptr ? change_for(slowest->name, narrows_first) : kFewerCandidates},
       .cost_ms = cost_ms,
       .bound = slowest != nullptr ? kAbout : kAtMost,
       .evidence = {{"sampling_ms_per_token", ratio(sampling.total_ms, sampling.tokens)}}};

@@ -40,11 +40,7 @@ Result speculation_loss(const Evidence& run) {
           "check, and gives {:.2f} tokens. One token alone takes {}{:.2f} ms.",
           accepted, drafts, draft_ms / steps, verify_ms / steps, generated / steps,
           smallest == 1 ? "" : "at most ", median(times)),
-      .advice = run.advise(
-          draft_ms > 0
-              ? "Leave out -md, or use a draft model of the same family, with shorter drafts."
-              : "Leave out --spec-type for text like this.",
-          "Turn speculation off, or use a better draft model."),
+      .remedy = {draft_ms > 0 ? kOtherDraftModel : kNoSpeculation},
       .cost_ms = cost_ms,
       .bound = !is_sure        ? kAtMost
                : smallest == 1 ? kAbout

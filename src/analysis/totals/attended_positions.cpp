@@ -34,17 +34,16 @@ AttendedPositions::AttendedPositions(const PhaseLog& log, const FactCollector& f
   }
 }
 
-double AttendedPositions::of(const trace::Kernel& attention, const Bucket& bucket,
+double AttendedPositions::of(std::int32_t layer, std::uint64_t cache_length, const Bucket& bucket,
                              double depth) const {
   constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
-  if (std::isnan(depth) || attention.inputs.size() < 2) return kUnknown;
+  if (std::isnan(depth) || cache_length == 0) return kUnknown;
   if (const auto use = uses_.find(bucket); use != uses_.end() && use->second.passes_window) {
     const std::set<std::int32_t>& layers = windows_.at(bucket.segment).layers;
     if (layers.empty()) return kUnknown;
-    if (layers.contains(attention.layer)) return use->second.positions / use->second.tokens;
+    if (layers.contains(layer)) return use->second.positions / use->second.tokens;
   }
-  const std::vector<std::uint64_t>& keys = attention.inputs[1].dims;
-  const double length = keys.size() > 1 ? static_cast<double>(keys[1]) : 1;
+  const auto length = static_cast<double>(cache_length);
   // A prompt's first micro-batches see less than its mean depth. In decode, a cache that is shorter
   // than the context has a window that the trace doesn't name.
   return depth > length && bucket.phase == kDecode ? kUnknown : std::min(depth, length);

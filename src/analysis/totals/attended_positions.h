@@ -14,7 +14,8 @@ class AttendedPositions {
 
   // For each token, on average. `depth` is the mean over the kernel's runs. Not a number if it is
   // unknown.
-  double of(const trace::Kernel& attention, const Bucket& bucket, double depth) const;
+  double of(std::int32_t layer, std::uint64_t cache_length, const Bucket& bucket,
+            double depth) const;
 
  private:
   struct Window {

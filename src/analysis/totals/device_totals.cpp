@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/engines/ggml_ops.h"
-
 namespace lmprof::analysis {
 namespace {
 
@@ -131,11 +129,12 @@ std::vector<Placement> place_layers(const Totals& totals) {
   std::map<std::int32_t, std::set<std::string>> devices;
   bool uses_device = false;
   // A scheduler may hand a layer's last addition to the next layer's device.
-  const bool by_multiplications = std::ranges::any_of(totals.kernels, ggml::is_multiplication);
+  const auto multiplies = [](const KernelTotal& kernel) { return traits_of(kernel).multiplies; };
+  const bool by_multiplications = std::ranges::any_of(totals.kernels, multiplies);
   for (const KernelTotal& kernel : totals.kernels) {
     if (kernel.phase != phase) continue;
     uses_device = uses_device || kernel.device != kHost;
-    if (kernel.layer && (!by_multiplications || ggml::is_multiplication(kernel)))
+    if (kernel.layer && (!by_multiplications || multiplies(kernel)))
       devices[*kernel.layer].insert(kernel.device);
   }
   std::vector<Placement> runs;

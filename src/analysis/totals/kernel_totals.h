@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "analysis/summary.h"
-#include "trace/definitions.h"
+#include "engines/ops.h"
 
 namespace lmprof::analysis {
 
@@ -105,6 +105,10 @@ class KernelTotals {
 // One row for all variants of a kernel, for one segment or for all. Longest first.
 std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optional<int> segment,
                                       const trace::Definitions& defined);
+
+inline engines::OpTraits traits_of(const KernelTotal& kernel) {
+  return engines::traits_of(kernel.op.value_or(""), kernel.node.value_or(kernel.name));
+}
 
 struct PhaseShare {
   std::optional<double> percent;

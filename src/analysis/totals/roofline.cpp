@@ -2,23 +2,23 @@
 
 #include <tuple>
 
-#include "analysis/engines/ggml_ops.h"
+#include "engines/ops.h"
 
 namespace lmprof::analysis {
 namespace {
 
-// A kernel's sum, and the arithmetic that it does.
+// A kernel's sum, and what one run of it has to do.
 struct CountedKernel {
   const trace::Kernel* kernel;
   KernelTotals::Sum* sum;
-  ggml::Arithmetic arithmetic;
+  engines::OpCost one;
 };
 
 double arithmetic_ms(const CountedKernel& counted, const Roof& roof) {
   double gops = roof.float_gflops;
   // Some cores do twice as much with half the width, and a limit must hold for those too.
-  if (counted.arithmetic == ggml::Arithmetic::kHalf) gops *= 2;
-  if (counted.arithmetic == ggml::Arithmetic::kBytes) gops = std::max(gops, roof.int8_gops);
+  if (counted.one.arithmetic == engines::Arithmetic::kHalf) gops *= 2;
+  if (counted.one.arithmetic == engines::Arithmetic::kBytes) gops = std::max(gops, roof.int8_gops);
   return counted.sum->demand.flops / gops / 1e6;
 }
 
@@ -28,13 +28,14 @@ double least_ms(const CountedKernel& counted, const Roof& roof) {
 }
 
 // What every token reads anew. A weight has a kernel for each size of batch, and counts once.
-double model_bytes(const std::vector<CountedKernel>& kernels, const trace::Definitions& defined) {
+double model_bytes(const std::vector<CountedKernel>& kernels) {
   std::set<std::tuple<trace::StringId, std::int32_t, std::vector<std::uint64_t>>> seen;
   double bytes = 0;
   for (const CountedKernel& counted : kernels) {
     const trace::Kernel& kernel = *counted.kernel;
-    const double own = ggml::weight_bytes_of(kernel, defined);
-    if (own > 0 && seen.emplace(kernel.name, kernel.layer, kernel.inputs[0].dims).second)
+    const double own = counted.one.weight_bytes;
+    if (own > 0 && !kernel.inputs.empty() &&
+        seen.emplace(kernel.name, kernel.layer, kernel.inputs[0].dims).second)
       bytes += own;
   }
   return bytes;
@@ -43,7 +44,7 @@ double model_bytes(const std::vector<CountedKernel>& kernels, const trace::Defin
 // To the kernels of one bucket: to all, or to none if their roofs are too uncertain.
 void add_limits(const std::vector<CountedKernel>& kernels, const Limits& limits,
                 const trace::Definitions& defined) {
-  const double bytes = model_bytes(kernels, defined);
+  const double bytes = model_bytes(kernels);
   std::map<std::int64_t, RoofRange> by_threads;
   const auto roofs_of_kernel = [&](const CountedKernel& counted) {
     // BLAS has threads of its own, which are not seen.
@@ -80,13 +81,15 @@ void add_demands(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
     const trace::Kernel& kernel = defined[key.second];
     if (defined[kernel.device] != kHost) continue;
     const auto runs = static_cast<double>(sum.count);
-    const double positions = defined[kernel.op] == ggml::kFlashAttention
-                                 ? attended.of(kernel, key.first, sum.depth_sum / runs)
-                                 : 0;
-    const std::optional<ggml::OpDemand> one = ggml::demand_of(kernel, positions, defined);
+    const std::optional<engines::CacheUse> cache = engines::cache_use_of(kernel, defined);
+    const double positions =
+        cache && cache->skips_masked
+            ? attended.of(kernel.layer, cache->length, key.first, sum.depth_sum / runs)
+            : 0;
+    const std::optional<engines::OpCost> one = engines::cost_of(kernel, positions, defined);
     if (!one) continue;
     sum.demand = {one->flops * runs, one->bytes * runs, one->streamed_bytes * runs, sum.total_ms};
-    buckets[key.first].push_back({&kernel, &sum, one->arithmetic});
+    buckets[key.first].push_back({&kernel, &sum, *one});
   }
   if (!limits) return;
   for (const auto& [bucket, kernels] : buckets) add_limits(kernels, *limits, defined);

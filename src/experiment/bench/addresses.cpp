@@ -1,36 +1,56 @@
 #include "experiment/bench/addresses.h"
 
+#include <algorithm>
 #include <cstdlib>
 
-#include "analysis/engines/llama_cpp.h"
+#include "engines/all.h"
 
 namespace lmprof::bench {
+namespace {
 
+// A command that names no server, such as a script, is taken to start the first engine's.
+engines::Server server_of(const lab::Command& command) {
+  const std::optional<engines::Invoked> invoked = engines::invoked_by(command.words);
+  const auto serves = [](const engines::Engine& engine) { return engine.server.has_value(); };
+  const engines::Engine& engine = invoked && serves(*invoked->engine)
+                                      ? *invoked->engine
+                                      : *std::ranges::find_if(engines::all(), serves);
+  engines::Server server = engine.server.value_or(engines::Server());
+  if (invoked && !invoked->invocation.ports.empty()) server.ports = invoked->invocation.ports;
+  return server;
+}
+
+// The value of the server's flag, or else of its variable.
 std::optional<std::string> server_setting(const lab::Command& command, const std::string& flag,
                                           const char* variable) {
-  const char* value = std::getenv(variable);
+  const char* value = variable != nullptr ? std::getenv(variable) : nullptr;
   const std::optional<std::string> given = command.value_of({flag});
   return given || value == nullptr ? given : value;
 }
 
+}  // namespace
+
+std::string api_key_of(const lab::Command& server) {
+  return server_setting(server, "--api-key", server_of(server).key_variable).value_or("");
+}
+
 std::vector<lab::Site::Address> addresses_of(const Request& request) {
-  constexpr int kOllamaPort = 11434;
-  constexpr int kLlamaPort = 9931;
-  constexpr int kOlderLlamaPort = 8080;
   const lab::Command command{request.command};
+  const engines::Server server = server_of(command);
   std::string host = command.value_of({"--host"}).value_or("0.0.0.0");
-  host = host.substr(0, host.find(','));  // llama.cpp takes a list
+  host = host.substr(0, host.find(','));  // it may be a list
   if (host == "0.0.0.0" || host == "::") host = "127.0.0.1";
   if (request.port) return {{host, *request.port}};
-  if (const auto given = server_setting(command, "--port", "LLAMA_ARG_PORT")) {
+  if (const auto given = server_setting(command, "--port", server.port_variable)) {
     const int port = std::atoi(given->c_str());
     if (port > 0) return {{host, port}};
     throw std::runtime_error("the server's port, " + *given +
                              ", can't be called. Give it a fixed one.");
   }
-  if (targets::program_of(command.words).ends_with("ollama")) return {{host, kOllamaPort}};
-  if (analysis::llama_cpp::tool_of(command.words).is_subcommand) return {{host, kLlamaPort}};
-  return {{host, kOlderLlamaPort}, {host, kLlamaPort}};
+  std::vector<lab::Site::Address> addresses;
+  addresses.reserve(server.ports.size());
+  for (const int port : server.ports) addresses.push_back({host, port});
+  return addresses;
 }
 
 }  // namespace lmprof::bench

@@ -5,9 +5,8 @@
 
 namespace lmprof::bench {
 
-// The value of the server's flag, or else of its variable.
-std::optional<std::string> server_setting(const lab::Command& command, const std::string& flag,
-                                          const char* variable);
+// Empty if it needs none.
+std::string api_key_of(const lab::Command& server);
 
 // Several where the port depends on the server's release. Throws std::runtime_error.
 std::vector<lab::Site::Address> addresses_of(const Request& request);

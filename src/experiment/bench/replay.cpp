@@ -84,11 +84,9 @@ class Replay {
             {request.keeping.folder, request.keeping.is_fresh || request.sustain_s}, "bench",
             identity(), [this] { return lab::stamps_of({&site_}, {command_}); }, progress_) {
     for (const lab::Site::Address& address : addresses_) {
-      chats_.emplace_back(
-          Chat::Settings{site_.reach(address),
-                         server_setting(command_, "--api-key", "LLAMA_API_KEY").value_or(""),
-                         request.model, request.most_tokens, request.conditions.timeout_s},
-          own_name);
+      chats_.emplace_back(Chat::Settings{site_.reach(address), api_key_of(command_), request.model,
+                                         request.most_tokens, request.conditions.timeout_s},
+                          own_name);
     }
   }
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <set>
 
-#include "analysis/engines/llama_cpp.h"
+#include "analysis/settings.h"
 #include "experiment/lab/command.h"
 #include "report/wording.h"
 #include "stats/averages.h"
@@ -134,7 +134,7 @@ void Predictor::check_setup(const std::string& name, const Properties& propertie
         "settings.cache_type_k", "settings.cache_type_v", "settings.micro_batch_size",
         "recording.level"}) {
     const auto found = properties.find(key);
-    if (found == properties.end() || llama_cpp::is_cut_to_context(properties, key)) continue;
+    if (found == properties.end() || is_cut_to_context(properties, key)) continue;
     const auto& [other_name, value] = setup_.try_emplace(key, name, found->second).first->second;
     if (value == found->second) continue;
     throw std::runtime_error(fmt::format(

@@ -6,7 +6,8 @@
 #include <set>
 #include <utility>
 
-#include "analysis/engines/llama_cpp.h"
+#include "analysis/settings.h"
+#include "engines/all.h"
 #include "experiment/lab/command.h"
 #include "experiment/lab/metrics.h"
 #include "experiment/tune/placeholders.h"
@@ -60,39 +61,34 @@ class Draft {
       : command_{command_with_paths(summary.recording)}, properties_(summary.recording.properties) {
     if (const analysis::Segment* main = lab::main_segment(summary))
       properties_.insert(main->properties.begin(), main->properties.end());
-    is_llama_ = !analysis::llama_cpp::tool_of(command_.words).name.empty();
+    if (const auto invoked = engines::invoked_by(command_.words)) engine_ = invoked->engine;
     for (std::size_t place = 1; place < command_.words.size(); ++place) {
       const std::string& before = command_.words[place - 1];
-      if (command_.words[place] == trace::kMasked && is_llama_ &&
-          (before == "-p" || before == "--prompt"))
+      if (command_.words[place] == trace::kMasked &&
+          std::ranges::count(engine_->prompt_flags, before) > 0)
         command_.words[place] = "Explain, step by step, why the sky is blue.";
       command_.words[place] = with_named_blank(command_.words[place], before);
     }
   }
 
   void follow(const analysis::Finding& finding) {
-    const std::string& id = finding.id;
+    using enum engines::Change;
+    const engines::Change change = finding.remedy.change;
     const std::size_t known = names_.size();
     why_ = comment(finding.id + ": " + finding.title);
-    if (id == "oversubscribed" || id == "competing-load" || id == "slow-core-straggler" ||
-        id == "thermal-throttling")
+    if (change == kFewerThreads || change == kLeaveACore || change == kBigCoresOnly ||
+        change == kLessPower)
       vary_threads();
-    if (id == "allocator-bound") vary_variable("allocator", "LD_PRELOAD", {"", "libjemalloc.so.2"});
-    if (is_llama_ && id == "slow-sampling" && finding.advice.find("--top-k") != std::string::npos)
-      vary_flag("top_k", {"--top-k"}, "40", {"40", "20"});
-    if (is_llama_ && (id == "cpu-fallback" || id == "gpu-idle"))
-      vary_flag("gpu_layers", {"-ngl", "--gpu-layers", "--n-gpu-layers"}, "99", {"99", "0"});
-    if (is_llama_ && id == "context-growth") {
-      vary_flash_attention();
-      vary_flag("key_cache", {"-ctk", "--cache-type-k"}, "f16", {"f16", "q8_0"});
-    }
-    if (names_.size() == known) remarks_ += comment(id + ": " + finding.advice);
+    if (change == kOtherAllocator)
+      vary_variable("allocator", "LD_PRELOAD", {"", "libjemalloc.so.2"});
+    vary_flags_for(change);
+    if (names_.size() == known) remarks_ += comment(finding.id + ": " + finding.advice);
   }
 
   std::string text() {
     why_ = "# Worth trying on any device\n";
     vary_threads();
-    if (is_llama_) vary_flash_attention();
+    vary_flags_for(engines::Change::kAnyDevice);
     return fmt::format(
         "# A starting plan for `lmprof tune`. Each parameter's first value is the baseline's.\n"
         "# Traces keep no prompts or other private words: put in your own prompt, and fill in any "
@@ -119,8 +115,8 @@ class Draft {
     return true;
   }
 
-  void vary_flag(const std::string& name, const Words& flags, const std::string& in_effect,
-                 const Words& values) {
+  void vary_flag(const engines::Parameter& parameter) {
+    const auto& [name, flags, in_effect, values] = parameter;
     if (!add_parameter(name, command_.value_of(flags).value_or(in_effect), values)) return;
     Words& words = command_.words;
     for (const std::string& flag : flags) {
@@ -144,24 +140,22 @@ class Draft {
                                      (cpus + 1) / 2, (cpus + 3) / 4};
     Words values;
     for (const std::int64_t count : counts) values.push_back(std::to_string(count));
-    if (!is_llama_) return vary_variable("threads", "OMP_NUM_THREADS", values);
-    vary_flag("threads", {"-t", "--threads"}, property("settings.threads", values.back()), values);
+    if (engine_->thread_flags.empty()) return vary_variable("threads", "OMP_NUM_THREADS", values);
+    vary_flag(
+        {"threads", engine_->thread_flags, property("settings.threads", values.back()), values});
   }
 
-  void vary_flash_attention() {
-    const std::string state = property("settings.flash_attention", "on");
-    if (analysis::llama_cpp::takes_attention_as_number(command_.words))
-      return vary_flag("flash", {"-fa", "--flash-attn"}, state == "on" ? "1" : "0", {"0", "1"});
-    // In older releases it is a flag without a value, and the trace would show it so.
-    const std::optional<std::string> given = command_.value_of({"-fa", "--flash-attn"});
-    const bool is_bare = command_.words.back() == "-fa" || (given && given->starts_with('-'));
-    if (!is_bare && (given || state == "on"))
-      vary_flag("flash", {"-fa", "--flash-attn"}, state, {"on", "off"});
+  void vary_flags_for(engines::Change change) {
+    if (engine_->parameters_for == nullptr) return;
+    for (const engines::Parameter& parameter :
+         engine_->parameters_for(change, analysis::setup_of(command_.words, properties_)))
+      vary_flag(parameter);
   }
 
   lab::Command command_;
   analysis::Properties properties_;
-  bool is_llama_ = false;
+  // Only the engine's own programs are known to take its flags.
+  const engines::Engine* engine_ = &engines::named("");
   std::set<std::string> names_;
   std::string why_;
   std::string parameters_;

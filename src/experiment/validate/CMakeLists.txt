@@ -1,7 +1,7 @@
 find_package(fmt REQUIRED)
 
 lmprof_library(validate
-  counters.cpp duplication.cpp figures.cpp output.cpp pairing.cpp runner.cpp validation.cpp
+  duplication.cpp figures.cpp output.cpp pairing.cpp runner.cpp validation.cpp
   whole_runs.cpp)
 target_link_libraries(lmprof_validate
   PUBLIC lmprof_analysis lmprof_posix lmprof_stats PRIVATE lmprof_report lmprof_targets fmt::fmt)

@@ -137,7 +137,7 @@ bool run_once(Runner& runner, const char* experiment, std::vector<Kernel>& kerne
     if (numbers.empty() || numbers[0] >= kernels.size()) continue;
     Kernel& kernel = kernels[numbers[0]];
     if (kind == abi::experiments::kRefused) kernel.refusal = text;
-    if (kind == abi::experiments::kGgmlDuplicates && numbers.size() == 7)
+    if (kind == abi::experiments::kCpuDuplicates && numbers.size() == 7)
       add_tokens(recording, numbers, kernel);
     if (kind == abi::experiments::kOpenClDuplicates && numbers.size() == 6)
       add_launches(recording, numbers, kernel);
@@ -151,8 +151,9 @@ void judge_kernels(const std::vector<Kernel>& kernels, Validation& validation) {
   for (const Kernel& kernel : kernels) {
     if (kernel.samples.empty()) {
       std::string& names =
-          left_out[kernel.refusal.empty() ? "it ran too seldom, or not in a token of llama.cpp"
-                                          : kernel.refusal];
+          left_out[kernel.refusal.empty()
+                       ? "it ran too seldom, or not in a token of " + engines_that_switch()
+                       : kernel.refusal];
       names += (names.empty() ? "" : ", ") + kernel.name;
       continue;
     }
@@ -170,12 +171,12 @@ void judge_kernels(const std::vector<Kernel>& kernels, Validation& validation) {
 void duplicate_kernels(Runner& runner, const analysis::Summary& recording, double seconds,
                        Validation& validation) {
   std::vector<std::pair<const char*, std::vector<Kernel>>> experiments = {
-      {abi::experiments::kGgmlDuplicates, top_kernels(recording.totals, "CPU")},
+      {abi::experiments::kCpuDuplicates, top_kernels(recording.totals, "CPU")},
       {abi::experiments::kOpenClDuplicates, top_kernels(recording.totals, "OpenCL")}};
   std::erase_if(experiments, [](const auto& experiment) { return experiment.second.empty(); });
   if (experiments.empty())
-    validation.note(
-        "No kernel can be duplicated. That takes llama.cpp's decode on the CPU, or OpenCL.");
+    validation.note("No kernel can be duplicated. That takes " + engines_that_switch() +
+                    "'s decode on the CPU, or OpenCL.");
   for (auto& [experiment, kernels] : experiments) {
     Budget budget(seconds / static_cast<double>(experiments.size()));
     while (budget.allows_round() && run_once(runner, experiment, kernels, validation)) {

@@ -47,9 +47,8 @@ void pair_tokens(Runner& runner, Budget budget, Validation& validation) {
     // Dropping an event is cheaper than recording it.
     validation.lost_events += runner.summary().recording.lost_events;
     if (rounds.empty()) {
-      return validation.note(
-          "No tokens could be paired. That takes llama.cpp, generating 12 tokens or more in one "
-          "sequence.");
+      return validation.note("No tokens could be paired. That takes " + engines_that_switch() +
+                             ", generating 12 tokens or more in one sequence.");
     }
   }
   const Overhead control = against(rounds, 0, kControl, kOff, "off", analysis::kDecode);

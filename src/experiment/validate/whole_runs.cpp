@@ -4,7 +4,7 @@
 #include <array>
 #include <random>
 
-#include "experiment/validate/counters.h"
+#include "engines/all.h"
 #include "experiment/validate/stages.h"
 
 namespace lmprof::validate {
@@ -20,7 +20,15 @@ struct PhaseSamples {
   double calls = 0;
 };
 
-void add_samples(const analysis::Summary& summary, const std::map<std::string, Counter>& counters,
+engines::Timers timers_in(const std::string& log) {
+  engines::Timers timers;
+  for (const engines::Engine& engine : engines::all()) {
+    if (engine.timers_in != nullptr) timers.merge(engine.timers_in(log));
+  }
+  return timers;
+}
+
+void add_samples(const analysis::Summary& summary, const engines::Timers& counters,
                  std::map<std::string, PhaseSamples>& phases, Validation& validation) {
   validation.lost_events += summary.recording.lost_events;
   for (const auto& [name, counter] : counters) {
@@ -42,9 +50,10 @@ void add_samples(const analysis::Summary& summary, const std::map<std::string, C
 void judge_phases(const std::map<std::string, PhaseSamples>& phases, double slack_ms,
                   Validation& validation) {
   if (phases.empty()) {
-    validation.note(
-        "The command printed no counters to compare the phases with. llama.cpp's programs do, "
-        "unless given --no-perf.");
+    validation.note("The command printed no counters to compare the phases with. The programs of " +
+                    engines::names_of_those(
+                        [](const auto& engine) { return engine.timers_in != nullptr; }, "and") +
+                    " do, unless told not to.");
   }
   for (const std::string name : {analysis::kPrefill, analysis::kDecode, analysis::kSampling}) {
     const auto found = phases.find(name);
@@ -73,10 +82,10 @@ void compare_whole_runs(Runner& runner, Budget budget, double slack_ms, Validati
   std::map<std::string, std::vector<double>> bare_ms;
   while (budget.allows_round(2)) {
     std::shuffle(levels.begin(), levels.end(), random);
-    std::map<std::string, std::map<std::string, Counter>> times;  // by level and phase
+    std::map<std::string, engines::Timers> times;  // by level and phase
     for (const std::string& level : levels) {
       const Run run = runner.run(level);
-      times[level] = counters_in(run.log);
+      times[level] = timers_in(run.log);
       if (level == "kernel") add_samples(runner.summary(), times[level], phases, validation);
       times[level][kWholeRun].ms = run.ms;
     }

@@ -3,15 +3,7 @@
 
 #include <array>
 
-#include "probe/engines/ggml/engine.h"
-#include "probe/engines/iree/engine.h"
-#include "probe/engines/llama/engine.h"
-#include "probe/engines/ollama/engine.h"
-#include "probe/engines/onnxruntime/engine.h"
-#include "probe/engines/onnxstream/engine.h"
-#include "probe/engines/torch/engine.h"
-#include "probe/engines/tvm/engine.h"
-#include "probe/engines/whisper/engine.h"
+#include "engine_headers.h"  // the build lists each folder's engine.h there
 
 namespace lmprof::probe {
 

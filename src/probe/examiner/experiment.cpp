@@ -100,8 +100,8 @@ extern "C" [[gnu::visibility("default")]] const HookTable* lmprof_examiner_hooks
   }
   if (experiment == abi::experiments::kTokenPairs) return &kTokenPairHooks;
   if (wanted_kernels().empty()) return nullptr;
-  return experiment == abi::experiments::kGgmlDuplicates ? &kGgmlDuplicateHooks
-                                                         : &kOpenClDuplicateHooks;
+  return experiment == abi::experiments::kCpuDuplicates ? &kGgmlDuplicateHooks
+                                                        : &kOpenClDuplicateHooks;
 }
 
 }  // namespace lmprof::probe::examiner

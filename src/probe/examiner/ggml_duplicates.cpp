@@ -177,7 +177,7 @@ void on_decode(Call& call, llama::EngineContext* context, ByValue batch) {
   state.current.ns = timed.ns - state.examining_ns;
   tokens.push_back(state.current);
   if (tokens.size() == 3) {
-    write_result(abi::experiments::kGgmlDuplicates,
+    write_result(abi::experiments::kCpuDuplicates,
                  {tokens[1].kernel, tokens[0].phase, tokens[0].ns, tokens[1].phase, tokens[1].ns,
                   tokens[2].phase, tokens[2].ns});
   }

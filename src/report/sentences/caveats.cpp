@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/overview.h"
+#include "engines/all.h"
 #include "report/wording.h"
 
 namespace lmprof::report {
@@ -77,7 +78,10 @@ std::string why_empty(const analysis::Summary& summary, std::string_view by) {
   if (by == "token") return "No token was generated in this part of the trace.";
   if (by == "request") return "No prompt was evaluated in this part of the trace.";
   if (by == "roofline" && !summary.totals.kernels.empty())
-    return "Only ggml's ops on the CPU have known FLOPs and bytes.";
+    return "Only the ops of " +
+           engines::names_of_those([](const auto& engine) { return engine.ops.cost_of != nullptr; },
+                                   "and") +
+           " on the CPU have known FLOPs and bytes.";
   if (by == "marker") return "No marker lies in this part of the trace.";
   if (by == "sensor") return "No sensor was read in this part of the trace.";
   if (by == "gpu") return "No GPU work was timed in this part of the trace.";

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/overview.h"
+#include "engines/all.h"
 #include "report/wording.h"
 
 namespace lmprof::report {
@@ -39,7 +40,9 @@ class PropertyText {
 std::string engine_line(const PropertyText& text) {
   std::string version = text("engine.package");
   if (version.empty()) version = join({text("engine.build", "build "), text("engine.commit")}, " ");
-  version = join({version, text("engine.ggml", "ggml ")}, ", ");
+  // That of an engine that it runs on.
+  for (const engines::Engine& engine : engines::all())
+    version = join({version, text("engine." + engine.name, engine.name + " ")}, ", ");
   const std::string engine =
       join({text("engine.name"), version.empty() ? "" : "(" + version + ")"}, " ");
   const std::string processor = text("device.cpu");

@@ -37,8 +37,8 @@ void on_create_context(Call& call, Model* model, ByValue params) {
   auto* engine = run_as_load_phase<EngineContext>(call);
   Context* context = engine != nullptr ? add_context(engine, call.function()) : nullptr;
   if (context == nullptr) return;
-  record_bench_plan(context->id);
   record_settings(*context);
+  record_bench_plan(context->id);
   if (requested_size > 0)
     set_property(context->id, "settings.requested_context_size", requested_size);
   if (last_loaded.model == model) {

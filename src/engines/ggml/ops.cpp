@@ -1,12 +1,17 @@
-#include "analysis/engines/ggml_ops.h"
+#include "engines/ggml/ops.h"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
 
-namespace lmprof::analysis::ggml {
+namespace lmprof::engines::ggml {
 namespace {
+
+constexpr std::string_view kMultiplication = "MUL_MAT";
+constexpr std::string_view kExpertMultiplication = "MUL_MAT_ID";
+constexpr std::string_view kFlashAttention = "FLASH_ATTN_EXT";
+constexpr std::string_view kLookup = "GET_ROWS";
 
 // A block's bytes over its weights.
 const std::map<std::string, double>& bytes_by_type() {
@@ -73,8 +78,8 @@ std::optional<Operand> operand_of(const trace::Tensor& tensor, const trace::Defi
 }
 
 // `used` is the part of the first operand that is read.
-OpDemand multiplication(const Operand& weights, const Operand& input, const Operand& output,
-                        double used) {
+OpCost multiplication(const Operand& weights, const Operand& input, const Operand& output,
+                      double used) {
   const double streamed = weights.bytes() * used;
   return {2 * weights.dim(0) * output.elements(), streamed + input.bytes() + output.bytes(),
           streamed, weights.arithmetic};
@@ -87,8 +92,8 @@ double experts_used(const Operand& experts, const Operand& choices) {
 }
 
 // The cache is padded, and the op skips what the mask hides.
-OpDemand attention(const Operand& query, const Operand& keys, const Operand& values,
-                   const Operand& output, double positions) {
+OpCost attention(const Operand& query, const Operand& keys, const Operand& values,
+                 const Operand& output, double positions) {
   const double streamed = (keys.bytes() + values.bytes()) * positions / keys.dim(1);
   return {2 * positions * (query.elements() + output.elements()),
           streamed + query.bytes() + output.bytes(), streamed, keys.arithmetic};
@@ -102,31 +107,31 @@ double bytes_of_all(const std::vector<Operand>& operands) {
 
 // For each token, these update every element of a state. Their output is the tokens' values and
 // then the new states.
-std::optional<OpDemand> recurrence(const std::string& op, const std::vector<Operand>& in,
-                                   const Operand& output) {
+std::optional<OpCost> recurrence(const std::string& op, const std::vector<Operand>& in,
+                                 const Operand& output) {
   struct Recurrence {
     std::size_t values;  // the operand that has the shape of the tokens' values
     std::size_t width;   // the one whose rows are as long as the state's
     double flops;        // for an element of the state, in one token
   };
-  static const std::map<std::string, Recurrence> kOps = {{"SSM_SCAN", {1, 0, 5}},
-                                                         {"GATED_LINEAR_ATTN", {1, 0, 5}},
-                                                         {"GATED_DELTA_NET", {2, 2, 7}},
-                                                         {"RWKV_WKV6", {1, 0, 7}},
-                                                         {"RWKV_WKV7", {0, 0, 9}}};
-  const auto found = kOps.find(op);
-  if (found == kOps.end() || in.size() < 3) return std::nullopt;
+  static const std::map<std::string, Recurrence> kRecurrences = {{"SSM_SCAN", {1, 0, 5}},
+                                                                 {"GATED_LINEAR_ATTN", {1, 0, 5}},
+                                                                 {"GATED_DELTA_NET", {2, 2, 7}},
+                                                                 {"RWKV_WKV6", {1, 0, 7}},
+                                                                 {"RWKV_WKV7", {0, 0, 9}}};
+  const auto found = kRecurrences.find(op);
+  if (found == kRecurrences.end() || in.size() < 3) return std::nullopt;
   const auto& [values, width, flops] = found->second;
   // The old states and the values are as large as the output. SSM_SCAN's first operand has the
   // states of all sequences, of which it reads those in the batch.
   const double others =
       bytes_of_all(in) - in[values].bytes() - (op == "SSM_SCAN" ? in[0].bytes() : 0);
-  return OpDemand{.flops = flops * in[width].dim(0) * in[values].elements(),
-                  .bytes = 2 * output.bytes() + others};
+  return OpCost{.flops = flops * in[width].dim(0) * in[values].elements(),
+                .bytes = 2 * output.bytes() + others};
 }
 
 bool is_elementwise(const std::string& op) {
-  static const std::set<std::string> kOps = {
+  static const std::set<std::string> kElementwise = {
       "ABS",        "ADD",        "CLAMP",     "CUMSUM",      "DIV",      "ELU",
       "EXP",        "GEGLU",      "GEGLU_ERF", "GEGLU_QUICK", "GELU",     "GELU_ERF",
       "GELU_QUICK", "GROUP_NORM", "L2_NORM",   "LOG",         "MEAN",     "MUL",
@@ -134,26 +139,30 @@ bool is_elementwise(const std::string& op) {
       "ROPE",       "SCALE",      "SIGMOID",   "SILU",        "SOFTPLUS", "SOFT_MAX",
       "SQR",        "SQRT",       "SUB",       "SUM_ROWS",    "SWIGLU",   "SWIGLU_CLAMP",
       "SWIGLU_OAI", "TANH",       "XIELU"};
-  return kOps.contains(op);
+  return kElementwise.contains(op);
 }
 
-}  // namespace
+std::optional<OpTraits> node_traits(std::string_view op, std::string_view node) {
+  const bool multiplies = op.starts_with(kMultiplication);
+  // Without flash attention, attention is several nodes whose names start alike.
+  const bool attends = op == kFlashAttention || node.starts_with("kq");
+  if (!multiplies && !attends && op != kLookup) return std::nullopt;
+  return OpTraits{.multiplies = multiplies,
+                  .attends = attends,
+                  .is_fused_attention = op == kFlashAttention,
+                  .looks_up_embeddings = op == kLookup,
+                  .belongs_on_gpu = multiplies || op == kFlashAttention};
+}
 
 // Scores have an axis of heads, and so has the cache. Weights and a router's scores have none.
-Growth growth_of(const trace::Kernel& kernel, const trace::Definitions& defined) {
+std::optional<CacheUse> node_cache_use(const trace::Kernel& kernel,
+                                       const trace::Definitions& defined) {
   const std::string& op = defined[kernel.op];
-  if (kernel.inputs.empty() || kernel.opaque) return Growth::kUnknown;
-  if (op == kFlashAttention) return Growth::kMaskedAttention;
-  if ((op == "SOFT_MAX" || op == kMultiplication) && length_of(kernel.output, 2) > 1)
-    return Growth::kPaddedAttention;
-  const bool has_one_row = length_of(kernel.output, 1) * length_of(kernel.output, 2) <= 1;
-  return has_one_row ? Growth::kNone : Growth::kTokens;
-}
-
-std::uint64_t cache_length_in(const trace::Kernel& kernel, const trace::Definitions& defined) {
-  const bool has_scores =
-      defined[kernel.op] == "SOFT_MAX" && growth_of(kernel, defined) == Growth::kPaddedAttention;
-  return has_scores ? length_of(kernel.output, 0) : 0;
+  if (op == kFlashAttention)
+    return CacheUse{true, kernel.inputs.size() > 1 ? length_of(kernel.inputs[1], 1) : 0};
+  if ((op != "SOFT_MAX" && op != kMultiplication) || length_of(kernel.output, 2) <= 1)
+    return std::nullopt;
+  return CacheUse{false, op == "SOFT_MAX" ? length_of(kernel.output, 0) : 0};
 }
 
 double weight_bytes_of(const trace::Kernel& kernel, const trace::Definitions& defined) {
@@ -171,8 +180,8 @@ double weight_bytes_of(const trace::Kernel& kernel, const trace::Definitions& de
   return op == kMultiplication && !is_cache ? weights->bytes() : 0;
 }
 
-std::optional<OpDemand> demand_of(const trace::Kernel& kernel, double positions,
-                                  const trace::Definitions& defined) {
+std::optional<OpCost> work_of(const trace::Kernel& kernel, double positions,
+                              const trace::Definitions& defined) {
   const std::optional<Operand> output = operand_of(kernel.output, defined);
   if (!output || output->elements() == 0 || kernel.inputs.empty()) return std::nullopt;
   std::vector<Operand> in;
@@ -189,19 +198,30 @@ std::optional<OpDemand> demand_of(const trace::Kernel& kernel, double positions,
     return attention(in[0], in[1], in[2], *output, positions);
   // These touch only the rows that they move.
   if (op == kLookup)
-    return OpDemand{.bytes = output->elements() * in[0].element_bytes + output->bytes()};
+    return OpCost{.bytes = output->elements() * in[0].element_bytes + output->bytes()};
   if (op == "SET_ROWS" || op == "CPY" || op == "CONT")
-    return OpDemand{.bytes = in[0].bytes() + in[0].elements() * output->element_bytes};
+    return OpCost{.bytes = in[0].bytes() + in[0].elements() * output->element_bytes};
   if (op == "CONCAT" || op == "REPEAT" || op == "PAD")
-    return OpDemand{.bytes = bytes_of_all(in) + output->bytes()};
-  if (op == "ADD_ID") return OpDemand{.flops = output->elements(), .bytes = 3 * output->bytes()};
+    return OpCost{.bytes = bytes_of_all(in) + output->bytes()};
+  if (op == "ADD_ID") return OpCost{.flops = output->elements(), .bytes = 3 * output->bytes()};
   if (op == "SSM_CONV" && in.size() == 2) {
-    return OpDemand{.flops = 2 * in[1].dim(0) * output->elements(),
-                    .bytes = bytes_of_all(in) + output->bytes()};
+    return OpCost{.flops = 2 * in[1].dim(0) * output->elements(),
+                  .bytes = bytes_of_all(in) + output->bytes()};
   }
   if (is_elementwise(op))
-    return OpDemand{.flops = in[0].elements(), .bytes = bytes_of_all(in) + output->bytes()};
+    return OpCost{.flops = in[0].elements(), .bytes = bytes_of_all(in) + output->bytes()};
   return recurrence(op, in, *output);
 }
 
-}  // namespace lmprof::analysis::ggml
+std::optional<OpCost> node_cost(const trace::Kernel& kernel, double positions,
+                                const trace::Definitions& defined) {
+  std::optional<OpCost> cost = work_of(kernel, positions, defined);
+  if (cost) cost->weight_bytes = weight_bytes_of(kernel, defined);
+  return cost;
+}
+
+}  // namespace
+
+constinit const Ops kOps = {node_traits, node_cost, node_cache_use};
+
+}  // namespace lmprof::engines::ggml

@@ -1,20 +1,19 @@
-#include "experiment/validate/counters.h"
-
+// Reads the timers that llama.cpp keeps itself, and prints when it ends.
 #include <array>
 #include <cmath>
 #include <sstream>
 
-#include "analysis/summary.h"
+#include "engines/llama/parts.h"
 
-namespace lmprof::validate {
+namespace lmprof::engines::llama {
 
-std::map<std::string, Counter> counters_in(const std::string& log) {
+Timers timers_in(const std::string& log) {
   // The first that a line holds counts.
   constexpr std::array<std::pair<std::string_view, const char*>, 3> kLabels = {
-      {{"prompt eval time =", analysis::kPrefill},
-       {"eval time =", analysis::kDecode},
-       {"sampling time =", analysis::kSampling}}};
-  std::map<std::string, Counter> counters;
+      {{"prompt eval time =", "prefill"},
+       {"eval time =", "decode"},
+       {"sampling time =", "sampling"}}};
+  Timers timers;
   std::istringstream lines(log);
   for (std::string line; std::getline(lines, line);) {
     // That one leaves out gathering the candidates, which is much of the phase.
@@ -27,16 +26,16 @@ std::map<std::string, Counter> counters_in(const std::string& log) {
       std::string unit;
       double ms = 0;
       if (!(words >> number >> unit) || unit != "ms" || !(std::istringstream(number) >> ms)) break;
-      Counter& counter = counters[phase];
-      counter.ms += ms;
+      Timer& timer = timers[phase];
+      timer.ms += ms;
       const std::size_t digits = number.size() - std::min(number.find('.'), number.size() - 1) - 1;
-      counter.step_ms += std::pow(10, -static_cast<double>(digits));
+      timer.step_ms += std::pow(10, -static_cast<double>(digits));
       if (std::uint64_t tokens = 0; words >> unit >> tokens && unit == "/")
-        counter.tokens = counter.tokens.value_or(0) + tokens;
+        timer.tokens = timer.tokens.value_or(0) + tokens;
       break;
     }
   }
-  return counters;
+  return timers;
 }
 
-}  // namespace lmprof::validate
+}  // namespace lmprof::engines::llama

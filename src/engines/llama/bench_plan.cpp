@@ -1,10 +1,19 @@
-#include "analysis/engines/llama_bench.h"
-
+// llama.cpp's benchmarks neither announce their warm-up nor sample, so their batches alone don't
+// say what they are: a generation test has no prompt, and its first token looks like a prompt of
+// one.
+//
+// Each test of `llama-bench` makes a context of exactly its length, clears the memory, warms up,
+// and clears it again before every repetition. The command line says which tests have that length.
+// `llama-batched-bench` has one context. Its first batch is the warm-up, each test starts by
+// clearing the memory, and it generates in batches of one token a sequence.
 #include <algorithm>
 #include <set>
 #include <sstream>
+#include <utility>
 
-namespace lmprof::analysis::llama_cpp {
+#include "engines/llama/parts.h"
+
+namespace lmprof::engines::llama {
 namespace {
 
 // Of a list such as "1,16,64", in which an item may be a range: "1-4", "0-512+128" or "1-64*2".
@@ -30,7 +39,33 @@ std::vector<std::int64_t> numbers_in(const std::string& list, std::int64_t large
   return numbers;
 }
 
-}  // namespace
+class BenchPlan : public BenchmarkPlan {
+ public:
+  void add(const std::string& key, const std::string& text, std::int64_t number) override;
+  void on_memory_cleared() override { ++clears_; }
+  bool begin_batch(std::int32_t process, Turns& turns) override;
+  std::optional<TokenKind> kind_of(const trace::PhaseBegin& batch,
+                                   const trace::SequenceTokens& part) const override;
+
+ private:
+  struct Layout {
+    std::int64_t depth;
+    std::int64_t prompt;
+  };
+
+  void find_layouts();
+
+  std::string tool_;
+  std::map<std::string, std::string> lists_ = {
+      {"depths", "0"}, {"prompts", "512"}, {"generations", "128"}};
+  std::int64_t length_ = 0;
+  std::int64_t batch_size_ = 0;
+  std::vector<Layout> layouts_;
+  std::size_t earlier_tests_ = 0;  // of this length
+  std::uint64_t batches_ = 0;
+  std::uint64_t clears_ = 0;
+  std::uint64_t clears_at_last_batch_ = 0;
+};
 
 void BenchPlan::add(const std::string& key, const std::string& text, std::int64_t number) {
   constexpr std::string_view kGroup = "bench.";
@@ -70,10 +105,8 @@ bool BenchPlan::begin_batch(std::int32_t process, Turns& turns) {
     earlier_tests_ = turns[{process, length_}]++;
   }
   // The first test shares its segment with the warm-up.
-  const bool is_new = std::exchange(clears_at_last_batch_, clears_) != clears_ && batches_ > 2 &&
-                      tool_ == "batched-bench";
-  test_ += is_new ? 1 : 0;
-  return is_new;
+  return std::exchange(clears_at_last_batch_, clears_) != clears_ && batches_ > 2 &&
+         tool_ == "batched-bench";
 }
 
 std::optional<TokenKind> BenchPlan::kind_of(const trace::PhaseBegin& batch,
@@ -102,4 +135,8 @@ std::optional<TokenKind> BenchPlan::kind_of(const trace::PhaseBegin& batch,
   return std::nullopt;
 }
 
-}  // namespace lmprof::analysis::llama_cpp
+}  // namespace
+
+std::unique_ptr<BenchmarkPlan> make_benchmark_plan() { return std::make_unique<BenchPlan>(); }
+
+}  // namespace lmprof::engines::llama

@@ -1,4 +1,4 @@
-// cpu-fallback in ONNX Runtime, which gives the CPU every node that no other provider takes.
+// cpu-fallback in an engine that gives the CPU every node that no other provider takes.
 #include <set>
 
 #include "analysis/findings/checks.h"
@@ -6,17 +6,12 @@
 namespace lmprof::analysis::findings {
 namespace {
 
-bool is_model_work(const std::string& op) {
-  return std::ranges::any_of(std::array{"MatMul", "Gemm", "Attention", "Conv", "MoE"},
-                             [&](const char* part) { return op.find(part) != std::string::npos; });
-}
-
 // The first in a list such as "Azure, CUDA, CPU" that is meant to take the model off the CPU.
-std::string accelerator_among(const std::string& providers) {
+std::string accelerator_among(const std::string& providers, const engines::Engine& engine) {
   for (std::size_t begin = 0; begin < providers.size();) {
     const std::size_t end = std::min(providers.find(", ", begin), providers.size());
     std::string name = providers.substr(begin, end - begin);
-    if (name != "CPU" && name != "Azure") return name;
+    if (std::ranges::count(engine.cpu_providers, name) == 0) return name;
     begin = end + 2;
   }
   return "";
@@ -24,7 +19,7 @@ std::string accelerator_among(const std::string& providers) {
 
 }  // namespace
 
-Result onnx_runtime_cpu_fallback(const Evidence& run) {
+Result provider_fallback(const Evidence& run) {
   const char* phase = run.phase(kDecode).tokens > 0    ? kDecode
                       : run.phase(kPrefill).tokens > 0 ? kPrefill
                                                        : kEvaluate;
@@ -50,20 +45,19 @@ Result onnx_runtime_cpu_fallback(const Evidence& run) {
                   .evidence = {{"cpu_ms", cpu_ms}, {"cpu_nodes", nodes.size()}},
                   .paid_by = phase};
   if (other.empty()) {
-    const std::string asked = accelerator_among(run.text("settings.providers"));
+    const std::string asked = accelerator_among(run.text("settings.providers"), run.engine);
     if (asked.empty()) return std::nullopt;
     finding.title = "Nothing ran on " + asked;
     finding.message = fmt::format(
         "The session asks for the {} execution provider, but every node ran on the CPU's.", asked);
-    finding.advice =
-        "See whether onnxruntime.get_available_providers() lists it. If not, install the package "
-        "that has it. If so, its libraries did not load, or it has none of the model's ops.";
+    finding.remedy = {kGetGpuBackend};
     return finding;
   }
 
   // Arithmetic on shapes and masks is left to the CPU by design.
   if (!run.is_much(cpu_ms))
-    std::erase_if(op_ms, [](const auto& op) { return !is_model_work(op.first); });
+    std::erase_if(op_ms,
+                  [](const auto& op) { return !engines::traits_of(op.first).belongs_on_gpu; });
   if (!has_accelerator || op_ms.empty()) return std::nullopt;
   const auto top = std::ranges::max_element(op_ms, {}, [](const auto& op) { return op.second; });
   finding.title = "Part of the model runs on the CPU";

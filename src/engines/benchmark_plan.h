@@ -1,0 +1,32 @@
+// A benchmark may neither sample nor announce its warm-up. Its plan then tells the classifier what
+// each batch of a context is.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "trace/events.h"
+
+namespace lmprof::engines {
+
+enum class TokenKind { kPrompt, kGeneration, kUnknown, kWarming, kFilling };
+
+class BenchmarkPlan {
+ public:
+  // How many tests have run in earlier contexts, by process and length.
+  using Turns = std::map<std::pair<std::int32_t, std::int64_t>, std::size_t>;
+
+  virtual ~BenchmarkPlan() = default;
+
+  // Takes the context's facts that follow engine.name.
+  virtual void add(const std::string& key, const std::string& text, std::int64_t number) = 0;
+  virtual void on_memory_cleared() = 0;
+  // Gives whether the batch begins a further test in this context.
+  virtual bool begin_batch(std::int32_t process, Turns& turns) = 0;
+  // Nothing where no test fits, as in any program that is no benchmark.
+  virtual std::optional<TokenKind> kind_of(const trace::PhaseBegin& batch,
+                                           const trace::SequenceTokens& part) const = 0;
+};
+
+}  // namespace lmprof::engines

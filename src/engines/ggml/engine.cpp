@@ -1,0 +1,52 @@
+// ggml, which llama.cpp, whisper.cpp and ollama run on, and any other program that uses it.
+#include <algorithm>
+
+#include "engines/ggml/ops.h"
+#include "engines/ggml/outlook.h"
+
+namespace lmprof::engines::ggml {
+namespace {
+
+std::optional<Outlook> examine(const ProgramFiles& program) {
+  if (program.has_slot("ggml_backend_graph_compute_async"))
+    return outlook_for(program, "ggml", false);
+  if (!program.mentions("GGML_ASSERT")) return std::nullopt;
+  return Outlook{
+      "ggml, linked into the program", "only its GPU work, since it has no slots to hook",
+      "build it with shared libraries, as llama.cpp's default is (-DBUILD_SHARED_LIBS=ON)"};
+}
+
+}  // namespace
+
+Outlook outlook_for(const ProgramFiles& program, const std::string& engine, bool has_phases) {
+  constexpr std::string_view kPrefix = "libggml-";
+  Outlook outlook{.engine = engine};
+  for (const std::string& file : program.libraries) {
+    if (!file.starts_with(kPrefix)) continue;
+    const std::string rest = file.substr(kPrefix.size());
+    const std::string backend = rest.substr(0, rest.find_first_of(".-"));
+    if (backend != "base" && std::ranges::count(outlook.backends, backend) == 0)
+      outlook.backends.push_back(backend);
+  }
+  if (program.has_slot("ggml_cpu_extra_compute_forward")) {
+    outlook.detail = has_phases ? "phases with token counts, and every op on every thread"
+                                : "each graph as a phase, and every op on every thread";
+  } else {
+    outlook.detail = std::string(has_phases ? "phases, but " : "") +
+                     "no ops on the CPU, since this ggml has no per-op call to hook";
+    outlook.fix = "build it as shared libraries, without -Bsymbolic or link-time optimisation";
+  }
+  return outlook;
+}
+
+Engine describe() {
+  return {.name = "ggml",
+          .is_seen_through_library = true,
+          .environment = {{"GGML_VK_DEBUG_MARKERS", "1"}},  // which names its Vulkan pipelines
+          .libraries = {"libggml"},
+          .plugins = {{"libggml.so", "libggml-"}},
+          .examine = examine,
+          .ops = kOps};
+}
+
+}  // namespace lmprof::engines::ggml

@@ -1,0 +1,11 @@
+// What `doctor` expects of any program that runs on ggml's shared libraries.
+#pragma once
+
+#include "engines/engine.h"
+
+namespace lmprof::engines::ggml {
+
+// `has_phases` if the probe knows the engine's own calls too.
+Outlook outlook_for(const ProgramFiles& program, const std::string& engine, bool has_phases);
+
+}  // namespace lmprof::engines::ggml

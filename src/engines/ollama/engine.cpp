@@ -1,0 +1,29 @@
+// ollama's server. Its ops are ggml's.
+#include "engines/engine.h"
+
+namespace lmprof::engines::ollama {
+namespace {
+
+std::optional<Outlook> examine(const ProgramFiles& program) {
+  if (program.name != "ollama") return std::nullopt;
+  return Outlook{"ollama", "on the CPU, phases with token counts and every op of its runners"};
+}
+
+std::optional<Invocation> find_invocation(const Words& command) {
+  for (std::size_t place = 0; place < command.size(); ++place) {
+    if (command[place] == "ollama" || command[place].ends_with("/ollama")) return Invocation{place};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Engine describe() {
+  return {.name = "ollama",
+          .examine = examine,
+          .find_invocation = find_invocation,
+          .starts_other_engines = true,  // llama.cpp's own server, from 0.30 on
+          .server = Server{.ports = {11434}}};
+}
+
+}  // namespace lmprof::engines::ollama

@@ -1,0 +1,8 @@
+// PyTorch, with Hugging Face's transformers.
+#include "engines/engine.h"
+
+namespace lmprof::engines::torch {
+
+Engine describe() { return {.name = "PyTorch", .is_seen_in_python = true}; }
+
+}  // namespace lmprof::engines::torch

@@ -1,0 +1,21 @@
+// whisper.cpp. Its ops are ggml's.
+#include "engines/ggml/outlook.h"
+
+namespace lmprof::engines::whisper {
+namespace {
+
+std::optional<Outlook> examine(const ProgramFiles& program) {
+  if (!program.has_slot("whisper_full_with_state")) return std::nullopt;
+  return ggml::outlook_for(program, "whisper.cpp", true);
+}
+
+}  // namespace
+
+Engine describe() {
+  return {.name = "whisper.cpp",
+          .libraries = {"libwhisper"},
+          .examine = examine,
+          .number_flags = {"-t", "-d", "-bs", "-bo"}};
+}
+
+}  // namespace lmprof::engines::whisper
