@@ -4,8 +4,9 @@
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config
   libcli11-dev libfmt-dev libprotozero-dev libzstd-dev nlohmann-json3-dev
-  libcsv-dev libvulkan-dev opencl-c-headers
-  libboost-dev libcpp-httplib-dev libsimdjson-dev libsqlite3-dev zlib1g-dev
+  libcctz-dev libcsv-dev libutf8proc-dev rapidjson-dev
+  libvulkan-dev opencl-c-headers
+  libboost-dev libcpp-httplib-dev libsqlite3-dev zlib1g-dev
   libeigen3-dev libtomlplusplus-dev
 )
 # shellcheck disable=SC2034  # read by the scripts that source this file

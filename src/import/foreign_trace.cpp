@@ -7,6 +7,7 @@
 #include <fstream>
 #include <system_error>
 
+#include "import/errors.h"
 #include "import/traces/chrome_file.h"
 #include "import/traces/formats.h"
 
@@ -26,7 +27,7 @@ void convert(const fs::path& source, const fs::path& target) {
   if (starts_like_json(input)) {
     convert_chrome_trace(input, conversion);
   } else if (!convert_lm_meter_log(input, conversion)) {
-    throw std::runtime_error(
+    refuse(
         "not an lmprof trace, a Chrome JSON trace or a kernel log of LM-Meter. Give one of those, "
         "or make one with `lmprof record`.");
   }
@@ -50,10 +51,10 @@ void convert_foreign_trace(const fs::path& source, const fs::path& target) {
   try {
     convert(source, target);
   } catch (const std::system_error& error) {
-    throw std::runtime_error(source.string() + ": can't convert it into " + target.string() + ": " +
-                             error.code().message() + ". Set TMPDIR to a folder with more room.");
+    refuse("{}: can't convert it into {}: {}. Set TMPDIR to a folder with more room.",
+           source.string(), target.string(), error.code().message());
   } catch (const std::runtime_error& error) {
-    throw std::runtime_error(source.string() + ": " + error.what());
+    refuse("{}: {}", source.string(), error.what());
   }
 }
 

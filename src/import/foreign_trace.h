@@ -1,11 +1,13 @@
-// Other tools' traces, recognised by their content. docs/foreign-traces.md says what each gives.
+// Converts other tools' traces, which it recognises by their content. docs/foreign-traces.md says
+// what each gives.
 #pragma once
 
 #include <filesystem>
 
 namespace lmprof::import {
 
-// False also for a file that is missing or empty, of which trace::Reader gives the cause.
+// Whether the file is not an .lmtrace. False for a missing or empty file, so that trace::Reader
+// reports that error.
 bool needs_converting(const std::filesystem::path& path);
 
 // Writes `target` as an .lmtrace. Errors name `source`, the cause and the fix.

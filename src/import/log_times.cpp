@@ -1,164 +1,146 @@
 #include "import/log_times.h"
 
+#include <cctz/time_zone.h>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <cmath>
 #include <cstdio>
-#include <ctime>
+#include <cstdlib>
 
 #include "import/text_file.h"
 
 namespace lmprof::import {
 namespace {
 
-constexpr double kDay = 86400;
+// The layouts, for cctz::parse. A date's punctuation is first reduced to hyphens.
+constexpr std::array kDateLayouts = {"%E4Y-%m-%d", "%m-%d-%E4Y",   "%d-%m-%E4Y", "%m-%d-%y",
+                                     "%d-%m-%y",   "%d-%b-%E4Y",   "%d-%b-%y",   "%b-%d-%E4Y",
+                                     "%b-%d-%y",   "%a-%b-%d-%E4Y"};
+// Some loggers add AM or PM to a 24-hour clock.
+constexpr std::array kClockLayouts = {"%H:%M:%E*S", "%I:%M:%E*S %p", "%H:%M:%E*S %p"};
+constexpr std::array kZoneLayouts = {"", " %Ez", " z", " utc", " gmt", " utc%Ez", " gmt%Ez"};
+
+// Gives Unix time. Without a zone the text is in UTC, and without a date it is on 1 January 1970.
+std::optional<long double> parse_as(const std::string& layout, const std::string& text) {
+  cctz::time_point<std::chrono::duration<long double>> time;
+  if (!cctz::parse(layout, text, cctz::utc_time_zone(), &time)) return std::nullopt;
+  return time.time_since_epoch().count();
+}
 
 double since_start(long double unix_seconds, const Run& run) {
   return static_cast<double>(unix_seconds - static_cast<long double>(run.start_unix_ns) / 1e9L);
 }
 
-// The start of that day, were it in UTC.
-std::optional<double> midnight_of(int year, int month, int day, const Run& run) {
-  if (std::min({year, month, day}) < 0 || month > 12 || day > 31 || year > 9999)
-    return std::nullopt;
-  const auto date = std::chrono::year(year < 100 ? 2000 + year : year) / month / day;
-  if (!date.ok()) return std::nullopt;
-  const auto days = std::chrono::sys_days(date).time_since_epoch().count();
-  return since_start(static_cast<double>(days) * kDay, run);
-}
+struct DateAndClock {
+  std::string date;
+  std::string clock;
+};
 
-std::optional<double> nearer(std::optional<double> left, std::optional<double> right) {
-  return !left || (right && std::abs(*right) < std::abs(*left)) ? right : left;
-}
-
-// Takes the date off the front of the text.
-std::optional<double> take_date(const char*& text, const Run& run) {
-  std::array<int, 3> parts{};
-  int length = 0;
-  if (std::sscanf(text, "%4d%*1[-./]%2d%*1[-./]%4d%n", parts.data(), &parts[1], &parts[2],
-                  &length) == 3) {
-    text += length;
-    const auto [first, second, third] = parts;
-    if (first > 31) return midnight_of(first, second, third, run);
-    return nearer(midnight_of(third, first, second, run), midnight_of(third, second, first, run));
+// Splits the text before the hour, and spells both parts as the layouts do.
+DateAndClock split_at_clock(std::string_view text) {
+  std::string date = lowered(trimmed(text));
+  std::string clock;
+  if (const std::size_t colon = date.find(':'); colon != std::string::npos) {
+    const std::size_t hour = date.substr(0, colon).find_last_not_of(kDigits) + 1;
+    clock = date.substr(hour);
+    date.resize(hour);
   }
-  std::tm date{};
-  for (const char* format : {"%d-%b-%Y", "%d %b %Y", "%b %d, %Y", "%b %d %Y"}) {
-    const char* rest = strptime(text, format, &date);
-    if (rest == nullptr) continue;
-    text = rest;
-    return midnight_of(date.tm_year + 1900, date.tm_mon + 1, date.tm_mday, run);
+  // The `date` command writes the year last: "Fri Dec 25 15:54:52 UTC 2026".
+  if (const std::size_t space = clock.find_last_not_of(kDigits);
+      space != std::string::npos && clock[space] == ' ' && space + 5 == clock.size()) {
+    date += clock.substr(space);
+    clock.resize(space);
+  }
+  std::ranges::replace(clock, ',', '.');
+  // cctz wants two digits in a zone such as "GMT+9".
+  if (clock.size() > 2 && clock.find_last_of("+-") == clock.size() - 2)
+    clock.insert(clock.size() - 1, "0");
+
+  date.erase(date.find_last_not_of(" t,_-") + 1);
+  std::ranges::replace_if(
+      date,
+      [](char mark) {
+        return contains(" ,./", {&mark, 1});
+      },
+      '-');
+  const auto are_hyphens = [](char left, char right) { return left == '-' && right == '-'; };
+  date.erase(std::unique(date.begin(), date.end(), are_hyphens), date.end());
+  return {date, clock};
+}
+
+// The date's midnight in UTC.
+std::optional<double> parse_date(const std::string& date, const Run& run) {
+  std::optional<double> nearest;
+  for (const char* layout : kDateLayouts) {
+    const std::optional<long double> unix_time = parse_as(layout, date);
+    if (!unix_time) continue;
+    const double midnight = since_start(*unix_time, run);
+    if (!nearest || std::abs(midnight) < std::abs(*nearest)) nearest = midnight;
+  }
+  return nearest;
+}
+
+// Seconds after midnight in UTC. A clock without a zone is in the recorded device's.
+std::optional<double> parse_clock(const std::string& clock, const Run& run) {
+  for (const std::string zone : kZoneLayouts) {
+    for (const char* layout : kClockLayouts) {
+      if (const std::optional<long double> seconds = parse_as(layout + zone, clock))
+        return static_cast<double>(*seconds - (zone.empty() ? run.utc_offset_s : 0));
+    }
   }
   return std::nullopt;
-}
-
-// In small letters, and with the parts of `date`'s "Fri Dec 25 15:54:52 UTC 2026" in the usual
-// order.
-std::string normalized(std::string_view text) {
-  std::string lower = lowered(trimmed(text));
-  std::tm unused{};
-  const char* rest = strptime(lower.c_str(), "%a %b %d ", &unused);
-  if (rest == nullptr) return lower;
-  const auto clock = static_cast<std::size_t>(rest - lower.c_str());
-  const std::size_t month = lower.find(' ') + 1;
-  const std::size_t year = lower.rfind(' ');
-  if (year == std::string::npos || year < clock || month > clock) return lower;
-  return lower.substr(month, clock - month) + lower.substr(year + 1) + " " +
-         lower.substr(clock, year - clock);
-}
-
-// Takes ".25" or ",25" off the front of the text.
-double take_fraction(const char*& text) {
-  double fraction = 0;
-  if (*text != '.' && *text != ',') return fraction;
-  for (double place = 0.1; *++text >= '0' && *text <= '9'; place /= 10)
-    fraction += (*text - '0') * place;
-  return fraction;
-}
-
-// East of UTC. Nothing if the text is neither empty nor a zone.
-std::optional<double> zone_seconds(std::string_view text, const Run& run) {
-  if (text.empty()) return run.utc_offset_s;
-  if (text.starts_with("utc") || text.starts_with("gmt")) text.remove_prefix(3);
-  if (text.empty() || text == "z") return 0;
-  std::string digits(text.substr(1));
-  std::erase(digits, ':');
-  int hours = 0;
-  int minutes = 0;
-  if ((text[0] != '+' && text[0] != '-') ||
-      std::sscanf(digits.c_str(), "%2d%2d", &hours, &minutes) < 1)
-    return std::nullopt;
-  return (text[0] == '-' ? -60 : 60) * (hours * 60 + minutes);
 }
 
 }  // namespace
 
 std::optional<double> parse_wall_time(std::string_view text, const Run& run) {
-  if (text.find(':') == std::string_view::npos) return std::nullopt;
-  const std::string lower = normalized(text);
-  const char* next = lower.c_str();
-  const std::optional<double> midnight = take_date(next, run);
-  while (*next == ' ' || *next == 't' || *next == ',' || *next == '_') ++next;
-  int hour = 0;
-  int minute = 0;
-  int second = 0;
-  int length = 0;
-  if (std::sscanf(next, "%2d:%2d:%2d%n", &hour, &minute, &second, &length) != 3 || hour > 24 ||
-      minute > 59 || second > 60)
-    return std::nullopt;
-  next += length;
-  const double fraction = take_fraction(next);
-  std::string_view rest = trimmed(next);
-  if (rest.starts_with("am") || rest.starts_with("pm")) {
-    hour = hour % 12 + (rest[0] == 'p' ? 12 : 0);
-    rest = trimmed(rest.substr(2));
+  if (!contains(text, ":")) return std::nullopt;
+  const auto [date, clock] = split_at_clock(text);
+  const std::optional<double> time = parse_clock(clock, run);
+  if (!time) return std::nullopt;
+  if (date.empty()) {
+    constexpr double kDayS = 86400;
+    const double middle = run.seconds / 2;
+    return middle + std::remainder(since_start(*time, run) - middle, kDayS);
   }
-  const std::optional<double> zone = zone_seconds(rest, run);
-  if (!zone) return std::nullopt;
-  const double time = hour * 3600 + minute * 60 + second + fraction - *zone;
-  if (midnight) return *midnight + time;
-  // A time of day is on the day that puts it nearest to the run.
-  const double middle = run.seconds / 2;
-  return middle + std::remainder(since_start(time, run) - middle, kDay);
+  const std::optional<double> midnight = parse_date(date, run);
+  return midnight ? std::optional(*midnight + *time) : std::nullopt;
 }
 
-bool starts_with_date(std::string_view text, const Run& run) {
-  const std::string lower = normalized(text);
-  const char* next = lower.c_str();
-  return take_date(next, run).has_value();
-}
-
-std::optional<double> parse_duration(std::string_view text) {
-  const std::string whole(text);
-  int hours = 0;
-  int minutes = 0;
-  int seconds = 0;
-  int length = 0;
-  if (std::sscanf(whole.c_str(), "%5d:%2d:%2d%n", &hours, &minutes, &seconds, &length) != 3)
-    return std::nullopt;
-  const char* next = whole.c_str() + length;
-  const double sum = hours * 3600 + minutes * 60 + seconds + take_fraction(next);
-  return *next == '\0' ? std::optional(sum) : std::nullopt;
-}
-
-std::optional<double> from_epoch(long double count, const Run& run) {
-  if (count < 1e9L || count > 1e19L) return std::nullopt;
+std::optional<double> from_unix_time(long double count, const Run& run) {
+  if (count > 1e19L) return std::nullopt;
   while (count >= 1e11L) count /= 1000;
   return count >= 1e9L && count < 1e10L ? std::optional(since_start(count, run)) : std::nullopt;
 }
 
+std::optional<double> parse_any_time(const std::string& text, const Run& run) {
+  const std::optional<double> time = parse_wall_time(text, run);
+  return time ? time : from_unix_time(std::strtold(text.c_str(), nullptr), run);
+}
+
+bool starts_with_date(std::string_view text, const Run& run) {
+  return parse_date(split_at_clock(text).date, run).has_value();
+}
+
+std::optional<double> parse_duration(std::string text) {
+  // A stopwatch's hours go on past 23, so cctz reads only what follows them.
+  int hours = 0;
+  int length = 0;
+  if (std::sscanf(text.c_str(), "%5d%n", &hours, &length) != 1) return std::nullopt;
+  std::ranges::replace(text, ',', '.');
+  const std::optional<long double> rest = parse_as(":%M:%E*S", text.substr(length));
+  return rest ? std::optional(hours * 3600 + static_cast<double>(*rest)) : std::nullopt;
+}
+
 std::string format_time(double seconds, const Run& run) {
-  const double since_1970 = static_cast<double>(run.start_unix_ns) / 1e9 + seconds +
-                            static_cast<double>(run.utc_offset_s);
+  const double local = static_cast<double>(run.start_unix_ns) / 1e9 + seconds +
+                       static_cast<double>(run.utc_offset_s);
   constexpr double kYear10000 = 253402300800;
-  if (!(std::abs(since_1970) < kYear10000)) return "an impossible date";
-  const auto local = static_cast<std::time_t>(since_1970);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  if (gmtime_r(&local, &parts) != nullptr)
-    std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M:%S", &parts);
-  return text.data();
+  if (!(std::abs(local) < kYear10000)) return "an impossible date";
+  const std::chrono::sys_seconds time{std::chrono::seconds(static_cast<std::int64_t>(local))};
+  return cctz::format("%Y-%m-%d %H:%M:%S", time, cctz::utc_time_zone());
 }
 
 }  // namespace lmprof::import

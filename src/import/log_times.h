@@ -1,4 +1,5 @@
-// Dates and times as meters and spreadsheets write them.
+// Reads dates and times as meters and spreadsheets write them. Unless noted, a time is in seconds
+// since the run's start, and text that can't be read gives nothing.
 #pragma once
 
 #include <optional>
@@ -9,19 +10,22 @@
 
 namespace lmprof::import {
 
-// In seconds since the run's start. Nothing if the text is no date with a time, and no time of day.
-// Where day and month could be either way round, the run's own date decides.
+// Reads a time of day, with or without a date and a zone. Where the date is missing, or its day and
+// month could be either way round, the reading nearest to the run is taken.
 std::optional<double> parse_wall_time(std::string_view text, const Run& run);
 
+// Reads a Unix time in seconds, milliseconds, microseconds or nanoseconds.
+std::optional<double> from_unix_time(long double count, const Run& run);
+
+// Reads either of those two.
+std::optional<double> parse_any_time(const std::string& text, const Run& run);
+
 bool starts_with_date(std::string_view text, const Run& run);
-// The seconds in h:mm:ss.
-std::optional<double> parse_duration(std::string_view text);
 
-// Since the run's start, for a count since 1970, in seconds or any thousandth of them. Nothing for
-// a smaller number.
-std::optional<double> from_epoch(long double count, const Run& run);
+// The length of h:mm:ss in seconds.
+std::optional<double> parse_duration(std::string text);
 
-// On the device's clock.
+// Writes a time in the recorded device's zone.
 std::string format_time(double seconds, const Run& run);
 
 }  // namespace lmprof::import

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <set>
-#include <stdexcept>
 
+#include "import/errors.h"
 #include "import/text_file.h"
 
 namespace lmprof::import {
@@ -31,9 +31,10 @@ bool is_extreme(const Column& column) {
   return column.mentions({"min", "max", "minimum", "maximum", "peak"});
 }
 
-// What is measured: "main" for "Main Avg Power (mW)", and "1" for "I1 (mA)".
+// The rail or channel that a column measures: "main" for "Main Avg Power (mW)", and "1" for "I1
+// (mA)".
 std::string subject_of(const Column& column) {
-  static const std::set<std::string_view> kOfAny = {
+  static const std::set<std::string_view> kGenericWords = {
       "power",   "pwr",  "current", "voltage", "i",   "u",       "p",
       "bus",     "draw", "active",  "real",    "avg", "average", "mean",
       "instant", "max",  "minimum", "maximum", "peak"};
@@ -41,7 +42,8 @@ std::string subject_of(const Column& column) {
   for (const std::string& word : column.words) {
     const bool is_numbered = word.size() > 1 && word.find_first_of("iuvp") == 0 &&
                              word.find_first_not_of("0123456789", 1) == std::string::npos;
-    if (!kOfAny.contains(word) && !unit_in(word)) subject += word.substr(is_numbered ? 1 : 0);
+    if (!kGenericWords.contains(word) && !unit_in(word))
+      subject += word.substr(is_numbered ? 1 : 0);
   }
   return subject;
 }
@@ -50,19 +52,19 @@ bool is_power(const Column& column) {
   if (column.mentions({"limit", "cap", "factor", "apparent", "reactive"})) return false;
   if (column.unit) return column.measures(kPower);
   return column.mentions({"power", "pwr"}) && !column.first_value.empty() &&
-         !column.mentions({"state", "mode", "va", "var"}) &&
-         column.name.find('%') == std::string::npos;
+         !column.mentions({"state", "mode", "va", "var"}) && !contains(column.name, "%");
 }
 
-// Columns are never added, since one may contain another. A total wins, and so does Monsoon's main
-// channel. Of one subject, the plain reading wins over a mean, and that over the extremes.
+// Keeps the best candidates. Columns are never added up, since one may include another. A total is
+// preferred, then Monsoon's main channel. Among columns of one subject, a plain reading is
+// preferred to its mean, and the mean to a minimum or maximum.
 Choice narrowed(Choice columns) {
   const auto prefer = [&](auto holds) {
     if (Choice fewer = where(columns, holds); !fewer.empty()) columns = std::move(fewer);
   };
   for (const char* subject : {"total", "main"})
     prefer([&](const Column& column) { return subject_of(column) == subject; });
-  if (std::all_of(columns.begin(), columns.end(), [&](const Column* column) {
+  if (std::ranges::all_of(columns, [&](const Column* column) {
         return subject_of(*column) == subject_of(*columns[0]);
       })) {
     prefer([](const Column& column) { return !is_extreme(column); });
@@ -71,7 +73,7 @@ Choice narrowed(Choice columns) {
   return columns;
 }
 
-// A current stands for a power that has no column of its own.
+// The columns of power, and those of current whose subject has no column of power.
 Choice sources_of_power(const Choice& all) {
   std::set<std::string> with_power;
   for (const Column* power : where(all, is_power)) with_power.insert(subject_of(*power));
@@ -95,11 +97,13 @@ const Column& voltage_for(const Column& current, const Choice& all) {
   if (matches.empty() && voltages.size() == 1 && (own.empty() || subject_of(*voltages[0]).empty()))
     matches = voltages;
   if (matches.size() == 1) return *matches[0];
-  throw std::runtime_error(
-      current.title() + " is a current, and " +
-      (voltages.empty() ? "no column gives its voltage. Add one, such as \"Voltage (V)\"."
-                        : "it is not clear which of " + list_of(voltages) +
-                              " is its voltage. Name the two alike, or add a column of power."));
+  if (voltages.empty())
+    refuse("{} is a current, and no column gives its voltage. Add one, such as \"Voltage (V)\".",
+           current.title());
+  refuse(
+      "{} is a current, and it is not clear which of {} is its voltage. Name the two alike, or add "
+      "a column of power.",
+      current.title(), list_of(voltages));
 }
 
 bool is_power_factor(const Column& column) {
@@ -112,13 +116,14 @@ std::optional<Factor> power_factor_among(const Choice& all) {
   const Choice found = where(all, is_power_factor);
   if (found.empty()) return std::nullopt;
   if (found.size() > 1)
-    throw std::runtime_error("it is not clear which of " + list_of(found) +
-                             " is the power factor. Keep one, or add a column of power.");
+    refuse("it is not clear which of {} is the power factor. Keep one, or add a column of power.",
+           list_of(found));
   if (found[0]->first_value.empty())
-    throw std::runtime_error(
-        found[0]->title() +
-        " holds no numbers, so the real power is unknown. For direct current, delete that column.");
-  const bool is_percent = found[0]->name.find('%') != std::string::npos;
+    refuse(
+        "{} holds no numbers, so the real power is unknown. For direct current, delete that "
+        "column.",
+        found[0]->title());
+  const bool is_percent = contains(found[0]->name, "%");
   return Factor{found[0], {kPower, is_percent ? 0.01 : 1}, true};
 }
 
@@ -131,17 +136,19 @@ std::vector<Factor> factors_for(const Column& column, const Choice& all,
     return factors;
   }
   if (column.unit && !column.measures(kPower))
-    throw std::runtime_error(column.title() +
-                             " is not a power. Log watts, or current and voltage, and choose that "
-                             "column with --power-column.");
+    refuse(
+        "{} is not a power. Log watts, or current and voltage, and choose that column with "
+        "--power-column.",
+        column.title());
   if (!column.unit && column.mentions({"current"}) && !column.mentions({"power"}))
-    throw std::runtime_error(column.title() +
-                             " is a current. Name its unit and its voltage's in the header, as in "
-                             "\"Current (mA)\" and \"Voltage (V)\".");
+    refuse(
+        "{} is a current. Name its unit and its voltage's in the header, as in \"Current (mA)\" "
+        "and \"Voltage (V)\".",
+        column.title());
   const std::optional<Unit> unit = given_unit ? unit_in(*given_unit) : column.unit;
   if (!unit || unit->dimension != kPower)
-    throw std::runtime_error("the unit of " + column.title() +
-                             " is ambiguous: nothing says that it is W or mW. Give --power-unit.");
+    refuse("the unit of {} is ambiguous: nothing says that it is W or mW. Give --power-unit.",
+           column.title());
   return {{&column, *unit}};
 }
 
@@ -149,36 +156,31 @@ std::vector<Factor> factors_for(const Column& column, const Choice& all,
 
 std::vector<Factor> choose_power(const Columns& columns, const TimeColumn& time,
                                  const RowChoice& rows, const std::optional<std::string>& unit) {
-  // An empty column of power counts too, lest a part be taken for the whole.
+  // An empty column of power stays a candidate. If it is the total, dropping it would let one rail
+  // pass for the whole device.
   Choice all;
   for (const Column& column : columns) {
     if (!time.takes(column) && column.index != rows.label_column &&
         (!column.first_value.empty() || column.measures(kPower) || is_power_factor(column)))
       all.push_back(&column);
   }
-  if (all.empty())
-    throw std::runtime_error(
-        "it has no numbers beside its times. Check that it is the meter's log.");
+  if (all.empty()) refuse("it has no numbers beside its times. Check that it is the meter's log.");
   Choice chosen;
   if (rows.power_column) {
     chosen = where(all, [&](const Column& column) {
       return lowered(column.name) == lowered(*rows.power_column) ||
              std::to_string(column.index + 1) == *rows.power_column;
     });
-    if (chosen.empty())
-      throw std::runtime_error("it has no column " + *rows.power_column + ". It has " +
-                               list_of(all) + ".");
+    if (chosen.empty()) refuse("it has no column {}. It has {}.", *rows.power_column, list_of(all));
   } else {
     chosen = narrowed(sources_of_power(all));
     if (chosen.empty()) chosen = all;
     if (chosen.size() != 1)
-      throw std::runtime_error("it is not clear which column is the power. Choose one of " +
-                               list_of(chosen) + " with --power-column" +
-                               (rows.label_column ? " " + rows.label + ":COLUMN." : "."));
+      refuse("it is not clear which column is the power. Choose one of {} with --power-column{}.",
+             list_of(chosen), rows.label_column ? " " + rows.label + ":COLUMN" : "");
   }
   if (chosen[0]->first_value.empty())
-    throw std::runtime_error(chosen[0]->title() +
-                             " holds no numbers. Choose another with --power-column.");
+    refuse("{} holds no numbers. Choose another with --power-column.", chosen[0]->title());
   return factors_for(*chosen[0], all, unit);
 }
 

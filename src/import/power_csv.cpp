@@ -1,23 +1,22 @@
-// A meter's log as a table.
+// Reads a power log that is a table: chooses its time, its rows and its power, and makes samples.
 #include <algorithm>
 #include <cmath>
 
-#include "import/decimal_mark.h"
+#include "import/errors.h"
 #include "import/power_columns.h"
 #include "import/power_values.h"
 
 namespace lmprof::import {
 namespace {
 
-double value_in(std::size_t row, const std::string& cell, Unit usual, char decimal_mark) {
-  const std::optional<NumberText> text = split_number(cell);
-  const std::optional<long double> number =
-      text ? to_number(text->digits, decimal_mark_of(text->digits).value_or(decimal_mark))
-           : std::nullopt;
-  const std::optional<Unit> unit = text && !text->unit.empty() ? unit_in(text->unit) : usual;
-  if (!number || !unit || unit->dimension != usual.dimension)
-    refuse_cell(row, cell, "which is no number. Correct it, or delete the row.");
-  return static_cast<double>(*number) * unit->scale;
+double read_factor(const Factor& factor, char decimal_mark, std::size_t row, const Cells& cells) {
+  const std::string& cell = cells[factor.column->index];
+  const std::optional<long double> exact = value_of(cell, factor.unit, decimal_mark);
+  if (!exact) refuse_cell(row, cell, "which is no number. Correct it, or delete the row.");
+  const auto value = static_cast<double>(*exact);
+  if (factor.is_ratio && std::abs(value) > 1)
+    refuse_cell(row, cell, "which is no power factor. If it is a percentage, put % in its header.");
+  return value;
 }
 
 std::string name_of(const std::vector<Factor>& factors, const Columns& columns,
@@ -35,34 +34,26 @@ std::string name_of(const std::vector<Factor>& factors, const Columns& columns,
 
 PowerLog read_power_csv(std::string_view text, const PowerOptions& options, const Run& run) {
   const CsvTable table(text);
-  const Columns columns = survey_columns(table);
-  const TimeColumn time(columns, table.delimiter(), options, run);
+  const Columns columns = survey_columns(table, options.decimal);
+  const TimeColumn time(columns, options, run);
   const RowChoice rows = choose_rows(table, columns, time, options.column);
   const std::vector<Factor> factors = choose_power(columns, time, rows, options.unit);
   std::string marks;
-  for (const auto& [column, unit, is_ratio] : factors) {
-    marks += options.decimal ? *options.decimal
-                             : choose_decimal_mark(*column, unit, columns, table.delimiter());
-  }
+  for (const Factor& factor : factors)
+    marks += choose_decimal_mark(*factor.column, factor.unit, columns);
 
   PowerLog log{name_of(factors, columns, rows)};
   table.for_each_row([&](std::size_t row, const Cells& cells) {
-    const auto is_missing = [&](const Factor& factor) {
-      return is_left_out(cells[factor.column->index]);
+    const auto has_no_reading = [&](const Factor& factor) {
+      return is_missing(cells[factor.column->index]);
     };
     if (!rows.takes(cells) || kind_of(cells[time.index()]) == CellKind::kText ||
-        std::any_of(factors.begin(), factors.end(), is_missing))
+        std::ranges::any_of(factors, has_no_reading))
       return;
     const double seconds = time.seconds_in(row, cells);
     double watts = 1;
-    for (std::size_t place = 0; place < factors.size(); ++place) {
-      const auto& [column, unit, is_ratio] = factors[place];
-      const double value = value_in(row, cells[column->index], unit, marks[place]);
-      if (is_ratio && std::abs(value) > 1)
-        refuse_cell(row, cells[column->index],
-                    "which is no power factor. If it is a percentage, put % in its header.");
-      watts *= value;
-    }
+    for (std::size_t place = 0; place < factors.size(); ++place)
+      watts *= read_factor(factors[place], marks[place], row, cells);
     log.watts.emplace_back(seconds, watts);
   });
   refuse_mixed_signals(log.watts, std::ranges::any_of(columns, [](const Column& column) {

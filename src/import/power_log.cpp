@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "import/errors.h"
 #include "import/log_times.h"
 #include "import/power_values.h"
 #include "import/text_file.h"
@@ -11,8 +12,9 @@
 namespace lmprof::import {
 namespace {
 
-// A log may give whole seconds for samples that come more often. Those of one second are spread
-// over it. The log began in the middle of its first second, and ended in the middle of its last.
+// A meter may sample several times a second but log only whole seconds. This spreads the samples of
+// each second evenly over it. The first and last seconds are partial, so they get the usual
+// spacing.
 void spread_equal_times(Samples& samples) {
   std::vector<std::size_t> starts;
   double tick = 1;
@@ -21,7 +23,7 @@ void spread_equal_times(Samples& samples) {
     if (index > 0) tick = std::min(tick, samples[index].first - samples[index - 1].first);
     starts.push_back(index);
   }
-  if (starts.size() * 3 > samples.size() * 2) return;  // no more than a repeated row here and there
+  if (starts.size() * 3 > samples.size() * 2) return;  // only a few rows repeat a time
   starts.push_back(samples.size());
   const std::size_t usual = starts.size() > 2 ? starts[2] - starts[1] : 0;
   for (std::size_t group = 0; group + 1 < starts.size(); ++group) {
@@ -49,22 +51,22 @@ void check_overlap(const Samples& samples, const PowerOptions& options, const Ru
   if (!options.start && format_time(first + 1e-3, run).ends_with("00:00:00")) {
     fix = "If its times count from its own start, give --power-start.";
   } else if (is_zone) {
-    fix = "If it is in another time zone, add --power-offset=" +
-          std::to_string(std::llround(options.offset_s + by_zone)) + ".";
+    fix = fmt::format("If it is in another time zone, add --power-offset={}.",
+                      std::llround(options.offset_s + by_zone));
   }
-  throw std::runtime_error("it does not overlap the run. It goes from " + format_time(first, run) +
-                           " to " + format_time(last, run) + ", and the run from " +
-                           format_time(0, run) + " to " + format_time(run.seconds, run) + ". " +
-                           fix);
+  refuse("it does not overlap the run. It goes from {} to {}, and the run from {} to {}. {}",
+         format_time(first, run), format_time(last, run), format_time(0, run),
+         format_time(run.seconds, run), fix);
 }
 
 void check_step(const Samples& samples, const Run& run) {
   constexpr double kSlowestMeterS = 60;
   const double step = usual_step(samples);
   if (step <= std::max(run.seconds, kSlowestMeterS)) return;
-  throw std::runtime_error("its samples are " + std::to_string(std::llround(step)) +
-                           " s apart, which is longer than the run. Check the unit of its times, "
-                           "or log more often.");
+  refuse(
+      "its samples are {} s apart, which is longer than the run. Check the unit of its times, or "
+      "log more often.",
+      std::llround(step));
 }
 
 }  // namespace
@@ -77,11 +79,9 @@ PowerLog read_power_log(const std::filesystem::path& path, const PowerOptions& o
                                        : read_power_csv(text, options, run);
     Samples& samples = log.watts;
     if (samples.size() < 2)
-      throw std::runtime_error(
-          "it holds fewer than two samples. Check that it is the meter's log.");
+      refuse("it holds fewer than two samples. Check that it is the meter's log.");
     if (samples.front().first > samples.back().first) std::reverse(samples.begin(), samples.end());
-    std::stable_sort(samples.begin(), samples.end(),
-                     [](const auto& left, const auto& right) { return left.first < right.first; });
+    std::ranges::stable_sort(samples, {}, &Samples::value_type::first);
     spread_equal_times(samples);
     drop_overloads(samples);
     make_positive(samples);
@@ -90,7 +90,7 @@ PowerLog read_power_log(const std::filesystem::path& path, const PowerOptions& o
     check_step(samples, run);
     return log;
   } catch (const std::runtime_error& error) {
-    throw std::runtime_error("--power " + path.string() + ": " + error.what());
+    refuse("--power {}: {}", path.string(), error.what());
   }
 }
 

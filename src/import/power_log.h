@@ -1,4 +1,4 @@
-// An external meter's log: CSV, tegrastats, or MLPerf's spl.txt.
+// Reads an external meter's log for `report --power`: CSV, tegrastats, or MLPerf's spl.txt.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace lmprof::import {
 
-// Each is a flag of `report`.
+// The --power-* flags of `report`.
 struct PowerOptions {
   std::optional<std::string> column;  // its name, its number from 1, or the label of its rows
   std::optional<std::string> unit;
@@ -18,13 +18,14 @@ struct PowerOptions {
   double offset_s = 0;  // added to the log's times
 };
 
+// The recording that the log is joined to.
 struct Run {
   std::int64_t start_unix_ns = 0;
   double seconds = 0;
   std::int64_t utc_offset_s = 0;  // of the device, for times without a zone
 };
 
-// Watts by seconds since the run's start.
+// Pairs of seconds since the run's start, and watts.
 using Samples = std::vector<std::pair<double, double>>;
 
 struct PowerLog {
@@ -36,7 +37,7 @@ struct PowerLog {
 PowerLog read_power_log(const std::filesystem::path& path, const PowerOptions& options,
                         const Run& run);
 
-// The formats. Their samples are in the file's order, and without the offset.
+// The reader of each format. Its samples are in the file's order, without --power-offset.
 PowerLog read_power_csv(std::string_view text, const PowerOptions& options, const Run& run);
 bool is_tegrastats(std::string_view text);
 PowerLog read_tegrastats(std::string_view text, const PowerOptions& options, const Run& run);

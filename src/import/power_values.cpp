@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <stdexcept>
+
+#include "import/errors.h"
 
 namespace lmprof::import {
 namespace {
@@ -14,7 +15,7 @@ double median_or_zero(std::vector<double> values) {
   return *middle;
 }
 
-// The number of rows that nearly always come at one time, or else 1.
+// If rows come in groups of one size with nearly the same time, gives that size. Otherwise gives 1.
 std::size_t rows_at_once(const Samples& samples) {
   const double mean_step = std::abs(samples.back().first - samples.front().first) /
                            static_cast<double>(samples.size() - 1);
@@ -25,7 +26,7 @@ std::size_t rows_at_once(const Samples& samples) {
     ++sizes.back();
   }
   const double usual = median_or_zero(sizes);
-  // The first and the last may be cut.
+  // The first and the last group may be incomplete.
   const bool is_regular =
       sizes.size() > 2 && (std::ranges::count(sizes, usual) + 2) * 10 >= std::ssize(sizes) * 9;
   return is_regular ? static_cast<std::size_t>(usual) : 1;
@@ -42,18 +43,18 @@ double mean_change_over(std::size_t rows, const Samples& samples) {
 
 void refuse_mixed_signals(const Samples& samples, bool may_list_devices) {
   const std::size_t rows = samples.size() > 1 ? rows_at_once(samples) : 1;
-  // One meter has several rows at a time too, if it logs only whole seconds. But then a row is more
-  // like the next than like the one in its place a second later.
+  // A single meter that logs only whole seconds also has groups of rows. But its rows resemble
+  // their neighbours, where a device's rows resemble those at the same place in the next group.
   if (rows == 1 ||
       (!may_list_devices && mean_change_over(1, samples) <= 2 * mean_change_over(rows, samples)))
     return;
-  // Values that swing between charging and draining have a message of their own.
+  // If the values alternate between charging and draining, make_positive has the better message.
   Samples copy = samples;
   make_positive(copy);
-  throw std::runtime_error(
-      "it has " + std::to_string(rows) +
-      " rows for each time, as for so many devices, and no column tells them apart. Log one that "
-      "does, such as nvidia-smi's index, and choose with --power-column.");
+  refuse(
+      "it has {} rows for each time, as for so many devices, and no column tells them apart. Log "
+      "one that does, such as nvidia-smi's index, and choose with --power-column.",
+      rows);
 }
 
 void drop_overloads(Samples& samples) {
@@ -67,7 +68,7 @@ void drop_overloads(Samples& samples) {
   const std::size_t dropped = std::erase_if(
       samples, [&](const auto& sample) { return !(std::abs(sample.second) <= most); });
   if (dropped > samples.size() || samples.size() < 2)
-    throw std::runtime_error(
+    refuse(
         "most of its samples are more than any device draws. Check their unit and the meter's "
         "range.");
 }
@@ -85,14 +86,13 @@ void make_positive(Samples& samples) {
     side.sum += std::abs(watts);
   }
   if (bulk.count + rest.count == 0)
-    throw std::runtime_error(
-        "its power is 0 throughout. Check the meter's wiring, or give --power-column.");
+    refuse("its power is 0 throughout. Check the meter's wiring, or give --power-column.");
   const bool is_negated = rest.sum > bulk.sum;
   if (is_negated) std::swap(bulk, rest);
-  // Either a few strays, or noise around zero.
+  // The other sign is tolerated in one sample of twenty, or as noise around zero.
   const bool is_noise = rest.sum * 100 <= bulk.sum && rest.count <= bulk.count;
   if (rest.count * 20 > bulk.count && !is_noise)
-    throw std::runtime_error(
+    refuse(
         "its power has both signs, as when a battery is charged for part of the time. Keep only "
         "the rows in which the device ran unplugged.");
   for (auto& sample : samples) sample.second *= is_negated ? -1 : 1;

@@ -1,24 +1,22 @@
 #include "import/row_labels.h"
 
 #include <algorithm>
-#include <stdexcept>
 
+#include "import/errors.h"
 #include "import/text_file.h"
 
 namespace lmprof::import {
 namespace {
 
-// Follows one column down the rows.
+// Collects one column's values, to judge whether they label the rows of different signals.
 class Labels {
  public:
   explicit Labels(const Column& column) : column_(&column) {}
 
   void add(const Cells& cells, const std::string& time) {
-    constexpr std::size_t kMostLabels = 64;
     const std::string& cell = cells[column_->index];
     if (cell.empty() || uses_.size() > kMostLabels) return;
-    auto use = std::find_if(uses_.begin(), uses_.end(),
-                            [&](const Use& each) { return each.label == cell; });
+    auto use = std::ranges::find(uses_, cell, &Use::label);
     if (use == uses_.end()) use = uses_.insert(use, {cell, time});
     use->last_time = time;
     const auto place = static_cast<std::size_t>(use - uses_.begin());
@@ -26,17 +24,16 @@ class Labels {
     turns_ += place == (last_place_ + 1) % uses_.size() ? 1 : 0;
     last_place_ = place;
     ++rows_;
-    has_too_many_ = uses_.size() > kMostLabels;
   }
 
-  // 0 if they don't tell signals apart, and more the surer it is that they do.
+  // Gives 0 if the values are not labels. Labels that repeat in a fixed order score highest.
   std::size_t score() const {
-    if (has_too_many_ || uses_.size() < 2 || rows_ < 2 * uses_.size()) return 0;
+    if (uses_.size() > kMostLabels || uses_.size() < 2 || rows_ < 2 * uses_.size()) return 0;
     const bool is_mixed = changes_ * 4 >= rows_;
     if (is_mixed && turns_ * 10 >= rows_ * 9) return 1 + uses_.size();
     const bool is_name = column_->first_value.empty() ||
                          column_->mentions({"index", "id", "channel", "ch", "rail", "device"});
-    const bool is_sorted_by_label = std::all_of(uses_.begin(), uses_.end(), [&](const Use& use) {
+    const bool is_sorted_by_label = std::ranges::all_of(uses_, [&](const Use& use) {
       return use.first_time == uses_[0].first_time && use.last_time == uses_[0].last_time;
     });
     return (is_name && is_mixed) || is_sorted_by_label ? 1 : 0;
@@ -51,11 +48,15 @@ class Labels {
         return {column_->index, use.label, request->substr(use.label.size() + 1)};
       list += (list.empty() ? "\"" : ", \"") + use.label + '"';
     }
-    throw std::runtime_error("its rows are of several signals, which " + column_->title() +
-                             " tells apart. Choose one of " + list + " with --power-column.");
+    refuse(
+        "its rows are of several signals, which {} tells apart. Choose one of {} with "
+        "--power-column.",
+        column_->title(), list);
   }
 
  private:
+  static constexpr std::size_t kMostLabels = 64;
+
   struct Use {
     std::string label;
     std::string first_time;
@@ -68,7 +69,6 @@ class Labels {
   std::size_t rows_ = 0;
   std::size_t changes_ = 0;
   std::size_t turns_ = 0;  // rows whose label is the next in that order
-  bool has_too_many_ = false;
 };
 
 }  // namespace
@@ -86,9 +86,7 @@ RowChoice choose_rows(const CsvTable& table, const Columns& columns, const TimeC
   table.for_each_row([&](std::size_t, const Cells& cells) {
     for (Labels& labels : candidates) labels.add(cells, cells[time.index()]);
   });
-  const Labels& best = *std::max_element(
-      candidates.begin(), candidates.end(),
-      [](const Labels& left, const Labels& right) { return left.score() < right.score(); });
+  const Labels& best = *std::ranges::max_element(candidates, {}, &Labels::score);
   return best.score() > 0 ? best.choose(request) : RowChoice{.power_column = request};
 }
 

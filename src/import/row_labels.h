@@ -1,4 +1,5 @@
-// A log may give each rail or GPU a row of its own, with a column that says which.
+// Chooses the rows to read in a log that gives each rail or GPU a row of its own, with a column of
+// labels that says which.
 #pragma once
 
 #include "import/time_column.h"
@@ -8,7 +9,7 @@ namespace lmprof::import {
 struct RowChoice {
   std::optional<std::size_t> label_column;  // nothing where all rows are of one signal
   std::string label;
-  std::optional<std::string> power_column;  // what is left of the request
+  std::optional<std::string> power_column;  // the part of --power-column that names a column
 
   bool takes(const Cells& cells) const { return !label_column || cells[*label_column] == label; }
 };

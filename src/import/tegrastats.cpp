@@ -1,8 +1,13 @@
-// A line a sample: "10-01-2026 11:05:58 RAM 8207/62878MB ... VDD_IN 4210mW/4100mW". The first
-// figure of a rail is the sample, and older releases leave its unit out.
+// Reads the output of a Jetson's tegrastats, which has a line for each sample:
+//   10-01-2026 11:05:58 RAM 8207/62878MB ... VDD_IN 4210mW/4100mW
+// A rail's first figure is its current reading. Older releases leave out the "mW".
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <map>
 #include <sstream>
 
+#include "import/errors.h"
 #include "import/log_times.h"
 #include "import/text_file.h"
 #include "trace/rails.h"
@@ -28,26 +33,23 @@ std::map<std::string, double> rails_in(const std::string& line) {
 std::vector<std::string> choose_rails(const std::map<std::string, double>& watts,
                                       const PowerOptions& options) {
   std::vector<std::string> names;
-  std::string list;
   for (const auto& [name, value] : watts) {
     if (options.column && lowered(name) == lowered(*options.column)) return {name};
-    list += (names.empty() ? "" : ", ") + name;
     names.push_back(name);
   }
   if (std::vector<std::string> total = trace::jetson_total(names);
       !total.empty() && !options.column)
     return total;
-  if (names.empty()) throw std::runtime_error("it shows no power rail. Run tegrastats with sudo.");
-  throw std::runtime_error((options.column ? "it has no rail " + *options.column
-                                           : "it is not known which rails make up the whole") +
-                           ". Choose one of " + list + " with --power-column.");
+  if (names.empty()) refuse("it shows no power rail. Run tegrastats with sudo.");
+  refuse("{}. Choose one of {} with --power-column.",
+         options.column ? "it has no rail " + *options.column
+                        : "it is not known which rails make up the whole",
+         fmt::join(names, ", "));
 }
 
 }  // namespace
 
-bool is_tegrastats(std::string_view text) {
-  return text.substr(0, 4096).find("MB (lfb ") != std::string_view::npos;
-}
+bool is_tegrastats(std::string_view text) { return contains(text.substr(0, 4096), "MB (lfb "); }
 
 PowerLog read_tegrastats(std::string_view text, const PowerOptions& options, const Run& run) {
   PowerLog log;
@@ -56,21 +58,18 @@ PowerLog read_tegrastats(std::string_view text, const PowerOptions& options, con
   for (std::string line; std::getline(lines, line);) {
     const std::size_t start = line.find("RAM ");
     if (start == std::string::npos) continue;
-    std::optional<double> time = parse_wall_time(line.substr(0, start), run);
-    if (!time) time = from_epoch(std::strtold(line.c_str(), nullptr), run);
-    if (!time)
-      throw std::runtime_error("its lines have no times. Log it again with `tegrastats | ts %.s`.");
+    const std::optional<double> time = parse_any_time(line.substr(0, start), run);
+    if (!time) refuse("its lines have no times. Log it again with `tegrastats | ts %.s`.");
     const std::map<std::string, double> watts = rails_in(line);
     if (rails.empty()) rails = choose_rails(watts, options);
     // The last line may have been cut.
-    if (!std::all_of(rails.begin(), rails.end(),
-                     [&](const std::string& rail) { return watts.contains(rail); }))
+    if (!std::ranges::all_of(rails, [&](const std::string& rail) { return watts.contains(rail); }))
       continue;
     double sum = 0;
     for (const std::string& rail : rails) sum += watts.at(rail);
     log.watts.emplace_back(*time, sum);
   }
-  for (const std::string& rail : rails) log.column += (log.column.empty() ? "" : " + ") + rail;
+  log.column = fmt::format("{}", fmt::join(rails, " + "));
   return log;
 }
 

@@ -8,12 +8,13 @@
 #include <cstring>
 #include <fstream>
 
-#include "import/past_limit.h"
+#include "import/errors.h"
 
 namespace lmprof::import {
 namespace {
 
-// Null for any other text. Without a byte order mark, the zero half of its first letter tells.
+// iconv's name for the text if it is UTF-16, or else null. Without a byte order mark, UTF-16 shows
+// in the zero byte of its first letter.
 const char* utf16_form_of(std::string_view bytes) {
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) return "UTF-16";
   if (bytes.size() < 2 || (bytes[0] == '\0') == (bytes[1] == '\0')) return nullptr;
@@ -23,7 +24,7 @@ const char* utf16_form_of(std::string_view bytes) {
 // Lines are checked as they come, since a device such as /dev/zero has no end.
 std::string read_bytes(const std::filesystem::path& path, std::size_t longest_line) {
   std::ifstream file(path, std::ios::binary);
-  if (!file) throw std::runtime_error(std::string(std::strerror(errno)) + ". Check the path.");
+  if (!file) refuse("{}. Check the path.", std::strerror(errno));
   std::string bytes;
   std::size_t line_bytes = 0;
   for (std::array<char, 1 << 16> block{}; file;) {
@@ -32,7 +33,7 @@ std::string read_bytes(const std::filesystem::path& path, std::size_t longest_li
     for (const char byte : more) {
       line_bytes = byte == '\n' || byte == '\r' ? 0 : line_bytes + 1;
       if (line_bytes > longest_line)
-        throw PastLimit("a line", longest_line, "bytes", "Check that it is the meter's log.");
+        refuse_past_limit("a line", longest_line, "bytes", "Check that it is the meter's log.");
     }
     bytes += more;
   }
@@ -55,8 +56,7 @@ std::string read_text_file(const std::filesystem::path& path, std::size_t longes
   iconv_t converter = iconv_open("UTF-8", encoding);
   iconv(converter, &from, &unread, &to, &room);
   iconv_close(converter);
-  if (unread > 1)
-    throw std::runtime_error("it starts as UTF-16 does, but is not. Save it again as UTF-8.");
+  if (unread > 1) refuse("it starts as UTF-16 does, but is not. Save it again as UTF-8.");
   text.resize(text.size() - room);
   return text;
 }
@@ -75,9 +75,9 @@ std::string_view trimmed(std::string_view text) {
 
 std::string lowered(std::string_view text) {
   std::string lower(text);
-  for (char& character : lower)
-    character =
-        character >= 'A' && character <= 'Z' ? static_cast<char>(character - 'A' + 'a') : character;
+  for (char& character : lower) {
+    if (character >= 'A' && character <= 'Z') character += 'a' - 'A';
+  }
   return lower;
 }
 

@@ -1,4 +1,4 @@
-// Reads a text file in any encoding that people save, and tidies pieces of it.
+// Reads a text file as Linux, Windows or a spreadsheet saves it, and has helpers for its text.
 #pragma once
 
 #include <filesystem>
@@ -7,11 +7,20 @@
 
 namespace lmprof::import {
 
-// As UTF-8, without a byte order mark. Throws std::runtime_error.
+// Converts UTF-16 to UTF-8, and drops a byte order mark. Other bytes stay as they are. Throws
+// std::runtime_error.
 std::string read_text_file(const std::filesystem::path& path,
                            std::size_t longest_line = std::string::npos);
 
+// Without white space and no-break spaces at either end.
 std::string_view trimmed(std::string_view text);
+// Changes only ASCII letters.
 std::string lowered(std::string_view text);
+
+inline constexpr std::string_view kDigits = "0123456789";
+inline bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
 
 }  // namespace lmprof::import

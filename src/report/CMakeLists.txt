@@ -7,7 +7,7 @@ lmprof_library(report
   sentences/caveats.cpp sentences/resources.cpp sentences/results.cpp sentences/setup.cpp
   markdown_syntax.cpp text_table.cpp wording.cpp)
 target_link_libraries(lmprof_report
-  PUBLIC lmprof_analysis nlohmann_json::nlohmann_json PRIVATE fmt::fmt)
+  PUBLIC lmprof_analysis nlohmann_json::nlohmann_json PRIVATE fmt::fmt utf8proc)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 lmprof_embed(lmprof_report lmprof::report kPageHtml html/page.html)

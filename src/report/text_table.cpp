@@ -1,6 +1,9 @@
 #include "report/text_table.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <cstdint>
 #include <map>
 #include <set>
 #include <sstream>
@@ -14,17 +17,30 @@ namespace {
 constexpr std::size_t kWidest = 48;
 constexpr std::string_view kDots = "...";
 
-bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
+struct Extent {
+  std::size_t bytes = 0;
+  std::size_t width = 0;
+};
 
-// The bytes of the first `count` characters.
-std::size_t length_of_first(std::string_view text, std::size_t count) {
-  for (std::size_t length = 0; length < text.size(); ++length) {
-    if (starts_character(text[length]) && count-- == 0) return length;
+// The longest start of the text that fits in `most_width`. A combining mark has no width, so it
+// stays with its letter. A byte that is not UTF-8 counts as one column.
+Extent start_within(std::string_view text, std::size_t most_width) {
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  Extent start;
+  while (start.bytes < text.size()) {
+    utf8proc_int32_t code = 0;
+    const utf8proc_ssize_t length = utf8proc_iterate(
+        bytes + start.bytes, static_cast<utf8proc_ssize_t>(text.size() - start.bytes), &code);
+    const std::size_t width = length > 0 ? utf8proc_charwidth(code) : 1;
+    if (start.width + width > most_width) break;
+    start.bytes += length > 0 ? length : 1;
+    start.width += width;
   }
-  return text.size();
+  return start;
 }
 
-// Cells stay whole where they would come out alike, as C++ templates do that differ in the middle.
+// Cuts the middle out of a column's long cells. Cells stay whole if that would make different ones
+// look alike, as with C++ templates that differ only in the middle.
 void shorten_column(std::vector<TextRow>& rows, std::size_t column) {
   std::map<std::string, std::set<std::string>> meanings;
   const auto is_long = [&](const TextRow& row) {
@@ -42,9 +58,7 @@ void shorten_column(std::vector<TextRow>& rows, std::size_t column) {
 
 }  // namespace
 
-std::size_t width_of(std::string_view text) {
-  return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
-}
+std::size_t width_of(std::string_view text) { return start_within(text, SIZE_MAX).width; }
 
 std::vector<std::string> line_up(const std::vector<TextRow>& rows,
                                  const std::vector<Align>& aligns) {
@@ -86,14 +100,17 @@ std::vector<std::string> line_up(const analysis::Table& table) {
 
 std::string shortened(const std::string& text, std::size_t width) {
   if (width_of(text) <= width) return text;
-  return text.substr(0, length_of_first(text, width - std::min(width, kDots.size()))).append(kDots);
+  const Extent kept = start_within(text, width - std::min(width, kDots.size()));
+  return text.substr(0, kept.bytes).append(kDots);
 }
 
 std::string without_middle(const std::string& text, std::size_t width) {
   const std::size_t whole = width_of(text);
   if (whole <= width) return text;
-  const std::size_t at_end = width / 3;
-  return shortened(text, width - at_end) + text.substr(length_of_first(text, whole - at_end));
+  // Where the cut would split a wide character, the end keeps it and the start gets less room.
+  const Extent before_end = start_within(text, whole - width / 3);
+  const std::size_t end_width = whole - before_end.width;
+  return shortened(text, width - end_width) + text.substr(before_end.bytes);
 }
 
 std::string wrap(const std::string& text, std::size_t width) {

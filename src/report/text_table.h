@@ -13,20 +13,21 @@ enum class Align { kLeft, kRight };
 
 using TextRow = std::vector<std::string>;
 
-// In characters of UTF-8.
+// The terminal columns that UTF-8 text takes: two for a Chinese character, none for a combining
+// mark. Every width in this file is in such columns.
 std::size_t width_of(std::string_view text);
 
-// One line a row, without trailing spaces.
+// Gives a line for each row, without trailing spaces.
 std::vector<std::string> line_up(const std::vector<TextRow>& rows,
                                  const std::vector<Align>& aligns);
 
 // The titles, then the rows. A long cell loses its middle, unless it is the last of its row.
 std::vector<std::string> line_up(const analysis::Table& table);
 
-// Ends in "..." where it had to be cut.
+// Cuts text that is too wide between two characters, and ends it in "...".
 std::string shortened(const std::string& text, std::size_t width);
 
-// The same for paths and the names of templates, which often differ only at their ends.
+// Cuts the middle instead, for paths and the names of templates, which often differ at their ends.
 std::string without_middle(const std::string& text, std::size_t width);
 
 // Breaks a sentence between words, and indents the lines after the first.

@@ -1,6 +1,7 @@
 #include "report/wording.h"
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <cmath>
@@ -11,21 +12,6 @@ namespace {
 
 using analysis::ColumnKind;
 using analysis::Value;
-
-// The length of the UTF-8 character that starts the text, or 0 if there is none.
-std::size_t character_length(std::string_view text) {
-  const auto byte = [&](std::size_t index) { return static_cast<unsigned char>(text[index]); };
-  if (byte(0) < 0x80) return 1;
-  const std::size_t length = byte(0) >= 0xf0 ? 4 : byte(0) >= 0xe0 ? 3 : 2;
-  if (byte(0) < 0xc2 || byte(0) > 0xf4 || text.size() < length) return 0;
-  char32_t code = byte(0) & (0xffU >> (length + 1));
-  for (std::size_t index = 1; index < length; ++index) {
-    if ((byte(index) & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte(index) & 0x3fU);
-  }
-  const char32_t smallest = length == 4 ? 0x10000 : length == 3 ? 0x800 : 0xa0;
-  return code >= smallest && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
-}
 
 std::string size_text(std::int64_t bytes) {
   auto size = static_cast<double>(bytes);
@@ -53,10 +39,12 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
-    const std::size_t length = character_length(text);
-    const bool is_control = length == 1 && (text[0] < ' ' || text[0] == '\x7f');
-    result += length == 0 || is_control ? "?" : text.substr(0, length);
-    text.remove_prefix(std::max<std::size_t>(length, 1));
+    utf8proc_int32_t code = 0;
+    const utf8proc_ssize_t length = utf8proc_iterate(
+        reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+    const bool is_printable = length > 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC;
+    result += is_printable ? text.substr(0, length) : "?";
+    text.remove_prefix(is_printable ? length : 1);
   }
   return result;
 }

@@ -99,6 +99,8 @@ QUIRKS = {
     "nameless end": json.dumps([*SLICES[:2], event(None, 20, ph="E")]),
     "not numbers": PLAIN.replace('"args": {}', '"args": {"rate": NaN, "bandwidth": -inf}'),
     "raw bytes": PLAIN.encode().replace(b'"args": {}', b'"args": {"text": "\xff\n"}'),
+    "a comma before each event": "[," + PLAIN[1:],
+    "a Windows path": rf'{{"traceName": "C:\Users\x", "traceEvents": {PLAIN}}}',
     "empty event": PLAIN[:-1] + ", {}]",
 }
 
@@ -112,7 +114,7 @@ def test_quirks_change_nothing(save, quirk):
 
 @pytest.mark.parametrize("odd", ["", '{"ph": "i",},', '{"ph": "i", "name": "\t"},'])
 def test_each_event_of_a_long_file_counts_once(save, odd):
-    """The reader cuts the text into blocks at what looks like the end of an event."""
+    """The reader's window on the file ends inside events, strings and escapes."""
     events = [
         event("a}, {" if n % 7 else "b\\", n, 1, shapes=[{"float": [n]}] * (n % 9))
         for n in range(7000)
@@ -131,6 +133,11 @@ def test_names_stay_text(save):
     trace = save(text.encode().replace(b"bad", b"b\xffd"))
     assert {kernel["name"] for kernel in report(trace)["kernels"]} == {*names, "b?d"}
     assert "\x1b" not in run(LMPROF, "report", trace, "--by", "kernel").stdout
+
+
+def test_a_name_with_an_invalid_escape_stays_as_written(save):
+    trace = save(r'[{"ph": "X", "name": "C:\new\model", "ts": 0, "dur": 1}]')
+    assert microseconds(report(trace)["markers"]) == {r"C:\new\model": (1, 1)}
 
 
 def test_a_slice_of_unknown_length_is_counted_as_lost(save):

@@ -38,10 +38,11 @@ def oversized(tmp_path_factory):
         path.unlink()
 
 
-def refusal(*arguments):
-    def limit_memory():
-        resource.setrlimit(resource.RLIMIT_AS, (200_000_000, 200_000_000))
+def limit_memory():
+    resource.setrlimit(resource.RLIMIT_AS, (200_000_000, 200_000_000))
 
+
+def refusal(*arguments):
     process = run(LMPROF, *arguments, check=False, preexec_fn=limit_memory)
     assert (process.returncode, process.stdout) == (2, "")
     (line,) = process.stderr.splitlines()
@@ -75,6 +76,17 @@ def test_a_trace_that_is_at_the_limits_is_read(tmp_path):
     result = report(tmp_path / "trace")
     assert [kernel["count"] for kernel in result["kernels"]] == [4096]
     assert [row["name"] for row in result["markers"]] == [marker["name"]]
+
+
+def test_metadata_that_is_skipped_takes_no_memory(tmp_path):
+    trace = tmp_path / "trace"
+    with trace.open("w") as file:
+        file.write('{"systemTraceEvents": "')
+        file.writelines(["x" * MIB] * 200)
+        file.write('", "traceEvents": [{"ph": "X", "name": "work", "ts": 0, "dur": 1}]}')
+    process = run(LMPROF, "report", trace, "--format", "json", preexec_fn=limit_memory)
+    trace.unlink()
+    assert [row["name"] for row in json.loads(process.stdout)["markers"]] == ["work"]
 
 
 def test_slices_that_only_overlap_are_not_nested(tmp_path):

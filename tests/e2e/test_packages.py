@@ -129,7 +129,7 @@ def test_the_deb(generate, tmp_path):
     assert_profiles_llama(tmp_path / "root/usr/bin", generate())
 
     needs = run("dpkg-deb", "--field", package, "Depends").stdout
-    assert all(name in needs for name in ("libc6", "libcpp-httplib", "libsimdjson"))
+    assert all(name in needs for name in ("libc6", "libcpp-httplib", "libcctz"))
     listing = run("dpkg-deb", "--contents", package).stdout
     assert all(re.match(r".rw.r-.r-. root/root", line) for line in listing.splitlines())
     for path in ("man1/lmprof.1.gz", "vendor-completions/_lmprof", "doc/lmprof/copyright"):

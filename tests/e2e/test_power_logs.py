@@ -148,6 +148,34 @@ def test_each_form_gives_the_joules_of_a_clean_log(join, samples, form):
     )
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "%Y/%-m/%-d %-H:%M:%S.%f",
+        "%Y-%m-%d_%H:%M:%S,%f",
+        "%d/%m/%y %H:%M:%S.%f",
+        "%m/%d/%y, %-I:%M:%S.%f%p",
+        "%Y-%m-%d %H:%M:%S.%f %p",
+        "%d-%b-%y %H:%M:%S.%f",
+        "%d %B %Y %H:%M:%S.%f",
+        "%b %d, %Y %H:%M:%S.%f",
+        "%a %b %e %H:%M:%S.%f %Y",
+        "%Y-%m-%d %H:%M:%S.%f +0900",
+        "%Y-%m-%d %H:%M:%S.%f GMT+9",
+    ],
+)
+def test_each_layout_of_a_date_gives_the_joules_of_a_clean_log(join, samples, layout):
+    text = table("time;W", lambda t, w: f"{at(t, layout)};{w}", samples)
+    assert join(text)["energy"]["total_j"] == pytest.approx(
+        join(clean(samples))["energy"]["total_j"], rel=1e-6
+    )
+
+
+def test_a_zone_known_only_by_its_name_is_refused(join, samples):
+    text = table("time,W", lambda t, w: f"{at(t, '%Y-%m-%d %H:%M:%S')} CST,{w}", samples)
+    assert "no column holds a time that can be read" in join(text, check=False)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
 def test_encodings_and_crlf(join, samples, encoding):
     text = table(*FORMS["a row of units"], samples).replace("\n", "\r\n")
@@ -308,6 +336,9 @@ def test_a_spreadsheets_day_numbers_are_named(join, samples):
         ("power_milli_watts", "5340", 5.34),
         ("Power (milli-watts)", "5340", 5.34),
         ("Power [kilo watts]", "0.00534", 5.34),
+        ("Power (µW)".upper(), "534", 0.000534),
+        ("平均值W", "5.34", 5.34),
+        ("Power \uff08mW\uff09", "5340", 5.34),
         ("Voltage (V),Current (A),Power Factor", "230,0.04565,0.5", 5.24975),
         ("Voltage (V),Current (A),PF (%)", "230,0.04565,50", 5.24975),
     ],
@@ -321,6 +352,7 @@ def test_a_unit_in_several_words_and_a_power_factor(join, samples, header, cells
     ("header", "cells", "cause"),
     [
         ("Power (0.1 W)", "53", "--power-unit"),
+        ("Power \uff080.1 W\uff09", "53", "--power-unit"),
         ("Power (W x10)", "53", "--power-unit"),
         ("Power x10 (W)", "53", "--power-unit"),
         ("Power (W) /10", "53", "--power-unit"),

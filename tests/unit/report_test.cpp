@@ -116,6 +116,24 @@ TEST(Report, TextIsCutBetweenCharacters) {
   EXPECT_EQ(without_middle("abéééééééééyz", 9), "abé...éyz");
 }
 
+TEST(Report, ColumnsLineUpByTheWidthOnATerminal) {
+  EXPECT_THAT(line_up({{"注意力", "1"}, {"cafe\u0301", "2"}, {"matmul", "3"}},
+                      {Align::kLeft, Align::kRight}),
+              ::testing::ElementsAre("注意力  1", "cafe\u0301    2", "matmul  3"));
+}
+
+TEST(Report, TextIsCutToItsWidthOnATerminal) {
+  EXPECT_EQ(shortened("注意力机制", 10), "注意力机制");
+  EXPECT_EQ(shortened("注意力机制", 8), "注意...");
+  EXPECT_EQ(shortened("e\u0301e\u0301abcd", 5), "e\u0301e\u0301...");
+  EXPECT_EQ(without_middle("一二三四五六七八", 9), "一...七八");
+  EXPECT_EQ(without_middle("一二三四五六七八", 12), "一二...七八");
+}
+
+TEST(Report, ControlCharactersAndInvalidBytesAreNotPrinted) {
+  EXPECT_EQ(printable("注\x1b\x7f\u009b\xff\xed\xa0\x80é\xe6\xb3"), "注????????é??");
+}
+
 TEST(Report, AFindingsTitleAndANoteStayText) {
   testing::ScratchTrace trace;
   trace.phase("decode", 0, 1000, {{"decode"}});

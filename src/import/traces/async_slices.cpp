@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "import/traces/json_reader.h"
+
 namespace lmprof::import {
 
 bool AsyncSlices::is_edge(const ChromeEvent& event) {
@@ -25,7 +27,7 @@ void AsyncSlices::finish() {
       if (edge.is_begin) {
         open.push_back(edge);
       } else if (open.empty()) {
-        conversion_->lose("slice(s) whose begin is not in the file");
+        conversion_->lose(kSliceWithoutBegin);
       } else {
         const Edge& begin = open.back();
         conversion_->add_floating_marker(
@@ -33,7 +35,7 @@ void AsyncSlices::finish() {
         open.pop_back();
       }
     }
-    conversion_->lose("slice(s) whose end is not in the file", open.size());
+    conversion_->lose(kSliceWithoutEnd, open.size());
   }
 }
 

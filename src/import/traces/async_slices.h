@@ -15,7 +15,7 @@ class AsyncSlices {
 
   static bool is_edge(const ChromeEvent& event);
   void add(const ChromeEvent& event, std::int64_t time);
-  // Counts those without a partner as lost.
+  // Pairs the events. A begin or an end without a partner counts as lost.
   void finish();
 
  private:

@@ -1,22 +1,14 @@
 // One event of Chrome's Trace Event format, as views into the file's text.
 #pragma once
 
-#include <cstdint>
-#include <functional>
-#include <memory>
-#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace lmprof::import {
 
 // A field that is absent or null is empty. Strings are without their quotes.
 struct ChromeEvent {
-  struct Argument {
-    const char* key;  // ends at its closing quote
-    std::string_view value;
-  };
-
   std::string_view type;  // "ph"
   std::string_view category;
   std::string_view name;
@@ -27,32 +19,15 @@ struct ChromeEvent {
   std::string_view time;
   std::string_view duration;
   bool has_text_tid = false;
-  std::vector<Argument> arguments;
+  std::vector<std::pair<std::string_view, std::string_view>> arguments;  // keys and values
 
   // A list or an object is given as its JSON.
-  std::string_view argument(std::string_view key) const;
+  std::string_view argument(std::string_view wanted) const {
+    for (const auto& [key, value] : arguments) {
+      if (key == wanted) return value;
+    }
+    return {};
+  }
 };
-
-class EventParser {
- public:
-  using Take = std::function<void(const ChromeEvent& event, std::size_t offset)>;
-
-  EventParser();
-  ~EventParser();
-
-  // `text` is events with commas between them, and may stop anywhere outside a string. Hands over
-  // the leading ones that are whole and well-formed, and gives the bytes that they take.
-  std::size_t parse(std::string_view text, const Take& take);
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
-};
-
-inline bool is_json_space(char byte) {
-  return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
-}
-
-bool is_utf8(std::string_view text);
 
 }  // namespace lmprof::import

@@ -1,127 +1,148 @@
 #include "import/traces/chrome_file.h"
 
-#include "import/traces/json_scanner.h"
+#include <algorithm>
+
+#include "import/errors.h"
+#include "import/traces/json_reader.h"
 #include "import/traces/numbers.h"
 
 namespace lmprof::import {
 namespace {
 
-// With the parser's index, this stays in a core's cache.
-constexpr std::size_t kBlockBytes = 1 << 17;
+// A JSON value as a ChromeEvent holds it.
+std::string_view field_text(std::string_view value) {
+  if (value.starts_with('"')) return value.substr(1, value.size() - 2);
+  if (value == "null") return {};
+  // A tool that keeps ids as floats writes 7 as 7.0.
+  if (value.size() > 2 && value.ends_with(".0")) value.remove_suffix(2);
+  return value;
+}
 
-// The text up to the last `}, {"`, which is all but sure to lie outside any string.
-std::string_view up_to_last_object(std::string_view text) {
-  constexpr std::string_view kLastFirst = "\"{,}";
-  std::size_t matched = 0;
-  for (std::size_t place = text.size(); place-- > 0;) {
-    if (is_json_space(text[place])) continue;
-    matched = text[place] == kLastFirst[matched] ? matched + 1 : text[place] == kLastFirst[0];
-    if (matched == kLastFirst.size()) return text.substr(0, place + 1);
-  }
-  return {};
+// Flattened, so that each comparison is a few instructions and not a call of memcmp.
+[[gnu::flatten]] std::string_view* field_for(std::string_view key, ChromeEvent& event) {
+  if (key == "ph") return &event.type;
+  if (key == "ts") return &event.time;
+  if (key == "pid") return &event.pid;
+  if (key == "tid") return &event.tid;
+  if (key == "cat") return &event.category;
+  if (key == "name") return &event.name;
+  if (key == "dur") return &event.duration;
+  return key == "id" || key == "id2" ? &event.id : nullptr;
 }
 
 class FileReader {
  public:
-  FileReader(InputFile& input, const EventParser::Take& take)
-      : input_(&input), scanner_(input), take_(&take) {}
+  FileReader(InputFile& input, const TakeEvent& take)
+      : input_(&input), json_(input), take_(&take) {}
 
   ChromeFile read() {
     try {
-      if (scanner_.next_item() == '[') {
+      if (json_.next_item() == '[') {
         input_->skip(1);
-        read_events();  // the format lets a bare list go without its end
-      } else if (starts_with_event()) {
         read_events();
+      } else if (starts_with_event()) {
+        read_events();  // JSON Lines, where no list holds the events
       } else {
-        read_object();
+        read_outer_object();
       }
-      if (scanner_.next_item()) scanner_.fail("the end of the file");
+      if (json_.next_item()) json_.fail("the end of the file");
     } catch (const JsonIsCut&) {
       file_.is_cut = true;
     }
     file_.is_cut = file_.is_cut || input_->is_cut();
-    if (!has_events_) {
-      throw std::runtime_error(
-          file_.is_cut ? "the file stops at " + input_->describe(input_->offset()) +
-                             ", before any event. Save or copy the trace again."
-                       : "JSON, but not a Chrome trace: it has no \"traceEvents\" list. Give the "
-                         "file that the profiler wrote.");
-    }
-    return std::move(file_);
+    if (has_events_) return std::move(file_);
+    if (file_.is_cut)
+      refuse("the file stops at {}, before any event. Save or copy the trace again.",
+             input_->describe(input_->offset()));
+    refuse(
+        "JSON, but not a Chrome trace: it has no \"traceEvents\" list. Give the file that the "
+        "profiler wrote.");
   }
 
  private:
-  // As JSON Lines does, where no list holds the events.
   bool starts_with_event() {
-    const std::string_view start = input_->peek(kBlockBytes);
-    const std::string_view line = start.substr(0, start.find('\n'));
-    bool is_event = false;
-    parser_.parse(line,
-                  [&](const ChromeEvent& event, std::size_t) { is_event = !event.type.empty(); });
-    return is_event;
+    bool has_type = false;
+    json_.preview_object([&](const JsonMember& member) {
+      has_type = has_type || (member.key == "ph" && !member.is_nested);
+    });
+    return has_type;
   }
 
-  void read_object() {
+  void read_outer_object() {
     input_->skip(1);
-    while (scanner_.next_item() != '}') {
-      const std::string key = scanner_.read_key();
-      if (key == R"("traceEvents")" && scanner_.next_item() == '[') {
+    while (json_.next_item() != '}') {
+      const std::string key = json_.read_key();
+      const bool is_list = json_.next_item() == '[';
+      if (is_list && key == "traceEvents") {
         input_->skip(1);
         read_events();
-      } else if (key == R"("deviceProperties")" || key == R"("computeProperties")") {
-        const std::string list = scanner_.read_value();
-        parser_.parse(std::string_view(list).substr(1), [&](const ChromeEvent& gpu, std::size_t) {
-          file_.gpu_names[std::string(gpu.id)] = gpu.name;
-        });
-      } else if (key == R"("baseTimeNanoseconds")") {
-        file_.base_unix_ns = whole_number(scanner_.read_value());
+      } else if (is_list && (key == "deviceProperties" || key == "computeProperties")) {
+        read_gpus();
+      } else if (key == "baseTimeNanoseconds") {
+        const std::optional<std::int64_t> base = whole_number(json_.read_value());
+        if (json_.next_item()) file_.base_unix_ns = base;  // else the number may have been cut
       } else {
-        scanner_.skip_value();
+        json_.skip_value();
       }
     }
     input_->skip(1);
   }
 
+  void read_gpus() {
+    input_->skip(1);
+    while (json_.next_item() != ']') {
+      if (json_.next_item() == '{') {
+        const ChromeEvent& gpu = read_event();  // which has an "id" and a "name" too
+        file_.gpu_names[std::string(gpu.id)] = gpu.name;
+      } else {
+        json_.skip_value();
+      }
+    }
+    input_->skip(1);
+  }
+
+  // The format allows a bare list of events to lack its ']'.
   void read_events() {
     has_events_ = true;
-    while (const std::optional<char> next = scanner_.next_item()) {
+    while (const std::optional<char> next = json_.next_item()) {
       if (next == ']') return input_->skip(1);
-      if (next != '{') scanner_.fail("an event, which starts with '{'");
-      if (input_->offset() < careful_until_) {
-        read_one_carefully();
-      } else {
-        read_block();
-      }
+      if (next != '{') json_.fail("an event, which starts with '{'");
+      const std::uint64_t offset = input_->offset();
+      (*take_)(read_event(), offset);
     }
   }
 
-  void read_block() {
-    const std::uint64_t start = input_->offset();
-    const std::string_view block = input_->peek(kBlockBytes).substr(0, kBlockBytes);
-    const std::size_t taken = parser_.parse(
-        up_to_last_object(block),
-        [&](const ChromeEvent& event, std::size_t offset) { (*take_)(event, start + offset); });
-    // Trying the block again after each odd event would take quadratic time.
-    if (taken <= block.size() / 2) careful_until_ = start + block.size();
-    input_->skip(taken);
-  }
-
-  void read_one_carefully() {
-    const std::uint64_t start = input_->offset();
-    const std::size_t taken =
-        parser_.parse(scanner_.read_value(),
-                      [&](const ChromeEvent& event, std::size_t) { (*take_)(event, start); });
-    if (taken == 0) scanner_.fail("a whole event before it");
+  const ChromeEvent& read_event() {
+    event_.arguments.clear();
+    event_ = {.arguments = std::move(event_.arguments)};
+    std::size_t argument_count = 0;
+    json_.read_object([&](const JsonMember& member) {
+      if (member.is_nested) {
+        event_.arguments.emplace_back(member.key, field_text(member.value));
+        return;
+      }
+      // The nested members just before belong to this one, and only those of "args" are kept.
+      if (member.key == "args") argument_count = event_.arguments.size();
+      event_.arguments.resize(argument_count);
+      if (member.key == "tid") event_.has_text_tid = member.value.starts_with('"');
+      if (std::string_view* field = field_for(member.key, event_))
+        *field = field_text(member.value);
+    });
+    const auto needs_decoding = [](unsigned char byte) { return byte == '\\' || byte < ' '; };
+    if (std::ranges::any_of(event_.name, needs_decoding)) {
+      decoded_name_ = unescaped(event_.name);
+      event_.name = decoded_name_;
+    }
+    return event_;
   }
 
   InputFile* input_;
-  JsonScanner scanner_;
-  EventParser parser_;
-  const EventParser::Take* take_;
+  JsonReader json_;
+  const TakeEvent* take_;
   ChromeFile file_;
   bool has_events_ = false;
-  std::uint64_t careful_until_ = 0;
+  ChromeEvent event_;
+  std::string decoded_name_;
 };
 
 }  // namespace
@@ -137,7 +158,7 @@ bool starts_like_json(InputFile& input) {
   return start.starts_with('{') || start == "[" || start == "[{" || start == "[]" || start == "[,";
 }
 
-ChromeFile read_chrome_file(InputFile& input, const EventParser::Take& take) {
+ChromeFile read_chrome_file(InputFile& input, const TakeEvent& take) {
   return FileReader(input, take).read();
 }
 

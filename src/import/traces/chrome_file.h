@@ -1,6 +1,7 @@
 // Finds the events in a Chrome trace: a list of them, or an object with one as "traceEvents".
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 
@@ -9,16 +10,18 @@
 
 namespace lmprof::import {
 
-// Metadata may hold secrets, so this is all of it that is read.
+// The only metadata that is read, since the rest may hold secrets.
 struct ChromeFile {
   std::map<std::string, std::string> gpu_names;  // by id
-  std::optional<std::int64_t> base_unix_ns;      // from which the times count
+  std::optional<std::int64_t> base_unix_ns;      // the Unix time at which the file's clock reads 0
   bool is_cut = false;
 };
 
 bool starts_like_json(InputFile& input);
 
-// `take` gets each event with its offset in the file.
-ChromeFile read_chrome_file(InputFile& input, const EventParser::Take& take);
+// Gets an event and its byte offset in the file. The event is valid only during the call.
+using TakeEvent = std::function<void(const ChromeEvent& event, std::size_t offset)>;
+
+ChromeFile read_chrome_file(InputFile& input, const TakeEvent& take);
 
 }  // namespace lmprof::import

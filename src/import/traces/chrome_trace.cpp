@@ -1,6 +1,8 @@
-// Offers each slice of a Chrome trace to the dialects. One that none takes is a marker.
+// Converts a Chrome trace. Each slice is offered to the dialects, one for each tool that writes
+// such traces, and becomes a marker if none takes it.
 #include <array>
 
+#include "import/errors.h"
 #include "import/traces/async_slices.h"
 #include "import/traces/formats.h"
 #include "import/traces/numbers.h"
@@ -20,13 +22,14 @@ void convert_chrome_trace(InputFile& input, Conversion& conversion) {
   };
   const auto ns_of = [&](std::string_view text, const char* key, std::size_t offset) {
     if (const auto ns = microseconds_as_ns(text)) return *ns;
-    throw std::runtime_error(
-        std::string("the \"") + key + "\" of the event at " + input.describe(offset) +
-        " is not a number of microseconds up to 3e15. Mend it, or remove the event.");
+    refuse(
+        "the \"{}\" of the event at {} is not a number of microseconds up to 3e15. Mend it, or "
+        "remove the event.",
+        key, input.describe(offset));
   };
 
   SlicePairs pairs(conversion);
-  // Beside slices on threads, these mostly cover the same work again.
+  // Used only if the file has no other slices, since they mostly cover the same work again.
   AsyncSlices asynchronous(conversion);
   bool has_slices = false;
   bool has_objects = false;
@@ -46,11 +49,11 @@ void convert_chrome_trace(InputFile& input, Conversion& conversion) {
         if (!is_whole) return pairs.add(event, time);
         const std::int64_t duration =
             event.duration.empty() ? -1 : ns_of(event.duration, "dur", offset);
-        if (duration < 0) return conversion.lose("slice(s) whose end is not in the file");
+        if (duration < 0) return conversion.lose(kSliceWithoutEnd);
         offer({event, time, duration});
       });
   if (has_objects && !has_events) {
-    throw std::runtime_error(
+    refuse(
         "JSON, but not a Chrome trace: nothing in its list has a \"ph\". Give the file that the "
         "profiler wrote.");
   }

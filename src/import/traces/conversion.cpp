@@ -1,10 +1,12 @@
 #include "import/traces/conversion.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <tuple>
 #include <utility>
 
-#include "import/past_limit.h"
+#include "import/errors.h"
 #include "import/traces/numbers.h"
 #include "trace/limits.h"
 
@@ -12,18 +14,23 @@ namespace lmprof::import {
 
 std::string_view within_name_limit(std::string_view text) {
   if (text.size() <= trace::kMaxNameBytes) return text;
-  throw PastLimit("a name or a list of sizes", trace::kMaxNameBytes, "bytes",
-                  "Shorten it, or remove its event.");
+  refuse_past_limit("a name or a list of sizes", trace::kMaxNameBytes, "bytes",
+                    "Shorten it, or remove its event.");
 }
 
 trace::StringId Conversion::name(std::string_view words) {
   if (const auto found = names_.find(words); found != names_.end()) return found->second;
-  const trace::StringId id = writer_->intern(within_name_limit(words));
+  std::string valid(within_name_limit(words));
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(valid.data());
+  if (utf8proc_decompose(bytes, std::ssize(valid), nullptr, 0, {}) < 0)
+    std::ranges::replace_if(
+        valid, [](unsigned char byte) { return byte >= 0x80; }, '?');
+  const trace::StringId id = writer_->intern(std::string_view(valid));
   names_.emplace(text(id), id);
   return id;
 }
 
-// Viewers want positive numbers, so other ids get some above those that Linux hands out.
+// Trace viewers need positive numbers as ids. Any other id gets a number above Linux's largest pid.
 std::int32_t Conversion::number_for(std::string_view id) {
   constexpr std::int32_t kFirstMadeUp = 1 << 22;
   const std::int64_t number = whole_number(id).value_or(0);
@@ -95,7 +102,7 @@ void Conversion::add_work(const Work& work) {
 }
 
 void Conversion::write_facts() {
-  // An earlier time is one since boot, or since the profiler started.
+  // A time before 2010 is no Unix time: it counts from boot, or from the profiler's start.
   constexpr std::int64_t kYear2010Ns = 1'262'304'000'000'000'000;
   if (const std::int64_t unix_ns = base_unix_ns_ + first_ns_; unix_ns > kYear2010Ns) {
     writer_->write(trace::RecordingBegin{.unix_ns = unix_ns});
@@ -149,7 +156,8 @@ void Conversion::write_work(const Work& work) {
   }
 }
 
-// Analysis keeps only recent phases and launches at hand, so work goes next to what asked for it.
+// The analysis remembers only recent phases and launches. So each piece of work is written at the
+// time of its launch, right after its phase, however much later it ran.
 void Conversion::write_in_order() {
   struct Turn {
     std::int64_t asked_ns;
@@ -170,8 +178,7 @@ void Conversion::write_in_order() {
     if (work.phase != 0) asked_ns = std::max(asked_ns, phases_[work.phase - 1].range.begin);
     turns.push_back({asked_ns, true, work.range.begin, place});
   }
-  std::stable_sort(turns.begin(), turns.end(),
-                   [](const Turn& left, const Turn& right) { return left.key() < right.key(); });
+  std::ranges::stable_sort(turns, {}, &Turn::key);
   for (const Turn& turn : turns) {
     turn.is_work ? write_work(work_[turn.place]) : write_phase(turn.place + 1);
   }

@@ -30,6 +30,7 @@ struct ForeignPhase {
   std::vector<trace::SequenceTokens> sequences;
 };
 
+// A kernel, a copy or another span of time that belongs to a phase.
 struct Work {
   enum class Kind : std::uint8_t { kKernel, kCopy, kStep, kUnobserved, kDeviceWait };
 
@@ -43,13 +44,18 @@ struct Work {
   trace::Ticks submitted_before = 0;
 };
 
-// Gives the text, or throws PastLimit.
+// Reasons for Conversion::lose.
+inline constexpr const char* kSliceWithoutBegin = "slice(s) whose begin is not in the file";
+inline constexpr const char* kSliceWithoutEnd = "slice(s) whose end is not in the file";
+
+// Gives the text back, or throws std::runtime_error if it is too long for a name.
 std::string_view within_name_limit(std::string_view text);
 
 class Conversion {
  public:
   explicit Conversion(trace::Writer& writer) : writer_(&writer) {}
 
+  // If the text is not valid UTF-8, each of its non-ASCII bytes becomes '?'.
   trace::StringId name(std::string_view words);
   const std::string& text(trace::StringId id) const { return writer_->definitions()[id]; }
   trace::KernelId kernel(const trace::Kernel& value) { return writer_->intern(value); }
@@ -58,13 +64,13 @@ class Conversion {
   trace::TrackId queue(trace::StringId device, trace::StringId stream);
 
   void add_marker(const Range& range);
-  // One that need not nest with the others of its thread.
+  // Adds a marker that need not nest with the others on its thread.
   void add_floating_marker(const Range& range);
   trace::PhaseId add_phase(ForeignPhase phase);
   trace::LaunchId add_launch(const Range& call, trace::PhaseId phase);
   void add_work(const Work& work);
 
-  // `what` follows the count, as in "3 slice(s) with no time".
+  // Counts events that were left out. `what` follows the count, as in "3 slice(s) with no time".
   void lose(const std::string& what, std::uint64_t count = 1) { losses_[what] += count; }
   void note(const std::string& text) { notes_.insert(text); }
   void set_source(const std::string& tool) { source_ = tool; }

@@ -1,4 +1,5 @@
-// What one producer means by its slices. To add one, list it in chrome_trace.cpp.
+// A dialect interprets the slices that one tool, such as PyTorch, writes to a Chrome trace. To add
+// one, list it in chrome_trace.cpp.
 #pragma once
 
 #include <memory>
@@ -8,7 +9,7 @@
 
 namespace lmprof::import {
 
-// An event with a known length. One that was a begin and an end has no arguments.
+// An event with a known length. A slice made from a begin and an end event has no arguments.
 struct Slice {
   const ChromeEvent& event;
   std::int64_t begin;
@@ -22,7 +23,7 @@ struct Slice {
 class Dialect {
  public:
   virtual ~Dialect() = default;
-  // Whether the slice is this producer's. Slices come in any order.
+  // Returns whether the slice is this tool's. Slices come in any order.
   virtual bool take(const Slice& slice) = 0;
   virtual void finish(const ChromeFile& file) = 0;
 };

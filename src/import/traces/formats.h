@@ -1,4 +1,4 @@
-// The foreign formats. Their errors give the cause and the fix, and leave out the file's name.
+// A converter for each foreign format. Errors give the cause and the fix; the caller adds the path.
 #pragma once
 
 #include "import/traces/conversion.h"

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "import/past_limit.h"
+#include "import/errors.h"
 #include "import/text_file.h"
 #include "trace/limits.h"
 
@@ -14,8 +14,7 @@ namespace lmprof::import {
 
 InputFile::InputFile(const std::filesystem::path& path)
     : file_(gzopen(path.c_str(), "rb"), gzclose) {
-  if (!file_)
-    throw std::runtime_error(std::string(std::strerror(errno)) + ". Check its permissions.");
+  if (!file_) refuse("{}. Check its permissions.", std::strerror(errno));
   const bool is_plain = gzdirect(file_.get()) != 0;
   if (!is_plain) counted_in_ = " of the unpacked text";
   const std::string_view start = peek(3);
@@ -48,15 +47,14 @@ void InputFile::fill(std::size_t least) {
   gzerror(file_.get(), &error);
   if (got < 0) {
     const std::string cause = error == Z_ERRNO ? std::strerror(errno) : "its gzip data is damaged";
-    throw std::runtime_error(cause + ", before byte " + std::to_string(gzoffset(file_.get())) +
-                             ". Copy the file again.");
+    refuse("{}, before byte {}. Copy the file again.", cause, gzoffset(file_.get()));
   }
   end_ += static_cast<std::size_t>(got);
   const auto packed = static_cast<std::uint64_t>(gzoffset(file_.get()));
   const std::uint64_t unpacked = window_offset_ + end_;
   if (unpacked > trace::kGzipAllowanceBytes && unpacked > packed * trace::kMaxExpansion) {
-    throw PastLimit("the unpacked text", trace::kMaxExpansion, "times its packed size",
-                    "If you trust the file, unpack it with gunzip first.");
+    refuse_past_limit("the unpacked text", trace::kMaxExpansion, "times its packed size",
+                      "If you trust the file, unpack it with gunzip first.");
   }
   is_exhausted_ = static_cast<std::size_t>(got) < wanted;
   is_cut_ = error == Z_BUF_ERROR;

@@ -1,7 +1,8 @@
-// PyTorch's profiler. Its early versions spell the categories with capitals.
+// The dialect of Kineto, PyTorch's profiler. Its early versions spell the categories with capitals.
 #include <algorithm>
 #include <tuple>
 
+#include "import/text_file.h"
 #include "import/traces/dialect.h"
 #include "import/traces/nesting.h"
 #include "import/traces/numbers.h"
@@ -12,16 +13,12 @@ namespace {
 
 using trace::StringId;
 
-bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
 class Kineto : public Dialect {
  public:
   explicit Kineto(Conversion& conversion) : out_(&conversion) {}
 
   bool take(const Slice& slice) override {
-    const bool is_taken = sort_in(slice);
+    const bool is_taken = take_by_category(slice);
     has_slices_ = has_slices_ || is_taken;
     if (!is_taken) notice_unknown(slice.event);
     return is_taken;
@@ -35,7 +32,7 @@ class Kineto : public Dialect {
           std::to_string(count) + " slice(s) of the category \"" + category +
           "\" seem to be a device's work. lmprof doesn't know it, and lists them as markers.");
     }
-    std::stable_sort(calls_.begin(), calls_.end(), by_correlation);
+    std::ranges::stable_sort(calls_, {}, &Call::correlation);
     const Nesting ops(std::move(ops_));
     const Nesting phases = add_phases();
     for (const Range& wait : waits_) {
@@ -43,7 +40,7 @@ class Kineto : public Dialect {
           {.kind = Work::Kind::kDeviceWait, .range = wait, .phase = phase_of(wait, phases)});
     }
     add_gpu_work(file, ops, phases);
-    // Beside a GPU, an op's time is only that of launching its kernels.
+    // With a GPU, an op's time on the CPU is only that of launching its kernels, so it is left out.
     if (!has_gpu_kernels_) add_cpu_kernels(ops, phases);
   }
 
@@ -65,7 +62,7 @@ class Kineto : public Dialect {
     StringId block{};
   };
 
-  bool sort_in(const Slice& slice) {
+  bool take_by_category(const Slice& slice) {
     const ChromeEvent& event = slice.event;
     const std::string_view category = event.category;
     if (category == "python_function") return true;
@@ -165,20 +162,20 @@ class Kineto : public Dialect {
     return true;
   }
 
-  // The long wait of the file's first work for the GPU, which was doing work that the file lacks.
+  // If the file's first launch waited long for the GPU, gives that wait. The GPU was then still
+  // busy with work from before the profile began.
   std::optional<Range> first_wait_in_queue() {
     constexpr std::int64_t kLongestOnIdleGpuNs = 1'000'000;
-    const auto first = std::min_element(gpu_work_.begin(), gpu_work_.end(),
-                                        [](const GpuWork& left, const GpuWork& right) {
-                                          return left.range.begin < right.range.begin;
-                                        });
+    const auto first = std::ranges::min_element(
+        gpu_work_, {}, [](const GpuWork& work) { return work.range.begin; });
     const Call* call = first != gpu_work_.end() ? call_with(first->correlation) : nullptr;
     if (call == nullptr || first->range.begin - call->range.end() <= kLongestOnIdleGpuNs)
       return std::nullopt;
     return Range{.begin = call->range.begin, .duration = first->range.begin - call->range.begin};
   }
 
-  // Tagged with their ids. A server may name one batch twice, one annotation inside the other.
+  // Adds a phase for each batch, and gives their ranges with the phase's id as the tag. A server
+  // may annotate a batch twice, one inside the other, so only the outer annotation counts.
   Nesting add_phases() {
     const Nesting steps(std::move(steps_));
     const std::optional<Range> wait = first_wait_in_queue();
@@ -188,7 +185,7 @@ class Kineto : public Dialect {
       const ServingStep step = *serving_step_named(out_->text(item.range.name));
       Range range = item.range;
       range.name = out_->name(step.phase);
-      // As analysis would have it if the file held the batch before.
+      // Start the batch when the GPU became free, as the analysis does for every later batch.
       if (wait && range.end() > wait->begin && range.begin < wait->end()) {
         range.duration = std::max<std::int64_t>(0, range.end() - wait->end());
         range.begin = wait->end();
@@ -220,16 +217,12 @@ class Kineto : public Dialect {
     }
   }
 
-  // Null if there is none, or if the file joins several processes that each use the number.
+  // Finds the call with that correlation id. Null if there is none, or if there are several, as in
+  // a file that merges processes.
   Call* call_with(std::optional<std::int64_t> correlation) {
     if (!correlation) return nullptr;
-    const auto [first, last] =
-        std::equal_range(calls_.begin(), calls_.end(), Call{*correlation}, by_correlation);
-    return last - first == 1 ? &*first : nullptr;
-  }
-
-  static bool by_correlation(const Call& left, const Call& right) {
-    return left.correlation < right.correlation;
+    const auto calls = std::ranges::equal_range(calls_, *correlation, {}, &Call::correlation);
+    return calls.size() == 1 ? &calls.front() : nullptr;
   }
 
   void add_gpu_work(const ChromeFile& file, const Nesting& ops, const Nesting& phases) {
@@ -261,15 +254,15 @@ class Kineto : public Dialect {
 
   std::map<StringId, StringId> name_devices(const ChromeFile& file) const {
     const auto& names = file.gpu_names;
-    // ROCm numbers the devices of events otherwise than those of the list.
-    const bool are_alike = std::all_of(names.begin(), names.end(), [&](const auto& each) {
-      return each.second == names.begin()->second;
-    });
+    // ROCm's events use other device ids than its list of GPUs, so ignore the id if all have one
+    // name.
+    const bool are_alike = std::ranges::all_of(
+        names, [&](const auto& each) { return each.second == names.begin()->second; });
     const auto name_of = [&](const std::string& id) {
       const auto found = are_alike ? names.begin() : names.find(id);
       if (found == names.end() || found->second.empty())
         return (out_->text(backend_) == "MTIA" ? "MTIA " : "GPU ") + id;
-      // Each device would repeat a long name.
+      // The name is copied for each device, so its length is bounded.
       constexpr std::size_t kLongestName = 256;
       const std::string name = found->second.substr(0, kLongestName);
       return devices_.size() > 1 ? name + " #" + id : name;

@@ -19,7 +19,7 @@ std::string_view word_after(std::string_view line, std::string_view key) {
   return line.substr(0, line.find_first_of(" \t\""));
 }
 
-// Whether the line is one of LM-Meter's.
+// Returns whether the line is one of LM-Meter's.
 bool convert_line(std::string_view line, Conversion& out) {
   const std::string_view kernel = word_after(line, "[OpenCL-Kernel] ");
   const std::string_view name = kernel.empty() ? word_after(line, "[OpenCL-Data] ") : kernel;

@@ -10,7 +10,7 @@
 namespace lmprof::import {
 namespace {
 
-// Empty if the name ends in no count.
+// Gives "decode" for "decode (17)", and nothing for a name without such a count.
 std::string_view without_count(std::string_view name) {
   const std::size_t open = name.rfind(" (");
   if (open == std::string_view::npos || !name.ends_with(')')) return {};
@@ -91,15 +91,12 @@ class Mlc : public Dialect {
 
   const std::string& name_of(const Step& step) const { return out_->text(step.range.name); }
 
-  // In order of time, each once however many requests share it.
+  // Merges the slices that several requests share into one step each, in order of time.
   std::vector<Step> steps() {
     const auto key = [](const Range& range) {
       return std::tuple(range.begin, range.duration, range.name);
     };
-    std::stable_sort(slices_.begin(), slices_.end(),
-                     [&](const Counted& left, const Counted& right) {
-                       return key(left.range) < key(right.range);
-                     });
+    std::ranges::stable_sort(slices_, {}, [&](const Counted& slice) { return key(slice.range); });
     std::vector<Step> all;
     for (const Counted& slice : slices_) {
       if (all.empty() || key(all.back().range) != key(slice.range)) all.push_back({slice.range});

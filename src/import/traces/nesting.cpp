@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "import/past_limit.h"
+#include "import/errors.h"
 #include "import/traces/numbers.h"
 #include "trace/limits.h"
 
@@ -37,8 +37,8 @@ void Nesting::find_outlasting() {
       outer = outlasting_[outer];
     if (outer != kNone) depths[place] = depths[outer] + 1;
     if (depths[place] > trace::kMaxSliceDepth) {
-      throw PastLimit("a thread", trace::kMaxSliceDepth, "nested slices",
-                      "Check that each thread has a \"tid\" of its own.");
+      refuse_past_limit("a thread", trace::kMaxSliceDepth, "nested slices",
+                        "Check that each thread has a \"tid\" of its own.");
     }
   }
 }
@@ -65,7 +65,7 @@ std::vector<Nesting::Item> Nesting::flattened() const {
   }
   for (std::size_t place = 1; place < flat.size(); ++place) {
     if (flat[place].parent == kNone) continue;
-    // Ranges that overlap without nesting can add up to more than any time.
+    // Ranges that overlap without nesting could add up until the time overflows.
     Range& range = flat[place].range;
     range.begin = std::min(flat[place - 1].range.end(), 2 * kLatestNs - range.duration);
   }

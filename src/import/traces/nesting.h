@@ -1,4 +1,4 @@
-// Ranges that lie inside one another on their tracks, as calls do.
+// Works out which ranges lie inside which on each track, as calls do on a stack.
 #pragma once
 
 #include <vector>
@@ -13,19 +13,19 @@ class Nesting {
 
   struct Item {
     Range range;
-    std::uint32_t tag = 0;  // the caller's own
+    std::uint32_t tag = 0;  // for the caller's use
     std::uint32_t parent = kNone;
   };
 
-  // Throws PastLimit.
+  // Throws std::runtime_error if the items are nested too deeply.
   explicit Nesting(std::vector<Item> items);
 
-  // By track and time, each before those inside it.
+  // Sorted by track and time. Each item comes before those inside it.
   const std::vector<Item>& items() const { return items_; }
-  // Null if none holds all of the range.
+  // Null if no item holds all of the range.
   const Item* innermost_around(const Range& range) const;
-  // The items with only their own time. Within an outermost one they lie back to back, so together
-  // they cover what it did.
+  // The items, each shortened to its self time. Those within an outermost item are laid back to
+  // back, so that together they cover its range.
   std::vector<Item> flattened() const;
 
  private:

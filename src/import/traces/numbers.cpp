@@ -5,11 +5,12 @@
 #include <cstdlib>
 #include <string>
 
+#include "import/text_file.h"
+
 namespace lmprof::import {
 namespace {
 
-bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
-
+// The slow path, for signs, exponents and digits beyond the nanosecond.
 std::optional<std::int64_t> any_spelling_as_ns(const std::string& microseconds) {
   char* end = nullptr;
   const long double ns = std::strtold(microseconds.c_str(), &end) * 1000;

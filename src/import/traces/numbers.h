@@ -11,10 +11,10 @@ namespace lmprof::import {
 // Beyond this, the difference of two times or a time plus a duration could overflow.
 inline constexpr std::int64_t kLatestNs = 3'000'000'000'000'000'000;
 
-// Nothing unless all of the text is such a number, from 0 to kLatestNs.
+// Gives nothing unless all of the text is a whole number from 0 to kLatestNs.
 std::optional<std::int64_t> whole_number(std::string_view text);
 
-// Exact to the nanosecond. Nothing for what is no number, or lies beyond kLatestNs.
+// Exact to the nanosecond. Gives nothing if the text is no number, or exceeds kLatestNs.
 std::optional<std::int64_t> microseconds_as_ns(std::string_view text);
 
 // The whole numbers in a list such as "[4, 1, 1]" or "[4.0, 1.0]". Fractions are dropped.

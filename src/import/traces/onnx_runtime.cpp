@@ -23,7 +23,7 @@ std::int32_t layer_in(std::string_view node) {
   return -1;
 }
 
-// For these, a node's time is that of queueing its work.
+// On these providers a node only queues work for the GPU, so its time is not the work's.
 bool queues_work(std::string_view provider) {
   for (const std::string_view name :
        {"CUDA", "ROCM", "Tensorrt", "NvTensorRTRTX", "MIGraphX", "Dml", "WebGpu", "Js"}) {
@@ -73,7 +73,7 @@ class OnnxRuntime : public Dialect {
   }
 
  private:
-  // From a list such as [{"float":[1,576]},{"int64":[]}].
+  // Reads a list such as [{"float":[1,576]},{"int64":[]}].
   std::vector<trace::Tensor> tensors_in(std::string_view list) {
     std::vector<trace::Tensor> tensors;
     list = within_name_limit(list);

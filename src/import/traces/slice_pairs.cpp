@@ -18,11 +18,10 @@ void SlicePairs::add(const ChromeEvent& event, std::int64_t time) {
       {time, conversion_->name(event.name), conversion_->name(event.category), event.type == "B"});
 }
 
-// An end closes the innermost open slice of its name, or without one, the innermost of all.
+// An end closes the innermost open slice of its name. If there is none, it closes the innermost.
 void SlicePairs::pair_up(Thread& thread, const std::function<void(const Slice&)>& take) {
   std::vector<Edge>& edges = thread.edges;
-  std::stable_sort(edges.begin(), edges.end(),
-                   [](const Edge& left, const Edge& right) { return left.time < right.time; });
+  std::ranges::stable_sort(edges, {}, &Edge::time);
   ChromeEvent event{.pid = thread.pid, .tid = thread.tid, .has_text_tid = thread.has_text_tid};
   std::vector<Edge> open;
   for (auto edge = edges.begin(); edge != edges.end(); ++edge) {
@@ -49,7 +48,7 @@ void SlicePairs::pair_up(Thread& thread, const std::function<void(const Slice&)>
       partner = open.rbegin();
     }
     if (open.empty()) {
-      conversion_->lose("slice(s) whose begin is not in the file");
+      conversion_->lose(kSliceWithoutBegin);
       continue;
     }
     event.name = conversion_->text(partner->name);
@@ -57,7 +56,7 @@ void SlicePairs::pair_up(Thread& thread, const std::function<void(const Slice&)>
     take({event, partner->time, edge->time - partner->time});
     open.erase(std::next(partner).base());
   }
-  conversion_->lose("slice(s) whose end is not in the file", open.size());
+  conversion_->lose(kSliceWithoutEnd, open.size());
 }
 
 void SlicePairs::finish(const std::function<void(const Slice&)>& take) {

@@ -12,7 +12,7 @@ class SlicePairs {
   explicit SlicePairs(Conversion& conversion) : conversion_(&conversion) {}
 
   void add(const ChromeEvent& event, std::int64_t time);
-  // Counts those without a partner as lost.
+  // Pairs the events. A begin or an end without a partner counts as lost.
   void finish(const std::function<void(const Slice&)>& take);
 
  private:
