@@ -3,15 +3,16 @@ find_package(fmt REQUIRED)
 # The files at the top are what other folders ask for. The subfolders work it out.
 lmprof_library(analysis
   analyzer.cpp batch_costs.cpp charts.cpp closeup.cpp filter.cpp intervals.cpp overview.cpp
-  tables.cpp timeline.cpp
+  running_analysis.cpp tables.cpp timeline.cpp
   classifier/batch.cpp classifier/classifier.cpp classifier/context.cpp classifier/pipelines.cpp
   classifier/requests_in_time.cpp classifier/sequence.cpp classifier/unnamed_sequences.cpp
   phases/activity.cpp phases/launch_log.cpp phases/phase_log.cpp phases/requests.cpp
   phases/probe_cost.cpp phases/tokens.cpp
-  sensors/energy.cpp sensors/memory.cpp sensors/sensor_totals.cpp sensors/series.cpp
+  sensors/energy.cpp sensors/latest_readings.cpp sensors/memory.cpp sensors/sensor_totals.cpp
+  sensors/series.cpp
   totals/attended_positions.cpp totals/roofs.cpp
   totals/device_totals.cpp totals/kernel_totals.cpp totals/phase_totals.cpp
   totals/recording_facts.cpp totals/roofline.cpp totals/timed_steps.cpp
-  totals/wall_time.cpp totals/work_counter.cpp)
+  totals/running_ops.cpp totals/wall_time.cpp totals/work_counter.cpp)
 target_link_libraries(lmprof_analysis PUBLIC lmprof_engines PRIVATE fmt::fmt)
 add_subdirectory(findings)

@@ -18,7 +18,7 @@
 namespace lmprof::analysis {
 namespace {
 
-// Each one that is listed takes a pass over all kernels, tokens and phases.
+// Each segment that is listed takes a pass over all kernels, tokens and phases.
 constexpr int kMostListedSegments = 10'000;
 
 BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
@@ -32,7 +32,7 @@ BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
   return row;
 }
 
-// By segment: the smallest depth at which it decodes.
+// For each segment, the smallest depth at which it decodes.
 std::map<int, std::int32_t> start_depths(std::span<const BatchRow> batches) {
   std::map<int, std::int32_t> smallest;
   for (const BatchRow& batch : batches) {
@@ -54,31 +54,19 @@ Analyzer::Analyzer(const trace::Reader& reader, Filter filter)
 
 void Analyzer::add(trace::Event event) {
   std::visit(
-      [this]<class Event>(Event& value) {
-        if constexpr (WorkEvent<Event>) {
-          facts_.notice(value);
-          const trace::PhaseId phase = value.phase;
-          work_.add(phase, std::move(value));
-        } else if constexpr (std::same_as<Event, trace::Launch>) {
-          work_.add(value);
-        } else if constexpr (std::same_as<Event, trace::PhaseBegin>) {
-          if (log_.begin(value)) work_.begin_phase(value.phase);
-        } else if constexpr (std::same_as<Event, trace::PhaseEnd>) {
-          if (log_.end(value)) work_.end_phase(value.phase);
-        } else if constexpr (std::same_as<Event, trace::Counter>) {
-          sensors_.add(value);
-        } else if constexpr (requires { facts_.add(value); }) {
-          facts_.add(value);
-        }
+      [this]<class Event>(const Event& value) {
+        if constexpr (std::same_as<Event, trace::Counter>) sensors_.add(value);
+        if constexpr (requires { facts_.add(value); }) facts_.add(value);
       },
       event);
+  work_.add(std::move(event));
 }
 
 Totals Analyzer::add_up(const std::vector<const Phase*>& phases, const KernelTotals::Sums& sums,
                         const Summary& summary, std::optional<int> segment) const {
   const trace::Definitions& defined = reader_->definitions();
   Totals totals;
-  add_up_phases(phases, work_.totals().insides, filter_, defined, totals);
+  add_up_phases(phases, work_.totals().breakdowns, filter_, defined, totals);
   totals.kernels = list_kernels(sums, segment, defined);
   totals.ops = list_ops(totals);
   add_phase_demands(totals);
@@ -129,7 +117,7 @@ KernelTotals::Sums Analyzer::settle_work() {
                    : "they were still in flight, or never waited for, at the end");
   log_.assign_remaining_segments();
   log_.forget_ids();
-  ProbeCost().take_out_of(log_.phases());
+  take_out_probe_cost(log_.phases());
   KernelTotals::Sums sums = work_.totals().scale_up(choose_phases(), reader_->definitions());
   for (Phase& phase : log_.phases()) fit_split(phase);
   return sums;
@@ -154,7 +142,7 @@ Summary Analyzer::finish(const PowerChoice& power) {
   summary.gpus = work.devices.gpus();
   for (const auto& [reason, count] : work.missing_times)
     summary.missing_times.push_back({reason, count});
-  summary.unobserved_outside_phases = longest_first(work.insides.unobserved[Bucket{}]);
+  summary.unobserved_outside_phases = longest_first(work.breakdowns.unobserved[Bucket{}]);
   summary.tokens = list_tokens(log_.phases(), filter_, defined);
   sensors_.describe(summary.tokens);
   summary.sensors = sensors_.over_recording();
@@ -188,7 +176,7 @@ Summary Analyzer::finish(const PowerChoice& power) {
   }
   summary.requests = list_requests(log_.phases(), filter_, defined);
   sensors_.describe(summary.requests);
-  // A part of a run can't show what all of it would.
+  // Findings weigh a cost against the whole run, so there are none for a part of it.
   if (!filter_.phase && !filter_.tokens && !filter_.time_ns)
     summary.findings = findings::find_all(
         {summary, log_.phases(), sums, work.kernels, sensors_, defined, wall_time});

@@ -1,5 +1,6 @@
 // Takes a trace's events one at a time from a Classifier, and gives their Summary. Memory follows
-// the number of phases, of distinct kernels and of sensors' samples.
+// the number of phases, of distinct kernels and of sensors' samples. For a trace that is still
+// being written, see running_analysis.h.
 #pragma once
 
 #include "analysis/sensors/energy.h"

@@ -1,4 +1,5 @@
-// Neither of these is of nothing.
+// The median and other quantiles, as NumPy and R define them by default. The values must not be
+// empty.
 #pragma once
 
 #include <algorithm>
@@ -6,14 +7,13 @@
 
 namespace lmprof::analysis {
 
-// One of the values themselves: of an even number, the higher of the middle two.
+// For an even number of values, this is the mean of the middle two.
 inline double median(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
+  std::sort(values.begin(), values.end());
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-// Between the two nearest ranks, as NumPy and R do by default.
+// Interpolates between the two nearest ranks.
 inline double quantile(const std::vector<double>& sorted, double fraction) {
   const double rank = fraction * static_cast<double>(sorted.size() - 1);
   const auto below = static_cast<std::size_t>(rank);

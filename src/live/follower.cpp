@@ -1,74 +1,116 @@
 #include "live/follower.h"
 
+#include <cerrno>
+#include <csignal>
 #include <utility>
 
-#include "analysis/totals/phase_totals.h"
-
 namespace lmprof::live {
+namespace {
 
-void Follower::add(const trace::Property& property) {
+using analysis::kPatience;
+
+// A trace doesn't say when a process ends, so this asks the system.
+bool is_alive(pid_t pid) { return pid <= 0 || kill(pid, 0) == 0 || errno != ESRCH; }
+
+// The probe joins consecutive calls of these into one phase, and writes its end only when the
+// thread does something else. So such a phase may be open although the engine is idle.
+bool may_stay_open(const std::string& name) {
+  return name == analysis::kTokenize || name == analysis::kDetokenize ||
+         name == analysis::kSampling;
+}
+
+void add_token(const analysis::TokenRow& token, Tokens& tokens) {
+  if (token.is_first) {
+    tokens.first.add(token.latency_ms);
+    tokens.last_first_ms = token.latency_ms;
+    return;
+  }
+  tokens.later.add(token.latency_ms);
+  if (tokens.recent_ms.size() == Tokens::kMostRecent)
+    tokens.recent_ms.erase(tokens.recent_ms.begin());
+  tokens.recent_ms.push_back(token.latency_ms);
+}
+
+}  // namespace
+
+void Follower::notice(const trace::Event& event, Clock::time_point now) {
   constexpr std::size_t kMostModels = 64;
   const trace::Definitions& defined = reader_.definitions();
-  if (defined[property.key] == "model.file" && status_.models.size() < kMostModels)
-    status_.models.insert(defined[property.text]);
-}
-
-void Follower::count_settled_phases() {
-  const trace::Definitions& defined = reader_.definitions();
-  std::deque<analysis::Phase> settled = phases_.take_settled();
-  probe_cost_.take_out_of(settled);
-  std::vector<const analysis::Phase*> phases;
-  for (const analysis::Phase& phase : settled) {
-    phases.push_back(&phase);
-    tokens_.add(phase);
-    if (phase.is_evaluation() && !phase.is_help)
-      status_.last_evaluation = analysis::label_of(phase, defined);
-  }
-  analysis::Totals totals;
-  analysis::add_up_phases(phases, {}, {}, defined, totals);
-  for (const analysis::PhaseTotal& more : totals.phases) {
-    PhaseSum& sum = status_.phases[more.name];
-    sum.calls += more.count;
-    sum.tokens += more.tokens;
-    sum.total_ms += more.total_ms;
+  if (const auto* counter = std::get_if<trace::Counter>(&event)) {
+    sensors_.add(*counter);
+  } else if (const auto* phase = std::get_if<trace::PhaseBegin>(&event)) {
+    last_phase_name_ = phase->name;
+  } else if (std::holds_alternative<trace::PhaseEnd>(event)) {
+    last_phase_read_at_ = now;
+  } else if (const auto* loss = std::get_if<trace::Loss>(&event)) {
+    losses_.add(*loss);
+  } else if (const auto* begin = std::get_if<trace::RecordingBegin>(&event)) {
+    recording_began_at_ = Clock::time_point(std::chrono::nanoseconds(begin->monotonic_ns));
+  } else if (const auto* property = std::get_if<trace::Property>(&event)) {
+    if (defined[property->key] == "model.file" && status_.models.size() < kMostModels)
+      status_.models.insert(defined[property->text]);
   }
 }
 
-// Whether the thread that a verdict waits for has. Then its next batch is not about to come.
-bool Follower::has_gone_quiet() {
+void Follower::read_on(Clock::time_point now) {
+  while (std::optional<trace::Event> event = classifier_.next_so_far()) {
+    notice(*event, now);
+    analysis_.add(std::move(*event), now);
+  }
+}
+
+// The classifier may hold a batch back until it sees that thread's next one. This says whether the
+// thread has been silent for so long that no next batch is about to come.
+bool Follower::has_gone_quiet(Clock::time_point now) {
   constexpr std::chrono::minutes kLongestBatch{1};
-  if (std::exchange(awaited_, classifier_.awaited()) != classifier_.awaited())
-    awaited_since_ = Clock::now();
+  if (std::exchange(awaited_, classifier_.awaited()) != classifier_.awaited()) awaited_since_ = now;
   return awaited_ &&
-         Clock::now() - awaited_since_ >= (classifier_.is_evaluating() ? kLongestBatch : kPatience);
+         now - awaited_since_ >= (classifier_.is_evaluating() ? kLongestBatch : kPatience);
 }
 
-void Follower::read_on() {
-  while (const std::optional<trace::Event> event = classifier_.next_so_far()) {
-    std::visit(
-        [this]<class Event>(const Event& value) {
-          if constexpr (std::same_as<Event, trace::PhaseBegin>) tokens_.add(value);
-          if constexpr (std::same_as<Event, trace::Counter>) readings_.add(value);
-          if constexpr (std::same_as<Event, trace::Property>) add(value);
-          if constexpr (std::same_as<Event, trace::Loss>) lost_before_the_file_ += value.events;
-          if constexpr (requires { phases_.add(value); }) phases_.add(value);
-        },
-        *event);
+std::optional<std::string> Follower::current_phase(Clock::time_point now) const {
+  const trace::Definitions& defined = reader_.definitions();
+  const bool is_busy = now - last_phase_read_at_ <= kPatience;
+  const analysis::Phase* latest = nullptr;
+  for (const analysis::Phase* phase : analysis_.running_phases()) {
+    if (!is_alive(defined[phase->track].pid) || (!is_busy && may_stay_open(defined[phase->name])))
+      continue;
+    if (latest == nullptr || phase->called_ns > latest->called_ns) latest = phase;
+  }
+  if (latest != nullptr) return defined[latest->name];
+  // A chunk may end between two phases of a busy engine.
+  if (is_busy && last_phase_name_ != trace::StringId{}) return defined[last_phase_name_];
+  return std::nullopt;
+}
+
+void Follower::update_ops() {
+  status_.ops = analysis_.ops();
+  std::map<OpLabels, double> estimated_ms;
+  for (const analysis::OpTotal& op : status_.ops)
+    estimated_ms[{op.phase.value_or(""), op.op, op.backend}] += op.total_ms;
+  for (const auto& [labels, ms] : estimated_ms) {
+    double& counter = status_.op_counters_ms[labels];
+    counter = std::max(counter, ms);
   }
 }
 
-const Status& Follower::catch_up() {
-  read_on();
-  while (has_gone_quiet()) {
+const Status& Follower::catch_up(Clock::time_point now) {
+  read_on(now);
+  while (has_gone_quiet(now)) {
     classifier_.stop_waiting();
-    read_on();
+    read_on(now);
   }
-  count_settled_phases();
-  tokens_.count_into(status_.tokens);
-  status_.current_phase = phases_.current();
-  status_.ops = phases_.ops().longest_first();
-  status_.readings = readings_.list();
-  status_.lost_events = lost_before_the_file_ + reader_.damage().unwritten_events;
+  for (const analysis::TokenRow& token : analysis_.update(now)) add_token(token, status_.tokens);
+  status_.tokens.recent_per_second = analysis::tokens_per_second(status_.tokens.recent_ms);
+  status_.phases = analysis_.phases();
+  status_.last_evaluation = analysis_.last_evaluation();
+  status_.current_phase = current_phase(now);
+  update_ops();
+
+  sensors_.keep_last(analysis::kPowerWindowNs, is_alive);
+  const std::chrono::duration<double, std::nano> recorded = now - recording_began_at_;
+  status_.readings = analysis::latest_readings(sensors_, recorded.count());
+  status_.lost_events = losses_.lost_events();
   return status_;
 }
 

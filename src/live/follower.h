@@ -1,11 +1,11 @@
-// Reads a trace as it grows. It keeps sums, and forgets phases and tokens once they are counted.
+// Reads a trace as it grows, and keeps a Status of it. The figures come from
+// analysis::RunningAnalysis. This adds what only a watcher on the same machine knows: how long
+// the engine has been silent, and which processes are still alive.
 #pragma once
 
 #include "analysis/classifier/classifier.h"
-#include "analysis/phases/probe_cost.h"
-#include "live/latest_readings.h"
-#include "live/recent_phases.h"
-#include "live/token_stream.h"
+#include "analysis/totals/recording_facts.h"
+#include "live/status.h"
 
 namespace lmprof::live {
 
@@ -17,23 +17,27 @@ class Follower {
   // Throws as trace::Reader does.
   explicit Follower(const std::filesystem::path& trace) : reader_(trace) {}
 
-  const Status& catch_up();
+  // Reads what has been written since the last call.
+  const Status& catch_up(Clock::time_point now = Clock::now());
 
  private:
-  void add(const trace::Property& property);
-  void read_on();
-  bool has_gone_quiet();
-  void count_settled_phases();
+  void read_on(Clock::time_point now);
+  void notice(const trace::Event& event, Clock::time_point now);
+  bool has_gone_quiet(Clock::time_point now);
+  std::optional<std::string> current_phase(Clock::time_point now) const;
+  void update_ops();
 
   trace::Reader reader_;
   analysis::Classifier classifier_{reader_};
+  analysis::RunningAnalysis analysis_{reader_};
+  analysis::SensorTotals sensors_{reader_};
+  analysis::FactCollector losses_{reader_};
+
+  Clock::time_point recording_began_at_;
   std::optional<analysis::Classifier::Awaited> awaited_;
   Clock::time_point awaited_since_;
-  analysis::ProbeCost probe_cost_;
-  RecentPhases phases_{reader_};
-  TokenStream tokens_{reader_.definitions()};
-  LatestReadings readings_{reader_};
-  std::uint64_t lost_before_the_file_ = 0;
+  trace::StringId last_phase_name_{};
+  Clock::time_point last_phase_read_at_;
   Status status_;
 };
 

@@ -1,4 +1,4 @@
-// `record --metrics`: runs lmprof-http for as long as this lives.
+// `record --metrics`: runs lmprof-http for as long as a MetricsServer exists.
 #pragma once
 
 #include <filesystem>
@@ -10,12 +10,12 @@ namespace lmprof::live {
 
 class MetricsServer {
  public:
-  // Returns once it listens, and has said where. Throws std::runtime_error if it can't.
+  // Returns once the server listens, and prints its URL. Throws std::runtime_error if it can't.
   MetricsServer(const std::filesystem::path& installation, const std::string& address,
                 const std::filesystem::path& trace);
   ~MetricsServer() { stop(); }
 
-  // Until now, the trace's path may name an earlier one.
+  // Tells the server to open the trace. Before the command runs, that path may hold an old trace.
   void start_following() const { posix::send_byte(channel_.ours.get()); }
 
  private:

@@ -9,7 +9,8 @@ namespace {
 
 using namespace trace::quantities;
 
-// By their labels as written, so that no series can appear twice.
+// The values of one metric. They are keyed by their labels as written, so that no series can appear
+// twice.
 using Samples = std::map<std::string, double>;
 
 struct SensorMetric {
@@ -29,7 +30,7 @@ constexpr std::array<SensorMetric, 7> kSensorMetrics = {{
     {kResidentMemory, "resident_memory_bytes", "The memory of the command's largest process."},
 }};
 
-// Of the printable character that starts the text, or 0.
+// The number of bytes in the text's first character, or 0 if that is not printable.
 std::size_t character_length(std::string_view text) {
   for (std::size_t length = 1; length <= 4; ++length) {
     const std::string_view start = text.substr(0, length);
@@ -38,7 +39,8 @@ std::size_t character_length(std::string_view text) {
   return 0;
 }
 
-// One broken byte would fail the whole scrape. It is spelled out, which keeps names apart.
+// A byte that is not UTF-8 would fail the whole scrape. It is spelled out and not replaced, so that
+// names which differ only in such bytes stay different.
 std::string label(const char* name, std::string_view text) {
   std::string value;
   while (!text.empty()) {
@@ -96,10 +98,10 @@ std::string phase_metrics(const Status& status) {
 
 std::string op_metrics(const Status& status) {
   Samples seconds;
-  for (const OpSum& op : status.ops) {
-    seconds[report::join(
-        {label("phase", op.phase), label("op", op.op), label("backend", op.backend)}, ",")] +=
-        op.total_ms / 1000;
+  for (const auto& [labels, ms] : status.op_counters_ms) {
+    const auto& [phase, op, backend] = labels;
+    seconds[report::join({label("phase", phase), label("op", op), label("backend", backend)},
+                         ",")] += ms / 1000;
   }
   return family("op_seconds_total", "Wall time in the kernels of an op.", seconds);
 }
@@ -108,7 +110,7 @@ std::string sensor_metrics(const Status& status) {
   std::string text;
   for (const SensorMetric& metric : kSensorMetrics) {
     Samples samples;
-    for (const Reading& reading : status.readings) {
+    for (const analysis::Reading& reading : status.readings) {
       if (reading.quantity.name != metric.quantity.name) continue;
       samples[reading.subject.empty() ? "" : label("sensor", reading.subject)] =
           reading.value * metric.scale;

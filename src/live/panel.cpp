@@ -12,6 +12,7 @@ namespace lmprof::live {
 namespace {
 
 using namespace trace::quantities;
+using analysis::Reading;
 using report::figure;
 using report::width_of;
 using Items = std::vector<std::string>;
@@ -28,7 +29,7 @@ std::string styled(const std::string& text, const char* code, const report::Opti
   return style.colour ? fmt::format("\x1b[{}m{}\x1b[m", code, text) : text;
 }
 
-// Leaves out the items that don't fit, since half a number is a wrong one.
+// Leaves out the items that don't fit, since a number that is cut off would be misread.
 std::string fitted(const Items& items, std::size_t width) {
   std::string line;
   for (const std::string& item : items) {
@@ -82,9 +83,10 @@ Items latencies(const Tokens& tokens, std::size_t width, const report::Options& 
 Items top_ops(const Status& status) {
   constexpr std::size_t kMost = 6;
   Items items;
-  for (const OpSum& op : status.ops) {
-    if (op.phase != status.last_evaluation || !op.percent || items.size() == kMost) continue;
-    const std::string phase = items.empty() && !op.phase.empty() ? name_text(op.phase) + ": " : "";
+  for (const analysis::OpTotal& op : status.ops) {
+    if (op.phase.value_or("") != status.last_evaluation || !op.percent || items.size() == kMost)
+      continue;
+    const std::string phase = items.empty() && op.phase ? name_text(*op.phase) + ": " : "";
     const std::string backend = op.backend != analysis::kHost ? name_text(op.backend) : "";
     items.push_back(phase + report::join({name_text(op.op), backend}, "/") +
                     fmt::format(" {:.1f}%", *op.percent));

@@ -49,7 +49,8 @@ PseudoTerminal::PseudoTerminal() : master_(posix_openpt(O_RDWR | O_NOCTTY), kFai
   start_successor();
 }
 
-// It takes over when lmprof is gone, even killed, so that no process loses its output.
+// Forks a process that passes the output on once lmprof has ended or was killed, so that processes
+// which outlive lmprof can still print.
 void PseudoTerminal::start_successor() {
   const pid_t pid = fork();
   if (pid < 0) throw std::system_error(errno, std::generic_category(), "can't start a process");
@@ -88,7 +89,8 @@ bool PseudoTerminal::resize(Size size) const {
 }
 
 void PseudoTerminal::pass_on() {
-  // More than a pseudo-terminal holds, and an end for a writer that never pauses.
+  // This is more than a pseudo-terminal holds. Without a limit, a command that prints without pause
+  // would keep the panel from being painted.
   constexpr std::size_t kMostBytes = 1 << 17;
   Buffer buffer;
   for (std::size_t taken = 0; taken < kMostBytes;) {

@@ -13,17 +13,17 @@ class PseudoTerminal {
  public:
   // Forks, so it must come before any thread. Throws std::system_error.
   PseudoTerminal();
-  // Passes on the rest. A process that outlives lmprof can still print.
+  // Passes on the remaining output. A process that outlives lmprof can still print.
   ~PseudoTerminal();
 
-  // In the process that will start the command: replaces those of its outputs that are the
-  // terminal.
+  // Call it in the process that will start the command. It redirects standard output and standard
+  // error here, if they go to the terminal.
   void attach() const;
-  // Whether the size is new.
+  // Returns whether the size has changed.
   bool resize(Size size) const;
 
   int readable() const { return master_.get(); }
-  // Passes on what is there now.
+  // Copies the output that is waiting to the real terminal.
   void pass_on();
 
  private:

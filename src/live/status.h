@@ -1,38 +1,21 @@
-// What a recording amounts to so far. The panel and the metrics format this and compute nothing.
+// The figures of a recording so far. The panel and the metrics format these and compute nothing.
 #pragma once
 
 #include <array>
 #include <chrono>
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "trace/quantities.h"
+#include "analysis/running_analysis.h"
+#include "analysis/sensors/latest_readings.h"
 
 namespace lmprof::live {
 
 using Clock = std::chrono::steady_clock;
-
-// How long to wait for events that belong with those already read: over two of the trace's chunks.
-inline constexpr std::chrono::milliseconds kPatience{1500};
-
-struct PhaseSum {
-  std::uint64_t calls = 0;
-  std::uint64_t tokens = 0;
-  double total_ms = 0;
-};
-
-struct OpSum {
-  std::string phase;  // empty outside phases
-  std::string op;
-  std::string backend;
-  double total_ms = 0;
-  std::optional<double> percent;  // of its phase
-};
 
 struct Histogram {
   static constexpr std::array<double, 20> kBoundsMs = {
@@ -56,24 +39,24 @@ struct Tokens {
   Histogram first;
   Histogram later;
   std::optional<double> last_first_ms;
-  std::deque<double> recent_ms;  // the latencies of the last tokens that were not an answer's first
+  std::vector<double> recent_ms;  // the latencies of the last tokens, without first tokens
   std::optional<double> recent_per_second;
 };
 
-struct Reading {
-  std::string subject;
-  trace::Quantity quantity;
-  double value = 0;
-};
+// The phase, which is empty outside phases, the op and the back end.
+using OpLabels = std::array<std::string, 3>;
 
 struct Status {
   std::set<std::string> models;
   std::optional<std::string> current_phase;
   std::string last_evaluation;  // its phase's name
-  std::map<std::string, PhaseSum> phases;
-  std::vector<OpSum> ops;  // longest first
+  std::map<std::string, analysis::RunningAnalysis::PhaseSum> phases;
+  std::vector<analysis::OpTotal> ops;  // longest first
+  // The highest estimate of each op's time so far. Prometheus takes a counter that goes down for a
+  // restart, so these stand still while the estimate in `ops` is lower.
+  std::map<OpLabels, double> op_counters_ms;
   Tokens tokens;
-  std::vector<Reading> readings;
+  std::vector<analysis::Reading> readings;
   std::uint64_t lost_events = 0;
 };
 

@@ -96,7 +96,7 @@ void View::follow() {
   }
 }
 
-// The command's output is still passed on.
+// Removes the panel for good. The command's output is still passed on.
 void View::give_up(const std::exception& error) {
   follower_.reset();
   hide();
@@ -116,7 +116,7 @@ void View::fit_to_terminal() {
     painted_.clear();
     paint();
   }
-  // The command may have asked for its new size before it was set.
+  // The command may have read its size before the pseudo-terminal was resized, so it is told again.
   if (output_.resize({size.rows - (shown_at_ ? kPanelRows : 0), size.columns}) && is_resized)
     kill(0, SIGWINCH);
 }

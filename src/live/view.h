@@ -1,4 +1,4 @@
-// `record --live`: a panel below the command's output, for as long as this lives.
+// `record --live`: a panel below the command's output, for as long as a View exists.
 #pragma once
 
 #include <atomic>
@@ -14,15 +14,16 @@ namespace lmprof::live {
 // Whether standard error is a terminal that can place its cursor.
 bool can_show_view();
 
-// There can be only one at a time.
+// There can be only one at a time, since it installs signal handlers.
 class View {
  public:
   explicit View(report::Options style) : style_(std::move(style)) {}
   ~View();
 
-  // In the process that will start the command.
+  // Call it in the process that will start the command.
   void attach() const { output_.attach(); }
-  // Once the command runs. Without a trace, its output is passed on and no panel is shown.
+  // Call it once the command runs. Without a trace, the command's output is passed on and no panel
+  // is shown.
   void start(const std::optional<std::filesystem::path>& trace);
 
  private:

@@ -16,7 +16,7 @@ std::optional<ino_t> file_at(const std::filesystem::path& path) {
 
 Watchers::Watchers(const WatchRequest& request)
     : trace_(request.trace), earlier_trace_(file_at(request.trace)) {
-  // The view first: the process that it forks must not keep the server's channel open.
+  // The view comes first, because it forks a process that must not inherit the server's channel.
   if (request.view && can_show_view()) view_.emplace(*request.view);
   if (request.metrics_address)
     metrics_.emplace(request.installation, *request.metrics_address, trace_);
@@ -31,8 +31,8 @@ void Watchers::attach() const {
 }
 
 void Watchers::start() {
-  // The recorder has said so if it could not replace an earlier trace, whose numbers are wrong
-  // here.
+  // If the recorder could not replace an earlier trace, it has already said so. That trace's
+  // numbers must not be shown.
   const bool is_replaced = file_at(trace_) != earlier_trace_;
   if (view_) view_->start(is_replaced ? std::optional(trace_) : std::nullopt);
   if (!is_replaced) metrics_.reset();

@@ -1,4 +1,4 @@
-// All that watches one recording on this machine while it runs.
+// Starts and stops the panel of `record --live` and the server of `record --metrics`.
 #pragma once
 
 #include "live/metrics_server.h"
@@ -8,7 +8,7 @@ namespace lmprof::live {
 
 struct WatchRequest {
   std::filesystem::path trace;
-  std::optional<report::Options> view;  // its style
+  std::optional<report::Options> view;  // the panel's style, if a panel is wanted
   std::optional<std::string> metrics_address;
   std::filesystem::path installation;  // the folder that holds lmprof's bin and lib
 };
@@ -18,9 +18,9 @@ class Watchers {
   // Throws std::runtime_error for all that can go wrong before the command starts.
   explicit Watchers(const WatchRequest& request);
 
-  // In the process that will start the command.
+  // Call it in the process that will start the command.
   void attach() const;
-  // Once the command runs.
+  // Call it once the command runs.
   void start();
   void stop();
 

@@ -1,4 +1,5 @@
-// Engines print a token at a time, and a token may be half of a character.
+// Finds where a command's output can be interrupted to paint the panel. Engines print a token at a
+// time, and a token may end in the middle of a character.
 #pragma once
 
 #include <string_view>

@@ -28,6 +28,7 @@ from support import (
     write_tree,
 )
 from test_llama_server import OPENER, completion, free_port, is_ready, request
+from test_requests import DRAFT_MODEL
 
 # Ends a command's events with a range named "outer", and keeps the recording going until its input
 # is closed.
@@ -176,12 +177,38 @@ def test_accepted_drafts_share_their_evaluation(final_counters, recent_llama, mo
     assert sampled > 1.3 * counters['phase_calls_total{phase="decode"}']
 
 
-def test_a_server_with_several_sequences(serve, recent_llama, model, tmp_path):
-    port = free_port()
-    server = [recent_llama.folder / "llama-server", "-m", model(), "-t", 1, "-ngl", 0, "-c", 4096]
-    server += ["-np", 2, "--host", "127.0.0.1", "--port", port]
-    served = serve(["sh", "-c", f'"$@" & echo $! > pid; wait; {MARK_END}', "sh", *server])
-    wait_until(lambda: is_ready(port))
+@pytest.fixture
+def llama_server(serve, recent_llama, model):
+    def start(*options):
+        port = free_port()
+        server = [recent_llama.folder / "llama-server", "-m", model(), "-t", 1, "-ngl", 0]
+        server += ["-c", 4096, "--host", "127.0.0.1", "--port", port, *options]
+        served = serve(["sh", "-c", f'"$@" & echo $! > pid; wait; {MARK_END}', "sh", *server])
+        wait_until(lambda: is_ready(port))
+        return served, port
+
+    return start
+
+
+def counters_of_stopped_server(served):
+    wait_until(served.is_idle, 30)
+    os.kill(int((served.folder / "pid").read_text()), signal.SIGTERM)
+    return served.assert_counters_reach_the_reports()
+
+
+def test_a_server_with_a_draft_model(llama_server, model):
+    served, port = llama_server("-md", model(), "-td", 1, "-ngld", 0, *DRAFT_MODEL)
+    body = completion([300, 301, 302] * 4, 32, temperature=0)
+    assert json.load(request(port, "/completion", body))["timings"]["draft_n_accepted"] > 0
+    counters = counters_of_stopped_server(served)
+    assert counters["first_token_seconds_count"] == 1
+    assert counters["token_latency_seconds_count"] == 31
+    assert counters['phase_tokens_total{phase="prefill"}'] == 12
+    assert counters['phase_tokens_total{phase="sampling"}'] == 32
+
+
+def test_a_server_with_several_sequences(llama_server):
+    served, port = llama_server("-np", 2)
 
     def ask(number):
         body = completion(f"question {number} " * 8, 60 + 40 * number)
@@ -189,9 +216,7 @@ def test_a_server_with_several_sequences(serve, recent_llama, model, tmp_path):
 
     with ThreadPoolExecutor(2) as pool:
         generated = sum(pool.map(ask, range(4)))
-    wait_until(served.is_idle, 30)
-    os.kill(int((tmp_path / "pid").read_text()), signal.SIGTERM)
-    counters = served.assert_counters_reach_the_reports()
+    counters = counters_of_stopped_server(served)
     assert counters["first_token_seconds_count"] == 4
     assert counters["token_latency_seconds_count"] == generated - 4
 

@@ -106,7 +106,7 @@ Activity::Split Activity::split(Interval phase, double paused_ns, bool kernels_l
   parts.unobserved_ms += split.missing_ms;
   parts.device_idle_ms = take_ms(newly_covered(outstanding));
   parts.host_ms = take_ms(left);
-  // This includes kernels that ran beside an earlier phase's, in time that is that phase's.
+  // The overlap includes kernels that ran while the device still worked for an earlier phase.
   constexpr double kRoundingNs = 1;
   if (kernel_sum - kernels > kRoundingNs) parts.overlap_ms = (kernel_sum - kernels) / kNsPerMs;
   return split;

@@ -1,4 +1,5 @@
-// All that went on for one phase, from which its time is split into parts.
+// Collects the intervals of one phase's kernels, transfers and waits, and splits the phase's time
+// between them.
 #pragma once
 
 #include <map>
@@ -24,10 +25,10 @@ class Activity {
  public:
   // `gaps_ns` of the interval lay between kernels.
   void add_kernels(Interval interval, double gaps_ns = 0);
-  // The rest of the interval is that of the kernels that it called, which were added before.
+  // `own_ns` leaves out the kernels that this one called, which were added before it.
   void add_kernel(Interval interval, double own_ns);
-  // An op on the host that queued work for a GPU. It counts as a kernel only if the phase has none
-  // of that GPU's own.
+  // An op on the host that queued work for a GPU. It counts as a kernel only if none of the GPU's
+  // own kernels were seen in the phase.
   void add_queueing(Interval interval, double own_ns);
   void add_opaque_work(Interval interval);
   void add_transfer(Interval interval) { transfers_.push_back(interval); }
@@ -36,15 +37,15 @@ class Activity {
   void add_device_wait(Interval interval) { device_waits_.push_back(interval); }
   void add_build(Interval interval) { builds_.push_back(interval); }
   void set_away(Interval interval) { away_ = interval; }
-  // At some time between its launch and `done_by_ns`, if known, ran work whose times are missing.
+  // Device work whose times are missing. It ran after its launch, and before `done_by_ns` if known.
   void add_missing_work(double launched_ns, std::optional<double> done_by_ns);
 
   std::size_t size() const {
     return kernels_.size() + queueing_.size() + transfers_.size() + device_work_.size();
   }
   const std::vector<Interval>& builds() const { return builds_; }
-  // A phase lasts until the device has done its work, and begins once the device has done that of
-  // its thread's earlier phases. That is at `busy_until_ns`, which this moves on.
+  // Extends the phase until the device has done its work. It also delays the phase's begin until
+  // `busy_until_ns`, when the device had done the thread's earlier work, and then updates that.
   void settle_time(Phase& phase, double& busy_until_ns) const;
   std::map<trace::StringId, double> busy_ns_by_device() const;
 
@@ -56,7 +57,7 @@ class Activity {
   Split split(Interval phase, double paused_ns, bool kernels_left_out) const;
 
  private:
-  // Minus infinity without device work.
+  // When the device finished the phase's work. Minus infinity if there was none.
   double device_end_ns() const;
   // For how long the device had finished while the program had not come back for the result.
   double forgotten_ns() const;
@@ -69,7 +70,7 @@ class Activity {
   std::vector<Interval> device_waits_;
   std::vector<Interval> builds_;
   std::optional<Interval> away_;
-  double kernels_ns_ = 0;  // added up, wherever they overlap
+  double kernels_ns_ = 0;  // the sum of their lengths, even where they overlap
   double queueing_ns_ = 0;
   double gaps_ns_ = 0;
   double missing_from_ = kNever;

@@ -5,7 +5,8 @@
 namespace lmprof::analysis {
 namespace {
 
-// A launch may have more operations than it promised, so it stays for a while after the last.
+// A launch may have more operations than it announced, so the newest launches are kept even when
+// all of their operations have been seen.
 constexpr std::size_t kRecentLaunches = 1 << 16;
 
 }  // namespace
@@ -34,7 +35,7 @@ std::optional<double> LaunchLog::answer(trace::LaunchId id, std::uint32_t operat
   Launched& launched = entry(id);
   launched.unanswered -= operations;
   const std::optional<double> ns = launched.ns;
-  // One that outstayed the recent ones has nothing else to remove it.
+  // A launch that was still unanswered when it left `recent_` can only be removed here.
   if (launched.unanswered == 0 && launches_.size() > 2 * kRecentLaunches) launches_.erase(id);
   return ns;
 }

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 namespace lmprof::analysis {
 namespace {
 
-// The classifier knows better than the probe how many tokens a check of drafts gave, if anyone
-// does.
+// Takes a sampling phase's tokens from the classifier. The probe can't tell how many drafts were
+// accepted.
 void count_samples(Phase& sampling) {
   if (sampling.tokens == 0 || sampling.sequences.empty()) return;
   sampling.tokens = 0;
@@ -50,27 +51,18 @@ bool is_in_range(const Phase& phase, const Filter& filter) {
          (!filter.time_ns || filter.time_ns->contains(phase.called_ns));
 }
 
-void OpenEnclosures::begin(Phase& phase) {
-  // Beyond this, the oldest were never ended.
-  constexpr std::size_t kDeepest = 64;
-  std::vector<Phase*>& open = by_track_[phase.track];
-  if (open.size() == kDeepest) open.erase(open.begin());
-  open.push_back(&phase);
-}
-
-void OpenEnclosures::forget(const Phase& phase) {
-  if (phase.encloses) std::erase(by_track_[phase.track], &phase);
-}
-
-void OpenEnclosures::end(const Phase& phase) {
-  forget(phase);
-  const auto open = by_track_.find(phase.track);
-  if (open == by_track_.end()) return;
-  for (Phase* outer : open->second) {
-    if (outer->called_ns > phase.called_ns) continue;
-    outer->paused_ns += phase.time.length() - phase.paused_ns;
-    outer->time.end = std::max(outer->time.end, phase.time.end);
+// The time of a phase that has just ended is not that of the open phases around it.
+void PhaseLog::pause_enclosing_phases(const Phase& inner) {
+  const auto open = open_enclosures_.find(inner.track);
+  if (open == open_enclosures_.end()) return;
+  std::erase(open->second, inner.id);
+  for (const trace::PhaseId id : open->second) {
+    Phase* outer = find(id);
+    if (outer == nullptr || outer->called_ns > inner.called_ns) continue;
+    outer->paused_ns += inner.time.length() - inner.paused_ns;
+    outer->time.end = std::max(outer->time.end, inner.time.end);
   }
+  if (open->second.empty()) open_enclosures_.erase(open);
 }
 
 // A token is made when it is sampled. In a program that never samples, a decode makes one.
@@ -96,7 +88,8 @@ std::int64_t PhaseLog::number_token(const Phase& phase, SegmentState& segment) c
   return segment.tokens_made;
 }
 
-// The probe's first stretches grow. After those, every timed step stands for as many as the next.
+// The probe's first stretches of untouched steps double in length, so each is a round of its own.
+// Later stretches are equally long, and share the last round.
 void PhaseLog::number_round(Phase& step) {
   constexpr std::uint8_t kGrowingStretches = 8;
   if (!step.is_evaluation() || (rounds_.empty() && !step.untouched)) return;
@@ -115,7 +108,8 @@ bool PhaseLog::begin(const trace::PhaseBegin& begin) {
   if (is_new) phases_.emplace_back();
   Phase& phase = phases_[place->second];
   if (phase.has_end) return false;
-  // Once it has its token, all that can turn out is that it sampled fewer sequences, or none.
+  // A phase that has its token number can change in one way only: it may turn out to have sampled
+  // fewer sequences, or none.
   if (phase.token >= 0) {
     SegmentState& segment = segments_[phase.context];
     const bool was_last_token = reader_->definitions()[phase.name] == kSampling &&
@@ -125,7 +119,8 @@ bool PhaseLog::begin(const trace::PhaseBegin& begin) {
     return false;
   }
   const double time = reader_->to_ns(begin.track, begin.time);
-  phase = {.name = begin.name,
+  phase = {.id = begin.phase,
+           .name = begin.name,
            .track = is_new ? begin.track : phase.track,  // another thread may be ending it
            .context = begin.context,
            .detail = begin.detail,
@@ -136,12 +131,17 @@ bool PhaseLog::begin(const trace::PhaseBegin& begin) {
            .time = {time, time},
            .paused_ns = phase.paused_ns,
            .sequences = begin.sequences};
-  if (is_new && begin.encloses) enclosures_->begin(phase);
+  if (is_new && begin.encloses) {
+    constexpr std::size_t kDeepest = 64;  // beyond this, the oldest must have lost their ends
+    std::vector<trace::PhaseId>& open = open_enclosures_[phase.track];
+    if (open.size() == kDeepest) open.erase(open.begin());
+    open.push_back(phase.id);
+  }
   if (begin.context == 0) return is_new;
   SegmentState& segment = segments_[begin.context];
   if (segment.number == 0) {
     segment_contexts_.push_back(begin.context);
-    segment.number = static_cast<int>(segment_contexts_.size());
+    segment.number = ++segment_count_;
   }
   phase.segment = segment.number;
   phase.token = number_token(phase, segment);
@@ -159,7 +159,7 @@ bool PhaseLog::end(const trace::PhaseEnd& end) {
   if (end.paused != 0)
     phase->paused_ns += phase->time.end - reader_->to_ns(end.track, end.time - end.paused);
   phase->paused_ns = std::clamp(phase->paused_ns, 0.0, phase->time.length());
-  enclosures_->end(*phase);
+  pause_enclosing_phases(*phase);
   if (phase->outcome == Outcome::kFinished) {
     phase->tokens = end.tokens;
     phase->tokens_unknown = end.tokens_unknown;
@@ -170,9 +170,39 @@ bool PhaseLog::end(const trace::PhaseEnd& end) {
   return true;
 }
 
-Phase* PhaseLog::find(trace::PhaseId id) {
+const Phase* PhaseLog::find(trace::PhaseId id) const {
   const auto found = places_.find(id);
   return found != places_.end() ? &phases_[found->second] : nullptr;
+}
+
+std::vector<trace::PhaseId> PhaseLog::forget_old_phases(std::size_t kept) {
+  std::vector<trace::PhaseId> forgotten;
+  if (phases_.size() < 2 * kept) return forgotten;
+  std::deque<Phase> all = std::exchange(phases_, {});
+  std::size_t settled = 0;
+  std::size_t open = 0;
+  for (auto phase = all.rbegin(); phase != all.rend(); ++phase) {
+    const bool is_old = phase->is_settled ? ++settled > kept : !phase->has_end && ++open > kept;
+    if (is_old) {
+      forgotten.push_back(phase->id);
+    } else {
+      phases_.push_front(std::move(*phase));
+    }
+  }
+  places_.clear();
+  std::set<trace::ContextId> contexts;
+  for (const Phase& phase : phases_) {
+    places_.emplace(phase.id, places_.size());
+    contexts.insert(phase.context);
+  }
+  // Some programs make a new context for each request.
+  if (segments_.size() > kept) {
+    std::erase_if(segments_, [&](const auto& entry) { return !contexts.contains(entry.first); });
+    std::erase_if(rounds_,
+                  [&](const auto& entry) { return !contexts.contains(std::get<0>(entry.first)); });
+    segment_contexts_.clear();
+  }
+  return forgotten;
 }
 
 void PhaseLog::fail_abandoned_phases() {

@@ -3,8 +3,8 @@
 
 #include <deque>
 #include <map>
-#include <memory>
 #include <unordered_map>
+#include <utility>
 
 #include "analysis/filter.h"
 #include "analysis/intervals.h"
@@ -14,31 +14,35 @@
 namespace lmprof::analysis {
 
 // A phase that didn't finish did an unknown part of its work, so it would skew the rates of those
-// that did. It is reported under a name of its own, with no tokens. So is one in which its process
-// stood still.
+// that did. It is reported under a name of its own, with no tokens. So is a phase during which
+// its process was stopped.
 enum class Outcome : std::uint8_t { kFinished, kFailed, kUnfinished, kPaused };
 
 struct Phase {
+  // The round of a timed step that took far longer than the one before. It stands for no others.
+  static constexpr std::uint8_t kStalled = 255;
+
+  trace::PhaseId id = 0;
   trace::StringId name{};
   trace::TrackId track{};
   trace::ContextId context = 0;
   trace::PhaseDetail detail{};
   Outcome outcome = Outcome::kUnfinished;
-  bool has_end = false;  // without one, it lasts until its last event
-  bool encloses = false;
+  bool has_end = false;     // without one, it lasts until its last event
+  bool is_settled = false;  // WorkCounter has fixed its `time` and its `split`
+  bool encloses = false;    // other phases of its thread may lie inside it
   bool tokens_unknown = false;
   bool untouched = false;  // its ops were not timed, while those of others like it were
-  bool is_help = false;    // of another context, such as a draft model's
-  static constexpr std::uint8_t kStalled = 255;  // in place of a round: it is like no other
-  std::uint8_t round = 0;  // of timing: the stretches of untouched steps of its size before it
+  bool is_help = false;    // it ran in another context that serves this one, such as a draft model
+  std::uint8_t round = 0;  // how many stretches of untouched steps of its size came before it
   int segment = 0;
   std::int64_t token = -1;  // the generated token that it works towards; -1 if none
   double called_ns = 0;
-  Interval time;             // once settled, as its device work shifts it
-  double paused_ns = 0;      // with the time of the phases that it encloses
+  Interval time;             // settling shifts it to when the device did the work
+  double paused_ns = 0;      // includes the time of the phases that it encloses
   double probe_ns = 0;       // what timing its ops took
-  std::uint32_t ops = 0;     // that were timed
-  std::uint32_t tokens = 0;  // with the discarded ones
+  std::uint32_t ops = 0;     // how many were timed
+  std::uint32_t tokens = 0;  // includes the discarded ones
   std::uint32_t calls = 1;
   std::vector<trace::SequenceTokens> sequences;
   TimeSplit split;
@@ -48,12 +52,15 @@ struct Phase {
     return tokens_unknown ? std::nullopt : std::optional<std::uint64_t>(tokens);
   }
   bool is_evaluation() const { return detail != trace::PhaseDetail::kHostOnly; }
+  bool has_timed_ops() const {
+    return is_evaluation() && !untouched && detail != trace::PhaseDetail::kKernelsLeftOut;
+  }
   // How many tokens each of its tokens attends to, on average.
   std::optional<double> mean_depth() const;
   double total_ms() const { return std::max(0.0, time.length() - paused_ns - probe_ns) / kNsPerMs; }
-  // Of its time, by tokens.
+  // The fraction of its time that goes to one sequence, in proportion to their tokens.
   double share_of(const trace::SequenceTokens& part) const;
-  // For the first part of a request.
+  // When the request that starts with `part` began, counting an encoder's or a drafter's work.
   double begin_of_request(const trace::SequenceTokens& part) const {
     return part.lead_ns > 0 ? called_ns - part.lead_ns : time.begin;
   }
@@ -65,44 +72,35 @@ std::string label_of(const Phase& phase, const trace::Definitions& defined);
 // Whether the phase passes every filter but the one on its name.
 bool is_in_range(const Phase& phase, const Filter& filter);
 
-// The open phases that enclose others, and give up the time of those.
-class OpenEnclosures {
- public:
-  void begin(Phase& phase);
-  // For any phase, once its own pause is known.
-  void end(const Phase& phase);
-  void forget(const Phase& phase);
-
- private:
-  std::unordered_map<trace::TrackId, std::vector<Phase*>> by_track_;
-};
-
 class PhaseLog {
  public:
-  // Logs that each hold a part of one trace share their `enclosures`.
-  explicit PhaseLog(const trace::Reader& reader,
-                    std::shared_ptr<OpenEnclosures> enclosures = std::make_shared<OpenEnclosures>())
-      : reader_(&reader), enclosures_(std::move(enclosures)) {}
+  explicit PhaseLog(const trace::Reader& reader) : reader_(&reader) {}
 
-  // Whether the phase is new.
+  // Returns whether the phase is new. A begin may come again, with more details.
   bool begin(const trace::PhaseBegin& begin);
-  // Whether it ends a phase that is open.
+  // Returns whether it ends a phase that is open.
   bool end(const trace::PhaseEnd& end);
-  Phase* find(trace::PhaseId id);
+  // Null if there is no such phase.
+  const Phase* find(trace::PhaseId id) const;
+  Phase* find(trace::PhaseId id) { return const_cast<Phase*>(std::as_const(*this).find(id)); }
 
-  // In a whole trace, a phase without an end whose thread went on was left by an exception.
+  // Marks a phase as failed if it has no end although its thread went on. Where no events were
+  // lost, that means that an exception left it.
   void fail_abandoned_phases();
 
-  // Loading, and turning text into tokens, name no context. They go to the segment that their
-  // process evaluates next, or else last.
+  // Phases such as loading and tokenizing have no context. This gives each the segment that its
+  // process evaluates next, or else the one that it evaluated last.
   void assign_remaining_segments();
 
   // Frees the memory that `find` needs.
   void forget_ids() { places_ = decltype(places_)(); }
+  // Bounds the log of a growing trace. It keeps at least the newest `kept` settled phases, and as
+  // many open ones. Returns the ids of the others. Pointers to phases become invalid.
+  std::vector<trace::PhaseId> forget_old_phases(std::size_t kept);
 
   const std::deque<Phase>& phases() const { return phases_; }
   std::deque<Phase>& phases() { return phases_; }
-  // By segment number, less one.
+  // The context of each segment, starting with segment 1. Incomplete once phases are forgotten.
   const std::vector<trace::ContextId>& segment_contexts() const { return segment_contexts_; }
 
  private:
@@ -115,18 +113,20 @@ class PhaseLog {
 
   struct Rounds {
     std::uint8_t count = 0;
-    bool is_untouched = false;  // the last step
+    bool is_untouched = false;  // whether the last step was
     double last_timed_ns = kNever;
   };
 
   std::int64_t number_token(const Phase& phase, SegmentState& segment) const;
   void number_round(Phase& step);
+  void pause_enclosing_phases(const Phase& inner);
 
   const trace::Reader* reader_;
-  std::shared_ptr<OpenEnclosures> enclosures_;
   std::deque<Phase> phases_;
   std::unordered_map<trace::PhaseId, std::size_t> places_;
+  std::map<trace::TrackId, std::vector<trace::PhaseId>> open_enclosures_;
   std::unordered_map<trace::ContextId, SegmentState> segments_;
+  int segment_count_ = 0;
   std::vector<trace::ContextId> segment_contexts_;
   std::map<std::tuple<trace::ContextId, trace::StringId, std::uint32_t>, Rounds> rounds_;
 };

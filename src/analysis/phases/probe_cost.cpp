@@ -1,22 +1,23 @@
 #include "analysis/phases/probe_cost.h"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 namespace lmprof::analysis {
 namespace {
 
-// More than any way of timing an op takes. What is beyond it was something else.
+// No way of timing an op takes this long. A larger difference has another cause.
 constexpr double kMostNsAnOp = 50'000;
 
 struct TimedStep {
   Phase* phase;
-  std::optional<double> untouched_ns;
+  std::optional<double> untouched_ns;  // the mean time of its untouched neighbours
 };
 
 double own_ns(const Phase& phase) { return phase.total_ms() * kNsPerMs; }
 
-// `alike` are in order.
+// `alike` are the steps of one kind and size, in order. Adds the timed ones to `timed`.
 void pair_with_neighbours(const std::vector<Phase*>& alike, std::vector<TimedStep>& timed) {
   constexpr std::size_t kNeighbours = 4;  // on each side
   std::vector<double> sums = {0};
@@ -37,12 +38,13 @@ void pair_with_neighbours(const std::vector<Phase*>& alike, std::vector<TimedSte
 
 }  // namespace
 
-void ProbeCost::take_out_of(std::deque<Phase>& phases) {
-  if (ns_an_op_.empty() && std::ranges::none_of(phases, &Phase::untouched)) return;
+void take_out_probe_cost(std::deque<Phase>& phases) {
+  if (std::ranges::none_of(phases, &Phase::untouched)) return;
   std::map<std::tuple<trace::ContextId, trace::StringId, bool, std::uint32_t>, std::vector<Phase*>>
       kinds;
   for (Phase& phase : phases) {
-    if (phase.outcome == Outcome::kFinished)
+    phase.probe_ns = 0;
+    if (phase.is_settled && phase.outcome == Outcome::kFinished)
       kinds[{phase.context, phase.name, phase.is_evaluation(), phase.tokens}].push_back(&phase);
   }
   std::vector<TimedStep> timed;
@@ -53,16 +55,18 @@ void ProbeCost::take_out_of(std::deque<Phase>& phases) {
     if (untouched_ns && phase->is_evaluation())
       measured[phase->context].push_back((own_ns(*phase) - *untouched_ns) / phase->ops);
   }
+  std::map<trace::ContextId, double> ns_an_op;
   for (auto& [context, costs] : measured) {
-    // The lower of the middle two, since a first step is often slow for reasons of its own.
+    // This takes the lower of two middle values and not their mean. A short run has just two, and
+    // its first step is often slow for other reasons.
     const auto middle = costs.begin() + (std::ssize(costs) - 1) / 2;
     std::ranges::nth_element(costs, middle);
-    ns_an_op_[context] = std::clamp(*middle, 0.0, kMostNsAnOp);
+    ns_an_op[context] = std::clamp(*middle, 0.0, kMostNsAnOp);
   }
 
   for (const auto& [phase, untouched_ns] : timed) {
-    const auto cost = ns_an_op_.find(phase->context);
-    if (cost == ns_an_op_.end()) continue;
+    const auto cost = ns_an_op.find(phase->context);
+    if (cost == ns_an_op.end()) continue;
     const double expected_ns = cost->second * phase->ops;
     const double excess_ns = own_ns(*phase) - untouched_ns.value_or(0);
     const bool is_like_the_others =

@@ -44,7 +44,7 @@ void add_part(Request& request, const Phase& phase, const trace::SequenceTokens&
   if (name == kPrefill) {
     row.prompt_tokens += kept;
   } else if (name == kDecode) {
-    // A beam keeps step with the sequence that it was forked from.
+    // Beams run in step with the sequence that they were forked from, so only that one counts.
     request.decoded_tokens += part.sequence == row.sequence ? kept : 0;
   } else {
     if (row.generated_tokens == 0) row.first_sampling_j = row.generation_j.value_or(0);
@@ -53,7 +53,7 @@ void add_part(Request& request, const Phase& phase, const trace::SequenceTokens&
 }
 
 // A server tokenizes a request as it arrives, on another thread. Only the prompt's length links the
-// two, so they are paired only where as many of that length came as were evaluated.
+// two, so they are paired only if as many prompts of that length arrived as were evaluated.
 void add_queueing(std::map<std::uint32_t, Request>& requests, const std::deque<Phase>& phases,
                   const trace::Definitions& defined) {
   std::set<trace::TrackId> evaluators;

@@ -5,7 +5,7 @@
 
 namespace lmprof::analysis {
 
-// Those whose first batch passes the filter, in order.
+// Lists the requests whose first batch passes the filter, in order.
 std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Filter& filter,
                                       const trace::Definitions& defined);
 

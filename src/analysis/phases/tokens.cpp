@@ -1,10 +1,8 @@
 #include "analysis/phases/tokens.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <numeric>
-#include <set>
 #include <utility>
 
 #include "analysis/quantiles.h"
@@ -16,22 +14,38 @@ std::optional<std::int32_t> known_depth(std::int64_t depth) {
   return depth >= 0 ? std::optional(static_cast<std::int32_t>(depth)) : std::nullopt;
 }
 
-struct Made {
-  std::vector<TokenRow> rows;
-  std::vector<const Phase*> last_phases;  // of each row
-  // The time of a token that lies in none of its phases, by whether its ops were timed.
-  struct Gap {
-    double ms = 0;
-    bool is_timed = false;
-  };
-  std::vector<Gap> gaps;  // of each row
+std::optional<Percentiles> percentiles_of(std::vector<double> values) {
+  if (values.empty()) return std::nullopt;
+  std::sort(values.begin(), values.end());
+  return Percentiles{values.size(), quantile(values, 0.50), quantile(values, 0.95),
+                     quantile(values, 0.99)};
+}
+
+}  // namespace
+
+// These types are members of TokenFinder::State, so their namespace needs a name.
+namespace token_finding {
+
+struct Token {
+  TokenRow row;
+  bool passes_filter = false;  // by the phase that made it
+  bool is_timed = false;       // it is the first of an evaluation whose ops were timed
+  // The part of its latency that lies in none of its own phases. Only an evaluation's first token
+  // has one.
+  std::optional<double> gap_ms;
+};
+
+// The phase that is being added, with what the sequences need to know about it.
+struct Step {
+  const Phase& phase;
+  bool program_samples;  // if not, each decode makes a token
+  bool passes_filter;
 };
 
 class SequenceFollower {
  public:
-  // In a program that never samples, each decode makes a token.
-  SequenceFollower(bool program_samples, Made& made)
-      : program_samples_(program_samples), made_(&made) {}
+  // Tokens go to `done` once they can no longer change.
+  explicit SequenceFollower(std::deque<Token>& done) : done_(&done) {}
 
   void prefill(const Phase& phase, const trace::SequenceTokens& part) {
     if (std::exchange(request_, part.request) != part.request) {
@@ -43,11 +57,14 @@ class SequenceFollower {
     advance(phase, part);
   }
 
-  void decode(const Phase& phase, const trace::SequenceTokens& part, std::int64_t token) {
-    // Without sampling there is no sign of a new run but its position. With it, a step back is a
-    // rejected draft or a context shift, and a jump ahead is a hole in the trace.
-    const bool is_new_run = std::exchange(request_, part.request) != part.request ||
-                            (!continues(part) && (!program_samples_ || part.depth > next_depth_));
+  void decode(const Step& step, const trace::SequenceTokens& part, std::int64_t token) {
+    const Phase& phase = step.phase;
+    // In a program that never samples, any jump in position starts a new run. In one that does, a
+    // step back is only a rejected draft or a context shift, but a jump ahead is a hole in the
+    // trace.
+    const bool is_new_run =
+        std::exchange(request_, part.request) != part.request ||
+        (!continues(part) && (!step.program_samples || part.depth > next_depth_));
     if (!start_ns_ || in_prompt_ || is_new_run || part.follows_pause) {
       start_ns_ = phase.time.begin;
       probe_ms_ = 0;
@@ -55,15 +72,16 @@ class SequenceFollower {
     in_prompt_ = false;
     evaluation_ms_ = 0;
     advance(phase, part);
-    if (program_samples_) return;
+    if (step.program_samples) return;
     // A marked phase with several tokens doesn't say when each of them was made.
     if (phase.encloses && part.tokens > 1) return start_ns_.reset();
-    add_row(phase, {.token = token,
-                    .sequence = part.sequence,
-                    .depth = part.depth >= 0 ? known_depth(next_depth_) : std::nullopt});
+    add_row(step, {.token = token,
+                   .sequence = part.sequence,
+                   .depth = part.depth >= 0 ? known_depth(next_depth_) : std::nullopt});
   }
 
-  void sample(const Phase& phase, const trace::SequenceTokens& part, std::int64_t token) {
+  void sample(const Step& step, const trace::SequenceTokens& part, std::int64_t token) {
+    const Phase& phase = step.phase;
     // Where batches could not be read, nothing tells a request's first token from its others.
     if (!has_evaluated_) {
       start_ns_ = phase.time.end;
@@ -77,25 +95,31 @@ class SequenceFollower {
                  .depth = known_depth(part.depth),
                  .is_first = in_prompt_,
                  .sampling_ms = phase.total_ms() / static_cast<double>(phase.sequences.size())};
-    const TokenRow* last =
-        since_evaluation_.empty() ? nullptr : &made_->rows[since_evaluation_.back()];
+    const TokenRow* last = open_.empty() ? nullptr : &open_.back().row;
     if (last != nullptr && last->depth == row.depth) {
-      // Another completion of the same prompt, which has waited just as long.
+      // This starts another completion of the same prompt, so it has waited just as long.
       row.is_first = last->is_first;
       start_ns_ = last->time().begin;
       probe_ms_ += last->probe_ms;
       evaluation_ms_ = last->evaluation_ms;
-      since_evaluation_.clear();
+      close_tokens();
     } else if (last != nullptr && last->is_first) {
-      since_evaluation_.clear();
+      close_tokens();
     }
-    add_row(phase, row);
+    add_row(step, row);
     in_prompt_ = false;
     share_latency();
   }
 
   // A drafter's work lies between the tokens of the sequence that it is for.
   void help(const Phase& phase) { probe_ms_ += phase.probe_ns / kNsPerMs; }
+
+  void close_tokens() {
+    done_->insert(done_->end(), open_.begin(), open_.end());
+    open_.clear();
+  }
+
+  ReadTime last_phase_at;
 
  private:
   bool continues(const trace::SequenceTokens& part) const {
@@ -108,10 +132,11 @@ class SequenceFollower {
     probe_ms_ += phase.probe_ns / kNsPerMs;
     is_timed_ = !phase.untouched;
     has_evaluated_ = true;
-    since_evaluation_.clear();
+    close_tokens();
   }
 
-  void add_row(const Phase& phase, TokenRow row) {
+  void add_row(const Step& step, TokenRow row) {
+    const Phase& phase = step.phase;
     // A sample whose evaluation was not recorded has no latency to give.
     if (start_ns_) {
       row.segment = phase.segment;
@@ -121,11 +146,11 @@ class SequenceFollower {
       row.latency_ms = all_ms - row.probe_ms;
       row.request = request_;
       row.evaluation_ms = evaluation_ms_;
-      since_evaluation_.push_back(made_->rows.size());
-      made_->rows.push_back(row);
-      made_->last_phases.push_back(&phase);
-      made_->gaps.push_back({row.latency_ms - evaluation_ms_ - row.sampling_ms.value_or(0),
-                             is_timed_ && evaluation_ms_ > 0});
+      Token& token = open_.emplace_back(Token{row, step.passes_filter});
+      if (evaluation_ms_ > 0) {
+        token.is_timed = is_timed_;
+        token.gap_ms = row.latency_ms - evaluation_ms_ - row.sampling_ms.value_or(0);
+      }
     }
     start_ns_ = phase.time.end;
     evaluation_ms_ = probe_ms_ = 0;
@@ -133,23 +158,18 @@ class SequenceFollower {
 
   // One evaluation gives several tokens when drafts are accepted. They share its time evenly.
   void share_latency() {
-    const std::size_t count = since_evaluation_.size();
-    if (count > kMostShared) since_evaluation_.clear();
-    if (count < 2 || count > kMostShared) return;
+    if (open_.size() > kMostShared) return close_tokens();
     for (const auto field : {&TokenRow::latency_ms, &TokenRow::evaluation_ms}) {
       double sum = 0;
-      for (const std::size_t place : since_evaluation_) sum += made_->rows[place].*field;
-      for (const std::size_t place : since_evaluation_) {
-        made_->rows[place].*field = sum / static_cast<double>(count);
-      }
+      for (const Token& token : open_) sum += token.row.*field;
+      for (Token& token : open_) token.row.*field = sum / static_cast<double>(open_.size());
     }
   }
 
   static constexpr std::size_t kMostShared = 256;
 
-  bool program_samples_;
-  Made* made_;
-  std::vector<std::size_t> since_evaluation_;  // places in `made_`
+  std::deque<Token>* done_;
+  std::vector<Token> open_;  // those since the last evaluation, which share its time
   bool has_evaluated_ = false;
   bool in_prompt_ = false;
   std::optional<double> start_ns_;
@@ -160,82 +180,142 @@ class SequenceFollower {
   bool is_timed_ = false;
 };
 
-// Timing ops also costs between phases, as where ONNX Runtime writes its profile. That shows in the
-// gaps of timed tokens, against those of untouched ones.
-void take_out_cost_between_phases(Made& made) {
-  std::map<int, std::array<std::vector<double>, 2>> gaps_ms;  // by segment, and untouched first
-  for (std::size_t place = 0; place < made.rows.size(); ++place) {
-    const TokenRow& row = made.rows[place];
-    if (!row.is_first && row.evaluation_ms > 0)
-      gaps_ms[row.segment][made.gaps[place].is_timed ? 1 : 0].push_back(made.gaps[place].ms);
+// Timing ops also takes time between phases, as where ONNX Runtime writes its profile. This
+// measures that cost by comparing the gaps of timed tokens with those of untouched ones.
+class CostBetweenPhases {
+ public:
+  void take_out_of(std::deque<Token>& tokens) {
+    for (const Token& token : tokens) {
+      if (token.gap_ms && !token.row.is_first)
+        gaps_.push_back({token.row.segment, token.is_timed, *token.gap_ms});
+    }
+    std::map<int, double> cost_ms = cost_by_segment();
+    for (Token& token : tokens) {
+      if (!token.is_timed) continue;
+      TokenRow& row = token.row;
+      const double ms = std::max(
+          0.0, std::min({cost_ms[row.segment], token.gap_ms.value_or(0), row.latency_ms / 2}));
+      row.latency_ms -= ms;
+      row.probe_ms += ms;
+    }
+    constexpr std::size_t kGapsKept = 4096;  // for the next call, in a growing trace
+    while (gaps_.size() > kGapsKept) gaps_.pop_front();
   }
-  std::map<int, double> cost_ms;
-  for (auto& [segment, gaps] : gaps_ms) {
-    if (!gaps[0].empty() && !gaps[1].empty())
-      cost_ms[segment] = median(std::move(gaps[1])) - median(std::move(gaps[0]));
-  }
-  for (std::size_t place = 0; place < made.rows.size() && !cost_ms.empty(); ++place) {
-    TokenRow& row = made.rows[place];
-    if (!made.gaps[place].is_timed) continue;
-    const double ms =
-        std::max(0.0, std::min({cost_ms[row.segment], made.gaps[place].ms, row.latency_ms / 2}));
-    row.latency_ms -= ms;
-    row.probe_ms += ms;
-  }
-}
 
-std::optional<Percentiles> percentiles_of(std::vector<double> values) {
-  if (values.empty()) return std::nullopt;
-  std::sort(values.begin(), values.end());
-  return Percentiles{values.size(), quantile(values, 0.50), quantile(values, 0.95),
-                     quantile(values, 0.99)};
-}
+ private:
+  struct Gap {
+    int segment;
+    bool is_timed;
+    double ms;
+  };
 
-}  // namespace
-
-std::vector<TokenRow> list_tokens(const std::deque<Phase>& phases, const Filter& filter,
-                                  const trace::Definitions& defined) {
-  std::set<int> sampling_segments;
-  for (const Phase& phase : phases) {
-    if (defined[phase.name] == kSampling) sampling_segments.insert(phase.segment);
+  std::map<int, double> cost_by_segment() const {
+    struct Sides {
+      std::vector<double> timed;
+      std::vector<double> untouched;
+    };
+    std::map<int, Sides> gaps_ms;
+    for (const Gap& gap : gaps_) {
+      Sides& sides = gaps_ms[gap.segment];
+      (gap.is_timed ? sides.timed : sides.untouched).push_back(gap.ms);
+    }
+    std::map<int, double> cost_ms;
+    for (auto& [segment, sides] : gaps_ms) {
+      if (!sides.timed.empty() && !sides.untouched.empty())
+        cost_ms[segment] = median(std::move(sides.timed)) - median(std::move(sides.untouched));
+    }
+    return cost_ms;
   }
-  Made made;
-  made.rows.reserve(phases.size());
-  std::map<std::pair<int, std::int32_t>, SequenceFollower> followers;
-  for (const Phase& phase : phases) {
-    if (phase.outcome != Outcome::kFinished || phase.tokens == 0) continue;
-    std::int64_t token = phase.token;
-    const bool samples = sampling_segments.contains(phase.segment);
-    for (const trace::SequenceTokens& part : phase.sequences) {
-      SequenceFollower& follower =
-          followers.try_emplace({phase.segment, part.sequence}, samples, made).first->second;
-      const std::string& name = defined[part.phase];
-      if (phase.is_help) {
-        follower.help(phase);
-      } else if (name == kPrefill) {
-        follower.prefill(phase, part);
-      } else if (name == kDecode) {
-        follower.decode(phase, part, token++);
-      } else if (name == kSampling && part.discarded == 0) {
-        follower.sample(phase, part, token++);
-      }
+
+  std::deque<Gap> gaps_;
+};
+
+}  // namespace token_finding
+
+using namespace token_finding;
+
+struct TokenFinder::State {
+  std::map<std::pair<int, std::int32_t>, SequenceFollower> sequences;  // by segment and sequence
+  std::deque<Token> done;
+  CostBetweenPhases cost;
+};
+
+TokenFinder::TokenFinder(const Filter& filter, const trace::Definitions& defined)
+    : filter_(&filter), defined_(&defined), state_(std::make_unique<State>()) {}
+
+TokenFinder::~TokenFinder() = default;
+
+void TokenFinder::add(const Phase& phase, bool program_samples, ReadTime now) {
+  if (phase.outcome != Outcome::kFinished || phase.tokens == 0) return;
+  const Step step{phase, program_samples, is_in_range(phase, *filter_)};
+  std::int64_t token = phase.token;
+  for (const trace::SequenceTokens& part : phase.sequences) {
+    SequenceFollower& follower =
+        state_->sequences.try_emplace({phase.segment, part.sequence}, state_->done).first->second;
+    follower.last_phase_at = now;
+    const std::string& name = (*defined_)[part.phase];
+    if (phase.is_help) {
+      follower.help(phase);
+    } else if (name == kPrefill) {
+      follower.prefill(phase, part);
+    } else if (name == kDecode) {
+      follower.decode(step, part, token++);
+    } else if (name == kSampling && part.discarded == 0) {
+      follower.sample(step, part, token++);
     }
   }
-  if (std::ranges::any_of(phases, &Phase::untouched)) take_out_cost_between_phases(made);
-  std::vector<TokenRow> rows = std::move(made.rows);
-  std::size_t kept = 0;
-  for (std::size_t place = 0; place < rows.size(); ++place) {
-    const std::string name = rows[place].is_first ? kPrefill : kDecode;
-    if (is_in_range(*made.last_phases[place], filter) && filter.phase.value_or(name) == name)
-      rows[kept++] = rows[place];
+}
+
+std::vector<TokenRow> TokenFinder::take(ReadTime idle_since) {
+  for (auto& [key, follower] : state_->sequences) {
+    if (follower.last_phase_at <= idle_since) follower.close_tokens();
   }
-  rows.resize(kept);
+  // Some engines give each request a new sequence.
+  constexpr std::size_t kManySequences = 4096;
+  if (state_->sequences.size() > kManySequences) {
+    std::erase_if(state_->sequences, [&](const auto& entry) {
+      return entry.second.last_phase_at < idle_since - std::chrono::minutes(1);
+    });
+  }
+  std::deque<Token>& tokens = state_->done;
+  if (!tokens.empty()) state_->cost.take_out_of(tokens);
+  std::vector<TokenRow> rows;
+  rows.reserve(tokens.size());
+  for (; !tokens.empty(); tokens.pop_front()) {
+    const Token& token = tokens.front();
+    const std::string name = token.row.is_first ? kPrefill : kDecode;
+    if (token.passes_filter && filter_->phase.value_or(name) == name) rows.push_back(token.row);
+  }
   const auto in_order = [](const TokenRow& left, const TokenRow& right) {
-    return std::tie(left.segment, left.token) < std::tie(right.segment, right.token);
+    return std::tie(left.segment, left.token, left.end_ms) <
+           std::tie(right.segment, right.token, right.end_ms);
   };
   if (!std::is_sorted(rows.begin(), rows.end(), in_order))
     std::stable_sort(rows.begin(), rows.end(), in_order);
   return rows;
+}
+
+std::set<int> segments_that_sample(const std::deque<Phase>& phases,
+                                   const trace::Definitions& defined) {
+  std::set<int> segments;
+  for (const Phase& phase : phases) {
+    if (defined[phase.name] == kSampling) segments.insert(phase.segment);
+  }
+  return segments;
+}
+
+std::vector<TokenRow> list_tokens(const std::deque<Phase>& phases, const Filter& filter,
+                                  const trace::Definitions& defined) {
+  const std::set<int> sampling = segments_that_sample(phases, defined);
+  TokenFinder finder(filter, defined);
+  for (const Phase& phase : phases) finder.add(phase, sampling.contains(phase.segment));
+  return finder.take();
+}
+
+std::optional<double> tokens_per_second(std::span<const double> latencies_ms) {
+  const double all_ms = std::accumulate(latencies_ms.begin(), latencies_ms.end(), 0.0);
+  if (all_ms <= 0) return std::nullopt;
+  return static_cast<double>(latencies_ms.size()) * 1000 / all_ms;
 }
 
 void add_latencies(std::span<const TokenRow> tokens, std::optional<int> segment, Totals& totals) {
@@ -245,9 +325,7 @@ void add_latencies(std::span<const TokenRow> tokens, std::optional<int> segment,
     if (segment && token.segment != *segment) continue;
     (token.is_first ? first : later).push_back(token.latency_ms);
   }
-  const double later_ms = std::accumulate(later.begin(), later.end(), 0.0);
-  if (later_ms > 0)
-    totals.generated_per_second = static_cast<double>(later.size()) * 1000 / later_ms;
+  totals.generated_per_second = tokens_per_second(later);
   totals.first_token = percentiles_of(std::move(first));
   totals.token_latency = percentiles_of(std::move(later));
 }

@@ -3,20 +3,53 @@
 // A token is done when it has been sampled. Its latency runs from the sequence's previous token,
 // so it includes all that the program did in between. An answer's first token is timed from the
 // start of its prompt's evaluation, or of an encoder's before it. In a program that never samples,
-// a decode makes a token. One that a pause held up has no latency, and so no row.
+// a decode makes a token. A token that a pause held up has no latency, and so no row.
 #pragma once
 
+#include <chrono>
+#include <memory>
+#include <set>
 #include <span>
 
 #include "analysis/phases/phase_log.h"
 
 namespace lmprof::analysis {
 
-// The name filter does not apply: a token spans phases.
+// When an event was read from a trace that is still being written.
+using ReadTime = std::chrono::steady_clock::time_point;
+
+class TokenFinder {
+ public:
+  TokenFinder(const Filter& filter, const trace::Definitions& defined);
+  ~TokenFinder();
+
+  // The phases must be settled, and come in order.
+  void add(const Phase& phase, bool program_samples, ReadTime now = {});
+  // Returns the tokens that no earlier call has, by segment and number. Accepted drafts share the
+  // time of their evaluation, so the tokens of a sequence's last evaluation may still change. Those
+  // are left for a later call, unless the sequence has had no phase after `idle_since`.
+  std::vector<TokenRow> take(ReadTime idle_since = ReadTime::max());
+
+ private:
+  struct State;
+
+  const Filter* filter_;
+  const trace::Definitions* defined_;
+  std::unique_ptr<State> state_;
+};
+
+std::set<int> segments_that_sample(const std::deque<Phase>& phases,
+                                   const trace::Definitions& defined);
+
+// All tokens of a whole trace. A token spans several phases, so a filter on the phase's name
+// selects first tokens by "prefill", and the others by "decode".
 std::vector<TokenRow> list_tokens(const std::deque<Phase>& phases, const Filter& filter,
                                   const trace::Definitions& defined);
 
-// Fills in `first_token` and `token_latency`, for one segment or for all.
+// The rate of one sequence whose tokens have these latencies.
+std::optional<double> tokens_per_second(std::span<const double> latencies_ms);
+
+// Fills in `first_token`, `token_latency` and `generated_per_second`, for one segment or for all.
 void add_latencies(std::span<const TokenRow> tokens, std::optional<int> segment, Totals& totals);
 
 }  // namespace lmprof::analysis

@@ -22,15 +22,16 @@ Rails rails_of(const SensorTotals& sensors) {
 
 bool has_samples(const SensorSeries* rail) { return rail->series.extent().length() > 0; }
 
-// Not a power that is always 0, and not a counter that stands still.
+// False for a rail whose power is always 0, or whose energy counter never moves.
 bool is_alive(const SensorSeries* rail) {
   const Series::Bounds bounds = rail->series.bounds(rail->series.extent());
   return has_samples(rail) && bounds.high > (rail->quantity == kEnergy.name ? bounds.low : 0);
 }
 
-// Of a rank's rails, one that is needed and gave nothing. A part that is switched off may draw 0 W.
-// It may also leave its counter still, but only among rails that a wildcard ranks: a RAPL zone that
-// stands still is one that the processor doesn't measure.
+// The rails of one rank are added up, so each of them must work. This names one that doesn't.
+// A power of 0 W is fine, since that part may be switched off. So is an energy counter that stands
+// still, if a wildcard ranks it. One that is ranked by name must move: a RAPL zone that stands
+// still is one that the processor doesn't measure.
 std::optional<std::string> silent_rail_of(std::int64_t rank, const Rails& rails,
                                           const Properties& properties) {
   constexpr std::string_view kPrefix = "rail.";
@@ -97,7 +98,7 @@ PowerCurve::PowerCurve(const SensorTotals& sensors, const RecordingFacts& record
     }
     names += (names.empty() ? "" : ", ") + rail->subject;
   }
-  // The message goes to a terminal.
+  // The names come from the file and go to a terminal, so they must be printable.
   std::ranges::replace_if(
       names, [](unsigned char byte) { return byte < ' ' || byte > '~'; }, '?');
   throw std::runtime_error("--rail " + *choice.rail + ": the trace has no such rail. It has " +
@@ -143,7 +144,8 @@ void PowerCurve::add_rail(std::string name, const Series& series, bool counts_jo
   Rail rail{std::move(name), counts_joules ? series.slopes() : series, std::nullopt,
             series.usual_step_ns()};
   if (counts_joules) rail.joules = series;
-  // A counter misses nothing in a gap. Samples of power do, once it is many times their usual step.
+  // An energy counter keeps counting between samples. A rail that gives power is unmeasured in
+  // any gap that is many times its usual step.
   if (!counts_joules)
     rail.unmeasured = series.gaps_longer_than(std::max(10 * rail.step_ns, 2 * kNsPerSecond));
   const Interval extent = series.extent();
@@ -175,7 +177,7 @@ std::optional<double> PowerCurve::joules(Interval interval) const {
   return sum;
 }
 
-// The median, which the start of lmprof itself doesn't move.
+// This takes the median, so that the spike from starting lmprof has no effect.
 std::optional<double> PowerCurve::idle_watts(Interval when) const {
   double sum = 0;
   for (const Rail& rail : rails_) {

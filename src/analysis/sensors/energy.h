@@ -13,7 +13,8 @@ struct MeterLog {
       watts;  // by nanoseconds since the recording began, in order
 };
 
-// Without either, the rails are chosen by their ranks.
+// Where power comes from. If neither is set, the rails are chosen by the ranks that the recorder
+// gave them.
 struct PowerChoice {
   std::optional<std::string> rail;
   std::function<MeterLog(const RecordingFacts&)> read_meter;
@@ -21,7 +22,7 @@ struct PowerChoice {
 
 class PowerCurve {
  public:
-  // Throws std::runtime_error if the choice can't be had.
+  // Throws std::runtime_error if the chosen rail or meter log can't be used.
   PowerCurve(const SensorTotals& sensors, const RecordingFacts& recording,
              const PowerChoice& choice);
 

@@ -21,7 +21,8 @@ LastSeen last_seen(const SensorTotals& sensors, const std::deque<Phase>& phases,
   return last;
 }
 
-// A process that exits or is killed without freeing its buffers writes no last zero.
+// The peak of the sum of `sizes`. A process may end without freeing its buffers, so they count only
+// until it was last seen.
 std::optional<double> most_at_once(const std::vector<const SensorSeries*>& sizes,
                                    const LastSeen& last) {
   if (sizes.empty()) return std::nullopt;
@@ -35,7 +36,7 @@ std::optional<double> most_at_once(const std::vector<const SensorSeries*>& sizes
     size->series.for_each_sample([&](double ns, double bytes) {
       changes.push_back({ns, bytes - std::exchange(held, bytes)});
     });
-    // Just after, since that moment may be another of its buffers' last sample.
+    // Free it just after that moment, at which another of the process's buffers may still grow.
     changes.push_back({std::nextafter(last.at(size->pid), kNever), -held});
   }
   std::ranges::stable_sort(changes, {}, &Change::ns);

@@ -18,8 +18,8 @@ double rise_in(const Series& series, std::span<const Interval> intervals, Interv
 }
 
 // What a counter gained between two samples is shared out by time. At a phase's first begin and
-// last end, that may be all wrong: the faults of loading would leak into decode. The bounds cover
-// that.
+// last end that can be far off: page faults from loading would leak into decode. So `min` leaves
+// those two steps out, and `max` takes all of them.
 void add_up_rise(const Series& series, std::span<const Interval> intervals, SensorTotal& total) {
   constexpr double kSlackNs = 50e3;
   const Interval first = series.step_around(intervals.front().begin, kSlackNs);
@@ -49,11 +49,12 @@ void add_up_level(const Series& series, std::span<const Interval> intervals, boo
   total.max = is_label ? std::round(bounds.high) : bounds.high;
 }
 
-// Nothing if the sensor has no samples from those times, which are in order and apart.
+// The intervals must be in order and not overlap. Nothing if the sensor has no samples from them.
 std::optional<SensorTotal> total_over(const SensorSeries& sensor,
                                       std::span<const Interval> intervals) {
   const Interval extent = sensor.series.extent();
-  // One search after the other: a damaged trace's interval may end before it begins.
+  // The second search starts at the first one's result, since in a damaged trace an interval may
+  // end before it begins.
   const auto first = std::ranges::partition_point(
       intervals, [&](const Interval& each) { return each.end < extent.begin; });
   intervals = {first, std::partition_point(first, intervals.end(), [&](const Interval& each) {
@@ -84,6 +85,11 @@ void SensorTotals::add(const trace::Counter& counter) {
     entry->second = {subject_of(defined[counter.track], defined), defined[counter.name],
                      defined[counter.unit], defined[counter.track].pid};
   entry->second.series.add(reader_->to_ns(counter.track, counter.time), counter.value);
+}
+
+void SensorTotals::keep_last(double ns, bool (*is_alive)(std::int32_t)) {
+  std::erase_if(sensors_, [&](const auto& entry) { return !is_alive(entry.second.pid); });
+  for (auto& [key, sensor] : sensors_) sensor.series.forget_before(sensor.series.extent().end - ns);
 }
 
 std::vector<const SensorSeries*> SensorTotals::all_of(const trace::Quantity& quantity) const {

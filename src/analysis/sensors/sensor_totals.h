@@ -23,6 +23,9 @@ class SensorTotals {
   explicit SensorTotals(const trace::Reader& reader) : reader_(&reader) {}
 
   void add(const trace::Counter& counter);
+  // Bounds the memory for a growing trace. It keeps the last `ns` of each sensor's samples, and
+  // forgets the sensors of processes that have ended.
+  void keep_last(double ns, bool (*is_alive)(std::int32_t pid));
   std::vector<const SensorSeries*> all_of(const trace::Quantity& quantity) const;
 
   std::vector<SensorTotal> over(std::vector<Interval> intervals) const;
@@ -36,11 +39,11 @@ class SensorTotals {
   std::map<std::pair<trace::TrackId, trace::StringId>, SensorSeries> sensors_;
 };
 
-// Such as "thread 12", where a counter lies on a thread's own track.
+// What a counter is about: the name of its track, or for a thread's track such as "thread 12".
 std::string subject_of(const trace::Track& track, const trace::Definitions& defined);
 
-// Over all subjects, the sum of what a cumulative quantity surely gained, or of a level's highest
-// values.
+// Adds up a quantity over all subjects. A cumulative quantity gives the least that it can have
+// gained, and a level gives its highest value.
 std::optional<double> total_of(std::span<const SensorTotal> sensors,
                                const trace::Quantity& quantity,
                                const std::optional<std::string>& phase);

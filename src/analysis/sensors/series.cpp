@@ -14,7 +14,7 @@ void Series::add(double ns, double value) {
 }
 
 std::vector<Series::Point>::const_iterator Series::first_after(double ns) const {
-  // Questions mostly come in order of time, so the answer is at or just after the last one.
+  // Callers mostly move forward in time, so the search starts at the last result.
   auto from = points_.begin() + last_answer_;
   if (from != points_.begin() && from[-1].ns > ns) from = points_.begin();
   auto to = from + std::min<std::ptrdiff_t>(4, points_.end() - from);
@@ -31,6 +31,12 @@ double Series::at(double ns) const {
   const Point& before = after[-1];
   if (after == points_.end()) return before.value;
   return before.value + (after->value - before.value) * (ns - before.ns) / (after->ns - before.ns);
+}
+
+void Series::forget_before(double ns) {
+  const auto after = first_after(ns);
+  if (after != points_.begin()) points_.erase(points_.begin(), after - 1);
+  last_answer_ = 0;
 }
 
 double Series::area_until(double ns) const {

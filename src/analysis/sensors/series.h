@@ -9,12 +9,16 @@ namespace lmprof::analysis {
 
 class Series {
  public:
-  // One that comes out of order counts as coming just after the last.
+  // A sample that comes out of order counts as coming just after the last one.
   void add(double ns, double value);
 
-  // Nothing below is for an empty series. Before the first sample and after the last, it is flat.
+  // The functions below need at least one sample. Before the first and after the last sample, the
+  // series is flat.
   Interval extent() const { return {points_.front().ns, points_.back().ns}; }
   double at(double ns) const;
+  double last() const { return points_.back().value; }
+  // Drops the samples that have no bearing on the time from `ns` on.
+  void forget_before(double ns);
   // In the value's unit times nanoseconds.
   double integral(Interval interval) const {
     return area_until(interval.end) - area_until(interval.begin);
@@ -29,7 +33,8 @@ class Series {
   void for_each_sample(auto visit) const {
     for (const Point& point : points_) visit(point.ns, point.value);
   }
-  // The samples on either side of a moment. It is both if one lies within `slack_ns` of it.
+  // The times of the samples on either side of `ns`. If a sample lies within `slack_ns` of it, or
+  // there is none on one side, both times are `ns` itself.
   Interval step_around(double ns, double slack_ns) const;
   // The median time between samples.
   double usual_step_ns() const;
@@ -41,7 +46,7 @@ class Series {
   struct Point {
     double ns;
     double value;
-    double area;  // from the first
+    double area;  // the integral from the first sample to this one
   };
   std::vector<Point>::const_iterator first_after(double ns) const;
   double area_until(double ns) const;

@@ -15,13 +15,6 @@ void add_delays(Delays& sum, const Delays& more) {
                  static_cast<double>(sum.count);
 }
 
-void add_transfers(NamedTotal& sum, const NamedTotal& more) {
-  sum.count += more.count;
-  sum.total_ms += more.total_ms;
-  sum.bytes += more.bytes;
-  sum.lacks_sizes = sum.lacks_sizes || more.lacks_sizes;
-}
-
 // Unknown where some of the device's work may have gone unseen.
 std::optional<double> idle_ms(const GpuUse& use, const BatchTotal& phase) {
   if (phase.unobserved_ms > 0) return std::nullopt;
@@ -41,8 +34,8 @@ void DeviceTotals::add_kernel(const Stratum& stratum, const DeviceWork& work,
 
 void DeviceTotals::add_transfer(const Stratum& stratum, trace::StringId device,
                                 const NamedTotal& one) {
-  add_transfers(transfers_[{stratum, device}][one.name], one);
-  if (device != trace::StringId{}) add_transfers(use_[{stratum, device}].transfers, one);
+  add_named(transfers_[{stratum, device}], one);
+  if (device != trace::StringId{}) add_total(use_[{stratum, device}].transfers, one);
 }
 
 void DeviceTotals::add_busy_time(const Stratum& stratum, trace::StringId device, double ns) {
@@ -80,7 +73,7 @@ void DeviceTotals::add_up(std::optional<int> segment, Totals& totals) const {
     sum.kernels += use.kernels;
     sum.busy_ms += use.busy_ms;
     add_delays(sum.launch_delay, use.launch_delay);
-    add_transfers(sum.transfers, use.transfers);
+    add_total(sum.transfers, use.transfers);
   }
   for (auto& [place, use] : uses) {
     use.phase = place.first;
@@ -90,7 +83,8 @@ void DeviceTotals::add_up(std::optional<int> segment, Totals& totals) const {
       if (phase != totals.by_kernel_phase.end()) use.idle_ms = idle_ms(use, phase->second);
     } else if (const auto all = outside_phases_.find(place.second); all != outside_phases_.end()) {
       use.busy_ms = all->second.length() / kNsPerMs;
-      // Between such work may lie phases, in which the device was not idle.
+      // Idle time is known only if no phase used a device. Otherwise the gaps between this work
+      // may hold the work of phases.
       if (uses.rbegin()->first.first == std::nullopt && !misses_work_outside_phases_) {
         use.idle_ms = std::max(0.0, all->second.extent() / kNsPerMs - use.busy_ms);
       }
@@ -98,19 +92,16 @@ void DeviceTotals::add_up(std::optional<int> segment, Totals& totals) const {
     totals.gpu_use.push_back(use);
   }
 
-  std::map<std::pair<Place, std::string>, NamedTotal> transfers;
+  std::map<Place, NamedTotals> transfers;
   for (const auto& [key, named] : transfers_) {
     const Bucket& bucket = key.first.bucket;
     if (segment.value_or(bucket.segment) != bucket.segment) continue;
-    for (const auto& [name, total] : named) {
-      add_transfers(transfers[{{bucket.phase, key.second}, name}], total);
-    }
+    for (const auto& [name, total] : named) add_named(transfers[{bucket.phase, key.second}], total);
   }
-  for (auto& [key, total] : transfers) {
-    const auto& [phase, device] = key.first;
-    total.name = key.second;
-    totals.transfers.push_back(
-        {total, phase, device != trace::StringId{} ? (*defined_)[device] : kHost});
+  for (const auto& [place, named] : transfers) {
+    const auto& [phase, device] = place;
+    const std::string device_name = device != trace::StringId{} ? (*defined_)[device] : kHost;
+    for (const auto& [name, total] : named) totals.transfers.push_back({total, phase, device_name});
   }
 }
 

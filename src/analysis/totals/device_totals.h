@@ -4,7 +4,7 @@
 #include <map>
 
 #include "analysis/phases/activity.h"
-#include "analysis/totals/kernel_totals.h"
+#include "analysis/totals/phase_totals.h"
 
 namespace lmprof::analysis {
 
@@ -14,7 +14,7 @@ class DeviceTotals {
 
   // `delay_ns` is from the launch to the start, where the launch is known.
   void add_kernel(const Stratum& stratum, const DeviceWork& work, std::optional<double> delay_ns);
-  // Without `device` it is the host's.
+  // A transfer without a `device` was done by the host.
   void add_transfer(const Stratum& stratum, trace::StringId device, const NamedTotal& one);
   void add_busy_time(const Stratum& stratum, trace::StringId device, double ns);
   void add_work_outside_phases(const DeviceWork& work);
@@ -31,7 +31,7 @@ class DeviceTotals {
 
   const trace::Definitions* defined_;
   std::map<Key, GpuUse> use_;
-  std::map<Key, std::map<std::string, NamedTotal>> transfers_;
+  std::map<Key, NamedTotals> transfers_;
   std::map<trace::StringId, RunningUnion> outside_phases_;
   bool misses_work_outside_phases_ = false;
   std::map<trace::StringId, std::optional<double>> clock_error_ns_;

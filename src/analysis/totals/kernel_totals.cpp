@@ -20,11 +20,16 @@ void scale_thread_time(ThreadTime& time, double factor) {
   if (time.wait_ms) *time.wait_ms *= factor;
 }
 
-template <class Row>
-void sort_longest_first(std::vector<Row>& rows) {
-  std::stable_sort(rows.begin(), rows.end(), [](const Row& left, const Row& right) {
-    return left.total_ms > right.total_ms;
-  });
+void add_each(std::vector<double>& sums, const std::vector<double>& more) {
+  sums.resize(more.size());
+  std::ranges::transform(sums, more, sums.begin(), std::plus());
+}
+
+// For kernels that have no times of threads.
+void add_wall_time(KernelTotals::Sum& sum, const KernelTotals::Sum& more) {
+  sum.count += more.count;
+  sum.total_ms += more.total_ms;
+  sum.is_queueing = more.is_queueing;
 }
 
 KernelTotal describe(const trace::Kernel& kernel, const Bucket& bucket,
@@ -94,6 +99,32 @@ void KernelTotals::add(const Stratum& stratum, trace::KernelId kernel, double ms
   if (role == Role::kRunsOnGpu && sum.count == 1) with_gpu_kernels_.insert(stratum.bucket);
 }
 
+void KernelTotals::add(const KernelTotals& more) {
+  for (const auto& [stratum, added] : more.seen_) {
+    Seen& seen = seen_[stratum];
+    for (const auto& [key, lane] : added.lanes) {
+      LaneSum& sum = seen.lanes[key];
+      sum.runs += lane.runs;
+      sum.depth_sum += lane.depth_sum;
+      add_each(sum.total_ms, lane.total_ms);
+      add_each(sum.wait_ms, lane.wait_ms);
+    }
+    for (const auto& [id, sum] : added.single_kernels) add_wall_time(seen.single_kernels[id], sum);
+    for (const auto& [track, time] : added.workers) add_thread_time(seen.workers[track], time);
+  }
+  with_gpu_kernels_.insert(more.with_gpu_kernels_.begin(), more.with_gpu_kernels_.end());
+}
+
+void KernelTotals::add_renamed(
+    const KernelTotals& more, const std::function<trace::KernelId(trace::KernelId, bool)>& rename) {
+  for (const auto& [stratum, added] : more.seen_) {
+    Seen& seen = seen_[stratum];
+    for (const auto& [id, sum] : by_kernel(added))
+      add_wall_time(seen.single_kernels[rename(id, sum.is_queueing)], sum);
+  }
+  with_gpu_kernels_.insert(more.with_gpu_kernels_.begin(), more.with_gpu_kernels_.end());
+}
+
 std::map<trace::KernelId, KernelTotals::Sum> KernelTotals::by_kernel(const Seen& seen) const {
   std::map<trace::KernelId, Sum> sums = seen.single_kernels;
   for (const auto& [key, lane_sum] : seen.lanes) {
@@ -117,15 +148,22 @@ std::map<trace::KernelId, KernelTotals::Sum> KernelTotals::by_kernel(const Seen&
 }
 
 KernelTotals::Sums KernelTotals::finish(const Scales& scales) {
-  Sums sums;
+  Sums sums = scaled(scales);
   for (auto& [stratum, seen] : std::exchange(seen_, {})) {
-    const Scale by = scales[stratum];
     for (auto& [track, time] : seen.workers) {
-      scale_thread_time(time, by.time);
+      scale_thread_time(time, scales[stratum].time);
       add_thread_time(workers_[stratum.bucket][track], time);
     }
+  }
+  return sums;
+}
+
+KernelTotals::Sums KernelTotals::scaled(const Scales& scales) const {
+  Sums sums;
+  for (const auto& [stratum, seen] : seen_) {
+    const Scale by = scales[stratum];
     for (auto& [kernel, more] : by_kernel(seen)) {
-      // A worker's lane without lane 0's, which was lost, has no wall time to go with.
+      // Lane 0 gives the wall time. If its event was lost, the other lanes' times are of no use.
       if (more.count == 0) continue;
       Sum& sum = sums[{stratum.bucket, kernel}];
       const std::uint64_t count = by.of(more.count);
@@ -180,7 +218,7 @@ std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optio
     row.demand = group.sum.demand;
     row.shape_variants = group.variant_ms.size();
   }
-  sort_longest_first(rows);
+  std::ranges::stable_sort(rows, std::greater(), &KernelTotal::total_ms);
   return rows;
 }
 
@@ -233,7 +271,7 @@ std::vector<OpTotal> list_ops(const Totals& totals) {
     row.ms_per_token = share.ms_per_token;
     rows.push_back(std::move(row));
   }
-  sort_longest_first(rows);
+  std::ranges::stable_sort(rows, std::greater(), &OpTotal::total_ms);
   return rows;
 }
 

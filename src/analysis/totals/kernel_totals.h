@@ -1,6 +1,7 @@
 // Adds up kernels. Memory follows the number of distinct kernels, not of their runs.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -19,7 +20,8 @@ struct Bucket {
   auto operator<=>(const Bucket&) const = default;
 };
 
-// The timed steps of a bucket that stand for equally many others: those of one size and round.
+// The timed steps of a bucket that have one size and one Phase::round. Each of them stands for
+// equally many untouched steps, as in stratified sampling.
 struct Stratum {
   Bucket bucket;
   std::uint32_t tokens = 0;
@@ -27,7 +29,8 @@ struct Stratum {
   auto operator<=>(const Stratum&) const = default;
 };
 
-// From a stratum's steps to all that they stand for.
+// The factors that turn what was seen in a stratum's steps into the total of all that they stand
+// for.
 struct Scale {
   double count = 1;
   double time = 1;
@@ -61,6 +64,11 @@ class KernelTotals {
            std::optional<double> depth);
   enum class Role { kRunsOnHost, kQueuesForGpu, kRunsOnGpu };
   void add(const Stratum& stratum, trace::KernelId kernel, double ms, Role role);
+  void add(const KernelTotals& more);
+  // Adds only the counts and wall times of `more`, each under the kernel that `rename` returns.
+  void add_renamed(const KernelTotals& more,
+                   const std::function<trace::KernelId(trace::KernelId, bool is_queueing)>& rename);
+  std::size_t stratum_count() const { return seen_.size(); }
 
   struct Sum {
     std::uint64_t count = 0;
@@ -71,10 +79,11 @@ class KernelTotals {
     bool is_queueing = false;
   };
   using Sums = std::map<std::pair<Bucket, trace::KernelId>, Sum>;
-  // Call it once, after the last `add`.
+  Sums scaled(const Scales& scales) const;
+  // The same, but it also adds up the workers and frees the rest. Call it after the last `add`.
   Sums finish(const Scales& scales);
 
-  // By the thread's own track, over all kernels. Empty before `finish`.
+  // Each worker thread's time in all kernels. Empty before `finish`.
   using Workers = std::map<trace::TrackId, ThreadTime>;
   const Workers& workers(const Bucket& bucket) const;
 
@@ -102,7 +111,8 @@ class KernelTotals {
   std::set<Bucket> with_gpu_kernels_;
 };
 
-// One row for all variants of a kernel, for one segment or for all. Longest first.
+// Lists the kernels of one segment or of all, longest first. Kernels that differ only in their
+// shapes share a row.
 std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optional<int> segment,
                                       const trace::Definitions& defined);
 
@@ -115,10 +125,10 @@ struct PhaseShare {
   std::optional<double> ms_per_token;
 };
 
-// What `ms` of kernels amounts to in the phase that they ran in.
+// Expresses `ms` of kernel time as a share of the phase that it ran in, and per token.
 PhaseShare share_of_phase(const Totals& totals, const std::optional<std::string>& phase, double ms);
 
-// How many steps the figures of a phase's ops stand on. Nothing if that is all of them.
+// How many of a phase's steps had their ops timed. Nothing if all of them had.
 std::optional<std::uint64_t> timed_steps_of(const Totals& totals,
                                             const std::optional<std::string>& phase);
 

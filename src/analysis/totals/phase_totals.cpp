@@ -30,7 +30,7 @@ Shares shares_of(const Phase& phase, const trace::Definitions& defined) {
   return shares;
 }
 
-// An untouched step's is its part of what is estimated for all.
+// Where steps were left untouched, each step gets its share of the split that is estimated for all.
 TimeSplit split_of(const Phase& phase, const Bucket& bucket, const Estimates& estimates) {
   const auto found = estimates.find(bucket);
   if (found == estimates.end() || found->second.total_ms <= 0) return phase.split;
@@ -48,7 +48,7 @@ void add_batch(BatchTotal& sum, const Phase& phase, const TimeSplit& split, cons
   sum.split.add(split);
   if (!phase.is_evaluation()) return;
   ++sum.steps;
-  if (!phase.untouched && phase.detail != trace::PhaseDetail::kKernelsLeftOut) ++sum.timed_steps;
+  if (phase.has_timed_ops()) ++sum.timed_steps;
 }
 
 struct Accumulator {
@@ -72,38 +72,37 @@ struct Accumulator {
     }
     if (phase.is_help) return;
     total.count += phase.calls;
-    if (phase.is_evaluation() && !phase.untouched &&
-        phase.detail != trace::PhaseDetail::kKernelsLeftOut)
-      total.timed_count += phase.calls;
+    if (phase.has_timed_ops()) total.timed_count += phase.calls;
     total.tokens += tokens.evaluated - tokens.discarded;
     total.evaluated_tokens += tokens.evaluated;
     total.tokens_unknown = total.tokens_unknown || phase.tokens_unknown;
   }
 };
 
-void add_share_of_insides(const std::map<Bucket, NamedTotals>& source, const Bucket& bucket,
-                          double share, NamedTotals& target) {
+void add_share_of_bucket(const std::map<Bucket, NamedTotals>& source, const Bucket& bucket,
+                         double share, NamedTotals& target) {
   const auto found = source.find(bucket);
   if (found == source.end()) return;
-  for (const auto& [name, inside] : found->second) add_named(target, inside, share);
+  for (const auto& [name, total] : found->second) add_named(target, total, share);
 }
 
 }  // namespace
 
+void add_total(NamedTotal& sum, const NamedTotal& more, double share) {
+  sum.count += more.count;
+  sum.total_ms += more.total_ms * share;
+  sum.bytes += static_cast<std::uint64_t>(static_cast<long double>(more.bytes) * share);
+  sum.lacks_sizes = sum.lacks_sizes || more.lacks_sizes;
+}
+
 void add_named(NamedTotals& totals, const NamedTotal& more, double share) {
-  NamedTotal& total = totals.try_emplace(more.name, NamedTotal{more.name}).first->second;
-  total.count += more.count;
-  total.total_ms += more.total_ms * share;
-  total.bytes += static_cast<std::uint64_t>(static_cast<long double>(more.bytes) * share);
-  total.lacks_sizes = total.lacks_sizes || more.lacks_sizes;
+  add_total(totals.try_emplace(more.name, NamedTotal{more.name}).first->second, more, share);
 }
 
 std::vector<NamedTotal> longest_first(const NamedTotals& totals) {
   std::vector<NamedTotal> rows;
   for (const auto& [name, total] : totals) rows.push_back(total);
-  std::stable_sort(rows.begin(), rows.end(), [](const NamedTotal& left, const NamedTotal& right) {
-    return left.total_ms > right.total_ms;
-  });
+  std::ranges::stable_sort(rows, std::greater(), &NamedTotal::total_ms);
   return rows;
 }
 
@@ -112,14 +111,14 @@ bool matches_name(const Phase& phase, const Filter& filter, const trace::Definit
          shares_of(phase, defined).contains(*filter.phase);
 }
 
-void add_up_phases(std::span<const Phase* const> phases, const Insides& insides,
+void add_up_phases(std::span<const Phase* const> phases, const PhaseBreakdowns& breakdowns,
                    const Filter& filter, const trace::Definitions& defined, Totals& totals) {
   std::map<std::string, Accumulator> by_name;
   std::map<Bucket, double> bucket_ms;
   for (const Phase* phase : phases) {
     const Bucket bucket = bucket_of(*phase, defined);
     const std::string label = bucket.phase.value_or("");
-    const TimeSplit split = split_of(*phase, bucket, insides.estimates);
+    const TimeSplit split = split_of(*phase, bucket, breakdowns.estimates);
     const Shares shares = shares_of(*phase, defined);
     bucket_ms[bucket] += phase->total_ms();
     add_batch(totals.by_kernel_phase[label], *phase, split, shares);
@@ -151,8 +150,8 @@ void add_up_phases(std::span<const Phase* const> phases, const Insides& insides,
   for (auto& [name, sum] : by_name) {
     for (const auto& [bucket, ms] : sum.ms_from) {
       const double share = bucket_ms[bucket] > 0 ? std::min(1.0, ms / bucket_ms[bucket]) : 1;
-      if (bucket.phase != kDraft) add_share_of_insides(insides.steps, bucket, share, sum.steps);
-      add_share_of_insides(insides.unobserved, bucket, share, sum.unobserved);
+      if (bucket.phase != kDraft) add_share_of_bucket(breakdowns.steps, bucket, share, sum.steps);
+      add_share_of_bucket(breakdowns.unobserved, bucket, share, sum.unobserved);
     }
     PhaseTotal& total = totals.phases.emplace_back(std::move(sum.total));
     total.name = name;

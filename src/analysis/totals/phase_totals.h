@@ -1,4 +1,5 @@
-// Adds up phases by name, sharing out the batches that mix several and those of draft models.
+// Adds up phases by name. A mixed batch, or a draft model's, is shared out between prefill and
+// decode by its tokens.
 #pragma once
 
 #include <map>
@@ -12,18 +13,20 @@ namespace lmprof::analysis {
 // By name.
 using NamedTotals = std::map<std::string, NamedTotal>;
 
+void add_total(NamedTotal& sum, const NamedTotal& more, double share = 1);
 void add_named(NamedTotals& totals, const NamedTotal& more, double share = 1);
 std::vector<NamedTotal> longest_first(const NamedTotals& totals);
 
-// What happened inside phases, apart from kernels.
-struct Insides {
+// How the time of each kind of phase breaks down: into named steps such as one sampler, into the
+// reasons why time went unobserved, and into the parts that are estimated from the timed steps.
+struct PhaseBreakdowns {
   std::map<Bucket, NamedTotals> steps;
   std::map<Bucket, NamedTotals> unobserved;
   Estimates estimates;
 };
 
-// Fills in `phases`, `by_kernel_phase` and `drafts`, from the phases that the filter selects.
-void add_up_phases(std::span<const Phase* const> phases, const Insides& insides,
+// Adds to `phases`, `by_kernel_phase` and `drafts`, from the phases that the filter selects.
+void add_up_phases(std::span<const Phase* const> phases, const PhaseBreakdowns& breakdowns,
                    const Filter& filter, const trace::Definitions& defined, Totals& totals);
 
 // Whether the phase, or a share of it, goes by the name that the filter asks for.

@@ -47,6 +47,12 @@ bool FactCollector::lost_anything() const {
   return !losses_.empty() || is_damaged() || reader_->damage().unwritten_events > 0;
 }
 
+std::uint64_t FactCollector::lost_events() const {
+  std::uint64_t sum = reader_->damage().unwritten_events;
+  for (const auto& [reason, events] : losses_) sum += events;
+  return sum;
+}
+
 bool FactCollector::is_whole() const { return end_ && end_->signal == 0 && !lost_anything(); }
 
 std::vector<std::string> FactCollector::why_incomplete(const PhaseLog& log) const {
@@ -86,7 +92,7 @@ RecordingFacts FactCollector::facts(const PhaseLog& log) const {
   if (const std::uint64_t events = reader_->damage().unwritten_events; events > 0) {
     facts.losses.push_back({"events that the disk refused", events});
   }
-  for (const Loss& loss : facts.losses) facts.lost_events += loss.events;
+  facts.lost_events = lost_events();
   for (const auto& [reason, markers] : dropped_) facts.dropped_markers.push_back({reason, markers});
 
   for (const auto& [track, ns] : probe_cost_ns_) {

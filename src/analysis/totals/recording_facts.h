@@ -24,16 +24,16 @@ class FactCollector {
   void add(const trace::DroppedMarkers& some) { dropped_[text(some.reason)] += some.markers; }
   void add(const trace::ProbeCost& cost) { probe_cost_ns_[cost.track] += cost.ns; }
 
-  // Work is added up elsewhere. Here it matters only whether any was missed.
-  void notice(const trace::Span& span) {
+  // WorkCounter adds these up. Here they only show that some work was missed.
+  void add(const trace::Span& span) {
     has_unobserved_work_ |= span.kind == trace::SpanKind::kUnobserved;
   }
-  void notice(const trace::MissingTimes& missing) { has_unobserved_work_ |= missing.launch != 0; }
-  void notice(const auto& /*work*/) {}
+  void add(const trace::MissingTimes& missing) { has_unobserved_work_ |= missing.launch != 0; }
 
   // Whether the command ended by itself, and nothing was lost.
   bool is_whole() const;
   bool lost_anything() const;
+  std::uint64_t lost_events() const;
   RecordingFacts facts(const PhaseLog& log) const;
   Properties properties_of(trace::ContextId context) const;
 

@@ -15,72 +15,54 @@ std::uint32_t size_of(const Phase& phase) {
   return phase.is_evaluation() || !phase.is_help ? phase.tokens : 0;
 }
 
-double host_ms_of(const Phase& timed) {
-  return std::max(0.0, timed.total_ms() - seen_work_ms(timed.split));
+}  // namespace
+
+// An untouched step counts as the nearest timed one, since attention's work grows from step to
+// step.
+void TimedSteps::StepsOfSize::add(const Phase& step) {
+  total_ms += step.total_ms();
+  has_evaluation = has_evaluation || step.is_evaluation();
+  if (step.untouched) {
+    ++untouched;
+    ++untouched_since_timed;
+    return;
+  }
+  Sample& sample = by_round[step.round];
+  ++sample.steps;
+  ++sample.timed_steps;
+  sample.timed.add(step.split);
+  const double host_ms = std::max(0.0, step.total_ms() - seen_work_ms(step.split));
+  timed_host_ms += host_ms;
+  least_host_ms = std::min(least_host_ms, host_ms);
+  if (step.round == Phase::kStalled && last_round) return;
+  const double for_last = last_round ? std::floor(untouched_since_timed / 2) : 0;
+  if (last_round) by_round[*last_round].steps += for_last;
+  sample.steps += std::exchange(untouched_since_timed, 0) - for_last;
+  last_round = step.round;
 }
 
-struct Sample {
-  double timed_steps = 0;
-  double steps = 0;  // that they stand for, with themselves
-  TimeSplit timed;
-};
-using Samples = std::map<Stratum, Sample>;
-
-// `alike` are of one size, and in order. An untouched step is most like the nearest timed one,
-// since attention's work grows from step to step. Gives the least time that the host took in all.
-double stand_in_for_untouched(const std::vector<const Phase*>& alike, const Bucket& bucket,
-                              Samples& samples) {
-  double host_ms = 0;
-  double least_host_ms = kNever;
-  double all_untouched = 0;
-  double untouched = 0;  // since the last timed step
-  Sample* last = nullptr;
-  for (const Phase* phase : alike) {
-    if (phase->untouched) {
-      ++untouched;
-      ++all_untouched;
+// An untouched step is taken to do the work of a timed one, but only as much as fits into its time
+// beside the host's part. If it took longer, the rest goes to the host, so that a stall which no
+// timed step had is not blamed on the ops.
+Estimate TimedSteps::StepsOfBucket::estimate(const Bucket& bucket, Scales& scales) const {
+  Estimate estimate;
+  std::map<Stratum, Sample> samples;
+  double least_host_ms = 0;
+  for (const auto& [tokens, steps] : by_size) {
+    estimate.total_ms += steps.total_ms;
+    if (!steps.last_round) {
+      (steps.has_evaluation ? estimate.unseen_ms : least_host_ms) += steps.total_ms;
       continue;
     }
-    Sample& sample = samples[stratum_of(*phase, bucket)];
-    ++sample.steps;
-    ++sample.timed_steps;
-    sample.timed.add(phase->split);
-    host_ms += host_ms_of(*phase);
-    least_host_ms = std::min(least_host_ms, host_ms_of(*phase));
-    if (phase->round == Phase::kStalled && last != nullptr) continue;
-    const double for_last = last != nullptr ? std::floor(untouched / 2) : 0;
-    if (last != nullptr) last->steps += for_last;
-    sample.steps += std::exchange(untouched, 0) - for_last;
-    last = &sample;
-  }
-  if (last != nullptr) last->steps += untouched;
-  return host_ms + all_untouched * least_host_ms;
-}
-
-using StepsBySize = std::map<std::uint32_t, std::vector<const Phase*>>;
-
-// An untouched step is taken to do the work of a timed one, as far as its time leaves room for that
-// beside the host's. So a stall that no timed step had is not blamed on the ops.
-Estimate estimate_of(const Bucket& bucket, const StepsBySize& sizes, Scales& scales) {
-  Estimate estimate;
-  Samples samples;
-  double host_ms = 0;
-  for (const auto& [tokens, alike] : sizes) {
-    double total_ms = 0;
-    for (const Phase* phase : alike) total_ms += phase->total_ms();
-    estimate.total_ms += total_ms;
-    if (!std::ranges::all_of(alike, &Phase::untouched)) {
-      host_ms += stand_in_for_untouched(alike, bucket, samples);
-    } else {
-      (std::ranges::any_of(alike, &Phase::is_evaluation) ? estimate.unseen_ms : host_ms) +=
-          total_ms;
-    }
+    least_host_ms += steps.timed_host_ms + steps.untouched * steps.least_host_ms;
+    for (const auto& [round, sample] : steps.by_round) samples[{bucket, tokens, round}] = sample;
+    samples[{bucket, tokens, *steps.last_round}].steps += steps.untouched_since_timed;
   }
   double work_ms = 0;
   for (const auto& [stratum, sample] : samples)
     work_ms += seen_work_ms(sample.timed) * sample.steps / sample.timed_steps;
   const double seen_ms = estimate.total_ms - estimate.unseen_ms;
-  const double fitted_ms = std::max(0.0, std::min(work_ms, seen_ms - host_ms));
+  const double fitted_ms = std::max(0.0, std::min(work_ms, seen_ms - least_host_ms));
   for (const auto& [stratum, sample] : samples) {
     const double count = sample.steps / sample.timed_steps;
     const Scale by{count, work_ms > 0 ? count * fitted_ms / work_ms : count};
@@ -92,9 +74,8 @@ Estimate estimate_of(const Bucket& bucket, const StepsBySize& sizes, Scales& sca
   return estimate;
 }
 
-}  // namespace
-
-// Work was filed when its phase ended, before phases without a context got a segment.
+// A phase without a context stays in segment 0 here. It gets its segment only at the end of the
+// trace, after its kernels have been filed.
 Bucket bucket_of(const Phase& phase, const trace::Definitions& defined) {
   return {phase.context != 0 ? phase.segment : 0, label_of(phase, defined)};
 }
@@ -103,21 +84,24 @@ Stratum stratum_of(const Phase& phase, Bucket bucket) {
   return {std::move(bucket), size_of(phase), phase.round};
 }
 
-Estimates estimate_from_timed_steps(std::span<const Phase* const> phases,
-                                    const trace::Definitions& defined, Scales& scales) {
-  std::map<Bucket, StepsBySize> buckets;
-  for (const Phase* phase : phases) {
-    if (phase->untouched || phase->probe_ns > 0) buckets.try_emplace(bucket_of(*phase, defined));
-  }
-  if (buckets.empty()) return {};
-  for (const Phase* phase : phases) {
-    if (const auto sizes = buckets.find(bucket_of(*phase, defined)); sizes != buckets.end())
-      sizes->second[size_of(*phase)].push_back(phase);
-  }
+void TimedSteps::add(const Phase& phase, const trace::Definitions& defined) {
+  StepsOfBucket& steps = buckets_[bucket_of(phase, defined)];
+  steps.needs_estimate = steps.needs_estimate || phase.untouched || phase.probe_ns > 0;
+  steps.by_size[size_of(phase)].add(phase);
+}
+
+Estimates TimedSteps::estimate(Scales& scales) const {
   Estimates estimates;
-  for (const auto& [bucket, sizes] : buckets)
-    estimates[bucket] = estimate_of(bucket, sizes, scales);
+  for (const auto& [bucket, steps] : buckets_) {
+    if (steps.needs_estimate) estimates[bucket] = steps.estimate(bucket, scales);
+  }
   return estimates;
+}
+
+std::size_t TimedSteps::size_count() const {
+  std::size_t count = 0;
+  for (const auto& [bucket, steps] : buckets_) count += steps.by_size.size();
+  return count;
 }
 
 void fit_split(Phase& phase) {

@@ -21,7 +21,7 @@ WallTime account_for_wall_time(const std::deque<Phase>& phases, const RecordingF
   wall.total_ms = std::max(0.0, whole.length()) / kNsPerMs;
   const double own_ms = phases_ms + wall.probe_ms;
   const double covered_ms = covered_length(std::move(all)) / kNsPerMs;
-  // A phase may have gaps that are not its own, and where those lie is not known.
+  // This is a lower bound. A phase's interval may include pauses, and where those lie is not known.
   wall.overlap_ms = std::max(0.0, own_ms - covered_ms);
   constexpr double kRoundingMs = 1e-9;
   if (wall.overlap_ms < kRoundingMs) wall.overlap_ms = 0;

@@ -7,7 +7,7 @@
 
 namespace lmprof::analysis {
 
-// Of a recording that has no end, up to its last phase.
+// A recording that has no end is accounted for up to its last phase.
 WallTime account_for_wall_time(const std::deque<Phase>& phases, const RecordingFacts& recording);
 
 }  // namespace lmprof::analysis

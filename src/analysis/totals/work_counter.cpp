@@ -14,18 +14,38 @@ namespace {
 constexpr std::size_t kPhasesKeptOpen = 4096;
 constexpr std::size_t kIntervalsKept = 1 << 20;
 
+template <class Event>
+concept WorkEvent =
+    std::same_as<Event, trace::GraphRun> || std::same_as<Event, trace::KernelSpan> ||
+    std::same_as<Event, trace::Transfer> || std::same_as<Event, trace::Span> ||
+    std::same_as<Event, trace::MissingTimes>;
+
+WorkTotals empty_totals(const trace::Definitions& defined) {
+  return {KernelTotals(defined), DeviceTotals(defined)};
+}
+
+std::size_t bytes_of(const trace::Event& event) {
+  const auto* run = std::get_if<trace::GraphRun>(&event);
+  const std::size_t ticks = run != nullptr ? run->durations.size() + run->waits.size() : 0;
+  return sizeof(event) + ticks * sizeof(trace::Ticks);
+}
+
 }  // namespace
 
-WorkCounter::WorkCounter(const trace::Reader& reader, const Filter& filter, PhaseLog& log)
+WorkCounter::WorkCounter(const trace::Reader& reader, const Filter& filter, PhaseLog& log,
+                         KernelsCount kernels_count)
     : reader_(&reader),
       filter_(&filter),
       log_(&log),
-      totals_{KernelTotals(reader.definitions()), DeviceTotals(reader.definitions())} {}
+      kernels_count_(kernels_count),
+      totals_(empty_totals(reader.definitions())) {}
 
 KernelTotals::Sums WorkTotals::scale_up(std::span<const Phase* const> phases,
                                         const trace::Definitions& defined) {
+  TimedSteps steps;
+  for (const Phase* phase : phases) steps.add(*phase, defined);
   Scales scales;
-  insides.estimates = estimate_from_timed_steps(phases, defined, scales);
+  breakdowns.estimates = steps.estimate(scales);
   devices.scale(scales);
   const auto add_scaled = [&](const auto& seen, std::map<Bucket, NamedTotals>& all) {
     for (const auto& [stratum, named] : seen) {
@@ -33,11 +53,11 @@ KernelTotals::Sums WorkTotals::scale_up(std::span<const Phase* const> phases,
         add_named(all[stratum.bucket], scales[stratum].of(total));
     }
   };
-  add_scaled(seen_steps, insides.steps);
-  add_scaled(seen_unobserved, insides.unobserved);
-  for (const auto& [bucket, estimate] : insides.estimates) {
+  add_scaled(seen_steps, breakdowns.steps);
+  add_scaled(seen_unobserved, breakdowns.unobserved);
+  for (const auto& [bucket, estimate] : breakdowns.estimates) {
     if (estimate.unseen_ms <= 0) continue;
-    add_named(insides.unobserved[bucket],
+    add_named(breakdowns.unobserved[bucket],
               {"ops were timed on none of these steps, as they are on all at --level kernel", 1,
                estimate.unseen_ms});
   }
@@ -45,12 +65,13 @@ KernelTotals::Sums WorkTotals::scale_up(std::span<const Phase* const> phases,
   for (const auto& [key, sum] : sums) {
     const trace::StringId step = defined[key.second].step;
     if (step != trace::StringId{})
-      add_named(insides.steps[key.first], {defined[step], sum.count, sum.total_ms});
+      add_named(breakdowns.steps[key.first], {defined[step], sum.count, sum.total_ms});
   }
   return sums;
 }
 
-// An untouched phase's work is estimated from the timed ones, and a pause would count as work.
+// Nothing if the work must not be counted. An untouched phase's work is estimated from the timed
+// ones. In a paused phase, the pause would count as work.
 std::optional<Stratum> WorkCounter::stratum_for(const Phase* phase, double begin_ns,
                                                 bool with_shares) const {
   if (phase != nullptr && (phase->untouched || phase->outcome == Outcome::kPaused))
@@ -60,8 +81,9 @@ std::optional<Stratum> WorkCounter::stratum_for(const Phase* phase, double begin
   return phase != nullptr ? stratum_of(*phase, std::move(*bucket)) : Stratum{};
 }
 
-// Nothing if the filter leaves the event out. A mixed batch's steps are shared out between phases,
-// but its kernels are not.
+// Nothing if the filter leaves the event out. With `with_shares`, a filter on prefill or decode
+// also selects a mixed batch. That suits its named steps, which are shared out, but not its
+// kernels.
 std::optional<Bucket> WorkCounter::selected_bucket(const Phase* phase, double begin_ns,
                                                    bool with_shares) const {
   if (phase == nullptr) {
@@ -69,11 +91,20 @@ std::optional<Bucket> WorkCounter::selected_bucket(const Phase* phase, double be
     return selected ? std::optional(Bucket{}) : std::nullopt;
   }
   const trace::Definitions& defined = reader_->definitions();
-  std::string label = label_of(*phase, defined);
+  Bucket bucket = bucket_of(*phase, defined);
   const bool named = with_shares ? matches_name(*phase, *filter_, defined)
-                                 : filter_->phase.value_or(label) == label;
+                                 : !filter_->phase || filter_->phase == bucket.phase;
   if (!named || !is_in_range(*phase, *filter_)) return std::nullopt;
-  return Bucket{phase->context != 0 ? phase->segment : 0, std::move(label)};
+  return bucket;
+}
+
+KernelTotals& WorkCounter::kernels_of(trace::PhaseId id) {
+  if (kernels_count_ == KernelsCount::kAtOnce) return totals_.kernels;
+  const auto recent = recent_.find(id);
+  if (recent == recent_.end()) return totals_.kernels;
+  std::unique_ptr<KernelTotals>& kernels = recent->second.kernels;
+  if (!kernels) kernels = std::make_unique<KernelTotals>(reader_->definitions());
+  return *kernels;
 }
 
 void WorkCounter::note_activity(trace::PhaseId id, Phase* phase, Interval interval, auto add_to) {
@@ -86,6 +117,7 @@ void WorkCounter::note_activity(trace::PhaseId id, Phase* phase, Interval interv
     intervals_kept_ += activity.size();
     return;
   }
+  // The phase is already settled, so this work can only take time from the host's part.
   Activity late;
   add_to(late);
   TimeSplit more = late.split(phase->time, 0, false).parts;
@@ -104,8 +136,8 @@ void WorkCounter::note_activity(trace::PhaseId id, Phase* phase, Interval interv
 void WorkCounter::count(const trace::GraphRun& run, Phase* phase) {
   const RunTime time = time_of(*reader_, run);
   if (const auto stratum = stratum_for(phase, time.whole.begin, false)) {
-    totals_.kernels.add(*stratum, run, time.ns_per_tick / kNsPerMs,
-                        phase != nullptr ? phase->mean_depth() : std::nullopt);
+    kernels_of(run.phase).add(*stratum, run, time.ns_per_tick / kNsPerMs,
+                              phase != nullptr ? phase->mean_depth() : std::nullopt);
   }
   if (run.lane != 0) return;
   const std::vector<trace::KernelId>& kernels = reader_->definitions()[run.graph].kernels;
@@ -123,6 +155,7 @@ void WorkCounter::count(const trace::GraphRun& run, Phase* phase) {
 template <class Timed>
 std::optional<DeviceWork> WorkCounter::count_device_work(const Timed& event, Phase* phase,
                                                          bool is_copy) {
+  uses_device_ = true;
   const std::optional<double> launched_ns = launches_.answer(event.launch, 1);
   const double error_ns =
       reader_->place_device_time(event.track, event.begin + event.duration).error_ns;
@@ -166,7 +199,7 @@ void WorkCounter::count(const trace::KernelSpan& span, Phase* phase) {
     return;
   }
   if (const auto stratum = stratum_for(phase, interval.begin, false)) {
-    totals_.kernels.add(*stratum, span.kernel, ms, role);
+    kernels_of(span.phase).add(*stratum, span.kernel, ms, role);
   }
 }
 
@@ -180,7 +213,7 @@ void WorkCounter::count(const trace::Transfer& transfer, Phase* phase) {
   }
   const trace::Definitions& defined = reader_->definitions();
   NamedTotal one{defined[transfer.name], 1, duration_ms(*reader_, transfer), transfer.bytes};
-  one.lacks_sizes = one.bytes == 0 && one.name != "unmap";  // whose bytes the map has
+  one.lacks_sizes = one.bytes == 0 && one.name != "unmap";  // its bytes are counted with its map
   if (const auto stratum = stratum_for(phase, interval.begin, true)) {
     add_named(totals_.seen_steps[*stratum], one);
   }
@@ -250,12 +283,31 @@ void WorkCounter::count(const trace::Event& event, Phase* phase) {
       event);
 }
 
-void WorkCounter::add(const trace::Launch& launch) {
-  totals_.saw_work = true;
-  launches_.add(launch, reader_->to_ns(launch.track, launch.begin));
+WorkCounter::Change WorkCounter::add(trace::Event event) {
+  Change change;
+  std::visit(
+      [&]<class Event>(Event& value) {
+        if constexpr (WorkEvent<Event>) {
+          const trace::PhaseId id = value.phase;
+          add_work(id, std::move(value));
+        } else if constexpr (std::same_as<Event, trace::Launch>) {
+          totals_.saw_work = uses_device_ = true;
+          launches_.add(value, reader_->to_ns(value.track, value.begin));
+        } else if constexpr (std::same_as<Event, trace::PhaseBegin>) {
+          if (!log_->begin(value)) return;
+          recent_.try_emplace(value.phase);
+          change.begun = log_->find(value.phase);
+        } else if constexpr (std::same_as<Event, trace::PhaseEnd>) {
+          if (!log_->end(value)) return;
+          end_phase(value.phase);
+          change.ended = log_->find(value.phase);
+        }
+      },
+      event);
+  return change;
 }
 
-void WorkCounter::add(trace::PhaseId id, trace::Event event) {
+void WorkCounter::add_work(trace::PhaseId id, trace::Event event) {
   totals_.saw_work = true;
   if (const auto* span = std::get_if<trace::Span>(&event);
       span != nullptr && span->kind == trace::SpanKind::kDeviceWait) {
@@ -263,6 +315,7 @@ void WorkCounter::add(trace::PhaseId id, trace::Event event) {
   }
   Phase* phase = log_->find(id);
   if (phase != nullptr && phase->outcome == Outcome::kUnfinished) {
+    held_bytes_ += bytes_of(event);
     recent_[id].held.push_back(std::move(event));
   } else {
     count(event, phase);
@@ -271,17 +324,23 @@ void WorkCounter::add(trace::PhaseId id, trace::Event event) {
 
 void WorkCounter::count_held(trace::PhaseId id) {
   Phase* phase = log_->find(id);
-  for (const trace::Event& event : std::exchange(recent_[id].held, {})) count(event, phase);
+  for (const trace::Event& event : std::exchange(recent_[id].held, {})) {
+    held_bytes_ -= bytes_of(event);
+    count(event, phase);
+  }
 }
 
 void WorkCounter::end_phase(trace::PhaseId id) {
   count_held(id);
   ended_.push_back(id);
   constexpr std::size_t kFewestKeptOpen = 16;
-  while (ended_.size() > (intervals_kept_ > kIntervalsKept ? kFewestKeptOpen : kPhasesKeptOpen)) {
-    settle(ended_.front());
-    ended_.pop_front();
-  }
+  while (ended_.size() > (intervals_kept_ > kIntervalsKept ? kFewestKeptOpen : kPhasesKeptOpen))
+    settle_oldest();
+}
+
+void WorkCounter::settle_oldest() {
+  settle(ended_.front());
+  ended_.pop_front();
 }
 
 void WorkCounter::settle(trace::PhaseId id) {
@@ -289,7 +348,9 @@ void WorkCounter::settle(trace::PhaseId id) {
   const Recent recent = std::move(recent_.extract(id).mapped());
   const Activity& activity = recent.activity;
   intervals_kept_ -= activity.size();
+  if (recent.kernels) totals_.kernels.add(*recent.kernels);
 
+  phase.is_settled = true;
   activity.settle_time(phase, device_busy_until_.try_emplace(phase.track, -kNever).first->second);
   const bool never_came =
       phase.detail == trace::PhaseDetail::kKernelsFollow && activity.size() == 0;
@@ -310,7 +371,7 @@ void WorkCounter::settle(trace::PhaseId id) {
                 {recent.why_missing, 1, missing_ms});
     // Builds may run side by side, on threads of their own.
     if (const std::vector<Interval>& builds = activity.builds(); !builds.empty()) {
-      add_named(totals_.insides.steps[*bucket],
+      add_named(totals_.breakdowns.steps[*bucket],
                 {kGpuBuilds, builds.size(), covered_length(builds) / kNsPerMs});
     }
   }
@@ -330,6 +391,34 @@ void WorkCounter::finish(const std::string& why_unanswered) {
   for (const Launched& launched : launches_.unanswered()) count_missing(launched, why_unanswered);
   for (const auto& [time, id] : in_order) settle(id);
   ended_.clear();
+}
+
+void WorkCounter::settle_through(const Phase& phase) {
+  while (!phase.is_settled) settle_oldest();
+}
+
+WorkTotals WorkCounter::take_totals() {
+  return std::exchange(totals_, empty_totals(reader_->definitions()));
+}
+
+void WorkCounter::forget(trace::PhaseId id) {
+  const auto recent = recent_.extract(id);
+  if (!recent) return;
+  intervals_kept_ -= recent.mapped().activity.size();
+  for (const trace::Event& event : recent.mapped().held) held_bytes_ -= bytes_of(event);
+}
+
+void WorkCounter::count_open_phases_as_finished() {
+  for (auto& [id, recent] : recent_) {
+    if (recent.held.empty()) continue;
+    Phase& phase = *log_->find(id);
+    phase.outcome = Outcome::kFinished;
+    count_held(id);
+    phase.outcome = Outcome::kUnfinished;
+    if (recent.kernels) totals_.kernels.add(*recent.kernels);
+    intervals_kept_ -= recent.activity.size();
+    recent = {};
+  }
 }
 
 }  // namespace lmprof::analysis

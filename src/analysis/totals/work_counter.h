@@ -5,6 +5,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <unordered_map>
 
 #include "analysis/phases/launch_log.h"
@@ -13,43 +14,57 @@
 
 namespace lmprof::analysis {
 
-template <class Event>
-concept WorkEvent =
-    std::same_as<Event, trace::GraphRun> || std::same_as<Event, trace::KernelSpan> ||
-    std::same_as<Event, trace::Transfer> || std::same_as<Event, trace::Span> ||
-    std::same_as<Event, trace::MissingTimes>;
-
 struct WorkTotals {
   KernelTotals kernels;
   DeviceTotals devices;
   std::map<Stratum, NamedTotals> seen_steps;
   std::map<Stratum, NamedTotals> seen_unobserved;
-  Insides insides;  // those two, once they are scaled
+  PhaseBreakdowns breakdowns;  // gets the two above, scaled up to all steps
   std::map<std::pair<std::string, std::string>, MarkerTotal> markers;  // by name and domain
   NamedTotals builds;
   NamedTotals device_waits;
   std::map<std::string, std::uint64_t> missing_times;  // operations, by reason
   bool saw_work = false;
 
-  // Call it once, at the end.
+  // Scales what was seen in the timed steps up to all `phases`. Call it once, at the end.
   KernelTotals::Sums scale_up(std::span<const Phase* const> phases,
                               const trace::Definitions& defined);
 };
 
 class WorkCounter {
  public:
-  WorkCounter(const trace::Reader& reader, const Filter& filter, PhaseLog& log);
+  // When a phase's kernels reach the totals. Totals that are read before the end of the trace need
+  // kWhenSettled, so that they never hold the kernels of a phase without its time.
+  enum class KernelsCount { kAtOnce, kWhenSettled };
+  WorkCounter(const trace::Reader& reader, const Filter& filter, PhaseLog& log,
+              KernelsCount kernels_count = KernelsCount::kAtOnce);
 
-  void begin_phase(trace::PhaseId id) { recent_.try_emplace(id); }
-  void end_phase(trace::PhaseId id);
-  void add(const trace::Launch& launch);
-  // `event` is a WorkEvent.
-  void add(trace::PhaseId id, trace::Event event);
+  // The phase that an event has begun or ended, if any.
+  struct Change {
+    const Phase* begun = nullptr;
+    const Phase* ended = nullptr;
+  };
+  // Takes any event, and passes the begins and ends of phases on to the log.
+  Change add(trace::Event event);
   // `why_unanswered` is the reason to give for launches whose work never reported back.
   void finish(const std::string& why_unanswered);
 
   WorkTotals& totals() { return totals_; }
   const WorkTotals& totals() const { return totals_; }
+
+  // The rest is for a trace that is still being written.
+
+  bool uses_device() const { return uses_device_; }
+  // Settles a phase that has ended, and all that ended before it.
+  void settle_through(const Phase& phase);
+  // Returns the totals, and starts new ones.
+  WorkTotals take_totals();
+  // For a phase that the log has forgotten.
+  void forget(trace::PhaseId id);
+  // The memory that the events of open phases take.
+  std::size_t held_bytes() const { return held_bytes_; }
+  // Frees that memory, by counting those events as if their phases will end well.
+  void count_open_phases_as_finished();
 
  private:
   // What is kept for a phase until no more of its events are expected.
@@ -57,7 +72,12 @@ class WorkCounter {
     Activity activity;
     std::vector<trace::Event> held;  // until the phase's end says which name they count under
     std::string why_missing;
+    std::unique_ptr<KernelTotals> kernels;  // only with KernelsCount::kWhenSettled
   };
+
+  void add_work(trace::PhaseId id, trace::Event event);
+  void end_phase(trace::PhaseId id);
+  KernelTotals& kernels_of(trace::PhaseId id);
 
   void count(const trace::Event& event, Phase* phase);
   void count(const trace::GraphRun& run, Phase* phase);
@@ -75,16 +95,21 @@ class WorkCounter {
   void note_activity(trace::PhaseId id, Phase* phase, Interval interval, auto add_to);
   void count_held(trace::PhaseId id);
   void settle(trace::PhaseId id);
+  void settle_oldest();
 
   const trace::Reader* reader_;
   const Filter* filter_;
   PhaseLog* log_;
+  KernelsCount kernels_count_;
   WorkTotals totals_;
   LaunchLog launches_;
   std::unordered_map<trace::PhaseId, Recent> recent_;
   std::deque<trace::PhaseId> ended_;
   std::size_t intervals_kept_ = 0;
-  std::map<trace::TrackId, double> device_busy_until_;  // with the work of that thread's phases
+  std::size_t held_bytes_ = 0;
+  bool uses_device_ = false;
+  // For each thread, when the device finishes the work of its settled phases.
+  std::map<trace::TrackId, double> device_busy_until_;
 };
 
 }  // namespace lmprof::analysis
