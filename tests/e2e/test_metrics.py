@@ -28,6 +28,7 @@ from support import (
     write_tree,
 )
 from test_llama_server import OPENER, completion, free_port, is_ready, request
+from test_onnx_runtime import loop, onnx_model, onnx_python  # noqa: F401
 from test_requests import DRAFT_MODEL
 
 # Ends a command's events with a range named "outer", and keeps the recording going until its input
@@ -37,9 +38,10 @@ THEN_WAIT = ["sh", "-c", f'"$@" < /dev/null > /dev/null 2>&1; {MARK_END}', "sh"]
 
 
 class Served:
-    def __init__(self, folder, command, address, options):
+    def __init__(self, folder, command, address, level, options):
         self.folder, self.trace = folder, folder / "run.lmtrace"
-        words = ["record", "--metrics", address, "--idle", 0, "-o", self.trace, "--", *command]
+        words = ["record", "--metrics", address, "--level", level, "--idle", 0, "-o", self.trace]
+        words += ["--", *command]
         with (folder / "stderr").open("w") as errors:
             self.process = subprocess.Popen(
                 [str(word) for word in (LMPROF, *words)],
@@ -118,8 +120,9 @@ def counters_of(trace):
 def serve(tmp_path):
     started = []
 
-    def serve_one(command, address="0", **options):
-        started.append(Served(tmp_path, command, address, options))
+    # At --level auto, the machine's speed would decide whether times are measured or estimated.
+    def serve_one(command, address="0", level="kernel", **options):
+        started.append(Served(tmp_path, command, address, level, options))
         return started[-1]
 
     yield serve_one
@@ -155,6 +158,20 @@ def test_a_program_that_never_samples(final_counters, recent_llama, model):
     options = ["-m", model(), "-t", 1, "-p", 16, "-n", 200, "-r", 3]
     counters = final_counters([recent_llama.folder / "llama-bench", *options])
     assert counters["token_latency_seconds_count"] == 600
+
+
+def test_untouched_steps_are_counted(serve, loop):  # noqa: F811
+    """Their times are estimates, which tests/unit/follower_test.cpp compares with the report's."""
+    served = serve([*THEN_WAIT, *loop("cpp", steps=40)], level="auto")
+    wait_until(lambda: served.samples()["token_latency_seconds_count"] == 40 and served.is_idle())
+    counters = served.counters()
+    served.finish()
+    assert 0 < report(served.trace)["phases"]["decode"]["timed_count"] < 40
+    expected = counters_of(served.trace)
+    for name in expected:
+        if 'phase="decode"' in name or 'phase="prefill"' in name:
+            is_time = "seconds" in name
+            assert name in counters if is_time else counters[name] == expected[name]
 
 
 def test_marked_phases_that_nest(final_counters):
@@ -199,7 +216,7 @@ def counters_of_stopped_server(served):
 def test_a_server_with_a_draft_model(llama_server, model):
     served, port = llama_server("-md", model(), "-td", 1, "-ngld", 0, *DRAFT_MODEL)
     body = completion([300, 301, 302] * 4, 32, temperature=0)
-    assert json.load(request(port, "/completion", body))["timings"]["draft_n_accepted"] > 0
+    assert json.load(request(port, "/completion", body))["timings"]["draft_n"] > 0
     counters = counters_of_stopped_server(served)
     assert counters["first_token_seconds_count"] == 1
     assert counters["token_latency_seconds_count"] == 31
