@@ -181,12 +181,13 @@ std::vector<trace::PhaseId> PhaseLog::forget_old_phases(std::size_t kept) {
   std::deque<Phase> all = std::exchange(phases_, {});
   std::size_t settled = 0;
   std::size_t open = 0;
-  for (auto phase = all.rbegin(); phase != all.rend(); ++phase) {
-    const bool is_old = phase->is_settled ? ++settled > kept : !phase->has_end && ++open > kept;
+  for (; !all.empty(); all.pop_back()) {
+    Phase& phase = all.back();
+    const bool is_old = phase.is_settled ? ++settled > kept : !phase.has_end && ++open > kept;
     if (is_old) {
-      forgotten.push_back(phase->id);
+      forgotten.push_back(phase.id);
     } else {
-      phases_.push_front(std::move(*phase));
+      phases_.push_front(std::move(phase));
     }
   }
   places_.clear();
