@@ -2,8 +2,8 @@ find_package(fmt REQUIRED)
 
 # The files at the top are what other folders ask for. The subfolders work it out.
 lmprof_library(analysis
-  analyzer.cpp batch_costs.cpp charts.cpp closeup.cpp filter.cpp intervals.cpp overview.cpp
-  running_analysis.cpp tables.cpp timeline.cpp
+  analyzer.cpp batch_costs.cpp charts.cpp filter.cpp intervals.cpp overview.cpp
+  running_analysis.cpp timeline.cpp token_timeline.cpp
   classifier/batch.cpp classifier/classifier.cpp classifier/context.cpp classifier/pipelines.cpp
   classifier/requests_in_time.cpp classifier/sequence.cpp classifier/unnamed_sequences.cpp
   phases/activity.cpp phases/launch_log.cpp phases/phase_log.cpp phases/requests.cpp

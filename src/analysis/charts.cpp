@@ -57,7 +57,8 @@ TrendPoint trend_point(Tokens tokens) {
           .watts = mean_by_time(tokens, watts)};
 }
 
-// Calls `use` for each run of tokens whose keys, which rise, lie less than `step` from its first.
+// Splits tokens that are sorted by `key_of` into groups that span less than `step`, and calls `use`
+// for each group.
 template <class KeyOf, class Use>
 void for_each_step(Tokens tokens, double step, KeyOf key_of, Use use) {
   while (!tokens.empty()) {
@@ -179,7 +180,7 @@ std::vector<HeatMap> heat_maps(const Totals& totals) {
     if (layers.size() < 2 || layers.size() > kMostLayers) continue;
     const std::optional<double> per_token = share_of_phase(totals, phase, 1).ms_per_token;
     HeatMap map{phase, per_token.has_value(), {layers.begin(), layers.end()}};
-    // The same rows as the list of ops has, so that each has one figure.
+    // Split by back end, as the list of ops is, so that both show the same figure for an op.
     map.ops = heat_rows(kernels, map.layers, per_token.value_or(1), [&](const KernelTotal& kernel) {
       const std::string op = kernel.op.value_or(kernel.name);
       return backends[op].size() > 1 ? op + " on " + kernel.backend : op;

@@ -1,4 +1,5 @@
-// What charts show of a summary, in sizes that don't grow with the length of the run.
+// The data behind the HTML report's charts, condensed so that it does not grow with the run's
+// length.
 #pragma once
 
 #include <cstdint>
@@ -12,29 +13,29 @@ namespace lmprof::analysis {
 
 // What one set of charts covers. Segments differ in model or settings, so they never share one.
 struct Scope {
-  std::optional<int> segment;  // none for the whole of a run that has no more than one
+  std::optional<int> segment;  // none if the run has at most one segment
   const Totals* totals = nullptr;
 
   bool covers(int number) const { return segment.value_or(number) == number; }
 };
 std::vector<Scope> scopes_of(const Summary& summary);
 
-// Only the first scopes get charts, and those share each chart's allowance.
+// Only this many scopes get charts. They share the page's limits on points and rows.
 inline constexpr std::size_t kMostChartedScopes = 32;
 
-// Not the first of an answer, whose latency is its prompt's.
+// The scope's tokens without the first of each answer, whose latency is mostly prefill.
 std::vector<const TokenRow*> decoded_tokens(const Summary& summary, const Scope& scope);
 
 // Tokens that ended at about the same time.
 struct TrendPoint {
-  double end_ms = 0;  // of the slowest, so that a spike stays where it was
+  double end_ms = 0;  // of the slowest token, so that a spike is drawn at its true time
   std::int64_t slowest_token = 0;
   std::size_t tokens = 0;
-  bool follows_gap = false;  // in which no token was being decoded
+  bool follows_gap = false;  // no token was being decoded just before these
   double min_ms = 0;
   double median_ms = 0;
   double max_ms = 0;
-  // Means by time, where all of the tokens have them.
+  // Means weighted by latency. Empty unless every token has a reading.
   std::optional<double> cpu_mhz;
   std::optional<double> gpu_mhz;
   std::optional<double> temperature_c;
@@ -60,7 +61,7 @@ struct HeatMap {
     std::string name;
     double total_ms = 0;
     std::vector<std::optional<double>> ms;  // for each layer
-    std::optional<double> outside_ms;       // in no layer, as the output head is
+    std::optional<double> outside_ms;       // the time in no layer, such as the output head's
   };
   std::optional<std::string> phase;
   bool is_per_token = false;

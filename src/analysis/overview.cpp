@@ -4,7 +4,6 @@
 
 #include "analysis/sensors/sensor_totals.h"
 #include "analysis/settings.h"
-#include "analysis/tables.h"
 #include "analysis/totals/kernel_totals.h"
 
 namespace lmprof::analysis {
@@ -12,7 +11,7 @@ namespace {
 
 using enum ColumnKind;
 
-// Those among the properties that a user would sweep.
+// The settings that a user would sweep, as far as they differ between the segments.
 std::vector<Column> differing_properties(const Summary& summary) {
   const std::vector<Column> candidates = {{"model.file", "Model"},
                                           {"settings.threads", "Threads", kInteger},
@@ -85,26 +84,6 @@ Table segment_table(const Summary& summary) {
   return table;
 }
 
-Table phase_table(const Summary& summary) {
-  Table table = table_by("phase", summary);
-  if (!summary.wall_time) return table;
-  const auto place_of = [&](const char* key) {
-    return std::ranges::find(table.columns, key, &Column::key) - table.columns.begin();
-  };
-  const auto add = [&](const char* name, double ms) {
-    std::vector<Value>& cells = table.rows.emplace_back(table.columns.size());
-    cells[place_of("phase")] = name;
-    cells[place_of("total_ms")] = ms;
-  };
-  const WallTime& wall = *summary.wall_time;
-  const double visible_ms = wall.total_ms / 1000;
-  if (wall.overlap_ms > visible_ms) add("side by side", -wall.overlap_ms);
-  if (wall.probe_ms > visible_ms) add("timing ops", wall.probe_ms);
-  add("outside phases", wall.outside_ms);
-  add("wall time", wall.total_ms);
-  return table;
-}
-
 Table device_table(const std::vector<std::pair<std::string, Summary>>& devices) {
   Table table{{{"device", "Device"},
                {"prefill_rate", "Prefill t/s", kRate},
@@ -172,7 +151,7 @@ Doubts doubts_about(const Summary& summary) {
   for (const OpTotal& op : summary.totals.ops) {
     if (op.opaque) doubts.opaque_backends.insert(op.backend);
   }
-  // What timing costs in another tool is not known.
+  // Another tool recorded the trace, and its cost of timing a kernel is unknown.
   if (summary.recording.properties.contains("recording.source")) return doubts;
   if (timed_steps_of(summary.totals, kDecode)) return doubts;
   for (const GpuUse& use : summary.totals.gpu_use) {

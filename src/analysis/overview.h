@@ -1,4 +1,5 @@
-// What an overview picks out of a summary, or sets side by side.
+// Selects what a report's overview shows from a summary: shared settings, the longest ops, and
+// tables that compare segments or devices.
 #pragma once
 
 #include <map>
@@ -11,14 +12,11 @@
 
 namespace lmprof::analysis {
 
-// The recording's, and those on which all segments agree.
+// The recording's properties, and those on which all segments agree.
 Properties shared_properties(const Summary& summary);
 
 // One row a segment, with the settings in which they differ.
 Table segment_table(const Summary& summary);
-
-// The table of phases, with rows that make it add up to the wall time.
-Table phase_table(const Summary& summary);
 
 // One row for each device, by its name.
 Table device_table(const std::vector<std::pair<std::string, Summary>>& devices);
@@ -30,15 +28,14 @@ struct TopOps {
   std::optional<std::string> phase;
   std::vector<OpTotal> ops;  // longest first
 };
-// For each of those phases that has any, or else for that of the longest op.
+// The longest ops of each of those phases. If none has ops, those of the longest op's phase.
 std::vector<TopOps> top_ops(const Totals& totals, std::size_t most);
 
-// What weakens the figures.
+// The reasons to trust the figures less, which reports print as caveats.
 struct Doubts {
   std::map<std::string, double> unobserved_ms;  // by reason
   std::set<std::string> opaque_backends;
-  // For each GPU whose kernels are so short that timing all of them slows decode, their mean
-  // length.
+  // The mean kernel time of each GPU whose kernels are so short that timing them slows decode.
   std::vector<std::pair<std::string, double>> short_kernels_us;
   bool has_estimates = false;
 };

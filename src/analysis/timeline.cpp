@@ -24,13 +24,13 @@ class Player {
   Player(const trace::Reader& reader, TimelineSink& sink)
       : reader_(&reader), defined_(&reader.definitions()), sink_(&sink) {}
 
-  // Numbers them in the order of the PhaseLog.
+  // Numbers the phases in the order in which PhaseLog lists them.
   void play(const trace::PhaseBegin& begin) {
     if (begin.phase != 0) phase_numbers_.try_emplace(begin.phase, phase_numbers_.size() + 1);
   }
 
   void play(const trace::GraphRun& run) {
-    if (!sink_->wants_kernels()) return;
+    if (!sink_->wants_kernels(time_of(*reader_, run).whole)) return;
     const std::uint64_t phase = number_of(run.phase);
     trace::Ticks ticks = run.begin;
     double begin = reader_->to_ns(run.track, ticks);
@@ -54,8 +54,10 @@ class Player {
   }
 
   void play(const trace::KernelSpan& span) {
-    if (!sink_->wants_kernels() || !can_place(*reader_, span)) return;
-    Slice slice = kernel_slice(span.track, span.kernel, interval_of(*reader_, span));
+    if (!can_place(*reader_, span)) return;
+    const Interval time = interval_of(*reader_, span);
+    if (!sink_->wants_kernels(time)) return;
+    Slice slice = kernel_slice(span.track, span.kernel, time);
     for (const auto& [key, ns] : {std::pair{"queued_before_ns", span.queued_before},
                                   std::pair{"submitted_before_ns", span.submitted_before}}) {
       if (ns != 0) slice.arguments.emplace_back(key, static_cast<std::int64_t>(ns));
@@ -63,7 +65,7 @@ class Player {
     if (span.inner != 0) {
       const double own_ns = duration_ms(*reader_, span) * kNsPerMs;
       slice.arguments.emplace_back(
-          "inner_ns", std::max<std::int64_t>(0, slice.end_ns - slice.begin_ns - whole_ns(own_ns)));
+          "inner_ns", std::max<std::int64_t>(0, slice.duration_ns() - whole_ns(own_ns)));
     }
     play_work(slice, span);
   }
@@ -129,8 +131,7 @@ class Player {
       if (const double not_its_ns = phase.paused_ns + phase.probe_ns; not_its_ns > 0)
         slice.arguments.emplace_back("paused_ns", whole_ns(not_its_ns));
       if (phase.untouched) slice.arguments.emplace_back("untouched", std::int64_t{1});
-      sink_->slice(slice);
-      sink_->phase(number, label, phase);
+      sink_->phase(slice, phase);
       segment_tracks_.try_emplace(phase.segment, phase.track);
     }
   }
@@ -141,9 +142,9 @@ class Player {
       if (summary.recording.segment_count > 1)
         track += ", segment " + std::to_string(token.segment);
       const std::string name = "token " + std::to_string(token.token);
-      // Back to back: the start is the last end itself, so that rounding can't make them overlap.
       const std::uint64_t id = side_track(segment_tracks_[token.segment], track).id;
       Slice slice = make_slice(id, "token", name, token.time());
+      // Rounding could make a token begin before the previous one ends.
       slice.begin_ns = std::max(slice.begin_ns, std::exchange(token_ends_[id], slice.end_ns));
       slice.end_ns = std::max(slice.begin_ns, slice.end_ns);
       if (token.depth) slice.arguments.emplace_back("depth", std::int64_t{*token.depth});
@@ -174,7 +175,7 @@ class Player {
         lane = lanes.end() - 1;
       }
       slice.track = lane->track;
-      // A newer snapshot may place the same moment a little earlier.
+      // A newer clock snapshot may place the start slightly before the previous slice's end.
       if (is_free) slice.begin_ns = std::max(slice.begin_ns, lane->free_from_ns);
       slice.end_ns = std::max(slice.begin_ns, slice.end_ns);
       *lane = {lane->track, work.begin + work.duration, slice.end_ns};
@@ -182,7 +183,7 @@ class Player {
     sink_->slice(slice);
   }
 
-  // The first of a process's tracks for such ranges on which the slice overlaps no other.
+  // Ranges that need not nest get tracks of their own. This finds the first that is free.
   std::uint64_t floating_track(trace::TrackId beside, const Slice& slice) {
     constexpr std::size_t kMostLanes = 1024;
     std::vector<QueueLane>& lanes = floating_lanes_[(*defined_)[beside].pid];
@@ -198,9 +199,7 @@ class Player {
   }
 
   std::uint64_t queue_track(trace::TrackId id, std::size_t lane) {
-    const trace::Track& track = (*defined_)[id];
-    std::string name = (*defined_)[track.name] + " #" + std::to_string(track.tid);
-    if (track.device != trace::StringId{}) name += " of " + (*defined_)[track.device];
+    const std::string name = queue_name((*defined_)[id], *defined_);
     return side_track(id, lane == 0 ? name : name + ", overlap " + std::to_string(lane)).id;
   }
 
@@ -214,6 +213,7 @@ class Player {
     Slice slice = make_slice(own_track(event.track), category, (*defined_)[event.name],
                              interval_of(*reader_, event));
     slice.phase = number_of(event.phase);
+    slice.source = event.track;
     return slice;
   }
 
@@ -225,6 +225,7 @@ class Player {
   Slice kernel_slice(trace::TrackId track, trace::KernelId id, Interval time) {
     const trace::Kernel& kernel = (*defined_)[id];
     Slice slice = make_slice(own_track(track), "kernel", (*defined_)[kernel.name], time);
+    slice.source = track;
     slice.kernel = static_cast<std::uint64_t>(id);
     slice.device = (*defined_)[kernel.device];
     const auto add_text = [&](std::string_view key, const std::string& text) {
@@ -261,7 +262,7 @@ class Player {
     return known;
   }
 
-  // A track in the same process as `beside`, which is no thread's own.
+  // An extra track, such as for phases or tokens, in the same process as `beside`.
   const TimelineTrack& side_track(trace::TrackId beside, const std::string& name) {
     const trace::Track& track = (*defined_)[beside];
     return announce({0, track.pid, (*defined_)[track.process_name], std::nullopt, name});
@@ -283,6 +284,12 @@ class Player {
 
 }  // namespace
 
+std::string queue_name(const trace::Track& queue, const trace::Definitions& defined) {
+  const std::string& device = defined[queue.device];
+  return defined[queue.name] + " #" + std::to_string(queue.tid) +
+         (device.empty() ? "" : " of " + device);
+}
+
 RecordingFacts play_timeline(trace::Reader& reader, TimelineSink& sink) {
   Player player(reader, sink);
   Analyzer analyzer(reader, {});
@@ -298,8 +305,7 @@ RecordingFacts play_timeline(trace::Reader& reader, TimelineSink& sink) {
   Summary summary = analyzer.finish();
   player.play_phases(analyzer.log());
   player.play_tokens(summary);
-  sink.summary(summary);
-  sink.finish(summary.recording);
+  sink.finish(summary);
   return std::move(summary.recording);
 }
 

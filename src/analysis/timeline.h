@@ -1,4 +1,5 @@
-// A trace as named slices on tracks, for exporters. It streams: nothing is kept for a kernel.
+// Plays a trace as named slices on tracks, for the exporters and the page's timeline. Each slice is
+// passed on as it is read, so memory does not grow with the number of kernel runs.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,7 @@ struct TimelineTrack {
   std::optional<std::int64_t> tid;  // only for a thread's own track
   std::string name;
   bool is_counter = false;
-  // The parts of a counter's name.
+  // What a counter's name is made of.
   std::string subject;
   std::string quantity;
   std::string unit;
@@ -35,12 +36,15 @@ struct Slice {
   // An arrow leads from the slice that starts a flow to those that end it. 0 for none.
   std::uint64_t starts_flow = 0;
   std::uint64_t ends_flow = 0;
-  std::uint64_t phase = 0;  // the one that it is, or belongs to; from 1
-  // Of a kernel's slice.
+  std::uint64_t phase = 0;  // the number of its phase, from 1; 0 for none
+  trace::TrackId source{};  // the thread or queue that did the work; `track` may lie beside it
+  // Only for a kernel's slice.
   std::uint64_t kernel = 0;  // equal for runs of one kernel with the same shapes
   std::string_view device;
-  bool is_workers_share = false;  // of a run whose wall time another thread's slice gives
+  // A worker thread's part of a run. Another thread's slice has the run's wall time.
+  bool is_workers_share = false;
 
+  std::int64_t duration_ns() const { return end_ns - begin_ns; }
   Value argument(std::string_view wanted, const Value& otherwise = {}) const {
     for (const auto& [key, value] : arguments) {
       if (key == wanted) return value;
@@ -54,16 +58,19 @@ struct Slice {
 class TimelineSink {
  public:
   virtual ~TimelineSink() = default;
-  virtual bool wants_kernels() const { return true; }
-  virtual void track(const TimelineTrack& track) = 0;
+  // Whether to make slices of the kernels in that time. Those are most of the work.
+  virtual bool wants_kernels(Interval) const { return true; }
+  virtual void track(const TimelineTrack&) {}
   virtual void slice(const Slice& slice) = 0;
-  virtual void counter(const TimelineTrack& track, std::int64_t time_ns, double value) = 0;
-  // All that is known of a phase, beside its slice.
-  virtual void phase(std::uint64_t /*number*/, const std::string& /*label*/, const Phase&) {}
+  // A phase's slice, with all else that is known about the phase.
+  virtual void phase(const Slice& its_slice, const Phase&) { slice(its_slice); }
+  virtual void counter(const TimelineTrack&, std::int64_t /*time_ns*/, double /*value*/) {}
   // Comes after the last slice.
-  virtual void summary(const Summary&) {}
-  virtual void finish(const RecordingFacts& recording) = 0;
+  virtual void finish(const Summary&) {}
 };
+
+// Such as "OpenCL queue #1 of Mali-G78".
+std::string queue_name(const trace::Track& queue, const trace::Definitions& defined);
 
 RecordingFacts play_timeline(trace::Reader& reader, TimelineSink& sink);
 

@@ -1,10 +1,10 @@
 #include "cli/flags.h"
 
-#include "analysis/tables.h"
 #include "cli/commands.h"
 #include "cli/experiment_commands.h"
 #include "export/export.h"
 #include "report/report.h"
+#include "schema/tables.h"
 
 namespace lmprof::cli {
 namespace {
@@ -181,7 +181,7 @@ Subcommand declare_report(CLI::App& app) {
       ->default_str("the newest in this folder");
   declare_output(command, options->format, options->output, report::format_names());
   one_of(command.add_option("--by", options->by, "Show one table in place of the overview"),
-         "GROUP", analysis::grouping_names());
+         "GROUP", schema::grouping_names());
   command.add_option("--phase", options->phase, "Only this phase")->type_name("NAME");
   command.add_option("--segment", options->segment, "Only this model and context, from 1")
       ->type_name("N");

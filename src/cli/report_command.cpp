@@ -4,12 +4,12 @@
 #include <iostream>
 
 #include "analysis/analyzer.h"
-#include "analysis/tables.h"
 #include "cli/commands.h"
 #include "cli/opened_trace.h"
 #include "cli/output.h"
 #include "report/sentences/caveats.h"
 #include "report/wording.h"
+#include "schema/tables.h"
 
 namespace lmprof::cli {
 namespace {
@@ -117,13 +117,13 @@ int run_report(const ReportOptions& options) {
   style.filters = filter_flags(options);
   if (format == "html" && !options.by) {
     trace::Reader again(opened.path());
-    style.closeups = analysis::take_closeups(again, summary, filter);
+    style.timelines = analysis::token_timelines(again, summary, filter);
   }
   write_output(output,
                [&](std::ostream& out) { report::write_report(out, format, summary, style); });
   if (format == "csv") {
     const std::string by = options.by.value_or("kernel");
-    if (analysis::table_by(by, summary).rows.empty()) {
+    if (schema::table_by(by, summary).rows.empty()) {
       std::cerr << "lmprof: " << report::why_empty(summary, by) << '\n';
     }
     print_caveats(summary);

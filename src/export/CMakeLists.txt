@@ -1,5 +1,4 @@
 find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_builder.hpp REQUIRED)
 find_package(Threads REQUIRED)
 find_path(SQLITE_HEADERS sqlite3.h REQUIRED)
@@ -9,6 +8,5 @@ find_library(SQLITE_ARCHIVE NAMES libsqlite3.a sqlite3 REQUIRED)
 lmprof_library(export
   chrome.cpp data_frames.cpp export.cpp perfetto.cpp sqlite.cpp sqlite_database.cpp)
 target_include_directories(lmprof_export SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${SQLITE_HEADERS})
-target_link_libraries(lmprof_export PUBLIC lmprof_analysis
-  PRIVATE lmprof_posix fmt::fmt nlohmann_json::nlohmann_json
-  ${SQLITE_ARCHIVE} Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(lmprof_export PUBLIC lmprof_schema
+  PRIVATE lmprof_posix fmt::fmt ${SQLITE_ARCHIVE} Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,15 +1,14 @@
-// Chrome's Trace Event JSON, written as it comes.
-#include <nlohmann/json.hpp>
-
+// Chrome's Trace Event JSON, written one event at a time.
 #include <map>
 #include <set>
 
 #include "export/export.h"
+#include "schema/json.h"
 
 namespace lmprof::exporters {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using schema::Json;
 
 double microseconds(std::int64_t ns) { return static_cast<double>(ns) / 1000; }
 
@@ -18,39 +17,22 @@ class ChromeSink : public analysis::TimelineSink {
   explicit ChromeSink(std::ostream& out) : out_(&out) { *out_ << R"({"traceEvents":[)"; }
 
   void track(const analysis::TimelineTrack& track) override {
-    if (named_processes_.insert(track.pid).second) {
-      write({{"ph", "M"},
-             {"name", "process_name"},
-             {"pid", track.pid},
-             {"tid", 0},
-             {"args", {{"name", track.process_name}}}});
-    }
+    if (named_processes_.insert(track.pid).second)
+      write_metadata("process_name", {track.pid, 0}, {{"name", track.process_name}});
     if (track.is_counter) return;
     // The format has only threads, so other tracks get numbers above any that Linux hands out.
     constexpr std::int64_t kFirstMadeUpThread = 1 << 23;
     const Place place{track.pid,
                       track.tid.value_or(kFirstMadeUpThread + static_cast<std::int64_t>(track.id))};
     places_[track.id] = place;
-    write({{"ph", "M"},
-           {"name", "thread_name"},
-           {"pid", place.pid},
-           {"tid", place.tid},
-           {"args", {{"name", track.name}}}});
-    write({{"ph", "M"},
-           {"name", "thread_sort_index"},
-           {"pid", place.pid},
-           {"tid", place.tid},
-           {"args", {{"sort_index", track.tid ? 1 : 0}}}});
+    write_metadata("thread_name", place, {{"name", track.name}});
+    write_metadata("thread_sort_index", place, {{"sort_index", track.tid ? 1 : 0}});
   }
 
   void slice(const analysis::Slice& slice) override {
     Json arguments = Json::object();
-    for (const auto& [key, value] : slice.arguments) {
-      Json& argument = arguments[std::string(key)];
-      if (const auto* text = std::get_if<std::string>(&value)) argument = *text;
-      if (const auto* integer = std::get_if<std::int64_t>(&value)) argument = *integer;
-      if (const auto* number = std::get_if<double>(&value)) argument = *number;
-    }
+    for (const auto& [key, value] : slice.arguments)
+      arguments[std::string(key)] = schema::json_of(value);
     const Place& place = places_[slice.track];
     const double begin = microseconds(slice.begin_ns);
     write({{"ph", "X"},
@@ -59,7 +41,7 @@ class ChromeSink : public analysis::TimelineSink {
            {"pid", place.pid},
            {"tid", place.tid},
            {"ts", begin},
-           {"dur", microseconds(slice.end_ns - slice.begin_ns)},
+           {"dur", microseconds(slice.duration_ns())},
            {"args", std::move(arguments)}});
     for (const auto& [flow, kind] : {std::pair{slice.starts_flow, "s"}, {slice.ends_flow, "f"}}) {
       if (flow == 0) continue;
@@ -82,11 +64,12 @@ class ChromeSink : public analysis::TimelineSink {
            {"args", {{"value", value}}}});
   }
 
-  void finish(const analysis::RecordingFacts& recording) override {
+  void finish(const analysis::Summary& summary) override {
+    const analysis::RecordingFacts& recording = summary.recording;
     const Json about = {{"complete", recording.incomplete_because.empty()},
                         {"lost_events", recording.lost_events},
                         {"command", recording.command}};
-    *out_ << "\n],\"displayTimeUnit\":\"ns\",\"otherData\":" << text_of(about) << "}\n";
+    *out_ << "\n],\"displayTimeUnit\":\"ns\",\"otherData\":" << schema::json_text(about) << "}\n";
   }
 
  private:
@@ -95,12 +78,13 @@ class ChromeSink : public analysis::TimelineSink {
     std::int64_t tid = 0;
   };
 
-  static std::string text_of(const Json& value) {
-    return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  void write_metadata(const char* name, Place place, const Json& arguments) {
+    write(
+        {{"ph", "M"}, {"name", name}, {"pid", place.pid}, {"tid", place.tid}, {"args", arguments}});
   }
 
   void write(const Json& event) {
-    *out_ << (is_first_ ? "\n" : ",\n") << text_of(event);
+    *out_ << (is_first_ ? "\n" : ",\n") << schema::json_text(event);
     is_first_ = false;
   }
 

@@ -97,8 +97,6 @@ class PerfettoSink : public analysis::TimelineSink {
                 [&](pbf_builder<Event>& event) { event.add_double(Event::kCounterValue, value); });
   }
 
-  void finish(const analysis::RecordingFacts&) override {}
-
  private:
   template <class Fill>
   void write_packet(Fill fill) {

@@ -1,6 +1,7 @@
 #include "export/sqlite_database.h"
 
-#include <nlohmann/json.hpp>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sqlite3.h>
 
 #include <algorithm>
@@ -8,25 +9,29 @@
 namespace lmprof::exporters {
 namespace {
 
-// SQLite would store any bytes, but its clients refuse to read them.
+using schema::Json;
+
+// SQLite would store invalid UTF-8, but its clients refuse to read it.
 std::string valid_utf8(const std::string& text) {
   if (std::none_of(text.begin(), text.end(), [](char byte) { return (byte & 0x80) != 0; }))
     return text;
-  using nlohmann::json;
-  return json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace))
-      .get<std::string>();
+  return Json::parse(schema::json_text(text)).get<std::string>();
 }
 
-int bind_value(sqlite3_stmt* statement, int column, const analysis::Value& value) {
-  if (const auto* integer = std::get_if<std::int64_t>(&value))
-    return sqlite3_bind_int64(statement, column, *integer);
-  if (const auto* number = std::get_if<double>(&value))
-    return sqlite3_bind_double(statement, column, *number);
-  const auto* text = std::get_if<std::string>(&value);
-  if (text == nullptr) return sqlite3_bind_null(statement, column);
-  const std::string valid = valid_utf8(*text);
+int bind_value(sqlite3_stmt* statement, int column, const Json& value) {
+  if (value.is_number_float()) return sqlite3_bind_double(statement, column, value.get<double>());
+  if (value.is_number()) return sqlite3_bind_int64(statement, column, value.get<std::int64_t>());
+  if (value.is_boolean()) return sqlite3_bind_int(statement, column, value.get<bool>() ? 1 : 0);
+  if (!value.is_string()) return sqlite3_bind_null(statement, column);
+  const std::string valid = valid_utf8(value.get_ref<const std::string&>());
   return sqlite3_bind_text64(statement, column, valid.data(), valid.size(), SQLITE_TRANSIENT,
                              SQLITE_UTF8);
+}
+
+const char* sql_type(schema::Type type) {
+  if (type == schema::Type::kAny) return "";
+  if (type == schema::Type::kText) return "TEXT";
+  return type == schema::Type::kReal ? "REAL" : "INTEGER";
 }
 
 }  // namespace
@@ -52,22 +57,27 @@ void SqliteDatabase::run(const char* statements) {
   check(sqlite3_exec(connection_.get(), statements, nullptr, nullptr, nullptr));
 }
 
-sqlite3_stmt* SqliteDatabase::insertion_into(std::string_view table, std::size_t columns) {
-  if (const auto found = insertions_.find(table); found != insertions_.end())
-    return found->second.get();
-  std::string text = "INSERT INTO " + std::string(table) + " VALUES (?";
-  for (std::size_t column = 1; column < columns; ++column) text += ", ?";
-  text += ")";
+void SqliteDatabase::create(const schema::AnyRelation& table) {
+  std::vector<std::string> columns;
+  columns.reserve(table.fields.size());
+  for (const schema::Field& field : table.fields) {
+    columns.push_back(fmt::format("{} {} {}", field.column.key, sql_type(field.unit.type),
+                                  field.unit.sql_constraint));
+  }
+  run(fmt::format("CREATE TABLE {} ({})", table.name, fmt::join(columns, ", ")).c_str());
+
+  const std::string insertion = fmt::format("INSERT INTO {} VALUES ({})", table.name,
+                                            fmt::join(std::string(columns.size(), '?'), ", "));
   sqlite3_stmt* statement = nullptr;
-  check(sqlite3_prepare_v2(connection_.get(), text.c_str(), -1, &statement, nullptr));
-  insertions_.emplace(table, Statement(statement, sqlite3_finalize));
-  return statement;
+  check(sqlite3_prepare_v2(connection_.get(), insertion.c_str(), -1, &statement, nullptr));
+  insertions_.emplace(&table, Statement(statement, sqlite3_finalize));
 }
 
-void SqliteDatabase::insert(std::string_view table, std::initializer_list<analysis::Value> row) {
-  sqlite3_stmt* statement = insertion_into(table, row.size());
+void SqliteDatabase::insert_at(const schema::AnyRelation& table, const void* row) {
+  sqlite3_stmt* statement = insertions_.at(&table).get();
   int column = 0;
-  for (const analysis::Value& value : row) check(bind_value(statement, ++column, value));
+  for (const schema::Field& field : table.fields)
+    check(bind_value(statement, ++column, field.read(row)));
   check(sqlite3_step(statement));
   check(sqlite3_reset(statement));
 }

@@ -1,13 +1,11 @@
 find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
 lmprof_library(report
-  csv.cpp html.cpp html/page_data.cpp json.cpp markdown.cpp report.cpp text.cpp
+  csv.cpp html.cpp html/page_data.cpp json.cpp overview.cpp report.cpp
   document.cpp document/html.cpp document/markdown.cpp document/text.cpp
   sentences/caveats.cpp sentences/resources.cpp sentences/results.cpp sentences/setup.cpp
-  markdown_syntax.cpp text_table.cpp wording.cpp)
-target_link_libraries(lmprof_report
-  PUBLIC lmprof_analysis nlohmann_json::nlohmann_json PRIVATE fmt::fmt utf8proc)
+  text_table.cpp wording.cpp)
+target_link_libraries(lmprof_report PUBLIC lmprof_schema PRIVATE fmt::fmt utf8proc)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 lmprof_embed(lmprof_report lmprof::report kPageHtml html/page.html)

@@ -1,9 +1,9 @@
 // One table for a spreadsheet: the kernels, unless --by names another.
 #include <fmt/format.h>
 
-#include "analysis/tables.h"
 #include "report/report.h"
 #include "report/wording.h"
+#include "schema/tables.h"
 
 namespace lmprof::report {
 namespace {
@@ -25,7 +25,7 @@ std::string field(const analysis::Value& value) {
 }  // namespace
 
 void write_csv(std::ostream& out, const analysis::Summary& summary, const Options& options) {
-  const analysis::Table table = analysis::table_by(options.by.value_or("kernel"), summary);
+  const analysis::Table table = schema::table_by(options.by.value_or("kernel"), summary);
   for (const analysis::Column& column : table.columns) {
     out << column.key << (&column == &table.columns.back() ? '\n' : ',');
   }

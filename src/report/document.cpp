@@ -15,6 +15,10 @@ Plot::Axis Plot::axis(double Point::*coordinate) const {
   return axis;
 }
 
+void Document::add_remark(const std::string& text, Tone tone) {
+  if (!text.empty()) add(Remark{text, tone});
+}
+
 void Document::add_table(const std::string& heading, const analysis::Table& table) {
   if (table.rows.empty()) return;
   add(Heading{heading});
@@ -27,13 +31,9 @@ void Document::add_notes(const std::vector<std::string>& notes) {
 
 void write_document(std::ostream& out, std::string_view format, const Document& document,
                     bool colour) {
-  if (format == "html") {
-    out << page_of(document);
-    return;
-  }
-  std::string text = format == "md" ? markdown_of(document) : plain_text_of(document, colour);
-  if (text.ends_with("\n\n")) text.pop_back();
-  out << text;
+  out << (format == "html" ? page_of(document)
+          : format == "md" ? markdown_of(document)
+                           : plain_text_of(document, colour));
 }
 
 }  // namespace lmprof::report

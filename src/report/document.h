@@ -1,4 +1,5 @@
-// The result of an experiment, put together once and written as text, Markdown or a page.
+// A report or an experiment's result as a list of blocks. It is built once, and can be written as
+// text, Markdown or HTML.
 #pragma once
 
 #include <ostream>
@@ -10,14 +11,49 @@
 
 namespace lmprof::report {
 
+// The main result, in a sentence.
 struct Verdict {
   std::string text;
 };
 struct Heading {
   std::string text;
 };
+// Starts a part of the document. Text has only a blank line for it, to save height.
+struct Section {
+  std::string title;  // may be empty
+};
 struct Paragraph {
   std::string text;
+};
+enum class Tone { kPlain, kQuiet, kWarning };
+// A short paragraph. In text, no blank line separates it from the block before.
+struct Remark {
+  std::string text;
+  Tone tone = Tone::kPlain;
+};
+// A remark that stands out, such as a finding.
+struct Callout {
+  std::string title;
+  std::string body;  // may be empty
+};
+struct List {
+  std::vector<std::string> items;
+};
+// A main figure, such as {"Decode", "12.3 tokens/s", "64 tokens"}.
+struct Headline {
+  std::string label;
+  std::string value;
+  std::string detail;
+
+  std::string sentence() const { return label + ": " + value + ", " + detail + "."; }
+};
+struct Headlines {
+  std::vector<Headline> lines;
+};
+// A table that has, in text, a bar beside each row.
+struct BarChart {
+  analysis::Table table;
+  std::vector<double> percents;
 };
 struct Code {
   std::string text;  // never wrapped, so that it can be pasted
@@ -44,13 +80,15 @@ struct Plot {
 };
 
 struct Document {
-  using Block = std::variant<Verdict, Heading, Paragraph, Code, analysis::Table, Plot>;
+  using Block = std::variant<Verdict, Heading, Section, Paragraph, Remark, Callout, List, Headlines,
+                             BarChart, Code, analysis::Table, Plot>;
 
   std::string title;
   std::vector<Block> blocks;
 
   void add(Block block) { blocks.push_back(std::move(block)); }
-  // Nothing, if the table has no rows.
+  // These two add nothing for an empty text, or a table without rows.
+  void add_remark(const std::string& text, Tone tone = Tone::kPlain);
   void add_table(const std::string& heading, const analysis::Table& table);
   void add_notes(const std::vector<std::string>& notes);
 };

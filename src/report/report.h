@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/closeup.h"
 #include "analysis/summary.h"
+#include "analysis/token_timeline.h"
 
 namespace lmprof::report {
 
@@ -16,9 +16,9 @@ struct Options {
   std::optional<std::string> by;  // a table in place of the overview
   bool colour = false;
   bool unicode = true;
-  // For the page, which is read far from the command that made it.
-  std::string filters;
-  std::vector<analysis::Closeup> closeups;
+  // Only for the HTML page.
+  std::string filters;  // the flags, since its reader does not see the command line
+  std::vector<analysis::TokenTimeline> timelines;
 };
 
 void write_text(std::ostream& out, const analysis::Summary& summary, const Options& options);

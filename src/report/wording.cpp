@@ -88,7 +88,7 @@ analysis::Table without_idle_columns(analysis::Table table) {
     const bool says_nothing = is_same && (key == "segment" || *values.begin() == Value() ||
                                           *values.begin() == Value(0.0) ||
                                           (key == "device" && *values.begin() == Value("CPU")));
-    if (!says_nothing) continue;
+    if (!says_nothing && !table.columns[column].title.empty()) continue;
     table.columns.erase(table.columns.begin() + column);
     for (auto& row : table.rows) row.erase(row.begin() + column);
   }

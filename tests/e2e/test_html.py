@@ -182,11 +182,11 @@ def test_the_timeline_is_the_median_token_on_each_thread(show, answer):
     assert caption.startswith(f"Token {median['token']},")
     assert milliseconds(caption) == shown(median["latency_ms"])
 
-    closeup = page.evaluate("report.scopes[0].closeup")
-    kinds = page.evaluate("report.scopes[0].closeup.labels.map(([kind]) => report.names[kind])")
+    timeline = page.evaluate("report.scopes[0].timeline")
+    kinds = page.evaluate("report.scopes[0].timeline.labels.map(([kind]) => report.names[kind])")
     kernels = [
         [bar for row in lane["rows"] for bar in row if kinds[bar[3]] == "kernel"]
-        for lane in closeup["lanes"][1:]
+        for lane in timeline["lanes"][1:]
     ]
     one = answer.report("--tokens", f"{median['token']}:{median['token'] + 1}")["kernels"]
     assert [len(bars) for bars in kernels] == [sum(kernel["count"] for kernel in one)] * 2
@@ -279,7 +279,7 @@ def test_gpu_work_without_phases(show, record):
     assert {"ops", "timeline", "gpus", "kernels"} <= set(sections(page))
     assert not {"latency", "phases", "layers", "depth"} & set(sections(page))
     assert column(page, "#kernels", "count") == ["100"]
-    queue = page.evaluate("report.scopes[0].closeup.lanes.at(-1)")
+    queue = page.evaluate("report.scopes[0].timeline.lanes.at(-1)")
     assert "queue" in queue["name"]
     assert [len(bars) for bars in queue["rows"]] == [100 + 5]  # in order, with the copies
 
@@ -287,7 +287,7 @@ def test_gpu_work_without_phases(show, record):
 def test_too_much_work_ends_the_timeline_early(show, record):
     page = show(record(toy("nodes=500", "run=100")).trace)
     assert "only its first" in page.text("#timeline .note")
-    assert page.evaluate("report.scopes[0].closeup.lanes[0].rows.flat().length") <= 8000
+    assert page.evaluate("report.scopes[0].timeline.lanes[0].rows.flat().length") <= 8000
 
 
 def test_an_empty_trace_says_so(show, record):

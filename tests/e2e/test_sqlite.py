@@ -32,10 +32,8 @@ def query(recording):
 
 
 def test_the_document_lists_every_table_and_column(query):
-    rows = re.findall(r"^\| `(\w+)` \|.*\| (.*) \|$", DOCUMENT, re.MULTILINE)
-    documented = {
-        table: re.findall(r"`(\w+)`", re.sub(r"\(.*?\)", "", text)) for table, text in rows
-    }
+    sections = re.findall(r"^### `(\w+)`\n([^#]*)", DOCUMENT, re.M)
+    documented = {table: re.findall(r"^\| `(\w+)` ", text, re.M) for table, text in sections}
     assert documented == {
         table: [column[1] for column in query(f"PRAGMA table_info({table})")]
         for (table,) in query("SELECT name FROM sqlite_master WHERE type = 'table'")

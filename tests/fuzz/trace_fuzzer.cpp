@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "analysis/analyzer.h"
-#include "analysis/tables.h"
 #include "export/export.h"
 #include "fuzz/input.h"
 #include "report/report.h"
+#include "schema/tables.h"
 
 namespace lmprof::fuzz {
 namespace {
@@ -22,7 +22,7 @@ Command report_command(const std::string& format, const std::optional<std::strin
     report::Options options{.by = by};
     if (format == "html" && !by) {
       trace::Reader again(path);
-      options.closeups = analysis::take_closeups(again, summary, filter);
+      options.timelines = analysis::token_timelines(again, summary, filter);
     }
     report::write_report(out, format, summary, options);
   };
@@ -41,7 +41,7 @@ std::vector<Command> all_commands() {
       report_command("html", {}, {.segment = 1, .time_ns = {{1e3, 1e7}}})};
   const std::vector<std::string> formats = report::format_names();
   for (const std::string& format : formats) commands.push_back(report_command(format));
-  for (const std::string& by : analysis::grouping_names())
+  for (const std::string& by : schema::grouping_names())
     commands.push_back(report_command(formats[commands.size() % formats.size()], by));
   for (const std::string& format : exporters::format_names())
     commands.push_back(export_command(format));

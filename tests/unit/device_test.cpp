@@ -4,8 +4,8 @@
 #include <random>
 
 #include "analysis/overview.h"
-#include "analysis/tables.h"
 #include "probe/gpu/clock_fit.h"
+#include "schema/tables.h"
 #include "unit/scratch_trace.h"
 
 namespace lmprof::analysis {
@@ -150,7 +150,7 @@ TEST_F(QueueingTest, AnOpThatQueuedTheGpusKernelsHasNoShareBesideThem) {
   EXPECT_EQ(summary.totals.ops.at(0).op, "MatMul");
   EXPECT_EQ(summary.totals.ops.at(0).percent, std::nullopt);
   EXPECT_NEAR(summary.totals.ops.at(1).percent.value_or(0), 60, kTolerance);
-  const std::vector<Value> row = table_by("op", summary).rows.at(0);
+  const std::vector<Value> row = schema::table_by("op", summary).rows.at(0);
   EXPECT_EQ(row.end()[-3], Value());  // its share
   EXPECT_EQ(row.end()[-2], Value("yes"));
   EXPECT_EQ(top_ops(summary.totals, 4).at(0).ops.size(), 1);

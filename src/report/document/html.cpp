@@ -48,6 +48,22 @@ struct HtmlWriter {
   std::string operator()(const Paragraph& paragraph) const {
     return "<p>" + html_text(printable(paragraph.text)) + "</p>\n";
   }
+  std::string operator()(const Section& section) const { return (*this)(Heading{section.title}); }
+  std::string operator()(const Remark& remark) const { return (*this)(Paragraph{remark.text}); }
+  std::string operator()(const Callout& callout) const {
+    return (*this)(List{{callout.title, callout.body}});
+  }
+  std::string operator()(const List& list) const {
+    std::string html;
+    for (const std::string& item : list.items) html += (*this)(Paragraph{item});
+    return html;
+  }
+  std::string operator()(const Headlines& headlines) const {
+    List list;
+    for (const Headline& line : headlines.lines) list.items.push_back(line.sentence());
+    return (*this)(list);
+  }
+  std::string operator()(const BarChart& chart) const { return (*this)(chart.table); }
   std::string operator()(const Code& code) const {
     return "<pre>" + html_text(code.text) + "</pre>\n";
   }

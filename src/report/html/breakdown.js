@@ -1,13 +1,13 @@
 
 // Where the time went: by phase, and by op.
 
-const PARTS = [
-  ["kernels", "var(--accent)"],
-  ["transfers", "var(--c2)"],
-  ["device idle", "var(--c3)"],
-  ["host work", "var(--other)"],
-  ["unobserved", "repeating-linear-gradient(135deg, var(--other) 0 2px, var(--well) 2px 4px)"],
-];
+const PART_COLOURS = {
+  kernels_ms: "var(--accent)",
+  transfers_ms: "var(--c2)",
+  device_idle_ms: "var(--c3)",
+  host_ms: "var(--other)",
+  unobserved_ms: "repeating-linear-gradient(135deg, var(--other) 0 2px, var(--well) 2px 4px)",
+};
 
 function barRow(name, bar, amount, percent) {
   return [
@@ -19,26 +19,30 @@ function barRow(name, bar, amount, percent) {
 }
 
 function phaseSection({ phases }) {
-  const total = sum(phases.map((phase) => phase.ms));
+  const parts = report.split.map(({ key, title }) =>
+    ({ key, name: title.toLowerCase(), colour: PART_COLOURS[key] ?? "var(--c4)" }));
+  const total = sum(phases.map((phase) => phase.total_ms));
   if (total === 0) return null;
-  const longest = Math.max(...phases.map((phase) => phase.ms));
+  const longest = Math.max(...phases.map((phase) => phase.total_ms));
   const rows = phases.map((phase) => {
     const describe = () => [
-      `${phase.name}: ${counted(phase.count, "time")}` +
+      `${phase.phase}: ${counted(phase.count, "time")}` +
         (phase.tokens > 0 ? `, ${counted(phase.tokens, "token")}` : ""),
-      ...phase.parts.map((ms, at) => ms > 0 && `${PARTS[at][0]} ${duration(ms)}`),
+      ...parts.map(({ key, name }) => phase[key] > 0 && `${name} ${duration(phase[key])}`),
       phase.estimated && "Estimated, since batches mixed phases.",
     ];
-    const bar = meter(phase.parts.map((ms, at) => [(100 * ms) / longest, PARTS[at][1]]), withTip(describe));
-    const steps = phase.steps.map((step) => `${step.name} ${duration(step.ms)}`).join(", ");
+    const bar = meter(parts.map(({ key, colour }) => [(100 * phase[key]) / longest, colour]), withTip(describe));
+    const steps = phase.steps.map((step) => `${step.name} ${duration(step.total_ms)}`).join(", ");
     return [
-      barRow(phase.name, bar, (phase.estimated ? "≈ " : "") + duration(phase.ms), (100 * phase.ms) / total),
-      steps !== "" && phase.name !== "warmup" &&
+      barRow(phase.phase, bar, (phase.estimated ? "≈ " : "") + duration(phase.total_ms),
+        (100 * phase.total_ms) / total),
+      steps !== "" && phase.phase !== "warmup" &&
         html("span", { class: "steps muted clipped", title: steps }, steps),
     ];
   });
   return section("phases", "Time by phase", null,
-    legend(PARTS.filter((_, at) => phases.some((phase) => phase.parts[at] > 0))),
+    legend(parts.filter(({ key }) => phases.some((phase) => phase[key] > 0))
+      .map(({ name, colour }) => [name, colour])),
     html("div", { class: "bars" }, rows));
 }
 
@@ -56,10 +60,10 @@ function opSection({ ops: groups }, colourOf) {
       : `${isPerToken ? "Time for each token" : "Total time"}, and share of ${phase}.`);
     fill(bars, ops.map((op) => {
       const describe = () =>
-        [op.name, `${counted(op.count, "run")} on ${op.backend}, ${duration(op.ms)} in all`];
-      const bar = meter([[(100 * op.ms) / ops[0].ms, colourOf(op.name)]], withTip(describe));
-      return barRow(hasBackends ? `${op.name} (${op.backend})` : op.name, bar,
-        duration(isPerToken ? op.ms_per_token : op.ms), op.percent);
+        [op.op, `${counted(op.count, "run")} on ${op.backend}, ${duration(op.total_ms)} in all`];
+      const bar = meter([[(100 * op.total_ms) / ops[0].total_ms, colourOf(op.op)]], withTip(describe));
+      return barRow(hasBackends ? `${op.op} (${op.backend})` : op.op, bar,
+        duration(isPerToken ? op.ms_per_token : op.total_ms), op.percent);
     }));
   }
 

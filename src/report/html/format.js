@@ -34,7 +34,7 @@ const OTHER = "var(--other)";
 // The longest ops get a colour each, which they keep in every chart of the scope.
 function opColours(scope) {
   const most = 7;
-  const names = new Set(scope.ops.flatMap((group) => group.ops.map((op) => op.name)));
+  const names = new Set(scope.ops.flatMap((group) => group.ops.map(({ op }) => op)));
   const colours = new Map([...names].slice(0, most).map((name, at) => [name, `var(--c${at})`]));
   return (name) => colours.get(name) ?? OTHER;
 }

@@ -1,7 +1,7 @@
 
 // Each op's time in each layer.
 
-// By the square root, because a few multiplications take nearly all of the time.
+// The scale is a square root, because a few multiplications take nearly all of the time.
 function heatColour(share) {
   return `color-mix(in oklab, var(--hot) ${(100 * Math.sqrt(share)).toFixed(1)}%, var(--cold))`;
 }
@@ -12,7 +12,7 @@ function heatGrid(map, rows, hottest, width) {
   const letters = Math.min(width < 600 ? 12 : 26, Math.max(...rows.map((row) => row.name.length)));
   const left = letters * letterWidth + 10;
   const figureWidth = 66;
-  // A figure and no cell: the output head alone can take as long as many layers.
+  // Time in no layer is a figure and not a cell, since the output head would outshine every layer.
   const hasOutside = rows.some((row) => row.outside !== null);
   const cellWidth = (width - left - figureWidth * (hasOutside ? 2 : 1)) / map.layers.length;
   const gap = cellWidth > 9 ? 2 : cellWidth > 4 ? 1 : 0;

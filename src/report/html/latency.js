@@ -21,7 +21,7 @@ function unbrokenRuns(points, key) {
 function latencyPanel(points, median, x, xOf, top, bottom) {
   const low = Math.min(...points.map((point) => point.min));
   const high = Math.max(...points.map((point) => point.max));
-  // One long stall would flatten everything else.
+  // On a linear scale, one long stall would flatten the rest of the line.
   const isLog = low > 0 && high > 10 * median;
   const y = isLog
     ? logScale(low / 1.5, high * 1.2, bottom, top)

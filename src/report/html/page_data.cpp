@@ -1,27 +1,27 @@
 #include "report/html/page_data.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <span>
 #include <unordered_map>
 
 #include "analysis/charts.h"
 #include "analysis/overview.h"
-#include "analysis/tables.h"
 #include "report/sentences/caveats.h"
 #include "report/sentences/resources.h"
 #include "report/sentences/results.h"
 #include "report/sentences/setup.h"
 #include "report/wording.h"
+#include "schema/rows.h"
+#include "schema/tables.h"
 
 namespace lmprof::report {
 namespace {
 
 using namespace analysis;
-using Json = nlohmann::json;
+using schema::Json;
+using schema::or_null;
+using schema::table_by;
 
 // These keep the page small. The charted scopes share them.
 constexpr std::size_t kMostKernels = 16'000;
@@ -30,10 +30,8 @@ constexpr std::size_t kMostMarkers = 2'000;
 constexpr std::size_t kMostTrendPoints = 8'000;
 constexpr std::size_t kMostRooflineKernels = 4'000;
 
-Json text(std::string_view raw) { return printable(raw); }
-
-// A C++ template's name can run to pages.
-std::string shortened(std::string_view raw) {
+// Cuts a name short, since that of a C++ template can be pages long.
+std::string short_name(std::string_view raw) {
   std::size_t length = 400;
   std::string name = printable(raw);
   if (name.size() <= length) return name;
@@ -41,14 +39,18 @@ std::string shortened(std::string_view raw) {
   return name.substr(0, length) + "…";
 }
 
-// With a digit or two more than the page shows.
-Json number(double value) {
-  if (!std::isfinite(value)) return nullptr;
-  const double size = std::abs(value);
-  const double scale = size >= 1 ? 1e4 : size >= 1e-3 ? 1e6 : 1e9;
-  return std::round(value * scale) / scale;
+// Makes all texts printable, and rounds all numbers to a digit or two more than the page shows.
+void tidy_values(Json& value) {
+  if (value.is_structured()) {
+    for (Json& member : value) tidy_values(member);
+  } else if (value.is_string()) {
+    value = printable(value.get_ref<const std::string&>());
+  } else if (value.is_number_float()) {
+    const double number = value.get<double>();
+    const double scale = std::abs(number) >= 1 ? 1e4 : std::abs(number) >= 1e-3 ? 1e6 : 1e9;
+    value = std::round(number * scale) / scale;
+  }
 }
-Json number(std::optional<double> value) { return value ? number(*value) : Json(); }
 
 template <class Items, class Convert>
 Json list(const Items& items, Convert convert) {
@@ -57,12 +59,12 @@ Json list(const Items& items, Convert convert) {
   return array;
 }
 
-// Tables and timelines repeat their names, so they hold places in this list.
+// Tables and timelines repeat the same names many times, so they hold indexes into this list.
 class Names {
  public:
   std::size_t operator[](const std::string& name) {
     const auto [entry, is_new] = places_.try_emplace(name, all_.size());
-    if (is_new) all_.push_back(shortened(name));
+    if (is_new) all_.push_back(short_name(name));
     return entry->second;
   }
   const std::vector<std::string>& all() const { return all_; }
@@ -72,6 +74,18 @@ class Names {
   std::vector<std::string> all_;
 };
 
+Json column_data(const Column& column) {
+  const ColumnKind kind = column.kind;
+  return {{"key", column.key},
+          {"title", column.title},
+          {"kind", kind == ColumnKind::kText      ? "text"
+                   : kind == ColumnKind::kInteger ? "integer"
+                   : kind == ColumnKind::kPercent ? "percent"
+                   : kind == ColumnKind::kBytes   ? "bytes"
+                   : kind == ColumnKind::kNumber  ? "number"
+                                                  : "figure"}};
+}
+
 Json table_data(const Table& whole, Names& names) {
   if (whole.rows.empty()) return nullptr;
   const Table table = without_idle_columns(whole);
@@ -80,34 +94,15 @@ Json table_data(const Table& whole, Names& names) {
     Json& cells = rows.emplace_back(Json::array());
     for (std::size_t place = 0; place < row.size(); ++place) {
       const Value& value = row[place];
-      if (value == Value()) {
-        cells.push_back(nullptr);
-      } else if (table.columns[place].kind == ColumnKind::kText) {
-        cells.push_back(names[cell_text(value, ColumnKind::kText)]);
-      } else if (const auto* integer = std::get_if<std::int64_t>(&value)) {
-        cells.push_back(*integer);
-      } else if (const auto* real = std::get_if<double>(&value)) {
-        cells.push_back(number(*real));
-      } else {
-        cells.push_back(text(std::get<std::string>(value)));
-      }
+      const bool is_name = table.columns[place].kind == ColumnKind::kText && value != Value();
+      cells.push_back(is_name ? Json(names[cell_text(value, ColumnKind::kText)])
+                              : schema::json_of(value));
     }
   }
-  const auto column_data = [](const Column& column) {
-    const ColumnKind kind = column.kind;
-    return Json{{"key", column.key},
-                {"title", column.title},
-                {"kind", kind == ColumnKind::kText      ? "text"
-                         : kind == ColumnKind::kInteger ? "integer"
-                         : kind == ColumnKind::kPercent ? "percent"
-                         : kind == ColumnKind::kBytes   ? "bytes"
-                         : kind == ColumnKind::kNumber  ? "number"
-                                                        : "figure"}};
-  };
   return {{"columns", list(table.columns, column_data)}, {"rows", std::move(rows)}};
 }
 
-// Of a table whose first column is the segment.
+// The rows of one scope. The table's first column, the segment, is emptied.
 Table rows_in(const Table& table, const Scope& scope) {
   Table part{table.columns};
   for (const std::vector<Value>& row : table.rows) {
@@ -121,8 +116,7 @@ Json longest_rows(Table table, std::size_t most, Names& names) {
   const std::size_t count = table.rows.size();
   if (count == 0) return nullptr;
   if (count > most) {
-    std::size_t total = 0;
-    while (table.columns.at(total).key != "total_ms") ++total;
+    const std::size_t total = table.place_of("total_ms");
     std::stable_sort(
         table.rows.begin(), table.rows.end(),
         [&](const auto& left, const auto& right) { return left[total] > right[total]; });
@@ -136,63 +130,31 @@ Json headline_data(const Headline& line) {
 }
 
 Json finding_data(const Finding& finding) {
-  return {{"id", text(finding.id)},
-          {"segment", finding.segment},
-          {"title", text(finding.title)},
-          {"message", text(finding.message)},
-          {"advice", text(finding.advice)},
-          {"cost", cost_text(finding)},
-          {"percent", number(finding.cost_percent)}};
-}
-
-Json demand_data(const Demand& demand) {
-  if (!demand.is_known()) return nullptr;
-  return {{"gflops", number(demand.gflops_per_second())},
-          {"gigabytes", number(demand.gigabytes_per_second())},
-          {"percent", number(demand.percent_of_limit())},
-          {"memory_bound", demand.is_memory_bound()}};
+  Json data = schema::finding_schema().json(finding);
+  data["cost"] = cost_text(finding);
+  return data;
 }
 
 Json roof_data(const Roof& roof) {
   if (roof.gb_per_second <= 0) return nullptr;
-  return {{"gigabytes", number(roof.gb_per_second)},
-          {"float_gflops", number(roof.float_gflops)},
-          {"int8_gops", number(roof.int8_gops)},
+  return {{"gigabytes", roof.gb_per_second},
+          {"float_gflops", roof.float_gflops},
+          {"int8_gops", roof.int8_gops},
           {"cores", roof.cores}};
 }
 
-Json phase_data(const PhaseTotal& phase) {
+Json phase_data(PhaseTotal phase) {
   constexpr std::size_t kMostSteps = 6;
-  const TimeSplit& split = phase.split;
-  const std::span steps(phase.steps.data(), std::min(phase.steps.size(), kMostSteps));
-  return {{"name", text(phase.name)},
-          {"count", phase.count},
-          {"tokens", phase.tokens},
-          {"ms", number(phase.total_ms)},
-          {"estimated", phase.estimated},
-          {"rate", number(phase.tokens_per_second)},
-          {"best_rate", number(phase.best_tokens_per_second)},
-          {"demand", demand_data(phase.demand)},
-          {"roof", roof_data(phase.demand.roof)},
-          {"parts", list(std::array{split.kernels_ms, split.transfers_ms, split.device_idle_ms,
-                                    split.host_ms, split.unobserved_ms},
-                         [](double ms) { return number(ms); })},
-          {"steps", list(steps, [](const NamedTotal& step) {
-             return Json{{"name", shortened(step.name)}, {"ms", number(step.total_ms)}};
-           })}};
+  phase.steps.resize(std::min(phase.steps.size(), kMostSteps));
+  for (NamedTotal& step : phase.steps) step.name = short_name(step.name);
+  Json data = schema::phase_schema().json(phase);
+  data["roof"] = roof_data(phase.demand.roof);
+  return data;
 }
 
-Json op_data(const TopOps& group) {
-  return {{"phase", phase_text(group.phase)}, {"ops", list(group.ops, [](const OpTotal& op) {
-                                                 return Json{
-                                                     {"name", shortened(op.op)},
-                                                     {"backend", text(op.backend)},
-                                                     {"count", op.count},
-                                                     {"ms", number(op.total_ms)},
-                                                     {"ms_per_token", number(op.ms_per_token)},
-                                                     {"percent", number(op.percent)},
-                                                     {"demand", demand_data(op.demand)}};
-                                               })}};
+Json op_data(TopOps group) {
+  for (OpTotal& op : group.ops) op.op = short_name(op.op);
+  return {{"phase", phase_text(group.phase)}, {"ops", schema::op_schema().json(group.ops)}};
 }
 
 Json roofline_kernels(const Totals& totals, std::size_t most, Names& names) {
@@ -202,29 +164,31 @@ Json roofline_kernels(const Totals& totals, std::size_t most, Names& names) {
     if (rows.size() == most) break;
     if (!demand.is_known() || demand.flops <= 0 || demand.bytes <= 0) continue;
     rows.push_back({names[phase_text(kernel.phase)], names[kernel.op.value_or(kernel.name)],
-                    number(demand.gflops_per_second()), number(demand.gigabytes_per_second())});
+                    demand.gflops_per_second(), demand.gigabytes_per_second()});
   }
   return rows;
 }
 
 Json trend_data(const TrendPoint& point) {
-  return {number(point.end_ms),        point.slowest_token,   point.tokens,
-          point.follows_gap,           number(point.min_ms),  number(point.median_ms),
-          number(point.max_ms),        number(point.cpu_mhz), number(point.gpu_mhz),
-          number(point.temperature_c), number(point.watts)};
+  return {point.end_ms,           point.slowest_token,
+          point.tokens,           point.follows_gap,
+          point.min_ms,           point.median_ms,
+          point.max_ms,           or_null(point.cpu_mhz),
+          or_null(point.gpu_mhz), or_null(point.temperature_c),
+          or_null(point.watts)};
 }
 
 Json depth_data(const DepthPoint& point) {
-  return {point.first_depth,    point.last_depth,        point.tokens,
-          number(point.p25_ms), number(point.median_ms), number(point.p75_ms)};
+  return {point.first_depth, point.last_depth, point.tokens,
+          point.p25_ms,      point.median_ms,  point.p75_ms};
 }
 
 Json heat_data(const HeatMap& map) {
   const auto row_data = [](const HeatMap::Row& row) {
-    return Json{{"name", shortened(row.name)},
-                {"total", number(row.total_ms)},
-                {"outside", number(row.outside_ms)},
-                {"ms", list(row.ms, [](std::optional<double> ms) { return number(ms); })}};
+    return Json{{"name", short_name(row.name)},
+                {"total", row.total_ms},
+                {"outside", or_null(row.outside_ms)},
+                {"ms", list(row.ms, or_null<double>)}};
   };
   return {{"phase", phase_text(map.phase)},
           {"per_token", map.is_per_token},
@@ -233,28 +197,28 @@ Json heat_data(const HeatMap& map) {
           {"kernels", list(map.kernels, row_data)}};
 }
 
-Json closeup_data(const Closeup& closeup, Names& names) {
+Json timeline_data(const TokenTimeline& timeline, Names& names) {
   constexpr std::array kSubjects = {"token", "batch", "first work"};
-  const auto label_data = [&](const Closeup::Label& label) {
+  const auto label_data = [&](const TokenTimeline::Label& label) {
     return Json{names[label.kind], names[label.name], names[label.op], names[label.shapes],
                 label.layer.value_or(-1)};
   };
-  const auto bar_data = [&](const Closeup::Bar& bar) {
-    return Json{std::llround(bar.time.begin - closeup.time.begin), std::llround(bar.time.length()),
+  const auto bar_data = [&](const TokenTimeline::Bar& bar) {
+    return Json{std::llround(bar.time.begin - timeline.time.begin), std::llround(bar.time.length()),
                 std::llround(bar.barrier_ns), bar.label};
   };
-  const auto lane_data = [&](const Closeup::Lane& lane) {
-    return Json{{"name", shortened(lane.name)},
+  const auto lane_data = [&](const TokenTimeline::Lane& lane) {
+    return Json{{"name", short_name(lane.name)},
                 {"rows", list(lane.rows, [&](const auto& row) { return list(row, bar_data); })}};
   };
-  return {{"subject", kSubjects.at(static_cast<std::size_t>(closeup.subject))},
-          {"token", closeup.token},
-          {"phase", closeup.phase},
-          {"begin_ms", number(closeup.time.begin / kNsPerMs)},
-          {"length_ns", number(closeup.time.length())},
-          {"cut", closeup.is_cut},
-          {"labels", list(closeup.labels, label_data)},
-          {"lanes", list(closeup.lanes, lane_data)}};
+  return {{"subject", kSubjects.at(static_cast<std::size_t>(timeline.subject))},
+          {"token", timeline.token},
+          {"phase", timeline.phase},
+          {"begin_ms", timeline.time.begin / kNsPerMs},
+          {"length_ns", timeline.time.length()},
+          {"cut", timeline.is_cut},
+          {"labels", list(timeline.labels, label_data)},
+          {"lanes", list(timeline.lanes, lane_data)}};
 }
 
 Json scope_data(const Summary& summary, const Options& options, Names& names) {
@@ -270,9 +234,10 @@ Json scope_data(const Summary& summary, const Options& options, Names& names) {
   for (const Scope& scope : scopes) {
     const Totals& totals = *scope.totals;
     Json& data = all.emplace_back();
-    data["segment"] = scope.segment ? Json(*scope.segment) : Json();
+    data["segment"] = or_null(scope.segment);
     std::vector<Headline> lines = headlines(totals);
-    if (const std::optional<Headline> wall = wall_time_line(summary)) lines.push_back(*wall);
+    // The wall time is the whole run's, so with several segments it is among the closing lines.
+    if (const auto wall = wall_time_line(summary); wall && !scope.segment) lines.push_back(*wall);
     data["headlines"] = list(lines, headline_data);
     data["charted"] = all.size() <= charted;
     if (all.size() > charted) continue;
@@ -280,7 +245,7 @@ Json scope_data(const Summary& summary, const Options& options, Names& names) {
     const std::vector<const TokenRow*> tokens = decoded_tokens(summary, scope);
     const std::size_t points = std::min(kMostPointsInAChart, kMostTrendPoints / charted);
     data["trend"] = list(latency_over_time(tokens, points), trend_data);
-    data["median_ms"] = totals.token_latency ? number(totals.token_latency->p50_ms) : Json();
+    data["median_ms"] = totals.token_latency ? Json(totals.token_latency->p50_ms) : Json();
     data["depths"] = list(latency_by_depth(tokens), depth_data);
     data["phases"] = list(totals.phases, phase_data);
     data["ops"] = list(top_ops(totals, kMostOps), op_data);
@@ -291,14 +256,14 @@ Json scope_data(const Summary& summary, const Options& options, Names& names) {
     if (Table some = rows_in(requests, scope); some.rows.size() > 1)
       data["requests"] = longest_rows(std::move(some), kMostRequests / charted, names);
     data["gpus"] = table_data(rows_in(gpus, scope), names);
-    for (const Closeup& closeup : options.closeups) {
-      if (closeup.segment == scope.segment) data["closeup"] = closeup_data(closeup, names);
+    for (const TokenTimeline& timeline : options.timelines) {
+      if (timeline.segment == scope.segment) data["timeline"] = timeline_data(timeline, names);
     }
   }
   return all;
 }
 
-// The model, or failing that the program.
+// The model's file if all segments share one, or else the program's name.
 std::string title_of(const Summary& summary) {
   std::optional<Value> model;
   for (const Segment& segment : summary.segments) {
@@ -308,11 +273,13 @@ std::string title_of(const Summary& summary) {
   }
   if (model && *model != Value()) return cell_text(*model, ColumnKind::kText);
   const std::vector<std::string>& command = summary.recording.command;
-  return command.empty() ? "Trace" : shortened(command[0].substr(command[0].rfind('/') + 1));
+  return command.empty() ? "Trace" : short_name(command[0].substr(command[0].rfind('/') + 1));
 }
 
 std::vector<std::string> closing_lines(const Summary& summary) {
   std::vector<std::string> lines = resource_lines(summary);
+  if (const auto wall = wall_time_line(summary); wall && summary.has_several_segments())
+    lines.push_back(wall->sentence());
   lines.push_back(builds_line(summary));
   lines.push_back(unmeasured_line(summary));
   if (summary.recording.observed_anything) lines.push_back(loss_and_cost_line(summary.recording));
@@ -329,12 +296,12 @@ std::string page_data(const Summary& summary, const Options& options) {
   if (const std::string line = timed_steps_line(summary.totals); !line.empty())
     doubts.push_back(line);
   Json data = {{"title", title_of(summary)},
-               {"setup", list(setup_lines(summary), text)},
-               {"filters", text(options.filters)},
-               {"command", text(join(recording.command, " "))},
-               {"duration_ms", number(recording.duration_ms)},
-               {"caveats", list(doubts, text)},
-               {"closing", list(closing_lines(summary), text)}};
+               {"setup", setup_lines(summary)},
+               {"filters", options.filters},
+               {"command", join(recording.command, " ")},
+               {"duration_ms", or_null(recording.duration_ms)},
+               {"caveats", doubts},
+               {"closing", closing_lines(summary)}};
   if (recording.start_unix_ns) data["start_unix_ms"] = *recording.start_unix_ns / 1'000'000;
   if (recording.exit_code) data["exit_code"] = *recording.exit_code;
 
@@ -345,8 +312,9 @@ std::string page_data(const Summary& summary, const Options& options) {
     data["by"] = *options.by;
   } else {
     data["findings"] = list(summary.findings, finding_data);
+    data["split"] = list(schema::split_schema().empty_table().columns, column_data);
     data["scopes"] = scope_data(summary, options, names);
-    data["markers"] = longest_rows(analysis::table_by("marker", summary), kMostMarkers, names);
+    data["markers"] = longest_rows(table_by("marker", summary), kMostMarkers, names);
     if (summary.has_several_segments())
       data["segments"] = table_data(segment_table(summary), names);
     if (const std::optional<Limits>& limits = summary.limits) {
@@ -355,6 +323,7 @@ std::string page_data(const Summary& summary, const Options& options) {
     }
   }
   data["names"] = names.all();
+  tidy_values(data);
   return data.dump();
 }
 

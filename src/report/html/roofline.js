@@ -1,9 +1,8 @@
 
 // How near each op comes to what the device's memory and arithmetic allow.
 
-const intensityOf = ({ gflops, gigabytes }) => gflops / gigabytes;
-const isPlaceable = (demand) => demand?.gflops > 0 && demand.gigabytes > 0;
-const limitName = (demand) => (demand.memory_bound ? "memory" : "arithmetic");
+const intensityOf = (work) => work.gflops_per_second / work.gigabytes_per_second;
+const isPlaceable = (work) => work?.gflops_per_second > 0 && work.gigabytes_per_second > 0;
 
 function roofs(roof, x, y, lowest, highest) {
   const { gigabytes, float_gflops: float, int8_gops: int8 } = roof;
@@ -32,37 +31,39 @@ function roofs(roof, x, y, lowest, highest) {
 
 function rooflinePlot(roof, ops, kernels, colourOf, width) {
   const { gigabytes, float_gflops: float, int8_gops: int8 } = roof;
-  const demands = [...ops.map((op) => op.demand), ...kernels];
+  const points = [...ops.map((op) => op.roofline), ...kernels];
   const top = Math.max(float, int8);
-  const lowest = Math.min(top / gigabytes / 30, ...demands.map(intensityOf)) / 2;
-  const highest = Math.max((top / gigabytes) * 8, ...demands.map((each) => 2 * intensityOf(each)));
-  const speeds = [top, lowest * gigabytes, ...demands.map((each) => each.gflops)];
+  const lowest = Math.min(top / gigabytes / 30, ...points.map(intensityOf)) / 2;
+  const highest = Math.max((top / gigabytes) * 8, ...points.map((each) => 2 * intensityOf(each)));
+  const speeds = [top, lowest * gigabytes, ...points.map((each) => each.gflops_per_second)];
   const bottom = 270;
   const x = logScale(lowest, highest, AXIS_WIDTH, width - 14);
   const y = logScale(Math.min(...speeds) / 2, Math.max(...speeds) * 2.5, bottom, 22);
-  const place = (demand) => [x(intensityOf(demand)), y(demand.gflops)];
-  const describe = ({ name, backend, percent, demand }) => () => [
-    `${name} on ${backend}`,
+  const place = (work) => [x(intensityOf(work)), y(work.gflops_per_second)];
+  const describe = ({ op, backend, percent, roofline }) => () => [
+    `${op} on ${backend}`,
     percent !== null && `${percentText(percent)} of the phase`,
-    `${figure(demand.gflops)} GFLOP/s, ${figure(demand.gigabytes)} GB/s`,
-    demand.percent !== null && `${demand.percent.toFixed(0)}% of its limit, set by ${limitName(demand)}`,
+    `${figure(roofline.gflops_per_second)} GFLOP/s, ${figure(roofline.gigabytes_per_second)} GB/s`,
+    roofline.bound !== null &&
+      `${roofline.percent_of_limit.toFixed(0)}% of its limit, set by ${roofline.bound}`,
   ];
   return plot("Roofline", bottom + BOTTOM_AXIS_HEIGHT,
     leftAxis(x, y, "GFLOP/s"),
     bottomAxis(x, bottom, "FLOPs for each byte moved"),
     roofs(roof, x, y, lowest, highest),
     kernels.map((kernel) => dot(place(kernel), 1.6, colourOf(kernel.op), { opacity: 0.4 })),
-    ops.map((op) => dot(place(op.demand), 4 + 8 * Math.sqrt(op.ms / ops[0].ms), colourOf(op.name),
+    ops.map((op) => dot(place(op.roofline), 4 + 8 * Math.sqrt(op.total_ms / ops[0].total_ms), colourOf(op.op),
       { class: "op", ...withTip(describe(op)) })));
 }
 
 function phaseAgainstLimit(phase) {
-  // A limit that was beaten is none.
-  if (!(phase?.demand?.percent > 0 && phase.demand.percent <= 100 && phase.best_rate !== null)) return null;
-  const { name, rate, best_rate: best, demand } = phase;
+  const percent = phase?.roofline?.percent_of_limit;
+  // Above 100%, the measured limit was too low, and says nothing about the best speed.
+  if (!(percent > 0 && percent <= 100 && phase.best_tokens_per_second !== null)) return null;
+  const { phase: name, tokens_per_second: rate, best_tokens_per_second: best, roofline } = phase;
   return html("p", { class: "limit" },
-    `In ${name}, kernels on the CPU ran at `, html("b", {}, `${demand.percent.toFixed(0)}%`),
-    ` of their limit, set mostly by ${limitName(demand)}.`,
+    `In ${name}, kernels on the CPU ran at `, html("b", {}, `${percent.toFixed(0)}%`),
+    ` of their limit, set mostly by ${roofline.bound}.`,
     rate !== null &&
       [" The best possible is ", html("b", {}, `${figure(best)} tokens/s`), `; it reached ${figure(rate)}.`]);
 }
@@ -71,23 +72,24 @@ function rooflineSection(scope, colourOf) {
   const { limits } = report;
   if (!(limits?.gigabytes > 0 && Math.max(limits.float_gflops, limits.int8_gops) > 0)) return null;
   const groups = scope.ops
-    .map(({ phase, ops }) => ({ phase, ops: ops.filter((op) => isPlaceable(op.demand)) }))
+    .map(({ phase, ops }) => ({ phase, ops: ops.filter((op) => isPlaceable(op.roofline)) }))
     .filter(({ ops }) => ops.length > 0);
   if (groups.length === 0) return null;
-  const allKernels = scope.roofline_kernels.map(([phase, op, gflops, gigabytes]) =>
-    ({ phase: report.names[phase], op: report.names[op], gflops, gigabytes }));
+  const allKernels = scope.roofline_kernels.map(([phase, op, gflops, gigabytes]) => ({
+    phase: report.names[phase], op: report.names[op], gflops_per_second: gflops, gigabytes_per_second: gigabytes,
+  }));
 
   let group = groups[0];
   const chart = responsive((width) => {
     const { phase, ops } = group;
     const kernels = allKernels.filter((kernel) =>
-      kernel.phase === phase && isPlaceable(kernel) && ops.some((op) => op.name === kernel.op));
-    const total = scope.phases.find(({ name }) => name === phase);
+      kernel.phase === phase && isPlaceable(kernel) && ops.some((op) => op.op === kernel.op));
+    const total = scope.phases.find((each) => each.phase === phase);
     const roof = total?.roof ?? limits;
     return [
       phaseAgainstLimit(total),
       rooflinePlot(roof, ops, kernels, colourOf, width),
-      legend(opLegend(ops.map((op) => op.name), colourOf)),
+      legend(opLegend(ops.map((op) => op.op), colourOf)),
       note("Circles are ops, larger with their time, and specks are kernels. The roofs are those of " +
         `${counted(roof.cores, "core")}. Data that stays in a cache can lift a point above the slope.`),
     ];

@@ -22,7 +22,7 @@ function compareCells(left, right, direction) {
   return direction * (typeof left === "number" ? left - right : collator.compare(left, right));
 }
 
-// A word must occur in some text of the row, or with "layer:3", be all of that column.
+// A plain word must occur in some text of the row. "layer:3" needs that column to equal 3.
 function rowTest(query, columns) {
   const tests = query.toLowerCase().split(/\s+/).filter(Boolean).map((word) => {
     const at = columns.findIndex((column) => word.startsWith(`${column.key}:`));

@@ -73,10 +73,10 @@ function timelineControls(canvas, view) {
 }
 
 // Gives each lane and row its `top`.
-function layOutLanes(closeup) {
+function layOutLanes(timeline) {
   let bottom = TIMELINE.axis;
   const take = (height) => (bottom += height) - height;
-  const lanes = closeup.lanes.map(({ name, rows }) => ({
+  const lanes = timeline.lanes.map(({ name, rows }) => ({
     name,
     top: take(TIMELINE.laneTitle),
     rows: rows.map((bars) => ({ bars, top: take(TIMELINE.row) })),
@@ -170,18 +170,18 @@ function timelineHeading({ subject, token, phase, begin_ms: beginMs, length_ns: 
   return [title, `${which} ${extent}. It began ${duration(beginMs)} into the recording.`];
 }
 
-function timelineSection({ closeup }, colourOf) {
-  if (!closeup) return null;
-  const labels = closeup.labels.map((label) => {
+function timelineSection({ timeline }, colourOf) {
+  if (!timeline) return null;
+  const labels = timeline.labels.map((label) => {
     const [kind, name, op, shapes] = label.slice(0, 4).map((place) => report.names[place]);
     const colour = kind === "kernel" ? colourOf(op) : "var(--phase)";
     return { kind, name, op, shapes, colour, layer: label[4] };
   });
-  const layout = layOutLanes(closeup);
+  const layout = layOutLanes(timeline);
   const canvas = html("canvas",
     { tabindex: 0, "aria-label": "Timeline", style: `height:${layout.height}px` });
   const range = html("output", { class: "muted" });
-  const view = new Viewport(closeup.length_ns, () => {
+  const view = new Viewport(timeline.length_ns, () => {
     paintTimeline(canvas, layout, labels, view);
     range.value =
       view.span < view.length ? `${duration(view.span / 1e6)} from ${duration(view.begin / 1e6)}` : "";
@@ -198,13 +198,13 @@ function timelineSection({ closeup }, colourOf) {
     html("button", { "aria-label": "Zoom in", onclick: () => view.zoom(2) }, "+"),
     html("button", { "aria-label": "Show all", onclick: () => view.zoom(0) }, "All"));
   const entries = opLegend(labels.filter(({ kind }) => kind === "kernel").map(({ op }) => op), colourOf);
-  if (closeup.lanes.some((lane) => lane.rows.some((bars) => bars.some(([, , barrier]) => barrier > 0)))) {
+  if (timeline.lanes.some((lane) => lane.rows.some((bars) => bars.some(([, , barrier]) => barrier > 0)))) {
     entries.push(["barrier waits, drawn at each kernel's end", "var(--barrier)"]);
   }
   if (labels.some(({ kind }) => kind !== "kernel" && kind !== "phase")) {
     entries.push(["calls and copies", "var(--phase)"]);
   }
-  const [title, caption] = timelineHeading(closeup);
+  const [title, caption] = timelineHeading(timeline);
   return section("timeline", title, [range, buttons],
     note(caption, " Pinch, double-click or Ctrl-scroll to zoom, and drag to move."), chart, legend(entries));
 }

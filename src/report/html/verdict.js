@@ -36,7 +36,7 @@ function findingSection(scope) {
       html("div", {},
         html("h3", {}, finding.title),
         html("p", { class: "cost" }, finding.cost),
-        meter([[finding.percent, "var(--cost)"]])),
+        meter([[finding.cost_percent, "var(--cost)"]])),
       html("div", {},
         html("p", {}, withCode(finding.message)),
         finding.advice !== "" &&

@@ -13,7 +13,7 @@ namespace lmprof::report {
 std::vector<std::string> caveats(const analysis::Summary& summary);
 std::string loss_and_cost_line(const analysis::RecordingFacts& recording);
 
-// For a summary or a table with nothing in it.
+// Says why the summary, or its table for `--by`, is empty.
 std::string why_empty(const analysis::Summary& summary, std::string_view by);
 
 }  // namespace lmprof::report

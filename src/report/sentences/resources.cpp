@@ -42,7 +42,7 @@ std::string energy_line(const analysis::Summary& summary) {
          " ms.";
 }
 
-// Of decode, or else of the whole run.
+// Clocks, heat and delays during decode, or during the whole run if nothing was decoded.
 std::string conditions_line(const analysis::Summary& summary) {
   const bool decodes = summary.totals.phase(analysis::kDecode) != nullptr;
   const std::optional<std::string> phase =

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "analysis/tables.h"
 #include "report/text_table.h"
 #include "report/wording.h"
+#include "schema/tables.h"
 
 namespace lmprof::report {
 namespace {
@@ -24,24 +24,39 @@ std::string limit_text(const analysis::PhaseTotal& phase) {
 
 }  // namespace
 
+analysis::Table phase_table(const analysis::Summary& summary) {
+  analysis::Table table = schema::table_by("phase", summary);
+  if (!summary.wall_time) return table;
+  const auto add = [&](const char* name, double ms) {
+    std::vector<Value>& cells = table.rows.emplace_back(table.columns.size());
+    cells.at(table.place_of("phase")) = name;
+    cells.at(table.place_of("total_ms")) = ms;
+  };
+  const analysis::WallTime& wall = *summary.wall_time;
+  const double visible_ms = wall.total_ms / 1000;
+  if (wall.overlap_ms > visible_ms) add("side by side", -wall.overlap_ms);
+  if (wall.probe_ms > visible_ms) add("timing ops", wall.probe_ms);
+  add("outside phases", wall.outside_ms);
+  add("wall time", wall.total_ms);
+  return table;
+}
+
 analysis::Table gpu_table(const analysis::Summary& summary) {
-  analysis::Table table = analysis::table_by("gpu", summary);
-  constexpr std::size_t kSegment = 0;
-  constexpr std::size_t kPhase = 1;
-  constexpr std::size_t kDevice = 2;
-  table.columns[kPhase].title = "GPU use in";
+  analysis::Table table = schema::table_by("gpu", summary);
+  const std::size_t phase = table.place_of("phase");
+  table.columns[phase].title = "GPU use in";
   for (auto& row : table.rows) {
-    if (row[kPhase] == Value()) row[kPhase] = "no phase";
-    // The overview has named them already.
-    if (summary.gpus.size() == 1) row[kDevice] = {};
-    if (!summary.has_several_segments()) row[kSegment] = {};
+    if (row[phase] == Value()) row[phase] = "no phase";
+    // The overview's first lines already name a single GPU.
+    if (summary.gpus.size() == 1) row[table.place_of("device")] = {};
+    if (!summary.has_several_segments()) row[table.place_of("segment")] = {};
   }
   return table;
 }
 
 analysis::Table marker_table(const analysis::Summary& summary) {
   constexpr std::size_t kMost = 8;
-  analysis::Table table = analysis::table_by("marker", summary);
+  analysis::Table table = schema::table_by("marker", summary);
   table.rows.resize(std::min(table.rows.size(), kMost));
   for (auto& row : table.rows) row[0] = shortened(cell_text(row[0], ColumnKind::kText), 48);
   return table;
@@ -131,9 +146,9 @@ std::string timed_steps_line(const analysis::Totals& totals) {
              : "Ops were timed on " + join(parts, " and ") + ", and speeds come from the others.";
 }
 
-std::vector<Headline> step_lines(const analysis::Totals& totals) {
+std::vector<std::string> step_lines(const analysis::Totals& totals) {
   constexpr std::size_t kMost = 4;
-  std::vector<Headline> lines;
+  std::vector<std::string> lines;
   for (const analysis::PhaseTotal& phase : totals.phases) {
     if (phase.steps.empty() || phase.name == analysis::kWarmup) continue;
     std::vector<std::string> parts;
@@ -144,7 +159,7 @@ std::vector<Headline> step_lines(const analysis::Totals& totals) {
       }
       parts.push_back(printable(step.name) + " " + figure(step.total_ms));
     }
-    lines.push_back({printable(phase.name), join(parts, ", ")});
+    lines.push_back(fmt::format("In {} (ms): {}", printable(phase.name), join(parts, ", ")));
   }
   return lines;
 }

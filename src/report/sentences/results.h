@@ -4,11 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "analysis/table.h"
+#include "report/document.h"
 
 namespace lmprof::report {
 
-// For an overview. Without rows, or empty, where there is nothing to say.
+// The phases, followed by the rows that make them add up to the wall time.
+analysis::Table phase_table(const analysis::Summary& summary);
+// These are empty if the trace has no such work.
 analysis::Table gpu_table(const analysis::Summary& summary);
 analysis::Table marker_table(const analysis::Summary& summary);
 std::string builds_line(const analysis::Summary& summary);
@@ -18,18 +20,13 @@ std::string cost_text(const analysis::Finding& finding);
 
 std::string finding_heading(const analysis::Finding& finding, const analysis::Summary& summary);
 
-struct Headline {
-  std::string label;
-  std::string value;
-  std::string detail;
-};
 std::vector<Headline> headlines(const analysis::Totals& totals);
-// Nothing under a filter, or without phases.
+// Empty under a filter, and for a trace without phases.
 std::optional<Headline> wall_time_line(const analysis::Summary& summary);
 // Empty if ops were timed on every step, or on none.
 std::string timed_steps_line(const analysis::Totals& totals);
 
-// For each phase that has them, its name and its longest steps.
-std::vector<Headline> step_lines(const analysis::Totals& totals);
+// A line for each phase that has steps, such as "In sampling (ms): top-k 1.20, ...".
+std::vector<std::string> step_lines(const analysis::Totals& totals);
 
 }  // namespace lmprof::report

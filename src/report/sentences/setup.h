@@ -8,7 +8,8 @@
 
 namespace lmprof::report {
 
-// Engine and device, then model, then settings, as far as all segments agree. Then the GPUs.
+// A line each for the engine and device, the model, the settings and each GPU. Facts in which the
+// segments differ are left out.
 std::vector<std::string> setup_lines(const analysis::Summary& summary);
 
 }  // namespace lmprof::report

@@ -1,5 +1,5 @@
-// All that ran during one typical token. Which token that is shows only once the whole trace has
-// been summed up, so this reads it a second time.
+// The timeline of one typical token, for the HTML report: everything that ran on each thread and
+// GPU queue. The token is chosen from the summary, so this reads the trace a second time.
 #pragma once
 
 #include <cstdint>
@@ -13,29 +13,30 @@
 
 namespace lmprof::analysis {
 
-struct Closeup {
-  // A typical batch stands in where there is no token, and the first work where there is neither.
+struct TokenTimeline {
+  // Without tokens it shows a typical batch, and without batches the start of the work.
   enum class Subject { kToken, kBatch, kFirstWork };
 
   struct Label {
     std::string kind;  // such as "phase", "kernel" or "wait"
     std::string name;
-    std::string op;  // of a kernel; its name if it has none
+    std::string op;  // a kernel's op, or its name if it has none
     std::optional<std::int32_t> layer;
     std::string shapes;
   };
   struct Bar {
-    Interval time;  // may reach beyond the close-up's
+    Interval time;  // may begin before the timeline does, or end after it
     double barrier_ns = 0;
     std::size_t label = 0;
   };
-  // The phases, a thread or a queue. What nests or overlaps takes further rows.
+  // One lane has the phases, and each thread and queue has another. Bars that overlap take extra
+  // rows.
   struct Lane {
     std::string name;
     std::vector<std::vector<Bar>> rows;
   };
 
-  std::optional<int> segment;  // as its Scope has it
+  std::optional<int> segment;  // equal to Scope::segment
   Subject subject{};
   std::int64_t token = 0;
   std::string phase;  // of a batch
@@ -45,8 +46,8 @@ struct Closeup {
   std::vector<Lane> lanes;
 };
 
-// At most one for each charted scope. `reader` is a new one, of the trace that `summary` is of.
-std::vector<Closeup> take_closeups(trace::Reader& reader, const Summary& summary,
-                                   const Filter& filter);
+// At most one for each charted scope. `reader` must be at the start of the summary's trace.
+std::vector<TokenTimeline> token_timelines(trace::Reader& reader, const Summary& summary,
+                                           const Filter& filter);
 
 }  // namespace lmprof::analysis

@@ -1,0 +1,170 @@
+// The report as text and as Markdown. Both write the same document, but text leaves out detail so
+// that the overview fits one screen.
+#include "analysis/overview.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "report/document/formats.h"
+#include "report/report.h"
+#include "report/sentences/caveats.h"
+#include "report/sentences/resources.h"
+#include "report/sentences/results.h"
+#include "report/sentences/setup.h"
+#include "report/text_table.h"
+#include "report/wording.h"
+#include "schema/rows.h"
+#include "schema/tables.h"
+
+namespace lmprof::report {
+namespace {
+
+using analysis::Summary;
+
+struct Detail {
+  std::size_t findings_in_full;
+  std::size_t ops_a_phase;
+  bool is_for_screen = true;
+};
+constexpr std::array<Detail, 5> kMostDetailFirst = {{{2, 4}, {2, 3}, {1, 4}, {1, 3}, {1, 2}}};
+constexpr Detail kFullDetail = {std::numeric_limits<std::size_t>::max(), 8, false};
+
+void add_findings(Document& document, const Summary& summary, Detail detail) {
+  const std::size_t count = summary.findings.size();
+  if (count == 0) return;
+  document.add(Section{"Findings"});
+  const std::size_t listed = std::min(count, std::max<std::size_t>(6, detail.findings_in_full));
+  for (std::size_t place = 0; place < listed; ++place) {
+    const analysis::Finding& finding = summary.findings[place];
+    document.add(
+        Callout{finding_heading(finding, summary),
+                place < detail.findings_in_full ? finding.message + " " + finding.advice : ""});
+  }
+  if (count > detail.findings_in_full)
+    document.add_remark("--format md explains every finding.", Tone::kQuiet);
+}
+
+void add_section(Document& document, const char* title, analysis::Table table) {
+  if (table.rows.empty()) return;
+  document.add(Section{title});
+  document.add(std::move(table));
+}
+
+// A narrow table, which leaves room for a bar beside each op.
+BarChart op_bars(const analysis::Totals& totals, std::size_t ops_a_phase) {
+  using enum analysis::ColumnKind;
+  constexpr std::size_t kLongestOp = 32;
+  const bool has_phases = !totals.phases.empty();
+  const bool has_tokens =
+      std::ranges::any_of(totals.ops, [](const auto& op) { return op.ms_per_token.has_value(); });
+  BarChart chart{{{{"", "Top ops"},
+                   {"", ""},
+                   {"", "Back end"},
+                   {"", has_tokens ? "ms/token" : "Total ms", kMilliseconds},
+                   {"", has_phases ? "Of phase" : "Of all", kPercent}}}};
+  for (const analysis::TopOps& group : analysis::top_ops(totals, has_phases ? ops_a_phase : 10)) {
+    for (const analysis::OpTotal& op : group.ops) {
+      chart.table.rows.push_back({&op == group.ops.data() ? phase_text(group.phase) : "",
+                                  shortened(printable(op.op), kLongestOp), op.backend,
+                                  op.ms_per_token
+                                      ? figure(*op.ms_per_token)
+                                      : figure(op.total_ms) + (has_tokens ? " in all" : ""),
+                                  analysis::cell(op.percent)});
+      chart.percents.push_back(op.percent.value_or(0));
+    }
+  }
+  return chart;
+}
+
+void add_ops(Document& document, const analysis::Totals& totals, Detail detail) {
+  if (detail.is_for_screen) {
+    if (BarChart chart = op_bars(totals, detail.ops_a_phase); !chart.percents.empty())
+      document.add(std::move(chart));
+    return;
+  }
+  std::vector<analysis::OpTotal> ops;
+  for (const analysis::TopOps& group : analysis::top_ops(totals, detail.ops_a_phase))
+    ops.insert(ops.end(), group.ops.begin(), group.ops.end());
+  for (analysis::OpTotal& op : ops) op.phase = phase_text(op.phase);
+  add_section(document, "Top ops", schema::op_schema().table(ops));
+}
+
+void add_segments(Document& document, const Summary& summary) {
+  add_section(document, "Segments", analysis::segment_table(summary));
+  if (const std::optional<Headline> wall = wall_time_line(summary))
+    document.add_remark(wall->sentence());
+  document.add_remark("Each segment is one model and context. See one in full with --segment N.");
+}
+
+void add_overview(Document& document, const Summary& summary, Detail detail) {
+  // Figures over several segments would mix models or settings.
+  const bool is_one_segment = !summary.has_several_segments();
+  document.add(List{setup_lines(summary)});
+  add_findings(document, summary, detail);
+  if (!is_one_segment) {
+    add_segments(document, summary);
+    if (detail.is_for_screen) return;
+  } else if (std::vector<Headline> speeds = headlines(summary.totals); !speeds.empty()) {
+    document.add(Section{"Speed"});
+    document.add(Headlines{std::move(speeds)});
+  }
+  if (!summary.totals.phases.empty()) add_section(document, "Phases", phase_table(summary));
+  if (is_one_segment) {
+    for (const std::string& line : step_lines(summary.totals))
+      document.add_remark(line, Tone::kQuiet);
+  }
+  add_section(document, "GPU", gpu_table(summary));
+  document.add_remark(builds_line(summary), Tone::kQuiet);
+  if (!is_one_segment) return;
+  add_ops(document, summary.totals, detail);
+  add_section(document, "Markers", marker_table(summary));
+}
+
+Document report_document(const Summary& summary, const Options& options, Detail detail) {
+  Document document{"lmprof report"};
+  analysis::Table table = options.by ? schema::table_by(*options.by, summary) : analysis::Table();
+  if (!table.rows.empty()) {
+    document.add(std::move(table));
+  } else if (summary.is_empty() || options.by) {
+    document.add_remark(why_empty(summary, options.by.value_or("")));
+  } else {
+    add_overview(document, summary, detail);
+  }
+  if (!summary.is_empty()) document.add(Section{});
+  if (!options.by) {
+    for (const std::string& line : resource_lines(summary)) document.add_remark(line);
+    if (!summary.is_empty()) document.add_remark(unmeasured_line(summary), Tone::kQuiet);
+  }
+  document.add_remark(timed_steps_line(summary.totals), Tone::kQuiet);
+  for (const std::string& line : caveats(summary)) document.add_remark(line, Tone::kWarning);
+  if (summary.recording.observed_anything)
+    document.add_remark(loss_and_cost_line(summary.recording), Tone::kQuiet);
+  return document;
+}
+
+}  // namespace
+
+void write_text(std::ostream& out, const Summary& summary, const Options& options) {
+  constexpr std::ptrdiff_t kScreenHeight = 40;
+  const auto text_with = [&](Detail detail) {
+    return plain_text_of(report_document(summary, options, detail), options.colour,
+                         options.unicode);
+  };
+  if (!options.by) {
+    for (const Detail detail : kMostDetailFirst) {
+      const std::string text = text_with(detail);
+      if (std::ranges::count(text, '\n') > kScreenHeight) continue;
+      out << text;
+      return;
+    }
+  }
+  // A table of `--by` is never shortened, nor is an overview that can't be made to fit.
+  out << text_with(kMostDetailFirst.front());
+}
+
+void write_markdown(std::ostream& out, const Summary& summary, const Options& options) {
+  out << markdown_of(report_document(summary, options, kFullDetail));
+}
+
+}  // namespace lmprof::report

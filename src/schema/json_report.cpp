@@ -1,0 +1,169 @@
+#include "schema/json_report.h"
+
+#include "schema/rows.h"
+
+namespace lmprof::schema {
+
+using namespace analysis;
+
+namespace {
+
+// A getter for the properties in one group: "model.layers" is "layers" in the group "model".
+template <class Row>
+auto property_group(const std::string& group) {
+  return [prefix = group + '.'](const Row& row) {
+    Json members = Json::object();
+    for (const auto& [key, value] : row.properties) {
+      if (key.starts_with(prefix)) members[key.substr(prefix.size())] = json_of(value);
+    }
+    return members;
+  };
+}
+
+Json phases_by_name(const Totals& totals) {
+  Json phases = Json::object();
+  for (const PhaseTotal& phase : totals.phases) phases[phase.name] = phase_schema().json(phase);
+  return phases;
+}
+
+std::vector<SensorTotal> all_sensors(const Summary& summary) {
+  std::vector<SensorTotal> sensors = summary.sensors;
+  sensors.insert(sensors.end(), summary.totals.sensors.begin(), summary.totals.sensors.end());
+  return sensors;
+}
+
+Schema<Loss> loss_schema() {
+  return {{"reason", kText, &Loss::reason, "the cause"},
+          {"events", kInteger, &Loss::events, "the events that it affected"}};
+}
+
+Schema<RecordingFacts> run_schema() {
+  const auto group = property_group<RecordingFacts>;
+  return {
+      recording_schema(),
+      {"incomplete_because", kList, &RecordingFacts::incomplete_because, "the reasons, as texts"},
+      {"losses", loss_schema(), &RecordingFacts::losses, "the lost events, by cause"},
+      {"dropped_markers", loss_schema(), &RecordingFacts::dropped_markers,
+       "markers that were misused. They are not among the lost events"},
+      {"notes", kList, &RecordingFacts::notes, "what could not be observed, and why"},
+      {"command", kList, &RecordingFacts::command, "the command's words"},
+      {"recording", kObject, group("recording"), "lmprof's version, level and clock"},
+      {"device", kObject, group("device"), "the machine"},
+      {"environment", kObject, group("environment"), "the variables that affect performance"},
+      {"unmeasured", kObject, group("unmeasured"), "what the device could not measure, and why"}};
+}
+
+// The report has these for the whole run, and again for each segment.
+Schema<Totals> totals_schema() {
+  const Schema<Placement> placement = {
+      {"first_layer", kInteger, &Placement::first_layer, "the first layer of the run"},
+      {"last_layer", kInteger, &Placement::last_layer, "its last"},
+      {"devices", kList, &Placement::devices, "the devices that ran them"}};
+  const Schema<Percentiles> percentiles = {
+      {"count", kInteger, &Percentiles::count, "the times that were measured"},
+      {"p50_ms", kMs, &Percentiles::p50_ms, "their median"},
+      {"p95_ms", kMs, &Percentiles::p95_ms, "their 95th percentile"},
+      {"p99_ms", kMs, &Percentiles::p99_ms, "their 99th percentile"}};
+  const Schema<Drafts> drafts = {
+      {"offered", kInteger, &Drafts::offered, "tokens that were checked"},
+      {"accepted", kInteger, &Drafts::accepted, "those that were kept"}};
+  return {
+      {"phases", phase_schema(), phases_by_name, "an object for each phase, under its name"},
+      {"gpu_use", gpu_use_schema(), &Totals::gpu_use, "each GPU in each phase"},
+      {"placement", placement, &Totals::placement, "runs of layers; empty if all ran on the CPU"},
+      {"first_token", percentiles, &Totals::first_token, "the times to first token"},
+      {"token_latency", percentiles, &Totals::token_latency, "the other tokens' latencies"},
+      {"generated_per_second", kTokenRate, &Totals::generated_per_second,
+       "the inverse of the mean token latency"},
+      {"drafts", drafts, &Totals::drafts, "of speculative decoding"}};
+}
+
+Schema<Segment> segment_schema() {
+  const auto group = property_group<Segment>;
+  return {{"segment", kInteger, &Segment::number, kSegmentMeaning},
+          {"engine", kObject, group("engine"), "the engine and its release"},
+          {"model", kObject, group("model"), "the model, with the file of its `draft` model"},
+          {"settings", kObject, group("settings"), "the engine's settings"},
+          {totals_schema(), &Segment::totals}};
+}
+
+Schema<WallTime> wall_time_schema() {
+  return {{"total_ms", kMs, &WallTime::total_ms, "from the command's start to its end"},
+          {"outside_ms", kMs, &WallTime::outside_ms, "the part outside all phases"},
+          {"overlap_ms", kMs, &WallTime::overlap_ms, "in which phases ran side by side"},
+          {"probe_ms", kMs, &WallTime::probe_ms, "what timing ops took, which is in no phase"}};
+}
+
+Schema<Energy> energy_schema() {
+  return {{"rails", kList, &Energy::rails, "the power rails that were added up"},
+          {"step_ms", kMs, &Energy::step_ms, "the time between their samples"},
+          {"idle_w", kWatts, &Energy::idle_w, "the device's idle power"},
+          {"total_j", kJoules, &Energy::total_j, "from the command's start to its end"}};
+}
+
+Schema<Memory> memory_schema() {
+  const auto whole = [](std::optional<double> Memory::*size) {
+    return
+        [size](const Memory& row) { return row.*size ? Json(whole_number(*(row.*size))) : Json(); };
+  };
+  return {{"peak_bytes", kBytes, whole(&Memory::peak_bytes), "resident, in the largest process"},
+          {"weights_bytes", kBytes, whole(&Memory::weights_bytes), "the model's weights"},
+          {"kv_cache_bytes", kBytes, whole(&Memory::kv_cache_bytes), "the KV cache"},
+          {"compute_bytes", kBytes, whole(&Memory::compute_bytes), "the compute buffers"}};
+}
+
+Schema<Limits> limits_schema() {
+  constexpr Unit kOpRate{"GOP/s", Type::kReal, ColumnKind::kRate};
+  using Rate = std::pair<const std::int64_t, double>;
+  const Schema<Rate> rate = {
+      {"bytes", kBytes, &Rate::first, "the size of the data that was read again and again"},
+      {"gb_per_second", kByteRate, &Rate::second, "the rate of reading it"}};
+  const Schema<Peaks> peaks = {
+      {"memory_gb_per_second", kByteRate, &Peaks::memory_gb_per_second, "reading from memory"},
+      {"float_gflops", kFlopRate, &Peaks::float_gflops, "floating-point arithmetic"},
+      {"int8_gops", kOpRate, &Peaks::int8_gops, "8-bit integer arithmetic"},
+      {"streaming", rate, &Peaks::streaming, "the rate of reading, by size"}};
+  return {{peaks, std::identity()},
+          {"cores", kInteger, &Limits::cores, "the cores that reach these together"},
+          {"one_core", peaks, &Limits::one_core, "the same for the fastest of several cores"},
+          {"cache_bytes", kEstimatedBytes, &Limits::cache_bytes, "only in traces of lmprof 0.1"}};
+}
+
+}  // namespace
+
+Schema<Summary> json_report_schema() {
+  const Schema<Totals> work = {
+      {"kernels", kernel_schema(), &Totals::kernels, "every kernel in each phase, longest first"},
+      {"transfers", transfer_schema(), &Totals::transfers, "every kind of copy in each phase"}};
+  const Schema<Gpu> gpu = {{"name", kText, &Gpu::name, "the GPU's name"},
+                           {"clock_error_ms", kMs, &Gpu::clock_error_ms,
+                            "how far its work may lie from where the timeline has it"}};
+  const Schema<NamedTotal> call = named_total_schema("name", "the call");
+  return {
+      {"schema", kInteger, [](const Summary&) { return kSchema; }, "the version of this format: 1"},
+      {run_schema(), &Summary::recording},
+      {totals_schema(), &Summary::totals},
+      {"wall_time", wall_time_schema(), &Summary::wall_time, "null under a filter"},
+      {"segments", segment_schema(), &Summary::segments,
+       "each model and context. A last segment 0 holds work of no context, such as loading's"},
+      {work, &Summary::totals},
+      {"energy", energy_schema(), &Summary::energy, "null if power was not measured"},
+      {"why_no_energy", kText, [](const Summary& summary) { return cell(summary.why_no_energy); },
+       "the reason, unless it is that nothing measures power"},
+      {"memory", memory_schema(), &Summary::memory, "each size at its largest"},
+      {"sensors", sensor_schema(), all_sensors,
+       "each sensor over the whole run, and in each phase"},
+      {"gpus", gpu, &Summary::gpus, "the GPUs that were used"},
+      {"builds", call, &Summary::builds, "builds of GPU programs"},
+      {"device_waits", call, &Summary::device_waits, "the calls that waited for a GPU"},
+      {"missing_times", loss_schema(), &Summary::missing_times,
+       "GPU operations whose times could not be had, whatever the filters"},
+      {"markers", marker_schema(), &Summary::markers, "the ranges of the program or foreign trace"},
+      {"unobserved_outside_phases",
+       named_total_schema("reason", "why lmprof could not see what ran"),
+       &Summary::unobserved_outside_phases, "unobserved time in no phase, by reason"},
+      {"limits", limits_schema(), &Summary::limits, "the device's measured limits"},
+      {"findings", finding_schema(), &Summary::findings, "why it is not faster, costliest first"}};
+}
+
+}  // namespace lmprof::schema
