@@ -6,7 +6,7 @@ target_include_directories(empty_ggml PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT
 # As conda-forge builds ggml.
 target_compile_options(empty_ggml PRIVATE -fno-plt)
 
-add_executable(span_cost span_cost.cpp ${PROJECT_SOURCE_DIR}/src/probe/examiner/hook_switch.cpp)
+add_executable(span_cost span_cost.cpp ${PROJECT_SOURCE_DIR}/src/probe/validation/hook_switch.cpp)
 target_link_libraries(span_cost PRIVATE empty_ggml lmprof_probe_core)
 
 add_executable(marker_cost marker_cost.cpp)
@@ -30,7 +30,7 @@ if(TARGET vulkan_setup)
 endif()
 
 add_library(level_switch MODULE level_switch.cpp)
-foreach(source examiner/hook_switch.cpp hooks/module.cpp runtime/bridge.cpp)
+foreach(source validation/hook_switch.cpp hooks/module.cpp runtime/bridge.cpp)
   target_sources(level_switch PRIVATE ${PROJECT_SOURCE_DIR}/src/probe/${source})
 endforeach()
 target_link_libraries(level_switch PRIVATE lmprof_abi ${CMAKE_DL_LIBS})

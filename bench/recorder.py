@@ -48,9 +48,9 @@ def loss_to_a_kill() -> Result:
         words = (LMPROF, "record", "-o", f"{scratch}/trace", "--idle", 0, "--", *engine, "run=1")
         with subprocess.Popen(
             [str(word) for word in words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        ) as front:
+        ) as parent:
             time.sleep(SECONDS)
-            recorder = int(Path(f"/proc/{front.pid}/task/{front.pid}/children").read_text())
+            recorder = int(Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text())
             killed_at = time.time_ns()
             os.kill(recorder, signal.SIGKILL)
         report = json.loads(run(LMPROF, "report", f"{scratch}/trace", "--format", "json").stdout)
@@ -72,9 +72,9 @@ def recorder_cost(setup: Setup) -> Iterator[Result]:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-            ) as front:
+            ) as parent:
                 time.sleep(SECONDS)
-                recorder = int(Path(f"/proc/{front.pid}/task/{front.pid}/children").read_text())
+                recorder = int(Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text())
                 before, early = cpu_seconds(recorder), peak_megabytes(recorder)
                 time.sleep(9 * SECONDS)
                 percent = 100 * (cpu_seconds(recorder) - before) / (9 * SECONDS)

@@ -75,8 +75,8 @@ def measure(recorder: int) -> Megabytes:
     return Megabytes(probe, resident_megabytes(recorder), resident_megabytes(server) - probe)
 
 
-def wait_until_ready(front: subprocess.Popen[bytes], address: str) -> None:
-    while front.poll() is None:
+def wait_until_ready(parent: subprocess.Popen[bytes], address: str) -> None:
+    while parent.poll() is None:
         try:
             with OPENER.open(f"{address}/health", timeout=60):
                 return
@@ -119,18 +119,18 @@ def serve_under_load(
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-    ) as front:
+    ) as parent:
         try:
-            wait_until_ready(front, address)
+            wait_until_ready(parent, address)
             until, memory = time.monotonic() + seconds, []
             with ThreadPoolExecutor(CLIENTS) as pool:
                 clients = [pool.submit(keep_asking, address, n, until) for n in range(CLIENTS)]
                 for _ in range(4):
                     time.sleep(seconds / 4)
-                    memory.append(measure(only_child(front.pid)))
+                    memory.append(measure(only_child(parent.pid)))
             return [timing for client in clients for timing in client.result()], memory
         finally:
-            front.send_signal(signal.SIGINT)
+            parent.send_signal(signal.SIGINT)
 
 
 def read_report(trace: Path) -> tuple[Any, float]:

@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include "fixtures/toy_ggml.h"
-#include "probe/examiner/hook_switch.h"
+#include "probe/validation/hook_switch.h"
 #include "span_rounds.h"
 
 extern "C" toy::Compute ggml_backend_graph_compute_async, ggml_backend_sched_graph_compute_async;
@@ -42,7 +42,7 @@ int time_lmprof() {
     std::fputs("span_cost: run it with scripts/bench, which puts it under lmprof.\n", stderr);
     return 2;
   }
-  const probe::examiner::HookSwitch hooks(*connect(abi::kSessionVersion));
+  const probe::validation::HookSwitch hooks(*connect(abi::kSessionVersion));
   toy::Graph alone(kNodes);
   toy::Graph shared(kNodes);
   shared.threads = 2;

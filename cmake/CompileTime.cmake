@@ -21,6 +21,12 @@ function(lmprof_unity_build target)
   cmake_language(EVAL CODE "cmake_language(DEFER CALL lmprof_group_by_folder ${target})")
 endfunction()
 
+# Makes one translation unit of a whole unity build whose folders are small and share their headers.
+# Private names must then differ across those folders too.
+function(lmprof_one_unit target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE BATCH UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
 function(lmprof_group_by_folder target)
   get_target_property(sources ${target} SOURCES)
   foreach(source ${sources})

@@ -1,4 +1,6 @@
-// The clock that the probe reads. The recorder pairs it with CLOCK_MONOTONIC in snapshots.
+// The clock that the probe reads: the processor's cycle counter where that can be trusted, or else
+// CLOCK_MONOTONIC. The recorder writes snapshots of both, from which a reader converts ticks to
+// time.
 #pragma once
 
 #include <cstdint>
@@ -10,15 +12,23 @@ using Ticks = std::uint64_t;
 
 enum class ClockSource : std::uint32_t { kMonotonic, kCycleCounter };
 
-inline std::uint64_t monotonic_ns() {
-  timespec time{};
-#if defined(__APPLE__)
-  clock_gettime(CLOCK_MONOTONIC_RAW, &time);  // the other one counts whole microseconds there
-#else
-  clock_gettime(CLOCK_MONOTONIC, &time);
-#endif
+inline std::uint64_t to_ns(const timespec& time) {
   return static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 +
          static_cast<std::uint64_t>(time.tv_nsec);
+}
+
+inline std::uint64_t clock_ns(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return to_ns(time);
+}
+
+inline std::uint64_t monotonic_ns() {
+#if defined(__APPLE__)
+  return clock_ns(CLOCK_MONOTONIC_RAW);  // CLOCK_MONOTONIC counts only whole microseconds there
+#else
+  return clock_ns(CLOCK_MONOTONIC);
+#endif
 }
 
 inline Ticks read_clock([[maybe_unused]] ClockSource source) {

@@ -1,27 +1,30 @@
-// How `lmprof validate` talks to its examiner, a library that the probe loads into the command.
+// How `lmprof validate` talks to the validation library (probe/validation), which the probe loads
+// into the command. Environment variables say which experiment to run, and a text file gets the
+// results.
 #pragma once
 
 namespace lmprof::abi {
 
-// The path of the library.
-inline constexpr char kExaminerVariable[] = "LMPROF_EXAMINER";
-// Lines: the file that results are appended to, the experiment, then for each kernel to duplicate
-// its copies, op and name, with tabs between them.
+// Holds the path of the validation library.
+inline constexpr char kValidationVariable[] = "LMPROF_VALIDATION_LIBRARY";
+// Holds lines: the path of the file for the results, the experiment's name, and then one line for
+// each kernel to duplicate. That has the number of copies, the op and the kernel's name, separated
+// by tabs.
 inline constexpr char kExperimentVariable[] = "LMPROF_EXPERIMENT";
 
-// A result is a line that starts with the name of its experiment. Times are nanoseconds of
-// CLOCK_MONOTONIC, and a kernel is its place in the list.
+// Each result is one line: one of these names, and then the fields that its comment lists. Times
+// are nanoseconds of CLOCK_MONOTONIC. A kernel is given by its index in kExperimentVariable's list.
 namespace experiments {
 
-// The decode call at kernel level, at phase level, unhooked and unhooked again. Then the whole
-// token, likewise.
+// The time of the decode call in four tokens: at kernel level, at phase level, without hooks, and
+// without hooks again. Then the time of each of those four tokens as a whole.
 inline constexpr char kTokenPairs[] = "pairs";
 // The kernel; then the phase id and time of a plain token, one with duplicates, and a plain one.
 inline constexpr char kCpuDuplicates[] = "ggml";
 // The kernel, the copies and the time that they added; then the launch ids of the program's own,
 // of the one before the copies, and of the last copy.
 inline constexpr char kOpenClDuplicates[] = "opencl";
-// In either of those: the kernel, and why it was not duplicated.
+// Written by either duplication experiment: the kernel, and why it was not duplicated.
 inline constexpr char kRefused[] = "refused";
 
 }  // namespace experiments

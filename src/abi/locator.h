@@ -1,9 +1,10 @@
-// How a process finds the session's memory. kSessionVariable holds
-// "file:<inode>:<socket>:<password>:<proof>:<path>", or "sysv:<id>".
+// How a recorded process finds the session's shared memory. The variable kSessionVariable holds
+// "file:<inode>:<socket>:<password>:<proof>:<path>", or "sysv:<id>" for System V memory.
 //
-// It opens the recorder's descriptor through /proc. One that runs as another user, or in a
-// container, can't, and asks for the descriptor at one of two sockets: an abstract one, which needs
-// the recorder's network namespace, and a file, which needs its /tmp.
+// A process normally opens <path>, which is the recorder's descriptor in /proc. One that runs as
+// another user, or in a container, can't do that. It asks the recorder for the descriptor at one of
+// two Unix sockets: an abstract one, if it shares the recorder's network namespace, or a file, if
+// it shares /tmp.
 #pragma once
 
 #include <sys/socket.h>
@@ -12,8 +13,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
 #include <cstring>
+
+#include "abi/protocol.h"
 
 namespace lmprof::abi {
 
@@ -21,7 +23,8 @@ namespace lmprof::abi {
 struct SessionKey {
   std::uint64_t socket;    // names the sockets, which anyone can see; 0 if there are none
   std::uint64_t password;  // shows the recorder that the asker is one of those processes
-  std::uint64_t proof;     // stands in the header, and shows that it was the recorder who answered
+  // Is also in the session's header, so the asker can tell that the real recorder answered.
+  std::uint64_t proof;
 };
 
 enum class SocketKind { kAbstract, kFile };
@@ -30,14 +33,13 @@ inline constexpr std::array kSocketKinds = {SocketKind::kAbstract, SocketKind::k
 inline sockaddr_un socket_address(const SessionKey& key, SocketKind kind) {
   sockaddr_un address{.sun_family = AF_UNIX};
   // An abstract name starts with a zero byte.
-  std::snprintf(address.sun_path + (kind == SocketKind::kAbstract ? 1 : 0),
-                sizeof(address.sun_path) - 1, "/tmp/lmprof-%llu.socket",
-                static_cast<unsigned long long>(key.socket));
+  const auto path = socket_path(key.socket);
+  std::memcpy(address.sun_path + (kind == SocketKind::kAbstract ? 1 : 0), path.data(), path.size());
   return address;
 }
 
-// A number and a descriptor, sent as one. A request is the password, with a socket to answer on.
-// The answer has the session's memory.
+// A message of one number and one file descriptor. A process's request holds the password, and a
+// socket to answer on. The recorder's answer holds the descriptor of the session's memory.
 class DescriptorMessage {
  public:
   explicit DescriptorMessage(std::uint64_t number = 0) : number_(number) {}
@@ -46,7 +48,7 @@ class DescriptorMessage {
 
   std::uint64_t number() const { return number_; }
 
-  // Only a request has a `to`, and may wait for room.
+  // A request gives its address in `to`, and waits if the socket is full. An answer never waits.
   bool send(int socket, int descriptor, sockaddr_un* to = nullptr) {
     message_.msg_name = to;
     message_.msg_namelen = to != nullptr ? sizeof(*to) : 0;

@@ -1,5 +1,6 @@
-// The programs that a recording misses. Whoever starts a program enters its name, and the probe in
-// that program strikes it out again. So what is left at the end was missed, for whatever reason.
+// A table in the session of the programs that were started but not recorded. Whoever starts a
+// program enters its name. When the probe starts in that program, it removes the entry. So the
+// entries that are left at the end are the missed programs, whatever the cause.
 #pragma once
 
 #include <algorithm>
@@ -14,9 +15,9 @@ namespace lmprof::abi {
 enum class Missed : std::uint32_t {
   kNothing,  // the entry is free
   kBeingWritten,
-  kSureToJoin,  // so if it doesn't, it was killed, or failed to load, before it ran
+  kSureToJoin,  // nothing is in its way, so if it doesn't join, it died before it ran
   kNotHeardFrom,
-  kStatic,  // which may still join, through liblmprof.a
+  kStatic,  // statically linked; it may still join, through liblmprof.a
   kWithoutVariables,
   kOtherLmprof,
   kOtherLibc,
@@ -45,7 +46,8 @@ struct MissedProgram {
 struct MissedPrograms {
   std::array<MissedProgram, 256> entries;
 
-  // Null where there is no room. One helper that is missed again and again must not take it all.
+  // Null if the table is full, or already has kMostAlike entries like this one. That limit keeps a
+  // helper that is started again and again from filling the table.
   MissedProgram* enter(std::string_view name, Missed why) {
     constexpr int kMostAlike = 16;
     const auto is_alike = [&](const MissedProgram& entry) {

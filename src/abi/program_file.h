@@ -1,5 +1,6 @@
-// Which loader would run a program, and so which probe could be preloaded into it. This may run in
-// the child of a vfork, so it allocates nothing.
+// Finds a program's file and reads which dynamic loader would run it, which decides which build of
+// the probe can be preloaded into it. This may run in the child of a vfork, so it allocates
+// nothing.
 #pragma once
 
 #include <elf.h>
@@ -31,7 +32,8 @@ inline const char* folders_of_programs() {
   return variable != nullptr ? variable : "/bin:/usr/bin";
 }
 
-// For search_path's buffer. No more than is needed, since a crash handler has a small stack.
+// The size of the buffer that search_path needs. It is no larger than necessary, because callers
+// put it on the stack, and a crash handler that starts a program has little stack.
 inline std::size_t bytes_to_search_for(const char* name) {
   std::size_t longest = 0;
   for (const char* folder = folders_of_programs(); *folder != '\0';
@@ -87,9 +89,9 @@ inline Loader loader_of_elf(int file, const Elf64_Ehdr& header) {
 
 }  // namespace detail
 
-// A script is run by its interpreter's loader.
+// For a script, gives the loader of the interpreter that its "#!" line names.
 inline Loader loader_of(const char* path) {
-  constexpr int kMostScripts = 5;  // as in the kernel, which also reads this much of each
+  constexpr int kMostScripts = 5;  // the kernel's limit; it also reads only 256 bytes of each
   std::array<char, 256> start{};
   for (int scripts = 0; scripts <= kMostScripts; ++scripts) {
     const int file = is_program(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;

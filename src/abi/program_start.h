@@ -1,8 +1,10 @@
-// What the recorder does as it starts the command, and the probe as that starts other programs.
+// Chooses the probe for a program that is about to be started, and notes the program in the table
+// of missed ones. The recorder does this for the command, and the probe for each program that the
+// command starts.
 //
-// A loader that can't use the probe complains on standard error, or refuses to run the program. So
-// such a program gets the probe for its own C library, or none. This may run in the child of a
-// vfork, so it allocates nothing.
+// A loader that can't use the preloaded probe complains on standard error, or refuses to run the
+// program. So each program gets the probe for its own C library, or none. This may run in the child
+// of a vfork, so it allocates nothing.
 #pragma once
 
 #include <alloca.h>
@@ -19,13 +21,15 @@ namespace lmprof::abi {
 
 using Words = char* const*;
 
-// Each names the probe for that Loader, where there is one for more than one.
+// Indexed by Loader. If lmprof has probes for several C libraries, each variable holds the path of
+// the probe for that one.
 inline constexpr std::array kProbeVariables = {"LMPROF_GLIBC_PROBE", "LMPROF_MUSL_PROBE",
                                                "LMPROF_BIONIC_PROBE"};
 inline const char* probe_variable(Loader loader) {
   return kProbeVariables[static_cast<std::size_t>(loader)];
 }
 
+// The recorder or probe that starts the program.
 struct Starter {
   MissedPrograms* missed;
   std::string_view locator;  // of its session
@@ -34,7 +38,7 @@ struct Starter {
 
 namespace detail {
 
-// Null unless the entry is that variable's.
+// The value in an environment's "NAME=value" entry. Null if the entry has another name.
 inline const char* value_of(const char* entry, std::string_view name) {
   return std::strncmp(entry, name.data(), name.size()) == 0 && entry[name.size()] == '='
              ? entry + name.size() + 1
@@ -48,7 +52,7 @@ inline const char* value_in(Words environment, std::string_view name) {
   return "";
 }
 
-// Empty if no path in the list is the probe's.
+// The probe's path in a list such as LD_PRELOAD. Empty if it is not there.
 inline std::string_view probe_among(const char* paths) {
   while (*paths != '\0') {
     const std::string_view path(paths, std::strcspn(paths, ": "));
@@ -65,7 +69,7 @@ inline bool can_read(std::string_view path) {
   return path.find('/') == std::string_view::npos || access(text, R_OK) == 0;
 }
 
-// The probe takes about a quarter of this.
+// Whether `ulimit -v` or `ulimit -d` is under 128 MiB. The probe takes about a quarter of that.
 inline bool has_little_address_space() {
   constexpr rlim_t kLeast = 128 << 20;
   return std::ranges::any_of(std::array{RLIMIT_AS, RLIMIT_DATA}, [](auto resource) {
@@ -74,14 +78,16 @@ inline bool has_little_address_space() {
   });
 }
 
-// Whether the loader will preload the probe, and that can open the session by its path.
+// Whether nothing can keep the program from being recorded: its loader will preload the probe, and
+// the probe can open the session by its path.
 inline bool is_sure_to_join(const char* program, std::string_view locator) {
   struct stat status {};
   const bool gains_privileges = stat(program, &status) != 0 ||
                                 (status.st_mode & (S_ISUID | S_ISGID)) != 0 ||
                                 getxattr(program, "security.capability", nullptr, 0) > 0 ||
                                 geteuid() != getuid() || getegid() != getgid();
-  // "file:<inode>:...:<path>", at the end of its variable.
+  // The locator is "file:<inode>:...:<path>". It ends its variable, so a zero byte follows the
+  // path.
   const char* inode = locator.data() + locator.find(':') + 1;
   std::uint64_t number = 0;
   std::from_chars(inode, locator.data() + locator.size(), number);
@@ -92,7 +98,7 @@ inline bool is_sure_to_join(const char* program, std::string_view locator) {
 
 struct Choice {
   Missed entry = Missed::kNothing;
-  std::optional<std::string_view> probe;  // in place of the one in the environment; empty for none
+  std::optional<std::string_view> probe;  // replaces the probe in the environment; empty removes it
 };
 
 inline Choice choose_probe(const Starter& starter, const char* path, Words environment) {
@@ -110,7 +116,8 @@ inline Choice choose_probe(const Starter& starter, const char* path, Words envir
   const Loader loader = loader_of(path);
   if (loader == starter.loader)
     return {is_sure_to_join(path, locator) ? Missed::kSureToJoin : awaited};
-  // A loader or an emulator that is run as a program goes on to one of another name.
+  // A loader or an emulator that is run as a program goes on to run another program, whose probe
+  // would report under another name. So it gets no entry.
   if (loader == Loader::kUnknown || name.starts_with("ld-") || name == "ld.so" ||
       name.starts_with("qemu-")) {
     return {locator.empty() ? awaited : Missed::kNothing};
@@ -122,7 +129,8 @@ inline Choice choose_probe(const Starter& starter, const char* path, Words envir
                                            : Choice{Missed::kOtherLibc, ""};
 }
 
-// Calls `start` with a copy of the environment that has `probe` wherever the probe was named.
+// Calls `start` with a copy of the environment in which each path of the probe is replaced by
+// `probe`.
 int start_with_probe(std::string_view probe, Words environment, auto start) {
   std::size_t count = 0;
   while (environment[count] != nullptr) ++count;
@@ -136,7 +144,7 @@ int start_with_probe(std::string_view probe, Words environment, auto start) {
     if (old.empty()) {
       *next++ = *environment;
     } else if (!probe.empty() || old != value) {
-      // Loaders pass over the empty place that this may leave in a list.
+      // Removing the probe may leave an empty item in a list, which loaders ignore.
       *next = static_cast<char*>(alloca(std::strlen(*environment) + probe.size() + 1));
       char* end = std::copy<const char*>(*environment, old.data(), *next++);
       end = std::ranges::copy(probe, end).out;
@@ -149,8 +157,9 @@ int start_with_probe(std::string_view probe, Words environment, auto start) {
 
 }  // namespace detail
 
-// `start` takes the environment to use, and gives anything but zero if it fails. It gets
-// `environment` itself unless that has to change.
+// Starts the program at `path` by calling `start` with the environment to use. That is
+// `environment` itself unless the probe in it must change. `start` gives zero on success, and this
+// gives what `start` gave.
 int start_program(const Starter& starter, const char* path, Words environment, auto start) {
   const detail::Choice choice = detail::choose_probe(starter, path, environment);
   MissedProgram* entry = choice.entry != Missed::kNothing

@@ -1,4 +1,14 @@
+// The names by which lmprof, the recorder and the probe find each other.
+//
+// On this machine, lmprof gives the recorder a socket with --parent. lmprof sends each signal that
+// it gets as one byte. The recorder sends three numbers, each as soon as it is known: the
+// SessionKey::socket of its session (64 bits), the command's process id, and the command's exit
+// code (32 bits each).
 #pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstdio>
 
 namespace lmprof::abi {
 
@@ -9,6 +19,15 @@ inline constexpr char kRecorderProtocol[] = "3";
 inline constexpr char kProbeFile[] = "liblmprof-probe.so";
 // Tells the probe where the session is: see locator.h.
 inline constexpr char kSessionVariable[] = "LMPROF_SESSION";
+
+// The file of the socket at which the recorder hands out the session. `number` is
+// SessionKey::socket.
+inline std::array<char, 48> socket_path(std::uint64_t number) {
+  std::array<char, 48> path{};
+  std::snprintf(path.data(), path.size(), "/tmp/lmprof-%llu.socket",
+                static_cast<unsigned long long>(number));
+  return path;
+}
 
 // Each names the library that a program's annotations of that kind go to.
 inline constexpr char kIttVariable[] = "INTEL_LIBITTNOTIFY64";

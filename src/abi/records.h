@@ -1,5 +1,6 @@
-// What the probe writes into a ring. Probe and recorder come from one build, so these layouts may
-// change freely, together with kSessionVersion. The stable format is the trace file's.
+// The records that the probe writes into a ring, and that the recorder turns into the trace's
+// events. Probe and recorder come from one build, so these layouts may change freely, together with
+// kSessionVersion. Only the trace file's format is stable.
 #pragma once
 
 #include <array>
@@ -26,18 +27,17 @@ enum class RecordKind : std::uint8_t {
   kKernel,
   kTransfer,
   kCounter,
-  kAttachment,
+  kSequenceChange,
   kQueue,
   kClock,
   kLaunch,
   kMissing,
-  kCourse,
+  kFusedGroups,
   kThreadName,
   kOpDescription,
   kOp,
   kLateOp,
   kCost,
-  kSequenceChange,
 };
 
 // Says who writes what follows. A ring passes to another thread when its owner exits.
@@ -70,7 +70,7 @@ struct alignas(8) NoteRecord {
   std::uint32_t missed;  // as in trace::Note
 };
 
-// As those of trace/events.h.
+// These three have the values of their namesakes in trace/events.h, which explains them.
 enum class Input : std::uint32_t {
   kUnknown,
   kGiven,
@@ -85,12 +85,13 @@ enum class Role : std::uint8_t { kNone, kHelps, kDrafts };
 
 inline constexpr std::int32_t kNotKnown = -1;
 
-// The part of a phase that belongs to one sequence. The first two and `outputs` may be kNotKnown.
+// The tokens of a phase that belong to one sequence. `sequence`, `depth` and `outputs` may be
+// kNotKnown.
 struct alignas(8) SequenceTokens {
   std::int32_t sequence;
   std::int32_t depth;  // the position of its first token
   std::uint32_t tokens;
-  NameId phase;            // none in an engine's batch, and for a token that may not have been made
+  NameId phase;            // none in an engine's batch, or if the token may not have been made
   std::uint32_t repeated;  // of its tokens, those that an earlier prompt had in the same places
   Input input;
   std::int32_t outputs;
@@ -112,7 +113,8 @@ enum class PhaseDetail : std::uint32_t {
   kKernelsFollow,  // they come after its end, or else were not observed
 };
 
-// Followed by SequenceTokens. Written again for an open phase, it says what has become known since.
+// Followed by a SequenceTokens for each sequence. The record may be written again for a phase that
+// is still open, to add what has become known since.
 struct PhaseBeginRecord {
   static constexpr auto kKind = RecordKind::kPhaseBegin;
   Ticks time;
@@ -171,22 +173,30 @@ struct LaneBeginRecord {
   std::uint32_t lanes;  // 0 where other threads help unobserved
 };
 
-// Workers can't tell that a run is over, so their lanes end only at their next record.
+// Ends lane 0. A worker thread can't tell that the run is over, so its lane ends at its next record
+// instead.
 struct LaneEndRecord {
   static constexpr auto kKind = RecordKind::kLaneEnd;
   Ticks time;
   std::uint32_t cut;  // the run failed or the ring filled: the last node has no known end
 };
 
-// How a device's back end cut a described graph into groups of nodes that it runs as one. Followed
-// by the index of each group's first node, in 32 bits; by none if that could not be followed.
-struct CourseRecord {
-  static constexpr auto kKind = RecordKind::kCourse;
+// Says which nodes of a described graph a GPU back end fused into one dispatch. Followed by the
+// 32-bit index of each group's first node, or by nothing if the groups could not be worked out.
+struct FusedGroupsRecord {
+  static constexpr auto kKind = RecordKind::kFusedGroups;
   std::uint64_t graph;
 };
 
 // As trace::SpanKind.
-enum class SpanKind : std::uint32_t { kStep, kMarker, kUnobserved, kDeviceWait, kBuild, kAway };
+enum class SpanKind : std::uint32_t {
+  kStep,
+  kMarker,
+  kUnobserved,
+  kDeviceWait,
+  kBuild,
+  kResultUnclaimed
+};
 
 struct SpanRecord {
   static constexpr auto kKind = RecordKind::kSpan;
@@ -227,7 +237,8 @@ struct OpRecord {
   Id phase;
 };
 
-// One that is written some time after its end, and so after any thread's description of it.
+// An op that is written some time after it ended. The record is ordered by the time of writing, so
+// it comes after the op's description, whichever thread wrote that.
 struct LateOpRecord {
   static constexpr auto kKind = RecordKind::kLateOp;
   OpRecord op;
@@ -240,7 +251,8 @@ struct CostRecord {
   Ticks ticks;
 };
 
-// A kernel that is timed by itself, and not by stamps.
+// A kernel that has its own begin and end, such as one on a GPU. The nodes of a CPU graph are timed
+// by stamps instead.
 struct KernelRecord {
   static constexpr auto kKind = RecordKind::kKernel;
   Ticks begin;  // on the queue's clock, as are the next three
@@ -248,11 +260,12 @@ struct KernelRecord {
   Ticks queued;
   Ticks submitted;
   std::uint64_t launch;
-  // If set, the kernel works on the group that starts at `node`, or on the op of this identity.
+  // If set, this is the hash of a graph, and the kernel runs the group of nodes that starts at
+  // `node`. Or it is the identity of a described op, which the kernel runs.
   std::uint64_t graph;
   std::uint32_t node;
   NameId step;
-  Id queue;  // none: it lies on the writing thread
+  Id queue;  // none if it ran on the writing thread
   Id phase;
   NameId name;
   NameId device;
@@ -280,14 +293,7 @@ struct CounterRecord {
   NameId name;
   NameId unit;
   NameId subject;              // none for the writing thread
-  std::uint32_t counts_ticks;  // which the recorder turns into milliseconds
-};
-
-// A piece of an engine's own profile. Followed by its bytes.
-struct alignas(8) AttachmentRecord {
-  static constexpr auto kKind = RecordKind::kAttachment;
-  NameId name;
-  NameId format;
+  std::uint32_t counts_ticks;  // if set, `value` is in ticks, which the recorder turns into ms
 };
 
 struct alignas(8) QueueRecord {

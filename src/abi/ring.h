@@ -4,9 +4,9 @@
 //   a record   [payload bytes : 48][kind : 14][0], then the time that orders it, then the payload
 //   a stamp    [ticks : 42][value : 20][tag], the whole cost of timing a node of a described graph
 //
-// The memory is cut into segments, and the writer always moves on to the first one that is free.
+// The memory is cut into blocks, and the writer always moves on to the first one that is free.
 // The first touch of a page costs as much as hundreds of stamps, so a ring that is drained in time
-// stays in its first few segments, and one that isn't still has all of them.
+// stays in its first few blocks, and one that isn't still has all of them.
 #pragma once
 
 #include <algorithm>
@@ -34,7 +34,7 @@ enum class Tag : Word {
 inline constexpr unsigned kStampTicksShift = 22;
 inline constexpr std::uint32_t kStampValues = 1U << 20;
 inline constexpr std::uint32_t kMaxNodes = kStampValues;
-inline constexpr std::size_t kSegments = 256;
+inline constexpr std::size_t kBlocks = 256;
 inline constexpr std::size_t kRecordHeaderWords = 2;
 
 constexpr Tag tag_of(Word word) { return static_cast<Tag>(word & 3); }
@@ -63,16 +63,16 @@ struct RingControl {
   std::atomic<std::uint64_t> lost_kernels;
   std::atomic<std::uint64_t> lost_records;
   std::atomic<std::int64_t> open_markers;  // those begun here, less those ended here
-  // Where each of the last segments that were written lies in memory.
-  std::array<std::atomic<std::uint8_t>, kSegments> places;
+  // Where each of the last blocks that were written lies in memory.
+  std::array<std::atomic<std::uint8_t>, kBlocks> places;
   alignas(128) std::atomic<std::uint64_t> tail;
   std::atomic<Id> owner;               // the process that claimed the ring; none while it is free
   std::atomic<std::uint8_t> halvings;  // see ring_bytes
   std::atomic<std::uint8_t> may_be_in_container;  // so that `pid` is not what the recorder calls it
   std::atomic<std::int32_t> pid;                  // set last
 
-  std::size_t place_of(std::uint64_t segment) const {
-    return places[segment % kSegments].load(std::memory_order_relaxed) % kSegments;
+  std::size_t place_of(std::uint64_t block) const {
+    return places[block % kBlocks].load(std::memory_order_relaxed) % kBlocks;
   }
 };
 
@@ -85,12 +85,12 @@ class RingWriter {
   RingWriter() = default;
   // The ring must be empty and at position 0. The size of `words` is a power of two.
   RingWriter(RingControl& control, std::span<Word> words)
-      : control_(&control), words_(words.data()), segment_words_(words.size() / kSegments) {}
+      : control_(&control), words_(words.data()), block_words_(words.size() / kBlocks) {}
 
   bool has_room(Room room, std::size_t words) {
     const std::uint64_t needed = head_ + words + reserved(room);
     // Reading the recorder's cache line only when the old value isn't enough keeps it cheap.
-    if (needed > limit_) limit_ = (oldest_unread_segment() + kSegments) * segment_words_;
+    if (needed > limit_) limit_ = (oldest_unread_block() + kBlocks) * block_words_;
     return needed <= limit_;
   }
 
@@ -184,7 +184,7 @@ class RingWriter {
   }
 
   std::size_t reserved(Room room) const {
-    const std::size_t size = segment_words_ * kSegments;
+    const std::size_t size = block_words_ * kBlocks;
     switch (room) {
       case Room::kKernel:
         return size / 2;
@@ -198,13 +198,13 @@ class RingWriter {
     return 0;
   }
 
-  std::uint64_t oldest_unread_segment() const {
-    return control_->tail.load(std::memory_order_acquire) >> std::countr_zero(segment_words_);
+  std::uint64_t oldest_unread_block() const {
+    return control_->tail.load(std::memory_order_acquire) >> std::countr_zero(block_words_);
   }
 
   void put(Word word) {
-    if (next_ == segment_end_) [[unlikely]] {
-      enter_free_segment();
+    if (next_ == block_end_) [[unlikely]] {
+      enter_free_block();
     }
     *next_++ = word;
     ++head_;
@@ -213,31 +213,31 @@ class RingWriter {
   [[gnu::noinline]] bool stamp_slowly(Word word) {
     if (!begin_writing(Room::kPhase, 1)) return false;
     put(word);
-    if (has_room(Room::kPhase, segment_end_ - next_)) stamps_end_ = segment_end_;
+    if (has_room(Room::kPhase, block_end_ - next_)) stamps_end_ = block_end_;
     commit();
     return true;
   }
 
-  [[gnu::noinline]] void enter_free_segment() {
-    const std::uint64_t segment = head_ / segment_words_;
+  [[gnu::noinline]] void enter_free_block() {
+    const std::uint64_t block = head_ / block_words_;
     const std::uint64_t unread =
-        std::min<std::uint64_t>(segment - oldest_unread_segment(), kSegments - 1);
-    std::array<bool, kSegments> taken{};
+        std::min<std::uint64_t>(block - oldest_unread_block(), kBlocks - 1);
+    std::array<bool, kBlocks> taken{};
     for (std::uint64_t back = 1; back <= unread; ++back)
-      taken[control_->place_of(segment - back)] = true;
+      taken[control_->place_of(block - back)] = true;
     const auto place =
         static_cast<std::uint8_t>(std::find(taken.begin(), taken.end(), false) - taken.begin());
-    control_->places[segment % kSegments].store(place, std::memory_order_relaxed);
-    next_ = words_ + place * segment_words_;
-    segment_end_ = next_ + segment_words_;
+    control_->places[block % kBlocks].store(place, std::memory_order_relaxed);
+    next_ = words_ + place * block_words_;
+    block_end_ = next_ + block_words_;
     stamps_end_ = next_;
   }
 
   RingControl* control_ = nullptr;
   Word* words_ = nullptr;
-  std::size_t segment_words_ = 0;
+  std::size_t block_words_ = 0;
   Word* next_ = nullptr;
-  Word* segment_end_ = nullptr;
+  Word* block_end_ = nullptr;
   Word* stamps_end_ = nullptr;  // up to here, stamps are known to have room
   std::uint64_t head_ = 0;
   std::uint64_t limit_ = 0;
@@ -248,9 +248,7 @@ class RingWriter {
 class RingReader {
  public:
   RingReader(RingControl& control, std::span<const Word> words)
-      : control_(&control),
-        words_(words),
-        segment_bits_(std::countr_zero(words.size() / kSegments)) {}
+      : control_(&control), words_(words), block_bits_(std::countr_zero(words.size() / kBlocks)) {}
 
   // Takes in what has been published. False if the writer's position makes no sense.
   bool refresh() {
@@ -264,8 +262,8 @@ class RingReader {
   std::size_t available() const { return head_ - tail_; }
   Word peek(std::size_t ahead = 0) const {
     const std::uint64_t position = tail_ + ahead;
-    const std::uint64_t offset = position & ((std::uint64_t{1} << segment_bits_) - 1);
-    return words_[control_->place_of(position >> segment_bits_) << segment_bits_ | offset];
+    const std::uint64_t offset = position & ((std::uint64_t{1} << block_bits_) - 1);
+    return words_[control_->place_of(position >> block_bits_) << block_bits_ | offset];
   }
   void skip(std::size_t words) { tail_ += std::min(words, available()); }
   // Hands what was skipped back to the writer.
@@ -274,7 +272,7 @@ class RingReader {
  private:
   RingControl* control_;
   std::span<const Word> words_;
-  int segment_bits_;
+  int block_bits_;
   std::uint64_t head_ = 0;
   std::uint64_t tail_ = 0;
 };

@@ -1,5 +1,6 @@
-// The shared memory of one recording: a header, a name table, then the rings. Every process under
-// the command maps the first two, and each of its threads that has something to say maps one ring.
+// The layout of a session, which is the shared memory of one recording: a header, a table of names,
+// and then the rings. Every recorded process maps the header and the names. Each thread that writes
+// events also maps one ring.
 #pragma once
 
 #include <sys/resource.h>
@@ -16,7 +17,7 @@
 namespace lmprof::abi {
 
 inline constexpr std::uint64_t kSessionMagic = 0x6e6f69737365736c;
-inline constexpr std::uint32_t kSessionVersion = 6;
+inline constexpr std::uint32_t kSessionVersion = 7;
 
 // All are multiples of any page size in use. Pages that nobody touches cost nothing.
 inline constexpr std::size_t kHeaderBytes = std::size_t{512} << 10;
@@ -26,7 +27,8 @@ inline constexpr std::size_t kRingCount = 512;
 
 inline constexpr std::size_t kFirstRingOffset = kHeaderBytes + kNameTableBytes;
 
-// Rings are smaller where address space is limited, since the program may need it.
+// Where `ulimit -v` limits the address space, a ring's size is halved up to this many times, to
+// leave room for the program.
 inline constexpr std::uint32_t kMostHalvings = 4;
 constexpr std::size_t ring_bytes(std::uint32_t halvings) {
   return kRingBytes >> std::min(halvings, kMostHalvings);
@@ -34,7 +36,7 @@ constexpr std::size_t ring_bytes(std::uint32_t halvings) {
 constexpr std::size_t ring_offset(std::size_t index, std::uint32_t halvings) {
   return kFirstRingOffset + index * ring_bytes(halvings);
 }
-// For so many rings to fit within this process's `ulimit -v`.
+// How often a ring must be halved for `rings` of them to fit within this process's `ulimit -v`.
 inline std::uint32_t halvings_to_fit(std::size_t rings) {
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_AS, &limit);
@@ -43,7 +45,7 @@ inline std::uint32_t halvings_to_fit(std::size_t rings) {
   return halvings;
 }
 
-// Zero where /proc doesn't say.
+// The inode that identifies this process's PID namespace. Zero if /proc doesn't show it.
 inline std::uint64_t own_pid_namespace() {
   struct stat status {};
   return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
@@ -55,7 +57,7 @@ inline constexpr std::size_t kMaxNameBytes = 8192;
 
 enum class Level : std::uint32_t { kOff, kPhase, kKernel };
 
-// The tool that is also told of phases and ops.
+// For `record --emit`: the API through which another profiler is also told of phases and ops.
 enum class Emit : std::uint32_t { kNothing, kItt, kNvtx };
 
 // Markers whose names match become phases. The pattern is a POSIX extended regular expression.
@@ -84,13 +86,14 @@ struct SessionHeader {
   std::uint32_t version;
   std::uint64_t proof;          // see SessionKey
   std::uint64_t pid_namespace;  // the recorder's; 0 if every process is taken to share it
-  std::uint32_t ring_halvings;  // of every ring. A process may use less of one still
+  std::uint32_t ring_halvings;  // for all rings; a process may halve its own further
   ClockSource clock;
   Ticks ticks_per_ms;        // roughly: for thresholds, never for measuring
   Level hooks;               // which hooks are installed
-  std::atomic<Level> level;  // the control word: what they record, from the next phase on
-  // The recorder counts it up, and then forgets the graphs that were not described in the last one.
-  // So a probe describes a graph in each generation that it runs in.
+  std::atomic<Level> level;  // what the hooks record, from the next phase on
+  // Bounds the recorder's memory. When the recorder increments it, it forgets the graphs that were
+  // not described during the generation that ended. So a probe describes a graph again in each
+  // generation in which that graph runs.
   std::atomic<std::uint32_t> graph_generation;
   // For --level auto: ops are timed on only some steps where they would cost more than this share
   // of the time. 0 times them all.
@@ -100,8 +103,8 @@ struct SessionHeader {
   bool times_allocations;
   Emit emit;
   std::array<PhaseRule, kMaxPhaseRules> phase_rules;
-  // For files that an engine can only write by name. The probe makes it, and the recorder removes
-  // it.
+  // The path of a folder for files that an engine writes for the probe, such as ONNX Runtime's
+  // profiles. The probe makes the folder if it needs it, and the recorder removes it.
   std::array<char, 512> scratch_folder;
 
   std::atomic<std::uint32_t> processes;            // that the probe got into

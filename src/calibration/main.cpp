@@ -1,3 +1,4 @@
+// lmprof-calibration: generates 160 tokens with the engine in engine.h, for `lmprof validate`.
 #include <array>
 
 #include "calibration/engine.h"

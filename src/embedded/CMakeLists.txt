@@ -1,9 +1,10 @@
 # liblmprof.a: the markers and a recorder in one archive, with no dependency but the C++ runtime.
 include(../probe/portable_sources.cmake)
 set(borrowed
-  record/command_mask.cpp record/device_kernels.cpp record/drain.cpp record/graph_catalog.cpp
-  record/lane_decoder.cpp record/machine.cpp record/output_file.cpp record/probe_clock.cpp
-  record/ring_decoder.cpp record/session_memory.cpp record/trace_start.cpp
+  record/common/probe_clock.cpp record/decode/device_kernels.cpp record/decode/graph_catalog.cpp
+  record/decode/lane_decoder.cpp record/decode/ring_decoder.cpp record/output/command_mask.cpp
+  record/output/machine.cpp record/output/output_file.cpp record/output/trace_start.cpp
+  record/session/session_memory.cpp record/sources/drain.cpp
   trace/chunk.cpp trace/definitions.cpp trace/writer.cpp trace/written_definitions.cpp)
 if(NOT APPLE)
   list(APPEND borrowed probe/runtime/locator.cpp)
@@ -21,6 +22,7 @@ target_include_directories(lmprof_markers INTERFACE
 add_library(lmprof_embedded STATIC
   api.cpp ggml.cpp private_session.cpp recorder.cpp ${LMPROF_PORTABLE_PROBE_SOURCES} ${borrowed})
 lmprof_unity_build(lmprof_embedded EXCEPT ggml.cpp ${LMPROF_PORTABLE_PROBE_SOURCES})
+lmprof_one_unit(lmprof_embedded)
 target_include_directories(lmprof_embedded PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(lmprof_embedded PRIVATE LMPROF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lmprof_embedded PUBLIC lmprof_markers)

@@ -1,4 +1,4 @@
-// lmprof_start and lmprof_stop.
+// lmprof_start and lmprof_stop, with which a program that links liblmprof.a records itself.
 #include <pthread.h>
 
 #include <array>
@@ -12,7 +12,7 @@
 #include "probe/c_api.h"
 #include "probe/runtime/locator.h"
 #include "probe/runtime/session.h"
-#include "record/failure.h"
+#include "record/common/failure.h"
 
 namespace lmprof::embedded {
 namespace {
@@ -23,8 +23,8 @@ bool is_forked_copy = false;
 
 void set_api(const lmprof_api* api) { __atomic_store_n(&lmprof_api_table, api, __ATOMIC_RELEASE); }
 
-// After the header's own constructor, which looks for a preloaded probe. A static program has none,
-// and joins the recorder by itself.
+// Runs after the constructor in lmprof.h, which looks for a preloaded probe. A static program has
+// none, so under `lmprof record` it joins the recorder's session here.
 [[gnu::constructor(102)]] void join_lmprof_record() {
 #if defined(__linux__)
   if (lmprof_is_recording() == 0 && probe::attach_session(std::getenv(abi::kSessionVariable)))
@@ -32,7 +32,8 @@ void set_api(const lmprof_api* api) { __atomic_store_n(&lmprof_api_table, api, _
 #endif
 }
 
-// The child has no thread to drain its rings, and the file is its parent's.
+// Stops recording in the child of a fork. It has no thread that drains its rings, and the trace's
+// file belongs to its parent.
 void stop_in_child() {
   set_api(nullptr);
   if (probe::is_attached()) probe::session().level = abi::Level::kOff;
@@ -68,7 +69,7 @@ void stop() {
   recorder->stop();
 }
 
-// No exception may reach a caller in C.
+// Runs the action, and turns an exception into a message, since the caller may be C.
 const char* message_of(auto action) {
   static thread_local std::array<char, 1024> message;
   try {

@@ -5,14 +5,15 @@
 
 #include "probe/runtime/own_memory.h"
 #include "probe/runtime/session.h"
-#include "record/failure.h"
+#include "record/common/failure.h"
 
 namespace lmprof::embedded {
 namespace {
 
 std::array<std::atomic<void*>, abi::kRingCount> rings;
 
-// One at a time, since iOS gives an app too little address space for all of them.
+// Rings are mapped as they are needed, since iOS gives an app too little address space for all of
+// them.
 void* map_ring(std::size_t index, std::size_t bytes) {
   return rings[index] = probe::map_own_memory(bytes);
 }

@@ -1,8 +1,8 @@
-// A session in this process's own memory. It lasts as long as the process, since threads may be in
-// the middle of a marker at any time.
+// The session of a program that records itself, in that process's own memory. It is never freed,
+// because another thread may be in the middle of writing a marker at any time.
 #pragma once
 
-#include "record/session_memory.h"
+#include "record/session/session_memory.h"
 
 namespace lmprof::embedded {
 

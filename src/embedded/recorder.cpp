@@ -5,14 +5,15 @@
 
 #include "probe/runtime/marked_phases.h"
 #include "probe/runtime/system.h"
-#include "record/failure.h"
-#include "record/trace_start.h"
+#include "record/common/failure.h"
+#include "record/output/trace_start.h"
 
 namespace lmprof::embedded {
 
 void Recorder::begin_file(const record::OutputFile& file) {
   if (drain_) {
-    // What came since the last file's end belongs to neither, and the writer has no file for it.
+    // Discards the events that came between the two recordings. The writer has no file now, so
+    // draining them writes nothing.
     drain_->finish();
     writer_->flush();
     writer_->start_file(file.descriptor());
@@ -29,7 +30,8 @@ void Recorder::begin_file(const record::OutputFile& file) {
   }
 }
 
-// The program's signals are not for this thread. A full disk's SIGXFSZ is kept off it too.
+// Starts the thread with all signals blocked, so that it gets none of the program's, and no SIGXFSZ
+// when the file reaches its limit.
 void Recorder::start_thread() {
   sigset_t all;
   sigset_t before;
@@ -61,7 +63,8 @@ void Recorder::start(const std::string& path) {
 
 void Recorder::drain_until_stopped() {
   try {
-    // A loop that is dense with markers can fill a ring before a first round of the usual length.
+    // The first round comes early, since a loop full of markers can fill a ring within the usual
+    // period.
     std::chrono::milliseconds period(5);
     std::unique_lock lock(mutex_);
     while (!wake_.wait_for(lock, period, [this] { return should_stop_; })) {

@@ -1,4 +1,5 @@
-// Does the recorder's work on a thread of the program's own, for one file after another.
+// The recorder of liblmprof.a. It drains the rings into a trace on a thread inside the recorded
+// program. It can be started and stopped several times, with a new file each time.
 #pragma once
 
 #include <condition_variable>
@@ -9,12 +10,12 @@
 #include <thread>
 
 #include "embedded/private_session.h"
-#include "record/drain.h"
-#include "record/output_file.h"
+#include "record/output/output_file.h"
+#include "record/sources/drain.h"
 
 namespace lmprof::embedded {
 
-// Its callers take turns. Both calls throw record::Failure.
+// Not thread-safe: callers hold a lock. `start` and `stop` throw record::Failure.
 class Recorder {
  public:
   bool is_recording() const { return file_ != nullptr; }

@@ -1,4 +1,4 @@
-// A file descriptor that is closed with its owner, and that no command inherits.
+// File descriptors, pipes and socket pairs that close themselves, and that no child inherits.
 #pragma once
 
 #include <fcntl.h>
@@ -15,7 +15,9 @@ namespace lmprof::posix {
 class Descriptor {
  public:
   Descriptor() = default;
-  // Takes a call's result, and throws std::system_error with `failure` if that is an error.
+  // Takes the result of a call that was given O_CLOEXEC. If the call failed, is_open() is false.
+  explicit Descriptor(int number) : number_(number) {}
+  // Takes the result of any call, and throws std::system_error with `failure` if the call failed.
   Descriptor(int number, const char* failure) {
     if (number < 0) throw std::system_error(errno, std::generic_category(), failure);
     // Never in the place of a standard stream that lmprof was started without.
@@ -30,13 +32,33 @@ class Descriptor {
     return *this;
   }
   ~Descriptor() {
-    if (number_ >= 0) close(number_);
+    if (is_open()) close(number_);
   }
 
   int get() const { return number_; }
+  bool is_open() const { return number_ >= 0; }
 
  private:
   int number_ = -1;
+};
+
+// If the pipe can't be made, neither end is open and errno says why.
+struct Pipe {
+  static Pipe open() {
+    std::array<int, 2> ends{-1, -1};
+#if defined(__APPLE__)
+    if (pipe(ends.data()) != 0) return {};
+    for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
+#else
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) return {};
+#endif
+    return {Descriptor(ends[0]), Descriptor(ends[1])};
+  }
+
+  bool is_open() const { return read_end.is_open(); }
+
+  Descriptor read_end;
+  Descriptor write_end;
 };
 
 // Two connected sockets.
@@ -54,7 +76,7 @@ struct Channel {
 
 inline void send_byte(int socket) { send(socket, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT); }
 
-// False if the other end was closed instead.
+// Waits for a byte. False if the other end was closed instead.
 inline bool await_byte(int socket) {
   for (char byte = 0;;) {
     const ssize_t count = read(socket, &byte, 1);

@@ -1,4 +1,4 @@
-// A folder that only this user can read, and that is removed with all in it.
+// A temporary folder that is removed, with all in it, when its owner is destroyed.
 #pragma once
 
 #include <unistd.h>
@@ -9,32 +9,46 @@
 #include <filesystem>
 #include <stdexcept>
 #include <string>
+#include <utility>
+
+#include "posix/folders.h"
 
 namespace lmprof::posix {
 
+// Makes a new folder that only this user can enter. Empty if that fails, and errno then says why.
+inline std::filesystem::path make_private_folder(const std::filesystem::path& parent,
+                                                 const std::string& prefix = "lmprof-") {
+  std::string name = parent / (prefix + "XXXXXX");
+  return mkdtemp(name.data()) != nullptr ? std::filesystem::absolute(name) : "";
+}
+
 class ScratchFolder {
  public:
+  // Makes a private folder in TMPDIR, or else in /tmp. Throws std::runtime_error.
   ScratchFolder() {
-    const char* temporary = std::getenv("TMPDIR");
-    const std::string parent = temporary != nullptr && *temporary != '\0' ? temporary : "/tmp";
-    std::string name = parent + "/lmprof-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) {
+    const std::string parent = temporary_folders().front();
+    path_ = make_private_folder(parent);
+    if (path_.empty()) {
       throw std::runtime_error("can't make a folder in " + parent + ": " + std::strerror(errno) +
                                ". Set TMPDIR to one that you may write to.");
     }
-    path_ = std::filesystem::absolute(name);
   }
+  // Takes over the folder at `path`, which need not exist yet. An empty path stands for no folder.
+  explicit ScratchFolder(std::filesystem::path path) : path_(std::move(path)) {}
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder() {
     std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
+    if (!path_.empty() && !is_kept_) std::filesystem::remove_all(path_, ignored);
   }
 
   const std::filesystem::path& path() const { return path_; }
+  // Leaves the folder in place at the end.
+  void keep() { is_kept_ = true; }
 
  private:
   std::filesystem::path path_;
+  bool is_kept_ = false;
 };
 
 }  // namespace lmprof::posix

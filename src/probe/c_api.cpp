@@ -1,6 +1,6 @@
 #include "probe/c_api.h"
 
-// Only for its types: this is the other side of the header's table.
+// lmprof.h is included only for its types, since this file implements its table.
 #define LMPROF_DISABLE
 #include "lmprof/lmprof.h"
 #include "probe/engines/ggml/attachment.h"
@@ -14,7 +14,8 @@ using namespace markers;
 
 static_assert(sizeof(Marker) == sizeof(lmprof_marker));
 
-// In place, since copying what was just written in small pieces stalls the processor.
+// Uses the caller's handle as a Marker directly. Copying it just after it was written field by
+// field would stall the processor.
 Marker& marker_in(lmprof_marker* handle) { return *reinterpret_cast<Marker*>(handle); }
 
 [[gnu::flatten]] void on_range_begin(lmprof_marker* handle, const char* name) {
@@ -34,7 +35,8 @@ void on_phase_begin(lmprof_marker* handle, const char* name) {
   Op described{
       .name = label_for(name).name, .op = label_for(op).name, .layer = layer < 0 ? -1 : layer};
   if (described.op == 0) described.op = described.name;
-  // An engine's kernels may run on the threads of a pool.
+  // A kernel may run on a pool's thread that is in no phase. It then belongs to the phase that was
+  // entered last.
   const Id own_phase = current_origin().phase;
   begin_op(marker_in(handle), described, own_phase != 0 ? own_phase : latest_phase());
   mirror_marker(marker_in(handle), described.name);

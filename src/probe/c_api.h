@@ -1,4 +1,5 @@
-// The table that lmprof.h calls through while something records.
+// The probe's side of the public marker API: the table of functions that lmprof.h calls through
+// while a recording runs.
 #pragma once
 
 struct lmprof_api;  // NOLINT(readability-identifier-naming): the C API's name

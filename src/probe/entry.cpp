@@ -1,4 +1,5 @@
-// Where the probe starts, in every process under the recorded command.
+// The probe's entry points: the constructor that joins the recording and installs the hooks in
+// every process under the command, and the few functions that the probe exports.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -66,11 +67,12 @@ bool submits_from_helpers(std::string_view name) {
   return !name.empty() && std::ranges::count(kEngines, name, &Engine::submits_from_helpers_as) > 0;
 }
 
-// Null unless `lmprof validate` started the command.
-const HookTable* load_examiner() {
-  const char* path = std::getenv(abi::kExaminerVariable);
+// Loads the validation library, and gives its hooks. Null unless `lmprof validate` started the
+// command.
+const HookTable* load_validation_hooks() {
+  const char* path = std::getenv(abi::kValidationVariable);
   void* library = path != nullptr ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : nullptr;
-  void* entry = library != nullptr ? dlsym(library, "lmprof_examiner_hooks") : nullptr;
+  void* entry = library != nullptr ? dlsym(library, "lmprof_validation_hooks") : nullptr;
   if (path != nullptr && entry == nullptr) dlerror();
   return entry != nullptr ? reinterpret_cast<const HookTable* (*)()>(entry)() : nullptr;
 }
@@ -86,7 +88,7 @@ void attach(const char* locator) {
     if (engine.start != nullptr) engine.start();
   }
   host::observe_unwinding(leave_frames_up_to);
-  install_hooks(kHookTables, load_examiner());
+  install_hooks(kHookTables, load_validation_hooks());
   has_hooks = true;
 }
 
@@ -115,7 +117,7 @@ bool is_recording() {
 // is there for profilers, and lets the probe hook a library before any of its code has run.
 // NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier): glibc's name
 extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
-  // A library that needs no C library may come before that is set up.
+  // A library that doesn't depend on the C library may call this before `environ` is set up.
   if (environ != nullptr) start();
   if (has_hooks) hook_new_modules();
 }
@@ -124,9 +126,9 @@ extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
 extern "C" [[gnu::visibility("default")]] const CollectorApi* lmprof_collector_api(
     std::uint32_t version) {
   static constinit CollectorApi api{
-      nullptr,        &detail::own_resting, thread_ring,           intern,
-      current_origin, latest_phase,         count_timed_operation, gpu::before_program_uses_cupti,
-      look_behind,    submits_from_helpers};
+      nullptr,        &detail::own_untouched, thread_ring,           intern,
+      current_origin, latest_phase,           count_timed_operation, gpu::before_program_uses_cupti,
+      resolve_thunk,  submits_from_helpers};
   if (!is_recording() || version != abi::kSessionVersion) return nullptr;
   api.session = &session();
   return &api;

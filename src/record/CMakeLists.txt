@@ -1,13 +1,21 @@
 lmprof_library(record
-  checkup.cpp child.cpp command_mask.cpp device_kernels.cpp diagnosis.cpp drain.cpp elf_file.cpp
-  graph_catalog.cpp limit_loops.cpp limit_trials.cpp output_relay.cpp program_checkup.cpp sensor_log.cpp
-  injection.cpp lane_decoder.cpp machine.cpp output_file.cpp page_cache.cpp pause_watch.cpp probe_clock.cpp
-  phase_rules.cpp recorder.cpp ring_decoder.cpp session_memory.cpp shared_session.cpp
-  orphans.cpp pid_namespaces.cpp probe_folder.cpp process_tree.cpp session_sockets.cpp
-  device_limits.cpp scratch_folder.cpp signal_relay.cpp temperature.cpp trace_start.cpp)
-target_link_libraries(lmprof_record PUBLIC lmprof_abi lmprof_engines lmprof_sensors lmprof_trace)
+  recorder.cpp
+  common/probe_clock.cpp common/process_tree.cpp
+  decode/device_kernels.cpp decode/graph_catalog.cpp decode/lane_decoder.cpp decode/ring_decoder.cpp
+  doctor/checkup.cpp doctor/diagnosis.cpp doctor/elf_file.cpp doctor/program_checkup.cpp
+  doctor/temperature.cpp
+  launch/child.cpp launch/injection.cpp launch/orphans.cpp launch/output_relay.cpp
+  launch/page_cache.cpp launch/probe_folder.cpp launch/signal_relay.cpp
+  limits/device_limits.cpp limits/limit_loops.cpp limits/limit_trials.cpp
+  output/command_mask.cpp output/machine.cpp output/output_file.cpp output/trace_start.cpp
+  session/phase_rules.cpp session/pid_namespaces.cpp session/session_memory.cpp
+  session/session_sockets.cpp session/shared_session.cpp
+  sources/drain.cpp sources/pause_watch.cpp sources/sensor_log.cpp)
+lmprof_one_unit(lmprof_record)
+target_link_libraries(lmprof_record PUBLIC lmprof_abi lmprof_engines lmprof_posix lmprof_sensors lmprof_trace)
 target_compile_definitions(lmprof_record PRIVATE LMPROF_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(injection.cpp PROPERTIES COMPILE_DEFINITIONS LMPROF_LIBC="${LMPROF_LIBC}")
+set_source_files_properties(launch/injection.cpp PROPERTIES
+  COMPILE_DEFINITIONS LMPROF_LIBC="${LMPROF_LIBC}")
 
 add_executable(lmprof-recorder main.cpp)
 target_link_libraries(lmprof-recorder PRIVATE lmprof_record)

@@ -7,19 +7,20 @@
 #include <map>
 
 #include "abi/protocol.h"
-#include "record/checkup.h"
-#include "record/failure.h"
-#include "record/phase_rules.h"
+#include "record/common/failure.h"
+#include "record/doctor/checkup.h"
+#include "record/doctor/temperature.h"
 #include "record/recorder.h"
-#include "record/temperature.h"
+#include "record/session/phase_rules.h"
 
 namespace lmprof::record {
 namespace {
 
 constexpr float kUsualOverhead = 0.01F;
 
-// "%41" stands for "A". Words come like this through a device's shells, which then have nothing to
-// take for their own. Each starts with a character that only keeps it from being empty.
+// Undoes `escaped` in targets/device.cpp, which protects the command's words from a device's
+// shells. "%41" stands for "A". The first character is skipped: it is only there so that no word is
+// empty.
 std::string unescaped(const std::string& word) {
   std::string text;
   for (std::size_t place = 1; place < word.size(); ++place) {
@@ -71,9 +72,9 @@ int run(const std::vector<std::string>& arguments) {
     plan.idle = std::chrono::milliseconds(std::stoll(flags["--idle-ms"]));
   if (flags.contains("--duration-ms"))
     plan.duration = std::chrono::milliseconds(std::stoll(flags["--duration-ms"]));
-  FileDescriptor front(flags.contains("--front") ? std::stoi(flags["--front"]) : -1);
-  fcntl(front.get(), F_SETFD, FD_CLOEXEC);
-  return record(plan, std::move(front));
+  posix::Descriptor parent(flags.contains("--parent") ? std::stoi(flags["--parent"]) : -1);
+  fcntl(parent.get(), F_SETFD, FD_CLOEXEC);
+  return record(plan, std::move(parent));
 }
 
 }  // namespace

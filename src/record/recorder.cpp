@@ -7,20 +7,19 @@
 #include <fstream>
 
 #include "abi/protocol.h"
-#include "record/child.h"
-#include "record/device_limits.h"
-#include "record/diagnosis.h"
-#include "record/drain.h"
-#include "record/failure.h"
-#include "record/orphans.h"
-#include "record/output_file.h"
-#include "record/page_cache.h"
-#include "record/pause_watch.h"
-#include "record/scratch_folder.h"
-#include "record/sensor_log.h"
-#include "record/shared_session.h"
-#include "record/signal_relay.h"
-#include "record/trace_start.h"
+#include "record/common/failure.h"
+#include "record/doctor/diagnosis.h"
+#include "record/launch/child.h"
+#include "record/launch/orphans.h"
+#include "record/launch/page_cache.h"
+#include "record/launch/signal_relay.h"
+#include "record/limits/device_limits.h"
+#include "record/output/output_file.h"
+#include "record/output/trace_start.h"
+#include "record/session/shared_session.h"
+#include "record/sources/drain.h"
+#include "record/sources/pause_watch.h"
+#include "record/sources/sensor_log.h"
 
 namespace lmprof::record {
 namespace {
@@ -49,12 +48,13 @@ void write_file(const std::filesystem::path& path, const std::string& text) {
 
 class Recording {
  public:
-  Recording(const RecordingPlan& plan, FileDescriptor front)
+  Recording(const RecordingPlan& plan, posix::Descriptor parent)
       : plan_(&plan),
-        relay_(std::move(front)),
+        relay_(std::move(parent)),
         output_(!plan.pid_file.empty() && plan.app_folder.empty()),
         file_(plan.output, "Choose another path with -o."),
         session_(plan.level, clock_, plan.app_folder) {
+    relay_.announce_session(session_.key().socket);
     session_.header().most_overhead = plan.most_overhead;
     session_.header().times_allocations = plan.allocations;
     session_.header().emit = plan.emit;
@@ -66,7 +66,7 @@ class Recording {
     // The power from before the command is the idle baseline.
     const auto idle_until =
         Clock::now() + (sensors_.measures_power() ? plan.idle : std::chrono::milliseconds());
-    while (Clock::now() < idle_until && !relay_.was_asked_to_stop()) wait();
+    while (Clock::now() < idle_until && !relay_.was_asked_to_stop()) run_round();
     if (relay_.was_asked_to_stop())
       throw Failure("stopped before the command had started.", 128 + SIGINT);
   }
@@ -86,14 +86,12 @@ class Recording {
     std::optional<Child::End> ended = child.end();
     for (; !ended; ended = child.end()) {
       if (is_over_time()) relay_.interrupt_job();
-      wait();
+      run_round();
       orphans_.reap(child.pid());
     }
     const std::uint64_t end_ns = elapsed_ns();
-    pauses_.look();
     relay_.announce_end(ended->exit_code);
-    // Until it is reaped, its last counts can still be read.
-    sensors_.finish();
+    for (EventSource* source : sources_) source->command_ended();
     const double peak_bytes = child.reap();
     sensors_.write(
         {"command", trace::quantities::kPeakMemory, peak_bytes, 0, 0, clock_.origin_ns() + end_ns});
@@ -101,7 +99,8 @@ class Recording {
     const bool has_orphans = wait_for_orphans();
     session_.sockets().reset();
     if (has_orphans) injection.keep_libraries();
-    note_what_was_missed(drain_.finish(), has_orphans, ended->signal != 0);
+    for (EventSource* source : sources_) source->finish();
+    note_what_was_missed(has_orphans, ended->signal != 0);
     note_unused_phase_rules();
     return end({end_ns, ended->exit_code, ended->signal});
   }
@@ -109,10 +108,10 @@ class Recording {
   int follow_app() {
     begin(elapsed_ns());
     write_file(plan_->app_folder / abi::kLocatorFile, session_.locator());
-    while (!relay_.was_asked_to_stop() && !is_over_time()) wait();
+    while (!relay_.was_asked_to_stop() && !is_over_time()) run_round();
     const std::uint64_t end_ns = elapsed_ns();
-    sensors_.finish();
-    drain_.finish();
+    for (EventSource* source : sources_) source->command_ended();
+    for (EventSource* source : sources_) source->finish();
     if (!drain_.saw_events()) note(explain_empty_app(session_.header()));
     note_unused_phase_rules();
     return end({end_ns});
@@ -133,14 +132,13 @@ class Recording {
     const auto deadline = Clock::now() + kTimeForOrphans;
     while (orphans_.reap()) {
       if (Clock::now() >= deadline) return true;
-      wait();
+      run_round();
     }
     return false;
   }
 
-  void note_what_was_missed(const std::vector<int>& writers_alive, bool has_orphans,
-                            bool was_killed) {
-    std::set<pid_t> alive(writers_alive.begin(), writers_alive.end());
+  void note_what_was_missed(bool has_orphans, bool was_killed) {
+    std::set<pid_t> alive = drain_.live_processes();
     if (has_orphans) std::ranges::copy(orphans_.alive(), std::inserter(alive, alive.end()));
     for (const std::string& text : explain_outliving_processes(alive)) note(text, true);
     const std::vector<std::string> programs =
@@ -171,19 +169,22 @@ class Recording {
     }
   }
 
-  void wait() {
-    sensors_.write_new_samples();
-    const std::chrono::milliseconds period = drain_.round([&] { pauses_.look(); });
-    for (const int pid : drain_.take_new_processes()) {
-      sensors_.watch(pid);
-      pauses_.watch(pid);
+  // Has every source write its events, then sleeps until the next round is due or a signal comes.
+  void run_round() {
+    for (EventSource* source : sources_) source->begin_round();
+    std::chrono::milliseconds period = kLongestPeriod;
+    for (EventSource* source : sources_) period = std::min(period, source->write_round());
+    for (EventSource* finder : sources_) {
+      for (const int pid : finder->take_new_processes()) {
+        for (EventSource* source : sources_) source->watch(pid);
+      }
     }
     const std::optional<SessionSockets>& sockets = session_.sockets();
     relay_.wait(period, sockets ? sockets->descriptors() : std::vector<int>());
     if (sockets) sockets->answer();
   }
 
-  // True only once.
+  // Whether --duration has just run out. True only once.
   bool is_over_time() {
     if (Clock::now() < deadline_) return false;
     deadline_ = Clock::time_point::max();
@@ -204,7 +205,8 @@ class Recording {
   int end(const trace::RecordingEnd& last) {
     writer_.flush();
     if (drain_.saw_events() && plan_->level == abi::Level::kKernel) limits_.measure_if_unknown();
-    // In a chunk of its own, which may fit where the last events didn't.
+    // The end goes into a small chunk of its own, which may fit on a full disk where the last
+    // events didn't.
     writer_.flush();
     writer_.write(last);
     writer_.flush();
@@ -217,25 +219,26 @@ class Recording {
   }
 
   const RecordingPlan* plan_;
-  SignalRelay relay_;  // before any thread, which must find the signals blocked
+  SignalRelay relay_;  // first, so that every thread starts with the signals blocked
   Orphans orphans_;
   OutputRelay output_;
   OutputFile file_;
   ProbeClock clock_;
   SharedSession session_;
-  ScratchFolder scratch_{session_.header(), plan_->app_folder};
   trace::Writer writer_ = start_trace(file_, *plan_, clock_);
   DeviceLimits limits_{writer_, plan_->libraries};
   Drain drain_{session_, clock_, writer_};
   PauseWatch pauses_{clock_.origin_ns(), writer_};
   SensorLog sensors_{clock_, writer_};
+  // The rings come last, so that a pause is in the trace before the events that it falls into.
+  std::vector<EventSource*> sources_ = {&sensors_, &pauses_, &drain_};
   Clock::time_point deadline_ = Clock::time_point::max();
 };
 
 }  // namespace
 
-int record(const RecordingPlan& plan, FileDescriptor front) {
-  Recording recording(plan, std::move(front));
+int record(const RecordingPlan& plan, posix::Descriptor parent) {
+  Recording recording(plan, std::move(parent));
   return plan.app_folder.empty() ? recording.run_command() : recording.follow_app();
 }
 

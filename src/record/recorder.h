@@ -1,4 +1,5 @@
-// One recording, from before the command starts until it has ended.
+// Runs one recording: sets up the session and the trace, starts the command, writes events until it
+// has ended, and notes what was missed.
 #pragma once
 
 #include <chrono>
@@ -8,33 +9,36 @@
 #include <vector>
 
 #include "abi/session.h"
-#include "record/file_descriptor.h"
+#include "posix/descriptor.h"
 
 namespace lmprof::record {
 
 struct RecordingPlan {
   std::vector<std::string> command;
   std::filesystem::path output;
-  std::filesystem::path libraries;        // the folder of the probe and the collectors
-  std::filesystem::path other_libraries;  // the same for the other of glibc and musl, if at hand
+  std::filesystem::path libraries;  // the folder of the probe and the collectors
+  // The same for the other C library (musl or glibc), or empty.
+  std::filesystem::path other_libraries;
   abi::Level level = abi::Level::kKernel;
   float most_overhead = 0;  // as in abi::SessionHeader
   bool allocations = false;
   abi::Emit emit = abi::Emit::kNothing;
   std::vector<abi::PhaseRule> phase_rules;
-  std::chrono::milliseconds idle{1000};  // before the command, where power is measured
+  std::chrono::milliseconds idle{1000};  // how long to measure idle power first
   std::optional<std::chrono::milliseconds> duration;
   std::string start;  // "warm" or "cold", or empty to leave the page cache alone
-  // Standard input is not the command's, and its end stops the command. See targets/job.h.
+  // If set, standard input is a lifeline and not the command's input. When it closes, the command
+  // is stopped. See targets/job.h.
   bool has_lifeline = false;
-  // Set on a device. It gets the recorder's process id once that takes signals.
+  // Set on a remote device. The recorder writes its process id there once it is ready for signals.
   std::filesystem::path pid_file;
-  // If set, no command is started. An app's probe finds the session in this folder.
+  // Set to record an Android app, in place of a command. The app's probe finds the session in this
+  // folder.
   std::filesystem::path app_folder;
 };
 
 // Gives the command's exit code, or 128 plus the signal that killed it. Throws Failure if the
-// command was not started. `front` is the socket to lmprof, if there is one: see SignalRelay.
-int record(const RecordingPlan& plan, FileDescriptor front);
+// command was not started. `parent` is the socket to lmprof, if there is one: see SignalRelay.
+int record(const RecordingPlan& plan, posix::Descriptor parent);
 
 }  // namespace lmprof::record

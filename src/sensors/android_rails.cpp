@@ -9,13 +9,14 @@
 namespace lmprof::sensors {
 namespace {
 
-// The rails' names come first, so a full buffer must not overwrite its start.
+// Perfetto writes the rails' names first, so a full buffer must discard new data and not overwrite
+// its start.
 constexpr char kConfiguration[] = R"(
 buffers { size_kb: 32768 fill_policy: DISCARD }
 data_sources { config { name: "android.power" android_power_config { battery_poll_ms: 250 collect_power_rails: true } } }
 )";
 
-// As much of protobuf as this takes, since the recorder links no library.
+// A minimal reader of protobuf, since the recorder links no library.
 struct ProtoField {
   std::uint64_t number = 0;
   std::uint64_t value = 0;
@@ -91,7 +92,8 @@ void find_android_rails(Survey& survey) {
     if (samples.empty()) throw Unreadable("Perfetto shows none on this phone");
   };
   survey.sensors.push_back({"Android's power rails", std::chrono::hours(1), start, finish});
-  // By their subsystems. These have a regulator each, where others may be fed from a measured rail.
+  // The total is the sum of these subsystems' rails. Each has its own regulator, whereas other
+  // rails may be fed from one that is measured already.
   for (const char* subsystem : {"CPU", "GPU", "TPU", "DDR"})
     survey.rank(subsystem + std::string("*"), trace::RailRank::kChipRails);
   survey.can(topics::kPower, "Android's power rails, if this phone has them");

@@ -1,4 +1,4 @@
-// The power that a battery gives, which is the whole device's unless that is plugged in.
+// Power from a battery's gauge. That is the whole device's power, unless a charger is plugged in.
 #include <cmath>
 #include <memory>
 
@@ -7,8 +7,9 @@
 namespace lmprof::sensors {
 namespace {
 
-// Vendors differ in the sign, and some give milliamperes where the kernel asks for microamperes. No
-// one reading tells which, since 9000 may be a dip to 9 mA. So readings wait until many have told.
+// Turns a battery's current and voltage into power. Vendors differ in the current's sign, and some
+// give milliamperes where the kernel specifies microamperes. One reading can't tell which, since
+// 9000 may be 9 A or a dip to 9 mA. So readings are held back until enough of them show the unit.
 class Gauge {
  public:
   Gauge(std::string name, Path folder) : name_(std::move(name)), folder_(std::move(folder)) {}
@@ -19,7 +20,7 @@ class Gauge {
           {name_, trace::quantities::kPower, std::abs(read_number(folder_ / "power_now")) / 1e6});
     const double current = std::abs(read_number(folder_ / "current_now"));
     const double voltage = read_number(folder_ / "voltage_now");
-    waiting_.push_back({monotonic_ns(), current, voltage / (voltage < 1e5 ? 1e3 : 1e6)});
+    waiting_.push_back({abi::monotonic_ns(), current, voltage / (voltage < 1e5 ? 1e3 : 1e6)});
     if (current >= kNoMilliamperes) ++large_;
     if (large_ >= kEnoughLarge) release(1e-6, samples);
   }
@@ -37,6 +38,7 @@ class Gauge {
   }
 
  private:
+  // A reading this large can't be in milliamperes. So many large ones prove microamperes.
   static constexpr double kNoMilliamperes = 1e4;
   static constexpr std::size_t kEnoughLarge = 5;
 
@@ -77,7 +79,7 @@ void find_batteries(Survey& survey) {
   std::vector<Path> chargers;
   for (const Path& supply : entries(survey.root / "sys/class/power_supply")) {
     const std::string type = text_or_empty(supply / "type");
-    if (text_or_empty(supply / "scope") == "Device") continue;  // a mouse's
+    if (text_or_empty(supply / "scope") == "Device") continue;  // the battery of a mouse or similar
     if (type == "Battery" || supply.filename() == "battery") batteries.push_back(supply);
     const bool charges = type == "Mains" || type == "Wireless" || type.starts_with("USB");
     if (charges && can_read(supply / "online")) chargers.push_back(supply / "online");

@@ -1,4 +1,5 @@
-// A container's CPU quota, and the time for which it held the command back.
+// The CPU quota of the recorder's cgroup, as in a container, and the time for which that quota
+// throttled the command.
 #include <sstream>
 
 #include "sensors/survey.h"
@@ -6,7 +7,7 @@
 namespace lmprof::sensors {
 namespace {
 
-// In CPUs. Nothing where there is no limit.
+// The group's quota, as a number of CPUs. Nothing if it has no limit.
 std::optional<double> quota_of(const Path& group) {
   double quota = 0;
   double period = 0;

@@ -46,7 +46,8 @@ std::string design_name(long implementer, long variant, long part) {
   return name.str();
 }
 
-// By the core's number. The names are empty on x86, which has one for the whole chip.
+// The name of each core's design, by its number. The names are empty on x86, which has one name for
+// the whole chip.
 std::map<int, std::string> read_designs(const Path& cpuinfo) {
   std::map<int, std::string> designs;
   std::map<std::string, long> fields;
@@ -75,7 +76,8 @@ Path cpufreq_of(const Path& cpus, int cpu) {
   return cpus / ("cpu" + std::to_string(cpu)) / "cpufreq";
 }
 
-// Cores of one design may differ in their top speed, as a Kirin 980's do.
+// Groups the cores by design and top frequency. Cores of one design may differ in the latter, as a
+// Kirin 980's do.
 std::vector<Cluster> find_clusters(const Path& root, const Path& cpus) {
   std::map<int, std::string> designs = read_designs(root / "proc/cpuinfo");
   for (const char* list : {"online", "present"}) {
@@ -94,7 +96,8 @@ std::vector<Cluster> find_clusters(const Path& root, const Path& cpus) {
   return clusters;
 }
 
-// A cluster runs as fast as its fastest core. False if no frequency can be read.
+// Adds a sensor for the cluster's frequency, taken as that of its fastest core. False if no
+// frequency can be read.
 bool watch_frequency(Survey& survey, const Path& cpus, const Cluster& cluster) {
   constexpr std::size_t kMostFiles = 16;
   std::vector<Path> files;

@@ -20,7 +20,7 @@ std::optional<double> leading_number(const char* text) {
   return end != text ? std::optional(number) : std::nullopt;
 }
 
-// Gives errno.
+// Gives 0, or else errno.
 int read_into(const Path& file, std::string& text) {
   const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return errno;
@@ -74,7 +74,7 @@ bool proc_shows_own_namespace() {
 bool is_present(const Path& path) { return access(path.c_str(), F_OK) == 0; }
 
 bool can_read(const Path& file) {
-  // Opened, because access() doesn't tell what SELinux will say.
+  // The file is really opened, because access() doesn't tell whether SELinux will allow that.
   const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   return descriptor >= 0 && close(descriptor) == 0;
 }

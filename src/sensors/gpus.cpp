@@ -9,7 +9,7 @@ namespace {
 struct Gpu {
   std::string name;
   Path hertz;
-  std::vector<std::pair<Path, double>> loads;  // with what makes each a percentage
+  std::vector<std::pair<Path, double>> loads;  // files to try, with the factor to percent
 };
 
 Gpu devfreq_gpu(const Path& folder) {

@@ -1,4 +1,5 @@
-// The processor's own counters, for the command and all that it starts, in user mode.
+// The processor's performance counters (cycles, instructions and misses), for the command and all
+// that it starts, in user mode.
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,7 +22,7 @@ struct Event {
   double scale = 1;
 };
 
-// No more than any core counts at once, so none is an estimate.
+// Any core can count this many at once, so the kernel need not multiplex them and estimate.
 constexpr auto kEvents = std::to_array<Event>({
 
     {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, trace::quantities::kCycles},
@@ -31,7 +32,8 @@ constexpr auto kEvents = std::to_array<Event>({
     {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK, trace::quantities::kCpuTime, 1e-6},
 });
 
-// Off in this thread. A child inherits it, and its exec turns it on.
+// Opens the counter switched off in this thread. A child inherits it, and the child's exec switches
+// it on.
 int open_event(const Event& event) {
   perf_event_attr attributes{};
   attributes.type = event.type;
@@ -60,8 +62,8 @@ void find_hardware_counters(Survey& survey) {
   std::vector<std::string> names;
   int error = 0;
   for (const Event& event : kEvents) {
-    // The first event that Linux grants delays the command by about 15 ms, which this one alone is
-    // not worth.
+    // The first counter that Linux grants delays the command by about 15 ms. So the software clock
+    // is opened only if a hardware counter was.
     if (event.type == PERF_TYPE_SOFTWARE && names.empty()) break;
     const int descriptor = open_event(event);
     if (descriptor < 0) {

@@ -1,7 +1,6 @@
 #include "sensors/helper_program.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,49 +9,34 @@
 #include <csignal>
 #include <cstring>
 
+#include "posix/spawn.h"
 #include "sensors/sensor.h"
 
 namespace lmprof::sensors {
 
 HelperProgram::HelperProgram(const Path& program, std::vector<std::string> arguments,
                              const std::string& input) {
-  std::array<int, 2> in{};
-  std::array<int, 2> out{};
-  if (pipe2(in.data(), O_CLOEXEC) != 0 || pipe2(out.data(), O_CLOEXEC) != 0 ||
-      write(in[1], input.data(), input.size()) < 0) {
+  posix::Spawner spawner;
+  posix::Pipe in = posix::Pipe::open();
+  posix::Pipe out = posix::Pipe::open();
+  if (!in.is_open() || !out.is_open() || write(in.write_end.get(), input.data(), input.size()) < 0)
     throw Unreadable(std::strerror(errno));
-  }
-  close(in[1]);
-  arguments.insert(arguments.begin(), program);
-  std::vector<char*> words(arguments.size() + 1);
-  for (std::size_t index = 0; index < arguments.size(); ++index)
-    words[index] = arguments[index].data();
-
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, in[0], STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&files, out[1], STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  // Out of reach of the terminal's Ctrl-C, and without the recorder's blocked signals.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
+  spawner.connect(STDIN_FILENO, in.read_end.get());
+  spawner.connect(STDOUT_FILENO, out.write_end.get());
+  spawner.open(STDERR_FILENO, "/dev/null", O_WRONLY);
+  // A process group of its own keeps the terminal's Ctrl-C from the helper. The empty mask keeps it
+  // from inheriting the signals that the recorder blocks.
   sigset_t none;
   sigemptyset(&none);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-  const int error = posix_spawn(&pid_, words[0], &files, &attributes, words.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
-  close(in[0]);
-  close(out[1]);
-  output_ = out[0];
-  if (error == 0) return;
-  close(output_);
-  throw Unreadable(std::strerror(error));
+  posix_spawnattr_setsigmask(&spawner.attributes(), &none);
+  posix_spawnattr_setflags(&spawner.attributes(), POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+  arguments.insert(arguments.begin(), program);
+  if (const int error = spawner.start(std::move(arguments), pid_); error != 0)
+    throw Unreadable(std::strerror(error));
+  output_ = std::move(out.read_end);
 }
 
 HelperProgram::~HelperProgram() {
-  close(output_);
   kill(pid_, SIGKILL);
   waitpid(pid_, nullptr, 0);
 }
@@ -62,7 +46,7 @@ void HelperProgram::ask_to_stop() const { kill(pid_, SIGTERM); }
 std::string HelperProgram::output() const {
   std::string text;
   std::array<char, 4096> buffer;
-  for (ssize_t count = 0; (count = read(output_, buffer.data(), buffer.size())) > 0;)
+  for (ssize_t count = 0; (count = read(output_.get(), buffer.data(), buffer.size())) > 0;)
     text.append(buffer.data(), count);
   return text;
 }

@@ -1,8 +1,10 @@
-// A system tool that measures what no file shows, such as Android's dumpsys.
+// Runs a system tool and collects its output, for a reading that no file shows. Android's dumpsys
+// is one.
 #pragma once
 
 #include <sys/types.h>
 
+#include "posix/descriptor.h"
 #include "sensors/files.h"
 
 namespace lmprof::sensors {
@@ -22,7 +24,7 @@ class HelperProgram {
 
  private:
   pid_t pid_ = -1;
-  int output_ = -1;
+  posix::Descriptor output_;
 };
 
 }  // namespace lmprof::sensors

@@ -10,7 +10,8 @@ Path channel_file(const Path& chip, const char* kind, int channel, const char* w
   return chip / (kind + std::to_string(channel) + "_" + what);
 }
 
-// It gives millivolts and milliamperes. Its channels after the third are shunts and sums.
+// The INA3221 gives millivolts and milliamperes. Its channels after the third are shunt voltages
+// and sums, and are skipped.
 void add_ina3221(Survey& survey, const Path& chip, std::vector<std::string>& rails) {
   for (int channel = 1; channel <= 3; ++channel) {
     const std::string label = text_or_empty(channel_file(chip, "in", channel, "label"));
@@ -48,7 +49,8 @@ void find_hwmon_rails(Survey& survey) {
   bool has_ina3221 = false;
   for (const Path& chip : entries(survey.root / "sys/class/hwmon")) {
     const std::string name = text_or_empty(chip / "name");
-    // A battery appears here too, without the word that it is charging.
+    // A battery appears under hwmon too, but doesn't say there whether it is charging. battery.cpp
+    // reads it instead.
     if (is_present(survey.root / "sys/class/power_supply" / name) && !name.empty()) continue;
     has_ina3221 = has_ina3221 || name == "ina3221";
     name == "ina3221" ? add_ina3221(survey, chip, rails)

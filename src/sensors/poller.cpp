@@ -21,21 +21,22 @@ constexpr auto kStall = 100ms;
 constexpr auto kTooSlow = 2s;
 constexpr auto kLastReadPatience = 200ms;
 constexpr int kMostFailures = 3;
-// A sensor that is dear to read, such as that of a process with many threads, is read less often.
+// A sensor's period is at least this many times the CPU time of one read. So a costly one, such as
+// that of a process with many threads, is read less often.
 constexpr int kPeriodPerCost = 250;
 constexpr char kSlowCause[] = "no answer came in time";
 
 std::chrono::nanoseconds thread_time() { return std::chrono::nanoseconds(thread_cpu_ns()); }
 
-// Runs without the lock. Gives the cause of a failure.
+// Runs without the lock. Gives the cause of a failure, or an empty text on success.
 std::string try_read(const std::function<void(Samples&)>& read, Samples& samples) {
-  const std::uint64_t begin_ns = monotonic_ns();
+  const std::uint64_t begin_ns = abi::monotonic_ns();
   try {
     read(samples);
   } catch (const std::exception& error) {
     return error.what();
   }
-  const std::uint64_t middle_ns = begin_ns + (monotonic_ns() - begin_ns) / 2;
+  const std::uint64_t middle_ns = begin_ns + (abi::monotonic_ns() - begin_ns) / 2;
   for (Sample& sample : samples) {
     if (sample.monotonic_ns == 0) sample.monotonic_ns = middle_ns;
   }
@@ -66,7 +67,7 @@ struct Poller::State : std::enable_shared_from_this<State> {
   std::deque<PolledSensor> entries;
   Samples samples;
   bool is_finishing = false;
-  int shared_thread = 0;  // the number of the one that is in charge
+  int shared_thread = 0;  // the number of the current shared thread; older ones have stalled
 
   void start(auto run) {
     std::thread([self = shared_from_this(), run] {
@@ -84,7 +85,7 @@ struct Poller::State : std::enable_shared_from_this<State> {
         [number = ++shared_thread](State& state, Lock& lock) { state.read_shared(number, lock); });
   }
 
-  // Gives the time that it took.
+  // Reads one sensor, releasing the lock meanwhile. Gives the time that it took.
   Clock::duration read(PolledSensor& entry, Lock& lock) {
     const bool is_last = is_finishing;
     const Clock::time_point begin = Clock::now();
@@ -114,7 +115,7 @@ struct Poller::State : std::enable_shared_from_this<State> {
   void read_alone(PolledSensor& entry, Lock& lock) {
     while (!entry.is_done) {
       changed.wait_until(lock, entry.due, [&] { return is_finishing; });
-      // One that has a `finish` may take long over it.
+      // A sensor with a `finish` keeps its own thread, since that call may take long.
       if (!entry.is_done && read(entry, lock) < kQuickRead && !entry.sensor.finish &&
           !is_finishing) {
         entry.is_shared = true;

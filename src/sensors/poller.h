@@ -1,7 +1,8 @@
 // Reads sensors in the background, so that a slow one holds up neither another nor the recorder.
 //
-// Each starts on a thread of its own. Those that prove quick move to one that they share, which
-// wakes a tenth as often as ten would. One that stalls there is left behind on that thread.
+// Each sensor starts on a thread of its own. Those that prove quick move to one shared thread, so
+// that all of them cost one wake-up. If a sensor stalls there, it keeps that thread, and the others
+// move to a new one.
 #pragma once
 
 #include <map>

@@ -10,21 +10,19 @@ namespace {
 
 using namespace trace::quantities;
 
-// A "stat" file, whose second field is a name that may hold anything.
+// The fields of a "stat" file in /proc, numbered as in proc(5). The second is a name in parentheses
+// that may hold any character, so parsing starts after it.
 class Status {
  public:
   explicit Status(const Path& file) {
     const std::string text = text_or_empty(file);
-    const std::size_t open = text.find('(');
     const std::size_t close = text.rfind(')');
-    if (open == std::string::npos || close == std::string::npos) return;
-    name_ = text.substr(open + 1, close - open - 1);
+    if (close == std::string::npos) return;
     std::istringstream rest(text.substr(close + 1));
     fields_.assign(std::istream_iterator<std::string>(rest), {});
   }
 
   bool is_whole() const { return fields_.size() + 2 >= kCoreField; }
-  const std::string& name() const { return name_; }
   double minor_faults() const { return field(10); }
   double major_faults() const { return field(12); }
   double core() const { return field(kCoreField); }
@@ -39,7 +37,6 @@ class Status {
     return std::strtod(fields_[number - 3].c_str(), nullptr);
   }
 
-  std::string name_;
   std::vector<std::string> fields_;
 };
 
@@ -47,7 +44,7 @@ class Process {
  public:
   Process(const Path& root, int pid) : folder_(root / "proc" / std::to_string(pid)), pid_(pid) {}
 
-  // False once it is gone.
+  // False once the process is gone.
   bool read(Samples& samples) {
     const Status status(folder_ / "stat");
     if (!status.is_whole()) return false;
@@ -81,7 +78,8 @@ class Process {
   };
 
   void read_thread(const Path& folder, int tid, Thread& thread, Samples& samples) {
-    // Its times on a core and in the queue. While they stand still, so does all else.
+    // schedstat has the thread's time on a core and in the run queue. If neither has changed, the
+    // thread has not run, and its other files need not be read.
     std::string schedule = text_or_empty(folder / "schedstat");
     if (schedule.empty() || schedule != thread.schedule) {
       const Status status(folder / "stat");

@@ -1,4 +1,5 @@
-// The memory, faults and scheduling of the command's processes and their threads.
+// Sensors for the command's processes and their threads: memory, page faults, reads and scheduling,
+// from /proc.
 #pragma once
 
 #include <memory>
@@ -27,10 +28,10 @@ class ProcessList {
   std::set<int> added_;
 };
 
-// `root` is in place of "/".
+// Adds the sensor for the processes in `list`. It reads /proc under `root`.
 void watch_processes(Survey& survey, const Path& root, const std::shared_ptr<ProcessList>& list);
 
-// Counts for the programs that this thread starts from now on.
+// Adds the hardware counters, which count in the programs that this thread starts from now on.
 void find_hardware_counters(Survey& survey);
 
 }  // namespace lmprof::sensors

@@ -1,10 +1,11 @@
-// The energy counters of Intel's and AMD's processors.
+// RAPL: the energy counters of Intel's and AMD's processors.
 #include "sensors/survey.h"
 
 namespace lmprof::sensors {
 namespace {
 
-// Counts on from its first reading, across the wraps of the counter.
+// Gives a sensor's `read` for the energy since its first reading. It allows for the counter
+// wrapping around.
 auto unwrapped(const std::string& subject, const Path& zone) {
   return [=, range = number_in(zone / "max_energy_range_uj").value_or(0), last = -1.0,
           total = 0.0](Samples& samples) mutable {
@@ -28,7 +29,8 @@ void find_rapl(Survey& survey) {
     const std::string name = text_or_empty(zone / "name");
     const std::string& subject = names.emplace_back(survey.unique("RAPL " + name));
     survey.sensors.push_back({subject, kOften, unwrapped(subject, zone)});
-    // "core" and "uncore" are inside their package. "dram" is listed under it, but is not.
+    // Only zones that don't overlap count towards the total. "core" and "uncore" are parts of their
+    // package. "dram" is listed under the package, but is not part of it.
     if (name == "psys") survey.rank(subject, trace::RailRank::kBoard);
     if (name.starts_with("package") || name == "dram")
       survey.rank(subject, trace::RailRank::kComponents);

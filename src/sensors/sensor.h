@@ -1,4 +1,5 @@
-// One thing that is read again and again, and that fails or is dropped as a whole.
+// A sensor: a function that is called at a fixed period and gives samples, such as a temperature or
+// a rail's power. If it keeps failing, it is dropped as a whole.
 #pragma once
 
 #include <chrono>
@@ -8,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "abi/clock.h"
 #include "trace/quantities.h"
 
 namespace lmprof::sensors {
@@ -23,7 +25,7 @@ struct Sample {
 
 using Samples = std::vector<Sample>;
 
-// Its message is the cause, such as "Permission denied".
+// Thrown by a sensor that can't be read. Its message is the cause, such as "Permission denied".
 struct Unreadable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -35,13 +37,23 @@ struct Sensor {
   std::string name;
   std::chrono::milliseconds period;
   std::function<void(Samples&)> read;  // throws Unreadable
-  // In place of a last `read`, for one that gives its samples only at the end.
+  // If set, it is called in place of the last `read`. That is for a sensor that has samples only at
+  // the end.
   std::function<void(Samples&)> finish{};
 };
 
-std::uint64_t monotonic_ns();
-std::uint64_t thread_cpu_ns();
-// For a time on CLOCK_BOOTTIME, which also counts suspends.
-std::uint64_t monotonic_from_boot_time(std::uint64_t ns);
+inline std::uint64_t thread_cpu_ns() { return abi::clock_ns(CLOCK_THREAD_CPUTIME_ID); }
+
+// How long the device has been suspended since it booted. Only CLOCK_BOOTTIME counts that time.
+inline std::uint64_t suspended_ns() {
+  const std::uint64_t monotonic = abi::monotonic_ns();
+  return abi::clock_ns(CLOCK_BOOTTIME) - monotonic;
+}
+
+// Turns a time on CLOCK_BOOTTIME into one on CLOCK_MONOTONIC.
+inline std::uint64_t monotonic_from_boot_time(std::uint64_t ns) {
+  const std::uint64_t suspended = suspended_ns();
+  return ns > suspended ? ns - suspended : 1;
+}
 
 }  // namespace lmprof::sensors

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstdlib>
-#include <ctime>
 
 namespace lmprof::sensors {
 namespace {
@@ -12,24 +11,7 @@ constexpr std::array kSources = {find_cpus,          find_cgroup,    find_therma
                                  find_gpus,          find_nvml,      find_rapl,
                                  find_android_rails, find_batteries, find_hwmon_rails};
 
-std::uint64_t read_clock(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 +
-         static_cast<std::uint64_t>(time.tv_nsec);
-}
-
 }  // namespace
-
-std::uint64_t monotonic_ns() { return read_clock(CLOCK_MONOTONIC); }
-
-std::uint64_t thread_cpu_ns() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
-
-std::uint64_t monotonic_from_boot_time(std::uint64_t ns) {
-  const std::uint64_t monotonic = monotonic_ns();
-  const std::uint64_t suspended = read_clock(CLOCK_BOOTTIME) - monotonic;
-  return ns > suspended ? ns - suspended : 1;
-}
 
 bool Survey::has(std::string_view topic) const {
   return std::any_of(abilities.begin(), abilities.end(), [&](const Ability& ability) {
@@ -49,8 +31,9 @@ void Survey::add_file(const std::string& subject, trace::Quantity quantity, cons
                      }});
 }
 
-Survey survey_tree(const Path& root) {
-  Survey survey{root};
+Survey survey_device() {
+  const char* root = std::getenv("LMPROF_SENSOR_ROOT");
+  Survey survey{root != nullptr ? root : "/"};
   for (const auto find : kSources) find(survey);
   const auto explain_silence = [&](const char* topic, const char* why, const char* fix) {
     const auto is_about = [&](const Ability& ability) { return ability.topic == topic; };
@@ -64,11 +47,6 @@ Survey survey_tree(const Path& root) {
   explain_silence(topics::kPower, "no RAPL zone, power rail or battery was found",
                   "log an external meter, and join it with `lmprof report --power LOG`");
   return survey;
-}
-
-Survey survey_device() {
-  const char* root = std::getenv("LMPROF_SENSOR_ROOT");
-  return survey_tree(root != nullptr ? root : "/");
 }
 
 std::string list_some(const std::vector<std::string>& names) {

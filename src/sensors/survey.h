@@ -1,4 +1,5 @@
-// Finds out what a device can measure. Each source is a file here, and a line in survey.cpp.
+// Finds out which sensors a device has. Each kind of sensor is a file in this folder, with a find_
+// function that adds to a Survey, and a line in survey.cpp.
 #pragma once
 
 #include <map>
@@ -10,7 +11,8 @@
 
 namespace lmprof::sensors {
 
-// What can be measured, or what can't, why, and what to do about it.
+// A line of `lmprof doctor`: something that can be measured, or that can't, with the cause and the
+// fix.
 struct Ability {
   std::string topic;
   bool is_available = false;
@@ -19,7 +21,7 @@ struct Ability {
 };
 
 struct Survey {
-  Path root;  // in place of "/"
+  Path root;  // where /sys and /proc are looked for; "/" except in tests
   std::vector<Sensor> sensors{};
   std::vector<Ability> abilities{};
   std::map<std::string, std::variant<std::string, std::int64_t>> properties{};
@@ -36,9 +38,9 @@ struct Survey {
     properties["rail." + rail] = static_cast<std::int64_t>(rank);
   }
 
-  // Numbers a name that was given out before.
+  // Gives `subject`, with " #2" and so on added if it was given out before.
   std::string unique(const std::string& subject);
-  // A file that holds one number.
+  // Adds a sensor for a file that holds one number, which is multiplied by `scale`.
   void add_file(const std::string& subject, trace::Quantity quantity, const Path& file,
                 double scale, std::chrono::milliseconds period = kOften);
 };
@@ -60,11 +62,10 @@ void find_android_rails(Survey& survey);
 void find_batteries(Survey& survey);
 void find_hwmon_rails(Survey& survey);
 
-// All of the above, under the folder that LMPROF_SENSOR_ROOT names, or else under "/".
+// Runs all the functions above, under the folder that LMPROF_SENSOR_ROOT names, or else under "/".
 Survey survey_device();
-Survey survey_tree(const Path& root);
 
-// "a, b, c and 4 more".
+// Joins the first few names, as in "a, b, c, d and 4 more".
 std::string list_some(const std::vector<std::string>& names);
 
 }  // namespace lmprof::sensors

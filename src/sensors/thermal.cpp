@@ -15,7 +15,7 @@ void add_if_plausible(Samples& samples, const std::string& subject, double celsi
     samples.push_back({subject, trace::quantities::kTemperature, celsius});
 }
 
-// Qualcomm passes battery limits off as thermal zones.
+// False for the zones in which Qualcomm's kernels report battery levels and current limits.
 bool is_temperature(const std::string& type) {
   constexpr std::array kOthers = {"bat-lvl", "vbat", "ibat", "bcl", "lmh-dcvs", "vph-lvl"};
   return type != "soc" && type != "socd" &&
@@ -23,7 +23,7 @@ bool is_temperature(const std::string& type) {
                       [&](const char* word) { return type.find(word) != std::string::npos; });
 }
 
-// The section of cached temperatures before this one may be minutes old.
+// Reads the section of current temperatures. The cached ones before it may be minutes old.
 void read_thermal_service(const Path& dumpsys, Samples& samples) {
   const std::string text = HelperProgram(dumpsys, {"thermalservice"}).output();
   const std::size_t start = text.find("Current temperatures from HAL");
@@ -57,7 +57,8 @@ void find_thermal_zones(Survey& survey) {
     const std::string type = text_or_empty(zone / "type");
     if (is_temperature(type)) watch(type.empty() ? zone.filename().string() : type, zone / "temp");
   }
-  // Only these: reading a disk's or a radio's temperature may wake it.
+  // Of hwmon's chips, only processors are read, since reading a disk's or a radio's temperature may
+  // wake it.
   for (const Path& chip : entries(survey.root / "sys/class/hwmon")) {
     const std::string name = text_or_empty(chip / "name");
     if (name == "coretemp" || name == "k10temp" || name == "amdgpu")

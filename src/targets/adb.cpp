@@ -1,4 +1,5 @@
-// Since Android 7, `adb shell` without a terminal passes bytes and exit codes on unchanged.
+// An Android phone as a target, reached through the user's `adb`. Since Android 7, `adb shell`
+// without a terminal passes bytes and exit codes on unchanged.
 #include <array>
 #include <cstdlib>
 #include <stdexcept>
@@ -47,7 +48,7 @@ class Adb final : public Target {
     return "Plug the phone in, and turn on USB debugging in its developer options.";
   }
 
-  // adb reaches only the phone's own loopback.
+  // The host's name is ignored, since adb can forward only to the phone's own loopback.
   int forward(const std::string&, int port) override {
     const Finished done = run_quietly(with({"forward", "tcp:0", "tcp:" + std::to_string(port)}));
     const int own_port = std::atoi(done.output.c_str());

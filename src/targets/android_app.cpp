@@ -18,7 +18,8 @@ std::string last_line(const std::string& text) {
   return last;
 }
 
-// Only the SDK's tools read an APK's name. But the installed copy is the newest of the same size.
+// Installs the APK, and gives its package's name. Only the SDK's tools can read that from the file,
+// so this looks for the newest installed APK of the same size.
 std::string install(const Device& device, const std::string& apk) {
   std::error_code error;
   const std::uintmax_t size = std::filesystem::file_size(apk, error);
@@ -62,13 +63,14 @@ AndroidApp::AndroidApp(const Device& device, const std::string& app) : device_(&
                              " has no activity to launch. Give an app that has an icon.");
 }
 
-// Sets $owner to the run's folder of the recording that has its files in the app.
+// A script that sets $owner to the run folder of the recording whose files are in the app now.
 std::string AndroidApp::find_owner_script() const {
   return "owner=$(" + as_app("cat " + shell_word(folder_ + "/owner")) + " 2> /dev/null)";
 }
 
-// The owner's shell, which has its folder among its arguments, brings the trace out when the
-// recorder ends. If that shell is gone, as after a restart, this does.
+// A script that ends the recording in $owner. If the shell that started it still runs, which shows
+// by the folder among its arguments, that shell copies the trace out once the recorder ends. If it
+// is gone, as after a reboot, this script does.
 std::string AndroidApp::end_owner_script() const {
   return fmt::format(
       R"(while cat /proc/$(cat "$owner/shell")/cmdline | tr -cd '[:print:]' | grep -qF "$owner"; )"

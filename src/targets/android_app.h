@@ -1,6 +1,6 @@
-// Records a debuggable app. Android 11 and later load every library in an app's
-// code_cache/startup_agents when it starts, and run-as lets the shell's user put the probe there
-// and run the recorder as the app.
+// Makes the shell scripts that record a debuggable Android app. Android 11 and later load every
+// library in an app's code_cache/startup_agents when it starts. `run-as` lets adb's user put the
+// probe there, and run the recorder as the app.
 #pragma once
 
 #include "targets/device.h"
@@ -12,11 +12,11 @@ class AndroidApp {
   // Installs `app` if it is an APK. Throws std::runtime_error.
   AndroidApp(const Device& device, const std::string& app);
 
-  // Records, with the app started afresh. Whatever happens, it takes the probe out again, and
-  // leaves the trace in `run_folder`. An earlier recording that was cut off is ended first.
+  // A script that restarts the app and records it. Whatever happens, it takes the probe out again,
+  // and leaves the trace in `run_folder`. It first ends any earlier recording that was cut off.
   std::string record_script(const RecordRequest& request, const std::string& run_folder) const;
   std::string interrupt_script() const;
-  // Ends that recording if it still runs, and prints its trace.
+  // A command that ends that recording if it still runs, and prints its trace.
   static std::string fetch_line(const std::string& run_folder);
 
  private:
@@ -31,7 +31,7 @@ class AndroidApp {
 
   const Device* device_;
   std::string package_;
-  std::string folder_;  // lmprof's, in the app's
+  std::string folder_;  // lmprof's folder inside the app's
   std::string activity_;
 };
 

@@ -1,4 +1,4 @@
-// Where the builds of the probe and the recorder for each platform lie on this machine.
+// Finds the builds of the probe and the recorder that this machine has for each platform.
 #pragma once
 
 #include <filesystem>
@@ -6,10 +6,11 @@
 
 namespace lmprof::targets {
 
-// `platform` is such as "aarch64-glibc", and `own_name` this program's argv[0]. Both are empty if
-// there is no such build.
+// `platform` is a name such as "aarch64-glibc", and `own_name` is this program's argv[0]. Both
+// functions give the build's folder, or an empty path if there is none.
 std::filesystem::path find_build(const std::string& platform, const std::string& own_name);
-// For this processor, and the one of glibc and musl that lmprof itself was not built for.
+// The build for this processor and the other C library: musl if lmprof is built for glibc, and the
+// reverse.
 std::filesystem::path build_for_other_libc(const std::string& own_name);
 
 }  // namespace lmprof::targets

@@ -17,8 +17,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The probe must match the C library of the program, which in Termux need not be the shell's. A
-// program names its loader near its start.
+// A script that prints the device's system and platform. The probe must match the C library of the
+// program, which in Termux need not be the shell's. So the script looks for the loader's name near
+// the start of the program's file.
 constexpr char kIdentify[] =
     "libc_of() {{ case $(head -c 2048 \"$(command -v \"$1\")\" 2>/dev/null | tr -cd '[:print:]') "
     "in "
@@ -31,7 +32,7 @@ constexpr char kIdentify[] =
     "\"lmprof-folder={own}\"; "
     "if [ -x \"$native/lmprof-recorder\" ]; then echo \"lmprof-native=$native\"; fi";
 
-// A login script may print more than what was asked for.
+// Picks the "lmprof-KEY=VALUE" lines out of the output. A login script may have printed others.
 std::map<std::string, std::string> facts_in(const std::string& output) {
   std::map<std::string, std::string> facts;
   std::istringstream lines(output);
@@ -74,7 +75,8 @@ std::string checksum_of(const fs::path& build) {
   return fmt::format("{:08x}-{}", trace::crc32(bytes), bytes.size());
 }
 
-// See the recorder's `unescaped`.
+// Percent-encodes a word, so that the device's shells leave it alone. `unescaped` in
+// record/main.cpp undoes that.
 std::string escaped(const std::string& word) {
   std::string text = "_";
   for (const unsigned char byte : word) {
@@ -139,7 +141,7 @@ Device::Device(const std::string& url, const std::string& program, const std::st
 void Device::deploy(const fs::path& build) {
   libraries_ = own_folder_ + "/" + platform_ + "-" + checksum_of(build);
   if (try_script("test -d " + shell_word(libraries_)).exit_code == 0) return;
-  // Under its name only once it is whole.
+  // The files go into a temporary folder, which gets its real name only once the copy is complete.
   const std::string partial = libraries_ + "." + unique_name();
   for (const fs::path& name : files_of(build)) {
     const std::string path = shell_word(partial + "/" + name.generic_string());

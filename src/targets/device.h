@@ -1,4 +1,5 @@
-// A target with lmprof's recorder and probe on it.
+// A remote device that is ready to record: a Target (ssh or adb) to which the recorder and the
+// probe for its platform have been copied.
 #pragma once
 
 #include "targets/process.h"
@@ -9,8 +10,8 @@ namespace lmprof::targets {
 
 class Device {
  public:
-  // Finds out which build `program` needs there, and copies that unless it is there already.
-  // `program` may be empty. Throws std::runtime_error, as does all below.
+  // Finds out which build `program` needs on the device, and copies that unless it is there
+  // already. `program` may be empty. Throws std::runtime_error, as the other functions do.
   Device(const std::string& url, const std::string& program, const std::string& own_name);
 
   const std::string& url() const { return url_; }
@@ -25,7 +26,7 @@ class Device {
                       const std::filesystem::path& input = "/dev/null") const {
     return run_quietly(target_->shell(script), input);
   }
-  // Gives its output. `what` follows "can't" in the message.
+  // Gives the script's output. If it fails, the message is "can't <what> on <url>".
   std::string run_script(const std::string& what, const std::string& script,
                          const std::filesystem::path& input = "/dev/null") const;
 
@@ -49,7 +50,7 @@ std::size_t env_prefix_length(const std::vector<std::string>& command);
 // The program that the command runs in the end. Empty for no command.
 std::string program_of(const std::vector<std::string>& command);
 
-// Tells one run's folder from another's.
+// A random name, for the folder of one run.
 std::string unique_name();
 
 }  // namespace lmprof::targets

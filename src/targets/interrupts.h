@@ -1,4 +1,5 @@
-// For commands that run programs one after another, and must clean up when they are stopped.
+// Turns Ctrl-C into an exception that is thrown at a safe point. That is for commands that run
+// programs one after another, and must clean up when they are stopped.
 #pragma once
 
 #include <csignal>
@@ -12,7 +13,7 @@ struct Interrupted : std::runtime_error {
 
 // From now on SIGINT, SIGTERM and SIGHUP are only noted, unless they were ignored.
 void note_interrupts();
-// The signal, or 0.
+// The signal that was noted, or 0.
 int noted_interrupt();
 void throw_if_interrupted();
 void sleep_unless_interrupted(double seconds);

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <cstring>
 #include <thread>
@@ -39,25 +38,22 @@ Job::Job(std::vector<std::string> words, Kind kind, const std::filesystem::path&
     : output_(output) {
   if (kind == Kind::kAnyProgram) words.insert(words.begin(), {"sh", "-c", kWatchLifeline, "sh"});
   posix::Spawner spawner;
-  std::array<int, 2> ends{};
-  if (pipe(ends.data()) != 0)
+  posix::Pipe lifeline = posix::Pipe::open();
+  if (!lifeline.is_open())
     throw std::runtime_error(std::string("can't make a pipe: ") + std::strerror(errno));
-  for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
-  spawner.connect(STDIN_FILENO, ends[0]);
+  spawner.connect(STDIN_FILENO, lifeline.read_end.get());
   constexpr int kAnew = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND;
   spawner.open(STDOUT_FILENO, output, kAnew);
   spawner.open(STDERR_FILENO, errors, kAnew);
   shield_from_terminal(spawner.attributes(), kind);
   const int error = spawner.start(words, pid_);
-  close(ends[0]);
-  lifeline_ = ends[1];
+  lifeline_ = std::move(lifeline.write_end);
   if (error == 0) return;
-  close(lifeline_);
   throw std::runtime_error("can't run " + words[0] + " with its output in " + output.string() +
                            ": " + std::strerror(error) + ".");
 }
 
-// Wakes ever more seldom, since the program may want every core.
+// Polls at growing intervals, so as to take little from a program that may want every core.
 bool Job::has_ended_within(double seconds, bool is_interruptible) {
   using Seconds = std::chrono::duration<double>;
   const auto begin = std::chrono::steady_clock::now();
@@ -82,7 +78,7 @@ std::optional<int> Job::wait(double seconds) {
 
 int Job::stop() noexcept {
   constexpr double kPatience = 30;
-  if (lifeline_ >= 0) close(std::exchange(lifeline_, -1));
+  lifeline_ = {};
   std::uintmax_t written = 0;
   while (!has_ended_within(kPatience, false)) {
     std::error_code error;

@@ -1,7 +1,7 @@
-// A program in the background, which Ctrl-C at the terminal doesn't reach.
+// Runs a program in the background, where Ctrl-C at the terminal doesn't reach it.
 //
 // Its standard input is a lifeline: a pipe that carries nothing, and that closes when the job is to
-// stop or when lmprof has gone, however that came about. ssh and adb pass that on to a device.
+// stop or when lmprof has died. ssh and adb pass that closing on to a device.
 #pragma once
 
 #include <sys/types.h>
@@ -11,14 +11,16 @@
 #include <string>
 #include <vector>
 
+#include "posix/descriptor.h"
+
 namespace lmprof::targets {
 
 class Job {
  public:
   enum class Kind {
     kHeedsLifeline,
-    kHeedsLifelineAndMayAsk,  // for a password, so it stays in the terminal's foreground
-    kAnyProgram,              // is killed with its children when the lifeline closes
+    kHeedsLifelineAndMayAsk,  // may ask for a password, so it stays in the terminal's foreground
+    kAnyProgram,              // knows no lifeline; a shell kills it and its children for it
   };
 
   // Its output and errors go to files, which may be one. Throws std::runtime_error.
@@ -30,7 +32,8 @@ class Job {
 
   // The exit code, or 128 plus a signal, or nothing if it still runs. Throws Interrupted.
   std::optional<int> wait(double seconds);
-  // Closes the lifeline, and kills the program if it then neither ends nor writes for long.
+  // Closes the lifeline and waits. Kills the program if it neither ends nor writes any output for
+  // 30 seconds. Gives the exit code.
   int stop() noexcept;
 
  private:
@@ -38,7 +41,7 @@ class Job {
 
   std::filesystem::path output_;
   pid_t pid_ = 0;
-  int lifeline_ = -1;
+  posix::Descriptor lifeline_;
   std::optional<int> exit_code_;
 };
 

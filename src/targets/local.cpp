@@ -16,7 +16,10 @@
 #include <iostream>
 #include <optional>
 #include <stdexcept>
+#include <utility>
 
+#include "abi/protocol.h"
+#include "posix/descriptor.h"
 #include "posix/spawn.h"
 #include "targets/builds.h"
 
@@ -31,7 +34,8 @@ constexpr std::array kRelayedSignals = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 volatile std::sig_atomic_t recorder_socket = -1;
 volatile std::sig_atomic_t orphaned_command = 0;
 
-// The recorder decides whether the command has had the signal already.
+// Reports the signal to the recorder, which decides whether the command has had it already. If the
+// recorder is dead, passes a signal from `kill` straight to the command.
 void relay_signal(int signal, siginfo_t* info, void*) {
   const int saved_errno = errno;
   const auto number = static_cast<std::uint8_t>(signal);
@@ -72,22 +76,35 @@ class SignalHandlers {
   void (*previous_for_children_)(int) = SIG_DFL;
 };
 
-pid_t start_recorder(std::vector<std::string> words, const SignalHandlers& handlers,
-                     const RecordHooks& hooks) {
-  const std::vector<char*> arguments = posix::arguments_of(words);
-  const pid_t pid = fork();
-  if (pid < 0) throw std::runtime_error(std::string("can't start a process: ") + strerror(errno));
-  if (pid > 0) return pid;
-  handlers.restore();  // a signal that was ignored, as under nohup, stays so for the command
-  hooks.before_exec();
-  execv(arguments[0], arguments.data());
-  std::cerr << "lmprof: can't run the recorder " << words[0] << ": " << std::strerror(errno)
+// Gives its process id. Nothing, after a message, if its file can't be run.
+std::optional<pid_t> start_recorder(const std::vector<std::string>& words,
+                                    const SignalHandlers& handlers, const RecordHooks& hooks) {
+  const auto exec = [&](char* const* arguments) {
+    handlers.restore();  // a signal that was ignored, as under nohup, stays so for the command
+    hooks.before_exec();
+    execv(arguments[0], arguments);
+  };
+  pid_t pid = 0;
+  const int error = posix::fork_and_exec(words, exec, pid);
+  if (pid < 0) throw std::runtime_error(std::string("can't start a process: ") + strerror(error));
+  if (error == 0) return pid;
+  hooks.recorder_ended();
+  std::cerr << "lmprof: can't run the recorder " << words[0] << ": " << std::strerror(error)
             << ". Install lmprof again, with its lib folder beside its bin folder.\n";
-  _exit(kOwnFailure);
+  return std::nullopt;
 }
 
-// Also reaps any orphans that come to this process, except `spared`. Nothing if `pid` is not its
-// child.
+// Waits for the next number that the recorder sends. Nothing if the recorder has ended instead.
+template <class Number>
+std::optional<Number> receive(const posix::Descriptor& socket, int flags = MSG_WAITALL) {
+  Number number = 0;
+  const bool is_whole =
+      std::cmp_equal(recv(socket.get(), &number, sizeof(number), flags), sizeof(number));
+  return is_whole ? std::optional(number) : std::nullopt;
+}
+
+// Waits for `pid`, and gives its status, or nothing if it is not a child of this process. Meanwhile
+// it reaps the orphans that this process has adopted, except `spared`.
 std::optional<int> wait_for(pid_t pid, pid_t spared = 0) {
   for (;;) {
     siginfo_t next{};
@@ -112,12 +129,7 @@ fs::path own_recorder(const std::string& own_name) {
 RecordOutcome record_locally(const RecordRequest& request, const std::string& own_name,
                              const RecordHooks& hooks) {
   const fs::path program = own_recorder(own_name);
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) {
-    throw std::runtime_error(std::string("can't make a socket pair: ") + std::strerror(errno));
-  }
-  fcntl(ends[0], F_SETFD, FD_CLOEXEC);
-  recorder_socket = ends[0];
+  posix::Channel channel;
 #if defined(__linux__)
   // Should the recorder die, the command becomes this process's child, and its status isn't lost.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -127,31 +139,36 @@ RecordOutcome record_locally(const RecordRequest& request, const std::string& ow
   words.insert(words.begin(), program);
   if (const fs::path other = build_for_other_libc(own_name); !other.empty())
     words.insert(words.end(), {"--other-libraries", other});
-  words.insert(words.end(), {"--output", request.output, "--front", std::to_string(ends[1]), "--"});
+  const int inherited = channel.theirs.get();
+  fcntl(inherited, F_SETFD, 0);
+  words.insert(words.end(),
+               {"--output", request.output, "--parent", std::to_string(inherited), "--"});
   words.insert(words.end(), request.command.begin(), request.command.end());
+  recorder_socket = channel.ours.get();
   const SignalHandlers handlers;
-  const pid_t recorder = start_recorder(std::move(words), handlers, hooks);
-  close(ends[1]);
+  const std::optional<pid_t> recorder = start_recorder(words, handlers, hooks);
+  channel.theirs = {};
+  if (!recorder) return {.exit_code = kOwnFailure};
 
-  std::int32_t command = 0;
-  RecordOutcome outcome{.started = recv(ends[0], &command, sizeof(command), MSG_WAITALL) ==
-                                   static_cast<ssize_t>(sizeof(command))};
+  // See abi/protocol.h for what the recorder sends.
+  const auto session_socket = receive<std::uint64_t>(channel.ours).value_or(0);
+  const auto command = receive<std::int32_t>(channel.ours).value_or(0);
+  RecordOutcome outcome{.started = command != 0};
   if (outcome.started) hooks.command_started();
-  std::optional<int> status = wait_for(recorder, command);
+  std::optional<int> status = wait_for(*recorder, command);
   hooks.recorder_ended();
   if (status && WIFSIGNALED(*status)) {
+    if (session_socket != 0) unlink(abi::socket_path(session_socket).data());
     std::cerr << "lmprof: the recorder was killed by signal " << WTERMSIG(*status) << "."
               << (outcome.started ? " The command runs on, unrecorded.\n" : "\n");
     orphaned_command = command;
     status = outcome.started ? wait_for(command) : std::nullopt;
   }
   // A recorder that was killed after it had reaped the command has sent the exit code.
-  std::int32_t sent = kOwnFailure;
-  if (!status) recv(ends[0], &sent, sizeof(sent), MSG_DONTWAIT);
-  outcome.exit_code = status ? posix::exit_code_of(*status) : sent;
+  outcome.exit_code = status
+                          ? posix::exit_code_of(*status)
+                          : receive<std::int32_t>(channel.ours, MSG_DONTWAIT).value_or(kOwnFailure);
   orphaned_command = 0;
-  recorder_socket = -1;
-  close(ends[0]);
   return outcome;
 }
 

@@ -1,5 +1,5 @@
-// Times a program whose output goes to a file. A pipe would wake this process for every token, on a
-// core that the engine wants.
+// Runs and times a program, with its output in a file. A pipe would wake lmprof for every token, on
+// a core that the engine wants.
 #pragma once
 
 #include <filesystem>

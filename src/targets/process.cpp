@@ -10,43 +10,43 @@
 #include <cstring>
 #include <sstream>
 
+#include "posix/descriptor.h"
 #include "posix/spawn.h"
 
 namespace lmprof::targets {
 namespace {
 
-// Gives errno.
-int spawn(const std::vector<std::string>& words, const Streams& streams,
-          std::array<pollfd, 2>& pipes, pid_t& pid) {
+// Our ends of the pipes for the program's output and errors. One that is not open is not read.
+using Outputs = std::array<posix::Descriptor, 2>;
+
+// Gives 0, or else errno.
+int spawn(const std::vector<std::string>& words, const Streams& streams, Outputs& outputs,
+          pid_t& pid) {
   posix::Spawner spawner;
   if (!streams.input.empty()) spawner.open(STDIN_FILENO, streams.input, O_RDONLY);
-  std::vector<int> their_ends;
+  std::array<posix::Pipe, 2> pipes;
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-    std::array<int, 2> ends{-1, -1};
-    if ((stream == STDOUT_FILENO ? streams.output : streams.errors) && pipe(ends.data()) == 0) {
-      for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
-      spawner.connect(stream, their_ends.emplace_back(ends[1]));
-    }
-    pipes[stream - 1] = {ends[0], POLLIN, 0};
+    posix::Pipe& pipe = pipes[stream - 1];
+    if (stream == STDOUT_FILENO ? streams.output : streams.errors) pipe = posix::Pipe::open();
+    if (pipe.is_open()) spawner.connect(stream, pipe.write_end.get());
+    outputs[stream - 1] = std::move(pipe.read_end);
   }
-  const int error = spawner.start(words, pid);
-  for (const int end : their_ends) close(end);
-  return error;
+  return spawner.start(words, pid);
 }
 
-// False if there was nothing to read.
-bool pass_on(std::array<pollfd, 2>& pipes, const Streams& streams, int timeout_ms) {
-  if (poll(pipes.data(), pipes.size(), timeout_ms) <= 0) return false;
+// Hands what the program has written to the callbacks. False if there was nothing to read.
+bool pass_on(Outputs& outputs, const Streams& streams, int timeout_ms) {
+  std::array<pollfd, 2> sources = {{{outputs[0].get(), POLLIN}, {outputs[1].get(), POLLIN}}};
+  if (poll(sources.data(), sources.size(), timeout_ms) <= 0) return false;
   std::array<char, 1 << 16> buffer;
-  for (pollfd& source : pipes) {
-    if (source.fd < 0 || source.revents == 0) continue;
-    const ssize_t count = read(source.fd, buffer.data(), buffer.size());
+  for (std::size_t index = 0; index < sources.size(); ++index) {
+    if (sources[index].fd < 0 || sources[index].revents == 0) continue;
+    const ssize_t count = read(sources[index].fd, buffer.data(), buffer.size());
+    const auto& receive = index == 0 ? streams.output : streams.errors;
     if (count > 0) {
-      (&source == pipes.data() ? streams.output
-                               : streams.errors)({buffer.data(), static_cast<std::size_t>(count)});
+      receive({buffer.data(), static_cast<std::size_t>(count)});
     } else if (count == 0 || errno != EINTR) {
-      close(source.fd);
-      source.fd = -1;
+      outputs[index] = {};
     }
   }
   return true;
@@ -55,22 +55,19 @@ bool pass_on(std::array<pollfd, 2>& pipes, const Streams& streams, int timeout_m
 }  // namespace
 
 int run_program(const std::vector<std::string>& words, const Streams& streams) {
-  std::array<pollfd, 2> pipes{};
+  Outputs outputs;
   pid_t pid = 0;
-  const int error = spawn(words, streams, pipes, pid);
+  const int error = spawn(words, streams, outputs, pid);
   int status = 0;
-  // The end of the pipes is no sign of the end: ssh and adb leave servers behind that may hold
-  // them.
+  // This waits for the process and not for the pipes to close, because ssh and adb leave servers
+  // behind that may hold the pipes open.
   for (bool is_running = error == 0; is_running;) {
-    const bool has_pipes = pipes[0].fd >= 0 || pipes[1].fd >= 0;
-    if (has_pipes) pass_on(pipes, streams, 50);
+    const bool has_pipes = outputs[0].is_open() || outputs[1].is_open();
+    if (has_pipes) pass_on(outputs, streams, 50);
     const pid_t ended = waitpid(pid, &status, has_pipes ? WNOHANG : 0);
     is_running = ended == 0 || (ended < 0 && errno == EINTR);
   }
-  while (pass_on(pipes, streams, 0)) {
-  }
-  for (const pollfd& source : pipes) {
-    if (source.fd >= 0) close(source.fd);
+  while (pass_on(outputs, streams, 0)) {
   }
   if (error == 0) return posix::exit_code_of(status);
   if (streams.errors) streams.errors("can't run " + words[0] + ": " + std::strerror(error));

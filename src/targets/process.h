@@ -1,4 +1,5 @@
-// Runs a program on this machine. It inherits the calling thread's blocked signals.
+// Runs a program on this machine until it ends, and collects or passes on its output. The program
+// inherits the calling thread's blocked signals.
 #pragma once
 
 #include <filesystem>
@@ -10,8 +11,9 @@
 namespace lmprof::targets {
 
 struct Streams {
-  std::filesystem::path input = "/dev/null";  // empty for this program's own
-  // Without one, the stream is this program's own.
+  std::filesystem::path input = "/dev/null";  // empty to inherit lmprof's standard input
+  // Each is called with the pieces of that stream. If it is not set, the program inherits lmprof's
+  // stream.
   std::function<void(std::string_view)> output{};
   std::function<void(std::string_view)> errors{};
 };
@@ -26,7 +28,7 @@ struct Finished {
   std::string output;
   std::string errors;
 
-  // The errors on one line.
+  // What the program wrote to its standard error, joined into one line for a message.
   std::string complaint() const;
 };
 Finished run_quietly(const std::vector<std::string>& words,

@@ -21,13 +21,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Should the connection drop, the command runs on, and the rest of its output goes to files.
+// The script around a recording. If the connection drops, the command runs on, and the rest of its
+// output goes to files.
 constexpr char kKeepRunning[] =
     "trap '' HUP; umask_was=$(umask); umask 077; mkdir -p {run} && umask $umask_was && cd "
     "{working} || exit; "
     "{{ {{ {record}; echo $? > {run}/status; }} 2>&1 >&3 3>&- | {{ cat || cat > {run}/stderr; }} "
     ">&2; }} 3>&1 | {{ cat || cat > {run}/stdout; }}";
 
+// Prints output line by line, with the device's label in front of each.
 class LabelledLines {
  public:
   LabelledLines(std::string label, std::FILE* stream) : label_(std::move(label)), stream_(stream) {}
@@ -107,7 +109,8 @@ class Recording {
     run.outcome = bring_home();
   }
 
-  // False if the recorder was not yet there to be told.
+  // Sends SIGINT to the recorder. False if it has not started yet, so that this must be tried
+  // again.
   bool interrupt() const {
     const std::string script =
         app_ ? app_->interrupt_script() : "kill -INT $(cat " + shell_word(folder_ + "/pid") + ")";
@@ -151,7 +154,8 @@ class Recording {
     if (outcome.started) {
       const fs::path partial = partial_path(run.trace);
       std::ofstream file(partial, std::ios::binary);
-      // Whatever a login script printed before the marker, it prints before the trace too.
+      // A login script may print something on each connection. It came before the marker above, so
+      // as many bytes come before the trace.
       std::size_t unwanted = place;
       const auto keep = [&](std::string_view bytes) {
         const std::size_t skipped = std::min(unwanted, bytes.size());
@@ -230,7 +234,7 @@ class HeldInterrupts {
 std::vector<RemoteRun> record_remotely(const std::vector<std::string>& urls,
                                        const RecordRequest& request, const std::string& own_name) {
   if (urls.size() == 1) check_output(request.output);
-  // One after the other, since each may ask for a password.
+  // The devices are connected one after the other, since each may ask for a password.
   std::list<Recording> recordings;
   for (const std::string& url : urls) recordings.emplace_back(url, request, own_name);
   name_traces(recordings);

@@ -1,4 +1,4 @@
-// Records on devices, side by side, and brings the traces home.
+// Records on one or more remote devices at the same time, and copies the traces to this machine.
 #pragma once
 
 #include "targets/request.h"

@@ -1,4 +1,5 @@
-// What to record, wherever that is, and how the recorder is told.
+// What the user asked to record, on this machine or a device, and how that becomes the recorder's
+// flags.
 #pragma once
 
 #include <filesystem>

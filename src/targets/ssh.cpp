@@ -1,20 +1,21 @@
-// One connection carries every call, so a password is asked for once.
+// A device as a target, reached through the user's `ssh`. All calls share one connection, so a
+// password is asked for only once.
 #include <fmt/format.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <stdexcept>
 
+#include "posix/scratch_folder.h"
 #include "targets/process.h"
 #include "targets/target.h"
 
 namespace lmprof::targets {
 namespace {
 
-// ssh chooses a port itself only at the far end.
+// Finds a free port on this machine. ssh can choose one by itself only on the remote side.
 int free_port() {
   const int listener = socket(AF_INET, SOCK_STREAM, 0);
   sockaddr_in address{};
@@ -40,18 +41,14 @@ class Ssh final : public Target {
       }
     }
     std::erase_if(host_, [](char character) { return character == '[' || character == ']'; });
-    // Not under TMPDIR, which may be too long for a socket's path.
-    if (mkdtemp(socket_folder_.data()) == nullptr) socket_folder_.clear();
   }
   Ssh(const Ssh&) = delete;
   Ssh& operator=(const Ssh&) = delete;
 
   ~Ssh() override {
-    if (socket_folder_.empty()) return;
     std::error_code error;
-    if (std::filesystem::exists(socket(), error))
+    if (has_socket_folder() && std::filesystem::exists(socket(), error))
       run_quietly({"ssh", "-S", socket(), "-O", "exit", host_});
-    std::filesystem::remove_all(socket_folder_, error);
   }
 
   std::string label() const override { return host_.substr(host_.find('@') + 1); }
@@ -59,11 +56,11 @@ class Ssh final : public Target {
   std::vector<std::string> shell(const std::string& script) const override {
     std::vector<std::string> words = {
         "ssh", "-T", "-o", "ServerAliveInterval=15", "-o", "ConnectTimeout=20"};
-    if (!socket_folder_.empty())
+    if (has_socket_folder())
       words.insert(words.end(),
                    {"-S", socket(), "-o", "ControlMaster=auto", "-o", "ControlPersist=30"});
     if (!port_.empty()) words.insert(words.end(), {"-p", port_});
-    // The login shell may be any.
+    // The script is handed to sh, since the user's login shell may be another.
     words.insert(words.end(), {host_, "exec sh -c " + shell_word(script)});
     return words;
   }
@@ -83,7 +80,7 @@ class Ssh final : public Target {
            "` works. Termux listens on port 8022.";
   }
 
-  // The shared connection keeps it.
+  // The forwarding stays on the shared connection after this call's own command has ended.
   int forward(const std::string& host, int port) override {
     const int own_port = free_port();
     const std::string far_host = host.find(':') != std::string::npos ? "[" + host + "]" : host;
@@ -100,11 +97,13 @@ class Ssh final : public Target {
   bool is_android_shell() const override { return false; }
 
  private:
-  std::string socket() const { return socket_folder_ + "/socket"; }
+  bool has_socket_folder() const { return !socket_folder_.path().empty(); }
+  std::string socket() const { return socket_folder_.path() / "socket"; }
 
   std::string host_;
   std::string port_;
-  std::string socket_folder_ = "/tmp/lmprof-XXXXXX";
+  // Not under TMPDIR, which may be too long for a socket's path.
+  posix::ScratchFolder socket_folder_{posix::make_private_folder("/tmp")};
 };
 
 }  // namespace

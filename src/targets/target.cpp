@@ -18,7 +18,7 @@ std::string shell_word(const std::string& word) {
   constexpr char kPlain[] =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,:@";
   if (!word.empty() && word.find_first_not_of(kPlain) == std::string::npos) return word;
-  // Without a backslash, which fish and sh read differently.
+  // A quote is written without a backslash, which fish and sh read differently.
   std::string quoted = "'";
   for (const char character : word)
     quoted += character == '\'' ? "'\"'\"'" : std::string(1, character);

@@ -1,4 +1,4 @@
-// A device, and the user's own program that reaches it.
+// A way to reach a remote device and run shell scripts on it: the user's own ssh or adb.
 #pragma once
 
 #include <memory>
@@ -13,13 +13,14 @@ class Target {
   static std::unique_ptr<Target> open(const std::string& url);
   virtual ~Target() = default;
 
-  // Short, and fit for a file name.
+  // The device's name. It is short, and fit for a file name.
   virtual std::string label() const = 0;
   // The program and arguments that run a script in the device's sh, with no terminal.
   virtual std::vector<std::string> shell(const std::string& script) const = 0;
   // The same as a user would type it, without what belongs to this one connection.
   virtual std::string typed_shell() const = 0;
-  // As sh would expand them: where lmprof keeps its files, and where a command starts.
+  // The folders where lmprof keeps its files, and where a command starts. They may hold variables
+  // for the device's sh to expand.
   virtual std::string own_folder() const = 0;
   virtual std::string working_folder() const = 0;
   // What to do, given what the program printed when it could not reach the device.
@@ -35,7 +36,7 @@ class Target {
 std::unique_ptr<Target> open_ssh(const std::string& address);
 std::unique_ptr<Target> open_adb(const std::string& serial);
 
-// As any shell needs it typed.
+// Quotes a word so that any shell reads it unchanged.
 std::string shell_word(const std::string& word);
 
 }  // namespace lmprof::targets

@@ -48,17 +48,24 @@ def test_a_folder_includes_only_what_the_table_allows(reach):
 
 def test_the_table_keeps_the_three_programs_apart(reach):
     in_probe = {folder for folder in reach if folder.startswith("probe")}
-    assert all(reach[folder] <= in_probe | {"abi"} for folder in in_probe)
-    assert reach["record"] & reach["analysis"] == {"engines", "trace"}
-    assert reach["analysis"] == {"analysis", "engines", "trace"}
-    assert not reach["cli"] & (in_probe | {"record", "sensors"})
+    assert all(reach[folder] <= in_probe | {"abi", "facts"} for folder in in_probe)
+    assert reach["record"] & reach["analysis"] == {"engines", "facts", "trace"}
+    assert reach["analysis"] == {"analysis", "engines", "facts", "stats", "trace"}
+    in_recorder = {folder for folder in reach if folder.startswith("record")} | {"sensors"}
+    assert not reach["cli"] & (in_probe | in_recorder)
 
 
 def test_an_engine_is_known_only_to_its_folder_and_the_list():
     # Those that run on ggml, or that stand in for an engine or test one.
     may_know = {
-        "ggml": ("probe/engines/", "probe/c_api.", "probe/examiner/", "embedded/", "calibration/"),
-        "llama": ("probe/examiner/", "calibration/"),
+        "ggml": (
+            "probe/engines/",
+            "probe/c_api.",
+            "probe/validation/",
+            "embedded/",
+            "calibration/",
+        ),
+        "llama": ("probe/validation/", "calibration/"),
     }
     for source, header in includes():
         if engine := re.match(r"probe/engines/(\w+)/", header):
@@ -68,7 +75,7 @@ def test_an_engine_is_known_only_to_its_folder_and_the_list():
 
 def test_the_host_names_an_engine_only_in_its_folder():
     names = re.compile("llama|ggml|whisper|onnx|torch|shortfin|iree|tvm|mlc", re.IGNORECASE)
-    checked = ("analysis", "report", "export", "live", "record", "experiment", "sensors")
+    checked = ("analysis", "schema", "report", "export", "live", "record", "experiment", "sensors")
     paths = [path for folder in checked for path in (SRC / folder).rglob("*.*")]
     assert len(paths) > 200
     for path in paths:

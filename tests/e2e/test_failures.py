@@ -6,6 +6,7 @@ import re
 import resource
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 from process_tree import children
@@ -81,6 +82,18 @@ def test_the_engine_outlives_a_killed_recorder(start, tmp_path):
     assert not result["complete"]
     # `scripts/bench recorder` measures how much of the run the kill costs.
     assert seen <= kernel_count(result) < 600
+
+
+def test_a_killed_recorder_leaves_no_socket(start, tmp_path):
+    script = f'echo "$LMPROF_SESSION"; until [ -e {tmp_path}/go ]; do sleep 0.02; done'
+    process, _ = start(["sh", "-c", script])
+    locator = wait_until((tmp_path / "stdout").read_text)
+    socket = Path(f"/tmp/lmprof-{locator.split(':')[2]}.socket")
+    assert socket.exists()
+    os.kill(child_of(process.pid), signal.SIGKILL)
+    (tmp_path / "go").touch()
+    process.wait()
+    assert not socket.exists()
 
 
 def test_the_recording_outlives_a_killed_lmprof(start, tmp_path):

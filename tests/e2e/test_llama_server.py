@@ -138,7 +138,7 @@ def test_a_graph_that_the_recorder_forgot_is_described_again(serve):
         request(port, "/completion", completion([300] * length, 1, cache_prompt=False)).read()
 
     evaluate(200)
-    # Two generations: src/record/drain.cpp has their least length and number of graphs.
+    # Two generations: src/record/sources/drain.cpp has their least length and number of graphs.
     for lengths in (range(10, 50), range(50, 90)):
         for length in lengths:
             evaluate(length)

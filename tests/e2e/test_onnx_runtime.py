@@ -294,6 +294,7 @@ def test_a_subgraphs_time_counts_once(onnx_python, record):
 def test_the_probe_and_the_importer_find_the_same_layers(onnx_python, record):
     layers = {
         "/model/layers.3/mlp/Tanh": 3,
+        "/model/layers.3_1/mlp/Tanh": 3,
         "/encoder/layer.11/output/Tanh": 11,
         "/transformer/h.0/Tanh": 0,
         "/model/layers.9999": 9999,

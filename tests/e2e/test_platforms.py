@@ -16,7 +16,7 @@ def toy_on_device(request, tmp_path):
             *emulator,
             build / "lib/lmprof/lmprof-recorder",
             "--protocol",
-            2,
+            3,
             "--output",
             trace,
             *flags,

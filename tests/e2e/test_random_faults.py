@@ -58,7 +58,7 @@ def record_with_fault(folder, command, victim, is_due, delay, fault):
     """Calls fault(pid) on the "recorder" or the "engine", `delay` seconds after is_due()."""
     trace = folder / "run.lmtrace"
     with (folder / "stdout").open("w") as out, (folder / "stderr").open("w") as err:
-        front = subprocess.Popen(
+        parent = subprocess.Popen(
             record_command(trace, command, flags=["--idle", 0]),
             stdin=subprocess.DEVNULL,
             stdout=out,
@@ -67,23 +67,23 @@ def record_with_fault(folder, command, victim, is_due, delay, fault):
         )
 
     def soon(condition):
-        return wait_until(lambda: condition() or front.poll() is not None, pause=0.001)
+        return wait_until(lambda: condition() or parent.poll() is not None, pause=0.001)
 
     try:
-        pid = front.pid
+        pid = parent.pid
         for _ in range(1 if victim == "recorder" else 2):
             soon(lambda parent=pid: child_of(parent))
             pid = pid and child_of(pid)
         soon(is_due)
         time.sleep(delay)
         with contextlib.suppress(ProcessLookupError):
-            if pid and os.getpgid(pid) == front.pid:
+            if pid and os.getpgid(pid) == parent.pid:
                 fault(pid)
-        front.wait(timeout=200)
+        parent.wait(timeout=200)
     finally:
-        end_group(front)
+        end_group(parent)
     streams = [(folder / name).read_text(errors="surrogateescape") for name in ("stdout", "stderr")]
-    return Outcome(front.returncode, *streams, report(trace) if trace.exists() else None)
+    return Outcome(parent.returncode, *streams, report(trace) if trace.exists() else None)
 
 
 def kill(pid):

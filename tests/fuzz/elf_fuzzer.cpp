@@ -1,7 +1,7 @@
 // A program that `doctor` inspects, or a table of Android's packed relocations.
 #include "fuzz/input.h"
 #include "probe/hooks/packed_relocations.h"
-#include "record/elf_file.h"
+#include "record/doctor/elf_file.h"
 
 namespace lmprof::fuzz {
 

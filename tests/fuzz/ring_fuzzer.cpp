@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "fuzz/damage.h"
-#include "record/drain.h"
+#include "record/sources/drain.h"
 
 namespace lmprof::fuzz {
 namespace {
@@ -35,7 +35,7 @@ class SmallSession : public record::SessionMemory {
   }
 
  private:
-  static constexpr std::size_t kRingWords = 8 * abi::kSegments;
+  static constexpr std::size_t kRingWords = 8 * abi::kBlocks;
   mutable std::vector<std::vector<abi::Word>> rings_{kRings, std::vector<abi::Word>(kRingWords)};
 };
 

@@ -1,4 +1,4 @@
-#include "record/command_mask.h"
+#include "record/output/command_mask.h"
 
 #include <gtest/gtest.h>
 

@@ -1,11 +1,11 @@
 // From a ring to the file, with the test in the probe's place.
-#include "record/drain.h"
+#include "record/sources/drain.h"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
-#include "record/shared_session.h"
+#include "record/session/shared_session.h"
 #include "unit/scratch_trace.h"
 
 namespace lmprof::record {
@@ -207,11 +207,9 @@ TEST_F(DrainTest, ANodeThatWasRunningAtACrashIsLeftOut) {
   EXPECT_THAT(ops_of(runs[0]), ElementsAre("RMS_NORM"));
 }
 
-TEST_F(DrainTest, DeviceWorkCountersAndAttachmentsReachTheFile) {
+TEST_F(DrainTest, DeviceWorkAndCountersReachTheFile) {
   abi::RingWriter ring = claim(0);
-  const auto put = [&](const auto& record, std::string_view rest = {}) {
-    ring.write(Room::kPhase, start, record, std::as_bytes(std::span(rest)));
-  };
+  const auto put = [&](const auto& record) { ring.write(Room::kPhase, start, record); };
   put(abi::QueueRecord{.queue = 5, .clock = 6, .name = name("queue")});
   put(abi::ClockRecord{.ticks = 1000, .host_ns = clock.origin_ns() + 50, .clock = 6});
   put(abi::LaunchRecord{start, start + 3, 77, 0, name("enqueue")});
@@ -225,7 +223,6 @@ TEST_F(DrainTest, DeviceWorkCountersAndAttachmentsReachTheFile) {
   put(abi::TransferRecord{.begin = 1130, .end = 1140, .bytes = 9, .queue = 5});
   put(abi::SpanRecord{start, start + 8, 0, name("step_1"), abi::SpanKind::kMarker});
   put(abi::CounterRecord{start, 2.5, name("load"), name("%")});
-  put(abi::AttachmentRecord{name("profile"), name("json")}, "eleven byte");
 
   const std::vector<trace::Event> events = finish();
   const trace::KernelSpan kernel = only<trace::KernelSpan>(events).at(0);
@@ -237,7 +234,6 @@ TEST_F(DrainTest, DeviceWorkCountersAndAttachmentsReachTheFile) {
   EXPECT_EQ(only<trace::Transfer>(events).at(0).track, kernel.track);
   EXPECT_EQ(text(only<trace::Span>(events).at(0).name), "step_1");
   EXPECT_EQ(only<trace::Counter>(events).at(0).value, 2.5);
-  EXPECT_EQ(only<trace::Attachment>(events).at(0).bytes, "eleven byte");
 }
 
 TEST_F(DrainTest, LossesAreCountedOnce) {

@@ -1,4 +1,4 @@
-#include "record/limit_trials.h"
+#include "record/limits/limit_trials.h"
 
 #include <gmock/gmock.h>
 

@@ -62,11 +62,11 @@ TEST(Ring, RefusesKernelsFirstAndPhaseEndsLast) {
   EXPECT_TRUE(ring.writer.write(Room::kKernel, 0, NoteRecord{}));
 }
 
-TEST(Ring, StaysInItsFirstSegmentsWhileItIsDrainedInTime) {
+TEST(Ring, StaysInItsFirstBlocksWhileItIsDrainedInTime) {
   Ring ring;
-  const std::size_t segment = ring.words.size() / kSegments;
-  for (std::size_t round = 0; round < 10 * kSegments; ++round) {
-    for (std::size_t word = 0; word < segment + 3; ++word) {
+  const std::size_t block = ring.words.size() / kBlocks;
+  for (std::size_t round = 0; round < 10 * kBlocks; ++round) {
+    for (std::size_t word = 0; word < block + 3; ++word) {
       ASSERT_TRUE(ring.writer.stamp(make_stamp(Tag::kNodeStart, round)));
     }
     ring.reader.refresh();
@@ -75,7 +75,7 @@ TEST(Ring, StaysInItsFirstSegmentsWhileItIsDrainedInTime) {
     }
     ring.reader.release();
   }
-  const auto rest = std::span(ring.words).subspan(3 * segment);
+  const auto rest = std::span(ring.words).subspan(3 * block);
   EXPECT_EQ(std::count(rest.begin(), rest.end(), 0), rest.size());
 }
 

@@ -2,11 +2,11 @@
 
 #include <sys/stat.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <set>
 
+#include "posix/folders.h"
 #include "trace/masks.h"
 
 namespace lmprof::tune {
@@ -16,14 +16,9 @@ constexpr std::size_t kMostRemembered = 1000;
 
 // Named after the nanosecond at which the recording began. Empty if there is no cache.
 std::filesystem::path file_of_paths(const analysis::RecordingFacts& recording) {
-  for (const auto& [variable, rest] :
-       {std::pair{"XDG_CACHE_HOME", "lmprof"}, {"HOME", ".cache/lmprof"}}) {
-    const char* value = std::getenv(variable);
-    if (value != nullptr && *value != '\0' && recording.start_unix_ns)
-      return std::filesystem::path(value) / rest / "paths" /
-             std::to_string(*recording.start_unix_ns);
-  }
-  return {};
+  const std::filesystem::path cache = posix::cache_folder();
+  if (cache.empty() || !recording.start_unix_ns) return {};
+  return cache / "paths" / std::to_string(*recording.start_unix_ns);
 }
 
 bool stands_for_path(const std::string& masked, const std::string& typed) {
@@ -43,12 +38,13 @@ void forget_oldest(const std::filesystem::path& folder) {
 void remember_paths(const analysis::RecordingFacts& recording,
                     const std::vector<std::string>& typed) {
   std::vector<std::string> words = recording.command;
-  const std::filesystem::path path = file_of_paths(recording);
-  if (words.size() != typed.size() || path.empty()) return;
+  if (words.size() != typed.size()) return;
   for (std::size_t place = 0; place < words.size(); ++place) {
     if (stands_for_path(words[place], typed[place])) words[place] = typed[place];
   }
   if (words == recording.command) return;
+  const std::filesystem::path path = file_of_paths(recording);
+  if (path.empty()) return;
   std::error_code error;
   const mode_t users_mask = umask(S_IRWXG | S_IRWXO);
   std::filesystem::create_directories(path.parent_path(), error);

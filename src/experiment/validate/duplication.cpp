@@ -40,7 +40,7 @@ std::vector<Kernel> top_kernels(const analysis::Totals& totals, const std::strin
   std::sort(kernels.begin(), kernels.end(),
             [](const Kernel& left, const Kernel& right) { return left.total_ms > right.total_ms; });
   kernels.resize(std::min(kernels.size(), kTopKernels));
-  // Enough to double a token. The examiner finds an OpenCL kernel's number itself.
+  // Enough to double a token. The validation library finds an OpenCL kernel's number itself.
   const analysis::PhaseTotal* decode = backend == "CPU" ? totals.phase(analysis::kDecode) : nullptr;
   for (Kernel& kernel : kernels) {
     const double copies = decode != nullptr ? decode->total_ms / kernel.total_ms : kMostCopies;

@@ -38,8 +38,8 @@ Run Runner::examine(const std::string& experiment, const std::string& kernels) {
   const std::filesystem::path results = folder_.path() / "results";
   std::filesystem::remove(results);
   Run done =
-      run("kernel", {fmt::format("{}={}", abi::kExaminerVariable,
-                                 (recorder_.parent_path() / "liblmprof-examiner.so").string()),
+      run("kernel", {fmt::format("{}={}", abi::kValidationVariable,
+                                 (recorder_.parent_path() / "liblmprof-validation.so").string()),
                      fmt::format("{}={}\n{}\n{}", abi::kExperimentVariable, results.string(),
                                  experiment, kernels)});
   done.results = read_results(results);

@@ -1,6 +1,7 @@
 // The profile that ONNX Runtime writes with `enable_profiling`.
 #include <algorithm>
 
+#include "abi/layer_in.h"
 #include "import/traces/dialect.h"
 #include "import/traces/nesting.h"
 #include "import/traces/numbers.h"
@@ -10,18 +11,6 @@ namespace {
 
 constexpr std::string_view kNodeSuffix = "_kernel_time";
 constexpr std::string_view kProviderSuffix = "ExecutionProvider";
-
-// Exporters name a node by its module's path, as in "/model/layers.3/mlp/MatMul".
-std::int32_t layer_in(std::string_view node) {
-  for (const std::string_view word : {"/layers.", "/layer.", "/h."}) {
-    const std::size_t found = node.find(word);
-    if (found == std::string_view::npos) continue;
-    const std::string_view rest = node.substr(found + word.size());
-    const std::string_view digits = rest.substr(0, rest.find('/'));
-    if (digits.size() <= 4) return static_cast<std::int32_t>(whole_number(digits).value_or(-1));
-  }
-  return -1;
-}
 
 // On these providers a node only queues work for the GPU, so its time is not the work's.
 bool queues_work(std::string_view provider) {
@@ -97,7 +86,7 @@ class OnnxRuntime : public Dialect {
     if (provider.ends_with(kProviderSuffix)) provider.remove_suffix(kProviderSuffix.size());
     trace::Kernel kernel{.name = out_->name(node),
                          .op = out_->name(event.argument("op_name")),
-                         .layer = layer_in(node),
+                         .layer = abi::layer_in(node),
                          .device = out_->name("CPU"),
                          .backend = out_->name(provider.empty() ? "CPU" : provider),
                          .inputs = tensors_in(event.argument("input_type_shape"))};
@@ -120,7 +109,7 @@ class OnnxRuntime : public Dialect {
     if (node.ends_with(kNodeSuffix)) node.remove_suffix(kNodeSuffix.size());
     const trace::KernelId kernel = out_->kernel({.name = range.name,
                                                  .op = out_->name(event.argument("op_name")),
-                                                 .layer = layer_in(node),
+                                                 .layer = abi::layer_in(node),
                                                  .device = gpu,
                                                  .backend = gpu,
                                                  .node = out_->name(node)});

@@ -18,7 +18,7 @@ struct Counts {
   std::uint64_t allocations;
   std::uint64_t bytes;
   Ticks written_at;
-  const void* frame;  // set while inside the allocator, as operator new is when it calls malloc
+  const void* frame;  // set inside a hook, so that new calling malloc counts only once
   bool has_ended;
 };
 
@@ -42,7 +42,8 @@ void write_counts(Ticks time) {
        abi::CounterRecord{time, static_cast<double>(counts.bytes), bytes_name.id(), bytes.id()});
 }
 
-// `Sizes` are the numbers of the arguments whose product is the bytes asked for; none for a free.
+// The hook for one allocator function. `Sizes` are the indexes of the arguments whose product is
+// the bytes asked for. A function that frees has none.
 template <class Function, std::size_t... Sizes>
 struct Timed;
 
@@ -125,7 +126,7 @@ void start() {
   is_started = true;
   observe_phase_edges([](bool thread_ends) {
     if (this_thread.written_at != 0 && !this_thread.has_ended) write_counts(now());
-    // What it frees after this would claim a ring that nobody gives back.
+    // Stop counting once the thread ends. A later free would claim a ring that is never given back.
     this_thread.has_ended = this_thread.has_ended || thread_ends;
   });
   pthread_atfork(nullptr, nullptr, [] { this_thread = {}; });

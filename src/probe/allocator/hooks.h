@@ -1,5 +1,6 @@
-// `record --allocations`. The hooks sit in the callers' slots, so they time whichever allocator
-// those are bound to, a preloaded one included.
+// The hooks of `record --allocations`, which count and time calls of malloc, free, new and delete.
+// They are installed in the callers' import slots, so they time whichever allocator the program
+// uses, a preloaded one included.
 #pragma once
 
 #include "probe/hooks/hook.h"
@@ -8,13 +9,13 @@ namespace lmprof::probe::allocator {
 
 extern const HookTable kHooks;
 
-// Comes before the hooks are installed, which they are only then. Each phase's begin and end write
-// the thread's counts, which makes them exact for that thread.
+// Switches these hooks on. Call it before hooks are installed. A thread writes its counts at each
+// begin and end of a phase, so that they are exact for its own phases.
 void start();
-// Spent in the allocator so far.
+// The time that this thread has spent in the allocator so far.
 abi::Ticks time_of_thread();
 
-// Says that the thread's frames at this address and deeper are gone.
+// Call it when an exception or a longjmp has left the stack frames at this address and deeper.
 void leave_calls_up_to(const void* frame);
 
 }  // namespace lmprof::probe::allocator

@@ -1,4 +1,5 @@
-// This process's command line, for engines whose calls don't say all that their flags do.
+// Reads this process's own command line, for settings that show in an engine's flags but not in its
+// calls.
 #pragma once
 
 #include <fcntl.h>
@@ -20,10 +21,10 @@ class CommandLine {
     close(file);
   }
 
-  // Each is ended by a zero byte.
+  // All the words, each followed by a zero byte.
   std::string_view words() const { return {text_.data(), size_}; }
 
-  // The word that follows, which is empty after the last one. Null if `word` is not there.
+  // The word after `word`. Empty if `word` is the last, and null if it is not there.
   const char* after(std::string_view word) const {
     for (std::size_t place = 0; place < size_;) {
       const std::string_view found = &text_[place];

@@ -1,4 +1,5 @@
-// All that the rest of the probe knows about an engine. Each folder here has one, in its engine.h.
+// All that the rest of the probe knows about an engine. Each engine's folder defines one Engine in
+// its engine.h, and all.h lists them.
 #pragma once
 
 #include <span>
@@ -8,7 +9,7 @@
 
 namespace lmprof::probe {
 
-// It needs only the fields that it has a use for.
+// Every field is optional.
 struct Engine {
   std::span<const HookTable* const> hooks;
   // Runs in every recorded process, once the session is there and before any hook is installed.
@@ -17,7 +18,8 @@ struct Engine {
   void* (*find_python_function)(std::string_view name) = nullptr;
   // Says that an exception or a longjmp has left this thread's frames at the address and deeper.
   void (*leave_frames_up_to)(const void* frame) = nullptr;
-  // The name that it gives Vulkan, if it leaves submits to threads that are in no phase.
+  // For an engine that submits Vulkan work from helper threads, which are in no phase: the name
+  // that it gives as VkApplicationInfo::pEngineName.
   std::string_view submits_from_helpers_as;
 };
 

@@ -1,5 +1,6 @@
-// Finds where a device's clock stands against the host's, from what is known to have happened
-// before or after a moment on the device.
+// Estimates the offset between a GPU's clock and the host's. Each observation bounds it: a moment
+// on the device is known to lie between two moments on the host. The bounds are intersected,
+// allowing for drift.
 #pragma once
 
 #include <algorithm>
@@ -38,7 +39,7 @@ class ClockFit {
     return !contradicts;
   }
 
-  // A snapshot for the trace, if the last one is old or much worse.
+  // A snapshot for the trace. Nothing unless the last one is old, or had over twice the error.
   std::optional<abi::ClockRecord> take_snapshot(abi::Id clock) {
     const std::int64_t error_ns = (high_ - low_) / 2 + 1;
     if (device_ns_ <= taken_at_ns_) return std::nullopt;

@@ -32,7 +32,8 @@ void write_snapshot(ClockFit& fit, Id clock) {
 std::uint64_t write_launch(NameId name, Ticks begin, Ticks end, Id phase, std::uint32_t operations,
                            std::uint64_t launch) {
   if (launch == 0) launch = new_launch();
-  // It has more room than its kernels, so that the loss of those can be told from idle time.
+  // A full ring drops a launch later than it drops kernels, so that analysis can tell lost kernels
+  // from an idle device.
   emit(abi::Room::kDescription, end,
        abi::LaunchRecord{begin, end, launch, phase, name, operations});
   return launch;

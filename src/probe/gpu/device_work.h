@@ -37,7 +37,7 @@ struct Queue {
   NameId backend;
 };
 
-// `twins_before` devices of the same name come before this one.
+// The device's name, numbered if `twins_before` devices of the same name come before it.
 NameId device_name(const char* name, std::size_t twins_before);
 Queue announce_queue(std::string_view name, NameId device, NameId backend, Id clock);
 void write_snapshot(ClockFit& fit, Id clock);
@@ -58,7 +58,8 @@ struct DeviceTimes {
   std::uint64_t begin;
   std::uint64_t end;
 
-  // `host_ns` passed from the launch until the work was seen to be done.
+  // Whether the times are plausible, given that `host_ns` passed from the launch until the work was
+  // seen to be done.
   bool fit_in(std::uint64_t host_ns) const {
     constexpr std::uint64_t kCoarsestTickNs = 1'000'000;
     return begin != 0 && end >= begin && end - begin <= host_ns + host_ns / 8 + kCoarsestTickNs;

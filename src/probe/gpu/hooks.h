@@ -1,4 +1,5 @@
-// The part of the GPU APIs' code that lives in the probe. The rest is in the collectors.
+// The hooks on GPU APIs that are part of the probe itself: all of OpenCL's, and a few on CUPTI.
+// Vulkan and CUDA are timed by collectors, which are libraries of their own.
 #pragma once
 
 #include "probe/hooks/hook.h"

@@ -55,7 +55,8 @@ class Call {
     is_answered_ = 1;
   }
 
-  // Spares `run` most of its copying, once a ByValue is known to be a `Struct`.
+  // Call it once a ByValue is known to be a `Struct`. `run` then copies 256 bytes of the stack and
+  // not 16 KiB.
   template <class Struct>
   void expect_only() {
     static_assert(sizeof(Struct) <= kUsualStackBytes / 2);

@@ -12,7 +12,8 @@ namespace {
 
 void on_dlsym(Call& call, void* handle, const char* symbol) {
   hook_new_modules();
-  // RTLD_NEXT depends on the caller, and whoever asks for it is a wrapper that is hooked already.
+  // A lookup with RTLD_NEXT is left alone. Its result depends on the caller, which is a wrapper
+  // whose own function is hooked already.
   const Hook* hook = symbol != nullptr && handle != RTLD_NEXT ? find_hook(symbol) : nullptr;
   if (hook == nullptr || !hook->only_calls_from.empty() || hook->owner != Owner::kEngine) return;
   if (void* target = dlsym(handle, symbol))

@@ -1,5 +1,6 @@
-// Libraries that are loaded late. The probe hooks each before it runs, and hands out hooks to
-// callers that have no slot to patch, such as ctypes.
+// The hooks on dlsym, and under musl on dlopen, for libraries that are loaded after the start. They
+// get a new library hooked, and give the probe's thunks to callers that have no import slot to
+// patch, such as ctypes.
 #pragma once
 
 #include "probe/hooks/hook.h"

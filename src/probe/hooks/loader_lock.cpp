@@ -25,8 +25,9 @@ pthread_mutex_t* find_mutex(char* from, const Module& loader, unsigned times_hel
   return nullptr;
 }
 
-// Its place differs between releases, so it is known by what it does: this thread holds it twice
-// inside two walks of the list, and not at all after them.
+// Finds the lock in the loader's private state, where its offset differs between releases. It is
+// the mutex that this thread holds twice inside two nested walks of the list, and not at all
+// afterwards.
 pthread_mutex_t* find_list_lock() {
   auto* state = static_cast<char*>(find_anywhere("_rtld_global"));
   if (state == nullptr) return nullptr;
@@ -53,7 +54,7 @@ void after_fork_in_child() {
 
 void free_module_list_after_forks() {
   list_lock = find_list_lock();
-  // The loader's own, of which a program may hold a stale copy.
+  // This takes the loader's own _r_debug, since the program may hold a stale copy of it.
   list_state = static_cast<const r_debug*>(
       module_containing(find_anywhere("_rtld_global")).find("_r_debug"));
   pthread_atfork(nullptr, nullptr, after_fork_in_child);

@@ -1,5 +1,6 @@
-// Reads a loaded ELF module in place. Unlike dlsym, this sees libraries loaded RTLD_LOCAL and
-// leaves dlerror() alone.
+// Reads the symbols and import slots of a loaded ELF module (the program or a shared library) in
+// memory. A slot is an entry of the global offset table, through which the module calls another.
+// Unlike dlsym, this sees libraries loaded RTLD_LOCAL, and leaves dlerror() alone.
 #pragma once
 
 #include <link.h>
@@ -27,10 +28,10 @@ class Module {
   // The address of a function or variable that this module exports, or null.
   void* find(const char* symbol) const;
 
-  // Such as "GLIBC_2.15"; empty if the slot takes any.
+  // The symbol version that a slot asks for, such as "GLIBC_2.15". Empty if it takes any.
   std::string_view version_asked_by(void* const* call_slot) const;
 
-  // Searches all that the module has mapped read-only.
+  // Whether the text occurs in the module's read-only memory.
   bool has_constant(std::string_view text) const;
 
   // Calls visit(name, slot) for each slot through which the module reaches a symbol by name.
@@ -47,7 +48,8 @@ class Module {
     for_each_packed_relocation(packed_relocations_, visit_if_slot);
   }
 
-  // Lifts the loader's write protection (RELRO) for the moment it takes.
+  // Stores `value` in the slot, lifting the loader's write protection (RELRO) for that moment.
+  // False if the system refuses.
   bool write_slot(void** slot, void* value) const;
 
  private:
@@ -71,7 +73,8 @@ class Module {
   std::string_view packed_relocations_;
 };
 
-// Changes once a module is seen to be unloaded: an address may then lie in another than before.
+// Changes whenever a module is seen to be unloaded. What was cached about an address may be wrong
+// from then on.
 inline std::atomic<std::uint32_t> unload_epoch = 0;
 // Set in the child of a fork that came during a dlclose. The list may hold unmapped modules.
 inline bool module_list_is_torn = false;
@@ -85,7 +88,7 @@ void for_each_module(Visit visit) {
                   &visit);
 }
 
-// Empty, finding nothing, if no module holds the address.
+// If no module holds the address, gives an empty Module, in which nothing is found.
 Module module_containing(const void* address);
 
 // The first definition in load order, or null.

@@ -19,7 +19,8 @@ namespace {
 constexpr std::size_t kMaxHooks = 256;
 constexpr std::size_t kMaxModules = 4096;
 
-// None is zero, so that each ends the loader's walk.
+// The results of patch_if_unchanged. All differ from zero, because a callback of dl_iterate_phdr
+// must return that to stop after the first module.
 enum Attempt : int { kPatched = 1, kTryAgain, kIsBeingPatched };
 
 struct LoaderCounters {
@@ -42,13 +43,14 @@ std::span<Module> modules;
 std::size_t patched_module_count = 0;
 unsigned long long seen_unloads = 0;
 
-// musl counts only the loads by dlopen, so zero is a count like any other.
+// The loader's count of loads at the last scan. It starts at ~0, because musl counts only loads by
+// dlopen, and so may well report zero.
 std::atomic<unsigned long long> seen_loads = ~0ULL;
 std::atomic_flag found_engine;
 std::atomic<std::size_t> patched_engine_slots = 0;
 
-// A hash of a name's first letters. It spares nearly all of an engine's thousands of slots a
-// search.
+// A hash of a symbol's first letters, for starts_a_hooked_name. That filter rules out nearly all of
+// an engine's thousands of slots without a search.
 std::size_t start_of(const char* symbol) {
   constexpr std::size_t kLetters = 8;
   std::size_t hash = 0;
@@ -68,7 +70,7 @@ LoaderCounters read_loader_counters() {
   return counters;
 }
 
-// Null if there are several.
+// The symbol's address, if exactly one loaded module defines it. Otherwise null.
 void* only_definition(const char* symbol) {
   void* only = nullptr;
   for (const Module& module : modules) {
@@ -82,9 +84,11 @@ void* only_definition(const char* symbol) {
 // What the loader would bind a slot to that it has not bound yet. Null where that is uncertain.
 void* resolve_lazy_slot(const Module& caller, const Hook& hook) {
   const char* symbol = hook.symbol.data();
-  // glibc has had it in libdl and in libc, and a sanitizer or a GL overlay may have a third.
+  // dlsym may have several definitions: in libdl, in libc, and in a sanitizer or a GL overlay. So
+  // this takes the one that the probe itself is bound to.
   if (hook.symbol == "dlsym") return reinterpret_cast<void*>(&dlsym);
-  // A library may bring its own C++ runtime, and half of a catch must not go to another.
+  // A library may bring its own C++ runtime, and __cxa_begin_catch must go to the same runtime as
+  // the rest of the catch. So a runtime's function is resolved only if there is no choice.
   if (hook.owner == Owner::kHost) return only_definition(symbol);
   for (const Module& module : modules.first(std::min(startup_module_count, modules.size()))) {
     if (void* address = module.find(symbol)) return address;
@@ -170,14 +174,15 @@ int patch_if_unchanged(dl_phdr_info* info, std::size_t, void* data) {
   return kPatched;
 }
 
-// An outer hook comes after the one that it wraps.
+// The first hook whose symbol is not before this one. `hooks` is sorted by symbol, with an outer
+// hook after the one that it wraps.
 auto first_hook_from(std::string_view symbol) {
   return std::lower_bound(
       hooks.begin(), hooks.end(), symbol,
       [](const Hook* hook, std::string_view name) { return hook->symbol < name; });
 }
 
-// Null once all are taken.
+// The hook's thunk for that copy of its function. Null once all kMaxCopies are in use.
 void* typed_thunk_for(const Hook& hook, void* target) {
   Targets& targets = *hook.targets;
   for (std::size_t copy = 0; copy < kMaxCopies; ++copy) {
@@ -235,7 +240,7 @@ void hook_new_modules() {
       note("A process forked during a dlclose, so the libraries that it loaded were not observed.");
     return;
   }
-  // Each one that fails has waited for another thread's dlopen.
+  // An attempt fails only if another thread was loading or patching a library meanwhile.
   constexpr int kAttempts = 1000;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     unsigned long long loads = read_loader_counters().loads;
@@ -284,7 +289,7 @@ void* thunk_for(const Hook& hook, void* target) {
   return target;
 }
 
-Hooked look_behind(void* thunk) {
+Hooked resolve_thunk(void* thunk) {
   if (const Hooked hooked = hooked_by_stub(thunk); hooked.function != nullptr) return hooked;
   for (const Hook* hook : hooks) {
     for (std::size_t copy = 0; hook->targets != nullptr && copy < kMaxCopies; ++copy) {

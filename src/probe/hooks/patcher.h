@@ -1,4 +1,5 @@
-// Points the slots of loaded modules at the hooks.
+// Installs hooks, by pointing the import slots of the loaded modules at thunks. A thunk is a small
+// function that calls a hook with the real function.
 #pragma once
 
 #include <span>
@@ -8,8 +9,8 @@
 
 namespace lmprof::probe {
 
-// Patches what is loaded now. `tables` must outlive the process's use of the probe.
-// `outer` may be null.
+// Patches the modules that are loaded now. `tables` must stay valid for as long as the process
+// runs. `outer` holds hooks that wrap those, and may be null.
 void install_hooks(std::span<const HookTable* const> tables, const HookTable* outer);
 
 // Patches modules loaded since the last call. Cheap when there are none, but it may wait for the
@@ -28,7 +29,8 @@ void* thunk_for(const Hook& hook, void* target);
 // The same for a hook that is in no installed table, because its function has no symbol.
 void* own_thunk_for(const Hook& hook, void* target);
 
-// Gives the address itself if it is no thunk of the probe's.
-Hooked look_behind(void* thunk);
+// The function and the hook that a thunk stands for. For any other address, gives that address and
+// no hook.
+Hooked resolve_thunk(void* thunk);
 
 }  // namespace lmprof::probe

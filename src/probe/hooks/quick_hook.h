@@ -14,8 +14,8 @@
 
 namespace lmprof::probe {
 
-// Both registers in which integers come back. As a struct, it would keep `return run()` from
-// becoming a jump, which passes on the whole stack.
+// The two registers in which integer results come back. It is no struct, because the compiler would
+// then not turn `return run()` into a jump.
 using Results = __uint128_t;
 
 namespace detail {

@@ -1,11 +1,13 @@
-// A stub stands in for one copy of a hooked function. It turns each call into a Call for the hook.
+// The assembly stubs behind the hooks that take a Call (see call.h). A stub stands in for one copy
+// of a hooked function. It saves the caller's registers as a Call, and runs the hook.
 #pragma once
 
 #include "probe/hooks/hook.h"
 
 namespace lmprof::probe {
 
-// The same one for the same hook and function. Null once all are taken.
+// The stub for this hook and function, which is the same at each call. Null once all stubs are in
+// use.
 void* stub_for(const Hook& hook, void* function);
 
 // Gives no function if the address is not a stub's.

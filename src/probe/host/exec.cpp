@@ -1,5 +1,6 @@
-// Sees each program off: see abi/program_start.h. These hooks may run in the child of a vfork, so
-// they allocate nothing and touch no ring.
+// The hooks on exec and posix_spawn. They give each new program a probe that it can load, and note
+// it in the table of missed programs: see abi/program_start.h. They may run in the child of a
+// vfork, so they allocate nothing and touch no ring.
 #include <unistd.h>
 
 #include "abi/program_start.h"
@@ -36,11 +37,16 @@ int start_program(Lookup lookup, const char* name, Words environment, auto start
                             });
 }
 
-// The function that was called may have no way to take another environment.
+int exec_with(Lookup lookup, const char* name, Words words, Words environment) {
+  return lookup == Lookup::kInPath ? execvpe(name, words, environment)
+                                   : execve(name, words, environment);
+}
+
+// If the environment must change, this calls execve or execvpe, since the function that the program
+// called may have no parameter for it.
 void exec(Call& call, Lookup lookup, const char* name, Words words, Words environment) {
   call.answer(start_program(lookup, name, environment, [&](Words chosen) {
-    if (chosen == environment) return call.run<int>();
-    return lookup == Lookup::kInPath ? execvpe(name, words, chosen) : execve(name, words, chosen);
+    return chosen == environment ? call.run<int>() : exec_with(lookup, name, words, chosen);
   }));
 }
 
@@ -64,12 +70,10 @@ void on_exec_list(Call& call) {
   while (counted.next<char*>() != nullptr) ++count;
   auto** words = static_cast<char**>(alloca(count * sizeof(char*)));
   for (char*& word : std::span(words, count)) word = copied.next<char*>();
-  // There may be more of them than a Call passes on.
+  // The real function is never run, since there may be more words than a Call copies from the
+  // stack.
   call.answer(start_program(Where, name, TakesEnvironment ? copied.next<Words>() : environ,
-                            [&](Words chosen) {
-                              return Where == Lookup::kInPath ? execvpe(name, words, chosen)
-                                                              : execve(name, words, chosen);
-                            }));
+                            [&](Words chosen) { return exec_with(Where, name, words, chosen); }));
 }
 
 template <Lookup Where>

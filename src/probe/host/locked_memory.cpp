@@ -47,7 +47,8 @@ bool for_each_mapping(auto visit) {
   return true;
 }
 
-// The kernel merges neighbours, so a mapping may be partly the probe's.
+// Visits the mapped ranges that are not the probe's. The kernel merges neighbouring mappings, so
+// one may be only partly the probe's.
 bool for_each_range_of_program(auto visit) {
   const AddressRange library = module_containing(&kLockedMemoryHooks).pages();
   return for_each_mapping([&](AddressRange rest) {
@@ -73,7 +74,7 @@ bool program_fits_limit() {
 int on_lock_all(int (*real)(int), int flags) {
   if ((flags & MCL_CURRENT) == 0) return real(flags);
   const int errno_before = errno;
-  // This asks for the kernel's answer, and makes nothing resident.
+  // With MCL_ONFAULT the kernel checks the limits, but makes nothing resident.
   if (real(flags | kAllOnFault) != 0 && (errno != ENOMEM || !program_fits_limit()))
     return real(flags);
   munlockall();

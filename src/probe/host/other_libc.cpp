@@ -6,7 +6,8 @@
 // NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier): glibc's name
 extern "C" [[gnu::weak]] int __register_atfork(void (*)(), void (*)(), void (*)(), void* library);
 
-// glibc links its own into each library, and that one can't do without the name above.
+// Replaces the pthread_atfork that glibc links into each library. That one imports
+// __register_atfork, which musl lacks. Here the import is weak.
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" int pthread_atfork(void (*before)(), void (*in_parent)(), void (*in_child)()) noexcept {
   return __register_atfork(before, in_parent, in_child, nullptr);

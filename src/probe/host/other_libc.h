@@ -1,6 +1,9 @@
-// A static launcher has no hooks, so it may start a program for musl with glibc's probe preloaded.
-// musl's loader then takes itself for the probe's C library, and refuses to run the program if a
-// name is missing. So that probe needs no name that musl lacks, and there it does nothing.
+// Makes the probe for glibc harmless inside a program for musl.
+//
+// A static launcher has no hooks, so it may start such a program with the wrong probe preloaded.
+// musl's loader then binds the probe to musl, and refuses to run the program if a symbol is
+// missing. So the probe for glibc imports no symbol that musl lacks, and does nothing if it finds
+// itself on musl.
 #pragma once
 
 namespace lmprof::probe::host {

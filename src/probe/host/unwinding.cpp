@@ -1,5 +1,6 @@
-// Nesting is judged by frame addresses. Left alone, the frame of a hook that never returned would
-// make every later call from deeper in the stack look nested in it, and go unrecorded.
+// The hooks on `catch` and longjmp, which notice hooks that were left without returning. The probe
+// judges nesting by frame addresses. If it kept the frame of a hook that was left, every later call
+// from deeper in the stack would seem nested in it, and go unrecorded.
 #include <array>
 #include <bit>
 #include <csetjmp>
@@ -20,14 +21,15 @@ void leave_frames_up_to(const void* frame) {
   leave_calls_up_to(frame);
 }
 
-// The catcher calls this, so the frames that are gone lay where this one does, or deeper.
+// A catch block calls __cxa_begin_catch first. So the frames that the exception left lay where this
+// hook's frame does, or deeper.
 void* on_catch(void* (*real)(void*), void* exception) {
   leave_frames_up_to(__builtin_frame_address(0));
   return real(exception);
 }
 
 #if defined(__BIONIC__)
-// Each of its buffers is scrambled with a key of its own.
+// Bionic scrambles each jmp_buf with a key of its own, so the stack pointer can't be read from it.
 const void* landing_of(const void*) { return nullptr; }
 #else
 // The stack pointer in a jmp_buf of glibc or musl. glibc's is still XORed with the process's key.
@@ -42,7 +44,8 @@ std::uintptr_t stack_word_of(const void* buffer) {
 #endif
 }
 
-// The stack pointer after a jump. A buffer that is filled here gives the key away.
+// The stack pointer that a longjmp to `target` will restore. glibc's key is found by filling a
+// second buffer here, where the stack pointer is known.
 [[gnu::noinline]] const void* landing_of(const void* target) {
   std::jmp_buf here;
   _setjmp(here);  // NOLINT(cert-err52-cpp,modernize-avoid-setjmp-longjmp): nothing jumps to it

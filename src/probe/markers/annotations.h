@@ -1,4 +1,5 @@
-// The probe as the tool behind the annotations of other profilers.
+// Lets the probe record annotations that a program has for other profilers: Intel's ITT, NVIDIA's
+// NVTX and Android's ATrace.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +10,8 @@ namespace lmprof::probe::markers {
 
 namespace itt {
 struct Globals;
-// Points the functions of one copy of ITT's static part at the probe, or at nothing.
+// Called by each copy of ITT's static library in the program. Points its functions at the probe, or
+// switches them off if nothing is recorded.
 void collect(Globals& globals, int groups, bool is_recording);
 }  // namespace itt
 

@@ -1,4 +1,5 @@
-// `record --emit`: the probe stands where a program's own ITT or NVTX would, and calls the tool.
+// `record --emit`: reports phases and ops to another profiler, such as VTune or Nsight Systems. The
+// probe calls that tool as a program's own ITT or NVTX annotations would.
 #pragma once
 
 #include "probe/runtime/mirror.h"

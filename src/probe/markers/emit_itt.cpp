@@ -1,4 +1,4 @@
-// `record --emit itt`.
+// `record --emit itt`: loads the ITT collector that the environment names, and sends it tasks.
 #include <array>
 #include <span>
 
@@ -65,7 +65,8 @@ class IttTool {
     globals.is_initialized = 1;
   }
 
-  // A tool searches a list under a lock for each string that it is asked to make.
+  // The tool's handle for a name. Handles are cached here, because the tool searches a list under a
+  // lock for each one that it is asked to make.
   itt::String* string_for(NameId name) {
     for (std::size_t step = 0; step < 16; ++step) {
       KnownString& known = strings_[(name + step) % strings_.size()];

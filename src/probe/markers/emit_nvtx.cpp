@@ -1,4 +1,4 @@
-// `record --emit nvtx`.
+// `record --emit nvtx`: loads the NVTX tool that the environment names, and sends it ranges.
 #include <array>
 
 #include "abi/protocol.h"
@@ -26,7 +26,7 @@ class NvtxTool {
   }
 
  private:
-  // A tool may fill in every module that the headers have.
+  // NVTX groups its functions into modules, and a tool may fill in the table of any of them.
   struct Module {
     std::array<void*, 64> functions;
     std::array<void**, 64> table;

@@ -1,11 +1,10 @@
-// What the tools of `record --emit` share.
+// What the ITT and NVTX sides of `record --emit` share: loading the other profiler's library, and
+// connecting to it on first use.
 #pragma once
 
 #include <dlfcn.h>
 #include <pthread.h>
 
-#include <array>
-#include <cstdio>
 #include <cstdlib>
 
 #include "probe/runtime/keep_errno.h"
@@ -17,10 +16,7 @@ namespace lmprof::probe::markers {
 inline constexpr char kDomainName[] = "lmprof";
 
 inline void note_tool_failure(const char* variable, const char* cause) {
-  std::array<char, 512> text{};
-  std::snprintf(text.data(), text.size(), "Nothing was emitted. Check the tool that %s names: %s.",
-                variable, cause);
-  note(text.data());
+  note_formatted("Nothing was emitted. Check the tool that %s names: %s.", variable, cause);
 }
 
 // The library that the variable names. Null, with a note, if it can't be loaded.

@@ -34,7 +34,7 @@ thread_local constinit ThreadStack* this_thread = nullptr;
 RangeReader range_reader = nullptr;  // set before any hook can run
 pthread_key_t exit_key;
 pthread_once_t has_exit_key = PTHREAD_ONCE_INIT;
-// Constant, or else the start of every process would touch all of its pages.
+// constinit, because a constructor would touch all of its pages at the start of every process.
 constinit std::array<Started, 1 << 15> started{};
 
 void free_stack(void* memory) {
@@ -44,7 +44,7 @@ void free_stack(void* memory) {
   unmap_own_memory(memory, sizeof(ThreadStack));
 }
 
-// Too large to give to every thread of every process.
+// The stack is mapped on first use, since it is too large to give to every thread of every process.
 ThreadStack* thread_stack() {
   if (this_thread != nullptr) [[likely]] {
     return this_thread;
@@ -79,7 +79,8 @@ bool try_to_take(Started& place, std::uint64_t key) {
          place.key.compare_exchange_strong(key, kBusy, std::memory_order_acquire);
 }
 
-// Null only if another thread is taking the same place.
+// Takes a free place for the key, or else evicts an older range. Null only if another thread is
+// taking the same place.
 Started* claim_place(std::uint64_t key) {
   for (std::size_t step = 0; step < kPlacesOfAKey; ++step) {
     if (try_to_take(place_of(key, step), kFree)) return &place_of(key, step);

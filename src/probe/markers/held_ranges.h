@@ -1,5 +1,6 @@
-// Holds the open ranges of APIs that give the program nothing to hold: ITT, NVTX and ATrace. There
-// is room for so many. Beyond that, older ones are forgotten, and count as never ended.
+// Stores the open ranges of ITT, NVTX and ATrace, whose calls give the program no handle that could
+// hold a Marker. The room is limited. When it runs out, older ranges are forgotten, and count as
+// never ended.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +13,9 @@ namespace lmprof::probe::markers {
 void push_range(const void* stack, const char* name, NameId domain);
 void pop_range(const void* stack);
 
-// For an engine that tells these APIs of its ops. It begins the marker in its own way, or gives
-// false for a range that is not its own. A process has one such function.
+// Lets an engine that reports its ops through these APIs see each pushed range first. The reader
+// begins the marker in its own way, or gives false for a range that is not its own. A process has
+// one reader.
 using RangeReader = bool (*)(Marker& marker, const char* name);
 void offer_pushed_ranges_to(RangeReader reader);
 

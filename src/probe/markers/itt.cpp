@@ -13,7 +13,8 @@
 namespace lmprof::probe::markers::itt {
 namespace {
 
-// By the number of their label. Threads that race to make one store the same values.
+// The structs that are handed to the program, indexed by Label::number. Threads that race to make
+// one store the same values.
 std::array<Domain, kMaxLabels> domains;
 std::array<String, kMaxLabels> strings;
 
@@ -49,7 +50,8 @@ std::uint64_t key_of(Sort sort, const Domain* domain, const RangeId& id) {
   return mix(mix(mix(mix(sort, name_of(domain)), id.first), id.second), id.third);
 }
 
-// One name may have two structs: the static part's, and a later one of the probe's.
+// Identifies a domain's stack by its name and not by its struct. One name may have two structs: one
+// that ITT's static library made before the probe was there, and the probe's.
 const void* stack_of(NameId domain) { return text_of(domain).data(); }
 
 void begin_named_task(const Domain* domain, const char* name) {
@@ -154,7 +156,8 @@ void* function_for(std::string_view name) {
 void collect(Globals& globals, int groups, bool is_recording) {
   if (globals.magic != kMagic) return;
   for (Function* function = globals.functions; function->name != nullptr; ++function) {
-    // The rest stay off. Runtimes such as OpenMP's skip work for each function that is missing.
+    // Functions that the probe doesn't implement stay off. Runtimes such as OpenMP's then skip the
+    // work of calling them.
     void* own =
         is_recording && (function->group & groups) != 0 ? function_for(function->name) : nullptr;
     *function->pointer = own != nullptr ? own : function->if_unsupported;

@@ -32,7 +32,8 @@ bool is_same(const char* stored, const char* text) {
   return false;
 }
 
-// 0 once the labels, or their half of the session's name table, are used up.
+// Gives the new entry's number. 0 once the entries are used up, or the half of the session's name
+// table that labels may take.
 std::uint32_t add_entry(std::string_view text) {
   if (entries_used.load(std::memory_order_relaxed) >= kMaxLabels ||
       session().name_bytes.load(std::memory_order_relaxed) > abi::kNameTableBytes / 2) {

@@ -1,4 +1,5 @@
-// The names that programs give to markers. Each is stored, and held against the rules, only once.
+// Turns the names that programs give to markers into ids. Each distinct name is stored, and matched
+// against the --phase-marker rules, only once.
 #pragma once
 
 #include <cstddef>
@@ -20,7 +21,7 @@ struct Label {
   std::uint32_t tokens;  // of that phase
 };
 
-// Fast for a text that lies where it lay before.
+// The first form is fast when the same text is passed at the same address again, as a literal is.
 Label label_for(const char* text);
 Label label_for(std::string_view text);
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::uint32_t kTrackedDepth = 32;
 
-// Tells whether a marker ends inside those that it began in.
+// A thread's stack of open markers. It tells whether a marker ends in the order in which it began.
 struct Nesting {
   std::uint32_t depth;
   std::array<std::uint32_t, kTrackedDepth> serials;  // of the innermost open markers, by depth
@@ -23,7 +23,7 @@ struct Nesting {
   std::uint32_t& serial_at(std::uint32_t level) { return serials[level % kTrackedDepth]; }
 };
 
-// Ops nest apart from the rest, so that a range that overlaps one can't spoil its time.
+// Ops have a stack of their own, so that a range that overlaps an op can't spoil the op's time.
 struct ThreadState {
   std::uint32_t number;  // from 1, once it has one
   std::uint32_t last_serial;
@@ -54,7 +54,8 @@ bool open(Marker& marker, MarkerKind kind, NameId name) {
   marker.depth = nesting.depth++;
   marker.serial = ++thread.last_serial;
   if (kind != MarkerKind::kOp) marker.extra = std::uint64_t{thread.innermost_op()} << 32;
-  // Deeper ops are taken on trust. A range that is wrongly doubted only gets a track of its own.
+  // Only kTrackedDepth serials are kept. Deeper ops are assumed to nest properly. Deeper ranges
+  // overwrite outer ones, which at worst puts an outer range on a track of its own.
   if (kind != MarkerKind::kOp || marker.depth < kTrackedDepth)
     nesting.serial_at(marker.depth) = marker.serial;
   marker.epoch = marker_epoch.load(std::memory_order_relaxed);
@@ -71,7 +72,7 @@ bool is_recorded(const Marker& marker) {
          marker.epoch == marker_epoch.load(std::memory_order_relaxed);
 }
 
-// Whether the marker nests among the others of this thread.
+// Takes the marker off its stack. Gives whether it nested properly among the others of this thread.
 bool close(const Marker& marker) {
   if (abi::RingWriter* ring = thread_ring()) ring->count_open_markers(-1);
   ThreadState& thread = this_thread;
@@ -87,7 +88,8 @@ bool close(const Marker& marker) {
   return is_op || marker.extra >> 32 == thread.innermost_op();
 }
 
-// An engine's call is a phase already, and can't be cut in two.
+// False inside an engine's call, which is a phase already and can't be cut in two. The marker then
+// stays a range.
 [[gnu::noinline]] bool become_phase(Marker& marker, NameId name) {
   if (engine_phase() != 0) return false;
   marker.begin = now();

@@ -1,4 +1,5 @@
-// Ranges, phases and ops between their begin and their end, whichever API they came through.
+// Begins and ends markers: the ranges, phases and ops that a program or an engine reports one by
+// one. The marker API, ITT, NVTX, ATrace and PyTorch's callbacks all come here.
 #pragma once
 
 #include <cstdint>
@@ -10,14 +11,15 @@ namespace lmprof::probe::markers {
 
 enum class MarkerKind : std::uint8_t { kNotBegun, kLeftOut, kRange, kPhase, kRangeAndPhase, kOp };
 
-// All that is known of a marker lies here, with whoever began it. One that is never ended therefore
-// costs no memory.
+// The whole state of an open marker. The caller that began it holds this, so a marker that is never
+// ended costs the probe no memory.
 struct [[gnu::may_alias]] Marker {
   Ticks begin;
   std::uint64_t what;  // an op's identity, or a range's domain and name
-  // For an op, the thread's time in ops before it. Else the op that it began in, and its tokens.
+  // For an op: the time that its thread had spent in ops when it began. For a range or a phase: the
+  // serial of the op that it began in (upper 32 bits), and its tokens.
   std::uint64_t extra;
-  Id phase;  // that it lies in, or is
+  Id phase;  // the phase that it lies in, or its own id if it is one
   std::uint32_t thread;
   std::uint32_t depth;
   std::uint32_t serial;
@@ -39,9 +41,9 @@ struct Op {
 
 void begin_range(Marker& marker, const Label& label, NameId domain = 0);
 void begin_phase(Marker& marker, const Label& label);
-// It belongs to `phase`. Ops are left out at --level phase.
+// The op belongs to `phase`. Ops are left out at --level phase.
 void begin_op(Marker& marker, const Op& op, Id phase);
-// For one that should count neither as recorded nor as dropped.
+// Makes it a marker whose end does nothing. It counts neither as recorded nor as dropped.
 inline void leave_out(Marker& marker) { marker = {.kind = MarkerKind::kLeftOut}; }
 
 // Shows a marker that has just begun to the tool of `record --emit`, if there is one.

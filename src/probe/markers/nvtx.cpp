@@ -22,7 +22,7 @@ using Handle = const char*;
 
 std::atomic<std::uint64_t> last_range = 0;
 
-// The text of any of a call's ways to give one, as UTF-8.
+// A name as UTF-8, from any of the forms in which NVTX's calls give one.
 class Text {
  public:
   explicit Text(const char* text) : text_(text) {}
@@ -60,7 +60,8 @@ class Text {
   std::array<char, kMaxLabelBytes> buffer_;
 };
 
-// Past the first byte, so that it differs from the stack of ITT's domain of the same name.
+// Identifies a domain's stack. The address is one past the name's, so that it differs from that of
+// an ITT domain of the same name.
 const void* stack_of(Handle domain) {
   return domain != nullptr ? static_cast<const void*>(domain + 1) : &last_range;
 }
@@ -108,7 +109,7 @@ void name_os_thread(std::uint32_t tid, Name name) {
   name_thread(is_self ? thread_id() : static_cast<std::int32_t>(tid), Text(name).get());
 }
 
-// The address of `Function` for the default domain.
+// A function without the domain argument, which calls `Function` with the default domain.
 template <auto Function, class... Args>
 void* in_default() {
   return reinterpret_cast<void*>(+[](Args... args) { return Function(nullptr, args...); });

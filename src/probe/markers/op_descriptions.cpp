@@ -17,8 +17,9 @@ constexpr std::uint32_t kMostInAll = 1 << 17;
 std::array<std::atomic<std::uint64_t>, 2 * kMostInAll> described;
 std::atomic<std::uint32_t> described_count = 0;
 
-// One decode runs the same ops as the last, in the same order. This list is read from start to end,
-// which spares each op a miss in the cache. Whatever it holds has been described.
+// The identity of the op at each position in the last phase. One decode runs the same ops as the
+// one before, in the same order. This list is read in sequence, which avoids the cache miss of a
+// lookup in `described`. Every op in it has been described.
 std::array<std::atomic<std::uint64_t>, 1 << 14> by_place_in_phase;
 thread_local constinit Id last_phase = 0;
 thread_local constinit std::uint32_t ops_in_phase = 0;
@@ -34,7 +35,7 @@ std::uint64_t identity_of(const Op& op) {
   return hash != 0 ? hash : 1;
 }
 
-// Its own place, or the free one where it belongs.
+// The entry of `described` that holds the identity, or else the free one where it would go.
 std::atomic<std::uint64_t>& place_of(std::uint64_t identity) {
   for (std::uint64_t place = identity;; ++place) {
     std::atomic<std::uint64_t>& entry = described[place % described.size()];

@@ -1,4 +1,5 @@
-// Describes each distinct op to the recorder once.
+// Describes each distinct op (its name, layer and shapes) to the recorder once. Each run of the op
+// then refers to it by a hash, its identity.
 #pragma once
 
 #include "probe/markers/marker.h"

@@ -26,14 +26,15 @@ struct CompiledRule {
 std::array<CompiledRule, abi::kMaxPhaseRules> rules;
 std::atomic<State> state = State::kNotCompiled;
 
-// Most processes under a command have no markers, so this waits for the first.
+// Compiles the patterns. That is put off until the first marker, since most processes have none.
 void compile_once() {
   State expected = State::kNotCompiled;
   if (!state.compare_exchange_strong(expected, State::kCompiling)) {
     while (state.load() != State::kReady) sched_yield();
     return;
   }
-  // Another thread may hold a pattern's lock at a fork.
+  // The child of a fork compiles them again, since another thread may have held a pattern's lock
+  // during the fork.
   static constinit std::atomic_flag watches_forks;
   if (!watches_forks.test_and_set())
     pthread_atfork(nullptr, nullptr, [] { state.store(State::kNotCompiled); });

@@ -10,7 +10,7 @@
 namespace lmprof::probe::python {
 namespace {
 
-// Python holds it while the phase is open.
+// Python holds this in a buffer while the phase is open.
 struct OpenPhase {
   abi::PhaseBeginRecord begin;
   Id outer;
@@ -36,8 +36,8 @@ void open_phase(OpenPhase* phase, NameId name, Id context, const void* sequences
   open(phase, {.context = context, .name = name}, sequences_in(sequences, size));
 }
 
-// It begins a step, which lasts until the next one or end_step. Work without tokens joins an open
-// one.
+// Opens a batch's phase, and begins a step (see runtime/steps.h) that lasts until the next one or
+// end_step. Work without tokens joins the step that is open.
 void open_batch(OpenPhase* phase, Id context, abi::Purpose purpose, Id drafts_for,
                 const void* sequences, std::size_t size) {
   const std::span parts = sequences_in(sequences, size);
@@ -54,7 +54,7 @@ void open_batch(OpenPhase* phase, Id context, abi::Purpose purpose, Id drafts_fo
        parts);
 }
 
-// For a phase that was opened without a context, because it was not known what it would make.
+// Adds the context and the sequences to a phase that was opened before they were known.
 void describe_phase(OpenPhase* phase, Id context, const void* sequences, std::size_t size) {
   if (phase->begin.phase == 0 || phase->epoch != marker_epoch.load()) return;
   phase->begin.context = context;
@@ -65,7 +65,7 @@ void close_phase(const OpenPhase* phase, std::uint32_t tokens, bool failed) {
   const Ticks time = now();
   if (phase->epoch != marker_epoch.load(std::memory_order_relaxed)) return;
   leave_call();
-  end_lingering_phase();
+  end_deferred_phase();
   end_phase({.time = time,
              .phase = phase->begin.phase,
              .tokens = tokens,
@@ -89,7 +89,7 @@ void* find_function(std::string_view name) {
       {"open_phase", open_phase},
       {"open_batch", open_batch},
       {"end_step", end_step},
-      {"resting_cell", [] { return &detail::own_resting; }},
+      {"untouched_cell", [] { return &detail::own_untouched; }},
       {"remove_sequence",
        [](Id context, std::int32_t sequence) {
          write_change(context, SequenceChange::kRemoved, sequence);

@@ -1,4 +1,5 @@
-// What the hooks that run as Python code, which lie beside this file, call through ctypes.
+// The probe's functions that the Python hooks in _lmprof call through ctypes, which looks them up
+// by name.
 #pragma once
 
 #include <span>
@@ -23,7 +24,8 @@ inline void* find_in(std::span<const Function> functions, std::string_view name)
   return nullptr;
 }
 
-// One of those that serve every engine, which _lmprof/probe.py declares, or null.
+// Finds one of the functions that all engines share, which _lmprof/probe.py declares. Null for
+// another name.
 void* find_function(std::string_view name);
 
 }  // namespace lmprof::probe::python

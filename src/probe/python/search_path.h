@@ -1,10 +1,10 @@
-// Keeps the hooks that run as Python code within an interpreter's reach.
+// Keeps the folder of the probe's Python hooks first on PYTHONPATH.
 #pragma once
 
 namespace lmprof::probe::python {
 
-// The recorder puts them first on PYTHONPATH. This does so again in an interpreter whose launcher
-// has changed that since.
+// The recorder sets PYTHONPATH, but a launcher may have changed it since. In a Python process, this
+// puts the folder back in front.
 void keep_hooks_on_path();
 
 }  // namespace lmprof::probe::python

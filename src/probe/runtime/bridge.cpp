@@ -16,7 +16,7 @@ const CollectorApi* connect() {
   api = find != nullptr ? find(abi::kSessionVersion) : nullptr;
   if (api != nullptr) {
     detail::header = api->session;
-    detail::resting = api->resting;
+    detail::untouched = api->untouched;
     detail::clock_source = api->session->clock;
   }
   return api;

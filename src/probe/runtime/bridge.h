@@ -1,4 +1,6 @@
-// Inside a collector, stands in for the probe's runtime by forwarding to the preloaded probe.
+// Connects a collector to the probe. A collector is a separate library, such as the Vulkan layer,
+// that writes to the probe's rings. It links bridge.cpp in place of the probe's runtime, and that
+// forwards each call to the preloaded probe.
 #pragma once
 
 #include "probe/runtime/collector_api.h"

@@ -12,7 +12,7 @@ struct Hooked;
 
 struct CollectorApi {
   abi::SessionHeader* session;
-  const std::atomic<bool>* resting;
+  const std::atomic<bool>* untouched;
   abi::RingWriter* (*thread_ring)();
   NameId (*intern)(std::string_view);
   Origin (*current_origin)();
@@ -20,7 +20,7 @@ struct CollectorApi {
   void (*count_timed_operation)();
   // Asks for a call when the program is about to use CUPTI itself.
   void (*before_program_uses_cupti)(void (*step_aside)());
-  Hooked (*look_behind)(void* thunk);
+  Hooked (*resolve_thunk)(void* thunk);
   // Whether the engine that gives Vulkan this name submits on threads that are in no phase.
   bool (*submits_from_helpers)(std::string_view engine);
 };

@@ -1,3 +1,5 @@
+// Fast hashes for the probe's own tables, and for the identities of graphs and ops. They are not
+// cryptographic.
 #pragma once
 
 #include <cstdint>

@@ -1,10 +1,11 @@
+// A guard that restores errno when it goes out of scope.
 #pragma once
 
 #include <cerrno>
 
 namespace lmprof::probe {
 
-// Hides the probe's own system calls from the engine.
+// A hook holds one around its own system calls, so that the engine sees errno as it left it.
 class KeepErrno {
  public:
   KeepErrno() = default;

@@ -36,7 +36,7 @@ bool is_session(const struct stat& status) {
          status.st_size >= static_cast<off_t>(abi::kFirstRingOffset);
 }
 
-// Closes the file.
+// Maps a part of the session's file, and closes the descriptor.
 void* map_file(int file, std::size_t offset, std::size_t bytes) {
   if (file < 0) return nullptr;
   void* memory = map_own_memory(bytes, file, offset);
@@ -49,7 +49,8 @@ void* map_file(int file, std::size_t offset, std::size_t bytes) {
   return memory;
 }
 
-// The path names a descriptor of the recorder, whose process id may since have been reused.
+// The path names a descriptor of the recorder in /proc. The recorder's process id may have been
+// reused since, so the inode is checked first.
 int open_by_path() {
   struct stat status {};
   return memory_file.path != nullptr && stat(memory_file.path, &status) == 0 && is_session(status)
@@ -101,9 +102,9 @@ void* map_header_of_segment(int id) {
   return whole;
 }
 
-// Needs no descriptor, so it works after the process has given up its privileges or its root
-// folder. A copy of the header's last page is grown at its end and cut at its start, until it lies
-// on the ring.
+// Maps a ring without a descriptor, for a process that has given up its privileges or its root
+// folder. mremap duplicates the mapping of the header's last page. That window is then moved along
+// the file, by growing its end and unmapping its start, until it lies on the ring.
 void* map_from_header(std::size_t offset, std::size_t bytes) {
   const auto page = static_cast<std::size_t>(getpagesize());
   std::size_t place = abi::kFirstRingOffset - page;

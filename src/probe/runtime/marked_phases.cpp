@@ -38,7 +38,7 @@ bool is_open(MarkedPhase phase) {
   return slots[phase.slot].id.load(std::memory_order_relaxed) == phase.id;
 }
 
-// By the text, since one text may have several ids.
+// Compares the text and not the id, since one text may have several ids.
 bool evaluates(NameId name) { return text_of(name) == "prefill" || text_of(name) == "decode"; }
 
 abi::PhaseBeginRecord describe(NameId name, Ticks begin) {
@@ -48,8 +48,9 @@ abi::PhaseBeginRecord describe(NameId name, Ticks begin) {
           .encloses = 1};
 }
 
-// A loop of the program's own around PyTorch, whose ops are dear to time. With a GPU, an untouched
-// phase would end before its work does.
+// Whether a marked phase counts as a step of --level auto. That is for a program's own loop around
+// PyTorch, whose ops are costly to time. It is off once a GPU is used, since an untouched phase
+// would end before its work does.
 bool is_a_step(NameId name) {
   return has_switch() && evaluates(name) && session().last_launch.load() == 0 &&
          engine_phase() == 0;
@@ -69,7 +70,8 @@ Slot* claim_slot() {
 
 bool has_sequence(NameId name) { return evaluates(name) || text_of(name) == "sampling"; }
 
-// An open phase gives way to an inner one that counts the same tokens.
+// Marks open phases as "rest", so that they don't count the same tokens as an inner phase: those of
+// the same name, or all of them.
 void mark_outer_phases(NameId inner, bool all_of_them) {
   for (const MarkedPhase outer : std::span(this_thread.open.data(), this_thread.count)) {
     Slot& slot = slots[outer.slot];
@@ -89,13 +91,14 @@ void remember(MarkedPhase phase) {
   this_thread.count = static_cast<std::uint32_t>(end - open.data());
 }
 
-// The tokens of one thread are taken for one sequence.
+// All tokens that one thread marks are assumed to be of one sequence.
 std::int32_t thread_sequence() {
   if (this_thread.sequence == 0) this_thread.sequence = sequences.fetch_add(1) + 1;
   return this_thread.sequence - 1;
 }
 
-// The phases inside have the tokens and the evaluations, which must not count twice.
+// Renames a phase to "<name>-rest". The phases inside it have the tokens and the evaluations, which
+// must not count twice.
 void rename_to_rest(abi::PhaseBeginRecord begin, Ticks time) {
   std::array<char, 256> name{};
   std::snprintf(name.data(), name.size(), "%.240s-rest", text_of(begin.name).data());
@@ -146,7 +149,7 @@ MarkedPhase begin_marked_phase(NameId name, Ticks time) {
   abi::PhaseBeginRecord begin = describe(slot.name.load(std::memory_order_relaxed), slot.begin);
   begin.phase = phase.id;
   const bool is_rest = slot.is_rest.load(std::memory_order_relaxed);
-  end_lingering_phase();
+  end_deferred_phase();
   if (is_rest) {
     rename_to_rest(begin, time);
   } else if (has_sequence(begin.name)) {

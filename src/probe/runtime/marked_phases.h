@@ -23,10 +23,11 @@ void tell_marked_phases(NameId engine_phase, bool has_tokens);
 
 // The innermost that this thread has begun and is still open, or none.
 Id marked_phase();
-// The same, of the thread that began one last.
+// The marked phase that any thread began last and that is still open, or none.
 Id latest_marked_phase();
 
-// Markers that were begun in another epoch belong to the parent of a fork, or to another file.
+// Counts up at a fork, and when liblmprof.a starts a new file. A marker that was begun in an
+// earlier epoch is ignored at its end.
 inline std::atomic<std::uint16_t> marker_epoch = 0;
 void begin_marker_epoch();
 

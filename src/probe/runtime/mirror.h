@@ -1,4 +1,5 @@
-// Another profiler that is told of phases and ops as they happen, for `record --emit`.
+// The mirror is another profiler that is told of phases and ops as they happen, for `record
+// --emit`. markers/emit.h has the implementations.
 #pragma once
 
 #include "probe/runtime/session.h"

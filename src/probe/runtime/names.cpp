@@ -9,7 +9,8 @@
 namespace lmprof::probe {
 namespace {
 
-// Private to the process. After a fork the ids in it stay valid, since the table is the session's.
+// A hash index of the names that this process has stored. Its ids stay valid after a fork, since
+// the table itself is shared.
 constexpr std::size_t kIndexSize = 1 << 15;
 constexpr std::size_t kMaxProbes = 64;
 std::array<std::atomic<NameId>, kIndexSize> known_names;

@@ -1,4 +1,4 @@
-// Text goes into the session's name table once; records carry its id.
+// Interns text. Each text goes into the session's name table once, and records carry its id.
 #pragma once
 
 #include <atomic>
@@ -13,7 +13,7 @@ NameId intern(std::string_view text);
 
 // Adds the text without looking for it, for callers with an index of their own.
 NameId store_name(std::string_view text);
-// A zero byte follows it. Empty for no id.
+// The text of an id, which a zero byte follows. Empty for id 0.
 std::string_view text_of(NameId id);
 
 // A literal that is looked up only once.

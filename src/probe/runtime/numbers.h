@@ -1,4 +1,5 @@
-// strtol is no option: newer glibcs rename it, and musl lacks that name. See host/other_libc.h.
+// Parses decimal numbers without strtol. Newer versions of glibc link strtol under another name,
+// which musl lacks, and host/other_libc.h explains why the probe can't import such a name.
 #pragma once
 
 #include <charconv>

@@ -1,4 +1,6 @@
-// What the calling thread is doing, for whoever sees it hand work to a device.
+// A thread's origin: the phase, step and graph node that it is working on. An engine's hooks set
+// it. The code for a GPU API reads it when the thread launches work, to tell what that work belongs
+// to.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +17,8 @@ struct Origin {
 };
 
 Origin current_origin();
-// The phase that any thread is in and entered last. For work that engines leave to helper threads.
+// The phase that any thread entered last and is still in. It is for work that an engine leaves to
+// helper threads.
 Id latest_phase();
 
 // Counts the operations that this thread handed over and whose device times will be recorded. An

@@ -16,12 +16,13 @@ struct Mapping {
   std::atomic<std::size_t> bytes;
 };
 
-// Any beyond these are locked along with the program's.
+// The probe's mappings. Any that don't fit here are locked along with the program's.
 std::array<Mapping, 2 * abi::kRingCount> mappings;
 
 void* map_unlocked(std::size_t bytes, int flags, int file, off_t offset) {
 #if defined(__linux__)
-  // After mlockall(MCL_FUTURE), a new mapping is locked and filled. One that grows stays as it is.
+  // After mlockall(MCL_FUTURE), a new mapping is locked and filled at once. So this maps one page,
+  // unlocks it, and grows it, which leaves the rest unlocked too.
   const auto page = static_cast<std::size_t>(getpagesize());
   void* first_page =
       mmap(nullptr, page, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, file, offset);

@@ -14,13 +14,14 @@ struct AddressRange {
   bool overlaps(const AddressRange& other) const { return begin < other.end && other.begin < end; }
 };
 
-// Zeros, or else that part of the file, shared. Null on failure.
+// Maps zeroed private memory, or with a `file`, that part of it as shared memory. Null on failure.
 void* map_own_memory(std::size_t bytes, int file = -1, std::size_t offset = 0);
-// For memory that was mapped in another way.
+// Notes memory as the probe's that was mapped in another way.
 void adopt_own_memory(void* memory, std::size_t bytes);
 void unmap_own_memory(void* memory, std::size_t bytes);
 
-// The lowest that overlaps `range`. If none does, the empty one at its end.
+// The lowest of the probe's mappings that overlaps `range`. If none does, an empty range at the end
+// of `range`.
 AddressRange first_own_range_in(const AddressRange& range);
 
 }  // namespace lmprof::probe

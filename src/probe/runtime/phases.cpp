@@ -15,8 +15,8 @@ struct ThreadPhases {
   PhaseCall call;
   Origin origin;
   std::uint64_t timed_operations;
-  NameId lingering_name;
-  abi::PhaseEndRecord lingering_end;
+  NameId deferred_name;
+  abi::PhaseEndRecord deferred_end;
   void (*end_own_phases)();
   Id phase_to_mirror;
   NameId name_to_mirror;
@@ -37,7 +37,8 @@ bool call_was_left() {
   return this_thread.call.frame != nullptr && current_call(__builtin_frame_address(0)) == nullptr;
 }
 
-// The mirror can't be told of an end in the past, so it gets the calls that a phase is made of.
+// The mirror takes no times, so it can't be told of an end that was deferred. It gets a range for
+// each call of the phase instead.
 void mirror_call(Id phase) {
   if (phase == 0 || phase != this_thread.phase_to_mirror || this_thread.is_mirrored) return;
   this_thread.is_mirrored = true;
@@ -55,7 +56,8 @@ bool is_warmup(const abi::PhaseBeginRecord& begin, std::span<const abi::Sequence
          (!parts.empty() && parts.front().input == abi::Input::kMarks && parts.front().tokens > 1);
 }
 
-// The other profiler can't wait for analysis, so it is told what a batch looks like.
+// Guesses from a batch's shape whether it is prefill or decode. The other profiler needs a name
+// now, and can't wait for analysis.
 NameId name_for_mirror(const abi::PhaseBeginRecord& begin,
                        std::span<const abi::SequenceTokens> parts) {
   static constinit StaticName warmup{"warmup"};
@@ -75,7 +77,7 @@ NameId name_for_mirror(const abi::PhaseBeginRecord& begin,
 [[gnu::cold]] void mirror_phase(const abi::PhaseBeginRecord& begin,
                                 std::span<const abi::SequenceTokens> parts) {
   end_mirrored_call();
-  // These are begun once their first call is over.
+  // These phases are written only after their first call has returned, which is too late to mirror.
   if (begin.name == phase_names::tokenize.id() || begin.name == phase_names::detokenize.id())
     return;
   this_thread.phase_to_mirror = begin.phase;
@@ -86,10 +88,11 @@ NameId name_for_mirror(const abi::PhaseBeginRecord& begin,
 }  // namespace
 
 Id write_phase_begin(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences) {
-  end_lingering_phase();
+  end_deferred_phase();
   tell_observer();
   begin.phase = new_id();
-  begin.untouched = is_resting() && (is_in_step() || begin.detail != abi::PhaseDetail::kHostOnly);
+  begin.untouched =
+      is_step_untouched() && (is_in_step() || begin.detail != abi::PhaseDetail::kHostOnly);
   return emit(abi::Room::kPhase, begin.time, begin, std::as_bytes(sequences)) ? begin.phase : 0;
 }
 
@@ -112,15 +115,15 @@ void write_change(Id context, SequenceChange change, std::int32_t sequence, std:
     emit(abi::Room::kPhase, now(), abi::SequenceChangeRecord{context, change, sequence, number});
 }
 
-void linger(NameId name, const abi::PhaseEndRecord& end) {
+void defer_phase_end(NameId name, const abi::PhaseEndRecord& end) {
   end_mirrored_call();
-  this_thread.lingering_name = name;
-  this_thread.lingering_end = end;
+  this_thread.deferred_name = name;
+  this_thread.deferred_end = end;
 }
 
-abi::PhaseEndRecord* resume_lingering_phase(NameId name, Ticks time) {
-  abi::PhaseEndRecord& end = this_thread.lingering_end;
-  if (end.phase == 0 || this_thread.lingering_name != name ||
+abi::PhaseEndRecord* resume_deferred_phase(NameId name, Ticks time) {
+  abi::PhaseEndRecord& end = this_thread.deferred_end;
+  if (end.phase == 0 || this_thread.deferred_name != name ||
       time - end.time > session().ticks_per_ms) {
     return nullptr;
   }
@@ -129,24 +132,24 @@ abi::PhaseEndRecord* resume_lingering_phase(NameId name, Ticks time) {
   return &end;
 }
 
-void end_lingering_phase() {
-  end_phase(this_thread.lingering_end);
-  this_thread.lingering_end.phase = 0;
+void end_deferred_phase() {
+  end_phase(this_thread.deferred_end);
+  this_thread.deferred_end.phase = 0;
 }
 
-bool is_lingering(Id phase) { return phase != 0 && this_thread.lingering_end.phase == phase; }
+bool is_deferred(Id phase) { return phase != 0 && this_thread.deferred_end.phase == phase; }
 
-bool reclaim_lingering_phase(Id phase) {
-  const bool lingers = is_lingering(phase);
-  if (lingers) this_thread.lingering_end.phase = 0;
-  return lingers;
+bool reclaim_deferred_phase(Id phase) {
+  const bool was_deferred = is_deferred(phase);
+  if (was_deferred) this_thread.deferred_end.phase = 0;
+  return was_deferred;
 }
 
 void before_thread_ends(void (*end_own_phases)()) { this_thread.end_own_phases = end_own_phases; }
 
 void end_phases_of_thread() {
   if (this_thread.end_own_phases != nullptr) this_thread.end_own_phases();
-  end_lingering_phase();
+  end_deferred_phase();
   abandon_step();
   tell_observer(true);
 }

@@ -1,4 +1,5 @@
-// Writes phases, and knows which one each thread is in.
+// Begins and ends the phases that engines' hooks report, such as a batch or a sampling, and knows
+// which phase each thread is in.
 #pragma once
 
 #include <span>
@@ -21,25 +22,29 @@ void end_phase(const abi::PhaseEndRecord& end);
 // As begin_phase, for a phase that is not an engine's.
 Id write_phase_begin(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences);
 
-// What happened to a sequence between batches, or with kNotKnown, to all of the context's.
+// Reports what happened to a sequence between two batches. kNotKnown stands for all sequences of
+// the context.
 using SequenceChange = abi::SequenceChangeRecord::Kind;
 void write_change(Id context, SequenceChange change, std::int32_t sequence = abi::kNotKnown,
                   std::int32_t number = 0);
 
-// Some phases are a run of calls whose last one can't be recognised. Such a phase lingers: its end
-// is written when the thread begins another phase or exits, unless a further call resumes it.
-void linger(NameId name, const abi::PhaseEndRecord& end);
-// The end to extend, if a phase of that name lingers and its last call was a moment ago. The time
-// from that call to `time` is added to its pause.
-abi::PhaseEndRecord* resume_lingering_phase(NameId name, Ticks time);
-void end_lingering_phase();
-bool is_lingering(Id phase);
-// Leaves it to the caller to end the phase. False if it doesn't linger.
-bool reclaim_lingering_phase(Id phase);
+// Some phases are a series of calls whose last one can't be recognised. Such a phase's end is
+// deferred: it is written when the thread begins another phase or exits, unless a further call
+// resumes the phase.
+void defer_phase_end(NameId name, const abi::PhaseEndRecord& end);
+// Gives the end record to extend, if the deferred phase has that name and its last call was at most
+// a millisecond ago. The time from that call to `time` counts as paused.
+abi::PhaseEndRecord* resume_deferred_phase(NameId name, Ticks time);
+void end_deferred_phase();
+bool is_deferred(Id phase);
+// Cancels the deferred end, and leaves it to the caller to end the phase. False if that phase's end
+// is not deferred.
+bool reclaim_deferred_phase(Id phase);
 
-// For an engine that holds back phases of its own. A thread has one such function.
+// Has a function called when this thread ends, for an engine that keeps phases open by itself. A
+// thread has one such function.
 void before_thread_ends(void (*end_own_phases)());
-// At the exit of a thread, or of the process.
+// Ends what the thread has left open. Call it at the exit of a thread, or of the process.
 void end_phases_of_thread();
 
 // Has a function called on the thread at each begin and end of a phase, and at the end of the
@@ -55,10 +60,11 @@ struct PhaseCall {
 
 void enter_call(const PhaseCall& call);
 void leave_call();
-// Says that the thread's frames at this address and deeper are gone.
+// Call it when an exception or a longjmp has left the stack frames at this address and deeper.
 void leave_calls_up_to(const void* frame);
-// Null outside one. An exception or longjmp skips leave_call, and the probe has no destructors
-// that run then, so a call counts only while `frame`, the asking hook's, is deeper in the stack.
+// The hooked call that the thread is inside, or null. `frame` is the frame address of the hook that
+// asks. An exception or a longjmp skips leave_call, so a call counts only while that hook is deeper
+// in the stack than the call's own.
 const PhaseCall* current_call(const void* frame);
 
 // The phase of the engine's call that the thread is inside, or none.

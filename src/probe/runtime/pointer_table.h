@@ -1,9 +1,12 @@
-// What the probe knows about an engine's objects, by their addresses.
+// A lock-free table of fixed size, from the addresses of an engine's objects to what the probe
+// knows about each.
 #pragma once
 
 #include <array>
 #include <atomic>
 #include <cstddef>
+
+#include "probe/runtime/atomics.h"
 
 namespace lmprof::probe {
 
@@ -23,9 +26,7 @@ class PointerTable {
     if (Value* found = find(key)) return found;
     for (std::size_t place = 0; key != nullptr && place < Size; ++place) {
       if (const void* free = nullptr; !keys_[place].compare_exchange_strong(free, key)) continue;
-      for (std::size_t used = used_;
-           used <= place && !used_.compare_exchange_weak(used, place + 1);) {
-      }
+      raise_to(used_, place + 1);
       return &values_[place];
     }
     return nullptr;

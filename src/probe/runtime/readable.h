@@ -22,8 +22,9 @@ inline bool is_readable(const void* address) {
   const std::uintptr_t page = reinterpret_cast<std::uintptr_t>(address) & ~(kSmallestPage - 1);
   if (page == 0) return false;
   if (page == last_readable) return true;
-  // The kernel reads the signal mask before it refuses the request, so this changes nothing.
-  // Sandboxes allow the call, since the C library makes it too.
+  // rt_sigprocmask reads its mask from the address before it rejects the invalid request. So it
+  // fails with EFAULT exactly if the page can't be read, and changes nothing. Sandboxes allow the
+  // call, since the C library makes it too.
   constexpr int kNoSuchRequest = -1;
   const KeepErrno keep_errno;
   if (syscall(SYS_rt_sigprocmask, kNoSuchRequest, page, nullptr, sizeof(std::uint64_t)) != 0 &&

@@ -1,4 +1,5 @@
-// Files that an engine is told to write for the probe to read. Only this user can see them.
+// Paths for temporary files that an engine writes for the probe to read, such as ONNX Runtime's
+// profiles. They lie in a folder that only this user can enter.
 #pragma once
 
 #include <array>
@@ -11,7 +12,7 @@ using Path = std::array<char, 1024>;
 
 // What to give the engine as the start of its files' paths. False if there is no folder for them.
 bool scratch_prefix(Id owner, Path& prefix);
-// One of the files that have the owner's prefix.
+// Finds a file whose path starts with the owner's prefix. False if there is none.
 bool find_scratch_file(Id owner, Path& path);
 
 }  // namespace lmprof::probe

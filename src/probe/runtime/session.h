@@ -1,4 +1,5 @@
-// This process's connection to the recorder's shared memory.
+// This process's connection to the session, the memory that it shares with the recorder. Also the
+// clock, the current level and new ids, which all come from there.
 #pragma once
 
 #include <cstddef>
@@ -15,14 +16,16 @@ using abi::Ticks;
 namespace detail {
 inline abi::SessionHeader* header = nullptr;
 inline abi::ClockSource clock_source = abi::ClockSource::kMonotonic;
-// True during a step that is left untouched: see steps.h. A collector reads the probe's.
-inline constinit std::atomic<bool> own_resting = false;
-inline constinit const std::atomic<bool>* resting = &own_resting;
+// True during a step whose ops are not timed: see steps.h. In a collector, `untouched` points at
+// the probe's flag and not at its own.
+inline constinit std::atomic<bool> own_untouched = false;
+inline constinit const std::atomic<bool>* untouched = &own_untouched;
 }  // namespace detail
 
 using MapRing = void* (*)(std::size_t index, std::size_t bytes);
 
-// Once in a process. The name table follows `header`, and `map` gives the rings.
+// Makes `header` this process's session. Call it only once. The name table follows the header in
+// memory, and `map` maps the rings.
 bool adopt_session(abi::SessionHeader& header, MapRing map);
 
 // Null on failure, which is expected once the recorder is gone.
@@ -33,10 +36,10 @@ inline bool is_attached() { return detail::header != nullptr; }
 // Nothing below may be called before adopt_session has succeeded.
 inline abi::SessionHeader& session() { return *detail::header; }
 inline Ticks now() { return abi::read_clock(detail::clock_source); }
-inline bool is_resting() { return detail::resting->load(std::memory_order_relaxed); }
+inline bool is_step_untouched() { return detail::untouched->load(std::memory_order_relaxed); }
 inline Level level() {
   const Level asked = session().level.load(std::memory_order_relaxed);
-  return asked == Level::kKernel && is_resting() ? Level::kPhase : asked;
+  return asked == Level::kKernel && is_step_untouched() ? Level::kPhase : asked;
 }
 inline void count_dropped(abi::Dropped reason) {
   session().dropped_markers[static_cast<std::size_t>(reason)].fetch_add(1,

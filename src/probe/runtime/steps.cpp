@@ -1,11 +1,10 @@
 #include "probe/runtime/steps.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <array>
 #include <utility>
 
+#include "probe/runtime/atomics.h"
 #include "probe/runtime/hash.h"
 
 namespace lmprof::probe {
@@ -14,8 +13,8 @@ namespace {
 struct StepSize {
   Id context;
   std::uint32_t tokens;
-  std::uint32_t stretch;  // of untouched steps, after the last timed one
-  std::uint32_t left;     // of those
+  std::uint32_t stretch;  // the number of untouched steps between two timed ones
+  std::uint32_t left;     // how many of those are still to come
 };
 
 struct OpenStep {
@@ -25,32 +24,24 @@ struct OpenStep {
   std::uint64_t stamps;
 };
 
-// Held for a few stores, and only once a step.
-class StepsLock {
- public:
-  StepsLock() {
-    while (is_held.test_and_set(std::memory_order_acquire)) sched_yield();
-  }
-  StepsLock(const StepsLock&) = delete;
-  StepsLock& operator=(const StepsLock&) = delete;
-  ~StepsLock() { is_held.clear(std::memory_order_release); }
-
-  static inline constinit std::atomic_flag is_held;
-};
-
+constinit std::atomic_flag
+    steps_lock;  // guards the next three, and is taken only as a step begins or ends
 constinit std::array<StepSize, 256> step_sizes{};
 std::uint32_t open_steps = 0;
-bool engine_rests = false;
+bool engine_told_untouched = false;
 std::atomic<void (*)(bool)> tell_engine = nullptr;
 thread_local constinit OpenStep this_step{};
 
-// The engine hears of a change here at the latest when the next step begins.
-void set_resting(bool rests) { detail::own_resting.store(rests, std::memory_order_relaxed); }
+// Sets the flag without telling the engine, which switch_ops does when the next step begins.
+void set_untouched(bool is_untouched) {
+  detail::own_untouched.store(is_untouched, std::memory_order_relaxed);
+}
 
-void switch_ops(bool rests) {
-  set_resting(rests);
+void switch_ops(bool is_untouched) {
+  set_untouched(is_untouched);
   const auto tell = tell_engine.load();
-  if (tell != nullptr && std::exchange(engine_rests, rests) != rests) tell(!rests);
+  if (tell != nullptr && std::exchange(engine_told_untouched, is_untouched) != is_untouched)
+    tell(!is_untouched);
 }
 
 StepSize& size_of(Id context, std::uint32_t tokens) {
@@ -59,8 +50,8 @@ StepSize& size_of(Id context, std::uint32_t tokens) {
   return size;
 }
 
-// Stretches start at two steps, so that a short run has both kinds, and double until timing takes
-// half of what is allowed.
+// Decides how many steps of this size to leave untouched after a timed one. That starts at two, so
+// that a short run has both kinds, and doubles until timing costs half of what is allowed.
 void plan_stretch(StepSize& size, const OpenStep& step) {
   constexpr float kLongestStretch = 128;
   const abi::SessionHeader& header = session();
@@ -83,30 +74,30 @@ void close_step() {
 
 void begin_step(Id context, std::uint32_t tokens, Timing timing) {
   if (session().most_overhead <= 0 || session().level != Level::kKernel) return;
-  const StepsLock lock;
+  const SpinLock lock(steps_lock);
   close_step();
   this_step = {.is_open = true, .begin = now()};
   // Steps that overlap are all timed, or all untouched.
   if (open_steps++ > 0) return;
   StepSize& size = size_of(context, tokens);
-  const bool rests = timing == Timing::kByCost ? size.left > 0 : timing == Timing::kNever;
-  if (rests && size.left > 0) --size.left;
-  if (!rests && tokens > 0) this_step.measures = &size;
-  switch_ops(rests);
+  const bool is_untouched = timing == Timing::kByCost ? size.left > 0 : timing == Timing::kNever;
+  if (is_untouched && size.left > 0) --size.left;
+  if (!is_untouched && tokens > 0) this_step.measures = &size;
+  switch_ops(is_untouched);
 }
 
 void end_step() {
   if (!this_step.is_open) return;
-  const StepsLock lock;
+  const SpinLock lock(steps_lock);
   close_step();
   if (open_steps == 0) switch_ops(false);
 }
 
 void abandon_step() {
   if (!this_step.is_open) return;
-  const StepsLock lock;
+  const SpinLock lock(steps_lock);
   close_step();
-  if (open_steps == 0) set_resting(false);
+  if (open_steps == 0) set_untouched(false);
 }
 
 bool is_in_step() { return this_step.is_open; }
@@ -122,10 +113,10 @@ void on_switching_ops(void (*tell)(bool)) { tell_engine = tell; }
 bool has_switch() { return tell_engine.load() != nullptr; }
 
 void forget_steps() {
-  StepsLock::is_held.clear();
+  steps_lock.clear();
   this_step = {};
   open_steps = 0;
-  set_resting(false);
+  set_untouched(false);
 }
 
 }  // namespace lmprof::probe

@@ -11,18 +11,18 @@
 
 namespace lmprof::probe {
 
-// For an engine whose profiler can't be switched from step to step.
+// kAlways and kNever are for an engine whose profiler can't be switched from step to step.
 enum class Timing { kByCost, kAlways, kNever };
 
 // Call it before the step's phase begins. It ends the thread's last step, if that is still open.
 // Work without `tokens`, such as an encoder's, has no size, and is timed whenever it begins alone.
 void begin_step(Id context, std::uint32_t tokens, Timing timing = Timing::kByCost);
 void end_step();
-// For a thread that ends, from which the engine can no longer be called.
+// As end_step, but doesn't call the engine. It is for a thread that is exiting.
 void abandon_step();
 bool is_in_step();
 
-// What a phase that begins now gets of its kernels.
+// Whether a phase that begins now has its kernels recorded.
 abi::PhaseDetail kernel_detail();
 
 // What timing one op costs the program, in stamps. From `scripts/bench`.
@@ -36,7 +36,8 @@ inline constexpr std::uint64_t kProfiledNode = 256;  // which ONNX Runtime write
 // Adds to the cost of this thread's step.
 void charge_step(std::uint64_t stamps);
 
-// For an engine that must be told to stop calling its hooks, and to go on. A process has one.
+// Registers a function that switches an engine's own callbacks off for untouched steps, and on
+// again. A process has one.
 void on_switching_ops(void (*tell)(bool times_ops));
 bool has_switch();
 

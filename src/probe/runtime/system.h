@@ -1,4 +1,5 @@
-// What the runtime asks of the system in a way that differs between systems.
+// The program's name and the thread's id and name, which Linux, Android and macOS each give in
+// their own way.
 #pragma once
 
 #include <pthread.h>

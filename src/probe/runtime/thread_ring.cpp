@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "probe/runtime/atomics.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/marked_phases.h"
 #include "probe/runtime/own_memory.h"
@@ -33,7 +34,8 @@ struct ThreadState {
 std::array<ProcessRing, abi::kRingCount> rings;
 std::atomic<std::size_t> rings_in_use_below = 0;
 std::atomic<Id> process_id = 0;
-// The child of a vfork claims rings for its parent, so getpid() would name one that soon is dead.
+// Cached, and not asked of getpid(). The child of a vfork shares this memory, so a ring that it
+// claims must have its parent's id: its own is soon dead.
 pid_t own_pid = 0;
 pthread_key_t exit_key;
 thread_local constinit ThreadState this_thread{};
@@ -53,7 +55,8 @@ ProcessRing* take_idle_ring() {
 }
 
 ProcessRing* claim_new_ring() {
-  // So that a few dozen threads take a tenth of the process's address space at most.
+  // Under `ulimit -v`, a ring takes at most 1/256 of the limit, so that a few dozen threads take
+  // about a tenth.
   const std::uint32_t halvings = std::max(session().ring_halvings, abi::halvings_to_fit(256));
   const std::size_t bytes = abi::ring_bytes(halvings);
   for (std::size_t index = 0; index < abi::kRingCount; ++index) {
@@ -75,9 +78,7 @@ ProcessRing* claim_new_ring() {
     ring.writer =
         abi::RingWriter(control, {static_cast<abi::Word*>(memory), bytes / sizeof(abi::Word)});
     ring.state.store(State::kInUse);
-    std::size_t bound = rings_in_use_below.load();
-    while (bound <= index && !rings_in_use_below.compare_exchange_weak(bound, index + 1)) {
-    }
+    raise_to(rings_in_use_below, index + 1);
     return &ring;
   }
   return nullptr;
@@ -114,10 +115,11 @@ void on_thread_exit(void* ring) {
   if (!own->writer.is_writing()) own->state.store(State::kIdle);
 }
 
-// For a hook that holds on to its ring across a fork.
+// A writer whose records go nowhere. After a fork, a hook may still hold a pointer to its ring's
+// writer, whose memory is unmapped.
 abi::RingWriter writer_to_nowhere() {
   static constinit abi::RingControl control{};
-  static constinit std::array<abi::Word, abi::kSegments> words{};
+  static constinit std::array<abi::Word, abi::kBlocks> words{};
   return {control, words};
 }
 

@@ -1,8 +1,12 @@
-// Gives each thread a ring, and takes it back at thread exit and after a fork.
+// Gives each thread a ring, and writes records, notes and properties to it. A ring is taken back
+// when its thread exits, and after a fork.
 #pragma once
 
+#include <array>
+#include <cstdarg>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <span>
 #include <string_view>
 
@@ -43,6 +47,16 @@ inline void count_lost_kernels(std::uint64_t count) {
 // shown once.
 inline void note(std::string_view text) {
   emit(abi::Room::kPhase, now(), abi::NoteRecord{.text = intern(text), .missed = 1});
+}
+
+// A note from a printf format.
+[[gnu::format(printf, 1, 2)]] inline void note_formatted(const char* format, ...) {
+  std::array<char, 512> text{};
+  va_list arguments;
+  va_start(arguments, format);
+  std::vsnprintf(text.data(), text.size(), format, arguments);
+  va_end(arguments);
+  note(text.data());
 }
 
 // Tells the user how to read what was observed.

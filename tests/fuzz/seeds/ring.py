@@ -54,7 +54,7 @@ def seeds():
         [
             *(start, record(2, "IIqI4x", 0, A, 5, 0), record(3, "I4x", A), record(19, "iI", 7, B)),
             record(9, "QQ5I4x", 1, 9, 0, A, 1, B, 0) + record(12, "Qd4I", 3, 2.5, A, B, A, 1),
-            record(13, "II4s", A, B, b"json") + record(23, "Q", 500),
+            record(13, "IIii", 2, 1, 0, 3) + record(23, "Q", 500),
             record(20, "Q4IiI8I", OP, A, B, A, B, 3, 0, A, 2, 8, 4, 0, 0, 0, 0),
             record(21, "3QI4x", 1, 0, OP, 1) + record(22, "3QI4xQ", 1, 0, OP, 1, 50),
             *(

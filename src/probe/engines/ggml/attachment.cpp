@@ -1,5 +1,6 @@
-// ggml's devices and back ends are tables of functions, so the CPU's can be wrapped. Their layouts
-// are private and change often, so each place is found by trying the library out.
+// ggml's devices and back ends are tables of function pointers, so the CPU's entries can be
+// replaced by wrappers. The tables' layouts are private and change often. So the index ("place") of
+// each entry is found by experiment, on the library itself.
 #include "probe/engines/ggml/attachment.h"
 
 #include <algorithm>
@@ -22,9 +23,10 @@ struct Attached {
   Library library;
   StartBackend start_backend;
   std::atomic<Compute> compute;
-  std::size_t compute_place;  // in a back end, as is the next
+  std::size_t compute_place;  // this and the next are indexes of words in a back end
   std::size_t context_place;
-  std::size_t callback_place;  // in its context, where the callback's data follows
+  // The index in the back end's context; the callback's data follows it.
+  std::size_t callback_place;
 };
 
 constinit Attached attached{};
@@ -32,7 +34,8 @@ std::atomic_flag is_wrapped;
 
 void** words_of(void* object) { return static_cast<void**>(object); }
 
-// Gives the place of the function that `call` runs in the table that it is handed.
+// Finds out which entry of a table `call` runs, by handing it a table of stubs that note their own
+// index.
 std::size_t place_called_by(auto call) {
   static constinit std::size_t called = kMostWords;
   auto table = []<std::size_t... Places>(std::index_sequence<Places...>) {
@@ -41,14 +44,16 @@ std::size_t place_called_by(auto call) {
       return nullptr;
     }...};
   }(std::make_index_sequence<kMostWords>());
-  // A hook around the call then keeps its hands off the table.
+  // Pretend to be inside a split, so that a hook on the called function doesn't take the table for
+  // a real back end.
   split_frame = __builtin_frame_address(0);
   call(table.data());
   split_frame = nullptr;
   return called;
 }
 
-// A search that finds what it looks for reads nothing beyond the object.
+// The index of the word in `object` that equals `value`. The object's size is unknown, but the
+// search stops at the match, and so reads beyond the object only if there is none.
 std::size_t place_holding(void* object, const void* value) {
   void** words = words_of(object);
   return static_cast<std::size_t>(std::find(words, words + kMostWords, value) - words);
@@ -73,7 +78,8 @@ bool find_abort_callback(const LinkedFunctions& ggml, Device* cpu) {
   return is_found;
 }
 
-// The back end asks after every node whether to abort. The program's own answer still counts.
+// The CPU back end calls its abort callback after every node, which gives the nodes' end times. The
+// program's own callback is still called, and its answer is used.
 struct Listener {
   NodeEnds& ends;
   void* own_callback;

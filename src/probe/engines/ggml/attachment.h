@@ -1,4 +1,5 @@
-// Times the CPU back end of a ggml that is linked into the program, where no call can be hooked.
+// Implements lmprof_attach_ggml: times the CPU back end of a ggml that is linked statically into
+// the program, and so has no import slots to hook.
 #pragma once
 
 #include "probe/engines/ggml/library.h"
@@ -8,7 +9,8 @@ namespace lmprof::probe::ggml {
 struct Device;
 struct Registry;
 
-// Programs carry this compiled in, so it only grows at its end.
+// The functions of the program's ggml. Programs have this layout compiled in, so fields may only be
+// added at the end.
 struct LinkedFunctions {
   std::size_t size;
   Functions base;
@@ -20,8 +22,8 @@ struct LinkedFunctions {
   void* (*find_function)(Registry*, const char* name);
 };
 
-// For the back ends that are started from now on. Gives null, or what went wrong. It may be called
-// before there is a session.
+// Times the CPU back ends that are created from now on. Gives null on success, or else a message.
+// It may be called before there is a session.
 const char* attach(const LinkedFunctions& ggml);
 
 }  // namespace lmprof::probe::ggml

@@ -1,5 +1,6 @@
-// The BLAS back end has no call per node. A node dequantises its weights and then calls
-// cblas_sgemm once per plane, so the last of those calls ends it and starts the next.
+// Times the nodes of ggml's BLAS back end, which has no hookable call for each node. A node
+// dequantises its weights and then calls cblas_sgemm once for each plane of its result. So the call
+// for the last plane ends that node and starts the next.
 #pragma once
 
 #include "probe/engines/ggml/lanes.h"

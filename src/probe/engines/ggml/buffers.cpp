@@ -1,4 +1,5 @@
-// Tells the memory for weights, for the KV cache and for computing apart, on each back end.
+// Follows ggml's buffers, and records how much memory each back end holds for weights, for the KV
+// cache and for computing.
 #include <algorithm>
 
 #include "probe/engines/ggml/engine.h"
@@ -28,7 +29,8 @@ struct ThreadState {
 };
 thread_local constinit ThreadState this_thread{};
 
-// Written before and after each change, which makes it a step.
+// Writes the total for one use and back end. It is called before and after each change, so that a
+// chart shows a step and not a slope.
 void write_total(NameId use, NameId backend) {
   std::size_t total = 0;
   for (const Known& known : known_buffers)
@@ -72,7 +74,7 @@ void remember(Buffer* buffer, StaticName& use, const void* any_ggml_function) {
 void on_set_use(Call& call, Buffer* buffer, int use) {
   constexpr int kWeights = 1;
   constexpr int kCompute = 2;
-  // A buffer that is made of several passes the call on to each.
+  // A buffer that is made of several passes the call on to each part. Only the outer call counts.
   if (this_thread.is_setting_use) return;
   this_thread.is_setting_use = true;
   call.run();
@@ -83,8 +85,8 @@ void on_set_use(Call& call, Buffer* buffer, int use) {
 
 void on_allocate_tensors(Call& call) { this_thread.last_for_tensors = call.run<Buffer*>(); }
 
-// A cache has no use of its own to be known by. But it alone is cleared as soon as its tensors are
-// placed.
+// ggml has no usage value for a KV cache. But only a cache's buffer is cleared right after its
+// tensors are allocated, which identifies it.
 void on_clear(Call& call, Buffer* buffer) {
   call.run();
   if (buffer != this_thread.last_for_tensors) return;

@@ -12,7 +12,7 @@
 
 namespace lmprof::probe::ggml {
 
-// As device.cpu_features names them.
+// Uses the same names as the property device.cpu_features, so that the two can be compared.
 void record_cpu_features(Id context, const Module& cpu) {
   constexpr std::array kFeatures = {"sse3", "avx",     "avx2",       "avx512",
                                     "neon", "dotprod", "matmul_int8"};
@@ -29,8 +29,8 @@ void record_cpu_features(Id context, const Module& cpu) {
   set_property(context, "engine.cpu_features", is_known && list[0] == '\0' ? "none" : list.data());
 }
 
-// The command may have narrowed them, as taskset does. But where OpenMP binds threads, this
-// thread's are not the process's.
+// The command may have fewer CPUs than the recorder, as under taskset. If OpenMP binds threads to
+// CPUs, this thread's affinity is not the process's, and nothing is recorded.
 void record_usable_cpus(Id context) {
   const KeepErrno keep_errno;
   for (const char* binding : {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"}) {

@@ -1,4 +1,5 @@
-// What the engines on ggml record alike about their build and their CPUs.
+// Records which CPU features ggml was built to use, and how many CPUs the process may run on. All
+// engines on ggml share this.
 #pragma once
 
 #include "probe/hooks/module.h"
@@ -6,7 +7,7 @@
 
 namespace lmprof::probe::ggml {
 
-// `cpu` is the CPU back end.
+// `cpu` is the library of the CPU back end.
 void record_cpu_features(Id context, const Module& cpu);
 void record_usable_cpus(Id context);
 

@@ -15,8 +15,9 @@ namespace {
   if (lane.is_recording()) lane.start_node(node);
 }
 
-// ggml_compute_forward is inlined, but it offers each node, or the first of a fused pair, to a
-// function that has a slot.
+// Marks the start of a node. ggml_compute_forward itself is inlined and can't be hooked. But it
+// passes each node to ggml_cpu_extra_compute_forward, and the first of a fused pair to another
+// function. Both of those have import slots.
 struct OnNode {
   [[gnu::always_inline]] static Results around(auto run, const void* params, const void* node) {
     Lane& lane = this_lane;
@@ -29,7 +30,7 @@ struct OnNode {
   }
 };
 
-// A type of its own gives it thunks of its own, for as many copies of ggml.
+// A separate type, so that this hook gets its own set of thunks for the copies of ggml.
 struct OnFusedPair : OnNode {};
 
 struct OnBarrier {

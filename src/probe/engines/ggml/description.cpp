@@ -15,7 +15,8 @@ namespace {
 constexpr std::size_t kDescribedInputs = std::tuple_size_v<decltype(abi::NodeInfo::inputs)>;
 
 std::atomic<std::uint32_t> allocations = 1;
-// A collision only describes a graph again.
+// The graphs that have been described, by their hash. If two share an entry, one is merely
+// described again.
 std::array<std::atomic<std::uint64_t>, 8192> described;
 constinit StaticName embedding_step{"embedding"};
 
@@ -95,7 +96,8 @@ bool describe_once(Library& library, Nodes nodes, NameId backend, const GraphIde
     return false;
   }
   ring->append_struct(record);
-  // Exactly as many as promised, even if a cached identity no longer fits the graph.
+  // The record's size is fixed already. So exactly that many nodes are written, padded if a cached
+  // identity no longer fits the graph.
   std::uint32_t written = 0;
   int layer = -1;
   const bool goes_by_weights = names_only_weights(nodes);

@@ -1,4 +1,6 @@
-// Describes each distinct graph to the recorder, once in a generation (see abi/session.h).
+// Describes a graph's nodes (names, ops, layers and shapes) to the recorder. Each distinct graph is
+// described once in each generation (see graph_generation in abi/session.h), and its runs then
+// refer to it by a hash.
 #pragma once
 
 #include <array>
@@ -17,14 +19,16 @@ struct GraphIdentity {
 
 GraphIdentity identify(Library& library, Nodes nodes, NameId backend);
 
-// A hash that changes when the recorder needs to be told about the graph again.
+// Combines the graph's hash with the generation. So it changes when the graph must be described
+// again.
 std::uint64_t in_this_generation(const GraphIdentity& identity);
 
 // False if the ring had no room for the description.
 bool describe_once(Library& library, Nodes nodes, NameId backend, const GraphIdentity& identity);
 
-// Identifying reads every node, from a cold cache. The scheduler reuses a graph for many tokens and
-// allocates it again whenever it changes, so an identity holds until the next allocation.
+// Remembers graphs' identities, since computing one reads every node from a cold cache. The
+// scheduler reuses a graph for many tokens, and allocates it again whenever it changes. So an
+// identity holds until the next allocation.
 class IdentityCache {
  public:
   static void forget_all();

@@ -10,7 +10,8 @@
 namespace lmprof::probe::ggml {
 namespace {
 
-// More than the back end fuses. A question about any other tensor is not about the next group.
+// More nodes than the back end ever fuses into one group. A call of ggml_is_empty on a tensor
+// further ahead has some other purpose, and is ignored.
 constexpr std::size_t kLargestGroup = 24;
 
 struct DeviceRun {
@@ -21,12 +22,13 @@ struct DeviceRun {
 };
 
 thread_local constinit DeviceRun this_run{};
-// A collision only writes a course again.
-std::array<std::atomic<std::uint64_t>, 1024> written_courses;
+// A hash of the groups last written for each graph. If two graphs share an entry, their groups are
+// merely written again.
+std::array<std::atomic<std::uint64_t>, 1024> written_groups;
 
 void follow(Run& run, const Tensor* node) {
   std::size_t& groups = this_run.groups;
-  // Older releases go through the graph twice, and record only the second time.
+  // Release 5649 goes through the graph twice, and records dispatches only the second time.
   if (node == run.nodes.front() && timed_operations() == this_run.operations_before) groups = 0;
   const std::size_t from = groups > 0 ? run.group_starts[groups - 1] + 1 : 0;
   const Nodes next =
@@ -58,16 +60,16 @@ void end_device_run() {
   if (run == nullptr || groups == 0) return;
   set_node(0, 0);
   std::span starts(run->group_starts.data(), groups);
-  // If the questions did not lead to the end, this release asks them for some other reason.
+  // If the calls of ggml_is_empty did not reach the graph's end, this release makes them for some
+  // other reason, and the groups are unknown.
   if (starts.back() + kLargestGroup < run->nodes.size()) starts = {};
-  std::uint64_t course = described_as;
-  for (const std::uint32_t index : starts) course = mix(course, index);
-  std::atomic<std::uint64_t>& written =
-      written_courses[run->identity.hash % written_courses.size()];
-  if (written.load(std::memory_order_relaxed) != course &&
-      emit(abi::Room::kDescription, now(), abi::CourseRecord{run->identity.hash},
+  std::uint64_t groups_hash = described_as;
+  for (const std::uint32_t index : starts) groups_hash = mix(groups_hash, index);
+  std::atomic<std::uint64_t>& written = written_groups[run->identity.hash % written_groups.size()];
+  if (written.load(std::memory_order_relaxed) != groups_hash &&
+      emit(abi::Room::kDescription, now(), abi::FusedGroupsRecord{run->identity.hash},
            std::as_bytes(starts))) {
-    written.store(course, std::memory_order_relaxed);
+    written.store(groups_hash, std::memory_order_relaxed);
   }
 }
 

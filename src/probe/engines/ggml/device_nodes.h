@@ -1,6 +1,6 @@
-// Tells which node each of a Vulkan split's dispatches works on. The back end labels none, but it
-// asks ggml_is_empty about a node just before it records that node's dispatches. Nodes that it
-// skips were fused into the one before.
+// Finds out which graph node each dispatch of ggml's Vulkan back end works on. The back end doesn't
+// label its dispatches. But it calls ggml_is_empty on a node just before it records that node's
+// dispatches, and a hook sees that call. A node that it skips was fused into the one before.
 #pragma once
 
 #include "probe/engines/ggml/lanes.h"

@@ -1,4 +1,5 @@
-// ggml's graphs, nodes and buffers, whichever program runs them. The engines on it add the phases.
+// The hooks on ggml itself: its graphs, nodes and buffers, whichever program runs them. The engines
+// that are built on ggml, such as llama.cpp, add the phases.
 #pragma once
 
 #include "probe/engines/engine.h"

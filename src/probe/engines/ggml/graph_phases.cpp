@@ -17,7 +17,7 @@ namespace {
 struct ThreadState {
   Id phase;
   GraphContext* context;
-  Ticks returned;  // of a graph that a device still works on
+  Ticks returned;  // when the call returned, for a graph that a device still works on
 };
 
 std::array<GraphReader, 16> graph_readers;
@@ -39,7 +39,7 @@ GraphContext* context_of_program(const void* function) {
 void end_unless_queued(const abi::PhaseEndRecord& end) {
   if (end.phase == 0 || end.failed != 0 || !has_queued_work()) return end_phase(end);
   this_thread.returned = end.time;
-  linger(graph_name.id(), end);
+  defer_phase_end(graph_name.id(), end);
 }
 
 std::optional<GraphPhase> phase_of(const void* function, Graph* graph) {
@@ -101,7 +101,8 @@ void GraphCall::finish(int status) {
 
 void record_cpu_run(const void* function, int threads) {
   GraphContext* context = this_thread.context;
-  // A graph with little to share out is planned for fewer threads than were asked for.
+  // Only the largest count is kept, since ggml plans a small graph for fewer threads than were
+  // asked for.
   if (context == nullptr || this_thread.phase != engine_phase() || threads <= context->threads)
     return;
   if (context->threads.exchange(threads) == 0) {
@@ -113,9 +114,10 @@ void record_cpu_run(const void* function, int threads) {
 }
 
 void end_awaited_graph(Id phase, Ticks wait_begin, Ticks end) {
-  if (phase != this_thread.phase || !reclaim_lingering_phase(phase)) return;
-  emit(abi::Room::kPhase, end,
-       abi::SpanRecord{this_thread.returned, wait_begin, phase, 0, abi::SpanKind::kAway});
+  if (phase != this_thread.phase || !reclaim_deferred_phase(phase)) return;
+  emit(
+      abi::Room::kPhase, end,
+      abi::SpanRecord{this_thread.returned, wait_begin, phase, 0, abi::SpanKind::kResultUnclaimed});
   end_phase({.time = end, .phase = phase, .calls = 1});
 }
 

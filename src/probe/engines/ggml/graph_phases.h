@@ -1,5 +1,6 @@
-// A graph that runs outside any phase gets one: an engine's, if a reader knows the graph, or else a
-// phase of its own.
+// Gives a phase to each ggml graph that runs outside any engine's hooked call. Engines that show
+// only their graphs, such as ollama, add a reader that recognises theirs. Any other graph becomes a
+// phase called "graph".
 #pragma once
 
 #include <atomic>
@@ -26,11 +27,11 @@ struct GraphPhase {
   void (*end)(const abi::PhaseEndRecord&) = end_phase;
 };
 
-// Begins the phase of a graph that is about to run, if the graph is its engine's. `function` is any
-// of the ggml that runs it.
+// If the graph that is about to run belongs to the reader's engine, begins its phase. `function` is
+// any function of the copy of ggml that runs it.
 using GraphReader = std::optional<GraphPhase> (*)(const void* function, Graph* graph);
 
-// Before any hook can run. Readers are asked in the order in which they were added.
+// Call it before any hook can run. Readers are asked in the order in which they were added.
 void add_graph_reader(GraphReader reader);
 
 // For readers. `context` may be null.
@@ -40,10 +41,11 @@ GraphPhase begin_graph_phase(StaticName& name, GraphContext* context, Ticks begi
 inline constinit StaticName graph_name{"graph"};
 
 // Says that the process has an engine with contexts of its own. Its other graphs, such as an image
-// encoder's, then join those in the report, and don't make a segment called ggml.
+// encoder's, are then reported with those contexts, and not as a separate engine called ggml.
 void announce_engine();
 
-// Lives in a hook around the run of a graph, whose frame it is given.
+// Begins and ends the phase of one graph, if it needs one. A hook makes it before it runs the
+// graph, and passes its own frame address.
 class GraphCall {
  public:
   GraphCall(const void* function, Graph* graph, const void* frame);
@@ -54,11 +56,12 @@ class GraphCall {
   std::optional<GraphPhase> phase_;
 };
 
-// Tells the context of the running graph how the CPU back end, which holds `function`, runs it.
+// Records the number of threads and the CPU features for the running graph's context. `function` is
+// any function of the CPU back end.
 void record_cpu_run(const void* function, int threads);
 
-// Ends a graph's phase if that only waited for the device. `wait_begin` is when the program began
-// to wait.
+// Ends a graph's phase that was kept open until the device had done its work. `wait_begin` is when
+// the program began to wait for that.
 void end_awaited_graph(Id phase, Ticks wait_begin, Ticks end);
 
 }  // namespace lmprof::probe::ggml

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "probe/runtime/atomics.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::ggml {
@@ -11,8 +12,8 @@ namespace {
 constinit std::array<Run, 64> runs{};
 std::atomic<std::size_t> runs_in_use_below = 0;
 
-// Enough for a start and three barriers a node, so that a run is nearly always kept or dropped
-// whole.
+// The room that a lane asks for before it begins: a start and three barriers for each node. So a
+// full ring nearly always drops a run as a whole.
 std::size_t expected_words(const Run& run, std::uint32_t lanes) {
   constexpr std::size_t kMost = abi::ring_bytes(abi::kMostHalvings) / sizeof(abi::Word) / 4;
   return std::min(run.nodes.size() * (lanes > 1 ? 7 : 1), kMost);
@@ -23,9 +24,7 @@ std::size_t expected_words(const Run& run, std::uint32_t lanes) {
 Run* take_run() {
   for (std::size_t index = 0; index < runs.size(); ++index) {
     if (runs[index].taken.test_and_set(std::memory_order_acquire)) continue;
-    std::size_t bound = runs_in_use_below.load();
-    while (bound <= index && !runs_in_use_below.compare_exchange_weak(bound, index + 1)) {
-    }
+    raise_to(runs_in_use_below, index + 1);
     return &runs[index];
   }
   return nullptr;
@@ -75,7 +74,8 @@ void Lane::join(const Run& run, std::uint32_t lane, std::uint32_t lanes) {
 void Lane::cut() {
   const Ticks time = now();
   ring_->write(abi::Room::kClosing, time, abi::LaneEndRecord{.time = time, .cut = 1});
-  // Views are among the nodes that remain, so this can only overstate.
+  // The nodes that remain include views, which are no kernels. So the count may be too high, but
+  // never too low.
   ring_->count_lost_kernels(
       std::min<std::size_t>(nodes_.size() - next_node_ + 1, run_->identity.kernels));
   ring_ = nullptr;

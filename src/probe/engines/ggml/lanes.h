@@ -1,4 +1,6 @@
-// A run is one execution of a graph. A lane is one thread's share of it, written as stamps.
+// Writes the stamps that time ggml's nodes on the CPU. A run is one execution of a graph. A lane is
+// one thread's share of a run, with a stamp at the start of each node and at the end of each
+// barrier wait.
 #pragma once
 
 #include <atomic>
@@ -8,7 +10,7 @@
 
 namespace lmprof::probe::ggml {
 
-// Filled in by the thread that starts it, and read by its workers.
+// The thread that starts a run fills this in, and ggml's worker threads read it.
 struct alignas(128) Run {
   std::atomic<const Tensor*> first_kernel;  // how workers recognise their run
   std::atomic<std::uint64_t> serial;        // changes when the run ends
@@ -47,8 +49,9 @@ class Lane {
       return;
     }
     next_node_ = index + 1;
-    // The end of the barrier after one node is the start of the next. That needs the barrier to be
-    // hooked, and some compilers inline it: then the first node is followed by none.
+    // The end of the barrier after one node also serves as the start of the next, which saves
+    // reading the clock. That needs the barrier to be hooked, and some compilers inline it. This
+    // shows as a node that no wait follows.
     if (wait_end_ == 0 && node_start_ != 0) barriers_end_nodes_ = false;
     node_start_ = barriers_end_nodes_ && wait_end_ != 0 ? wait_end_ : now();
     wait_end_ = 0;
@@ -66,8 +69,8 @@ class Lane {
     write(abi::make_stamp(abi::Tag::kWaitEnd, wait_end_, static_cast<std::uint32_t>(wait)));
   }
 
-  // For the thread that started the run. Gives the time from which its kernels went unrecorded,
-  // or 0 if none did.
+  // Ends the lane of the thread that started the run. Gives the time from which its kernels went
+  // unrecorded, or 0 if all were recorded.
   Ticks finish(Ticks run_begin, Ticks run_end, bool failed);
 
  private:
@@ -93,7 +96,8 @@ inline thread_local constinit Lane this_lane;
 // The frame of the hook around the split that this thread is running, or null.
 inline thread_local constinit const void* split_frame = nullptr;
 
-// If so, a back end is calling others, all of whose work belongs to its own split.
+// Whether the hook with this frame runs inside a split. A back end is then calling another one, and
+// that work is part of the outer split.
 inline bool is_inside_split(const void* frame) {
   return split_frame != nullptr && frame < split_frame;
 }

@@ -6,8 +6,8 @@
 namespace lmprof::probe::ggml {
 namespace {
 
-// Older releases have no version to ask for, so this checks the size and the last field that is
-// read. A change anywhere before the name moves it.
+// Not every release has a version to ask for. So this checks the struct's size, and the offset of
+// the name. That is the last field that the probe reads, so any change before it would move it.
 bool has_known_layout(const Functions& ggml) {
   if (ggml.tensor_overhead == nullptr || ggml.tensor_name == nullptr ||
       ggml.tensor_overhead() != kObjectHeaderBytes + sizeof(Tensor)) {

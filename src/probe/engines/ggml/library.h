@@ -1,4 +1,5 @@
-// The functions of one copy of libggml-base.
+// Reads graphs and tensors through the functions of one copy of libggml-base, after checking that
+// the copy lays its tensors out as tensor.h does.
 #pragma once
 
 #include <bitset>
@@ -10,7 +11,8 @@ namespace lmprof::probe::ggml {
 
 using Nodes = std::span<const Tensor* const>;
 
-// Null where a release lacks one. Programs carry this compiled in, as part of LinkedFunctions.
+// A function is null if the release lacks it. Programs have this layout compiled in, as part of
+// LinkedFunctions, so it must not change.
 struct Functions {
   const char* (*backend_name)(Backend*);
   std::size_t (*bytes)(const Tensor*);
@@ -27,9 +29,11 @@ class Library {
   Library() = default;
   explicit Library(const Functions& functions);
 
-  // Switches to the libggml-base of `function`, unless that is the one from the last call.
+  // Switches to the libggml-base that `function` belongs to or is linked to. Cheap if that is the
+  // same as in the last call.
   void select(const void* function);
-  // In place of `select`'s look at the library: finds out from a graph whether nodes have flags.
+  // Finds out from a graph whether this release marks the nodes to compute with a flag. For a
+  // static ggml, where `select` can't look that up.
   void learn_flags_from(Nodes nodes);
 
   // Whether Tensor has this release's layout. If not, only backend_name may be called.
@@ -50,16 +54,17 @@ class Library {
 
   // False for views, and branches that are switched off.
   bool is_computed(const Tensor& node);
-  // False for empty tensors too.
+  // As is_computed, and false for empty tensors too.
   bool does_work(const Tensor& node);
 
  private:
   Functions functions_{};
   const void* selected_by_ = nullptr;
   bool layout_is_known_ = false;
-  bool has_compute_flag_ = false;  // before that flag, all nodes were computed
+  bool has_compute_flag_ = false;  // a release without the flag computes all nodes
   std::uint32_t selected_in_epoch_ = 0;
-  // Bits, since each thread has a Library, and a probe that is loaded late gets little static TLS.
+  // Bit sets keep this small. Each thread has a Library, and a probe that is loaded late gets
+  // little static TLS.
   std::bitset<256> seen_ops_;
   std::bitset<256> view_ops_;
 };

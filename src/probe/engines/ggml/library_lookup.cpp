@@ -1,6 +1,5 @@
 #include "probe/engines/ggml/library_lookup.h"
 
-#include <cstdio>
 #include <cstring>
 
 #include "probe/engines/ggml/library.h"
@@ -12,7 +11,8 @@ Module base_module(const void* function) {
   constexpr const char* kOfBase = "ggml_type_name";
   const Module module = module_containing(function);
   if (module.find(kOfBase) != nullptr) return module;
-  // Of several copies, only the caller's own slot tells the right one. It may not be bound yet.
+  // If several copies are loaded, the caller's own import slot points at the right one. If the
+  // loader has not bound that slot yet, the first copy is taken.
   const void* bound = nullptr;
   module.for_each_slot([&](const char* symbol, void** slot) {
     if (std::strcmp(symbol, "ggml_nbytes") == 0 && !module.contains(*slot)) bound = *slot;
@@ -31,7 +31,8 @@ std::string_view version_of(const Module& base) {
 
 void Library::select(const void* function) {
   const std::uint32_t epoch = unload_epoch.load(std::memory_order_relaxed);
-  // Nothing can be looked up in a torn list, so there the last answer stands.
+  // After a fork during a dlclose, the list of modules can't be read (see module_list_is_torn), so
+  // the last answer stays.
   if (function == selected_by_ && (epoch == selected_in_epoch_ || module_list_is_torn)) [[likely]] {
     return;
   }
@@ -48,16 +49,14 @@ void Library::select(const void* function) {
   *this = Library(found);
   selected_by_ = function;
   selected_in_epoch_ = epoch;
-  // The flag came with this function.
+  // The release that added kMustComputeFlag also added this function.
   has_compute_flag_ = module.find("ggml_build_forward_select") != nullptr;
   if (layout_is_known_) return;
   const std::string_view version = version_of(module);
-  std::array<char, 256> text{};
-  std::snprintf(text.data(), text.size(),
-                "%s%.32s has a tensor layout that lmprof doesn't know, so its ops were not read. A "
-                "newer lmprof may know it.",
-                version.empty() ? "This ggml release" : "ggml ", version.data());
-  note(text.data());
+  note_formatted(
+      "%s%.32s has a tensor layout that lmprof doesn't know, so its ops were not read. A "
+      "newer lmprof may know it.",
+      version.empty() ? "This ggml release" : "ggml ", version.data());
 }
 
 }  // namespace lmprof::probe::ggml

@@ -1,4 +1,4 @@
-// Finds a ggml that is a shared library.
+// Finds the libggml-base among the loaded libraries, and reads its version.
 #pragma once
 
 #include <string_view>
@@ -14,7 +14,7 @@ Module base_module(const void* function);
 // most gave true for success, or nothing at all.
 bool gives_statuses(const Module& base);
 
-// Empty where it doesn't say.
+// Empty if the library doesn't give its version.
 std::string_view version_of(const Module& base);
 
 }  // namespace lmprof::probe::ggml

@@ -1,14 +1,12 @@
 // What the hooks around the loading of llama.cpp's and whisper.cpp's models share.
 #pragma once
 
-#include <cstring>
-
 #include "probe/engines/ggml/graph_phases.h"
 #include "probe/hooks/patcher.h"
 
 namespace lmprof::probe::ggml {
 
-// Runs a call that gives null if it fails.
+// Runs a call that loads something as a load phase. The call gives null if it fails.
 template <class Loaded>
 Loaded* run_as_load_phase(Call& call) {
   const void* frame = __builtin_frame_address(0);
@@ -21,11 +19,6 @@ Loaded* run_as_load_phase(Call& call) {
   leave_call();
   end_phase({.time = now(), .phase = phase, .calls = 1, .failed = result == nullptr});
   return result;
-}
-
-inline const char* file_name_in(const char* path) {
-  const char* slash = std::strrchr(path, '/');
-  return slash != nullptr ? slash + 1 : path;
 }
 
 }  // namespace lmprof::probe::ggml

@@ -1,5 +1,5 @@
-// Shows the CPU back end's nodes to the tool of `record --emit`. These hooks wrap the others, and
-// are installed only then, so that the hot path has no test for it.
+// Reports the CPU back end's nodes to the other profiler of `record --emit`. These hooks wrap the
+// normal ones, and are installed only with --emit, so that the hot path needs no test for it.
 #include <utility>
 
 #include "probe/engines/ggml/engine.h"
@@ -16,7 +16,8 @@ void end_node() {
   if (std::exchange(is_in_node, false)) mirror->pop();
 }
 
-// Only the thread that started the run can tell when its last node ends.
+// Reports nodes only on the thread that started the run, since a worker can't tell when its last
+// node ends.
 void on_node(Call&, const ComputeParams*, const Tensor* node) {
   const Library* library = library_of_split();
   if (library == nullptr || !library->layout_is_known()) return;

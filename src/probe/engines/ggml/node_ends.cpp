@@ -28,15 +28,16 @@ NodeEnds::NodeEnds(const Library& library, Graph* graph)
 
 NodeEnds::~NodeEnds() { std::free(times_); }
 
-std::size_t NodeEnds::follow(Course course, auto visit) {
+std::size_t NodeEnds::follow(Reported reported, auto visit) {
   const auto is_op = [&](std::size_t index, std::string_view op) {
     return index < nodes_.size() && library_.op_name(*nodes_[index]) == op;
   };
   std::size_t steps = 0;
   for (std::uint32_t index = 0; index < nodes_.size(); ++index) {
-    if (course != Course::kEveryNode && !library_.is_computed(*nodes_[index])) continue;
+    if (reported != Reported::kEveryNode && !library_.is_computed(*nodes_[index])) continue;
     visit(index, steps++);
-    if (course == Course::kWithFusedPairs && is_op(index, "RMS_NORM") && is_op(index + 1, "MUL") &&
+    if (reported == Reported::kWithFusedPairs && is_op(index, "RMS_NORM") &&
+        is_op(index + 1, "MUL") &&
         (nodes_[index + 1]->sources[0] == nodes_[index] ||
          nodes_[index + 1]->sources[1] == nodes_[index])) {
       ++index;
@@ -45,16 +46,16 @@ std::size_t NodeEnds::follow(Course course, auto visit) {
   return steps;
 }
 
-bool NodeEnds::write_lane(Course course, Ticks end) {
+bool NodeEnds::write_lane(Reported reported, Ticks end) {
   abi::RingWriter* ring = thread_ring();
   const abi::LaneBeginRecord lane{.graph = identity_.hash, .setup = setup_, .phase = phase_};
-  // The run may have outlasted its graph's description.
+  // Describes the graph again if the recorder has begun a new generation during the run.
   if (ring == nullptr || !describe_once(library_, nodes_, cpu_name.id(), identity_) ||
       !ring->has_room(abi::Room::kKernel, count_) ||
       !ring->write(abi::Room::kKernel, begin_, lane)) {
     return false;
   }
-  follow(course, [&](std::uint32_t index, std::size_t step) {
+  follow(reported, [&](std::uint32_t index, std::size_t step) {
     ring->stamp(
         abi::make_stamp(abi::Tag::kNodeStart, step == 0 ? begin_ : times_[step - 1], index));
   });
@@ -67,12 +68,13 @@ void NodeEnds::write(bool failed) {
   if (identity_.kernels == 0) return;
   StaticName* reason = failed              ? &reasons::aborted
                        : times_ == nullptr ? &reasons::lost
-                                           : &reasons::unknown_course;
-  // Each course leaves out more than the one before, so only one can fit unless they are the same.
-  for (const Course course :
-       {Course::kEveryNode, Course::kComputedNodes, Course::kWithFusedPairs}) {
-    if (reason != &reasons::unknown_course || follow(course, [](auto...) {}) != count_) continue;
-    if (write_lane(course, end)) return;
+                                           : &reasons::unknown_fusion;
+  // Finds the kind of release by the number of callbacks. Each kind makes fewer than the one
+  // before, so two can only both fit if they mean the same nodes.
+  for (const Reported reported :
+       {Reported::kEveryNode, Reported::kComputedNodes, Reported::kWithFusedPairs}) {
+    if (reason != &reasons::unknown_fusion || follow(reported, [](auto...) {}) != count_) continue;
+    if (write_lane(reported, end)) return;
     reason = &reasons::lost;
   }
   if (abi::RingWriter* ring = thread_ring(); ring != nullptr && reason == &reasons::lost)

@@ -1,4 +1,6 @@
-// One run of a graph on the CPU, timed from the moments at which its first thread ended a node.
+// Times one run of a graph in a static ggml (see attachment.h). All that is seen there is a
+// callback after each node, on the first thread. This collects those times, and then works out
+// which nodes they belong to.
 #pragma once
 
 #include "probe/engines/ggml/description.h"
@@ -21,12 +23,13 @@ class NodeEnds {
   void write(bool failed);
 
  private:
-  // Which nodes a release of ggml reports the end of.
-  enum class Course { kEveryNode, kComputedNodes, kWithFusedPairs };
+  // Which nodes are followed by the callback. That differs between releases of ggml.
+  enum class Reported { kEveryNode, kComputedNodes, kWithFusedPairs };
 
-  // Calls visit(its first node, its number) for each step of the course, and gives their number.
-  std::size_t follow(Course course, auto visit);
-  bool write_lane(Course course, Ticks end);
+  // Calls visit(node index, callback number) for each callback that a release of that kind would
+  // make, and gives their count.
+  std::size_t follow(Reported reported, auto visit);
+  bool write_lane(Reported reported, Ticks end);
 
   Library library_;
   Nodes nodes_;

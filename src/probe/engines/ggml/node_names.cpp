@@ -22,7 +22,8 @@ LayerMark number_at(std::string_view name, std::size_t begin) {
   return mark.end == begin ? LayerMark{} : mark;
 }
 
-// "ffn_up-3" and "cache_k_l3", either of which ggml may follow with " (view)" and the like.
+// Finds the layer at the end of a name such as "ffn_up-3" or "cache_k_l3". ggml may add " (view)"
+// and the like after it.
 LayerMark find_suffix(std::string_view name) {
   const std::size_t end = std::min(name.find(" ("), name.size());
   std::size_t digits = end;
@@ -95,7 +96,8 @@ std::string_view name_without_layer(const Tensor& node, NameBuffer& buffer) {
 int layer_of(const Tensor& node, int previous_layer) {
   constexpr int kMaxDepth = 4;
   const int layer = infer_layer(node, kMaxDepth);
-  // A layer also works on its residual, which bears the name of the layer before.
+  // An unnamed node is never in an earlier layer than the node before it. It may seem so, because
+  // its input is the residual, which has the previous layer's name.
   return is_unnamed(node.name()) && layer >= 0 ? std::max(layer, previous_layer) : layer;
 }
 
@@ -104,7 +106,7 @@ bool names_only_weights(std::span<const Tensor* const> nodes) {
   bool has_layer = false;
   for (const Tensor* node : nodes) {
     const std::string_view name = node->name();
-    // A view is named after what it shows.
+    // A view inherits its source's name, as in "x (view)", so it doesn't count as a named node.
     if (!is_unnamed(name) && name.find(" (") == std::string_view::npos) return false;
     has_embedding = has_embedding || weight_of(*node).starts_with("token_embd");
     has_layer = has_layer || weight_of(*node).starts_with("blk.");
@@ -114,7 +116,8 @@ bool names_only_weights(std::span<const Tensor* const> nodes) {
 
 NodePlace place_by_weights(std::span<const Tensor* const> nodes, int previous_layer) {
   std::string_view weight = weight_of(*nodes[0]);
-  // A norm opens a layer, and its weight comes with the node after it.
+  // A norm is the first node of a layer, but has no weight itself. It takes that of the
+  // multiplication after it.
   if (weight.empty() && nodes.size() > 1 && nodes[1]->sources[0] == nodes[0] &&
       weight_of(*nodes[1]).ends_with("norm.weight") && nodes[0]->sources[1] == nullptr) {
     weight = weight_of(*nodes[1]);

@@ -1,4 +1,6 @@
-// Reads a node's layer out of llama.cpp's naming habits, or out of GGUF's names for weights.
+// Works out a ggml node's layer and its name without the layer. It goes by the names that llama.cpp
+// gives to nodes, such as "ffn_up-3", or else by GGUF's names for weights, such as
+// "blk.3.ffn_up.weight".
 #pragma once
 
 #include <array>
@@ -26,7 +28,8 @@ struct NodePlace {
   int layer;
 };
 
-// For such a graph, of the first of `nodes`, which are those that remain to run.
+// For a graph that names only its weights: the name and layer of nodes[0]. `nodes` are those that
+// remain to run.
 NodePlace place_by_weights(std::span<const Tensor* const> nodes, int previous_layer);
 
 }  // namespace lmprof::probe::ggml

@@ -19,7 +19,7 @@ namespace {
 
 using PathBuffer = std::array<char, PATH_MAX>;
 
-// As a whole value, in conda's JSON or pip's CSV.
+// Whether `value` occurs as a whole field in conda's JSON or pip's CSV.
 bool has_value(std::string_view list, std::string_view value) {
   const auto is_edge = [&](std::size_t place) {
     return place >= list.size() || std::strchr("\",:} \r\n", list[place]) != nullptr;
@@ -31,7 +31,8 @@ bool has_value(std::string_view list, std::string_view value) {
   return false;
 }
 
-// The size tells the package's file from a build that was copied over it.
+// Whether the package lists that path and that size. The size rules out another build that was
+// copied over the package's file.
 bool lists_file(const char* list_file, std::string_view path, long long bytes) {
   const int descriptor = open(list_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) return false;

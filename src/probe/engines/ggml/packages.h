@@ -1,5 +1,5 @@
-// Which package installed a file. A packaged build seldom knows its release: conda-forge's
-// llama.cpp 9222 calls itself build 1. The package manager's records do.
+// Finds out which conda or pip package installed a file, to learn the engine's release. A packaged
+// build seldom knows that itself: conda-forge's llama.cpp 9222 calls itself build 1.
 #pragma once
 
 #include <array>
@@ -8,9 +8,9 @@
 namespace lmprof::probe::ggml {
 
 struct PackageManager {
-  int depth;            // the folders between the root that its records start from, and the file
-  const char* records;  // their folder, in that root
-  const char* list;     // of the package's files, after the record's name
+  int depth;            // how many folders lie between the package's root and the file
+  const char* records;  // the folder in that root with a record for each package
+  const char* list;     // added to a record's path, gives its list of files
 };
 
 inline constexpr PackageManager kConda{1, "conda-meta", ""};

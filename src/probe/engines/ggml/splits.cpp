@@ -21,7 +21,8 @@ struct ThreadState {
   QueuedWork queued;
   Ticks queued_work_end;
   Run* run;
-  // The scheduler says when a graph changes, so its splits need not be read again for every run.
+  // Set inside the scheduler's call. Its splits can use cached identities, since the scheduler
+  // shows when a graph changes.
   const void* scheduler_frame;
   const Scheduler* last_scheduler;
 };
@@ -37,7 +38,7 @@ constinit StaticName output_copy{"output copy"};
 struct Split {
   Call* call;
   Backend* backend;
-  bool is_on_cpu;  // and has no back end
+  bool is_on_cpu;  // ggml_graph_compute was called directly, without a back end
   Graph* graph;
   Id phase;
   bool graph_is_scheduled;
@@ -129,7 +130,8 @@ int queue_on_device(const Split& split, std::string_view name, bool record) {
   return status;
 }
 
-// Not inlined, so that its frame lies inside a phase that its caller has entered.
+// Not inlined: nesting is judged by frame addresses, so this needs a frame deeper than that of the
+// phase that its caller has entered.
 [[gnu::hot, gnu::noinline]] int run_split(Split split) {
   const void* frame = __builtin_frame_address(0);
   const PhaseCall* call = current_call(frame);
@@ -168,7 +170,8 @@ void on_split(Call& call, Backend* backend, Graph* graph) {
                                                      frame < this_thread.scheduler_frame}));
 }
 
-// The CPU back end ends up here, and a program may also call it without one.
+// The hook on ggml_graph_compute. The CPU back end calls that inside a split, and a program may
+// also call it directly.
 void on_cpu_graph(Call& call, Graph* graph, Plan* plan) {
   if (plan == nullptr) return;
   const void* frame = __builtin_frame_address(0);
@@ -192,7 +195,8 @@ void on_schedule(Call& call, Scheduler* scheduler, Graph* graph) {
   graph_call.finish(status);
 }
 
-// These run one of the above and then wait for the device, which belongs to the graph's phase.
+// The hook on the synchronous functions. They call an asynchronous one and then wait for the
+// device, and that wait belongs to the graph's phase.
 void on_awaited_graph(Call& call, void* /*runner*/, Graph* graph) {
   GraphCall graph_call(call.function(), graph, __builtin_frame_address(0));
   graph_call.finish(call.run<int>());

@@ -1,7 +1,10 @@
-// The scheduler cuts a graph into splits, one back end each. CPU and BLAS splits are timed node by
-// node. Any other back end only queues its work. Unless a GPU API's collector times that, it is one
-// opaque span. A graph that is handed straight to a back end, or to the CPU's own function, is one
-// split.
+// The hooks around each run of a ggml graph. ggml's scheduler cuts a graph into splits, each of
+// which runs on one back end. A graph that goes straight to a back end, or to ggml_graph_compute,
+// counts as one split.
+//
+// CPU and BLAS splits are timed node by node. Any other back end only queues its work on a device.
+// A GPU API's collector may time that. If none does, the work becomes one opaque span, which lasts
+// until the program has waited for it.
 #pragma once
 
 #include "probe/engines/ggml/library.h"
@@ -21,16 +24,18 @@ struct QueuedWork {
 // The scheduler that last ran a graph on this thread, or null if none has since the last call.
 const Scheduler* take_last_scheduler();
 
-// The ggml of `function`, until this thread meets another.
+// The copy of ggml that `function` belongs to. The reference is valid until this thread uses
+// another copy.
 const Library& library_of(const void* function);
 // The ggml whose split this thread is running, or null.
 const Library* library_of_split();
 
 bool has_queued_work();
-// Takes the calling thread's queued work for done. `wait_begin` is when the program began to wait
-// for it, if it did.
+// Records that the calling thread's queued work is done. `wait_begin` is when the program began to
+// wait for it, if it did.
 void end_queued_work(Ticks wait_begin = 0);
-// Passes the calling thread's queued work to whoever will see the wait for it.
+// Hands the calling thread's queued work over to a caller that will see the wait for it, and will
+// then call finish_queued_work.
 QueuedWork take_queued_work();
 void finish_queued_work(const QueuedWork& work, Ticks end);
 

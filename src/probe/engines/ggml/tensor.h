@@ -1,4 +1,5 @@
-// ggml's own structs, as far as the probe reads them. Library checks the layout before any is read.
+// ggml's own structs, as far as the probe reads them. Library::layout_is_known must be checked
+// before any of them is read.
 #pragma once
 
 #include <array>
@@ -37,7 +38,8 @@ struct Tensor {
 // What ggml_tensor_overhead counts beyond the tensor.
 inline constexpr std::size_t kObjectHeaderBytes = 32;
 
-// The start of ggml_cgraph. The probe itself asks the library instead.
+// The start of ggml_cgraph, for validation and calibration. The probe itself reads graphs through
+// the library's functions.
 struct GraphStart {
   std::int32_t size;
   std::int32_t node_count;

@@ -6,6 +6,7 @@
 #include <array>
 #include <span>
 
+#include "probe/runtime/atomics.h"
 #include "probe/runtime/origin.h"
 #include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
@@ -37,7 +38,7 @@ std::atomic<std::uint64_t> dispatches = 0;
 std::atomic<std::uint64_t> doubts = 0;
 std::atomic<NameId> why_unseen = 0;
 
-// Later functions have no bit, and so are never known.
+// Functions beyond the first 64 have no bit, so their kernels never count as known.
 std::uint64_t bit_of(std::uint32_t function) {
   return function < kMostFunctions ? std::uint64_t{1} << function : 0;
 }
@@ -52,9 +53,7 @@ std::uint32_t take_place(OpenCall call) {
   if (!follows_forks.test_and_set()) pthread_atfork(nullptr, nullptr, forget_calls);
   for (std::uint32_t place = 0; place < kMostCalls; ++place) {
     if (OpenCall free{}; !open_calls[place].compare_exchange_strong(free, call)) continue;
-    std::uint32_t used = places_used.load();
-    while (used <= place && !places_used.compare_exchange_weak(used, place + 1)) {
-    }
+    raise_to(places_used, place + 1);
     return place;
   }
   ++calls_without_place;
@@ -65,7 +64,8 @@ void write_span(abi::SpanKind kind, NameId name, Id phase, Ticks begin, Ticks en
   emit(abi::Room::kDescription, end, abi::SpanRecord{begin, end, phase, name, kind});
 }
 
-// Moves when timed work is handed to a GPU, which IREE may leave to a thread of its own.
+// A number that changes whenever timed work is handed to a GPU, even if IREE does that on a thread
+// of its own.
 std::uint64_t gpu_work() { return timed_operations() + session().last_launch.load(); }
 
 NameId why_unobserved(const Call& call, bool failed) {
@@ -126,10 +126,11 @@ Id place_dispatch(Users& users, Ticks begin, Ticks end) {
     if (const OpenCall call = place.load(); call.phase != 0) storage[count++] = call;
   }
   std::span<OpenCall> calls(storage.data(), count);
-  // As in a direct call of VmContext.invoke, or while a module is initialised.
+  // No call is under way that Python reported, as in a direct VmContext.invoke or while a module is
+  // initialised.
   if (calls.empty()) return latest_phase();
 
-  // Gives the calls that it took out.
+  // Narrows `calls` to those that pass the test, unless none does. Gives the calls that it removed.
   const auto keep_if_any = [&](auto is_likely) {
     const auto rest = std::ranges::partition(calls, is_likely);
     if (rest.size() == calls.size()) return std::span<OpenCall>();
@@ -141,7 +142,8 @@ Id place_dispatch(Users& users, Ticks begin, Ticks end) {
     keep_if_any([own = current_origin().phase](OpenCall call) { return call.phase == own; });
     const std::uint64_t ruled_out = known_functions.load() & ~users.load();
     const auto could_be = [&](OpenCall call) { return (bit_of(call.function) & ruled_out) == 0; };
-    // The others share the runtime's workers, and their wait must not pass for host work.
+    // A call that is ruled out was waiting for the shared worker threads meanwhile. That is written
+    // as a wait, so that it doesn't count as host work.
     for (const OpenCall other : keep_if_any(could_be))
       write_span(abi::SpanKind::kDeviceWait, busy.id(), other.phase, begin, end);
   }

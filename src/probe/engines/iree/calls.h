@@ -1,5 +1,6 @@
-// Knows which calls of a model's functions are under way, since the threads that run their
-// dispatches don't.
+// Finds the phase that each of IREE's dispatches belongs to. Python reports when a call of a
+// model's function begins and ends. The dispatches run on worker threads that don't know their
+// caller, so they are matched with the calls that are under way.
 #pragma once
 
 #include <atomic>
@@ -9,10 +10,10 @@
 
 namespace lmprof::probe::iree {
 
-// A bit for each function whose calls have run a kernel.
+// For one kernel: a bit for each of the model's functions that has been seen to run it.
 using Users = std::atomic<std::uint64_t>;
 
-// Python holds it while the call is under way.
+// The state of one call. Python holds it in a buffer while the call is under way.
 struct Call {
   Ticks begin;
   std::uint64_t dispatches_before;
@@ -25,7 +26,7 @@ struct Call {
 };
 static_assert(sizeof(Call) <= 64);
 
-// In the phase that this thread is in. Functions are numbered from zero.
+// Begins a call, in the phase that this thread is in. Functions are numbered from zero.
 void begin_call(Call* call, std::uint32_t function);
 // `began_late` says that some of its dispatches may have run before begin_call.
 void end_call(const Call* call, NameId step, bool failed, bool began_late);
@@ -34,7 +35,8 @@ void end_call(const Call* call, NameId step, bool failed, bool began_late);
 // its time is unobserved in each.
 Id place_dispatch(Users& users, Ticks begin, Ticks end);
 
-// From now on, a call's time outside its recorded dispatches may hide others.
+// Says that some dispatches can't be seen, and why. From now on, each call's time outside its
+// recorded dispatches counts as unobserved.
 void report_unseen_dispatches(NameId reason);
 
 }  // namespace lmprof::probe::iree

@@ -1,13 +1,12 @@
 #include "probe/engines/iree/dispatches.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <array>
 #include <span>
 #include <string_view>
 
 #include "probe/markers/op_descriptions.h"
+#include "probe/runtime/atomics.h"
 #include "probe/runtime/hash.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -31,8 +30,8 @@ struct Bucket {
 constinit std::array<Bucket, 64> buckets{};
 std::atomic<bool> has_lost_count = false;
 
-// The runtime gives a dispatch no id. But two that run the same code on the same arguments would
-// overwrite each other's results, so they never run at once.
+// Identifies a dispatch by its kernel and arguments, since the runtime gives it no id. Two
+// dispatches that agree in both would overwrite each other's results, so they never run at once.
 std::uint64_t key_of(const Kernel* kernel, const DispatchState& dispatch) {
   std::uint64_t key = mix(1, reinterpret_cast<std::uintptr_t>(kernel));
   for (const void* binding : std::span(dispatch.bindings, dispatch.binding_count))
@@ -49,12 +48,13 @@ Running* find(Bucket& bucket, std::uint64_t key) {
   return nullptr;
 }
 
-// Null if there is no room.
+// Finds the entry of a running dispatch, or adds it for the first workgroup. Null if there is no
+// room.
 Running* join(std::uint64_t key, std::uint64_t workgroups) {
   Bucket& bucket = buckets[(key >> 32) % buckets.size()];
   if (Running* running = find(bucket, key)) return running;
-  // Threads that start together must agree on one place. The lock is held for a few stores.
-  while (bucket.is_being_added_to.test_and_set(std::memory_order_acquire)) sched_yield();
+  // Threads that start the same dispatch at once must end up with the same entry.
+  const SpinLock lock(bucket.is_being_added_to);
   Running* running = find(bucket, key);
   if (running == nullptr) {
     running = find(bucket, 0);
@@ -64,7 +64,6 @@ Running* join(std::uint64_t key, std::uint64_t workgroups) {
       running->key.store(key, std::memory_order_release);
     }
   }
-  bucket.is_being_added_to.clear(std::memory_order_release);
   return running;
 }
 
@@ -80,7 +79,8 @@ void write_dispatch(Kernel& kernel, Ticks begin) {
   }
 }
 
-// What is left of an unfinished dispatch would be taken for part of a later one.
+// Stops timing dispatches for good. The leftover count of one that didn't finish would be taken for
+// part of a later one.
 [[gnu::cold]] void stop_counting() {
   has_lost_count = true;
   report_unseen_dispatches(lost_count.id());

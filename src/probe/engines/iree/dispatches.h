@@ -1,4 +1,6 @@
-// Makes a kernel of each dispatch, from the start of its first workgroup to the end of its last.
+// Times IREE's dispatches on the CPU. The runtime runs a dispatch as many workgroups on several
+// threads. Each dispatch becomes one kernel, from the start of its first workgroup to the end of
+// its last.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +18,8 @@ struct Kernel {
 
 std::uint64_t describe_kernel(const char* name);
 
-// Takes the place of a WorkgroupFunction.
+// Runs and times one workgroup. A thunk (see thunks.h) calls it in place of the kernel's own
+// function.
 int run_workgroup(const void* environment, const DispatchState* dispatch, const void* workgroup,
                   Kernel* kernel);
 

@@ -1,5 +1,6 @@
-// IREE's runtime exports nothing. Python tells of the calls to a model, for shortfin too, and their
-// dispatches are timed in the executables that the runtime loads.
+// IREE, and shortfin on top of it. The runtime exports no functions to hook. So Python wrappers
+// report the calls to a model, and dispatches are timed by patching the executables that the
+// runtime loads.
 #pragma once
 
 #include "probe/engines/engine.h"

@@ -3,7 +3,7 @@
 
 namespace lmprof::probe::iree {
 
-// For each loaded module that has `file_name` in its path, and holds IREE's runtime.
+// Hooks IREE's loader in each loaded module whose path contains `file_name`.
 void observe_executables(const char* file_name);
 
 }  // namespace lmprof::probe::iree

@@ -1,4 +1,4 @@
-// What _lmprof/iree calls.
+// The functions that the Python hooks in _lmprof/iree call through ctypes.
 #include "probe/engines/iree/calls.h"
 #include "probe/engines/iree/engine.h"
 #include "probe/engines/iree/executables.h"

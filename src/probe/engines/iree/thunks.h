@@ -1,5 +1,6 @@
-// A workgroup's arguments don't say which kernel it is of, so each kernel gets a few instructions
-// of its own, which add that and jump to run_workgroup.
+// Generates a few instructions for each of IREE's kernels, which take the place of its function. A
+// workgroup's arguments don't say which kernel it belongs to, so the thunk adds that as an argument
+// and jumps to run_workgroup.
 #pragma once
 
 #include <cstddef>

@@ -10,7 +10,7 @@
 namespace lmprof::probe::llama {
 namespace {
 
-// `llama bench` is `llama-bench`.
+// Whether this program is llama-<tool>, or the single program run as `llama <tool>`.
 bool is_tool(const CommandLine& command, std::string_view tool) {
   constexpr std::string_view kPrefix = "llama-";
   std::string_view program = program_invocation_short_name;
@@ -23,7 +23,8 @@ bool is_tool(const CommandLine& command, std::string_view tool) {
   return program.starts_with(tool);
 }
 
-// Joins the values of each time that one of the two flags is given, if they are lists of numbers.
+// Records a flag's values as one list, joined with commas if the flag is repeated. A value that is
+// no list of numbers is left out.
 void record_list(Id context, std::string_view key, std::string_view arguments,
                  std::string_view flag, std::string_view long_flag) {
   std::array<char, 1024> list{};

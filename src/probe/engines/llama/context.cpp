@@ -2,13 +2,14 @@
 
 #include <utility>
 
+#include "probe/runtime/atomics.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::llama {
 namespace {
 
-// Not initialised at start-up, which would touch 2 MB in every process.
+// constinit, because a constructor would touch 2 MB at the start of every process.
 constinit std::array<Context, 128> all_contexts{};
 std::atomic<std::size_t> in_use_below = 0;
 
@@ -55,9 +56,7 @@ Context* add_context(const EngineContext* engine, const void* any_library_functi
     Context& context = all_contexts[index];
     const EngineContext* free = nullptr;
     if (!context.engine.compare_exchange_strong(free, engine)) continue;
-    std::size_t bound = in_use_below.load();
-    while (bound <= index && !in_use_below.compare_exchange_weak(bound, index + 1)) {
-    }
+    raise_to(in_use_below, index + 1);
     start(context, engine, any_library_function);
     return &context;
   }
@@ -84,7 +83,7 @@ void end_pending_evaluation(Context& context, Ticks wait_begin) {
          abi::SpanRecord{.begin = returned,
                          .end = wait_begin != 0 ? wait_begin : pending.end.time,
                          .phase = pending.end.phase,
-                         .kind = abi::SpanKind::kAway});
+                         .kind = abi::SpanKind::kResultUnclaimed});
   }
   ggml::finish_queued_work(pending.work, pending.end.time);
   end_phase(pending.end);

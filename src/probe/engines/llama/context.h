@@ -1,5 +1,5 @@
-// What the probe remembers of each llama_context. The engine allows one thread at a time on a
-// context, and that covers this too.
+// What the probe remembers of each llama_context. It needs no lock, because llama.cpp allows only
+// one thread at a time to use a context.
 #pragma once
 
 #include <atomic>
@@ -27,7 +27,7 @@ struct Context {
   Library library;
   const Vocabulary* vocabulary;
   std::array<Token, 3> marks;  // the tokens that a warm-up is made of
-  bool has_encoder;            // and a decoder
+  bool has_encoder;            // the model has both an encoder and a decoder
   bool told_to_warm_up;
   bool logits_were_read;  // since its last batch
   bool had_unknown_batch;
@@ -38,7 +38,7 @@ struct Context {
   PromptHistory prompts;
 };
 
-// Entries in use have `engine` set.
+// All entries that have ever been used. Those in use now have `engine` set.
 std::span<Context> contexts();
 
 // Null for a context whose creation was not seen.
@@ -47,7 +47,8 @@ Context* find_context(const EngineContext* engine);
 Context* add_context(const EngineContext* engine, const void* any_library_function);
 void remove_context(Context& context);
 
-// `wait_begin` is when the program began to wait for it, if it did.
+// Ends the phase of an evaluation that a device was still working on, if there is one. `wait_begin`
+// is when the program began to wait for it, if it did.
 void end_pending_evaluation(Context& context, Ticks wait_begin = 0);
 
 }  // namespace lmprof::probe::llama

@@ -16,7 +16,7 @@ namespace {
 struct ThreadState {
   Context* evaluating;
   Context* last_evaluated;
-  const Context* other;  // the last one before that which is not the same
+  const Context* other;  // the last context evaluated before that, if different
 };
 
 thread_local constinit ThreadState this_thread{};
@@ -29,8 +29,9 @@ Position next_position(const Context& context, const Batch& batch) {
   return memory != nullptr ? context.library.last_position(memory, 0) + 1 : 0;
 }
 
-// Some releases announce the warm-up and some don't. All evaluate the start and the end of a text
-// in it, or the one that the model has, and the server then tries out the memory with two zeros.
+// Whether the batch looks like a warm-up, which not every release announces. A warm-up evaluates
+// the tokens for the start and the end of a text, or the one of them that the model has. The server
+// then tries out the memory with two zeros.
 bool has_only_marks(const Context& context, const Batch& batch) {
   return batch.size <= 2 && batch.tokens != nullptr &&
          std::all_of(batch.tokens, batch.tokens + batch.size, [&](Token token) {
@@ -54,7 +55,7 @@ abi::Input input_of(const Context& context, const Batch& batch, const Slice& sli
 Id begin_evaluation(const Context& context, abi::PhaseDetail detail, bool encodes,
                     std::span<const abi::SequenceTokens> parts) {
   using enum abi::Purpose;
-  end_lingering_phase();
+  end_deferred_phase();
   return begin_phase({.time = now(),
                       .context = context.id,
                       .name = phase_names::evaluate.id(),
@@ -98,7 +99,8 @@ Id begin_unknown_batch(Context& context, abi::PhaseDetail detail) {
 }
 
 [[gnu::hot]] void end_evaluation(Context& context, const abi::PhaseEndRecord& end) {
-  // The only link from a context to its scheduler, which is all that a wait names.
+  // Remembers the context's scheduler. A later wait names only the scheduler, and no function leads
+  // from that to its context.
   if (const ggml::Scheduler* scheduler = ggml::take_last_scheduler())
     context.scheduler.store(scheduler, std::memory_order_relaxed);
   const ggml::QueuedWork work = ggml::take_queued_work();
@@ -111,7 +113,7 @@ Id begin_unknown_batch(Context& context, abi::PhaseDetail detail) {
   }
 }
 
-// One whose creation was not seen is added here.
+// Finds the context, and adds it now if its creation was not seen.
 Context* context_for(EngineContext* engine, const Call& call) {
   Context* context = find_context(engine);
   if (context != nullptr || engine == nullptr) return context;

@@ -1,4 +1,5 @@
-// Each batch that the engine evaluates is one phase, with the facts about its sequences.
+// Makes a phase of each batch that llama.cpp evaluates, with each sequence's position and tokens.
+// Analysis later decides whether that was prefill or decode.
 #pragma once
 
 #include "probe/engines/llama/context.h"
@@ -10,7 +11,8 @@ namespace lmprof::probe::llama {
 // null: its call is timed all the same, and its tokens are unknown.
 void evaluate(Call& call, EngineContext* engine, const Batch* batch, bool encodes);
 
-// Before other work of the calling thread that is no wait for it.
+// Ends the calling thread's last evaluation if that is still pending. Call it before other work
+// that would otherwise count as waiting for the device.
 void end_last_evaluation();
 
 // The context that the calling thread is evaluating, or null.

@@ -6,7 +6,8 @@
 namespace lmprof::probe::llama {
 namespace {
 
-// Finds out what a struct looks like, by having the library return one into marked memory.
+// Finds out a struct's size and content. It has a function of the library return the struct into
+// memory that is filled with a known byte.
 class ReturnedStruct {
  public:
   template <class... Arguments>
@@ -30,7 +31,8 @@ class ReturnedStruct {
   }
 
  private:
-  // What can't be copied is returned straight into its place.
+  // A type with a copy constructor is returned through a hidden pointer, so the function writes
+  // straight into `memory_`.
   struct InPlace {
     InPlace(const InPlace&);
   };
@@ -41,7 +43,7 @@ class ReturnedStruct {
 
 bool batch_is_known(const Module& library) {
   const std::array<Token, 3> tokens{};
-  // Early releases take a position and a sequence too.
+  // The llama.cpp in llama-cpp-python 0.3.1 takes a position and a sequence too.
   const ReturnedStruct returned(library, "llama_batch_get_one", tokens.data(), 3, 0, 0);
   return returned.ends_within(sizeof(Batch)) &&
          returned.start<Batch>() == Batch{.size = 3, .tokens = tokens.data()};
@@ -59,8 +61,8 @@ Library::Library(const void* any_function) : module(module_containing(any_functi
 }
 
 std::uint32_t Library::read_context_size(ByValue params) const {
-  // The sizes of the context, the batch and the micro-batch come first, if these are their
-  // defaults.
+  // The struct should start with the sizes of the context, the batch and the micro-batch. Their
+  // known defaults confirm that.
   using Sizes = std::array<std::uint32_t, 3>;
   if (ReturnedStruct(module, "llama_context_default_params").start<Sizes>() !=
       Sizes{512, 2048, 512})

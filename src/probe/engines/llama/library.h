@@ -29,6 +29,10 @@ struct Batch {
   const SequenceId* const* sequences;
   const std::int8_t* outputs;
 
+  // A token that several sequences share is evaluated once, so it counts for the first of them.
+  SequenceId sequence_of(std::int32_t index) const {
+    return sequences != nullptr && sequences[index] != nullptr ? sequences[index][0] : 0;
+  }
   bool operator==(const Batch&) const = default;
 };
 

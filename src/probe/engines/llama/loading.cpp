@@ -21,7 +21,7 @@ thread_local constinit LoadedModel last_loaded{};
 
 void on_load_file(Call& call, const char* path, ByValue /*params*/) {
   const Model* model = run_as_load_phase<Model>(call);
-  if (model != nullptr && path != nullptr) last_loaded = {model, intern(ggml::file_name_in(path))};
+  if (model != nullptr && path != nullptr) last_loaded = {model, intern(abi::file_name_of(path))};
 }
 
 void on_load_stream(Call& call, void* /*stream*/, ByValue /*params*/) {

@@ -1,4 +1,4 @@
-// The encoders of images and audio, from the calls to libmtmd.
+// Makes phases of llama.cpp's image and audio encoders, from the calls to libmtmd.
 #include "probe/engines/ggml/loading.h"
 #include "probe/engines/ggml/splits.h"
 #include "probe/engines/llama/engine.h"
@@ -14,7 +14,8 @@ void on_load_projector(Call& call, const char* /*path*/, const Model*, ByValue /
   ggml::run_as_load_phase<Projector>(call);
 }
 
-// Each gives 0 on success, once the embeddings have been fetched from the device.
+// Each hooked function gives 0 on success, and returns only once the embeddings have been fetched
+// from the device.
 void on_encode_media(Call& call) {
   const void* frame = __builtin_frame_address(0);
   if (level() == Level::kOff || current_call(frame) != nullptr) return;

@@ -10,7 +10,8 @@ namespace {
 constexpr Position kBlockTokens = 16;
 std::array<std::array<std::atomic<std::uint64_t>, 8>, 1 << 13> blocks;
 
-// Gives whether it was known. Once its bucket is full, a new block takes the place of another.
+// Remembers the hash of a prompt's prefix, and gives whether it was known already. If its bucket is
+// full, it replaces another.
 bool remember(std::uint64_t hash) {
   auto& bucket = blocks[(hash >> 32) % blocks.size()];
   for (std::atomic<std::uint64_t>& entry : bucket) {
@@ -33,9 +34,8 @@ std::uint32_t PromptHistory::count_repeated(std::uint32_t context, const Batch& 
   }
   std::uint32_t repeated = 0;
   for (std::int32_t index = 0; index < batch.size; ++index) {
-    const bool has_sequence = batch.sequences != nullptr && batch.sequences[index] != nullptr;
-    if ((has_sequence ? batch.sequences[index][0] : 0) != slice.sequence) continue;
-    // Plus one, so that a run of zeros changes it too.
+    if (batch.sequence_of(index) != slice.sequence) continue;
+    // The 1 is added so that a run of zero tokens changes the hash too.
     prefix.hash = mix(prefix.hash + 1, static_cast<std::uint32_t>(batch.tokens[index]));
     if (++prefix.length % kBlockTokens == 0 && remember(prefix.hash))
       repeated = static_cast<std::uint32_t>(prefix.length - slice.position);

@@ -8,8 +8,9 @@ namespace lmprof::probe::llama {
 
 class PromptHistory {
  public:
-  // Remembers the prompt up to the slice's end. Gives how many of the slice's tokens, in whole
-  // blocks, an earlier prompt started with too. One that starts from a cache is not followed.
+  // Remembers the prompt up to the slice's end. Gives how many of the slice's tokens an earlier
+  // prompt had in the same places, counted in blocks of 16. A prompt whose start came from the
+  // engine's cache is not followed, and gives 0.
   std::uint32_t count_repeated(std::uint32_t context, const Batch& batch, const Slice& slice);
 
  private:

@@ -22,6 +22,7 @@ struct Candidates {
   std::int64_t selected;
 };
 
+// The row of logits that a token is sampled from.
 struct Source {
   Context* context;
   std::int32_t index;
@@ -66,7 +67,8 @@ void remember_sample(const Source& source, Token token) {
   Context& context = *source.context;
   const SampledFrom from = locate(source);
   context.sequences.add_sample(from, token, chain);
-  // The drafts after it may be accepted too, and are then thrown away.
+  // If this token ends the text, drafts after it may still be accepted, but are then thrown away.
+  // Analysis must not count those.
   if (context.sequences.has_drafts() && token >= 0 && context.vocabulary != nullptr &&
       context.library.ends_text != nullptr &&
       context.library.ends_text(context.vocabulary, token)) {
@@ -74,14 +76,15 @@ void remember_sample(const Source& source, Token token) {
   }
 }
 
-// `Accepts` if the function also tells the samplers of its choice. Otherwise the program does that
-// next, and the phase lingers to take it in.
+// `Accepts` is true if the hooked function also tells the samplers of its choice. Otherwise the
+// program does that next, and the phase's end is deferred to include it.
 template <bool Accepts>
 void on_sample(Call& call, Sampler* /*sampler*/, EngineContext* engine, std::int32_t index) {
   const void* frame = __builtin_frame_address(0);
   if (current_call(frame) != nullptr) return;
   const Source source{find_context(engine), index};
-  // The function's first act is this wait, which belongs to the evaluation.
+  // The function would first wait for the device. That wait belongs to the evaluation, so it is
+  // done here, before the sampling phase begins.
   if (source.context != nullptr && source.context->is_pending.load(std::memory_order_relaxed) &&
       source.context->library.synchronize != nullptr) {
     source.context->library.synchronize(engine);
@@ -89,8 +92,8 @@ void on_sample(Call& call, Sampler* /*sampler*/, EngineContext* engine, std::int
   const Ticks begin = now();
   const Id phase = begin_sampling(source, begin);
   enter_call({frame, phase, abi::PhaseDetail::kHostOnly});
-  // After a token's work has emptied the caches, that took microseconds, which are not the
-  // engine's.
+  // With cold caches, beginning the phase takes microseconds. That time is the probe's, and is left
+  // out.
   const Ticks own_ticks = now() - begin;
   const auto token = call.run<Token>();
   const abi::PhaseEndRecord end{
@@ -102,7 +105,7 @@ void on_sample(Call& call, Sampler* /*sampler*/, EngineContext* engine, std::int
     this_thread.awaits_accept = false;
     end_phase(end);
   } else {
-    linger(phase_names::sampling.id(), end);
+    defer_phase_end(phase_names::sampling.id(), end);
   }
 }
 
@@ -143,7 +146,8 @@ void apply_as_step(Call& call, Sampler* sampler, Id phase) {
   }
 }
 
-// Before any sampler has run, a list holds each token in order. Another layout would not read so.
+// Checks the layout of Candidates. Before any sampler has run, the list holds every token in order,
+// which a struct with another layout would not seem to do.
 bool is_whole_vocabulary(const Candidates& list) {
   constexpr std::size_t kLargestVocabulary = 1 << 24;
   return list.size >= 2 && list.size <= kLargestVocabulary && list.selected >= -1 &&
@@ -151,8 +155,9 @@ bool is_whole_vocabulary(const Candidates& list) {
          is_readable(list.data + 2) && list.data[0].token == 0 && list.data[1].token == 1;
 }
 
-// Where the program's sampling function has no slot, the phase runs from the logits fetch through
-// the samplers that follow it. A grammar may reject the choice and start over from the same row.
+// For a program whose sampling function can't be hooked. The phase then runs from the fetch of the
+// logits through the samplers that follow it. A grammar may reject the choice and start over from
+// the same row, which continues the phase.
 void apply_outside_phase(Call& call, Sampler* sampler, Candidates* candidates, const void* frame) {
   if (!this_thread.candidates_are_known)
     this_thread.candidates_are_known = is_readable(candidates) && is_whole_vocabulary(*candidates);
@@ -163,7 +168,7 @@ void apply_outside_phase(Call& call, Sampler* sampler, Candidates* candidates, c
   const NameId name = phase_names::sampling.id();
 
   const abi::PhaseEndRecord* resumed =
-      fetched_at == 0 || is_retry ? resume_lingering_phase(name, begin) : nullptr;
+      fetched_at == 0 || is_retry ? resume_deferred_phase(name, begin) : nullptr;
   abi::PhaseEndRecord end =
       resumed != nullptr ? *resumed
                          : abi::PhaseEndRecord{.phase = begin_sampling(source, begin), .calls = 1};
@@ -177,7 +182,7 @@ void apply_outside_phase(Call& call, Sampler* sampler, Candidates* candidates, c
     remember_sample(source, candidates->data[candidates->selected].token);
   }
   end.tokens_unknown = this_thread.candidates_are_known ? 0 : 1;
-  linger(name, end);
+  defer_phase_end(name, end);
 }
 
 void on_apply(Call& call, Sampler* sampler, Candidates* candidates) {
@@ -196,7 +201,7 @@ void on_accept(Call& call, Sampler* /*sampler*/, Token token) {
   if (std::exchange(this_thread.awaits_accept, false) && this_thread.sampled.context != nullptr) {
     this_thread.sampled.context->sequences.replace_last_sample(token);
   }
-  abi::PhaseEndRecord* end = resume_lingering_phase(phase_names::sampling.id(), now());
+  abi::PhaseEndRecord* end = resume_deferred_phase(phase_names::sampling.id(), now());
   if (end == nullptr) return;
   enter_call({frame, end->phase, abi::PhaseDetail::kHostOnly});
   call.run();

@@ -1,4 +1,4 @@
-// The sampling phase, with a step for each sampler.
+// Makes a phase of each token that llama.cpp samples, with a step for each sampler in the chain.
 #pragma once
 
 #include "probe/runtime/session.h"
@@ -8,7 +8,8 @@ namespace lmprof::probe::llama {
 // The context that the calling thread last sampled from, or none.
 Id last_sampled_context();
 
-// Logits fetched before an evaluation don't start the sampling after it.
+// Call it at each evaluation. Logits that were fetched before it must not count as the start of the
+// next sampling phase.
 void forget_fetched_logits();
 
 }  // namespace lmprof::probe::llama

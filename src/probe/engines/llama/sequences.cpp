@@ -15,9 +15,7 @@ std::span<const Slice> Sequences::slice(const Batch& batch, Position next_positi
   slice_count_ = 0;
   Slice* current = nullptr;
   for (std::int32_t index = 0; index < batch.size; ++index) {
-    // A token shared by several sequences is evaluated once, so it counts for the first.
-    const bool has_sequence = batch.sequences != nullptr && batch.sequences[index] != nullptr;
-    const SequenceId sequence = has_sequence ? batch.sequences[index][0] : 0;
+    const SequenceId sequence = batch.sequence_of(index);
     if (current == nullptr || current->sequence != sequence) {
       Slice* end = slices_.data() + slice_count_;
       current = std::find_if(slices_.data(), end,

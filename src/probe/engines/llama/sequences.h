@@ -1,5 +1,6 @@
-// Cuts a batch into its sequences, and knows whether each starts with a token that was just
-// sampled. Only that leaves the process, and never a token.
+// Cuts a llama.cpp batch into its sequences, and tells whether each starts with a token that was
+// just sampled. That distinguishes generation from a prompt. Only the answer leaves the process,
+// and never a token.
 #pragma once
 
 #include <array>
@@ -35,20 +36,22 @@ class Sequences {
 
   // `next_position` is where a batch without positions starts.
   std::span<const Slice> slice(const Batch& batch, Position next_position);
-  // Whether its first token was sampled here, for that position, and has not been evaluated here.
+  // Whether the slice's first token was sampled from this context, for that position, and has not
+  // been evaluated since.
   bool has_sampled(const Slice& slice) const;
-  // After the sliced batch was evaluated.
+  // Call it once the batch from `slice` has been evaluated. Forgets the samples that it used up.
   void commit();
   bool has_drafts() const;
 
   // The program shifted its context, so remembered positions no longer hold.
   void forget_positions();
 
-  // `index` is the sampler's: a place in the last batch, or counted from its end if negative.
+  // Which sequence and position a row of logits is for. `index` is what the program gave the
+  // sampler: a place in the last batch, counted from its end if negative.
   SampledFrom locate_output(std::int32_t index) const;
   void add_sample(SampledFrom from, Token token, const void* sampler = nullptr);
-  // A sampler lives as long as its request. Should the next request go on from that one's last
-  // token, the token is given, and not sampled.
+  // Call it when a sampler is freed, which ends its request. If the next request's prompt goes on
+  // from that one's last token, the token then counts as given and not as sampled.
   void end_request_of(const void* sampler);
   // The program went on with another token than the sampler chose, as draft models do.
   void replace_last_sample(Token token);
@@ -57,7 +60,7 @@ class Sequences {
   struct Sample {
     SampledFrom from;
     Token token;
-    const void* request;  // its sampler, unless the program may make one for every token
+    const void* request;  // its sampler; null if the program may make one for every token
   };
 
   std::span<const Slice> slices() const { return {slices_.data(), slice_count_}; }

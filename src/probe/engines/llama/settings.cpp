@@ -98,8 +98,8 @@ void record_attention(const Context& context, const ggml::Library& library, ggml
   }
 }
 
-// No function tells which layers have the window. But theirs is the cache that is shorter than the
-// context, unless the program asked for a whole one.
+// Records which layers use a sliding window. No function tells that, but their KV cache is shorter
+// than the context, unless the program asked for a full-size one.
 void record_sliding_layers(const Context& context, ggml::Library& library, ggml::Graph* graph) {
   const EngineContext* engine = context.engine.load();
   if (context.library.model_of == nullptr) return;

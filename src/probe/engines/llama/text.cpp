@@ -14,18 +14,20 @@ struct LastCall {
 
 thread_local constinit LastCall last_call{};
 
-// Programs call these in loops, over a whole prompt or vocabulary. The first call is written at
-// once, so that a crash doesn't lose it. Those that follow it closely become one phase.
+// Runs the call as a phase. Programs call these functions in loops, over a whole prompt or
+// vocabulary, so calls that follow each other closely are merged into one phase. The first call is
+// written at once, so that a crash doesn't lose it.
 template <class CountTokens>
 void run_as_text_phase(Call& call, NameId name, Id context, CountTokens count_tokens) {
   if (level() == Level::kOff || current_call(__builtin_frame_address(0)) != nullptr) return;
-  // The phase is written afterwards: a bad token makes the call throw, and a server carries on.
+  // The phase is begun only after the call. A bad token makes the call throw, and a server that
+  // carries on would be left with an open phase.
   const Ticks begin = now();
   const auto result = call.run<std::int32_t>();
   const Ticks call_end = now();
   const bool in_loop =
       last_call.name == name && begin - last_call.end < session().ticks_per_ms / 50;
-  const abi::PhaseEndRecord* resumed = in_loop ? resume_lingering_phase(name, begin) : nullptr;
+  const abi::PhaseEndRecord* resumed = in_loop ? resume_deferred_phase(name, begin) : nullptr;
   abi::PhaseEndRecord end =
       resumed != nullptr
           ? *resumed
@@ -37,7 +39,7 @@ void run_as_text_phase(Call& call, NameId name, Id context, CountTokens count_to
   end.calls += 1;
   end.tokens += result >= 0 ? count_tokens(result) : 0;  // a negative result asks for more room
   if (in_loop) {
-    linger(name, end);
+    defer_phase_end(name, end);
   } else {
     end_phase(end);
   }

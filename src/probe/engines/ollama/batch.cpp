@@ -13,7 +13,8 @@ bool is_op(const Library& library, const Tensor& node, std::string_view op) {
   return library.op_name(node) == op;
 }
 
-// Empty unless the engine filled it in. What a node computes is not there before the graph runs.
+// The values of an input tensor of 32-bit integers. Empty for any other tensor, since a computed
+// one has no values before the graph runs.
 std::span<const std::int32_t> input_integers(const Library& library, const Tensor* tensor) {
   if (tensor == nullptr || tensor->data == nullptr || !is_op(library, *tensor, "NONE") ||
       std::string_view(library.type_name(*tensor)) != "i32") {

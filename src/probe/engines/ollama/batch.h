@@ -1,4 +1,5 @@
-// What a graph's shapes and inputs say about the batch that it evaluates.
+// Works out a batch's tokens, positions and outputs from the graph that evaluates it. In ollama the
+// graph is all that the probe sees.
 #pragma once
 
 #include <optional>
@@ -15,9 +16,10 @@ struct Batch {
   std::size_t outputs;
   std::span<const std::int32_t> output_rows;  // none if the graph doesn't pick rows
 
-  // Whether logits are computed for it, as they are for the last token that a sequence has.
+  // Whether logits are computed for that token. They are for the last token of each sequence.
   bool is_output(std::size_t token) const;
-  // A graph names no sequences. One ends at an output, or where the positions stop counting up.
+  // Cuts the batch into sequences, which the graph doesn't name. A sequence ends at an output, or
+  // where the positions stop counting up.
   std::span<const abi::SequenceTokens> cut_into(std::span<abi::SequenceTokens> parts) const;
 };
 

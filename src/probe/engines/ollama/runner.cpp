@@ -1,14 +1,12 @@
-// Recognises a runner, and makes a phase of each of its graphs.
+// Recognises ollama's runner process, and makes a phase of each graph that it runs.
 #include <unistd.h>
 
 #include <algorithm>
 #include <climits>
-#include <cstdio>
 #include <cstdlib>
 
 #include "probe/engines/command_line.h"
 #include "probe/engines/ggml/build_facts.h"
-#include "probe/engines/ggml/loading.h"
 #include "probe/engines/ggml/packages.h"
 #include "probe/engines/ggml/splits.h"
 #include "probe/engines/ollama/batch.h"
@@ -21,8 +19,8 @@
 namespace lmprof::probe::ollama {
 namespace {
 
-// Go moves the engine from thread to thread, so none of this is a thread's own. A runner has one
-// model, and evaluates one batch at a time.
+// The state is global and not per thread, because Go moves the engine from thread to thread. A
+// runner has one model, and evaluates one batch at a time.
 struct Runner {
   std::atomic_flag is_described;
   ggml::GraphContext context;
@@ -51,7 +49,8 @@ void describe_runner() {
   const KeepErrno keep_errno;
   const Id context = runner.context.id = new_id();
   const CommandLine command;
-  // The program has its version only as a Go string, which nothing points out.
+  // The version is taken from the package. The program holds it only as a Go string, which no
+  // symbol points to.
   if (std::array<char, PATH_MAX> program{};
       readlink("/proc/self/exe", program.data(), program.size() - 1) > 0) {
     runner.package = ggml::find_package(program.data(), {ggml::kConda, "ollama-", "conda package"});
@@ -61,8 +60,8 @@ void describe_runner() {
   set_property(context, "engine.runner",
                command.after("--ollama-engine") != nullptr ? "Go" : "llama.cpp");
   if (const char* model = command.after("--model"))
-    set_property(context, "model.file", ggml::file_name_in(model));
-  // Older servers choose the number themselves, and pass it on.
+    set_property(context, "model.file", abi::file_name_of(model));
+  // Older servers choose the number of sequences themselves, and pass it to the runner as a flag.
   const char* parallel = command.after("--parallel");
   if (parallel == nullptr) parallel = std::getenv("OLLAMA_NUM_PARALLEL");
   set_property(context, "settings.sequences",
@@ -71,9 +70,7 @@ void describe_runner() {
 
 void note_other_graph(const ggml::Library& library) {
   if (runner.has_noted_other_graph.test_and_set()) return;
-  std::array<char, 512> text{};
-  std::snprintf(
-      text.data(), text.size(),
+  note_formatted(
       "ollama (%s) ran graphs %s. Each is a phase called graph; their prefill, decode and "
       "tokens were not observed.",
       runner.package[0] != '\0' ? runner.package.data() : "version unknown",
@@ -81,7 +78,6 @@ void note_other_graph(const ggml::Library& library) {
           ? "that don't lead from tokens to logits on the CPU, as with a GPU, embeddings "
             "or images"
           : "that lmprof can't read");
-  note(text.data());
 }
 
 }  // namespace

@@ -1,20 +1,18 @@
 #include "probe/engines/onnxruntime/api.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
-#include <cstdio>
 #include <cstdlib>
 #include <span>
 
+#include "probe/runtime/atomics.h"
 #include "probe/runtime/numbers.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::onnxruntime {
 namespace {
 
-constexpr std::uint32_t kOldestRelease = 14;
+constexpr std::uint32_t kOldestRelease = 16;  // the first that has Entry::kRunAsync
 
 struct ApiBase {
   void* const* (*get_api)(std::uint32_t version);
@@ -26,11 +24,11 @@ std::atomic<std::size_t> copy_count = 0;
 std::atomic_flag is_adding;
 
 Entry last_entry_of(long release) {
-  if (release >= 25) return Entry::kRunOptionsDisableProfiling;
-  return release >= 16 ? Entry::kRunAsync : Entry::kMemoryInfoGetDeviceType;
+  return release >= 25 ? Entry::kRunOptionsDisableProfiling : Entry::kRunAsync;
 }
 
-// A library that is loaded again may lie where it lay before, with other functions.
+// The version is compared too, since another release may be loaded at the address of one that was
+// unloaded.
 const Api* add_copy(void* const* table, NameId version, long release) {
   for (const Api& api : std::span(copies.data(), copy_count)) {
     if (api.table == table && api.version == version) return &api;
@@ -52,19 +50,14 @@ const Api* api_from(void* get_api_base) {
   const long release = version.starts_with("1.") ? read_number<long>(&version[2]) : 0;
   // Asking for a table that the library lacks would make it print an error.
   void* const* table = release >= kOldestRelease ? base.get_api(kOldestRelease) : nullptr;
-  const Api* api = nullptr;
   if (table != nullptr) {
-    while (is_adding.test_and_set()) sched_yield();
-    api = add_copy(table, intern(version), release);
-    is_adding.clear();
+    const SpinLock lock(is_adding);
+    if (const Api* api = add_copy(table, intern(version), release)) return api;
   }
-  if (api != nullptr) return api;
-  std::array<char, 256> text{};
-  std::snprintf(text.data(), text.size(),
-                "lmprof doesn't know the interface of ONNX Runtime %.32s, so its runs and nodes "
-                "were not observed. It knows the releases 1.x from 1.%u.",
-                version.data(), kOldestRelease);
-  note(text.data());
+  note_formatted(
+      "lmprof doesn't know the interface of ONNX Runtime %.32s, so its runs and nodes "
+      "were not observed. It knows the releases 1.x from 1.%u.",
+      version.data(), kOldestRelease);
   return nullptr;
 }
 

@@ -1,4 +1,5 @@
-// ONNX Runtime's table of functions, `OrtApi`. Releases only add to its end.
+// Calls into ONNX Runtime's C API, which is one table of function pointers, `OrtApi`. Releases only
+// add to the table's end, so a function keeps its index.
 #pragma once
 
 #include <array>
@@ -48,8 +49,8 @@ enum class Entry : std::uint16_t {
   kCreateSessionWithPrepackedWeightsContainer = 168,
   kCreateSessionFromArrayWithPrepackedWeightsContainer = 169,
   kGetTensorMemoryInfo = 194,
-  kMemoryInfoGetDeviceType = 225,    // the last that 1.14 is asked for
-  kRunAsync = 260,                   // from 1.16
+  kMemoryInfoGetDeviceType = 225,
+  kRunAsync = 260,
   kRunOptionsEnableProfiling = 415,  // from 1.25, as is the next
   kRunOptionsDisableProfiling = 416,
 };
@@ -79,9 +80,10 @@ struct Api {
   }
 };
 
-// Takes the library's OrtGetApiBase. Null, with a note, for a release that is not known.
+// The API of the library that has this OrtGetApiBase. Null, with a note, for a release that is not
+// known.
 const Api* api_from(void* get_api_base);
-// The copy that has this function.
+// The copy of the library whose table had `function` at that entry.
 const Api& api_with(Entry entry, void* function);
 
 }  // namespace lmprof::probe::onnxruntime

@@ -1,4 +1,6 @@
-// Puts the hooks into the runtime's table itself, since libraries fetch that in their constructors.
+// Installs the hooks on ONNX Runtime's C API, by patching the runtime's table of functions itself.
+// Hooking the function that hands the table out would be too late, since libraries fetch it in
+// their constructors.
 #include "probe/engines/onnxruntime/engine.h"
 #include "probe/engines/onnxruntime/table_hooks.h"
 #include "probe/hooks/module.h"

@@ -10,7 +10,8 @@ namespace {
 
 constinit PointerTable<Inputs, 256> bindings;
 
-// Null unless they are integers in the host's memory.
+// The tensor's values, and in `bytes` the size of each. Null unless they are integers or booleans
+// in the host's memory.
 const void* integers_of(const Api& api, const void* value, const void* info, std::size_t& bytes) {
   constexpr int kInt32 = 6;
   constexpr int kInt64 = 7;
@@ -43,7 +44,7 @@ void add_input(const Api& api, Inputs& inputs, Role role, const void* value) {
   api.call(Entry::kReleaseTensorTypeAndShapeInfo, info);
 }
 
-// `call` takes the options to use.
+// Runs a session as a phase. `call` does the run, with the run options that it is given.
 template <class Call>
 Status* as_run(Session& running, const Inputs& inputs, void* options, Call call) {
   const Api& api = *running.api;
@@ -81,7 +82,7 @@ Status* on_run(Status* (*real)(void*, void*, Names, const void* const*, std::siz
   Session* running = session_to_observe(handle);
   if (running == nullptr) return call(options);
   Inputs inputs{};
-  bool has_cache = false;  // all layers' are equally long
+  bool has_cache = false;  // one cache is enough, since all layers' are equally long
   for (std::size_t index = 0; index < count; ++index) {
     if (names[index] == nullptr ||
         (has_cache && std::string_view(names[index]).starts_with("past_key")))
@@ -126,7 +127,8 @@ Status* on_run_async(Status* (*real)(void*, void*, Names, void*, std::size_t, Na
                      Names output_names, std::size_t output_count, void* outputs, void* callback,
                      void* data) {
   note_asynchronous_run(options);
-  // These runs can't be counted or waited for, so the probe's profile must not be on during them.
+  // Asynchronous runs can't be counted or waited for, so the probe's own profile is ended before
+  // the first of them.
   if (Session* running = find_session(handle);
       running != nullptr && running->profile.owner() == SessionProfile::Owner::kProbe &&
       running->profile.is_idle())

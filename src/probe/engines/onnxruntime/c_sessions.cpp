@@ -14,11 +14,11 @@ namespace {
 
 using Owner = SessionProfile::Owner;
 
-// The API has no way to read these back.
+// What the program has set in its session options. The API has no way to read that back.
 struct Options {
   bool is_profiled;
   int threads;
-  pthread_mutex_t in_use;  // while the probe has its own profile switched on in them
+  pthread_mutex_t in_use;  // held while the probe's own profile is switched on in them
 };
 
 constinit PointerTable<Options, 256> known_options;
@@ -54,7 +54,7 @@ bool has_cache(const Api& api, void* handle, Entry get_count, Entry get_name) {
   return found;
 }
 
-// Programs often leave a session to the end of the process.
+// Runs at exit, since programs often never release their sessions.
 void end_own_profiles() {
   sessions.for_each([](Session* session) {
     if (session != nullptr && session->profile.owner() == Owner::kProbe &&
@@ -73,7 +73,8 @@ void adopt(Session& made, void* handle, Owner owner) {
   std::uint64_t start_ns = 0;
   api.succeeds(Entry::kSessionGetProfilingStartTimeNs, handle, &start_ns);
   if (session().hooks == Level::kKernel) made.profile.start(owner, start_ns);
-  // Only now, so that it runs before the destructors of what the runtime has set up.
+  // Registered only now that a session exists, so that it runs before the runtime's own
+  // destructors.
   static constinit std::atomic_flag is_registered;
   if (owner == Owner::kProbe && !is_registered.test_and_set()) std::atexit(end_own_profiles);
 
@@ -86,14 +87,16 @@ void adopt(Session& made, void* handle, Owner owner) {
   }
 }
 
-// `create` takes the options to use. The program's own are changed for that long, since before 1.22
-// a copy of them lacks their custom ops.
+// Creates a session as a load phase. `create` does that, with the options that it is given. If the
+// probe needs a profile of the whole session, it switches one on in the program's own options, for
+// the length of the call.
 template <class Function, class Create>
 Status* make_session(Entry entry, Function* real, const char* path, const void* options,
                      void** handle, Create create) {
   const Api& api = api_with(entry, reinterpret_cast<void*>(real));
   if (level() == Level::kOff || path == nullptr) return create(options);
-  // A profiled session that fails to load prints an error of its own.
+  // A missing model is not profiled, because a profiled session that fails to load prints an extra
+  // error.
   const bool may_profile = session().hooks == Level::kKernel && !api.profiles_single_runs() &&
                            (*path == '\0' || access(path, R_OK) == 0);
   void* used = const_cast<void*>(options);
@@ -154,7 +157,8 @@ Status* on_create_packed_from_array(Status* (*real)(void*, void*, std::size_t, c
       [&](const void* used) { return real(environment, model, bytes, used, weights, handle); });
 }
 
-// The runtime would write the program's profile at this point too.
+// Ends the session's profile first, to read its nodes. The runtime would write the program's
+// profile at this point anyway.
 void on_release(void (*real)(void*), void* handle) {
   if (Session* released = find_session(handle)) {
     sessions.erase(handle);
@@ -165,7 +169,8 @@ void on_release(void (*real)(void*), void* handle) {
   real(handle);
 }
 
-// A program that asked for no profile gets none.
+// If the profile is the probe's, it is ended first, so that a program that asked for none is told
+// of none.
 Status* on_end_profiling(Status* (*real)(void*, void*, char**), void* handle, void* allocator,
                          char** path) {
   Session* ended = find_session(handle);

@@ -7,7 +7,7 @@
 
 namespace lmprof::probe::onnxruntime {
 
-// Null for one that was made before the probe was there.
+// Null for a session that was made before the probe was there.
 Session* find_session(const void* handle);
 // Has the runtime write the session's profile, and takes the nodes from it.
 void end_profile(Session& session);

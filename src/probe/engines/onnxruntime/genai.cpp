@@ -1,4 +1,5 @@
-// onnxruntime-genai. Its calls say what their runs are, and what follows the run is sampling.
+// The hooks on onnxruntime-genai. Its calls tell whether the runs inside them are prompt or
+// generation. The time from a generating call's last run to its return is sampling.
 #include "probe/engines/onnxruntime/engine.h"
 #include "probe/engines/onnxruntime/runs.h"
 #include "probe/hooks/module.h"
@@ -54,7 +55,7 @@ void on_generate(Call& call, void* generator) {
   around_runs(call, generator, abi::Purpose::kStep, true);
 }
 
-// Evaluates the last token, if that is still to be done.
+// This call first evaluates the last token, if that is still to be done.
 void on_get_logits(Call& call, void* generator) {
   around_runs(call, generator, abi::Purpose::kStep, false);
 }
@@ -74,7 +75,8 @@ void run_as_text_phase(Call& call, StaticName& name, Id context, CountTokens cou
              .failed = result != nullptr ? 1U : 0U});
 }
 
-// It adds one sequence to those that it is given.
+// OgaTokenizerEncode appends one sequence to `sequences`, so that one's length is the number of
+// tokens.
 void on_encode(Call& call, void* /*tokenizer*/, const char* /*text*/, void* sequences) {
   const auto count_tokens = [&] {
     const Module library = module_containing(call.function());

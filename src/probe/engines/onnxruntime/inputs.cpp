@@ -49,7 +49,8 @@ void Inputs::add(Role role, std::span<const std::int64_t> shape, const void* int
                                                 : count_set<std::int64_t>;
     for (std::int64_t row = 0; has_mask_values_ && row < mask_rows_; ++row) {
       unmasked_[static_cast<std::size_t>(row)] = count_row(integers, row, mask_width_);
-      // One that is empty is still to be filled in, or is of a kind that adds to the scores.
+      // A row of zeros means that the mask is not filled in yet, or is one that is added to the
+      // scores. Its values then say nothing about tokens.
       has_mask_values_ = unmasked_[static_cast<std::size_t>(row)] > 0;
     }
   } else if (role == Role::kCache && shape.size() >= 4) {
@@ -60,7 +61,8 @@ void Inputs::add(Role role, std::span<const std::int64_t> shape, const void* int
   }
 }
 
-// A mask and a cache that are equally long have a fixed size.
+// The number of tokens before this run's, or -1 if the shapes don't tell. They don't if mask and
+// cache are equally long, since both then have a fixed size.
 std::int64_t Inputs::depth_by_shapes() const {
   if (has_mask_ && !has_decoder_tokens_)
     return has_cache_ && cache_length_ == mask_width_ ? -1 : mask_width_ - new_tokens_;

@@ -1,4 +1,5 @@
-// Counts a run's tokens from its inputs, which exporters name alike.
+// Counts the tokens of an ONNX Runtime run from the shapes of its inputs. Exporters agree on the
+// inputs' names, such as input_ids and attention_mask.
 #pragma once
 
 #include <array>
@@ -13,7 +14,7 @@ namespace lmprof::probe::onnxruntime {
 enum class Role : std::uint32_t { kNone, kTokens, kDecoderTokens, kMask, kCache, kCacheLength };
 
 Role role_of(std::string_view input);
-// Whether a model with this input or output keeps what it has seen, as a decoder does.
+// Whether this is the name of a KV cache. A model with such an input or output is a decoder.
 bool names_cache(std::string_view name);
 
 // A row of the batch is a sequence. Larger batches are counted as a whole.
@@ -25,14 +26,16 @@ struct Batch {
   std::array<abi::SequenceTokens, kMaxRows> parts;  // with only their depth and tokens
 };
 
-// All zero bytes is a run without inputs.
+// What is known of one run's inputs. Zeroed memory is a valid object with none, since Python holds
+// it in a buffer.
 class Inputs {
  public:
-  // `integers` are the values, or booleans, of `integer_bytes` each, or null if they can't be read
-  // from here.
+  // `integers` points at the tensor's values, of `integer_bytes` each. It is null if they can't be
+  // read, as on a GPU.
   void add(Role role, std::span<const std::int64_t> shape, const void* integers,
            std::size_t integer_bytes);
-  // For inputs that stay bound, which the program may change in place for the next run.
+  // Call it after a run whose inputs stay bound, since the program may change them in place before
+  // the next.
   void forget_values() { has_mask_values_ = has_mask_ = has_cache_ = false; }
   std::uint32_t padded_tokens() const { return static_cast<std::uint32_t>(rows_ * new_tokens_); }
   bool has_one_token_a_row() const { return new_tokens_ == 1; }
@@ -51,7 +54,7 @@ class Inputs {
   bool has_mask_;
   bool has_mask_values_;
   bool has_cache_;
-  bool has_cache_length_;  // then the cache's shape is its capacity
+  bool has_cache_length_;  // the length is an input, and the cache's shape is only its capacity
   std::array<std::uint32_t, kMaxRows> unmasked_;
 };
 

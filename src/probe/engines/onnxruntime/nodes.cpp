@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "abi/layer_in.h"
 #include "probe/markers/op_descriptions.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -13,21 +14,8 @@ namespace {
 constexpr std::string_view kProviderSuffix = "ExecutionProvider";
 using Operands = std::array<abi::OperandInfo, 4>;
 
-// Exporters name a node by its module's path, as in "/model/layers.3/mlp/MatMul". The probe
-// shares no code with import/traces/onnx_runtime.cpp, so a test holds the two to the same layers.
-std::int32_t layer_in(std::string_view node) {
-  for (const std::string_view word : {"/layers.", "/layer.", "/h."}) {
-    const std::size_t found = node.find(word);
-    if (found == std::string_view::npos) continue;
-    node.remove_prefix(found + word.size());
-    const std::size_t before = node.size();
-    const std::int64_t layer = take_number(node);
-    return node.size() < before && layer < 10'000 ? static_cast<std::int32_t>(layer) : -1;
-  }
-  return -1;
-}
-
-// From a list such as [{"float":[1,576]},{"int64":[]}].
+// Reads the types and shapes in a list such as [{"float":[1,576]},{"int64":[]}]. Gives their
+// number.
 std::size_t read_operands(std::string_view list, Operands& operands) {
   std::size_t count = 0;
   for (; count < operands.size() && (list.starts_with("[{\"") || list.starts_with(",{\""));
@@ -40,7 +28,8 @@ std::size_t read_operands(std::string_view list, Operands& operands) {
     while ((list.starts_with('[') || list.starts_with(',')) && !list.starts_with("[]")) {
       list.remove_prefix(1);
       const auto size = static_cast<std::uint32_t>(take_number(list));
-      // The innermost come first, and push the outermost out.
+      // The profile lists dimensions from the outermost, and a record from the innermost. If there
+      // are too many, the outermost are dropped.
       std::copy_backward(operand.dims.begin(), operand.dims.end() - 1, operand.dims.end());
       operand.dims[0] = size;
       operand.rank = std::min<std::uint32_t>(operand.rank + 1, operand.dims.size());
@@ -66,7 +55,8 @@ bool runs_on_cpu(std::string_view provider) {
   return std::ranges::find(kNames, provider) != kNames.end();
 }
 
-// The importer has this list too, with "Js", which only a browser has.
+// Remarks once if the provider only queues its nodes' work. import/traces/onnx_runtime.cpp has this
+// list too, with "Js" added, which only a browser has.
 void note_if_queueing(std::string_view provider) {
   static constinit std::atomic_flag noted;
   for (const std::string_view name :
@@ -92,13 +82,14 @@ std::uint64_t describe(const ProfileEvent& node, Id phase) {
   return markers::describe_once({.name = name.empty() ? op : intern_unescaped(name),
                                  .op = op,
                                  .backend = intern(provider),
-                                 .layer = layer_in(name),
+                                 .layer = abi::layer_in(name),
                                  .inputs = {inputs.data(), count},
                                  .device = runs_on_cpu(provider) ? 0 : intern(provider)},
                                 phase);
 }
 
-// If, Loop and BeamSearch hold the nodes of their subgraphs, which come just before them.
+// The time of the nodes that ran inside `node`. If, Loop and BeamSearch run subgraphs, whose nodes
+// come just before them in the list.
 std::int64_t inner_us(std::span<const ProfileEvent> before, const ProfileEvent& node) {
   std::int64_t total = 0;
   std::int64_t counted_from = node.end_us + 1;
@@ -113,7 +104,9 @@ std::int64_t inner_us(std::span<const ProfileEvent> before, const ProfileEvent& 
   return total;
 }
 
-// Another run's nodes are on the thread that called it. Any other thread is a parallel executor's.
+// Whether the node is part of this run, when several overlap. A node on the thread of another run
+// belongs to that one. A node on any other thread ran in a parallel executor, and goes to the
+// earliest run that spans it.
 bool belongs_to(const ProfileEvent& node, const ProfileEvent& run, const ProfileFile& file) {
   if (node.begin_us < run.begin_us || node.thread == run.thread)
     return node.begin_us >= run.begin_us;

@@ -1,4 +1,4 @@
-// Turns the nodes of one run in a profile into ops.
+// Writes the nodes of one run, from ONNX Runtime's own profile, to the ring as ops.
 #pragma once
 
 #include "probe/engines/onnxruntime/profile_file.h"

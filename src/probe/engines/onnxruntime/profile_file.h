@@ -14,9 +14,9 @@ struct ProfileEvent {
   std::int32_t thread;
   std::string_view line;
 
-  // Empty if there is none.
+  // The string value of that key. Empty if there is none.
   std::string_view text(std::string_view key) const;
-  // From a value's first character to the line's end.
+  // The rest of the line, from the first character of that key's value.
   std::string_view from(std::string_view key) const;
 };
 
@@ -31,7 +31,7 @@ class ProfileFile {
   ProfileFile& operator=(const ProfileFile&) = delete;
 
   std::span<const ProfileEvent> runs() const { return runs_; }
-  // By their ends, and a node of a subgraph before the one that holds it.
+  // Sorted by their ends. A node of a subgraph comes before the node that runs the subgraph.
   std::span<const ProfileEvent> nodes() const { return nodes_; }
 
  private:

@@ -1,5 +1,6 @@
-// Python's module has the runtime linked in, so _lmprof/onnxruntime makes the calls that the C
-// API's hooks would.
+// The functions that the Python hooks in _lmprof/onnxruntime call through ctypes. Python's module
+// has the runtime linked in, so the C API's hooks never run there, and Python wrappers make the
+// same calls.
 #include "probe/engines/onnxruntime/engine.h"
 #include "probe/engines/onnxruntime/runs.h"
 #include "probe/python/functions.h"
@@ -10,12 +11,12 @@ namespace {
 
 using Owner = SessionProfile::Owner;
 
-// Python holds these, in buffers of zeros.
+// Python holds these structs in zeroed buffers of these sizes.
 static_assert(sizeof(Inputs) <= 1280 && sizeof(Run) <= 128 && sizeof(abi::PhaseEndRecord) <= 128);
 
-// The wheel's shared library can switch on a profile in the module's run options, for which the
-// module has no call. `options` must be ones whose tag is "lmprof", to show that they are laid out
-// alike.
+// Python's module has no call that switches on a profile for one run. The shared library in the
+// same wheel has, and can apply it to the module's run options. This gives that library's API, if
+// it reads the tag "lmprof" from `options`, which shows that both lay them out alike.
 const Api* api_for_options(void* get_api_base, const char* version, const void* options) {
   const Api* api = api_from(get_api_base);
   const char* tag = "";

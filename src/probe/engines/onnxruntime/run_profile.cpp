@@ -12,8 +12,9 @@
 namespace lmprof::probe::onnxruntime {
 namespace {
 
-// Runs that share their options at once would write their profiles to one file. So such a run waits
-// for the one that is being profiled, and those options are never changed again.
+// How one set of run options is in use. Two runs that use it at once would write their profiles to
+// one file. So the second waits for the one that is being profiled, and the probe never changes
+// those options again.
 struct OptionsUse {
   std::uint32_t runs;
   bool is_profiled_by_probe;
@@ -82,7 +83,8 @@ Ticks RunProfile::finish(const Api& api, Id phase, Ticks begin, double ticks_per
   unlink(path.data());
   if (file.runs().size() != 1 || file.runs()[0].thread != thread_id() || file.nodes().empty())
     return 0;
-  // The profile doesn't say when it started, which is once its file has been opened.
+  // The profile doesn't say when it started, which is some time into the call, once its file is
+  // open. So its run is aligned with the start of the call.
   const ProfileEvent& run = file.runs()[0];
   const ProfileClock clock{begin, static_cast<double>(run.begin_us), ticks_per_us};
   write_nodes(file, run, clock, phase);

@@ -1,4 +1,5 @@
-// Nodes from a profile of one run, which is switched on in the run's options for that long.
+// Gets one run's nodes from ONNX Runtime's own profiler, by switching that on in the run's options
+// for the length of the run. This needs release 1.25 or later.
 #pragma once
 
 #include "probe/engines/onnxruntime/api.h"
@@ -9,8 +10,8 @@ namespace lmprof::probe::onnxruntime {
 class RunProfile {
  public:
   void start(const Api& api, void* options);
-  // Writes the nodes, and gives the time at which the runtime's own run ended. None if there were
-  // no nodes to be had, and `why_none` then says so.
+  // Writes the nodes, and gives the time at which the runtime's own run ended. Gives 0 if there
+  // were no nodes to be had, and `why_none` then has the reason.
   Ticks finish(const Api& api, Id phase, Ticks begin, double ticks_per_us);
   const char* why_none() const { return why_none_; }
 
@@ -20,7 +21,8 @@ class RunProfile {
   const char* why_none_;
 };
 
-// The program's own calls on its run options.
+// These report what the program does with its run options: profiling them itself, using them in a
+// run that the probe can't follow, and releasing them.
 void set_profiled_by_program(const void* options, bool is_profiled);
 void set_used_unseen(const void* options);
 void forget_run_options(const void* options);

@@ -15,7 +15,8 @@ using Owner = SessionProfile::Owner;
 std::atomic<std::int32_t> sequences_numbered = 0;
 thread_local constinit OuterCall* outer_call = nullptr;
 
-// A thread's runs are taken for one generation after the other.
+// Outside onnxruntime-genai, each thread is assumed to generate one batch of sequences after
+// another.
 thread_local constinit std::int32_t threads_first_sequence = 0;
 thread_local constinit std::uint32_t threads_numbers = 0;
 
@@ -25,7 +26,8 @@ std::int32_t first_sequence(std::int32_t& first, std::uint32_t& numbers, std::ui
   return first;
 }
 
-// Gives the context that is sampled from, if that is another.
+// Gives each row of the batch a sequence number. If this context only helps another, which is the
+// one that is sampled from, gives that one.
 Id number_sequences(Batch& batch, Id context) {
   Stream* stream = outer_call != nullptr ? outer_call->stream : nullptr;
   const std::int32_t first =
@@ -46,7 +48,8 @@ Id number_sequences(Batch& batch, Id context) {
   return stream != nullptr && !is_sampled ? stream->context : 0;
 }
 
-// Only a profile of single runs can be switched. One of the whole session has the first steps.
+// At --level auto, only a profile of single runs can be switched on and off by cost. A profile of
+// the whole session covers the first steps, and no later ones.
 Timing timing_of(const Session& session, const Inputs& inputs, bool is_in_profile) {
   if (is_in_profile || inputs.padded_tokens() == 0 || session.profile.owner() == Owner::kParent)
     return Timing::kAlways;
@@ -55,7 +58,8 @@ Timing timing_of(const Session& session, const Inputs& inputs, bool is_in_profil
                                                                   : Timing::kNever;
 }
 
-// At --level auto, runs with tokens are corrected by those that ran untouched.
+// Remarks once that profiling slows the runs. That is not needed at --level auto for runs with
+// tokens, whose times are corrected by the untouched ones.
 void note_slowdown(bool has_tokens) {
   static constinit std::atomic_flag noted;
   if ((session().most_overhead > 0 && has_tokens) || noted.test_and_set()) return;

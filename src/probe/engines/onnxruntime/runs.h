@@ -1,4 +1,5 @@
-// Makes a phase of each run of a session.
+// Makes a phase of each run of an ONNX Runtime session, and chooses where its nodes come from. The
+// hooks on the C API and the Python wrappers both use this.
 #pragma once
 
 #include "probe/engines/onnxruntime/inputs.h"
@@ -11,12 +12,13 @@ namespace lmprof::probe::onnxruntime {
 struct Stream {
   Id context;
   std::int32_t first_sequence;
-  std::uint32_t numbers;  // that it has taken, from the first
+  std::uint32_t numbers;  // how many sequence numbers it has reserved, from first_sequence on
   std::uint32_t rows;
   std::array<std::int32_t, kMaxRows> depths;
 };
 
-// A call around runs, whose own work belongs to their phases.
+// A call of onnxruntime-genai that makes runs. Its own work between them counts towards their
+// phases.
 struct OuterCall {
   Stream* stream;
   abi::Purpose purpose;
@@ -24,20 +26,21 @@ struct OuterCall {
   abi::PhaseEndRecord last_run;  // left for the call to end
 };
 
-// For this thread. Null after it.
+// Sets the call that this thread is inside. Pass null when it returns.
 void set_outer_call(OuterCall* call);
 
 // Where a run's nodes come from.
 enum class NodeSource : std::uint32_t { kLeftOut, kNone, kRunProfile, kSessionProfile };
 
-// In the order of use. All zero bytes is one that has not begun.
+// One run. Call its functions in the order in which they are declared. Zeroed memory is a run that
+// has not begun.
 class Run {
  public:
   // May wait for other threads' runs. If it gives kRunProfile, `begin` needs run options.
   NodeSource prepare(Session& session, const Inputs& inputs);
   // May wait for another thread's run with the same options.
   void begin(const Inputs& inputs, void* options);
-  // True if the caller must now end the session's profile and have it taken.
+  // True if the caller must now end the session's profile, and pass it to SessionProfile::take.
   bool after_call();
   void end(bool failed);
 

@@ -19,7 +19,8 @@ void SessionProfile::start(Owner owner, std::uint64_t start_ns) {
   if (start_ns == 0) return;
   log_ = static_cast<LoggedRun*>(std::calloc(kProgramsRuns, sizeof(LoggedRun)));
   start_ns_ = start_ns;
-  // It is C++'s high_resolution_clock, which libc++ makes the monotonic one.
+  // `start_ns` is on C++'s high_resolution_clock. That is the wall clock in libstdc++ and the
+  // monotonic one in libc++, so the nearer of the two is taken.
   clock_ = CLOCK_REALTIME;
   const double by_wall_clock = std::abs(elapsed_us());
   clock_ = CLOCK_MONOTONIC;
@@ -35,10 +36,7 @@ SessionProfile::Owner SessionProfile::owner() const {
 }
 
 double SessionProfile::elapsed_us() const {
-  timespec time{};
-  clock_gettime(clock_, &time);
-  const auto ns = static_cast<std::uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
-  return static_cast<double>(static_cast<std::int64_t>(ns - start_ns_)) / 1000;
+  return static_cast<double>(static_cast<std::int64_t>(abi::clock_ns(clock_) - start_ns_)) / 1000;
 }
 
 bool SessionProfile::has_enough() const {
@@ -49,7 +47,7 @@ bool SessionProfile::has_enough() const {
 int SessionProfile::enter_run(bool generates) {
   const timespec deadline = longest_wait();
   pthread_mutex_lock(&mutex_);
-  // The thread that was told to end the profile may have been interrupted.
+  // The wait has a limit, since the thread that should end the profile may have been interrupted.
   while (has_enough() && !has_waited_in_vain_ && ending_thread_ != thread_id())
     has_waited_in_vain_ = pthread_cond_timedwait(&was_taken_, &mutex_, &deadline) != 0;
   ++active_runs_;

@@ -1,6 +1,6 @@
-// Nodes from a profile of the whole session: the program's own, or the only kind that releases
-// before 1.25 have. The runtime holds its events in memory until it is ended, and can't start it
-// again.
+// Gets nodes from a profile of a whole ONNX Runtime session. That is either one that the program
+// asked for, or the probe's own on a release before 1.25, which can't profile single runs. The
+// runtime holds the events in memory until the profile is ended, and can't start it again.
 #pragma once
 
 #include <pthread.h>
@@ -17,16 +17,20 @@ class SessionProfile {
  public:
   enum class Owner : std::uint32_t { kNobody, kProgram, kProbe, kParent };
 
-  // A large model has some thousands of events in each run, and the runtime keeps a million.
+  // The probe ends its own profile after this many runs. A large model has thousands of events in
+  // each, and the runtime keeps only a million.
   static constexpr std::uint32_t kOwnRuns = 100;
-  // Of generation, at --level auto. The steps after those give the speed.
+  // At --level auto it ends it after this many steps of generation. The later steps then show the
+  // true speed.
   static constexpr std::uint32_t kOwnSteps = 3;
-  // Analysis waits for the kernels of only so many phases.
+  // Only this many runs are read from the program's profile, since analysis keeps only so many
+  // phases open for late kernels.
   static constexpr std::uint32_t kProgramsRuns = 1000;
 
   ~SessionProfile();
 
-  // `start_ns` is the runtime's. It is 0 if the session is not profiled.
+  // `start_ns` is when the runtime says that the profile started. It is 0 if the session is not
+  // profiled.
   void start(Owner owner, std::uint64_t start_ns);
   Owner owner() const;
 
@@ -36,7 +40,7 @@ class SessionProfile {
   void begin_run(int place, Id phase);
   // True if the caller must now end the profile, and call `take`.
   bool leave_run(int place);
-  // Whether it can be ended at the exit of the process.
+  // Whether the profile can be ended now: no run is under way, and this is not the child of a fork.
   bool is_idle() const;
   // Writes the nodes in the ended profile, and removes the file if it is the probe's.
   void take(const char* path, double ticks_per_us);

@@ -27,10 +27,9 @@ Session* begin_session(const Api* api, NameId version, abi::PhaseEndRecord& load
 }
 
 void describe_session(Session& session, std::string_view model_path, std::int64_t threads) {
-  model_path.remove_prefix(model_path.rfind('/') + 1);
   set_property(session.context, "engine.name", "ONNX Runtime");
   set_property(session.context, "engine.package", text_of(session.version));
-  set_property(session.context, "model.file", model_path);
+  set_property(session.context, "model.file", abi::file_name_of(model_path));
   if (threads <= 0) return;
   set_property(session.context, "settings.threads", threads);
   set_property(session.context, "settings.batch_threads", threads);

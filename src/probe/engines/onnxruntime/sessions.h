@@ -1,4 +1,5 @@
-// What is known about a session, whichever language made it.
+// What the probe knows about each session of ONNX Runtime, whether it was made from C++ or from
+// Python.
 #pragma once
 
 #include <string_view>
@@ -20,7 +21,8 @@ struct Session {
   std::uint64_t made_ns;
   SessionProfile profile;
 
-  // From the time since it was made, as the session header's figure is a rough one.
+  // Measured over the time since the session was made, because abi::SessionHeader::ticks_per_ms is
+  // too rough.
   double ticks_per_us() const;
 };
 

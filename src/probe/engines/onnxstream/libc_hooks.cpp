@@ -1,4 +1,5 @@
-// The hooks on the C library, and the test for a program that they are wanted in.
+// The hooks on the C library through which OnnxStream is followed, and the check that this program
+// is OnnxStream.
 #include <pthread.h>
 
 #include <cstdio>
@@ -17,7 +18,8 @@ namespace {
 
 constexpr std::string_view kOpFormat = "#%i) %s (%s)\n";
 
-// Searching every program would slow the start of all, so only those with its names are.
+// Looks for OnnxStream's strings in the program. Only programs with one of its names are searched,
+// so that others start no slower.
 bool recognise() {
   const std::string_view name = program_name();
   if (!name.starts_with("sd") && name != "llm" && !name.starts_with("llm-") &&
@@ -65,7 +67,8 @@ void on_fwrite(Call&, const char* text, std::size_t size, std::size_t count, FIL
 
 void on_delete(Call&, void* memory) { on_free(memory); }
 
-// It waits for the thread that reads ahead, or else reads by itself.
+// OnnxStream gets its weights by waiting for a thread that reads ahead, or by reading them itself.
+// Both count as waiting for weights.
 void on_wait(Call& call) {
   if (!is_evaluating()) return;
   const Ticks begin = now();
@@ -85,7 +88,7 @@ constexpr auto kHooks = [] {
       hook<on_wait>("read"),
       hook<on_wait>("fread"),
       hook<on_wait>("pthread_cond_clockwait"),
-#if !defined(__GLIBC__)  // which has two of this name, for different structs
+#if !defined(__GLIBC__)  // glibc has two versions of it, for different structs
       hook<on_wait>("pthread_cond_timedwait"),
 #endif
   };

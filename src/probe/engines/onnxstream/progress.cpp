@@ -14,7 +14,7 @@ namespace {
 
 struct Heading {
   std::string_view text;
-  std::string_view phase;  // that it begins; it ends the one before
+  std::string_view phase;  // the phase that this text begins; it ends the one before
   bool runs_ops = true;
 };
 
@@ -43,7 +43,7 @@ struct Progress {
   Ticks phase_begin;
   bool runs_ops;
   bool ends_with_its_line;
-  bool is_one_run;  // outside the headings, as in the `llm` program
+  bool is_one_run;  // the phase began at an op and not a heading, as in the `llm` program
   bool saw_ops;
   Ticks last_op_end;
   Op op;
@@ -64,7 +64,8 @@ void write_op(NameId type, Ticks begin, Ticks length, Ticks inner) {
        abi::LateOpRecord{{begin, inner, identity, state.phase}, begin + length});
 }
 
-// Its waits, and its time in the allocator, are each one op inside it, at its start.
+// Writes the op. Its waits for weights and its time in the allocator each become one inner op,
+// placed at its start.
 void end_op(Ticks end) {
   static constinit StaticName waiting{"wait for weights"};
   static constinit StaticName allocating{"allocator"};
@@ -116,7 +117,7 @@ void on_text(std::string_view text) {
   if (state.is_one_run || (state.ends_with_its_line && text == "ms")) end_own_phase();
   const auto* heading = std::ranges::find_if(
       kHeadings, [&](const Heading& known) { return text.starts_with(known.text); });
-  // A prompt is echoed, and may begin with anything.
+  // "step:" must match exactly, since the program echoes the prompt, which may begin with anything.
   if (heading == kHeadings.end() || (heading->text == "step:" && text != heading->text)) return;
   end_own_phase();
   if (!heading->phase.empty()) begin_own_phase(heading->phase, heading->runs_ops);

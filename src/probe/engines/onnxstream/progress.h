@@ -1,4 +1,5 @@
-// Makes phases and ops of what OnnxStream is seen to do. All of that is on one thread.
+// Turns what OnnxStream prints, frees and waits for into phases and ops. The program does all of
+// that on one thread.
 #pragma once
 
 #include <string_view>
@@ -7,13 +8,12 @@
 
 namespace lmprof::probe::onnxstream {
 
-// Each piece that goes to the standard output through the C++ stream.
+// Call it with each piece of text that the program writes to std::cout.
 void on_text(std::string_view text);
 
 // The program prints an op just before it runs it. `name` is freed once the op is done.
 void begin_op(int index, const char* type, const char* name);
-// At any output, which no op has. Unless the op has ended before, that is when it did at the
-// latest.
+// Call it at any output. No op prints, so an op that still seems to be running has ended by now.
 void end_op_at_output(bool is_next_op);
 void on_free(const void* memory);
 

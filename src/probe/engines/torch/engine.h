@@ -1,4 +1,5 @@
-// PyTorch's ops, from the callbacks that Python has the probe register, or from ITT and NVTX.
+// PyTorch's ops. They come from callbacks that the probe registers when Python imports torch, or
+// else from PyTorch's ITT and NVTX ranges.
 #pragma once
 
 #include "probe/engines/engine.h"

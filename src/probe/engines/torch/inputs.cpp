@@ -21,7 +21,8 @@ constexpr std::array<std::string_view, 25> kTypes = {
     "c64", "c128", "bool", "qi8", "qu8", "qi32",   "bf16",  "qu4x2", "qu2x4",
     "",    "",     "",     "",    "",    "f8e5m2", "f8e4m3"};
 
-// In words. Written before `is_learnt`.
+// The offsets, in words, of the arguments in a RecordFunction and of the shape in a TensorImpl.
+// They are written before `is_learnt` is set.
 std::size_t arguments_place = 0;
 std::size_t shape_place = 0;
 std::array<NameId, kTypes.size()> type_names;

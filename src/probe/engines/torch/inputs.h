@@ -15,7 +15,8 @@ struct KnownTensors {
   const void* second;
 };
 
-// Does nothing unless `call` has just these two for its inputs.
+// Learns the layout from a call whose inputs are exactly these two tensors. Does nothing for any
+// other call.
 void learn_layout(const RecordFunction& call, const KnownTensors& tensors);
 bool knows_layout();
 

@@ -58,7 +58,8 @@ thread_local constinit ThreadState this_thread{};
 [[gnu::flatten]] void on_op_end(const RecordFunction&, ObserverContext* context) {
   if (context == nullptr) return;
   const Call& call = *static_cast<Call*>(context);
-  // An op that queued work on a GPU is that work. Its own time is the host's, and no kernel's.
+  // An op that queued work on a GPU is shown as those GPU kernels. Its own time on the host is not
+  // recorded as a kernel.
   if (timed_operations() != call.device_operations_before) {
     markers::end_unrecorded(call.marker);
   } else {
@@ -97,7 +98,8 @@ bool observe_ops() {
   Callback ops{.start = on_op_start, .end = on_op_end, .needs_inputs = true};
   ops.scopes[kFunction] = ops.scopes[kBackwardFunction] = ops.scopes[kScriptFunction] = true;
   ops_callback = add(ops);
-  // Most of an op's cost is PyTorch's work to call the observer.
+  // In untouched steps the callback is switched off, since most of its cost is PyTorch's work to
+  // call it.
   switch_callback = {reinterpret_cast<void (*)(std::uint64_t)>(find_anywhere(kDisableSymbol)),
                      reinterpret_cast<void (*)(std::uint64_t)>(find_anywhere(kEnableSymbol))};
   if (switch_callback[0] != nullptr && switch_callback[1] != nullptr)

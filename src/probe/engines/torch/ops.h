@@ -11,24 +11,27 @@ namespace lmprof::probe::torch {
 
 inline constinit StaticName backend{"PyTorch"};
 
-// Once, after libtorch has been loaded. False if it lacks the functions.
+// Registers the callbacks. Call it once, after libtorch has been loaded. False if that lacks the
+// functions.
 bool observe_ops();
 
-// Whether this thread calls observers. Python can switch that, but not ask.
+// Whether PyTorch calls observers on this thread. Python can switch that, but has no way to read
+// it.
 bool has_observers_on();
 
-// Until this is called with null ones, the thread's ops are not recorded, but learnt from.
+// Makes this thread's ops teach the layout of tensors (see inputs.h) and go unrecorded, until it is
+// called with null tensors.
 void learn_from(KnownTensors tensors);
 
 // Ops on threads that are in no phase belong to this one, until it is set to none.
 void set_phase_of_helpers(std::uint32_t phase);
 
-// Where Python stores the module whose ops this thread runs: a NameId, above the layer's 32 bits.
-// 0 for none.
+// The word in which Python stores the module that this thread is running. It has the module's
+// NameId in its upper 32 bits and the layer in its lower ones, or 0 for no module.
 std::uint64_t* module_cell();
 
-// Where the ops can't be observed, an innermost module stands for its own. `module` is as in that
-// cell, and `kind` the name of its class.
+// For a release whose ops can't be observed: records a module without submodules as one op.
+// `module` is coded as in module_cell, and `kind` is the name of its class.
 void begin_module_as_op(markers::Marker* marker, std::uint64_t module, NameId kind);
 
 }  // namespace lmprof::probe::torch

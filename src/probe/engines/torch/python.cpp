@@ -1,4 +1,4 @@
-// What _lmprof/torch calls.
+// The functions that the Python hooks in _lmprof/torch call through ctypes.
 #include "probe/engines/torch/engine.h"
 #include "probe/engines/torch/ops.h"
 #include "probe/python/functions.h"

@@ -10,7 +10,8 @@ namespace lmprof::probe::torch {
 
 struct RecordFunction;
 
-// PyTorch deletes it through its table, so it brings its own allocator.
+// PyTorch deletes this through its virtual destructor. It has its own new and delete, since the
+// probe links no C++ library.
 struct ObserverContext {
   ObserverContext() = default;
   ObserverContext(const ObserverContext&) = delete;

@@ -1,4 +1,5 @@
-// Tensor copies. One of them brings the probabilities to the CPU sampler.
+// The hooks on TVM's tensor copies. A copy to the host waits for the device, and one such copy
+// brings the probabilities to the CPU sampler.
 #include "probe/engines/tvm/engine.h"
 #include "probe/engines/tvm/token_loop.h"
 

@@ -60,7 +60,8 @@ using Arguments = std::span<const Any>;
 using SafeCall = int (*)(void* self, const Any* arguments, std::int32_t count, Any* result);
 
 struct Library {
-  // From the library that holds `function`. False, with a note, for an unknown release.
+  // Looks the functions up in the library that holds `function`. False, with a note, for an unknown
+  // release.
   bool bind_beside(const void* function);
 
   int (*create_function)(void* self, SafeCall call, void (*deleter)(void*), Object** made);

@@ -65,7 +65,8 @@ int on_load(const Wrapper& wrapper, Arguments arguments, Any* result) {
   return status;
 }
 
-// Its first argument is the type of the device that the model runs on. It fetches every operator.
+// Wraps vm_initialization. Its first argument is the type of the device that the model runs on. It
+// fetches every operator, so the functions that are fetched meanwhile are wrapped as operators.
 int on_initialise(const Wrapper& wrapper, Arguments arguments, Any* result) {
   const Model model{new_id(),
                     static_cast<std::int32_t>(arguments.empty() ? 0 : arguments[0].integer(0))};
@@ -88,7 +89,8 @@ int on_initialise(const Wrapper& wrapper, Arguments arguments, Any* result) {
   return status;
 }
 
-// The first argument of each is the cache.
+// Wraps a function that changes a KV cache, which is its first argument. `Count` is how many
+// arguments `Follow` reads.
 template <void (*Follow)(Cache, Arguments), std::size_t Count>
 int on_cache_change(const Wrapper& wrapper, Arguments arguments, Any* result) {
   const int status = wrapper.call(arguments, result);
@@ -220,7 +222,7 @@ void wrap_module_function(const void* module, std::string_view name, Object*& fu
 }
 
 void on_module_lookup(probe::Call& call, ResultAddress result, void* module, const Any* name) {
-  // A module passes the question on to its imports.
+  // A module passes a lookup on to the modules that it imports. Only the outermost call is wrapped.
   const void* frame = __builtin_frame_address(0);
   const void* outer = this_thread.lookup_frame;
   if ((outer != nullptr && frame < outer) || !is_known_release(call.function())) return;

@@ -8,7 +8,8 @@
 namespace lmprof::probe::tvm {
 namespace {
 
-// Ids count up, so live ones rarely collide. One that is pushed out only has an unknown depth.
+// A hash table without chaining. Ids count up, so live sequences rarely collide. One that is
+// overwritten merely has an unknown depth.
 struct Entry {
   std::atomic<Cache> cache;
   std::atomic<std::int64_t> id;

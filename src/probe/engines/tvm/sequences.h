@@ -1,4 +1,4 @@
-// The sequences of each KV cache, followed through the calls that change them.
+// Keeps the length of each sequence in TVM's KV caches, by following the calls that change them.
 #pragma once
 
 #include <cstdint>

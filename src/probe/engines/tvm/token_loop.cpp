@@ -27,7 +27,9 @@ thread_local constinit TokenLoop* this_loop = nullptr;
 
 bool is_copy(Stage stage) { return stage >= Stage::kCopyToHost; }
 
-// Token ids and masks are integers, temperatures a plain list, and penalties three to a row.
+// Whether the tensor holds logits or probabilities. The other tensors that are copied don't pass:
+// token ids and masks are integers, temperatures have one dimension, and penalties have three
+// values in a row.
 bool is_vocabulary_sized(const Tensor& tensor) {
   return tensor.holds_floats() && tensor.rank >= 2 && tensor.shape[tensor.rank - 1] > 3;
 }
@@ -46,11 +48,11 @@ TokenLoop* TokenLoop::of_this_thread(bool create) {
   return this_loop;
 }
 
-// Takes the open phase back from lingering, to be ended by `decide`.
+// Takes over the open phase from the deferred end, and leaves it for `decide` to end.
 void TokenLoop::set_aside() {
   const bool is_sampling = state_ == State::kSampling;
   const bool is_awaiting = state_ == State::kAwaiting;
-  if (state_ != State::kIdle && state_ != State::kFinished && reclaim_lingering_phase(end_.phase)) {
+  if (state_ != State::kIdle && state_ != State::kFinished && reclaim_deferred_phase(end_.phase)) {
     decide(0);
     // Between embeddings that no evaluation follows, the program did something else.
     if (state_ == State::kPreparing) end_.paused = between_calls_;
@@ -60,8 +62,9 @@ void TokenLoop::set_aside() {
   state_ = State::kIdle;
 }
 
-// What has no hook, the CPU sampler or a wait, was over by the time a decode began. Before anything
-// else, the program may as well have been idle.
+// Ends the phase that was set aside. The CPU sampler and a wait for the device have no hook. If a
+// decode follows, they lasted until it began, so the phase is extended to `extend_to`. Before
+// anything else the program may have been idle, and `extend_to` is 0.
 void TokenLoop::decide(Ticks extend_to) {
   auto [end, is_sampling, may_extend, opaque_from] = std::exchange(undecided_, {});
   if (end.phase == 0) return;
@@ -186,8 +189,9 @@ void TokenLoop::describe_evaluation(const Call& call) {
   state_ = State::kEvaluated;
 }
 
-// Its parts have no name: MLC runs the softmax after each chunk of a prompt, and a check of drafts
-// gives any number of tokens.
+// The phase's sequences get no phase name, which means that their token may not have been made. MLC
+// also runs the softmax after each chunk of a prompt, and a check of drafts gives any number of
+// tokens.
 void TokenLoop::begin_sampling(Ticks time) {
   std::array<abi::SequenceTokens, kMostSequences> sampled;
   for (std::size_t index = 0; index < count_; ++index) {
@@ -209,7 +213,8 @@ void TokenLoop::begin_sampling(Ticks time) {
   saw_softmax_ = saw_sampler_ = saw_copy_ = false;
 }
 
-// Finds the call its phase, which may be a new one.
+// Finds the phase that the call belongs to, and begins a new one if need be. False if it belongs to
+// none.
 bool TokenLoop::joins(Call& call, Ticks time) {
   const bool is_evaluating = state_ == State::kPreparing || state_ == State::kEvaluated;
   switch (call.stage) {
@@ -258,14 +263,14 @@ bool TokenLoop::before(Call& call) {
   const bool is_open = state_ != State::kIdle && state_ != State::kFinished;
   const bool is_in_forward =
       open_forwards_ > 0 && call.stage != Stage::kBeginForward && call.stage != Stage::kEmbed;
-  if (is_open && !is_lingering(end_.phase)) state_ = State::kIdle;  // another phase ended it
+  if (is_open && !is_deferred(end_.phase)) state_ = State::kIdle;  // another phase ended it
   // A slow device may be waited for where no hook sees it.
   if (time - end_.time > kLongestPauseMs * session().ticks_per_ms && is_open && !is_in_forward &&
       state_ != State::kAwaiting)
     close();
   if (!joins(call, time)) return false;
 
-  if (reclaim_lingering_phase(end_.phase)) between_calls_ += time - end_.time;
+  if (reclaim_deferred_phase(end_.phase)) between_calls_ += time - end_.time;
   enter_call({call.frame, end_.phase, begin_.detail});
   // On a device, a step is the work that it queues.
   const Model& model = call.model.context != 0 ? call.model : model_;
@@ -300,19 +305,19 @@ void TokenLoop::after(const Call& call, bool failed) {
     opaque_from_ = is_seen ? 0 : call_begin_;
   }
   end_.failed = failed ? 1 : 0;
-  linger(0, end_);
+  defer_phase_end(0, end_);
   if (failed) return close();
 
   if (state_ == State::kEvaluated && open_forwards_ <= 0) {
     state_ = opaque_from_ != 0 ? State::kAwaiting : State::kFinished;
     if (begin_.detail != abi::PhaseDetail::kKernels) opaque_from_ = 0;
-    if (state_ == State::kFinished) end_lingering_phase();
+    if (state_ == State::kFinished) end_deferred_phase();
   } else if (state_ == State::kAwaiting && call.stage == Stage::kCopyToHost) {
     // The copy waited for the evaluation and for the softmax, which can't be told apart.
     close();
     begin_sampling(end_.time);
     saw_copy_ = true;
-    linger(0, end_);
+    defer_phase_end(0, end_);
   }
 }
 

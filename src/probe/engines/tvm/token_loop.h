@@ -1,9 +1,9 @@
-// Makes phases of the calls through which one thread generates tokens:
+// Makes phases of the calls through which one thread generates tokens with TVM:
 //
 //   embed, begin_forward, prefill or decode, end_forward       an evaluation
 //   logit processors, softmax, then a copy or the GPU sampler  sampling
 //
-// No call spans a phase, so each phase lingers after each of its calls.
+// No call spans a phase, so a phase's end is deferred after each of its calls.
 #pragma once
 
 #include <array>
@@ -72,7 +72,7 @@ class TokenLoop {
     kSampling,
   };
 
-  // A phase whose end depends on what the thread does next.
+  // A phase whose end depends on what the thread does next: see `decide`.
   struct Undecided {
     abi::PhaseEndRecord end;
     bool is_sampling;

@@ -1,5 +1,5 @@
-// Stands a function of the probe's in for one of TVM's. C++ callers go straight to a function
-// object's code, so there is no call to hook.
+// Replaces one of TVM's function objects by one that calls the probe first. C++ callers jump
+// straight to a function object's code, so there is no import slot to hook.
 #pragma once
 
 #include "probe/engines/tvm/token_loop.h"
@@ -27,8 +27,8 @@ struct Wrapper {
 // Whether the tvm-ffi that holds `function` has the layouts in ffi.h. If not, a note says so.
 bool is_known_release(const void* function);
 
-// Replaces the reference in `function`, unless that can't be done. `beside` is in tvm-ffi's
-// library.
+// Replaces `function` by a wrapper around it, or leaves it alone if that fails. `beside` is any
+// function in tvm-ffi's library.
 void wrap(Object*& function, Wrapper wrapper, const void* beside);
 
 }  // namespace lmprof::probe::tvm

@@ -1,4 +1,5 @@
-// whisper.cpp: its loading has calls of its own, and its passes are told from its calls to ggml.
+// whisper.cpp. Loading and the mel spectrogram have functions of their own to hook. The passes of
+// the encoder and the decoder are recognised from the library's calls to ggml.
 #pragma once
 
 #include "probe/engines/engine.h"

@@ -1,4 +1,4 @@
-// The load and mel phases, which are calls of their own.
+// whisper.cpp's load and mel phases, and the facts about each model that it loads.
 #include "probe/engines/whisper/models.h"
 
 #include <cstdio>
@@ -22,13 +22,10 @@ bool is_known(std::string_view version) {
 }
 
 void note_unknown_release(const char* version) {
-  std::array<char, 256> text{};
-  std::snprintf(
-      text.data(), text.size(),
+  note_formatted(
       "lmprof doesn't know the inside of whisper.cpp %.32s, so encode, prefill, decode and "
       "tokens were not observed. Each of its graphs is a phase called graph.",
       *version != '\0' ? version : "before 1.8");
-  note(text.data());
 }
 
 void record_shape(Id context, const Module& library, EngineContext* engine) {
@@ -72,7 +69,7 @@ void on_load(Call& call, void* /*loader*/, ByValue /*params*/) {
 
 void on_load_file(Call& call, const char* path, ByValue /*params*/) {
   if (const Model* model = find_model(call.run<EngineContext*>()))
-    set_property(model->context.id, "model.file", ggml::file_name_in(path));
+    set_property(model->context.id, "model.file", abi::file_name_of(path));
 }
 
 void on_create_state(Call& call) { ggml::run_as_load_phase<State>(call); }

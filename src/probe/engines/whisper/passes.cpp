@@ -1,5 +1,6 @@
-// A pass of the encoder or the decoder is a function without a slot. But it reads ggml's clock,
-// sets its named inputs, runs its graphs and reads the clock again, and each of those has one.
+// Makes phases of the passes of whisper.cpp's encoder and decoder. Those are internal functions
+// that can't be hooked. But each pass reads ggml's clock, sets its named inputs, runs its graphs
+// and reads the clock again, and all of those calls can be.
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -46,7 +47,8 @@ void after_graph(const abi::PhaseEndRecord& end) {
   if (end.failed != 0) end_pass(end.time, true);
 }
 
-// One sequence's positions count up. Tokens that are all at the same one are each a beam's.
+// Tokens whose positions count up belong to one sequence. Tokens that all have the same position
+// belong to the beams of a search, one each.
 ggml::GraphPhase begin_decoder_pass(const Inputs& inputs, ggml::GraphContext* context) {
   if (inputs.first_position == 0)
     this_thread.first_sequence = static_cast<std::int32_t>(prompts++ * kMostBeams % INT32_MAX);
@@ -91,7 +93,7 @@ void on_set_input(Call&, ggml::Tensor* tensor, const std::byte* data, std::size_
     note_input(*tensor, {data, bytes}, offset);
 }
 
-// Any call that may run passes.
+// The hook on each call that may run passes.
 void on_run(Call& call, EngineContext* engine) {
   Model* outer = std::exchange(this_thread.model, find_model(engine));
   call.run();

@@ -50,7 +50,7 @@ NameId copy_name(std::uint8_t kind) {
   }
 }
 
-// In threads, as OpenCL counts.
+// A grid's size in threads and not in blocks, as OpenCL counts it.
 std::uint32_t global_size(std::int64_t blocks, std::int64_t threads) {
   return static_cast<std::uint32_t>(std::min<std::int64_t>(blocks * threads, UINT32_MAX));
 }

@@ -1,4 +1,4 @@
-// Turns CUPTI's records of kernels and copies into the probe's.
+// Turns CUPTI's activity records of CUDA kernels and copies into the probe's records.
 #pragma once
 
 #include <map>
@@ -8,7 +8,8 @@
 
 namespace lmprof::probe::gpu::cuda {
 
-// GRAPH_TRACE would hide the kernels inside a graph, and KERNEL would make kernels take turns.
+// The kinds of record that are asked for. GRAPH_TRACE is not, since it would hide the kernels
+// inside a graph. Nor is KERNEL, which would stop kernels from running concurrently.
 inline constexpr std::array kActivityKinds = {
     CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
     CUPTI_ACTIVITY_KIND_MEMSET};
@@ -19,7 +20,7 @@ class Activities {
 
   // Needs a driver that has started, and one that is not shutting down.
   void name_devices();
-  // Its times must be CLOCK_MONOTONIC's.
+  // The record's times must be on CLOCK_MONOTONIC.
   void write(const CUpti_Activity& record);
 
  private:

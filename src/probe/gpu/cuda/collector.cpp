@@ -15,7 +15,8 @@
 namespace lmprof::probe::gpu::cuda {
 namespace {
 
-// CUPTI gives a buffer back only once all in it is complete, so a small one comes sooner.
+// CUPTI gives a buffer back only once all the work in it is complete, so small buffers arrive
+// sooner.
 constexpr std::size_t kBufferBytes = std::size_t{256} << 10;
 constexpr std::chrono::milliseconds kFlushPeriod(200);
 
@@ -34,7 +35,8 @@ struct Collector {
 // Never destroyed: CUPTI's threads may call back until the very end.
 Collector* collector = nullptr;
 
-// A callback can't be taken back, so a program that takes over gets CUPTI's usual clock from it.
+// The clock for CUPTI's records. This callback can't be unregistered, so once the program uses
+// CUPTI itself, it gives CUPTI's default clock.
 std::uint64_t read_clock() {
   if (!collector->program_has_cupti) return abi::monotonic_ns();
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
@@ -93,7 +95,8 @@ bool start_flushing() {
   return started && pthread_detach(thread) == 0;
 }
 
-// False if it had stopped before. Doesn't wait for work in flight.
+// Flushes for the last time, without waiting for work in flight. False if the collector had stopped
+// already, or if this is the child of a fork.
 bool stop() {
   if (getpid() != collector->process) return false;
   const std::lock_guard lock(collector->flush_lock);
@@ -107,6 +110,7 @@ void let_go_of_cupti() {
   collector->cupti.unsubscribe(collector->subscriber);
 }
 
+// Hands CUPTI over to the program, which is about to use it itself.
 void step_aside() {
   if (!stop()) return;
   let_go_of_cupti();

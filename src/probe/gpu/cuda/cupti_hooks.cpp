@@ -1,5 +1,5 @@
-// CUPTI serves one client. This part lives in the probe, and makes the CUDA collector step aside
-// when the program turns out to be another, as one that uses torch.profiler is.
+// CUPTI serves only one client. These hooks in the probe notice when the program starts to use it
+// itself, as torch.profiler does, and make the CUDA collector release it.
 #include "probe/gpu/hooks.h"
 
 namespace lmprof::probe::gpu {

@@ -8,7 +8,8 @@ namespace {
 
 using Role = Launches::Role;
 
-// By the start of the name, since most come in several versions. The runtime API calls these too.
+// The driver's functions that matter, by the start of their names, since most come in several
+// versions. The runtime API calls these too.
 constexpr std::array<std::pair<std::string_view, Role>, 15> kRoles = {{
     {"cuLaunchKernel", Role::kKernel},
     {"cuLaunchCooperativeKernel", Role::kKernel},

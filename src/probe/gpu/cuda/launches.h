@@ -1,4 +1,6 @@
-// The driver's calls: launches, which CUPTI's records refer to by a number, and waits and builds.
+// Follows the program's calls to the CUDA driver, through CUPTI's callbacks. It writes waits and
+// builds, and remembers the phase of each launch until CUPTI reports the work under the same
+// correlation id.
 #pragma once
 
 #include <atomic>

@@ -1,5 +1,5 @@
-// The calls that enqueue kernels and copies. Each gets an event, whether the program wants one or
-// not.
+// The hooks on the OpenCL calls that enqueue kernels and copies. A command's times come from its
+// event, so each gets an event whether the program asked for one or not.
 #include <limits>
 #include <tuple>
 
@@ -18,7 +18,8 @@ constinit StaticName unmap_name{"unmap"};
 constinit StaticName svm_copy_name{"copy"};
 constinit StaticName unnamed_kernel{"unnamed kernel"};
 
-// Asked each time: handles are used again, and a cache that missed a release would misname kernels.
+// The kernel's name is asked for at each launch. Handles are reused, so a cache that missed a
+// release would misname kernels.
 Operation kernel_operation(const Driver& driver, cl_kernel kernel) {
   std::array<char, 1024> name;
   std::size_t size = 0;
@@ -73,7 +74,7 @@ struct Box {
   }
 };
 
-// Its bytes were counted when they were mapped.
+// An unmap has no bytes, since those were counted when the memory was mapped.
 struct Unmap {
   static Operation describe(const Driver&, const auto&) {
     return {.name = unmap_name.id(), .is_copy = true};
@@ -111,7 +112,8 @@ struct Enqueue;
 
 template <class Result, class... Args, class Description, std::size_t Blocking>
 struct Enqueue<Result(Args...), Description, Blocking> {
-  // A map returns its address, and takes the place for its error after that for its event.
+  // A call that maps memory returns the address. Its last argument is then for the error, and the
+  // one before for the event.
   static constexpr bool kIsMap = std::is_pointer_v<Result>;
   static constexpr std::size_t kLast = sizeof...(Args) - 1;
 

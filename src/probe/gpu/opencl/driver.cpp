@@ -24,7 +24,8 @@ bool find(const Module& module, const char* symbol, Function*& function) {
 
 bool Driver::bind_beside(const void* function) {
   const Module module = module_containing(function);
-  // Events are read as late as at exit, when the program may have closed the library.
+  // Pins the library in memory, since events are read as late as at exit, when the program may have
+  // closed it.
   if (*module.path() != '\0') dlopen(module.path(), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
   find(module, "clEnqueueMarker", enqueue_marker);
   return find(module, "clGetDeviceInfo", device_info) &&

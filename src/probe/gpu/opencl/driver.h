@@ -14,7 +14,7 @@ namespace lmprof::probe::gpu::opencl {
 using Lookup = void* (*)(const char*);
 
 struct Driver {
-  // From the library that holds `function`. False if it lacks one.
+  // Looks the functions up in the library that holds `function`. False if one is missing.
   bool bind_beside(const void* function);
 
   decltype(&clGetDeviceInfo) device_info;
@@ -27,7 +27,8 @@ struct Driver {
   decltype(&clEnqueueMarker) enqueue_marker;  // may be null
 };
 
-// Pixel phones hand out functions only through such a lookup.
+// Sets where to look for functions that the library doesn't export. Pixel phones hand them out only
+// through loadOpenCLPointer.
 void set_fallback_lookup(Lookup lookup);
 
 // One OpenCL library may forward to another that is hooked too. While this lives, hooks that the

@@ -1,4 +1,5 @@
-// Turns profiling on for every queue, and hides that from a program that didn't ask for it.
+// The hooks on OpenCL's queues. They turn profiling on for every queue, and hide that from a
+// program that didn't ask for it.
 #include <algorithm>
 #include <cstring>
 
@@ -50,7 +51,7 @@ cl_command_queue on_create_from_list(decltype(&clCreateCommandQueueWithPropertie
   std::size_t place = 0;
   while (place < size && with_profiling[place] != CL_QUEUE_PROPERTIES) place += 2;
   const cl_queue_properties flags = with_profiling[place + 1];
-  // Only kernels enqueue to such a queue.
+  // A device-side queue is left alone, since only kernels enqueue to it.
   if ((flags & CL_QUEUE_ON_DEVICE) != 0) return real(context, device, given, error);
   request.wants_profiling = (flags & CL_QUEUE_PROFILING_ENABLE) != 0;
   with_profiling[place] = CL_QUEUE_PROPERTIES;

@@ -102,7 +102,8 @@ void TimedQueue::start(cl_command_queue handle, cl_device_id device) {
 
 void TimedQueue::release() {
   collect(Collect::kFinished);
-  // Left alone, the marker of a queue that was never used would keep its context alive.
+  // If the queue was never used, its marker's event is still held, and would keep the context
+  // alive.
   Command marker{};
   if (references_ == 1 && count_ == 1 && !collecting_.test_and_set()) {
     if (peek(marker) && marker.launch == 0) {

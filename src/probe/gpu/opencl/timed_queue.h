@@ -1,4 +1,5 @@
-// A command queue, and the events of its commands whose times have not been read yet.
+// An OpenCL command queue, with the events of the commands whose times have not been read yet. It
+// reads those once they are done, and writes them as kernels and copies.
 #pragma once
 
 #include <pthread.h>
@@ -19,7 +20,7 @@ struct Command {
   Operation operation;
 };
 
-// What the program asked for, and must be told when it asks again.
+// The properties that the program asked for. It gets these back when it queries the queue.
 struct Request {
   bool wants_profiling;
   bool has_list;  // it came through a function that takes a list of properties
@@ -61,8 +62,8 @@ class TimedQueue {
 
   std::atomic<cl_command_queue> handle_;
   TimedQueue* next_;
-  // 0 once the program has let go, and -1 while the entry is being set up. The handle stays until
-  // the entry is used again, because a queue's events may outlive it.
+  // The program's references. 0 once it has released the queue, and -1 while the entry is being set
+  // up. The handle stays until the entry is reused, because a queue's events may outlive it.
   std::atomic<int> references_;
   Driver driver_;
   Request request_;

@@ -1,4 +1,5 @@
-// The device functions of whatever comes next in the chain: another layer, or the driver.
+// The Vulkan device functions that lmprof's layer calls. They belong to whatever comes next in the
+// chain: another layer, or the driver.
 #pragma once
 
 #define VK_NO_PROTOTYPES

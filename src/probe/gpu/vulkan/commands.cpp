@@ -126,7 +126,8 @@ void write_timestamp(Device& device, VkCommandBuffer handle, Recording& recordin
   recording.ends_in_timestamp = true;
 }
 
-// Sees to a timestamp before the next operation, and to room for one after it. False if it can't.
+// Makes sure that a timestamp comes before the next operation, and that a query is free for one
+// after it. False if that is not possible.
 bool begin_operation(Device& device, VkCommandBuffer handle, Recording& recording) {
   if (recording.blocks.empty() || recording.blocks.back().used + 2 > QueryBlock::kQueries) {
     recording.ends_in_timestamp = false;
@@ -141,9 +142,9 @@ bool begin_operation(Device& device, VkCommandBuffer handle, Recording& recordin
   return true;
 }
 
-// A timestamp waits for all that came before, and one operation's end is the next one's start. So
-// each is given the time by which it prolonged the buffer, its barrier included, and where
-// operations overlap their sum stays true.
+// Records a command between two timestamps. A timestamp waits for all earlier work, and one
+// operation's end is the next one's start. So each operation gets the time by which it prolonged
+// the buffer, its barrier included, and the sum stays true even where operations overlap.
 template <auto Describe>
 constexpr auto kTimed = [](Device& device, auto next, VkCommandBuffer handle, auto... args) {
   const CommandBuffer* buffer = device.buffers.find(handle);
@@ -160,7 +161,8 @@ constexpr auto kTimed = [](Device& device, auto next, VkCommandBuffer handle, au
   write_timestamp(device, handle, recording);
 };
 
-// For commands that take time of their own, which must not go to the next operation.
+// For a command that is not timed. It forces a new timestamp before the next operation, so that its
+// time doesn't count for that one.
 constexpr auto kUntimed = [](Device& device, auto next, VkCommandBuffer handle, auto... args) {
   const CommandBuffer* buffer = device.buffers.find(handle);
   if (buffer != nullptr && buffer->recording != nullptr)
@@ -179,7 +181,7 @@ constexpr auto kDispatch = [](const CommandBuffer& buffer, auto...) {
   return Operation{.name = buffer.pipeline != 0 ? buffer.pipeline : unnamed_dispatch.id()};
 };
 
-// Its bytes would take the image's format, which the layer doesn't follow.
+// An image copy has no size. That would need the image's format, which the layer doesn't follow.
 constexpr auto kImageCopy = [](const CommandBuffer&, auto...) {
   return Operation{.name = image_copy.id(), .is_copy = true};
 };

@@ -1,4 +1,5 @@
-// All that the layer keeps for one device, and the way into its intercepted functions.
+// What lmprof's Vulkan layer keeps for each device, and the glue that hands a call of an
+// intercepted function to its body.
 #pragma once
 
 #include <span>
@@ -22,7 +23,7 @@ struct DeviceFacts {
   bool reading_waits = false;
   Calibration calibration = Calibration::kNone;
   bool hides_calibration = false;     // the layer enabled the extension, and the program didn't
-  bool submits_from_helpers = false;  // work that had to wait, on a thread that is in no phase
+  bool submits_from_helpers = false;  // the engine submits on threads that are in no phase
 };
 
 struct CommandPool {
@@ -58,7 +59,8 @@ inline HandleMap<const void*, Device>& devices() {
   return *all;
 }
 
-// Its body takes the device, the next function in the chain, and then that function's arguments.
+// A function that the layer replaces. Its body takes the Device, the next function in the chain,
+// and then that function's arguments.
 struct Intercept {
   std::string_view name;
   PFN_vkVoidFunction function;

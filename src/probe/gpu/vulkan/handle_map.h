@@ -1,4 +1,4 @@
-// What the layer knows of each of the program's objects of one kind.
+// A thread-safe map from the handles of Vulkan objects to what lmprof's layer knows of each.
 #pragma once
 
 #include <mutex>
@@ -42,8 +42,8 @@ class HandleMap {
   std::unordered_map<Handle, Value> values_;
 };
 
-// The loader's table, which a device shares with its queues and command buffers, and an instance
-// with its physical devices.
+// The address of the loader's dispatch table, which identifies a handle's owner. A device shares it
+// with its queues and command buffers, and an instance with its physical devices.
 template <class Dispatchable>
 const void* dispatch_key(Dispatchable handle) {
   return *reinterpret_cast<const void* const*>(handle);

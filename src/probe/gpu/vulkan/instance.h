@@ -1,4 +1,5 @@
-// An instance, and what it tells of its physical devices.
+// A Vulkan instance. The layer asks it what each physical device offers for timing: timestamps,
+// their period, and a calibrated clock.
 #pragma once
 
 #include <string>
@@ -30,7 +31,8 @@ class Instance {
   PFN_vkGetInstanceProcAddr lookup_;
   bool allows_calibration_;
   std::string engine_;  // as it names itself
-  // The loader answers a lookup with the whole chain's function once the instance is complete.
+  // These are looked up at once. When the instance is complete, the loader would answer with the
+  // start of the whole chain, and not with the next layer.
   PFN_vkDestroyInstance destroy_ = load<PFN_vkDestroyInstance>("vkDestroyInstance");
   PFN_vkGetPhysicalDeviceProperties properties_ =
       load<PFN_vkGetPhysicalDeviceProperties>("vkGetPhysicalDeviceProperties");

@@ -1,5 +1,5 @@
-// The layer's side of the Vulkan loader's protocol. In a process without the probe it only passes
-// on.
+// The entry points of lmprof's Vulkan layer, and its side of the loader's protocol. In a process
+// without the probe, the layer passes every call on unchanged.
 #include <unistd.h>
 
 #include <array>
@@ -87,7 +87,8 @@ void destroy_device(VkDevice handle, const VkAllocationCallbacks* allocator) {
   if (handle == nullptr) return;
   Device& device = *devices().find(dispatch_key(handle));
   const PFN_vkDestroyDevice next = device.calls.DestroyDevice;
-  // A program must have waited by now. One that hasn't is not made to.
+  // The program should have waited for its work by now. If it hasn't, the layer doesn't wait
+  // either.
   device.submissions.on_exit();
   devices().erase(dispatch_key(handle));
   next(handle, allocator);

@@ -1,4 +1,5 @@
-// Names compute pipelines, and times their builds.
+// The Vulkan layer's functions for compute pipelines. They give each a name for its dispatches, and
+// time its build.
 #include <array>
 #include <cstdio>
 

@@ -1,4 +1,4 @@
-// Lends timestamp queries, a block at a time.
+// A pool of Vulkan timestamp queries for one device. Command buffers borrow them a block at a time.
 #pragma once
 
 #include <mutex>

@@ -55,8 +55,8 @@ void QueueClock::tie(std::uint64_t begin_ns, std::uint64_t earliest_ns, std::uin
   const bool calibrates = calibration_ != Calibration::kNone &&
                           abi::monotonic_ns() - calibrated_at_ns_ > ClockFit::kSnapshotPeriodNs;
   if (calibrates) calibrate(device, calls);
-  // A driver whose calibration contradicts cause and effect reads another clock than its queries
-  // do.
+  // If the calibration puts the work outside the time in which it must have run, the driver
+  // calibrates another clock than its queries use. It is not asked again.
   if (!fit_.add(begin_ns, earliest_ns, latest_ns) && calibrates) calibration_ = Calibration::kNone;
 }
 

@@ -1,4 +1,5 @@
-// Turns a queue's timestamps into nanoseconds that never wrap, and ties those to the host's clock.
+// Turns a Vulkan queue's timestamps into nanoseconds that never wrap, and relates those to the
+// host's clock.
 #pragma once
 
 #include "probe/gpu/device_work.h"

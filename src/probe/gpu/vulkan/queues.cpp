@@ -1,4 +1,5 @@
-// The calls that submit work, and those from which the program learns that it is done.
+// The Vulkan layer's functions that submit work, and those from which the program learns that the
+// work is done.
 #include <array>
 #include <cstdio>
 

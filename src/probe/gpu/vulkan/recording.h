@@ -1,5 +1,5 @@
-// What one recording of a command buffer holds. It outlives the buffer's reset until its last run
-// has been read.
+// The timed operations and queries of one recording of a Vulkan command buffer. This outlives a
+// reset of the buffer, until the times of its last run have been read.
 #pragma once
 
 #include <memory>

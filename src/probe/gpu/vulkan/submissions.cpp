@@ -36,7 +36,8 @@ void Submissions::add_queue(VkQueue handle, std::string name, const QueueClock& 
   queues_.try_emplace(handle, TimedQueue{std::move(name), clock});
 }
 
-// What a queue was given earlier is done no later. False if this says nothing new.
+// Marks the last submission of each queue that passes the test as done, and with it all earlier
+// ones. False if that was known already.
 bool Submissions::mark_done(auto is_done) {
   bool is_news = false;
   for (auto& [handle, queue] : queues_) {
@@ -77,7 +78,7 @@ void Submissions::prepare(VkQueue handle, Submission& submission) {
     }
     bool races = false;
     for (auto& [other, queue] : queues_) {
-      // Its last run is the only one that can still be waiting.
+      // Only the recording's last run can still be unread.
       for (std::size_t place = queue.pending.size(); recording.last_run_is_unread && place-- > 0;) {
         for (Run& earlier : queue.pending[place].runs) {
           if (earlier.recording != run.recording) continue;
@@ -86,7 +87,8 @@ void Submissions::prepare(VkQueue handle, Submission& submission) {
         }
       }
     }
-    // Two queues that write the same queries leave nothing to trust.
+    // If another queue may still be writing the same queries, this run's times can't be trusted
+    // either.
     recording.last_run = ++runs_;
     run.number = races ? 0 : recording.last_run;
     if (recording.reset != Reset::kOnHost) continue;
@@ -130,14 +132,16 @@ void Submissions::add(VkQueue handle, Submission submission) {
   }
   if (found == queues_.end()) return;
   TimedQueue& queue = found->second;
-  // A program that never waits would otherwise pile up those that have nothing left to read.
+  // Drops submissions that have nothing left to read, which would pile up in a program that never
+  // waits.
   const auto is_spent = [](const Run& run) { return run.recording == nullptr; };
   while (
       queue.done == 0 && !queue.pending.empty() && !queue.pending.front().may_wait_for_host &&
       std::all_of(queue.pending.front().runs.begin(), queue.pending.front().runs.end(), is_spent)) {
     queue.pending.pop_front();
   }
-  // Without work of its own, its fence still tells when the work before it is done.
+  // A submission without timed work is kept too if earlier work is pending, since its fence tells
+  // when that is done.
   if (has_runs || submission.may_wait_for_host || queue.done < queue.pending.size()) {
     queue.pending.push_back(std::move(submission));
   }
@@ -197,7 +201,8 @@ bool Submissions::read(TimedQueue& queue, Submission& submission) {
   return true;
 }
 
-// What the device waits for may be something that this very thread is about to do.
+// Whether reading queries could deadlock. On a driver where a read waits for the whole device, the
+// device may itself be waiting for something that this thread is about to do.
 bool Submissions::reading_may_hang() const {
   if (!reading_waits_) return false;
   for (const auto& [handle, queue] : queues_) {

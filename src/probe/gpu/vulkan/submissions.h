@@ -1,7 +1,8 @@
-// Follows what a device's queues were given until it is done, then reads and writes its times.
+// Follows the work that was submitted to a Vulkan device's queues until it is done, then reads its
+// timestamps and writes its kernels.
 //
-// Only the program's own calls say that work is done. Asking the queries instead could give the
-// results of their previous use.
+// Work counts as done only when one of the program's own calls shows it, such as a wait for a
+// fence. Polling the queries instead could give the results of their previous use.
 #pragma once
 
 #include <deque>
@@ -40,16 +41,16 @@ struct Submission {
 
 class Submissions {
  public:
-  // Where `reading_waits`, as on Mesa's software driver, reading a query waits for the whole
-  // device.
+  // `reading_waits` says that reading a query waits for the whole device, as it does on Mesa's
+  // software driver.
   Submissions(VkDevice device, const Calls& calls, NameId device_name, bool reading_waits)
       : device_(device), calls_(&calls), device_name_(device_name), reading_waits_(reading_waits) {}
 
   void add_queue(VkQueue handle, std::string name, const QueueClock& clock);
 
-  // Before the driver gets it: reads the times that it would overwrite.
+  // Call it before the driver gets the submission. Reads the earlier times that it would overwrite.
   void prepare(VkQueue handle, Submission& submission);
-  // One of these follows, as the driver takes or refuses it.
+  // After `prepare`, call `add` if the driver accepted the submission, or else `abandon`.
   void add(VkQueue handle, Submission submission);
   void abandon(const Submission& submission);
 
@@ -69,7 +70,7 @@ class Submissions {
     QueueClock clock;
     Queue announced{};
     std::deque<Submission> pending;
-    std::size_t done = 0;  // of the first that are pending
+    std::size_t done = 0;  // how many at the start of `pending` are known to be done
   };
 
   bool mark_done(auto is_done);

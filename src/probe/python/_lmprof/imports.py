@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import ModuleType
 
-# The module of ours, and its function, that is given each of the program's.
+# For each module to hook: the module in _lmprof, and its function, that is called with it.
 HOOKS = {
     "iree.runtime": ("iree.runtime", "hook"),
     "onnxruntime.capi.onnxruntime_inference_collection": ("onnxruntime.wrappers", "hook"),
@@ -38,7 +38,7 @@ def hook(module: ModuleType, name: str) -> None:
 
 
 class HookingLoader:
-    """Stands in for a module's loader until the module runs, which then sees only its own."""
+    """Wraps a module's loader, to hook the module once it has run. The module never sees this."""
 
     def __init__(self, spec: ModuleSpec, loader: Loader) -> None:
         self.spec = spec
@@ -54,7 +54,7 @@ class HookingLoader:
 
 
 class Finder:
-    # Another finder may ask all the others in its turn, this one too.
+    # The lookups under way. Another finder may ask all the others, so this guards against a loop.
     asking: set[tuple[int, str]] = set()  # noqa: RUF012
 
     @classmethod

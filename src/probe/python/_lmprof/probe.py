@@ -56,8 +56,8 @@ _SEQUENCE_TOKENS = struct.Struct("iiII4xIi4x")
 UNSTATED, PROMPT, STEP, ENCODER = 0, 1, 2, 4
 UNKNOWN, GIVEN, SAMPLED = 0, 1, 3
 
-# Its one byte is set during a step whose ops are left untouched.
-resting = memoryview(c_uint8.from_address(function("resting_cell", c_void_p)())).cast("B")
+# untouched[0] is set during a step whose ops are not timed: see runtime/steps.h.
+untouched = memoryview(c_uint8.from_address(function("untouched_cell", c_void_p)())).cast("B")
 
 
 def _encoded(text: str) -> bytes:

@@ -16,7 +16,7 @@ class Batches:
     """Rows move as sequences finish, so a sequence is known by its first page of the cache."""
 
     def __init__(self) -> None:
-        # By that page, and by how many rows above share it, as those with a common prefix do.
+        # By the first page and the number of earlier rows that share it, as a common prefix does.
         self.numbers: dict[tuple[int, int], int] = {}
 
     def parts_of(self, phase: str, arguments: Sequence[Any]) -> list[Part]:

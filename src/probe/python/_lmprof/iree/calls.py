@@ -13,7 +13,7 @@ _begin = probe.function("iree_begin_call", None, c_void_p, c_uint32)
 _end = probe.function("iree_end_call", None, c_void_p, c_uint32, c_bool, c_bool)
 _function_numbers = itertools.count()
 
-# By what the name of an exported function starts with.
+# The purpose of a batch, by what the name of the exported function starts with.
 PURPOSES = {"prefill": probe.PROMPT, "decode": probe.STEP, "evaluate": probe.UNSTATED}
 
 

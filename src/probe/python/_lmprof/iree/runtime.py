@@ -51,7 +51,7 @@ class Model:
         return calls.Call(function, phase, parts)
 
     def add_function(self, vm_function: Any) -> tuple[calls.Function, str | None]:
-        """Gives it with the name of its calls' phase."""
+        """Also gives the name of the phase that its calls are, or None if they are no phases."""
         name = vm_function.name
         phase: str | None = "evaluate"
         abi = vm_function.reflection.get("iree.abi.model")
@@ -120,7 +120,7 @@ def hook(runtime: Any) -> None:
     def invoke(invoker: Any, /, *arguments: Any, **keywords: Any) -> Any:
         try:
             call = begin_call(invoker, arguments)
-        except Exception as error:  # as above
+        except Exception as error:  # the call must go ahead, whatever it was given
             note_once(f"Calls to {name} were not observed: {error!r}.")
             call = None
         if call is None:

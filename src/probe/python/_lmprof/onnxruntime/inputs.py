@@ -32,7 +32,7 @@ def role_of(name: str) -> int:
 
 
 def telling_inputs(names: Iterable[str]) -> dict[str, int]:
-    """Their roles, by name. One cache stands for all."""
+    """The roles of the inputs that tell about tokens, by name. Only the first cache is kept."""
     roles: dict[str, int] = {}
     for name in names:
         role = role_of(name)
@@ -64,7 +64,7 @@ def of_feed(roles: Mapping[str, int], feed: Any) -> Any:
     try:
         for name, role in roles.items():
             add(inputs, role, feed.get(name))
-    except Exception:  # the runtime will have its own words for this feed
+    except Exception:  # the runtime will raise its own error for this feed
         return Inputs()
     return inputs
 

@@ -40,7 +40,7 @@ def address_of(options: Any) -> int | None:
 
 
 def load_renamed(library: Path, copy: Path) -> ctypes.CDLL:
-    """Under its own name, it would stand in for any other release that the program loads later."""
+    """Loads a copy with another SONAME, so that no release loaded later resolves to this one."""
     try:
         is_renamed = False
         with library.open("rb") as source, copy.open("wb") as target:
@@ -56,7 +56,7 @@ def load_renamed(library: Path, copy: Path) -> ctypes.CDLL:
 
 @functools.cache
 def single_run_api() -> int | None:
-    """Its C API, if that can have the module's runs profiled."""
+    """The shared library's C API, or None if it can't switch on the profile of single runs."""
     if not probe.records_ops() or int(version().split(".")[1]) < 25:
         return None
     options = runtime().RunOptions()

@@ -66,7 +66,7 @@ class Session:
         _end_load(self._load, failed)
 
     def describe(self, session: Any, model_path: str | None, asked_providers: list[str]) -> None:
-        """Takes the module's own session, since a subclass may override the methods of Python's."""
+        """`session` is the native one, since a subclass may override InferenceSession's methods."""
         self.roles = onnx_inputs.telling_inputs(each.name for each in session.inputs_meta)
         start_ns = session.get_profiling_start_time_ns
         context = _describe(

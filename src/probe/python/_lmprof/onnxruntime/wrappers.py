@@ -18,7 +18,7 @@ from _lmprof.onnxruntime.sessions import Handle, Session, needs_session_profiles
 
 
 def with_and_without_gil(name: str, result: Any, *arguments: Any) -> tuple[Any, Any]:
-    """For one that may wait for the runs of other threads, which need the GIL to end."""
+    """Two forms of a function. The second releases the GIL, so it can wait for other threads."""
     function = probe.function(name, result, *arguments)
     address = ctypes.cast(function, c_void_p).value or 0
     return function, ctypes.CFUNCTYPE(result, *arguments)(address)
@@ -104,7 +104,7 @@ def load(real: Any, session: Any, providers: Any, *arguments: Any, **keywords: A
         session._sess_options, session._lmprof_failed_providers = given, asked
         raise
     finally:
-        # The session's copy too, which programs read and make other sessions with.
+        # Also restore the session's copy of the options, which programs may read and reuse.
         for changed in (options, session._sess_options) if prefix else ():
             if changed is not None:
                 changed.enable_profiling, changed.profile_file_prefix = False, programs_prefix

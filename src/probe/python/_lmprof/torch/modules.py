@@ -18,12 +18,12 @@ _end_op = probe.function("torch_end_op", None, c_void_p)
 
 NO_LAYER = 0xFFFFFFFF
 
-# Set by `follow`. They are no closure's, since the wrapper's code is replaced.
+# Set by `follow`. They are globals, because `step_aside` swaps code and so rules out a closure.
 real: Callable[..., Any]
 is_compiling: Callable[[], bool]
 times_modules = False
 can_step_aside = False
-resting = probe.resting
+untouched = probe.untouched
 
 
 class Known(NamedTuple):
@@ -76,7 +76,7 @@ def run_as_op(module: Any, entry: Known, arguments: Any, keywords: Any) -> Any:
 def call(module: Any, /, *arguments: Any, **keywords: Any) -> Any:
     if is_compiling():
         return real(module, *arguments, **keywords)
-    if resting[0]:
+    if untouched[0]:
         if can_step_aside and module._compiled_call_impl is None:
             return module._call_impl(*arguments, **keywords)
         return real(module, *arguments, **keywords)
@@ -84,7 +84,7 @@ def call(module: Any, /, *arguments: Any, **keywords: Any) -> Any:
     current = this_thread.module
     outer = current[0]
     try:
-        # One that is made on the way counts as part of the module that made it.
+        # A module that is created during a call counts as part of the module that created it.
         if entry is None and not outer:
             name_all(module)
             entry = known[id(module)]
@@ -108,7 +108,7 @@ FOLLOWING = call.__code__
 
 
 def step_aside() -> None:
-    """For an untouched step, of which even asking in each module would take over 1%.
+    """Takes the wrapper's work out of an untouched step. Even its check would cost over 1%.
 
     Replacing `Module.__call__` would make Python forget what it knows of every subclass, so its
     code is replaced. Compiled code checks that too, and would be compiled again.

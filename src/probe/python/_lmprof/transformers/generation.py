@@ -59,7 +59,7 @@ class Generation:
 
     def run_batch(self, batch: probe.Batch, tokens: int, work: Callable[[], Any]) -> Any:
         was_in_call, self.is_in_call = self.is_in_call, True
-        if probe.resting[0]:
+        if probe.untouched[0]:
             modules.step_aside()
         try:
             result = work()
@@ -74,7 +74,7 @@ class Generation:
         return result
 
     def encode(self, work: Callable[[], Any]) -> Any:
-        """It may be a part of the model's first call."""
+        """Runs an encoder as a batch of its own, even inside the model's first call."""
         if self.is_encoding:
             return work()
         self.is_encoding = True
@@ -113,7 +113,7 @@ class Generation:
         parts = []
         try:
             parts = self.sequences.sample(token_ids, is_done)
-        except Exception as error:  # as above
+        except Exception as error:  # a model of an unforeseen kind must still run
             self.give_up(repr(error))
         self.end_sampling(parts)
 
@@ -160,7 +160,7 @@ def hook_generate(utils: Any) -> None:
         outer = this_thread.generation
         try:
             generation = Generation(model, arguments, keywords, outer)
-        except Exception as error:  # as above
+        except Exception as error:  # a model of an unforeseen kind must still run
             probe.note(f"{type(model).__name__}.generate() could not be observed: {error!r}.")
             return real(model, *arguments, **keywords)
         this_thread.generation, this_thread.last_context = generation, generation.context

@@ -70,7 +70,7 @@ class Sequences:
     def evaluate(self, arguments: Any, keywords: Mapping[str, Any]) -> list[Part]:
         """Gives the tokens of a call to the model."""
         if self.awaits_sampling:
-            return []  # as for guidance, by a logits processor
+            return []  # a logits processor calls the model, as classifier-free guidance does
         rows, count = shape_of_input(arguments, keywords)
         if rows != len(self.numbers):
             self.start(rows, keywords)
@@ -98,7 +98,7 @@ class Sequences:
         self.running = list(range(rows))
         self.held = tokens_held(keywords)
         self.padding = [0] * rows
-        # The model's own may cover only a chunk, or have been made into one for attention.
+        # Prefer generate()'s mask. The model's may cover only a chunk, or have four dimensions.
         mask: Any = self.mask if is_padding_mask(self.mask) else keywords.get("attention_mask")
         if not self.is_encoded and is_padding_mask(mask) and rows % len(mask) == 0:
             with unobserved():

@@ -1,6 +1,0 @@
-# The examiner runs the experiments of `lmprof validate`. Its hooks wrap the probe's.
-collector(lmprof-examiner lmprof_examiner_hooks
-  experiment.cpp ggml_duplicates.cpp hook_switch.cpp opencl_duplicates.cpp token_pairs.cpp
-  BORROWED hooks/call.cpp hooks/module.cpp engines/ggml/library.cpp engines/ggml/library_lookup.cpp
-           engines/ggml/node_names.cpp engines/llama/library.cpp)
-lmprof_portable_headers(lmprof-examiner CL/cl.h)

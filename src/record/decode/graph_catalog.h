@@ -1,0 +1,80 @@
+// Remembers the graphs and ops that probes have described. A probe describes each once, and later
+// refers to it by a hash and a node's index. The catalog turns those into the trace's kernels.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "trace/writer.h"
+
+namespace lmprof::record {
+
+// The nodes of one graph that do work. An "index" is a node's number in the engine's graph, which
+// also counts views. A "place" is its position in this list.
+class DescribedGraph {
+ public:
+  void add_node(std::uint32_t index, trace::KernelId kernel) { nodes_.push_back({index, kernel}); }
+
+  // The place of the first node at or after `index`, searching on from the place `from`.
+  std::size_t place_of(std::uint32_t index, std::size_t from) const {
+    while (from < nodes_.size() && nodes_[from].index < index) ++from;
+    return from;
+  }
+  // Whether the node with this index is the one at `place`, and so does work.
+  bool is_at(std::uint32_t index, std::size_t place) const {
+    return place < nodes_.size() && nodes_[place].index == index;
+  }
+  std::size_t size() const { return nodes_.size(); }
+
+  // What ran between two stamps: nothing (a view), one node, or several that the engine fused.
+  trace::KernelId kernel_between(std::size_t from, std::size_t to, trace::Writer& writer) {
+    if (to == from + 1) return nodes_[from].kernel;
+    return to == from ? trace::KernelId{} : fused(from, to, writer);
+  }
+
+  // The trace's id for the sequence of kernels that one run went through. That is nearly always the
+  // same as in the last run, which is checked first.
+  trace::GraphId intern_sequence(const trace::Graph& sequence, trace::Writer& writer);
+
+ private:
+  friend class GraphCatalog;
+
+  struct Node {
+    std::uint32_t index;
+    trace::KernelId kernel;
+  };
+
+  trace::KernelId fused(std::size_t from, std::size_t to, trace::Writer& writer);
+
+  std::vector<Node> nodes_;
+  std::map<std::pair<std::size_t, std::size_t>, trace::KernelId> fused_;
+  trace::GraphId last_sequence_{};
+  bool is_wanted_ = true;  // it was added or kept in this generation
+};
+
+// The graphs, by the hash that the probe gave. Pointers to them stay valid until they are
+// forgotten. See abi::SessionHeader::graph_generation for generations.
+class GraphCatalog {
+ public:
+  // Gives an empty graph to fill, or null if the hash is known already. Either way the graph is
+  // kept at the end of this generation.
+  DescribedGraph* add(std::uint64_t hash);
+  DescribedGraph* find(std::uint64_t hash);
+  static void keep(DescribedGraph& graph) { graph.is_wanted_ = true; }
+
+  std::size_t added_in_generation() const { return added_; }
+  // Forgets the graphs that were neither added nor kept in this generation. Gives the kernels of
+  // the others.
+  std::vector<trace::KernelId> end_generation();
+
+ private:
+  std::unordered_map<std::uint64_t, DescribedGraph> graphs_;
+  std::size_t added_ = 0;
+};
+
+// The kernel of each described op, by the op's identity.
+using OpCatalog = std::unordered_map<std::uint64_t, trace::KernelId>;
+
+}  // namespace lmprof::record

@@ -1,0 +1,104 @@
+#include "record/output/machine.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#if defined(__APPLE__)
+#include <sys/sysctl.h>
+#else
+#include <sched.h>
+#include <sys/auxv.h>
+#endif
+
+#include <cstdlib>
+#include <fstream>
+#include <string>
+
+#include "trace/performance_variables.h"
+
+namespace lmprof::record {
+namespace {
+
+#if defined(__APPLE__)
+// Empty if the system has no such value. A number comes as its bytes.
+std::string system_value(const char* name) {
+  std::string value(256, '\0');
+  std::size_t size = value.size() - 1;
+  return sysctlbyname(name, value.data(), &size, nullptr, 0) == 0 ? value.c_str() : "";
+}
+#endif
+
+// The processor's features that decide the speed of quantised multiplications.
+std::string cpu_features() {
+  std::string list;
+  const auto add = [&](const char* name, bool is_there) {
+    if (is_there) list += (list.empty() ? "" : " ") + std::string(name);
+  };
+#if defined(__x86_64__)
+  add("sse3", __builtin_cpu_supports("sse3"));
+  add("avx", __builtin_cpu_supports("avx"));
+  add("avx2", __builtin_cpu_supports("avx2"));
+  add("avx512", __builtin_cpu_supports("avx512f"));
+#elif defined(__APPLE__)
+  add("neon", true);
+  add("dotprod", !system_value("hw.optional.arm.FEAT_DotProd").empty());
+  add("matmul_int8", !system_value("hw.optional.arm.FEAT_I8MM").empty());
+#elif defined(__aarch64__)
+  add("neon", true);
+  add("dotprod", (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0);
+  add("matmul_int8", (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0);
+#endif
+  return list;
+}
+
+}  // namespace
+
+// x86 names its model in cpuinfo. Arm boards name themselves there or in the device tree.
+std::string processor_name() {
+#if defined(__APPLE__)
+  const std::string brand = system_value("machdep.cpu.brand_string");
+  return brand.empty() ? system_value("hw.machine") : brand;
+#else
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  for (std::string line; std::getline(cpuinfo, line);) {
+    const std::size_t colon = line.find(": ");
+    if (colon != std::string::npos &&
+        (line.starts_with("model name") || line.starts_with("Hardware") ||
+         line.starts_with("Model\t"))) {
+      return line.substr(colon + 2);
+    }
+  }
+  std::string model;
+  std::getline(std::ifstream("/proc/device-tree/model"), model, '\0');
+  return model;
+#endif
+}
+
+void write_machine_properties(trace::Writer& writer) {
+  const auto text = [&](const std::string& key, const std::string& value) {
+    if (value.empty()) return;
+    writer.write(trace::Property{.key = writer.intern(key), .text = writer.intern(value)});
+  };
+  const auto number = [&](const std::string& key, std::int64_t value) {
+    if (value > 0) writer.write(trace::Property{.key = writer.intern(key), .number = value});
+  };
+
+  text("device.cpu", processor_name());
+  text("device.cpu_features", cpu_features());
+  if (utsname system{}; uname(&system) == 0) {
+    text("device.architecture", system.machine);
+    text("device.system", std::string(system.sysname) + " " + system.release);
+  }
+  number("device.cpus", sysconf(_SC_NPROCESSORS_ONLN));
+#if !defined(__APPLE__)
+  if (cpu_set_t usable; sched_getaffinity(0, sizeof(usable), &usable) == 0) {
+    number("device.usable_cpus", CPU_COUNT(&usable));
+  }
+#endif
+  number("device.memory_bytes", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  for (const char* name : trace::kPerformanceVariables) {
+    if (const char* value = std::getenv(name)) text(std::string("environment.") + name, value);
+  }
+}
+
+}  // namespace lmprof::record

@@ -1,0 +1,37 @@
+#include "record/output/trace_start.h"
+
+#include <chrono>
+#include <ctime>
+
+#include "record/output/command_mask.h"
+#include "record/output/machine.h"
+
+namespace lmprof::record {
+
+void write_trace_start(trace::Writer& writer, const std::vector<std::string>& command,
+                       const char* level, const ProbeClock& clock) {
+  const std::chrono::nanoseconds unix_time = std::chrono::system_clock::now().time_since_epoch();
+  const auto since_origin = static_cast<std::int64_t>(abi::monotonic_ns() - clock.origin_ns());
+  trace::RecordingBegin begin{unix_time.count() - since_origin, clock.origin_ns()};
+  for (const std::string& word : mask_command(command)) {
+    begin.command.push_back(writer.intern(word));
+  }
+  writer.write(begin);
+  const auto property = [&](const char* key, const char* text) {
+    writer.write(trace::Property{.key = writer.intern(key), .text = writer.intern(text)});
+  };
+  property("recording.lmprof", LMPROF_VERSION);
+  property("recording.level", level);
+  property("recording.clock",
+           clock.source() == abi::ClockSource::kCycleCounter ? "cycle counter" : "monotonic");
+  // An external power meter usually logs in local time, so joining its log needs this offset.
+  const std::time_t seconds = std::time(nullptr);
+  std::tm local{};
+  localtime_r(&seconds, &local);
+  writer.write(
+      trace::Property{.key = writer.intern("recording.utc_offset_s"), .number = local.tm_gmtoff});
+  write_machine_properties(writer);
+  writer.flush();
+}
+
+}  // namespace lmprof::record

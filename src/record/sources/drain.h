@@ -1,0 +1,80 @@
+// The source of events for the probes' rings. In each round it reads what all threads have written,
+// merges that by time, and writes it to the trace. It also counts lost events, and frees the rings
+// of processes that have ended.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <map>
+#include <set>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "record/decode/ring_decoder.h"
+#include "record/sources/source.h"
+
+namespace lmprof::record {
+
+class Drain : public EventSource {
+ public:
+  Drain(const SessionMemory& session, const ProbeClock& clock, trace::Writer& writer);
+
+  void begin_round() override;
+  // Asks for few rounds, because the recorder shares its cores with threads that spin at barriers.
+  // They come sooner while rings fill fast.
+  std::chrono::milliseconds write_round() override;
+  // Those that have claimed a ring.
+  std::vector<int> take_new_processes() override { return std::exchange(new_processes_, {}); }
+  void finish() override;
+
+  // A whole round, for a caller that has no other source.
+  std::chrono::milliseconds round() {
+    begin_round();
+    return write_round();
+  }
+  // Forgets the graphs that have not run since the last call. write_round calls it when it is due.
+  void end_generation();
+
+  // The processes that hold a ring and are still alive.
+  std::set<int> live_processes() const;
+  bool saw_events() const { return saw_events_; }
+
+ private:
+  struct Ring {
+    RingDecoder decoder;
+    int pid;  // kept here, where the program can't write over it
+    bool owner_is_dead = false;
+    std::uint64_t lost_kernels = 0;
+    std::uint64_t lost_records = 0;
+  };
+
+  void add_new_rings();
+  void notice_deaths();
+  void decode_in_order(abi::Ticks until, abi::Ticks latest_possible);
+  void write_losses();
+  void write_loss(std::string_view reason, std::uint64_t total, std::uint64_t& written);
+  void write_dropped_markers();
+  void write_markers_left_open();
+  void note_rings_never_read();
+  void free_rings_of_the_dead();
+
+  DecodingContext context_;
+  std::map<std::size_t, Ring> rings_;
+  abi::Ticks until_ = 0;  // this round takes the records up to this time
+  std::chrono::milliseconds period_;
+  std::chrono::steady_clock::time_point last_flush_;
+  std::chrono::steady_clock::time_point generation_begin_;
+  std::uint32_t generation_ = 0;
+  std::vector<int> new_processes_;
+  bool saw_events_ = false;
+  std::uint64_t lost_names_ = 0;
+  std::uint64_t lost_without_ring_ = 0;
+  std::uint64_t damaged_words_ = 0;
+  std::array<std::uint64_t, static_cast<std::size_t>(abi::Dropped::kCount)> dropped_markers_{};
+  // The count of open markers from rings that have been freed, less what was reported already.
+  // Unsigned, so that a damaged count can only wrap, and not overflow.
+  std::uint64_t open_markers_ = 0;
+};
+
+}  // namespace lmprof::record

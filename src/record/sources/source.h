@@ -1,0 +1,42 @@
+// A source of events for the trace: the probe's rings, the sensors, or the watch for pauses.
+//
+// A recording works in rounds, ten or more a second. In each it calls begin_round on every source,
+// then write_round on every source, and sleeps until the soonest time that one of them asked for.
+// All calls come from the recorder's main thread. To add a source, implement this class and add it
+// to `sources_` in record/recorder.cpp.
+#pragma once
+
+#include <chrono>
+#include <vector>
+
+namespace lmprof::record {
+
+// The longest that a source may leave between two rounds.
+inline constexpr std::chrono::milliseconds kLongestPeriod{100};
+
+class EventSource {
+ public:
+  EventSource() = default;
+  EventSource(const EventSource&) = delete;
+  EventSource& operator=(const EventSource&) = delete;
+  virtual ~EventSource() = default;
+
+  // Fixes which events the round takes. Since no source has written yet, one that comes earlier in
+  // the list is sure to have covered that stretch of time when this one writes.
+  virtual void begin_round() {}
+  // Writes the round's events, and says how soon the next round should follow.
+  virtual std::chrono::milliseconds write_round() = 0;
+
+  // The processes that this source has found since the last call. Every source is told to watch
+  // them.
+  virtual std::vector<int> take_new_processes() { return {}; }
+  virtual void watch(int /*pid*/) {}
+
+  // The command has ended. It is not reaped yet, so /proc still has its last counts. More rounds
+  // may follow, for the processes that it left behind.
+  virtual void command_ended() {}
+  // Writes all that is left. No round follows.
+  virtual void finish() {}
+};
+
+}  // namespace lmprof::record
