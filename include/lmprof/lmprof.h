@@ -1,4 +1,4 @@
-// lmprof's markers, for C99 and C++ with GCC or Clang. docs/markers.md is the manual.
+// lmprof's markers, for C99 and C++ with GCC or Clang. docs/tasks/markers.md is the manual.
 //
 // This header alone is enough for a program that is run by `lmprof record`. To record from inside
 // the process, link liblmprof.a and call lmprof_start. Define LMPROF_DISABLE to compile it all out.

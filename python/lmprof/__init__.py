@@ -1,4 +1,4 @@
-"""Markers for programs that lmprof records, and its traces as tables. See docs/python.md."""
+"""Markers for programs that lmprof records, and its traces as tables. See docs/tasks/python.md."""
 
 from lmprof._markers import Phase, Range, counter, is_recording, phase, range
 from lmprof._trace import Table, Trace, TraceError, load

@@ -69,7 +69,7 @@ Totals Analyzer::add_up(const std::vector<const Phase*>& phases, const KernelTot
   add_up_phases(phases, work_.totals().breakdowns, filter_, defined, totals);
   totals.kernels = list_kernels(sums, segment, defined);
   totals.ops = list_ops(totals);
-  add_phase_demands(totals);
+  add_phase_rooflines(totals);
   work_.totals().devices.add_up(segment, totals);
   totals.placement = place_layers(totals);
   add_latencies(summary.tokens, segment, totals);
@@ -130,7 +130,7 @@ Summary Analyzer::finish(const PowerChoice& power) {
 
   Summary summary{.recording = facts_.facts(log_)};
   summary.limits = limits_of(summary.recording.properties);
-  add_demands(sums, summary.limits, AttendedPositions(log_, facts_, filter_, defined), defined);
+  add_rooflines(sums, summary.limits, AttendedPositions(log_, facts_, filter_, defined), defined);
   summary.recording.observed_anything = work.saw_work || !log_.phases().empty();
   summary.is_filtered = filter_.phase || filter_.segment || filter_.tokens || filter_.time_ns;
   const WallTime wall_time = account_for_wall_time(log_.phases(), summary.recording);

@@ -7,8 +7,8 @@
 #include <span>
 
 #include "analysis/overview.h"
-#include "analysis/quantiles.h"
 #include "analysis/totals/kernel_totals.h"
+#include "stats/quantiles.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -49,7 +49,7 @@ TrendPoint trend_point(Tokens tokens) {
           .slowest_token = slowest.token,
           .tokens = tokens.size(),
           .min_ms = latencies.front(),
-          .median_ms = quantile(latencies, 0.5),
+          .median_ms = stats::quantile(latencies, 0.5),
           .max_ms = latencies.back(),
           .cpu_mhz = mean_by_time(tokens, std::mem_fn(&TokenRow::cpu_mhz)),
           .gpu_mhz = mean_by_time(tokens, std::mem_fn(&TokenRow::gpu_mhz)),
@@ -153,13 +153,13 @@ std::vector<DepthPoint> latency_by_depth(std::vector<const TokenRow*> tokens) {
             [](const auto* left, const auto* right) { return left->depth < right->depth; });
   const double range = depth_of(*tokens.back()) - depth_of(*tokens.front());
   std::vector<DepthPoint> points;
-  for_each_step(tokens, std::max(kFewestDepthsAPoint, range / kMostPoints), depth_of,
-                [&](Tokens some) {
-                  const std::vector<double> latencies = sorted_latencies(some);
-                  points.push_back({*some.front()->depth, *some.back()->depth, some.size(),
-                                    quantile(latencies, 0.25), quantile(latencies, 0.5),
-                                    quantile(latencies, 0.75)});
-                });
+  for_each_step(
+      tokens, std::max(kFewestDepthsAPoint, range / kMostPoints), depth_of, [&](Tokens some) {
+        const std::vector<double> latencies = sorted_latencies(some);
+        points.push_back({*some.front()->depth, *some.back()->depth, some.size(),
+                          stats::quantile(latencies, 0.25), stats::quantile(latencies, 0.5),
+                          stats::quantile(latencies, 0.75)});
+      });
   if (points.size() < kFewestPoints) points.clear();
   return points;
 }

@@ -5,6 +5,7 @@
 #include "analysis/sensors/sensor_totals.h"
 #include "analysis/settings.h"
 #include "analysis/totals/kernel_totals.h"
+#include "facts/facts.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -13,13 +14,13 @@ using enum ColumnKind;
 
 // The settings that a user would sweep, as far as they differ between the segments.
 std::vector<Column> differing_properties(const Summary& summary) {
-  const std::vector<Column> candidates = {{"model.file", "Model"},
-                                          {"settings.threads", "Threads", kInteger},
-                                          {"settings.micro_batch_size", "Micro-batch", kInteger},
-                                          {"settings.batch_size", "Batch", kInteger},
-                                          {"settings.flash_attention", "Flash"},
-                                          {"settings.cache_type_k", "K"},
-                                          {"settings.cache_type_v", "V"}};
+  const std::vector<Column> candidates = {{facts::kModelFile, "Model"},
+                                          {facts::kThreads, "Threads", kInteger},
+                                          {facts::kMicroBatchSize, "Micro-batch", kInteger},
+                                          {facts::kBatchSize, "Batch", kInteger},
+                                          {facts::kFlashAttention, "Flash"},
+                                          {facts::kKeyCacheType, "K"},
+                                          {facts::kValueCacheType, "V"}};
   std::vector<Column> columns;
   for (const Column& column : candidates) {
     std::set<Value> values;
@@ -152,7 +153,7 @@ Doubts doubts_about(const Summary& summary) {
     if (op.opaque) doubts.opaque_backends.insert(op.backend);
   }
   // Another tool recorded the trace, and its cost of timing a kernel is unknown.
-  if (summary.recording.properties.contains("recording.source")) return doubts;
+  if (summary.recording.properties.contains(facts::kSource)) return doubts;
   if (timed_steps_of(summary.totals, kDecode)) return doubts;
   for (const GpuUse& use : summary.totals.gpu_use) {
     const auto kernels = static_cast<double>(use.kernels);

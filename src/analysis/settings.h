@@ -3,6 +3,7 @@
 
 #include "analysis/summary.h"
 #include "engines/engine.h"
+#include "facts/facts.h"
 
 namespace lmprof::analysis {
 
@@ -19,7 +20,7 @@ inline engines::Setup setup_of(const engines::Words& command, const Properties& 
 inline bool is_cut_to_context(const Properties& settings, const std::string& key) {
   const std::optional<std::int64_t> size = number_of(settings, key);
   return key.ends_with("batch_size") && size &&
-         size == number_of(settings, "settings.requested_context_size");
+         size == number_of(settings, facts::kRequestedContextSize);
 }
 
 }  // namespace lmprof::analysis

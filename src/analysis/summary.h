@@ -103,7 +103,7 @@ struct Roof {
 
 // What kernels on the CPU had to do, by their shapes, and the least time that this device needs for
 // it.
-struct Demand {
+struct Roofline {
   double flops = 0;
   double bytes = 0;           // read and written
   double streamed_bytes = 0;  // of those, weights and the KV cache
@@ -112,7 +112,7 @@ struct Demand {
   double memory_limit_ms = 0;  // the part of limit_ms that memory sets, and not arithmetic
   Roof roof;                   // that limit_ms goes by; of several, the highest
 
-  void add(const Demand& more) {
+  void add(const Roofline& more) {
     const bool lacks_limit = (is_known() && !limit_ms) || (more.is_known() && !more.limit_ms);
     flops += more.flops;
     bytes += more.bytes;
@@ -163,7 +163,7 @@ struct PhaseTotal {
   TimeSplit split;
   std::vector<NamedTotal> steps;       // longest first
   std::vector<NamedTotal> unobserved;  // by reason
-  Demand demand;
+  Roofline roofline;
   std::optional<double> best_tokens_per_second;  // were every kernel at its limit
 
   std::optional<std::uint64_t> known_tokens() const {
@@ -204,7 +204,7 @@ struct KernelTotal {
   std::vector<std::uint64_t> local_size;
   std::string shapes_text;
   std::size_t shape_variants = 0;
-  Demand demand;
+  Roofline roofline;
 };
 
 // The kernels of one op on one back end in one phase.
@@ -218,7 +218,7 @@ struct OpTotal {
   double total_ms = 0;
   std::optional<double> percent;  // of the phase; outside phases, of all kernels there
   std::optional<double> ms_per_token;
-  Demand demand;
+  Roofline roofline;
 };
 
 struct Percentiles {

@@ -3,7 +3,7 @@
 #include "cli/experiment_commands.h"
 #include "cli/opened_trace.h"
 #include "experiment/diff/output.h"
-#include "experiment/lab/metrics.h"
+#include "experiment/harness/metrics.h"
 #include "targets/interrupts.h"
 
 namespace lmprof::cli {
@@ -14,10 +14,11 @@ diff::Comparison compare_traces(const DiffOptions& options) {
   std::vector<std::filesystem::path> paths;
   for (const bool is_new : {false, true}) {
     for (const std::filesystem::path& path :
-         traces_at(is_new ? options.duel.now : options.duel.base)) {
+         traces_at(is_new ? options.ab_test.now : options.ab_test.base)) {
       options.destination.check({path});
       paths.push_back(path);
-      samples.push_back(diff::sample_of(lab::summary_of(OpenedTrace(path).path()), path, is_new));
+      samples.push_back(
+          diff::sample_of(harness::summary_of(OpenedTrace(path).path()), path, is_new));
     }
   }
   if (samples.size() > 2) refuse_repeats(paths);
@@ -35,9 +36,9 @@ diff::Comparison compare_traces(const DiffOptions& options) {
 int run_diff(const DiffOptions& options, const std::string& own_name) {
   options.destination.check({});
   if (options.runs) targets::note_interrupts();
-  const diff::Comparison comparison = options.runs
-                                          ? diff::run_duel(options.duel, options.question, own_name)
-                                          : compare_traces(options);
+  const diff::Comparison comparison =
+      options.runs ? diff::run_ab_test(options.ab_test, options.question, own_name)
+                   : compare_traces(options);
   options.destination.write(document_of(comparison), json_text_of(comparison));
   if (comparison.gate() == diff::Gate::kUndecided) {
     throw std::runtime_error(fmt::format(

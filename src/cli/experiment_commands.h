@@ -3,7 +3,7 @@
 
 #include "cli/output.h"
 #include "experiment/bench/replay.h"
-#include "experiment/diff/duel.h"
+#include "experiment/diff/ab_test.h"
 
 namespace lmprof::cli {
 
@@ -15,7 +15,7 @@ int run_bench(const BenchOptions& options, const std::string& own_name);
 
 struct DiffOptions {
   bool runs = false;
-  diff::Duel duel;  // without `runs`, its two sides are paths
+  diff::AbTest ab_test;  // without `runs`, its two sides are paths
   diff::Question question;
   Destination destination;
 };
@@ -29,7 +29,7 @@ struct TuneOptions {
   std::optional<std::string> start;
   std::optional<double> cool_to_c;
   std::optional<double> timeout_s;
-  lab::Keeping keeping;
+  harness::StateOptions state;
   Destination destination;
 };
 int run_tune(const TuneOptions& options, const std::string& own_name);

@@ -73,7 +73,7 @@ void declare_output(CLI::App& command, std::optional<std::string>& format, auto&
 // Those of every command that runs experiments.
 std::vector<CLI::Option*> declare_running(CLI::App& command, auto& start,
                                           std::optional<double>& cool_to_c, auto& timeout_s,
-                                          lab::Keeping& keeping) {
+                                          harness::StateOptions& state) {
   return {
       one_of(
           command.add_option("--start", start, "Whether the command's files are in the page cache"),
@@ -84,10 +84,10 @@ std::vector<CLI::Option*> declare_running(CLI::App& command, auto& start,
           ->check(CLI::Range(1.0, 150.0).description("")),
       a_time(command.add_option("--timeout", timeout_s, "The longest for one run, or one turn"))
           ->default_str("10m"),
-      command.add_option("--state", keeping.folder, "Where traces, logs and builds are kept")
+      command.add_option("--state", state.folder, "Where traces, logs and builds are kept")
           ->type_name("FOLDER")
           ->default_str("lmprof-runs"),
-      command.add_flag("--fresh", keeping.is_fresh, "Don't go on from an earlier start")};
+      command.add_flag("--fresh", state.is_fresh, "Don't go on from an earlier start")};
 }
 
 // The commands
@@ -288,9 +288,9 @@ Subcommand declare_bench(CLI::App& app) {
                             "The longest for the server to start"))
       ->default_str("5m");
   declare_level(command, request.level, "phase");
-  lab::Conditions& conditions = request.conditions;
+  harness::Conditions& conditions = request.conditions;
   declare_running(command, conditions.start, conditions.cool_to_c, conditions.timeout_s,
-                  request.keeping);
+                  request.state);
   declare_output(command, options->destination.format, options->destination.path);
   return {
       .parser = &command,
@@ -308,15 +308,16 @@ Subcommand declare_bench(CLI::App& app) {
 
 Subcommand declare_diff(CLI::App& app) {
   auto options = std::make_shared<DiffOptions>();
-  diff::Duel& duel = options->duel;
+  diff::AbTest& ab_test = options->ab_test;
   diff::Question& question = options->question;
   CLI::App& command =
       *app.add_subcommand("diff", "Say whether NEW is faster or slower than BASE, and why");
   command
-      .add_option("base", duel.base, "A trace or a folder of them; with --run, a command in quotes")
+      .add_option("base", ab_test.base,
+                  "A trace or a folder of them; with --run, a command in quotes")
       ->type_name("BASE")
       ->required();
-  command.add_option("new", duel.now, "Likewise")->type_name("NEW")->required();
+  command.add_option("new", ab_test.now, "Likewise")->type_name("NEW")->required();
   a_percentage(command.add_option("--fail-above", question.fail_above_percent,
                                   "Exit with 1 if NEW is worse by more"));
   a_percentage(command.add_option("--tolerance", question.tolerance_percent,
@@ -327,14 +328,14 @@ Subcommand declare_diff(CLI::App& app) {
       ->default_str("inference");
   CLI::Option* run = command.add_flag("--run", options->runs,
                                       "Run two commands in turn until the answer is clear");
-  a_time(command.add_option("--budget", duel.budget_s, "The longest to go on"))
+  a_time(command.add_option("--budget", ab_test.budget_s, "The longest to go on"))
       ->default_str("2m")
       ->needs(run);
-  declare_target(command, duel.target)->needs(run);
-  declare_level(command, duel.level, "auto")->needs(run);
+  declare_target(command, ab_test.target)->needs(run);
+  declare_level(command, ab_test.level, "auto")->needs(run);
   for (CLI::Option* option :
-       declare_running(command, duel.conditions.start, duel.conditions.cool_to_c,
-                       duel.conditions.timeout_s, duel.keeping))
+       declare_running(command, ab_test.conditions.start, ab_test.conditions.cool_to_c,
+                       ab_test.conditions.timeout_s, ab_test.state))
     option->needs(run);
   declare_output(command, options->destination.format, options->destination.path);
   return {
@@ -357,8 +358,7 @@ Subcommand declare_tune(CLI::App& app) {
                   "Run nothing, and write a starting plan from this trace's findings")
       ->type_name("TRACE");
   declare_target(command, options->targets);
-  declare_running(command, options->start, options->cool_to_c, options->timeout_s,
-                  options->keeping);
+  declare_running(command, options->start, options->cool_to_c, options->timeout_s, options->state);
   declare_output(command, options->destination.format, options->destination.path);
   return {
       .parser = &command,

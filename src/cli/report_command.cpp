@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/opened_trace.h"
 #include "cli/output.h"
+#include "facts/facts.h"
 #include "report/sentences/caveats.h"
 #include "report/wording.h"
 #include "schema/tables.h"
@@ -79,7 +80,7 @@ analysis::MeterLog read_meter(const ReportOptions& options,
         "--power: the trace has lost its start, and with it the time of day. Record it again.");
   // Of a trace that was cut, the end is unknown.
   import::Run run{*recording.start_unix_ns, recording.duration_ms.value_or(3600e3) / 1000};
-  if (const auto zone = recording.properties.find("recording.utc_offset_s");
+  if (const auto zone = recording.properties.find(facts::kUtcOffset);
       zone != recording.properties.end()) {
     if (const auto* seconds = std::get_if<std::int64_t>(&zone->second)) run.utc_offset_s = *seconds;
   }

@@ -13,7 +13,7 @@ int write_starting_plan(const TuneOptions& options) {
     throw std::runtime_error("can't write the plan to " + path +
                              ": it exists. Choose another name.");
   const std::string plan =
-      tune::starting_plan(lab::summary_of(OpenedTrace(options.from.value_or("")).path()));
+      tune::starting_plan(harness::summary_of(OpenedTrace(options.from.value_or("")).path()));
   write_output(path, [&](std::ostream& out) { out << plan; });
   return 0;
 }
@@ -26,14 +26,14 @@ int run_tune(const TuneOptions& options, const std::string& own_name) {
     throw std::runtime_error(
         "no plan. Name one, or write one with `lmprof tune --from TRACE -o plan.toml`.");
   tune::Plan plan = tune::read_plan(*options.plan);
-  lab::Conditions& conditions = plan.conditions;
+  harness::Conditions& conditions = plan.conditions;
   conditions = {options.start.value_or(conditions.start),
                 options.cool_to_c ? options.cool_to_c : conditions.cool_to_c,
                 options.timeout_s.value_or(conditions.timeout_s)};
   plan.identity += std::to_string(conditions.timeout_s);  // a longer one may let a variant finish
   options.destination.check({*options.plan});
   targets::note_interrupts();
-  const tune::Result result = tune::tune(plan, options.targets, options.keeping, own_name);
+  const tune::Result result = tune::tune(plan, options.targets, options.state, own_name);
   options.destination.write(document_of(result), json_text_of(result));
   if (result.is_undecided)
     throw std::runtime_error("disturbed runs leave the winner open. Tune on a quiet machine.");

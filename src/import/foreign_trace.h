@@ -1,5 +1,5 @@
-// Converts other tools' traces, which it recognises by their content. docs/foreign-traces.md says
-// what each gives.
+// Converts other tools' traces, which it recognises by their content. docs/tasks/foreign-traces.md
+// says what each gives.
 #pragma once
 
 #include <filesystem>

@@ -4,15 +4,13 @@
 #include <cmath>
 
 #include "import/errors.h"
+#include "stats/quantiles.h"
 
 namespace lmprof::import {
 namespace {
 
 double median_or_zero(std::vector<double> values) {
-  if (values.empty()) return 0;
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
+  return values.empty() ? 0 : stats::median(std::move(values));
 }
 
 // If rows come in groups of one size with nearly the same time, gives that size. Otherwise gives 1.

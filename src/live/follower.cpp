@@ -4,6 +4,8 @@
 #include <csignal>
 #include <utility>
 
+#include "facts/facts.h"
+
 namespace lmprof::live {
 namespace {
 
@@ -47,7 +49,7 @@ void Follower::notice(const trace::Event& event, Clock::time_point now) {
   } else if (const auto* begin = std::get_if<trace::RecordingBegin>(&event)) {
     recording_began_at_ = Clock::time_point(std::chrono::nanoseconds(begin->monotonic_ns));
   } else if (const auto* property = std::get_if<trace::Property>(&event)) {
-    if (defined[property->key] == "model.file" && status_.models.size() < kMostModels)
+    if (defined[property->key] == facts::kModelFile && status_.models.size() < kMostModels)
       status_.models.insert(defined[property->text]);
   }
 }

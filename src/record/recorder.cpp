@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "abi/protocol.h"
+#include "facts/facts.h"
 #include "record/common/failure.h"
 #include "record/doctor/diagnosis.h"
 #include "record/launch/child.h"
@@ -160,7 +161,7 @@ class Recording {
 
   void set_up_page_cache() {
     if (plan_->start.empty()) return;
-    writer_.write(trace::Property{.key = writer_.intern("recording.start"),
+    writer_.write(trace::Property{.key = writer_.intern(facts::kStart),
                                   .text = writer_.intern(plan_->start)});
     if (plan_->start == "warm") return read_into_memory(plan_->command);
     for (const std::string& name : evict_from_memory(plan_->command)) {
@@ -194,7 +195,7 @@ class Recording {
   void begin(std::uint64_t start_ns) {
     limits_.write_known();
     if (plan_->duration) deadline_ = Clock::now() + *plan_->duration;
-    writer_.write(trace::Property{.key = writer_.intern("recording.command_start_ns"),
+    writer_.write(trace::Property{.key = writer_.intern(facts::kCommandStart),
                                   .number = static_cast<std::int64_t>(start_ns)});
     if (const std::error_code error = file_.publish()) {
       std::fprintf(stderr, "lmprof: can't replace %s: %s. The trace goes to %s.\n",

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "facts/facts.h"
+
 namespace lmprof::schema {
 
 using namespace analysis;
@@ -167,17 +169,18 @@ DataFrames data_frames() {
                      "trace",
                      {{"command", kText, joined(&RecordingFacts::command, " "), "the command line"},
                       recording_schema(),
-                      {"cpu", kText, of_run("device.cpu"), "the processor's name"},
-                      {"system", kText, of_run("device.system"), "the operating system"},
+                      {"cpu", kText, of_run(facts::kCpu), "the processor's name"},
+                      {"system", kText, of_run(facts::kSystem), "the operating system"},
                       {"notes", kText, joined(&RecordingFacts::notes, "\n"),
                        "what could not be observed and why, a line each"}}},
       .segments = {"segments",
                    "model and context",
                    {{"segment", kInteger, &Segment::number, kSegmentMeaning},
-                    {"engine", kText, of_segment("engine.name"), "the engine's name"},
-                    {"model", kText, of_segment("model.file"), "the model's file"},
-                    {"description", kText, of_segment("model.description"), "the model's kind"},
-                    {"threads", kInteger, of_segment("settings.threads"), "the engine's threads"}}},
+                    {"engine", kText, of_segment(facts::kEngine), "the engine's name"},
+                    {"model", kText, of_segment(facts::kModelFile), "the model's file"},
+                    {"description", kText, of_segment(facts::kModelDescription),
+                     "the model's kind"},
+                    {"threads", kInteger, of_segment(facts::kThreads), "the engine's threads"}}},
       .phases = {"phases",
                  "time that a phase ran",
                  {{"phase_id", kInteger, phase_run_id, "from 1"}, phase_run_schema()}},

@@ -6,15 +6,15 @@ using namespace analysis;
 
 namespace {
 
-const Demand* known_demand(const auto& row) {
-  return row.demand.is_known() ? &row.demand : nullptr;
+const Roofline* known_roofline(const auto& row) {
+  return row.roofline.is_known() ? &row.roofline : nullptr;
 }
 
-bool has_limit(const Demand& demand) { return demand.limit_ms.value_or(0) > 0; }
+bool has_limit(const Roofline& roofline) { return roofline.limit_ms.value_or(0) > 0; }
 
-Json bound_of(const Demand& demand) {
-  if (!has_limit(demand)) return nullptr;
-  return demand.is_memory_bound() ? "memory" : "arithmetic";
+Json bound_of(const Roofline& roofline) {
+  if (!has_limit(roofline)) return nullptr;
+  return roofline.is_memory_bound() ? "memory" : "arithmetic";
 }
 
 // A getter for a figure that JSON has only for a phase whose energy was measured.
@@ -50,21 +50,24 @@ const Schema<TimeSplit>& split_schema() {
   return schema;
 }
 
-const Schema<Demand>& roofline_schema() {
-  static Schema<Demand> schema = {
-      {"gflops_per_second", "GFLOP/s", kFlopRate, &Demand::gflops_per_second, "arithmetic done"},
-      {"gigabytes_per_second", "GB/s", kByteRate, &Demand::gigabytes_per_second, "data moved"},
-      {"percent_of_limit", "Of limit", kPercent, &Demand::percent_of_limit,
+const Schema<Roofline>& roofline_schema() {
+  static Schema<Roofline> schema = {
+      {"gflops_per_second", "GFLOP/s", kFlopRate, &Roofline::gflops_per_second, "arithmetic done"},
+      {"gigabytes_per_second", "GB/s", kByteRate, &Roofline::gigabytes_per_second, "data moved"},
+      {"percent_of_limit", "Of limit", kPercent, &Roofline::percent_of_limit,
        "`limit_ms` over `counted_ms`"},
       {"bound", "Set by", kText, bound_of, "what sets the limit: `memory` or `arithmetic`"},
-      {"flops", kNumber, &Demand::flops, "the operations that the kernels' shapes call for"},
-      {"bytes", kEstimatedBytes, &Demand::bytes, "read and written"},
-      {"streamed_bytes", kEstimatedBytes, &Demand::streamed_bytes,
+      {"flops", kNumber, &Roofline::flops, "the operations that the kernels' shapes call for"},
+      {"bytes", kEstimatedBytes, &Roofline::bytes, "read and written"},
+      {"streamed_bytes", kEstimatedBytes, &Roofline::streamed_bytes,
        "of those, weights and the KV cache"},
-      {"counted_ms", kMs, &Demand::counted_ms, "the time of the kernels that these figures cover"},
-      {"limit_ms", kMs, &Demand::limit_ms, "the least time that the device needs for them"},
+      {"counted_ms", kMs, &Roofline::counted_ms,
+       "the time of the kernels that these figures cover"},
+      {"limit_ms", kMs, &Roofline::limit_ms, "the least time that the device needs for them"},
       {"cores", kInteger,
-       [](const Demand& demand) { return has_limit(demand) ? Json(demand.roof.cores) : Json(); },
+       [](const Roofline& roofline) {
+         return has_limit(roofline) ? Json(roofline.roof.cores) : Json();
+       },
        "the cores that the limit is for"}};
   return schema;
 }
@@ -105,7 +108,7 @@ const Schema<PhaseTotal>& phase_schema() {
       {"estimated", kFlag, &PhaseTotal::estimated, "it has a share of batches that mixed phases"},
       {"overlap_ms", kMs, [](const PhaseTotal& phase) { return phase.split.overlap_ms; },
        "the kernel time beyond `kernels_ms`, where kernels ran side by side"},
-      {"roofline", roofline_schema(), known_demand<PhaseTotal>, "of its kernels on the CPU"},
+      {"roofline", roofline_schema(), known_roofline<PhaseTotal>, "of its kernels on the CPU"},
       {"steps", named_total_schema("name", "such as a sampler"), &PhaseTotal::steps,
        "its steps, longest first"},
       {"unobserved", named_total_schema("reason", "why lmprof could not see what ran"),
@@ -122,7 +125,7 @@ const Schema<OpTotal>& op_schema() {
       {"total_ms", "Total ms", kMs, &OpTotal::total_ms, "the time of its kernels"},
       {"ms_per_token", "ms/token", kMs, &OpTotal::ms_per_token, "its time over the phase's tokens"},
       {"percent", "Of phase", kPercent, &OpTotal::percent, "its share of the phase"},
-      {"roofline", roofline_schema(), known_demand<OpTotal>, "if it ran on the CPU"}};
+      {"roofline", roofline_schema(), known_roofline<OpTotal>, "if it ran on the CPU"}};
   return schema;
 }
 
@@ -157,7 +160,7 @@ const Schema<KernelTotal>& kernel_schema() {
       {"inputs", tensor, &KernelTotal::inputs, "of that variant"},
       {"global_size", kList, &KernelTotal::global_size, "on a GPU; empty where unknown"},
       {"local_size", kList, &KernelTotal::local_size, "on a GPU; empty where unknown"},
-      {"roofline", roofline_schema(), known_demand<KernelTotal>, "if it ran on the CPU"},
+      {"roofline", roofline_schema(), known_roofline<KernelTotal>, "if it ran on the CPU"},
       {"threads", thread_schema(), &KernelTotal::threads, "each thread of the engine's pool"}};
   return schema;
 }

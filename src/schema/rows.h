@@ -8,7 +8,7 @@ namespace lmprof::schema {
 
 // The parts that add up to a phase or a batch.
 const Schema<analysis::TimeSplit>& split_schema();
-const Schema<analysis::Demand>& roofline_schema();
+const Schema<analysis::Roofline>& roofline_schema();
 const Schema<analysis::PhaseTotal>& phase_schema();
 const Schema<analysis::OpTotal>& op_schema();
 const Schema<analysis::KernelTotal>& kernel_schema();

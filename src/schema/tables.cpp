@@ -214,10 +214,10 @@ Table by_request(const Summary& summary) {
 
 Table by_roofline(const Summary& summary) {
   const Schema<OpTotal> schema = {op_schema().only({"phase", "op", "backend", "total_ms"}),
-                                  {roofline_schema(), &OpTotal::demand}};
+                                  {roofline_schema(), &OpTotal::roofline}};
   return decode_first(each_segment(summary, schema, [](const Totals& totals) {
     std::vector<OpTotal> ops = totals.ops;
-    std::erase_if(ops, [](const OpTotal& op) { return !op.demand.is_known(); });
+    std::erase_if(ops, [](const OpTotal& op) { return !op.roofline.is_known(); });
     return ops;
   }));
 }

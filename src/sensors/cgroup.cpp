@@ -2,6 +2,7 @@
 // throttled the command.
 #include <sstream>
 
+#include "facts/facts.h"
 #include "sensors/survey.h"
 
 namespace lmprof::sensors {
@@ -46,7 +47,7 @@ void find_cgroup(Survey& survey) {
   }
   if (!smallest) return survey.can("CPU quota", "there is none");
   const auto percent = static_cast<std::int64_t>(*smallest * 100);
-  survey.properties["device.cpu_quota_percent"] = percent;
+  survey.properties[facts::kCpuQuota] = percent;
   survey.can("CPU quota", std::to_string(percent) + "% of a core");
   survey.sensors.push_back({"cgroup throttling", kOften, [statistics](Samples& samples) {
                               const std::string text = read_text(statistics);

@@ -2,6 +2,7 @@
 #include <array>
 #include <sstream>
 
+#include "facts/facts.h"
 #include "sensors/survey.h"
 
 namespace lmprof::sensors {
@@ -137,12 +138,12 @@ void find_cpus(Survey& survey) {
       watched.push_back("CPU " + format_cpu_list(cluster.cpus));
   }
   if (!description.empty()) {
-    survey.properties["device.clusters"] = description;
+    survey.properties[facts::kClusters] = description;
     survey.can("CPU clusters", description);
   }
   if (const std::string governor = text_or_empty(cpufreq_of(cpus, 0) / "scaling_governor");
       !governor.empty()) {
-    survey.properties["device.governor"] = governor;
+    survey.properties[facts::kGovernor] = governor;
   }
   if (watched.empty()) {
     survey.cannot(topics::kFrequency, "no cpufreq file can be read",

@@ -4,11 +4,9 @@
 #include <numeric>
 #include <vector>
 
-#include "analysis/quantiles.h"
+#include "stats/quantiles.h"
 
 namespace lmprof::stats {
-
-using analysis::median;
 
 inline double mean(const std::vector<double>& values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());

@@ -1,4 +1,4 @@
-// The event model. docs/trace-format.md is its specification.
+// The event model. docs/internals/trace-format.md is its specification.
 //
 // `fields` lists what is stored, in order. Stored traces must stay readable: add fields only at the
 // end, with a default that means "unknown", and never reuse a record number.
@@ -326,8 +326,9 @@ enum class SpanKind : std::uint32_t {
   kMarker,      // a range that the program opened itself
   kUnobserved,  // its name is the reason
   kDeviceWait,
-  kBuild,  // of a device's program or pipeline
-  kAway,   // the phase's call had returned, and the program had not yet come back for the result
+  kBuild,            // of a device's program or pipeline
+  kResultUnclaimed,  // the phase's call had returned, and the program had not yet come back for the
+                     // result
 };
 
 // Spans on one track nest by their times, but for those that float.

@@ -1,5 +1,5 @@
 // The limits on the files that lmprof reads, all far above what real ones need. A file past one is
-// refused, and the writer keeps within them. docs/limits.md has them as a table.
+// refused, and the writer keeps within them. docs/reference/limits.md has them as a table.
 #pragma once
 
 #include <cstddef>

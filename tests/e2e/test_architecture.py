@@ -1,4 +1,4 @@
-"""The sources keep to the table of folders in docs/architecture.md, and that to the design."""
+"""The sources keep to the table of folders in docs/internals/architecture.md, and that to the design."""
 
 import graphlib
 import re
@@ -13,7 +13,10 @@ SRC = ROOT / "src"
 def reach():
     """For each folder of the table, all that it may include from."""
     table = (
-        (ROOT / "docs/architecture.md").read_text().split("| Folder | Job |")[1].split("\n\n")[0]
+        (ROOT / "docs/internals/architecture.md")
+        .read_text()
+        .split("| Folder | Job |")[1]
+        .split("\n\n")[0]
     )
     direct = {}
     for row in table.splitlines()[2:]:

@@ -116,7 +116,7 @@ def test_an_interrupt_reaches_the_command_once(start, tmp_path, send):
 
 def test_ctrl_c_goes_to_the_engine_and_the_report_still_comes(tmp_path):
     trace = tmp_path / "run.lmtrace"
-    # Not llama-completion, whose handler can deadlock: see docs/commands.md.
+    # Not llama-completion, whose handler can deadlock: see docs/reference/commands.md.
     command = record_command(trace, toy("run=1", "say=ready", "nap=60000"))
     pid, terminal = pty.fork()
     if pid == 0:

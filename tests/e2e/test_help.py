@@ -11,7 +11,7 @@ import pytest
 from conftest import missing
 from support import BUILD, LMPROF, ROOT, run, write_script
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SHARE = BUILD / "share"
 
 

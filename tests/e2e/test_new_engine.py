@@ -1,4 +1,4 @@
-"""The steps of "Adding an engine" in docs/contributing.md, on a copy of the sources."""
+"""The steps of "Adding an engine" in docs/internals/contributing.md, on a copy of the sources."""
 
 import json
 import shutil

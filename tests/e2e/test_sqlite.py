@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from support import LMPROF, ROOT, Recording, kernel_count, record_command, run, toy
 
-DOCUMENT = (ROOT / "docs/sql.md").read_text()
+DOCUMENT = (ROOT / "docs/tasks/sql.md").read_text()
 
 
 def exported(trace):

@@ -1,4 +1,4 @@
-"""Writes the format of docs/trace-format.md, with no check of what it is given."""
+"""Writes the format of docs/internals/trace-format.md, with no check of what it is given."""
 
 import struct
 import zlib

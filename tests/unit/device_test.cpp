@@ -66,7 +66,8 @@ TEST_F(DeviceTest, KernelsSideBySideCountOnceAndShowAsOverlap) {
 TEST_F(DeviceTest, TimeAfterTheWorkInWhichTheProgramWasAwayIsNobodys) {
   const trace::PhaseId decode = phase("decode", 0, 9010, {{"decode"}});
   run(decode, launch(decode, 0), 0, 2000);
-  writer.write(trace::Span{thread, trace::SpanKind::kAway, {}, decode, 100 * kUs, 8900 * kUs});
+  writer.write(
+      trace::Span{thread, trace::SpanKind::kResultUnclaimed, {}, decode, 100 * kUs, 8900 * kUs});
   EXPECT_NEAR(summarize().totals.phase("decode")->total_ms, 2.01, kTolerance);
 }
 

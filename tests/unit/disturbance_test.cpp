@@ -1,5 +1,5 @@
 // What diff, tune and predict make of runs that something else slowed.
-#include "experiment/lab/disturbance.h"
+#include "experiment/harness/disturbance.h"
 
 #include <gmock/gmock.h>
 
@@ -31,7 +31,7 @@ analysis::Summary with_finding(analysis::Summary summary, double cost_ms,
 
 TEST(Disturbance, IsWhatCameFromOutside) {
   const auto excess = [](const analysis::Summary& summary, bool was_cooled = false) {
-    return lab::Disturbance(summary, was_cooled).excess_in("decode");
+    return harness::Disturbance(summary, was_cooled).excess_in("decode");
   };
   EXPECT_EQ(excess(with_finding(generation(10), 200, "oversubscribed")), 0);
   EXPECT_DOUBLE_EQ(excess(with_finding(generation(10), 200)), 0.2);
@@ -40,7 +40,7 @@ TEST(Disturbance, IsWhatCameFromOutside) {
   analysis::Summary stopped = generation(10);
   stopped.totals.phases.push_back({.name = "decode-paused", .total_ms = 5000});
   EXPECT_DOUBLE_EQ(excess(stopped), 0.99);
-  EXPECT_EQ(lab::Disturbance(stopped).excess_in("memory"), 0);
+  EXPECT_EQ(harness::Disturbance(stopped).excess_in("memory"), 0);
 }
 
 TEST(Disturbance, CountsEveryThreadAndAPromptThatTheFindingLeftOut) {
@@ -50,8 +50,8 @@ TEST(Disturbance, CountsEveryThreadAndAPromptThatTheFindingLeftOut) {
   summary.totals.sensors = {{.quantity = std::string(trace::quantities::kRunQueueDelay.name),
                              .phase = analysis::kPrefill,
                              .total = 3000}};
-  EXPECT_DOUBLE_EQ(lab::Disturbance(summary).excess_in("decode"), 0.4);
-  EXPECT_DOUBLE_EQ(lab::Disturbance(summary).excess_in("first-token"), 0.6);
+  EXPECT_DOUBLE_EQ(harness::Disturbance(summary).excess_in("decode"), 0.4);
+  EXPECT_DOUBLE_EQ(harness::Disturbance(summary).excess_in("first-token"), 0.6);
 }
 
 // The base and the new in turn, against a limit of 5%.

@@ -6,7 +6,7 @@
 #include "engines/all.h"
 #include "experiment/bench/addresses.h"
 #include "experiment/bench/sustain.h"
-#include "experiment/lab/command.h"
+#include "experiment/harness/command.h"
 #include "experiment/predict/cost_model.h"
 #include "experiment/predict/prediction.h"
 #include "experiment/tune/search.h"
@@ -18,12 +18,12 @@ namespace {
 using ::testing::ElementsAre;
 
 TEST(CommandLine, IsSplitAsAShellDoes) {
-  const lab::Command command =
-      lab::parse_command(R"(env A='b c' run -p "it's \"so\"" a\ b '' X=1)");
+  const harness::Command command =
+      harness::parse_command(R"(env A='b c' run -p "it's \"so\"" a\ b '' X=1)");
   EXPECT_THAT(command.words, ElementsAre("run", "-p", "it's \"so\"", "a b", "", "X=1"));
   EXPECT_EQ(command.environment.at("A"), "b c");
-  EXPECT_EQ(lab::parse_command(command.typed()).words, command.words);
-  EXPECT_THAT(lab::parse_command("run ~/model").words, ElementsAre("sh", "-c", "run ~/model"));
+  EXPECT_EQ(harness::parse_command(command.typed()).words, command.words);
+  EXPECT_THAT(harness::parse_command("run ~/model").words, ElementsAre("sh", "-c", "run ~/model"));
 }
 
 TEST(SingleLlamaProgram, GetsTheAdviceOfItsSubcommand) {
@@ -52,7 +52,7 @@ TEST(SingleLlamaProgram, GetsAPlanInItsFlags) {
 TEST(ServerAddress, FollowsTheProgramUnlessAPortIsGiven) {
   const auto ports_of = [](const std::vector<std::string>& command) {
     std::vector<int> ports;
-    for (const lab::Site::Address& address : bench::addresses_of({.command = command}))
+    for (const harness::Testbed::Address& address : bench::addresses_of({.command = command}))
       ports.push_back(address.port);
     return ports;
   };
@@ -91,7 +91,7 @@ TEST(Sustain, NeitherAGrowingChatNorADipIsSinking) {
                    .sank_in);
 }
 
-TEST(Search, ASlowerSiteDoesNotHideTheBestVariant) {
+TEST(Search, ASlowerTestbedDoesNotHideTheBestVariant) {
   const tune::Costs costs =
       tune::costs_by_variant({{0, 0, 10}, {1, 1, 12}, {2, 0, 11}, {0, 1, 15}});
   EXPECT_NEAR(costs.at(1)[0], 8, 1e-9);

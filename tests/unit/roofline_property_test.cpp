@@ -71,8 +71,8 @@ TEST(AnyFilter, LeavesTheLimitOfEachRate) {
         const PhaseTotal& all = *whole.segments.at(segment.number - 1).totals.phase(phase.name);
         RC_ASSERT(all.best_tokens_per_second.has_value());
         RC_ASSERT(are_equal(phase.best_tokens_per_second.value_or(0), *all.best_tokens_per_second));
-        RC_ASSERT(phase.demand.is_memory_bound() == all.demand.is_memory_bound());
-        RC_ASSERT(phase.demand.roof.cores == all.demand.roof.cores);
+        RC_ASSERT(phase.roofline.is_memory_bound() == all.roofline.is_memory_bound());
+        RC_ASSERT(phase.roofline.roof.cores == all.roofline.roof.cores);
       }
     }
   }));
@@ -97,7 +97,7 @@ TEST(AnyCut, SharesOutTheLeastTime) {
       trace.evaluate({"decode", depth}, kernels, model.threads);
     }
     const auto least_ms = [&](Range range) {
-      return trace.summarize({.tokens = range}).totals.phase(kDecode)->demand.limit_ms.value();
+      return trace.summarize({.tokens = range}).totals.phase(kDecode)->roofline.limit_ms.value();
     };
     const double cut = between(1, tokens - 1);
     RC_ASSERT(are_equal(least_ms({0, cut}) + least_ms({cut}), least_ms({})));

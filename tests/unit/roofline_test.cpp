@@ -34,13 +34,13 @@ class RooflineTest : public ::testing::Test, protected testing::ModelTrace {
   // Over all of its runs; -1 if unknown.
   double positions_in_layer(std::int32_t layer) {
     for (const KernelTotal& total : summarize().totals.kernels) {
-      if (total.layer == layer && total.demand.is_known())
-        return total.demand.streamed_bytes / 1024;
+      if (total.layer == layer && total.roofline.is_known())
+        return total.roofline.streamed_bytes / 1024;
     }
     return -1;
   }
 
-  engines::OpCost demand_of(trace::KernelId id) {
+  engines::OpCost cost_of_kernel(trace::KernelId id) {
     writer.write(trace::KernelSpan{thread, id});
     writer.flush();
     trace::Reader reader(file.path());
@@ -67,7 +67,7 @@ TEST_F(RooflineTest, MicroBatchesAndSizesOfBatchDontMakeAModelLarger) {
   set_measured_limits();
   evaluate({"prefill", 0, 8}, layers(4, 2500, 2), 4, 4);
   evaluate({"prefill", 8, 3}, layers(4, 2500, 3));
-  EXPECT_EQ(summarize().totals.phase(kPrefill)->demand.roof.gb_per_second, 100);
+  EXPECT_EQ(summarize().totals.phase(kPrefill)->roofline.roof.gb_per_second, 100);
 }
 
 TEST_F(RooflineTest, OneThreadHasTheLimitOfOneCore) {
@@ -100,7 +100,7 @@ TEST_F(RooflineTest, AnOldTraceHasNoLimitThatHangsOnTheStatedCache) {
   evaluate({"prefill", 0, 500}, layers(4, 25'000, 500));
   evaluate({"decode", 500}, layers(4, 25'000));
   EXPECT_EQ(limit_of(), 0);
-  EXPECT_EQ(summarize().totals.phase(kDecode)->demand.limit_ms, std::nullopt);
+  EXPECT_EQ(summarize().totals.phase(kDecode)->roofline.limit_ms, std::nullopt);
   EXPECT_NEAR(limit_of(kPrefill), 8000, 1e-6);  // by arithmetic, at any size of cache
 }
 
@@ -148,22 +148,23 @@ TEST_F(RooflineTest, AttentionIsUnknownWhereItsCacheIsShorterThanTheContext) {
 TEST_F(RooflineTest, TheNewerTypesHaveTheirSizes) {
   for (const auto& [type, bytes] : std::map<std::string, double>{
            {"q1_0", 36}, {"q2_0", 72}, {"nvfp4", 144}, {"f8_e4m3", 256}}) {
-    EXPECT_EQ(demand_of(op("MUL_MAT", 0, {1}, {{256}, {256}}, type)).streamed_bytes, bytes) << type;
+    EXPECT_EQ(cost_of_kernel(op("MUL_MAT", 0, {1}, {{256}, {256}}, type)).streamed_bytes, bytes)
+        << type;
   }
 }
 
 TEST_F(RooflineTest, StateSpaceOpsCountTheStatesOfTheirBatch) {
   // Three tokens of one sequence in four, with 8 heads of 2 and a state of 16.
   const engines::OpCost scan =
-      demand_of(op("SSM_SCAN", 0, {48 + 256}, {{16, 2, 8, 4}, {2, 8, 3}, {8, 3}}));
+      cost_of_kernel(op("SSM_SCAN", 0, {48 + 256}, {{16, 2, 8, 4}, {2, 8, 3}, {8, 3}}));
   EXPECT_EQ(scan.flops, 5 * 3 * 256);
   EXPECT_EQ(scan.bytes, 4 * (2 * 256 + 2 * 48 + 24));
-  EXPECT_EQ(demand_of(op("SSM_CONV", 0, {16, 3}, {{6, 16}, {4, 16}})).flops, 2 * 4 * 48);
+  EXPECT_EQ(cost_of_kernel(op("SSM_CONV", 0, {16, 3}, {{6, 16}, {4, 16}})).flops, 2 * 4 * 48);
   // Three tokens, with two heads whose states are 8 by 8.
   const Dims heads = {8, 2, 3};
   for (const auto& [name, each] : std::map<std::string, double>{
            {"GATED_DELTA_NET", 7}, {"GATED_LINEAR_ATTN", 5}, {"RWKV_WKV6", 7}, {"RWKV_WKV7", 9}}) {
-    EXPECT_EQ(demand_of(op(name, 0, {16, 3 + 8}, {heads, heads, heads})).flops, each * 3 * 128)
+    EXPECT_EQ(cost_of_kernel(op(name, 0, {16, 3 + 8}, {heads, heads, heads})).flops, each * 3 * 128)
         << name;
   }
 }

@@ -99,12 +99,12 @@ void expect_generated(const std::string& page, const char* part, const std::stri
 }
 
 TEST(Manual, ListsTheDeclaredColumns) {
-  expect_generated("docs/report.md", "split", split_reference());
-  expect_generated("docs/report.md", "groupings", grouping_reference());
-  expect_generated("docs/report.md", "json",
+  expect_generated("docs/reference/report.md", "split", split_reference());
+  expect_generated("docs/reference/report.md", "groupings", grouping_reference());
+  expect_generated("docs/reference/report.md", "json",
                    field_reference("Field", json_report_schema().fields()));
-  expect_generated("docs/sql.md", "sql", relation_reference(sql_tables().all()));
-  expect_generated("docs/python.md", "data frames", relation_reference(data_frames().all()));
+  expect_generated("docs/tasks/sql.md", "sql", relation_reference(sql_tables().all()));
+  expect_generated("docs/tasks/python.md", "data frames", relation_reference(data_frames().all()));
 }
 
 // A new column

@@ -65,7 +65,7 @@ Verdict of_folders(Machine& machine, int runs_a_side, bool is_interleaved, doubl
 }
 
 // As `diff --run` does, and with no tolerance that could end it early.
-Verdict of_duel(Machine& machine, double slowdown) {
+Verdict of_ab_test(Machine& machine, double slowdown) {
   std::vector<Observation> runs;
   Verdict verdict = Verdict::kInconclusive;
   for (std::size_t pair = 1; pair <= 64 && verdict == Verdict::kInconclusive; ++pair) {
@@ -95,8 +95,8 @@ void expect_few_false_alarms(const std::string& method, auto compare) {
   }
 }
 
-TEST(Shift, RarelyRaisesAFalseAlarmInADuel) {
-  expect_few_false_alarms("duel", [](Machine& machine) { return of_duel(machine, 0); });
+TEST(Shift, RarelyRaisesAFalseAlarmInAnAbTest) {
+  expect_few_false_alarms("duel", [](Machine& machine) { return of_ab_test(machine, 0); });
 }
 
 TEST(Shift, RarelyRaisesAFalseAlarmOnFolders) {
@@ -113,7 +113,7 @@ TEST(Shift, CatchesTenPercent) {
   for (const Habits& habits : kMachines) {
     EXPECT_GE(
         percent_of_trials(
-            habits, [](Machine& machine) { return of_duel(machine, 0.1) == Verdict::kSlower; }),
+            habits, [](Machine& machine) { return of_ab_test(machine, 0.1) == Verdict::kSlower; }),
         99)
         << habits.name;
   }

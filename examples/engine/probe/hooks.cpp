@@ -1,5 +1,6 @@
 // Reports Acme's batches, samples and ops. Analysis decides what is prefill and what is decode.
 #include "engine.h"
+#include "facts/facts.h"
 #include "probe/markers/marker.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/thread_ring.h"
@@ -17,7 +18,7 @@ Id context = 0;  // Acme has one, and one thread
 void run_as_phase(Call& call, NameId name, abi::PhaseDetail detail,
                   const abi::SequenceTokens& part) {
   if (level() == Level::kOff) return;
-  if (context == 0) set_property(context = new_id(), "engine.name", "Acme");
+  if (context == 0) set_property(context = new_id(), facts::kEngine, "Acme");
   const Id phase =
       begin_phase({.time = now(), .context = context, .name = name, .detail = detail}, {&part, 1});
   enter_call({nullptr, phase, detail});

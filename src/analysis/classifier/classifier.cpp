@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/phase_names.h"
+#include "facts/facts.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -21,7 +22,7 @@ Classifier::Classifier(trace::Reader& reader)
     : reader_(&reader),
       ledger_{PhaseNames(reader)},
       serves_key_(reader.add_name(kServesProperty)),
-      draft_key_(reader.add_name("model.draft")),
+      draft_key_(reader.add_name(facts::kDraftModel)),
       times_(reader) {}
 
 ContextSequences& Classifier::context_of(trace::ContextId id) {
@@ -42,7 +43,8 @@ void Classifier::describe_pipeline(const trace::PhaseBegin& help) {
   events_.add(
       trace::Property{help.context, serves_key_, {}, static_cast<std::int64_t>(help.serves)});
   for (const trace::Property& property : properties_[help.context]) {
-    if (help.role == trace::Role::kDrafts && reader_->definitions()[property.key] == "model.file")
+    if (help.role == trace::Role::kDrafts &&
+        reader_->definitions()[property.key] == facts::kModelFile)
       events_.add(trace::Property{help.serves, draft_key_, property.text});
   }
 }

@@ -4,6 +4,7 @@
 
 #include "analysis/phase_names.h"
 #include "engines/all.h"
+#include "facts/facts.h"
 
 namespace lmprof::analysis {
 
@@ -26,13 +27,13 @@ void ContextSequences::forget_oldest() {
 
 void ContextSequences::add(const trace::Property& property) {
   const std::string& key = (*defined_)[property.key];
-  if (key == "settings.batch_size") batch_size_ = property.number;
-  if (key == "settings.sequences") unnamed_.set_parallel(property.number);
+  if (key == facts::kBatchSize) batch_size_ = property.number;
+  if (key == facts::kSequences) unnamed_.set_parallel(property.number);
   const std::string& text = (*defined_)[property.text];
   if (benchmark_) {
     benchmark_->add(key, text, property.number);
   } else if (const auto make = engines::named(text).make_benchmark_plan;
-             key == "engine.name" && make != nullptr) {
+             key == facts::kEngine && make != nullptr) {
     benchmark_ = make();
   }
 }

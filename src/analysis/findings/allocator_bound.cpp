@@ -18,7 +18,7 @@ Result allocator_bound(const Evidence& run) {
   }
   double cost_ms = 0;
   for (const auto& [thread, ms] : ms_by_thread) cost_ms = std::max(cost_ms, ms);
-  if (!run.is_much(cost_ms)) return std::nullopt;
+  if (!run.is_significant(cost_ms)) return std::nullopt;
   return Finding{
       .title = "Time in the allocator",
       .message = fmt::format("One thread spent {:.0f} ms in the allocator. There were {:.0f} "

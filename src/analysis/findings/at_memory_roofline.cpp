@@ -5,29 +5,29 @@ namespace lmprof::analysis::findings {
 
 Result at_memory_roofline(const Evidence& run) {
   const PhaseTotal& decode = run.phase(kDecode);
-  const Demand& demand = decode.demand;
+  const Roofline& roofline = decode.roofline;
   // The measured rate may be a little short. One that was beaten by more explains nothing.
-  const double share = ratio(demand.memory_limit_ms, decode.total_ms);
+  const double share = ratio(roofline.memory_limit_ms, decode.total_ms);
   if (share < 0.7 || share > 1.15 || decode.tokens == 0 || decode.estimated ||
       run.uses_gpu_in(kDecode))
     return std::nullopt;
-  const std::int64_t cores = demand.roof.cores;
+  const std::int64_t cores = roofline.roof.cores;
   const bool has_spare_cores = run.summary.limits && run.summary.limits->memory_gb_per_second >
-                                                         1.15 * demand.roof.gb_per_second;
-  const double megabytes = ratio(demand.streamed_bytes, decode.tokens) / 1e6;
-  const double rate = demand.streamed_bytes / decode.total_ms / 1e6;
+                                                         1.15 * roofline.roof.gb_per_second;
+  const double megabytes = ratio(roofline.streamed_bytes, decode.tokens) / 1e6;
+  const double rate = roofline.streamed_bytes / decode.total_ms / 1e6;
   return Finding{
       .title = "Decode is as fast as memory allows",
       .message = fmt::format(
           "Each token reads {:.0f} MB of weights and cache, at {:.1f} GB/s. On {} core{}, "
           "a model of this size streams at {:.1f} GB/s.",
-          megabytes, rate, cores, cores == 1 ? "" : "s", demand.roof.gb_per_second),
+          megabytes, rate, cores, cores == 1 ? "" : "s", roofline.roof.gb_per_second),
       .advice =
           has_spare_cores
               ? "This speed is normal for so few threads. More of them can read faster."
               : "This speed is normal. Only fewer bytes a token help: a smaller quantisation, "
                 "speculation, or several sequences at once.",
-      .cost_ms = std::min(demand.memory_limit_ms, decode.total_ms),
+      .cost_ms = std::min(roofline.memory_limit_ms, decode.total_ms),
       .evidence = {{"megabytes_per_token", megabytes}, {"gigabytes_per_second", rate}}};
 }
 

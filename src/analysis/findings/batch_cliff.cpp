@@ -1,10 +1,11 @@
 // A prompt is just too short for the BLAS back end, which would have been much faster.
 #include "analysis/findings/checks.h"
+#include "facts/facts.h"
 
 namespace lmprof::analysis::findings {
 
 Result batch_cliff(const Evidence& run) {
-  const double threshold = run.number("engine.smallest_blas_batch").value_or(0);
+  const double threshold = run.number(facts::kSmallestBlasBatch).value_or(0);
   if (threshold == 0 || run.uses_gpu_in(kPrefill)) return std::nullopt;
   double short_ms = 0;
   double flops_at_threshold = 0;
@@ -14,22 +15,22 @@ Result batch_cliff(const Evidence& run) {
     if (key.first != Bucket{run.segment.number, kPrefill} ||
         !engines::traits_of(run.defined[kernel.op]).multiplies ||
         run.defined[kernel.backend] != "CPU" || kernel.output.dims.size() != 2 ||
-        !sum.demand.is_known())
+        !sum.roofline.is_known())
       continue;
     const auto batch = static_cast<double>(kernel.output.dims[1]);
     if (batch >= threshold || batch < threshold / 2) continue;
     short_ms += sum.total_ms;
-    flops_at_threshold += sum.demand.flops * threshold / batch;
+    flops_at_threshold += sum.roofline.flops * threshold / batch;
     longest_batch = std::max(longest_batch, batch);
   }
 
-  Demand blas;
+  Roofline blas;
   for (const auto& [key, sum] : run.sums) {
     const trace::Kernel& kernel = run.defined[key.second];
     // It is faster on larger batches than it would be on this one.
     const bool is_alike = kernel.output.dims.size() == 2 &&
                           static_cast<double>(kernel.output.dims[1]) < 2 * threshold;
-    if (run.defined[kernel.backend] == "BLAS" && is_alike) blas.add(sum.demand);
+    if (run.defined[kernel.backend] == "BLAS" && is_alike) blas.add(sum.roofline);
   }
   if (!blas.is_known() && !run.summary.limits) return std::nullopt;
   // A batch this small must first turn every weight into a float, and gets only a part of the peak.
@@ -38,7 +39,7 @@ Result batch_cliff(const Evidence& run) {
                                              : kShareOfPeak * run.summary.limits->float_gflops *
                                                    run.share_of_cores(kPrefill);
   const double blas_ms = flops_at_threshold / blas_gflops / 1e6;
-  if (short_ms < 2.5 * blas_ms || !run.is_much(short_ms - blas_ms)) return std::nullopt;
+  if (short_ms < 2.5 * blas_ms || !run.is_significant(short_ms - blas_ms)) return std::nullopt;
   return Finding{
       .title = "A batch just too short for BLAS",
       .message = fmt::format(

@@ -19,7 +19,7 @@ Result competing_load(const Evidence& run) {
     suspects.push_back(phase);
   }
   const double queued_ms = run.run_queue_ms(suspects);
-  if (!run.is_much(queued_ms) || queued_ms < 50) return std::nullopt;
+  if (!run.is_significant(queued_ms) || queued_ms < 50) return std::nullopt;
   const double switches = total_of(run.sensors_throughout(suspects),
                                    trace::quantities::kInvoluntarySwitches, std::nullopt)
                               .value_or(0);

@@ -62,7 +62,7 @@ Result context_growth(const Evidence& run) {
   const double cost_ms = attention_ms > 0           ? attention_ms
                          : slope && clock_held(run) ? *slope * depth_sum
                                                     : 0;
-  if (cost_ms < decode.total_ms / 5 || !run.is_much(cost_ms)) return std::nullopt;
+  if (cost_ms < decode.total_ms / 5 || !run.is_significant(cost_ms)) return std::nullopt;
   const double us_a_position = 1000 * slope.value_or(cost_ms / depth_sum);
   return Finding{.title = "The context slows each token",
                  .message = fmt::format("At a mean depth of {:.0f} tokens, {} takes {:.0f}% of "

@@ -34,7 +34,7 @@ Result cpu_fallback(const Evidence& run) {
     if (kernel.phase == phase && !traits_of(kernel).looks_up_embeddings)
       (kernel.device == kHost ? host : device).add(kernel);
   }
-  if (!host.has_model_work && !(device.ms > 0 && run.is_much(host.ms))) return std::nullopt;
+  if (!host.has_model_work && !(device.ms > 0 && run.is_significant(host.ms))) return std::nullopt;
   if (device.ms == 0) {
     const auto asks_for_gpu = run.engine.asks_for_gpu;
     if (!run.summary.gpus.empty() || asks_for_gpu == nullptr ||

@@ -1,5 +1,6 @@
 // The engine was built for an older processor than this one.
 #include "analysis/findings/checks.h"
+#include "facts/facts.h"
 
 namespace lmprof::analysis::findings {
 namespace {
@@ -11,21 +12,21 @@ bool has(const std::string& features, const std::string& feature) {
 }  // namespace
 
 Result cpu_features_unused(const Evidence& run) {
-  const std::string built = run.text("engine.cpu_features");
-  const std::string there = run.text("device.cpu_features");
+  const std::string built = run.text(facts::kBuiltForFeatures);
+  const std::string there = run.text(facts::kCpuFeatures);
   // The two that matter most. What came after them gains far less, and only for some types.
   const std::string missing = has(there, "avx2") ? "avx2" : "dotprod";
   if (built.empty() || !has(there, missing) || has(built, missing)) return std::nullopt;
 
-  Demand work;
+  Roofline work;
   for (const KernelTotal& kernel : run.totals.kernels) {
     const bool makes_tokens =
         kernel.phase == kPrefill || kernel.phase == kDecode || kernel.phase == kMixed;
     if (makes_tokens && kernel.backend == "CPU" && traits_of(kernel).multiplies)
-      work.add(kernel.demand);
+      work.add(kernel.roofline);
   }
   const double cost_ms = work.counted_ms - work.limit_ms.value_or(0);
-  if (!run.is_much(cost_ms) || work.percent_of_limit() > 50) return std::nullopt;
+  if (!run.is_significant(cost_ms) || work.percent_of_limit() > 50) return std::nullopt;
   const auto percent = work.percent_of_limit();
   return Finding{
       .title = "A build for an older CPU",

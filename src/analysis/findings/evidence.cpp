@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engines/all.h"
+#include "facts/facts.h"
 
 namespace lmprof::analysis::findings {
 
@@ -11,7 +12,7 @@ Evidence::Evidence(const Run& run, const Segment& own)
     : Run(run),
       segment(own),
       totals(own.totals),
-      engine(engines::in_charge(text("engine.name"), summary.recording.command)) {
+      engine(engines::in_charge(text(facts::kEngine), summary.recording.command)) {
   for (const KnownPhase& known : kKnownPhases) {
     if (known.makes_output) busy_ms += phase(known.name).total_ms;
   }
@@ -59,10 +60,9 @@ std::string Evidence::text(const std::string& key) const {
 
 std::pair<double, const char*> Evidence::usable_cpus() const {
   std::pair<double, const char*> usable{
-      number("settings.usable_cpus").value_or(number("device.usable_cpus").value_or(kNever)),
+      number(facts::kCpusOfEngine).value_or(number(facts::kUsableCpus).value_or(kNever)),
       "it may use"};
-  if (const double quota = number("device.cpu_quota_percent").value_or(kNever) / 100;
-      quota < usable.first)
+  if (const double quota = number(facts::kCpuQuota).value_or(kNever) / 100; quota < usable.first)
     usable = {quota, "its cgroup's quota allows"};
   for (const SensorTotal& sensor : totals.sensors) {
     if (sensor.quantity == trace::quantities::kOnlineCpus.name && sensor.phase == kDecode &&
@@ -109,8 +109,7 @@ double Evidence::run_queue_ms(std::span<const char* const> names) const {
 }
 
 std::optional<double> Evidence::threads(const char* phase) const {
-  return number(phase == std::string_view(kPrefill) ? "settings.batch_threads"
-                                                    : "settings.threads");
+  return number(phase == std::string_view(kPrefill) ? facts::kBatchThreads : facts::kThreads);
 }
 
 double Evidence::share_of_cores(const char* phase) const {

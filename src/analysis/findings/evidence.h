@@ -6,8 +6,8 @@
 #include <functional>
 
 #include "analysis/findings/findings.h"
-#include "analysis/quantiles.h"
 #include "engines/engine.h"
+#include "stats/quantiles.h"
 
 namespace lmprof::analysis::findings {
 
@@ -23,7 +23,7 @@ class Evidence : public Run {
 
   // Empty if it did not occur.
   const PhaseTotal& phase(const char* name) const;
-  bool is_much(double ms) const { return ms >= busy_ms / 10 && ms >= 5; }
+  bool is_significant(double ms) const { return ms >= busy_ms / 10 && ms >= 5; }
   bool uses_gpu_in(const char* phase) const;
   double kernels_ms(const std::function<bool(const KernelTotal&)>& counts) const;
   std::vector<const Phase*> own_phases() const;
@@ -54,7 +54,7 @@ template <class Item>
 double median_of(std::span<const Item> items, auto value_of) {
   std::vector<double> values(items.size());
   std::transform(items.begin(), items.end(), values.begin(), value_of);
-  return median(std::move(values));
+  return stats::median(std::move(values));
 }
 
 }  // namespace lmprof::analysis::findings

@@ -24,7 +24,7 @@ Result gpu_idle(const Evidence& run) {
   const double between_ms = run.phase(kSampling).total_ms + run.phase(kDetokenize).total_ms;
   const double idle_ms = in_decode_ms + between_ms;
   const double percent = 100 * idle_ms / (decode.total_ms + between_ms);
-  if (percent < 30 || !run.is_much(idle_ms)) return std::nullopt;
+  if (percent < 30 || !run.is_significant(idle_ms)) return std::nullopt;
 
   const double kernels = ratio(static_cast<double>(gpu->kernels), decode.count);
   std::string clock;

@@ -26,8 +26,8 @@ Result oversubscribed(const Evidence& run) {
   const bool saw_workers = all.work_ms > 0;
 
   // Work that was interrupted counts as longer than it is, which can hide all of the cost.
-  const bool is_known = saw_workers && run.is_much(cost_ms);
-  if (!is_known && !run.is_much(queued_ms)) return std::nullopt;
+  const bool is_known = saw_workers && run.is_significant(cost_ms);
+  if (!is_known && !run.is_significant(queued_ms)) return std::nullopt;
   const double waiting = 100 * ratio(*all.wait_ms, all.work_ms + *all.wait_ms);
   return Finding{
       .title = "More threads than cores",

@@ -12,7 +12,7 @@ Result prompt_reprocessed(const Evidence& run) {
       cost_ms += phase->total_ms() * ratio(part.repeated, phase->tokens);
     }
   }
-  if (repeated < 32 || !run.is_much(cost_ms)) return std::nullopt;
+  if (repeated < 32 || !run.is_significant(cost_ms)) return std::nullopt;
   return Finding{
       .title = "Prompts are evaluated again",
       .message = fmt::format(

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "analysis/findings/checks.h"
+#include "facts/facts.h"
 
 namespace lmprof::analysis::findings {
 namespace {
@@ -45,7 +46,7 @@ Result provider_fallback(const Evidence& run) {
                   .evidence = {{"cpu_ms", cpu_ms}, {"cpu_nodes", nodes.size()}},
                   .paid_by = phase};
   if (other.empty()) {
-    const std::string asked = accelerator_among(run.text("settings.providers"), run.engine);
+    const std::string asked = accelerator_among(run.text(facts::kProviders), run.engine);
     if (asked.empty()) return std::nullopt;
     finding.title = "Nothing ran on " + asked;
     finding.message = fmt::format(
@@ -55,7 +56,7 @@ Result provider_fallback(const Evidence& run) {
   }
 
   // Arithmetic on shapes and masks is left to the CPU by design.
-  if (!run.is_much(cpu_ms))
+  if (!run.is_significant(cpu_ms))
     std::erase_if(op_ms,
                   [](const auto& op) { return !engines::traits_of(op.first).belongs_on_gpu; });
   if (!has_accelerator || op_ms.empty()) return std::nullopt;

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "analysis/findings/checks.h"
+#include "facts/facts.h"
 
 namespace lmprof::analysis::findings {
 namespace {
@@ -68,7 +69,7 @@ struct Group {
 }  // namespace
 
 Result slow_core_straggler(const Evidence& run) {
-  const std::vector<Cluster> clusters = clusters_in(run.text("device.clusters"));
+  const std::vector<Cluster> clusters = clusters_in(run.text(facts::kClusters));
   if (clusters.size() < 2) return std::nullopt;
   const Cluster& little = clusters.front();
   // Favoured cores of one design differ by a few percent.
@@ -97,7 +98,7 @@ Result slow_core_straggler(const Evidence& run) {
                                   ? fast.work_ms / fast.threads
                                   : slow.work_ms / slow.threads * little.mhz / clusters[1].mhz;
   const double cost_ms = kernels_ms - big_share_ms * threads / std::min(threads, big_count);
-  if (!run.is_much(cost_ms)) return std::nullopt;
+  if (!run.is_significant(cost_ms)) return std::nullopt;
   return Finding{
       .title = "Threads on little cores",
       .message = fmt::format("{:g} of {:g} threads ran on CPUs {} (up to {:g} MHz).", slow.threads,

@@ -26,7 +26,7 @@ Result speculation_loss(const Evidence& run) {
   const double all_ms = decode.total_ms;
   const double verify_ms = all_ms - draft_ms;
   const auto accepted = static_cast<double>(run.totals.drafts.accepted);
-  const double sure_ms = all_ms - generated * median(times);
+  const double sure_ms = all_ms - generated * stats::median(times);
   const bool is_sure = sure_ms >= all_ms / 20;
   // With no single token to go by, drafts that are nearly all rejected can still only have cost
   // time.
@@ -39,7 +39,7 @@ Result speculation_loss(const Evidence& run) {
           "{:.0f} of {:.0f} drafts were accepted. A step takes {:.2f} ms to draft and {:.2f} ms to "
           "check, and gives {:.2f} tokens. One token alone takes {}{:.2f} ms.",
           accepted, drafts, draft_ms / steps, verify_ms / steps, generated / steps,
-          smallest == 1 ? "" : "at most ", median(times)),
+          smallest == 1 ? "" : "at most ", stats::median(times)),
       .remedy = {draft_ms > 0 ? kOtherDraftModel : kNoSpeculation},
       .cost_ms = cost_ms,
       .bound = !is_sure        ? kAtMost

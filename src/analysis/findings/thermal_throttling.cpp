@@ -37,7 +37,7 @@ Result thermal_throttling(const Evidence& run) {
   double cost_ms = 0;
   for (const State& token : tokens)
     cost_ms += std::max(0.0, std::min(token.ms - first.ms, token.ms * (1 - token.mhz / first.mhz)));
-  if (!run.is_much(cost_ms)) return std::nullopt;
+  if (!run.is_significant(cost_ms)) return std::nullopt;
   return Finding{
       .title = "Thermal throttling",
       .message = fmt::format("A token went from {:.1f} to {:.1f} ms, as the temperature went from "

@@ -1,5 +1,6 @@
 // The weights come from storage, and not from memory.
 #include "analysis/findings/checks.h"
+#include "facts/facts.h"
 
 namespace lmprof::analysis::findings {
 namespace {
@@ -35,7 +36,7 @@ struct Reading {
 }  // namespace
 
 Result weights_paging(const Evidence& run) {
-  const double model_bytes = run.number("model.bytes").value_or(kNever);
+  const double model_bytes = run.number(facts::kModelBytes).value_or(kNever);
   Reading loading;
   Reading evaluating;
   double all_ms = 0;

@@ -42,12 +42,13 @@ double Activity::device_end_ns() const {
 }
 
 double Activity::forgotten_ns() const {
-  if (!away_ || device_work_.empty() || has_opaque_work_ || missing_from_ != kNever) return 0;
-  double done = away_->begin;
+  if (!result_unclaimed_ || device_work_.empty() || has_opaque_work_ || missing_from_ != kNever)
+    return 0;
+  double done = result_unclaimed_->begin;
   for (const DeviceWork& work : device_work_) {
-    if (work.launched_ns < away_->end) done = std::max(done, work.time.end);
+    if (work.launched_ns < result_unclaimed_->end) done = std::max(done, work.time.end);
   }
-  return std::max(0.0, away_->end - done);
+  return std::max(0.0, result_unclaimed_->end - done);
 }
 
 void Activity::settle_time(Phase& phase, double& busy_until_ns) const {

@@ -36,7 +36,7 @@ class Activity {
   void add_device_work(const DeviceWork& work) { device_work_.push_back(work); }
   void add_device_wait(Interval interval) { device_waits_.push_back(interval); }
   void add_build(Interval interval) { builds_.push_back(interval); }
-  void set_away(Interval interval) { away_ = interval; }
+  void set_result_unclaimed(Interval interval) { result_unclaimed_ = interval; }
   // Device work whose times are missing. It ran after its launch, and before `done_by_ns` if known.
   void add_missing_work(double launched_ns, std::optional<double> done_by_ns);
 
@@ -69,7 +69,7 @@ class Activity {
   std::vector<DeviceWork> device_work_;
   std::vector<Interval> device_waits_;
   std::vector<Interval> builds_;
-  std::optional<Interval> away_;
+  std::optional<Interval> result_unclaimed_;
   double kernels_ns_ = 0;  // the sum of their lengths, even where they overlap
   double queueing_ns_ = 0;
   double gaps_ns_ = 0;

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "analysis/quantiles.h"
+#include "stats/quantiles.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -17,8 +17,8 @@ std::optional<std::int32_t> known_depth(std::int64_t depth) {
 std::optional<Percentiles> percentiles_of(std::vector<double> values) {
   if (values.empty()) return std::nullopt;
   std::sort(values.begin(), values.end());
-  return Percentiles{values.size(), quantile(values, 0.50), quantile(values, 0.95),
-                     quantile(values, 0.99)};
+  return Percentiles{values.size(), stats::quantile(values, 0.50), stats::quantile(values, 0.95),
+                     stats::quantile(values, 0.99)};
 }
 
 }  // namespace
@@ -222,7 +222,8 @@ class CostBetweenPhases {
     std::map<int, double> cost_ms;
     for (auto& [segment, sides] : gaps_ms) {
       if (!sides.timed.empty() && !sides.untouched.empty())
-        cost_ms[segment] = median(std::move(sides.timed)) - median(std::move(sides.untouched));
+        cost_ms[segment] =
+            stats::median(std::move(sides.timed)) - stats::median(std::move(sides.untouched));
     }
     return cost_ms;
   }

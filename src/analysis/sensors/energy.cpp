@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "analysis/quantiles.h"
+#include "facts/facts.h"
+#include "stats/quantiles.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -70,7 +71,7 @@ std::optional<std::int64_t> rank_of(const std::string& rail, const Properties& p
 }
 
 std::optional<double> command_start_ns(const RecordingFacts& recording) {
-  const auto ns = number_of(recording.properties, "recording.command_start_ns");
+  const auto ns = number_of(recording.properties, facts::kCommandStart);
   return ns ? std::optional(static_cast<double>(*ns)) : std::nullopt;
 }
 
@@ -183,7 +184,7 @@ std::optional<double> PowerCurve::idle_watts(Interval when) const {
   for (const Rail& rail : rails_) {
     std::vector<double> values = rail.watts.values_in(when);
     if (values.size() < 3) return std::nullopt;
-    sum += median(std::move(values)) * (rail.joules ? kNsPerSecond : 1);
+    sum += stats::median(std::move(values)) * (rail.joules ? kNsPerSecond : 1);
   }
   return sum;
 }

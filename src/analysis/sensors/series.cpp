@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/quantiles.h"
+#include "stats/quantiles.h"
 
 namespace lmprof::analysis {
 
@@ -87,7 +87,7 @@ double Series::usual_step_ns() const {
   std::vector<double> lengths(steps.size());
   std::transform(steps.begin(), steps.end(), lengths.begin(),
                  [](const Interval& step) { return step.length(); });
-  return lengths.empty() ? 0 : median(std::move(lengths));
+  return lengths.empty() ? 0 : stats::median(std::move(lengths));
 }
 
 Series Series::slopes() const {

@@ -4,6 +4,8 @@
 #include <limits>
 #include <sstream>
 
+#include "facts/facts.h"
+
 namespace lmprof::analysis {
 
 AttendedPositions::AttendedPositions(const PhaseLog& log, const FactCollector& facts,
@@ -12,9 +14,9 @@ AttendedPositions::AttendedPositions(const PhaseLog& log, const FactCollector& f
   for (const trace::ContextId context : log.segment_contexts()) {
     ++segment;
     const Properties properties = facts.properties_of(context);
-    const std::int64_t length = number_of(properties, "model.sliding_window").value_or(0);
+    const std::int64_t length = number_of(properties, facts::kSlidingWindow).value_or(0);
     if (length <= 0) continue;
-    std::istringstream layers(text_of(properties, "model.sliding_window_layers"));
+    std::istringstream layers(text_of(properties, facts::kSlidingWindowLayers));
     windows_[segment] = {static_cast<double>(length),
                          {std::istream_iterator<std::int32_t>(layers), {}}};
   }

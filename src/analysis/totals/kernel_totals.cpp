@@ -200,7 +200,7 @@ std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optio
     group.sum.count += sum.count;
     group.sum.total_ms += sum.total_ms;
     add_thread_times(group.sum.threads, sum.threads);
-    group.sum.demand.add(sum.demand);
+    group.sum.roofline.add(sum.roofline);
     group.sum.is_queueing = group.sum.is_queueing || sum.is_queueing;
     group.variant_ms[id] += sum.total_ms;
   }
@@ -215,7 +215,7 @@ std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optio
     row.count = group.sum.count;
     row.total_ms = group.sum.total_ms;
     row.threads = group.sum.threads;
-    row.demand = group.sum.demand;
+    row.roofline = group.sum.roofline;
     row.shape_variants = group.variant_ms.size();
   }
   std::ranges::stable_sort(rows, std::greater(), &KernelTotal::total_ms);
@@ -257,7 +257,7 @@ std::vector<OpTotal> list_ops(const Totals& totals) {
                          .first->second;
     group.count += kernel.count;
     group.total_ms += kernel.total_ms;
-    group.demand.add(kernel.demand);
+    group.roofline.add(kernel.roofline);
   }
   double outside_phases_ms = 0;
   for (const auto& [key, row] : groups)

@@ -75,7 +75,7 @@ class KernelTotals {
     double total_ms = 0;
     std::vector<ThreadTime> threads;
     double depth_sum = 0;  // over its runs; not a number if a run's is unknown
-    Demand demand;
+    Roofline roofline;
     bool is_queueing = false;
   };
   using Sums = std::map<std::pair<Bucket, trace::KernelId>, Sum>;

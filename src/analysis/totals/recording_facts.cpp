@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "facts/facts.h"
+
 namespace lmprof::analysis {
 namespace {
 
@@ -82,7 +84,7 @@ RecordingFacts FactCollector::facts(const PhaseLog& log) const {
   facts.properties = properties_of(0);
   if (end_) {
     facts.duration_ms = static_cast<double>(end_->host_ns) / kNsPerMs;
-    if (!facts.properties.contains("recording.source")) facts.exit_code = end_->exit_code;
+    if (!facts.properties.contains(facts::kSource)) facts.exit_code = end_->exit_code;
   }
   facts.incomplete_because = why_incomplete(log);
   facts.pauses = merged(pauses_).size();

@@ -19,12 +19,12 @@ double arithmetic_ms(const CountedKernel& counted, const Roof& roof) {
   // Some cores do twice as much with half the width, and a limit must hold for those too.
   if (counted.one.arithmetic == engines::Arithmetic::kHalf) gops *= 2;
   if (counted.one.arithmetic == engines::Arithmetic::kBytes) gops = std::max(gops, roof.int8_gops);
-  return counted.sum->demand.flops / gops / 1e6;
+  return counted.sum->roofline.flops / gops / 1e6;
 }
 
 double least_ms(const CountedKernel& counted, const Roof& roof) {
   return std::max(arithmetic_ms(counted, roof),
-                  counted.sum->demand.streamed_bytes / roof.gb_per_second / 1e6);
+                  counted.sum->roofline.streamed_bytes / roof.gb_per_second / 1e6);
 }
 
 // What every token reads anew. A weight has a kernel for each size of batch, and counts once.
@@ -64,18 +64,18 @@ void add_limits(const std::vector<CountedKernel>& kernels, const Limits& limits,
   if (longest_ms > shortest_ms * 4 / 3) return;
   for (const CountedKernel& counted : kernels) {
     const auto [lowest, highest] = roofs_of_kernel(counted);
-    Demand& demand = counted.sum->demand;
+    Roofline& roofline = counted.sum->roofline;
     const double ms = least_ms(counted, highest);
-    demand.limit_ms = ms;
-    demand.memory_limit_ms = ms > arithmetic_ms(counted, highest) ? ms : 0;
-    demand.roof = std::isinf(highest.gb_per_second) ? lowest : highest;
+    roofline.limit_ms = ms;
+    roofline.memory_limit_ms = ms > arithmetic_ms(counted, highest) ? ms : 0;
+    roofline.roof = std::isinf(highest.gb_per_second) ? lowest : highest;
   }
 }
 
 }  // namespace
 
-void add_demands(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
-                 const AttendedPositions& attended, const trace::Definitions& defined) {
+void add_rooflines(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
+                   const AttendedPositions& attended, const trace::Definitions& defined) {
   std::map<Bucket, std::vector<CountedKernel>> buckets;
   for (auto& [key, sum] : sums) {
     const trace::Kernel& kernel = defined[key.second];
@@ -88,14 +88,14 @@ void add_demands(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
             : 0;
     const std::optional<engines::OpCost> one = engines::cost_of(kernel, positions, defined);
     if (!one) continue;
-    sum.demand = {one->flops * runs, one->bytes * runs, one->streamed_bytes * runs, sum.total_ms};
+    sum.roofline = {one->flops * runs, one->bytes * runs, one->streamed_bytes * runs, sum.total_ms};
     buckets[key.first].push_back({&kernel, &sum, *one});
   }
   if (!limits) return;
   for (const auto& [bucket, kernels] : buckets) add_limits(kernels, *limits, defined);
 }
 
-void add_phase_demands(Totals& totals) {
+void add_phase_rooflines(Totals& totals) {
   // Starting a kernel and passing its barrier take about this long. Where the work takes less,
   // those bound the speed, and they were not measured.
   constexpr double kMsToStartKernel = 0.001;
@@ -105,17 +105,17 @@ void add_phase_demands(Totals& totals) {
     bool is_on_host = true;
     for (const KernelTotal& kernel : totals.kernels) {
       if (kernel.phase != phase.name) continue;
-      phase.demand.add(kernel.demand);
+      phase.roofline.add(kernel.roofline);
       all_ms += kernel.total_ms;
       starting_ms += kMsToStartKernel * static_cast<double>(kernel.count);
       is_on_host = is_on_host && kernel.device == kHost;
     }
     const bool is_covered = is_on_host && !phase.estimated &&
-                            phase.demand.counted_ms >= 0.9 * all_ms &&
+                            phase.roofline.counted_ms >= 0.9 * all_ms &&
                             phase.split.unobserved_ms <= phase.total_ms / 100;
     // A limit that was beaten is none: the engine may have units, such as AMX, that were not
     // measured.
-    const double limit_ms = phase.demand.limit_ms.value_or(0);
+    const double limit_ms = phase.roofline.limit_ms.value_or(0);
     if (is_covered && phase.tokens > 0 && limit_ms > starting_ms && limit_ms <= phase.total_ms)
       phase.best_tokens_per_second = static_cast<double>(phase.tokens) * 1000 / limit_ms;
   }

@@ -9,10 +9,10 @@ namespace lmprof::analysis {
 
 // A run's limit follows from its own shapes and the model's size, and not from how many others
 // there are. So a filter leaves it as it is.
-void add_demands(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
-                 const AttendedPositions& attended, const trace::Definitions& defined);
+void add_rooflines(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
+                   const AttendedPositions& attended, const trace::Definitions& defined);
 
 // Needs the phases and kernels of `totals`.
-void add_phase_demands(Totals& totals);
+void add_phase_rooflines(Totals& totals);
 
 }  // namespace lmprof::analysis

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "facts/facts.h"
+
 namespace lmprof::analysis {
 
 WallTime account_for_wall_time(const std::deque<Phase>& phases, const RecordingFacts& recording) {
-  Interval whole{static_cast<double>(
-                     number_of(recording.properties, "recording.command_start_ns").value_or(0)),
-                 recording.duration_ms.value_or(0) * kNsPerMs};
+  Interval whole{
+      static_cast<double>(number_of(recording.properties, facts::kCommandStart).value_or(0)),
+      recording.duration_ms.value_or(0) * kNsPerMs};
   WallTime wall;
   double phases_ms = 0;
   std::vector<Interval> all;

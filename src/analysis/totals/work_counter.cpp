@@ -246,7 +246,7 @@ void WorkCounter::count(const trace::Span& span, Phase* phase) {
     if (span.kind == kUnobserved) activity.add_unobserved(interval);
     if (span.kind == kDeviceWait) activity.add_device_wait(interval);
     if (span.kind == kBuild) activity.add_build(interval);
-    if (span.kind == kAway) activity.set_away(interval);
+    if (span.kind == kResultUnclaimed) activity.set_result_unclaimed(interval);
   });
 }
 

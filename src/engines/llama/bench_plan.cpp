@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "engines/llama/parts.h"
+#include "facts/facts.h"
 
 namespace lmprof::engines::llama {
 namespace {
@@ -69,10 +70,10 @@ class BenchPlan : public BenchmarkPlan {
 
 void BenchPlan::add(const std::string& key, const std::string& text, std::int64_t number) {
   constexpr std::string_view kGroup = "bench.";
-  if (key == "settings.requested_context_size") length_ = number;
-  if (key == "settings.batch_size") batch_size_ = number;
+  if (key == facts::kRequestedContextSize) length_ = number;
+  if (key == facts::kBatchSize) batch_size_ = number;
   if (key.starts_with(kGroup))
-    (key == "bench.tool" ? tool_ : lists_[key.substr(kGroup.size())]) = text;
+    (key == facts::kBenchTool ? tool_ : lists_[key.substr(kGroup.size())]) = text;
 }
 
 // In the order in which the program runs them.

@@ -2,15 +2,14 @@
 #include <algorithm>
 
 #include "engines/llama/parts.h"
+#include "facts/facts.h"
 
 namespace lmprof::engines::llama {
 namespace {
 
 using enum Change;
 
-bool has_flash_attention(const Setup& setup) {
-  return setup.fact("settings.flash_attention") == "on";
-}
+bool has_flash_attention(const Setup& setup) { return setup.fact(facts::kFlashAttention) == "on"; }
 
 // Every release of the benchmark takes a number. Older ones silently read a word as 0.
 std::string attention_value(bool is_on, const Setup& setup) {
@@ -19,7 +18,7 @@ std::string attention_value(bool is_on, const Setup& setup) {
 
 std::vector<Parameter> attention_parameter(const Setup& setup) {
   const Words flags = {"-fa", "--flash-attn"};
-  const bool is_on = has_flash_attention(setup) || setup.fact("settings.flash_attention").empty();
+  const bool is_on = has_flash_attention(setup) || setup.fact(facts::kFlashAttention).empty();
   if (runs_benchmark(setup.command))
     return {{"flash", flags, attention_value(is_on, setup), {"0", "1"}}};
   // In older releases it is a flag without a value, and off unless it is given.
@@ -42,9 +41,8 @@ std::string advise(const Remedy& remedy, const Setup& setup) {
   switch (remedy.change) {
     case kFewerThreads:
       return "Try " + threads +
-             (setup.fact("settings.threads") != setup.fact("settings.batch_threads")
-                  ? ", without -tb."
-                  : ".");
+             (setup.fact(facts::kThreads) != setup.fact(facts::kBatchThreads) ? ", without -tb."
+                                                                              : ".");
     case kLeaveACore:
       return "Stop the other work (`top` shows it), or leave it a core with a smaller -t.";
     case kBigCoresOnly:

@@ -9,7 +9,7 @@ namespace lmprof::bench {
 namespace {
 
 // A command that names no server, such as a script, is taken to start the first engine's.
-engines::Server server_of(const lab::Command& command) {
+engines::Server server_of(const harness::Command& command) {
   const std::optional<engines::Invoked> invoked = engines::invoked_by(command.words);
   const auto serves = [](const engines::Engine& engine) { return engine.server.has_value(); };
   const engines::Engine& engine = invoked && serves(*invoked->engine)
@@ -21,7 +21,7 @@ engines::Server server_of(const lab::Command& command) {
 }
 
 // The value of the server's flag, or else of its variable.
-std::optional<std::string> server_setting(const lab::Command& command, const std::string& flag,
+std::optional<std::string> server_setting(const harness::Command& command, const std::string& flag,
                                           const char* variable) {
   const char* value = variable != nullptr ? std::getenv(variable) : nullptr;
   const std::optional<std::string> given = command.value_of({flag});
@@ -30,12 +30,12 @@ std::optional<std::string> server_setting(const lab::Command& command, const std
 
 }  // namespace
 
-std::string api_key_of(const lab::Command& server) {
+std::string api_key_of(const harness::Command& server) {
   return server_setting(server, "--api-key", server_of(server).key_variable).value_or("");
 }
 
-std::vector<lab::Site::Address> addresses_of(const Request& request) {
-  const lab::Command command{request.command};
+std::vector<harness::Testbed::Address> addresses_of(const Request& request) {
+  const harness::Command command{request.command};
   const engines::Server server = server_of(command);
   std::string host = command.value_of({"--host"}).value_or("0.0.0.0");
   host = host.substr(0, host.find(','));  // it may be a list
@@ -47,7 +47,7 @@ std::vector<lab::Site::Address> addresses_of(const Request& request) {
     throw std::runtime_error("the server's port, " + *given +
                              ", can't be called. Give it a fixed one.");
   }
-  std::vector<lab::Site::Address> addresses;
+  std::vector<harness::Testbed::Address> addresses;
   addresses.reserve(server.ports.size());
   for (const int port : server.ports) addresses.push_back({host, port});
   return addresses;

@@ -6,9 +6,9 @@
 namespace lmprof::bench {
 
 // Empty if it needs none.
-std::string api_key_of(const lab::Command& server);
+std::string api_key_of(const harness::Command& server);
 
 // Several where the port depends on the server's release. Throws std::runtime_error.
-std::vector<lab::Site::Address> addresses_of(const Request& request);
+std::vector<harness::Testbed::Address> addresses_of(const Request& request);
 
 }  // namespace lmprof::bench

@@ -90,7 +90,7 @@ Chat::Response Chat::request(const std::string& path, const std::string& body) c
                     fmt::format("{:.0f}", silence_s + 1), input},
                    targets::Job::Kind::kAnyProgram, output, output);
   if (!job.wait(silence_s))
-    return {.failure = "the answer did not end within " + lab::duration_text(silence_s)};
+    return {.failure = "the answer did not end within " + harness::duration_text(silence_s)};
 
   Response response;
   std::ifstream lines(output, std::ios::binary);

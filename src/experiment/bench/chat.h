@@ -2,7 +2,7 @@
 #pragma once
 
 #include "experiment/bench/conversations.h"
-#include "experiment/lab/site.h"
+#include "experiment/harness/testbed.h"
 #include "posix/scratch_folder.h"
 
 namespace lmprof::bench {
@@ -19,7 +19,7 @@ struct Answer {
 class Chat {
  public:
   struct Settings {
-    lab::Site::Address address;
+    harness::Testbed::Address address;
     std::string key;
     std::optional<std::string> model;  // or else the server's first
     int most_tokens = 0;

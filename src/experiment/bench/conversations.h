@@ -16,7 +16,7 @@ struct Message {
 // The user's prompts and the system's messages, in order. The server writes the answers.
 using Conversation = std::vector<Message>;
 
-// docs/bench.md lists the forms that it takes. Throws std::runtime_error.
+// docs/tasks/bench.md lists the forms that it takes. Throws std::runtime_error.
 std::vector<Conversation> read_conversations(const std::filesystem::path& path);
 
 }  // namespace lmprof::bench

@@ -87,12 +87,13 @@ std::string sustain_line(const Sustain& sustain) {
     return "Too few tokens to tell whether speed sinks. Give a longer --sustain.";
   if (!sustain.sank_in) {
     return fmt::format("Speed did not sink beyond its scatter in {}: it ended at {:+.0f}%",
-                       lab::duration_text(sustain.windows.back().end_s), sustain.change_percent);
+                       harness::duration_text(sustain.windows.back().end_s),
+                       sustain.change_percent);
   }
   const Sustain::Window& window = sustain.windows[*sustain.sank_in];
   return fmt::format(
       "Speed sank after {}{}, and ended {:.0f}% below the start",
-      lab::duration_text(window.begin_s),
+      harness::duration_text(window.begin_s),
       window.temperature_c ? fmt::format(", at {:.0f} C", *window.temperature_c) : "",
       -sustain.change_percent);
 }

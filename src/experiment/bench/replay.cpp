@@ -6,7 +6,7 @@
 
 #include "experiment/bench/addresses.h"
 #include "experiment/bench/conversations.h"
-#include "experiment/lab/metrics.h"
+#include "experiment/harness/metrics.h"
 #include "report/sentences/setup.h"
 #include "report/wording.h"
 #include "targets/interrupts.h"
@@ -16,7 +16,7 @@ namespace lmprof::bench {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Entry = lab::Journal::Entry;
+using Entry = harness::Journal::Entry;
 
 double seconds_since(Clock::time_point begin) {
   return std::chrono::duration<double>(Clock::now() - begin).count();
@@ -48,7 +48,7 @@ void restore(const Entry& entry, Turn& turn) {
 
 std::vector<Pace> paces_of(std::span<const Turn> turns, const analysis::Summary& summary) {
   std::vector<Pace> paces;
-  const analysis::Segment* main = lab::main_segment(summary);
+  const analysis::Segment* main = harness::main_segment(summary);
   for (const analysis::TokenRow& token : summary.tokens) {
     if (token.is_first || main == nullptr || token.segment != main->number) continue;
     paces.push_back({(token.end_ms - summary.tokens.front().end_ms) / 1000, token.latency_ms,
@@ -77,16 +77,17 @@ class Replay {
       : request_(&request),
         conversations_(chosen_conversations(request)),
         command_{request.command},
-        site_(request.target, command_, own_name),
+        testbed_(request.target, command_, own_name),
         addresses_(addresses_of(request)),
         // A device that has cooled since can't go on with a sustained load.
         journal_(
-            {request.keeping.folder, request.keeping.is_fresh || request.sustain_s}, "bench",
-            identity(), [this] { return lab::stamps_of({&site_}, {command_}); }, progress_) {
-    for (const lab::Site::Address& address : addresses_) {
-      chats_.emplace_back(Chat::Settings{site_.reach(address), api_key_of(command_), request.model,
-                                         request.most_tokens, request.conditions.timeout_s},
-                          own_name);
+            {request.state.folder, request.state.is_fresh || request.sustain_s}, "bench",
+            identity(), [this] { return harness::stamps_of({&testbed_}, {command_}); }, progress_) {
+    for (const harness::Testbed::Address& address : addresses_) {
+      chats_.emplace_back(
+          Chat::Settings{testbed_.reach(address), api_key_of(command_), request.model,
+                         request.most_tokens, request.conditions.timeout_s},
+          own_name);
     }
   }
 
@@ -109,7 +110,7 @@ class Replay {
  private:
   std::string identity() const {
     std::string text =
-        fmt::format("{} {} {} {} {} {} {} {}", command_.typed(), site_.name(),
+        fmt::format("{} {} {} {} {} {} {} {}", command_.typed(), testbed_.name(),
                     request_->model.value_or(""), request_->most_tokens, request_->restarts,
                     request_->sustain_s.value_or(0), request_->level, request_->conditions.text());
     // This names a kept experiment, so it must stay the same for the same conversations.
@@ -124,7 +125,7 @@ class Replay {
     return text;
   }
 
-  lab::RunFiles server_files(int start) const {
+  harness::RunFiles server_files(int start) const {
     return journal_.files(fmt::format("server-{}", start));
   }
 
@@ -166,7 +167,7 @@ class Replay {
         restore(*finished, turn);
       } else {
         if (!server_ || (turn.turn == 1 && !request_->sustain_s))
-          site_.cool(request_->conditions, progress_);
+          testbed_.cool(request_->conditions, progress_);
         if (!server_) start_server();
         take_turn(messages, turn);
         journal_.add(key, entry_of(turn));
@@ -187,7 +188,7 @@ class Replay {
       targets::throw_if_interrupted();
       const bool has_ended = server_->ends_within(1);
       const std::string ending =
-          has_ended ? " The server " + lab::ending_text(stop_server()) + "." : "";
+          has_ended ? " The server " + harness::ending_text(stop_server()) + "." : "";
       stop_server();
       throw std::runtime_error(fmt::format("turn {} of conversation {} failed: {}.{} {}", turn.turn,
                                            turn.conversation, error.what(), ending,
@@ -208,7 +209,7 @@ class Replay {
           throw std::runtime_error(
               fmt::format("another server already answers at {} on {}. Stop it, or give this one "
                           "another --port.",
-                          address_text(place), site_.name()));
+                          address_text(place), testbed_.name()));
         }
         targets::sleep_unless_interrupted(0.5);
       }
@@ -231,18 +232,18 @@ class Replay {
     // An earlier start that was cut off may have left no file here, but it has its turns.
     if (!result_.turns.empty()) starts_ = result_.turns.back().server_start;
     progress_.show("starting the server");
-    server_ = std::make_unique<lab::Recording>(site_, command_, request_->level,
-                                               request_->conditions.start, server_files(++starts_));
+    server_ = std::make_unique<harness::Recording>(
+        testbed_, command_, request_->level, request_->conditions.start, server_files(++starts_));
     const Clock::time_point begin = Clock::now();
     for (std::string why = "it has not started"; !why.empty(); why = why_not_ready()) {
       const bool has_ended = server_->ends_within(0.2);
       if (!has_ended && seconds_since(begin) < request_->ready_timeout_s) continue;
       const int exit_code = stop_server();
       throw std::runtime_error(
-          (has_ended ? "the server " + lab::ending_text(exit_code) + " before it was ready. "
+          (has_ended ? "the server " + harness::ending_text(exit_code) + " before it was ready. "
                      : fmt::format("the server was not ready after {}: {}. Check --port, "
                                    "or allow a longer --ready-timeout. ",
-                                   lab::duration_text(request_->ready_timeout_s), why)) +
+                                   harness::duration_text(request_->ready_timeout_s), why)) +
           server_files(starts_).log_text());
     }
     journal_.forget_outputs();
@@ -251,7 +252,7 @@ class Replay {
   }
 
   int stop_server() {
-    const std::unique_ptr<lab::Recording> server = std::move(server_);
+    const std::unique_ptr<harness::Recording> server = std::move(server_);
     return server ? server->finish() : 0;
   }
 
@@ -264,7 +265,7 @@ class Replay {
       const std::filesystem::path trace = server_files(first->server_start).trace();
       analysis::Summary summary;
       if (trace::looks_like_trace(trace)) {
-        summary = lab::summary_of(trace);
+        summary = harness::summary_of(trace);
         result_.traces.push_back(trace);
         if (!summary.is_empty()) result_.setup = report::setup_lines(summary);
       }
@@ -286,14 +287,14 @@ class Replay {
 
   const Request* request_;
   std::vector<Conversation> conversations_;
-  lab::Command command_;
-  lab::Progress progress_;
-  lab::Site site_;
-  std::vector<lab::Site::Address> addresses_;
+  harness::Command command_;
+  harness::Progress progress_;
+  harness::Testbed testbed_;
+  std::vector<harness::Testbed::Address> addresses_;
   std::deque<Chat> chats_;  // one for each address
   std::size_t answering_ = 0;
-  lab::Journal journal_;
-  std::unique_ptr<lab::Recording> server_;
+  harness::Journal journal_;
+  std::unique_ptr<harness::Recording> server_;
   int starts_ = 0;
   Clock::time_point ready_at_;
   Result result_;

@@ -3,7 +3,7 @@
 
 #include "experiment/bench/sustain.h"
 #include "experiment/bench/turns.h"
-#include "experiment/lab/journal.h"
+#include "experiment/harness/journal.h"
 
 namespace lmprof::bench {
 
@@ -19,8 +19,8 @@ struct Request {
   std::optional<double> sustain_s;
   double ready_timeout_s = 300;
   std::string level = "phase";
-  lab::Conditions conditions;
-  lab::Keeping keeping;
+  harness::Conditions conditions;
+  harness::StateOptions state;
 };
 
 struct Result {

@@ -1,6 +1,6 @@
 #include "experiment/bench/turns.h"
 
-#include "experiment/lab/metrics.h"
+#include "experiment/harness/metrics.h"
 
 namespace lmprof::bench {
 namespace {
@@ -47,7 +47,7 @@ void take_from_request(const RequestRow& request, Turn& turn) {
 
 // A device's clock is not this machine's, so turns are matched by their order and their lengths.
 void measure_turns(std::span<Turn> turns, const analysis::Summary& summary) {
-  const analysis::Segment* main = lab::main_segment(summary);
+  const analysis::Segment* main = harness::main_segment(summary);
   std::vector<RequestRow> requests = summary.requests;
   std::erase_if(requests, [&](const RequestRow& request) {
     return request.generated_tokens == 0 || (main != nullptr && request.segment != main->number);
@@ -66,7 +66,7 @@ void measure_turns(std::span<Turn> turns, const analysis::Summary& summary) {
         turn.answer.generated_tokens > static_cast<std::int64_t>(found->generated_tokens);
     if (!is_cut_off) take_from_request(*found, turn);
   }
-  if (!turns.empty()) turns.front().load_ms = lab::find_metric("load")->read(summary);
+  if (!turns.empty()) turns.front().load_ms = harness::find_metric("load")->read(summary);
 }
 
 }  // namespace lmprof::bench

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "experiment/lab/metrics.h"
+#include "experiment/harness/metrics.h"
 #include "report/wording.h"
 #include "stats/averages.h"
 
@@ -100,7 +100,7 @@ std::optional<Change> change_in(const std::string& name, const Samples& samples,
                 : name == kKernelTime ? "Kernels"
                                       : "Whole run",
                 "ms"};
-  if (const lab::Metric* metric = lab::find_metric(name))
+  if (const harness::Metric* metric = harness::find_metric(name))
     change = {name, metric->title, metric->unit, metric->is_time};
   change.base = mean_of_side(runs, false);
   change.now = mean_of_side(runs, true);
@@ -218,7 +218,7 @@ std::vector<std::string> notes_on(const Comparison& comparison, const Samples& s
   std::vector<std::string> notes;
   const Change& headline = comparison.headline;
   if (comparison.disturbed_runs > 0) {
-    notes.push_back(lab::disturbed_text(disturbances_of(samples, headline.metric), "run") +
+    notes.push_back(harness::disturbed_text(disturbances_of(samples, headline.metric), "run") +
                     (headline.percent.extremes
                          ? " Only a change beyond all the time that may have been lost counts. "
                            "Measure again on a quiet machine."
@@ -252,7 +252,7 @@ std::vector<std::string> notes_on(const Comparison& comparison, const Samples& s
 
 std::vector<std::string> metric_names() {
   std::vector<std::string> names = {kInference};
-  for (const lab::Metric& metric : lab::metrics()) names.push_back(metric.name);
+  for (const harness::Metric& metric : harness::metrics()) names.push_back(metric.name);
   names.insert(names.end(), {kKernelTime, kRunTime});
   return names;
 }
@@ -290,7 +290,7 @@ Change headline_of(const Samples& samples, const Question& question, stats::Look
   const auto lacking = std::find_if(samples.begin(), samples.end(), [&](const Sample& sample) {
     return !sample.figures.contains(name);
   });
-  const lab::Metric* metric = lab::find_metric(name);
+  const harness::Metric* metric = harness::find_metric(name);
   throw std::runtime_error(
       fmt::format("{} can't be compared by {}, since {}. Leave it out, or choose another --metric.",
                   lacking->name, name, metric != nullptr ? metric->why_missing : "it shows none"));

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "experiment/lab/metrics.h"
+#include "experiment/harness/metrics.h"
 #include "report/text_table.h"
 #include "report/wording.h"
 
@@ -38,7 +38,7 @@ std::string verdict_line(const Comparison& comparison) {
   std::string title = change.title;
   title[0] = static_cast<char>(std::tolower(title[0]));
   return fmt::format("{}: {}{} {}", word, title, change.is_time ? " time" : "",
-                     lab::percent_text(change.percent));
+                     harness::percent_text(change.percent));
 }
 
 std::string gate_line(const Comparison& comparison) {
@@ -69,7 +69,7 @@ Table change_table(const Comparison& comparison) {
                {"", "Verdict"}}};
   for (const Change& change : comparison.changes) {
     table.rows.push_back(row(change.title, change.base, change.now, change.unit,
-                             lab::percent_text(change.percent),
+                             harness::percent_text(change.percent),
                              change.percent.bounds ? verdict_word(change) : ""));
   }
   return table;
@@ -153,7 +153,7 @@ std::string json_text_of(const Comparison& comparison) {
   Json root = {{"schema", report::kSchema},
                {"verdict", stats::name_of(comparison.headline.verdict)},
                {"metric", comparison.headline.metric}};
-  lab::add_shift(root, "percent", comparison.headline.percent);
+  harness::add_shift(root, "percent", comparison.headline.percent);
   root["runs"] = {{"base", comparison.base_runs}, {"new", comparison.new_runs}};
   root["interleaved"] = comparison.is_interleaved;
   root["disturbed_runs"] = comparison.disturbed_runs;
@@ -166,7 +166,7 @@ std::string json_text_of(const Comparison& comparison) {
                                                    {"unit", change.unit},
                                                    {"base", change.base},
                                                    {"new", change.now}};
-    lab::add_shift(item, "percent", change.percent);
+    harness::add_shift(item, "percent", change.percent);
   }
   root["causes"] = Json::array();
   for (const Cause& cause : comparison.causes) {
@@ -176,7 +176,7 @@ std::string json_text_of(const Comparison& comparison) {
                  {"layer", report::or_null(cause.part.layer)},
                  {"base_ms", cause.base_ms},
                  {"percent_of_change", report::or_null(cause.percent_of_change)}};
-    lab::add_shift(item, "change_ms", cause.ms);
+    harness::add_shift(item, "change_ms", cause.ms);
     root["causes"].push_back(std::move(item));
   }
   root["setup"] = report::json_of(difference_table(comparison));

@@ -4,7 +4,8 @@
 
 #include "analysis/sensors/sensor_totals.h"
 #include "experiment/diff/scatter.h"
-#include "experiment/lab/metrics.h"
+#include "experiment/harness/metrics.h"
+#include "facts/facts.h"
 #include "report/wording.h"
 
 namespace lmprof::diff {
@@ -15,7 +16,7 @@ using enum Part::Kind;
 
 void add_phases(const Summary& summary, Sample& sample) {
   for (const PhaseTotal& phase : summary.totals.phases) {
-    const double tokens = lab::tokens_of(summary.totals, phase.name);
+    const double tokens = harness::tokens_of(summary.totals, phase.name);
     const bool makes_tokens = phase.name == kPrefill || phase.name == kDecode ||
                               phase.name == kSampling || phase.name == kDetokenize;
     if (!makes_tokens || tokens == 0) continue;
@@ -61,8 +62,8 @@ void add_setup(const Summary& summary, Sample& sample) {
     for (const auto& [key, value] : properties) {
       const bool is_setup = key.starts_with("engine.") || key.starts_with("model.") ||
                             key.starts_with("settings.") || key.starts_with("device.") ||
-                            key.starts_with("environment.") || key == "recording.level" ||
-                            key == "recording.start";
+                            key.starts_with("environment.") || key == facts::kLevel ||
+                            key == facts::kStart;
       if (is_setup) sample.setup[key].insert(report::cell_text(value, ColumnKind::kText));
     }
   };
@@ -101,11 +102,11 @@ void add_setup(const Summary& summary, Sample& sample) {
 Sample sample_of(const Summary& summary, std::string name, bool is_new, bool was_cooled) {
   const RecordingFacts& recording = summary.recording;
   Sample sample{std::move(name), is_new, recording.start_unix_ns};
-  for (const lab::Metric& metric : lab::metrics()) {
+  for (const harness::Metric& metric : harness::metrics()) {
     if (const std::optional<double> figure = metric.read(summary))
       sample.figures[metric.name] = *figure;
   }
-  const auto waited_ns = number_of(recording.properties, "recording.command_start_ns").value_or(0);
+  const auto waited_ns = number_of(recording.properties, facts::kCommandStart).value_or(0);
   if (const double ms =
           recording.duration_ms.value_or(0) - static_cast<double>(waited_ns) / kNsPerMs;
       ms > 0)
@@ -113,7 +114,7 @@ Sample sample_of(const Summary& summary, std::string name, bool is_new, bool was
   add_phases(summary, sample);
   add_kernels(summary, sample);
   add_setup(summary, sample);
-  sample.disturbance = lab::Disturbance(summary, was_cooled);
+  sample.disturbance = harness::Disturbance(summary, was_cooled);
   sample.noise[kInference] = reach_of_noise(summary, kInference);
   for (const auto& [metric, figure] : sample.figures)
     sample.noise[metric] = reach_of_noise(summary, metric);

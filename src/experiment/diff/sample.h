@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "experiment/lab/disturbance.h"
+#include "experiment/harness/disturbance.h"
 
 namespace lmprof::diff {
 
@@ -32,7 +32,7 @@ struct Sample {
   std::map<std::string, std::set<std::string>> setup;
   std::map<std::string, double> levels;  // the mean clocks and temperature
   std::vector<std::string> caveats;
-  lab::Disturbance disturbance;
+  harness::Disturbance disturbance;
   std::map<std::string, double> noise;  // by metric, as scatter.h gives it
 };
 

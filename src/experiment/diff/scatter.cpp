@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "experiment/diff/sample.h"
-#include "experiment/lab/metrics.h"
+#include "experiment/harness/metrics.h"
 #include "stats/averages.h"
 #include "stats/estimate.h"
 
@@ -34,7 +34,7 @@ double reach_of_repeats(std::vector<double> times) {
 }
 
 double reach_of_tokens(const analysis::Summary& summary) {
-  const analysis::Segment* main = lab::main_segment(summary);
+  const analysis::Segment* main = harness::main_segment(summary);
   std::vector<double> times;
   for (const analysis::TokenRow& token : summary.tokens) {
     if (!token.is_first && (main == nullptr || token.segment == main->number))

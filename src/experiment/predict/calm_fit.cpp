@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "experiment/lab/disturbance.h"
+#include "experiment/harness/disturbance.h"
 #include "report/wording.h"
 
 namespace lmprof::predict {
@@ -15,7 +15,7 @@ Prediction predict_from(const std::vector<NamedCosts>& traces, std::optional<std
   double prompt_excess = 0;
   double token_excess = 0;
   for (const NamedCosts& trace : traces) {
-    const lab::Disturbance disturbance(trace.costs.summary);
+    const harness::Disturbance disturbance(trace.costs.summary);
     if (disturbance.cause().empty()) continue;
     names.push_back(trace.name);
     causes.push_back(disturbance.cause());
@@ -46,7 +46,7 @@ Prediction predict_from(const std::vector<NamedCosts>& traces, std::optional<std
   }
   result.notes.insert(
       result.notes.begin(),
-      fmt::format("{} {}: {}.", lab::disturbed_text(causes, "trace"),
+      fmt::format("{} {}: {}.", harness::disturbed_text(causes, "trace"),
                   has_enough_calm
                       ? "The fit leaves out"
                       : "The figures are likely too high, and the intervals reach down "

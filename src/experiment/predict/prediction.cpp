@@ -6,7 +6,8 @@
 #include <set>
 
 #include "analysis/settings.h"
-#include "experiment/lab/command.h"
+#include "experiment/harness/command.h"
+#include "facts/facts.h"
 #include "report/wording.h"
 #include "stats/averages.h"
 #include "stats/estimate.h"
@@ -129,10 +130,9 @@ void Prediction::add_up() {
 
 void Predictor::check_setup(const std::string& name, const Properties& properties) {
   for (const char* key :
-       {"model.description", "model.bytes", "device.cpu", "engine.name", "engine.build",
-        "settings.threads", "settings.batch_threads", "settings.flash_attention",
-        "settings.cache_type_k", "settings.cache_type_v", "settings.micro_batch_size",
-        "recording.level"}) {
+       {facts::kModelDescription, facts::kModelBytes, facts::kCpu, facts::kEngine, facts::kBuild,
+        facts::kThreads, facts::kBatchThreads, facts::kFlashAttention, facts::kKeyCacheType,
+        facts::kValueCacheType, facts::kMicroBatchSize, facts::kLevel}) {
     const auto found = properties.find(key);
     if (found == properties.end() || is_cut_to_context(properties, key)) continue;
     const auto& [other_name, value] = setup_.try_emplace(key, name, found->second).first->second;
@@ -142,8 +142,8 @@ void Predictor::check_setup(const std::string& name, const Properties& propertie
         report::cell_text(value, ColumnKind::kText), other_name,
         report::cell_text(found->second, ColumnKind::kText), name));
   }
-  for (const char* key : {"settings.micro_batch_size", "settings.context_size", "settings.threads",
-                          "engine.smallest_blas_batch"}) {
+  for (const char* key :
+       {facts::kMicroBatchSize, facts::kContextSize, facts::kThreads, facts::kSmallestBlasBatch}) {
     if (const auto number = number_of(properties, key); number > number_of(largest_, key))
       largest_[key] = *number;
   }
@@ -163,7 +163,8 @@ void Predictor::add(const std::string& name, const BatchCosts& costs) {
   check_setup(name, summary.recording.properties);
   for (const Segment& segment : summary.segments) check_setup(name, segment.properties);
   cache_padding_ = std::gcd(cache_padding_, costs.cache_padding);
-  if (const auto asked = lab::Command{summary.recording.command}.value_of({"-ub", "--ubatch-size"}))
+  if (const auto asked =
+          harness::Command{summary.recording.command}.value_of({"-ub", "--ubatch-size"}))
     asked_micro_batch_ = std::atoll(asked->c_str());
   ++traces_;
 
@@ -191,8 +192,8 @@ Batching Predictor::batching(std::int64_t prompt, std::vector<std::string>& note
   constexpr std::uint64_t kUsualPadding = 256;  // llama.cpp's; a single length suggests any divisor
   constexpr std::int64_t kUsualMicroBatch = 512;
   Batching batching;
-  if (const auto seen = number_of(largest_, "settings.micro_batch_size")) {
-    const bool was_cut_down = !setup_.contains("settings.micro_batch_size");
+  if (const auto seen = number_of(largest_, facts::kMicroBatchSize)) {
+    const bool was_cut_down = !setup_.contains(facts::kMicroBatchSize);
     batching.micro_batch =
         was_cut_down ? std::max(*seen, asked_micro_batch_.value_or(kUsualMicroBatch)) : *seen;
     if (was_cut_down && !asked_micro_batch_ && prompt > batching.micro_batch)
@@ -203,7 +204,7 @@ Batching Predictor::batching(std::int64_t prompt, std::vector<std::string>& note
   check_pieces(batching.micro_batch, prompt);
   for (const Measured& measured : batches_)
     check_pieces(batching.micro_batch, measured.batch.tokens);
-  batching.threads = std::max<std::int64_t>(number_of(largest_, "settings.threads").value_or(1), 1);
+  batching.threads = std::max<std::int64_t>(number_of(largest_, facts::kThreads).value_or(1), 1);
   if (cache_padding_ > 0)
     batching.cache_padding = static_cast<std::int64_t>(std::gcd(cache_padding_, kUsualPadding));
 
@@ -213,7 +214,7 @@ Batching Predictor::batching(std::int64_t prompt, std::vector<std::string>& note
     for (const auto& [group, ms] : measured.ms)
       backends[std::min(measured.batch.tokens, batching.micro_batch)].insert(group.backend);
   }
-  const std::optional<std::int64_t> known = number_of(largest_, "engine.smallest_blas_batch");
+  const std::optional<std::int64_t> known = number_of(largest_, facts::kSmallestBlasBatch);
   if (known) batching.cliffs.push_back(*known);
   const std::int64_t last_piece = batching.pieces_of({true, prompt}).back().tokens;
   for (auto below = backends.begin(); below != backends.end() && std::next(below) != backends.end();
@@ -328,7 +329,7 @@ void Predictor::add_warnings(const Batching& batching, Prediction& result) const
     result.notes.emplace_back(
         "With one trace, the intervals leave out the noise from process to process.");
   }
-  if (const auto context = number_of(largest_, "settings.context_size");
+  if (const auto context = number_of(largest_, facts::kContextSize);
       context && result.prompt + result.generate > *context)
     result.notes.push_back(
         fmt::format("It needs a larger context than the traces' {} tokens.", *context));

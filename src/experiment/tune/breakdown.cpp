@@ -1,6 +1,6 @@
 #include "experiment/tune/breakdown.h"
 
-#include "experiment/lab/metrics.h"
+#include "experiment/harness/metrics.h"
 
 namespace lmprof::tune {
 
@@ -8,7 +8,7 @@ Breakdown breakdown_of(const analysis::Summary& summary, const std::string& phas
   Breakdown breakdown;
   for (const analysis::Finding& finding : summary.findings)
     breakdown.findings.push_back(finding.title + ". " + finding.advice);
-  const double tokens = lab::tokens_of(summary.totals, phase);
+  const double tokens = harness::tokens_of(summary.totals, phase);
   if (tokens == 0 || summary.recording.lost_events > 0) return breakdown;
   for (const analysis::KernelTotal& kernel : summary.totals.kernels) {
     if (kernel.phase != phase || kernel.is_queueing) continue;

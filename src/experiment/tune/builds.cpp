@@ -34,7 +34,7 @@ std::string stamp_of_folder(const fs::path& folder, const fs::path& state) {
       files.insert(path.string() + " " + stamp_of_file(path));
     }
   }
-  return lab::digest_of(report::join({files.begin(), files.end()}, "\n"));
+  return harness::digest_of(report::join({files.begin(), files.end()}, "\n"));
 }
 
 // Empty if the name is no folder, file or program.
@@ -51,11 +51,11 @@ std::string stamp_of(const std::string& name, const fs::path& state) {
   return {};
 }
 
-lab::Stamps stamp_inputs(const BuildStep& step, const Values& values, const fs::path& state) {
-  lab::Stamps stamps;
+harness::Stamps stamp_inputs(const BuildStep& step, const Values& values, const fs::path& state) {
+  harness::Stamps stamps;
   // {build} is not filled in, so what lies there is no input.
   for (const std::string& name :
-       lab::Command{fill_command(step.command, values)}.possible_files()) {
+       harness::Command{fill_command(step.command, values)}.possible_files()) {
     if (std::string stamp = stamp_of(name, state); !stamp.empty()) stamps[name] = std::move(stamp);
   }
   for (const std::string& name : fill_command(step.inputs, values)) {
@@ -67,17 +67,17 @@ lab::Stamps stamp_inputs(const BuildStep& step, const Values& values, const fs::
   return stamps;
 }
 
-std::string text_of(const lab::Stamps& stamps) {
+std::string text_of(const harness::Stamps& stamps) {
   std::string text;
   for (const auto& [name, stamp] : stamps) text += fmt::format("{}\n{}\n", name, stamp);
   return text;
 }
 
 // The stamps in a finished build's marker, if they all still hold.
-std::optional<lab::Stamps> valid_stamps(const fs::path& marker, lab::Stamps now) {
+std::optional<harness::Stamps> valid_stamps(const fs::path& marker, harness::Stamps now) {
   std::ifstream lines(marker);
   if (!lines) return std::nullopt;
-  lab::Stamps kept;
+  harness::Stamps kept;
   for (std::string name, stamp; std::getline(lines, name) && std::getline(lines, stamp);) {
     if (stamp != now[name]) return std::nullopt;
     kept[name] = stamp;
@@ -91,41 +91,42 @@ std::string run_build(const Build& build, double timeout_s) {
   targets::Job job(build.command.words, targets::Job::Kind::kAnyProgram, build.files.log(),
                    build.files.log());
   const std::optional<int> exit_code = job.wait(timeout_s);
-  if (!exit_code) return "did not end within " + lab::duration_text(timeout_s);
-  return *exit_code == 0 ? "" : lab::ending_text(*exit_code);
+  if (!exit_code) return "did not end within " + harness::duration_text(timeout_s);
+  return *exit_code == 0 ? "" : harness::ending_text(*exit_code);
 }
 
-void mark_as_finished(const fs::path& folder, const fs::path& marker, const lab::Stamps& inputs) {
+void mark_as_finished(const fs::path& folder, const fs::path& marker,
+                      const harness::Stamps& inputs) {
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder))
-    lab::sync_to_disk(entry);
+    harness::sync_to_disk(entry);
   const fs::path partial = marker.string() + ".part";
   std::ofstream(partial) << text_of(inputs);
-  lab::sync_to_disk(partial);
+  harness::sync_to_disk(partial);
   fs::rename(partial, marker);
 }
 
 }  // namespace
 
 Build build_once(const BuildStep& step, const Values& values, const fs::path& cache,
-                 lab::Journal& journal, lab::Progress& progress) {
-  lab::make_private_folder(cache);
+                 harness::Journal& journal, harness::Progress& progress) {
+  harness::make_private_folder(cache);
   const fs::path state = cache.parent_path();
   const std::string name =
-      lab::digest_of(lab::Command{fill_command(step.command, values)}.typed() + "\n" +
-                     report::join(fill_command(step.inputs, values), "\n"));
-  lab::Stamps inputs = stamp_inputs(step, values, state);
+      harness::digest_of(harness::Command{fill_command(step.command, values)}.typed() + "\n" +
+                         report::join(fill_command(step.inputs, values), "\n"));
+  harness::Stamps inputs = stamp_inputs(step, values, state);
   Build build{.folder = fs::absolute(cache / name), .files = {cache / name}};
   Values with_folder = values;
   with_folder[kBuildFolder] = {build.folder};
   build.command = {fill_command(step.command, with_folder)};
 
   const fs::path marker = cache / (name + ".inputs");
-  const std::optional<lab::Stamps> valid =
+  const std::optional<harness::Stamps> valid =
       fs::exists(build.folder) ? valid_stamps(marker, inputs) : std::nullopt;
-  const auto failure_key = [&](const lab::Stamps& stamps) {
-    return "build-" + lab::digest_of(name + text_of(stamps));
+  const auto failure_key = [&](const harness::Stamps& stamps) {
+    return "build-" + harness::digest_of(name + text_of(stamps));
   };
-  const std::optional<lab::Journal::Entry> failed = journal.find(failure_key(inputs));
+  const std::optional<harness::Journal::Entry> failed = journal.find(failure_key(inputs));
   if (valid) {
     inputs = *valid;
   } else if (failed) {
@@ -133,7 +134,7 @@ Build build_once(const BuildStep& step, const Values& values, const fs::path& ca
   } else {
     fs::remove(marker);
     build.failure = run_build(build, step.timeout_s);
-    lab::Stamps after = stamp_inputs(step, values, state);
+    harness::Stamps after = stamp_inputs(step, values, state);
     if (!build.failure.empty()) journal.add(failure_key(after), {{"failure", build.failure}});
     // What the build itself changed is no input, unless the plan says that it is.
     for (const std::string& declared : fill_command(step.inputs, values))
@@ -142,7 +143,7 @@ Build build_once(const BuildStep& step, const Values& values, const fs::path& ca
     if (build.failure.empty()) mark_as_finished(build.folder, marker, inputs);
   }
   progress.advance(valid || failed);
-  build.id = lab::digest_of(name + text_of(inputs));
+  build.id = harness::digest_of(name + text_of(inputs));
   return build;
 }
 

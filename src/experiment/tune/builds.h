@@ -1,7 +1,7 @@
 // Runs a plan's build command on this machine, once for each set of inputs.
 #pragma once
 
-#include "experiment/lab/journal.h"
+#include "experiment/harness/journal.h"
 #include "experiment/tune/plan.h"
 
 namespace lmprof::tune {
@@ -9,14 +9,14 @@ namespace lmprof::tune {
 struct Build {
   std::filesystem::path folder;
   std::string id;  // changes with the command and with its inputs
-  lab::Command command;
-  lab::RunFiles files;
+  harness::Command command;
+  harness::RunFiles files;
   std::string failure;
 };
 
 // Builds stay under `cache`. A failure is kept in the journal, and so tried again only by a new
 // one.
 Build build_once(const BuildStep& step, const Values& values, const std::filesystem::path& cache,
-                 lab::Journal& journal, lab::Progress& progress);
+                 harness::Journal& journal, harness::Progress& progress);
 
 }  // namespace lmprof::tune

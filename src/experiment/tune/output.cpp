@@ -117,7 +117,7 @@ Table contest_table(const Result& result) {
 }
 
 void add_trade_off(const Result& result, report::Document& document) {
-  const lab::Metric& objective = *result.plan.objective;
+  const harness::Metric& objective = *result.plan.objective;
   report::Plot plot{objective.title + ", " + objective.unit, result.plan.quality->is_higher_better
                                                                  ? "Quality; higher is better"
                                                                  : "Quality; lower is better"};
@@ -161,7 +161,7 @@ std::string gain_line(const Result& result) {
   const stats::Shift& gain = *result.gain;
   return fmt::format("Against the baseline, on {} each: {} {}{}.",
                      report::counted(result.plan.repeats, "fresh run"), result.plan.objective->unit,
-                     lab::percent_text(gain),
+                     harness::percent_text(gain),
                      !gain.bounds           ? ", and with so few the noise is unknown"
                      : gain.excludes_zero() ? ""
                                             : ", which may be noise. More `repeats` would tell");
@@ -243,7 +243,7 @@ std::string json_text_of(const Result& result) {
     best["command"] = result.command;
     best["build_command"] = build ? Json(build->command.typed()) : Json();
     best["against_baseline"] = nullptr;
-    if (result.gain) lab::add_shift(best["against_baseline"], "percent", *result.gain);
+    if (result.gain) harness::add_shift(best["against_baseline"], "percent", *result.gain);
   }
   root["variants"] = Json::array();
   for (std::size_t place = 0; place < result.variants.size(); ++place)

@@ -43,8 +43,9 @@ Values Plan::values_of(const Setting& setting) const {
   return values;
 }
 
-lab::Command Plan::command_of(const std::vector<std::string>& words, const Values& values) const {
-  lab::Command filled{fill_command(words, values)};
+harness::Command Plan::command_of(const std::vector<std::string>& words,
+                                  const Values& values) const {
+  harness::Command filled{fill_command(words, values)};
   for (const auto& [variable, text] : environment) {
     if (std::string value = fill_text(text, values); !value.empty())
       filled.environment[variable] = std::move(value);

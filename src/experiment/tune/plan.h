@@ -1,10 +1,10 @@
-// What to tune. docs/tune.md describes the file.
+// What to tune. docs/tasks/tune.md describes the file.
 #pragma once
 
 #include <filesystem>
 
-#include "experiment/lab/command.h"
-#include "experiment/lab/metrics.h"
+#include "experiment/harness/command.h"
+#include "experiment/harness/metrics.h"
 #include "experiment/tune/placeholders.h"
 
 namespace lmprof::tune {
@@ -63,10 +63,10 @@ struct Plan {
   std::string name;
   std::vector<std::string> command;
   std::map<std::string, std::string> environment;
-  const lab::Metric* objective = nullptr;
+  const harness::Metric* objective = nullptr;
   std::size_t repeats = 5;
   std::optional<double> max_memory_bytes;
-  lab::Conditions conditions;
+  harness::Conditions conditions;
   std::vector<Parameter> parameters;
   std::vector<Workload> workloads;  // one at least, the heaviest first
   std::optional<BuildStep> build;
@@ -78,7 +78,7 @@ struct Plan {
   std::vector<Setting> settings() const;
   Values values_of(const Setting& setting) const;
   // With the plan's environment, less the variables that come out empty.
-  lab::Command command_of(const std::vector<std::string>& words, const Values& values) const;
+  harness::Command command_of(const std::vector<std::string>& words, const Values& values) const;
   // Such as "threads=2 flash=on".
   std::string label_of(const Setting& setting) const;
 };

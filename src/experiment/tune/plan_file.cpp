@@ -332,9 +332,9 @@ class PlanReader {
 
   void read_method(const Section& top) {
     Names objectives;
-    for (const lab::Metric& metric : lab::metrics()) objectives.push_back(metric.name);
+    for (const harness::Metric& metric : harness::metrics()) objectives.push_back(metric.name);
     const toml::node* objective = top.find("objective");
-    plan_.objective = lab::find_metric(
+    plan_.objective = harness::find_metric(
         objective != nullptr ? one_of(*objective, "objective", objectives) : "decode");
     if (const toml::node* node = top.find("repeats")) {
       const std::int64_t repeats = node->value_or(std::int64_t{0});

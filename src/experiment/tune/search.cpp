@@ -10,20 +10,20 @@
 namespace lmprof::tune {
 namespace {
 
-// The logarithm of how much slower than the first each site is.
-std::vector<double> site_effects(const std::vector<Timing>& timings) {
-  std::size_t sites = 1;
+// The logarithm of how much slower than the first each testbed is.
+std::vector<double> testbed_effects(const std::vector<Timing>& timings) {
+  std::size_t testbeds = 1;
   std::map<std::size_t, const Timing*> latest;
-  for (const Timing& timing : timings) sites = std::max(sites, timing.site + 1);
-  std::vector<stats::Equation> equations = {{std::vector<double>(sites), 0}};
+  for (const Timing& timing : timings) testbeds = std::max(testbeds, timing.testbed + 1);
+  std::vector<stats::Equation> equations = {{std::vector<double>(testbeds), 0}};
   equations[0].terms[0] = 1;
   for (const Timing& timing : timings) {
     const Timing* earlier = std::exchange(latest[timing.variant], &timing);
-    if (earlier == nullptr || earlier->site == timing.site) continue;
+    if (earlier == nullptr || earlier->testbed == timing.testbed) continue;
     stats::Equation& equation = equations.emplace_back(
-        stats::Equation{std::vector<double>(sites), std::log(timing.cost / earlier->cost)});
-    equation.terms[timing.site] = 1;
-    equation.terms[earlier->site] = -1;
+        stats::Equation{std::vector<double>(testbeds), std::log(timing.cost / earlier->cost)});
+    equation.terms[timing.testbed] = 1;
+    equation.terms[earlier->testbed] = -1;
   }
   return stats::least_squares(equations);
 }
@@ -54,11 +54,11 @@ Costs costs_of_calmest(std::vector<Timing> timings, bool without_excess) {
   std::erase_if(timings, [&](const Timing& timing) {
     return timing.excess > 0 && calm.contains(timing.variant);
   });
-  const std::vector<double> effects = site_effects(timings);
+  const std::vector<double> effects = testbed_effects(timings);
   Costs costs;
   for (const Timing& timing : timings) {
     costs[timing.variant].push_back(timing.cost * (without_excess ? 1 - timing.excess : 1) /
-                                    std::exp(effects[timing.site]));
+                                    std::exp(effects[timing.testbed]));
   }
   return costs;
 }

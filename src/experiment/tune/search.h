@@ -9,13 +9,14 @@ namespace lmprof::tune {
 
 struct Timing {
   std::size_t variant = 0;
-  std::size_t site = 0;
+  std::size_t testbed = 0;
   double cost = 0;
   double excess = 0;  // the largest share of the cost that a disturbance may have added
 };
 
-// By variant, the costs of its runs as if all had been on the first site. Variants that ran on
-// several sites show how those differ. Disturbed runs count only for a variant without a calm one.
+// By variant, the costs of its runs as if all had been on the first testbed. Variants that ran on
+// several testbeds show how those differ. Disturbed runs count only for a variant without a calm
+// one.
 using Costs = std::map<std::size_t, std::vector<double>>;
 Costs costs_by_variant(const std::vector<Timing>& timings);
 

@@ -8,10 +8,11 @@
 
 #include "analysis/settings.h"
 #include "engines/all.h"
-#include "experiment/lab/command.h"
-#include "experiment/lab/metrics.h"
+#include "experiment/harness/command.h"
+#include "experiment/harness/metrics.h"
 #include "experiment/tune/placeholders.h"
 #include "experiment/tune/remembered_paths.h"
+#include "facts/facts.h"
 #include "report/text_table.h"
 #include "report/wording.h"
 #include "trace/masks.h"
@@ -59,7 +60,7 @@ class Draft {
  public:
   explicit Draft(const analysis::Summary& summary)
       : command_{command_with_paths(summary.recording)}, properties_(summary.recording.properties) {
-    if (const analysis::Segment* main = lab::main_segment(summary))
+    if (const analysis::Segment* main = harness::main_segment(summary))
       properties_.insert(main->properties.begin(), main->properties.end());
     if (const auto invoked = engines::invoked_by(command_.words)) engine_ = invoked->engine;
     for (std::size_t place = 1; place < command_.words.size(); ++place) {
@@ -135,14 +136,13 @@ class Draft {
 
   void vary_threads() {
     const std::int64_t cpus = std::clamp<std::int64_t>(
-        analysis::number_of(properties_, "device.usable_cpus").value_or(4), 1, 1 << 16);
+        analysis::number_of(properties_, facts::kUsableCpus).value_or(4), 1, 1 << 16);
     std::set<std::int64_t> counts = {cpus, std::max<std::int64_t>(cpus - 1, 1), (3 * cpus + 3) / 4,
                                      (cpus + 1) / 2, (cpus + 3) / 4};
     Words values;
     for (const std::int64_t count : counts) values.push_back(std::to_string(count));
     if (engine_->thread_flags.empty()) return vary_variable("threads", "OMP_NUM_THREADS", values);
-    vary_flag(
-        {"threads", engine_->thread_flags, property("settings.threads", values.back()), values});
+    vary_flag({"threads", engine_->thread_flags, property(facts::kThreads, values.back()), values});
   }
 
   void vary_flags_for(engines::Change change) {
@@ -152,7 +152,7 @@ class Draft {
       vary_flag(parameter);
   }
 
-  lab::Command command_;
+  harness::Command command_;
   analysis::Properties properties_;
   // Only the engine's own programs are known to take its flags.
   const engines::Engine* engine_ = &engines::named("");

@@ -5,8 +5,9 @@
 
 #include <future>
 
-#include "experiment/lab/disturbance.h"
+#include "experiment/harness/disturbance.h"
 #include "experiment/tune/trade_off.h"
+#include "facts/facts.h"
 #include "report/wording.h"
 #include "stats/averages.h"
 #include "trace/reader.h"
@@ -20,8 +21,8 @@ Values values_for(const Plan& plan, const Setting& setting, std::size_t workload
   return values;
 }
 
-std::vector<lab::Command> all_commands(const Plan& plan) {
-  std::vector<lab::Command> commands;
+std::vector<harness::Command> all_commands(const Plan& plan) {
+  std::vector<harness::Command> commands;
   for (const Setting& setting : plan.settings()) {
     for (std::size_t workload = 0; workload < plan.workloads.size(); ++workload)
       commands.push_back(plan.command_of(plan.command, values_for(plan, setting, workload)));
@@ -34,31 +35,32 @@ std::vector<lab::Command> all_commands(const Plan& plan) {
 }  // namespace
 
 Trials::Trials(const Plan& plan, Variants& variants, const std::vector<std::string>& targets,
-               const lab::Keeping& keeping, const std::string& own_name, lab::Progress& progress)
+               const harness::StateOptions& state, const std::string& own_name,
+               harness::Progress& progress)
     : plan_(&plan),
       variants_(&variants),
       progress_(&progress),
-      build_cache_(keeping.folder / "builds") {
-  const std::vector<lab::Command> commands = all_commands(plan);
-  if (targets.empty()) sites_.emplace_back(std::nullopt, commands.front(), own_name);
+      build_cache_(state.folder / "builds") {
+  const std::vector<harness::Command> commands = all_commands(plan);
+  if (targets.empty()) testbeds_.emplace_back(std::nullopt, commands.front(), own_name);
   for (const std::string& url : targets) {
     const std::string& platform =
-        sites_.emplace_back(url, commands.front(), own_name).device()->platform();
-    if (platform == sites_.front().device()->platform()) continue;
+        testbeds_.emplace_back(url, commands.front(), own_name).device()->platform();
+    if (platform == testbeds_.front().device()->platform()) continue;
     throw std::runtime_error(
         fmt::format("{} is {}, but {} is {}. Only targets of one kind can share the work.", url,
-                    platform, targets.front(), sites_.front().device()->platform()));
+                    platform, targets.front(), testbeds_.front().device()->platform()));
   }
-  std::vector<const lab::Site*> all;
-  all.reserve(sites_.size());
-  for (const lab::Site& site : sites_) all.push_back(&site);
+  std::vector<const harness::Testbed*> all;
+  all.reserve(testbeds_.size());
+  for (const harness::Testbed& testbed : testbeds_) all.push_back(&testbed);
   journal_.emplace(
-      keeping, "tune-" + plan.name,
+      state, "tune-" + plan.name,
       plan.identity + plan.conditions.text() + report::join(targets, " "),
-      [all, commands] { return lab::stamps_of(all, commands); }, progress);
+      [all, commands] { return harness::stamps_of(all, commands); }, progress);
 }
 
-void Trials::fail(std::size_t variant, const std::string& reason, const lab::RunFiles& files) {
+void Trials::fail(std::size_t variant, const std::string& reason, const harness::RunFiles& files) {
   const std::lock_guard guard(lock_);
   Variant& failed = (*variants_)[variant];
   failed.outcome = Outcome::kFailed;
@@ -70,7 +72,7 @@ std::vector<Task> Trials::dealt(const std::vector<std::size_t>& chosen) const {
   std::vector<Task> tasks;
   for (const std::size_t variant : chosen) {
     if (!(*variants_)[variant].has_failed())
-      tasks.push_back({variant, tasks.size() % sites_.size()});
+      tasks.push_back({variant, tasks.size() % testbeds_.size()});
   }
   return tasks;
 }
@@ -78,10 +80,10 @@ std::vector<Task> Trials::dealt(const std::vector<std::size_t>& chosen) const {
 void Trials::side_by_side(const std::vector<Task>& tasks,
                           const std::function<void(const Task&)>& work) {
   std::atomic<bool> has_stopped = false;
-  const auto work_at = [&](std::size_t site) {
+  const auto work_at = [&](std::size_t testbed) {
     try {
       for (const Task& task : tasks) {
-        if (task.site != site || has_stopped) continue;
+        if (task.testbed != testbed || has_stopped) continue;
         work(task);
         if (&task == &tasks.front()) journal_->forget_outputs();
       }
@@ -91,41 +93,45 @@ void Trials::side_by_side(const std::vector<Task>& tasks,
     }
   };
   std::vector<std::future<void>> threads;
-  threads.reserve(sites_.size());
-  for (std::size_t site = 0; site < sites_.size(); ++site)
-    threads.push_back(std::async(std::launch::async, work_at, site));
+  threads.reserve(testbeds_.size());
+  for (std::size_t testbed = 0; testbed < testbeds_.size(); ++testbed)
+    threads.push_back(std::async(std::launch::async, work_at, testbed));
   for (std::future<void>& thread : threads) thread.get();
   if (tasks.size() > 1) journal_->forget_outputs();
 }
 
-lab::Command Trials::command_at(const Task& task, const std::vector<std::string>& words,
-                                std::size_t workload) {
+harness::Command Trials::command_at(const Task& task, const std::vector<std::string>& words,
+                                    std::size_t workload) {
   const Variant& variant = (*variants_)[task.variant];
   Values values = values_for(*plan_, variant.setting, workload);
   if (variant.build)
-    values[kBuildFolder] = {sites_[task.site].deploy(variant.build->folder, variant.build->id)};
+    values[kBuildFolder] = {
+        testbeds_[task.testbed].deploy(variant.build->folder, variant.build->id)};
   return plan_->command_of(words, values);
 }
 
 // A new build of a variant gets new runs.
 std::string Trials::key_of(const Task& task, const std::string& what) const {
   const Variant& variant = (*variants_)[task.variant];
-  const std::string content = lab::Command{plan_->values_of(variant.setting)[kPerLayer]}.typed() +
-                              (variant.build ? variant.build->id : "");
+  const std::string content =
+      harness::Command{plan_->values_of(variant.setting)[kPerLayer]}.typed() +
+      (variant.build ? variant.build->id : "");
   return report::join({fmt::format("variant-{}/{}", task.variant + 1, what),
-                       sites_.size() > 1 ? fmt::format("site{}", task.site + 1) : "",
-                       content.empty() ? "" : lab::digest_of(content)},
+                       testbeds_.size() > 1 ? fmt::format("site{}", task.testbed + 1) : "",
+                       content.empty() ? "" : harness::digest_of(content)},
                       "-");
 }
 
-Trials::Run Trials::run_once(const std::string& key, const Task& task, const lab::Command& command,
-                             const std::string& level, const lab::Conditions& conditions,
+Trials::Run Trials::run_once(const std::string& key, const Task& task,
+                             const harness::Command& command, const std::string& level,
+                             const harness::Conditions& conditions,
                              const std::function<bool(const Run&)>& wants_another_try) {
   Run run{journal_->files(key)};
-  const std::optional<lab::Journal::Entry> entry = journal_->find(key);
+  const std::optional<harness::Journal::Entry> entry = journal_->find(key);
   // A failure stands until one of the command's files comes, goes or changes.
   const auto files_now = [&] {
-    return lab::digest_of(fmt::format("{}", lab::stamps_of({&sites_[task.site]}, {command})));
+    return harness::digest_of(
+        fmt::format("{}", harness::stamps_of({&testbeds_[task.testbed]}, {command})));
   };
   const bool is_done =
       entry && (entry->at("failure").empty() ? trace::looks_like_trace(run.files.trace())
@@ -137,8 +143,8 @@ Trials::Run Trials::run_once(const std::string& key, const Task& task, const lab
     const std::string label = plan_->label_of((*variants_)[task.variant].setting);
     progress_->show(label);
     for (;; ++run.tries) {
-      run.failure =
-          lab::record_run(sites_[task.site], command, level, conditions, run.files, *progress_);
+      run.failure = harness::record_run(testbeds_[task.testbed], command, level, conditions,
+                                        run.files, *progress_);
       if (!run.failure.empty() || !wants_another_try || !wants_another_try(run)) break;
       progress_->show(label + ", again after a disturbance");
     }
@@ -177,8 +183,10 @@ void Trials::judge(const std::vector<std::size_t>& chosen) {
   const QualityStep& step = *plan_->quality;
   const auto quality_key = [&](std::size_t place) {
     const Variant& variant = (*variants_)[place];
-    const lab::Command command = plan_->command_of(step.command, plan_->values_of(variant.setting));
-    return "quality/" + lab::digest_of(command.typed() + (variant.build ? variant.build->id : ""));
+    const harness::Command command =
+        plan_->command_of(step.command, plan_->values_of(variant.setting));
+    return "quality/" +
+           harness::digest_of(command.typed() + (variant.build ? variant.build->id : ""));
   };
   std::map<std::string, Run> runs;
   std::vector<std::size_t> distinct;
@@ -219,30 +227,31 @@ void Trials::prepare(const std::vector<std::size_t>& chosen) {
   if (plan_->quality) judge(chosen);
 }
 
-void Trials::check_kind(const analysis::Summary& summary, std::size_t site) {
-  const auto found = summary.recording.properties.find("device.cpu");
+void Trials::check_kind(const analysis::Summary& summary, std::size_t testbed) {
+  const auto found = summary.recording.properties.find(facts::kCpu);
   const std::string name = found != summary.recording.properties.end()
                                ? report::cell_text(found->second, analysis::ColumnKind::kText)
                                : "an unnamed processor";
-  if (!processor_) processor_ = {site, name};
-  if (processor_->first == site || processor_->second == name) return;
-  throw std::runtime_error(
-      fmt::format("{} has {}, but {} has {}. Only targets of one kind can share the work.",
-                  sites_[site].name(), name, sites_[processor_->first].name(), processor_->second));
+  if (!processor_) processor_ = {testbed, name};
+  if (processor_->first == testbed || processor_->second == name) return;
+  throw std::runtime_error(fmt::format(
+      "{} has {}, but {} has {}. Only targets of one kind can share the work.",
+      testbeds_[testbed].name(), name, testbeds_[processor_->first].name(), processor_->second));
 }
 
 Trials::Measurement Trials::measure(const Task& task, const std::string& what, std::size_t workload,
                                     const std::string& level) {
   constexpr std::size_t kMostTries = 3;
-  // A site that stays busy would only take three times as long to say so.
+  // A testbed that stays busy would only take three times as long to say so.
   constexpr std::size_t kMostInVain = 3;
-  const lab::Metric& objective = *plan_->objective;
+  const harness::Metric& objective = *plan_->objective;
   Measurement taken;
-  lab::Disturbance disturbance;
+  harness::Disturbance disturbance;
   std::size_t tries_read = 0;
   const auto read = [&](const Run& run) {
-    taken.summary = run.failure.empty() ? lab::summary_of(run.files.trace()) : analysis::Summary();
-    disturbance = lab::Disturbance(taken.summary, plan_->conditions.cool_to_c.has_value());
+    taken.summary =
+        run.failure.empty() ? harness::summary_of(run.files.trace()) : analysis::Summary();
+    disturbance = harness::Disturbance(taken.summary, plan_->conditions.cool_to_c.has_value());
     taken.excess = disturbance.excess_in(objective.name);
     tries_read = run.tries;
   };
@@ -250,7 +259,7 @@ Trials::Measurement Trials::measure(const Task& task, const std::string& what, s
     read(run);
     const std::lock_guard guard(lock_);
     return taken.excess > 0 && run.tries < kMostTries &&
-           disturbed_in_a_row_[task.site] < kMostInVain;
+           disturbed_in_a_row_[task.testbed] < kMostInVain;
   };
   taken.run = run_once(key_of(task, what), task, command_at(task, plan_->command, workload), level,
                        plan_->conditions, wants_another_try);
@@ -259,7 +268,7 @@ Trials::Measurement Trials::measure(const Task& task, const std::string& what, s
 
   const std::lock_guard guard(lock_);
   runs_ += taken.run.tries;
-  disturbed_in_a_row_[task.site] = taken.excess > 0 ? disturbed_in_a_row_[task.site] + 1 : 0;
+  disturbed_in_a_row_[task.testbed] = taken.excess > 0 ? disturbed_in_a_row_[task.testbed] + 1 : 0;
   if (taken.excess > 0) disturbances_.push_back(disturbance.cause());
   return taken;
 }
@@ -279,7 +288,7 @@ std::optional<Timing> Trials::time_once(const Task& task, const std::string& rou
            run.files);
       return std::nullopt;
     }
-    check_kind(summary, task.site);
+    check_kind(summary, task.testbed);
     sum += plan_->workloads[workload].weight * *cost;
     excess_sum += plan_->workloads[workload].weight * *cost * excess;
     weights += plan_->workloads[workload].weight;
@@ -293,7 +302,7 @@ std::optional<Timing> Trials::time_once(const Task& task, const std::string& rou
                       *variant.memory_bytes / (1 << 20), *plan_->max_memory_bytes / (1 << 20));
     }
   }
-  return Timing{task.variant, task.site, sum / weights, excess_sum / sum};
+  return Timing{task.variant, task.testbed, sum / weights, excess_sum / sum};
 }
 
 std::vector<Timing> Trials::time(const std::vector<Task>& tasks, const std::string& round) {
@@ -308,7 +317,7 @@ std::vector<Timing> Trials::time(const std::vector<Task>& tasks, const std::stri
 }
 
 Breakdowns Trials::explain(const std::vector<std::size_t>& chosen) {
-  const lab::Metric& objective = *plan_->objective;
+  const harness::Metric& objective = *plan_->objective;
   const bool is_of_prompt = objective.name == "prefill" || objective.name == "first-token";
   Breakdowns breakdowns;
   progress_->begin("Explaining run", chosen.size());

@@ -1,4 +1,4 @@
-// Builds, judges, times and explains variants on the sites. Whatever the journal has is not run
+// Builds, judges, times and explains variants on the testbeds. Whatever the journal has is not run
 // again. What goes wrong with a variant is noted in it, and the others go on.
 #pragma once
 
@@ -12,17 +12,19 @@ namespace lmprof::tune {
 
 struct Task {
   std::size_t variant = 0;
-  std::size_t site = 0;
+  std::size_t testbed = 0;
 };
 
 class Trials {
  public:
-  // Without targets, it runs on this machine. All of it throws std::runtime_error if a site fails.
+  // Without targets, it runs on this machine. All of it throws std::runtime_error if a testbed
+  // fails.
   Trials(const Plan& plan, Variants& variants, const std::vector<std::string>& targets,
-         const lab::Keeping& keeping, const std::string& own_name, lab::Progress& progress);
+         const harness::StateOptions& state, const std::string& own_name,
+         harness::Progress& progress);
 
-  lab::Journal& journal() { return *journal_; }
-  std::size_t site_count() const { return sites_.size(); }
+  harness::Journal& journal() { return *journal_; }
+  std::size_t testbed_count() const { return testbeds_.size(); }
   // Of the plan's command, with those of an earlier start.
   std::size_t runs() const { return runs_; }
   // The cause for each of those that repeating did not rid of a disturbance.
@@ -35,14 +37,14 @@ class Trials {
   std::vector<Timing> time(const std::vector<Task>& tasks, const std::string& round);
   Breakdowns explain(const std::vector<std::size_t>& chosen);
 
-  // As it is typed on the first site.
-  lab::Command command_for(std::size_t variant) {
+  // As it is typed on the first testbed.
+  harness::Command command_for(std::size_t variant) {
     return command_at({variant, 0}, plan_->command, 0);
   }
 
  private:
   struct Run {
-    lab::RunFiles files;
+    harness::RunFiles files;
     std::string failure;
     std::size_t tries = 1;
   };
@@ -56,31 +58,31 @@ class Trials {
   void build(const std::vector<std::size_t>& chosen);
   void judge(const std::vector<std::size_t>& chosen);
   std::optional<Timing> time_once(const Task& task, const std::string& round);
-  lab::Command command_at(const Task& task, const std::vector<std::string>& words,
-                          std::size_t workload);
+  harness::Command command_at(const Task& task, const std::vector<std::string>& words,
+                              std::size_t workload);
   std::string key_of(const Task& task, const std::string& what) const;
-  Run run_once(const std::string& key, const Task& task, const lab::Command& command,
-               const std::string& level, const lab::Conditions& conditions,
+  Run run_once(const std::string& key, const Task& task, const harness::Command& command,
+               const std::string& level, const harness::Conditions& conditions,
                const std::function<bool(const Run&)>& wants_another_try = {});
   Measurement measure(const Task& task, const std::string& what, std::size_t workload,
                       const std::string& level);
   std::vector<Task> dealt(const std::vector<std::size_t>& chosen) const;
   void side_by_side(const std::vector<Task>& tasks, const std::function<void(const Task&)>& work);
-  void check_kind(const analysis::Summary& summary, std::size_t site);
-  void fail(std::size_t variant, const std::string& reason, const lab::RunFiles& files);
+  void check_kind(const analysis::Summary& summary, std::size_t testbed);
+  void fail(std::size_t variant, const std::string& reason, const harness::RunFiles& files);
 
   const Plan* plan_;
   Variants* variants_;
-  lab::Progress* progress_;
+  harness::Progress* progress_;
   std::filesystem::path build_cache_;
-  std::deque<lab::Site> sites_;
-  std::optional<lab::Journal> journal_;
-  std::recursive_mutex lock_;  // for what the sites' threads change
+  std::deque<harness::Testbed> testbeds_;
+  std::optional<harness::Journal> journal_;
+  std::recursive_mutex lock_;  // for what the testbeds' threads change
   std::size_t runs_ = 0;
   std::vector<std::string> disturbances_;
-  std::map<std::size_t, std::size_t> disturbed_in_a_row_;  // by site
+  std::map<std::size_t, std::size_t> disturbed_in_a_row_;  // by testbed
   std::optional<std::pair<std::size_t, std::string>>
-      processor_;  // and the site that first showed it
+      processor_;  // and the testbed that first showed it
 };
 
 }  // namespace lmprof::tune

@@ -5,7 +5,7 @@
 #include <random>
 #include <utility>
 
-#include "experiment/lab/disturbance.h"
+#include "experiment/harness/disturbance.h"
 #include "experiment/tune/trade_off.h"
 #include "experiment/tune/trials.h"
 #include "report/wording.h"
@@ -35,10 +35,10 @@ Variants variants_of(const Plan& plan) {
 
 class Tuner {
  public:
-  Tuner(const Plan& plan, const std::vector<std::string>& targets, const lab::Keeping& keeping,
-        const std::string& own_name)
+  Tuner(const Plan& plan, const std::vector<std::string>& targets,
+        const harness::StateOptions& state, const std::string& own_name)
       : result_{plan, variants_of(plan)},
-        trials_(result_.plan, result_.variants, targets, keeping, own_name, progress_) {}
+        trials_(result_.plan, result_.variants, targets, state, own_name, progress_) {}
 
   Result run() {
     Chosen all(variants().size());
@@ -77,7 +77,7 @@ class Tuner {
     return timings;
   }
 
-  // In a new order each round, so that drift favours none, and each variant on the next site.
+  // In a new order each round, so that drift favours none, and each variant on the next testbed.
   void run_round(Chosen running, std::size_t round) {
     std::size_t expected = 0;
     for (std::size_t later = round, count = running.size(); later <= plan().repeats; ++later)
@@ -88,17 +88,17 @@ class Tuner {
     Chosen places(running.size());
     std::iota(places.begin(), places.end(), 0);
     for (const std::size_t place : shuffled(places, round))
-      tasks.push_back({running[place], (place + round) % trials_.site_count()});
+      tasks.push_back({running[place], (place + round) % trials_.testbed_count()});
     const std::vector<Timing> timings = time(tasks, fmt::format("round{}", round));
     if (round > 1 || timings.empty()) return;
 
-    // One variant on every site shows how those differ.
+    // One variant on every testbed shows how those differ.
     const Timing& link = *std::min_element(
         timings.begin(), timings.end(),
         [](const Timing& left, const Timing& right) { return left.cost < right.cost; });
     tasks.clear();
-    for (std::size_t site = 0; site < trials_.site_count(); ++site) {
-      if (site != link.site) tasks.push_back({link.variant, site});
+    for (std::size_t testbed = 0; testbed < trials_.testbed_count(); ++testbed) {
+      if (testbed != link.testbed) tasks.push_back({link.variant, testbed});
     }
     time(tasks, "link");
   }
@@ -150,8 +150,9 @@ class Tuner {
     result_.contests = contests_of(result_.breakdowns, finalists.front());
   }
 
-  // Two variants in turn, on one site. Nothing if either fails.
-  std::optional<stats::Shift> duel(std::size_t base, std::size_t rival, const std::string& stage) {
+  // Two variants in turn, on one testbed. Nothing if either fails.
+  std::optional<stats::Shift> ab_test(std::size_t base, std::size_t rival,
+                                      const std::string& stage) {
     progress_.begin(stage, 2 * plan().repeats * plan().workloads.size());
     std::vector<stats::Observation> runs;
     for (std::size_t pair = 1; pair <= plan().repeats; ++pair) {
@@ -211,11 +212,12 @@ class Tuner {
 
   std::optional<std::size_t> better_mix(std::size_t winner) {
     const std::optional<std::size_t> mix = plan().per_layer ? widest_mix(winner) : std::nullopt;
-    const std::optional<stats::Shift> change = mix ? duel(winner, *mix, "Mix run") : std::nullopt;
+    const std::optional<stats::Shift> change =
+        mix ? ab_test(winner, *mix, "Mix run") : std::nullopt;
     if (!change) return std::nullopt;
     const bool is_better = change->bounds && change->bounds->high < 0;
     result_.notes.push_back(fmt::format("The mix, variant {}, came to {} against variant {}{}.",
-                                        *mix + 1, lab::percent_text(*change), winner + 1,
+                                        *mix + 1, harness::percent_text(*change), winner + 1,
                                         is_better ? "" : ", which is no clear gain"));
     return is_better ? mix : std::nullopt;
   }
@@ -226,7 +228,7 @@ class Tuner {
       const std::size_t winner = finalists.front();
       result_.gain.reset();
       if (winner == kBaseline || variants()[kBaseline].has_failed()) return;
-      result_.gain = duel(kBaseline, winner, "Confirming run");
+      result_.gain = ab_test(kBaseline, winner, "Confirming run");
       if (!variants()[winner].is_eligible()) continue;
       if (!result_.gain || !variants()[kBaseline].is_eligible()) return;
       const std::optional<stats::Shift::Bounds>& extremes = result_.gain->extremes;
@@ -234,7 +236,7 @@ class Tuner {
       if (result_.is_undecided || result_.gain->value < 0) return;
       result_.notes.push_back(fmt::format(
           "Variant {} led the search, but on fresh runs it came to {} against the baseline.",
-          winner + 1, lab::percent_text(*result_.gain)));
+          winner + 1, harness::percent_text(*result_.gain)));
       std::erase(finalists, kBaseline);
       finalists.insert(finalists.begin(), kBaseline);
     }
@@ -245,7 +247,7 @@ class Tuner {
     if (result_.disturbed_runs == 0) return;
     result_.notes.insert(
         result_.notes.begin(),
-        lab::disturbed_text(trials_.disturbances(), "run") +
+        harness::disturbed_text(trials_.disturbances(), "run") +
             (result_.is_undecided
                  ? " Repeating did not help, and without that another variant might be the best. "
                    "Run the same command again on a quiet machine."
@@ -271,16 +273,16 @@ class Tuner {
   }
 
   Result result_;
-  lab::Progress progress_;
+  harness::Progress progress_;
   Trials trials_;
   std::vector<Timing> timings_;
 };
 
 }  // namespace
 
-Result tune(const Plan& plan, const std::vector<std::string>& targets, const lab::Keeping& keeping,
-            const std::string& own_name) {
-  return Tuner(plan, targets, keeping, own_name).run();
+Result tune(const Plan& plan, const std::vector<std::string>& targets,
+            const harness::StateOptions& state, const std::string& own_name) {
+  return Tuner(plan, targets, state, own_name).run();
 }
 
 }  // namespace lmprof::tune

@@ -23,7 +23,7 @@ struct Result {
   std::vector<std::string> notes;
 };
 
-Result tune(const Plan& plan, const std::vector<std::string>& targets, const lab::Keeping& keeping,
-            const std::string& own_name);
+Result tune(const Plan& plan, const std::vector<std::string>& targets,
+            const harness::StateOptions& state, const std::string& own_name);
 
 }  // namespace lmprof::tune

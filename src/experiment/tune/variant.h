@@ -9,8 +9,8 @@ enum class Outcome { kDropped, kFinalist, kBest, kRejected, kFailed };
 struct Variant {
   Setting setting;
   Outcome outcome = Outcome::kDropped;
-  std::string reason;                // why it was rejected, or failed
-  std::optional<lab::RunFiles> log;  // of what failed
+  std::string reason;                    // why it was rejected, or failed
+  std::optional<harness::RunFiles> log;  // of what failed
   std::optional<Build> build;
   std::optional<double> quality;
   std::optional<double> memory_bytes;

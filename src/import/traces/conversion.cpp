@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "facts/facts.h"
 #include "import/errors.h"
 #include "import/traces/numbers.h"
 #include "trace/limits.h"
@@ -107,7 +108,7 @@ void Conversion::write_facts() {
   if (const std::int64_t unix_ns = base_unix_ns_ + first_ns_; unix_ns > kYear2010Ns) {
     writer_->write(trace::RecordingBegin{.unix_ns = unix_ns});
   }
-  for (const char* key : {"recording.source", "engine.name"}) {
+  for (const char* key : {facts::kSource, facts::kEngine}) {
     writer_->write(trace::Property{.key = name(key), .text = name(source_)});
   }
   for (const std::string& words : notes_) writer_->write(trace::Note{name(words)});

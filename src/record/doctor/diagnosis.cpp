@@ -14,7 +14,7 @@ constexpr std::size_t kMostListed = 8;
 
 constexpr char kUseSharedBuild[] =
     "a build with shared libraries (with CMake, -DBUILD_SHARED_LIBS=ON), or link "
-    "liblmprof.a (see docs/markers.md).";
+    "liblmprof.a (see docs/tasks/markers.md).";
 
 // What follows the program's name. Empty for an entry that names none.
 std::string explain(abi::Missed why) {

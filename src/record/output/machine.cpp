@@ -14,6 +14,7 @@
 #include <fstream>
 #include <string>
 
+#include "facts/facts.h"
 #include "trace/performance_variables.h"
 
 namespace lmprof::record {
@@ -83,19 +84,19 @@ void write_machine_properties(trace::Writer& writer) {
     if (value > 0) writer.write(trace::Property{.key = writer.intern(key), .number = value});
   };
 
-  text("device.cpu", processor_name());
-  text("device.cpu_features", cpu_features());
+  text(facts::kCpu, processor_name());
+  text(facts::kCpuFeatures, cpu_features());
   if (utsname system{}; uname(&system) == 0) {
-    text("device.architecture", system.machine);
-    text("device.system", std::string(system.sysname) + " " + system.release);
+    text(facts::kArchitecture, system.machine);
+    text(facts::kSystem, std::string(system.sysname) + " " + system.release);
   }
-  number("device.cpus", sysconf(_SC_NPROCESSORS_ONLN));
+  number(facts::kCpus, sysconf(_SC_NPROCESSORS_ONLN));
 #if !defined(__APPLE__)
   if (cpu_set_t usable; sched_getaffinity(0, sizeof(usable), &usable) == 0) {
-    number("device.usable_cpus", CPU_COUNT(&usable));
+    number(facts::kUsableCpus, CPU_COUNT(&usable));
   }
 #endif
-  number("device.memory_bytes", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  number(facts::kMemoryBytes, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   for (const char* name : trace::kPerformanceVariables) {
     if (const char* value = std::getenv(name)) text(std::string("environment.") + name, value);
   }

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <ctime>
 
+#include "facts/facts.h"
 #include "record/output/command_mask.h"
 #include "record/output/machine.h"
 
@@ -20,16 +21,15 @@ void write_trace_start(trace::Writer& writer, const std::vector<std::string>& co
   const auto property = [&](const char* key, const char* text) {
     writer.write(trace::Property{.key = writer.intern(key), .text = writer.intern(text)});
   };
-  property("recording.lmprof", LMPROF_VERSION);
-  property("recording.level", level);
-  property("recording.clock",
+  property(facts::kLmprofVersion, LMPROF_VERSION);
+  property(facts::kLevel, level);
+  property(facts::kClock,
            clock.source() == abi::ClockSource::kCycleCounter ? "cycle counter" : "monotonic");
   // An external power meter usually logs in local time, so joining its log needs this offset.
   const std::time_t seconds = std::time(nullptr);
   std::tm local{};
   localtime_r(&seconds, &local);
-  writer.write(
-      trace::Property{.key = writer.intern("recording.utc_offset_s"), .number = local.tm_gmtoff});
+  writer.write(trace::Property{.key = writer.intern(facts::kUtcOffset), .number = local.tm_gmtoff});
   write_machine_properties(writer);
   writer.flush();
 }

@@ -7,6 +7,7 @@
 
 #include "analysis/charts.h"
 #include "analysis/overview.h"
+#include "facts/facts.h"
 #include "report/sentences/caveats.h"
 #include "report/sentences/resources.h"
 #include "report/sentences/results.h"
@@ -148,7 +149,7 @@ Json phase_data(PhaseTotal phase) {
   phase.steps.resize(std::min(phase.steps.size(), kMostSteps));
   for (NamedTotal& step : phase.steps) step.name = short_name(step.name);
   Json data = schema::phase_schema().json(phase);
-  data["roof"] = roof_data(phase.demand.roof);
+  data["roof"] = roof_data(phase.roofline.roof);
   return data;
 }
 
@@ -160,11 +161,11 @@ Json op_data(TopOps group) {
 Json roofline_kernels(const Totals& totals, std::size_t most, Names& names) {
   Json rows = Json::array();
   for (const KernelTotal& kernel : totals.kernels) {
-    const Demand& demand = kernel.demand;
+    const Roofline& roofline = kernel.roofline;
     if (rows.size() == most) break;
-    if (!demand.is_known() || demand.flops <= 0 || demand.bytes <= 0) continue;
+    if (!roofline.is_known() || roofline.flops <= 0 || roofline.bytes <= 0) continue;
     rows.push_back({names[phase_text(kernel.phase)], names[kernel.op.value_or(kernel.name)],
-                    demand.gflops_per_second(), demand.gigabytes_per_second()});
+                    roofline.gflops_per_second(), roofline.gigabytes_per_second()});
   }
   return rows;
 }
@@ -267,7 +268,7 @@ Json scope_data(const Summary& summary, const Options& options, Names& names) {
 std::string title_of(const Summary& summary) {
   std::optional<Value> model;
   for (const Segment& segment : summary.segments) {
-    const auto file = segment.properties.find("model.file");
+    const auto file = segment.properties.find(facts::kModelFile);
     if (file == segment.properties.end()) continue;
     model = model.value_or(file->second) == file->second ? file->second : Value();
   }

@@ -4,6 +4,7 @@
 
 #include "analysis/overview.h"
 #include "engines/all.h"
+#include "facts/facts.h"
 #include "report/wording.h"
 
 namespace lmprof::report {
@@ -60,7 +61,7 @@ std::string loss_and_cost_line(const analysis::RecordingFacts& recording) {
                          ? "No events lost."
                          : counted(recording.lost_events, "event") + " lost.";
   if (recording.is_damaged) line = "An unknown number of events was lost.";
-  if (recording.properties.contains("recording.source")) return line;  // another tool recorded it
+  if (recording.properties.contains(facts::kSource)) return line;  // another tool recorded it
   line += " The probe's own cost: about " + figure(recording.probe_cost_ms) + " ms";
   if (recording.probe_cost_percent) {
     line += ", " + figure(*recording.probe_cost_percent) + "% of all phases";
@@ -87,7 +88,7 @@ std::string why_empty(const analysis::Summary& summary, std::string_view by) {
   if (by == "gpu") return "No GPU work was timed in this part of the trace.";
   if (by == "transfer") return "Nothing was copied in this part of the trace.";
   if (by == "batch") return "No batch was evaluated in this part of the trace.";
-  const auto level = summary.recording.properties.find("recording.level");
+  const auto level = summary.recording.properties.find(facts::kLevel);
   if (level != summary.recording.properties.end() && level->second == analysis::Value("phase")) {
     return "The trace has no kernels. Record it again without --level phase.";
   }

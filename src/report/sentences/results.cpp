@@ -17,9 +17,9 @@ using analysis::Value;
 std::string limit_text(const analysis::PhaseTotal& phase) {
   if (!phase.best_tokens_per_second) return {};
   return fmt::format("; {} allows {:.0f}/s on {}",
-                     phase.demand.is_memory_bound() ? "memory" : "arithmetic",
+                     phase.roofline.is_memory_bound() ? "memory" : "arithmetic",
                      *phase.best_tokens_per_second,
-                     counted(static_cast<std::uint64_t>(phase.demand.roof.cores), "core"));
+                     counted(static_cast<std::uint64_t>(phase.roofline.roof.cores), "core"));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "analysis/overview.h"
 #include "engines/all.h"
+#include "facts/facts.h"
 #include "report/wording.h"
 
 namespace lmprof::report {
@@ -38,48 +39,46 @@ class PropertyText {
 };
 
 std::string engine_line(const PropertyText& text) {
-  std::string version = text("engine.package");
-  if (version.empty()) version = join({text("engine.build", "build "), text("engine.commit")}, " ");
+  std::string version = text(facts::kPackage);
+  if (version.empty()) version = join({text(facts::kBuild, "build "), text(facts::kCommit)}, " ");
   // That of an engine that it runs on.
   for (const engines::Engine& engine : engines::all())
     version = join({version, text("engine." + engine.name, engine.name + " ")}, ", ");
   const std::string engine =
-      join({text("engine.name"), version.empty() ? "" : "(" + version + ")"}, " ");
-  const std::string processor = text("device.cpu");
-  const std::string device = join({processor.empty() ? text("device.architecture") : processor,
-                                   text.count("device.usable_cpus", "CPU")},
+      join({text(facts::kEngine), version.empty() ? "" : "(" + version + ")"}, " ");
+  const std::string processor = text(facts::kCpu);
+  const std::string device = join({processor.empty() ? text(facts::kArchitecture) : processor,
+                                   text.count(facts::kUsableCpus, "CPU")},
                                   ", ");
   return join({engine, device}, " on ");
 }
 
 std::string model_line(const PropertyText& text) {
-  const auto mebibytes = static_cast<double>(text.number("model.bytes")) / (1 << 20);
-  return join(
-      {text("model.file"),
-       join({text("model.description"), text.count("model.layers", "layer"),
-             mebibytes > 0 ? figure(mebibytes) + " MiB" : "", text("model.draft", "drafts by ")},
-            ", ")},
-      ": ");
+  const auto mebibytes = static_cast<double>(text.number(facts::kModelBytes)) / (1 << 20);
+  return join({text(facts::kModelFile),
+               join({text(facts::kModelDescription), text.count(facts::kLayers, "layer"),
+                     mebibytes > 0 ? figure(mebibytes) + " MiB" : "",
+                     text(facts::kDraftModel, "drafts by ")},
+                    ", ")},
+              ": ");
 }
 
 std::string cache_types(const PropertyText& text) {
-  const std::string keys = text("settings.cache_type_k");
-  const std::string values = text("settings.cache_type_v");
+  const std::string keys = text(facts::kKeyCacheType);
+  const std::string values = text(facts::kValueCacheType);
   if (!keys.empty() && keys == values) return "KV " + keys;
-  return join({text("settings.cache_type_k", "K "), text("settings.cache_type_v", "V ")}, ", ");
+  return join({text(facts::kKeyCacheType, "K "), text(facts::kValueCacheType, "V ")}, ", ");
 }
 
 std::string settings_line(const PropertyText& text) {
-  std::string threads = text.count("settings.threads", "thread");
-  if (!threads.empty() &&
-      text.number("settings.batch_threads") != text.number("settings.threads")) {
-    threads += text("settings.batch_threads", " (", " for batches)");
+  std::string threads = text.count(facts::kThreads, "thread");
+  if (!threads.empty() && text.number(facts::kBatchThreads) != text.number(facts::kThreads)) {
+    threads += text(facts::kBatchThreads, " (", " for batches)");
   }
-  return join(
-      {threads, text("settings.context_size", "context "), text("settings.batch_size", "batch "),
-       text("settings.micro_batch_size", "micro-batch "),
-       text("settings.flash_attention", "flash attention "), cache_types(text)},
-      ", ");
+  return join({threads, text(facts::kContextSize, "context "), text(facts::kBatchSize, "batch "),
+               text(facts::kMicroBatchSize, "micro-batch "),
+               text(facts::kFlashAttention, "flash attention "), cache_types(text)},
+              ", ");
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "facts/facts.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -26,7 +27,8 @@ void record_cpu_features(Id context, const Module& cpu) {
     std::snprintf(list.data() + used, list.size() - used, used > 0 ? " %s" : "%s", feature);
   }
   const bool is_known = cpu.find("ggml_cpu_has_avx2") != nullptr;
-  set_property(context, "engine.cpu_features", is_known && list[0] == '\0' ? "none" : list.data());
+  set_property(context, facts::kBuiltForFeatures,
+               is_known && list[0] == '\0' ? "none" : list.data());
 }
 
 // The command may have fewer CPUs than the recorder, as under taskset. If OpenMP binds threads to
@@ -37,7 +39,7 @@ void record_usable_cpus(Id context) {
     if (std::getenv(binding) != nullptr) return;
   }
   if (cpu_set_t usable; sched_getaffinity(0, sizeof(usable), &usable) == 0)
-    set_property(context, "settings.usable_cpus", CPU_COUNT(&usable));
+    set_property(context, facts::kCpusOfEngine, CPU_COUNT(&usable));
 }
 
 }  // namespace lmprof::probe::ggml

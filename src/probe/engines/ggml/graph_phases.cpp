@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "facts/facts.h"
 #include "probe/engines/ggml/build_facts.h"
 #include "probe/engines/ggml/lanes.h"
 #include "probe/engines/ggml/library_lookup.h"
@@ -30,8 +31,8 @@ GraphContext* context_of_program(const void* function) {
   if (has_engine.load(std::memory_order_relaxed)) return nullptr;
   if (Id none = 0; program_context.id.load() == 0 &&
                    program_context.id.compare_exchange_strong(none, new_id())) {
-    set_property(program_context.id, "engine.name", "ggml");
-    set_property(program_context.id, "engine.package", version_of(base_module(function)));
+    set_property(program_context.id, facts::kEngine, "ggml");
+    set_property(program_context.id, facts::kPackage, version_of(base_module(function)));
   }
   return &program_context;
 }
@@ -109,8 +110,8 @@ void record_cpu_run(const void* function, int threads) {
     record_cpu_features(context->id, module_containing(function));
     record_usable_cpus(context->id);
   }
-  set_property(context->id, "settings.threads", threads);
-  set_property(context->id, "settings.batch_threads", threads);
+  set_property(context->id, facts::kThreads, threads);
+  set_property(context->id, facts::kBatchThreads, threads);
 }
 
 void end_awaited_graph(Id phase, Ticks wait_begin, Ticks end) {

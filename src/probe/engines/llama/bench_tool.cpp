@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "facts/facts.h"
 #include "probe/engines/command_line.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/thread_ring.h"
@@ -53,13 +54,13 @@ void record_list(Id context, std::string_view key, std::string_view arguments,
 void record_bench_plan(Id context) {
   const KeepErrno keep_errno;
   const CommandLine command;
-  if (is_tool(command, "batched-bench")) set_property(context, "bench.tool", "batched-bench");
+  if (is_tool(command, "batched-bench")) set_property(context, facts::kBenchTool, "batched-bench");
   if (!is_tool(command, "bench")) return;
-  set_property(context, "bench.tool", "bench");
-  record_list(context, "bench.depths", command.words(), "-d", "--n-depth");
-  record_list(context, "bench.prompts", command.words(), "-p", "--n-prompt");
-  record_list(context, "bench.generations", command.words(), "-n", "--n-gen");
-  record_list(context, "bench.pairs", command.words(), "-pg", "-pg");
+  set_property(context, facts::kBenchTool, "bench");
+  record_list(context, facts::kBenchDepths, command.words(), "-d", "--n-depth");
+  record_list(context, facts::kBenchPrompts, command.words(), "-p", "--n-prompt");
+  record_list(context, facts::kBenchGenerations, command.words(), "-n", "--n-gen");
+  record_list(context, facts::kBenchPairs, command.words(), "-pg", "-pg");
 }
 
 }  // namespace lmprof::probe::llama

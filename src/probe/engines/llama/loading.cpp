@@ -1,6 +1,7 @@
 // The load phase: reading a model and making a context for it.
 #include "probe/engines/ggml/loading.h"
 
+#include "facts/facts.h"
 #include "probe/engines/llama/bench_tool.h"
 #include "probe/engines/llama/context.h"
 #include "probe/engines/llama/engine.h"
@@ -39,12 +40,12 @@ void on_create_context(Call& call, Model* model, ByValue params) {
   if (context == nullptr) return;
   record_settings(*context);
   record_bench_plan(context->id);
-  if (requested_size > 0)
-    set_property(context->id, "settings.requested_context_size", requested_size);
+  if (requested_size > 0) set_property(context->id, facts::kRequestedContextSize, requested_size);
   if (last_loaded.model == model) {
     emit(abi::Room::kPhase, now(),
-         abi::PropertyRecord{
-             .context = context->id, .key = intern("model.file"), .text = last_loaded.file_name});
+         abi::PropertyRecord{.context = context->id,
+                             .key = intern(facts::kModelFile),
+                             .text = last_loaded.file_name});
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "facts/facts.h"
 #include "probe/engines/ggml/allocation.h"
 #include "probe/engines/ggml/build_facts.h"
 #include "probe/engines/ggml/library_lookup.h"
@@ -21,23 +22,23 @@ void record_package(const Context& context) {
       ggml::Package{ggml::kConda, "llama.cpp-", "conda package"},
       ggml::Package{ggml::kPip, "llama_cpp_python-", "llama-cpp-python"}};
   for (const ggml::Package& package : kPackages) {
-    set_property(context.id, "engine.package",
+    set_property(context.id, facts::kPackage,
                  ggml::find_package(context.library.module.path(), package).data());
   }
 }
 
 void record_version(const Context& context) {
-  set_property(context.id, "engine.name", "llama.cpp");
+  set_property(context.id, facts::kEngine, "llama.cpp");
   record_package(context);
   const char* none = "";
-  set_property(context.id, "engine.version", call_or(context.library, "llama_version", none));
+  set_property(context.id, facts::kEngineVersion, call_or(context.library, "llama_version", none));
   if (const auto* build = static_cast<const int*>(find_anywhere("LLAMA_BUILD_NUMBER"))) {
-    set_property(context.id, "engine.build", *build);
+    set_property(context.id, facts::kBuild, *build);
   }
   if (const auto* commit = static_cast<const char* const*>(find_anywhere("LLAMA_COMMIT"))) {
-    set_property(context.id, "engine.commit", *commit);
+    set_property(context.id, facts::kCommit, *commit);
   }
-  set_property(context.id, "engine.ggml",
+  set_property(context.id, facts::kGgmlVersion,
                ggml::version_of(module_containing(find_anywhere("ggml_version"))));
 }
 
@@ -45,7 +46,7 @@ void record_back_ends(const Context& context) {
   ggml::record_cpu_features(context.id, module_containing(find_anywhere("ggml_cpu_has_avx2")));
   // ggml_backend_blas_device_supports_op leaves smaller batches to the CPU back end.
   if (find_anywhere("ggml_backend_blas_reg") != nullptr)
-    set_property(context.id, "engine.smallest_blas_batch", 32);
+    set_property(context.id, facts::kSmallestBlasBatch, 32);
 }
 
 template <class Number, class Subject>
@@ -58,23 +59,23 @@ void record_number(const Context& context, std::string_view key, const char* sym
 void record_model(const Context& context, const Model* model) {
   std::array<char, 256> text{};
   call_or(context.library, "llama_model_desc", 0, model, text.data(), text.size());
-  set_property(context.id, "model.description", text.data());
+  set_property(context.id, facts::kModelDescription, text.data());
   text = {};
   call_or(context.library, "llama_model_meta_val_str", 0, model,
           static_cast<const char*>("general.name"), text.data(), text.size());
-  set_property(context.id, "model.name", text.data());
-  record_number<std::uint64_t>(context, "model.parameters", "llama_model_n_params", model);
-  record_number<std::uint64_t>(context, "model.bytes", "llama_model_size", model);
-  record_number<std::int32_t>(context, "model.layers", "llama_model_n_layer", model);
-  record_number<std::int32_t>(context, "model.sliding_window", "llama_model_n_swa", model);
+  set_property(context.id, facts::kModelName, text.data());
+  record_number<std::uint64_t>(context, facts::kParameters, "llama_model_n_params", model);
+  record_number<std::uint64_t>(context, facts::kModelBytes, "llama_model_size", model);
+  record_number<std::int32_t>(context, facts::kLayers, "llama_model_n_layer", model);
+  record_number<std::int32_t>(context, facts::kSlidingWindow, "llama_model_n_swa", model);
 }
 
 void record_threads(Context& context, std::int32_t threads, std::int32_t batch_threads) {
   if (threads == context.threads && batch_threads == context.batch_threads) return;
   context.threads = threads;
   context.batch_threads = batch_threads;
-  set_property(context.id, "settings.threads", threads);
-  set_property(context.id, "settings.batch_threads", batch_threads);
+  set_property(context.id, facts::kThreads, threads);
+  set_property(context.id, facts::kBatchThreads, batch_threads);
 }
 
 // The first attention op shows whether flash attention is on and what the caches hold.
@@ -86,13 +87,13 @@ void record_attention(const Context& context, const ggml::Library& library, ggml
     if (cache.starts_with("cache_k_l") || cache.starts_with("cache_v_l")) {
       has_cache = true;
       set_property(context.id,
-                   cache.starts_with("cache_k") ? "settings.cache_type_k" : "settings.cache_type_v",
+                   cache.starts_with("cache_k") ? facts::kKeyCacheType : facts::kValueCacheType,
                    library.type_name(viewed));
     }
     const std::string_view op = library.op_name(*node);
     if (op == "FLASH_ATTN_EXT" ||
         (op == "SOFT_MAX" && (has_cache || node->name().starts_with("kq")))) {
-      set_property(context.id, "settings.flash_attention", op == "SOFT_MAX" ? "off" : "on");
+      set_property(context.id, facts::kFlashAttention, op == "SOFT_MAX" ? "off" : "on");
       return;
     }
   }
@@ -127,7 +128,7 @@ void record_sliding_layers(const Context& context, ggml::Library& library, ggml:
     used +=
         static_cast<std::size_t>(std::snprintf(&layers[used], 16, used > 0 ? " %d" : "%d", layer));
   }
-  set_property(context.id, "model.sliding_window_layers", layers.data());
+  set_property(context.id, facts::kSlidingWindowLayers, layers.data());
 }
 
 void on_graph(const void* any_ggml_function, ggml::Graph* graph) {
@@ -161,10 +162,10 @@ void record_settings(Context& context) {
   record_back_ends(context);
   ggml::record_usable_cpus(context.id);
   if (context.library.model_of != nullptr) record_model(context, context.library.model_of(engine));
-  record_number<std::uint32_t>(context, "settings.context_size", "llama_n_ctx", engine);
-  record_number<std::uint32_t>(context, "settings.batch_size", "llama_n_batch", engine);
-  record_number<std::uint32_t>(context, "settings.micro_batch_size", "llama_n_ubatch", engine);
-  record_number<std::uint32_t>(context, "settings.sequences", "llama_n_seq_max", engine);
+  record_number<std::uint32_t>(context, facts::kContextSize, "llama_n_ctx", engine);
+  record_number<std::uint32_t>(context, facts::kBatchSize, "llama_n_batch", engine);
+  record_number<std::uint32_t>(context, facts::kMicroBatchSize, "llama_n_ubatch", engine);
+  record_number<std::uint32_t>(context, facts::kSequences, "llama_n_seq_max", engine);
   record_threads(context, call_or(context.library, "llama_n_threads", 0, engine),
                  call_or(context.library, "llama_n_threads_batch", 0, engine));
 }

@@ -5,6 +5,7 @@
 #include <climits>
 #include <cstdlib>
 
+#include "facts/facts.h"
 #include "probe/engines/command_line.h"
 #include "probe/engines/ggml/build_facts.h"
 #include "probe/engines/ggml/packages.h"
@@ -55,16 +56,16 @@ void describe_runner() {
       readlink("/proc/self/exe", program.data(), program.size() - 1) > 0) {
     runner.package = ggml::find_package(program.data(), {ggml::kConda, "ollama-", "conda package"});
   }
-  set_property(context, "engine.name", "ollama");
-  set_property(context, "engine.package", runner.package.data());
-  set_property(context, "engine.runner",
+  set_property(context, facts::kEngine, "ollama");
+  set_property(context, facts::kPackage, runner.package.data());
+  set_property(context, facts::kRunner,
                command.after("--ollama-engine") != nullptr ? "Go" : "llama.cpp");
   if (const char* model = command.after("--model"))
-    set_property(context, "model.file", abi::file_name_of(model));
+    set_property(context, facts::kModelFile, abi::file_name_of(model));
   // Older servers choose the number of sequences themselves, and pass it to the runner as a flag.
   const char* parallel = command.after("--parallel");
   if (parallel == nullptr) parallel = std::getenv("OLLAMA_NUM_PARALLEL");
-  set_property(context, "settings.sequences",
+  set_property(context, facts::kSequences,
                parallel != nullptr ? read_number<std::uint32_t>(parallel) : 1);
 }
 

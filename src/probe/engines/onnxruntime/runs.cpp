@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "facts/facts.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
@@ -119,7 +120,7 @@ void Run::begin_own_phase(const Inputs& inputs) {
   if (outer_call != nullptr) {
     end_phase(std::exchange(outer_call->last_run, {}));
     if (!std::exchange(session_->is_genais, true))
-      set_property(session_->context, "engine.name", "ONNX Runtime with onnxruntime-genai");
+      set_property(session_->context, facts::kEngine, "ONNX Runtime with onnxruntime-genai");
   }
   const abi::PhaseDetail detail = source_ == NodeSource::kLeftOut          ? kKernelsLeftOut
                                   : source_ == NodeSource::kSessionProfile ? kKernelsFollow

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "facts/facts.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -27,12 +28,12 @@ Session* begin_session(const Api* api, NameId version, abi::PhaseEndRecord& load
 }
 
 void describe_session(Session& session, std::string_view model_path, std::int64_t threads) {
-  set_property(session.context, "engine.name", "ONNX Runtime");
-  set_property(session.context, "engine.package", text_of(session.version));
-  set_property(session.context, "model.file", abi::file_name_of(model_path));
+  set_property(session.context, facts::kEngine, "ONNX Runtime");
+  set_property(session.context, facts::kPackage, text_of(session.version));
+  set_property(session.context, facts::kModelFile, abi::file_name_of(model_path));
   if (threads <= 0) return;
-  set_property(session.context, "settings.threads", threads);
-  set_property(session.context, "settings.batch_threads", threads);
+  set_property(session.context, facts::kThreads, threads);
+  set_property(session.context, facts::kBatchThreads, threads);
 }
 
 void end_load(abi::PhaseEndRecord load, bool failed) {

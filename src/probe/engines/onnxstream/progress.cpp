@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "facts/facts.h"
 #include "probe/allocator/hooks.h"
 #include "probe/markers/op_descriptions.h"
 #include "probe/runtime/phases.h"
@@ -97,7 +98,7 @@ void begin_own_phase(std::string_view name, bool runs_ops) {
   using enum abi::PhaseDetail;
   if (state.context == 0) {
     state.context = new_id();
-    set_property(state.context, "engine.name", "OnnxStream");
+    set_property(state.context, facts::kEngine, "OnnxStream");
     before_thread_ends(end_own_phase);
   }
   const abi::PhaseDetail detail = level() == Level::kKernel ? kKernels : kKernelsLeftOut;

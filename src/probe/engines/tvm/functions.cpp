@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "facts/facts.h"
 #include "probe/engines/tvm/engine.h"
 #include "probe/engines/tvm/wrappers.h"
 #include "probe/hooks/patcher.h"
@@ -79,8 +80,8 @@ int on_initialise(const Wrapper& wrapper, Arguments arguments, Any* result) {
   known.module = wrapper.module;
   std::array<char, 32> version{};
   std::snprintf(version.data(), version.size(), "tvm-ffi 0.1.%u", wrapper.library.patch_version);
-  set_property(model.context, "engine.name", "TVM");
-  set_property(model.context, "engine.package", version.data());
+  set_property(model.context, facts::kEngine, "TVM");
+  set_property(model.context, facts::kPackage, version.data());
 
   hook_new_modules();
   this_thread.initialising = &model;

@@ -3,6 +3,7 @@
 
 #include <cstdio>
 
+#include "facts/facts.h"
 #include "probe/engines/ggml/library.h"
 #include "probe/engines/ggml/library_lookup.h"
 #include "probe/engines/ggml/loading.h"
@@ -34,7 +35,7 @@ void record_shape(Id context, const Module& library, EngineContext* engine) {
       std::string_view(size(engine)) != "unknown") {
     std::array<char, 64> text{};
     std::snprintf(text.data(), text.size(), "whisper %s", size(engine));
-    set_property(context, "model.description", text.data());
+    set_property(context, facts::kModelDescription, text.data());
   }
 }
 
@@ -45,9 +46,10 @@ void describe(Model& model, EngineContext* engine, const void* any_library_funct
   const Module library = module_containing(any_library_function);
   const char* (*version_of)() = nullptr;
   const char* version = bind(library, "whisper_version", version_of) ? version_of() : "";
-  set_property(context, "engine.name", "whisper.cpp");
-  set_property(context, "engine.package", version);
-  set_property(context, "engine.ggml", ggml::version_of(ggml::base_module(any_library_function)));
+  set_property(context, facts::kEngine, "whisper.cpp");
+  set_property(context, facts::kPackage, version);
+  set_property(context, facts::kGgmlVersion,
+               ggml::version_of(ggml::base_module(any_library_function)));
   ggml::Library tensors;
   tensors.select(any_library_function);
   model.release_is_known = is_known(version) && tensors.layout_is_known();
@@ -69,7 +71,7 @@ void on_load(Call& call, void* /*loader*/, ByValue /*params*/) {
 
 void on_load_file(Call& call, const char* path, ByValue /*params*/) {
   if (const Model* model = find_model(call.run<EngineContext*>()))
-    set_property(model->context.id, "model.file", abi::file_name_of(path));
+    set_property(model->context.id, facts::kModelFile, abi::file_name_of(path));
 }
 
 void on_create_state(Call& call) { ggml::run_as_load_phase<State>(call); }

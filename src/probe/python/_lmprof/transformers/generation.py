@@ -46,7 +46,7 @@ class Generation:
             arguments[0] if arguments and arguments[0] is not None else first_of(keywords, *names)
         )
         mask = keywords.get("attention_mask")
-        self.sequences = Sequences(prompt, mask, context, is_encoded=is_encoded)
+        self.sequences: Sequences = Sequences(prompt, mask, context, is_encoded=is_encoded)
         self.can_count = True
         self.is_in_call = False
         self.is_encoding = False
