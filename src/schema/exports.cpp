@@ -96,7 +96,7 @@ SqlTables sql_tables() {
       {"wait_ns", kNs, argument("barrier_wait_ns"), "the part spent at barriers"},
       slice.only({"launch"}),
       {"inner_ns", kNs, argument("inner_ns", std::int64_t{0}),
-       "the part spent in kernels that it called, as PyTorch's ops do"}};
+       "the part spent in kernels that it called"}};
   return {
       .phases = {"phases",
                  "time that a phase ran",
@@ -113,7 +113,7 @@ SqlTables sql_tables() {
                    slice.only({"name"}),
                    {"op", kText, argument("op"), "the operation, such as `MUL_MAT`"},
                    {"layer", kInteger, argument("layer"), "the model's layer, from 0"},
-                   {"node", kText, argument("node"), "in PyTorch and on a GPU, what it works on"},
+                   {"node", kText, argument("node"), "the module or graph node that it works on"},
                    {"device", kText, &Slice::device, "`CPU`, or the GPU's name"},
                    {"backend", kText, argument("backend"), "the back end that ran it"},
                    {"shapes", kText, argument("shapes"), "its tensors"},

@@ -143,7 +143,7 @@ const Schema<KernelTotal>& kernel_schema() {
   static Schema<KernelTotal> schema = {
       {"phase", "Phase", kText, &KernelTotal::phase, kPhaseMeaning},
       {"name", "Kernel", kText, &KernelTotal::name, "the kernel's name"},
-      {"node", "Node", kText, &KernelTotal::node, "in PyTorch and on a GPU, what it works on"},
+      {"node", "Node", kText, &KernelTotal::node, "the module or graph node that it works on"},
       {"layer", "Layer", kInteger, &KernelTotal::layer, "the model's layer, from 0"},
       {"op", "Op", kText, &KernelTotal::op, "the operation, such as `MUL_MAT`"},
       {"device", "Device", kText, &KernelTotal::device, "`CPU`, or the GPU's name"},
