@@ -24,9 +24,10 @@ constexpr std::array kZoneLayouts = {"", " %Ez", " z", " utc", " gmt", " utc%Ez"
 
 // Gives Unix time. Without a zone the text is in UTC, and without a date it is on 1 January 1970.
 std::optional<long double> parse_as(const std::string& layout, const std::string& text) {
-  cctz::time_point<std::chrono::duration<long double>> time;
+  // In a duration that counts seconds, releases of cctz after 2.3 drop the fraction.
+  cctz::time_point<std::chrono::duration<long double, std::milli>> time;
   if (!cctz::parse(layout, text, cctz::utc_time_zone(), &time)) return std::nullopt;
-  return time.time_since_epoch().count();
+  return time.time_since_epoch().count() / 1000;
 }
 
 double since_start(long double unix_seconds, const Run& run) {
@@ -54,9 +55,12 @@ DateAndClock split_at_clock(std::string_view text) {
     clock.resize(space);
   }
   std::ranges::replace(clock, ',', '.');
-  // cctz wants two digits in a zone such as "GMT+9".
-  if (clock.size() > 2 && clock.find_last_of("+-") == clock.size() - 2)
-    clock.insert(clock.size() - 1, "0");
+  if (const std::size_t sign = clock.find_first_of("+-"); sign != std::string::npos) {
+    // Go and JavaScript name the zone after its offset: "+0000 UTC".
+    clock.resize(std::min(clock.find(' ', sign), clock.size()));
+    // cctz wants two digits in an offset such as "GMT+9" or "+5:30".
+    if (std::min(clock.find(':', sign), clock.size()) == sign + 2) clock.insert(sign + 1, "0");
+  }
 
   date.erase(date.find_last_not_of(" t,_-") + 1);
   std::ranges::replace_if(

@@ -28,8 +28,8 @@ auto id_in(std::uint64_t Slice::*id) {
   return [id](const Slice& slice) { return present_if(slice.*id != 0, slice.*id); };
 }
 
-auto argument(const char* key, const Value& otherwise = {}) {
-  return [key, otherwise](const Slice& slice) { return slice.argument(key, otherwise); };
+auto argument(const char* key, std::optional<std::int64_t> otherwise = {}) {
+  return [key, otherwise](const Slice& slice) { return slice.argument(key, cell(otherwise)); };
 }
 
 template <class Row>
@@ -63,13 +63,12 @@ Schema<Slice> slice_schema() {
 
 // Without the id, which SQL and the data frames name differently.
 Schema<PhaseRun> phase_run_schema() {
-  const Value zero = std::int64_t{0};
   const Schema<Slice> slice = {
       {"name", kText, &Slice::name,
        "the phase, or `mixed` for a batch of prompt and generated tokens"},
       {"segment", kInteger, argument("segment"), kSegmentMeaning},
       slice_schema().only({"begin_ns", "duration_ns"}),
-      {"paused_ns", kNs, argument("paused_ns", zero),
+      {"paused_ns", kNs, argument("paused_ns", 0),
        "the part that is not the phase's, such as the cost of timing its ops"},
       {"tokens", kInteger, argument("tokens"), "its tokens, if they are known"},
       {"depth", kInteger, argument("depth"), "the context depth, if it had one sequence"}};
@@ -95,8 +94,7 @@ SqlTables sql_tables() {
       slice.only({"phase", "track", "begin_ns", "duration_ns"}),
       {"wait_ns", kNs, argument("barrier_wait_ns"), "the part spent at barriers"},
       slice.only({"launch"}),
-      {"inner_ns", kNs, argument("inner_ns", std::int64_t{0}),
-       "the part spent in kernels that it called"}};
+      {"inner_ns", kNs, argument("inner_ns", 0), "the part spent in kernels that it called"}};
   return {
       .phases = {"phases",
                  "time that a phase ran",

@@ -10,8 +10,9 @@ namespace {
 
 // A getter for the properties in one group: "model.layers" is "layers" in the group "model".
 template <class Row>
-auto property_group(const std::string& group) {
-  return [prefix = group + '.'](const Row& row) {
+auto property_group(const char* group) {
+  return [group](const Row& row) {
+    const std::string prefix = std::string(group) + '.';
     Json members = Json::object();
     for (const auto& [key, value] : row.properties) {
       if (key.starts_with(prefix)) members[key.substr(prefix.size())] = json_of(value);

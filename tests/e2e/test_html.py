@@ -263,7 +263,7 @@ def test_a_sweep_shows_one_segment_at_a_time(show, record, recent_llama, model):
         assert page.text("#latency .note").startswith(f"{tokens} tokens")
         assert "Prefill" not in page.text("#speeds")
     page.click("#segments tbody td")
-    assert page.each(".tile h3") == ["Prefill", "Wall time"]
+    assert page.each(".tile h3") == ["Prefill"]
     assert "latency" not in sections(page)
     assert "decode" not in column(page, "#kernels", "phase")
 

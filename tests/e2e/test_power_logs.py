@@ -88,6 +88,8 @@ FORMS = {
         ),
     ),
     "ISO in UTC": ("timestamp,W", lambda t, w: f"{at(t, '%Y-%m-%dT%H:%M:%S.%fZ', UTC)},{w}"),
+    "Go's time": ("time,W", lambda t, w: f"{at(t, '%Y-%m-%d %H:%M:%S.%f +0000 UTC', UTC)},{w}"),
+    "a short offset": ("time,W", lambda t, w: f"{at(t, '%Y-%m-%d %H:%M:%S.%f+0:00', UTC)},{w}"),
     "ISO with a zone": (
         "timestamp,W",
         lambda t, w: (
