@@ -45,8 +45,19 @@ Clocks::Placed Clocks::place_device_time(ClockId clock, Ticks ticks) const {
       std::upper_bound(points.begin(), points.end(), ticks,
                        [](Ticks time, const Point& point) { return time < point.ticks; });
   if (after != points.begin() && after != points.end()) {
-    return {to_ns(clock, ticks),
-            static_cast<double>(std::max(after->error_ns, after[-1].error_ns))};
+    const Point& before = after[-1];
+    const auto error_ns = static_cast<double>(std::max(after->error_ns, before.error_ns));
+    // No clock drifts by a thousandth. Where a snapshot's error explains such a slope, following it
+    // would stretch or squeeze the device's work, so the surer snapshot alone places that.
+    const auto device_ns = static_cast<double>(after->ticks - before.ticks);
+    const double mismatch_ns = std::abs(static_cast<double>(after->host_ns) -
+                                        static_cast<double>(before.host_ns) - device_ns);
+    if (mismatch_ns <= device_ns / 1000 || mismatch_ns > 2 * error_ns)
+      return {to_ns(clock, ticks), error_ns};
+    const Point& surer = before.error_ns < after->error_ns ? before : *after;
+    return {static_cast<double>(surer.host_ns) +
+                static_cast<double>(static_cast<std::int64_t>(ticks - surer.ticks)),
+            error_ns};
   }
 
   // Beyond the snapshots, use the drift that they show if that is surer than assuming none.

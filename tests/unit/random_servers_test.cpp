@@ -217,7 +217,8 @@ class Server : public testing::Facts {
       const auto tokens = static_cast<std::int32_t>(evaluated.tokens);
       truth.prompt += tokens;
       slot.append(tokens);
-      if ((slot.todo.front() -= tokens) == 0) slot.todo.erase(slot.todo.begin());
+      slot.todo.front() -= tokens;
+      if (slot.todo.front() == 0) slot.todo.erase(slot.todo.begin());
       if (slot.todo.empty()) {
         sample(number_of(slot), slot.next);
         truth.generated = 1;

@@ -303,6 +303,14 @@ TEST(TraceFile, AFullDiskLosesEventsAndCountsThemButKeepsTheSetup) {
 
 TEST(Crc32, GivesTheStandardCheckValue) { EXPECT_EQ(crc32("123456789"), 0xcbf43926); }
 
+TEST(Clocks, AnUnsureSnapshotDoesNotSqueezeADevicesWork) {
+  Clocks clocks;
+  clocks.add({1, 1000, 5400, 900});
+  clocks.add({1, 2000, 6000, 5});
+  EXPECT_EQ(clocks.place_device_time(1, 1100).ns, 5100);
+  EXPECT_EQ(clocks.place_device_time(1, 1900).ns, 5900);
+}
+
 TEST(Clocks, FollowDriftBetweenSnapshotsAndExtendBeyondThem) {
   Clocks clocks;
   clocks.add({1, 1000, 0});

@@ -18,6 +18,7 @@ void ContextSequences::forget_oldest() {
   constexpr std::size_t kMostSlots = 2 * kMostSequences;
   if (slots_.size() < kMostSlots) return;
   std::vector<std::pair<std::uint64_t, std::int32_t>> by_age;
+  by_age.reserve(slots_.size());
   for (const auto& [number, slot] : slots_) by_age.emplace_back(slot.last_batch, number);
   std::ranges::sort(by_age);
   by_age.resize(by_age.size() - kMostSequences);

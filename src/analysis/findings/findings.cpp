@@ -1,3 +1,4 @@
+// Runs every check on each segment, and gives each finding its id, its advice and its share.
 #include <array>
 
 #include "analysis/findings/checks.h"

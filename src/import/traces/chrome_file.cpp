@@ -133,6 +133,12 @@ class FileReader {
       decoded_name_ = unescaped(event_.name);
       event_.name = decoded_name_;
     }
+    if (!is_utf8(event_.name)) {
+      decoded_name_ = std::string(event_.name);
+      std::ranges::replace_if(
+          decoded_name_, [](unsigned char byte) { return byte >= 0x80; }, '?');
+      event_.name = decoded_name_;
+    }
     return event_;
   }
 

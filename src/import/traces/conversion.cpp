@@ -1,7 +1,5 @@
 #include "import/traces/conversion.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <tuple>
 #include <utility>
@@ -21,12 +19,7 @@ std::string_view within_name_limit(std::string_view text) {
 
 trace::StringId Conversion::name(std::string_view words) {
   if (const auto found = names_.find(words); found != names_.end()) return found->second;
-  std::string valid(within_name_limit(words));
-  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(valid.data());
-  if (utf8proc_decompose(bytes, std::ssize(valid), nullptr, 0, {}) < 0)
-    std::ranges::replace_if(
-        valid, [](unsigned char byte) { return byte >= 0x80; }, '?');
-  const trace::StringId id = writer_->intern(std::string_view(valid));
+  const trace::StringId id = writer_->intern(within_name_limit(words));
   names_.emplace(text(id), id);
   return id;
 }

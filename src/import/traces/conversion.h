@@ -55,7 +55,6 @@ class Conversion {
  public:
   explicit Conversion(trace::Writer& writer) : writer_(&writer) {}
 
-  // If the text is not valid UTF-8, each of its non-ASCII bytes becomes '?'.
   trace::StringId name(std::string_view words);
   const std::string& text(trace::StringId id) const { return writer_->definitions()[id]; }
   trace::KernelId kernel(const trace::Kernel& value) { return writer_->intern(value); }

@@ -1,6 +1,7 @@
 #include "import/traces/json_reader.h"
 
 #include <rapidjson/reader.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
@@ -158,6 +159,12 @@ std::string unescaped(std::string_view text) {
 }
 
 // NOLINTEND(readability-identifier-naming)
+
+bool is_utf8(std::string_view text) {
+  return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; }) ||
+         utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                            std::ssize(text), nullptr, 0, {}) >= 0;
+}
 
 std::string_view JsonReader::parse(Mode mode) {
   constexpr unsigned kFlags = rapidjson::kParseInsituFlag | rapidjson::kParseStopWhenDoneFlag |

@@ -64,5 +64,6 @@ inline bool is_json_space(char byte) { return static_cast<unsigned char>(byte) <
 // Decodes the text between a string's quotes. Raw control characters become spaces. If an escape
 // is invalid, as in a Windows path, all escapes stay as they were written.
 std::string unescaped(std::string_view text);
+bool is_utf8(std::string_view text);
 
 }  // namespace lmprof::import
