@@ -96,6 +96,12 @@ def test_the_verdict_leads_and_agrees_with_the_json(show, answer):
     assert number_before("tokens/s", decode) == shown(
         result["phases"]["decode"]["tokens_per_second"]
     )
+    wall = result["wall_time"]
+    assert page.text("#phases .note") == "Shares are of the wall time."
+    outside = page.each("#phases .number.muted")[-1]
+    assert float(outside.rstrip("%")) == pytest.approx(
+        100 * wall["outside_ms"] / wall["total_ms"], abs=0.06
+    )
     assert page.each(".finding", "node.dataset.id") == [f["id"] for f in result["findings"]]
     assert [name for name in sections(page) if name not in ("findings", "caveats", "roofline")] == [
         *("latency", "phases", "ops", "layers", "timeline", "depth", "kernels", "recording")

@@ -14,6 +14,12 @@ TEST(CommandMask, KeepsSettings) {
   EXPECT_EQ(mask_command(command), command);
 }
 
+TEST(CommandMask, KeepsASamplersSettings) {
+  const Words command = {"llama-cli", "--typical", "0.9", "--xtc-probability",
+                         "0.5",       "-cram",     "8192"};
+  EXPECT_EQ(mask_command(command), command);
+}
+
 TEST(CommandMask, KeepsTheSubcommandOfLlama) {
   EXPECT_EQ(mask_command({"/opt/llama", "bench", "-p", "128,512", "-r", "100"}),
             (Words{"llama", "bench", "-p", "128,512", "-r", "100"}));

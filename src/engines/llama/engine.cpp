@@ -10,28 +10,41 @@ std::optional<Outlook> examine(const ProgramFiles& program) {
   return ggml::outlook_for(program, "llama.cpp", true);
 }
 
+// Those whose names don't show that they are settings.
+Words number_flags() {
+  // clang-format off
+  return {
+      "-Cr", "-Crb", "-b", "-c", "-cd", "-cpent", "-cram", "-ctxcp", "-d", "-dt", "-fa", "-fitc",
+      "-mg", "-n", "-ncmoe", "-ncmoed", "-ngl", "-ngld", "-np", "-npl", "-npp", "-ns", "-ntg",
+      "-pg", "-s", "-t", "-tb", "-tbd", "-td", "-to", "-ts", "-ub", "--adaptive-decay",
+      "--adaptive-target", "--defrag-thold", "--dry-base", "--dry-multiplier", "--dynatemp-exp",
+      "--dynatemp-range", "--embd-normalize", "--mirostat", "--mirostat-ent", "--mirostat-lr",
+      "--n-prompt", "--predict", "--reasoning-budget", "--rope-freq-base", "--rope-freq-scale",
+      "--rope-scale", "--swa-checkpoints", "--timeout", "--typical", "--typical-p",
+      "--xtc-probability", "--xtc-threshold", "--yarn-attn-factor", "--yarn-beta-fast",
+      "--yarn-beta-slow", "--yarn-ext-factor"};
+  // clang-format on
+}
+
 }  // namespace
 
 Engine describe() {
-  return {
-      .name = "llama.cpp",
-      .libraries = {"libllama", "libmtmd"},
-      .examine = examine,
-      .find_invocation = find_invocation,
-      .is_program = is_program,
-      .number_flags = {"-n",  "-t",  "-tb", "-td", "-c",   "-cd",    "-b",        "-ub",  "-s",
-                       "-d",  "-pg", "-np", "-ns", "-ngl", "-ngld",  "-npp",      "-ntg", "-npl",
-                       "-mg", "-ts", "-fa", "-Cr", "-Crb", "-ncmoe", "--n-prompt"},
-      .private_flags = {"-p", "-sys", "-r", "-hft"},
-      .prompt_flags = {"-p", "--prompt"},
-      .thread_flags = {"-t", "--threads"},
-      .asks_for_gpu = asks_for_gpu,
-      .make_benchmark_plan = make_benchmark_plan,
-      .advise = advise,
-      .parameters_for = parameters_for,
-      .server = Server{{kOlderPort, kPort}, "LLAMA_ARG_PORT", "LLAMA_API_KEY"},
-      .can_switch_hooks = true,
-      .timers_in = timers_in};
+  return {.name = "llama.cpp",
+          .libraries = {"libllama", "libmtmd"},
+          .examine = examine,
+          .find_invocation = find_invocation,
+          .is_program = is_program,
+          .number_flags = number_flags(),
+          .private_flags = {"-p", "-sys", "-r", "-hft"},
+          .prompt_flags = {"-p", "--prompt"},
+          .thread_flags = {"-t", "--threads"},
+          .asks_for_gpu = asks_for_gpu,
+          .make_benchmark_plan = make_benchmark_plan,
+          .advise = advise,
+          .parameters_for = parameters_for,
+          .server = Server{{kOlderPort, kPort}, "LLAMA_ARG_PORT", "LLAMA_API_KEY"},
+          .can_switch_hooks = true,
+          .timers_in = timers_in};
 }
 
 }  // namespace lmprof::engines::llama

@@ -18,12 +18,12 @@ function barRow(name, bar, amount, percent) {
   ];
 }
 
-function phaseSection({ phases }) {
+function phaseSection({ phases, wall }) {
   const parts = report.split.map(({ key, title }) =>
     ({ key, name: title.toLowerCase(), colour: PART_COLOURS[key] ?? "var(--c4)" }));
-  const total = sum(phases.map((phase) => phase.total_ms));
-  if (total === 0) return null;
-  const longest = Math.max(...phases.map((phase) => phase.total_ms));
+  if (sum(phases.map((phase) => phase.total_ms)) === 0) return null;
+  const total = wall?.total_ms ?? sum(phases.map((phase) => phase.total_ms));
+  const longest = Math.max(wall?.outside_ms ?? 0, ...phases.map((phase) => phase.total_ms));
   const rows = phases.map((phase) => {
     const describe = () => [
       `${phase.phase}: ${counted(phase.count, "time")}` +
@@ -40,7 +40,12 @@ function phaseSection({ phases }) {
         html("span", { class: "steps muted clipped", title: steps }, steps),
     ];
   });
+  if (wall) {
+    const bar = meter([[(100 * wall.outside_ms) / longest, "var(--other)"]]);
+    rows.push(barRow("outside phases", bar, duration(wall.outside_ms), (100 * wall.outside_ms) / total));
+  }
   return section("phases", "Time by phase", null,
+    note(`Shares are of ${wall ? "the wall time" : "these phases together"}.`),
     legend(parts.filter(({ key }) => phases.some((phase) => phase[key] > 0))
       .map(({ name, colour }) => [name, colour])),
     html("div", { class: "bars" }, rows));

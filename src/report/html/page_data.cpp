@@ -249,6 +249,8 @@ Json scope_data(const Summary& summary, const Options& options, Names& names) {
     data["median_ms"] = totals.token_latency ? Json(totals.token_latency->p50_ms) : Json();
     data["depths"] = list(latency_by_depth(tokens), depth_data);
     data["phases"] = list(totals.phases, phase_data);
+    if (const auto& wall = summary.wall_time; wall && !scope.segment)
+      data["wall"] = {{"total_ms", wall->total_ms}, {"outside_ms", wall->outside_ms}};
     data["ops"] = list(top_ops(totals, kMostOps), op_data);
     data["heat_maps"] = list(heat_maps(totals), heat_data);
     data["roofline_kernels"] = roofline_kernels(totals, kMostRooflineKernels / charted, names);
