@@ -23,9 +23,8 @@ std::string read_line(int socket) {
 MetricsServer::MetricsServer(const std::filesystem::path& installation, const std::string& address,
                              const std::filesystem::path& trace) {
   const std::string program = installation / LMPROF_HOST_DIR / "lmprof-http";
-  posix::Spawner spawner;
-  spawner.connect(STDIN_FILENO, channel_.theirs.get());
-  const int error = spawner.start({program, http::kServeMetrics, address, trace}, pid_);
+  const int error = posix::spawn({program, http::kServeMetrics, address, trace},
+                                 {.input = channel_.theirs.get()}, pid_);
   channel_.theirs = {};
   if (error != 0) {
     throw std::runtime_error("--metrics can't run " + program + ": " + std::strerror(error) +

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cerrno>
+#include <mutex>
 #include <system_error>
 #include <utility>
 
@@ -42,11 +43,15 @@ class Descriptor {
   int number_ = -1;
 };
 
+// macOS lacks pipe2, so there a fork in another thread could inherit a pipe that is half made.
+inline std::mutex making_pipes;
+
 // If the pipe can't be made, neither end is open and errno says why.
 struct Pipe {
   static Pipe open() {
     std::array<int, 2> ends{-1, -1};
 #if defined(__APPLE__)
+    const std::lock_guard lock(making_pipes);
     if (pipe(ends.data()) != 0) return {};
     for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
 #else

@@ -6,63 +6,43 @@
 
 #include "posix/descriptor.h"
 
-extern char** environ;  // NOLINT(readability-redundant-declaration): macOS declares it nowhere
-
 namespace lmprof::posix {
 namespace {
 
-std::mutex spawning;
+void connect_stream(int stream, int descriptor) {
+  if (descriptor < 0) return;
+  dup2(descriptor, stream);
+  fcntl(stream, F_SETFD, 0);  // where the two are the same, dup2 leaves FD_CLOEXEC set
+}
 
-// The words as exec takes them. The result points into `words`.
-std::vector<char*> arguments_of(std::vector<std::string>& words) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  return arguments;
+pid_t fork_between_pipes() {
+  const std::lock_guard lock(making_pipes);
+  return fork();
 }
 
 }  // namespace
 
-Spawner::Spawner() : one_at_a_time_(spawning) {
-  posix_spawn_file_actions_init(&files_);
-  posix_spawnattr_init(&attributes_);
-}
-
-Spawner::~Spawner() {
-  posix_spawnattr_destroy(&attributes_);
-  posix_spawn_file_actions_destroy(&files_);
-}
-
-void Spawner::connect(int stream, int descriptor) {
-  posix_spawn_file_actions_adddup2(&files_, descriptor, stream);
-}
-
-void Spawner::open(int stream, const std::filesystem::path& path, int flags) {
-  posix_spawn_file_actions_addopen(&files_, stream, path.c_str(), flags, 0600);
-}
-
-int Spawner::start(std::vector<std::string> words, pid_t& pid) {
-  const std::vector<char*> arguments = arguments_of(words);
-  return posix_spawnp(&pid, arguments[0], &files_, &attributes_, arguments.data(), environ);
-}
-
-int fork_and_exec(std::vector<std::string> words, const std::function<void(char* const*)>& exec,
-                  pid_t& pid) {
-  const std::vector<char*> arguments = arguments_of(words);
+int spawn(std::vector<std::string> words, const SpawnOptions& options, pid_t& pid) {
+  std::vector<char*> arguments(words.size() + 1);
+  for (std::size_t index = 0; index < words.size(); ++index) arguments[index] = words[index].data();
   // The pipe closes when exec succeeds, and carries errno when it fails.
   Pipe outcome = Pipe::open();
-  pid = outcome.is_open() ? fork() : -1;
+  pid = outcome.is_open() ? fork_between_pipes() : -1;
   if (pid < 0) return errno;
   int error = 0;
   if (pid == 0) {
-    exec(arguments.data());
+    connect_stream(STDIN_FILENO, options.input);
+    connect_stream(STDOUT_FILENO, options.output);
+    connect_stream(STDERR_FILENO, options.errors);
+    options.exec(arguments.data());
     error = errno;
     [[maybe_unused]] const ssize_t ignored = write(outcome.write_end.get(), &error, sizeof(error));
     _exit(EXIT_FAILURE);
   }
   outcome.write_end = {};
-  if (read(outcome.read_end.get(), &error, sizeof(error)) > 0) waitpid(pid, nullptr, 0);
+  while (read(outcome.read_end.get(), &error, sizeof(error)) < 0 && errno == EINTR) {
+  }
+  if (error != 0) waitpid(pid, nullptr, 0);
   return error;
 }
 

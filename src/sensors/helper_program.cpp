@@ -16,23 +16,24 @@ namespace lmprof::sensors {
 
 HelperProgram::HelperProgram(const Path& program, std::vector<std::string> arguments,
                              const std::string& input) {
-  posix::Spawner spawner;
   posix::Pipe in = posix::Pipe::open();
   posix::Pipe out = posix::Pipe::open();
   if (!in.is_open() || !out.is_open() || write(in.write_end.get(), input.data(), input.size()) < 0)
     throw Unreadable(std::strerror(errno));
-  spawner.connect(STDIN_FILENO, in.read_end.get());
-  spawner.connect(STDOUT_FILENO, out.write_end.get());
-  spawner.open(STDERR_FILENO, "/dev/null", O_WRONLY);
+  const posix::Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
   // A process group of its own keeps the terminal's Ctrl-C from the helper. The empty mask keeps it
   // from inheriting the signals that the recorder blocks.
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_setsigmask(&spawner.attributes(), &none);
-  posix_spawnattr_setflags(&spawner.attributes(), POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+  const auto exec = [](char* const* words) {
+    setpgid(0, 0);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    execvp(words[0], words);
+  };
   arguments.insert(arguments.begin(), program);
-  if (const int error = spawner.start(std::move(arguments), pid_); error != 0)
-    throw Unreadable(std::strerror(error));
+  const int error = posix::spawn(
+      std::move(arguments), {in.read_end.get(), out.write_end.get(), nowhere.get(), exec}, pid_);
+  if (error != 0) throw Unreadable(std::strerror(error));
   output_ = std::move(out.read_end);
 }
 

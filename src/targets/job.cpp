@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <cstring>
 #include <thread>
 #include <utility>
@@ -19,16 +20,24 @@ namespace {
 constexpr char kWatchLifeline[] =
     R"(exec 3<&0; ( (read _ <&3; kill -KILL 0) & ); exec "$@" < /dev/null 3<&-)";
 
-void shield_from_terminal(posix_spawnattr_t& attributes, Job::Kind kind) {
-  sigset_t interrupt;
-  sigemptyset(&interrupt);
-  sigaddset(&interrupt, SIGINT);
-  posix_spawnattr_setsigmask(&attributes, &interrupt);
+// Runs in the child, so that the terminal's Ctrl-C reaches lmprof alone. A job that may ask for a
+// password must stay in the terminal's process group, so it blocks the signal instead.
+void shield_from_terminal(Job::Kind kind) {
+  if (kind == Job::Kind::kHeedsLifelineAndMayAsk) {
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    sigprocmask(SIG_SETMASK, &interrupt, nullptr);
+    return;
+  }
+  setpgid(0, 0);
   // A shell starts a background command with SIGINT ignored, and an engine must be able to get it.
-  posix_spawnattr_setsigdefault(&attributes, &interrupt);
-  posix_spawnattr_setflags(&attributes, kind == Job::Kind::kHeedsLifelineAndMayAsk
-                                            ? POSIX_SPAWN_SETSIGMASK
-                                            : POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+  std::signal(SIGINT, SIG_DFL);
+}
+
+posix::Descriptor create_log(const std::filesystem::path& path) {
+  return {open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600),
+          ("can't write " + path.string()).c_str()};
 }
 
 }  // namespace
@@ -37,20 +46,19 @@ Job::Job(std::vector<std::string> words, Kind kind, const std::filesystem::path&
          const std::filesystem::path& errors)
     : output_(output) {
   if (kind == Kind::kAnyProgram) words.insert(words.begin(), {"sh", "-c", kWatchLifeline, "sh"});
-  posix::Spawner spawner;
   posix::Pipe lifeline = posix::Pipe::open();
   if (!lifeline.is_open())
     throw std::runtime_error(std::string("can't make a pipe: ") + std::strerror(errno));
-  spawner.connect(STDIN_FILENO, lifeline.read_end.get());
-  constexpr int kAnew = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND;
-  spawner.open(STDOUT_FILENO, output, kAnew);
-  spawner.open(STDERR_FILENO, errors, kAnew);
-  shield_from_terminal(spawner.attributes(), kind);
-  const int error = spawner.start(words, pid_);
+  const auto exec = [kind](char* const* arguments) {
+    shield_from_terminal(kind);
+    execvp(arguments[0], arguments);
+  };
+  const int error = posix::spawn(
+      words, {lifeline.read_end.get(), create_log(output).get(), create_log(errors).get(), exec},
+      pid_);
   lifeline_ = std::move(lifeline.write_end);
   if (error == 0) return;
-  throw std::runtime_error("can't run " + words[0] + " with its output in " + output.string() +
-                           ": " + std::strerror(error) + ".");
+  throw std::runtime_error("can't run " + words[0] + ": " + std::strerror(error) + ".");
 }
 
 // Polls at growing intervals, so as to take little from a program that may want every core.

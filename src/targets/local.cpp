@@ -85,7 +85,7 @@ std::optional<pid_t> start_recorder(const std::vector<std::string>& words,
     execv(arguments[0], arguments);
   };
   pid_t pid = 0;
-  const int error = posix::fork_and_exec(words, exec, pid);
+  const int error = posix::spawn(words, {.exec = exec}, pid);
   if (pid < 0) throw std::runtime_error(std::string("can't start a process: ") + strerror(error));
   if (error == 0) return pid;
   hooks.recorder_ended();

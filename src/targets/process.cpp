@@ -20,18 +20,17 @@ namespace {
 using Outputs = std::array<posix::Descriptor, 2>;
 
 // Gives 0, or else errno.
-int spawn(const std::vector<std::string>& words, const Streams& streams, Outputs& outputs,
-          pid_t& pid) {
-  posix::Spawner spawner;
-  if (!streams.input.empty()) spawner.open(STDIN_FILENO, streams.input, O_RDONLY);
-  std::array<posix::Pipe, 2> pipes;
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-    posix::Pipe& pipe = pipes[stream - 1];
-    if (stream == STDOUT_FILENO ? streams.output : streams.errors) pipe = posix::Pipe::open();
-    if (pipe.is_open()) spawner.connect(stream, pipe.write_end.get());
-    outputs[stream - 1] = std::move(pipe.read_end);
+int start_with_pipes(const std::vector<std::string>& words, const Streams& streams,
+                     Outputs& outputs, pid_t& pid) {
+  posix::Descriptor input;
+  if (!streams.input.empty()) {
+    input = posix::Descriptor(open(streams.input.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!input.is_open()) return errno;
   }
-  return spawner.start(words, pid);
+  posix::Pipe output = streams.output ? posix::Pipe::open() : posix::Pipe{};
+  posix::Pipe errors = streams.errors ? posix::Pipe::open() : posix::Pipe{};
+  outputs = {std::move(output.read_end), std::move(errors.read_end)};
+  return posix::spawn(words, {input.get(), output.write_end.get(), errors.write_end.get()}, pid);
 }
 
 // Hands what the program has written to the callbacks. False if there was nothing to read.
@@ -57,7 +56,7 @@ bool pass_on(Outputs& outputs, const Streams& streams, int timeout_ms) {
 int run_program(const std::vector<std::string>& words, const Streams& streams) {
   Outputs outputs;
   pid_t pid = 0;
-  const int error = spawn(words, streams, outputs, pid);
+  const int error = start_with_pipes(words, streams, outputs, pid);
   int status = 0;
   // This waits for the process and not for the pipes to close, because ssh and adb leave servers
   // behind that may hold the pipes open.

@@ -35,7 +35,7 @@ Child::Child(const std::vector<std::string>& command, const Injection& injection
     sigprocmask(SIG_SETMASK, &signals.mask, nullptr);
     injection.exec(words);
   };
-  const int error = posix::fork_and_exec(command, exec, pid_);
+  const int error = posix::spawn(command, {.exec = exec}, pid_);
   if (pid_ < 0) throw Failure(std::string("can't start a process: ") + std::strerror(error));
   if (error != 0) throw_exec_failure(command.front(), error);
 }
