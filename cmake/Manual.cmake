@@ -6,7 +6,8 @@ install(DIRECTORY docs examples DESTINATION ${doc})
 
 # The libraries that are compiled into the programs, where Debian has their terms.
 foreach(package libboost-dev libcli11-dev libeigen3-dev libfmt-dev libprotozero-dev libsqlite3-dev
-        libtomlplusplus-dev libutf8proc-dev libzstd-dev nlohmann-json3-dev rapidjson-dev zlib1g-dev)
+        libtomlplusplus-dev libutf8proc-dev libzstd-dev nlohmann-json3-dev node-d3 rapidjson-dev
+        zlib1g-dev)
   install(FILES /usr/share/doc/${package}/copyright
           DESTINATION ${doc}/licences RENAME ${package} OPTIONAL)
 endforeach()

@@ -7,7 +7,7 @@ readonly BUILD_PACKAGES=(
   libcctz-dev libcsv-dev libutf8proc-dev rapidjson-dev
   libvulkan-dev opencl-c-headers
   libboost-dev libcpp-httplib-dev libsqlite3-dev zlib1g-dev
-  libeigen3-dev libtomlplusplus-dev
+  libeigen3-dev libtomlplusplus-dev node-d3
 )
 # shellcheck disable=SC2034  # read by the scripts that source this file
 readonly DEVICE_BUILD_PACKAGES=(cmake libvulkan-dev ninja-build opencl-c-headers)

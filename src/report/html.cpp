@@ -8,6 +8,7 @@ namespace lmprof::report {
 extern const char kPageHtml[];
 extern const char kPageStyle[];
 extern const char kPageScript[];
+extern const char kD3[];
 
 namespace {
 
@@ -36,6 +37,7 @@ void write_html(std::ostream& out, const analysis::Summary& summary, const Optio
   };
   fill("{{style}}", kPageStyle);
   fill("{{data}}", safe_in_script(page_data(summary, options)));
+  fill("{{d3}}", kD3);
   fill("{{script}}", kPageScript);
   out << rest;
 }

@@ -17,6 +17,7 @@ from support import (
     run,
     toy,
     write_tree,
+    wait_until,
 )
 
 SENSORS = {
@@ -236,6 +237,27 @@ def test_two_fingers_zoom_the_timeline(show, answer):
     page.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
     page.point_at("canvas")
     assert milliseconds(page.text("output")) / length == pytest.approx(0.25, abs=0.01)
+
+
+def test_one_finger_pans_the_timeline_sideways_and_scrolls_the_page_upwards(show, answer):
+    page = show(answer.trace, width=390)
+    page.click("[aria-label='Zoom in']")
+
+    def swipe(right, down):
+        start = page.point_at("canvas")
+        before = (page.text("output"), page.each("body", "scrollY")[0])
+        for kind, part in [("touchStart", 0), ("touchMove", 0.5), ("touchMove", 1)]:
+            finger = {"x": start["x"] + part * right, "y": start["y"] + part * down}
+            page.call("Input.dispatchTouchEvent", type=kind, touchPoints=[finger])
+        page.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+        return before
+
+    view, scrolled = swipe(80, 0)
+    wait_until(lambda: page.text("output") != view)
+    assert page.each("body", "scrollY") == [scrolled]
+    view, scrolled = swipe(0, 120)
+    wait_until(lambda: page.each("body", "scrollY")[0] < scrolled)
+    assert page.text("output") == view
 
 
 def test_it_fits_a_phone_and_follows_the_dark_scheme(show, answer):

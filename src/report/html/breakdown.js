@@ -21,8 +21,8 @@ function barRow(name, bar, amount, percent) {
 function phaseSection({ phases, wall }) {
   const parts = report.split.map(({ key, title }) =>
     ({ key, name: title.toLowerCase(), colour: PART_COLOURS[key] ?? "var(--c4)" }));
-  if (sum(phases.map((phase) => phase.total_ms)) === 0) return null;
-  const total = wall?.total_ms ?? sum(phases.map((phase) => phase.total_ms));
+  if (d3.sum(phases, (phase) => phase.total_ms) === 0) return null;
+  const total = wall?.total_ms ?? d3.sum(phases, (phase) => phase.total_ms);
   const longest = Math.max(wall?.outside_ms ?? 0, ...phases.map((phase) => phase.total_ms));
   const rows = phases.map((phase) => {
     const describe = () => [

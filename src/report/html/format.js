@@ -12,7 +12,6 @@ const percentText = (value) => `${value.toFixed(1)}%`;
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const tickText = (value) => String(Number(value.toPrecision(10)));
 const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
-const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 // The name and milliseconds of the unit that suits a time.
 function unitFor(ms) {

@@ -16,7 +16,7 @@ function heatGrid(map, rows, hottest, width) {
   const hasOutside = rows.some((row) => row.outside !== null);
   const cellWidth = (width - left - figureWidth * (hasOutside ? 2 : 1)) / map.layers.length;
   const gap = cellWidth > 9 ? 2 : cellWidth > 4 ? 1 : 0;
-  const labelEvery = Math.max(1, tickStep(26, cellWidth));
+  const labelEvery = Math.max(1, d3.tickStep(0, 36, cellWidth));
   const bottom = rows.length * rowHeight;
   const per = map.per_token ? " a token" : "";
 

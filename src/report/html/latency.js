@@ -19,8 +19,8 @@ function unbrokenRuns(points, key) {
 }
 
 function latencyPanel(points, median, x, xOf, top, bottom) {
-  const low = Math.min(...points.map((point) => point.min));
-  const high = Math.max(...points.map((point) => point.max));
+  const low = d3.min(points, (point) => point.min);
+  const high = d3.max(points, (point) => point.max);
   // On a linear scale, one long stall would flatten the rest of the line.
   const isLog = low > 0 && high > 10 * median;
   const y = isLog
@@ -28,22 +28,22 @@ function latencyPanel(points, median, x, xOf, top, bottom) {
     : linearScale(0, high * 1.08, bottom, top, 5);
   const pixels = (run, key) => run.map((point) => [xOf(point), y(point[key])]);
   const colour = "var(--accent)";
+  const [left, right] = x.range();
   return [
     leftAxis(x, y, isLog ? "Latency, ms (log scale)" : "Latency, ms"),
-    svg("line", { class: "guide", x1: x.from, x2: x.to, y1: y(median), y2: y(median) }),
+    svg("line", { class: "guide", x1: left, x2: right, y1: y(median), y2: y(median) }),
     unbrokenRuns(points, "median").map((run) => [
       run.some((point) => point.tokens > 1) && band(pixels(run, "max"), pixels(run, "min"), colour),
       line(pixels(run, "median"), colour),
     ]),
-    points.length * 9 < x.to - x.from && pixels(points, "median").map((at) => dot(at, 2.4, colour)),
-    svg("text", { x: x.to, y: top - 8, "text-anchor": "end" }, `dashed: median, ${figure(median)} ms`),
+    points.length * 9 < right - left && pixels(points, "median").map((at) => dot(at, 2.4, colour)),
+    svg("text", { x: right, y: top - 8, "text-anchor": "end" }, `dashed: median, ${figure(median)} ms`),
   ];
 }
 
 function sensorPanel(points, { key, title, unit, colour }, x, xOf, top, bottom) {
   const values = points.map((point) => point[key]).filter((value) => value !== null);
-  const low = Math.min(...values);
-  const high = Math.max(...values);
+  const [low, high] = d3.extent(values);
   // So that noise in the last digit doesn't fill the panel.
   const margin = Math.max((high - low) * 0.15, Math.abs(high) * 0.03);
   const y = linearScale(low - margin, high + margin, bottom, top, 4);
@@ -88,7 +88,7 @@ function latencySection(scope) {
   });
 
   const isCondensed = points.some((point) => point.tokens > 1);
-  const tokens = sum(points.map((point) => point.tokens));
+  const tokens = d3.sum(points, (point) => point.tokens);
   return section("latency", "Token latency over time", null,
     note(`${tokens} tokens, without the first of any answer.`,
       isCondensed && " The line is their median, and the band their extremes.",

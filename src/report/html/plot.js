@@ -1,69 +1,49 @@
-
-// Scales, axes and marks, for the charts that are drawn in SVG.
+// The page's style for D3's scales, axes and shapes. D3 finds the ticks and draws the paths.
 
 const AXIS_WIDTH = 44;
+const BOTTOM_AXIS_HEIGHT = 36;
 
-function tickStep(range, count) {
-  const power = 10 ** Math.floor(Math.log10(range / count));
-  return power * [1, 2, 5, 10].find((factor) => factor * power * count >= range * 0.999);
-}
-
-function ticksIn(low, high, count) {
-  const step = tickStep(high - low, count);
-  const first = Math.ceil(low / step - 1e-9);
-  const length = Math.floor(high / step + 1e-9) - first + 1;
-  return Array.from({ length }, (_, index) => (first + index) * step);
-}
-
-// A scale gives the pixel of a value. It has `ticks`, and its pixels' range `from` and `to`.
+// Each scale carries the `marks` at which its axis has ticks.
 function linearScale(low, high, from, to, tickCount) {
-  if (!(high > low)) high = low + 1;
-  const scale = (value) => from + ((value - low) / (high - low)) * (to - from);
-  return Object.assign(scale, { from, to, ticks: ticksIn(low, high, tickCount) });
+  const scale = d3.scaleLinear([low, high > low ? high : low + 1], [from, to]);
+  return Object.assign(scale, { marks: scale.ticks(tickCount) });
 }
 
 function logScale(low, high, from, to) {
-  const scale = (value) =>
-    from + (Math.log(Math.max(value, low) / low) / Math.log(high / low)) * (to - from);
-  const pixelsADecade = Math.abs(to - from) / Math.log10(high / low);
-  const ticks = [];
-  for (let power = Math.floor(Math.log10(low)); 10 ** power <= high; ++power) {
-    for (const factor of pixelsADecade > 110 ? [1, 2, 5] : [1]) ticks.push(factor * 10 ** power);
-  }
-  return Object.assign(scale, { from, to, ticks: ticks.filter((at) => at >= low && at <= high) });
+  const scale = d3.scaleLog([low, high], [from, to]).clamp(true);
+  // D3 offers up to nine ticks a decade, and its format is empty for those that would crowd.
+  const label = scale.tickFormat(Math.abs(to - from) / 45, tickText);
+  return Object.assign(scale, { marks: scale.ticks().filter(label) });
 }
 
+function drawAxis(axis, left, top) {
+  axis.tickValues(axis.scale().marks).tickFormat(tickText).tickSizeOuter(0);
+  return d3.select(svg("g", { transform: `translate(${left},${top})` })).call(axis).node();
+}
+
+// Its ticks cross the chart as a grid.
 function leftAxis(x, y, title) {
+  const [left, right] = x.range();
   return [
-    y.ticks.map((tick) => [
-      svg("line", { class: "grid", x1: x.from, x2: x.to, y1: y(tick), y2: y(tick) }),
-      svg("text", { x: x.from - 7, y: y(tick) + 4, "text-anchor": "end" }, tickText(tick)),
-    ]),
-    svg("text", { class: "title", x: x.from, y: y.to - 8 }, title),
+    drawAxis(d3.axisLeft(y).tickSize(left - right).tickPadding(7), left, 0),
+    svg("text", { class: "title", x: left, y: y.range()[1] - 8 }, title),
   ];
 }
-
-const BOTTOM_AXIS_HEIGHT = 36;
 
 function bottomAxis(x, top, title) {
   return [
-    x.ticks.map((tick) => [
-      svg("line", { class: "grid", x1: x(tick), x2: x(tick), y1: top, y2: top + 4 }),
-      svg("text", { x: x(tick), y: top + 17, "text-anchor": "middle" }, tickText(tick)),
-    ]),
-    svg("text", { x: (x.from + x.to) / 2, y: top + 33, "text-anchor": "middle" }, title),
+    drawAxis(d3.axisBottom(x).tickSize(4).tickPadding(5), 0, top),
+    svg("text", { x: d3.mean(x.range()), y: top + 33, "text-anchor": "middle" }, title),
   ];
 }
 
-const pathThrough = (pixels) => `M${pixels.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`).join("L")}`;
-
 function line(pixels, colour) {
   if (pixels.length === 1) return dot(pixels[0], 1.6, colour);
-  return svg("path", { class: "line", d: pathThrough(pixels), stroke: colour });
+  return svg("path", { class: "line", d: d3.line()(pixels), stroke: colour });
 }
 
 function band(upper, lower, colour) {
-  const d = `${pathThrough([...upper, ...[...lower].reverse()])}Z`;
+  const d = d3.area().y0((_, at) => lower[at][1])(upper);
   return svg("path", { class: "band", d, fill: colour, stroke: colour });
 }
 
@@ -79,9 +59,9 @@ function plot(label, height, ...children) {
 function addCrosshair(chart, points, pixelOf, bottom, describe) {
   const hair = chart.appendChild(svg("line", { class: "guide", y1: 20, y2: bottom, hidden: "" }));
   chart.addEventListener("mousemove", (event) => {
-    const pointer = event.clientX - chart.getBoundingClientRect().left;
+    const [pointer] = d3.clientPoint(chart, event);
     const distance = (point) => Math.abs(pixelOf(point) - pointer);
-    const nearest = points.reduce((best, point) => (distance(point) < distance(best) ? point : best));
+    const nearest = points[d3.scan(points.map(distance))];
     build(hair, { x1: pixelOf(nearest), x2: pixelOf(nearest) }, []).removeAttribute("hidden");
     showTip(event, describe(nearest));
   });

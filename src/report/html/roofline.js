@@ -11,9 +11,9 @@ function roofs(roof, x, y, lowest, highest) {
   const start = [x(lowest), y(lowest * gigabytes)];
   const ridge = [x(top / gigabytes), y(top)];
   const degrees = (Math.atan2(ridge[1] - start[1], ridge[0] - start[0]) * 180) / Math.PI;
-  const area = [[start[0], y.from], start, ridge, [x.to, ridge[1]], [x.to, y.from]];
+  const outline = [start, ridge, [x(highest), ridge[1]]];
   return [
-    svg("path", { d: pathThrough(area), fill: "var(--accent)", opacity: 0.06 }),
+    svg("path", { d: d3.area().y0(y.range()[0])(outline), fill: "var(--accent)", opacity: 0.06 }),
     line([start, ridge], "var(--muted)"),
     svg("text", {
       class: "halo", x: -24, y: -6, "text-anchor": "end", transform: `translate(${ridge}) rotate(${degrees})`,
@@ -22,7 +22,7 @@ function roofs(roof, x, y, lowest, highest) {
       line([[x(peak / gigabytes), y(peak)], [x(highest), y(peak)]], "var(--muted)"),
       // The lower roof is named below its line, so that the two names never meet.
       svg("text", {
-        class: "halo", x: x.to - 4, "text-anchor": "end",
+        class: "halo", x: x(highest) - 4, "text-anchor": "end",
         y: y(peak) + (at === peaks.findIndex(([each]) => each === top) ? -6 : 14),
       }, `${name}, ${figure(peak)} ${unit}`),
     ]),

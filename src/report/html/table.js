@@ -118,7 +118,7 @@ function kernelSection({ kernels }) {
     ["name", "node", "layer", "phase", "total_ms", "ms_per_token", "percent", "count"]);
   const total = table.columns.findIndex((column) => column.key === "total_ms");
   const summarize = (rows) => counted(rows.length, "kernel") +
-    (total < 0 ? "" : `, which took ${figure(sum(rows.map((row) => row[total])))} ms`);
+    (total < 0 ? "" : `, which took ${figure(d3.sum(rows, (row) => row[total]))} ms`);
   return longestSection("kernels", "Kernels", { ...kernels, table },
     { filter: "Filter, as in: decode mul_mat layer:3", summarize });
 }

@@ -3,30 +3,48 @@
 
 const TIMELINE = { axis: 22, laneTitle: 22, row: 24, shortestNs: 200 };
 
-// The stretch of time that is in view.
-class Viewport {
-  constructor(length, onchange) {
-    Object.assign(this, { length, onchange, begin: 0, span: length });
-  }
-
-  // Keeps the moment at `anchor`, from 0 to 1 across the view, where it is.
-  zoom(factor, anchor = 0.5) {
-    const span = Math.min(this.length, Math.max(TIMELINE.shortestNs, this.span / factor));
-    this.begin += (this.span - span) * anchor;
-    this.span = span;
-    this.pan(0);
-  }
-
-  pan(views) {
-    this.begin = Math.max(0, Math.min(this.length - this.span, this.begin + views * this.span));
-    this.onchange();
-  }
+// Lets the user zoom and pan the canvas. Gives the stretch of time that is in view, as `begin` and
+// `span`, and calls `onchange` when that changes.
+function zoomableView(canvas, length, onchange) {
+  const view = { length, begin: 0, span: length };
+  const target = d3.select(canvas);
+  let width = 1;
+  const zoom = d3.zoom()
+    .scaleExtent([1, Math.max(1, length / TIMELINE.shortestNs)])
+    // The plain wheel still scrolls the page. A touchpad's pinch comes with the Ctrl key.
+    .filter(() => (d3.event.type === "wheel" ? d3.event.ctrlKey || d3.event.metaKey : !d3.event.button))
+    .wheelDelta(() => -Math.max(-40, Math.min(40, d3.event.deltaY)) / 60)
+    .duration(0)
+    .touchable(true)
+    .on("zoom", () => {
+      const { k, x } = d3.event.transform;
+      Object.assign(view, { span: length / k, begin: (Math.abs(x) / width) * (length / k) });
+      onchange();
+    });
+  view.zoom = (factor) => zoom.scaleBy(target, factor);
+  view.pan = (views) => zoom.translateBy(target, (-views * width * view.span) / length, 0);
+  // D3 counts in pixels, so the view is set anew when the canvas gets another width.
+  view.fit = () => {
+    width = canvas.clientWidth;
+    zoom.translateExtent([[0, 0], [width, canvas.clientHeight]]);
+    zoom.transform(target, d3.zoomIdentity.scale(length / view.span).translate((-view.begin / length) * width, 0));
+  };
+  // D3 takes every touch, which would trap a finger that scrolls the page across the canvas.
+  let first;
+  target
+    .on("touchstart", () => ([first] = d3.event.touches))
+    .on("touchmove", () => {
+      const [{ clientX, clientY }, second] = d3.event.touches;
+      const scrolls = Math.abs(clientY - first.clientY) > Math.abs(clientX - first.clientX);
+      if (scrolls && !second) d3.event.stopImmediatePropagation();
+    })
+    .call(zoom)
+    .style("touch-action", null);
+  return view;
 }
 
+// The keys, and a touchpad's sideways swipe, which D3 leaves out.
 function timelineControls(canvas, view) {
-  const across = (clientX) => (clientX - canvas.getBoundingClientRect().left) / canvas.clientWidth;
-  const pointers = new Map();
-  const release = (event) => pointers.delete(event.pointerId);
   const keys = {
     "+": () => view.zoom(2),
     "=": () => view.zoom(2),
@@ -35,33 +53,9 @@ function timelineControls(canvas, view) {
     ArrowRight: () => view.pan(0.2),
   };
   return {
-    onpointerdown(event) {
-      pointers.set(event.pointerId, event.clientX);
-      canvas.setPointerCapture(event.pointerId);
-    },
-    onpointerup: release,
-    onpointercancel: release,
-    onpointermove({ pointerId, clientX }) {
-      if (!pointers.has(pointerId)) return;
-      const before = pointers.get(pointerId);
-      const other = [...pointers].find(([id]) => id !== pointerId)?.[1];
-      pointers.set(pointerId, clientX);
-      if (other === undefined) {
-        view.pan((before - clientX) / canvas.clientWidth);
-      } else if (Math.min(Math.abs(before - other), Math.abs(clientX - other)) > 10) {
-        view.zoom(Math.abs((clientX - other) / (before - other)), across(other));
-      }
-    },
-    ondblclick: (event) => view.zoom(event.shiftKey ? 0.25 : 4, across(event.clientX)),
-    // The plain wheel still scrolls the page. A touchpad's pinch comes with the Ctrl key.
     onwheel(event) {
-      if (event.ctrlKey || event.metaKey) {
-        view.zoom(2 ** (-Math.max(-40, Math.min(40, event.deltaY)) / 60), across(event.clientX));
-      } else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
-        view.pan(event.deltaX / canvas.clientWidth);
-      } else {
-        return;
-      }
+      if (event.defaultPrevented || Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
+      view.pan(event.deltaX / canvas.clientWidth);
       event.preventDefault();
     },
     onkeydown(event) {
@@ -106,7 +100,7 @@ function paintTimeline(canvas, { lanes, height }, labels, view) {
   pen.font = `11px ${style.fontFamily}`;
 
   const [unit, unitMs] = unitFor((view.begin + view.span) / 1e6);
-  for (const tick of ticksIn(view.begin, view.begin + view.span, width / 100)) {
+  for (const tick of d3.ticks(view.begin, view.begin + view.span, width / 100)) {
     use("var(--line)");
     pen.fillRect(xOf(tick), 0, 1, height);
     use("var(--muted)");
@@ -181,7 +175,7 @@ function timelineSection({ timeline }, colourOf) {
   const canvas = html("canvas",
     { tabindex: 0, "aria-label": "Timeline", style: `height:${layout.height}px` });
   const range = html("output", { class: "muted" });
-  const view = new Viewport(timeline.length_ns, () => {
+  const view = zoomableView(canvas, timeline.length_ns, () => {
     paintTimeline(canvas, layout, labels, view);
     range.value =
       view.span < view.length ? `${duration(view.span / 1e6)} from ${duration(view.begin / 1e6)}` : "";
@@ -191,7 +185,7 @@ function timelineSection({ timeline }, colourOf) {
     onmousemove: (event) => (event.buttons ? hideTip() : describeBarAt(event, layout, labels, view)),
     onmouseleave: hideTip,
   }, []);
-  const chart = Object.assign(html("div", { class: "responsive" }, canvas), { fit: view.onchange });
+  const chart = Object.assign(html("div", { class: "responsive" }, canvas), { fit: view.fit });
 
   const buttons = html("div", { class: "buttons" },
     html("button", { "aria-label": "Zoom out", onclick: () => view.zoom(0.5) }, "−"),
