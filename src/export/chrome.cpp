@@ -1,4 +1,4 @@
-// Chrome's Trace Event JSON, written one event at a time.
+// `export --to chrome`: writes the timeline as Chrome's Trace Event JSON, one event at a time.
 #include <map>
 #include <set>
 
@@ -20,7 +20,8 @@ class ChromeSink : public analysis::TimelineSink {
     if (named_processes_.insert(track.pid).second)
       write_metadata("process_name", {track.pid, 0}, {{"name", track.process_name}});
     if (track.is_counter) return;
-    // The format has only threads, so other tracks get numbers above any that Linux hands out.
+    // The format's only kind of track is the thread, so other tracks, such as GPU queues, get
+    // made-up thread ids above any that Linux hands out.
     constexpr std::int64_t kFirstMadeUpThread = 1 << 23;
     const Place place{track.pid,
                       track.tid.value_or(kFirstMadeUpThread + static_cast<std::int64_t>(track.id))};

@@ -1,5 +1,6 @@
-// Columns of JSON for data frames, which the Python package's `load` reads. Every trace gives the
-// same columns with the same types, so that many can be read as one.
+// `export --to tables`: writes tables as JSON, column by column, for the Python package's `load` to
+// turn into data frames. Every trace gives the same columns with the same types, so that the tables
+// of many traces can be concatenated.
 #include <map>
 #include <utility>
 
@@ -9,7 +10,7 @@
 namespace lmprof::exporters {
 namespace {
 
-// As Arrow names it.
+// The column's type, by its name in Apache Arrow.
 const char* frame_type(schema::Type type) {
   if (type == schema::Type::kInteger) return "int64";
   if (type == schema::Type::kReal) return "float64";

@@ -1,3 +1,4 @@
+// Maps each format name of `export --to` to the sink that writes it.
 #include "export/export.h"
 
 #include <map>

@@ -1,4 +1,5 @@
-// The foreign formats of `lmprof export`.
+// The formats in which `lmprof export` writes a trace for other programs. Each is a sink that
+// receives the timeline's tracks, slices and counters, and writes them to a stream.
 #pragma once
 
 #include <memory>

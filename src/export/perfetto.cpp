@@ -1,4 +1,5 @@
-// Perfetto's protobuf: track events on one packet sequence.
+// `export --to perfetto`: writes the timeline as Perfetto's protobuf, with all track events on one
+// packet sequence.
 #include <protozero/pbf_builder.hpp>
 
 #include <set>
@@ -135,7 +136,8 @@ class PerfettoSink : public analysis::TimelineSink {
     });
   }
 
-  // Arguments repeat for every token, and would be most of the file.
+  // Gives the id that stands for `text` in the file. The slices' arguments repeat for every token,
+  // and would be most of the file if they were written out each time.
   std::uint64_t intern(Interned table, std::string_view text) {
     auto& ids = table == Interned::kAnnotationName ? name_ids_ : string_ids_;
     const auto [entry, is_new] = ids.try_emplace(std::string(text), ids.size() + 1);

@@ -1,4 +1,5 @@
-// A SQLite database with the tables of schema/exports.h.
+// `export --to sqlite`: fills the tables of schema/exports.h in a temporary database, then copies
+// that file to the output.
 #include <fstream>
 #include <set>
 
@@ -60,7 +61,8 @@ class SqliteSink : public analysis::TimelineSink {
       database_.insert(tables_.facts, {segment, key, schema::json_of(value)});
   }
 
-  // In blocks, because `<< rdbuf()` reports no error when the disk fills part of the way.
+  // Copies the database to the output block by block, because `<< rdbuf()` reports no error when
+  // the disk fills part of the way.
   void copy_out() {
     std::ifstream file(path_, std::ios::binary);
     std::string block(std::size_t{1} << 20, '\0');

@@ -1,3 +1,4 @@
+// Builds SQL statements from a table's schema, and binds each row to a prepared INSERT.
 #include "export/sqlite_database.h"
 
 #include <fmt/format.h>

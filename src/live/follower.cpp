@@ -1,3 +1,4 @@
+// Feeds the new events of a growing trace to the analysis, and updates the Status from its results.
 #include "live/follower.h"
 
 #include <cerrno>
@@ -14,8 +15,9 @@ using analysis::kPatience;
 // A trace doesn't say when a process ends, so this asks the system.
 bool is_alive(pid_t pid) { return pid <= 0 || kill(pid, 0) == 0 || errno != ESRCH; }
 
-// The probe joins consecutive calls of these into one phase, and writes its end only when the
-// thread does something else. So such a phase may be open although the engine is idle.
+// The probe joins consecutive calls to tokenize, detokenize or sample into one phase, and writes
+// its end only when the thread does something else. So such a phase may be open although the engine
+// is idle.
 bool may_stay_open(const std::string& name) {
   return name == analysis::kTokenize || name == analysis::kDetokenize ||
          name == analysis::kSampling;
@@ -80,7 +82,7 @@ std::optional<std::string> Follower::current_phase(Clock::time_point now) const 
     if (latest == nullptr || phase->called_ns > latest->called_ns) latest = phase;
   }
   if (latest != nullptr) return defined[latest->name];
-  // A chunk may end between two phases of a busy engine.
+  // The trace is written in chunks, and the last one may end between two phases of a busy engine.
   if (is_busy && last_phase_name_ != trace::StringId{}) return defined[last_phase_name_];
   return std::nullopt;
 }

@@ -9,7 +9,7 @@
 
 namespace lmprof::live {
 
-// The trace gets a chunk every 600 ms.
+// How often to read the trace. The recorder appends to it every 600 ms.
 inline constexpr std::chrono::milliseconds kFollowingPeriod{500};
 
 class Follower {

@@ -1,3 +1,4 @@
+// Spawns lmprof-http, reads its URL or error, and stops it by closing the socket between the two.
 #include "live/metrics_server.h"
 
 #include <sys/wait.h>
@@ -43,7 +44,7 @@ MetricsServer::MetricsServer(const std::filesystem::path& installation, const st
                                                  "library that it was built with.");
 }
 
-// Waits, so that the port is free when lmprof has ended.
+// Waits for the server to exit, so that the port is free when lmprof has ended.
 void MetricsServer::stop() {
   channel_.ours = {};
   while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {

@@ -1,3 +1,4 @@
+// Defines the metrics of `record --metrics`, and writes them with their labels escaped.
 #include "live/metrics_text.h"
 
 #include <fmt/format.h>

@@ -1,4 +1,5 @@
-// Prometheus's text format. The names are a promise: add to them, and never rename one.
+// Writes a recording's Status in Prometheus's text format. Users rely on the metrics' names: add
+// new ones, but never rename one.
 #pragma once
 
 #include "live/status.h"

@@ -1,3 +1,4 @@
+// Lays out the rows of the `record --live` panel: title, progress, latency, top ops and sensors.
 #include "live/panel.h"
 
 #include <fmt/format.h>
@@ -112,7 +113,7 @@ Items sensors(const Status& status) {
   };
   add_highest(kTemperature, named(" C"));
   add_highest(kCpuFrequency, named(" MHz"));
-  // Rails may contain each other, so they are never added.
+  // One power rail may include another, so the highest is shown and not their sum.
   add_highest(kPower, named(" W", 2));
   add_highest(kResidentMemory, [](const std::string&, double bytes) {
     return report::cell_text(analysis::whole_number(bytes), analysis::ColumnKind::kBytes) +

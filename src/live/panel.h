@@ -1,4 +1,4 @@
-// The text of `record --live`.
+// Formats a recording's Status as the lines of the panel that `record --live` shows.
 #pragma once
 
 #include "live/status.h"

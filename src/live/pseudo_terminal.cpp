@@ -1,3 +1,4 @@
+// Opens the pseudo-terminal that the command prints to, and relays its output to the real terminal.
 #include "live/pseudo_terminal.h"
 
 #include <poll.h>
@@ -40,7 +41,7 @@ PseudoTerminal::PseudoTerminal() : master_(posix_openpt(O_RDWR | O_NOCTTY), kFai
   const char* name = is_ready ? ptsname(master_.get()) : nullptr;
   slave_ = posix::Descriptor(name != nullptr ? open(name, O_RDWR | O_NOCTTY) : -1, kFailure);
   fcntl(master_.get(), F_SETFL, O_NONBLOCK);
-  // The real terminal turns line feeds into new lines, if it is set to.
+  // No output processing here: the real terminal turns LF into CR LF itself, if it is set to.
   termios settings{};
   tcgetattr(STDERR_FILENO, &settings);
   settings.c_oflag &= ~static_cast<tcflag_t>(OPOST);

@@ -1,5 +1,6 @@
-// The terminal that the command prints to under --live. Its bytes go on to the real one unchanged,
-// but never stop within a character or an escape sequence, where painting the panel would break it.
+// The pseudo-terminal that the profiled command prints to under --live. Its bytes go on to the real
+// terminal unchanged. An unfinished character or escape sequence is held back until the rest
+// arrives, since painting the panel in the middle of one would break it.
 #pragma once
 
 #include <string>
@@ -11,7 +12,7 @@ namespace lmprof::live {
 
 class PseudoTerminal {
  public:
-  // Forks, so it must come before any thread. Throws std::system_error.
+  // Forks, so construct it before starting any thread. Throws std::system_error.
   PseudoTerminal();
   // Passes on the remaining output. A process that outlives lmprof can still print.
   ~PseudoTerminal();

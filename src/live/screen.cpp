@@ -1,3 +1,4 @@
+// The escape sequences that set the terminal's scrolling region and draw the panel below it.
 #include "live/screen.h"
 
 #include <fmt/format.h>
@@ -32,7 +33,8 @@ std::string save_cursor() {
   return std::string(is_multiplexer ? "\x1b[@ \b\x1b[P" : "") + kSaveCursor;
 }
 
-// A resize may have moved the panel anywhere below the cursor, so all of that is erased.
+// The codes that free `rows` rows below the cursor, scrolling if need be. A resize may have moved
+// the panel anywhere below the cursor, so all of that is erased.
 std::string make_room(int rows) {
   std::string codes = save_cursor() + kScrollAll + kRestoreCursor;
   for (int row = 0; row < rows; ++row) codes += kDownOrScroll;
@@ -68,8 +70,8 @@ void reserve_rows(int count, Size size) {
 }
 
 void paint_reserved_rows(const std::vector<std::string>& lines) {
-  // Counted from the bottom, which is right even before a resize is known here. Without wrapping,
-  // a name in wide characters can't spill over.
+  // The rows are counted from the bottom, which is right even after a resize that lmprof has not
+  // yet seen. Wrapping is off, so that a name in wide characters can't spill into the next row.
   std::string codes = save_cursor() + kPlainColours + kWrapOff + "\x1b[9999;1H";
   codes += fmt::format("\x1b[{}A", lines.size() - 1);
   for (const std::string& line : lines) codes += kEraseLine + line + "\r\x1b[B";

@@ -1,4 +1,5 @@
-// Keeps the last rows of the terminal on standard error for the panel. All else scrolls above them.
+// Reserves the bottom rows of the terminal (standard error) for the panel of `record --live`. All
+// other output scrolls above them.
 #pragma once
 
 #include <string>

@@ -1,4 +1,5 @@
-// The figures of a recording so far. The panel and the metrics format these and compute nothing.
+// The figures of a recording that is still running. The `--live` panel and the `--metrics` server
+// only format these, and compute nothing.
 #pragma once
 
 #include <array>
@@ -43,17 +44,17 @@ struct Tokens {
   std::optional<double> recent_per_second;
 };
 
-// The phase, which is empty outside phases, the op and the back end.
+// {phase, op, back end}. The phase is empty for an op that ran outside all phases.
 using OpLabels = std::array<std::string, 3>;
 
 struct Status {
   std::set<std::string> models;
   std::optional<std::string> current_phase;
-  std::string last_evaluation;  // its phase's name
+  std::string last_evaluation;  // the phase of the last model evaluation, such as "decode"
   std::map<std::string, analysis::RunningAnalysis::PhaseSum> phases;
   std::vector<analysis::OpTotal> ops;  // longest first
-  // The highest estimate of each op's time so far. Prometheus takes a counter that goes down for a
-  // restart, so these stand still while the estimate in `ops` is lower.
+  // The highest estimate of each op's time so far. Prometheus treats a counter that goes down as a
+  // restart, so these keep their value while the estimate in `ops` is lower.
   std::map<OpLabels, double> op_counters_ms;
   Tokens tokens;
   std::vector<analysis::Reading> readings;

@@ -1,3 +1,5 @@
+// The thread behind `record --live`: relays the command's output, repaints the panel, and handles
+// resizes and job control.
 #include "live/view.h"
 
 #include <poll.h>
@@ -133,7 +135,7 @@ void View::hide() {
   if (std::exchange(shown_at_, std::nullopt)) release_rows();
 }
 
-// The shell gets its terminal back when lmprof stops, so the panel goes first.
+// Handles Ctrl-Z. The shell gets the terminal back when lmprof stops, so the panel is erased first.
 void View::suspend() {
   output_.pass_on();
   hide();

@@ -14,7 +14,7 @@ namespace lmprof::live {
 // Whether standard error is a terminal that can place its cursor.
 bool can_show_view();
 
-// There can be only one at a time, since it installs signal handlers.
+// Only one View may exist at a time, since it installs signal handlers.
 class View {
  public:
   explicit View(report::Options style) : style_(std::move(style)) {}

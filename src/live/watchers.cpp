@@ -1,3 +1,4 @@
+// Starts the live panel and the metrics server in order, and keeps both from showing an old trace.
 #include "live/watchers.h"
 
 #include <sys/stat.h>

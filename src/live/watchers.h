@@ -15,7 +15,7 @@ struct WatchRequest {
 
 class Watchers {
  public:
-  // Throws std::runtime_error for all that can go wrong before the command starts.
+  // Sets up what can fail before the command starts, and throws std::runtime_error if it does.
   explicit Watchers(const WatchRequest& request);
 
   // Call it in the process that will start the command.

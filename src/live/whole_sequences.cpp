@@ -1,3 +1,4 @@
+// Detects an unfinished UTF-8 character or terminal escape sequence at the end of some output.
 #include "live/whole_sequences.h"
 
 #include <algorithm>
@@ -8,7 +9,8 @@ namespace {
 // `rest` is what follows the escape character.
 bool is_whole_sequence(std::string_view rest) {
   if (rest.empty()) return false;
-  // Strings such as titles end at a bell, or at another escape character.
+  // A control string, such as a window title, ends at BEL, CAN or SUB. It may also end at another
+  // escape character, but `rest` follows the last of those.
   if (std::string_view("]PX^_").find(rest.front()) != std::string_view::npos)
     return rest.find_first_of("\a\x18\x1a") != std::string_view::npos;
   const bool has_parameters = rest.front() == '[';

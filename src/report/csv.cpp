@@ -1,4 +1,4 @@
-// One table for a spreadsheet: the kernels, unless --by names another.
+// `report --format csv`: writes one table, which is the kernels unless --by names another.
 #include <fmt/format.h>
 
 #include "report/report.h"

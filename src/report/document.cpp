@@ -1,3 +1,4 @@
+// Helpers that build a Document, and the choice of its writer by format name.
 #include "report/document.h"
 
 #include <algorithm>

@@ -18,7 +18,7 @@ struct Verdict {
 struct Heading {
   std::string text;
 };
-// Starts a part of the document. Text has only a blank line for it, to save height.
+// Starts a part of the document. To save height, the text format shows only a blank line for it.
 struct Section {
   std::string title;  // may be empty
 };
@@ -87,7 +87,7 @@ struct Document {
   std::vector<Block> blocks;
 
   void add(Block block) { blocks.push_back(std::move(block)); }
-  // These two add nothing for an empty text, or a table without rows.
+  // add_remark skips an empty text, and add_table skips a table without rows.
   void add_remark(const std::string& text, Tone tone = Tone::kPlain);
   void add_table(const std::string& heading, const analysis::Table& table);
   void add_notes(const std::vector<std::string>& notes);

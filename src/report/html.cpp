@@ -1,10 +1,11 @@
-// The report as one page that needs no network. html/ holds its sources.
+// `report --format html`: writes one page that needs no network, by filling a template with the
+// style sheet, the data and the scripts. Their sources are in html/.
 #include "report/html/page_data.h"
 #include "report/report.h"
 
 namespace lmprof::report {
 
-// Made by lmprof_embed.
+// The files of html/ and the D3 library, embedded by the build (cmake/Embed.cmake).
 extern const char kPageHtml[];
 extern const char kPageStyle[];
 extern const char kPageScript[];
@@ -12,7 +13,8 @@ extern const char kD3[];
 
 namespace {
 
-// Only "<" can end a script element, and JSON has it only inside strings.
+// Escapes JSON for a <script> element. Only "<" can end that element, and JSON has it only inside
+// strings, where an escape may replace it.
 std::string safe_in_script(std::string_view json) {
   std::string text;
   text.reserve(json.size());

@@ -1,4 +1,5 @@
-// The report for programs. schema/json_report.cpp declares its fields.
+// `report --format json`: writes the fields that schema/json_report.cpp declares, and the rows of
+// `--by` if it is given.
 #include "report/json_values.h"
 #include "report/report.h"
 #include "schema/json_report.h"

@@ -1,5 +1,5 @@
-// The report as text and as Markdown. Both write the same document, but text leaves out detail so
-// that the overview fits one screen.
+// `report --format text` and `md`. Both write the same document, but text leaves out detail so that
+// the overview fits one screen.
 #include "analysis/overview.h"
 
 #include <algorithm>

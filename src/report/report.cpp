@@ -1,3 +1,4 @@
+// Maps each format name of `report --format` to the function that writes it.
 #include "report/report.h"
 
 #include <array>

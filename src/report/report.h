@@ -13,11 +13,11 @@
 namespace lmprof::report {
 
 struct Options {
-  std::optional<std::string> by;  // a table in place of the overview
+  std::optional<std::string> by;  // `--by`: the table to write in place of the overview
   bool colour = false;
   bool unicode = true;
   // Only for the HTML page.
-  std::string filters;  // the flags, since its reader does not see the command line
+  std::string filters;  // the filter flags, since the page's reader can't see the command line
   std::vector<analysis::TokenTimeline> timelines;
 };
 

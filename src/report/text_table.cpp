@@ -1,3 +1,4 @@
+// Pads, shortens and wraps text by its width in terminal columns, which utf8proc supplies.
 #include "report/text_table.h"
 
 #include <utf8proc.h>
@@ -13,7 +14,7 @@
 namespace lmprof::report {
 namespace {
 
-// One very long name should not push every other row apart.
+// The widest that a column is padded to, so that one very long name doesn't stretch every row.
 constexpr std::size_t kWidest = 48;
 constexpr std::string_view kDots = "...";
 
@@ -22,7 +23,7 @@ struct Extent {
   std::size_t width = 0;
 };
 
-// The longest start of the text that fits in `most_width`. A combining mark has no width, so it
+// The longest prefix of the text that fits in `most_width`. A combining mark has no width, so it
 // stays with its letter. A byte that is not UTF-8 counts as one column.
 Extent start_within(std::string_view text, std::size_t most_width) {
   const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());

@@ -24,7 +24,7 @@ std::vector<std::string> line_up(const std::vector<TextRow>& rows,
 // The titles, then the rows. A long cell loses its middle, unless it is the last of its row.
 std::vector<std::string> line_up(const analysis::Table& table);
 
-// Cuts text that is too wide between two characters, and ends it in "...".
+// If the text is too wide, cuts its end off at a character boundary and appends "...".
 std::string shortened(const std::string& text, std::size_t width);
 
 // Cuts the middle instead, for paths and the names of templates, which often differ at their ends.

@@ -1,3 +1,4 @@
+// Formats numbers, sizes and table cells for people, and makes names safe to print.
 #include "report/wording.h"
 
 #include <fmt/format.h>

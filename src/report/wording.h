@@ -10,7 +10,8 @@
 
 namespace lmprof::report {
 
-// Names come from models and programs. This replaces control characters and broken UTF-8.
+// Replaces control characters and broken UTF-8 with "?". Names come from models and profiled
+// programs, so they may hold any bytes.
 std::string printable(std::string_view text);
 
 // Such as "decode", or "no phase".

@@ -1,3 +1,4 @@
+// Declares the columns of each table of the SQLite and data frame exports.
 #include "schema/exports.h"
 
 #include <fmt/format.h>
@@ -23,7 +24,7 @@ constexpr Unit kTextOrNumber{"text or number", Type::kAny};
 
 double in_ms(std::int64_t ns) { return static_cast<double>(ns) / kNsPerMs; }
 
-// A getter for an id of a slice, where 0 means none.
+// A getter for one of a slice's ids. An id of 0 gives no value.
 auto id_in(std::uint64_t Slice::*id) {
   return [id](const Slice& slice) { return present_if(slice.*id != 0, slice.*id); };
 }
@@ -61,7 +62,7 @@ Schema<Slice> slice_schema() {
           {"domain", kText, argument("domain"), "the domain of a marker, if it has one"}};
 }
 
-// Without the id, which SQL and the data frames name differently.
+// The columns of one run of a phase, except its id, which SQL and the data frames name differently.
 Schema<PhaseRun> phase_run_schema() {
   const Schema<Slice> slice = {
       {"name", kText, &Slice::name,

@@ -44,7 +44,7 @@ struct SqlTables {
 };
 SqlTables sql_tables();
 
-// Tables that need no joins, with kernels added up.
+// Tables that need no joins. A kernel's runs are added up into one row for each segment and phase.
 struct DataFrames {
   Relation<analysis::RecordingFacts> recordings;
   Relation<analysis::Segment> segments;

@@ -9,7 +9,7 @@ namespace lmprof::schema {
 
 using Json = nlohmann::ordered_json;
 
-// The `schema` field of every JSON output.
+// The format's version, which every JSON output has in its `schema` field.
 inline constexpr int kSchema = 1;
 
 template <class T>

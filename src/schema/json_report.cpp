@@ -1,3 +1,5 @@
+// Declares the JSON report's fields and how they nest. Rows that other outputs share are in
+// rows.cpp.
 #include "schema/json_report.h"
 
 #include "schema/rows.h"

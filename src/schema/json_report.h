@@ -1,4 +1,4 @@
-// The fields of `report --format json`. They are a promise: add to them, and never rename one.
+// The fields of `report --format json`. Users rely on them: add new ones, but never rename one.
 #pragma once
 
 #include "schema/schema.h"

@@ -1,3 +1,5 @@
+// Declares the columns of the rows that several outputs share. Each entry is {key, title, unit,
+// getter, meaning}. A column without a title is left out of tables for people.
 #include "schema/rows.h"
 
 namespace lmprof::schema {

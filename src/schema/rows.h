@@ -6,7 +6,7 @@
 
 namespace lmprof::schema {
 
-// The parts that add up to a phase or a batch.
+// The parts that the time of a phase or a batch is split into.
 const Schema<analysis::TimeSplit>& split_schema();
 const Schema<analysis::Roofline>& roofline_schema();
 const Schema<analysis::PhaseTotal>& phase_schema();
@@ -20,13 +20,13 @@ const Schema<analysis::SensorTotal>& sensor_schema();
 const Schema<analysis::MarkerTotal>& marker_schema();
 const Schema<analysis::Finding>& finding_schema();
 const Schema<analysis::RecordingFacts>& recording_schema();
-// `key` is what the name of such a total is called, such as "reason".
+// `key`, such as "reason", and `meaning` describe the column that holds the total's name.
 Schema<analysis::NamedTotal> named_total_schema(const char* key, const char* meaning);
 
 inline constexpr char kSegmentMeaning[] = "the model and context, from 1; 0 for work in none";
 inline constexpr char kPhaseMeaning[] = "the phase that it was in, if any";
 
-// A row of one segment's totals, which does not hold that segment's number itself.
+// Pairs a row of a segment's totals with the segment's number, which the row itself lacks.
 template <class Row>
 struct InSegment {
   std::optional<int> segment;

@@ -1,3 +1,5 @@
+// The part of Schema that needs no templates: picks fields, and reads rows into JSON or table
+// cells.
 #include "schema/schema.h"
 
 #include <algorithm>

@@ -20,7 +20,7 @@ using analysis::ColumnKind;
 enum class Type { kText, kInteger, kReal, kFlag, kAny, kNested };
 
 struct Unit {
-  const char* name;  // in the manual
+  const char* name;  // as the manual prints it
   Type type;
   ColumnKind kind = ColumnKind::kText;  // how a table for people writes it
   const char* sql_constraint = "";
@@ -45,7 +45,8 @@ inline constexpr Unit kFlopRate{"GFLOP/s", Type::kReal, ColumnKind::kRate};
 inline constexpr Unit kList{"list", Type::kNested};
 inline constexpr Unit kObject{"object", Type::kNested};
 
-// Reads a column from a row. Hundreds of these compile much faster than as many std::functions.
+// Reads a column from a row. Hundreds of subclasses compile much faster than as many
+// std::functions.
 struct Getter {
   virtual ~Getter() = default;
   virtual Json read(const void* row) const = 0;
@@ -53,17 +54,18 @@ struct Getter {
 
 // One declared column. The row's type is erased, so that formats need not be templates.
 struct Field {
-  // Null where the value is unknown.
+  // Reads this column from `row`. Gives null where the value is unknown.
   Json read(const void* row) const;
 
   analysis::Column column;
   Unit unit;
   std::shared_ptr<const Getter> getter;
-  std::vector<Field> members;  // of a nested object, or of each item of a list
+  std::vector<Field> members;  // the fields of a nested object, or of each item of a list
 };
 using Fields = std::vector<Field>;
 
-// For a getter: unless `is_present`, JSON objects lack the key, and tables have no value.
+// Wraps a getter's result. If `is_present` is false, a JSON object omits the key and a table's cell
+// is empty.
 Json present_if(bool is_present, Json value);
 
 // A schema without the type of its rows.
@@ -76,7 +78,8 @@ class AnySchema {
   analysis::Table empty_table() const;
 
  protected:
-  // A key that the schema already has keeps its first declaration and place.
+  // Adds fields at the end. A key that the schema already has keeps its first declaration and
+  // place.
   void append(const Fields& more);
   Fields pick(std::initializer_list<std::string_view> keys) const;
   Json object_at(const void* row) const;
@@ -91,7 +94,7 @@ using Locator = std::function<const void*(const void* row)>;
 // The functions behind Declaration. They are not templates, which keeps the build short.
 Fields one_field(const char* key, const char* title, const Unit& unit, const char* meaning,
                  std::unique_ptr<const Getter> getter, const AnySchema* members = nullptr);
-// The same fields, read from the part of a row that `locate` points to.
+// The fields of `part`, changed to read from the part of a larger row that `locate` points to.
 Fields relocated(const AnySchema& part, const Locator& locate);
 
 template <class Row, class Get>
@@ -154,7 +157,8 @@ struct Declaration {
     fields = one_field(key, "", unit, meaning, getter_for(get, part), &part);
   }
 
-  // All columns of a part of the row, as the row's own. `get` gives a reference.
+  // All columns of a struct within the row, flattened into the row's own. `get` gives a reference
+  // to that struct.
   template <class Part, class Get>
   Declaration(const Schema<Part>& part, Get get)
       : fields(relocated(part, [get](const void* row) -> const void* {
@@ -182,14 +186,15 @@ class Schema : public AnySchema {
     for (const Declaration<Row>& declaration : declarations) append(declaration.fields);
   }
 
-  // Those columns, in that order.
+  // A schema with only the columns that `keys` names, in that order.
   Schema only(std::initializer_list<std::string_view> keys) const {
     Schema some;
     some.append(pick(keys));
     return some;
   }
 
-  // An object for a row, also null for an optional or a pointer, and a list for a container.
+  // Gives an object for a row and a list for a container of rows. An empty optional or a null
+  // pointer gives null.
   template <class Rows>
   Json json(const Rows& rows) const {
     if constexpr (std::is_same_v<Rows, Row>) {
@@ -214,10 +219,10 @@ class Schema : public AnySchema {
   }
 };
 
-// A table of an export.
+// The name and columns of one table of an export.
 struct AnyRelation {
   const char* name;
-  const char* row_is;  // completes "A row for each"
+  const char* row_is;  // completes the manual's sentence "A row for each ..."
   Fields fields;       // none is nested
 };
 template <class Row>

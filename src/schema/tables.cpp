@@ -1,3 +1,4 @@
+// Builds each table of `report --by` from a Summary. kGroupings, at the end, lists them all.
 #include "schema/tables.h"
 
 #include <algorithm>
@@ -33,7 +34,8 @@ void sort_rows(Table& table, const std::function<bool(const Cells&, const Cells&
   std::stable_sort(table.rows.begin(), table.rows.end(), is_before);
 }
 
-// Sorts a table that begins with the segment and the phase. Rows of no segment come last.
+// Sorts a table whose first columns are the segment and the phase: by segment, then decode, mixed,
+// prefill and the other phases. Rows without a segment come last.
 Table decode_first(Table table) {
   const auto rank = [](const Cells& cells) {
     constexpr std::array<std::string_view, 3> kFirst = {kDecode, kMixed, kPrefill};
@@ -73,6 +75,7 @@ std::vector<KernelGroup> group_kernels(const Totals& totals, const Schema<Kernel
   return groups;
 }
 
+// A table with a row for each group of kernels that agree in the columns of `key`. The columns of
 // `details` come last, and only make sense where each group is one kernel.
 Table kernel_groups(const Summary& summary, const Schema<KernelTotal>& key, Order order,
                     const Schema<KernelTotal>& details = {}) {
@@ -223,7 +226,8 @@ Table by_roofline(const Summary& summary) {
 }
 
 Table by_phase(const Summary& summary) {
-  // The columns of lmprof 0.1 come first, so that a new part of the split moves none of them.
+  // The columns of lmprof 0.1 come first, so that a column added to split_schema moves none of
+  // them.
   const Schema<PhaseTotal> schema = {
       phase_schema().only({"phase", "count", "tokens", "total_ms", "kernels_ms", "transfers_ms",
                            "device_idle_ms", "host_ms", "unobserved_ms", "energy_j"}),

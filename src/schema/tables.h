@@ -13,7 +13,7 @@ namespace lmprof::schema {
 struct Grouping {
   const char* name;
   analysis::Table (*make)(const analysis::Summary&);
-  const char* row_is;  // completes "A row for each"
+  const char* row_is;  // completes the manual's sentence "A row for each ..."
 };
 std::span<const Grouping> groupings();
 

@@ -1,3 +1,4 @@
+// Parses the address of `--metrics`, binds a socket to it, and says what to do if that fails.
 #include "live/http/listener.h"
 
 #include <netdb.h>
@@ -69,13 +70,14 @@ Listener listen_on(const std::string& address) {
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
 
   int error = 0;
-  // A name's next address is no way round a port in use: a scraper would reach the other program.
+  // If the port is in use, the host name's other addresses are not tried: a scraper that connects
+  // by that name would reach the other program.
   for (; found != nullptr && error != EADDRINUSE; found = found->ai_next) {
     const int number = socket(found->ai_family, SOCK_STREAM, 0);
     error = errno;
     if (number < 0) continue;
     posix::Descriptor listening(number, "can't make a socket");
-    // The connections of a recording that has just ended don't count as use.
+    // Lets a new recording bind the port while the last one's connections are in TIME_WAIT.
     const int on = 1;
     setsockopt(listening.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
     if (bind(listening.get(), found->ai_addr, found->ai_addrlen) == 0 &&

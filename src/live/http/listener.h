@@ -1,4 +1,5 @@
-// A listening socket. cpp-httplib's own would share a port that is in use, and hides its errors.
+// Opens the socket that the metrics server listens on. cpp-httplib could open one, but it would
+// share a port that is in use, and it hides the cause of an error.
 #pragma once
 
 #include <string>
@@ -9,7 +10,7 @@ namespace lmprof::live::http {
 
 struct Listener {
   posix::Descriptor socket;
-  std::string address;  // as it goes into a URL, with the port that it got
+  std::string address;  // HOST:PORT as written in a URL, with the port that was bound
 };
 
 // Takes PORT, :PORT, HOST:PORT or [IPV6]:PORT. Throws std::runtime_error with the cause and the

@@ -1,4 +1,5 @@
-// lmprof-http: all of lmprof that needs cpp-httplib. protocol.h says how it is run.
+// lmprof-http, the server behind `record --metrics`: follows a growing trace and serves its figures
+// to Prometheus. No other program of lmprof needs cpp-httplib. protocol.h says how it is run.
 #include <httplib.h>
 #include <poll.h>
 
@@ -20,7 +21,7 @@ class Server : httplib::Server {
   explicit Server(int listening) {
     svr_sock_ = listening;
     new_task_queue = [] { return new httplib::ThreadPool(4); };
-    // cpp-httplib polls a connection that is kept open, on the engine's cores.
+    // No keep-alive: cpp-httplib polls an open connection, which takes CPU time from the engine.
     set_keep_alive_max_count(1);
     set_payload_max_length(0);
     Get("/(metrics)?", [this](const httplib::Request&, httplib::Response& response) {
@@ -45,7 +46,7 @@ void answer(const std::string& text) {
   send(STDIN_FILENO, line.data(), line.size(), MSG_NOSIGNAL);
 }
 
-// Never destroys the server, which would wait for its slowest client.
+// Ends with _exit, because destroying the server would wait for its slowest client.
 [[noreturn]] void serve_metrics(const Listener& listener, const std::filesystem::path& trace) {
   Server server(listener.socket.get());
   try {
@@ -72,7 +73,7 @@ int run(const std::vector<std::string>& words) {
     answer("--metrics " + words[2] + ": " + error.what());
     return 1;
   }
-  setsid();  // Ctrl-C is the command's, which may take its time to stop
+  setsid();  // Ctrl-C must not end the server, since the command may take a while to stop
   answer(kUrlStart + listener.address + "/metrics");
   serve_metrics(listener, words[3]);
 }

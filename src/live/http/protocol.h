@@ -1,7 +1,7 @@
 // How lmprof talks to `lmprof-http metrics ADDRESS TRACE`, whose standard input is a socket.
 //
-// It answers with one line: its URL, or else why it can't listen. A byte then tells it that the
-// trace is there, and it ends when the socket is closed.
+// The server writes one line to the socket: its URL, or else why it can't listen. lmprof sends one
+// byte once the trace exists, and closes the socket to make the server exit.
 #pragma once
 
 namespace lmprof::live::http {

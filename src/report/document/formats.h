@@ -1,4 +1,4 @@
-// A document in each of its formats.
+// Renders a Document as text for a terminal, as Markdown or as an HTML page.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@ std::string plain_text_of(const Document& document, bool colour, bool unicode = 
 std::string markdown_of(const Document& document);
 std::string page_of(const Document& document);
 
-// The text format's code and plots, which Markdown puts in code blocks.
+// Render code and plots as plain text. The Markdown writer puts the same text in code blocks.
 std::string printable_lines(const std::string& text);
 std::string drawn(const Plot& plot);
 

@@ -1,4 +1,4 @@
-// A document as one page with no script, in the style of the report's.
+// Renders a Document as one HTML page with no script. It shares the HTML report's style sheet.
 #include <fmt/format.h>
 
 #include "report/document/formats.h"
@@ -6,7 +6,7 @@
 
 namespace lmprof::report {
 
-extern const char kPageStyle[];  // made by lmprof_embed
+extern const char kPageStyle[];  // html/style.css, embedded by the build
 
 namespace {
 

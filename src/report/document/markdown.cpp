@@ -1,4 +1,4 @@
-// A document for an issue or a pull request.
+// Renders a Document as GitHub-flavoured Markdown.
 #include <fmt/format.h>
 
 #include <cctype>
@@ -28,7 +28,7 @@ std::string markdown_text(const std::string& raw) {
   return result;
 }
 
-// Gives each block with a blank line after it.
+// Renders one block, with a blank line after it.
 struct MarkdownWriter {
   std::string operator()(const Verdict& verdict) const {
     return "**" + markdown_text(verdict.text) + "**\n\n";

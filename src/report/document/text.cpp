@@ -1,4 +1,4 @@
-// A document for a terminal.
+// Renders a Document as text for a terminal of 80 columns, with optional colour.
 #include <fmt/format.h>
 
 #include <algorithm>

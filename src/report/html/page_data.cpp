@@ -1,3 +1,5 @@
+// Turns a Summary into the JSON that the HTML report's scripts draw, capped and rounded to keep the
+// page small.
 #include "report/html/page_data.h"
 
 #include <algorithm>
@@ -24,7 +26,8 @@ using schema::Json;
 using schema::or_null;
 using schema::table_by;
 
-// These keep the page small. The charted scopes share them.
+// Limits for the whole page, which keep it small. All but kMostMarkers are divided among the scopes
+// that get charts. A scope is one segment (a model and context), or else the whole run.
 constexpr std::size_t kMostKernels = 16'000;
 constexpr std::size_t kMostRequests = 2'000;
 constexpr std::size_t kMostMarkers = 2'000;
@@ -103,7 +106,7 @@ Json table_data(const Table& whole, Names& names) {
   return {{"columns", list(table.columns, column_data)}, {"rows", std::move(rows)}};
 }
 
-// The rows of one scope. The table's first column, the segment, is emptied.
+// The rows of `table` that belong to the scope, with their first column, the segment, emptied.
 Table rows_in(const Table& table, const Scope& scope) {
   Table part{table.columns};
   for (const std::vector<Value>& row : table.rows) {
@@ -255,7 +258,7 @@ Json scope_data(const Summary& summary, const Options& options, Names& names) {
     data["heat_maps"] = list(heat_maps(totals), heat_data);
     data["roofline_kernels"] = roofline_kernels(totals, kMostRooflineKernels / charted, names);
     data["kernels"] = longest_rows(rows_in(kernels, scope), kMostKernels / charted, names);
-    // A single request is what the rest of the page describes.
+    // A single request needs no table, since the rest of the page describes it.
     if (Table some = rows_in(requests, scope); some.rows.size() > 1)
       data["requests"] = longest_rows(std::move(some), kMostRequests / charted, names);
     data["gpus"] = table_data(rows_in(gpus, scope), names);

@@ -1,4 +1,4 @@
-// What the page's scripts draw.
+// The data that the HTML report embeds for its scripts to draw.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace lmprof::report {
 
-// As JSON. It is private to the page, and may change with it.
+// Returns JSON text. Its layout is private to the page's scripts, and may change with them.
 std::string page_data(const analysis::Summary& summary, const Options& options);
 
 }  // namespace lmprof::report

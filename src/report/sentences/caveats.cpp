@@ -1,3 +1,4 @@
+// Words the report's warnings: what was lost, unobserved or estimated, and why a table is empty.
 #include "report/sentences/caveats.h"
 
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-// What a trace lacks, and why.
+// The report's sentences on what a trace lacks, and why.
 #pragma once
 
 #include <string>

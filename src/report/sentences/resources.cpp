@@ -1,3 +1,4 @@
+// Words the report's lines on energy, memory, clocks, heat and the allocator from sensor totals.
 #include "report/sentences/resources.h"
 
 #include <cmath>

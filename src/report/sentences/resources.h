@@ -1,4 +1,4 @@
-// The sentences on energy, memory, clocks and heat.
+// The report's sentences on energy, memory, clocks and heat.
 #pragma once
 
 #include <string>

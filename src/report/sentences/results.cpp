@@ -1,3 +1,4 @@
+// Words the report's speeds and the costs of its findings, and adapts tables for the overview.
 #include "report/sentences/results.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Words the report's first lines from the recorded properties of the engine, model and device.
 #include "report/sentences/setup.h"
 
 #include <fmt/format.h>
@@ -41,7 +42,7 @@ class PropertyText {
 std::string engine_line(const PropertyText& text) {
   std::string version = text(facts::kPackage);
   if (version.empty()) version = join({text(facts::kBuild, "build "), text(facts::kCommit)}, " ");
-  // That of an engine that it runs on.
+  // Adds the version of any engine that this one is built on, such as ggml under llama.cpp.
   for (const engines::Engine& engine : engines::all())
     version = join({version, text("engine." + engine.name, engine.name + " ")}, ", ");
   const std::string engine =

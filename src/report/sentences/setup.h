@@ -1,4 +1,4 @@
-// What ran, on what, and with which settings.
+// The report's first lines: what ran, on which device, and with which settings.
 #pragma once
 
 #include <string>
