@@ -1,3 +1,4 @@
+// Implements the function table of the public marker API (lmprof.h) on top of markers/marker.h.
 #include "probe/c_api.h"
 
 // lmprof.h is included only for its types, since this file implements its table.

@@ -67,7 +67,7 @@ bool submits_from_helpers(std::string_view name) {
   return !name.empty() && std::ranges::count(kEngines, name, &Engine::submits_from_helpers_as) > 0;
 }
 
-// Loads the validation library, and gives its hooks. Null unless `lmprof validate` started the
+// Loads the validation library, and returns its hooks. Null unless `lmprof validate` started the
 // command.
 const HookTable* load_validation_hooks() {
   const char* path = std::getenv(abi::kValidationVariable);

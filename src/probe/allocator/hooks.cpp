@@ -1,3 +1,4 @@
+// Counts and times each thread's calls of the allocator, and writes the totals as counters.
 #include "probe/allocator/hooks.h"
 
 #include <pthread.h>

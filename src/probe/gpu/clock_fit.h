@@ -15,8 +15,8 @@ namespace lmprof::probe::gpu {
 
 class ClockFit {
  public:
-  // The device's clock read `device_ns` when CLOCK_MONOTONIC was between these two. False if that
-  // contradicts what was known.
+  // The device's clock read `device_ns` when CLOCK_MONOTONIC was between `earliest_ns` and
+  // `latest_ns`. Returns false if that contradicts the earlier bounds, which are then dropped.
   bool add(std::uint64_t device_ns, std::uint64_t earliest_ns, std::uint64_t latest_ns) {
     const auto low = static_cast<std::int64_t>(earliest_ns - device_ns);
     const auto high = static_cast<std::int64_t>(latest_ns - device_ns);
@@ -39,7 +39,8 @@ class ClockFit {
     return !contradicts;
   }
 
-  // A snapshot for the trace. Nothing unless the last one is old, or had over twice the error.
+  // The current estimate as a record for the trace. Returns nullopt unless the previous record is
+  // old, or had over twice the error.
   std::optional<abi::ClockRecord> take_snapshot(abi::Id clock) {
     const std::int64_t error_ns = (high_ - low_) / 2 + 1;
     if (device_ns_ <= taken_at_ns_) return std::nullopt;

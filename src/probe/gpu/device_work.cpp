@@ -1,3 +1,4 @@
+// Writes the records of GPU work to the calling thread's ring, for OpenCL, Vulkan and CUDA alike.
 #include "probe/gpu/device_work.h"
 
 #include <cstdio>

@@ -18,7 +18,7 @@ inline constinit StaticName copy_on_device{"copy on device"};
 inline constinit StaticName fill{"fill"};
 }  // namespace names
 
-// Each ends the sentence "The times are missing, because".
+// Each reason completes the sentence "The times are missing, because".
 namespace reasons {
 inline constinit StaticName no_timestamps{"the driver offers no timestamps on their queue"};
 inline constinit StaticName bad_timestamps{
@@ -27,7 +27,7 @@ inline constinit StaticName unseen_queue{"their queue was made where lmprof coul
 inline constinit StaticName out_of_memory{"too many were in flight at once"};
 }  // namespace reasons
 
-// Such as "the driver refused the launch (OpenCL error -54)".
+// A reason with an error code, such as "the driver refused the launch (OpenCL error -54)".
 NameId reason_with_code(const char* text, const char* api, int code);
 
 struct Queue {
@@ -69,7 +69,7 @@ struct DeviceTimes {
 inline std::uint64_t new_launch() {
   return session().last_launch.fetch_add(1, std::memory_order_relaxed) + 1;
 }
-// Takes the next id if `launch` is none, and gives the id.
+// Returns the launch's id, which is a new one if `launch` is 0.
 std::uint64_t write_launch(NameId name, Ticks begin, Ticks end, Id phase, std::uint32_t operations,
                            std::uint64_t launch = 0);
 void write_operation(const Queue& queue, const Operation& operation, std::uint64_t launch,

@@ -14,7 +14,7 @@ extern const HookTable kCuptiHooks;
 inline constexpr std::array kHookTables = {&kOpenClQueueHooks, &kOpenClCommandHooks,
                                            &kOpenClWaitHooks, &kOpenClLookupHooks, &kCuptiHooks};
 
-// See CollectorApi.
+// Has `step_aside` called once, when the program is about to use CUPTI itself.
 void before_program_uses_cupti(void (*step_aside)());
 
 }  // namespace lmprof::probe::gpu

@@ -29,11 +29,11 @@ struct ResultAddress {
   void* bytes;
 };
 
-// Over fifty times the largest struct that an engine passes or returns by value today.
+// Over fifty times the largest struct that an engine is known to pass or return by value.
 inline constexpr std::size_t kLargestStruct = 16 << 10;
 
-// A hook that returns without having run its call leaves that to a jump, so the function finds the
-// very stack and return address that the caller left.
+// If a hook returns without calling `run` or `answer`, the stub jumps to the function, which then
+// finds the very stack and return address that the caller left.
 class Call {
  public:
   Call() = delete;  // only the assembly makes one

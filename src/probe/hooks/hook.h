@@ -34,15 +34,15 @@ struct Hook {
   std::string_view symbol;
   abi::Level level;                  // the lowest at which it is installed
   std::string_view only_calls_from;  // if set, part of the file name of the calling module
-  void (*body)(Call&) = nullptr;     // of one that takes a Call
-  Targets* targets = nullptr;        // of one that takes the real function, as is `thunk`
+  void (*body)(Call&) = nullptr;     // for a hook that takes a Call
+  Targets* targets = nullptr;        // with `thunk`, for a hook that takes the real function
   void* (*thunk)(std::size_t copy) = nullptr;
   Owner owner = Owner::kEngine;
   bool is_outer = false;
   std::string_view
-      superseded_version{};       // an earlier function of its name, which behaves otherwise
-  bool (*is_wanted)() = nullptr;  // in this process; null for always
-  void (*on_export)(void* function) = nullptr;  // set for one that has no thunks
+      superseded_version{};       // a symbol version that behaves differently, and is not hooked
+  bool (*is_wanted)() = nullptr;  // whether to install it here; null for always
+  void (*on_export)(void* function) = nullptr;  // set only by export_watch
 };
 
 using HookTable = std::span<const Hook>;
@@ -111,7 +111,7 @@ constexpr Hook hook(std::string_view symbol, abi::Level level = abi::Level::kPha
   return made;
 }
 
-// One on the C or C++ runtime, which every process gets.
+// A hook on the C or C++ runtime, which every process gets.
 template <auto Body>
 constexpr Hook host_hook(std::string_view symbol, std::string_view superseded_version = {}) {
   Hook made = hook<Body>(symbol);
@@ -120,7 +120,8 @@ constexpr Hook host_hook(std::string_view symbol, std::string_view superseded_ve
   return made;
 }
 
-// One that wraps the probe's own hook of that name, if there is one, and gets that as its function.
+// A hook that wraps the probe's own hook of that name, if there is one, and gets that hook as its
+// real function.
 template <auto Body>
 constexpr Hook outer_hook(std::string_view symbol) {
   Hook outer = hook<Body>(symbol);
@@ -128,9 +129,9 @@ constexpr Hook outer_hook(std::string_view symbol) {
   return outer;
 }
 
-// Hooks nothing, but tells of each module that exports the function. That is for one that a library
-// calls while it is being loaded, before its slots can be patched. It is told inside the loader,
-// and perhaps more than once.
+// Hooks nothing, but calls `on_export` for each module that exports the function. It is for a
+// function that a library calls while it is being loaded, before its slots can be patched.
+// `on_export` runs inside the loader, and perhaps more than once for a module.
 constexpr Hook export_watch(std::string_view symbol, void (*on_export)(void* function)) {
   return {.symbol = symbol, .level = abi::Level::kPhase, .on_export = on_export};
 }

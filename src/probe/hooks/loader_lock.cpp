@@ -1,3 +1,4 @@
+// Finds the private mutex that guards glibc's list of modules, and resets it in a fork's child.
 #include "probe/hooks/loader_lock.h"
 
 #include <pthread.h>

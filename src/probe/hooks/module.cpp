@@ -1,3 +1,4 @@
+// Parses a loaded module's dynamic section, to look up its exports and rewrite its import slots.
 #include "probe/hooks/module.h"
 
 #include <sys/auxv.h>
@@ -133,7 +134,7 @@ AddressRange Module::pages() const {
 void* Module::address_if_named(std::uint32_t index, const char* symbol) const {
   const ElfW(Sym)& entry = symbols_[index];
   const auto type = ELF64_ST_TYPE(entry.st_info);
-  // Such as glibc's earlier posix_spawn, which it keeps for old programs.
+  // A hidden version is one kept only for old programs, such as glibc's earlier posix_spawn.
   const bool is_superseded = versions_ != nullptr && (versions_[index] & kHiddenVersion) != 0;
   if (entry.st_shndx == SHN_UNDEF || is_superseded || (type != STT_FUNC && type != STT_OBJECT) ||
       std::strcmp(strings_ + entry.st_name, symbol) != 0) {
@@ -165,7 +166,7 @@ void* Module::find_in_gnu_hash(const char* symbol) const {
   }
 }
 
-// Rare enough that a walk over all symbols will do.
+// Modules without a GNU hash table are rare enough that a walk over all symbols will do.
 void* Module::find_in_sysv_hash(const char* symbol) const {
   const std::uint32_t symbol_count = sysv_hash_[1];
   for (std::uint32_t index = 0; index < symbol_count; ++index) {

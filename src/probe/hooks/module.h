@@ -23,7 +23,7 @@ class Module {
   // Empty for the program itself.
   const char* path() const { return path_ != nullptr ? path_ : ""; }
   bool contains(const void* address) const;
-  // From its first page to the end of its last.
+  // The module's addresses, rounded out to whole pages.
   AddressRange pages() const;
   // The address of a function or variable that this module exports, or null.
   void* find(const char* symbol) const;

@@ -1,4 +1,5 @@
-// Android's linker packs relocations as "APS2": signed LEB128 numbers, in groups that share fields.
+// Decodes the relocations that Android's linker packs as "APS2": signed LEB128 numbers, in groups
+// that share fields.
 #pragma once
 
 #include <elf.h>
@@ -32,7 +33,7 @@ void for_each_packed_relocation(std::string_view bytes, Visit visit) {
 
   std::uint64_t left = number();
   Elf64_Rela relocation{.r_offset = number()};
-  // Without a sign, so that it can only wrap.
+  // The sum is unsigned, so that an overflow wraps and is not undefined.
   const auto add_to_addend = [&] {
     relocation.r_addend =
         static_cast<std::int64_t>(static_cast<std::uint64_t>(relocation.r_addend) + number());

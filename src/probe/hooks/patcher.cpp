@@ -1,3 +1,4 @@
+// Keeps the sorted list of hooks, and patches the import slots of each newly loaded module.
 #include "probe/hooks/patcher.h"
 
 #include <dlfcn.h>
@@ -19,8 +20,8 @@ namespace {
 constexpr std::size_t kMaxHooks = 256;
 constexpr std::size_t kMaxModules = 4096;
 
-// The results of patch_if_unchanged. All differ from zero, because a callback of dl_iterate_phdr
-// must return that to stop after the first module.
+// The results of patch_if_unchanged. All are nonzero, which makes dl_iterate_phdr stop after the
+// first module.
 enum Attempt : int { kPatched = 1, kTryAgain, kIsBeingPatched };
 
 struct LoaderCounters {
@@ -34,7 +35,7 @@ std::span<const Hook*> hooks;
 std::span<const Hook*> export_watches;  // at the end of the same storage
 std::array<bool, 8192> starts_a_hooked_name;
 std::size_t startup_module_count = 0;
-Module outer_module;  // that holds the outer hooks
+Module outer_module;  // the library that holds the outer hooks
 
 // Guarded by `scanning`.
 std::atomic_flag scanning;

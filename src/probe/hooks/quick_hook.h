@@ -1,13 +1,14 @@
 // A hook on a function that an engine calls for every op, where a Call would double a span's cost.
 //
 // Its thunks declare every register that may hold an argument, so the compiler keeps those where
-// they are, and saves only what the hook's own code would overwrite. The hook is a struct, and gets
-// a function that passes them all on, and the first two:
+// they are, and saves only what the hook's own code would overwrite. The hook is a struct with an
+// `around` function. That gets `run`, which calls the real function with all those registers, and
+// the call's first two arguments:
 //
 //   static Results around(auto run, void* first, void* second) { ...; return run(); }
 //
-// `return run()` compiles to a jump, so the function finds the caller's stack too. A hook that goes
-// on after `run()` passes on the registers alone.
+// `return run()` compiles to a jump, so the function finds the caller's stack too. If a hook has
+// code after `run()`, arguments on the stack are not passed on.
 #pragma once
 
 #include "probe/hooks/hook.h"

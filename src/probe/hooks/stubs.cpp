@@ -1,3 +1,4 @@
+// A fixed pool of assembly stubs, and the table that binds each stub to a hook and a function.
 #include "probe/hooks/stubs.h"
 
 #include "probe/hooks/call_registers.h"
@@ -5,7 +6,7 @@
 namespace lmprof::probe {
 namespace {
 
-// As in the assembly below.
+// These must match the assembly below.
 constexpr std::size_t kStubCount = 1024;
 constexpr std::size_t kStubBytes = 16;
 

@@ -10,7 +10,7 @@ namespace lmprof::probe {
 // use.
 void* stub_for(const Hook& hook, void* function);
 
-// Gives no function if the address is not a stub's.
+// The function and hook that a stub stands for. Both are null if the address is not a stub's.
 Hooked hooked_by_stub(const void* address);
 
 // Frees the stubs of the functions that `is_loaded` no longer finds.

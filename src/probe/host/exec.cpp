@@ -60,7 +60,7 @@ void on_exec_with(Call& call, const char* name, Words words, Words environment) 
   exec(call, Where, name, words, environment);
 }
 
-// execl and its kin take the words as arguments, up to a null.
+// execl, execlp and execle take argv as variadic arguments, up to a null.
 template <Lookup Where, bool TakesEnvironment>
 void on_exec_list(Call& call) {
   Call::Arguments counted(call);
@@ -70,7 +70,7 @@ void on_exec_list(Call& call) {
   while (counted.next<char*>() != nullptr) ++count;
   auto** words = static_cast<char**>(alloca(count * sizeof(char*)));
   for (char*& word : std::span(words, count)) word = copied.next<char*>();
-  // The real function is never run, since there may be more words than a Call copies from the
+  // The real function is never run, since there may be more arguments than a Call copies from the
   // stack.
   call.answer(start_program(Where, name, TakesEnvironment ? copied.next<Words>() : environ,
                             [&](Words chosen) { return exec_with(Where, name, words, chosen); }));

@@ -12,8 +12,8 @@ extern const HookTable kLockedMemoryHooks;
 // Notice calls that an exception or a longjmp has left.
 extern const HookTable kUnwindingHooks;
 
-// Call it before they are installed. `leave` is told that a thread's frames at an address and
-// deeper are gone.
+// Call it before kUnwindingHooks are installed. `leave` is told that a thread's frames at an
+// address and deeper are gone.
 void observe_unwinding(void (*leave)(const void* frame));
 
 }  // namespace lmprof::probe::host

@@ -1,6 +1,6 @@
-// mlockall would make all of the probe's memory resident, and the kernel refuses the call once a
-// process maps more than it may lock. So the hook locks the program's mappings, one by one, and
-// gives the answer that the program alone would have got.
+// The hook on mlockall. That call would make all of the probe's memory resident, and the kernel
+// refuses the call once a process maps more than it may lock. So the hook locks the program's
+// mappings, one by one, and gives the answer that the program alone would have got.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -62,7 +62,7 @@ bool for_each_range_of_program(auto visit) {
 }
 
 bool program_fits_limit() {
-  constexpr std::uintptr_t kKernelAddresses = std::uintptr_t{1} << 63;  // as vsyscall's is
+  constexpr std::uintptr_t kKernelAddresses = std::uintptr_t{1} << 63;  // such as [vsyscall]
   std::size_t bytes = 0;
   rlimit limit{};
   return for_each_range_of_program([&](AddressRange range) {

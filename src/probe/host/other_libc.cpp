@@ -1,3 +1,4 @@
+// Lets the probe for glibc load under musl, and detects that case by a weak symbol of glibc's.
 #include "probe/host/other_libc.h"
 
 #include <pthread.h>

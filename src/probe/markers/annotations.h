@@ -17,7 +17,7 @@ void collect(Globals& globals, int groups, bool is_recording);
 
 namespace nvtx {
 using GetExportTable = const void* (*)(std::uint32_t id);
-// The same for one copy of NVTX's headers. False if it is of a kind that isn't known.
+// The same for one copy of NVTX's headers. False if its export tables are not of a known layout.
 bool collect(GetExportTable get_table);
 }  // namespace nvtx
 

@@ -15,7 +15,7 @@ std::uint64_t key_of(const char* name, std::int32_t cookie) {
   return mix(hash_text(text), static_cast<std::uint32_t>(cookie));
 }
 
-// Programs skip their annotations unless this says yes.
+// Programs skip their annotations unless ATrace_isEnabled returns true.
 bool on_is_enabled(bool (*real)()) { return real() || level() != Level::kOff; }
 
 void on_begin(void (*real)(const char*), const char* name) {

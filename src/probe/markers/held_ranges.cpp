@@ -1,3 +1,5 @@
+// Holds the open ranges of ITT, NVTX and ATrace: nested ones on a stack for each thread, and those
+// that any thread may end in a lock-free hash table.
 #include "probe/markers/held_ranges.h"
 
 #include <pthread.h>

@@ -14,7 +14,7 @@ void push_range(const void* stack, const char* name, NameId domain);
 void pop_range(const void* stack);
 
 // Lets an engine that reports its ops through these APIs see each pushed range first. The reader
-// begins the marker in its own way, or gives false for a range that is not its own. A process has
+// begins the marker in its own way, or returns false for a range that is not its own. A process has
 // one reader.
 using RangeReader = bool (*)(Marker& marker, const char* name);
 void offer_pushed_ranges_to(RangeReader reader);

@@ -81,7 +81,7 @@ void end_with_id(const Domain* domain, RangeId id) {
   end_range(key_of(kSort, domain, id));
 }
 
-// A frame goes by the name of its domain.
+// A frame is named after its domain.
 void begin_frame(const Domain* domain, const RangeId* id) {
   start_range(key_of(kFrame, domain, id != nullptr ? *id : RangeId{}),
               domain != nullptr ? domain->name : nullptr, name_of(domain));

@@ -33,7 +33,7 @@ struct RangeId {
 
 struct Function {
   const char* name;  // null ends the list
-  void** pointer;    // that the program calls through
+  void** pointer;    // the pointer that the program calls through
   void* on_first_call;
   void* if_unsupported;
   int group;

@@ -1,3 +1,4 @@
+// A lock-free table of marker names, indexed by their text and, as a fast path, by their address.
 #include "probe/markers/labels.h"
 
 #include <algorithm>
@@ -32,8 +33,8 @@ bool is_same(const char* stored, const char* text) {
   return false;
 }
 
-// Gives the new entry's number. 0 once the entries are used up, or the half of the session's name
-// table that labels may take.
+// Returns the new entry's number, or 0 if there is no room: the entries are used up, or the
+// session's name table is half full.
 std::uint32_t add_entry(std::string_view text) {
   if (entries_used.load(std::memory_order_relaxed) >= kMaxLabels ||
       session().name_bytes.load(std::memory_order_relaxed) > abi::kNameTableBytes / 2) {

@@ -1,3 +1,4 @@
+// Tracks how each thread's markers nest, and writes each as a span, a phase or an op.
 #include "probe/markers/marker.h"
 
 #include <array>
@@ -25,11 +26,11 @@ struct Nesting {
 
 // Ops have a stack of their own, so that a range that overlaps an op can't spoil the op's time.
 struct ThreadState {
-  std::uint32_t number;  // from 1, once it has one
+  std::uint32_t number;  // counts from 1; 0 until the thread's first marker
   std::uint32_t last_serial;
   Nesting ranges;
   Nesting ops;
-  Ticks in_ops;  // so far, with no moment counted twice
+  Ticks in_ops;  // time spent in ops so far, with nested ops counted once
 
   std::uint32_t innermost_op() { return ops.depth > 0 ? ops.serial_at(ops.depth - 1) : 0; }
 };
@@ -72,7 +73,8 @@ bool is_recorded(const Marker& marker) {
          marker.epoch == marker_epoch.load(std::memory_order_relaxed);
 }
 
-// Takes the marker off its stack. Gives whether it nested properly among the others of this thread.
+// Takes the marker off its stack. Returns whether it nested properly among the others of this
+// thread.
 bool close(const Marker& marker) {
   if (abi::RingWriter* ring = thread_ring()) ring->count_open_markers(-1);
   ThreadState& thread = this_thread;

@@ -36,7 +36,7 @@ struct Op {
   NameId backend;
   std::int32_t layer = -1;
   std::span<const abi::OperandInfo> inputs;
-  NameId device = 0;  // none for the CPU. It must follow from the back end
+  NameId device = 0;  // 0 for the CPU. Ops with the same back end must have the same device
 };
 
 void begin_range(Marker& marker, const Label& label, NameId domain = 0);

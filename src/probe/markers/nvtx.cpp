@@ -1,4 +1,4 @@
-// Collects NVIDIA's NVTX: ranges of both kinds, marks, domains and the names of threads.
+// Collects NVIDIA's NVTX: push/pop and start/end ranges, marks, domains and the names of threads.
 #include <array>
 #include <atomic>
 #include <span>
@@ -13,7 +13,7 @@
 namespace lmprof::probe::markers::nvtx {
 namespace {
 
-// What a push and a pop give when the tool doesn't count their depth.
+// What a push and a pop return when the tool doesn't count their depth.
 constexpr int kDepthNotTracked = -2;
 constexpr std::uint64_t kKeySalt = 0x6e767478;
 
@@ -104,7 +104,7 @@ Handle register_string(Handle, Name text) {
 
 template <class Name>
 void name_os_thread(std::uint32_t tid, Name name) {
-  // The manual once said to pass pthread_self(), and programs still do.
+  // NVTX's manual once said to pass pthread_self(), and programs still do.
   const bool is_self = tid == static_cast<std::uint32_t>(pthread_self());
   name_thread(is_self ? thread_id() : static_cast<std::int32_t>(tid), Text(name).get());
 }

@@ -22,7 +22,7 @@ struct Attributes {
 };
 
 // A module's table has, for each of its functions, the address of the pointer that the program
-// calls through. The first is at 1.
+// calls through. The first is at index 1.
 using FunctionTable = void***;
 
 struct CallbackTable {

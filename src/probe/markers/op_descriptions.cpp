@@ -1,3 +1,4 @@
+// Hashes each op to its identity, and remembers which identities the recorder has been told about.
 #include "probe/markers/op_descriptions.h"
 
 #include <array>

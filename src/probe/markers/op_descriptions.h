@@ -6,7 +6,7 @@
 
 namespace lmprof::probe::markers {
 
-// Gives the op's identity, or 0 if there was no room to describe it, which is counted.
+// Returns the op's identity. If there is no room to describe the op, counts a loss and returns 0.
 std::uint64_t describe_once(const Op& op, Id phase);
 
 }  // namespace lmprof::probe::markers

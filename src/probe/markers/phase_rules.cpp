@@ -1,3 +1,4 @@
+// Matches marker names against the POSIX regular expressions of `record --phase-marker`.
 #include "probe/markers/phase_rules.h"
 
 #include <pthread.h>
@@ -20,7 +21,7 @@ enum class State { kNotCompiled, kCompiling, kReady };
 
 struct CompiledRule {
   regex_t pattern;
-  NameId phase;  // none if there is no such rule
+  NameId phase;  // 0 if the rule is absent or invalid
 };
 
 std::array<CompiledRule, abi::kMaxPhaseRules> rules;

@@ -9,7 +9,7 @@
 namespace lmprof::probe::markers {
 
 struct RuleMatch {
-  NameId phase;  // none if no rule matches
+  NameId phase;  // 0 if no rule matches
   std::uint32_t tokens;
 };
 

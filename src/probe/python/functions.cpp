@@ -1,3 +1,5 @@
+// The functions through which the Python hooks open and close phases, and write notes and
+// properties.
 #include "probe/python/functions.h"
 
 #include "probe/markers/labels.h"

@@ -16,7 +16,7 @@ struct Function {
   void* address;
 };
 
-// Null if it is not among them.
+// The address of the function of that name, or null.
 inline void* find_in(std::span<const Function> functions, std::string_view name) {
   for (const Function& function : functions) {
     if (function.name == name) return function.address;

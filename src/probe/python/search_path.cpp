@@ -1,3 +1,4 @@
+// Puts the `python` folder beside the probe's library at the front of PYTHONPATH.
 #include "probe/python/search_path.h"
 
 #include <cstdio>

@@ -16,8 +16,8 @@ void raise_to(std::atomic<Number>& value, std::type_identity_t<Number> least) {
   }
 }
 
-// Holds the flag as a lock while it lives. A waiting thread spins, so hold it for a few stores
-// only.
+// Holds the flag as a lock until the end of the scope. A waiting thread spins, so hold it for a few
+// stores only.
 class SpinLock {
  public:
   explicit SpinLock(std::atomic_flag& flag) : flag_(&flag) {

@@ -1,3 +1,5 @@
+// Stands in for the probe's runtime inside a collector (a separate library, such as the Vulkan
+// layer), by forwarding each call to the preloaded probe.
 #include "probe/runtime/bridge.h"
 
 #include <dlfcn.h>

@@ -25,7 +25,8 @@ struct CollectorApi {
   bool (*submits_from_helpers)(std::string_view engine);
 };
 
-// An export of the probe's: a function that takes abi::kSessionVersion, and gives this or null.
+// The probe exports a function of this name. It takes abi::kSessionVersion, and returns the
+// CollectorApi, or null if the version differs or nothing is being recorded.
 inline constexpr char kCollectorApiSymbol[] = "lmprof_collector_api";
 
 }  // namespace lmprof::probe

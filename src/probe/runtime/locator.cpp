@@ -1,3 +1,5 @@
+// Maps the recorder's shared memory: by a path in /proc, by a descriptor that the recorder sends
+// over a socket, or as a System V segment.
 #include "probe/runtime/locator.h"
 
 #include <fcntl.h>
@@ -127,7 +129,7 @@ void* map_from_header(std::size_t offset, std::size_t bytes) {
 
 void* map_ring(std::size_t index, std::size_t bytes) {
   const std::size_t offset = abi::ring_offset(index, session().ring_halvings);
-  // By the path first, since qemu and Valgrind can't copy a mapping.
+  // The path is tried first, since qemu and Valgrind can't copy a mapping.
   void* memory = map_file(open_by_path(), offset, bytes);
   if (memory == nullptr && level() != Level::kOff) memory = map_from_header(offset, bytes);
   if (memory != nullptr) madvise(memory, bytes, MADV_DONTDUMP);

@@ -1,3 +1,5 @@
+// Keeps the phases that the program marks itself in a shared table, so that any thread can end
+// them.
 #include "probe/runtime/marked_phases.h"
 
 #include <algorithm>
@@ -14,11 +16,11 @@ namespace {
 struct ThreadState {
   std::array<MarkedPhase, 16> open;  // innermost last; some may have ended since
   std::uint32_t count;
-  std::int32_t sequence;  // from 1, once it has one
+  std::int32_t sequence;  // counts from 1; 0 until the thread needs one
 };
 
 struct Slot {
-  std::atomic<Id> id;  // none while it is free
+  std::atomic<Id> id;  // 0 while the slot is free
   std::atomic<NameId> name;
   std::atomic<bool> is_rest;
   Ticks begin;
@@ -49,8 +51,8 @@ abi::PhaseBeginRecord describe(NameId name, Ticks begin) {
 }
 
 // Whether a marked phase counts as a step of --level auto. That is for a program's own loop around
-// PyTorch, whose ops are costly to time. It is off once a GPU is used, since an untouched phase
-// would end before its work does.
+// PyTorch, whose ops are costly to time. It is off once a GPU is used, since a phase whose ops are
+// not timed would end before its work does.
 bool is_a_step(NameId name) {
   return has_switch() && evaluates(name) && session().last_launch.load() == 0 &&
          engine_phase() == 0;

@@ -1,3 +1,4 @@
+// Appends texts to the session's name table, and finds them again through a lock-free hash index.
 #include "probe/runtime/names.h"
 
 #include <algorithm>

@@ -8,7 +8,7 @@
 
 namespace lmprof::probe {
 
-// Lock-free. Gives no id, and counts a loss, when the table is full.
+// Lock-free. Returns 0, and counts a loss, when the table is full.
 NameId intern(std::string_view text);
 
 // Adds the text without looking for it, for callers with an index of their own.

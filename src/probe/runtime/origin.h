@@ -12,7 +12,7 @@ namespace lmprof::probe {
 struct Origin {
   Id phase;
   NameId step;
-  std::uint64_t graph;  // none unless the engine's node is known
+  std::uint64_t graph;  // 0 unless the engine's node is known
   std::uint32_t node;
 };
 
@@ -21,12 +21,13 @@ Origin current_origin();
 // helper threads.
 Id latest_phase();
 
-// Counts the operations that this thread handed over and whose device times will be recorded. An
+// Counts the operations that this thread sent to a GPU, and whose device times will be recorded. An
 // engine's hook that sees the count stand still knows that the device's work goes unobserved.
 void count_timed_operation();
 std::uint64_t timed_operations();
 
-// For engines' hooks. Both last until the thread enters or leaves a phase's call.
+// For engines' hooks. Both last until the thread enters or leaves a hooked call that belongs to a
+// phase.
 void set_step(NameId step);
 void set_node(std::uint64_t graph, std::uint32_t node);
 

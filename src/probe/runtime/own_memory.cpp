@@ -1,3 +1,4 @@
+// Maps memory for the probe, and lists the mappings so that the hook on mlockall can skip them.
 #include "probe/runtime/own_memory.h"
 
 #include <sys/mman.h>

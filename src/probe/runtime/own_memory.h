@@ -16,7 +16,7 @@ struct AddressRange {
 
 // Maps zeroed private memory, or with a `file`, that part of it as shared memory. Null on failure.
 void* map_own_memory(std::size_t bytes, int file = -1, std::size_t offset = 0);
-// Notes memory as the probe's that was mapped in another way.
+// Adds memory that was mapped in another way to the list of the probe's mappings.
 void adopt_own_memory(void* memory, std::size_t bytes);
 void unmap_own_memory(void* memory, std::size_t bytes);
 

@@ -1,3 +1,5 @@
+// Writes the begin and end records of phases, and keeps each thread's current call and deferred
+// end.
 #include "probe/runtime/phases.h"
 
 #include <algorithm>
@@ -37,8 +39,8 @@ bool call_was_left() {
   return this_thread.call.frame != nullptr && current_call(__builtin_frame_address(0)) == nullptr;
 }
 
-// The mirror takes no times, so it can't be told of an end that was deferred. It gets a range for
-// each call of the phase instead.
+// The mirror (the profiler of `record --emit`) takes no timestamps, so it can't be told of an end
+// that was deferred. It gets a range for each call of the phase instead.
 void mirror_call(Id phase) {
   if (phase == 0 || phase != this_thread.phase_to_mirror || this_thread.is_mirrored) return;
   this_thread.is_mirrored = true;

@@ -16,7 +16,7 @@ inline constinit StaticName sampling{"sampling"};
 inline constinit StaticName detokenize{"detokenize"};
 }  // namespace phase_names
 
-// Gives the phase its id. The id is none if the record was lost, and ending it then does nothing.
+// Returns the new phase's id. The id is 0 if the record was lost, and ending it then does nothing.
 Id begin_phase(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences = {});
 void end_phase(const abi::PhaseEndRecord& end);
 // As begin_phase, for a phase that is not an engine's.
@@ -32,8 +32,8 @@ void write_change(Id context, SequenceChange change, std::int32_t sequence = abi
 // deferred: it is written when the thread begins another phase or exits, unless a further call
 // resumes the phase.
 void defer_phase_end(NameId name, const abi::PhaseEndRecord& end);
-// Gives the end record to extend, if the deferred phase has that name and its last call was at most
-// a millisecond ago. The time from that call to `time` counts as paused.
+// Returns the end record to extend, if the deferred phase has that name and its last call was at
+// most a millisecond ago. The time from that call to `time` counts as paused.
 abi::PhaseEndRecord* resume_deferred_phase(NameId name, Ticks time);
 void end_deferred_phase();
 bool is_deferred(Id phase);
@@ -67,7 +67,7 @@ void leave_calls_up_to(const void* frame);
 // in the stack than the call's own.
 const PhaseCall* current_call(const void* frame);
 
-// The phase of the engine's call that the thread is inside, or none.
+// The phase of the engine's call that the thread is inside, or 0.
 Id engine_phase();
 
 // For the child of a fork, whose parent ends the phases that were open.

@@ -1,5 +1,5 @@
-// A lock-free table of fixed size, from the addresses of an engine's objects to what the probe
-// knows about each.
+// A lock-free table of fixed size, which maps the addresses of an engine's objects to what the
+// probe knows about each.
 #pragma once
 
 #include <array>

@@ -1,3 +1,4 @@
+// Creates the session's folder for temporary files, and names and finds files in it by owner id.
 #include "probe/runtime/scratch_files.h"
 
 #include <dirent.h>

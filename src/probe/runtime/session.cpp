@@ -1,3 +1,4 @@
+// Connects this process to a session (the memory shared with the recorder) once that is mapped.
 #include "probe/runtime/session.h"
 
 #include "probe/runtime/thread_ring.h"

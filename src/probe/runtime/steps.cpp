@@ -1,3 +1,6 @@
+// The policy of --level auto: estimates what timing its ops cost a step (one evaluation of a
+// batch), and leaves enough later steps of that size untouched (not timed) to stay within the
+// allowed overhead.
 #include "probe/runtime/steps.h"
 
 #include <algorithm>
@@ -19,7 +22,7 @@ struct StepSize {
 
 struct OpenStep {
   bool is_open;
-  StepSize* measures;  // null unless it is timed, and began alone
+  StepSize* measures;  // null unless the step is timed, and began while no other was open
   Ticks begin;
   std::uint64_t stamps;
 };

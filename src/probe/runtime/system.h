@@ -27,7 +27,7 @@ inline const char* program_name() {
 
 inline std::int32_t thread_id() {
 #if defined(__APPLE__)
-  // Reports know the main thread by its having the process's id.
+  // Reports recognise the main thread by an id equal to the process's.
   std::uint64_t id = 0;
   pthread_threadid_np(nullptr, &id);
   return pthread_main_np() != 0 ? getpid() : static_cast<std::int32_t>(id & INT32_MAX);

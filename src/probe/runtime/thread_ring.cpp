@@ -1,3 +1,5 @@
+// Claims one of the session's rings for each thread on its first write, and reuses the rings of
+// threads that have exited.
 #include "probe/runtime/thread_ring.h"
 
 #include <pthread.h>
@@ -94,7 +96,7 @@ bool introduce_thread(abi::RingWriter& writer) {
 
 [[gnu::noinline]] abi::RingWriter* claim_ring() {
   const KeepErrno keep_errno;
-  this_thread.refused = true;  // for a signal handler that comes meanwhile
+  this_thread.refused = true;  // so that a signal handler can't claim one meanwhile
   ProcessRing* ring = take_idle_ring();
   if (ring == nullptr) ring = claim_new_ring();
   if (ring != nullptr && !introduce_thread(ring->writer)) {

@@ -1,3 +1,5 @@
+// The entry point of the library behind `lmprof validate`. It reads the experiment from the
+// environment, returns that experiment's hooks, and appends results to a text file.
 #include "probe/validation/experiment.h"
 
 #include <fcntl.h>

@@ -31,7 +31,7 @@ bool is_pure(std::string_view op) {
 // A graph's nodes with those of one kernel repeated.
 class Expansion {
  public:
-  // Builds the list. Gives null, or else the reason why repeating the kernel could change the
+  // Builds the list. Returns null, or else the reason why repeating the kernel could change the
   // result.
   const char* build(ggml::Library& library, ggml::Nodes nodes, const WantedKernel& kernel) {
     library_ = &library;
@@ -151,7 +151,7 @@ struct State {
   // One for each kernel and graph, since the probe recognises a graph by the address of its list of
   // nodes.
   std::map<std::pair<std::size_t, const void*>, Expansion> expansions;
-  std::vector<Token> tokens;  // since the last plain one
+  std::vector<Token> tokens;  // since the last token that ran without copies
   Token current;
   std::uint64_t expanding_ns = 0;  // in the current token
   std::size_t next_kernel = abi::monotonic_ns() / 1000;

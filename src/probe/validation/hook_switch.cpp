@@ -1,3 +1,4 @@
+// Lists the hooked import slots, and points each at its hook or at the real function, by level.
 #include "probe/validation/hook_switch.h"
 
 #include <string_view>

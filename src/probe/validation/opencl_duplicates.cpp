@@ -38,7 +38,8 @@ void check(cl_int error) {
 struct Program {
   std::recursive_mutex lock;
   std::set<cl_mem> buffers;
-  // By index. Nothing for an argument that points into shared virtual memory.
+  // Each kernel's arguments, by index. An argument is nullopt if it points into shared virtual
+  // memory.
   std::map<cl_kernel, std::map<cl_uint, std::optional<std::string>>> arguments;
   std::map<std::size_t, std::size_t> launches;  // of each wanted kernel
   const char* obstacle = nullptr;               // why no kernel can be duplicated, if so
@@ -54,7 +55,7 @@ bool is_mapped(std::uintptr_t address) {
   return msync(reinterpret_cast<void*>(address / page * page), 1, MS_ASYNC) == 0;
 }
 
-// While this lives, a kernel works on copies of its buffers.
+// Points a kernel's arguments at copies of its buffers, and restores them when destroyed.
 class Rehearsal {
  public:
   Rehearsal(const Module& driver, cl_command_queue queue, cl_kernel kernel)

@@ -1,3 +1,4 @@
+// Writes CUPTI's activity records as kernels and copies, each tied to its launch by correlation id.
 #include "probe/gpu/cuda/activities.h"
 
 #include <cxxabi.h>

@@ -18,7 +18,7 @@ class Activities {
  public:
   explicit Activities(Launches& launches) : launches_(&launches) {}
 
-  // Needs a driver that has started, and one that is not shutting down.
+  // Call it only after the driver has started, and before it begins to shut down.
   void name_devices();
   // The record's times must be on CLOCK_MONOTONIC.
   void write(const CUpti_Activity& record);

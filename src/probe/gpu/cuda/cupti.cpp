@@ -1,3 +1,4 @@
+// Finds and loads libcupti.so, checks its version, and explains its errors to the user.
 #include "probe/gpu/cuda/cupti.h"
 
 #include <dlfcn.h>

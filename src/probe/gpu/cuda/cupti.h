@@ -9,7 +9,8 @@
 namespace lmprof::probe::gpu::cuda {
 
 struct Cupti {
-  // Nothing, with the reason in `why_not`, if no library that this build understands is found.
+  // Returns nullopt, with the reason in `why_not`, if no library that this build understands is
+  // found.
   static std::optional<Cupti> load(std::string& why_not);
   std::string describe(CUptiResult result) const;
 

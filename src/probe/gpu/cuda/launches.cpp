@@ -1,3 +1,5 @@
+// Picks the CUDA driver's functions to follow by name, and records their launches, waits and
+// builds.
 #include "probe/gpu/cuda/launches.h"
 
 #include <array>
@@ -58,7 +60,7 @@ void Launches::begin_launch(std::uint32_t correlation) {
   Origin origin = current_origin();
   const std::lock_guard lock(lock_);
   Launch& launch = recent_[correlation % recent_.size()];
-  // One call of the runtime API may make several of the driver's, under one number.
+  // One call of the runtime API may make several of the driver's, under one correlation id.
   if (launch.id == 0 || launch.correlation != correlation)
     launch = {correlation, new_launch(), origin};
 }

@@ -20,10 +20,10 @@ struct Launch {
 
 class Launches {
  public:
-  // Asks for callbacks from the functions that matter.
+  // Enables callbacks for the driver functions that launch, wait, build or capture a graph.
   CUptiResult follow(const Cupti& cupti, CUpti_SubscriberHandle subscriber);
   void on_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
-  // Empty if the launch was not seen, or is too long ago.
+  // Empty if the launch was not seen, or a later launch has overwritten its entry.
   Launch find(std::uint32_t correlation);
 
   enum class Role : std::uint8_t {

@@ -81,7 +81,8 @@ struct Unmap {
   }
 };
 
-// Where the event goes for the command that this thread is enqueuing.
+// The event pointer of the command that this thread is enqueuing. A nested call with the same
+// pointer is one OpenCL library forwarding to another.
 thread_local constinit const cl_event* enqueuing = nullptr;
 
 struct Enqueued {

@@ -1,3 +1,4 @@
+// Looks up the OpenCL functions that the probe calls, first in the library that the program calls.
 #include "probe/gpu/opencl/driver.h"
 
 #include <dlfcn.h>

@@ -31,8 +31,8 @@ struct Driver {
 // through loadOpenCLPointer.
 void set_fallback_lookup(Lookup lookup);
 
-// One OpenCL library may forward to another that is hooked too. While this lives, hooks that the
-// thread meets only pass their calls on.
+// One OpenCL library may forward to another that is hooked too. While an OwnCall is in scope, the
+// OpenCL hooks on this thread only pass their calls on.
 class OwnCall {
  public:
   OwnCall() = default;

@@ -1,3 +1,4 @@
+// Keeps each OpenCL queue's unfinished commands in a ring buffer, and reads their events in order.
 #include "probe/gpu/opencl/timed_queue.h"
 
 #include <cstdlib>
@@ -10,7 +11,7 @@ namespace lmprof::probe::gpu::opencl {
 namespace {
 
 constexpr std::size_t kMostInFlight = 1 << 20;
-// Without a wait, times are read after so many commands or so long.
+// If the program doesn't wait, times are read after this many commands or this much time.
 constexpr std::size_t kCollectEvery = 32;
 constexpr std::uint64_t kCollectPeriodNs = 50'000'000;
 // A failed command never gets times, and would hold up all behind it.

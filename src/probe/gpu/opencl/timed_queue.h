@@ -14,7 +14,7 @@ namespace lmprof::probe::gpu::opencl {
 
 struct Command {
   cl_event event;
-  std::uint64_t launch;  // none for the marker that only reads the device's clock
+  std::uint64_t launch;  // 0 for the marker that only reads the device's clock
   std::uint64_t enqueue_begin_ns;
   std::uint64_t enqueue_end_ns;
   Operation operation;
@@ -23,14 +23,14 @@ struct Command {
 // The properties that the program asked for. It gets these back when it queries the queue.
 struct Request {
   bool wants_profiling;
-  bool has_list;  // it came through a function that takes a list of properties
+  bool has_list;  // the queue was created from a list of properties
   std::size_t list_size;
   std::array<cl_queue_properties, 32> list;
 };
 
 enum class Collect {
   kFinished,  // asks only for times, since some drivers flush when asked for an event's status
-  kAll,       // all should be over by now, so failures are looked for too
+  kAll,       // all commands should be over, so it also looks for failed ones
 };
 
 class TimedQueue {

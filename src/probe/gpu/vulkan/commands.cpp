@@ -86,7 +86,7 @@ VkResult on_begin(Device& device, PFN_vkBeginCommandBuffer next, VkCommandBuffer
   CommandBuffer* buffer = device.buffers.find(handle);
   if (buffer != nullptr && level() == Level::kKernel) {
     Reset reset = buffer->pool->reset;
-    // The host may not reset queries that a run is still using.
+    // The host may not reset queries that an earlier submission of the buffer still uses.
     if (reset == Reset::kOnHost &&
         (info->flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT) != 0) {
       reset = Reset::kImpossible;

@@ -53,7 +53,8 @@ struct Device {
   HandleMap<VkCommandBuffer, CommandBuffer> buffers;
 };
 
-// By dispatch key. Never destroyed, because a program's own static objects may hold a device.
+// All devices, by dispatch key. Never destroyed, because a program's own static objects may hold a
+// device.
 inline HandleMap<const void*, Device>& devices() {
   static auto* const all = new HandleMap<const void*, Device>;
   return *all;

@@ -19,7 +19,7 @@ class HandleMap {
     return found != values_.end() ? &found->second : nullptr;
   }
 
-  // Keeps an entry that is there already.
+  // If the handle has an entry already, returns that one unchanged.
   template <class... Args>
   Value& add(Handle handle, Args&&... args) {
     const std::lock_guard lock(lock_);

@@ -1,3 +1,4 @@
+// Asks a Vulkan physical device how its work can be timed: timestamps, query resets, calibration.
 #include "probe/gpu/vulkan/instance.h"
 
 #include <algorithm>

@@ -16,7 +16,8 @@ class Instance {
   PFN_vkVoidFunction next(const char* name) const { return lookup_(handle_, name); }
   void destroy(const VkAllocationCallbacks* allocator) const { destroy_(handle_, allocator); }
 
-  // For a device that the program is about to create in this way. Only while recording.
+  // Describes the device that the program is about to create from `info`. Call it only during a
+  // recording.
   DeviceFacts facts_of(VkPhysicalDevice physical, const VkDeviceCreateInfo& info) const;
 
  private:
@@ -30,7 +31,7 @@ class Instance {
   VkInstance handle_;
   PFN_vkGetInstanceProcAddr lookup_;
   bool allows_calibration_;
-  std::string engine_;  // as it names itself
+  std::string engine_;  // from VkApplicationInfo::pEngineName
   // These are looked up at once. When the instance is complete, the loader would answer with the
   // start of the whole chain, and not with the next layer.
   PFN_vkDestroyInstance destroy_ = load<PFN_vkDestroyInstance>("vkDestroyInstance");

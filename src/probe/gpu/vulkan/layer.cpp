@@ -7,7 +7,7 @@
 
 #include "probe/gpu/vulkan/instance.h"
 #include "probe/runtime/bridge.h"
-// After the header that turns prototypes off.
+// Must come after calls.h, which defines VK_NO_PROTOTYPES.
 #include <vulkan/vk_layer.h>
 
 namespace lmprof::probe::gpu::vulkan {
@@ -18,7 +18,7 @@ HandleMap<const void*, Instance>& instances() {
   return *all;
 }
 
-// Takes this layer's link off the loader's list, and gives it.
+// Takes this layer's link off the loader's list, and returns it.
 template <class LoaderInfo>
 auto* take_link(const void* chain, VkStructureType type) {
   const auto* info = find_in_chain<LoaderInfo>(chain, type);
@@ -45,7 +45,7 @@ void destroy_instance(VkInstance handle, const VkAllocationCallbacks* allocator)
   instance.destroy(allocator);
 }
 
-// Registered after the driver's own handlers, so that it runs before them.
+// The exit handler is registered after the driver's own, so that it runs before them.
 void read_what_is_done_at_exit() {
   static const pid_t owner = getpid();
   [[maybe_unused]] static const int registered = std::atexit([] {

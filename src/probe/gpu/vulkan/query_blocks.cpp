@@ -1,3 +1,4 @@
+// Creates Vulkan timestamp query pools on demand, and cuts them into blocks kept on a free list.
 #include "probe/gpu/vulkan/query_blocks.h"
 
 namespace lmprof::probe::gpu::vulkan {

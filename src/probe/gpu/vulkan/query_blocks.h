@@ -25,7 +25,7 @@ class QueryBlocks {
   QueryBlocks& operator=(const QueryBlocks&) = delete;
   ~QueryBlocks();
 
-  // Nothing if the driver refuses another pool.
+  // Returns nullopt if the driver refuses another pool.
   std::optional<QueryBlock> take();
   void give_back(std::span<const QueryBlock> blocks);
 

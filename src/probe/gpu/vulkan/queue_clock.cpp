@@ -1,3 +1,5 @@
+// Unwraps a Vulkan queue's timestamps, and bounds their offset from the host's clock. It uses
+// VK_EXT_calibrated_timestamps where the driver has it.
 #include "probe/gpu/vulkan/queue_clock.h"
 
 #include <array>
@@ -21,7 +23,8 @@ std::uint64_t QueueClock::to_ns(std::uint64_t ticks, std::uint64_t host_ns) {
     known_ticks_ = since_first;
     known_at_ns_ = host_ns;
   }
-  // Counted from the first, since a double is too coarse for a clock that began in 1970.
+  // Time counts from the first timestamp, since a double is too coarse for a clock that began in
+  // 1970.
   constexpr std::uint64_t kFirstNs = std::uint64_t{1} << 60;
   const double ns = static_cast<double>(since_first) * ns_per_tick_;
   if (std::abs(ns) >= static_cast<double>(kFirstNs)) return 0;

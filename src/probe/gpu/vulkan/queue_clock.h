@@ -20,7 +20,8 @@ class QueueClock {
   // Zero stays zero.
   std::uint64_t to_ns(std::uint64_t ticks, std::uint64_t host_ns);
 
-  // Work that the device timed at `begin_ns` started between these two times of the host.
+  // Narrows the clocks' offset: work that began at `begin_ns` on the device began between
+  // `earliest_ns` and `latest_ns` on the host.
   void tie(std::uint64_t begin_ns, std::uint64_t earliest_ns, std::uint64_t latest_ns,
            VkDevice device, const Calls& calls);
   ClockFit& fit() { return fit_; }
@@ -33,7 +34,7 @@ class QueueClock {
   Calibration calibration_;
   std::uint64_t calibrated_at_ns_ = 0;
   std::uint64_t first_ticks_ = 0;
-  std::int64_t known_ticks_ = 0;  // since the first, at `known_at_ns_`
+  std::int64_t known_ticks_ = 0;  // ticks since `first_ticks_`, as of `known_at_ns_`
   std::uint64_t known_at_ns_ = 0;
   ClockFit fit_;
 };

@@ -37,7 +37,7 @@ void on_get_queue2(Device& device, PFN_vkGetDeviceQueue2 next, VkDevice handle,
   add_queue(device, *queue, info->queueFamilyIndex, info->queueIndex);
 }
 
-// Gathers the batches of one call.
+// Gathers the batches of one vkQueueSubmit call.
 struct Gathered {
   Submission submission;
   std::uint32_t operations = 0;
@@ -52,7 +52,7 @@ struct Gathered {
   }
 
   void add(Device& device, VkCommandBuffer handle) {
-    submission.signals.clear();  // those of an earlier batch don't wait for this buffer
+    submission.signals.clear();  // an earlier batch's signals don't wait for this buffer
     const CommandBuffer* buffer = device.buffers.find(handle);
     if (buffer != nullptr && buffer->recording != nullptr) add(buffer->recording);
   }
@@ -147,7 +147,7 @@ VkResult on_device_wait(Device& device, PFN_vkDeviceWaitIdle next, VkDevice hand
   return result;
 }
 
-// Programs spin on a fence for a quicker start. A run of such calls is one wait.
+// Programs spin on a fence for a quicker start. A series of such polls is recorded as one wait.
 VkResult poll_fence(auto poll) {
   struct Spin {
     Ticks begin;

@@ -1,5 +1,6 @@
-// The timed operations and queries of one recording of a Vulkan command buffer. This outlives a
-// reset of the buffer, until the times of its last run have been read.
+// The timed operations and queries of one recording of a Vulkan command buffer. A run is one
+// execution of the buffer. A Recording outlives a reset of the buffer, until the times of its last
+// run have been read.
 #pragma once
 
 #include <memory>
@@ -31,12 +32,12 @@ struct Recording {
   std::vector<TimedOperation> operations;
   std::vector<QueryBlock> blocks;
   std::uint32_t timestamps = 0;
-  bool ends_in_timestamp = false;  // nothing but barriers has come since
+  bool ends_in_timestamp = false;  // only barriers have come since the last timestamp
   std::uint32_t untimed_operations = 0;
   bool waits_for_event = false;
   std::vector<std::shared_ptr<Recording>> secondaries;
 
-  // Under the lock of Submissions. The queries hold the times of the last run only.
+  // Guarded by the lock of Submissions. The queries hold the times of the last run only.
   std::uint64_t last_run = 0;
   bool last_run_is_unread = false;
 };

@@ -1,3 +1,4 @@
+// Keeps each Vulkan queue's submissions in order, and reads their timestamps once they are done.
 #include "probe/gpu/vulkan/submissions.h"
 
 #include <algorithm>
@@ -233,7 +234,8 @@ void Submissions::read_done() {
 }
 
 void Submissions::read_if_due() {
-  // On the software driver, a read that is early would stop the program from running ahead.
+  // On the software driver, a read waits for the whole device, which would stop the program from
+  // running ahead of it.
   const std::uint64_t period_ns = reading_waits_ ? 10 * kReadPeriodNs : kReadPeriodNs;
   if (is_idle() || abi::monotonic_ns() - read_at_ns_ > period_ns) read_done();
 }

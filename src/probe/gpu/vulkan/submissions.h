@@ -25,11 +25,11 @@ struct Signal {
   std::uint64_t value;
 };
 
-// One call that submits.
+// One call of vkQueueSubmit or vkQueueSubmit2.
 struct Submission {
   std::vector<Run> runs;
   VkFence fence = VK_NULL_HANDLE;
-  std::vector<Signal> signals;  // that come after all of its work
+  std::vector<Signal> signals;  // only those that come after all of its work
   std::vector<Signal> waits;
   bool may_wait_for_host = false;
   std::uint64_t launch = 0;
@@ -57,9 +57,10 @@ class Submissions {
   void forget_semaphore(VkSemaphore semaphore);
   void on_fence(VkFence fence);
   void on_semaphore(const Signal& reached);
-  // All queues, if `handle` is null.
+  // The queue has finished all its work. A null `handle` stands for all queues.
   void on_idle(VkQueue handle);
-  // The program resets or frees a command buffer, which it may only do once that is done.
+  // The program resets or frees a command buffer, which it may only do once the buffer's work is
+  // done.
   void on_retired(const Recording& recording);
   void on_device_lost();
   void on_exit();

@@ -81,7 +81,7 @@ def set_property(context: int, key: str, value: str | int) -> None:
 
 
 def describe(context: int, facts: Mapping[str, object]) -> None:
-    """Sets those that are known: not empty, zero or None."""
+    """Sets each fact as a property of the context, unless it is empty, zero or None."""
     for key, value in facts.items():
         if isinstance(value, (str, int)) and value:
             set_property(context, key, value)
@@ -98,7 +98,7 @@ class Part(NamedTuple):
 
 
 class Phase:
-    """Begins when it is made. The ops that this thread runs belong to it until it ends."""
+    """A phase that begins on construction. This thread's ops belong to it until it ends."""
 
     def __init__(self, name: str, context: int = 0, parts: Sequence[Part] = ()) -> None:
         self._name = name_id(name)
@@ -119,7 +119,7 @@ class Phase:
 
 
 class Batch(Phase):
-    """An evaluation, which analysis names. It also begins a step: see end_step."""
+    """A batch, which analysis later classifies. It also begins a step: see runtime/steps.h."""
 
     def __init__(
         self, context: int, parts: Sequence[Part], purpose: int = UNSTATED, drafts_for: int = 0

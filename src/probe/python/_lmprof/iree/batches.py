@@ -16,7 +16,7 @@ class Batches:
     """Rows move as sequences finish, so a sequence is known by its first page of the cache."""
 
     def __init__(self) -> None:
-        # By the first page and the number of earlier rows that share it, as a common prefix does.
+        # Sequence numbers, by first page and count of earlier rows with it (a shared prefix).
         self.numbers: dict[tuple[int, int], int] = {}
 
     def parts_of(self, phase: str, arguments: Sequence[Any]) -> list[Part]:

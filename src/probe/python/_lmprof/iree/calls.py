@@ -18,7 +18,7 @@ PURPOSES = {"prefill": probe.PROMPT, "decode": probe.STEP, "evaluate": probe.UNS
 
 
 def observe_dispatches(runtime_file: str) -> None:
-    """Call it before the runtime, whose library has this in its path, loads any executable."""
+    """Call it before IREE loads any executable. `runtime_file` is part of its library's path."""
     _observe(runtime_file.encode())
 
 
@@ -30,7 +30,7 @@ class Function:
 
 
 class Call:
-    """Begins when it is made. The function's name, which has its batch size, is its one step."""
+    """A call that begins on construction. Its one step is named after the function."""
 
     def __init__(self, function: Function, entry: str, parts: Sequence[probe.Part]) -> None:
         self._step = probe.name_id(function.name)

@@ -13,7 +13,7 @@ from _lmprof.iree import calls
 from _lmprof.iree.batches import Batches
 
 EXPORTED = re.compile(r"(prefill|decode)_bs(\d+)")
-# Beyond this many, the oldest is forgotten.
+# Beyond this many models, the oldest is forgotten.
 MOST_MODELS = 1024
 
 note_once = functools.lru_cache(maxsize=256)(probe.note)
@@ -51,7 +51,7 @@ class Model:
         return calls.Call(function, phase, parts)
 
     def add_function(self, vm_function: Any) -> tuple[calls.Function, str | None]:
-        """Also gives the name of the phase that its calls are, or None if they are no phases."""
+        """Returns the function and the phase name of its calls, or None if they aren't phases."""
         name = vm_function.name
         phase: str | None = "evaluate"
         abi = vm_function.reflection.get("iree.abi.model")

@@ -18,7 +18,7 @@ _add = probe.function(
 )
 forget_values = probe.function("ort_forget_values", None, c_void_p)
 
-# As in inputs.h.
+# These must match engines/onnxruntime/inputs.h.
 Inputs = ctypes.c_uint64 * 160
 NO_ROLE, MASK, CACHE = 0, 3, 4
 

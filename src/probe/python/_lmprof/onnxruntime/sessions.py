@@ -36,7 +36,7 @@ def has_cache(tensors: Any) -> bool:
 
 
 class Session:
-    """Begins the load phase when it is made."""
+    """The probe's state for one InferenceSession. Constructing it begins the load phase."""
 
     def __init__(self) -> None:
         self.handle = None

@@ -1,4 +1,4 @@
-"""Wraps the making and the running of ONNX Runtime's sessions."""
+"""Wraps the methods that create and run ONNX Runtime's sessions."""
 
 from __future__ import annotations
 
@@ -44,11 +44,11 @@ PARAMETERS = {
 
 
 class ThreadState(threading.local):
-    options: Any = None  # for runs that the program gives none
+    options: Any = None  # the RunOptions for runs to which the program passes none
 
 
 this_thread = ThreadState()
-changing_options = threading.RLock()  # threads may make their sessions from the same ones
+changing_options = threading.RLock()  # threads may share one SessionOptions
 
 
 def as_run(state: Session, inputs: Any, options: Any, call: Callable[[Any], Any]) -> Any:

@@ -16,7 +16,7 @@ from _lmprof.probe import Part
 class Request:
     rid: str
     sequence: int
-    depth: int  # of the token that is chosen next
+    depth: int  # the position of the token that is chosen next
     context: int = 0
 
 
@@ -27,7 +27,7 @@ class Batch:
     phase: str
     parts: list[Part]
     began_late: bool
-    failed: bool | None = None  # until it is over
+    failed: bool | None = None  # None until the batch is over
 
 
 class Lane(threading.local):
@@ -88,7 +88,7 @@ class Server:
             del self.requests[request.rid], self.sequences[request.sequence]
 
     def begin_batch(self, process: Any) -> Any:
-        """Gives its task."""
+        """Returns the batch's task, or None if shortfin will refuse the batch."""
         task = process._llm_task
         inputs = task.task_inputs
         own = next((each for rows, each in process._functions.items() if rows >= len(inputs)), None)

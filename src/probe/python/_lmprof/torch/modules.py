@@ -27,7 +27,7 @@ untouched = probe.untouched
 
 
 class Known(NamedTuple):
-    code: int  # as the probe reads it
+    code: int  # the name id of its path in the upper 32 bits, and its layer in the lower
     kind: int  # its class's name if it holds no other module, or else 0
     reference: weakref.ref[Any]
 

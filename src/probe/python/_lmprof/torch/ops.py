@@ -58,7 +58,7 @@ def learn_layout(torch: Any, version: str) -> None:
 
 @contextlib.contextmanager
 def sharing_phase() -> Iterator[None]:
-    """Meanwhile, this thread's phase also has the ops of threads that are in none."""
+    """Within the block, the ops of threads that are in no phase belong to this thread's."""
     _share_phase(True)
     try:
         yield

@@ -1,4 +1,4 @@
-"""Gives each model a context, and describes it once."""
+"""Gives each transformers model a context id, and records its properties once."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Context(NamedTuple):
     reference: weakref.ref[Any]
 
 
-# By the id of the model, and whether it drafts, as it may for itself.
+# By the id of the model, and whether it drafts, since a model may draft for itself.
 known: dict[tuple[int, bool], Context] = {}
 os.register_at_fork(after_in_child=known.clear)
 

@@ -1,4 +1,4 @@
-"""Makes phases of what Hugging Face's generate() does: the model's calls, and what lies between."""
+"""Records Hugging Face's generate() as phases: the model's calls, and the sampling between."""
 
 from __future__ import annotations
 

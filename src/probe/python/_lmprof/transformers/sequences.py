@@ -47,7 +47,7 @@ class Sequences:
         self.context, self.taken, _ = context
         self.is_encoded = is_encoded
         self.expects_drafts = False
-        self.numbers: list[int] = []  # by row, as is the next
+        self.numbers: list[int] = []  # each row's sequence number
         self.padding: list[int] = []
         self.running: list[int] = []
         self.held = 0  # positions in the cache
@@ -68,7 +68,7 @@ class Sequences:
         self.length = token_ids.shape[1]
 
     def evaluate(self, arguments: Any, keywords: Mapping[str, Any]) -> list[Part]:
-        """Gives the tokens of a call to the model."""
+        """Returns the tokens of a call to the model."""
         if self.awaits_sampling:
             return []  # a logits processor calls the model, as classifier-free guidance does
         rows, count = shape_of_input(arguments, keywords)
@@ -106,7 +106,7 @@ class Sequences:
             self.padding = [padding[row * len(padding) // rows] for row in range(rows)]
 
     def sample(self, token_ids: Any, is_done: Any) -> list[Part]:
-        """Gives the tokens that were made, from what the stopping criteria were asked and said."""
+        """Returns the new tokens, from the input and the result of the stopping criteria."""
         rows, length = token_ids.shape[:2]
         if self.length is None:
             self.length = length - 1

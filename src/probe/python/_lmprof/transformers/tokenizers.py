@@ -1,4 +1,4 @@
-"""Makes phases of what Hugging Face's tokenizers do."""
+"""Records calls of Hugging Face's tokenizers as tokenize and detokenize phases."""
 
 from __future__ import annotations
 
