@@ -21,8 +21,8 @@ namespace experiments {
 inline constexpr char kTokenPairs[] = "pairs";
 // The kernel; then the phase id and time of a plain token, one with duplicates, and a plain one.
 inline constexpr char kCpuDuplicates[] = "ggml";
-// The kernel, the copies and the time that they added; then the launch ids of the program's own,
-// of the one before the copies, and of the last copy.
+// The kernel, the copies and the time that they added; then the ids of three launches: the
+// program's own, the one before the copies, and the last copy.
 inline constexpr char kOpenClDuplicates[] = "opencl";
 // Written by either duplication experiment: the kernel, and why it was not duplicated.
 inline constexpr char kRefused[] = "refused";

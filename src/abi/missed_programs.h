@@ -12,10 +12,11 @@
 
 namespace lmprof::abi {
 
+// Why a program is in the table. A program "joins" when its probe attaches to the session.
 enum class Missed : std::uint32_t {
   kNothing,  // the entry is free
   kBeingWritten,
-  kSureToJoin,  // nothing is in its way, so if it doesn't join, it died before it ran
+  kSureToJoin,  // nothing can keep the probe out, so a leftover entry means an early death
   kNotHeardFrom,
   kStatic,  // statically linked; it may still join, through liblmprof.a
   kWithoutVariables,
@@ -66,6 +67,7 @@ struct MissedPrograms {
     return nullptr;
   }
 
+  // Removes one entry of this name that was waiting for its probe to start.
   void strike_out(std::string_view name) {
     for (const Missed awaited : {Missed::kSureToJoin, Missed::kNotHeardFrom, Missed::kStatic}) {
       for (MissedProgram& entry : entries) {

@@ -19,10 +19,11 @@
 
 namespace lmprof::abi {
 
+// A null-terminated array of strings, such as argv or environ.
 using Words = char* const*;
 
 // Indexed by Loader. If lmprof has probes for several C libraries, each variable holds the path of
-// the probe for that one.
+// the probe for one of those libraries.
 inline constexpr std::array kProbeVariables = {"LMPROF_GLIBC_PROBE", "LMPROF_MUSL_PROBE",
                                                "LMPROF_BIONIC_PROBE"};
 inline const char* probe_variable(Loader loader) {
@@ -32,8 +33,8 @@ inline const char* probe_variable(Loader loader) {
 // The recorder or probe that starts the program.
 struct Starter {
   MissedPrograms* missed;
-  std::string_view locator;  // of its session
-  Loader loader;             // that its probe is for
+  std::string_view locator;  // of the starter's session: see locator.h
+  Loader loader;             // the one that the starter's probe is built for
 };
 
 namespace detail {

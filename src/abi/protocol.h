@@ -12,8 +12,8 @@
 
 namespace lmprof::abi {
 
-// Names the recorder's command line and output. A device's recorder may come from another build
-// than the lmprof that drives it, so change this whenever those change.
+// The version of the recorder's command line and output. A device's recorder may come from another
+// build than the lmprof that drives it, so change this whenever those change.
 inline constexpr char kRecorderProtocol[] = "3";
 
 inline constexpr char kProbeFile[] = "liblmprof-probe.so";
@@ -33,8 +33,8 @@ inline std::array<char, 48> socket_path(std::uint64_t number) {
 inline constexpr char kIttVariable[] = "INTEL_LIBITTNOTIFY64";
 inline constexpr char kNvtxVariable[] = "NVTX_INJECTION64_PATH";
 
-// An Android app has no environment to set, so its probe finds the session through this file, in
-// this folder under its own.
+// An Android app has no environment to set, so its probe finds the session through this file, which
+// lies in kAppFolder under the app's data folder.
 inline constexpr char kLocatorFile[] = "session";
 inline constexpr char kAppFolder[] = "code_cache/lmprof";
 

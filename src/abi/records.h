@@ -40,7 +40,8 @@ enum class RecordKind : std::uint8_t {
   kCost,
 };
 
-// Says who writes what follows. A ring passes to another thread when its owner exits.
+// Says which thread writes the records that follow. A ring passes to another thread when its owner
+// exits.
 struct alignas(8) ThreadRecord {
   static constexpr auto kKind = RecordKind::kThread;
   std::int32_t pid;
@@ -61,7 +62,7 @@ struct PropertyRecord {
   Id context;
   NameId key;
   std::int64_t number;
-  NameId text;  // none for a number
+  NameId text;  // 0 if the value is `number`
 };
 
 struct alignas(8) NoteRecord {
@@ -91,7 +92,7 @@ struct alignas(8) SequenceTokens {
   std::int32_t sequence;
   std::int32_t depth;  // the position of its first token
   std::uint32_t tokens;
-  NameId phase;            // none in an engine's batch, or if the token may not have been made
+  NameId phase;            // 0 in an engine's batch, or if the token may not have been made
   std::uint32_t repeated;  // of its tokens, those that an earlier prompt had in the same places
   Input input;
   std::int32_t outputs;
@@ -110,7 +111,7 @@ enum class PhaseDetail : std::uint32_t {
   kHostOnly,  // runs no kernels
   kKernels,   // runs kernels, and they are being recorded
   kKernelsLeftOut,
-  kKernelsFollow,  // they come after its end, or else were not observed
+  kKernelsFollow,  // its kernels are written after its end, or else were not observed
 };
 
 // Followed by a SequenceTokens for each sequence. The record may be written again for a phase that
@@ -170,7 +171,7 @@ struct LaneBeginRecord {
   Ticks setup;  // what the probe spent on recognising or describing the graph
   Id phase;
   std::uint32_t lane;
-  std::uint32_t lanes;  // 0 where other threads help unobserved
+  std::uint32_t lanes;  // threads in the run; 0 if others take part that the probe can't see
 };
 
 // Ends lane 0. A worker thread can't tell that the run is over, so its lane ends at its next record
@@ -225,13 +226,13 @@ struct OpDescriptionRecord {
   NameId node;
   NameId backend;
   std::int32_t layer;  // -1 if unknown
-  NameId device;       // none for the CPU
+  NameId device;       // 0 for the CPU
 };
 
 // One run of a described op, on the writing thread.
 struct OpRecord {
   static constexpr auto kKind = RecordKind::kOp;
-  Ticks begin;  // it ends at the time that orders the record
+  Ticks begin;  // the op ends at the time in the record's header
   Ticks inner;  // spent in the ops that it called
   std::uint64_t identity;
   Id phase;
@@ -265,7 +266,7 @@ struct KernelRecord {
   std::uint64_t graph;
   std::uint32_t node;
   NameId step;
-  Id queue;  // none if it ran on the writing thread
+  Id queue;  // 0 if the kernel ran on the writing thread
   Id phase;
   NameId name;
   NameId device;
@@ -292,7 +293,7 @@ struct CounterRecord {
   double value;
   NameId name;
   NameId unit;
-  NameId subject;              // none for the writing thread
+  NameId subject;              // 0 for the writing thread
   std::uint32_t counts_ticks;  // if set, `value` is in ticks, which the recorder turns into ms
 };
 
@@ -327,7 +328,7 @@ struct LaunchRecord {
 // Device work whose times can't be had.
 struct MissingRecord {
   static constexpr auto kKind = RecordKind::kMissing;
-  std::uint64_t launch;  // none if the work never reached the device
+  std::uint64_t launch;  // 0 if the work never reached the device
   Id phase;
   NameId reason;
   std::uint32_t operations;

@@ -68,7 +68,7 @@ struct RingControl {
   alignas(128) std::atomic<std::uint64_t> tail;
   std::atomic<Id> owner;               // the process that claimed the ring; none while it is free
   std::atomic<std::uint8_t> halvings;  // see ring_bytes
-  std::atomic<std::uint8_t> may_be_in_container;  // so that `pid` is not what the recorder calls it
+  std::atomic<std::uint8_t> may_be_in_container;  // if set, `pid` may be of another namespace
   std::atomic<std::int32_t> pid;                  // set last
 
   std::size_t place_of(std::uint64_t block) const {

@@ -51,8 +51,8 @@ inline std::uint64_t own_pid_namespace() {
   return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
 }
 
-// The name table only grows. A NameId is the offset of a 32-bit length, which the text and a
-// zero byte follow.
+// The name table only grows. A NameId is the offset of an entry in it: a 32-bit length, then the
+// text, then a zero byte.
 inline constexpr std::size_t kMaxNameBytes = 8192;
 
 enum class Level : std::uint32_t { kOff, kPhase, kKernel };
@@ -95,10 +95,10 @@ struct SessionHeader {
   // not described during the generation that ended. So a probe describes a graph again in each
   // generation in which that graph runs.
   std::atomic<std::uint32_t> graph_generation;
-  // For --level auto: ops are timed on only some steps where they would cost more than this share
-  // of the time. 0 times them all.
+  // For --level auto: if timing every op would cost more than this share of the time, ops are timed
+  // on only some steps. With 0, they are timed on every step.
   float most_overhead;
-  float stamp_ns;  // what a stamp costs here, by which that cost is estimated
+  float stamp_ns;  // the cost of one stamp on this machine, for estimating that overhead
 
   bool times_allocations;
   Emit emit;
@@ -107,9 +107,9 @@ struct SessionHeader {
   // profiles. The probe makes the folder if it needs it, and the recorder removes it.
   std::array<char, 512> scratch_folder;
 
-  std::atomic<std::uint32_t> processes;            // that the probe got into
-  std::atomic<std::uint32_t> engine_processes;     // of those, where it found an engine to hook
-  std::atomic<std::uint32_t> matched_phase_rules;  // a bit for each
+  std::atomic<std::uint32_t> processes;            // how many the probe was loaded into
+  std::atomic<std::uint32_t> engine_processes;     // how many of those had an engine to hook
+  std::atomic<std::uint32_t> matched_phase_rules;  // a bit for each rule that matched
   std::atomic<std::uint64_t> lost_names;
   std::atomic<std::uint64_t> lost_without_ring;
   std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(Dropped::kCount)> dropped_markers;

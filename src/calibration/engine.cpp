@@ -1,3 +1,4 @@
+// The calibration engine: a chain of arithmetic kernels behind llama.cpp's and ggml's functions.
 #include "calibration/engine.h"
 
 #include <cstdio>
@@ -62,7 +63,7 @@ const char* ggml_type_name(int) { return "i64"; }
 const Tensor* const* ggml_graph_nodes(const GraphStart* graph) { return graph->nodes; }
 int ggml_graph_n_nodes(const GraphStart* graph) { return graph->node_count; }
 
-// These are weak, so that no compiler calls them other than through their slots.
+// These are weak, so that the compiler calls them through the GOT, where the probe hooks them.
 [[gnu::weak]] bool ggml_cpu_extra_compute_forward(const ComputeParams*, const Tensor* node) {
   value_of(*node) = churn(value_of(*node->sources[0]), node->dims[0]);
   return true;

@@ -32,8 +32,8 @@ void set_api(const lmprof_api* api) { __atomic_store_n(&lmprof_api_table, api, _
 #endif
 }
 
-// Stops recording in the child of a fork. It has no thread that drains its rings, and the trace's
-// file belongs to its parent.
+// Stops recording in the child of a fork. The child has no thread that drains its rings, and the
+// trace's file belongs to its parent.
 void stop_in_child() {
   set_api(nullptr);
   if (probe::is_attached()) probe::session().level = abi::Level::kOff;

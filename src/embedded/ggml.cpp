@@ -1,4 +1,5 @@
-// lmprof_attach_ggml. It has a file to itself, so that only a program that calls it needs ggml.
+// lmprof_attach_ggml, which hands the probe the functions of the ggml that the program links. It
+// has a file to itself, so that only a program that calls it needs ggml.
 #include "lmprof/lmprof.h"
 #include "probe/engines/ggml/attachment.h"
 
@@ -32,7 +33,7 @@ const char* lmprof_attach_ggml(void) {
       ggml_backend_graph_compute_async,
       ggml_backend_dev_backend_reg,
       ggml_backend_reg_get_proc_address};
-  // A preloaded probe has the session, and so its own copy of this code must do the timing.
+  // If a probe is preloaded, it holds the session, so its copy of `attach` must do the timing.
   const lmprof_api* api = lmprof_current_api();
   return api != nullptr ? api->attach_ggml(&functions) : attach(functions);
 }

@@ -1,3 +1,4 @@
+// Maps the session and its rings in this process's own memory, and hands them to the probe.
 #include "embedded/private_session.h"
 
 #include <array>

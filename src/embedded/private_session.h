@@ -8,7 +8,7 @@ namespace lmprof::embedded {
 
 class PrivateSession : public record::SessionMemory {
  public:
-  // Makes it the probe's session. Throws record::Failure.
+  // Maps the memory, and makes it the session that the probe writes to. Throws record::Failure.
   explicit PrivateSession(const record::ProbeClock& clock);
 
   std::span<abi::Word> ring_words(std::size_t index) const override;

@@ -1,3 +1,4 @@
+// Starts and stops a program's recording of itself, and runs the thread that drains its rings.
 #include "embedded/recorder.h"
 
 #include <csignal>

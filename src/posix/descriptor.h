@@ -21,7 +21,7 @@ class Descriptor {
   // Takes the result of any call, and throws std::system_error with `failure` if the call failed.
   Descriptor(int number, const char* failure) {
     if (number < 0) throw std::system_error(errno, std::generic_category(), failure);
-    // Never in the place of a standard stream that lmprof was started without.
+    // Moved above 2, so that it can't take the number of a standard stream that is closed.
     number_ = fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     const int error = errno;
     close(number);
@@ -43,7 +43,8 @@ class Descriptor {
   int number_ = -1;
 };
 
-// macOS lacks pipe2, so there a fork in another thread could inherit a pipe that is half made.
+// Held while forking, and on macOS while making a pipe. macOS lacks pipe2, so a fork in another
+// thread could otherwise inherit a pipe before FD_CLOEXEC is set on it.
 inline std::mutex making_pipes;
 
 // If the pipe can't be made, neither end is open and errno says why.

@@ -1,3 +1,4 @@
+// Starts a program by fork and exec, and learns through a pipe whether the exec failed.
 #include "posix/spawn.h"
 
 #include <sys/wait.h>

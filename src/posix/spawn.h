@@ -16,7 +16,7 @@ struct SpawnOptions {
   int output = -1;
   int errors = -1;
   // Runs in the child, and must end in one of the exec functions. Set up signals and the process
-  // group here. Where the parent has threads, it may take no lock and allocate nothing.
+  // group here. If the parent has threads, this function must not take a lock or allocate.
   std::function<void(char* const* words)> exec = [](char* const* words) {
     execvp(words[0], words);
   };
@@ -26,7 +26,7 @@ struct SpawnOptions {
 // This forks, because posix_spawn can't run code in the child, and Android has it only from 9 on.
 int spawn(std::vector<std::string> words, const SpawnOptions& options, pid_t& pid);
 
-// From a status of `wait`: the exit code, or 128 plus a signal.
+// Turns a status from `wait` into the exit code, or 128 plus the signal that killed the process.
 int exit_code_of(int status);
 
 }  // namespace lmprof::posix

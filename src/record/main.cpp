@@ -16,6 +16,7 @@
 namespace lmprof::record {
 namespace {
 
+// For --level auto: the share of the time that timing ops may cost.
 constexpr float kUsualOverhead = 0.01F;
 
 // Undoes `escaped` in targets/device.cpp, which protects the command's words from a device's
@@ -52,7 +53,7 @@ int run(const std::vector<std::string>& arguments) {
       .libraries = std::filesystem::absolute(arguments[0]).parent_path(),
       .other_libraries = flags["--other-libraries"],
       .level = flags["--level"] == "phase" ? abi::Level::kPhase : abi::Level::kKernel,
-      // Another profiler that is told of ops expects them all.
+      // With --emit no step is skipped, since the other profiler expects every op.
       .most_overhead = flags["--level"] == "auto" && !flags.contains("--emit") ? kUsualOverhead : 0,
       .allocations = flags.contains("--allocations"),
       .emit = flags["--emit"] == "itt"    ? abi::Emit::kItt

@@ -1,3 +1,5 @@
+// The recorder's main loop: starts the command or waits for an Android app, has each source of
+// events write in rounds, and ends the trace.
 #include "record/recorder.h"
 
 #include <algorithm>
@@ -41,7 +43,7 @@ trace::Writer start_trace(const OutputFile& file, const RecordingPlan& plan,
 }
 
 void write_file(const std::filesystem::path& path, const std::string& text) {
-  // Whole or not at all, since another process waits for it.
+  // Renamed into place, since another process waits for the file and must not see a part of it.
   const std::filesystem::path partial = path.string() + ".part";
   std::ofstream(partial) << text;
   std::filesystem::rename(partial, path);

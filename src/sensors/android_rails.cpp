@@ -1,5 +1,5 @@
-// The on-chip power monitor of recent Pixels. A user without root reaches it only through Perfetto,
-// which hands over its samples at the end.
+// A sensor for the on-chip power monitor of recent Pixel phones. A user without root reaches it
+// only through Perfetto, which hands over its samples at the end.
 #include <array>
 #include <memory>
 

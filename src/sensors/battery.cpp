@@ -1,4 +1,5 @@
-// Power from a battery's gauge. That is the whole device's power, unless a charger is plugged in.
+// A sensor for power, from a battery's fuel gauge. That is the whole device's power, unless a
+// charger is plugged in.
 #include <cmath>
 #include <memory>
 
@@ -38,7 +39,7 @@ class Gauge {
   }
 
  private:
-  // A reading this large can't be in milliamperes. So many large ones prove microamperes.
+  // A reading this large can't be in milliamperes. kEnoughLarge of them prove microamperes.
   static constexpr double kNoMilliamperes = 1e4;
   static constexpr std::size_t kEnoughLarge = 5;
 
@@ -84,7 +85,7 @@ void find_batteries(Survey& survey) {
     const bool charges = type == "Mains" || type == "Wireless" || type.starts_with("USB");
     if (charges && can_read(supply / "online")) chargers.push_back(supply / "online");
   }
-  // A phone may show its one battery through several chips. Android's own name for it is this.
+  // A phone may show its one battery through several chips. Android calls the main one "battery".
   if (const Path main = survey.root / "sys/class/power_supply/battery"; is_present(main))
     batteries = {main};
 

@@ -1,5 +1,5 @@
-// The CPU quota of the recorder's cgroup, as in a container, and the time for which that quota
-// throttled the command.
+// Reads the CPU quota of the recorder's cgroup, as in a container, and the time for which that
+// quota throttled the command.
 #include <sstream>
 
 #include "facts/facts.h"
@@ -8,7 +8,7 @@
 namespace lmprof::sensors {
 namespace {
 
-// The group's quota, as a number of CPUs. Nothing if it has no limit.
+// The group's quota, as a number of CPUs. No value if it has no limit.
 std::optional<double> quota_of(const Path& group) {
   double quota = 0;
   double period = 0;

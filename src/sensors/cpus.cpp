@@ -1,4 +1,5 @@
-// The processor's clusters, their frequencies, and the cores that are online.
+// Finds the processor's clusters, and adds sensors for their frequencies and for the number of
+// cores that are online.
 #include <array>
 #include <sstream>
 
@@ -116,7 +117,7 @@ bool watch_frequency(Survey& survey, const Path& cpus, const Cluster& cluster) {
   const std::string subject = "CPU " + format_cpu_list(cluster.cpus);
   survey.sensors.push_back(
       {subject + " frequency", kOften, [=](Samples& samples) {
-         // The file of a parked cluster fails until it is back.
+         // While a cluster is offline, its file can't be read.
          double khz = 0;
          for (const Path& file : files) khz = std::max(khz, number_in(file).value_or(0));
          if (khz > 0) samples.push_back({subject, trace::quantities::kCpuFrequency, khz / 1000});

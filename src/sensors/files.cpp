@@ -1,3 +1,4 @@
+// Reads and parses the small text files of /sys and /proc, and lists their folders.
 #include "sensors/files.h"
 
 #include <fcntl.h>

@@ -15,7 +15,7 @@ using Path = std::filesystem::path;
 std::string read_text(const Path& file);
 double read_number(const Path& file);
 
-// The same, but these give an empty text, or nothing, if the file can't be read.
+// The same, but these give an empty text, or no value, if the file can't be read.
 std::string text_or_empty(const Path& file);
 std::optional<double> number_in(const Path& file);
 

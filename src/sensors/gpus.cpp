@@ -1,4 +1,4 @@
-// The clock and load of the GPUs in phones and boards: Adreno, Mali and Jetson.
+// Sensors for the clock and load of the GPUs in phones and boards: Adreno, Mali and Jetson.
 #include <array>
 
 #include "sensors/survey.h"
@@ -14,7 +14,7 @@ struct Gpu {
 
 Gpu devfreq_gpu(const Path& folder) {
   const std::string name = folder.filename();
-  // Jetson's is in thousandths. Rockchip's reads "35@800000000Hz".
+  // Jetson's load is in thousandths. Rockchip's reads "35@800000000Hz".
   return {name,
           folder / "cur_freq",
           {{folder / "device/load", 0.1},

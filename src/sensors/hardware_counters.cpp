@@ -1,5 +1,5 @@
-// The processor's performance counters (cycles, instructions and misses), for the command and all
-// that it starts, in user mode.
+// Sensors for the processor's performance counters (cycles, instructions and misses), for the
+// command and all that it starts, in user mode.
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 #include <unistd.h>

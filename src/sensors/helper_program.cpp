@@ -1,3 +1,4 @@
+// Starts a system tool for a sensor, with pipes for its input and output, and kills it at the end.
 #include "sensors/helper_program.h"
 
 #include <fcntl.h>

@@ -19,7 +19,7 @@ class HelperProgram {
   ~HelperProgram();
 
   void ask_to_stop() const;
-  // All of its standard output, once it has ended.
+  // Gives all of the program's standard output. Blocks until the program has closed it.
   std::string output() const;
 
  private:

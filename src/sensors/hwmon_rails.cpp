@@ -1,4 +1,4 @@
-// Power monitors on a board: Jetson's INA3221, and any hwmon chip that gives power.
+// Sensors for a board's power monitors: Jetson's INA3221, and any hwmon chip that gives power.
 #include "sensors/survey.h"
 
 namespace lmprof::sensors {

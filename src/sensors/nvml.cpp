@@ -1,4 +1,5 @@
-// NVIDIA's cards, through the management library that comes with their driver.
+// Sensors for the clock, load, temperature and power of NVIDIA's cards, through NVML, the
+// management library that comes with their driver.
 #include <dlfcn.h>
 
 #include <array>
@@ -40,7 +41,8 @@ void read_card(const Nvml& nvml, Card card, const std::string& name, Samples& sa
     samples.push_back({name, kTemperature, static_cast<double>(value)});
 }
 
-// The power that recent cards report by default is a mean over a second, so ask for the instant's.
+// The power that recent cards report by default is a mean over a second, so this asks for the
+// instantaneous power first.
 std::optional<double> read_watts(const Nvml& nvml, Card card) {
   struct Field {
     unsigned id = 186;  // NVML_FI_DEV_POWER_INSTANT

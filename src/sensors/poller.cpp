@@ -1,3 +1,4 @@
+// The threads that read the sensors, and the rules for dropping a sensor that fails or hangs.
 #include "sensors/poller.h"
 
 #include <algorithm>

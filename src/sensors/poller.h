@@ -20,7 +20,7 @@ class Poller {
   ~Poller();
 
   void add(std::vector<Sensor> sensors);
-  // What was read since the last call. Call it often: it also notices stalls.
+  // Gives the samples read since the last call. Call it often: it also notices stalls.
   Samples take_samples();
   // Reads each sensor once more, and waits a short time at most.
   void finish();

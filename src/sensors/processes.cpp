@@ -1,3 +1,4 @@
+// Samples the memory, page faults, reads and scheduling of each watched process, from /proc.
 #include "sensors/processes.h"
 
 #include <unistd.h>

@@ -1,4 +1,4 @@
-// RAPL: the energy counters of Intel's and AMD's processors.
+// Sensors for RAPL, the energy counters of Intel's and AMD's processors.
 #include "sensors/survey.h"
 
 namespace lmprof::sensors {

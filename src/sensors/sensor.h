@@ -18,9 +18,9 @@ struct Sample {
   std::string subject;
   trace::Quantity quantity;
   double value = 0;
-  std::int32_t pid = 0;  // of a process or a thread
+  std::int32_t pid = 0;  // set if the subject is a process or a thread
   std::int32_t tid = 0;
-  std::uint64_t monotonic_ns = 0;  // 0 for the moment of reading
+  std::uint64_t monotonic_ns = 0;  // if 0, the poller fills in the time of the read
 };
 
 using Samples = std::vector<Sample>;

@@ -1,3 +1,4 @@
+// Runs the search for each kind of sensor, and explains the kinds that this device lacks.
 #include "sensors/survey.h"
 
 #include <array>
@@ -6,7 +7,8 @@
 namespace lmprof::sensors {
 namespace {
 
-// An hwmon rail counts as the device's power only if no source before it has any.
+// The order matters: a lone hwmon rail counts as the device's power only if no earlier source
+// measures power, and NVML is skipped if a GPU was found before it.
 constexpr std::array kSources = {find_cpus,          find_cgroup,    find_thermal_zones,
                                  find_gpus,          find_nvml,      find_rapl,
                                  find_android_rails, find_batteries, find_hwmon_rails};

@@ -34,6 +34,7 @@ struct Survey {
     abilities.push_back({std::move(topic), false, std::move(why), std::move(fix)});
   }
   bool has(std::string_view topic) const;
+  // Says that a power rail may count towards the device's total: see trace/rails.h.
   void rank(const std::string& rail, trace::RailRank rank) {
     properties["rail." + rail] = static_cast<std::int64_t>(rank);
   }

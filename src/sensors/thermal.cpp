@@ -1,4 +1,5 @@
-// Temperatures: thermal zones, the processor's hwmon chip, or else Android's thermal service.
+// Sensors for temperature, from the thermal zones and the processor's hwmon chip, or else from
+// Android's thermal service.
 #include <array>
 #include <cstdio>
 #include <sstream>

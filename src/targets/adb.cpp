@@ -37,7 +37,7 @@ class Adb final : public Target {
   std::string typed_shell() const override {
     return "adb " + (serial_.empty() ? "" : "-s " + shell_word(serial_) + " ") + "exec-out";
   }
-  // The one place where the shell's user may both write and run programs.
+  // /data/local/tmp is the one place where the shell's user may both write and run programs.
   std::string working_folder() const override { return "/data/local/tmp"; }
   std::string own_folder() const override { return working_folder() + "/lmprof"; }
 

@@ -1,3 +1,4 @@
+// The shell scripts that put the probe into an Android app, record it, and clean up after it.
 #include "targets/android_app.h"
 
 #include <fmt/format.h>
@@ -80,6 +81,7 @@ std::string AndroidApp::end_owner_script() const {
       fmt::arg("remove", remove_script()));
 }
 
+// A script that prints the trace that lies in the app's folder.
 std::string AndroidApp::take_script() const {
   return as_app("cat " + shell_word(folder_ + "/trace") + " 2> /dev/null") + " | cat";
 }

@@ -16,7 +16,7 @@ class AndroidApp {
   // and leaves the trace in `run_folder`. It first ends any earlier recording that was cut off.
   std::string record_script(const RecordRequest& request, const std::string& run_folder) const;
   std::string interrupt_script() const;
-  // A command that ends that recording if it still runs, and prints its trace.
+  // A command that ends the recording of `run_folder` if it still runs, and prints its trace.
   static std::string fetch_line(const std::string& run_folder);
 
  private:

@@ -1,3 +1,5 @@
+// Looks for a platform's build of the recorder, in lmprof's installation and the user's data
+// folder.
 #include "targets/builds.h"
 
 #include <cstdlib>

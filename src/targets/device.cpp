@@ -1,3 +1,4 @@
+// Asks a remote device for its platform, and copies the matching recorder and probe to it.
 #include "targets/device.h"
 
 #include <fmt/format.h>

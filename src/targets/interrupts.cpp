@@ -1,3 +1,4 @@
+// A signal handler that only notes Ctrl-C, and the checks that later throw Interrupted.
 #include "targets/interrupts.h"
 
 #include <atomic>

@@ -1,3 +1,4 @@
+// Starts, polls and stops a background program, which is told to stop by closing its input.
 #include "targets/job.h"
 
 #include <fcntl.h>
@@ -17,6 +18,7 @@
 namespace lmprof::targets {
 namespace {
 
+// Runs a program, and kills its process group once standard input (the lifeline) closes.
 constexpr char kWatchLifeline[] =
     R"(exec 3<&0; ( (read _ <&3; kill -KILL 0) & ); exec "$@" < /dev/null 3<&-)";
 

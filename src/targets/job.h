@@ -18,19 +18,21 @@ namespace lmprof::targets {
 class Job {
  public:
   enum class Kind {
-    kHeedsLifeline,
+    kHeedsLifeline,           // stops by itself when the lifeline closes
     kHeedsLifelineAndMayAsk,  // may ask for a password, so it stays in the terminal's foreground
-    kAnyProgram,              // knows no lifeline; a shell kills it and its children for it
+    kAnyProgram,              // ignores the lifeline, so a shell kills it and its children
   };
 
-  // Its output and errors go to files, which may be one. Throws std::runtime_error.
+  // The program's output and errors go to two files, which may be the same. Throws
+  // std::runtime_error.
   Job(std::vector<std::string> words, Kind kind, const std::filesystem::path& output,
       const std::filesystem::path& errors);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   ~Job() { stop(); }
 
-  // The exit code, or 128 plus a signal, or nothing if it still runs. Throws Interrupted.
+  // Waits `seconds` at most. Gives the exit code, or 128 plus a signal, or no value if the program
+  // still runs. Throws Interrupted.
   std::optional<int> wait(double seconds);
   // Closes the lifeline and waits. Kills the program if it neither ends nor writes any output for
   // 30 seconds. Gives the exit code.

@@ -1,3 +1,5 @@
+// Runs the recorder as a child of lmprof, relays signals to it, and gets the command's exit code
+// even if the recorder is killed.
 #include "targets/local.h"
 
 #include <fcntl.h>
@@ -47,7 +49,7 @@ void relay_signal(int signal, siginfo_t* info, void*) {
   errno = saved_errno;
 }
 
-// Holds the handlers for as long as the command runs.
+// Installs relay_signal while the command runs, and then restores the earlier handlers.
 class SignalHandlers {
  public:
   SignalHandlers() {
@@ -76,7 +78,7 @@ class SignalHandlers {
   void (*previous_for_children_)(int) = SIG_DFL;
 };
 
-// Gives its process id. Nothing, after a message, if its file can't be run.
+// Gives the recorder's process id. If it can't be run, prints a message and gives no value.
 std::optional<pid_t> start_recorder(const std::vector<std::string>& words,
                                     const SignalHandlers& handlers, const RecordHooks& hooks) {
   const auto exec = [&](char* const* arguments) {
@@ -94,7 +96,7 @@ std::optional<pid_t> start_recorder(const std::vector<std::string>& words,
   return std::nullopt;
 }
 
-// Waits for the next number that the recorder sends. Nothing if the recorder has ended instead.
+// Waits for the next number that the recorder sends. No value if the recorder has ended instead.
 template <class Number>
 std::optional<Number> receive(const posix::Descriptor& socket, int flags = MSG_WAITALL) {
   Number number = 0;
@@ -103,8 +105,8 @@ std::optional<Number> receive(const posix::Descriptor& socket, int flags = MSG_W
   return is_whole ? std::optional(number) : std::nullopt;
 }
 
-// Waits for `pid`, and gives its status, or nothing if it is not a child of this process. Meanwhile
-// it reaps the orphans that this process has adopted, except `spared`.
+// Waits for `pid`, and gives its status, or no value if it is not a child of this process.
+// Meanwhile it reaps the orphans that this process has adopted, except `spared`.
 std::optional<int> wait_for(pid_t pid, pid_t spared = 0) {
   for (;;) {
     siginfo_t next{};

@@ -7,7 +7,7 @@
 
 namespace lmprof::targets {
 
-// For whoever watches a recording while it runs.
+// Callbacks for a caller that follows the recording while it runs.
 struct RecordHooks {
   std::function<void()> before_exec = [] {};      // in the process that becomes the recorder
   std::function<void()> command_started = [] {};  // the trace is now at its path

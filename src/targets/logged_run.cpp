@@ -1,3 +1,4 @@
+// Runs and times a program with its output redirected to a log file, and reads that log back.
 #include "targets/logged_run.h"
 
 #include <chrono>

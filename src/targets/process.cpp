@@ -1,3 +1,4 @@
+// Runs a program to its end, and polls the pipes of its output and errors meanwhile.
 #include "targets/process.h"
 
 #include <fcntl.h>

@@ -20,7 +20,7 @@ struct Streams {
 
 inline constexpr int kNotFound = 127;
 
-// Gives its exit code, or 128 plus a signal, or kNotFound.
+// Gives the program's exit code, or 128 plus a signal, or kNotFound if it could not be started.
 int run_program(const std::vector<std::string>& words, const Streams& streams);
 
 struct Finished {

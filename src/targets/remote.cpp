@@ -1,3 +1,5 @@
+// Runs the recorder on each device from a thread of its own, passes Ctrl-C on, and fetches the
+// traces.
 #include "targets/remote.h"
 
 #include <fmt/format.h>
@@ -199,8 +201,8 @@ void name_traces(std::list<Recording>& recordings) {
   }
 }
 
-// While this lives, ssh and adb inherit these signals as blocked, so that Ctrl-C can't cut them
-// off.
+// Blocks SIGINT and SIGTERM until it is destroyed. ssh and adb inherit them as blocked, so Ctrl-C
+// can't cut them off.
 class HeldInterrupts {
  public:
   HeldInterrupts() {
@@ -216,6 +218,7 @@ class HeldInterrupts {
     pthread_sigmask(SIG_SETMASK, &before_, nullptr);
   }
 
+  // Consumes a pending SIGINT or SIGTERM. False if there is none.
   bool take() const {
     sigset_t pending;
     sigpending(&pending);

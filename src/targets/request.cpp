@@ -1,3 +1,4 @@
+// Turns a request into the recorder's flags, and finds lmprof's libraries from its own path.
 #include "targets/request.h"
 
 #include <cmath>

@@ -1,3 +1,4 @@
+// Picks ssh or adb from the URL given to --on, and quotes words for a device's shell.
 #include "targets/target.h"
 
 #include <stdexcept>

@@ -17,16 +17,17 @@ class Target {
   virtual std::string label() const = 0;
   // The program and arguments that run a script in the device's sh, with no terminal.
   virtual std::vector<std::string> shell(const std::string& script) const = 0;
-  // The same as a user would type it, without what belongs to this one connection.
+  // The command that a user would type to run something on the device, for messages. It has none of
+  // the options that belong to this one connection.
   virtual std::string typed_shell() const = 0;
   // The folders where lmprof keeps its files, and where a command starts. They may hold variables
   // for the device's sh to expand.
   virtual std::string own_folder() const = 0;
   virtual std::string working_folder() const = 0;
-  // What to do, given what the program printed when it could not reach the device.
+  // Advice for the user, given what ssh or adb printed when it could not reach the device.
   virtual std::string advice(const std::string& complaint) const = 0;
   // Gives a port on this machine's loopback that leads to `host` and `port` as the device sees
-  // them, for as long as this lives. Throws std::runtime_error.
+  // them, until this object is destroyed. Throws std::runtime_error.
   virtual int forward(const std::string& host, int port) = 0;
   // Installs an APK. Throws std::runtime_error.
   virtual void install(const std::string& apk) const = 0;

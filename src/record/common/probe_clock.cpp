@@ -1,3 +1,4 @@
+// Chooses between the cycle counter and CLOCK_MONOTONIC, and measures that clock's rate and cost.
 #include "record/common/probe_clock.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Finds a process's descendants from the PPid line of every process in /proc.
 #include "record/common/process_tree.h"
 
 #include <cstdlib>

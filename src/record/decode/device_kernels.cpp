@@ -1,3 +1,4 @@
+// Joins each GPU kernel with the graph nodes or the op that it ran, and writes it to the trace.
 #include "record/decode/device_kernels.h"
 
 #include <utility>

@@ -1,3 +1,4 @@
+// Keeps the graphs that probes have described, and makes one kernel of nodes that were fused.
 #include "record/decode/graph_catalog.h"
 
 namespace lmprof::record {

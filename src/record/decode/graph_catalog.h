@@ -28,7 +28,8 @@ class DescribedGraph {
   }
   std::size_t size() const { return nodes_.size(); }
 
-  // What ran between two stamps: nothing (a view), one node, or several that the engine fused.
+  // What ran between two stamps: nothing (a view, which gets the zero id), one node, or several
+  // that the engine fused.
   trace::KernelId kernel_between(std::size_t from, std::size_t to, trace::Writer& writer) {
     if (to == from + 1) return nodes_[from].kernel;
     return to == from ? trace::KernelId{} : fused(from, to, writer);

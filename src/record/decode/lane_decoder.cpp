@@ -1,3 +1,4 @@
+// Works out each kernel's duration and barrier wait from one thread's stamps (abi/ring.h).
 #include "record/decode/lane_decoder.h"
 
 #include <algorithm>

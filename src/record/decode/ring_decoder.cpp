@@ -1,3 +1,4 @@
+// Decodes the records of one ring into trace events, and estimates what they cost the probe.
 #include "record/decode/ring_decoder.h"
 
 #include <cstring>
@@ -9,8 +10,9 @@ namespace {
 // These two estimate the probe's own cost, in units of one stamp. Writing a record costs more than
 // a stamp, because its hook reads the clock twice and finds the caches colder.
 constexpr double kStampsPerRecord = 4;
-// An op of an engine costs PyTorch's call of the observer and the wrappers around its modules. The
-// figure is from `scripts/bench pytorch`: the time that generate() gains, divided by its ops.
+// Timing an engine's op also costs, in PyTorch, the call of the probe's observer and the wrappers
+// around the modules. The figure is from `scripts/bench pytorch`: the time that generate() gains,
+// divided by its ops.
 constexpr double kStampsPerEngineOp = 64;
 
 abi::Ticks between(abi::Ticks begin, abi::Ticks end) { return end > begin ? end - begin : 0; }
@@ -75,7 +77,7 @@ std::optional<abi::Ticks> RingDecoder::advance_to_record() {
     } else if (!lane_.add(word)) {
       ++context_->damaged_words;
     }
-    // A node that follows a barrier reuses its time.
+    // A node that follows a barrier reuses the time at which that wait ended.
     if (tag == abi::Tag::kNodeStart && last != abi::Tag::kWaitEnd) ++clock_reads;
     if (tag == abi::Tag::kWaitEnd) clock_reads += 2;
     last = tag;

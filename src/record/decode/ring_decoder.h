@@ -27,13 +27,13 @@ struct DecodingContext {
   std::unordered_map<abi::Id, trace::TrackId> queues;
   std::uint64_t damaged_words = 0;
   std::size_t unread_name_bytes = abi::kNameTableBytes;
-  // Read before any program could write over it.
+  // Copied from the header before any recorded program could write over it.
   abi::Ticks stated_ticks_per_ms = session.header().ticks_per_ms;
   double exact_ticks_per_ms = 0;
 
   trace::StringId string(abi::NameId id);
-  // Measured only once. Otherwise a counter of ticks that stands still would seem to move when it
-  // is converted.
+  // The clock's precise rate. It is measured only once. Otherwise a counter of ticks that stands
+  // still would seem to move when it is converted.
   double ticks_per_ms() {
     return exact_ticks_per_ms > 0 ? exact_ticks_per_ms
                                   : exact_ticks_per_ms = clock.measure_ticks_per_ms();
@@ -62,7 +62,7 @@ class RingDecoder {
   struct KnownOp {
     std::uint64_t identity = 0;
     trace::KernelId kernel{};
-    bool is_an_engines = false;  // and not one that the program marked
+    bool is_an_engines = false;  // false for an op that the program marked itself
   };
 
   template <class... Records>

@@ -1,3 +1,4 @@
+// Runs the checks of `lmprof doctor`, by trying shared memory, the GPU libraries and each sensor.
 #include "record/doctor/checkup.h"
 
 #include <dlfcn.h>

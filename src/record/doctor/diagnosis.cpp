@@ -1,3 +1,4 @@
+// Words the notes that explain an empty recording, a missed program or a process left running.
 #include "record/doctor/diagnosis.h"
 
 #include <algorithm>
@@ -16,7 +17,7 @@ constexpr char kUseSharedBuild[] =
     "a build with shared libraries (with CMake, -DBUILD_SHARED_LIBS=ON), or link "
     "liblmprof.a (see docs/tasks/markers.md).";
 
-// What follows the program's name. Empty for an entry that names none.
+// The text of a note, after the program's name. Empty for an entry that needs no note.
 std::string explain(abi::Missed why) {
   switch (why) {
     case abi::Missed::kNotHeardFrom:
@@ -86,7 +87,7 @@ std::vector<std::string> explain_missed_programs(const abi::SessionHeader& sessi
                                                  bool was_killed) {
   std::vector<std::string> notes;
   for (const abi::MissedProgram& program : session.missed_programs.entries) {
-    // It may have been killed before its probe could start.
+    // The program may have been killed before its probe could start.
     if (was_killed && program.why == abi::Missed::kNotHeardFrom) continue;
     const std::string reason = explain(program.why);
     const std::string note = std::string(program.name()) + reason;

@@ -17,11 +17,11 @@ std::string explain_empty_recording(const std::string& program, const abi::Sessi
 
 std::string explain_empty_app(const abi::SessionHeader& session);
 
-// A note for each of the first programs that were started, but not recorded.
+// A note for each program that was started but not recorded, up to a limit.
 std::vector<std::string> explain_missed_programs(const abi::SessionHeader& session,
                                                  bool was_killed);
 
-// A note for each of the first processes that were still running when the recording ended.
+// A note for each process that was still running when the recording ended, up to a limit.
 std::vector<std::string> explain_outliving_processes(const std::set<pid_t>& pids);
 
 }  // namespace lmprof::record

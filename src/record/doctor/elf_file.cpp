@@ -1,3 +1,4 @@
+// Reads an ELF file's loader, needed libraries and imported symbols from its program headers.
 #include "record/doctor/elf_file.h"
 
 #include <elf.h>

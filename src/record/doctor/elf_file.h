@@ -11,7 +11,7 @@
 namespace lmprof::record {
 
 struct ElfFile {
-  // Nothing unless it is a 64-bit ELF file.
+  // Gives no value unless `path` is a 64-bit ELF file.
   static std::optional<ElfFile> read(const std::filesystem::path& path);
 
   int machine = 0;

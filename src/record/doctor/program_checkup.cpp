@@ -1,4 +1,5 @@
-// Looks at a program's files for an engine, and for the slots through which the probe would see it.
+// For `lmprof doctor`: looks in a program and its libraries for an engine, and for the imported
+// symbols ("slots") that the probe would hook. It never runs the program.
 #include <sys/stat.h>
 
 #include <cstdlib>
@@ -21,7 +22,7 @@ constexpr char kEngine[] = "engine";
 constexpr char kDetail[] = "level of detail";
 constexpr char kRebuild[] = "build it with shared libraries (with CMake, -DBUILD_SHARED_LIBS=ON)";
 
-// By file name.
+// The program and its engine's libraries, by file name.
 using Modules = std::map<std::string, ElfFile>;
 
 bool is_engines(const std::string& library) {
@@ -81,7 +82,7 @@ std::string libc_of(const ElfFile& file) {
   return "musl or Bionic";
 }
 
-// Whether the probe can be loaded into it.
+// Whether the probe can be loaded into the program. If not, adds the reason to the survey.
 bool check_loading(Survey& survey, const fs::path& path, const ElfFile& file,
                    const fs::path& probe_path) {
   const std::optional<ElfFile> probe = ElfFile::read(probe_path);

@@ -1,3 +1,4 @@
+// Polls the device's sensors for up to two seconds, and prints the highest temperature.
 #include "record/doctor/temperature.h"
 
 #include <algorithm>

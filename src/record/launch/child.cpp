@@ -1,3 +1,4 @@
+// Starts the recorded command with the signal state that the recorder inherited, and waits for it.
 #include "record/launch/child.h"
 
 #include <sys/resource.h>

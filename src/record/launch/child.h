@@ -35,7 +35,7 @@ class Child {
     int exit_code;  // 128 plus the signal, if there was one
     int signal;
   };
-  // Nothing while the command runs. Doesn't reap it, so /proc still shows it.
+  // How the command ended, or no value while it runs. Doesn't reap it, so /proc still shows it.
   std::optional<End> end() const;
 
   // Reaps the command. Gives the peak memory, in bytes, of the largest among it and the children

@@ -1,3 +1,4 @@
+// Builds the command's environment (LD_PRELOAD, PYTHONPATH and others), and execs the command.
 #include "record/launch/injection.h"
 
 #include <unistd.h>

@@ -1,3 +1,4 @@
+// Makes the recorder a subreaper, so that it can reap and list what the command leaves behind.
 #include "record/launch/orphans.h"
 
 #include <sys/prctl.h>

@@ -10,10 +10,10 @@ namespace lmprof::record {
 
 class Orphans {
  public:
-  // Make it before the command starts.
+  // Construct this before the command starts.
   Orphans();
 
-  // Reaps those that have ended, but not `command`. False if the recorder has no child left.
+  // Reaps the children that have ended, but not `command`. False if the recorder has no child left.
   bool reap(pid_t command = 0) const;
   // The orphans that still run, and their descendants. Call it once the sensors have ended their
   // helper programs, which would be listed too.

@@ -1,3 +1,4 @@
+// Copies the command's output and errors from pipes to the recorder's streams, a thread for each.
 #include "record/launch/output_relay.h"
 
 #include <fcntl.h>

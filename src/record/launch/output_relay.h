@@ -13,7 +13,7 @@ namespace lmprof::record {
 
 class OutputRelay {
  public:
-  // Does nothing unless it is needed.
+  // If `is_needed` is false, the command writes straight to the recorder's streams.
   explicit OutputRelay(bool is_needed);
   OutputRelay(const OutputRelay&) = delete;
   OutputRelay& operator=(const OutputRelay&) = delete;

@@ -1,3 +1,4 @@
+// Reads files into the page cache with MAP_POPULATE, and evicts them with posix_fadvise.
 #include "record/launch/page_cache.h"
 
 #include <fcntl.h>

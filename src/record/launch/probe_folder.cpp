@@ -1,3 +1,4 @@
+// Checks that the command can load libraries from the probe's folder, and copies it if not.
 #include "record/launch/probe_folder.h"
 
 #include <fcntl.h>
@@ -32,7 +33,7 @@ bool is_within_reach(fs::path folder) {
   return true;
 }
 
-// Empty if there is nowhere to make one from which libraries can be loaded.
+// Makes a folder from which the command can load libraries. Empty if there is no place for one.
 fs::path make_temporary_folder() {
   for (const fs::path& parent : posix::temporary_folders()) {
     struct statvfs system {};
@@ -55,7 +56,7 @@ void copy_libraries(const fs::path& from, const fs::path& to) {
     } else if (entry.is_regular_file() && copy.has_extension()) {  // programs have none
       fs::copy_file(entry, copy);
       fs::permissions(copy, fs::perms{0644});
-      fs::last_write_time(copy, entry.last_write_time());  // or Python would compile them again
+      fs::last_write_time(copy, entry.last_write_time());  // keeps Python's .pyc files valid
     }
   }
   // The folder is opened to others only now, when its files have their final permissions.
@@ -79,9 +80,9 @@ ProbeFolder::ProbeFolder(const fs::path& installed) : path_(installed) {
       copy_.reset();
     }
   }
-  // No copy could be made. The installed path is used if it fits: programs that can't reach it
-  // start without the probe, and the report names them. Otherwise the folder is named by a
-  // descriptor.
+  // No copy could be made. The installed path is used if LD_PRELOAD can hold it: programs that
+  // can't reach it start without the probe, and the report names them. Otherwise the folder is
+  // named by a descriptor.
   if (fits_in_a_list(installed)) return;
   opened_ = posix::Descriptor(open(installed.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   path_ = path_of_descriptor(opened_.get());

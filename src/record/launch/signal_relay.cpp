@@ -1,3 +1,4 @@
+// Compares the signals that the recorder and lmprof got, and passes on those the command missed.
 #include "record/launch/signal_relay.h"
 
 #include <fcntl.h>

@@ -27,8 +27,8 @@ class SignalRelay {
   explicit SignalRelay(posix::Descriptor parent);
 
   const InheritedSignals& inherited() const { return inherited_; }
-  // Makes standard input a lifeline, and gives the command /dev/null. When the lifeline closes, the
-  // command is interrupted, and later killed.
+  // Treats standard input as a lifeline: a pipe that carries nothing, and whose closing means stop.
+  // The command is then interrupted, and later killed. Its own input is /dev/null.
   void hold_lifeline();
   // Tells lmprof which socket file to remove if the recorder is killed.
   void announce_session(std::uint64_t socket) const { tell_parent(socket); }

@@ -1,3 +1,5 @@
+// Caches the measured bandwidth and peak arithmetic in a file. A lock file keeps one recorder from
+// measuring while another records.
 #include "record/limits/device_limits.h"
 
 #include <fcntl.h>

@@ -12,10 +12,11 @@ namespace lmprof::record {
 
 class DeviceLimits {
  public:
-  // Waits for another recorder's measurement to end. While this lives, no other recorder starts
-  // one.
+  // Waits for another recorder's measurement to end. No other recorder starts to measure until this
+  // object is destroyed.
   DeviceLimits(trace::Writer& writer, const std::filesystem::path& libraries);
 
+  // Writes the cached figures to the trace, if there are any.
   void write_known();
   // Takes a second or two. On a busy machine it gives up, and a later recording tries again.
   void measure_if_unknown();

@@ -1,6 +1,7 @@
-// The loops are in assembly, because a compiler would remove work whose result nobody uses. The
-// registers hold zeros: those take as long as any normal number, whereas leftover subnormal values
-// could slow a core.
+// The inner loops that measure a core's peak arithmetic and memory bandwidth, on x86-64 and Arm.
+// The arithmetic ones are in assembly, because a compiler would remove work whose result nobody
+// uses. The registers hold zeros: those take as long as any normal number, whereas leftover
+// subnormal values could slow a core.
 #include "record/limits/limit_loops.h"
 
 #include <sys/auxv.h>
@@ -18,7 +19,7 @@ constexpr std::size_t kCacheLine = 64;
 #if defined(__x86_64__)
 namespace {
 
-// Twelve sums side by side hide the latency of two units.
+// Twelve independent accumulators hide the latency of two execution units.
 constexpr double kInstructions = 12.0 * kRounds;
 
 // clang-format off
@@ -67,7 +68,7 @@ double multiply_bytes() {
 #else
 namespace {
 
-// Sixteen sums side by side hide the latency of four units.
+// Sixteen independent accumulators hide the latency of four execution units.
 constexpr double kInstructions = 16.0 * kRounds;
 
 // clang-format off

@@ -1,5 +1,5 @@
-// The loops with which a core's limits are measured. Each keeps one core as busy as it can be, with
-// the widest vectors that it has.
+// The loops that measure a core's peak arithmetic and memory bandwidth. Each keeps one core as busy
+// as it can be, with the widest vectors that it has.
 #pragma once
 
 #include <cstddef>

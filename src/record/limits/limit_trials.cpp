@@ -1,3 +1,4 @@
+// Times the loops of limit_loops.h on threads pinned to each CPU, and keeps the best trial's rate.
 #include "record/limits/limit_trials.h"
 
 #include <sched.h>
@@ -20,7 +21,8 @@ namespace {
 
 constexpr char kOneCore[] = "one_core.";
 constexpr std::size_t kPiece = 1 << 20;
-// Long enough for a governor to raise the clock. Reading is measured after that.
+// Long enough for a governor to raise the clock. The trials of reading memory come later, when the
+// clock is up already.
 constexpr std::uint64_t kArithmeticTrialNs = 25'000'000;
 constexpr std::uint64_t kReadingTrialNs = 8'000'000;
 constexpr std::uint64_t kLongestWaitNs = 1'000'000'000;
@@ -112,7 +114,7 @@ double free_bytes() {
   return bytes;
 }
 
-// Adds the rates of arithmetic. Gives the CPU that was fastest, or nothing if the machine was busy.
+// Adds the rates of arithmetic. Gives the fastest CPU, or no value if the machine was busy.
 std::optional<int> add_arithmetic(const std::vector<int>& cpus, const std::string& group,
                                   LimitFigures& figures) {
   const BestRate floats =
@@ -125,11 +127,11 @@ std::optional<int> add_arithmetic(const std::vector<int>& cpus, const std::strin
   return bytes.of_all > 0 ? std::optional(floats.fastest_cpu) : std::nullopt;
 }
 
-// False if the machine was busy.
+// Adds the rates of reading memory and the caches. False if the machine was busy.
 bool add_reading(const std::vector<int>& cpus, std::span<const std::byte> memory,
                  const std::string& group, LimitFigures& figures) {
   const std::size_t share = memory.size() / cpus.size();
-  // Each thread's place on a cache line of its own.
+  // Which piece a thread reads next. Each thread's counter has a cache line of its own.
   struct alignas(128) Place {
     std::size_t piece = 0;
   };

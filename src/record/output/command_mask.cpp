@@ -1,3 +1,4 @@
+// Masks a command line for the trace: keeps each word known to be harmless, and hides the rest.
 #include "record/output/command_mask.h"
 
 #include <algorithm>
@@ -21,7 +22,7 @@ bool consists_of(std::string_view text, std::string_view characters) {
   return !text.empty() && text.find_first_not_of(characters) == std::string_view::npos;
 }
 
-// Such as "64", "0.8", "1,2,4" or "0-3". A long one could be a key.
+// True for words such as "64", "0.8", "1,2,4" or "0-3". A long run of digits could be a secret key.
 bool is_numbers(std::string_view word) {
   constexpr std::size_t kMostDigitsInARow = 10;
   std::size_t digits = 0;
@@ -32,7 +33,8 @@ bool is_numbers(std::string_view word) {
   return consists_of(word, "0123456789.,+-*/");
 }
 
-// No setting has two dots or dashes in one number, as an address or a card's number has.
+// Like is_numbers, but false if one number has two dots or two dashes. No setting has those,
+// whereas an IP address or a credit card's number does.
 bool is_setting_numbers(std::string_view word) {
   for (std::size_t begin = 0; begin < word.size();) {
     const std::string_view item = word.substr(begin, word.find_first_of(",/", begin) - begin);
@@ -42,7 +44,8 @@ bool is_setting_numbers(std::string_view word) {
   return is_numbers(word);
 }
 
-// A key may start with a dash too, and a short flag may have its value attached, as in "-pHello".
+// Whether the word is only a flag's name. The test is strict, because a secret key may start with a
+// dash too, and a short flag may have its value attached, as in "-pHello".
 bool is_flag(std::string_view word) {
   constexpr std::size_t kLongestWithCapitals = 4;
   const std::size_t longest = word.starts_with("--") ? 40 : 8;
@@ -89,7 +92,7 @@ bool is_setting_flag(std::string_view flag) {
   return false;
 }
 
-// Too small to tell anything about anyone.
+// A number of one or two digits is too small to give away anything private.
 bool is_small_number(std::string_view word) {
   return word.size() <= 2 && consists_of(word, kDigits);
 }

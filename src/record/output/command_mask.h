@@ -1,6 +1,6 @@
-// Traces get attached to public bug reports, and a prompt, a key or a user's name can sit anywhere
-// in a command: after a flag, on its own, in a path, or inside `sh -c`. So only words that are
-// known to be harmless are kept.
+// Masks the recorded command before it goes into the trace. Traces get attached to public bug
+// reports, and a prompt, a key or a user's name can sit anywhere in a command: after a flag, on its
+// own, in a path, or inside `sh -c`. So only words that are known to be harmless are kept.
 #pragma once
 
 #include <string>

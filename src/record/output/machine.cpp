@@ -1,3 +1,4 @@
+// Reads the processor's name and features, the system and the memory size, on Linux and macOS.
 #include "record/output/machine.h"
 
 #include <sys/utsname.h>

@@ -1,3 +1,4 @@
+// Checks the trace's path, creates the file under a temporary name, and later renames it.
 #include "record/output/output_file.h"
 
 #include <fcntl.h>

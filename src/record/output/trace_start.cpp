@@ -1,3 +1,4 @@
+// Writes a trace's first events, and flushes them so that a full disk shows before recording.
 #include "record/output/trace_start.h"
 
 #include <chrono>

@@ -1,3 +1,4 @@
+// Parses each PHASE=REGEX of --phase-marker, and translates the pattern to POSIX syntax.
 #include "record/session/phase_rules.h"
 
 #include <regex.h>

@@ -8,7 +8,7 @@
 
 namespace lmprof::record {
 
-// Each is PHASE=REGEX. Throws Failure, which quotes the one that is wrong.
+// Each text is PHASE=REGEX. Throws Failure, which quotes the one that is wrong.
 std::vector<abi::PhaseRule> read_phase_rules(const std::vector<std::string>& texts);
 
 }  // namespace lmprof::record

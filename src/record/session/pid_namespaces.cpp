@@ -1,3 +1,4 @@
+// Finds a container's process in /proc, by its innermost id and the ring that it has mapped.
 #include "record/session/pid_namespaces.h"
 
 #include <algorithm>
@@ -26,7 +27,7 @@ int innermost_id(const sensors::Path& folder) {
   return std::atoi(&status[status.find_last_of(" \t", status.find('\n', line + 1))]);
 }
 
-// Whether the process has that ring mapped. Nothing if the recorder may not read its mappings.
+// Whether the process has that ring mapped. No value if the recorder may not read its mappings.
 std::optional<bool> has_mapped(int pid, const PidNamespaces::MappedRing& ring) {
   std::ifstream maps(folder_of_process(pid) / "maps");
   if (!maps) return std::nullopt;
@@ -46,7 +47,7 @@ std::optional<bool> has_mapped(int pid, const PidNamespaces::MappedRing& ring) {
 
 struct Search {
   int pid = 0;
-  bool may_be_a_stranger = false;  // a container has that id, and its mappings are unreadable
+  bool may_be_a_stranger = false;  // a container's process has that id, but unreadable mappings
 };
 
 // Searches all processes, since one that was started through a daemon, as by `docker exec`, is no

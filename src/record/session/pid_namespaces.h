@@ -30,13 +30,13 @@ class PidNamespaces {
   struct Process {
     int own_pid;
     int pid;
-    std::map<int, int> tids;  // by the thread's own
+    std::map<int, int> tids;  // each thread's id in the recorder's namespace, by its own id
   };
 
   static int find_thread(Process& process, int own_tid);
 
   std::map<abi::Id, Process> processes_;
-  std::set<int> maybe_alive_;  // made-up ids
+  std::set<int> maybe_alive_;  // the made-up ids whose process may still run
 };
 
 }  // namespace lmprof::record

@@ -1,3 +1,4 @@
+// Fills in a new session's header, and reads names from its table without trusting that memory.
 #include "record/session/session_memory.h"
 
 #include <cerrno>

@@ -1,3 +1,4 @@
+// Listens on two Unix sockets, and sends the session's descriptor to whoever gives the password.
 #include "record/session/session_sockets.h"
 
 #include <sys/stat.h>

@@ -1,3 +1,5 @@
+// Creates the session's shared memory (a memfd, a System V segment, or a file for an Android app),
+// and maps each ring when it is first used.
 #include "record/session/shared_session.h"
 
 #include <fcntl.h>
@@ -22,7 +24,7 @@ std::uint64_t random_number() {
   return std::uniform_int_distribution<std::uint64_t>(1)(source);
 }
 
-// Empty if there is none.
+// The first temporary folder that this user may write to. Empty if there is none.
 std::filesystem::path writable_temporary_folder() {
   for (const std::filesystem::path& folder : posix::temporary_folders()) {
     if (folder.is_absolute() && access(folder.c_str(), W_OK | X_OK) == 0) return folder;
@@ -84,7 +86,7 @@ SharedSession::~SharedSession() {
   }
 }
 
-// Unlike a file in /dev/shm, this has no size limit to run into, which would crash the engine.
+// Unlike a file in /dev/shm, a memfd has no size limit to run into, which would crash the engine.
 bool SharedSession::create_memory_file() {
   posix::Descriptor file(
       static_cast<int>(syscall(SYS_memfd_create, "lmprof", MFD_CLOEXEC | MFD_ALLOW_SEALING)));

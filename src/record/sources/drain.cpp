@@ -1,3 +1,4 @@
+// Empties all rings into the trace in time order, and sets the pace by how fast they fill.
 #include "record/sources/drain.h"
 
 #include <algorithm>
@@ -12,9 +13,9 @@ using namespace std::chrono_literals;
 constexpr auto kFlushInterval = 600ms;
 constexpr abi::Ticks kLongRunMs = 150;
 
-// A generation of graphs ends once both of these are reached. The time lets a GPU's kernels arrive,
-// which are reported after their graph ran. The count keeps the graphs that must be described again
-// few, compared with the new ones.
+// A generation of graphs (see abi::SessionHeader::graph_generation) ends once both of these are
+// reached. The time lets a GPU's kernels arrive, which are reported after their graph ran. The
+// count keeps the graphs that must be described again few, compared with the new ones.
 constexpr auto kShortestGeneration = 10s;
 constexpr std::size_t kGraphsPerGeneration = 32;
 

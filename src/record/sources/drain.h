@@ -24,7 +24,7 @@ class Drain : public EventSource {
   // Asks for few rounds, because the recorder shares its cores with threads that spin at barriers.
   // They come sooner while rings fill fast.
   std::chrono::milliseconds write_round() override;
-  // Those that have claimed a ring.
+  // The processes that have claimed a ring since the last call.
   std::vector<int> take_new_processes() override { return std::exchange(new_processes_, {}); }
   void finish() override;
 

@@ -1,3 +1,4 @@
+// Detects that a process was stopped, frozen or suspended, by polling its CPU time and its state.
 #include "record/sources/pause_watch.h"
 
 #include <algorithm>
@@ -20,7 +21,7 @@ constexpr std::uint64_t kOwnStopNs = 1'000'000'000;
 
 std::int64_t time_asleep_ns() { return static_cast<std::int64_t>(sensors::suspended_ns()); }
 
-// Nothing once the process is gone.
+// The process's CPU time in nanoseconds. No value once the process is gone.
 std::optional<std::uint64_t> cpu_time_of(int pid) {
   clockid_t clock{};
   timespec time{};
@@ -29,6 +30,7 @@ std::optional<std::uint64_t> cpu_time_of(int pid) {
   return abi::to_ns(time);
 }
 
+// Whether the process is stopped by a signal or a debugger, or frozen with its cgroup.
 bool is_held(int pid) {
   const sensors::Path folder = folder_of_process(pid);
   const std::string stat = sensors::text_or_empty(folder / "stat");

@@ -27,14 +27,14 @@ class PauseWatch : public EventSource {
     std::optional<trace::Pause> pause;  // the one that has not ended yet
   };
 
-  // False once the process is gone.
+  // Begins, extends or writes the process's pause. False once the process is gone.
   bool look_at(int pid, Process& process, std::uint64_t now_ns, bool has_slept);
 
   std::uint64_t origin_ns_;
   trace::Writer* writer_;
   std::map<int, Process> processes_;
   std::uint64_t last_look_ns_ = 0;
-  std::int64_t asleep_ns_;  // in all, since the device booted
+  std::int64_t asleep_ns_;  // the total time that the device was suspended since it booted
 };
 
 }  // namespace lmprof::record

@@ -1,3 +1,4 @@
+// Writes the sensors' samples to the trace as counters, leaving out repeats of the same value.
 #include "record/sources/sensor_log.h"
 
 namespace lmprof::record {

@@ -21,8 +21,8 @@ class EventSource {
   EventSource& operator=(const EventSource&) = delete;
   virtual ~EventSource() = default;
 
-  // Fixes which events the round takes. Since no source has written yet, one that comes earlier in
-  // the list is sure to have covered that stretch of time when this one writes.
+  // Fixes the time up to which this round takes events. All sources do this before any writes. So
+  // when this source writes, those before it in the list have already covered up to that time.
   virtual void begin_round() {}
   // Writes the round's events, and says how soon the next round should follow.
   virtual std::chrono::milliseconds write_round() = 0;
