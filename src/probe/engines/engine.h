@@ -12,14 +12,16 @@ namespace lmprof::probe {
 // Every field is optional.
 struct Engine {
   std::span<const HookTable* const> hooks;
-  // Runs in every recorded process, once the session is there and before any hook is installed.
+  // Runs in every recorded process, once it has joined the recorder's session and before any hook
+  // is installed.
   void (*start)() = nullptr;
   // Gives a function that the engine's package in python/_lmprof asks for, or null.
   void* (*find_python_function)(std::string_view name) = nullptr;
-  // Says that an exception or a longjmp has left this thread's frames at the address and deeper.
+  // Called when an exception or a longjmp has unwound this thread's stack frames at `frame` and
+  // deeper, so that the engine can drop the state that it kept for them.
   void (*leave_frames_up_to)(const void* frame) = nullptr;
-  // For an engine that submits Vulkan work from helper threads, which are in no phase: the name
-  // that it gives as VkApplicationInfo::pEngineName.
+  // Set if the engine submits Vulkan work from helper threads, which are in no phase. It is the
+  // name that the engine gives as VkApplicationInfo::pEngineName.
   std::string_view submits_from_helpers_as;
 };
 

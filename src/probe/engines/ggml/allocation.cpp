@@ -1,3 +1,5 @@
+// Hooks the ggml scheduler's allocation of a graph, to drop cached graph hashes and tell the
+// observer.
 #include "probe/engines/ggml/allocation.h"
 
 #include "probe/engines/ggml/description.h"

@@ -1,6 +1,7 @@
-// ggml's devices and back ends are tables of function pointers, so the CPU's entries can be
-// replaced by wrappers. The tables' layouts are private and change often. So the index ("place") of
-// each entry is found by experiment, on the library itself.
+// Times the CPU back end of a statically linked ggml. Its devices and back ends are tables of
+// function pointers, so the CPU's entries can be replaced by wrappers. The tables' layouts are
+// private and change often. So the index ("place") of each entry is found by experiment, on the
+// library itself.
 #include "probe/engines/ggml/attachment.h"
 
 #include <algorithm>
@@ -25,7 +26,7 @@ struct Attached {
   std::atomic<Compute> compute;
   std::size_t compute_place;  // this and the next are indexes of words in a back end
   std::size_t context_place;
-  // The index in the back end's context; the callback's data follows it.
+  // The index of the abort callback in the back end's context. The callback's data follows it.
   std::size_t callback_place;
 };
 

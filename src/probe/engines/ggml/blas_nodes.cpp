@@ -1,3 +1,4 @@
+// Times the nodes of ggml's BLAS back end, from a hook on cblas_sgemm.
 #include "probe/engines/ggml/blas_nodes.h"
 
 #include "probe/engines/ggml/engine.h"

@@ -1,3 +1,4 @@
+// Records the CPU features of a ggml build, from ggml_cpu_has_*, and the number of usable CPUs.
 #include "probe/engines/ggml/build_facts.h"
 
 #include <sched.h>

@@ -1,4 +1,5 @@
-// The hooks that run for every node on the CPU back end, on every thread. This is the hot path.
+// The hooks that time each node and barrier wait of ggml's CPU back end, on every thread. This is
+// the hot path.
 #include "probe/engines/ggml/engine.h"
 #include "probe/engines/ggml/lanes.h"
 #include "probe/hooks/quick_hook.h"

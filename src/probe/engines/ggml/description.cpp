@@ -1,3 +1,5 @@
+// Hashes a ggml graph, and writes its nodes' names, ops, layers and shapes to the ring when the
+// recorder doesn't have them yet.
 #include "probe/engines/ggml/description.h"
 
 #include <algorithm>

@@ -13,8 +13,8 @@ namespace lmprof::probe::ggml {
 
 struct GraphIdentity {
   std::uint64_t hash;
-  std::uint32_t kernels;
-  std::uint32_t first_kernel;  // its index among the nodes
+  std::uint32_t kernels;       // how many nodes do work; views and empty tensors don't
+  std::uint32_t first_kernel;  // the index of the first such node
 };
 
 GraphIdentity identify(Library& library, Nodes nodes, NameId backend);

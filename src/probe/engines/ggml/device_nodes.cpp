@@ -1,3 +1,5 @@
+// Matches the dispatches of ggml's Vulkan back end with graph nodes, from a hook on ggml_is_empty.
+// A group is a node together with the nodes that were fused into it.
 #include "probe/engines/ggml/device_nodes.h"
 
 #include <algorithm>

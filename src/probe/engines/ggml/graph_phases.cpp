@@ -1,3 +1,4 @@
+// Begins and ends a phase around each ggml graph that runs outside an engine's hooked call.
 #include "probe/engines/ggml/graph_phases.h"
 
 #include <algorithm>

@@ -19,7 +19,7 @@ struct GraphContext {
 };
 
 struct GraphPhase {
-  Id id;  // none if it is not recorded
+  Id id;  // 0 if the phase is not recorded
   abi::PhaseDetail detail;
   std::uint32_t tokens;
   GraphContext* context;
@@ -34,7 +34,7 @@ using GraphReader = std::optional<GraphPhase> (*)(const void* function, Graph* g
 // Call it before any hook can run. Readers are asked in the order in which they were added.
 void add_graph_reader(GraphReader reader);
 
-// For readers. `context` may be null.
+// Begins a graph's phase, for use in a GraphReader. `context` may be null.
 GraphPhase begin_graph_phase(StaticName& name, GraphContext* context, Ticks begin,
                              std::span<const abi::SequenceTokens> sequences = {});
 
@@ -44,8 +44,8 @@ inline constinit StaticName graph_name{"graph"};
 // encoder's, are then reported with those contexts, and not as a separate engine called ggml.
 void announce_engine();
 
-// Begins and ends the phase of one graph, if it needs one. A hook makes it before it runs the
-// graph, and passes its own frame address.
+// Begins and ends the phase of one graph, if the graph needs one. A hook constructs this before it
+// runs the graph, and passes its own frame address.
 class GraphCall {
  public:
   GraphCall(const void* function, Graph* graph, const void* frame);

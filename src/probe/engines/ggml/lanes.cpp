@@ -1,3 +1,5 @@
+// The pool of ggml graph runs that are under way, and the records that begin and end each thread's
+// share of a run (its lane).
 #include "probe/engines/ggml/lanes.h"
 
 #include <algorithm>
@@ -12,8 +14,8 @@ namespace {
 constinit std::array<Run, 64> runs{};
 std::atomic<std::size_t> runs_in_use_below = 0;
 
-// The room that a lane asks for before it begins: a start and three barriers for each node. So a
-// full ring nearly always drops a run as a whole.
+// The ring space that a lane asks for before it begins: enough for a start and three barriers for
+// each node. So a full ring nearly always drops a whole run, and not part of one.
 std::size_t expected_words(const Run& run, std::uint32_t lanes) {
   constexpr std::size_t kMost = abi::ring_bytes(abi::kMostHalvings) / sizeof(abi::Word) / 4;
   return std::min(run.nodes.size() * (lanes > 1 ? 7 : 1), kMost);

@@ -17,15 +17,16 @@ struct alignas(128) Run {
   Nodes nodes;
   GraphIdentity identity;
   Id phase;
-  Ticks setup;
+  Ticks setup;  // the probe's own time in preparing the run
 
   std::atomic_flag taken;
   IdentityCache identities;
-  std::array<std::uint32_t, 16384> group_starts;  // for a device's run
+  std::array<std::uint32_t, 16384> group_starts;  // first node of each fused group, on Vulkan
 };
 
-// Null when too many graphs run at once.
+// Reserves a Run from a fixed pool. Null when too many graphs run at once.
 Run* take_run();
+// Lets worker threads find the run, once it is filled in.
 void open_run(Run& run);
 void release_run(Run& run);
 // The open run that starts with this node, or null.
@@ -33,7 +34,8 @@ const Run* find_run(const Tensor* node);
 
 class Lane {
  public:
-  // `lanes` is 0 where other threads help unobserved.
+  // Makes this thread lane number `lane` of the run's `lanes`. `lanes` is 0 if other threads share
+  // the work but can't be observed, as in BLAS.
   void join(const Run& run, std::uint32_t lane, std::uint32_t lanes);
   bool in_run() const {
     return run_ != nullptr && run_->serial.load(std::memory_order_relaxed) == serial_;
@@ -93,7 +95,8 @@ class Lane {
 };
 
 inline thread_local constinit Lane this_lane;
-// The frame of the hook around the split that this thread is running, or null.
+// The frame of the hook around the split that this thread is running, or null. A split is the part
+// of a graph that runs on one back end.
 inline thread_local constinit const void* split_frame = nullptr;
 
 // Whether the hook with this frame runs inside a split. A back end is then calling another one, and

@@ -1,3 +1,5 @@
+// Checks a ggml release's tensor layout, and tells the nodes that do work from views and skipped
+// ones.
 #include "probe/engines/ggml/library.h"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Finds the loaded libggml-base that a ggml function belongs to, and looks up the functions that
+// the probe calls in it.
 #include "probe/engines/ggml/library_lookup.h"
 
 #include <cstring>

@@ -1,4 +1,4 @@
-// What the hooks around the loading of llama.cpp's and whisper.cpp's models share.
+// Records the loading of a model as a phase, for both llama.cpp and whisper.cpp.
 #pragma once
 
 #include "probe/engines/ggml/graph_phases.h"
@@ -6,7 +6,7 @@
 
 namespace lmprof::probe::ggml {
 
-// Runs a call that loads something as a load phase. The call gives null if it fails.
+// Runs the hooked call inside a load phase. A null result marks the phase as failed.
 template <class Loaded>
 Loaded* run_as_load_phase(Call& call) {
   const void* frame = __builtin_frame_address(0);

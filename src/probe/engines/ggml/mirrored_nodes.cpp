@@ -1,5 +1,6 @@
-// Reports the CPU back end's nodes to the other profiler of `record --emit`. These hooks wrap the
-// normal ones, and are installed only with --emit, so that the hot path needs no test for it.
+// Reports the CPU back end's nodes to the external profiler that `record --emit` selects. These
+// hooks wrap the normal ones, and are installed only with --emit, so that the hot path needs no
+// test for it.
 #include <utility>
 
 #include "probe/engines/ggml/engine.h"

@@ -1,3 +1,5 @@
+// Matches the per-node callbacks of a statically linked ggml with the graph's nodes, and writes
+// their times to the ring.
 #include "probe/engines/ggml/node_ends.h"
 
 #include <cstdlib>
@@ -69,8 +71,8 @@ void NodeEnds::write(bool failed) {
   StaticName* reason = failed              ? &reasons::aborted
                        : times_ == nullptr ? &reasons::lost
                                            : &reasons::unknown_fusion;
-  // Finds the kind of release by the number of callbacks. Each kind makes fewer than the one
-  // before, so two can only both fit if they mean the same nodes.
+  // Infers from the number of callbacks which nodes this release reports. Each kind reports a
+  // subset of the one before, so two kinds with the same count mean the same nodes.
   for (const Reported reported :
        {Reported::kEveryNode, Reported::kComputedNodes, Reported::kWithFusedPairs}) {
     if (reason != &reasons::unknown_fusion || follow(reported, [](auto...) {}) != count_) continue;

@@ -9,7 +9,7 @@ namespace lmprof::probe::ggml {
 
 class NodeEnds {
  public:
-  // The run starts now.
+  // Construct it just before the graph runs.
   NodeEnds(const Library& library, Graph* graph);
   NodeEnds(const NodeEnds&) = delete;
   NodeEnds& operator=(const NodeEnds&) = delete;
@@ -19,7 +19,7 @@ class NodeEnds {
     if (times_ != nullptr && count_ < nodes_.size()) times_[count_] = now();
     ++count_;
   }
-  // The run has just ended.
+  // Writes the nodes' times to the ring. Call it as soon as the run has ended.
   void write(bool failed);
 
  private:

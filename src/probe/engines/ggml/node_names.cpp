@@ -1,3 +1,5 @@
+// Parses the names of ggml nodes and weights, to find each node's layer and its name without the
+// layer.
 #include "probe/engines/ggml/node_names.h"
 
 #include <algorithm>
@@ -68,7 +70,8 @@ int infer_layer(const Tensor& node, int depth_left) {
   return layer;
 }
 
-// "blk.3.ffn_up.weight" or "output.bias". Empty for a node that has none.
+// The name of the weight that the node reads, such as "blk.3.ffn_up.weight" or "output.bias". Empty
+// if it reads none.
 std::string_view weight_of(const Tensor& node) {
   for (const Tensor* source : node.sources) {
     const std::string_view name = source != nullptr ? source->name() : "";

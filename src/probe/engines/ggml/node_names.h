@@ -16,8 +16,8 @@ using NameBuffer = decltype(Tensor::name_buffer);
 // The name without its layer, so that layers can be added up: "ffn_up" for "ffn_up-3".
 std::string_view name_without_layer(const Tensor& node, NameBuffer& buffer);
 
-// -1 for a node outside the layers, or where it can't be told.
-// `previous_layer` is that of the node that runs before it.
+// The node's layer, or -1 if it is outside the layers or its layer can't be told. `previous_layer`
+// is the layer of the node that runs before it.
 int layer_of(const Tensor& node, int previous_layer = -1);
 
 // Whether this is a whole model in which only the weights have names, as in ollama's Go engine.

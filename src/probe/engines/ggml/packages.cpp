@@ -1,3 +1,4 @@
+// Finds the package that installed a file, by searching the file lists that conda and pip keep.
 #include "probe/engines/ggml/packages.h"
 
 #include <dirent.h>

@@ -18,13 +18,14 @@ inline constexpr PackageManager kPip{2, ".", "/RECORD"};
 
 struct Package {
   PackageManager manager;
-  std::string_view prefix;  // of its record's name, before the version
+  std::string_view prefix;  // the start of its record's name, before the version
   const char* label;
 };
 
 using PackageName = std::array<char, 96>;
 
-// Such as "conda package 9222". Empty unless the package lists a file of that path and size.
+// The package's label and version, such as "conda package 9222". Empty unless the package lists a
+// file with the path and size of `file`.
 PackageName find_package(const char* file, const Package& package);
 
 }  // namespace lmprof::probe::ggml

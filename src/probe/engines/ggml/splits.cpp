@@ -1,3 +1,5 @@
+// Hooks the functions that run a ggml graph or a split, the part of one that runs on one back end.
+// CPU and BLAS splits are timed node by node, and a device's as queued work.
 #include "probe/engines/ggml/splits.h"
 
 #include <utility>

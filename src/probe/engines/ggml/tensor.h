@@ -38,8 +38,8 @@ struct Tensor {
 // What ggml_tensor_overhead counts beyond the tensor.
 inline constexpr std::size_t kObjectHeaderBytes = 32;
 
-// The start of ggml_cgraph, for validation and calibration. The probe itself reads graphs through
-// the library's functions.
+// The first fields of ggml_cgraph, for validation and calibration. The probe itself reads graphs
+// through the library's functions.
 struct GraphStart {
   std::int32_t size;
   std::int32_t node_count;
@@ -49,14 +49,14 @@ struct GraphStart {
 
 inline constexpr std::int32_t kMustComputeFlag = 16;
 
-// The start of ggml_cplan.
+// The first fields of ggml_cplan.
 struct Plan {
   std::size_t work_bytes;
   void* work;
   int threads;
 };
 
-// The start of ggml_compute_params.
+// The first fields of ggml_compute_params.
 struct ComputeParams {
   int thread;
   int threads;

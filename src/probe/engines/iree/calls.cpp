@@ -1,3 +1,5 @@
+// Keeps a table of the calls to IREE models that are under way, and works out which of them made
+// each dispatch.
 #include "probe/engines/iree/calls.h"
 
 #include <pthread.h>
@@ -24,14 +26,15 @@ constinit StaticName busy{"a dispatch of another call"};
 constinit StaticName too_many_calls{"more than 256 of IREE's calls were under way at once"};
 
 struct alignas(8) OpenCall {
-  Id phase;  // none if the place is free
+  Id phase;  // 0 if the entry is free
   std::uint32_t function;
 };
 
 std::array<std::atomic<OpenCall>, kMostCalls> open_calls;
 std::atomic<std::uint32_t> places_used = 0;
 std::atomic<std::uint32_t> calls_without_place = 0;
-// The functions of which a whole call was followed, so that their kernels are known.
+// A bit for each function that was followed through one whole call, so that all its kernels are
+// known.
 std::atomic<std::uint64_t> known_functions = 0;
 std::atomic<std::uint64_t> calls_begun = 0;
 std::atomic<std::uint64_t> dispatches = 0;

@@ -28,11 +28,11 @@ static_assert(sizeof(Call) <= 64);
 
 // Begins a call, in the phase that this thread is in. Functions are numbered from zero.
 void begin_call(Call* call, std::uint32_t function);
-// `began_late` says that some of its dispatches may have run before begin_call.
+// Ends a call. `began_late` says that some of its dispatches may have run before begin_call.
 void end_call(const Call* call, NameId step, bool failed, bool began_late);
 
-// The phase of a dispatch that just ran. Where several calls could have made it, it has none, and
-// its time is unobserved in each.
+// The phase of a dispatch that just ran. If several calls could have made it, this gives 0, and
+// marks the dispatch's time as unobserved in each of them.
 Id place_dispatch(Users& users, Ticks begin, Ticks end);
 
 // Says that some dispatches can't be seen, and why. From now on, each call's time outside its

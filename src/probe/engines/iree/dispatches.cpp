@@ -1,3 +1,5 @@
+// Times each of IREE's CPU dispatches, by counting its workgroups down as they finish on any
+// thread.
 #include "probe/engines/iree/dispatches.h"
 
 #include <algorithm>
@@ -17,7 +19,7 @@ constinit StaticName lost_count{"lmprof lost count of the workgroups of IREE's d
 
 // A dispatch with workgroups still to finish, on any of the runtime's threads.
 struct alignas(64) Running {
-  std::atomic<std::uint64_t> key;  // none if the place is free
+  std::atomic<std::uint64_t> key;  // 0 if the entry is free
   std::atomic<std::uint64_t> workgroups_left;
   Ticks begin;
 };
@@ -79,14 +81,15 @@ void write_dispatch(Kernel& kernel, Ticks begin) {
   }
 }
 
-// Stops timing dispatches for good. The leftover count of one that didn't finish would be taken for
-// part of a later one.
+// Stops timing dispatches for good. Otherwise the leftover workgroup count of a dispatch that
+// didn't finish would be taken for part of a later one.
 [[gnu::cold]] void stop_counting() {
   has_lost_count = true;
   report_unseen_dispatches(lost_count.id());
 }
 
-// "matmul_like" in "decode_bs4$async_dispatch_7_matmul_like_4x256x256_f32".
+// The op in a kernel's name, such as "matmul_like" in
+// "decode_bs4$async_dispatch_7_matmul_like_4x256x256_f32".
 std::string_view op_in(std::string_view name) {
   constexpr std::string_view kBeforeNumber = "_dispatch_";
   const std::size_t number = name.find(kBeforeNumber);

@@ -12,7 +12,7 @@ namespace lmprof::probe::iree {
 
 struct Kernel {
   WorkgroupFunction real;
-  std::uint64_t identity;  // none if there was no room to describe it
+  std::uint64_t identity;  // 0 if there was no room to describe it
   Users users;
 };
 

@@ -1,6 +1,6 @@
-// IREE, and shortfin on top of it. The runtime exports no functions to hook. So Python wrappers
-// report the calls to a model, and dispatches are timed by patching the executables that the
-// runtime loads.
+// Support for IREE, and for shortfin on top of it. The runtime exports no functions to hook. So
+// Python wrappers report the calls to a model, and dispatches are timed by patching the executables
+// that the runtime loads.
 #pragma once
 
 #include "probe/engines/engine.h"

@@ -1,5 +1,5 @@
-// What the probe reads of the interface between IREE's runtime and its CPU executables. The
-// compiler writes these structs, and numbers their layout.
+// What the probe reads of the interface between IREE's runtime and its CPU executables. IREE's
+// compiler emits these structs, with a version number for their layout.
 #pragma once
 
 #include <cstdint>

@@ -1,7 +1,8 @@
-// The runtime exports nothing, and the system's loader never sees these executables. But IREE's
-// loader relocates an image and then protects its segments in order: the headers, the code, and
-// last the relocated data, which holds the table of kernels. So that table is rewritten from a hook
-// on mprotect, just before it becomes read-only.
+// Wraps the kernels of IREE's CPU executables as they are loaded. The runtime exports nothing, and
+// the system's loader never sees these executables. But IREE's loader relocates an image and then
+// protects its segments in order: the headers, the code, and last the relocated data, which holds
+// the table of kernels. So that table is rewritten from a hook on mprotect, just before it becomes
+// read-only.
 #include "probe/engines/iree/executables.h"
 
 #include <sys/mman.h>
@@ -26,7 +27,7 @@ constinit StaticName unknown_layout{
 constinit StaticName no_thunks{"there was no executable memory for timing IREE's dispatches"};
 
 struct Wrapped {
-  std::atomic<const void*> image;  // null if the place is free
+  std::atomic<const void*> image;  // null if the entry is free
   Thunks* thunks;
 };
 constinit std::array<Wrapped, 4096> wrapped{};
@@ -55,7 +56,8 @@ bool keep_until_unloaded(const void* image, Thunks* thunks) {
   return false;
 }
 
-// Null unless it has the known version, and all that will be read lies where it should.
+// The executable's table of kernels. Null unless it has the known version, and every pointer that
+// will be followed points into the executable.
 const Library* known_library(const Module& module, QueryFunction query,
                              std::span<const std::byte> writable) {
   static constexpr std::array<std::uint64_t, 32> kBlankEnvironment{};

@@ -1,3 +1,5 @@
+// The x86-64 and AArch64 machine code that stands in for each of IREE's kernels, and the executable
+// mapping that holds it.
 #include "probe/engines/iree/thunks.h"
 
 #include <sys/auxv.h>

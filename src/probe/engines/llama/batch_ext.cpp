@@ -1,5 +1,5 @@
-// Newer releases evaluate an opaque batch with llama_process. The probe keeps a plain copy of each
-// such batch by watching the calls that fill it.
+// Newer llama.cpp releases evaluate an opaque batch with llama_process. The probe keeps a plain
+// copy of each such batch by watching the calls that fill it.
 #include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/evaluation.h"
 #include "probe/runtime/keep_errno.h"

@@ -1,3 +1,5 @@
+// Recognises llama-bench and llama-batched-bench, and records llama-bench's planned test lengths
+// from its command line.
 #include "probe/engines/llama/bench_tool.h"
 
 #include <algorithm>

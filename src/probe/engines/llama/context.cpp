@@ -1,3 +1,4 @@
+// A fixed table with the probe's state for each live llama_context.
 #include "probe/engines/llama/context.h"
 
 #include <utility>

@@ -26,7 +26,7 @@ struct Context {
   Id id;
   Library library;
   const Vocabulary* vocabulary;
-  std::array<Token, 3> marks;  // the tokens that a warm-up is made of
+  std::array<Token, 3> marks;  // the tokens that a warm-up is made of: 0, BOS and EOS
   bool has_encoder;            // the model has both an encoder and a decoder
   bool told_to_warm_up;
   bool logits_were_read;  // since its last batch
@@ -38,7 +38,7 @@ struct Context {
   PromptHistory prompts;
 };
 
-// All entries that have ever been used. Those in use now have `engine` set.
+// All entries of the table that have ever been used. Those in use now have `engine` set.
 std::span<Context> contexts();
 
 // Null for a context whose creation was not seen.

@@ -1,4 +1,5 @@
-// llama.cpp: its phases and settings, from the calls to libllama. Its kernels are ggml's.
+// Support for llama.cpp. Its phases and settings come from hooks on libllama, and its kernels from
+// the hooks on ggml.
 #pragma once
 
 #include "probe/engines/engine.h"

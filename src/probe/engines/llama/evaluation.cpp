@@ -1,3 +1,5 @@
+// Hooks llama_decode and llama_encode to record each batch as a phase. Also follows waits for the
+// device and changes to the KV cache.
 #include "probe/engines/llama/evaluation.h"
 
 #include <algorithm>
@@ -30,8 +32,8 @@ Position next_position(const Context& context, const Batch& batch) {
 }
 
 // Whether the batch looks like a warm-up, which not every release announces. A warm-up evaluates
-// the tokens for the start and the end of a text, or the one of them that the model has. The server
-// then tries out the memory with two zeros.
+// the BOS and EOS tokens, or the one of them that the model has. llama-server then tests the KV
+// cache with two tokens of id 0.
 bool has_only_marks(const Context& context, const Batch& batch) {
   return batch.size <= 2 && batch.tokens != nullptr &&
          std::all_of(batch.tokens, batch.tokens + batch.size, [&](Token token) {

@@ -6,9 +6,9 @@
 
 namespace lmprof::probe::llama {
 
-// Runs a call that evaluates a batch, as a phase. That ends when the call returns, or, if the call
-// left work queued on a device, when the program waits for that work. A batch that can't be read is
-// null: its call is timed all the same, and its tokens are unknown.
+// Runs a call that evaluates a batch, as a phase. The phase ends when the call returns, or, if the
+// call left work queued on a device, when the program waits for that work. Pass null for a batch
+// that can't be read: the call is timed all the same, and its tokens are unknown.
 void evaluate(Call& call, EngineContext* engine, const Batch* batch, bool encodes);
 
 // Ends the calling thread's last evaluation if that is still pending. Call it before other work

@@ -1,3 +1,5 @@
+// Looks up libllama's functions, and checks at run time that its structs have the layouts that the
+// probe expects.
 #include "probe/engines/llama/library.h"
 
 #include <algorithm>
@@ -6,14 +8,14 @@
 namespace lmprof::probe::llama {
 namespace {
 
-// Finds out a struct's size and content. It has a function of the library return the struct into
+// Finds out a struct's size and content, by having a function of the library return the struct into
 // memory that is filled with a known byte.
 class ReturnedStruct {
  public:
   template <class... Arguments>
   ReturnedStruct(const Module& library, const char* symbol, Arguments... arguments) {
     memory_.fill(kUntouched);
-    asm volatile("" : : "r"(memory_.data()) : "memory");  // or the marks count as dead stores
+    asm volatile("" : : "r"(memory_.data()) : "memory");  // keeps the fill from being elided
     if (InPlace(*function)(Arguments...) = nullptr; bind(library, symbol, function))
       new (memory_.data()) InPlace(function(arguments...));
   }

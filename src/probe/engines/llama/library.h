@@ -47,7 +47,8 @@ struct Library {
     call.expect_only<Batch>();
     return static_cast<const Batch*>(batch.bytes);
   }
-  // The context size in a llama_context_params. Zero if that is the model's, or can't be read.
+  // The context size in a llama_context_params. Zero if the program left it to the model, or if it
+  // can't be read.
   std::uint32_t read_context_size(ByValue params) const;
 
   Module module;

@@ -1,4 +1,4 @@
-// The load phase: reading a model and making a context for it.
+// Records llama.cpp's loading of a model and its creation of a context as load phases.
 #include "probe/engines/ggml/loading.h"
 
 #include "facts/facts.h"

@@ -1,3 +1,4 @@
+// Detects repeated prompt prefixes, with a fixed table of hashes taken every 16 tokens.
 #include "probe/engines/llama/prompt_history.h"
 
 #include <atomic>
@@ -10,8 +11,8 @@ namespace {
 constexpr Position kBlockTokens = 16;
 std::array<std::array<std::atomic<std::uint64_t>, 8>, 1 << 13> blocks;
 
-// Remembers the hash of a prompt's prefix, and gives whether it was known already. If its bucket is
-// full, it replaces another.
+// Remembers the hash of a prompt's prefix, and gives whether it was known already. In a full
+// bucket, the hash evicts another.
 bool remember(std::uint64_t hash) {
   auto& bucket = blocks[(hash >> 32) % blocks.size()];
   for (std::atomic<std::uint64_t>& entry : bucket) {

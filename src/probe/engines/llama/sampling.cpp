@@ -1,3 +1,4 @@
+// Hooks llama.cpp's samplers, to time each token's sampling and to remember which token was chosen.
 #include "probe/engines/llama/sampling.h"
 
 #include <utility>
@@ -35,7 +36,7 @@ struct ThreadState {
   Source sampled;
   Id sampled_context;
   bool awaits_accept;
-  bool candidates_are_known;  // to have the layout of Candidates
+  bool candidates_are_known;  // the engine's struct was seen to match Candidates
   const Sampler* last_chain;
   std::uint64_t applied_count;
   const void* named_by;
@@ -118,7 +119,7 @@ void on_fetch_row(Call& call, EngineContext* engine, std::int32_t index) {
 
 void on_fetch_all(Call& call, EngineContext* engine) { on_fetch_row(call, engine, -1); }
 
-// None for a sampler that is switched off, which the engine marks with '?'.
+// The sampler's name, or 0 if it is switched off, which the engine marks with a leading '?'.
 NameId step_name(const void* real, const Sampler* sampler) {
   if (this_thread.named_by != real) {
     this_thread.named_by = real;
@@ -155,9 +156,9 @@ bool is_whole_vocabulary(const Candidates& list) {
          is_readable(list.data + 2) && list.data[0].token == 0 && list.data[1].token == 1;
 }
 
-// For a program whose sampling function can't be hooked. The phase then runs from the fetch of the
-// logits through the samplers that follow it. A grammar may reject the choice and start over from
-// the same row, which continues the phase.
+// Makes a sampling phase for a program whose sampling function can't be hooked. The phase runs from
+// the fetch of the logits through the samplers that follow it. A grammar may reject the choice and
+// start over from the same row, which continues the phase.
 void apply_outside_phase(Call& call, Sampler* sampler, Candidates* candidates, const void* frame) {
   if (!this_thread.candidates_are_known)
     this_thread.candidates_are_known = is_readable(candidates) && is_whole_vocabulary(*candidates);

@@ -5,7 +5,7 @@
 
 namespace lmprof::probe::llama {
 
-// The context that the calling thread last sampled from, or none.
+// The context that the calling thread last sampled from, or 0.
 Id last_sampled_context();
 
 // Call it at each evaluation. Logits that were fetched before it must not count as the start of the

@@ -1,3 +1,5 @@
+// Groups a llama.cpp batch's tokens by sequence, and keeps each sampled token until its sequence is
+// next evaluated.
 #include "probe/engines/llama/sequences.h"
 
 #include <algorithm>

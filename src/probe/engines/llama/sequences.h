@@ -34,16 +34,18 @@ class Sequences {
  public:
   void clear() { slice_count_ = sample_count_ = 0; }
 
-  // `next_position` is where a batch without positions starts.
+  // Cuts the batch into one slice for each sequence. `next_position` is where a batch without
+  // positions starts.
   std::span<const Slice> slice(const Batch& batch, Position next_position);
   // Whether the slice's first token was sampled from this context, for that position, and has not
   // been evaluated since.
   bool has_sampled(const Slice& slice) const;
   // Call it once the batch from `slice` has been evaluated. Forgets the samples that it used up.
   void commit();
+  // Whether the last batch has several outputs for one sequence, as when drafts are verified.
   bool has_drafts() const;
 
-  // The program shifted its context, so remembered positions no longer hold.
+  // Call it when the program shifts its context, since remembered positions then no longer hold.
   void forget_positions();
 
   // Which sequence and position a row of logits is for. `index` is what the program gave the
@@ -53,7 +55,8 @@ class Sequences {
   // Call it when a sampler is freed, which ends its request. If the next request's prompt goes on
   // from that one's last token, the token then counts as given and not as sampled.
   void end_request_of(const void* sampler);
-  // The program went on with another token than the sampler chose, as draft models do.
+  // Call it with the token that the program accepted. That may differ from the sampler's choice, as
+  // with draft models.
   void replace_last_sample(Token token);
 
  private:

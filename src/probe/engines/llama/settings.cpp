@@ -1,3 +1,5 @@
+// Records llama.cpp's version, model and settings, by asking libllama and by reading each context's
+// first graph.
 #include "probe/engines/llama/settings.h"
 
 #include <algorithm>

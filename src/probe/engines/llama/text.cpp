@@ -1,4 +1,5 @@
-// The tokenize and detokenize phases. No text and no token leaves the engine: only counts.
+// Records llama.cpp's tokenize and detokenize phases. Only counts leave the engine's process, never
+// text or tokens.
 #include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/evaluation.h"
 #include "probe/engines/llama/sampling.h"
@@ -34,7 +35,7 @@ void run_as_text_phase(Call& call, NameId name, Id context, CountTokens count_to
           : abi::PhaseEndRecord{.phase =
                                     begin_phase({.time = begin, .context = context, .name = name})};
   end.time = call_end;
-  // While a device works, the time is the evaluation's.
+  // While a device is still evaluating, this time counts towards the evaluation instead.
   if (device_is_busy()) end.paused += call_end - begin;
   end.calls += 1;
   end.tokens += result >= 0 ? count_tokens(result) : 0;  // a negative result asks for more room

@@ -1,3 +1,5 @@
+// Reads a batch's tokens, positions and outputs from the inputs of the GET_ROWS, ROPE and MUL_MAT
+// nodes in ollama's graph.
 #include "probe/engines/ollama/batch.h"
 
 #include <algorithm>
@@ -71,7 +73,7 @@ std::optional<Batch> read_batch(const Library& library, Nodes nodes) {
 
   Batch batch{.tokens = static_cast<std::size_t>(lookup->dims[1]),
               .outputs = static_cast<std::size_t>(logits->dims[1])};
-  // Models with several axes of position have the one for time first.
+  // A model with several position axes (M-RoPE) stores the time axis first.
   if (const Tensor* rope =
           find_op(library, nodes.begin(), nodes.end(), "ROPE", [&](const Tensor& node) {
             return input_integers(library, node.sources[1]).size() >= batch.tokens;

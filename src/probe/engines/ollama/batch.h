@@ -12,9 +12,9 @@ namespace lmprof::probe::ollama {
 
 struct Batch {
   std::size_t tokens;
-  std::span<const std::int32_t> positions;  // one for each token; none in a model without RoPE
+  std::span<const std::int32_t> positions;  // one for each token; empty without RoPE
   std::size_t outputs;
-  std::span<const std::int32_t> output_rows;  // none if the graph doesn't pick rows
+  std::span<const std::int32_t> output_rows;  // empty if the graph doesn't pick rows
 
   // Whether logits are computed for that token. They are for the last token of each sequence.
   bool is_output(std::size_t token) const;
@@ -23,11 +23,12 @@ struct Batch {
   std::span<const abi::SequenceTokens> cut_into(std::span<abi::SequenceTokens> parts) const;
 };
 
-// Nothing unless the graph leads all the way from token ids to logits. Where a GPU has some of the
-// layers, the CPU gets only pieces, whose times are not those of a token.
+// Gives nullopt unless the graph leads all the way from token ids to logits. Where a GPU has some
+// of the layers, the CPU gets only pieces of the graph, whose times are not those of a token.
 std::optional<Batch> read_batch(const ggml::Library& library, ggml::Nodes nodes);
 
-// By how much the graph moves the positions in the KV cache, which is negative; or 0 if it doesn't.
+// The negative amount by which the graph shifts the positions in the KV cache, or 0 if it is not a
+// context shift.
 std::int32_t read_shift(const ggml::Library& library, ggml::Nodes nodes);
 
 }  // namespace lmprof::probe::ollama

@@ -1,6 +1,6 @@
-// ollama. It runs each model in a child process, the runner, which has the engine and ggml's
-// scheduler linked in statically. Only the CPU back end is a shared library, so phases are worked
-// out from the graphs that reach it.
+// Support for ollama. It runs each model in a child process, the runner, which has the engine and
+// ggml's scheduler linked in statically. Only the CPU back end is a shared library, so phases are
+// worked out from the graphs that reach it.
 #pragma once
 
 #include "probe/engines/engine.h"

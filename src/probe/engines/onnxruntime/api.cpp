@@ -1,3 +1,5 @@
+// Fetches the C API's table from each loaded copy of ONNX Runtime, and saves its functions as they
+// are before hooking.
 #include "probe/engines/onnxruntime/api.h"
 
 #include <algorithm>

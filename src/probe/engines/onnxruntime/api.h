@@ -12,7 +12,7 @@ namespace lmprof::probe::onnxruntime {
 
 struct Status;  // null for success
 
-// Places in the table, from onnxruntime_c_api.h.
+// Indexes into the table, from onnxruntime_c_api.h.
 enum class Entry : std::uint16_t {
   kCreateSession = 7,
   kCreateSessionFromArray = 8,

@@ -1,4 +1,4 @@
-// The hooks on the C API's ways to run a session.
+// The hooks on the functions of ONNX Runtime's C API that run a session or bind its inputs.
 #include "probe/engines/onnxruntime/c_sessions.h"
 #include "probe/engines/onnxruntime/runs.h"
 #include "probe/engines/onnxruntime/table_hooks.h"

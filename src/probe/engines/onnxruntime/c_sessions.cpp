@@ -1,3 +1,4 @@
+// Hooks the functions of ONNX Runtime's C API that create, configure and release sessions.
 #include "probe/engines/onnxruntime/c_sessions.h"
 
 #include <unistd.h>
@@ -18,7 +19,7 @@ using Owner = SessionProfile::Owner;
 struct Options {
   bool is_profiled;
   int threads;
-  pthread_mutex_t in_use;  // held while the probe's own profile is switched on in them
+  pthread_mutex_t in_use;  // held while the probe has profiling on in these options
 };
 
 constinit PointerTable<Options, 256> known_options;
@@ -169,8 +170,8 @@ void on_release(void (*real)(void*), void* handle) {
   real(handle);
 }
 
-// If the profile is the probe's, it is ended first, so that a program that asked for none is told
-// of none.
+// If the profile is the probe's, it is ended first, so that a program that never asked for a
+// profile doesn't get the path of one.
 Status* on_end_profiling(Status* (*real)(void*, void*, char**), void* handle, void* allocator,
                          char** path) {
   Session* ended = find_session(handle);

@@ -1,4 +1,4 @@
-// The sessions that were made through the C API, and the hooks that make and end them.
+// The sessions that were made through ONNX Runtime's C API, and the hooks that make and end them.
 #pragma once
 
 #include <span>
@@ -7,7 +7,7 @@
 
 namespace lmprof::probe::onnxruntime {
 
-// Null for a session that was made before the probe was there.
+// Null for a session whose creation was not recorded.
 Session* find_session(const void* handle);
 // Has the runtime write the session's profile, and takes the nodes from it.
 void end_profile(Session& session);

@@ -1,4 +1,5 @@
-// ONNX Runtime, through its C API and its Python module, and onnxruntime-genai on top of it.
+// Support for ONNX Runtime, through its C API and its Python module, and for onnxruntime-genai on
+// top of it.
 #pragma once
 
 #include "probe/engines/engine.h"

@@ -1,3 +1,5 @@
+// Recognises an ONNX model's inputs by name, and works out each sequence's new and cached tokens
+// from their shapes and the attention mask.
 #include "probe/engines/onnxruntime/inputs.h"
 
 #include <algorithm>

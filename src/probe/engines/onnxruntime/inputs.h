@@ -17,7 +17,8 @@ Role role_of(std::string_view input);
 // Whether this is the name of a KV cache. A model with such an input or output is a decoder.
 bool names_cache(std::string_view name);
 
-// A row of the batch is a sequence. Larger batches are counted as a whole.
+// Each row of a batch is one sequence. A batch with more rows than this gets only a total count of
+// tokens.
 inline constexpr std::size_t kMaxRows = 256;
 
 struct Batch {
@@ -26,8 +27,8 @@ struct Batch {
   std::array<abi::SequenceTokens, kMaxRows> parts;  // with only their depth and tokens
 };
 
-// What is known of one run's inputs. Zeroed memory is a valid object with none, since Python holds
-// it in a buffer.
+// What is known of one run's inputs. Zeroed memory is a valid object with no inputs, since Python
+// holds it in a plain buffer.
 class Inputs {
  public:
   // `integers` points at the tensor's values, of `integer_bytes` each. It is null if they can't be

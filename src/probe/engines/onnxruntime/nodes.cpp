@@ -1,3 +1,4 @@
+// Turns the node events in ONNX Runtime's profile into op records, with their shapes and providers.
 #include "probe/engines/onnxruntime/nodes.h"
 
 #include <algorithm>

@@ -6,7 +6,7 @@
 
 namespace lmprof::probe::onnxruntime {
 
-// Places a profile's times on the probe's clock.
+// Converts a profile's times to the probe's clock, from one moment that is known on both.
 struct ProfileClock {
   Ticks ticks;
   double us;  // the profile's time at that moment

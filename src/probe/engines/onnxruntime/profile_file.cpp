@@ -1,3 +1,4 @@
+// Maps ONNX Runtime's JSON profile into memory, and scans it line by line for runs and nodes.
 #include "probe/engines/onnxruntime/profile_file.h"
 
 #include <fcntl.h>

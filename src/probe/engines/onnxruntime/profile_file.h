@@ -43,7 +43,7 @@ class ProfileFile {
   std::span<ProfileEvent> runs_;
 };
 
-// Takes the digits at the start of `text` off it.
+// Parses the number at the start of `text`, and removes its digits from `text`.
 std::int64_t take_number(std::string_view& text);
 
 }  // namespace lmprof::probe::onnxruntime

@@ -1,3 +1,5 @@
+// Switches ONNX Runtime's profiler on for one run, and reads the file that it writes. Also tracks
+// which run options are shared between threads or profiled by the program.
 #include "probe/engines/onnxruntime/run_profile.h"
 
 #include <pthread.h>
@@ -26,7 +28,7 @@ constinit PointerTable<OptionsUse, 256> uses;
 pthread_mutex_t uses_mutex = PTHREAD_MUTEX_INITIALIZER;
 pthread_cond_t was_switched_off = PTHREAD_COND_INITIALIZER;
 
-// False if too many options are in use.
+// Applies `change` to the options' entry, under the lock. False if too many options are in use.
 template <class Change>
 bool change_use(const void* options, Change change) {
   pthread_mutex_lock(&uses_mutex);

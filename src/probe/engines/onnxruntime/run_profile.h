@@ -17,7 +17,7 @@ class RunProfile {
 
  private:
   void* options_;
-  Id files_;  // none unless this run has its profile switched on
+  Id files_;  // names the profile's temporary file; 0 unless this run is profiled
   const char* why_none_;
 };
 

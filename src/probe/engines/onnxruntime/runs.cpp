@@ -1,3 +1,5 @@
+// Records each run of an ONNX Runtime session as a phase, and gets its nodes from a profile of
+// either the run or the whole session.
 #include "probe/engines/onnxruntime/runs.h"
 
 #include <algorithm>
@@ -27,8 +29,8 @@ std::int32_t first_sequence(std::int32_t& first, std::uint32_t& numbers, std::ui
   return first;
 }
 
-// Gives each row of the batch a sequence number. If this context only helps another, which is the
-// one that is sampled from, gives that one.
+// Gives each row of the batch a sequence number. If this context only helps another, as a draft
+// model does, the result is the context that is sampled from. Otherwise it is 0.
 Id number_sequences(Batch& batch, Id context) {
   Stream* stream = outer_call != nullptr ? outer_call->stream : nullptr;
   const std::int32_t first =
@@ -60,7 +62,7 @@ Timing timing_of(const Session& session, const Inputs& inputs, bool is_in_profil
 }
 
 // Remarks once that profiling slows the runs. That is not needed at --level auto for runs with
-// tokens, whose times are corrected by the untouched ones.
+// tokens, whose times are corrected from the runs that were not profiled.
 void note_slowdown(bool has_tokens) {
   static constinit std::atomic_flag noted;
   if ((session().most_overhead > 0 && has_tokens) || noted.test_and_set()) return;
@@ -139,7 +141,7 @@ void Run::begin_own_phase(const Inputs& inputs) {
 void Run::begin(const Inputs& inputs, void* options) {
   if (source_ == NodeSource::kRunProfile) profile_.start(*session_->api, options);
   if (source_ >= NodeSource::kRunProfile) note_slowdown(!is_step_ || inputs.padded_tokens() > 0);
-  // Inside another engine's phase, this is a part of that one's work.
+  // A run inside another engine's phase counts as part of that phase.
   phase_ = engine_phase();
   has_own_phase_ = phase_ == 0 && level() != Level::kOff;
   if (has_own_phase_) begin_own_phase(inputs);

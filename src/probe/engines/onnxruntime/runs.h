@@ -23,7 +23,7 @@ struct OuterCall {
   Stream* stream;
   abi::Purpose purpose;
   Ticks rest_begin;              // from here on, its time is in no phase yet
-  abi::PhaseEndRecord last_run;  // left for the call to end
+  abi::PhaseEndRecord last_run;  // the last run's phase, which is still open
 };
 
 // Sets the call that this thread is inside. Pass null when it returns.

@@ -1,3 +1,5 @@
+// Logs each run's thread and times while an ONNX Runtime session is profiled, and matches the
+// profile's runs with that log once it has ended.
 #include "probe/engines/onnxruntime/session_profile.h"
 
 #include <unistd.h>
@@ -29,7 +31,7 @@ void SessionProfile::start(Owner owner, std::uint64_t start_ns) {
   owner_ = owner;
 }
 
-// The child of a fork has a copy of the events, and its parent's file.
+// A forked child has a copy of the events, but the profile's file is its parent's.
 SessionProfile::Owner SessionProfile::owner() const {
   const Owner owner = owner_;
   return owner == Owner::kNobody || process_ == getpid() ? owner : Owner::kParent;

@@ -20,8 +20,8 @@ class SessionProfile {
   // The probe ends its own profile after this many runs. A large model has thousands of events in
   // each, and the runtime keeps only a million.
   static constexpr std::uint32_t kOwnRuns = 100;
-  // At --level auto it ends it after this many steps of generation. The later steps then show the
-  // true speed.
+  // At --level auto, the probe ends its profile after this many steps of generation. The later
+  // steps then show the true speed.
   static constexpr std::uint32_t kOwnSteps = 3;
   // Only this many runs are read from the program's profile, since analysis keeps only so many
   // phases open for late kernels.
@@ -35,7 +35,7 @@ class SessionProfile {
   Owner owner() const;
 
   // Waits while the probe's profile is about to be ended, which no run may overlap. Gives the run's
-  // place, or -1 if its nodes will not be read.
+  // index in the log, or -1 if its nodes will not be read.
   int enter_run(bool generates);
   void begin_run(int place, Id phase);
   // True if the caller must now end the profile, and call `take`.

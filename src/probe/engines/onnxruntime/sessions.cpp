@@ -1,3 +1,5 @@
+// Creates, describes and frees the probe's state for an ONNX Runtime session, and times the
+// session's loading.
 #include "probe/engines/onnxruntime/sessions.h"
 
 #include <cstdlib>

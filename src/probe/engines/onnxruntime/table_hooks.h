@@ -6,7 +6,7 @@
 
 namespace lmprof::probe::onnxruntime {
 
-// A hook on a function that has no symbol, but a place in the runtime's table.
+// A hook on a function that has no symbol, only an entry in the runtime's table.
 struct TableHook {
   Entry entry;
   Hook hook;

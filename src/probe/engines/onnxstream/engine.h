@@ -9,7 +9,8 @@ namespace lmprof::probe::onnxstream {
 extern const HookTable kLibcHooks;
 inline constexpr std::array kHookTables = {&kLibcHooks};
 
-// An op's time in the allocator is shown apart, with or without --allocations.
+// If this program is OnnxStream, starts timing the allocator. An op's time in the allocator is
+// shown separately, with or without --allocations.
 void time_allocator_if_running();
 
 inline constexpr Engine kEngine{.hooks = kHookTables, .start = time_allocator_if_running};

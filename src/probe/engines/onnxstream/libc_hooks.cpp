@@ -39,7 +39,8 @@ bool recognise() {
   return false;
 }
 
-// It is first asked before the hooks are installed, on one thread.
+// Whether this program is OnnxStream. It needs no lock: the first call comes before the hooks are
+// installed, on one thread.
 bool is_running() {
   static constinit std::optional<bool> known;
   if (!known) known = recognise();

@@ -1,3 +1,5 @@
+// Follows OnnxStream by its output: a heading begins a phase, and a line of --ops-printf begins an
+// op.
 #include "probe/engines/onnxstream/progress.h"
 
 #include <algorithm>
@@ -19,7 +21,8 @@ struct Heading {
   bool runs_ops = true;
 };
 
-// A step's line, and a preview's, ends with its time in "ms".
+// The headings that the program prints. The line of a step or a preview ends with its time in "ms",
+// which ends that phase.
 constexpr auto kHeadings = std::to_array<Heading>({
     {"----------------[prompt]", "encode"},
     {"step:", "diffusion-step"},
@@ -30,7 +33,7 @@ constexpr auto kHeadings = std::to_array<Heading>({
 });
 
 struct Op {
-  const char* name_memory;  // null unless it is running
+  const char* name_memory;  // freed when the op ends; null if no op is running
   NameId name;
   NameId type;
   Ticks begin;

@@ -17,7 +17,7 @@ void begin_op(int index, const char* type, const char* name);
 void end_op_at_output(bool is_next_op);
 void on_free(const void* memory);
 
-// Whether a wait or a read of this thread is now one for weights.
+// Whether this thread is running a model, so that a wait or a read counts as waiting for weights.
 bool is_evaluating();
 void add_wait_for_weights(Ticks begin, Ticks end);
 

@@ -1,3 +1,5 @@
+// Sorts the ITT and NVTX ranges that PyTorch emits: drops those that repeat what the probe's
+// callback has seen, and records the rest as ops or ranges.
 #include "probe/engines/torch/echoes.h"
 
 #include <algorithm>

@@ -1,5 +1,5 @@
-// PyTorch's ops. They come from callbacks that the probe registers when Python imports torch, or
-// else from PyTorch's ITT and NVTX ranges.
+// Support for PyTorch. Its ops come from callbacks that the probe registers when Python imports
+// torch, or else from PyTorch's ITT and NVTX ranges.
 #pragma once
 
 #include "probe/engines/engine.h"

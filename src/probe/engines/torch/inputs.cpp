@@ -1,3 +1,5 @@
+// Reads the types and shapes of a PyTorch op's tensors, at offsets that are found by searching
+// PyTorch's structs for two known tensors.
 #include "probe/engines/torch/inputs.h"
 
 #include <algorithm>
@@ -15,7 +17,8 @@ struct Arguments {
 
 constexpr std::uint16_t kInt64 = 4;
 constexpr std::uint16_t kFloat32 = 6;
-// By c10::ScalarType. Those without a name, and an undefined tensor's, are left out.
+// Type names, indexed by c10::ScalarType. A tensor whose type has no name here, such as an
+// undefined tensor, is left out.
 constexpr std::array<std::string_view, 25> kTypes = {
     "u8",  "i8",   "i16",  "i32", "i64", "f16",    "f32",   "f64",   "c32",
     "c64", "c128", "bool", "qi8", "qu8", "qi32",   "bf16",  "qu4x2", "qu2x4",

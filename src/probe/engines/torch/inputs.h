@@ -21,7 +21,8 @@ void learn_layout(const RecordFunction& call, const KnownTensors& tensors);
 bool knows_layout();
 
 using Inputs = std::array<abi::OperandInfo, 4>;
-// The first few tensors, or none if the layout is unknown. Only in an op's start callback.
+// Describes the op's first four tensor inputs. Empty if the layout is unknown. Call it only in an
+// op's start callback.
 std::span<const abi::OperandInfo> read_inputs(const RecordFunction& call, Inputs& storage);
 
 }  // namespace lmprof::probe::torch

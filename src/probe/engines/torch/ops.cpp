@@ -1,3 +1,4 @@
+// The RecordFunction callbacks that time PyTorch's ops and its record_function ranges.
 #include "probe/engines/torch/ops.h"
 
 #include "probe/engines/torch/echoes.h"
@@ -69,7 +70,7 @@ thread_local constinit ThreadState this_thread{};
   expect_echo(0);
 }
 
-// torch.profiler.record_function
+// Begins a range of torch.profiler.record_function.
 OwnedContext on_range_start(const RecordFunction& function) {
   auto* call = new Call;
   if (call == nullptr) return {};
@@ -98,8 +99,8 @@ bool observe_ops() {
   Callback ops{.start = on_op_start, .end = on_op_end, .needs_inputs = true};
   ops.scopes[kFunction] = ops.scopes[kBackwardFunction] = ops.scopes[kScriptFunction] = true;
   ops_callback = add(ops);
-  // In untouched steps the callback is switched off, since most of its cost is PyTorch's work to
-  // call it.
+  // The callback is switched off in the steps whose ops are not timed, since most of its cost is
+  // PyTorch's work to call it.
   switch_callback = {reinterpret_cast<void (*)(std::uint64_t)>(find_anywhere(kDisableSymbol)),
                      reinterpret_cast<void (*)(std::uint64_t)>(find_anywhere(kEnableSymbol))};
   if (switch_callback[0] != nullptr && switch_callback[1] != nullptr)

@@ -11,19 +11,19 @@ namespace lmprof::probe::torch {
 
 inline constinit StaticName backend{"PyTorch"};
 
-// Registers the callbacks. Call it once, after libtorch has been loaded. False if that lacks the
-// functions.
+// Registers the callbacks. Call it once, after libtorch has been loaded. False if libtorch lacks
+// the functions for that.
 bool observe_ops();
 
 // Whether PyTorch calls observers on this thread. Python can switch that, but has no way to read
 // it.
 bool has_observers_on();
 
-// Makes this thread's ops teach the layout of tensors (see inputs.h) and go unrecorded, until it is
-// called with null tensors.
+// Uses this thread's ops to learn the layout of tensors (see inputs.h), and leaves them unrecorded,
+// until it is called again with null tensors.
 void learn_from(KnownTensors tensors);
 
-// Ops on threads that are in no phase belong to this one, until it is set to none.
+// Assigns the ops of threads that are in no phase to `phase`, until it is called with 0.
 void set_phase_of_helpers(std::uint32_t phase);
 
 // The word in which Python stores the module that this thread is running. It has the module's

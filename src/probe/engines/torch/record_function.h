@@ -54,7 +54,7 @@ struct Value {
 };
 inline constexpr std::uint32_t kTensorTag = 1;
 
-// The stretch of c10::TensorImpl that starts with its sizes.
+// The fields of c10::TensorImpl from its sizes to its element type.
 struct TensorShape {
   static constexpr std::size_t kInlineRank = 5;
 

@@ -1,4 +1,5 @@
-// TVM and MLC LLM, from the functions that a program fetches through tvm-ffi, and from its copies.
+// Support for TVM and MLC LLM. It wraps the functions that a program fetches through tvm-ffi, and
+// hooks its tensor copies.
 #pragma once
 
 #include "probe/engines/engine.h"

@@ -1,3 +1,4 @@
+// Decodes tvm-ffi's values, and looks up its C functions after checking its version.
 #include "probe/engines/tvm/ffi.h"
 
 #include <array>

@@ -33,7 +33,8 @@ struct Text {
 struct Object;
 inline constexpr std::int32_t kFunctionType = 68;
 
-// An argument or a result. Each reader gives nothing for a value of another type.
+// An argument or a result. For a value of another type, each reader gives `otherwise`, an empty
+// view or null.
 struct Any {
   std::int32_t type;
   std::uint32_t short_length;

@@ -15,7 +15,7 @@ namespace {
 
 constinit StaticName cpu_name{"CPU"};
 
-// The last virtual machines that were initialised, by their modules.
+// The Relax virtual machines that were initialised most recently, keyed by their modules.
 struct KnownModel {
   std::atomic<const void*> module;
   Model model;
@@ -129,7 +129,8 @@ void follow_pop(Cache cache, Arguments arguments) {
   cut(cache, id, find_sequence(cache, id).depth - static_cast<std::int32_t>(arguments[2].bits));
 }
 
-// Of each sequence's tree of drafts, the path to one leaf stays.
+// After drafts are verified, the cache keeps only the path to one leaf of each sequence's tree of
+// drafts.
 void follow_commit(Cache cache, Arguments arguments) {
   const std::span ids = arguments[1].shape();
   const std::span leaves = arguments[2].shape();
@@ -170,7 +171,7 @@ constexpr auto kModelFunctions = std::to_array<Known>({
     {"cuda_graph_alloc_init", on_load},
 });
 
-// Each starts with "vm.builtin.".
+// TVM's global functions, without their prefix "vm.builtin.".
 constexpr auto kBuiltins = std::to_array<Known>({
     {"kv_state_begin_forward", on_stage, Stage::kBeginForward},
     {"kv_state_end_forward", on_stage, Stage::kEndForward},

@@ -1,3 +1,4 @@
+// A fixed table of the length of each sequence in TVM's KV caches, keyed by cache and sequence id.
 #include "probe/engines/tvm/sequences.h"
 
 #include <array>

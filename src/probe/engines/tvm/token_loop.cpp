@@ -1,3 +1,4 @@
+// The state machine that groups one thread's calls to TVM into evaluation and sampling phases.
 #include "probe/engines/tvm/token_loop.h"
 
 #include <algorithm>
@@ -12,7 +13,7 @@
 namespace lmprof::probe::tvm {
 namespace {
 
-// After a longer pause, a call does not belong with the one before.
+// A call that comes more than this long after the last one does not continue its phase.
 constexpr Ticks kLongestPauseMs = 1000;
 
 constinit StaticName embedding{"embedding"};
@@ -48,7 +49,7 @@ TokenLoop* TokenLoop::of_this_thread(bool create) {
   return this_loop;
 }
 
-// Takes over the open phase from the deferred end, and leaves it for `decide` to end.
+// Takes back the open phase, whose end was deferred, and leaves it for `decide` to end.
 void TokenLoop::set_aside() {
   const bool is_sampling = state_ == State::kSampling;
   const bool is_awaiting = state_ == State::kAwaiting;
@@ -189,9 +190,9 @@ void TokenLoop::describe_evaluation(const Call& call) {
   state_ = State::kEvaluated;
 }
 
-// The phase's sequences get no phase name, which means that their token may not have been made. MLC
-// also runs the softmax after each chunk of a prompt, and a check of drafts gives any number of
-// tokens.
+// Begins a sampling phase. Its sequences get no phase name, which tells analysis that a token may
+// not have been made: MLC also runs the softmax after each chunk of a prompt, and verifying drafts
+// gives any number of tokens.
 void TokenLoop::begin_sampling(Ticks time) {
   std::array<abi::SequenceTokens, kMostSequences> sampled;
   for (std::size_t index = 0; index < count_; ++index) {
@@ -237,7 +238,8 @@ bool TokenLoop::joins(Call& call, Ticks time) {
   }
   if (is_evaluating || state_ == State::kAwaiting) return true;
   if (is_copy(call.stage)) {
-    // The GPU sampler's result, or else the one copy that feeds the CPU sampler.
+    // Only two copies belong to sampling: that of the GPU sampler's result, or else the one that
+    // feeds the CPU sampler.
     if (state_ == State::kSampling && saw_sampler_) return !model_.is_on_host();
     if (!is_vocabulary_sized(*call.copied) || (state_ == State::kSampling && saw_copy_))
       return false;

@@ -47,17 +47,19 @@ struct Call {
 
 class TokenLoop {
  public:
-  // The calling thread's. Null if there is no memory for it, or if it has none and `create` is
-  // false.
+  // The calling thread's loop. Null if there is no memory for it, or if the thread has none and
+  // `create` is false.
   static TokenLoop* of_this_thread(bool create);
 
-  // False if the call is no part of a phase. Otherwise `after` must follow it.
+  // Call it before the hooked function runs. False if the call is part of no phase. Otherwise
+  // `after` must follow.
   bool before(Call& call);
   void after(const Call& call, bool failed);
-  // Ends what is open, where its last call returned.
+  // Ends any open phase, at the time when its last call returned.
   void close();
 
-  // The depth of a sequence that keeps its last batch up to that token; -1 if unknown.
+  // The length of sequence `id` if, of its last batch, it keeps only the path to the token `leaf`.
+  // -1 if unknown.
   std::int32_t depth_after(Cache cache, std::int64_t id, std::int64_t leaf) const;
 
  private:
@@ -65,10 +67,10 @@ class TokenLoop {
 
   enum class State : std::uint8_t {
     kIdle,
-    kPreparing,  // an evaluation that is not yet known to be of a model
-    kEvaluated,  // and end_forward is still to come
-    kAwaiting,   // the result of a device whose work can't be seen
-    kFinished,   // sampling may follow
+    kPreparing,  // an evaluation has begun, but prefill or decode is still to come
+    kEvaluated,  // prefill or decode was called, and end_forward is still to come
+    kAwaiting,   // waiting for the result of a device whose work can't be seen
+    kFinished,   // the evaluation has ended, and sampling may follow
     kSampling,
   };
 
@@ -107,8 +109,9 @@ class TokenLoop {
   std::size_t count_;
   std::array<std::int64_t, kMostSequences> ids_;
   std::array<abi::SequenceTokens, kMostSequences> parts_;
-  bool has_running_request_;  // whose last token was sampled just before
-  // For each token of the last batch, its parent in its sequence's tree. None for chains.
+  bool has_running_request_;  // the batch has a sequence that decodes a token just sampled
+  // For each token of the last batch, its parent in its sequence's tree of drafts. The count is 0
+  // if the drafts are plain chains.
   std::size_t parent_count_;
   std::array<std::int32_t, 4 * kMostSequences> parents_;
 };

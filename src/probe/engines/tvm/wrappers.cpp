@@ -1,3 +1,4 @@
+// Creates tvm-ffi function objects that run the probe's code around one of TVM's functions.
 #include "probe/engines/tvm/wrappers.h"
 
 #include <cstdlib>

@@ -1,5 +1,5 @@
-// whisper.cpp. Loading and the mel spectrogram have functions of their own to hook. The passes of
-// the encoder and the decoder are recognised from the library's calls to ggml.
+// Support for whisper.cpp. Loading and the mel spectrogram have functions of their own to hook. The
+// passes of the encoder and the decoder are recognised from the library's calls to ggml.
 #pragma once
 
 #include "probe/engines/engine.h"

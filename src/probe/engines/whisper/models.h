@@ -14,7 +14,7 @@ struct Model {
   bool release_is_known;
 };
 
-// Null for one whose loading was not seen.
+// Null for a model whose loading was not seen.
 Model* find_model(const EngineContext* engine);
 
 }  // namespace lmprof::probe::whisper
