@@ -1,3 +1,4 @@
+// Lists every engine's description, and answers look-ups by asking each engine in turn.
 #include "engines/all.h"
 
 #include <algorithm>

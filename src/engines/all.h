@@ -1,4 +1,4 @@
-// Finding an engine's description.
+// Finds an inference engine's description (engine.h), by its name or from a command line.
 #pragma once
 
 #include "engines/engine.h"
@@ -7,23 +7,24 @@ namespace lmprof::engines {
 
 const std::vector<Engine>& all();
 
-// By the fact engine.name. An engine that is not known gets an empty description.
+// `name` is a trace's engine.name property. An unknown engine gets an empty description.
 const Engine& named(std::string_view name);
 
 struct Invoked {
   const Engine* engine;
   Invocation invocation;
 };
-// The first engine's program on the command line.
+// Finds the earliest word of the command that is a program of any engine.
 std::optional<Invoked> invoked_by(const Words& command);
 
-// The engine of that name, unless the command runs another that started it.
+// The engine whose flags the user controls: the one called `name`, unless the command runs an
+// engine that starts others, as ollama does.
 const Engine& in_charge(std::string_view name, const Words& command);
 
 // Whether any engine has the flag in that list.
 bool any_lists(Words Engine::*list, std::string_view flag);
 
-// Such as "PyTorch, ONNX Runtime or IREE".
+// Lists the engines for which `that` is true, as in "PyTorch, ONNX Runtime or IREE".
 std::string names_of_those(bool (*that)(const Engine&), const std::string& conjunction);
 
 }  // namespace lmprof::engines

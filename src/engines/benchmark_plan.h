@@ -1,5 +1,5 @@
-// A benchmark may neither sample nor announce its warm-up. Its plan then tells the classifier what
-// each batch of a context is.
+// Tells the analysis whether each batch of an engine's benchmark is warm-up, prompt or generation.
+// The batches alone don't show it, since a benchmark may neither sample nor announce its warm-up.
 #pragma once
 
 #include <map>
@@ -19,12 +19,12 @@ class BenchmarkPlan {
 
   virtual ~BenchmarkPlan() = default;
 
-  // Takes the context's facts that follow engine.name.
+  // Takes each property of the context that comes after engine.name in the trace.
   virtual void add(const std::string& key, const std::string& text, std::int64_t number) = 0;
   virtual void on_memory_cleared() = 0;
-  // Gives whether the batch begins a further test in this context.
+  // Returns whether the batch begins a further test in this context.
   virtual bool begin_batch(std::int32_t process, Turns& turns) = 0;
-  // Nothing where no test fits, as in any program that is no benchmark.
+  // No value if the batch fits no test, as in any program that is not a benchmark.
   virtual std::optional<TokenKind> kind_of(const trace::PhaseBegin& batch,
                                            const trace::SequenceTokens& part) const = 0;
 };

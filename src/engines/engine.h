@@ -19,8 +19,8 @@ using Words = std::vector<std::string>;
 // What `doctor` finds in a program's files, without running it.
 struct ProgramFiles {
   std::string name;
-  Words libraries;  // of those that any engine asks for
-  // Whether it reaches the symbol by name, so that the probe can hook it.
+  Words libraries;  // file names of those of its libraries that some Engine lists
+  // Whether the symbol is reached through dynamic linking, so that the probe can hook it.
   std::function<bool(const char* symbol)> has_slot;
   std::function<bool(std::string_view text)> mentions;
 };
@@ -36,9 +36,9 @@ struct Outlook {
 // Where a command line runs one of the engine's programs, perhaps behind a launcher.
 struct Invocation {
   std::size_t place = 0;
-  bool has_subcommand = false;  // in the next word
-  Words number_flags{};         // that take a setting in this program, and private text in others
-  std::vector<int> ports{};     // that a server listens on by default, if not the engine's usual
+  bool has_subcommand = false;  // the next word is a subcommand
+  Words number_flags{};         // flags that take a number here, and private text in other programs
+  std::vector<int> ports{};     // this server's default ports, if not the engine's usual ones
 };
 
 // One run of the engine.
@@ -52,60 +52,61 @@ struct Setup {
 struct Parameter {
   std::string name;
   Words flags;            // all of its spellings
-  std::string in_effect;  // where the command doesn't have it
+  std::string in_effect;  // its value when the command lacks the flag
   Words values;
 };
 
 struct Server {
-  std::vector<int> ports;  // by default; several where that depends on its release
+  std::vector<int> ports;  // the default port; several if it depends on the release
   const char* port_variable = nullptr;
   const char* key_variable = nullptr;
 };
 
-// A time that the engine keeps itself, and prints.
+// A duration that the engine measures and prints itself.
 struct Timer {
   double ms = 0;
-  double step_ms = 0;  // of its last digit
+  double step_ms = 0;  // the resolution with which it was printed
   std::optional<std::uint64_t> tokens;
 };
 using Timers = std::map<std::string, Timer>;  // by phase
 
 struct Engine {
-  std::string name;  // as the fact engine.name starts
+  std::string name;  // the start of a trace's engine.name property
 
-  // Recording it, and `doctor`.
+  // For recording the engine, and for `doctor`.
   bool is_seen_in_python = false;
   bool is_seen_through_library = false;
   std::map<std::string, std::string> environment;  // for the command, unless the user has set it
-  Words libraries;                                 // how their file names start
-  // A library that loads others from its own folder, and how their names start.
+  Words libraries;                                 // prefixes of their file names
+  // Maps a library that loads plugins from its own folder to the prefix of the plugins' names.
   std::map<std::string, std::string> plugins;
   std::optional<Outlook> (*examine)(const ProgramFiles&) = nullptr;
 
-  // Its command lines. The lists of flags hold for every command, which may be a wrapper script.
+  // The engine's command lines. The flag lists apply to every command, since it may be a wrapper
+  // script.
   std::optional<Invocation> (*find_invocation)(const Words& command) = nullptr;
-  bool (*is_program)(std::string_view name) = nullptr;  // which a trace may keep
+  bool (*is_program)(std::string_view name) = nullptr;  // a trace may keep such a name
   Words number_flags;                                   // whose numbers a trace may keep
   Words private_flags;                                  // whose values it must not
   Words prompt_flags;
   Words thread_flags;
   bool (*asks_for_gpu)(const Words& command) = nullptr;
-  bool starts_other_engines = false;  // whose flags its user can't set
+  bool starts_other_engines = false;  // and the user can't set those engines' flags
 
   Ops ops;
-  // If it hands each op to the first provider that takes it: those that leave the op on the CPU.
+  // For an engine that assigns ops to execution providers: the providers that run on the CPU.
   Words cpu_providers;
-  // For one context, where its benchmarks' batches don't say what they are.
+  // Makes one context's plan. Set if the engine's benchmarks don't say what their batches are.
   std::unique_ptr<BenchmarkPlan> (*make_benchmark_plan)() = nullptr;
 
-  // A remedy in the engine's own terms. Empty where the usual words will do.
+  // A remedy in the engine's own terms. Empty where usual_advice will do.
   std::string (*advise)(const Remedy&, const Setup&) = nullptr;
   std::vector<Parameter> (*parameters_for)(Change, const Setup&) = nullptr;
 
   std::optional<Server> server;
 
   // For `validate`.
-  bool can_switch_hooks = false;  // from token to token
+  bool can_switch_hooks = false;  // on and off, from token to token
   Timers (*timers_in)(const std::string& log) = nullptr;
 };
 

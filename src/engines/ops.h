@@ -9,11 +9,11 @@
 namespace lmprof::engines {
 
 struct OpTraits {
-  bool multiplies = false;           // matrices
+  bool multiplies = false;           // it is a matrix multiplication
   bool attends = false;              // it is attention, or one of attention's ops
-  bool is_fused_attention = false;   // all of it, as flash attention is
-  bool looks_up_embeddings = false;  // which stays on the CPU by design
-  bool belongs_on_gpu = false;       // if the model has one
+  bool is_fused_attention = false;   // it is all of attention in one op, as flash attention is
+  bool looks_up_embeddings = false;  // such an op stays on the CPU by design
+  bool belongs_on_gpu = false;       // it should run on the GPU if the model uses one
 };
 
 enum class Arithmetic { kFloat, kHalf, kBytes };
@@ -24,7 +24,7 @@ struct OpCost {
   double bytes = 0;           // read and written
   double streamed_bytes = 0;  // of those, weights and the KV cache
   Arithmetic arithmetic = Arithmetic::kFloat;
-  double weight_bytes = 0;  // of the model's weights, those that it reads for any one token
+  double weight_bytes = 0;  // the bytes of model weights that it reads for a single token
 };
 
 // How a kernel reads the KV cache.
@@ -33,18 +33,18 @@ struct CacheUse {
   std::uint64_t length = 0;   // with the padding; 0 if the kernel doesn't show it
 };
 
-// Each gives nothing for an op that is not the engine's. A trace need not name its engine, and
-// several engines may share one's ops, so an op is known by its name alone.
+// Each function returns no value for an op that is not the engine's. A trace need not name its
+// engine, and several engines may share the same ops, so an op is recognised by its name alone.
 struct Ops {
   std::optional<OpTraits> (*traits_of)(std::string_view op, std::string_view node) = nullptr;
-  // `positions` is how many of a KV cache each token attends to, or not a number.
+  // `positions` is how many KV cache positions each token attends to, or NaN if unknown.
   std::optional<OpCost> (*cost_of)(const trace::Kernel&, double positions,
                                    const trace::Definitions&) = nullptr;
   std::optional<CacheUse> (*cache_use_of)(const trace::Kernel&,
                                           const trace::Definitions&) = nullptr;
 };
 
-// From whichever engine knows the op.
+// These ask each engine in turn, and return the first answer.
 OpTraits traits_of(std::string_view op, std::string_view node = {});
 std::optional<OpCost> cost_of(const trace::Kernel& kernel, double positions,
                               const trace::Definitions& defined);

@@ -1,3 +1,4 @@
+// The advice for each remedy, in words that fit any engine.
 #include "engines/remedy.h"
 
 namespace lmprof::engines {

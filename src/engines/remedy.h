@@ -27,7 +27,7 @@ enum class Change {
   kNoMirostat,
   kFewerBiases,
   kCheaperStep,
-  kFewerCandidates,  // where the samplers were not seen
+  kFewerCandidates,  // for a trace that doesn't show the individual samplers
   kTopK,
   kTopKFirst,
   kOtherDraftModel,
@@ -36,11 +36,11 @@ enum class Change {
 
 struct Remedy {
   Change change{};
-  int threads = 0;     // at most
+  int threads = 0;     // the most threads to use
   std::string cpus{};  // as taskset lists them
 };
 
-// For an engine that has no words of its own.
+// General advice, for an engine that gives none of its own.
 std::string usual_advice(const Remedy& remedy);
 
 }  // namespace lmprof::engines

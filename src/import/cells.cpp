@@ -1,3 +1,4 @@
+// Classifies and parses a power log's cells, with either a decimal point or a decimal comma.
 #include "import/cells.h"
 
 #include <algorithm>

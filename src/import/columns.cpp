@@ -1,3 +1,4 @@
+// Scans a power log's rows to find each column's unit and decimal mark.
 #include "import/columns.h"
 
 #include <algorithm>

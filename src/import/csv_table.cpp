@@ -1,3 +1,4 @@
+// Splits a power log with libcsv, and guesses its delimiter, header and first row of data.
 #include "import/csv_table.h"
 
 #include <csv.h>

@@ -1,3 +1,4 @@
+// Detects the format of another tool's trace, and runs its converter to write an .lmtrace.
 #include "import/foreign_trace.h"
 
 #include <array>

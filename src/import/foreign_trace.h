@@ -1,5 +1,5 @@
-// Converts other tools' traces, which it recognises by their content. docs/tasks/foreign-traces.md
-// says what each gives.
+// Converts other tools' traces to .lmtrace, recognising each format by its content.
+// docs/tasks/foreign-traces.md says what each format provides.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,4 @@
+// Parses a power log's dates and times by normalising the text and trying known layouts with cctz.
 #include "import/log_times.h"
 
 #include <cctz/time_zone.h>
@@ -74,7 +75,8 @@ DateAndClock split_at_clock(std::string_view text) {
   return {date, clock};
 }
 
-// The date's midnight in UTC.
+// The date's midnight in UTC, in seconds since the run's start. If several layouts fit, the date
+// nearest to the run is taken.
 std::optional<double> parse_date(const std::string& date, const Run& run) {
   std::optional<double> nearest;
   for (const char* layout : kDateLayouts) {
@@ -86,7 +88,7 @@ std::optional<double> parse_date(const std::string& date, const Run& run) {
   return nearest;
 }
 
-// Seconds after midnight in UTC. A clock without a zone is in the recorded device's.
+// Seconds after midnight in UTC. A clock without a zone is in the recorded device's zone.
 std::optional<double> parse_clock(const std::string& clock, const Run& run) {
   for (const std::string zone : kZoneLayouts) {
     for (const char* layout : kClockLayouts) {

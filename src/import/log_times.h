@@ -17,7 +17,7 @@ std::optional<double> parse_wall_time(std::string_view text, const Run& run);
 // Reads a Unix time in seconds, milliseconds, microseconds or nanoseconds.
 std::optional<double> from_unix_time(long double count, const Run& run);
 
-// Reads either of those two.
+// Reads a time of day or a Unix time.
 std::optional<double> parse_any_time(const std::string& text, const Run& run);
 
 bool starts_with_date(std::string_view text, const Run& run);

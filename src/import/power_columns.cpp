@@ -1,3 +1,4 @@
+// Picks a log's power column, or its current and voltage columns, by their names and units.
 #include "import/power_columns.h"
 
 #include <algorithm>
@@ -90,7 +91,7 @@ const Column& voltage_for(const Column& current, const Choice& all) {
   const std::string own = subject_of(current);
   Choice matches = narrowed(where(voltages, [&](const Column& voltage) {
     const std::string other = subject_of(voltage);
-    // As "Ibat" and "Vbat" are.
+    // "Ibat" and "Vbat" count as one subject.
     return other == own || (own.starts_with('i') && other.find_first_of("uv") == 0 &&
                             own.substr(1) == other.substr(1));
   }));

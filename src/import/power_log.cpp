@@ -1,3 +1,4 @@
+// Reads a power log in any format, sorts and cleans its samples, and checks that they fit the run.
 #include "import/power_log.h"
 
 #include <algorithm>

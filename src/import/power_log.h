@@ -22,7 +22,7 @@ struct PowerOptions {
 struct Run {
   std::int64_t start_unix_ns = 0;
   double seconds = 0;
-  std::int64_t utc_offset_s = 0;  // of the device, for times without a zone
+  std::int64_t utc_offset_s = 0;  // the recorded device's, for times without a zone
 };
 
 // Pairs of seconds since the run's start, and watts.

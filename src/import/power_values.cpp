@@ -1,3 +1,4 @@
+// Checks a power log's samples for overloads, mixed signs and several devices' interleaved rows.
 #include "import/power_values.h"
 
 #include <algorithm>

@@ -8,11 +8,11 @@ namespace lmprof::import {
 // Drops readings that were out of range, for which meters write a huge number such as 9.9E+37.
 void drop_overloads(Samples& samples);
 
-// A battery's log may count what leaves it as negative. The few samples of the other sign are
+// A battery's log may give discharge as negative. The few samples of the other sign are
 // dropped, and more than a few are refused.
 void make_positive(Samples& samples);
 
-// The median, in seconds, between neighbours whose times differ. 0 if none do.
+// The median interval in seconds between neighbouring samples whose times differ. 0 if none do.
 double usual_step(const Samples& samples);
 
 // Refuses samples, in the file's order, that alternate between several devices: their mean would be

@@ -1,3 +1,4 @@
+// Finds the column, if any, whose values label a power log's rows by rail or device.
 #include "import/row_labels.h"
 
 #include <algorithm>
@@ -68,7 +69,7 @@ class Labels {
   std::size_t last_place_ = 0;
   std::size_t rows_ = 0;
   std::size_t changes_ = 0;
-  std::size_t turns_ = 0;  // rows whose label is the next in that order
+  std::size_t turns_ = 0;  // rows whose label follows the previous row's in `uses_`
 };
 
 }  // namespace

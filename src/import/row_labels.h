@@ -7,7 +7,7 @@
 namespace lmprof::import {
 
 struct RowChoice {
-  std::optional<std::size_t> label_column;  // nothing where all rows are of one signal
+  std::optional<std::size_t> label_column;  // no value if all rows are of one signal
   std::string label;
   std::optional<std::string> power_column;  // the part of --power-column that names a column
 

@@ -1,6 +1,6 @@
 // Reads the output of a Jetson's tegrastats, which has a line for each sample:
 //   10-01-2026 11:05:58 RAM 8207/62878MB ... VDD_IN 4210mW/4100mW
-// A rail's first figure is its current reading. Older releases leave out the "mW".
+// A rail's first figure is its instantaneous power. Older releases leave out the "mW".
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Reads a whole text file with a limit on line length, and converts UTF-16 with iconv.
 #include "import/text_file.h"
 
 #include <iconv.h>
@@ -13,8 +14,8 @@
 namespace lmprof::import {
 namespace {
 
-// iconv's name for the text if it is UTF-16, or else null. Without a byte order mark, UTF-16 shows
-// in the zero byte of its first letter.
+// iconv's name for the encoding if it is UTF-16, or else null. Without a byte order mark, UTF-16 is
+// recognised by the zero byte in its first letter.
 const char* utf16_form_of(std::string_view bytes) {
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) return "UTF-16";
   if (bytes.size() < 2 || (bytes[0] == '\0') == (bytes[1] == '\0')) return nullptr;

@@ -12,7 +12,7 @@ namespace lmprof::import {
 std::string read_text_file(const std::filesystem::path& path,
                            std::size_t longest_line = std::string::npos);
 
-// Without white space and no-break spaces at either end.
+// Removes white space and no-break spaces from both ends.
 std::string_view trimmed(std::string_view text);
 // Changes only ASCII letters.
 std::string lowered(std::string_view text);

@@ -1,3 +1,4 @@
+// Picks a power log's best column of times, and converts its cells to seconds since the run began.
 #include "import/time_column.h"
 
 #include <algorithm>

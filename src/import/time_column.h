@@ -24,8 +24,8 @@ class TimeColumn {
 
   const Run* run_;
   const Column* column_ = nullptr;
-  const Column* date_ = nullptr;  // where the date has a column of its own
-  std::optional<double> start_;   // where the times count from the log's own start
+  const Column* date_ = nullptr;  // set if the date has a column of its own
+  std::optional<double> start_;   // --power-start, if the times count from zero
   Unit unit_{Dimension::kTime, 1};
   char decimal_mark_ = '.';
 };

@@ -1,3 +1,4 @@
+// Splits a column's name into words, and matches them against known units and SI prefixes.
 #include "import/units.h"
 
 #include <algorithm>
@@ -50,7 +51,7 @@ std::optional<Unit> unit_of_word(std::string_view word) {
   return std::nullopt;
 }
 
-// Such as "x10".
+// Whether the word is a multiplier such as "x10".
 bool is_factor(std::string_view word) {
   return word.size() > 1 && word[0] == 'x' && is_digit(word[1]);
 }

@@ -1,3 +1,4 @@
+// Packs and unpacks the chunks of an .lmtrace file, with CRC-32 and, if it is built in, zstd.
 #include "trace/chunk.h"
 
 #if defined(LMPROF_HAS_ZSTD)
@@ -14,7 +15,7 @@
 namespace lmprof::trace {
 namespace {
 
-// Table n gives what a byte adds when n more follow it, so that eight can be taken at once.
+// Slicing-by-8: table n gives what a byte adds to the CRC when n more bytes follow it.
 constexpr auto kCrcTables = [] {
   std::array<std::array<std::uint32_t, 256>, 8> tables{};
   for (std::uint32_t byte = 0; byte < 256; ++byte) {

@@ -1,4 +1,4 @@
-// The file's framing: its header, and the header, checksum and compression of a chunk.
+// The framing of an .lmtrace file: its header, and each chunk's header, checksum and compression.
 #pragma once
 
 #include <array>
@@ -27,7 +27,8 @@ struct FileHeader {
   std::array<char, 8> magic = kFileMagic;
   std::uint32_t version = kFormatVersion;
   std::uint32_t header_bytes = sizeof(FileHeader);
-  // Overwritten in place, which still works when the disk is full.
+  // Events dropped because a write failed. Overwritten in place, which still works when the disk is
+  // full.
   std::uint64_t unwritten_events = 0;
 };
 static_assert(sizeof(FileHeader) == 24);
@@ -58,11 +59,11 @@ static_assert(sizeof(ChunkHeader) == 24);
 // zlib's CRC-32, written out so that the recorder can be built for a device without zlib.
 std::uint32_t crc32(std::string_view bytes);
 
-// The header and the payload, as they go into the file. What would unpack to more than
-// kMaxExpansion times its size is stored as it is.
+// Returns the chunk's header and payload, as they go into the file. A payload that would shrink by
+// more than a factor of kMaxExpansion is stored uncompressed, since a reader would refuse it.
 std::string pack_chunk(std::string_view plain, Codec codec, ChunkKind kind = ChunkKind::kRecords);
 
-// Nothing if the payload is damaged or its codec is unknown.
+// No value if the payload is damaged or its codec is unknown.
 std::optional<std::string> unpack_chunk(const ChunkHeader& header, std::string stored);
 
 }  // namespace lmprof::trace

@@ -1,3 +1,4 @@
+// Reads an .lmtrace file chunk by chunk, and after damage searches for the next valid header.
 #include "trace/chunk_reader.h"
 
 #include <cerrno>
@@ -84,13 +85,15 @@ void ChunkReader::skip_to_next_header() {
   constexpr std::size_t kWindowBytes = 4096;
   const std::string window = read_at(offset_ + 1, kWindowBytes);
   std::string_view rest = window;
-  // Short of a match, this stops early enough to find a header that the window cuts in two.
+  // Without a match, this stops short of the window's end, so the next search finds a header that
+  // straddles it.
   while (rest.size() >= sizeof(ChunkHeader) && !header_in(rest).is_valid()) rest.remove_prefix(1);
   skip_damage(1 + window.size() - rest.size());
 }
 
-// Bytes may be missing, so the next chunk may start before this one should end. But to search a bad
-// chunk that starts inside another would let a file have its bytes read any number of times.
+// Bytes may be missing, so the next chunk may start before this one should end. But a bad chunk
+// that starts inside another is skipped whole, or a file could have its bytes read any number of
+// times.
 void ChunkReader::skip_bad_chunk(std::uint64_t bytes) {
   if (offset_ < bad_chunk_end_) return skip_damage(bytes);
   bad_chunk_end_ = offset_ + bytes;

@@ -1,4 +1,4 @@
-// Finds the chunks of records in a file that may be cut, damaged or still growing.
+// Finds the chunks of records in an .lmtrace file that may be truncated, damaged or still growing.
 #pragma once
 
 #include <filesystem>
@@ -15,13 +15,13 @@ class ChunkReader {
   // Throws TraceError if the file can't be read, is no trace, or is of a newer format.
   explicit ChunkReader(const std::filesystem::path& path);
 
-  // The next payload, unpacked. Nothing after the last whole chunk.
+  // The next payload, unpacked. No value after the last whole chunk.
   std::optional<std::string> next();
 
   std::uint64_t damaged_bytes() const { return damaged_bytes_; }
   std::uint64_t read_unwritten_events();
 
-  // Throws TraceError. `what` is such as "a name", and `unit` such as "bytes".
+  // Throws TraceError to say that `what` ("a name") exceeds `limit`, counted in `unit` ("bytes").
   [[noreturn]] void refuse(std::string_view what, std::size_t limit, std::string_view unit) const;
 
  private:

@@ -1,3 +1,4 @@
+// Converts a clock's ticks to nanoseconds since the recording began, from snapshots of the clock.
 #include "trace/clocks.h"
 
 #include <algorithm>
@@ -48,7 +49,7 @@ Clocks::Placed Clocks::place_device_time(ClockId clock, Ticks ticks) const {
     const Point& before = after[-1];
     const auto error_ns = static_cast<double>(std::max(after->error_ns, before.error_ns));
     // No clock drifts by a thousandth. Where a snapshot's error explains such a slope, following it
-    // would stretch or squeeze the device's work, so the surer snapshot alone places that.
+    // would stretch or squeeze the device's work, so only the snapshot with less error is used.
     const auto device_ns = static_cast<double>(after->ticks - before.ticks);
     const double mismatch_ns = std::abs(static_cast<double>(after->host_ns) -
                                         static_cast<double>(before.host_ns) - device_ns);
@@ -60,7 +61,7 @@ Clocks::Placed Clocks::place_device_time(ClockId clock, Ticks ticks) const {
             error_ns};
   }
 
-  // Beyond the snapshots, use the drift that they show if that is surer than assuming none.
+  // Beyond the snapshots, use the drift that they show if that errs less than assuming no drift.
   constexpr double kLargestDrift = 100e-6;
   constexpr std::ptrdiff_t kBaseline = 16;
   const std::ptrdiff_t steps = std::min(kBaseline, std::ssize(points) - 1);

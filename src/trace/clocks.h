@@ -8,7 +8,8 @@
 
 namespace lmprof::trace {
 
-// Interpolates between snapshots, which follows drift, and extends the nearest pair beyond them.
+// A snapshot pairs a clock's ticks with the host's time. This interpolates between snapshots, to
+// follow drift, and extrapolates from the nearest two outside them.
 class Clocks {
  public:
   void add(const ClockSnapshot& snapshot);
@@ -19,8 +20,8 @@ class Clocks {
     double ns;
     double error_ns;  // 0 if the snapshots state none; infinite if there are none
   };
-  // For a device's clock. It counts nanoseconds, give or take its drift, and its snapshots are too
-  // rough to extend the nearest pair.
+  // Converts a time on a device's clock. Such a clock counts nanoseconds, give or take its drift,
+  // and its snapshots are too rough to extrapolate from the nearest two.
   Placed place_device_time(ClockId clock, Ticks ticks) const;
 
  private:

@@ -1,4 +1,4 @@
-// Turns the model's structs into bytes and back, by walking their `fields`.
+// Turns the structs of trace/events.h into bytes and back, by walking their `fields`.
 #pragma once
 
 #include <algorithm>
@@ -54,7 +54,7 @@ void encode_fields(std::string& out, const T& value, OnReference& on_reference) 
 template <class T, class OnReference>
 void encode(std::string& out, const T& value, OnReference& on_reference) {
   if constexpr (HasFields<T>) {
-    // The length lets a nested struct grow, as a record can.
+    // A nested struct is stored with its length, so that it can gain fields as a record can.
     std::string nested;
     encode_fields(nested, value, on_reference);
     encode(out, nested, on_reference);
@@ -123,13 +123,13 @@ class ByteSource {
     return 0;
   }
 
-  // In two's complement, so that adding a hostile one can only wrap.
+  // Returns the value as unsigned two's complement, so that adding a hostile value can only wrap.
   std::uint64_t signed_varint() {
     const std::uint64_t stored = varint();
     return stored >> 1 ^ (0 - (stored & 1));
   }
 
-  // Of a list's items, each of which takes a byte at least.
+  // Reads a list's length. Each item takes at least a byte, which bounds the length.
   std::size_t count() {
     const std::uint64_t items = varint();
     if (items <= std::min(bytes_.size(), kMaxListItems)) return items;
@@ -147,7 +147,7 @@ class ByteSource {
     *this = source;
   }
 
-  // A length, then that many bytes.
+  // Reads a length, then that many bytes.
   std::string_view sized() {
     const std::uint64_t size = varint();
     if (size > bytes_.size()) {

@@ -1,3 +1,4 @@
+// Formats a kernel's tensor shapes and work sizes as text.
 #include "trace/definitions.h"
 
 namespace lmprof::trace {

@@ -1,4 +1,4 @@
-// The strings, tracks, kernels and graphs that events refer to.
+// The strings, tracks, kernels and graphs that a trace's events refer to by id.
 #pragma once
 
 #include <concepts>

@@ -1,4 +1,4 @@
-// The event model. docs/internals/trace-format.md is its specification.
+// The events and definitions that a trace holds. docs/internals/trace-format.md specifies them.
 //
 // `fields` lists what is stored, in order. Stored traces must stay readable: add fields only at the
 // end, with a default that means "unknown", and never reuse a record number.
@@ -18,7 +18,7 @@ enum class TrackId : std::uint32_t {};
 enum class KernelId : std::uint32_t {};
 enum class GraphId : std::uint32_t {};
 
-using ClockId = std::uint32_t;  // none: nanoseconds since the recording began
+using ClockId = std::uint32_t;  // clock 0 counts nanoseconds since the recording began
 using ContextId = std::uint64_t;
 using PhaseId = std::uint64_t;
 using LaunchId = std::uint64_t;
@@ -37,10 +37,10 @@ struct Track {
   TrackKind kind{};
   ClockId clock = 0;
   std::int32_t pid = 0;
-  std::int64_t tid = 0;  // for a queue, a number that tells it from its namesakes
+  std::int64_t tid = 0;  // for a queue, a number that tells it from others of the same name
   StringId process_name{};
   StringId name{};
-  StringId device{};  // of a queue, whose clock counts that device's nanoseconds
+  StringId device{};  // set for a queue, whose clock counts that device's nanoseconds
   LMPROF_FIELDS(Track, kind, clock, pid, tid, process_name, name, device)
 };
 
@@ -68,7 +68,7 @@ struct Kernel {
 };
 
 struct Graph {
-  std::vector<KernelId> kernels;  // in the order they run; none for a gap between kernels
+  std::vector<KernelId> kernels;  // in the order they run; 0 for a gap between kernels
   LMPROF_FIELDS(Graph, kernels)
 };
 
@@ -86,7 +86,7 @@ struct RecordingEnd {
   static constexpr std::uint32_t kRecord = 17;
   std::uint64_t host_ns = 0;
   std::int32_t exit_code = 0;
-  std::int32_t signal = 0;  // that killed the command
+  std::int32_t signal = 0;  // the signal that killed the command, if any
   LMPROF_FIELDS(RecordingEnd, host_ns, exit_code, signal)
 };
 
@@ -100,12 +100,12 @@ struct ClockSnapshot {
   LMPROF_FIELDS(ClockSnapshot, clock, ticks, host_ns, error_ns)
 };
 
-// A fact about one context, or with none, about the recording. Keys read "group.name".
+// A fact about one context, or about the whole recording if `context` is 0. Keys read "group.name".
 struct Property {
   static constexpr std::uint32_t kRecord = 19;
   ContextId context = 0;
   StringId key{};
-  StringId text{};  // none for a number
+  StringId text{};  // 0 if the value is `number`
   std::int64_t number = 0;
   LMPROF_FIELDS(Property, context, key, text, number)
 };
@@ -125,7 +125,7 @@ struct Loss {
   LMPROF_FIELDS(Loss, reason, events)
 };
 
-// Markers that the program used wrongly, or beyond a limit. Nothing else is the worse for them.
+// Markers that the program used wrongly, or beyond a limit. The rest of the trace is unaffected.
 struct DroppedMarkers {
   static constexpr std::uint32_t kRecord = 34;
   StringId reason{};
@@ -154,30 +154,30 @@ struct ProbeCost {
 enum class Input : std::uint32_t {
   kUnknown,
   kGiven,             // it starts with a token that no sampler chose
-  kGivenAfterRead,    // and the program had fetched the logits of the batch before
+  kGivenAfterRead,    // as kGiven, after the program fetched the previous batch's logits
   kSampled,           // it holds the token that was last sampled for it
-  kSampledElsewhere,  // in another context
-  kEmbeddings,        // which may take fewer positions than they are
-  kMarks,             // only the tokens that start and end a text
+  kSampledElsewhere,  // it holds a token that another context sampled
+  kEmbeddings,        // embeddings, which may take fewer positions than their count
+  kMarks,             // only the tokens that start and end a text (BOS and EOS)
 };
 
 struct SequenceTokens {
   std::int32_t sequence = 0;  // -1 if the engine doesn't say
   std::int32_t depth = -1;    // tokens already in the sequence's context; -1 if unknown
   std::uint32_t tokens = 0;
-  // Differs between sequences in a mixed batch. None leaves it to analysis, and `depth` is then the
-  // engine's position.
+  // The phase's name, which differs between sequences in a mixed batch. If it is 0, analysis
+  // classifies the batch, and `depth` is the engine's position.
   StringId phase{};
-  std::uint32_t repeated = 0;  // of its tokens, at least so many were in an earlier prompt too
+  std::uint32_t repeated = 0;  // at least this many of its tokens were in an earlier prompt too
   Input input{};
   std::int32_t outputs = 0;  // its tokens for which logits are computed; -1 if unknown
   LMPROF_FIELDS(SequenceTokens, sequence, depth, tokens, phase, repeated, input, outputs)
 
-  // The verdicts of analysis::Classifier, which are never stored.
-  std::uint32_t request = 0;    // from 1; none for work that the next request takes over
-  std::uint32_t discarded = 0;  // of its tokens, those that are no news to the user
-  std::uint32_t drafts = 0;     // of its tokens, the guesses that are checked
-  std::uint32_t accepted = 0;   // of those
+  // analysis::Classifier fills in these, and they are never stored.
+  std::uint32_t request = 0;    // from 1; 0 for work that the next request takes over
+  std::uint32_t discarded = 0;  // its tokens that gave the user nothing, such as rejected drafts
+  std::uint32_t drafts = 0;     // its tokens that are speculative drafts being verified
+  std::uint32_t accepted = 0;   // the drafts that were accepted
   bool follows_pause = false;   // the process was stopped since the request's last phase began
   double lead_ns = 0;           // for how long an encoder or a drafter has worked on a new request
 };
@@ -188,11 +188,12 @@ enum class Purpose : std::uint32_t { kUnstated, kPrompt, kStep, kWarmup, kEncode
 // What a batch's context does for another one.
 enum class Role : std::uint32_t { kNone, kHelps, kDrafts };
 
-// With kKernelsFollow, a phase that gets no kernel at all went unobserved.
+// Whether a phase's kernels are in the trace. With kKernelsFollow, a phase that gets no kernel at
+// all went unobserved.
 enum class PhaseDetail : std::uint32_t { kHostOnly, kKernels, kKernelsLeftOut, kKernelsFollow };
 
-// Comes before every event that names its phase. Those may also come after its end. While
-// the phase is open it may come again, with what has become known since.
+// Comes before every event that names its phase. Such events may also come after the PhaseEnd.
+// While the phase is open, its PhaseBegin may be repeated with what has become known since.
 struct PhaseBegin {
   static constexpr std::uint32_t kRecord = 23;
   PhaseId phase = 0;
@@ -208,7 +209,7 @@ struct PhaseBegin {
   Purpose purpose{};
   Role role{};
   ContextId serves = 0;    // the context that the role is for
-  bool untouched = false;  // its ops were left alone, to show the program's own speed
+  bool untouched = false;  // its ops were not timed, to show the program's own speed
   LMPROF_FIELDS(PhaseBegin, phase, track, time, name, context, detail, sequences, encloses, purpose,
                 role, serves, untouched)
 };
@@ -222,10 +223,10 @@ struct PhaseEnd {
   std::uint32_t tokens = 0;
   std::uint32_t calls = 0;
   bool failed = false;
-  bool tokens_unknown = false;  // it worked on some, and they could not be counted
+  bool tokens_unknown = false;  // it processed tokens, but they could not be counted
   LMPROF_FIELDS(PhaseEnd, phase, track, time, paused, tokens, calls, failed, tokens_unknown)
 
-  bool was_stopped = false;  // a Pause lies in it: a verdict of analysis::Classifier, never stored
+  bool was_stopped = false;  // a Pause lies in it; set by analysis::Classifier, never stored
 };
 
 // What happened to a context's sequences between its batches.
@@ -236,7 +237,7 @@ struct SequenceChange {
     kCopied,     // from the sequence `number`
     kShifted,    // its positions moved by `number`, or if that is 0, by an unknown amount
     kTextEnded,  // by the token that was just sampled
-    kFreed,      // with the context
+    kFreed,      // the whole context was freed
   };
   static constexpr std::uint32_t kRecord = 35;
   ContextId context = 0;
@@ -246,7 +247,7 @@ struct SequenceChange {
   LMPROF_FIELDS(SequenceChange, context, kind, sequence, number)
 };
 
-// A process stood still: it was stopped or frozen, or the device slept. It may have done so for a
+// A process stood still: it was stopped or frozen, or the device slept. The real pause may be a
 // little longer at both ends. Comes before all that the process did afterwards.
 struct Pause {
   static constexpr std::uint32_t kRecord = 36;
@@ -307,16 +308,16 @@ struct Launch {
   LaunchId launch = 0;
   Ticks begin = 0;
   Ticks duration = 0;
-  std::uint32_t operations = 0;  // kernels and copies that will follow from it, at least
+  std::uint32_t operations = 0;  // at least this many kernels and copies will follow from it
   LMPROF_FIELDS(Launch, track, name, phase, launch, begin, duration, operations)
 };
 
-// Device work whose times could not be had.
+// Device work whose times could not be measured.
 struct MissingTimes {
   static constexpr std::uint32_t kRecord = 32;
   StringId reason{};
   PhaseId phase = 0;
-  LaunchId launch = 0;  // none if the work never reached the device
+  LaunchId launch = 0;  // 0 if the work never reached the device
   std::uint32_t operations = 0;
   LMPROF_FIELDS(MissingTimes, reason, phase, launch, operations)
 };
@@ -326,12 +327,12 @@ enum class SpanKind : std::uint32_t {
   kMarker,      // a range that the program opened itself
   kUnobserved,  // its name is the reason
   kDeviceWait,
-  kBuild,            // of a device's program or pipeline
+  kBuild,            // building a device's program or pipeline
   kResultUnclaimed,  // the phase's call had returned, and the program had not yet come back for the
                      // result
 };
 
-// Spans on one track nest by their times, but for those that float.
+// Spans on one track nest by their times, except those with `floats` set.
 struct Span {
   static constexpr std::uint32_t kRecord = 29;
   TrackId track{};
@@ -340,7 +341,7 @@ struct Span {
   PhaseId phase = 0;
   Ticks begin = 0;
   Ticks duration = 0;
-  StringId domain{};    // of a marker
+  StringId domain{};    // set only for a marker
   bool floats = false;  // it began on another thread, or outlasted a marker that it began in
   LMPROF_FIELDS(Span, track, kind, name, phase, begin, duration, domain, floats)
 };

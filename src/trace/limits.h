@@ -6,21 +6,21 @@
 
 namespace lmprof::trace {
 
-// Traces of any format.
+// For traces of any format.
 inline constexpr std::size_t kMaxNameBytes = 256 << 10;
 inline constexpr std::size_t kMaxExpansion = 256;  // unpacked bytes for each packed one
 
-// An .lmtrace. The limit on expansion holds for each chunk, and so for the file.
+// For an .lmtrace. kMaxExpansion holds for each chunk, and so for the file.
 inline constexpr std::size_t kMaxChunkBytes = 32 << 20;
 inline constexpr std::size_t kMaxListItems = 1 << 20;
 
-// Other tools' traces.
-inline constexpr std::size_t kGzipAllowanceBytes = 16 << 20;  // may expand any amount
+// For other tools' traces.
+inline constexpr std::size_t kGzipAllowanceBytes = 16 << 20;  // exempt from kMaxExpansion
 inline constexpr std::size_t kMaxJsonValueBytes = 16 << 20;
 inline constexpr std::size_t kMaxJsonDepth = 500;
 inline constexpr std::size_t kMaxSliceDepth = 4096;
 
-// Power logs.
+// For power logs.
 inline constexpr std::size_t kMaxLineBytes = 1 << 20;
 inline constexpr std::size_t kMaxCellBytes = 64 << 10;
 inline constexpr std::size_t kMaxRowCells = 4096;

@@ -1,4 +1,4 @@
-// What stands for the private words of a trace's command.
+// The placeholders that replace private words in the command line that a trace stores.
 #pragma once
 
 #include <algorithm>
@@ -8,10 +8,10 @@
 namespace lmprof::trace {
 
 inline constexpr char kMasked[] = "***";
-// The path of a file or folder that existed.
+// Replaces the path of a file or folder that existed.
 inline constexpr char kMaskedPath[] = "<path>";
 
-// Such a file keeps its base name, which tells what ran.
+// A model or a script keeps its base name in the trace, because that tells what ran.
 inline bool is_model_or_script(std::string_view path) {
   constexpr std::array<std::string_view, 12> kEndings = {".gguf", ".ggml",        ".bin",  ".onnx",
                                                          ".ort",  ".safetensors", ".vmfb", ".irpa",

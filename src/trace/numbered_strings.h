@@ -1,3 +1,4 @@
+// A compact string interner: one buffer holds all strings, with an open-addressing index over it.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +9,7 @@
 
 namespace lmprof::trace {
 
-// Numbers distinct strings from 1, for about 20 bytes each beyond their own.
+// Numbers distinct strings from 1, with about 20 bytes of overhead for each.
 class NumberedStrings {
  public:
   std::size_t size() const { return ends_.size() - 1; }

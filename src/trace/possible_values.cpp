@@ -1,3 +1,4 @@
+// Checks graph runs and counters for values that only a damaged trace could hold.
 #include "trace/possible_values.h"
 
 #include <algorithm>
@@ -9,7 +10,7 @@ namespace lmprof::trace {
 namespace {
 
 bool is_possible(const GraphRun& run, std::size_t kernels) {
-  // Months, on any clock.
+  // This many ticks last for months on any clock.
   constexpr Ticks kLongestKernel = Ticks{1} << 56;
   const Ticks all_bits =
       std::accumulate(run.durations.begin(), run.durations.end(), Ticks{0}, std::bit_or());

@@ -1,5 +1,5 @@
-// What no recording can hold. The reader counts such an event as damage, so that analysis needs no
-// checks of its own.
+// Detects events with values that no real recording can hold. The reader counts such an event as
+// damage, so that analysis needs no checks of its own.
 #pragma once
 
 #include "trace/definitions.h"

@@ -1,6 +1,6 @@
 // The counters that analysis gives a meaning to. A counter's track names what was measured, such as
-// a rail or a thread, and its own name is one of these. Between two samples, it runs in a straight
-// line.
+// a rail or a thread, and its own name is one of these. Values between two samples are interpolated
+// linearly.
 #pragma once
 
 #include <array>

@@ -7,11 +7,11 @@
 
 namespace lmprof::trace {
 
-// Rails of one rank never contain each other, so those of the lowest rank that was measured are
-// added. A rail without a rank lies inside another, or nobody knows.
+// Rails of one rank never contain each other, so the total is the sum of the rails of the lowest
+// rank that was measured. A rail has no rank if it lies inside another, or if that is unknown.
 enum class RailRank { kBoard = 1, kChipRails, kComponents, kBattery, kOnlyRail };
 
-// Of a Jetson's rails, those that add up to its module's power. None for an unknown model.
+// Picks the rails of a Jetson that add up to its module's power. Empty for an unknown model.
 inline std::vector<std::string> jetson_total(const std::vector<std::string>& rails) {
   const std::vector<std::vector<std::string>> models = {
       {"VDD_IN"},

@@ -1,3 +1,4 @@
+// Decodes an .lmtrace file's records into events, maps its ids to the reader's, and skips damage.
 #include "trace/reader.h"
 
 #include "trace/limits.h"
@@ -13,7 +14,8 @@ bool Reader::load_chunk() {
   records_ = ByteSource(chunk_);
   last_defined_ = {};
   last_layer_ = 0;
-  // Ids that lead to the same few values would pile up. A chunk defines all that it uses.
+  // The file may give the same few values ever more ids, which would pile up here. They can be
+  // dropped, because each chunk defines every id that it uses.
   for (const std::size_t kind : {kKindIndex<KernelId>, kKindIndex<GraphId>}) {
     if (resolver_.ids[kind].size() > 2 * by_hash_[kind].size()) resolver_.ids[kind].clear();
   }
@@ -28,7 +30,8 @@ void Reader::Resolver::operator()(Id& id, std::uint64_t stored) {
   met_unknown = met_unknown || (stored != 0 && found == known.end());
 }
 
-// A writer that forgot a kernel or a graph defines it again under another id.
+// Equal kernels or graphs get one id here, since a writer that freed one defines it again under
+// another id.
 template <DefinitionId Id>
 Id Reader::define(typename Defined<Id>::Type value) {
   if constexpr (std::same_as<Id, KernelId> || std::same_as<Id, GraphId>) {
@@ -71,7 +74,7 @@ std::optional<Event> Reader::read_event(std::uint64_t record, ByteSource& payloa
     decode_fields(payload, value, resolver_);
     return value;
   } else {
-    return std::nullopt;  // a newer writer's
+    return std::nullopt;  // a kind of record that only a newer writer knows
   }
 }
 

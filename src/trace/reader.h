@@ -18,7 +18,7 @@ namespace lmprof::trace {
 struct Damage {
   std::uint64_t damaged_bytes = 0;
   std::uint64_t damaged_records = 0;
-  std::uint64_t unwritten_events = 0;  // the disk refused them
+  std::uint64_t unwritten_events = 0;  // events that the writer dropped, as on a full disk
 };
 
 class Reader {
@@ -28,13 +28,13 @@ class Reader {
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
 
-  // Nothing after the last whole chunk. Ask again later to follow a file that is growing.
-  // Every reference in an event can be looked up in definitions(). Throws TraceError at what
-  // is past a limit.
+  // Returns no value after the last whole chunk; ask again later to follow a growing file. Every
+  // reference in an event can be looked up in definitions(). Throws TraceError if the file exceeds
+  // a limit in trace/limits.h.
   std::optional<Event> next();
 
   const Definitions& definitions() const { return definitions_; }
-  // For a name that analysis gives, and the file may lack.
+  // Adds a name that analysis needs and the file may lack.
   StringId add_name(std::string name) { return definitions_.add<StringId>(std::move(name)); }
   const Damage& damage() const { return damage_; }
   double to_ns(TrackId track, Ticks ticks) const {

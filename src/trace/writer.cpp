@@ -1,3 +1,4 @@
+// Encodes events into the chunks of an .lmtrace file, and counts those that a full disk refuses.
 #include "trace/writer.h"
 
 #include <unistd.h>
@@ -15,7 +16,7 @@ namespace {
 
 // Bounds the recorder's memory when events come fast: a chunk is held both plain and packed.
 constexpr std::size_t kFullChunkBytes = 1 << 20;
-// Bounds what waits in memory while the disk stays full.
+// Bounds the events that are kept in memory for another try while the disk stays full.
 constexpr std::size_t kMaxSurvivors = 4096;
 
 template <class T>
@@ -69,8 +70,8 @@ void Writer::define_in_chunk(Id id) {
   const auto number = static_cast<std::int64_t>(id);
   put_signed(payload, number - std::exchange(last_defined_[kKindIndex<Id>], number));
   auto define = [this](auto reference) { this->define_in_chunk(reference); };
-  // As differences, one layer's kernels are the same bytes as the next one's, and compress to
-  // nothing.
+  // With ids and layers stored as differences, each layer's kernels encode to the same bytes as the
+  // next layer's, and compress to almost nothing.
   if constexpr (std::same_as<Id, KernelId>) {
     Kernel kernel = definitions_[id];
     kernel.layer = static_cast<std::int32_t>(std::int64_t{kernel.layer} -

@@ -19,9 +19,9 @@ class Writer {
   // Writes the header to an empty file, or throws std::system_error. The caller closes the file.
   explicit Writer(int file, Codec codec = Codec::kZstd);
 
-  // Goes on in another empty file, in which the ids so far stay valid. Call it after `flush`.
+  // Continues in another empty file, in which the ids so far stay valid. Call it after `flush`.
   void start_file(int file);
-  // Before the caller closes the file. Until the next one, chunks are dropped.
+  // Call this before closing the file. Chunks are dropped until the next `start_file`.
   void end_file() { file_ = -1; }
 
   // Equal values get equal ids. A text is cut at kMaxNameBytes.
@@ -30,8 +30,8 @@ class Writer {
   KernelId intern(const Kernel& kernel);
   GraphId intern(const Graph& graph);
   const WrittenDefinitions& definitions() const { return definitions_; }
-  // Ends the chunk, and frees every graph and all other kernels. Their ids must not be used again:
-  // their values get new ones.
+  // Ends the chunk, and frees every graph and every kernel not in `kernels`. The freed ids must not
+  // be used again: interning the same values gives new ids.
   void keep_only(std::vector<KernelId> kernels);
 
   void write(const Event& event);
@@ -60,7 +60,7 @@ class Writer {
   int write_error_ = 0;
 
   WrittenDefinitions definitions_;
-  std::array<std::vector<bool>, kDefinitionKinds> in_chunk_;   // by place
+  std::array<std::vector<bool>, kDefinitionKinds> in_chunk_;   // by definitions_.place_of
   std::array<std::int64_t, kDefinitionKinds> last_defined_{};  // in this chunk
   std::int32_t last_layer_ = 0;
 

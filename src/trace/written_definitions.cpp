@@ -1,3 +1,4 @@
+// Interns a trace writer's definitions by their encoded bytes, and frees kernels and graphs.
 #include "trace/written_definitions.h"
 
 #include <algorithm>
@@ -74,7 +75,7 @@ std::uint32_t WrittenDefinitions::place_of(GraphId id) const {
 }
 
 void WrittenDefinitions::keep_only(std::vector<KernelId> kernels) {
-  // With half of the ids left for good, memory runs out before they do.
+  // Stop forgetting once half of the ids are used up: memory then runs out before the ids do.
   constexpr std::uint32_t kMostForgotten = 1U << 31;
   if (std::max(forgotten_kernels_, forgotten_graphs_) > kMostForgotten) return;
 

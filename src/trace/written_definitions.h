@@ -1,8 +1,8 @@
-// What a writer has defined, with equal values under one id.
+// The strings, tracks, kernels and graphs that a Writer has defined. Equal values share an id.
 //
 // Each new size of batch gives every node of a model a new kernel, so a server soon has a million.
-// They are kept as bytes, those that differ only in their layer share them, and they can be
-// forgotten.
+// To save memory, kernels are kept encoded, those that differ only in their layer share their
+// bytes, and they can be forgotten.
 #pragma once
 
 #include <deque>
@@ -27,7 +27,8 @@ class WrittenDefinitions {
   Kernel operator[](KernelId id) const;
   const Graph& operator[](GraphId id) const { return graphs_[place_of(id)]; }
 
-  // Numbers those of a kind that are known, from 1 and without gaps. 0 for any other.
+  // A dense index, from 1, among the definitions of the id's kind that are still held. 0 if the id
+  // was forgotten.
   static std::uint32_t place_of(StringId id) { return static_cast<std::uint32_t>(id); }
   static std::uint32_t place_of(TrackId id) { return static_cast<std::uint32_t>(id); }
   std::uint32_t place_of(KernelId id) const;
@@ -53,7 +54,7 @@ class WrittenDefinitions {
   NumberedStrings packed_tracks_;
 
   PackedKernels kernels_;
-  std::vector<KernelId> kept_kernels_;  // in order: the ids of the first places
+  std::vector<KernelId> kept_kernels_;  // sorted; the ids of the first entries of `kernels_`
   std::uint32_t forgotten_kernels_ = 0;
 
   std::deque<Graph> graphs_ = std::deque<Graph>(1);

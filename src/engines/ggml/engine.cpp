@@ -1,4 +1,4 @@
-// ggml, which llama.cpp, whisper.cpp and ollama run on, and any other program that uses it.
+// Describes ggml, the tensor library under llama.cpp, whisper.cpp, ollama and other programs.
 #include <algorithm>
 
 #include "engines/ggml/ops.h"
@@ -42,7 +42,7 @@ Outlook outlook_for(const ProgramFiles& program, const std::string& engine, bool
 Engine describe() {
   return {.name = "ggml",
           .is_seen_through_library = true,
-          .environment = {{"GGML_VK_DEBUG_MARKERS", "1"}},  // which names its Vulkan pipelines
+          .environment = {{"GGML_VK_DEBUG_MARKERS", "1"}},  // makes ggml name its Vulkan pipelines
           .libraries = {"libggml"},
           .plugins = {{"libggml.so", "libggml-"}},
           .examine = examine,

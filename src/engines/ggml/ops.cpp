@@ -1,3 +1,4 @@
+// Classifies ggml's ops, and estimates their FLOPs and memory traffic from tensor shapes and types.
 #include "engines/ggml/ops.h"
 
 #include <algorithm>
@@ -13,7 +14,7 @@ constexpr std::string_view kExpertMultiplication = "MUL_MAT_ID";
 constexpr std::string_view kFlashAttention = "FLASH_ATTN_EXT";
 constexpr std::string_view kLookup = "GET_ROWS";
 
-// A block's bytes over its weights.
+// Bytes per element. For a quantised type, that is a block's bytes divided by its weights.
 const std::map<std::string, double>& bytes_by_type() {
   static const std::map<std::string, double> kBytes = {{"f64", 8},
                                                        {"i64", 8},
@@ -77,7 +78,7 @@ std::optional<Operand> operand_of(const trace::Tensor& tensor, const trace::Defi
                                       : Arithmetic::kFloat};
 }
 
-// `used` is the part of the first operand that is read.
+// `used` is the fraction of `weights` that is read.
 OpCost multiplication(const Operand& weights, const Operand& input, const Operand& output,
                       double used) {
   const double streamed = weights.bytes() * used;
@@ -85,13 +86,13 @@ OpCost multiplication(const Operand& weights, const Operand& input, const Operan
           streamed, weights.arithmetic};
 }
 
-// The part of the experts that a batch needs, were each token's choice a random one. Exact for one
+// The fraction of the experts that a batch needs if each token chooses at random. Exact for one
 // token.
 double experts_used(const Operand& experts, const Operand& choices) {
   return 1 - std::pow(1 - std::min(1.0, choices.dim(0) / experts.dim(2)), choices.dim(1));
 }
 
-// The cache is padded, and the op skips what the mask hides.
+// The KV cache is padded and the op skips masked positions, so only `positions` of them count.
 OpCost attention(const Operand& query, const Operand& keys, const Operand& values,
                  const Operand& output, double positions) {
   const double streamed = (keys.bytes() + values.bytes()) * positions / keys.dim(1);
@@ -105,8 +106,8 @@ double bytes_of_all(const std::vector<Operand>& operands) {
   return bytes;
 }
 
-// For each token, these update every element of a state. Their output is the tokens' values and
-// then the new states.
+// The cost of a recurrent op, which updates every element of a state for each token. Its output
+// holds the tokens' values and then the new states.
 std::optional<OpCost> recurrence(const std::string& op, const std::vector<Operand>& in,
                                  const Operand& output) {
   struct Recurrence {
@@ -154,7 +155,8 @@ std::optional<OpTraits> node_traits(std::string_view op, std::string_view node) 
                   .belongs_on_gpu = multiplies || op == kFlashAttention};
 }
 
-// Scores have an axis of heads, and so has the cache. Weights and a router's scores have none.
+// Attention's SOFT_MAX and MUL_MAT are recognised by their axis of heads. Those on weights or on an
+// expert router's scores have no such axis.
 std::optional<CacheUse> node_cache_use(const trace::Kernel& kernel,
                                        const trace::Definitions& defined) {
   const std::string& op = defined[kernel.op];

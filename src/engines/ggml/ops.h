@@ -1,4 +1,4 @@
-// What ggml's ops are, and what one run of one has to do, from its shapes and types.
+// Describes ggml's ops: the kind of each, and the FLOPs and bytes of one execution.
 #pragma once
 
 #include "engines/ops.h"

@@ -5,7 +5,7 @@
 
 namespace lmprof::engines::ggml {
 
-// `has_phases` if the probe knows the engine's own calls too.
+// `has_phases` says that the probe also hooks the engine's own calls, and so sees its phases.
 Outlook outlook_for(const ProgramFiles& program, const std::string& engine, bool has_phases);
 
 }  // namespace lmprof::engines::ggml

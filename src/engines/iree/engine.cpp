@@ -1,4 +1,4 @@
-// IREE's Python runtime, and the shortfin server on it.
+// Describes IREE's Python runtime, and the shortfin server that runs on it.
 #include "engines/engine.h"
 
 namespace lmprof::engines::iree {

@@ -1,6 +1,6 @@
-// llama.cpp's benchmarks neither announce their warm-up nor sample, so their batches alone don't
-// say what they are: a generation test has no prompt, and its first token looks like a prompt of
-// one.
+// Works out whether each batch of a llama.cpp benchmark is warm-up, prompt or generation. The
+// benchmarks neither announce their warm-up nor sample, so the batches alone don't show it: a
+// generation test has no prompt, and its first token looks like a one-token prompt.
 //
 // Each test of `llama-bench` makes a context of exactly its length, clears the memory, warms up,
 // and clears it again before every repetition. The command line says which tests have that length.
@@ -17,7 +17,8 @@
 namespace lmprof::engines::llama {
 namespace {
 
-// Of a list such as "1,16,64", in which an item may be a range: "1-4", "0-512+128" or "1-64*2".
+// Expands a list such as "1,16,64", in which an item may be a range: "1-4", "0-512+128" or
+// "1-64*2".
 std::vector<std::int64_t> numbers_in(const std::string& list, std::int64_t largest) {
   constexpr std::size_t kMostNumbers = 4096;
   std::vector<std::int64_t> numbers;
@@ -76,7 +77,7 @@ void BenchPlan::add(const std::string& key, const std::string& text, std::int64_
     (key == facts::kBenchTool ? tool_ : lists_[key.substr(kGroup.size())]) = text;
 }
 
-// In the order in which the program runs them.
+// Finds the tests that have this context's length, in the order in which llama-bench runs them.
 void BenchPlan::find_layouts() {
   const auto set_of = [&](const char* list) {
     const std::vector<std::int64_t> numbers = numbers_in(lists_[list], length_);
@@ -105,7 +106,7 @@ bool BenchPlan::begin_batch(std::int32_t process, Turns& turns) {
     find_layouts();
     earlier_tests_ = turns[{process, length_}]++;
   }
-  // The first test shares its segment with the warm-up.
+  // The warm-up counts as part of the first test, so the second batch begins no further test.
   return std::exchange(clears_at_last_batch_, clears_) != clears_ && batches_ > 2 &&
          tool_ == "batched-bench";
 }
@@ -120,7 +121,7 @@ std::optional<TokenKind> BenchPlan::kind_of(const trace::PhaseBegin& batch,
   }
   if (tool_ != "bench") return std::nullopt;
   if (clears_ == 1) return kWarming;
-  // Where several fit, it is the one whose turn it is.
+  // If several layouts fit, prefer the one that follows the earlier tests of this length.
   for (std::size_t turn = earlier_tests_; turn < earlier_tests_ + layouts_.size(); ++turn) {
     const Layout& layout = layouts_[turn % layouts_.size()];
     const std::int64_t prompt_end = layout.depth + layout.prompt;

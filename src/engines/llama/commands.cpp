@@ -1,4 +1,4 @@
-// What llama.cpp's command lines mean.
+// Finds llama.cpp's programs in a command line, and reads whether it asks for the GPU.
 #include <algorithm>
 
 #include "engines/llama/parts.h"
@@ -8,7 +8,7 @@ namespace {
 
 std::string base_name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
-// Of the single `llama` program.
+// Whether the word is a subcommand of llama.cpp's single `llama` program.
 bool is_subcommand(const std::string& word) {
   const Words subcommands = {
       "serve",         "server",     "cli",      "client",     "completion", "complete", "bench",
@@ -18,14 +18,14 @@ bool is_subcommand(const std::string& word) {
 
 }  // namespace
 
-// llama-2-7b.gguf is none.
+// Digits and dots are excluded so that a model such as llama-2-7b.gguf doesn't match.
 bool is_program(std::string_view name) {
   return name.starts_with("llama-") &&
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz-") == std::string_view::npos;
 }
 
 std::optional<Invocation> find_invocation(const Words& command) {
-  const Words lengths = {"-p", "-r"};  // which in other programs are prompts
+  const Words lengths = {"-p", "-r"};  // numbers in llama-bench, but prompts in other programs
   for (std::size_t place = 0; place < command.size(); ++place) {
     const std::string name = base_name_of(command[place]);
     const bool is_benchmark = name.ends_with("llama-bench");
@@ -42,7 +42,7 @@ bool runs_benchmark(const Words& command) {
   return found && !found->number_flags.empty();
 }
 
-// The last such flag counts. A list, as in a sweep, has tests that are meant for the CPU.
+// The last -ngl counts. A list of values gives false, since a sweep has tests meant for the CPU.
 bool asks_for_gpu(const Words& command) {
   bool asks = false;
   for (std::size_t place = 1; place < command.size(); ++place) {

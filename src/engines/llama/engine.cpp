@@ -1,4 +1,4 @@
-// llama.cpp and its programs. Its ops are ggml's.
+// Describes llama.cpp and its programs. Its ops are described in engines/ggml.
 #include "engines/ggml/outlook.h"
 #include "engines/llama/parts.h"
 
@@ -10,7 +10,7 @@ std::optional<Outlook> examine(const ProgramFiles& program) {
   return ggml::outlook_for(program, "llama.cpp", true);
 }
 
-// Those whose names don't show that they are settings.
+// Flags whose numbers a trace may keep, though their names don't show that they are settings.
 Words number_flags() {
   // clang-format off
   return {

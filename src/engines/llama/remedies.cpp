@@ -1,4 +1,4 @@
-// Remedies in llama.cpp's own flags.
+// Turns a finding's remedy into advice that names llama.cpp's flags, and into flags for `tune`.
 #include <algorithm>
 
 #include "engines/llama/parts.h"
@@ -11,7 +11,7 @@ using enum Change;
 
 bool has_flash_attention(const Setup& setup) { return setup.fact(facts::kFlashAttention) == "on"; }
 
-// Every release of the benchmark takes a number. Older ones silently read a word as 0.
+// The value for -fa. Every llama-bench takes a number, and older ones silently read a word as 0.
 std::string attention_value(bool is_on, const Setup& setup) {
   return runs_benchmark(setup.command) ? (is_on ? "1" : "0") : (is_on ? "on" : "off");
 }
@@ -21,7 +21,7 @@ std::vector<Parameter> attention_parameter(const Setup& setup) {
   const bool is_on = has_flash_attention(setup) || setup.fact(facts::kFlashAttention).empty();
   if (runs_benchmark(setup.command))
     return {{"flash", flags, attention_value(is_on, setup), {"0", "1"}}};
-  // In older releases it is a flag without a value, and off unless it is given.
+  // In older releases -fa is a flag without a value, and off unless it is given.
   const Words& words = setup.command;
   const auto flag = std::ranges::find_first_of(words, flags);
   const bool is_bare = flag != words.end() && (flag + 1 == words.end() || flag[1].starts_with('-'));

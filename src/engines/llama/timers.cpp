@@ -8,7 +8,7 @@
 namespace lmprof::engines::llama {
 
 Timers timers_in(const std::string& log) {
-  // The first that a line holds counts.
+  // The first label that matches counts, since "prompt eval time" contains "eval time".
   constexpr std::array<std::pair<std::string_view, const char*>, 3> kLabels = {
       {{"prompt eval time =", "prefill"},
        {"eval time =", "decode"},
@@ -16,7 +16,7 @@ Timers timers_in(const std::string& log) {
   Timers timers;
   std::istringstream lines(log);
   for (std::string line; std::getline(lines, line);) {
-    // That one leaves out gathering the candidates, which is much of the phase.
+    // This timer leaves out gathering the candidates, which is much of the sampling phase.
     if (line.find("llama_perf_sampler_print") != std::string::npos) continue;
     for (const auto& [label, phase] : kLabels) {
       const std::size_t place = line.find(label);

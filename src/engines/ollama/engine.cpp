@@ -1,4 +1,4 @@
-// ollama's server. Its ops are ggml's.
+// Describes ollama's server. Its ops are described in engines/ggml.
 #include "engines/engine.h"
 
 namespace lmprof::engines::ollama {

@@ -1,4 +1,4 @@
-// ONNX Runtime, with or without onnxruntime-genai.
+// Describes ONNX Runtime, with or without onnxruntime-genai.
 #include "engines/engine.h"
 
 namespace lmprof::engines::onnxruntime {

@@ -1,4 +1,4 @@
-// OnnxStream's Stable Diffusion program.
+// Describes OnnxStream's Stable Diffusion program.
 #include "engines/engine.h"
 
 namespace lmprof::engines::onnxstream {

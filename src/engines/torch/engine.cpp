@@ -1,4 +1,4 @@
-// PyTorch, with Hugging Face's transformers.
+// Describes PyTorch, with Hugging Face's transformers.
 #include "engines/engine.h"
 
 namespace lmprof::engines::torch {

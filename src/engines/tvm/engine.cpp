@@ -1,4 +1,4 @@
-// TVM's virtual machine, as MLC-LLM drives it.
+// Describes TVM's virtual machine, as MLC-LLM drives it.
 #include "engines/engine.h"
 
 namespace lmprof::engines::tvm {

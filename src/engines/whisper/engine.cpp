@@ -1,4 +1,4 @@
-// whisper.cpp. Its ops are ggml's.
+// Describes whisper.cpp. Its ops are described in engines/ggml.
 #include "engines/ggml/outlook.h"
 
 namespace lmprof::engines::whisper {

@@ -1,3 +1,4 @@
+// Pairs a Chrome trace's asynchronous begin and end events, and adds each pair as a marker.
 #include "import/traces/async_slices.h"
 
 #include <algorithm>

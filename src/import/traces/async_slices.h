@@ -1,5 +1,5 @@
-// Makes markers of asynchronous events: a begin ("b", or the older "S") and an end ("e" or "F")
-// with the same category, name and id, on any threads.
+// Makes markers from a Chrome trace's asynchronous events: a begin ("b", or the older "S") and an
+// end ("e" or "F") with the same category, name and id, on any threads.
 #pragma once
 
 #include <tuple>

@@ -1,3 +1,4 @@
+// Streams the events out of a Chrome trace's JSON, and accepts a file that is truncated.
 #include "import/traces/chrome_file.h"
 
 #include <algorithm>
@@ -9,7 +10,7 @@
 namespace lmprof::import {
 namespace {
 
-// A JSON value as a ChromeEvent holds it.
+// Converts a JSON value to the text of a ChromeEvent's field.
 std::string_view field_text(std::string_view value) {
   if (value.starts_with('"')) return value.substr(1, value.size() - 2);
   if (value == "null") return {};
@@ -92,7 +93,7 @@ class FileReader {
     input_->skip(1);
     while (json_.next_item() != ']') {
       if (json_.next_item() == '{') {
-        const ChromeEvent& gpu = read_event();  // which has an "id" and a "name" too
+        const ChromeEvent& gpu = read_event();  // like an event, a GPU has an "id" and a "name"
         file_.gpu_names[std::string(gpu.id)] = gpu.name;
       } else {
         json_.skip_value();

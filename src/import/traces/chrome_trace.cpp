@@ -1,5 +1,5 @@
-// Converts a Chrome trace. Each slice is offered to the dialects, one for each tool that writes
-// such traces, and becomes a marker if none takes it.
+// Converts a Chrome trace. Each slice (an event with a duration) is offered to the dialects, one
+// for each tool that writes such traces, and becomes a marker if none takes it.
 #include <array>
 
 #include "import/errors.h"
@@ -11,7 +11,7 @@
 namespace lmprof::import {
 
 void convert_chrome_trace(InputFile& input, Conversion& conversion) {
-  // ONNX Runtime goes first, because its kernels have the category of old Kineto's.
+  // ONNX Runtime goes first, because its kernels have the same category as old Kineto's.
   const std::array dialects = {make_onnx_runtime(conversion), make_kineto(conversion),
                                make_mlc(conversion)};
   const auto offer = [&](const Slice& slice) {

@@ -1,3 +1,4 @@
+// Buffers the events of another tool's trace, then writes them in the order that analysis needs.
 #include "import/traces/conversion.h"
 
 #include <algorithm>

@@ -1,5 +1,5 @@
-// Collects what a foreign trace says, and writes it as lmprof's events. Foreign events come in any
-// order, so a few numbers are kept for each until the file has been read.
+// Collects the events of another tool's ("foreign") trace, and writes them as lmprof's. They come
+// in any order, so a few numbers are kept for each until the whole file has been read.
 #pragma once
 
 #include <deque>

@@ -1,4 +1,5 @@
-// A converter for each foreign format. Errors give the cause and the fix; the caller adds the path.
+// The converters for other tools' trace formats. Their errors give the cause and the fix, and the
+// caller adds the path.
 #pragma once
 
 #include "import/traces/conversion.h"

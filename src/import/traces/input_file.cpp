@@ -1,3 +1,4 @@
+// Reads another tool's trace through zlib, handles byte order marks, and limits gzip's expansion.
 #include "import/traces/input_file.h"
 
 #include <zlib.h>

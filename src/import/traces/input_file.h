@@ -24,7 +24,7 @@ class InputFile {
   void skip(std::size_t bytes) { next_ += bytes; }
 
   std::uint64_t offset() const { return window_offset_ + next_; }
-  // Words an offset for a message, as in "byte 12". Bytes count from 0.
+  // Formats an offset for a message, as in "byte 12". Bytes count from 0.
   std::string describe(std::uint64_t place) const;
   // Whether the gzip stream stopped before its end.
   bool is_cut() const { return is_cut_; }

@@ -1,3 +1,4 @@
+// Runs RapidJSON over a masked view of the file, so that it checks only the JSON's structure.
 #include "import/traces/json_reader.h"
 
 #include <rapidjson/reader.h>

@@ -17,7 +17,7 @@ struct JsonIsCut {};
 struct JsonMember {
   std::string_view key;    // without its quotes
   std::string_view value;  // a string keeps its quotes and escapes
-  bool is_nested;          // a member of a member, which comes before that outer member
+  bool is_nested;          // it lies inside another member, and is handed over before that one
 };
 
 class JsonReader {
@@ -33,9 +33,9 @@ class JsonReader {
   std::string_view read_value();
   // Unlike the others, this has no limit on the value's size.
   void skip_value();
-  // Reads an object, and hands over its members and theirs.
+  // Reads an object, and passes `take` its members and those nested one level deeper.
   void read_object(const TakeMember& take);
-  // Hands over those of the members that are near the object's start, and consumes nothing.
+  // Like read_object, but only for members near the object's start, and consumes nothing.
   void preview_object(const TakeMember& take);
 
   [[noreturn]] void fail(std::string_view expected) const;

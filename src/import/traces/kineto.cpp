@@ -1,4 +1,5 @@
-// The dialect of Kineto, PyTorch's profiler. Its early versions spell the categories with capitals.
+// Converts the Chrome trace events of Kineto, PyTorch's profiler, to kernels, launches and phases.
+// Kineto's early versions spell the categories with capitals.
 #include <algorithm>
 #include <tuple>
 
@@ -55,7 +56,7 @@ class Kineto : public Dialect {
   struct GpuWork {
     Range range;  // without its track, which needs the device's name
     std::optional<std::int64_t> correlation;
-    std::optional<std::uint64_t> copied_bytes;  // nothing for a kernel
+    std::optional<std::uint64_t> copied_bytes;  // no value for a kernel
     StringId device{};
     StringId stream{};
     StringId grid{};
@@ -243,12 +244,12 @@ class Kineto : public Dialect {
     }
   }
 
-  // The op is found by time: some versions give a kernel the "External id" of an unrelated one.
+  // The op is found by time: some versions give a kernel the "External id" of an unrelated op.
   void add_launch(Call& call, const Nesting& ops, const Nesting& phases) {
     call.phase = phase_of(call.range, phases);
     call.launch = out_->add_launch(call.range, call.phase);
     const Nesting::Item* op = ops.innermost_around(call.range);
-    // A graph replays the kernels of many ops.
+    // A GPU graph's launch replays the kernels of many ops, so it gets no op.
     if (op != nullptr && !contains(out_->text(call.range.name), "Graph")) call.op = op->range.name;
   }
 

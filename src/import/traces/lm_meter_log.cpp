@@ -1,4 +1,4 @@
-// LM-Meter's kernel log: lines such as these, behind any prefix and among any others.
+// Converts LM-Meter's kernel log: lines such as these, after any prefix and among any other lines.
 //   [OpenCL-Kernel] NAME queue=0x1 global=(8,1,1) local=(4,1,1) cpu_enqueue=N gpu_queued=N ...
 //   [OpenCL-Data] NAME queue=0x1 bytes=64 cpu_enqueue=N gpu_queued=N gpu_submit=N gpu_start=N
 //   gpu_end=N

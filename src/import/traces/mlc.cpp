@@ -1,5 +1,5 @@
-// MLC-LLM's event trace, which is also what LM-Meter saves as JSON. Each request is a thread, with
-// slices such as "decode (17)". A batch's slice is repeated on each of its requests.
+// Converts MLC-LLM's Chrome trace, which is also what LM-Meter saves as JSON. Each request is a
+// thread, with slices such as "decode (17)". A batch's slice is repeated on each of its requests.
 #include <algorithm>
 #include <span>
 #include <tuple>

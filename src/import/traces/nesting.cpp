@@ -1,3 +1,4 @@
+// Sorts time ranges and links each to its parent, to find enclosing ranges and self times.
 #include "import/traces/nesting.h"
 
 #include <algorithm>

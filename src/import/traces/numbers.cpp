@@ -1,3 +1,4 @@
+// Parses the integers and microsecond times of other tools' traces without losing precision.
 #include "import/traces/numbers.h"
 
 #include <charconv>

@@ -1,4 +1,4 @@
-// Numbers in the text of a trace.
+// Parses the numbers in the text of another tool's trace.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The profile that ONNX Runtime writes with `enable_profiling`.
+// Converts the Chrome trace that ONNX Runtime writes with `enable_profiling`.
 #include <algorithm>
 
 #include "abi/layer_in.h"

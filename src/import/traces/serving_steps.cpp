@@ -1,3 +1,4 @@
+// Parses vLLM's and SGLang's batch annotations into a phase name and a token count.
 #include "import/traces/serving_steps.h"
 
 #include <cstdio>

@@ -1,3 +1,4 @@
+// Matches a Chrome trace's begin and end events on each thread, even if they don't nest properly.
 #include "import/traces/slice_pairs.h"
 
 #include <algorithm>

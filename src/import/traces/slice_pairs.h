@@ -1,4 +1,4 @@
-// Makes slices of begin ("B") and end ("E") events.
+// Pairs a Chrome trace's begin ("B") and end ("E") events into slices, which have a duration.
 #pragma once
 
 #include <functional>
