@@ -1,3 +1,4 @@
+// `lmprof bench`: replays conversations against a server and writes each turn's measurements.
 #include "cli/experiment_commands.h"
 #include "experiment/bench/output.h"
 #include "targets/interrupts.h"

@@ -1,5 +1,6 @@
-// Each command has its options and a function that runs it and gives the exit code. Errors are
-// thrown with a one-line message. See flags.cpp for their flags.
+// The subcommands record, report, export, validate and doctor. Each has an options struct, which
+// flags.cpp fills in, and a function that runs it, returns the exit code, and throws errors with a
+// one-line message. `own_name` is lmprof's argv[0], which helps to find its installed files.
 #pragma once
 
 #include <optional>

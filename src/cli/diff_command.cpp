@@ -1,3 +1,5 @@
+// `lmprof diff`: compares two sets of traces, or two commands that it runs, and turns the result of
+// --fail-above into the exit code.
 #include <fmt/format.h>
 
 #include "cli/experiment_commands.h"

@@ -1,3 +1,4 @@
+// `lmprof doctor`: asks the recorder, here or on a device, what can be measured, and prints that.
 #include <nlohmann/json.hpp>
 
 #include <iostream>

@@ -1,4 +1,6 @@
-// As commands.h, for the commands that lead to a decision.
+// The subcommands bench, diff, tune and predict. Each has an options struct, which flags.cpp fills
+// in, and a function that runs it, returns the exit code, and throws errors with a one-line
+// message.
 #pragma once
 
 #include "cli/output.h"
@@ -15,7 +17,7 @@ int run_bench(const BenchOptions& options, const std::string& own_name);
 
 struct DiffOptions {
   bool runs = false;
-  diff::AbTest ab_test;  // without `runs`, its two sides are paths
+  diff::AbTest ab_test;  // without `runs` (--run), `base` and `now` are paths of traces
   diff::Question question;
   Destination destination;
 };
@@ -25,7 +27,7 @@ struct TuneOptions {
   std::optional<std::string> plan;
   std::optional<std::string> from;
   std::vector<std::string> targets;
-  // In place of the plan's.
+  // If set, these three override the plan's values.
   std::optional<std::string> start;
   std::optional<double> cool_to_c;
   std::optional<double> timeout_s;

@@ -1,3 +1,4 @@
+// `lmprof export`: streams a trace's events into another format.
 #include <iostream>
 
 #include "cli/commands.h"
@@ -12,7 +13,8 @@ int run_export(const ExportOptions& options) {
   opened.refuse_as_output(options.output);
   trace::Reader reader(opened.path());
   analysis::Summary about;
-  // Cleaning up after it would change the errno that a failed write is explained by.
+  // The sink outlives write_output, because destroying it would change the errno that explains a
+  // failed write.
   exporters::Sink sink;
   write_output(options.output, [&](std::ostream& out) {
     sink = exporters::make_sink(options.format, out);

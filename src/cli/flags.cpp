@@ -1,3 +1,4 @@
+// Declares every subcommand's flags, help text and examples to the CLI11 parser.
 #include "cli/flags.h"
 
 #include "cli/commands.h"
@@ -11,7 +12,8 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-// The parser shows a check after the value's name, and that is where describe() finds the choices.
+// CLI11 appends ":" and a validator's description to an option's type name. one_of() starts that
+// description with "=", so describe() finds the list of choices after this mark.
 constexpr std::string_view kChoicesMark = ":=";
 
 // Flags, by the kind of their value
@@ -70,7 +72,7 @@ void declare_output(CLI::App& command, std::optional<std::string>& format, auto&
       ->default_str("standard output");
 }
 
-// Those of every command that runs experiments.
+// The flags that bench, diff and tune share.
 std::vector<CLI::Option*> declare_running(CLI::App& command, auto& start,
                                           std::optional<double>& cool_to_c, auto& timeout_s,
                                           harness::StateOptions& state) {

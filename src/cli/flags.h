@@ -12,7 +12,7 @@ namespace lmprof::cli {
 
 struct Invocation {
   std::string own_name;
-  std::vector<std::string> command;  // after --, for those that take one
+  std::vector<std::string> command;  // the words after --, if the subcommand takes a command
 };
 
 struct Subcommand {
@@ -20,12 +20,12 @@ struct Subcommand {
   std::function<int(const Invocation&)> run;
   std::vector<help::Example> examples;
   std::string details;
-  std::string trailing_command;  // as the usage shows it, if it takes one
+  std::string trailing_command;  // such as "-- COMMAND..."; empty if it takes none
 };
 
 std::vector<Subcommand> declare_commands(CLI::App& app, const help::Program& program);
 
-// What the help, the man page and the completions say of it.
+// The subcommand as plain data, for the help, the man page and the completions.
 help::Command describe(const Subcommand& command);
 
 }  // namespace lmprof::cli

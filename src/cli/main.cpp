@@ -31,7 +31,7 @@ int run(std::vector<std::string> words) {
   const std::vector<Subcommand> commands = declare_commands(app, program);
   for (const Subcommand& command : commands) program.commands.push_back(describe(command));
 
-  if (words.size() > 1 && words[1] == "--") words.erase(words.begin() + 1);  // a wrapper's
+  if (words.size() > 1 && words[1] == "--") words.erase(words.begin() + 1);  // added by a wrapper
   if (words.size() > 1 && (words[1] == "help" || words[1] == "-h" || words[1] == "--help")) {
     words.erase(words.begin() + 1);
     words.insert(words.begin() + (words.size() > 1 ? 2 : 1), "--help");
@@ -47,7 +47,8 @@ int run(std::vector<std::string> words) {
     return kBadUsage;
   }
 
-  // The recorded command's words never meet the parser, which would take some for its own.
+  // The profiled command's words are kept from the parser, which would take some for lmprof's
+  // flags.
   const auto dashes = is_known && !chosen->trailing_command.empty()
                           ? std::find(words.begin(), words.end(), "--")
                           : words.end();
@@ -67,7 +68,7 @@ int run(std::vector<std::string> words) {
     std::cerr << "lmprof: " << error.what() << ". See `lmprof " << (is_known ? name + " " : "")
               << "--help`.\n";
   } catch (const std::exception& error) {
-    // Ctrl-C also ends the programs that were asked something, and their failure is no news.
+    // Ctrl-C also kills lmprof's child processes, so report the interrupt and not their failure.
     if (const int signal = targets::noted_interrupt(); signal != 0) {
       std::cerr << "lmprof: stopped.\n";
       return 128 + signal;

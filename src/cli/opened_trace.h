@@ -1,4 +1,4 @@
-// A file that the user named as a trace. Another tool's is converted into a temporary one of ours.
+// Opens the traces that the user names. Another tool's trace is converted to a temporary .lmtrace.
 #pragma once
 
 #include <filesystem>
@@ -20,10 +20,10 @@ class OpenedTrace {
     import::convert_foreign_trace(named_, path_);
   }
 
-  // Of an .lmtrace file, for as long as this lives.
+  // The path of the trace in .lmtrace format. It is valid as long as this object lives.
   const std::filesystem::path& path() const { return path_; }
 
-  // write_output knows only lmprof's own traces by sight.
+  // Throws if `output` is this trace. write_output protects only traces in lmprof's own format.
   void refuse_as_output(const std::filesystem::path& output) const {
     std::error_code error;
     if (!std::filesystem::equivalent(named_, output, error)) return;
@@ -37,8 +37,8 @@ class OpenedTrace {
   std::optional<posix::ScratchFolder> scratch_;
 };
 
-// The file itself, or a folder's traces by name: lmprof's own if it has any, and else all its
-// files.
+// Returns `path` if it is no folder. For a folder, returns its lmprof traces sorted by name, or all
+// its non-hidden files if it has no such trace.
 inline std::vector<std::filesystem::path> traces_at(const std::filesystem::path& path) {
   if (!std::filesystem::is_directory(path)) return {path};
   std::set<std::filesystem::path> own;

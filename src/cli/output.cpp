@@ -1,3 +1,4 @@
+// Writes output files through a temporary file and a rename, and picks their format and style.
 #include "cli/output.h"
 
 #include <sys/stat.h>
@@ -73,7 +74,7 @@ void write_output(const fs::path& path, const std::function<void(std::ostream&)>
   }
   if (is_file && access(path.c_str(), W_OK) != 0) refuse(path, std::strerror(errno));
 
-  // Private while it is partial, and under a name that nobody can have planted a link at.
+  // mkstemp keeps the partial file private, and its random name rules out a planted symlink.
   std::string temporary = path.parent_path() / ".lmprof-part-XXXXXX";
   const int made = mkstemp(temporary.data());
   if (made < 0) refuse(path, std::strerror(errno));

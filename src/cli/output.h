@@ -28,7 +28,8 @@ struct Destination {
   std::optional<std::string> format;
   std::string path = "-";
 
-  // Before the work, so that none is lost to a wrong path. It may be none of `inputs`.
+  // Throws if the path can't be written or is one of `inputs`. Call it before the experiment, so
+  // that no result is lost to a bad path.
   void check(const std::vector<std::filesystem::path>& inputs) const;
   bool is_json() const { return chosen_format() == "json"; }
   void write(const report::Document& document, const std::string& json) const;
@@ -37,7 +38,7 @@ struct Destination {
   std::string chosen_format() const;
 };
 
-// For formats that have no place for them.
+// Prints the trace's caveats to standard error, for output formats that have no place for them.
 void print_caveats(const analysis::Summary& summary);
 
 }  // namespace lmprof::cli

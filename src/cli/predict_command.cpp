@@ -1,3 +1,4 @@
+// `lmprof predict`: reads the batch costs of the given traces and writes the predicted latencies.
 #include "cli/experiment_commands.h"
 #include "cli/opened_trace.h"
 #include "experiment/predict/calm_fit.h"

@@ -1,3 +1,4 @@
+// `lmprof record`: records a command on this machine or on devices, then prints a summary.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -26,7 +27,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Takes the name otherwise. If that fails, the recorder will fail too, and say why.
+// Returns true if the file exists, and otherwise creates it to reserve the name. Other errors are
+// left for the recorder to report.
 bool is_taken(const fs::path& path) {
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666);
   if (file < 0) return errno == EEXIST;
@@ -34,7 +36,8 @@ bool is_taken(const fs::path& path) {
   return false;
 }
 
-// An empty file holds the name, since other recordings may start in the same second.
+// PROGRAM-DATE-TIME.lmtrace. An empty file reserves the name, since other recordings may start in
+// the same second.
 class DefaultTracePath {
  public:
   explicit DefaultTracePath(const std::string& program) {
@@ -145,7 +148,7 @@ int run_record(const RecordOptions& options, const std::string& own_name) {
                                              .outcome = record_here(options, request, own_name)}}
           : targets::record_remotely(options.devices, request, own_name);
 
-  // Whatever becomes of the summary, the exit code is the command's.
+  // Even if the summary can't be written, lmprof must exit with the command's code.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {

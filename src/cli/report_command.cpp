@@ -1,3 +1,4 @@
+// `lmprof report`: summarises a trace, with optional filters and a power meter's log.
 #include <unistd.h>
 
 #include <algorithm>
@@ -78,7 +79,7 @@ analysis::MeterLog read_meter(const ReportOptions& options,
   if (!recording.start_unix_ns)
     throw std::runtime_error(
         "--power: the trace has lost its start, and with it the time of day. Record it again.");
-  // Of a trace that was cut, the end is unknown.
+  // A truncated trace has no duration, so assume an hour.
   import::Run run{*recording.start_unix_ns, recording.duration_ms.value_or(3600e3) / 1000};
   if (const auto zone = recording.properties.find(facts::kUtcOffset);
       zone != recording.properties.end()) {

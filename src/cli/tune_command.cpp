@@ -1,3 +1,4 @@
+// `lmprof tune`: runs a tuning plan, or with --from writes a starting plan from a trace.
 #include "cli/experiment_commands.h"
 #include "cli/opened_trace.h"
 #include "experiment/tune/output.h"
@@ -30,7 +31,8 @@ int run_tune(const TuneOptions& options, const std::string& own_name) {
   conditions = {options.start.value_or(conditions.start),
                 options.cool_to_c ? options.cool_to_c : conditions.cool_to_c,
                 options.timeout_s.value_or(conditions.timeout_s)};
-  plan.identity += std::to_string(conditions.timeout_s);  // a longer one may let a variant finish
+  // A variant that timed out may finish with a longer timeout.
+  plan.identity += std::to_string(conditions.timeout_s);
   options.destination.check({*options.plan});
   targets::note_interrupts();
   const tune::Result result = tune::tune(plan, options.targets, options.state, own_name);

@@ -1,3 +1,4 @@
+// `lmprof validate`: checks lmprof's accuracy and overhead, and exits with 1 if the check fails.
 #include <unistd.h>
 
 #include <iostream>

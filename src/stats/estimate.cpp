@@ -1,3 +1,4 @@
+// Computes the trimmed mean, and its interval from the winsorised variance.
 #include "stats/estimate.h"
 
 #include <boost/math/distributions/students_t.hpp>
@@ -7,7 +8,7 @@
 
 namespace lmprof::stats {
 
-// Of a few samples, each is needed for the interval.
+// With fewer than eight samples none is trimmed, since the interval needs them all.
 std::size_t trimmed_count(std::size_t samples) { return samples < 8 ? 0 : samples / 4; }
 
 double student_t(double degrees_of_freedom) {

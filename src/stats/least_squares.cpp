@@ -1,3 +1,4 @@
+// Solves weighted least squares with Eigen. The non-negative fit tries every subset of the terms.
 #include "stats/least_squares.h"
 
 #include <Eigen/QR>
@@ -29,7 +30,7 @@ Eigen::VectorXd solve(const Eigen::MatrixXd& terms, const Eigen::VectorXd& value
   return terms.completeOrthogonalDecomposition().solve(values);
 }
 
-// Those of which a good part lies outside what the earlier ones can explain.
+// The columns that are not close to a linear combination of the earlier ones.
 Columns distinct_columns(const Eigen::MatrixXd& terms) {
   constexpr double kLeastNewPart = 0.1;
   Columns kept;

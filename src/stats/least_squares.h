@@ -11,8 +11,8 @@ struct Equation {
   double weight = 1;
 };
 
-// The factors of the terms. Of several equally good answers, the smallest. There must be an
-// equation.
+// Returns the coefficient of each term. If several solutions fit equally well, it is the one with
+// the smallest norm. There must be at least one equation.
 std::vector<double> least_squares(const std::vector<Equation>& equations);
 
 // The same with no factor below zero, for a handful of terms. A term that the equations can't tell

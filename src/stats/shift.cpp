@@ -1,3 +1,4 @@
+// Estimates the difference between two sets of runs, with a Kalman filter for the machine's drift.
 #include "stats/shift.h"
 
 #include <boost/math/distributions/students_t.hpp>
@@ -12,12 +13,13 @@
 namespace lmprof::stats {
 namespace {
 
-// The variance of the level's step, over that of the noise.
+// The drift rates that are tried: the variance of the machine's random-walk step, divided by that
+// of the noise.
 constexpr std::array kPaces = {0.0, 0.03, 0.3, 3.0, 30.0};
 
-// All are below 5%, since real drift is no pure random walk. Sides that ran one after the other
-// suffer most: a step or a trend looks like a shift. tests/unit/shift_test.cpp holds the
-// simulations that these must pass.
+// The nominal chance that an interval misses. Each rate is below 5%, since real drift is no pure
+// random walk. Sides that ran one after the other suffer most: a step or a trend looks like a
+// shift. tests/unit/shift_test.cpp holds the simulations that these rates must pass.
 double miss_rate(const std::vector<Observation>& runs, Looks looks) {
   if (looks == Looks::kRepeatedly) return 0.003;
   return are_interleaved(runs) ? 0.025 : 0.004;
@@ -26,7 +28,7 @@ double miss_rate(const std::vector<Observation>& runs, Looks looks) {
 struct Fit {
   double shift = 0;
   double error = 0;
-  double weight = 0;  // at first, its logarithm
+  double weight = 0;  // fit_at returns the logarithm, which as_measured normalises
 };
 
 // Generalised least squares: a Kalman filter takes the level out of both the values and the sides.
@@ -75,10 +77,10 @@ double quantile_of(const std::vector<Fit>& fits, double freedom, double probabil
   return (low + high) / 2;
 }
 
-// One run that other work disturbed would widen the interval for all.
+// Winsorises outliers and returns their number, since one disturbed run would widen the interval.
 std::size_t draw_in_outliers(std::vector<Observation>& runs) {
   constexpr std::size_t kFewestOnASide = 5;
-  constexpr double kDeviations = 5;  // median absolute ones: 3.4 standard ones
+  constexpr double kDeviations = 5;  // median absolute deviations, or 3.4 standard deviations
   std::array<std::vector<double>, 2> sides;
   for (const Observation& run : runs) sides[run.is_new ? 1 : 0].push_back(run.value);
   if (std::min(sides[0].size(), sides[1].size()) < kFewestOnASide) return 0;
@@ -92,7 +94,7 @@ std::size_t draw_in_outliers(std::vector<Observation>& runs) {
   std::array<std::size_t, 2> far{};
   for (std::size_t place = 0; place < runs.size(); ++place)
     far[runs[place].is_new ? 1 : 0] += deviations[place] > reach ? 1 : 0;
-  // Other work disturbs both sides alike. What keeps happening to one side is that side's own.
+  // Other work disturbs both sides alike, so outliers that are mostly on one side are real.
   if (std::max(far[0], far[1]) > 2 * std::min(far[0], far[1]) + 1) return 0;
   for (Observation& run : runs) {
     const double middle = middles[run.is_new ? 1 : 0];
@@ -111,7 +113,7 @@ Shift as_measured(std::vector<Observation> runs, Looks looks) {
   double total = 0;
   for (Fit& fit : fits) total += fit.weight = std::exp(fit.weight - likeliest);
   for (Fit& fit : fits) shift.value += (fit.weight /= total) * fit.shift;
-  // Runs that were drawn in no longer show their scatter, which Tukey and McLaughlin allow for so.
+  // Winsorised runs understate the scatter. This is Tukey and McLaughlin's correction.
   const auto freedom = static_cast<double>(runs.size() - 2 - shift.outliers);
   for (Fit& fit : fits) fit.error *= static_cast<double>(runs.size() - 2) / freedom;
   const double tail = miss_rate(runs, looks) / 2;

@@ -19,12 +19,12 @@ struct Observation {
   double excess = 0;  // the largest share of the value that a disturbance may have added
 };
 
-// Without the disturbed runs of a side that has two calm ones.
+// Drops the disturbed runs (excess > 0) of each side that has at least two undisturbed ones.
 std::vector<Observation> calmest(std::vector<Observation> runs);
 
-// Those who look at the answer as runs come in, and stop once it is clear, need a wider interval.
+// Checking the result as runs come in, and stopping once it is clear, needs a wider interval.
 enum class Looks { kOnce, kRepeatedly };
-// After how many pairs of runs to look.
+// Whether to check the result after this many pairs of runs.
 bool is_time_to_look(std::size_t pairs);
 
 // Whether the sides took turns, and did not run one after the other.
@@ -37,16 +37,16 @@ struct Shift {
   };
 
   double value = 0;
-  std::optional<Bounds> bounds;  // of 95% at least; unknown with one run a side
-  std::size_t outliers = 0;      // runs that were drawn in towards the others
-  // With disturbed runs, the value if only the new side's lost all that they may have, and if only
-  // the base's did. The bounds then cover both.
+  std::optional<Bounds> bounds;  // an interval of at least 95%; unset with one run a side
+  std::size_t outliers = 0;      // runs that were clamped towards their side's median
+  // Set if runs were disturbed: the range of `value` when the largest possible disturbance is taken
+  // off the new side only, or off the base only. `bounds` then covers both cases.
   std::optional<Bounds> extremes;
 
   bool excludes_zero() const { return bounds && (bounds->low > 0 || bounds->high < 0); }
 };
 
-// New less base. The runs are in the order in which they ran, and each side has one at least.
+// New minus base. The runs are in the order in which they ran, and each side has at least one.
 Shift shift_of(std::vector<Observation> runs, Looks looks);
 // The same in percent of base, for values above zero.
 Shift percent_shift_of(std::vector<Observation> runs, Looks looks);

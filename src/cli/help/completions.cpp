@@ -1,3 +1,4 @@
+// Generates the completion scripts for bash, zsh and fish from the description of the commands.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -8,7 +9,7 @@
 namespace lmprof::cli::help {
 namespace {
 
-// With a backslash before each of `special`.
+// Puts a backslash before each character that is in `special`.
 std::string escaped(const std::string& text, std::string_view special) {
   std::string result;
   for (const char letter : text) {
@@ -18,7 +19,7 @@ std::string escaped(const std::string& text, std::string_view special) {
   return result;
 }
 
-// All three shells read double quotes alike, but for fish's backquotes.
+// All three shells treat double quotes alike, except that fish does not expand backquotes.
 std::string in_quotes(const std::string& text) { return '"' + escaped(text, "\"\\$") + '"'; }
 
 std::string spaced(const std::vector<std::string>& words) {
@@ -72,7 +73,7 @@ void write_bash(std::ostream& out, const Program& program) {
   out << kBashEnd;
 }
 
-// The ":message:action" of _arguments.
+// The ":message:action" part of a spec for zsh's _arguments.
 std::string zsh_value(const Flag& flag) {
   if (flag.value.empty()) return "";
   const std::string action = flag.takes_path()      ? "_files"

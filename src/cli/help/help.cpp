@@ -1,3 +1,4 @@
+// Formats the usage lines and the --help text, wrapped at 80 columns.
 #include "cli/help/help.h"
 
 #include <fmt/format.h>

@@ -12,19 +12,19 @@ inline constexpr char kSummary[] =
     "show where each token's time went, on an engine that nobody modified";
 
 struct Flag {
-  std::vector<std::string> names;  // with their dashes; none for an argument
+  std::vector<std::string> names;  // with their dashes; empty for a positional argument
   std::string value;               // such as FILE; empty for a switch
   std::vector<std::string> choices;
   std::string purpose;
-  std::string usual;  // its default
-  std::string needs;  // another flag
+  std::string usual;  // the default value, in words
+  std::string needs;  // a flag that must be given with this one
   bool is_required = false;
   bool repeats = false;
 
   bool takes_path() const;
   // As in "-o, --output FILE".
   std::string heading() const;
-  // Its purpose and all else that is known, in sentences.
+  // The purpose, choices, default and constraints, as sentences.
   std::string explanation() const;
 };
 

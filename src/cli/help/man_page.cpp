@@ -1,3 +1,4 @@
+// Generates the man page's roff source from the description of the commands.
 #include "cli/help/help.h"
 
 namespace lmprof::cli::help {
@@ -52,7 +53,7 @@ The manual, in
 of the installation.
 )";
 
-// So that what is copied from the page works in a shell.
+// Escapes what roff would interpret or restyle, so that text copied from the page works in a shell.
 std::string roff_escaped(const std::string& text) {
   std::string result = text.starts_with('.') ? "\\&" : "";
   for (const char letter : text) {

@@ -1,3 +1,4 @@
+// Finds a server's address and API key from its flags, the environment and its engine's defaults.
 #include "experiment/bench/addresses.h"
 
 #include <algorithm>
@@ -8,7 +9,7 @@
 namespace lmprof::bench {
 namespace {
 
-// A command that names no server, such as a script, is taken to start the first engine's.
+// If the command is no known server, such as a script, assume the first engine that has a server.
 engines::Server server_of(const harness::Command& command) {
   const std::optional<engines::Invoked> invoked = engines::invoked_by(command.words);
   const auto serves = [](const engines::Engine& engine) { return engine.server.has_value(); };
@@ -20,7 +21,7 @@ engines::Server server_of(const harness::Command& command) {
   return server;
 }
 
-// The value of the server's flag, or else of its variable.
+// The value of the server's flag, or else of its environment variable.
 std::optional<std::string> server_setting(const harness::Command& command, const std::string& flag,
                                           const char* variable) {
   const char* value = variable != nullptr ? std::getenv(variable) : nullptr;

@@ -5,10 +5,11 @@
 
 namespace lmprof::bench {
 
-// Empty if it needs none.
+// Empty if the server is given no API key.
 std::string api_key_of(const harness::Command& server);
 
-// Several where the port depends on the server's release. Throws std::runtime_error.
+// Returns several candidates if the default port depends on the server's release. Throws
+// std::runtime_error.
 std::vector<harness::Testbed::Address> addresses_of(const Request& request);
 
 }  // namespace lmprof::bench

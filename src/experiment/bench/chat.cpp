@@ -1,3 +1,4 @@
+// Sends chat requests through the lmprof-request helper program and parses the streamed answers.
 #include "experiment/bench/chat.h"
 
 #include <fmt/format.h>
@@ -19,7 +20,7 @@ using report::Json;
 constexpr int kOk = 200;
 constexpr int kNotFound = 404;
 
-// Null if there is none.
+// The value at a JSON pointer, or null if there is none.
 Json at(const Json& root, const char* path) {
   const Json::json_pointer pointer(path);
   return root.is_structured() && root.contains(pointer) ? root[pointer] : Json();
@@ -40,7 +41,7 @@ std::string message_in(const std::string& body) {
   return report::shortened(message, 300);
 }
 
-// Gives whether the event ends the answer.
+// Adds one server-sent event to `answer`. Returns true if the event ends the answer.
 bool add_event(double ms, const std::string& data, Answer& answer) {
   if (data.find("[DONE]") <= 1) return true;
   const Json event = Json::parse(data, nullptr, false);
@@ -48,7 +49,7 @@ bool add_event(double ms, const std::string& data, Answer& answer) {
     throw std::runtime_error("in mid-stream, the server said: " + message_in(data));
   const std::string text = text_at(event, "/choices/0/delta/content");
   answer.text += text;
-  // Thoughts and calls of tools are generated tokens too, under whatever name a server gives them.
+  // Reasoning and tool calls are generated tokens too, whatever field a server puts them in.
   const Json delta = at(event, "/choices/0/delta");
   const auto is_output = [](const auto& field) {
     const Json& value = field.value();

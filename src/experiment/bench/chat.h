@@ -7,7 +7,7 @@
 
 namespace lmprof::bench {
 
-// As the client saw it, and as the server counted it.
+// One answer, with the client's timings and the server's token counts.
 struct Answer {
   std::string text;
   std::optional<double> first_ms;  // when the first and the last piece of text came
@@ -21,24 +21,24 @@ class Chat {
   struct Settings {
     harness::Testbed::Address address;
     std::string key;
-    std::optional<std::string> model;  // or else the server's first
+    std::optional<std::string> model;  // if unset, the first model that the server lists
     int most_tokens = 0;
     double timeout_s = 0;
   };
   Chat(Settings settings, const std::string& own_name);
 
-  // All three throw targets::Interrupted.
+  // These three methods throw targets::Interrupted if lmprof is interrupted.
   bool is_anything_there() const { return request("/health").status != 0; }
-  // Empty once it is ready.
+  // Empty once the server is ready.
   std::string why_not_ready();
-  // Throws std::runtime_error, whose message is the cause alone.
+  // Throws std::runtime_error with only the cause, for the caller to put into a sentence.
   Answer answer(const std::vector<Message>& messages) const;
 
  private:
   struct Response {
     int status = 0;
     std::string failure;
-    std::vector<std::pair<double, std::string>> lines;  // each with when it came, in ms
+    std::vector<std::pair<double, std::string>> lines;  // each with its arrival time in ms
 
     std::string body() const;
   };

@@ -1,3 +1,4 @@
+// Parses conversations from JSON or JSON Lines: lists of prompts, or OpenAI or ShareGPT messages.
 #include "experiment/bench/conversations.h"
 
 #include <fmt/format.h>
@@ -15,7 +16,7 @@ namespace {
 constexpr char kForm[] =
     R"(Give a list of conversations, each a list of prompts: [["Hello", "Go on"], ["Why?"]].)";
 
-// One document, or else one on each line.
+// Parses one JSON document, or failing that, JSON Lines.
 nlohmann::json parse_list(const std::string& text) {
   try {
     return nlohmann::json::parse(text, nullptr, true, true);
@@ -44,7 +45,7 @@ const nlohmann::json& unwrapped(const nlohmann::json& value) {
   return value;
 }
 
-// A text, or OpenAI's list of parts.
+// `content` is a string, or OpenAI's list of parts.
 std::string text_of_content(const nlohmann::json& content) {
   if (content.is_string()) return content.get<std::string>();
   std::string text;
@@ -57,10 +58,10 @@ std::string text_of_content(const nlohmann::json& content) {
   return text;
 }
 
-// OpenAI's messages have a role and a content, and ShareGPT's are from someone and have a value.
+// OpenAI's messages have the keys "role" and "content". ShareGPT's have "from" and "value".
 void add_message(const nlohmann::json& message, Conversation& conversation) {
-  // The call that a tool answers is left out with the assistant's message, so a server would refuse
-  // the answer. It is what the model replies to next, as a prompt is.
+  // A tool's result is sent as a user message. The assistant's message with the tool call is
+  // dropped, and a server would refuse a result that follows no call.
   static const std::map<std::string, std::string> kSentAs = {{"user", "user"},
                                                              {"human", "user"},
                                                              {"tool", "user"},
@@ -82,7 +83,7 @@ void add_message(const nlohmann::json& message, Conversation& conversation) {
       kSentAs.find(message.is_string() ? "user" : import::lowered(field("role", "from")));
   if (role == kSentAs.end())
     throw std::runtime_error("is neither a text nor a message of the user, system or assistant");
-  if (role->second.empty()) return;  // the server writes its own
+  if (role->second.empty()) return;  // the server generates the assistant's messages
   const std::string text =
       message.is_string() ? message.get<std::string>() : field("content", "value");
   if (!text.empty()) return conversation.push_back({role->second, text});

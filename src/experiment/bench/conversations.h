@@ -1,3 +1,4 @@
+// The conversations that `lmprof bench` replays, and the reader of their file.
 #pragma once
 
 #include <filesystem>
@@ -16,7 +17,7 @@ struct Message {
 // The user's prompts and the system's messages, in order. The server writes the answers.
 using Conversation = std::vector<Message>;
 
-// docs/tasks/bench.md lists the forms that it takes. Throws std::runtime_error.
+// docs/tasks/bench.md lists the accepted formats. Throws std::runtime_error.
 std::vector<Conversation> read_conversations(const std::filesystem::path& path);
 
 }  // namespace lmprof::bench

@@ -1,3 +1,4 @@
+// Builds the tables of `lmprof bench`: each turn, the spread over turns, and speed over time.
 #include "experiment/bench/output.h"
 
 #include <fmt/format.h>

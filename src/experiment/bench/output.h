@@ -1,3 +1,4 @@
+// The result of `lmprof bench`, as a document for people or as JSON.
 #pragma once
 
 #include "experiment/bench/replay.h"

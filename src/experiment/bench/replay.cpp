@@ -1,3 +1,5 @@
+// Drives `lmprof bench`: starts and stops the server, sends each turn, and journals the answers so
+// that an interrupted run can resume.
 #include "experiment/bench/replay.h"
 
 #include <fmt/format.h>
@@ -79,7 +81,7 @@ class Replay {
         command_{request.command},
         testbed_(request.target, command_, own_name),
         addresses_(addresses_of(request)),
-        // A device that has cooled since can't go on with a sustained load.
+        // A sustained load never resumes, since the device has cooled in the meantime.
         journal_(
             {request.state.folder, request.state.is_fresh || request.sustain_s}, "bench",
             identity(), [this] { return harness::stamps_of({&testbed_}, {command_}); }, progress_) {
@@ -113,7 +115,7 @@ class Replay {
         fmt::format("{} {} {} {} {} {} {} {}", command_.typed(), testbed_.name(),
                     request_->model.value_or(""), request_->most_tokens, request_->restarts,
                     request_->sustain_s.value_or(0), request_->level, request_->conditions.text());
-    // This names a kept experiment, so it must stay the same for the same conversations.
+    // The text identifies a journal on disk, so it must stay the same for the same conversations.
     for (const Conversation& conversation : conversations_) {
       text += '\0';
       for (const Message& message : conversation) {
@@ -146,7 +148,8 @@ class Replay {
     stop_after_a_reading();
   }
 
-  // A short last turn would otherwise lie beyond the slowest sensors' last samples.
+  // Waits one period of the slowest sensors first, or a short last turn would come after their last
+  // samples.
   void stop_after_a_reading() {
     constexpr double kLongestPeriodS = 0.6;
     if (server_) server_->ends_within(kLongestPeriodS);
@@ -201,7 +204,7 @@ class Replay {
   }
 
   void refuse_another_server() {
-    // The server of a start that was killed gets five seconds to stop.
+    // If an earlier lmprof was killed, its server gets five seconds to stop, so wait for that.
     int patience = std::filesystem::exists(server_files(1).log()) ? 16 : 0;
     for (std::size_t place = 0; place < chats_.size(); ++place) {
       while (chats_[place].is_anything_there()) {
@@ -216,7 +219,7 @@ class Replay {
     }
   }
 
-  // Empty once it is ready at one of its addresses.
+  // Empty once the server is ready at one of its addresses.
   std::string why_not_ready() {
     std::vector<std::string> reasons;
     for (answering_ = 0; answering_ < chats_.size(); ++answering_) {
@@ -229,7 +232,7 @@ class Replay {
 
   void start_server() {
     refuse_another_server();
-    // An earlier start that was cut off may have left no file here, but it has its turns.
+    // Number on from the journaled turns, since an interrupted run may have left no server files.
     if (!result_.turns.empty()) starts_ = result_.turns.back().server_start;
     progress_.show("starting the server");
     server_ = std::make_unique<harness::Recording>(

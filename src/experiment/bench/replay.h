@@ -15,7 +15,7 @@ struct Request {
   std::optional<std::string> model;
   std::optional<std::size_t> most_conversations;
   int most_tokens = 256;
-  bool restarts = false;  // the server, for each conversation
+  bool restarts = false;  // restart the server for each conversation
   std::optional<double> sustain_s;
   double ready_timeout_s = 300;
   std::string level = "phase";

@@ -1,3 +1,5 @@
+// Detects a slowdown under sustained load by comparing decode speed across windows of time, after
+// correcting for context depth.
 #include "experiment/bench/sustain.h"
 
 #include <cmath>
@@ -35,8 +37,8 @@ std::vector<Part> split_by_time(Part paces) {
   return parts;
 }
 
-// What a position of context adds to a token, as a part of its time. It is read within windows, in
-// each of which the device's state is nearly steady.
+// The fraction by which one more token of context lengthens a token's latency. It is fitted within
+// windows, where the device's state is nearly steady.
 double growth_per_position(const std::vector<Part>& parts) {
   double products = 0;
   double squares = 0;
@@ -78,7 +80,7 @@ Sustain sustain_of(const std::vector<Pace>& paces) {
   sustain.start_per_second = at_first;
   sustain.change_percent =
       100 * ((windows.end()[-1].per_second + windows.end()[-2].per_second) / 2 / at_first - 1);
-  // It has sunk only if it stays lower than the scatter from window to window explains.
+  // Speed counts as dropped only if it stays lower than the scatter between windows explains.
   const double low = at_first * (1 - std::max(kLeastSinking, 3 * stats::median(steps)));
   std::size_t first_low = windows.size();
   while (windows[first_low - 1].per_second < low) --first_low;

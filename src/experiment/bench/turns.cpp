@@ -1,3 +1,4 @@
+// Matches each turn to a request in the server's trace, and falls back on the client's timings.
 #include "experiment/bench/turns.h"
 
 #include "experiment/harness/metrics.h"

@@ -9,13 +9,13 @@
 namespace lmprof::bench {
 
 struct Turn {
-  std::size_t conversation = 0;  // both from 1
+  std::size_t conversation = 0;  // this and `turn` count from 1
   std::size_t turn = 0;
-  int server_start = 0;  // which start of the server answered it
-  double begin_s = 0;    // since that start's first turn
+  int server_start = 0;  // which launch of the server answered this turn
+  double begin_s = 0;    // since that launch was ready
   Answer answer;
 
-  // From the trace where `is_traced`, and else from the answer.
+  // The figures below come from the trace if `is_traced`, and otherwise from `answer`.
   bool is_traced = false;
   std::optional<double> load_ms;
   std::optional<std::int64_t> prompt_tokens;  // the whole chat so far
@@ -30,7 +30,8 @@ struct Turn {
   std::optional<double> temperature_c;
 };
 
-// The turns are those of one start of the server, in order. The summary may be empty.
+// Fills in the figures of `turns`, which are those of one launch of the server, in order. The
+// summary may be empty.
 void measure_turns(std::span<Turn> turns, const analysis::Summary& summary);
 
 }  // namespace lmprof::bench

@@ -1,3 +1,4 @@
+// Runs `lmprof diff --run`: records the two commands in pairs, and journals each run for resuming.
 #include "experiment/diff/ab_test.h"
 
 #include <fmt/format.h>
@@ -24,7 +25,7 @@ class Runner {
 
   Comparison run(const Question& question) {
     progress_.begin("Run", 0, ab_test_->budget_s);
-    // The first run of a program also reads its libraries, and may compile shaders.
+    // Warm up: a program's first run also reads its libraries, and may compile shaders.
     for (const bool is_new : {false, true}) {
       run_once(is_new ? "first-new" : "first-base", is_new);
       journal_.forget_outputs();
@@ -56,7 +57,7 @@ class Runner {
   }
 
  private:
-  // A gate also needs to know on which side of its limit the change lies.
+  // With --fail-above, the interval must lie wholly on one side of the limit.
   static bool is_answered(const Change& change, const Question& question) {
     if (!question.fail_above_percent) return change.verdict != stats::Verdict::kInconclusive;
     const stats::Shift::Bounds bounds = change.percent.bounds.value_or(stats::Shift::Bounds());

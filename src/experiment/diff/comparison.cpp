@@ -1,3 +1,5 @@
+// Estimates each metric's change between two sets of runs, and attributes it to phases, ops, layers
+// and kernels.
 #include "experiment/diff/comparison.h"
 
 #include <fmt/format.h>
@@ -20,7 +22,7 @@ double value_at(const std::map<Key, double>& values, const std::type_identity_t<
   return found != values.end() ? found->second : 0;
 }
 
-// The values are disturbed as much as `metric` is.
+// One observation for each sample. Each is marked as disturbed to the degree that `metric` was.
 Runs observe(const Samples& samples, auto value_of, const std::string& metric = "") {
   Runs runs;
   runs.reserve(samples.size());
@@ -60,7 +62,8 @@ std::optional<std::pair<std::string, const Sample*>> missing_phase(const Samples
   return std::nullopt;
 }
 
-// Each side is timed on the base's counts of tokens, so that a longer answer is no slowdown.
+// Both sides' times per token are weighted by the base's token counts, so that a longer answer does
+// not count as a slowdown.
 Runs inference_times(const Samples& samples) {
   std::map<std::string, double> tokens;
   for (const char* phase : {kPrefill, kDecode}) {
@@ -147,10 +150,10 @@ std::vector<Cause> causes_of(const Samples& samples, const Change& headline) {
     const Runs runs = observe(
         samples, [&](const Sample& one) { return value_at(one.ms, part); },
         part.phase == kPrefill ? kPrefill : kDecode);
-    // Among hundreds of parts, some would pass the narrower interval by chance.
+    // Use the wider interval: among hundreds of parts, some would pass the narrower one by chance.
     const Cause& cause = all.emplace_back(
         Cause{part, mean_of_side(runs, false), stats::shift_of(runs, stats::Looks::kRepeatedly)});
-    if (part.kind != parts.begin()->kind) continue;  // each kind covers the same time
+    if (part.kind != parts.begin()->kind) continue;  // sum one kind only: the kinds overlap
     whole_ms += cause.base_ms * tokens[part.phase];
     change_ms += cause.ms.value * tokens[part.phase];
   }
@@ -165,7 +168,8 @@ std::vector<Cause> causes_of(const Samples& samples, const Change& headline) {
   std::vector<Cause> causes;
   std::map<Part::Kind, std::size_t> counts;
   for (Cause& cause : all) {
-    // With few runs nothing is sure, and yet what makes up much of a sure change is worth seeing.
+    // With few runs no part's change is significant, but a part that makes up half of a significant
+    // overall change is still shown.
     const bool is_large =
         headline.percent.excludes_zero() && size(cause) >= std::abs(change_ms) / 2;
     if (size(cause) <= kLeastPartOfTime * whole_ms ||

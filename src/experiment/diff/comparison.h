@@ -7,8 +7,8 @@
 namespace lmprof::diff {
 
 struct Question {
-  std::optional<std::string> metric;  // without one, the first that all runs have
-  double tolerance_percent = 2;       // within which two sides are the same
+  std::optional<std::string> metric;  // if unset: inference, else kernel time, else run time
+  double tolerance_percent = 2;       // a change within this counts as "same"
   std::optional<double> fail_above_percent;
 };
 
@@ -23,10 +23,12 @@ struct Change {
   double now = 0;
   stats::Shift percent;
   stats::Verdict verdict = stats::Verdict::kInconclusive;
-  // With one run a side, where the change may lie, by the runs' own scatter and disturbance.
+  // Set for --fail-above with one run a side: the range in which the change may lie, judged by the
+  // scatter and disturbance within those runs.
   std::optional<stats::Shift::Bounds> plausible;
 };
 
+// The result of --fail-above.
 enum class Gate { kNone, kPassed, kFailed, kUndecided };
 
 struct Cause {
@@ -57,8 +59,8 @@ struct Comparison {
   Gate gate() const;
 };
 
-// The samples are in the order in which they ran. Both throw std::runtime_error if the runs have
-// nothing to be compared by.
+// The samples are in the order in which they ran. Both functions throw std::runtime_error if the
+// runs have no metric in common to compare.
 Change headline_of(const std::vector<Sample>& samples, const Question& question,
                    stats::Looks looks);
 Comparison compare(const std::vector<Sample>& samples, const Question& question,

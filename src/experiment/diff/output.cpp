@@ -1,3 +1,4 @@
+// Builds the verdict of `lmprof diff` and its tables of metrics, causes and differences in setup.
 #include "experiment/diff/output.h"
 
 #include <fmt/format.h>
@@ -107,7 +108,8 @@ Table difference_table(const Comparison& comparison) {
   return table;
 }
 
-// For people. Long values, such as a shell's script, are shown from near where they first differ.
+// The table for people. A long value, such as a shell script, is shown from near where the two
+// sides first differ.
 Table brief_difference_table(const Comparison& comparison) {
   constexpr std::size_t kWidest = 44;
   constexpr std::size_t kContext = 12;

@@ -1,3 +1,4 @@
+// The result of `lmprof diff`, as a document for people or as JSON.
 #pragma once
 
 #include "experiment/diff/comparison.h"

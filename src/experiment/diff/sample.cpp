@@ -1,3 +1,4 @@
+// Reduces a trace's summary to what `lmprof diff` compares: metrics, times per token, and setup.
 #include "experiment/diff/sample.h"
 
 #include <fmt/format.h>
@@ -28,7 +29,7 @@ void add_phases(const Summary& summary, Sample& sample) {
     sample.ms[{kStep, phase.name, "host work"}] = phase.split.host_ms / tokens;
     sample.ms[{kStep, phase.name, "GPU idle"}] = phase.split.device_idle_ms / tokens;
   }
-  // What a token waits for besides the engine, such as the program's printing.
+  // The part of a token's latency that is spent outside the engine, such as on printing.
   const auto latency = sample.figures.find(kDecode);
   if (latency == sample.figures.end() || !sample.tokens.contains(kDecode)) return;
   double between = latency->second;

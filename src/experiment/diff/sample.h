@@ -27,13 +27,13 @@ struct Sample {
   std::optional<std::int64_t> start_unix_ns;
   std::map<std::string, double> figures;  // by metric
   std::map<std::string, double> tokens;   // by phase
-  std::map<Part, double> ms;              // for one token of its phase, where that has tokens
+  std::map<Part, double> ms;              // per token, or in total if the run has no tokens
   bool has_all_kernels = false;
   std::map<std::string, std::set<std::string>> setup;
   std::map<std::string, double> levels;  // the mean clocks and temperature
   std::vector<std::string> caveats;
   harness::Disturbance disturbance;
-  std::map<std::string, double> noise;  // by metric, as scatter.h gives it
+  std::map<std::string, double> noise;  // by metric, from reach_of_noise in scatter.h
 };
 
 inline constexpr char kInference[] = "inference";

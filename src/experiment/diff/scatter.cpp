@@ -1,3 +1,4 @@
+// Estimates run-to-run noise from the scatter of the token and batch times within a single run.
 #include "experiment/diff/scatter.h"
 
 #include <cmath>
@@ -43,7 +44,7 @@ double reach_of_tokens(const analysis::Summary& summary) {
   return reach_of_repeats(std::move(times));
 }
 
-// Only batches of one length can be held against each other.
+// Only batches of equal length are comparable, so use the most frequent length.
 double reach_of_prompts(const analysis::Summary& summary) {
   std::map<std::uint64_t, std::vector<double>> by_length;
   std::vector<double> most;

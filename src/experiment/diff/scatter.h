@@ -5,7 +5,7 @@
 
 namespace lmprof::diff {
 
-// As the logarithm of a ratio.
+// The natural logarithm of the ratio by which `metric` may differ in a second run.
 double reach_of_noise(const analysis::Summary& summary, const std::string& metric);
 
 }  // namespace lmprof::diff

@@ -1,3 +1,4 @@
+// Splits, quotes and inspects the command lines that experiments run.
 #include "experiment/harness/command.h"
 
 #include <fmt/format.h>
@@ -21,7 +22,7 @@ bool is_assignment(const std::string& word) {
   return end != 0 && end != std::string::npos && word[end] == '=';
 }
 
-// Nothing if a shell would do more than split it.
+// Returns nullopt if a shell would do more with the line than split it into words.
 std::optional<std::vector<std::string>> split_words(const std::string& line) {
   std::vector<std::string> words;
   bool is_in_word = false;

@@ -1,4 +1,4 @@
-// What an experiment runs, and how.
+// The command that an experiment runs, and the conditions under which it runs.
 #pragma once
 
 #include <map>
@@ -14,7 +14,7 @@ struct Command {
 
   // As one would type it in a shell.
   std::string typed() const;
-  // The word after one of these flags, or after its "=". The last counts.
+  // The word after one of these flags, or after its "=". The last occurrence wins.
   std::optional<std::string> value_of(const std::vector<std::string>& flags) const;
   // Each word, and each part of one, that could be a file's name.
   std::vector<std::string> possible_files() const;
@@ -29,11 +29,11 @@ struct Conditions {
   std::optional<double> cool_to_c;
   double timeout_s = 600;
 
-  // Those that bear on a result.
+  // The conditions that affect a result, as text for a journal's identity.
   std::string text() const;
 };
 
-// Short, and the same in every release, since it names what is kept on disk.
+// A short hash. It must be the same in every release, since it names files that are kept on disk.
 std::string digest_of(const std::string& text);
 
 }  // namespace lmprof::harness

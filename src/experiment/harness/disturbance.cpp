@@ -1,3 +1,4 @@
+// Bounds the time that a run lost to pauses, competing load and thermal throttling.
 #include "experiment/harness/disturbance.h"
 
 #include <fmt/format.h>
@@ -11,7 +12,8 @@
 namespace lmprof::harness {
 namespace {
 
-// Threads meet at barriers, so each one's wait may hold up all, and at another time.
+// Threads meet at barriers, so one thread's wait for a core may stall all of them, and each may
+// wait at a different time. Callers therefore multiply a wait by this count.
 double most_threads(const analysis::Summary& summary) {
   std::int64_t most = 1;
   for (const char* key : {facts::kThreads, facts::kBatchThreads}) {
@@ -49,7 +51,8 @@ Disturbance::Disturbance(const analysis::Summary& summary, bool was_cooled) {
     if (finding.id == "thermal-throttling" && !was_cooled)
       add("heat lowered the clock, which --cool-to allows for", finding.cost_ms);
   }
-  // The finding leaves out a phase in which BLAS or a GPU worked, though the load was there too.
+  // The competing-load finding skips phases in which BLAS or a GPU worked, though the load was
+  // there too. So each phase's run-queue delay is read as well.
   for (const analysis::SensorTotal& sensor : summary.totals.sensors) {
     if (sensor.quantity != trace::quantities::kRunQueueDelay.name || !sensor.phase) continue;
     double& waited_ms = phases_[*sensor.phase].waited_ms;
@@ -66,7 +69,7 @@ double Disturbance::excess_in(const std::string& metric) const {
     if (const auto found = phases_.find(name); found != phases_.end())
       sum = {sum.total_ms + found->second.total_ms, sum.waited_ms + found->second.waited_ms};
   }
-  // All that was lost may have been lost in these phases.
+  // Assume the worst case: all the lost time fell in these phases.
   const double lost_ms = std::max(lost_ms_, sum.waited_ms);
   return lost_ms < sum.total_ms ? std::clamp(lost_ms / sum.total_ms, kLeast, kMost) : kMost;
 }

@@ -11,12 +11,14 @@ namespace lmprof::harness {
 class Disturbance {
  public:
   Disturbance() = default;
-  // A run that began at a set temperature made its heat itself.
+  // If the run began at a set temperature (`was_cooled`), throttling is its own doing and does not
+  // count as a disturbance.
   explicit Disturbance(const analysis::Summary& summary, bool was_cooled = false);
 
-  // Such as "other work competed for the cores". Empty if the run was calm.
+  // Such as "other work competed for the cores". Empty if the run was calm, that is, undisturbed.
   const std::string& cause() const { return cause_; }
-  // The largest share of a metric that it may have added: 0 for a calm run, and always below 1.
+  // The largest fraction of the metric's value that may be due to the disturbance: 0 for a calm
+  // run, and always below 1.
   double excess_in(const std::string& metric) const;
 
  private:

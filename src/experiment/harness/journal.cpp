@@ -1,3 +1,4 @@
+// Keeps an experiment's journal as a locked, append-only JSON Lines file, synced after each entry.
 #include "experiment/harness/journal.h"
 
 #include <fcntl.h>
@@ -28,7 +29,8 @@ constexpr int kFormat = 1;
                            ". Free some space, or choose another folder with --state.");
 }
 
-// Commands inherit lmprof's environment.
+// The journal's first line. Commands inherit lmprof's environment, so the variables that affect
+// speed are part of the identity.
 Json heading_for(std::string identity) {
   const auto add = [&](const char* name) {
     if (const char* value = std::getenv(name)) identity += fmt::format("\n{}={}", name, value);
@@ -46,7 +48,7 @@ bool has_heading(const fs::path& folder, const Json& heading) {
 
 void append(int file, const fs::path& folder, const Json& line) {
   const std::string text = report::text_of(line, -1);
-  errno = ENOSPC;  // of a short write
+  errno = ENOSPC;  // the cause to report for a short write
   if (write(file, text.data(), text.size()) != std::ssize(text) || fsync(file) != 0)
     refuse(folder / kFile, std::strerror(errno));
 }
@@ -121,7 +123,7 @@ void Journal::open() {
       const Json parsed = Json::parse(line);
       entries_[parsed.at("key")] = parsed.at("entry").get<Entry>();
     } catch (const Json::exception&) {
-      continue;  // the heading, or such a part
+      continue;  // the heading, or a partial line
     }
   }
 }

@@ -1,5 +1,5 @@
-// What an experiment has finished, kept in a folder so that the same command can go on from there.
-// docs/tasks/experiments.md has the format. Any thread may call it.
+// A journal of the steps that an experiment has finished, kept in a folder so that the same command
+// can resume. docs/tasks/experiments.md has the format. Any thread may call it.
 #pragma once
 
 #include <functional>
@@ -11,15 +11,16 @@ namespace lmprof::harness {
 
 struct StateOptions {
   std::filesystem::path folder = "lmprof-runs";
-  bool is_fresh = false;  // never go on from an earlier start
+  bool is_fresh = false;  // never resume an earlier experiment
 };
 
 class Journal {
  public:
   using Entry = std::map<std::string, std::string>;
 
-  // Goes on in the latest folder NAME-N with the same `identity`, unless that one is closed or a
-  // file that it ran with has changed. Otherwise it makes the next. Throws std::runtime_error.
+  // Resumes in the latest folder NAME-N with the same `identity`, unless that journal is closed or
+  // one of its input files has changed. Otherwise creates the next folder. Throws
+  // std::runtime_error.
   Journal(const StateOptions& state, const std::string& name, const std::string& identity,
           std::function<Stamps()> stamp_inputs, Progress& progress);
   Journal(const Journal&) = delete;
@@ -32,9 +33,9 @@ class Journal {
   std::optional<Entry> find(const std::string& key) const;
   // When this returns, the entry and the files of that key are on the disk.
   void add(const std::string& key, const Entry& entry);
-  // Call it after a run. A file that the command itself changes is no input.
+  // Call this after a run. It stops treating the files that the command itself changed as inputs.
   void forget_outputs();
-  // The next start begins anew.
+  // Marks the journal as closed, so that it is never resumed.
   void close() { add(kClosed, {}); }
 
  private:
@@ -51,14 +52,14 @@ class Journal {
   int file_ = -1;
 };
 
-// Of all the commands' files, on all the testbeds.
+// The stamps (size and modification time) of all the commands' files, on all the testbeds.
 Stamps stamps_of(const std::vector<const Testbed*>& testbeds, const std::vector<Command>& commands);
 
-// Logs hold prompts and answers, and builds are run. False if it is there already. Throws
-// std::runtime_error.
+// Creates a folder for its owner alone, since logs hold prompts and answers, and builds get
+// executed. Returns false if it already exists. Throws std::runtime_error.
 bool make_private_folder(const std::filesystem::path& path);
 
-// Waits until a file or a folder's list is on the disk. One that is missing is no error.
+// Calls fsync on a file or a folder. A missing path is no error.
 void sync_to_disk(const std::filesystem::path& path);
 
 }  // namespace lmprof::harness

@@ -1,3 +1,4 @@
+// Reads each metric from a trace's summary, and formats a change with its interval.
 #include "experiment/harness/metrics.h"
 
 #include <fmt/format.h>

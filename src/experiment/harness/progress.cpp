@@ -1,3 +1,4 @@
+// Draws the progress line: in place on a terminal, and elsewhere as a new line at most every 15 s.
 #include "experiment/harness/progress.h"
 
 #include <fmt/format.h>
@@ -15,7 +16,7 @@
 namespace lmprof::harness {
 namespace {
 
-// Nothing if standard error is no terminal that can redraw a line.
+// Returns nullopt unless standard error is a terminal that can redraw a line.
 std::optional<std::size_t> terminal_width() {
   const char* kind = std::getenv("TERM");
   winsize size{};

@@ -18,14 +18,15 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress() { clear(); }
 
-  // Starts on steps of about one length. The time left is at most `most_s`.
+  // Starts a stage whose steps take about equally long. With `most_s`, the time left counts down
+  // from that limit and is not estimated from the steps.
   void begin(const std::string& stage, std::size_t steps, std::optional<double> most_s = {});
   void expect(std::size_t steps_left);
   void show(const std::string& activity);
-  // A step that an earlier start had done says nothing about the time that the others take.
+  // Counts a finished step. One that was restored from a journal is left out of the time estimate.
   void advance(bool was_done_before = false);
 
-  // A line that stays.
+  // Prints a line that the progress line does not overwrite.
   void say(const std::string& line);
   void clear();
 

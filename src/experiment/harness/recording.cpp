@@ -1,3 +1,4 @@
+// Starts the recorder for one run of an experiment, and fetches the trace and log from a device.
 #include "experiment/harness/recording.h"
 
 #include <fmt/format.h>
@@ -12,8 +13,9 @@ namespace {
 namespace fs = std::filesystem;
 using targets::Job;
 
-// The output stays on the device until the end, since sending each token would wake it. Then a
-// parcel comes: a line with the exit code and two sizes, the log's end, and the trace.
+// The script that a device runs. The output stays there until the end, since sending each token
+// would wake the device. It then sends a "parcel": a line with the exit code and two sizes, the end
+// of the log, and the trace.
 constexpr char kRunAndSend[] =
     "trap '' HUP PIPE; run={run}; (umask 077; mkdir -p \"$run\") && cd {working} || exit; "
     "{record} > \"$run/log\" 2>&1; status=$?; cd \"$run\"; : >> trace; tail -c 1000000 log > end; "
@@ -59,7 +61,8 @@ bool copy_bytes(std::istream& from, std::uint64_t count, const fs::path& to) {
   return count == 0 && file.flush();
 }
 
-// The loader only warns, and the run would pass for one with that allocator.
+// Names a library of the command's LD_PRELOAD that failed to load. The loader only warns, so the
+// run would otherwise pass for one with that library, such as another allocator.
 std::string library_not_preloaded(const Command& command, const RunFiles& files) {
   const std::string start = "ERROR: ld.so: object '";
   const std::string typed = command.typed();

@@ -1,4 +1,5 @@
-// One run of a command under the recorder, on any testbed, with no input and its output in a log.
+// One run of a command under the recorder, on this machine or a device. The command gets no input,
+// and its output goes to a log.
 #pragma once
 
 #include "experiment/harness/testbed.h"
@@ -39,7 +40,8 @@ class Recording {
   targets::Job job_;
 };
 
-// Cools the testbed, and runs the command to its end. Gives why that failed, or else an empty text.
+// Waits for the testbed to cool, and runs the command to its end. Returns why the run failed, or an
+// empty string.
 std::string record_run(const Testbed& testbed, const Command& command, const std::string& level,
                        const Conditions& conditions, const RunFiles& files, Progress& progress);
 

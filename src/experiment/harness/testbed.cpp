@@ -1,3 +1,4 @@
+// Operations on the machine that runs an experiment: cooling, checking files and copying builds.
 #include "experiment/harness/testbed.h"
 
 #include <fmt/format.h>
@@ -90,7 +91,7 @@ std::string Testbed::deploy(const std::filesystem::path& folder, const std::stri
   std::string there = device_->own_folder() + "/builds/" + id;
   if (deployed_.contains(id)) return there;
   if (device_->try_script("test -d " + shell_word(there)).exit_code != 0) {
-    // Under its name only once it is whole.
+    // Unpack under a temporary name, so that a partial copy is never taken for a build.
     const std::string partial = shell_word(there + ".part");
     std::vector<std::string> words = device_->target().shell(
         fmt::format("umask 077; rm -rf {0} && mkdir -p {0} && tar -xf - -C {0}", partial));

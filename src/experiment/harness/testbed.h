@@ -1,4 +1,5 @@
-// Where an experiment runs: this machine, or a device. All of it throws std::runtime_error.
+// A testbed is where an experiment runs: this machine, or a device. Its methods throw
+// std::runtime_error.
 #pragma once
 
 #include <filesystem>
@@ -10,7 +11,7 @@
 
 namespace lmprof::harness {
 
-// The size and the time of change of files, by their names.
+// Each file's size and modification time, by file name.
 using Stamps = std::map<std::string, std::string>;
 
 class Testbed {
@@ -27,16 +28,17 @@ class Testbed {
 
   // Returns once the hottest sensor is at or below the temperature that the conditions name.
   void cool(const Conditions& conditions, Progress& progress) const;
-  // Of those names that are files or programs there.
+  // The stamps of those names that are files or programs on the testbed.
   Stamps stamps(const std::vector<std::string>& names) const;
-  // Gives the path there of a folder of this machine. It is copied once for each `id`.
+  // Makes a local folder available on the testbed and returns its path there. A device gets one
+  // copy for each `id`.
   std::string deploy(const std::filesystem::path& folder, const std::string& id);
 
   struct Address {
     std::string host;
     int port = 0;
   };
-  // How this machine reaches what listens at that address there.
+  // The address at which this machine reaches a server that listens at `there` on the testbed.
   Address reach(const Address& there);
 
  private:

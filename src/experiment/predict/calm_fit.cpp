@@ -1,3 +1,4 @@
+// Fits a prediction on the undisturbed traces, or widens its intervals if there are too few.
 #include "experiment/predict/calm_fit.h"
 
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-// Which of the given traces a prediction rests on.
+// Predicts latency from traces, allowing for those that other load or heat disturbed.
 #pragma once
 
 #include "experiment/predict/prediction.h"

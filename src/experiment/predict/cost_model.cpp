@@ -1,3 +1,4 @@
+// Fits each op group's time by non-negative least squares, on terms that follow its tensor shapes.
 #include "experiment/predict/cost_model.h"
 
 #include <numeric>
@@ -21,8 +22,9 @@ double attended_by(const Batch& piece) {
   return tokens * (static_cast<double>(piece.depth) + (tokens + 1) / 2);
 }
 
-// Recent releases of ggml take a long batch in tiles, at a fraction of the cost. In decode they
-// give each thread a stretch of a long cache, padding included, so the first may have all the work.
+// The cost terms of ggml's flash attention on the CPU. Recent releases process a long batch in
+// tiles, at a fraction of the cost. In decode they split a long KV cache, padding included, among
+// the threads, so the first thread may have all the work.
 std::vector<double> cpu_attention_terms(const Batch& piece, std::int64_t threads) {
   constexpr std::int64_t kTile = 64;
   constexpr std::int64_t kPadding = 256;
@@ -59,8 +61,8 @@ std::size_t Batching::regime_of(const Batch& piece) const {
   return 1 + (std::upper_bound(cliffs.begin(), cliffs.end(), piece.tokens) - cliffs.begin());
 }
 
-// The likeliest first: where the batches are too much alike to tell terms apart, the first takes
-// all.
+// The terms are listed likeliest first: if the batches are too much alike to tell the terms apart,
+// the fit gives all the cost to the first.
 std::vector<double> CostModel::terms_of(const OpGroup& group, Form form, const Batch& piece) const {
   if (form == Form::kCpuPaths) return cpu_attention_terms(piece, batching_.threads);
   const auto tokens = static_cast<double>(piece.tokens);
@@ -129,7 +131,7 @@ CostModel::CostModel(const std::vector<const Measured*>& batches, Batching batch
     : batching_(std::move(batching)) {
   std::map<std::size_t, std::vector<const Measured*>> by_regime;
   for (const Measured* measured : batches) {
-    // One with pieces on both sides of a cliff would blur both.
+    // Skip a batch with micro-batches on both sides of a cliff, which would blur both fits.
     const std::vector<Batch> pieces = batching_.pieces_of(measured->batch);
     const std::size_t regime = batching_.regime_of(pieces.front());
     if (regime == batching_.regime_of(pieces.back())) by_regime[regime].push_back(measured);

@@ -20,7 +20,7 @@ double total_of(const OpCosts& costs);
 struct Measured {
   Batch batch;
   OpCosts ms;
-  std::size_t run = 0;  // a prompt and its answer
+  std::size_t run = 0;  // a run is one prompt and its answer
   std::size_t trace = 0;
 };
 
@@ -28,11 +28,12 @@ struct Measured {
 struct Batching {
   std::int64_t micro_batch = std::numeric_limits<std::int32_t>::max();
   std::int64_t cache_padding = 1;
-  std::vector<std::int64_t> cliffs;  // the lengths from which other back ends take over, in order
+  std::vector<std::int64_t> cliffs;  // sorted batch lengths at which other back ends take over
   std::int64_t threads = 1;          // in decode
 
+  // Splits a batch into micro-batches.
   std::vector<Batch> pieces_of(const Batch& batch) const;
-  // 0 for decode, and then one for each stretch between cliffs.
+  // Which fit applies: 0 for decode, and from 1 up, one for each range of lengths between cliffs.
   std::size_t regime_of(const Batch& piece) const;
 };
 
@@ -40,11 +41,11 @@ class CostModel {
  public:
   CostModel(const std::vector<const Measured*>& batches, Batching batching);
 
-  // Nothing if a piece of it lies where nothing was measured.
+  // Returns nullopt if one of the micro-batches is in a regime that has no measurements.
   std::optional<OpCosts> cost_of(const Batch& batch) const;
 
  private:
-  // What an op's cost follows: its shapes, or the paths of ggml's flash attention on the CPU.
+  // What an op's cost is modelled on: its shapes, or the code paths of ggml's CPU flash attention.
   enum class Form { kShapes, kCpuPaths };
   struct Fit {
     Form form = Form::kShapes;

@@ -1,3 +1,4 @@
+// Builds the tables of `lmprof predict`: latencies with their intervals, and each op's share.
 #include "experiment/predict/output.h"
 
 #include <fmt/format.h>

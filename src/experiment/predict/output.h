@@ -1,3 +1,4 @@
+// The result of `lmprof predict`, as a document for people or as JSON.
 #pragma once
 
 #include "experiment/predict/prediction.h"

@@ -1,3 +1,4 @@
+// Predicts latency from the fitted op costs, with intervals from leave-one-out refits.
 #include "experiment/predict/prediction.h"
 
 #include <fmt/format.h>
@@ -18,13 +19,13 @@ namespace {
 using namespace analysis;
 
 constexpr double kNearest = 1.25;
-constexpr double kFarthest = 4;  // times what was measured; the benchmark checks up to there
+constexpr double kFarthest = 4;  // times the measured length; the benchmark checks up to there
 
 double mean_or_zero(const std::vector<double>& values) {
   return values.empty() ? 0 : stats::mean(values);
 }
 
-// Each piece of a batch is costed by itself.
+// Limits the number of micro-batches, since each is costed separately.
 void check_pieces(std::int64_t micro_batch, std::int64_t tokens) {
   constexpr std::int64_t kMostPieces = 1 << 17;
   if (micro_batch > 0 && tokens / micro_batch <= kMostPieces) return;
@@ -34,7 +35,7 @@ void check_pieces(std::int64_t micro_batch, std::int64_t tokens) {
                   tokens, micro_batch));
 }
 
-// Over the answer's tokens after the first.
+// The mean cost of the answer's tokens after the first.
 std::optional<OpCosts> mean_token_cost(const CostModel& model, std::int64_t prompt,
                                        std::int64_t generate) {
   constexpr std::int64_t kMostDepths = 256;
@@ -69,8 +70,8 @@ double reach_of(double variance, double freedom, double doublings_beyond) {
          std::sqrt(pooled + doublings_beyond * kDriftPerDoubling * kDriftPerDoubling);
 }
 
-// The fit's doubt is the jackknife's, from the fits without each run in turn. A new run's own noise
-// is how far those fits missed the runs that they left out.
+// The fit's uncertainty is the jackknife estimate, from the fits that each leave out one run. A new
+// run's own noise is estimated by how far those fits missed the runs that they left out.
 std::optional<Figure> figure_of(const auto& costing, const CostModel& model,
                                 const std::vector<CostModel>& without_each,
                                 const std::vector<double>& misses, double doublings_beyond) {
@@ -186,8 +187,8 @@ void Predictor::add(const std::string& name, const BatchCosts& costs) {
         .push_back(token.latency_ms - token.evaluation_ms);
 }
 
-// The engine may say where a back end takes over. Otherwise that lies between two lengths whose
-// batches used different ones.
+// The engine may report the batch length at which another back end takes over. Otherwise that is
+// put midway between two measured lengths that used different back ends.
 Batching Predictor::batching(std::int64_t prompt, std::vector<std::string>& notes) const {
   constexpr std::uint64_t kUsualPadding = 256;  // llama.cpp's; a single length suggests any divisor
   constexpr std::int64_t kUsualMicroBatch = 512;
@@ -234,7 +235,8 @@ Batching Predictor::batching(std::int64_t prompt, std::vector<std::string>& note
   return batching;
 }
 
-// Traces are the samples, or in a single trace its prompts. Many are pooled, to bound the work.
+// The jackknife sample that a batch belongs to: its trace, or its prompt if there is only one
+// trace. Beyond 32, samples are pooled to bound the work.
 std::size_t Predictor::sample_of(const Measured& measured) const {
   constexpr std::size_t kMostSamples = 32;
   return (traces_ > 1 ? measured.trace : measured.run) % kMostSamples;
@@ -277,8 +279,9 @@ std::optional<std::pair<double, double>> Predictor::lengths_run(const Batching& 
   return std::pair(static_cast<double>(*lengths.begin()), static_cast<double>(*lengths.rbegin()));
 }
 
-// A fit is trusted as far beyond its lengths as those lie apart. The interval can't show that they
-// are too much alike to tell its terms apart, so there is none farther out.
+// A fit is trusted beyond its measured lengths by the ratio of the longest to the shortest, within
+// kNearest and kFarthest. Farther out the interval is dropped, because it can't show that the
+// lengths were too much alike to tell the fit's terms apart.
 void Predictor::check_reach(const Batching& batching, Prediction& result) const {
   const auto check = [&](const Batch& wanted, std::optional<Figure> Prediction::*figure) {
     const auto lengths = lengths_run(batching, wanted);

@@ -22,7 +22,7 @@ struct Prediction {
   std::int64_t prompt = 0;
   std::int64_t generate = 0;
   std::size_t traces = 0;
-  std::int64_t longest_prompt = 0;  // that the traces hold
+  std::int64_t longest_prompt = 0;  // the longest in the traces
   std::int64_t deepest = 0;
   std::optional<Figure> first_token;
   std::optional<Figure> token_latency;  // the mean over the answer
@@ -32,7 +32,7 @@ struct Prediction {
   std::vector<std::int64_t> cliffs;
   bool is_too_far = false;
   std::vector<std::string> disturbed_traces;
-  bool is_disturbed = false;  // those are in the fit
+  bool is_disturbed = false;  // the fit includes the disturbed traces
   std::vector<std::string> notes;
 
   // Sets the total from the other figures.
@@ -50,7 +50,7 @@ class Predictor {
  private:
   void check_setup(const std::string& name, const analysis::Properties& properties);
   Batching batching(std::int64_t prompt, std::vector<std::string>& notes) const;
-  // The shortest and the longest that ran on the back ends which `wanted` needs.
+  // The shortest and longest lengths that were run on the back ends which `wanted` needs.
   std::optional<std::pair<double, double>> lengths_run(const Batching& batching,
                                                        const Batch& wanted) const;
   void check_reach(const Batching& batching, Prediction& result) const;
@@ -62,11 +62,13 @@ class Predictor {
   std::vector<Measured> batches_;
   std::size_t traces_ = 0;
   std::size_t runs_ = 0;
-  std::map<std::string, std::pair<std::string, analysis::Value>> setup_;  // with where it was seen
+  // By property: the first trace that had it, and its value.
+  std::map<std::string, std::pair<std::string, analysis::Value>> setup_;
   analysis::Properties largest_;
-  std::optional<std::int64_t> asked_micro_batch_;  // where the engine cut it down in every trace
+  // From -ub; used if the engine lowered it in every trace.
+  std::optional<std::int64_t> asked_micro_batch_;
   std::uint64_t cache_padding_ = 0;
-  std::vector<double> first_rests_ms_;  // what a token's latency holds beside its evaluation
+  std::vector<double> first_rests_ms_;  // each token's latency minus its evaluation time
   std::vector<double> later_rests_ms_;
   std::int64_t longest_answer_ = 0;
 };

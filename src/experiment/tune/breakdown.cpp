@@ -1,3 +1,4 @@
+// Splits a variant's time per token by op and by layer, and finds the fastest variant in each.
 #include "experiment/tune/breakdown.h"
 
 #include "experiment/harness/metrics.h"

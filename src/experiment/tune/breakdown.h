@@ -15,8 +15,9 @@ Breakdown breakdown_of(const analysis::Summary& summary, const std::string& phas
 
 using Breakdowns = std::map<std::size_t, Breakdown>;  // by variant
 
+// The variants' times in one op or one layer, and the fastest variant there.
 struct Contest {
-  std::string op;  // or else it is of a layer
+  std::string op;  // empty if the contest is about a layer
   std::optional<std::int32_t> layer;
   std::map<std::size_t, double> ms;  // by variant; one that has no such op is absent
   std::size_t best = 0;

@@ -1,3 +1,4 @@
+// Caches each variant's build in a folder, and rebuilds when an input's size or time changes.
 #include "experiment/tune/builds.h"
 
 #include <fmt/format.h>
@@ -53,7 +54,8 @@ std::string stamp_of(const std::string& name, const fs::path& state) {
 
 harness::Stamps stamp_inputs(const BuildStep& step, const Values& values, const fs::path& state) {
   harness::Stamps stamps;
-  // {build} is not filled in, so what lies there is no input.
+  // {build} is left unfilled here, so that files in the build's own folder are not taken for
+  // inputs.
   for (const std::string& name :
        harness::Command{fill_command(step.command, values)}.possible_files()) {
     if (std::string stamp = stamp_of(name, state); !stamp.empty()) stamps[name] = std::move(stamp);

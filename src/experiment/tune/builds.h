@@ -14,8 +14,8 @@ struct Build {
   std::string failure;
 };
 
-// Builds stay under `cache`. A failure is kept in the journal, and so tried again only by a new
-// one.
+// Builds are kept under `cache`. A failure is recorded in the journal, so the same build is tried
+// again only with a new journal.
 Build build_once(const BuildStep& step, const Values& values, const std::filesystem::path& cache,
                  harness::Journal& journal, harness::Progress& progress);
 

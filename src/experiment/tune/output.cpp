@@ -1,3 +1,4 @@
+// Builds the report of `lmprof tune`: the variants, their times by op and layer, and the winner.
 #include "experiment/tune/output.h"
 
 #include <fmt/format.h>
@@ -40,7 +41,7 @@ std::string mix_text(const Plan& plan, const Setting& setting) {
   return report::join(parts, "; ");
 }
 
-// The best, the finalists, and then by cost.
+// The variants' indices: the best first, then the finalists, then the rest by cost.
 std::vector<std::size_t> in_order(const Variants& variants) {
   std::vector<std::size_t> order(variants.size());
   std::iota(order.begin(), order.end(), 0);
@@ -140,7 +141,7 @@ void add_trade_off(const Result& result, report::Document& document) {
       "The Pareto front, which no variant beats in both: " + report::join(front, ", ") + "."});
 }
 
-// Those with one cause are told together.
+// Lists the rejected and failed variants, grouped by reason.
 void add_setbacks(const Result& result, report::Document& document) {
   std::map<std::string, std::vector<std::int32_t>> by_reason;
   for (std::size_t place = 0; place < result.variants.size(); ++place) {

@@ -1,3 +1,4 @@
+// The result of `lmprof tune`, as a document for people or as JSON.
 #pragma once
 
 #include "experiment/tune/tuner.h"

@@ -1,3 +1,4 @@
+// Parses the {name} placeholders of a tuning plan and substitutes values, safely in shell scripts.
 #include "experiment/tune/placeholders.h"
 
 #include <fmt/format.h>
@@ -12,13 +13,13 @@ namespace lmprof::tune {
 namespace {
 
 struct Piece {
-  std::string text;  // plain
-  std::string name;  // of the placeholder after it, if there is one
+  std::string text;  // literal text
+  std::string name;  // the placeholder that follows the text, if any
 };
 
 constexpr std::size_t kEscapeLength = 6;
 
-// 0 unless the text starts with the escape of a byte beyond ASCII.
+// The non-ASCII byte that a leading escape such as {0xe8} stands for, or 0 if there is none.
 char escaped_byte(std::string_view text) {
   unsigned char byte = 0;
   const bool is_escape = text.size() >= kEscapeLength && text.starts_with("{0x") &&
@@ -58,7 +59,7 @@ std::vector<Piece> pieces_of(const std::string& text) {
   return pieces;
 }
 
-// The first word after a shell's options, if one of those is -c.
+// Whether words[place] is a shell's script: the first word after options that include -c.
 bool is_script(const std::vector<std::string>& words, std::size_t place) {
   static const std::set<std::string> kShells = {"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh"};
   bool takes_script = false;
@@ -86,7 +87,8 @@ char quote_after(const std::string& text, char quote) {
   return quote;
 }
 
-// A variable's value is never read as code, even where the quoting around it is misjudged.
+// Values that need quoting are passed in shell variables. The shell never reads a variable's value
+// as code, even if the quoting around the placeholder is misjudged.
 std::string fill_script(const std::string& text, const Values& values) {
   std::string assignments;
   std::string script;

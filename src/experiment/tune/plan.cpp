@@ -1,3 +1,5 @@
+// Expands a tuning plan into its variants, and gives each its placeholder values, command and
+// label.
 #include "experiment/tune/plan.h"
 
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-// What to tune. docs/tasks/tune.md describes the file.
+// A tuning plan: a command, and the parameters to vary. docs/tasks/tune.md describes the file.
 #pragma once
 
 #include <filesystem>
@@ -15,7 +15,7 @@ inline constexpr char kPerLayer[] = "per_layer";
 
 struct Choice {
   std::vector<std::string> words;
-  std::string json;  // of its own type, as the plan has it
+  std::string json;  // the value as JSON, with the type that it has in the plan
 
   std::string text() const;
 };
@@ -51,7 +51,8 @@ struct PerLayer {
   std::vector<std::string> arguments;
 };
 
-// A choice for each parameter, and in a mix, other choices for some layers.
+// What defines a variant: an index into each parameter's choices. A "mix" also overrides the
+// per-layer parameter's choice in some layers.
 struct Setting {
   std::vector<std::size_t> choices;
   std::map<std::int32_t, std::size_t> layers{};
@@ -77,7 +78,7 @@ struct Plan {
   // Every combination, with the baseline first.
   std::vector<Setting> settings() const;
   Values values_of(const Setting& setting) const;
-  // With the plan's environment, less the variables that come out empty.
+  // Fills in `words` and adds the plan's environment, without the variables that come out empty.
   harness::Command command_of(const std::vector<std::string>& words, const Values& values) const;
   // Such as "threads=2 flash=on".
   std::string label_of(const Setting& setting) const;

@@ -1,4 +1,4 @@
-// Reads a plan, and finds its mistakes before anything runs.
+// Reads a tuning plan from TOML, and reports its mistakes by line before anything runs.
 #include <fmt/format.h>
 #include <toml++/toml.h>
 
@@ -36,7 +36,7 @@ struct Mistake {
   throw Mistake{node.source().begin.line, std::move(text)};
 }
 
-// In the file's order.
+// A table's entries, in the file's order.
 std::vector<std::pair<std::string, const toml::node*>> entries_of(const toml::node& node,
                                                                   const std::string& name) {
   if (!node.is_table())
@@ -92,7 +92,7 @@ std::string one_of(const toml::node& node, const std::string& what, const Names&
   return word;
 }
 
-// Above zero. A plain number has the factor 1.
+// Parses a positive number with an optional unit, and multiplies it by that unit's factor.
 double amount_of(const toml::node& node, const std::map<std::string, double>& units,
                  const char* example) {
   const std::string text = word_of(node);

@@ -1,3 +1,4 @@
+// Keeps the file paths of recorded commands in the user's cache, in one file for each recording.
 #include "experiment/tune/remembered_paths.h"
 
 #include <sys/stat.h>
@@ -14,7 +15,7 @@ namespace {
 
 constexpr std::size_t kMostRemembered = 1000;
 
-// Named after the nanosecond at which the recording began. Empty if there is no cache.
+// The recording's cache file, named after its start time in ns. Empty if there is no cache.
 std::filesystem::path file_of_paths(const analysis::RecordingFacts& recording) {
   const std::filesystem::path cache = posix::cache_folder();
   if (cache.empty() || !recording.start_unix_ns) return {};

@@ -1,6 +1,6 @@
-// A trace keeps no folder of its command's files. So that `tune --from` still gives a plan that
-// runs, `record` leaves the paths in the user's own cache. Prompts and secrets are not kept there
-// either.
+// A trace omits the folders from the paths in its command. So that `tune --from` can still write a
+// plan that runs, `record` saves the full paths in the user's own cache. Prompts and secrets stay
+// masked there too.
 #pragma once
 
 #include <string>
@@ -10,8 +10,7 @@
 
 namespace lmprof::tune {
 
-// `typed` is the command of which `recording` has the masked words. Without a cache, it does
-// nothing.
+// `typed` is the recording's command before masking. Does nothing if there is no cache folder.
 void remember_paths(const analysis::RecordingFacts& recording,
                     const std::vector<std::string>& typed);
 

@@ -1,3 +1,5 @@
+// Narrows down a plan's variants by successive halving, correcting for differences between
+// testbeds.
 #include "experiment/tune/search.h"
 
 #include <cmath>
@@ -10,7 +12,7 @@
 namespace lmprof::tune {
 namespace {
 
-// The logarithm of how much slower than the first each testbed is.
+// For each testbed, the logarithm of how much slower it is than the first.
 std::vector<double> testbed_effects(const std::vector<Timing>& timings) {
   std::size_t testbeds = 1;
   std::map<std::size_t, const Timing*> latest;
@@ -28,8 +30,8 @@ std::vector<double> testbed_effects(const std::vector<Timing>& timings) {
   return stats::least_squares(equations);
 }
 
-// The variant with the choice of each parameter that does best over all the variants that have it.
-// One disturbed run can't hide it.
+// The variant that combines each parameter's best choice, as judged over all the variants that have
+// that choice. A single disturbed run therefore can't eliminate it.
 std::optional<std::size_t> favourite(const std::vector<std::size_t>& running, const Costs& costs,
                                      const std::vector<Setting>& settings) {
   Setting best;

@@ -1,4 +1,4 @@
-// Which variants deserve another run. It runs nothing itself.
+// Decides from the timings so far which variants of a tuning plan deserve another run.
 #pragma once
 
 #include <map>
@@ -14,25 +14,25 @@ struct Timing {
   double excess = 0;  // the largest share of the cost that a disturbance may have added
 };
 
-// By variant, the costs of its runs as if all had been on the first testbed. Variants that ran on
-// several testbeds show how those differ. Disturbed runs count only for a variant without a calm
-// one.
+// Each variant's run costs, scaled as if all had run on the first testbed. The scale comes from
+// variants that ran on several testbeds. Disturbed runs count only for a variant that has no
+// undisturbed run.
 using Costs = std::map<std::size_t, std::vector<double>>;
 Costs costs_by_variant(const std::vector<Timing>& timings);
 
-// Those of `rivals` that have no calm run, and without the disturbance might have beaten `leader`.
+// The rivals whose runs were all disturbed, and that might otherwise have beaten `leader`.
 std::vector<std::size_t> in_doubt(const std::vector<std::size_t>& rivals, std::size_t leader,
                                   const std::vector<Timing>& timings);
 
-// By their medians, the best first.
+// Sorts variants by median cost, the best first.
 std::vector<std::size_t> ranked(std::vector<std::size_t> variants, const Costs& costs);
 
 inline constexpr std::size_t kFinalists = 3;
 
-// How many of `running` go on by their rank after that many rounds.
+// How many of the `running` variants advance on rank alone after that many rounds.
 std::size_t places_after(std::size_t rounds, std::size_t running);
 
-// Those of `running` that go on, the best first. `settings` is by variant.
+// The variants that advance to the next round, the best first. `settings` is indexed by variant.
 std::vector<std::size_t> survivors(const std::vector<std::size_t>& running, std::size_t rounds,
                                    const Costs& costs, const std::vector<Setting>& settings);
 

@@ -1,3 +1,4 @@
+// Suggests the valid name that has the smallest edit distance to a misspelt one.
 #include "experiment/tune/spelling.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Turns a trace's findings into tuning parameters, and writes them as a TOML plan with comments.
 #include "experiment/tune/starting_plan.h"
 
 #include <fmt/format.h>
@@ -22,7 +23,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-// JSON's strings are TOML's too.
+// A JSON string is also a valid TOML string.
 std::string quoted(const std::string& text) {
   return report::Json(with_bytes_escaped(text)).dump();
 }
@@ -40,7 +41,7 @@ std::string comment(const std::string& text) {
   return lines + '\n';
 }
 
-// Says what belongs in the place of a word that the trace did not keep.
+// Replaces a word that the trace masked with a blank that says what to fill in.
 std::string with_named_blank(const std::string& word, const std::string& before) {
   const std::size_t equals = word.starts_with('-') ? word.find('=') : std::string::npos;
   const std::string value = word.substr(equals + 1);

@@ -1,3 +1,4 @@
+// The plan that `lmprof tune --from TRACE` writes.
 #pragma once
 
 #include "analysis/summary.h"

@@ -1,3 +1,4 @@
+// Reads a variant's quality from a log, checks it against the floor, and scores it against speed.
 #include "experiment/tune/trade_off.h"
 
 #include <fmt/format.h>
@@ -21,7 +22,7 @@ std::optional<double> quality_in(const std::filesystem::path& log, const Quality
       const std::string text = (*match)[1];
       char* rest = nullptr;
       const double number = std::strtod(text.c_str(), &rest);
-      // "1,050.5" is not 1.
+      // Reject a partly parsed number: "1,050.5" must not be read as 1.
       const bool is_whole = rest != text.c_str() && std::strpbrk(rest, "0123456789") == nullptr;
       quality = is_whole && std::isfinite(number) ? std::optional(number) : std::nullopt;
     }

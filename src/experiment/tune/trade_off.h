@@ -1,4 +1,4 @@
-// Quality against cost.
+// Weighs the quality of tuning variants, such as their perplexity, against their cost.
 #pragma once
 
 #include "experiment/tune/variant.h"
@@ -8,8 +8,8 @@ namespace lmprof::tune {
 // The number that the pattern last finds in the log.
 std::optional<double> quality_in(const std::filesystem::path& log, const QualityStep& step);
 
-// Why that quality won't do, or an empty text. Throws std::runtime_error if the floor needs a
-// baseline that has no quality.
+// Why the quality misses the plan's floor, or an empty string if it passes. Throws
+// std::runtime_error if the floor is relative and the baseline has no quality.
 std::string why_below_floor(double quality, const Variant& baseline, const QualityStep& step);
 
 // Sets each variant's score, and whether it is on the Pareto front.

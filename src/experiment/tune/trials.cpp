@@ -1,3 +1,4 @@
+// Carries out the tuner's builds and runs, with one thread for each testbed, and journals each run.
 #include "experiment/tune/trials.h"
 
 #include <fmt/format.h>
@@ -110,7 +111,7 @@ harness::Command Trials::command_at(const Task& task, const std::vector<std::str
   return plan_->command_of(words, values);
 }
 
-// A new build of a variant gets new runs.
+// The run's journal key. It includes the build's id, so that a rebuilt variant is run again.
 std::string Trials::key_of(const Task& task, const std::string& what) const {
   const Variant& variant = (*variants_)[task.variant];
   const std::string content =
@@ -242,7 +243,8 @@ void Trials::check_kind(const analysis::Summary& summary, std::size_t testbed) {
 Trials::Measurement Trials::measure(const Task& task, const std::string& what, std::size_t workload,
                                     const std::string& level) {
   constexpr std::size_t kMostTries = 3;
-  // A testbed that stays busy would only take three times as long to say so.
+  // Stop retrying after this many disturbed measurements in a row: on a testbed that stays busy,
+  // retries would only triple the time.
   constexpr std::size_t kMostInVain = 3;
   const harness::Metric& objective = *plan_->objective;
   Measurement taken;

@@ -1,5 +1,6 @@
-// Builds, judges, times and explains variants on the testbeds. Whatever the journal has is not run
-// again. What goes wrong with a variant is noted in it, and the others go on.
+// Builds tuning variants, checks their quality, times them and profiles their ops on the testbeds.
+// Runs that are in the journal are not repeated. A failure is noted in its variant, and the other
+// variants go on.
 #pragma once
 
 #include <deque>
@@ -17,7 +18,7 @@ struct Task {
 
 class Trials {
  public:
-  // Without targets, it runs on this machine. All of it throws std::runtime_error if a testbed
+  // Without targets, the trials run on this machine. Methods throw std::runtime_error if a testbed
   // fails.
   Trials(const Plan& plan, Variants& variants, const std::vector<std::string>& targets,
          const harness::StateOptions& state, const std::string& own_name,
@@ -25,19 +26,20 @@ class Trials {
 
   harness::Journal& journal() { return *journal_; }
   std::size_t testbed_count() const { return testbeds_.size(); }
-  // Of the plan's command, with those of an earlier start.
+  // How often the plan's command ran, including the runs restored from the journal.
   std::size_t runs() const { return runs_; }
-  // The cause for each of those that repeating did not rid of a disturbance.
+  // The cause of each run's disturbance, for the runs that retrying did not get undisturbed.
   const std::vector<std::string>& disturbances() const { return disturbances_; }
 
-  // Builds them, and holds them to the quality floor.
+  // Builds the chosen variants, and rejects those that miss the quality floor.
   void prepare(const std::vector<std::size_t>& chosen);
-  // Once on each workload, without the kernel level. `round` tells these runs from the same tasks'
-  // others.
+  // Times each task once on each workload, at the phase level. `round` distinguishes these runs
+  // from other runs of the same tasks.
   std::vector<Timing> time(const std::vector<Task>& tasks, const std::string& round);
+  // Runs each chosen variant at the kernel level, to split its time by op and layer.
   Breakdowns explain(const std::vector<std::size_t>& chosen);
 
-  // As it is typed on the first testbed.
+  // The variant's command, as one would type it on the first testbed.
   harness::Command command_for(std::size_t variant) {
     return command_at({variant, 0}, plan_->command, 0);
   }
@@ -82,7 +84,7 @@ class Trials {
   std::vector<std::string> disturbances_;
   std::map<std::size_t, std::size_t> disturbed_in_a_row_;  // by testbed
   std::optional<std::pair<std::size_t, std::string>>
-      processor_;  // and the testbed that first showed it
+      processor_;  // the first testbed measured, and its CPU's name
 };
 
 }  // namespace lmprof::tune

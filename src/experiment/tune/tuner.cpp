@@ -1,3 +1,5 @@
+// The steps of `lmprof tune`: search in rounds, profile the finalists, try a mix of choices by
+// layer, and confirm the winner against the baseline on fresh runs.
 #include "experiment/tune/tuner.h"
 
 #include <fmt/format.h>
@@ -19,7 +21,7 @@ using Chosen = std::vector<std::size_t>;
 constexpr std::size_t kBaseline = 0;
 constexpr std::size_t kRoundsInDoubt = 2;
 
-// std::shuffle differs between libraries, and a second start must repeat the first one's order.
+// std::shuffle differs between libraries, and a resumed search must repeat the original order.
 Chosen shuffled(Chosen chosen, std::size_t seed) {
   std::mt19937 random(seed);
   for (std::size_t left = chosen.size(); left > 1; --left)
@@ -77,7 +79,8 @@ class Tuner {
     return timings;
   }
 
-  // In a new order each round, so that drift favours none, and each variant on the next testbed.
+  // Each round has a new order, so that drift favours no variant, and moves each variant on to
+  // the next testbed.
   void run_round(Chosen running, std::size_t round) {
     std::size_t expected = 0;
     for (std::size_t later = round, count = running.size(); later <= plan().repeats; ++later)
@@ -92,7 +95,7 @@ class Tuner {
     const std::vector<Timing> timings = time(tasks, fmt::format("round{}", round));
     if (round > 1 || timings.empty()) return;
 
-    // One variant on every testbed shows how those differ.
+    // Run one variant on every testbed, to measure how the testbeds differ.
     const Timing& link = *std::min_element(
         timings.begin(), timings.end(),
         [](const Timing& left, const Timing& right) { return left.cost < right.cost; });
@@ -114,14 +117,15 @@ class Tuner {
       const Costs costs = costs_by_variant(timings_);
       const Chosen ran = eligible(running);
       running = ranked(survivors(ran, round, costs, settings), costs);
-      // A passing load must not cost the whole search its result.
+      // In the first rounds, keep the variants that may trail only because they were disturbed, so
+      // that a brief load can't leave the whole search undecided.
       if (round > kRoundsInDoubt || running.empty()) continue;
       for (const std::size_t variant : in_doubt(ran, running.front(), timings_)) {
         if (std::ranges::count(running, variant) == 0) running.push_back(variant);
       }
       running = ranked(running, costs);
     }
-    // Those that were dropped fill the places that are left.
+    // The best of the dropped variants fill the remaining places.
     for (const std::size_t variant : ranked(eligible(all), costs_by_variant(timings_))) {
       if (std::find(running.begin(), running.end(), variant) == running.end())
         running.push_back(variant);
@@ -150,7 +154,7 @@ class Tuner {
     result_.contests = contests_of(result_.breakdowns, finalists.front());
   }
 
-  // Two variants in turn, on one testbed. Nothing if either fails.
+  // Runs two variants in turn on one testbed. Returns nullopt if either fails.
   std::optional<stats::Shift> ab_test(std::size_t base, std::size_t rival,
                                       const std::string& stage) {
     progress_.begin(stage, 2 * plan().repeats * plan().workloads.size());
@@ -185,7 +189,8 @@ class Tuner {
     return gains;
   }
 
-  // Changes as many of those layers as the floor and the cap allow, found by halving.
+  // Builds the mix that changes as many of layer_gains' layers as the quality floor and the memory
+  // cap allow, found by bisection.
   std::optional<std::size_t> widest_mix(std::size_t winner) {
     constexpr int kMostTries = 4;
     const auto gains = layer_gains(winner);
@@ -222,7 +227,8 @@ class Tuner {
     return is_better ? mix : std::nullopt;
   }
 
-  // The runs that chose a winner flatter it, so its gain comes from new ones.
+  // The runs that selected the winner are biased in its favour, so its gain is measured on new
+  // runs.
   void confirm(Chosen& finalists) {
     for (finalists = eligible(finalists); !finalists.empty(); finalists = eligible(finalists)) {
       const std::size_t winner = finalists.front();
@@ -265,7 +271,8 @@ class Tuner {
     result_.disturbed_runs = trials_.disturbances().size();
     result_.folder = trials_.journal().folder();
     if (!finalists.empty()) note_disturbances();
-    // What failed or disturbed all is mended outside the plan, and then all must be tried again.
+    // If there is no winner, the remedy lies outside the plan. Close the journal, so that the next
+    // attempt runs everything again.
     if (finalists.empty() || result_.is_undecided) return trials_.journal().close();
     result_.best = finalists.front();
     variants()[finalists.front()].outcome = Outcome::kBest;

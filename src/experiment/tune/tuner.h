@@ -1,5 +1,5 @@
-// Finds the best variant of a plan. Each decision follows from the runs so far alone, so a second
-// start retraces the first through the journal.
+// Finds the best variant of a plan. Each decision depends only on the runs so far, so a resumed
+// search retraces the original from the journal.
 #pragma once
 
 #include "experiment/tune/breakdown.h"
@@ -13,7 +13,7 @@ struct Result {
   std::optional<std::size_t> best;
   bool is_undecided = false;  // there is no best, since disturbed runs leave it open
   std::size_t disturbed_runs = 0;
-  std::string command;               // the best one's
+  std::string command;               // the best variant's command line
   std::optional<stats::Shift> gain;  // in percent of the baseline's cost, on fresh runs
   Breakdowns breakdowns;
   std::vector<Contest> contests;

@@ -1,3 +1,4 @@
+// A variant is one combination of a tuning plan's parameter values, with what was measured of it.
 #pragma once
 
 #include "experiment/tune/builds.h"
@@ -10,14 +11,14 @@ struct Variant {
   Setting setting;
   Outcome outcome = Outcome::kDropped;
   std::string reason;                    // why it was rejected, or failed
-  std::optional<harness::RunFiles> log;  // of what failed
+  std::optional<harness::RunFiles> log;  // the files of the run or build that failed
   std::optional<Build> build;
   std::optional<double> quality;
   std::optional<double> memory_bytes;
   std::vector<double> first_workload_costs;
 
   std::size_t runs = 0;
-  std::optional<double> cost;  // the median
+  std::optional<double> cost;  // the median of the plan's objective
   std::optional<double> score;
   bool is_on_front = false;
 

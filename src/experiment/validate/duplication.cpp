@@ -1,3 +1,5 @@
+// The "kernels" stage of `lmprof validate`: runs extra copies of each top kernel, and compares the
+// time that one copy adds with lmprof's time for that kernel.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -16,7 +18,7 @@ using analysis::kNsPerMs;
 constexpr std::size_t kTopKernels = 10;
 constexpr double kMostCopies = 1000;
 
-// One name and op, over all layers.
+// The kernels with one name and op, over all layers.
 struct Kernel {
   std::string name;
   std::optional<std::string> op;
@@ -40,7 +42,8 @@ std::vector<Kernel> top_kernels(const analysis::Totals& totals, const std::strin
   std::sort(kernels.begin(), kernels.end(),
             [](const Kernel& left, const Kernel& right) { return left.total_ms > right.total_ms; });
   kernels.resize(std::min(kernels.size(), kTopKernels));
-  // Enough to double a token. The validation library finds an OpenCL kernel's number itself.
+  // Use enough copies to double a token's time. For an OpenCL kernel, the validation library
+  // chooses the number itself.
   const analysis::PhaseTotal* decode = backend == "CPU" ? totals.phase(analysis::kDecode) : nullptr;
   for (Kernel& kernel : kernels) {
     const double copies = decode != nullptr ? decode->total_ms / kernel.total_ms : kMostCopies;
@@ -65,7 +68,7 @@ class Recording {
     }
   }
 
-  // As `lmprof report` would give it for that phase alone.
+  // The kernel's count and time, as `lmprof report` would give them for that phase alone.
   analysis::NamedTotal kernel_in(trace::PhaseId phase, const Kernel& wanted) {
     analysis::Analyzer analyzer(reader_, {});
     for (const trace::Event& event : phases_[phase]) analyzer.add(event);
@@ -117,7 +120,7 @@ void add_launches(const Recording& recording, const std::vector<std::uint64_t>& 
   const auto copies = static_cast<double>(numbers[1]);
   const double truth_ms = static_cast<double>(numbers[2]) / kNsPerMs / copies;
   kernel.samples.push_back({analysis::duration_ms(recording.reader(), *own), truth_ms});
-  // With the gaps between them, which the truth can't leave out.
+  // lmprof's time for the copies includes the gaps between them, as the ground truth must.
   const double ns = analysis::interval_of(recording.reader(), *last).end -
                     analysis::interval_of(recording.reader(), *first).end;
   kernel.of_duplicates.push_back({ns / kNsPerMs / copies, truth_ms});

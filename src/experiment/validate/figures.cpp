@@ -1,3 +1,4 @@
+// Judges lmprof's times against the ground truth, and derives the verdict of `lmprof validate`.
 #include "experiment/validate/figures.h"
 
 #include <algorithm>

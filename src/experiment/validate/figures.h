@@ -12,7 +12,7 @@ namespace lmprof::validate {
 enum class Status {
   kPass,
   kFail,
-  kBiased,      // the truth is: duplicates ran at another speed, which lmprof timed correctly
+  kBiased,      // the ground truth is off: duplicates ran at another speed, and were timed right
   kUnresolved,  // the interval, or the truth's own error, spans the limit
 };
 
@@ -21,13 +21,14 @@ struct Sample {
   double truth_ms;
 };
 
-// The means are of the samples whose ratio lies in the middle half.
+// How well lmprof's times agree with the ground truth. The means are over the samples whose ratio
+// lies in the middle half.
 struct Agreement {
   explicit Agreement(std::vector<Sample> samples, double truth_step_ms = 0);
 
   double measured_ms = 0;
   double truth_ms = 0;
-  stats::Estimate error;  // as a part of the truth
+  stats::Estimate error;  // as a fraction of the ground truth
 
   double alpha() const { return 100 * (1 - std::abs(error.value)); }
   double epsilon() const { return 1000 * std::abs(error.value); }
@@ -35,7 +36,7 @@ struct Agreement {
   double smallest_error() const { return std::max(0.0, std::abs(error.value) - error.margin); }
 };
 
-// `slack` is the part of the truth by which it may itself be off.
+// `slack` is the fraction by which the ground truth itself may be off.
 Status judge_phase(const Agreement& agreement, double limit, double slack);
 // `of_duplicates` compares lmprof's time for the duplicates themselves with the same truth.
 Status judge_kernel(const Agreement& agreement, const Agreement& of_duplicates);
@@ -66,7 +67,7 @@ Overhead overhead_from(std::string level, std::string phase, const std::vector<d
 struct Validation {
   std::vector<Accuracy> accuracy;
   std::vector<Overhead> overhead;
-  std::optional<Overhead> control;  // unhooked against unhooked
+  std::optional<Overhead> control;  // unhooked against unhooked tokens, which should give 0
   std::uint64_t lost_events = 0;
   std::vector<std::string> notes;
 

@@ -1,3 +1,4 @@
+// Formats the accuracy and overhead tables of `lmprof validate`, and its conclusion.
 #include "experiment/validate/output.h"
 
 #include <fmt/format.h>
@@ -20,7 +21,7 @@ const char* name_of(Status status) {
 
 double alpha_of(double error) { return 100 * (1 - error); }
 
-// An end that is infinite comes out as null.
+// An infinite bound of the interval is written as null.
 Json json_of(const Overhead& row) {
   return {
       {"level", row.level},           {"phase", row.phase},

@@ -1,3 +1,4 @@
+// The result of `lmprof validate`, as text or as JSON.
 #pragma once
 
 #include <ostream>

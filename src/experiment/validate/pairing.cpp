@@ -1,3 +1,5 @@
+// The "tokens" stage of `lmprof validate`: measures overhead by comparing neighbouring tokens of
+// one run, between which the hooks are switched on and off.
 #include <array>
 
 #include "abi/experiment.h"
@@ -6,10 +8,10 @@
 namespace lmprof::validate {
 namespace {
 
-// Places in a round's result.
+// The order of a round's four times. kOff and kControl are both unhooked tokens.
 enum Side : std::size_t { kKernel, kPhase, kOff, kControl, kSides };
 
-// `first` is where that span's four times start.
+// The overhead of `side` over `base`. `first` is the index of the four times for `span`.
 Overhead against(const std::vector<Result>& rounds, std::size_t first, Side side, Side base,
                  const char* level, const char* span) {
   std::vector<double> log_ratios;
@@ -24,8 +26,8 @@ Overhead against(const std::vector<Result>& rounds, std::size_t first, Side side
   return overhead;
 }
 
-// Against each unhooked token by itself. Noise only ever slows a token, so against their mean, the
-// middle of the ratios would lie too low.
+// Compares with each of the two unhooked tokens separately, and averages the results. Noise only
+// ever slows a token, so ratios to the mean of the two would have too low a middle.
 Overhead overhead_of(const std::vector<Result>& rounds, std::size_t first, Side side,
                      const char* level, const char* span) {
   Overhead overhead = against(rounds, first, side, kOff, level, span);
@@ -44,7 +46,7 @@ void pair_tokens(Runner& runner, Budget budget, Validation& validation) {
     for (Result& result : runner.examine(abi::experiments::kTokenPairs).results) {
       if (result.numbers.size() == 2 * kSides) rounds.push_back(std::move(result));
     }
-    // Dropping an event is cheaper than recording it.
+    // Lost events would understate the overhead, since dropping one is cheaper than recording it.
     validation.lost_events += runner.summary().recording.lost_events;
     if (rounds.empty()) {
       return validation.note("No tokens could be paired. That takes " + engines_that_switch() +

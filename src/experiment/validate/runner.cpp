@@ -1,3 +1,4 @@
+// Runs the command for `lmprof validate`, and reads the results that the validation library writes.
 #include "experiment/validate/runner.h"
 
 #include <fmt/format.h>

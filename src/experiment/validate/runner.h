@@ -11,7 +11,7 @@
 
 namespace lmprof::validate {
 
-// A line of abi/experiment.h.
+// One line of an experiment's results, in the format that abi/experiment.h describes.
 struct Result {
   std::string experiment;
   std::vector<std::uint64_t> numbers;
@@ -28,11 +28,11 @@ class Runner {
  public:
   Runner(std::vector<std::string> command, const std::string& own_name);
 
-  // Without a level, lmprof has no part in it. These throw if the command fails.
+  // With an empty level, the command runs without lmprof. Both methods throw if the command fails.
   Run run(const std::string& level);
   Run examine(const std::string& experiment, const std::string& kernels = {});
 
-  // Of the last recorded run.
+  // The trace and the summary of the last recorded run.
   std::filesystem::path trace() const { return folder_.path() / "run.lmtrace"; }
   analysis::Summary summary() const;
 

@@ -11,14 +11,15 @@ inline std::string engines_that_switch() {
   return engines::names_of_those([](const auto& engine) { return engine.can_switch_hooks; }, "or");
 }
 
-// Bare and recorded runs in turn: phases against the engine's counters, and the overhead with all
-// that pairing can't show. `slack_ms` is how far a counter's edges may lie from a call's.
+// Alternates bare and recorded runs. Checks phase times against the engine's own counters, and
+// measures the overhead that paired tokens can't show. `slack_ms` is how far a counter's start and
+// stop may lie from those of the call.
 void compare_whole_runs(Runner& runner, Budget budget, double slack_ms, Validation& validation);
 
-// The overhead on a token.
+// Measures the overhead on a token, by switching the hooks on and off within a run.
 void pair_tokens(Runner& runner, Budget budget, Validation& validation);
 
-// The top kernels of an earlier recording, against the time that duplicates add.
+// Checks the times of an earlier recording's top kernels against the time that duplicates add.
 void duplicate_kernels(Runner& runner, const analysis::Summary& recording, double seconds,
                        Validation& validation);
 

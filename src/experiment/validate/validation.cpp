@@ -1,3 +1,4 @@
+// Runs the stages of `lmprof validate` on a command or the built-in workload, sharing out the time.
 #include "experiment/validate/validation.h"
 
 #include <algorithm>

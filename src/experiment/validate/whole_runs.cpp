@@ -1,3 +1,5 @@
+// The "runs" stage of `lmprof validate`: runs the command bare and recorded in random order, to
+// measure overhead and to check phase times against the timers that the engine prints.
 #include <fmt/format.h>
 
 #include <algorithm>
