@@ -1,3 +1,4 @@
+// Passes each event to the collectors, and at the end of the trace builds the Summary from them.
 #include "analysis/analyzer.h"
 
 #include <fmt/core.h>

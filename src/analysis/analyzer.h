@@ -1,6 +1,6 @@
-// Takes a trace's events one at a time from a Classifier, and gives their Summary. Memory follows
-// the number of phases, of distinct kernels and of sensors' samples. For a trace that is still
-// being written, see running_analysis.h.
+// Takes a trace's events one at a time from a Classifier, and gives their Summary. Memory use grows
+// with the number of phases, distinct kernels and sensor samples. For a trace that is still being
+// written, see running_analysis.h.
 #pragma once
 
 #include "analysis/sensors/energy.h"
@@ -37,7 +37,7 @@ class Analyzer {
   SensorTotals sensors_{*reader_};
 };
 
-// Reads on to the end of the file.
+// Classifies and analyzes the rest of the trace, up to the end of the file.
 Summary summarize(trace::Reader& reader, const Filter& filter = {}, const PowerChoice& power = {});
 
 }  // namespace lmprof::analysis

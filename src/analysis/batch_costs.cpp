@@ -1,3 +1,4 @@
+// Adds up kernel times by batch and op, in the same pass over the trace that makes its Summary.
 #include "analysis/batch_costs.h"
 
 #include <map>

@@ -1,3 +1,4 @@
+// Groups tokens by time or depth, and kernels by layer, for the HTML report's charts.
 #include "analysis/charts.h"
 
 #include <algorithm>

@@ -11,9 +11,10 @@
 
 namespace lmprof::analysis {
 
-// What one set of charts covers. Segments differ in model or settings, so they never share one.
+// What one set of charts covers. Segments (a model with one context) differ in model or settings,
+// so each gets its own set.
 struct Scope {
-  std::optional<int> segment;  // none if the run has at most one segment
+  std::optional<int> segment;  // empty if the run has at most one segment
   const Totals* totals = nullptr;
 
   bool covers(int number) const { return segment.value_or(number) == number; }
@@ -41,7 +42,7 @@ struct TrendPoint {
   std::optional<double> temperature_c;
   std::optional<double> watts;
 };
-// A point for each token, or if there are more than `most`, for each of that many steps of time.
+// One point for each token. With more than `most` tokens, one for each of `most` slices of time.
 std::vector<TrendPoint> latency_over_time(std::vector<const TokenRow*> tokens, std::size_t most);
 
 struct DepthPoint {
@@ -69,7 +70,7 @@ struct HeatMap {
   std::vector<Row> ops;  // longest first; a last row may stand for the rest
   std::vector<Row> kernels;
 };
-// For each phase with several layers, decode first.
+// One map for each phase whose kernels span several layers, decode first.
 std::vector<HeatMap> heat_maps(const Totals& totals);
 
 }  // namespace lmprof::analysis

@@ -1,4 +1,4 @@
-// When an event took place, on the host's clock.
+// Converts the times of trace events from ticks to intervals and durations on the host's clock.
 #pragma once
 
 #include <algorithm>
@@ -55,7 +55,8 @@ inline RunTime time_of(const trace::Reader& reader, const trace::GraphRun& run) 
   return {whole, ticks > 0 ? whole.length() / static_cast<double>(ticks) : 0};
 }
 
-// What timelines call it. Nothing for time away, which shows as its phase's pause.
+// The span's category in timelines. No value for kResultUnclaimed, which shows as its phase's
+// pause.
 inline std::optional<std::string_view> category_of(const trace::Span& span) {
   // By trace::SpanKind.
   constexpr std::array<std::string_view, 5> kCategories = {"step", "marker", "unobserved", "wait",

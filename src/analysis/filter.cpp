@@ -1,3 +1,4 @@
+// Parses the ranges of tokens and of time that a report can be limited to.
 #include "analysis/filter.h"
 
 #include <cmath>

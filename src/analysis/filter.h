@@ -8,7 +8,7 @@
 
 namespace lmprof::analysis {
 
-// Holds `from` and not `to`.
+// Includes `from` and excludes `to`.
 struct Range {
   double from = 0;
   double to = std::numeric_limits<double>::infinity();
@@ -22,7 +22,7 @@ struct Filter {
   std::optional<Range> time_ns;  // in which a phase begins
 };
 
-// "FROM:TO", either of which may be left out. Nothing if the text is not such a range.
+// Parses "FROM:TO", either of which may be left out. No value if the text is not such a range.
 std::optional<Range> parse_token_range(std::string_view text);
 // The same in seconds, or with a unit: "1.5:3", "200ms:1s".
 std::optional<Range> parse_time_range(std::string_view text);

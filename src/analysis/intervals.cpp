@@ -1,3 +1,4 @@
+// Measures and merges unions of intervals, by sorting them and sweeping over them once.
 #include "analysis/intervals.h"
 
 #include <algorithm>

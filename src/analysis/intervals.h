@@ -1,4 +1,4 @@
-// Lengths of unions of intervals, which keep the parts of a time from exceeding the whole.
+// Intervals of time and the lengths of their unions, so that overlapping work is counted once.
 #pragma once
 
 #include <limits>
@@ -19,7 +19,7 @@ struct Interval {
 // The length of the part of `bounds` that the intervals cover.
 double covered_length(std::vector<Interval> intervals, Interval bounds = {-kNever, kNever});
 
-// In order, and without overlaps.
+// Returns the intervals in order, with those that overlap joined.
 std::vector<Interval> merged(std::vector<Interval> intervals);
 
 // The same as covered_length for any number of intervals, which come roughly in order, in bounded

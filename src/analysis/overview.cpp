@@ -1,3 +1,4 @@
+// Picks the overview's settings, ops and caveats from a Summary, and builds its comparison tables.
 #include "analysis/overview.h"
 
 #include <algorithm>

@@ -1,4 +1,5 @@
-// What analysis knows about a phase by its name. Any other is added up like these, and comes last.
+// The names of the phases that analysis knows, and how it ranks them. A phase with any other name
+// is added up in the same way, and listed last.
 #pragma once
 
 #include <algorithm>

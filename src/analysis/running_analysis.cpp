@@ -1,3 +1,5 @@
+// Queues the phases of a growing trace until their late kernels have come, and then adds them to
+// running totals.
 #include "analysis/running_analysis.h"
 
 #include <algorithm>
@@ -8,11 +10,11 @@
 namespace lmprof::analysis {
 namespace {
 
-// So many counted phases stay in the log. Their late kernels then still find them, and new timed
+// This many counted phases stay in the log. Their late kernels then still find them, and new timed
 // steps have untouched ones to be compared with. As many may be open, since exceptions and crashes
 // leave phases that never end.
 constexpr std::size_t kPhasesKept = 4096;
-// For the events of open phases, which are normally held until the phase ends.
+// The memory limit for the events of open phases, which are normally held until the phase ends.
 constexpr std::size_t kMostHeldBytes = 64 << 20;
 // A model's first steps are counted together. The cost of timing is measured on them, and the first
 // prompt can't be corrected without it.

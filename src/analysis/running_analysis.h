@@ -13,8 +13,8 @@
 
 namespace lmprof::analysis {
 
-// How long to wait for events that belong with those already read. It covers two of the trace's
-// chunks.
+// How long to wait for events that belong with those already read. It is long enough for two chunks
+// of the trace to be written.
 inline constexpr std::chrono::milliseconds kPatience{1500};
 
 class RunningAnalysis {
@@ -35,7 +35,7 @@ class RunningAnalysis {
   // the last call, in the order of their ends.
   std::vector<TokenRow> update(ReadTime now);
 
-  // By name. These sums only grow.
+  // The sums of the phases, by name. They only grow.
   const std::map<std::string, PhaseSum>& phases() const { return phase_sums_; }
   // Longest first. An op's time is estimated from the timed steps, so it may also shrink.
   const std::vector<OpTotal>& ops() const { return op_rows_; }

@@ -1,4 +1,5 @@
-// A segment's settings, as its engine's description and its user see them.
+// Helpers for a segment's settings: passing them to an engine's advice, and telling which of them
+// the user chose.
 #pragma once
 
 #include "analysis/summary.h"
@@ -7,7 +8,7 @@
 
 namespace lmprof::analysis {
 
-// It refers to the `facts`.
+// The result refers to `facts`, which must outlive it.
 inline engines::Setup setup_of(const engines::Words& command, const Properties& facts) {
   return {command, [&facts](const std::string& key) {
             const std::optional<std::int64_t> number = number_of(facts, key);
@@ -15,8 +16,8 @@ inline engines::Setup setup_of(const engines::Words& command, const Properties& 
           }};
 }
 
-// An engine cuts a batch down to the context, which in a sweep is each test's length. Such a size
-// is then no setting of the user's.
+// Whether `key` is a batch size that the engine capped at the context size, which in a sweep is
+// each test's length. The user did not choose such a size.
 inline bool is_cut_to_context(const Properties& settings, const std::string& key) {
   const std::optional<std::int64_t> size = number_of(settings, key);
   return key.ends_with("batch_size") && size &&

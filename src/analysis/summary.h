@@ -16,7 +16,7 @@
 
 namespace lmprof::analysis {
 
-// The step of a phase in which a driver compiles.
+// The name of the step of a phase in which a driver compiles.
 inline constexpr char kGpuBuilds[] = "GPU builds";
 // The steps of speculative decoding.
 inline constexpr char kDrafting[] = "drafting";
@@ -25,7 +25,7 @@ inline constexpr char kVerifying[] = "verifying";
 // The device of all work on the host.
 inline constexpr char kHost[] = "CPU";
 
-// Empty where unknown.
+// A property's value or a table's cell. std::monostate means unknown.
 using Value = std::variant<std::monostate, std::string, std::int64_t, double>;
 // By keys such as "settings.threads".
 using Properties = std::map<std::string, Value>;
@@ -37,20 +37,20 @@ inline std::optional<std::int64_t> number_of(const Properties& properties, const
   return number != nullptr ? std::optional(*number) : std::nullopt;
 }
 
-// Empty if there is none, or it is a number.
+// Empty if the property is missing, or is a number.
 inline std::string text_of(const Properties& properties, const std::string& key) {
   const auto found = properties.find(key);
   const auto* text = found != properties.end() ? std::get_if<std::string>(&found->second) : nullptr;
   return text != nullptr ? *text : std::string();
 }
 
-// A plain cast is undefined for what a damaged trace can hold.
+// Converts with saturation. A plain cast is undefined for the values that a damaged trace can hold.
 inline std::int64_t whole_number(double value) {
   constexpr double kLargest = 9e18;
   return std::isnan(value) ? 0 : static_cast<std::int64_t>(std::clamp(value, -kLargest, kLargest));
 }
 
-// The first five add up to their phase.
+// Where a phase's time went. The first five fields add up to the whole.
 struct TimeSplit {
   double kernels_ms = 0;
   double transfers_ms = 0;
@@ -88,7 +88,7 @@ struct MarkerTotal {
   double total_ms = 0;
 };
 
-// The most that some cores do in a second, on a model of some size.
+// The peak bandwidth and arithmetic rates of a given number of cores, on a model of a given size.
 struct Roof {
   std::int64_t cores = 0;
   double gb_per_second = 0;
@@ -110,7 +110,7 @@ struct Roofline {
   double counted_ms = 0;      // the time of the kernels that these cover
   std::optional<double> limit_ms;
   double memory_limit_ms = 0;  // the part of limit_ms that memory sets, and not arithmetic
-  Roof roof;                   // that limit_ms goes by; of several, the highest
+  Roof roof;                   // that limit_ms is based on; the highest, if there were several
 
   void add(const Roofline& more) {
     const bool lacks_limit = (is_known() && !limit_ms) || (more.is_known() && !more.limit_ms);
@@ -136,7 +136,8 @@ struct Peaks {
   double memory_gb_per_second = 0;
   double float_gflops = 0;
   double int8_gops = 0;
-  // The GB/s at which so many bytes are read again and again. Empty in traces of lmprof 0.1.
+  // The GB/s at which a working set is read repeatedly, by its size in bytes. Empty in traces of
+  // lmprof 0.1.
   std::map<std::int64_t, double> streaming;
 };
 
@@ -144,7 +145,7 @@ struct Peaks {
 struct Limits : Peaks {
   std::optional<double> cache_bytes;  // in place of `streaming`: the most that the cache saves
   std::int64_t cores = 0;
-  std::optional<Peaks> one_core;  // the fastest, of several
+  std::optional<Peaks> one_core;  // the fastest core alone, if there are several
 };
 
 struct PhaseTotal {
@@ -164,7 +165,7 @@ struct PhaseTotal {
   std::vector<NamedTotal> steps;       // longest first
   std::vector<NamedTotal> unobserved;  // by reason
   Roofline roofline;
-  std::optional<double> best_tokens_per_second;  // were every kernel at its limit
+  std::optional<double> best_tokens_per_second;  // if every kernel ran at its limit
 
   std::optional<std::uint64_t> known_tokens() const {
     return tokens_unknown ? std::nullopt : std::optional(tokens);
@@ -237,7 +238,7 @@ struct BatchTotal {
   std::uint64_t timed_steps = 0;  // the figures of its ops are scaled up from these
 };
 
-// Of speculative decoding.
+// Counts of the draft tokens of speculative decoding.
 struct Drafts {
   std::uint64_t offered = 0;
   std::uint64_t accepted = 0;
@@ -256,7 +257,8 @@ struct GpuUse {
   std::optional<std::string> phase;
   std::uint64_t kernels = 0;
   double busy_ms = 0;
-  // The rest of the phase. In a trace without phases, of the time from the first work to the last.
+  // The rest of the phase. In a trace without phases, the rest of the time from the first work to
+  // the last.
   std::optional<double> idle_ms;
   Delays launch_delay;  // from a kernel's launch to its start
   NamedTotal transfers;
@@ -276,7 +278,7 @@ struct Placement {
 
 struct Gpu {
   std::string name;
-  // How far its work may lie from where the timeline has it. None if its driver alone placed it.
+  // How far its work may lie from where the timeline has it. Empty if its driver alone placed it.
   std::optional<double> clock_error_ms;
 };
 
@@ -286,22 +288,22 @@ struct SensorTotal {
   std::string quantity;
   std::string unit;
   std::optional<std::string> phase;
-  std::optional<double> total;  // of a cumulative one
+  std::optional<double> total;  // of a cumulative counter
   std::optional<double> mean;   // of a level
 
-  // Of the level, or of the total.
+  // The range of a level, or the lower and upper bounds on a cumulative counter's total.
   std::optional<double> min;
   std::optional<double> max;
 };
 
 struct Energy {
-  std::vector<std::string> rails;  // that were added
+  std::vector<std::string> rails;  // whose power was added up
   double step_ms = 0;
   std::optional<double> idle_w;
   std::optional<double> total_j;  // from the command's start to its end
 };
 
-// Each at its largest.
+// The peak of each kind of memory.
 struct Memory {
   std::optional<double> peak_bytes;  // resident, in the largest process
   std::optional<double> weights_bytes;
@@ -309,7 +311,7 @@ struct Memory {
   std::optional<double> compute_bytes;
 };
 
-// Of one segment, or of all together.
+// The totals of one segment, or of all segments together.
 struct Totals {
   std::vector<PhaseTotal> phases;    // in the order of a token's life
   std::vector<KernelTotal> kernels;  // longest first, as are ops
@@ -333,12 +335,11 @@ struct Totals {
   }
 };
 
-// One model and context.
+// The part of a run that one model did in one engine context.
 struct Segment {
   int number = 0;  // from 1; 0, which comes last, holds what belongs to no context
   Properties properties;
-  bool is_helper =
-      false;  // it has only its loading: its other work is in the segment that it serves
+  bool is_helper = false;  // only its loading is here; the rest is in the segment it serves
   std::optional<std::int32_t> start_depth;  // the smallest at which it decoded
   Totals totals;
 };
@@ -355,7 +356,8 @@ struct TokenRow {
   std::optional<double> sampling_ms;
   std::uint32_t request = 0;
   double probe_ms = 0;  // what timing its ops took, which is no part of the times above
-  // Over its latency. The last three are of the fastest cluster or GPU, and of the hottest zone.
+  // Measured over the token's latency. The last three are of the fastest cluster or GPU, and of the
+  // hottest zone.
   std::optional<double> energy_j;
   std::optional<double> cpu_mhz;
   std::optional<double> gpu_mhz;
@@ -369,7 +371,7 @@ struct BatchRow {
   std::string phase;
   double begin_ms = 0;
   double total_ms = 0;
-  std::optional<std::uint64_t> tokens;  // none if unknown
+  std::optional<std::uint64_t> tokens;  // empty if unknown
   std::size_t sequences = 0;
   std::optional<std::int32_t> depth;  // the deepest sequence's
   TimeSplit split;
@@ -396,7 +398,7 @@ struct RequestRow {
   std::optional<double> prefill_j = 0;
   std::optional<double> generation_j = 0;  // decode and sampling
   double first_sampling_j = 0;             // the part of that before the first token was there
-  // The highest while it ran.
+  // The highest values while the request ran.
   std::optional<double> memory_bytes;
   std::optional<double> temperature_c;
 };
@@ -408,7 +410,7 @@ struct Finding {
   std::string id;
   std::string title;    // a few words
   std::string message;  // the evidence, in a sentence or two
-  std::string advice;   // any words that no engine would change. The remedy's are added to them
+  std::string advice;   // what holds for any engine; the remedy's text is appended
   engines::Remedy remedy;
   double cost_ms = 0;
   Bound bound = Bound::kAbout;
@@ -453,7 +455,7 @@ struct RecordingFacts {
   bool observed_anything = false;
 };
 
-// The phases, less the overlap, and the other two add up to the whole.
+// The phases' time, less `overlap_ms`, plus `probe_ms` and `outside_ms`, is `total_ms`.
 struct WallTime {
   double total_ms = 0;    // from the command's start to its end
   double overlap_ms = 0;  // in which phases of several threads ran side by side
@@ -463,7 +465,7 @@ struct WallTime {
 
 struct Summary {
   RecordingFacts recording;
-  std::optional<WallTime> wall_time;  // none under a filter
+  std::optional<WallTime> wall_time;  // empty under a filter
   bool is_filtered = false;
   Totals totals;
   std::vector<Segment> segments;
@@ -481,7 +483,7 @@ struct Summary {
   std::vector<BatchRow> batches;
   std::vector<RequestRow> requests;
   std::optional<Limits> limits;
-  std::vector<Finding> findings;  // dearest first
+  std::vector<Finding> findings;  // costliest first
 
   bool has_several_segments() const {
     return std::count_if(segments.begin(), segments.end(), [](const Segment& segment) {

@@ -16,7 +16,7 @@ enum class ColumnKind { kText, kInteger, kMilliseconds, kPercent, kRate, kBytes,
 
 struct Column {
   std::string key;    // in JSON, CSV and SQL
-  std::string title;  // in tables for people, which leave out a column that has none
+  std::string title;  // in tables for people, which leave out untitled columns
   ColumnKind kind = ColumnKind::kText;
   // For the manual.
   const char* unit = "";

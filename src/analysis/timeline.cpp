@@ -1,3 +1,5 @@
+// Turns each trace event into slices or counter samples, and puts slices that overlap on extra
+// tracks. Phases and tokens come last, once the analysis has fixed their times.
 #include "analysis/timeline.h"
 
 #include <algorithm>

@@ -58,7 +58,7 @@ struct Slice {
 class TimelineSink {
  public:
   virtual ~TimelineSink() = default;
-  // Whether to make slices of the kernels in that time. Those are most of the work.
+  // Whether to make slices for the kernels in the interval. Making those is most of the work.
   virtual bool wants_kernels(Interval) const { return true; }
   virtual void track(const TimelineTrack&) {}
   virtual void slice(const Slice& slice) = 0;

@@ -1,3 +1,4 @@
+// Picks the token or batch of median latency, and replays the trace to collect the slices in it.
 #include "analysis/token_timeline.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Writes the classifier's verdict on a sequence's tokens into the batch, as the name of a phase.
 #include "analysis/classifier/batch.h"
 
 #include <algorithm>

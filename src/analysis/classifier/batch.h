@@ -1,4 +1,5 @@
-// What the classifier's parts share: the kinds of tokens, and a place to write a verdict.
+// What the classifier's parts share: tests on batches, the names of phases, and a handle for
+// labelling a "part", which is one sequence's tokens in a batch.
 #pragma once
 
 #include <utility>
@@ -13,10 +14,10 @@ using engines::TokenKind;
 
 // More than any engine drafts at once.
 inline constexpr std::int32_t kMostDrafts = 256;
-// More than any engine runs at once. A batch with more is counted as a whole.
+// More than any engine runs at once. A batch with more sequences is counted as a whole.
 inline constexpr std::size_t kMostSequences = 1024;
 
-// Whether it is an engine's evaluation whose tokens are left to the classifier.
+// Whether the phase is a batch that the trace leaves to the classifier to name.
 inline bool is_unnamed_batch(const trace::PhaseBegin& begin) {
   return begin.detail != trace::PhaseDetail::kHostOnly && !begin.sequences.empty() &&
          begin.sequences.front().phase == trace::StringId{};
@@ -27,7 +28,8 @@ inline bool is_unsure_sample(const trace::PhaseBegin& sampling) {
   return !sampling.sequences.empty() && sampling.sequences.front().phase == trace::StringId{};
 }
 
-// A token and the guesses at its successors are evaluated together, with logits for each.
+// Whether the part looks like the verification step of speculative decoding, which evaluates a
+// token and the drafts after it together, with logits for each.
 inline bool may_hold_drafts(const trace::PhaseBegin& batch, const trace::SequenceTokens& part) {
   return part.tokens > 1 && part.tokens <= kMostDrafts && part.depth > 0 &&
          (batch.purpose == trace::Purpose::kStep || std::cmp_equal(part.outputs, part.tokens));
@@ -48,7 +50,7 @@ struct PartInPhase {
 
   trace::SequenceTokens* operator->() const { return &entry->begin().sequences[place]; }
   trace::SequenceTokens& operator*() const { return *operator->(); }
-  // The phase gets the name that its parts share, or else is mixed.
+  // Names this part. The phase gets the name that all its parts share, or else "mixed".
   void name(TokenKind kind, const PhaseNames& names) const;
 };
 

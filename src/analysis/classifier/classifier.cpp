@@ -1,3 +1,5 @@
+// Sends each event through Pipelines, which finds helper contexts, and then to its context's
+// sequences. Events are held back until the phases before them are classified.
 #include "analysis/classifier/classifier.h"
 
 #include <algorithm>
@@ -37,7 +39,8 @@ void Classifier::add(const trace::Property& property) {
   if (known.size() < kMostProperties) known.push_back(property);
 }
 
-// A helper's work counts in the segment that it serves, which names its model.
+// A helper's work counts in the segment that it serves. This adds properties that mark the helper,
+// and that give the served segment the name of its draft model.
 void Classifier::describe_pipeline(const trace::PhaseBegin& help) {
   if (help.context == help.serves || !served_.try_emplace(help.context, help.serves).second) return;
   events_.add(
@@ -94,7 +97,7 @@ void Classifier::add_own_work(HeldEvents::Entry& entry, Thread& thread, Requests
   trace::PhaseBegin& begin = entry.begin();
   ContextSequences& context = context_of(begin.context);
   entry.context = begin.context;
-  constexpr std::size_t kMostOpen = 4096;  // beyond this, they were never ended
+  constexpr std::size_t kMostOpen = 4096;  // so many open batches must have lost their ends
   if (open_batches_.size() >= kMostOpen) open_batches_.clear();
   if (reader_->definitions()[begin.name] == kSampling) {
     open_batches_[begin.phase] = {begin.context, context.sample(entry, thread.tokenizings)};
@@ -171,7 +174,7 @@ std::optional<Classifier::Awaited> Classifier::awaited() {
   return Awaited{waiting->begin().track, threads_[waiting->begin().track].phases_read};
 }
 
-// What the pipelines hold may have the answer to an earlier question, so they go first.
+// The events that `pipelines_` holds may settle an earlier phase, so they are released first.
 void Classifier::stop_waiting() {
   if (HeldEvents::Entry* unfiled = pipelines_.events().first_in_doubt()) {
     pipelines_.decide_now(*unfiled);

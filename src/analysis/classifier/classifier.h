@@ -2,8 +2,8 @@
 // view read through this, for every engine.
 //
 // It gives the trace's events in order. A batch has become prefill, decode, mixed, warmup or draft,
-// or stays evaluate where the facts can't decide, and each of its parts has its verdicts. Names
-// that the trace already has are kept.
+// or stays evaluate where the facts can't decide, and each sequence's part of it has the verdicts
+// of trace::SequenceTokens filled in. Names that the trace already has are kept.
 #pragma once
 
 #include <map>
@@ -15,7 +15,8 @@
 
 namespace lmprof::analysis {
 
-// The property of a context whose work is filed under another.
+// The key of a property that marks a helper context, such as a draft model's. Its value is the
+// context under which the helper's work is counted.
 inline constexpr char kServesProperty[] = "pipeline.serves";
 
 class Classifier {
@@ -24,15 +25,16 @@ class Classifier {
   Classifier(const Classifier&) = delete;
   Classifier& operator=(const Classifier&) = delete;
 
-  // Nothing at the end of the file. Throws as trace::Reader does.
+  // Returns no value at the end of the file. Throws as trace::Reader does.
   std::optional<trace::Event> next();
 
-  // For a file that is growing: nothing while the next event's verdict waits for more of the file.
+  // For a file that is growing. Also returns no value while the next event's verdict waits for more
+  // of the file.
   std::optional<trace::Event> next_so_far();
-  // The thread of the phase whose verdict that is, and how many phases it has ended so far.
+  // The thread of the phase that waits for a verdict, and how many phases that thread has ended.
   using Awaited = std::pair<trace::TrackId, std::uint64_t>;
   std::optional<Awaited> awaited();
-  // Gives that verdict as if nothing more were to come.
+  // Classifies the waiting phase as if the trace ended here.
   void stop_waiting();
   bool is_evaluating() const { return times_.is_evaluating(); }
 

@@ -1,3 +1,5 @@
+// Hands each part of a batch to its Sequence, and follows the engine's copies, cuts and removals of
+// sequences.
 #include "analysis/classifier/context.h"
 
 #include <algorithm>
@@ -13,7 +15,8 @@ ContextSequences::Slot& ContextSequences::slot_of(std::int32_t sequence) {
       .first->second;
 }
 
-// Some engines give each request a new sequence. None runs so many at once.
+// Some engines give each request a new sequence, so old ones must be dropped. No engine runs more
+// than kMostSequences at once.
 void ContextSequences::forget_oldest() {
   constexpr std::size_t kMostSlots = 2 * kMostSequences;
   if (slots_.size() < kMostSlots) return;
@@ -86,7 +89,7 @@ std::optional<TokenKind> ContextSequences::stated_kind(const trace::PhaseBegin& 
   const std::string& name = (*defined_)[part.phase];
   return name == kPrefill  ? TokenKind::kPrompt
          : name == kDecode ? TokenKind::kGeneration
-                           : TokenKind::kWarming;  // as good as any other that is no request's
+                           : TokenKind::kWarming;  // stands for any work outside requests
 }
 
 // A tree of drafts has a sequence for each branch, copied from the one that it grows on.
@@ -177,7 +180,8 @@ bool ContextSequences::awaits_first_token() const {
 
 void ContextSequences::take_help(trace::PhaseBegin& help) {
   const PhaseNames& names = ledger_->names;
-  // The pieces of a model that is cut up evaluate the same tokens, one after the other.
+  // Where a model is split over several contexts, its pieces evaluate the same tokens, one after
+  // the other.
   bool is_piece = help.role == trace::Role::kHelps;
   if (help.sequences.empty()) help.sequences.push_back({.sequence = last_sequence_});
   for (trace::SequenceTokens& part : help.sequences) {

@@ -1,4 +1,5 @@
-// The sequences of one context, and the work that other contexts do for them.
+// Classifies the batches of one engine context by tracking each of its sequences. Also assigns the
+// work of helper contexts, such as a draft model's, to the requests of those sequences.
 #pragma once
 
 #include <map>
@@ -24,9 +25,9 @@ class ContextSequences {
   StatesBefore sample(HeldEvents::Entry& sampling, std::uint64_t tokenizings);
   // Files a helper's phase under the requests that it serves, with no tokens of its own.
   void take_help(trace::PhaseBegin& help);
-  // Whether its last batch was a prompt that has not been sampled from.
+  // Whether the context's last batch was a prompt that has not been sampled from.
   bool awaits_first_token() const;
-  // Answers the questions about the phase as if nothing more were to come.
+  // Classifies the waiting phase as if the trace ended here.
   void decide_now(HeldEvents::Entry& waiting);
 
   // Call it for each batch. Gives whether a benchmark begins a further test in this context.
@@ -36,8 +37,8 @@ class ContextSequences {
  private:
   struct Slot {
     Sequence sequence;
-    std::optional<std::int32_t> copy_of;  // until it has tokens of its own
-    bool is_branch = false;               // of that one's drafts
+    std::optional<std::int32_t> copy_of;  // its source, until it has tokens of its own
+    bool is_branch = false;               // it is a branch in that source's tree of drafts
     std::uint64_t last_batch = 0;
   };
 

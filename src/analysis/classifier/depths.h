@@ -17,7 +17,7 @@ class Depths {
     return embeddings_at_ >= 0 && position >= embeddings_at_ && position <= embeddings_end_;
   }
 
-  // Gives the tokens before a part that is evaluated, or -1.
+  // Records that `part` is evaluated. Returns the number of tokens before it, or -1 if unknown.
   std::int32_t advance(const trace::SequenceTokens& part, bool goes_on) {
     if (part.depth < 0) return -1;
     const bool is_embeddings = part.input == trace::Input::kEmbeddings;
@@ -33,7 +33,7 @@ class Depths {
     return depth;
   }
 
-  // For a position after the last part's first.
+  // The number of tokens before `position`, which must lie after the start of the last part.
   std::int32_t at(std::int64_t position) const {
     if (position < 0) return -1;
     return narrowed(position + (surpluses_.empty() ? 0 : surpluses_.back().tokens));
@@ -41,7 +41,7 @@ class Depths {
 
  private:
   struct Surplus {
-    std::int64_t from;    // this position on,
+    std::int64_t from;    // from this position on,
     std::int64_t tokens;  // there are so many more tokens than positions
   };
 
@@ -52,7 +52,7 @@ class Depths {
   std::vector<Surplus> surpluses_;
   std::int64_t end_ = 0;
   std::int64_t embeddings_at_ = -1;
-  std::int64_t embeddings_end_ = 0;  // had each of them a position of its own
+  std::int64_t embeddings_end_ = 0;  // as if each embedding had a position of its own
 };
 
 }  // namespace lmprof::analysis

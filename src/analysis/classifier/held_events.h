@@ -1,4 +1,5 @@
-// Keeps events in order while a verdict on one of them waits for what follows.
+// A queue that holds events back, in order, while a phase among them can't be classified until
+// later events are read. Each decision that is still open on a phase is a "question".
 #pragma once
 
 #include <deque>
@@ -11,12 +12,12 @@ namespace lmprof::analysis {
 
 class HeldEvents {
  public:
-  // Stays where it is until it is taken, which it is not while it has questions.
+  // An entry's address is stable until it is taken, and it is not taken while it has questions.
   struct Entry {
     trace::Event event;
     int questions = 0;
     trace::ContextId context = 0;  // whose sequences have the questions
-    std::uint64_t step = 0;        // that its thread had come to
+    std::uint64_t step = 0;        // its thread's count of decode steps when it was added
 
     trace::PhaseBegin& begin() { return std::get<trace::PhaseBegin>(event); }
   };
@@ -29,7 +30,7 @@ class HeldEvents {
     return entry;
   }
 
-  // The thread has generated for some request.
+  // Counts a decode step of the thread, for any request.
   void count_step(trace::TrackId thread) { ++steps_[thread]; }
 
   std::optional<trace::Event> take() {
@@ -46,7 +47,8 @@ class HeldEvents {
     return !entries_.empty() && entries_.front().questions > 0 ? &entries_.front() : nullptr;
   }
 
-  // That phase, if its thread has long gone on with others, or tens of megabytes wait for it.
+  // The phase that holds up the rest, if it must be decided at once: its thread has run many steps
+  // since, or tens of megabytes of events wait for it.
   Entry* overdue() {
     constexpr std::uint64_t kMostStepsToSitOut = 8;
     constexpr std::size_t kMostWeight = 1 << 18;

@@ -1,3 +1,5 @@
+// Detects draft models and split models, by comparing what two contexts evaluate as a thread
+// switches between them.
 #include "analysis/classifier/pipelines.h"
 
 #include <algorithm>
@@ -23,7 +25,8 @@ bool is_warming_up(const trace::PhaseBegin& batch) {
 
 }  // namespace
 
-// Probes used to name batches themselves. Phases that a program marks have no position.
+// In older traces, batches already have names. Unlike the phases that a program marks itself, they
+// have a position.
 bool Pipelines::is_batch(const trace::PhaseBegin& begin) const {
   const std::string& name = (*defined_)[begin.name];
   const bool is_named_batch = (name == kPrefill || name == kDecode || name == kMixed) &&

@@ -1,9 +1,10 @@
 // Finds the contexts that serve another one's requests, where the engine doesn't say so.
 //
 // A context drafts for another on its thread if that one then checks several tokens from where the
-// drafting began, or if both go on from a token that only the other has sampled. Its prompt comes
-// before either, so its phases wait for the verdict. Where neither comes, as when every answer has
-// one token, it is a drafter if it only repeated the batches that the other was sampled from.
+// drafting began, or if both go on from a token that only the other has sampled. The drafter
+// evaluates its prompt before either sign shows, so its phases are held until then. Where neither
+// sign comes, as when every answer has one token, it is a drafter if it only repeated the batches
+// that the other was sampled from.
 #pragma once
 
 #include <array>
@@ -19,10 +20,11 @@ class Pipelines {
   explicit Pipelines(const trace::Definitions& defined) : defined_(&defined) {}
 
   void add(trace::Event event);
-  // With `role` and `serves` filled in.
+  // The next event that is not held back. A helper's phase has `role` and `serves` filled in.
   std::optional<trace::Event> take() { return events_.take(); }
   HeldEvents& events() { return events_; }
-  // Takes the context of a phase that waits to work for itself.
+  // Decides on the waiting phase's context with no further evidence. Unless it only repeated
+  // another's batches, it works for itself.
   void decide_now(HeldEvents::Entry& waiting) { decide(contexts_[waiting.begin().context]); }
 
  private:
@@ -39,9 +41,9 @@ class Pipelines {
     bool is_decided = false;
     bool was_ever_sampled = false;
     std::array<std::int64_t, 3> last_batch{};  // its first sequence, position and tokens
-    trace::ContextId repeats = 0;  // that was sampled from after this one had repeated its batch
+    trace::ContextId repeats = 0;  // a context that was sampled after this one repeated its batch
     trace::Role role{};
-    trace::ContextId serves = 0;  // without a role, it is one half of that one's model
+    trace::ContextId serves = 0;  // with no role, the two contexts are halves of one model
     Turn turn;
     std::vector<HeldEvents::Entry*> waiting;
   };

@@ -1,3 +1,4 @@
+// Tracks each process's batches and pauses, to find the idle gaps that separate requests.
 #include "analysis/classifier/requests_in_time.h"
 
 #include <algorithm>
@@ -8,10 +9,12 @@
 namespace lmprof::analysis {
 namespace {
 
-// No engine waits for both of these between two batches of one request.
+// A gap is idle time if it lasts both kIdleNs and the time of kIdleTokens tokens. No engine waits
+// so long between two batches of one request.
 constexpr double kIdleNs = 500 * kNsPerMs;
 constexpr double kIdleTokens = 3;
-// Such as copying a chunk's logits, or saving a checkpoint.
+// The longest that the host may work between two chunks of a prompt, such as to copy logits or to
+// save a checkpoint.
 constexpr double kLongestHostWorkNs = 5000 * kNsPerMs;
 constexpr std::size_t kMostRemembered = 1 << 14;
 

@@ -17,16 +17,17 @@ class RequestsInTime {
   explicit RequestsInTime(const trace::Reader& reader) : reader_(&reader) {}
 
   void add(const trace::Pause& pause);
-  // Between a process's last batch and this one.
+  // What happened between a process's last batch and this one.
   struct Gap {
     bool was_idle = false;
     bool brought_request = false;  // else it may be the host's work between two chunks of a prompt
   };
-  // Before the phase is classified.
+  // Call it before the phase is classified.
   Gap begin(const trace::PhaseBegin& begin);
-  // An encoder or a drafter works on a request whose first batch is still to come.
+  // Notes that an encoder or a drafter works on a request whose first batch is still to come.
   void lead_with(const trace::PhaseBegin& begin);
-  // After a phase with a request's own tokens is classified. Sets `lead_ns` and `follows_pause`.
+  // Call it after a phase with a request's own tokens is classified. Sets `lead_ns` and
+  // `follows_pause`.
   void place(trace::PhaseBegin& begin);
   // Sets `was_stopped`.
   void end(trace::PhaseEnd& end);
@@ -37,7 +38,7 @@ class RequestsInTime {
   struct Process {
     std::optional<double> busy_until_ns;
     double ns_a_token = 0;        // in its last batch
-    bool has_tokenized = false;   // since then
+    bool has_tokenized = false;   // since that batch
     std::deque<Interval> pauses;  // the last few
   };
   struct OpenPhase {

@@ -1,3 +1,5 @@
+// A state machine that follows one sequence through prompts, answers and the verification of
+// drafts. A "check" is a batch that verifies drafts.
 #include "analysis/classifier/sequence.h"
 
 #include <algorithm>
@@ -47,7 +49,7 @@ TokenKind Sequence::kind_by_position(const trace::SequenceTokens& part) const {
   if (part.tokens > 1 || part.depth == 0 || part.outputs == 0) return TokenKind::kPrompt;
   if (part.depth < 0)
     return state_.stage == Stage::kIdle ? TokenKind::kUnknown : TokenKind::kGeneration;
-  // Without any prompt, it is a beam, or a benchmark that made up its cache.
+  // A sequence that had no prompt is a beam, or a benchmark that made up its cache.
   return part.depth >= state_.prompt_end ? TokenKind::kGeneration : TokenKind::kPrompt;
 }
 

@@ -2,7 +2,8 @@
 // hold one token, and speculation evaluates several generated ones.
 //
 // A token is generated if it was just sampled, and a prompt ends where the first token is sampled.
-// Where a verdict depends on what comes next, the part is held with a question until that has come.
+// Where a verdict depends on what comes next, the part (this sequence's tokens in a batch) is held
+// with an open Question until that has come.
 #pragma once
 
 #include <vector>
@@ -18,18 +19,18 @@ struct Ledger {
   std::uint32_t requests = 0;
 };
 
-// What is known around one part of a batch.
+// What the batch, its context and its thread say about one part of the batch.
 struct Circumstances {
   std::optional<TokenKind> stated;  // by the trace, or by a benchmark's own plan
   bool keeps_name = false;
   bool program_samples = false;
-  bool is_first_batch = false;  // of its context, but for warm-ups
-  bool is_full = false;         // as large as its context takes
-  bool has_new_prompt = false;  // in another of its parts
+  bool is_first_batch = false;  // of its context, not counting warm-ups
+  bool is_full = false;         // the batch has the context's largest size
+  bool has_new_prompt = false;  // in another part of the batch
   bool follows_idle_time = false;
   bool follows_new_request = false;
-  std::uint64_t tokenizings = 0;     // on its thread so far
-  std::uint32_t request_beside = 0;  // that an earlier part generates for, at the same position
+  std::uint64_t tokenizings = 0;     // tokenize phases on the thread so far
+  std::uint32_t request_beside = 0;  // the request of an earlier decoding part at this position
 };
 
 class Sequence {
@@ -56,7 +57,7 @@ class Sequence {
 
   explicit Sequence(Ledger& ledger) : ledger_(&ledger) {}
 
-  // Answers the open question by the next part. Call it before `evaluate`.
+  // Uses the next part to answer the open question. Call it before `evaluate`.
   void look_ahead(const trace::PhaseBegin& batch, const trace::SequenceTokens& next,
                   const Circumstances& around);
   void evaluate(PartInPhase part, const Circumstances& around);
@@ -64,7 +65,7 @@ class Sequence {
   // The engine has dropped the positions from here on.
   void cut(std::int64_t position);
   void shift() { state_.end = state_.prompt_end = state_.checked_at = -1; }
-  // What is sampled from the same drafts after the end of the text reaches nobody.
+  // The text has ended, so any further tokens sampled from the same drafts are discarded.
   void end_text() { has_text_ended_ = true; }
   // Answers the open question as if nothing more were to come.
   void decide_now();
@@ -78,8 +79,8 @@ class Sequence {
  private:
   enum class Question {
     kNone,
-    kIsWarmup,         // marks alone are, unless the program goes on from them
-    kIsPrompt,         // single tokens of which nobody is known to have chosen any
+    kIsWarmup,         // only BOS and EOS tokens: a warm-up, unless the program goes on
+    kIsPrompt,         // single tokens, none of which is known to have been sampled
     kStartsNextTurn,   // an answer's last token, evaluated only once the next text is there
     kWherePromptEnds,  // it has logits for several tokens, so the last ones may be drafts
     kHowManyAccepted,
@@ -106,7 +107,7 @@ class Sequence {
   State state_;
   Question question_{};
   std::vector<PartInPhase> waiting_;
-  std::optional<PartInPhase> uncounted_;  // a sampling of drafts that doesn't say what it gave
+  std::optional<PartInPhase> uncounted_;  // a sampling of drafts with no count of its tokens
   std::uint32_t samples_of_check_ = 0;
   std::uint32_t made_before_check_ = 0;  // by an earlier check of the same drafts
   bool has_text_ended_ = false;

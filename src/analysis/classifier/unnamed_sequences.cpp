@@ -1,3 +1,5 @@
+// Matches each part of a batch to the recent sequence that ended at its position, or starts a new
+// one.
 #include "analysis/classifier/unnamed_sequences.h"
 
 #include <algorithm>
@@ -9,12 +11,12 @@ constexpr std::int64_t kMostInParallel = 256;
 
 }  // namespace
 
-// With several, a sequence sits out the batches that others' prompts fill.
+// With parallel requests, a sequence sits out the batches that others' prompts fill.
 void UnnamedSequences::set_parallel(std::int64_t requests) {
   patience_ = requests > 1 ? 4 * std::min(requests, kMostInParallel) : 1;
 }
 
-// Of those that are not in this batch yet, the one that ran last.
+// Finds the most recent sequence that continues at `position` and is not in this batch yet.
 UnnamedSequences::Known* UnnamedSequences::find(std::int64_t position, bool has_logits) {
   Known* found = nullptr;
   for (Known& sequence : known_) {

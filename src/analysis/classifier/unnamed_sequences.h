@@ -14,7 +14,8 @@ class UnnamedSequences {
   // Some sequence's context was full, and the engine has moved its positions by `amount`.
   void shift(std::int32_t amount) { shift_ = amount; }
   // Gives each part its sequence and its input. A token was sampled if it directly follows one that
-  // logits were just made for, unless the engine has been idle since: it never is in mid-answer.
+  // logits were just made for, unless the engine has been idle since: an engine is never idle in
+  // the middle of an answer.
   void follow(std::vector<trace::SequenceTokens>& batch, bool follows_idle_time);
 
  private:
@@ -31,7 +32,7 @@ class UnnamedSequences {
 
   std::vector<Known> known_;
   std::uint64_t batches_ = 0;
-  std::uint64_t patience_ = 1;  // the batches after which a sequence that was in none is over
+  std::uint64_t patience_ = 1;  // a sequence that sits out more batches than this has ended
   std::int32_t next_id_ = 0;
   std::int32_t shift_ = 0;
 };

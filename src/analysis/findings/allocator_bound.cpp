@@ -1,4 +1,4 @@
-// Much of the time goes to malloc and free. It takes `record --allocations` to see that.
+// Finding: much of the time goes to malloc and free. It takes `record --allocations` to see that.
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {

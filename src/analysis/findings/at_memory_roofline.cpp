@@ -1,4 +1,4 @@
-// Decode reads the weights about as fast as memory can give them, so nothing is wrong.
+// Finding: decode reads the weights about as fast as memory can give them, so nothing is wrong.
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
@@ -6,7 +6,7 @@ namespace lmprof::analysis::findings {
 Result at_memory_roofline(const Evidence& run) {
   const PhaseTotal& decode = run.phase(kDecode);
   const Roofline& roofline = decode.roofline;
-  // The measured rate may be a little short. One that was beaten by more explains nothing.
+  // The measured bandwidth may be a little low. If decode beat it by more, it explains nothing.
   const double share = ratio(roofline.memory_limit_ms, decode.total_ms);
   if (share < 0.7 || share > 1.15 || decode.tokens == 0 || decode.estimated ||
       run.uses_gpu_in(kDecode))

@@ -1,4 +1,4 @@
-// A prompt is just too short for the BLAS back end, which would have been much faster.
+// Finding: a prompt is just too short for the BLAS back end, which would have been much faster.
 #include "analysis/findings/checks.h"
 #include "facts/facts.h"
 
@@ -27,7 +27,7 @@ Result batch_cliff(const Evidence& run) {
   Roofline blas;
   for (const auto& [key, sum] : run.sums) {
     const trace::Kernel& kernel = run.defined[key.second];
-    // It is faster on larger batches than it would be on this one.
+    // BLAS is faster on large batches, so only those near the threshold predict its speed here.
     const bool is_alike = kernel.output.dims.size() == 2 &&
                           static_cast<double>(kernel.output.dims[1]) < 2 * threshold;
     if (run.defined[kernel.backend] == "BLAS" && is_alike) blas.add(sum.roofline);

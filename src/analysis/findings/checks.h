@@ -1,4 +1,5 @@
-// One function for each finding, in the file of its name.
+// The checks that diagnose a slow run. Each is in the file of its name, and returns a finding or no
+// value.
 #pragma once
 
 #include "analysis/findings/evidence.h"

@@ -1,4 +1,4 @@
-// Something else wants the cores that the engine runs on.
+// Finding: other work competes for the cores that the engine runs on.
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {

@@ -1,4 +1,4 @@
-// Each token attends to all before it, so tokens slow down as the context fills.
+// Finding: each token attends to all before it, so tokens slow down as the context fills.
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
@@ -9,8 +9,9 @@ struct Point {
   double ms;
 };
 
-// Milliseconds a position, through the medians of the shallowest and the deepest third. Nothing
-// unless those lie far apart, with the middle third between them.
+// The slope of latency over depth, in ms per position, through the medians of the shallowest and
+// the deepest third of the tokens. No value unless those lie far apart, with the middle third
+// between them.
 std::optional<double> slope_of(std::vector<Point> tokens) {
   if (tokens.size() < 30) return std::nullopt;
   std::sort(tokens.begin(), tokens.end(),
@@ -50,7 +51,7 @@ Result context_growth(const Evidence& run) {
   }
   const PhaseTotal& decode = run.phase(kDecode);
   const double depth = ratio(depth_sum, batches);
-  // Caches are padded to this, so below it attention's time is not the context's doing.
+  // KV caches are padded to this length, so below it attention's time doesn't depend on the depth.
   constexpr double kShallow = 256;
   if (depth < kShallow) return std::nullopt;
 

@@ -1,4 +1,4 @@
-// A GPU was meant to run the model, and some or all of it runs on the CPU.
+// Finding: a GPU was meant to run the model, and some or all of it runs on the CPU.
 #include <set>
 
 #include "analysis/findings/checks.h"
@@ -50,7 +50,7 @@ Result cpu_fallback(const Evidence& run) {
         .paid_by = phase};
   }
 
-  // Experts, or other single tensors, were put there on purpose.
+  // A layer runs on both sides if experts, or other single tensors, were put on the CPU on purpose.
   const bool shares_layers = std::erase_if(host.layers, [&](std::int32_t layer) {
                                return device.layers.contains(layer);
                              }) > 0;

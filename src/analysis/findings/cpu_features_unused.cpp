@@ -1,4 +1,4 @@
-// The engine was built for an older processor than this one.
+// Finding: the engine was built for an older processor than this one.
 #include "analysis/findings/checks.h"
 #include "facts/facts.h"
 
@@ -14,7 +14,7 @@ bool has(const std::string& features, const std::string& feature) {
 Result cpu_features_unused(const Evidence& run) {
   const std::string built = run.text(facts::kBuiltForFeatures);
   const std::string there = run.text(facts::kCpuFeatures);
-  // The two that matter most. What came after them gains far less, and only for some types.
+  // AVX2 and dotprod matter most. Later extensions gain far less, and only for some types.
   const std::string missing = has(there, "avx2") ? "avx2" : "dotprod";
   if (built.empty() || !has(there, missing) || has(built, missing)) return std::nullopt;
 

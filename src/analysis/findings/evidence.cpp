@@ -1,3 +1,4 @@
+// Looks up the settings, kernel times and scheduler delays that several findings need.
 #include "analysis/findings/evidence.h"
 
 #include <algorithm>
@@ -74,7 +75,8 @@ std::pair<double, const char*> Evidence::usable_cpus() const {
 }
 
 std::vector<SensorTotal> Evidence::sensors_throughout(std::span<const char* const> names) const {
-  // Many time slices. A longer gap is the program doing something else, or nothing.
+  // This is many of the scheduler's time slices. A longer gap is the program doing something else,
+  // or nothing.
   constexpr double kLongestGapNs = 100 * kNsPerMs;
   std::vector<Interval> stretches;
   bool goes_on = false;

@@ -18,10 +18,10 @@ class Evidence : public Run {
   const Segment& segment;
   const Totals& totals;
   const engines::Engine& engine;  // whose settings the user can change
-  // In making tokens: from encoding to detokenize. Without phases, the whole recording.
+  // The time spent making tokens, from encoding to detokenize. Without phases, the whole recording.
   double busy_ms = 0;
 
-  // Empty if it did not occur.
+  // An empty total if the phase did not occur.
   const PhaseTotal& phase(const char* name) const;
   bool is_significant(double ms) const { return ms >= busy_ms / 10 && ms >= 5; }
   bool uses_gpu_in(const char* phase) const;
@@ -32,7 +32,8 @@ class Evidence : public Run {
   std::optional<double> number(const std::string& key) const;
   std::string text(const std::string& key) const;
 
-  // The fewest that affinity, the quota and parked cores leave, and which of those it is.
+  // How many CPUs the engine can use, given its affinity, its cgroup's quota and parked cores. The
+  // text names the tightest of those limits.
   std::pair<double, const char*> usable_cpus() const;
   // The time in which these phases' threads were ready to run but had no core, on the thread where
   // it is longest. It counts from each evaluation to the next, since the scheduler often takes the
@@ -49,7 +50,7 @@ inline double ratio(double part, auto whole) {
   return whole > 0 ? part / static_cast<double>(whole) : 0;
 }
 
-// Of a list that is not empty.
+// `items` must not be empty.
 template <class Item>
 double median_of(std::span<const Item> items, auto value_of) {
   std::vector<double> values(items.size());

@@ -1,4 +1,5 @@
-// Runs every check on each segment, and gives each finding its id, its advice and its share.
+// Runs every check on each segment, and gives each finding its id, its advice and its share of the
+// wall time.
 #include <array>
 
 #include "analysis/findings/checks.h"
@@ -10,7 +11,7 @@ namespace {
 struct Check {
   const char* id;
   Result (*run)(const Evidence&);
-  const char* paid_by = nullptr;  // the phase, unless the check says so itself or several pay
+  const char* paid_by = nullptr;  // the phase with the cost; null if several, or the check sets it
 };
 
 constexpr auto kChecks = std::to_array<Check>({
@@ -32,7 +33,7 @@ constexpr auto kChecks = std::to_array<Check>({
     {"at-memory-roofline", at_memory_roofline, kDecode},
 });
 
-// Without a phase, those of prefill and decode together.
+// The tokens that a cost is divided by: the phase's, or without one, those of prefill and decode.
 std::uint64_t tokens_that_pay(const Evidence& run, const char* phase) {
   return phase != nullptr ? run.phase(phase).tokens
                           : run.phase(kPrefill).tokens + run.phase(kDecode).tokens;

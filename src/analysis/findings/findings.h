@@ -1,5 +1,6 @@
-// Why a run is slow. A finding is a file here, declared in checks.h and listed in findings.cpp. A
-// wrong one is worse than none, so each asks for evidence of the cause, not only of the symptom.
+// Diagnoses why a run is slow. Each finding is a file here, declared in checks.h and listed in
+// findings.cpp. A wrong finding is worse than none, so each asks for evidence of the cause, not
+// only of the symptom.
 #pragma once
 
 #include <deque>
@@ -19,7 +20,7 @@ struct Run {
   WallTime wall_time;
 };
 
-// Dearest first.
+// Returns the findings, costliest first.
 std::vector<Finding> find_all(const Run& run);
 
 }  // namespace lmprof::analysis::findings

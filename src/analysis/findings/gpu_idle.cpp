@@ -1,4 +1,4 @@
-// The GPU has the model, but spends much of each token waiting for the host.
+// Finding: the GPU has the model, but spends much of each token waiting for the host.
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
@@ -12,12 +12,12 @@ Result gpu_idle(const Evidence& run) {
     gpu = &use;
   }
   if (gpu == nullptr || !gpu->idle_ms || decode.count < 4 || decode.estimated) return std::nullopt;
-  // Those have findings of their own.
+  // Kernels on the CPU and builds of GPU programs have findings of their own.
   double explained_ms = run.kernels_ms(
       [](const KernelTotal& kernel) { return kernel.phase == kDecode && kernel.device == kHost; });
   for (const NamedTotal& step : decode.steps)
     explained_ms += step.name == kGpuBuilds ? step.total_ms : 0;
-  // About what lmprof and the driver take to time a launch, which would not be there without them.
+  // About what it costs lmprof and the driver to time a launch. An unprofiled run doesn't pay it.
   constexpr double kTimingMs = 0.001;
   explained_ms += kTimingMs * static_cast<double>(gpu->kernels);
   const double in_decode_ms = std::max(0.0, *gpu->idle_ms - explained_ms);

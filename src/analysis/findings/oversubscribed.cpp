@@ -1,4 +1,5 @@
-// There are more threads than cores, so each barrier waits for a thread that is not running.
+// Finding: there are more threads than cores, so each barrier waits for a thread that is not
+// running.
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
@@ -17,7 +18,8 @@ Result oversubscribed(const Evidence& run) {
     for (const auto& [track, time] : run.kernels.workers({run.segment.number, name}))
       sum = {sum.work_ms + time.work_ms, *sum.wait_ms + time.wait_ms.value_or(0)};
     all = {all.work_ms + sum.work_ms, *all.wait_ms + *sum.wait_ms};
-    // The same work, with every core busy throughout. Without kernels it is not known.
+    // The cost is the time beyond what the same work takes with every core busy throughout. It is
+    // unknown if no kernels were recorded.
     if (sum.work_ms > 0)
       cost_ms +=
           std::max(0.0, (sum.work_ms + *sum.wait_ms) / *run.threads(name) - sum.work_ms / cpus);

@@ -1,4 +1,4 @@
-// Prompts start as earlier ones did, and that part is evaluated again.
+// Finding: prompts share a prefix with earlier ones, and that prefix is evaluated again.
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {

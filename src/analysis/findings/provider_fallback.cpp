@@ -1,4 +1,5 @@
-// cpu-fallback in an engine that gives the CPU every node that no other provider takes.
+// The cpu-fallback finding for an engine with execution providers, such as ONNX Runtime, which
+// gives the CPU every node that no other provider takes.
 #include <set>
 
 #include "analysis/findings/checks.h"
@@ -7,7 +8,8 @@
 namespace lmprof::analysis::findings {
 namespace {
 
-// The first in a list such as "Azure, CUDA, CPU" that is meant to take the model off the CPU.
+// The first provider in a list such as "Azure, CUDA, CPU" that is meant to take the model off the
+// CPU.
 std::string accelerator_among(const std::string& providers, const engines::Engine& engine) {
   for (std::size_t begin = 0; begin < providers.size();) {
     const std::size_t end = std::min(providers.find(", ", begin), providers.size());

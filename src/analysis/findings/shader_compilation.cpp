@@ -1,4 +1,4 @@
-// The driver compiles GPU programs while the user waits.
+// Finding: the driver compiles GPU programs while the user waits.
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
@@ -6,7 +6,7 @@ namespace lmprof::analysis::findings {
 Result shader_compilation(const Evidence& run) {
   double all_ms = 0;
   NamedTotal builds;
-  NamedTotal longest;  // by phase
+  NamedTotal longest;  // the phase that spent the most time in builds
   for (const PhaseTotal& phase : run.totals.phases) {
     all_ms += phase.total_ms;
     for (const NamedTotal& step : phase.steps) {

@@ -1,4 +1,4 @@
-// Threads run on little cores, and the others wait for them.
+// Finding: some threads run on little cores, and the others wait for them.
 #include <cmath>
 #include <set>
 #include <sstream>
@@ -15,7 +15,7 @@ struct Cluster {
   double mhz = 0;
 };
 
-// From "0-3 Cortex-A55 up to 1800 MHz; 4,6 Cortex-A78 up to 2400 MHz". Slowest first.
+// Parses "0-3 Cortex-A55 up to 1800 MHz; 4,6 Cortex-A78 up to 2400 MHz". Slowest first.
 std::vector<Cluster> clusters_in(const std::string& description) {
   constexpr int kMostCpus = 4096;
   constexpr std::size_t kLongest = 2048;  // some fifty clusters, which no device has
@@ -40,7 +40,7 @@ std::vector<Cluster> clusters_in(const std::string& description) {
   return clusters;
 }
 
-// Of the batches of decode, those that began with the thread on that cluster.
+// The fraction of decode batches that began with the thread on that cluster.
 std::optional<double> share_on(const Cluster& cluster, const Evidence& run, trace::TrackId thread) {
   for (const SensorSeries* core : run.sensors.all_of(trace::quantities::kCore)) {
     if (core->subject != subject_of(run.defined[thread], run.defined)) continue;

@@ -1,4 +1,4 @@
-// Choosing a token takes a good part of the time that computing it does.
+// Finding: sampling a token takes a significant time, compared with decoding it.
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
@@ -23,7 +23,7 @@ engines::Change change_for(const std::string& step, bool narrows_first) {
 
 Result slow_sampling(const Evidence& run) {
   const PhaseTotal& sampling = run.phase(kSampling);
-  // Gathering the candidates is no step, and no flag saves it. Nor do the usual samplers take long.
+  // Only the samplers' steps count, where known. The rest gathers candidates, which no flag avoids.
   double steps_ms = 0;
   bool narrows_first = false;
   for (const NamedTotal& step : sampling.steps) {
@@ -36,7 +36,7 @@ Result slow_sampling(const Evidence& run) {
     return std::nullopt;
 
   const NamedTotal* slowest = sampling.steps.empty() ? nullptr : &sampling.steps.front();
-  // That is the usual first step, and the cheapest way through a vocabulary.
+  // Top-k is the usual first step, and the cheapest way through a vocabulary.
   if (slowest != nullptr && slowest->name == "top-k" && slowest->total_ms > 0.7 * steps_ms)
     return std::nullopt;
   return Finding{

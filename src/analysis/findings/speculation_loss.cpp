@@ -1,4 +1,4 @@
-// Drafting and checking tokens takes longer than generating them one by one would.
+// Finding: drafting and verifying tokens takes longer than generating them one by one would.
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {

@@ -1,4 +1,4 @@
-// Tokens slow down as the chip heats up and its clock falls.
+// Finding: tokens slow down as the chip heats up and its clock falls.
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
@@ -28,12 +28,12 @@ Result thermal_throttling(const Evidence& run) {
   if (tokens.size() < 40) return std::nullopt;
   const State first = usual(std::span(tokens).first(tokens.size() / 10));
   const State last = usual(std::span(tokens).last(tokens.size() / 4));
-  // Phones hold their skin's temperature, and throttle long before the chip is hot.
+  // Phones limit their case's temperature, and throttle long before the chip is hot.
   const bool is_hot =
       last.celsius >= 70 || (last.celsius >= 40 && last.celsius >= first.celsius + 5);
   if (!is_hot || last.mhz > 0.9 * first.mhz || last.ms < 1.1 * first.ms) return std::nullopt;
 
-  // No more than the clock explains, since the context has grown too.
+  // Count only the slowdown that the clock explains, since the context has grown too.
   double cost_ms = 0;
   for (const State& token : tokens)
     cost_ms += std::max(0.0, std::min(token.ms - first.ms, token.ms * (1 - token.mhz / first.mhz)));

@@ -1,4 +1,4 @@
-// The weights come from storage, and not from memory.
+// Finding: the weights are read from storage, because they are not in the page cache.
 #include "analysis/findings/checks.h"
 #include "facts/facts.h"
 
@@ -10,7 +10,7 @@ constexpr double kMebibyte = 1 << 20;
 struct Reading {
   std::vector<Interval> intervals;
   double bytes = 0;
-  double ms = 0;  // of the intervals, between the samples across which something was read
+  double ms = 0;  // the part of the intervals in which the count of bytes read rose
 
   void measure(const Evidence& run) {
     std::vector<Interval> busy;
@@ -24,7 +24,7 @@ struct Reading {
           const double to =
               std::min(interval.end, std::max(read.step_around(from, 0).end, from + kNsPerMs));
           if (read.at(to) > read.at(from)) busy.push_back({from, to});
-          // At the times that a damaged trace can hold, a millisecond is lost in rounding.
+          // At the huge times that a damaged trace can hold, a millisecond is lost in rounding.
           from = to > from && to < read.extent().end ? to : interval.end;
         }
       }

@@ -1,3 +1,5 @@
+// Splits a phase's time by taking the union of its intervals, one kind of work after another, so
+// that no moment counts twice.
 #include "analysis/phases/activity.h"
 
 #include <algorithm>

@@ -23,7 +23,7 @@ struct DeviceWork {
 
 class Activity {
  public:
-  // `gaps_ns` of the interval lay between kernels.
+  // Adds a run of kernels. `gaps_ns` is the part of the interval that lay between them.
   void add_kernels(Interval interval, double gaps_ns = 0);
   // `own_ns` leaves out the kernels that this one called, which were added before it.
   void add_kernel(Interval interval, double own_ns);

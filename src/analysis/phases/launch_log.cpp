@@ -1,3 +1,4 @@
+// Counts the outstanding operations of each GPU launch, and forgets old launches that have none.
 #include "analysis/phases/launch_log.h"
 
 #include <algorithm>

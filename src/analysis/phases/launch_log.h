@@ -11,7 +11,7 @@
 namespace lmprof::analysis {
 
 struct Launched {
-  std::optional<double> ns;  // none while only its work has been seen
+  std::optional<double> ns;  // the launch's time; empty while only its work has been seen
   trace::PhaseId phase = 0;
   std::int64_t unanswered = 0;  // operations that it announced, and that have not been seen
 };

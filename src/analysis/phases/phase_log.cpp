@@ -1,3 +1,5 @@
+// Builds the list of phases from their begin and end events, with each one's outcome, segment and
+// token number.
 #include "analysis/phases/phase_log.h"
 
 #include <algorithm>
@@ -51,7 +53,7 @@ bool is_in_range(const Phase& phase, const Filter& filter) {
          (!filter.time_ns || filter.time_ns->contains(phase.called_ns));
 }
 
-// The time of a phase that has just ended is not that of the open phases around it.
+// Takes the time of a phase that has just ended out of the open phases that enclose it.
 void PhaseLog::pause_enclosing_phases(const Phase& inner) {
   const auto open = open_enclosures_.find(inner.track);
   if (open == open_enclosures_.end()) return;
@@ -88,8 +90,9 @@ std::int64_t PhaseLog::number_token(const Phase& phase, SegmentState& segment) c
   return segment.tokens_made;
 }
 
-// The probe's first stretches of untouched steps double in length, so each is a round of its own.
-// Later stretches are equally long, and share the last round.
+// Untouched steps are those whose ops the probe didn't time. Its first stretches of them double in
+// length, so each is a round of its own. Later stretches are equally long, and share the last
+// round.
 void PhaseLog::number_round(Phase& step) {
   constexpr std::uint8_t kGrowingStretches = 8;
   if (!step.is_evaluation() || (rounds_.empty() && !step.untouched)) return;

@@ -1,4 +1,5 @@
-// Pairs the begins and ends of phases, and numbers segments and tokens as they come.
+// Pairs the begins and ends of phases, and numbers tokens and segments as they come. A segment is
+// the work of one engine context.
 #pragma once
 
 #include <deque>
@@ -19,7 +20,8 @@ namespace lmprof::analysis {
 enum class Outcome : std::uint8_t { kFinished, kFailed, kUnfinished, kPaused };
 
 struct Phase {
-  // The round of a timed step that took far longer than the one before. It stands for no others.
+  // The `round` of a timed step that took far longer than the one before. Other steps are not
+  // estimated from it.
   static constexpr std::uint8_t kStalled = 255;
 
   trace::PhaseId id = 0;
@@ -95,7 +97,8 @@ class PhaseLog {
   // Frees the memory that `find` needs.
   void forget_ids() { places_ = decltype(places_)(); }
   // Bounds the log of a growing trace. It keeps at least the newest `kept` settled phases, and as
-  // many open ones. Returns the ids of the others. Pointers to phases become invalid.
+  // many open ones. Returns the ids of the phases that it dropped. Pointers to phases become
+  // invalid.
   std::vector<trace::PhaseId> forget_old_phases(std::size_t kept);
 
   const std::deque<Phase>& phases() const { return phases_; }
@@ -113,7 +116,7 @@ class PhaseLog {
 
   struct Rounds {
     std::uint8_t count = 0;
-    bool is_untouched = false;  // whether the last step was
+    bool is_untouched = false;  // whether the last step was untouched
     double last_timed_ns = kNever;
   };
 

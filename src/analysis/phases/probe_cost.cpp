@@ -1,3 +1,5 @@
+// Measures what timing ops cost, by comparing each timed step with its "untouched" neighbours,
+// whose ops were not timed.
 #include "analysis/phases/probe_cost.h"
 
 #include <algorithm>

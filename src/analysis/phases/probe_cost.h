@@ -1,9 +1,9 @@
 // Takes the cost of timing ops out of the phases that paid it, in a recording at --level auto.
 //
-// A timed step is compared with the untouched steps of its size around it, and gets their time. If
-// it took far longer, the program stalled, and the step keeps the stall. Some steps have no
-// untouched ones of their size, such as a prefill. For each op that it ran, such a step loses the
-// cost of timing one op, as measured on the other steps.
+// A timed step is compared with the untouched (not op-timed) steps of its size around it, and gets
+// their time. If it took far longer, the program stalled, and the step keeps the stall. Some steps
+// have no untouched ones of their size, such as a prefill. For each op that it ran, such a step
+// loses the cost of timing one op, as measured on the other steps.
 #pragma once
 
 #include <deque>

@@ -1,3 +1,4 @@
+// Adds up each request's tokens, time and energy from its phases, and finds how long it was queued.
 #include "analysis/phases/requests.h"
 
 #include <map>

@@ -1,3 +1,4 @@
+// Works out each token's latency from its sequence's phases, less the cost of timing ops.
 #include "analysis/phases/tokens.h"
 
 #include <algorithm>

@@ -25,9 +25,10 @@ class TokenFinder {
 
   // The phases must be settled, and come in order.
   void add(const Phase& phase, bool program_samples, ReadTime now = {});
-  // Returns the tokens that no earlier call has, by segment and number. Accepted drafts share the
-  // time of their evaluation, so the tokens of a sequence's last evaluation may still change. Those
-  // are left for a later call, unless the sequence has had no phase after `idle_since`.
+  // Returns the tokens that no earlier call has returned, ordered by segment and number. Accepted
+  // drafts share the time of their evaluation, so the tokens of a sequence's last evaluation may
+  // still change. Those are left for a later call, unless the sequence has had no phase after
+  // `idle_since`.
   std::vector<TokenRow> take(ReadTime idle_since = ReadTime::max());
 
  private:

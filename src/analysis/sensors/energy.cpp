@@ -1,3 +1,4 @@
+// Chooses the rails that together measure the device's power, and integrates their samples.
 #include "analysis/sensors/energy.h"
 
 #include <algorithm>

@@ -1,4 +1,5 @@
-// The device's power over time, from its own rails or from an external meter, and its integrals.
+// The device's power over time, from its own power rails or from an external meter, and the energy
+// that it used in any interval.
 #pragma once
 
 #include <functional>
@@ -26,18 +27,18 @@ class PowerCurve {
   PowerCurve(const SensorTotals& sensors, const RecordingFacts& recording,
              const PowerChoice& choice);
 
-  // Nothing unless all of the interval was measured.
+  // No value unless all of the interval was measured.
   std::optional<double> joules(Interval interval) const;
-  // Nothing if no power was measured.
+  // No value if no power was measured.
   std::optional<Energy> describe(const RecordingFacts& recording) const;
-  // Empty unless there are rails and none could be used.
+  // Why no energy is known. Empty unless there are rails and none could be used.
   const std::string& why_none() const { return why_none_; }
 
  private:
   struct Rail {
     std::string name;
     Series watts;
-    std::optional<Series> joules;  // where the rail counts them itself
+    std::optional<Series> joules;  // only if the rail is an energy counter
     double step_ns;
     std::vector<Interval> unmeasured;
   };

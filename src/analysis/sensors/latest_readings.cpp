@@ -1,3 +1,4 @@
+// Reads the newest sample of each sensor, and derives power from the rails that count energy.
 #include "analysis/sensors/latest_readings.h"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Finds the peak memory of weights, KV cache and compute buffers, by replaying their changes in
+// size.
 #include "analysis/sensors/memory.h"
 
 #include <algorithm>

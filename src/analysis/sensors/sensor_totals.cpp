@@ -1,3 +1,5 @@
+// Summarizes counters over intervals of time: the gain of a cumulative one, or the mean and range
+// of a level.
 #include "analysis/sensors/sensor_totals.h"
 
 #include <algorithm>
@@ -49,7 +51,7 @@ void add_up_level(const Series& series, std::span<const Interval> intervals, boo
   total.max = is_label ? std::round(bounds.high) : bounds.high;
 }
 
-// The intervals must be in order and not overlap. Nothing if the sensor has no samples from them.
+// The intervals must be in order and not overlap. No value if the sensor has no samples from them.
 std::optional<SensorTotal> total_over(const SensorSeries& sensor,
                                       std::span<const Interval> intervals) {
   const Interval extent = sensor.series.extent();
@@ -76,7 +78,7 @@ std::string subject_of(const trace::Track& track, const trace::Definitions& defi
 }
 
 void SensorTotals::add(const trace::Counter& counter) {
-  // Beyond this, its integral over time might not be a number.
+  // A larger value could overflow the integral over time.
   constexpr double kLargest = 1e100;
   if (std::isnan(counter.value) || std::abs(counter.value) > kLargest) return;
   const trace::Definitions& defined = reader_->definitions();

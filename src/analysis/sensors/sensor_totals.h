@@ -1,4 +1,5 @@
-// Keeps the counters, and says what they did in each phase and for each token.
+// Keeps the samples of each counter (clocks, temperatures, page faults and so on), and summarizes
+// them for each phase, token and request.
 #pragma once
 
 #include <map>

@@ -1,3 +1,4 @@
+// Interpolates and integrates a counter's samples. Each sample stores the integral up to it.
 #include "analysis/sensors/series.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Works out how many KV cache positions a token attends to, from its depth and any sliding window.
 #include "analysis/totals/attended_positions.h"
 
 #include <iterator>

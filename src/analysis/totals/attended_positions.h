@@ -12,15 +12,15 @@ class AttendedPositions {
   AttendedPositions(const PhaseLog& log, const FactCollector& facts, const Filter& filter,
                     const trace::Definitions& defined);
 
-  // For each token, on average. `depth` is the mean over the kernel's runs. Not a number if it is
-  // unknown.
+  // The positions that a token attends to, on average, or NaN if unknown. `depth` is the mean over
+  // the kernel's runs.
   double of(std::int32_t layer, std::uint64_t cache_length, const Bucket& bucket,
             double depth) const;
 
  private:
   struct Window {
     double length = 0;
-    std::set<std::int32_t> layers;  // that have it; empty if unknown
+    std::set<std::int32_t> layers;  // that use the window; empty if unknown
   };
   struct Use {
     double tokens = 0;

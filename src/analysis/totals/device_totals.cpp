@@ -1,3 +1,4 @@
+// Adds up each GPU's busy time, launch delays and transfers, and finds which device ran each layer.
 #include "analysis/totals/device_totals.h"
 
 #include <algorithm>

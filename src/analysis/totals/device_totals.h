@@ -22,7 +22,7 @@ class DeviceTotals {
   void add_clock_error(trace::StringId device, double stated_ns, double seen_ns);
   void scale(const Scales& scales);
 
-  // Fills in `gpu_use` and `transfers`. Needs by_kernel_phase.
+  // Fills in `gpu_use` and `transfers`. `totals.by_kernel_phase` must be filled in already.
   void add_up(std::optional<int> segment, Totals& totals) const;
   std::vector<Gpu> gpus() const;
 
@@ -37,7 +37,8 @@ class DeviceTotals {
   std::map<trace::StringId, std::optional<double>> clock_error_ns_;
 };
 
-// Which layers ran where, in the phase that says most about it. Empty if all ran on the host.
+// Which layers ran where, in decode, or in prefill if there was no decode. Empty if all ran on the
+// host.
 std::vector<Placement> place_layers(const Totals& totals);
 
 }  // namespace lmprof::analysis

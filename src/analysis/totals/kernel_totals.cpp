@@ -1,3 +1,5 @@
+// Sums kernel runs, scales the timed steps up to all steps, and groups the sums into rows of
+// kernels and of ops.
 #include "analysis/totals/kernel_totals.h"
 
 #include <algorithm>
@@ -25,7 +27,7 @@ void add_each(std::vector<double>& sums, const std::vector<double>& more) {
   std::ranges::transform(sums, more, sums.begin(), std::plus());
 }
 
-// For kernels that have no times of threads.
+// For kernels that have no per-thread times.
 void add_wall_time(KernelTotals::Sum& sum, const KernelTotals::Sum& more) {
   sum.count += more.count;
   sum.total_ms += more.total_ms;

@@ -1,4 +1,5 @@
-// Adds up kernels. Memory follows the number of distinct kernels, not of their runs.
+// Adds up the times of kernels by segment and phase. Memory use grows with the number of distinct
+// kernels, not with the number of their runs.
 #pragma once
 
 #include <functional>
@@ -21,7 +22,7 @@ struct Bucket {
 };
 
 // The timed steps of a bucket that have one size and one Phase::round. Each of them stands for
-// equally many untouched steps, as in stratified sampling.
+// equally many untouched steps (whose ops were not timed), as in stratified sampling.
 struct Stratum {
   Bucket bucket;
   std::uint32_t tokens = 0;
@@ -74,13 +75,14 @@ class KernelTotals {
     std::uint64_t count = 0;
     double total_ms = 0;
     std::vector<ThreadTime> threads;
-    double depth_sum = 0;  // over its runs; not a number if a run's is unknown
+    double depth_sum = 0;  // over its runs; NaN if any run's depth is unknown
     Roofline roofline;
     bool is_queueing = false;
   };
   using Sums = std::map<std::pair<Bucket, trace::KernelId>, Sum>;
   Sums scaled(const Scales& scales) const;
-  // The same, but it also adds up the workers and frees the rest. Call it after the last `add`.
+  // Like `scaled`, but it also adds up the workers and frees the rest. Call it after the last
+  // `add`.
   Sums finish(const Scales& scales);
 
   // Each worker thread's time in all kernels. Empty before `finish`.
@@ -128,7 +130,7 @@ struct PhaseShare {
 // Expresses `ms` of kernel time as a share of the phase that it ran in, and per token.
 PhaseShare share_of_phase(const Totals& totals, const std::optional<std::string>& phase, double ms);
 
-// How many of a phase's steps had their ops timed. Nothing if all of them had.
+// How many of a phase's steps had their ops timed. No value if all of them had.
 std::optional<std::uint64_t> timed_steps_of(const Totals& totals,
                                             const std::optional<std::string>& phase);
 

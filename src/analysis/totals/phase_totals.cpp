@@ -1,3 +1,5 @@
+// Works out the time, tokens, energy and steps of each kind of phase, sharing mixed batches out by
+// their tokens.
 #include "analysis/totals/phase_totals.h"
 
 #include <algorithm>
@@ -30,7 +32,8 @@ Shares shares_of(const Phase& phase, const trace::Definitions& defined) {
   return shares;
 }
 
-// Where steps were left untouched, each step gets its share of the split that is estimated for all.
+// Where ops were timed on only some steps, each step gets its share of the split that is estimated
+// for all.
 TimeSplit split_of(const Phase& phase, const Bucket& bucket, const Estimates& estimates) {
   const auto found = estimates.find(bucket);
   if (found == estimates.end() || found->second.total_ms <= 0) return phase.split;

@@ -10,7 +10,7 @@
 
 namespace lmprof::analysis {
 
-// By name.
+// Keyed by NamedTotal::name.
 using NamedTotals = std::map<std::string, NamedTotal>;
 
 void add_total(NamedTotal& sum, const NamedTotal& more, double share = 1);

@@ -1,3 +1,4 @@
+// Gathers a recording's properties, notes and losses, and explains why it is incomplete, if it is.
 #include "analysis/totals/recording_facts.h"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Gives each CPU kernel a least time: the longer of its arithmetic at the peak rate and its reads
+// at the peak bandwidth.
 #include "analysis/totals/roofline.h"
 
 #include <tuple>
@@ -16,7 +18,7 @@ struct CountedKernel {
 
 double arithmetic_ms(const CountedKernel& counted, const Roof& roof) {
   double gops = roof.float_gflops;
-  // Some cores do twice as much with half the width, and a limit must hold for those too.
+  // Some cores do twice as many operations in half precision, and a limit must hold for those too.
   if (counted.one.arithmetic == engines::Arithmetic::kHalf) gops *= 2;
   if (counted.one.arithmetic == engines::Arithmetic::kBytes) gops = std::max(gops, roof.int8_gops);
   return counted.sum->roofline.flops / gops / 1e6;
@@ -27,7 +29,8 @@ double least_ms(const CountedKernel& counted, const Roof& roof) {
                   counted.sum->roofline.streamed_bytes / roof.gb_per_second / 1e6);
 }
 
-// What every token reads anew. A weight has a kernel for each size of batch, and counts once.
+// The bytes of weights that every token reads. A weight has a kernel for each size of batch, and
+// counts once.
 double model_bytes(const std::vector<CountedKernel>& kernels) {
   std::set<std::tuple<trace::StringId, std::int32_t, std::vector<std::uint64_t>>> seen;
   double bytes = 0;
@@ -41,7 +44,7 @@ double model_bytes(const std::vector<CountedKernel>& kernels) {
   return bytes;
 }
 
-// To the kernels of one bucket: to all, or to none if their roofs are too uncertain.
+// Sets the limits of all kernels of one bucket, or of none if their roofs are too uncertain.
 void add_limits(const std::vector<CountedKernel>& kernels, const Limits& limits,
                 const trace::Definitions& defined) {
   const double bytes = model_bytes(kernels);
@@ -113,8 +116,8 @@ void add_phase_rooflines(Totals& totals) {
     const bool is_covered = is_on_host && !phase.estimated &&
                             phase.roofline.counted_ms >= 0.9 * all_ms &&
                             phase.split.unobserved_ms <= phase.total_ms / 100;
-    // A limit that was beaten is none: the engine may have units, such as AMX, that were not
-    // measured.
+    // A limit that the engine beat is not reported: the engine may have units, such as AMX, that
+    // were not measured.
     const double limit_ms = phase.roofline.limit_ms.value_or(0);
     if (is_covered && phase.tokens > 0 && limit_ms > starting_ms && limit_ms <= phase.total_ms)
       phase.best_tokens_per_second = static_cast<double>(phase.tokens) * 1000 / limit_ms;

@@ -1,4 +1,5 @@
-// How near kernels and phases come to the least time that the device needs for them.
+// The roofline model: how near CPU kernels and phases come to the least time that the device needs
+// for them.
 #pragma once
 
 #include "analysis/totals/attended_positions.h"
@@ -7,8 +8,8 @@
 
 namespace lmprof::analysis {
 
-// A run's limit follows from its own shapes and the model's size, and not from how many others
-// there are. So a filter leaves it as it is.
+// Sets each sum's `roofline`. The limit of one run of a kernel follows from its shapes and the
+// model's size, and not from the number of runs, so a filter doesn't change it.
 void add_rooflines(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
                    const AttendedPositions& attended, const trace::Definitions& defined);
 

@@ -1,3 +1,5 @@
+// Reads the measured limits from a recording's properties, and looks up the bandwidth for a model's
+// size.
 #include "analysis/totals/roofs.h"
 
 #include <cstdlib>
@@ -21,8 +23,8 @@ std::optional<Peaks> peaks_of(const Properties& recording, const std::string& gr
                                                                   : std::nullopt;
 }
 
-// More bytes never stream faster, so the size at or below gives a limit that holds. Where a larger
-// one measured faster, that smaller one was disturbed.
+// More bytes never stream faster, so the nearest measured size at or below `bytes` gives a limit
+// that holds. Where a larger size measured faster, the smaller one's measurement was disturbed.
 RoofRange roofs_of(const Peaks& peaks, std::int64_t cores, double bytes) {
   auto rung = peaks.streaming.upper_bound(whole_number(bytes));
   const bool was_measured = rung != peaks.streaming.begin();
@@ -58,7 +60,8 @@ std::optional<Limits> limits_of(const Properties& recording) {
 RoofRange roofs_for(const Limits& limits, std::int64_t threads, double model_bytes) {
   RoofRange all = roofs_of(limits, limits.cores, model_bytes);
   if (limits.streaming.empty()) {
-    // That went by the cache's stated size. A virtual machine states all of one that it shares.
+    // Traces of lmprof 0.1 have only the cache's stated size. That gives just an upper bound, since
+    // a virtual machine states the whole of a cache that it shares.
     const double saved = std::max(0.0, limits.cache_bytes.value_or(0));
     if (model_bytes > saved)
       all.highest.gb_per_second = limits.memory_gb_per_second / (1 - saved / model_bytes);

@@ -1,4 +1,5 @@
-// What the limits that the recorder measured allow to some threads, on a model of some size.
+// Turns the device limits that the recorder measured into a roof: the peak bandwidth and arithmetic
+// rates for a given number of threads and size of model.
 #pragma once
 
 #include "analysis/summary.h"
@@ -7,14 +8,14 @@ namespace lmprof::analysis {
 
 std::optional<Limits> limits_of(const Properties& recording);
 
-// Where that size was not measured, the true roof lies between two. The higher one's
+// Where the model's size was not measured, the true roof lies between these two. The higher one's
 // `gb_per_second` may be infinite.
 struct RoofRange {
   Roof lowest;
   Roof highest;
 };
 
-// Those of all cores, unless one core was measured too.
+// Returns the roofs of all cores together, whatever `threads` is, unless one core was measured too.
 RoofRange roofs_for(const Limits& limits, std::int64_t threads, double model_bytes);
 
 }  // namespace lmprof::analysis

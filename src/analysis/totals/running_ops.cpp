@@ -1,3 +1,5 @@
+// Keeps running totals of ops in bounded memory, by limiting the names of ops and the strata
+// (groups of like steps) that it tracks.
 #include "analysis/totals/running_ops.h"
 
 #include <utility>
@@ -5,7 +7,8 @@
 namespace lmprof::analysis {
 namespace {
 
-// Each op is a series in somebody's database, and a JIT compiler makes up names without end.
+// Each op becomes a time series in the user's metrics database, and a JIT compiler makes up names
+// without end.
 constexpr std::size_t kMostNamedOps = 512;
 constexpr char kOtherOps[] = "(other)";
 // Each new size of batch and each new context adds strata.

@@ -1,3 +1,5 @@
+// Estimates the work of "untouched" steps, whose ops were not timed, from the nearest timed steps
+// of the same size.
 #include "analysis/totals/timed_steps.h"
 
 #include <algorithm>

@@ -1,5 +1,6 @@
-// At --level auto, ops are timed on only some steps. This estimates the work of all steps from
-// those, and gives the factors by which the timed kernels are scaled up.
+// At --level auto, ops are timed on only some steps. The others are "untouched". This estimates the
+// work of all steps from the timed ones, and gives the factors by which the timed kernels are
+// scaled up.
 #pragma once
 
 #include <map>
@@ -10,7 +11,7 @@
 
 namespace lmprof::analysis {
 
-// For all steps of a bucket, timed or not.
+// The estimated time of all steps of a bucket, timed or not.
 struct Estimate {
   double total_ms = 0;
   TimeSplit split;
@@ -30,7 +31,7 @@ class TimedSteps {
   void add(const Phase& phase, const trace::Definitions& defined);
   // Also fills in the `scales` of the strata of those buckets.
   Estimates estimate(Scales& scales) const;
-  // The number of batch sizes, over all buckets. Memory follows it.
+  // The number of batch sizes, over all buckets. Memory use grows with it.
   std::size_t size_count() const;
 
  private:

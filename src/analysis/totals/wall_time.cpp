@@ -1,3 +1,4 @@
+// Splits the wall time into phases, their overlap, the cost of timing ops, and time outside phases.
 #include "analysis/totals/wall_time.h"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Holds a phase's events until the phase ends, and then counts them. The phase's time is settled
+// later, since a GPU's events may still come.
 #include "analysis/totals/work_counter.h"
 
 #include <algorithm>
@@ -70,8 +72,8 @@ KernelTotals::Sums WorkTotals::scale_up(std::span<const Phase* const> phases,
   return sums;
 }
 
-// Nothing if the work must not be counted. An untouched phase's work is estimated from the timed
-// ones. In a paused phase, the pause would count as work.
+// No value if the work must not be counted. The work of an untouched phase, whose ops were not
+// timed, is estimated from the timed ones. In a paused phase, the pause would count as work.
 std::optional<Stratum> WorkCounter::stratum_for(const Phase* phase, double begin_ns,
                                                 bool with_shares) const {
   if (phase != nullptr && (phase->untouched || phase->outcome == Outcome::kPaused))
@@ -81,7 +83,7 @@ std::optional<Stratum> WorkCounter::stratum_for(const Phase* phase, double begin
   return phase != nullptr ? stratum_of(*phase, std::move(*bucket)) : Stratum{};
 }
 
-// Nothing if the filter leaves the event out. With `with_shares`, a filter on prefill or decode
+// No value if the filter leaves the event out. With `with_shares`, a filter on prefill or decode
 // also selects a mixed batch. That suits its named steps, which are shared out, but not its
 // kernels.
 std::optional<Bucket> WorkCounter::selected_bucket(const Phase* phase, double begin_ns,
@@ -151,7 +153,7 @@ void WorkCounter::count(const trace::GraphRun& run, Phase* phase) {
   });
 }
 
-// Nothing if the work can't be placed on the host's clock.
+// No value if the work can't be placed on the host's clock.
 template <class Timed>
 std::optional<DeviceWork> WorkCounter::count_device_work(const Timed& event, Phase* phase,
                                                          bool is_copy) {
@@ -213,7 +215,7 @@ void WorkCounter::count(const trace::Transfer& transfer, Phase* phase) {
   }
   const trace::Definitions& defined = reader_->definitions();
   NamedTotal one{defined[transfer.name], 1, duration_ms(*reader_, transfer), transfer.bytes};
-  one.lacks_sizes = one.bytes == 0 && one.name != "unmap";  // its bytes are counted with its map
+  one.lacks_sizes = one.bytes == 0 && one.name != "unmap";  // an unmap's bytes count with its map
   if (const auto stratum = stratum_for(phase, interval.begin, true)) {
     add_named(totals_.seen_steps[*stratum], one);
   }

@@ -33,8 +33,8 @@ struct WorkTotals {
 
 class WorkCounter {
  public:
-  // When a phase's kernels reach the totals. Totals that are read before the end of the trace need
-  // kWhenSettled, so that they never hold the kernels of a phase without its time.
+  // Chooses when a phase's kernels reach the totals. Totals that are read before the end of the
+  // trace need kWhenSettled, so that they never hold the kernels of a phase without its time.
   enum class KernelsCount { kAtOnce, kWhenSettled };
   WorkCounter(const trace::Reader& reader, const Filter& filter, PhaseLog& log,
               KernelsCount kernels_count = KernelsCount::kAtOnce);
@@ -59,7 +59,7 @@ class WorkCounter {
   void settle_through(const Phase& phase);
   // Returns the totals, and starts new ones.
   WorkTotals take_totals();
-  // For a phase that the log has forgotten.
+  // Frees what is kept for a phase that the log has forgotten.
   void forget(trace::PhaseId id);
   // The memory that the events of open phases take.
   std::size_t held_bytes() const { return held_bytes_; }
