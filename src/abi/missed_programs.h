@@ -47,14 +47,14 @@ struct MissedProgram {
 struct MissedPrograms {
   std::array<MissedProgram, 256> entries;
 
-  // Null if the table is full, or already has kMostAlike entries like this one. That limit keeps a
+  // Null if the table is full, or already has kMaxAlike entries like this one. That limit keeps a
   // helper that is started again and again from filling the table.
   MissedProgram* enter(std::string_view name, Missed why) {
-    constexpr int kMostAlike = 16;
+    constexpr int kMaxAlike = 16;
     const auto is_alike = [&](const MissedProgram& entry) {
       return entry.why == why && entry.is_called(name);
     };
-    if (std::ranges::count_if(entries, is_alike) >= kMostAlike) return nullptr;
+    if (std::ranges::count_if(entries, is_alike) >= kMaxAlike) return nullptr;
     for (MissedProgram& entry : entries) {
       Missed free = Missed::kNothing;
       if (!entry.why.compare_exchange_strong(free, Missed::kBeingWritten)) continue;
@@ -68,7 +68,7 @@ struct MissedPrograms {
   }
 
   // Removes one entry of this name that was waiting for its probe to start.
-  void strike_out(std::string_view name) {
+  void remove(std::string_view name) {
     for (const Missed awaited : {Missed::kSureToJoin, Missed::kNotHeardFrom, Missed::kStatic}) {
       for (MissedProgram& entry : entries) {
         Missed why = entry.why;

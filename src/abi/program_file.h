@@ -91,9 +91,9 @@ inline Loader loader_of_elf(int file, const Elf64_Ehdr& header) {
 
 // For a script, gives the loader of the interpreter that its "#!" line names.
 inline Loader loader_of(const char* path) {
-  constexpr int kMostScripts = 5;  // the kernel's limit; it also reads only 256 bytes of each
+  constexpr int kMaxScripts = 5;  // the kernel's limit; it also reads only 256 bytes of each
   std::array<char, 256> start{};
-  for (int scripts = 0; scripts <= kMostScripts; ++scripts) {
+  for (int scripts = 0; scripts <= kMaxScripts; ++scripts) {
     const int file = is_program(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (file < 0) break;
     start = {};

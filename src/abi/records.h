@@ -79,7 +79,7 @@ enum class Input : std::uint32_t {
   kSampled,
   kSampledElsewhere,
   kEmbeddings,
-  kMarks,
+  kSpecialTokens,
 };
 enum class Purpose : std::uint8_t { kUnstated, kPrompt, kStep, kWarmup, kEncoder };
 enum class Role : std::uint8_t { kNone, kHelps, kDrafts };

@@ -78,7 +78,7 @@ struct RingControl {
 
 // How much of the ring an event may use. As the ring fills, kernels go first and the ends of
 // phases last.
-enum class Room { kKernel, kDescription, kPhase, kClosing };
+enum class Priority { kKernel, kDescription, kPhase, kClosing };
 
 class RingWriter {
  public:
@@ -87,14 +87,14 @@ class RingWriter {
   RingWriter(RingControl& control, std::span<Word> words)
       : control_(&control), words_(words.data()), block_words_(words.size() / kBlocks) {}
 
-  bool has_room(Room room, std::size_t words) {
-    const std::uint64_t needed = head_ + words + reserved(room);
+  bool has_room(Priority priority, std::size_t words) {
+    const std::uint64_t needed = head_ + words + reserved(priority);
     // Reading the recorder's cache line only when the old value isn't enough keeps it cheap.
     if (needed > limit_) limit_ = (oldest_unread_block() + kBlocks) * block_words_;
     return needed <= limit_;
   }
 
-  // A lane is admitted as a whole with Room::kKernel, so its stamps may use the reserve.
+  // A lane is admitted as a whole with Priority::kKernel, so its stamps may use the reserve.
   bool stamp(Word word) {
     set_writing(true);
     if (next_ >= stamps_end_) [[unlikely]] {
@@ -111,8 +111,8 @@ class RingWriter {
   }
 
   // Starts a record of `bytes`, which `append` fills and `commit` publishes.
-  bool open(Room room, RecordKind kind, Ticks order, std::size_t bytes) {
-    if (!begin_writing(room, kRecordHeaderWords + words_for(bytes))) return false;
+  bool open(Priority priority, RecordKind kind, Ticks order, std::size_t bytes) {
+    if (!begin_writing(priority, kRecordHeaderWords + words_for(bytes))) return false;
     put(make_header(kind, bytes));
     put(order);
     return true;
@@ -150,8 +150,9 @@ class RingWriter {
   // `order` places the record among those of other rings. It must be read from the clock after
   // everything that the record refers to was written.
   template <class Record>
-  bool write(Room room, Ticks order, const Record& record, std::span<const std::byte> rest = {}) {
-    if (!open(room, Record::kKind, order, sizeof(record) + rest.size())) return false;
+  bool write(Priority priority, Ticks order, const Record& record,
+             std::span<const std::byte> rest = {}) {
+    if (!open(priority, Record::kKind, order, sizeof(record) + rest.size())) return false;
     append_struct(record);
     append(rest);
     commit();
@@ -176,23 +177,23 @@ class RingWriter {
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
 
-  bool begin_writing(Room room, std::size_t words) {
+  bool begin_writing(Priority priority, std::size_t words) {
     set_writing(true);
-    if (has_room(room, words)) return true;
+    if (has_room(priority, words)) return true;
     set_writing(false);
     return false;
   }
 
-  std::size_t reserved(Room room) const {
+  std::size_t reserved(Priority priority) const {
     const std::size_t size = block_words_ * kBlocks;
-    switch (room) {
-      case Room::kKernel:
+    switch (priority) {
+      case Priority::kKernel:
         return size / 2;
-      case Room::kDescription:
+      case Priority::kDescription:
         return size / 4;
-      case Room::kPhase:
+      case Priority::kPhase:
         return size / 64;
-      case Room::kClosing:
+      case Priority::kClosing:
         break;
     }
     return 0;
@@ -211,9 +212,9 @@ class RingWriter {
   }
 
   [[gnu::noinline]] bool stamp_slowly(Word word) {
-    if (!begin_writing(Room::kPhase, 1)) return false;
+    if (!begin_writing(Priority::kPhase, 1)) return false;
     put(word);
-    if (has_room(Room::kPhase, block_end_ - next_)) stamps_end_ = block_end_;
+    if (has_room(Priority::kPhase, block_end_ - next_)) stamps_end_ = block_end_;
     commit();
     return true;
   }

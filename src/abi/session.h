@@ -29,9 +29,9 @@ inline constexpr std::size_t kFirstRingOffset = kHeaderBytes + kNameTableBytes;
 
 // Where `ulimit -v` limits the address space, a ring's size is halved up to this many times, to
 // leave room for the program.
-inline constexpr std::uint32_t kMostHalvings = 4;
+inline constexpr std::uint32_t kMaxHalvings = 4;
 constexpr std::size_t ring_bytes(std::uint32_t halvings) {
-  return kRingBytes >> std::min(halvings, kMostHalvings);
+  return kRingBytes >> std::min(halvings, kMaxHalvings);
 }
 constexpr std::size_t ring_offset(std::size_t index, std::uint32_t halvings) {
   return kFirstRingOffset + index * ring_bytes(halvings);
@@ -41,7 +41,7 @@ inline std::uint32_t halvings_to_fit(std::size_t rings) {
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_AS, &limit);
   std::uint32_t halvings = 0;
-  while (halvings < kMostHalvings && rings * ring_bytes(halvings) > limit.rlim_cur) ++halvings;
+  while (halvings < kMaxHalvings && rings * ring_bytes(halvings) > limit.rlim_cur) ++halvings;
   return halvings;
 }
 
@@ -97,7 +97,7 @@ struct SessionHeader {
   std::atomic<std::uint32_t> graph_generation;
   // For --level auto: if timing every op would cost more than this share of the time, ops are timed
   // on only some steps. With 0, they are timed on every step.
-  float most_overhead;
+  float max_overhead;
   float stamp_ns;  // the cost of one stamp on this machine, for estimating that overhead
 
   bool times_allocations;

@@ -20,7 +20,7 @@ namespace lmprof::analysis {
 namespace {
 
 // Each segment that is listed takes a pass over all kernels, tokens and phases.
-constexpr int kMostListedSegments = 10'000;
+constexpr int kMaxListedSegments = 10'000;
 
 BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
   BatchRow row{phase.segment,    label_of(phase, defined), phase.time.begin / kNsPerMs,
@@ -159,15 +159,15 @@ Summary Analyzer::finish(const PowerChoice& power) {
   }
   const std::map<int, std::int32_t> depths = start_depths(summary.batches);
   const int segment_count = summary.recording.segment_count;
-  if (segment_count > kMostListedSegments && !filter_.segment) {
+  if (segment_count > kMaxListedSegments && !filter_.segment) {
     summary.recording.notes.push_back(
         fmt::format("The totals cover all {} segments, but tables and findings only the first {}. "
                     "`report --segment` shows any one.",
-                    segment_count, kMostListedSegments));
+                    segment_count, kMaxListedSegments));
   }
   for (int place = 1; place <= segment_count + 1; ++place) {
     const int number = place <= segment_count ? place : 0;
-    if (number > kMostListedSegments && number != filter_.segment) continue;
+    if (number > kMaxListedSegments && number != filter_.segment) continue;
     Segment segment{.number = number, .totals = add_up(of_segment[number], sums, summary, number)};
     if (segment.totals.is_empty()) continue;
     if (number > 0) segment.properties = facts_.properties_of(log_.segment_contexts()[number - 1]);

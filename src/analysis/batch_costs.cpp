@@ -83,7 +83,7 @@ class BatchCollector {
     const std::string label = label_of(phase, reader_->definitions());
     const bool is_usable = (label == kPrefill || (label == kDecode && phase.tokens == 1)) &&
                            phase.sequences.size() == 1 && phase.tokens > 0 &&
-                           phase.sequences[0].depth >= 0 && !phase.untouched && !phase.is_help;
+                           phase.sequences[0].depth >= 0 && !phase.untouched && !phase.is_auxiliary;
     if (!is_usable) return;
     BatchCost& batch =
         costs_.batches.emplace_back(BatchCost{phase.segment, label == kPrefill, phase.tokens,

@@ -74,7 +74,7 @@ template <class NameOf>
 std::vector<HeatMap::Row> heat_rows(const std::vector<const KernelTotal*>& kernels,
                                     const std::vector<std::int32_t>& layers, double scale,
                                     NameOf name_of) {
-  constexpr std::size_t kMostRows = 16;
+  constexpr std::size_t kMaxRows = 16;
   std::map<std::string, double> sums;
   for (const KernelTotal* kernel : kernels) sums[name_of(*kernel)] += kernel->total_ms * scale;
   std::vector<HeatMap::Row> rows;
@@ -86,12 +86,12 @@ std::vector<HeatMap::Row> heat_rows(const std::vector<const KernelTotal*>& kerne
 
   std::map<std::string, std::size_t> places;
   for (std::size_t place = 0; place < rows.size(); ++place) {
-    places[rows[place].name] = std::min(place, kMostRows - 1);
-    if (place >= kMostRows) rows[kMostRows - 1].total_ms += rows[place].total_ms;
+    places[rows[place].name] = std::min(place, kMaxRows - 1);
+    if (place >= kMaxRows) rows[kMaxRows - 1].total_ms += rows[place].total_ms;
   }
-  if (rows.size() > kMostRows) {
-    rows[kMostRows - 1].name = std::to_string(rows.size() - kMostRows + 1) + " others";
-    rows.resize(kMostRows);
+  if (rows.size() > kMaxRows) {
+    rows[kMaxRows - 1].name = std::to_string(rows.size() - kMaxRows + 1) + " others";
+    rows.resize(kMaxRows);
   }
   for (HeatMap::Row& row : rows) row.ms.resize(layers.size());
   for (const KernelTotal* kernel : kernels) {
@@ -144,7 +144,7 @@ std::vector<TrendPoint> latency_over_time(std::vector<const TokenRow*> tokens, s
 }
 
 std::vector<DepthPoint> latency_by_depth(std::vector<const TokenRow*> tokens) {
-  constexpr double kMostPoints = 64;
+  constexpr double kMaxPoints = 64;
   constexpr double kFewestDepthsAPoint = 4;
   constexpr std::size_t kFewestPoints = 4;
   std::erase_if(tokens, [](const TokenRow* token) { return !token->depth; });
@@ -155,7 +155,7 @@ std::vector<DepthPoint> latency_by_depth(std::vector<const TokenRow*> tokens) {
   const double range = depth_of(*tokens.back()) - depth_of(*tokens.front());
   std::vector<DepthPoint> points;
   for_each_step(
-      tokens, std::max(kFewestDepthsAPoint, range / kMostPoints), depth_of, [&](Tokens some) {
+      tokens, std::max(kFewestDepthsAPoint, range / kMaxPoints), depth_of, [&](Tokens some) {
         const std::vector<double> latencies = sorted_latencies(some);
         points.push_back({*some.front()->depth, *some.back()->depth, some.size(),
                           stats::quantile(latencies, 0.25), stats::quantile(latencies, 0.5),
@@ -166,7 +166,7 @@ std::vector<DepthPoint> latency_by_depth(std::vector<const TokenRow*> tokens) {
 }
 
 std::vector<HeatMap> heat_maps(const Totals& totals) {
-  constexpr std::size_t kMostLayers = 512;  // several times those of any model
+  constexpr std::size_t kMaxLayers = 512;  // several times those of any model
   std::vector<HeatMap> maps;
   for (const std::optional<std::string>& phase : phases_with_ops()) {
     std::vector<const KernelTotal*> kernels;
@@ -178,7 +178,7 @@ std::vector<HeatMap> heat_maps(const Totals& totals) {
       if (kernel.layer) layers.insert(*kernel.layer);
       backends[kernel.op.value_or(kernel.name)].insert(kernel.backend);
     }
-    if (layers.size() < 2 || layers.size() > kMostLayers) continue;
+    if (layers.size() < 2 || layers.size() > kMaxLayers) continue;
     const std::optional<double> per_token = share_of_phase(totals, phase, 1).ms_per_token;
     HeatMap map{phase, per_token.has_value(), {layers.begin(), layers.end()}};
     // Split by back end, as the list of ops is, so that both show the same figure for an op.

@@ -22,7 +22,7 @@ struct Scope {
 std::vector<Scope> scopes_of(const Summary& summary);
 
 // Only this many scopes get charts. They share the page's limits on points and rows.
-inline constexpr std::size_t kMostChartedScopes = 32;
+inline constexpr std::size_t kMaxChartedScopes = 32;
 
 // The scope's tokens without the first of each answer, whose latency is mostly prefill.
 std::vector<const TokenRow*> decoded_tokens(const Summary& summary, const Scope& scope);

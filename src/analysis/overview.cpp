@@ -140,9 +140,9 @@ std::vector<TopOps> top_ops(const Totals& totals, std::size_t most) {
   return groups;
 }
 
-Doubts doubts_about(const Summary& summary) {
+Caveats caveats_about(const Summary& summary) {
   constexpr double kShortKernelMs = 0.05;
-  Doubts doubts;
+  Caveats doubts;
   for (const NamedTotal& reason : summary.unobserved_outside_phases)
     doubts.unobserved_ms[reason.name] += reason.total_ms;
   for (const PhaseTotal& phase : summary.totals.phases) {

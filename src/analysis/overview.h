@@ -32,13 +32,13 @@ struct TopOps {
 std::vector<TopOps> top_ops(const Totals& totals, std::size_t most);
 
 // The reasons to trust the figures less, which reports print as caveats.
-struct Doubts {
+struct Caveats {
   std::map<std::string, double> unobserved_ms;  // by reason
   std::set<std::string> opaque_backends;
   // The mean kernel time of each GPU whose kernels are so short that timing them slows decode.
   std::vector<std::pair<std::string, double>> short_kernels_us;
   bool has_estimates = false;
 };
-Doubts doubts_about(const Summary& summary);
+Caveats caveats_about(const Summary& summary);
 
 }  // namespace lmprof::analysis

@@ -15,7 +15,7 @@ namespace {
 // leave phases that never end.
 constexpr std::size_t kPhasesKept = 4096;
 // The memory limit for the events of open phases, which are normally held until the phase ends.
-constexpr std::size_t kMostHeldBytes = 64 << 20;
+constexpr std::size_t kMaxHeldBytes = 64 << 20;
 // A model's first steps are counted together. The cost of timing is measured on them, and the first
 // prompt can't be corrected without it.
 constexpr std::uint64_t kStepsToMeasureTiming = 32;
@@ -26,7 +26,7 @@ void RunningAnalysis::add(trace::Event event, ReadTime now) {
   const WorkCounter::Change change = work_.add(std::move(event));
   if (change.begun != nullptr) running_[change.begun->track] = change.begun->id;
   if (change.ended != nullptr) note_end(*change.ended, now);
-  if (work_.held_bytes() > kMostHeldBytes) work_.count_open_phases_as_finished();
+  if (work_.held_bytes() > kMaxHeldBytes) work_.count_open_phases_as_finished();
   // The reader has fallen far behind, or the engine is very fast.
   if (waiting_.size() >= 2 * kPhasesKept) count_oldest(kPhasesKept, now);
 }
@@ -49,7 +49,7 @@ std::size_t RunningAnalysis::ready_count(ReadTime now) const {
   const auto wait_for_kernels = [&](const Ended& ended) {
     const bool come_late =
         work_.uses_device() || log_.find(ended.id)->detail == trace::PhaseDetail::kKernelsFollow;
-    return come_late ? kPatience : std::chrono::milliseconds(0);
+    return come_late ? kTimeout : std::chrono::milliseconds(0);
   };
   const auto first_incomplete = std::ranges::find_if(
       waiting_, [&](const Ended& each) { return now - each.read_at < wait_for_kernels(each); });
@@ -59,7 +59,7 @@ std::size_t RunningAnalysis::ready_count(ReadTime now) const {
   const bool awaits_cost_of_timing =
       first_timed != first_incomplete &&
       first_incomplete[-1].steps_so_far < kStepsToMeasureTiming &&
-      now - first_timed->read_at < wait_for_kernels(*first_timed) + kPatience;
+      now - first_timed->read_at < wait_for_kernels(*first_timed) + kTimeout;
   return (awaits_cost_of_timing ? first_timed : first_incomplete) - waiting_.begin();
 }
 
@@ -91,7 +91,8 @@ void RunningAnalysis::add_up(std::span<const Phase* const> phases, ReadTime now)
   const std::set<int> sampling = segments_that_sample(log_.phases(), defined);
   for (const Phase* phase : phases) {
     tokens_.add(*phase, sampling.contains(phase->segment), now);
-    if (phase->is_evaluation() && !phase->is_help) last_evaluation_ = label_of(*phase, defined);
+    if (phase->is_evaluation() && !phase->is_auxiliary)
+      last_evaluation_ = label_of(*phase, defined);
   }
   add_up_phases(phases, {}, everything_, defined, totals_);
   for (const PhaseTotal& more : std::exchange(totals_.phases, {})) {
@@ -104,7 +105,7 @@ void RunningAnalysis::add_up(std::span<const Phase* const> phases, ReadTime now)
 
 std::vector<TokenRow> RunningAnalysis::update(ReadTime now) {
   count_oldest(ready_count(now), now);
-  std::vector<TokenRow> tokens = tokens_.take(now - kPatience);
+  std::vector<TokenRow> tokens = tokens_.take(now - kTimeout);
   std::ranges::stable_sort(tokens, {}, &TokenRow::end_ms);
   return tokens;
 }

@@ -15,7 +15,7 @@ namespace lmprof::analysis {
 
 // How long to wait for events that belong with those already read. It is long enough for two chunks
 // of the trace to be written.
-inline constexpr std::chrono::milliseconds kPatience{1500};
+inline constexpr std::chrono::milliseconds kTimeout{1500};
 
 class RunningAnalysis {
  public:

@@ -167,11 +167,11 @@ class Player {
     slice.ends_flow = work.launch;
     slice.phase = number_of(work.phase);
     if (reader_->is_queue(work.track)) {
-      constexpr std::size_t kMostLanes = 64;
+      constexpr std::size_t kMaxLanes = 64;
       std::vector<QueueLane>& lanes = queue_lanes_[work.track];
       auto lane = std::find_if(lanes.begin(), lanes.end(),
                                [&](const QueueLane& each) { return each.free_from <= work.begin; });
-      const bool is_free = lane != lanes.end() || lanes.size() < kMostLanes;
+      const bool is_free = lane != lanes.end() || lanes.size() < kMaxLanes;
       if (lane == lanes.end()) {
         if (is_free) lanes.push_back({queue_track(work.track, lanes.size())});
         lane = lanes.end() - 1;
@@ -187,12 +187,12 @@ class Player {
 
   // Ranges that need not nest get tracks of their own. This finds the first that is free.
   std::uint64_t floating_track(trace::TrackId beside, const Slice& slice) {
-    constexpr std::size_t kMostLanes = 1024;
+    constexpr std::size_t kMaxLanes = 1024;
     std::vector<QueueLane>& lanes = floating_lanes_[(*defined_)[beside].pid];
     auto lane = std::ranges::find_if(
         lanes, [&](const QueueLane& each) { return each.free_from_ns <= slice.begin_ns; });
     if (lane == lanes.end()) {
-      if (lanes.size() < kMostLanes)
+      if (lanes.size() < kMaxLanes)
         lanes.push_back({side_track(beside, "Ranges " + std::to_string(lanes.size() + 1)).id});
       lane = lanes.end() - 1;
     }

@@ -11,8 +11,8 @@
 namespace lmprof::analysis {
 namespace {
 
-constexpr std::size_t kMostBars = 48'000;  // in all timelines together
-constexpr std::size_t kMostBarsOfFirstWork = 8'000;
+constexpr std::size_t kMaxBars = 48'000;  // in all timelines together
+constexpr std::size_t kMaxBarsOfFirstWork = 8'000;
 
 template <class Row>
 const Row& median_by(std::vector<const Row*> rows, double Row::*field) {
@@ -176,7 +176,7 @@ class Collector {
   }
 
   void add_lane(std::string name, std::vector<TokenTimeline::Bar> bars) {
-    constexpr std::size_t kMostRows = 12;
+    constexpr std::size_t kMaxRows = 12;
     // Neighbours that were converted with different clock snapshots may seem to overlap.
     constexpr double kSlackNs = 100;
     if (bars.empty()) return;
@@ -186,7 +186,7 @@ class Collector {
     std::vector<std::vector<TokenTimeline::Bar>> rows;
     for (const TokenTimeline::Bar& bar : bars) {
       std::size_t row = 0;
-      while (row < rows.size() && row + 1 < kMostRows &&
+      while (row < rows.size() && row + 1 < kMaxRows &&
              rows[row].back().time.end > bar.time.begin + kSlackNs)
         ++row;
       if (row == rows.size()) rows.emplace_back();
@@ -237,14 +237,14 @@ class CollectorSink : public TimelineSink {
 std::vector<TokenTimeline> token_timelines(trace::Reader& reader, const Summary& summary,
                                            const Filter& filter) {
   std::vector<Scope> scopes = scopes_of(summary);
-  scopes.resize(std::min(scopes.size(), kMostChartedScopes));
+  scopes.resize(std::min(scopes.size(), kMaxChartedScopes));
   std::vector<Collector> collectors;
   for (const Scope& scope : scopes) {
     std::optional<TokenTimeline> timeline = choose_subject(summary, scope, filter);
     if (!timeline) continue;
     const bool is_first_work = timeline->subject == TokenTimeline::Subject::kFirstWork;
     collectors.emplace_back(std::move(*timeline),
-                            is_first_work ? kMostBarsOfFirstWork : kMostBars / scopes.size());
+                            is_first_work ? kMaxBarsOfFirstWork : kMaxBars / scopes.size());
   }
   if (collectors.empty()) return {};
 

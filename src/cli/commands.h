@@ -1,6 +1,6 @@
 // The subcommands record, report, export, validate and doctor. Each has an options struct, which
 // flags.cpp fills in, and a function that runs it, returns the exit code, and throws errors with a
-// one-line message. `own_name` is lmprof's argv[0], which helps to find its installed files.
+// one-line message. `argv0` is lmprof's argv[0], which helps to find its installed files.
 #pragma once
 
 #include <optional>
@@ -20,7 +20,7 @@ struct RecordOptions {
   std::optional<std::string> metrics;
   targets::RecordRequest request;
 };
-int run_record(const RecordOptions& options, const std::string& own_name);
+int run_record(const RecordOptions& options, const std::string& argv0);
 
 struct ReportOptions {
   std::optional<std::string> trace;
@@ -48,13 +48,13 @@ struct ValidateOptions {
   std::string format = "text";
   validate::Request request;
 };
-int run_validate(const ValidateOptions& options, const std::string& own_name);
+int run_validate(const ValidateOptions& options, const std::string& argv0);
 
 struct DoctorOptions {
   std::optional<std::string> target;
   std::string format = "text";
   std::vector<std::string> command;
 };
-int run_doctor(const DoctorOptions& options, const std::string& own_name);
+int run_doctor(const DoctorOptions& options, const std::string& argv0);
 
 }  // namespace lmprof::cli

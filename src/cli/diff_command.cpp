@@ -35,11 +35,11 @@ diff::Comparison compare_traces(const DiffOptions& options) {
 
 }  // namespace
 
-int run_diff(const DiffOptions& options, const std::string& own_name) {
+int run_diff(const DiffOptions& options, const std::string& argv0) {
   options.destination.check({});
   if (options.runs) targets::note_interrupts();
   const diff::Comparison comparison =
-      options.runs ? diff::run_ab_test(options.ab_test, options.question, own_name)
+      options.runs ? diff::run_ab_test(options.ab_test, options.question, argv0)
                    : compare_traces(options);
   options.destination.write(document_of(comparison), json_text_of(comparison));
   if (comparison.gate() == diff::Gate::kUndecided) {

@@ -21,7 +21,7 @@ struct Ability {
   std::string fix;
 };
 
-std::string ask_recorder(const DoctorOptions& options, const std::string& own_name) {
+std::string ask_recorder(const DoctorOptions& options, const std::string& argv0) {
   std::vector<std::string> words = targets::recorder_flags({});
   words.insert(words.end(), {"--check", "on"});
   // The recorder runs under the command's `env`, and so finds the same program and libraries.
@@ -30,20 +30,20 @@ std::string ask_recorder(const DoctorOptions& options, const std::string& own_na
   const std::vector<std::string> env(options.command.begin(), program);
   const std::vector<std::string> command(program, options.command.end());
   if (options.target) {
-    const targets::Device device(*options.target, targets::program_of(command), own_name);
+    const targets::Device device(*options.target, targets::program_of(command), argv0);
     std::string line = "cd " + device.target().working_folder() + " && ";
     for (const std::string& word : env) line += targets::shell_word(word) + " ";
     line += device.recorder_line(device.libraries(), words, command);
     return "yes\tdevice\t" + device.platform() + "\t\n" +
            device.run_script("run the recorder", line);
   }
-  words.insert(words.begin(), targets::own_recorder(own_name));
+  words.insert(words.begin(), targets::own_recorder(argv0));
   words.insert(words.begin(), env.begin(), env.end());
   words.emplace_back("--");
   words.insert(words.end(), command.begin(), command.end());
   const targets::Finished done = targets::run_quietly(words);
   if (done.exit_code != 0)
-    throw std::runtime_error("the recorder failed: " + done.complaint() +
+    throw std::runtime_error("the recorder failed: " + done.error_line() +
                              ". Install lmprof again.");
   return done.output;
 }
@@ -94,8 +94,8 @@ void print_json(const std::vector<Ability>& abilities) {
 
 }  // namespace
 
-int run_doctor(const DoctorOptions& options, const std::string& own_name) {
-  const std::vector<Ability> abilities = parse(ask_recorder(options, own_name));
+int run_doctor(const DoctorOptions& options, const std::string& argv0) {
+  const std::vector<Ability> abilities = parse(ask_recorder(options, argv0));
   options.format == "json" ? print_json(abilities) : print_text(abilities);
   return 0;
 }

@@ -13,7 +13,7 @@ struct BenchOptions {
   bench::Request request;
   Destination destination;
 };
-int run_bench(const BenchOptions& options, const std::string& own_name);
+int run_bench(const BenchOptions& options, const std::string& argv0);
 
 struct DiffOptions {
   bool runs = false;
@@ -21,7 +21,7 @@ struct DiffOptions {
   diff::Question question;
   Destination destination;
 };
-int run_diff(const DiffOptions& options, const std::string& own_name);
+int run_diff(const DiffOptions& options, const std::string& argv0);
 
 struct TuneOptions {
   std::optional<std::string> plan;
@@ -34,7 +34,7 @@ struct TuneOptions {
   harness::StateOptions state;
   Destination destination;
 };
-int run_tune(const TuneOptions& options, const std::string& own_name);
+int run_tune(const TuneOptions& options, const std::string& argv0);
 
 struct PredictOptions {
   std::vector<std::string> traces;

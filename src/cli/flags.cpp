@@ -129,7 +129,7 @@ Subcommand declare_record(CLI::App& app) {
           .run =
               [options](const Invocation& invocation) {
                 options->request.command = invocation.command;
-                return run_record(*options, invocation.own_name);
+                return run_record(*options, invocation.argv0);
               },
           .examples = {{"Profile one answer",
                         "lmprof record -- llama-completion -m model.gguf -p Hello -n 64 -no-cnv"},
@@ -232,7 +232,7 @@ Subcommand declare_doctor(CLI::App& app) {
           .run =
               [options](const Invocation& invocation) {
                 options->command = invocation.command;
-                return run_doctor(*options, invocation.own_name);
+                return run_doctor(*options, invocation.argv0);
               },
           .examples = {{"Check this machine, and an engine", "lmprof doctor -- llama-server"},
                        {"Check a phone", "lmprof doctor --on adb://"}},
@@ -255,7 +255,7 @@ Subcommand declare_validate(CLI::App& app) {
       .run =
           [options](const Invocation& invocation) {
             options->request.command = invocation.command;
-            return run_validate(*options, invocation.own_name);
+            return run_validate(*options, invocation.argv0);
           },
       .examples = {{"On the built-in workload", "lmprof validate"},
                    {"On your engine",
@@ -278,9 +278,9 @@ Subcommand declare_bench(CLI::App& app) {
   command.add_option("--model", request.model, "The model to ask for")
       ->type_name("NAME")
       ->default_str("the server's first");
-  a_count(command.add_option("--max-tokens", request.most_tokens, "The longest answer"))
+  a_count(command.add_option("--max-tokens", request.max_tokens, "The longest answer"))
       ->default_str("256");
-  a_count(command.add_option("--limit", request.most_conversations, "Only so many conversations"));
+  a_count(command.add_option("--limit", request.max_conversations, "Only so many conversations"));
   CLI::Option* restart = command.add_flag("--restart", request.restarts,
                                           "Start the server anew for each conversation");
   a_time(command.add_option("--sustain", request.sustain_s,
@@ -299,7 +299,7 @@ Subcommand declare_bench(CLI::App& app) {
       .run =
           [options](const Invocation& invocation) {
             options->request.command = invocation.command;
-            return run_bench(*options, invocation.own_name);
+            return run_bench(*options, invocation.argv0);
           },
       .examples = {{"Measure each turn",
                     "lmprof bench conversations.json -- llama-server -m model.gguf"},
@@ -342,8 +342,8 @@ Subcommand declare_diff(CLI::App& app) {
   declare_output(command, options->destination.format, options->destination.path);
   return {
       .parser = &command,
-      .run = [options](
-                 const Invocation& invocation) { return run_diff(*options, invocation.own_name); },
+      .run =
+          [options](const Invocation& invocation) { return run_diff(*options, invocation.argv0); },
       .examples = {{"Compare two models",
                     "lmprof diff --run 'llama-bench -m a.gguf -r 1' 'llama-bench -m b.gguf -r 1'"},
                    {"Fail a build that is over 5% slower",
@@ -362,14 +362,13 @@ Subcommand declare_tune(CLI::App& app) {
   declare_target(command, options->targets);
   declare_running(command, options->start, options->cool_to_c, options->timeout_s, options->state);
   declare_output(command, options->destination.format, options->destination.path);
-  return {
-      .parser = &command,
-      .run = [options](
-                 const Invocation& invocation) { return run_tune(*options, invocation.own_name); },
-      .examples = {{"Write a plan that tries what the findings advise",
-                    "lmprof tune --from run.lmtrace -o plan.toml"},
-                   {"Run it", "lmprof tune plan.toml"}},
-      .details = "Several devices share the work."};
+  return {.parser = &command,
+          .run = [options](
+                     const Invocation& invocation) { return run_tune(*options, invocation.argv0); },
+          .examples = {{"Write a plan that tries what the findings advise",
+                        "lmprof tune --from run.lmtrace -o plan.toml"},
+                       {"Run it", "lmprof tune plan.toml"}},
+          .details = "Several devices share the work."};
 }
 
 Subcommand declare_predict(CLI::App& app) {

@@ -11,7 +11,7 @@
 namespace lmprof::cli {
 
 struct Invocation {
-  std::string own_name;
+  std::string argv0;
   std::vector<std::string> command;  // the words after --, if the subcommand takes a command
 };
 

@@ -93,8 +93,8 @@ void print_devices(const std::vector<targets::RemoteRun>& runs,
     tune::remember_paths(summary.recording, command);
   }
   std::cerr << '\n';
-  for (const std::string& line :
-       report::line_up(report::without_idle_columns(analysis::device_table(devices))))
+  for (const std::string& line : report::align_columns(
+           report::without_uninformative_columns(analysis::device_table(devices))))
     std::cerr << line << '\n';
   std::cerr << '\n';
   for (const auto& [label, summary] : devices) {
@@ -111,14 +111,14 @@ void print_devices(const std::vector<targets::RemoteRun>& runs,
 
 targets::RecordOutcome record_here(const RecordOptions& options,
                                    const targets::RecordRequest& request,
-                                   const std::string& own_name) {
-  if (!options.live && !options.metrics) return targets::record_locally(request, own_name);
+                                   const std::string& argv0) {
+  if (!options.live && !options.metrics) return targets::record_locally(request, argv0);
   live::Watchers watchers(
       {.trace = request.output,
        .view = options.live ? std::optional(style_for(STDERR_FILENO)) : std::nullopt,
        .metrics_address = options.metrics,
-       .installation = targets::own_libraries(own_name).parent_path().parent_path()});
-  return targets::record_locally(request, own_name,
+       .installation = targets::own_libraries(argv0).parent_path().parent_path()});
+  return targets::record_locally(request, argv0,
                                  {.before_exec = [&] { watchers.attach(); },
                                   .command_started = [&] { watchers.start(); },
                                   .recorder_ended = [&] { watchers.stop(); }});
@@ -126,7 +126,7 @@ targets::RecordOutcome record_here(const RecordOptions& options,
 
 }  // namespace
 
-int run_record(const RecordOptions& options, const std::string& own_name) {
+int run_record(const RecordOptions& options, const std::string& argv0) {
   targets::RecordRequest request = options.request;
   if (request.command.empty() != request.app.has_value()) {
     throw std::runtime_error(request.app
@@ -145,8 +145,8 @@ int run_record(const RecordOptions& options, const std::string& own_name) {
   const std::vector<targets::RemoteRun> runs =
       options.devices.empty()
           ? std::vector<targets::RemoteRun>{{.trace = request.output,
-                                             .outcome = record_here(options, request, own_name)}}
-          : targets::record_remotely(options.devices, request, own_name);
+                                             .outcome = record_here(options, request, argv0)}}
+          : targets::record_remotely(options.devices, request, argv0);
 
   // Even if the summary can't be written, lmprof must exit with the command's code.
   std::signal(SIGPIPE, SIG_IGN);

@@ -21,7 +21,7 @@ int write_starting_plan(const TuneOptions& options) {
 
 }  // namespace
 
-int run_tune(const TuneOptions& options, const std::string& own_name) {
+int run_tune(const TuneOptions& options, const std::string& argv0) {
   if (options.from) return write_starting_plan(options);
   if (!options.plan)
     throw std::runtime_error(
@@ -35,7 +35,7 @@ int run_tune(const TuneOptions& options, const std::string& own_name) {
   plan.identity += std::to_string(conditions.timeout_s);
   options.destination.check({*options.plan});
   targets::note_interrupts();
-  const tune::Result result = tune::tune(plan, options.targets, options.state, own_name);
+  const tune::Result result = tune::tune(plan, options.targets, options.state, argv0);
   options.destination.write(document_of(result), json_text_of(result));
   if (result.is_undecided)
     throw std::runtime_error("disturbed runs leave the winner open. Tune on a quiet machine.");

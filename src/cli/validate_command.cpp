@@ -8,9 +8,9 @@
 
 namespace lmprof::cli {
 
-int run_validate(const ValidateOptions& options, const std::string& own_name) {
+int run_validate(const ValidateOptions& options, const std::string& argv0) {
   const validate::Validation validation =
-      validate::validate(options.request, own_name, [](const std::string& doing) {
+      validate::validate(options.request, argv0, [](const std::string& doing) {
         if (isatty(STDERR_FILENO) != 0) std::cerr << doing << "...\n";
       });
   options.format == "json" ? write_json(std::cout, validation) : write_text(std::cout, validation);

@@ -60,7 +60,7 @@ std::optional<Invoked> invoked_by(const Words& command) {
   return first;
 }
 
-const Engine& in_charge(std::string_view name, const Words& command) {
+const Engine& controlling_engine(std::string_view name, const Words& command) {
   const std::optional<Invoked> invoked = invoked_by(command);
   return invoked && invoked->engine->starts_other_engines ? *invoked->engine : named(name);
 }

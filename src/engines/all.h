@@ -19,7 +19,7 @@ std::optional<Invoked> invoked_by(const Words& command);
 
 // The engine whose flags the user controls: the one called `name`, unless the command runs an
 // engine that starts others, as ollama does.
-const Engine& in_charge(std::string_view name, const Words& command);
+const Engine& controlling_engine(std::string_view name, const Words& command);
 
 // Whether any engine has the flag in that list.
 bool any_lists(Words Engine::*list, std::string_view flag);

@@ -10,7 +10,7 @@
 
 namespace lmprof::engines {
 
-enum class TokenKind { kPrompt, kGeneration, kUnknown, kWarming, kFilling };
+enum class TokenKind { kPrompt, kGeneration, kUnknown, kWarmUp, kContextFill };
 
 class BenchmarkPlan {
  public:

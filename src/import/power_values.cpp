@@ -57,13 +57,13 @@ void refuse_mixed_signals(const Samples& samples, bool may_list_devices) {
 }
 
 void drop_overloads(Samples& samples) {
-  constexpr double kMostOfADeviceW = 1e3;
-  constexpr double kMostOfARackW = 1e5;
+  constexpr double kMaxOfADeviceW = 1e3;
+  constexpr double kMaxOfARackW = 1e5;
   std::vector<double> sizes;
   for (const auto& [seconds, watts] : samples) {
-    if (std::abs(watts) <= kMostOfARackW) sizes.push_back(std::abs(watts));
+    if (std::abs(watts) <= kMaxOfARackW) sizes.push_back(std::abs(watts));
   }
-  const double most = std::clamp(100 * median_or_zero(sizes), kMostOfADeviceW, kMostOfARackW);
+  const double most = std::clamp(100 * median_or_zero(sizes), kMaxOfADeviceW, kMaxOfARackW);
   const std::size_t dropped = std::erase_if(
       samples, [&](const auto& sample) { return !(std::abs(sample.second) <= most); });
   if (dropped > samples.size() || samples.size() < 2)

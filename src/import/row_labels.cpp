@@ -16,7 +16,7 @@ class Labels {
 
   void add(const Cells& cells, const std::string& time) {
     const std::string& cell = cells[column_->index];
-    if (cell.empty() || uses_.size() > kMostLabels) return;
+    if (cell.empty() || uses_.size() > kMaxLabels) return;
     auto use = std::ranges::find(uses_, cell, &Use::label);
     if (use == uses_.end()) use = uses_.insert(use, {cell, time});
     use->last_time = time;
@@ -29,7 +29,7 @@ class Labels {
 
   // Gives 0 if the values are not labels. Labels that repeat in a fixed order score highest.
   std::size_t score() const {
-    if (uses_.size() > kMostLabels || uses_.size() < 2 || rows_ < 2 * uses_.size()) return 0;
+    if (uses_.size() > kMaxLabels || uses_.size() < 2 || rows_ < 2 * uses_.size()) return 0;
     const bool is_mixed = changes_ * 4 >= rows_;
     if (is_mixed && turns_ * 10 >= rows_ * 9) return 1 + uses_.size();
     const bool is_name = column_->first_value.empty() ||
@@ -56,7 +56,7 @@ class Labels {
   }
 
  private:
-  static constexpr std::size_t kMostLabels = 64;
+  static constexpr std::size_t kMaxLabels = 64;
 
   struct Use {
     std::string label;

@@ -10,7 +10,7 @@
 namespace lmprof::live {
 namespace {
 
-using analysis::kPatience;
+using analysis::kTimeout;
 
 // A trace doesn't say when a process ends, so this asks the system.
 bool is_alive(pid_t pid) { return pid <= 0 || kill(pid, 0) == 0 || errno != ESRCH; }
@@ -30,7 +30,7 @@ void add_token(const analysis::TokenRow& token, Tokens& tokens) {
     return;
   }
   tokens.later.add(token.latency_ms);
-  if (tokens.recent_ms.size() == Tokens::kMostRecent)
+  if (tokens.recent_ms.size() == Tokens::kMaxRecent)
     tokens.recent_ms.erase(tokens.recent_ms.begin());
   tokens.recent_ms.push_back(token.latency_ms);
 }
@@ -38,7 +38,7 @@ void add_token(const analysis::TokenRow& token, Tokens& tokens) {
 }  // namespace
 
 void Follower::notice(const trace::Event& event, Clock::time_point now) {
-  constexpr std::size_t kMostModels = 64;
+  constexpr std::size_t kMaxModels = 64;
   const trace::Definitions& defined = reader_.definitions();
   if (const auto* counter = std::get_if<trace::Counter>(&event)) {
     sensors_.add(*counter);
@@ -51,7 +51,7 @@ void Follower::notice(const trace::Event& event, Clock::time_point now) {
   } else if (const auto* begin = std::get_if<trace::RecordingBegin>(&event)) {
     recording_began_at_ = Clock::time_point(std::chrono::nanoseconds(begin->monotonic_ns));
   } else if (const auto* property = std::get_if<trace::Property>(&event)) {
-    if (defined[property->key] == facts::kModelFile && status_.models.size() < kMostModels)
+    if (defined[property->key] == facts::kModelFile && status_.models.size() < kMaxModels)
       status_.models.insert(defined[property->text]);
   }
 }
@@ -69,12 +69,12 @@ bool Follower::has_gone_quiet(Clock::time_point now) {
   constexpr std::chrono::minutes kLongestBatch{1};
   if (std::exchange(awaited_, classifier_.awaited()) != classifier_.awaited()) awaited_since_ = now;
   return awaited_ &&
-         now - awaited_since_ >= (classifier_.is_evaluating() ? kLongestBatch : kPatience);
+         now - awaited_since_ >= (classifier_.is_evaluating() ? kLongestBatch : kTimeout);
 }
 
 std::optional<std::string> Follower::current_phase(Clock::time_point now) const {
   const trace::Definitions& defined = reader_.definitions();
-  const bool is_busy = now - last_phase_read_at_ <= kPatience;
+  const bool is_busy = now - last_phase_read_at_ <= kTimeout;
   const analysis::Phase* latest = nullptr;
   for (const analysis::Phase* phase : analysis_.running_phases()) {
     if (!is_alive(defined[phase->track].pid) || (!is_busy && may_stay_open(defined[phase->name])))

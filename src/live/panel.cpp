@@ -21,8 +21,8 @@ using Items = std::vector<std::string>;
 constexpr std::size_t kLabelWidth = 11;
 
 std::string name_text(const std::string& name, std::size_t width = 28) {
-  constexpr std::size_t kMostBytesACharacter = 4;
-  return report::shortened(report::printable(name.substr(0, kMostBytesACharacter * (width + 1))),
+  constexpr std::size_t kMaxBytesACharacter = 4;
+  return report::shortened(report::printable(name.substr(0, kMaxBytesACharacter * (width + 1))),
                            width);
 }
 
@@ -82,10 +82,10 @@ Items latencies(const Tokens& tokens, std::size_t width, const report::Options& 
 }
 
 Items top_ops(const Status& status) {
-  constexpr std::size_t kMost = 6;
+  constexpr std::size_t kMax = 6;
   Items items;
   for (const analysis::OpTotal& op : status.ops) {
-    if (op.phase.value_or("") != status.last_evaluation || !op.percent || items.size() == kMost)
+    if (op.phase.value_or("") != status.last_evaluation || !op.percent || items.size() == kMax)
       continue;
     const std::string phase = items.empty() && op.phase ? name_text(*op.phase) + ": " : "";
     const std::string backend = op.backend != analysis::kHost ? name_text(op.backend) : "";

@@ -47,12 +47,12 @@ PseudoTerminal::PseudoTerminal() : master_(posix_openpt(O_RDWR | O_NOCTTY), kFai
   settings.c_oflag &= ~static_cast<tcflag_t>(OPOST);
   tcsetattr(slave_.get(), TCSANOW, &settings);
   resize(terminal_size());
-  start_successor();
+  start_relay_process();
 }
 
 // Forks a process that passes the output on once lmprof has ended or was killed, so that processes
 // which outlive lmprof can still print.
-void PseudoTerminal::start_successor() {
+void PseudoTerminal::start_relay_process() {
   const pid_t pid = fork();
   if (pid < 0) throw std::system_error(errno, std::generic_category(), "can't start a process");
   if (pid > 0) {
@@ -92,15 +92,15 @@ bool PseudoTerminal::resize(Size size) const {
 void PseudoTerminal::pass_on() {
   // This is more than a pseudo-terminal holds. Without a limit, a command that prints without pause
   // would keep the panel from being painted.
-  constexpr std::size_t kMostBytes = 1 << 17;
+  constexpr std::size_t kMaxBytes = 1 << 17;
   Buffer buffer;
-  for (std::size_t taken = 0; taken < kMostBytes;) {
+  for (std::size_t taken = 0; taken < kMaxBytes;) {
     const ssize_t count = read(master_.get(), buffer.data(), buffer.size());
     if (count <= 0) return;
     taken += static_cast<std::size_t>(count);
     unfinished_.append(buffer.data(), static_cast<std::size_t>(count));
     const std::size_t whole =
-        unfinished_.size() < kMostBytes ? whole_length(unfinished_) : unfinished_.size();
+        unfinished_.size() < kMaxBytes ? whole_length(unfinished_) : unfinished_.size();
     write_to_terminal(std::string_view(unfinished_).substr(0, whole));
     unfinished_.erase(0, whole);
   }

@@ -28,7 +28,7 @@ class PseudoTerminal {
   void pass_on();
 
  private:
-  void start_successor();
+  void start_relay_process();
 
   posix::Descriptor master_;
   posix::Descriptor slave_;

@@ -35,7 +35,7 @@ struct Histogram {
 };
 
 struct Tokens {
-  static constexpr std::size_t kMostRecent = 48;
+  static constexpr std::size_t kMaxRecent = 48;
 
   Histogram first;
   Histogram later;

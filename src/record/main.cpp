@@ -54,7 +54,7 @@ int run(const std::vector<std::string>& arguments) {
       .other_libraries = flags["--other-libraries"],
       .level = flags["--level"] == "phase" ? abi::Level::kPhase : abi::Level::kKernel,
       // With --emit no step is skipped, since the other profiler expects every op.
-      .most_overhead = flags["--level"] == "auto" && !flags.contains("--emit") ? kUsualOverhead : 0,
+      .max_overhead = flags["--level"] == "auto" && !flags.contains("--emit") ? kUsualOverhead : 0,
       .allocations = flags.contains("--allocations"),
       .emit = flags["--emit"] == "itt"    ? abi::Emit::kItt
               : flags["--emit"] == "nvtx" ? abi::Emit::kNvtx

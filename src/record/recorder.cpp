@@ -32,7 +32,7 @@ trace::Writer start_trace(const OutputFile& file, const RecordingPlan& plan,
   try {
     trace::Writer writer(file.descriptor());
     const char* level = plan.level == abi::Level::kPhase ? "phase"
-                        : plan.most_overhead > 0         ? "auto"
+                        : plan.max_overhead > 0          ? "auto"
                                                          : "kernel";
     write_trace_start(writer, plan.command, level, clock);
     return writer;
@@ -58,7 +58,7 @@ class Recording {
         file_(plan.output, "Choose another path with -o."),
         session_(plan.level, clock_, plan.app_folder) {
     relay_.announce_session(session_.key().socket);
-    session_.header().most_overhead = plan.most_overhead;
+    session_.header().max_overhead = plan.max_overhead;
     session_.header().times_allocations = plan.allocations;
     session_.header().emit = plan.emit;
     std::copy(plan.phase_rules.begin(), plan.phase_rules.end(),

@@ -20,7 +20,7 @@ struct RecordingPlan {
   // The same for the other C library (musl or glibc), or empty.
   std::filesystem::path other_libraries;
   abi::Level level = abi::Level::kKernel;
-  float most_overhead = 0;  // as in abi::SessionHeader
+  float max_overhead = 0;  // as in abi::SessionHeader
   bool allocations = false;
   abi::Emit emit = abi::Emit::kNothing;
   std::vector<abi::PhaseRule> phase_rules;

@@ -23,9 +23,9 @@ struct Extent {
   std::size_t width = 0;
 };
 
-// The longest prefix of the text that fits in `most_width`. A combining mark has no width, so it
+// The longest prefix of the text that fits in `max_width`. A combining mark has no width, so it
 // stays with its letter. A byte that is not UTF-8 counts as one column.
-Extent start_within(std::string_view text, std::size_t most_width) {
+Extent start_within(std::string_view text, std::size_t max_width) {
   const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
   Extent start;
   while (start.bytes < text.size()) {
@@ -33,7 +33,7 @@ Extent start_within(std::string_view text, std::size_t most_width) {
     const utf8proc_ssize_t length = utf8proc_iterate(
         bytes + start.bytes, static_cast<utf8proc_ssize_t>(text.size() - start.bytes), &code);
     const std::size_t width = length > 0 ? utf8proc_charwidth(code) : 1;
-    if (start.width + width > most_width) break;
+    if (start.width + width > max_width) break;
     start.bytes += length > 0 ? length : 1;
     start.width += width;
   }
@@ -61,8 +61,8 @@ void shorten_column(std::vector<TextRow>& rows, std::size_t column) {
 
 std::size_t width_of(std::string_view text) { return start_within(text, SIZE_MAX).width; }
 
-std::vector<std::string> line_up(const std::vector<TextRow>& rows,
-                                 const std::vector<Align>& aligns) {
+std::vector<std::string> align_columns(const std::vector<TextRow>& rows,
+                                       const std::vector<Align>& aligns) {
   std::vector<std::size_t> widths(aligns.size());
   for (const TextRow& row : rows) {
     for (std::size_t column = 0; column < row.size(); ++column) {
@@ -83,7 +83,7 @@ std::vector<std::string> line_up(const std::vector<TextRow>& rows,
   return lines;
 }
 
-std::vector<std::string> line_up(const analysis::Table& table) {
+std::vector<std::string> align_columns(const analysis::Table& table) {
   std::vector<TextRow> rows(1);
   std::vector<Align> aligns;
   for (const analysis::Column& column : table.columns) {
@@ -96,7 +96,7 @@ std::vector<std::string> line_up(const analysis::Table& table) {
       row.push_back(cell_text(cells[column], table.columns[column].kind));
   }
   for (std::size_t column = 0; column + 1 < aligns.size(); ++column) shorten_column(rows, column);
-  return line_up(rows, aligns);
+  return align_columns(rows, aligns);
 }
 
 std::string shortened(const std::string& text, std::size_t width) {

@@ -18,11 +18,11 @@ using TextRow = std::vector<std::string>;
 std::size_t width_of(std::string_view text);
 
 // Gives a line for each row, without trailing spaces.
-std::vector<std::string> line_up(const std::vector<TextRow>& rows,
-                                 const std::vector<Align>& aligns);
+std::vector<std::string> align_columns(const std::vector<TextRow>& rows,
+                                       const std::vector<Align>& aligns);
 
 // The titles, then the rows. A long cell loses its middle, unless it is the last of its row.
-std::vector<std::string> line_up(const analysis::Table& table);
+std::vector<std::string> align_columns(const analysis::Table& table);
 
 // If the text is too wide, cuts its end off at a character boundary and appends "...".
 std::string shortened(const std::string& text, std::size_t width);

@@ -77,7 +77,7 @@ std::string cell_text(const Value& value, ColumnKind kind) {
   return kind == ColumnKind::kPercent ? fmt::format("{:.1f}%", *number) : figure(*number);
 }
 
-analysis::Table without_idle_columns(analysis::Table table) {
+analysis::Table without_uninformative_columns(analysis::Table table) {
   for (auto column = static_cast<std::ptrdiff_t>(table.columns.size()) - 1; column >= 0; --column) {
     std::set<Value> values;
     for (const auto& row : table.rows) {

@@ -29,6 +29,6 @@ std::string cell_text(const analysis::Value& value, analysis::ColumnKind kind);
 
 // Drops the columns that a table for people does not need: those without a title, and those that
 // are empty, all zero, or the same segment or the CPU throughout.
-analysis::Table without_idle_columns(analysis::Table table);
+analysis::Table without_uninformative_columns(analysis::Table table);
 
 }  // namespace lmprof::report

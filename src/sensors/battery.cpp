@@ -29,9 +29,9 @@ class Gauge {
   void finish(Samples& samples) {
     if (large_ * kEnoughLarge > waiting_.size()) return release(1e-6, samples);
     std::erase_if(waiting_, [](const Reading& each) { return each.current >= kNoMilliamperes; });
-    constexpr double kMostLastingMilliamperes = 6000;
+    constexpr double kMaxLastingMilliamperes = 6000;
     const auto too_high = std::count_if(waiting_.begin(), waiting_.end(), [](const Reading& each) {
-      return each.current > kMostLastingMilliamperes;
+      return each.current > kMaxLastingMilliamperes;
     });
     if (too_high * 2 > std::ssize(waiting_))
       throw Unreadable("its current fits neither milliamperes nor microamperes");
@@ -106,7 +106,7 @@ void find_batteries(Survey& survey) {
       read(samples);
       gauge->finish(samples);
     };
-    survey.sensors.push_back({name, kOften, read, finish});
+    survey.sensors.push_back({name, kFastPeriod, read, finish});
     survey.rank(name, trace::RailRank::kBattery);
     if (is_plugged_in(battery, chargers)) {
       survey.cannot(topics::kPower,

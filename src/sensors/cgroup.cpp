@@ -49,7 +49,7 @@ void find_cgroup(Survey& survey) {
   const auto percent = static_cast<std::int64_t>(*smallest * 100);
   survey.properties[facts::kCpuQuota] = percent;
   survey.can("CPU quota", std::to_string(percent) + "% of a core");
-  survey.sensors.push_back({"cgroup throttling", kOften, [statistics](Samples& samples) {
+  survey.sensors.push_back({"cgroup throttling", kFastPeriod, [statistics](Samples& samples) {
                               const std::string text = read_text(statistics);
                               const double ms =
                                   field_of(text, "throttled_usec ").value_or(0) / 1e3 +

@@ -101,12 +101,12 @@ std::vector<Cluster> find_clusters(const Path& root, const Path& cpus) {
 // Adds a sensor for the cluster's frequency, taken as that of its fastest core. False if no
 // frequency can be read.
 bool watch_frequency(Survey& survey, const Path& cpus, const Cluster& cluster) {
-  constexpr std::size_t kMostFiles = 16;
+  constexpr std::size_t kMaxFiles = 16;
   std::vector<Path> files;
   std::vector<int> covered;
   for (const int cpu : cluster.cpus) {
     const Path file = cpufreq_of(cpus, cpu) / "scaling_cur_freq";
-    if (files.size() == kMostFiles || std::count(covered.begin(), covered.end(), cpu) > 0 ||
+    if (files.size() == kMaxFiles || std::count(covered.begin(), covered.end(), cpu) > 0 ||
         !can_read(file))
       continue;
     files.push_back(file);
@@ -116,7 +116,7 @@ bool watch_frequency(Survey& survey, const Path& cpus, const Cluster& cluster) {
   if (files.empty()) return false;
   const std::string subject = "CPU " + format_cpu_list(cluster.cpus);
   survey.sensors.push_back(
-      {subject + " frequency", kOften, [=](Samples& samples) {
+      {subject + " frequency", kFastPeriod, [=](Samples& samples) {
          // While a cluster is offline, its file can't be read.
          double khz = 0;
          for (const Path& file : files) khz = std::max(khz, number_in(file).value_or(0));
@@ -153,7 +153,7 @@ void find_cpus(Survey& survey) {
     survey.can(topics::kFrequency, list_some(watched));
   }
   if (!can_read(cpus / "online")) return;
-  survey.sensors.push_back({"online CPUs", kSeldom, [cpus](Samples& samples) {
+  survey.sensors.push_back({"online CPUs", kSlowPeriod, [cpus](Samples& samples) {
                               const auto count = static_cast<double>(
                                   parse_cpu_list(read_text(cpus / "online")).size());
                               samples.push_back({"device", trace::quantities::kOnlineCpus, count});

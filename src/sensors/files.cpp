@@ -96,13 +96,13 @@ std::vector<Path> entries(const Path& folder, std::string_view start) {
 }
 
 std::vector<int> parse_cpu_list(const std::string& text) {
-  constexpr long kMostCpus = 1 << 16;
+  constexpr long kMaxCpus = 1 << 16;
   std::vector<int> cpus;
   for (const char* next = text.c_str(); *next >= '0' && *next <= '9';) {
     char* end = nullptr;
     const long first = std::strtol(next, &end, 10);
     const long last = *end == '-' ? std::strtol(end + 1, &end, 10) : first;
-    for (long cpu = first; cpu <= std::min(last, kMostCpus); ++cpu)
+    for (long cpu = first; cpu <= std::min(last, kMaxCpus); ++cpu)
       cpus.push_back(static_cast<int>(cpu));
     next = *end != '\0' ? end + 1 : end;
   }

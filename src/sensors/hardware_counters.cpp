@@ -72,7 +72,7 @@ void find_hardware_counters(Survey& survey) {
     }
     if (event.type == PERF_TYPE_HARDWARE) names.emplace_back(event.quantity.name);
     survey.sensors.push_back(
-        {std::string(event.quantity.name), kOften, [=](Samples& samples) {
+        {std::string(event.quantity.name), kFastPeriod, [=](Samples& samples) {
            samples.push_back({"command", event.quantity, read_event(descriptor) * event.scale});
          }});
   }

@@ -4,7 +4,7 @@
 namespace lmprof::sensors {
 namespace {
 
-constexpr int kMostChannels = 8;
+constexpr int kMaxChannels = 8;
 
 Path channel_file(const Path& chip, const char* kind, int channel, const char* what) {
   return chip / (kind + std::to_string(channel) + "_" + what);
@@ -20,7 +20,7 @@ void add_ina3221(Survey& survey, const Path& chip, std::vector<std::string>& rai
     if (label.empty() || label == "NC" || !can_read(amperes)) continue;
     const std::string& rail = rails.emplace_back(survey.unique(label));
     survey.sensors.push_back(
-        {rail + " power", kOften, [=](Samples& samples) {
+        {rail + " power", kFastPeriod, [=](Samples& samples) {
            samples.push_back(
                {rail, trace::quantities::kPower, read_number(volts) * read_number(amperes) / 1e6});
          }});
@@ -29,7 +29,7 @@ void add_ina3221(Survey& survey, const Path& chip, std::vector<std::string>& rai
 
 void add_power_channels(Survey& survey, const Path& chip, const std::string& name,
                         std::vector<std::string>& rails) {
-  for (int channel = 1; channel <= kMostChannels; ++channel) {
+  for (int channel = 1; channel <= kMaxChannels; ++channel) {
     Path file = channel_file(chip, "power", channel, "input");
     if (!can_read(file)) file = channel_file(chip, "power", channel, "average");
     if (!can_read(file)) continue;

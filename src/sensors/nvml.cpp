@@ -83,11 +83,11 @@ void find_nvml(Survey& survey) {
     }
     const std::string name = survey.unique(text.data());
     survey.sensors.push_back(
-        {name, kSeldom, [=](Samples& samples) { read_card(nvml, card, name, samples); }});
+        {name, kSlowPeriod, [=](Samples& samples) { read_card(nvml, card, name, samples); }});
     survey.can(topics::kGpu, name);
     survey.can(topics::kTemperature, name);
     if (!read_watts(nvml, card)) continue;
-    survey.sensors.push_back({name + " power", kOften, [=](Samples& samples) {
+    survey.sensors.push_back({name + " power", kFastPeriod, [=](Samples& samples) {
                                 const std::optional<double> watts = read_watts(nvml, card);
                                 if (!watts) throw Unreadable("NVML gives no power");
                                 samples.push_back({name, trace::quantities::kPower, *watts});

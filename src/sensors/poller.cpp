@@ -21,7 +21,7 @@ constexpr auto kQuickRead = 2ms;
 constexpr auto kStall = 100ms;
 constexpr auto kTooSlow = 2s;
 constexpr auto kLastReadPatience = 200ms;
-constexpr int kMostFailures = 3;
+constexpr int kMaxFailures = 3;
 // A sensor's period is at least this many times the CPU time of one read. So a costly one, such as
 // that of a process with many threads, is read less often.
 constexpr int kPeriodPerCost = 250;
@@ -104,7 +104,7 @@ struct Poller::State : std::enable_shared_from_this<State> {
                                                     entry.sensor.period, 20 * entry.sensor.period);
     entry.failures = failure.empty() ? 0 : entry.failures + 1;
     entry.has_worked = entry.has_worked || failure.empty();
-    if (entry.failures == kMostFailures || (entry.failures > 0 && (is_last || !entry.has_worked)))
+    if (entry.failures == kMaxFailures || (entry.failures > 0 && (is_last || !entry.has_worked)))
       entry.drop(failure);
     if (!entry.is_done && failure.empty())
       std::move(fresh.begin(), fresh.end(), std::back_inserter(samples));
@@ -127,8 +127,8 @@ struct Poller::State : std::enable_shared_from_this<State> {
 
   void read_shared(int number, Lock& lock) {
     for (bool is_last = false; !is_last;) {
-      is_last = changed.wait_for(lock, kOften, [&] { return is_finishing; });
-      const Clock::time_point soon = Clock::now() + kOften / 2;
+      is_last = changed.wait_for(lock, kFastPeriod, [&] { return is_finishing; });
+      const Clock::time_point soon = Clock::now() + kFastPeriod / 2;
       // NOLINTNEXTLINE(modernize-loop-convert): more may be added during a read
       for (std::size_t index = 0; index < entries.size(); ++index) {
         PolledSensor& entry = entries[index];

@@ -143,7 +143,7 @@ void watch_processes(Survey& survey, const Path& root, const std::shared_ptr<Pro
                   "use one that is built with CONFIG_SCHED_INFO");
   }
   survey.sensors.push_back(
-      {"processes", kOften, [=, watched = std::map<int, Process>()](Samples& samples) mutable {
+      {"processes", kFastPeriod, [=, watched = std::map<int, Process>()](Samples& samples) mutable {
          for (const int pid : list->take_added()) watched.try_emplace(pid, root, pid);
          for (auto entry = watched.begin(); entry != watched.end();) {
            entry = entry->second.read(samples) ? std::next(entry) : watched.erase(entry);

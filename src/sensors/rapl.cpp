@@ -28,7 +28,7 @@ void find_rapl(Survey& survey) {
     if (!can_read(zone / "energy_uj")) continue;
     const std::string name = text_or_empty(zone / "name");
     const std::string& subject = names.emplace_back(survey.unique("RAPL " + name));
-    survey.sensors.push_back({subject, kOften, unwrapped(subject, zone)});
+    survey.sensors.push_back({subject, kFastPeriod, unwrapped(subject, zone)});
     // Only zones that don't overlap count towards the total. "core" and "uncore" are parts of their
     // package. "dram" is listed under the package, but is not part of it.
     if (name == "psys") survey.rank(subject, trace::RailRank::kBoard);

@@ -30,8 +30,8 @@ struct Unreadable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-inline constexpr std::chrono::milliseconds kOften{100};
-inline constexpr std::chrono::milliseconds kSeldom{500};
+inline constexpr std::chrono::milliseconds kFastPeriod{100};
+inline constexpr std::chrono::milliseconds kSlowPeriod{500};
 
 struct Sensor {
   std::string name;

@@ -52,12 +52,12 @@ Survey survey_device() {
 }
 
 std::string list_some(const std::vector<std::string>& names) {
-  constexpr std::size_t kMost = 4;
+  constexpr std::size_t kMax = 4;
   std::string text;
-  for (std::size_t index = 0; index < std::min(names.size(), kMost); ++index)
+  for (std::size_t index = 0; index < std::min(names.size(), kMax); ++index)
     text += (index > 0 ? ", " : "") + names[index];
-  return names.size() > kMost ? text + " and " + std::to_string(names.size() - kMost) + " more"
-                              : text;
+  return names.size() > kMax ? text + " and " + std::to_string(names.size() - kMax) + " more"
+                             : text;
 }
 
 }  // namespace lmprof::sensors

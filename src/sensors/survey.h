@@ -43,7 +43,7 @@ struct Survey {
   std::string unique(const std::string& subject);
   // Adds a sensor for a file that holds one number, which is multiplied by `scale`.
   void add_file(const std::string& subject, trace::Quantity quantity, const Path& file,
-                double scale, std::chrono::milliseconds period = kOften);
+                double scale, std::chrono::milliseconds period = kFastPeriod);
 };
 
 namespace topics {

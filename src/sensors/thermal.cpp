@@ -49,7 +49,7 @@ void find_thermal_zones(Survey& survey) {
   const auto watch = [&](const std::string& type, const Path& file) {
     if (!can_read(file)) return;
     const std::string& subject = names.emplace_back(survey.unique(type));
-    survey.sensors.push_back({subject + " temperature", kSeldom, [=](Samples& samples) {
+    survey.sensors.push_back({subject + " temperature", kSlowPeriod, [=](Samples& samples) {
                                 add_if_plausible(samples, subject, read_number(file) / 1000);
                               }});
   };

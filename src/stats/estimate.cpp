@@ -15,7 +15,7 @@ double student_t(double degrees_of_freedom) {
   return boost::math::quantile(boost::math::students_t(degrees_of_freedom), 0.975);
 }
 
-Estimate middle_mean(std::vector<double> samples) {
+Estimate trimmed_mean(std::vector<double> samples) {
   std::sort(samples.begin(), samples.end());
   const auto trimmed = static_cast<std::ptrdiff_t>(trimmed_count(samples.size()));
   const auto first = samples.begin() + trimmed;

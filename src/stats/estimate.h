@@ -18,12 +18,12 @@ struct Estimate {
   bool contains(double number) const { return std::abs(number - value) <= margin; }
 };
 
-// How many samples `middle_mean` leaves out at each end.
+// How many samples `trimmed_mean` leaves out at each end.
 std::size_t trimmed_count(std::size_t samples);
 
 // The mean of the middle half, which ignores the samples that the machine's other work disturbed.
 // The interval is Tukey and McLaughlin's. There must be a sample.
-Estimate middle_mean(std::vector<double> samples);
+Estimate trimmed_mean(std::vector<double> samples);
 
 // The multiple of a standard error that a two-sided 95% interval spans.
 double student_t(double degrees_of_freedom);

@@ -52,14 +52,14 @@ Fit fit_at(const std::vector<Observation>& runs, double pace) {
     level += doubt * value;
     side_level += doubt * side;
   }
-  const auto freedom = static_cast<double>(runs.size() - 2);
+  const auto degrees_of_freedom = static_cast<double>(runs.size() - 2);
   const double squares = std::max(values - products * products / sides, 1e-30);
-  return {products / sides, std::sqrt(squares / freedom / sides),
-          -(log_variances + std::log(sides) + freedom * std::log(squares)) / 2};
+  return {products / sides, std::sqrt(squares / degrees_of_freedom / sides),
+          -(log_variances + std::log(sides) + degrees_of_freedom * std::log(squares)) / 2};
 }
 
-double quantile_of(const std::vector<Fit>& fits, double freedom, double probability) {
-  const boost::math::students_t student(freedom);
+double quantile_of(const std::vector<Fit>& fits, double degrees_of_freedom, double probability) {
+  const boost::math::students_t student(degrees_of_freedom);
   const double reach = boost::math::quantile(student, probability);
   double low = std::numeric_limits<double>::infinity();
   double high = -low;
@@ -78,7 +78,7 @@ double quantile_of(const std::vector<Fit>& fits, double freedom, double probabil
 }
 
 // Winsorises outliers and returns their number, since one disturbed run would widen the interval.
-std::size_t draw_in_outliers(std::vector<Observation>& runs) {
+std::size_t winsorize(std::vector<Observation>& runs) {
   constexpr std::size_t kFewestOnASide = 5;
   constexpr double kDeviations = 5;  // median absolute deviations, or 3.4 standard deviations
   std::array<std::vector<double>, 2> sides;
@@ -105,7 +105,7 @@ std::size_t draw_in_outliers(std::vector<Observation>& runs) {
 
 Shift as_measured(std::vector<Observation> runs, Looks looks) {
   if (runs.size() == 2) return {(runs[1].value - runs[0].value) * (runs[1].is_new ? 1 : -1)};
-  Shift shift{.outliers = draw_in_outliers(runs)};
+  Shift shift{.outliers = winsorize(runs)};
   std::vector<Fit> fits;
   double likeliest = -std::numeric_limits<double>::infinity();
   for (const double pace : kPaces)
@@ -114,10 +114,11 @@ Shift as_measured(std::vector<Observation> runs, Looks looks) {
   for (Fit& fit : fits) total += fit.weight = std::exp(fit.weight - likeliest);
   for (Fit& fit : fits) shift.value += (fit.weight /= total) * fit.shift;
   // Winsorised runs understate the scatter. This is Tukey and McLaughlin's correction.
-  const auto freedom = static_cast<double>(runs.size() - 2 - shift.outliers);
-  for (Fit& fit : fits) fit.error *= static_cast<double>(runs.size() - 2) / freedom;
+  const auto degrees_of_freedom = static_cast<double>(runs.size() - 2 - shift.outliers);
+  for (Fit& fit : fits) fit.error *= static_cast<double>(runs.size() - 2) / degrees_of_freedom;
   const double tail = miss_rate(runs, looks) / 2;
-  shift.bounds = {quantile_of(fits, freedom, tail), quantile_of(fits, freedom, 1 - tail)};
+  shift.bounds = {quantile_of(fits, degrees_of_freedom, tail),
+                  quantile_of(fits, degrees_of_freedom, 1 - tail)};
   return shift;
 }
 

@@ -41,9 +41,9 @@ class Adb final : public Target {
   std::string working_folder() const override { return "/data/local/tmp"; }
   std::string own_folder() const override { return working_folder() + "/lmprof"; }
 
-  std::string advice(const std::string& complaint) const override {
+  std::string advice(const std::string& error_line) const override {
     for (const auto& [sign, text] : kAdvice) {
-      if (complaint.find(sign) != std::string::npos) return text;
+      if (error_line.find(sign) != std::string::npos) return text;
     }
     return "Plug the phone in, and turn on USB debugging in its developer options.";
   }
@@ -53,14 +53,14 @@ class Adb final : public Target {
     const Finished done = run_quietly(with({"forward", "tcp:0", "tcp:" + std::to_string(port)}));
     const int own_port = std::atoi(done.output.c_str());
     if (done.exit_code == 0 && own_port > 0) return forwarded_.emplace_back(own_port);
-    throw std::runtime_error("can't forward a port to the phone: " + done.complaint() + ". " +
+    throw std::runtime_error("can't forward a port to the phone: " + done.error_line() + ". " +
                              advice(done.errors));
   }
 
   void install(const std::string& apk) const override {
     const Finished done = run_quietly(with({"install", "-r", "-t", apk}));
     if (done.exit_code != 0)
-      throw std::runtime_error("can't install " + apk + ": " + done.complaint() +
+      throw std::runtime_error("can't install " + apk + ": " + done.error_line() +
                                ". Check that it suits this phone.");
   }
   bool is_android_shell() const override { return true; }

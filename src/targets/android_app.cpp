@@ -49,7 +49,7 @@ AndroidApp::AndroidApp(const Device& device, const std::string& app) : device_(&
   if (home.exit_code != 0) {
     const bool is_release = home.errors.find("not debuggable") != std::string::npos;
     throw std::runtime_error(
-        "can't record " + package_ + ": " + home.complaint() + ". " +
+        "can't record " + package_ + ": " + home.error_line() + ". " +
         (is_release ? "Install a debug build, or one with android:debuggable=\"true\"."
                     : "`adb shell pm list packages -3` lists the installed apps."));
   }

@@ -22,8 +22,8 @@ fs::path users_devices_folder() {
 
 }  // namespace
 
-fs::path find_build(const std::string& platform, const std::string& own_name) {
-  const fs::path own = own_libraries(own_name);
+fs::path find_build(const std::string& platform, const std::string& argv0) {
+  const fs::path own = own_libraries(argv0);
   for (const fs::path& folder : {platform == LMPROF_PLATFORM ? own : fs::path(),
                                  users_devices_folder() / platform, own / "devices" / platform}) {
     std::error_code error;
@@ -32,10 +32,10 @@ fs::path find_build(const std::string& platform, const std::string& own_name) {
   return {};
 }
 
-fs::path build_for_other_libc(const std::string& own_name) {
+fs::path build_for_other_libc(const std::string& argv0) {
   const std::string own = LMPROF_PLATFORM;
   return find_build(own.substr(0, own.find('-')) + (own.ends_with("glibc") ? "-musl" : "-glibc"),
-                    own_name);
+                    argv0);
 }
 
 }  // namespace lmprof::targets

@@ -113,7 +113,7 @@ std::string unique_name() {
   return fmt::format("{:08x}{:04x}", random(), random() & 0xffff);
 }
 
-Device::Device(const std::string& url, const std::string& program, const std::string& own_name)
+Device::Device(const std::string& url, const std::string& program, const std::string& argv0)
     : url_(url), target_(Target::open(url)) {
   const Finished done = try_script(fmt::format(
       kIdentify, fmt::arg("working", target_->working_folder()),
@@ -122,7 +122,7 @@ Device::Device(const std::string& url, const std::string& program, const std::st
   if (!facts.contains("platform")) {
     const bool lacks_program = done.exit_code == kNotFound && done.errors.starts_with("can't run");
     throw std::runtime_error(
-        "can't reach " + url + ": " + done.complaint() + ". " +
+        "can't reach " + url + ": " + done.error_line() + ". " +
         (lacks_program ? "Install it, and put it on PATH." : target_->advice(done.errors)));
   }
   if (facts["system"] != "Linux")
@@ -132,7 +132,7 @@ Device::Device(const std::string& url, const std::string& program, const std::st
   own_folder_ = facts["folder"];
   libraries_ = facts["native"];
   if (!libraries_.empty()) return;
-  const fs::path build = find_build(platform_, own_name);
+  const fs::path build = find_build(platform_, argv0);
   if (build.empty())
     throw std::runtime_error(url + " needs a build of lmprof for " + platform_ + ". " +
                              how_to_build(platform_));
@@ -163,7 +163,7 @@ std::string Device::run_script(const std::string& what, const std::string& scrip
                                const fs::path& input) const {
   const Finished done = try_script(script, input);
   if (done.exit_code != 0)
-    throw std::runtime_error("can't " + what + " on " + url_ + ": " + done.complaint() + ".");
+    throw std::runtime_error("can't " + what + " on " + url_ + ": " + done.error_line() + ".");
   return done.output;
 }
 

@@ -12,7 +12,7 @@ class Device {
  public:
   // Finds out which build `program` needs on the device, and copies that unless it is there
   // already. `program` may be empty. Throws std::runtime_error, as the other functions do.
-  Device(const std::string& url, const std::string& program, const std::string& own_name);
+  Device(const std::string& url, const std::string& program, const std::string& argv0);
 
   const std::string& url() const { return url_; }
   const Target& target() const { return *target_; }

@@ -87,10 +87,10 @@ std::optional<int> Job::wait(double seconds) {
 }
 
 int Job::stop() noexcept {
-  constexpr double kPatience = 30;
+  constexpr double kTimeout = 30;
   lifeline_ = {};
   std::uintmax_t written = 0;
-  while (!has_ended_within(kPatience, false)) {
+  while (!has_ended_within(kTimeout, false)) {
     std::error_code error;
     const std::uintmax_t now = std::filesystem::file_size(output_, error);
     if (std::exchange(written, now) == now) kill(pid_, SIGKILL);

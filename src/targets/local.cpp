@@ -120,17 +120,17 @@ std::optional<int> wait_for(pid_t pid, pid_t spared = 0) {
 
 }  // namespace
 
-fs::path own_recorder(const std::string& own_name) {
-  fs::path path = own_libraries(own_name) / kRecorder;
+fs::path own_recorder(const std::string& argv0) {
+  fs::path path = own_libraries(argv0) / kRecorder;
   if (access(path.c_str(), F_OK) == 0) return path;
   throw std::runtime_error("there is no recorder for this machine at " + path.string() +
                            ". Name a device with --on, or on Linux install lmprof with its lib "
                            "folder beside its bin folder.");
 }
 
-RecordOutcome record_locally(const RecordRequest& request, const std::string& own_name,
+RecordOutcome record_locally(const RecordRequest& request, const std::string& argv0,
                              const RecordHooks& hooks) {
-  const fs::path program = own_recorder(own_name);
+  const fs::path program = own_recorder(argv0);
   posix::Channel channel;
 #if defined(__linux__)
   // Should the recorder die, the command becomes this process's child, and its status isn't lost.
@@ -139,7 +139,7 @@ RecordOutcome record_locally(const RecordRequest& request, const std::string& ow
 
   std::vector<std::string> words = recorder_flags(request);
   words.insert(words.begin(), program);
-  if (const fs::path other = build_for_other_libc(own_name); !other.empty())
+  if (const fs::path other = build_for_other_libc(argv0); !other.empty())
     words.insert(words.end(), {"--other-libraries", other});
   const int inherited = channel.theirs.get();
   fcntl(inherited, F_SETFD, 0);

@@ -14,9 +14,9 @@ struct RecordHooks {
   std::function<void()> recorder_ended = [] {};
 };
 
-// `own_name` is this program's argv[0]. Both throw std::runtime_error if the recorder can't be run.
-std::filesystem::path own_recorder(const std::string& own_name);
-RecordOutcome record_locally(const RecordRequest& request, const std::string& own_name,
+// `argv0` is this program's argv[0]. Both throw std::runtime_error if the recorder can't be run.
+std::filesystem::path own_recorder(const std::string& argv0);
+RecordOutcome record_locally(const RecordRequest& request, const std::string& argv0,
                              const RecordHooks& hooks = {});
 
 }  // namespace lmprof::targets

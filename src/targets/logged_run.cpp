@@ -12,9 +12,9 @@ namespace lmprof::targets {
 
 std::string last_lines(const std::filesystem::path& log) {
   constexpr int kLines = 5;
-  constexpr std::streamoff kMostBytes = 1000;
+  constexpr std::streamoff kMaxBytes = 1000;
   std::ifstream file(log, std::ios::binary | std::ios::ate);
-  file.seekg(std::max<std::streamoff>(0, file.tellg() - kMostBytes));
+  file.seekg(std::max<std::streamoff>(0, file.tellg() - kMaxBytes));
   std::string text(std::istreambuf_iterator<char>(file), {});
   text.erase(text.find_last_not_of("\r\n") + 1);
   std::size_t begin = text.size();

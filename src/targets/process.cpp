@@ -74,7 +74,7 @@ int run_program(const std::vector<std::string>& words, const Streams& streams) {
   return kNotFound;
 }
 
-std::string Finished::complaint() const {
+std::string Finished::error_line() const {
   std::istringstream words(errors);
   std::string line;
   for (std::string word; words >> word;) line += (line.empty() ? "" : " ") + word;

@@ -29,7 +29,7 @@ struct Finished {
   std::string errors;
 
   // What the program wrote to its standard error, joined into one line for a message.
-  std::string complaint() const;
+  std::string error_line() const;
 };
 Finished run_quietly(const std::vector<std::string>& words,
                      const std::filesystem::path& input = "/dev/null");

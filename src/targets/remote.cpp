@@ -59,7 +59,7 @@ class LabelledLines {
 };
 
 fs::path partial_path(const fs::path& trace) {
-  const fs::path file = trace::behind_links(trace);
+  const fs::path file = trace::resolve_symlinks(trace);
   return file.parent_path() /
          ("." + file.filename().string() + "." + std::to_string(getpid()) + ".part");
 }
@@ -82,9 +82,9 @@ void check_output(const fs::path& trace) {
 
 class Recording {
  public:
-  Recording(const std::string& url, const RecordRequest& request, const std::string& own_name)
+  Recording(const std::string& url, const RecordRequest& request, const std::string& argv0)
       : request_(&request),
-        device_(url, program_of(request.command), own_name),
+        device_(url, program_of(request.command), argv0),
         folder_(device_.own_folder() + "/runs/" + unique_name()),
         run{url, device_.target().label(), request.output} {
     if (request.app) app_.emplace(device_, *request.app);
@@ -108,7 +108,7 @@ class Recording {
                   is_alone ? Streams{.input = app_ ? "/dev/null" : ""} : labelled);
     }
     is_running_ = false;
-    run.outcome = bring_home();
+    run.outcome = fetch_trace();
   }
 
   // Sends SIGINT to the recorder. False if it has not started yet, so that this must be tried
@@ -138,7 +138,7 @@ class Recording {
     return {false, kOwnFailure};
   }
 
-  RecordOutcome bring_home() const {
+  RecordOutcome fetch_trace() const {
     const std::string folder = shell_word(folder_);
     const Finished status =
         device_.try_script(fmt::format("cd {} && [ -s status ] && echo \" lmprof-ended $(cat "
@@ -168,7 +168,7 @@ class Recording {
       file.close();
       std::error_code error;
       const bool is_whole = file && fs::file_size(partial, error) == size;
-      if (is_whole) fs::rename(partial, trace::behind_links(run.trace), error);
+      if (is_whole) fs::rename(partial, trace::resolve_symlinks(run.trace), error);
       if (!is_whole || error) {
         fs::remove(partial, error);
         return left_behind("the trace could not be copied from " + run.url + " to " +
@@ -235,11 +235,11 @@ class HeldInterrupts {
 }  // namespace
 
 std::vector<RemoteRun> record_remotely(const std::vector<std::string>& urls,
-                                       const RecordRequest& request, const std::string& own_name) {
+                                       const RecordRequest& request, const std::string& argv0) {
   if (urls.size() == 1) check_output(request.output);
   // The devices are connected one after the other, since each may ask for a password.
   std::list<Recording> recordings;
-  for (const std::string& url : urls) recordings.emplace_back(url, request, own_name);
+  for (const std::string& url : urls) recordings.emplace_back(url, request, argv0);
   name_traces(recordings);
   if (request.app && !request.duration_s)
     fmt::print(stderr, "Recording {}. Press Ctrl-C to stop.\n", *request.app);

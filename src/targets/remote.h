@@ -16,6 +16,6 @@ struct RemoteRun {
 // Throws std::runtime_error if anything is wrong before the commands start. Later failures are
 // printed.
 std::vector<RemoteRun> record_remotely(const std::vector<std::string>& urls,
-                                       const RecordRequest& request, const std::string& own_name);
+                                       const RecordRequest& request, const std::string& argv0);
 
 }  // namespace lmprof::targets

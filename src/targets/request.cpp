@@ -12,14 +12,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path own_executable(const std::string& own_name) {
+fs::path own_executable(const std::string& argv0) {
   std::error_code error;
   if (fs::path path = fs::canonical("/proc/self/exe", error); !error) return path;
-  if (own_name.find('/') != std::string::npos) return fs::canonical(own_name, error);
+  if (argv0.find('/') != std::string::npos) return fs::canonical(argv0, error);
   const char* search_path = std::getenv("PATH");
   std::istringstream folders(search_path != nullptr ? search_path : "");
   for (std::string folder; std::getline(folders, folder, ':');) {
-    if (fs::path path = fs::canonical(fs::path(folder) / own_name, error); !error) return path;
+    if (fs::path path = fs::canonical(fs::path(folder) / argv0, error); !error) return path;
   }
   return {};
 }
@@ -39,8 +39,8 @@ std::vector<std::string> recorder_flags(const RecordRequest& request) {
   return flags;
 }
 
-fs::path own_libraries(const std::string& own_name) {
-  return own_executable(own_name).parent_path().parent_path() / LMPROF_PRIVATE_DIR;
+fs::path own_libraries(const std::string& argv0) {
+  return own_executable(argv0).parent_path().parent_path() / LMPROF_PRIVATE_DIR;
 }
 
 }  // namespace lmprof::targets

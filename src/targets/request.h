@@ -32,7 +32,7 @@ inline constexpr char kRecorder[] = "lmprof-recorder";
 // All of the recorder's flags that don't depend on where it runs.
 std::vector<std::string> recorder_flags(const RecordRequest& request);
 
-// The folder of the recorder and the probe for this machine. `own_name` is this program's argv[0].
-std::filesystem::path own_libraries(const std::string& own_name);
+// The folder of the recorder and the probe for this machine. `argv0` is this program's argv[0].
+std::filesystem::path own_libraries(const std::string& argv0);
 
 }  // namespace lmprof::targets

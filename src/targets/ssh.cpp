@@ -71,10 +71,10 @@ class Ssh final : public Target {
   std::string own_folder() const override { return "${XDG_CACHE_HOME:-$HOME/.cache}/lmprof"; }
   std::string working_folder() const override { return "."; }
 
-  std::string advice(const std::string& complaint) const override {
-    if (complaint.find("Permission denied") != std::string::npos)
+  std::string advice(const std::string& error_line) const override {
+    if (error_line.find("Permission denied") != std::string::npos)
       return "Check the user's name, and give the device your key with ssh-copy-id.";
-    if (complaint.find("Host key") != std::string::npos)
+    if (error_line.find("Host key") != std::string::npos)
       return "Run `" + typed_shell() + "` once, and check the key that it shows.";
     return "Check that the device is on and that `" + typed_shell() +
            "` works. Termux listens on port 8022.";
@@ -89,7 +89,7 @@ class Ssh final : public Target {
                                      fmt::format("127.0.0.1:{}:{}:{}", own_port, far_host, port)});
     const Finished done = run_quietly(words);
     if (done.exit_code == 0) return own_port;
-    throw std::runtime_error("can't forward a port to " + host_ + ": " + done.complaint() +
+    throw std::runtime_error("can't forward a port to " + host_ + ": " + done.error_line() +
                              ". Its sshd needs AllowTcpForwarding.");
   }
 

@@ -25,7 +25,7 @@ class Target {
   virtual std::string own_folder() const = 0;
   virtual std::string working_folder() const = 0;
   // Advice for the user, given what ssh or adb printed when it could not reach the device.
-  virtual std::string advice(const std::string& complaint) const = 0;
+  virtual std::string advice(const std::string& error_line) const = 0;
   // Gives a port on this machine's loopback that leads to `host` and `port` as the device sees
   // them, until this object is destroyed. Throws std::runtime_error.
   virtual int forward(const std::string& host, int port) = 0;

@@ -64,10 +64,10 @@ bool looks_like_trace(const std::filesystem::path& path) {
   return magic == kFileMagic;
 }
 
-std::filesystem::path behind_links(std::filesystem::path path) {
-  constexpr int kMostLinks = 40;  // as in Linux
+std::filesystem::path resolve_symlinks(std::filesystem::path path) {
+  constexpr int kMaxLinks = 40;  // as in Linux
   std::error_code error;
-  for (int links = 0; links < kMostLinks; ++links) {
+  for (int links = 0; links < kMaxLinks; ++links) {
     const std::filesystem::path target = std::filesystem::read_symlink(path, error);
     if (error) break;
     path = path.parent_path() / target;

@@ -36,7 +36,7 @@ static_assert(sizeof(FileHeader) == 24);
 // Whether the file starts like a trace of any version.
 bool looks_like_trace(const std::filesystem::path& path);
 // Where writing to `path` leads, even through a symbolic link to a file that does not exist yet.
-std::filesystem::path behind_links(std::filesystem::path path);
+std::filesystem::path resolve_symlinks(std::filesystem::path path);
 
 inline constexpr std::array<char, 4> kChunkMagic = {'\x89', 'L', 'M', 'C'};
 

@@ -158,7 +158,7 @@ enum class Input : std::uint32_t {
   kSampled,           // it holds the token that was last sampled for it
   kSampledElsewhere,  // it holds a token that another context sampled
   kEmbeddings,        // embeddings, which may take fewer positions than their count
-  kMarks,             // only the tokens that start and end a text (BOS and EOS)
+  kSpecialTokens,     // only the tokens that start and end a text (BOS and EOS)
 };
 
 struct SequenceTokens {

@@ -9,7 +9,7 @@
 namespace lmprof::trace {
 namespace {
 
-bool is_possible(const GraphRun& run, std::size_t kernels) {
+bool is_valid(const GraphRun& run, std::size_t kernels) {
   // This many ticks last for months on any clock.
   constexpr Ticks kLongestKernel = Ticks{1} << 56;
   const Ticks all_bits =
@@ -20,9 +20,9 @@ bool is_possible(const GraphRun& run, std::size_t kernels) {
 
 }  // namespace
 
-bool is_possible(const Event& event, const Definitions& defined) {
+bool is_valid(const Event& event, const Definitions& defined) {
   if (const auto* run = std::get_if<GraphRun>(&event))
-    return is_possible(*run, defined[run->graph].kernels.size());
+    return is_valid(*run, defined[run->graph].kernels.size());
   if (const auto* counter = std::get_if<Counter>(&event)) return std::isfinite(counter->value);
   return true;
 }

@@ -6,6 +6,6 @@
 
 namespace lmprof::trace {
 
-bool is_possible(const Event& event, const Definitions& defined);
+bool is_valid(const Event& event, const Definitions& defined);
 
 }  // namespace lmprof::trace

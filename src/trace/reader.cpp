@@ -101,7 +101,7 @@ std::optional<Event> Reader::read_record() {
   }
   if (payload.met_long_list()) chunks_.refuse("a list", kMaxListItems, "items");
   if (records_.failed() || payload.failed() || resolver_.met_unknown ||
-      (event && !is_possible(*event, definitions_))) {
+      (event && !is_valid(*event, definitions_))) {
     ++damage_.damaged_records;
     return std::nullopt;
   }

@@ -76,8 +76,8 @@ std::uint32_t WrittenDefinitions::place_of(GraphId id) const {
 
 void WrittenDefinitions::keep_only(std::vector<KernelId> kernels) {
   // Stop forgetting once half of the ids are used up: memory then runs out before the ids do.
-  constexpr std::uint32_t kMostForgotten = 1U << 31;
-  if (std::max(forgotten_kernels_, forgotten_graphs_) > kMostForgotten) return;
+  constexpr std::uint32_t kMaxForgotten = 1U << 31;
+  if (std::max(forgotten_kernels_, forgotten_graphs_) > kMaxForgotten) return;
 
   std::ranges::sort(kernels);
   kernels.erase(std::unique(kernels.begin(), kernels.end()), kernels.end());

@@ -102,7 +102,7 @@ class Engine {
   void write_record(abi::RingWriter& ring) {
     const auto kind = static_cast<abi::RecordKind>(take_number(1));
     const std::string_view payload = take(4 * take_number(1));
-    if (!ring.open(abi::Room::kClosing, kind, ++time_, payload.size())) return;
+    if (!ring.open(abi::Priority::kClosing, kind, ++time_, payload.size())) return;
     ring.append(std::as_bytes(std::span(payload)));
     ring.commit();
   }

@@ -35,9 +35,9 @@ class ClassifierTest : public ::testing::Test, protected testing::Facts {
 };
 
 TEST_F(ClassifierTest, OneMarkIsAWarmUpUnlessTheProgramGoesOnFromIt) {
-  step(0, Input::kMarks);
+  step(0, Input::kSpecialTokens);
   change(Change::kRemoved);
-  step(0, Input::kMarks);
+  step(0, Input::kSpecialTokens);
   sample(0, 1);
   step(1, Input::kSampled);
   EXPECT_EQ(batches(), "warmup 1, prefill 1, decode 1");
@@ -108,7 +108,7 @@ TEST_F(ClassifierTest, AnAnswerThatEndedInACheckDoesNotHoldUpTheOthers) {
 }
 
 TEST_F(ClassifierTest, AContextThatIsFreedAnswersAllItsQuestions) {
-  step(0, Input::kMarks);
+  step(0, Input::kSpecialTokens);
   change(Change::kFreed, 1);
   call(Purpose::kPrompt, 0, 4);
   EXPECT_EQ(batches(), "warmup 1, prefill 4");

@@ -11,7 +11,7 @@
 namespace lmprof::record {
 namespace {
 
-using abi::Room;
+using abi::Priority;
 using abi::Tag;
 using ::testing::ElementsAre;
 using testing::only;
@@ -28,7 +28,7 @@ class DrainTest : public ::testing::Test {
     abi::RingControl& control = session.header().rings[index];
     control.pid = getpid();
     abi::RingWriter ring(control, session.ring_words(index));
-    ring.write(Room::kPhase, start, abi::ThreadRecord{getpid(), static_cast<int>(index)});
+    ring.write(Priority::kPhase, start, abi::ThreadRecord{getpid(), static_cast<int>(index)});
     return ring;
   }
 
@@ -46,11 +46,12 @@ class DrainTest : public ::testing::Test {
     const std::array<abi::NodeInfo, 3> nodes = {{{0, name("norm"), name("RMS_NORM"), 0, 0},
                                                  {1, name("attn_norm"), name("MUL"), 0, 0},
                                                  {3, name("q"), name("MUL_MAT"), 0, 0}}};
-    ring.write(Room::kPhase, start + 1, abi::GraphRecord{kGraph}, std::as_bytes(std::span(nodes)));
+    ring.write(Priority::kPhase, start + 1, abi::GraphRecord{kGraph},
+               std::as_bytes(std::span(nodes)));
   }
 
   void begin_lane(abi::RingWriter& ring, std::uint32_t lane, std::uint32_t lanes) const {
-    ring.write(Room::kKernel, start + 2,
+    ring.write(Priority::kKernel, start + 2,
                abi::LaneBeginRecord{.graph = kGraph, .lane = lane, .lanes = lanes});
   }
 
@@ -90,7 +91,7 @@ TEST_F(DrainTest, SkippedNodesAreFusedAndViewsAreGaps) {
   stamp(ring, Tag::kNodeStart, 10, 0);
   stamp(ring, Tag::kNodeStart, 30, 2);
   stamp(ring, Tag::kNodeStart, 35, 3);
-  ring.write(Room::kClosing, start + 100, abi::LaneEndRecord{start + 100});
+  ring.write(Priority::kClosing, start + 100, abi::LaneEndRecord{start + 100});
 
   const auto runs = only<trace::GraphRun>(finish());
   ASSERT_EQ(runs.size(), 1);
@@ -106,7 +107,7 @@ struct GenerationTest : DrainTest {
     stamp(ring, Tag::kNodeStart, 10, 0);
     stamp(ring, Tag::kNodeStart, 30, 3);
   }
-  void end_run() { ring.write(Room::kClosing, start + 100, abi::LaneEndRecord{start + 100}); }
+  void end_run() { ring.write(Priority::kClosing, start + 100, abi::LaneEndRecord{start + 100}); }
   void run() {
     begin_run();
     end_run();
@@ -150,12 +151,12 @@ TEST_F(GenerationTest, AGraphThatIsDescribedAgainIsTheSameToAReader) {
 }
 
 TEST_F(GenerationTest, ARunningGraphAndAnOpOutlastAnyNumber) {
-  ring.write(Room::kPhase, start, abi::OpDescriptionRecord{.identity = 5, .name = name("add")});
+  ring.write(Priority::kPhase, start, abi::OpDescriptionRecord{.identity = 5, .name = name("add")});
   describe(ring);
   begin_run();
   pass(3);
   end_run();
-  ring.write(Room::kKernel, start + 120, abi::OpRecord{.begin = start + 110, .identity = 5});
+  ring.write(Priority::kKernel, start + 120, abi::OpRecord{.begin = start + 110, .identity = 5});
 
   EXPECT_THAT(recorded_ops(), ElementsAre("RMS_NORM+MUL", "MUL_MAT"));
   const trace::KernelSpan span = only<trace::KernelSpan>(finish()).at(0);
@@ -173,7 +174,7 @@ TEST_F(NanosecondDrainTest, RoundingErrorsDoNotAddUp) {
   stamp(ring, Tag::kNodeStart, 10, 0);
   stamp(ring, Tag::kNodeStart, 40, 1);
   stamp(ring, Tag::kNodeStart, 70, 3);
-  ring.write(Room::kClosing, start + 100, abi::LaneEndRecord{start + 100});
+  ring.write(Priority::kClosing, start + 100, abi::LaneEndRecord{start + 100});
   EXPECT_THAT(only<trace::GraphRun>(finish()).at(0).durations, ElementsAre(16, 32, 32));
 }
 
@@ -209,7 +210,7 @@ TEST_F(DrainTest, ANodeThatWasRunningAtACrashIsLeftOut) {
 
 TEST_F(DrainTest, DeviceWorkAndCountersReachTheFile) {
   abi::RingWriter ring = claim(0);
-  const auto put = [&](const auto& record) { ring.write(Room::kPhase, start, record); };
+  const auto put = [&](const auto& record) { ring.write(Priority::kPhase, start, record); };
   put(abi::QueueRecord{.queue = 5, .clock = 6, .name = name("queue")});
   put(abi::ClockRecord{.ticks = 1000, .host_ns = clock.origin_ns() + 50, .clock = 6});
   put(abi::LaunchRecord{start, start + 3, 77, 0, name("enqueue")});
@@ -254,7 +255,7 @@ TEST_F(DrainTest, AScribbledRingIsReportedAndSparesTheOthers) {
     victim.stamp(word % 9 == 0 ? abi::make_header(kind, random() % 200)
                                : random() >> (random() % 64));
   }
-  claim(1).write(Room::kPhase, start, abi::NoteRecord{name("intact")});
+  claim(1).write(Priority::kPhase, start, abi::NoteRecord{name("intact")});
   finish();
   const analysis::RecordingFacts facts = trace.summarize().recording;
   EXPECT_GT(facts.lost_events, 0);
@@ -267,11 +268,11 @@ TEST_F(DrainTest, AScribbledHeaderCostsNoEventAndShiftsNoTime) {
   drain->round();
   session.header().rings[0].pid = -1;
   drain->round();
-  ring.write(Room::kPhase, start, abi::ClockRecord{.ticks = ~0ULL, .clock = kProbeClockId});
+  ring.write(Priority::kPhase, start, abi::ClockRecord{.ticks = ~0ULL, .clock = kProbeClockId});
   describe(ring);
   begin_lane(ring, 0, 1);
   stamp(ring, Tag::kNodeStart, 10, 3);
-  ring.write(Room::kClosing, start + 100, abi::LaneEndRecord{start + 100});
+  ring.write(Priority::kClosing, start + 100, abi::LaneEndRecord{start + 100});
 
   const std::vector<trace::Event> events = finish();
   EXPECT_THAT(only<trace::GraphRun>(events).at(0).durations, ElementsAre(90));
@@ -286,7 +287,7 @@ TEST_F(DrainTest, AScribbledNameTableGivesNoMoreThanItHolds) {
   abi::RingWriter ring = claim(0);
   for (std::uint32_t place = 1; place <= kNames; ++place) {
     table[place] = abi::kMaxNameBytes - place;
-    ring.write(Room::kPhase, start, abi::NoteRecord{4 * place});
+    ring.write(Priority::kPhase, start, abi::NoteRecord{4 * place});
   }
   const std::vector<trace::Event> events = finish();
   std::size_t bytes = 0;

@@ -77,18 +77,18 @@ TEST(Sustain, SaysWhenAndHowFarSpeedSank) {
   const bench::Sustain sustain = sustain_with([](double time) { return time < 50 ? 80.0 : 100.0; },
                                               [](int token) { return token % 100; });
   EXPECT_NEAR(sustain.change_percent, -20, 0.5);
-  ASSERT_TRUE(sustain.sank_in);
-  EXPECT_NEAR(sustain.windows[*sustain.sank_in].begin_s, 50, 1);
+  ASSERT_TRUE(sustain.first_slow_window);
+  EXPECT_NEAR(sustain.windows[*sustain.first_slow_window].begin_s, 50, 1);
 }
 
 TEST(Sustain, NeitherAGrowingChatNorADipIsSinking) {
   const bench::Sustain growing =
       sustain_with([](double) { return 80.0; }, [](int token) { return token; });
   EXPECT_NEAR(growing.change_percent, 0, 2);
-  EXPECT_FALSE(growing.sank_in);
+  EXPECT_FALSE(growing.first_slow_window);
   EXPECT_FALSE(sustain_with([](double time) { return time > 50 && time < 70 ? 160.0 : 80.0; },
                             [](int) { return 0; })
-                   .sank_in);
+                   .first_slow_window);
 }
 
 TEST(Search, ASlowerTestbedDoesNotHideTheBestVariant) {

@@ -71,7 +71,7 @@ class FollowerTest : public ::testing::Test, protected testing::Facts {
   }
 
   void wait_out() {
-    for (int time = 0; time < 4; ++time) catch_up(analysis::kPatience);
+    for (int time = 0; time < 4; ++time) catch_up(analysis::kTimeout);
   }
 
   analysis::Summary expect_the_reports_figures() {

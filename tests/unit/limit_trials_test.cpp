@@ -8,21 +8,21 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::Pair;
 
-TEST(Ladder, EndsWhereTheCacheNoLongerHelpsWhateverItsStatedSize) {
+TEST(BandwidthCurve, EndsWhereTheCacheNoLongerHelpsWhateverItsStatedSize) {
   const auto rate_of = [](std::size_t bytes) { return bytes <= 192 << 10 ? 900 : 102; };
-  EXPECT_THAT(climb_ladder(1 << 30, 100, rate_of),
+  EXPECT_THAT(measure_bandwidth_curve(1 << 30, 100, rate_of),
               ElementsAre(Pair(128 << 10, 900), Pair(192 << 10, 900), Pair(256 << 10, 102),
                           Pair(384 << 10, 102), Pair(1 << 30, 100)));
 }
 
-TEST(Ladder, GoesOnAfterOneSlowSize) {
+TEST(BandwidthCurve, GoesOnAfterOneSlowSize) {
   const auto rate_of = [](std::size_t bytes) { return bytes == 192 << 10 ? 90 : 900; };
-  EXPECT_EQ(climb_ladder(1 << 20, 100, rate_of).at(768 << 10), 900);
+  EXPECT_EQ(measure_bandwidth_curve(1 << 20, 100, rate_of).at(768 << 10), 900);
 }
 
-TEST(Ladder, IsNoneIfASizeCouldNotBeMeasured) {
+TEST(BandwidthCurve, IsNoneIfASizeCouldNotBeMeasured) {
   const auto rate_of = [](std::size_t bytes) { return bytes == 256 << 10 ? 0 : 900; };
-  EXPECT_TRUE(climb_ladder(1 << 20, 100, rate_of).empty());
+  EXPECT_TRUE(measure_bandwidth_curve(1 << 20, 100, rate_of).empty());
 }
 
 }  // namespace

@@ -47,7 +47,7 @@ class Server : public testing::Facts {
     set("settings.batch_size", batch_size_);
     for (context = 1; context <= (has_drafter_ ? 2U : 1U); ++context) {
       for (int count = between(0, 2); count > 0; --count) {
-        batch({part(0, 0, between(1, 2), Input::kMarks)});
+        batch({part(0, 0, between(1, 2), Input::kSpecialTokens)});
         change(Change::kRemoved);
       }
     }

@@ -106,7 +106,7 @@ TEST(Report, LongNamesThatDifferOnlyInTheMiddleStayWhole) {
     std::string name = end;
     table.rows.push_back({name.append(middle).append(end), std::string("op")});
   }
-  EXPECT_THAT(line_up(table),
+  EXPECT_THAT(align_columns(table),
               ::testing::ElementsAre(HasSubstr("Kernel"), HasSubstr("xaddx"), HasSubstr("xmulx")));
 }
 
@@ -117,8 +117,8 @@ TEST(Report, TextIsCutBetweenCharacters) {
 }
 
 TEST(Report, ColumnsLineUpByTheWidthOnATerminal) {
-  EXPECT_THAT(line_up({{"注意力", "1"}, {"cafe\u0301", "2"}, {"matmul", "3"}},
-                      {Align::kLeft, Align::kRight}),
+  EXPECT_THAT(align_columns({{"注意力", "1"}, {"cafe\u0301", "2"}, {"matmul", "3"}},
+                            {Align::kLeft, Align::kRight}),
               ::testing::ElementsAre("注意力  1", "cafe\u0301    2", "matmul  3"));
 }
 

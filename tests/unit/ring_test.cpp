@@ -22,7 +22,7 @@ TEST(Ring, DeliversEverythingInOrderBetweenThreads) {
     for (std::uint64_t number = 0; number < kCount; ++number) {
       const auto write = [&] {
         return number % 7 == 0
-                   ? ring.writer.write(Room::kPhase, number, LaneEndRecord{.time = ~number})
+                   ? ring.writer.write(Priority::kPhase, number, LaneEndRecord{.time = ~number})
                    : ring.writer.stamp(make_stamp(Tag::kWaitEnd, number));
       };
       while (!write()) std::this_thread::yield();
@@ -49,9 +49,10 @@ TEST(Ring, DeliversEverythingInOrderBetweenThreads) {
 
 TEST(Ring, RefusesKernelsFirstAndPhaseEndsLast) {
   Ring ring;
-  for (const Room room : {Room::kKernel, Room::kDescription, Room::kPhase, Room::kClosing}) {
+  for (const Priority priority :
+       {Priority::kKernel, Priority::kDescription, Priority::kPhase, Priority::kClosing}) {
     int written = 0;
-    while (ring.writer.write(room, 0, NoteRecord{})) ++written;
+    while (ring.writer.write(priority, 0, NoteRecord{})) ++written;
     EXPECT_GT(written, 0);
   }
   EXPECT_FALSE(ring.writer.stamp(make_stamp(Tag::kNodeStart, 1)));
@@ -59,7 +60,7 @@ TEST(Ring, RefusesKernelsFirstAndPhaseEndsLast) {
   ASSERT_TRUE(ring.reader.refresh());
   ring.reader.skip(ring.reader.available());
   ring.reader.release();
-  EXPECT_TRUE(ring.writer.write(Room::kKernel, 0, NoteRecord{}));
+  EXPECT_TRUE(ring.writer.write(Priority::kKernel, 0, NoteRecord{}));
 }
 
 TEST(Ring, StaysInItsFirstBlocksWhileItIsDrainedInTime) {
@@ -81,7 +82,7 @@ TEST(Ring, StaysInItsFirstBlocksWhileItIsDrainedInTime) {
 
 TEST(Ring, ShowsNoRecordBeforeItIsWhole) {
   Ring ring;
-  ASSERT_TRUE(ring.writer.open(Room::kPhase, RecordKind::kNote, 0, sizeof(NoteRecord)));
+  ASSERT_TRUE(ring.writer.open(Priority::kPhase, RecordKind::kNote, 0, sizeof(NoteRecord)));
   ring.writer.append_struct(NoteRecord{});
   ring.reader.refresh();
   EXPECT_EQ(ring.reader.available(), 0);

@@ -62,7 +62,7 @@ TEST(Estimate, ItsIntervalHoldsTheTruthNineteenTimesInTwenty) {
     for (int trial = 0; trial < 1000; ++trial) {
       std::vector<double> samples(size);
       for (double& sample : samples) sample = 7 + noise(random);
-      held += stats::middle_mean(samples).contains(7) ? 1 : 0;
+      held += stats::trimmed_mean(samples).contains(7) ? 1 : 0;
     }
     EXPECT_NEAR(held, 950, 25) << size;
   }

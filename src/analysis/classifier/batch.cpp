@@ -24,9 +24,9 @@ trace::StringId PhaseNames::of(TokenKind kind) const {
       return prefill;
     case TokenKind::kGeneration:
       return decode;
-    case TokenKind::kWarming:
+    case TokenKind::kWarmUp:
       return warmup;
-    case TokenKind::kFilling:
+    case TokenKind::kContextFill:
       return depth_fill;
     case TokenKind::kUnknown:
       break;

@@ -13,9 +13,9 @@ namespace lmprof::analysis {
 using engines::TokenKind;
 
 // More than any engine drafts at once.
-inline constexpr std::int32_t kMostDrafts = 256;
+inline constexpr std::int32_t kMaxDrafts = 256;
 // More than any engine runs at once. A batch with more sequences is counted as a whole.
-inline constexpr std::size_t kMostSequences = 1024;
+inline constexpr std::size_t kMaxSequences = 1024;
 
 // Whether the phase is a batch that the trace leaves to the classifier to name.
 inline bool is_unnamed_batch(const trace::PhaseBegin& begin) {
@@ -31,7 +31,7 @@ inline bool is_unsure_sample(const trace::PhaseBegin& sampling) {
 // Whether the part looks like the verification step of speculative decoding, which evaluates a
 // token and the drafts after it together, with logits for each.
 inline bool may_hold_drafts(const trace::PhaseBegin& batch, const trace::SequenceTokens& part) {
-  return part.tokens > 1 && part.tokens <= kMostDrafts && part.depth > 0 &&
+  return part.tokens > 1 && part.tokens <= kMaxDrafts && part.depth > 0 &&
          (batch.purpose == trace::Purpose::kStep || std::cmp_equal(part.outputs, part.tokens));
 }
 

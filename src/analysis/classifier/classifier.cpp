@@ -35,8 +35,8 @@ void Classifier::add(const trace::Property& property) {
   if (property.context == 0) return;
   context_of(property.context).add(property);
   std::vector<trace::Property>& known = properties_[property.context];
-  constexpr std::size_t kMostProperties = 256;
-  if (known.size() < kMostProperties) known.push_back(property);
+  constexpr std::size_t kMaxProperties = 256;
+  if (known.size() < kMaxProperties) known.push_back(property);
 }
 
 // A helper's work counts in the segment that it serves. This adds properties that mark the helper,
@@ -68,7 +68,7 @@ trace::ContextId Classifier::segment_of(const trace::PhaseBegin& begin) {
 
 void Classifier::add_encoder(trace::PhaseBegin& begin, const Thread& thread) {
   const bool is_warmup =
-      !begin.sequences.empty() && begin.sequences.front().input == trace::Input::kMarks;
+      !begin.sequences.empty() && begin.sequences.front().input == trace::Input::kSpecialTokens;
   begin.name = is_warmup ? ledger_.names.warmup : ledger_.names.encode;
   for (trace::SequenceTokens& part : begin.sequences) part.phase = begin.name;
   if (begin.context == 0) begin.context = thread.last_context;
@@ -89,7 +89,7 @@ void Classifier::add_help(HeldEvents::Entry& entry, Thread& thread) {
     return add_own_work(entry, thread, {});
   }
   if (evaluates) thread.helper_had_prompt = help.purpose == trace::Purpose::kPrompt;
-  served.take_help(help);
+  served.add_auxiliary_work(help);
   if (help.sequences.front().request == 0) times_.lead_with(help);
 }
 
@@ -97,14 +97,14 @@ void Classifier::add_own_work(HeldEvents::Entry& entry, Thread& thread, Requests
   trace::PhaseBegin& begin = entry.begin();
   ContextSequences& context = context_of(begin.context);
   entry.context = begin.context;
-  constexpr std::size_t kMostOpen = 4096;  // so many open batches must have lost their ends
-  if (open_batches_.size() >= kMostOpen) open_batches_.clear();
+  constexpr std::size_t kMaxOpen = 4096;  // so many open batches must have lost their ends
+  if (open_batches_.size() >= kMaxOpen) open_batches_.clear();
   if (reader_->definitions()[begin.name] == kSampling) {
     open_batches_[begin.phase] = {begin.context, context.sample(entry, thread.tokenizings)};
   } else {
-    const Circumstances around{.follows_idle_time = gap.was_idle,
-                               .follows_new_request = gap.brought_request,
-                               .tokenizings = thread.tokenizings};
+    const BatchFacts around{.follows_idle_time = gap.was_idle,
+                            .follows_new_request = gap.brought_request,
+                            .tokenizings = thread.tokenizings};
     open_batches_[begin.phase] = {begin.context, context.evaluate(entry, around)};
     thread.last_context = begin.context;
     thread.helper_had_prompt = false;
@@ -204,7 +204,7 @@ std::optional<trace::Event> Classifier::next_so_far() {
     }
     if (const auto* end = std::get_if<trace::PhaseEnd>(&*event)) ++threads_[end->track].phases_read;
     if (auto* begin = std::get_if<trace::PhaseBegin>(&*event);
-        begin != nullptr && begin->sequences.size() > kMostSequences && is_unnamed_batch(*begin)) {
+        begin != nullptr && begin->sequences.size() > kMaxSequences && is_unnamed_batch(*begin)) {
       begin->sequences.clear();
     }
     pipelines_.add(std::move(*event));

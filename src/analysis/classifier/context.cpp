@@ -16,15 +16,15 @@ ContextSequences::Slot& ContextSequences::slot_of(std::int32_t sequence) {
 }
 
 // Some engines give each request a new sequence, so old ones must be dropped. No engine runs more
-// than kMostSequences at once.
+// than kMaxSequences at once.
 void ContextSequences::forget_oldest() {
-  constexpr std::size_t kMostSlots = 2 * kMostSequences;
-  if (slots_.size() < kMostSlots) return;
+  constexpr std::size_t kMaxSlots = 2 * kMaxSequences;
+  if (slots_.size() < kMaxSlots) return;
   std::vector<std::pair<std::uint64_t, std::int32_t>> by_age;
   by_age.reserve(slots_.size());
   for (const auto& [number, slot] : slots_) by_age.emplace_back(slot.last_batch, number);
   std::ranges::sort(by_age);
-  by_age.resize(by_age.size() - kMostSequences);
+  by_age.resize(by_age.size() - kMaxSequences);
   for (const auto& [last_batch, number] : by_age)
     slots_.extract(number).mapped().sequence.decide_now();
 }
@@ -89,7 +89,7 @@ std::optional<TokenKind> ContextSequences::stated_kind(const trace::PhaseBegin& 
   const std::string& name = (*defined_)[part.phase];
   return name == kPrefill  ? TokenKind::kPrompt
          : name == kDecode ? TokenKind::kGeneration
-                           : TokenKind::kWarming;  // stands for any work outside requests
+                           : TokenKind::kWarmUp;  // stands for any work outside requests
 }
 
 // A tree of drafts has a sequence for each branch, copied from the one that it grows on.
@@ -111,7 +111,7 @@ bool ContextSequences::add_as_branch(PartInPhase part,
 }
 
 ContextSequences::StatesBefore ContextSequences::evaluate(HeldEvents::Entry& batch,
-                                                          Circumstances around) {
+                                                          BatchFacts around) {
   trace::PhaseBegin& begin = batch.begin();
   std::vector<trace::SequenceTokens>& parts = begin.sequences;
   ++batches_;
@@ -122,7 +122,7 @@ ContextSequences::StatesBefore ContextSequences::evaluate(HeldEvents::Entry& bat
   std::int64_t tokens = 0;
   for (const trace::SequenceTokens& part : parts) {
     tokens += part.tokens;
-    around.has_new_prompt |= !slot_of(part.sequence).sequence.rides_along(part);
+    around.has_new_prompt |= !slot_of(part.sequence).sequence.decodes_in_this_batch(part);
   }
   around.program_samples = has_sampled_;
   around.is_first_batch = !has_evaluated_;
@@ -143,7 +143,8 @@ ContextSequences::StatesBefore ContextSequences::evaluate(HeldEvents::Entry& bat
     before.emplace_back(part->sequence, slot.sequence.state());
     slot.sequence.evaluate(part, around);
     last_sequence_ = part->sequence;
-    is_warmup &= begin.purpose == trace::Purpose::kWarmup || part->input == trace::Input::kMarks;
+    is_warmup &=
+        begin.purpose == trace::Purpose::kWarmup || part->input == trace::Input::kSpecialTokens;
     if (slot.sequence.state().stage != Sequence::Stage::kAnswering || parts.size() == 1) continue;
     generating.emplace(part->sequence, part);
     if (around.request_beside == 0) requests_by_position[position] = part->request;
@@ -178,7 +179,7 @@ bool ContextSequences::awaits_first_token() const {
   return last != slots_.end() && last->second.sequence.state().stage == Sequence::Stage::kPrompt;
 }
 
-void ContextSequences::take_help(trace::PhaseBegin& help) {
+void ContextSequences::add_auxiliary_work(trace::PhaseBegin& help) {
   const PhaseNames& names = ledger_->names;
   // Where a model is split over several contexts, its pieces evaluate the same tokens, one after
   // the other.

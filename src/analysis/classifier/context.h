@@ -20,11 +20,11 @@ class ContextSequences {
   void add(const trace::Property& property);
   void add(const trace::SequenceChange& change);
   // `around` has what is known of the batch's thread and process. Gives what `undo` needs.
-  StatesBefore evaluate(HeldEvents::Entry& batch, Circumstances around);
+  StatesBefore evaluate(HeldEvents::Entry& batch, BatchFacts around);
   void undo(StatesBefore before);
   StatesBefore sample(HeldEvents::Entry& sampling, std::uint64_t tokenizings);
   // Files a helper's phase under the requests that it serves, with no tokens of its own.
-  void take_help(trace::PhaseBegin& help);
+  void add_auxiliary_work(trace::PhaseBegin& help);
   // Whether the context's last batch was a prompt that has not been sampled from.
   bool awaits_first_token() const;
   // Classifies the waiting phase as if the trace ended here.

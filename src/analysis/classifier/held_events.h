@@ -50,12 +50,12 @@ class HeldEvents {
   // The phase that holds up the rest, if it must be decided at once: its thread has run many steps
   // since, or tens of megabytes of events wait for it.
   Entry* overdue() {
-    constexpr std::uint64_t kMostStepsToSitOut = 8;
-    constexpr std::size_t kMostWeight = 1 << 18;
+    constexpr std::uint64_t kMaxStepsToSitOut = 8;
+    constexpr std::size_t kMaxWeight = 1 << 18;
     Entry* first = first_in_doubt();
     const bool is_overdue =
         first != nullptr &&
-        (weight_ > kMostWeight || steps_[first->begin().track] > first->step + kMostStepsToSitOut);
+        (weight_ > kMaxWeight || steps_[first->begin().track] > first->step + kMaxStepsToSitOut);
     return is_overdue ? first : nullptr;
   }
 

@@ -20,7 +20,7 @@ bool has_input(const trace::PhaseBegin& batch, trace::Input input) {
 }
 
 bool is_warming_up(const trace::PhaseBegin& batch) {
-  return batch.purpose == trace::Purpose::kWarmup || has_input(batch, trace::Input::kMarks);
+  return batch.purpose == trace::Purpose::kWarmup || has_input(batch, trace::Input::kSpecialTokens);
 }
 
 }  // namespace

@@ -16,15 +16,15 @@ constexpr double kIdleTokens = 3;
 // The longest that the host may work between two chunks of a prompt, such as to copy logits or to
 // save a checkpoint.
 constexpr double kLongestHostWorkNs = 5000 * kNsPerMs;
-constexpr std::size_t kMostRemembered = 1 << 14;
+constexpr std::size_t kMaxRemembered = 1 << 14;
 
 }  // namespace
 
 void RequestsInTime::add(const trace::Pause& pause) {
-  constexpr std::size_t kMostPauses = 64;
+  constexpr std::size_t kMaxPauses = 64;
   std::deque<Interval>& pauses = processes_[pause.pid].pauses;
   pauses.push_back({static_cast<double>(pause.begin_ns), static_cast<double>(pause.end_ns)});
-  if (pauses.size() > kMostPauses) pauses.pop_front();
+  if (pauses.size() > kMaxPauses) pauses.pop_front();
 }
 
 bool RequestsInTime::was_stopped(const Process& process, Interval time) {
@@ -35,7 +35,7 @@ bool RequestsInTime::was_stopped(const Process& process, Interval time) {
 
 RequestsInTime::Gap RequestsInTime::begin(const trace::PhaseBegin& begin) {
   // Exceptions and crashes leave phases that never end.
-  if (open_.size() >= kMostRemembered) {
+  if (open_.size() >= kMaxRemembered) {
     open_.clear();
     evaluations_open_ = 0;
   }
@@ -70,7 +70,7 @@ void RequestsInTime::place(trace::PhaseBegin& begin) {
     part.follows_pause = was_stopped(process, {last->second, ns});
     last->second = ns;
   }
-  while (last_phase_ns_.size() > kMostRemembered) last_phase_ns_.erase(last_phase_ns_.begin());
+  while (last_phase_ns_.size() > kMaxRemembered) last_phase_ns_.erase(last_phase_ns_.begin());
 }
 
 void RequestsInTime::end(trace::PhaseEnd& end) {

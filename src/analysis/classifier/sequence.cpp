@@ -25,13 +25,13 @@ bool Sequence::continues(const trace::SequenceTokens& part) const {
           state_.depths.follows_embeddings(part.depth));
 }
 
-bool Sequence::rides_along(const trace::SequenceTokens& part) const {
+bool Sequence::decodes_in_this_batch(const trace::SequenceTokens& part) const {
   return part.tokens == 1 && state_.was_sampled && continues(part);
 }
 
 // A program without a sampler reads the logits and gives a token of its choice. But it may also
 // read them after each full batch of a prompt, and a benchmark reads none.
-bool Sequence::is_in_doubt(const trace::SequenceTokens& part, const Circumstances& around) const {
+bool Sequence::is_in_doubt(const trace::SequenceTokens& part, const BatchFacts& around) const {
   return !around.stated && !around.program_samples && is_given(part) && part.tokens == 1 &&
          continues(part) && state_.has_logits && follows_read(part) == state_.was_full;
 }
@@ -54,13 +54,13 @@ TokenKind Sequence::kind_by_position(const trace::SequenceTokens& part) const {
 }
 
 TokenKind Sequence::kind_of(const trace::PhaseBegin& batch, const trace::SequenceTokens& part,
-                            const Circumstances& around) const {
+                            const BatchFacts& around) const {
   using enum TokenKind;
   if (around.stated) return *around.stated;
-  if (batch.purpose == trace::Purpose::kWarmup) return kWarming;
+  if (batch.purpose == trace::Purpose::kWarmup) return kWarmUp;
   if (batch.purpose == trace::Purpose::kStep || repeats_check(batch, part)) return kGeneration;
   if (batch.purpose == trace::Purpose::kPrompt)
-    return around.has_new_prompt && rides_along(part) ? kGeneration : kPrompt;
+    return around.has_new_prompt && decodes_in_this_batch(part) ? kGeneration : kPrompt;
   if (part.input == trace::Input::kUnknown) return kind_by_position(part);
   if (part.input == trace::Input::kSampled) {
     // Without a cache, all that came before is evaluated again. Other tokens after the sampled one
@@ -117,7 +117,7 @@ void Sequence::count_accepted() {
 
 void Sequence::decide_now() {
   if (question_ == Question::kIsWarmup) {
-    waiting_.front().name(TokenKind::kWarming, ledger_->names);
+    waiting_.front().name(TokenKind::kWarmUp, ledger_->names);
     state_ = {};
   } else if (question_ == Question::kIsPrompt) {
     for (const PartInPhase part : waiting_) part.name(TokenKind::kUnknown, ledger_->names);
@@ -131,7 +131,7 @@ void Sequence::decide_now() {
 }
 
 void Sequence::look_ahead(const trace::PhaseBegin& batch, const trace::SequenceTokens& next,
-                          const Circumstances& around) {
+                          const BatchFacts& around) {
   if (question_ == Question::kNone) return;
   if (question_ == Question::kHowManyAccepted && next.depth >= 0) return cut(next.depth);
   if (!continues(next)) return decide_now();
@@ -150,7 +150,7 @@ void Sequence::look_ahead(const trace::PhaseBegin& batch, const trace::SequenceT
   close_question();
 }
 
-void Sequence::add_prompt(PartInPhase part, const Circumstances& around) {
+void Sequence::add_prompt(PartInPhase part, const BatchFacts& around) {
   const bool is_doubted = is_in_doubt(*part, around);
   // A prompt that was cancelled leaves tokens from which the next one may go on.
   const bool goes_on = state_.stage == Stage::kPrompt && continues(*part) && !state_.is_copy &&
@@ -161,14 +161,14 @@ void Sequence::add_prompt(PartInPhase part, const Circumstances& around) {
   if (around.stated) return;
   if (is_doubted) {
     ask(Question::kIsPrompt, part);
-  } else if (part->input == trace::Input::kMarks && around.is_first_batch) {
+  } else if (part->input == trace::Input::kSpecialTokens && around.is_first_batch) {
     ask(Question::kIsWarmup, part);
-  } else if (part->outputs > 1 && part->outputs <= kMostDrafts && part->depth >= 0) {
+  } else if (part->outputs > 1 && part->outputs <= kMaxDrafts && part->depth >= 0) {
     ask(Question::kWherePromptEnds, part);
   }
 }
 
-void Sequence::add_generation(PartInPhase part, const Circumstances& around) {
+void Sequence::add_generation(PartInPhase part, const BatchFacts& around) {
   const trace::PhaseBegin& batch = part.entry->begin();
   const bool is_repeat = repeats_check(batch, *part);
   if (state_.stage == Stage::kIdle) state_.request = around.request_beside;
@@ -192,7 +192,7 @@ void Sequence::add_generation(PartInPhase part, const Circumstances& around) {
   }
 }
 
-void Sequence::evaluate(PartInPhase part, const Circumstances& around) {
+void Sequence::evaluate(PartInPhase part, const BatchFacts& around) {
   const TokenKind kind = kind_of(part.entry->begin(), *part, around);
   if (!around.keeps_name) part.name(kind, ledger_->names);
   const std::uint32_t request_before = state_.request;
@@ -275,7 +275,7 @@ void Sequence::cut(std::int64_t position) {
   // The accepted drafts stay, and each has given a token, as has the token before them.
   const std::int64_t kept = position - state_.checked_at;
   if (uncounted_ && kept > 0 &&
-      kept <= std::min<std::int64_t>(waiting_.front()->tokens, kMostDrafts)) {
+      kept <= std::min<std::int64_t>(waiting_.front()->tokens, kMaxDrafts)) {
     const PartInPhase first = *uncounted_;
     first->phase = ledger_->names.sampling;
     first->depth = state_.depths.at(state_.checked_at + 1);

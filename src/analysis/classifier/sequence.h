@@ -20,7 +20,7 @@ struct Ledger {
 };
 
 // What the batch, its context and its thread say about one part of the batch.
-struct Circumstances {
+struct BatchFacts {
   std::optional<TokenKind> stated;  // by the trace, or by a benchmark's own plan
   bool keeps_name = false;
   bool program_samples = false;
@@ -59,8 +59,8 @@ class Sequence {
 
   // Uses the next part to answer the open question. Call it before `evaluate`.
   void look_ahead(const trace::PhaseBegin& batch, const trace::SequenceTokens& next,
-                  const Circumstances& around);
-  void evaluate(PartInPhase part, const Circumstances& around);
+                  const BatchFacts& around);
+  void evaluate(PartInPhase part, const BatchFacts& around);
   void sample(PartInPhase part, std::uint64_t tokenizings);
   // The engine has dropped the positions from here on.
   void cut(std::int64_t position);
@@ -72,7 +72,7 @@ class Sequence {
   bool asks_about(const HeldEvents::Entry& phase) const;
 
   // Whether the part is the one token that a running request adds to another's prompt.
-  bool rides_along(const trace::SequenceTokens& part) const;
+  bool decodes_in_this_batch(const trace::SequenceTokens& part) const;
   const State& state() const { return state_; }
   void restore(State state);
 
@@ -88,14 +88,14 @@ class Sequence {
   };
 
   bool continues(const trace::SequenceTokens& part) const;
-  bool is_in_doubt(const trace::SequenceTokens& part, const Circumstances& around) const;
+  bool is_in_doubt(const trace::SequenceTokens& part, const BatchFacts& around) const;
   bool repeats_check(const trace::PhaseBegin& batch, const trace::SequenceTokens& part) const;
   TokenKind kind_of(const trace::PhaseBegin& batch, const trace::SequenceTokens& part,
-                    const Circumstances& around) const;
+                    const BatchFacts& around) const;
   TokenKind kind_by_position(const trace::SequenceTokens& part) const;
   void begin_request();
-  void add_prompt(PartInPhase part, const Circumstances& around);
-  void add_generation(PartInPhase part, const Circumstances& around);
+  void add_prompt(PartInPhase part, const BatchFacts& around);
+  void add_generation(PartInPhase part, const BatchFacts& around);
   void turn_into_prompt(PartInPhase part);
   void find_end_of_prompt(const trace::SequenceTokens& sampled);
   void sample_from_drafts(PartInPhase part);

@@ -7,13 +7,13 @@
 namespace lmprof::analysis {
 namespace {
 
-constexpr std::int64_t kMostInParallel = 256;
+constexpr std::int64_t kMaxInParallel = 256;
 
 }  // namespace
 
 // With parallel requests, a sequence sits out the batches that others' prompts fill.
 void UnnamedSequences::set_parallel(std::int64_t requests) {
-  patience_ = requests > 1 ? 4 * std::min(requests, kMostInParallel) : 1;
+  max_wait_ = requests > 1 ? 4 * std::min(requests, kMaxInParallel) : 1;
 }
 
 // Finds the most recent sequence that continues at `position` and is not in this batch yet.
@@ -21,7 +21,7 @@ UnnamedSequences::Known* UnnamedSequences::find(std::int64_t position, bool has_
   Known* found = nullptr;
   for (Known& sequence : known_) {
     const std::uint64_t age = batches_ - sequence.last_batch;
-    if (age == 0 || age > patience_ || sequence.next_position != position ||
+    if (age == 0 || age > max_wait_ || sequence.next_position != position ||
         sequence.has_logits != has_logits) {
       continue;
     }
@@ -32,8 +32,8 @@ UnnamedSequences::Known* UnnamedSequences::find(std::int64_t position, bool has_
 
 UnnamedSequences::Known& UnnamedSequences::start() {
   const auto oldest = std::ranges::min_element(known_, {}, &Known::last_batch);
-  const bool is_reusable = oldest != known_.end() && (batches_ - oldest->last_batch > patience_ ||
-                                                      std::ssize(known_) == kMostInParallel);
+  const bool is_reusable = oldest != known_.end() && (batches_ - oldest->last_batch > max_wait_ ||
+                                                      std::ssize(known_) == kMaxInParallel);
   Known& sequence = is_reusable ? *oldest : known_.emplace_back();
   sequence.id = next_id_;
   next_id_ = next_id_ < INT32_MAX ? next_id_ + 1 : 0;

@@ -32,7 +32,7 @@ class UnnamedSequences {
 
   std::vector<Known> known_;
   std::uint64_t batches_ = 0;
-  std::uint64_t patience_ = 1;  // a sequence that sits out more batches than this has ended
+  std::uint64_t max_wait_ = 1;  // a sequence that sits out more batches than this has ended
   std::int32_t next_id_ = 0;
   std::int32_t shift_ = 0;
 };

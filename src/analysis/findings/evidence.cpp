@@ -13,7 +13,7 @@ Evidence::Evidence(const Run& run, const Segment& own)
     : Run(run),
       segment(own),
       totals(own.totals),
-      engine(engines::in_charge(text(facts::kEngine), summary.recording.command)) {
+      engine(engines::controlling_engine(text(facts::kEngine), summary.recording.command)) {
   for (const KnownPhase& known : kKnownPhases) {
     if (known.makes_output) busy_ms += phase(known.name).total_ms;
   }

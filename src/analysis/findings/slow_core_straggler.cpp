@@ -17,7 +17,7 @@ struct Cluster {
 
 // Parses "0-3 Cortex-A55 up to 1800 MHz; 4,6 Cortex-A78 up to 2400 MHz". Slowest first.
 std::vector<Cluster> clusters_in(const std::string& description) {
-  constexpr int kMostCpus = 4096;
+  constexpr int kMaxCpus = 4096;
   constexpr std::size_t kLongest = 2048;  // some fifty clusters, which no device has
   if (description.size() > kLongest) return {};
   std::vector<Cluster> clusters;
@@ -31,7 +31,7 @@ std::vector<Cluster> clusters_in(const std::string& description) {
     for (int first = 0, last = 0; ranges >> first; ranges.ignore()) {
       last = first;
       if (ranges.peek() == '-') ranges.ignore() >> last;
-      for (int cpu = std::max(first, 0); cpu <= std::min(last, kMostCpus); ++cpu)
+      for (int cpu = std::max(first, 0); cpu <= std::min(last, kMaxCpus); ++cpu)
         cluster.cpus.insert(cpu);
     }
   }

@@ -11,7 +11,7 @@ Result speculation_loss(const Evidence& run) {
   std::map<std::uint32_t, std::vector<double>> ms_by_size;
   double steps = 0;
   for (const Phase* phase : run.own_phases()) {
-    if (run.defined[phase->name] != kDecode || phase->is_help) continue;
+    if (run.defined[phase->name] != kDecode || phase->is_auxiliary) continue;
     if (phase->sequences.size() != 1)
       return std::nullopt;  // sequences that share a batch have no time of their own
     ms_by_size[phase->tokens].push_back(phase->total_ms());

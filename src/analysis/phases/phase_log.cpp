@@ -35,7 +35,7 @@ std::optional<double> Phase::mean_depth() const {
 }
 
 double Phase::share_of(const trace::SequenceTokens& part) const {
-  if (sequences.size() == 1 && is_help) return 1;
+  if (sequences.size() == 1 && is_auxiliary) return 1;
   return part.tokens /
          std::max<double>({1, static_cast<double>(tokens), static_cast<double>(part.tokens)});
 }
@@ -71,7 +71,7 @@ void PhaseLog::pause_enclosing_phases(const Phase& inner) {
 std::int64_t PhaseLog::number_token(const Phase& phase, SegmentState& segment) const {
   const trace::Definitions& defined = reader_->definitions();
   const std::string& name = defined[phase.name];
-  if (phase.is_help) return segment.tokens_made;
+  if (phase.is_auxiliary) return segment.tokens_made;
   if (name == kSampling) {
     segment.samples = true;
     const std::int64_t made =
@@ -129,7 +129,7 @@ bool PhaseLog::begin(const trace::PhaseBegin& begin) {
            .detail = begin.detail,
            .encloses = is_new ? begin.encloses : phase.encloses,
            .untouched = is_new ? begin.untouched : phase.untouched,
-           .is_help = begin.serves != 0,
+           .is_auxiliary = begin.serves != 0,
            .called_ns = time,
            .time = {time, time},
            .paused_ns = phase.paused_ns,

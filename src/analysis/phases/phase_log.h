@@ -35,7 +35,8 @@ struct Phase {
   bool encloses = false;    // other phases of its thread may lie inside it
   bool tokens_unknown = false;
   bool untouched = false;  // its ops were not timed, while those of others like it were
-  bool is_help = false;    // it ran in another context that serves this one, such as a draft model
+  bool is_auxiliary =
+      false;               // it ran in another context that serves this one, such as a draft model
   std::uint8_t round = 0;  // how many stretches of untouched steps of its size came before it
   int segment = 0;
   std::int64_t token = -1;  // the generated token that it works towards; -1 if none

@@ -10,7 +10,7 @@ namespace lmprof::analysis {
 namespace {
 
 // No way of timing an op takes this long. A larger difference has another cause.
-constexpr double kMostNsAnOp = 50'000;
+constexpr double kMaxNsAnOp = 50'000;
 
 struct TimedStep {
   Phase* phase;
@@ -63,7 +63,7 @@ void take_out_probe_cost(std::deque<Phase>& phases) {
     // its first step is often slow for other reasons.
     const auto middle = costs.begin() + (std::ssize(costs) - 1) / 2;
     std::ranges::nth_element(costs, middle);
-    ns_an_op[context] = std::clamp(*middle, 0.0, kMostNsAnOp);
+    ns_an_op[context] = std::clamp(*middle, 0.0, kMaxNsAnOp);
   }
 
   for (const auto& [phase, untouched_ns] : timed) {

@@ -36,7 +36,7 @@ void add_part(Request& request, const Phase& phase, const trace::SequenceTokens&
               const std::string& name) {
   RequestRow& row = request.row;
   add_time(row, phase, phase.share_of(part), name);
-  if (phase.is_help) return;
+  if (phase.is_auxiliary) return;
   row.total_ms = phase.time.end / kNsPerMs - row.begin_ms;
   row.drafts.offered += part.drafts;
   row.drafts.accepted += part.accepted;
@@ -88,9 +88,9 @@ class RequestList {
   void add(const Phase& phase) {
     const bool is_counted =
         phase.outcome == Outcome::kPaused ||
-        (phase.outcome == Outcome::kFinished && (phase.tokens > 0 || phase.is_help));
+        (phase.outcome == Outcome::kFinished && (phase.tokens > 0 || phase.is_auxiliary));
     const bool leads =
-        phase.is_help && !phase.sequences.empty() && phase.sequences.front().request == 0;
+        phase.is_auxiliary && !phase.sequences.empty() && phase.sequences.front().request == 0;
     if ((*defined_)[phase.name] == kEncode || leads) {
       unclaimed_[phase.track].push_back(&phase);
     } else if (is_counted) {
@@ -104,7 +104,7 @@ class RequestList {
   void add(const Phase& phase, const trace::SequenceTokens& part) {
     const std::string& name = (*defined_)[part.phase];
     if (name != kPrefill && name != kDecode && name != kSampling) return;
-    if (name == kPrefill && !phase.is_help && !requests.contains(part.request)) {
+    if (name == kPrefill && !phase.is_auxiliary && !requests.contains(part.request)) {
       const double begin_ms = phase.begin_of_request(part) / kNsPerMs;
       Request& request =
           requests[part.request] = {{phase.segment, part.sequence, begin_ms}, &phase};

@@ -159,7 +159,7 @@ class SequenceFollower {
 
   // One evaluation gives several tokens when drafts are accepted. They share its time evenly.
   void share_latency() {
-    if (open_.size() > kMostShared) return close_tokens();
+    if (open_.size() > kMaxShared) return close_tokens();
     for (const auto field : {&TokenRow::latency_ms, &TokenRow::evaluation_ms}) {
       double sum = 0;
       for (const Token& token : open_) sum += token.row.*field;
@@ -167,7 +167,7 @@ class SequenceFollower {
     }
   }
 
-  static constexpr std::size_t kMostShared = 256;
+  static constexpr std::size_t kMaxShared = 256;
 
   std::deque<Token>* done_;
   std::vector<Token> open_;  // those since the last evaluation, which share its time
@@ -256,7 +256,7 @@ void TokenFinder::add(const Phase& phase, bool program_samples, ReadTime now) {
         state_->sequences.try_emplace({phase.segment, part.sequence}, state_->done).first->second;
     follower.last_phase_at = now;
     const std::string& name = (*defined_)[part.phase];
-    if (phase.is_help) {
+    if (phase.is_auxiliary) {
       follower.help(phase);
     } else if (name == kPrefill) {
       follower.prefill(phase, part);

@@ -34,10 +34,10 @@ std::vector<Reading> latest_readings(const SensorTotals& sensors, double now_ns)
     const double gained = joules.last() - joules.at(joules.extent().end - kPowerWindowNs);
     readings.push_back({rail->subject, kPower, gained / kPowerWindowNs * 1e9});
   }
-  double most_bytes = 0;
+  double max_bytes = 0;
   for (const SensorSeries* process : sensors.all_of(kResidentMemory))
-    most_bytes = std::max(most_bytes, process->series.last());
-  if (most_bytes > 0) readings.push_back({"", kResidentMemory, most_bytes});
+    max_bytes = std::max(max_bytes, process->series.last());
+  if (max_bytes > 0) readings.push_back({"", kResidentMemory, max_bytes});
   return readings;
 }
 

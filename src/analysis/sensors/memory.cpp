@@ -25,8 +25,8 @@ LastSeen last_seen(const SensorTotals& sensors, const std::deque<Phase>& phases,
 
 // The peak of the sum of `sizes`. A process may end without freeing its buffers, so they count only
 // until it was last seen.
-std::optional<double> most_at_once(const std::vector<const SensorSeries*>& sizes,
-                                   const LastSeen& last) {
+std::optional<double> max_at_once(const std::vector<const SensorSeries*>& sizes,
+                                  const LastSeen& last) {
   if (sizes.empty()) return std::nullopt;
   struct Change {
     double ns;
@@ -54,9 +54,9 @@ Memory memory_of(const SensorTotals& sensors, const std::deque<Phase>& phases,
                  const trace::Definitions& defined) {
   namespace quantities = trace::quantities;
   const LastSeen last = last_seen(sensors, phases, defined);
-  Memory memory{.weights_bytes = most_at_once(sensors.all_of(quantities::kWeights), last),
-                .kv_cache_bytes = most_at_once(sensors.all_of(quantities::kKvCache), last),
-                .compute_bytes = most_at_once(sensors.all_of(quantities::kComputeBuffers), last)};
+  Memory memory{.weights_bytes = max_at_once(sensors.all_of(quantities::kWeights), last),
+                .kv_cache_bytes = max_at_once(sensors.all_of(quantities::kKvCache), last),
+                .compute_bytes = max_at_once(sensors.all_of(quantities::kComputeBuffers), last)};
   for (const SensorSeries* peak : sensors.all_of(quantities::kPeakMemory)) {
     const double bytes = peak->series.bounds(peak->series.extent()).high;
     memory.peak_bytes = std::max(memory.peak_bytes.value_or(0), bytes);

@@ -19,10 +19,10 @@ Shares shares_of(const Phase& phase, const trace::Definitions& defined) {
   Shares shares;
   const std::string label = label_of(phase, defined);
   if (phase.outcome != Outcome::kFinished) return {{label, {}}};
-  const bool is_shared = label == kMixed || phase.is_help;
+  const bool is_shared = label == kMixed || phase.is_auxiliary;
   if (!is_shared) shares[label].evaluated = phase.tokens;
   for (const trace::SequenceTokens& part : phase.sequences) {
-    if (part.tokens == 0 && !phase.is_help) continue;
+    if (part.tokens == 0 && !phase.is_auxiliary) continue;
     Share& share = shares[is_shared ? defined[part.phase] : label];
     if (is_shared) share.evaluated += part.tokens;
     share.discarded = std::min(share.evaluated, share.discarded + part.discarded);
@@ -44,7 +44,7 @@ TimeSplit split_of(const Phase& phase, const Bucket& bucket, const Estimates& es
 
 void add_batch(BatchTotal& sum, const Phase& phase, const TimeSplit& split, const Shares& shares) {
   for (const auto& [name, share] : shares) {
-    if (!phase.is_help) sum.tokens += share.evaluated - share.discarded;
+    if (!phase.is_auxiliary) sum.tokens += share.evaluated - share.discarded;
   }
   sum.total_ms += phase.total_ms();
   sum.unobserved_ms += split.unobserved_ms;
@@ -73,7 +73,7 @@ struct Accumulator {
       add_named(unobserved,
                 {"kernels are not recorded at --level phase", 1, split.unobserved_ms * share});
     }
-    if (phase.is_help) return;
+    if (phase.is_auxiliary) return;
     total.count += phase.calls;
     if (phase.has_timed_ops()) total.timed_count += phase.calls;
     total.tokens += tokens.evaluated - tokens.discarded;
@@ -144,7 +144,7 @@ void add_up_phases(std::span<const Phase* const> phases, const PhaseBreakdowns& 
       sum.ms_from[bucket] += ms;
       if (label == kDraft) add_named(sum.steps, {kDrafting, phase->is_evaluation() ? 1U : 0U, ms});
       const bool checks_again =
-          tokens.discarded > 0 && totals.drafts.offered > 0 && !phase->is_help;
+          tokens.discarded > 0 && totals.drafts.offered > 0 && !phase->is_auxiliary;
       if (name == kDecode && (tokens.checks_drafts || checks_again))
         add_named(sum.steps, {kVerifying, 1, ms});
     }

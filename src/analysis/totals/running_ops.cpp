@@ -9,10 +9,10 @@ namespace {
 
 // Each op becomes a time series in the user's metrics database, and a JIT compiler makes up names
 // without end.
-constexpr std::size_t kMostNamedOps = 512;
+constexpr std::size_t kMaxNamedOps = 512;
 constexpr char kOtherOps[] = "(other)";
 // Each new size of batch and each new context adds strata.
-constexpr std::size_t kMostStrata = 1024;
+constexpr std::size_t kMaxStrata = 1024;
 // Keeps `earlier_sums_` apart from the sums of any real segment.
 constexpr int kEarlierSegments = -1;
 
@@ -24,14 +24,13 @@ trace::KernelId RunningOps::representative_of(trace::KernelId id, bool is_queuei
   const trace::Kernel& kernel = defined[id];
   OpName name{defined[kernel.op != trace::StringId{} ? kernel.op : kernel.name],
               defined[kernel.backend]};
-  if (named_ops_.size() < kMostNamedOps) named_ops_.insert(name);
+  if (named_ops_.size() < kMaxNamedOps) named_ops_.insert(name);
   if (!named_ops_.contains(name)) name.first = kOtherOps;
   return representatives_.try_emplace({std::move(name), is_queueing}, id).first->second;
 }
 
 void RunningOps::add(std::span<const Phase* const> phases, const KernelTotals& kernels) {
-  if (steps_.size_count() > kMostStrata || kernels_.stratum_count() > kMostStrata)
-    start_new_sample();
+  if (steps_.size_count() > kMaxStrata || kernels_.stratum_count() > kMaxStrata) start_new_sample();
   for (const Phase* phase : phases) steps_.add(*phase, *defined_);
   kernels_.add_renamed(kernels, [this](trace::KernelId id, bool is_queueing) {
     return representative_of(id, is_queueing);

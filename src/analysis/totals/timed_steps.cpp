@@ -14,7 +14,7 @@ double seen_work_ms(const TimeSplit& split) {
 }
 
 std::uint32_t size_of(const Phase& phase) {
-  return phase.is_evaluation() || !phase.is_help ? phase.tokens : 0;
+  return phase.is_evaluation() || !phase.is_auxiliary ? phase.tokens : 0;
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ namespace {
 // Expands a list such as "1,16,64", in which an item may be a range: "1-4", "0-512+128" or
 // "1-64*2".
 std::vector<std::int64_t> numbers_in(const std::string& list, std::int64_t largest) {
-  constexpr std::size_t kMostNumbers = 4096;
+  constexpr std::size_t kMaxNumbers = 4096;
   std::vector<std::int64_t> numbers;
   std::istringstream items(list);
   for (std::string item; std::getline(items, item, ',');) {
@@ -32,7 +32,7 @@ std::vector<std::int64_t> numbers_in(const std::string& list, std::int64_t large
     char sign = 0;
     if (range >> sign >> last) range >> sign >> step;
     for (std::int64_t value = first; value >= 0 && value <= std::min<std::int64_t>(last, largest) &&
-                                     numbers.size() < kMostNumbers;) {
+                                     numbers.size() < kMaxNumbers;) {
       numbers.push_back(value);
       const std::int64_t next = sign == '*' ? value * step : value + step;
       value = next > value ? next : -1;
@@ -89,15 +89,15 @@ void BenchPlan::find_layouts() {
   std::multimap<std::int64_t, std::int64_t> prompts_by_length;
   for (std::size_t place = 0; place + 1 < pairs.size(); place += 2)
     prompts_by_length.emplace(pairs[place] + pairs[place + 1], pairs[place]);
-  constexpr std::size_t kMostLayouts = 16;
+  constexpr std::size_t kMaxLayouts = 16;
   for (const std::int64_t depth : numbers_in(lists_["depths"], length_ - 1)) {
     const std::int64_t rest = length_ - depth;
     if (prompts.contains(rest)) layouts_.push_back({depth, rest});
     if (generations.contains(rest)) layouts_.push_back({depth, 0});
     const auto [first, last] = prompts_by_length.equal_range(rest);
-    for (auto pair = first; pair != last && layouts_.size() < kMostLayouts; ++pair)
+    for (auto pair = first; pair != last && layouts_.size() < kMaxLayouts; ++pair)
       layouts_.push_back({depth, pair->second});
-    if (layouts_.size() >= kMostLayouts) return;
+    if (layouts_.size() >= kMaxLayouts) return;
   }
 }
 
@@ -115,22 +115,22 @@ std::optional<TokenKind> BenchPlan::kind_of(const trace::PhaseBegin& batch,
                                             const trace::SequenceTokens& part) const {
   using enum TokenKind;
   if (tool_ == "batched-bench") {
-    if (batches_ == 1) return kWarming;
+    if (batches_ == 1) return kWarmUp;
     const auto has_one = [](const trace::SequenceTokens& each) { return each.tokens == 1; };
     return part.depth > 0 && std::ranges::all_of(batch.sequences, has_one) ? kGeneration : kPrompt;
   }
   if (tool_ != "bench") return std::nullopt;
-  if (clears_ == 1) return kWarming;
+  if (clears_ == 1) return kWarmUp;
   // If several layouts fit, prefer the one that follows the earlier tests of this length.
   for (std::size_t turn = earlier_tests_; turn < earlier_tests_ + layouts_.size(); ++turn) {
     const Layout& layout = layouts_[turn % layouts_.size()];
     const std::int64_t prompt_end = layout.depth + layout.prompt;
-    const TokenKind kind = part.depth < layout.depth ? kFilling
+    const TokenKind kind = part.depth < layout.depth ? kContextFill
                            : part.depth < prompt_end ? kPrompt
                                                      : kGeneration;
-    const std::int64_t left = kind == kFilling  ? layout.depth - part.depth
-                              : kind == kPrompt ? prompt_end - part.depth
-                                                : 1;
+    const std::int64_t left = kind == kContextFill ? layout.depth - part.depth
+                              : kind == kPrompt    ? prompt_end - part.depth
+                                                   : 1;
     if (part.tokens == left || (part.tokens < left && (part.tokens > 1 || batch_size_ == 1)))
       return kind;
   }

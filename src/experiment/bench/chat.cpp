@@ -70,9 +70,9 @@ bool add_event(double ms, const std::string& data, Answer& answer) {
 
 }  // namespace
 
-Chat::Chat(Settings settings, const std::string& own_name)
+Chat::Chat(Settings settings, const std::string& argv0)
     : settings_(std::move(settings)),
-      helper_(targets::own_libraries(own_name).parent_path().parent_path() / LMPROF_HOST_DIR /
+      helper_(targets::own_libraries(argv0).parent_path().parent_path() / LMPROF_HOST_DIR /
               "lmprof-request") {}
 
 std::string Chat::Response::body() const {
@@ -110,15 +110,15 @@ Chat::Response Chat::request(const std::string& path, const std::string& body) c
 
 // llama-server lists its model while it is still loading it, and ollama has no /health.
 std::string Chat::why_not_ready() {
-  const auto complaint = [](const std::string& path, const Response& response) {
+  const auto error_line = [](const std::string& path, const Response& response) {
     return response.status == 0 ? "nothing answers"
                                 : fmt::format("{} answers {}: {}", path, response.status,
                                               message_in(response.body()));
   };
   const Response health = request("/health");
-  if (health.status != kOk && health.status != kNotFound) return complaint("/health", health);
+  if (health.status != kOk && health.status != kNotFound) return error_line("/health", health);
   const Response models = request("/v1/models");
-  if (health.status != kOk && models.status != kOk) return complaint("/v1/models", models);
+  if (health.status != kOk && models.status != kOk) return error_line("/v1/models", models);
   if (!settings_.model)
     settings_.model = text_at(Json::parse(models.body(), nullptr, false), "/data/0/id");
   return {};
@@ -128,7 +128,7 @@ Answer Chat::answer(const std::vector<Message>& messages) const {
   // Greedy, so that each replay holds the same conversation.
   Json body = {{"model", settings_.model.value_or("")},
                {"messages", Json::array()},
-               {"max_tokens", settings_.most_tokens},
+               {"max_tokens", settings_.max_tokens},
                {"temperature", 0},
                {"stream", true},
                {"stream_options", {{"include_usage", true}}}};

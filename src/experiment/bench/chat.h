@@ -22,10 +22,10 @@ class Chat {
     harness::Testbed::Address address;
     std::string key;
     std::optional<std::string> model;  // if unset, the first model that the server lists
-    int most_tokens = 0;
+    int max_tokens = 0;
     double timeout_s = 0;
   };
-  Chat(Settings settings, const std::string& own_name);
+  Chat(Settings settings, const std::string& argv0);
 
   // These three methods throw targets::Interrupted if lmprof is interrupted.
   bool is_anything_there() const { return request("/health").status != 0; }

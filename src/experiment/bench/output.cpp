@@ -86,12 +86,12 @@ Table window_table(const Sustain& sustain) {
 std::string sustain_line(const Sustain& sustain) {
   if (sustain.windows.empty())
     return "Too few tokens to tell whether speed sinks. Give a longer --sustain.";
-  if (!sustain.sank_in) {
+  if (!sustain.first_slow_window) {
     return fmt::format("Speed did not sink beyond its scatter in {}: it ended at {:+.0f}%",
                        harness::duration_text(sustain.windows.back().end_s),
                        sustain.change_percent);
   }
-  const Sustain::Window& window = sustain.windows[*sustain.sank_in];
+  const Sustain::Window& window = sustain.windows[*sustain.first_slow_window];
   return fmt::format(
       "Speed sank after {}{}, and ended {:.0f}% below the start",
       harness::duration_text(window.begin_s),
@@ -122,7 +122,7 @@ std::vector<std::string> notes_on(const Result& result) {
 }  // namespace
 
 report::Document document_of(const Result& result) {
-  constexpr std::size_t kMostTurnsUnderLoad = 30;
+  constexpr std::size_t kMaxTurnsUnderLoad = 30;
   report::Document document{"lmprof bench"};
   document.add(report::Verdict{
       result.sustain ? sustain_line(*result.sustain)
@@ -138,7 +138,7 @@ report::Document document_of(const Result& result) {
       plot.points.push_back({(window.begin_s + window.end_s) / 2, window.per_second, "", true});
     document.add(plot);
   }
-  if (!result.sustain || result.turns.size() <= kMostTurnsUnderLoad)
+  if (!result.sustain || result.turns.size() <= kMaxTurnsUnderLoad)
     document.add_table("Turns", turn_table(result));
   if (!result.traces.empty())
     document.add(report::Code{"Next: lmprof report " + targets::shell_word(result.traces.back())});
@@ -165,8 +165,9 @@ std::string json_text_of(const Result& result) {
       sustain && !sustain->windows.empty()) {
     root["sustain"] = {
         {"change_percent", sustain->change_percent},
-        {"sank_after_s",
-         sustain->sank_in ? Json(sustain->windows[*sustain->sank_in].begin_s) : Json()},
+        {"sank_after_s", sustain->first_slow_window
+                             ? Json(sustain->windows[*sustain->first_slow_window].begin_s)
+                             : Json()},
         {"windows", report::json_of(window_table(*sustain))}};
   }
   return report::text_of(root);

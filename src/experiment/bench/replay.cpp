@@ -69,17 +69,17 @@ std::vector<Pace> paces_of(std::span<const Turn> turns, const analysis::Summary&
 
 std::vector<Conversation> chosen_conversations(const Request& request) {
   std::vector<Conversation> all = read_conversations(request.conversations);
-  all.resize(std::min(all.size(), request.most_conversations.value_or(all.size())));
+  all.resize(std::min(all.size(), request.max_conversations.value_or(all.size())));
   return all;
 }
 
 class Replay {
  public:
-  Replay(const Request& request, const std::string& own_name)
+  Replay(const Request& request, const std::string& argv0)
       : request_(&request),
         conversations_(chosen_conversations(request)),
         command_{request.command},
-        testbed_(request.target, command_, own_name),
+        testbed_(request.target, command_, argv0),
         addresses_(addresses_of(request)),
         // A sustained load never resumes, since the device has cooled in the meantime.
         journal_(
@@ -88,8 +88,8 @@ class Replay {
     for (const harness::Testbed::Address& address : addresses_) {
       chats_.emplace_back(
           Chat::Settings{testbed_.reach(address), api_key_of(command_), request.model,
-                         request.most_tokens, request.conditions.timeout_s},
-          own_name);
+                         request.max_tokens, request.conditions.timeout_s},
+          argv0);
     }
   }
 
@@ -113,7 +113,7 @@ class Replay {
   std::string identity() const {
     std::string text =
         fmt::format("{} {} {} {} {} {} {} {}", command_.typed(), testbed_.name(),
-                    request_->model.value_or(""), request_->most_tokens, request_->restarts,
+                    request_->model.value_or(""), request_->max_tokens, request_->restarts,
                     request_->sustain_s.value_or(0), request_->level, request_->conditions.text());
     // The text identifies a journal on disk, so it must stay the same for the same conversations.
     for (const Conversation& conversation : conversations_) {
@@ -305,8 +305,8 @@ class Replay {
 
 }  // namespace
 
-Result replay(const Request& request, const std::string& own_name) {
-  return Replay(request, own_name).run();
+Result replay(const Request& request, const std::string& argv0) {
+  return Replay(request, argv0).run();
 }
 
 }  // namespace lmprof::bench

@@ -13,8 +13,8 @@ struct Request {
   std::optional<std::string> target;
   std::optional<int> port;
   std::optional<std::string> model;
-  std::optional<std::size_t> most_conversations;
-  int most_tokens = 256;
+  std::optional<std::size_t> max_conversations;
+  int max_tokens = 256;
   bool restarts = false;  // restart the server for each conversation
   std::optional<double> sustain_s;
   double ready_timeout_s = 300;
@@ -33,6 +33,6 @@ struct Result {
 };
 
 // Throws std::runtime_error only before the server is started.
-Result replay(const Request& request, const std::string& own_name);
+Result replay(const Request& request, const std::string& argv0);
 
 }  // namespace lmprof::bench

@@ -22,8 +22,8 @@ std::optional<double> mean_of(Part paces, Field Pace::*field) {
 }
 
 std::vector<Part> split_by_time(Part paces) {
-  constexpr std::size_t kMostWindows = 12;
-  const std::size_t count = std::min(kMostWindows, paces.size() / 2);
+  constexpr std::size_t kMaxWindows = 12;
+  const std::size_t count = std::min(kMaxWindows, paces.size() / 2);
   const double begin = paces.front().time_s;
   const double length = (paces.back().time_s - begin) / static_cast<double>(count);
   std::vector<Part> parts;
@@ -84,7 +84,7 @@ Sustain sustain_of(const std::vector<Pace>& paces) {
   const double low = at_first * (1 - std::max(kLeastSinking, 3 * stats::median(steps)));
   std::size_t first_low = windows.size();
   while (windows[first_low - 1].per_second < low) --first_low;
-  if (first_low + 2 <= windows.size()) sustain.sank_in = first_low;
+  if (first_low + 2 <= windows.size()) sustain.first_slow_window = first_low;
   return sustain;
 }
 

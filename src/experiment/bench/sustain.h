@@ -27,7 +27,7 @@ struct Sustain {
   std::vector<Window> windows;  // empty if there were too few tokens
   double start_per_second = 0;  // the better of the first two windows, as the first may warm up
   double change_percent = 0;    // from start_per_second to the mean of the last two windows
-  std::optional<std::size_t> sank_in;  // the window from which speed stayed low
+  std::optional<std::size_t> first_slow_window;  // the window from which speed stayed low
 };
 
 // `paces` must be sorted by time.

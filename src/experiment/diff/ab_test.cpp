@@ -9,14 +9,14 @@ namespace lmprof::diff {
 namespace {
 
 constexpr std::size_t kFewestPairs = 3;
-constexpr std::size_t kMostPairs = 256;
+constexpr std::size_t kMaxPairs = 256;
 
 class Runner {
  public:
-  Runner(const AbTest& ab_test, const std::string& own_name)
+  Runner(const AbTest& ab_test, const std::string& argv0)
       : ab_test_(&ab_test),
         commands_{harness::parse_command(ab_test.base), harness::parse_command(ab_test.now)},
-        testbed_(ab_test.target, commands_[0], own_name),
+        testbed_(ab_test.target, commands_[0], argv0),
         journal_(
             ab_test.state, "diff",
             fmt::format("{}\n{}\n{} {} {}", commands_[0].typed(), commands_[1].typed(),
@@ -66,7 +66,7 @@ class Runner {
 
   bool has_time_for(std::size_t pair) const {
     return pair <= kFewestPairs ||
-           (pair <= kMostPairs &&
+           (pair <= kMaxPairs &&
             spent_s_ + spent_s_ / static_cast<double>(pair) <= ab_test_->budget_s);
   }
 
@@ -103,9 +103,8 @@ class Runner {
 
 }  // namespace
 
-Comparison run_ab_test(const AbTest& ab_test, const Question& question,
-                       const std::string& own_name) {
-  return Runner(ab_test, own_name).run(question);
+Comparison run_ab_test(const AbTest& ab_test, const Question& question, const std::string& argv0) {
+  return Runner(ab_test, argv0).run(question);
 }
 
 }  // namespace lmprof::diff

@@ -17,7 +17,6 @@ struct AbTest {
 };
 
 // Throws std::runtime_error if a run fails.
-Comparison run_ab_test(const AbTest& ab_test, const Question& question,
-                       const std::string& own_name);
+Comparison run_ab_test(const AbTest& ab_test, const Question& question, const std::string& argv0);
 
 }  // namespace lmprof::diff

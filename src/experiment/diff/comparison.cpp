@@ -122,7 +122,7 @@ bool bears_on(const std::string& metric, const Part& part) {
 }
 
 std::vector<Cause> causes_of(const Samples& samples, const Change& headline) {
-  constexpr std::size_t kMostOfAKind = 5;
+  constexpr std::size_t kMaxOfAKind = 5;
   constexpr double kLeastPartOfTime = 0.005;
   const bool have_kernels = std::all_of(
       samples.begin(), samples.end(), [](const Sample& sample) { return sample.has_all_kernels; });
@@ -174,7 +174,7 @@ std::vector<Cause> causes_of(const Samples& samples, const Change& headline) {
         headline.percent.excludes_zero() && size(cause) >= std::abs(change_ms) / 2;
     if (size(cause) <= kLeastPartOfTime * whole_ms ||
         (cause.ms.bounds && !cause.ms.excludes_zero() && !is_large) ||
-        ++counts[cause.part.kind] > kMostOfAKind)
+        ++counts[cause.part.kind] > kMaxOfAKind)
       continue;
     if (has_changed && std::abs(change_ms) > kLeastPartOfTime * whole_ms)
       cause.percent_of_change = 100 * cause.ms.value * tokens[cause.part.phase] / change_ms;

@@ -26,12 +26,12 @@ double reach_of_repeats(std::vector<double> times) {
   if (times.size() < kFewest) return kUnknownReach;
   for (double& time : times) time = std::log(time);
   const double mean = stats::mean(times);
-  const auto freedom = static_cast<double>(times.size() - 1);
+  const auto degrees_of_freedom = static_cast<double>(times.size() - 1);
   double variance = 0;
-  for (const double time : times) variance += (time - mean) * (time - mean) / freedom;
+  for (const double time : times) variance += (time - mean) * (time - mean) / degrees_of_freedom;
   const double scatter = std::sqrt(variance);
   return std::max(std::clamp(kRunsOverTokens * scatter, kLeastReach, kSharedCoreReach),
-                  stats::student_t(freedom) * scatter);
+                  stats::student_t(degrees_of_freedom) * scatter);
 }
 
 double reach_of_tokens(const analysis::Summary& summary) {

@@ -14,7 +14,7 @@ namespace {
 
 // Threads meet at barriers, so one thread's wait for a core may stall all of them, and each may
 // wait at a different time. Callers therefore multiply a wait by this count.
-double most_threads(const analysis::Summary& summary) {
+double max_threads(const analysis::Summary& summary) {
   std::int64_t most = 1;
   for (const char* key : {facts::kThreads, facts::kBatchThreads}) {
     most = std::max(most, analysis::number_of(summary.recording.properties, key).value_or(1));
@@ -44,7 +44,7 @@ Disturbance::Disturbance(const analysis::Summary& summary, bool was_cooled) {
     phases_[phase.name].total_ms = phase.total_ms;
     if (phase.name.ends_with("-paused")) add("the process was stopped for a while", phase.total_ms);
   }
-  const double threads = most_threads(summary);
+  const double threads = max_threads(summary);
   for (const analysis::Finding& finding : summary.findings) {
     if (finding.id == "competing-load")
       add("other work competed for the cores", threads * finding.cost_ms);
@@ -62,7 +62,7 @@ Disturbance::Disturbance(const analysis::Summary& summary, bool was_cooled) {
 
 double Disturbance::excess_in(const std::string& metric) const {
   constexpr double kLeast = 0.01;
-  constexpr double kMost = 0.99;
+  constexpr double kMax = 0.99;
   if (cause_.empty() || metric == "memory") return 0;
   PhaseTime sum;
   for (const std::string& name : phases_timed_by(metric)) {
@@ -71,7 +71,7 @@ double Disturbance::excess_in(const std::string& metric) const {
   }
   // Assume the worst case: all the lost time fell in these phases.
   const double lost_ms = std::max(lost_ms_, sum.waited_ms);
-  return lost_ms < sum.total_ms ? std::clamp(lost_ms / sum.total_ms, kLeast, kMost) : kMost;
+  return lost_ms < sum.total_ms ? std::clamp(lost_ms / sum.total_ms, kLeast, kMax) : kMax;
 }
 
 std::string disturbed_text(const std::vector<std::string>& causes, const std::string& noun) {

@@ -69,7 +69,7 @@ void sync_to_disk(const fs::path& path) {
 }
 
 Journal::Journal(const StateOptions& state, const std::string& name, const std::string& identity,
-                 std::function<Stamps()> stamp_inputs, Progress& progress)
+                 std::function<FileVersions()> stamp_inputs, Progress& progress)
     : stamp_inputs_(std::move(stamp_inputs)) {
   const Json heading = heading_for(identity);
   const auto numbered = [&](int number) {
@@ -130,7 +130,7 @@ void Journal::open() {
 
 bool Journal::can_go_on(Progress& progress) const {
   if (entries_.contains(kClosed) || !entries_.contains(kInputs)) return false;
-  Stamps now = stamp_inputs_();
+  FileVersions now = stamp_inputs_();
   for (const auto& [name, stamp] : entries_.at(kInputs)) {
     if (now[name] == stamp) continue;
     progress.say(fmt::format("Starting anew, since {} has changed.", name));
@@ -158,20 +158,20 @@ void Journal::add(const std::string& key, const Entry& entry) {
 }
 
 void Journal::forget_outputs() {
-  Stamps now = stamp_inputs_();
+  FileVersions now = stamp_inputs_();
   Entry inputs = find(kInputs).value_or(Entry());
   if (std::erase_if(inputs, [&](const auto& input) { return now[input.first] != input.second; }) >
       0)
     add(kInputs, inputs);
 }
 
-Stamps stamps_of(const std::vector<const Testbed*>& testbeds,
-                 const std::vector<Command>& commands) {
+FileVersions stamps_of(const std::vector<const Testbed*>& testbeds,
+                       const std::vector<Command>& commands) {
   std::set<std::string> names;
   for (const Command& command : commands) {
     for (std::string& name : command.possible_files()) names.insert(std::move(name));
   }
-  Stamps all;
+  FileVersions all;
   for (const Testbed* testbed : testbeds) {
     for (const auto& [name, stamp] : testbed->stamps({names.begin(), names.end()}))
       all[name] += stamp;

@@ -22,7 +22,7 @@ class Journal {
   // one of its input files has changed. Otherwise creates the next folder. Throws
   // std::runtime_error.
   Journal(const StateOptions& state, const std::string& name, const std::string& identity,
-          std::function<Stamps()> stamp_inputs, Progress& progress);
+          std::function<FileVersions()> stamp_inputs, Progress& progress);
   Journal(const Journal&) = delete;
   Journal& operator=(const Journal&) = delete;
   ~Journal();
@@ -46,14 +46,15 @@ class Journal {
   bool can_go_on(Progress& progress) const;
 
   std::filesystem::path folder_;
-  std::function<Stamps()> stamp_inputs_;
+  std::function<FileVersions()> stamp_inputs_;
   mutable std::mutex lock_;
   std::map<std::string, Entry> entries_;
   int file_ = -1;
 };
 
 // The stamps (size and modification time) of all the commands' files, on all the testbeds.
-Stamps stamps_of(const std::vector<const Testbed*>& testbeds, const std::vector<Command>& commands);
+FileVersions stamps_of(const std::vector<const Testbed*>& testbeds,
+                       const std::vector<Command>& commands);
 
 // Creates a folder for its owner alone, since logs hold prompts and answers, and builds get
 // executed. Returns false if it already exists. Throws std::runtime_error.

@@ -91,17 +91,17 @@ Recording::Recording(const Testbed& testbed, const Command& command, const std::
       job_(words_for(testbed, command, level, start, files_),
            testbed.device() != nullptr ? Job::Kind::kHeedsLifelineAndMayAsk
                                        : Job::Kind::kHeedsLifeline,
-           testbed.device() != nullptr ? parcel() : files_.log(), files_.log()) {}
+           testbed.device() != nullptr ? result_archive() : files_.log(), files_.log()) {}
 
 Recording::~Recording() {
   job_.stop();
   std::error_code ignored;
-  fs::remove(parcel(), ignored);
+  fs::remove(result_archive(), ignored);
 }
 
 int Recording::unpack_parcel() const {
-  const std::string complaint = targets::last_lines(files_.log());
-  std::ifstream file(parcel(), std::ios::binary);
+  const std::string error_line = targets::last_lines(files_.log());
+  std::ifstream file(result_archive(), std::ios::binary);
   int exit_code = 0;
   unsigned long long log_bytes = 0;
   unsigned long long trace_bytes = 0;
@@ -116,7 +116,7 @@ int Recording::unpack_parcel() const {
   }
   fs::remove(files_.trace());
   throw std::runtime_error("a run did not come back from " + testbed_->name() +
-                           (complaint.empty() ? "" : " (" + complaint + ")") +
+                           (error_line.empty() ? "" : " (" + error_line + ")") +
                            ". Check the connection and the free space, and run the same command "
                            "again: it goes on from here.");
 }

@@ -32,7 +32,7 @@ class Recording {
   int finish();
 
  private:
-  std::filesystem::path parcel() const { return files_.stem.string() + ".part"; }
+  std::filesystem::path result_archive() const { return files_.stem.string() + ".part"; }
   int unpack_parcel() const;
 
   const Testbed* testbed_;

@@ -13,12 +13,12 @@ namespace lmprof::harness {
 using targets::shell_word;
 
 Testbed::Testbed(const std::optional<std::string>& url, const Command& command,
-                 const std::string& own_name)
+                 const std::string& argv0)
     : name_(url.value_or("this machine")) {
   if (url) {
-    device_.emplace(*url, targets::program_of(command.words), own_name);
+    device_.emplace(*url, targets::program_of(command.words), argv0);
   } else {
-    recorder_ = targets::own_recorder(own_name);
+    recorder_ = targets::own_recorder(argv0);
   }
 }
 
@@ -27,7 +27,7 @@ std::string Testbed::output_of(const std::string& what, const std::string& scrip
     return device_->run_script(what, "cd " + device_->target().working_folder() + "; " + script);
   const targets::Finished done = targets::run_quietly({"sh", "-c", script});
   if (done.exit_code != 0)
-    throw std::runtime_error("can't " + what + ": " + done.complaint() + ".");
+    throw std::runtime_error("can't " + what + ": " + done.error_line() + ".");
   return done.output;
 }
 
@@ -70,14 +70,14 @@ void Testbed::cool(const Conditions& conditions, Progress& progress) const {
   }
 }
 
-Stamps Testbed::stamps(const std::vector<std::string>& names) const {
+FileVersions Testbed::stamps(const std::vector<std::string>& names) const {
   const std::string marker = "lmprof-stamp ";
   std::istringstream lines(output_of(
       "look at the command's files",
       "for name in " + Command{names}.typed() +
           R"sh(; do file=$name; [ -f "$file" ] || file=$(command -v "$name"); if [ -f "$file" ]; )sh"
           R"sh(then printf 'lmprof-stamp %s|%s\n' "$(stat -Lc '%s %y' "$file")" "$name"; fi; done)sh"));
-  Stamps stamps;
+  FileVersions stamps;
   for (std::string line; std::getline(lines, line);) {
     const std::size_t bar = line.find('|');
     if (line.starts_with(marker) && bar != std::string::npos)
@@ -100,7 +100,7 @@ std::string Testbed::deploy(const std::filesystem::path& folder, const std::stri
         {"sh", "-c", R"(folder=$1; shift; { tar -cf - -C "$folder" . || kill $$; } | "$@")", "sh",
          folder});
     if (const targets::Finished done = targets::run_quietly(words); done.exit_code != 0) {
-      throw std::runtime_error("can't copy a build to " + name_ + ": " + done.complaint() +
+      throw std::runtime_error("can't copy a build to " + name_ + ": " + done.error_line() +
                                ". It needs tar, and room in " + device_->own_folder() + "/builds.");
     }
     device_->run_script("keep a build", "mv " + partial + " " + shell_word(there));

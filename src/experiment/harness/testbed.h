@@ -12,13 +12,12 @@
 namespace lmprof::harness {
 
 // Each file's size and modification time, by file name.
-using Stamps = std::map<std::string, std::string>;
+using FileVersions = std::map<std::string, std::string>;
 
 class Testbed {
  public:
   // Without a URL, it is this machine. `command` decides which build a device needs.
-  Testbed(const std::optional<std::string>& url, const Command& command,
-          const std::string& own_name);
+  Testbed(const std::optional<std::string>& url, const Command& command, const std::string& argv0);
 
   const std::string& name() const { return name_; }
   // Null for this machine.
@@ -29,7 +28,7 @@ class Testbed {
   // Returns once the hottest sensor is at or below the temperature that the conditions name.
   void cool(const Conditions& conditions, Progress& progress) const;
   // The stamps of those names that are files or programs on the testbed.
-  Stamps stamps(const std::vector<std::string>& names) const;
+  FileVersions stamps(const std::vector<std::string>& names) const;
   // Makes a local folder available on the testbed and returns its path there. A device gets one
   // copy for each `id`.
   std::string deploy(const std::filesystem::path& folder, const std::string& id);

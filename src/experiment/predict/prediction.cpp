@@ -27,8 +27,8 @@ double mean_or_zero(const std::vector<double>& values) {
 
 // Limits the number of micro-batches, since each is costed separately.
 void check_pieces(std::int64_t micro_batch, std::int64_t tokens) {
-  constexpr std::int64_t kMostPieces = 1 << 17;
-  if (micro_batch > 0 && tokens / micro_batch <= kMostPieces) return;
+  constexpr std::int64_t kMaxPieces = 1 << 17;
+  if (micro_batch > 0 && tokens / micro_batch <= kMaxPieces) return;
   throw std::runtime_error(
       fmt::format("can't cut {} tokens into micro-batches of {}. Give a shorter --prompt, or if no "
                   "engine ran with those, record the traces again.",
@@ -38,9 +38,9 @@ void check_pieces(std::int64_t micro_batch, std::int64_t tokens) {
 // The mean cost of the answer's tokens after the first.
 std::optional<OpCosts> mean_token_cost(const CostModel& model, std::int64_t prompt,
                                        std::int64_t generate) {
-  constexpr std::int64_t kMostDepths = 256;
+  constexpr std::int64_t kMaxDepths = 256;
   const std::int64_t later = std::max<std::int64_t>(generate - 1, 1);
-  const std::int64_t count = std::min(later, kMostDepths);
+  const std::int64_t count = std::min(later, kMaxDepths);
   OpCosts mean;
   for (std::int64_t step = 0; step < count; ++step) {
     const std::optional<OpCosts> costs =
@@ -57,7 +57,7 @@ std::optional<double> ms_of(const std::optional<OpCosts>& costs, double rest_ms)
 
 // Half a 95% interval, as the logarithm of a ratio, from the variance that the traces show.
 // `scripts/bench predict` and tests/unit/predict_test.cpp check how often it holds.
-double reach_of(double variance, double freedom, double doublings_beyond) {
+double reach_of(double variance, double degrees_of_freedom, double doublings_beyond) {
   // A few runs in a row often agree better than later ones will. So the noise of a shared machine
   // counts as two more runs.
   constexpr double kUsualNoise = 0.2;
@@ -65,8 +65,9 @@ double reach_of(double variance, double freedom, double doublings_beyond) {
   // No trace shows what a longer run outgrows, so each doubling may change the cost by so much.
   constexpr double kDriftPerDoubling = 0.15;
   const double pooled =
-      (freedom * variance + kUsualFreedom * kUsualNoise * kUsualNoise) / (freedom + kUsualFreedom);
-  return stats::student_t(freedom + kUsualFreedom) *
+      (degrees_of_freedom * variance + kUsualFreedom * kUsualNoise * kUsualNoise) /
+      (degrees_of_freedom + kUsualFreedom);
+  return stats::student_t(degrees_of_freedom + kUsualFreedom) *
          std::sqrt(pooled + doublings_beyond * kDriftPerDoubling * kDriftPerDoubling);
 }
 
@@ -238,8 +239,8 @@ Batching Predictor::batching(std::int64_t prompt, std::vector<std::string>& note
 // The jackknife sample that a batch belongs to: its trace, or its prompt if there is only one
 // trace. Beyond 32, samples are pooled to bound the work.
 std::size_t Predictor::sample_of(const Measured& measured) const {
-  constexpr std::size_t kMostSamples = 32;
-  return (traces_ > 1 ? measured.trace : measured.run) % kMostSamples;
+  constexpr std::size_t kMaxSamples = 32;
+  return (traces_ > 1 ? measured.trace : measured.run) % kMaxSamples;
 }
 
 std::vector<const Measured*> Predictor::all_but(std::optional<std::size_t> sample) const {

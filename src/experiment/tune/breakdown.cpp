@@ -24,7 +24,7 @@ Breakdown breakdown_of(const analysis::Summary& summary, const std::string& phas
 }
 
 std::vector<Contest> contests_of(const Breakdowns& breakdowns, std::size_t winner) {
-  constexpr std::size_t kMostOps = 8;
+  constexpr std::size_t kMaxOps = 8;
   constexpr double kTie = 0.97;
   std::map<std::string, Contest> ops;
   std::map<std::int32_t, Contest> layers;
@@ -46,7 +46,7 @@ std::vector<Contest> contests_of(const Breakdowns& breakdowns, std::size_t winne
   std::stable_sort(
       contests.begin(), contests.end(),
       [&](const Contest& left, const Contest& right) { return longest(left) > longest(right); });
-  contests.resize(std::min(contests.size(), kMostOps));
+  contests.resize(std::min(contests.size(), kMaxOps));
   for (const auto& [layer, contest] : layers) contests.push_back(contest);
   for (Contest& contest : contests) {
     const auto [variant, ms] = *std::min_element(contest.ms.begin(), contest.ms.end(), by_time);

@@ -52,8 +52,9 @@ std::string stamp_of(const std::string& name, const fs::path& state) {
   return {};
 }
 
-harness::Stamps stamp_inputs(const BuildStep& step, const Values& values, const fs::path& state) {
-  harness::Stamps stamps;
+harness::FileVersions stamp_inputs(const BuildStep& step, const Values& values,
+                                   const fs::path& state) {
+  harness::FileVersions stamps;
   // {build} is left unfilled here, so that files in the build's own folder are not taken for
   // inputs.
   for (const std::string& name :
@@ -69,17 +70,18 @@ harness::Stamps stamp_inputs(const BuildStep& step, const Values& values, const 
   return stamps;
 }
 
-std::string text_of(const harness::Stamps& stamps) {
+std::string text_of(const harness::FileVersions& stamps) {
   std::string text;
   for (const auto& [name, stamp] : stamps) text += fmt::format("{}\n{}\n", name, stamp);
   return text;
 }
 
 // The stamps in a finished build's marker, if they all still hold.
-std::optional<harness::Stamps> valid_stamps(const fs::path& marker, harness::Stamps now) {
+std::optional<harness::FileVersions> valid_stamps(const fs::path& marker,
+                                                  harness::FileVersions now) {
   std::ifstream lines(marker);
   if (!lines) return std::nullopt;
-  harness::Stamps kept;
+  harness::FileVersions kept;
   for (std::string name, stamp; std::getline(lines, name) && std::getline(lines, stamp);) {
     if (stamp != now[name]) return std::nullopt;
     kept[name] = stamp;
@@ -98,7 +100,7 @@ std::string run_build(const Build& build, double timeout_s) {
 }
 
 void mark_as_finished(const fs::path& folder, const fs::path& marker,
-                      const harness::Stamps& inputs) {
+                      const harness::FileVersions& inputs) {
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder))
     harness::sync_to_disk(entry);
   const fs::path partial = marker.string() + ".part";
@@ -116,16 +118,16 @@ Build build_once(const BuildStep& step, const Values& values, const fs::path& ca
   const std::string name =
       harness::digest_of(harness::Command{fill_command(step.command, values)}.typed() + "\n" +
                          report::join(fill_command(step.inputs, values), "\n"));
-  harness::Stamps inputs = stamp_inputs(step, values, state);
+  harness::FileVersions inputs = stamp_inputs(step, values, state);
   Build build{.folder = fs::absolute(cache / name), .files = {cache / name}};
   Values with_folder = values;
   with_folder[kBuildFolder] = {build.folder};
   build.command = {fill_command(step.command, with_folder)};
 
   const fs::path marker = cache / (name + ".inputs");
-  const std::optional<harness::Stamps> valid =
+  const std::optional<harness::FileVersions> valid =
       fs::exists(build.folder) ? valid_stamps(marker, inputs) : std::nullopt;
-  const auto failure_key = [&](const harness::Stamps& stamps) {
+  const auto failure_key = [&](const harness::FileVersions& stamps) {
     return "build-" + harness::digest_of(name + text_of(stamps));
   };
   const std::optional<harness::Journal::Entry> failed = journal.find(failure_key(inputs));
@@ -136,7 +138,7 @@ Build build_once(const BuildStep& step, const Values& values, const fs::path& ca
   } else {
     fs::remove(marker);
     build.failure = run_build(build, step.timeout_s);
-    harness::Stamps after = stamp_inputs(step, values, state);
+    harness::FileVersions after = stamp_inputs(step, values, state);
     if (!build.failure.empty()) journal.add(failure_key(after), {{"failure", build.failure}});
     // What the build itself changed is no input, unless the plan says that it is.
     for (const std::string& declared : fill_command(step.inputs, values))

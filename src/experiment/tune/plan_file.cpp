@@ -202,7 +202,7 @@ class PlanReader {
   }
 
   void read_parameters(const toml::node& section) {
-    constexpr std::size_t kMostVariants = 5000;
+    constexpr std::size_t kMaxVariants = 5000;
     std::size_t variants = 1;
     for (const auto& [name, node] : entries_of(section, "parameters")) {
       if (!node->is_array() || node->as_array()->empty())
@@ -217,11 +217,11 @@ class PlanReader {
                                    parameter.choices.back().text()));
       }
       variants *= parameter.choices.size();
-      if (variants > kMostVariants) {
+      if (variants > kMaxVariants) {
         refuse(*node,
                fmt::format("this makes more than {} variants, and each is run once at least. "
                            "Tune fewer parameters at a time",
-                           kMostVariants));
+                           kMaxVariants));
       }
     }
     if (plan_.parameters.empty())

@@ -13,7 +13,7 @@
 namespace lmprof::tune {
 namespace {
 
-constexpr std::size_t kMostRemembered = 1000;
+constexpr std::size_t kMaxRemembered = 1000;
 
 // The recording's cache file, named after its start time in ns. Empty if there is no cache.
 std::filesystem::path file_of_paths(const analysis::RecordingFacts& recording) {
@@ -30,7 +30,7 @@ bool stands_for_path(const std::string& masked, const std::string& typed) {
 void forget_oldest(const std::filesystem::path& folder) {
   std::error_code error;
   std::set<std::filesystem::path> files(std::filesystem::directory_iterator(folder, error), {});
-  for (; files.size() > kMostRemembered; files.erase(files.begin()))
+  for (; files.size() > kMaxRemembered; files.erase(files.begin()))
     std::filesystem::remove(*files.begin(), error);
 }
 

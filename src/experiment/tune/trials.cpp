@@ -36,17 +36,17 @@ std::vector<harness::Command> all_commands(const Plan& plan) {
 }  // namespace
 
 Trials::Trials(const Plan& plan, Variants& variants, const std::vector<std::string>& targets,
-               const harness::StateOptions& state, const std::string& own_name,
+               const harness::StateOptions& state, const std::string& argv0,
                harness::Progress& progress)
     : plan_(&plan),
       variants_(&variants),
       progress_(&progress),
       build_cache_(state.folder / "builds") {
   const std::vector<harness::Command> commands = all_commands(plan);
-  if (targets.empty()) testbeds_.emplace_back(std::nullopt, commands.front(), own_name);
+  if (targets.empty()) testbeds_.emplace_back(std::nullopt, commands.front(), argv0);
   for (const std::string& url : targets) {
     const std::string& platform =
-        testbeds_.emplace_back(url, commands.front(), own_name).device()->platform();
+        testbeds_.emplace_back(url, commands.front(), argv0).device()->platform();
     if (platform == testbeds_.front().device()->platform()) continue;
     throw std::runtime_error(
         fmt::format("{} is {}, but {} is {}. Only targets of one kind can share the work.", url,
@@ -242,10 +242,10 @@ void Trials::check_kind(const analysis::Summary& summary, std::size_t testbed) {
 
 Trials::Measurement Trials::measure(const Task& task, const std::string& what, std::size_t workload,
                                     const std::string& level) {
-  constexpr std::size_t kMostTries = 3;
+  constexpr std::size_t kMaxTries = 3;
   // Stop retrying after this many disturbed measurements in a row: on a testbed that stays busy,
   // retries would only triple the time.
-  constexpr std::size_t kMostInVain = 3;
+  constexpr std::size_t kMaxInVain = 3;
   const harness::Metric& objective = *plan_->objective;
   Measurement taken;
   harness::Disturbance disturbance;
@@ -260,8 +260,8 @@ Trials::Measurement Trials::measure(const Task& task, const std::string& what, s
   const auto wants_another_try = [&](const Run& run) {
     read(run);
     const std::lock_guard guard(lock_);
-    return taken.excess > 0 && run.tries < kMostTries &&
-           disturbed_in_a_row_[task.testbed] < kMostInVain;
+    return taken.excess > 0 && run.tries < kMaxTries &&
+           disturbed_in_a_row_[task.testbed] < kMaxInVain;
   };
   taken.run = run_once(key_of(task, what), task, command_at(task, plan_->command, workload), level,
                        plan_->conditions, wants_another_try);

@@ -21,8 +21,7 @@ class Trials {
   // Without targets, the trials run on this machine. Methods throw std::runtime_error if a testbed
   // fails.
   Trials(const Plan& plan, Variants& variants, const std::vector<std::string>& targets,
-         const harness::StateOptions& state, const std::string& own_name,
-         harness::Progress& progress);
+         const harness::StateOptions& state, const std::string& argv0, harness::Progress& progress);
 
   harness::Journal& journal() { return *journal_; }
   std::size_t testbed_count() const { return testbeds_.size(); }

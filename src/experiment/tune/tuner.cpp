@@ -38,9 +38,9 @@ Variants variants_of(const Plan& plan) {
 class Tuner {
  public:
   Tuner(const Plan& plan, const std::vector<std::string>& targets,
-        const harness::StateOptions& state, const std::string& own_name)
+        const harness::StateOptions& state, const std::string& argv0)
       : result_{plan, variants_of(plan)},
-        trials_(result_.plan, result_.variants, targets, state, own_name, progress_) {}
+        trials_(result_.plan, result_.variants, targets, state, argv0, progress_) {}
 
   Result run() {
     Chosen all(variants().size());
@@ -192,7 +192,7 @@ class Tuner {
   // Builds the mix that changes as many of layer_gains' layers as the quality floor and the memory
   // cap allow, found by bisection.
   std::optional<std::size_t> widest_mix(std::size_t winner) {
-    constexpr int kMostTries = 4;
+    constexpr int kMaxTries = 4;
     const auto gains = layer_gains(winner);
     if (gains.empty())
       result_.notes.emplace_back(
@@ -200,7 +200,7 @@ class Tuner {
     std::optional<std::size_t> widest;
     std::size_t allowed = 0;
     std::size_t too_many = gains.size() + 1;
-    for (int tries = 0; tries < kMostTries && allowed + 1 < too_many; ++tries) {
+    for (int tries = 0; tries < kMaxTries && allowed + 1 < too_many; ++tries) {
       const std::size_t count = tries == 0 ? gains.size() : (allowed + too_many) / 2;
       const std::size_t mix = variants().size();
       variants().push_back({{variants()[winner].setting.choices,
@@ -288,8 +288,8 @@ class Tuner {
 }  // namespace
 
 Result tune(const Plan& plan, const std::vector<std::string>& targets,
-            const harness::StateOptions& state, const std::string& own_name) {
-  return Tuner(plan, targets, state, own_name).run();
+            const harness::StateOptions& state, const std::string& argv0) {
+  return Tuner(plan, targets, state, argv0).run();
 }
 
 }  // namespace lmprof::tune

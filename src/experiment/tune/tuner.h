@@ -24,6 +24,6 @@ struct Result {
 };
 
 Result tune(const Plan& plan, const std::vector<std::string>& targets,
-            const harness::StateOptions& state, const std::string& own_name);
+            const harness::StateOptions& state, const std::string& argv0);
 
 }  // namespace lmprof::tune

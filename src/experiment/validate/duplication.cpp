@@ -16,7 +16,7 @@ namespace {
 using analysis::kNsPerMs;
 
 constexpr std::size_t kTopKernels = 10;
-constexpr double kMostCopies = 1000;
+constexpr double kMaxCopies = 1000;
 
 // The kernels with one name and op, over all layers.
 struct Kernel {
@@ -46,8 +46,8 @@ std::vector<Kernel> top_kernels(const analysis::Totals& totals, const std::strin
   // chooses the number itself.
   const analysis::PhaseTotal* decode = backend == "CPU" ? totals.phase(analysis::kDecode) : nullptr;
   for (Kernel& kernel : kernels) {
-    const double copies = decode != nullptr ? decode->total_ms / kernel.total_ms : kMostCopies;
-    kernel.copies = static_cast<std::uint64_t>(std::clamp(copies, 4.0, kMostCopies));
+    const double copies = decode != nullptr ? decode->total_ms / kernel.total_ms : kMaxCopies;
+    kernel.copies = static_cast<std::uint64_t>(std::clamp(copies, 4.0, kMaxCopies));
   }
   return kernels;
 }

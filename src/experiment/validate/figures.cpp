@@ -19,7 +19,7 @@ Agreement::Agreement(std::vector<Sample> samples, double truth_step_ms) {
             [&](const Sample& left, const Sample& right) { return ratio(left) < ratio(right); });
   std::vector<double> ratios(samples.size());
   std::transform(samples.begin(), samples.end(), ratios.begin(), ratio);
-  const stats::Estimate spread = stats::middle_mean(ratios);
+  const stats::Estimate spread = stats::trimmed_mean(ratios);
 
   const std::size_t trimmed = stats::trimmed_count(samples.size());
   const auto middle = std::span(samples).subspan(trimmed, samples.size() - 2 * trimmed);
@@ -50,11 +50,11 @@ Status judge_kernel(const Agreement& agreement, const Agreement& of_duplicates) 
 
 Overhead overhead_from(std::string level, std::string phase, const std::vector<double>& log_ratios,
                        const std::vector<double>& base_ms) {
-  stats::Estimate percent = stats::middle_mean(log_ratios);
+  stats::Estimate percent = stats::trimmed_mean(log_ratios);
   const double high = 100 * std::expm1(percent.high());
   percent.value = 100 * std::expm1(percent.value);
   percent.margin = high - percent.value;
-  return {std::move(level), std::move(phase), false, percent, stats::middle_mean(base_ms).value};
+  return {std::move(level), std::move(phase), false, percent, stats::trimmed_mean(base_ms).value};
 }
 
 // A large overhead needs no narrow interval to be known.

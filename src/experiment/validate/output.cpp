@@ -56,7 +56,7 @@ void write_table(std::ostream& out, const std::vector<TextRow>& rows, std::size_
   std::vector<Align> aligns(rows[0].size(), Align::kRight);
   std::fill_n(aligns.begin(), left_columns, Align::kLeft);
   aligns.back() = Align::kLeft;
-  for (const std::string& line : report::line_up(rows, aligns)) out << line << '\n';
+  for (const std::string& line : report::align_columns(rows, aligns)) out << line << '\n';
   out << '\n';
 }
 

@@ -30,8 +30,8 @@ std::vector<Result> read_results(const std::filesystem::path& path) {
 
 }  // namespace
 
-Runner::Runner(std::vector<std::string> command, const std::string& own_name)
-    : command_(std::move(command)), recorder_(targets::own_recorder(own_name)) {}
+Runner::Runner(std::vector<std::string> command, const std::string& argv0)
+    : command_(std::move(command)), recorder_(targets::own_recorder(argv0)) {}
 
 Run Runner::run(const std::string& level) { return run(level, {}); }
 

@@ -26,7 +26,7 @@ struct Run {
 
 class Runner {
  public:
-  Runner(std::vector<std::string> command, const std::string& own_name);
+  Runner(std::vector<std::string> command, const std::string& argv0);
 
   // With an empty level, the command runs without lmprof. Both methods throw if the command fails.
   Run run(const std::string& level);

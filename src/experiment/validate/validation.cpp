@@ -18,14 +18,13 @@ constexpr double kEngineSlackMs = 0.2;
 
 std::vector<std::string> stage_names() { return {"tokens", "runs", "kernels"}; }
 
-Validation validate(const Request& request, const std::string& own_name,
+Validation validate(const Request& request, const std::string& argv0,
                     const std::function<void(const std::string&)>& tell_progress) {
   const bool is_calibration = request.command.empty();
-  Runner runner(
-      is_calibration
-          ? std::vector{(targets::own_libraries(own_name) / "lmprof-calibration").string()}
-          : request.command,
-      own_name);
+  Runner runner(is_calibration
+                    ? std::vector{(targets::own_libraries(argv0) / "lmprof-calibration").string()}
+                    : request.command,
+                argv0);
   const std::vector<std::string> stages = request.stages.empty() ? stage_names() : request.stages;
   const auto begins = [&](const char* stage, const char* doing) {
     const bool is_wanted = std::find(stages.begin(), stages.end(), stage) != stages.end();

@@ -16,7 +16,7 @@ struct Request {
 std::vector<std::string> stage_names();
 
 // Throws if the command fails, or has no engine.
-Validation validate(const Request& request, const std::string& own_name,
+Validation validate(const Request& request, const std::string& argv0,
                     const std::function<void(const std::string&)>& tell_progress);
 
 }  // namespace lmprof::validate

@@ -93,13 +93,13 @@ class Kineto : public Dialect {
   }
 
   void notice_unknown(const ChromeEvent& event) {
-    constexpr std::size_t kMostCategories = 8;
+    constexpr std::size_t kMaxCategories = 8;
     constexpr std::size_t kLongestCategory = 64;
     if (event.category.size() > kLongestCategory || event.category.ends_with("_runtime") ||
         (event.argument("stream").empty() && event.argument("device").empty()))
       return;
     const std::string category(event.category);
-    if (unknown_on_devices_.size() < kMostCategories || unknown_on_devices_.contains(category))
+    if (unknown_on_devices_.size() < kMaxCategories || unknown_on_devices_.contains(category))
       ++unknown_on_devices_[category];
   }
 

@@ -30,10 +30,10 @@ std::optional<std::int64_t> whole_number(std::string_view text) {
 }
 
 std::optional<std::int64_t> microseconds_as_ns(std::string_view text) {
-  constexpr std::size_t kMostDigits = 16;
+  constexpr std::size_t kMaxDigits = 16;
   std::size_t place = 0;
   std::uint64_t ns = 0;
-  for (; place < text.size() && place < kMostDigits && is_digit(text[place]); ++place) {
+  for (; place < text.size() && place < kMaxDigits && is_digit(text[place]); ++place) {
     ns = ns * 10 + static_cast<std::uint64_t>(text[place] - '0');
   }
   const bool has_digits = place > 0;

@@ -35,11 +35,11 @@ void write_counts(Ticks time) {
   const KeepErrno keep_errno;
   Counts& counts = this_thread;
   counts.written_at = time;
-  emit(abi::Room::kDescription, time,
+  emit(abi::Priority::kDescription, time,
        abi::CounterRecord{time, static_cast<double>(counts.ticks), time_name.id(), ms.id(), 0, 1});
-  emit(abi::Room::kDescription, time,
+  emit(abi::Priority::kDescription, time,
        abi::CounterRecord{time, static_cast<double>(counts.allocations), count_name.id()});
-  emit(abi::Room::kDescription, time,
+  emit(abi::Priority::kDescription, time,
        abi::CounterRecord{time, static_cast<double>(counts.bytes), bytes_name.id(), bytes.id()});
 }
 

@@ -17,7 +17,7 @@ class CommandLine {
   CommandLine() {
     const int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
     if (file < 0) return;
-    size_ = static_cast<std::size_t>(std::max<ssize_t>(0, read(file, text_.data(), kMost)));
+    size_ = static_cast<std::size_t>(std::max<ssize_t>(0, read(file, text_.data(), kMax)));
     close(file);
   }
 
@@ -35,8 +35,8 @@ class CommandLine {
   }
 
  private:
-  static constexpr std::size_t kMost = 8192;
-  std::array<char, kMost + 2> text_{};
+  static constexpr std::size_t kMax = 8192;
+  std::array<char, kMax + 2> text_{};
   std::size_t size_ = 0;
 };
 

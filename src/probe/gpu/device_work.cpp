@@ -22,12 +22,12 @@ NameId device_name(const char* name, std::size_t twins_before) {
 
 Queue announce_queue(std::string_view name, NameId device, NameId backend, Id clock) {
   const Queue queue{new_id(), clock, device, backend};
-  emit(abi::Room::kPhase, now(), abi::QueueRecord{queue.id, clock, intern(name), device});
+  emit(abi::Priority::kPhase, now(), abi::QueueRecord{queue.id, clock, intern(name), device});
   return queue;
 }
 
 void write_snapshot(ClockFit& fit, Id clock) {
-  if (const auto snapshot = fit.take_snapshot(clock)) emit(abi::Room::kPhase, now(), *snapshot);
+  if (const auto snapshot = fit.take_snapshot(clock)) emit(abi::Priority::kPhase, now(), *snapshot);
 }
 
 std::uint64_t write_launch(NameId name, Ticks begin, Ticks end, Id phase, std::uint32_t operations,
@@ -35,7 +35,7 @@ std::uint64_t write_launch(NameId name, Ticks begin, Ticks end, Id phase, std::u
   if (launch == 0) launch = new_launch();
   // A full ring drops a launch later than it drops kernels, so that analysis can tell lost kernels
   // from an idle device.
-  emit(abi::Room::kDescription, end,
+  emit(abi::Priority::kDescription, end,
        abi::LaunchRecord{begin, end, launch, phase, name, operations});
   return launch;
 }
@@ -44,7 +44,7 @@ void write_operation(const Queue& queue, const Operation& operation, std::uint64
                      const DeviceTimes& times) {
   const Origin& origin = operation.origin;
   if (operation.is_copy) {
-    emit(abi::Room::kKernel, now(),
+    emit(abi::Priority::kKernel, now(),
          abi::TransferRecord{.begin = times.begin,
                              .end = times.end,
                              .bytes = operation.bytes,
@@ -54,7 +54,7 @@ void write_operation(const Queue& queue, const Operation& operation, std::uint64
                              .name = origin.step != 0 ? origin.step : operation.name});
     return;
   }
-  emit(abi::Room::kKernel, now(),
+  emit(abi::Priority::kKernel, now(),
        abi::KernelRecord{.begin = times.begin,
                          .end = times.end,
                          .queued = times.queued,
@@ -73,11 +73,11 @@ void write_operation(const Queue& queue, const Operation& operation, std::uint64
 }
 
 void write_missing(std::uint64_t launch, Id phase, NameId reason, std::uint32_t operations) {
-  emit(abi::Room::kDescription, now(), abi::MissingRecord{launch, phase, reason, operations});
+  emit(abi::Priority::kDescription, now(), abi::MissingRecord{launch, phase, reason, operations});
 }
 
 void write_wait(NameId name, Ticks begin, Ticks end) {
-  emit(abi::Room::kDescription, end,
+  emit(abi::Priority::kDescription, end,
        abi::SpanRecord{begin, end, current_origin().phase, name, abi::SpanKind::kDeviceWait});
 }
 
@@ -85,7 +85,7 @@ void write_build(NameId name, Ticks begin) {
   const Id own_phase = current_origin().phase;
   const Id phase = own_phase != 0 ? own_phase : latest_phase();
   const Ticks end = now();
-  emit(abi::Room::kPhase, end, abi::SpanRecord{begin, end, phase, name, abi::SpanKind::kBuild});
+  emit(abi::Priority::kPhase, end, abi::SpanRecord{begin, end, phase, name, abi::SpanKind::kBuild});
 }
 
 }  // namespace lmprof::probe::gpu

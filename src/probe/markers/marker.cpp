@@ -111,7 +111,7 @@ void end_op(const Marker& marker, Ticks time, bool nests) {
   const Ticks duration = time > marker.begin ? time - marker.begin : 0;
   const Ticks inner = nests ? std::min(this_thread.in_ops - marker.extra, duration) : 0;
   if (nests) this_thread.in_ops += duration - inner;
-  emit(abi::Room::kKernel, time, abi::OpRecord{marker.begin, inner, marker.what, marker.phase});
+  emit(abi::Priority::kKernel, time, abi::OpRecord{marker.begin, inner, marker.what, marker.phase});
 }
 
 }  // namespace
@@ -152,7 +152,7 @@ void end(const Marker& marker, std::uint32_t tokens, bool failed) {
   const bool nests = close(marker);
   if (marker.kind == MarkerKind::kOp) return end_op(marker, time, nests);
   if (marker.kind != MarkerKind::kPhase) {
-    emit(abi::Room::kDescription, time,
+    emit(abi::Priority::kDescription, time,
          abi::SpanRecord{marker.begin, time, marker.phase, static_cast<NameId>(marker.what),
                          abi::SpanKind::kMarker, static_cast<NameId>(marker.what >> 32),
                          nests ? 0U : 1U});
@@ -178,13 +178,13 @@ void count(const char* name, double value, const char* unit) {
   if (!std::isfinite(value)) return count_dropped(abi::Dropped::kNotANumber);
   if (subject.number == 0) return;  // readings of different things can't share a name
   const Ticks time = now();
-  emit(abi::Room::kDescription, time,
+  emit(abi::Priority::kDescription, time,
        abi::CounterRecord{time, value, counter_quantity.id(), label_for(unit).name, subject.name});
 }
 
 void name_thread(std::int32_t tid, const char* name) {
   if (const Label label = label_for(name); label.number != 0 && level() != Level::kOff)
-    emit(abi::Room::kPhase, now(), abi::ThreadNameRecord{tid, label.name});
+    emit(abi::Priority::kPhase, now(), abi::ThreadNameRecord{tid, label.name});
 }
 
 }  // namespace lmprof::probe::markers

@@ -12,10 +12,10 @@ namespace lmprof::probe::markers {
 namespace {
 
 // Attention's shapes change with every token, and each description costs the recorder memory.
-constexpr std::uint32_t kMostWithShapes = 1 << 16;
-constexpr std::uint32_t kMostInAll = 1 << 17;
+constexpr std::uint32_t kMaxWithShapes = 1 << 16;
+constexpr std::uint32_t kMaxInAll = 1 << 17;
 
-std::array<std::atomic<std::uint64_t>, 2 * kMostInAll> described;
+std::array<std::atomic<std::uint64_t>, 2 * kMaxInAll> described;
 std::atomic<std::uint32_t> described_count = 0;
 
 // The identity of the op at each position in the last phase. One decode runs the same ops as the
@@ -55,7 +55,7 @@ std::uint64_t describe_within(std::uint32_t limit, const Op& op) {
   const abi::OpDescriptionRecord record{identity,   op.name,  op.op,    op.node,
                                         op.backend, op.layer, op.device};
   if (ring == nullptr || described_count.load(std::memory_order_relaxed) >= limit ||
-      !ring->write(abi::Room::kKernel, now(), record, std::as_bytes(op.inputs))) {
+      !ring->write(abi::Priority::kKernel, now(), record, std::as_bytes(op.inputs))) {
     return 0;
   }
   // Losing this race only describes the op again.
@@ -64,22 +64,22 @@ std::uint64_t describe_within(std::uint32_t limit, const Op& op) {
 }
 
 [[gnu::noinline]] std::uint64_t look_up_or_describe(const Op& op) {
-  std::uint64_t identity = describe_within(op.inputs.empty() ? kMostInAll : kMostWithShapes, op);
+  std::uint64_t identity = describe_within(op.inputs.empty() ? kMaxInAll : kMaxWithShapes, op);
   if (identity != 0) [[likely]] {
     return identity;
   }
-  if (!op.inputs.empty() && described_count.load(std::memory_order_relaxed) >= kMostWithShapes) {
+  if (!op.inputs.empty() && described_count.load(std::memory_order_relaxed) >= kMaxWithShapes) {
     static constinit std::atomic_flag noted;
     if (!noted.test_and_set())
       note("Ops had more than 65,536 different shapes. Later ones were timed without theirs.");
     Op without_shapes = op;
     without_shapes.inputs = {};
-    identity = describe_within(kMostInAll, without_shapes);
+    identity = describe_within(kMaxInAll, without_shapes);
   }
   if (identity != 0) return identity;
   if (abi::RingWriter* ring = thread_ring(); ring == nullptr) {
     session().lost_without_ring.fetch_add(1, std::memory_order_relaxed);
-  } else if (described_count.load(std::memory_order_relaxed) >= kMostInAll) {
+  } else if (described_count.load(std::memory_order_relaxed) >= kMaxInAll) {
     count_dropped(abi::Dropped::kTooManyOps);
   } else {
     ring->count_lost_kernels(1);

@@ -60,7 +60,7 @@ void open_batch(OpenPhase* phase, Id context, abi::Purpose purpose, Id drafts_fo
 void describe_phase(OpenPhase* phase, Id context, const void* sequences, std::size_t size) {
   if (phase->begin.phase == 0 || phase->epoch != marker_epoch.load()) return;
   phase->begin.context = context;
-  emit(abi::Room::kClosing, now(), phase->begin, std::as_bytes(sequences_in(sequences, size)));
+  emit(abi::Priority::kClosing, now(), phase->begin, std::as_bytes(sequences_in(sequences, size)));
 }
 
 void close_phase(const OpenPhase* phase, std::uint32_t tokens, bool failed) {

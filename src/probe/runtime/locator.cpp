@@ -156,7 +156,7 @@ bool attach_session(const char* locator) {
     return false;
   }
   if (const auto* program = reinterpret_cast<const char*>(getauxval(AT_EXECFN)))
-    header->missed_programs.strike_out(abi::file_name_of(program));
+    header->missed_programs.remove(abi::file_name_of(program));
   return true;
 }
 

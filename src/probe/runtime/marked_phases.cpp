@@ -108,7 +108,7 @@ void rename_to_rest(abi::PhaseBeginRecord begin, Ticks time) {
   const bool has_room = session().name_bytes.load() <= abi::kNameTableBytes / 2;
   begin.name = intern(has_room ? name.data() : "(other)-rest");
   begin.detail = abi::PhaseDetail::kHostOnly;
-  emit(abi::Room::kClosing, time, begin);
+  emit(abi::Priority::kClosing, time, begin);
 }
 
 void add_sequence(abi::PhaseBeginRecord begin, Ticks time, std::int32_t sequence,
@@ -118,7 +118,8 @@ void add_sequence(abi::PhaseBeginRecord begin, Ticks time, std::int32_t sequence
   begin.context = process_context.load();
   const abi::SequenceTokens part{sequence, -1, tokens, begin.name};
   const bool is_one_sequence = tokens == 1 || (tokens > 1 && evaluates(begin.name));
-  emit(abi::Room::kClosing, time, begin, std::as_bytes(std::span(&part, is_one_sequence ? 1 : 0)));
+  emit(abi::Priority::kClosing, time, begin,
+       std::as_bytes(std::span(&part, is_one_sequence ? 1 : 0)));
 }
 
 }  // namespace

@@ -55,7 +55,8 @@ void end_mirrored_call() {
 
 bool is_warmup(const abi::PhaseBeginRecord& begin, std::span<const abi::SequenceTokens> parts) {
   return begin.purpose == abi::Purpose::kWarmup ||
-         (!parts.empty() && parts.front().input == abi::Input::kMarks && parts.front().tokens > 1);
+         (!parts.empty() && parts.front().input == abi::Input::kSpecialTokens &&
+          parts.front().tokens > 1);
 }
 
 // Guesses from a batch's shape whether it is prefill or decode. The other profiler needs a name
@@ -95,7 +96,7 @@ Id write_phase_begin(abi::PhaseBeginRecord begin, std::span<const abi::SequenceT
   begin.phase = new_id();
   begin.untouched =
       is_step_untouched() && (is_in_step() || begin.detail != abi::PhaseDetail::kHostOnly);
-  return emit(abi::Room::kPhase, begin.time, begin, std::as_bytes(sequences)) ? begin.phase : 0;
+  return emit(abi::Priority::kPhase, begin.time, begin, std::as_bytes(sequences)) ? begin.phase : 0;
 }
 
 Id begin_phase(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences) {
@@ -108,13 +109,14 @@ Id begin_phase(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens>
 void end_phase(const abi::PhaseEndRecord& end) {
   if (end.phase == 0) return;
   if (end.phase == this_thread.phase_to_mirror) end_mirrored_call();
-  emit(abi::Room::kClosing, end.time, end);
+  emit(abi::Priority::kClosing, end.time, end);
   tell_observer();
 }
 
 void write_change(Id context, SequenceChange change, std::int32_t sequence, std::int32_t number) {
   if (context != 0)
-    emit(abi::Room::kPhase, now(), abi::SequenceChangeRecord{context, change, sequence, number});
+    emit(abi::Priority::kPhase, now(),
+         abi::SequenceChangeRecord{context, change, sequence, number});
 }
 
 void defer_phase_end(NameId name, const abi::PhaseEndRecord& end) {

@@ -61,7 +61,7 @@ void plan_stretch(StepSize& size, const OpenStep& step) {
   const float step_ns =
       static_cast<float>(now() - step.begin) * 1e6F / static_cast<float>(header.ticks_per_ms);
   const float times_allowed =
-      static_cast<float>(step.stamps) * header.stamp_ns / (step_ns * header.most_overhead);
+      static_cast<float>(step.stamps) * header.stamp_ns / (step_ns * header.max_overhead);
   const auto enough = static_cast<std::uint32_t>(std::min(kLongestStretch, 2 * times_allowed));
   size.left = size.stretch =
       times_allowed > 1 ? std::min(std::max(2 * size.stretch, 2U), enough) : 0;
@@ -76,7 +76,7 @@ void close_step() {
 }  // namespace
 
 void begin_step(Id context, std::uint32_t tokens, Timing timing) {
-  if (session().most_overhead <= 0 || session().level != Level::kKernel) return;
+  if (session().max_overhead <= 0 || session().level != Level::kKernel) return;
   const SpinLock lock(steps_lock);
   close_step();
   this_step = {.is_open = true, .begin = now()};

@@ -91,7 +91,7 @@ bool introduce_thread(abi::RingWriter& writer) {
                                  .tid = thread_id(),
                                  .process_name = intern(program_name()),
                                  .thread_name = intern(thread_name().data())};
-  return writer.write(abi::Room::kClosing, now(), record);
+  return writer.write(abi::Priority::kClosing, now(), record);
 }
 
 [[gnu::noinline]] abi::RingWriter* claim_ring() {

@@ -23,14 +23,15 @@ abi::RingWriter* thread_ring();
 
 // Writes one record, or counts it as lost.
 template <class Record>
-bool emit(abi::Room room, Ticks order, const Record& record, std::span<const std::byte> rest = {}) {
+bool emit(abi::Priority priority, Ticks order, const Record& record,
+          std::span<const std::byte> rest = {}) {
   abi::RingWriter* ring = thread_ring();
   if (ring == nullptr) {
     session().lost_without_ring.fetch_add(1, std::memory_order_relaxed);
     return false;
   }
-  if (ring->write(room, order, record, rest)) return true;
-  if (room == abi::Room::kKernel) {
+  if (ring->write(priority, order, record, rest)) return true;
+  if (priority == abi::Priority::kKernel) {
     ring->count_lost_kernels(1);
   } else {
     ring->count_lost_record();
@@ -46,7 +47,7 @@ inline void count_lost_kernels(std::uint64_t count) {
 // Tells the user what can't be observed, and why, which makes the trace incomplete. Repeats are
 // shown once.
 inline void note(std::string_view text) {
-  emit(abi::Room::kPhase, now(), abi::NoteRecord{.text = intern(text), .missed = 1});
+  emit(abi::Priority::kPhase, now(), abi::NoteRecord{.text = intern(text), .missed = 1});
 }
 
 // A note from a printf format.
@@ -61,17 +62,17 @@ inline void note(std::string_view text) {
 
 // Tells the user how to read what was observed.
 inline void remark(std::string_view text) {
-  emit(abi::Room::kPhase, now(), abi::NoteRecord{.text = intern(text)});
+  emit(abi::Priority::kPhase, now(), abi::NoteRecord{.text = intern(text)});
 }
 
 inline void set_property(Id context, std::string_view key, std::int64_t number) {
-  emit(abi::Room::kPhase, now(),
+  emit(abi::Priority::kPhase, now(),
        abi::PropertyRecord{.context = context, .key = intern(key), .number = number});
 }
 
 inline void set_property(Id context, std::string_view key, std::string_view text) {
   if (text.empty()) return;
-  emit(abi::Room::kPhase, now(),
+  emit(abi::Priority::kPhase, now(),
        abi::PropertyRecord{.context = context, .key = intern(key), .text = intern(text)});
 }
 

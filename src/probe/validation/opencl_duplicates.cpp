@@ -20,8 +20,8 @@ namespace lmprof::probe::validation {
 namespace {
 
 constexpr std::uint64_t kCopiesNs = 40'000'000;
-constexpr std::size_t kMostSamplesARun = 12;
-constexpr std::size_t kMostBytes = std::size_t{1} << 30;
+constexpr std::size_t kMaxSamplesARun = 12;
+constexpr std::size_t kMaxBytes = std::size_t{1} << 30;
 
 // Why a kernel can't be duplicated.
 struct Refusal {
@@ -56,13 +56,13 @@ bool is_mapped(std::uintptr_t address) {
 }
 
 // Points a kernel's arguments at copies of its buffers, and restores them when destroyed.
-class Rehearsal {
+class KernelReplay {
  public:
-  Rehearsal(const Module& driver, cl_command_queue queue, cl_kernel kernel)
+  KernelReplay(const Module& driver, cl_command_queue queue, cl_kernel kernel)
       : driver_(&driver), queue_(queue), kernel_(kernel) {}
-  Rehearsal(const Rehearsal&) = delete;
-  Rehearsal& operator=(const Rehearsal&) = delete;
-  ~Rehearsal() {
+  KernelReplay(const KernelReplay&) = delete;
+  KernelReplay& operator=(const KernelReplay&) = delete;
+  ~KernelReplay() {
     if (copies_.empty()) return;
     finish_(queue_);
     for (const auto& [index, buffer] : replaced_)
@@ -129,7 +129,7 @@ class Rehearsal {
   void add_copy(cl_mem buffer) {
     const auto size = buffer_info<std::size_t>(buffer, CL_MEM_SIZE);
     bytes_ += size;
-    if (bytes_ > kMostBytes) throw Refusal{"its buffers are too large to copy"};
+    if (bytes_ > kMaxBytes) throw Refusal{"its buffers are too large to copy"};
     cl_int error = CL_SUCCESS;
     // Twice the size, so that a kernel that appends to its output stays inside the buffer until
     // that is detected.
@@ -160,7 +160,7 @@ class Rehearsal {
 };
 #undef LMPROF_DRIVER
 
-void duplicate(std::size_t wanted, Rehearsal& rehearsal, const std::function<cl_int()>& launch) {
+void duplicate(std::size_t wanted, KernelReplay& rehearsal, const std::function<cl_int()>& launch) {
   const std::uint64_t own_launch = session().last_launch;
   std::uint64_t first_launch = 0;
   const auto time_launches = [&](std::uint64_t count) {
@@ -212,10 +212,10 @@ cl_int on_launch(decltype(&clEnqueueNDRangeKernel) hooked, cl_command_queue queu
       status == CL_SUCCESS ? find_wanted(driver, kernel) : std::nullopt;
   // A kernel's first launch may compile it.
   if (const std::size_t earlier = wanted ? program().launches[*wanted]++ : 0;
-      earlier > 0 && earlier <= kMostSamplesARun) {
+      earlier > 0 && earlier <= kMaxSamplesARun) {
     try {
       if (program().obstacle != nullptr) throw Refusal{program().obstacle};
-      Rehearsal rehearsal(driver, queue, kernel);
+      KernelReplay rehearsal(driver, queue, kernel);
       rehearsal.finish();
       duplicate(*wanted, rehearsal, [&] {
         return hooked(queue, kernel, axes, offset, global, local, 0, nullptr, nullptr);

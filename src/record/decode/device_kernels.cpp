@@ -7,7 +7,7 @@ namespace lmprof::record {
 namespace {
 
 // Far more than any graph has kernels. If so many are held back, the record of the groups was lost.
-constexpr std::size_t kMostWaiting = 1 << 16;
+constexpr std::size_t kMaxWaiting = 1 << 16;
 
 }  // namespace
 
@@ -36,7 +36,7 @@ void DeviceKernels::write(const trace::KernelSpan& span, trace::Kernel kernel, s
   }
   if (const auto op = ops_->find(graph); op != ops_->end()) return write_with(op->second, waiting);
   waiting_.push_back(std::move(waiting));
-  if (waiting_.size() == kMostWaiting) finish();
+  if (waiting_.size() == kMaxWaiting) finish();
 }
 
 void DeviceKernels::set_fused_groups(std::uint64_t graph,

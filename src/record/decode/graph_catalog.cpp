@@ -10,16 +10,16 @@ trace::KernelId DescribedGraph::fused(std::size_t from, std::size_t to, trace::W
   const trace::Kernel& first = defined[nodes_[from].kernel];
   const trace::Kernel& last = defined[nodes_[to - 1].kernel];
 
-  constexpr std::size_t kMostNamed = 6;
+  constexpr std::size_t kMaxNamed = 6;
   std::string ops = defined[first.op];
   std::string names = defined[first.name];
   trace::Kernel group = first;
   for (std::size_t place = from + 1; place < to; ++place) {
     const trace::Kernel& next = defined[nodes_[place].kernel];
     if (next.layer != group.layer) group.layer = -1;
-    if (place - from > kMostNamed) continue;
-    ops += place - from == kMostNamed ? "+..." : "+" + defined[next.op];
-    names += place - from == kMostNamed ? "+..." : "+" + defined[next.name];
+    if (place - from > kMaxNamed) continue;
+    ops += place - from == kMaxNamed ? "+..." : "+" + defined[next.op];
+    names += place - from == kMaxNamed ? "+..." : "+" + defined[next.name];
   }
   // If the second of two ops only finishes the first one's result, as a MUL does after a RMS_NORM,
   // the fused kernel takes the second one's name.

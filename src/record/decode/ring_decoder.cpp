@@ -293,12 +293,12 @@ void RingDecoder::on(const abi::OpRecord& record, Bytes) { write_op(record, reco
 void RingDecoder::on(const abi::LateOpRecord& record, Bytes) { write_op(record.op, record.end); }
 
 void RingDecoder::write_op(const abi::OpRecord& record, abi::Ticks end) {
-  const auto [identity, kernel, is_an_engines] = known_op(record);
+  const auto [identity, kernel, belongs_to_engine] = known_op(record);
   if (kernel == trace::KernelId{}) {
     ++context_->damaged_words;
     return;
   }
-  if (is_an_engines) cost_ns_ += kStampsPerEngineOp * context_->clock.stamp_cost_ns();
+  if (belongs_to_engine) cost_ns_ += kStampsPerEngineOp * context_->clock.stamp_cost_ns();
   const abi::Ticks duration = between(record.begin, end);
   write(trace::KernelSpan{.track = track_,
                           .kernel = kernel,

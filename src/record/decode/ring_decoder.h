@@ -62,7 +62,7 @@ class RingDecoder {
   struct KnownOp {
     std::uint64_t identity = 0;
     trace::KernelId kernel{};
-    bool is_an_engines = false;  // false for an op that the program marked itself
+    bool belongs_to_engine = false;  // false for an op that the program marked itself
   };
 
   template <class... Records>

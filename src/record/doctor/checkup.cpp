@@ -60,7 +60,7 @@ void check_gpu_apis(Survey& survey, const std::filesystem::path& libraries) {
 void try_sensors(Survey& survey) {
   sensors::Poller poller;
   poller.add(std::move(survey.sensors));
-  std::this_thread::sleep_for(3 * sensors::kOften);
+  std::this_thread::sleep_for(3 * sensors::kFastPeriod);
   poller.finish();
   for (const auto& [cause, names] : poller.dropped()) {
     survey.cannot("some sensors", sensors::list_some(names) + " (" + cause + ")",

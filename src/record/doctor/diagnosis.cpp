@@ -11,7 +11,7 @@
 namespace lmprof::record {
 namespace {
 
-constexpr std::size_t kMostListed = 8;
+constexpr std::size_t kMaxListed = 8;
 
 constexpr char kUseSharedBuild[] =
     "a build with shared libraries (with CMake, -DBUILD_SHARED_LIBS=ON), or link "
@@ -91,7 +91,7 @@ std::vector<std::string> explain_missed_programs(const abi::SessionHeader& sessi
     if (was_killed && program.why == abi::Missed::kNotHeardFrom) continue;
     const std::string reason = explain(program.why);
     const std::string note = std::string(program.name()) + reason;
-    if (!reason.empty() && notes.size() < kMostListed && std::ranges::count(notes, note) == 0)
+    if (!reason.empty() && notes.size() < kMaxListed && std::ranges::count(notes, note) == 0)
       notes.push_back(note);
   }
   return notes;
@@ -100,7 +100,7 @@ std::vector<std::string> explain_missed_programs(const abi::SessionHeader& sessi
 std::vector<std::string> explain_outliving_processes(const std::set<pid_t>& pids) {
   std::vector<std::string> notes;
   for (const pid_t pid : pids) {
-    if (notes.size() == kMostListed) break;
+    if (notes.size() == kMaxListed) break;
     const std::string name = sensors::text_or_empty(folder_of_process(pid) / "comm");
     notes.push_back("Process " + std::to_string(pid) + (name.empty() ? "" : " (" + name + ")") +
                     " outlived the command, and its later work was not recorded. Keep it in the "

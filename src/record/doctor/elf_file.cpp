@@ -18,8 +18,8 @@ class Image {
 
   template <class Item>
   std::vector<Item> items(std::uint64_t offset, std::uint64_t count) {
-    constexpr std::uint64_t kMostBytes = 64 << 20;
-    std::vector<Item> found(std::min(count, std::min(bytes_, kMostBytes) / sizeof(Item) + 1));
+    constexpr std::uint64_t kMaxBytes = 64 << 20;
+    std::vector<Item> found(std::min(count, std::min(bytes_, kMaxBytes) / sizeof(Item) + 1));
     file_.clear();
     file_.seekg(static_cast<std::streamoff>(offset));
     file_.read(reinterpret_cast<char*>(found.data()),

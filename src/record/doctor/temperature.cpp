@@ -22,7 +22,7 @@ int print_temperature() {
   };
   // Android's thermal service may take a second to answer.
   for (int round = 0; round < 20 && hottest == 0; ++round) {
-    std::this_thread::sleep_for(sensors::kOften);
+    std::this_thread::sleep_for(sensors::kFastPeriod);
     take_readings();
   }
   poller.finish();

@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // LD_PRELOAD and similar lists have no way to quote these characters.
-bool fits_in_a_list(const fs::path& path) {
+bool is_valid_in_preload(const fs::path& path) {
   return path.native().find_first_of(" :$") == std::string::npos;
 }
 
@@ -26,7 +26,7 @@ bool others_may(fs::perms what, const fs::path& path) {
 }
 
 bool is_within_reach(fs::path folder) {
-  if (!folder.is_absolute() || !fits_in_a_list(folder)) return false;
+  if (!folder.is_absolute() || !is_valid_in_preload(folder)) return false;
   for (; may_change_user() && folder.has_relative_path(); folder = folder.parent_path()) {
     if (!others_may(fs::perms::others_exec, folder)) return false;
   }
@@ -83,7 +83,7 @@ ProbeFolder::ProbeFolder(const fs::path& installed) : path_(installed) {
   // No copy could be made. The installed path is used if LD_PRELOAD can hold it: programs that
   // can't reach it start without the probe, and the report names them. Otherwise the folder is
   // named by a descriptor.
-  if (fits_in_a_list(installed)) return;
+  if (is_valid_in_preload(installed)) return;
   opened_ = posix::Descriptor(open(installed.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   path_ = path_of_descriptor(opened_.get());
 }

@@ -17,7 +17,7 @@ namespace lmprof::record {
 namespace {
 
 // When the recorder or lmprof gets a signal, how long to wait for the other to report it too.
-constexpr std::chrono::milliseconds kPatience{100};
+constexpr std::chrono::milliseconds kTimeout{100};
 // The time between a second remote Ctrl-C and the kill, in which the command may still end by
 // itself.
 constexpr std::chrono::seconds kGrace{2};
@@ -53,9 +53,10 @@ void SignalRelay::announce_end(int exit_code) {
   tell_parent(exit_code);
 }
 
-SignalRelay::Sighting& SignalRelay::sighting_of(int signal) {
+SignalRelay::PendingSignal& SignalRelay::pending_of(int signal) {
   was_asked_to_stop_ = true;
-  return sightings_.try_emplace(signal, Sighting{std::chrono::steady_clock::now()}).first->second;
+  return sightings_.try_emplace(signal, PendingSignal{std::chrono::steady_clock::now()})
+      .first->second;
 }
 
 void SignalRelay::read_own_signals() {
@@ -66,7 +67,7 @@ void SignalRelay::read_own_signals() {
     sigaction(static_cast<int>(info.ssi_signo), nullptr, &action);
     if (info.ssi_signo == SIGCHLD || (info.ssi_signo == SIGHUP && action.sa_handler == SIG_IGN))
       continue;
-    Sighting& sighting = sighting_of(static_cast<int>(info.ssi_signo));
+    PendingSignal& sighting = pending_of(static_cast<int>(info.ssi_signo));
     sighting.by_recorder = true;
     sighting.from_terminal = sighting.from_terminal || info.ssi_code == SI_KERNEL;
   }
@@ -77,7 +78,7 @@ void SignalRelay::read_parent_signals() {
     std::uint8_t signal = 0;
     const ssize_t count = recv(parent_.get(), &signal, 1, MSG_DONTWAIT);
     if (count == 1) {
-      sighting_of(signal).by_parent = true;
+      pending_of(signal).by_parent = true;
     } else {
       if (count == 0 || errno != EAGAIN) parent_ = {};
       return;
@@ -89,7 +90,7 @@ void SignalRelay::pass_on_due_signals() {
   const auto now = std::chrono::steady_clock::now();
   std::erase_if(sightings_, [&](const auto& entry) {
     const auto& [signal, sighting] = entry;
-    if (now - sighting.first_seen < kPatience) return false;
+    if (now - sighting.first_seen < kTimeout) return false;
     const bool hit_group = sighting.from_terminal || (sighting.by_recorder && sighting.by_parent);
     if (child_ <= 0 || (hit_group && getpgid(child_) == getpgrp())) return true;
     if (is_remote_ && signal == SIGINT) {
@@ -132,7 +133,7 @@ void SignalRelay::kill_job_if_due() {
 }
 
 void SignalRelay::wait(std::chrono::milliseconds longest, const std::vector<int>& others) {
-  if (!sightings_.empty()) longest = std::min(longest, kPatience / 4);
+  if (!sightings_.empty()) longest = std::min(longest, kTimeout / 4);
   std::vector<pollfd> sources = {
       {own_.get(), POLLIN}, {parent_.get(), POLLIN}, {lifeline_.get(), POLLIN}};
   for (const int other : others) sources.push_back({other, POLLIN});

@@ -48,7 +48,7 @@ class SignalRelay {
 
  private:
   // A signal that was noticed, and is not yet passed on or dismissed.
-  struct Sighting {
+  struct PendingSignal {
     std::chrono::steady_clock::time_point first_seen;
     bool by_recorder = false;
     bool by_parent = false;
@@ -58,7 +58,7 @@ class SignalRelay {
   void tell_parent(auto number) const {
     if (parent_.is_open()) send(parent_.get(), &number, sizeof(number), 0);
   }
-  Sighting& sighting_of(int signal);
+  PendingSignal& pending_of(int signal);
   void read_own_signals();
   void read_parent_signals();
   void pass_on_due_signals();
@@ -75,7 +75,7 @@ class SignalRelay {
   bool was_asked_to_stop_ = false;
   bool was_interrupted_ = false;
   std::optional<std::chrono::steady_clock::time_point> kill_at_;
-  std::map<int, Sighting> sightings_;
+  std::map<int, PendingSignal> sightings_;
 };
 
 }  // namespace lmprof::record

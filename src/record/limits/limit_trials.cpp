@@ -144,7 +144,7 @@ bool add_reading(const std::vector<int>& cpus, std::span<const std::byte> memory
       }).of_all;
   if (memory_rate == 0) return false;
   // Each step reads the whole size, since a cache may keep one part of it and not another.
-  const Ladder ladder = climb_ladder(share, memory_rate, [&](std::size_t bytes) {
+  const BandwidthCurve ladder = measure_bandwidth_curve(share, memory_rate, [&](std::size_t bytes) {
     return best_rate(cpus, 2, kReadingTrialNs,
                      [&](std::size_t thread) {
                        read_memory(memory.subspan(thread * share, bytes));
@@ -192,19 +192,20 @@ std::vector<int> usable_cpus() {
   return cpus;
 }
 
-Ladder climb_ladder(std::size_t most_bytes, std::int64_t memory_rate,
-                    const std::function<std::int64_t(std::size_t bytes)>& rate_of) {
-  Ladder ladder;
+BandwidthCurve measure_bandwidth_curve(
+    std::size_t max_bytes, std::int64_t memory_rate,
+    const std::function<std::int64_t(std::size_t bytes)>& rate_of) {
+  BandwidthCurve ladder;
   // Stops after two slow sizes in a row, since one may be chance.
   int slow_in_a_row = 0;
   // 128 KiB, 192, 256, 384 and so on.
-  for (std::size_t bytes = 128 << 10; bytes < most_bytes && slow_in_a_row < 2;
+  for (std::size_t bytes = 128 << 10; bytes < max_bytes && slow_in_a_row < 2;
        bytes += std::bit_floor(bytes) / 2) {
     const std::int64_t rate = ladder[bytes] = rate_of(bytes);
     if (rate == 0) return {};
     slow_in_a_row = rate <= memory_rate + memory_rate / 20 ? slow_in_a_row + 1 : 0;
   }
-  ladder[most_bytes] = memory_rate;
+  ladder[max_bytes] = memory_rate;
   return ladder;
 }
 

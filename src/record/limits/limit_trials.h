@@ -17,12 +17,13 @@ std::vector<int> usable_cpus();
 
 // Read rates in MB/s, by the number of bytes that each thread reads again and again. Small sizes
 // fit in the caches, and so are faster.
-using Ladder = std::map<std::size_t, std::int64_t>;
+using BandwidthCurve = std::map<std::size_t, std::int64_t>;
 
-// Measures ever larger sizes below `most_bytes`, until they are no faster than `memory_rate`. Empty
+// Measures ever larger sizes below `max_bytes`, until they are no faster than `memory_rate`. Empty
 // if `rate_of` gave 0, which means that the machine is busy.
-Ladder climb_ladder(std::size_t most_bytes, std::int64_t memory_rate,
-                    const std::function<std::int64_t(std::size_t bytes)>& rate_of);
+BandwidthCurve measure_bandwidth_curve(
+    std::size_t max_bytes, std::int64_t memory_rate,
+    const std::function<std::int64_t(std::size_t bytes)>& rate_of);
 
 // Empty if the machine was too busy.
 LimitFigures measure_limits();

@@ -24,11 +24,11 @@ bool consists_of(std::string_view text, std::string_view characters) {
 
 // True for words such as "64", "0.8", "1,2,4" or "0-3". A long run of digits could be a secret key.
 bool is_numbers(std::string_view word) {
-  constexpr std::size_t kMostDigitsInARow = 10;
+  constexpr std::size_t kMaxDigitsInARow = 10;
   std::size_t digits = 0;
   for (const char character : word) {
     digits = kDigits.find(character) != std::string_view::npos ? digits + 1 : 0;
-    if (digits > kMostDigitsInARow) return false;
+    if (digits > kMaxDigitsInARow) return false;
   }
   return consists_of(word, "0123456789.,+-*/");
 }

@@ -15,7 +15,7 @@ namespace lmprof::record {
 namespace fs = std::filesystem;
 
 OutputFile::OutputFile(const fs::path& path, const std::string& advice)
-    : path_(trace::behind_links(path)) {
+    : path_(trace::resolve_symlinks(path)) {
   const auto refuse = [&](const std::string& cause) {
     throw Failure("can't write the trace to " + path.string() + ": " + cause + ". " + advice);
   };

@@ -47,7 +47,8 @@ std::optional<bool> has_mapped(int pid, const PidNamespaces::MappedRing& ring) {
 
 struct Search {
   int pid = 0;
-  bool may_be_a_stranger = false;  // a container's process has that id, but unreadable mappings
+  bool may_be_in_other_container =
+      false;  // a container's process has that id, but unreadable mappings
 };
 
 // Searches all processes, since one that was started through a daemon, as by `docker exec`, is no
@@ -60,7 +61,7 @@ Search find_process(int own_pid, const PidNamespaces::MappedRing& ring) {
     if (is_writer == true) return {pid};
     if (is_writer.has_value()) continue;
     if (std::ranges::count(family_of(getpid()), pid) > 0) search.pid = pid;
-    search.may_be_a_stranger |= pid != own_pid;
+    search.may_be_in_other_container |= pid != own_pid;
   }
   return search;
 }
@@ -73,12 +74,12 @@ ThreadIds PidNamespaces::translate(abi::Id process, ThreadIds own, const MappedR
   if (is_new) {
     const Search search = find_process(own.pid, ring);
     found.pid = search.pid != 0 ? search.pid : made_up_id(process);
-    if (search.pid == 0 && search.may_be_a_stranger) maybe_alive_.insert(found.pid);
+    if (search.pid == 0 && search.may_be_in_other_container) maybe_alive_.insert(found.pid);
   }
   const ThreadIds ids{found.pid,
                       own.tid == found.own_pid ? found.pid : find_thread(found, own.tid)};
-  constexpr std::size_t kMostProcesses = 4 * abi::kRingCount;
-  if (processes_.size() > kMostProcesses) {
+  constexpr std::size_t kMaxProcesses = 4 * abi::kRingCount;
+  if (processes_.size() > kMaxProcesses) {
     std::erase_if(processes_, [&](const auto& each) {
       return each.first != process && !sensors::is_present(folder_of_process(each.second.pid));
     });

@@ -30,9 +30,9 @@ std::vector<int> SessionSockets::descriptors() const {
 
 void SessionSockets::answer() const {
   // Bounded, so that a stranger's flood can't keep the rings from being drained.
-  constexpr int kMostAtOnce = 64;
+  constexpr int kMaxAtOnce = 64;
   for (const posix::Descriptor& listener : sockets_) {
-    for (int count = 0; count < kMostAtOnce; ++count) {
+    for (int count = 0; count < kMaxAtOnce; ++count) {
       abi::DescriptorMessage request;
       const posix::Descriptor asker(request.receive(listener.get()));
       if (!asker.is_open()) break;

@@ -57,8 +57,8 @@ std::chrono::milliseconds SensorLog::write_round() {
   for (const sensors::Sample& sample : poller_.take_samples()) write(sample);
   // Each thread has series of its own, and a program may start threads without end. So beyond a
   // limit, all series are closed and forgotten.
-  constexpr std::size_t kMostSeries = 1 << 14;
-  if (series_.size() < kMostSeries) return kLongestPeriod;
+  constexpr std::size_t kMaxSeries = 1 << 14;
+  if (series_.size() < kMaxSeries) return kLongestPeriod;
   for (const auto& [key, series] : std::exchange(series_, {})) {
     if (!series.is_written) writer_->write(series.last);
   }

@@ -69,7 +69,7 @@ struct HtmlWriter {
   }
 
   std::string operator()(const analysis::Table& whole) const {
-    const analysis::Table table = without_idle_columns(whole);
+    const analysis::Table table = without_uninformative_columns(whole);
     const auto cell = [&](const char* tag, std::size_t column, const std::string& text) {
       const bool is_text = table.columns[column].kind == analysis::ColumnKind::kText;
       return fmt::format("<{0}{1}>{2}</{0}>", tag, is_text ? "" : " class=\"number\"",

@@ -67,7 +67,7 @@ struct MarkdownWriter {
     return fence + '\n' + printable_lines(code.text) + fence + "\n\n";
   }
   std::string operator()(const analysis::Table& whole) const {
-    const analysis::Table table = without_idle_columns(whole);
+    const analysis::Table table = without_uninformative_columns(whole);
     std::string text;
     for (const analysis::Column& column : table.columns)
       text += "| " + markdown_text(column.title) + ' ';

@@ -58,11 +58,12 @@ class TextWriter {
     for (const auto& [label, value, detail] : headlines.lines)
       rows.push_back({label, value, detail});
     start_block();
-    for (const std::string& line : line_up(rows, std::vector(3, Align::kLeft))) print(line, kBold);
+    for (const std::string& line : align_columns(rows, std::vector(3, Align::kLeft)))
+      print(line, kBold);
   }
   void operator()(const BarChart& chart) {
     constexpr std::size_t kLongestBar = 24;
-    std::vector<std::string> lines = line_up(chart.table);
+    std::vector<std::string> lines = align_columns(chart.table);
     const std::size_t room = kScreenWidth - std::min(kScreenWidth, lines[0].size() + 2);
     for (std::size_t row = 0; row < chart.percents.size(); ++row)
       lines[row + 1] =
@@ -74,7 +75,7 @@ class TextWriter {
     text_ += printable_lines(code.text);
   }
   void operator()(const analysis::Table& table) {
-    print_table(line_up(without_idle_columns(table)));
+    print_table(align_columns(without_uninformative_columns(table)));
   }
   void operator()(const Plot& plot) { (*this)(Code{drawn(plot)}); }
 

@@ -26,13 +26,13 @@ using schema::Json;
 using schema::or_null;
 using schema::table_by;
 
-// Limits for the whole page, which keep it small. All but kMostMarkers are divided among the scopes
+// Limits for the whole page, which keep it small. All but kMaxMarkers are divided among the scopes
 // that get charts. A scope is one segment (a model and context), or else the whole run.
-constexpr std::size_t kMostKernels = 16'000;
-constexpr std::size_t kMostRequests = 2'000;
-constexpr std::size_t kMostMarkers = 2'000;
-constexpr std::size_t kMostTrendPoints = 8'000;
-constexpr std::size_t kMostRooflineKernels = 4'000;
+constexpr std::size_t kMaxKernels = 16'000;
+constexpr std::size_t kMaxRequests = 2'000;
+constexpr std::size_t kMaxMarkers = 2'000;
+constexpr std::size_t kMaxTrendPoints = 8'000;
+constexpr std::size_t kMaxRooflineKernels = 4'000;
 
 // Cuts a name short, since that of a C++ template can be pages long.
 std::string short_name(std::string_view raw) {
@@ -92,7 +92,7 @@ Json column_data(const Column& column) {
 
 Json table_data(const Table& whole, Names& names) {
   if (whole.rows.empty()) return nullptr;
-  const Table table = without_idle_columns(whole);
+  const Table table = without_uninformative_columns(whole);
   Json rows = Json::array();
   for (const std::vector<Value>& row : table.rows) {
     Json& cells = rows.emplace_back(Json::array());
@@ -148,8 +148,8 @@ Json roof_data(const Roof& roof) {
 }
 
 Json phase_data(PhaseTotal phase) {
-  constexpr std::size_t kMostSteps = 6;
-  phase.steps.resize(std::min(phase.steps.size(), kMostSteps));
+  constexpr std::size_t kMaxSteps = 6;
+  phase.steps.resize(std::min(phase.steps.size(), kMaxSteps));
   for (NamedTotal& step : phase.steps) step.name = short_name(step.name);
   Json data = schema::phase_schema().json(phase);
   data["roof"] = roof_data(phase.roofline.roof);
@@ -226,10 +226,10 @@ Json timeline_data(const TokenTimeline& timeline, Names& names) {
 }
 
 Json scope_data(const Summary& summary, const Options& options, Names& names) {
-  constexpr std::size_t kMostOps = 10;
-  constexpr std::size_t kMostPointsInAChart = 1000;
+  constexpr std::size_t kMaxOps = 10;
+  constexpr std::size_t kMaxPointsInAChart = 1000;
   const std::vector<Scope> scopes = scopes_of(summary);
-  const std::size_t charted = std::min(scopes.size(), kMostChartedScopes);
+  const std::size_t charted = std::min(scopes.size(), kMaxChartedScopes);
   const Table kernels = table_by("kernel", summary);
   const Table requests = table_by("request", summary);
   const Table gpus = gpu_table(summary);
@@ -247,20 +247,20 @@ Json scope_data(const Summary& summary, const Options& options, Names& names) {
     if (all.size() > charted) continue;
 
     const std::vector<const TokenRow*> tokens = decoded_tokens(summary, scope);
-    const std::size_t points = std::min(kMostPointsInAChart, kMostTrendPoints / charted);
+    const std::size_t points = std::min(kMaxPointsInAChart, kMaxTrendPoints / charted);
     data["trend"] = list(latency_over_time(tokens, points), trend_data);
     data["median_ms"] = totals.token_latency ? Json(totals.token_latency->p50_ms) : Json();
     data["depths"] = list(latency_by_depth(tokens), depth_data);
     data["phases"] = list(totals.phases, phase_data);
     if (const auto& wall = summary.wall_time; wall && !scope.segment)
       data["wall"] = {{"total_ms", wall->total_ms}, {"outside_ms", wall->outside_ms}};
-    data["ops"] = list(top_ops(totals, kMostOps), op_data);
+    data["ops"] = list(top_ops(totals, kMaxOps), op_data);
     data["heat_maps"] = list(heat_maps(totals), heat_data);
-    data["roofline_kernels"] = roofline_kernels(totals, kMostRooflineKernels / charted, names);
-    data["kernels"] = longest_rows(rows_in(kernels, scope), kMostKernels / charted, names);
+    data["roofline_kernels"] = roofline_kernels(totals, kMaxRooflineKernels / charted, names);
+    data["kernels"] = longest_rows(rows_in(kernels, scope), kMaxKernels / charted, names);
     // A single request needs no table, since the rest of the page describes it.
     if (Table some = rows_in(requests, scope); some.rows.size() > 1)
-      data["requests"] = longest_rows(std::move(some), kMostRequests / charted, names);
+      data["requests"] = longest_rows(std::move(some), kMaxRequests / charted, names);
     data["gpus"] = table_data(rows_in(gpus, scope), names);
     for (const TokenTimeline& timeline : options.timelines) {
       if (timeline.segment == scope.segment) data["timeline"] = timeline_data(timeline, names);
@@ -320,7 +320,7 @@ std::string page_data(const Summary& summary, const Options& options) {
     data["findings"] = list(summary.findings, finding_data);
     data["split"] = list(schema::split_schema().empty_table().columns, column_data);
     data["scopes"] = scope_data(summary, options, names);
-    data["markers"] = longest_rows(table_by("marker", summary), kMostMarkers, names);
+    data["markers"] = longest_rows(table_by("marker", summary), kMaxMarkers, names);
     if (summary.has_several_segments())
       data["segments"] = table_data(segment_table(summary), names);
     if (const std::optional<Limits>& limits = summary.limits) {

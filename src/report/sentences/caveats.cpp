@@ -26,7 +26,7 @@ std::vector<std::string> caveats(const analysis::Summary& summary) {
     lines.push_back(fmt::format("Missing: the times of {}, because {}.",
                                 counted(missing.events, "GPU operation"), missing.reason));
   }
-  const analysis::Doubts doubts = analysis::doubts_about(summary);
+  const analysis::Caveats doubts = analysis::caveats_about(summary);
   for (const auto& [reason, ms] : doubts.unobserved_ms) {
     lines.push_back(fmt::format("Unobserved: {} ms, because {}.", figure(ms), reason));
   }

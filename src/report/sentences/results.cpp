@@ -56,9 +56,9 @@ analysis::Table gpu_table(const analysis::Summary& summary) {
 }
 
 analysis::Table marker_table(const analysis::Summary& summary) {
-  constexpr std::size_t kMost = 8;
+  constexpr std::size_t kMax = 8;
   analysis::Table table = schema::table_by("marker", summary);
-  table.rows.resize(std::min(table.rows.size(), kMost));
+  table.rows.resize(std::min(table.rows.size(), kMax));
   for (auto& row : table.rows) row[0] = shortened(cell_text(row[0], ColumnKind::kText), 48);
   return table;
 }
@@ -148,14 +148,14 @@ std::string timed_steps_line(const analysis::Totals& totals) {
 }
 
 std::vector<std::string> step_lines(const analysis::Totals& totals) {
-  constexpr std::size_t kMost = 4;
+  constexpr std::size_t kMax = 4;
   std::vector<std::string> lines;
   for (const analysis::PhaseTotal& phase : totals.phases) {
     if (phase.steps.empty() || phase.name == analysis::kWarmup) continue;
     std::vector<std::string> parts;
     for (const analysis::NamedTotal& step : phase.steps) {
-      if (parts.size() == kMost) {
-        parts.push_back(fmt::format("{} more", phase.steps.size() - kMost));
+      if (parts.size() == kMax) {
+        parts.push_back(fmt::format("{} more", phase.steps.size() - kMax));
         break;
       }
       parts.push_back(printable(step.name) + " " + figure(step.total_ms));

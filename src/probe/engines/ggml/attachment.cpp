@@ -17,7 +17,7 @@ using StartBackend = Backend* (*)(Device*, const char*);
 using Compute = int (*)(Backend*, Graph*);
 using AbortCallback = bool (*)(void* data);
 
-constexpr std::size_t kMostWords = 48;
+constexpr std::size_t kMaxWords = 48;
 constexpr int kCpuDevice = 0;
 
 struct Attached {
@@ -38,13 +38,13 @@ void** words_of(void* object) { return static_cast<void**>(object); }
 // Finds out which entry of a table `call` runs, by handing it a table of stubs that note their own
 // index.
 std::size_t place_called_by(auto call) {
-  static constinit std::size_t called = kMostWords;
+  static constinit std::size_t called = kMaxWords;
   auto table = []<std::size_t... Places>(std::index_sequence<Places...>) {
-    return std::array<void* (*)(), kMostWords>{[]() -> void* {
+    return std::array<void* (*)(), kMaxWords>{[]() -> void* {
       called = Places;
       return nullptr;
     }...};
-  }(std::make_index_sequence<kMostWords>());
+  }(std::make_index_sequence<kMaxWords>());
   // Pretend to be inside a split, so that a hook on the called function doesn't take the table for
   // a real back end.
   split_frame = __builtin_frame_address(0);
@@ -57,7 +57,7 @@ std::size_t place_called_by(auto call) {
 // search stops at the match, and so reads beyond the object only if there is none.
 std::size_t place_holding(void* object, const void* value) {
   void** words = words_of(object);
-  return static_cast<std::size_t>(std::find(words, words + kMostWords, value) - words);
+  return static_cast<std::size_t>(std::find(words, words + kMaxWords, value) - words);
 }
 
 bool find_abort_callback(const LinkedFunctions& ggml, Device* cpu) {
@@ -69,10 +69,10 @@ bool find_abort_callback(const LinkedFunctions& ggml, Device* cpu) {
   set_callback(backend, trial, &attached);
   bool is_found = false;
   attached.context_place = place_holding(backend, cpu) + 1;
-  if (attached.context_place <= kMostWords) {
+  if (attached.context_place <= kMaxWords) {
     void* context = words_of(backend)[attached.context_place];
     attached.callback_place = place_holding(context, reinterpret_cast<void*>(trial));
-    is_found = attached.callback_place < kMostWords &&
+    is_found = attached.callback_place < kMaxWords &&
                words_of(context)[attached.callback_place + 1] == &attached;
   }
   ggml.free_backend(backend);
@@ -130,8 +130,8 @@ const char* wrap_cpu_device(const LinkedFunctions& ggml) {
       [&](void* table) { ggml.start_backend(static_cast<Device*>(table), nullptr); });
   attached.compute_place =
       place_called_by([&](void* table) { ggml.compute(static_cast<Backend*>(table), nullptr); });
-  if (!attached.library.layout_is_known() || start_place == kMostWords ||
-      attached.compute_place == kMostWords || !find_abort_callback(ggml, cpu)) {
+  if (!attached.library.layout_is_known() || start_place == kMaxWords ||
+      attached.compute_place == kMaxWords || !find_abort_callback(ggml, cpu)) {
     return "this ggml release has a layout that lmprof doesn't know. A newer lmprof may know it.";
   }
   attached.start_backend = reinterpret_cast<StartBackend>(

@@ -36,7 +36,7 @@ void write_total(NameId use, NameId backend) {
   for (const Known& known : known_buffers)
     total += known.use == use && known.backend == backend ? known.bytes.load() : 0;
   const Ticks time = now();
-  emit(abi::Room::kPhase, time,
+  emit(abi::Priority::kPhase, time,
        abi::CounterRecord{time, static_cast<double>(total), use, intern("B"), backend});
 }
 

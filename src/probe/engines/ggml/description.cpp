@@ -94,7 +94,7 @@ bool describe_once(Library& library, Nodes nodes, NameId backend, const GraphIde
   const abi::GraphRecord record{.graph = identity.hash, .backend = backend};
   const std::size_t bytes = sizeof(record) + identity.kernels * sizeof(abi::NodeInfo);
   abi::RingWriter* ring = thread_ring();
-  if (ring == nullptr || !ring->open(abi::Room::kDescription, record.kKind, now(), bytes)) {
+  if (ring == nullptr || !ring->open(abi::Priority::kDescription, record.kKind, now(), bytes)) {
     return false;
   }
   ring->append_struct(record);

@@ -69,7 +69,7 @@ void end_device_run() {
   for (const std::uint32_t index : starts) groups_hash = mix(groups_hash, index);
   std::atomic<std::uint64_t>& written = written_groups[run->identity.hash % written_groups.size()];
   if (written.load(std::memory_order_relaxed) != groups_hash &&
-      emit(abi::Room::kDescription, now(), abi::FusedGroupsRecord{run->identity.hash},
+      emit(abi::Priority::kDescription, now(), abi::FusedGroupsRecord{run->identity.hash},
            std::as_bytes(starts))) {
     written.store(groups_hash, std::memory_order_relaxed);
   }

@@ -118,7 +118,7 @@ void record_cpu_run(const void* function, int threads) {
 void end_awaited_graph(Id phase, Ticks wait_begin, Ticks end) {
   if (phase != this_thread.phase || !reclaim_deferred_phase(phase)) return;
   emit(
-      abi::Room::kPhase, end,
+      abi::Priority::kPhase, end,
       abi::SpanRecord{this_thread.returned, wait_begin, phase, 0, abi::SpanKind::kResultUnclaimed});
   end_phase({.time = end, .phase = phase, .calls = 1});
 }

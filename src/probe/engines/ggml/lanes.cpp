@@ -17,8 +17,8 @@ std::atomic<std::size_t> runs_in_use_below = 0;
 // The ring space that a lane asks for before it begins: enough for a start and three barriers for
 // each node. So a full ring nearly always drops a whole run, and not part of one.
 std::size_t expected_words(const Run& run, std::uint32_t lanes) {
-  constexpr std::size_t kMost = abi::ring_bytes(abi::kMostHalvings) / sizeof(abi::Word) / 4;
-  return std::min(run.nodes.size() * (lanes > 1 ? 7 : 1), kMost);
+  constexpr std::size_t kMax = abi::ring_bytes(abi::kMaxHalvings) / sizeof(abi::Word) / 4;
+  return std::min(run.nodes.size() * (lanes > 1 ? 7 : 1), kMax);
 }
 
 }  // namespace
@@ -65,8 +65,8 @@ void Lane::join(const Run& run, std::uint32_t lane, std::uint32_t lanes) {
   abi::RingWriter* ring = thread_ring();
   if (ring == nullptr) {
     session().lost_without_ring.fetch_add(run.identity.kernels, std::memory_order_relaxed);
-  } else if (ring->has_room(abi::Room::kKernel, expected_words(run, lanes)) &&
-             ring->write(abi::Room::kKernel, now(), record)) {
+  } else if (ring->has_room(abi::Priority::kKernel, expected_words(run, lanes)) &&
+             ring->write(abi::Priority::kKernel, now(), record)) {
     ring_ = ring;
   } else {
     ring->count_lost_kernels(run.identity.kernels);
@@ -75,7 +75,7 @@ void Lane::join(const Run& run, std::uint32_t lane, std::uint32_t lanes) {
 
 void Lane::cut() {
   const Ticks time = now();
-  ring_->write(abi::Room::kClosing, time, abi::LaneEndRecord{.time = time, .cut = 1});
+  ring_->write(abi::Priority::kClosing, time, abi::LaneEndRecord{.time = time, .cut = 1});
   // The nodes that remain include views, which are no kernels. So the count may be too high, but
   // never too low.
   ring_->count_lost_kernels(
@@ -87,7 +87,7 @@ Ticks Lane::finish(Ticks run_begin, Ticks run_end, bool failed) {
   const bool recording = ring_ != nullptr;
   if (recording) {
     const Ticks end = barriers_end_nodes_ && wait_end_ != 0 ? wait_end_ : run_end;
-    ring_->write(abi::Room::kClosing, run_end,
+    ring_->write(abi::Priority::kClosing, run_end,
                  abi::LaneEndRecord{.time = end, .cut = failed ? 1U : 0U});
   }
   const Ticks last_start = node_start_ != 0 ? node_start_ : run_begin;

@@ -53,15 +53,15 @@ bool NodeEnds::write_lane(Reported reported, Ticks end) {
   const abi::LaneBeginRecord lane{.graph = identity_.hash, .setup = setup_, .phase = phase_};
   // Describes the graph again if the recorder has begun a new generation during the run.
   if (ring == nullptr || !describe_once(library_, nodes_, cpu_name.id(), identity_) ||
-      !ring->has_room(abi::Room::kKernel, count_) ||
-      !ring->write(abi::Room::kKernel, begin_, lane)) {
+      !ring->has_room(abi::Priority::kKernel, count_) ||
+      !ring->write(abi::Priority::kKernel, begin_, lane)) {
     return false;
   }
   follow(reported, [&](std::uint32_t index, std::size_t step) {
     ring->stamp(
         abi::make_stamp(abi::Tag::kNodeStart, step == 0 ? begin_ : times_[step - 1], index));
   });
-  ring->write(abi::Room::kClosing, end, abi::LaneEndRecord{.time = end});
+  ring->write(abi::Priority::kClosing, end, abi::LaneEndRecord{.time = end});
   return true;
 }
 

@@ -225,7 +225,7 @@ void on_read_output(Call& call, Backend* backend, const Tensor* tensor, void* /*
   // A copy that was only queued is timed on the device, or is part of its opaque span.
   if (this_thread.queued.backend == backend || timed_operations() != operations_before) return;
   const Ticks end = now();
-  emit(abi::Room::kPhase, end,
+  emit(abi::Priority::kPhase, end,
        abi::TransferRecord{.begin = std::max(begin, this_thread.queued_work_end),
                            .end = end,
                            .bytes = bytes,
@@ -281,7 +281,7 @@ QueuedWork take_queued_work() { return std::exchange(this_thread.queued, {}); }
 
 void finish_queued_work(const QueuedWork& work, Ticks end) {
   if (work.backend == nullptr || !work.record) return;
-  emit(abi::Room::kPhase, end,
+  emit(abi::Priority::kPhase, end,
        abi::KernelRecord{.begin = work.begin,
                          .end = end,
                          .phase = work.phase,

@@ -15,7 +15,7 @@ inline constinit StaticName unknown_fusion{"ggml skipped or fused nodes in a way
 }  // namespace reasons
 
 inline void mark_unobserved(Id phase, StaticName& reason, Ticks begin, Ticks end) {
-  emit(abi::Room::kPhase, end,
+  emit(abi::Priority::kPhase, end,
        abi::SpanRecord{begin, end, phase, reason.id(), abi::SpanKind::kUnobserved});
 }
 

@@ -16,8 +16,8 @@
 namespace lmprof::probe::iree {
 namespace {
 
-constexpr std::uint32_t kMostCalls = 256;
-constexpr std::uint32_t kMostFunctions = 64;
+constexpr std::uint32_t kMaxCalls = 256;
+constexpr std::uint32_t kMaxFunctions = 64;
 
 constinit StaticName no_dispatches{
     "IREE ran it on a device or in a kind of executable that lmprof can't look into"};
@@ -30,7 +30,7 @@ struct alignas(8) OpenCall {
   std::uint32_t function;
 };
 
-std::array<std::atomic<OpenCall>, kMostCalls> open_calls;
+std::array<std::atomic<OpenCall>, kMaxCalls> open_calls;
 std::atomic<std::uint32_t> places_used = 0;
 std::atomic<std::uint32_t> calls_without_place = 0;
 // A bit for each function that was followed through one whole call, so that all its kernels are
@@ -43,7 +43,7 @@ std::atomic<NameId> why_unseen = 0;
 
 // Functions beyond the first 64 have no bit, so their kernels never count as known.
 std::uint64_t bit_of(std::uint32_t function) {
-  return function < kMostFunctions ? std::uint64_t{1} << function : 0;
+  return function < kMaxFunctions ? std::uint64_t{1} << function : 0;
 }
 
 void forget_calls() {
@@ -54,17 +54,17 @@ void forget_calls() {
 std::uint32_t take_place(OpenCall call) {
   static constinit std::atomic_flag follows_forks;
   if (!follows_forks.test_and_set()) pthread_atfork(nullptr, nullptr, forget_calls);
-  for (std::uint32_t place = 0; place < kMostCalls; ++place) {
+  for (std::uint32_t place = 0; place < kMaxCalls; ++place) {
     if (OpenCall free{}; !open_calls[place].compare_exchange_strong(free, call)) continue;
     raise_to(places_used, place + 1);
     return place;
   }
   ++calls_without_place;
-  return kMostCalls;
+  return kMaxCalls;
 }
 
 void write_span(abi::SpanKind kind, NameId name, Id phase, Ticks begin, Ticks end) {
-  emit(abi::Room::kDescription, end, abi::SpanRecord{begin, end, phase, name, kind});
+  emit(abi::Priority::kDescription, end, abi::SpanRecord{begin, end, phase, name, kind});
 }
 
 // A number that changes whenever timed work is handed to a GPU, even if IREE does that on a thread
@@ -72,7 +72,7 @@ void write_span(abi::SpanKind kind, NameId name, Id phase, Ticks begin, Ticks en
 std::uint64_t gpu_work() { return timed_operations() + session().last_launch.load(); }
 
 NameId why_unobserved(const Call& call, bool failed) {
-  if (call.place == kMostCalls) return too_many_calls.id();
+  if (call.place == kMaxCalls) return too_many_calls.id();
   if (gpu_work() != call.gpu_work_before) return 0;
   if (const NameId reason = why_unseen.load()) return reason;
   return !failed && dispatches.load() == call.dispatches_before ? no_dispatches.id() : 0;
@@ -105,7 +105,7 @@ void begin_call(Call* call, std::uint32_t function) {
 void end_call(const Call* call, NameId step, bool failed, bool began_late) {
   if (call->phase == 0) return;
   const Ticks end = now();
-  if (call->place == kMostCalls) {
+  if (call->place == kMaxCalls) {
     --calls_without_place;
   } else {
     open_calls[call->place].store({});
@@ -123,7 +123,7 @@ void end_call(const Call* call, NameId step, bool failed, bool began_late) {
 
 Id place_dispatch(Users& users, Ticks begin, Ticks end) {
   dispatches.fetch_add(1, std::memory_order_relaxed);
-  std::array<OpenCall, kMostCalls> storage;  // NOLINT(*-member-init): filled as far as it is read
+  std::array<OpenCall, kMaxCalls> storage;  // NOLINT(*-member-init): filled as far as it is read
   std::size_t count = 0;
   for (const auto& place : std::span(open_calls).first(places_used.load())) {
     if (const OpenCall call = place.load(); call.phase != 0) storage[count++] = call;

@@ -74,7 +74,7 @@ void write_dispatch(Kernel& kernel, Ticks begin) {
   if (level() != Level::kKernel) return;
   const Id phase = place_dispatch(kernel.users, begin, end);
   if (kernel.identity != 0) {
-    emit(abi::Room::kKernel, end,
+    emit(abi::Priority::kKernel, end,
          abi::OpRecord{.begin = begin, .identity = kernel.identity, .phase = phase});
   } else if (abi::RingWriter* ring = thread_ring()) {
     ring->count_lost_kernels(1);

@@ -80,7 +80,7 @@ void end_pending_evaluation(Context& context, Ticks wait_begin) {
   PendingEvaluation& pending = context.pending;
   const Ticks returned = std::exchange(pending.end.time, now());
   if (pending.end.phase != 0) {
-    emit(abi::Room::kPhase, pending.end.time,
+    emit(abi::Priority::kPhase, pending.end.time,
          abi::SpanRecord{.begin = returned,
                          .end = wait_begin != 0 ? wait_begin : pending.end.time,
                          .phase = pending.end.phase,

@@ -34,7 +34,7 @@ Position next_position(const Context& context, const Batch& batch) {
 // Whether the batch looks like a warm-up, which not every release announces. A warm-up evaluates
 // the BOS and EOS tokens, or the one of them that the model has. llama-server then tests the KV
 // cache with two tokens of id 0.
-bool has_only_marks(const Context& context, const Batch& batch) {
+bool has_only_special_tokens(const Context& context, const Batch& batch) {
   return batch.size <= 2 && batch.tokens != nullptr &&
          std::all_of(batch.tokens, batch.tokens + batch.size, [&](Token token) {
            return std::ranges::find(context.marks, token) != context.marks.end();
@@ -50,7 +50,7 @@ abi::Input input_of(const Context& context, const Batch& batch, const Slice& sli
       other->sequences.has_sampled(slice)) {
     return kSampledElsewhere;
   }
-  if (slice.position <= 0 && has_only_marks(context, batch)) return kMarks;
+  if (slice.position <= 0 && has_only_special_tokens(context, batch)) return kSpecialTokens;
   return context.logits_were_read ? kGivenAfterRead : kGiven;
 }
 

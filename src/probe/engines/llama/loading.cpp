@@ -42,7 +42,7 @@ void on_create_context(Call& call, Model* model, ByValue params) {
   record_bench_plan(context->id);
   if (requested_size > 0) set_property(context->id, facts::kRequestedContextSize, requested_size);
   if (last_loaded.model == model) {
-    emit(abi::Room::kPhase, now(),
+    emit(abi::Priority::kPhase, now(),
          abi::PropertyRecord{.context = context->id,
                              .key = intern(facts::kModelFile),
                              .text = last_loaded.file_name});

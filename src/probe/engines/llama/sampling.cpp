@@ -143,7 +143,8 @@ void apply_as_step(Call& call, Sampler* sampler, Id phase) {
   }
   const Ticks end = now();
   if (const NameId name = step_name(call.function(), sampler); name != 0) {
-    emit(abi::Room::kPhase, end, abi::SpanRecord{begin, end, phase, name, abi::SpanKind::kStep});
+    emit(abi::Priority::kPhase, end,
+         abi::SpanRecord{begin, end, phase, name, abi::SpanKind::kStep});
   }
 }
 

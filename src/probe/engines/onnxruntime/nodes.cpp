@@ -130,7 +130,7 @@ void write_nodes(const ProfileFile& file, const ProfileEvent& run, const Profile
     const double inner = static_cast<double>(inner_us({nodes.begin(), node}, *node));
     const abi::OpRecord op{clock.at(node->begin_us), static_cast<Ticks>(inner * clock.ticks_per_us),
                            identity, phase};
-    emit(abi::Room::kKernel, now(), abi::LateOpRecord{op, clock.at(node->end_us)});
+    emit(abi::Priority::kKernel, now(), abi::LateOpRecord{op, clock.at(node->end_us)});
   }
 }
 

@@ -65,7 +65,7 @@ Timing timing_of(const Session& session, const Inputs& inputs, bool is_in_profil
 // tokens, whose times are corrected from the runs that were not profiled.
 void note_slowdown(bool has_tokens) {
   static constinit std::atomic_flag noted;
-  if ((session().most_overhead > 0 && has_tokens) || noted.test_and_set()) return;
+  if ((session().max_overhead > 0 && has_tokens) || noted.test_and_set()) return;
   remark(
       "Nodes come from ONNX Runtime's own profiler, which slows each run. Phases leave out the "
       "writing of its file. For the program's own speed, use --level phase.");
@@ -121,7 +121,7 @@ void Run::begin_own_phase(const Inputs& inputs) {
   }
   if (outer_call != nullptr) {
     end_phase(std::exchange(outer_call->last_run, {}));
-    if (!std::exchange(session_->is_genais, true))
+    if (!std::exchange(session_->belongs_to_genai, true))
       set_property(session_->context, facts::kEngine, "ONNX Runtime with onnxruntime-genai");
   }
   const abi::PhaseDetail detail = source_ == NodeSource::kLeftOut          ? kKernelsLeftOut
@@ -163,7 +163,7 @@ bool Run::after_call() {
     if (run_end == 0) why_no_nodes_ = profile_.why_none();
   }
   if (why_no_nodes_ != nullptr) {
-    emit(abi::Room::kDescription, end_,
+    emit(abi::Priority::kDescription, end_,
          abi::SpanRecord{begin_, end_, phase_, intern(why_no_nodes_), abi::SpanKind::kUnobserved});
   }
   return is_logged_ && session_->profile.leave_run(log_place_);
@@ -171,7 +171,7 @@ bool Run::after_call() {
 
 void Run::end(bool failed) {
   const Ticks time = source_ >= NodeSource::kRunProfile ? now() : end_;
-  if (time > end_) emit(abi::Room::kDescription, time, abi::CostRecord{time - end_});
+  if (time > end_) emit(abi::Priority::kDescription, time, abi::CostRecord{time - end_});
   if (is_step_) end_step();
   if (!has_own_phase_) return;
   const abi::PhaseEndRecord end{

@@ -15,8 +15,8 @@ struct Session {
   const Api* api;  // null in a Python that has no shared library of the runtime
   void* handle;    // null in Python
   bool is_decoder;
-  bool takes_cache;  // has a KV cache as input; a decoder without one is for prompts
-  bool is_genais;    // onnxruntime-genai has run it
+  bool takes_cache;       // has a KV cache as input; a decoder without one is for prompts
+  bool belongs_to_genai;  // onnxruntime-genai has run it
   Ticks made;
   std::uint64_t made_ns;
   SessionProfile profile;

@@ -56,7 +56,8 @@ struct Progress {
 thread_local constinit Progress state{};
 
 void write_span(Ticks begin, Ticks end, std::string_view name, abi::SpanKind kind) {
-  emit(abi::Room::kDescription, end, abi::SpanRecord{begin, end, state.phase, intern(name), kind});
+  emit(abi::Priority::kDescription, end,
+       abi::SpanRecord{begin, end, state.phase, intern(name), kind});
 }
 
 void write_op(NameId type, Ticks begin, Ticks length, Ticks inner) {
@@ -64,7 +65,7 @@ void write_op(NameId type, Ticks begin, Ticks length, Ticks inner) {
   const std::uint64_t identity = markers::describe_once(
       {.name = state.op.name, .op = type, .backend = backend.id()}, state.phase);
   if (identity == 0) return;
-  emit(abi::Room::kKernel, now(),
+  emit(abi::Priority::kKernel, now(),
        abi::LateOpRecord{{begin, inner, identity, state.phase}, begin + length});
 }
 

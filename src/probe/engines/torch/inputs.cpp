@@ -38,12 +38,12 @@ const Part& part_at(const void* object, std::size_t place) {
 
 bool find_arguments(const RecordFunction& call, const KnownTensors& tensors) {
   // The dispatcher keeps both the call and its arguments on the stack, just above this frame.
-  constexpr std::size_t kMostWords = 64;
+  constexpr std::size_t kMaxWords = 64;
   constexpr std::uintptr_t kNearby = 4096;
   const auto frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
   const auto last = reinterpret_cast<std::uintptr_t>(&call) + kNearby;
   if (last - frame > 4 * kNearby) return false;
-  for (arguments_place = 0; arguments_place < kMostWords; ++arguments_place) {
+  for (arguments_place = 0; arguments_place < kMaxWords; ++arguments_place) {
     const auto& [values, count] = part_at<Arguments>(&call, arguments_place);
     const auto address = reinterpret_cast<std::uintptr_t>(values);
     if (count == 2 && address > frame && address < last && values[0].payload == tensors.first &&
@@ -55,8 +55,8 @@ bool find_arguments(const RecordFunction& call, const KnownTensors& tensors) {
 }
 
 bool find_shapes(const KnownTensors& tensors) {
-  constexpr std::size_t kMostWords = 12;
-  for (shape_place = 0; shape_place < kMostWords; ++shape_place) {
+  constexpr std::size_t kMaxWords = 12;
+  for (shape_place = 0; shape_place < kMaxWords; ++shape_place) {
     const auto& first = part_at<TensorShape>(tensors.first, shape_place);
     const auto& second = part_at<TensorShape>(tensors.second, shape_place);
     if (first.rank != 3 || first.here[0] != 3 || first.here[1] != 5 || first.here[2] != 7) continue;

@@ -43,7 +43,7 @@ int on_operator(const Wrapper& wrapper, Arguments arguments, Any* result) {
   const Ticks begin = now();
   const int status = wrapper.call(arguments, result);
   const Ticks end = now();
-  emit(abi::Room::kKernel, end,
+  emit(abi::Priority::kKernel, end,
        abi::KernelRecord{.begin = begin,
                          .end = end,
                          .phase = current_origin().phase,

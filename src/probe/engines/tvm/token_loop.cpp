@@ -71,13 +71,13 @@ void TokenLoop::decide(Ticks extend_to) {
   if (end.phase == 0) return;
   if (may_extend && extend_to > end.time) {
     if (is_sampling) {
-      emit(abi::Room::kPhase, now(),
+      emit(abi::Priority::kPhase, now(),
            abi::SpanRecord{end.time, extend_to, end.phase, cpu_sampler.id(), abi::SpanKind::kStep});
     }
     end.time = extend_to;
   }
   if (opaque_from != 0) {
-    emit(abi::Room::kPhase, now(),
+    emit(abi::Priority::kPhase, now(),
          abi::KernelRecord{.begin = opaque_from,
                            .end = end.time,
                            .phase = end.phase,
@@ -124,7 +124,7 @@ void TokenLoop::read_batch(Arguments arguments) {
         sequence.depth >= 0 ? sequence.depth + static_cast<std::int32_t>(tokens) : -1;
     set_sequence(cache_, ids[index], {depth});
     end_.tokens += tokens;
-    if (count_ == kMostSequences) continue;
+    if (count_ == kMaxSequences) continue;
     // MLC lets running requests decode inside another request's prefill.
     has_running_request_ |= sequence.was_sampled && tokens == 1 && ids.size() > 1;
     ids_[count_] = ids[index];
@@ -169,7 +169,7 @@ void TokenLoop::describe_evaluation(const Call& call) {
     // width.
     const auto tokens = static_cast<std::uint32_t>(input->shape[1]);
     end_.tokens = tokens * static_cast<std::uint32_t>(input->shape[0]);
-    for (; std::cmp_less(count_, input->shape[0]) && count_ < kMostSequences; ++count_) {
+    for (; std::cmp_less(count_, input->shape[0]) && count_ < kMaxSequences; ++count_) {
       parts_[count_] = {.sequence = static_cast<std::int32_t>(count_),
                         .depth = abi::kNotKnown,
                         .tokens = tokens,
@@ -186,7 +186,7 @@ void TokenLoop::describe_evaluation(const Call& call) {
   begin_.name = phase_names::evaluate.id();
   begin_.purpose = call.stage == Stage::kDecode ? abi::Purpose::kStep : abi::Purpose::kPrompt;
   if (begin_.phase != 0)
-    emit(abi::Room::kPhase, now(), begin_, std::as_bytes(std::span(parts_.data(), count_)));
+    emit(abi::Priority::kPhase, now(), begin_, std::as_bytes(std::span(parts_.data(), count_)));
   state_ = State::kEvaluated;
 }
 
@@ -194,7 +194,7 @@ void TokenLoop::describe_evaluation(const Call& call) {
 // not have been made: MLC also runs the softmax after each chunk of a prompt, and verifying drafts
 // gives any number of tokens.
 void TokenLoop::begin_sampling(Ticks time) {
-  std::array<abi::SequenceTokens, kMostSequences> sampled;
+  std::array<abi::SequenceTokens, kMaxSequences> sampled;
   for (std::size_t index = 0; index < count_; ++index) {
     const abi::SequenceTokens& part = parts_[index];
     const std::int32_t depth =
@@ -286,14 +286,14 @@ void TokenLoop::write_step(const Call& call, Ticks end) const {
   const Model& model = call.model.context != 0 ? call.model : model_;
   if (call.step == 0 || timed_operations() != operations_before_) return;
   if (is_copy(call.stage)) {
-    emit(abi::Room::kPhase, end,
+    emit(abi::Priority::kPhase, end,
          abi::TransferRecord{.begin = call_begin_,
                              .end = end,
                              .bytes = call.copied->bytes(),
                              .phase = end_.phase,
                              .name = call.step});
   } else if (model.is_on_host() || call.model.context == 0) {
-    emit(abi::Room::kPhase, end,
+    emit(abi::Priority::kPhase, end,
          abi::SpanRecord{call_begin_, end, end_.phase, call.step, abi::SpanKind::kStep});
   }
 }

@@ -63,7 +63,7 @@ class TokenLoop {
   std::int32_t depth_after(Cache cache, std::int64_t id, std::int64_t leaf) const;
 
  private:
-  static constexpr std::size_t kMostSequences = 512;
+  static constexpr std::size_t kMaxSequences = 512;
 
   enum class State : std::uint8_t {
     kIdle,
@@ -107,13 +107,13 @@ class TokenLoop {
 
   Cache cache_;
   std::size_t count_;
-  std::array<std::int64_t, kMostSequences> ids_;
-  std::array<abi::SequenceTokens, kMostSequences> parts_;
+  std::array<std::int64_t, kMaxSequences> ids_;
+  std::array<abi::SequenceTokens, kMaxSequences> parts_;
   bool has_running_request_;  // the batch has a sequence that decodes a token just sampled
   // For each token of the last batch, its parent in its sequence's tree of drafts. The count is 0
   // if the drafts are plain chains.
   std::size_t parent_count_;
-  std::array<std::int32_t, 4 * kMostSequences> parents_;
+  std::array<std::int32_t, 4 * kMaxSequences> parents_;
 };
 
 }  // namespace lmprof::probe::tvm

@@ -12,7 +12,7 @@
 namespace lmprof::probe::whisper {
 namespace {
 
-constexpr std::uint32_t kMostBeams = 16;
+constexpr std::uint32_t kMaxBeams = 16;
 
 enum class Pass : std::uint8_t { kNone, kEncoder, kDecoder };
 
@@ -51,10 +51,10 @@ void after_graph(const abi::PhaseEndRecord& end) {
 // belong to the beams of a search, one each.
 ggml::GraphPhase begin_decoder_pass(const Inputs& inputs, ggml::GraphContext* context) {
   if (inputs.first_position == 0)
-    this_thread.first_sequence = static_cast<std::int32_t>(prompts++ * kMostBeams % INT32_MAX);
+    this_thread.first_sequence = static_cast<std::int32_t>(prompts++ * kMaxBeams % INT32_MAX);
   const bool is_one_run =
-      inputs.first_position == 0 || inputs.positions_differ || inputs.tokens > kMostBeams;
-  std::array<abi::SequenceTokens, kMostBeams> parts;
+      inputs.first_position == 0 || inputs.positions_differ || inputs.tokens > kMaxBeams;
+  std::array<abi::SequenceTokens, kMaxBeams> parts;
   const std::uint32_t count = is_one_run ? 1 : inputs.tokens;
   for (std::uint32_t beam = 0; beam < count; ++beam) {
     parts[beam] = {.sequence = this_thread.first_sequence + static_cast<std::int32_t>(beam),

@@ -63,11 +63,11 @@ void Activities::name_devices() {
   const auto get_name = reinterpret_cast<decltype(&cuDeviceGetName)>(
       driver != nullptr ? dlsym(driver, "cuDeviceGetName") : nullptr);
   std::vector<NameId> names;
-  std::map<std::string, std::size_t> twins;
+  std::map<std::string, std::size_t> same_name_counts;
   std::array<char, 256> name{};
   while (get_name != nullptr && get_name(name.data(), name.size() - 1,
                                          static_cast<CUdevice>(names.size())) == CUDA_SUCCESS) {
-    names.push_back(device_name(name.data(), twins[name.data()]++));
+    names.push_back(device_name(name.data(), same_name_counts[name.data()]++));
   }
   const std::lock_guard lock(lock_);
   device_names_ = std::move(names);
@@ -78,7 +78,8 @@ const Queue& Activities::queue_of(std::uint32_t device, std::uint32_t stream) {
     // CUPTI has put the times on the host's clock already, and doesn't say how well.
     clock_ = new_id();
     const std::uint64_t ns = abi::monotonic_ns();
-    emit(abi::Room::kPhase, now(), abi::ClockRecord{.ticks = ns, .host_ns = ns, .clock = clock_});
+    emit(abi::Priority::kPhase, now(),
+         abi::ClockRecord{.ticks = ns, .host_ns = ns, .clock = clock_});
   }
   Queue& queue = queues_[{device, stream}];
   if (queue.id == 0) {

@@ -51,10 +51,10 @@ void on_call(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void
   collector->launches.on_call(id, call);
 }
 
-void lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records) {
+void lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records) {
   *buffer = static_cast<std::uint8_t*>(std::calloc(1, kBufferBytes));
   *size = *buffer != nullptr ? kBufferBytes : 0;
-  *most_records = 0;
+  *max_records = 0;
 }
 
 void take_buffer(CUcontext context, std::uint32_t stream, std::uint8_t* buffer, std::size_t,

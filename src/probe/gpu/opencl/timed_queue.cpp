@@ -10,7 +10,7 @@
 namespace lmprof::probe::gpu::opencl {
 namespace {
 
-constexpr std::size_t kMostInFlight = 1 << 20;
+constexpr std::size_t kMaxInFlight = 1 << 20;
 // If the program doesn't wait, times are read after this many commands or this much time.
 constexpr std::size_t kCollectEvery = 32;
 constexpr std::uint64_t kCollectPeriodNs = 50'000'000;
@@ -34,14 +34,14 @@ NameId name_device(const Driver& driver, cl_device_id device) {
     return intern("OpenCL device");
   }
   const NameId plain_name = intern(name.data());
-  std::size_t twins = 0;
+  std::size_t same_name_counts = 0;
   for (KnownDevice& known : known_devices) {
     cl_device_id held = nullptr;
     if (known.device.compare_exchange_strong(held, device)) known.plain_name = plain_name;
     if (held == nullptr || held == device) break;
-    twins += known.plain_name == plain_name ? 1 : 0;
+    same_name_counts += known.plain_name == plain_name ? 1 : 0;
   }
-  return device_name(name.data(), twins);
+  return device_name(name.data(), same_name_counts);
 }
 
 }  // namespace
@@ -120,7 +120,7 @@ void TimedQueue::release() {
 bool TimedQueue::push(const Command& command) {
   pthread_mutex_lock(&commands_lock_);
   const std::size_t count = count_.load(std::memory_order_relaxed);
-  if (count == capacity_ && capacity_ < kMostInFlight) [[unlikely]] {
+  if (count == capacity_ && capacity_ < kMaxInFlight) [[unlikely]] {
     const KeepErrno keep_errno;
     const std::size_t larger = std::max<std::size_t>(2 * capacity_, 2 * kCollectEvery);
     if (auto* moved = static_cast<Command*>(std::realloc(commands_, larger * sizeof(Command)))) {

@@ -50,14 +50,14 @@ NameId name_of(VkInstance instance, VkPhysicalDevice physical, const char* name)
   static auto* const known = new std::vector<Known>;
   const std::lock_guard guard(lock);
   const NameId plain_name = intern(name);
-  std::size_t twins = 0;
+  std::size_t same_name_counts = 0;
   for (const Known& other : *known) {
     if (other.instance != instance || other.name != plain_name) continue;
-    if (other.physical == physical) return device_name(name, twins);
-    ++twins;
+    if (other.physical == physical) return device_name(name, same_name_counts);
+    ++same_name_counts;
   }
   known->push_back({instance, physical, plain_name});
-  return device_name(name, twins);
+  return device_name(name, same_name_counts);
 }
 
 }  // namespace

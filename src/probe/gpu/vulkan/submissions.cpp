@@ -11,8 +11,8 @@ namespace {
 
 // While the device stays busy, times are read this often. Otherwise as soon as it is idle.
 constexpr std::uint64_t kReadPeriodNs = 100'000'000;
-constexpr int kMostFailedReads = 3;
-constexpr std::size_t kMostUnread = 4096;
+constexpr int kMaxFailedReads = 3;
+constexpr std::size_t kMaxUnread = 4096;
 
 constinit StaticName backend{"Vulkan"};
 constinit StaticName overwritten{"their command buffer ran again before they could be read"};
@@ -193,7 +193,7 @@ bool Submissions::read(TimedQueue& queue, Submission& submission) {
     if (run.recording == nullptr) continue;
     if (read(queue, submission, run)) {
       std::exchange(run.recording, nullptr)->last_run_is_unread = false;
-    } else if (++submission.failed_reads < kMostFailedReads) {
+    } else if (++submission.failed_reads < kMaxFailedReads) {
       return false;
     } else {
       give_up(submission, run, reasons::no_timestamps.id());
@@ -217,7 +217,7 @@ bool Submissions::reading_may_hang() const {
 void Submissions::read_done() {
   if (reading_may_hang()) {
     for (auto& [handle, queue] : queues_) {
-      for (; queue.done > kMostUnread; --queue.done) {
+      for (; queue.done > kMaxUnread; --queue.done) {
         Submission& oldest = queue.pending.front();
         for (Run& run : oldest.runs) give_up(oldest, run, reasons::out_of_memory.id());
         queue.pending.pop_front();

@@ -31,7 +31,7 @@ def role_of(name: str) -> int:
     return int(_role_of(name.encode(errors="replace")))
 
 
-def telling_inputs(names: Iterable[str]) -> dict[str, int]:
+def inputs_with_token_counts(names: Iterable[str]) -> dict[str, int]:
     """The roles of the inputs that tell about tokens, by name. Only the first cache is kept."""
     roles: dict[str, int] = {}
     for name in names:

@@ -23,7 +23,7 @@ _names_cache = probe.function("ort_names_cache", c_bool, c_char_p)
 _can_end_profile = probe.function("ort_can_end_profile", c_bool, c_void_p)
 _take_profile = probe.function("ort_take_profile", None, c_void_p, c_char_p)
 
-# Room for a run or a load that is under way.
+# Priority for a run or a load that is under way.
 Handle = c_uint64 * 16
 
 
@@ -67,7 +67,7 @@ class Session:
 
     def describe(self, session: Any, model_path: str | None, asked_providers: list[str]) -> None:
         """`session` is the native one, since a subclass may override InferenceSession's methods."""
-        self.roles = onnx_inputs.telling_inputs(each.name for each in session.inputs_meta)
+        self.roles = onnx_inputs.inputs_with_token_counts(each.name for each in session.inputs_meta)
         start_ns = session.get_profiling_start_time_ns
         context = _describe(
             self.handle,
