@@ -30,6 +30,7 @@ BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
   }
   row.split = phase.split;
   row.untouched = phase.untouched;
+  row.end_ms = phase.time.end / kNsPerMs;
   return row;
 }
 

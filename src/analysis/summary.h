@@ -376,6 +376,7 @@ struct BatchRow {
   std::optional<std::int32_t> depth;  // the deepest sequence's
   TimeSplit split;
   bool untouched = false;
+  double end_ms = 0;  // later than begin_ms + total_ms by any pause and the cost of timing its ops
 };
 
 // One prompt and its answer.

@@ -23,7 +23,7 @@ const Row& median_by(std::vector<const Row*> rows, double Row::*field) {
 }
 
 Interval batch_time(const BatchRow& batch) {
-  return {batch.begin_ms * kNsPerMs, (batch.begin_ms + batch.total_ms) * kNsPerMs};
+  return {batch.begin_ms * kNsPerMs, batch.end_ms * kNsPerMs};
 }
 
 std::optional<TokenTimeline> choose_subject(const Summary& summary, const Scope& scope,

@@ -49,9 +49,10 @@ SqliteDatabase::SqliteDatabase(const std::filesystem::path& path)
 
 void SqliteDatabase::check(int status) const {
   if (status == SQLITE_OK || status == SQLITE_DONE) return;
-  throw std::runtime_error("can't build the database in " + path_.string() + ": " +
-                           sqlite3_errmsg(connection_.get()) +
-                           ". Set TMPDIR to a folder with more room.");
+  throw std::runtime_error(
+      "can't build the database in " + path_.string() + ": " + sqlite3_errmsg(connection_.get()) +
+      (status == SQLITE_FULL || status == SQLITE_IOERR ? ". Set TMPDIR to a folder with more room."
+                                                       : "."));
 }
 
 void SqliteDatabase::run(const char* statements) {

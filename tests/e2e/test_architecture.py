@@ -88,3 +88,9 @@ def test_the_host_names_an_engine_only_in_its_folder():
     for source, header in includes():
         if engine := re.match(r"engines/(\w+)/", header):
             assert source.startswith("engines/" if engine[1] == "ggml" else engine[0]), source
+
+
+def test_each_source_opens_by_saying_what_it_is_for():
+    openings = {".cpp": "// ", ".h": "// ", ".js": "// ", ".py": '"""'}
+    sources = [path for path in SRC.rglob("*") if path.suffix in openings]
+    assert [path for path in sources if not path.read_text().startswith(openings[path.suffix])] == []

@@ -124,6 +124,20 @@ def test_runs_that_stay_disturbed_give_no_winner(recent_llama, model):
     assert "Best: delay=100000" in run(LMPROF, "tune", "plan.toml").stdout
 
 
+def test_a_quality_floor_may_be_negative():
+    more = """
+        parameters.x = [1, 3]
+        [quality]
+        command = ["echo", "likelihood -{x}"]
+        pattern = 'likelihood (.+)'
+        better = "higher"
+        floor = -2.5
+        """
+    variants = by_value(tune(scripted("true", more)), "x")
+    assert variants[1]["outcome"] != "rejected"
+    assert "worse than the floor of -2.5" in variants[3]["reason"]
+
+
 def test_quantised_variants_and_a_quality_floor(recent_llama, model, browser):
     Path("text").write_text("The quick brown fox jumps over the lazy dog. " * 4)
     perplexity = [recent_llama.folder / "llama-perplexity", "-f", "text", "-c", 64, "-b", 64]

@@ -49,6 +49,12 @@ TEST_F(AutoLevelTest, SpeedsAreThoseOfTheUntouchedSteps) {
   EXPECT_NEAR(summary.wall_time.value_or(WallTime()).probe_ms, 16, 1e-6);
 }
 
+TEST_F(AutoLevelTest, ATimedBatchEndsWhenItReallyDid) {
+  const BatchRow prefill = run_with_stall_in(-1).batches.at(0);
+  EXPECT_NEAR(prefill.total_ms, 50, 1e-6);
+  EXPECT_NEAR(prefill.end_ms - prefill.begin_ms, 54, 1e-6);
+}
+
 TEST_F(AutoLevelTest, OpsAreScaledUpToAllSteps) {
   const Summary summary = run_with_stall_in(-1);
   const PhaseTotal& decode = *summary.totals.phase(kDecode);

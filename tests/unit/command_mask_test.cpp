@@ -42,6 +42,13 @@ TEST(CommandMask, MasksWhatOnlyLooksLikeAFlag) {
             (Words{"engine", "***", "***", "--bearer", "***", "-Crb", "1"}));
 }
 
+TEST(CommandMask, MasksAShortValueThatIsAttachedToItsFlag) {
+  EXPECT_EQ(mask_command({"engine", "-phello", "-khunter", "-threads", "4", "-no-cnv"}),
+            (Words{"engine", "***", "***", "-threads", "4", "-no-cnv"}));
+  EXPECT_EQ(mask_command({"wrap", "-ualice", "llama-cli", "-phello", "-nkvo", "-cmoe"}),
+            (Words{"wrap", "***", "llama-cli", "***", "-nkvo", "-cmoe"}));
+}
+
 TEST(CommandMask, MasksTheValueOfAPrivateFlagThatIsMaskedItself) {
   EXPECT_EQ(mask_command({"engine", "-password", "1234", "--apiKey", "123456", "-n", "4"}),
             (Words{"engine", "***", "***", "***", "***", "-n", "4"}));

@@ -24,6 +24,8 @@ TEST(CommandLine, IsSplitAsAShellDoes) {
   EXPECT_EQ(command.environment.at("A"), "b c");
   EXPECT_EQ(harness::parse_command(command.typed()).words, command.words);
   EXPECT_THAT(harness::parse_command("run ~/model").words, ElementsAre("sh", "-c", "run ~/model"));
+  EXPECT_THAT(harness::parse_command("run # note").words, ElementsAre("sh", "-c", "run # note"));
+  EXPECT_THAT(harness::parse_command("run a#b '#'").words, ElementsAre("run", "a#b", "#"));
 }
 
 TEST(SingleLlamaProgram, GetsTheAdviceOfItsSubcommand) {

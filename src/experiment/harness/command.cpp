@@ -38,6 +38,7 @@ std::optional<std::vector<std::string>> split_words(const std::string& line) {
       continue;
     }
     if (quote != '\'' && is_one_of(character, quote == 0 ? "|&;<>()$`*?~\n" : "$`")) return {};
+    if (character == '#' && !is_in_word) return {};
     if (!std::exchange(is_in_word, true)) words.emplace_back();
     if (character == quote || (quote == 0 && is_one_of(character, "'\""))) {
       quote = quote == 0 ? character : '\0';

@@ -301,8 +301,12 @@ class PlanReader {
           one_of(section.need("better"), "direction", {"lower", "higher"}) == "higher";
     }
     if (const toml::node* floor = section.find("floor")) {
-      quality.floor =
-          amount_of(*floor, {{"%", 1}}, R"(12.5, or "5%" for that much worse than the baseline)");
+      // A plain number may have any sign, as a log-likelihood does.
+      quality.floor = floor->is_number()
+                          ? *floor->value<double>()
+                          : amount_of(*floor, {{"%", 1}},
+                                      R"(12.5, or "5%" for that much worse than the baseline)");
+      if (!std::isfinite(*quality.floor)) refuse(*floor, "`floor` must be a finite number");
       quality.is_floor_relative = word_of(*floor).find('%') != std::string::npos;
     }
     if (const toml::node* timeout = section.find("timeout"))

@@ -24,7 +24,7 @@ void keep_hooks_on_path() {
     return;
   }
   const std::string_view folder(changed, slash + sizeof("/python") - 1);
-  if (!path.starts_with(folder)) setenv("PYTHONPATH", changed, 1);
+  if (path.substr(0, path.find(':')) != folder) setenv("PYTHONPATH", changed, 1);
   std::free(changed);
 }
 

@@ -45,18 +45,26 @@ bool is_setting_numbers(std::string_view word) {
 }
 
 // Whether the word is only a flag's name. The test is strict, because a secret key may start with a
-// dash too, and a short flag may have its value attached, as in "-pHello".
-bool is_flag(std::string_view word) {
-  constexpr std::size_t kLongestWithCapitals = 4;
-  const std::size_t longest = word.starts_with("--") ? 40 : 8;
+// dash too, and a short flag may have its value attached, as in "-psecret". So after one dash, more
+// than three letters are a name only where `may_be_long` says so.
+bool is_flag(std::string_view word, bool may_be_long) {
+  constexpr std::size_t kLongestShortFlag = 4;
+  const std::size_t longest = word.starts_with("--") ? 40 : may_be_long ? 8 : kLongestShortFlag;
   const std::string_view letters =
-      word.size() <= kLongestWithCapitals
+      word.size() <= kLongestShortFlag
           ? "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
           : "abcdefghijklmnopqrstuvwxyz0123456789-_";
   const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
   if (!word.starts_with("--") && std::ranges::count_if(word, is_digit) > 2) return false;
   return word.starts_with('-') && word.size() <= longest && !is_numbers(word) &&
          consists_of(word, letters);
+}
+
+// An engine's programs take no attached values, so their long words with one dash are flags, such
+// as "-ncmoe". One that starts with the flag of a prompt may still be a slip, such as "-phello".
+bool is_engines_long_flag(const engines::Engine& engine, std::string_view word) {
+  return std::ranges::none_of(engine.prompt_flags,
+                              [&](std::string_view flag) { return word.starts_with(flag); });
 }
 
 bool is_setting_word(std::string_view word) {
@@ -143,13 +151,16 @@ std::vector<std::string> mask_command(const std::vector<std::string>& command) {
     const bool takes_number = std::ranges::count(program.number_flags, flag) > 0;
     const bool is_private = !takes_number && flag.starts_with('-') && takes_private_value(flag);
     const bool is_setting = takes_number || is_setting_flag(flag);
+    const bool may_be_long =
+        is_setting || flag.starts_with("-no-") ||
+        (invoked && masked.size() > program.place && is_engines_long_flag(*invoked->engine, flag));
     if (masked.empty() || (masked.size() + 1 == subcommand && !next_is_private)) {
       masked.push_back(base_name(word));
     } else if (next_is_private) {
       masked.emplace_back(kMasked);
-    } else if (is_flag(word) || masked.size() == subcommand) {
+    } else if (is_flag(word, may_be_long) || masked.size() == subcommand) {
       masked.push_back(word);
-    } else if (is_flag(flag)) {
+    } else if (is_flag(flag, may_be_long)) {
       masked.push_back(
           flag + '=' +
           (is_private ? kMasked : mask_value(word.substr(flag.size() + 1), is_setting)));

@@ -63,7 +63,7 @@ class Translator {
   }
 
   void take_brackets() {
-    pattern += take("^") ? "[^" : "[";
+    const std::string opening = take("^") ? "[^" : "[";
     std::string members = take("]") ? "]" : "";
     std::string last;
     while (!rest_.empty() && !rest_.starts_with(']')) {
@@ -85,7 +85,20 @@ class Translator {
                                                                        : std::string{next};
       }
     }
-    pattern += members + last + (take("]") ? "]" : "");
+    // POSIX has no escapes in brackets, and a caret in first place would invert the set.
+    if (opening == "[" && members.starts_with('^')) {
+      if (members.ends_with('-')) {
+        members.pop_back();
+        last = "-";
+      }
+      members.erase(0, members.find_first_not_of('^'));
+      if (members.empty() && last.empty() && take("]")) {
+        pattern += "\\^";
+        return;
+      }
+      last = members.empty() ? last + "^" : "^" + last;
+    }
+    pattern += opening + members + last + (take("]") ? "]" : "");
   }
 
   void take_group() {

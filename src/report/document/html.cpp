@@ -43,7 +43,7 @@ struct HtmlWriter {
     return "<h1>" + html_text(printable(verdict.text)) + "</h1>\n";
   }
   std::string operator()(const Heading& heading) const {
-    return "</section>\n<section>\n<h2>" + html_text(heading.text) + "</h2>\n";
+    return "</section>\n<section>\n<h2>" + html_text(printable(heading.text)) + "</h2>\n";
   }
   std::string operator()(const Paragraph& paragraph) const {
     return "<p>" + html_text(printable(paragraph.text)) + "</p>\n";
@@ -65,7 +65,7 @@ struct HtmlWriter {
   }
   std::string operator()(const BarChart& chart) const { return (*this)(chart.table); }
   std::string operator()(const Code& code) const {
-    return "<pre>" + html_text(code.text) + "</pre>\n";
+    return "<pre>" + html_text(printable_lines(code.text)) + "</pre>\n";
   }
 
   std::string operator()(const analysis::Table& whole) const {

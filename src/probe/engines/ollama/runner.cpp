@@ -66,7 +66,7 @@ void describe_runner() {
   const char* parallel = command.after("--parallel");
   if (parallel == nullptr) parallel = std::getenv("OLLAMA_NUM_PARALLEL");
   set_property(context, facts::kSequences,
-               parallel != nullptr ? read_number<std::uint32_t>(parallel) : 1);
+               parallel != nullptr && *parallel != '\0' ? read_number<std::uint32_t>(parallel) : 1);
 }
 
 void note_other_graph(const ggml::Library& library) {

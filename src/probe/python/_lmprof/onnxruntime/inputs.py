@@ -98,7 +98,7 @@ def hook_bindings(binding_class: Any) -> None:
     def add_buffer(binding: Any, name: str, *arguments: Any, **keywords: Any) -> None:
         if not (role := role_of(name)):
             return
-        given = dict(zip(BUFFER_PARAMETERS, arguments, strict=False)) | keywords
+        given = dict(zip(BUFFER_PARAMETERS, arguments)) | keywords
         values = None
         if role == MASK and given["device_type"] == "cpu":
             numpy, kind = __import__("numpy"), given["element_type"]
