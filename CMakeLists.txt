@@ -30,6 +30,7 @@ if(NOT LMPROF_PARTS STREQUAL host)
   if(LMPROF_LIBC STREQUAL glibc)
     add_subdirectory(src/probe/gpu)
   endif()
+  lmprof_optimize_lightly(lmprof_sensors)
   add_dependencies(programs lmprof-recorder lmprof-probe)
   install(TARGETS lmprof-recorder lmprof-probe
           RUNTIME DESTINATION ${LMPROF_INSTALL_DIR} LIBRARY DESTINATION ${LMPROF_INSTALL_DIR})
@@ -45,7 +46,8 @@ if(NOT LMPROF_PARTS STREQUAL device)
   set(commands lmprof lmprof_bench lmprof_diff lmprof_harness lmprof_predict lmprof_tune lmprof_validate)
   lmprof_share_precompiled_headers(${commands} lmprof_analysis lmprof_export lmprof_live lmprof_report
                                    lmprof_schema)
-  lmprof_optimize_lightly(${commands} lmprof_schema lmprof_stats lmprof_targets)
+  lmprof_optimize_lightly(${commands} lmprof-http lmprof_live lmprof_report lmprof_schema
+                          lmprof_stats lmprof_targets)
   add_dependencies(programs lmprof)
   install(TARGETS lmprof RUNTIME DESTINATION bin)
   include(cmake/Manual.cmake)

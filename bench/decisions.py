@@ -31,7 +31,7 @@ def planted_slowdown(setup: Setup) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
         token_ms = median(latencies(trace(Path(folder, "t"), command))[1] for _ in range(5))
 
-        def duel(delay_ms: float) -> Any:
+        def ab_test(delay_ms: float) -> Any:
             base, new = (
                 f"LD_PRELOAD={BUILD}/fixtures/libslow_op.so SLOW_LAYER=2 SLOW_US={ms * 1000:.0f} "
                 + shlex.join(map(str, command))
@@ -42,7 +42,7 @@ def planted_slowdown(setup: Setup) -> Iterator[Result]:
             )
 
         for percent in (10, 0):
-            found = duel(token_ms * percent / 100)
+            found = ab_test(token_ms * percent / 100)
             places = {cause["kind"]: cause for cause in reversed(found["causes"])}
             op, layer = places.get("op", {}).get("name"), places.get("layer", {}).get("layer")
             figure = (

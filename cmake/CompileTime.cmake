@@ -14,11 +14,18 @@ function(lmprof_unity_build target)
   endif()
   set_source_files_properties(${given_EXCEPT} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  lmprof_bind_calls_locally(${target})
   # CMake includes the sources by absolute paths. In __FILE__, those would keep ccache from sharing
   # results between checkouts.
   target_compile_options(${target} PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
   # Deferred, to include the sources that are added later.
   cmake_language(EVAL CODE "cmake_language(DEFER CALL lmprof_group_by_folder ${target})")
+endfunction()
+
+# With -fPIC, GCC assumes that another library may replace any function. Hiding the symbols
+# lets it discard more of them, which shortens the build.
+function(lmprof_bind_calls_locally target)
+  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
 # Makes one translation unit of a whole unity build whose folders are small and share their headers.
@@ -73,6 +80,7 @@ endfunction()
 # A compiler refuses a precompiled header that was made with other flags or macros.
 function(lmprof_match_precompiled_flags target)
   target_compile_options(${target} PRIVATE -fPIC -pthread)
+  lmprof_bind_calls_locally(${target})
   target_link_libraries(${target} PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 endfunction()
 

@@ -51,7 +51,8 @@ configure_with_tests() {
     # uses precompiled headers. They are part of the launcher so that a later plain `cmake --build`
     # gets them too.
     launcher="env;CCACHE_DIR=$CACHE/ccache;CCACHE_BASEDIR=$ROOT;CCACHE_NOHASHDIR=1"
-    launcher+=";CCACHE_SLOPPINESS=pch_defines,time_macros;$ROOT/scripts/lib/ccache.sh"
+    launcher+=";CCACHE_SLOPPINESS=pch_defines,time_macros;CCACHE_PCH_EXTSUM=1"
+    launcher+=";$ROOT/scripts/lib/ccache.sh"
   fi
   ! $has_fixtures || options=(-DLMPROF_TESTS=ON -DLMPROF_BENCHMARKS=ON)
   [[ $1 != aarch64 && $1 != musl ]] || options=(-DLMPROF_TESTS=ON)

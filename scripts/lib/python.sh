@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # Keeps Python virtual environments in the cache. Needs apt.sh.
 
+# pip does not compile what it installs, since most of it is never imported. Python must then be
+# free to keep what it compiles.
+unset PYTHONDONTWRITEBYTECODE
+
 find_python() {
   local python
   for python in python3 /usr/bin/python3; do
@@ -32,7 +36,8 @@ create_venv() {
   say "Installing with pip into $venv: $(grep -hv '^#' "$@" | xargs)"
   [[ -z ${VENV_NOTE:-} ]] || say "$VENV_NOTE"
   quietly "$python" -m venv --clear "$venv" &&
-    quietly "$venv/bin/python" -m pip install --disable-pip-version-check "${pip_options[@]}" &&
+    quietly "$venv/bin/python" -m pip install --disable-pip-version-check --no-compile \
+      "${pip_options[@]}" &&
     touch "$venv/.complete"
 }
 

@@ -17,7 +17,11 @@ INSTALLED = dict(
     entry.split("=", 1) for entry in os.environ.get("LMPROF_TEST_LLAMA", "").split(":") if entry
 )
 # These files take longest. They start first, so that no worker is left alone with one at the end.
-SLOW_FILES = ["packages", "pytorch", "tune", "library", "llama_server", "onnx_runtime", "validate"]
+SLOW_FILES = """
+    tune pytorch packages library onnx_runtime new_engine remote llama_server iree bench metrics
+    findings validate html diff random_faults privacy tvm live llama_phases released failures
+    auto_level markers surroundings wall_time opencl sensors shortfin vulkan
+"""
 
 
 def pytest_configure():
@@ -27,7 +31,7 @@ def pytest_configure():
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    places = {f"test_{name}": place for place, name in enumerate(SLOW_FILES)}
+    places = {f"test_{name}": place for place, name in enumerate(SLOW_FILES.split())}
     items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 
 

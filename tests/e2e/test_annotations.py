@@ -87,7 +87,11 @@ def test_atrace_is_recorded_and_still_reaches_the_system(record):
 
 @both
 def test_ranges_become_phases(api, record):
-    rules = [r"decode=^step_\d+$", r"prefill=(?:prompt|input) of (?<tokens>[\d]+)", r"load=[\^]|[\^#]"]
+    rules = [
+        r"decode=^step_\d+$",
+        r"prefill=(?:prompt|input) of (?<tokens>[\d]+)",
+        r"load=[\^]|[\^#]",
+    ]
     flags = [word for rule in rules for word in ("--phase-marker", rule)]
     recording = record([optional_fixture(f"{api}_program")], flags=flags)
     result = recording.report()

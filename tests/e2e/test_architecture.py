@@ -93,4 +93,6 @@ def test_the_host_names_an_engine_only_in_its_folder():
 def test_each_source_opens_by_saying_what_it_is_for():
     openings = {".cpp": "// ", ".h": "// ", ".js": "// ", ".py": '"""'}
     sources = [path for path in SRC.rglob("*") if path.suffix in openings]
-    assert [path for path in sources if not path.read_text().startswith(openings[path.suffix])] == []
+    assert [
+        path for path in sources if not path.read_text().startswith(openings[path.suffix])
+    ] == []

@@ -16,8 +16,8 @@ from support import (
     report,
     run,
     toy,
-    write_tree,
     wait_until,
+    write_tree,
 )
 
 SENSORS = {

@@ -161,6 +161,7 @@ def test_it_cross_compiles_for_macos_on_arm64():
         "RANLIB": tools / "ranlib",
         "TRY_COMPILE_TARGET_TYPE": "STATIC_LIBRARY",
         "COMPILE_WARNING_AS_ERROR": "ON",
+        "CXX_FLAGS_RELEASE": "-O0 -fno-sanitize=all",  # it is never run
     }
     options = [f"-DCMAKE_{name}={value}" for name, value in settings.items()]
     run("cmake", "-S", ROOT, "--preset", "macos", "-B", out, *options)

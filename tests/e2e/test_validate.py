@@ -88,7 +88,11 @@ def test_no_experiment_changes_what_llama_writes(llama, model, tmp_path, threads
     assert len(set(sums.read_text().splitlines())) == 1
     assert {"prefill", "decode"} <= {name for name, _ in rows(result, "phase")}
     assert ("ffn_up", "MUL_MAT") in rows(result, "kernel")
-    assert len(rows(result, "kernel")) == 10
+    # A stall can lift any kernel into the top ten, even one that may not run twice.
+    refused = [note for note in result["notes"] if note.startswith("Not duplicated")]
+    left_out = sum(len(note.rpartition(": ")[2].split(", ")) for note in refused)
+    assert len(rows(result, "kernel")) + left_out == 10
+    assert not any("too seldom" in note for note in refused)
     assert result["control"]["samples"] == 5
 
 

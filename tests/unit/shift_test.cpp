@@ -96,7 +96,7 @@ void expect_few_false_alarms(const std::string& method, auto compare) {
 }
 
 TEST(Shift, RarelyRaisesAFalseAlarmInAnAbTest) {
-  expect_few_false_alarms("duel", [](Machine& machine) { return of_ab_test(machine, 0); });
+  expect_few_false_alarms("A/B test", [](Machine& machine) { return of_ab_test(machine, 0); });
 }
 
 TEST(Shift, RarelyRaisesAFalseAlarmOnFolders) {

@@ -68,8 +68,8 @@ class Expansion {
   bool matches(const Tensor& node, std::string_view op, std::string_view name) const {
     if (!library_->does_work(node) || library_->op_name(node) != op) return false;
     ggml::NameBuffer buffer;
-    const std::string_view argv0 = ggml::name_without_layer(node, buffer);
-    return (argv0.empty() ? op : argv0) == name;
+    const std::string_view node_name = ggml::name_without_layer(node, buffer);
+    return (node_name.empty() ? op : node_name) == name;
   }
 
   bool overwrites_input(const Tensor& writer, const Tensor& reader, const Tensor* except) const {

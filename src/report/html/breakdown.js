@@ -1,4 +1,3 @@
-
 // Where the time went: by phase, and by op.
 
 const PART_COLOURS = {

@@ -1,4 +1,3 @@
-
 // How latency grows as the context fills.
 
 function depthSection({ depths }) {

@@ -1,4 +1,3 @@
-
 // Numbers as the text report writes them, and the colours of ops.
 
 function figure(value) {

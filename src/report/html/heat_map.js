@@ -1,4 +1,3 @@
-
 // Each op's time in each layer.
 
 // The scale is a square root, because a few multiplications take nearly all of the time.

@@ -1,4 +1,3 @@
-
 // Token latency over time, above the sensors that may explain it.
 
 const SENSORS = [

@@ -1,4 +1,3 @@
-
 // Puts the sections in order. Each is null where it has no data.
 
 function pageHeader() {

@@ -1,4 +1,3 @@
-
 // How near each op comes to what the device's memory and arithmetic allow.
 
 const intensityOf = (work) => work.gflops_per_second / work.gigabytes_per_second;

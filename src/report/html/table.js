@@ -1,4 +1,3 @@
-
 // Tables that sort and filter.
 
 const CELL_TEXT = {

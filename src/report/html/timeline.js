@@ -1,4 +1,3 @@
-
 // One token across threads and GPU queues. It is a canvas, since it can have thousands of bars.
 
 const TIMELINE = { axis: 22, laneTitle: 22, row: 24, shortestNs: 200 };

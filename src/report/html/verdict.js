@@ -1,4 +1,3 @@
-
 // How fast the run was, why it was no faster, and how far to trust that.
 
 function speedTiles({ headlines }) {
