@@ -14,7 +14,7 @@ SPANS = 100_000_000
 
 def record_answer(setup: Setup, trace: Path, shape: str, threads: int) -> None:
     engine = setup.completion(shape, "-n", 128 if shape == "135m" else 448, "-t", threads)
-    run(LMPROF, "record", "-o", trace, "--", *engine)
+    run(LMPROF, "record", "-o", trace, "--level", "kernel", "--", *engine)
 
 
 def spans_in(report: str) -> int:
