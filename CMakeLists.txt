@@ -48,6 +48,7 @@ if(NOT LMPROF_PARTS STREQUAL device)
                                    lmprof_schema)
   lmprof_optimize_lightly(${commands} lmprof-http lmprof_live lmprof_report lmprof_schema
                           lmprof_stats lmprof_targets)
+  lmprof_optimize_under_sanitizers(lmprof_analysis lmprof_predict lmprof_stats lmprof_trace)
   add_dependencies(programs lmprof)
   install(TARGETS lmprof RUNTIME DESTINATION bin)
   include(cmake/Manual.cmake)

@@ -92,3 +92,16 @@ function(lmprof_optimize_lightly)
     target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
   endforeach()
 endfunction()
+
+# lmprof_optimize_under_sanitizers(TARGET...)
+#
+# Sanitized builds are unoptimised, which compiles fastest. These targets hold the code that the
+# tests' simulations call so often that they would then take minutes.
+function(lmprof_optimize_under_sanitizers)
+  if(LMPROF_SANITIZE AND NOT CMAKE_CXX_FLAGS_DEBUG MATCHES -O)
+    foreach(target ${ARGN})
+      target_compile_options(${target} PRIVATE -Og)
+      set_target_properties(${target} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+    endforeach()
+  endif()
+endfunction()
