@@ -8,8 +8,3 @@ target_link_libraries(lmprof_stats PRIVATE Eigen3::Eigen)
 # gains nothing on a few columns.
 target_compile_definitions(lmprof_stats PRIVATE
   BOOST_MATH_PROMOTE_DOUBLE_POLICY=false EIGEN_DONT_VECTORIZE)
-# Under sanitizers, Eigen takes long to optimise, and the tests seldom call it.
-if(LMPROF_SANITIZE)
-  set_source_files_properties(least_squares.cpp PROPERTIES
-    SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
-endif()
