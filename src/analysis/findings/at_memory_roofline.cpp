@@ -25,7 +25,7 @@ Result at_memory_roofline(const Evidence& run) {
       .advice =
           has_spare_cores
               ? "This speed is normal for so few threads. More of them can read faster."
-              : "This speed is normal. Only fewer bytes a token help: a smaller quantisation, "
+              : "This speed is normal. Only fewer bytes per token help: a smaller quantisation, "
                 "speculation, or several sequences at once.",
       .cost_ms = std::min(roofline.memory_limit_ms, decode.total_ms),
       .evidence = {{"megabytes_per_token", megabytes}, {"gigabytes_per_second", rate}}};
