@@ -12,7 +12,7 @@ function linearScale(low, high, from, to, tickCount) {
 function logScale(low, high, from, to) {
   const scale = d3.scaleLog([low, high], [from, to]).clamp(true);
   // D3 offers up to nine ticks a decade, and its format is empty for those that would crowd.
-  const label = scale.tickFormat(Math.abs(to - from) / 45, tickText);
+  const label = scale.tickFormat(Math.abs(to - from) / 70, tickText);
   return Object.assign(scale, { marks: scale.ticks().filter(label) });
 }
 
