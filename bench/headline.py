@@ -50,14 +50,14 @@ def compare(
 def headline(setup: Setup) -> Iterator[Result]:
     torch, onnx = setup.torch_python, installed("LMPROF_TEST_ONNX_PYTHON")
     yield from compare(
-        "PyTorch, small Qwen2", torch, 300 * setup.effort, ["pytorch", "small-qwen2"]
+        "PyTorch, small Qwen2", torch, 900 * setup.effort, ["pytorch", "small-qwen2"]
     )
     yield from compare(
-        "PyTorch, distilgpt2", torch, 80 * setup.effort, ["pytorch", "distilbert/distilgpt2"]
+        "PyTorch, distilgpt2", torch, 160 * setup.effort, ["pytorch", "distilbert/distilgpt2"]
     )
     with tempfile.TemporaryDirectory() as folder:
         run(onnx, ROOT / "scripts/models/make_onnx_model.py", folder, "--shape", "135m")
-        yield from compare("ONNX Runtime", onnx, 80 * setup.effort, ["onnxruntime", folder])
+        yield from compare("ONNX Runtime", onnx, 240 * setup.effort, ["onnxruntime", folder])
         yield from compare("onnxruntime-genai", onnx, 80 * setup.effort, ["genai", folder])
     os.environ["GGML_VK_VISIBLE_DEVICES"] = "0"
     llama = ["llama.cpp", setup.newest.parent / "lib/libllama.so", setup.models / "tiny.gguf"]

@@ -48,7 +48,7 @@ _open_batch = function(
 _describe = function("describe_phase", None, c_void_p, c_uint32, c_char_p, c_size_t)
 _close = function("close_phase", None, c_void_p, c_uint32, c_bool)
 
-# Priority for an open phase or op.
+# Room for an open phase or op.
 Handle = c_uint64 * 8
 _SEQUENCE_TOKENS = struct.Struct("iiII4xIi4x")
 

@@ -23,7 +23,7 @@ _names_cache = probe.function("ort_names_cache", c_bool, c_char_p)
 _can_end_profile = probe.function("ort_can_end_profile", c_bool, c_void_p)
 _take_profile = probe.function("ort_take_profile", None, c_void_p, c_char_p)
 
-# Priority for a run or a load that is under way.
+# Room for a run or a load that is under way.
 Handle = c_uint64 * 16
 
 

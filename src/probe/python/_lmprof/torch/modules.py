@@ -23,6 +23,7 @@ real: Callable[..., Any]
 is_compiling: Callable[[], bool]
 times_modules = False
 can_step_aside = False
+is_aside = False
 untouched = probe.untouched
 
 
@@ -107,18 +108,15 @@ def call_untouched(module: Any, /, *arguments: Any, **keywords: Any) -> Any:
 FOLLOWING = call.__code__
 
 
-def step_aside() -> None:
-    """Takes the wrapper's work out of an untouched step. Even its check would cost over 1%.
+def step_aside(is_wanted: bool) -> None:
+    """Takes the wrapper's work out of untouched steps, or puts it back. Its check costs over 1%.
 
     Replacing `Module.__call__` would make Python forget what it knows of every subclass, so its
     code is replaced. Compiled code checks that too, and would be compiled again.
     """
-    if can_step_aside and not compiling.has_compiled():
-        call.__code__ = call_untouched.__code__
-
-
-def step_back_in() -> None:
-    call.__code__ = FOLLOWING
+    global is_aside
+    is_aside = is_wanted and can_step_aside and not compiling.has_compiled()
+    call.__code__ = call_untouched.__code__ if is_aside else FOLLOWING
 
 
 def follow(torch: Any, *, as_ops: bool) -> None:

@@ -59,8 +59,9 @@ class Generation:
 
     def run_batch(self, batch: probe.Batch, tokens: int, work: Callable[[], Any]) -> Any:
         was_in_call, self.is_in_call = self.is_in_call, True
-        if probe.untouched[0]:
-            modules.step_aside()
+        # This runs inside the phase, so it acts only where the kind of step has changed.
+        if probe.untouched[0] != modules.is_aside:
+            modules.step_aside(bool(probe.untouched[0]))
         try:
             result = work()
         except BaseException:
@@ -70,7 +71,6 @@ class Generation:
             batch.end(tokens)
         finally:
             self.is_in_call = was_in_call
-            modules.step_back_in()
         return result
 
     def encode(self, work: Callable[[], Any]) -> Any:
@@ -129,13 +129,14 @@ class Generation:
             self.give_up("it is compiled as a whole, or has a loop of its own")
         self.sequences.release()
         probe.end_step()
+        modules.step_aside(False)
 
 
 def call_model(module: Any, real: Function, /, *arguments: Any, **keywords: Any) -> Any:
     generation = this_thread.generation
+    if generation is None or (generation.is_in_call and not generation.media_configs):
+        return real(*arguments, **keywords)
     work = functools.partial(real, *arguments, **keywords)
-    if generation is None:
-        return work()
     if generation.is_in_call:
         is_media = type(module.config) in generation.media_configs
         return generation.encode(work) if is_media else work()
