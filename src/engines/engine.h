@@ -88,6 +88,7 @@ struct Engine {
   bool (*is_program)(std::string_view name) = nullptr;  // a trace may keep such a name
   Words number_flags;                                   // whose numbers a trace may keep
   Words private_flags;                                  // whose values it must not
+  Words other_short_flags;  // a trace masks an unknown word with one dash, which may hold a value
   Words prompt_flags;
   Words thread_flags;
   bool (*asks_for_gpu)(const Words& command) = nullptr;

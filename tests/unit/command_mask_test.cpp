@@ -49,6 +49,16 @@ TEST(CommandMask, MasksAShortValueThatIsAttachedToItsFlag) {
             (Words{"wrap", "***", "llama-cli", "***", "-nkvo", "-cmoe"}));
 }
 
+TEST(CommandMask, MasksEveryUnknownWordWithOneDash) {
+  for (const char* program : {"engine", "llama-cli"}) {
+    for (const char* word :
+         {"-pHi", "-p42", "-kab", "-sysrude", "-rbob", "-hftabc", "-no-alice", "-pmy-gpu"})
+      EXPECT_EQ(mask_command({program, word}), (Words{program, "***"})) << word;
+  }
+  const Words settings = {"engine", "-j8", "-max-tokens", "4096", "-", "--", "-ctk", "f16"};
+  EXPECT_EQ(mask_command(settings), settings);
+}
+
 TEST(CommandMask, MasksTheValueOfAPrivateFlagThatIsMaskedItself) {
   EXPECT_EQ(mask_command({"engine", "-password", "1234", "--apiKey", "123456", "-n", "4"}),
             (Words{"engine", "***", "***", "***", "***", "-n", "4"}));

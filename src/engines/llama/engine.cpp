@@ -11,6 +11,18 @@ std::optional<Outlook> examine(const ProgramFiles& program) {
 }
 
 // Flags whose numbers a trace may keep, though their names don't show that they are settings.
+Words other_short_flags() {
+  // clang-format off
+  return {
+      "-Cb", "-Cbd", "-Cd", "-Crbd", "-Crd", "-bf", "-bs", "-cb", "-cl", "-cmoe", "-cmoed",
+      "-cnv", "-co", "-ctk", "-ctkd", "-ctv", "-ctvd", "-dev", "-devd", "-dio", "-dr", "-embd",
+      "-fit", "-fitt", "-gan", "-gaw", "-hf", "-hfd", "-hff", "-hffv", "-hfr", "-hfrd", "-hfrv",
+      "-hfv", "-if", "-jf", "-kvo", "-kvu", "-lcd", "-lcs", "-lv", "-md", "-mli", "-mm", "-mmp",
+      "-mmu", "-mu", "-mv", "-ndio", "-nkvo", "-no-cnv", "-no-kvu", "-nocb", "-nopo", "-nr",
+      "-oe", "-ot", "-otd", "-pps", "-ptc", "-rea", "-sm", "-sp", "-sps", "-st", "-sysf", "-tgs"};
+  // clang-format on
+}
+
 Words number_flags() {
   // clang-format off
   return {
@@ -36,6 +48,7 @@ Engine describe() {
           .is_program = is_program,
           .number_flags = number_flags(),
           .private_flags = {"-p", "-sys", "-r", "-hft"},
+          .other_short_flags = other_short_flags(),
           .prompt_flags = {"-p", "--prompt"},
           .thread_flags = {"-t", "--threads"},
           .asks_for_gpu = asks_for_gpu,

@@ -15,7 +15,10 @@ Engine describe() {
   return {.name = "whisper.cpp",
           .libraries = {"libwhisper"},
           .examine = examine,
-          .number_flags = {"-t", "-d", "-bs", "-bo"}};
+          .number_flags = {"-t", "-d", "-bs", "-bo"},
+          .other_short_flags = {"-ac",   "-dl", "-di", "-dtw", "-mc",  "-ml", "-nf",   "-nfa",
+                                "-ng",   "-nt", "-of", "-oj",  "-ojf", "-on", "-osrt", "-otxt",
+                                "-ovtt", "-pc", "-pp", "-ps",  "-sow", "-tp", "-tr",   "-vm"}};
 }
 
 }  // namespace lmprof::engines::whisper

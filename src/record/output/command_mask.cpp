@@ -44,29 +44,6 @@ bool is_setting_numbers(std::string_view word) {
   return is_numbers(word);
 }
 
-// Whether the word is only a flag's name. The test is strict, because a secret key may start with a
-// dash too, and a short flag may have its value attached, as in "-psecret". So after one dash, more
-// than three letters are a name only where `may_be_long` says so.
-bool is_flag(std::string_view word, bool may_be_long) {
-  constexpr std::size_t kLongestShortFlag = 4;
-  const std::size_t longest = word.starts_with("--") ? 40 : may_be_long ? 8 : kLongestShortFlag;
-  const std::string_view letters =
-      word.size() <= kLongestShortFlag
-          ? "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
-          : "abcdefghijklmnopqrstuvwxyz0123456789-_";
-  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
-  if (!word.starts_with("--") && std::ranges::count_if(word, is_digit) > 2) return false;
-  return word.starts_with('-') && word.size() <= longest && !is_numbers(word) &&
-         consists_of(word, letters);
-}
-
-// An engine's programs take no attached values, so their long words with one dash are flags, such
-// as "-ncmoe". One that starts with the flag of a prompt may still be a slip, such as "-phello".
-bool is_engines_long_flag(const engines::Engine& engine, std::string_view word) {
-  return std::ranges::none_of(engine.prompt_flags,
-                              [&](std::string_view flag) { return word.starts_with(flag); });
-}
-
 bool is_setting_word(std::string_view word) {
   constexpr std::array<std::string_view, 30> kWords = {
       "on",   "off",  "auto",  "all",  "none", "true",   "false", "f32",       "f16", "bf16",
@@ -82,22 +59,32 @@ bool is_setting_word(std::string_view word) {
   return true;
 }
 
-// Whether a number after the flag says how the engine runs. After any other it could be a PIN, an
-// address or part of a prompt.
-bool is_setting_flag(std::string_view flag) {
-  if (engines::any_lists(&engines::Engine::number_flags, flag)) return true;
+// The words of a flag's name: "max" and "tokens" for "--max-tokens".
+std::vector<std::string_view> words_of(std::string_view flag) {
+  std::vector<std::string_view> words;
+  for (std::size_t begin = 0; begin < flag.size();) {
+    const std::size_t end = std::min(flag.find_first_of("-_", begin), flag.size());
+    if (end > begin) words.push_back(flag.substr(begin, end - begin));
+    begin = end + 1;
+  }
+  return words;
+}
+
+bool names_a_setting(std::string_view word) {
   constexpr std::array<std::string_view, 36> kWords = {
       "n",      "threads", "batch",    "ubatch", "ctx",    "context",     "size",  "length",
       "tokens", "layers",  "parallel", "cpu",    "gpu",    "tensor",      "cache", "draft",
       "flash",  "poll",    "prio",     "seed",   "temp",   "temperature", "top",   "min",
       "max",    "penalty", "beam",     "beams",  "repeat", "repetitions", "steps", "iterations",
       "runs",   "warmup",  "keep",     "port"};
-  for (std::size_t begin = 0; flag.starts_with('-') && begin < flag.size();) {
-    const std::size_t end = std::min(flag.find_first_of("-_", begin), flag.size());
-    if (std::ranges::count(kWords, flag.substr(begin, end - begin)) > 0) return true;
-    begin = end + 1;
-  }
-  return false;
+  return std::ranges::count(kWords, word) > 0;
+}
+
+// Whether a number after the flag says how the engine runs. After any other it could be a PIN, an
+// address or part of a prompt.
+bool is_setting_flag(std::string_view flag) {
+  return engines::any_lists(&engines::Engine::number_flags, flag) ||
+         (flag.starts_with('-') && std::ranges::any_of(words_of(flag), names_a_setting));
 }
 
 // A number of one or two digits is too small to give away anything private.
@@ -126,6 +113,25 @@ bool takes_private_value(std::string_view flag) {
                      [&](std::string_view ending) { return lower.ends_with(ending); });
 }
 
+// Whether the word is only a flag's name. The test is strict, because a secret key may start with a
+// dash too. After one dash, a value may be attached, as in "-psecret", and no rule of spelling
+// tells that from a name. So such a word must be one letter, or be known.
+bool is_flag(std::string_view word) {
+  constexpr std::size_t kLongestFlag = 40;
+  if (word.starts_with("--"))
+    return word.size() <= kLongestFlag &&
+           consists_of(word, "abcdefghijklmnopqrstuvwxyz0123456789-_") &&
+           !is_numbers(word.substr(2));
+  if (word.size() < 2 || word.front() != '-') return word == "-";
+  if (std::isalpha(static_cast<unsigned char>(word[1])) == 0) return false;
+  return word.size() == 2 ||
+         (is_small_number(word.substr(2)) && !takes_private_value(word.substr(0, 2))) ||
+         engines::any_lists(&engines::Engine::number_flags, word) ||
+         engines::any_lists(&engines::Engine::private_flags, word) ||
+         engines::any_lists(&engines::Engine::other_short_flags, word) ||
+         std::ranges::all_of(words_of(word), names_a_setting);
+}
+
 std::string mask_value(const std::string& word, bool is_setting) {
   if ((is_setting && is_setting_numbers(word)) || is_small_number(word) || is_setting_word(word) ||
       is_engine_program(word))
@@ -151,16 +157,13 @@ std::vector<std::string> mask_command(const std::vector<std::string>& command) {
     const bool takes_number = std::ranges::count(program.number_flags, flag) > 0;
     const bool is_private = !takes_number && flag.starts_with('-') && takes_private_value(flag);
     const bool is_setting = takes_number || is_setting_flag(flag);
-    const bool may_be_long =
-        is_setting || flag.starts_with("-no-") ||
-        (invoked && masked.size() > program.place && is_engines_long_flag(*invoked->engine, flag));
     if (masked.empty() || (masked.size() + 1 == subcommand && !next_is_private)) {
       masked.push_back(base_name(word));
     } else if (next_is_private) {
       masked.emplace_back(kMasked);
-    } else if (is_flag(word, may_be_long) || masked.size() == subcommand) {
+    } else if (is_flag(word) || masked.size() == subcommand) {
       masked.push_back(word);
-    } else if (is_flag(flag, may_be_long)) {
+    } else if (is_flag(flag)) {
       masked.push_back(
           flag + '=' +
           (is_private ? kMasked : mask_value(word.substr(flag.size() + 1), is_setting)));
