@@ -34,6 +34,15 @@ TEST(Validate, NoiseIsNeitherAPassNorAFailure) {
   }
 }
 
+TEST(Validate, RunsThatWereDisturbedAlikeAreNoFailure) {
+  EXPECT_EQ(judge_phase(Agreement({{104, 100}, {104.01, 100}}), 0.01, 0), Status::kUnresolved);
+  std::vector<Sample> samples(1000, {100, 100});
+  std::fill_n(samples.begin(), 600, Sample{100, 140});
+  EXPECT_NE(judge_kernel(Agreement(samples), Agreement(samples)), Status::kFail);
+  std::fill_n(samples.begin(), 800, Sample{100, 140});
+  EXPECT_EQ(judge_kernel(Agreement(samples), Agreement(samples)), Status::kFail);
+}
+
 TEST(Validate, AWarmCacheIsToldFromAWrongClock) {
   EXPECT_EQ(judge_kernel(agreement(101, 100, 1), agreement(100, 100, 1)), Status::kPass);
   EXPECT_EQ(judge_kernel(agreement(150, 100, 1), agreement(100, 100, 1)), Status::kBiased);

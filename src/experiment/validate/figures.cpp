@@ -28,20 +28,25 @@ Agreement::Agreement(std::vector<Sample> samples, double truth_step_ms) {
     truth_ms += sample.truth_ms / static_cast<double>(middle.size());
   }
   error = {.value = measured_ms / truth_ms - 1, .samples = samples.size()};
+  if (trimmed > 0) {
+    const double highest = ratio(middle.back());
+    consistent_error = std::max(
+        {0.0, highest > 0 ? 1 / highest - 1 : 0, 1 - 1 / std::max(1.0, ratio(middle.front()))});
+  }
   if (spread.low() > 0 && truth_ms > 0)
     error.margin = 1 / spread.low() - 1 / spread.value + truth_step_ms / 2 / truth_ms;
 }
 
 Status judge_phase(const Agreement& agreement, double limit, double slack) {
   if (agreement.largest_error() <= limit) return Status::kPass;
-  return agreement.smallest_error() > limit + slack ? Status::kFail : Status::kUnresolved;
+  return agreement.surely_exceeds(limit + slack) ? Status::kFail : Status::kUnresolved;
 }
 
 Status judge_kernel(const Agreement& agreement, const Agreement& of_duplicates) {
   // Fewer samples give an interval too, but one that a single disturbance can fool.
   if (stats::trimmed_count(agreement.error.samples) == 0) return Status::kUnresolved;
   if (agreement.largest_error() <= kKernelLimit) return Status::kPass;
-  if (of_duplicates.smallest_error() > kKernelLimit && agreement.smallest_error() > kKernelLimit)
+  if (of_duplicates.surely_exceeds(kKernelLimit) && agreement.surely_exceeds(kKernelLimit))
     return Status::kFail;
   const bool differs = agreement.smallest_error() > of_duplicates.largest_error();
   return differs && of_duplicates.largest_error() <= kKernelLimit ? Status::kBiased

@@ -1,6 +1,7 @@
 // What a validation finds, and how each figure is judged.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,11 +30,17 @@ struct Agreement {
   double measured_ms = 0;
   double truth_ms = 0;
   stats::Estimate error;  // as a fraction of the ground truth
+  // The error that three samples in four reach, in one direction. 0 with too few samples.
+  double consistent_error = 0;
 
   double alpha() const { return 100 * (1 - std::abs(error.value)); }
   double epsilon() const { return 1000 * std::abs(error.value); }
   double largest_error() const { return std::abs(error.value) + error.margin; }
   double smallest_error() const { return std::max(0.0, std::abs(error.value) - error.margin); }
+  // Only a fault shows in nearly every sample. A busy machine can shift the mean of a few.
+  bool surely_exceeds(double limit) const {
+    return std::min(smallest_error(), consistent_error) > limit;
+  }
 };
 
 // `slack` is the fraction by which the ground truth itself may be off.

@@ -15,6 +15,7 @@ namespace {
 constexpr char kWholeRun[] = "whole run";
 constexpr double kPhaseLimit = 0.01;
 constexpr double kSamplingLimit = 0.02;
+constexpr int kMostConfirmingRuns = 6;
 
 struct PhaseSamples {
   std::vector<Sample> samples;
@@ -49,6 +50,21 @@ void add_samples(const analysis::Summary& summary, const engines::Timers& counte
   }
 }
 
+double limit_of(const std::string& phase) {
+  return phase == analysis::kSampling ? kSamplingLimit : kPhaseLimit;
+}
+
+// Whether a phase looks wrong, on too few runs to fail it.
+bool needs_confirming(const std::map<std::string, PhaseSamples>& phases, double slack_ms) {
+  return std::ranges::any_of(phases, [&](const auto& entry) {
+    const auto& [name, phase] = entry;
+    const Agreement agreement(phase.samples, phase.step_ms);
+    return stats::trimmed_count(phase.samples.size()) == 0 &&
+           std::abs(agreement.error.value) >
+               limit_of(name) + slack_ms * phase.calls / agreement.truth_ms;
+  });
+}
+
 void judge_phases(const std::map<std::string, PhaseSamples>& phases, double slack_ms,
                   Validation& validation) {
   if (phases.empty()) {
@@ -61,11 +77,11 @@ void judge_phases(const std::map<std::string, PhaseSamples>& phases, double slac
     const auto found = phases.find(name);
     if (found == phases.end()) continue;
     const Agreement agreement(found->second.samples, found->second.step_ms);
-    const double limit = name == analysis::kSampling ? kSamplingLimit : kPhaseLimit;
+    const double limit = limit_of(name);
     const Status status =
         judge_phase(agreement, limit, slack_ms * found->second.calls / agreement.truth_ms);
     validation.accuracy.push_back({name, std::nullopt, agreement, std::nullopt, status});
-    if (status != Status::kUnresolved || agreement.smallest_error() <= limit) continue;
+    if (status != Status::kUnresolved || !agreement.surely_exceeds(limit)) continue;
     validation.note(fmt::format(
         "In {}, the two differ by {:.1f} us a call. The engine's counter does not start and stop "
         "where its calls do, so calls this short can't be judged by it. Try a larger model.",
@@ -100,6 +116,10 @@ void compare_whole_runs(Runner& runner, Budget budget, double slack_ms, Validati
       }
       bare_ms[phase].push_back(bare);
     }
+  }
+  for (int run = 0; run < kMostConfirmingRuns && needs_confirming(phases, slack_ms); ++run) {
+    const engines::Timers timers = timers_in(runner.run("kernel").log);
+    add_samples(runner.summary(), timers, phases, validation);
   }
   judge_phases(phases, slack_ms, validation);
   for (const auto& [key, ratios] : log_ratios)
