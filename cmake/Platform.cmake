@@ -10,18 +10,32 @@ set(LMPROF_PARTS ${default_parts} CACHE STRING
 set_property(CACHE LMPROF_PARTS PROPERTY STRINGS all host device library)
 set(LMPROF_MUSL_SPECS "" CACHE FILEPATH "musl-gcc's specs file, to build the probe for musl with GCC")
 
-include(CheckCXXSymbolExists)
-check_cxx_symbol_exists(__GLIBC__ cstdlib LMPROF_COMPILER_HAS_GLIBC)
-check_cxx_symbol_exists(__BIONIC__ cstdlib LMPROF_COMPILER_HAS_BIONIC)
-if(LMPROF_COMPILER_HAS_BIONIC)
-  set(LMPROF_LIBC bionic)
-elseif(LMPROF_COMPILER_HAS_GLIBC AND NOT LMPROF_MUSL_SPECS)
-  set(LMPROF_LIBC glibc)
-else()
-  set(LMPROF_LIBC musl)
+# toolchains/zig.cmake names the C library itself.
+if(NOT LMPROF_LIBC)
+  include(CheckCXXSymbolExists)
+  check_cxx_symbol_exists(__GLIBC__ cstdlib LMPROF_COMPILER_HAS_GLIBC)
+  check_cxx_symbol_exists(__BIONIC__ cstdlib LMPROF_COMPILER_HAS_BIONIC)
+  if(LMPROF_COMPILER_HAS_BIONIC)
+    set(LMPROF_LIBC bionic)
+  elseif(LMPROF_COMPILER_HAS_GLIBC AND NOT LMPROF_MUSL_SPECS)
+    set(LMPROF_LIBC glibc)
+  else()
+    set(LMPROF_LIBC musl)
+  endif()
+elseif(LMPROF_LIBC STREQUAL bionic)
+  set(LMPROF_WITHOUT_NDK ON)
+  set(CMAKE_DL_LIBS "")  # src/bionic has the stub of libdl
 endif()
 # As `--on` names a device.
 set(LMPROF_PLATFORM ${CMAKE_SYSTEM_PROCESSOR}-${LMPROF_LIBC})
+
+# Call it first in a folder whose targets load into an engine's process, or stand in for an engine.
+macro(lmprof_use_devices_libc)
+  if(LMPROF_WITHOUT_NDK)
+    link_libraries(lmprof_bionic)
+    set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)  # the build's would name the stubs' folder
+  endif()
+endmacro()
 
 # Links Khronos's headers into the build. They are the same for every platform, but the folder that
 # they lie in holds this machine's C library too.

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Configures and builds CMake presets. Needs apt.sh.
+# Configures and builds CMake presets. Needs apt.sh and python.sh.
 
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config
@@ -29,10 +29,21 @@ ensure_build_tools() {
 # ensure_test_build_tools [PACKAGE...]: the same, for the tests and benchmarks too.
 ensure_test_build_tools() { ensure_build_tools "${TEST_BUILD_PACKAGES[@]}" "$@"; }
 
+# The presets that zig cross-compiles, and that the packages carry.
+readonly CROSS_PRESETS=(aarch64 android android-x86_64)
+is_cross_preset() { [[ " ${CROSS_PRESETS[*]} " == *" $1 "* ]]; }
+
 # configure PRESET [CMAKE_OPTION...]
 configure() {
-  local preset=$1 settings=build/$1/CMakeCache.txt
+  local preset=$1 settings=build/$1/CMakeCache.txt python
   shift
+  if is_cross_preset "$preset"; then
+    python=$(ensure_venv zig) || die "could not install ziglang, which compiles for devices"
+    set -- "$@" "-DLMPROF_ZIG=$(packages_of "$python")/ziglang"
+    # CMake keeps the compiler that a build folder was made with.
+    [[ ! -f $settings ]] || grep -qF "${*: -1}" <(sed 's/^/-D/; s/:[A-Z]*=/=/' "$settings") ||
+      rm -r "build/$preset"
+  fi
   # CMake refuses a build folder that was moved or copied along with the checkout.
   if [[ -f $settings ]] && ! grep -qxF "CMAKE_HOME_DIRECTORY:INTERNAL=$ROOT" "$settings"; then
     rm -r "$settings" "build/$preset/CMakeFiles"
@@ -52,10 +63,12 @@ configure_with_tests() {
     # gets them too.
     launcher="env;CCACHE_DIR=$CACHE/ccache;CCACHE_BASEDIR=$ROOT;CCACHE_NOHASHDIR=1"
     launcher+=";CCACHE_SLOPPINESS=pch_defines,time_macros;CCACHE_PCH_EXTSUM=1"
+    # zig is run through scripts that each build folder writes anew.
+    ! is_cross_preset "$1" || launcher+=";CCACHE_COMPILERCHECK=content"
     launcher+=";$ROOT/scripts/lib/ccache.sh"
   fi
   ! $has_fixtures || options=(-DLMPROF_TESTS=ON -DLMPROF_BENCHMARKS=ON)
-  [[ $1 != aarch64 && $1 != musl ]] || options=(-DLMPROF_TESTS=ON)
+  if [[ $1 == musl ]] || is_cross_preset "$1"; then options=(-DLMPROF_TESTS=ON); fi
   # With the release preset's flags, it comes from the compiler cache.
   [[ $1 != host ]] || options=(-DCMAKE_COMPILE_WARNING_AS_ERROR=ON)
   if $has_fixtures && [[ -n ${LMPROF_TEST_GPU_PYTHON:-} ]]; then

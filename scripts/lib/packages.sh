@@ -10,15 +10,35 @@ build_programs() {
   build release --target programs
 }
 
+# install_for_device PRESET DATA_FOLDER: builds the probe and the recorder, and installs them in
+# DATA_FOLDER/lmprof/devices.
+install_for_device() {
+  configure "$1"
+  build "$1" --target programs
+  quietly cmake --install "build/$1" --prefix "$2" --strip
+}
+
+# carry_device_builds PREFIX: adds the builds for phones and boards to an installation. They come
+# last, since auditwheel and dpkg-shlibdeps would look for their libraries on this machine.
+carry_device_builds() {
+  local preset
+  for preset in "${CROSS_PRESETS[@]}"; do install_for_device "$preset" "$ROOT/$1/lib"; done
+  chmod -R a+rX,go-w "$1/lib/lmprof/devices"
+}
+
 build_wheel() {
   local python
   # shellcheck disable=SC2119  # no packages beyond the build's own
   ensure_build_tools
   python=$(ensure_venv wheel)
   say "Building the wheel"
-  rm -rf build/unrepaired "$DIST"/*.whl
+  rm -rf build/unrepaired build/repaired "$DIST"/*.whl
   quietly "$python" -m pip wheel --no-build-isolation --no-deps --wheel-dir build/unrepaired .
-  PATH=${python%/*}:$PATH quietly auditwheel repair --wheel-dir "$DIST" build/unrepaired/*.whl
+  PATH=${python%/*}:$PATH quietly auditwheel repair --wheel-dir build/repaired build/unrepaired/*.whl
+  quietly "$python" -m wheel unpack --dest build/repaired build/repaired/*.whl
+  carry_device_builds build/repaired/*/lmprof/native
+  mkdir -p "$DIST"
+  quietly "$python" -m wheel pack --dest-dir "$DIST" build/repaired/*/
   say "Install it with: pip install $(echo "$DIST"/*.whl)"
 }
 
@@ -28,7 +48,14 @@ build_deb() {
   say "Building the .deb"
   rm -rf build/deb "$DIST"/*.deb
   quietly cpack --config build/release/CPackConfig.cmake -B "$ROOT/build/deb"
-  mkdir -p "$DIST" && mv build/deb/*.deb "$DIST"
+  local root=build/deb/root kilobytes
+  dpkg-deb --raw-extract build/deb/*.deb $root
+  carry_device_builds $root/usr
+  (cd $root && find usr -type f -exec md5sum {} + >DEBIAN/md5sums)
+  kilobytes=$(du -sk $root/usr | cut -f 1)
+  sed -i "s/^Installed-Size:.*/Installed-Size: $kilobytes/" $root/DEBIAN/control
+  mkdir -p "$DIST"
+  quietly dpkg-deb --root-owner-group -Zgzip --build $root "$DIST"
   say "Install it with: apt install ./$(echo "$DIST"/*.deb)"
 }
 
@@ -66,6 +93,7 @@ build_tarball() {
   rm -rf build/tarball "$DIST"/*.tar.gz
   quietly cmake --install build/release --prefix "$ROOT/build/tarball/$name" --strip
   carry_libraries "build/tarball/$name"
+  carry_device_builds "build/tarball/$name"
   mkdir -p "$DIST"
   tar --create --gzip --file "$DIST/$name.tar.gz" --owner 0 --group 0 --mode a+rX,go-w \
     --directory build/tarball "$name"

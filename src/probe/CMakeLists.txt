@@ -1,3 +1,4 @@
+lmprof_use_devices_libc()
 include(portable_sources.cmake)
 
 # An engine's folder needs no mention here.
@@ -10,8 +11,8 @@ lmprof_library(probe_core
   markers/atrace.cpp markers/emit_itt.cpp markers/emit_nvtx.cpp markers/held_ranges.cpp
   markers/itt.cpp markers/nvtx.cpp
   python/functions.cpp python/search_path.cpp
-  hooks/call.cpp hooks/late_libraries.cpp hooks/loader_lock.cpp hooks/module.cpp hooks/patcher.cpp
-  hooks/stubs.cpp
+  hooks/call.cpp hooks/late_libraries.cpp hooks/loader_counters.cpp hooks/loader_lock.cpp
+  hooks/module.cpp hooks/patcher.cpp hooks/stubs.cpp
   host/exec.cpp host/locked_memory.cpp host/unwinding.cpp
   allocator/hooks.cpp ${engine_sources}
   gpu/device_work.cpp gpu/cuda/cupti_hooks.cpp
@@ -36,9 +37,11 @@ endif()
 target_compile_options(lmprof_probe_core PRIVATE ${probe_flags})
 
 # Hooks are made of small functions from many files.
-include(CheckIPOSupported)
-check_ipo_supported(RESULT has_lto LANGUAGES CXX)
-if(has_lto AND NOT LMPROF_SANITIZE AND LMPROF_LIBC STREQUAL glibc)
+if(NOT LMPROF_SANITIZE AND NOT LMPROF_ZIG AND LMPROF_LIBC STREQUAL glibc)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT has_lto LANGUAGES CXX)
+endif()
+if(has_lto)
   target_compile_options(lmprof_probe_core PRIVATE -flto)
   target_link_options(lmprof_probe_core INTERFACE -flto=auto)
   set_source_files_properties(hooks/call.cpp hooks/stubs.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)

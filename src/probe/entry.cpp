@@ -2,6 +2,7 @@
 // every process under the command, and the few functions that the probe exports.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +17,7 @@
 #include "probe/engines/all.h"
 #include "probe/gpu/hooks.h"
 #include "probe/hooks/late_libraries.h"
+#include "probe/hooks/loader_counters.h"
 #include "probe/hooks/patcher.h"
 #include "probe/host/hooks.h"
 #include "probe/host/other_libc.h"
@@ -23,6 +25,7 @@
 #include "probe/markers/emit.h"
 #include "probe/python/functions.h"
 #include "probe/python/search_path.h"
+#include "probe/runtime/bridge.h"
 #include "probe/runtime/collector_api.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/locator.h"
@@ -32,7 +35,9 @@
 namespace lmprof::probe {
 namespace {
 
-constexpr std::array kOtherHookTables = {
+constinit HookTable vulkan_hooks;  // empty except on Android
+
+constexpr std::array<const HookTable*, 8> kOtherHookTables = {&vulkan_hooks, &kUnloadHooks,
     &allocator::kHooks, &markers::kATraceHooks,    &kLoaderHooks,
     &host::kExecHooks,  &host::kLockedMemoryHooks, &host::kUnwindingHooks};
 
@@ -88,6 +93,12 @@ void attach(const char* locator) {
     if (engine.start != nullptr) engine.start();
   }
   host::observe_unwinding(leave_frames_up_to);
+#if defined(__BIONIC__)
+  vulkan_hooks = gpu::make_vulkan_hooks();
+  // If another thread held the loader's lock, it stays locked in the child. The child's exit must
+  // not wait for it.
+  pthread_atfork(nullptr, nullptr, [] { has_hooks = false; });
+#endif
   install_hooks(kHookTables, load_validation_hooks());
   has_hooks = true;
 }
@@ -133,6 +144,11 @@ extern "C" [[gnu::visibility("default")]] const CollectorApi* lmprof_collector_a
   api.session = &session();
   return &api;
 }
+
+#if defined(__BIONIC__)
+// For the Vulkan layer, which is a part of the probe here.
+const CollectorApi* connect_to_probe() { return lmprof_collector_api(abi::kSessionVersion); }
+#endif
 
 extern "C" [[gnu::visibility("default")]] const lmprof_api* lmprof_marker_api() {
   return is_recording() ? c_api() : nullptr;

@@ -13,13 +13,15 @@ lmprof_library(record
   sources/drain.cpp sources/pause_watch.cpp sources/sensor_log.cpp)
 lmprof_one_unit(lmprof_record)
 target_link_libraries(lmprof_record PUBLIC lmprof_abi lmprof_engines lmprof_posix lmprof_sensors lmprof_trace)
-target_compile_definitions(lmprof_record PRIVATE LMPROF_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(launch/injection.cpp PROPERTIES
-  COMPILE_DEFINITIONS LMPROF_LIBC="${LMPROF_LIBC}")
+target_compile_definitions(lmprof_record PRIVATE
+  LMPROF_VERSION="${PROJECT_VERSION}" LMPROF_LIBC="${LMPROF_LIBC}")
 
 add_executable(lmprof-recorder main.cpp)
 target_link_libraries(lmprof-recorder PRIVATE lmprof_record)
 set_target_properties(lmprof-recorder PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${LMPROF_PRIVATE_OUTPUT})
+if(TARGET lmprof_musl_for_android)
+  target_link_libraries(lmprof-recorder PRIVATE lmprof_musl_for_android)
+endif()
 if(LMPROF_MUSL_SPECS)
   target_link_options(lmprof-recorder PRIVATE -static)  # it is built with glibc, which won't be there
 elseif(LMPROF_LIBC STREQUAL glibc)

@@ -1,9 +1,24 @@
+lmprof_use_devices_libc()
+
 # Collectors: libraries that a GPU's own loader or driver loads, and that write to the probe's rings.
 # OpenCL needs none. Its code, and cuda/cupti_hooks.cpp, are built into the probe by ../CMakeLists.txt.
 
-collector(lmprof-vulkan vkNegotiateLoaderLayerInterfaceVersion
-  vulkan/commands.cpp vulkan/instance.cpp vulkan/layer.cpp vulkan/pipelines.cpp
-  vulkan/query_blocks.cpp vulkan/queue_clock.cpp vulkan/queues.cpp vulkan/submissions.cpp
+set(layer vulkan/commands.cpp vulkan/instance.cpp vulkan/layer.cpp vulkan/pipelines.cpp
+    vulkan/query_blocks.cpp vulkan/queue_clock.cpp vulkan/queues.cpp vulkan/submissions.cpp)
+
+# On Android the layer is a part of the probe. Other builds declare this for the linter alone.
+add_library(lmprof_android_vulkan STATIC EXCLUDE_FROM_ALL ${layer} vulkan/android_hooks.cpp)
+target_link_libraries(lmprof_android_vulkan PRIVATE lmprof_abi)
+lmprof_unity_build(lmprof_android_vulkan)
+lmprof_bind_calls_locally(lmprof_android_vulkan)
+lmprof_portable_headers(lmprof_android_vulkan vulkan/vk_layer.h vk_video)
+if(LMPROF_LIBC STREQUAL bionic)
+  target_link_libraries(lmprof-probe PRIVATE lmprof_android_vulkan)
+  set_target_properties(lmprof-probe PROPERTIES LINKER_LANGUAGE CXX)
+  return()
+endif()
+
+collector(lmprof-vulkan vkNegotiateLoaderLayerInterfaceVersion ${layer} vulkan/loader_protocol.cpp
   BORROWED gpu/device_work.cpp)
 lmprof_unity_build(lmprof-vulkan)
 lmprof_portable_headers(lmprof-vulkan vulkan/vk_layer.h vk_video)

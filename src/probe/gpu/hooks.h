@@ -1,5 +1,5 @@
 // The hooks on GPU APIs that are part of the probe itself: all of OpenCL's, and a few on CUPTI.
-// Vulkan and CUDA are timed by collectors, which are libraries of their own.
+// CUDA, and Vulkan except on Android, are timed by collectors, which are libraries of their own.
 #pragma once
 
 #include "probe/hooks/hook.h"
@@ -13,6 +13,9 @@ extern const HookTable kOpenClLookupHooks;
 extern const HookTable kCuptiHooks;
 inline constexpr std::array kHookTables = {&kOpenClQueueHooks, &kOpenClCommandHooks,
                                            &kOpenClWaitHooks, &kOpenClLookupHooks, &kCuptiHooks};
+
+// Only the probe for Android has this. Call it once.
+HookTable make_vulkan_hooks();
 
 // Has `step_aside` called once, when the program is about to use CUPTI itself.
 void before_program_uses_cupti(void (*step_aside)());

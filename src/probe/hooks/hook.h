@@ -28,7 +28,7 @@ inline constexpr std::size_t kMaxCopies = 16;
 using Targets = std::array<std::atomic<void*>, kMaxCopies>;
 
 // Whose function a hook is on. Only an engine's shows that there is something to record.
-enum class Owner { kEngine, kAllocator, kHost };
+enum class Owner { kEngine, kAllocator, kVulkanLoader, kHost };
 
 struct Hook {
   std::string_view symbol;

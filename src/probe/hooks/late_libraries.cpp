@@ -15,7 +15,8 @@ void on_dlsym(Call& call, void* handle, const char* symbol) {
   // A lookup with RTLD_NEXT is left alone. Its result depends on the caller, which is a wrapper
   // whose own function is hooked already.
   const Hook* hook = symbol != nullptr && handle != RTLD_NEXT ? find_hook(symbol) : nullptr;
-  if (hook == nullptr || !hook->only_calls_from.empty() || hook->owner != Owner::kEngine) return;
+  if (hook == nullptr || !hook->only_calls_from.empty()) return;
+  if (hook->owner != Owner::kEngine && hook->owner != Owner::kVulkanLoader) return;
   if (void* target = dlsym(handle, symbol))
     call.answer(reinterpret_cast<std::intptr_t>(thunk_for(*hook, target)));
 }

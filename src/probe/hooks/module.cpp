@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "probe/runtime/mappings.h"
+
 namespace lmprof::probe {
 namespace {
 
@@ -204,12 +206,21 @@ bool Module::has_constant(std::string_view text) const {
   });
 }
 
-bool Module::write_slot(void** slot, void* value) const {
+// The protection of a page that holds slots. 0 if it can't be known.
+int Module::protection_at(std::uintptr_t page) const {
   const std::uintptr_t page_size = getauxval(AT_PAGESZ);
   const auto page_of = [&](std::uintptr_t address) { return address & ~(page_size - 1); };
-  const std::uintptr_t page = page_of(reinterpret_cast<std::uintptr_t>(slot));
-  bool is_protected = false;
+  int protection = PROT_READ | PROT_WRITE;
   for (const auto& segment : segments_) {
+    // Android loads a library for 4 KiB pages on a device with larger ones. Code, slots and data
+    // then share pages, in ways that differ between releases, so the kernel is asked.
+    if (segment.p_type == PT_LOAD && segment.p_align < page_size) {
+      protection = 0;
+      for_each_mapping([&](const MappedRange& mapping) {
+        if (mapping.range.overlaps({page, page + 1})) protection = mapping.protection;
+      });
+      break;
+    }
     if (segment.p_type != PT_GNU_RELRO) continue;
     const std::uintptr_t start = base_ + segment.p_vaddr;
     // glibc and musl leave a partly covered last page writable. Bionic protects it.
@@ -218,12 +229,22 @@ bool Module::write_slot(void** slot, void* value) const {
 #else
     const std::uintptr_t end = page_of(start + segment.p_memsz);
 #endif
-    is_protected = is_protected || (page >= page_of(start) && page < end);
+    if (page >= page_of(start) && page < end) protection = PROT_READ;
   }
+  return protection;
+}
+
+bool Module::write_slot(void** slot, void* value) const {
+  const std::uintptr_t page_size = getauxval(AT_PAGESZ);
+  const std::uintptr_t page = reinterpret_cast<std::uintptr_t>(slot) & ~(page_size - 1);
+  const int protection = protection_at(page);
+  if (protection == 0) return false;
+  const bool is_protected = (protection & PROT_WRITE) == 0;
   auto* page_address = reinterpret_cast<void*>(page);
-  if (is_protected && mprotect(page_address, page_size, PROT_READ | PROT_WRITE) != 0) return false;
+  // The page stays executable meanwhile, if it was, since another thread may be running in it.
+  if (is_protected && mprotect(page_address, page_size, protection | PROT_WRITE) != 0) return false;
   __atomic_store_n(slot, value, __ATOMIC_RELEASE);
-  if (is_protected) mprotect(page_address, page_size, PROT_READ);
+  if (is_protected) mprotect(page_address, page_size, protection);
   return true;
 }
 

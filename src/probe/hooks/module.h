@@ -54,6 +54,7 @@ class Module {
 
  private:
   static bool is_slot(const ElfW(Rela) & relocation);
+  int protection_at(std::uintptr_t page) const;
   void read_dynamic(const ElfW(Dyn) * entry);
   void* address_if_named(std::uint32_t index, const char* symbol) const;
   void* find_in_gnu_hash(const char* symbol) const;

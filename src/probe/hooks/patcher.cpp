@@ -8,6 +8,7 @@
 #include <array>
 #include <cstring>
 
+#include "probe/hooks/loader_counters.h"
 #include "probe/hooks/loader_lock.h"
 #include "probe/hooks/module.h"
 #include "probe/hooks/stubs.h"
@@ -17,17 +18,12 @@
 namespace lmprof::probe {
 namespace {
 
-constexpr std::size_t kMaxHooks = 256;
+constexpr std::size_t kMaxHooks = 384;
 constexpr std::size_t kMaxModules = 4096;
 
 // The results of patch_if_unchanged. All are nonzero, which makes dl_iterate_phdr stop after the
 // first module.
 enum Attempt : int { kPatched = 1, kTryAgain, kIsBeingPatched };
-
-struct LoaderCounters {
-  unsigned long long loads = 0;
-  unsigned long long unloads = 0;
-};
 
 // Written once, before any hook can run.
 std::array<const Hook*, kMaxHooks> hook_storage;
@@ -60,17 +56,6 @@ std::size_t start_of(const char* symbol) {
   return hash % starts_a_hooked_name.size();
 }
 
-LoaderCounters read_loader_counters() {
-  LoaderCounters counters;
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, std::size_t, void* data) {
-        *static_cast<LoaderCounters*>(data) = {info->dlpi_adds, info->dlpi_subs};
-        return 1;
-      },
-      &counters);
-  return counters;
-}
-
 // The symbol's address, if exactly one loaded module defines it. Otherwise null.
 void* only_definition(const char* symbol) {
   void* only = nullptr;
@@ -98,6 +83,12 @@ void* resolve_lazy_slot(const Module& caller, const Hook& hook) {
   return own != nullptr ? own : only_definition(symbol);
 }
 
+// Android draws an app's windows with Vulkan, which is none of the engine's work.
+bool is_part_of_android(const Module& module) {
+  const std::string_view path = module.path();
+  return path.starts_with("/system/lib64/") || path.starts_with("/apex/");
+}
+
 void patch_module(const Module& module, const Module& probe) {
   for (const Hook* watch : export_watches) {
     if (void* function = module.find(watch->symbol.data())) watch->on_export(function);
@@ -110,6 +101,7 @@ void patch_module(const Module& module, const Module& probe) {
         std::string_view(module.path()).find(hook->only_calls_from) == std::string_view::npos) {
       return;
     }
+    if (hook->owner == Owner::kVulkanLoader && is_part_of_android(module)) return;
     void* target = __atomic_load_n(slot, __ATOMIC_RELAXED);
     if (target == nullptr || probe.contains(target) || outer_module.contains(target)) return;
     // An unbound slot points back into its own module, at the stub that calls the loader.
@@ -165,8 +157,8 @@ void patch_new_modules(const LoaderCounters& counters) {
 }
 
 // Runs inside dl_iterate_phdr, which keeps modules from being added or unmapped.
-int patch_if_unchanged(dl_phdr_info* info, std::size_t, void* data) {
-  const LoaderCounters counters{info->dlpi_adds, info->dlpi_subs};
+int patch_if_unchanged(dl_phdr_info* info, std::size_t info_bytes, void* data) {
+  const LoaderCounters counters = counters_in(*info, info_bytes);
   if (counters.loads != *static_cast<unsigned long long*>(data)) return kTryAgain;
   // Nobody waits for `scanning`, so holding it across the loader's calls can't deadlock.
   if (scanning.test_and_set()) return kIsBeingPatched;
@@ -263,8 +255,7 @@ void note_modules_left_unhooked() {
   if (patched_engine_slots != before) {
     note(
         "A library that calls an engine was loaded without lmprof's noticing, so any work in it "
-        "was "
-        "not observed. Link it with the usual start files.");
+        "was not observed. Link it with the usual start files.");
   }
 }
 

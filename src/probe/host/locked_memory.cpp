@@ -1,17 +1,14 @@
 // The hook on mlockall. That call would make all of the probe's memory resident, and the kernel
 // refuses the call once a process maps more than it may lock. So the hook locks the program's
 // mappings, one by one, and gives the answer that the program alone would have got.
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <charconv>
-#include <string_view>
-
 #include "probe/hooks/module.h"
 #include "probe/host/hooks.h"
+#include "probe/runtime/mappings.h"
 #include "probe/runtime/own_memory.h"
 
 namespace lmprof::probe::host {
@@ -21,37 +18,12 @@ namespace {
 constexpr int kAllOnFault = 4;
 constexpr int kRangeOnFault = 1;
 
-// A line of /proc/self/maps starts "7f00-7f10 ".
-AddressRange range_in(std::string_view line) {
-  AddressRange range{};
-  const char* end = line.data() + line.size();
-  const char* dash = std::from_chars(line.data(), end, range.begin, 16).ptr;
-  if (dash != end) std::from_chars(dash + 1, end, range.end, 16);
-  return range;
-}
-
-// False if /proc is missing.
-bool for_each_mapping(auto visit) {
-  const int file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
-  if (file < 0) return false;
-  std::array<char, 1024> text;
-  std::array<char, 40> line;
-  std::size_t length = 0;
-  for (ssize_t count = 0; (count = read(file, text.data(), text.size())) > 0;) {
-    for (const char letter : std::span(text.data(), count)) {
-      if (letter == '\n') visit(range_in({line.data(), std::exchange(length, 0)}));
-      if (letter != '\n' && length < line.size()) line[length++] = letter;
-    }
-  }
-  close(file);
-  return true;
-}
-
 // Visits the mapped ranges that are not the probe's. The kernel merges neighbouring mappings, so
 // one may be only partly the probe's.
 bool for_each_range_of_program(auto visit) {
   const AddressRange library = module_containing(&kLockedMemoryHooks).pages();
-  return for_each_mapping([&](AddressRange rest) {
+  return for_each_mapping([&](const MappedRange& mapping) {
+    AddressRange rest = mapping.range;
     while (rest.begin < rest.end) {
       AddressRange own = first_own_range_in(rest);
       if (library.overlaps(rest) && library.begin < own.begin) own = library;

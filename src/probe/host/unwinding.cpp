@@ -28,14 +28,12 @@ void* on_catch(void* (*real)(void*), void* exception) {
   return real(exception);
 }
 
-#if defined(__BIONIC__)
-// Bionic scrambles each jmp_buf with a key of its own, so the stack pointer can't be read from it.
-const void* landing_of(const void*) { return nullptr; }
-#else
-// The stack pointer in a jmp_buf of glibc or musl. glibc's is still XORed with the process's key.
+// The stack pointer in a jmp_buf. glibc's and Bionic's are still XORed with the process's key.
 std::uintptr_t stack_word_of(const void* buffer) {
   const auto* words = static_cast<const std::uintptr_t*>(buffer);
-#if defined(__aarch64__)
+#if defined(__aarch64__) && defined(__BIONIC__)
+  return words[3];
+#elif defined(__aarch64__)
   return words[13];
 #elif defined(__GLIBC__)
   return std::rotr(words[6], 17);
@@ -44,7 +42,7 @@ std::uintptr_t stack_word_of(const void* buffer) {
 #endif
 }
 
-// The stack pointer that a longjmp to `target` will restore. glibc's key is found by filling a
+// The stack pointer that a longjmp to `target` will restore. The key is found by filling a
 // second buffer here, where the stack pointer is known.
 [[gnu::noinline]] const void* landing_of(const void* target) {
   std::jmp_buf here;
@@ -57,7 +55,6 @@ std::uintptr_t stack_word_of(const void* buffer) {
 #endif
   return reinterpret_cast<const void*>(stack_word_of(target) ^ stack_word_of(here) ^ stack);
 }
-#endif
 
 void on_jump(void (*real)(void*, int), void* target, int value) {
   if (const void* landing = landing_of(target)) leave_frames_up_to(landing);

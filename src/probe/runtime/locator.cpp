@@ -29,7 +29,7 @@ std::array<char, 512> kept_locator;
 struct MemoryFile {
   std::uint64_t inode;
   abi::SessionKey key;
-  const char* path;  // null for System V memory
+  const char* path;  // null for System V memory, and empty where SELinux forbids opening it
 };
 MemoryFile memory_file;
 
@@ -41,7 +41,11 @@ bool is_session(const struct stat& status) {
 // Maps a part of the session's file, and closes the descriptor.
 void* map_file(int file, std::size_t offset, std::size_t bytes) {
   if (file < 0) return nullptr;
-  void* memory = map_own_memory(bytes, file, offset);
+  // Only an app's session has no socket. It is a file on a disk, and a write to it would crash the
+  // app if the disk were full. So its space is taken first.
+  const bool has_space = memory_file.key.socket != 0 ||
+      fallocate(file, 0, static_cast<off_t>(offset), static_cast<off_t>(bytes)) == 0 || errno == EOPNOTSUPP;
+  void* memory = has_space ? map_own_memory(bytes, file, offset) : nullptr;
   // Another thread may have closed every descriptor, and given this number to a file of its own.
   if (struct stat status{}; fstat(file, &status) != 0 || !is_session(status)) {
     if (memory != nullptr) unmap_own_memory(memory, bytes);
@@ -78,6 +82,14 @@ int ask_recorder(abi::SocketKind kind) {
   return file;
 }
 
+int ask_at_either_socket() {
+  int file = -1;
+  for (const abi::SocketKind kind : abi::kSocketKinds) {
+    if (file < 0 && memory_file.key.socket != 0) file = ask_recorder(kind);
+  }
+  return file;
+}
+
 void* map_header_of_file(const char* fields) {
   abi::SessionKey& key = memory_file.key;
   for (std::uint64_t* number : {&memory_file.inode, &key.socket, &key.password, &key.proof}) {
@@ -85,13 +97,14 @@ void* map_header_of_file(const char* fields) {
     if (*fields++ != ':') return nullptr;
   }
   memory_file.path = fields;
-  int file = open_by_path();
-  for (const abi::SocketKind kind : abi::kSocketKinds) {
-    if (file < 0 && key.socket != 0) file = ask_recorder(kind);
-  }
-  return map_file(file, 0, abi::kFirstRingOffset);
+  const int file = open_by_path();
+  return map_file(file >= 0 ? file : ask_at_either_socket(), 0, abi::kFirstRingOffset);
 }
 
+#if defined(__BIONIC__)
+// Android forbids System V memory.
+void* map_header_of_segment(int) { return nullptr; }
+#else
 void* map_header_of_segment(int id) {
   shmid_ds status{};
   if (shmctl(id, IPC_STAT, &status) != 0 || status.shm_segsz <= abi::kFirstRingOffset)
@@ -103,6 +116,7 @@ void* map_header_of_segment(int id) {
   adopt_own_memory(whole, abi::kFirstRingOffset);
   return whole;
 }
+#endif
 
 // Maps a ring without a descriptor, for a process that has given up its privileges or its root
 // folder. mremap duplicates the mapping of the header's last page. That window is then moved along
@@ -129,9 +143,13 @@ void* map_from_header(std::size_t offset, std::size_t bytes) {
 
 void* map_ring(std::size_t index, std::size_t bytes) {
   const std::size_t offset = abi::ring_offset(index, session().ring_halvings);
-  // The path is tried first, since qemu and Valgrind can't copy a mapping.
   void* memory = map_file(open_by_path(), offset, bytes);
-  if (memory == nullptr && level() != Level::kOff) memory = map_from_header(offset, bytes);
+  const bool is_on_disk = memory_file.path != nullptr && memory_file.key.socket == 0;
+  if (memory == nullptr && level() != Level::kOff && !is_on_disk) {
+    memory = map_from_header(offset, bytes);
+    // qemu and Valgrind can't copy a mapping.
+    if (memory == nullptr) memory = map_file(ask_at_either_socket(), offset, bytes);
+  }
   if (memory != nullptr) madvise(memory, bytes, MADV_DONTDUMP);
   return memory;
 }

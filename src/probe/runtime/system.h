@@ -15,6 +15,10 @@
 #include <sys/syscall.h>
 #endif
 
+#if defined(__BIONIC__)
+extern "C" const char* getprogname();  // the build without the NDK has no header for it
+#endif
+
 namespace lmprof::probe {
 
 inline const char* program_name() {

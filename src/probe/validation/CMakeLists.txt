@@ -1,3 +1,5 @@
+lmprof_use_devices_libc()
+
 # The validation library runs the experiments of `lmprof validate`. Its hooks wrap the probe's.
 collector(lmprof-validation lmprof_validation_hooks
   experiment.cpp ggml_duplicates.cpp hook_switch.cpp opencl_duplicates.cpp token_pairs.cpp

@@ -53,7 +53,7 @@ class Rounds {
   }
 
   std::optional<HookSwitch> switch_;
-  std::minstd_rand random_{abi::monotonic_ns()};
+  std::minstd_rand random_{static_cast<std::uint32_t>(abi::monotonic_ns())};
   std::array<std::size_t, kSides.size()> order_ = {0, 1, 2, 3};
   std::array<std::uint64_t, kSides.size()> decode_ns_{};
   std::array<std::uint64_t, kSides.size()> token_ns_{};

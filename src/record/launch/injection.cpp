@@ -12,6 +12,7 @@
 #include "abi/program_start.h"
 #include "engines/all.h"
 #include "record/common/failure.h"
+#include "record/common/platform.h"
 
 namespace lmprof::record {
 namespace {
@@ -19,8 +20,6 @@ namespace {
 constexpr char kCudaCollector[] = "/liblmprof-cuda.so";
 constexpr char kPythonHooks[] = "/python";
 
-// The recorder may be linked with another C library than its probe.
-constexpr std::string_view kProbesLibc = LMPROF_LIBC;
 constexpr abi::Loader kOwnLoader = kProbesLibc == "glibc"  ? abi::Loader::kGlibc
                                    : kProbesLibc == "musl" ? abi::Loader::kMusl
                                                            : abi::Loader::kBionic;
@@ -147,7 +146,7 @@ void Injection::set_variables() const {
 
   // Every Vulkan loader looks for vulkan/implicit_layer.d in these folders. Only recent ones have
   // a variable that adds to the search without replacing it.
-  append_to_variable("XDG_DATA_DIRS", folder, "/usr/local/share:/usr/share");
+  if (!kIsOnAndroid) append_to_variable("XDG_DATA_DIRS", folder, "/usr/local/share:/usr/share");
   for (const engines::Engine& engine : engines::all()) {
     for (const auto& [name, value] : engine.environment) setenv(name.c_str(), value.c_str(), 0);
   }

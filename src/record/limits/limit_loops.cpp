@@ -8,6 +8,8 @@
 
 #include <cstdint>
 
+#include "record/common/x86_features.h"
+
 namespace lmprof::record {
 namespace {
 
@@ -36,11 +38,11 @@ constexpr double kInstructions = 12.0 * kRounds;
 }  // namespace
 
 double multiply_floats() {
-  if (__builtin_cpu_supports("avx512f")) {
+  if (x86_features().avx512f) {
     LMPROF_LOOP("vzeroall", "vfmadd231ps %%zmm15, %%zmm14, %%zmm\\sum", "vzeroupper");
     return kInstructions * 32;
   }
-  if (__builtin_cpu_supports("fma")) {
+  if (x86_features().fma) {
     LMPROF_LOOP("vzeroall", "vfmadd231ps %%ymm15, %%ymm14, %%ymm\\sum", "vzeroupper");
     return kInstructions * 16;
   }
@@ -48,17 +50,17 @@ double multiply_floats() {
 }
 
 double multiply_bytes() {
-  if (__builtin_cpu_supports("avx512vnni")) {
+  if (x86_features().avx512vnni) {
     LMPROF_LOOP("vzeroall", "vpdpbusd %%zmm15, %%zmm14, %%zmm\\sum", "vzeroupper");
     return kInstructions * 128;
   }
   // This leaves out the additions that real work needs after each multiplication, so no engine can
   // be faster.
-  if (__builtin_cpu_supports("avx512bw")) {
+  if (x86_features().avx512bw) {
     LMPROF_LOOP("vzeroall", "vpmaddubsw %%zmm15, %%zmm14, %%zmm\\sum", "vzeroupper");
     return kInstructions * 128;
   }
-  if (__builtin_cpu_supports("avx2")) {
+  if (x86_features().avx2) {
     LMPROF_LOOP("vzeroall", "vpmaddubsw %%ymm15, %%ymm14, %%ymm\\sum", "vzeroupper");
     return kInstructions * 64;
   }

@@ -18,6 +18,8 @@
 #include "facts/facts.h"
 #include "trace/performance_variables.h"
 
+#include "record/common/x86_features.h"
+
 namespace lmprof::record {
 namespace {
 
@@ -37,10 +39,10 @@ std::string cpu_features() {
     if (is_there) list += (list.empty() ? "" : " ") + std::string(name);
   };
 #if defined(__x86_64__)
-  add("sse3", __builtin_cpu_supports("sse3"));
-  add("avx", __builtin_cpu_supports("avx"));
-  add("avx2", __builtin_cpu_supports("avx2"));
-  add("avx512", __builtin_cpu_supports("avx512f"));
+  add("sse3", x86_features().sse3);
+  add("avx", x86_features().avx);
+  add("avx2", x86_features().avx2);
+  add("avx512", x86_features().avx512f);
 #elif defined(__APPLE__)
   add("neon", true);
   add("dotprod", !system_value("hw.optional.arm.FEAT_DotProd").empty());

@@ -15,6 +15,7 @@
 
 #include "posix/folders.h"
 #include "record/common/failure.h"
+#include "record/common/platform.h"
 
 namespace lmprof::record {
 namespace {
@@ -48,14 +49,11 @@ std::string path_of_descriptor(int descriptor) {
 
 SharedSession::SharedSession(abi::Level level, const ProbeClock& clock,
                              const std::filesystem::path& folder) {
-  const std::string path = folder / "memory";
-  const bool is_created =
-      folder.empty()
-          ? create_memory_file() || create_sysv_segment()
-          : map_file(
-                posix::Descriptor(open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)),
-                path);
-  if (!is_created) {
+  if (!folder.empty() && !create_disk_file(folder / "memory")) {
+    throw Failure("can't make a file in " + folder.string() + ": " + std::strerror(errno) +
+                  ". Free some space on the device.");
+  }
+  if (folder.empty() && !create_memory_file() && !create_sysv_segment()) {
     throw Failure(std::string("can't set up shared memory: ") + std::strerror(errno) +
                   ". Raise `ulimit -f` or `ulimit -v`.");
   }
@@ -90,7 +88,10 @@ SharedSession::~SharedSession() {
 bool SharedSession::create_memory_file() {
   posix::Descriptor file(
       static_cast<int>(syscall(SYS_memfd_create, "lmprof", MFD_CLOEXEC | MFD_ALLOW_SEALING)));
-  const std::string path = path_of_descriptor(file.get());
+  // Android's SELinux policy allows neither opening a memfd by its path nor changing its mode, so
+  // there the probes ask for it at the socket.
+  const std::string path = kIsOnAndroid ? "" : path_of_descriptor(file.get());
+  if (!kIsOnAndroid) fchmod(file.get(), S_IRUSR | S_IWUSR);
   key_ = {random_number(), random_number(), random_number()};
   if (!map_file(std::move(file), path)) return false;
   // Without the seal, a process that has given up its privileges could crash the others by
@@ -99,10 +100,17 @@ bool SharedSession::create_memory_file() {
   return true;
 }
 
+// A write to a mapping of a file on a full disk is a crash, so the space is taken first. The probe
+// does the same for each ring.
+bool SharedSession::create_disk_file(const std::string& path) {
+  posix::Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  return file.is_open() && (fallocate(file.get(), 0, 0, abi::kFirstRingOffset) == 0 || errno == EOPNOTSUPP) &&
+         map_file(std::move(file), path);
+}
+
 bool SharedSession::map_file(posix::Descriptor file, const std::string& path) {
   struct stat status {};
-  if (!file.is_open() || fchmod(file.get(), S_IRUSR | S_IWUSR) != 0 ||
-      ftruncate(file.get(), abi::ring_offset(abi::kRingCount, 0)) != 0 ||
+  if (!file.is_open() || ftruncate(file.get(), abi::ring_offset(abi::kRingCount, 0)) != 0 ||
       fstat(file.get(), &status) != 0) {
     return false;
   }
@@ -121,6 +129,9 @@ bool SharedSession::map_file(posix::Descriptor file, const std::string& path) {
 // The fallback where `ulimit -f` forbids so large a file. A System V segment can only be attached
 // as a whole, so the rings may have to be smaller.
 bool SharedSession::create_sysv_segment() {
+  // On Android, these calls raise SIGSYS.
+  if (kIsOnAndroid) return false;
+#if !defined(__BIONIC__)
   key_ = {};
   ring_halvings_ = abi::halvings_to_fit(2 * abi::kRingCount);
   const std::size_t bytes = abi::ring_offset(abi::kRingCount, ring_halvings_);
@@ -133,6 +144,7 @@ bool SharedSession::create_sysv_segment() {
   madvise(memory, bytes, MADV_DONTDUMP);
   memory_ = {static_cast<char*>(memory), bytes};
   locator_ = "sysv:" + std::to_string(id);
+#endif
   return true;
 }
 

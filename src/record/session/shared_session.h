@@ -39,6 +39,7 @@ class SharedSession : public SessionMemory {
 
  private:
   bool create_memory_file();
+  bool create_disk_file(const std::string& path);
   bool map_file(posix::Descriptor file, const std::string& path);
   bool create_sysv_segment();
   void name_scratch_folder(const std::filesystem::path& parent);

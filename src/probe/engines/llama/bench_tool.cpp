@@ -7,6 +7,7 @@
 
 #include "facts/facts.h"
 #include "probe/engines/command_line.h"
+#include "probe/runtime/system.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -16,7 +17,7 @@ namespace {
 // Whether this program is llama-<tool>, or the single program run as `llama <tool>`.
 bool is_tool(const CommandLine& command, std::string_view tool) {
   constexpr std::string_view kPrefix = "llama-";
-  std::string_view program = program_invocation_short_name;
+  std::string_view program = program_name();
   if (program == "llama") {
     const char* first = command.after(command.words().data());
     return first != nullptr && first == tool;

@@ -1,14 +1,15 @@
-// The entry points of lmprof's Vulkan layer, and its side of the loader's protocol. In a process
-// without the probe, the layer passes every call on unchanged.
+// Follows the instances and devices that a program makes, and hands out the layer's versions of their
+// functions. In a process without the probe, the layer passes every call on unchanged.
+#include "probe/gpu/vulkan/layer.h"
+
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
 #include "probe/gpu/vulkan/instance.h"
 #include "probe/runtime/bridge.h"
-// Must come after calls.h, which defines VK_NO_PROTOTYPES.
-#include <vulkan/vk_layer.h>
 
 namespace lmprof::probe::gpu::vulkan {
 namespace {
@@ -18,20 +19,9 @@ HandleMap<const void*, Instance>& instances() {
   return *all;
 }
 
-// Takes this layer's link off the loader's list, and returns it.
-template <class LoaderInfo>
-auto* take_link(const void* chain, VkStructureType type) {
-  const auto* info = find_in_chain<LoaderInfo>(chain, type);
-  while (info->function != VK_LAYER_LINK_INFO) info = find_in_chain<LoaderInfo>(info->pNext, type);
-  auto*& first = const_cast<LoaderInfo*>(info)->u.pLayerInfo;
-  return std::exchange(first, first->pNext);
-}
-
 VkResult create_instance(const VkInstanceCreateInfo* info, const VkAllocationCallbacks* allocator,
                          VkInstance* instance) {
-  const auto lookup = take_link<VkLayerInstanceCreateInfo>(
-                          info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO)
-                          ->pfnNextGetInstanceProcAddr;
+  const PFN_vkGetInstanceProcAddr lookup = next_layer(*info).find_for_instance;
   const VkResult result = reinterpret_cast<PFN_vkCreateInstance>(
       lookup(nullptr, "vkCreateInstance"))(info, allocator, instance);
   if (result == VK_SUCCESS) instances().add(dispatch_key(*instance), *instance, lookup, *info);
@@ -56,11 +46,10 @@ void read_what_is_done_at_exit() {
 VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* given,
                        const VkAllocationCallbacks* allocator, VkDevice* device) {
   const Instance& instance = *instances().find(dispatch_key(physical));
-  const VkLayerDeviceLink* link =
-      take_link<VkLayerDeviceCreateInfo>(given->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
+  const NextLayer next = next_layer(*given);
   const auto create = reinterpret_cast<PFN_vkCreateDevice>(
-      link->pfnNextGetInstanceProcAddr(instance.handle(), "vkCreateDevice"));
-  const PFN_vkGetDeviceProcAddr lookup = link->pfnNextGetDeviceProcAddr;
+      next.find_for_instance(instance.handle(), "vkCreateDevice"));
+  const PFN_vkGetDeviceProcAddr lookup = next.find_for_device;
   const bool records = connect_to_probe() != nullptr;
   DeviceFacts facts = records ? instance.facts_of(physical, *given) : DeviceFacts{};
 
@@ -94,25 +83,44 @@ void destroy_device(VkDevice handle, const VkAllocationCallbacks* allocator) {
   next(handle, allocator);
 }
 
-PFN_vkVoidFunction find_for_device(VkDevice handle, const char* name);
-PFN_vkVoidFunction find_for_instance(VkInstance handle, const char* name);
-
 template <class Function>
 PFN_vkVoidFunction untyped(Function* function) {
   return reinterpret_cast<PFN_vkVoidFunction>(function);
 }
 
+PFN_vkVoidFunction find_in(std::span<const Intercept> table, std::string_view name) {
+  const auto found = std::ranges::find(table, name, &Intercept::name);
+  return found != table.end() ? found->function : nullptr;
+}
+
 // The layer's own version of a device function, if it has one and the next in the chain has too.
 PFN_vkVoidFunction in_place_of(PFN_vkVoidFunction next, std::string_view name) {
-  if (name == "vkGetDeviceProcAddr") return untyped(find_for_device);
-  if (name == "vkDestroyDevice") return untyped(destroy_device);
+  if (const PFN_vkVoidFunction own = find_in(device_intercepts(), name)) return own;
   if (next == nullptr || connect_to_probe() == nullptr) return next;
   for (const auto table : {pipeline_intercepts(), command_intercepts(), queue_intercepts()}) {
-    for (const Intercept& intercept : table) {
-      if (intercept.name == name) return intercept.function;
-    }
+    if (const PFN_vkVoidFunction own = find_in(table, name)) return own;
   }
   return next;
+}
+
+}  // namespace
+
+std::span<const Intercept> instance_intercepts() {
+  static const std::array<Intercept, 4> kAll = {{{"vkGetInstanceProcAddr", untyped(find_for_instance)},
+      {"vkCreateInstance", untyped(create_instance)},
+      {"vkDestroyInstance", untyped(destroy_instance)},
+      {"vkCreateDevice", untyped(create_device)}}};
+  return kAll;
+}
+
+std::span<const Intercept> device_intercepts() {
+  static const std::array<Intercept, 2> kAll = {{{"vkGetDeviceProcAddr", untyped(find_for_device)},
+      {"vkDestroyDevice", untyped(destroy_device)}}};
+  return kAll;
+}
+
+bool is_known(const void* handle) {
+  return devices().find(dispatch_key(handle)) != nullptr || instances().find(dispatch_key(handle)) != nullptr;
 }
 
 PFN_vkVoidFunction find_for_device(VkDevice handle, const char* name) {
@@ -123,26 +131,9 @@ PFN_vkVoidFunction find_for_device(VkDevice handle, const char* name) {
 }
 
 PFN_vkVoidFunction find_for_instance(VkInstance handle, const char* name) {
-  const std::string_view wanted = name;
-  if (wanted == "vkGetInstanceProcAddr") return untyped(find_for_instance);
-  if (wanted == "vkCreateInstance") return untyped(create_instance);
-  if (wanted == "vkDestroyInstance") return untyped(destroy_instance);
-  if (wanted == "vkCreateDevice") return untyped(create_device);
+  if (const PFN_vkVoidFunction own = find_in(instance_intercepts(), name)) return own;
   const Instance* instance = handle != nullptr ? instances().find(dispatch_key(handle)) : nullptr;
   return in_place_of(instance != nullptr ? instance->next(name) : nullptr, name);
 }
 
-}  // namespace
 }  // namespace lmprof::probe::gpu::vulkan
-
-// NOLINTNEXTLINE(readability-*): the loader's name and header
-extern "C" [[gnu::visibility("default")]] VkResult vkNegotiateLoaderLayerInterfaceVersion(
-    VkNegotiateLayerInterface* interface) {
-  constexpr std::uint32_t kVersion = 2;
-  if (interface->loaderLayerInterfaceVersion < kVersion) return VK_ERROR_INITIALIZATION_FAILED;
-  interface->loaderLayerInterfaceVersion = kVersion;
-  interface->pfnGetInstanceProcAddr = lmprof::probe::gpu::vulkan::find_for_instance;
-  interface->pfnGetDeviceProcAddr = lmprof::probe::gpu::vulkan::find_for_device;
-  interface->pfnGetPhysicalDeviceProcAddr = nullptr;
-  return VK_SUCCESS;
-}
