@@ -44,7 +44,7 @@ Survey survey_device(Delivery delivery) {
   };
   explain_silence(topics::kTemperature, "the kernel shows no thermal zone",
                   "a virtual machine has none; record on the hardware itself");
-  explain_silence(topics::kGpu, "no Adreno, Mali, Jetson or NVIDIA GPU was found",
+  explain_silence(topics::kGpu, "no Adreno, Mali, Xclipse, PowerVR or NVIDIA GPU was found",
                   "none is needed to time a GPU's kernels");
   explain_silence(topics::kPower, "no RAPL zone, power rail or battery was found",
                   "log an external meter, and join it with `lmprof report --power LOG`");

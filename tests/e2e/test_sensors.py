@@ -228,6 +228,52 @@ def test_gpu_clock_and_load(sense, name, files):
     assert (means(result, "GPU frequency"), means(result, "GPU load")) == ({name: 612}, {name: 35})
 
 
+MALI = "class/misc/mali0/device"
+
+
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        pytest.param("Mali", {f"{MALI}/cur_freq": 612000, f"{MALI}/utilization": 35}, id="tensor"),
+        pytest.param("Mali", {f"{MALI}/clock": 612000, f"{MALI}/utilization": 35}, id="exynos"),
+        pytest.param(
+            "Mali",
+            {f"{MALI}/other": 1, "kernel/gpu/gpu_clock": 612, "kernel/gpu/gpu_busy": " 35%"},
+            id="older exynos",
+        ),
+        pytest.param(
+            "22200000.sgpu",
+            {"class/devfreq/22200000.sgpu/cur_freq": 612000, "kernel/gpu/gpu_busy": 35},
+            id="xclipse",
+        ),
+        pytest.param(
+            "Samsung Xclipse 920",
+            {
+                "kernel/gpu/gpu_model": "Samsung Xclipse 920",
+                "kernel/gpu/gpu_clock": 612000,
+                "kernel/gpu/gpu_busy": 35,
+            },
+            id="xclipse without devfreq",
+        ),
+    ],
+)
+def test_gpus_of_pixel_and_samsung_phones(sense, name, files):
+    result = sense({f"sys/{path}": value for path, value in files.items()}, "true").report()
+    assert (means(result, "GPU frequency"), means(result, "GPU load")) == ({name: 612}, {name: 35})
+
+
+def test_a_powervr_has_only_a_clock(sense):
+    result = sense({"sys/class/devfreq/34f00000.gpu0/cur_freq": 1094000000}, "true").report()
+    assert means(result, "GPU frequency") == {"34f00000.gpu0": 1094}
+    assert means(result, "GPU load") == {}
+
+
+def test_a_gpu_that_is_switched_off_has_no_clock(sense):
+    clock = f"sys/{MALI}/clock"
+    result = sense({clock: 612000}, f"change {clock} 0").report()
+    assert sensor(result, "GPU frequency")["min"] == 612
+
+
 def test_nvml(root, sense):
     shutil.copy(FIXTURES / "libfake_nvml.so", root / "libnvidia-ml.so.1")
     result = sense({}).report()
