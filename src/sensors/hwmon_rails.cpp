@@ -27,6 +27,26 @@ void add_ina3221(Survey& survey, const Path& chip, std::vector<std::string>& rai
   }
 }
 
+// Before JetPack 5, the INA3221 has a driver outside hwmon, which gives milliwatts. False if there
+// is no such chip.
+bool add_ina3221x(Survey& survey, std::vector<std::string>& rails) {
+  bool is_found = false;
+  for (const Path& chip : entries(survey.root / "sys/bus/i2c/drivers/ina3221x")) {
+    // The folder is "iio:device0" or the like, and "iio_device" in early releases.
+    const std::vector<Path> folders = entries(chip, "iio");
+    if (folders.empty()) continue;
+    is_found = true;
+    for (const std::string channel : {"0", "1", "2"}) {
+      const std::string label = text_or_empty(folders[0] / ("rail_name_" + channel));
+      const Path file = folders[0] / ("in_power" + channel + "_input");
+      if (label.empty() || label == "NC" || !can_read(file)) continue;
+      survey.add_file(rails.emplace_back(survey.unique(label)), trace::quantities::kPower, file,
+                      1e-3);
+    }
+  }
+  return is_found;
+}
+
 void add_power_channels(Survey& survey, const Path& chip, const std::string& name,
                         std::vector<std::string>& rails) {
   for (int channel = 1; channel <= kMaxChannels; ++channel) {
@@ -56,7 +76,11 @@ void find_hwmon_rails(Survey& survey) {
     name == "ina3221" ? add_ina3221(survey, chip, rails)
                       : add_power_channels(survey, chip, name, rails);
   }
+  const bool has_ina3221x = !has_ina3221 && add_ina3221x(survey, rails);
   if (rails.empty()) {
+    if (has_ina3221x)
+      survey.cannot(topics::kPower, "this user may not read the INA3221",
+                    "sudo chmod a+r /sys/bus/i2c/drivers/ina3221x/*/iio*/{rail_name,in_power}*");
     if (has_ina3221)
       survey.cannot(topics::kPower, "this user may not read the INA3221",
                     "sudo chmod a+r /sys/class/hwmon/*/curr?_input");
@@ -64,7 +88,9 @@ void find_hwmon_rails(Survey& survey) {
   }
   for (const std::string& rail : trace::jetson_total(rails))
     survey.rank(rail, trace::RailRank::kBoard);
-  if (rails.size() == 1 && trace::jetson_total(rails).empty() && !survey.has(topics::kPower))
+  // A Jetson has several rails, so one that alone can be read is only a part.
+  if (rails.size() == 1 && !has_ina3221x && trace::jetson_total(rails).empty() &&
+      !survey.has(topics::kPower))
     survey.rank(rails[0], trace::RailRank::kOnlyRail);
   survey.can(topics::kPower, list_some(rails));
 }

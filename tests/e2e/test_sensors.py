@@ -360,6 +360,31 @@ def test_power_rails_and_batteries(sense, files, watts):
     assert mean_watts(sense(files).report()) == pytest.approx(watts)
 
 
+def ina3221x(*chips, folder="iio:device{}"):
+    files = {"sys/bus/i2c/drivers/ina3221x/uevent": ""}
+    for number, rails in enumerate(chips):
+        chip = f"sys/bus/i2c/drivers/ina3221x/1-004{number}/{folder.format(number)}"
+        for channel, (label, watts) in enumerate(rails.items()):
+            files[f"{chip}/rail_name_{channel}"] = label
+            files[f"{chip}/in_power{channel}_input"] = watts * 1000
+    return files
+
+
+@pytest.mark.parametrize(
+    ("files", "watts"),
+    [
+        (ina3221x({"POM_5V_IN": 6, "POM_5V_GPU": 2, "POM_5V_CPU": 1}), 6),
+        (ina3221x({"VDD_SYS_GPU": 4}, {"VDD_IN": 9, "VDD_SYS_CPU": 2}, folder="iio_device"), 9),
+        (ina3221x({"GPU": 9, "CPU": 4, "SOC": 3}, {"CV": 0, "VDDRQ": 1, "SYS5V": 3}), 20),
+        (ina3221x({"GPU": 9, "CPU": 4, "SOC": 3}), None),
+        (ina3221x({"POM_5V_GPU": 2}), None),
+    ],
+)
+def test_the_rails_of_older_jetsons(sense, files, watts):
+    result = sense(files).report()
+    assert (result["energy"] and mean_watts(result)) == pytest.approx(watts)
+
+
 def battery(current):
     values = {"status": "Discharging", "current_now": current, "voltage_now": 4_000_000}
     return {f"{BATTERY}/{name}": value for name, value in values.items()}
