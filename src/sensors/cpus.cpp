@@ -131,11 +131,13 @@ void find_cpus(Survey& survey) {
   const Path cpus = survey.root / "sys/devices/system/cpu";
   std::string description;
   std::vector<std::string> watched;
+  // Where firmware sets the clock, cpufreq shows only what the kernel asked for.
+  const bool trusts_cpufreq = !survey.mentions(topics::kFrequency);
   for (const Cluster& cluster : find_clusters(survey.root, cpus)) {
     description += (description.empty() ? "" : "; ") + format_cpu_list(cluster.cpus);
     if (!cluster.design.empty()) description += " " + cluster.design;
     if (cluster.top_mhz > 0) description += " up to " + std::to_string(cluster.top_mhz) + " MHz";
-    if (watch_frequency(survey, cpus, cluster))
+    if (trusts_cpufreq && watch_frequency(survey, cpus, cluster))
       watched.push_back("CPU " + format_cpu_list(cluster.cpus));
   }
   if (!description.empty()) {
@@ -146,11 +148,11 @@ void find_cpus(Survey& survey) {
       !governor.empty()) {
     survey.properties[facts::kGovernor] = governor;
   }
-  if (watched.empty()) {
+  if (!watched.empty()) {
+    survey.can(topics::kFrequency, list_some(watched));
+  } else if (trusts_cpufreq) {
     survey.cannot(topics::kFrequency, "no cpufreq file can be read",
                   "a virtual machine has none; in Termux, record over adb instead");
-  } else {
-    survey.can(topics::kFrequency, list_some(watched));
   }
   if (!can_read(cpus / "online")) return;
   survey.sensors.push_back({"online CPUs", kSlowPeriod, [cpus](Samples& samples) {

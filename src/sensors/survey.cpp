@@ -1,6 +1,7 @@
 // Runs the search for each kind of sensor, and explains the kinds that this device lacks.
 #include "sensors/survey.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
@@ -8,10 +9,11 @@ namespace lmprof::sensors {
 namespace {
 
 // The order matters: a lone hwmon rail counts as the device's power only if no earlier source
-// measures power, and NVML is skipped if a GPU was found before it.
-constexpr std::array kSources = {find_cpus,          find_cgroup,    find_thermal_zones,
-                                 find_gpus,          find_nvml,      find_rapl,
-                                 find_android_rails, find_batteries, find_hwmon_rails};
+// measures power, and NVML is skipped if a GPU was found before it. A Raspberry Pi's firmware
+// takes the place of cpufreq.
+constexpr std::array kSources = {
+    find_raspberry_pi, find_cpus, find_cgroup,        find_thermal_zones, find_gpus,
+    find_nvml,         find_rapl, find_android_rails, find_batteries,     find_hwmon_rails};
 
 }  // namespace
 
@@ -19,6 +21,11 @@ bool Survey::has(std::string_view topic) const {
   return std::any_of(abilities.begin(), abilities.end(), [&](const Ability& ability) {
     return ability.topic == topic && ability.is_available;
   });
+}
+
+bool Survey::mentions(std::string_view topic) const {
+  return std::any_of(abilities.begin(), abilities.end(),
+                     [&](const Ability& ability) { return ability.topic == topic; });
 }
 
 std::string Survey::unique(const std::string& subject) {
@@ -38,9 +45,7 @@ Survey survey_device(Delivery delivery) {
   Survey survey{root != nullptr ? root : "/", delivery};
   for (const auto find : kSources) find(survey);
   const auto explain_silence = [&](const char* topic, const char* why, const char* fix) {
-    const auto is_about = [&](const Ability& ability) { return ability.topic == topic; };
-    if (std::none_of(survey.abilities.begin(), survey.abilities.end(), is_about))
-      survey.cannot(topic, why, fix);
+    if (!survey.mentions(topic)) survey.cannot(topic, why, fix);
   };
   explain_silence(topics::kTemperature, "the kernel shows no thermal zone",
                   "a virtual machine has none; record on the hardware itself");

@@ -39,6 +39,8 @@ struct Survey {
     abilities.push_back({std::move(topic), false, std::move(why), std::move(fix)});
   }
   bool has(std::string_view topic) const;
+  // Whether a source has said that the topic can be measured, or that it can't.
+  bool mentions(std::string_view topic) const;
   // Says that a power rail may count towards the device's total: see trace/rails.h.
   void rank(const std::string& rail, trace::RailRank rank) {
     properties["rail." + rail] = static_cast<std::int64_t>(rank);
@@ -58,6 +60,7 @@ inline constexpr char kPower[] = "power";
 inline constexpr char kGpu[] = "GPU clock and load";
 }  // namespace topics
 
+void find_raspberry_pi(Survey& survey);
 void find_cpus(Survey& survey);
 void find_cgroup(Survey& survey);
 void find_thermal_zones(Survey& survey);

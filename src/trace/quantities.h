@@ -26,6 +26,9 @@ inline constexpr Quantity kThrottledTime{"time throttled", "ms", kCumulative};
 inline constexpr Quantity kTemperature{"temperature", "C"};
 inline constexpr Quantity kGpuFrequency{"GPU frequency", "MHz"};
 inline constexpr Quantity kGpuLoad{"GPU load", "%"};
+// These two are 1 or 0, so their mean is a share of the time.
+inline constexpr Quantity kUnderVoltage{"under-voltage", ""};
+inline constexpr Quantity kFirmwareThrottling{"firmware throttling", ""};
 
 inline constexpr Quantity kPower{"power", "W"};
 inline constexpr Quantity kEnergy{"energy", "J", kCumulative};
@@ -61,6 +64,8 @@ inline constexpr std::array kAll = {kCpuFrequency,
                                     kTemperature,
                                     kGpuFrequency,
                                     kGpuLoad,
+                                    kUnderVoltage,
+                                    kFirmwareThrottling,
                                     kPower,
                                     kEnergy,
                                     kPluggedIn,

@@ -1,8 +1,10 @@
 """Each sensor on a file tree, through the recorder and the report."""
 
+import json
 import os
 import re
 import shutil
+import stat
 import subprocess
 import sys
 import tarfile
@@ -52,13 +54,14 @@ def sense(root, tmp_path):
     FILE VALUE` replaces it between two readings.
     """
 
-    def record(files, script="sleep 0.3", command=(), idle=0):
+    def record(files, script="sleep 0.3", command=(), idle=0, **variables):
         write_tree(root, files)
         trace = tmp_path / "run.lmtrace"
         script = f'{SHELL_FUNCTIONS}{script}; "$@"'
         words = ["record", "-o", trace, "--idle", idle, "--", "sh", "-c", script, "sh", *command]
         return Recording(
-            trace, run(LMPROF, *words, cwd=root, env=environment(LMPROF_SENSOR_ROOT=root))
+            trace,
+            run(LMPROF, *words, cwd=root, env=environment(LMPROF_SENSOR_ROOT=root, **variables)),
         )
 
     return record
@@ -445,6 +448,82 @@ def test_a_charging_battery_gives_no_energy(sense, generate, change):
     assert result["energy"] is None
     assert not any("energy_j" in phase for phase in result["phases"].values())
     assert "No energy: the battery was plugged in" in recording.process.stderr
+
+
+FIRMWARE = {"LD_PRELOAD": FIXTURES / "libfake_vcio.so"}
+PMIC_TOTAL = "PMIC outputs (no USB, HATs, fan or losses)"
+PMIC = """\
+   3V3_SYS_A current(1)=0.50000000A
+  VDD_CORE_A current(7)=5.00000000A
+   3V3_SYS_V volt(9)=3.30000000V
+  VDD_CORE_V volt(15)=0.90000000V
+     EXT5V_V volt(24)=5.10000000V
+      BATT_V volt(25)=0.00000000V"""
+
+
+def raspberry_pi(device="vcio", **answers):
+    """One whose kernel believes that it runs at 2400 MHz."""
+    files = {
+        f"{CPU}/present": "0-3",
+        "sys/class/hwmon/hwmon0/name": "rpi_volt",
+        "sys/class/hwmon/hwmon0/in0_lcrit_alarm": 1,
+    }
+    for cpu in range(4):
+        for name in ("cpuinfo_max", "scaling_cur"):
+            files[f"{CPU}/cpu{cpu}/cpufreq/{name}_freq"] = 2_400_000
+    answers = {"measure_clock_arm": "frequency(0)=1200000000"} | answers
+    return files | {f"dev/{device}": ""} | {f"dev/{device}.{k}": v for k, v in answers.items()}
+
+
+@pytest.mark.parametrize(
+    ("bits", "found", "advice"),
+    [
+        ("0x50005", ["under-voltage"], "power supply"),
+        ("0xe0006", ["firmware-throttling"], "fan"),
+        ("0x80008", ["firmware-throttling"], "fan"),
+        ("0xf0000", [], ""),  # all of it is past
+    ],
+)
+def test_a_raspberry_pis_firmware_lowers_the_clock(sense, bits, found, advice):
+    files = raspberry_pi(get_throttled=f"throttled={bits}")
+    recording = sense(files, "seen dev/vcio.get_throttled; " * 3 + "true", **FIRMWARE)
+    result = recording.report()
+    assert means(result, "CPU frequency") == {"CPU 0-3": 1200}
+    assert result["energy"] is None
+    assert [finding["id"] for finding in result["findings"]] == found
+    for finding in result["findings"]:
+        assert "from 2400 to 1200 MHz" in finding["message"]
+        assert advice in finding["advice"]
+        assert "for 100% of the time" in " ".join(recording.text().split())
+
+
+@pytest.mark.parametrize("more", ["", "\n EXT5V_A current(26)=2.00000000A"])
+def test_a_pi_5s_rails_are_counted_once(sense, more):
+    files = raspberry_pi("vcio_gencmd", get_throttled="throttled=0x0", pmic_read_adc=PMIC + more)
+    recording = sense(files, **FIRMWARE)
+    result = recording.report()
+    assert means(result, "power") == {"3V3_SYS": 1.65, "VDD_CORE": 4.5, PMIC_TOTAL: 6.15}
+    assert (result["energy"]["rails"], mean_watts(result)) == ([PMIC_TOTAL], pytest.approx(6.15))
+    assert mean_watts(recording.report("--rail", "VDD_CORE")) == pytest.approx(4.5)
+
+
+def test_a_cut_list_of_rails_gives_no_power(sense):
+    files = raspberry_pi(get_throttled="throttled=0x0", pmic_read_adc=PMIC[:126])
+    assert means(sense(files, **FIRMWARE).report(), "power") == {}
+
+
+def test_a_pi_without_its_firmware_shows_no_false_clock(root, sense):
+    files = raspberry_pi() | {"proc/device-tree/compatible": "raspberrypi,5-model-b\0brcm,bcm2712"}
+    del files["dev/vcio"]
+    (root / "dev").mkdir()
+    os.mknod(root / "dev/vcio", stat.S_IFSOCK)  # which not even root can open
+    result = sense(files).report()
+    assert means(result, "CPU frequency") == {}
+    assert means(result, "under-voltage") == {"firmware": 1}
+    checkup = run(LMPROF, "doctor", "--format", "json", env=environment(LMPROF_SENSOR_ROOT=root))
+    fixes = {row["topic"]: row.get("fix") for row in json.loads(checkup.stdout)["abilities"]}
+    for topic in ("CPU frequency", "firmware throttling", "power"):
+        assert "usermod -aG video" in fixes[topic]
 
 
 def perfetto_rails():

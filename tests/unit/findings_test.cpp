@@ -26,6 +26,7 @@ struct Token {
   std::uint32_t drafts = 0;
   std::uint32_t accepted = 0;
   double mebibytes_read = 0;
+  std::optional<std::array<double, 2>> low_voltage_and_throttled{};
 };
 
 // A phone that reads 100 MB of weights for each of 100 tokens, on two threads.
@@ -57,6 +58,10 @@ class FindingsTest : public ::testing::Test, protected testing::ScratchTrace {
   void add(const Token& token) {
     sample("CPU 4-7", kCpuFrequency, token.mhz);
     sample("soc", kTemperature, token.celsius);
+    if (const auto& flags = token.low_voltage_and_throttled) {
+      sample("firmware", kUnderVoltage, (*flags)[0]);
+      sample("firmware", kFirmwareThrottling, (*flags)[1]);
+    }
     sample("thread 7", kCore, token.cores[0]);
     sample("thread 8", kCore, token.cores[1]);
     sample("process 7", kBytesRead, bytes_read += token.mebibytes_read * (1 << 20));
@@ -129,6 +134,29 @@ TEST_F(FindingsTest, HeatLowersTheClock) {
   ASSERT_THAT(ids_after({.us = 20'000, .mhz = 1400, .celsius = 80}, 50),
               ElementsAre("thermal-throttling"));
   EXPECT_NEAR(summary.findings[0].cost_ms, 500, 10);
+}
+
+TEST_F(FindingsTest, FirmwareThrottlingTakesThePlaceOfThermalThrottling) {
+  ids_after({.low_voltage_and_throttled = {{0, 0}}}, 50);
+  ASSERT_THAT(
+      ids_after({.us = 20'000, .mhz = 1400, .celsius = 80, .low_voltage_and_throttled = {{0, 1}}},
+                50),
+      ElementsAre("firmware-throttling"));
+  EXPECT_NEAR(summary.findings[0].cost_ms, 500, 10);
+}
+
+TEST_F(FindingsTest, UnderVoltageIsNotBlamedOnHeat) {
+  ids_after({.low_voltage_and_throttled = {{0, 0}}}, 50);
+  ASSERT_THAT(
+      ids_after({.us = 20'000, .mhz = 1400, .celsius = 80, .low_voltage_and_throttled = {{1, 1}}},
+                50),
+      ElementsAre("under-voltage"));
+  EXPECT_NEAR(summary.findings[0].cost_ms, 500, 10);
+}
+
+TEST_F(FindingsTest, EvenABriefUnderVoltageIsNamed) {
+  ids_after({.low_voltage_and_throttled = {{1, 1}}}, 2);
+  EXPECT_THAT(ids_after({.low_voltage_and_throttled = {{0, 0}}}), ElementsAre("under-voltage"));
 }
 
 TEST_F(FindingsTest, ASlowClockOnACoolChipIsNoThrottling) {

@@ -8,6 +8,7 @@ target_sources(lmprof_analysis PRIVATE
   cpu_features_unused.cpp
   evidence.cpp
   findings.cpp
+  firmware_throttling.cpp
   gpu_idle.cpp
   oversubscribed.cpp
   prompt_reprocessed.cpp

@@ -17,6 +17,7 @@ Result competing_load(const Evidence& run);
 Result context_growth(const Evidence& run);
 Result cpu_fallback(const Evidence& run);
 Result cpu_features_unused(const Evidence& run);
+Result firmware_throttling(const Evidence& run);
 Result gpu_idle(const Evidence& run);
 Result oversubscribed(const Evidence& run);
 Result prompt_reprocessed(const Evidence& run);
@@ -26,6 +27,7 @@ Result slow_core_straggler(const Evidence& run);
 Result slow_sampling(const Evidence& run);
 Result speculation_loss(const Evidence& run);
 Result thermal_throttling(const Evidence& run);
+Result under_voltage(const Evidence& run);  // in firmware_throttling.cpp
 Result weights_paging(const Evidence& run);
 
 }  // namespace lmprof::analysis::findings

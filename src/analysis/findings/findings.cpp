@@ -20,6 +20,8 @@ constexpr auto kChecks = std::to_array<Check>({
     {"competing-load", competing_load},
     {"slow-core-straggler", slow_core_straggler, kDecode},
     {"thermal-throttling", thermal_throttling, kDecode},
+    {"firmware-throttling", firmware_throttling},
+    {"under-voltage", under_voltage},
     {"gpu-idle", gpu_idle, kDecode},
     {"cpu-fallback", cpu_fallback},
     {"shader-compilation", shader_compilation},

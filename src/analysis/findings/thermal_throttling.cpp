@@ -38,6 +38,10 @@ Result thermal_throttling(const Evidence& run) {
   for (const State& token : tokens)
     cost_ms += std::max(0.0, std::min(token.ms - first.ms, token.ms * (1 - token.mhz / first.mhz)));
   if (!run.is_significant(cost_ms)) return std::nullopt;
+  // Where the firmware names the cause, that finding has this cost.
+  for (const Result& named : {firmware_throttling(run), under_voltage(run)}) {
+    if (named && run.is_significant(named->cost_ms)) return std::nullopt;
+  }
   return Finding{
       .title = "Thermal throttling",
       .message = fmt::format("A token went from {:.1f} to {:.1f} ms, as the temperature went from "

@@ -1,4 +1,4 @@
-// Bounds the time that a run lost to pauses, competing load and thermal throttling.
+// Bounds the time that a run lost to pauses, competing load, heat and under-voltage.
 #include "experiment/harness/disturbance.h"
 
 #include <fmt/format.h>
@@ -48,7 +48,8 @@ Disturbance::Disturbance(const analysis::Summary& summary, bool was_cooled) {
   for (const analysis::Finding& finding : summary.findings) {
     if (finding.id == "competing-load")
       add("other work competed for the cores", threads * finding.cost_ms);
-    if (finding.id == "thermal-throttling" && !was_cooled)
+    if (finding.id == "under-voltage") add("the power supply was too weak", finding.cost_ms);
+    if ((finding.id == "thermal-throttling" || finding.id == "firmware-throttling") && !was_cooled)
       add("heat lowered the clock, which --cool-to allows for", finding.cost_ms);
   }
   // The competing-load finding skips phases in which BLAS or a GPU worked, though the load was

@@ -59,6 +59,11 @@ std::string conditions_line(const analysis::Summary& summary) {
   if (const SensorTotal* hottest = analysis::highest_of(sensors, kTemperature, phase)) {
     parts.push_back("up to " + whole(hottest->max.value_or(0)) + " C (" + hottest->subject + ")");
   }
+  for (const trace::Quantity& flag : {kUnderVoltage, kFirmwareThrottling}) {
+    const SensorTotal* raised = analysis::highest_of(sensors, flag, phase);
+    if (const double percent = raised != nullptr ? 100 * raised->mean.value_or(0) : 0; percent >= 1)
+      parts.push_back(std::string(flag.name) + " for " + whole(percent) + "% of the time");
+  }
   const auto total = [&](const trace::Quantity& quantity) {
     return analysis::total_of(sensors, quantity, phase).value_or(0);
   };
