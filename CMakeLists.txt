@@ -43,7 +43,8 @@ if(NOT LMPROF_PARTS STREQUAL device)
   foreach(folder stats import analysis schema report export live targets experiment cli)
     add_subdirectory(src/${folder})
   endforeach()
-  set(commands lmprof lmprof_bench lmprof_diff lmprof_harness lmprof_predict lmprof_tune lmprof_validate)
+  set(commands lmprof lmprof_bench lmprof_diff lmprof_doctor lmprof_harness lmprof_predict lmprof_tune
+               lmprof_validate)
   lmprof_share_precompiled_headers(${commands} lmprof_analysis lmprof_export lmprof_live lmprof_report
                                    lmprof_schema)
   lmprof_optimize_lightly(${commands} lmprof-http lmprof_live lmprof_report lmprof_schema

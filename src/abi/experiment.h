@@ -5,6 +5,7 @@
 
 namespace lmprof::abi {
 
+inline constexpr char kValidationFile[] = "liblmprof-validation.so";
 // Holds the path of the validation library.
 inline constexpr char kValidationVariable[] = "LMPROF_VALIDATION_LIBRARY";
 // Holds lines: the path of the file for the results, the experiment's name, and then one line for

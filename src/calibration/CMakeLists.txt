@@ -2,7 +2,7 @@
 add_library(lmprof-calibration-engine SHARED engine.cpp)
 target_link_libraries(lmprof-calibration-engine PUBLIC lmprof_abi)
 add_executable(lmprof-calibration main.cpp)
-target_link_libraries(lmprof-calibration PRIVATE lmprof-calibration-engine)
+target_link_libraries(lmprof-calibration PRIVATE lmprof-calibration-engine ${CMAKE_DL_LIBS})
 
 set(parts lmprof-calibration lmprof-calibration-engine)
 set_target_properties(${parts} PROPERTIES

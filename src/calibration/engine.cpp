@@ -1,23 +1,24 @@
 // The calibration engine: a chain of arithmetic kernels behind llama.cpp's and ggml's functions.
 #include "calibration/engine.h"
 
+#include <array>
 #include <cstdio>
-#include <deque>
-#include <vector>
+#include <utility>
 
+#include "abi/calibration.h"
 #include "abi/clock.h"
 #include "probe/engines/ggml/tensor.h"
 
 namespace lmprof::calibration {
 namespace {
 
+using abi::calibration::kKernelsALayer;
+using abi::calibration::kKernelsAToken;
 using probe::ggml::ComputeParams;
 using probe::ggml::GraphStart;
 using probe::ggml::Tensor;
 
 // On a laptop, kernels take from 3 to 30 microseconds and a token takes a millisecond.
-constexpr int kLayers = 6;
-constexpr int kKernelsALayer = 10;
 constexpr std::int64_t kShortestKernelSteps = 2000;
 constexpr std::int64_t kSamplingSteps = 200'000;
 
@@ -43,9 +44,10 @@ struct Counter {
 }  // namespace
 
 struct Engine {
-  std::deque<std::uint64_t> values;
-  std::deque<Tensor> tensors;
-  std::vector<const Tensor*> nodes;
+  // The first value and tensor are the graph's input.
+  std::array<std::uint64_t, 1 + kKernelsAToken> values{};
+  std::array<Tensor, 1 + kKernelsAToken> tensors{};
+  std::array<const Tensor*, kKernelsAToken> nodes{};
   GraphStart graph{};
   Counter prefill;
   Counter decode;
@@ -81,22 +83,20 @@ int ggml_graph_n_nodes(const GraphStart* graph) { return graph->node_count; }
 }
 
 Engine* calibration_start() {
-  static Engine engine;
-  const auto add_tensor = [&](std::int64_t steps) -> Tensor& {
-    return engine.tensors.emplace_back(
-        Tensor{.dims = {steps, 1, 1, 1}, .op = 1, .data = &engine.values.emplace_back()});
-  };
-  const Tensor* last = &add_tensor(1);
-  for (int layer = 0; layer < kLayers; ++layer) {
-    for (int kernel = 1; kernel <= kKernelsALayer; ++kernel) {
-      Tensor& node = add_tensor(kernel * kShortestKernelSteps);
-      std::snprintf(node.name_buffer.data(), node.name_buffer.size(), "chain_%dx-%d", kernel,
-                    layer);
-      node.sources[0] = last;
-      last = engine.nodes.emplace_back(&node);
-    }
+  static constinit Engine engine;
+  engine.tensors[0] = {.dims = {1, 1, 1, 1}, .op = 1, .data = engine.values.data()};
+  for (int place = 0; place < kKernelsAToken; ++place) {
+    const int length = place % kKernelsALayer + 1;
+    Tensor& node = engine.tensors[place + 1];
+    node = {.dims = {length * kShortestKernelSteps, 1, 1, 1},
+            .op = 1,
+            .sources = {&engine.tensors[place]},
+            .data = &engine.values[place + 1]};
+    std::snprintf(node.name_buffer.data(), node.name_buffer.size(), "chain_%dx-%d", length,
+                  place / kKernelsALayer);
+    engine.nodes[place] = &node;
   }
-  engine.graph = {.node_count = kLayers * kKernelsALayer, .nodes = engine.nodes.data()};
+  engine.graph = {.node_count = kKernelsAToken, .nodes = engine.nodes.data()};
   return &engine;
 }
 

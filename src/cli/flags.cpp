@@ -236,14 +236,16 @@ Subcommand declare_doctor(CLI::App& app) {
               },
           .examples = {{"Check this machine, and an engine", "lmprof doctor -- llama-server"},
                        {"Check a phone", "lmprof doctor --on adb://"}},
-          .details = "Given a command, it also says which engine that has. The command is not run.",
+          .details = "Given a command, it also says which engine that has. The command is not run. "
+"With --on, it also makes two short trial recordings, and prints a block for a bug report.",
           .trailing_command = "[-- COMMAND...]"};
 }
 
 Subcommand declare_validate(CLI::App& app) {
   auto options = std::make_shared<ValidateOptions>();
   CLI::App& command =
-      *app.add_subcommand("validate", "Check lmprof's accuracy and overhead on this machine");
+      *app.add_subcommand("validate", "Check lmprof's accuracy and overhead, here or on a device");
+  declare_target(command, options->request.target);
   declare_text_or_json(command, options->format);
   a_time(command.add_option("--budget", options->request.budget_s, "About how long to take"))
       ->default_str("18s, or 90s with a command");
@@ -258,6 +260,7 @@ Subcommand declare_validate(CLI::App& app) {
             return run_validate(*options, invocation.argv0);
           },
       .examples = {{"On the built-in workload", "lmprof validate"},
+                   {"On a phone", "lmprof validate --on adb://"},
                    {"On your engine",
                     "lmprof validate -- llama-completion -m model.gguf -p Hello -n 128 -no-cnv"}},
       .details = "A command is run many times, without input or output, and must end by itself.",

@@ -1,5 +1,5 @@
 find_package(fmt REQUIRED)
 
-foreach(folder harness bench diff predict tune validate)
+foreach(folder harness bench diff doctor predict tune validate)
   add_subdirectory(${folder})
 endforeach()

@@ -10,6 +10,7 @@
 #include "record/common/failure.h"
 #include "record/doctor/checkup.h"
 #include "record/doctor/temperature.h"
+#include "record/launch/stopwatch.h"
 #include "record/recorder.h"
 #include "record/session/phase_rules.h"
 
@@ -73,6 +74,8 @@ int run(const std::vector<std::string>& arguments) {
     plan.idle = std::chrono::milliseconds(std::stoll(flags["--idle-ms"]));
   if (flags.contains("--duration-ms"))
     plan.duration = std::chrono::milliseconds(std::stoll(flags["--duration-ms"]));
+  if (flags.contains("--stopwatch"))
+    return run_with_stopwatch(plan.command, flags["--stopwatch"], plan.has_lifeline);
   posix::Descriptor parent(flags.contains("--parent") ? std::stoi(flags["--parent"]) : -1);
   fcntl(parent.get(), F_SETFD, FD_CLOEXEC);
   return record(plan, std::move(parent));

@@ -18,9 +18,9 @@ INSTALLED = dict(
 )
 # These files take longest. They start first, so that no worker is left alone with one at the end.
 SLOW_FILES = """
-    tune pytorch packages library onnx_runtime new_engine remote llama_server iree bench metrics
-    findings validate html diff random_faults privacy tvm live llama_phases released failures
-    auto_level markers surroundings wall_time opencl sensors shortfin vulkan
+    tune pytorch packages library onnx_runtime new_engine remote on_device llama_server iree bench
+    metrics findings validate html diff random_faults privacy tvm live llama_phases released
+    failures auto_level markers surroundings wall_time opencl sensors shortfin vulkan
 """
 
 

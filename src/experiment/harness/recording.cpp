@@ -5,6 +5,7 @@
 
 #include <fstream>
 
+#include "experiment/harness/parcel.h"
 #include "targets/logged_run.h"
 
 namespace lmprof::harness {
@@ -12,15 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using targets::Job;
-
-// The script that a device runs. The output stays there until the end, since sending each token
-// would wake the device. It then sends a "parcel": a line with the exit code and two sizes, the end
-// of the log, and the trace.
-constexpr char kRunAndSend[] =
-    "trap '' HUP PIPE; run={run}; (umask 077; mkdir -p \"$run\") && cd {working} || exit; "
-    "{record} > \"$run/log\" 2>&1; status=$?; cd \"$run\"; : >> trace; tail -c 1000000 log > end; "
-    "echo; echo lmprof-ended $status $(wc -c < end) $(wc -c < trace); cat end trace; "
-    "cd ..; rm -r \"$run\"";
 
 std::vector<std::string> words_for(const Testbed& testbed, const Command& command,
                                    const std::string& level, const std::string& start,
@@ -34,13 +26,12 @@ std::vector<std::string> words_for(const Testbed& testbed, const Command& comman
   std::vector<std::string> flags = targets::recorder_flags({.level = level, .idle_s = 0});
   flags.insert(flags.end(), {"--lifeline", "on", "--start", start, "--output"});
   if (const targets::Device* device = testbed.device()) {
-    const std::string run = device->own_folder() + "/runs/" + targets::unique_name();
+    const std::string run = new_run_folder(*device);
     flags.push_back(run + "/trace");
-    return device->target().shell(fmt::format(
-        kRunAndSend, fmt::arg("run", targets::shell_word(run)),
-        fmt::arg("working", device->target().working_folder()),
-        fmt::arg("record", Command{words}.typed() + " " +
-                               device->recorder_line(device->libraries(), flags, command.words))));
+    return words_to_send_parcel(*device, run,
+                                Command{words}.typed() + " " +
+                                    device->recorder_line(device->libraries(), flags, command.words),
+                                {"trace"});
   }
   if (command.environment.empty()) words.clear();
   words.push_back(testbed.recorder());
@@ -48,17 +39,6 @@ std::vector<std::string> words_for(const Testbed& testbed, const Command& comman
   words.insert(words.end(), {files.trace(), "--"});
   words.insert(words.end(), command.words.begin(), command.words.end());
   return words;
-}
-
-bool copy_bytes(std::istream& from, std::uint64_t count, const fs::path& to) {
-  std::ofstream file(to, std::ios::binary);
-  std::vector<char> block(1 << 16);
-  while (count > 0 && from.read(block.data(), static_cast<std::streamsize>(
-                                                  std::min<std::uint64_t>(count, block.size())))) {
-    file.write(block.data(), from.gcount());
-    count -= from.gcount();
-  }
-  return count == 0 && file.flush();
 }
 
 // Names a library of the command's LD_PRELOAD that failed to load. The loader only warns, so the
@@ -101,19 +81,8 @@ Recording::~Recording() {
 
 int Recording::unpack_parcel() const {
   const std::string error_line = targets::last_lines(files_.log());
-  std::ifstream file(result_archive(), std::ios::binary);
-  int exit_code = 0;
-  unsigned long long log_bytes = 0;
-  unsigned long long trace_bytes = 0;
-  for (std::string line; std::getline(file, line);) {
-    if (std::sscanf(line.c_str(), "lmprof-ended %d %llu %llu", &exit_code, &log_bytes,
-                    &trace_bytes) != 3)
-      continue;
-    if (copy_bytes(file, log_bytes, files_.log()) &&
-        (trace_bytes == 0 || copy_bytes(file, trace_bytes, files_.trace())))
-      return exit_code;
-    break;
-  }
+  if (const auto exit_code = harness::unpack_parcel(result_archive(), files_.log(), {files_.trace()}))
+    return *exit_code;
   fs::remove(files_.trace());
   throw std::runtime_error("a run did not come back from " + testbed_->name() +
                            (error_line.empty() ? "" : " (" + error_line + ")") +

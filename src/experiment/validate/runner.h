@@ -1,4 +1,5 @@
-// Runs the command again and again: bare, recorded, or recorded with an experiment.
+// Runs the command again and again, here or on a device: bare, recorded, or recorded with an
+// experiment.
 #pragma once
 
 #include <chrono>
@@ -8,6 +9,8 @@
 
 #include "analysis/summary.h"
 #include "posix/scratch_folder.h"
+#include "targets/device.h"
+#include "targets/logged_run.h"
 
 namespace lmprof::validate {
 
@@ -26,21 +29,28 @@ struct Run {
 
 class Runner {
  public:
-  Runner(std::vector<std::string> command, const std::string& argv0);
+  // An empty command stands for the calibration workload. Without a URL, it runs on this machine.
+  Runner(std::vector<std::string> command, const std::optional<std::string>& url, const std::string& argv0);
 
   // With an empty level, the command runs without lmprof. Both methods throw if the command fails.
   Run run(const std::string& level);
   Run examine(const std::string& experiment, const std::string& kernels = {});
 
   // The trace and the summary of the last recorded run.
-  std::filesystem::path trace() const { return folder_.path() / "run.lmtrace"; }
+  std::filesystem::path trace() const { return folder_.path() / "trace"; }
   analysis::Summary summary() const;
 
  private:
-  Run run(const std::string& level, const std::vector<std::string>& variables);
+  // `experiment` is empty, or all of kExperimentVariable but its first line.
+  Run run(const std::string& level, const std::string& experiment);
+  std::vector<std::string> words_for(const std::string& level, const std::string& experiment,
+                                     const std::string& folder) const;
+  targets::LoggedRun run_on(const targets::Device& device, const std::string& level,
+                            const std::string& experiment) const;
 
   std::vector<std::string> command_;
-  std::filesystem::path recorder_;
+  std::optional<targets::Device> device_;
+  std::string libraries_;  // the recorder's folder, where the command runs
   posix::ScratchFolder folder_;
 };
 

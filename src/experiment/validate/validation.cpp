@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "experiment/validate/stages.h"
-#include "targets/request.h"
 
 namespace lmprof::validate {
 namespace {
@@ -21,10 +20,7 @@ std::vector<std::string> stage_names() { return {"tokens", "runs", "kernels"}; }
 Validation validate(const Request& request, const std::string& argv0,
                     const std::function<void(const std::string&)>& tell_progress) {
   const bool is_calibration = request.command.empty();
-  Runner runner(is_calibration
-                    ? std::vector{(targets::own_libraries(argv0) / "lmprof-calibration").string()}
-                    : request.command,
-                argv0);
+  Runner runner(request.command, request.target, argv0);
   const std::vector<std::string> stages = request.stages.empty() ? stage_names() : request.stages;
   const auto begins = [&](const char* stage, const char* doing) {
     const bool is_wanted = std::find(stages.begin(), stages.end(), stage) != stages.end();

@@ -11,6 +11,7 @@ struct Request {
   std::vector<std::string> command;  // empty for the calibration workload
   std::vector<std::string> stages;   // empty for all
   std::optional<double> budget_s;
+  std::optional<std::string> target;  // a device's URL
 };
 
 std::vector<std::string> stage_names();
