@@ -20,8 +20,13 @@ struct Ability {
   std::string fix{};
 };
 
+// A streamed sensor's samples go to another process, and it is not told when the recording ends.
+// So it must keep nothing back for its `finish`.
+enum class Delivery { kDirect, kStreamed };
+
 struct Survey {
   Path root;  // where /sys and /proc are looked for; "/" except in tests
+  Delivery delivery = Delivery::kDirect;
   std::vector<Sensor> sensors{};
   std::vector<Ability> abilities{};
   std::map<std::string, std::variant<std::string, std::int64_t>> properties{};
@@ -34,6 +39,8 @@ struct Survey {
     abilities.push_back({std::move(topic), false, std::move(why), std::move(fix)});
   }
   bool has(std::string_view topic) const;
+  // Whether a source has said that the topic can be measured, or that it can't.
+  bool mentions(std::string_view topic) const;
   // Says that a power rail may count towards the device's total: see trace/rails.h.
   void rank(const std::string& rail, trace::RailRank rank) {
     properties["rail." + rail] = static_cast<std::int64_t>(rank);
@@ -53,6 +60,7 @@ inline constexpr char kPower[] = "power";
 inline constexpr char kGpu[] = "GPU clock and load";
 }  // namespace topics
 
+void find_raspberry_pi(Survey& survey);
 void find_cpus(Survey& survey);
 void find_cgroup(Survey& survey);
 void find_thermal_zones(Survey& survey);
@@ -64,7 +72,7 @@ void find_batteries(Survey& survey);
 void find_hwmon_rails(Survey& survey);
 
 // Runs all the functions above, under the folder that LMPROF_SENSOR_ROOT names, or else under "/".
-Survey survey_device();
+Survey survey_device(Delivery delivery = Delivery::kDirect);
 
 // Joins the first few names, as in "a, b, c, d and 4 more".
 std::string list_some(const std::vector<std::string>& names);

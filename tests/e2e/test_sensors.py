@@ -1,7 +1,11 @@
 """Each sensor on a file tree, through the recorder and the report."""
 
+import json
 import os
+import re
 import shutil
+import stat
+import subprocess
 import sys
 import tarfile
 import time
@@ -9,11 +13,14 @@ import time
 import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 from support import (
+    BUILD,
     FIXTURES,
     LMPROF,
+    ROOT,
     SOURCES,
     Recording,
     environment,
+    report,
     run,
     sensor,
     shared_data,
@@ -25,6 +32,7 @@ from timeline import perfetto_counters
 CPU = "sys/devices/system/cpu"
 RAPL = "sys/class/powercap/intel-rapl:0"
 BATTERY = "sys/class/power_supply/battery"
+ZONE = "sys/class/thermal/thermal_zone0"
 SHELL_FUNCTIONS = f"""
 seen() {{ {sys.executable} -S {SOURCES}/await_read.py "$1" || exit; }}
 put() {{ echo "$2" > .new && mv .new "$1"; }}
@@ -46,13 +54,14 @@ def sense(root, tmp_path):
     FILE VALUE` replaces it between two readings.
     """
 
-    def record(files, script="sleep 0.3", command=(), idle=0):
+    def record(files, script="sleep 0.3", command=(), idle=0, **variables):
         write_tree(root, files)
         trace = tmp_path / "run.lmtrace"
         script = f'{SHELL_FUNCTIONS}{script}; "$@"'
         words = ["record", "-o", trace, "--idle", idle, "--", "sh", "-c", script, "sh", *command]
         return Recording(
-            trace, run(LMPROF, *words, cwd=root, env=environment(LMPROF_SENSOR_ROOT=root))
+            trace,
+            run(LMPROF, *words, cwd=root, env=environment(LMPROF_SENSOR_ROOT=root, **variables)),
         )
 
     return record
@@ -222,6 +231,52 @@ def test_gpu_clock_and_load(sense, name, files):
     assert (means(result, "GPU frequency"), means(result, "GPU load")) == ({name: 612}, {name: 35})
 
 
+MALI = "class/misc/mali0/device"
+
+
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        pytest.param("Mali", {f"{MALI}/cur_freq": 612000, f"{MALI}/utilization": 35}, id="tensor"),
+        pytest.param("Mali", {f"{MALI}/clock": 612000, f"{MALI}/utilization": 35}, id="exynos"),
+        pytest.param(
+            "Mali",
+            {f"{MALI}/other": 1, "kernel/gpu/gpu_clock": 612, "kernel/gpu/gpu_busy": " 35%"},
+            id="older exynos",
+        ),
+        pytest.param(
+            "22200000.sgpu",
+            {"class/devfreq/22200000.sgpu/cur_freq": 612000, "kernel/gpu/gpu_busy": 35},
+            id="xclipse",
+        ),
+        pytest.param(
+            "Samsung Xclipse 920",
+            {
+                "kernel/gpu/gpu_model": "Samsung Xclipse 920",
+                "kernel/gpu/gpu_clock": 612000,
+                "kernel/gpu/gpu_busy": 35,
+            },
+            id="xclipse without devfreq",
+        ),
+    ],
+)
+def test_gpus_of_pixel_and_samsung_phones(sense, name, files):
+    result = sense({f"sys/{path}": value for path, value in files.items()}, "true").report()
+    assert (means(result, "GPU frequency"), means(result, "GPU load")) == ({name: 612}, {name: 35})
+
+
+def test_a_powervr_has_only_a_clock(sense):
+    result = sense({"sys/class/devfreq/34f00000.gpu0/cur_freq": 1094000000}, "true").report()
+    assert means(result, "GPU frequency") == {"34f00000.gpu0": 1094}
+    assert means(result, "GPU load") == {}
+
+
+def test_a_gpu_that_is_switched_off_has_no_clock(sense):
+    clock = f"sys/{MALI}/clock"
+    result = sense({clock: 612000}, f"change {clock} 0").report()
+    assert sensor(result, "GPU frequency")["min"] == 612
+
+
 def test_nvml(root, sense):
     shutil.copy(FIXTURES / "libfake_nvml.so", root / "libnvidia-ml.so.1")
     result = sense({}).report()
@@ -308,6 +363,31 @@ def test_power_rails_and_batteries(sense, files, watts):
     assert mean_watts(sense(files).report()) == pytest.approx(watts)
 
 
+def ina3221x(*chips, folder="iio:device{}"):
+    files = {"sys/bus/i2c/drivers/ina3221x/uevent": ""}
+    for number, rails in enumerate(chips):
+        chip = f"sys/bus/i2c/drivers/ina3221x/1-004{number}/{folder.format(number)}"
+        for channel, (label, watts) in enumerate(rails.items()):
+            files[f"{chip}/rail_name_{channel}"] = label
+            files[f"{chip}/in_power{channel}_input"] = watts * 1000
+    return files
+
+
+@pytest.mark.parametrize(
+    ("files", "watts"),
+    [
+        (ina3221x({"POM_5V_IN": 6, "POM_5V_GPU": 2, "POM_5V_CPU": 1}), 6),
+        (ina3221x({"VDD_SYS_GPU": 4}, {"VDD_IN": 9, "VDD_SYS_CPU": 2}, folder="iio_device"), 9),
+        (ina3221x({"GPU": 9, "CPU": 4, "SOC": 3}, {"CV": 0, "VDDRQ": 1, "SYS5V": 3}), 20),
+        (ina3221x({"GPU": 9, "CPU": 4, "SOC": 3}), None),
+        (ina3221x({"POM_5V_GPU": 2}), None),
+    ],
+)
+def test_the_rails_of_older_jetsons(sense, files, watts):
+    result = sense(files).report()
+    assert (result["energy"] and mean_watts(result)) == pytest.approx(watts)
+
+
 def battery(current):
     values = {"status": "Discharging", "current_now": current, "voltage_now": 4_000_000}
     return {f"{BATTERY}/{name}": value for name, value in values.items()}
@@ -370,7 +450,84 @@ def test_a_charging_battery_gives_no_energy(sense, generate, change):
     assert "No energy: the battery was plugged in" in recording.process.stderr
 
 
-def test_androids_power_rails(root, sense):
+FIRMWARE = {"LD_PRELOAD": FIXTURES / "libfake_vcio.so"}
+PMIC_TOTAL = "PMIC outputs (no USB, HATs, fan or losses)"
+PMIC = """\
+   3V3_SYS_A current(1)=0.50000000A
+  VDD_CORE_A current(7)=5.00000000A
+   3V3_SYS_V volt(9)=3.30000000V
+  VDD_CORE_V volt(15)=0.90000000V
+     EXT5V_V volt(24)=5.10000000V
+      BATT_V volt(25)=0.00000000V"""
+
+
+def raspberry_pi(device="vcio", **answers):
+    """One whose kernel believes that it runs at 2400 MHz."""
+    files = {
+        f"{CPU}/present": "0-3",
+        "sys/class/hwmon/hwmon0/name": "rpi_volt",
+        "sys/class/hwmon/hwmon0/in0_lcrit_alarm": 1,
+    }
+    for cpu in range(4):
+        for name in ("cpuinfo_max", "scaling_cur"):
+            files[f"{CPU}/cpu{cpu}/cpufreq/{name}_freq"] = 2_400_000
+    answers = {"measure_clock_arm": "frequency(0)=1200000000"} | answers
+    return files | {f"dev/{device}": ""} | {f"dev/{device}.{k}": v for k, v in answers.items()}
+
+
+@pytest.mark.parametrize(
+    ("bits", "found", "advice"),
+    [
+        ("0x50005", ["under-voltage"], "power supply"),
+        ("0xe0006", ["firmware-throttling"], "fan"),
+        ("0x80008", ["firmware-throttling"], "fan"),
+        ("0xf0000", [], ""),  # all of it is past
+    ],
+)
+def test_a_raspberry_pis_firmware_lowers_the_clock(sense, bits, found, advice):
+    files = raspberry_pi(get_throttled=f"throttled={bits}")
+    recording = sense(files, "seen dev/vcio.get_throttled; " * 3 + "true", **FIRMWARE)
+    result = recording.report()
+    assert means(result, "CPU frequency") == {"CPU 0-3": 1200}
+    assert result["energy"] is None
+    assert [finding["id"] for finding in result["findings"]] == found
+    for finding in result["findings"]:
+        assert "from 2400 to 1200 MHz" in finding["message"]
+        assert advice in finding["advice"]
+        assert "for 100% of the time" in " ".join(recording.text().split())
+
+
+@pytest.mark.parametrize("more", ["", "\n EXT5V_A current(26)=2.00000000A"])
+def test_a_pi_5s_rails_are_counted_once(sense, more):
+    files = raspberry_pi("vcio_gencmd", get_throttled="throttled=0x0", pmic_read_adc=PMIC + more)
+    recording = sense(files, **FIRMWARE)
+    result = recording.report()
+    assert means(result, "power") == {"3V3_SYS": 1.65, "VDD_CORE": 4.5, PMIC_TOTAL: 6.15}
+    assert (result["energy"]["rails"], mean_watts(result)) == ([PMIC_TOTAL], pytest.approx(6.15))
+    assert mean_watts(recording.report("--rail", "VDD_CORE")) == pytest.approx(4.5)
+
+
+def test_a_cut_list_of_rails_gives_no_power(sense):
+    files = raspberry_pi(get_throttled="throttled=0x0", pmic_read_adc=PMIC[:126])
+    assert means(sense(files, **FIRMWARE).report(), "power") == {}
+
+
+def test_a_pi_without_its_firmware_shows_no_false_clock(root, sense):
+    files = raspberry_pi() | {"proc/device-tree/compatible": "raspberrypi,5-model-b\0brcm,bcm2712"}
+    del files["dev/vcio"]
+    (root / "dev").mkdir()
+    os.mknod(root / "dev/vcio", stat.S_IFSOCK)  # which not even root can open
+    result = sense(files).report()
+    assert means(result, "CPU frequency") == {}
+    assert means(result, "under-voltage") == {"firmware": 1}
+    checkup = run(LMPROF, "doctor", "--format", "json", env=environment(LMPROF_SENSOR_ROOT=root))
+    fixes = {row["topic"]: row.get("fix") for row in json.loads(checkup.stdout)["abilities"]}
+    for topic in ("CPU frequency", "firmware throttling", "power"):
+        assert "usermod -aG video" in fixes[topic]
+
+
+def perfetto_rails():
+    """A trace of rails that draw 5 W in all, from now on."""
     trace = Trace()
     rails = [
         ("S2M_VDD_CPUCL2", "CPU(BIG)", 3),
@@ -388,7 +545,11 @@ def test_androids_power_rails(root, sense):
             trace.packet.add().power_rails.energy_data.add(
                 index=index, timestamp_ms=ms, energy=ms * watts * 1000
             )
-    (root / "rails").write_bytes(trace.SerializeToString())
+    return trace.SerializeToString()
+
+
+def test_androids_power_rails(root, sense):
+    (root / "rails").write_bytes(perfetto_rails())
     write_script(
         root / "system/bin/perfetto",
         f"grep -q collect_power_rails || exit\ntrap 'cat {root}/rails; exit' TERM\n"
@@ -455,3 +616,78 @@ def test_sensors_that_fail_are_dropped_with_a_note_and_delay_no_other(root, sens
     assert "gone temperature (No such file" in notes
     assert len(perfetto_counters(recording, root)["hwmon0: power (W)"]) >= 20
     assert result["energy"]["total_j"] is not None
+
+
+@pytest.fixture
+def recorder():
+    protocol = re.search(r'Protocol\[\] = "(\w+)"', (ROOT / "src/abi/protocol.h").read_text())[1]
+    return [BUILD / "lib/lmprof/lmprof-recorder", "--protocol", protocol]
+
+
+@pytest.fixture
+def receive(recorder, root, tmp_path):
+    """Records a script as `sense` does, with the readings of a sender whose id is $SENDER.
+
+    The recorder itself sees a tree with one thermal zone, "own".
+    """
+    own, trace = tmp_path / "own", tmp_path / "run.lmtrace"
+    write_tree(own, {f"{ZONE}/type": "own", f"{ZONE}/temp": 30000})
+
+    def record(files, script, idle_ms=0, send=(*recorder, "--send-sensors", "on", "--")):
+        write_tree(root, files)
+        flags = ["--output", trace, "--idle-ms", str(idle_ms), "--receive-sensors", "on"]
+        env = environment(LMPROF_SENSOR_ROOT=root)
+        with subprocess.Popen(send, stdout=subprocess.PIPE, env=env) as sender:
+            subprocess.run(
+                [*recorder, *flags, "--", "sh", "-c", SHELL_FUNCTIONS + script],
+                stdin=sender.stdout,
+                cwd=root,
+                env=environment(LMPROF_SENSOR_ROOT=own, SENDER=sender.pid),
+                check=True,
+            )
+        return report(trace)  # leaving the block has closed the pipe, and waited for the sender
+
+    return record
+
+
+@pytest.mark.parametrize("current", [-1_500_000, 1500])
+def test_readings_that_another_process_sends(receive, current):
+    files = battery(current) | {f"{ZONE}/type": "sent\tzone", f"{ZONE}/temp": 50000}
+    files |= {f"{CPU}/online": "0-1", "sys/class/thermal/thermal_zone1/temp": "n/a"}
+    result = receive(files, f"seen {ZONE}/temp; seen {ZONE}/temp", idle_ms=2000)
+    assert means(result, "temperature") == {"sent zone": 50}
+    assert result["device"]["clusters"] == "0-1"
+    assert (result["energy"]["idle_w"], mean_watts(result)) == pytest.approx((6, 6))
+    assert sensor(result, "resident memory")["max"] > 0
+    assert result["notes"][:-1] == [
+        "Dropped: the readings of thermal_zone1 temperature (it holds no number)."
+    ]
+
+
+def test_androids_power_rails_are_sent_as_they_come(root, receive):
+    rails = perfetto_rails()
+    (root / "start").write_bytes(rails[:101])  # it ends within a packet
+    (root / "rest").write_bytes(rails[101:])
+    write_script(
+        root / "system/bin/perfetto",
+        f"grep -q write_into_file || exit\ncd {root}\ntrap 'touch stopped; exit' TERM\n"
+        "cat start; sleep 0.6; cat rest; touch written\nwhile sleep 0.05; do :; done",
+    )
+    wait = f"until [ -e written ]; do sleep 0.05; done; {f'seen {ZONE}/temp; ' * 3}"
+    result = receive({f"{ZONE}/temp": 50000}, wait, idle_ms=500)
+    assert mean_watts(result) == pytest.approx(5, rel=1e-3)
+    assert (root / "stopped").exists()
+
+
+def test_a_sender_that_dies_leaves_a_note(receive):
+    script = f"{f'seen {BATTERY}/current_now; ' * 5} kill -9 $SENDER"
+    result = receive(battery(1500), script)
+    assert "Clocks, heat and power are missing after the first" in " ".join(result["notes"])
+    assert sensor(result, "power")["max"] == pytest.approx(6)
+
+
+@pytest.mark.parametrize("send", [["true"], ["echo", "not found"], ["cat", "/dev/zero"]])
+def test_without_a_sender_the_recorder_reads_what_it_may(receive, send):
+    result = receive({}, f"seen ../own/{ZONE}/temp", send=send)
+    assert "as the shell user did not start" in " ".join(result["notes"])
+    assert means(result, "temperature") == {"own": 30}
