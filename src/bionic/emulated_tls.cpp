@@ -1,8 +1,8 @@
 // Thread-local variables for Android before API 29, whose loader has no ELF TLS. The compiler calls
 // __emutls_get_address for each access.
 //
-// The compiler's own version of that calls malloc for each variable, which a hook in a signal handler
-// or inside an allocator must not do. Here a thread gets one mapping for all of them.
+// The compiler's own version of that calls malloc for each variable, which a hook in a signal
+// handler or inside an allocator must not do. Here a thread gets one mapping for all of them.
 #include <pthread.h>
 #include <sys/mman.h>
 

@@ -1,5 +1,5 @@
-// The few names that Bionic leaves to the NDK's start files, or lacks in its oldest supported release.
-// Every library links them for itself.
+// The few names that Bionic leaves to the NDK's start files, or lacks in its oldest supported
+// release. Every library links them for itself.
 #include <cstddef>
 
 // NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier): the C library's names
@@ -27,7 +27,9 @@ int pthread_atfork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
 void* aligned_alloc(std::size_t alignment, std::size_t bytes) { return memalign(alignment, bytes); }
 
 // The compiler calls this where only equality matters. The attribute keeps it from doing so here.
-[[clang::no_builtin]] int bcmp(const void* left, const void* right, std::size_t bytes) { return memcmp(left, right, bytes); }
+[[clang::no_builtin]] int bcmp(const void* left, const void* right, std::size_t bytes) {
+  return memcmp(left, right, bytes);
+}
 
 [[gnu::destructor]] static void on_unload() { __cxa_finalize(&__dso_handle); }
 }

@@ -1,5 +1,5 @@
-// On x86-64, Android lets an app make only the modern form of a system call, such as openat for open.
-// musl uses those forms where it has no number for the old one, as on Arm.
+// On x86-64, Android lets an app make only the modern form of a system call, such as openat for
+// open. musl uses those forms where it has no number for the old one, as on Arm.
 #include <sys/syscall.h>
 
 #undef SYS_access

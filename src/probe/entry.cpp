@@ -37,9 +37,9 @@ namespace {
 
 constinit HookTable vulkan_hooks;  // empty except on Android
 
-constexpr std::array<const HookTable*, 8> kOtherHookTables = {&vulkan_hooks, &kUnloadHooks,
-    &allocator::kHooks, &markers::kATraceHooks,    &kLoaderHooks,
-    &host::kExecHooks,  &host::kLockedMemoryHooks, &host::kUnwindingHooks};
+constexpr std::array<const HookTable*, 8> kOtherHookTables = {
+    &vulkan_hooks, &kUnloadHooks,     &allocator::kHooks,        &markers::kATraceHooks,
+    &kLoaderHooks, &host::kExecHooks, &host::kLockedMemoryHooks, &host::kUnwindingHooks};
 
 constexpr auto kHookTables = [] {
   constexpr std::size_t kCount = [] {

@@ -46,8 +46,10 @@ std::map<std::string, std::string> facts_in(const std::string& output) {
 }
 
 std::string how_to_build(const std::string& platform) {
-  const std::map<std::string, std::string> cross = {
-      {"aarch64-glibc", "aarch64"}, {"aarch64-bionic", "android"}, {"x86_64-bionic", "android"}, {"x86_64-musl", "musl"}};
+  const std::map<std::string, std::string> cross = {{"aarch64-glibc", "aarch64"},
+                                                    {"aarch64-bionic", "android"},
+                                                    {"x86_64-bionic", "android"},
+                                                    {"x86_64-musl", "musl"}};
   if (!platform.starts_with("aarch64") && !platform.starts_with("x86_64"))
     return "lmprof runs on 64-bit Arm and x86 only.";
   const std::string native = "run `scripts/build --for native` on the device.";

@@ -23,11 +23,16 @@ TEST(Module, KeepsTheProtectionOfAPageThatSegmentsShare) {
   const std::size_t part = page / 4;
   const std::array<ElfW(Phdr), 3> segments = {
       {{.p_type = PT_LOAD, .p_flags = PF_R | PF_X, .p_memsz = part, .p_align = part},
-       {.p_type = PT_LOAD, .p_flags = PF_R | PF_W, .p_vaddr = part, .p_memsz = part, .p_align = part},
+       {.p_type = PT_LOAD,
+        .p_flags = PF_R | PF_W,
+        .p_vaddr = part,
+        .p_memsz = part,
+        .p_align = part},
        {.p_type = PT_GNU_RELRO, .p_vaddr = part, .p_memsz = 3 * part}}};
   for (const int protection : {PROT_READ | PROT_EXEC, PROT_READ | PROT_WRITE | PROT_EXEC}) {
     void* memory = mmap(nullptr, page, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    const Module module(dl_phdr_info{reinterpret_cast<ElfW(Addr)>(memory), "", segments.data(), segments.size()});
+    const Module module(
+        dl_phdr_info{reinterpret_cast<ElfW(Addr)>(memory), "", segments.data(), segments.size()});
     void** slot = static_cast<void**>(memory) + part / sizeof(void*);
     EXPECT_TRUE(module.write_slot(slot, memory));
     EXPECT_EQ(*slot, memory);

@@ -6,7 +6,8 @@
 namespace lmprof::probe {
 namespace {
 
-// A library that is closed and opened again often gets the same address, so the hash needs this too.
+// A library that is closed and opened again often gets the same address, so the hash needs this
+// too.
 constinit std::atomic<std::uint64_t> closed_libraries = 0;
 
 bool has_counters(std::size_t info_bytes) {
@@ -30,8 +31,8 @@ bool lacks_counters() {
   return lacks;
 }
 
-// Bionic's dlclose takes the lock that dl_iterate_phdr holds. So no other thread can see the library
-// gone, or loaded again, before it is counted.
+// Bionic's dlclose takes the lock that dl_iterate_phdr holds. So no other thread can see the
+// library gone, or loaded again, before it is counted.
 int on_dlclose(int (*real)(void*), void* handle) {
   int result = 0;
   with_first_module([&](const dl_phdr_info&, std::size_t) {

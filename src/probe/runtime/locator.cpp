@@ -43,8 +43,10 @@ void* map_file(int file, std::size_t offset, std::size_t bytes) {
   if (file < 0) return nullptr;
   // Only an app's session has no socket. It is a file on a disk, and a write to it would crash the
   // app if the disk were full. So its space is taken first.
-  const bool has_space = memory_file.key.socket != 0 ||
-      fallocate(file, 0, static_cast<off_t>(offset), static_cast<off_t>(bytes)) == 0 || errno == EOPNOTSUPP;
+  const bool has_space =
+      memory_file.key.socket != 0 ||
+      fallocate(file, 0, static_cast<off_t>(offset), static_cast<off_t>(bytes)) == 0 ||
+      errno == EOPNOTSUPP;
   void* memory = has_space ? map_own_memory(bytes, file, offset) : nullptr;
   // Another thread may have closed every descriptor, and given this number to a file of its own.
   if (struct stat status{}; fstat(file, &status) != 0 || !is_session(status)) {

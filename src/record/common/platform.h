@@ -1,4 +1,5 @@
-// Which C library the recorder's probe is built for. The recorder itself may be linked with another.
+// Which C library the recorder's probe is built for. The recorder itself may be linked with
+// another.
 #pragma once
 
 #include <string_view>

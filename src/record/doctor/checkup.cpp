@@ -22,7 +22,8 @@ using sensors::Survey;
 bool can_load(std::initializer_list<const char*> names) {
   return std::ranges::any_of(names, [](const std::string& name) {
     // Android's recorder is linked statically, and can load nothing.
-    return kIsOnAndroid ? sensors::is_present("/system/lib64/" + name) || sensors::is_present("/vendor/lib64/" + name)
+    return kIsOnAndroid ? sensors::is_present("/system/lib64/" + name) ||
+                              sensors::is_present("/vendor/lib64/" + name)
                         : dlopen(name.c_str(), RTLD_LAZY) != nullptr;
   });
 }
@@ -53,7 +54,8 @@ void check_gpu_apis(Survey& survey, const std::filesystem::path& libraries) {
   };
   check("OpenCL", can_load({"libOpenCL.so.1", "libOpenCL.so", "libOpenCL-pixel.so"}),
         abi::kProbeFile, "install lmprof again");
-  check("Vulkan", can_load({"libvulkan.so.1", "libvulkan.so"}), kIsOnAndroid ? abi::kProbeFile : "liblmprof-vulkan.so",
+  check("Vulkan", can_load({"libvulkan.so.1", "libvulkan.so"}),
+        kIsOnAndroid ? abi::kProbeFile : "liblmprof-vulkan.so",
         "only builds for glibc and Android have it");
   check("CUDA", can_load({"libcuda.so.1"}), "liblmprof-cuda.so",
         "build lmprof where the CUDA toolkit is");

@@ -16,9 +16,8 @@
 #include <string>
 
 #include "facts/facts.h"
-#include "trace/performance_variables.h"
-
 #include "record/common/x86_features.h"
+#include "trace/performance_variables.h"
 
 namespace lmprof::record {
 namespace {

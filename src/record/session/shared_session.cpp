@@ -104,7 +104,8 @@ bool SharedSession::create_memory_file() {
 // does the same for each ring.
 bool SharedSession::create_disk_file(const std::string& path) {
   posix::Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-  return file.is_open() && (fallocate(file.get(), 0, 0, abi::kFirstRingOffset) == 0 || errno == EOPNOTSUPP) &&
+  return file.is_open() &&
+         (fallocate(file.get(), 0, 0, abi::kFirstRingOffset) == 0 || errno == EOPNOTSUPP) &&
          map_file(std::move(file), path);
 }
 

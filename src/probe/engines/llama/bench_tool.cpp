@@ -7,8 +7,8 @@
 
 #include "facts/facts.h"
 #include "probe/engines/command_line.h"
-#include "probe/runtime/system.h"
 #include "probe/runtime/keep_errno.h"
+#include "probe/runtime/system.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::llama {

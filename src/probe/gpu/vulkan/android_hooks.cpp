@@ -1,4 +1,5 @@
-// Puts the Vulkan layer between the program and Android's loader, by hooks on the loader's functions.
+// Puts the Vulkan layer between the program and Android's loader, by hooks on the loader's
+// functions.
 //
 // That loader looks for layers in /data/local/debug, which only root may write, and in the folders
 // of an app that the device's settings name. Hooks serve a shell's programs too, and change no
@@ -42,7 +43,8 @@ void on_call(Call& call, const void* handle, const char* name) {
   const Intercept& intercept = intercepts[Index];
   // Without an instance, the layer has only vkCreateInstance to give.
   const bool needs_no_instance = intercept.name == "vkCreateInstance" ||
-      (intercept.name == "vkGetInstanceProcAddr" && handle == nullptr && name != nullptr && name == std::string_view("vkCreateInstance"));
+                                 (intercept.name == "vkGetInstanceProcAddr" && handle == nullptr &&
+                                  name != nullptr && name == std::string_view("vkCreateInstance"));
   if (needs_no_instance || (handle != nullptr && is_known(handle)))
     call.redirect(reinterpret_cast<const void*>(intercept.function));
 }

@@ -1,5 +1,5 @@
-// Follows the instances and devices that a program makes, and hands out the layer's versions of their
-// functions. In a process without the probe, the layer passes every call on unchanged.
+// Follows the instances and devices that a program makes, and hands out the layer's versions of
+// their functions. In a process without the probe, the layer passes every call on unchanged.
 #include "probe/gpu/vulkan/layer.h"
 
 #include <unistd.h>
@@ -106,21 +106,23 @@ PFN_vkVoidFunction in_place_of(PFN_vkVoidFunction next, std::string_view name) {
 }  // namespace
 
 std::span<const Intercept> instance_intercepts() {
-  static const std::array<Intercept, 4> kAll = {{{"vkGetInstanceProcAddr", untyped(find_for_instance)},
-      {"vkCreateInstance", untyped(create_instance)},
-      {"vkDestroyInstance", untyped(destroy_instance)},
-      {"vkCreateDevice", untyped(create_device)}}};
+  static const std::array<Intercept, 4> kAll = {
+      {{"vkGetInstanceProcAddr", untyped(find_for_instance)},
+       {"vkCreateInstance", untyped(create_instance)},
+       {"vkDestroyInstance", untyped(destroy_instance)},
+       {"vkCreateDevice", untyped(create_device)}}};
   return kAll;
 }
 
 std::span<const Intercept> device_intercepts() {
   static const std::array<Intercept, 2> kAll = {{{"vkGetDeviceProcAddr", untyped(find_for_device)},
-      {"vkDestroyDevice", untyped(destroy_device)}}};
+                                                 {"vkDestroyDevice", untyped(destroy_device)}}};
   return kAll;
 }
 
 bool is_known(const void* handle) {
-  return devices().find(dispatch_key(handle)) != nullptr || instances().find(dispatch_key(handle)) != nullptr;
+  return devices().find(dispatch_key(handle)) != nullptr ||
+         instances().find(dispatch_key(handle)) != nullptr;
 }
 
 PFN_vkVoidFunction find_for_device(VkDevice handle, const char* name) {

@@ -1,5 +1,5 @@
-// The Vulkan layer's functions for instances and devices. A loader reaches them through its chain of
-// layers (loader_protocol.cpp), and on Android the probe's hooks do (android_hooks.cpp).
+// The Vulkan layer's functions for instances and devices. A loader reaches them through its chain
+// of layers (loader_protocol.cpp), and on Android the probe's hooks do (android_hooks.cpp).
 #pragma once
 
 #include "probe/gpu/vulkan/device.h"
