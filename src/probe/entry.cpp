@@ -84,6 +84,15 @@ const HookTable* load_validation_hooks() {
 
 constinit std::atomic<bool> has_hooks = false;
 
+// Bionic runs no library's destructors at exit, so there `attach` registers this itself.
+#if !defined(__BIONIC__)
+[[gnu::destructor]]
+#endif
+void stop() {
+  if (has_hooks) note_modules_left_unhooked();
+  end_phases_of_thread();
+}
+
 void attach(const char* locator) {
   if (is_attached() || !host::runs_on_own_libc() || !attach_session(locator)) return;
   if (session().times_allocations) allocator::start();
@@ -94,7 +103,8 @@ void attach(const char* locator) {
   }
   host::observe_unwinding(leave_frames_up_to);
 #if defined(__BIONIC__)
-  vulkan_hooks = gpu::make_vulkan_hooks();
+  std::atexit(stop);
+  if (std::getenv("LMPROF_NO_VULKAN") == nullptr) vulkan_hooks = gpu::make_vulkan_hooks();
   // If another thread held the loader's lock, it stays locked in the child. The child's exit must
   // not wait for it.
   pthread_atfork(nullptr, nullptr, [] { has_hooks = false; });
@@ -114,11 +124,6 @@ void attach(const char* locator) {
 bool is_recording() {
   start();
   return is_attached();
-}
-
-[[gnu::destructor]] void stop() {
-  if (has_hooks) note_modules_left_unhooked();
-  end_phases_of_thread();
 }
 
 }  // namespace

@@ -45,7 +45,7 @@ def test_a_folder_includes_only_what_the_table_allows(reach):
         return max(found, key=len)
 
     pairs = list(includes())
-    assert {folder_of(source) for source, _ in pairs} >= set(reach) - {"facts"}
+    assert {folder_of(source) for source, _ in pairs} >= set(reach) - {"bionic", "facts"}
     assert [pair for pair in pairs if folder_of(pair[1]) not in reach[folder_of(pair[0])]] == []
 
 

@@ -56,7 +56,7 @@ def test_every_stage_validates_the_built_in_workload(remote):
 def test_a_command_gets_its_words_unchanged_and_no_input(remote):
     deploy(remote)
     (program,) = remote.files.glob("x86_64-*/lmprof-calibration")
-    word = "it's \"a\" $word\n\twith % and *"
+    word = 'it\'s "a" $word\n\twith % and *'
     script = f'[ ${{#1}} = {len(word)} ] && ! read -r line && exec "$0" 4'
     process = validate(remote, "--only", "runs", "--", "sh", "-c", script, program, word)
     assert process.returncode in (0, 1), process.stderr

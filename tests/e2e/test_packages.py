@@ -55,7 +55,7 @@ def assert_profiles_llama(programs, command):
 
 
 def programs_and_libraries(folder):
-    files = [path for path in folder.rglob("*") if path.is_file()]
+    files = [path for path in folder.rglob("*") if path.is_file() and "devices" not in path.parts]
     found = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
     assert len(found) >= 8
     return found
@@ -72,6 +72,13 @@ def assert_needs_only_the_runtimes(installation, own_folder, *more):
         own = str(path.parent if path.parent.name == "lmprof" else own_folder)
         for line in run("ldd", path).stdout.splitlines():
             assert own in line or any(name in line for name in system), (path, line)
+
+
+def assert_carries_device_builds(installation):
+    devices = installation / "lib/lmprof/devices"
+    for platform in ("aarch64-glibc", "aarch64-bionic", "x86_64-bionic"):
+        for name in ("lmprof-recorder", "liblmprof-probe.so", "lmprof-calibration"):
+            assert bytes(ROOT) + b"/" not in (devices / platform / name).read_bytes()
 
 
 def assert_works_from_python(programs, command):
@@ -92,6 +99,7 @@ def test_the_wheel(generate):
     assert_works_from_python(programs, generate())
     [packages] = Path("venv").absolute().glob("lib/*/site-packages")
     assert_needs_only_the_runtimes(packages / "lmprof/native", packages, "libz.")
+    assert_carries_device_builds(packages / "lmprof/native")
     assert Path("venv/share/man/man1/lmprof.1").is_file()
 
 
@@ -117,6 +125,7 @@ def test_the_tarball_works_anywhere_and_through_a_link(generate, tmp_path):
     Path("bin/lmprof").symlink_to(unpacked / "bin/lmprof")
     assert_profiles_llama(tmp_path / "bin", generate())
     assert_needs_only_the_runtimes(unpacked, unpacked)
+    assert_carries_device_builds(unpacked)
     assert (unpacked / "share/doc/lmprof/licences/libcsv3").is_file()
 
 
@@ -127,6 +136,7 @@ def test_the_deb(generate, tmp_path):
     [package] = (ROOT / "build/dist").glob("lmprof_*.deb")
     run("dpkg-deb", "--extract", package, "root")
     assert_profiles_llama(tmp_path / "root/usr/bin", generate())
+    assert_carries_device_builds(tmp_path / "root/usr")
 
     needs = run("dpkg-deb", "--field", package, "Depends").stdout
     assert all(name in needs for name in ("libc6", "libcpp-httplib", "libcctz"))

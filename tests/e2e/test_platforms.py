@@ -143,7 +143,7 @@ def test_androids_probe_times_vulkan_with_no_layer_in_the_loader(tmp_path):
     loader = ["/lib64/ld-linux-x86-64.so.2", "--library-path", FIXTURES / "bionic"]
     counts = {"reuse": 210, "reset": 6, "secondary": 10, "poll": 5, "semaphores": 3}
     command = [*loader, FIXTURES / "vulkan_program", *counts]
-    env = environment(VK_INSTANCE_LAYERS="VK_LAYER_KHRONOS_validation", LMPROF_NO_VULKAN=1)
+    env = environment(VK_INSTANCE_LAYERS="VK_LAYER_KHRONOS_validation")
     assert run(*android.recorder(), *command, env=env).stdout == run(*command, env=env).stdout
     result = report(android.trace)
     assert {kernel["name"]: kernel["count"] for kernel in result["kernels"]} == counts

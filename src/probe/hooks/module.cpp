@@ -127,8 +127,8 @@ AddressRange Module::pages() const {
   AddressRange range{UINTPTR_MAX, 0};
   for (const auto& segment : segments_) {
     if (segment.p_type != PT_LOAD) continue;
-    range.begin = std::min(range.begin, base_ + segment.p_vaddr);
-    range.end = std::max(range.end, base_ + segment.p_vaddr + segment.p_memsz);
+    range.begin = std::min<std::uintptr_t>(range.begin, base_ + segment.p_vaddr);
+    range.end = std::max<std::uintptr_t>(range.end, base_ + segment.p_vaddr + segment.p_memsz);
   }
   return {range.begin & ~(page_size - 1), (range.end + page_size - 1) & ~(page_size - 1)};
 }

@@ -31,6 +31,18 @@ std::string system_value(const char* name) {
 }
 #endif
 
+// musl's sysconf counts only the CPUs that this process may use, so the kernel's list comes first.
+std::int64_t online_cpus() {
+  std::ifstream list("/sys/devices/system/cpu/online");  // such as "0-3,6"
+  std::int64_t count = 0;
+  for (int first = 0; list >> first; list.ignore()) {
+    int last = first;
+    if (list.peek() == '-') list.ignore() >> last;
+    count += last - first + 1;
+  }
+  return count > 0 ? count : sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 // The processor's features that decide the speed of quantised multiplications.
 std::string cpu_features() {
   std::string list;
@@ -92,7 +104,7 @@ void write_machine_properties(trace::Writer& writer) {
     text(facts::kArchitecture, system.machine);
     text(facts::kSystem, std::string(system.sysname) + " " + system.release);
   }
-  number(facts::kCpus, sysconf(_SC_NPROCESSORS_ONLN));
+  number(facts::kCpus, online_cpus());
 #if !defined(__APPLE__)
   if (cpu_set_t usable; sched_getaffinity(0, sizeof(usable), &usable) == 0) {
     number(facts::kUsableCpus, CPU_COUNT(&usable));
