@@ -97,7 +97,7 @@ class RailTrace {
 
 void find_android_rails(Survey& survey) {
   const Path perfetto = survey.root / "system/bin/perfetto";
-  if (!is_present(perfetto)) return;
+  if (!is_present(perfetto) || survey.is_in_android_app()) return;
   const auto session = std::make_shared<std::optional<HelperProgram>>();
   const auto rails = std::make_shared<RailTrace>();
   const bool is_streamed = survey.delivery == Delivery::kStreamed;

@@ -85,6 +85,14 @@ std::vector<Cluster> find_clusters(const Path& root, const Path& cpus) {
   for (const char* list : {"online", "present"}) {
     for (const int cpu : parse_cpu_list(text_or_empty(cpus / list))) designs.try_emplace(cpu);
   }
+  // cpuinfo leaves out a parked core, which is like the others that share its clock.
+  for (auto& [cpu, design] : designs) {
+    if (!design.empty()) continue;
+    for (const int other : parse_cpu_list(text_or_empty(cpufreq_of(cpus, cpu) / "related_cpus"))) {
+      if (const auto known = designs.find(other); known != designs.end() && design.empty())
+        design = known->second;
+    }
+  }
   std::vector<Cluster> clusters;
   for (const auto& entry : designs) {
     const auto mhz = static_cast<long>(

@@ -72,7 +72,8 @@ bool proc_shows_own_namespace() {
   return std::filesystem::read_symlink("/proc/self", error) == std::to_string(getpid());
 }
 
-bool is_present(const Path& path) { return access(path.c_str(), F_OK) == 0; }
+// On x86-64, musl's access() makes a system call for which Android kills an app's process.
+bool is_present(const Path& path) { return faccessat(AT_FDCWD, path.c_str(), F_OK, 0) == 0; }
 
 bool can_read(const Path& file) {
   // The file is really opened, because access() doesn't tell whether SELinux will allow that.

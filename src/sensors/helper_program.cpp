@@ -51,7 +51,10 @@ HelperProgram::HelperProgram(const Path& program, std::vector<std::string> argum
 }
 
 HelperProgram::~HelperProgram() {
-  kill(pid_, SIGKILL);
+  // Android lets the shell user send Perfetto any signal but SIGKILL and SIGSTOP. It must not be
+  // left waiting to write.
+  output_ = {};
+  if (kill(pid_, SIGKILL) != 0) ask_to_stop();
   waitpid(pid_, nullptr, 0);
 }
 

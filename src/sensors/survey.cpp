@@ -28,6 +28,12 @@ bool Survey::mentions(std::string_view topic) const {
                      [&](const Ability& ability) { return ability.topic == topic; });
 }
 
+bool Survey::is_in_android_app() const {
+  // The SELinux context reads "u:r:untrusted_app_27:s0:c1" or "u:r:runas_app:s0:c1".
+  const std::string context = text_or_empty(root / "proc/self/attr/current");
+  return context.starts_with("u:r:") && context.find("_app") != std::string::npos;
+}
+
 std::string Survey::unique(const std::string& subject) {
   const int count = ++subjects[subject];
   return count == 1 ? subject : subject + " #" + std::to_string(count);
@@ -47,6 +53,12 @@ Survey survey_device(Delivery delivery) {
   const auto explain_silence = [&](const char* topic, const char* why, const char* fix) {
     if (!survey.mentions(topic)) survey.cannot(topic, why, fix);
   };
+  if (survey.is_in_android_app()) {
+    for (const char* topic : {topics::kTemperature, topics::kGpu, topics::kPower}) {
+      explain_silence(topic, "Android hides it from apps",
+                      "record from a computer, with --on adb://");
+    }
+  }
   explain_silence(topics::kTemperature, "the kernel shows no thermal zone",
                   "a virtual machine has none; record on the hardware itself");
   explain_silence(topics::kGpu, "no Adreno, Mali, Xclipse, PowerVR or NVIDIA GPU was found",

@@ -41,6 +41,8 @@ struct Survey {
   bool has(std::string_view topic) const;
   // Whether a source has said that the topic can be measured, or that it can't.
   bool mentions(std::string_view topic) const;
+  // Whether this process has an Android app's rights, as in Termux and under run-as.
+  bool is_in_android_app() const;
   // Says that a power rail may count towards the device's total: see trace/rails.h.
   void rank(const std::string& rail, trace::RailRank rank) {
     properties["rail." + rail] = static_cast<std::int64_t>(rank);

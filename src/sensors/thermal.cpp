@@ -67,7 +67,7 @@ void find_thermal_zones(Survey& survey) {
   }
 
   const Path dumpsys = survey.root / "system/bin/dumpsys";
-  if (names.empty() && is_present(dumpsys)) {
+  if (names.empty() && is_present(dumpsys) && !survey.is_in_android_app()) {
     names.emplace_back("dumpsys thermalservice");
     survey.sensors.push_back({names.back(), std::chrono::seconds(5), [dumpsys](Samples& samples) {
                                 read_thermal_service(dumpsys, samples);
@@ -75,7 +75,7 @@ void find_thermal_zones(Survey& survey) {
   }
   if (!names.empty()) {
     survey.can(topics::kTemperature, list_some(names));
-  } else if (!zones.empty()) {
+  } else if (!zones.empty() && !survey.is_in_android_app()) {
     survey.cannot(topics::kTemperature, "this user may not read the thermal zones",
                   "record as a user who may");
   }

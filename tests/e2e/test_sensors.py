@@ -75,6 +75,11 @@ def means(result, quantity):
     }
 
 
+def doctors_fixes(root):
+    checkup = run(LMPROF, "doctor", "--format", "json", env=environment(LMPROF_SENSOR_ROOT=root))
+    return {row["topic"]: row.get("fix") for row in json.loads(checkup.stdout)["abilities"]}
+
+
 def mean_watts(result):
     return result["energy"]["total_j"] / (
         result["duration_ms"] / 1e3 - result["recording"]["command_start_ns"] / 1e9
@@ -138,6 +143,17 @@ def test_clusters_of_one_design_frequencies_and_parked_cores(sense, tmp_path):
         800,
         800,
     ]
+
+
+def test_a_core_that_is_parked_at_the_start_stays_in_its_cluster(sense):
+    core = "processor\t: 0\nCPU implementer\t: 0x41\nCPU part\t: 0xd0b\n"
+    files = {"proc/cpuinfo": core, f"{CPU}/online": 0, f"{CPU}/present": "0-1"}
+    for cpu in range(2):
+        files[f"{CPU}/cpu{cpu}/cpufreq/related_cpus"] = "0 1"
+        files[f"{CPU}/cpu{cpu}/cpufreq/scaling_cur_freq"] = 800_000
+    result = sense(files, "true").report()
+    assert result["device"]["clusters"] == "0-1 Cortex-A76"
+    assert means(result, "CPU frequency") == {"CPU 0-1": 800}
 
 
 @pytest.mark.parametrize(
@@ -520,8 +536,7 @@ def test_a_pi_without_its_firmware_shows_no_false_clock(root, sense):
     result = sense(files).report()
     assert means(result, "CPU frequency") == {}
     assert means(result, "under-voltage") == {"firmware": 1}
-    checkup = run(LMPROF, "doctor", "--format", "json", env=environment(LMPROF_SENSOR_ROOT=root))
-    fixes = {row["topic"]: row.get("fix") for row in json.loads(checkup.stdout)["abilities"]}
+    fixes = doctors_fixes(root)
     for topic in ("CPU frequency", "firmware throttling", "power"):
         assert "usermod -aG video" in fixes[topic]
 
@@ -558,6 +573,15 @@ def test_androids_power_rails(root, sense):
     result = sense({}, idle=1).report()
     assert result["energy"]["step_ms"] == pytest.approx(250, abs=0.1)
     assert mean_watts(result) == pytest.approx(5, rel=1e-3)
+
+
+def test_an_android_app_starts_no_tool_that_it_may_not_use(root):
+    write_tree(root, {"proc/self/attr/current": "u:r:untrusted_app_27:s0:c512,c768"})
+    for tool in ("dumpsys", "perfetto"):
+        write_script(root / "system/bin" / tool, f"touch {root}/started")
+    fixes = doctors_fixes(root)
+    assert all("--on adb://" in fixes[topic] for topic in ("temperature", "power"))
+    assert not (root / "started").exists()
 
 
 def test_energy_clocks_and_heat_of_each_phase_and_token(sense, generate):

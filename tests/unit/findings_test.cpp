@@ -185,6 +185,18 @@ TEST_F(FindingsTest, AQuotaLeavesFewerCoresThanThreads) {
   EXPECT_THAT(summary.findings[0].message, HasSubstr("quota"));
 }
 
+TEST_F(FindingsTest, CoresThatWereParkedOnlyAtTheStartAreNoLimit) {
+  set_numbers(0, {{"device.usable_cpus", 1}});
+  sample("device", kOnlineCpus, 1);
+  for (int made = 0; made < 100; ++made) {
+    now += 10;
+    sample("device", kOnlineCpus, 8);
+    sample("thread 8", kRunQueueDelay, 5.0 * made);
+    add({});
+  }
+  EXPECT_THAT(ids_after({}, 0), ElementsAre("competing-load"));
+}
+
 TEST_F(FindingsTest, AWaitForACoreBetweenTokensCountsInFull) {
   for (int made = 0; made < 100; ++made, now += 10'000) {
     add({});

@@ -63,6 +63,13 @@ std::pair<double, const char*> Evidence::usable_cpus() const {
   std::pair<double, const char*> usable{
       number(facts::kCpusOfEngine).value_or(number(facts::kUsableCpus).value_or(kNever)),
       "it may use"};
+  // The affinity leaves out the cores that were parked when it was read. So if that few were online
+  // at some time, it shows no limit.
+  for (const SensorTotal& sensor : summary.sensors) {
+    if (sensor.quantity == trace::quantities::kOnlineCpus.name && sensor.min && sensor.max &&
+        usable.first >= *sensor.min)
+      usable.first = std::max(usable.first, *sensor.max);
+  }
   if (const double quota = number(facts::kCpuQuota).value_or(kNever) / 100; quota < usable.first)
     usable = {quota, "its cgroup's quota allows"};
   for (const SensorTotal& sensor : totals.sensors) {
