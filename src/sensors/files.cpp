@@ -2,6 +2,7 @@
 #include "sensors/files.h"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -72,8 +73,11 @@ bool proc_shows_own_namespace() {
   return std::filesystem::read_symlink("/proc/self", error) == std::to_string(getpid());
 }
 
-// On x86-64, musl's access() makes a system call for which Android kills an app's process.
-bool is_present(const Path& path) { return faccessat(AT_FDCWD, path.c_str(), F_OK, 0) == 0; }
+// The C libraries' functions for this may call access or faccessat2. Android kills an app's process
+// for either, and old container runtimes refuse the second.
+bool is_present(const Path& path) {
+  return syscall(SYS_faccessat, AT_FDCWD, path.c_str(), F_OK) == 0;
+}
 
 bool can_read(const Path& file) {
   // The file is really opened, because access() doesn't tell whether SELinux will allow that.
