@@ -2,6 +2,7 @@
 #include "sensors/files.h"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -72,7 +73,11 @@ bool proc_shows_own_namespace() {
   return std::filesystem::read_symlink("/proc/self", error) == std::to_string(getpid());
 }
 
-bool is_present(const Path& path) { return access(path.c_str(), F_OK) == 0; }
+// The C libraries' functions for this may call access or faccessat2. Android kills an app's process
+// for either, and old container runtimes refuse the second.
+bool is_present(const Path& path) {
+  return syscall(SYS_faccessat, AT_FDCWD, path.c_str(), F_OK) == 0;
+}
 
 bool can_read(const Path& file) {
   // The file is really opened, because access() doesn't tell whether SELinux will allow that.
