@@ -26,6 +26,13 @@ elseif(LMPROF_LIBC STREQUAL bionic)
   set(LMPROF_WITHOUT_NDK ON)
   set(CMAKE_DL_LIBS "")  # src/bionic has the stub of libdl
 endif()
+if(LMPROF_ZIG)
+  # zig takes some of the linker's flags only in this form.
+  foreach(language C CXX)
+    set(CMAKE_${language}_LINKER_WRAPPER_FLAG -Wl,)
+    set(CMAKE_${language}_LINKER_WRAPPER_FLAG_SEP ,)
+  endforeach()
+endif()
 # As `--on` names a device.
 set(LMPROF_PLATFORM ${CMAKE_SYSTEM_PROCESSOR}-${LMPROF_LIBC})
 

@@ -82,10 +82,10 @@ ensure_torch() {
   export LMPROF_TEST_TORCH_PYTHON
 }
 
-# Exports LMPROF_TEST_MARKERS_PYTHON, which has NVTX's headers and Zig, and given conda,
+# Exports LMPROF_TEST_MARKERS_PYTHON, which has NVTX's headers, and given conda,
 # LMPROF_TEST_ITT, the prefix of Intel's ittapi.
 ensure_marker_kits() {
-  LMPROF_TEST_MARKERS_PYTHON=$(ensure_venv markers) || die "could not install NVTX and Zig"
+  LMPROF_TEST_MARKERS_PYTHON=$(ensure_venv markers) || die "could not install NVTX"
   export LMPROF_TEST_MARKERS_PYTHON
   find_conda >/dev/null || return 0
   export LMPROF_TEST_ITT=$CACHE/ittapi-$ITT_RELEASE

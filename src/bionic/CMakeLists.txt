@@ -8,10 +8,11 @@ set(lowest_api 24)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_library(lmprof_bionic_code INTERFACE)
-# Android has no ELF TLS before API 29, and keeps x18 for its shadow call stack.
+# Android has no ELF TLS before API 29, and keeps x18 for its shadow call stack. Outlined atomics
+# would need the compiler's runtime.
 target_compile_options(lmprof_bionic_code INTERFACE
   "SHELL:-imacros bionic/prelude.h" -femulated-tls -fPIC
-  $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},aarch64>:-ffixed-x18>)
+  $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},aarch64>:-ffixed-x18 -mno-outline-atomics>)
 target_include_directories(lmprof_bionic_code INTERFACE ${PROJECT_SOURCE_DIR}/src)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS imports.txt)

@@ -1,6 +1,7 @@
 // The few names that Bionic leaves to the NDK's start files, or lacks in its oldest supported
 // release. Every library links them for itself.
 #include <cstddef>
+#include <cstdint>
 
 // NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier): the C library's names
 extern "C" {
@@ -30,6 +31,20 @@ void* aligned_alloc(std::size_t alignment, std::size_t bytes) { return memalign(
 [[clang::no_builtin]] int bcmp(const void* left, const void* right, std::size_t bytes) {
   return memcmp(left, right, bytes);
 }
+
+#if defined(__aarch64__)
+// The compiler calls this for __builtin___clear_cache. Cache lines have 16 bytes at least.
+void __clear_cache(char* begin, char* end) {
+  constexpr std::uintptr_t kLineBytes = 16;
+  begin -= reinterpret_cast<std::uintptr_t>(begin) % kLineBytes;
+  for (const char* line = begin; line < end; line += kLineBytes)
+    asm volatile("dc cvau, %0" : : "r"(line) : "memory");
+  asm volatile("dsb ish" : : : "memory");
+  for (const char* line = begin; line < end; line += kLineBytes)
+    asm volatile("ic ivau, %0" : : "r"(line) : "memory");
+  asm volatile("dsb ish; isb" : : : "memory");
+}
+#endif
 
 [[gnu::destructor]] static void on_unload() { __cxa_finalize(&__dso_handle); }
 }

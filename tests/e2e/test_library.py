@@ -1,6 +1,7 @@
 """liblmprof.a, which records from inside a program."""
 
 import os
+import re
 import struct
 from pathlib import Path
 
@@ -146,13 +147,19 @@ def test_one_call_attaches_a_linked_ggml(llama, model, prefix, record):
 
 @pytest.mark.timeout(1800)  # the first time, Zig compiles its libc++
 def test_it_cross_compiles_for_macos_on_arm64():
-    python = os.environ.get("LMPROF_TEST_MARKERS_PYTHON") or missing("Zig")
+    # The one that builds for devices.
+    zig = re.search(
+        r"^LMPROF_ZIG:\w+=(.*)", (ROOT / "build/aarch64/CMakeCache.txt").read_text(), re.M
+    )[1]
     # The same paths in each run, so that only what has changed is compiled again.
-    out = ROOT / "build/macos-with-zig" / Path(python).parents[1].name
+    out = ROOT / "build/macos-with-zig" / Path(zig).parents[3].name
     tools = out / "tools"
     for tool in ("cc", "c++", "ar", "ranlib"):
         target = "-target aarch64-macos" if tool.startswith("c") else ""
-        write_script(tools / tool, f'exec "{python}" -m ziglang {tool} {target} "$@"')
+        write_script(
+            tools / tool,
+            f'ZIG_GLOBAL_CACHE_DIR="{zig}/cache" exec "{zig}/zig" {tool} {target} "$@"',
+        )
     settings = {
         "SYSTEM_NAME": "Darwin",
         "C_COMPILER": tools / "cc",
