@@ -6,6 +6,7 @@ from pathlib import Path
 
 from accuracy import kernel_accuracy, phase_accuracy, skewed_clock, tvm_agreement
 from advice import advice
+from arm64 import arm64_phases
 from decisions import planted_slowdown, prediction, search
 from ggml_programs import ggml_program, whisper
 from gpu import launch_cost, vulkan_agreement
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "runs": whole_runs,
     "recorder": recorder_cost,
     "phases": phase_accuracy,
+    "arm64": arm64_phases,
     "kernels": kernel_accuracy,
     "clock": skewed_clock,
     "size": trace_size,

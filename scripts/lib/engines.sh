@@ -1,9 +1,12 @@
 # shellcheck shell=bash
-# Finds or installs llama.cpp in its three forms, and the other engines. Needs python.sh.
+# Finds or installs llama.cpp in its three forms, and the other engines. Needs python.sh
+# and debian_suites.sh.
 
 # conda-forge releases, newest first: the demo uses the first and the tests use all.
 # shellcheck disable=SC2034  # read by the scripts that source this file
 readonly LLAMA_RELEASES=(9222 5649)
+# conda-forge has no llama.cpp for arm64, and this machine's Debian release may have none at all.
+readonly ARM64_LLAMA_SUITE=forky
 readonly ITT_RELEASE=3.26.7
 
 first_on_path() {
@@ -45,6 +48,16 @@ ensure_conda_llama() {
     return 1
   fi
   echo "$prefix/bin"
+}
+
+# Exports LMPROF_TEST_ARM64_LLAMA, a root folder for qemu with Debian's llama.cpp for arm64.
+ensure_arm64_llama() {
+  local root=$CACHE/llama-arm64-$ARM64_LLAMA_SUITE
+  unpack_from_suite "$ARM64_LLAMA_SUITE" arm64 "$root" llama.cpp-tools llama.cpp-examples ||
+    die "could not download llama.cpp for arm64 from Debian $ARM64_LLAMA_SUITE"
+  # Programs ask for their loader in /lib, a link that none of these packages brings.
+  ln -sfT usr/lib "$root/lib"
+  export LMPROF_TEST_ARM64_LLAMA=$root
 }
 
 # Prints a Python that has llama-cpp-python. Call it once the build tools are installed.
