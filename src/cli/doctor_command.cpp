@@ -1,5 +1,5 @@
-// `lmprof doctor`: asks the recorder, here or on a device, what can be measured, and prints that. On
-// a device it also makes trial recordings, and prints a block for bug reports.
+// `lmprof doctor`: asks the recorder, here or on a device, what can be measured, and prints that.
+// On a device it also makes trial recordings, and prints a block for bug reports.
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
@@ -78,8 +78,8 @@ Checkup check_device(const std::string& url, const CheckupWords& words, const st
   const targets::Device device(url, targets::program_of(words.command), argv0);
   std::string line = "cd " + device.target().working_folder() + " && ";
   for (const std::string& word : words.env) line += targets::shell_word(word) + " ";
-  const targets::Finished done =
-      device.try_script(line + device.recorder_line(device.libraries(), words.flags, words.command));
+  const targets::Finished done = device.try_script(
+      line + device.recorder_line(device.libraries(), words.flags, words.command));
   std::vector<Ability> abilities = parse(done.output);
   if (done.exit_code != 0)
     abilities.push_back({false, "checks", fmt::format("ended with exit code {}", done.exit_code)});

@@ -236,8 +236,10 @@ Subcommand declare_doctor(CLI::App& app) {
               },
           .examples = {{"Check this machine, and an engine", "lmprof doctor -- llama-server"},
                        {"Check a phone", "lmprof doctor --on adb://"}},
-          .details = "Given a command, it also says which engine that has. The command is not run. "
-"With --on, it also makes two short trial recordings, and prints a block for a bug report.",
+          .details =
+              "Given a command, it also says which engine that has. The command is not run. "
+              "With --on, it also makes two short trial recordings, and prints a block for a bug "
+              "report.",
           .trailing_command = "[-- COMMAND...]"};
 }
 

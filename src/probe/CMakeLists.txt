@@ -11,7 +11,7 @@ lmprof_library(probe_core
   markers/itt.cpp markers/nvtx.cpp
   python/functions.cpp python/search_path.cpp
   hooks/call.cpp hooks/late_libraries.cpp hooks/loader_lock.cpp hooks/module.cpp hooks/patcher.cpp
-  hooks/stubs.cpp
+  hooks/renamed_ggml.cpp hooks/stubs.cpp
   host/exec.cpp host/locked_memory.cpp host/unwinding.cpp
   allocator/hooks.cpp ${engine_sources}
   gpu/device_work.cpp gpu/cuda/cupti_hooks.cpp

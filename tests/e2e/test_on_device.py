@@ -56,7 +56,7 @@ def test_every_stage_validates_the_built_in_workload(remote):
 def test_a_command_gets_its_words_unchanged_and_no_input(remote):
     deploy(remote)
     (program,) = remote.files.glob("x86_64-*/lmprof-calibration")
-    word = "it's \"a\" $word\n\twith % and *"
+    word = 'it\'s "a" $word\n\twith % and *'
     script = f'[ ${{#1}} = {len(word)} ] && ! read -r line && exec "$0" 4'
     process = validate(remote, "--only", "runs", "--", "sh", "-c", script, program, word)
     assert process.returncode in (0, 1), process.stderr
@@ -72,7 +72,7 @@ def test_a_whole_run_is_timed_on_the_device(ssh):
     write_script(
         recorder,
         f'{real} "$@"; status=$?\n'
-        'while [ $# -gt 0 ]; do [ "$1" != --stopwatch ] || echo 86400000000000 > "$2"; shift; done\n'
+        'for _; do [ "$1" != --stopwatch ] || echo 86400000000000 > "$2"; shift; done\n'
         "exit $status",
     )
     process = validate(ssh, "--only", "runs", "--", recorder.with_name("lmprof-calibration"), 4)
@@ -123,7 +123,7 @@ def test_ctrl_c_ends_the_command_and_leaves_nothing(remote, hangs_if):
             assert process.wait() == 130
         finally:
             end_group(process)
-        assert not os.listdir(scratch)
+        assert not list(Path(scratch).iterdir())
     assert not Path("/proc", pid).exists()
     assert not runs_left(remote)
 

@@ -8,7 +8,8 @@ namespace lmprof::engines::ggml {
 namespace {
 
 std::optional<Outlook> examine(const ProgramFiles& program) {
-  if (program.has_slot("ggml_backend_graph_compute_async"))
+  if (program.has_slot("ggml_backend_graph_compute_async") ||
+      program.has_slot("ggml_graph_compute"))
     return outlook_for(program, "ggml", false);
   if (!program.mentions("GGML_ASSERT")) return std::nullopt;
   return Outlook{

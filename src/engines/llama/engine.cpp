@@ -6,7 +6,9 @@ namespace lmprof::engines::llama {
 namespace {
 
 std::optional<Outlook> examine(const ProgramFiles& program) {
-  if (!program.has_slot("llama_decode") && !program.has_slot("llama_process")) return std::nullopt;
+  if (!program.has_slot("llama_decode") && !program.has_slot("llama_process") &&
+      !program.has_slot("_ZN13llama_context6decodeERK11llama_batch"))
+    return std::nullopt;
   return ggml::outlook_for(program, "llama.cpp", true);
 }
 
@@ -42,7 +44,7 @@ Words number_flags() {
 
 Engine describe() {
   return {.name = "llama.cpp",
-          .libraries = {"libllama", "libmtmd"},
+          .libraries = {"libllama", "libmtmd", "librnllama"},
           .examine = examine,
           .find_invocation = find_invocation,
           .is_program = is_program,

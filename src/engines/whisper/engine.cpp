@@ -13,7 +13,7 @@ std::optional<Outlook> examine(const ProgramFiles& program) {
 
 Engine describe() {
   return {.name = "whisper.cpp",
-          .libraries = {"libwhisper"},
+          .libraries = {"libwhisper", "librnwhisper"},
           .examine = examine,
           .number_flags = {"-t", "-d", "-bs", "-bo"},
           .other_short_flags = {"-ac",   "-dl", "-di", "-dtw", "-mc",  "-ml", "-nf",   "-nfa",

@@ -84,12 +84,11 @@ std::string late_loading_script(const Device& device, const std::string& run) {
   // The stopwatch is there to heed the script's own lifeline, in case the program hangs.
   std::vector<std::string> watch = targets::recorder_flags({});
   watch.insert(watch.end(), {"--lifeline", "on", "--stopwatch", "/dev/null"});
-  return fmt::format(
-      kRecordAsApp, fmt::arg("run", shell_word(run)), fmt::arg("folder", shell_word(folder)),
-      fmt::arg("locator", abi::kLocatorFile),
-      fmt::arg("program", device.recorder_line(device.libraries(), watch, command)),
-      fmt::arg("recorder",
-               device.recorder_line(device.libraries(), flags, {calibration::kProgram})));
+  return fmt::format(kRecordAsApp, fmt::arg("run", shell_word(run)),
+                     fmt::arg("folder", shell_word(folder)), fmt::arg("locator", abi::kLocatorFile),
+                     fmt::arg("program", device.recorder_line(device.libraries(), watch, command)),
+                     fmt::arg("recorder", device.recorder_line(device.libraries(), flags,
+                                                               {calibration::kProgram})));
 }
 
 WayIn judge_trace(const std::string& name, const std::filesystem::path& trace) {

@@ -28,10 +28,11 @@ std::vector<std::string> words_for(const Testbed& testbed, const Command& comman
   if (const targets::Device* device = testbed.device()) {
     const std::string run = new_run_folder(*device);
     flags.push_back(run + "/trace");
-    return words_to_send_parcel(*device, run,
-                                Command{words}.typed() + " " +
-                                    device->recorder_line(device->libraries(), flags, command.words),
-                                {"trace"});
+    return words_to_send_parcel(
+        *device, run,
+        Command{words}.typed() + " " +
+            device->recorder_line(device->libraries(), flags, command.words),
+        {"trace"});
   }
   if (command.environment.empty()) words.clear();
   words.push_back(testbed.recorder());
@@ -81,7 +82,8 @@ Recording::~Recording() {
 
 int Recording::unpack_parcel() const {
   const std::string error_line = targets::last_lines(files_.log());
-  if (const auto exit_code = harness::unpack_parcel(result_archive(), files_.log(), {files_.trace()}))
+  if (const auto exit_code =
+          harness::unpack_parcel(result_archive(), files_.log(), {files_.trace()}))
     return *exit_code;
   fs::remove(files_.trace());
   throw std::runtime_error("a run did not come back from " + testbed_->name() +

@@ -106,10 +106,10 @@ targets::LoggedRun Runner::run_on(const targets::Device& device, const std::stri
 }
 
 Run Runner::run(const std::string& level, const std::string& experiment) {
-  targets::LoggedRun done =
-      device_ ? run_on(*device_, level, experiment)
-              : targets::run_logged(words_for(level, experiment, folder_.path()),
-                                    folder_.path() / "log");
+  targets::LoggedRun done = device_
+                                ? run_on(*device_, level, experiment)
+                                : targets::run_logged(words_for(level, experiment, folder_.path()),
+                                                      folder_.path() / "log");
   if (done.exit_code != 0) {
     throw std::runtime_error(
         fmt::format("{} ended with exit code {}. Give a command that ends by itself, with 0. Its "

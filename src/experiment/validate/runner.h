@@ -30,7 +30,8 @@ struct Run {
 class Runner {
  public:
   // An empty command stands for the calibration workload. Without a URL, it runs on this machine.
-  Runner(std::vector<std::string> command, const std::optional<std::string>& url, const std::string& argv0);
+  Runner(std::vector<std::string> command, const std::optional<std::string>& url,
+         const std::string& argv0);
 
   // With an empty level, the command runs without lmprof. Both methods throw if the command fails.
   Run run(const std::string& level);

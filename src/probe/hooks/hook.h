@@ -43,6 +43,7 @@ struct Hook {
       superseded_version{};       // a symbol version that behaves differently, and is not hooked
   bool (*is_wanted)() = nullptr;  // whether to install it here; null for always
   void (*on_export)(void* function) = nullptr;  // set only by export_watch
+  const char* needs_slot_of = nullptr;          // set only by only_with
 };
 
 using HookTable = std::span<const Hook>;
@@ -127,6 +128,13 @@ constexpr Hook outer_hook(std::string_view symbol) {
   Hook outer = hook<Body>(symbol);
   outer.is_outer = true;
   return outer;
+}
+
+// A hook that would mislead without the hook on another of ggml's functions. It is left out of a
+// module that calls that function directly, as link-time optimisation has it do with a small one.
+constexpr Hook only_with(const char* other_function, Hook made) {
+  made.needs_slot_of = other_function;
+  return made;
 }
 
 // Hooks nothing, but calls `on_export` for each module that exports the function. It is for a

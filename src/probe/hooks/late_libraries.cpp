@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 
 #include "probe/hooks/patcher.h"
+#include "probe/hooks/renamed_ggml.h"
 
 namespace lmprof::probe {
 namespace {
@@ -14,9 +15,12 @@ void on_dlsym(Call& call, void* handle, const char* symbol) {
   hook_new_modules();
   // A lookup with RTLD_NEXT is left alone. Its result depends on the caller, which is a wrapper
   // whose own function is hooked already.
-  const Hook* hook = symbol != nullptr && handle != RTLD_NEXT ? find_hook(symbol) : nullptr;
+  if (symbol == nullptr || handle == RTLD_NEXT) return;
+  const char* name = without_ggml_prefix(symbol);
+  const Hook* hook = find_hook(name);
   if (hook == nullptr || !hook->only_calls_from.empty() || hook->owner != Owner::kEngine) return;
-  if (void* target = dlsym(handle, symbol))
+  void* target = dlsym(handle, symbol);
+  if (target != nullptr && (name == symbol || admit_renamed_ggml(symbol, target)))
     call.answer(reinterpret_cast<std::intptr_t>(thunk_for(*hook, target)));
 }
 

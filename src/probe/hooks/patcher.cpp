@@ -10,6 +10,7 @@
 
 #include "probe/hooks/loader_lock.h"
 #include "probe/hooks/module.h"
+#include "probe/hooks/renamed_ggml.h"
 #include "probe/hooks/stubs.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/thread_ring.h"
@@ -83,8 +84,7 @@ void* only_definition(const char* symbol) {
 }
 
 // What the loader would bind a slot to that it has not bound yet. Null where that is uncertain.
-void* resolve_lazy_slot(const Module& caller, const Hook& hook) {
-  const char* symbol = hook.symbol.data();
+void* resolve_lazy_slot(const Module& caller, const Hook& hook, const char* symbol) {
   // dlsym may have several definitions: in libdl, in libc, and in a sanitizer or a GL overlay. So
   // this takes the one that the probe itself is bound to.
   if (hook.symbol == "dlsym") return reinterpret_cast<void*>(&dlsym);
@@ -103,8 +103,9 @@ void patch_module(const Module& module, const Module& probe) {
     if (void* function = module.find(watch->symbol.data())) watch->on_export(function);
   }
   module.for_each_slot([&](const char* symbol, void** slot) {
-    if (!starts_a_hooked_name[start_of(symbol)]) return;
-    const Hook* hook = find_hook(symbol);
+    const char* name = without_ggml_prefix(symbol);
+    if (!starts_a_hooked_name[start_of(name)]) return;
+    const Hook* hook = find_hook(name);
     if (hook == nullptr) return;
     if (!hook->only_calls_from.empty() &&
         std::string_view(module.path()).find(hook->only_calls_from) == std::string_view::npos) {
@@ -117,8 +118,9 @@ void patch_module(const Module& module, const Module& probe) {
     if (is_unbound && !hook->superseded_version.empty() &&
         module.version_asked_by(slot) == hook->superseded_version)
       return;
-    if (is_unbound) target = resolve_lazy_slot(module, *hook);
-    if (target == nullptr) return;
+    if (is_unbound) target = resolve_lazy_slot(module, *hook, symbol);
+    if (target == nullptr || (name != symbol && !admit_renamed_ggml(symbol, target))) return;
+    if (hook->needs_slot_of != nullptr && calls_ggml_directly(module, hook->needs_slot_of)) return;
     if (hook->owner == Owner::kEngine) ++patched_engine_slots;
     if (!module.write_slot(slot, thunk_for(*hook, target)) && hook->owner != Owner::kHost)
       note("The system refused to let a hook be installed, so some calls were not observed.");

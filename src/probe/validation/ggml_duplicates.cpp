@@ -1,12 +1,15 @@
 // The experiment that finds a ggml kernel's true time. In every other token, it runs each of one
 // kernel's nodes many times in a row. The time that this adds to the token, divided by the copies,
 // is the kernel's.
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <deque>
 #include <map>
 
 #include "probe/engines/ggml/library.h"
 #include "probe/engines/ggml/node_names.h"
+#include "probe/hooks/renamed_ggml.h"
 #include "probe/runtime/bridge.h"
 #include "probe/validation/experiment.h"
 
@@ -189,10 +192,21 @@ void on_decode(Call& call, llama::EngineContext* context, ByValue batch) {
   if (state.current.kernel == kPlain) tokens = {state.current};
 }
 
+// This library has its own list of ggml's prefixes, which the probe's hooking doesn't fill.
+void learn_prefix_of(const void* function) {
+  static const void* known = nullptr;
+  Dl_info found{};
+  if (std::exchange(known, function) != function && dladdr(function, &found) != 0 &&
+      found.dli_sname != nullptr) {
+    admit_renamed_ggml(found.dli_sname, function);
+  }
+}
+
 // Empty if the graph is to run as it is.
 ggml::Nodes expand(State& state, const void* compute, ggml::Backend* backend, ggml::Graph* graph) {
   const std::size_t kernel = state.current.kernel;
   ggml::Library& library = state.library;
+  learn_prefix_of(compute);
   library.select(compute);
   if (library.backend_name(backend) != std::string_view("CPU")) return {};
   const auto* start = reinterpret_cast<const ggml::GraphStart*>(graph);

@@ -32,6 +32,17 @@ bool is_engines(const std::string& library) {
   });
 }
 
+// Whether the slot is for one of ggml's functions with a prefix, such as lm_ggml_barrier.
+bool is_renamed(std::string_view slot, std::string_view symbol) {
+  return symbol.starts_with("ggml_") && slot.ends_with("_" + std::string(symbol));
+}
+
+bool calls_renamed_ggml(const ElfFile& file) {
+  return std::ranges::any_of(file.slots, [](const std::string& slot) {
+    return !slot.starts_with("_Z") && slot.find("_ggml_") != std::string::npos;
+  });
+}
+
 fs::path find_library(const std::string& name, const fs::path& user, const ElfFile& file) {
   const char* variable = std::getenv("LD_LIBRARY_PATH");
   std::istringstream folders(std::string(variable != nullptr ? variable : "") + ":" +
@@ -51,8 +62,10 @@ fs::path find_library(const std::string& name, const fs::path& user, const ElfFi
 void add_with_libraries(const fs::path& path, Modules& modules) {
   const std::optional<ElfFile> file = ElfFile::read(path);
   if (!file || !modules.try_emplace(path.filename(), *file).second) return;
+  // A renamed ggml's libraries may be called anything.
+  const bool takes_all = calls_renamed_ggml(*file);
   for (const std::string& name : file->needed) {
-    if (is_engines(name)) add_with_libraries(find_library(name, path, *file), modules);
+    if (takes_all || is_engines(name)) add_with_libraries(find_library(name, path, *file), modules);
   }
   for (const engines::Engine& engine : engines::all()) {
     for (const auto& [loader, start] : engine.plugins) {
@@ -132,8 +145,11 @@ void check_program(Survey& survey, const fs::path& probe, const std::string& pro
   Modules modules;
   add_with_libraries(path, modules);
   const auto has_slot = [&](const char* symbol) {
-    return std::any_of(modules.begin(), modules.end(),
-                       [&](const auto& entry) { return entry.second.slots.contains(symbol); });
+    return std::ranges::any_of(modules, [&](const auto& entry) {
+      return std::ranges::any_of(entry.second.slots, [&](const std::string& slot) {
+        return slot == symbol || is_renamed(slot, symbol);
+      });
+    });
   };
   engines::ProgramFiles files{
       .name = path.filename(), .has_slot = has_slot, .mentions = [&](std::string_view text) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "probe/engines/ggml/engine.h"
-#include "probe/hooks/module.h"
+#include "probe/hooks/renamed_ggml.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::ggml {
@@ -57,8 +57,8 @@ void remember(Buffer* buffer, StaticName& use, const void* any_ggml_function) {
   std::size_t (*size_of)(Buffer*) = nullptr;
   const char* (*name_of)(Buffer*) = nullptr;
   if (buffer == nullptr || find(buffer) != nullptr ||
-      !bind(module, "ggml_backend_buffer_get_size", size_of) ||
-      !bind(module, "ggml_backend_buffer_name", name_of) || size_of(buffer) == 0) {
+      !bind_ggml(module, "ggml_backend_buffer_get_size", size_of) ||
+      !bind_ggml(module, "ggml_backend_buffer_name", name_of) || size_of(buffer) == 0) {
     return;
   }
   for (Known& known : known_buffers) {
@@ -102,10 +102,13 @@ void on_free(Call&, Buffer* buffer) {
   }
 }
 
+constexpr char kFreeBuffer[] = "ggml_backend_buffer_free";
+
 constexpr std::array kHooks = {
-    hook<on_set_use>("ggml_backend_buffer_set_usage"),
+    // Buffers whose end is not seen would add up to more than was ever there.
+    only_with(kFreeBuffer, hook<on_set_use>("ggml_backend_buffer_set_usage")),
     hook<on_allocate_tensors>("ggml_backend_alloc_ctx_tensors_from_buft"),
-    hook<on_clear>("ggml_backend_buffer_clear"),
+    only_with(kFreeBuffer, hook<on_clear>("ggml_backend_buffer_clear")),
     hook<on_free>("ggml_backend_buffer_free"),
 };
 

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "facts/facts.h"
+#include "probe/hooks/renamed_ggml.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -23,11 +24,11 @@ void record_cpu_features(Id context, const Module& cpu) {
     std::array<char, 64> symbol{};
     std::snprintf(symbol.data(), symbol.size(), "ggml_cpu_has_%s", feature);
     int (*has)() = nullptr;
-    if (!bind(cpu, symbol.data(), has) || has() == 0) continue;
+    if (!bind_ggml(cpu, symbol.data(), has) || has() == 0) continue;
     const std::size_t used = std::strlen(list.data());
     std::snprintf(list.data() + used, list.size() - used, used > 0 ? " %s" : "%s", feature);
   }
-  const bool is_known = cpu.find("ggml_cpu_has_avx2") != nullptr;
+  const bool is_known = find_ggml(cpu, "ggml_cpu_has_avx2") != nullptr;
   set_property(context, facts::kBuiltForFeatures,
                is_known && list[0] == '\0' ? "none" : list.data());
 }

@@ -47,7 +47,9 @@ struct OnBarrier {
 
 constexpr std::array kHooks = {
     quick_hook<OnNode>("ggml_cpu_extra_compute_forward"),
-    quick_hook<OnFusedPair>("ggml_compute_forward_rms_norm_mul_fused"),
+    // Alone, this hook would take all the nodes between two norms for one kernel.
+    only_with("ggml_cpu_extra_compute_forward",
+              quick_hook<OnFusedPair>("ggml_compute_forward_rms_norm_mul_fused")),
     quick_hook<OnBarrier>("ggml_barrier"),
 };
 

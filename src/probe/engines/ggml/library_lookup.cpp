@@ -5,29 +5,36 @@
 #include <cstring>
 
 #include "probe/engines/ggml/library.h"
+#include "probe/hooks/renamed_ggml.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::ggml {
 
-Module base_module(const void* function) {
-  constexpr const char* kOfBase = "ggml_type_name";
-  const Module module = module_containing(function);
-  if (module.find(kOfBase) != nullptr) return module;
+Module base_module(const Module& user) {
+  if (find_ggml(user, kOfGgmlBase) != nullptr) return user;
   // If several copies are loaded, the caller's own import slot points at the right one. If the
-  // loader has not bound that slot yet, the first copy is taken.
+  // loader has not bound that slot yet, the first copy with its prefix is taken.
   const void* bound = nullptr;
-  module.for_each_slot([&](const char* symbol, void** slot) {
-    if (std::strcmp(symbol, "ggml_nbytes") == 0 && !module.contains(*slot)) bound = *slot;
+  std::string_view prefix;
+  user.for_each_slot([&](const char* symbol, void** slot) {
+    const char* name = without_ggml_prefix(symbol);
+    if (std::strcmp(name, "ggml_nbytes") != 0 || !is_ggml_prefix({symbol, name})) return;
+    prefix = {symbol, name};
+    if (!user.contains(*slot)) bound = *slot;
   });
-  return module_containing(bound != nullptr ? bound : find_anywhere(kOfBase));
+  return module_containing(bound != nullptr ? bound : find_ggml_anywhere(prefix, kOfGgmlBase));
 }
 
-bool gives_statuses(const Module& base) { return base.find("ggml_status_to_string") != nullptr; }
+Module base_module(const void* function) { return base_module(module_containing(function)); }
+
+bool gives_statuses(const Module& base) {
+  return find_ggml(base, "ggml_status_to_string") != nullptr;
+}
 
 std::string_view version_of(const Module& base) {
   const char* (*version)() = nullptr;
   // ollama's build gives null.
-  const char* text = bind(base, "ggml_version", version) ? version() : nullptr;
+  const char* text = bind_ggml(base, "ggml_version", version) ? version() : nullptr;
   return text != nullptr ? text : "";
 }
 
@@ -40,19 +47,19 @@ void Library::select(const void* function) {
   }
   const Module module = base_module(function);
   Functions found{};
-  bind(module, "ggml_backend_name", found.backend_name);
-  bind(module, "ggml_nbytes", found.bytes);
-  bind(module, "ggml_tensor_overhead", found.tensor_overhead);
-  bind(module, "ggml_get_name", found.tensor_name);
-  bind(module, "ggml_graph_nodes", found.graph_nodes);
-  bind(module, "ggml_graph_n_nodes", found.graph_node_count);
-  bind(module, "ggml_op_desc", found.op_description);
-  bind(module, "ggml_type_name", found.type_name);
+  bind_ggml(module, "ggml_backend_name", found.backend_name);
+  bind_ggml(module, "ggml_nbytes", found.bytes);
+  bind_ggml(module, "ggml_tensor_overhead", found.tensor_overhead);
+  bind_ggml(module, "ggml_get_name", found.tensor_name);
+  bind_ggml(module, "ggml_graph_nodes", found.graph_nodes);
+  bind_ggml(module, "ggml_graph_n_nodes", found.graph_node_count);
+  bind_ggml(module, "ggml_op_desc", found.op_description);
+  bind_ggml(module, "ggml_type_name", found.type_name);
   *this = Library(found);
   selected_by_ = function;
   selected_in_epoch_ = epoch;
   // The release that added kMustComputeFlag also added this function.
-  has_compute_flag_ = module.find("ggml_build_forward_select") != nullptr;
+  has_compute_flag_ = find_ggml(module, "ggml_build_forward_select") != nullptr;
   if (layout_is_known_) return;
   const std::string_view version = version_of(module);
   note_formatted(

@@ -9,6 +9,7 @@ namespace lmprof::probe::ggml {
 
 // The libggml-base that holds `function`, or that the library holding it is linked to.
 Module base_module(const void* function);
+Module base_module(const Module& user);
 
 // Whether the functions that run a graph give a status, as they do since March 2024. Before that,
 // most gave true for success, or nothing at all.

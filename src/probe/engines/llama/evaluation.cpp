@@ -130,6 +130,14 @@ void on_evaluate(Call& call, EngineContext* engine, ByValue batch) {
     evaluate(call, engine, context->library.read_batch(call, batch), Encodes);
 }
 
+// llama.rn's link-time optimisation inlines llama_decode and llama_encode. The methods that they
+// call keep their slots.
+template <bool Encodes>
+void on_evaluating_method(Call& call, EngineContext* engine, const Batch* batch) {
+  if (const Context* context = context_for(engine, call))
+    evaluate(call, engine, context->library.has_known_batch ? batch : nullptr, Encodes);
+}
+
 void on_set_warmup(Call&, EngineContext* engine, std::uint8_t warmup) {
   if (Context* context = find_context(engine)) context->told_to_warm_up = warmup != 0;
 }
@@ -188,10 +196,18 @@ void on_copy(Call&, Memory* memory, SequenceId from, SequenceId to) {
 }
 
 constexpr std::array kHooks = {
-    hook<&on_evaluate<false>>("llama_decode"),   hook<&on_evaluate<true>>("llama_encode"),
-    hook<on_set_warmup>("llama_set_warmup"),     hook<on_wait>("ggml_backend_sched_synchronize"),
-    hook<on_memory_clear>("llama_memory_clear"), hook<on_shift>("llama_memory_seq_add"),
-    hook<on_shift>("llama_memory_seq_div"),      hook<on_copy>("llama_memory_seq_cp"),
+    hook<&on_evaluate<false>>("llama_decode"),
+    hook<&on_evaluate<true>>("llama_encode"),
+    hook<on_set_warmup>("llama_set_warmup"),
+    hook<on_wait>("ggml_backend_sched_synchronize"),
+    hook<on_memory_clear>("llama_memory_clear"),
+    hook<on_shift>("llama_memory_seq_add"),
+    hook<on_shift>("llama_memory_seq_div"),
+    hook<on_copy>("llama_memory_seq_cp"),
+    hook<&on_evaluating_method<false>>("_ZN13llama_context6decodeERK11llama_batch", Level::kPhase,
+                                       "librnllama"),
+    hook<&on_evaluating_method<true>>("_ZN13llama_context6encodeERK11llama_batch", Level::kPhase,
+                                      "librnllama"),
 };
 
 }  // namespace

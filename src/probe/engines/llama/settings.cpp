@@ -13,6 +13,7 @@
 #include "probe/engines/ggml/packages.h"
 #include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/evaluation.h"
+#include "probe/hooks/renamed_ggml.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -29,6 +30,11 @@ void record_package(const Context& context) {
   }
 }
 
+// Looks in every library for a function of the ggml that this context uses.
+void* find_in_ggml_of(const Context& context, const char* name) {
+  return find_ggml_anywhere(ggml_prefix_of(ggml::base_module(context.library.module)), name);
+}
+
 void record_version(const Context& context) {
   set_property(context.id, facts::kEngine, "llama.cpp");
   record_package(context);
@@ -41,13 +47,14 @@ void record_version(const Context& context) {
     set_property(context.id, facts::kCommit, *commit);
   }
   set_property(context.id, facts::kGgmlVersion,
-               ggml::version_of(module_containing(find_anywhere("ggml_version"))));
+               ggml::version_of(module_containing(find_in_ggml_of(context, "ggml_version"))));
 }
 
 void record_back_ends(const Context& context) {
-  ggml::record_cpu_features(context.id, module_containing(find_anywhere("ggml_cpu_has_avx2")));
+  ggml::record_cpu_features(context.id,
+                            module_containing(find_in_ggml_of(context, "ggml_cpu_has_avx2")));
   // ggml_backend_blas_device_supports_op leaves smaller batches to the CPU back end.
-  if (find_anywhere("ggml_backend_blas_reg") != nullptr)
+  if (find_in_ggml_of(context, "ggml_backend_blas_reg") != nullptr)
     set_property(context.id, facts::kSmallestBlasBatch, 32);
 }
 
