@@ -80,6 +80,8 @@ struct Engine {
   Words libraries;                                 // prefixes of their file names
   // Maps a library that loads plugins from its own folder to the prefix of the plugins' names.
   std::map<std::string, std::string> plugins;
+  // How those of its symbols start before which a build may put a prefix that ends in "_".
+  std::string renamable_symbols{};
   std::optional<Outlook> (*examine)(const ProgramFiles&) = nullptr;
 
   // The engine's command lines. The flag lists apply to every command, since it may be a wrapper

@@ -46,6 +46,7 @@ Engine describe() {
           .environment = {{"GGML_VK_DEBUG_MARKERS", "1"}},  // makes ggml name its Vulkan pipelines
           .libraries = {"libggml"},
           .plugins = {{"libggml.so", "libggml-"}},
+          .renamable_symbols = "ggml_",
           .examine = examine,
           .ops = kOps};
 }

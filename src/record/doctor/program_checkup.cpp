@@ -32,15 +32,21 @@ bool is_engines(const std::string& library) {
   });
 }
 
-// Whether the slot is for one of ggml's functions with a prefix, such as lm_ggml_barrier.
-bool is_renamed(std::string_view slot, std::string_view symbol) {
-  return symbol.starts_with("ggml_") && slot.ends_with("_" + std::string(symbol));
+// The engine's own name for a symbol before which a build has put a prefix. Any other symbol stays
+// as it is.
+std::string_view without_prefix(std::string_view symbol) {
+  if (symbol.starts_with("_Z")) return symbol;  // C++'s names hold those of their arguments' types
+  for (const engines::Engine& engine : engines::all()) {
+    if (engine.renamable_symbols.empty()) continue;
+    const std::size_t place = symbol.rfind("_" + engine.renamable_symbols);
+    if (place != std::string_view::npos) return symbol.substr(place + 1);
+  }
+  return symbol;
 }
 
-bool calls_renamed_ggml(const ElfFile& file) {
-  return std::ranges::any_of(file.slots, [](const std::string& slot) {
-    return !slot.starts_with("_Z") && slot.find("_ggml_") != std::string::npos;
-  });
+bool calls_renamed_engine(const ElfFile& file) {
+  return std::ranges::any_of(file.slots,
+                             [](const std::string& slot) { return without_prefix(slot) != slot; });
 }
 
 fs::path find_library(const std::string& name, const fs::path& user, const ElfFile& file) {
@@ -62,8 +68,8 @@ fs::path find_library(const std::string& name, const fs::path& user, const ElfFi
 void add_with_libraries(const fs::path& path, Modules& modules) {
   const std::optional<ElfFile> file = ElfFile::read(path);
   if (!file || !modules.try_emplace(path.filename(), *file).second) return;
-  // A renamed ggml's libraries may be called anything.
-  const bool takes_all = calls_renamed_ggml(*file);
+  // A renamed engine's libraries may be called anything.
+  const bool takes_all = calls_renamed_engine(*file);
   for (const std::string& name : file->needed) {
     if (takes_all || is_engines(name)) add_with_libraries(find_library(name, path, *file), modules);
   }
@@ -147,7 +153,7 @@ void check_program(Survey& survey, const fs::path& probe, const std::string& pro
   const auto has_slot = [&](const char* symbol) {
     return std::ranges::any_of(modules, [&](const auto& entry) {
       return std::ranges::any_of(entry.second.slots, [&](const std::string& slot) {
-        return slot == symbol || is_renamed(slot, symbol);
+        return without_prefix(slot) == symbol;
       });
     });
   };
