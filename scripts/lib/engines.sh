@@ -52,12 +52,12 @@ ensure_conda_llama() {
 
 # Exports LMPROF_TEST_ARM64_LLAMA, a root folder for qemu with Debian's llama.cpp for arm64.
 ensure_arm64_llama() {
-  local root=$CACHE/llama-arm64-$ARM64_LLAMA_SUITE
-  unpack_from_suite "$ARM64_LLAMA_SUITE" arm64 "$root" llama.cpp-tools llama.cpp-examples ||
+  local folder=$CACHE/llama-arm64-$ARM64_LLAMA_SUITE
+  unpack_from_suite "$ARM64_LLAMA_SUITE" arm64 "$folder" llama.cpp-tools llama.cpp-examples ||
     die "could not download llama.cpp for arm64 from Debian $ARM64_LLAMA_SUITE"
   # Programs ask for their loader in /lib, a link that none of these packages brings.
-  ln -sfT usr/lib "$root/lib"
-  export LMPROF_TEST_ARM64_LLAMA=$root
+  ln -sfT usr/lib "$folder/lib"
+  export LMPROF_TEST_ARM64_LLAMA=$folder
 }
 
 # Prints a Python that has llama-cpp-python. Call it once the build tools are installed.
