@@ -72,7 +72,7 @@ def test_a_whole_run_is_timed_on_the_device(ssh):
     write_script(
         recorder,
         f'{real} "$@"; status=$?\n'
-        'while [ $# -gt 0 ]; do [ "$1" != --stopwatch ] || echo 86400000000000 > "$2"; shift; done\n'
+        'for _; do [ "$1" != --stopwatch ] || echo 86400000000000 > "$2"; shift; done\n'
         "exit $status",
     )
     process = validate(ssh, "--only", "runs", "--", recorder.with_name("lmprof-calibration"), 4)
@@ -123,7 +123,7 @@ def test_ctrl_c_ends_the_command_and_leaves_nothing(remote, hangs_if):
             assert process.wait() == 130
         finally:
             end_group(process)
-        assert not os.listdir(scratch)
+        assert not list(Path(scratch).iterdir())
     assert not Path("/proc", pid).exists()
     assert not runs_left(remote)
 

@@ -32,6 +32,23 @@ bool is_engines(const std::string& library) {
   });
 }
 
+// The engine's own name for a symbol before which a build has put a prefix. Any other symbol stays
+// as it is.
+std::string_view without_prefix(std::string_view symbol) {
+  if (symbol.starts_with("_Z")) return symbol;  // C++'s names hold those of their arguments' types
+  for (const engines::Engine& engine : engines::all()) {
+    if (engine.renamable_symbols.empty()) continue;
+    const std::size_t place = symbol.rfind("_" + engine.renamable_symbols);
+    if (place != std::string_view::npos) return symbol.substr(place + 1);
+  }
+  return symbol;
+}
+
+bool calls_renamed_engine(const ElfFile& file) {
+  return std::ranges::any_of(file.slots,
+                             [](const std::string& slot) { return without_prefix(slot) != slot; });
+}
+
 fs::path find_library(const std::string& name, const fs::path& user, const ElfFile& file) {
   const char* variable = std::getenv("LD_LIBRARY_PATH");
   std::istringstream folders(std::string(variable != nullptr ? variable : "") + ":" +
@@ -51,8 +68,10 @@ fs::path find_library(const std::string& name, const fs::path& user, const ElfFi
 void add_with_libraries(const fs::path& path, Modules& modules) {
   const std::optional<ElfFile> file = ElfFile::read(path);
   if (!file || !modules.try_emplace(path.filename(), *file).second) return;
+  // A renamed engine's libraries may be called anything.
+  const bool takes_all = calls_renamed_engine(*file);
   for (const std::string& name : file->needed) {
-    if (is_engines(name)) add_with_libraries(find_library(name, path, *file), modules);
+    if (takes_all || is_engines(name)) add_with_libraries(find_library(name, path, *file), modules);
   }
   for (const engines::Engine& engine : engines::all()) {
     for (const auto& [loader, start] : engine.plugins) {
@@ -132,8 +151,11 @@ void check_program(Survey& survey, const fs::path& probe, const std::string& pro
   Modules modules;
   add_with_libraries(path, modules);
   const auto has_slot = [&](const char* symbol) {
-    return std::any_of(modules.begin(), modules.end(),
-                       [&](const auto& entry) { return entry.second.slots.contains(symbol); });
+    return std::ranges::any_of(modules, [&](const auto& entry) {
+      return std::ranges::any_of(entry.second.slots, [&](const std::string& slot) {
+        return without_prefix(slot) == symbol;
+      });
+    });
   };
   engines::ProgramFiles files{
       .name = path.filename(), .has_slot = has_slot, .mentions = [&](std::string_view text) {
