@@ -12,6 +12,7 @@
 #include "record/doctor/temperature.h"
 #include "record/recorder.h"
 #include "record/session/phase_rules.h"
+#include "sensors/stream.h"
 
 namespace lmprof::record {
 namespace {
@@ -62,12 +63,19 @@ int run(const std::vector<std::string>& arguments) {
       .phase_rules = read_phase_rules(phase_markers),
       .start = flags["--start"],
       .has_lifeline = flags.contains("--lifeline"),
+      .receives_sensors = flags.contains("--receive-sensors"),
       .pid_file = flags["--pid-file"],
       .app_folder = flags["--app-folder"]};
   if (flags.contains("--escaped"))
     std::transform(plan.command.begin(), plan.command.end(), plan.command.begin(), unescaped);
   if (flags.contains("--check")) return print_checkup(plan.libraries, plan.command);
   if (flags.contains("--temperature")) return print_temperature();
+  if (flags.contains("--send-sensors")) {
+    sensors::send_readings(STDOUT_FILENO);
+    return 0;
+  }
+  if (plan.has_lifeline && plan.receives_sensors)
+    throw Failure("standard input can't be both a lifeline and the sensors' readings.");
   if (plan.command.empty()) throw Failure("no command to record.");
   if (flags.contains("--idle-ms"))
     plan.idle = std::chrono::milliseconds(std::stoll(flags["--idle-ms"]));

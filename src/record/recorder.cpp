@@ -232,7 +232,7 @@ class Recording {
   DeviceLimits limits_{writer_, plan_->libraries};
   Drain drain_{session_, clock_, writer_};
   PauseWatch pauses_{clock_.origin_ns(), writer_};
-  SensorLog sensors_{clock_, writer_};
+  SensorLog sensors_{clock_, writer_, plan_->receives_sensors};
   // The rings come last, so that a pause is in the trace before the events that it falls into.
   std::vector<EventSource*> sources_ = {&sensors_, &pauses_, &drain_};
   Clock::time_point deadline_ = Clock::time_point::max();

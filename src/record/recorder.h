@@ -30,6 +30,8 @@ struct RecordingPlan {
   // If set, standard input is a lifeline and not the command's input. When it closes, the command
   // is stopped. See targets/job.h.
   bool has_lifeline = false;
+  // If set, standard input brings the readings of the device's sensors. See sensors/stream.h.
+  bool receives_sensors = false;
   // Set on a remote device. The recorder writes its process id there once it is ready for signals.
   std::filesystem::path pid_file;
   // Set to record an Android app, in place of a command. The app's probe finds the session in this

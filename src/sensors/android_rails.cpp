@@ -1,5 +1,5 @@
 // A sensor for the on-chip power monitor of recent Pixel phones. A user without root reaches it
-// only through Perfetto, which hands over its samples at the end.
+// only through Perfetto, which hands over its samples at the end unless it is asked to stream them.
 #include <array>
 #include <memory>
 
@@ -15,6 +15,10 @@ constexpr char kConfiguration[] = R"(
 buffers { size_kb: 32768 fill_policy: DISCARD }
 data_sources { config { name: "android.power" android_power_config { battery_poll_ms: 250 collect_power_rails: true } } }
 )";
+
+// With these lines, Perfetto's service writes to the output as it goes.
+constexpr char kStreaming[] =
+    "write_into_file: true file_write_period_ms: 500 flush_period_ms: 500";
 
 // A minimal reader of protobuf, since the recorder links no library.
 struct ProtoField {
@@ -54,12 +58,25 @@ ProtoField field(std::string_view message, std::uint64_t number) {
   return {};
 }
 
-void read_trace(std::string_view trace, Samples& samples) {
-  constexpr std::uint64_t kPowerRails = 40;
-  std::map<std::uint64_t, std::string> names;
-  for (const ProtoField& packet : fields_of(trace)) {
-    for (const ProtoField& item : fields_of(field(packet.bytes, kPowerRails).bytes)) {
-      std::string& name = names[field(item.bytes, 1).value];
+// Reads Perfetto's trace in pieces, which may end within a packet.
+class RailTrace {
+ public:
+  void add(const std::string& piece, Samples& samples) {
+    unread_ += piece;
+    std::size_t used = 0;
+    for (const ProtoField& packet : fields_of(unread_)) {
+      if (packet.bytes.empty()) continue;
+      read_packet(packet.bytes, samples);
+      used = packet.bytes.data() + packet.bytes.size() - unread_.data();
+    }
+    unread_.erase(0, used);
+  }
+
+ private:
+  void read_packet(std::string_view packet, Samples& samples) {
+    constexpr std::uint64_t kPowerRails = 40;
+    for (const ProtoField& item : fields_of(field(packet, kPowerRails).bytes)) {
+      std::string& name = names_[field(item.bytes, 1).value];
       if (item.number == 1)
         name =
             std::string(field(item.bytes, 3).bytes) + " " + std::string(field(item.bytes, 2).bytes);
@@ -71,7 +88,10 @@ void read_trace(std::string_view trace, Samples& samples) {
            .monotonic_ns = monotonic_from_boot_time(field(item.bytes, 2).value * 1'000'000)});
     }
   }
-}
+
+  std::string unread_;
+  std::map<std::uint64_t, std::string> names_;
+};
 
 }  // namespace
 
@@ -79,19 +99,23 @@ void find_android_rails(Survey& survey) {
   const Path perfetto = survey.root / "system/bin/perfetto";
   if (!is_present(perfetto)) return;
   const auto session = std::make_shared<std::optional<HelperProgram>>();
-  const auto start = [=](Samples&) {
+  const auto rails = std::make_shared<RailTrace>();
+  const bool is_streamed = survey.delivery == Delivery::kStreamed;
+  const auto read = [=](Samples& samples) {
     if (!*session)
       session->emplace(perfetto, std::vector<std::string>{"--txt", "-c", "-", "-o", "-"},
-                       kConfiguration);
+                       std::string(kConfiguration) + (is_streamed ? kStreaming : ""));
+    if (is_streamed) rails->add((*session)->new_output(), samples);
   };
   const auto finish = [=](Samples& samples) {
     if (!*session) return;
     (*session)->ask_to_stop();
-    read_trace((*session)->output(), samples);
+    rails->add((*session)->output(), samples);
     session->reset();
     if (samples.empty()) throw Unreadable("Perfetto shows none on this phone");
   };
-  survey.sensors.push_back({"Android's power rails", std::chrono::hours(1), start, finish});
+  survey.sensors.push_back(
+      {"Android's power rails", is_streamed ? kSlowPeriod : std::chrono::hours(1), read, finish});
   // The total is the sum of these subsystems' rails. Each has its own regulator, whereas other
   // rails may be fed from one that is measured already.
   for (const char* subsystem : {"CPU", "GPU", "TPU", "DDR"})

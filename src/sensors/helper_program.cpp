@@ -14,6 +14,18 @@
 #include "sensors/sensor.h"
 
 namespace lmprof::sensors {
+namespace {
+
+std::string read_output(int descriptor, int flags) {
+  fcntl(descriptor, F_SETFL, flags);
+  std::string text;
+  std::array<char, 4096> buffer;
+  for (ssize_t count = 0; (count = read(descriptor, buffer.data(), buffer.size())) > 0;)
+    text.append(buffer.data(), count);
+  return text;
+}
+
+}  // namespace
 
 HelperProgram::HelperProgram(const Path& program, std::vector<std::string> arguments,
                              const std::string& input) {
@@ -45,12 +57,8 @@ HelperProgram::~HelperProgram() {
 
 void HelperProgram::ask_to_stop() const { kill(pid_, SIGTERM); }
 
-std::string HelperProgram::output() const {
-  std::string text;
-  std::array<char, 4096> buffer;
-  for (ssize_t count = 0; (count = read(output_.get(), buffer.data(), buffer.size())) > 0;)
-    text.append(buffer.data(), count);
-  return text;
-}
+std::string HelperProgram::output() const { return read_output(output_.get(), 0); }
+
+std::string HelperProgram::new_output() const { return read_output(output_.get(), O_NONBLOCK); }
 
 }  // namespace lmprof::sensors

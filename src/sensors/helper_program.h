@@ -21,6 +21,8 @@ class HelperProgram {
   void ask_to_stop() const;
   // Gives all of the program's standard output. Blocks until the program has closed it.
   std::string output() const;
+  // Gives what the program has written since the last call, and does not wait.
+  std::string new_output() const;
 
  private:
   pid_t pid_ = -1;

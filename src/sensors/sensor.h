@@ -25,6 +25,11 @@ struct Sample {
 
 using Samples = std::vector<Sample>;
 
+inline bool is_of_rail(const Sample& sample) {
+  return sample.quantity.name == trace::quantities::kPower.name ||
+         sample.quantity.name == trace::quantities::kEnergy.name;
+}
+
 // Thrown by a sensor that can't be read. Its message is the cause, such as "Permission denied".
 struct Unreadable : std::runtime_error {
   using std::runtime_error::runtime_error;

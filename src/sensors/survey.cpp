@@ -33,9 +33,9 @@ void Survey::add_file(const std::string& subject, trace::Quantity quantity, cons
                      }});
 }
 
-Survey survey_device() {
+Survey survey_device(Delivery delivery) {
   const char* root = std::getenv("LMPROF_SENSOR_ROOT");
-  Survey survey{root != nullptr ? root : "/"};
+  Survey survey{root != nullptr ? root : "/", delivery};
   for (const auto find : kSources) find(survey);
   const auto explain_silence = [&](const char* topic, const char* why, const char* fix) {
     const auto is_about = [&](const Ability& ability) { return ability.topic == topic; };

@@ -20,8 +20,13 @@ struct Ability {
   std::string fix{};
 };
 
+// A streamed sensor's samples go to another process, and it is not told when the recording ends.
+// So it must keep nothing back for its `finish`.
+enum class Delivery { kDirect, kStreamed };
+
 struct Survey {
   Path root;  // where /sys and /proc are looked for; "/" except in tests
+  Delivery delivery = Delivery::kDirect;
   std::vector<Sensor> sensors{};
   std::vector<Ability> abilities{};
   std::map<std::string, std::variant<std::string, std::int64_t>> properties{};
@@ -64,7 +69,7 @@ void find_batteries(Survey& survey);
 void find_hwmon_rails(Survey& survey);
 
 // Runs all the functions above, under the folder that LMPROF_SENSOR_ROOT names, or else under "/".
-Survey survey_device();
+Survey survey_device(Delivery delivery = Delivery::kDirect);
 
 // Joins the first few names, as in "a, b, c, d and 4 more".
 std::string list_some(const std::vector<std::string>& names);

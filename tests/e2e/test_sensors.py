@@ -1,7 +1,9 @@
 """Each sensor on a file tree, through the recorder and the report."""
 
 import os
+import re
 import shutil
+import subprocess
 import sys
 import tarfile
 import time
@@ -9,11 +11,14 @@ import time
 import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 from support import (
+    BUILD,
     FIXTURES,
     LMPROF,
+    ROOT,
     SOURCES,
     Recording,
     environment,
+    report,
     run,
     sensor,
     shared_data,
@@ -25,6 +30,7 @@ from timeline import perfetto_counters
 CPU = "sys/devices/system/cpu"
 RAPL = "sys/class/powercap/intel-rapl:0"
 BATTERY = "sys/class/power_supply/battery"
+ZONE = "sys/class/thermal/thermal_zone0"
 SHELL_FUNCTIONS = f"""
 seen() {{ {sys.executable} -S {SOURCES}/await_read.py "$1" || exit; }}
 put() {{ echo "$2" > .new && mv .new "$1"; }}
@@ -370,7 +376,8 @@ def test_a_charging_battery_gives_no_energy(sense, generate, change):
     assert "No energy: the battery was plugged in" in recording.process.stderr
 
 
-def test_androids_power_rails(root, sense):
+def perfetto_rails():
+    """A trace of rails that draw 5 W in all, from now on."""
     trace = Trace()
     rails = [
         ("S2M_VDD_CPUCL2", "CPU(BIG)", 3),
@@ -388,7 +395,11 @@ def test_androids_power_rails(root, sense):
             trace.packet.add().power_rails.energy_data.add(
                 index=index, timestamp_ms=ms, energy=ms * watts * 1000
             )
-    (root / "rails").write_bytes(trace.SerializeToString())
+    return trace.SerializeToString()
+
+
+def test_androids_power_rails(root, sense):
+    (root / "rails").write_bytes(perfetto_rails())
     write_script(
         root / "system/bin/perfetto",
         f"grep -q collect_power_rails || exit\ntrap 'cat {root}/rails; exit' TERM\n"
@@ -455,3 +466,78 @@ def test_sensors_that_fail_are_dropped_with_a_note_and_delay_no_other(root, sens
     assert "gone temperature (No such file" in notes
     assert len(perfetto_counters(recording, root)["hwmon0: power (W)"]) >= 20
     assert result["energy"]["total_j"] is not None
+
+
+@pytest.fixture
+def recorder():
+    protocol = re.search(r'Protocol\[\] = "(\w+)"', (ROOT / "src/abi/protocol.h").read_text())[1]
+    return [BUILD / "lib/lmprof/lmprof-recorder", "--protocol", protocol]
+
+
+@pytest.fixture
+def receive(recorder, root, tmp_path):
+    """Records a script as `sense` does, with the readings of a sender whose id is $SENDER.
+
+    The recorder itself sees a tree with one thermal zone, "own".
+    """
+    own, trace = tmp_path / "own", tmp_path / "run.lmtrace"
+    write_tree(own, {f"{ZONE}/type": "own", f"{ZONE}/temp": 30000})
+
+    def record(files, script, idle_ms=0, send=(*recorder, "--send-sensors", "on", "--")):
+        write_tree(root, files)
+        flags = ["--output", trace, "--idle-ms", str(idle_ms), "--receive-sensors", "on"]
+        env = environment(LMPROF_SENSOR_ROOT=root)
+        with subprocess.Popen(send, stdout=subprocess.PIPE, env=env) as sender:
+            subprocess.run(
+                [*recorder, *flags, "--", "sh", "-c", SHELL_FUNCTIONS + script],
+                stdin=sender.stdout,
+                cwd=root,
+                env=environment(LMPROF_SENSOR_ROOT=own, SENDER=sender.pid),
+                check=True,
+            )
+        return report(trace)  # leaving the block has closed the pipe, and waited for the sender
+
+    return record
+
+
+@pytest.mark.parametrize("current", [-1_500_000, 1500])
+def test_readings_that_another_process_sends(receive, current):
+    files = battery(current) | {f"{ZONE}/type": "sent\tzone", f"{ZONE}/temp": 50000}
+    files |= {f"{CPU}/online": "0-1", "sys/class/thermal/thermal_zone1/temp": "n/a"}
+    result = receive(files, f"seen {ZONE}/temp; seen {ZONE}/temp", idle_ms=2000)
+    assert means(result, "temperature") == {"sent zone": 50}
+    assert result["device"]["clusters"] == "0-1"
+    assert (result["energy"]["idle_w"], mean_watts(result)) == pytest.approx((6, 6))
+    assert sensor(result, "resident memory")["max"] > 0
+    assert result["notes"][:-1] == [
+        "Dropped: the readings of thermal_zone1 temperature (it holds no number)."
+    ]
+
+
+def test_androids_power_rails_are_sent_as_they_come(root, receive):
+    rails = perfetto_rails()
+    (root / "start").write_bytes(rails[:101])  # it ends within a packet
+    (root / "rest").write_bytes(rails[101:])
+    write_script(
+        root / "system/bin/perfetto",
+        f"grep -q write_into_file || exit\ncd {root}\ntrap 'touch stopped; exit' TERM\n"
+        "cat start; sleep 0.6; cat rest; touch written\nwhile sleep 0.05; do :; done",
+    )
+    wait = f"until [ -e written ]; do sleep 0.05; done; {f'seen {ZONE}/temp; ' * 3}"
+    result = receive({f"{ZONE}/temp": 50000}, wait, idle_ms=500)
+    assert mean_watts(result) == pytest.approx(5, rel=1e-3)
+    assert (root / "stopped").exists()
+
+
+def test_a_sender_that_dies_leaves_a_note(receive):
+    script = f"{f'seen {BATTERY}/current_now; ' * 5} kill -9 $SENDER"
+    result = receive(battery(1500), script)
+    assert "Clocks, heat and power are missing after the first" in " ".join(result["notes"])
+    assert sensor(result, "power")["max"] == pytest.approx(6)
+
+
+@pytest.mark.parametrize("send", [["true"], ["echo", "not found"], ["cat", "/dev/zero"]])
+def test_without_a_sender_the_recorder_reads_what_it_may(receive, send):
+    result = receive({}, f"seen ../own/{ZONE}/temp", send=send)
+    assert "as the shell user did not start" in " ".join(result["notes"])
+    assert means(result, "temperature") == {"own": 30}

@@ -1,14 +1,39 @@
 // Writes the sensors' samples to the trace as counters, leaving out repeats of the same value.
 #include "record/sources/sensor_log.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 namespace lmprof::record {
 
-SensorLog::SensorLog(const ProbeClock& clock, trace::Writer& writer)
+SensorLog::SensorLog(const ProbeClock& clock, trace::Writer& writer, bool receives)
     : clock_(&clock), writer_(&writer) {
-  sensors::Survey survey = sensors::survey_device();
+  sensors::Survey survey = receives ? receive_survey() : sensors::survey_device();
   sensors::watch_processes(survey, "/", processes_);
   measures_power_ = survey.has(sensors::topics::kPower);
   start(std::move(survey));
+}
+
+sensors::Survey SensorLog::receive_survey() {
+  receiver_.emplace(posix::Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)));
+  // The sender ends once nobody holds its pipe, so standard input must let go of it.
+  dup3(posix::Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO, 0);
+  if (std::optional<sensors::Survey> survey = receiver_->await_survey()) return std::move(*survey);
+  receiver_.reset();
+  note(
+      "The process that reads the sensors as the shell user did not start, so there are only "
+      "those that the app may read. `lmprof doctor` with the same --on checks the device.");
+  return sensors::survey_device();
+}
+
+void SensorLog::note(const std::string& text) {
+  writer_->write(trace::Note{writer_->intern(text)});
+}
+
+void SensorLog::note_dropped(
+    const std::map<std::string, std::vector<std::string>>& names_by_cause) {
+  for (const auto& [cause, names] : names_by_cause)
+    note("Dropped: the readings of " + sensors::list_some(names) + " (" + cause + ").");
 }
 
 void SensorLog::start(sensors::Survey survey) {
@@ -43,9 +68,7 @@ void SensorLog::write(const sensors::Sample& sample) {
                                          .name = writer_->intern(sample.subject)}),
             writer_->intern(sample.quantity.name), writer_->intern(sample.quantity.unit)};
   }
-  const bool keeps_all = sample.quantity.name == trace::quantities::kPower.name ||
-                         sample.quantity.name == trace::quantities::kEnergy.name;
-  const bool is_news = is_new || keeps_all || sample.value != last.value;
+  const bool is_news = is_new || sensors::is_of_rail(sample) || sample.value != last.value;
   if (is_news && !is_new && !is_written) writer_->write(last);
   last.time = std::max(sample.monotonic_ns, clock_->origin_ns()) - clock_->origin_ns();
   last.value = sample.value;
@@ -55,6 +78,10 @@ void SensorLog::write(const sensors::Sample& sample) {
 
 std::chrono::milliseconds SensorLog::write_round() {
   for (const sensors::Sample& sample : poller_.take_samples()) write(sample);
+  for (const sensors::Sample& sample : receiver_ ? receiver_->take_samples() : sensors::Samples()) {
+    // The sender may have started first, and what a rail gave until then is not this recording's.
+    if (sample.monotonic_ns >= clock_->origin_ns() || !sensors::is_of_rail(sample)) write(sample);
+  }
   // Each thread has series of its own, and a program may start threads without end. So beyond a
   // limit, all series are closed and forgotten.
   constexpr std::size_t kMaxSeries = 1 << 14;
@@ -67,13 +94,18 @@ std::chrono::milliseconds SensorLog::write_round() {
 
 void SensorLog::command_ended() {
   poller_.finish();
+  if (receiver_) receiver_->finish();
   write_round();
   for (auto& [key, series] : series_) {
     if (!std::exchange(series.is_written, true)) writer_->write(series.last);
   }
-  for (const auto& [cause, names] : poller_.dropped()) {
-    writer_->write(trace::Note{writer_->intern("Dropped: the readings of " +
-                                               sensors::list_some(names) + " (" + cause + ").")});
+  note_dropped(poller_.dropped());
+  if (!receiver_) return;
+  note_dropped(receiver_->dropped());
+  if (const std::optional<std::uint64_t> last_ns = receiver_->broke_off_ns()) {
+    const std::uint64_t ns = std::max(*last_ns, clock_->origin_ns()) - clock_->origin_ns();
+    note("Clocks, heat and power are missing after the first " + std::to_string(ns / 1'000'000) +
+         " ms: the process that reads the sensors as the shell user stopped.");
   }
 }
 

@@ -3,12 +3,14 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <tuple>
 
 #include "record/common/probe_clock.h"
 #include "record/sources/source.h"
 #include "sensors/poller.h"
 #include "sensors/processes.h"
+#include "sensors/stream.h"
 #include "trace/writer.h"
 
 namespace lmprof::record {
@@ -16,7 +18,9 @@ namespace lmprof::record {
 class SensorLog : public EventSource {
  public:
   // Finds the device's sensors, starts to poll them, and writes what it learnt about the device.
-  SensorLog(const ProbeClock& clock, trace::Writer& writer);
+  // With `receives`, the device's readings come from standard input (see sensors/stream.h), and
+  // only those of processes are polled here.
+  SensorLog(const ProbeClock& clock, trace::Writer& writer, bool receives);
 
   bool measures_power() const { return measures_power_; }
   // Opens the hardware counters. Call it just before the command is started, on the thread that
@@ -35,12 +39,16 @@ class SensorLog : public EventSource {
     bool is_written = false;
   };
 
+  sensors::Survey receive_survey();
   void start(sensors::Survey survey);
+  void note(const std::string& text);
+  void note_dropped(const std::map<std::string, std::vector<std::string>>& names_by_cause);
 
   const ProbeClock* clock_;
   trace::Writer* writer_;
   std::shared_ptr<sensors::ProcessList> processes_ = std::make_shared<sensors::ProcessList>();
   sensors::Poller poller_;
+  std::optional<sensors::Receiver> receiver_;
   bool measures_power_ = false;
   std::map<std::pair<std::string, std::string_view>, Series> series_;
 };
