@@ -101,8 +101,8 @@ bool SharedSession::create_memory_file() {
 
 bool SharedSession::map_file(posix::Descriptor file, const std::string& path) {
   struct stat status {};
-  if (!file.is_open() || fchmod(file.get(), S_IRUSR | S_IWUSR) != 0 ||
-      ftruncate(file.get(), abi::ring_offset(abi::kRingCount, 0)) != 0 ||
+  fchmod(file.get(), S_IRUSR | S_IWUSR);  // Android refuses this for a memfd
+  if (!file.is_open() || ftruncate(file.get(), abi::ring_offset(abi::kRingCount, 0)) != 0 ||
       fstat(file.get(), &status) != 0) {
     return false;
   }
