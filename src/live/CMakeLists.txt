@@ -3,8 +3,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
 
 lmprof_library(live
-  follower.cpp metrics_server.cpp metrics_text.cpp panel.cpp pseudo_terminal.cpp screen.cpp
-  view.cpp watchers.cpp whole_sequences.cpp)
+  follower.cpp metrics_server.cpp metrics_text.cpp panel.cpp processes.cpp pseudo_terminal.cpp
+  screen.cpp view.cpp watchers.cpp whole_sequences.cpp)
 target_link_libraries(lmprof_live PUBLIC lmprof_posix lmprof_report PRIVATE fmt::fmt)
 target_compile_definitions(lmprof_live PRIVATE LMPROF_HOST_DIR="${LMPROF_HOST_DIR}")
 

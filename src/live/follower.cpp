@@ -1,8 +1,6 @@
 // Feeds the new events of a growing trace to the analysis, and updates the Status from its results.
 #include "live/follower.h"
 
-#include <cerrno>
-#include <csignal>
 #include <utility>
 
 #include "facts/facts.h"
@@ -11,9 +9,6 @@ namespace lmprof::live {
 namespace {
 
 using analysis::kTimeout;
-
-// A trace doesn't say when a process ends, so this asks the system.
-bool is_alive(pid_t pid) { return pid <= 0 || kill(pid, 0) == 0 || errno != ESRCH; }
 
 // The probe joins consecutive calls to tokenize, detokenize or sample into one phase, and writes
 // its end only when the thread does something else. So such a phase may be open although the engine
@@ -49,7 +44,10 @@ void Follower::notice(const trace::Event& event, Clock::time_point now) {
   } else if (const auto* loss = std::get_if<trace::Loss>(&event)) {
     losses_.add(*loss);
   } else if (const auto* begin = std::get_if<trace::RecordingBegin>(&event)) {
-    recording_began_at_ = Clock::time_point(std::chrono::nanoseconds(begin->monotonic_ns));
+    // A device's clock says nothing about this machine's.
+    recording_began_at_ = processes_.are_on_device()
+                              ? now
+                              : Clock::time_point(std::chrono::nanoseconds(begin->monotonic_ns));
   } else if (const auto* property = std::get_if<trace::Property>(&event)) {
     if (defined[property->key] == facts::kModelFile && status_.models.size() < kMaxModels)
       status_.models.insert(defined[property->text]);
@@ -72,12 +70,13 @@ bool Follower::has_gone_quiet(Clock::time_point now) {
          now - awaited_since_ >= (classifier_.is_evaluating() ? kLongestBatch : kTimeout);
 }
 
-std::optional<std::string> Follower::current_phase(Clock::time_point now) const {
+std::optional<std::string> Follower::current_phase(Clock::time_point now) {
   const trace::Definitions& defined = reader_.definitions();
   const bool is_busy = now - last_phase_read_at_ <= kTimeout;
   const analysis::Phase* latest = nullptr;
   for (const analysis::Phase* phase : analysis_.running_phases()) {
-    if (!is_alive(defined[phase->track].pid) || (!is_busy && may_stay_open(defined[phase->name])))
+    if (!processes_.is_alive(defined[phase->track].pid) ||
+        (!is_busy && may_stay_open(defined[phase->name])))
       continue;
     if (latest == nullptr || phase->called_ns > latest->called_ns) latest = phase;
   }
@@ -100,6 +99,7 @@ void Follower::update_ops() {
 
 const Status& Follower::catch_up(Clock::time_point now) {
   read_on(now);
+  processes_.update();
   while (has_gone_quiet(now)) {
     classifier_.stop_waiting();
     read_on(now);
@@ -111,7 +111,8 @@ const Status& Follower::catch_up(Clock::time_point now) {
   status_.current_phase = current_phase(now);
   update_ops();
 
-  sensors_.keep_last(analysis::kPowerWindowNs, is_alive);
+  sensors_.keep_last(analysis::kPowerWindowNs,
+                     [this](std::int32_t pid) { return processes_.is_alive(pid); });
   const std::chrono::duration<double, std::nano> recorded = now - recording_began_at_;
   status_.readings = analysis::latest_readings(sensors_, recorded.count());
   status_.lost_events = losses_.lost_events();

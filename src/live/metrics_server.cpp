@@ -22,9 +22,10 @@ std::string read_line(int socket) {
 }  // namespace
 
 MetricsServer::MetricsServer(const std::filesystem::path& installation, const std::string& address,
-                             const std::filesystem::path& trace) {
+                             const std::filesystem::path& trace,
+                             const std::filesystem::path& device_processes) {
   const std::string program = installation / LMPROF_HOST_DIR / "lmprof-http";
-  const int error = posix::spawn({program, http::kServeMetrics, address, trace},
+  const int error = posix::spawn({program, http::kServeMetrics, address, trace, device_processes},
                                  {.input = channel_.theirs.get()}, pid_);
   channel_.theirs = {};
   if (error != 0) {

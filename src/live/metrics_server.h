@@ -12,7 +12,7 @@ class MetricsServer {
  public:
   // Returns once the server listens, and prints its URL. Throws std::runtime_error if it can't.
   MetricsServer(const std::filesystem::path& installation, const std::string& address,
-                const std::filesystem::path& trace);
+                const std::filesystem::path& trace, const std::filesystem::path& device_processes);
   ~MetricsServer() { stop(); }
 
   // Tells the server to open the trace. Before the command runs, that path may hold an old trace.

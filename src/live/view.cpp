@@ -39,9 +39,10 @@ bool can_show_view() {
   return isatty(STDERR_FILENO) != 0 && !terminal.empty() && terminal != "dumb";
 }
 
-void View::start(const std::optional<std::filesystem::path>& trace) {
+void View::start(const std::optional<std::filesystem::path>& trace,
+                 const std::filesystem::path& device_processes) {
   try {
-    if (trace) follower_.emplace(*trace);
+    if (trace) follower_.emplace(*trace, device_processes);
   } catch (const std::exception& error) {
     give_up(error);
   }

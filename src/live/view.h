@@ -23,8 +23,9 @@ class View {
   // Call it in the process that will start the command.
   void attach() const { output_.attach(); }
   // Call it once the command runs. Without a trace, the command's output is passed on and no panel
-  // is shown.
-  void start(const std::optional<std::filesystem::path>& trace);
+  // is shown. The arguments are the Follower's.
+  void start(const std::optional<std::filesystem::path>& trace,
+             const std::filesystem::path& device_processes);
 
  private:
   static constexpr std::array kSignals = {SIGTSTP, SIGCONT, SIGWINCH};

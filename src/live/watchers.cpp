@@ -16,11 +16,13 @@ std::optional<ino_t> file_at(const std::filesystem::path& path) {
 }  // namespace
 
 Watchers::Watchers(const WatchRequest& request)
-    : trace_(request.trace), earlier_trace_(file_at(request.trace)) {
+    : trace_(request.trace),
+      device_processes_(request.device_processes),
+      earlier_trace_(file_at(request.trace)) {
   // The view comes first, because it forks a process that must not inherit the server's channel.
   if (request.view && can_show_view()) view_.emplace(*request.view);
   if (request.metrics_address)
-    metrics_.emplace(request.installation, *request.metrics_address, trace_);
+    metrics_.emplace(request.installation, *request.metrics_address, trace_, device_processes_);
   if (request.view && !view_) {
     std::cerr << "lmprof: --live shows nothing, since standard error is no terminal that can draw "
                  "it. --metrics needs none.\n";
@@ -35,7 +37,7 @@ void Watchers::start() {
   // If the recorder could not replace an earlier trace, it has already said so. That trace's
   // numbers must not be shown.
   const bool is_replaced = file_at(trace_) != earlier_trace_;
-  if (view_) view_->start(is_replaced ? std::optional(trace_) : std::nullopt);
+  if (view_) view_->start(is_replaced ? std::optional(trace_) : std::nullopt, device_processes_);
   if (!is_replaced) metrics_.reset();
   if (metrics_) metrics_->start_following();
 }

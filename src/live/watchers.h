@@ -8,7 +8,8 @@ namespace lmprof::live {
 
 struct WatchRequest {
   std::filesystem::path trace;
-  std::optional<report::Options> view;  // the panel's style, if a panel is wanted
+  std::filesystem::path device_processes;  // as Processes takes it
+  std::optional<report::Options> view;     // the panel's style, if a panel is wanted
   std::optional<std::string> metrics_address;
   std::filesystem::path installation;  // the folder that holds lmprof's bin and lib
 };
@@ -26,6 +27,7 @@ class Watchers {
 
  private:
   std::filesystem::path trace_;
+  std::filesystem::path device_processes_;
   std::optional<ino_t> earlier_trace_;
   std::optional<View> view_;
   std::optional<MetricsServer> metrics_;

@@ -89,7 +89,7 @@ void SensorTotals::add(const trace::Counter& counter) {
   entry->second.series.add(reader_->to_ns(counter.track, counter.time), counter.value);
 }
 
-void SensorTotals::keep_last(double ns, bool (*is_alive)(std::int32_t)) {
+void SensorTotals::keep_last(double ns, const std::function<bool(std::int32_t)>& is_alive) {
   std::erase_if(sensors_, [&](const auto& entry) { return !is_alive(entry.second.pid); });
   for (auto& [key, sensor] : sensors_) sensor.series.forget_before(sensor.series.extent().end - ns);
 }

@@ -2,6 +2,7 @@
 // them for each phase, token and request.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <span>
 
@@ -26,7 +27,7 @@ class SensorTotals {
   void add(const trace::Counter& counter);
   // Bounds the memory for a growing trace. It keeps the last `ns` of each sensor's samples, and
   // forgets the sensors of processes that have ended.
-  void keep_last(double ns, bool (*is_alive)(std::int32_t pid));
+  void keep_last(double ns, const std::function<bool(std::int32_t pid)>& is_alive);
   std::vector<const SensorSeries*> all_of(const trace::Quantity& quantity) const;
 
   std::vector<SensorTotal> over(std::vector<Interval> intervals) const;

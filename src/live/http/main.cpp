@@ -47,11 +47,12 @@ void answer(const std::string& text) {
 }
 
 // Ends with _exit, because destroying the server would wait for its slowest client.
-[[noreturn]] void serve_metrics(const Listener& listener, const std::filesystem::path& trace) {
+[[noreturn]] void serve_metrics(const Listener& listener, const std::filesystem::path& trace,
+                                const std::filesystem::path& device_processes) {
   Server server(listener.socket.get());
   try {
     if (!posix::await_byte(STDIN_FILENO)) _exit(0);
-    Follower follower(trace);
+    Follower follower(trace, device_processes);
     pollfd lmprof{STDIN_FILENO, POLLIN, 0};
     while (poll(&lmprof, 1, static_cast<int>(kFollowingPeriod.count())) <= 0)
       server.publish(follower.catch_up());
@@ -62,7 +63,7 @@ void answer(const std::string& text) {
 }
 
 int run(const std::vector<std::string>& words) {
-  if (words.size() != 4 || words[1] != kServeMetrics) {
+  if (words.size() != 5 || words[1] != kServeMetrics) {
     std::cerr << "lmprof: this program is run by `lmprof record --metrics`.\n";
     return 2;
   }
@@ -75,7 +76,7 @@ int run(const std::vector<std::string>& words) {
   }
   setsid();  // Ctrl-C must not end the server, since the command may take a while to stop
   answer(kUrlStart + listener.address + "/metrics");
-  serve_metrics(listener, words[3]);
+  serve_metrics(listener, words[3], words[4]);
 }
 
 }  // namespace
