@@ -37,5 +37,7 @@ inline constexpr char kNvtxVariable[] = "NVTX_INJECTION64_PATH";
 // lies in kAppFolder under the app's data folder.
 inline constexpr char kLocatorFile[] = "session";
 inline constexpr char kAppFolder[] = "code_cache/lmprof";
+// If the app ends first, lmprof makes this file in kAppFolder before it stops the recorder.
+inline constexpr char kAppEndedFile[] = "app-ended";
 
 }  // namespace lmprof::abi

@@ -16,6 +16,7 @@ namespace lmprof::cli {
 struct RecordOptions {
   std::optional<std::string> output;
   std::vector<std::string> devices;
+  std::optional<std::string> fetch;
   bool live = false;
   std::optional<std::string> metrics;
   targets::RecordRequest request;

@@ -125,6 +125,10 @@ Subcommand declare_record(CLI::App& app) {
       .add_option("--metrics", options->metrics,
                   "Serve the same to Prometheus; on 127.0.0.1 without a host")
       ->type_name("[HOST:]PORT");
+  command.add_option("--fetch", options->fetch, "Fetch a run that was left on the device")
+      ->type_name("RUN")
+      ->needs(on)
+      ->excludes("--app", "--live", "--metrics");
   return {.parser = &command,
           .run =
               [options](const Invocation& invocation) {

@@ -15,6 +15,7 @@
 #include "cli/output.h"
 #include "experiment/tune/remembered_paths.h"
 #include "live/watchers.h"
+#include "posix/scratch_folder.h"
 #include "report/sentences/caveats.h"
 #include "report/text_table.h"
 #include "report/wording.h"
@@ -109,44 +110,76 @@ void print_devices(const std::vector<targets::RemoteRun>& runs,
   }
 }
 
+live::Watchers watchers_of(const RecordOptions& options, const fs::path& trace,
+                           const fs::path& device_processes, const std::string& argv0) {
+  return live::Watchers(
+      {.trace = trace,
+       .device_processes = device_processes,
+       .view = options.live ? std::optional(style_for(STDERR_FILENO)) : std::nullopt,
+       .metrics_address = options.metrics,
+       .installation = targets::own_libraries(argv0).parent_path().parent_path()});
+}
+
+targets::RecordHooks hooks_of(live::Watchers& watchers) {
+  return {.before_exec = [&] { watchers.attach(); },
+          .command_started = [&] { watchers.start(); },
+          .recorder_ended = [&] { watchers.stop(); }};
+}
+
 targets::RecordOutcome record_here(const RecordOptions& options,
                                    const targets::RecordRequest& request,
                                    const std::string& argv0) {
   if (!options.live && !options.metrics) return targets::record_locally(request, argv0);
-  live::Watchers watchers(
-      {.trace = request.output,
-       .view = options.live ? std::optional(style_for(STDERR_FILENO)) : std::nullopt,
-       .metrics_address = options.metrics,
-       .installation = targets::own_libraries(argv0).parent_path().parent_path()});
-  return targets::record_locally(request, argv0,
-                                 {.before_exec = [&] { watchers.attach(); },
-                                  .command_started = [&] { watchers.start(); },
-                                  .recorder_ended = [&] { watchers.stop(); }});
+  live::Watchers watchers = watchers_of(options, request.output, {}, argv0);
+  return targets::record_locally(request, argv0, hooks_of(watchers));
+}
+
+std::vector<targets::RemoteRun> record_on_devices(const RecordOptions& options,
+                                                  const targets::RecordRequest& request,
+                                                  const std::string& argv0) {
+  if (options.fetch)
+    return {targets::fetch_left_run(options.devices[0], *options.fetch, request.output, argv0)};
+  if (!options.live && !options.metrics)
+    return targets::record_remotely(options.devices, request, argv0);
+  const posix::ScratchFolder folder;
+  const targets::MirrorFiles mirror{folder.path() / "trace", folder.path() / "processes"};
+  live::Watchers watchers = watchers_of(options, mirror.trace, mirror.processes, argv0);
+  return targets::record_remotely(options.devices, request, argv0,
+                                  targets::RemoteWatch{mirror, hooks_of(watchers)});
+}
+
+void check_record_options(const RecordOptions& options) {
+  const targets::RecordRequest& request = options.request;
+  const bool replaces_command = request.app || options.fetch;
+  if (request.command.empty() != replaces_command) {
+    throw std::runtime_error(replaces_command
+                                 ? std::string(request.app ? "--app" : "--fetch") +
+                                       " takes the place of a command. Leave one of them out."
+                                 : "no command to record. Give it after --, as in `lmprof record "
+                                   "-- llama-completion ...`.");
+  }
+  if (options.devices.size() > 1 && (options.live || options.metrics || options.fetch)) {
+    const std::string flag = options.live ? "--live" : options.metrics ? "--metrics" : "--fetch";
+    throw std::runtime_error(flag + " takes one device. Run one lmprof for each.");
+  }
 }
 
 }  // namespace
 
 int run_record(const RecordOptions& options, const std::string& argv0) {
+  check_record_options(options);
   targets::RecordRequest request = options.request;
-  if (request.command.empty() != request.app.has_value()) {
-    throw std::runtime_error(request.app
-                                 ? "--app takes the place of a command. Leave one of them out."
-                                 : "no command to record. Give it after --, as in `lmprof record "
-                                   "-- llama-completion ...`.");
-  }
-  if (!options.devices.empty() && (options.live || options.metrics)) {
-    throw std::runtime_error(std::string(options.live ? "--live" : "--metrics") +
-                             " can't be used with --on, since a device's trace comes here only at "
-                             "the end. Leave it out, or run lmprof on the device itself.");
-  }
   std::optional<DefaultTracePath> default_path;
-  if (!options.output) default_path.emplace(request.app ? *request.app : request.command.front());
+  if (!options.output)
+    default_path.emplace(options.fetch ? "fetched"
+                         : request.app ? *request.app
+                                       : request.command.front());
   request.output = options.output ? fs::path(*options.output) : default_path->path();
   const std::vector<targets::RemoteRun> runs =
       options.devices.empty()
           ? std::vector<targets::RemoteRun>{{.trace = request.output,
                                              .outcome = record_here(options, request, argv0)}}
-          : targets::record_remotely(options.devices, request, argv0);
+          : record_on_devices(options, request, argv0);
 
   // Even if the summary can't be written, lmprof must exit with the command's code.
   std::signal(SIGPIPE, SIG_IGN);

@@ -115,6 +115,8 @@ class Recording {
     const std::uint64_t end_ns = elapsed_ns();
     for (EventSource* source : sources_) source->command_ended();
     for (EventSource* source : sources_) source->finish();
+    if (std::filesystem::exists(plan_->app_folder / abi::kAppEndedFile))
+      note("The app was killed or crashed while it was recorded.", true);
     if (!drain_.saw_events()) note(explain_empty_app(session_.header()));
     note_unused_phase_rules();
     return end({end_ns});

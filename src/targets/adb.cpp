@@ -35,7 +35,7 @@ class Adb final : public Target {
     return with({"shell", "-T", script});
   }
   std::string typed_shell() const override {
-    return "adb " + (serial_.empty() ? "" : "-s " + shell_word(serial_) + " ") + "exec-out";
+    return "adb " + (serial_.empty() ? "" : "-s " + shell_word(serial_) + " ") + "shell";
   }
   // /data/local/tmp is the one place where the shell's user may both write and run programs.
   std::string working_folder() const override { return "/data/local/tmp"; }

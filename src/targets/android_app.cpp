@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <cstdlib>
 #include <sstream>
 
 #include "abi/protocol.h"
@@ -10,7 +11,17 @@
 namespace lmprof::targets {
 namespace {
 
-constexpr char kAgent[] = "code_cache/startup_agents/liblmprof-probe.so";
+constexpr char kAgentFolder[] = "code_cache/startup_agents";
+constexpr int kFirstApiWithAgents = 30;
+
+// Runs a script as the app, in the app's data folder. The words that follow are its $0, $1 and so
+// on.
+std::string as_app(const std::string& script) { return "$as sh -c " + shell_word(script); }
+
+std::string remove_probe_script() {
+  return fmt::format("rm -rf {0} {1}/{2}; rmdir {1} 2> /dev/null", abi::kAppFolder, kAgentFolder,
+                     abi::kProbeFile);
+}
 
 std::string last_line(const std::string& text) {
   std::istringstream lines(text);
@@ -39,13 +50,24 @@ std::string install(const Device& device, const std::string& apk) {
   return package;
 }
 
+void check_android_version(const Device& device) {
+  const std::string level =
+      last_line(device.run_script("ask for Android's version", "getprop ro.build.version.sdk"));
+  if (std::atoi(level.c_str()) >= kFirstApiWithAgents) return;
+  throw std::runtime_error(fmt::format(
+      "--app needs Android 11 (API level {}) or later, and {} has level {}. Record a program from "
+      "/data/local/tmp instead, or link lmprof's library into the app.",
+      kFirstApiWithAgents, device.url(), level));
+}
+
 }  // namespace
 
 AndroidApp::AndroidApp(const Device& device, const std::string& app) : device_(&device) {
   if (!device.target().is_android_shell())
     throw std::runtime_error("--app needs --on adb://, and " + device.url() + " is not that.");
-  package_ = shell_word(app.ends_with(".apk") ? install(device, app) : app);
-  const Finished home = device.try_script(as_app("pwd"));
+  check_android_version(device);
+  package_ = app.ends_with(".apk") ? install(device, app) : app;
+  const Finished home = device.try_script("run-as " + shell_word(package_) + " sh -c pwd");
   if (home.exit_code != 0) {
     const bool is_release = home.errors.find("not debuggable") != std::string::npos;
     throw std::runtime_error(
@@ -53,93 +75,105 @@ AndroidApp::AndroidApp(const Device& device, const std::string& app) : device_(&
         (is_release ? "Install a debug build, or one with android:debuggable=\"true\"."
                     : "`adb shell pm list packages -3` lists the installed apps."));
   }
-  folder_ = last_line(home.output) + "/" + abi::kAppFolder;
-  activity_ = last_line(
-      device
-          .try_script("cmd package resolve-activity --brief -c android.intent.category.LAUNCHER " +
-                      package_)
-          .output);
+  home_ = last_line(home.output);
+  find_activity();
+}
+
+void AndroidApp::find_activity() {
+  const auto resolve = [this](const std::string& option) {
+    return device_
+        ->try_script("cmd package resolve-activity " + option +
+                     " -c android.intent.category.LAUNCHER " + shell_word(package_))
+        .output;
+  };
+  activity_ = last_line(resolve("--brief"));
   if (activity_.find('/') == std::string::npos)
     throw std::runtime_error(package_ +
                              " has no activity to launch. Give an app that has an icon.");
+  constexpr std::string_view kKey = "processName=";
+  std::istringstream words(resolve(""));
+  for (std::string word; process_.empty() && words >> word;) {
+    if (word.starts_with(kKey)) process_ = word.substr(kKey.size());
+  }
 }
 
-// A script that sets $owner to the run folder of the recording whose files are in the app now.
-std::string AndroidApp::find_owner_script() const {
-  return "owner=$(" + as_app("cat " + shell_word(folder_ + "/owner")) + " 2> /dev/null)";
-}
-
-// A script that ends the recording in $owner. If the shell that started it still runs, which shows
-// by the folder among its arguments, that shell copies the trace out once the recorder ends. If it
-// is gone, as after a reboot, this script does.
-std::string AndroidApp::end_owner_script() const {
+// The files go through a pipe, since the app's user may not read the shell's. The probe loads the
+// other libraries from lmprof's folder: among the agents, Android would load each as one.
+std::string AndroidApp::put_files_script() const {
   return fmt::format(
-      R"(while cat /proc/$(cat "$owner/shell")/cmdline | tr -cd '[:print:]' | grep -qF "$owner"; )"
-      R"(do {interrupt}; sleep 0.2; done 2> /dev/null; )"
-      R"(if [ ! -s "$owner/status" ]; then {take} > "$owner/trace" && {remove}; fi)",
-      fmt::arg("interrupt", interrupt_script()), fmt::arg("take", take_script()),
-      fmt::arg("remove", remove_script()));
+      R"sh((put() {{ cat "$1" | {write} "$2/${{1##*/}}"; }}; )sh"
+      R"sh({prepare} "$name" "$files" || exit; for file in {build}/{recorder} {build}/lib*.so; )sh"
+      R"sh(do put "$file" {folder} || exit; done; put {build}/{probe} {agents}))sh",
+      fmt::arg("write", as_app(R"(cat > "$0" && chmod 500 "$0")")),
+      fmt::arg("prepare", as_app(fmt::format(R"(mkdir -p {0} {1} "$1" && echo "$0" > {0}/owner)",
+                                             abi::kAppFolder, kAgentFolder))),
+      fmt::arg("build", shell_word(device_->libraries())), fmt::arg("recorder", kRecorder),
+      fmt::arg("folder", abi::kAppFolder), fmt::arg("probe", abi::kProbeFile),
+      fmt::arg("agents", kAgentFolder));
 }
 
-// A script that prints the trace that lies in the app's folder.
-std::string AndroidApp::take_script() const {
-  return as_app("cat " + shell_word(folder_ + "/trace") + " 2> /dev/null") + " | cat";
+// Launches the app once the recorder is ready. If the app ends while $run/watching is there, this
+// renames that file, and stops the recorder.
+std::string AndroidApp::launch_and_watch_script() const {
+  return fmt::format(
+      R"sh({await} && {{ am start -W -n {activity} > /dev/null; )sh"
+      R"sh(app=$(pidof {package} {process}); app=${{app%% *}}; app=${{app:-0}}; )sh"
+      R"sh(while [ -d /proc/$app ] && [ -e "$run/watching" ]; do sleep 0.5; done; )sh"
+      R"sh(mv "$run/watching" "$run/app-ended.$app" 2> /dev/null && )sh"
+      R"sh({{ $as touch {folder}/{ended} 2> /dev/null; interrupt; }}; }})sh",
+      fmt::arg("await",
+               as_app(fmt::format("until [ -e {0}/{1} ]; do [ -d {0} ] || exit; sleep 0.1; done",
+                                  abi::kAppFolder, abi::kLocatorFile))),
+      fmt::arg("activity", shell_word(activity_)), fmt::arg("package", shell_word(package_)),
+      fmt::arg("process", process_.empty() ? "" : shell_word(process_)),
+      fmt::arg("folder", abi::kAppFolder), fmt::arg("ended", abi::kAppEndedFile));
 }
 
-std::string AndroidApp::remove_script() const {
-  return as_app(fmt::format("rm -rf {} {}", shell_word(folder_), kAgent));
-}
-
-std::string AndroidApp::fetch_line(const std::string& run_folder) {
-  return "sh " + shell_word(run_folder + "/fetch");
-}
-
-std::string AndroidApp::record_script(const RecordRequest& request,
-                                      const std::string& run_folder) const {
+std::string AndroidApp::record_script(const RecordRequest& request, const DeviceRun& run) const {
+  const std::string folder = home_ + "/" + abi::kAppFolder;
+  const std::string files = home_ + "/lmprof-" + run.name();
   std::vector<std::string> flags = recorder_flags(request);
-  flags.insert(flags.end(), {"--output", folder_ + "/trace", "--pid-file", folder_ + "/pid",
-                             "--app-folder", folder_});
-  const std::string folder = shell_word(folder_);
-  // Through a pipe, since the app's user may not read the shell's files.
-  const auto put = [&](const char* name, const std::string& path) {
-    return fmt::format("cat {} | {}", shell_word(device_->libraries() + "/" + name),
-                       as_app(fmt::format("cat > {0} && chmod 500 {0}", path)));
-  };
-  const std::string run = shell_word(run_folder);
-  // `adb exec-out` would mix any complaint into the trace.
-  const std::string fetch =
-      fmt::format(R"(exec 2> /dev/null; {0}; if [ "$owner" = {1} ]; then {2}; fi; cat {1}/trace)",
-                  find_owner_script(), run, end_owner_script());
-  const std::string begin = fmt::format(
-      R"(echo $$ > {0}/shell; printf '%s\n' {1} > {0}/fetch; {2}; if [ -d "$owner" ]; then {3}; )"
-      R"(echo "lmprof: an earlier recording of this app was cut off. Its trace is kept on the )"
-      R"(device, in $owner/trace." >&2; fi)",
-      run, shell_word(fetch), find_owner_script(), end_owner_script());
-  const std::string await_recorder =
-      as_app(fmt::format("until [ -e {0}/{1} ] || [ -e {0}/ended ] || [ ! -d {0} ]; do sleep 0.1; "
-                         "done; [ ! -e {0}/ended ] && [ -d {0} ]",
-                         folder, abi::kLocatorFile));
+  flags.insert(flags.end(), {"--output", files + "/trace", "--pid-file", files + "/pid",
+                             "--app-folder", folder, "--receive-sensors", "on"});
+  // An app may read neither the battery nor thermal zones, so the shell's user reads them for it.
+  std::vector<std::string> sensor_flags = recorder_flags({});
+  sensor_flags.insert(sensor_flags.end(), {"--send-sensors", "on"});
   // The recorder's cache lies in the folder that is removed, so that the app is left clean.
+  const std::string record = device_->recorder_line(device_->libraries(), sensor_flags, {}) +
+                             " | " +
+                             as_app("XDG_CACHE_HOME=" + shell_word(folder) + " exec " +
+                                    device_->recorder_line(folder, flags, {package_}));
+  // Taking the probe out frees some space, so the script notes whether there was none before.
   return fmt::format(
-      "{begin}; am force-stop {package}; {remove}; {prepare} && {put_recorder} && {put_probe} && "
-      "{{ {await} "
-      "&& am start -n {activity} > /dev/null & "
-      "{record}; }}; status=$?; {take} > {trace}; {remove}; wait; (exit $status)",
-      fmt::arg("begin", begin), fmt::arg("package", package_), fmt::arg("remove", remove_script()),
-      fmt::arg("prepare",
-               as_app(fmt::format("mkdir -p code_cache/startup_agents {0} && echo {1} > {0}/owner",
-                                  folder, run))),
-      fmt::arg("put_recorder", put(kRecorder, folder + "/" + kRecorder)),
-      fmt::arg("put_probe", put("liblmprof-probe.so", kAgent)), fmt::arg("await", await_recorder),
-      fmt::arg("activity", shell_word(activity_)),
-      fmt::arg("record", as_app("XDG_CACHE_HOME=" + folder + " " +
-                                device_->recorder_line(folder_, flags, {package_}) +
-                                "; status=$?; touch " + folder + "/ended; exit $status")),
-      fmt::arg("take", take_script()), fmt::arg("trace", shell_word(run_folder + "/trace")));
+      R"sh(am force-stop {package}; {remove}; if touch "$run/watching" && {put}; )sh"
+      R"sh(then {{ {watch}; }} & {record}; )sh"
+      R"sh(else echo "lmprof: can't copy the probe into the app." >&2; (exit {failure}); fi; )sh"
+      R"sh(status=$?; full=$(is_full && echo yes); rm -f "$run/watching"; {remove}; )sh"
+      R"sh([ -z "$full" ] || touch "$run/was-full"; wait; (exit $status))sh",
+      fmt::arg("package", shell_word(package_)), fmt::arg("remove", as_app(remove_probe_script())),
+      fmt::arg("put", put_files_script()), fmt::arg("watch", launch_and_watch_script()),
+      fmt::arg("record", record), fmt::arg("failure", kOwnFailure));
 }
 
-std::string AndroidApp::interrupt_script() const {
-  return as_app("kill -INT $(cat " + shell_word(folder_ + "/pid") + ")");
+// A sudden restart may have lost what was written to `owner`.
+void take_probe_out_of_app(const DeviceRun& run) {
+  run.try_script(as_app(fmt::format(R"(case $(cat {}/owner) in "$0" | "") {};; esac)",
+                                    abi::kAppFolder, remove_probe_script())) +
+                 R"( "$name")");
+}
+
+// Android prints an entry for each process, such as "pid=12 ... reason=3 (LOW_MEMORY) subreason=0".
+std::string explain_apps_end(const Target& target, const std::string& package, int pid) {
+  std::istringstream words(
+      run_quietly(target.shell("dumpsys activity exit-info " + shell_word(package))).output);
+  std::string word;
+  while (words >> word && word != "pid=" + std::to_string(pid)) {
+  }
+  while (words >> word && !word.starts_with("reason=")) {
+  }
+  std::string reason;
+  while (words >> word && word.find('=') == std::string::npos) reason += " " + word;
+  return package + " was killed or crashed while it was recorded" + reason;
 }
 
 }  // namespace lmprof::targets

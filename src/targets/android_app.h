@@ -4,6 +4,7 @@
 #pragma once
 
 #include "targets/device.h"
+#include "targets/device_run.h"
 
 namespace lmprof::targets {
 
@@ -12,27 +13,27 @@ class AndroidApp {
   // Installs `app` if it is an APK. Throws std::runtime_error.
   AndroidApp(const Device& device, const std::string& app);
 
-  // A script that restarts the app and records it. Whatever happens, it takes the probe out again,
-  // and leaves the trace in `run_folder`. It first ends any earlier recording that was cut off.
-  std::string record_script(const RecordRequest& request, const std::string& run_folder) const;
-  std::string interrupt_script() const;
-  // A command that ends the recording of `run_folder` if it still runs, and prints its trace.
-  static std::string fetch_line(const std::string& run_folder);
+  const std::string& package() const { return package_; }
+  // A script for DeviceRun::recording_shell. It restarts the app, records it until it ends or the
+  // recorder is stopped, and takes the probe out again.
+  std::string record_script(const RecordRequest& request, const DeviceRun& run) const;
 
  private:
-  std::string as_app(const std::string& script) const {
-    return "run-as " + package_ + " sh -c " + shell_word(script);
-  }
-
-  std::string find_owner_script() const;
-  std::string end_owner_script() const;
-  std::string take_script() const;
-  std::string remove_script() const;
+  void find_activity();
+  std::string put_files_script() const;
+  std::string launch_and_watch_script() const;
 
   const Device* device_;
   std::string package_;
-  std::string folder_;  // lmprof's folder inside the app's
+  std::string home_;  // the app's data folder
   std::string activity_;
+  std::string process_;  // the name of the activity's process
 };
+
+// For a run that was cut off before it could do so itself. A later run's probe is left alone.
+void take_probe_out_of_app(const DeviceRun& run);
+
+// A clause that says that the app has ended, and why if Android remembers it.
+std::string explain_apps_end(const Target& target, const std::string& package, int pid);
 
 }  // namespace lmprof::targets

@@ -22,10 +22,9 @@ namespace fs = std::filesystem;
 // program, which in Termux need not be the shell's. So the script looks for the loader's name near
 // the start of the program's file.
 constexpr char kIdentify[] =
-    "libc_of() {{ case $(head -c 2048 \"$(command -v \"$1\")\" 2>/dev/null | tr -cd '[:print:]') "
-    "in "
+    "libc_of() {{ case $(head -c 2048 \"$(command -v \"$1\")\") in "
     "*/linker64*) echo bionic;; */ld-musl-*) echo musl;; */ld-linux*) echo glibc;; *) false;; "
-    "esac; }}; "
+    "esac 2>/dev/null; }}; "
     "cd {working}; platform=$(uname -m)-$(libc_of {program} || libc_of sh || libc_of ls || echo "
     "glibc); "
     "native=${{XDG_DATA_HOME:-$HOME/.local/share}}/lmprof/devices/$platform; "
@@ -33,17 +32,12 @@ constexpr char kIdentify[] =
     "\"lmprof-folder={own}\"; "
     "if [ -x \"$native/lmprof-recorder\" ]; then echo \"lmprof-native=$native\"; fi";
 
-// Picks the "lmprof-KEY=VALUE" lines out of the output. A login script may have printed others.
-std::map<std::string, std::string> facts_in(const std::string& output) {
-  std::map<std::string, std::string> facts;
-  std::istringstream lines(output);
-  for (std::string line; std::getline(lines, line);) {
-    const std::size_t equals = line.find('=');
-    if (line.starts_with("lmprof-") && equals != std::string::npos)
-      facts[line.substr(7, equals - 7)] = line.substr(equals + 1);
-  }
-  return facts;
-}
+// A script that removes this platform's other builds, but for those that a process has mapped. A
+// name with a dot is a copy in progress, unless it has not changed for an hour.
+constexpr char kRemoveOldBuilds[] =
+    R"sh(cd {own} && for old in {platform}-*; do case $old in {wanted}) continue;; )sh"
+    R"sh(*.*) [ -n "$(find "$old" -maxdepth 0 -mmin +60)" ] || continue;; esac; )sh"
+    R"sh([ -n "$(grep -lsF "/lmprof/$old/" /proc/[0-9]*/maps)" ] || rm -rf "$old"; done)sh";
 
 std::string how_to_build(const std::string& platform) {
   const std::map<std::string, std::string> cross = {
@@ -113,18 +107,20 @@ std::string unique_name() {
   return fmt::format("{:08x}{:04x}", random(), random() & 0xffff);
 }
 
+void throw_unreachable(const Target& target, const std::string& url, const Finished& done) {
+  const bool lacks_program = done.exit_code == kNotFound && done.errors.starts_with("can't run");
+  throw std::runtime_error(
+      "can't reach " + url + ": " + done.error_line() + ". " +
+      (lacks_program ? "Install it, and put it on PATH." : target.advice(done.errors)));
+}
+
 Device::Device(const std::string& url, const std::string& program, const std::string& argv0)
     : url_(url), target_(Target::open(url)) {
   const Finished done = try_script(fmt::format(
       kIdentify, fmt::arg("working", target_->working_folder()),
       fmt::arg("program", shell_word(program)), fmt::arg("own", target_->own_folder())));
-  std::map<std::string, std::string> facts = facts_in(done.output);
-  if (!facts.contains("platform")) {
-    const bool lacks_program = done.exit_code == kNotFound && done.errors.starts_with("can't run");
-    throw std::runtime_error(
-        "can't reach " + url + ": " + done.error_line() + ". " +
-        (lacks_program ? "Install it, and put it on PATH." : target_->advice(done.errors)));
-  }
+  std::map<std::string, std::string> facts = done.facts();
+  if (!facts.contains("platform")) throw_unreachable(*target_, url, done);
   if (facts["system"] != "Linux")
     throw std::runtime_error(url + " runs " + facts["system"] +
                              ". lmprof records on Linux and Android only.");
@@ -140,8 +136,12 @@ Device::Device(const std::string& url, const std::string& program, const std::st
 }
 
 void Device::deploy(const fs::path& build) {
-  libraries_ = own_folder_ + "/" + platform_ + "-" + checksum_of(build);
+  const std::string wanted = platform_ + "-" + checksum_of(build);
+  libraries_ = own_folder_ + "/" + wanted;
   if (try_script("test -d " + shell_word(libraries_)).exit_code == 0) return;
+  try_script(fmt::format(kRemoveOldBuilds, fmt::arg("own", shell_word(own_folder_)),
+                         fmt::arg("platform", shell_word(platform_)),
+                         fmt::arg("wanted", shell_word(wanted))));
   // The files go into a temporary folder, which gets its real name only once the copy is complete.
   const std::string partial = libraries_ + "." + unique_name();
   for (const fs::path& name : files_of(build)) {
@@ -149,8 +149,8 @@ void Device::deploy(const fs::path& build) {
     run_script(
         "copy " + name.string(),
         fmt::format("umask 077; mkdir -p \"$(dirname {0})\" && cat > {0} && chmod 755 {0} && "
-                    "[ $(wc -c < {0}) -eq {1} ]",
-                    path, fs::file_size(build / name)),
+                    "[ $(wc -c < {0}) -eq {1} ] || {{ rm -rf {2}; exit 1; }}",
+                    path, fs::file_size(build / name), shell_word(partial)),
         build / name);
   }
   run_script("run the recorder, whose build may need a newer system,",
@@ -162,9 +162,14 @@ void Device::deploy(const fs::path& build) {
 std::string Device::run_script(const std::string& what, const std::string& script,
                                const fs::path& input) const {
   const Finished done = try_script(script, input);
-  if (done.exit_code != 0)
-    throw std::runtime_error("can't " + what + " on " + url_ + ": " + done.error_line() + ".");
+  if (done.exit_code != 0) fail(what, done);
   return done.output;
+}
+
+void Device::fail(const std::string& what, const Finished& done) const {
+  const bool is_full = done.errors.find("No space left") != std::string::npos;
+  throw std::runtime_error("can't " + what + " on " + url_ + ": " + done.error_line() + "." +
+                           (is_full ? " Free some space there." : ""));
 }
 
 std::string Device::recorder_line(const std::string& folder, const std::vector<std::string>& flags,

@@ -29,6 +29,8 @@ class Device {
   // Gives the script's output. If it fails, the message is "can't <what> on <url>".
   std::string run_script(const std::string& what, const std::string& script,
                          const std::filesystem::path& input = "/dev/null") const;
+  // Throws that message for a script that has failed.
+  [[noreturn]] void fail(const std::string& what, const Finished& done) const;
 
   // A line for the device's shell that runs the recorder.
   std::string recorder_line(const std::string& folder, const std::vector<std::string>& flags,
@@ -43,6 +45,10 @@ class Device {
   std::string own_folder_;
   std::string libraries_;
 };
+
+// Throws std::runtime_error with advice. `done` is the ssh or adb that got no answer.
+[[noreturn]] void throw_unreachable(const Target& target, const std::string& url,
+                                    const Finished& done);
 
 // How many of a command's first words are `env`, its options and its assignments. 0 if no program
 // follows them.

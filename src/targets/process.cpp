@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 #include <sstream>
 
@@ -31,7 +32,12 @@ int start_with_pipes(const std::vector<std::string>& words, const Streams& strea
   posix::Pipe output = streams.output ? posix::Pipe::open() : posix::Pipe{};
   posix::Pipe errors = streams.errors ? posix::Pipe::open() : posix::Pipe{};
   outputs = {std::move(output.read_end), std::move(errors.read_end)};
-  return posix::spawn(words, {input.get(), output.write_end.get(), errors.write_end.get()}, pid);
+  const auto exec = [&](char* const* arguments) {
+    if (streams.before_exec) streams.before_exec();
+    execvp(arguments[0], arguments);
+  };
+  return posix::spawn(words, {input.get(), output.write_end.get(), errors.write_end.get(), exec},
+                      pid);
 }
 
 // Hands what the program has written to the callbacks. False if there was nothing to read.
@@ -64,6 +70,7 @@ int run_program(const std::vector<std::string>& words, const Streams& streams) {
   for (bool is_running = error == 0; is_running;) {
     const bool has_pipes = outputs[0].is_open() || outputs[1].is_open();
     if (has_pipes) pass_on(outputs, streams, 50);
+    if (streams.is_unwanted != nullptr && *streams.is_unwanted) kill(pid, SIGKILL);
     const pid_t ended = waitpid(pid, &status, has_pipes ? WNOHANG : 0);
     is_running = ended == 0 || (ended < 0 && errno == EINTR);
   }
@@ -80,6 +87,17 @@ std::string Finished::error_line() const {
   for (std::string word; words >> word;) line += (line.empty() ? "" : " ") + word;
   if (line.ends_with('.')) line.pop_back();
   return line.empty() ? "exit code " + std::to_string(exit_code) : line;
+}
+
+std::map<std::string, std::string> Finished::facts() const {
+  std::map<std::string, std::string> facts;
+  std::istringstream lines(output);
+  for (std::string line; std::getline(lines, line);) {
+    const std::size_t equals = line.find('=');
+    if (line.starts_with("lmprof-") && equals != std::string::npos)
+      facts[line.substr(7, equals - 7)] = line.substr(equals + 1);
+  }
+  return facts;
 }
 
 Finished run_quietly(const std::vector<std::string>& words, const std::filesystem::path& input) {

@@ -2,8 +2,10 @@
 // inherits the calling thread's blocked signals.
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +18,10 @@ struct Streams {
   // stream.
   std::function<void(std::string_view)> output{};
   std::function<void(std::string_view)> errors{};
+  // Runs in the child process, just before the program.
+  std::function<void()> before_exec{};
+  // Once it is true, the program is killed. It needs `output` or `errors` to be set.
+  const std::atomic<bool>* is_unwanted = nullptr;
 };
 
 inline constexpr int kNotFound = 127;
@@ -30,6 +36,8 @@ struct Finished {
 
   // What the program wrote to its standard error, joined into one line for a message.
   std::string error_line() const;
+  // The output's lines of the form "lmprof-KEY=VALUE". A login script may have printed others.
+  std::map<std::string, std::string> facts() const;
 };
 Finished run_quietly(const std::vector<std::string>& words,
                      const std::filesystem::path& input = "/dev/null");

@@ -3,33 +3,22 @@
 #include "targets/remote.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <csignal>
-#include <cstring>
-#include <fstream>
 #include <future>
 #include <list>
 #include <map>
 #include <utility>
 
 #include "targets/android_app.h"
-#include "trace/reader.h"
+#include "targets/fetch.h"
 
 namespace lmprof::targets {
 namespace {
 
-namespace fs = std::filesystem;
-
-// The script around a recording. If the connection drops, the command runs on, and the rest of its
-// output goes to files.
-constexpr char kKeepRunning[] =
-    "trap '' HUP; umask_was=$(umask); umask 077; mkdir -p {run} && umask $umask_was && cd "
-    "{working} || exit; "
-    "{{ {{ {record}; echo $? > {run}/status; }} 2>&1 >&3 3>&- | {{ cat || cat > {run}/stderr; }} "
-    ">&2; }} 3>&1 | {{ cat || cat > {run}/stdout; }}";
+constexpr std::chrono::milliseconds kInterruptCheckPeriod{50};
 
 // Prints output line by line, with the device's label in front of each.
 class LabelledLines {
@@ -58,34 +47,13 @@ class LabelledLines {
   std::string line_;
 };
 
-fs::path partial_path(const fs::path& trace) {
-  const fs::path file = trace::resolve_symlinks(trace);
-  return file.parent_path() /
-         ("." + file.filename().string() + "." + std::to_string(getpid()) + ".part");
-}
-
-void check_output(const fs::path& trace) {
-  std::error_code error;
-  std::string cause;
-  if (fs::exists(trace, error) &&
-      (!fs::is_regular_file(trace, error) ||
-       (fs::file_size(trace, error) != 0 && !trace::looks_like_trace(trace)))) {
-    cause = "it exists and is not a trace";
-  } else if (!std::ofstream(partial_path(trace))) {
-    cause = std::strerror(errno);
-  }
-  fs::remove(partial_path(trace), error);
-  if (!cause.empty())
-    throw std::runtime_error("can't write the trace to " + trace.string() + ": " + cause +
-                             ". Choose another path with -o.");
-}
-
 class Recording {
  public:
   Recording(const std::string& url, const RecordRequest& request, const std::string& argv0)
       : request_(&request),
+        argv0_(argv0),
         device_(url, program_of(request.command), argv0),
-        folder_(device_.own_folder() + "/runs/" + unique_name()),
+        there_(device_.target(), unique_name()),
         run{url, device_.target().label(), request.output} {
     if (request.app) app_.emplace(device_, *request.app);
     std::replace_if(
@@ -94,95 +62,69 @@ class Recording {
   }
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
+  ~Recording() {
+    if (is_prepared_ && is_running_) there_.remove();
+  }
 
-  void record(bool is_alone) {
-    const std::string script = fmt::format(kKeepRunning, fmt::arg("run", shell_word(folder_)),
-                                           fmt::arg("working", device_.target().working_folder()),
-                                           fmt::arg("record", record_script()));
+  void prepare() {
+    settle_earlier_runs();
+    const Finished done = there_.create(app_ ? app_->package() : "");
+    if (done.exit_code != 0) device_.fail("make a folder for the trace", done);
+    is_prepared_ = true;
+  }
+
+  void record(bool is_alone, const std::optional<RemoteWatch>& watch) {
     {
       LabelledLines output(run.label, stdout);
       LabelledLines errors(run.label, stderr);
       const Streams labelled{.output = [&](std::string_view text) { output.add(text); },
                              .errors = [&](std::string_view text) { errors.add(text); }};
-      run_program(device_.target().shell(script),
-                  is_alone ? Streams{.input = app_ ? "/dev/null" : ""} : labelled);
+      Streams streams = is_alone ? Streams{.input = app_ ? "/dev/null" : ""} : labelled;
+      std::optional<TraceMirror> mirror;
+      if (watch) {
+        mirror.emplace(there_, watch->mirror);
+        streams.before_exec = watch->hooks.before_exec;
+        watch->hooks.command_started();
+      }
+      run_program(there_.recording_shell(record_script()), streams);
+      if (watch) watch->hooks.recorder_ended();
     }
     is_running_ = false;
-    run.outcome = fetch_trace();
+    run.outcome = fetch_trace(there_, {run.url, run.trace, argv0_});
   }
 
   // Sends SIGINT to the recorder. False if it has not started yet, so that this must be tried
   // again.
-  bool interrupt() const {
-    const std::string script =
-        app_ ? app_->interrupt_script() : "kill -INT $(cat " + shell_word(folder_ + "/pid") + ")";
-    return !is_running_ || device_.try_script(script).exit_code == 0;
-  }
+  bool interrupt() const { return !is_running_ || there_.interrupt(); }
 
  private:
+  // Reminds the user of the runs that were never fetched. An app has room for one recording, so an
+  // earlier one of the same app is ended.
+  void settle_earlier_runs() const {
+    for (const DeviceRun& earlier : DeviceRun::all_on(device_.target())) {
+      const RunState state = earlier.state();
+      const bool is_in_the_way = app_ && state.app == app_->package();
+      if (!state.exists || (state.is_running && !is_in_the_way)) continue;
+      if (state.is_running) earlier.end();
+      fmt::print(stderr, "lmprof: an earlier recording is still on {}. {}\n", run.url,
+                 how_to_fetch(earlier, {run.url, {}, argv0_}));
+    }
+  }
+
   std::string record_script() const {
-    if (app_) return app_->record_script(*request_, folder_);
+    if (app_) return app_->record_script(*request_, there_);
+    const std::string folder = device_.own_folder() + "/runs/" + there_.name();
     std::vector<std::string> flags = recorder_flags(*request_);
-    flags.insert(flags.end(), {"--output", folder_ + "/trace", "--pid-file", folder_ + "/pid"});
+    flags.insert(flags.end(), {"--output", folder + "/trace", "--pid-file", folder + "/pid"});
     return device_.recorder_line(device_.libraries(), flags, request_->command);
   }
 
-  RecordOutcome left_behind(const std::string& cause) const {
-    const std::string fetch =
-        app_ ? AndroidApp::fetch_line(folder_) : "cat " + shell_word(folder_ + "/trace");
-    fmt::print(
-        stderr,
-        "lmprof: {}. The trace stays on the device, where {}. Fetch it with:\n  {} {} > {}\n",
-        cause, app_ ? "fetching it ends the recording" : "the command runs to its end",
-        device_.target().typed_shell(), shell_word(fetch), shell_word(run.trace));
-    return {false, kOwnFailure};
-  }
-
-  RecordOutcome fetch_trace() const {
-    const std::string folder = shell_word(folder_);
-    const Finished status =
-        device_.try_script(fmt::format("cd {} && [ -s status ] && echo \" lmprof-ended $(cat "
-                                       "status) $(cat trace 2> /dev/null | wc -c)\"",
-                                       folder));
-    const std::size_t place = status.output.rfind(" lmprof-ended ");
-    RecordOutcome outcome;
-    unsigned long long size = 0;
-    if (place == std::string::npos ||
-        std::sscanf(status.output.c_str() + place, " lmprof-ended %d %llu", &outcome.exit_code,
-                    &size) != 2) {
-      return left_behind("the connection to " + run.url + " was lost");
-    }
-    outcome.started = size > 0;
-    if (outcome.started) {
-      const fs::path partial = partial_path(run.trace);
-      std::ofstream file(partial, std::ios::binary);
-      // A login script may print something on each connection. It came before the marker above, so
-      // as many bytes come before the trace.
-      std::size_t unwanted = place;
-      const auto keep = [&](std::string_view bytes) {
-        const std::size_t skipped = std::min(unwanted, bytes.size());
-        unwanted -= skipped;
-        file << bytes.substr(skipped);
-      };
-      run_program(device_.target().shell("cat " + folder + "/trace"), {.output = keep});
-      file.close();
-      std::error_code error;
-      const bool is_whole = file && fs::file_size(partial, error) == size;
-      if (is_whole) fs::rename(partial, trace::resolve_symlinks(run.trace), error);
-      if (!is_whole || error) {
-        fs::remove(partial, error);
-        return left_behind("the trace could not be copied from " + run.url + " to " +
-                           run.trace.string());
-      }
-    }
-    device_.try_script("rm -r " + folder);
-    return outcome;
-  }
-
   const RecordRequest* request_;
+  std::string argv0_;
   Device device_;
-  std::string folder_;
+  DeviceRun there_;
   std::optional<AndroidApp> app_;
+  bool is_prepared_ = false;
   std::atomic<bool> is_running_ = true;
 
  public:
@@ -235,24 +177,26 @@ class HeldInterrupts {
 }  // namespace
 
 std::vector<RemoteRun> record_remotely(const std::vector<std::string>& urls,
-                                       const RecordRequest& request, const std::string& argv0) {
+                                       const RecordRequest& request, const std::string& argv0,
+                                       const std::optional<RemoteWatch>& watch) {
   if (urls.size() == 1) check_output(request.output);
   // The devices are connected one after the other, since each may ask for a password.
   std::list<Recording> recordings;
   for (const std::string& url : urls) recordings.emplace_back(url, request, argv0);
   name_traces(recordings);
-  if (request.app && !request.duration_s)
-    fmt::print(stderr, "Recording {}. Press Ctrl-C to stop.\n", *request.app);
 
   const HeldInterrupts interrupts;
+  for (Recording& recording : recordings) recording.prepare();
+  if (request.app && !request.duration_s)
+    fmt::print(stderr, "Recording {}. Press Ctrl-C to stop.\n", *request.app);
   std::list<std::future<void>> threads;
   for (Recording& recording : recordings)
-    threads.push_back(
-        std::async(std::launch::async, &Recording::record, &recording, urls.size() == 1));
+    threads.push_back(std::async(std::launch::async, &Recording::record, &recording,
+                                 urls.size() == 1, std::cref(watch)));
   std::list<const Recording*> to_interrupt;
   bool was_interrupted = false;
   for (std::future<void>& thread : threads) {
-    while (thread.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+    while (thread.wait_for(kInterruptCheckPeriod) != std::future_status::ready) {
       if (interrupts.take()) {
         if (!std::exchange(was_interrupted, true) && !request.app)
           fmt::print(stderr, "lmprof: stopping. Press Ctrl-C again to kill the command.\n");
@@ -267,6 +211,31 @@ std::vector<RemoteRun> record_remotely(const std::vector<std::string>& urls,
   std::transform(recordings.begin(), recordings.end(), runs.begin(),
                  [](const Recording& recording) { return recording.run; });
   return runs;
+}
+
+RemoteRun fetch_left_run(const std::string& url, const std::string& name,
+                         const std::filesystem::path& trace, const std::string& argv0) {
+  check_output(trace);
+  // This takes no Device, which would copy a build to storage that may be full.
+  const std::unique_ptr<Target> target = Target::open(url);
+  const DeviceRun run(*target, name);
+  const RunState state = run.state();
+  if (state.failure) throw_unreachable(*target, url, *state.failure);
+  if (!state.exists)
+    throw std::runtime_error(url + " has no run " + name + ". It may have been fetched already.");
+
+  const HeldInterrupts interrupts;
+  if (state.is_running && !state.app.empty()) {
+    run.end();
+  } else if (state.is_running) {
+    fmt::print(stderr, "lmprof: waiting for the command to end. Press Ctrl-C to stop it.\n");
+    const std::future<void> end = std::async(std::launch::async, &DeviceRun::await_end, &run);
+    while (end.wait_for(kInterruptCheckPeriod) != std::future_status::ready) {
+      if (interrupts.take()) run.interrupt();
+    }
+  }
+  const bool has_trace = fetch_trace(run, {url, trace, argv0}).started;
+  return {url, target->label(), trace, {has_trace, has_trace ? 0 : kOwnFailure}};
 }
 
 }  // namespace lmprof::targets

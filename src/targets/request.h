@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,6 +25,13 @@ struct RecordRequest {
 struct RecordOutcome {
   bool started = false;  // if not, the recorder has said why, and there is no trace
   int exit_code = 0;
+};
+
+// Callbacks for a caller that follows the recording while it runs.
+struct RecordHooks {
+  std::function<void()> before_exec = [] {};      // in the process that becomes the recorder
+  std::function<void()> command_started = [] {};  // the trace is now at its path
+  std::function<void()> recorder_ended = [] {};
 };
 
 inline constexpr int kOwnFailure = 125;
