@@ -18,9 +18,10 @@ INSTALLED = dict(
 )
 # These files take longest. They start first, so that no worker is left alone with one at the end.
 SLOW_FILES = """
-    tune pytorch packages library onnx_runtime new_engine remote llama_server iree bench metrics
+    tune pytorch packages library onnx_runtime new_engine remote device_faults android_apps
+    llama_server iree bench metrics
     findings validate html diff random_faults privacy tvm live llama_phases released failures
-    auto_level markers surroundings wall_time opencl sensors shortfin vulkan
+    device_metrics auto_level markers surroundings wall_time opencl sensors shortfin vulkan
 """
 
 
@@ -75,6 +76,11 @@ def gpu_python():
 @pytest.fixture(scope="session")
 def torch_python():
     return os.environ.get("LMPROF_TEST_TORCH_PYTHON") or missing("PyTorch")
+
+
+@pytest.fixture(scope="session")
+def adb_packages():
+    return Path(os.environ.get("LMPROF_TEST_ADB") or missing("adb with adbd"))
 
 
 @pytest.fixture(scope="session")

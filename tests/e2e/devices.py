@@ -1,4 +1,4 @@
-"""Fixtures for `--on`: an OpenSSH server on loopback, and a stand-in for adb."""
+"""Fixtures for `--on`: an OpenSSH server on loopback, and a phone behind a real adb."""
 
 import contextlib
 import os
@@ -10,14 +10,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
+from phone import Phone
 from support import (
     LMPROF,
-    SOURCES,
     end_group,
     environment,
     free_port,
+    kernel_count,
+    report,
     run,
-    toy,
     wait_until,
     write_script,
 )
@@ -27,9 +28,18 @@ from support import (
 class Remote:
     url: str
     env: dict
-    files: Path  # lmprof's folder on the device
+    files: Path  # lmprof's folder on the device, as this machine sees it
     trace: Path
+    scratch: Path  # a folder that the device may write to, by its path there
+    phone: Phone | None = None
     started: list = field(default_factory=list)
+
+    def seen_here(self, path):
+        return self.phone.path(path) if self.phone else path
+
+    def beside(self):
+        """The words before an lmprof that connects to the ports that it has forwarded."""
+        return self.phone.beside() if self.phone else []
 
     def command(self, *words):
         return [
@@ -50,6 +60,7 @@ class Remote:
             self.command(*words),
             env=self.env,
             text=True,
+            errors="surrogateescape",
             start_new_session=True,
             **streams,
             **options,
@@ -57,10 +68,25 @@ class Remote:
         self.started.append(process)
         return process
 
+    def await_kernels(self, count, folder=None):
+        """Waits until the trace that is growing on the device has so many."""
+        traces = wait_until(lambda: list((folder or self.files).glob("**/trace")))
+        wait_until(lambda: kernel_count(report(traces[0])) == count)
+
+    def fetch(self, message, before="", **options):
+        """Runs the command that a message gives."""
+        line = message.split("Fetch it with:\n")[1].splitlines()[0]
+        return run("sh", "-c", before + line, env=self.env, cwd=self.trace.parent, **options)
+
+    def runs(self):
+        return list(self.files.glob("runs/*"))
+
     def end_what_is_left(self):
         """A device's recorder is made to outlive its connection, so it outlives a failed test."""
         for process in self.started:
             end_group(process)
+        if self.phone:
+            return  # its processes end with it, and their ids are not this machine's
         for file in self.trace.parent.glob("**/lmprof/**/pid"):
             with contextlib.suppress(OSError):
                 pid = int(file.read_text())
@@ -95,9 +121,8 @@ def ssh(tmp_path):
     )
     wait_until(lambda: is_listening(port), 20)
     env = environment(PATH=f"{tmp_path}/bin:{os.environ['PATH']}", XDG_DATA_HOME=tmp_path / "data")
-    device = Remote(
-        f"ssh://127.0.0.1:{port}", env, tmp_path / "home/.cache/lmprof", tmp_path / "run.lmtrace"
-    )
+    files = tmp_path / "home/.cache/lmprof"
+    device = Remote(f"ssh://127.0.0.1:{port}", env, files, tmp_path / "run.lmtrace", tmp_path)
     yield device
     device.end_what_is_left()
     server.terminate()
@@ -105,38 +130,17 @@ def ssh(tmp_path):
 
 
 @pytest.fixture
-def adb(tmp_path):
-    phone = tmp_path / "phone"
-    for folder in ("tmp", "apks", "apps/com.example.release"):
-        (phone / folder).mkdir(parents=True)
-    (phone / "devices").write_text("pixel device\n")
-    app = " ".join(str(word) for word in toy("run=7", "nap=30000")).replace(
-        " open=", " agent=$PWD open="
-    )
-    tools = {
-        "run-as": "case $1 in *release) "
-        'echo "run-as: package not debuggable: $1" >&2; exit 1;; esac\n'
-        'cd "$FAKE_PHONE/apps/$1" 2> /dev/null || '
-        '{ echo "run-as: unknown package: $1" >&2; exit 1; }\nshift; exec "$@"',
-        "cmd": 'for last; do :; done; echo "priority=0 match=0x108000"; echo "$last/.Main"',
-        "pm": 'for apk in "$FAKE_PHONE"/apks/*; do echo "package:$apk=${apk##*/}"; done',
-        "am": f'[ "$1" = start ] || exit 0\ncd "$FAKE_PHONE/apps/${{3%/*}}"\n'
-        f'{app} > "$FAKE_PHONE/app.log" 2>&1 < /dev/null 3>&- &\n'
-        'echo $! > "$FAKE_PHONE/app.pid"',
-    }
-    for name, script in tools.items():
-        write_script(phone / "bin" / name, script)
-    write_script(tmp_path / "bin/adb", f'exec {SOURCES}/fake_adb.sh "$@"')
-    env = environment(
-        PATH=f"{tmp_path}/bin:{os.environ['PATH']}",
-        FAKE_PHONE=phone,
-        XDG_DATA_HOME=tmp_path / "data",
-    )
-    device = Remote("adb://", env, phone / "tmp/lmprof", tmp_path / "run.lmtrace")
-    yield device
-    device.end_what_is_left()
-    if (phone / "app.pid").exists():
-        run("kill", (phone / "app.pid").read_text().strip(), check=False)
+def adb(tmp_path, adb_packages):
+    # Its `adb` lands in the same folder as the other fixture's `ssh`, so either `env` has both.
+    with contextlib.closing(Phone(tmp_path, adb_packages)) as phone:
+        phone.start()
+        path = f"{phone.adb.parent}:{os.environ['PATH']}"
+        env = environment(PATH=path, XDG_DATA_HOME=tmp_path / "data")
+        scratch = Path("/data/local/tmp")
+        files = phone.path(scratch / "lmprof")
+        device = Remote("adb://", env, files, tmp_path / "run.lmtrace", scratch, phone)
+        yield device
+        device.end_what_is_left()
 
 
 @pytest.fixture(params=["ssh", "adb"])

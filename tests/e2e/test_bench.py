@@ -33,8 +33,8 @@ def save(conversations):
     return "chats.json"
 
 
-def bench(*words, **options):
-    done = run(LMPROF, "bench", "--format", "json", *words, **options)
+def bench(*words, before=(), **options):
+    done = run(*before, LMPROF, "bench", "--format", "json", *words, **options)
     return json.loads(done.stdout), done
 
 
@@ -103,7 +103,8 @@ def test_each_turn_on_llama_server_with_energy_and_heat(recent_llama, model, tmp
 
 def test_llama_server_on_a_device_anew_for_each_conversation(remote, recent_llama, model):
     flags = ["--on", remote.url, "--restart", "--max-tokens", 8]
-    result, _ = bench(save(CHATS), *flags, "--", *server(recent_llama, model), env=remote.env)
+    command = server(recent_llama, model)
+    result, _ = bench(save(CHATS), *flags, "--", *command, env=remote.env, before=remote.beside())
     assert_counts_are_the_servers(result, 4)
     assert [t["load_ms"] is not None for t in result["turns"]] == [True, False, False, True]
     assert len(result["traces"]) == 2

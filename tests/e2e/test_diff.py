@@ -192,14 +192,14 @@ def test_two_commands_run_until_the_answer_is_clear(recent_llama, model):
     assert diff("lmprof-runs/diff-1/base", "lmprof-runs/diff-1/new")["runs"] == result["runs"]
 
 
-def test_on_a_device_with_words_that_a_shell_would_change(remote, tmp_path):
-    log = tmp_path / "words"
+def test_on_a_device_with_words_that_a_shell_would_change(remote):
+    log = remote.scratch / "words"
     command = ["sh", "-c", 'printf "%s|%s\\n" "$A" "$1" >> "$0"', log, "it's $HOME"]
     result = diff(
         "--run", line(command, A="a b"), "true", "--on", remote.url, *QUICK, env=remote.env
     )
     assert (result["metric"], result["runs"]["base"]) == ("run", 3)
-    assert log.read_text() == "a b|it's $HOME\n" * 4
+    assert remote.seen_here(log).read_text() == "a b|it's $HOME\n" * 4
 
 
 def test_after_ctrl_c_the_same_command_repeats_no_run():

@@ -262,10 +262,23 @@ def test_without_a_terminal_it_says_so_once(tmp_path):
     assert "\x1b" not in process.stderr
 
 
+def test_the_panel_follows_a_phone(terminal, adb, generate):
+    script = '"$@" > /dev/null 2>&1; echo generated; exec sleep 600'
+    command = adb.command("--live", "--", "sh", "-c", script, "sh", *generate(20))
+    path = shlex.quote(adb.env["PATH"])
+    (terminal.folder / "record").write_text(f"PATH={path} exec {shlex.join(command)}")
+    terminal.type("sh record", "Enter")
+    terminal.await_text("^generated$")
+    assert "lmprof: tiny.gguf" in terminal.await_panel("idle .* 20 generated")
+    terminal.type("C-c")
+    terminal.assert_restored(130)
+    assert report(adb.trace)["phases"]["decode"]["tokens"] == 19
+
+
 @pytest.mark.parametrize("flags", [["--live"], ["--metrics", "0"]])
-def test_a_device_is_refused(tmp_path, flags):
+def test_several_devices_are_refused(tmp_path, flags):
     # With no PATH there is no adb, so nothing could be reached if this guard failed.
-    command = [LMPROF, "record", *flags, "--on", "adb://", "--", "true"]
+    command = [LMPROF, "record", *flags, "--on", "adb://a", "--on", "adb://b", "--", "true"]
     process = run(*command, check=False, cwd=tmp_path, env={"PATH": str(tmp_path)})
     assert process.returncode == 125
-    assert f"{flags[0]} can't be used with --on" in process.stderr
+    assert f"{flags[0]} takes one device" in process.stderr

@@ -297,11 +297,11 @@ def test_shared_memory(kind):
 
 
 def test_files_on_a_device(adb):
-    """Android's shell has a umask of 0, as the stand-in's has here."""
-    staged = adb.record("--", "sh", "-c", f"find {adb.files} -printf '%m %d %p\\n'", umask=0).stdout
+    """Android's shell has a umask of 0."""
+    staged = adb.record("--", "find", "lmprof", "-printf", "%m %p\\n").stdout
     entries = [line.split() for line in staged.splitlines()]
-    assert any(path.endswith("/pid") for _, _, path in entries)
-    assert {mode[1:] for mode, depth, _ in entries if int(depth) <= 1} == {"00"}
+    assert any(path.endswith("/pid") for _, path in entries)
+    assert {mode[1:] for mode, path in entries if path.count("/") <= 1} == {"00"}
 
 
 def test_the_socket_of_a_shared_ssh_connection(ssh):

@@ -1,18 +1,20 @@
-"""`--on`: against an OpenSSH server on loopback, and a stand-in for adb."""
+"""`--on`: against an OpenSSH server on loopback, and a phone behind a real adb."""
 
 import json
 import os
 import shutil
 import signal
 import sys
-from pathlib import Path
 
 import pytest
+from phone import PORT, SERIAL
 from support import (
     BUILD,
     FIXTURES,
     LMPROF,
     ROOT,
+    SOURCES,
+    environment,
     kernel_count,
     report,
     run,
@@ -20,6 +22,7 @@ from support import (
     toy,
     wait_until,
     with_whole_output,
+    write_script,
 )
 
 WORDS = [
@@ -35,10 +38,10 @@ WORDS = [
 ]
 
 
-def test_llama_cpp_gives_the_same_counts_as_locally(ssh, generate, record):
+def test_llama_cpp_gives_the_same_counts_as_locally(remote, generate, record):
     command = with_whole_output(generate())
-    there = ssh.record("--", *command)
-    result = report(ssh.trace)
+    there = remote.record("--", *command)
+    result = report(remote.trace)
     here = record(command)
     assert there.stdout == here.process.stdout
     assert tokens(result) == tokens(here.report())
@@ -84,7 +87,8 @@ time.sleep(60)
 
 
 def test_ctrl_c_reaches_a_scripts_child_once_and_a_second_one_kills(remote):
-    script = ["bash", "-c", '"$@"; echo went on', "bash", sys.executable, "-c", COUNT_INTERRUPTS]
+    python = [sys.executable, "-c", COUNT_INTERRUPTS]
+    script = ["/usr/bin/bash", "-c", '"$@"; echo went on', "bash", *python]
     process = remote.start("--", *script)
     assert process.stdout.readline() == "ready\n"
     for _ in range(2):
@@ -94,20 +98,43 @@ def test_ctrl_c_reaches_a_scripts_child_once_and_a_second_one_kills(remote):
     assert report(remote.trace)["exit_code"] == 128 + signal.SIGKILL
 
 
-def test_a_background_process_holds_nothing_up_and_lives_on(remote, tmp_path):
-    later = f"timeout 60 sh -c 'until [ -e {tmp_path}/go ]; do sleep 0.1; done'; "
-    later += f"echo late; touch {tmp_path}/lived"
-    process = remote.record("--", "sh", "-c", f"({later}) & seq 100000", timeout=30)
+def test_a_background_process_holds_nothing_up_and_lives_on(remote):
+    later = f"timeout 60 sh -c 'until [ -e {remote.scratch}/go ]; do sleep 0.1; done'; "
+    later += f"echo late; touch {remote.scratch}/lived"
+    process = remote.record("--", "sh", "-c", f"({later}) & seq 100000", timeout=120)
     assert process.stdout.split() == [str(number) for number in range(1, 100_001)]
-    (tmp_path / "go").touch()
-    wait_until((tmp_path / "lived").exists, 10)
+    remote.seen_here(remote.scratch / "go").touch()
+    wait_until(remote.seen_here(remote.scratch / "lived").exists)
 
 
-def test_the_build_follows_the_program_behind_env(adb, tmp_path):
-    (tmp_path / "program").write_text("/system/bin/linker64")
-    (tmp_path / "program").chmod(0o755)
-    process = adb.record("--", "env", "-u", "B", "A=1", tmp_path / "program", check=False)
+def test_the_build_follows_the_program_behind_env(adb):
+    program = adb.seen_here(adb.scratch / "program")
+    program.write_bytes(b"\x7fELF\0\xff\0/system/bin/linker64\0")
+    program.chmod(0o755)
+    process = adb.record("--", "env", "-u", "B", "A=1", "./program", check=False)
     assert "x86_64-bionic" in process.stderr
+
+
+def test_builds_of_other_versions_are_removed_unless_a_run_uses_them(remote):
+    def age(number):
+        (build,) = remote.files.glob("x86_64-glibc-????????-*")
+        return build.rename(build.with_name(f"x86_64-glibc-{number}-0"))
+
+    process = remote.start("--", *toy("run=1", "say=ready", "nap=600000"))
+    assert process.stdout.readline() == "ready\n"
+    in_use = age(1)
+    remote.record("--", "true")
+    unused = age(2)
+    other, copying, abandoned = (
+        remote.files / name
+        for name in ("x86_64-musl-3-0", "x86_64-glibc-4-0.a", "x86_64-glibc-5-0.b")
+    )
+    for folder in (other, copying, abandoned):
+        folder.mkdir()
+    os.utime(abandoned, (0, 0))
+    remote.record("--", "true")
+    folders = (in_use, unused, other, copying, abandoned)
+    assert [folder for folder in folders if folder.exists()] == [in_use, other, copying]
 
 
 def test_a_command_that_is_not_there_costs_no_earlier_trace(remote):
@@ -118,48 +145,21 @@ def test_a_command_that_is_not_there_costs_no_earlier_trace(remote):
     assert kernel_count(report(remote.trace)) == 10
 
 
-def test_a_dropped_connection_loses_nothing(ssh, tmp_path):
-    steps = [
-        "run=1",
-        "say=ready",
-        f"await={tmp_path}/go",
-        "say=more",
-        "nap=200",
-        "say=most",
-        "run=1",
-    ]
-    process = ssh.start("--", "sh", "-c", 'echo "$SSH_CONNECTION"; exec "$@"', "sh", *toy(*steps))
-    client_port = process.stdout.readline().split()[1]
-    assert process.stdout.readline() == "ready\n"
-    # The server's process for this connection.
-    owners = run("ss", "-Htnp", f"dport = :{client_port}").stdout
-    for entry in owners.split("pid=")[1:]:
-        os.kill(int(entry.split(",")[0]), signal.SIGKILL)
-    _, errors = process.communicate(timeout=60)
-    assert process.returncode == 125
-    assert not ssh.trace.exists()
-
-    (tmp_path / "go").touch()
-    wait_until(lambda: list(ssh.files.glob("runs/*/status")), 30)
-    run("sh", "-c", errors.split("Fetch it with:\n")[1], env=ssh.env)
-    result = report(ssh.trace)
-    assert (kernel_count(result), result["complete"], result["exit_code"]) == (20, True, 0)
-
-
 def test_several_devices_run_side_by_side_and_end_in_one_table(ssh, adb, generate, tmp_path):
-    # Each goes on only once the other has begun.
-    meet = (
-        f"touch {tmp_path}/here.$$; until [ $(ls {tmp_path}/here.* | wc -l) = 2 ]; "
-        'do sleep 0.1; done; echo met; exec "$@"'
-    )
-    ssh.env["FAKE_PHONE"] = adb.env["FAKE_PHONE"]
-    process = ssh.record("--on", "adb://pixel", "--", "sh", "-c", meet, "sh", *generate())
-    for label in ("127.0.0.1", "pixel"):
-        assert f"[{label}] met\n" in process.stdout
+    # Each goes on only once both have begun.
+    is_open = " || ".join(f"[ -e {each.scratch}/go ]" for each in (ssh, adb))
+    meet = f'echo here; until {is_open}; do sleep 0.1; done; exec "$@"'
+    process = ssh.start("--on", f"adb://{SERIAL}", "--", "sh", "-c", meet, "sh", *generate())
+    labels = ["127.0.0.1", f"127.0.0.1-{PORT}"]
+    assert {process.stdout.readline() for _ in labels} == {f"[{each}] here\n" for each in labels}
+    for each in (ssh, adb):
+        each.seen_here(each.scratch / "go").touch()
+    _, errors = process.communicate(timeout=120)
+    for label in labels:
         assert tokens(report(tmp_path / f"run-{label}.lmtrace"))["decode"] == 7
-    table = process.stderr[process.stderr.index("\nDevice ") :].splitlines()[1:4]
+    table = errors[errors.index("\nDevice ") :].splitlines()[1:4]
     assert "Decode t/s" in table[0]
-    assert [line.split()[0] for line in table[1:]] == ["127.0.0.1", "pixel"]
+    assert [line.split()[0] for line in table[1:]] == labels
 
 
 def test_the_build_follows_the_programs_c_library(ssh, tmp_path):
@@ -182,25 +182,36 @@ def test_the_host_only_build_drives_a_device_that_has_its_own_build(ssh, tmp_pat
     assert kernel_count(report(ssh.trace)) == 10
 
 
+def refusal(url, env):
+    process = run(LMPROF, "record", "--on", url, "--", "true", env=env, check=False)
+    assert process.returncode == 125
+    (line,) = process.stderr.splitlines()
+    return line
+
+
+@pytest.mark.usefixtures("in_scratch_folder")
+def test_a_phone_out_of_reach_gets_a_message_with_the_fix(adb):
+    assert "adb devices" in refusal("adb://other", adb.env)
+    adb.phone.plug_in(f"localhost:{PORT}")
+    assert "adb://SERIAL" in refusal("adb://", adb.env)
+    adb.phone.unplug()
+    assert "USB debugging" in refusal("adb://", adb.env)
+
+
+@pytest.mark.usefixtures("in_scratch_folder")
 @pytest.mark.parametrize(
-    ("devices", "url", "advice"),
+    ("state", "url", "advice"),
     [
-        ("", "adb://", "USB debugging"),
-        ("a unauthorized", "adb://", "Unlock the phone"),
-        ("a offline", "adb://a", "adb reconnect"),
-        ("a device\nb device", "adb://", "adb://SERIAL"),
-        ("a device", "adb://b", "adb devices"),
+        ("unauthorized", "adb://", "Unlock the phone"),
+        ("offline", "adb://a", "adb reconnect"),
+        ("no permissions", "adb://", "udev"),
         ("", "phone", "ssh://[user@]host"),
         ("", "ssh://host:port", "not a number"),
     ],
 )
-def test_a_device_out_of_reach_gets_a_message_with_the_fix(adb, devices, url, advice):
-    (Path(adb.env["FAKE_PHONE"]) / "devices").write_text(devices)
-    adb.url = url
-    process = adb.record("--", "true", check=False)
-    assert process.returncode == 125
-    (line,) = process.stderr.splitlines()
-    assert advice in line
+def test_a_device_that_refuses_gets_a_message_with_the_fix(tmp_path, state, url, advice):
+    write_script(tmp_path / "bin/adb", f"exec {SOURCES}/fake_adb.sh")
+    assert advice in refusal(url, environment(PATH=tmp_path / "bin", FAKE_ADB_STATE=state))
 
 
 def test_a_key_that_is_refused(ssh, tmp_path):
@@ -213,57 +224,3 @@ def test_doctor_on_a_device(remote):
     abilities = json.loads(run(LMPROF, *words, env=remote.env).stdout)["abilities"]
     assert abilities[0]["detail"] == "x86_64-glibc"
     assert "statically linked" in abilities[1]["detail"]
-
-
-def test_an_app_is_installed_launched_with_the_probe_and_left_clean(adb, tmp_path):
-    (tmp_path / "chat.apk").write_text("com.example.chat")
-    adb.record("--app", tmp_path / "chat.apk", "--duration", "3s")
-    result = report(adb.trace)
-    assert (kernel_count(result), result["complete"]) == (70, True)
-    assert result["memory"]["peak_bytes"] > 0
-    assert [path for path in (tmp_path / "phone/apps").rglob("*") if path.is_file()] == []
-
-
-def test_an_app_is_recorded_until_ctrl_c(adb, tmp_path):
-    (tmp_path / "phone/apps/com.example.chat").mkdir()
-    process = adb.start("--app", "com.example.chat")
-    trace = tmp_path / "phone/apps/com.example.chat/code_cache/lmprof/trace"
-    wait_until(lambda: trace.exists() and kernel_count(report(trace)) == 70, 30)
-    os.killpg(process.pid, signal.SIGINT)
-    process.communicate(timeout=30)
-    assert (process.returncode, kernel_count(report(adb.trace))) == (0, 70)
-
-
-@pytest.mark.parametrize("then", ["nothing", "a new recording", "a restart"])
-def test_an_apps_trace_outlives_a_dropped_connection(adb, tmp_path, then):
-    (tmp_path / "phone/apps/com.example.chat").mkdir()
-    process = adb.start("--app", "com.example.chat")
-    folder = tmp_path / "phone/apps/com.example.chat/code_cache/lmprof"
-    wait_until(
-        lambda: (folder / "trace").exists() and kernel_count(report(folder / "trace")) == 70, 30
-    )
-    (client,) = run("pgrep", "-P", process.pid).stdout.split()
-    os.kill(int(client), signal.SIGKILL)
-    assert process.wait(timeout=30) == 125
-    fetch = next(line for line in process.stderr if "exec-out" in line)
-
-    if then == "a restart":
-        os.killpg(os.getpgid(int((folder / "pid").read_text())), signal.SIGKILL)
-    if then == "a new recording":
-        run("kill", (tmp_path / "phone/app.pid").read_text().strip())
-        assert (
-            "earlier recording" in adb.record("--app", "com.example.chat", "--duration=1s").stderr
-        )
-    run("sh", "-c", fetch, env=adb.env, timeout=30)
-    result = report(adb.trace)
-    assert (kernel_count(result), result["complete"]) == (70, then != "a restart")
-    assert [path for path in (tmp_path / "phone/apps").rglob("*") if path.is_file()] == []
-
-
-@pytest.mark.parametrize(
-    ("app", "advice"), [("com.example.release", "debug build"), ("com.example.none", "pm list")]
-)
-def test_an_app_that_cannot_be_recorded(adb, app, advice):
-    process = adb.record("--app", app, check=False)
-    assert process.returncode == 125
-    assert advice in process.stderr

@@ -324,20 +324,20 @@ def test_the_same_command_goes_on_and_repeats_no_finished_run(number):
     assert tune(plan)["folder"] == "lmprof-runs/tune-plan-2"
 
 
-def test_two_targets_share_the_work_and_get_the_builds(ssh, adb, tmp_path):
-    build = "printf '#!/bin/sh\\necho $0 >> {where}' > {build}/program; chmod +x {build}/program"
+def test_two_targets_share_the_work_and_get_the_builds(ssh, adb):
+    build = "printf '#!/bin/sh\\necho ran >> $0.runs' > {build}/program; chmod +x {build}/program"
     plan = f"""
         command = ["{{build}}/program", "{{x}}"]
         objective = "memory"
         repeats = 1
-        parameters = {{ x = [1, 2, 3, 4], where = ["{tmp_path}/ran"] }}
+        parameters = {{ x = [1, 2, 3, 4] }}
         build.command = {array("sh", "-c", build)}
         """
     result = tune(plan, "--on", ssh.url, "--on", adb.url, env=adb.env)
     assert {variant["status"] for variant in result["variants"]} == {"ok"}
-    programs = Path("ran").read_text().split()
     for remote in (ssh, adb):
-        assert sum(Path(program).is_relative_to(remote.files) for program in programs) >= 2
+        logs = remote.files.glob("builds/*/program.runs")
+        assert sum(len(log.read_text().split()) for log in logs) >= 2
 
 
 START = 'command = ["touch", "ran", "{threads}"]\n'
