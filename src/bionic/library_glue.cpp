@@ -34,9 +34,10 @@ void* aligned_alloc(std::size_t alignment, std::size_t bytes) { return memalign(
 
 #if defined(__aarch64__)
 // The compiler calls this for __builtin___clear_cache. Cache lines have 16 bytes at least.
-void __clear_cache(char* begin, char* end) {
+void __clear_cache(void* start, void* end) {
   constexpr std::uintptr_t kLineBytes = 16;
-  begin -= reinterpret_cast<std::uintptr_t>(begin) % kLineBytes;
+  const char* begin =
+      static_cast<char*>(start) - reinterpret_cast<std::uintptr_t>(start) % kLineBytes;
   for (const char* line = begin; line < end; line += kLineBytes)
     asm volatile("dc cvau, %0" : : "r"(line) : "memory");
   asm volatile("dsb ish" : : : "memory");

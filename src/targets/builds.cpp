@@ -24,8 +24,9 @@ fs::path users_devices_folder() {
 
 fs::path find_build(const std::string& platform, const std::string& argv0) {
   const fs::path own = own_libraries(argv0);
+  // A package's own builds come first, since the user's may be from another release.
   for (const fs::path& folder : {platform == LMPROF_PLATFORM ? own : fs::path(),
-                                 users_devices_folder() / platform, own / "devices" / platform}) {
+                                 own / "devices" / platform, users_devices_folder() / platform}) {
     std::error_code error;
     if (!folder.empty() && fs::exists(folder / kRecorder, error)) return folder;
   }

@@ -7,6 +7,7 @@ time. The adb server and each client join its network namespace, which has only 
 
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -146,6 +147,7 @@ class Phone:
         adbd = words(
             *(*TIME_LIMIT, *become_shell, "/usr/bin/env", "-i", "--default-signal"),
             *("PATH=/system/bin", "TMPDIR=/data/local/tmp", "LMPROF_SENSOR_ROOT=/data/sensors"),
+            "LD_LIBRARY_PATH=/system/lib64",
             *(FIXTURES / "android_rules", *unpacked_program(self.packages, "adbd")),
         )
         script = f"""
@@ -170,6 +172,23 @@ class Phone:
         )
         self.await_port(PORT, self.system)
         self.plug_in()
+
+    def use_bionic(self):
+        """Gives the phone a stand-in for Android's loader and C library, and its tools that loader.
+
+        Until then it looks like a Linux with glibc, on which this machine's engines run.
+        """
+        system = self.folder / "root/system"
+        (system / "lib64").symlink_to(FIXTURES / "bionic")
+        (system / "bin/linker64").symlink_to("/lib64/ld-linux-x86-64.so.2")
+        for name in ("mksh", "toybox"):
+            original = self.packages / "bin" / name
+            links = [link for link in (system / "bin").iterdir() if link.readlink() == original]
+            copy = shutil.copy(original, system / name)
+            run("patchelf", "--set-interpreter", "/system/bin/linker64", copy)
+            for link in links:
+                link.unlink()
+                link.symlink_to(f"/system/{name}")
 
     def plug_in(self, serial=SERIAL):
         run(self.adb, "connect", serial, timeout=120)

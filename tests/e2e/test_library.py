@@ -1,12 +1,10 @@
 """liblmprof.a, which records from inside a program."""
 
-import os
 import re
 import struct
 from pathlib import Path
 
 import pytest
-from conftest import missing
 from support import (
     BUILD,
     FIXTURES,

@@ -23,16 +23,20 @@ def doctor(device, *words, **options):
     return run(LMPROF, "doctor", "--on", device.url, *words, env=device.env, **options)
 
 
-def runs_left(device):
-    return list(device.files.glob("runs/*"))
-
-
 def spoil(device, name, script=None):
     """Replaces or removes a file of the build that is on the device."""
     (path,) = device.files.glob(f"x86_64-*/{name}")
     path.unlink()
     if script is not None:
         write_script(path, script)
+
+
+def workload(device):
+    """The built-in workload, by its path on the device."""
+    (program,) = device.files.glob("x86_64-*/lmprof-calibration")
+    return (
+        device.scratch / "lmprof" / program.relative_to(device.files) if device.phone else program
+    )
 
 
 def deploy(device):
@@ -50,12 +54,12 @@ def test_every_stage_validates_the_built_in_workload(remote):
         for phase in ("decode", "token", "prefill", "whole run")
     }
     assert result["lost_events"] == 0
-    assert not runs_left(remote)
+    assert not remote.runs()
 
 
 def test_a_command_gets_its_words_unchanged_and_no_input(remote):
     deploy(remote)
-    (program,) = remote.files.glob("x86_64-*/lmprof-calibration")
+    program = workload(remote)
     word = 'it\'s "a" $word\n\twith % and *'
     script = f'[ ${{#1}} = {len(word)} ] && ! read -r line && exec "$0" 4'
     process = validate(remote, "--only", "runs", "--", "sh", "-c", script, program, word)
@@ -100,14 +104,15 @@ def test_a_command_that_fails_leaves_nothing(adb, command, messages):
     process = validate(adb, "--", *command)
     assert process.returncode == 2
     assert all(message in process.stderr for message in messages), process.stderr
-    assert not runs_left(adb)
+    assert not adb.runs()
 
 
 @pytest.mark.parametrize("hangs_if", ["-n", "-z"], ids=["recorded", "bare"])
 def test_ctrl_c_ends_the_command_and_leaves_nothing(remote, hangs_if):
     deploy(remote)
-    (program,) = remote.files.glob("x86_64-*/lmprof-calibration")
-    pid_file = remote.files / "sleeper"
+    program = workload(remote)
+    pid_file = remote.scratch / "sleeper"
+    written = remote.seen_here(pid_file)
     script = f'[ {hangs_if} "$LD_PRELOAD" ] || exec "$0" 4; echo $$ > "$1"; exec sleep 200'
     words = ["validate", "--on", remote.url, "--only", "runs", "--", "sh", "-c", script]
     # It is short, since ssh's socket goes there.
@@ -118,14 +123,17 @@ def test_ctrl_c_ends_the_command_and_leaves_nothing(remote, hangs_if):
             start_new_session=True,
         )
         try:
-            pid = wait_until(lambda: pid_file.exists() and pid_file.read_text().strip())
+            pid = wait_until(lambda: written.exists() and written.read_text().strip())
             os.killpg(process.pid, signal.SIGINT)
             assert process.wait() == 130
         finally:
             end_group(process)
         assert not list(Path(scratch).iterdir())
-    assert not Path("/proc", pid).exists()
-    assert not runs_left(remote)
+    if remote.phone:
+        remote.phone.shell(f"[ ! -d /proc/{pid} ]")
+    else:
+        assert not Path("/proc", pid).exists()
+    assert not remote.runs()
 
 
 def test_a_build_without_the_workload_is_named(adb):
@@ -149,7 +157,7 @@ def test_doctor_records_through_each_way_in(remote):
     version = run(LMPROF, "--version").stdout.split()[1]
     assert result["bug_report"].startswith(f"lmprof: {version}, for x86_64-glibc, over ")
     assert "\nmemory and faults: yes" in result["bug_report"]
-    assert not runs_left(remote)
+    assert not remote.runs()
 
 
 def block_of(text):
@@ -165,9 +173,9 @@ def test_doctor_describes_a_phone_without_naming_it(adb, tmp_path):
         "ro.soc.model": "Tensor G4",
         "ro.serialno": "4A021FDAS002",
     }
-    cases = "".join(f"{key}) echo '{value}';; " for key, value in properties.items())
-    write_script(tmp_path / "phone/bin/getprop", f"case $1 in {cases}esac")
-    write_script(tmp_path / "phone/bin/getenforce", "echo Enforcing")
+    for name, value in properties.items():
+        adb.phone.set_property(name, value)
+    write_script(tmp_path / "phone/root/system/bin/getenforce", "echo Enforcing")
     deploy(adb)
     spoil(adb, "lmprof-calibration", "echo no luck on 4A021FDAS002; exit 9")
     lines = block_of(doctor(adb).stdout).splitlines()
@@ -188,7 +196,7 @@ def test_a_failure_is_reported_without_names_or_paths(ssh, tmp_path):
     assert "<build>/lmprof-calibration in ~/work on " in block
     for secret in {str(tmp_path), "my-program", "127.0.0.1", os.uname().nodename} - {"localhost"}:
         assert secret not in block
-    assert not runs_left(ssh)
+    assert not ssh.runs()
 
 
 def test_wrong_counts_fail_a_way_in(ssh):
@@ -207,7 +215,7 @@ def test_a_recorder_that_cant_run_still_gives_the_block(ssh):
     process = doctor(ssh, check=False)
     assert process.returncode == 2
     assert block_of(process.stderr).count("killed by signal 31: Bad system call") == 2
-    assert not runs_left(ssh)
+    assert not ssh.runs()
 
 
 def test_the_workload_needs_no_cxx_runtime():

@@ -16,7 +16,7 @@ constexpr char kPrintFacts[] =
     R"sh(exec 2> /dev/null; set -f; echo; say() { echo "lmprof-fact" $*; }; )sh"
     R"sh(cpu() { sed -n "s/^$1[^:]*: *//p" /proc/cpuinfo; }; )sh"
     R"sh(say model $(getprop ro.product.manufacturer) $(getprop ro.product.model); )sh"
-    R"sh(say model $(tr -cd '[:print:]' < /proc/device-tree/model); )sh"
+    R"sh(say model $(cat /proc/device-tree/model); )sh"
     R"sh(say model $(cat /sys/class/dmi/id/sys_vendor /sys/class/dmi/id/product_name); )sh"
     R"sh(say android $(getprop ro.build.version.release); )sh"
     R"sh(say api $(getprop ro.build.version.sdk); )sh"
@@ -34,7 +34,7 @@ constexpr char kPrintFacts[] =
     R"sh({ read -r size rest && echo $((size * 1024)); }); )sh"
     R"sh(say selinux $(getenforce); )sh"
     R"sh(say selinux $(sed 's/1/Enforcing/; s/0/Permissive/' /sys/fs/selinux/enforce); )sh"
-    R"sh(say domain $(tr -cd '[:print:]' < /proc/self/attr/current | cut -s -d : -f 3); )sh"
+    R"sh(say domain $(cut -s -d : -f 3 /proc/self/attr/current); )sh"
     R"sh(echo "lmprof-fact home $HOME"; )sh"
     R"sh(say names $(id -un) $(uname -n) $(getprop ro.serialno) $(cpu Serial))sh";
 
