@@ -59,8 +59,10 @@ lmprof_for_musl(lmprof-probe)
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 set_target_properties(lmprof-probe PROPERTIES
   LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${LMPROF_PRIVATE_OUTPUT})
-target_link_options(lmprof-probe PRIVATE
-  -pthread LINKER:-z,defs,-z,nodelete,-z,now,--as-needed,--exclude-libs,ALL)
+target_link_options(lmprof-probe PRIVATE -pthread LINKER:-z,defs,-z,nodelete,-z,now,--as-needed)
+if(NOT LMPROF_ZIG)  # which refuses this flag, and whose libraries export nothing anyway
+  target_link_options(lmprof-probe PRIVATE LINKER:--exclude-libs,ALL)
+endif()
 
 file(GLOB_RECURSE python_hooks CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} python/*.py)
 foreach(file ${python_hooks})
