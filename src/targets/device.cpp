@@ -20,11 +20,11 @@ namespace fs = std::filesystem;
 
 // A script that prints the device's system and platform. The probe must match the C library of the
 // program, which in Termux need not be the shell's. So the script looks for the loader's name near
-// the start of the program's file.
+// the start of the program's file, and then near its end, where patchelf puts it.
 constexpr char kIdentify[] =
-    "libc_of() {{ case $(head -c 2048 \"$(command -v \"$1\")\") in "
-    "*/linker64*) echo bionic;; */ld-musl-*) echo musl;; */ld-linux*) echo glibc;; *) false;; "
-    "esac 2>/dev/null; }}; "
+    "libc_of() {{ for part in 'head -c 2048' 'tail -c 16384'; do "
+    "case $($part \"$(command -v \"$1\")\") in */linker64*) echo bionic;; */ld-musl-*) echo musl;; "
+    "*/ld-linux*) echo glibc;; *) continue;; esac; return; done 2>/dev/null; false; }}; "
     "cd {working}; platform=$(uname -m)-$(libc_of {program} || libc_of sh || libc_of ls || echo "
     "glibc); "
     "native=${{XDG_DATA_HOME:-$HOME/.local/share}}/lmprof/devices/$platform; "

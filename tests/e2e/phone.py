@@ -5,6 +5,7 @@ by `Phone.boot`, in namespaces of its own, in a chroot, under `android_rules`, a
 time. The adb server and each client join its network namespace, which has only a loopback.
 """
 
+import errno
 import os
 import shlex
 import shutil
@@ -220,10 +221,14 @@ class Phone:
         write_tree(self.path("/data/property"), {name: value})
 
     def fill_storage(self, spare_bytes=0):
-        status = os.statvfs(self.path("/data"))
-        with self.path("/data/filler").open("ab") as file:
-            size = file.tell() + status.f_bavail * status.f_frsize - spare_bytes
-            os.posix_fallocate(file.fileno(), 0, size)
+        """Takes a block at a time, since a recorder may be taking some too."""
+        with self.path("/data/filler").open("ab", buffering=0) as file:
+            while (status := os.statvfs(file.fileno())).f_bavail * status.f_frsize > spare_bytes:
+                try:
+                    file.write(bytes(status.f_frsize))
+                except OSError as error:
+                    if error.errno != errno.ENOSPC:
+                        raise
 
 
 def end_namespace(unshare):
