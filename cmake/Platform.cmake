@@ -27,8 +27,9 @@ elseif(LMPROF_LIBC STREQUAL bionic)
   set(CMAKE_DL_LIBS "")  # src/bionic has the stub of libdl
 endif()
 if(LMPROF_ZIG)
-  # zig takes some of the linker's flags only in this form.
   foreach(language C CXX)
+    set(CMAKE_${language}_IMPLICIT_LINK_LIBRARIES "")  # zig adds them itself, where they belong
+    # zig takes some of the linker's flags only in this form.
     set(CMAKE_${language}_LINKER_WRAPPER_FLAG -Wl,)
     set(CMAKE_${language}_LINKER_WRAPPER_FLAG_SEP ,)
   endforeach()

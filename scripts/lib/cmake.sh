@@ -35,14 +35,14 @@ is_cross_preset() { [[ " ${CROSS_PRESETS[*]} " == *" $1 "* ]]; }
 
 # configure PRESET [CMAKE_OPTION...]
 configure() {
-  local preset=$1 settings=build/$1/CMakeCache.txt python
+  local preset=$1 settings=build/$1/CMakeCache.txt python zig
   shift
   if is_cross_preset "$preset"; then
     python=$(ensure_venv zig) || die "could not install ziglang, which compiles for devices"
-    set -- "$@" "-DLMPROF_ZIG=$(packages_of "$python")/ziglang"
+    zig=$(packages_of "$python")/ziglang
+    set -- "$@" "-DLMPROF_ZIG:PATH=$zig"
     # CMake keeps the compiler that a build folder was made with.
-    [[ ! -f $settings ]] || grep -qF "${*: -1}" <(sed 's/^/-D/; s/:[A-Z]*=/=/' "$settings") ||
-      rm -r "build/$preset"
+    [[ ! -f $settings ]] || grep -qxF "LMPROF_ZIG:PATH=$zig" "$settings" || rm -r "build/$preset"
   fi
   # CMake refuses a build folder that was moved or copied along with the checkout.
   if [[ -f $settings ]] && ! grep -qxF "CMAKE_HOME_DIRECTORY:INTERNAL=$ROOT" "$settings"; then

@@ -48,14 +48,14 @@ build_deb() {
   say "Building the .deb"
   rm -rf build/deb "$DIST"/*.deb
   quietly cpack --config build/release/CPackConfig.cmake -B "$ROOT/build/deb"
-  local root=build/deb/root kilobytes
-  dpkg-deb --raw-extract build/deb/*.deb $root
-  carry_device_builds $root/usr
-  (cd $root && find usr -type f -exec md5sum {} + >DEBIAN/md5sums)
-  kilobytes=$(du -sk $root/usr | cut -f 1)
-  sed -i "s/^Installed-Size:.*/Installed-Size: $kilobytes/" $root/DEBIAN/control
+  local files=build/deb/files kilobytes
+  dpkg-deb --raw-extract build/deb/*.deb $files
+  carry_device_builds $files/usr
+  (cd $files && find usr -type f -exec md5sum {} + >DEBIAN/md5sums)
+  kilobytes=$(du -sk $files/usr | cut -f 1)
+  sed -i "s/^Installed-Size:.*/Installed-Size: $kilobytes/" $files/DEBIAN/control
   mkdir -p "$DIST"
-  quietly dpkg-deb --root-owner-group -Zgzip --build $root "$DIST"
+  quietly dpkg-deb --root-owner-group -Zgzip --build $files "$DIST"
   say "Install it with: apt install ./$(echo "$DIST"/*.deb)"
 }
 

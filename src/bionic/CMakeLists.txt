@@ -83,9 +83,10 @@ target_link_options(lmprof_bionic INTERFACE
 # place of zig's.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(musl ${zig}/libc/musl)
-  set(sources fcntl/open process/_Fork select/poll stat/chmod stat/fstatat stat/mkdir stdio/fopen
-      stdio/remove stdio/rename unistd/access unistd/dup2 unistd/link unistd/pipe unistd/readlink
-      unistd/rmdir unistd/symlink unistd/unlink)
+  set(sources fcntl/open process/_Fork select/poll stat/chmod stat/fchmod stat/fstatat stat/mkdir
+      stdio/__fopen_rb_ca stdio/fopen stdio/remove stdio/rename time/__map_file unistd/access
+      unistd/dup2 unistd/dup3 unistd/link unistd/pipe unistd/readlink unistd/rmdir unistd/symlink
+      unistd/unlink)
   list(TRANSFORM sources REPLACE ".+" "${musl}/src/\\0.c")
   add_library(lmprof_musl_for_android OBJECT ${sources})
   target_include_directories(lmprof_musl_for_android PRIVATE

@@ -157,8 +157,8 @@ void find_raspberry_pi(Survey& survey) {
     const std::string cause = may_open ? watch_firmware(survey, device) : "";
     if (may_open && cause.empty()) return;
     if (!why.empty()) continue;
-    why = may_open ? "/" + name + " gives no answer (" + cause + ")"
-                   : "this user may not open /" + name;
+    why = may_open ? "/" + name + " gives no answer" : "this user may not open /" + name;
+    if (may_open) why += " (" + cause + ")";
     fix = may_open ? "see what `vcgencmd measure_clock arm` says"
                    : "join the video group with `sudo usermod -aG video $USER`, and log in again";
   }

@@ -33,7 +33,7 @@ TEST(Module, KeepsTheProtectionOfAPageThatSegmentsShare) {
     void* memory = mmap(nullptr, page, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     const Module module(
         dl_phdr_info{reinterpret_cast<ElfW(Addr)>(memory), "", segments.data(), segments.size()});
-    void** slot = static_cast<void**>(memory) + part / sizeof(void*);
+    auto** slot = reinterpret_cast<void**>(static_cast<char*>(memory) + part);
     EXPECT_TRUE(module.write_slot(slot, memory));
     EXPECT_EQ(*slot, memory);
     EXPECT_EQ(protection_of(memory), protection);
