@@ -37,9 +37,27 @@ namespace {
 
 constinit HookTable vulkan_hooks;  // empty except on Android
 
-constexpr std::array<const HookTable*, 8> kOtherHookTables = {
-    &vulkan_hooks, &kUnloadHooks,     &allocator::kHooks,        &markers::kATraceHooks,
-    &kLoaderHooks, &host::kExecHooks, &host::kLockedMemoryHooks, &host::kUnwindingHooks};
+constinit bool is_agent = false;
+
+// lmprof.h looks for the probe with dlsym, which doesn't find an app's agent. So the agent fills in
+// each library's pointer to the API itself.
+void hand_out_marker_api(void* pointer) {
+  const lmprof_api* none = nullptr;
+  __atomic_compare_exchange_n(static_cast<const lmprof_api**>(pointer), &none, c_api(), false,
+                              __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+}
+
+constexpr auto kAgentWatches = [] {
+  std::array watches = {export_watch("lmprof_api_table", hand_out_marker_api)};
+  watches[0].is_wanted = [] { return is_agent; };
+  return watches;
+}();
+constinit const HookTable kAgentHooks = kAgentWatches;
+
+constexpr std::array<const HookTable*, 9> kOtherHookTables = {
+    &kAgentHooks,           &vulkan_hooks, &kUnloadHooks,     &allocator::kHooks,
+    &markers::kATraceHooks, &kLoaderHooks, &host::kExecHooks, &host::kLockedMemoryHooks,
+    &host::kUnwindingHooks};
 
 constexpr auto kHookTables = [] {
   constexpr std::size_t kCount = [] {
@@ -194,6 +212,7 @@ extern "C" [[gnu::visibility("default")]] int Agent_OnAttach(void*, const char* 
   text = {};
   const bool has_locator = read(file, text.data(), text.size() - 1) > 0;
   close(file);
+  is_agent = true;
   if (has_locator) attach(text.data());
   return 0;
 }

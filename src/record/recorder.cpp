@@ -209,7 +209,9 @@ class Recording {
 
   int end(const trace::RecordingEnd& last) {
     writer_.flush();
-    if (drain_.saw_events() && plan_->level == abi::Level::kKernel) limits_.measure_if_unknown();
+    // An app runs on after its recording, and would lower the figures.
+    if (drain_.saw_events() && plan_->level == abi::Level::kKernel && plan_->app_folder.empty())
+      limits_.measure_if_unknown();
     // The end goes into a small chunk of its own, which may fit on a full disk where the last
     // events didn't.
     writer_.flush();

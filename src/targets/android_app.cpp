@@ -79,19 +79,25 @@ AndroidApp::AndroidApp(const Device& device, const std::string& app) : device_(&
   find_activity();
 }
 
+// A debug build may have a second icon, for LeakCanary. Android's own choice would then be a
+// dialog.
 void AndroidApp::find_activity() {
-  const auto resolve = [this](const std::string& option) {
-    return device_
-        ->try_script("cmd package resolve-activity " + option +
-                     " -c android.intent.category.LAUNCHER " + shell_word(package_))
-        .output;
+  const auto ask = [this](const std::string& question) {
+    return std::istringstream(device_->try_script("cmd package " + question).output);
   };
-  activity_ = last_line(resolve("--brief"));
-  if (activity_.find('/') == std::string::npos)
+  std::istringstream activities =
+      ask("query-activities --components -a android.intent.action.MAIN -c "
+          "android.intent.category.LAUNCHER " +
+          shell_word(package_));
+  for (std::string word; activity_.empty() && activities >> word;) {
+    if (word.starts_with(package_ + "/") && word.find("leakcanary") == std::string::npos)
+      activity_ = word;
+  }
+  if (activity_.empty())
     throw std::runtime_error(package_ +
                              " has no activity to launch. Give an app that has an icon.");
   constexpr std::string_view kKey = "processName=";
-  std::istringstream words(resolve(""));
+  std::istringstream words = ask("resolve-activity -n " + shell_word(activity_));
   for (std::string word; process_.empty() && words >> word;) {
     if (word.starts_with(kKey)) process_ = word.substr(kKey.size());
   }
@@ -110,6 +116,22 @@ std::string AndroidApp::put_files_script() const {
       fmt::arg("build", shell_word(device_->libraries())), fmt::arg("recorder", kRecorder),
       fmt::arg("folder", abi::kAppFolder), fmt::arg("probe", abi::kProbeFile),
       fmt::arg("agents", kAgentFolder));
+}
+
+// The device's limits can't be measured beside a running app. So a short recording of the built-in
+// workload measures them first, unless they are known, and the app's recorder gets a copy.
+std::string AndroidApp::share_limits_script(const std::string& trial_trace) const {
+  std::vector<std::string> flags = recorder_flags({.level = "kernel", .idle_s = 0});
+  flags.insert(flags.end(), {"--output", trial_trace});
+  return fmt::format(
+      R"sh((cd {own} && {{ ls limits-*[0-9] || HOME= XDG_CACHE_HOME= {trial}; for file in limits-*[0-9]; )sh"
+      R"sh(do cat "$file" | {write} "$file"; done; }}) < /dev/null > /dev/null 2>&1)sh",
+      fmt::arg("own", shell_word(device_->own_folder())),
+      fmt::arg("trial",
+               device_->recorder_line(device_->libraries(), flags,
+                                      {device_->libraries() + "/lmprof-calibration", "1"})),
+      fmt::arg("write", as_app(fmt::format(R"(mkdir -p {0}/lmprof && cat > "{0}/lmprof/$0")",
+                                           abi::kAppFolder))));
 }
 
 // Launches the app once the recorder is ready. If the app ends while $run/watching is there, this
@@ -146,13 +168,18 @@ std::string AndroidApp::record_script(const RecordRequest& request, const Device
   // Taking the probe out frees some space, so the script notes whether there was none before.
   return fmt::format(
       R"sh(am force-stop {package}; {remove}; if touch "$run/watching" && {put}; )sh"
-      R"sh(then {{ {watch}; }} & {record}; )sh"
+      R"sh(then {limits}; rm -f "$run/trial"; {{ {watch}; }} & {record}; )sh"
       R"sh(else echo "lmprof: can't copy the probe into the app." >&2; (exit {failure}); fi; )sh"
       R"sh(status=$?; full=$(is_full && echo yes); rm -f "$run/watching"; {remove}; )sh"
       R"sh([ -z "$full" ] || touch "$run/was-full"; wait; (exit $status))sh",
       fmt::arg("package", shell_word(package_)), fmt::arg("remove", as_app(remove_probe_script())),
-      fmt::arg("put", put_files_script()), fmt::arg("watch", launch_and_watch_script()),
-      fmt::arg("record", record), fmt::arg("failure", kOwnFailure));
+      fmt::arg("put", put_files_script()),
+      fmt::arg("limits",
+               request.level == "phase"
+                   ? ":"
+                   : share_limits_script(device_->own_folder() + "/runs/" + run.name() + "/trial")),
+      fmt::arg("watch", launch_and_watch_script()), fmt::arg("record", record),
+      fmt::arg("failure", kOwnFailure));
 }
 
 // A sudden restart may have lost what was written to `owner`.

@@ -21,6 +21,7 @@ class AndroidApp {
  private:
   void find_activity();
   std::string put_files_script() const;
+  std::string share_limits_script(const std::string& trial_trace) const;
   std::string launch_and_watch_script() const;
 
   const Device* device_;

@@ -69,6 +69,24 @@ def test_an_installed_app_is_recorded_for_a_duration(adb):
     assert_nothing_stays(adb)
 
 
+def test_an_apps_markers_and_the_shell_users_limits_reach_the_trace(adb):
+    # A first recording by the shell's user gives the file its name on this device.
+    program = [FIXTURES / "toy_engine", *GENERATE]
+    adb.record("--level", "kernel", "--", *program)
+    for file in adb.files.glob("limits-*"):
+        file.unlink()
+        file.with_name(file.name.removesuffix(".tried")).write_text(
+            "version 2\nfloat_mflops 123000\n"
+        )
+    marking = ("open=libmarked_library.so", "call=mark")
+    process = adb.start("--app", make_apk(adb, *marking, *GENERATE, "nap=600000"))
+    adb.await_kernels(70, adb.phone.path(HOME))
+    stop(process)
+    result = report(adb.trace)
+    assert [(marker["name"], marker["count"]) for marker in result["markers"]] == [("in app", 1)]
+    assert result["limits"]["float_gflops"] == 123
+
+
 def test_an_app_that_is_killed_ends_the_recording(adb):
     process = start_app(adb)
     # Only lmprof's watch on the app's process sleeps for so long.

@@ -39,6 +39,11 @@ class Call {
   Call() = delete;  // only the assembly makes one
 
   const void* function() const { return function_; }
+  // The return address. On Arm, the assembly keeps it just below the Call.
+  const void* caller() const {
+    return kIsArm ? reinterpret_cast<const void* const*>(this)[-1]
+                  : from_word<const void*>(stack_[-1]);
+  }
   void redirect(const void* function) { function_ = function; }
 
   // Runs the function, once. The caller gets all of its result, however much of it is read here.

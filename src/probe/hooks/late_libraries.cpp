@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 
+#include "probe/hooks/module.h"
 #include "probe/hooks/patcher.h"
 #include "probe/hooks/renamed_ggml.h"
 
@@ -19,7 +20,9 @@ void on_dlsym(Call& call, void* handle, const char* symbol) {
   const char* name = without_ggml_prefix(symbol);
   const Hook* hook = find_hook(name);
   if (hook == nullptr || !hook->only_calls_from.empty()) return;
-  if (hook->owner != Owner::kEngine && hook->owner != Owner::kVulkanLoader) return;
+  if (hook->owner == Owner::kVulkanLoader ? module_containing(call.caller()).is_system_library()
+                                          : hook->owner != Owner::kEngine)
+    return;
   void* target = dlsym(handle, symbol);
   if (target != nullptr && (name == symbol || admit_renamed_ggml(symbol, target)))
     call.answer(reinterpret_cast<std::intptr_t>(thunk_for(*hook, target)));

@@ -114,6 +114,12 @@ bool Module::is_slot(const ElfW(Rela) & relocation) {
   return (type == kDataSlot || type == kCallSlot) && relocation.r_addend == 0;
 }
 
+bool Module::is_system_library() const {
+  const std::string_view file = path();
+  return file.starts_with("/system/lib64/") || file.starts_with("/apex/") ||
+         file.starts_with("/vendor/") || file.find("/libvulkan.so") != std::string_view::npos;
+}
+
 bool Module::contains(const void* address) const {
   const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(address) - base_;
   for (const auto& segment : segments_) {

@@ -22,6 +22,9 @@ class Module {
 
   // Empty for the program itself.
   const char* path() const { return path_ != nullptr ? path_ : ""; }
+  // Whether the module is a part of Android, or a Vulkan loader. Their Vulkan calls are not hooked:
+  // Android's draw an app's windows, and a loader must hand out its own functions.
+  bool is_system_library() const;
   bool contains(const void* address) const;
   // The module's addresses, rounded out to whole pages.
   AddressRange pages() const;

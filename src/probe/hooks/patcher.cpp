@@ -83,14 +83,6 @@ void* resolve_lazy_slot(const Module& caller, const Hook& hook, const char* symb
   return own != nullptr ? own : only_definition(symbol);
 }
 
-// Android draws an app's windows with Vulkan, which is none of the engine's work. And the loader
-// hands out its own functions from its slots, which the layer must get unhooked.
-bool is_system_library(const Module& module) {
-  const std::string_view path = module.path();
-  return path.starts_with("/system/lib64/") || path.starts_with("/apex/") ||
-         path.find("/libvulkan.so") != std::string_view::npos;
-}
-
 void patch_module(const Module& module, const Module& probe) {
   for (const Hook* watch : export_watches) {
     if (void* function = module.find(watch->symbol.data())) watch->on_export(function);
@@ -104,7 +96,7 @@ void patch_module(const Module& module, const Module& probe) {
         std::string_view(module.path()).find(hook->only_calls_from) == std::string_view::npos) {
       return;
     }
-    if (hook->owner == Owner::kVulkanLoader && is_system_library(module)) return;
+    if (hook->owner == Owner::kVulkanLoader && module.is_system_library()) return;
     void* target = __atomic_load_n(slot, __ATOMIC_RELAXED);
     if (target == nullptr || probe.contains(target) || outer_module.contains(target)) return;
     // An unbound slot points back into its own module, at the stub that calls the loader.

@@ -60,6 +60,10 @@ NextLayer next_layer(const VkDeviceCreateInfo&) {
   return {loaders_instance_lookup, loaders_device_lookup};
 }
 
+PFN_vkVoidFunction find_without_layer(VkInstance handle, const char* name) {
+  return loaders_instance_lookup.load()(handle, name);
+}
+
 }  // namespace lmprof::probe::gpu::vulkan
 
 namespace lmprof::probe::gpu {

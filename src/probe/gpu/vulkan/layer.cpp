@@ -135,7 +135,8 @@ PFN_vkVoidFunction find_for_device(VkDevice handle, const char* name) {
 PFN_vkVoidFunction find_for_instance(VkInstance handle, const char* name) {
   if (const PFN_vkVoidFunction own = find_in(instance_intercepts(), name)) return own;
   const Instance* instance = handle != nullptr ? instances().find(dispatch_key(handle)) : nullptr;
-  return in_place_of(instance != nullptr ? instance->next(name) : nullptr, name);
+  return instance != nullptr ? in_place_of(instance->next(name), name)
+                             : find_without_layer(handle, name);
 }
 
 }  // namespace lmprof::probe::gpu::vulkan

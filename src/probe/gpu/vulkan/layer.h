@@ -16,6 +16,9 @@ struct NextLayer {
 NextLayer next_layer(const VkInstanceCreateInfo& info);
 NextLayer next_layer(const VkDeviceCreateInfo& info);
 
+// They also answer a lookup without an instance, or with one that the layer doesn't know.
+PFN_vkVoidFunction find_without_layer(VkInstance handle, const char* name);
+
 // The layer's vkGetInstanceProcAddr and vkGetDeviceProcAddr.
 PFN_vkVoidFunction find_for_instance(VkInstance handle, const char* name);
 PFN_vkVoidFunction find_for_device(VkDevice handle, const char* name);

@@ -29,6 +29,9 @@ NextLayer next_layer(const VkDeviceCreateInfo& info) {
   return {link->pfnNextGetInstanceProcAddr, link->pfnNextGetDeviceProcAddr};
 }
 
+// The loader answers those itself.
+PFN_vkVoidFunction find_without_layer(VkInstance, const char*) { return nullptr; }
+
 }  // namespace lmprof::probe::gpu::vulkan
 
 // NOLINTNEXTLINE(readability-*): the loader's name and header
