@@ -76,7 +76,7 @@ def test_an_apps_markers_and_the_shell_users_limits_reach_the_trace(adb):
     for file in adb.files.glob("limits-*"):
         file.unlink()
         file.with_name(file.name.removesuffix(".tried")).write_text(
-            "version 2\nfloat_mflops 123000\n"
+            "version 2\ncores 2\nmemory_mb_per_second 1000\nfloat_mflops 123000\n"
         )
     marking = ("open=libmarked_library.so", "call=mark")
     process = adb.start("--app", make_apk(adb, *marking, *GENERATE, "nap=600000"))

@@ -110,8 +110,10 @@ Activity::Split Activity::split(Interval phase, double paused_ns, bool kernels_l
   parts.device_idle_ms = take_ms(newly_covered(outstanding));
   parts.host_ms = take_ms(left);
   // The overlap includes kernels that ran while the device still worked for an earlier phase.
-  constexpr double kRoundingNs = 1;
-  if (kernel_sum - kernels > kRoundingNs) parts.overlap_ms = (kernel_sum - kernels) / kNsPerMs;
+  // Less than this is none: a kernel and one inside it may be converted by different snapshots of
+  // the clock, whose rates differ by up to a few parts in a million.
+  const double rounding_ns = std::max(1.0, kernels * 1e-5);
+  if (kernel_sum - kernels > rounding_ns) parts.overlap_ms = (kernel_sum - kernels) / kNsPerMs;
   return split;
 }
 
