@@ -13,6 +13,7 @@ from support import (
     CALM_AND_SLOW,
     LMPROF,
     ROOT,
+    report,
     run,
     wait_until,
     with_whole_output,
@@ -255,7 +256,12 @@ def test_workloads_are_weighed_and_memory_is_capped():
         workloads = [{{ size = 20 }}, {{ size = 60, weight = 3 }}]
         """)
     small, large = result["variants"]
-    assert small["value"] == pytest.approx(50, abs=4)
+    # dd's own few MiB depend on the page cache, so the mean is checked against the runs' peaks.
+    traces = Path("lmprof-runs").rglob("*.lmtrace")
+    peaks = [report(trace)["memory"]["peak_bytes"] / 2**20 for trace in traces]
+    light, heavy = ([peak for peak in peaks if size <= peak < size + 20] for size in (20, 60))
+    least, most = ((pick(light) + 3 * pick(heavy)) / 4 for pick in (min, max))
+    assert least - 1e-6 <= small["value"] <= most + 1e-6
     assert (large["outcome"], result["best"]["number"]) == ("rejected", 1)
     assert "above the cap of 150 MiB" in large["reason"]
 
