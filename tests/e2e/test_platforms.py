@@ -103,9 +103,12 @@ def test_a_fork_and_an_exception(toy_on_device):
     assert (kernel_count(result, layer=2), kernel_count(result, layer=3)) == (6, 5)
 
 
-def test_work_after_a_longjmp_out_of_the_engine(toy_on_device):
+def test_work_after_a_longjmp_out_of_the_engine(platform, toy_on_device):
     _, result = toy_on_device("jump")
     assert kernel_count(result, layer=9) == 1
+    # Only this shows that the jmp_buf was read right. The stand-in for Bionic has glibc's.
+    if HAS_BIONIC.get(platform.preset, True):
+        assert result["complete"]
 
 
 def test_more_arguments_and_longer_structs_reach_every_hooked_function(toy_on_device):
