@@ -217,6 +217,18 @@ TEST_F(ClassifierTest, AnEngineThatWasIdleHasANewPromptEvenOfOneToken) {
   EXPECT_EQ(batches(), "prefill 4, decode 1, prefill 1, decode 1");
 }
 
+TEST_F(ClassifierTest, APromptThatPassesAnotherRequestsAnswerStaysOneRequest) {
+  writer.write(trace::Property{context, writer.intern("settings.sequences"), {}, 2});
+  batch({part(-1, 0, 8, Input::kUnknown)});
+  batch({part(-1, 0, 8, Input::kUnknown, 0)});
+  batch({part(-1, 8, 1, Input::kUnknown), part(-1, 8, 1, Input::kUnknown, 0)});
+  batch({part(-1, 9, 7, Input::kUnknown)});
+  batch({part(-1, 9, 1, Input::kUnknown), part(-1, 16, 1, Input::kUnknown)});
+  EXPECT_EQ(batches(), "prefill 8, prefill 8, mixed 2, prefill 7, decode 2");
+  ASSERT_EQ(result.requests.size(), 2);
+  EXPECT_EQ(result.requests[1].prompt_tokens, 16);
+}
+
 TEST_F(ClassifierTest, AModelForPromptsAndOneForStepsAreOneSegment) {
   call({}, 0, 6);
   context = 2;

@@ -63,7 +63,13 @@ void UnnamedSequences::assign(trace::SequenceTokens& part) {
 void UnnamedSequences::follow(std::vector<trace::SequenceTokens>& batch, bool follows_idle_time) {
   ++batches_;
   if (follows_idle_time) known_.clear();
-  for (trace::SequenceTokens& part : batch) assign(part);
+  // A prompt may pass the very position at which another request generates. What can only be a
+  // prompt goes first, so that a generated token can't take its sequence.
+  for (const bool may_be_generated : {false, true}) {
+    for (trace::SequenceTokens& part : batch) {
+      if ((part.tokens == 1 && part.outputs != 0) == may_be_generated) assign(part);
+    }
+  }
   shift_ = 0;
 }
 
