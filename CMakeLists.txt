@@ -20,6 +20,7 @@ endif()
 
 add_subdirectory(src/abi)
 add_subdirectory(src/posix)
+add_subdirectory(src/symbols)
 add_subdirectory(src/trace)
 add_subdirectory(src/engines)
 

@@ -4,7 +4,7 @@
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config
   libcli11-dev libfmt-dev libprotozero-dev libzstd-dev nlohmann-json3-dev
-  libcctz-dev libcsv-dev libutf8proc-dev rapidjson-dev
+  libcctz-dev libcsv-dev libdw-dev libutf8proc-dev rapidjson-dev
   libvulkan-dev opencl-c-headers
   libboost-dev libcpp-httplib-dev libsqlite3-dev zlib1g-dev
   libeigen3-dev libtomlplusplus-dev node-d3
@@ -81,6 +81,9 @@ configure_with_tests() {
   if $has_fixtures && [[ -n ${LMPROF_TEST_ONNX_PYTHON:-} ]]; then
     options+=("-DLMPROF_ONNXRUNTIME=${LMPROF_TEST_ONNXRUNTIME:-}"
       "-DLMPROF_ONNXRUNTIME_PACKAGES=$(packages_of "$LMPROF_TEST_ONNX_PYTHON")")
+  fi
+  if [[ $1 == lint ]]; then
+    options+=("-DLMPROF_LIBUNWIND=$(packages_of "$(ensure_venv zig)")/ziglang/lib/libunwind")
   fi
   configure "$1" "-DCMAKE_CXX_COMPILER_LAUNCHER=$launcher" "${options[@]}"
 }

@@ -8,6 +8,8 @@ readonly LLAMA_RELEASES=(9222 5649)
 # conda-forge has no llama.cpp for arm64, and this machine's Debian release may have none at all.
 readonly ARM64_LLAMA_SUITE=forky
 readonly ITT_RELEASE=3.26.7
+# Those whose frames the recorder can read.
+readonly PYTHON_RELEASES=(3.11 3.12 3.13 3.14 3.15)
 
 first_on_path() {
   local name
@@ -104,4 +106,25 @@ ensure_marker_kits() {
   export LMPROF_TEST_ITT=$CACHE/ittapi-$ITT_RELEASE
   locked ittapi create_conda_prefix "$LMPROF_TEST_ITT" "ittapi-static=$ITT_RELEASE" ||
     die "could not install ittapi from conda-forge"
+}
+
+# Given conda, exports LMPROF_TEST_PYTHONS, a list of RELEASE=PROGRAM.
+ensure_python_releases() {
+  local release pythons=()
+  find_conda >/dev/null || return 0
+  for release in "${PYTHON_RELEASES[@]}"; do
+    locked "python-$release" create_conda_prefix "$CACHE/python-$release" "python=$release" ||
+      die "could not install Python $release from conda-forge"
+    pythons+=("$release=$CACHE/python-$release/bin/python")
+  done
+  LMPROF_TEST_PYTHONS=$(IFS=: && echo "${pythons[*]}")
+  export LMPROF_TEST_PYTHONS
+}
+
+# Exports LMPROF_TEST_PPROF. Debian has pprof only among Go's tools.
+ensure_pprof() {
+  local folder programs
+  folder=$(ensure_unpacked golang-1.19-go) || die "could not download pprof"
+  programs=("$folder"/usr/lib/go-*/pkg/tool/*/pprof)
+  export LMPROF_TEST_PPROF=${programs[0]}
 }

@@ -2,12 +2,13 @@ find_package(fmt REQUIRED)
 
 # The files at the top are what other folders ask for. The subfolders work it out.
 lmprof_library(analysis
-  analyzer.cpp batch_costs.cpp charts.cpp filter.cpp intervals.cpp overview.cpp
+  analyzer.cpp batch_costs.cpp charts.cpp filter.cpp flames.cpp intervals.cpp overview.cpp
   running_analysis.cpp timeline.cpp token_timeline.cpp
   classifier/batch.cpp classifier/classifier.cpp classifier/context.cpp classifier/pipelines.cpp
   classifier/requests_in_time.cpp classifier/sequence.cpp classifier/unnamed_sequences.cpp
   phases/activity.cpp phases/launch_log.cpp phases/phase_log.cpp phases/requests.cpp
   phases/probe_cost.cpp phases/tokens.cpp
+  samples/function_totals.cpp samples/host_work.cpp samples/placement.cpp samples/sample_log.cpp
   sensors/energy.cpp sensors/latest_readings.cpp sensors/memory.cpp sensors/sensor_totals.cpp
   sensors/series.cpp
   totals/attended_positions.cpp totals/roofs.cpp

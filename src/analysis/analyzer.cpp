@@ -59,6 +59,7 @@ void Analyzer::add(trace::Event event) {
       [this]<class Event>(const Event& value) {
         if constexpr (std::same_as<Event, trace::Counter>) sensors_.add(value);
         if constexpr (requires { facts_.add(value); }) facts_.add(value);
+        if constexpr (requires { samples_.add(value); }) samples_.add(value);
       },
       event);
   work_.add(std::move(event));
@@ -71,6 +72,7 @@ Totals Analyzer::add_up(const std::vector<const Phase*>& phases, const KernelTot
   add_up_phases(phases, work_.totals().breakdowns, filter_, defined, totals);
   totals.kernels = list_kernels(sums, segment, defined);
   totals.ops = list_ops(totals);
+  routines_.name(totals.ops, segment);
   add_phase_rooflines(totals);
   work_.totals().devices.add_up(segment, totals);
   totals.placement = place_layers(totals);
@@ -150,6 +152,10 @@ Summary Analyzer::finish(const PowerChoice& power) {
   summary.sensors = sensors_.over_recording();
   summary.memory = memory_of(sensors_, log_.phases(), defined);
   add_energy(power, summary);
+  PlacedSamples placed = place_samples(samples_, log_.phases(), filter_, defined,
+                                       wall_time.total_ms, !summary.gpus.empty());
+  summary.profile = std::move(placed.profile);
+  routines_ = std::move(placed.routines);
   const std::vector<const Phase*> chosen = choose_phases();
   std::map<int, std::vector<const Phase*>> of_segment;
   for (const Phase* phase : chosen) of_segment[phase->segment].push_back(phase);

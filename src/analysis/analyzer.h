@@ -1,8 +1,9 @@
 // Takes a trace's events one at a time from a Classifier, and gives their Summary. Memory use grows
-// with the number of phases, distinct kernels and sensor samples. For a trace that is still being
-// written, see running_analysis.h.
+// with the number of phases, distinct kernels, and samples of sensors and stacks. For a trace that
+// is still being written, see running_analysis.h.
 #pragma once
 
+#include "analysis/samples/placement.h"
 #include "analysis/sensors/energy.h"
 #include "analysis/totals/recording_facts.h"
 #include "analysis/totals/work_counter.h"
@@ -35,6 +36,8 @@ class Analyzer {
   PhaseLog log_;
   WorkCounter work_;
   SensorTotals sensors_{*reader_};
+  SampleLog samples_{*reader_};
+  Routines routines_;
 };
 
 // Classifies and analyzes the rest of the trace, up to the end of the file.

@@ -12,6 +12,7 @@
 
 #include "analysis/intervals.h"
 #include "analysis/phase_names.h"
+#include "analysis/samples/profile.h"
 #include "engines/remedy.h"
 
 namespace lmprof::analysis {
@@ -220,6 +221,7 @@ struct OpTotal {
   std::optional<double> percent;  // of the phase; outside phases, of all kernels there
   std::optional<double> ms_per_token;
   Roofline roofline;
+  std::optional<std::string> routine;  // the function that most of its samples fell into
 };
 
 struct Percentiles {
@@ -453,7 +455,8 @@ struct RecordingFacts {
   std::optional<double> probe_cost_percent;  // of the time in phases
   int segment_count = 0;
   std::vector<std::string> phase_names;
-  bool observed_anything = false;
+  bool observed_anything = false;  // by the probe
+  std::uint64_t stack_samples = 0;
 };
 
 // The phases' time, less `overlap_ms`, plus `probe_ms` and `outside_ms`, is `total_ms`.
@@ -483,6 +486,7 @@ struct Summary {
   std::vector<TokenRow> tokens;
   std::vector<BatchRow> batches;
   std::vector<RequestRow> requests;
+  Profile profile;
   std::optional<Limits> limits;
   std::vector<Finding> findings;  // costliest first
 

@@ -65,7 +65,7 @@ class TimelineSink {
   // A phase's slice, with all else that is known about the phase.
   virtual void phase(const Slice& its_slice, const Phase&) { slice(its_slice); }
   virtual void counter(const TimelineTrack&, std::int64_t /*time_ns*/, double /*value*/) {}
-  // Comes after the last slice.
+  // Comes after the last slice. The summary has the stack samples.
   virtual void finish(const Summary&) {}
 };
 

@@ -8,7 +8,7 @@ add_executable(lmprof
   validate_command.cpp help/completions.cpp help/help.cpp help/man_page.cpp)
 target_link_libraries(lmprof PRIVATE
   lmprof_bench lmprof_diff lmprof_doctor lmprof_export lmprof_import lmprof_live lmprof_predict
-  lmprof_report lmprof_targets lmprof_tune lmprof_validate
+  lmprof_report lmprof_symbols lmprof_targets lmprof_tune lmprof_validate
   CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 lmprof_unity_build(lmprof)
 target_compile_definitions(lmprof PRIVATE LMPROF_VERSION="${PROJECT_VERSION}")

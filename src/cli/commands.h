@@ -32,6 +32,7 @@ struct ReportOptions {
   std::optional<int> segment;
   std::optional<std::string> tokens;
   std::optional<std::string> time;
+  std::vector<std::string> symbols;
   std::optional<std::string> rail;
   std::optional<std::string> power_log;
   import::PowerOptions power;
@@ -42,6 +43,7 @@ struct ExportOptions {
   std::string trace;
   std::string format;
   std::string output;
+  std::vector<std::string> symbols;
 };
 int run_export(const ExportOptions& options);
 

@@ -58,6 +58,12 @@ CLI::Option* declare_level(CLI::App& command, auto& level, const std::string& us
       ->default_str(usual);
 }
 
+void declare_symbols(CLI::App& command, Names& files) {
+  command.add_option("--symbols", files, "Name a stripped binary's functions from this copy of it")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+}
+
 void declare_text_or_json(CLI::App& command, std::string& format) {
   one_of(command.add_option("--format", format, "The format"), "FORMAT", {"text", "json"})
       ->default_str("text");
@@ -102,6 +108,12 @@ Subcommand declare_record(CLI::App& app) {
       ->type_name("FILE")
       ->default_str("PROGRAM-DATE-TIME.lmtrace");
   declare_level(command, request.level, "auto");
+  command
+      .add_option("--sample-rate", request.sample_rate,
+                  "Call stacks a second for each busy thread; 0 for none")
+      ->type_name("HZ")
+      ->check(CLI::Range(0, 2000).description(""))
+      ->default_str("29, or 0 at --level phase");
   command.add_flag("--allocations", request.allocations, "Also time the allocator");
   command
       .add_option("--phase-marker", request.phase_markers,
@@ -118,7 +130,7 @@ Subcommand declare_record(CLI::App& app) {
   command.add_option("--app", request.app, "A debuggable Android app, in place of a command")
       ->type_name("PACKAGE|APK")
       ->needs(on)
-      ->excludes("--emit");
+      ->excludes("--emit", "--sample-rate");
   command.add_flag("--live", options->live,
                    "Show speed, ops and sensors below the command's output");
   command
@@ -196,6 +208,7 @@ Subcommand declare_report(CLI::App& app) {
       ->type_name("FROM:TO");
   command.add_option("--time", options->time, "Only phases that begin in these seconds")
       ->type_name("FROM:TO");
+  declare_symbols(command, options->symbols);
   declare_power(command, *options);
   return {
       .parser = &command,
@@ -209,7 +222,7 @@ Subcommand declare_report(CLI::App& app) {
 Subcommand declare_export(CLI::App& app) {
   auto options = std::make_shared<ExportOptions>();
   CLI::App& command =
-      *app.add_subcommand("export", "Convert a trace for a timeline viewer, SQL or a data frame");
+      *app.add_subcommand("export", "Convert a trace for a viewer, SQL or a data frame");
   command.add_option("trace", options->trace, "lmprof's own, or another tool's")
       ->type_name("TRACE")
       ->required();
@@ -219,10 +232,12 @@ Subcommand declare_export(CLI::App& app) {
   command.add_option("-o,--output", options->output, "The file to write")
       ->type_name("FILE")
       ->required();
+  declare_symbols(command, options->symbols);
   return {.parser = &command,
           .run = [options](const Invocation&) { return run_export(*options); },
           .examples = {
               {"For the Perfetto UI", "lmprof export run.lmtrace --to perfetto -o run.pftrace"},
+              {"For pprof", "lmprof export run.lmtrace --to pprof -o run.pprof"},
               {"For queries", "lmprof export run.lmtrace --to sqlite -o run.db"}}};
 }
 

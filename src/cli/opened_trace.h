@@ -8,6 +8,7 @@
 
 #include "import/foreign_trace.h"
 #include "posix/scratch_folder.h"
+#include "symbols/twins.h"
 #include "trace/reader.h"
 
 namespace lmprof::cli {
@@ -36,6 +37,13 @@ class OpenedTrace {
   std::filesystem::path path_;
   std::optional<posix::ScratchFolder> scratch_;
 };
+
+// Has the reader take the names that its trace lacks from the files of `--symbols`.
+inline void name_functions(trace::Reader& reader, symbols::Twins& twins) {
+  reader.name_functions_with([&twins](const std::string& build_id, std::uint64_t address) {
+    return twins.function_at(build_id, address);
+  });
+}
 
 // Returns `path` if it is no folder. For a folder, returns its lmprof traces sorted by name, or all
 // its non-hidden files if it has no such trace.

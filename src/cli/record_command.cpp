@@ -17,6 +17,7 @@
 #include "live/watchers.h"
 #include "posix/scratch_folder.h"
 #include "report/sentences/caveats.h"
+#include "report/sentences/functions.h"
 #include "report/text_table.h"
 #include "report/wording.h"
 #include "targets/local.h"
@@ -69,16 +70,18 @@ void print_summary(const fs::path& path, const std::vector<std::string>& command
   tune::remember_paths(summary.recording, command);
   std::cerr << '\n';
   report::write_text(std::cerr, summary, style_for(STDERR_FILENO));
-  if (summary.is_empty()) return;
+  const bool has_functions = !report::top_functions(summary, 1).rows.empty();
+  if (summary.is_empty() && !has_functions) return;
 
   const std::string trace = targets::shell_word(path.string());
   const auto& kernels = summary.totals.kernels;
   const bool has_layers = std::any_of(kernels.begin(), kernels.end(),
                                       [](const auto& kernel) { return kernel.layer.has_value(); });
-  const char* next = summary.has_several_segments() ? "--segment 1"
-                     : kernels.empty()              ? "--by token"
-                     : has_layers                   ? "--by layer"
-                                                    : "--by kernel";
+  const char* next = summary.is_empty()               ? "--by function"
+                     : summary.has_several_segments() ? "--segment 1"
+                     : kernels.empty()                ? "--by token"
+                     : has_layers                     ? "--by layer"
+                                                      : "--by kernel";
   std::cerr << "\nNext: lmprof report " << trace << ' ' << next << "\n      lmprof export " << trace
             << " --to perfetto -o run.pftrace\n";
 }

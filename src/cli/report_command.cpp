@@ -107,8 +107,11 @@ int run_report(const ReportOptions& options) {
   const fs::path path = options.trace ? fs::path(*options.trace) : newest_trace();
   const OpenedTrace opened(path);
   trace::Reader reader(opened.path());
+  symbols::Twins twins(options.symbols);
+  name_functions(reader, twins);
   if (!options.trace) std::cerr << "Reading " << report::printable(path.string()) << '\n';
   const analysis::Summary summary = analysis::summarize(reader, filter, power_choice_of(options));
+  twins.check_all_were_used();
   check_filter(filter, summary);
 
   const std::string output = options.output.value_or("-");

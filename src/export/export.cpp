@@ -6,16 +6,34 @@
 namespace lmprof::exporters {
 namespace {
 
+template <void (*kWrite)(std::ostream&, const analysis::Summary&)>
+class SampleSink : public analysis::TimelineSink {
+ public:
+  static Sink make(std::ostream& out) { return std::make_unique<SampleSink>(out); }
+  explicit SampleSink(std::ostream& out) : out_(&out) {}
+
+  bool wants_kernels(analysis::Interval) const override { return false; }
+  void slice(const analysis::Slice&) override {}
+  void finish(const analysis::Summary& summary) override { kWrite(*out_, summary); }
+
+ private:
+  std::ostream* out_;
+};
+
 const std::map<std::string, Sink (*)(std::ostream&)>& formats() {
   static const std::map<std::string, Sink (*)(std::ostream&)> kFormats = {
       {"perfetto", make_perfetto_sink},
       {"chrome", make_chrome_sink},
+      {"folded", SampleSink<write_folded>::make},
+      {"pprof", SampleSink<write_pprof>::make},
       {"sqlite", make_sqlite_sink},
       {"tables", make_data_frames_sink}};
   return kFormats;
 }
 
 }  // namespace
+
+bool has_only_samples(std::string_view format) { return format == "folded" || format == "pprof"; }
 
 std::vector<std::string> format_names() {
   std::vector<std::string> names;

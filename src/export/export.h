@@ -19,6 +19,12 @@ Sink make_chrome_sink(std::ostream& out);
 Sink make_sqlite_sink(std::ostream& out);
 Sink make_data_frames_sink(std::ostream& out);
 
+// These formats hold the stack samples alone.
+void write_folded(std::ostream& out, const analysis::Summary& summary);
+void write_pprof(std::ostream& out, const analysis::Summary& summary);
+inline constexpr char kNoPhase[] = "no phase";
+bool has_only_samples(std::string_view format);
+
 std::vector<std::string> format_names();
 Sink make_sink(std::string_view format, std::ostream& out);
 

@@ -1,3 +1,5 @@
+add_subdirectory(samples)
+
 lmprof_library(record
   recorder.cpp
   common/probe_clock.cpp common/process_tree.cpp
@@ -10,9 +12,10 @@ lmprof_library(record
   output/command_mask.cpp output/machine.cpp output/output_file.cpp output/trace_start.cpp
   session/phase_rules.cpp session/pid_namespaces.cpp session/session_memory.cpp
   session/session_sockets.cpp session/shared_session.cpp
-  sources/drain.cpp sources/pause_watch.cpp sources/sensor_log.cpp)
+  sources/drain.cpp sources/pause_watch.cpp sources/sampler.cpp sources/sensor_log.cpp)
 lmprof_one_unit(lmprof_record)
-target_link_libraries(lmprof_record PUBLIC lmprof_abi lmprof_engines lmprof_posix lmprof_sensors lmprof_trace)
+target_link_libraries(lmprof_record PUBLIC
+  lmprof_abi lmprof_engines lmprof_posix lmprof_samples lmprof_sensors lmprof_trace)
 target_compile_definitions(lmprof_record PRIVATE
   LMPROF_VERSION="${PROJECT_VERSION}" LMPROF_LIBC="${LMPROF_LIBC}")
 

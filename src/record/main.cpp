@@ -20,6 +20,8 @@ namespace {
 
 // For --level auto: the share of the time that timing ops may cost.
 constexpr float kUsualOverhead = 0.01F;
+// It costs up to 0.3% of decode, and is prime, so that it doesn't keep step with the program.
+constexpr int kUsualSampleRate = 29;
 
 // Undoes `escaped` in targets/device.cpp, which protects the command's words from a device's
 // shells. "%41" stands for "A". The first character is skipped: it is only there so that no word is
@@ -57,6 +59,9 @@ int run(const std::vector<std::string>& arguments) {
       .level = flags["--level"] == "phase" ? abi::Level::kPhase : abi::Level::kKernel,
       // With --emit no step is skipped, since the other profiler expects every op.
       .max_overhead = flags["--level"] == "auto" && !flags.contains("--emit") ? kUsualOverhead : 0,
+      .sample_rate = flags.contains("--sample-rate") ? std::stoi(flags["--sample-rate"])
+                     : flags["--level"] == "phase"   ? 0
+                                                     : kUsualSampleRate,
       .allocations = flags.contains("--allocations"),
       .emit = flags["--emit"] == "itt"    ? abi::Emit::kItt
               : flags["--emit"] == "nvtx" ? abi::Emit::kNvtx

@@ -22,6 +22,7 @@
 #include "record/session/shared_session.h"
 #include "record/sources/drain.h"
 #include "record/sources/pause_watch.h"
+#include "record/sources/sampler.h"
 #include "record/sources/sensor_log.h"
 
 namespace lmprof::record {
@@ -79,6 +80,7 @@ class Recording {
                         plan_->emit);
     for (const std::string& conflict : injection.conflicts()) note(conflict);
     sensors_.count_for_next_program();
+    sampler_.sample_next_program(plan_->sample_rate);
     const std::uint64_t start_ns = elapsed_ns();
     InheritedSignals signals = relay_.inherited();
     signals.must_heed_interrupts = plan_->duration || plan_->has_lifeline;
@@ -237,8 +239,10 @@ class Recording {
   Drain drain_{session_, clock_, writer_};
   PauseWatch pauses_{clock_.origin_ns(), writer_};
   SensorLog sensors_{clock_, writer_, plan_->receives_sensors};
-  // The rings come last, so that a pause is in the trace before the events that it falls into.
-  std::vector<EventSource*> sources_ = {&sensors_, &pauses_, &drain_};
+  Sampler sampler_{clock_.origin_ns(), writer_};
+  // The rings come last, so that a pause or a sample is in the trace before the events that it
+  // falls into.
+  std::vector<EventSource*> sources_ = {&sensors_, &pauses_, &sampler_, &drain_};
   Clock::time_point deadline_ = Clock::time_point::max();
 };
 

@@ -21,6 +21,7 @@ struct RecordingPlan {
   std::filesystem::path other_libraries;
   abi::Level level = abi::Level::kKernel;
   float max_overhead = 0;  // as in abi::SessionHeader
+  int sample_rate = 0;     // call stacks in a second of each thread's CPU time
   bool allocations = false;
   abi::Emit emit = abi::Emit::kNothing;
   std::vector<abi::PhaseRule> phase_rules;

@@ -9,6 +9,7 @@
 #include "report/document/formats.h"
 #include "report/report.h"
 #include "report/sentences/caveats.h"
+#include "report/sentences/functions.h"
 #include "report/sentences/resources.h"
 #include "report/sentences/results.h"
 #include "report/sentences/setup.h"
@@ -25,10 +26,23 @@ using analysis::Summary;
 struct Detail {
   std::size_t findings_in_full;
   std::size_t ops_a_phase;
+  double least_step_percent = 0;  // of the wall time, for a phase's steps to get a line
+  std::size_t host_work_lines = 2;
+  bool names_routines = true;
   bool is_for_screen = true;
 };
-constexpr std::array<Detail, 5> kMostDetailFirst = {{{2, 4}, {2, 3}, {1, 4}, {1, 3}, {1, 2}}};
-constexpr Detail kFullDetail = {std::numeric_limits<std::size_t>::max(), 8, false};
+constexpr auto kMostDetailFirst = std::to_array<Detail>({{2, 4},
+                                                         {2, 3},
+                                                         {1, 4},
+                                                         {1, 3},
+                                                         {1, 2},
+                                                         {1, 2, 1},
+                                                         {1, 2, 1, 1},
+                                                         {1, 2, 1, 1, false},
+                                                         {1, 1, 1, 1, false}});
+constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
+constexpr Detail kFullDetail = {
+    .findings_in_full = kAll, .ops_a_phase = 8, .host_work_lines = kAll, .is_for_screen = false};
 
 void add_findings(Document& document, const Summary& summary, Detail detail) {
   const std::size_t count = summary.findings.size();
@@ -81,6 +95,7 @@ void add_ops(Document& document, const analysis::Totals& totals, Detail detail) 
   if (detail.is_for_screen) {
     if (BarChart chart = op_bars(totals, detail.ops_a_phase); !chart.percents.empty())
       document.add(std::move(chart));
+    if (detail.names_routines) document.add_remark(routines_line(totals), Tone::kQuiet);
     return;
   }
   std::vector<analysis::OpTotal> ops;
@@ -88,6 +103,19 @@ void add_ops(Document& document, const analysis::Totals& totals, Detail detail) 
     ops.insert(ops.end(), group.ops.begin(), group.ops.end());
   for (analysis::OpTotal& op : ops) op.phase = phase_text(op.phase);
   add_section(document, "Top ops", schema::op_schema().table(ops));
+}
+
+void add_host_work(Document& document, const Summary& summary, Detail detail) {
+  const std::vector<std::string> lines = host_work_lines(summary);
+  for (std::size_t place = 0; place < std::min(lines.size(), detail.host_work_lines); ++place)
+    document.add_remark(lines[place]);
+}
+
+void add_functions(Document& document, const Summary& summary) {
+  analysis::Table table = top_functions(summary, 10);
+  if (table.rows.empty()) return;
+  add_section(document, "Top functions", std::move(table));
+  document.add_remark(samples_line(summary), Tone::kQuiet);
 }
 
 void add_segments(Document& document, const Summary& summary) {
@@ -104,21 +132,25 @@ void add_overview(Document& document, const Summary& summary, Detail detail) {
   add_findings(document, summary, detail);
   if (!is_one_segment) {
     add_segments(document, summary);
-    if (detail.is_for_screen) return;
+    if (detail.is_for_screen) return add_host_work(document, summary, detail);
   } else if (std::vector<Headline> speeds = headlines(summary.totals); !speeds.empty()) {
     document.add(Section{"Speed"});
     document.add(Headlines{std::move(speeds)});
   }
   if (!summary.totals.phases.empty()) add_section(document, "Phases", phase_table(summary));
   if (is_one_segment) {
-    for (const std::string& line : step_lines(summary.totals))
+    const double wall_ms = summary.wall_time ? summary.wall_time->total_ms : 0;
+    for (const std::string& line :
+         step_lines(summary.totals, wall_ms * detail.least_step_percent / 100))
       document.add_remark(line, Tone::kQuiet);
   }
+  add_host_work(document, summary, detail);
   add_section(document, "GPU", gpu_table(summary));
   document.add_remark(builds_line(summary), Tone::kQuiet);
   if (!is_one_segment) return;
   add_ops(document, summary.totals, detail);
   add_section(document, "Markers", marker_table(summary));
+  if (!detail.is_for_screen) add_functions(document, summary);
 }
 
 Document report_document(const Summary& summary, const Options& options, Detail detail) {
@@ -128,6 +160,7 @@ Document report_document(const Summary& summary, const Options& options, Detail 
     document.add(std::move(table));
   } else if (summary.is_empty() || options.by) {
     document.add_remark(why_empty(summary, options.by.value_or("")));
+    if (!options.by) add_functions(document, summary);
   } else {
     add_overview(document, summary, detail);
   }
@@ -136,7 +169,9 @@ Document report_document(const Summary& summary, const Options& options, Detail 
     for (const std::string& line : resource_lines(summary)) document.add_remark(line);
     if (!summary.is_empty()) document.add_remark(unmeasured_line(summary), Tone::kQuiet);
   }
-  document.add_remark(timed_steps_line(summary.totals), Tone::kQuiet);
+  document.add_remark(
+      options.by == "function" ? samples_line(summary) : timed_steps_line(summary.totals),
+      Tone::kQuiet);
   for (const std::string& line : caveats(summary)) document.add_remark(line, Tone::kWarning);
   if (summary.recording.observed_anything)
     document.add_remark(loss_and_cost_line(summary.recording), Tone::kQuiet);

@@ -142,6 +142,15 @@ Schema<Summary> json_report_schema() {
                            {"clock_error_ms", kMs, &Gpu::clock_error_ms,
                             "how far its work may lie from where the timeline has it"}};
   const Schema<NamedTotal> call = named_total_schema("name", "the call");
+  const Schema<HostWork::Share> share = {
+      {"function", kText, &HostWork::Share::function, "the function's name"},
+      {"total_ms", kMs, &HostWork::Share::ms, "its CPU time, with all that it called"},
+      {"percent", kPercent, &HostWork::Share::percent, "that as a share of the wall time"},
+      {"mostly_in", kText, &HostWork::Share::mostly_in,
+       "the innermost function with over half of it"}};
+  const Schema<HostWork> host_work = {
+      {"phase", kText, &HostWork::phase, "null outside phases"},
+      {"functions", share, &HostWork::functions, "the longest three"}};
   return {
       {"schema", kInteger, [](const Summary&) { return kSchema; }, "the version of this format: 1"},
       {run_schema(), &Summary::recording},
@@ -165,6 +174,8 @@ Schema<Summary> json_report_schema() {
       {"unobserved_outside_phases",
        named_total_schema("reason", "why lmprof could not see what ran"),
        &Summary::unobserved_outside_phases, "unobserved time in no phase, by reason"},
+      {"host_work", host_work, [](const Summary& summary) { return summary.profile.host_work; },
+       "the functions behind the time outside ops, in each phase where that matters"},
       {"limits", limits_schema(), &Summary::limits, "the device's measured limits"},
       {"findings", finding_schema(), &Summary::findings, "why it is not faster, costliest first"}};
 }

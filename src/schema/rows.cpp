@@ -127,7 +127,25 @@ const Schema<OpTotal>& op_schema() {
       {"total_ms", "Total ms", kMs, &OpTotal::total_ms, "the time of its kernels"},
       {"ms_per_token", "ms/token", kMs, &OpTotal::ms_per_token, "its time over the phase's tokens"},
       {"percent", "Of phase", kPercent, &OpTotal::percent, "its share of the phase"},
-      {"roofline", roofline_schema(), known_roofline<OpTotal>, "if it ran on the CPU"}};
+      {"roofline", roofline_schema(), known_roofline<OpTotal>, "if it ran on the CPU"},
+      {"routine", "Routine", kText, &OpTotal::routine, kRoutineMeaning}};
+  return schema;
+}
+
+const Schema<FunctionTotal>& function_schema() {
+  static Schema<FunctionTotal> schema = {
+      {"function", "Function", kText, &FunctionTotal::function,
+       "its name, or in a stripped binary its module and address"},
+      {"module", "Module", kText, [](const FunctionTotal& row) { return cell(row.module); },
+       "the base name of its binary or Python file"},
+      {"self_ms", "Self ms", kMs, &FunctionTotal::self_ms,
+       "the CPU time in its own code, on all threads, in user mode"},
+      {"total_ms", "Total ms", kMs, &FunctionTotal::total_ms, "the same with all that it called"},
+      {"percent", "Self", kPercent, &FunctionTotal::percent,
+       "`self_ms` as a share of all functions'"},
+      {"samples", kInteger, &FunctionTotal::samples, "the samples behind `self_ms`"},
+      {"main_phase", "Mostly in", kText, &FunctionTotal::main_phase,
+       "the phase with most of `total_ms`, if any"}};
   return schema;
 }
 

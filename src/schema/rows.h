@@ -18,12 +18,14 @@ const Schema<analysis::GpuUse>& gpu_use_schema();
 const Schema<analysis::TransferTotal>& transfer_schema();
 const Schema<analysis::SensorTotal>& sensor_schema();
 const Schema<analysis::MarkerTotal>& marker_schema();
+const Schema<analysis::FunctionTotal>& function_schema();
 const Schema<analysis::Finding>& finding_schema();
 const Schema<analysis::RecordingFacts>& recording_schema();
 // `key`, such as "reason", and `meaning` describe the column that holds the total's name.
 Schema<analysis::NamedTotal> named_total_schema(const char* key, const char* meaning);
 
 inline constexpr char kSegmentMeaning[] = "the model and context, from 1; 0 for work in none";
+inline constexpr char kRoutineMeaning[] = "the function that most of its stack samples fell into";
 inline constexpr char kPhaseMeaning[] = "the phase that it was in, if any";
 
 // Pairs a row of a segment's totals with the segment's number, which the row itself lacks.

@@ -53,6 +53,7 @@ struct KernelGroup {
   std::optional<double> ms_per_token;
   std::optional<double> percent;
   std::optional<std::uint64_t> timed_steps;
+  std::optional<std::string> routine;  // of that kernel's op
 };
 
 enum class Order { kLongestFirst, kByKey };
@@ -66,19 +67,26 @@ std::vector<KernelGroup> group_kernels(const Totals& totals, const Schema<Kernel
     entry->second.count += kernel.count;
     entry->second.total_ms += kernel.total_ms;
   }
+  std::map<std::tuple<std::optional<std::string>, std::string, std::string>, std::string> routines;
+  for (const OpTotal& op : totals.ops) {
+    if (op.routine) routines[{op.phase, op.op, op.backend}] = *op.routine;
+  }
   std::vector<KernelGroup> groups;
   for (const auto& [cells, sum] : sums) {
     const PhaseShare share = share_of_phase(totals, sum.phase, sum.total_ms);
     groups.push_back({sum, share.ms_per_token, sum.is_queueing ? std::nullopt : share.percent,
                       timed_steps_of(totals, sum.phase)});
+    if (const auto found = routines.find({sum.phase, sum.op.value_or(sum.name), sum.backend});
+        found != routines.end())
+      groups.back().routine = found->second;
   }
   return groups;
 }
 
 // A table with a row for each group of kernels that agree in the columns of `key`. The columns of
-// `details` come last, and only make sense where each group is one kernel.
+// `details` come last.
 Table kernel_groups(const Summary& summary, const Schema<KernelTotal>& key, Order order,
-                    const Schema<KernelTotal>& details = {}) {
+                    const Schema<KernelGroup>& details = {}) {
   const Schema<KernelGroup> schema = {
       {key, &KernelGroup::sum},
       {kernel_schema().only({"count", "total_ms"}), &KernelGroup::sum},
@@ -90,7 +98,7 @@ Table kernel_groups(const Summary& summary, const Schema<KernelTotal>& key, Orde
        "`yes` if it only queued work for a GPU whose own kernels are listed"},
       {"timed_steps", "From steps", kInteger, &KernelGroup::timed_steps,
        "the steps that the row was scaled up from, unless all were timed"},
-      {details, &KernelGroup::sum}};
+      details};
   Table table = each_segment(summary, schema,
                              [&](const Totals& totals) { return group_kernels(totals, key); });
   const std::size_t ms = table.place_of("total_ms");
@@ -105,13 +113,14 @@ Table by_op(const Summary& summary) {
       {"op", "Op", kText, [](const KernelTotal& kernel) { return kernel.op.value_or(kernel.name); },
        "the op, or the name of a kernel that has none"},
       kernel_schema().only({"backend"})};
-  return kernel_groups(summary, key, Order::kLongestFirst);
+  return kernel_groups(summary, key, Order::kLongestFirst,
+                       {{"routine", "Routine", kText, &KernelGroup::routine, kRoutineMeaning}});
 }
 
 Table by_kernel(const Summary& summary) {
   return kernel_groups(
       summary, kernel_schema().only({"phase", "name", "node", "layer", "op", "device", "backend"}),
-      Order::kLongestFirst, kernel_schema());
+      Order::kLongestFirst, {{kernel_schema(), &KernelGroup::sum}});
 }
 
 Table by_layer(const Summary& summary) {
@@ -175,6 +184,10 @@ Table by_batch(const Summary& summary) {
 }
 
 Table by_marker(const Summary& summary) { return marker_schema().table(summary.markers); }
+
+Table by_function(const Summary& summary) {
+  return function_schema().table(summary.profile.totals);
+}
 
 Table by_request(const Summary& summary) {
   using Request = RequestRow;
@@ -272,6 +285,7 @@ constexpr auto kGroupings = std::to_array<Grouping>({
     {"gpu", by_gpu, "GPU, in each phase"},
     {"transfer", by_transfer, "kind of copy, in each phase"},
     {"sensor", by_sensor, "sensor, in each phase and over the whole run"},
+    {"function", by_function, "function on a sampled call stack"},
 });
 
 }  // namespace

@@ -28,6 +28,8 @@ fs::path own_executable(const std::string& argv0) {
 
 std::vector<std::string> recorder_flags(const RecordRequest& request) {
   std::vector<std::string> flags = {"--protocol", abi::kRecorderProtocol, "--level", request.level};
+  if (request.sample_rate)
+    flags.insert(flags.end(), {"--sample-rate", std::to_string(*request.sample_rate)});
   if (request.allocations) flags.insert(flags.end(), {"--allocations", "on"});
   for (const std::string& rule : request.phase_markers)
     flags.insert(flags.end(), {"--phase-marker", rule});

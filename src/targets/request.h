@@ -14,6 +14,7 @@ struct RecordRequest {
   std::vector<std::string> command;
   std::filesystem::path output;
   std::string level = "auto";
+  std::optional<int> sample_rate;
   bool allocations = false;
   std::vector<std::string> phase_markers;
   std::optional<std::string> emit;

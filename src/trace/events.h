@@ -366,11 +366,38 @@ struct Attachment {
   LMPROF_FIELDS(Attachment, track, name, format, bytes)
 };
 
+// One function on the stacks that were sampled, as called by way of one chain of callers. It comes
+// before the first sample that needs it. Chunks don't repeat it, but it may come again.
+struct StackFrame {
+  static constexpr std::uint32_t kRecord = 37;
+  std::uint32_t number = 0;            // from 1
+  std::uint32_t callers_distance = 0;  // its number less its caller's, which is 0 for none
+  StringId name{};                     // 0 in a stripped binary
+  StringId module{};
+  // Set if it has no name. The address is the function's first, as the linker gave it.
+  StringId build_id{};
+  std::uint64_t address = 0;
+  LMPROF_FIELDS(StackFrame, number, callers_distance, name, module, build_id, address)
+};
+
+// The name of a frame in lmprof's own code.
+inline constexpr char kProbeFunction[] = "(lmprof's probe)";
+
+// Comes before the kernels and spans that it lies in.
+struct StackSample {
+  static constexpr std::uint32_t kRecord = 38;
+  TrackId track{};
+  Ticks time = 0;
+  std::uint32_t frame = 0;   // the number of the innermost
+  std::uint64_t cpu_ns = 0;  // the thread's CPU time that it stands for
+  LMPROF_FIELDS(StackSample, track, time, frame, cpu_ns)
+};
+
 #undef LMPROF_FIELDS
 
-using Event =
-    std::variant<RecordingBegin, RecordingEnd, ClockSnapshot, Property, Note, Loss, ProbeCost,
-                 PhaseBegin, PhaseEnd, GraphRun, KernelSpan, Transfer, Launch, Span, Counter,
-                 Attachment, MissingTimes, ThreadName, DroppedMarkers, SequenceChange, Pause>;
+using Event = std::variant<RecordingBegin, RecordingEnd, ClockSnapshot, Property, Note, Loss,
+                           ProbeCost, PhaseBegin, PhaseEnd, GraphRun, KernelSpan, Transfer, Launch,
+                           Span, Counter, Attachment, MissingTimes, ThreadName, DroppedMarkers,
+                           SequenceChange, Pause, StackFrame, StackSample>;
 
 }  // namespace lmprof::trace

@@ -1,4 +1,4 @@
-// Checks graph runs and counters for values that only a damaged trace could hold.
+// Checks graph runs, counters and stack frames for values that only a damaged trace could hold.
 #include "trace/possible_values.h"
 
 #include <algorithm>
@@ -24,6 +24,8 @@ bool is_valid(const Event& event, const Definitions& defined) {
   if (const auto* run = std::get_if<GraphRun>(&event))
     return is_valid(*run, defined[run->graph].kernels.size());
   if (const auto* counter = std::get_if<Counter>(&event)) return std::isfinite(counter->value);
+  if (const auto* frame = std::get_if<StackFrame>(&event))
+    return frame->callers_distance > 0 && frame->callers_distance <= frame->number;
   return true;
 }
 

@@ -114,6 +114,11 @@ std::optional<Event> Reader::next() {
     std::optional<Event> event = read_record();
     if (!event) continue;
     if (const auto* snapshot = std::get_if<ClockSnapshot>(&*event)) clocks_.add(*snapshot);
+    if (auto* frame = std::get_if<StackFrame>(&*event);
+        frame != nullptr && namer_ && frame->name == StringId{}) {
+      if (std::string name = namer_(definitions_[frame->build_id], frame->address); !name.empty())
+        frame->name = add_name(std::move(name));
+    }
     return event;
   }
   damage_.unwritten_events = chunks_.read_unwritten_events();

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -36,6 +37,10 @@ class Reader {
   const Definitions& definitions() const { return definitions_; }
   // Adds a name that analysis needs and the file may lack.
   StringId add_name(std::string name) { return definitions_.add<StringId>(std::move(name)); }
+  // Gives a name, or an empty text, for a frame that the file has none for.
+  using FunctionNamer =
+      std::function<std::string(const std::string& build_id, std::uint64_t address)>;
+  void name_functions_with(FunctionNamer namer) { namer_ = std::move(namer); }
   const Damage& damage() const { return damage_; }
   double to_ns(TrackId track, Ticks ticks) const {
     return is_queue(track) ? place_device_time(track, ticks).ns
@@ -73,6 +78,7 @@ class Reader {
   std::array<std::unordered_map<std::size_t, std::uint32_t>, kDefinitionKinds> by_hash_;
   Clocks clocks_;
   Damage damage_;
+  FunctionNamer namer_;
 };
 
 }  // namespace lmprof::trace

@@ -20,7 +20,7 @@ INSTALLED = dict(
 SLOW_FILES = """
     tune pytorch packages library onnx_runtime new_engine remote on_device device_faults
     android_apps android_build llama_server iree bench metrics findings validate html diff
-    random_faults privacy tvm live llama_phases released failures device_metrics auto_level
+    sampling random_faults privacy tvm live llama_phases released failures device_metrics auto_level
     markers surroundings wall_time opencl sensors shortfin vulkan
 """
 

@@ -104,7 +104,8 @@ def test_the_verdict_leads_and_agrees_with_the_json(show, answer):
         100 * wall["outside_ms"] / wall["total_ms"], abs=0.06
     )
     assert page.each(".finding", "node.dataset.id") == [f["id"] for f in result["findings"]]
-    assert [name for name in sections(page) if name not in ("findings", "caveats", "roofline")] == [
+    optional = ("findings", "caveats", "roofline", "flames")
+    assert [name for name in sections(page) if name not in optional] == [
         *("latency", "phases", "ops", "layers", "timeline", "depth", "kernels", "recording")
     ]
 

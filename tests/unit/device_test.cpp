@@ -151,9 +151,9 @@ TEST_F(QueueingTest, AnOpThatQueuedTheGpusKernelsHasNoShareBesideThem) {
   EXPECT_EQ(summary.totals.ops.at(0).op, "MatMul");
   EXPECT_EQ(summary.totals.ops.at(0).percent, std::nullopt);
   EXPECT_NEAR(summary.totals.ops.at(1).percent.value_or(0), 60, kTolerance);
-  const std::vector<Value> row = schema::table_by("op", summary).rows.at(0);
-  EXPECT_EQ(row.end()[-3], Value());  // its share
-  EXPECT_EQ(row.end()[-2], Value("yes"));
+  const Table table = schema::table_by("op", summary);
+  EXPECT_EQ(table.rows.at(0).at(table.place_of("percent")), Value());
+  EXPECT_EQ(table.rows.at(0).at(table.place_of("queueing")), Value("yes"));
   EXPECT_EQ(top_ops(summary.totals, 4).at(0).ops.size(), 1);
 }
 

@@ -59,6 +59,10 @@ Event any_event(Writer& writer) {
     if (!run->waits.empty()) run->waits = run->durations;
     for (Ticks& wait : run->waits) wait = below(wait + 1);
   }
+  if (auto* frame = std::get_if<StackFrame>(&event)) {
+    frame->number |= 1;
+    frame->callers_distance = frame->callers_distance % frame->number + 1;
+  }
   return event;
 }
 

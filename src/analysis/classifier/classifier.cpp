@@ -197,8 +197,10 @@ std::optional<trace::Event> Classifier::next_so_far() {
     }
     std::optional<trace::Event> event = reader_->next();
     const bool is_holding = !events_.is_empty() || !pipelines_.events().is_empty();
-    // Readings of sensors name no phase, so they need not wait.
+    // Readings of sensors and samples of stacks name no phase, so they need not wait.
     if (!event || std::holds_alternative<trace::Counter>(*event) ||
+        std::holds_alternative<trace::StackFrame>(*event) ||
+        std::holds_alternative<trace::StackSample>(*event) ||
         (!is_holding && !bears_on_requests(*event))) {
       return event;
     }

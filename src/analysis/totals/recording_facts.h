@@ -16,6 +16,7 @@ class FactCollector {
   void add(const trace::RecordingBegin& begin);
   void add(const trace::RecordingEnd& end) { end_ = end; }
   void add(const trace::Property& property);
+  void add(const trace::StackSample&) { ++facts_.stack_samples; }
   void add(const trace::Note& note);
   void add(const trace::Pause& pause) {
     pauses_.push_back({static_cast<double>(pause.begin_ns), static_cast<double>(pause.end_ns)});

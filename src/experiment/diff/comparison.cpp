@@ -1,5 +1,5 @@
-// Estimates each metric's change between two sets of runs, and attributes it to phases, ops, layers
-// and kernels.
+// Estimates each metric's change between two sets of runs, and attributes it to phases, ops,
+// layers, kernels and functions.
 #include "experiment/diff/comparison.h"
 
 #include <fmt/format.h>
@@ -121,18 +121,36 @@ bool bears_on(const std::string& metric, const Part& part) {
   return (metric != kDecode && metric != "energy") || part.phase != kPrefill;
 }
 
+// Whether a function's time differs by more than the luck of sampling explains. There are many
+// functions, so it takes four standard errors.
+bool exceeds_sampling_noise(const Samples& samples, const Part& part) {
+  const auto new_runs = static_cast<double>(std::ranges::count_if(samples, &Sample::is_new));
+  double change = 0;
+  double variance = 0;
+  for (const Sample& sample : samples) {
+    const double weight =
+        sample.is_new ? 1 / new_runs : -1 / (static_cast<double>(samples.size()) - new_runs);
+    change += weight * value_at(sample.ms, part);
+    variance += weight * weight * value_at(sample.variance, part);
+  }
+  return change * change > 16 * variance;
+}
+
 std::vector<Cause> causes_of(const Samples& samples, const Change& headline) {
   constexpr std::size_t kMaxOfAKind = 5;
   constexpr double kLeastPartOfTime = 0.005;
   const bool have_kernels = std::all_of(
       samples.begin(), samples.end(), [](const Sample& sample) { return sample.has_all_kernels; });
+  const bool have_stacks = std::ranges::all_of(samples, &Sample::has_stacks);
   std::set<Part> parts;
   std::map<std::string, double> tokens;
   for (const Sample& sample : samples) {
     for (const auto& [part, ms] : sample.ms) {
       const bool is_seen_in_all =
-          have_kernels || part.kind == Part::Kind::kPhase ||
-          (part.kind == Part::Kind::kStep && part.phase == analysis::kSampling);
+          part.kind == Part::Kind::kFunction
+              ? have_stacks && exceeds_sampling_noise(samples, part)
+              : have_kernels || part.kind == Part::Kind::kPhase ||
+                    (part.kind == Part::Kind::kStep && part.phase == analysis::kSampling);
       const bool is_shared = std::all_of(
           samples.begin(), samples.end(), [&, &phase = part.phase](const Sample& other) {
             return other.tokens.contains(phase) == sample.tokens.contains(phase);

@@ -20,7 +20,7 @@ using stats::Verdict;
 using enum analysis::ColumnKind;
 
 const char* name_of(Part::Kind kind) {
-  constexpr std::array kNames = {"phase", "step", "op", "layer", "kernel"};
+  constexpr std::array kNames = {"phase", "step", "op", "layer", "kernel", "function"};
   return kNames[static_cast<std::size_t>(kind)];
 }
 
@@ -79,6 +79,7 @@ Table change_table(const Comparison& comparison) {
 std::string place_of(const Part& part) {
   const std::string layer = part.layer ? fmt::format("layer {}", *part.layer) : "";
   if (part.kind == Part::Kind::kPhase) return part.name.empty() ? "the whole phase" : part.name;
+  if (part.kind == Part::Kind::kFunction) return part.name + "()";
   return report::join({part.name, layer}, ", ");
 }
 

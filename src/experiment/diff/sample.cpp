@@ -58,6 +58,23 @@ void add_kernels(const Summary& summary, Sample& sample) {
   sample.has_all_kernels = !summary.totals.kernels.empty() && summary.recording.lost_events == 0;
 }
 
+// Only the threads that run the phases count, so that the times can be set against the phases' own.
+// What they do between an answer's phases counts as decode's.
+void add_functions(const Summary& summary, Sample& sample) {
+  const Profile& profile = summary.profile;
+  sample.has_stacks = summary.recording.properties.contains(facts::kSampleRate);
+  const bool has_tokens = !sample.tokens.empty();
+  for (const PlacedSample& stack : profile.samples) {
+    const std::string phase =
+        profile.places[stack.place].phase.value_or(stack.token >= 0 ? kDecode : "");
+    if (stack.is_workers || (has_tokens && !sample.tokens.contains(phase))) continue;
+    const Part part{kFunction, phase, profile.function_of(stack.node).name};
+    const double ms = stack.ms / (has_tokens ? sample.tokens[phase] : 1);
+    sample.ms[part] += ms;
+    sample.variance[part] += ms * ms;
+  }
+}
+
 void add_setup(const Summary& summary, Sample& sample) {
   const auto add = [&](const Properties& properties) {
     for (const auto& [key, value] : properties) {
@@ -114,6 +131,7 @@ Sample sample_of(const Summary& summary, std::string name, bool is_new, bool was
     sample.figures[kRunTime] = ms;
   add_phases(summary, sample);
   add_kernels(summary, sample);
+  add_functions(summary, sample);
   add_setup(summary, sample);
   sample.disturbance = harness::Disturbance(summary, was_cooled);
   sample.noise[kInference] = reach_of_noise(summary, kInference);

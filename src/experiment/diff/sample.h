@@ -11,7 +11,7 @@ namespace lmprof::diff {
 
 // A piece of a phase's time.
 struct Part {
-  enum class Kind { kPhase, kStep, kOp, kLayer, kKernel };
+  enum class Kind { kPhase, kStep, kOp, kLayer, kKernel, kFunction };
 
   Kind kind = Kind::kPhase;
   std::string phase;  // empty outside phases
@@ -29,6 +29,8 @@ struct Sample {
   std::map<std::string, double> tokens;   // by phase
   std::map<Part, double> ms;              // per token, or in total if the run has no tokens
   bool has_all_kernels = false;
+  bool has_stacks = false;
+  std::map<Part, double> variance;  // of a function's `ms`, since that is counted from samples
   std::map<std::string, std::set<std::string>> setup;
   std::map<std::string, double> levels;  // the mean clocks and temperature
   std::vector<std::string> caveats;

@@ -1,4 +1,5 @@
-// Runs the checks of `lmprof doctor`, by trying shared memory, the GPU libraries and each sensor.
+// Runs the checks of `lmprof doctor`, by trying shared memory, sampling, the GPU libraries and each
+// sensor.
 #include "record/doctor/checkup.h"
 
 #include <dlfcn.h>
@@ -10,6 +11,7 @@
 #include "abi/protocol.h"
 #include "record/common/failure.h"
 #include "record/common/platform.h"
+#include "record/samples/perf_rings.h"
 #include "record/session/shared_session.h"
 #include "sensors/poller.h"
 #include "sensors/processes.h"
@@ -38,6 +40,15 @@ void check_recording(Survey& survey) {
                                        "kernel doesn't trust the cycle counter");
   } catch (const Failure& failure) {
     survey.cannot("phases and ops", failure.what(), "");
+  }
+}
+
+void check_sampling(Survey& survey) {
+  try {
+    const PerfRings rings(std::chrono::seconds(1));
+    survey.can("call stacks", "sampled with perf_event_open");
+  } catch (const SamplingRefused& refusal) {
+    survey.cannot("call stacks", refusal.what(), refusal.fix);
   }
 }
 
@@ -87,6 +98,7 @@ int print_checkup(const std::filesystem::path& libraries, const std::vector<std:
   Survey all;
   if (!command.empty()) check_program(all, libraries / abi::kProbeFile, command.front());
   check_recording(all);
+  check_sampling(all);
   check_gpu_apis(all, libraries);
   Survey device = sensors::survey_device();
   sensors::watch_processes(device, "/", std::make_shared<sensors::ProcessList>());

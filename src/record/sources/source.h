@@ -1,4 +1,5 @@
-// A source of events for the trace: the probe's rings, the sensors, or the watch for pauses.
+// A source of events for the trace: the probe's rings, the sensors, the sampler of call stacks, or
+// the watch for pauses.
 //
 // A recording works in rounds, ten or more a second. In each it calls begin_round on every source,
 // then write_round on every source, and sleeps until the soonest time that one of them asked for.

@@ -64,7 +64,8 @@ function opSection({ ops: groups }, colourOf) {
       : `${isPerToken ? "Time for each token" : "Total time"}, and share of ${phase}.`);
     fill(bars, ops.map((op) => {
       const describe = () =>
-        [op.op, `${counted(op.count, "run")} on ${op.backend}, ${duration(op.total_ms)} in all`];
+        [op.op, `${counted(op.count, "run")} on ${op.backend}, ${duration(op.total_ms)} in all`,
+          op.routine && `ran as ${op.routine}`];
       const bar = meter([[(100 * op.total_ms) / ops[0].total_ms, colourOf(op.op)]], withTip(describe));
       return barRow(hasBackends ? `${op.op} (${op.backend})` : op.op, bar,
         duration(isPerToken ? op.ms_per_token : op.total_ms), op.percent);

@@ -41,6 +41,7 @@ function chartSections(scope) {
     sideBySide(phaseSection(scope), opSection(scope, colourOf)),
     heatSection(scope),
     timelineSection(scope, colourOf),
+    flameSection(scope.segment),
     sideBySide(rooflineSection(scope, colourOf), depthSection(scope)),
     tableSection("gpus", "GPU use", scope.gpus),
     longestSection("requests", "Requests", scope.requests),
@@ -104,7 +105,7 @@ function pageBody() {
   const body = report.why_empty
     ? section("empty", report.why_empty, null)
     : tableSection("table", `By ${report.by}`, report.table, { filter: "Filter", page: 100 });
-  return [body, caveatSection()];
+  return [body, flameSection(null), caveatSection()];
 }
 
 document.title = `${report.title} · lmprof`;

@@ -8,9 +8,11 @@
 #include <unordered_map>
 
 #include "analysis/charts.h"
+#include "analysis/flames.h"
 #include "analysis/overview.h"
 #include "facts/facts.h"
 #include "report/sentences/caveats.h"
+#include "report/sentences/functions.h"
 #include "report/sentences/resources.h"
 #include "report/sentences/results.h"
 #include "report/sentences/setup.h"
@@ -225,6 +227,25 @@ Json timeline_data(const TokenTimeline& timeline, Names& names) {
           {"lanes", list(timeline.lanes, lane_data)}};
 }
 
+Json flame_data(const Summary& summary, Names& names) {
+  const Profile& profile = summary.profile;
+  if (profile.samples.empty()) return nullptr;
+  const Flames flames = flames_of(profile);
+  const auto node_data = [&](const CallNode& node) {
+    const Function& function = profile.functions[node.function];
+    return Json{node.caller, names[function.name], names[function.module]};
+  };
+  const auto cell_data = [](const Flames::Cell& cell) {
+    return Json{cell.node, cell.place, cell.token, cell.samples, cell.ms};
+  };
+  const auto place_data = [](const SamplePlace& place) {
+    return Json{{"segment", place.segment}, {"phase", short_name(phase_text(place.phase))}};
+  };
+  return {{"nodes", list(flames.nodes, node_data)},      {"cells", list(flames.cells, cell_data)},
+          {"places", list(profile.places, place_data)},  {"tokens_a_run", flames.tokens_a_run},
+          {"lacks_rare_calls", flames.lacks_rare_calls}, {"lines", host_work_lines(summary)}};
+}
+
 Json scope_data(const Summary& summary, const Options& options, Names& names) {
   constexpr std::size_t kMaxOps = 10;
   constexpr std::size_t kMaxPointsInAChart = 1000;
@@ -288,6 +309,7 @@ std::vector<std::string> closing_lines(const Summary& summary) {
     lines.push_back(wall->sentence());
   lines.push_back(builds_line(summary));
   lines.push_back(unmeasured_line(summary));
+  lines.push_back(samples_line(summary));
   if (summary.recording.observed_anything) lines.push_back(loss_and_cost_line(summary.recording));
   std::erase(lines, "");
   return lines;
@@ -328,6 +350,7 @@ std::string page_data(const Summary& summary, const Options& options) {
           {limits->cores, limits->memory_gb_per_second, limits->float_gflops, limits->int8_gops});
     }
   }
+  if (!options.by) data["flames"] = flame_data(summary, names);
   data["names"] = names.all();
   tidy_values(data);
   return data.dump();

@@ -6,6 +6,7 @@
 #include "analysis/overview.h"
 #include "engines/all.h"
 #include "facts/facts.h"
+#include "report/sentences/functions.h"
 #include "report/wording.h"
 
 namespace lmprof::report {
@@ -71,6 +72,9 @@ std::string loss_and_cost_line(const analysis::RecordingFacts& recording) {
 }
 
 std::string why_empty(const analysis::Summary& summary, std::string_view by) {
+  if (by == "function") return why_no_samples(summary);
+  if (summary.is_empty() && !top_functions(summary, 1).rows.empty() && !summary.is_filtered)
+    return "No phase or op was observed, only functions.";
   if (summary.is_empty()) {
     return summary.is_filtered && summary.recording.observed_anything
                ? "Nothing in the trace passes these filters."

@@ -147,11 +147,13 @@ std::string timed_steps_line(const analysis::Totals& totals) {
              : "Ops were timed on " + join(parts, " and ") + ", and speeds come from the others.";
 }
 
-std::vector<std::string> step_lines(const analysis::Totals& totals) {
+std::vector<std::string> step_lines(const analysis::Totals& totals, double least_ms) {
   constexpr std::size_t kMax = 4;
   std::vector<std::string> lines;
   for (const analysis::PhaseTotal& phase : totals.phases) {
-    if (phase.steps.empty() || phase.name == analysis::kWarmup) continue;
+    if (phase.steps.empty() || phase.steps[0].total_ms < least_ms ||
+        phase.name == analysis::kWarmup)
+      continue;
     std::vector<std::string> parts;
     for (const analysis::NamedTotal& step : phase.steps) {
       if (parts.size() == kMax) {

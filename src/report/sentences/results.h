@@ -26,7 +26,8 @@ std::optional<Headline> wall_time_line(const analysis::Summary& summary);
 // Says how many of each phase's steps had their ops timed. Empty if all did, or none.
 std::string timed_steps_line(const analysis::Totals& totals);
 
-// A line for each phase that has named parts, such as "In sampling (ms): top-k 1.20, ...".
-std::vector<std::string> step_lines(const analysis::Totals& totals);
+// A line for each phase that has named parts, such as "In sampling (ms): top-k 1.20, ...". It is
+// left out if even the longest took less than `least_ms`.
+std::vector<std::string> step_lines(const analysis::Totals& totals, double least_ms);
 
 }  // namespace lmprof::report

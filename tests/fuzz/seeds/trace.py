@@ -1,4 +1,4 @@
-"""Short recordings: of a CPU with sensors, of a GPU, and of markers."""
+"""Short recordings: of a CPU with sensors and stacks, of a GPU, and of markers."""
 
 from lmtrace import HEADER, chunk, double, items, record, signed, sized, sizes
 
@@ -100,6 +100,11 @@ def on_cpu(tokens):
     for op in ("MUL_MAT", "FLASH_ATTN_EXT"):
         trace.kernel(op, layer_step=1)
     graph = trace.define(4, items([signed(1), signed(1), signed(-2)]))
+    for number, name in enumerate(["main", "", "dot"], 1):
+        trace.add(37, number, 1, trace.name(name), trace.name("engine"), trace.name("ab12"), 64)
+    for step in range(10 * tokens):
+        thread = trace.track(0, 0, "main", tid=7 + step % 2)
+        trace.add(38, thread, step * MS // 2, 1 + step % 4, MS)
     for phase, time in trace.answer(tokens):
         for lane in range(2):
             thread = trace.track(0, 1, "main", tid=7 + lane)

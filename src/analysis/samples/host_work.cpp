@@ -1,0 +1,130 @@
+// Groups the samples outside ops by the step of the program that they are in, and keeps the large.
+#include "analysis/samples/host_work.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace lmprof::analysis {
+namespace {
+
+// With fewer samples, chance could pick the function.
+constexpr std::uint64_t kFewestHostSamples = 8;
+// A function is weighed mainly against the program's CPU time, since a server's wall time may be
+// mostly idle.
+constexpr double kLeastShareOfCpu = 0.05;
+constexpr double kLeastShareOfWall = 0.01;
+constexpr std::size_t kMaxHostFunctions = 3;
+
+// The outermost named function after the stack has left the way to the model, or else the
+// innermost.
+std::uint32_t step_of(const Profile& profile, const std::set<std::uint32_t>& way,
+                      std::uint32_t leaf) {
+  std::vector<std::uint32_t> functions = profile.stack_of(leaf);
+  for (std::uint32_t& node : functions) node = profile.nodes[node].function;
+  const auto is_on_way = [&](std::uint32_t function) { return way.contains(function); };
+  // The way may start further in, where the model's stacks are too deep to be whole.
+  const auto joins = std::find_if(functions.rbegin(), functions.rend(), is_on_way);
+  const auto step = std::find_if(joins, functions.rend(), [&](std::uint32_t function) {
+    return !is_on_way(function) && profile.functions[function].is_named;
+  });
+  return step != functions.rend() ? *step : functions.front();
+}
+
+}  // namespace
+
+HostWorkFinder::HostWorkFinder(const std::deque<Phase>& phases, const Filter& filter,
+                               const trace::Definitions& defined) {
+  for (const Phase& phase : phases) {
+    if (!phase.is_evaluation() || !is_in_range(phase, filter)) continue;
+    Evaluations& sum = evaluations_[label_of(phase, defined)];
+    sum.total_ms += phase.total_ms();
+    if (phase.has_timed_ops() && phase.ops > 0) sum.timed_ms += phase.total_ms();
+  }
+}
+
+void HostWorkFinder::add(const std::optional<std::string>& phase, std::uint32_t node, double ms) {
+  Tally& tally = by_phase_[phase][node];
+  ++tally.samples;
+  tally.ms += ms;
+}
+
+// The functions that a tenth of the evaluations' samples lie under. A few samples are not enough: a
+// Python stack may have been read just after the evaluation ended.
+std::set<std::uint32_t> HostWorkFinder::way_to_model(const Profile& profile) const {
+  std::vector<std::uint64_t> below(profile.nodes.size());
+  for (const auto& [node, count] : evaluation_samples_) below[node] = count;
+  for (std::size_t node = below.size() - 1; node > 0; --node)
+    below[profile.nodes[node].caller] += below[node];
+  std::set<std::uint32_t> way;
+  for (std::size_t node = 1; node < below.size(); ++node) {
+    if (10 * below[node] > below[0]) way.insert(profile.nodes[node].function);
+  }
+  return way;
+}
+
+// The innermost named function that more than half of the step's time is under.
+std::optional<std::string> HostWorkFinder::main_callee(const Profile& profile,
+                                                       std::uint32_t function,
+                                                       const ByNode& stacks) {
+  std::map<std::uint32_t, std::pair<double, double>> callees;  // the time, and that times the depth
+  double all_ms = 0;
+  for (const auto& [leaf, tally] : stacks) {
+    all_ms += tally.ms;
+    const std::vector<std::uint32_t> stack = profile.stack_of(leaf);
+    std::set<std::uint32_t> seen;
+    for (const std::uint32_t node : std::views::reverse(stack)) {
+      const std::uint32_t callee = profile.nodes[node].function;
+      if ((seen.empty() && callee != function) || !seen.insert(callee).second) continue;
+      callees[callee].first += tally.ms;
+      callees[callee].second += tally.ms * static_cast<double>(seen.size());
+    }
+  }
+  std::uint32_t best = function;
+  double deepest = 0;
+  for (const auto& [callee, sums] : callees) {
+    const double depth = sums.second / sums.first;
+    if (sums.first <= all_ms / 2 || !profile.functions[callee].is_named || depth <= deepest)
+      continue;
+    best = callee;
+    deepest = depth;
+  }
+  return best != function ? std::optional(profile.functions[best].name) : std::nullopt;
+}
+
+std::vector<HostWork> HostWorkFinder::finish(const Profile& profile, double wall_ms) const {
+  const std::set<std::uint32_t> way = way_to_model(profile);
+  std::vector<HostWork> all;
+  for (const auto& [phase, nodes] : by_phase_) {
+    const auto evaluations = phase ? evaluations_.find(*phase) : evaluations_.end();
+    const bool is_evaluation =
+        evaluations != evaluations_.end() && evaluations->second.timed_ms > 0;
+    const double scale =
+        is_evaluation ? evaluations->second.total_ms / evaluations->second.timed_ms : 1;
+    std::map<std::uint32_t, ByNode> steps;
+    for (const auto& [node, tally] : nodes)
+      steps[is_evaluation ? profile.nodes[node].function : step_of(profile, way, node)][node] =
+          tally;
+
+    HostWork work{phase};
+    for (const auto& [function, stacks] : steps) {
+      Tally sum;
+      for (const auto& [node, tally] : stacks)
+        sum = {sum.samples + tally.samples, sum.ms + tally.ms * scale};
+      // The probe's cost has been taken out of the phases.
+      if (sum.samples < kFewestHostSamples || wall_ms <= 0 ||
+          sum.ms < std::max(kLeastShareOfCpu * whole_ms_, kLeastShareOfWall * wall_ms) ||
+          profile.functions[function].name == trace::kProbeFunction)
+        continue;
+      work.functions.push_back({profile.functions[function].name, sum.ms, 100 * sum.ms / wall_ms,
+                                main_callee(profile, function, stacks)});
+    }
+    std::ranges::stable_sort(work.functions, std::greater(), &HostWork::Share::ms);
+    work.functions.resize(std::min(work.functions.size(), kMaxHostFunctions));
+    if (!work.functions.empty()) all.push_back(std::move(work));
+  }
+  std::ranges::stable_sort(all, std::greater(),
+                           [](const HostWork& work) { return work.functions[0].ms; });
+  return all;
+}
+
+}  // namespace lmprof::analysis

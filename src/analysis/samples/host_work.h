@@ -1,0 +1,50 @@
+// Names the functions behind the time that is in no op, for the overview.
+//
+// A stack's innermost function is often `malloc`, and its outermost is always `main`. Neither says
+// what the program was doing. So a sample counts for the first function that leaves the chain of
+// calls by which the program reaches its model. That is the step of its loop, such as retrieval or
+// sampling, with all that the step calls.
+#pragma once
+
+#include <set>
+
+#include "analysis/phases/phase_log.h"
+
+namespace lmprof::analysis {
+
+class HostWorkFinder {
+ public:
+  HostWorkFinder(const std::deque<Phase>& phases, const Filter& filter,
+                 const trace::Definitions& defined);
+
+  // Any sample of a thread that is no worker.
+  void add_to_whole(double ms) { whole_ms_ += ms; }
+  // A sample of a thread in its own evaluation, which shows the way to the model.
+  void add_evaluation(std::uint32_t node) { ++evaluation_samples_[node]; }
+  // A sample that is in no op. In an evaluation, it must be of a step whose ops were timed.
+  void add(const std::optional<std::string>& phase, std::uint32_t node, double ms);
+
+  std::vector<HostWork> finish(const Profile& profile, double wall_ms) const;
+
+ private:
+  struct Tally {
+    std::uint64_t samples = 0;
+    double ms = 0;
+  };
+  using ByNode = std::map<std::uint32_t, Tally>;
+  struct Evaluations {
+    double total_ms = 0;
+    double timed_ms = 0;
+  };
+
+  std::set<std::uint32_t> way_to_model(const Profile& profile) const;
+  static std::optional<std::string> main_callee(const Profile& profile, std::uint32_t function,
+                                                const ByNode& stacks);
+
+  double whole_ms_ = 0;
+  std::map<std::string, Evaluations> evaluations_;  // by phase
+  std::map<std::uint32_t, std::uint64_t> evaluation_samples_;
+  std::map<std::optional<std::string>, ByNode> by_phase_;
+};
+
+}  // namespace lmprof::analysis

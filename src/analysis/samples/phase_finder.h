@@ -1,0 +1,93 @@
+// Decides which phase a stack sample belongs to.
+//
+// A thread that runs phases has those. A worker has the phases of its process: it is a thread that
+// runs ops, or one that runs no phase and is busy mainly while another evaluates. The samples of
+// any other thread, such as a server's for HTTP, are in no phase.
+#pragma once
+
+#include "analysis/samples/phase_index.h"
+#include "analysis/samples/sample_log.h"
+
+namespace lmprof::analysis {
+
+class PhaseFinder {
+ public:
+  using ThreadId = SampleLog::ThreadId;
+
+  PhaseFinder(const SampleLog& log, const std::deque<Phase>& phases,
+              const trace::Definitions& defined) {
+    std::map<ThreadId, std::vector<const Phase*>> of_thread;
+    std::map<std::int32_t, std::vector<const Phase*>> of_process;
+    std::vector<const Phase*> all;
+    for (const Phase& phase : phases) {
+      // Such a phase is short calls with the program's own work in between, at unknown times.
+      if (!phase.encloses && !phase.is_evaluation() && phase.paused_ns > phase.time.length() / 2)
+        continue;
+      const trace::Track& track = defined[phase.track];
+      of_thread[{track.pid, track.tid}].push_back(&phase);
+      of_process[track.pid].push_back(&phase);
+      all.push_back(&phase);
+    }
+    all_ = PhaseIndex(std::move(all));
+    for (auto& [thread, some] : of_thread) own_[thread] = PhaseIndex(std::move(some));
+    for (auto& [pid, some] : of_process) {
+      processes_[pid].phases = PhaseIndex(some);
+      std::erase_if(some, [](const Phase* phase) { return !phase->is_evaluation(); });
+      processes_[pid].evaluations = PhaseIndex(std::move(some));
+    }
+    for (const auto& [id, thread] : log.threads())
+      processes_[id.first].own_evaluation_samples += count_in_evaluations(thread, own_[id]);
+  }
+
+  bool runs_phases(ThreadId id) const { return !own_.at(id).is_empty(); }
+
+  bool is_worker(ThreadId id, const SampleLog::Thread& thread) const {
+    const Process& process = processes_.at(id.first);
+    if (runs_phases(id) || process.phases.is_empty()) return false;
+    const std::size_t count = count_in_evaluations(thread, process.evaluations);
+    // A pool that spins between evaluations passes by the second count.
+    return thread.runs_ops || (count > 0 && (2 * count >= thread.samples.size() ||
+                                             4 * count >= process.own_evaluation_samples));
+  }
+
+  const Phase* phase_of(ThreadId id, bool is_worker, const SampleLog::Sample& sample) const {
+    const Phase* own = sample.is_unclaimed ? nullptr : own_.at(id).at(sample.ns);
+    if (own != nullptr || (!is_worker && sample.kernel == trace::KernelId{})) return own;
+    const Process& process = processes_.at(id.first);
+    const Phase* evaluation = process.evaluations.at(sample.ns);
+    return evaluation != nullptr ? evaluation : process.phases.at(sample.ns);
+  }
+
+  // The time between two phases of an answer is part of the next one's token. Null for other times.
+  const Phase* next_in_answer(ThreadId id, double ns) const {
+    const auto [before, after] = own_.at(id).around(ns);
+    const bool is_within = before != nullptr && after != nullptr && before->token >= 0 &&
+                           after->token >= 0 && before->segment == after->segment;
+    return is_within ? after : nullptr;
+  }
+
+  bool is_outside_phases(const SampleLog::Sample& sample) const {
+    return sample.is_unclaimed || all_.at(sample.ns) == nullptr;
+  }
+
+ private:
+  struct Process {
+    PhaseIndex phases;
+    PhaseIndex evaluations;
+    std::size_t own_evaluation_samples = 0;
+  };
+
+  static std::size_t count_in_evaluations(const SampleLog::Thread& thread,
+                                          const PhaseIndex& phases) {
+    return std::ranges::count_if(thread.samples, [&](const SampleLog::Sample& sample) {
+      const Phase* phase = phases.at(sample.ns);
+      return phase != nullptr && phase->is_evaluation();
+    });
+  }
+
+  PhaseIndex all_;
+  std::map<ThreadId, PhaseIndex> own_;
+  std::map<std::int32_t, Process> processes_;
+};
+
+}  // namespace lmprof::analysis
