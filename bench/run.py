@@ -21,6 +21,7 @@ from onnx_runtime import onnx_runtime
 from overhead import decode_overhead, start_up, whole_runs
 from recorder import recorder_cost
 from roofline import roofline
+from sampling import sampling
 from soak import soak
 from spans import span_cost
 from traces import report_speed, trace_size
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "start-up": start_up,
     "runs": whole_runs,
     "recorder": recorder_cost,
+    "sampling": sampling,
     "phases": phase_accuracy,
     "arm64": arm64_phases,
     "kernels": kernel_accuracy,
