@@ -37,8 +37,8 @@ if(NOT LMPROF_PARTS STREQUAL host)
     add_subdirectory(src/probe/validation)
   endif()
   lmprof_optimize_lightly(lmprof_sensors)
-  add_dependencies(programs lmprof-recorder lmprof-probe)
-  install(TARGETS lmprof-recorder lmprof-probe
+  add_dependencies(programs lmprof-recorder lmprof-probe lmprof-attach)
+  install(TARGETS lmprof-recorder lmprof-probe lmprof-attach
           RUNTIME DESTINATION ${LMPROF_INSTALL_DIR} LIBRARY DESTINATION ${LMPROF_INSTALL_DIR})
 endif()
 

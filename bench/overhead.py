@@ -1,11 +1,13 @@
 """What recording costs a real engine: for each token, at start-up, and over a whole run."""
 
 import math
+import os
 import random
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,6 +51,23 @@ def decode_overhead(setup: Setup) -> Iterator[Result]:
             100 * math.expm1(log) for log in with_interval(np.log(called / plain))
         )
         yield Result("  peer: cb_eval", f"{percent:+.2f}% [{low:+.2f}, {high:+.2f}]")
+
+
+def static_overhead(setup: Setup) -> Iterator[Result]:
+    programs = Path(os.environ["LMPROF_TEST_STATIC_LLAMA"])
+    rows: dict[str, dict[str, Any]] = {"phase": {}, "kernel": {}}
+    for build in ("shared", "static"):
+        # The program has no flag for its threads.
+        engine = [programs / f"llama-simple-{build}", "-m", setup.models / "135m.gguf", "-n", 400]
+        result = validate("tokens", 300 * setup.effort, ["env", "OMP_THREAD_LIMIT=1", *engine])
+        for row in (row for row in result["overhead"] if row["phase"] == "decode"):
+            rows[row["level"]][build] = row
+            yield Result(f"decode, {build} llama-simple, {row['level']} level", percent_of(row))
+    for level, of in rows.items():
+        more = of["static"]["percent"] - of["shared"]["percent"]
+        margin = math.hypot(*((row["high"] - row["low"]) / 2 for row in of.values()))
+        figure = f"{more:+.2f} points [{more - margin:+.2f}, {more + margin:+.2f}]"
+        yield Result(f"  static less shared, {level} level", figure, "0.3", more + margin <= 0.3)
 
 
 def ms_to_first_output(command: list[object]) -> float:

@@ -18,7 +18,7 @@ from limits import refusal_cost
 from markers import generate_overhead, marker_cost
 from ollama import ollama
 from onnx_runtime import onnx_runtime
-from overhead import decode_overhead, start_up, whole_runs
+from overhead import decode_overhead, start_up, static_overhead, whole_runs
 from recorder import recorder_cost
 from roofline import roofline
 from sampling import sampling
@@ -32,6 +32,7 @@ BENCHMARKS = {
     "pytorch": generate_overhead,
     "headline": headline,
     "decode": decode_overhead,
+    "static": static_overhead,
     "start-up": start_up,
     "runs": whole_runs,
     "recorder": recorder_cost,

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from harness import FIXTURE_SOURCES, LMPROF, Result, Samples, Setup, run, with_interval
 
-USUAL_RATE = 29
+USUAL_RATE = 23
 # The cost at the usual rate is far below this machine's noise, so it is measured at a multiple.
 MAGNIFIED = 30
 WINDOW_SECONDS = 0.2

@@ -5,7 +5,7 @@ install(FILES LICENSE README.md DESTINATION ${doc})
 install(DIRECTORY docs examples DESTINATION ${doc})
 
 # The libraries that are compiled into the programs, where Debian has their terms.
-foreach(package libboost-dev libcli11-dev libdw-dev libeigen3-dev libelf-dev libfmt-dev
+foreach(package libboost-dev libcapstone-dev libcli11-dev libdw-dev libeigen3-dev libelf-dev libfmt-dev
         libprotozero-dev libsqlite3-dev libtomlplusplus-dev libutf8proc-dev libzstd-dev
         nlohmann-json3-dev node-d3 rapidjson-dev zlib1g-dev)
   install(FILES /usr/share/doc/${package}/copyright

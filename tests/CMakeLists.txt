@@ -11,13 +11,14 @@ add_executable(unit_tests
   unit/experiments_test.cpp unit/limit_trials_test.cpp unit/shift_test.cpp
   unit/disturbance_test.cpp unit/predict_test.cpp unit/auto_level_test.cpp
   unit/charts_test.cpp unit/memory_test.cpp unit/packages_test.cpp unit/roofline_test.cpp
-  unit/follower_test.cpp unit/schema_test.cpp unit/module_test.cpp unit/samples_test.cpp)
+  unit/follower_test.cpp unit/schema_test.cpp unit/module_test.cpp unit/samples_test.cpp
+  unit/arm_decoder_test.cpp)
 lmprof_unity_build(unit_tests)
 lmprof_share_precompiled_headers(unit_tests)
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(unit_tests PRIVATE
   lmprof_export lmprof_import lmprof_probe_core lmprof_record lmprof_report lmprof_validate
-  lmprof_bench lmprof_diff lmprof_live lmprof_predict lmprof_tune GTest::gmock GTest::gtest_main)
+  lmprof_bench lmprof_diff lmprof_live lmprof_predict lmprof_tune capstone GTest::gmock GTest::gtest_main)
 
 add_test(NAME unit_tests COMMAND unit_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 

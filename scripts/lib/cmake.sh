@@ -4,7 +4,7 @@
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config
   libcli11-dev libfmt-dev libprotozero-dev libzstd-dev nlohmann-json3-dev
-  libcctz-dev libcsv-dev libdw-dev libutf8proc-dev rapidjson-dev
+  libcapstone-dev libcctz-dev libcsv-dev libdw-dev libutf8proc-dev rapidjson-dev
   libvulkan-dev opencl-c-headers
   libboost-dev libcpp-httplib-dev libsqlite3-dev zlib1g-dev
   libeigen3-dev libtomlplusplus-dev node-d3

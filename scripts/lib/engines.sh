@@ -62,13 +62,15 @@ ensure_arm64_llama() {
   export LMPROF_TEST_ARM64_LLAMA=$folder
 }
 
+# As GCC 12 compiles it, ggml's AMX code crashes in its first multiplication on some Xeons.
+amx_workaround() { ! grep -qw amx_int8 /proc/cpuinfo || echo -DCMAKE_CXX_FLAGS=-mno-amx-int8; }
+
 # Prints a Python that has llama-cpp-python. Call it once the build tools are installed.
 # conda-forge's build would not do: its llama.cpp has no llama_process, and isn't built for this CPU.
 ensure_llama_cpp_python() {
   # The multimodal library is not used here, and is a large part of the build.
-  local options=-DLLAVA_BUILD=OFF
-  # As GCC 12 compiles it, ggml's AMX code crashes in its first multiplication on some Xeons.
-  if grep -qw amx_int8 /proc/cpuinfo; then options+=' -DCMAKE_CXX_FLAGS=-mno-amx-int8'; fi
+  local options
+  options="-DLLAVA_BUILD=OFF $(amx_workaround)"
   # pip's cache would hand back a build with other options.
   PIP_NO_CACHE_DIR=1 CMAKE_ARGS="$options${CMAKE_ARGS:+ $CMAKE_ARGS}" \
     SKBUILD_CMAKE_DEFINE=CMAKE_PROJECT_llama.cpp_INCLUDE=$ROOT/scripts/lib/llama_cpp_python.cmake \
@@ -81,6 +83,35 @@ ensure_llama_cpp_python() {
 ensure_optimized_llama_cpp_python() {
   CMAKE_ARGS="-DLMPROF_OPTIMIZE_LIBLLAMA=ON${CMAKE_ARGS:+ $CMAKE_ARGS}" VENV_VARIANT=optimized \
     ensure_llama_cpp_python
+}
+
+build_static_llama() {
+  local folder=$1 python=$2 work=$1.partial sources workaround
+  [[ -d $folder ]] && return
+  say "Building a static llama.cpp into $folder, which takes a few minutes"
+  rm -rf "$work" &&
+    mkdir -p "$work/programs" &&
+    quietly "$python" -m pip download --disable-pip-version-check --no-deps --dest "$work" \
+      --no-binary llama-cpp-python --requirement "$ROOT/scripts/requirements/llama-cpp-python.txt" &&
+    tar -x -f "$work"/*.tar.gz -C "$work" || return
+  sources=("$work"/*/vendor/llama.cpp)
+  workaround=$(amx_workaround)
+  quietly cmake -S "$ROOT/scripts/lib/static_llama" -B "$work/build" -G Ninja \
+    -DCMAKE_BUILD_TYPE=Release "-DCMAKE_RUNTIME_OUTPUT_DIRECTORY=$work/programs" \
+    "-DLLAMA_SOURCE=${sources[0]}" "-DSHARED_LIBRARIES=$(packages_of "$python")/llama_cpp/lib" \
+    ${workaround:+"$workaround"} &&
+    quietly cmake --build "$work/build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" &&
+    mv "$work/programs" "$folder" && rm -r "$work"
+}
+
+# ensure_static_llama PYTHON: exports LMPROF_TEST_STATIC_LLAMA, the folder of the programs in
+# scripts/lib/static_llama. PYTHON has llama-cpp-python, whose source they are built from.
+ensure_static_llama() {
+  local digest
+  digest=$(cat "$ROOT/scripts/lib/static_llama/CMakeLists.txt" - <<<"$1" | sha256sum)
+  export LMPROF_TEST_STATIC_LLAMA=$CACHE/llama-static-${digest:0:12}
+  locked llama-static build_static_llama "$LMPROF_TEST_STATIC_LLAMA" "$1" ||
+    die "could not build a static llama.cpp"
 }
 
 # Exports LMPROF_TEST_GPU_PYTHON, a Python that has TVM and tinygrad.

@@ -17,6 +17,8 @@ namespace lmprof::abi {
 inline constexpr char kRecorderProtocol[] = "3";
 
 inline constexpr char kProbeFile[] = "liblmprof-probe.so";
+// Beside it. On x86-64 the probe needs this to patch an engine that is linked into the program.
+inline constexpr char kDisassemblerFile[] = "liblmprof-disassembler.so";
 // Tells the probe where the session is: see locator.h.
 inline constexpr char kSessionVariable[] = "LMPROF_SESSION";
 

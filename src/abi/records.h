@@ -80,6 +80,7 @@ enum class Input : std::uint32_t {
   kSampledElsewhere,
   kEmbeddings,
   kSpecialTokens,
+  kUnderWay,
 };
 enum class Purpose : std::uint8_t { kUnstated, kPrompt, kStep, kWarmup, kEncoder };
 enum class Role : std::uint8_t { kNone, kHelps, kDrafts };

@@ -249,7 +249,11 @@ class RingWriter {
 class RingReader {
  public:
   RingReader(RingControl& control, std::span<const Word> words)
-      : control_(&control), words_(words), block_bits_(std::countr_zero(words.size() / kBlocks)) {}
+      : control_(&control),
+        words_(words),
+        block_bits_(std::countr_zero(words.size() / kBlocks)),
+        head_(control.tail),
+        tail_(head_) {}
 
   // Takes in what has been published. False if the writer's position makes no sense.
   bool refresh() {
@@ -274,8 +278,8 @@ class RingReader {
   RingControl* control_;
   std::span<const Word> words_;
   int block_bits_;
-  std::uint64_t head_ = 0;
-  std::uint64_t tail_ = 0;
+  std::uint64_t head_;
+  std::uint64_t tail_;
 };
 
 }  // namespace lmprof::abi

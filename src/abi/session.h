@@ -17,7 +17,7 @@
 namespace lmprof::abi {
 
 inline constexpr std::uint64_t kSessionMagic = 0x6e6f69737365736c;
-inline constexpr std::uint32_t kSessionVersion = 7;
+inline constexpr std::uint32_t kSessionVersion = 8;
 
 // All are multiples of any page size in use. Pages that nobody touches cost nothing.
 inline constexpr std::size_t kHeaderBytes = std::size_t{512} << 10;
@@ -91,6 +91,9 @@ struct SessionHeader {
   Ticks ticks_per_ms;        // roughly: for thresholds, never for measuring
   Level hooks;               // which hooks are installed
   std::atomic<Level> level;  // what the hooks record, from the next phase on
+  // Counts the recorders that have taken the session over: see attachment.h. A thread starts each
+  // recording with a ThreadRecord.
+  std::atomic<std::uint32_t> recording;
   // Bounds the recorder's memory. When the recorder increments it, it forgets the graphs that were
   // not described during the generation that ended. So a probe describes a graph again in each
   // generation in which that graph runs.

@@ -113,7 +113,7 @@ Subcommand declare_record(CLI::App& app) {
                   "Call stacks a second for each busy thread; 0 for none")
       ->type_name("HZ")
       ->check(CLI::Range(0, 2000).description(""))
-      ->default_str("29, or 0 at --level phase");
+      ->default_str("23, or 0 at --level phase");
   command.add_flag("--allocations", request.allocations, "Also time the allocator");
   command
       .add_option("--phase-marker", request.phase_markers,
@@ -131,6 +131,10 @@ Subcommand declare_record(CLI::App& app) {
       ->type_name("PACKAGE|APK")
       ->needs(on)
       ->excludes("--emit", "--sample-rate");
+  command.add_option("--pid", request.pid, "A process that is running, in place of a command")
+      ->type_name("PID")
+      ->check(CLI::Range(1, 1 << 22).description(""))
+      ->excludes("--app", "--emit", "--allocations", "--phase-marker", "--idle");
   command.add_flag("--live", options->live,
                    "Show speed, ops and sensors below the command's output");
   command
@@ -140,7 +144,7 @@ Subcommand declare_record(CLI::App& app) {
   command.add_option("--fetch", options->fetch, "Fetch a run that was left on the device")
       ->type_name("RUN")
       ->needs(on)
-      ->excludes("--app", "--live", "--metrics");
+      ->excludes("--app", "--pid", "--live", "--metrics");
   return {.parser = &command,
           .run =
               [options](const Invocation& invocation) {
@@ -151,6 +155,8 @@ Subcommand declare_record(CLI::App& app) {
                         "lmprof record -- llama-completion -m model.gguf -p Hello -n 64 -no-cnv"},
                        {"Watch a server until Ctrl-C",
                         "lmprof record --live -o run.lmtrace -- llama-server -m model.gguf"},
+                       {"Look into a server that is already running",
+                        "lmprof record --pid 4711 --duration 30s"},
                        {"Record on a board",
                         "lmprof record --on ssh://pi@board -- llama-bench -m model.gguf"}},
           .details =

@@ -1,4 +1,5 @@
-// `lmprof record`: records a command on this machine or on devices, then prints a summary.
+// `lmprof record`: records a command or a running process, on this machine or on devices, then
+// prints a summary.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -153,10 +154,12 @@ std::vector<targets::RemoteRun> record_on_devices(const RecordOptions& options,
 
 void check_record_options(const RecordOptions& options) {
   const targets::RecordRequest& request = options.request;
-  const bool replaces_command = request.app || options.fetch;
+  const bool replaces_command = request.app || request.pid || options.fetch;
   if (request.command.empty() != replaces_command) {
     throw std::runtime_error(replaces_command
-                                 ? std::string(request.app ? "--app" : "--fetch") +
+                                 ? std::string(request.app   ? "--app"
+                                               : request.pid ? "--pid"
+                                                             : "--fetch") +
                                        " takes the place of a command. Leave one of them out."
                                  : "no command to record. Give it after --, as in `lmprof record "
                                    "-- llama-completion ...`.");
@@ -176,6 +179,7 @@ int run_record(const RecordOptions& options, const std::string& argv0) {
   if (!options.output)
     default_path.emplace(options.fetch ? "fetched"
                          : request.app ? *request.app
+                         : request.pid ? "process-" + std::to_string(*request.pid)
                                        : request.command.front());
   request.output = options.output ? fs::path(*options.output) : default_path->path();
   const std::vector<targets::RemoteRun> runs =

@@ -23,6 +23,9 @@ struct ProgramFiles {
   // Whether the symbol is reached through dynamic linking, so that the probe can hook it.
   std::function<bool(const char* symbol)> has_slot;
   std::function<bool(std::string_view text)> mentions;
+  // The names in the program's full symbol table, each followed by a zero byte. Empty if it is
+  // stripped, or if this build of the probe can't patch functions' entries.
+  std::string symbol_names;
 };
 
 // What a recording of that program would show.
@@ -82,6 +85,8 @@ struct Engine {
   std::map<std::string, std::string> plugins;
   // How those of its symbols start before which a build may put a prefix that ends in "_".
   std::string renamable_symbols{};
+  // For `record --pid`: the probe is loaded into a process that has one of these, also prefixes.
+  Words attachable_libraries{};
   std::optional<Outlook> (*examine)(const ProgramFiles&) = nullptr;
 
   // The engine's command lines. The flag lists apply to every command, since it may be a wrapper

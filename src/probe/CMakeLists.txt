@@ -5,36 +5,29 @@ include(portable_sources.cmake)
 file(GLOB engine_sources CONFIGURE_DEPENDS engines/*/*.cpp)
 list(REMOVE_ITEM engine_sources ${LMPROF_PORTABLE_PROBE_SOURCES})
 
-# The core, apart from the entry point, so that tests and benchmarks can link it.
-lmprof_library(probe_core
+set(core_sources
   ${LMPROF_PORTABLE_PROBE_SOURCES} runtime/locator.cpp runtime/scratch_files.cpp
   markers/atrace.cpp markers/emit_itt.cpp markers/emit_nvtx.cpp markers/held_ranges.cpp
   markers/itt.cpp markers/nvtx.cpp
   python/functions.cpp python/search_path.cpp
   hooks/call.cpp hooks/late_libraries.cpp hooks/loader_counters.cpp hooks/loader_lock.cpp
   hooks/module.cpp hooks/patcher.cpp hooks/renamed_ggml.cpp hooks/stubs.cpp
+  hooks/entries/detour.cpp hooks/entries/entries.cpp hooks/entries/keep_registers.cpp
+  hooks/entries/program_symbols.cpp
   host/exec.cpp host/locked_memory.cpp host/unwinding.cpp
   allocator/hooks.cpp ${engine_sources}
   gpu/device_work.cpp gpu/cuda/cupti_hooks.cpp
   gpu/opencl/command_hooks.cpp gpu/opencl/driver.cpp gpu/opencl/lookup_hooks.cpp
   gpu/opencl/queue_hooks.cpp gpu/opencl/timed_queue.cpp gpu/opencl/wait_hooks.cpp)
-lmprof_portable_headers(lmprof_probe_core CL/cl.h)
-lmprof_for_musl(lmprof_probe_core)
-target_include_directories(lmprof_probe_core PRIVATE ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(lmprof_probe_core PUBLIC lmprof_abi ${CMAKE_DL_LIBS})
 
 # An engine may bring its own libstdc++, so the probe uses none. Unwind tables stay, because an
 # engine's exception may pass through a hook.
 set(probe_flags -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables
                 -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt)
-# Saves a call in every hook. Under glibc the probe is always preloaded, so its TLS is static anyway.
-# Elsewhere it may be loaded late, and Bionic and musl then refuse this model.
 if(LMPROF_LIBC STREQUAL glibc)
-  list(APPEND probe_flags -ftls-model=initial-exec)
   # It would call names that musl lacks: see host/other_libc.h.
   list(APPEND probe_flags -U_FORTIFY_SOURCE)
 endif()
-target_compile_options(lmprof_probe_core PRIVATE ${probe_flags})
 
 # Hooks are made of small functions from many files.
 if(NOT LMPROF_SANITIZE AND NOT LMPROF_ZIG AND LMPROF_LIBC STREQUAL glibc)
@@ -42,26 +35,76 @@ if(NOT LMPROF_SANITIZE AND NOT LMPROF_ZIG AND LMPROF_LIBC STREQUAL glibc)
   check_ipo_supported(RESULT has_lto LANGUAGES CXX)
 endif()
 if(has_lto)
-  target_compile_options(lmprof_probe_core PRIVATE -flto)
-  target_link_options(lmprof_probe_core INTERFACE -flto=auto)
-  set_source_files_properties(hooks/call.cpp hooks/stubs.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
+  set_source_files_properties(hooks/call.cpp hooks/stubs.cpp hooks/entries/keep_registers.cpp
+    PROPERTIES COMPILE_OPTIONS -fno-lto)
 endif()
 
-add_library(lmprof-probe MODULE entry.cpp host/other_libc.cpp)
+# probe_core(NAME): the probe apart from its entry point, so that tests and benchmarks can link it.
+function(probe_core name)
+  lmprof_library(${name} ${core_sources})
+  lmprof_portable_headers(lmprof_${name} CL/cl.h)
+  lmprof_for_musl(lmprof_${name})
+  target_include_directories(lmprof_${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(lmprof_${name} PUBLIC lmprof_abi ${CMAKE_DL_LIBS})
+  target_compile_options(lmprof_${name} PRIVATE ${probe_flags})
+  if(has_lto)
+    target_compile_options(lmprof_${name} PRIVATE -flto)
+    target_link_options(lmprof_${name} INTERFACE -flto=auto)
+  endif()
+endfunction()
+
 file(GLOB engine_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src engines/*/engine.h)
 list(TRANSFORM engine_headers REPLACE ".+" "#include \"\\0\"\n")
 list(JOIN engine_headers "" engine_headers)
 file(CONFIGURE OUTPUT engine_headers.h CONTENT "${engine_headers}")
-target_include_directories(lmprof-probe PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_options(lmprof-probe PRIVATE ${probe_flags})
-target_link_libraries(lmprof-probe PRIVATE lmprof_probe_core)
-lmprof_for_musl(lmprof-probe)
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
-set_target_properties(lmprof-probe PROPERTIES
-  LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${LMPROF_PRIVATE_OUTPUT})
-target_link_options(lmprof-probe PRIVATE -pthread LINKER:-z,defs,-z,nodelete,-z,now,--as-needed)
-if(NOT LMPROF_ZIG)  # which refuses this flag, and whose libraries export nothing anyway
-  target_link_options(lmprof-probe PRIVATE LINKER:--exclude-libs,ALL)
+
+# probe_library(NAME CORE SOURCE...)
+function(probe_library name core)
+  add_library(${name} MODULE ${ARGN})
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  target_compile_options(${name} PRIVATE ${probe_flags})
+  target_link_libraries(${name} PRIVATE lmprof_${core})
+  lmprof_for_musl(${name})
+  set_target_properties(${name} PROPERTIES
+    LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${LMPROF_PRIVATE_OUTPUT})
+  target_link_options(${name} PRIVATE -pthread LINKER:-z,defs,-z,nodelete,-z,now,--as-needed)
+  if(NOT LMPROF_ZIG)  # which refuses this flag, and whose libraries export nothing anyway
+    target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL)
+  endif()
+endfunction()
+
+probe_core(probe_core)
+probe_library(lmprof-probe probe_core entry.cpp host/other_libc.cpp)
+set(late_core probe_core)
+if(LMPROF_LIBC STREQUAL glibc)
+  # This model saves a call in every hook. But a library that is loaded late may find no room for
+  # such variables, and Bionic and musl then refuse them outright.
+  target_compile_options(lmprof_probe_core PRIVATE -ftls-model=initial-exec)
+  target_compile_options(lmprof-probe PRIVATE -ftls-model=initial-exec)
+  set(late_core late_probe_core)
+  probe_core(${late_core})
+endif()
+probe_library(lmprof-attach ${late_core} attach/entry.cpp attach/interpreter.cpp)
+target_link_options(lmprof-attach PRIVATE LINKER:-soname,liblmprof-attach.so)
+
+# A build on a device goes without, rather than need a library there.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND LMPROF_LIBC STREQUAL glibc)
+  if(NOT LMPROF_PARTS STREQUAL device)
+    set(need REQUIRED)
+  endif()
+  find_library(CAPSTONE_ARCHIVE NAMES libcapstone.a capstone ${need})
+endif()
+if(CAPSTONE_ARCHIVE)
+  add_library(lmprof-disassembler MODULE hooks/entries/x86_decoder.cpp)
+  target_include_directories(lmprof-disassembler PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(lmprof-disassembler PRIVATE ${probe_flags})
+  target_link_libraries(lmprof-disassembler PRIVATE ${CAPSTONE_ARCHIVE})
+  target_link_options(lmprof-disassembler PRIVATE -s LINKER:-z,defs,--exclude-libs,ALL)
+  set_target_properties(lmprof-disassembler PROPERTIES
+    LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${LMPROF_PRIVATE_OUTPUT})
+  install(TARGETS lmprof-disassembler LIBRARY DESTINATION ${LMPROF_INSTALL_DIR})
+  add_dependencies(programs lmprof-disassembler)
 endif()
 
 file(GLOB_RECURSE python_hooks CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} python/*.py)

@@ -15,15 +15,17 @@
 #include "probe/allocator/hooks.h"
 #include "probe/c_api.h"
 #include "probe/engines/all.h"
+#include "probe/engines/dispatch.h"
 #include "probe/gpu/hooks.h"
+#include "probe/hooks/entries/entries.h"
 #include "probe/hooks/late_libraries.h"
 #include "probe/hooks/loader_counters.h"
+#include "probe/hooks/module.h"
 #include "probe/hooks/patcher.h"
 #include "probe/host/hooks.h"
 #include "probe/host/other_libc.h"
 #include "probe/markers/annotations.h"
 #include "probe/markers/emit.h"
-#include "probe/python/functions.h"
 #include "probe/python/search_path.h"
 #include "probe/runtime/bridge.h"
 #include "probe/runtime/collector_api.h"
@@ -59,32 +61,11 @@ constexpr std::array<const HookTable*, 9> kOtherHookTables = {
     &markers::kATraceHooks, &kLoaderHooks, &host::kExecHooks, &host::kLockedMemoryHooks,
     &host::kUnwindingHooks};
 
-constexpr auto kHookTables = [] {
-  constexpr std::size_t kCount = [] {
-    std::size_t count = gpu::kHookTables.size() + kOtherHookTables.size();
-    for (const Engine& engine : kEngines) count += engine.hooks.size();
-    return count;
-  }();
-  std::array<const HookTable*, kCount> tables{};
-  auto* next = tables.data();
-  for (const Engine& engine : kEngines) next = std::ranges::copy(engine.hooks, next).out;
-  std::ranges::copy(kOtherHookTables, std::ranges::copy(gpu::kHookTables, next).out);
+constexpr auto kHookTables = hook_tables_of<kEngines>([] {
+  std::array<const HookTable*, gpu::kHookTables.size() + kOtherHookTables.size()> tables{};
+  std::ranges::copy(kOtherHookTables, std::ranges::copy(gpu::kHookTables, tables.data()).out);
   return tables;
-}();
-
-void* find_python_function(std::string_view name) {
-  for (const Engine& engine : kEngines) {
-    if (engine.find_python_function == nullptr) continue;
-    if (void* function = engine.find_python_function(name)) return function;
-  }
-  return python::find_function(name);
-}
-
-void leave_frames_up_to(const void* frame) {
-  for (const Engine& engine : kEngines) {
-    if (engine.leave_frames_up_to != nullptr) engine.leave_frames_up_to(frame);
-  }
-}
+}());
 
 bool submits_from_helpers(std::string_view name) {
   return !name.empty() && std::ranges::count(kEngines, name, &Engine::submits_from_helpers_as) > 0;
@@ -116,10 +97,9 @@ void attach(const char* locator) {
   if (session().times_allocations) allocator::start();
   markers::start_emitting();
   python::keep_hooks_on_path();
-  for (const Engine& engine : kEngines) {
-    if (engine.start != nullptr) engine.start();
-  }
-  host::observe_unwinding(leave_frames_up_to);
+  tell_engines(kEngines, &Engine::start);
+  host::observe_unwinding(
+      [](const void* frame) { tell_engines(kEngines, &Engine::leave_frames_up_to, frame); });
 #if defined(__BIONIC__)
   std::atexit(stop);
   if (std::getenv("LMPROF_NO_VULKAN") == nullptr) vulkan_hooks = gpu::make_vulkan_hooks();
@@ -162,7 +142,7 @@ extern "C" [[gnu::visibility("default")]] const CollectorApi* lmprof_collector_a
   static constinit CollectorApi api{
       nullptr,        &detail::own_untouched, thread_ring,           intern,
       current_origin, latest_phase,           count_timed_operation, gpu::before_program_uses_cupti,
-      resolve_thunk,  submits_from_helpers};
+      resolve_thunk,  submits_from_helpers,   switch_entries,        &static_program};
   if (!is_recording() || version != abi::kSessionVersion) return nullptr;
   api.session = &session();
   return &api;
@@ -178,7 +158,7 @@ extern "C" [[gnu::visibility("default")]] const lmprof_api* lmprof_marker_api() 
 }
 
 extern "C" [[gnu::visibility("default")]] void* lmprof_python_function(const char* name) {
-  return is_recording() ? find_python_function(name) : nullptr;
+  return is_recording() ? find_python_function(kEngines, name) : nullptr;
 }
 
 // NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier): ITT's name

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "abi/protocol.h"
+#include "record/attach/running_process.h"
 #include "record/common/failure.h"
 #include "record/doctor/checkup.h"
 #include "record/doctor/temperature.h"
@@ -21,7 +22,7 @@ namespace {
 // For --level auto: the share of the time that timing ops may cost.
 constexpr float kUsualOverhead = 0.01F;
 // It costs up to 0.3% of decode, and is prime, so that it doesn't keep step with the program.
-constexpr int kUsualSampleRate = 29;
+constexpr int kUsualSampleRate = 23;
 
 // Undoes `escaped` in targets/device.cpp, which protects the command's words from a device's
 // shells. "%41" stands for "A". The first character is skipped: it is only there so that no word is
@@ -82,7 +83,12 @@ int run(const std::vector<std::string>& arguments) {
   }
   if (plan.has_lifeline && plan.receives_sensors)
     throw Failure("standard input can't be both a lifeline and the sensors' readings.");
-  if (plan.command.empty()) throw Failure("no command to record.");
+  if (flags.contains("--pid")) {
+    plan.pid = std::stoi(flags["--pid"]);
+    plan.command = command_of_process(plan.pid);
+  } else if (plan.command.empty()) {
+    throw Failure("no command to record.");
+  }
   if (flags.contains("--idle-ms"))
     plan.idle = std::chrono::milliseconds(std::stoll(flags["--idle-ms"]));
   if (flags.contains("--duration-ms"))

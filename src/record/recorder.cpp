@@ -1,5 +1,5 @@
-// The recorder's main loop: starts the command or waits for an Android app, has each source of
-// events write in rounds, and ends the trace.
+// The recorder's main loop: starts the command, enters a running process or waits for an Android
+// app, has each source of events write in rounds, and ends the trace.
 #include "record/recorder.h"
 
 #include <algorithm>
@@ -11,6 +11,8 @@
 #include "abi/protocol.h"
 #include "facts/facts.h"
 #include "record/common/failure.h"
+#include "record/common/platform.h"
+#include "record/common/process_tree.h"
 #include "record/doctor/diagnosis.h"
 #include "record/launch/child.h"
 #include "record/launch/orphans.h"
@@ -20,6 +22,7 @@
 #include "record/output/output_file.h"
 #include "record/output/trace_start.h"
 #include "record/session/shared_session.h"
+#include "record/sources/attacher.h"
 #include "record/sources/drain.h"
 #include "record/sources/pause_watch.h"
 #include "record/sources/sampler.h"
@@ -35,7 +38,7 @@ trace::Writer start_trace(const OutputFile& file, const RecordingPlan& plan,
     const char* level = plan.level == abi::Level::kPhase ? "phase"
                         : plan.max_overhead > 0          ? "auto"
                                                          : "kernel";
-    write_trace_start(writer, plan.command, level, clock);
+    write_trace_start(writer, plan.command, level, clock, plan.pid);
     return writer;
   } catch (const std::system_error& error) {
     throw Failure("can't write the trace to " + plan.output.string() + ": " +
@@ -52,12 +55,13 @@ void write_file(const std::filesystem::path& path, const std::string& text) {
 
 class Recording {
  public:
-  Recording(const RecordingPlan& plan, posix::Descriptor parent)
+  Recording(const RecordingPlan& plan, posix::Descriptor parent, posix::Descriptor earlier_session)
       : plan_(&plan),
         relay_(std::move(parent)),
-        output_(!plan.pid_file.empty() && plan.app_folder.empty()),
+        output_(!plan.pid_file.empty() && starts_command()),
         file_(plan.output, "Choose another path with -o."),
-        session_(plan.level, clock_, plan.app_folder) {
+        session_(plan.level, clock_, session_folder_ ? session_folder_->path() : plan.app_folder,
+                 std::move(earlier_session)) {
     relay_.announce_session(session_.key().socket);
     session_.header().max_overhead = plan.max_overhead;
     session_.header().times_allocations = plan.allocations;
@@ -68,8 +72,8 @@ class Recording {
     if (plan.has_lifeline) relay_.hold_lifeline();
     set_up_page_cache();
     // The power from before the command is the idle baseline.
-    const auto idle_until =
-        Clock::now() + (sensors_.measures_power() ? plan.idle : std::chrono::milliseconds());
+    const bool has_idle_time = sensors_.measures_power() && plan.pid == 0;
+    const auto idle_until = Clock::now() + (has_idle_time ? plan.idle : Clock::duration());
     while (Clock::now() < idle_until && !relay_.was_asked_to_stop()) run_round();
     if (relay_.was_asked_to_stop())
       throw Failure("stopped before the command had started.", 128 + SIGINT);
@@ -80,7 +84,7 @@ class Recording {
                         plan_->emit);
     for (const std::string& conflict : injection.conflicts()) note(conflict);
     sensors_.count_for_next_program();
-    sampler_.sample_next_program(plan_->sample_rate);
+    sampler_.sample(plan_->sample_rate);
     const std::uint64_t start_ns = elapsed_ns();
     InheritedSignals signals = relay_.inherited();
     signals.must_heed_interrupts = plan_->duration || plan_->has_lifeline;
@@ -124,10 +128,53 @@ class Recording {
     return end({end_ns});
   }
 
+  int follow_process() {
+    const pid_t pid = plan_->pid;
+    const std::string name = name_of_process(pid);
+    Attacher attacher(pid, plan_->libraries, plan_->other_libraries, session_, writer_);
+    sources_.push_back(&attacher);
+    writer_.write(trace::Property{.key = writer_.intern(facts::kAttachedTo), .number = pid});
+    const auto goes_on = [&] {
+      return !relay_.was_asked_to_stop() && !relay_.has_lost_parent() && !process_has_ended(pid);
+    };
+    do {
+      run_round();
+    } while (attacher.is_arriving() && goes_on());
+    if (!attacher.has_entered_any() && process_has_ended(pid))
+      throw Failure(name + " ended before it could be recorded.");
+    // Only now, or the engine's work until the hooks came would seem to be outside its phases.
+    sampler_.sample(plan_->sample_rate, family_of(pid));
+    const std::uint64_t start_ns = elapsed_ns();
+    // A server may start its engine later. But after a refusal, nothing more is to come.
+    if (!attacher.has_entered_any() && attacher.was_refused() && !sampler_.is_sampling())
+      throw Failure(attacher.why_none_was_entered());
+
+    begin(start_ns);
+    relay_.announce_attached(pid);
+    std::fprintf(stderr, "Recording %s.%s\n", name.c_str(),
+                 plan_->duration ? "" : " Press Ctrl-C to stop.");
+    if (attacher.was_refused())
+      std::fprintf(stderr, "%s\n", attacher.why_none_was_entered().c_str());
+    while (goes_on() && !is_over_time()) run_round();
+    let_batches_end(pid);
+    const std::uint64_t end_ns = elapsed_ns();
+    if (process_has_ended(pid)) note("The recording ended when " + name + " did.");
+    if (!attacher.has_entered_any() && !attacher.was_refused())
+      note(attacher.why_none_was_entered());
+    const bool has_anything = attacher.has_entered_any() || sampler_.is_sampling();
+    for (EventSource* source : sources_) source->command_ended();
+    for (EventSource* source : sources_) source->finish();
+    if (attacher.has_entered_any() && !drain_.saw_events())
+      note("The engine began nothing that lmprof can see. Make it generate while it is recorded.");
+    end({end_ns});
+    return has_anything ? 0 : kOwnFailure;
+  }
+
  private:
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::milliseconds kTimeForOrphans{300};
 
+  bool starts_command() const { return plan_->app_folder.empty() && plan_->pid == 0; }
   std::uint64_t elapsed_ns() const { return abi::monotonic_ns() - clock_.origin_ns(); }
   void note(const std::string& text, bool missed = false) {
     writer_.write(trace::Note{writer_.intern(text), missed});
@@ -142,6 +189,15 @@ class Recording {
       run_round();
     }
     return false;
+  }
+
+  // No phase begins from here on, and those that have begun get a moment to end.
+  void let_batches_end(pid_t pid) {
+    session_.header().level = abi::Level::kOff;
+    const auto deadline = Clock::now() + std::chrono::seconds(2);
+    do {
+      run_round(std::chrono::milliseconds(5));
+    } while (drain_.has_open_batch() && Clock::now() < deadline && !process_has_ended(pid));
   }
 
   void note_what_was_missed(bool has_orphans, bool was_killed) {
@@ -177,15 +233,16 @@ class Recording {
   }
 
   // Has every source write its events, then sleeps until the next round is due or a signal comes.
-  void run_round() {
+  void run_round(std::chrono::milliseconds period = kLongestPeriod) {
     for (EventSource* source : sources_) source->begin_round();
-    std::chrono::milliseconds period = kLongestPeriod;
     for (EventSource* source : sources_) period = std::min(period, source->write_round());
     for (EventSource* finder : sources_) {
       for (const int pid : finder->take_new_processes()) {
         for (EventSource* source : sources_) source->watch(pid);
       }
     }
+    const trace::Track& evaluator = drain_.last_evaluator();
+    sampler_.follow_waits_of(evaluator.pid, static_cast<int>(evaluator.tid));
     const std::optional<SessionSockets>& sockets = session_.sockets();
     relay_.wait(period, sockets ? sockets->descriptors() : std::vector<int>());
     if (sockets) sockets->answer();
@@ -211,8 +268,8 @@ class Recording {
 
   int end(const trace::RecordingEnd& last) {
     writer_.flush();
-    // An app runs on after its recording, and would lower the figures.
-    if (drain_.saw_events() && plan_->level == abi::Level::kKernel && plan_->app_folder.empty())
+    // An app or a running process goes on after its recording, and would lower the figures.
+    if (drain_.saw_events() && plan_->level == abi::Level::kKernel && starts_command())
       limits_.measure_if_unknown();
     // The end goes into a small chunk of its own, which may fit on a full disk where the last
     // events didn't.
@@ -233,12 +290,15 @@ class Recording {
   OutputRelay output_;
   OutputFile file_;
   ProbeClock clock_;
+  // On Android, a later recorder could not open a running process's memfd, so that gets a file.
+  std::unique_ptr<posix::ScratchFolder> session_folder_ =
+      kIsOnAndroid && plan_->pid != 0 ? std::make_unique<posix::ScratchFolder>() : nullptr;
   SharedSession session_;
   trace::Writer writer_ = start_trace(file_, *plan_, clock_);
   DeviceLimits limits_{writer_, plan_->libraries};
   Drain drain_{session_, clock_, writer_};
   PauseWatch pauses_{clock_.origin_ns(), writer_};
-  SensorLog sensors_{clock_, writer_, plan_->receives_sensors};
+  SensorLog sensors_{clock_, writer_, plan_->receives_sensors, plan_->pid};
   Sampler sampler_{clock_.origin_ns(), writer_};
   // The rings come last, so that a pause or a sample is in the trace before the events that it
   // falls into.
@@ -249,7 +309,9 @@ class Recording {
 }  // namespace
 
 int record(const RecordingPlan& plan, posix::Descriptor parent) {
-  Recording recording(plan, std::move(parent));
+  Recording recording(plan, std::move(parent),
+                      plan.pid != 0 ? claim_process(plan.pid) : posix::Descriptor());
+  if (plan.pid != 0) return recording.follow_process();
   return plan.app_folder.empty() ? recording.run_command() : recording.follow_app();
 }
 

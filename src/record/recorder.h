@@ -38,10 +38,13 @@ struct RecordingPlan {
   // Set to record an Android app, in place of a command. The app's probe finds the session in this
   // folder.
   std::filesystem::path app_folder;
+  // Set to record a process that is already running. `command` is then that process's.
+  pid_t pid = 0;
 };
 
-// Gives the command's exit code, or 128 plus the signal that killed it. Throws Failure if the
-// command was not started. `parent` is the socket to lmprof, if there is one: see SignalRelay.
+// Gives the command's exit code, or 128 plus the signal that killed it, and 0 for a running
+// process. Throws Failure if the command was not started. `parent` is the socket to lmprof, if
+// there is one: see SignalRelay.
 int record(const RecordingPlan& plan, posix::Descriptor parent);
 
 }  // namespace lmprof::record

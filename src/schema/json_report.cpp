@@ -145,6 +145,7 @@ Schema<Summary> json_report_schema() {
   const Schema<HostWork::Share> share = {
       {"function", kText, &HostWork::Share::function, "the function's name"},
       {"total_ms", kMs, &HostWork::Share::ms, "its CPU time, with all that it called"},
+      {"waits", kFlag, &HostWork::Share::waits, "`total_ms` is its time asleep instead"},
       {"percent", kPercent, &HostWork::Share::percent, "that as a share of the wall time"},
       {"mostly_in", kText, &HostWork::Share::mostly_in,
        "the innermost function with over half of it"}};

@@ -19,10 +19,11 @@ std::optional<double> quota_of(const Path& group) {
   return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
 }
 
-// This process's groups and all above them, in versions 1 and 2. Any of them may set the limit.
-std::vector<Path> own_groups(const Path& root) {
+// The process's groups and all above them, in versions 1 and 2. Any of them may set the limit.
+std::vector<Path> groups_of(const Path& root, int pid) {
   std::vector<Path> groups;
-  std::istringstream lines(text_or_empty(root / "proc/self/cgroup"));
+  std::istringstream lines(
+      text_or_empty(root / "proc" / (pid != 0 ? std::to_string(pid) : "self") / "cgroup"));
   for (std::string number, controllers, path; std::getline(lines, number, ':') &&
                                               std::getline(lines, controllers, ':') &&
                                               std::getline(lines, path);) {
@@ -39,7 +40,7 @@ std::vector<Path> own_groups(const Path& root) {
 void find_cgroup(Survey& survey) {
   std::optional<double> smallest;
   Path statistics;
-  for (const Path& group : own_groups(survey.root)) {
+  for (const Path& group : groups_of(survey.root, survey.pid)) {
     const std::optional<double> quota = quota_of(group);
     if (!quota || (smallest && *smallest < *quota)) continue;
     smallest = quota;

@@ -46,9 +46,9 @@ void Survey::add_file(const std::string& subject, trace::Quantity quantity, cons
                      }});
 }
 
-Survey survey_device(Delivery delivery) {
+Survey survey_device(Delivery delivery, int pid) {
   const char* root = std::getenv("LMPROF_SENSOR_ROOT");
-  Survey survey{root != nullptr ? root : "/", delivery};
+  Survey survey{root != nullptr ? root : "/", delivery, pid};
   for (const auto find : kSources) find(survey);
   const auto explain_silence = [&](const char* topic, const char* why, const char* fix) {
     if (!survey.mentions(topic)) survey.cannot(topic, why, fix);

@@ -27,6 +27,7 @@ enum class Delivery { kDirect, kStreamed };
 struct Survey {
   Path root;  // where /sys and /proc are looked for; "/" except in tests
   Delivery delivery = Delivery::kDirect;
+  int pid = 0;  // of the process whose limits count; 0 for this one
   std::vector<Sensor> sensors{};
   std::vector<Ability> abilities{};
   std::map<std::string, std::variant<std::string, std::int64_t>> properties{};
@@ -74,7 +75,7 @@ void find_batteries(Survey& survey);
 void find_hwmon_rails(Survey& survey);
 
 // Runs all the functions above, under the folder that LMPROF_SENSOR_ROOT names, or else under "/".
-Survey survey_device(Delivery delivery = Delivery::kDirect);
+Survey survey_device(Delivery delivery = Delivery::kDirect, int pid = 0);
 
 // Joins the first few names, as in "a, b, c, d and 4 more".
 std::string list_some(const std::vector<std::string>& names);

@@ -163,8 +163,9 @@ RecordOutcome record_locally(const RecordRequest& request, const std::string& ar
     if (session_socket != 0) unlink(abi::socket_path(session_socket).data());
     std::cerr << "lmprof: the recorder was killed by signal " << WTERMSIG(*status) << "."
               << (outcome.started ? " The command runs on, unrecorded.\n" : "\n");
-    orphaned_command = command;
-    status = outcome.started ? wait_for(command) : std::nullopt;
+    const bool has_child = outcome.started && !request.pid;
+    if (has_child) orphaned_command = command;
+    status = has_child ? wait_for(command) : std::nullopt;
   }
   // A recorder that was killed after it had reaped the command has sent the exit code.
   outcome.exit_code = status

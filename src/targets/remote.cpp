@@ -52,7 +52,10 @@ class Recording {
   Recording(const std::string& url, const RecordRequest& request, const std::string& argv0)
       : request_(&request),
         argv0_(argv0),
-        device_(url, program_of(request.command), argv0),
+        device_(
+            url,
+            request.pid ? fmt::format("/proc/{}/exe", *request.pid) : program_of(request.command),
+            argv0),
         there_(device_.target(), unique_name()),
         run{url, device_.target().label(), request.output} {
     if (request.app) app_.emplace(device_, *request.app);
@@ -79,7 +82,8 @@ class Recording {
       LabelledLines errors(run.label, stderr);
       const Streams labelled{.output = [&](std::string_view text) { output.add(text); },
                              .errors = [&](std::string_view text) { errors.add(text); }};
-      Streams streams = is_alone ? Streams{.input = app_ ? "/dev/null" : ""} : labelled;
+      Streams streams =
+          is_alone ? Streams{.input = request_->command.empty() ? "/dev/null" : ""} : labelled;
       std::optional<TraceMirror> mirror;
       if (watch) {
         mirror.emplace(there_, watch->mirror);
@@ -198,7 +202,7 @@ std::vector<RemoteRun> record_remotely(const std::vector<std::string>& urls,
   for (std::future<void>& thread : threads) {
     while (thread.wait_for(kInterruptCheckPeriod) != std::future_status::ready) {
       if (interrupts.take()) {
-        if (!std::exchange(was_interrupted, true) && !request.app)
+        if (!std::exchange(was_interrupted, true) && !request.command.empty())
           fmt::print(stderr, "lmprof: stopping. Press Ctrl-C again to kill the command.\n");
         to_interrupt.clear();
         for (const Recording& recording : recordings) to_interrupt.push_back(&recording);

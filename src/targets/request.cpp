@@ -33,6 +33,7 @@ std::vector<std::string> recorder_flags(const RecordRequest& request) {
   if (request.allocations) flags.insert(flags.end(), {"--allocations", "on"});
   for (const std::string& rule : request.phase_markers)
     flags.insert(flags.end(), {"--phase-marker", rule});
+  if (request.pid) flags.insert(flags.end(), {"--pid", std::to_string(*request.pid)});
   if (request.emit) flags.insert(flags.end(), {"--emit", *request.emit});
   for (const auto& [flag, seconds] :
        {std::pair{"--idle-ms", request.idle_s}, {"--duration-ms", request.duration_s}}) {

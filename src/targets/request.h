@@ -21,6 +21,7 @@ struct RecordRequest {
   std::optional<double> idle_s;
   std::optional<double> duration_s;
   std::optional<std::string> app;  // a package or an APK, in place of the command
+  std::optional<int> pid;          // a running process, in place of the command
 };
 
 struct RecordOutcome {

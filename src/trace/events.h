@@ -159,6 +159,7 @@ enum class Input : std::uint32_t {
   kSampledElsewhere,  // it holds a token that another context sampled
   kEmbeddings,        // embeddings, which may take fewer positions than their count
   kSpecialTokens,     // only the tokens that start and end a text (BOS and EOS)
+  kUnderWay,          // it goes on with a request that began before the recording did
 };
 
 struct SequenceTokens {
@@ -390,7 +391,9 @@ struct StackSample {
   Ticks time = 0;
   std::uint32_t frame = 0;   // the number of the innermost
   std::uint64_t cpu_ns = 0;  // the thread's CPU time that it stands for
-  LMPROF_FIELDS(StackSample, track, time, frame, cpu_ns)
+  // If set, the thread was asleep, and the sample stands for so much sleep instead.
+  std::uint64_t waited_ns = 0;
+  LMPROF_FIELDS(StackSample, track, time, frame, cpu_ns, waited_ns)
 };
 
 #undef LMPROF_FIELDS

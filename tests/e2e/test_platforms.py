@@ -178,3 +178,18 @@ def test_the_build_for_arm_linux_needs_glibc_2_28_at_most():
     assert 17 <= max(map(int, re.findall(r"@GLIBC_2\.(\d+)", text))) <= 28
     needed = set(re.findall(r"Shared library: \[(?!liblmprof)([\w+]+)", text))
     assert needed <= {"libc", "libm", "libdl", "libpthread", "librt", "ld"}
+
+
+# The stand-in for Android's loader is run by name, so the probe can't find the program's file.
+@pytest.mark.parametrize("preset", ["aarch64", "musl", *(["android"] if ARM_ANDROID else [])])
+def test_an_engine_that_is_linked_in(preset, tmp_path):
+    platform = Platform(preset, tmp_path / "run.lmtrace")
+    process = run(
+        *platform.recorder(), *platform.launcher(), platform.build / "fixtures/static_ggml"
+    )
+    assert process.stdout == "13 calls returned, and one threw\n"
+    result = report(platform.trace)
+    if platform.is_arm:
+        assert (result["phases"]["graph"]["count"], kernel_count(result)) == (13, 30)
+    else:
+        assert "no disassembler" in result["notes"][0]

@@ -222,6 +222,21 @@ def test_the_first_screen_names_a_python_programs_own_work(llama_python, model, 
     assert re.search(rf"Outside phases, of the wall time: .*retrieve {own['percent']:.0f}%", screen)
 
 
+def test_the_first_screen_names_where_a_python_program_waits(llama_python, model, tmp_path):
+    command = [llama_python, SOURCES / "sampling/own_wait.py", model(), 0.6, 6]
+    recording = recorded(tmp_path, command)
+    (outside,) = (work for work in recording.report()["host_work"] if work["phase"] is None)
+    (wait,) = (share for share in outside["functions"] if share["waits"])
+    asked_ms, taken_ms = map(float, recording.process.stdout.split())
+    # Sleep before the first and after the last time that it is caught goes uncounted.
+    assert 0.6 * asked_ms < wait["total_ms"] < 1.2 * taken_ms
+    screen = " ".join(recording.process.stderr.split())
+    assert f"waiting in fetch_documents {wait['percent']:.0f}%" in screen
+    assert "fetch_documents" not in [
+        row["function"] for row in recording.rows("function") if row["total_ms"] > asked_ms / 4
+    ]
+
+
 @pytest.fixture(scope="module")
 def with_grammar(recent_llama, model, tmp_path_factory):
     schema = {"type": "array", "items": {"type": "integer"}, "minItems": 400}

@@ -34,6 +34,22 @@ class ClassifierTest : public ::testing::Test, protected testing::Facts {
   Summary result;
 };
 
+TEST_F(ClassifierTest, WhatWasUnderWayAtTheStartIsWorkButNoRequest) {
+  batch({part(0, 700, 1, Input::kUnderWay), part(1, 2048, 2047, Input::kUnderWay, 0)});
+  batch({part(1, 4095, 5, Input::kGiven)});
+  sample(1, 4100);
+  batch({part(1, 4100, 1, Input::kSampled)});
+  sample(1, 4101);
+  batch({part(1, 10, 3, Input::kGiven)});
+  sample(1, 13);
+  EXPECT_EQ(batches(), "mixed 2048, prefill 5, decode 1, prefill 3");
+  EXPECT_EQ(tokens_in("prefill"), 2047U + 5 + 3);
+  EXPECT_EQ(tokens_in("decode"), 2U);
+  ASSERT_EQ(result.requests.size(), 1U);
+  EXPECT_EQ(result.requests[0].prompt_tokens, 3U);
+  EXPECT_EQ(result.totals.first_token->count, 1U);
+}
+
 TEST_F(ClassifierTest, OneMarkIsAWarmUpUnlessTheProgramGoesOnFromIt) {
   step(0, Input::kSpecialTokens);
   change(Change::kRemoved);

@@ -71,7 +71,7 @@ std::vector<Event> one_of_each(Writer& writer) {
       SequenceChange{9, SequenceChange::Kind::kCopied, 2, -3},
       Pause{7, 5, kHuge},
       StackFrame{9, 2, text("main"), text("engine"), text("ab12"), kHuge},
-      StackSample{thread, 40, 9, 1000},
+      StackSample{thread, 40, 9, 1000, 7},
   };
 }
 

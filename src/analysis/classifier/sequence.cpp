@@ -61,6 +61,9 @@ TokenKind Sequence::kind_of(const trace::PhaseBegin& batch, const trace::Sequenc
   if (batch.purpose == trace::Purpose::kStep || repeats_check(batch, part)) return kGeneration;
   if (batch.purpose == trace::Purpose::kPrompt)
     return around.has_new_prompt && decodes_in_this_batch(part) ? kGeneration : kPrompt;
+  if (part.input == trace::Input::kUnderWay)
+    return (part.tokens == 1 && part.outputs != 0) || may_hold_drafts(batch, part) ? kGeneration
+                                                                                   : kPrompt;
   if (part.input == trace::Input::kUnknown) return kind_by_position(part);
   if (part.input == trace::Input::kSampled) {
     // Without a cache, all that came before is evaluated again. Other tokens after the sampled one
@@ -155,7 +158,11 @@ void Sequence::add_prompt(PartInPhase part, const BatchFacts& around) {
   // A prompt that was cancelled leaves tokens from which the next one may go on.
   const bool goes_on = state_.stage == Stage::kPrompt && continues(*part) && !state_.is_copy &&
                        (around.keeps_name || !around.follows_new_request);
-  if (!goes_on && !is_doubted) begin_request();
+  if (part->input == trace::Input::kUnderWay) {
+    state_.stage = Stage::kPrompt;
+  } else if (!goes_on && !is_doubted) {
+    begin_request();
+  }
   if (!is_doubted)
     state_.prompt_end = part->depth >= 0 ? std::int64_t{part->depth} + part->tokens : -1;
   if (around.stated) return;

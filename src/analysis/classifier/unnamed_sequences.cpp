@@ -57,6 +57,7 @@ void UnnamedSequences::assign(trace::SequenceTokens& part) {
   *sequence = {sequence->id, part.depth >= 0 ? std::int64_t{part.depth} + part.tokens : -1,
                has_logits, batches_};
   part.sequence = sequence->id;
+  if (part.input == trace::Input::kUnderWay) return;
   part.input = is_generated ? trace::Input::kSampled : trace::Input::kGiven;
 }
 

@@ -104,7 +104,9 @@ class RequestList {
   void add(const Phase& phase, const trace::SequenceTokens& part) {
     const std::string& name = (*defined_)[part.phase];
     if (name != kPrefill && name != kDecode && name != kSampling) return;
-    if (name == kPrefill && !phase.is_auxiliary && !requests.contains(part.request)) {
+    // A prompt that began before the recording is in no request.
+    if (name == kPrefill && !phase.is_auxiliary && part.request != 0 &&
+        !requests.contains(part.request)) {
       const double begin_ms = phase.begin_of_request(part) / kNsPerMs;
       Request& request =
           requests[part.request] = {{phase.segment, part.sequence, begin_ms}, &phase};

@@ -53,7 +53,7 @@ class SequenceFollower {
       start_ns_ = phase.begin_of_request(part);
       evaluation_ms_ = probe_ms_ = 0;
     }
-    if (part.follows_pause) start_ns_.reset();
+    if (part.follows_pause || part.input == trace::Input::kUnderWay) start_ns_.reset();
     in_prompt_ = true;
     advance(phase, part);
   }

@@ -43,9 +43,7 @@ HostWorkFinder::HostWorkFinder(const std::deque<Phase>& phases, const Filter& fi
 }
 
 void HostWorkFinder::add(const std::optional<std::string>& phase, std::uint32_t node, double ms) {
-  Tally& tally = by_phase_[phase][node];
-  ++tally.samples;
-  tally.ms += ms;
+  count(by_phase_[phase][node], ms);
 }
 
 // The functions that a tenth of the evaluations' samples lie under. A few samples are not enough: a
@@ -91,6 +89,25 @@ std::optional<std::string> HostWorkFinder::main_callee(const Profile& profile,
   return best != function ? std::optional(profile.functions[best].name) : std::nullopt;
 }
 
+// A wait's samples carry its measured length, so few of them will do.
+std::vector<HostWork::Share> HostWorkFinder::waits(const Profile& profile,
+                                                   const std::set<std::uint32_t>& way,
+                                                   double wall_ms) const {
+  constexpr std::uint64_t kFewestSamples = 3;
+  constexpr double kLeastShare = 0.05;
+  std::map<std::uint32_t, ByNode> steps;
+  for (const auto& [node, tally] : waits_) steps[step_of(profile, way, node)][node] = tally;
+  std::vector<HostWork::Share> shares;
+  for (const auto& [function, stacks] : steps) {
+    Tally sum;
+    for (const auto& [node, tally] : stacks) sum = {sum.samples + tally.samples, sum.ms + tally.ms};
+    if (sum.samples < kFewestSamples || wall_ms <= 0 || sum.ms < kLeastShare * wall_ms) continue;
+    shares.push_back({profile.functions[function].name, sum.ms, 100 * sum.ms / wall_ms,
+                      main_callee(profile, function, stacks), true});
+  }
+  return shares;
+}
+
 std::vector<HostWork> HostWorkFinder::finish(const Profile& profile, double wall_ms) const {
   const std::set<std::uint32_t> way = way_to_model(profile);
   std::vector<HostWork> all;
@@ -106,6 +123,7 @@ std::vector<HostWork> HostWorkFinder::finish(const Profile& profile, double wall
           tally;
 
     HostWork work{phase};
+    if (!phase) work.functions = waits(profile, way, wall_ms);
     for (const auto& [function, stacks] : steps) {
       Tally sum;
       for (const auto& [node, tally] : stacks)

@@ -23,6 +23,8 @@ class HostWorkFinder {
   void add_evaluation(std::uint32_t node) { ++evaluation_samples_[node]; }
   // A sample that is in no op. In an evaluation, it must be of a step whose ops were timed.
   void add(const std::optional<std::string>& phase, std::uint32_t node, double ms);
+  // A sample of the evaluating thread's sleep, outside phases.
+  void add_wait(std::uint32_t node, double ms) { count(waits_[node], ms); }
 
   std::vector<HostWork> finish(const Profile& profile, double wall_ms) const;
 
@@ -37,6 +39,9 @@ class HostWorkFinder {
     double timed_ms = 0;
   };
 
+  static void count(Tally& tally, double ms) { tally = {tally.samples + 1, tally.ms + ms}; }
+  std::vector<HostWork::Share> waits(const Profile& profile, const std::set<std::uint32_t>& way,
+                                     double wall_ms) const;
   std::set<std::uint32_t> way_to_model(const Profile& profile) const;
   static std::optional<std::string> main_callee(const Profile& profile, std::uint32_t function,
                                                 const ByNode& stacks);
@@ -44,7 +49,8 @@ class HostWorkFinder {
   double whole_ms_ = 0;
   std::map<std::string, Evaluations> evaluations_;  // by phase
   std::map<std::uint32_t, std::uint64_t> evaluation_samples_;
-  std::map<std::optional<std::string>, ByNode> by_phase_;
+  std::map<std::optional<std::string>, ByNode> by_phase_ = {{std::nullopt, {}}};
+  ByNode waits_;
 };
 
 }  // namespace lmprof::analysis

@@ -112,6 +112,13 @@ PlacedSamples place_samples(const SampleLog& log, const std::deque<Phase>& phase
         host_work.add(place.phase, node, sample.ms);
     }
   }
+  for (const auto& [id, waits] : log.waits()) {
+    for (const SampleLog::Sample& wait : waits) {
+      if (!filter.phase && log.threads().contains(id) && finder.is_outside_phases(wait) &&
+          is_in_range(gap_at(wait.ns, finder.next_in_answer(id, wait.ns), defined), filter))
+        host_work.add_wait(tree.node_of(wait.frame), wait.ms);
+    }
+  }
   profile.totals = add_up_functions(profile);
   if (!phases.empty()) profile.host_work = host_work.finish(profile, wall_ms);
   return placed;

@@ -64,6 +64,7 @@ struct HostWork {
     double ms = 0;
     double percent = 0;                    // of the wall time
     std::optional<std::string> mostly_in;  // a function that it calls
+    bool waits = false;                    // the time is sleep, and not CPU time
   };
   std::optional<std::string> phase;
   std::vector<Share> functions;  // longest first

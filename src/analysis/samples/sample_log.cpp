@@ -7,6 +7,11 @@ namespace lmprof::analysis {
 
 void SampleLog::add(const trace::StackSample& sample) {
   const trace::Track& track = reader_->definitions()[sample.track];
+  if (sample.waited_ns > 0) {
+    return waits_[{track.pid, track.tid}].push_back(
+        {reader_->to_ns(sample.track, sample.time),
+         static_cast<float>(static_cast<double>(sample.waited_ns) / kNsPerMs), sample.frame});
+  }
   Thread& thread = threads_[{track.pid, track.tid}];
   thread.track = sample.track;
   // Only a damaged trace goes back in time.

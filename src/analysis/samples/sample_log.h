@@ -38,6 +38,8 @@ class SampleLog {
 
   const std::map<std::uint32_t, trace::StackFrame>& frames() const { return frames_; }
   const std::map<ThreadId, Thread>& threads() const { return threads_; }
+  // The samples of sleeping threads, whose `ms` is time asleep.
+  const std::map<ThreadId, std::vector<Sample>>& waits() const { return waits_; }
 
  private:
   // Null if the thread has no samples.
@@ -47,6 +49,7 @@ class SampleLog {
   const trace::Reader* reader_;
   std::map<std::uint32_t, trace::StackFrame> frames_;
   std::map<ThreadId, Thread> threads_;
+  std::map<ThreadId, std::vector<Sample>> waits_;
 };
 
 }  // namespace lmprof::analysis

@@ -57,7 +57,10 @@ Memory memory_of(const SensorTotals& sensors, const std::deque<Phase>& phases,
   Memory memory{.weights_bytes = max_at_once(sensors.all_of(quantities::kWeights), last),
                 .kv_cache_bytes = max_at_once(sensors.all_of(quantities::kKvCache), last),
                 .compute_bytes = max_at_once(sensors.all_of(quantities::kComputeBuffers), last)};
-  for (const SensorSeries* peak : sensors.all_of(quantities::kPeakMemory)) {
+  // The kernel's own peak is not recorded for a process that was already running.
+  auto peaks = sensors.all_of(quantities::kPeakMemory);
+  if (peaks.empty()) peaks = sensors.all_of(quantities::kResidentMemory);
+  for (const SensorSeries* peak : peaks) {
     const double bytes = peak->series.bounds(peak->series.extent()).high;
     memory.peak_bytes = std::max(memory.peak_bytes.value_or(0), bytes);
   }

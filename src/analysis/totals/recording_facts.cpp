@@ -72,7 +72,9 @@ std::vector<std::string> FactCollector::why_incomplete(const PhaseLog& log) cons
   const auto unfinished =
       std::find_if(log.phases().begin(), log.phases().end(),
                    [](const Phase& phase) { return phase.outcome == Outcome::kUnfinished; });
-  if (reasons.empty() && unfinished != log.phases().end()) {
+  // A process that was attached to goes on with its phase.
+  if (reasons.empty() && !properties_of(0).contains(facts::kAttachedTo) &&
+      unfinished != log.phases().end()) {
     reasons.push_back("the engine stopped in the middle of " + text(unfinished->name));
   }
   if (!losses_.empty()) reasons.emplace_back("events were lost");
@@ -85,7 +87,9 @@ RecordingFacts FactCollector::facts(const PhaseLog& log) const {
   facts.properties = properties_of(0);
   if (end_) {
     facts.duration_ms = static_cast<double>(end_->host_ns) / kNsPerMs;
-    if (!facts.properties.contains(facts::kSource)) facts.exit_code = end_->exit_code;
+    if (!facts.properties.contains(facts::kSource) &&
+        !facts.properties.contains(facts::kAttachedTo))
+      facts.exit_code = end_->exit_code;
   }
   facts.incomplete_because = why_incomplete(log);
   facts.pauses = merged(pauses_).size();

@@ -6,7 +6,7 @@ namespace lmprof::engines::llama {
 namespace {
 
 std::optional<Outlook> examine(const ProgramFiles& program) {
-  if (!program.has_slot("llama_decode") && !program.has_slot("llama_process") &&
+  if (!ggml::can_hook(program, "llama_decode") && !ggml::can_hook(program, "llama_process") &&
       !program.has_slot("_ZN13llama_context6decodeERK11llama_batch"))
     return std::nullopt;
   return ggml::outlook_for(program, "llama.cpp", true);
@@ -45,6 +45,7 @@ Words number_flags() {
 Engine describe() {
   return {.name = "llama.cpp",
           .libraries = {"libllama", "libmtmd", "librnllama"},
+          .attachable_libraries = {"libllama", "librnllama"},
           .examine = examine,
           .find_invocation = find_invocation,
           .is_program = is_program,

@@ -3,6 +3,9 @@
 
 namespace lmprof::engines::torch {
 
-Engine describe() { return {.name = "PyTorch", .is_seen_in_python = true}; }
+Engine describe() {
+  return {
+      .name = "PyTorch", .is_seen_in_python = true, .attachable_libraries = {"libtorch_python"}};
+}
 
 }  // namespace lmprof::engines::torch

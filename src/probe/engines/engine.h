@@ -23,6 +23,12 @@ struct Engine {
   // Set if the engine submits Vulkan work from helper threads, which are in no phase. It is the
   // name that the engine gives as VkApplicationInfo::pEngineName.
   std::string_view submits_from_helpers_as;
+
+  // For `record --pid`, which follows only the engines that have an `arrive`. That runs each time
+  // before the hooks are installed, and forgets what may have changed while they were away. A
+  // thread may still be in a hook of the time before.
+  void (*arrive)() = nullptr;
+  void (*leave)() = nullptr;  // undoes what is not a slot
 };
 
 }  // namespace lmprof::probe

@@ -44,6 +44,10 @@ struct Hook {
   bool (*is_wanted)() = nullptr;  // whether to install it here; null for always
   void (*on_export)(void* function) = nullptr;  // set only by export_watch
   const char* needs_slot_of = nullptr;          // set only by only_with
+  const char* virtual_table = nullptr;          // set only by in_virtual_table
+  // These two are for an engine that is linked into the program: see entries/entries.h.
+  bool (*is_stand_in)(std::string_view symbol) = nullptr;  // set only by with_stand_ins
+  bool is_optional = false;                                // the others can do without it
 };
 
 using HookTable = std::span<const Hook>;
@@ -134,6 +138,25 @@ constexpr Hook outer_hook(std::string_view symbol) {
 // module that calls that function directly, as link-time optimisation has it do with a small one.
 constexpr Hook only_with(const char* other_function, Hook made) {
   made.needs_slot_of = other_function;
+  return made;
+}
+
+// A hook on a virtual method, which is also put into a class's table, such as "_ZTV5Model".
+constexpr Hook in_virtual_table(const char* table, Hook made) {
+  made.virtual_table = table;
+  return made;
+}
+
+// In a static build, a small function is inlined into its callers in the same file. The hook then
+// also goes on the functions that it passes its arguments on to, and may run twice for one call.
+constexpr Hook with_stand_ins(bool (*is_stand_in)(std::string_view symbol), Hook made) {
+  made.is_stand_in = is_stand_in;
+  return made;
+}
+
+// A hook that is installed only if `is_wanted` says so then.
+constexpr Hook only_if(bool (*is_wanted)(), Hook made) {
+  made.is_wanted = is_wanted;
   return made;
 }
 

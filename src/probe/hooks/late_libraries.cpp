@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 
+#include "probe/hooks/entries/entries.h"
 #include "probe/hooks/module.h"
 #include "probe/hooks/patcher.h"
 #include "probe/hooks/renamed_ggml.h"
@@ -24,7 +25,8 @@ void on_dlsym(Call& call, void* handle, const char* symbol) {
                                           : hook->owner != Owner::kEngine)
     return;
   void* target = dlsym(handle, symbol);
-  if (target != nullptr && (name == symbol || admit_renamed_ggml(symbol, target)))
+  if (target != nullptr && !is_patched_entry(target) &&
+      (name == symbol || admit_renamed_ggml(symbol, target)))
     call.answer(reinterpret_cast<std::intptr_t>(thunk_for(*hook, target)));
 }
 

@@ -125,7 +125,8 @@ bool Module::contains(const void* address) const {
   for (const auto& segment : segments_) {
     if (segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz) return true;
   }
-  return false;
+  return is_static_program() &&
+         static_program.trampolines.overlaps({base_ + offset, base_ + offset + 1});
 }
 
 AddressRange Module::pages() const {
@@ -139,7 +140,7 @@ AddressRange Module::pages() const {
   return {range.begin & ~(page_size - 1), (range.end + page_size - 1) & ~(page_size - 1)};
 }
 
-void* Module::address_if_named(std::uint32_t index, const char* symbol) const {
+const ElfW(Sym) * Module::entry_if_named(std::uint32_t index, const char* symbol) const {
   const ElfW(Sym)& entry = symbols_[index];
   const auto type = ELF64_ST_TYPE(entry.st_info);
   // A hidden version is one kept only for old programs, such as glibc's earlier posix_spawn.
@@ -148,10 +149,10 @@ void* Module::address_if_named(std::uint32_t index, const char* symbol) const {
       std::strcmp(strings_ + entry.st_name, symbol) != 0) {
     return nullptr;
   }
-  return reinterpret_cast<void*>(base_ + entry.st_value);
+  return &entry;
 }
 
-void* Module::find_in_gnu_hash(const char* symbol) const {
+const ElfW(Sym) * Module::find_in_gnu_hash(const char* symbol) const {
   const std::uint32_t bucket_count = gnu_hash_[0];
   const std::uint32_t first_hashed = gnu_hash_[1];
   const std::uint32_t bloom_words = gnu_hash_[2];
@@ -168,24 +169,35 @@ void* Module::find_in_gnu_hash(const char* symbol) const {
   for (;; ++index) {
     const std::uint32_t link = chains[index - first_hashed];
     if ((link | 1) == (hash | 1)) {
-      if (void* address = address_if_named(index, symbol)) return address;
+      if (const auto* entry = entry_if_named(index, symbol)) return entry;
     }
     if ((link & 1) != 0) return nullptr;
   }
 }
 
 // Modules without a GNU hash table are rare enough that a walk over all symbols will do.
-void* Module::find_in_sysv_hash(const char* symbol) const {
+const ElfW(Sym) * Module::find_in_sysv_hash(const char* symbol) const {
   const std::uint32_t symbol_count = sysv_hash_[1];
   for (std::uint32_t index = 0; index < symbol_count; ++index) {
-    if (void* address = address_if_named(index, symbol)) return address;
+    if (const auto* entry = entry_if_named(index, symbol)) return entry;
   }
   return nullptr;
 }
 
-void* Module::find(const char* symbol) const {
+const ElfW(Sym) * Module::exported_entry(const char* symbol) const {
   if (gnu_hash_ != nullptr) return find_in_gnu_hash(symbol);
   return sysv_hash_ != nullptr ? find_in_sysv_hash(symbol) : nullptr;
+}
+
+void* Module::find_export(const char* symbol) const {
+  const auto* entry = exported_entry(symbol);
+  return entry != nullptr ? reinterpret_cast<void*>(base_ + entry->st_value) : nullptr;
+}
+
+std::span<const std::uint8_t> Module::find_bytes(const char* symbol) const {
+  if (const auto* entry = exported_entry(symbol))
+    return {reinterpret_cast<const std::uint8_t*>(base_ + entry->st_value), entry->st_size};
+  return is_static_program() ? static_program.find(symbol) : std::span<const std::uint8_t>();
 }
 
 std::string_view Module::version_asked_by(void* const* call_slot) const {

@@ -15,6 +15,14 @@
 
 namespace lmprof::probe {
 
+// What the program's module gains if an engine is linked into it: see entries/entries.h.
+struct StaticProgram {
+  const ElfW(Phdr) * segments;
+  std::span<const std::uint8_t> (*find)(const char* symbol);  // in its full symbol table
+  AddressRange trampolines;
+};
+inline constinit StaticProgram static_program{};
+
 class Module {
  public:
   Module() = default;
@@ -25,11 +33,20 @@ class Module {
   // Whether the module is a part of Android, or a Vulkan loader. Their Vulkan calls are not hooked:
   // Android's draw an app's windows, and a loader must hand out its own functions.
   bool is_system_library() const;
+  bool is_static_program() const {
+    return static_program.segments != nullptr && segments_.data() == static_program.segments;
+  }
   bool contains(const void* address) const;
   // The module's addresses, rounded out to whole pages.
   AddressRange pages() const;
   // The address of a function or variable that this module exports, or null.
-  void* find(const char* symbol) const;
+  void* find(const char* symbol) const {
+    return const_cast<std::uint8_t*>(find_bytes(symbol).data());
+  }
+  // The same with its size.
+  std::span<const std::uint8_t> find_bytes(const char* symbol) const;
+  // As `find`, but in a static program too, only what the loader would bind a slot to.
+  void* find_export(const char* symbol) const;
 
   // The symbol version that a slot asks for, such as "GLIBC_2.15". Empty if it takes any.
   std::string_view version_asked_by(void* const* call_slot) const;
@@ -59,9 +76,10 @@ class Module {
   static bool is_slot(const ElfW(Rela) & relocation);
   int protection_at(std::uintptr_t page) const;
   void read_dynamic(const ElfW(Dyn) * entry);
-  void* address_if_named(std::uint32_t index, const char* symbol) const;
-  void* find_in_gnu_hash(const char* symbol) const;
-  void* find_in_sysv_hash(const char* symbol) const;
+  const ElfW(Sym) * exported_entry(const char* symbol) const;
+  const ElfW(Sym) * entry_if_named(std::uint32_t index, const char* symbol) const;
+  const ElfW(Sym) * find_in_gnu_hash(const char* symbol) const;
+  const ElfW(Sym) * find_in_sysv_hash(const char* symbol) const;
 
   const char* path_ = nullptr;
   std::uintptr_t base_ = 0;

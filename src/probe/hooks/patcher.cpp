@@ -7,13 +7,16 @@
 
 #include <array>
 #include <cstring>
+#include <utility>
 
+#include "probe/hooks/entries/entries.h"
 #include "probe/hooks/loader_counters.h"
 #include "probe/hooks/loader_lock.h"
 #include "probe/hooks/module.h"
 #include "probe/hooks/renamed_ggml.h"
 #include "probe/hooks/stubs.h"
 #include "probe/runtime/keep_errno.h"
+#include "probe/runtime/late_start.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe {
@@ -21,12 +24,14 @@ namespace {
 
 constexpr std::size_t kMaxHooks = 384;
 constexpr std::size_t kMaxModules = 4096;
+constexpr std::string_view kRefused =
+    "The system refused to let a hook be installed, so some calls were not observed.";
 
 // The results of patch_if_unchanged. All are nonzero, which makes dl_iterate_phdr stop after the
 // first module.
 enum Attempt : int { kPatched = 1, kTryAgain, kIsBeingPatched };
 
-// Written once, before any hook can run.
+// Written before any hook that reads them can run.
 std::array<const Hook*, kMaxHooks> hook_storage;
 std::span<const Hook*> hooks;
 std::span<const Hook*> export_watches;  // at the end of the same storage
@@ -34,7 +39,15 @@ std::array<bool, 8192> starts_a_hooked_name;
 std::size_t startup_module_count = 0;
 Module outer_module;  // the library that holds the outer hooks
 
+struct PatchedSlot {
+  void** slot;
+  void* before;
+  void* thunk;
+};
+
 // Guarded by `scanning`.
+std::array<PatchedSlot, 4096> slots_to_restore;  // only after a late start
+std::size_t slots_to_restore_count = 0;
 std::atomic_flag scanning;
 std::array<Module, kMaxModules> module_storage;
 std::span<Module> modules;
@@ -61,7 +74,7 @@ std::size_t start_of(const char* symbol) {
 void* only_definition(const char* symbol) {
   void* only = nullptr;
   for (const Module& module : modules) {
-    void* address = module.find(symbol);
+    void* address = module.find_export(symbol);
     if (address != nullptr && only != nullptr) return nullptr;
     if (address != nullptr) only = address;
   }
@@ -75,15 +88,42 @@ void* resolve_lazy_slot(const Module& caller, const Hook& hook, const char* symb
   if (hook.symbol == "dlsym") return reinterpret_cast<void*>(&dlsym);
   // A library may bring its own C++ runtime, and __cxa_begin_catch must go to the same runtime as
   // the rest of the catch. So a runtime's function is resolved only if there is no choice.
-  if (hook.owner == Owner::kHost) return only_definition(symbol);
+  // After a late start, it is not known which modules are global either.
+  if (hook.owner == Owner::kHost || starts_late) return only_definition(symbol);
   for (const Module& module : modules.first(std::min(startup_module_count, modules.size()))) {
-    if (void* address = module.find(symbol)) return address;
+    if (void* address = module.find_export(symbol)) return address;
   }
-  void* own = caller.find(symbol);
+  void* own = caller.find_export(symbol);
   return own != nullptr ? own : only_definition(symbol);
 }
 
+bool patch_slot(const Module& module, const PatchedSlot& patch) {
+  if (starts_late) {
+    if (slots_to_restore_count == slots_to_restore.size()) return false;
+    slots_to_restore[slots_to_restore_count++] = patch;
+  }
+  return module.write_slot(patch.slot, patch.thunk);
+}
+
+// A class may inherit the method from another module.
+void patch_virtual_table(const Module& module, const Hook& hook) {
+  const std::span table = module.find_bytes(hook.virtual_table);
+  auto** slots = reinterpret_cast<void**>(const_cast<std::uint8_t*>(table.data()));
+  for (void*& slot : std::span(slots, table.size() / sizeof(void*))) {
+    const bool holds_method =
+        slot != nullptr && std::ranges::any_of(modules, [&](const Module& owner) {
+          return owner.contains(slot) && owner.find(hook.symbol.data()) == slot;
+        });
+    if (holds_method && !is_patched_entry(slot) &&
+        !patch_slot(module, {&slot, slot, thunk_for(hook, slot)}))
+      note(kRefused);
+  }
+}
+
 void patch_module(const Module& module, const Module& probe) {
+  for (const Hook* hook : hooks) {
+    if (hook->virtual_table != nullptr) patch_virtual_table(module, *hook);
+  }
   for (const Hook* watch : export_watches) {
     if (void* function = module.find(watch->symbol.data())) watch->on_export(function);
   }
@@ -92,12 +132,13 @@ void patch_module(const Module& module, const Module& probe) {
     if (!starts_a_hooked_name[start_of(name)]) return;
     const Hook* hook = find_hook(name);
     if (hook == nullptr) return;
-    if (!hook->only_calls_from.empty() &&
+    if (!hook->only_calls_from.empty() && !module.is_static_program() &&
         std::string_view(module.path()).find(hook->only_calls_from) == std::string_view::npos) {
       return;
     }
     if (hook->owner == Owner::kVulkanLoader && module.is_system_library()) return;
-    void* target = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    void* const before = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    void* target = before;
     if (target == nullptr || probe.contains(target) || outer_module.contains(target)) return;
     // An unbound slot points back into its own module, at the stub that calls the loader.
     const bool is_unbound = module.contains(target) && target != module.find(symbol);
@@ -105,11 +146,14 @@ void patch_module(const Module& module, const Module& probe) {
         module.version_asked_by(slot) == hook->superseded_version)
       return;
     if (is_unbound) target = resolve_lazy_slot(module, *hook, symbol);
-    if (target == nullptr || (name != symbol && !admit_renamed_ggml(symbol, target))) return;
+    if (target == nullptr || is_patched_entry(target) ||
+        (name != symbol && !admit_renamed_ggml(symbol, target)))
+      return;
     if (hook->needs_slot_of != nullptr && calls_ggml_directly(module, hook->needs_slot_of)) return;
     if (hook->owner == Owner::kEngine) ++patched_engine_slots;
-    if (!module.write_slot(slot, thunk_for(*hook, target)) && hook->owner != Owner::kHost)
-      note("The system refused to let a hook be installed, so some calls were not observed.");
+    if (!patch_slot(module, {slot, before, thunk_for(*hook, target)}) &&
+        hook->owner != Owner::kHost)
+      note(kRefused);
   });
 }
 
@@ -213,12 +257,30 @@ void install_hooks(std::span<const HookTable* const> tables, const HookTable* ou
   std::sort(hooks.begin(), hooks.end(), [](const Hook* left, const Hook* right) {
     return std::pair(left->symbol, left->is_outer) < std::pair(right->symbol, right->is_outer);
   });
-  pthread_atfork(nullptr, nullptr, [] { scanning.clear(); });
-  free_module_list_after_forks();
-  pthread_atfork(nullptr, nullptr, [] {
-    if (module_list_is_torn) seen_loads = read_loader_counters().loads;
-  });
+  if (static constinit std::atomic_flag follows_forks; !follows_forks.test_and_set()) {
+    pthread_atfork(nullptr, nullptr, [] { scanning.clear(); });
+    free_module_list_after_forks();
+    pthread_atfork(nullptr, nullptr, [] {
+      if (module_list_is_torn) seen_loads = read_loader_counters().loads;
+    });
+  }
+  patch_entries(hooks);
   hook_new_modules();
+}
+
+void remove_hooks() {
+  const std::span patches(slots_to_restore.data(), std::exchange(slots_to_restore_count, 0));
+  // A module may have been unloaded since, and another put in its place.
+  for_each_module([&](const Module& module) {
+    for (const PatchedSlot& patch : patches) {
+      if (module.contains(patch.slot) && *patch.slot == patch.thunk)
+        module.write_slot(patch.slot, patch.before);
+    }
+    return false;
+  });
+  patched_module_count = 0;
+  seen_loads = ~0ULL;
+  found_engine.clear();
 }
 
 void hook_new_modules() {

@@ -13,6 +13,10 @@ namespace lmprof::probe {
 // runs. `outer` holds hooks that wrap those, and may be null.
 void install_hooks(std::span<const HookTable* const> tables, const HookTable* outer);
 
+// After a late start, puts every slot back. The thunks stay valid, since threads may be in them.
+// Only the thread that installed the hooks may call it.
+void remove_hooks();
+
 // Patches modules loaded since the last call. Cheap when there are none, but it may wait for the
 // loader, so it is not for hot paths.
 void hook_new_modules();

@@ -89,6 +89,13 @@ std::uint64_t describe_within(std::uint32_t limit, const Op& op) {
 
 }  // namespace
 
+void forget_op_descriptions() {
+  if (described_count.exchange(0) == 0) return;
+  for (std::atomic<std::uint64_t>& entry : described) entry.store(0, std::memory_order_relaxed);
+  for (std::atomic<std::uint64_t>& entry : by_place_in_phase)
+    entry.store(0, std::memory_order_relaxed);
+}
+
 std::uint64_t describe_once(const Op& op, Id phase) {
   if (std::exchange(last_phase, phase) != phase) ops_in_phase = 0;
   std::atomic<std::uint64_t>& before = by_place_in_phase[ops_in_phase++ % by_place_in_phase.size()];

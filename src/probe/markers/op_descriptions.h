@@ -9,4 +9,7 @@ namespace lmprof::probe::markers {
 // Returns the op's identity. If there is no room to describe the op, counts a loss and returns 0.
 std::uint64_t describe_once(const Op& op, Id phase);
 
+// For a new recorder, which has been told of no op.
+void forget_op_descriptions();
+
 }  // namespace lmprof::probe::markers

@@ -7,7 +7,7 @@ import os
 import sys
 
 if sys.version_info >= (3, 9):  # noqa: UP036
-    __import__("_lmprof.imports")
+    __import__("_lmprof.imports").imports.start()
 
 _folder = os.path.dirname(os.path.abspath(__file__))  # noqa: PTH100, PTH120
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _folder]  # noqa: PTH100

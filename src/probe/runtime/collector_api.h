@@ -9,6 +9,7 @@
 namespace lmprof::probe {
 
 struct Hooked;
+struct StaticProgram;
 
 struct CollectorApi {
   abi::SessionHeader* session;
@@ -23,6 +24,9 @@ struct CollectorApi {
   Hooked (*resolve_thunk)(void* thunk);
   // Whether the engine that gives Vulkan this name submits on threads that are in no phase.
   bool (*submits_from_helpers)(std::string_view engine);
+  // For an engine that is linked into the program.
+  void (*switch_entries)(abi::Level);
+  const StaticProgram* static_program;
 };
 
 // The probe exports a function of this name. It takes abi::kSessionVersion, and returns the

@@ -16,6 +16,7 @@
 #include <string_view>
 
 #include "abi/locator.h"
+#include "probe/runtime/late_start.h"
 #include "probe/runtime/numbers.h"
 #include "probe/runtime/own_memory.h"
 #include "probe/runtime/session.h"
@@ -32,6 +33,7 @@ struct MemoryFile {
   const char* path;  // null for System V memory, and empty where SELinux forbids opening it
 };
 MemoryFile memory_file;
+int kept_file = -1;
 
 bool is_session(const struct stat& status) {
   return status.st_ino == memory_file.inode &&
@@ -56,6 +58,8 @@ void* map_file(int file, std::size_t offset, std::size_t bytes) {
   close(file);
   return memory;
 }
+
+int copy_of(int file) { return fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1); }
 
 // The path names a descriptor of the recorder in /proc. The recorder's process id may have been
 // reused since, so the inode is checked first.
@@ -99,8 +103,10 @@ void* map_header_of_file(const char* fields) {
     if (*fields++ != ':') return nullptr;
   }
   memory_file.path = fields;
-  const int file = open_by_path();
-  return map_file(file >= 0 ? file : ask_at_either_socket(), 0, abi::kFirstRingOffset);
+  int file = open_by_path();
+  if (file < 0) file = ask_at_either_socket();
+  if (starts_late && file >= 0) kept_file = copy_of(file);
+  return map_file(file, 0, abi::kFirstRingOffset);
 }
 
 #if defined(__BIONIC__)
@@ -145,7 +151,8 @@ void* map_from_header(std::size_t offset, std::size_t bytes) {
 
 void* map_ring(std::size_t index, std::size_t bytes) {
   const std::size_t offset = abi::ring_offset(index, session().ring_halvings);
-  void* memory = map_file(open_by_path(), offset, bytes);
+  const int kept = kept_session_file();
+  void* memory = map_file(kept >= 0 ? copy_of(kept) : open_by_path(), offset, bytes);
   const bool is_on_disk = memory_file.path != nullptr && memory_file.key.socket == 0;
   if (memory == nullptr && level() != Level::kOff && !is_on_disk) {
     memory = map_from_header(offset, bytes);
@@ -159,6 +166,11 @@ void* map_ring(std::size_t index, std::size_t bytes) {
 }  // namespace
 
 const char* session_locator() { return kept_locator.data(); }
+
+int kept_session_file() {
+  struct stat status {};
+  return kept_file >= 0 && fstat(kept_file, &status) == 0 && is_session(status) ? kept_file : -1;
+}
 
 bool attach_session(const char* locator) {
   if (locator == nullptr) return false;

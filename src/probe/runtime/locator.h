@@ -8,5 +8,8 @@ namespace lmprof::probe {
 bool attach_session(const char* locator);
 // The locator that attach_session was given.
 const char* session_locator();
+// The session's descriptor, which only `record --pid` keeps open. -1 if there is none, or if the
+// program has closed it.
+int kept_session_file();
 
 }  // namespace lmprof::probe

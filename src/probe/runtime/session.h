@@ -20,6 +20,8 @@ inline abi::ClockSource clock_source = abi::ClockSource::kMonotonic;
 // the probe's flag and not at its own.
 inline constinit std::atomic<bool> own_untouched = false;
 inline constinit const std::atomic<bool>* untouched = &own_untouched;
+// The SessionHeader::recording that this process takes part in.
+inline constinit std::atomic<std::uint32_t> own_recording = 0;
 }  // namespace detail
 
 using MapRing = void* (*)(std::size_t index, std::size_t bytes);
@@ -37,7 +39,15 @@ inline bool is_attached() { return detail::header != nullptr; }
 inline abi::SessionHeader& session() { return *detail::header; }
 inline Ticks now() { return abi::read_clock(detail::clock_source); }
 inline bool is_step_untouched() { return detail::untouched->load(std::memory_order_relaxed); }
+inline std::uint32_t own_recording() {
+  return detail::own_recording.load(std::memory_order_acquire);
+}
+// False only between the recordings of `record --pid`.
+inline bool takes_part() {
+  return own_recording() == session().recording.load(std::memory_order_relaxed);
+}
 inline Level level() {
+  if (!takes_part()) return Level::kOff;
   const Level asked = session().level.load(std::memory_order_relaxed);
   return asked == Level::kKernel && is_step_untouched() ? Level::kPhase : asked;
 }

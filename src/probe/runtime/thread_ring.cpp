@@ -30,6 +30,7 @@ struct alignas(128) ProcessRing {
 
 struct ThreadState {
   abi::RingWriter* writer;
+  std::uint32_t recording;  // the one in which the thread has introduced itself
   bool refused;
 };
 
@@ -91,7 +92,15 @@ bool introduce_thread(abi::RingWriter& writer) {
                                  .tid = thread_id(),
                                  .process_name = intern(program_name()),
                                  .thread_name = intern(thread_name().data())};
-  return writer.write(abi::Priority::kClosing, now(), record);
+  const std::uint32_t recording = session().recording;
+  if (!writer.write(abi::Priority::kClosing, now(), record)) return false;
+  this_thread.recording = recording;
+  return true;
+}
+
+[[gnu::noinline]] abi::RingWriter* introduce_again(abi::RingWriter& writer) {
+  const KeepErrno keep_errno;
+  return introduce_thread(writer) ? &writer : nullptr;
 }
 
 [[gnu::noinline]] abi::RingWriter* claim_ring() {
@@ -104,7 +113,8 @@ bool introduce_thread(abi::RingWriter& writer) {
     this_thread.refused = false;
     return nullptr;
   }
-  this_thread = {.writer = ring != nullptr ? &ring->writer : nullptr, .refused = ring == nullptr};
+  this_thread.writer = ring != nullptr ? &ring->writer : nullptr;
+  this_thread.refused = ring == nullptr;
   pthread_setspecific(exit_key, ring);
   return this_thread.writer;
 }
@@ -152,7 +162,10 @@ bool start_thread_rings() {
 
 abi::RingWriter* thread_ring() {
   if (abi::RingWriter* writer = this_thread.writer) [[likely]] {
-    return writer->is_writing() ? nullptr : writer;
+    if (writer->is_writing()) return nullptr;
+    return this_thread.recording == session().recording.load(std::memory_order_acquire)
+               ? writer
+               : introduce_again(*writer);
   }
   return this_thread.refused ? nullptr : claim_ring();
 }

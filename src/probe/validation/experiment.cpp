@@ -61,6 +61,8 @@ void refuse(std::size_t kernel, const std::string& reason) {
 }
 
 bool is_followed_thread() {
+  // The probe's hooks are in place by now, and this library's own Module must know of them too.
+  if (static_program.segments == nullptr) static_program = *connect_to_probe()->static_program;
   static std::atomic_flag taken;
   static thread_local const bool kIsFirst = !taken.test_and_set();
   return kIsFirst;

@@ -5,7 +5,8 @@
 
 namespace lmprof::probe::validation {
 
-HookSwitch::HookSwitch(const CollectorApi& probe) : session_(probe.session) {
+HookSwitch::HookSwitch(const CollectorApi& probe)
+    : session_(probe.session), switch_entries_(probe.switch_entries) {
   const Module own = module_containing(reinterpret_cast<const void*>(probe.resolve_thunk));
   for_each_module([&](const Module& module) {
     module.for_each_slot([&](const char* symbol, void** address) {
@@ -23,6 +24,7 @@ HookSwitch::HookSwitch(const CollectorApi& probe) : session_(probe.session) {
 
 void HookSwitch::set(Level level) const {
   session_->level = level;
+  if (switch_entries_ != nullptr) switch_entries_(level);
   for (const Slot& slot : slots_)
     slot.module.write_slot(slot.address,
                            slot.hooked.hook->level <= level ? slot.hook : slot.hooked.function);

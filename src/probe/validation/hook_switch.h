@@ -28,6 +28,7 @@ class HookSwitch {
   };
 
   abi::SessionHeader* session_;
+  void (*switch_entries_)(Level);
   std::vector<Slot> slots_;
 };
 

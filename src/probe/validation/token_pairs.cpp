@@ -18,10 +18,10 @@ constexpr std::array kSides = {Level::kKernel, Level::kPhase, Level::kOff, Level
 
 class Rounds {
  public:
-  void decode(Call& call, llama::EngineContext* context, ByValue batch) {
+  void decode(Call& call, llama::EngineContext* context, bool has_one_token) {
     if (tokens_ % 2 == 0 && tokens_ > 0) token_ns_[side_] = abi::monotonic_ns() - begin_ns_;
     if (tokens_ == 2 * kSides.size()) write_round();
-    if (!is_one_token(call, batch) || std::exchange(context_, context) != context) return stop();
+    if (!has_one_token || std::exchange(context_, context) != context) return stop();
     if (tokens_ == 0) std::shuffle(order_.begin(), order_.end(), random_);
     if (tokens_ % 2 == 0) {
       if (!switch_) switch_.emplace(*connect_to_probe());
@@ -76,7 +76,18 @@ Shared& shared() {
 void on_decode(Call& call, llama::EngineContext* context, ByValue batch) {
   if (!is_followed_thread()) return;
   const std::lock_guard guard(shared().lock);
-  shared().rounds.decode(call, context, batch);
+  shared().rounds.decode(call, context, is_one_token(call, batch));
+}
+
+// Newer releases evaluate an opaque batch, so its tokens are counted as they are added.
+thread_local constinit std::size_t tokens_added = 0;
+
+void on_add_token(Call&) { ++tokens_added; }
+
+void on_process(Call& call, llama::EngineContext* context) {
+  if (!is_followed_thread()) return;
+  const std::lock_guard guard(shared().lock);
+  shared().rounds.decode(call, context, std::exchange(tokens_added, 0) == 1);
 }
 
 // Forgets the slots when a context is freed, since the program may next unload libraries or load
@@ -87,8 +98,9 @@ void on_free(Call&) {
   shared().rounds.forget_slots();
 }
 
-constexpr std::array kHooks = {outer_hook<on_decode>("llama_decode"),
-                               outer_hook<on_free>("llama_free")};
+constexpr std::array kHooks = {
+    outer_hook<on_decode>("llama_decode"), outer_hook<on_add_token>("llama_batch_ext_add_token"),
+    outer_hook<on_process>("llama_process"), outer_hook<on_free>("llama_free")};
 
 }  // namespace
 

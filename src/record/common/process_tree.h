@@ -5,12 +5,17 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <optional>
+#include <string_view>
 #include <vector>
 
 namespace lmprof::record {
 
 std::filesystem::path folder_of_process(pid_t pid);
 std::vector<pid_t> all_processes();
+std::vector<pid_t> threads_of(pid_t pid);
+// A number in the process's "status" file, after a key such as "PPid:". No value once it is gone.
+std::optional<std::int64_t> status_of(pid_t pid, std::string_view key);
 
 // `root` and its descendants, each parent before its children.
 std::vector<pid_t> family_of(pid_t root);

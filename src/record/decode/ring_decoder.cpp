@@ -74,7 +74,7 @@ std::optional<abi::Ticks> RingDecoder::advance_to_record() {
         break;
       }
       ++context_->damaged_words;
-    } else if (!lane_.add(word)) {
+    } else if (!skips_stamps_ && !lane_.add(word)) {
       ++context_->damaged_words;
     }
     // A node that follows a barrier reuses the time at which that wait ended.
@@ -86,12 +86,32 @@ std::optional<abi::Ticks> RingDecoder::advance_to_record() {
   return ring_.available() > 0 ? std::optional(ring_.peek(1)) : std::nullopt;
 }
 
+// A phase of this recording may name an earlier context, and then only loses that.
+template <class Record>
+bool RingDecoder::belongs_to_earlier_recording(Record& record) {
+  const auto is_earlier = [&](abi::Id id) {
+    return id != 0 && id <= context_->session.last_earlier_id();
+  };
+  if (Record::kKind == abi::RecordKind::kThread) awaits_thread_ = false;
+  bool belongs = awaits_thread_;
+  if constexpr (requires { record.phase; }) {
+    belongs |= is_earlier(record.phase);
+    if constexpr (requires { record.context; }) {
+      if (is_earlier(record.context)) record.context = 0;
+    }
+  } else if constexpr (requires { record.context; }) {
+    belongs |= is_earlier(record.context);
+  }
+  if (Record::kKind == abi::RecordKind::kLaneBegin) skips_stamps_ = belongs;
+  return belongs;
+}
+
 template <class... Records>
 bool RingDecoder::dispatch(abi::RecordKind kind, Bytes payload) {
   const auto try_as = [&]<class Record>(Record record) {
     if (kind != Record::kKind || payload.size() < sizeof(record)) return false;
     std::memcpy(&record, payload.data(), sizeof(record));
-    on(record, payload.subspan(sizeof(record)));
+    if (!belongs_to_earlier_recording(record)) on(record, payload.subspan(sizeof(record)));
     return true;
   };
   return (try_as(Records{}) || ...);
@@ -205,10 +225,15 @@ void RingDecoder::on(const abi::PhaseBeginRecord& record, Bytes rest) {
     begin.sequences.push_back({part.sequence, part.depth, part.tokens, string(part.phase),
                                part.repeated, static_cast<trace::Input>(part.input), part.outputs});
   }
+  if (record.detail != abi::PhaseDetail::kHostOnly) {
+    context_->open_batches.insert(record.phase);
+    context_->last_evaluator = track_;
+  }
   write(begin);
 }
 
 void RingDecoder::on(const abi::PhaseEndRecord& record, Bytes) {
+  context_->open_batches.erase(record.phase);
   write(trace::PhaseEnd{record.phase, track_, record.time, record.paused, record.tokens,
                         record.calls, record.failed != 0, record.tokens_unknown != 0});
 }

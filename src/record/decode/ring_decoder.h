@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <set>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -25,6 +26,8 @@ struct DecodingContext {
   DeviceKernels device_kernels{graphs, ops, writer};
   std::unordered_map<abi::NameId, trace::StringId> strings;
   std::unordered_map<abi::Id, trace::TrackId> queues;
+  std::set<abi::Id> open_batches;
+  trace::TrackId last_evaluator{};  // the thread that began the latest batch
   std::uint64_t damaged_words = 0;
   std::size_t unread_name_bytes = abi::kNameTableBytes;
   // Copied from the header before any recorded program could write over it.
@@ -67,6 +70,8 @@ class RingDecoder {
 
   template <class... Records>
   bool dispatch(abi::RecordKind kind, Bytes payload);
+  template <class Record>
+  bool belongs_to_earlier_recording(Record& record);
   void on(const abi::ThreadRecord& record, Bytes rest);
   void on(const abi::PropertyRecord& record, Bytes rest);
   void on(const abi::NoteRecord& record, Bytes rest);
@@ -114,6 +119,9 @@ class RingDecoder {
   std::size_t ops_in_phase_ = 0;
   abi::Id ops_phase_ = 0;
   double cost_ns_ = 0;
+  // In a session that was taken over, a thread may still be writing for the earlier recorder.
+  bool awaits_thread_ = context_->session.last_earlier_id() != 0;
+  bool skips_stamps_ = awaits_thread_;
 };
 
 }  // namespace lmprof::record

@@ -72,6 +72,17 @@ void check_gpu_apis(Survey& survey, const std::filesystem::path& libraries) {
         "build lmprof where the CUDA toolkit is");
 }
 
+void check_attaching(Survey& survey) {
+  constexpr char kTopic[] = "running processes";
+  // Yama's setting: 1 allows only a process's ancestors, 2 only root, and 3 nobody.
+  const double scope = sensors::number_in("/proc/sys/kernel/yama/ptrace_scope").value_or(0);
+  if (scope == 0 || (scope < 3 && geteuid() == 0))
+    return survey.can(kTopic, "with --pid, for those of this user");
+  survey.cannot(kTopic, "only their functions and sensors, since ptrace is not allowed",
+                scope < 3 ? "run lmprof with sudo, or `sudo sysctl kernel.yama.ptrace_scope=0`"
+                          : "set kernel.yama.ptrace_scope to 0, and restart the system");
+}
+
 // Reads each sensor a few times, since a file that can be opened may still fail or hang when it is
 // read.
 void try_sensors(Survey& survey) {
@@ -98,6 +109,7 @@ int print_checkup(const std::filesystem::path& libraries, const std::vector<std:
   Survey all;
   if (!command.empty()) check_program(all, libraries / abi::kProbeFile, command.front());
   check_recording(all);
+  check_attaching(all);
   check_sampling(all);
   check_gpu_apis(all, libraries);
   Survey device = sensors::survey_device();

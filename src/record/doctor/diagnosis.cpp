@@ -74,7 +74,9 @@ std::string explain_empty_recording(const std::string& program, const abi::Sessi
            " or the processes it started." + level + " lmprof sees " +
            engines::names_of_those(
                [](const auto& engine) { return engine.is_seen_through_library; }, "and") +
-           " through their libraries: if they are linked in statically, use " + kUseSharedBuild +
+           " through their libraries. For one that is linked in, see "
+           "docs/engines/static-builds.md, or use " +
+           kUseSharedBuild +
            " If a launcher clears the environment or leaves the engine in the background, put "
            "lmprof after it.";
   }

@@ -1,5 +1,6 @@
 // For `lmprof doctor`: looks in a program and its libraries for an engine, and for the imported
 // symbols ("slots") that the probe would hook. It never runs the program.
+#include <elf.h>
 #include <sys/stat.h>
 
 #include <cstdlib>
@@ -8,9 +9,11 @@
 #include <sstream>
 
 #include "abi/program_file.h"
+#include "abi/protocol.h"
 #include "engines/all.h"
 #include "record/doctor/checkup.h"
 #include "record/doctor/elf_file.h"
+#include "symbols/elf_image.h"
 
 namespace lmprof::record {
 namespace {
@@ -94,6 +97,19 @@ bool mentions(const fs::path& path, std::string_view word) {
   return false;
 }
 
+std::string symbol_names_of(const fs::path& path) {
+  const std::optional image =
+      symbols::ElfImage::read(posix::Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)));
+  if (!image) return {};
+  const std::vector<symbols::Section>& sections = image->sections();
+  const auto table =
+      std::ranges::find(sections, symbols::Section::kSymbols, &symbols::Section::type);
+  if (table == sections.end() || table->link >= sections.size()) return {};
+  const std::vector names =
+      image->items<char>(sections[table->link].offset, sections[table->link].bytes);
+  return {names.begin(), names.end()};
+}
+
 std::string libc_of(const ElfFile& file) {
   for (const std::string& name : file.needed) {
     if (name == "libc.so.6") return "glibc";
@@ -161,6 +177,9 @@ void check_program(Survey& survey, const fs::path& probe, const std::string& pro
       .name = path.filename(), .has_slot = has_slot, .mentions = [&](std::string_view text) {
         return mentions(path, text);
       }};
+  if (file->machine == EM_AARCH64 ||
+      sensors::is_present(probe.parent_path() / abi::kDisassemblerFile))
+    files.symbol_names = symbol_names_of(path);
   for (const auto& [name, module] : modules) files.libraries.push_back(name);
   for (const engines::Engine& engine : engines::all()) {
     if (engine.examine == nullptr) continue;

@@ -34,6 +34,8 @@ class SignalRelay {
   void announce_session(std::uint64_t socket) const { tell_parent(socket); }
   // Tells lmprof that the command is running, and as which process.
   void announce(pid_t child);
+  // The same for a process that was already running, which gets no signal.
+  void announce_attached(pid_t pid) const { tell_parent(pid); }
   // Tells lmprof the exit code. Call it before the command is reaped, so that the code is not lost
   // if the recorder is killed just then.
   void announce_end(int exit_code);
@@ -45,6 +47,7 @@ class SignalRelay {
   void interrupt_job() const;
 
   bool was_asked_to_stop() const { return was_asked_to_stop_; }
+  bool has_lost_parent() const { return !is_remote_ && !parent_.is_open(); }
 
  private:
   // A signal that was noticed, and is not yet passed on or dismissed.

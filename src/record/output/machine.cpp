@@ -66,6 +66,15 @@ std::string cpu_features() {
   return list;
 }
 
+// As the process was started. Empty if it has none of that name.
+std::string variable_of(int pid, const std::string& name) {
+  std::ifstream environment("/proc/" + std::to_string(pid) + "/environ", std::ios::binary);
+  for (std::string entry; std::getline(environment, entry, '\0');) {
+    if (entry.starts_with(name + "=")) return entry.substr(name.size() + 1);
+  }
+  return {};
+}
+
 }  // namespace
 
 // x86 names its model in cpuinfo. Arm boards name themselves there or in the device tree.
@@ -89,7 +98,7 @@ std::string processor_name() {
 #endif
 }
 
-void write_machine_properties(trace::Writer& writer) {
+void write_machine_properties(trace::Writer& writer, int pid) {
   const auto text = [&](const std::string& key, const std::string& value) {
     if (value.empty()) return;
     writer.write(trace::Property{.key = writer.intern(key), .text = writer.intern(value)});
@@ -106,13 +115,16 @@ void write_machine_properties(trace::Writer& writer) {
   }
   number(facts::kCpus, online_cpus());
 #if !defined(__APPLE__)
-  if (cpu_set_t usable; sched_getaffinity(0, sizeof(usable), &usable) == 0) {
+  if (cpu_set_t usable; sched_getaffinity(pid, sizeof(usable), &usable) == 0) {
     number(facts::kUsableCpus, CPU_COUNT(&usable));
   }
 #endif
   number(facts::kMemoryBytes, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   for (const char* name : trace::kPerformanceVariables) {
-    if (const char* value = std::getenv(name)) text(std::string("environment.") + name, value);
+    const char* own = std::getenv(name);
+    text(std::string("environment.") + name, pid != 0         ? variable_of(pid, name)
+                                             : own != nullptr ? own
+                                                              : "");
   }
 }
 

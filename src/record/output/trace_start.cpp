@@ -11,7 +11,7 @@
 namespace lmprof::record {
 
 void write_trace_start(trace::Writer& writer, const std::vector<std::string>& command,
-                       const char* level, const ProbeClock& clock) {
+                       const char* level, const ProbeClock& clock, int pid) {
   const std::chrono::nanoseconds unix_time = std::chrono::system_clock::now().time_since_epoch();
   const auto since_origin = static_cast<std::int64_t>(abi::monotonic_ns() - clock.origin_ns());
   trace::RecordingBegin begin{unix_time.count() - since_origin, clock.origin_ns()};
@@ -31,7 +31,7 @@ void write_trace_start(trace::Writer& writer, const std::vector<std::string>& co
   std::tm local{};
   localtime_r(&seconds, &local);
   writer.write(trace::Property{.key = writer.intern(facts::kUtcOffset), .number = local.tm_gmtoff});
-  write_machine_properties(writer);
+  write_machine_properties(writer, pid);
   writer.flush();
 }
 

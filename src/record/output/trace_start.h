@@ -9,8 +9,8 @@
 
 namespace lmprof::record {
 
-// Secrets in `command` are masked.
+// Secrets in `command` are masked. `pid` is given for a process that was already running.
 void write_trace_start(trace::Writer& writer, const std::vector<std::string>& command,
-                       const char* level, const ProbeClock& clock);
+                       const char* level, const ProbeClock& clock, int pid = 0);
 
 }  // namespace lmprof::record

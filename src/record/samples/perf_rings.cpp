@@ -2,6 +2,7 @@
 #include "record/samples/perf_rings.h"
 
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -13,6 +14,7 @@
 #include <sstream>
 
 #include "abi/clock.h"
+#include "record/common/process_tree.h"
 #include "sensors/files.h"
 
 namespace lmprof::record {
@@ -66,6 +68,7 @@ perf_event_attr sampling_attributes(std::chrono::nanoseconds period, std::size_t
 }
 
 [[noreturn]] void refuse_sampling(int error) {
+  if (error == EMFILE) throw SamplingRefused("it takes many descriptors", "raise `ulimit -n`");
   if (error != EACCES && error != EPERM) {
     throw SamplingRefused(std::string("perf_event_open failed: ") + std::strerror(error),
                           "use a kernel that was built with CONFIG_PERF_EVENTS");
@@ -74,6 +77,11 @@ perf_event_attr sampling_attributes(std::chrono::nanoseconds period, std::size_t
       "perf_event_open is not allowed",
       "sudo sysctl kernel.perf_event_paranoid=2; in Docker, also --cap-add PERFMON; on Android, "
       "adb shell setprop security.perf_harden 0");
+}
+
+posix::Descriptor open_event(perf_event_attr& attributes, int tid, int cpu) {
+  return posix::Descriptor(static_cast<int>(
+      syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
 }
 
 std::int64_t monotonic_offset_ns() {
@@ -175,15 +183,32 @@ PerfRings::PerfRings(std::chrono::nanoseconds period)
   perf_event_attr attributes = sampling_attributes(period, stack_bytes_);
   // An inherited event can have a ring only if it is bound to one CPU.
   for (const int cpu : cpus) {
-    posix::Descriptor event(static_cast<int>(
-        syscall(SYS_perf_event_open, &attributes, 0, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
-    if (!event.is_open() && errno == EMFILE)
-      throw SamplingRefused("it takes a descriptor for each CPU", "raise `ulimit -n`");
+    posix::Descriptor event = open_event(attributes, 0, cpu);
     if (!event.is_open()) refuse_sampling(errno);
-    rings_.push_back({std::move(event)});
+    rings_.push_back({std::move(event), cpu});
   }
   for (; !map_rings(); ring_bytes_ /= 2) {
     if (ring_bytes_ <= kFewestSamplesInARing * stack_bytes_) refuse_rings();
+  }
+}
+
+// The threads are listed once. One that starts later inherits its events, and would count twice.
+void PerfRings::add_process(int pid) {
+  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+  }
+  perf_event_attr attributes = sampling_attributes(period_, stack_bytes_);
+  attributes.disabled = attributes.enable_on_exec = 0;
+  for (const pid_t tid : threads_of(pid)) {
+    for (const Ring& ring : rings_) {
+      posix::Descriptor event = open_event(attributes, tid, ring.cpu);
+      // The thread has ended or is another user's, or the CPU is offline.
+      if (!event.is_open() && (errno == ESRCH || errno == EACCES || errno == ENODEV)) continue;
+      if (!event.is_open() || ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, ring.event.get()) != 0)
+        refuse_sampling(errno);
+      thread_events_.push_back(std::move(event));
+    }
   }
 }
 

@@ -73,6 +73,9 @@ class PerfRings {
   // are in user mode. Throws SamplingRefused.
   explicit PerfRings(std::chrono::nanoseconds period);
 
+  // Also samples a process that is running, and all that it starts. Throws SamplingRefused.
+  void add_process(int pid);
+
   // Each becomes readable with every sample.
   std::vector<int> descriptors() const;
   // How long it takes a busy CPU to fill its ring.
@@ -89,6 +92,7 @@ class PerfRings {
   };
   struct Ring {
     posix::Descriptor event;
+    int cpu;
     std::unique_ptr<std::byte, Unmapper> memory;  // a page of control, then the records
   };
 
@@ -102,6 +106,7 @@ class PerfRings {
   std::size_t ring_bytes_ = 0;
   std::size_t stack_bytes_ = 0;
   std::vector<Ring> rings_;
+  std::vector<posix::Descriptor> thread_events_;
   std::vector<std::byte> joined_;  // a record that wraps around the end of its ring
 };
 

@@ -2,11 +2,8 @@
 // in the place of the interpreter's.
 #include "record/samples/stack_collector.h"
 
-#include <cinttypes>
-#include <cstdio>
-#include <fstream>
-
 #include "abi/clock.h"
+#include "record/common/process_maps.h"
 #include "record/common/process_tree.h"
 #include "record/samples/unwinder.h"
 #include "sensors/files.h"
@@ -39,21 +36,15 @@ bool StackCollector::follows_python() const {
                              [](const auto& entry) { return entry.second.python.has_value(); });
 }
 
-// A process is unknown only after records were lost. /proc then has its mappings.
+// A process is unknown if it was already running, or after records were lost. /proc then has its
+// mappings.
 StackCollector::Process& StackCollector::process_of(int pid) {
   const auto [entry, is_new] = processes_.try_emplace(pid);
   if (!is_new || !sensors::proc_shows_own_namespace()) return entry->second;
-  std::ifstream maps(folder_of_process(pid) / "maps");
-  for (std::string line; std::getline(maps, line);) {
-    perf::CodeMapped mapped{pid};
-    std::uint64_t end = 0;
-    char executes = '-';
-    int path_start = 0;
-    std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64 " %*2c%c%*c %" SCNx64 " %*s %" SCNu64 " %n",
-                &mapped.address, &end, &executes, &mapped.offset, &mapped.inode, &path_start);
-    mapped.bytes = end - mapped.address;
-    mapped.path = std::string_view(line).substr(path_start);
-    if (executes == 'x') map_code(entry->second, mapped);
+  for (const ProcessMapping& found : mappings_of(pid)) {
+    if (!found.is_code) continue;
+    map_code(entry->second,
+             {pid, found.begin, found.end - found.begin, found.offset, found.inode, found.path});
   }
   return entry->second;
 }
@@ -124,6 +115,19 @@ void StackCollector::on(const perf::Sample& sample) {
   stacks_.push_back({sample.pid, sample.tid, name_of(sample.pid), name_of(sample.tid),
                      sample.monotonic_ns, std::move(stack)});
   if (++sample_count_ % 64 == 0) limit_binaries();
+}
+
+void StackCollector::sample_if_asleep(int pid, int tid) {
+  const auto process = processes_.find(pid);
+  if (process == processes_.end()) return;
+  std::optional<PythonStacks>& python = process->second.python;
+  if (!python) return;
+  const std::uint64_t waited_ns = sleep_.take_if_asleep(tid);
+  if (waited_ns == 0) return;
+  const std::uint64_t now_ns = abi::monotonic_ns();
+  std::vector<const Function*> stack = python->read(pid, tid, functions_);
+  if (!stack.empty())
+    stacks_.push_back({pid, tid, name_of(pid), name_of(tid), now_ns, std::move(stack), waited_ns});
 }
 
 void StackCollector::on(const perf::Named& named) {

@@ -7,6 +7,7 @@
 
 #include "record/samples/address_space.h"
 #include "record/samples/python_stacks.h"
+#include "record/samples/sleep_meter.h"
 
 namespace lmprof::record {
 
@@ -17,11 +18,17 @@ struct SampledStack {
   std::string thread_name;
   std::uint64_t monotonic_ns;
   std::vector<const Function*> functions;  // innermost first; valid as long as the collector
+  std::uint64_t waited_ns = 0;             // as in trace::StackSample
 };
 
 class StackCollector {
  public:
   void add(const perf::Record& record);
+  // Reads a running process's mappings now, so that its first sample need not wait for that.
+  void expect(int pid) { process_of(pid); }
+
+  // Adds the Python stack of that thread, if it is asleep.
+  void sample_if_asleep(int pid, int tid);
 
   std::vector<SampledStack> take_stacks() { return std::exchange(stacks_, {}); }
   std::uint64_t lost_records() const { return lost_records_; }
@@ -55,6 +62,7 @@ class StackCollector {
   std::unordered_map<int, std::string> thread_names_;
   std::vector<SampledStack> stacks_;
   std::uint64_t sample_count_ = 0;
+  SleepMeter sleep_;
   std::uint64_t lost_records_ = 0;
 };
 

@@ -34,12 +34,18 @@ class SessionMemory {
   // The text of a name in the name table. Empty for an invalid id.
   std::string_view name(abi::NameId id) const;
 
+  // Ids up to this one were given out under an earlier recorder. Zero if there was none.
+  abi::Id last_earlier_id() const { return last_earlier_id_; }
+
  protected:
-  // Fills in the header. The memory at `start` must be zeroed, and hold the header and the name
-  // table.
+  // Fills in the header. The memory at `start` must hold the header and the name table, either
+  // zeroed or as an earlier recorder left them.
   void set_up(void* start, abi::Level level, const ProbeClock& clock);
 
  private:
+  void drop_earlier_recording();
+
+  abi::Id last_earlier_id_ = 0;
   char* start_ = nullptr;
 };
 

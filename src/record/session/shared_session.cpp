@@ -48,12 +48,14 @@ std::string path_of_descriptor(int descriptor) {
 }
 
 SharedSession::SharedSession(abi::Level level, const ProbeClock& clock,
-                             const std::filesystem::path& folder) {
-  if (!folder.empty() && !create_disk_file(folder / "memory")) {
+                             const std::filesystem::path& folder, posix::Descriptor earlier) {
+  if (earlier.is_open() && !share_by_descriptor(std::move(earlier)))
+    throw Failure(std::string("can't map the process's session: ") + std::strerror(errno) + ".");
+  if (memory_.empty() && !folder.empty() && !create_disk_file(folder / "memory")) {
     throw Failure("can't make a file in " + folder.string() + ": " + std::strerror(errno) +
                   ". Free some space on the device.");
   }
-  if (folder.empty() && !create_memory_file() && !create_sysv_segment()) {
+  if (memory_.empty() && !create_memory_file() && !create_sysv_segment()) {
     throw Failure(std::string("can't set up shared memory: ") + std::strerror(errno) +
                   ". Raise `ulimit -f` or `ulimit -v`.");
   }
@@ -88,16 +90,20 @@ SharedSession::~SharedSession() {
 bool SharedSession::create_memory_file() {
   posix::Descriptor file(
       static_cast<int>(syscall(SYS_memfd_create, "lmprof", MFD_CLOEXEC | MFD_ALLOW_SEALING)));
-  // Android's SELinux policy allows neither opening a memfd by its path nor changing its mode, so
-  // there the probes ask for it at the socket.
-  const std::string path = kIsOnAndroid ? "" : path_of_descriptor(file.get());
   if (!kIsOnAndroid) fchmod(file.get(), S_IRUSR | S_IWUSR);
-  key_ = {random_number(), random_number(), random_number()};
-  if (!map_file(std::move(file), path)) return false;
+  if (!share_by_descriptor(std::move(file))) return false;
   // Without the seal, a process that has given up its privileges could crash the others by
   // truncating the file.
   fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL);
   return true;
+}
+
+// Android's SELinux policy allows neither opening a memfd by its path nor changing its mode, so
+// there the probes ask for it at the socket.
+bool SharedSession::share_by_descriptor(posix::Descriptor file) {
+  const std::string path = kIsOnAndroid ? "" : path_of_descriptor(file.get());
+  key_ = {random_number(), random_number(), random_number()};
+  return map_file(std::move(file), path);
 }
 
 // A write to a mapping of a file on a full disk is a crash, so the space is taken first. The probe

@@ -21,13 +21,16 @@ namespace lmprof::record {
 class SharedSession : public SessionMemory {
  public:
   // Throws Failure. `folder` is given for an Android app, which may not open another process's
-  // descriptors. The memory is then a file in that folder.
-  SharedSession(abi::Level level, const ProbeClock& clock,
-                const std::filesystem::path& folder = {});
+  // descriptors. The memory is then a file in that folder. `earlier` is the file of a session to
+  // take over, whose lock this process holds.
+  SharedSession(abi::Level level, const ProbeClock& clock, const std::filesystem::path& folder = {},
+                posix::Descriptor earlier = {});
   ~SharedSession() override;
 
   // The value for abi::kSessionVariable.
   const std::string& locator() const { return locator_; }
+  // -1 for System V memory.
+  int descriptor() const { return file_.get(); }
   const abi::SessionKey& key() const { return key_; }
   // Empty if the session has no sockets, as an app's or one in System V memory. Reset it to close
   // them.
@@ -39,6 +42,7 @@ class SharedSession : public SessionMemory {
 
  private:
   bool create_memory_file();
+  bool share_by_descriptor(posix::Descriptor file);
   bool create_disk_file(const std::string& path);
   bool map_file(posix::Descriptor file, const std::string& path);
   bool create_sysv_segment();

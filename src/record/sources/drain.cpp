@@ -25,7 +25,8 @@ Drain::Drain(const SessionMemory& session, const ProbeClock& clock, trace::Write
     : context_{session, clock, writer},
       period_(kLongestPeriod),
       last_flush_(std::chrono::steady_clock::now()),
-      generation_begin_(last_flush_) {
+      generation_begin_(last_flush_),
+      generation_(session.header().graph_generation) {
   writer.write(clock.snapshot());
 }
 
@@ -38,7 +39,8 @@ void Drain::add_new_rings() {
     if (words.data() == nullptr) continue;
     const int pid = context_.session.ids_of(index, {own_pid, own_pid}).pid;
     rings_.emplace(index, Ring{{context_, index, words}, pid});
-    new_processes_.push_back(pid);
+    // A ring from an earlier recording may be that of a process which this one leaves alone.
+    if (context_.session.header().rings[index].tail == 0) new_processes_.push_back(pid);
   }
 }
 

@@ -38,6 +38,11 @@ class Drain : public EventSource {
 
   // The processes that hold a ring and are still alive.
   std::set<int> live_processes() const;
+  bool has_open_batch() const { return !context_.open_batches.empty(); }
+  // The thread that began the latest batch. Its ids are 0 if there was none.
+  const trace::Track& last_evaluator() const {
+    return context_.writer.definitions()[context_.last_evaluator];
+  }
   bool saw_events() const { return saw_events_; }
 
  private:
@@ -65,7 +70,7 @@ class Drain : public EventSource {
   std::chrono::milliseconds period_;
   std::chrono::steady_clock::time_point last_flush_;
   std::chrono::steady_clock::time_point generation_begin_;
-  std::uint32_t generation_ = 0;
+  std::uint32_t generation_;
   std::vector<int> new_processes_;
   bool saw_events_ = false;
   std::uint64_t lost_names_ = 0;

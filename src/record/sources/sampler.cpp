@@ -5,6 +5,7 @@
 
 #include <ranges>
 
+#include "abi/clock.h"
 #include "facts/facts.h"
 
 namespace lmprof::record {
@@ -17,13 +18,18 @@ constexpr std::size_t kMaxFrames = 1 << 18;
 
 }  // namespace
 
-void Sampler::sample_next_program(int rate) {
+void Sampler::sample(int rate, const std::vector<pid_t>& running) {
   if (rate <= 0) return;
   period_ = std::chrono::nanoseconds(std::chrono::seconds(1)) / rate;
   try {
     rings_.emplace(period_);
+    for (const pid_t pid : running) collector_.expect(pid);
+    for (const pid_t pid : running) rings_->add_process(pid);
+    may_skip_rounds_ = collector_.follows_python();
+    if (may_skip_rounds_) start_listening();
     writer_->write(trace::Property{.key = writer_->intern(facts::kSampleRate), .number = rate});
   } catch (const SamplingRefused& refusal) {
+    rings_.reset();
     writer_->write(trace::Property{.key = writer_->intern(facts::kWhyNoSamples),
                                    .text = writer_->intern(refusal.what())});
   }
@@ -92,30 +98,46 @@ void Sampler::write(const SampledStack& stack) {
                                    .tid = stack.tid,
                                    .process_name = writer_->intern(stack.process_name),
                                    .name = writer_->intern(stack.thread_name)});
-  writer_->write(
-      trace::StackSample{thread, ns, frame, static_cast<std::uint64_t>(period_.count())});
+  const auto cpu_ns = static_cast<std::uint64_t>(stack.waited_ns == 0 ? period_.count() : 0);
+  writer_->write(trace::StackSample{thread, ns, frame, cpu_ns, stack.waited_ns});
 }
 
 std::chrono::milliseconds Sampler::write_round() {
   if (!rings_) return kLongestPeriod;
-  std::unique_lock lock(mutex_);
-  collect();
+  std::unique_lock lock(mutex_, std::defer_lock);
+  if (!may_skip_rounds_) {
+    lock.lock();
+  } else if (!lock.try_lock_for(kLongestPeriod / 2)) {
+    skipped_until_ns_ = abi::monotonic_ns();
+    return {};
+  }
+  // A sample that this thread took could lead into a library that it would then have to read.
+  if (!may_skip_rounds_ || !is_listening_) collect();
+  collector_.sample_if_asleep(evaluator_.first, evaluator_.second);
   const std::vector<SampledStack> stacks = collector_.take_stacks();
   const bool needs_listener = !is_listening_ && collector_.follows_python();
   lock.unlock();
   if (needs_listener) start_listening();
-  for (const SampledStack& stack : stacks) write(stack);
+  for (const SampledStack& stack : stacks) {
+    if (stack.monotonic_ns < skipped_until_ns_) {
+      ++late_samples_;
+    } else {
+      write(stack);
+    }
+  }
   return std::min(kLongestPeriod,
                   std::chrono::ceil<std::chrono::milliseconds>(rings_->time_to_fill() / 4));
 }
 
 void Sampler::finish() {
+  may_skip_rounds_ = false;
   write_round();
   stop_listening();
   rings_.reset();
-  if (collector_.lost_records() == 0) return;
+  const std::uint64_t lost = collector_.lost_records() + late_samples_;
+  if (lost == 0) return;
   writer_->write(trace::Property{.key = writer_->intern(facts::kLostSamples),
-                                 .number = static_cast<std::int64_t>(collector_.lost_records())});
+                                 .number = static_cast<std::int64_t>(lost)});
 }
 
 }  // namespace lmprof::record

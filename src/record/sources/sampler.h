@@ -19,9 +19,12 @@ class Sampler : public EventSource {
       : origin_ns_(origin_ns), writer_(&writer) {}
   ~Sampler() override { stop_listening(); }
 
-  // Samples each thread of the program that this thread starts next, `rate` times in a second of
-  // its CPU time. If the kernel refuses, the trace says why.
-  void sample_next_program(int rate);
+  // Samples each thread of the `running` processes, and of the program that this thread starts
+  // next, `rate` times in a second of its CPU time. If the kernel refuses, the trace says why.
+  void sample(int rate, const std::vector<pid_t>& running = {});
+  // In Python, the stack of this one thread is also read while it sleeps, once in each round.
+  void follow_waits_of(int pid, int tid) { evaluator_ = {pid, tid}; }
+  bool is_sampling() const { return rings_.has_value(); }
 
   std::chrono::milliseconds write_round() override;
   void finish() override;
@@ -45,12 +48,19 @@ class Sampler : public EventSource {
   std::map<std::pair<std::uint32_t, const Function*>, WrittenFrame>
       frames_;  // by caller and function
   std::uint32_t frame_count_ = 0;
+  std::pair<int, int> evaluator_;
 
   // While a Python program runs, the listener wakes for every sample. Otherwise the rounds do all.
   std::thread listener_;
   std::atomic<bool> is_listening_ = false;
   posix::Pipe stop_;  // its closing stops the listener
-  std::mutex mutex_;  // guards the two below
+  // In a process that is already at work, reading PyTorch's symbols would hold the rounds up until
+  // the probe's rings overflow. So there a round goes on without the samples, which are then too
+  // late to be joined to their ops, and count as lost.
+  bool may_skip_rounds_ = false;
+  std::uint64_t skipped_until_ns_ = 0;
+  std::uint64_t late_samples_ = 0;
+  std::timed_mutex mutex_;  // guards the two below
   std::optional<PerfRings> rings_;
   StackCollector collector_;
 };

@@ -6,9 +6,10 @@
 
 namespace lmprof::record {
 
-SensorLog::SensorLog(const ProbeClock& clock, trace::Writer& writer, bool receives)
-    : clock_(&clock), writer_(&writer) {
-  sensors::Survey survey = receives ? receive_survey() : sensors::survey_device();
+SensorLog::SensorLog(const ProbeClock& clock, trace::Writer& writer, bool receives, int running)
+    : clock_(&clock), writer_(&writer), has_past_(running != 0) {
+  sensors::Survey survey =
+      receives ? receive_survey() : sensors::survey_device(sensors::Delivery::kDirect, running);
   sensors::watch_processes(survey, "/", processes_);
   measures_power_ = survey.has(sensors::topics::kPower);
   start(std::move(survey));
@@ -59,6 +60,11 @@ void SensorLog::count_for_next_program() {
 // Of a run of equal values, only the first and the last are written. For power and energy all are
 // written, since they show how often the sensor was sampled.
 void SensorLog::write(const sensors::Sample& sample) {
+  if (has_past_ && sample.pid != 0 &&
+      (sample.monotonic_ns < clock_->origin_ns() ||
+       sample.quantity.name == trace::quantities::kPeakMemory.name)) {
+    return;
+  }
   const auto [entry, is_new] = series_.try_emplace({sample.subject, sample.quantity.name});
   auto& [last, is_written] = entry->second;
   if (is_new) {

@@ -20,7 +20,8 @@ class SensorLog : public EventSource {
   // Finds the device's sensors, starts to poll them, and writes what it learnt about the device.
   // With `receives`, the device's readings come from standard input (see sensors/stream.h), and
   // only those of processes are polled here.
-  SensorLog(const ProbeClock& clock, trace::Writer& writer, bool receives);
+  // `running` is a process that was there before, or 0. What it did until now is left out.
+  SensorLog(const ProbeClock& clock, trace::Writer& writer, bool receives, int running);
 
   bool measures_power() const { return measures_power_; }
   // Opens the hardware counters. Call it just before the command is started, on the thread that
@@ -49,6 +50,7 @@ class SensorLog : public EventSource {
   std::shared_ptr<sensors::ProcessList> processes_ = std::make_shared<sensors::ProcessList>();
   sensors::Poller poller_;
   std::optional<sensors::Receiver> receiver_;
+  bool has_past_;
   bool measures_power_ = false;
   std::map<std::pair<std::string, std::string_view>, Series> series_;
 };

@@ -25,7 +25,8 @@ std::vector<std::string> host_work_lines(const analysis::Summary& summary) {
     std::vector<std::string> parts;
     for (const analysis::HostWork::Share& share : work.functions) {
       const std::string name = function_text(share.function);
-      parts.push_back(fmt::format("{} {:.0f}%", name, share.percent));
+      parts.push_back(
+          fmt::format("{}{} {:.0f}%", share.waits ? "waiting in " : "", name, share.percent));
       if (share.mostly_in && name != "imports")
         parts.back() += ", mostly in " + function_text(*share.mostly_in);
     }

@@ -15,7 +15,13 @@ void on_allocate(Call& call, Scheduler*, Graph* graph) {
   if (allocation_observer != nullptr) allocation_observer(call.function(), graph);
 }
 
-constexpr std::array kHooks = {hook<on_allocate>("ggml_backend_sched_alloc_graph")};
+void on_place_tensors(Call&) { IdentityCache::forget_all(); }
+
+constexpr std::array kHooks = {
+    hook<on_allocate>("ggml_backend_sched_alloc_graph"),
+    // There the function above is inlined where the scheduler allocates by itself.
+    only_if(is_static_build, hook<on_place_tensors>("ggml_gallocr_alloc_graph")),
+};
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 
 #include "probe/engines/ggml/engine.h"
 #include "probe/hooks/renamed_ggml.h"
+#include "probe/runtime/late_start.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::ggml {
@@ -53,6 +54,8 @@ Known* find(const Buffer* buffer) {
 }
 
 void remember(Buffer* buffer, StaticName& use, const void* any_ggml_function) {
+  // The totals would lack the buffers that were there before.
+  if (starts_late) return;
   const Module module = module_containing(any_ggml_function);
   std::size_t (*size_of)(Buffer*) = nullptr;
   const char* (*name_of)(Buffer*) = nullptr;

@@ -45,12 +45,24 @@ struct OnBarrier {
   }
 };
 
+struct OnGccsBarrier : OnBarrier {};
+struct OnClangsBarrier : OnBarrier {};
+
+constexpr Hook own_barrier_hook() {
+  Hook made =
+      only_if([] { return !has_inlined_openmp_barrier(); }, quick_hook<OnBarrier>("ggml_barrier"));
+  made.is_optional = true;  // the waits are then unknown
+  return made;
+}
+
 constexpr std::array kHooks = {
     quick_hook<OnNode>("ggml_cpu_extra_compute_forward"),
     // Alone, this hook would take all the nodes between two norms for one kernel.
     only_with("ggml_cpu_extra_compute_forward",
               quick_hook<OnFusedPair>("ggml_compute_forward_rms_norm_mul_fused")),
-    quick_hook<OnBarrier>("ggml_barrier"),
+    own_barrier_hook(),
+    only_if(has_inlined_openmp_barrier, quick_hook<OnGccsBarrier>("GOMP_barrier")),
+    only_if(has_inlined_openmp_barrier, quick_hook<OnClangsBarrier>("__kmpc_barrier")),
 };
 
 }  // namespace

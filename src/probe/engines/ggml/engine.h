@@ -3,6 +3,7 @@
 #pragma once
 
 #include "probe/engines/engine.h"
+#include "probe/engines/ggml/static_build.h"
 
 namespace lmprof::probe::ggml {
 
@@ -19,6 +20,11 @@ inline constexpr std::array kHookTables = {&kSplitHooks,       &kAllocationHooks
 
 void leave_splits_up_to(const void* frame);
 
-inline constexpr Engine kEngine{.hooks = kHookTables, .leave_frames_up_to = leave_splits_up_to};
+void forget_graphs();
+
+inline constexpr Engine kEngine{.hooks = kHookTables,
+                                .start = look_for_static_build,
+                                .leave_frames_up_to = leave_splits_up_to,
+                                .arrive = forget_graphs};
 
 }  // namespace lmprof::probe::ggml

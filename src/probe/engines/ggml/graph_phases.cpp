@@ -6,6 +6,7 @@
 
 #include "facts/facts.h"
 #include "probe/engines/ggml/build_facts.h"
+#include "probe/engines/ggml/engine.h"
 #include "probe/engines/ggml/lanes.h"
 #include "probe/engines/ggml/library_lookup.h"
 #include "probe/engines/ggml/splits.h"
@@ -45,6 +46,7 @@ void end_unless_queued(const abi::PhaseEndRecord& end) {
 }
 
 std::optional<GraphPhase> phase_of(const void* function, Graph* graph) {
+  if (!takes_part()) return std::nullopt;
   for (const GraphReader read : std::span(graph_readers.data(), graph_reader_count)) {
     if (const std::optional<GraphPhase> phase = read(function, graph)) return phase;
   }
@@ -63,6 +65,12 @@ void add_graph_reader(GraphReader reader) {
     return note(
         "This lmprof has more engines on ggml than room for. The rest show only as graphs.");
   graph_readers[graph_reader_count++] = reader;
+}
+
+void forget_graphs() {
+  IdentityCache::forget_all();
+  program_context.id = 0;
+  program_context.threads = 0;
 }
 
 void announce_engine() { has_engine.store(true, std::memory_order_relaxed); }

@@ -234,12 +234,12 @@ void on_read_output(Call& call, Backend* backend, const Tensor* tensor, void* /*
 }
 
 constexpr std::array kHooks = {
-    hook<on_split>("ggml_backend_graph_compute_async"),
+    with_stand_ins(computes_for_back_end, hook<on_split>("ggml_backend_graph_compute_async")),
     hook<on_cpu_graph>("ggml_graph_compute"),
     hook<on_schedule>("ggml_backend_sched_graph_compute_async"),
     hook<on_awaited_graph>("ggml_backend_sched_graph_compute"),
     hook<on_awaited_graph>("ggml_backend_graph_compute"),
-    hook<on_backend_wait>("ggml_backend_synchronize"),
+    with_stand_ins(waits_for_back_end, hook<on_backend_wait>("ggml_backend_synchronize")),
     hook<on_read_output>("ggml_backend_tensor_get_async"),
 };
 

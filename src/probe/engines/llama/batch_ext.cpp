@@ -3,6 +3,7 @@
 #include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/evaluation.h"
 #include "probe/runtime/keep_errno.h"
+#include "probe/runtime/late_start.h"
 #include "probe/runtime/own_memory.h"
 
 namespace lmprof::probe::llama {
@@ -42,9 +43,8 @@ Columns* columns_at(const BatchExt* batch, std::int32_t index) {
   return copy != nullptr && index >= 0 && index < copy->size ? copy->columns : nullptr;
 }
 
-void on_create(Call& call) {
-  const auto* batch = call.run<BatchExt*>();
-  if (batch == nullptr) return;
+void add_copy(const BatchExt* batch) {
+  if (batch == nullptr || !takes_part()) return;
   const KeepErrno keep_errno;
   for (Copy& copy : copies) {
     const BatchExt* free = nullptr;
@@ -56,12 +56,18 @@ void on_create(Call& call) {
   }
 }
 
+void on_create(Call& call) { add_copy(call.run<BatchExt*>()); }
+
 void on_free(Call&, BatchExt* batch) {
   if (Copy* copy = find_copy(batch)) copy->batch.store(nullptr);
 }
 
 void on_clear(Call&, BatchExt* batch) {
-  if (Copy* copy = find_copy(batch)) copy->size = 0;
+  if (Copy* copy = find_copy(batch)) {
+    copy->size = 0;
+  } else if (starts_late) {
+    add_copy(batch);
+  }
 }
 
 void on_add_token(Call& call, BatchExt* batch, SequenceId sequence, Token token) {
@@ -102,6 +108,8 @@ void on_set_output(Call&, BatchExt* batch, std::int32_t index, std::uint8_t want
 void on_process(Call& call, EngineContext* engine, int type, BatchExt* batch) {
   const bool encodes = type == 0;  // LLAMA_PROCESS_TYPE_ENCODE
   const Copy* copy = find_copy(batch);
+  // It was filled before the hooks arrived.
+  if (copy == nullptr && starts_late) return;
   if (copy == nullptr || copy->columns == nullptr) return evaluate(call, engine, nullptr, encodes);
   const Columns& columns = *copy->columns;
   const Batch plain{.size = copy->size,
@@ -130,5 +138,9 @@ constexpr std::array kHooks = {
 }  // namespace
 
 constinit const HookTable kBatchExtHooks = kHooks;
+
+void forget_opaque_batches() {
+  for (Copy& copy : copies) copy.batch = nullptr;
+}
 
 }  // namespace lmprof::probe::llama

@@ -16,6 +16,8 @@ std::atomic<std::size_t> in_use_below = 0;
 
 void start(Context& context, const EngineContext* engine, const void* any_library_function) {
   context.id = new_id();
+  context.scheduler = nullptr;
+  context.is_pending = false;
   context.library = Library(any_library_function);
   const Library& library = context.library;
   context.memory = library.memory_of != nullptr ? library.memory_of(engine) : nullptr;
@@ -32,9 +34,34 @@ void start(Context& context, const EngineContext* engine, const void* any_librar
                         call_or(library, "llama_model_has_encoder", false, model) &&
                         call_or(library, "llama_model_has_decoder", false, model);
   context.told_to_warm_up = context.logits_were_read = context.attention_is_known = false;
-  context.had_unknown_batch = false;
+  context.had_unknown_batch = context.has_unseen_past = false;
   context.threads = context.batch_threads = 0;
   context.sequences.clear();
+}
+
+Context* entry_of(const EngineContext* engine) {
+  for (Context& context : contexts()) {
+    if (context.engine.load(std::memory_order_relaxed) == engine) return &context;
+  }
+  return nullptr;
+}
+
+// An entry of an earlier recording is the last resort, since its call may still be running.
+Context* take_entry(const EngineContext* engine) {
+  for (std::size_t index = 0; index < all_contexts.size(); ++index) {
+    Context& context = all_contexts[index];
+    const EngineContext* free = nullptr;
+    if (!context.engine.compare_exchange_strong(free, engine)) continue;
+    context.recording = own_recording();
+    raise_to(in_use_below, index + 1);
+    return &context;
+  }
+  for (Context& context : all_contexts) {
+    if (context.recording.exchange(own_recording()) == own_recording()) continue;
+    context.engine = engine;
+    return &context;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -44,25 +71,20 @@ std::span<Context> contexts() {
 }
 
 Context* find_context(const EngineContext* engine) {
-  if (engine == nullptr) return nullptr;
-  for (Context& context : contexts()) {
-    if (context.engine.load(std::memory_order_relaxed) == engine) return &context;
-  }
-  return nullptr;
+  Context* context = engine != nullptr ? entry_of(engine) : nullptr;
+  return context != nullptr && context->is_current() ? context : nullptr;
 }
 
 Context* add_context(const EngineContext* engine, const void* any_library_function) {
-  if (Context* stale = find_context(engine)) remove_context(*stale);
-  for (std::size_t index = 0; index < all_contexts.size(); ++index) {
-    Context& context = all_contexts[index];
-    const EngineContext* free = nullptr;
-    if (!context.engine.compare_exchange_strong(free, engine)) continue;
-    raise_to(in_use_below, index + 1);
-    start(context, engine, any_library_function);
-    return &context;
+  if (!takes_part()) return nullptr;
+  if (Context* stale = entry_of(engine)) remove_context(*stale);
+  Context* context = take_entry(engine);
+  if (context != nullptr) {
+    start(*context, engine, any_library_function);
+  } else {
+    note("More than 128 llama.cpp contexts were alive at once; the later ones were not observed.");
   }
-  note("More than 128 llama.cpp contexts were alive at once; the later ones were not observed.");
-  return nullptr;
+  return context;
 }
 
 void remove_context(Context& context) {

@@ -23,6 +23,7 @@ struct Context {
   std::atomic<bool> is_pending;
   PendingEvaluation pending;
 
+  std::atomic<std::uint32_t> recording;  // the one that it was seen in
   Id id;
   Library library;
   const Vocabulary* vocabulary;
@@ -31,11 +32,15 @@ struct Context {
   bool told_to_warm_up;
   bool logits_were_read;  // since its last batch
   bool had_unknown_batch;
+  bool has_unseen_past;  // it was first seen at a batch, and that is its latest
   bool attention_is_known;
   std::int32_t threads;
   std::int32_t batch_threads;
   Sequences sequences;
   PromptHistory prompts;
+
+  // Between two recordings the context may have been freed, and another made at its address.
+  bool is_current() const { return recording.load(std::memory_order_relaxed) == own_recording(); }
 };
 
 // All entries of the table that have ever been used. Those in use now have `engine` set.

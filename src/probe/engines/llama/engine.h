@@ -20,6 +20,21 @@ inline constexpr std::array kHookTables = {&kLoadingHooks, &kEvaluationHooks, &k
 // Some settings show only in a context's first graph.
 void watch_graphs_for_settings();
 
-inline constexpr Engine kEngine{.hooks = kHookTables, .start = watch_graphs_for_settings};
+// Hooks that start late may arrive within a call. Its graphs are not another program's.
+void skip_graphs_of_unseen_calls();
+void expect_unseen_call();
+void forget_opaque_batches();
+
+inline constexpr Engine kEngine{.hooks = kHookTables,
+                                .start =
+                                    [] {
+                                      watch_graphs_for_settings();
+                                      skip_graphs_of_unseen_calls();
+                                    },
+                                .arrive =
+                                    [] {
+                                      expect_unseen_call();
+                                      forget_opaque_batches();
+                                    }};
 
 }  // namespace lmprof::probe::llama

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "probe/engines/ggml/graph_phases.h"
 #include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/sampling.h"
 #include "probe/engines/llama/settings.h"
+#include "probe/runtime/late_start.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
@@ -22,6 +24,8 @@ struct ThreadState {
 };
 
 thread_local constinit ThreadState this_thread{};
+// After a late start, until the first batch.
+constinit std::atomic<bool> may_be_in_unseen_call = false;
 
 Position next_position(const Context& context, const Batch& batch) {
   Memory* memory = context.memory.load(std::memory_order_relaxed);
@@ -87,7 +91,9 @@ Id begin_evaluation(const Context& context, abi::PhaseDetail detail, bool encode
         .input = input,
         .outputs = static_cast<std::int32_t>(slice.outputs)};
   }
-  return begin_evaluation(context, detail, encodes, {parts.data(), slices.size()});
+  const std::span described(parts.data(), slices.size());
+  if (std::exchange(context.has_unseen_past, false)) mark_requests_under_way(described);
+  return begin_evaluation(context, detail, encodes, described);
 }
 
 Id begin_unknown_batch(Context& context, abi::PhaseDetail detail) {
@@ -120,7 +126,9 @@ Context* context_for(EngineContext* engine, const Call& call) {
   Context* context = find_context(engine);
   if (context != nullptr || engine == nullptr) return context;
   context = add_context(engine, call.function());
-  if (context != nullptr) record_settings(*context);
+  if (context == nullptr) return nullptr;
+  context->has_unseen_past = true;
+  record_settings(*context);
   return context;
 }
 
@@ -144,7 +152,8 @@ void on_set_warmup(Call&, EngineContext* engine, std::uint8_t warmup) {
 
 Context* context_of(const ggml::Scheduler* scheduler) {
   for (Context& context : contexts()) {
-    if (context.scheduler.load(std::memory_order_relaxed) == scheduler) return &context;
+    if (context.scheduler.load(std::memory_order_relaxed) == scheduler && context.is_current())
+      return &context;
   }
   return nullptr;
 }
@@ -169,7 +178,8 @@ void on_wait(Call& call, ggml::Scheduler* scheduler) {
 template <class Visit>
 void with_context_of(const Memory* memory, Visit visit) {
   for (Context& context : contexts()) {
-    if (memory != nullptr && context.memory.load(std::memory_order_relaxed) == memory) {
+    if (memory != nullptr && context.memory.load(std::memory_order_relaxed) == memory &&
+        context.is_current()) {
       visit(context);
     }
   }
@@ -195,6 +205,8 @@ void on_copy(Call&, Memory* memory, SequenceId from, SequenceId to) {
   });
 }
 
+bool starts_early() { return !starts_late; }
+
 constexpr std::array kHooks = {
     hook<&on_evaluate<false>>("llama_decode"),
     hook<&on_evaluate<true>>("llama_encode"),
@@ -204,10 +216,17 @@ constexpr std::array kHooks = {
     hook<on_shift>("llama_memory_seq_add"),
     hook<on_shift>("llama_memory_seq_div"),
     hook<on_copy>("llama_memory_seq_cp"),
-    hook<&on_evaluating_method<false>>("_ZN13llama_context6decodeERK11llama_batch", Level::kPhase,
-                                       "librnllama"),
-    hook<&on_evaluating_method<true>>("_ZN13llama_context6encodeERK11llama_batch", Level::kPhase,
-                                      "librnllama"),
+    only_if(starts_early,
+            hook<&on_evaluating_method<false>>("_ZN13llama_context6decodeERK11llama_batch",
+                                               Level::kPhase, "librnllama")),
+    only_if(starts_early,
+            hook<&on_evaluating_method<true>>("_ZN13llama_context6encodeERK11llama_batch",
+                                              Level::kPhase, "librnllama")),
+    // A program that uses ctypes has long had the addresses of llama_decode and llama_encode.
+    only_if([] { return starts_late; },
+            hook<&on_evaluating_method<false>>("_ZN13llama_context6decodeERK11llama_batch")),
+    only_if([] { return starts_late; },
+            hook<&on_evaluating_method<true>>("_ZN13llama_context6encodeERK11llama_batch")),
 };
 
 }  // namespace
@@ -220,6 +239,7 @@ constinit const HookTable kEvaluationHooks = kHooks;
   if (this_thread.evaluating != nullptr && current_call(frame) != nullptr) return;
   Context* context = context_for(engine, call);
   if (context == nullptr) return;
+  may_be_in_unseen_call.store(false, std::memory_order_relaxed);
   end_pending_evaluation(*context);
   forget_fetched_logits();
   const Context* before = this_thread.last_evaluated;
@@ -245,6 +265,20 @@ constinit const HookTable kEvaluationHooks = kHooks;
                             .failed = failed,
                             .tokens_unknown = batch == nullptr});
   if (!failed) context->sequences.commit();
+}
+
+void skip_graphs_of_unseen_calls() {
+  ggml::add_graph_reader([](const void*, ggml::Graph*) {
+    return may_be_in_unseen_call.load(std::memory_order_relaxed)
+               ? std::optional(ggml::GraphPhase{.detail = abi::PhaseDetail::kKernelsLeftOut})
+               : std::nullopt;
+  });
+}
+
+void expect_unseen_call() {
+  const void* decode = find_anywhere("llama_decode");
+  // A program that has the engine linked in makes no call that could be seen.
+  may_be_in_unseen_call = decode != nullptr && *module_containing(decode).path() != '\0';
 }
 
 void end_last_evaluation() {

@@ -6,6 +6,7 @@
 #include "probe/engines/llama/context.h"
 #include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/settings.h"
+#include "probe/runtime/late_start.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::llama {
@@ -39,7 +40,8 @@ void on_create_context(Call& call, Model* model, ByValue params) {
   Context* context = engine != nullptr ? add_context(engine, call.function()) : nullptr;
   if (context == nullptr) return;
   record_settings(*context);
-  record_bench_plan(context->id);
+  // The plan counts a benchmark's tests from its start.
+  if (!starts_late) record_bench_plan(context->id);
   if (requested_size > 0) set_property(context->id, facts::kRequestedContextSize, requested_size);
   if (last_loaded.model == model) {
     emit(abi::Priority::kPhase, now(),

@@ -5,6 +5,7 @@
 
 #include "probe/engines/llama/context.h"
 #include "probe/engines/llama/engine.h"
+#include "probe/runtime/late_start.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -44,6 +45,12 @@ struct ThreadState {
 };
 
 thread_local constinit ThreadState this_thread{};
+constinit StaticName chain_name{"chain"};
+
+// Whether the logits come from a batch that ran before the hooks arrived.
+bool is_from_unseen_batch(const Source& source) {
+  return starts_late && (source.context == nullptr || !source.context->is_current());
+}
 
 SampledFrom locate(const Source& source) {
   return source.context != nullptr ? source.context->sequences.locate_output(source.index)
@@ -84,6 +91,7 @@ void on_sample(Call& call, Sampler* /*sampler*/, EngineContext* engine, std::int
   const void* frame = __builtin_frame_address(0);
   if (current_call(frame) != nullptr) return;
   const Source source{find_context(engine), index};
+  if (is_from_unseen_batch(source)) return;
   // The function would first wait for the device. That wait belongs to the evaluation, so it is
   // done here, before the sampling phase begins.
   if (source.context != nullptr && source.context->is_pending.load(std::memory_order_relaxed) &&
@@ -136,13 +144,13 @@ void apply_as_step(Call& call, Sampler* sampler, Id phase) {
   if (phase == 0) return call.run();
   const Ticks begin = now();
   call.run();
-  const bool is_chain = this_thread.applied_count != own_number;
-  if (is_chain) {
-    this_thread.last_chain = sampler;
-    return;
-  }
   const Ticks end = now();
-  if (const NameId name = step_name(call.function(), sampler); name != 0) {
+  const bool has_steps = this_thread.applied_count != own_number;
+  const NameId name = has_steps ? 0 : step_name(call.function(), sampler);
+  // In a static build, a chain's calls of its samplers are inlined.
+  if (has_steps || name == chain_name.id()) {
+    this_thread.last_chain = sampler;
+  } else if (name != 0) {
     emit(abi::Priority::kPhase, end,
          abi::SpanRecord{begin, end, phase, name, abi::SpanKind::kStep});
   }
@@ -192,7 +200,7 @@ void on_apply(Call& call, Sampler* sampler, Candidates* candidates) {
   const void* frame = __builtin_frame_address(0);
   if (const PhaseCall* outer = current_call(frame)) {
     apply_as_step(call, sampler, outer->phase);
-  } else {
+  } else if (!is_from_unseen_batch(this_thread.fetched)) {
     apply_outside_phase(call, sampler, candidates, frame);
   }
 }

@@ -3,6 +3,7 @@
 #include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/evaluation.h"
 #include "probe/engines/llama/sampling.h"
+#include "probe/runtime/late_start.h"
 #include "probe/runtime/phases.h"
 
 namespace lmprof::probe::llama {
@@ -20,14 +21,17 @@ thread_local constinit LastCall last_call{};
 // written at once, so that a crash doesn't lose it.
 template <class CountTokens>
 void run_as_text_phase(Call& call, NameId name, Id context, CountTokens count_tokens) {
-  if (level() == Level::kOff || current_call(__builtin_frame_address(0)) != nullptr) return;
+  if (current_call(__builtin_frame_address(0)) != nullptr) return;
+  if (level() == Level::kOff) return end_deferred_phase();
   // The phase is begun only after the call. A bad token makes the call throw, and a server that
   // carries on would be left with an open phase.
   const Ticks begin = now();
   const auto result = call.run<std::int32_t>();
   const Ticks call_end = now();
+  // A merged phase's end waits for the thread's next phase, which may come after the hooks have
+  // left.
   const bool in_loop =
-      last_call.name == name && begin - last_call.end < session().ticks_per_ms / 50;
+      !starts_late && last_call.name == name && begin - last_call.end < session().ticks_per_ms / 50;
   const abi::PhaseEndRecord* resumed = in_loop ? resume_deferred_phase(name, begin) : nullptr;
   abi::PhaseEndRecord end =
       resumed != nullptr

@@ -13,6 +13,7 @@
 #include "probe/engines/ollama/batch.h"
 #include "probe/engines/ollama/engine.h"
 #include "probe/runtime/keep_errno.h"
+#include "probe/runtime/late_start.h"
 #include "probe/runtime/numbers.h"
 #include "probe/runtime/system.h"
 #include "probe/runtime/thread_ring.h"
@@ -83,15 +84,23 @@ void note_other_graph(const ggml::Library& library) {
 
 }  // namespace
 
+void forget_runner() {
+  runner.is_described.clear();
+  runner.has_noted_other_graph.clear();
+  runner.context.threads = 0;
+}
+
 std::optional<ggml::GraphPhase> read_graph(const void* function, ggml::Graph* graph) {
   if (!is_runner()) return std::nullopt;
-  if (!runner.is_described.test_and_set()) describe_runner();
+  const bool is_first = !runner.is_described.test_and_set();
+  if (is_first) describe_runner();
   const Ticks begin = now();
   const ggml::Library& library = ggml::library_of(function);
   const ggml::Nodes nodes = library.layout_is_known() ? library.nodes(graph) : ggml::Nodes();
   if (const std::optional<Batch> batch = read_batch(library, nodes)) {
-    return ggml::begin_graph_phase(phase_names::evaluate, &runner.context, begin,
-                                   batch->cut_into(runner.parts));
+    const std::span parts(runner.parts.data(), batch->cut_into(runner.parts).size());
+    if (is_first) mark_requests_under_way(parts);
+    return ggml::begin_graph_phase(phase_names::evaluate, &runner.context, begin, parts);
   }
   if (const std::int32_t amount = read_shift(library, nodes); amount != 0) {
     write_change(runner.context.id, SequenceChange::kShifted, abi::kNotKnown, amount);

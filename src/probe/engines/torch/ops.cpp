@@ -22,7 +22,10 @@ struct ThreadState {
 };
 
 const char* (*name_of)(const RecordFunction*) = nullptr;
+std::uint64_t ranges_callback = 0;
 std::uint64_t ops_callback = 0;
+std::atomic<bool> observes_ops = false;
+std::atomic<bool> step_wants_ops = true;
 std::array<void (*)(std::uint64_t), 2> switch_callback{};  // off, then on
 std::atomic<Id> phase_of_helpers = 0;
 thread_local constinit ThreadState this_thread{};
@@ -32,11 +35,11 @@ thread_local constinit ThreadState this_thread{};
     learn_layout(function, this_thread.known_tensors);
     return {};
   }
-  auto* call = new Call;
+  const Origin origin = current_origin();
+  auto* call = origin.phase != 0 || level() != Level::kOff ? new Call : nullptr;
   if (call == nullptr) return {};
   const NameId name = markers::label_for(name_of(&function)).name;
   const std::uint64_t module = this_thread.module;
-  const Origin origin = current_origin();
   Inputs inputs;
   call->outer_op = origin.graph;
   call->device_operations_before = timed_operations();
@@ -86,6 +89,12 @@ void on_range_end(const RecordFunction&, ObserverContext* context) {
   expect_echo(0);
 }
 
+bool can_switch() { return switch_callback[0] != nullptr && switch_callback[1] != nullptr; }
+
+void switch_to(std::uint64_t callback, bool is_on) {
+  if (callback != 0 && can_switch()) switch_callback[is_on ? 1 : 0](callback);
+}
+
 }  // namespace
 
 bool observe_ops() {
@@ -94,18 +103,31 @@ bool observe_ops() {
   if (add == nullptr || name_of == nullptr) return false;
   Callback ranges{on_range_start, on_range_end};
   ranges.scopes[kUserScope] = true;
-  add(ranges);
+  switch_callback = {reinterpret_cast<void (*)(std::uint64_t)>(find_anywhere(kDisableSymbol)),
+                     reinterpret_cast<void (*)(std::uint64_t)>(find_anywhere(kEnableSymbol))};
+  switch_to(ranges_callback, true);
+  if (ranges_callback == 0) ranges_callback = add(ranges);
   if (session().hooks != Level::kKernel) return true;
   Callback ops{.start = on_op_start, .end = on_op_end, .needs_inputs = true};
   ops.scopes[kFunction] = ops.scopes[kBackwardFunction] = ops.scopes[kScriptFunction] = true;
-  ops_callback = add(ops);
+  observes_ops = true;
+  switch_to(ops_callback, step_wants_ops);
+  if (ops_callback == 0) ops_callback = add(ops);
   // The callback is switched off in the steps whose ops are not timed, since most of its cost is
   // PyTorch's work to call it.
-  switch_callback = {reinterpret_cast<void (*)(std::uint64_t)>(find_anywhere(kDisableSymbol)),
-                     reinterpret_cast<void (*)(std::uint64_t)>(find_anywhere(kEnableSymbol))};
-  if (switch_callback[0] != nullptr && switch_callback[1] != nullptr)
-    on_switching_ops([](bool times_ops) { switch_callback[times_ops ? 1 : 0](ops_callback); });
+  if (can_switch()) {
+    on_switching_ops([](bool times_ops) {
+      step_wants_ops = times_ops;
+      switch_to(ops_callback, times_ops && observes_ops);
+    });
+  }
   return true;
+}
+
+void stop_observing() {
+  observes_ops = false;
+  switch_to(ops_callback, false);
+  switch_to(ranges_callback, false);
 }
 
 void set_phase_of_helpers(Id phase) { phase_of_helpers.store(phase, std::memory_order_relaxed); }

@@ -7,7 +7,7 @@ import sys
 
 TYPE_CHECKING = False  # importing typing would slow the start of every interpreter
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
     from importlib.abc import Loader
     from importlib.machinery import ModuleSpec
     from types import ModuleType
@@ -23,9 +23,15 @@ HOOKS = {
     "transformers.modeling_utils": ("transformers.generation", "hook_models"),
     "transformers.tokenization_utils_base": ("transformers.tokenizers", "hook"),
 }
+# Those of them that are to be hooked, and are not yet.
+awaited: set[str] = set()
 
 
 def hook(module: ModuleType, name: str) -> None:
+    try:
+        awaited.remove(name)
+    except KeyError:
+        return
     try:
         from _lmprof import probe
     except (ImportError, OSError, AttributeError):
@@ -61,7 +67,7 @@ class Finder:
     def find_spec(
         cls, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in HOOKS or target is not None:
+        if name not in awaited or target is not None:
             return None
         question = (_thread.get_ident(), name)
         if question in cls.asking:
@@ -80,7 +86,16 @@ class Finder:
         return spec
 
 
-sys.meta_path.insert(0, Finder)
-# A .pth file may have imported one before this ran.
-for _name in HOOKS.keys() & sys.modules.keys():
-    hook(sys.modules[_name], _name)
+def start(names: Iterable[str] = HOOKS) -> None:
+    awaited.update(names)
+    if Finder not in sys.meta_path:
+        sys.meta_path.insert(0, Finder)
+    for name in names:
+        if sys.modules.get(name):
+            __import__(name)  # waits, if another thread is still importing it
+            hook(sys.modules[name], name)
+
+
+def stop() -> None:
+    """The finder stays. Without it, an import that is under way would skip the next one."""
+    awaited.clear()

@@ -1,10 +1,11 @@
-"""The preloaded probe's functions, from functions.cpp. Importing this fails without a recording."""
+"""The probe's functions, from functions.cpp. Importing this fails without a recording."""
 
 from __future__ import annotations
 
 import ctypes
 import functools
 import struct
+import sys
 from collections.abc import Mapping, Sequence
 from ctypes import (
     c_bool,
@@ -19,7 +20,11 @@ from ctypes import (
 )
 from typing import Any, NamedTuple
 
-_find = ctypes.PyDLL(None).lmprof_python_function
+# The probe of `record --pid` is no global library, and hands over the function's address.
+_address = getattr(sys.modules["_lmprof"], "finder_address", None)
+_find: Any = (
+    ctypes.PYFUNCTYPE(c_void_p)(_address) if _address else ctypes.PyDLL(None).lmprof_python_function
+)
 _find.argtypes = [c_char_p]
 _find.restype = c_void_p
 

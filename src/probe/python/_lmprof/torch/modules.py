@@ -9,7 +9,7 @@ from collections.abc import Callable
 from ctypes import c_uint32, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
-from _lmprof import probe
+from _lmprof import patches, probe
 from _lmprof.torch import compiling
 
 _module_cell = probe.function("torch_module_cell", c_void_p)
@@ -121,6 +121,8 @@ def step_aside(is_wanted: bool) -> None:
 
 def follow(torch: Any, *, as_ops: bool) -> None:
     global real, is_compiling, times_modules, can_step_aside
+    if patches.is_in_place(torch.nn.Module, "__call__"):
+        return
     real = torch.nn.Module.__call__
     is_compiling = compiling.is_compiling_function(torch)
     times_modules = as_ops
@@ -128,4 +130,4 @@ def follow(torch: Any, *, as_ops: bool) -> None:
     compiling.never_compile(torch, call, call_untouched, run_as_op)
     compiling.never_compile(torch, name_all, ThreadState.__init__, with_callees=True)
     call.__name__ = "__call__"  # by which a bound method is pickled
-    torch.nn.Module.__call__ = call
+    patches.replace(torch.nn.Module, "__call__", call)

@@ -46,12 +46,14 @@ def describe(model: Any, context: int) -> None:
 
 def context_of(model: Any, *, is_draft: bool) -> Context:
     key = (id(model), is_draft)
-    if key not in known:
+    context = known.get(key)
+    if context is None:
         new = Context(
             probe.new_context(), {}, weakref.ref(model, functools.partial(known.pop, key))
         )
-        if known.setdefault(key, new) is new:  # or else another thread was first
+        context = known.setdefault(key, new)
+        if context is new:  # or else another thread was first
             if probe.records_ops():
                 modules.name_all(model)
             describe(model, new.number)
-    return known[key]
+    return context

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from _lmprof import probe
+from _lmprof import patches, probe
 from _lmprof.torch import compiling, modules
 from _lmprof.torch.ops import sharing_phase
 from _lmprof.transformers import contexts
@@ -24,6 +24,13 @@ class ThreadState(threading.local):
 
 
 this_thread = ThreadState()
+
+
+def forget() -> None:
+    """Stops following the calls that are under way, which would miss steps from here on."""
+    global this_thread
+    this_thread = ThreadState()
+    contexts.known.clear()
 
 
 class Generation:
@@ -125,7 +132,8 @@ class Generation:
 
     def end(self, *, failed: bool) -> None:
         self.end_sampling([], failed=failed)
-        if self.can_count and not failed and not self.sequences.has_sampled:
+        is_followed = this_thread.generation is self
+        if is_followed and self.can_count and not failed and not self.sequences.has_sampled:
             self.give_up("it is compiled as a whole, or has a loop of its own")
         self.sequences.release()
         probe.end_step()
@@ -158,35 +166,36 @@ def hook_generate(utils: Any) -> None:
     def generate(model: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if is_compiling():
             return real(model, *arguments, **keywords)
-        outer = this_thread.generation
+        thread = this_thread
+        outer = thread.generation
         try:
             generation = Generation(model, arguments, keywords, outer)
         except Exception as error:  # a model of an unforeseen kind must still run
             probe.note(f"{type(model).__name__}.generate() could not be observed: {error!r}.")
             return real(model, *arguments, **keywords)
-        this_thread.generation, this_thread.last_context = generation, generation.context
+        thread.generation, thread.last_context = generation, generation.context
         failed = True
         try:
             result = real(model, *arguments, **keywords)
             failed = False
         finally:
             generation.end(failed=failed)
-            this_thread.generation = outer
-            this_thread.last_context = (outer or generation).context
+            thread.generation = outer
+            thread.last_context = (outer or generation).context
         return result
 
     compiling.never_compile(torch, generate)
     compiling.never_compile(torch, Generation.__init__, Generation.end, with_callees=True)
-    utils.GenerationMixin.generate = generate
+    patches.replace(utils.GenerationMixin, "generate", generate)
     if real_assisted := getattr(utils.GenerationMixin, "_assisted_decoding", None):
 
         @functools.wraps(real_assisted)
         def assisted(model: Any, /, input_ids: Any, *arguments: Any, **keywords: Any) -> Any:
-            if this_thread.generation is not None:
-                this_thread.generation.sequences.expect_drafts(input_ids)
+            if generation := this_thread.generation:
+                generation.sequences.expect_drafts(input_ids)
             return real_assisted(model, input_ids, *arguments, **keywords)
 
-        utils.GenerationMixin._assisted_decoding = assisted
+        patches.replace(utils.GenerationMixin, "_assisted_decoding", assisted)
     hook_media(utils.GenerationMixin)
 
 
@@ -202,7 +211,7 @@ def hook_media(mixin: Any) -> None:
             generation = this_thread.generation
             return generation.encode(work) if generation and has_media else work()
 
-        setattr(mixin, name, encode)
+        patches.replace(mixin, name, encode)
 
 
 def hook_stopping(criteria: Any) -> None:
@@ -211,11 +220,11 @@ def hook_stopping(criteria: Any) -> None:
     @functools.wraps(real)
     def call(self: Any, /, input_ids: Any, *arguments: Any, **keywords: Any) -> Any:
         is_done = real(self, input_ids, *arguments, **keywords)
-        if this_thread.generation is not None:
-            this_thread.generation.sampled(input_ids, is_done)
+        if generation := this_thread.generation:
+            generation.sampled(input_ids, is_done)
         return is_done
 
-    criteria.StoppingCriteriaList.__call__ = call
+    patches.replace(criteria.StoppingCriteriaList, "__call__", call)
 
 
 def hook_models(modeling: Any) -> None:
@@ -243,8 +252,8 @@ def hook_models(modeling: Any) -> None:
         return model
 
     call.__name__ = "__call__"  # by which a bound method is pickled
-    base.__call__ = call
-    base.from_pretrained = classmethod(load)
+    patches.replace(base, "__call__", call)
+    patches.replace(base, "from_pretrained", classmethod(load))
     if real_compiled := getattr(base, "get_compiled_call", None):
 
         @functools.wraps(real_compiled)
@@ -253,4 +262,4 @@ def hook_models(modeling: Any) -> None:
                 call_model, model, real_compiled(model, *arguments, **keywords)
             )
 
-        base.get_compiled_call = get_compiled_call
+        patches.replace(base, "get_compiled_call", get_compiled_call)

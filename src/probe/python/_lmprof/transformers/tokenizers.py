@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from _lmprof import probe
+from _lmprof import patches, probe
 from _lmprof.torch.ops import unobserved
 from _lmprof.transformers import generation
 
@@ -77,6 +77,6 @@ def as_phase(name: str, real: Callable[..., Any], count: Callable[[Any, Any, Any
 def hook(utils: Any) -> None:
     base = utils.PreTrainedTokenizerBase
     for name in ("__call__", "encode"):
-        setattr(base, name, as_phase("tokenize", getattr(base, name), count_result))
+        patches.replace(base, name, as_phase("tokenize", getattr(base, name), count_result))
     for name in ("decode", "batch_decode"):
-        setattr(base, name, as_phase("detokenize", getattr(base, name), count_given))
+        patches.replace(base, name, as_phase("detokenize", getattr(base, name), count_given))
