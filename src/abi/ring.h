@@ -57,12 +57,42 @@ constexpr RecordKind header_kind(Word header) { return static_cast<RecordKind>(h
 constexpr std::size_t header_bytes(Word header) { return header >> 16; }
 constexpr std::size_t words_for(std::size_t bytes) { return (bytes + 7) / 8; }
 
+// The end of a phase that the thread holds back, since its next call may prolong the phase. The
+// recorder writes it if the thread never does, as after a crash or when `record --pid` leaves.
+class DeferredEnd {
+ public:
+  void set(const PhaseEndRecord& end) {
+    clear();
+    const auto words = std::bit_cast<std::array<Word, kWords>>(end);
+    for (std::size_t index = 0; index < kWords; ++index)
+      words_[index].store(words[index], std::memory_order_release);
+    phase_.store(end.phase, std::memory_order_release);
+  }
+  void clear() { phase_.store(0, std::memory_order_release); }
+
+  // Its phase is 0 if there is none.
+  PhaseEndRecord get() const {
+    const Id phase = phase_.load(std::memory_order_acquire);
+    std::array<Word, kWords> words{};
+    for (std::size_t index = 0; index < kWords; ++index)
+      words[index] = words_[index].load(std::memory_order_acquire);
+    const auto end = std::bit_cast<PhaseEndRecord>(words);
+    return end.phase == phase && phase_.load() == phase ? end : PhaseEndRecord{};
+  }
+
+ private:
+  static constexpr std::size_t kWords = sizeof(PhaseEndRecord) / sizeof(Word);
+  std::atomic<Id> phase_;
+  std::array<std::atomic<Word>, kWords> words_;
+};
+
 // Positions count words and never wrap. Each side writes to a cache line of its own.
 struct RingControl {
   alignas(128) std::atomic<std::uint64_t> head;
   std::atomic<std::uint64_t> lost_kernels;
   std::atomic<std::uint64_t> lost_records;
   std::atomic<std::int64_t> open_markers;  // those begun here, less those ended here
+  DeferredEnd deferred_end;
   // Where each of the last blocks that were written lies in memory.
   std::array<std::atomic<std::uint8_t>, kBlocks> places;
   alignas(128) std::atomic<std::uint64_t> tail;
@@ -158,6 +188,8 @@ class RingWriter {
     commit();
     return true;
   }
+
+  DeferredEnd& deferred_end() { return control_->deferred_end; }
 
   void count_lost_kernels(std::uint64_t count) {
     control_->lost_kernels.fetch_add(count, std::memory_order_relaxed);

@@ -11,6 +11,7 @@
 #include "analysis/analyzer.h"
 #include "analysis/classifier/classifier.h"
 #include "analysis/event_times.h"
+#include "analysis/queue_order.h"
 #include "analysis/table.h"
 
 namespace lmprof::analysis {
@@ -57,7 +58,7 @@ class Player {
 
   void play(const trace::KernelSpan& span) {
     if (!can_place(*reader_, span)) return;
-    const Interval time = interval_of(*reader_, span);
+    const Interval time = queue_order_.place(*reader_, span);
     if (!sink_->wants_kernels(time)) return;
     Slice slice = kernel_slice(span.track, span.kernel, time);
     for (const auto& [key, ns] : {std::pair{"queued_before_ns", span.queued_before},
@@ -177,7 +178,7 @@ class Player {
         lane = lanes.end() - 1;
       }
       slice.track = lane->track;
-      // A newer clock snapshot may place the start slightly before the previous slice's end.
+      // Rounding, or a clock that was set, may place the start before the previous slice's end.
       if (is_free) slice.begin_ns = std::max(slice.begin_ns, lane->free_from_ns);
       slice.end_ns = std::max(slice.begin_ns, slice.end_ns);
       *lane = {lane->track, work.begin + work.duration, slice.end_ns};
@@ -213,7 +214,7 @@ class Player {
   template <class Named>
   Slice named_slice(const Named& event, std::string_view category) {
     Slice slice = make_slice(own_track(event.track), category, (*defined_)[event.name],
-                             interval_of(*reader_, event));
+                             queue_order_.place(*reader_, event));
     slice.phase = number_of(event.phase);
     slice.source = event.track;
     return slice;
@@ -276,6 +277,7 @@ class Player {
   std::map<std::tuple<std::int32_t, std::optional<std::int64_t>, std::string, bool>, TimelineTrack>
       tracks_;
   std::map<trace::TrackId, std::uint64_t> own_tracks_;
+  QueueOrder queue_order_;
   std::map<trace::TrackId, std::vector<QueueLane>> queue_lanes_;
   std::map<std::int32_t, std::vector<QueueLane>> floating_lanes_;  // by process
   std::map<std::pair<std::int32_t, std::int64_t>, std::string> thread_names_;

@@ -181,7 +181,9 @@ class Collector {
     constexpr double kSlackNs = 100;
     if (bars.empty()) return;
     std::sort(bars.begin(), bars.end(), [](const auto& left, const auto& right) {
-      return std::tie(left.time.begin, right.time.end) < std::tie(right.time.begin, left.time.end);
+      // Of those that begin together the longest is first, but one of no length holds up none.
+      return std::tuple(left.time.begin, left.time.length() > 0, right.time.end) <
+             std::tuple(right.time.begin, right.time.length() > 0, left.time.end);
     });
     std::vector<std::vector<TokenTimeline::Bar>> rows;
     for (const TokenTimeline::Bar& bar : bars) {

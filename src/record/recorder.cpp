@@ -191,13 +191,15 @@ class Recording {
     return false;
   }
 
-  // No phase begins from here on, and those that have begun get a moment to end.
+  // The phases that have begun get a moment to end. The level stays until then, or they would lack
+  // their last ops.
   void let_batches_end(pid_t pid) {
-    session_.header().level = abi::Level::kOff;
+    drain_.refuse_new_phases();
     const auto deadline = Clock::now() + std::chrono::seconds(2);
     do {
       run_round(std::chrono::milliseconds(5));
     } while (drain_.has_open_batch() && Clock::now() < deadline && !process_has_ended(pid));
+    session_.header().level = abi::Level::kOff;
   }
 
   void note_what_was_missed(bool has_orphans, bool was_killed) {

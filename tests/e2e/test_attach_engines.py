@@ -156,7 +156,8 @@ def test_generate_replies(python_loop, trace):
     assert_replies_stay_the_same(pid, trace, lambda: ask(5, 20))
 
 
-def test_llama_cpp_python(llama_python, model, trace):
+@pytest.fixture
+def python_binding(llama_python, model):
     script = """if True:
         import sys, llama_cpp
         engine = llama_cpp.Llama(sys.argv[1], n_threads=1, n_threads_batch=1, verbose=False)
@@ -173,4 +174,17 @@ def test_llama_cpp_python(llama_python, model, trace):
             print(length, 10 + number % 17, file=process.stdin, flush=True)
             return length, int(process.stdout.readline())
 
-        assert_whole_requests_agree(process.pid, trace, send)
+        yield process.pid, send
+
+
+def test_llama_cpp_python(python_binding, trace):
+    pid, send = python_binding
+    assert_whole_requests_agree(pid, trace, send)
+
+
+def test_the_last_token_before_an_idle_time_counts(python_binding, trace):
+    pid, send = python_binding
+    send(0)
+    with attached(pid, trace) as recording:
+        counts = send(1)
+    assert list(map(counts_in, recording.rows("request"))) == [counts]

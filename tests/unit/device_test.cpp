@@ -63,6 +63,18 @@ TEST_F(DeviceTest, KernelsSideBySideCountOnceAndShowAsOverlap) {
   EXPECT_NEAR(totals.kernels.at(0).total_ms, 6, kTolerance);
 }
 
+TEST_F(DeviceTest, ASurerSnapshotDoesNotMakeAQueuesKernelsOverlap) {
+  writer.write(trace::ClockSnapshot{5, kDeviceAhead + 1'000'000 * kUs, 1'000'040 * kUs, 50 * kUs});
+  const trace::PhaseId decode = phase("decode", 1'000'000, 1'000'300, {{"decode"}});
+  run(decode, launch(decode, 1'000'000), 1'000'000, 1'000'030);
+  writer.write(trace::ClockSnapshot{5, kDeviceAhead + 1'000'031 * kUs, 1'000'041 * kUs, kUs});
+  for (trace::Ticks from = 1'000'032; from < 1'000'132; from += 10)
+    run(decode, launch(decode, 1'000'001), from, from + 5);
+  const TimeSplit split = summarize().totals.phase("decode")->split;
+  EXPECT_NEAR(split.kernels_ms, 0.08, 1e-4);
+  EXPECT_NEAR(split.overlap_ms, 0, 1e-4);
+}
+
 TEST_F(DeviceTest, TimeAfterTheWorkInWhichTheProgramWasAwayIsNobodys) {
   const trace::PhaseId decode = phase("decode", 0, 9010, {{"decode"}});
   run(decode, launch(decode, 0), 0, 2000);

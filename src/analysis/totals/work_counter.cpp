@@ -165,7 +165,7 @@ std::optional<DeviceWork> WorkCounter::count_device_work(const Timed& event, Pha
     count_missing({launched_ns, event.phase, 1}, "the device's clock could not be read");
     return std::nullopt;
   }
-  const Interval time = interval_of(*reader_, event);
+  const Interval time = queue_order_.place(*reader_, event);
   const DeviceWork work{time, launched_ns.value_or(time.begin),
                         reader_->definitions()[event.track].device, is_copy};
   // Work that seems to start before its launch shows an error of that size at least.

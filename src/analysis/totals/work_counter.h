@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "analysis/phases/launch_log.h"
+#include "analysis/queue_order.h"
 #include "analysis/totals/device_totals.h"
 #include "analysis/totals/phase_totals.h"
 
@@ -102,6 +103,7 @@ class WorkCounter {
   PhaseLog* log_;
   KernelsCount kernels_count_;
   WorkTotals totals_;
+  QueueOrder queue_order_;
   LaunchLog launches_;
   std::unordered_map<trace::PhaseId, Recent> recent_;
   std::deque<trace::PhaseId> ended_;

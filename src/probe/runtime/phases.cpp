@@ -35,6 +35,10 @@ void tell_observer(bool thread_ends = false) {
   }
 }
 
+void withdraw_deferred_end() {
+  if (abi::RingWriter* ring = thread_ring()) ring->deferred_end().clear();
+}
+
 bool call_was_left() {
   return this_thread.call.frame != nullptr && current_call(__builtin_frame_address(0)) == nullptr;
 }
@@ -123,6 +127,8 @@ void defer_phase_end(NameId name, const abi::PhaseEndRecord& end) {
   end_mirrored_call();
   this_thread.deferred_name = name;
   this_thread.deferred_end = end;
+  if (abi::RingWriter* ring = end.phase != 0 ? thread_ring() : nullptr)
+    ring->deferred_end().set(end);
 }
 
 abi::PhaseEndRecord* resume_deferred_phase(NameId name, Ticks time) {
@@ -131,22 +137,25 @@ abi::PhaseEndRecord* resume_deferred_phase(NameId name, Ticks time) {
       time - end.time > session().ticks_per_ms) {
     return nullptr;
   }
+  withdraw_deferred_end();
   end.paused += time - end.time;
   end.time = time;
   return &end;
 }
 
 void end_deferred_phase() {
+  if (this_thread.deferred_end.phase == 0) return;
   end_phase(this_thread.deferred_end);
-  this_thread.deferred_end.phase = 0;
+  reclaim_deferred_phase(this_thread.deferred_end.phase);
 }
 
 bool is_deferred(Id phase) { return phase != 0 && this_thread.deferred_end.phase == phase; }
 
 bool reclaim_deferred_phase(Id phase) {
-  const bool was_deferred = is_deferred(phase);
-  if (was_deferred) this_thread.deferred_end.phase = 0;
-  return was_deferred;
+  if (!is_deferred(phase)) return false;
+  this_thread.deferred_end.phase = 0;
+  withdraw_deferred_end();
+  return true;
 }
 
 void before_thread_ends(void (*end_own_phases)()) { this_thread.end_own_phases = end_own_phases; }

@@ -59,6 +59,8 @@ RingDecoder::RingDecoder(DecodingContext& context, std::size_t ring_index,
       lane_(context.writer, context.stated_ticks_per_ms) {}
 
 double RingDecoder::refresh() {
+  // Read first: an end that is withdrawn by then is in the ring.
+  deferred_end_ = context_->session.header().rings[ring_index_].deferred_end.get();
   if (!ring_.refresh()) ++context_->damaged_words;
   return static_cast<double>(ring_.available()) / static_cast<double>(ring_words_);
 }
@@ -88,22 +90,23 @@ std::optional<abi::Ticks> RingDecoder::advance_to_record() {
 
 // A phase of this recording may name an earlier context, and then only loses that.
 template <class Record>
-bool RingDecoder::belongs_to_earlier_recording(Record& record) {
+bool RingDecoder::is_outside_recording(Record& record) {
   const auto is_earlier = [&](abi::Id id) {
     return id != 0 && id <= context_->session.last_earlier_id();
   };
   if (Record::kKind == abi::RecordKind::kThread) awaits_thread_ = false;
-  bool belongs = awaits_thread_;
+  bool is_outside = awaits_thread_;
   if constexpr (requires { record.phase; }) {
-    belongs |= is_earlier(record.phase);
+    is_outside |= is_earlier(record.phase) || record.phase > context_->last_phase ||
+                  (record.phase == 0 && record_time_ > context_->last_time);
     if constexpr (requires { record.context; }) {
       if (is_earlier(record.context)) record.context = 0;
     }
   } else if constexpr (requires { record.context; }) {
-    belongs |= is_earlier(record.context);
+    is_outside |= is_earlier(record.context);
   }
-  if (Record::kKind == abi::RecordKind::kLaneBegin) skips_stamps_ = belongs;
-  return belongs;
+  if (Record::kKind == abi::RecordKind::kLaneBegin) skips_stamps_ = is_outside;
+  return is_outside;
 }
 
 template <class... Records>
@@ -111,7 +114,7 @@ bool RingDecoder::dispatch(abi::RecordKind kind, Bytes payload) {
   const auto try_as = [&]<class Record>(Record record) {
     if (kind != Record::kKind || payload.size() < sizeof(record)) return false;
     std::memcpy(&record, payload.data(), sizeof(record));
-    if (!belongs_to_earlier_recording(record)) on(record, payload.subspan(sizeof(record)));
+    if (!is_outside_recording(record)) on(record, payload.subspan(sizeof(record)));
     return true;
   };
   return (try_as(Records{}) || ...);
@@ -153,6 +156,9 @@ void RingDecoder::end_generation() {
 
 void RingDecoder::finish() {
   lane_.close(false);
+  if (deferred_end_.phase != 0 && deferred_end_.phase != last_ended_ &&
+      !is_outside_recording(deferred_end_))
+    on(abi::PhaseEndRecord(deferred_end_), {});
   write_cost();
 }
 
@@ -234,6 +240,8 @@ void RingDecoder::on(const abi::PhaseBeginRecord& record, Bytes rest) {
 
 void RingDecoder::on(const abi::PhaseEndRecord& record, Bytes) {
   context_->open_batches.erase(record.phase);
+  last_ended_ = record.phase;
+  if (record.phase == deferred_end_.phase) deferred_end_ = {};
   write(trace::PhaseEnd{record.phase, track_, record.time, record.paused, record.tokens,
                         record.calls, record.failed != 0, record.tokens_unknown != 0});
 }

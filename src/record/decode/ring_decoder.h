@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 #include <optional>
 #include <set>
 #include <span>
@@ -33,6 +34,10 @@ struct DecodingContext {
   // Copied from the header before any recorded program could write over it.
   abi::Ticks stated_ticks_per_ms = session.header().ticks_per_ms;
   double exact_ticks_per_ms = 0;
+  // Where a recording stops before its program: later phases, and later work outside phases, are
+  // left out.
+  abi::Id last_phase = std::numeric_limits<abi::Id>::max();
+  abi::Ticks last_time = std::numeric_limits<abi::Ticks>::max();
 
   trace::StringId string(abi::NameId id);
   // The clock's precise rate. It is measured only once. Otherwise a counter of ticks that stands
@@ -71,7 +76,7 @@ class RingDecoder {
   template <class... Records>
   bool dispatch(abi::RecordKind kind, Bytes payload);
   template <class Record>
-  bool belongs_to_earlier_recording(Record& record);
+  bool is_outside_recording(Record& record);
   void on(const abi::ThreadRecord& record, Bytes rest);
   void on(const abi::PropertyRecord& record, Bytes rest);
   void on(const abi::NoteRecord& record, Bytes rest);
@@ -119,6 +124,8 @@ class RingDecoder {
   std::size_t ops_in_phase_ = 0;
   abi::Id ops_phase_ = 0;
   double cost_ns_ = 0;
+  abi::PhaseEndRecord deferred_end_{};  // until the ring has brought it
+  abi::Id last_ended_ = 0;
   // In a session that was taken over, a thread may still be writing for the earlier recorder.
   bool awaits_thread_ = context_->session.last_earlier_id() != 0;
   bool skips_stamps_ = awaits_thread_;

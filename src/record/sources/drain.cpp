@@ -145,6 +145,7 @@ void Drain::free_rings_of_the_dead() {
     control.head = control.tail = 0;
     control.lost_kernels = control.lost_records = 0;
     open_markers_ += control.open_markers.exchange(0);
+    control.deferred_end.clear();
     control.pid = 0;
     control.owner = 0;
     entry = rings_.erase(entry);

@@ -36,6 +36,12 @@ class Drain : public EventSource {
   // Forgets the graphs that have not run since the last call. write_round calls it when it is due.
   void end_generation();
 
+  // Leaves out the phases that begin from now on. Those under way are still recorded in full.
+  void refuse_new_phases() {
+    context_.last_phase = context_.session.header().last_id;
+    context_.last_time = context_.clock.now();
+  }
+
   // The processes that hold a ring and are still alive.
   std::set<int> live_processes() const;
   bool has_open_batch() const { return !context_.open_batches.empty(); }

@@ -217,6 +217,7 @@ void on_accept(Call& call, Sampler* /*sampler*/, Token token) {
   call.run();
   end->time = now();
   leave_call();
+  defer_phase_end(phase_names::sampling.id(), *end);
 }
 
 void on_free(Call&, Sampler* sampler) {

@@ -3,7 +3,6 @@
 #include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/evaluation.h"
 #include "probe/engines/llama/sampling.h"
-#include "probe/runtime/late_start.h"
 #include "probe/runtime/phases.h"
 
 namespace lmprof::probe::llama {
@@ -28,10 +27,8 @@ void run_as_text_phase(Call& call, NameId name, Id context, CountTokens count_to
   const Ticks begin = now();
   const auto result = call.run<std::int32_t>();
   const Ticks call_end = now();
-  // A merged phase's end waits for the thread's next phase, which may come after the hooks have
-  // left.
   const bool in_loop =
-      !starts_late && last_call.name == name && begin - last_call.end < session().ticks_per_ms / 50;
+      last_call.name == name && begin - last_call.end < session().ticks_per_ms / 50;
   const abi::PhaseEndRecord* resumed = in_loop ? resume_deferred_phase(name, begin) : nullptr;
   abi::PhaseEndRecord end =
       resumed != nullptr
