@@ -1,78 +1,74 @@
-"""Whether following a finding's advice gives back the time that the finding claims."""
+"""Whether the first finding is the true cause, and claims the time that its remedy gives back."""
 
-import os
-import subprocess
-import sys
-from collections.abc import Callable, Iterator
+import json
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 from statistics import median
 from typing import Any
 
-from harness import ROOT, Result, Setup, record
+from harness import LMPROF, Result, Setup, run
+from slow_runs import Case, Run, cases, healthy_runs
 
-RUNS = 5
-ONE_CPU = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
-
-
-def recovered(
-    finding: str, phase: str | None, before: Callable[[], Any], after: Callable[[], Any]
-) -> Result:
-    """Without a phase, the time is the whole run's."""
-    claimed, saved, left = [], [], 0
-    for _ in range(RUNS):
-        slow, mended = before(), after()
-        claimed.append(sum(f["cost_ms"] for f in slow["findings"] if f["id"] == finding))
-        left += any(f["id"] == finding for f in mended["findings"])
-        saved.append(ms_in(slow, phase) - ms_in(mended, phase))
-    figure = f"claimed {median(claimed):.0f} ms, recovered {median(saved):.0f} ms"
-    is_near = abs(median(saved) - median(claimed)) <= median(claimed) / 3
-    if left:
-        figure += f"; still found in {left} runs"
-    return Result(finding, figure, "within a third, then gone", is_near and left < RUNS / 2)
+# The tested build is for an old CPU, and the other says that nothing is wrong.
+BESIDE_THE_POINT = ("cpu-features-unused", "at-memory-roofline")
 
 
-def ms_in(report: Any, phases: str | None) -> float:
-    if phases is None:
-        return float(report["duration_ms"])
-    return float(sum(report["phases"][name]["total_ms"] for name in phases.split()))
+def outcome(record: Run, phases: str = "") -> tuple[list[Any], float, Any]:
+    """The findings, the milliseconds that count, and the report."""
+    with tempfile.TemporaryDirectory() as folder:
+        trace = Path(folder, "run.lmtrace")
+        ms = record(trace)
+        report = json.loads(run(LMPROF, "report", trace, "--format", "json").stdout)
+    if ms is None and phases == "between":
+        stages = report["wait"]["stages"]
+        ms = report["wall_time"]["total_ms"] - stages["loading"]
+    elif ms is None:
+        ms = sum(report["phases"].get(name, {"total_ms": 0})["total_ms"] for name in phases.split())
+    return (
+        [found for found in report["findings"] if found["id"] not in BESIDE_THE_POINT],
+        ms,
+        report,
+    )
 
 
-def healthy_run(setup: Setup) -> Iterator[Result]:
-    python = setup.native_library.parents[5] / "bin/python"  # of the environment that holds it
-    driver = [python, ROOT / "tests/e2e/python_driver.py", "generate"]
-    report = record([*driver, setup.models / "135m.gguf", 32]).report
-    found = sorted({finding["id"] for finding in report["findings"]} - {"at-memory-roofline"})
-    yield Result("faults found in a native build", ", ".join(found) or "none", "none", not found)
+def recovered(case: Case, runs: int) -> Result:
+    claimed, saved, first = [], [], 0
+    for _ in range(runs):
+        findings, before_ms, _ = outcome(case.slow, case.phases)
+        saved.append(before_ms - outcome(case.mended, case.phases)[1])
+        claimed.append(sum(found["cost_ms"] for found in findings if found["id"] == case.finding))
+        first += bool(findings) and findings[0]["id"] == case.finding
+    figure = f"first in {first} of {runs}; "
+    figure += f"claimed {median(claimed):.0f} ms, recovered {median(saved):.0f}"
+    is_near = abs(median(claimed) - median(saved)) <= median(saved) / 4
+    return Result(
+        f"{case.finding}, {case.what}",
+        figure,
+        "first, and within 25%",
+        is_near and first > runs / 2,
+    )
 
 
 def advice(setup: Setup) -> Iterator[Result]:
-    def llama(shape: str, *options: object, pinned: bool = False) -> Callable[[], Any]:
-        command = [*(ONE_CPU if pinned else []), *setup.completion(shape, *options)]
-        return lambda: record(command).report
+    for case in cases(setup):
+        yield recovered(case, max(1, round(3 * setup.effort)))
 
-    def with_neighbour(run: Callable[[], Any]) -> Any:
-        with subprocess.Popen(
-            [*ONE_CPU, "timeout", "60", sys.executable, "-c", "while True: pass"]
-        ) as neighbour:
-            try:
-                return run()
-            finally:
-                neighbour.terminate()
 
-    options = ["-n", 16, "-t", 1]
-    yield recovered(
-        "slow-sampling",
-        "sampling",
-        llama("wide", *options, "--top-k", 0),
-        llama("wide", *options, "--top-k", 40),
-    )
-    alone = llama("tiny", "-n", 400, "-t", 1, pinned=True)
-    yield recovered("competing-load", None, lambda: with_neighbour(alone), alone)
-    yield recovered(
-        "oversubscribed", "prefill decode", llama("tiny", "-n", 400, "-t", 3, pinned=True), alone
-    )
-    # The generated vocabulary has a token for each byte, and adds four.
-    short, enough = (
-        llama("135m", "-n", 1, "-t", 1, "-p", "a" * (tokens - 4)) for tokens in (31, 32)
-    )
-    yield recovered("batch-cliff", "prefill", short, enough)
-    yield from healthy_run(setup)
+def healthy(setup: Setup) -> Iterator[Result]:
+    """Whether a finding is true takes a reader, so they are listed."""
+    for what, record in healthy_runs(setup):
+        findings, _, report = outcome(record)
+        decode = {
+            part["part"]: part["percent_of_ops"]
+            for part in report["parts"]
+            if part["phase"] == "decode"
+        }
+        placed = 100 - decode.get("other", 0)
+        found = "; ".join(f"{each['id']}: {each['message']}" for each in findings) or "no finding"
+        yield Result(
+            what,
+            f"{placed:.1f}% of decode's ops in a part; {found}",
+            "97%",
+            bool(decode) and placed >= 97,
+        )

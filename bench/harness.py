@@ -33,6 +33,14 @@ class Setup:
     def newest(self) -> Path:
         return next(iter(self.releases.values()))
 
+    @property
+    def native_python(self) -> Path:
+        """Of the environment that holds `native_library`."""
+        return (
+            next(path for path in self.native_library.parents if (path / "bin").exists())
+            / "bin/python"
+        )
+
     def completion(self, shape: str, *options: object) -> list[object]:
         program, model = self.newest / "llama-completion", self.models / f"{shape}.gguf"
         return [program, "-m", model, "-p", PROMPT, "-no-cnv", "--ignore-eos", "-c", 512, *options]

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from accuracy import kernel_accuracy, phase_accuracy, skewed_clock, tvm_agreement
-from advice import advice
+from advice import advice, healthy
 from arm64 import arm64_phases
 from decisions import planted_slowdown, prediction, search
 from ggml_programs import ggml_program, whisper
@@ -25,6 +25,7 @@ from sampling import sampling
 from soak import soak
 from spans import span_cost
 from traces import report_speed, trace_size
+from what_if import what_if
 
 BENCHMARKS = {
     "span": span_cost,
@@ -46,10 +47,12 @@ BENCHMARKS = {
     "import": import_speed,
     "limits": refusal_cost,
     "advice": advice,
+    "healthy": healthy,
     "roofline": roofline,
     "diff": planted_slowdown,
     "tune": search,
     "predict": prediction,
+    "what-if": what_if,
     "launch": launch_cost,
     "vulkan": vulkan_agreement,
     "tvm": tvm_agreement,

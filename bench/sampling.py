@@ -120,12 +120,8 @@ def agreement(engine: Sequence[object], seconds: float) -> Result:
 
 
 def own_work(setup: Setup) -> Result:
-    python = (
-        next(path for path in setup.native_library.parents if (path / "bin").exists())
-        / "bin/python"
-    )
     program = [
-        python,
+        setup.native_python,
         FIXTURE_SOURCES / "sampling/own_work.py",
         setup.models / "tiny.gguf",
         0.3,

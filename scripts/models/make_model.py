@@ -16,6 +16,8 @@ from llama_gguf import Shape, model_writer
 SHAPES = {
     "tiny": Shape(4, 256, 4, 2, 512, 1024),
     "135m": Shape(30, 576, 9, 3, 1536, 49152),  # SmolLM2-135M
+    "360m": Shape(32, 960, 15, 5, 2560, 49152),  # SmolLM2-360M
+    "500m": Shape(24, 896, 14, 2, 4864, 151936),  # Qwen2.5-0.5B
     "1b": Shape(16, 2048, 32, 8, 8192, 128256),  # Llama-3.2-1B
     "moe": Shape(5, 256, 4, 2, 512, 2048, experts=8, experts_used=2),
     "draft": Shape(1, 256, 4, 2, 512, 2048),  # has the vocabulary of moe

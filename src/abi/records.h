@@ -38,6 +38,7 @@ enum class RecordKind : std::uint8_t {
   kOp,
   kLateOp,
   kCost,
+  kExperts,
 };
 
 // Says which thread writes the records that follow. A ring passes to another thread when its owner
@@ -97,6 +98,7 @@ struct alignas(8) SequenceTokens {
   std::uint32_t repeated;  // of its tokens, those that an earlier prompt had in the same places
   Input input;
   std::int32_t outputs;
+  std::uint32_t seen_before;  // of its tokens, those that an earlier prompt had in any place
 };
 
 struct alignas(8) SequenceChangeRecord {
@@ -152,6 +154,7 @@ struct alignas(8) NodeInfo {
   NameId name;
   NameId op;
   NameId step;
+  NameId weight;
   std::int32_t layer;  // -1 if unknown
   TensorInfo output;
   std::array<TensorInfo, 3> inputs;
@@ -162,6 +165,17 @@ struct GraphRecord {
   static constexpr auto kKind = RecordKind::kGraph;
   std::uint64_t graph;  // a hash of the content
   NameId backend;
+};
+
+// The experts that one token chose, for one of a layer's multiplications.
+struct ExpertsRecord {
+  static constexpr auto kKind = RecordKind::kExperts;
+  std::uint64_t expert_bytes;
+  Id phase;
+  std::int32_t layer;
+  std::uint16_t experts;
+  std::uint16_t chosen_count;
+  std::array<std::uint16_t, 16> chosen;
 };
 
 // A lane is one thread's share of one run of a graph. Stamps follow (see ring.h). Lane 0 belongs to
@@ -218,7 +232,7 @@ struct alignas(8) OperandInfo {
 };
 
 // Written once for each kind of op that is run by itself, outside any graph. Followed by an
-// OperandInfo for each input.
+// OperandInfo for each input, and perhaps one for the output.
 struct OpDescriptionRecord {
   static constexpr auto kKind = RecordKind::kOpDescription;
   std::uint64_t identity;  // a hash of the content
@@ -226,8 +240,9 @@ struct OpDescriptionRecord {
   NameId op;
   NameId node;
   NameId backend;
-  std::int32_t layer;  // -1 if unknown
-  NameId device;       // 0 for the CPU
+  std::int32_t layer;              // -1 if unknown
+  NameId device;                   // 0 for the CPU
+  std::uint32_t ends_with_output;  // the last operand is no input
 };
 
 // One run of a described op, on the writing thread.

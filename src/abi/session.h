@@ -17,7 +17,7 @@
 namespace lmprof::abi {
 
 inline constexpr std::uint64_t kSessionMagic = 0x6e6f69737365736c;
-inline constexpr std::uint32_t kSessionVersion = 8;
+inline constexpr std::uint32_t kSessionVersion = 9;
 
 // All are multiples of any page size in use. Pages that nobody touches cost nothing.
 inline constexpr std::size_t kHeaderBytes = std::size_t{512} << 10;

@@ -4,14 +4,16 @@ find_package(fmt REQUIRED)
 lmprof_library(analysis
   analyzer.cpp batch_costs.cpp charts.cpp filter.cpp flames.cpp intervals.cpp overview.cpp
   running_analysis.cpp timeline.cpp token_timeline.cpp
+  account/avoidable.cpp account/outliers.cpp account/wait.cpp
   classifier/batch.cpp classifier/classifier.cpp classifier/context.cpp classifier/pipelines.cpp
   classifier/requests_in_time.cpp classifier/sequence.cpp classifier/unnamed_sequences.cpp
   phases/activity.cpp phases/launch_log.cpp phases/phase_log.cpp phases/requests.cpp
-  phases/probe_cost.cpp phases/tokens.cpp
-  samples/function_totals.cpp samples/host_work.cpp samples/placement.cpp samples/sample_log.cpp
+  phases/engine_time.cpp phases/probe_cost.cpp phases/tokens.cpp
+  samples/function_totals.cpp samples/host_work.cpp samples/measured_time.cpp
+  samples/placement.cpp samples/sample_log.cpp
   sensors/energy.cpp sensors/latest_readings.cpp sensors/memory.cpp sensors/sensor_totals.cpp
   sensors/series.cpp
-  totals/attended_positions.cpp totals/roofs.cpp
+  totals/attended_positions.cpp totals/part_finder.cpp totals/roofs.cpp
   totals/device_totals.cpp totals/kernel_totals.cpp totals/phase_totals.cpp
   totals/recording_facts.cpp totals/roofline.cpp totals/timed_steps.cpp
   totals/running_ops.cpp totals/wall_time.cpp totals/work_counter.cpp)

@@ -7,6 +7,7 @@
 #include <map>
 #include <utility>
 
+#include "analysis/account/books.h"
 #include "analysis/classifier/classifier.h"
 #include "analysis/findings/findings.h"
 #include "analysis/phases/probe_cost.h"
@@ -15,6 +16,7 @@
 #include "analysis/sensors/memory.h"
 #include "analysis/totals/roofline.h"
 #include "analysis/totals/wall_time.h"
+#include "facts/facts.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -60,6 +62,8 @@ void Analyzer::add(trace::Event event) {
         if constexpr (std::same_as<Event, trace::Counter>) sensors_.add(value);
         if constexpr (requires { facts_.add(value); }) facts_.add(value);
         if constexpr (requires { samples_.add(value); }) samples_.add(value);
+        if constexpr (requires { parts_.add(value); }) parts_.add(value);
+        if constexpr (requires { experts_.add(value); }) experts_.add(value);
       },
       event);
   work_.add(std::move(event));
@@ -72,6 +76,7 @@ Totals Analyzer::add_up(const std::vector<const Phase*>& phases, const KernelTot
   add_up_phases(phases, work_.totals().breakdowns, filter_, defined, totals);
   totals.kernels = list_kernels(sums, segment, defined);
   totals.ops = list_ops(totals);
+  totals.parts = list_parts(sums, segment, totals);
   routines_.name(totals.ops, segment);
   add_phase_rooflines(totals);
   work_.totals().devices.add_up(segment, totals);
@@ -127,6 +132,30 @@ KernelTotals::Sums Analyzer::settle_work() {
   return sums;
 }
 
+std::int64_t Analyzer::threads_of(const Bucket& bucket) const {
+  if (bucket.segment <= 0) return 0;
+  return number_of(facts_.properties_of(log_.segment_contexts()[bucket.segment - 1]),
+                   bucket.phase == kDecode ? facts::kThreads : facts::kBatchThreads)
+      .value_or(0);
+}
+
+void Analyzer::explain(std::span<const Phase* const> chosen, const KernelTotals::Sums& sums,
+                       WallTime wall_time, Summary& summary) const {
+  constexpr std::size_t kSlices = 400;
+  const bool is_a_part = filter_.phase || filter_.tokens || filter_.time_ns;
+  if (summary.is_filtered) {
+    const double whole_ms = wall_time.total_ms;
+    wall_time = account_for_selection(chosen, filter_);
+    if (!is_a_part) wall_time.total_ms = whole_ms;
+  }
+  const Books books{summary, chosen, sums, sensors_, reader_->definitions()};
+  split_wait(books, wall_time, summary.account);
+  summary.account.avoidable = find_avoidable(books);
+  summary.account.outliers = find_outliers(books);
+  summary.slices = slice_run(books, wall_time.time, kSlices);
+  summary.findings = findings::find_all({books, work_.totals().kernels, wall_time, is_a_part});
+}
+
 Summary Analyzer::finish(const PowerChoice& power) {
   const trace::Definitions& defined = reader_->definitions();
   KernelTotals::Sums sums = settle_work();
@@ -134,7 +163,10 @@ Summary Analyzer::finish(const PowerChoice& power) {
 
   Summary summary{.recording = facts_.facts(log_)};
   summary.limits = limits_of(summary.recording.properties);
-  add_rooflines(sums, summary.limits, AttendedPositions(log_, facts_, filter_, defined), defined);
+  add_rooflines(
+      sums, summary.limits, AttendedPositions(log_, facts_, filter_, defined),
+      [this](const Bucket& bucket) { return threads_of(bucket); }, defined);
+  parts_.assign(sums);
   summary.recording.observed_anything = work.saw_work || !log_.phases().empty();
   summary.is_filtered = filter_.phase || filter_.segment || filter_.tokens || filter_.time_ns;
   const WallTime wall_time = account_for_wall_time(log_.phases(), summary.recording);
@@ -152,8 +184,8 @@ Summary Analyzer::finish(const PowerChoice& power) {
   summary.sensors = sensors_.over_recording();
   summary.memory = memory_of(sensors_, log_.phases(), defined);
   add_energy(power, summary);
-  PlacedSamples placed = place_samples(samples_, log_.phases(), filter_, defined,
-                                       wall_time.total_ms, !summary.gpus.empty());
+  PlacedSamples placed = place_samples(samples_, log_.phases(), filter_, defined, wall_time.time,
+                                       !summary.gpus.empty());
   summary.profile = std::move(placed.profile);
   routines_ = std::move(placed.routines);
   const std::vector<const Phase*> chosen = choose_phases();
@@ -184,10 +216,8 @@ Summary Analyzer::finish(const PowerChoice& power) {
   }
   summary.requests = list_requests(log_.phases(), filter_, defined);
   sensors_.describe(summary.requests);
-  // Findings weigh a cost against the whole run, so there are none for a part of it.
-  if (!filter_.phase && !filter_.tokens && !filter_.time_ns)
-    summary.findings = findings::find_all(
-        {summary, log_.phases(), sums, work.kernels, sensors_, defined, wall_time});
+  summary.experts = experts_.list(log_, filter_);
+  explain(chosen, sums, wall_time, summary);
   return summary;
 }
 

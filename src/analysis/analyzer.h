@@ -5,6 +5,8 @@
 
 #include "analysis/samples/placement.h"
 #include "analysis/sensors/energy.h"
+#include "analysis/totals/expert_totals.h"
+#include "analysis/totals/part_finder.h"
 #include "analysis/totals/recording_facts.h"
 #include "analysis/totals/work_counter.h"
 
@@ -28,6 +30,9 @@ class Analyzer {
 
   std::vector<const Phase*> choose_phases() const;
   KernelTotals::Sums settle_work();
+  std::int64_t threads_of(const Bucket& bucket) const;
+  void explain(std::span<const Phase* const> chosen, const KernelTotals::Sums& sums,
+               WallTime wall_time, Summary& summary) const;
   void add_energy(const PowerChoice& choice, Summary& summary);
 
   const trace::Reader* reader_;
@@ -37,6 +42,8 @@ class Analyzer {
   WorkCounter work_;
   SensorTotals sensors_{*reader_};
   SampleLog samples_{*reader_};
+  PartFinder parts_{reader_->definitions()};
+  ExpertTotals experts_;
   Routines routines_;
 };
 

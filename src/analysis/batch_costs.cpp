@@ -12,9 +12,14 @@
 namespace lmprof::analysis {
 namespace {
 
-Growth growth_of(const trace::Kernel& kernel, const std::optional<engines::CacheUse>& cache) {
-  if (kernel.inputs.empty() || kernel.opaque) return Growth::kUnknown;
+Growth growth_of(const trace::Kernel& kernel, const std::optional<engines::CacheUse>& cache,
+                 const trace::Definitions& defined) {
+  if (kernel.inputs.empty() || kernel.output.dims.empty() || kernel.opaque) return Growth::kUnknown;
   if (cache) return cache->skips_masked ? Growth::kMaskedAttention : Growth::kPaddedAttention;
+  const engines::OpTraits traits = engines::traits_of(defined[kernel.op]);
+  if (traits.attends ||
+      (traits.multiplies && engines::part_by_names(kernel, defined) == engines::Part::kAttention))
+    return Growth::kUnknown;
   const std::vector<std::uint64_t>& dims = kernel.output.dims;
   const std::uint64_t rows = (dims.size() > 1 ? dims[1] : 1) * (dims.size() > 2 ? dims[2] : 1);
   return rows <= 1 ? Growth::kNone : Growth::kTokens;
@@ -60,7 +65,7 @@ class BatchCollector {
       const trace::Kernel& kernel = defined[id];
       const std::optional<engines::CacheUse> cache = engines::cache_use_of(kernel, defined);
       group->second = place_of({defined[kernel.op != trace::StringId{} ? kernel.op : kernel.name],
-                                defined[kernel.backend], growth_of(kernel, cache)});
+                                defined[kernel.backend], growth_of(kernel, cache, defined)});
       if (cache && !cache->skips_masked)
         costs_.cache_padding = std::gcd(costs_.cache_padding, cache->length);
     }

@@ -1,6 +1,7 @@
 // Which phases a report covers. A phase is in or out as a whole, with its kernels.
 #pragma once
 
+#include <cstdint>
 #include <limits>
 #include <optional>
 #include <string>
@@ -20,6 +21,8 @@ struct Filter {
   std::optional<int> segment;
   std::optional<Range> tokens;
   std::optional<Range> time_ns;  // in which a phase begins
+  // A TokenRow::request. It leaves out others' batches, and needs `time_ns` for all else.
+  std::optional<std::uint32_t> request;
 };
 
 // Parses "FROM:TO", either of which may be left out. No value if the text is not such a range.

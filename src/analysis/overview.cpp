@@ -1,6 +1,8 @@
 // Picks the overview's settings, ops and caveats from a Summary, and builds its comparison tables.
 #include "analysis/overview.h"
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
 
 #include "analysis/sensors/sensor_totals.h"
@@ -51,6 +53,19 @@ Properties shared_properties(const Summary& summary) {
   Properties all = shared.value_or(Properties());
   all.insert(summary.recording.properties.begin(), summary.recording.properties.end());
   return all;
+}
+
+std::string clock_text(const RecordingFacts& recording, double ms) {
+  constexpr std::int64_t kMinutesADay = std::int64_t{24} * 60;
+  if (!recording.start_unix_ns || !(std::abs(ms) < 1e12)) return {};
+  const std::int64_t minutes =
+      number_of(recording.properties, facts::kUtcOffset).value_or(0) / 60 % kMinutesADay;
+  const std::int64_t local_ms =
+      whole_number(static_cast<double>(*recording.start_unix_ns) / kNsPerMs + ms) +
+      minutes * 60'000;
+  if (local_ms < 0) return {};
+  return fmt::format("{:%FT%T}.{:03}{}{:02}:{:02}", fmt::gmtime(local_ms / 1000), local_ms % 1000,
+                     minutes < 0 ? '-' : '+', std::abs(minutes) / 60, std::abs(minutes) % 60);
 }
 
 Table segment_table(const Summary& summary) {

@@ -15,6 +15,10 @@ namespace lmprof::analysis {
 // The recording's properties, and those on which all segments agree.
 Properties shared_properties(const Summary& summary);
 
+// The date and time at so many milliseconds into the recording, in the device's zone, such as
+// "2026-03-01T14:05:09.120+01:00". Empty if the trace has lost its start.
+std::string clock_text(const RecordingFacts& recording, double ms);
+
 // One row a segment, with the settings in which they differ.
 Table segment_table(const Summary& summary);
 

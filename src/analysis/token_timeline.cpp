@@ -1,4 +1,5 @@
-// Picks the token or batch of median latency, and replays the trace to collect the slices in it.
+// Picks the token or batch of median latency and the slowest token, and replays the trace to
+// collect the slices in them.
 #include "analysis/token_timeline.h"
 
 #include <algorithm>
@@ -11,7 +12,7 @@
 namespace lmprof::analysis {
 namespace {
 
-constexpr std::size_t kMaxBars = 48'000;  // in all timelines together
+constexpr std::size_t kMaxBars = 48'000;  // in all timelines of typical tokens together
 constexpr std::size_t kMaxBarsOfFirstWork = 8'000;
 
 template <class Row>
@@ -63,6 +64,17 @@ std::optional<TokenTimeline> choose_subject(const Summary& summary, const Scope&
   const Range range = filter.time_ns.value_or(Range{-kNever, kNever});
   return TokenTimeline{.subject = TokenTimeline::Subject::kFirstWork,
                        .time = {range.from, range.to}};
+}
+
+// The slowest token. Its ops may not have been timed.
+std::optional<TokenTimeline> choose_slowest(const Summary& summary, const Scope& scope,
+                                            const TokenTimeline& typical) {
+  if (typical.subject != TokenTimeline::Subject::kToken) return std::nullopt;
+  const std::vector<const TokenRow*> tokens = decoded_tokens(summary, scope);
+  const TokenRow& slowest = **std::ranges::max_element(tokens, {}, &TokenRow::latency_ms);
+  if (slowest.token == typical.token) return std::nullopt;
+  return TokenTimeline{scope.segment, TokenTimeline::Subject::kSlowestToken, slowest.token, "",
+                       slowest.time()};
 }
 
 // A bar before it has its lane and label.
@@ -245,8 +257,10 @@ std::vector<TokenTimeline> token_timelines(trace::Reader& reader, const Summary&
     std::optional<TokenTimeline> timeline = choose_subject(summary, scope, filter);
     if (!timeline) continue;
     const bool is_first_work = timeline->subject == TokenTimeline::Subject::kFirstWork;
+    std::optional<TokenTimeline> slowest = choose_slowest(summary, scope, *timeline);
     collectors.emplace_back(std::move(*timeline),
                             is_first_work ? kMaxBarsOfFirstWork : kMaxBars / scopes.size());
+    if (slowest) collectors.emplace_back(std::move(*slowest), kMaxBars / 4 / scopes.size());
   }
   if (collectors.empty()) return {};
 

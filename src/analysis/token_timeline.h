@@ -15,7 +15,7 @@ namespace lmprof::analysis {
 
 struct TokenTimeline {
   // Without tokens it shows a typical batch, and without batches the start of the work.
-  enum class Subject { kToken, kBatch, kFirstWork };
+  enum class Subject { kToken, kBatch, kFirstWork, kSlowestToken };
 
   struct Label {
     std::string kind;  // such as "phase", "kernel" or "wait"
@@ -46,7 +46,8 @@ struct TokenTimeline {
   std::vector<Lane> lanes;
 };
 
-// At most one for each charted scope. `reader` must be at the start of the summary's trace.
+// For each charted scope, the typical one and perhaps the slowest. `reader` must be at the start of
+// the summary's trace.
 std::vector<TokenTimeline> token_timelines(trace::Reader& reader, const Summary& summary,
                                            const Filter& filter);
 

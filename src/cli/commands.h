@@ -30,6 +30,7 @@ struct ReportOptions {
   std::optional<std::string> by;
   std::optional<std::string> phase;
   std::optional<int> segment;
+  std::optional<std::int64_t> request;
   std::optional<std::string> tokens;
   std::optional<std::string> time;
   std::vector<std::string> symbols;

@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "experiment/bench/replay.h"
 #include "experiment/diff/ab_test.h"
+#include "experiment/predict/what_if.h"
 
 namespace lmprof::cli {
 
@@ -19,6 +20,7 @@ struct DiffOptions {
   bool runs = false;
   diff::AbTest ab_test;  // without `runs` (--run), `base` and `now` are paths of traces
   diff::Question question;
+  std::optional<int> undecided_code;
   Destination destination;
 };
 int run_diff(const DiffOptions& options, const std::string& argv0);
@@ -32,14 +34,14 @@ struct TuneOptions {
   std::optional<double> cool_to_c;
   std::optional<double> timeout_s;
   harness::StateOptions state;
+  std::optional<int> undecided_code;
   Destination destination;
 };
 int run_tune(const TuneOptions& options, const std::string& argv0);
 
 struct PredictOptions {
   std::vector<std::string> traces;
-  std::optional<std::int64_t> prompt;
-  std::optional<std::int64_t> generate;
+  predict::Question question;  // without a model, only its lengths count
   Destination destination;
 };
 int run_predict(const PredictOptions& options);

@@ -98,6 +98,13 @@ std::vector<CLI::Option*> declare_running(CLI::App& command, auto& start,
       command.add_flag("--fresh", state.is_fresh, "Don't go on from an earlier start")};
 }
 
+CLI::Option* declare_undecided_code(CLI::App& command, std::optional<int>& code) {
+  return command.add_option("--undecided-code", code, "The exit code if the runs can't tell")
+      ->type_name("N")
+      ->check(CLI::Range(0, 125).description(""))
+      ->default_str("2");
+}
+
 // The commands
 
 Subcommand declare_record(CLI::App& app) {
@@ -214,6 +221,9 @@ Subcommand declare_report(CLI::App& app) {
       ->type_name("FROM:TO");
   command.add_option("--time", options->time, "Only phases that begin in these seconds")
       ->type_name("FROM:TO");
+  command.add_option("--request", options->request, "Only this request, from 0")
+      ->type_name("N")
+      ->excludes("--time");
   declare_symbols(command, options->symbols);
   declare_power(command, *options);
   return {
@@ -320,6 +330,10 @@ Subcommand declare_bench(CLI::App& app) {
                             "The longest for the server to start"))
       ->default_str("5m");
   declare_level(command, request.level, "phase");
+  command.add_option("--pid", request.pid, "A server that is running, in place of a command")
+      ->type_name("PID")
+      ->check(CLI::Range(1, 1 << 22).description(""))
+      ->excludes("--on", "--restart");
   harness::Conditions& conditions = request.conditions;
   declare_running(command, conditions.start, conditions.cool_to_c, conditions.timeout_s,
                   request.state);
@@ -352,6 +366,7 @@ Subcommand declare_diff(CLI::App& app) {
   command.add_option("new", ab_test.now, "Likewise")->type_name("NEW")->required();
   a_percentage(command.add_option("--fail-above", question.fail_above_percent,
                                   "Exit with 1 if NEW is worse by more"));
+  declare_undecided_code(command, options->undecided_code)->needs("--fail-above");
   a_percentage(command.add_option("--tolerance", question.tolerance_percent,
                                   "Within this, they are the same"))
       ->default_str("2");
@@ -390,6 +405,7 @@ Subcommand declare_tune(CLI::App& app) {
                   "Run nothing, and write a starting plan from this trace's findings")
       ->type_name("TRACE");
   declare_target(command, options->targets);
+  declare_undecided_code(command, options->undecided_code);
   declare_running(command, options->start, options->cool_to_c, options->timeout_s, options->state);
   declare_output(command, options->destination.format, options->destination.path);
   return {.parser = &command,
@@ -404,21 +420,39 @@ Subcommand declare_tune(CLI::App& app) {
 Subcommand declare_predict(CLI::App& app) {
   auto options = std::make_shared<PredictOptions>();
   CLI::App& command =
-      *app.add_subcommand("predict", "Predict latency at lengths that were not run");
+      *app.add_subcommand("predict", "Predict latency at other lengths, or of another model");
+  predict::Question& question = options->question;
   command
       .add_option("traces", options->traces,
                   "Traces or folders, of one model and one set of settings")
       ->type_name("TRACE")
       ->required();
-  a_count(command.add_option("--prompt", options->prompt, "Tokens in the prompt"))
+  a_count(command.add_option("--prompt", question.prompt, "Tokens in the prompt"))
       ->default_str("the most that were run");
-  a_count(command.add_option("--generate", options->generate, "Tokens in the answer"))
+  a_count(command.add_option("--generate", question.generate, "Tokens in the answer"))
       ->default_str("the most that were run");
+  CLI::Option* model =
+      command.add_option("--model", question.model, "A GGUF that was not run, or only its header")
+          ->type_name("FILE");
+  command
+      .add_option("--weight-type", question.weight_type,
+                  "As if its weights had this type, such as q8_0")
+      ->type_name("TYPE")
+      ->needs(model);
+  command.add_option("--cache-type", question.cache_type, "The type of its KV cache")
+      ->type_name("TYPE")
+      ->default_str("the traces'")
+      ->needs(model);
+  a_count(command.add_option("--context", question.context, "The length of its context"))
+      ->default_str("the traces'")
+      ->needs(model);
   declare_output(command, options->destination.format, options->destination.path);
   return {.parser = &command,
           .run = [options](const Invocation&) { return run_predict(*options); },
           .examples = {{"From runs with prompts of several lengths",
-                        "lmprof predict traces/ --prompt 2000 --generate 200"}}};
+                        "lmprof predict traces/ --prompt 2000 --generate 200"},
+                       {"See whether a larger model fits, and how fast it would be",
+                        "lmprof predict small.lmtrace --model large.gguf --context 8192"}}};
 }
 
 Subcommand declare_completions(CLI::App& app, const help::Program& program) {

@@ -127,6 +127,12 @@ void Destination::write(const report::Document& document, const std::string& jso
   });
 }
 
+int end_undecided(std::optional<int> code, const std::string& why) {
+  if (!code) throw std::runtime_error(why);
+  std::cerr << "lmprof: " << why << '\n';
+  return *code;
+}
+
 void print_caveats(const analysis::Summary& summary) {
   for (const std::string& line : report::caveats(summary)) std::cerr << "lmprof: " << line << '\n';
 }

@@ -32,11 +32,15 @@ struct Destination {
   // that no result is lost to a bad path.
   void check(const std::vector<std::filesystem::path>& inputs) const;
   bool is_json() const { return chosen_format() == "json"; }
+  bool is_terminal_text() const { return path == "-" && chosen_format() == "text"; }
   void write(const report::Document& document, const std::string& json) const;
 
  private:
   std::string chosen_format() const;
 };
+
+// Says why an experiment could not tell, and gives `code`. Without one it throws, as for any error.
+int end_undecided(std::optional<int> code, const std::string& why);
 
 // Prints the trace's caveats to standard error, for output formats that have no place for them.
 void print_caveats(const analysis::Summary& summary);

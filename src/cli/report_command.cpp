@@ -48,9 +48,25 @@ analysis::Filter filter_of(const ReportOptions& options) {
   return filter;
 }
 
+// Requests are numbered only once the whole trace has been read, so this reads it one more time.
+void select_request(std::int64_t number, const fs::path& trace, analysis::Filter& filter) {
+  trace::Reader reader(trace);
+  const std::vector<analysis::RequestRow> requests = analysis::summarize(reader).requests;
+  if (number < 0 || number >= std::ssize(requests)) {
+    throw std::runtime_error("--request " + std::to_string(number) + ": the trace has " +
+                             std::to_string(requests.size()) +
+                             ", numbered from 0. `--by request` lists them.");
+  }
+  constexpr double kRoundingNs = 1;
+  const analysis::RequestRow& request = requests[number];
+  filter.request = request.id;
+  filter.time_ns = {request.time().begin - kRoundingNs, request.time().end};
+}
+
 std::string filter_flags(const ReportOptions& options) {
   return report::join({options.phase ? "--phase " + *options.phase : "",
                        options.segment ? "--segment " + std::to_string(*options.segment) : "",
+                       options.request ? "--request " + std::to_string(*options.request) : "",
                        options.tokens ? "--tokens " + *options.tokens : "",
                        options.time ? "--time " + *options.time : ""},
                       " ");
@@ -103,9 +119,10 @@ analysis::PowerChoice power_choice_of(const ReportOptions& options) {
 }  // namespace
 
 int run_report(const ReportOptions& options) {
-  const analysis::Filter filter = filter_of(options);
+  analysis::Filter filter = filter_of(options);
   const fs::path path = options.trace ? fs::path(*options.trace) : newest_trace();
   const OpenedTrace opened(path);
+  if (options.request) select_request(*options.request, opened.path(), filter);
   trace::Reader reader(opened.path());
   symbols::Twins twins(options.symbols);
   name_functions(reader, twins);

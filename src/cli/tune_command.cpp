@@ -38,7 +38,8 @@ int run_tune(const TuneOptions& options, const std::string& argv0) {
   const tune::Result result = tune::tune(plan, options.targets, options.state, argv0);
   options.destination.write(document_of(result), json_text_of(result));
   if (result.is_undecided)
-    throw std::runtime_error("disturbed runs leave the winner open. Tune on a quiet machine.");
+    return end_undecided(options.undecided_code,
+                         "disturbed runs leave the winner open. Tune on a quiet machine.");
   return result.best ? 0 : 1;
 }
 

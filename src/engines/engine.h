@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "engines/benchmark_plan.h"
+#include "engines/model_shape.h"
 #include "engines/ops.h"
 #include "engines/remedy.h"
 
@@ -112,6 +113,7 @@ struct Engine {
   std::vector<Parameter> (*parameters_for)(Change, const Setup&) = nullptr;
 
   std::optional<Server> server;
+  ModelFiles model_files;
 
   // For `validate`.
   bool can_switch_hooks = false;  // on and off, from token to token

@@ -14,17 +14,19 @@ struct OpTraits {
   bool is_fused_attention = false;   // it is all of attention in one op, as flash attention is
   bool looks_up_embeddings = false;  // such an op stays on the CPU by design
   bool belongs_on_gpu = false;       // it should run on the GPU if the model uses one
+  bool only_passes_on = false;       // it makes a view, or calls the op that does the work
 };
 
 enum class Arithmetic { kFloat, kHalf, kBytes };
 
-// What one run of a kernel on the CPU has to do.
+// What one run of a kernel has to do.
 struct OpCost {
   double flops = 0;
   double bytes = 0;           // read and written
   double streamed_bytes = 0;  // of those, weights and the KV cache
   Arithmetic arithmetic = Arithmetic::kFloat;
   double weight_bytes = 0;  // the bytes of model weights that it reads for a single token
+  trace::StringId weight_type{};
 };
 
 // How a kernel reads the KV cache.

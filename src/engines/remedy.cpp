@@ -7,12 +7,16 @@ std::string usual_advice(const Remedy& remedy) {
   using enum Change;
   switch (remedy.change) {
     case kFewerThreads:
+    case kMoreThreads:
       return "Try " + std::to_string(remedy.threads) + " threads.";
     case kLeaveACore:
-      return "Stop the other work (`top` shows it), or leave it a core by using fewer threads.";
+      return std::string("Stop the other work, or ") +
+             (remedy.threads > 0 ? "leave it a core by using fewer threads."
+                                 : "keep it off the engine's core.");
     case kBigCoresOnly:
       return "Start it with `taskset -c " + remedy.cpus + "`, and no more threads than those.";
     case kLessPower:
+      if (remedy.threads == 0) return "Cool the device.";
       return "Cool the device, or draw less power: fewer threads may keep a higher speed for "
              "longer.";
     case kOtherAllocator:
@@ -32,6 +36,8 @@ std::string usual_advice(const Remedy& remedy) {
       return "Launch fewer and larger kernels, wait for the GPU less often, or serve several "
              "sequences at once.";
     case kShorterContext:
+    case kQuantisedCache:
+    case kSwitchAttention:
       return "Shorten or summarise the context.";
     case kPromptCache:
       return "Keep the KV cache from one turn to the next.";
@@ -52,6 +58,27 @@ std::string usual_advice(const Remedy& remedy) {
     case kOtherDraftModel:
     case kNoSpeculation:
       return "Turn speculation off, or use a better draft model.";
+    case kMoreSlots:
+      return "Serve " + std::to_string(remedy.slots) + " requests at once.";
+    case kSmallerBatches:
+      return "Evaluate prompts in smaller batches.";
+    case kLargerBatches:
+      return "Evaluate prompts in batches of 512 tokens.";
+    case kStableStart:
+      return "A cache serves only a prompt's start. Put what changes, such as the time, at its "
+             "end.";
+    case kKvCache:
+      return "Turn the KV cache on.";
+    case kSameSettings:
+      return "Use the same settings for every request.";
+    case kKeepLoaded:
+      return "Load the model once and keep it, as a server does.";
+    case kWiderFloats:
+      return "Use 32-bit floats or 8-bit integers.";
+    case kOtherWeightType:
+      return "Use a model of type " + remedy.type + ", if memory allows.";
+    case kMergeAdapter:
+      return "Merge it into the weights.";
     case kNone:
     case kAnyDevice:
       break;

@@ -32,12 +32,27 @@ enum class Change {
   kTopKFirst,
   kOtherDraftModel,
   kNoSpeculation,
+  kMoreThreads,
+  kMoreSlots,
+  kSmallerBatches,
+  kLargerBatches,
+  kStableStart,  // of the prompt
+  kKvCache,
+  kQuantisedCache,
+  kSwitchAttention,
+  kSameSettings,
+  kKeepLoaded,
+  kWiderFloats,
+  kOtherWeightType,
+  kMergeAdapter,
 };
 
 struct Remedy {
   Change change{};
-  int threads = 0;     // the most threads to use
+  int threads = 0;     // to use; 0 if there can be no fewer
   std::string cpus{};  // as taskset lists them
+  int slots = 0;
+  std::string type{};  // of the weights
 };
 
 // General advice, for an engine that gives none of its own.

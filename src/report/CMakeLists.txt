@@ -3,7 +3,7 @@ find_package(fmt REQUIRED)
 lmprof_library(report
   csv.cpp html.cpp html/page_data.cpp json.cpp overview.cpp report.cpp
   document.cpp document/html.cpp document/markdown.cpp document/text.cpp
-  sentences/caveats.cpp sentences/functions.cpp sentences/resources.cpp sentences/results.cpp
+  sentences/account.cpp sentences/caveats.cpp sentences/functions.cpp sentences/resources.cpp sentences/results.cpp
   sentences/setup.cpp
   text_table.cpp wording.cpp)
 target_link_libraries(lmprof_report PUBLIC lmprof_schema PRIVATE fmt::fmt utf8proc)
@@ -18,4 +18,4 @@ lmprof_embed(lmprof_report lmprof::report kD3 ${LMPROF_D3})
 lmprof_embed(lmprof_report lmprof::report kPageScript
   html/dom.js html/format.js html/plot.js html/table.js html/verdict.js html/latency.js
   html/breakdown.js html/heat_map.js html/timeline.js html/flame_graph.js html/roofline.js
-  html/depth.js html/main.js)
+  html/depth.js html/whole_run.js html/main.js)

@@ -8,6 +8,7 @@
 
 #include "report/document/formats.h"
 #include "report/report.h"
+#include "report/sentences/account.h"
 #include "report/sentences/caveats.h"
 #include "report/sentences/functions.h"
 #include "report/sentences/resources.h"
@@ -29,6 +30,7 @@ struct Detail {
   double least_step_percent = 0;  // of the wall time, for a phase's steps to get a line
   std::size_t host_work_lines = 2;
   bool names_routines = true;
+  std::size_t account_lines = 2;  // of outliers, and of parts
   bool is_for_screen = true;
 };
 constexpr auto kMostDetailFirst = std::to_array<Detail>({{2, 4},
@@ -39,7 +41,10 @@ constexpr auto kMostDetailFirst = std::to_array<Detail>({{2, 4},
                                                          {1, 2, 1},
                                                          {1, 2, 1, 1},
                                                          {1, 2, 1, 1, false},
-                                                         {1, 1, 1, 1, false}});
+                                                         {1, 2, 1, 1, false, 1},
+                                                         {1, 1, 1, 1, false, 1},
+                                                         {1, 0, 1, 1, false, 1},
+                                                         {1, 0, 1, 0, false, 0}});
 constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
 constexpr Detail kFullDetail = {
     .findings_in_full = kAll, .ops_a_phase = 8, .host_work_lines = kAll, .is_for_screen = false};
@@ -105,10 +110,22 @@ void add_ops(Document& document, const analysis::Totals& totals, Detail detail) 
   add_section(document, "Top ops", schema::op_schema().table(ops));
 }
 
-void add_host_work(Document& document, const Summary& summary, Detail detail) {
-  const std::vector<std::string> lines = host_work_lines(summary);
-  for (std::size_t place = 0; place < std::min(lines.size(), detail.host_work_lines); ++place)
+void add_first(Document& document, const std::vector<std::string>& lines, std::size_t most) {
+  for (std::size_t place = 0; place < std::min(lines.size(), most); ++place)
     document.add_remark(lines[place]);
+}
+
+void add_host_work(Document& document, const Summary& summary, Detail detail) {
+  add_first(document, host_work_lines(summary), detail.host_work_lines);
+}
+
+void add_account(Document& document, const Summary& summary, Detail detail) {
+  document.add_remark(wait_line(summary));
+  if (!summary.has_several_segments())
+    add_first(document, part_lines(summary.totals), detail.account_lines);
+  if (detail.account_lines > 1) document.add_remark(experts_line(summary));
+  add_first(document, outlier_lines(summary), detail.account_lines);
+  document.add_remark(avoidable_line(summary));
 }
 
 void add_functions(Document& document, const Summary& summary) {
@@ -132,11 +149,12 @@ void add_overview(Document& document, const Summary& summary, Detail detail) {
   add_findings(document, summary, detail);
   if (!is_one_segment) {
     add_segments(document, summary);
-    if (detail.is_for_screen) return add_host_work(document, summary, detail);
   } else if (std::vector<Headline> speeds = headlines(summary.totals); !speeds.empty()) {
     document.add(Section{"Speed"});
     document.add(Headlines{std::move(speeds)});
   }
+  add_account(document, summary, detail);
+  if (!is_one_segment && detail.is_for_screen) return add_host_work(document, summary, detail);
   if (!summary.totals.phases.empty()) add_section(document, "Phases", phase_table(summary));
   if (is_one_segment) {
     const double wall_ms = summary.wall_time ? summary.wall_time->total_ms : 0;

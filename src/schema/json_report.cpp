@@ -72,6 +72,8 @@ Schema<Totals> totals_schema() {
       {"accepted", kInteger, &Drafts::accepted, "those that were kept"}};
   return {
       {"phases", phase_schema(), phases_by_name, "an object for each phase, under its name"},
+      {"parts", part_schema(), &Totals::parts,
+       "each part of the model in each phase, longest first"},
       {"gpu_use", gpu_use_schema(), &Totals::gpu_use, "each GPU in each phase"},
       {"placement", placement, &Totals::placement, "runs of layers; empty if all ran on the CPU"},
       {"first_token", percentiles, &Totals::first_token, "the times to first token"},
@@ -95,6 +97,48 @@ Schema<WallTime> wall_time_schema() {
           {"outside_ms", kMs, &WallTime::outside_ms, "the part outside all phases"},
           {"overlap_ms", kMs, &WallTime::overlap_ms, "in which phases ran side by side"},
           {"probe_ms", kMs, &WallTime::probe_ms, "what timing ops took, which is in no phase"}};
+}
+
+Json stages_by_name(const Account& account) {
+  Json stages = Json::object();
+  for (std::size_t stage = 0; stage < kStageNames.size(); ++stage)
+    stages[kStageNames[stage]] = account.stages.ms[stage];
+  return stages;
+}
+
+Schema<Account> account_schema() {
+  static constexpr std::array kQuestions = {"needed", "speed", "device"};  // by Loses
+  const Schema<Avoidable> avoidable = {
+      {"what", kText, &Avoidable::what, "a few words"},
+      {"question", kText,
+       [](const Avoidable& share) { return kQuestions.at(static_cast<std::size_t>(share.loses)); },
+       "what is in doubt: whether the work was `needed`, had the device's `speed`, or had the "
+       "`device`"},
+      {"evidence", kText, &Avoidable::evidence, "the numbers, in a sentence"},
+      {"ms", kMs, &Avoidable::ms, "the most that could be saved"},
+      {"percent", kPercent, &Avoidable::percent, "that as a share of the wait"},
+      {"usual", kFlag, &Avoidable::is_usual, "a healthy run has as much"}};
+  const Schema<Outlier> outlier = {
+      {"kind", kText, [](const Outlier& one) { return one.is_request ? "request" : "token"; },
+       "`request` or `token`"},
+      {"segment", kInteger, &Outlier::segment, kSegmentMeaning},
+      {"number", kInteger, &Outlier::number, "as in `--by request` or `--by token`"},
+      {"begin_ms", kMs, &Outlier::begin_ms, "when it arrived or began"},
+      {"ms", kMs, &Outlier::ms, "how long it took"},
+      {"typical_ms", kMs, &Outlier::typical_ms, "the median"},
+      {"alike", kInteger, &Outlier::alike, "how many were outliers; this is the slowest"},
+      {"difference", kText, &Outlier::difference, "how it differs from the median one"}};
+  return {
+      {"of", kText,
+       [](const Account& account) { return account.is_of_requests ? "requests" : "run"; },
+       "`requests` if it adds up a server's, each from its arrival to its end, or else `run`"},
+      {"total_ms", kMs, [](const Account& account) { return account.stages.total_ms(); },
+       "the time that was waited"},
+      {"stages", kObject, stages_by_name, "the milliseconds of each stage, which add up to that"},
+      {"avoidable", avoidable, &Account::avoidable,
+       "the largest shares that could be saved. They may overlap"},
+      {"outliers", outlier, &Account::outliers,
+       "the slowest request and token, if they stand out"}};
 }
 
 Schema<Energy> energy_schema() {
@@ -157,6 +201,7 @@ Schema<Summary> json_report_schema() {
       {run_schema(), &Summary::recording},
       {totals_schema(), &Summary::totals},
       {"wall_time", wall_time_schema(), &Summary::wall_time, "null under a filter"},
+      {"wait", account_schema(), &Summary::account, "what the user waited for"},
       {"segments", segment_schema(), &Summary::segments,
        "each model and context. A last segment 0 holds work of no context, such as loading's"},
       {work, &Summary::totals},

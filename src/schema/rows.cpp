@@ -127,8 +127,23 @@ const Schema<OpTotal>& op_schema() {
       {"total_ms", "Total ms", kMs, &OpTotal::total_ms, "the time of its kernels"},
       {"ms_per_token", "ms/token", kMs, &OpTotal::ms_per_token, "its time over the phase's tokens"},
       {"percent", "Of phase", kPercent, &OpTotal::percent, "its share of the phase"},
-      {"roofline", roofline_schema(), known_roofline<OpTotal>, "if it ran on the CPU"},
+      {"roofline", roofline_schema(), known_roofline<OpTotal>, "if its work is known"},
       {"routine", "Routine", kText, &OpTotal::routine, kRoutineMeaning}};
+  return schema;
+}
+
+const Schema<PartTotal>& part_schema() {
+  static Schema<PartTotal> schema = {
+      {"phase", "Phase", kText, &PartTotal::phase, kPhaseMeaning},
+      {"part", "Part", kText, [](const PartTotal& row) { return name_of(row.part); },
+       "the part of the model"},
+      {"count", "Count", kInteger, &PartTotal::count, "the runs of its kernels"},
+      {"total_ms", "Total ms", kMs, &PartTotal::total_ms, "the time of its kernels"},
+      {"ms_per_token", "ms/token", kMs, &PartTotal::ms_per_token,
+       "its time over the phase's tokens"},
+      {"percent", "Of phase", kPercent, &PartTotal::percent, "its share of the phase"},
+      {"percent_of_ops", "Of ops", kPercent, &PartTotal::percent_of_ops,
+       "its share of the phase's kernels"}};
   return schema;
 }
 
@@ -180,7 +195,12 @@ const Schema<KernelTotal>& kernel_schema() {
       {"inputs", tensor, &KernelTotal::inputs, "of that variant"},
       {"global_size", kList, &KernelTotal::global_size, "on a GPU; empty where unknown"},
       {"local_size", kList, &KernelTotal::local_size, "on a GPU; empty where unknown"},
-      {"roofline", roofline_schema(), known_roofline<KernelTotal>, "if it ran on the CPU"},
+      {"part", kText,
+       [](const KernelTotal& row) {
+         return row.part ? std::optional<std::string>(name_of(*row.part)) : std::nullopt;
+       },
+       "its part of the model, unless it serves several"},
+      {"roofline", roofline_schema(), known_roofline<KernelTotal>, "if its work is known"},
       {"threads", thread_schema(), &KernelTotal::threads, "each thread of the engine's pool"}};
   return schema;
 }
@@ -277,13 +297,16 @@ const Schema<Finding>& finding_schema() {
       {"title", kText, &Finding::title, "a few words"},
       {"message", kText, &Finding::message, "the evidence, in a sentence or two"},
       {"advice", kText, &Finding::advice, "what to change"},
-      {"segment", kInteger, &Finding::segment, kSegmentMeaning},
+      {"segment", kInteger, &Finding::segment, "the segment, or 0 if it is about several"},
       {"cost_ms", kMs, &Finding::cost_ms, "the time that it costs"},
       {"paid_by", kText,
        [](const Finding& finding) { return finding.paid_by ? Json(finding.paid_by) : Json(); },
        "the phase, if one alone pays the cost"},
       {"cost_ms_per_token", kMs, &Finding::cost_ms_per_token, "the cost over that phase's tokens"},
-      {"cost_percent", kPercent, &Finding::cost_percent, "the cost's share of the wall time"},
+      {"cost_percent", kPercent, &Finding::cost_percent,
+       "the cost's share of what `percent_of` names"},
+      {"percent_of", kText, &Finding::percent_of,
+       "`wall time`, `selected time` under a filter, or `requests' wait`"},
       {"cost_is", kText, &Finding::bound_name, "`about`, `at most` or `at least`"},
       {"evidence", kObject, evidence_of, "the numbers behind the message, by name"}};
   return schema;

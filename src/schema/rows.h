@@ -18,6 +18,7 @@ const Schema<analysis::GpuUse>& gpu_use_schema();
 const Schema<analysis::TransferTotal>& transfer_schema();
 const Schema<analysis::SensorTotal>& sensor_schema();
 const Schema<analysis::MarkerTotal>& marker_schema();
+const Schema<analysis::PartTotal>& part_schema();
 const Schema<analysis::FunctionTotal>& function_schema();
 const Schema<analysis::Finding>& finding_schema();
 const Schema<analysis::RecordingFacts>& recording_schema();

@@ -6,6 +6,7 @@
 #include <functional>
 #include <stdexcept>
 
+#include "analysis/overview.h"
 #include "analysis/totals/kernel_totals.h"
 #include "schema/rows.h"
 
@@ -168,7 +169,44 @@ Table by_thread(const Summary& summary) {
   return decode_first(each_segment(summary, schema, thread_rows));
 }
 
-Table by_token(const Summary& summary) { return token_schema().table(summary.tokens); }
+Table by_part(const Summary& summary) {
+  return decode_first(each_segment(summary, part_schema(), &Totals::parts));
+}
+
+Table by_expert(const Summary& summary) {
+  const auto per_step = [](const ExpertTotal& row, double amount) {
+    return amount / std::max(1.0, static_cast<double>(row.steps));
+  };
+  const Schema<ExpertTotal> schema = {
+      {"segment", "Segment", kInteger, &ExpertTotal::segment, kSegmentMeaning},
+      {"layer", "Layer", kInteger, &ExpertTotal::layer, "the model's layer, from 0"},
+      {"expert", "Expert", kInteger, &ExpertTotal::expert, "its number in the layer, from 0"},
+      {"runs", "Runs", kInteger, &ExpertTotal::runs, "the steps that chose it"},
+      {"steps", "Of steps", kInteger, &ExpertTotal::steps,
+       "the timed steps of one token that were counted"},
+      {"percent", "Share", kPercent,
+       [=](const ExpertTotal& row) { return per_step(row, 100 * static_cast<double>(row.runs)); },
+       "`runs` over `steps`"},
+      {"bytes_per_token", "Read a token", kBytes,
+       [=](const ExpertTotal& row) { return whole_number(per_step(row, row.bytes)); },
+       "the bytes of its weights that a step reads on average"}};
+  return schema.table(summary.experts);
+}
+
+// A column with the time of day, for matching a row with a server's log.
+template <class Row>
+Schema<Row> time_of_day(const Summary& summary, double Row::*ms, const char* title,
+                        const char* meaning) {
+  return {{"time", title, kText,
+           [&summary, ms](const Row& row) { return cell(clock_text(summary.recording, row.*ms)); },
+           meaning}};
+}
+
+Table by_token(const Summary& summary) {
+  const Schema<TokenRow> schema = {
+      token_schema(), time_of_day(summary, &TokenRow::end_ms, "", "`end_ms` as a date and time")};
+  return schema.table(summary.tokens);
+}
 
 Table by_batch(const Summary& summary) {
   const Schema<BatchRow> schema = {
@@ -179,7 +217,8 @@ Table by_batch(const Summary& summary) {
       {"sequences", "Sequences", kInteger, &BatchRow::sequences, "the sequences in it"},
       {"depth", "Depth", kInteger, &BatchRow::depth, "the context depth of the deepest"},
       {"total_ms", "Total ms", kMs, &BatchRow::total_ms, "its time, which the parts add up to"},
-      {split_schema(), &BatchRow::split}};
+      {split_schema(), &BatchRow::split},
+      time_of_day(summary, &BatchRow::begin_ms, "", "`begin_ms` as a date and time")};
   return schema.table(summary.batches);
 }
 
@@ -193,9 +232,7 @@ Table by_request(const Summary& summary) {
   using Request = RequestRow;
   const Schema<Request> schema = {
       {"segment", "Segment", kInteger, &Request::segment, kSegmentMeaning},
-      {"request", "Request", kInteger,
-       [&](const Request& request) { return &request - summary.requests.data(); },
-       "its number, from 0"},
+      {"request", "Request", kInteger, &Request::number, "its number in the run, from 0"},
       {"sequence", "Slot", kInteger, &Request::sequence, "the sequence, or a server's slot"},
       {"begin_ms", "Start ms", kMs, &Request::begin_ms, "when the first work on it began"},
       {"queued_ms", "Queued", kMs, &Request::queued_ms,
@@ -224,7 +261,14 @@ Table by_request(const Summary& summary) {
        "the drafts that were checked for it"},
       {"accepted_drafts", "Accepted", kInteger,
        [](const Request& row) { return present_if(row.drafts.offered > 0, row.drafts.accepted); },
-       "those that were kept"}};
+       "those that were kept"},
+      {"blocked_ms", "Blocked", kMs, [](const Request& row) { return row.wait[Stage::kBlocked]; },
+       "the part of `total_ms` in which the engine worked for others. Decoding together doesn't "
+       "count"},
+      {"outside_ms", kMs, [](const Request& row) { return row.wait[Stage::kOutside]; },
+       "the part outside the model"},
+      time_of_day(summary, &Request::begin_ms, "Time",
+                  "`begin_ms` as a date and time, in the device's zone")};
   return schema.table(summary.requests);
 }
 
@@ -280,12 +324,14 @@ constexpr auto kGroupings = std::to_array<Grouping>({
     {"batch", by_batch, "batch that the engine evaluated"},
     {"marker", by_marker, "name of a range, in each domain"},
     {"request", by_request, "prompt and its answer"},
-    {"roofline", by_roofline, "op on the CPU whose FLOPs and bytes are known, in each phase"},
+    {"roofline", by_roofline, "op whose FLOPs and bytes are known, in each phase"},
     {"phase", by_phase, "phase"},
     {"gpu", by_gpu, "GPU, in each phase"},
     {"transfer", by_transfer, "kind of copy, in each phase"},
     {"sensor", by_sensor, "sensor, in each phase and over the whole run"},
     {"function", by_function, "function on a sampled call stack"},
+    {"part", by_part, "part of the model, in each phase"},
+    {"expert", by_expert, "expert in each layer of a mixture"},
 });
 
 }  // namespace

@@ -1,45 +1,15 @@
 // Samples the memory, page faults, reads and scheduling of each watched process, from /proc.
 #include "sensors/processes.h"
 
-#include <unistd.h>
-
-#include <iterator>
 #include <sstream>
+
+#include "sensors/neighbours.h"
+#include "sensors/proc_stat.h"
 
 namespace lmprof::sensors {
 namespace {
 
 using namespace trace::quantities;
-
-// The fields of a "stat" file in /proc, numbered as in proc(5). The second is a name in parentheses
-// that may hold any character, so parsing starts after it.
-class Status {
- public:
-  explicit Status(const Path& file) {
-    const std::string text = text_or_empty(file);
-    const std::size_t close = text.rfind(')');
-    if (close == std::string::npos) return;
-    std::istringstream rest(text.substr(close + 1));
-    fields_.assign(std::istream_iterator<std::string>(rest), {});
-  }
-
-  bool is_whole() const { return fields_.size() + 2 >= kCoreField; }
-  double minor_faults() const { return field(10); }
-  double major_faults() const { return field(12); }
-  double core() const { return field(kCoreField); }
-  std::uint64_t started_ns() const {
-    return monotonic_from_boot_time(
-        static_cast<std::uint64_t>(field(22) * 1e9 / static_cast<double>(sysconf(_SC_CLK_TCK))));
-  }
-
- private:
-  static constexpr std::size_t kCoreField = 39;
-  double field(std::size_t number) const {
-    return std::strtod(fields_[number - 3].c_str(), nullptr);
-  }
-
-  std::vector<std::string> fields_;
-};
 
 class Process {
  public:
@@ -47,7 +17,7 @@ class Process {
 
   // False once the process is gone.
   bool read(Samples& samples) {
-    const Status status(folder_ / "stat");
+    const ProcStat status(folder_ / "stat");
     if (!status.is_whole()) return false;
     const auto add = [&](trace::Quantity quantity, std::optional<double> value, double scale = 1) {
       if (!value) return;
@@ -69,11 +39,15 @@ class Process {
     return true;
   }
 
+  // How long its threads waited for a core since the last call.
+  double take_queued_ms() { return std::exchange(queued_ms_, 0); }
+
  private:
   struct Thread {
     std::string subject;
     std::string schedule;
     double core = 0;
+    double queued_ms = 0;
     double voluntary = 0;
     double involuntary = 0;
   };
@@ -83,7 +57,7 @@ class Process {
     // thread has not run, and its other files need not be read.
     std::string schedule = text_or_empty(folder / "schedstat");
     if (schedule.empty() || schedule != thread.schedule) {
-      const Status status(folder / "stat");
+      const ProcStat status(folder / "stat");
       if (!status.is_whole()) return;
       if (thread.subject.empty()) {
         thread.subject = "thread " + std::to_string(tid);
@@ -106,6 +80,7 @@ class Process {
     double waiting_ns = 0;
     if (std::istringstream(thread.schedule) >> running_ns >> waiting_ns) {
       samples.push_back({thread.subject, kRunQueueDelay, waiting_ns / 1e6, pid_, tid});
+      queued_ms_ += waiting_ns / 1e6 - std::exchange(thread.queued_ms, waiting_ns / 1e6);
     }
   }
 
@@ -122,6 +97,7 @@ class Process {
   int pid_;
   bool is_new_ = true;
   std::map<int, Thread> threads_;
+  double queued_ms_ = 0;
   double voluntary_ = 0;
   double involuntary_ = 0;
 };
@@ -142,13 +118,23 @@ void watch_processes(Survey& survey, const Path& root, const std::shared_ptr<Pro
     survey.cannot("run-queue delay", "the kernel keeps no schedstat",
                   "use one that is built with CONFIG_SCHED_INFO");
   }
-  survey.sensors.push_back(
-      {"processes", kFastPeriod, [=, watched = std::map<int, Process>()](Samples& samples) mutable {
-         for (const int pid : list->take_added()) watched.try_emplace(pid, root, pid);
-         for (auto entry = watched.begin(); entry != watched.end();) {
-           entry = entry->second.read(samples) ? std::next(entry) : watched.erase(entry);
-         }
-       }});
+  survey.sensors.push_back({"processes", kFastPeriod,
+                            [=, watched = std::map<int, Process>(),
+                             neighbours = Neighbours(root / "proc")](Samples& samples) mutable {
+                              for (const int pid : list->take_added())
+                                watched.try_emplace(pid, root, pid);
+                              for (auto entry = watched.begin(); entry != watched.end();) {
+                                entry = entry->second.read(samples) ? std::next(entry)
+                                                                    : watched.erase(entry);
+                              }
+                              std::set<int> own;
+                              double queued_ms = 0;
+                              for (auto& [pid, process] : watched) {
+                                own.insert(pid);
+                                queued_ms += process.take_queued_ms();
+                              }
+                              neighbours.read(own, queued_ms, samples);
+                            }});
 }
 
 }  // namespace lmprof::sensors

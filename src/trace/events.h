@@ -62,9 +62,10 @@ struct Kernel {
   std::vector<Tensor> inputs;
   std::vector<std::uint64_t> global_size;
   std::vector<std::uint64_t> local_size;
-  StringId node{};  // the graph node or the module that it works for
+  StringId node{};    // the graph node or the module that it works for
+  StringId weight{};  // the name of the weight that it reads, without the layer
   LMPROF_FIELDS(Kernel, name, op, layer, device, backend, step, opaque, output, inputs, global_size,
-                local_size, node)
+                local_size, node, weight)
 };
 
 struct Graph {
@@ -172,7 +173,10 @@ struct SequenceTokens {
   std::uint32_t repeated = 0;  // at least this many of its tokens were in an earlier prompt too
   Input input{};
   std::int32_t outputs = 0;  // its tokens for which logits are computed; -1 if unknown
-  LMPROF_FIELDS(SequenceTokens, sequence, depth, tokens, phase, repeated, input, outputs)
+  std::uint32_t seen_before =
+      0;  // about this many of its tokens were in an earlier prompt, anywhere
+  LMPROF_FIELDS(SequenceTokens, sequence, depth, tokens, phase, repeated, input, outputs,
+                seen_before)
 
   // analysis::Classifier fills in these, and they are never stored.
   std::uint32_t request = 0;    // from 1; 0 for work that the next request takes over
@@ -396,11 +400,23 @@ struct StackSample {
   LMPROF_FIELDS(StackSample, track, time, frame, cpu_ns, waited_ns)
 };
 
+// Which of a layer's experts ran, added up over some timed steps of one token. A single token's
+// choice would give away the text.
+struct ExpertUse {
+  static constexpr std::uint32_t kRecord = 39;
+  ContextId context = 0;
+  std::int32_t layer = -1;
+  std::uint64_t steps = 0;
+  std::uint64_t expert_bytes = 0;   // of the weights that one expert has in this layer
+  std::vector<std::uint64_t> runs;  // by expert
+  LMPROF_FIELDS(ExpertUse, context, layer, steps, expert_bytes, runs)
+};
+
 #undef LMPROF_FIELDS
 
 using Event = std::variant<RecordingBegin, RecordingEnd, ClockSnapshot, Property, Note, Loss,
                            ProbeCost, PhaseBegin, PhaseEnd, GraphRun, KernelSpan, Transfer, Launch,
                            Span, Counter, Attachment, MissingTimes, ThreadName, DroppedMarkers,
-                           SequenceChange, Pause, StackFrame, StackSample>;
+                           SequenceChange, Pause, StackFrame, StackSample, ExpertUse>;
 
 }  // namespace lmprof::trace

@@ -43,6 +43,10 @@ inline constexpr Quantity kVoluntarySwitches{"voluntary switches", "", kCumulati
 inline constexpr Quantity kInvoluntarySwitches{"involuntary switches", "", kCumulative};
 inline constexpr Quantity kRunQueueDelay{"run-queue delay", "ms", kCumulative};
 inline constexpr Quantity kCore{"core", "", kLabel};
+// Of the CPUs that the command may use, all together.
+inline constexpr Quantity kIdleTime{"idle time", "ms", kCumulative};
+// The CPU time of another program on those CPUs, read only while the command waits for a core.
+inline constexpr Quantity kCompetingTime{"competing time", "ms", kCumulative};
 
 inline constexpr Quantity kCpuTime{"CPU time", "ms", kCumulative};
 inline constexpr Quantity kCycles{"cycles", "", kCumulative};
@@ -78,6 +82,8 @@ inline constexpr std::array kAll = {kCpuFrequency,
                                     kInvoluntarySwitches,
                                     kRunQueueDelay,
                                     kCore,
+                                    kIdleTime,
+                                    kCompetingTime,
                                     kCpuTime,
                                     kCycles,
                                     kInstructions,

@@ -10,6 +10,7 @@ import signal
 import socket
 import subprocess
 import time
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,6 +96,15 @@ def kernel_count(result, **wanted):
         for kernel in result["kernels"]
         if all(kernel[key] == value for key, value in wanted.items())
     )
+
+
+def runs_by_part(result, counts, phase="decode"):
+    """How often the kernels that `counts` accepts ran in each part of the model."""
+    runs = Counter()
+    for kernel in result["kernels"]:
+        if kernel["phase"] == phase and counts(kernel["op"] or kernel["name"]):
+            runs[kernel["part"]] += kernel["count"]
+    return runs
 
 
 def marker_counts(result):

@@ -7,7 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from attaching import started
 from process_tree import is_running
+from server_loads import is_ready
 from support import (
     LMPROF,
     ROOT,
@@ -303,3 +305,15 @@ def test_thoughts_count_as_generated_tokens():
     Path("faulty").touch()
     result, _ = bench(save([["!think"]]), *stand_in())
     assert result["turns"][0]["decode_tokens_per_second"] < 10
+
+
+def test_a_server_that_is_already_running(recent_llama, model):
+    command = server(recent_llama, model)
+    with started(command, stderr=subprocess.DEVNULL) as process:
+        wait_until(lambda: is_ready(command[command.index("--port") + 1]))
+        for _ in range(2):
+            result, _ = bench(save([["Why?", "How?"]]), "--max-tokens", 8, "--pid", process.pid)
+            assert_counts_are_the_servers(result, 2)
+        assert process.poll() is None
+    gone = run(LMPROF, "bench", "chats.json", "--pid", process.pid, check=False)
+    assert (gone.returncode, gone.stderr.startswith("lmprof: there is no process")) == (2, True)

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -95,7 +96,10 @@ def test_the_gate_and_its_markdown(sides):
     base, new = sides
     failed = run(LMPROF, "diff", base, new, "--fail-above", "5%", "--format", "md", check=False)
     assert failed.returncode == 1
-    assert failed.stdout.startswith("## lmprof diff\n\n**Slower: inference time +")
+    assert failed.stdout.startswith("## lmprof diff\n\n**Fail. Slower: inference time +")
+    assert re.search(
+        r"- Both: tiny.gguf \(1.56 MiB\), llama.cpp .*, \d{4}-\d\d-\d\d\n", failed.stdout
+    )
     assert "above the limit of 5%" in failed.stdout
     assert "| decode | SWIGLU |" in failed.stdout
     run(LMPROF, "diff", base, new, "--fail-above", 100000)
@@ -109,6 +113,22 @@ def test_one_trace_a_side_has_unknown_noise(sides):
     assert "run-to-run noise is unknown" in result["notes"][0]
     assert first_cause(result, "op")["name"] == "SWIGLU"
     assert diff(base, base)["percent"] == 0
+
+
+def test_a_gate_that_cannot_tell_or_whose_command_fails(sides):
+    same = sides[0] / "0.lmtrace"
+    flags = ("--fail-above", 5, "--undecided-code", 3, "-o", "comment.md")
+    assert run(LMPROF, "diff", same, same, *flags, check=False).returncode == 3
+    assert "**Could not tell. " in Path("comment.md").read_text()
+
+    failed = run(
+        LMPROF, "diff", "--run", "true", "sh -c 'echo private; exit 7'", *flags, check=False
+    )
+    assert (failed.returncode, "private" in failed.stderr) == (2, True)
+    assert Path("comment.md").read_text().strip().split("\n\n")[1:3] == [
+        "**Could not tell: nothing was compared**",
+        "The cause: the new command ended with exit code 7.",
+    ]
 
 
 def gate(*words):

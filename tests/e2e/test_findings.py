@@ -37,8 +37,10 @@ def test_a_native_build_with_ordinary_settings_is_healthy(llama_python, model, r
     command = [llama_python, driver, "generate", model("135m"), 32]
     run(*command)  # so that the model and the libraries are in memory
     found = findings(record(command))
-    # Being preempted can cause either. `scripts/bench advice` allows neither.
-    assert set(found) <= {"competing-load", "slow-sampling"}
+    # On a busy machine, loading is most of so short a run.
+    assert found.pop("largest-share", {"title": "loading"})["title"].endswith("loading")
+    # Being preempted can cause the first two, and it has one thread. See `scripts/bench healthy`.
+    assert set(found) <= {"competing-load", "slow-sampling", "too-few-threads"}
 
 
 def test_sampling_from_the_whole_vocabulary(recent_llama, model, record):
@@ -51,11 +53,16 @@ def test_a_busy_neighbour(recent_llama, model, record):
     spin = [*map(str, ONE_CPU), "timeout", "60", sys.executable, "-c", "while True: pass"]
     with subprocess.Popen(spin) as neighbour:
         try:
-            recording = record([*ONE_CPU, *recent_llama.completion(model(), generate=200)])
+            recording = record([*ONE_CPU, *recent_llama.completion(model(), generate=1500)])
         finally:
             neighbour.terminate()
     found = findings(recording)
     assert found["competing-load"]["evidence"]["involuntary_switches"] > 0
+    assert "-t " not in found["competing-load"]["advice"]  # it has only one thread
+    rivals = {
+        row["subject"] for row in recording.rows("sensor") if row["quantity"] == "competing time"
+    }
+    assert Path(sys.executable).resolve().name in rivals
     assert "oversubscribed" not in found
 
 
@@ -105,9 +112,11 @@ def test_a_long_context(recent_llama, model, record):
     def with_prompt(words):
         return findings(record(recent_llama.completion(model(), prompt="a" * words, generate=32)))
 
-    assert with_prompt(1500)["context-growth"]["evidence"]["mean_depth"] == pytest.approx(
-        1519, abs=5
-    )
+    found = with_prompt(1500)["context-growth"]
+    assert found["evidence"]["mean_depth"] == pytest.approx(1519, abs=5)
+    # Without flash attention, this prompt would take several times as long.
+    assert "-fa" not in found["advice"]
+    assert "-ctk q8_0" in found["advice"]
     assert "context-growth" not in with_prompt(50)
 
 

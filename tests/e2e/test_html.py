@@ -106,7 +106,8 @@ def test_the_verdict_leads_and_agrees_with_the_json(show, answer):
     assert page.each(".finding", "node.dataset.id") == [f["id"] for f in result["findings"]]
     optional = ("findings", "caveats", "roofline", "flames")
     assert [name for name in sections(page) if name not in optional] == [
-        *("latency", "phases", "ops", "layers", "timeline", "depth", "kernels", "recording")
+        *("run", "latency", "parts", "ops", "phases", "layers", "timeline", "slowest"),
+        *("depth", "kernels", "recording"),
     ]
 
 
@@ -301,6 +302,18 @@ def test_a_phase_level_trace_has_no_kernel_sections(show, record, generate):
     page = show(record(generate(), level="phase").trace)
     assert {"latency", "phases"} <= set(sections(page))
     assert not {"ops", "layers", "roofline", "kernels"} & set(sections(page))
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_the_whole_run_the_parts_and_the_slowest_token(show, answer, width):
+    page, result = show(answer.trace, width=width), answer.report("--by", "token")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.each("#run .legend > span")[0] == "loading"
+    assert "Resident memory, MiB" in page.each("#run svg text", "node.textContent")
+    parts = [part["part"] for part in result["parts"] if part["phase"] == "decode"]
+    assert page.each("#parts .bars .clipped") == parts
+    slowest = max(result["rows"][1:], key=lambda token: token["latency_ms"])
+    assert page.text("#slowest .note").startswith(f"Token {slowest['token']} ")
 
 
 def test_gpu_work_without_phases(show, record):

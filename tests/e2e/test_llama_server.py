@@ -153,14 +153,17 @@ def test_a_graph_that_the_recorder_forgot_is_described_again(serve):
     assert kernel_count(result, phase="prefill", name="result_output") == 82
 
 
-def test_a_prompt_that_was_edited_is_not_called_repeated(serve):
+def test_a_prompt_whose_start_changes_is_not_blamed_on_the_cache(serve):
     server, trace, port = serve("-np", 1)
     for hour in range(3):
         request(
             port, "/completion", completion(f"The hour is {hour}. " + "Be kind. " * 30, 1)
         ).read()
     stop(server)
-    assert "prompt-reprocessed" not in [finding["id"] for finding in report(trace)["findings"]]
+    (found,) = (each for each in report(trace)["findings"] if each["id"] == "prompt-reprocessed")
+    assert "behind other text" in found["message"]
+    assert "Put what changes" in found["advice"]
+    assert "cache_prompt" not in found["advice"]
 
 
 def test_a_request_waits_for_the_only_slot(serve):

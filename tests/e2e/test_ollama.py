@@ -18,6 +18,7 @@ from support import (
     record_command,
     report,
     run,
+    runs_by_part,
     tokens,
 )
 from test_ggml_programs import change_layout
@@ -105,6 +106,9 @@ def test_counts_ops_and_output(prefix, home, recorded, trace, runner, stop):
         for op in ("ROPE", "RMS_NORM", "SET_ROWS"):
             assert kernel_count(result, phase="decode", op=op, layer=layer) == 2 * decoded
         assert kernel_count(result, phase="decode", name="ffn_up", layer=layer) == decoded
+    runs = runs_by_part(result, lambda op: op == "MUL_MAT")
+    assert (runs["attention projections"], runs["mlp"]) == (16 * decoded, 12 * decoded)
+    assert (runs["output head"], runs["other"]) == (decoded, 0)
     (segment,) = result["segments"]
     engine = segment["engine"]
     assert (engine["name"], engine["runner"]) == ("ollama", runner)

@@ -19,6 +19,7 @@ from support import (
     kernel_count,
     report,
     run,
+    runs_by_part,
     sensor,
     tokens,
     write_tree,
@@ -326,6 +327,13 @@ def test_genai(level, onnx_python, onnx_model, record):
     rows = recording.rows("request")
     assert [(row["prompt_tokens"], row["generated_tokens"]) for row in rows] == [(4, 7), (14, 7)]
     assert kernel_count(result, op="MatMul") == (MULTIPLICATIONS * 14 if level == "kernel" else 0)
+    if level == "kernel":
+        runs = runs_by_part(result, lambda op: op == "MatMul")
+        assert runs == {"attention projections": 16 * 12, "mlp": 8 * 12, "output head": 12}
+        (head,) = [
+            k for k in result["kernels"] if (k["phase"], k["part"]) == ("decode", "output head")
+        ]
+        assert head["roofline"]["flops"] == 12 * 2 * 256 * 258
     phases = result["phases"]
     assert phases["decode"]["total_ms"] + phases["sampling"]["total_ms"] <= own["generate_ms"]
     assert "onnxruntime-genai" in result["segments"][0]["engine"]["name"]

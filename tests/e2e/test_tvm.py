@@ -90,6 +90,21 @@ def test_driven_as_mlc_does(tvm_model, record, level):
     assert_adds_up(result)
     assert steps(result, "sampling")[SAMPLER]["total_ms"] >= 13 * 5
     assert (kernel_count(result) > 0) == (level == "kernel")
+    if level == "kernel":
+        # One kernel serves the first multiplication of each of the two layers' MLPs, and the head.
+        runs = {
+            part["part"]: part["count"] for part in result["parts"] if part["phase"] == "decode"
+        }
+        assert set(runs) - {"other"} == {
+            "norm",
+            "attention projections",
+            "attention",
+            "mlp",
+            "output head",
+        }
+        assert (
+            runs["norm"] == 4 * result["phases"]["decode"]["count"] - 4 * 2
+        )  # two batches are mixed
 
 
 def test_speculation_counts_the_accepted_tokens(tvm_model, record):

@@ -67,6 +67,11 @@ def test_phases_ops_and_output(transcribe, record):
     assert kernel_count(result, phase="encode", op="MUL_MAT") == 2 + 6 * LAYERS + 2 * LAYERS
     assert kernel_count(result, phase="decode", op="MUL_MAT") == own["decode"] * (8 * LAYERS + 1)
     assert {kernel["phase"] for kernel in result["kernels"]} == {"encode", "prefill", "decode"}
+    runs = {(part["phase"], part["part"]): part["count"] for part in result["parts"]}
+    assert [part for phase, part in runs if phase == "encode"] == ["encoder"]
+    assert runs["decode", "output head"] == own["decode"]
+    # In each layer, two multiplications, their biases, the activation and the residual.
+    assert runs["decode", "mlp"] >= 6 * LAYERS * own["decode"]
 
     (segment,) = result["segments"]
     assert (segment["model"]["file"], segment["settings"]["threads"]) == ("toy.bin", 2)

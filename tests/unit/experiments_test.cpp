@@ -32,7 +32,7 @@ TEST(SingleLlamaProgram, GetsTheAdviceOfItsSubcommand) {
   using ::testing::EndsWith;
   const auto advice_for = [](const engines::Words& command) {
     return engines::named("llama.cpp")
-        .advise({engines::Change::kShorterContext},
+        .advise({engines::Change::kSwitchAttention},
                 {command, [](const std::string&) { return ""; }});
   };
   EXPECT_THAT(advice_for({"llama", "bench"}), EndsWith("-fa 1."));

@@ -54,6 +54,17 @@ class Samples : public ::testing::Test, protected lmprof::testing::ScratchTrace 
   std::int32_t depth_ = 0;
 };
 
+TEST_F(Samples, TheMeasuredTimeBetweenPhasesCorrectsWhatChanceDidToTheSamples) {
+  sample("main;decode", 0, 100);
+  sample("main;retrieve", 100, 190);  // of 100 ms
+  sample("main;decode", 200, 300);
+  step("decode", 0, 100);
+  step("decode", 200, 300);
+  const Profile profile = summarize().profile;
+  EXPECT_NEAR(profile.host_work.at(0).functions.at(0).ms, 100, 1e-3);
+  EXPECT_NEAR(profile.own_work_ms, 100, 1e-3);
+}
+
 TEST_F(Samples, RecursionCountsOnceTowardsATotal) {
   sample("main;walk;walk;leaf", 0, 3);
   sample("main;walk", 3, 4);

@@ -72,6 +72,7 @@ std::vector<Event> one_of_each(Writer& writer) {
       Pause{7, 5, kHuge},
       StackFrame{9, 2, text("main"), text("engine"), text("ab12"), kHuge},
       StackSample{thread, 40, 9, 1000, 7},
+      ExpertUse{3, 2, 20, 1ULL << 33, {0, 7, 33}},
   };
 }
 

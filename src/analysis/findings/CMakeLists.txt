@@ -1,7 +1,10 @@
 target_sources(lmprof_analysis PRIVATE
+  adapter_overhead.cpp
   allocator_bound.cpp
   at_memory_roofline.cpp
   batch_cliff.cpp
+  blocked_by_prompt.cpp
+  cache_unused.cpp
   competing_load.cpp
   context_growth.cpp
   cpu_fallback.cpp
@@ -10,13 +13,20 @@ target_sources(lmprof_analysis PRIVATE
   findings.cpp
   firmware_throttling.cpp
   gpu_idle.cpp
+  largest_share.cpp
+  model_reloaded.cpp
+  outside_the_model.cpp
   oversubscribed.cpp
   prompt_reprocessed.cpp
   provider_fallback.cpp
+  queueing.cpp
   shader_compilation.cpp
   slow_core_straggler.cpp
+  slow_data_type.cpp
   slow_sampling.cpp
+  small_batches.cpp
   speculation_loss.cpp
   thermal_throttling.cpp
+  too_few_threads.cpp
   weights_paging.cpp
 )

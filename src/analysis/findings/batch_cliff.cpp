@@ -1,12 +1,15 @@
 // Finding: a prompt is just too short for the BLAS back end, which would have been much faster.
 #include "analysis/findings/checks.h"
+#include "analysis/settings.h"
 #include "facts/facts.h"
 
 namespace lmprof::analysis::findings {
 
 Result batch_cliff(const Evidence& run) {
   const double threshold = run.number(facts::kSmallestBlasBatch).value_or(0);
-  if (threshold == 0 || run.uses_gpu_in(kPrefill)) return std::nullopt;
+  const bool is_cut = run.largest_batch() < threshold &&
+                      !is_cut_to_context(run.segment.properties, facts::kMicroBatchSize);
+  if (threshold == 0 || is_cut || run.uses_gpu_in(kPrefill)) return std::nullopt;
   double short_ms = 0;
   double flops_at_threshold = 0;
   double longest_batch = 0;

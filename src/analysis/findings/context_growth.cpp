@@ -1,5 +1,6 @@
 // Finding: each token attends to all before it, so tokens slow down as the context fills.
 #include "analysis/findings/checks.h"
+#include "facts/facts.h"
 
 namespace lmprof::analysis::findings {
 namespace {
@@ -37,6 +38,20 @@ bool clock_held(const Evidence& run) {
   return clock != nullptr && clock->mean >= 0.95 * clock->max.value_or(0);
 }
 
+// The other kind of attention may take several times as long for a prompt, so it is advised only
+// where decode outweighs that. An 8-bit cache helps where 16-bit floats must be converted one by
+// one.
+engines::Change change_for(const Evidence& run, double cost_ms) {
+  const std::string built = run.text(facts::kBuiltForFeatures);
+  const bool converts_slowly = built.starts_with("sse") && built.find("avx") == std::string::npos;
+  if (run.text(facts::kFlashAttention) == "on" && run.text(facts::kKeyCacheType) == "f16" &&
+      converts_slowly && !run.uses_gpu_in(kDecode))
+    return kQuantisedCache;
+  return cost_ms > 8 * run.phase(kPrefill).total_ms && run.text(facts::kValueCacheType) == "f16"
+             ? kSwitchAttention
+             : kShorterContext;
+}
+
 }  // namespace
 
 Result context_growth(const Evidence& run) {
@@ -70,7 +85,7 @@ Result context_growth(const Evidence& run) {
                                         "decode. Each 1,000 more add about {:.2f} ms to a token.",
                                         depth, attention_ms > 0 ? "attention" : "the context",
                                         100 * cost_ms / decode.total_ms, us_a_position),
-                 .remedy = {kShorterContext},
+                 .remedy = {change_for(run, cost_ms)},
                  .cost_ms = cost_ms,
                  .evidence = {{"mean_depth", depth}, {"ms_per_1000_positions", us_a_position}}};
 }

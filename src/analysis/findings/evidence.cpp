@@ -40,9 +40,9 @@ double Evidence::kernels_ms(const std::function<bool(const KernelTotal&)>& count
 
 std::vector<const Phase*> Evidence::own_phases() const {
   std::vector<const Phase*> own;
-  for (const Phase& phase : phases) {
-    if (phase.segment == segment.number && phase.outcome == Outcome::kFinished)
-      own.push_back(&phase);
+  for (const Phase* phase : phases) {
+    if (phase->segment == segment.number && phase->outcome == Outcome::kFinished)
+      own.push_back(phase);
   }
   return own;
 }
@@ -81,13 +81,14 @@ std::pair<double, const char*> Evidence::usable_cpus() const {
   return usable;
 }
 
-std::vector<SensorTotal> Evidence::sensors_throughout(std::span<const char* const> names) const {
+std::vector<Interval> Evidence::times_throughout(std::span<const char* const> names) const {
   // This is many of the scheduler's time slices. A longer gap is the program doing something else,
   // or nothing.
   constexpr double kLongestGapNs = 100 * kNsPerMs;
   std::vector<Interval> stretches;
   bool goes_on = false;
-  for (const Phase& phase : phases) {
+  for (const Phase* each : phases) {
+    const Phase& phase = *each;
     if (!phase.is_evaluation()) continue;
     const bool counts = phase.segment == segment.number &&
                         std::ranges::find(names, label_of(phase, defined)) != names.end();
@@ -98,7 +99,7 @@ std::vector<SensorTotal> Evidence::sensors_throughout(std::span<const char* cons
     }
     goes_on = counts;
   }
-  return sensors.over(std::move(stretches));
+  return stretches;
 }
 
 double Evidence::run_queue_ms(std::span<const char* const> names) const {
@@ -119,6 +120,38 @@ double Evidence::run_queue_ms(std::span<const char* const> names) const {
 
 std::optional<double> Evidence::threads(const char* phase) const {
   return number(phase == std::string_view(kPrefill) ? facts::kBatchThreads : facts::kThreads);
+}
+
+int Evidence::fewer_threads() const {
+  return static_cast<int>(std::clamp(threads(kDecode).value_or(usable_cpus().first) - 1, 0.0, 1e6));
+}
+
+double Evidence::largest_batch() const {
+  return std::min(number(facts::kBatchSize).value_or(kNever),
+                  number(facts::kMicroBatchSize).value_or(kNever));
+}
+
+bool Evidence::is_toy() const {
+  constexpr double kLeastFlopsAToken = 2e7;
+  const double flops = phase(kPrefill).roofline.flops + phase(kDecode).roofline.flops;
+  return ratio(flops, phase(kPrefill).evaluated_tokens + phase(kDecode).evaluated_tokens) <
+         kLeastFlopsAToken;
+}
+
+std::vector<Evidence::Multiplication> Evidence::multiplications() const {
+  std::vector<Multiplication> all;
+  for (const char* name : {kDecode, kMixed, kPrefill}) {
+    const Bucket bucket{segment.number, name};
+    for (auto entry = sums.lower_bound({bucket, {}});
+         entry != sums.end() && entry->first.first == bucket; ++entry) {
+      const trace::Kernel& kernel = defined[entry->first.second];
+      const std::optional<engines::OpCost> cost = engines::cost_of(kernel, 0, defined);
+      if (cost && cost->weight_bytes > 0 && entry->second.roofline.is_known() &&
+          defined[kernel.device] == kHost)
+        all.push_back({name, &entry->second, *cost, defined[kernel.backend] == "BLAS"});
+    }
+  }
+  return all;
 }
 
 double Evidence::share_of_cores(const char* phase) const {

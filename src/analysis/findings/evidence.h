@@ -1,4 +1,4 @@
-// What the findings may ask about one segment of a run.
+// What the findings may ask about one segment of a run, or about all of it.
 #pragma once
 
 #include <fmt/core.h>
@@ -39,11 +39,33 @@ class Evidence : public Run {
   // it is longest. It counts from each evaluation to the next, since the scheduler often takes the
   // core just as a token is printed.
   double run_queue_ms(std::span<const char* const> names) const;
-  // The sensors over those same times.
-  std::vector<SensorTotal> sensors_throughout(std::span<const char* const> names) const;
+  // Those same times, and the sensors over them.
+  std::vector<Interval> times_throughout(std::span<const char* const> names) const;
+  std::vector<SensorTotal> sensors_throughout(std::span<const char* const> names) const {
+    return sensors.over(times_throughout(names));
+  }
   // The part of the device's limits that the phase's threads can reach.
   double share_of_cores(const char* phase) const;
   std::optional<double> threads(const char* phase) const;
+  int fewer_threads() const;
+  // The most tokens that the settings let the engine evaluate at once.
+  double largest_batch() const;
+  // Whether some prompt's batch was long enough for a smaller batch size to cut it.
+  bool has_large_batches() const {
+    return std::ranges::any_of(summary.batches,
+                               [](const BatchRow& batch) { return batch.tokens > 128; });
+  }
+  // Whether its ops are so short, or so unknown, that the hardware's limits say nothing about them.
+  bool is_toy() const;
+
+  // Those with the model's weights, on the CPU, in prefill and decode.
+  struct Multiplication {
+    std::string_view phase;
+    const KernelTotals::Sum* sum;
+    engines::OpCost one;
+    bool is_on_blas;
+  };
+  std::vector<Multiplication> multiplications() const;
 };
 
 inline double ratio(double part, auto whole) {

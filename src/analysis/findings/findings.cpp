@@ -1,8 +1,8 @@
-// Runs every check on each segment, and gives each finding its id, its advice and its share of the
-// wall time.
+// Runs every check, and gives each finding its id, its advice and its share of the time.
 #include <array>
 
 #include "analysis/findings/checks.h"
+#include "analysis/overview.h"
 #include "analysis/settings.h"
 
 namespace lmprof::analysis::findings {
@@ -13,6 +13,8 @@ struct Check {
   Result (*run)(const Evidence&);
   const char* paid_by = nullptr;  // the phase with the cost; null if several, or the check sets it
 };
+
+constexpr char kNothingIsWrong[] = "at-memory-roofline";
 
 constexpr auto kChecks = std::to_array<Check>({
     {"cpu-features-unused", cpu_features_unused},
@@ -28,11 +30,24 @@ constexpr auto kChecks = std::to_array<Check>({
     {"weights-paging", weights_paging},
     {"allocator-bound", allocator_bound},
     {"batch-cliff", batch_cliff, kPrefill},
+    {"batch-cliff", small_batches, kPrefill},
+    {"slow-data-type", slow_data_type},
+    {"adapter-overhead", adapter_overhead},
+    {"too-few-threads", too_few_threads},
+    {"cache-unused", cache_unused, kDecode},
     {"slow-sampling", slow_sampling, kSampling},
     {"context-growth", context_growth, kDecode},
     {"prompt-reprocessed", prompt_reprocessed, kPrefill},
     {"speculation-loss", speculation_loss, kDecode},
-    {"at-memory-roofline", at_memory_roofline, kDecode},
+    {kNothingIsWrong, at_memory_roofline, kDecode},
+});
+
+// These are about the wait, which may span several segments.
+constexpr auto kChecksOfRun = std::to_array<Check>({
+    {"outside-the-model", outside_the_model},
+    {"queueing", queueing},
+    {"blocked-by-prompt", blocked_by_prompt},
+    {"model-reloaded", model_reloaded, kLoad},
 });
 
 // The tokens that a cost is divided by: the phase's, or without one, those of prefill and decode.
@@ -50,18 +65,40 @@ void add_remedy_to_advice(const Evidence& run, Finding& finding) {
   finding.advice += (finding.advice.empty() || words.empty() ? "" : " ") + words;
 }
 
-void add_findings(const Evidence& run, std::vector<Finding>& found) {
-  for (const Check& check : kChecks) {
-    Result finding = check.run(run);
-    if (!finding) continue;
-    finding->id = check.id;
-    add_remedy_to_advice(run, *finding);
-    finding->segment = run.segment.number;
-    finding->cost_percent = std::min(100.0, 100 * ratio(finding->cost_ms, run.wall_time.total_ms));
-    if (finding->paid_by == nullptr) finding->paid_by = check.paid_by;
-    if (const std::uint64_t tokens = tokens_that_pay(run, finding->paid_by); tokens > 0)
-      finding->cost_ms_per_token = ratio(finding->cost_ms, tokens);
-    found.push_back(std::move(*finding));
+void add_finding(const Evidence& run, const Check& check, Result finding,
+                 std::vector<Finding>& found) {
+  if (!finding) return;
+  finding->id = check.id;
+  add_remedy_to_advice(run, *finding);
+  finding->segment = run.segment.number;
+  finding->percent_of = run.is_a_part ? "selected time" : "wall time";
+  finding->cost_percent = std::min(100.0, 100 * ratio(finding->cost_ms, run.wall_time.total_ms));
+  if (finding->paid_by == nullptr) finding->paid_by = check.paid_by;
+  if (const std::uint64_t tokens = tokens_that_pay(run, finding->paid_by); tokens > 0)
+    finding->cost_ms_per_token = ratio(finding->cost_ms, tokens);
+  found.push_back(std::move(*finding));
+}
+
+void add_findings(const Evidence& run, std::span<const Check> checks, std::vector<Finding>& found) {
+  for (const Check& check : checks) add_finding(run, check, check.run(run), found);
+}
+
+void add_findings_of_run(const Run& run, std::vector<Finding>& found) {
+  const Summary& summary = run.summary;
+  Segment whole{.properties = shared_properties(summary), .totals = summary.totals};
+  if (summary.recording.segment_count == 0) add_findings(Evidence(run, whole), kChecks, found);
+  if (!summary.has_several_segments() && !summary.segments.empty())
+    whole.number = summary.segments.front().number;
+  const Evidence evidence(run, whole);
+  const std::size_t first = found.size();
+  add_findings(evidence, kChecksOfRun, found);
+  add_finding(evidence, {"largest-share"}, largest_share(evidence, found), found);
+  if (!summary.account.is_of_requests) return;
+  // Requests wait side by side, so their waits may add up to more than the wall time.
+  for (Finding& finding : std::span(found).subspan(first)) {
+    finding.percent_of = "requests' wait";
+    finding.cost_percent =
+        std::min(100.0, 100 * ratio(finding.cost_ms, summary.account.stages.total_ms()));
   }
 }
 
@@ -69,13 +106,12 @@ void add_findings(const Evidence& run, std::vector<Finding>& found) {
 
 std::vector<Finding> find_all(const Run& run) {
   std::vector<Finding> found;
-  const Segment whole{.totals = run.summary.totals};
   for (const Segment& segment : run.summary.segments) {
-    if (segment.number > 0) add_findings(Evidence(run, segment), found);
+    if (segment.number > 0) add_findings(Evidence(run, segment), kChecks, found);
   }
-  if (run.summary.recording.segment_count == 0) add_findings(Evidence(run, whole), found);
-  std::stable_sort(found.begin(), found.end(), [](const Finding& left, const Finding& right) {
-    return left.cost_ms > right.cost_ms;
+  add_findings_of_run(run, found);
+  std::ranges::stable_sort(found, {}, [](const Finding& finding) {
+    return std::pair(finding.id == kNothingIsWrong, -finding.cost_ms);
   });
   return found;
 }

@@ -3,24 +3,17 @@
 // only of the symptom.
 #pragma once
 
-#include <deque>
-
-#include "analysis/sensors/sensor_totals.h"
-#include "analysis/totals/kernel_totals.h"
+#include "analysis/account/books.h"
 
 namespace lmprof::analysis::findings {
 
-struct Run {
-  const Summary& summary;
-  const std::deque<Phase>& phases;
-  const KernelTotals::Sums& sums;
+struct Run : Books {
   const KernelTotals& kernels;
-  const SensorTotals& sensors;
-  const trace::Definitions& defined;
   WallTime wall_time;
+  bool is_a_part = false;  // a filter has left only some phases, tokens or times
 };
 
-// Returns the findings, costliest first.
+// Returns the findings, costliest first. One that says that nothing is wrong comes last.
 std::vector<Finding> find_all(const Run& run);
 
 }  // namespace lmprof::analysis::findings

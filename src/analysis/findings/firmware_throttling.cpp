@@ -87,7 +87,7 @@ Result firmware_throttling(const Evidence& run) {
   Finding finding =
       describe_slowdown(found, "Firmware throttling", "Heat made the firmware limit the clock");
   finding.advice = "Fit a fan or a heat sink.";
-  finding.remedy = {kLessPower};
+  finding.remedy = {kLessPower, run.fewer_threads()};
   return finding;
 }
 

@@ -1,5 +1,6 @@
 // Finding: sampling a token takes a significant time, compared with decoding it.
 #include "analysis/findings/checks.h"
+#include "facts/facts.h"
 
 namespace lmprof::analysis::findings {
 namespace {
@@ -19,6 +20,15 @@ engines::Change change_for(const std::string& step, bool narrows_first) {
   return kCheaperStep;
 }
 
+std::string main_function(const Evidence& run) {
+  for (const HostWork& work : run.summary.profile.host_work) {
+    if (work.phase != kSampling) continue;
+    const HostWork::Share& most = work.functions.front();
+    return fmt::format(" Much of it is in {:.60}.", most.mostly_in.value_or(most.function));
+  }
+  return {};
+}
+
 }  // namespace
 
 Result slow_sampling(const Evidence& run) {
@@ -32,7 +42,9 @@ Result slow_sampling(const Evidence& run) {
   }
   const double cost_ms = sampling.steps.empty() ? sampling.total_ms : steps_ms;
   const double decode_ms = run.phase(kDecode).total_ms;
-  if (decode_ms == 0 || cost_ms < decode_ms / 20 || ratio(cost_ms, sampling.tokens) < 0.5)
+  // Without steps, the time includes the bookkeeping that every token needs.
+  if (decode_ms == 0 || cost_ms < decode_ms / (sampling.steps.empty() ? 5 : 20) ||
+      ratio(cost_ms, sampling.tokens) < 0.5)
     return std::nullopt;
 
   const NamedTotal* slowest = sampling.steps.empty() ? nullptr : &sampling.steps.front();
@@ -46,8 +58,10 @@ Result slow_sampling(const Evidence& run) {
                              ratio(decode_ms, run.phase(kDecode).tokens)) +
                  (slowest != nullptr ? fmt::format(" Of that, {} takes {:.2f} ms.", slowest->name,
                                                    ratio(slowest->total_ms, sampling.tokens))
-                                     : ""),
-      .remedy = {slowest != nullptr ? change_for(slowest->name, narrows_first) : kFewerCandidates},
+                                     : main_function(run)),
+      .remedy = {slowest != nullptr                      ? change_for(slowest->name, narrows_first)
+                 : run.text(facts::kSampler) == "greedy" ? kCheaperStep
+                                                         : kFewerCandidates},
       .cost_ms = cost_ms,
       .bound = slowest != nullptr ? kAbout : kAtMost,
       .evidence = {{"sampling_ms_per_token", ratio(sampling.total_ms, sampling.tokens)}}};

@@ -47,7 +47,7 @@ Result thermal_throttling(const Evidence& run) {
       .message = fmt::format("A token went from {:.1f} to {:.1f} ms, as the temperature went from "
                              "{:.0f} to {:.0f} C and the clock from {:.0f} to {:.0f} MHz.",
                              first.ms, last.ms, first.celsius, last.celsius, first.mhz, last.mhz),
-      .remedy = {kLessPower},
+      .remedy = {kLessPower, run.fewer_threads()},
       .cost_ms = cost_ms,
       .evidence = {{"first_mhz", first.mhz},
                    {"last_mhz", last.mhz},

@@ -48,6 +48,12 @@ std::string label_of(const Phase& phase, const trace::Definitions& defined) {
 }
 
 bool is_in_range(const Phase& phase, const Filter& filter) {
+  const auto is_its_own = [&](const trace::SequenceTokens& part) {
+    return part.request == filter.request || part.request == 0;
+  };
+  if (filter.request && !phase.sequences.empty() &&
+      std::ranges::none_of(phase.sequences, is_its_own))
+    return false;
   return (!filter.segment || phase.segment == *filter.segment) &&
          (!filter.tokens || filter.tokens->contains(static_cast<double>(phase.token))) &&
          (!filter.time_ns || filter.time_ns->contains(phase.called_ns));

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "analysis/phases/engine_time.h"
 #include "analysis/phases/tokens.h"
 
 namespace lmprof::analysis {
@@ -14,6 +15,7 @@ struct Request {
   const Phase* first_batch;
   bool is_answering = false;
   std::uint64_t decoded_tokens = 0;
+  double decoding_ms = 0;  // with the shares of those that decoded in the same batches
 
   std::uint64_t prompt_length() const {
     return static_cast<std::uint64_t>(row.reused_tokens.value_or(0)) + row.prompt_tokens;
@@ -37,7 +39,8 @@ void add_part(Request& request, const Phase& phase, const trace::SequenceTokens&
   RequestRow& row = request.row;
   add_time(row, phase, phase.share_of(part), name);
   if (phase.is_auxiliary) return;
-  row.total_ms = phase.time.end / kNsPerMs - row.begin_ms;
+  row.end_ms = phase.time.end / kNsPerMs;
+  row.total_ms = row.end_ms - row.begin_ms;
   row.drafts.offered += part.drafts;
   row.drafts.accepted += part.accepted;
   request.is_answering = name != kPrefill;
@@ -95,12 +98,23 @@ class RequestList {
       unclaimed_[phase.track].push_back(&phase);
     } else if (is_counted) {
       for (const trace::SequenceTokens& part : phase.sequences) add(phase, part);
+      add_decoding(phase);
     }
   }
 
   std::map<std::uint32_t, Request> requests;
 
  private:
+  void add_decoding(const Phase& phase) {
+    const double ms = phase.outcome == Outcome::kFinished ? ms_under(kDecode, phase, *defined_) : 0;
+    for (const trace::SequenceTokens& part : phase.sequences) {
+      const auto found = requests.find(part.request);
+      if (found != requests.end() && part.sequence == found->second.row.sequence &&
+          (*defined_)[part.phase] == kDecode)
+        found->second.decoding_ms += ms;
+    }
+  }
+
   void add(const Phase& phase, const trace::SequenceTokens& part) {
     const std::string& name = (*defined_)[part.phase];
     if (name != kPrefill && name != kDecode && name != kSampling) return;
@@ -140,14 +154,21 @@ std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Fil
     if (found == list.requests.end() || token.sequence != found->second.row.sequence) continue;
     RequestRow& row = found->second.row;
     if (token.is_first && !row.first_token_ms) row.first_token_ms = token.latency_ms;
+    if (!token.is_first) row.slowest_token_ms = std::max(row.slowest_token_ms, token.latency_ms);
     row.total_ms = std::max(0.0, row.total_ms - token.probe_ms);
   }
   std::vector<RequestRow> rows;
+  const EngineTime engine(phases, defined);
+  std::int64_t listed = 0;
   for (auto& [number, request] : list.requests) {
     // In a program that never samples, each decode makes a token.
     if (request.row.generated_tokens == 0) request.row.generated_tokens = request.decoded_tokens;
     if (!request.is_answering) request.row.generation_j.reset();
-    if (is_in_range(*request.first_batch, filter)) rows.push_back(request.row);
+    request.row.number = listed++;
+    request.row.id = number;
+    engine.split_wait(request.row, defined[request.first_batch->track].pid, request.decoding_ms);
+    if (is_in_range(*request.first_batch, filter) && filter.request.value_or(number) == number)
+      rows.push_back(request.row);
   }
   return rows;
 }

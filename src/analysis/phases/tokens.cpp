@@ -286,7 +286,9 @@ std::vector<TokenRow> TokenFinder::take(ReadTime idle_since) {
   for (; !tokens.empty(); tokens.pop_front()) {
     const Token& token = tokens.front();
     const std::string name = token.row.is_first ? kPrefill : kDecode;
-    if (token.passes_filter && filter_->phase.value_or(name) == name) rows.push_back(token.row);
+    if (token.passes_filter && filter_->phase.value_or(name) == name &&
+        filter_->request.value_or(token.row.request) == token.row.request)
+      rows.push_back(token.row);
   }
   const auto in_order = [](const TokenRow& left, const TokenRow& right) {
     return std::tie(left.segment, left.token, left.end_ms) <

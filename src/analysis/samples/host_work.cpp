@@ -30,6 +30,15 @@ std::uint32_t step_of(const Profile& profile, const std::set<std::uint32_t>& way
   return step != functions.rend() ? *step : functions.front();
 }
 
+// Whether the stack imports a module, loads a model or ends the process, or is lmprof's own.
+bool is_start_or_end(const Profile& profile, std::uint32_t leaf) {
+  return std::ranges::any_of(profile.stack_of(leaf), [&](std::uint32_t node) {
+    const std::string& name = profile.function_of(node).name;
+    return name == kPythonImport || name.ends_with("from_pretrained") || name == "Py_FinalizeEx" ||
+           name == "exit" || name == trace::kProbeFunction;
+  });
+}
+
 }  // namespace
 
 HostWorkFinder::HostWorkFinder(const std::deque<Phase>& phases, const Filter& filter,
@@ -106,6 +115,29 @@ std::vector<HostWork::Share> HostWorkFinder::waits(const Profile& profile,
                       main_callee(profile, function, stacks), true});
   }
   return shares;
+}
+
+void HostWorkFinder::name_own_work(Profile& profile, double wall_ms) const {
+  for (const auto& [node, tally] : waits_) profile.asleep_ms += tally.ms;
+  const std::set<std::uint32_t> way = way_to_model(profile);
+  std::map<std::uint32_t, ByNode> steps;
+  Tally all;
+  for (const auto& [node, tally] : own_work_) {
+    if (is_start_or_end(profile, node)) continue;
+    steps[step_of(profile, way, node)][node] = tally;
+    all = {all.samples + tally.samples, all.ms + tally.ms};
+  }
+  if (all.samples < kFewestHostSamples || wall_ms <= 0) return;
+  profile.own_work_ms = all.ms;
+  for (const auto& [function, stacks] : steps) {
+    double ms = 0;
+    for (const auto& [node, tally] : stacks) ms += tally.ms;
+    if (ms >= all.ms / 8)
+      profile.own_work.push_back({profile.functions[function].name, ms, 100 * ms / wall_ms,
+                                  main_callee(profile, function, stacks)});
+  }
+  std::ranges::stable_sort(profile.own_work, std::greater(), &HostWork::Share::ms);
+  profile.own_work.resize(std::min(profile.own_work.size(), kMaxHostFunctions));
 }
 
 std::vector<HostWork> HostWorkFinder::finish(const Profile& profile, double wall_ms) const {

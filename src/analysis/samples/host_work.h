@@ -25,8 +25,12 @@ class HostWorkFinder {
   void add(const std::optional<std::string>& phase, std::uint32_t node, double ms);
   // A sample of the evaluating thread's sleep, outside phases.
   void add_wait(std::uint32_t node, double ms) { count(waits_[node], ms); }
+  // A sample outside phases, of a process whose engine has begun.
+  void add_own_work(std::uint32_t node, double ms) { count(own_work_[node], ms); }
 
   std::vector<HostWork> finish(const Profile& profile, double wall_ms) const;
+  // Sets the profile's `own_work_ms`, `own_work` and `asleep_ms`.
+  void name_own_work(Profile& profile, double wall_ms) const;
 
  private:
   struct Tally {
@@ -51,6 +55,7 @@ class HostWorkFinder {
   std::map<std::uint32_t, std::uint64_t> evaluation_samples_;
   std::map<std::optional<std::string>, ByNode> by_phase_ = {{std::nullopt, {}}};
   ByNode waits_;
+  ByNode own_work_;
 };
 
 }  // namespace lmprof::analysis

@@ -66,6 +66,11 @@ class PhaseFinder {
     return is_within ? after : nullptr;
   }
 
+  // Whether the process has begun its first phase by then.
+  bool has_begun(std::int32_t pid, double ns) const {
+    return processes_.at(pid).phases.around(ns).first != nullptr;
+  }
+
   bool is_outside_phases(const SampleLog::Sample& sample) const {
     return sample.is_unclaimed || all_.at(sample.ns) == nullptr;
   }

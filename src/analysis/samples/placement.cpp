@@ -5,6 +5,7 @@
 #include "analysis/samples/call_tree.h"
 #include "analysis/samples/function_totals.h"
 #include "analysis/samples/host_work.h"
+#include "analysis/samples/measured_time.h"
 #include "analysis/samples/phase_finder.h"
 
 namespace lmprof::analysis {
@@ -68,7 +69,7 @@ void Routines::name(std::vector<OpTotal>& ops, std::optional<int> segment) const
 }
 
 PlacedSamples place_samples(const SampleLog& log, const std::deque<Phase>& phases,
-                            const Filter& filter, const trace::Definitions& defined, double wall_ms,
+                            const Filter& filter, const trace::Definitions& defined, Interval run,
                             bool has_gpu) {
   PlacedSamples placed;
   if (log.threads().empty()) return placed;
@@ -77,6 +78,7 @@ PlacedSamples place_samples(const SampleLog& log, const std::deque<Phase>& phase
   const PhaseFinder finder(log, phases, defined);
   const std::set<ThreadId> short_lived = short_lived_threads(log, finder);
   HostWorkFinder host_work(phases, filter, defined);
+  const MeasuredTime measured(log, phases, defined, run);
   std::map<SamplePlace, std::uint32_t> places;
   for (const auto& [id, thread] : log.threads()) {
     const trace::Track& track = defined[thread.track];
@@ -109,7 +111,10 @@ PlacedSamples place_samples(const SampleLog& log, const std::deque<Phase>& phase
       host_work.add_to_whole(sample.ms);
       if (!is_in_op &&
           (phase != nullptr ? shows_host_work(*phase, has_gpu) : finder.is_outside_phases(sample)))
-        host_work.add(place.phase, node, sample.ms);
+        host_work.add(place.phase, node, measured.ms_of(id, sample));
+      if (phase == nullptr && finder.is_outside_phases(sample) &&
+          finder.has_begun(id.first, sample.ns))
+        host_work.add_own_work(node, measured.ms_of(id, sample));
     }
   }
   for (const auto& [id, waits] : log.waits()) {
@@ -120,7 +125,9 @@ PlacedSamples place_samples(const SampleLog& log, const std::deque<Phase>& phase
     }
   }
   profile.totals = add_up_functions(profile);
-  if (!phases.empty()) profile.host_work = host_work.finish(profile, wall_ms);
+  if (phases.empty()) return placed;
+  profile.host_work = host_work.finish(profile, run.length() / kNsPerMs);
+  host_work.name_own_work(profile, run.length() / kNsPerMs);
   return placed;
 }
 

@@ -10,6 +10,9 @@
 
 namespace lmprof::analysis {
 
+// Every `import` in Python goes through this function.
+inline constexpr char kPythonImport[] = "_find_and_load";
+
 struct Function {
   std::string name;  // such as "libc.so.6+0x152a80" if it has none
   std::string module;
@@ -80,6 +83,10 @@ struct Profile {
 
   std::vector<FunctionTotal> totals;  // most self time first
   std::vector<HostWork> host_work;    // only where it matters, longest first
+  // Outside phases: the program's own work, without starting and ending, and its largest steps.
+  double own_work_ms = 0;
+  std::vector<HostWork::Share> own_work;
+  double asleep_ms = 0;
 
   const Function& function_of(std::uint32_t node) const { return functions[nodes[node].function]; }
   // The node and its callers, innermost first, without the root.

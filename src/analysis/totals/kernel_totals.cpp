@@ -190,6 +190,7 @@ std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optio
     const Bucket* bucket = nullptr;
     KernelTotals::Sum sum;
     std::map<trace::KernelId, double> variant_ms;
+    std::set<engines::Part> parts;
   };
   std::map<Identity, Group> groups;
   for (const auto& [key, sum] : sums) {
@@ -205,6 +206,8 @@ std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optio
     group.sum.roofline.add(sum.roofline);
     group.sum.is_queueing = group.sum.is_queueing || sum.is_queueing;
     group.variant_ms[id] += sum.total_ms;
+    group.parts.insert(sum.part);
+    for (const auto& [part, share] : sum.shares) group.parts.insert(part);
   }
 
   std::vector<KernelTotal> rows;
@@ -213,6 +216,7 @@ std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optio
         group.variant_ms.begin(), group.variant_ms.end(),
         [](const auto& left, const auto& right) { return left.second < right.second; });
     KernelTotal& row = rows.emplace_back(describe(defined[longest->first], *group.bucket, defined));
+    if (group.parts.size() == 1) row.part = *group.parts.begin();
     row.is_queueing = group.sum.is_queueing;
     row.count = group.sum.count;
     row.total_ms = group.sum.total_ms;

@@ -78,6 +78,9 @@ class KernelTotals {
     double depth_sum = 0;  // over its runs; NaN if any run's depth is unknown
     Roofline roofline;
     bool is_queueing = false;
+    // Set by PartFinder. A kernel that serves several parts has the share of its runs in each.
+    engines::Part part{};
+    std::map<engines::Part, double> shares;
   };
   using Sums = std::map<std::pair<Bucket, trace::KernelId>, Sum>;
   Sums scaled(const Scales& scales) const;

@@ -1,5 +1,5 @@
-// Gives each CPU kernel a least time: the longer of its arithmetic at the peak rate and its reads
-// at the peak bandwidth.
+// Gives each kernel its work, and on the CPU a least time: the longer of its arithmetic at the peak
+// rate and its reads at the peak bandwidth.
 #include "analysis/totals/roofline.h"
 
 #include <tuple>
@@ -32,13 +32,13 @@ double least_ms(const CountedKernel& counted, const Roof& roof) {
 // The bytes of weights that every token reads. A weight has a kernel for each size of batch, and
 // counts once.
 double model_bytes(const std::vector<CountedKernel>& kernels) {
-  std::set<std::tuple<trace::StringId, std::int32_t, std::vector<std::uint64_t>>> seen;
+  std::set<std::tuple<trace::StringId, trace::StringId, trace::StringId, std::int32_t, double>>
+      seen;
   double bytes = 0;
   for (const CountedKernel& counted : kernels) {
     const trace::Kernel& kernel = *counted.kernel;
     const double own = counted.one.weight_bytes;
-    if (own > 0 && !kernel.inputs.empty() &&
-        seen.emplace(kernel.name, kernel.layer, kernel.inputs[0].dims).second)
+    if (own > 0 && seen.emplace(kernel.name, kernel.node, kernel.weight, kernel.layer, own).second)
       bytes += own;
   }
   return bytes;
@@ -46,13 +46,15 @@ double model_bytes(const std::vector<CountedKernel>& kernels) {
 
 // Sets the limits of all kernels of one bucket, or of none if their roofs are too uncertain.
 void add_limits(const std::vector<CountedKernel>& kernels, const Limits& limits,
-                const trace::Definitions& defined) {
+                std::int64_t threads_set, const trace::Definitions& defined) {
   const double bytes = model_bytes(kernels);
   std::map<std::int64_t, RoofRange> by_threads;
   const auto roofs_of_kernel = [&](const CountedKernel& counted) {
     // BLAS has threads of its own, which are not seen.
-    const std::int64_t threads =
-        defined[counted.kernel->backend] == kHost ? std::ssize(counted.sum->threads) : 0;
+    const std::int64_t lanes = std::ssize(counted.sum->threads);
+    const std::int64_t threads = defined[counted.kernel->backend] == "BLAS" ? 0
+                                 : lanes > 0                                ? lanes
+                                                                            : threads_set;
     const auto [found, is_new] = by_threads.try_emplace(threads);
     if (is_new) found->second = roofs_for(limits, threads, bytes);
     return found->second;
@@ -75,10 +77,40 @@ void add_limits(const std::vector<CountedKernel>& kernels, const Limits& limits,
   }
 }
 
+// A GPU may take several kernels for one op. The op's work is counted once, with the longest.
+void add_work_of_gpus(KernelTotals::Sums& sums, const trace::Definitions& defined) {
+  struct OnGpu {
+    const trace::Kernel* kernel = nullptr;
+    KernelTotals::Sum* longest = nullptr;
+    double ms = 0;
+  };
+  std::map<std::tuple<Bucket, trace::StringId, trace::StringId, std::int32_t, std::string>, OnGpu>
+      ops;
+  for (auto& [key, sum] : sums) {
+    const trace::Kernel& kernel = defined[key.second];
+    // An op that only queues work has no node, and its time is not the GPU's.
+    if (defined[kernel.device] == kHost || kernel.node == trace::StringId{} || sum.is_queueing)
+      continue;
+    OnGpu& op =
+        ops[{key.first, kernel.node, kernel.op, kernel.layer, defined.describe_shapes(kernel)}];
+    op.ms += sum.total_ms;
+    if (op.longest == nullptr || sum.total_ms > op.longest->total_ms) op = {&kernel, &sum, op.ms};
+  }
+  for (const auto& [key, op] : ops) {
+    const auto runs = static_cast<double>(op.longest->count);
+    if (const auto one = engines::cost_of(*op.kernel, std::nan(""), defined))
+      op.longest->roofline = {one->flops * runs, one->bytes * runs, one->streamed_bytes * runs,
+                              op.ms};
+  }
+}
+
 }  // namespace
 
 void add_rooflines(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
-                   const AttendedPositions& attended, const trace::Definitions& defined) {
+                   const AttendedPositions& attended,
+                   const std::function<std::int64_t(const Bucket&)>& threads_of,
+                   const trace::Definitions& defined) {
+  add_work_of_gpus(sums, defined);
   std::map<Bucket, std::vector<CountedKernel>> buckets;
   for (auto& [key, sum] : sums) {
     const trace::Kernel& kernel = defined[key.second];
@@ -95,7 +127,8 @@ void add_rooflines(KernelTotals::Sums& sums, const std::optional<Limits>& limits
     buckets[key.first].push_back({&kernel, &sum, *one});
   }
   if (!limits) return;
-  for (const auto& [bucket, kernels] : buckets) add_limits(kernels, *limits, defined);
+  for (const auto& [bucket, kernels] : buckets)
+    add_limits(kernels, *limits, threads_of(bucket), defined);
 }
 
 void add_phase_rooflines(Totals& totals) {
@@ -108,7 +141,8 @@ void add_phase_rooflines(Totals& totals) {
     bool is_on_host = true;
     for (const KernelTotal& kernel : totals.kernels) {
       if (kernel.phase != phase.name) continue;
-      phase.roofline.add(kernel.roofline);
+      if (kernel.device == kHost) phase.roofline.add(kernel.roofline);
+      if (traits_of(kernel).only_passes_on) continue;
       all_ms += kernel.total_ms;
       starting_ms += kMsToStartKernel * static_cast<double>(kernel.count);
       is_on_host = is_on_host && kernel.device == kHost;

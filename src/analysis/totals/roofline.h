@@ -10,8 +10,11 @@ namespace lmprof::analysis {
 
 // Sets each sum's `roofline`. The limit of one run of a kernel follows from its shapes and the
 // model's size, and not from the number of runs, so a filter doesn't change it.
+// `threads_of` gives the engine's setting, or 0, for kernels whose threads were not seen.
 void add_rooflines(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
-                   const AttendedPositions& attended, const trace::Definitions& defined);
+                   const AttendedPositions& attended,
+                   const std::function<std::int64_t(const Bucket&)>& threads_of,
+                   const trace::Definitions& defined);
 
 // Needs the phases and kernels of `totals`.
 void add_phase_rooflines(Totals& totals);

@@ -21,6 +21,7 @@ WallTime account_for_wall_time(const std::deque<Phase>& phases, const RecordingF
     // A process may outlive the command.
     whole = {std::min(whole.begin, phase.time.begin), std::max(whole.end, phase.time.end)};
   }
+  wall.time = whole;
   wall.total_ms = std::max(0.0, whole.length()) / kNsPerMs;
   const double own_ms = phases_ms + wall.probe_ms;
   const double covered_ms = covered_length(std::move(all)) / kNsPerMs;
@@ -29,6 +30,23 @@ WallTime account_for_wall_time(const std::deque<Phase>& phases, const RecordingF
   constexpr double kRoundingMs = 1e-9;
   if (wall.overlap_ms < kRoundingMs) wall.overlap_ms = 0;
   wall.outside_ms = std::max(0.0, wall.total_ms - own_ms + wall.overlap_ms);
+  return wall;
+}
+
+WallTime account_for_selection(std::span<const Phase* const> phases, const Filter& filter) {
+  if (phases.empty()) return {};
+  WallTime wall{.time = phases.front()->time};
+  for (const Phase* phase : phases) {
+    wall.total_ms += phase->total_ms();
+    wall.probe_ms += phase->probe_ns / kNsPerMs;
+    wall.time = {std::min(wall.time.begin, phase->time.begin),
+                 std::max(wall.time.end, phase->time.end)};
+  }
+  if (filter.phase || (!filter.tokens && !filter.time_ns)) return wall;
+  if (filter.request && filter.time_ns)
+    wall.time.begin = std::min(wall.time.begin, filter.time_ns->from);
+  wall.outside_ms = std::max(0.0, wall.time.length() / kNsPerMs - wall.total_ms - wall.probe_ms);
+  wall.total_ms += wall.outside_ms + wall.probe_ms;
   return wall;
 }
 

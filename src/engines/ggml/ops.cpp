@@ -219,10 +219,16 @@ std::optional<OpCost> node_cost(const trace::Kernel& kernel, double positions,
                                 const trace::Definitions& defined) {
   std::optional<OpCost> cost = work_of(kernel, positions, defined);
   if (cost) cost->weight_bytes = weight_bytes_of(kernel, defined);
+  if (cost && cost->weight_bytes > 0) cost->weight_type = kernel.inputs[0].type;
   return cost;
 }
 
 }  // namespace
+
+double bytes_of_type(const std::string& type) {
+  const auto found = bytes_by_type().find(type);
+  return found != bytes_by_type().end() ? found->second : 0;
+}
 
 constinit const Ops kOps = {node_traits, node_cost, node_cache_use};
 

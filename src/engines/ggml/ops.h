@@ -7,4 +7,7 @@ namespace lmprof::engines::ggml {
 
 extern const Ops kOps;
 
+// For one element. 0 if the type is unknown.
+double bytes_of_type(const std::string& type);
+
 }  // namespace lmprof::engines::ggml

@@ -59,6 +59,7 @@ Engine describe() {
           .advise = advise,
           .parameters_for = parameters_for,
           .server = Server{{kOlderPort, kPort}, "LLAMA_ARG_PORT", "LLAMA_API_KEY"},
+          .model_files = model_files(),
           .can_switch_hooks = true,
           .timers_in = timers_in};
 }

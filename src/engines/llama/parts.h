@@ -20,6 +20,9 @@ std::vector<Parameter> parameters_for(Change change, const Setup& setup);
 // bench_plan.cpp
 std::unique_ptr<BenchmarkPlan> make_benchmark_plan();
 
+// model_file.cpp
+ModelFiles model_files();
+
 // timers.cpp
 Timers timers_in(const std::string& log);
 

@@ -43,11 +43,15 @@ std::string advise(const Remedy& remedy, const Setup& setup) {
       return "Try " + threads +
              (setup.fact(facts::kThreads) != setup.fact(facts::kBatchThreads) ? ", without -tb."
                                                                               : ".");
+    case kMoreThreads:
+      return "Try " + threads + " -tb " + std::to_string(remedy.threads) + ".";
     case kLeaveACore:
-      return "Stop the other work (`top` shows it), or leave it a core with a smaller -t.";
+      return remedy.threads > 0 ? "Stop the other work, or leave it a core with " + threads + "."
+                                : "";
     case kBigCoresOnly:
       return "Start it with `taskset -c " + remedy.cpus + "`, and " + threads + ".";
     case kLessPower:
+      if (remedy.threads == 0) return {};
       return "Cool the device, or draw less power: a smaller -t may keep a higher speed for "
              "longer.";
     case kNativeBuild:
@@ -68,8 +72,18 @@ std::string advise(const Remedy& remedy, const Setup& setup) {
     case kLargerGpuWork:
       return "Serve several sequences at once, so that each kernel has more to do. A small model "
              "may be faster with -ngl 0.";
-    case kShorterContext:
+    case kSwitchAttention:
       return "Shorten or summarise the context, or try " + other_attention + ".";
+    case kQuantisedCache:
+      return "Shorten or summarise the context, or try -ctk q8_0 -ctv q8_0.";
+    case kMoreSlots:
+      return "Try -np " + std::to_string(remedy.slots) + ", with a -c that holds all of them.";
+    case kSmallerBatches:
+      return "Try -b 64.";
+    case kLargerBatches:
+      return "Try -b 2048 -ub 512, which bindings call n_batch and n_ubatch.";
+    case kMergeAdapter:
+      return "Merge it into the weights, with llama-export-lora.";
     case kPromptCache:
       return "Turn the prompt cache on (--cache-prompt, or \"cache_prompt\": true), and keep a "
              "chat "
@@ -107,11 +121,16 @@ std::vector<Parameter> parameters_for(Change change, const Setup& setup) {
     case kLargerGpuWork:
       return {{"gpu_layers", {"-ngl", "--gpu-layers", "--n-gpu-layers"}, "99", {"99", "0"}}};
     case kOtherAttention:
+    case kSwitchAttention:
+    case kQuantisedCache:
     case kShorterContext: {
       std::vector<Parameter> parameters = attention_parameter(setup);
       parameters.push_back({"key_cache", {"-ctk", "--cache-type-k"}, "f16", {"f16", "q8_0"}});
       return parameters;
     }
+    case kLargerBatches:
+      return {{"batch", {"-b", "--batch-size"}, "2048", {"2048"}},
+              {"micro_batch", {"-ub", "--ubatch-size"}, "512", {"512"}}};
     case kAnyDevice:
       return attention_parameter(setup);
     default:

@@ -16,6 +16,22 @@ std::optional<Invocation> find_invocation(const Words& command) {
   return std::nullopt;
 }
 
+std::string advise(const Remedy& remedy, const Setup& /*setup*/) {
+  switch (remedy.change) {
+    case Change::kMoreThreads:
+    case Change::kFewerThreads:
+      return "Try the option num_thread " + std::to_string(remedy.threads) + ".";
+    case Change::kSameSettings:
+      return "Send the same num_ctx and other options with every request.";
+    case Change::kKeepLoaded:
+      return "Raise keep_alive, and OLLAMA_MAX_LOADED_MODELS if models take turns.";
+    case Change::kLargerBatches:
+      return "Try the option num_batch 512.";
+    default:
+      return {};
+  }
+}
+
 }  // namespace
 
 Engine describe() {
@@ -23,6 +39,7 @@ Engine describe() {
           .examine = examine,
           .find_invocation = find_invocation,
           .starts_other_engines = true,  // llama.cpp's own server, from 0.30 on
+          .advise = advise,
           .server = Server{.ports = {11434}}};
 }
 

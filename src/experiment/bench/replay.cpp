@@ -81,10 +81,12 @@ class Replay {
         command_{request.command},
         testbed_(request.target, command_, argv0),
         addresses_(addresses_of(request)),
-        // A sustained load never resumes, since the device has cooled in the meantime.
+        // A sustained load never resumes, since the device has cooled in the meantime. Nor does a
+        // running server, which may have changed.
         journal_(
-            {request.state.folder, request.state.is_fresh || request.sustain_s}, "bench",
-            identity(), [this] { return harness::stamps_of({&testbed_}, {command_}); }, progress_) {
+            {request.state.folder, request.state.is_fresh || request.sustain_s || request.pid},
+            "bench", identity(), [this] { return harness::stamps_of({&testbed_}, {command_}); },
+            progress_) {
     for (const harness::Testbed::Address& address : addresses_) {
       chats_.emplace_back(
           Chat::Settings{testbed_.reach(address), api_key_of(command_), request.model,
@@ -221,6 +223,9 @@ class Replay {
 
   // Empty once the server is ready at one of its addresses.
   std::string why_not_ready() {
+    // The trace appears once the hooks are in place.
+    if (request_->pid && !std::filesystem::exists(server_files(starts_).trace()))
+      return "it is not being recorded";
     std::vector<std::string> reasons;
     for (answering_ = 0; answering_ < chats_.size(); ++answering_) {
       const std::string why = chats_[answering_].why_not_ready();
@@ -231,19 +236,21 @@ class Replay {
   }
 
   void start_server() {
-    refuse_another_server();
+    if (!request_->pid) refuse_another_server();
     // Number on from the journaled turns, since an interrupted run may have left no server files.
     if (!result_.turns.empty()) starts_ = result_.turns.back().server_start;
     progress_.show("starting the server");
-    server_ = std::make_unique<harness::Recording>(
-        testbed_, command_, request_->level, request_->conditions.start, server_files(++starts_));
+    server_ = std::make_unique<harness::Recording>(testbed_, command_, request_->level,
+                                                   request_->conditions.start,
+                                                   server_files(++starts_), request_->pid);
     const Clock::time_point begin = Clock::now();
     for (std::string why = "it has not started"; !why.empty(); why = why_not_ready()) {
       const bool has_ended = server_->ends_within(0.2);
       if (!has_ended && seconds_since(begin) < request_->ready_timeout_s) continue;
       const int exit_code = stop_server();
       throw std::runtime_error(
-          (has_ended ? "the server " + harness::ending_text(exit_code) + " before it was ready. "
+          (has_ended ? (request_->pid ? "the recorder " : "the server ") +
+                           harness::ending_text(exit_code) + " before it was ready. "
                      : fmt::format("the server was not ready after {}: {}. Check --port, "
                                    "or allow a longer --ready-timeout. ",
                                    harness::duration_text(request_->ready_timeout_s), why)) +

@@ -1,4 +1,5 @@
-// Starts a server under the recorder, and holds conversations with it.
+// Starts a server under the recorder, or attaches to a running one, and holds conversations with
+// it.
 #pragma once
 
 #include "experiment/bench/sustain.h"
@@ -10,6 +11,7 @@ namespace lmprof::bench {
 struct Request {
   std::filesystem::path conversations;
   std::vector<std::string> command;
+  std::optional<int> pid;  // of a server that is running; `command` is then the one that started it
   std::optional<std::string> target;
   std::optional<int> port;
   std::optional<std::string> model;

@@ -320,8 +320,10 @@ Change headline_of(const Samples& samples, const Question& question, stats::Look
 
 Comparison compare(const Samples& samples, const Question& question, stats::Looks looks) {
   Comparison comparison{.question = question, .headline = headline_of(samples, question, looks)};
-  for (const Sample& sample : samples)
+  for (const Sample& sample : samples) {
     ++(sample.is_new ? comparison.new_runs : comparison.base_runs);
+    (sample.is_new ? comparison.now : comparison.base) = sample.provenance;
+  }
   const std::string& chosen = comparison.headline.metric;
   comparison.disturbed_runs = disturbances_of(samples, chosen).size();
   comparison.is_interleaved = stats::are_interleaved(stats::calmest(observe(

@@ -49,6 +49,8 @@ struct Comparison {
   std::size_t new_runs = 0;
   std::size_t disturbed_runs = 0;
   bool is_interleaved = false;
+  harness::Provenance base;  // of the last run of each side
+  harness::Provenance now;
   Question question;
   Change headline;
   std::vector<Change> changes;

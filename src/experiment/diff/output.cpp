@@ -134,7 +134,10 @@ Table brief_difference_table(const Comparison& comparison) {
 
 report::Document document_of(const Comparison& comparison) {
   report::Document document{"lmprof diff"};
-  document.add(report::Verdict{verdict_line(comparison)});
+  // By Gate.
+  constexpr std::array kOutcomes = {"", "Pass. ", "Fail. ", "Could not tell. "};
+  document.add(report::Verdict{kOutcomes.at(static_cast<std::size_t>(comparison.gate())) +
+                               verdict_line(comparison)});
   document.add(report::Paragraph{
       report::join({comparison.question.fail_above_percent ? gate_line(comparison) : "",
                     fmt::format("{} of the base and {} of the new{}.",
@@ -142,6 +145,11 @@ report::Document document_of(const Comparison& comparison) {
                                 comparison.is_interleaved ? ", interleaved" : ""),
                     comparison.headline.percent.bounds ? "Brackets hold 95% intervals." : ""},
                    " ")});
+  const std::string base = comparison.base.text();
+  const std::string now = comparison.now.text();
+  if (!base.empty() || !now.empty())
+    document.add(base == now ? report::List{{"Both: " + base}}
+                             : report::List{{"Base: " + base, "New: " + now}});
   document.add_notes(comparison.notes);
   document.add(change_table(comparison));
   const bool is_per_token =
@@ -150,6 +158,20 @@ report::Document document_of(const Comparison& comparison) {
                      cause_table(comparison));
   document.add_table("What differs in the setup", brief_difference_table(comparison));
   return document;
+}
+
+report::Document document_of_failure(const std::string& cause) {
+  report::Document document{"lmprof diff"};
+  document.add(report::Verdict{"Could not tell: nothing was compared"});
+  document.add(report::Paragraph{"The cause: " + cause + "."});
+  return document;
+}
+
+std::string json_text_of_failure(const std::string& cause) {
+  return report::text_of(Json{{"schema", report::kSchema},
+                              {"result", "error"},
+                              {"above_limit", nullptr},
+                              {"notes", {cause}}});
 }
 
 std::string json_text_of(const Comparison& comparison) {
@@ -163,6 +185,11 @@ std::string json_text_of(const Comparison& comparison) {
   const Gate gate = comparison.gate();
   root["above_limit"] =
       gate == Gate::kFailed || gate == Gate::kPassed ? Json(gate == Gate::kFailed) : Json();
+  root["result"] = gate == Gate::kNone ? Json()
+                                       : Json(gate == Gate::kPassed   ? "pass"
+                                              : gate == Gate::kFailed ? "fail"
+                                                                      : "undecided");
+  root["measured_on"] = {{"base", comparison.base.json()}, {"new", comparison.now.json()}};
   root["metrics"] = Json::object();
   for (const Change& change : comparison.changes) {
     Json& item = root["metrics"][change.metric] = {{"verdict", stats::name_of(change.verdict)},

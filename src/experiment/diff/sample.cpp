@@ -133,6 +133,7 @@ Sample sample_of(const Summary& summary, std::string name, bool is_new, bool was
   add_kernels(summary, sample);
   add_functions(summary, sample);
   add_setup(summary, sample);
+  sample.provenance = harness::Provenance(summary);
   sample.disturbance = harness::Disturbance(summary, was_cooled);
   sample.noise[kInference] = reach_of_noise(summary, kInference);
   for (const auto& [metric, figure] : sample.figures)

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "experiment/harness/disturbance.h"
+#include "experiment/harness/provenance.h"
 
 namespace lmprof::diff {
 
@@ -35,6 +36,7 @@ struct Sample {
   std::map<std::string, double> levels;  // the mean clocks and temperature
   std::vector<std::string> caveats;
   harness::Disturbance disturbance;
+  harness::Provenance provenance;
   std::map<std::string, double> noise;  // by metric, from reach_of_noise in scatter.h
 };
 

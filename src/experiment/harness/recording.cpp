@@ -16,15 +16,17 @@ using targets::Job;
 
 std::vector<std::string> words_for(const Testbed& testbed, const Command& command,
                                    const std::string& level, const std::string& start,
-                                   const RunFiles& files) {
+                                   const RunFiles& files, std::optional<int> pid) {
   fs::create_directories(files.stem.parent_path());
   fs::remove(files.trace());
   // The variables go before the recorder, which adds the probe to a user's LD_PRELOAD.
   std::vector<std::string> words = {"env"};
   for (const auto& [name, value] : command.environment)
     words.push_back(fmt::format("{}={}", name, value));
-  std::vector<std::string> flags = targets::recorder_flags({.level = level, .idle_s = 0});
-  flags.insert(flags.end(), {"--lifeline", "on", "--start", start, "--output"});
+  std::vector<std::string> flags =
+      targets::recorder_flags({.level = level, .idle_s = 0, .pid = pid});
+  if (!pid) flags.insert(flags.end(), {"--start", start});
+  flags.insert(flags.end(), {"--lifeline", "on", "--output"});
   if (const targets::Device* device = testbed.device()) {
     const std::string run = new_run_folder(*device);
     flags.push_back(run + "/trace");
@@ -38,7 +40,7 @@ std::vector<std::string> words_for(const Testbed& testbed, const Command& comman
   words.push_back(testbed.recorder());
   words.insert(words.end(), flags.begin(), flags.end());
   words.insert(words.end(), {files.trace(), "--"});
-  words.insert(words.end(), command.words.begin(), command.words.end());
+  if (!pid) words.insert(words.end(), command.words.begin(), command.words.end());
   return words;
 }
 
@@ -66,10 +68,10 @@ std::string RunFiles::log_text() const {
 }
 
 Recording::Recording(const Testbed& testbed, const Command& command, const std::string& level,
-                     const std::string& start, RunFiles files)
+                     const std::string& start, RunFiles files, std::optional<int> pid)
     : testbed_(&testbed),
       files_(std::move(files)),
-      job_(words_for(testbed, command, level, start, files_),
+      job_(words_for(testbed, command, level, start, files_, pid),
            testbed.device() != nullptr ? Job::Kind::kHeedsLifelineAndMayAsk
                                        : Job::Kind::kHeedsLifeline,
            testbed.device() != nullptr ? result_archive() : files_.log(), files_.log()) {}

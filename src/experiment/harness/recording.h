@@ -19,8 +19,10 @@ struct RunFiles {
 
 class Recording {
  public:
+  // With a `pid`, it records that process on this machine and not the command, and leaves it
+  // running.
   Recording(const Testbed& testbed, const Command& command, const std::string& level,
-            const std::string& start, RunFiles files);
+            const std::string& start, RunFiles files, std::optional<int> pid = {});
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
   ~Recording();

@@ -55,15 +55,34 @@ std::vector<std::size_t> in_order(const Variants& variants) {
   return order;
 }
 
+std::string quality_text(const Variant& variant) {
+  if (!variant.quality) return {};
+  return fmt::format("{:.5g}", *variant.quality) +
+         (variant.quality_error ? fmt::format(" +/- {:.3g}", *variant.quality_error) : "");
+}
+
+// That of the best variant, or else of the first that ran.
+harness::Provenance provenance_of(const Result& result) {
+  for (const std::size_t place : in_order(result.variants)) {
+    if (result.variants[place].runs > 0) return result.variants[place].provenance;
+  }
+  return {};
+}
+
 Table variant_table(const Result& result) {
   const Plan& plan = result.plan;
+  const std::optional<std::int64_t> bytes = provenance_of(result).model_bytes;
+  const bool has_several_sizes = std::ranges::any_of(result.variants, [&](const Variant& variant) {
+    return variant.provenance.model_bytes && variant.provenance.model_bytes != bytes;
+  });
   Table table{{{"", "No.", kInteger}}};
   for (const Parameter& parameter : plan.parameters) table.columns.push_back({"", parameter.name});
   table.columns.insert(table.columns.end(), {{"", "Layers"},
                                              {"", plan.objective->unit, kRate},
                                              {"", "Runs", kInteger},
                                              {"", "Memory", kBytes},
-                                             {"", "Quality"},
+                                             {"", "Weights", kBytes},
+                                             {"", plan.quality ? plan.quality->name : ""},
                                              {"", "Score", kRate},
                                              {"", "Outcome"}});
   for (const std::size_t place : in_order(result.variants)) {
@@ -77,8 +96,8 @@ Table variant_table(const Result& result) {
         cells.end(),
         {cell(mix_text(plan, variant.setting)), cell(variant.cost), cell(variant.runs),
          shows_memory ? cell(analysis::whole_number(*variant.memory_bytes)) : analysis::Value(),
-         variant.quality ? cell(fmt::format("{:.5g}", *variant.quality)) : analysis::Value(),
-         cell(variant.score),
+         has_several_sizes ? cell(variant.provenance.model_bytes) : analysis::Value(),
+         cell(quality_text(variant)), cell(variant.score),
          cell(report::join({name_of(variant.outcome), place == 0 ? "baseline" : ""}, ", "))});
   }
   return table;
@@ -119,9 +138,10 @@ Table contest_table(const Result& result) {
 
 void add_trade_off(const Result& result, report::Document& document) {
   const harness::Metric& objective = *result.plan.objective;
-  report::Plot plot{objective.title + ", " + objective.unit, result.plan.quality->is_higher_better
-                                                                 ? "Quality; higher is better"
-                                                                 : "Quality; lower is better"};
+  report::Plot plot{
+      objective.title + ", " + objective.unit,
+      result.plan.quality->name +
+          (result.plan.quality->is_higher_better ? "; higher is better" : "; lower is better")};
   for (std::size_t place = 0; place < result.variants.size(); ++place) {
     const Variant& variant = result.variants[place];
     if (variant.cost && variant.quality)
@@ -154,6 +174,24 @@ void add_setbacks(const Result& result, report::Document& document) {
     if (const auto& log = result.variants[numbers.front() - 1].log)
       document.add(report::Code{log->log_text()});
   }
+}
+
+// Those of the best variant, and then what only the others have, which may be why they lost.
+void add_findings(const Result& result, std::size_t best, report::Document& document) {
+  const std::vector<std::string> own = result.breakdowns.contains(best)
+                                           ? result.breakdowns.at(best).findings
+                                           : std::vector<std::string>();
+  std::vector<std::string> others;
+  for (const auto& [variant, breakdown] : result.breakdowns) {
+    for (const std::string& finding : breakdown.findings) {
+      if (std::ranges::count(own, finding) == 0)
+        others.push_back(fmt::format("No. {}: {}", variant + 1, finding));
+    }
+  }
+  if (!own.empty()) document.add(report::Heading{"Findings in the best variant"});
+  document.add_notes(own);
+  if (!others.empty()) document.add(report::Heading{"Findings in the others"});
+  document.add_notes(others);
 }
 
 std::string gain_line(const Result& result) {
@@ -193,6 +231,8 @@ Json variant_json(const Result& result, std::size_t place) {
           {"value", or_null(variant.cost)},
           {"peak_memory_bytes", or_null(variant.memory_bytes)},
           {"quality", or_null(variant.quality)},
+          {"quality_error", or_null(variant.quality_error)},
+          {"model_bytes", or_null(variant.provenance.model_bytes)},
           {"score", or_null(variant.score)},
           {"on_pareto_front", variant.quality ? Json(variant.is_on_front) : Json()}};
 }
@@ -202,10 +242,12 @@ Json variant_json(const Result& result, std::size_t place) {
 report::Document document_of(const Result& result) {
   const Plan& plan = result.plan;
   report::Document document{"lmprof tune"};
-  document.add(report::Verdict{result.best
-                                   ? "Best: " + plan.label_of(result.variants[*result.best].setting)
-                               : result.is_undecided ? "No winner: the runs were disturbed"
-                                                     : "No variant passed"});
+  document.add(report::Verdict{
+      result.best           ? "Pass. Best: " + plan.label_of(result.variants[*result.best].setting)
+      : result.is_undecided ? "Could not tell. No winner: the runs were disturbed"
+                            : "Fail. No variant passed"});
+  if (const std::string text = provenance_of(result).text(); !text.empty())
+    document.add(report::Paragraph{"Measured with " + text + "."});
   document.add(report::Paragraph{fmt::format(
       "{} of {}{}. Their traces and logs are in {}.", report::counted(result.runs, "run"),
       report::counted(result.variants.size(), "variant"),
@@ -220,11 +262,7 @@ report::Document document_of(const Result& result) {
   if (plan.quality) add_trade_off(result, document);
   if (!result.best) return document;
 
-  if (const auto found = result.breakdowns.find(*result.best);
-      found != result.breakdowns.end() && !found->second.findings.empty()) {
-    document.add(report::Heading{"Findings in the best variant"});
-    document.add_notes(found->second.findings);
-  }
+  add_findings(result, *result.best, document);
   document.add(report::Heading{"The winning command"});
   document.add(report::Paragraph{gain_line(result)});
   const std::optional<Build>& build = result.variants[*result.best].build;
@@ -237,6 +275,11 @@ std::string json_text_of(const Result& result) {
   Json root = {{"schema", report::kSchema},
                {"objective", result.plan.objective->name},
                {"unit", result.plan.objective->unit},
+               {"result", result.best           ? "pass"
+                          : result.is_undecided ? "undecided"
+                                                : "fail"},
+               {"measured_on", provenance_of(result).json()},
+               {"quality_name", result.plan.quality ? Json(result.plan.quality->name) : Json()},
                {"best", nullptr}};
   if (result.best) {
     Json& best = root["best"] = variant_json(result, *result.best);

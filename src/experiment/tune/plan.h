@@ -40,6 +40,7 @@ struct BuildStep {
 struct QualityStep {
   std::vector<std::string> command;
   std::string pattern;
+  std::string name = "Quality";
   bool is_higher_better = false;
   std::optional<double> floor;
   bool is_floor_relative = false;  // in percent worse than the baseline

@@ -289,17 +289,20 @@ class PlanReader {
   }
 
   void read_quality(const toml::node& node, const Names& known) {
-    const Section section(node, "quality", {"command", "pattern", "better", "floor", "timeout"});
+    const Section section(node, "quality",
+                          {"command", "pattern", "better", "floor", "timeout", "name"});
     QualityStep& quality =
         plan_.quality.emplace(QualityStep{words_of(section.need("command"), known)});
     if (section.find("pattern") == nullptr && section.find("better") == nullptr &&
         report::join(quality.command, " ").find("perplexity") != std::string::npos) {
       quality.pattern = R"(Final estimate: PPL = (\S+))";
+      quality.name = "Perplexity";
     } else {
       quality.pattern = pattern_of(section.need("pattern"));
       quality.is_higher_better =
           one_of(section.need("better"), "direction", {"lower", "higher"}) == "higher";
     }
+    if (const toml::node* name = section.find("name")) quality.name = word_of(*name);
     if (const toml::node* floor = section.find("floor")) {
       // A plain number may have any sign, as a log-likelihood does.
       quality.floor = floor->is_number()

@@ -78,8 +78,8 @@ class Draft {
     const engines::Change change = finding.remedy.change;
     const std::size_t known = names_.size();
     why_ = comment(finding.id + ": " + finding.title);
-    if (change == kFewerThreads || change == kLeaveACore || change == kBigCoresOnly ||
-        change == kLessPower)
+    if (change == kFewerThreads || change == kMoreThreads || change == kLeaveACore ||
+        change == kBigCoresOnly || change == kLessPower)
       vary_threads();
     if (change == kOtherAllocator)
       vary_variable("allocator", "LD_PRELOAD", {"", "libjemalloc.so.2"});

@@ -10,10 +10,11 @@
 
 namespace lmprof::tune {
 
-std::optional<double> quality_in(const std::filesystem::path& log, const QualityStep& step) {
+std::optional<Quality> quality_in(const std::filesystem::path& log, const QualityStep& step) {
   constexpr std::size_t kLongestLine = 2000;  // std::regex recurses for each character
   const std::regex pattern(step.pattern);
-  std::optional<double> quality;
+  const std::regex error_pattern(R"(^ *(?:\+/-|±) *(\d+(?:\.\d+)?(?:[eE][-+]?\d+)?))");
+  std::optional<Quality> quality;
   std::ifstream lines(log, std::ios::binary);
   for (std::string line; std::getline(lines, line);) {
     line.erase(0, line.size() - std::min(line.size(), kLongestLine));
@@ -24,7 +25,10 @@ std::optional<double> quality_in(const std::filesystem::path& log, const Quality
       const double number = std::strtod(text.c_str(), &rest);
       // Reject a partly parsed number: "1,050.5" must not be read as 1.
       const bool is_whole = rest != text.c_str() && std::strpbrk(rest, "0123456789") == nullptr;
-      quality = is_whole && std::isfinite(number) ? std::optional(number) : std::nullopt;
+      quality = is_whole && std::isfinite(number) ? std::optional(Quality{number}) : std::nullopt;
+      if (std::smatch error;
+          quality && std::regex_search((*match)[1].second, line.cend(), error, error_pattern))
+        quality->error = std::strtod(error.str(1).c_str(), nullptr);
     }
   }
   return quality;

@@ -5,8 +5,13 @@
 
 namespace lmprof::tune {
 
+struct Quality {
+  double value = 0;
+  std::optional<double> error;  // if "+/-" or "±" and a number follow it
+};
+
 // The number that the pattern last finds in the log.
-std::optional<double> quality_in(const std::filesystem::path& log, const QualityStep& step);
+std::optional<Quality> quality_in(const std::filesystem::path& log, const QualityStep& step);
 
 // Why the quality misses the plan's floor, or an empty string if it passes. Throws
 // std::runtime_error if the floor is relative and the baseline has no quality.

@@ -208,7 +208,10 @@ void Trials::judge(const std::vector<std::size_t>& chosen) {
   for (const Task& task : dealt(chosen)) {
     const Run& run = runs.at(quality_key(task.variant));
     Variant& variant = (*variants_)[task.variant];
-    if (run.failure.empty()) variant.quality = quality_in(run.files.log(), step);
+    if (const auto found = run.failure.empty() ? quality_in(run.files.log(), step) : std::nullopt) {
+      variant.quality = found->value;
+      variant.quality_error = found->error;
+    }
     // Without the baseline's quality a relative floor ends the search, which must then start anew.
     if (step.is_floor_relative && !variants_->front().quality) journal_->close();
     if (!variant.quality) {
@@ -295,6 +298,7 @@ std::optional<Timing> Trials::time_once(const Task& task, const std::string& rou
     excess_sum += plan_->workloads[workload].weight * *cost * excess;
     weights += plan_->workloads[workload].weight;
     if (workload == 0) variant.first_workload_costs.push_back(*cost);
+    variant.provenance = harness::Provenance(summary);
     variant.memory_bytes = std::max(variant.memory_bytes, summary.memory.peak_bytes);
     if (plan_->max_memory_bytes && variant.memory_bytes > plan_->max_memory_bytes &&
         variant.is_eligible()) {

@@ -1,6 +1,7 @@
 // A variant is one combination of a tuning plan's parameter values, with what was measured of it.
 #pragma once
 
+#include "experiment/harness/provenance.h"
 #include "experiment/tune/builds.h"
 
 namespace lmprof::tune {
@@ -14,7 +15,9 @@ struct Variant {
   std::optional<harness::RunFiles> log;  // the files of the run or build that failed
   std::optional<Build> build;
   std::optional<double> quality;
+  std::optional<double> quality_error;
   std::optional<double> memory_bytes;
+  harness::Provenance provenance;  // of its last timed run
   std::vector<double> first_workload_costs;
 
   std::size_t runs = 0;

@@ -37,6 +37,7 @@ struct Op {
   std::int32_t layer = -1;
   std::span<const abi::OperandInfo> inputs;
   NameId device = 0;  // 0 for the CPU. Ops with the same back end must have the same device
+  bool ends_with_output = false;  // the last of `inputs` is its output
 };
 
 void begin_range(Marker& marker, const Label& label, NameId domain = 0);

@@ -52,8 +52,9 @@ std::uint64_t describe_within(std::uint32_t limit, const Op& op) {
     return identity;
   }
   abi::RingWriter* ring = thread_ring();
-  const abi::OpDescriptionRecord record{identity,   op.name,  op.op,    op.node,
-                                        op.backend, op.layer, op.device};
+  const abi::OpDescriptionRecord record{
+      identity,   op.name,  op.op,     op.node,
+      op.backend, op.layer, op.device, op.ends_with_output && !op.inputs.empty()};
   if (ring == nullptr || described_count.load(std::memory_order_relaxed) >= limit ||
       !ring->write(abi::Priority::kKernel, now(), record, std::as_bytes(op.inputs))) {
     return 0;

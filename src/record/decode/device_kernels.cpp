@@ -18,6 +18,7 @@ void DeviceKernels::write_with(trace::KernelId described, Waiting& waiting) {
     kernel.node = node.node != trace::StringId{} ? node.node : node.name;
     kernel.op = node.op;
     kernel.layer = node.layer;
+    kernel.weight = node.weight;
     kernel.output = node.output;
     kernel.inputs = node.inputs;
     if (node.step != trace::StringId{}) kernel.step = node.step;

@@ -136,8 +136,8 @@ void RingDecoder::decode_record() {
                GraphRecord, LaneBeginRecord, LaneEndRecord, SpanRecord, KernelRecord,
                TransferRecord, CounterRecord, QueueRecord, ClockRecord, LaunchRecord, MissingRecord,
                FusedGroupsRecord, ThreadNameRecord, OpDescriptionRecord, OpRecord, LateOpRecord,
-               CostRecord, SequenceChangeRecord>(header_kind(header),
-                                                 std::as_bytes(std::span(payload_)).first(bytes));
+               CostRecord, SequenceChangeRecord, ExpertsRecord>(
+          header_kind(header), std::as_bytes(std::span(payload_)).first(bytes));
   if (!known) ++context_->damaged_words;
   cost_ns_ += kStampsPerRecord * context_->clock.stamp_cost_ns();
 }
@@ -229,11 +229,13 @@ void RingDecoder::on(const abi::PhaseBeginRecord& record, Bytes rest) {
                           .untouched = record.untouched != 0};
   for (const auto& part : items_in<abi::SequenceTokens>(rest)) {
     begin.sequences.push_back({part.sequence, part.depth, part.tokens, string(part.phase),
-                               part.repeated, static_cast<trace::Input>(part.input), part.outputs});
+                               part.repeated, static_cast<trace::Input>(part.input), part.outputs,
+                               part.seen_before});
   }
   if (record.detail != abi::PhaseDetail::kHostOnly) {
     context_->open_batches.insert(record.phase);
     context_->last_evaluator = track_;
+    context_->experts.begin(begin);
   }
   write(begin);
 }
@@ -251,6 +253,8 @@ void RingDecoder::on(const abi::SequenceChangeRecord& record, Bytes) {
                               record.sequence, record.number});
 }
 
+void RingDecoder::on(const abi::ExpertsRecord& record, Bytes) { context_->experts.add(record); }
+
 void RingDecoder::on(const abi::GraphRecord& record, Bytes rest) {
   DescribedGraph* graph = context_->graphs.add(record.graph);
   if (graph == nullptr) return;
@@ -263,7 +267,8 @@ void RingDecoder::on(const abi::GraphRecord& record, Bytes rest) {
                          .device = host,
                          .backend = string(record.backend),
                          .step = string(node.step),
-                         .output = tensor(node.output)};
+                         .output = tensor(node.output),
+                         .weight = string(node.weight)};
     for (const abi::TensorInfo& input : node.inputs) {
       if (input.type != 0) kernel.inputs.push_back(tensor(input));
     }
@@ -299,6 +304,10 @@ void RingDecoder::on(const abi::OpDescriptionRecord& record, Bytes rest) {
   for (const auto& input : items_in<abi::OperandInfo>(rest)) {
     const std::size_t rank = std::min<std::size_t>(input.rank, input.dims.size());
     kernel.inputs.push_back({string(input.type), {input.dims.begin(), input.dims.begin() + rank}});
+  }
+  if (record.ends_with_output != 0 && !kernel.inputs.empty()) {
+    kernel.output = std::move(kernel.inputs.back());
+    kernel.inputs.pop_back();
   }
   context_->ops[record.identity] = context_->writer.intern(kernel);
 }

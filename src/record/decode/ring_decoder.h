@@ -12,6 +12,7 @@
 
 #include "abi/ring.h"
 #include "record/decode/device_kernels.h"
+#include "record/decode/expert_tally.h"
 #include "record/decode/lane_decoder.h"
 #include "record/session/session_memory.h"
 
@@ -25,6 +26,7 @@ struct DecodingContext {
   GraphCatalog graphs;
   OpCatalog ops;
   DeviceKernels device_kernels{graphs, ops, writer};
+  ExpertTally experts{writer};
   std::unordered_map<abi::NameId, trace::StringId> strings;
   std::unordered_map<abi::Id, trace::TrackId> queues;
   std::set<abi::Id> open_batches;
@@ -99,6 +101,7 @@ class RingDecoder {
   void on(const abi::OpRecord& record, Bytes rest);
   void on(const abi::LateOpRecord& record, Bytes rest);
   void on(const abi::CostRecord& record, Bytes rest);
+  void on(const abi::ExpertsRecord& record, Bytes rest);
   void on(const abi::SequenceChangeRecord& record, Bytes rest);
 
   trace::StringId string(abi::NameId id) { return context_->string(id); }

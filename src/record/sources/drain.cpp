@@ -209,6 +209,7 @@ void Drain::finish() {
   round();
   for (auto& [index, ring] : rings_) ring.decoder.finish();
   context_.device_kernels.finish();
+  context_.experts.write();
   write_markers_left_open();
   note_rings_never_read();
 }

@@ -1,4 +1,4 @@
-// Where the time went: by phase, and by op.
+// Where the time went: by phase, by part of the model, and by op.
 
 const PART_COLOURS = {
   kernels_ms: "var(--accent)",
@@ -48,6 +48,25 @@ function phaseSection({ phases, wall }) {
     legend(parts.filter(({ key }) => phases.some((phase) => phase[key] > 0))
       .map(({ name, colour }) => [name, colour])),
     html("div", { class: "bars" }, rows));
+}
+
+function partSection({ parts }) {
+  const phases = ["decode", "prefill", "mixed", "embed"].filter((name) =>
+    parts.some(({ phase, part }) => phase === name && part !== "other"));
+  if (phases.length === 0) return null;
+  const caption = note();
+  const bars = html("div", { class: "bars" });
+
+  function show(index) {
+    const rows = parts.filter(({ phase }) => phase === phases[index]);
+    const isPerToken = rows.every((row) => row.ms_per_token !== null);
+    fill(caption, `${isPerToken ? "Time for each token" : "Total time"}, and share of the ops of ${phases[index]}.`);
+    fill(bars, rows.map((row) => barRow(row.part, meter([[(100 * row.total_ms) / rows[0].total_ms, "var(--accent)"]]),
+      duration(isPerToken ? row.ms_per_token : row.total_ms), row.percent_of_ops)));
+  }
+
+  show(0);
+  return section("parts", "Parts of the model", choice(phases, show), caption, bars);
 }
 
 function opSection({ ops: groups }, colourOf) {

@@ -38,9 +38,11 @@ function chartSections(scope) {
   const colourOf = opColours(scope);
   return [
     latencySection(scope),
-    sideBySide(phaseSection(scope), opSection(scope, colourOf)),
+    sideBySide(partSection(scope), opSection(scope, colourOf)),
+    phaseSection(scope),
     heatSection(scope),
-    timelineSection(scope, colourOf),
+    timelineSection("timeline", scope.timeline, colourOf),
+    timelineSection("slowest", scope.slowest, colourOf),
     flameSection(scope.segment),
     sideBySide(rooflineSection(scope, colourOf), depthSection(scope)),
     tableSection("gpus", "GPU use", scope.gpus),
@@ -54,7 +56,7 @@ function scopeSections(scope) {
     scope.segment !== null &&
       html("h2", {}, scope.segment === 0 ? "Outside any segment" : `Segment ${scope.segment}`),
     speedTiles(scope), findingSection(scope),
-    scope.segment === null && caveatSection(),
+    scope.segment === null && [caveatSection(), wholeRunSection()],
     chartSections(scope),
   ];
 }
@@ -94,7 +96,7 @@ function overview() {
     fitCharts();
   };
   return [
-    report.segments && [segmentSection(first, show), caveatSection()],
+    report.segments && [segmentSection(first, show), caveatSection(), wholeRunSection()],
     box,
     longestSection("markers", "Markers", report.markers, { filter: "Filter" }),
   ];

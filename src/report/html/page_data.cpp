@@ -11,6 +11,7 @@
 #include "analysis/flames.h"
 #include "analysis/overview.h"
 #include "facts/facts.h"
+#include "report/sentences/account.h"
 #include "report/sentences/caveats.h"
 #include "report/sentences/functions.h"
 #include "report/sentences/resources.h"
@@ -168,7 +169,9 @@ Json roofline_kernels(const Totals& totals, std::size_t most, Names& names) {
   for (const KernelTotal& kernel : totals.kernels) {
     const Roofline& roofline = kernel.roofline;
     if (rows.size() == most) break;
-    if (!roofline.is_known() || roofline.flops <= 0 || roofline.bytes <= 0) continue;
+    if (kernel.device != kHost || !roofline.is_known() || roofline.flops <= 0 ||
+        roofline.bytes <= 0)
+      continue;
     rows.push_back({names[phase_text(kernel.phase)], names[kernel.op.value_or(kernel.name)],
                     roofline.gflops_per_second(), roofline.gigabytes_per_second()});
   }
@@ -204,7 +207,7 @@ Json heat_data(const HeatMap& map) {
 }
 
 Json timeline_data(const TokenTimeline& timeline, Names& names) {
-  constexpr std::array kSubjects = {"token", "batch", "first work"};
+  constexpr std::array kSubjects = {"token", "batch", "first work", "slowest token"};
   const auto label_data = [&](const TokenTimeline::Label& label) {
     return Json{names[label.kind], names[label.name], names[label.op], names[label.shapes],
                 label.layer.value_or(-1)};
@@ -246,6 +249,17 @@ Json flame_data(const Summary& summary, Names& names) {
           {"lacks_rare_calls", flames.lacks_rare_calls}, {"lines", host_work_lines(summary)}};
 }
 
+Json run_data(const Summary& summary) {
+  std::vector<std::string> lines = outlier_lines(summary);
+  lines.insert(lines.begin(), wait_line(summary));
+  lines.insert(lines.end(), {avoidable_line(summary), experts_line(summary)});
+  std::erase(lines, "");
+  const auto slice_data = [](const RunSlice& slice) {
+    return Json{slice.begin_ms, slice.stages.ms, or_null(slice.resident_bytes)};
+  };
+  return {{"lines", lines}, {"stages", kStageNames}, {"slices", list(summary.slices, slice_data)}};
+}
+
 Json scope_data(const Summary& summary, const Options& options, Names& names) {
   constexpr std::size_t kMaxOps = 10;
   constexpr std::size_t kMaxPointsInAChart = 1000;
@@ -276,6 +290,7 @@ Json scope_data(const Summary& summary, const Options& options, Names& names) {
     if (const auto& wall = summary.wall_time; wall && !scope.segment)
       data["wall"] = {{"total_ms", wall->total_ms}, {"outside_ms", wall->outside_ms}};
     data["ops"] = list(top_ops(totals, kMaxOps), op_data);
+    data["parts"] = schema::part_schema().json(totals.parts);
     data["heat_maps"] = list(heat_maps(totals), heat_data);
     data["roofline_kernels"] = roofline_kernels(totals, kMaxRooflineKernels / charted, names);
     data["kernels"] = longest_rows(rows_in(kernels, scope), kMaxKernels / charted, names);
@@ -284,7 +299,9 @@ Json scope_data(const Summary& summary, const Options& options, Names& names) {
       data["requests"] = longest_rows(std::move(some), kMaxRequests / charted, names);
     data["gpus"] = table_data(rows_in(gpus, scope), names);
     for (const TokenTimeline& timeline : options.timelines) {
-      if (timeline.segment == scope.segment) data["timeline"] = timeline_data(timeline, names);
+      const bool is_slowest = timeline.subject == TokenTimeline::Subject::kSlowestToken;
+      if (timeline.segment == scope.segment)
+        data[is_slowest ? "slowest" : "timeline"] = timeline_data(timeline, names);
     }
   }
   return all;
@@ -340,6 +357,7 @@ std::string page_data(const Summary& summary, const Options& options) {
     data["by"] = *options.by;
   } else {
     data["findings"] = list(summary.findings, finding_data);
+    data["run"] = run_data(summary);
     data["split"] = list(schema::split_schema().empty_table().columns, column_data);
     data["scopes"] = scope_data(summary, options, names);
     data["markers"] = longest_rows(table_by("marker", summary), kMaxMarkers, names);

@@ -155,6 +155,7 @@ function describeBarAt(event, { lanes }, labels, view) {
 function timelineHeading({ subject, token, phase, begin_ms: beginMs, length_ns: lengthNs, cut }) {
   const [title, which] = {
     token: ["One token, up close", `Token ${token}, of median latency,`],
+    "slowest token": ["The slowest token, up close", `Token ${token}`],
     batch: ["One batch, up close", `The ${phase} batch of median length`],
     "first work": ["The work, up close", "The work"],
   }[subject];
@@ -163,7 +164,7 @@ function timelineHeading({ subject, token, phase, begin_ms: beginMs, length_ns: 
   return [title, `${which} ${extent}. It began ${duration(beginMs)} into the recording.`];
 }
 
-function timelineSection({ timeline }, colourOf) {
+function timelineSection(id, timeline, colourOf) {
   if (!timeline) return null;
   const labels = timeline.labels.map((label) => {
     const [kind, name, op, shapes] = label.slice(0, 4).map((place) => report.names[place]);
@@ -198,7 +199,7 @@ function timelineSection({ timeline }, colourOf) {
     entries.push(["calls and copies", "var(--phase)"]);
   }
   const [title, caption] = timelineHeading(timeline);
-  return section("timeline", title, [range, buttons],
+  return section(id, title, [range, buttons],
     note(caption, " Pinch, double-click or Ctrl-scroll to zoom, and drag to move."), chart, legend(entries));
 }
 

@@ -24,7 +24,7 @@ function withCode(text) {
 }
 
 function findingsOf({ segment }) {
-  return report.findings.filter((finding) => segment === null || finding.segment === segment);
+  return report.findings.filter((finding) => segment === null || [0, segment].includes(finding.segment));
 }
 
 function findingSection(scope) {

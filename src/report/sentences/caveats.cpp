@@ -87,7 +87,10 @@ std::string why_empty(const analysis::Summary& summary, std::string_view by) {
     return "Only the ops of " +
            engines::names_of_those([](const auto& engine) { return engine.ops.cost_of != nullptr; },
                                    "and") +
-           " on the CPU have known FLOPs and bytes.";
+           " have known FLOPs and bytes.";
+  if (by == "expert")
+    return "No expert was counted. That takes a mixture of experts on the CPU, eight timed steps "
+           "of one token, and a whole segment.";
   if (by == "marker") return "No marker lies in this part of the trace.";
   if (by == "sensor") return "No sensor was read in this part of the trace.";
   if (by == "gpu") return "No GPU work was timed in this part of the trace.";

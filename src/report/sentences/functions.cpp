@@ -13,8 +13,7 @@ namespace lmprof::report {
 namespace {
 
 std::string function_text(const std::string& name) {
-  // Every `import` in Python goes through this one.
-  return name == "_find_and_load" ? "imports" : without_middle(printable(name), 60);
+  return name == analysis::kPythonImport ? "imports" : without_middle(printable(name), 60);
 }
 
 }  // namespace

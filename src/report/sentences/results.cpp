@@ -82,12 +82,13 @@ std::string cost_text(const analysis::Finding& finding) {
           : figure(finding.cost_ms) + (phase.empty() ? " ms in all" : " ms of " + phase);
   const std::string share =
       finding.cost_percent < 1 ? "under 1" : fmt::format("{:.0f}", finding.cost_percent);
-  return fmt::format("{} {}, {}% of the wall time", finding.bound_name(), cost, share);
+  return fmt::format("{} {}, {}% of the {}", finding.bound_name(), cost, share, finding.percent_of);
 }
 
 std::string finding_heading(const analysis::Finding& finding, const analysis::Summary& summary) {
-  const std::string where =
-      summary.has_several_segments() ? fmt::format(" (segment {})", finding.segment) : "";
+  const std::string where = summary.has_several_segments() && finding.segment > 0
+                                ? fmt::format(" (segment {})", finding.segment)
+                                : "";
   return printable(finding.title) + where + ": " + cost_text(finding);
 }
 

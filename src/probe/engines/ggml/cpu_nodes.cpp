@@ -1,6 +1,7 @@
 // The hooks that time each node and barrier wait of ggml's CPU back end, on every thread. This is
 // the hot path.
 #include "probe/engines/ggml/engine.h"
+#include "probe/engines/ggml/experts.h"
 #include "probe/engines/ggml/lanes.h"
 #include "probe/hooks/quick_hook.h"
 
@@ -23,7 +24,12 @@ struct OnNode {
   [[gnu::always_inline]] static Results around(auto run, const void* params, const void* node) {
     Lane& lane = this_lane;
     if (lane.is_recording()) [[likely]] {
-      lane.start_node(static_cast<const Tensor*>(node));
+      const auto* tensor = static_cast<const Tensor*>(node);
+      lane.start_node(tensor);
+      if (tensor->op == experts_op.load(std::memory_order_relaxed) &&
+          static_cast<const ComputeParams*>(params)->thread == 0) [[unlikely]] {
+        write_chosen_experts(*tensor, lane.phase());
+      }
     } else {
       join_run(lane, *static_cast<const ComputeParams*>(params), static_cast<const Tensor*>(node));
     }

@@ -7,6 +7,7 @@
 #include <bit>
 #include <limits>
 
+#include "probe/engines/ggml/experts.h"
 #include "probe/engines/ggml/node_names.h"
 #include "probe/runtime/hash.h"
 #include "probe/runtime/thread_ring.h"
@@ -56,8 +57,10 @@ abi::NodeInfo describe_node(const Library& library, const Tensor& node, std::uin
   abi::NodeInfo info{.index = index,
                      .name = intern(place.name.empty() ? op : place.name),
                      .op = intern(op),
+                     .weight = intern(weight_without_layer(node)),
                      .layer = place.layer,
                      .output = describe_tensor(library, node)};
+  if (op == "MUL_MAT_ID") experts_op.store(node.op, std::memory_order_relaxed);
   if (op == "GET_ROWS" && node.sources[0]->name().find("token_embd") != std::string_view::npos) {
     info.step = embedding_step.id();
   }

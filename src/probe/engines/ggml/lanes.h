@@ -41,6 +41,7 @@ class Lane {
     return run_ != nullptr && run_->serial.load(std::memory_order_relaxed) == serial_;
   }
   bool is_recording() const { return ring_ != nullptr && in_run(); }
+  Id phase() const { return run_->phase; }
   bool times_waits() const { return times_waits_ && is_recording(); }
 
   void start_node(const Tensor* node) {

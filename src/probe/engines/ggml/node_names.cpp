@@ -77,7 +77,8 @@ std::string_view weight_of(const Tensor& node) {
     const std::string_view name = source != nullptr ? source->name() : "";
     if ((name.starts_with("blk.") || name.starts_with("output") ||
          name.starts_with("token_embd")) &&
-        (name.ends_with(".weight") || name.ends_with(".bias"))) {
+        (name.ends_with(".weight") || name.ends_with(".bias") ||
+         name.find(".lora_") != std::string_view::npos)) {
       return name;
     }
   }
@@ -102,6 +103,12 @@ int layer_of(const Tensor& node, int previous_layer) {
   // An unnamed node is never in an earlier layer than the node before it. It may seem so, because
   // its input is the residual, which has the previous layer's name.
   return is_unnamed(node.name()) && layer >= 0 ? std::max(layer, previous_layer) : layer;
+}
+
+std::string_view weight_without_layer(const Tensor& node) {
+  std::string_view weight = weight_of(node);
+  if (weight.starts_with("blk.")) weight.remove_prefix(weight.find('.', 4) + 1);
+  return weight;
 }
 
 bool names_only_weights(std::span<const Tensor* const> nodes) {

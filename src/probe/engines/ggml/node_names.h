@@ -20,6 +20,9 @@ std::string_view name_without_layer(const Tensor& node, NameBuffer& buffer);
 // is the layer of the node that runs before it.
 int layer_of(const Tensor& node, int previous_layer = -1);
 
+// The weight that the node reads, without its layer, such as "ffn_up.weight". Empty if none.
+std::string_view weight_without_layer(const Tensor& node);
+
 // Whether this is a whole model in which only the weights have names, as in ollama's Go engine.
 bool names_only_weights(std::span<const Tensor* const> nodes);
 

@@ -89,7 +89,10 @@ Id begin_evaluation(const Context& context, abi::PhaseDetail detail, bool encode
         .tokens = slice.tokens,
         .repeated = may_repeat ? context.prompts.count_repeated(context.id, batch, slice) : 0,
         .input = input,
-        .outputs = static_cast<std::int32_t>(slice.outputs)};
+        .outputs = static_cast<std::int32_t>(slice.outputs),
+        .seen_before = may_repeat && slice.tokens > 1
+                           ? context.prompts.count_seen_before(context.id, batch, slice)
+                           : 0};
   }
   const std::span described(parts.data(), slices.size());
   if (std::exchange(context.has_unseen_past, false)) mark_requests_under_way(described);

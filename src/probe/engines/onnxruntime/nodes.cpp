@@ -13,11 +13,11 @@ namespace lmprof::probe::onnxruntime {
 namespace {
 
 constexpr std::string_view kProviderSuffix = "ExecutionProvider";
-using Operands = std::array<abi::OperandInfo, 4>;
+constexpr std::size_t kMaxInputs = 4;
 
 // Reads the types and shapes in a list such as [{"float":[1,576]},{"int64":[]}]. Gives their
 // number.
-std::size_t read_operands(std::string_view list, Operands& operands) {
+std::size_t read_operands(std::string_view list, std::span<abi::OperandInfo> operands) {
   std::size_t count = 0;
   for (; count < operands.size() && (list.starts_with("[{\"") || list.starts_with(",{\""));
        ++count) {
@@ -77,15 +77,18 @@ std::uint64_t describe(const ProfileEvent& node, Id phase) {
   std::string_view provider = node.text("provider");
   if (provider.ends_with(kProviderSuffix)) provider.remove_suffix(kProviderSuffix.size());
   note_if_queueing(provider);
-  Operands inputs;
-  const std::size_t count = read_operands(node.from("input_type_shape"), inputs);
+  std::array<abi::OperandInfo, kMaxInputs + 1> operands;
+  const std::size_t inputs =
+      read_operands(node.from("input_type_shape"), {operands.data(), kMaxInputs});
+  const std::size_t outputs = read_operands(node.from("output_type_shape"), {&operands[inputs], 1});
   const NameId op = intern(node.text("op_name"));
   return markers::describe_once({.name = name.empty() ? op : intern_unescaped(name),
                                  .op = op,
                                  .backend = intern(provider),
                                  .layer = abi::layer_in(name),
-                                 .inputs = {inputs.data(), count},
-                                 .device = runs_on_cpu(provider) ? 0 : intern(provider)},
+                                 .inputs = {operands.data(), inputs + outputs},
+                                 .device = runs_on_cpu(provider) ? 0 : intern(provider),
+                                 .ends_with_output = outputs > 0},
                                 phase);
 }
 

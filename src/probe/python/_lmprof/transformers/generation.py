@@ -21,6 +21,7 @@ Function = Callable[..., Any]
 class ThreadState(threading.local):
     generation: Generation | None = None
     last_context = 0  # whose tokens are most likely to be turned into text next
+    is_in_model = False  # one that was called outside generate()
 
 
 this_thread = ThreadState()
@@ -54,6 +55,9 @@ class Generation:
         )
         mask = keywords.get("attention_mask")
         self.sequences: Sequences = Sequences(prompt, mask, context, is_encoded=is_encoded)
+        config = keywords.get("generation_config") or getattr(model, "generation_config", None)
+        is_random = keywords.get("do_sample", getattr(config, "do_sample", False))
+        probe.set_property(self.context, "settings.sampler", "random" if is_random else "greedy")
         self.can_count = True
         self.is_in_call = False
         self.is_encoding = False
@@ -140,8 +144,26 @@ class Generation:
         modules.step_aside(False)
 
 
+def call_alone(module: Any, real: Function, arguments: Any, keywords: Any) -> Any:
+    """A call of a model that doesn't generate, such as an embedding model, is a phase."""
+    thread = this_thread
+    is_part_of_more = module.training or keywords.get("use_cache") or probe.is_in_phase()
+    phase = None if is_part_of_more or module.can_generate() else probe.Phase("embed")
+    thread.is_in_model, failed = True, True
+    try:
+        result = real(*arguments, **keywords)
+        failed = False
+    finally:
+        thread.is_in_model = False
+        if phase is not None:
+            phase.end(failed=failed)
+    return result
+
+
 def call_model(module: Any, real: Function, /, *arguments: Any, **keywords: Any) -> Any:
     generation = this_thread.generation
+    if generation is None and not this_thread.is_in_model:
+        return call_alone(module, real, arguments, keywords)
     if generation is None or (generation.is_in_call and not generation.media_configs):
         return real(*arguments, **keywords)
     work = functools.partial(real, *arguments, **keywords)

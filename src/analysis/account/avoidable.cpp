@@ -1,0 +1,185 @@
+// Asks three questions of the wait. Was the work needed? Did it run as fast as the device can? Did
+// it have the device?
+#include "analysis/account/books.h"
+
+namespace lmprof::analysis {
+namespace {
+
+using enum Loses;
+using List = std::vector<Avoidable>;
+
+void add_stages(const Books& books, List& list) {
+  struct Spare {
+    Stage stage;
+    Loses loses;
+    const char* explained_by;
+  };
+  constexpr auto kSpare =
+      std::to_array<Spare>({{Stage::kLoading, kUnneededWork, "model-reloaded"},
+                            {Stage::kQueueing, kTheDevice, "queueing"},
+                            {Stage::kBlocked, kTheDevice, "blocked-by-prompt"},
+                            {Stage::kOutside, kUnneededWork, "outside-the-model"},
+                            {Stage::kText, kUnneededWork, nullptr},
+                            {Stage::kChoosing, kUnneededWork, "slow-sampling"}});
+  const Summary& summary = books.summary;
+  for (const auto& [stage, loses, finding] : kSpare) {
+    const double ms = summary.account.stages[stage];
+    std::uint64_t calls = 0;
+    for (const PhaseTotal& phase : summary.totals.phases)
+      calls += stage_of(phase.name) == stage ? phase.count : 0;
+    const char* name = kStageNames.at(static_cast<std::size_t>(stage));
+    const std::string detail =
+        calls > 3 && !summary.account.is_of_requests ? fmt::format(", in {} calls", calls) : "";
+    list.push_back({loses, name, fmt::format("{} is {}{}.", time_text(ms), name, detail), ms, 0,
+                    false, finding});
+  }
+}
+
+void add_repeated_tokens(const Books& books, List& list) {
+  double seen = 0;
+  double seen_ms = 0;
+  for (const Phase* phase : books.phases) {
+    for (const trace::SequenceTokens& part : phase->sequences) {
+      const double tokens = std::min(part.tokens, std::max(part.repeated, part.seen_before));
+      seen += tokens;
+      if (tokens > 0) seen_ms += phase->total_ms() * phase->share_of(part) * tokens / part.tokens;
+    }
+  }
+  list.push_back({kUnneededWork, "repeated prompts",
+                  fmt::format("{:.0f} prompt tokens had been evaluated before.", seen), seen_ms, 0,
+                  false, "prompt-reprocessed"});
+  const PhaseTotal* decode = books.summary.totals.phase(kDecode);
+  if (decode == nullptr || decode->evaluated_tokens <= decode->tokens) return;
+  const bool drafts = books.summary.totals.drafts.offered > 0;
+  list.push_back({kUnneededWork, "tokens that were not new",
+                  fmt::format("Decode evaluated {} tokens to make {}.", decode->evaluated_tokens,
+                              decode->tokens),
+                  decode->total_ms * (1 - static_cast<double>(decode->tokens) /
+                                              static_cast<double>(decode->evaluated_tokens)),
+                  0, drafts, drafts ? "speculation-loss" : "cache-unused"});
+}
+
+// A prompt needs the logits of its last token only, unless the program scores it.
+void add_prompts_logits(const Books& books, List& list) {
+  double outputs = 0;
+  double batches = 0;
+  for (const Phase* phase : books.phases) {
+    if (books.defined[phase->name] != kPrefill) continue;
+    for (const trace::SequenceTokens& part : phase->sequences) {
+      outputs += std::max(part.outputs, 0);
+      ++batches;
+    }
+  }
+  const Totals& totals = books.summary.totals;
+  if (outputs <= 2 * batches || totals.phase(kDecode) == nullptr) return;
+  for (const PartTotal& part : totals.parts) {
+    if (part.phase != kPrefill || part.part != engines::Part::kHead) continue;
+    list.push_back({kUnneededWork, "logits for whole prompts",
+                    fmt::format("In prefill the output head took {}, for {:.0f} tokens. Generating "
+                                "needs only the last of each prompt.",
+                                time_text(part.total_ms), outputs),
+                    part.total_ms * (1 - batches / outputs)});
+  }
+}
+
+struct OpGroup {
+  double ms = 0;
+  Roofline roofline;
+  engines::OpTraits traits;
+  std::map<engines::Part, double> parts_ms;
+
+  double efficiency() const { return roofline.limit_ms.value_or(0) / ms; }
+};
+
+// The device's peak is out of any engine's reach. So an op is unusual only if it is far further
+// from it than this run's multiplications are, or if it does none of the model's arithmetic.
+void add_slow_ops(const Books& books, List& list) {
+  std::map<std::tuple<std::string, std::string, std::string>, OpGroup> groups;
+  for (const auto& [key, sum] : books.sums) {
+    const trace::Kernel& kernel = books.defined[key.second];
+    const std::string& op = books.defined[kernel.op];
+    if (!key.first.phase || !about_phase(*key.first.phase).makes_output || op.empty() ||
+        sum.is_queueing || kernel.opaque)
+      continue;
+    const bool multiplies = engines::is_multiplication(kernel, books.defined);
+    const auto cost = multiplies ? engines::cost_of(kernel, 0, books.defined) : std::nullopt;
+    OpGroup& group = groups[{*key.first.phase, op, cost ? books.defined[cost->weight_type] : ""}];
+    group.ms += sum.total_ms;
+    group.roofline.add(sum.roofline);
+    group.traits = engines::traits_of(op);
+    group.traits.multiplies = multiplies;
+    group.parts_ms[sum.part] += sum.total_ms;
+  }
+  double best = 0;
+  bool has_multiplications = false;
+  for (const auto& [key, group] : groups) {
+    if (group.traits.multiplies && group.ms > 0) best = std::max(best, group.efficiency());
+    has_multiplications |= group.traits.multiplies;
+  }
+  for (const auto& [key, group] : groups) {
+    const auto& [phase, op, type] = key;
+    const auto main = std::ranges::max_element(group.parts_ms, {},
+                                               [](const auto& entry) { return entry.second; });
+    const bool is_arithmetic = group.traits.multiplies || group.traits.attends ||
+                               main->first == engines::Part::kStateSpace ||
+                               main->first == engines::Part::kEncoder;
+    const std::optional<double> limit_ms = group.roofline.limit_ms;
+    if (!(group.ms > 0) || (!limit_ms && (is_arithmetic || !has_multiplications))) continue;
+    const std::string where = main->first != engines::Part::kOther
+                                  ? fmt::format(", mostly in {}", name_of(main->first))
+                                  : "";
+    list.push_back({kSpeed, fmt::format("{}{} in {}", op, type.empty() ? "" : " on " + type, phase),
+                    fmt::format("{} takes {} of {}{}{}", op, time_text(group.ms), phase, where,
+                                limit_ms ? fmt::format(". At the device's peak it would take {}.",
+                                                       time_text(*limit_ms))
+                                         : ", and does none of the model's multiplications."),
+                    group.ms - limit_ms.value_or(0), 0,
+                    is_arithmetic && group.efficiency() > best / 8});
+  }
+}
+
+void add_host_work(const Books& books, List& list) {
+  for (const PhaseTotal& phase : books.summary.totals.phases) {
+    if (phase.timed_count == 0 || !about_phase(phase.name).makes_output ||
+        phase.split.kernels_ms <= 0)
+      continue;
+    const double ms = phase.split.host_ms + phase.split.device_idle_ms;
+    list.push_back({kSpeed, "time between the ops of " + phase.name,
+                    fmt::format("For {} of {}'s {}, no op runs.", time_text(ms), phase.name,
+                                time_text(phase.total_ms)),
+                    ms, 0, ms < phase.total_ms / 2, "gpu-idle"});
+  }
+}
+
+void add_contention(const Books& books, List& list) {
+  std::vector<Interval> times;
+  for (const Phase* phase : books.phases) {
+    if (phase->is_evaluation()) times.push_back(phase->time);
+  }
+  const Contention contention(books.sensors.over(std::move(times)));
+  const std::string names = contention.names();
+  list.push_back(
+      {kTheDevice, "waiting for a core",
+       fmt::format("A thread of the engine had no core for {}{}.", time_text(contention.queued_ms),
+                   names.empty() ? "" : ", while " + names + " ran"),
+       contention.queued_ms, 0, false, "competing-load"});
+}
+
+}  // namespace
+
+std::vector<Avoidable> find_avoidable(const Books& books) {
+  constexpr std::size_t kMaxListed = 8;
+  const double wait_ms = books.summary.account.stages.total_ms();
+  List list;
+  for (const auto add : {add_stages, add_repeated_tokens, add_prompts_logits, add_slow_ops,
+                         add_host_work, add_contention})
+    add(books, list);
+  std::erase_if(
+      list, [&](const Avoidable& share) { return !(wait_ms > 0 && share.ms >= wait_ms / 100); });
+  std::ranges::stable_sort(list, std::greater(), &Avoidable::ms);
+  list.resize(std::min(list.size(), kMaxListed));
+  for (Avoidable& share : list) share.percent = std::min(100.0, 100 * share.ms / wait_ms);
+  return list;
+}
+
+}  // namespace lmprof::analysis

@@ -1,0 +1,37 @@
+// Finding: much of the wait is the program's own work, before, between or after the model's calls.
+#include "analysis/findings/checks.h"
+
+namespace lmprof::analysis::findings {
+
+Result outside_the_model(const Evidence& run) {
+  const Profile& profile = run.summary.profile;
+  const double waited_ms = run.summary.account.stages[Stage::kOutside];
+  // A server does some of it before a request is seen to arrive.
+  const double cost_ms =
+      run.summary.account.is_of_requests ? std::max(waited_ms, profile.own_work_ms) : waited_ms;
+  if (cost_ms < run.busy_ms / 4 || cost_ms < 300) return std::nullopt;
+
+  std::string steps;
+  for (const HostWork::Share& step : profile.own_work) {
+    if (profile.own_work_ms < cost_ms / 2) break;
+    steps += fmt::format("{}{:.60} ({}{})", steps.empty() ? " Most of it is " : " and ",
+                         step.function, time_text(step.ms),
+                         step.mostly_in ? fmt::format(", mostly in {:.60}", *step.mostly_in) : "");
+  }
+  const bool waits = profile.own_work_ms < cost_ms / 2 && profile.asleep_ms > cost_ms / 2;
+  return Finding{.title = "Time outside the model",
+                 .message = fmt::format(
+                     "The program spent {} outside the engine's calls, beside {} in the model.{}",
+                     time_text(cost_ms), time_text(run.busy_ms),
+                     !steps.empty() ? steps + "."
+                     : waits ? " It mostly sleeps between tokens, as it does for a slow reader."
+                             : ""),
+                 .advice =
+                     "No setting of the model helps here. Leave that work out, do it once, or move "
+                     "it to another thread. "
+                     "`lmprof report --by function` lists it.",
+                 .cost_ms = cost_ms,
+                 .evidence = {{"outside_ms", cost_ms}, {"model_ms", run.busy_ms}}};
+}
+
+}  // namespace lmprof::analysis::findings

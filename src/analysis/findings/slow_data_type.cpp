@@ -1,0 +1,91 @@
+// Finding: the weights have a type that this CPU, or this build, has no fast kernel for.
+#include "analysis/findings/checks.h"
+#include "facts/facts.h"
+
+namespace lmprof::analysis::findings {
+namespace {
+
+using Multiplications = std::vector<Evidence::Multiplication>;
+
+// Many models mix types, so one run may show that a type with more bits is faster.
+Result slower_than_wider_type(const Evidence& run, const Multiplications& all) {
+  std::map<std::string, Roofline> in_decode;
+  double flops = 0;
+  for (const auto& [phase, sum, one, is_on_blas] : all) {
+    if (phase != kDecode || is_on_blas) continue;
+    in_decode[run.defined[one.weight_type]].add(sum->roofline);
+    flops += sum->roofline.flops;
+  }
+  const auto best = std::ranges::max_element(in_decode, {}, [&](const auto& type) {
+    return type.second.flops >= flops / 20 ? type.second.gflops_per_second() : 0;
+  });
+  if (best == in_decode.end()) return std::nullopt;
+  const Roofline& fast = best->second;
+  std::map<std::string, double> lost_ms;
+  double cost_ms = 0;
+  for (const auto& [phase, sum, one, is_on_blas] : all) {
+    const auto own = in_decode.find(run.defined[one.weight_type]);
+    if (own == in_decode.end() || is_on_blas) continue;
+    const double speed = own->second.gflops_per_second() / fast.gflops_per_second();
+    if (speed > 0.7 ||
+        own->second.streamed_bytes / own->second.flops > fast.streamed_bytes / fast.flops)
+      continue;
+    lost_ms[own->first] += sum->total_ms * (1 - speed);
+    cost_ms += sum->total_ms * (1 - speed);
+  }
+  if (cost_ms < run.busy_ms / 5 || !run.is_significant(cost_ms)) return std::nullopt;
+  const std::string& slow =
+      std::ranges::max_element(lost_ms, {}, [](const auto& type) { return type.second; })->first;
+  const double rate = in_decode.at(slow).gflops_per_second();
+  return Finding{
+      .title = "Fewer bits are slower here",
+      .message = fmt::format("In decode, weights of type {} are multiplied at {:.1f} GFLOP/s, and "
+                             "the larger {} at {:.1f}. This build has no fast kernel for {}.",
+                             slow, rate, best->first, fast.gflops_per_second(), slow),
+      .remedy = {.change = kOtherWeightType, .type = best->first},
+      .cost_ms = cost_ms,
+      .evidence = {{"gflops_per_second", rate},
+                   {"other_types_gflops_per_second", fast.gflops_per_second()}}};
+}
+
+// 32-bit floats take twice the reading, which counts against the gain.
+Result slow_half_floats(const Evidence& run, const Multiplications& all) {
+  // What they reach of the peaks: `scripts/bench advice` checks the result.
+  constexpr double kOfArithmetic = 0.5;
+  constexpr double kOfBandwidth = 0.65;
+  Roofline halves;
+  double wider_ms = 0;
+  std::string type;
+  for (const auto& [phase, sum, one, is_on_blas] : all) {
+    const Roofline& roofline = sum->roofline;
+    if (one.arithmetic != engines::Arithmetic::kHalf || is_on_blas || !roofline.limit_ms) continue;
+    halves.add(roofline);
+    wider_ms +=
+        std::max(roofline.flops / (kOfArithmetic * roofline.roof.float_gflops),
+                 2 * roofline.streamed_bytes / (kOfBandwidth * roofline.roof.gb_per_second)) /
+        1e6;
+    type = run.defined[one.weight_type];
+  }
+  // An engine that states its features is slow for the lack of those, whatever the type.
+  if (halves.counted_ms < 2 * wider_ms || !run.is_significant(halves.counted_ms - wider_ms) ||
+      !run.text(facts::kBuiltForFeatures).empty())
+    return std::nullopt;
+  return Finding{.title = "16-bit floats are slow on this CPU",
+                 .message = fmt::format("Multiplications in {} reach {:.1f} GFLOP/s, where these "
+                                        "cores do up to {:.0f} in 32 bits.",
+                                        type, halves.gflops_per_second(), halves.roof.float_gflops),
+                 .remedy = {kWiderFloats},
+                 .cost_ms = halves.counted_ms - wider_ms,
+                 .evidence = {{"gflops_per_second", halves.gflops_per_second()}}};
+}
+
+}  // namespace
+
+Result slow_data_type(const Evidence& run) {
+  if (run.is_toy()) return std::nullopt;
+  const Multiplications all = run.multiplications();
+  const Result found = slower_than_wider_type(run, all);
+  return found ? found : slow_half_floats(run, all);
+}
+
+}  // namespace lmprof::analysis::findings

@@ -1,0 +1,65 @@
+// Cuts each thread's time into its phases and the gaps between them, and counts the samples in
+// each.
+#include "analysis/samples/measured_time.h"
+
+#include <cmath>
+
+namespace lmprof::analysis {
+
+std::int64_t MeasuredTime::Thread::kind_at(double ns) const {
+  const auto after = std::ranges::upper_bound(stretches, ns, {}, &Stretch::begin_ns);
+  return after != stretches.begin() ? after[-1].kind : 0;
+}
+
+MeasuredTime::MeasuredTime(const SampleLog& log, const std::deque<Phase>& phases,
+                           const trace::Definitions& defined, Interval run) {
+  std::map<SampleLog::ThreadId, std::vector<const Phase*>> of_thread;
+  for (const Phase& phase : phases) {
+    const SampleLog::ThreadId id{defined[phase.track].pid, defined[phase.track].tid};
+    if (log.threads().contains(id) && phase.paused_ns <= phase.time.length() / 2)
+      of_thread[id].push_back(&phase);
+  }
+  for (auto& [id, own] : of_thread) {
+    Thread& thread = threads_[id];
+    double until_ns = run.begin;
+    const auto add = [&](double end_ns, std::int64_t kind) {
+      if (end_ns <= until_ns) return;
+      thread.stretches.push_back({until_ns, kind});
+      thread.tallies[kind].measured_ms += (end_ns - until_ns) / kNsPerMs;
+      until_ns = end_ns;
+    };
+    // Each class of length is eight times the one before. The first and the last gap have their
+    // own.
+    const auto add_gap = [&](double end_ns, bool is_edge) {
+      const double length = std::clamp(end_ns - until_ns, 1.0, 1e18);
+      add(end_ns, is_edge ? -100 - std::ssize(thread.stretches) : -1 - std::ilogb(length) / 3);
+    };
+    std::ranges::stable_sort(own, {}, [](const Phase* phase) { return phase->time.begin; });
+    for (const Phase* phase : own) {
+      add_gap(phase->time.begin, phase == own.front());
+      add(phase->time.end, static_cast<std::int64_t>(phase->name));
+    }
+    add_gap(run.end, true);
+    for (const SampleLog::Sample& sample : log.threads().at(id).samples) {
+      Tally& tally = thread.tallies[thread.kind_at(sample.ns)];
+      tally.sampled_ms += sample.ms;
+      ++tally.samples;
+    }
+    if (!log.waits().contains(id)) continue;
+    for (const SampleLog::Sample& wait : log.waits().at(id))
+      thread.tallies[thread.kind_at(wait.ns)].measured_ms -= wait.ms;
+  }
+}
+
+double MeasuredTime::ms_of(SampleLog::ThreadId thread, const SampleLog::Sample& sample) const {
+  constexpr double kFewestSamples = 16;
+  constexpr double kStandardErrors = 3;
+  const auto found = threads_.find(thread);
+  if (found == threads_.end()) return sample.ms;
+  const Tally& tally = found->second.tallies.at(found->second.kind_at(sample.ns));
+  const double factor = tally.measured_ms / tally.sampled_ms;
+  const bool is_chance = std::abs(factor - 1) <= kStandardErrors / std::sqrt(tally.samples);
+  return tally.samples >= kFewestSamples && is_chance ? factor * sample.ms : sample.ms;
+}
+
+}  // namespace lmprof::analysis

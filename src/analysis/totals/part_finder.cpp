@@ -1,0 +1,190 @@
+// Finds parts by the order of a step's kernels, and adds up the parts.
+#include "analysis/totals/part_finder.h"
+
+#include <ranges>
+
+namespace lmprof::analysis {
+namespace {
+
+using engines::Part;
+
+struct Placed {
+  Part by_name{};
+  bool multiplies = false;
+  bool scales_or_shifts = false;
+  Part by_place{};
+};
+
+// Goes backwards, since what a kernel is for shows in what follows it.
+void place_backwards(std::vector<Placed>& step) {
+  Part current = Part::kHead;
+  bool has_multiplied = false;
+  for (Placed& kernel : std::views::reverse(step)) {
+    const bool ends_block =
+        kernel.by_name == Part::kNorm || (current == Part::kHead && kernel.multiplies);
+    if (kernel.by_name == Part::kAttention) {
+      current = Part::kProjections;
+      has_multiplied = false;
+    } else if (ends_block && has_multiplied) {
+      current = Part::kMlp;
+      has_multiplied = false;
+    }
+    has_multiplied |= kernel.multiplies && kernel.by_name != Part::kAttention;
+    kernel.by_place = current;
+  }
+}
+
+// The first multiplication after attention is its output projection. What comes before the first
+// layer is left open.
+void place_forwards(std::vector<Placed>& step) {
+  bool has_begun = false;
+  bool follows_attention = false;
+  bool has_projected = false;
+  for (Placed& kernel : step) {
+    has_begun |= kernel.multiplies || kernel.by_name == Part::kNorm;
+    if (!has_begun) kernel.by_place = Part::kOther;
+    if (kernel.by_name == Part::kNorm || (kernel.multiplies && has_projected))
+      follows_attention = false;
+    if (follows_attention) kernel.by_place = Part::kProjections;
+    has_projected = kernel.by_name != Part::kAttention && (has_projected || kernel.multiplies);
+    follows_attention |= kernel.by_name == Part::kAttention;
+  }
+}
+
+// ggml's norm leaves its gain and its bias to the next two ops.
+void place_behind_norms(std::vector<Placed>& step) {
+  bool follows_norm = false;
+  for (Placed& kernel : step) {
+    follows_norm = kernel.by_name == Part::kNorm || (follows_norm && kernel.scales_or_shifts);
+    if (follows_norm) kernel.by_place = Part::kNorm;
+  }
+}
+
+// Where the names show the layers, what they leave open finishes the part before it, as an
+// activation or a residual's addition does. A multiplication is a part of its own, which is
+// unknown.
+void place_behind_named(std::vector<Placed>& step) {
+  Part last = Part::kOther;
+  for (Placed& kernel : step) {
+    if (kernel.by_name != Part::kOther || kernel.multiplies) last = kernel.by_name;
+    kernel.by_place = last == Part::kEmbedding ? Part::kOther : last;
+  }
+}
+
+}  // namespace
+
+void PartFinder::add(const trace::PhaseBegin& begin) {
+  constexpr std::size_t kMaxSteps = 64;
+  const std::string& name = (*defined_)[begin.name];
+  if (orders_.size() < kMaxSteps && !begin.untouched && (name == kDecode || name == kPrefill) &&
+      steps_kept_[{begin.context, begin.name}]++ < 2)
+    orders_[begin.phase];
+}
+
+std::vector<trace::KernelId>* PartFinder::order_of(trace::PhaseId phase) {
+  constexpr std::size_t kMaxKernels = 1 << 14;
+  if (orders_.empty() || phase > orders_.rbegin()->first) return nullptr;
+  const auto found = orders_.find(phase);
+  return found != orders_.end() && found->second.size() < kMaxKernels ? &found->second : nullptr;
+}
+
+void PartFinder::add(const trace::GraphRun& run) {
+  if (std::vector<trace::KernelId>* order = run.lane == 0 ? order_of(run.phase) : nullptr)
+    std::ranges::copy((*defined_)[run.graph].kernels, std::back_inserter(*order));
+}
+
+void PartFinder::add(const trace::KernelSpan& span) {
+  if (std::vector<trace::KernelId>* order = order_of(span.phase)) order->push_back(span.kernel);
+}
+
+PartFinder::Kind PartFinder::kind_of(const trace::Kernel& kernel) const {
+  std::vector<std::uint64_t> dims =
+      kernel.inputs.empty() ? std::vector<std::uint64_t>() : kernel.inputs[0].dims;
+  if (dims.size() > 1 && !engines::is_multiplication(kernel, *defined_)) dims.resize(1);
+  return {kernel.name, kernel.node, kernel.op, std::move(dims)};
+}
+
+std::map<PartFinder::Kind, std::map<Part, double>> PartFinder::runs_by_place() const {
+  std::map<Kind, std::map<Part, double>> runs;
+  for (const auto& [phase, order] : orders_) {
+    std::vector<Placed> step;
+    for (const trace::KernelId id : order) {
+      const trace::Kernel& kernel = (*defined_)[id];
+      const std::string& op = (*defined_)[kernel.op];
+      step.push_back({engines::part_by_names(kernel, *defined_),
+                      engines::is_multiplication(kernel, *defined_), op == "MUL" || op == "ADD"});
+    }
+    const auto has = [&](Part part) {
+      return std::ranges::count(step, part, &Placed::by_name) > 0;
+    };
+    if (has(Part::kMlp) || has(Part::kExperts) || has(Part::kStateSpace)) {
+      place_behind_named(step);
+    } else if (has(Part::kAttention) && has(Part::kNorm)) {
+      place_backwards(step);
+      place_forwards(step);
+      place_behind_norms(step);
+    }
+    for (std::size_t place = 0; place < step.size(); ++place) {
+      if (step[place].by_name == Part::kOther)
+        ++runs[kind_of((*defined_)[order[place]])][step[place].by_place];
+    }
+  }
+  return runs;
+}
+
+void PartFinder::assign(KernelTotals::Sums& sums) const {
+  const auto by_place = runs_by_place();
+  // PEFT wraps a module and keeps it as `base_layer`. The wrapper's own ops add the adapter in.
+  constexpr std::string_view kWrapped = ".base_layer";
+  std::set<std::string_view> wrappers;
+  for (const auto& [key, sum] : sums) {
+    const std::string_view node = (*defined_)[(*defined_)[key.second].node];
+    if (node.ends_with(kWrapped)) wrappers.insert(node.substr(0, node.size() - kWrapped.size()));
+  }
+  for (auto& [key, sum] : sums) {
+    const trace::Kernel& kernel = (*defined_)[key.second];
+    sum.part = key.first.phase == kEncode ? Part::kEncoder
+               : wrappers.contains((*defined_)[kernel.node])
+                   ? Part::kAdapter
+                   : engines::part_by_names(kernel, *defined_);
+    if (sum.part != Part::kOther || by_place.empty()) continue;
+    const auto found = by_place.find(kind_of(kernel));
+    if (found == by_place.end()) continue;
+    double all = 0;
+    for (const auto& [part, runs] : found->second) all += runs;
+    for (const auto& [part, runs] : found->second) sum.shares[part] = runs / all;
+    sum.part = std::ranges::max_element(sum.shares, {}, [](const auto& share) {
+                 return share.second;
+               })->first;
+  }
+}
+
+std::vector<PartTotal> list_parts(const KernelTotals::Sums& sums, std::optional<int> segment,
+                                  const Totals& totals) {
+  std::map<std::pair<std::optional<std::string>, Part>, PartTotal> groups;
+  std::map<std::optional<std::string>, double> ops_ms;
+  for (const auto& [key, sum] : sums) {
+    const Bucket& bucket = key.first;
+    if (segment.value_or(bucket.segment) != bucket.segment || sum.is_queueing) continue;
+    for (const auto& [part, share] :
+         sum.shares.empty() ? std::map<Part, double>{{sum.part, 1}} : sum.shares) {
+      PartTotal& group =
+          groups.try_emplace({bucket.phase, part}, PartTotal{part, bucket.phase}).first->second;
+      group.count += Scale{share}.of(sum.count);
+      group.total_ms += sum.total_ms * share;
+    }
+    ops_ms[bucket.phase] += sum.total_ms;
+  }
+  std::vector<PartTotal> rows;
+  for (auto& [key, row] : groups) {
+    const PhaseShare share = share_of_phase(totals, row.phase, row.total_ms);
+    row.percent = share.percent;
+    row.ms_per_token = share.ms_per_token;
+    row.percent_of_ops = row.total_ms > 0 ? 100 * row.total_ms / ops_ms[row.phase] : 0;
+    rows.push_back(std::move(row));
+  }
+  std::ranges::stable_sort(rows, std::greater(), &PartTotal::total_ms);
+  return rows;
+}
+
+}  // namespace lmprof::analysis
