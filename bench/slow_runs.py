@@ -85,14 +85,14 @@ def first_tokens(started: LlamaServer) -> float:
 
 
 def longest_freeze(started: LlamaServer) -> float:
-    times = started.interrupt_an_answer(48, 500)
+    times = started.interrupt_an_answer(48, 700)
     return 1000 * max(after - before for before, after in itertools.pairwise(times))
 
 
 def with_clock(*, first: bool) -> Callable[[LlamaServer], None]:
     def load(started: LlamaServer) -> None:
         for minute in range(4):
-            clock, text = words(40, 320 + minute), words(200)
+            clock, text = words(10, 320 + minute), words(300)
             started.ask([*clock, *text] if first else [*text, *clock], 2)
 
     return load
@@ -124,6 +124,10 @@ def cases(setup: Setup) -> Iterator[Case]:
             setup.torch_python, FIXTURE_SOURCES / "pytorch/slow_ways.py", SMOL, *arguments
         )
 
+    def timed_answer(*ways: str) -> Run:
+        program = [setup.torch_python, FIXTURE_SOURCES / "pytorch/slow_ways.py", SMOL, 16, 16]
+        return lambda trace: float(run(*recorder(trace), *program, "tokenizer", *ways).stdout)
+
     def prompt(tokens: int) -> tuple[str, str]:
         return "-p", "a" * (tokens - 4)  # the vocabulary has a token for each byte, and adds four
 
@@ -138,15 +142,17 @@ def cases(setup: Setup) -> Iterator[Case]:
     yield Case(
         outside, "log-probabilities", command(*wrapper, "asked"), command(*wrapper), "between"
     )
-    yield Case(outside, "stop strings", torch(16, 16, "stop-strings"), torch(16, 16), "between")
+    yield Case(outside, "stop strings", timed_answer("stop-strings"), timed_answer())
     yield Case(
         "queueing",
         "one slot",
         server(setup, first_tokens, "-np", 1),
         server(setup, first_tokens, "-np", 4),
     )
-    frozen, in_pieces = (server(setup, longest_freeze, "-np", 2, "-b", size) for size in (2048, 64))
-    yield Case("blocked-by-prompt", "500 tokens", frozen, in_pieces)
+    frozen, in_pieces = (
+        server(setup, longest_freeze, "-np", 2, "-b", size) for size in (2048, 128)
+    )
+    yield Case("blocked-by-prompt", "700 tokens", frozen, in_pieces)
     early, late = (server(setup, with_clock(first=first), "-np", 1) for first in (True, False))
     yield Case("prompt-reprocessed", "a clock first", early, late, "prefill")
     yield Case("cache-unused", "transformers", torch(128, 12, "no-cache"), torch(128, 12))

@@ -12,6 +12,8 @@ jobs:
     if: github.event.pull_request.head.repo.full_name == github.repository
     runs-on: self-hosted
     steps:
+      - name: Forget the last run's result
+        run: rm -f speed.md
       - uses: actions/checkout@v4
         with:
           ref: ${{ github.event.pull_request.base.sha }}

@@ -145,10 +145,11 @@ void Analyzer::explain(std::span<const Phase* const> chosen, const KernelTotals:
   const bool is_a_part = filter_.phase || filter_.tokens || filter_.time_ns;
   if (summary.is_filtered) {
     const double whole_ms = wall_time.total_ms;
-    wall_time = account_for_selection(chosen, filter_);
+    wall_time = account_for_selection(chosen, log_.phases(), filter_);
     if (!is_a_part) wall_time.total_ms = whole_ms;
   }
   const Books books{summary, chosen, sums, sensors_, reader_->definitions()};
+  summary.account.is_of_one_phase = filter_.phase.has_value();
   split_wait(books, wall_time, summary.account);
   summary.account.avoidable = find_avoidable(books);
   summary.account.outliers = find_outliers(books);

@@ -74,6 +74,7 @@ struct RequestRow {
   Stages wait;
   double blocked_by_prompts_ms = 0;  // of the blocked time, others' prefill during its answer
   double slowest_token_ms = 0;       // after the first
+  int at_once = 1;  // the requests that were there once it had arrived, whatever the filter
 
   Interval time() const {
     return {(begin_ms - queued_ms.value_or(0)) * kNsPerMs, end_ms * kNsPerMs};

@@ -430,7 +430,7 @@ Subcommand declare_predict(CLI::App& app) {
   a_count(command.add_option("--prompt", question.prompt, "Tokens in the prompt"))
       ->default_str("the most that were run");
   a_count(command.add_option("--generate", question.generate, "Tokens in the answer"))
-      ->default_str("the most that were run");
+      ->default_str("the most that were run, or 32 with --model");
   CLI::Option* model =
       command.add_option("--model", question.model, "A GGUF that was not run, or only its header")
           ->type_name("FILE");

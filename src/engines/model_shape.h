@@ -40,7 +40,7 @@ struct ModelFiles {
   const char* mapped_buffers = "";  // how the names of buffers end that are the file itself
   // A command that records the rates of a weight type and a cache type, with a small model.
   std::string (*measuring_command)(const std::string& weights, const std::string& cache,
-                                   const std::string& threads) = nullptr;
+                                   const std::string& threads, int prompt_tokens) = nullptr;
 };
 
 }  // namespace lmprof::engines

@@ -66,13 +66,13 @@ std::string usual_advice(const Remedy& remedy) {
       return "Evaluate prompts in batches of 512 tokens.";
     case kStableStart:
       return "A cache serves only a prompt's start. Put what changes, such as the time, at its "
-             "end.";
+             "end, and give chats that take turns a slot each.";
     case kKvCache:
       return "Turn the KV cache on.";
     case kSameSettings:
       return "Use the same settings for every request.";
     case kKeepLoaded:
-      return "Load the model once and keep it, as a server does.";
+      return "Keep the model and its context between uses, as a server does.";
     case kWiderFloats:
       return "Use 32-bit floats or 8-bit integers.";
     case kOtherWeightType:

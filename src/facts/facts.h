@@ -16,6 +16,7 @@ inline constexpr Key kBuild = "engine.build";  // its build's number
 inline constexpr Key kCommit = "engine.commit";  // its commit
 inline constexpr Key kGgmlVersion = "engine.ggml";  // the version of the ggml that it runs on
 inline constexpr Key kRunner = "engine.runner";  // which of its runners ran
+inline constexpr Key kStartUpTime = "engine.start_up_ms";  // [ms] from the start of a process that serves one model to its first batch, less any long idle time
 inline constexpr Key kBuiltForFeatures = "engine.cpu_features";  // the CPU features that it was built for
 inline constexpr Key kSmallestBlasBatch = "engine.smallest_blas_batch";  // [tokens] the smallest batch that it hands to BLAS
 inline constexpr Key kModelFile = "model.file";  // the base name of the model's file

@@ -2,6 +2,7 @@
 #include "sensors/neighbours.h"
 
 #include <sched.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <utility>
@@ -11,12 +12,18 @@
 namespace lmprof::sensors {
 namespace {
 
-// The name of its binary, and not of its script, which may tell who runs it.
-std::string program_of(const Path& folder, const ProcStat& status) {
+uid_t owner_of(const Path& folder) {
+  struct stat status {};
+  return stat(folder.c_str(), &status) == 0 ? status.st_uid : getuid();
+}
+
+// The name of its binary, and not of its script, which may tell who runs it. Root could name other
+// users' programs, which don't belong in this user's trace.
+std::string program_of(const Path& folder, const ProcStat& status, uid_t user) {
   if (status.is_kernels()) return "the kernel";
   std::error_code error;
   const Path binary = std::filesystem::read_symlink(folder / "exe", error);
-  return error ? "another user's program" : binary.filename().string();
+  return error || owner_of(folder) != user ? "another user's program" : binary.filename().string();
 }
 
 // Empty if the process is gone.
@@ -54,6 +61,7 @@ void Neighbours::read_programs(const std::set<int>& own, const Cpus& cpus, Sampl
   // After a long break, nothing says when in it the time was used.
   const bool follows = searched_at_ns_ - since_ns < 3 * search_period_ns_;
   const std::map<int, double> before = std::exchange(cpu_ms_, {});
+  const uid_t user = owner_of(proc_ / std::to_string(*own.rbegin()));
   std::map<std::string, double> used_ms;
   for (const Path& folder : entries(proc_)) {
     const int pid = std::atoi(folder.filename().c_str());
@@ -63,7 +71,8 @@ void Neighbours::read_programs(const std::set<int>& own, const Cpus& cpus, Sampl
     const auto known = before.find(pid);
     const double ms =
         (cpu_ms_[pid] = status.cpu_ms()) - (known != before.end() ? known->second : 0);
-    if (follows && ms > 0 && (cpus_of(pid) & cpus).any()) used_ms[program_of(folder, status)] += ms;
+    if (follows && ms > 0 && (cpus_of(pid) & cpus).any())
+      used_ms[program_of(folder, status, user)] += ms;
   }
   for (const auto& [program, ms] : used_ms) {
     const bool is_slight = 10 * ms * 1e6 < static_cast<double>(searched_at_ns_ - since_ns);

@@ -42,7 +42,12 @@ def test_requests_wait_for_the_only_slot(served):
     began = time.time()
     recording = served(lambda server: server.ask_at_once(4, 800), "-np", 1)
     result = recording.report("--by", "request")
-    assert "-np 4" in finding(result, "queueing")["advice"]
+    slots = finding(result, "queueing")["evidence"]["requests_at_once"]
+    assert f"-np {slots:g}" in finding(result, "queueing")["advice"]
+    longest = max(result["rows"], key=lambda row: row["queued_ms"])["request"]
+    assert "for 1 slot" in finding(recording.report("--request", longest), "queueing")["message"]
+    in_sampling = {each["id"] for each in recording.report("--phase", "sampling")["findings"]}
+    assert not in_sampling & {"queueing", "outside-the-model"}
     wait, rows = result["wait"], result["rows"]
     assert wait["of"] == "requests"
     assert wait["stages"]["queueing"] == pytest.approx(sum(row["queued_ms"] for row in rows))
@@ -65,7 +70,7 @@ def test_a_prompt_holds_up_an_answer(served):
     assert answer["blocked_ms"] == pytest.approx(
         prompt["prefill_ms"] + prompt["sampling_ms"], rel=0.01
     )
-    assert "-b 64" in finding(result, "blocked-by-prompt")["advice"]
+    assert "-b 128" in finding(result, "blocked-by-prompt")["advice"]
     (token,) = result["wait"]["outliers"]
     assert "another request's prompt" in token["difference"]
 

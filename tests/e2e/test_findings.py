@@ -37,7 +37,7 @@ def test_a_native_build_with_ordinary_settings_is_healthy(llama_python, model, r
     command = [llama_python, driver, "generate", model("135m"), 32]
     run(*command)  # so that the model and the libraries are in memory
     found = findings(record(command))
-    # On a busy machine, loading is most of so short a run.
+    # On a very busy machine, loading is most of so short a run.
     assert found.pop("largest-share", {"title": "loading"})["title"].endswith("loading")
     # Being preempted can cause the first two, and it has one thread. See `scripts/bench healthy`.
     assert set(found) <= {"competing-load", "slow-sampling", "too-few-threads"}

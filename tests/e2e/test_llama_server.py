@@ -161,7 +161,7 @@ def test_a_prompt_whose_start_changes_is_not_blamed_on_the_cache(serve):
         ).read()
     stop(server)
     (found,) = (each for each in report(trace)["findings"] if each["id"] == "prompt-reprocessed")
-    assert "behind other text" in found["message"]
+    assert "as part of other prompts" in found["message"]
     assert "Put what changes" in found["advice"]
     assert "cache_prompt" not in found["advice"]
 

@@ -163,6 +163,17 @@ def test_two_threads(recorded, trace, runner):
     assert_adds_up(result)
 
 
+def test_a_client_that_changes_the_context_size_reloads_the_model(recorded, trace):
+    with recorded("llama.cpp") as server:
+        for context in range(128, 896, 128):
+            generate(server, "hi", 2, num_ctx=context)
+        server.stop()
+    result = report(trace)
+    (found,) = (each for each in result["findings"] if each["id"] == "model-reloaded")
+    assert "num_ctx" in found["advice"]
+    assert found["cost_ms"] == pytest.approx(result["wait"]["stages"]["loading"], rel=0.1)
+
+
 def test_a_piece_of_a_model_gets_no_tokens(record, tmp_path):
     """Our own program stands in for a runner whose GPU leaves only some layers to the CPU."""
     (runner := tmp_path / "ollama").symlink_to(optional_fixture("ggml_program"))

@@ -2,6 +2,7 @@
 // saved. It needs no rule, so it also holds for causes that no finding knows.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <numeric>
@@ -48,9 +49,13 @@ struct Avoidable {
   std::string evidence;  // a sentence with the numbers
   double ms = 0;         // the most that could be saved
   double percent = 0;    // of the wait
-  // It is only the distance to the hardware's peak, of which a healthy run has much too.
+  // A healthy run has as much of it, as of the distance to the hardware's peak.
   bool is_usual = false;
-  const char* explained_by = nullptr;  // the id of a finding that would be about the same time
+  std::vector<std::string_view> explained_by;  // the findings that would be about the same time
+
+  bool is_explained_by(std::string_view id) const {
+    return std::ranges::count(explained_by, id) > 0;
+  }
 };
 
 // A request or a token that took far longer than the others.
@@ -69,6 +74,7 @@ struct Account {
   // For a server, the wait is that of all requests added up, each from its arrival to its last
   // token. Otherwise it is the whole run.
   bool is_of_requests = false;
+  bool is_of_one_phase = false;  // by a filter, so that it says nothing about waiting
   Stages stages;
   std::vector<Avoidable> avoidable;  // largest first; they may overlap
   std::vector<Outlier> outliers;

@@ -19,7 +19,7 @@ void add_stages(const Books& books, List& list) {
                             {Stage::kQueueing, kTheDevice, "queueing"},
                             {Stage::kBlocked, kTheDevice, "blocked-by-prompt"},
                             {Stage::kOutside, kUnneededWork, "outside-the-model"},
-                            {Stage::kText, kUnneededWork, nullptr},
+                            {Stage::kText, kUnneededWork, ""},
                             {Stage::kChoosing, kUnneededWork, "slow-sampling"}});
   const Summary& summary = books.summary;
   for (const auto& [stage, loses, finding] : kSpare) {
@@ -30,8 +30,16 @@ void add_stages(const Books& books, List& list) {
     const char* name = kStageNames.at(static_cast<std::size_t>(stage));
     const std::string detail =
         calls > 3 && !summary.account.is_of_requests ? fmt::format(", in {} calls", calls) : "";
-    list.push_back({loses, name, fmt::format("{} is {}{}.", time_text(ms), name, detail), ms, 0,
-                    false, finding});
+    // Every run has to load its model, and a short one does little else.
+    const bool is_usual =
+        stage == Stage::kLoading && (ms < 2000 || ms < summary.account.stages.total_ms() / 2);
+    list.push_back({loses,
+                    name,
+                    fmt::format("{} is {}{}.", time_text(ms), name, detail),
+                    ms,
+                    0,
+                    is_usual,
+                    {finding}});
   }
 }
 
@@ -45,18 +53,25 @@ void add_repeated_tokens(const Books& books, List& list) {
       if (tokens > 0) seen_ms += phase->total_ms() * phase->share_of(part) * tokens / part.tokens;
     }
   }
-  list.push_back({kUnneededWork, "repeated prompts",
-                  fmt::format("{:.0f} prompt tokens had been evaluated before.", seen), seen_ms, 0,
-                  false, "prompt-reprocessed"});
+  list.push_back({kUnneededWork,
+                  "repeated prompts",
+                  fmt::format("{:.0f} prompt tokens had been evaluated before.", seen),
+                  seen_ms,
+                  0,
+                  false,
+                  {"prompt-reprocessed"}});
   const PhaseTotal* decode = books.summary.totals.phase(kDecode);
   if (decode == nullptr || decode->evaluated_tokens <= decode->tokens) return;
   const bool drafts = books.summary.totals.drafts.offered > 0;
-  list.push_back({kUnneededWork, "tokens that were not new",
+  list.push_back({kUnneededWork,
+                  "tokens that were not new",
                   fmt::format("Decode evaluated {} tokens to make {}.", decode->evaluated_tokens,
                               decode->tokens),
                   decode->total_ms * (1 - static_cast<double>(decode->tokens) /
                                               static_cast<double>(decode->evaluated_tokens)),
-                  0, drafts, drafts ? "speculation-loss" : "cache-unused"});
+                  0,
+                  drafts,
+                  {drafts ? "speculation-loss" : "cache-unused"}});
 }
 
 // A prompt needs the logits of its last token only, unless the program scores it.
@@ -144,10 +159,14 @@ void add_host_work(const Books& books, List& list) {
         phase.split.kernels_ms <= 0)
       continue;
     const double ms = phase.split.host_ms + phase.split.device_idle_ms;
-    list.push_back({kSpeed, "time between the ops of " + phase.name,
+    list.push_back({kSpeed,
+                    "time between the ops of " + phase.name,
                     fmt::format("For {} of {}'s {}, no op runs.", time_text(ms), phase.name,
                                 time_text(phase.total_ms)),
-                    ms, 0, ms < phase.total_ms / 2, "gpu-idle"});
+                    ms,
+                    0,
+                    ms < phase.total_ms / 2,
+                    {"gpu-idle"}});
   }
 }
 
@@ -159,10 +178,14 @@ void add_contention(const Books& books, List& list) {
   const Contention contention(books.sensors.over(std::move(times)));
   const std::string names = contention.names();
   list.push_back(
-      {kTheDevice, "waiting for a core",
+      {kTheDevice,
+       "waiting for a core",
        fmt::format("A thread of the engine had no core for {}{}.", time_text(contention.queued_ms),
                    names.empty() ? "" : ", while " + names + " ran"),
-       contention.queued_ms, 0, false, "competing-load"});
+       contention.queued_ms,
+       0,
+       false,
+       {"competing-load", "oversubscribed"}});
 }
 
 }  // namespace

@@ -23,6 +23,9 @@ void split_wait(const Books& books, const WallTime& selected, Account& account);
 std::vector<Avoidable> find_avoidable(const Books& books);
 std::vector<Outlier> find_outliers(const Books& books);
 
+// By segment: from the start of its process until its model is ready, where no phase shows that.
+std::map<int, Interval> unseen_loads(const Books& books);
+
 // The run in at most so many slices, for a chart.
 std::vector<RunSlice> slice_run(const Books& books, Interval run, std::size_t count);
 

@@ -29,6 +29,9 @@ void split_requests(const Books& books, Stages& stages) {
     if (phase->time.begin > first_ns && stage_of(books.defined[phase->name]) == Stage::kLoading)
       stages[Stage::kLoading] += phase->total_ms();
   }
+  for (const auto& [segment, load] : unseen_loads(books)) {
+    if (load.begin > first_ns) stages[Stage::kLoading] += load.length() / kNsPerMs;
+  }
 }
 
 void split_run(const Books& books, const WallTime& wall, Stages& stages) {
@@ -62,7 +65,7 @@ Stage stage_of(const std::string& phase) {
 }
 
 void split_wait(const Books& books, const WallTime& selected, Account& account) {
-  account.is_of_requests = serves(books.summary, selected);
+  account.is_of_requests = !account.is_of_one_phase && serves(books.summary, selected);
   account.is_of_requests ? split_requests(books, account.stages)
                          : split_run(books, selected, account.stages);
 }

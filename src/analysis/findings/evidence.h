@@ -53,7 +53,7 @@ class Evidence : public Run {
   // Whether some prompt's batch was long enough for a smaller batch size to cut it.
   bool has_large_batches() const {
     return std::ranges::any_of(summary.batches,
-                               [](const BatchRow& batch) { return batch.tokens > 128; });
+                               [](const BatchRow& batch) { return batch.tokens > 256; });
   }
   // Whether its ops are so short, or so unknown, that the hardware's limits say nothing about them.
   bool is_toy() const;

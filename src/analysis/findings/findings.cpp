@@ -91,7 +91,7 @@ void add_findings_of_run(const Run& run, std::vector<Finding>& found) {
     whole.number = summary.segments.front().number;
   const Evidence evidence(run, whole);
   const std::size_t first = found.size();
-  add_findings(evidence, kChecksOfRun, found);
+  if (!summary.account.is_of_one_phase) add_findings(evidence, kChecksOfRun, found);
   add_finding(evidence, {"largest-share"}, largest_share(evidence, found), found);
   if (!summary.account.is_of_requests) return;
   // Requests wait side by side, so their waits may add up to more than the wall time.

@@ -12,7 +12,7 @@ Result largest_share(const Evidence& run, const std::vector<Finding>& found) {
     double claimed_ms = 0;
     bool is_explained = false;
     for (const Finding& finding : found) {
-      is_explained |= share.explained_by != nullptr && finding.id == share.explained_by;
+      is_explained |= share.is_explained_by(finding.id);
       // This one says only that nothing is wrong.
       if (finding.id != "at-memory-roofline" &&
           (share.loses == Loses::kSpeed || finding.id != "cpu-features-unused"))
@@ -26,7 +26,9 @@ Result largest_share(const Evidence& run, const std::vector<Finding>& found) {
                                     "Give the engine less to do at once, or more of the device."};
     return Finding{.title = "Much goes to " + share.what,
                    .message = share.evidence,
-                   .advice = kAdvice.at(static_cast<std::size_t>(share.loses)),
+                   .advice = share.is_explained_by("model-reloaded")
+                                 ? engines::usual_advice({kKeepLoaded})
+                                 : kAdvice.at(static_cast<std::size_t>(share.loses)),
                    .cost_ms = share.ms,
                    .bound = kAtMost,
                    .evidence = {{"wait_ms", account.stages.total_ms()}}};

@@ -14,7 +14,7 @@ struct Life {
 
 std::map<int, Life> lives_of(const Evidence& run) {
   // A server notices that its new process is ready only after a while. A longer gap is idle time.
-  constexpr double kLongestGapNs = 500 * kNsPerMs;
+  constexpr double kLongestWakingNs = 500 * kNsPerMs;
   std::map<std::int32_t, double> starts_ns;
   for (const SensorSeries* faults : run.sensors.all_of(trace::quantities::kMinorFaults))
     starts_ns[faults->pid] = faults->series.extent().begin;
@@ -28,11 +28,12 @@ std::map<int, Life> lives_of(const Evidence& run) {
         life.loading = {std::min(life.loading.begin, phase->time.begin), phase->time.end};
     } else if (phase->is_evaluation()) {
       if (!std::exchange(life.has_worked, true) &&
-          phase->time.begin - life.loading.end < kLongestGapNs)
+          phase->time.begin - life.loading.end < kLongestWakingNs)
         life.loading.end = phase->time.begin;
       life.end_ns = phase->time.end;
     }
   }
+  for (const auto& [segment, load] : unseen_loads(run)) lives[segment].loading = load;
   return lives;
 }
 
@@ -48,8 +49,8 @@ Result model_reloaded(const Evidence& run) {
     const Properties& own = segment.properties;
     const std::int64_t bytes = number_of(own, facts::kModelBytes).value_or(0);
     // A benchmark makes a context for each test by design.
-    if (bytes == 0 || segment.is_helper || own.contains(facts::kBenchTool) ||
-        !lives.contains(segment.number))
+    if ((bytes == 0 && !own.contains(facts::kModelFile)) || segment.is_helper ||
+        own.contains(facts::kBenchTool) || !lives.contains(segment.number))
       continue;
     const Segment* before =
         std::exchange(last_of_model[{text_of(own, facts::kModelDescription), bytes}], &segment);
@@ -70,14 +71,14 @@ Result model_reloaded(const Evidence& run) {
     }
   }
   if (reloads == 0 || cost_ms < run.busy_ms / 5 || cost_ms < 200) return std::nullopt;
-  return Finding{
-      .title = "The model is loaded again",
-      .message = fmt::format("It was loaded {} more time{}, in {} on average{}.", reloads,
-                             reloads == 1 ? "" : "s", time_text(cost_ms / reloads),
-                             changed.empty() ? "" : ", with another " + changed),
-      .remedy = {changed.empty() ? kKeepLoaded : kSameSettings},
-      .cost_ms = cost_ms,
-      .evidence = {{"reloads", reloads}}};
+  return Finding{.title = "The model is loaded again",
+                 .message = fmt::format(
+                     "It was loaded, or given a new context, {} more time{}, in {} on average{}.",
+                     reloads, reloads == 1 ? "" : "s", time_text(cost_ms / reloads),
+                     changed.empty() ? "" : ", with another " + changed),
+                 .remedy = {changed.empty() ? kKeepLoaded : kSameSettings},
+                 .cost_ms = cost_ms,
+                 .evidence = {{"reloads", reloads}}};
 }
 
 }  // namespace lmprof::analysis::findings

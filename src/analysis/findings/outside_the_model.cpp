@@ -5,11 +5,22 @@ namespace lmprof::analysis::findings {
 
 Result outside_the_model(const Evidence& run) {
   const Profile& profile = run.summary.profile;
-  const double waited_ms = run.summary.account.stages[Stage::kOutside];
-  // A server does some of it before a request is seen to arrive.
-  const double cost_ms =
-      run.summary.account.is_of_requests ? std::max(waited_ms, profile.own_work_ms) : waited_ms;
-  if (cost_ms < run.busy_ms / 4 || cost_ms < 300) return std::nullopt;
+  const double outside_ms = run.summary.account.stages[Stage::kOutside];
+  // A thread that has lost its core between two calls is not doing the program's work.
+  Interval working{kNever, -kNever};
+  for (const Phase* phase : run.phases) {
+    if (phase->is_evaluation())
+      working = {std::min(working.begin, phase->time.begin),
+                 std::max(working.end, phase->time.end)};
+  }
+  const double queued_ms =
+      working.length() > 0 ? Contention(run.sensors.over({working})).queued_ms : 0;
+  // A server does some of its work before a request is seen to arrive.
+  const double worked_ms = run.summary.account.is_of_requests
+                               ? profile.own_work_ms
+                               : std::min(profile.own_work_ms, outside_ms);
+  const double cost_ms = std::max(outside_ms - queued_ms, worked_ms);
+  if (cost_ms < run.busy_ms / 4 || cost_ms < 200) return std::nullopt;
 
   std::string steps;
   for (const HostWork::Share& step : profile.own_work) {

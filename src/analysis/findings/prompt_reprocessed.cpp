@@ -20,7 +20,7 @@ Result prompt_reprocessed(const Evidence& run) {
   const std::uint64_t tokens = run.phase(kPrefill).tokens;
   return Finding{.title = "Prompts are evaluated again",
                  .message = has_moved ? fmt::format("About {:.0f} of {} prompt tokens had been "
-                                                    "evaluated before, but behind other text.",
+                                                    "evaluated before, as part of other prompts.",
                                                     anywhere, tokens)
                                       : fmt::format("At least {:.0f} of {} prompt tokens had been "
                                                     "evaluated before, in the same places.",

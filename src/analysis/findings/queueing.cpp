@@ -9,16 +9,12 @@ Result queueing(const Evidence& run) {
   const double cost_ms = wait[Stage::kQueueing];
   if (cost_ms < wait.total_ms() / 6 || cost_ms < 200) return std::nullopt;
 
-  std::vector<std::pair<double, int>> changes;
   double longest_ms = 0;
-  for (const RequestRow& request : run.summary.requests) {
-    changes.insert(changes.end(), {{request.time().begin, 1}, {request.time().end, -1}});
-    longest_ms = std::max(longest_ms, request.queued_ms.value_or(0));
-  }
-  std::ranges::sort(changes);
-  int present = 0;
   int most = 0;
-  for (const auto& [ns, change] : changes) most = std::max(most, present += change);
+  for (const RequestRow& request : run.summary.requests) {
+    longest_ms = std::max(longest_ms, request.queued_ms.value_or(0));
+    most = std::max(most, request.at_once);
+  }
   const double slots = run.number(facts::kSequences).value_or(kNever);
   const bool lacks_slots = most > slots;
   return Finding{

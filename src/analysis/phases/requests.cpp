@@ -84,6 +84,18 @@ void add_queueing(std::map<std::uint32_t, Request>& requests, const std::deque<P
   }
 }
 
+// Those ahead of a request when it arrives are what it may have to wait for.
+void count_present(std::map<std::uint32_t, Request>& requests) {
+  std::multimap<double, RequestRow*> arrivals;
+  for (auto& [number, request] : requests) arrivals.emplace(request.row.time().begin, &request.row);
+  std::multiset<double> ends_ns;
+  for (const auto& [ns, row] : arrivals) {
+    ends_ns.erase(ends_ns.begin(), ends_ns.upper_bound(ns));
+    ends_ns.insert(row->time().end);
+    row->at_once = static_cast<int>(ends_ns.size());
+  }
+}
+
 class RequestList {
  public:
   explicit RequestList(const trace::Definitions& defined) : defined_(&defined) {}
@@ -149,6 +161,7 @@ std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Fil
   RequestList list(defined);
   for (const Phase& phase : phases) list.add(phase);
   add_queueing(list.requests, phases, defined);
+  count_present(list.requests);
   for (const TokenRow& token : list_tokens(phases, {}, defined)) {
     const auto found = list.requests.find(token.request);
     if (found == list.requests.end() || token.sequence != found->second.row.sequence) continue;

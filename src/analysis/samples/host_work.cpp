@@ -127,7 +127,8 @@ void HostWorkFinder::name_own_work(Profile& profile, double wall_ms) const {
     steps[step_of(profile, way, node)][node] = tally;
     all = {all.samples + tally.samples, all.ms + tally.ms};
   }
-  if (all.samples < kFewestHostSamples || wall_ms <= 0) return;
+  // Samples come at a steady pace, so a few measure one stretch of work well.
+  if (all.samples < kFewestHostSamples / 2 || wall_ms <= 0) return;
   profile.own_work_ms = all.ms;
   for (const auto& [function, stacks] : steps) {
     double ms = 0;

@@ -8,6 +8,9 @@ namespace lmprof::analysis {
 class ExpertTotals {
  public:
   void add(const trace::ExpertUse& use) {
+    // Far beyond any model. A damaged trace must not fill the memory.
+    constexpr std::size_t kMaxRows = 1 << 20;
+    if (totals_.size() + use.runs.size() > kMaxRows) return;
     for (std::size_t expert = 0; expert < use.runs.size(); ++expert) {
       ExpertTotal& total = totals_[{use.context, use.layer, expert}];
       total.runs += use.runs[expert];

@@ -33,7 +33,8 @@ WallTime account_for_wall_time(const std::deque<Phase>& phases, const RecordingF
   return wall;
 }
 
-WallTime account_for_selection(std::span<const Phase* const> phases, const Filter& filter) {
+WallTime account_for_selection(std::span<const Phase* const> phases, const std::deque<Phase>& all,
+                               const Filter& filter) {
   if (phases.empty()) return {};
   WallTime wall{.time = phases.front()->time};
   for (const Phase* phase : phases) {
@@ -45,7 +46,19 @@ WallTime account_for_selection(std::span<const Phase* const> phases, const Filte
   if (filter.phase || (!filter.tokens && !filter.time_ns)) return wall;
   if (filter.request && filter.time_ns)
     wall.time.begin = std::min(wall.time.begin, filter.time_ns->from);
-  wall.outside_ms = std::max(0.0, wall.time.length() / kNsPerMs - wall.total_ms - wall.probe_ms);
+  // Phases that the filter leaves out may lie between the others.
+  std::vector<Interval> times;
+  times.reserve(phases.size());
+  for (const Phase* phase : phases) times.push_back(phase->time);
+  const double chosen_ns = covered_length(times);
+  for (const Phase& phase : all) {
+    const Interval within{std::max(phase.time.begin, wall.time.begin),
+                          std::min(phase.time.end, wall.time.end)};
+    if (within.length() > 0) times.push_back(within);
+  }
+  const double left_out_ns = covered_length(std::move(times)) - chosen_ns;
+  wall.outside_ms =
+      std::max(0.0, (wall.time.length() - left_out_ns) / kNsPerMs - wall.total_ms - wall.probe_ms);
   wall.total_ms += wall.outside_ms + wall.probe_ms;
   return wall;
 }

@@ -13,6 +13,7 @@ WallTime account_for_wall_time(const std::deque<Phase>& phases, const RecordingF
 
 // The same for the phases that pass a filter. Only a range of time or tokens includes what lies
 // between them.
-WallTime account_for_selection(std::span<const Phase* const> phases, const Filter& filter);
+WallTime account_for_selection(std::span<const Phase* const> phases, const std::deque<Phase>& all,
+                               const Filter& filter);
 
 }  // namespace lmprof::analysis

@@ -93,12 +93,13 @@ ModelShape read_model(const std::string& path) {
 }
 
 std::string measuring_command(const std::string& weights, const std::string& cache,
-                              const std::string& threads) {
+                              const std::string& threads, int prompt_tokens) {
   const std::string quantise =
       "llama-quantize --allow-requantize --pure SMALL.gguf rate.gguf " + weights + " && ";
   return (weights.empty() ? "" : quantise) + "lmprof record -o rate.lmtrace -- llama-bench -m " +
-         (weights.empty() ? "SMALL.gguf" : "rate.gguf") + " -t " + threads +
-         " -p 0 -n 0 -pg 128,32" + (cache.empty() ? "" : " -fa 1 -ctk " + cache + " -ctv " + cache);
+         (weights.empty() ? "SMALL.gguf" : "rate.gguf") + " -t " + threads + " -p 0 -n 0 -pg " +
+         std::to_string(prompt_tokens) + ",32" +
+         (cache.empty() ? "" : " -fa 1 -ctk " + cache + " -ctv " + cache);
 }
 
 }  // namespace

@@ -79,7 +79,8 @@ std::string advise(const Remedy& remedy, const Setup& setup) {
     case kMoreSlots:
       return "Try -np " + std::to_string(remedy.slots) + ", with a -c that holds all of them.";
     case kSmallerBatches:
-      return "Try -b 64.";
+      // Under 64 tokens of one sequence, flash attention on the CPU is several times slower.
+      return "Try -b 128.";
     case kLargerBatches:
       return "Try -b 2048 -ub 512, which bindings call n_batch and n_ubatch.";
     case kMergeAdapter:

@@ -24,7 +24,8 @@ std::string advise(const Remedy& remedy, const Setup& /*setup*/) {
     case Change::kSameSettings:
       return "Send the same num_ctx and other options with every request.";
     case Change::kKeepLoaded:
-      return "Raise keep_alive, and OLLAMA_MAX_LOADED_MODELS if models take turns.";
+      return "Send the same options, such as num_ctx, with every request. Raise keep_alive, and "
+             "OLLAMA_MAX_LOADED_MODELS if models take turns.";
     case Change::kLargerBatches:
       return "Try the option num_batch 512.";
     default:

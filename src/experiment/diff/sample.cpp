@@ -78,10 +78,10 @@ void add_functions(const Summary& summary, Sample& sample) {
 void add_setup(const Summary& summary, Sample& sample) {
   const auto add = [&](const Properties& properties) {
     for (const auto& [key, value] : properties) {
-      const bool is_setup = key.starts_with("engine.") || key.starts_with("model.") ||
-                            key.starts_with("settings.") || key.starts_with("device.") ||
-                            key.starts_with("environment.") || key == facts::kLevel ||
-                            key == facts::kStart;
+      const bool is_setup = (key.starts_with("engine.") && key != facts::kStartUpTime) ||
+                            key.starts_with("model.") || key.starts_with("settings.") ||
+                            key.starts_with("device.") || key.starts_with("environment.") ||
+                            key == facts::kLevel || key == facts::kStart;
       if (is_setup) sample.setup[key].insert(report::cell_text(value, ColumnKind::kText));
     }
   };

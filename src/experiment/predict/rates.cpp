@@ -123,6 +123,10 @@ Rates rates_in(const std::string& name, const analysis::Summary& summary) {
   if (const analysis::PhaseTotal* prefill = totals.phase(analysis::kPrefill))
     rates.prompt_tokens =
         static_cast<double>(prefill->tokens) / static_cast<double>(prefill->count);
+  rates.longest_prompt = rates.prompt_tokens;
+  for (const analysis::RequestRow& request : summary.requests)
+    rates.longest_prompt =
+        std::max(rates.longest_prompt, static_cast<double>(request.prompt_tokens));
   rates.sampling_ms = std::max(0.0, 1000 / totals.generated_per_second.value_or(0) -
                                         decode->total_ms / static_cast<double>(decode->tokens));
   rates.weight_bytes =

@@ -25,7 +25,8 @@ struct Rates {
   PhaseRates decode;
   PhaseRates prefill;
   double prompt_tokens = 0;  // in a batch
-  double sampling_ms = 0;    // for a token, with all else between two steps
+  double longest_prompt = 0;
+  double sampling_ms = 0;  // for a token, with all else between two steps
   // Of the model that ran.
   double width = 0;
   double widest = 0;

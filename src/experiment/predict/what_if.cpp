@@ -97,7 +97,7 @@ class Estimator {
     cache_type_ =
         *(question.cache_type = question.cache_type.value_or(fact_of(first, facts::kKeyCacheType)));
     prompt_ = static_cast<double>(*(question.prompt = question.prompt.value_or(
-                                        std::llround(std::max(1.0, first.prompt_tokens)))));
+                                        std::llround(std::max(1.0, first.longest_prompt)))));
     answer_ = static_cast<double>(*(question.generate = question.generate.value_or(32)));
     context_ =
         static_cast<double>(*(question.context = question.context.value_or(std::llround(std::max(
@@ -211,7 +211,8 @@ class Estimator {
         note_unless(std::ranges::any_of(*traces_,
                                         [&](const Rates& rates) {
                                           return rates.prompt_tokens <= 4 * batch_ &&
-                                                 batch_ <= 4 * rates.prompt_tokens;
+                                                 batch_ <= 4 * rates.prompt_tokens &&
+                                                 prompt_ <= 4 * rates.longest_prompt;
                                         }),
                     "No trace has a prompt of about this length");
     return is_modelled && is_dense && streams && is_near;
@@ -269,14 +270,18 @@ class Estimator {
 
   void name_missing_rates() {
     const std::string threads = fact_of(traces_->front(), facts::kThreads);
+    const auto prompt = static_cast<int>(std::min(batch_, kUsualBatch));
     for (const std::string& type : missing_types_) {
-      result_.notes.push_back("The traces lack a rate for weights of type " + type + ".");
-      result_.commands.push_back(files_->measuring_command(type, "", threads));
+      const bool has_type = std::ranges::any_of(
+          *traces_, [&](const Rates& rates) { return rates.decode.by_weight_type.contains(type); });
+      result_.notes.push_back(fmt::format("The traces lack a rate for weights of type {}{}.", type,
+                                          has_type ? " in a prompt of this length" : ""));
+      result_.commands.push_back(files_->measuring_command(type, "", threads, prompt));
     }
     if (!lacks_cache_type_) return;
     result_.notes.push_back("The traces lack a rate for attention on a cache of type " +
                             cache_type_ + ".");
-    result_.commands.push_back(files_->measuring_command("", cache_type_, threads));
+    result_.commands.push_back(files_->measuring_command("", cache_type_, threads, prompt));
   }
 
   const std::vector<Rates>* traces_;

@@ -42,9 +42,7 @@ std::string avoidable_line(const analysis::Summary& summary) {
   if (summary.account.avoidable.empty()) return {};
   const analysis::Avoidable& largest = summary.account.avoidable.front();
   for (const analysis::Finding& finding : summary.findings) {
-    if (finding.message == largest.evidence ||
-        (largest.explained_by != nullptr && finding.id == largest.explained_by))
-      return {};
+    if (finding.message == largest.evidence || largest.is_explained_by(finding.id)) return {};
   }
   return printable(fmt::format("Most to gain, up to {:.0f}% of the wait: {}", largest.percent,
                                largest.evidence));

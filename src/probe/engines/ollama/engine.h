@@ -9,9 +9,9 @@
 namespace lmprof::probe::ollama {
 
 std::optional<ggml::GraphPhase> read_graph(const void* function, ggml::Graph* graph);
+void start();
 void forget_runner();
 
-inline constexpr Engine kEngine{.start = [] { ggml::add_graph_reader(read_graph); },
-                                .arrive = forget_runner};
+inline constexpr Engine kEngine{.start = start, .arrive = forget_runner};
 
 }  // namespace lmprof::probe::ollama

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
+#include <ctime>
 
 #include "facts/facts.h"
 #include "probe/engines/command_line.h"
@@ -24,6 +25,7 @@ namespace {
 // The state is global and not per thread, because Go moves the engine from thread to thread. A
 // runner has one model, and evaluates one batch at a time.
 struct Runner {
+  std::uint64_t started_ns;  // 0 if the probe came later than the process
   std::atomic_flag is_described;
   ggml::GraphContext context;
   ggml::PackageName package;
@@ -47,9 +49,22 @@ bool is_runner() {
   return process.load() == Process::kRunner;
 }
 
+// A model may be loaded ahead of any request, and then the runner idles until the first. Loading
+// takes the runner's CPU time, and a while for the server to notice that it is over.
+void describe_start_up(Id context) {
+  constexpr std::int64_t kNoticingMs = 500;
+  timespec used{};
+  if (runner.started_ns == 0 || clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) != 0) return;
+  const auto age_ms =
+      static_cast<std::int64_t>((abi::monotonic_ns() - runner.started_ns) / 1'000'000);
+  const std::int64_t used_ms = std::int64_t{used.tv_sec} * 1000 + used.tv_nsec / 1'000'000;
+  set_property(context, facts::kStartUpTime, std::min(age_ms, used_ms + kNoticingMs));
+}
+
 void describe_runner() {
   const KeepErrno keep_errno;
   const Id context = runner.context.id = new_id();
+  describe_start_up(context);
   const CommandLine command;
   // The version is taken from the package. The program holds it only as a Go string, which no
   // symbol points to.
@@ -84,7 +99,13 @@ void note_other_graph(const ggml::Library& library) {
 
 }  // namespace
 
+void start() {
+  runner.started_ns = abi::monotonic_ns();
+  ggml::add_graph_reader(read_graph);
+}
+
 void forget_runner() {
+  runner.started_ns = 0;
   runner.is_described.clear();
   runner.has_noted_other_graph.clear();
   runner.context.threads = 0;
