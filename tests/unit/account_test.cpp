@@ -176,6 +176,18 @@ TEST_F(AccountTest, AModelThatIsLoadedForEachRequest) {
               HasSubstr("2 more times, in 400 ms on average, with another context size"));
 }
 
+TEST_F(AccountTest, TwoModelsThatEvictEachOtherInProcessesOfTheirOwn) {
+  for (context = 1; context <= 4; ++context, depth = 0) {
+    set(context, {{"engine.start_up_ms", 300}});
+    writer.write(trace::Property{context, writer.intern("model.file"),
+                                 writer.intern(context % 2 == 0 ? "chat" : "embedder")});
+    now += 400'000;
+    batch("prefill", 8, {product("f32", 8, 10'000)});
+  }
+  ASSERT_THAT(ids(), ElementsAre("model-reloaded"));
+  EXPECT_NEAR(summary.findings[0].cost_ms, 600, 1e-3);
+}
+
 TEST_F(AccountTest, KernelsWithoutNamesGetTheirPartFromTheirPlace) {
   const std::vector<Op> layer = {
       {"rms_norm", 1}, {"matmul1", 10},     {"paged_kv", 100}, {"matmul2", 1000},   {"add", 2},

@@ -40,6 +40,7 @@ void add_stages(const Books& books, List& list) {
                     0,
                     is_usual,
                     {finding}});
+    if (stage == Stage::kLoading) list.back().explained_by.emplace_back("weights-paging");
   }
 }
 

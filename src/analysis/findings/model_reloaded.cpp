@@ -41,7 +41,7 @@ std::map<int, Life> lives_of(const Evidence& run) {
 
 Result model_reloaded(const Evidence& run) {
   const std::map<int, Life> lives = lives_of(run);
-  std::map<std::pair<std::string, std::int64_t>, const Segment*> last_of_model;
+  std::map<std::tuple<std::string, std::string, std::int64_t>, const Segment*> last_of_model;
   double cost_ms = 0;
   int reloads = 0;
   std::string changed;
@@ -53,11 +53,12 @@ Result model_reloaded(const Evidence& run) {
         own.contains(facts::kBenchTool) || !lives.contains(segment.number))
       continue;
     const Segment* before =
-        std::exchange(last_of_model[{text_of(own, facts::kModelDescription), bytes}], &segment);
+        std::exchange(last_of_model[{text_of(own, facts::kModelFile),
+                                     text_of(own, facts::kModelDescription), bytes}],
+                      &segment);
     const Life& life = lives.at(segment.number);
-    if (before == nullptr ||
-        text_of(before->properties, facts::kModelFile) != text_of(own, facts::kModelFile) ||
-        lives.at(before->number).end_ns > life.loading.begin || life.loading.length() <= 0)
+    if (before == nullptr || lives.at(before->number).end_ns > life.loading.begin ||
+        life.loading.length() <= 0)
       continue;
     ++reloads;
     cost_ms += (life.loading.end - std::max(lives.at(before->number).end_ns,
