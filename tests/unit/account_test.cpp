@@ -178,7 +178,7 @@ TEST_F(AccountTest, AModelThatIsLoadedForEachRequest) {
 
 TEST_F(AccountTest, TwoModelsThatEvictEachOtherInProcessesOfTheirOwn) {
   for (context = 1; context <= 4; ++context, depth = 0) {
-    set(context, {{"engine.start_up_ms", 300}});
+    set(context, {{"engine.start_up_ms", 300}, {"model.bytes", 0}});
     writer.write(trace::Property{context, writer.intern("model.file"),
                                  writer.intern(context % 2 == 0 ? "chat" : "embedder")});
     now += 400'000;

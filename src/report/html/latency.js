@@ -29,7 +29,7 @@ function latencyPanel(points, median, x, xOf, top, bottom) {
   const colour = "var(--accent)";
   const [left, right] = x.range();
   return [
-    leftAxis(x, y, isLog ? "Latency, ms (log scale)" : "Latency, ms"),
+    leftAxis(x, y, isLog ? "Latency, ms (log)" : "Latency, ms"),
     svg("line", { class: "guide", x1: left, x2: right, y1: y(median), y2: y(median) }),
     unbrokenRuns(points, "median").map((run) => [
       run.some((point) => point.tokens > 1) && band(pixels(run, "max"), pixels(run, "min"), colour),

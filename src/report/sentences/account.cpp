@@ -42,7 +42,9 @@ std::string avoidable_line(const analysis::Summary& summary) {
   if (summary.account.avoidable.empty()) return {};
   const analysis::Avoidable& largest = summary.account.avoidable.front();
   for (const analysis::Finding& finding : summary.findings) {
-    if (finding.message == largest.evidence || largest.is_explained_by(finding.id)) return {};
+    const bool gains_more = finding.cost_ms > largest.ms && finding.id != "at-memory-roofline";
+    if (gains_more || finding.message == largest.evidence || largest.is_explained_by(finding.id))
+      return {};
   }
   return printable(fmt::format("Most to gain, up to {:.0f}% of the wait: {}", largest.percent,
                                largest.evidence));
