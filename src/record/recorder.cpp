@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstring>
 #include <fstream>
+#include <future>
 
 #include "abi/protocol.h"
 #include "facts/facts.h"
@@ -131,6 +132,9 @@ class Recording {
   int follow_process() {
     const pid_t pid = plan_->pid;
     const std::string name = name_of_process(pid);
+    // Before the hooks come, since this can take long enough for their rings to overflow.
+    sampler_.drop_samples_before(UINT64_MAX);
+    sampler_.sample(plan_->sample_rate, family_of(pid));
     Attacher attacher(pid, plan_->libraries, plan_->other_libraries, session_, writer_);
     sources_.push_back(&attacher);
     writer_.write(trace::Property{.key = writer_.intern(facts::kAttachedTo), .number = pid});
@@ -143,7 +147,7 @@ class Recording {
     if (!attacher.has_entered_any() && process_has_ended(pid))
       throw Failure(name + " ended before it could be recorded.");
     // Only now, or the engine's work until the hooks came would seem to be outside its phases.
-    sampler_.sample(plan_->sample_rate, family_of(pid));
+    sampler_.drop_samples_before(abi::monotonic_ns());
     const std::uint64_t start_ns = elapsed_ns();
     // A server may start its engine later. But after a refusal, nothing more is to come.
     if (!attacher.has_entered_any() && attacher.was_refused() && !sampler_.is_sampling())
@@ -262,7 +266,13 @@ class Recording {
     if (plan_->duration) deadline_ = Clock::now() + *plan_->duration;
     writer_.write(trace::Property{.key = writer_.intern(facts::kCommandStart),
                                   .number = static_cast<std::int64_t>(start_ns)});
-    if (const std::error_code error = file_.publish()) {
+    // Replacing a file may wait for the disk, while a running engine fills its rings.
+    std::future<std::error_code> published = std::async(
+        plan_->pid != 0 ? std::launch::async | std::launch::deferred : std::launch::deferred,
+        [this] { return file_.publish(); });
+    while (published.wait_for(std::chrono::milliseconds(5)) == std::future_status::timeout)
+      run_round(std::chrono::milliseconds(0));
+    if (const std::error_code error = published.get()) {
       std::fprintf(stderr, "lmprof: can't replace %s: %s. The trace goes to %s.\n",
                    plan_->output.c_str(), error.message().c_str(), file_.temporary_path().c_str());
     }

@@ -132,8 +132,12 @@ void HostWorkFinder::name_own_work(Profile& profile, double wall_ms) const {
   profile.own_work_ms = all.ms;
   for (const auto& [function, stacks] : steps) {
     double ms = 0;
-    for (const auto& [node, tally] : stacks) ms += tally.ms;
-    if (ms >= all.ms / 8)
+    std::uint64_t samples = 0;
+    for (const auto& [node, tally] : stacks) {
+      ms += tally.ms;
+      samples += tally.samples;
+    }
+    if (ms >= all.ms / 8 && samples >= kFewestHostSamples / 2)
       profile.own_work.push_back({profile.functions[function].name, ms, 100 * ms / wall_ms,
                                   main_callee(profile, function, stacks)});
   }

@@ -119,6 +119,7 @@ std::chrono::milliseconds Sampler::write_round() {
   lock.unlock();
   if (needs_listener) start_listening();
   for (const SampledStack& stack : stacks) {
+    if (stack.monotonic_ns < wanted_from_ns_) continue;
     if (stack.monotonic_ns < skipped_until_ns_) {
       ++late_samples_;
     } else {

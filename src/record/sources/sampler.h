@@ -24,6 +24,7 @@ class Sampler : public EventSource {
   void sample(int rate, const std::vector<pid_t>& running = {});
   // In Python, the stack of this one thread is also read while it sleeps, once in each round.
   void follow_waits_of(int pid, int tid) { evaluator_ = {pid, tid}; }
+  void drop_samples_before(std::uint64_t monotonic_ns) { wanted_from_ns_ = monotonic_ns; }
   bool is_sampling() const { return rings_.has_value(); }
 
   std::chrono::milliseconds write_round() override;
@@ -49,6 +50,7 @@ class Sampler : public EventSource {
       frames_;  // by caller and function
   std::uint32_t frame_count_ = 0;
   std::pair<int, int> evaluator_;
+  std::uint64_t wanted_from_ns_ = 0;
 
   // While a Python program runs, the listener wakes for every sample. Otherwise the rounds do all.
   std::thread listener_;
