@@ -142,6 +142,7 @@ struct PhaseEndRecord {
   std::uint32_t calls;
   std::uint32_t failed;
   std::uint32_t tokens_unknown;
+  std::uint32_t padding;  // as in trace::PhaseEnd
 };
 
 struct TensorInfo {

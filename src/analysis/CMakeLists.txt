@@ -4,11 +4,12 @@ find_package(fmt REQUIRED)
 lmprof_library(analysis
   analyzer.cpp batch_costs.cpp charts.cpp filter.cpp flames.cpp intervals.cpp overview.cpp
   running_analysis.cpp timeline.cpp token_timeline.cpp
-  account/avoidable.cpp account/outliers.cpp account/unseen_loads.cpp account/wait.cpp
+  account/avoidable.cpp account/outliers.cpp account/unneeded_work.cpp
+  account/unseen_loads.cpp account/wait.cpp
   classifier/batch.cpp classifier/classifier.cpp classifier/context.cpp classifier/pipelines.cpp
   classifier/requests_in_time.cpp classifier/sequence.cpp classifier/unnamed_sequences.cpp
   phases/activity.cpp phases/launch_log.cpp phases/phase_log.cpp phases/requests.cpp
-  phases/engine_time.cpp phases/probe_cost.cpp phases/tokens.cpp
+  phases/arrivals.cpp phases/engine_time.cpp phases/probe_cost.cpp phases/tokens.cpp
   samples/function_totals.cpp samples/host_work.cpp samples/measured_time.cpp
   samples/placement.cpp samples/sample_log.cpp
   sensors/energy.cpp sensors/latest_readings.cpp sensors/memory.cpp sensors/sensor_totals.cpp

@@ -60,6 +60,9 @@ void Analyzer::add(trace::Event event) {
   std::visit(
       [this]<class Event>(const Event& value) {
         if constexpr (std::same_as<Event, trace::Counter>) sensors_.add(value);
+        if constexpr (std::same_as<Event, trace::Unanswered>)
+          unanswered_.push_back(
+              {static_cast<double>(value.arrived_ns), static_cast<double>(value.seen_ns)});
         if constexpr (requires { facts_.add(value); }) facts_.add(value);
         if constexpr (requires { samples_.add(value); }) samples_.add(value);
         if constexpr (requires { parts_.add(value); }) parts_.add(value);
@@ -215,7 +218,8 @@ Summary Analyzer::finish(const PowerChoice& power) {
     if (depths.contains(number)) segment.start_depth = depths.at(number);
     summary.segments.push_back(std::move(segment));
   }
-  summary.requests = list_requests(log_.phases(), filter_, defined);
+  summary.requests = list_requests(log_.phases(), filter_,
+                                   {std::move(unanswered_), sensors_.process_starts()}, defined);
   sensors_.describe(summary.requests);
   summary.experts = experts_.list(log_, filter_);
   explain(chosen, sums, wall_time, summary);

@@ -45,6 +45,7 @@ class Analyzer {
   PartFinder parts_{reader_->definitions()};
   ExpertTotals experts_;
   Routines routines_;
+  std::vector<Interval> unanswered_;
 };
 
 // Classifies and analyzes the rest of the trace, up to the end of the file.

@@ -18,6 +18,7 @@ inline constexpr char kSampling[] = "sampling";
 inline constexpr char kDetokenize[] = "detokenize";
 inline constexpr char kEvaluate[] = "evaluate";
 inline constexpr char kEncode[] = "encode";
+inline constexpr char kEmbed[] = "embed";
 inline constexpr char kDraft[] = "draft";
 inline constexpr char kDepthFill[] = "depth-fill";
 
@@ -40,7 +41,7 @@ inline constexpr auto kKnownPhases = std::to_array<KnownPhase>({
     {.name = kTokenize, .order = 3},
     {.name = "mel", .order = 4, .makes_output = true},
     {.name = kEncode, .order = 5, .makes_output = true, .ops_order = 6},
-    {.name = "embed", .order = 5, .makes_output = true, .ops_order = 6},
+    {.name = kEmbed, .order = 5, .makes_output = true, .ops_order = 6},
     {.name = kPrefill, .order = 6, .makes_output = true, .ops_order = 2},
     {.name = kDecode, .order = 7, .makes_output = true, .ops_order = 1},
     {.name = kSampling, .order = 8, .makes_output = true},

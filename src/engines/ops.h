@@ -14,6 +14,7 @@ struct OpTraits {
   bool is_fused_attention = false;   // it is all of attention in one op, as flash attention is
   bool looks_up_embeddings = false;  // such an op stays on the CPU by design
   bool belongs_on_gpu = false;       // it should run on the GPU if the model uses one
+  bool is_for_training = false;      // as dropout is
   bool only_passes_on = false;       // it makes a view, or calls the op that does the work
 };
 

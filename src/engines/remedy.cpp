@@ -79,6 +79,26 @@ std::string usual_advice(const Remedy& remedy) {
       return "Use a model of type " + remedy.type + ", if memory allows.";
     case kMergeAdapter:
       return "Merge it into the weights.";
+    case kNoGradients:
+      return "Unless you need them, call the model under torch.inference_mode().";
+    case kEvaluationMode:
+      return "Call its eval() first.";
+    case kLessPadding:
+      return "Pad only to a batch's longest input, and batch inputs of about one length together.";
+    case kStopAtEnd:
+      return "Stop at the token with which the model's chat template ends a turn.";
+    case kOneBeam:
+      return "Use one beam, if the answers stay good enough.";
+    case kShorterPrompts:
+      return "See what is added to the prompt, such as tools, documents or history. Send less, or "
+             "keep it in the cache.";
+    case kSmallerInputs:
+      return "Send smaller or fewer images, or shorter inputs.";
+    case kShorterAnswers:
+      return "If you need less, set a limit or a stop, or turn thinking off. If they never end, "
+             "check the chat template and the end token.";
+    case kBatchRequests:
+      return "If they don't depend on each other, run several together.";
     case kNone:
     case kAnyDevice:
       break;

@@ -45,7 +45,20 @@ enum class Change {
   kWiderFloats,
   kOtherWeightType,
   kMergeAdapter,
+  kNoGradients,
+  kEvaluationMode,
+  kLessPadding,
+  kStopAtEnd,
+  kOneBeam,
+  kShorterPrompts,
+  kSmallerInputs,  // of an encoder
+  kShorterAnswers,
+  kBatchRequests,
 };
+
+// The size that kSmallerBatches means. Under 64 tokens of one sequence, ggml's flash attention on
+// the CPU is several times slower.
+inline constexpr int kSmallBatch = 128;
 
 struct Remedy {
   Change change{};

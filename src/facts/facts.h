@@ -40,6 +40,7 @@ inline constexpr Key kFlashAttention = "settings.flash_attention";  // on or off
 inline constexpr Key kKeyCacheType = "settings.cache_type_k";  // the type of the KV cache's keys
 inline constexpr Key kValueCacheType = "settings.cache_type_v";  // the type of its values
 inline constexpr Key kSampler = "settings.sampler";  // greedy or random, where the samplers' steps are not seen
+inline constexpr Key kGradients = "settings.gradients";  // on, if it was called with autograd recording
 inline constexpr Key kProviders = "settings.providers";  // the execution providers that were asked for
 inline constexpr Key kBenchTool = "bench.tool";  // which of the engine's benchmarks runs
 inline constexpr Key kBenchDepths = "bench.depths";  // [tokens] the depths that it was given, as a list

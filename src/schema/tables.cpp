@@ -236,8 +236,8 @@ Table by_request(const Summary& summary) {
       {"sequence", "Slot", kInteger, &Request::sequence, "the sequence, or a server's slot"},
       {"begin_ms", "Start ms", kMs, &Request::begin_ms, "when the first work on it began"},
       {"queued_ms", "Queued", kMs, &Request::queued_ms,
-       "from the end of its tokenizing, on another of the server's threads, to its first batch. "
-       "Only the prompt's length links the two, so it is empty where that leaves doubt"},
+       "from its [arrival](findings.md#arrivals) to its first batch. It is empty where the arrival "
+       "was not seen"},
       {"reused_tokens", "Reused", kInteger, &Request::reused_tokens,
        "the tokens that were already in the slot's cache"},
       {"prompt_tokens", "Prompt", kInteger, &Request::prompt_tokens,

@@ -27,6 +27,7 @@ class ProcStat {
 
   // The others need this to be true.
   bool is_whole() const { return fields_.size() + 2 >= kCoreField; }
+  int parent() const { return static_cast<int>(field(4)); }
   double minor_faults() const { return field(10); }
   double major_faults() const { return field(12); }
   double cpu_ms() const { return (field(14) + field(15)) * ms_per_clock_tick(); }

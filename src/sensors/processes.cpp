@@ -3,6 +3,7 @@
 
 #include <sstream>
 
+#include "sensors/connections.h"
 #include "sensors/neighbours.h"
 #include "sensors/proc_stat.h"
 
@@ -134,7 +135,13 @@ void watch_processes(Survey& survey, const Path& root, const std::shared_ptr<Pro
                                 queued_ms += process.take_queued_ms();
                               }
                               neighbours.read(own, queued_ms, samples);
+                              list->set_alive(own);
                             }});
+  if (root != "/") return;
+  survey.sensors.push_back(
+      {"connections", kFastPeriod, [=, connections = Connections()](Samples& samples) mutable {
+         connections.read(list->alive(), samples);
+       }});
 }
 
 }  // namespace lmprof::sensors

@@ -183,6 +183,7 @@ struct SequenceTokens {
   std::uint32_t discarded = 0;  // its tokens that gave the user nothing, such as rejected drafts
   std::uint32_t drafts = 0;     // its tokens that are speculative drafts being verified
   std::uint32_t accepted = 0;   // the drafts that were accepted
+  bool is_past_end = false;     // it is generated after the model ended the answer
   bool follows_pause = false;   // the process was stopped since the request's last phase began
   double lead_ns = 0;           // for how long an encoder or a drafter has worked on a new request
 };
@@ -229,7 +230,9 @@ struct PhaseEnd {
   std::uint32_t calls = 0;
   bool failed = false;
   bool tokens_unknown = false;  // it processed tokens, but they could not be counted
-  LMPROF_FIELDS(PhaseEnd, phase, track, time, paused, tokens, calls, failed, tokens_unknown)
+  std::uint32_t padding = 0;    // positions that it computed besides its tokens
+  LMPROF_FIELDS(PhaseEnd, phase, track, time, paused, tokens, calls, failed, tokens_unknown,
+                padding)
 
   bool was_stopped = false;  // a Pause lies in it; set by analysis::Classifier, never stored
 };
@@ -412,11 +415,19 @@ struct ExpertUse {
   LMPROF_FIELDS(ExpertUse, context, layer, steps, expert_bytes, runs)
 };
 
+// One of a server's connections got data, and had sent nothing back when it was last seen.
+struct Unanswered {
+  static constexpr std::uint32_t kRecord = 40;
+  std::uint64_t arrived_ns = 0;
+  std::uint64_t seen_ns = 0;
+  LMPROF_FIELDS(Unanswered, arrived_ns, seen_ns)
+};
+
 #undef LMPROF_FIELDS
 
 using Event = std::variant<RecordingBegin, RecordingEnd, ClockSnapshot, Property, Note, Loss,
                            ProbeCost, PhaseBegin, PhaseEnd, GraphRun, KernelSpan, Transfer, Launch,
                            Span, Counter, Attachment, MissingTimes, ThreadName, DroppedMarkers,
-                           SequenceChange, Pause, StackFrame, StackSample, ExpertUse>;
+                           SequenceChange, Pause, StackFrame, StackSample, ExpertUse, Unanswered>;
 
 }  // namespace lmprof::trace

@@ -59,7 +59,7 @@ std::vector<Event> one_of_each(Writer& writer) {
       GraphRun{thread, graph, 4, 1, true, 101, {1, 200, 70000}, {0, 0, 9}},
       Launch{thread, text("enqueue"), 4, kHuge, 102, 3, 2},
       MissingTimes{text("device lost"), 4, kHuge, 1},
-      PhaseEnd{4, other_process, 900, 5, 6, 2, true},
+      PhaseEnd{4, other_process, 900, 5, 6, 2, true, false, 11},
       KernelSpan{queue, shader, 4, kHuge, 2000, 30, 8, 4, 11},
       Transfer{queue, text("read"), 4, 6, 2030, 10, 1ULL << 40},
       Span{other_process, SpanKind::kMarker, text("step_7"), 0, 5, 50, text("server"), true},
@@ -73,6 +73,7 @@ std::vector<Event> one_of_each(Writer& writer) {
       StackFrame{9, 2, text("main"), text("engine"), text("ab12"), kHuge},
       StackSample{thread, 40, 9, 1000, 7},
       ExpertUse{3, 2, 20, 1ULL << 33, {0, 7, 33}},
+      Unanswered{70, 1ULL << 40},
   };
 }
 

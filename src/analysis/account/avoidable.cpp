@@ -8,6 +8,17 @@ namespace {
 using enum Loses;
 using List = std::vector<Avoidable>;
 
+// Such as " Much of it is in sort.", from the samples of those phases that are in no op.
+std::string functions_behind(const Books& books, double ms, auto is_wanted) {
+  for (const HostWork& work : books.summary.profile.host_work) {
+    const HostWork::Share& top = work.functions.front();
+    if (work.phase && is_wanted(*work.phase) && top.ms >= ms / 3)
+      return fmt::format(" Much of it is in {:.60}{}.", top.function,
+                         top.mostly_in ? fmt::format(", and there in {:.60}", *top.mostly_in) : "");
+  }
+  return {};
+}
+
 void add_stages(const Books& books, List& list) {
   struct Spare {
     Stage stage;
@@ -24,77 +35,29 @@ void add_stages(const Books& books, List& list) {
   const Summary& summary = books.summary;
   for (const auto& [stage, loses, finding] : kSpare) {
     const double ms = summary.account.stages[stage];
-    std::uint64_t calls = 0;
-    for (const PhaseTotal& phase : summary.totals.phases)
-      calls += stage_of(phase.name) == stage ? phase.count : 0;
+    const auto is_own = [wanted = stage](const std::string& phase) {
+      return stage_of(phase) == wanted;
+    };
+    std::string counts;
+    for (const PhaseTotal& phase : summary.totals.phases) {
+      if (is_own(phase.name) && phase.count > 3 && phase.total_ms > ms / 4)
+        counts += fmt::format(
+            ", with {} calls of {}{}", phase.count, phase.name,
+            phase.tokens > phase.count ? fmt::format(" for {} tokens", phase.tokens) : "");
+    }
     const char* name = kStageNames.at(static_cast<std::size_t>(stage));
-    const std::string detail =
-        calls > 3 && !summary.account.is_of_requests ? fmt::format(", in {} calls", calls) : "";
     // Every run has to load its model, and a short one does little else.
     const bool is_usual =
         stage == Stage::kLoading && (ms < 2000 || ms < summary.account.stages.total_ms() / 2);
     list.push_back({loses,
                     name,
-                    fmt::format("{} is {}{}.", time_text(ms), name, detail),
+                    fmt::format("{} is {}{}.{}", time_text(ms), name, counts,
+                                functions_behind(books, ms, is_own)),
                     ms,
                     0,
                     is_usual,
                     {finding}});
     if (stage == Stage::kLoading) list.back().explained_by.emplace_back("weights-paging");
-  }
-}
-
-void add_repeated_tokens(const Books& books, List& list) {
-  double seen = 0;
-  double seen_ms = 0;
-  for (const Phase* phase : books.phases) {
-    for (const trace::SequenceTokens& part : phase->sequences) {
-      const double tokens = std::min(part.tokens, std::max(part.repeated, part.seen_before));
-      seen += tokens;
-      if (tokens > 0) seen_ms += phase->total_ms() * phase->share_of(part) * tokens / part.tokens;
-    }
-  }
-  list.push_back({kUnneededWork,
-                  "repeated prompts",
-                  fmt::format("{:.0f} prompt tokens had been evaluated before.", seen),
-                  seen_ms,
-                  0,
-                  false,
-                  {"prompt-reprocessed"}});
-  const PhaseTotal* decode = books.summary.totals.phase(kDecode);
-  if (decode == nullptr || decode->evaluated_tokens <= decode->tokens) return;
-  const bool drafts = books.summary.totals.drafts.offered > 0;
-  list.push_back({kUnneededWork,
-                  "tokens that were not new",
-                  fmt::format("Decode evaluated {} tokens to make {}.", decode->evaluated_tokens,
-                              decode->tokens),
-                  decode->total_ms * (1 - static_cast<double>(decode->tokens) /
-                                              static_cast<double>(decode->evaluated_tokens)),
-                  0,
-                  drafts,
-                  {drafts ? "speculation-loss" : "cache-unused"}});
-}
-
-// A prompt needs the logits of its last token only, unless the program scores it.
-void add_prompts_logits(const Books& books, List& list) {
-  double outputs = 0;
-  double batches = 0;
-  for (const Phase* phase : books.phases) {
-    if (books.defined[phase->name] != kPrefill) continue;
-    for (const trace::SequenceTokens& part : phase->sequences) {
-      outputs += std::max(part.outputs, 0);
-      ++batches;
-    }
-  }
-  const Totals& totals = books.summary.totals;
-  if (outputs <= 2 * batches || totals.phase(kDecode) == nullptr) return;
-  for (const PartTotal& part : totals.parts) {
-    if (part.phase != kPrefill || part.part != engines::Part::kHead) continue;
-    list.push_back({kUnneededWork, "logits for whole prompts",
-                    fmt::format("In prefill the output head took {}, for {:.0f} tokens. Generating "
-                                "needs only the last of each prompt.",
-                                time_text(part.total_ms), outputs),
-                    part.total_ms * (1 - batches / outputs)});
   }
 }
 
@@ -151,6 +114,7 @@ void add_slow_ops(const Books& books, List& list) {
                                          : ", and does none of the model's multiplications."),
                     group.ms - limit_ms.value_or(0), 0,
                     is_arithmetic && group.efficiency() > best / 8});
+    if (group.traits.attends && phase == kPrefill) list.back().explained_by = {"long-prompts"};
   }
 }
 
@@ -160,14 +124,17 @@ void add_host_work(const Books& books, List& list) {
         phase.split.kernels_ms <= 0)
       continue;
     const double ms = phase.split.host_ms + phase.split.device_idle_ms;
-    list.push_back({kSpeed,
-                    "time between the ops of " + phase.name,
-                    fmt::format("For {} of {}'s {}, no op runs.", time_text(ms), phase.name,
-                                time_text(phase.total_ms)),
-                    ms,
-                    0,
-                    ms < phase.total_ms / 2,
-                    {"gpu-idle"}});
+    list.push_back(
+        {kSpeed,
+         "time between the ops of " + phase.name,
+         fmt::format("For {} of {}'s {}, no op runs.{}", time_text(ms), phase.name,
+                     time_text(phase.total_ms),
+                     functions_behind(books, ms,
+                                      [&](const std::string& name) { return name == phase.name; })),
+         ms,
+         0,
+         ms < phase.total_ms / 2,
+         {"gpu-idle"}});
   }
 }
 
@@ -195,8 +162,8 @@ std::vector<Avoidable> find_avoidable(const Books& books) {
   constexpr std::size_t kMaxListed = 8;
   const double wait_ms = books.summary.account.stages.total_ms();
   List list;
-  for (const auto add : {add_stages, add_repeated_tokens, add_prompts_logits, add_slow_ops,
-                         add_host_work, add_contention})
+  for (const auto add :
+       {add_stages, add_unneeded_work, add_slow_ops, add_host_work, add_contention})
     add(books, list);
   std::erase_if(
       list, [&](const Avoidable& share) { return !(wait_ms > 0 && share.ms >= wait_ms / 100); });

@@ -23,6 +23,13 @@ void split_wait(const Books& books, const WallTime& selected, Account& account);
 std::vector<Avoidable> find_avoidable(const Books& books);
 std::vector<Outlier> find_outliers(const Books& books);
 
+void add_unneeded_work(const Books& books, std::vector<Avoidable>& list);
+
+// The time that decode would save if its steps evaluated only so many tokens in all. Without a
+// limit, that is the most it could save.
+double decode_saved_ms(const PhaseTotal& decode, double tokens);
+bool has_decode_limit(const PhaseTotal& decode);
+
 // By segment: from the start of its process until its model is ready, where no phase shows that.
 std::map<int, Interval> unseen_loads(const Books& books);
 

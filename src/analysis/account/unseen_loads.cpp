@@ -17,6 +17,12 @@ std::map<int, Interval> unseen_loads(const Books& books) {
     if (const auto length = lengths_ns.extract(phase->segment))
       loads[phase->segment] = {phase->time.begin - length.mapped(), phase->time.begin};
   }
+  // That length is an estimate. A request that waited for the load has measured it.
+  for (const RequestRow& request : books.summary.requests) {
+    const auto load = loads.find(request.segment);
+    if (load != loads.end() && request.wait[Stage::kLoading] > 0)
+      load->second.begin = load->second.end - request.wait[Stage::kLoading] * kNsPerMs;
+  }
   return loads;
 }
 

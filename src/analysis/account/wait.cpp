@@ -1,4 +1,6 @@
 // Splits the wait into stages: that of a server's requests, or else the whole run.
+#include <set>
+
 #include "analysis/account/books.h"
 #include "engines/all.h"
 #include "facts/facts.h"
@@ -19,18 +21,22 @@ bool serves(const Summary& summary, const WallTime& wall) {
 
 void split_requests(const Books& books, Stages& stages) {
   double first_ns = kNever;
+  std::set<int> awaited_loads;  // the segments whose loading is in a request's wait
   for (const RequestRow& request : books.summary.requests) {
     for (std::size_t stage = 0; stage < stages.ms.size(); ++stage)
       stages.ms[stage] += request.wait.ms[stage];
     first_ns = std::min(first_ns, request.time().begin);
+    if (request.wait[Stage::kLoading] > 0) awaited_loads.insert(request.segment);
   }
   // Once a server is up, some request waits for whatever it loads.
   for (const Phase* phase : books.phases) {
-    if (phase->time.begin > first_ns && stage_of(books.defined[phase->name]) == Stage::kLoading)
+    if (phase->time.begin > first_ns && !awaited_loads.contains(phase->segment) &&
+        stage_of(books.defined[phase->name]) == Stage::kLoading)
       stages[Stage::kLoading] += phase->total_ms();
   }
   for (const auto& [segment, load] : unseen_loads(books)) {
-    if (load.begin > first_ns) stages[Stage::kLoading] += load.length() / kNsPerMs;
+    if (load.begin > first_ns && !awaited_loads.contains(segment))
+      stages[Stage::kLoading] += load.length() / kNsPerMs;
   }
 }
 
@@ -47,7 +53,7 @@ void split_run(const Books& books, const WallTime& wall, Stages& stages) {
     within_requests_ms += request.wait[Stage::kOutside];
   within_requests_ms -= stages[Stage::kText];
   stages[Stage::kOutside] =
-      std::clamp(std::max(within_requests_ms, summary.profile.own_work_ms), 0.0, wall.outside_ms);
+      std::clamp(std::max(within_requests_ms, summary.profile.own_time_ms), 0.0, wall.outside_ms);
   stages[summary.is_filtered ? Stage::kOutside : Stage::kStartUp] +=
       wall.outside_ms - stages[Stage::kOutside];
 }
@@ -58,7 +64,7 @@ Stage stage_of(const std::string& phase) {
   using enum Stage;
   static const std::map<std::string, Stage> kStages = {
       {kLoad, kLoading},  {kWarmup, kLoading},    {kTokenize, kText},    {kDetokenize, kText},
-      {"mel", kEncoding}, {kEncode, kEncoding},   {"embed", kEncoding},  {kPrefill, kPrompt},
+      {"mel", kEncoding}, {kEncode, kEncoding},   {kEmbed, kEncoding},   {kPrefill, kPrompt},
       {kMixed, kPrompt},  {kDecode, kGeneration}, {kDraft, kGeneration}, {kSampling, kChoosing}};
   const auto found = kStages.find(phase);
   return found != kStages.end() ? found->second : kOtherPhases;

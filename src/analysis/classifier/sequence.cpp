@@ -99,6 +99,7 @@ void Sequence::begin_request() {
   state_.request = ++ledger_->requests;
   state_.stage = Stage::kPrompt;
   state_.checked_at = -1;
+  state_.is_past_end = false;
 }
 
 void Sequence::turn_into_prompt(PartInPhase part) {
@@ -107,6 +108,7 @@ void Sequence::turn_into_prompt(PartInPhase part) {
   part.name(TokenKind::kPrompt, ledger_->names);
   part->request = state_.request;
   part->drafts = 0;
+  part->is_past_end = false;
 }
 
 void Sequence::count_accepted() {
@@ -180,6 +182,7 @@ void Sequence::add_generation(PartInPhase part, const BatchFacts& around) {
   const bool is_repeat = repeats_check(batch, *part);
   if (state_.stage == Stage::kIdle) state_.request = around.request_beside;
   state_.stage = Stage::kAnswering;
+  part->is_past_end = state_.is_past_end;
   made_before_check_ = is_repeat ? state_.made_by_check : 0;
   state_.made_by_check = made_before_check_;
   state_.checked_at = -1;

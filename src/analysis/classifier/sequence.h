@@ -47,6 +47,7 @@ class Sequence {
     bool has_logits = false;
     bool was_full = false;
     bool is_copy = false;      // of another sequence, with no tokens of its own yet
+    bool is_past_end = false;  // of the answer
     bool was_sampled = false;  // since that part
     std::uint64_t tokenizings_at_sample = 0;
     // The last drafts were checked from this position, and have given so many tokens.
@@ -66,7 +67,7 @@ class Sequence {
   void cut(std::int64_t position);
   void shift() { state_.end = state_.prompt_end = state_.checked_at = -1; }
   // The text has ended, so any further tokens sampled from the same drafts are discarded.
-  void end_text() { has_text_ended_ = true; }
+  void end_text() { has_text_ended_ = state_.is_past_end = true; }
   // Answers the open question as if nothing more were to come.
   void decide_now();
   bool asks_about(const HeldEvents::Entry& phase) const;

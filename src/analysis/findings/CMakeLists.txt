@@ -28,5 +28,8 @@ target_sources(lmprof_analysis PRIVATE
   speculation_loss.cpp
   thermal_throttling.cpp
   too_few_threads.cpp
+  training_mode.cpp
+  wasted_tokens.cpp
   weights_paging.cpp
+  workload.cpp
 )

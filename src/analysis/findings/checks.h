@@ -36,8 +36,19 @@ Result small_batches(const Evidence& run);
 Result speculation_loss(const Evidence& run);
 Result thermal_throttling(const Evidence& run);
 Result too_few_threads(const Evidence& run);
+Result training_mode(const Evidence& run);
 Result under_voltage(const Evidence& run);  // in firmware_throttling.cpp
 Result weights_paging(const Evidence& run);
+
+// In wasted_tokens.cpp.
+Result beam_search(const Evidence& run);
+Result padding(const Evidence& run);
+Result past_the_end(const Evidence& run);
+
+// In workload.cpp.
+Result long_answers(const Evidence& run);
+Result long_prompts(const Evidence& run);
+Result one_at_a_time(const Evidence& run);
 
 // The largest avoidable share that none of `found` explains, if it is unusually large.
 Result largest_share(const Evidence& run, const std::vector<Finding>& found);

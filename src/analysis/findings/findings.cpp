@@ -4,6 +4,7 @@
 #include "analysis/findings/checks.h"
 #include "analysis/overview.h"
 #include "analysis/settings.h"
+#include "facts/facts.h"
 
 namespace lmprof::analysis::findings {
 namespace {
@@ -33,6 +34,7 @@ constexpr auto kChecks = std::to_array<Check>({
     {"batch-cliff", small_batches, kPrefill},
     {"slow-data-type", slow_data_type},
     {"adapter-overhead", adapter_overhead},
+    {"training-mode", training_mode},
     {"too-few-threads", too_few_threads},
     {"cache-unused", cache_unused, kDecode},
     {"slow-sampling", slow_sampling, kSampling},
@@ -48,7 +50,24 @@ constexpr auto kChecksOfRun = std::to_array<Check>({
     {"queueing", queueing},
     {"blocked-by-prompt", blocked_by_prompt},
     {"model-reloaded", model_reloaded, kLoad},
+    {"padding", padding},
+    {"past-the-end", past_the_end, kDecode},
+    {"beam-search", beam_search, kDecode},
 });
+
+// These hold for healthy runs too, and any other cause comes with the time that they see.
+constexpr auto kChecksOfWorkload = std::to_array<Check>({
+    {"long-prompts", long_prompts, kPrefill},
+    {"long-answers", long_answers, kDecode},
+    {"one-at-a-time", one_at_a_time},
+});
+// So one is reported only if no cause accounts for this share of its cost, and ranks by that share.
+constexpr double kWeightOfWorkload = 0.25;
+
+double weight_of(const Finding& finding) {
+  const bool is_workload = std::ranges::count(kChecksOfWorkload, finding.id, &Check::id) > 0;
+  return finding.cost_ms * (is_workload ? kWeightOfWorkload : 1);
+}
 
 // The tokens that a cost is divided by: the phase's, or without one, those of prefill and decode.
 std::uint64_t tokens_that_pay(const Evidence& run, const char* phase) {
@@ -83,6 +102,29 @@ void add_findings(const Evidence& run, std::span<const Check> checks, std::vecto
   for (const Check& check : checks) add_finding(run, check, check.run(run), found);
 }
 
+void add_workload(const Evidence& run, std::vector<Finding>& found) {
+  // A benchmark's workload is what it was asked for.
+  for (const Segment& segment : run.summary.segments) {
+    if (segment.properties.contains(facts::kBenchTool)) return;
+  }
+  double explained_ms = 0;
+  for (const Finding& finding : found) {
+    // An old build slows all work alike.
+    if (finding.id != kNothingIsWrong && finding.id != "cpu-features-unused")
+      explained_ms = std::max(explained_ms, finding.cost_ms);
+  }
+  for (const Check& check : kChecksOfWorkload) {
+    double most_ms = explained_ms;
+    for (const Avoidable& share : run.summary.account.avoidable) {
+      if (!share.is_usual && !share.is_explained_by(check.id))
+        most_ms = std::max(most_ms, share.ms);
+    }
+    Result finding = check.run(run);
+    if (finding && most_ms < kWeightOfWorkload * finding->cost_ms)
+      add_finding(run, check, std::move(finding), found);
+  }
+}
+
 void add_findings_of_run(const Run& run, std::vector<Finding>& found) {
   const Summary& summary = run.summary;
   Segment whole{.properties = shared_properties(summary), .totals = summary.totals};
@@ -92,6 +134,7 @@ void add_findings_of_run(const Run& run, std::vector<Finding>& found) {
   const Evidence evidence(run, whole);
   const std::size_t first = found.size();
   if (!summary.account.is_of_one_phase) add_findings(evidence, kChecksOfRun, found);
+  if (!summary.account.is_of_one_phase) add_workload(evidence, found);
   add_finding(evidence, {"largest-share"}, largest_share(evidence, found), found);
   if (!summary.account.is_of_requests) return;
   // Requests wait side by side, so their waits may add up to more than the wall time.
@@ -111,7 +154,7 @@ std::vector<Finding> find_all(const Run& run) {
   }
   add_findings_of_run(run, found);
   std::ranges::stable_sort(found, {}, [](const Finding& finding) {
-    return std::pair(finding.id == kNothingIsWrong, -finding.cost_ms);
+    return std::pair(finding.id == kNothingIsWrong, -weight_of(finding));
   });
   return found;
 }

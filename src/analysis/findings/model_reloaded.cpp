@@ -15,9 +15,7 @@ struct Life {
 std::map<int, Life> lives_of(const Evidence& run) {
   // A server notices that its new process is ready only after a while. A longer gap is idle time.
   constexpr double kLongestWakingNs = 500 * kNsPerMs;
-  std::map<std::int32_t, double> starts_ns;
-  for (const SensorSeries* faults : run.sensors.all_of(trace::quantities::kMinorFaults))
-    starts_ns[faults->pid] = faults->series.extent().begin;
+  std::map<std::int32_t, double> starts_ns = run.sensors.process_starts();
   std::map<int, Life> lives;
   for (const Phase* phase : run.phases) {
     Life& life = lives[phase->segment];

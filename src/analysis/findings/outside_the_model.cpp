@@ -20,16 +20,16 @@ Result outside_the_model(const Evidence& run) {
                                ? profile.own_work_ms
                                : std::min(profile.own_work_ms, outside_ms);
   const double cost_ms = std::max(outside_ms - queued_ms, worked_ms);
-  if (cost_ms < run.busy_ms / 4 || cost_ms < 200) return std::nullopt;
+  if (cost_ms < run.busy_ms / 4 || cost_ms < 150) return std::nullopt;
 
   std::string steps;
   for (const HostWork::Share& step : profile.own_work) {
-    if (profile.own_work_ms < cost_ms / 2) break;
+    if (profile.own_time_ms < cost_ms / 2) break;
     steps += fmt::format("{}{:.60} ({}{})", steps.empty() ? " Most of it is " : " and ",
                          step.function, time_text(step.ms),
                          step.mostly_in ? fmt::format(", mostly in {:.60}", *step.mostly_in) : "");
   }
-  const bool waits = profile.own_work_ms < cost_ms / 2 && profile.asleep_ms > cost_ms / 2;
+  const bool waits = profile.own_time_ms < cost_ms / 2 && profile.asleep_ms > cost_ms / 2;
   return Finding{.title = "Time outside the model",
                  .message = fmt::format(
                      "The program spent {} outside the engine's calls, beside {} in the model.{}",

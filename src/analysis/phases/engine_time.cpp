@@ -48,7 +48,6 @@ void EngineTime::split_wait(RequestRow& row, std::int32_t pid, double decoding_m
   constexpr double kRoundingMs = 1e-3;
   wait[kBlocked] = others_ms > kRoundingMs ? std::min(others_ms, rest_ms) : 0;
   wait[kOutside] = rest_ms - wait[kBlocked];
-  wait[kQueueing] = row.queued_ms.value_or(0);
   if (!row.first_token_ms) return;
   const double prompts_ms =
       at_end.prefill_ms - before(pid, row.begin_ms + *row.first_token_ms).prefill_ms;

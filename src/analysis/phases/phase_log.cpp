@@ -171,6 +171,7 @@ bool PhaseLog::end(const trace::PhaseEnd& end) {
   pause_enclosing_phases(*phase);
   if (phase->outcome == Outcome::kFinished) {
     phase->tokens = end.tokens;
+    phase->padding = end.padding;
     phase->tokens_unknown = end.tokens_unknown;
     if (reader_->definitions()[phase->name] == kSampling) count_samples(*phase);
   }

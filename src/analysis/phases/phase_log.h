@@ -46,6 +46,7 @@ struct Phase {
   double probe_ns = 0;       // what timing its ops took
   std::uint32_t ops = 0;     // how many were timed
   std::uint32_t tokens = 0;  // includes the discarded ones
+  std::uint32_t padding = 0;
   std::uint32_t calls = 1;
   std::vector<trace::SequenceTokens> sequences;
   TimeSplit split;

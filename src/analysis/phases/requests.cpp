@@ -1,4 +1,4 @@
-// Adds up each request's tokens, time and energy from its phases, and finds how long it was queued.
+// Adds up each request's tokens, time and energy from its phases.
 #include "analysis/phases/requests.h"
 
 #include <map>
@@ -16,10 +16,6 @@ struct Request {
   bool is_answering = false;
   std::uint64_t decoded_tokens = 0;
   double decoding_ms = 0;  // with the shares of those that decoded in the same batches
-
-  std::uint64_t prompt_length() const {
-    return static_cast<std::uint64_t>(row.reused_tokens.value_or(0)) + row.prompt_tokens;
-  }
 };
 
 void add_time(RequestRow& row, const Phase& phase, double share, const std::string& name) {
@@ -53,34 +49,6 @@ void add_part(Request& request, const Phase& phase, const trace::SequenceTokens&
   } else {
     if (row.generated_tokens == 0) row.first_sampling_j = row.generation_j.value_or(0);
     row.generated_tokens += kept;
-  }
-}
-
-// A server tokenizes a request as it arrives, on another thread. Only the prompt's length links the
-// two, so they are paired only if as many prompts of that length arrived as were evaluated.
-void add_queueing(std::map<std::uint32_t, Request>& requests, const std::deque<Phase>& phases,
-                  const trace::Definitions& defined) {
-  std::set<trace::TrackId> evaluators;
-  std::map<std::uint64_t, std::vector<Request*>> by_length;
-  for (auto& [number, request] : requests) {
-    evaluators.insert(request.first_batch->track);
-    by_length[request.prompt_length()].push_back(&request);
-  }
-  std::map<std::uint64_t, std::vector<double>> arrivals_ms;
-  for (const Phase& phase : phases) {
-    if (defined[phase.name] == kTokenize && !evaluators.contains(phase.track))
-      arrivals_ms[phase.tokens].push_back(phase.time.end / kNsPerMs);
-  }
-  for (const auto& [length, alike] : by_length) {
-    std::vector<double>& arrivals = arrivals_ms[length];
-    std::sort(arrivals.begin(), arrivals.end());
-    const auto is_before = [](double ms, const Request* request) {
-      return ms <= request->row.begin_ms;
-    };
-    if (!std::equal(arrivals.begin(), arrivals.end(), alike.begin(), alike.end(), is_before))
-      continue;
-    for (std::size_t place = 0; place < alike.size(); ++place)
-      alike[place]->row.queued_ms = alike[place]->row.begin_ms - arrivals[place];
   }
 }
 
@@ -157,11 +125,9 @@ class RequestList {
 }  // namespace
 
 std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Filter& filter,
-                                      const trace::Definitions& defined) {
+                                      const ServerLog& server, const trace::Definitions& defined) {
   RequestList list(defined);
   for (const Phase& phase : phases) list.add(phase);
-  add_queueing(list.requests, phases, defined);
-  count_present(list.requests);
   for (const TokenRow& token : list_tokens(phases, {}, defined)) {
     const auto found = list.requests.find(token.request);
     if (found == list.requests.end() || token.sequence != found->second.row.sequence) continue;
@@ -170,7 +136,7 @@ std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Fil
     if (!token.is_first) row.slowest_token_ms = std::max(row.slowest_token_ms, token.latency_ms);
     row.total_ms = std::max(0.0, row.total_ms - token.probe_ms);
   }
-  std::vector<RequestRow> rows;
+  std::vector<ArrivingRequest> arriving;
   const EngineTime engine(phases, defined);
   std::int64_t listed = 0;
   for (auto& [number, request] : list.requests) {
@@ -180,6 +146,12 @@ std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Fil
     request.row.number = listed++;
     request.row.id = number;
     engine.split_wait(request.row, defined[request.first_batch->track].pid, request.decoding_ms);
+    arriving.push_back({&request.row, request.first_batch});
+  }
+  add_arrivals(arriving, phases, server, defined);
+  count_present(list.requests);
+  std::vector<RequestRow> rows;
+  for (const auto& [number, request] : list.requests) {
     if (is_in_range(*request.first_batch, filter) && filter.request.value_or(number) == number)
       rows.push_back(request.row);
   }

@@ -1,12 +1,12 @@
 // A server's requests, or a chat's turns: each prompt with its answer.
 #pragma once
 
-#include "analysis/phases/phase_log.h"
+#include "analysis/phases/arrivals.h"
 
 namespace lmprof::analysis {
 
 // Lists the requests whose first batch passes the filter, in order.
 std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Filter& filter,
-                                      const trace::Definitions& defined);
+                                      const ServerLog& server, const trace::Definitions& defined);
 
 }  // namespace lmprof::analysis

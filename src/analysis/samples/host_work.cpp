@@ -9,6 +9,7 @@ namespace {
 
 // With fewer samples, chance could pick the function.
 constexpr std::uint64_t kFewestHostSamples = 8;
+constexpr std::uint64_t kFewestOwnSamples = 3;
 // A function is weighed mainly against the program's CPU time, since a server's wall time may be
 // mostly idle.
 constexpr double kLeastShareOfCpu = 0.05;
@@ -122,14 +123,17 @@ void HostWorkFinder::name_own_work(Profile& profile, double wall_ms) const {
   const std::set<std::uint32_t> way = way_to_model(profile);
   std::map<std::uint32_t, ByNode> steps;
   Tally all;
+  double elapsed_ms = 0;
   for (const auto& [node, tally] : own_work_) {
     if (is_start_or_end(profile, node)) continue;
     steps[step_of(profile, way, node)][node] = tally;
     all = {all.samples + tally.samples, all.ms + tally.ms};
+    elapsed_ms += own_elapsed_ms_.at(node);
   }
   // Samples come at a steady pace, so a few measure one stretch of work well.
-  if (all.samples < kFewestHostSamples / 2 || wall_ms <= 0) return;
+  if (all.samples < kFewestOwnSamples || wall_ms <= 0) return;
   profile.own_work_ms = all.ms;
+  profile.own_time_ms = elapsed_ms;
   for (const auto& [function, stacks] : steps) {
     double ms = 0;
     std::uint64_t samples = 0;
@@ -137,7 +141,7 @@ void HostWorkFinder::name_own_work(Profile& profile, double wall_ms) const {
       ms += tally.ms;
       samples += tally.samples;
     }
-    if (ms >= all.ms / 8 && samples >= kFewestHostSamples / 2)
+    if (ms >= all.ms / 8 && samples >= kFewestOwnSamples)
       profile.own_work.push_back({profile.functions[function].name, ms, 100 * ms / wall_ms,
                                   main_callee(profile, function, stacks)});
   }

@@ -26,10 +26,13 @@ class HostWorkFinder {
   // A sample of the evaluating thread's sleep, outside phases.
   void add_wait(std::uint32_t node, double ms) { count(waits_[node], ms); }
   // A sample outside phases, of a process whose engine has begun.
-  void add_own_work(std::uint32_t node, double ms) { count(own_work_[node], ms); }
+  void add_own_work(std::uint32_t node, double ms, double elapsed_ms) {
+    count(own_work_[node], ms);
+    own_elapsed_ms_[node] += elapsed_ms;
+  }
 
   std::vector<HostWork> finish(const Profile& profile, double wall_ms) const;
-  // Sets the profile's `own_work_ms`, `own_work` and `asleep_ms`.
+  // Sets the profile's `own_work_ms`, `own_time_ms`, `own_work` and `asleep_ms`.
   void name_own_work(Profile& profile, double wall_ms) const;
 
  private:
@@ -56,6 +59,7 @@ class HostWorkFinder {
   std::map<std::optional<std::string>, ByNode> by_phase_ = {{std::nullopt, {}}};
   ByNode waits_;
   ByNode own_work_;
+  std::map<std::uint32_t, double> own_elapsed_ms_;
 };
 
 }  // namespace lmprof::analysis

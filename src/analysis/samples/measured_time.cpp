@@ -6,6 +6,12 @@
 
 namespace lmprof::analysis {
 
+namespace {
+
+constexpr std::int64_t kEdge = -100;  // the kinds of the first and the last gap are from here down
+
+}  // namespace
+
 std::int64_t MeasuredTime::Thread::kind_at(double ns) const {
   const auto after = std::ranges::upper_bound(stretches, ns, {}, &Stretch::begin_ns);
   return after != stretches.begin() ? after[-1].kind : 0;
@@ -32,7 +38,7 @@ MeasuredTime::MeasuredTime(const SampleLog& log, const std::deque<Phase>& phases
     // own.
     const auto add_gap = [&](double end_ns, bool is_edge) {
       const double length = std::clamp(end_ns - until_ns, 1.0, 1e18);
-      add(end_ns, is_edge ? -100 - std::ssize(thread.stretches) : -1 - std::ilogb(length) / 3);
+      add(end_ns, is_edge ? kEdge - std::ssize(thread.stretches) : -1 - std::ilogb(length) / 3);
     };
     std::ranges::stable_sort(own, {}, [](const Phase* phase) { return phase->time.begin; });
     for (const Phase* phase : own) {
@@ -60,6 +66,18 @@ double MeasuredTime::ms_of(SampleLog::ThreadId thread, const SampleLog::Sample& 
   const double factor = tally.measured_ms / tally.sampled_ms;
   const bool is_chance = std::abs(factor - 1) <= kStandardErrors / std::sqrt(tally.samples);
   return tally.samples >= kFewestSamples && is_chance ? factor * sample.ms : sample.ms;
+}
+
+double MeasuredTime::elapsed_ms_of(SampleLog::ThreadId thread,
+                                   const SampleLog::Sample& sample) const {
+  // A sleep that was not seen must not turn into work.
+  constexpr double kLargestFactor = 3;
+  const auto found = threads_.find(thread);
+  const std::int64_t kind = found != threads_.end() ? found->second.kind_at(sample.ns) : kEdge;
+  if (kind <= kEdge) return ms_of(thread, sample);
+  const Tally& tally = found->second.tallies.at(kind);
+  const double factor = tally.measured_ms / tally.sampled_ms;
+  return factor > 0 && factor <= kLargestFactor ? factor * sample.ms : sample.ms;
 }
 
 }  // namespace lmprof::analysis

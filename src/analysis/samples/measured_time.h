@@ -19,6 +19,9 @@ class MeasuredTime {
   // The time that a sample stands for. That is its own weight on a thread without phases, and
   // where more than chance sets the two apart, as when the thread had no core.
   double ms_of(SampleLog::ThreadId thread, const SampleLog::Sample& sample) const;
+  // The same with the thread's time in the kernel and in the run queue, which no sample falls into.
+  // That is known only between two phases.
+  double elapsed_ms_of(SampleLog::ThreadId thread, const SampleLog::Sample& sample) const;
 
  private:
   struct Tally {

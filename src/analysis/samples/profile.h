@@ -85,6 +85,7 @@ struct Profile {
   std::vector<HostWork> host_work;    // only where it matters, longest first
   // Outside phases: the program's own work, without starting and ending, and its largest steps.
   double own_work_ms = 0;
+  double own_time_ms = 0;  // that passed meanwhile, with its system calls
   std::vector<HostWork::Share> own_work;
   double asleep_ms = 0;
 

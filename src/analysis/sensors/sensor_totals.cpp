@@ -102,6 +102,14 @@ std::vector<const SensorSeries*> SensorTotals::all_of(const trace::Quantity& qua
   return found;
 }
 
+// Each count of a process has a first sample of zero at that time.
+std::map<std::int32_t, double> SensorTotals::process_starts() const {
+  std::map<std::int32_t, double> starts_ns;
+  for (const SensorSeries* faults : all_of(trace::quantities::kMinorFaults))
+    starts_ns[faults->pid] = faults->series.extent().begin;
+  return starts_ns;
+}
+
 std::vector<SensorTotal> SensorTotals::over(std::vector<Interval> intervals) const {
   std::vector<SensorTotal> totals;
   intervals = merged(std::move(intervals));

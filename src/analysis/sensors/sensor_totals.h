@@ -29,6 +29,7 @@ class SensorTotals {
   // forgets the sensors of processes that have ended.
   void keep_last(double ns, const std::function<bool(std::int32_t pid)>& is_alive);
   std::vector<const SensorSeries*> all_of(const trace::Quantity& quantity) const;
+  std::map<std::int32_t, double> process_starts() const;  // in ns, by id
 
   std::vector<SensorTotal> over(std::vector<Interval> intervals) const;
   std::vector<SensorTotal> over_recording() const;

@@ -79,10 +79,12 @@ std::string advise(const Remedy& remedy, const Setup& setup) {
     case kMoreSlots:
       return "Try -np " + std::to_string(remedy.slots) + ", with a -c that holds all of them.";
     case kSmallerBatches:
-      // Under 64 tokens of one sequence, flash attention on the CPU is several times slower.
-      return "Try -b 128.";
+      return "Try -b " + std::to_string(kSmallBatch) + ".";
     case kLargerBatches:
       return "Try -b 2048 -ub 512, which bindings call n_batch and n_ubatch.";
+    case kBatchRequests:
+      return "If they don't depend on each other, send several at once to llama-server, with a "
+             "slot for each (-np).";
     case kMergeAdapter:
       return "Merge it into the weights, with llama-export-lora.";
     case kPromptCache:

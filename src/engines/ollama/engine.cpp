@@ -28,6 +28,14 @@ std::string advise(const Remedy& remedy, const Setup& /*setup*/) {
              "OLLAMA_MAX_LOADED_MODELS if models take turns.";
     case Change::kLargerBatches:
       return "Try the option num_batch 512.";
+    case Change::kMoreSlots:
+      return "Try OLLAMA_NUM_PARALLEL=" + std::to_string(remedy.slots) +
+             ", or see what sends the other requests.";
+    case Change::kBatchRequests:
+      return "If they don't depend on each other, send several at once, and set "
+             "OLLAMA_NUM_PARALLEL.";
+    case Change::kSmallerBatches:
+      return "Try the option num_batch " + std::to_string(kSmallBatch) + ".";
     default:
       return {};
   }

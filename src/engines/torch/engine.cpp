@@ -44,6 +44,7 @@ std::optional<OpTraits> aten_traits(std::string_view op, std::string_view /*node
   return OpTraits{.multiplies = op.ends_with("mm") || op.ends_with("_linear") || op.ends_with("mv"),
                   .attends = attends,
                   .is_fused_attention = attends,
+                  .is_for_training = op.starts_with("bernoulli") || op == "native_dropout",
                   .only_passes_on = kPassOn.contains(op)};
 }
 
@@ -91,6 +92,12 @@ std::string advise(const Remedy& remedy, const Setup& /*setup*/) {
     case Change::kKvCache:
       return "Pass use_cache=True to generate(). Training often leaves it off in the model's "
              "config.";
+    case Change::kPromptCache:
+      return "Keep the KV cache of the shared start, and pass it as past_key_values.";
+    case Change::kStopAtEnd:
+      return "Pass the token with which the chat template ends a turn in eos_token_id.";
+    case Change::kOneBeam:
+      return "Try num_beams=1. The model's generation_config may ask for more.";
     case Change::kWiderFloats:
       return "Load the model with dtype=torch.float32, if twice the memory is free.";
     case Change::kMergeAdapter:

@@ -6,6 +6,7 @@
 #include "probe/runtime/marked_phases.h"
 #include "probe/runtime/origin.h"
 #include "probe/runtime/phases.h"
+#include "probe/runtime/prompt_history.h"
 #include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -63,7 +64,7 @@ void describe_phase(OpenPhase* phase, Id context, const void* sequences, std::si
   emit(abi::Priority::kClosing, now(), phase->begin, std::as_bytes(sequences_in(sequences, size)));
 }
 
-void close_phase(const OpenPhase* phase, std::uint32_t tokens, bool failed) {
+void close_phase(const OpenPhase* phase, std::uint32_t tokens, std::uint32_t padding, bool failed) {
   const Ticks time = now();
   if (phase->epoch != marker_epoch.load(std::memory_order_relaxed)) return;
   leave_call();
@@ -72,8 +73,19 @@ void close_phase(const OpenPhase* phase, std::uint32_t tokens, bool failed) {
              .phase = phase->begin.phase,
              .tokens = tokens,
              .calls = 1,
-             .failed = failed ? 1U : 0U});
+             .failed = failed ? 1U : 0U,
+             .padding = padding});
   if (phase->outer != 0) enter_call({nullptr, phase->outer, abi::PhaseDetail::kHostOnly});
+}
+
+// Gives the tokens' `repeated` in the upper half, and their `seen_before` in the lower.
+std::uint64_t count_repeats(PromptFollower* prompt, Id context, std::int32_t depth,
+                            const std::int32_t* tokens, std::uint32_t count) {
+  static_assert(sizeof(PromptFollower) <= 64);
+  abi::SequenceTokens part{.depth = depth, .tokens = count};
+  prompt->begin(context, part);
+  for (const std::int32_t token : std::span(tokens, count)) prompt->add(token, part);
+  return std::uint64_t{part.repeated} << 32 | part.seen_before;
 }
 
 }  // namespace
@@ -96,6 +108,11 @@ void* find_function(std::string_view name) {
        [](Id context, std::int32_t sequence) {
          write_change(context, SequenceChange::kRemoved, sequence);
        }},
+      {"end_text",
+       [](Id context, std::int32_t sequence) {
+         write_change(context, SequenceChange::kTextEnded, sequence);
+       }},
+      {"count_repeats", count_repeats},
       {"describe_phase", describe_phase},
       {"close_phase", close_phase},
       {"is_in_phase", [] { return current_origin().phase != 0; }},

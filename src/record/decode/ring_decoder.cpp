@@ -245,7 +245,8 @@ void RingDecoder::on(const abi::PhaseEndRecord& record, Bytes) {
   last_ended_ = record.phase;
   if (record.phase == deferred_end_.phase) deferred_end_ = {};
   write(trace::PhaseEnd{record.phase, track_, record.time, record.paused, record.tokens,
-                        record.calls, record.failed != 0, record.tokens_unknown != 0});
+                        record.calls, record.failed != 0, record.tokens_unknown != 0,
+                        record.padding});
 }
 
 void RingDecoder::on(const abi::SequenceChangeRecord& record, Bytes) {

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "sensors/connections.h"
+
 namespace lmprof::record {
 
 SensorLog::SensorLog(const ProbeClock& clock, trace::Writer& writer, bool receives, int running)
@@ -60,6 +62,12 @@ void SensorLog::count_for_next_program() {
 // Of a run of equal values, only the first and the last are written. For power and energy all are
 // written, since they show how often the sensor was sampled.
 void SensorLog::write(const sensors::Sample& sample) {
+  if (sample.quantity.name == sensors::kUnanswered.name) {
+    const std::uint64_t seen_ns = sample.monotonic_ns - clock_->origin_ns();
+    const auto waited_ns = static_cast<std::uint64_t>(sample.value * 1e6);
+    if (waited_ns <= seen_ns) writer_->write(trace::Unanswered{seen_ns - waited_ns, seen_ns});
+    return;
+  }
   if (has_past_ && sample.pid != 0 &&
       (sample.monotonic_ns < clock_->origin_ns() ||
        sample.quantity.name == trace::quantities::kPeakMemory.name)) {

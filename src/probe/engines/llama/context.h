@@ -6,7 +6,8 @@
 #include <span>
 
 #include "probe/engines/ggml/splits.h"
-#include "probe/engines/llama/prompt_history.h"
+#include "probe/engines/llama/sequences.h"
+#include "probe/runtime/prompt_history.h"
 
 namespace lmprof::probe::llama {
 
@@ -37,7 +38,7 @@ struct Context {
   std::int32_t threads;
   std::int32_t batch_threads;
   Sequences sequences;
-  PromptHistory prompts;
+  std::array<PromptFollower, kMaxSequences> prompts;
 
   // Between two recordings the context may have been freed, and another made at its address.
   bool is_current() const { return recording.load(std::memory_order_relaxed) == own_recording(); }

@@ -72,6 +72,16 @@ Id begin_evaluation(const Context& context, abi::PhaseDetail detail, bool encode
                      parts);
 }
 
+void count_repeats(Context& context, const Batch& batch, abi::SequenceTokens& part) {
+  if (batch.tokens == nullptr) return;
+  PromptFollower& prompt =
+      context.prompts[static_cast<std::uint32_t>(part.sequence) % kMaxSequences];
+  prompt.begin(context.id, part);
+  for (std::int32_t index = 0; index < batch.size; ++index) {
+    if (batch.sequence_of(index) == part.sequence) prompt.add(batch.tokens[index], part);
+  }
+}
+
 [[gnu::hot]] Id begin_known_batch(Context& context, const Batch& batch, abi::PhaseDetail detail,
                                   bool encodes) {
   // Sequences are followed at every level, so that recording can resume at any token.
@@ -82,17 +92,13 @@ Id begin_evaluation(const Context& context, abi::PhaseDetail detail, bool encode
   for (std::size_t index = 0; index < slices.size(); ++index) {
     const Slice& slice = slices[index];
     const abi::Input input = input_of(context, batch, slice);
-    const bool may_repeat = input != abi::Input::kSampled && !context.told_to_warm_up;
-    parts[index] = {
-        .sequence = slice.sequence,
-        .depth = slice.position,
-        .tokens = slice.tokens,
-        .repeated = may_repeat ? context.prompts.count_repeated(context.id, batch, slice) : 0,
-        .input = input,
-        .outputs = static_cast<std::int32_t>(slice.outputs),
-        .seen_before = may_repeat && slice.tokens > 1
-                           ? context.prompts.count_seen_before(context.id, batch, slice)
-                           : 0};
+    parts[index] = {.sequence = slice.sequence,
+                    .depth = slice.position,
+                    .tokens = slice.tokens,
+                    .input = input,
+                    .outputs = static_cast<std::int32_t>(slice.outputs)};
+    if (input != abi::Input::kSampled && !context.told_to_warm_up)
+      count_repeats(context, batch, parts[index]);
   }
   const std::span described(parts.data(), slices.size());
   if (std::exchange(context.has_unseen_past, false)) mark_requests_under_way(described);

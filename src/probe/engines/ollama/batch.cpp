@@ -72,6 +72,7 @@ std::optional<Batch> read_batch(const Library& library, Nodes nodes) {
   if (logits == nullptr) return std::nullopt;
 
   Batch batch{.tokens = static_cast<std::size_t>(lookup->dims[1]),
+              .ids = input_integers(library, lookup->sources[1]),
               .outputs = static_cast<std::size_t>(logits->dims[1])};
   // A model with several position axes (M-RoPE) stores the time axis first.
   if (const Tensor* rope =

@@ -12,6 +12,7 @@ namespace lmprof::probe::ollama {
 
 struct Batch {
   std::size_t tokens;
+  std::span<const std::int32_t> ids;        // one for each token; empty if they can't be read
   std::span<const std::int32_t> positions;  // one for each token; empty without RoPE
   std::size_t outputs;
   std::span<const std::int32_t> output_rows;  // empty if the graph doesn't pick rows

@@ -16,6 +16,7 @@
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/late_start.h"
 #include "probe/runtime/numbers.h"
+#include "probe/runtime/prompt_history.h"
 #include "probe/runtime/system.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -30,6 +31,8 @@ struct Runner {
   ggml::GraphContext context;
   ggml::PackageName package;
   std::array<abi::SequenceTokens, 256> parts;
+  std::array<PromptFollower, 16> prompts;
+  std::size_t prompts_begun;
   std::atomic_flag has_noted_other_graph;
 };
 
@@ -85,6 +88,23 @@ void describe_runner() {
                parallel != nullptr && *parallel != '\0' ? read_number<std::uint32_t>(parallel) : 1);
 }
 
+// The graph names no sequences, so a prompt that takes several batches is known by its position.
+void count_repeats(std::span<const std::int32_t> ids, std::span<abi::SequenceTokens> parts) {
+  for (abi::SequenceTokens& part : parts) {
+    if (part.tokens > ids.size()) return;
+    const std::span own = ids.first(part.tokens);
+    ids = ids.subspan(part.tokens);
+    if (part.tokens == 1 || part.depth < 0) continue;
+    auto* prompt = std::ranges::find_if(
+        runner.prompts, [&](const PromptFollower& each) { return each.ends_at(part.depth); });
+    if (prompt == runner.prompts.end())
+      prompt = &runner.prompts[runner.prompts_begun++ % runner.prompts.size()];
+    prompt->begin(runner.context.id, part);
+    for (const std::int32_t token : own) prompt->add(token, part);
+    if (part.outputs > 0) *prompt = {};
+  }
+}
+
 void note_other_graph(const ggml::Library& library) {
   if (runner.has_noted_other_graph.test_and_set()) return;
   note_formatted(
@@ -120,6 +140,7 @@ std::optional<ggml::GraphPhase> read_graph(const void* function, ggml::Graph* gr
   const ggml::Nodes nodes = library.layout_is_known() ? library.nodes(graph) : ggml::Nodes();
   if (const std::optional<Batch> batch = read_batch(library, nodes)) {
     const std::span parts(runner.parts.data(), batch->cut_into(runner.parts).size());
+    count_repeats(batch->ids, parts);
     if (is_first) mark_requests_under_way(parts);
     return ggml::begin_graph_phase(phase_names::evaluate, &runner.context, begin, parts);
   }

@@ -110,6 +110,7 @@ void Run::begin_own_phase(const Inputs& inputs) {
   Batch batch;
   inputs.count(batch, session_->takes_cache);
   tokens_ = batch.tokens;
+  padding_ = inputs.padded_tokens() - batch.tokens;
   abi::Purpose purpose = outer_call != nullptr ? outer_call->purpose : abi::Purpose::kUnstated;
   Id serves = 0;
   if (session_->is_decoder && batch.rows > 0) {
@@ -174,8 +175,12 @@ void Run::end(bool failed) {
   if (time > end_) emit(abi::Priority::kDescription, time, abi::CostRecord{time - end_});
   if (is_step_) end_step();
   if (!has_own_phase_) return;
-  const abi::PhaseEndRecord end{
-      .time = end_, .phase = phase_, .tokens = tokens_, .calls = 1, .failed = failed ? 1U : 0U};
+  const abi::PhaseEndRecord end{.time = end_,
+                                .phase = phase_,
+                                .tokens = tokens_,
+                                .calls = 1,
+                                .failed = failed ? 1U : 0U,
+                                .padding = padding_};
   if (outer_call == nullptr) return end_phase(end);
   outer_call->last_run = end;
   outer_call->rest_begin = time;

@@ -57,6 +57,7 @@ class Run {
   bool is_step_;
   Id phase_;
   std::uint32_t tokens_;
+  std::uint32_t padding_;
   Ticks begin_;
   Ticks end_;
 };

@@ -42,6 +42,10 @@ new_context = function("new_context", c_uint32)
 is_in_phase = function("is_in_phase", c_bool)
 end_step = function("end_step", None)
 remove_sequence = function("remove_sequence", None, c_uint32, c_int32)
+end_text = function("end_text", None, c_uint32, c_int32)
+_count_repeats = function(
+    "count_repeats", c_uint64, c_void_p, c_uint32, c_int32, c_char_p, c_uint32
+)
 _name_id = function("name_id", c_uint32, c_char_p)
 _note = function("note", None, c_char_p)
 _set_text = function("set_text", None, c_uint32, c_char_p, c_char_p)
@@ -51,11 +55,11 @@ _open_batch = function(
     "open_batch", None, c_void_p, c_uint32, c_uint8, c_uint32, c_char_p, c_size_t
 )
 _describe = function("describe_phase", None, c_void_p, c_uint32, c_char_p, c_size_t)
-_close = function("close_phase", None, c_void_p, c_uint32, c_bool)
+_close = function("close_phase", None, c_void_p, c_uint32, c_uint32, c_bool)
 
-# Room for an open phase or op.
+# Room for an open phase or op, or for what is known of a prompt.
 Handle = c_uint64 * 8
-_SEQUENCE_TOKENS = struct.Struct("iiII4xIi4x")
+_SEQUENCE_TOKENS = struct.Struct("iiIIIIiI")
 
 # As abi::Purpose and abi::Input.
 UNSTATED, PROMPT, STEP, ENCODER = 0, 1, 2, 4
@@ -100,6 +104,14 @@ class Part(NamedTuple):
     tokens: int
     input: int = UNKNOWN
     outputs: int = -1
+    repeated: int = 0
+    seen_before: int = 0
+
+    def with_repeats(self, prompt: Any, context: int, ids: Sequence[int]) -> Part:
+        """Counts its tokens that earlier prompts had. `prompt` is the sequence's Handle."""
+        packed = struct.pack(f"{len(ids)}i", *ids)
+        counts = _count_repeats(prompt, context, self.depth, packed, len(ids))
+        return self._replace(repeated=counts >> 32, seen_before=counts & 0xFFFFFFFF)
 
 
 class Phase:
@@ -115,12 +127,14 @@ class Phase:
         packed = self._packed(parts)
         _describe(self._handle, context, packed, len(packed))
 
-    def end(self, tokens: int = 0, *, failed: bool = False) -> None:
-        _close(self._handle, tokens, failed)
+    def end(self, tokens: int = 0, *, padding: int = 0, failed: bool = False) -> None:
+        _close(self._handle, tokens, padding, failed)
 
     def _packed(self, parts: Sequence[Part]) -> bytes:
         pack = _SEQUENCE_TOKENS.pack
-        return b"".join([pack(*part[:3], self._name, *part[3:]) for part in parts])
+        return b"".join(
+            [pack(*part[:3], self._name, part[5], *part[3:5], part[6]) for part in parts]
+        )
 
 
 class Batch(Phase):

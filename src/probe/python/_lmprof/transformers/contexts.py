@@ -23,6 +23,25 @@ class Context(NamedTuple):
 known: dict[tuple[int, bool], Context] = {}
 os.register_at_fork(after_in_child=known.clear)
 
+# Chat templates end a turn with these, whatever a model's files call its end token.
+TURN_ENDS = ("<|im_end|>", "<|eot_id|>", "<end_of_turn>")
+tokenizers_ends: dict[str, set[int]] = {}  # by the name of their model
+
+
+def remember_ends(tokenizer: Any) -> None:
+    if tokenizer.name_or_path not in tokenizers_ends:
+        ends = tokenizers_ends[tokenizer.name_or_path] = set()
+        added = tokenizer.get_added_vocab()
+        ends.update(added[name] for name in (*TURN_ENDS, tokenizer.eos_token) if name in added)
+
+
+def end_ids_of(model: Any) -> frozenset[int]:
+    """The tokens with which the model ends an answer, whichever the program stops at."""
+    ids = set(tokenizers_ends.get(model.name_or_path, ()) if model.name_or_path else ())
+    stated = getattr(getattr(model, "generation_config", None), "eos_token_id", None)
+    ids.update(stated if isinstance(stated, list) else [stated] if isinstance(stated, int) else [])
+    return frozenset(ids)
+
 
 def describe(model: Any, context: int) -> None:
     torch = sys.modules["torch"]

@@ -12,7 +12,7 @@ from typing import Any
 from _lmprof import patches, probe
 from _lmprof.torch import compiling, modules
 from _lmprof.torch.ops import sharing_phase
-from _lmprof.transformers import contexts
+from _lmprof.transformers import contexts, direct_calls
 from _lmprof.transformers.sequences import Sequences, first_of, shape_of_input
 
 Function = Callable[..., Any]
@@ -31,6 +31,7 @@ def forget() -> None:
     """Stops following the calls that are under way, which would miss steps from here on."""
     global this_thread
     this_thread = ThreadState()
+    direct_calls.forget()
     contexts.known.clear()
 
 
@@ -55,6 +56,7 @@ class Generation:
         )
         mask = keywords.get("attention_mask")
         self.sequences: Sequences = Sequences(prompt, mask, context, is_encoded=is_encoded)
+        self.sequences.end_ids = contexts.end_ids_of(model)
         config = keywords.get("generation_config") or getattr(model, "generation_config", None)
         is_random = keywords.get("do_sample", getattr(config, "do_sample", False))
         probe.set_property(self.context, "settings.sampler", "random" if is_random else "greedy")
@@ -68,7 +70,9 @@ class Generation:
         name = type(self.model).__name__
         probe.note(f"Not all tokens of {name}.generate() could be counted: {cause}.")
 
-    def run_batch(self, batch: probe.Batch, tokens: int, work: Callable[[], Any]) -> Any:
+    def run_batch(
+        self, batch: probe.Batch, tokens: int, work: Callable[[], Any], padding: int = 0
+    ) -> Any:
         was_in_call, self.is_in_call = self.is_in_call, True
         # This runs inside the phase, so it acts only where the kind of step has changed.
         if probe.untouched[0] != modules.is_aside:
@@ -79,7 +83,7 @@ class Generation:
             batch.end(failed=True)
             raise
         else:
-            batch.end(tokens)
+            batch.end(tokens, padding=padding)
         finally:
             self.is_in_call = was_in_call
         return result
@@ -112,7 +116,10 @@ class Generation:
             except Exception as error:  # a model of a kind that nobody foresaw must still run
                 self.give_up(repr(error))
         batch = probe.Batch(self.context, parts, drafts_for=self.drafts_for)
-        result = self.run_batch(batch, sum([part.tokens for part in parts]), work)
+        tokens = sum([part.tokens for part in parts])
+        result = self.run_batch(
+            batch, tokens, work, self.sequences.positions - tokens if parts else 0
+        )
         if self.sampling is None and self.can_count and self.sequences.awaits_sampling:
             self.sampling = probe.Phase("sampling")
         return result
@@ -127,6 +134,9 @@ class Generation:
         except Exception as error:  # a model of an unforeseen kind must still run
             self.give_up(repr(error))
         self.end_sampling(parts)
+        if self.can_count and self.sequences.end_ids:
+            with contextlib.suppress(Exception):  # token ids of an unforeseen shape
+                self.sequences.find_ends(token_ids)
 
     def end_sampling(self, parts: list[probe.Part], *, failed: bool = False) -> None:
         if self.sampling is not None:
@@ -145,19 +155,12 @@ class Generation:
 
 
 def call_alone(module: Any, real: Function, arguments: Any, keywords: Any) -> Any:
-    """A call of a model that doesn't generate, such as an embedding model, is a phase."""
     thread = this_thread
-    is_part_of_more = module.training or keywords.get("use_cache") or probe.is_in_phase()
-    phase = None if is_part_of_more or module.can_generate() else probe.Phase("embed")
-    thread.is_in_model, failed = True, True
+    thread.is_in_model = True
     try:
-        result = real(*arguments, **keywords)
-        failed = False
+        return direct_calls.call(module, real, arguments, keywords)
     finally:
         thread.is_in_model = False
-        if phase is not None:
-            phase.end(failed=failed)
-    return result
 
 
 def call_model(module: Any, real: Function, /, *arguments: Any, **keywords: Any) -> Any:

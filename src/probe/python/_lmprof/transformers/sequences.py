@@ -11,6 +11,8 @@ from _lmprof.probe import Part
 from _lmprof.torch.ops import unobserved
 from _lmprof.transformers.contexts import Context
 
+STEPS_BETWEEN_SEARCHES = 8
+
 
 def first_of(keywords: Mapping[str, Any], *names: str) -> Any:
     return next((keywords[name] for name in names if keywords.get(name) is not None), None)
@@ -36,6 +38,18 @@ def is_padding_mask(mask: Any) -> bool:
     return getattr(mask, "ndim", 0) == 2
 
 
+def count_input(arguments: Any, keywords: Mapping[str, Any]) -> tuple[int, int]:
+    """The tokens of a call to a model without a cache, and its padding."""
+    ids: Any = arguments[0] if arguments else keywords.get("input_ids")
+    if getattr(ids, "ndim", 0) != 2 or ids.is_floating_point():
+        return 0, 0
+    mask: Any = keywords.get("attention_mask")
+    with unobserved():
+        positions = ids.numel()
+        tokens = int(mask.count_nonzero()) if is_padding_mask(mask) else positions
+    return tokens, max(positions - tokens, 0)
+
+
 class Sequences:
     """A row of the batch is a sequence. Its padding, and what follows its end, are no tokens."""
 
@@ -50,6 +64,10 @@ class Sequences:
         self.numbers: list[int] = []  # each row's sequence number
         self.padding: list[int] = []
         self.running: list[int] = []
+        self.followers: list[Any] = []  # each row's prompt so far
+        self.positions = 0  # of the last call, with its padding
+        self.end_ids: frozenset[int] = frozenset()  # tokens with which the model ends an answer
+        self.searched = 0  # for those, up to this length
         self.held = 0  # positions in the cache
         self.length: int | None = None  # of the token ids at the last sampling
         self.beyond_ids = 0  # positions that have no token id, such as those given as embeddings
@@ -70,6 +88,7 @@ class Sequences:
     def evaluate(self, arguments: Any, keywords: Mapping[str, Any]) -> list[Part]:
         """Returns the tokens of a call to the model."""
         if self.awaits_sampling:
+            self.positions = 0
             return []  # a logits processor calls the model, as classifier-free guidance does
         rows, count = shape_of_input(arguments, keywords)
         if rows != len(self.numbers):
@@ -79,7 +98,7 @@ class Sequences:
         # Each draft has logits, and so has the last token before them.
         drafts = end - self.length - self.beyond_ids if self.expects_drafts and self.length else 0
         source = probe.SAMPLED if self.has_sampled else probe.GIVEN
-        self.held = end
+        self.held, self.positions = end, rows * count
         self.awaits_sampling = self.has_sampled or end >= self.prompt_length
         parts = []
         for row in self.running:
@@ -89,7 +108,27 @@ class Sequences:
                 parts.append(
                     Part(self.numbers[row], depth, end - first, source, 1 + max(drafts, 0))
                 )
-        return parts
+        return parts if self.has_sampled else self.with_repeats(parts, arguments, keywords)
+
+    def with_repeats(
+        self, parts: list[Part], arguments: Any, keywords: Mapping[str, Any]
+    ) -> list[Part]:
+        ids: Any = arguments[0] if arguments else keywords.get("input_ids")
+        # An image's tokens are all alike, and beams are copies of one prompt.
+        has_media = any(key.startswith(("pixel_", "image_", "input_features")) for key in keywords)
+        is_plain = not (self.is_encoded or has_media or self.expects_drafts)
+        if (
+            getattr(ids, "ndim", 0) != 2
+            or not is_plain
+            or not len(parts) == len(ids) == self.prompts
+        ):
+            return parts
+        with unobserved():
+            rows = ids.tolist()
+        return [
+            part.with_repeats(follower, self.context, row[-part.tokens :])
+            for part, follower, row in zip(parts, self.followers, rows)
+        ]
 
     def start(self, rows: int, keywords: Mapping[str, Any]) -> None:
         self.release()
@@ -98,6 +137,7 @@ class Sequences:
         self.running = list(range(rows))
         self.held = tokens_held(keywords)
         self.padding = [0] * rows
+        self.followers = [probe.Handle() for _ in range(rows)]
         # Prefer generate()'s mask. The model's may cover only a chunk, or have four dimensions.
         mask: Any = self.mask if is_padding_mask(self.mask) else keywords.get("attention_mask")
         if not self.is_encoded and is_padding_mask(mask) and rows % len(mask) == 0:
@@ -130,3 +170,16 @@ class Sequences:
             for row in makers
             for depth in depths
         ]
+
+    def find_ends(self, token_ids: Any) -> None:
+        """Tells the probe of answers that have ended. It looks seldom, since that is slow."""
+        rows, length = token_ids.shape[:2]
+        self.searched = self.searched or length - 1
+        if length - self.searched < STEPS_BETWEEN_SEARCHES or rows != self.prompts:
+            return
+        with unobserved():
+            new = token_ids[:, self.searched :].tolist()
+        self.searched = length
+        for row in self.running:
+            if not self.end_ids.isdisjoint(new[row]):
+                probe.end_text(self.context, self.numbers[row])

@@ -11,7 +11,7 @@ from typing import Any
 
 from _lmprof import patches, probe
 from _lmprof.torch.ops import unobserved
-from _lmprof.transformers import generation
+from _lmprof.transformers import contexts, generation
 
 
 class ThreadState(threading.local):
@@ -69,6 +69,8 @@ def as_phase(name: str, real: Callable[..., Any], count: Callable[[Any, Any, Any
                 tokens = count(result, arguments, keywords)
         finally:
             phase.end(tokens)
+        with contextlib.suppress(Exception):  # a tokenizer that is still being made
+            contexts.remember_ends(self)
         return result
 
     return method
