@@ -177,6 +177,30 @@ def cases(setup: Setup) -> Iterator[Case]:
     yield Case("competing-load", "on BLAS", beside_a_busy_loop(on_blas), on_blas)
     crowded = llama("tiny", "-n", 400, "-t", 3, before=ONE_CPU)
     yield Case("oversubscribed", "-t 3", crowded, alone)
+    yield Case(
+        "oversized-context",
+        "-c 131072",
+        llama(q8, "-n", 8, "-c", 131072),
+        llama(q8, "-n", 8, "-c", 512),
+        "load",
+    )
+    yield from workloads(setup)
+
+
+def workloads(setup: Setup) -> Iterator[Case]:
+    program = [setup.torch_python, FIXTURE_SOURCES / "pytorch/workloads.py", SMOL]
+    for finding, name in (
+        ("padding", "padding"),
+        ("past-the-end", "past-the-end"),
+        ("beam-search", "beams"),
+        ("cache-unused", "own-loop"),
+        ("prompt-reprocessed", "same-start"),
+        ("oversized-context", "static-cache"),
+        ("training-mode", "gradients"),
+        ("long-prompts", "long-prompt"),
+        ("one-at-a-time", "one-at-a-time"),
+    ):
+        yield Case(finding, name, command(*program, name), command(*program, name, "mended"))
 
 
 def healthy_runs(setup: Setup) -> Iterator[tuple[str, Run]]:

@@ -99,6 +99,7 @@ struct alignas(8) SequenceTokens {
   Input input;
   std::int32_t outputs;
   std::uint32_t seen_before;  // of its tokens, those that an earlier prompt had in any place
+  std::uint32_t servers_id;   // as in trace::SequenceTokens
 };
 
 struct alignas(8) SequenceChangeRecord {

@@ -69,7 +69,8 @@ struct RequestRow {
 
   double end_ms = 0;
   std::int64_t number = 0;  // from 0, whatever the filter
-  std::uint32_t id = 0;     // as in TokenRow::request
+  std::optional<std::uint32_t> servers_id;
+  std::uint32_t id = 0;  // as in TokenRow::request
   // From its arrival to its end. A batch that it decodes in together with others counts in full.
   Stages wait;
   double blocked_by_prompts_ms = 0;  // of the blocked time, others' prefill during its answer

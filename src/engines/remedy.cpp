@@ -79,6 +79,8 @@ std::string usual_advice(const Remedy& remedy) {
       return "Use a model of type " + remedy.type + ", if memory allows.";
     case kMergeAdapter:
       return "Merge it into the weights.";
+    case kSmallerCache:
+      return "Size the context for the longest text that you expect.";
     case kNoGradients:
       return "Unless you need them, call the model under torch.inference_mode().";
     case kEvaluationMode:

@@ -45,6 +45,7 @@ enum class Change {
   kWiderFloats,
   kOtherWeightType,
   kMergeAdapter,
+  kSmallerCache,
   kNoGradients,
   kEvaluationMode,
   kLessPadding,

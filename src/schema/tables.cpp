@@ -268,7 +268,9 @@ Table by_request(const Summary& summary) {
       {"outside_ms", kMs, [](const Request& row) { return row.wait[Stage::kOutside]; },
        "the part outside the model"},
       time_of_day(summary, &Request::begin_ms, "Time",
-                  "`begin_ms` as a date and time, in the device's zone")};
+                  "`begin_ms` as a date and time, in the device's zone"),
+      {"task", "Task", kInteger, &Request::servers_id,
+       "its number in `llama-server`'s log, if that log is on"}};
   return schema.table(summary.requests);
 }
 

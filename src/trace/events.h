@@ -175,8 +175,9 @@ struct SequenceTokens {
   std::int32_t outputs = 0;  // its tokens for which logits are computed; -1 if unknown
   std::uint32_t seen_before =
       0;  // about this many of its tokens were in an earlier prompt, anywhere
+  std::uint32_t servers_id = 0;  // for the request that starts here, plus one
   LMPROF_FIELDS(SequenceTokens, sequence, depth, tokens, phase, repeated, input, outputs,
-                seen_before)
+                seen_before, servers_id)
 
   // analysis::Classifier fills in these, and they are never stored.
   std::uint32_t request = 0;    // from 1; 0 for work that the next request takes over

@@ -4,6 +4,7 @@
 """
 
 import datetime
+import re
 import time
 
 import pytest
@@ -129,3 +130,13 @@ def test_a_wrapper_that_works_after_the_model(llama_python, model, record):
     )
     assert found["cost_ms"] == wait["stages"]["outside the model"]
     assert "Most of it is " in found["message"]
+
+
+def test_requests_have_their_numbers_in_the_servers_log(served, tmp_path):
+    log = tmp_path / "server.log"
+    recording = served(lambda server: server.ask_at_once(3, 20), "-np", 2, "--log-file", log)
+    logged = re.findall(r"id +(\d+) \| task (\d+) \| processing task", log.read_text())
+    assert len(logged) == 3
+    assert {(row["sequence"], row["task"]) for row in recording.rows("request")} == {
+        (int(slot), int(task)) for slot, task in logged
+    }

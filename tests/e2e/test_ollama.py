@@ -2,10 +2,14 @@
 
 import json
 import os
+import random
 import re
 import shutil
 import signal
+import string
+import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -198,3 +202,37 @@ def test_an_unknown_release_is_named_and_left_alone(prefix, recorded, trace, tmp
     (note,) = [note for note in result["notes"] if note.startswith("ollama")]
     assert version in note
     assert "prefill, decode and tokens were not observed" in note
+
+
+def test_a_request_waits_in_the_servers_own_queue(recorded, trace):
+    with recorded("llama.cpp", "phase") as server, ThreadPoolExecutor(2) as pool:
+        # The runner is still to be started, so both wait for several of the recorder's looks.
+        def ask(letter):
+            sent = time.time()
+            server.generate("tiny", letter * 8, **{**SETTINGS, "num_predict": 200})
+            return sent
+
+        sent = sorted(pool.map(ask, "ab"))
+        server.stop()
+    result = report(trace, "--by", "request")
+    first, second = result["rows"]
+    for row in (first, second):
+        arrived = datetime.fromisoformat(row["time"]).timestamp() - row["queued_ms"] / 1000
+        assert sent[0] - 0.02 < arrived < datetime.fromisoformat(first["time"]).timestamp()
+    stages = result["wait"]["stages"]
+    assert 0 < stages["loading"] <= first["queued_ms"]
+    assert stages["queueing"] > first["total_ms"]
+    assert result["wait"]["total_ms"] == pytest.approx(
+        sum(row["queued_ms"] + row["total_ms"] for row in result["rows"])
+    )
+
+
+def test_prompts_that_differ_only_at_their_start(recorded, trace):
+    text = "".join(random.Random(1).choices(string.ascii_lowercase, k=200))
+    with recorded("llama.cpp", "phase") as server:
+        for start in "ABC":
+            generate(server, start + text, 1)
+        server.stop()
+    shares = report(trace, "--phase", "prefill")["wait"]["avoidable"]
+    (evidence,) = [share["evidence"] for share in shares if share["what"] == "repeated prompts"]
+    assert 300 < int(evidence.split()[0]) <= 400

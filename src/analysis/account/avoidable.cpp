@@ -57,7 +57,8 @@ void add_stages(const Books& books, List& list) {
                     0,
                     is_usual,
                     {finding}});
-    if (stage == Stage::kLoading) list.back().explained_by.emplace_back("weights-paging");
+    if (stage == Stage::kLoading)
+      list.back().explained_by = {finding, "weights-paging", "oversized-context"};
   }
 }
 
@@ -82,7 +83,12 @@ void add_slow_ops(const Books& books, List& list) {
       continue;
     const bool multiplies = engines::is_multiplication(kernel, books.defined);
     const auto cost = multiplies ? engines::cost_of(kernel, 0, books.defined) : std::nullopt;
-    OpGroup& group = groups[{*key.first.phase, op, cost ? books.defined[cost->weight_type] : ""}];
+    // Attention's second input is the keys.
+    const bool has_cache = engines::traits_of(op).is_fused_attention && kernel.inputs.size() > 1;
+    const trace::StringId type = cost        ? cost->weight_type
+                                 : has_cache ? kernel.inputs[1].type
+                                             : trace::StringId{};
+    OpGroup& group = groups[{*key.first.phase, op, books.defined[type]}];
     group.ms += sum.total_ms;
     group.roofline.add(sum.roofline);
     group.traits = engines::traits_of(op);
@@ -107,8 +113,9 @@ void add_slow_ops(const Books& books, List& list) {
     const std::string where = main->first != engines::Part::kOther
                                   ? fmt::format(", mostly in {}", name_of(main->first))
                                   : "";
-    list.push_back({kSpeed, fmt::format("{}{} in {}", op, type.empty() ? "" : " on " + type, phase),
-                    fmt::format("{} takes {} of {}{}{}", op, time_text(group.ms), phase, where,
+    const std::string name = type.empty() ? op : fmt::format("{} on {}", op, type);
+    list.push_back({kSpeed, fmt::format("{} in {}", name, phase),
+                    fmt::format("{} takes {} of {}{}{}", name, time_text(group.ms), phase, where,
                                 limit_ms ? fmt::format(". At the device's peak it would take {}.",
                                                        time_text(*limit_ms))
                                          : ", and does none of the model's multiplications."),

@@ -67,6 +67,8 @@ std::optional<Outlier> slow_request(const Books& books,
         fmt::format(", with {} tokens against {:.0f}", slow->*tokens, median_over(rows, tokens));
   }
   outlier.difference += "." + surroundings(books, slow->time(), outlier.ms - outlier.typical_ms);
+  if (slow->servers_id)
+    outlier.difference += fmt::format(" It is task {} in the server's log.", *slow->servers_id);
   return outlier;
 }
 

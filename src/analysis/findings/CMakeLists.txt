@@ -16,6 +16,7 @@ target_sources(lmprof_analysis PRIVATE
   largest_share.cpp
   model_reloaded.cpp
   outside_the_model.cpp
+  oversized_context.cpp
   oversubscribed.cpp
   prompt_reprocessed.cpp
   provider_fallback.cpp

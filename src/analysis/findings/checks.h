@@ -24,6 +24,7 @@ Result firmware_throttling(const Evidence& run);
 Result gpu_idle(const Evidence& run);
 Result model_reloaded(const Evidence& run);
 Result outside_the_model(const Evidence& run);
+Result oversized_context(const Evidence& run);
 Result oversubscribed(const Evidence& run);
 Result prompt_reprocessed(const Evidence& run);
 Result provider_fallback(const Evidence& run);

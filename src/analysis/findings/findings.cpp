@@ -39,6 +39,7 @@ constexpr auto kChecks = std::to_array<Check>({
     {"cache-unused", cache_unused, kDecode},
     {"slow-sampling", slow_sampling, kSampling},
     {"context-growth", context_growth, kDecode},
+    {"oversized-context", oversized_context},
     {"prompt-reprocessed", prompt_reprocessed, kPrefill},
     {"speculation-loss", speculation_loss, kDecode},
     {kNothingIsWrong, at_memory_roofline, kDecode},

@@ -1,5 +1,7 @@
 // Finding: a small batch size cuts prompts into pieces that are too short to run fast. The
 // neighbouring case of one short prompt is in batch_cliff.cpp.
+#include <cmath>
+
 #include "analysis/findings/checks.h"
 #include "facts/facts.h"
 
@@ -7,7 +9,9 @@ namespace lmprof::analysis::findings {
 
 Result small_batches(const Evidence& run) {
   const PhaseTotal& prefill = run.phase(kPrefill);
-  const double size = run.largest_batch();
+  // A program may also cut its prompts by itself.
+  const double size = std::min(
+      run.largest_batch(), std::ceil(ratio(static_cast<double>(prefill.tokens), prefill.count)));
   const double blas_from = run.number(facts::kSmallestBlasBatch).value_or(0);
   const auto prompts =
       std::ranges::count(run.summary.requests, run.segment.number, &RequestRow::segment);

@@ -105,6 +105,7 @@ class RequestList {
       Request& request =
           requests[part.request] = {{phase.segment, part.sequence, begin_ms}, &phase};
       if (part.depth >= 0) request.row.reused_tokens = part.depth;
+      if (part.servers_id > 0) request.row.servers_id = part.servers_id - 1;
     }
     const auto found = requests.find(part.request);
     if (found == requests.end()) return;

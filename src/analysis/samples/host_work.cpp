@@ -32,11 +32,12 @@ std::uint32_t step_of(const Profile& profile, const std::set<std::uint32_t>& way
 }
 
 // Whether the stack imports a module, loads a model or ends the process, or is lmprof's own.
-bool is_start_or_end(const Profile& profile, std::uint32_t leaf) {
+// Loading between two uses of a model is no part of starting.
+bool is_start_or_end(const Profile& profile, std::uint32_t leaf, bool is_under_way) {
   return std::ranges::any_of(profile.stack_of(leaf), [&](std::uint32_t node) {
     const std::string& name = profile.function_of(node).name;
-    return name == kPythonImport || name.ends_with("from_pretrained") || name == "Py_FinalizeEx" ||
-           name == "exit" || name == trace::kProbeFunction;
+    return name == kPythonImport || (name.ends_with("from_pretrained") && !is_under_way) ||
+           name == "Py_FinalizeEx" || name == "exit" || name == trace::kProbeFunction;
   });
 }
 
@@ -45,6 +46,9 @@ bool is_start_or_end(const Profile& profile, std::uint32_t leaf) {
 HostWorkFinder::HostWorkFinder(const std::deque<Phase>& phases, const Filter& filter,
                                const trace::Definitions& defined) {
   for (const Phase& phase : phases) {
+    if (phase.is_evaluation() || defined[phase.name] == kEmbed)
+      under_way_ = {std::min(under_way_.begin, phase.time.begin),
+                    std::max(under_way_.end, phase.time.end)};
     if (!phase.is_evaluation() || !is_in_range(phase, filter)) continue;
     Evaluations& sum = evaluations_[label_of(phase, defined)];
     sum.total_ms += phase.total_ms();
@@ -54,6 +58,12 @@ HostWorkFinder::HostWorkFinder(const std::deque<Phase>& phases, const Filter& fi
 
 void HostWorkFinder::add(const std::optional<std::string>& phase, std::uint32_t node, double ms) {
   count(by_phase_[phase][node], ms);
+}
+
+void HostWorkFinder::add_own_work(std::uint32_t node, double ns, double ms, double elapsed_ms) {
+  OwnWork& work = own_work_[{node, ns > under_way_.begin && ns < under_way_.end}];
+  count(work.tally, ms);
+  work.elapsed_ms += elapsed_ms;
 }
 
 // The functions that a tenth of the evaluations' samples lie under. A few samples are not enough: a
@@ -124,11 +134,14 @@ void HostWorkFinder::name_own_work(Profile& profile, double wall_ms) const {
   std::map<std::uint32_t, ByNode> steps;
   Tally all;
   double elapsed_ms = 0;
-  for (const auto& [node, tally] : own_work_) {
-    if (is_start_or_end(profile, node)) continue;
-    steps[step_of(profile, way, node)][node] = tally;
+  for (const auto& [place, work] : own_work_) {
+    const auto& [node, is_under_way] = place;
+    const Tally& tally = work.tally;
+    if (is_start_or_end(profile, node, is_under_way)) continue;
+    Tally& sum = steps[step_of(profile, way, node)][node];
+    sum = {sum.samples + tally.samples, sum.ms + tally.ms};
     all = {all.samples + tally.samples, all.ms + tally.ms};
-    elapsed_ms += own_elapsed_ms_.at(node);
+    elapsed_ms += work.elapsed_ms;
   }
   // Samples come at a steady pace, so a few measure one stretch of work well.
   if (all.samples < kFewestOwnSamples || wall_ms <= 0) return;

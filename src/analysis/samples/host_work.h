@@ -26,10 +26,7 @@ class HostWorkFinder {
   // A sample of the evaluating thread's sleep, outside phases.
   void add_wait(std::uint32_t node, double ms) { count(waits_[node], ms); }
   // A sample outside phases, of a process whose engine has begun.
-  void add_own_work(std::uint32_t node, double ms, double elapsed_ms) {
-    count(own_work_[node], ms);
-    own_elapsed_ms_[node] += elapsed_ms;
-  }
+  void add_own_work(std::uint32_t node, double ns, double ms, double elapsed_ms);
 
   std::vector<HostWork> finish(const Profile& profile, double wall_ms) const;
   // Sets the profile's `own_work_ms`, `own_time_ms`, `own_work` and `asleep_ms`.
@@ -41,6 +38,10 @@ class HostWorkFinder {
     double ms = 0;
   };
   using ByNode = std::map<std::uint32_t, Tally>;
+  struct OwnWork {
+    Tally tally;
+    double elapsed_ms = 0;
+  };
   struct Evaluations {
     double total_ms = 0;
     double timed_ms = 0;
@@ -58,8 +59,8 @@ class HostWorkFinder {
   std::map<std::uint32_t, std::uint64_t> evaluation_samples_;
   std::map<std::optional<std::string>, ByNode> by_phase_ = {{std::nullopt, {}}};
   ByNode waits_;
-  ByNode own_work_;
-  std::map<std::uint32_t, double> own_elapsed_ms_;
+  Interval under_way_{kNever, -kNever};  // from the first use of a model to the last
+  std::map<std::pair<std::uint32_t, bool>, OwnWork> own_work_;  // by node, and whether in that time
 };
 
 }  // namespace lmprof::analysis

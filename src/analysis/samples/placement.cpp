@@ -114,7 +114,7 @@ PlacedSamples place_samples(const SampleLog& log, const std::deque<Phase>& phase
         host_work.add(place.phase, node, measured.ms_of(id, sample));
       if (phase == nullptr && finder.is_outside_phases(sample) &&
           finder.has_begun(id.first, sample.ns))
-        host_work.add_own_work(node, measured.ms_of(id, sample),
+        host_work.add_own_work(node, sample.ns, measured.ms_of(id, sample),
                                measured.elapsed_ms_of(id, sample));
     }
   }

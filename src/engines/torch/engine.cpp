@@ -94,6 +94,8 @@ std::string advise(const Remedy& remedy, const Setup& /*setup*/) {
              "config.";
     case Change::kPromptCache:
       return "Keep the KV cache of the shared start, and pass it as past_key_values.";
+    case Change::kSmallerCache:
+      return "Give a static cache a smaller max_cache_len, or use the default cache.";
     case Change::kStopAtEnd:
       return "Pass the token with which the chat template ends a turn in eos_token_id.";
     case Change::kOneBeam:

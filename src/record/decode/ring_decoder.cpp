@@ -230,7 +230,7 @@ void RingDecoder::on(const abi::PhaseBeginRecord& record, Bytes rest) {
   for (const auto& part : items_in<abi::SequenceTokens>(rest)) {
     begin.sequences.push_back({part.sequence, part.depth, part.tokens, string(part.phase),
                                part.repeated, static_cast<trace::Input>(part.input), part.outputs,
-                               part.seen_before});
+                               part.seen_before, part.servers_id});
   }
   if (record.detail != abi::PhaseDetail::kHostOnly) {
     context_->open_batches.insert(record.phase);

@@ -13,9 +13,10 @@ extern const HookTable kMediaHooks;
 extern const HookTable kSamplingHooks;
 extern const HookTable kTextHooks;
 extern const HookTable kSettingsHooks;
-inline constexpr std::array kHookTables = {&kLoadingHooks, &kEvaluationHooks, &kBatchExtHooks,
-                                           &kMediaHooks,   &kSamplingHooks,   &kTextHooks,
-                                           &kSettingsHooks};
+extern const HookTable kServerLogHooks;
+inline constexpr std::array kHookTables = {&kLoadingHooks,  &kEvaluationHooks, &kBatchExtHooks,
+                                           &kMediaHooks,    &kSamplingHooks,   &kTextHooks,
+                                           &kSettingsHooks, &kServerLogHooks};
 
 // Some settings show only in a context's first graph.
 void watch_graphs_for_settings();

@@ -8,6 +8,7 @@
 #include "probe/engines/ggml/graph_phases.h"
 #include "probe/engines/llama/engine.h"
 #include "probe/engines/llama/sampling.h"
+#include "probe/engines/llama/server_log.h"
 #include "probe/engines/llama/settings.h"
 #include "probe/runtime/late_start.h"
 #include "probe/runtime/phases.h"
@@ -97,8 +98,10 @@ void count_repeats(Context& context, const Batch& batch, abi::SequenceTokens& pa
                     .tokens = slice.tokens,
                     .input = input,
                     .outputs = static_cast<std::int32_t>(slice.outputs)};
-    if (input != abi::Input::kSampled && !context.told_to_warm_up)
+    if (input != abi::Input::kSampled && !context.told_to_warm_up) {
       count_repeats(context, batch, parts[index]);
+      parts[index].servers_id = take_task_of(slice.sequence);
+    }
   }
   const std::span described(parts.data(), slices.size());
   if (std::exchange(context.has_unseen_past, false)) mark_requests_under_way(described);

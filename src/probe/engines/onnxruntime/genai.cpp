@@ -29,9 +29,10 @@ void write_sampling(Stream& stream, Ticks begin, Ticks end) {
   last_sampled_context = stream.context;
 }
 
-void around_runs(Call& call, void* generator, abi::Purpose purpose, bool samples) {
+void around_runs(Call& call, void* generator, abi::Purpose purpose, bool samples,
+                 std::span<const std::int32_t> prompt = {}) {
   if (level() == Level::kOff || engine_phase() != 0) return;
-  OuterCall outer{generators.find_or_add(generator), purpose, now()};
+  OuterCall outer{generators.find_or_add(generator), purpose, now(), {}, prompt};
   if (outer.stream == nullptr)
     note("The program had more than 256 generators at once. The rest have no sampling phase.");
   set_outer_call(&outer);
@@ -49,6 +50,11 @@ void around_runs(Call& call, void* generator, abi::Purpose purpose, bool samples
 
 void on_prompt(Call& call, void* generator) {
   around_runs(call, generator, abi::Purpose::kPrompt, false);
+}
+
+void on_tokens(Call& call, void* generator, const std::int32_t* tokens, std::size_t count) {
+  around_runs(call, generator, abi::Purpose::kPrompt, false,
+              {tokens, tokens != nullptr ? count : 0});
 }
 
 void on_generate(Call& call, void* generator) {
@@ -98,7 +104,7 @@ void on_decode_one(Call& call) {
 }
 
 constexpr std::array kHooks = {
-    hook<on_prompt>("OgaGenerator_AppendTokens"),
+    hook<on_tokens>("OgaGenerator_AppendTokens"),
     hook<on_prompt>("OgaGenerator_AppendTokenSequences"),
     hook<on_prompt>("OgaGenerator_SetInputs"),
     hook<on_generate>("OgaGenerator_GenerateNextToken"),

@@ -51,6 +51,15 @@ Id number_sequences(Batch& batch, Id context) {
   return stream != nullptr && !is_sampled ? stream->context : 0;
 }
 
+void count_repeats(Batch& batch, Id context) {
+  if (outer_call == nullptr || outer_call->stream == nullptr || batch.rows != 1) return;
+  abi::SequenceTokens& part = batch.parts[0];
+  if (part.depth < 0 || part.tokens != outer_call->prompt.size()) return;
+  PromptFollower& prompt = outer_call->stream->prompt;
+  prompt.begin(context, part);
+  for (const std::int32_t token : outer_call->prompt) prompt.add(token, part);
+}
+
 // At --level auto, only a profile of single runs can be switched on and off by cost. A profile of
 // the whole session covers the first steps, and no later ones.
 Timing timing_of(const Session& session, const Inputs& inputs, bool is_in_profile) {
@@ -115,6 +124,7 @@ void Run::begin_own_phase(const Inputs& inputs) {
   Id serves = 0;
   if (session_->is_decoder && batch.rows > 0) {
     serves = number_sequences(batch, session_->context);
+    if (serves == 0) count_repeats(batch, session_->context);
   } else {
     batch.rows = 0;
     const bool encodes_prompt = purpose == abi::Purpose::kPrompt && !session_->is_decoder;

@@ -5,6 +5,7 @@
 #include "probe/engines/onnxruntime/inputs.h"
 #include "probe/engines/onnxruntime/run_profile.h"
 #include "probe/engines/onnxruntime/sessions.h"
+#include "probe/runtime/prompt_history.h"
 
 namespace lmprof::probe::onnxruntime {
 
@@ -15,6 +16,7 @@ struct Stream {
   std::uint32_t numbers;  // how many sequence numbers it has reserved, from first_sequence on
   std::uint32_t rows;
   std::array<std::int32_t, kMaxRows> depths;
+  PromptFollower prompt;  // if it has one row
 };
 
 // A call of onnxruntime-genai that makes runs. Its own work between them counts towards their
@@ -22,8 +24,9 @@ struct Stream {
 struct OuterCall {
   Stream* stream;
   abi::Purpose purpose;
-  Ticks rest_begin;              // from here on, its time is in no phase yet
-  abi::PhaseEndRecord last_run;  // the last run's phase, which is still open
+  Ticks rest_begin;                      // from here on, its time is in no phase yet
+  abi::PhaseEndRecord last_run;          // the last run's phase, which is still open
+  std::span<const std::int32_t> prompt;  // the tokens that it was given, if known
 };
 
 // Sets the call that this thread is inside. Pass null when it returns.

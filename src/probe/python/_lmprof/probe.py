@@ -59,7 +59,7 @@ _close = function("close_phase", None, c_void_p, c_uint32, c_uint32, c_bool)
 
 # Room for an open phase or op, or for what is known of a prompt.
 Handle = c_uint64 * 8
-_SEQUENCE_TOKENS = struct.Struct("iiIIIIiI")
+_SEQUENCE_TOKENS = struct.Struct("iiIIIIiI8x")
 
 # As abi::Purpose and abi::Input.
 UNSTATED, PROMPT, STEP, ENCODER = 0, 1, 2, 4
