@@ -5,14 +5,14 @@ readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config
   libcli11-dev libfmt-dev libprotozero-dev libzstd-dev nlohmann-json3-dev
   libcapstone-dev libcctz-dev libcsv-dev libdw-dev libutf8proc-dev rapidjson-dev
-  libvulkan-dev opencl-c-headers
+  glslang-tools libvulkan-dev opencl-c-headers
   libboost-dev libcpp-httplib-dev libsqlite3-dev zlib1g-dev
   libeigen3-dev libtomlplusplus-dev node-d3
 )
 # shellcheck disable=SC2034  # read by the scripts that source this file
-readonly DEVICE_BUILD_PACKAGES=(cmake libvulkan-dev ninja-build opencl-c-headers)
+readonly DEVICE_BUILD_PACKAGES=(cmake glslang-tools libvulkan-dev ninja-build opencl-c-headers)
 readonly TEST_BUILD_PACKAGES=(
-  ccache glslang-tools libclblast-dev libgmock-dev libgtest-dev librapidcheck-dev ocl-icd-opencl-dev
+  ccache libclblast-dev libgmock-dev libgtest-dev librapidcheck-dev ocl-icd-opencl-dev
 )
 # shellcheck disable=SC2034  # read by the scripts that source this file
 readonly FORMAT_PACKAGES=(clang-format-16 shellcheck) CLANG_TIDY_PACKAGES=(clang-22 clang-tidy-22)

@@ -164,8 +164,10 @@ Summary Analyzer::finish(const PowerChoice& power) {
 
   Summary summary{.recording = facts_.facts(log_)};
   summary.limits = limits_of(summary.recording.properties);
+  summary.gpus = work.devices.gpus();
+  for (Gpu& gpu : summary.gpus) add_peaks(summary.recording.properties, gpu);
   add_rooflines(
-      sums, summary.limits, AttendedPositions(log_, facts_, filter_, defined),
+      sums, summary.limits, summary.gpus, AttendedPositions(log_, facts_, filter_, defined),
       [this](const Bucket& bucket) { return threads_of(bucket); }, defined);
   parts_.assign(sums);
   summary.recording.observed_anything = work.saw_work || !log_.phases().empty();
@@ -176,7 +178,6 @@ Summary Analyzer::finish(const PowerChoice& power) {
   std::ranges::stable_sort(summary.markers, std::greater(), &MarkerTotal::total_ms);
   summary.builds = longest_first(work.builds);
   summary.device_waits = longest_first(work.device_waits);
-  summary.gpus = work.devices.gpus();
   for (const auto& [reason, count] : work.missing_times)
     summary.missing_times.push_back({reason, count});
   summary.unobserved_outside_phases = longest_first(work.breakdowns.unobserved[Bucket{}]);

@@ -10,7 +10,7 @@ lmprof_library(record
   doctor/temperature.cpp
   launch/child.cpp launch/injection.cpp launch/orphans.cpp launch/output_relay.cpp
   launch/page_cache.cpp launch/probe_folder.cpp launch/signal_relay.cpp launch/stopwatch.cpp
-  limits/device_limits.cpp limits/limit_loops.cpp limits/limit_trials.cpp
+  limits/device_limits.cpp limits/gpu_trials.cpp limits/limit_loops.cpp limits/limit_trials.cpp
   output/command_mask.cpp output/machine.cpp output/output_file.cpp output/trace_start.cpp
   session/phase_rules.cpp session/pid_namespaces.cpp session/session_memory.cpp
   session/session_sockets.cpp session/shared_session.cpp

@@ -283,6 +283,8 @@ class Recording {
     // An app or a running process goes on after its recording, and would lower the figures.
     if (drain_.saw_events() && plan_->level == abi::Level::kKernel && starts_command())
       limits_.measure_if_unknown();
+    // So would a process that outlives the command, which may be the one that has the GPU.
+    limits_.write_of_gpus(drain_.gpu_queues(), starts_command() && !orphans_.reap());
     // The end goes into a small chunk of its own, which may fit on a full disk where the last
     // events didn't.
     writer_.flush();

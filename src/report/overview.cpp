@@ -187,6 +187,15 @@ Document report_document(const Summary& summary, const Options& options, Detail 
     for (const std::string& line : resource_lines(summary)) document.add_remark(line);
     if (!summary.is_empty()) document.add_remark(unmeasured_line(summary), Tone::kQuiet);
   }
+  for (const analysis::Gpu& gpu : summary.gpus) {
+    if (options.by != "roofline") break;
+    document.add_remark(
+        "The memory of " + printable(gpu.name) +
+            (gpu.peaks
+                 ? " " + peak_text(gpu) + ". An op has a limit only where that is what bounds it."
+                 : " has no known peak, so its ops have no limit."),
+        Tone::kQuiet);
+  }
   document.add_remark(
       options.by == "function" ? samples_line(summary) : timed_steps_line(summary.totals),
       Tone::kQuiet);

@@ -182,9 +182,18 @@ Schema<Summary> json_report_schema() {
   const Schema<Totals> work = {
       {"kernels", kernel_schema(), &Totals::kernels, "every kernel in each phase, longest first"},
       {"transfers", transfer_schema(), &Totals::transfers, "every kind of copy in each phase"}};
-  const Schema<Gpu> gpu = {{"name", kText, &Gpu::name, "the GPU's name"},
-                           {"clock_error_ms", kMs, &Gpu::clock_error_ms,
-                            "how far its work may lie from where the timeline has it"}};
+  const Schema<Gpu> gpu = {
+      {"name", kText, &Gpu::name, "the GPU's name"},
+      {"clock_error_ms", kMs, &Gpu::clock_error_ms,
+       "how far its work may lie from where the timeline has it"},
+      {"memory_gb_per_second", kByteRate,
+       [](const Gpu& one) { return one.peaks ? Json(one.peaks->memory_gb_per_second) : Json(); },
+       "the peak rate of reading its memory"},
+      {"memory_source", kText,
+       [](const Gpu& one) {
+         return !one.peaks ? Json() : Json(one.states_its_peak ? "driver" : "measured");
+       },
+       "where that comes from: `driver` or `measured`"}};
   const Schema<NamedTotal> call = named_total_schema("name", "the call");
   const Schema<HostWork::Share> share = {
       {"function", kText, &HostWork::Share::function, "the function's name"},

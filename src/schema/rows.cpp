@@ -12,6 +12,10 @@ const Roofline* known_roofline(const auto& row) {
   return row.roofline.is_known() ? &row.roofline : nullptr;
 }
 
+const Roofline* gpu_roofline(const PhaseTotal& phase) {
+  return phase.gpu_roofline.is_known() ? &phase.gpu_roofline : nullptr;
+}
+
 bool has_limit(const Roofline& roofline) { return roofline.limit_ms.value_or(0) > 0; }
 
 Json bound_of(const Roofline& roofline) {
@@ -68,9 +72,9 @@ const Schema<Roofline>& roofline_schema() {
       {"limit_ms", kMs, &Roofline::limit_ms, "the least time that the device needs for them"},
       {"cores", kInteger,
        [](const Roofline& roofline) {
-         return has_limit(roofline) ? Json(roofline.roof.cores) : Json();
+         return has_limit(roofline) && roofline.roof.cores > 0 ? Json(roofline.roof.cores) : Json();
        },
-       "the cores that the limit is for"}};
+       "the cores that the limit is for; null on a GPU"}};
   return schema;
 }
 
@@ -111,6 +115,7 @@ const Schema<PhaseTotal>& phase_schema() {
       {"overlap_ms", kMs, [](const PhaseTotal& phase) { return phase.split.overlap_ms; },
        "the kernel time beyond `kernels_ms`, where kernels ran side by side"},
       {"roofline", roofline_schema(), known_roofline<PhaseTotal>, "of its kernels on the CPU"},
+      {"gpu_roofline", roofline_schema(), gpu_roofline, "of its kernels on GPUs"},
       {"steps", named_total_schema("name", "such as a sampler"), &PhaseTotal::steps,
        "its steps, longest first"},
       {"unobserved", named_total_schema("reason", "why lmprof could not see what ran"),

@@ -1,7 +1,8 @@
-// Sensors for the clock, load, temperature and power of NVIDIA's cards, through NVML, the
-// management library that comes with their driver.
+// Sensors for the clock, load, temperature and power of NVIDIA's cards, and their memory's
+// bandwidth, through NVML, the management library that comes with their driver.
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <array>
 
 #include "sensors/survey.h"
@@ -59,6 +60,24 @@ std::optional<double> read_watts(const Nvml& nvml, Card card) {
   return field.milliwatts / 1e3;
 }
 
+// The clock that NVML gives is half the rate of transfers, for HBM and for every kind of GDDR.
+// Cards of one name may differ, and a kernel's card is known only by its name, so the fastest
+// counts.
+void state_bandwidth(const Nvml& nvml, Card card, const std::string& name, Survey& survey) {
+  constexpr int kMemoryClock = 2;
+  unsigned bits = 0;
+  unsigned mhz = 0;
+  unsigned is_split = 0;  // by MIG, into instances that each have a part of the bus
+  unsigned will_be_split = 0;
+  if ((nvml.call("nvmlDeviceGetMigMode", card, &is_split, &will_be_split) && is_split != 0) ||
+      !nvml.call("nvmlDeviceGetMemoryBusWidth", card, &bits) ||
+      !nvml.call("nvmlDeviceGetMaxClockInfo", card, kMemoryClock, &mhz))
+    return;
+  auto& stated = survey.properties["limits.gpu." + name + ".stated_mb_per_second"];
+  const auto* other = std::get_if<std::int64_t>(&stated);
+  stated = std::max<std::int64_t>(other != nullptr ? *other : 0, std::int64_t{2} * mhz * bits / 8);
+}
+
 }  // namespace
 
 void find_nvml(Survey& survey) {
@@ -81,6 +100,7 @@ void find_nvml(Survey& survey) {
         !nvml.call("nvmlDeviceGetName", card, text.data(), unsigned{text.size() - 1})) {
       continue;
     }
+    state_bandwidth(nvml, card, text.data(), survey);
     const std::string name = survey.unique(text.data());
     survey.sensors.push_back(
         {name, kSlowPeriod, [=](Samples& samples) { read_card(nvml, card, name, samples); }});

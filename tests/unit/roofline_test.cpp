@@ -169,5 +169,186 @@ TEST_F(RooflineTest, StateSpaceOpsCountTheStatesOfTheirBatch) {
   }
 }
 
+// A model of four layers of 100 MB, each of which the GPU can read in 1 ms.
+class GpuRooflineTest : public RooflineTest {
+ protected:
+  struct Work {
+    trace::KernelId kernel;
+    trace::Ticks us;
+  };
+
+  GpuRooflineTest() { writer.write(trace::ClockSnapshot{5, 0, 0, 1}); }
+
+  void state_peak(std::int64_t mb_per_second = 100'000) {
+    set(0, {{"limits.gpu.Card.stated_mb_per_second", mb_per_second}});
+  }
+
+  trace::KernelId on_gpu(trace::KernelId id, const std::string& gpu = "Card") {
+    trace::Kernel node = writer.definitions()[id];
+    node.node = node.name;
+    node.device = writer.intern(gpu);
+    node.backend = writer.intern("Vulkan");
+    return writer.intern(node);
+  }
+
+  std::vector<Work> model(trace::Ticks us, std::uint64_t tokens = 1,
+                          std::uint64_t kilobytes = 100'000, const std::string& gpu = "Card") {
+    std::vector<Work> all;
+    for (const trace::KernelId id : layers(4, kilobytes, tokens))
+      all.push_back({on_gpu(id, gpu), us});
+    return all;
+  }
+
+  // Each device runs its kernels one after the other.
+  void run(const testing::Part& part, const std::vector<Work>& all, bool take_turns = true) {
+    trace::Ticks whole_us = 0;
+    for (const Work& work : all) whole_us += work.us;
+    const trace::PhaseId id = phase(part.phase, now_us, now_us + whole_us, {part});
+    std::map<trace::StringId, trace::Ticks> busy_us;
+    for (const auto& [kernel_id, us] : all) {
+      const trace::StringId device = writer.definitions()[kernel_id].device;
+      const trace::TrackId track =
+          device == writer.intern("CPU")
+              ? thread
+              : writer.intern(
+                    trace::Track{.kind = trace::TrackKind::kQueue, .clock = 5, .device = device});
+      trace::Ticks& begin_us = busy_us[take_turns ? trace::StringId{} : device];
+      writer.write(trace::KernelSpan{track, kernel_id, id, 0, (now_us + begin_us) * kUs, us * kUs});
+      begin_us += us;
+    }
+    now_us += whole_us;
+  }
+
+  Roofline of_op(const std::string& name, const std::string& in = kDecode) {
+    for (const OpTotal& total : summarize().totals.ops) {
+      if (total.op == name && total.phase == in) return total.roofline;
+    }
+    ADD_FAILURE() << name;
+    return {};
+  }
+
+  std::vector<std::string> finding_ids() {
+    std::vector<std::string> ids;
+    for (const Finding& finding : summarize().findings) ids.push_back(finding.id);
+    return ids;
+  }
+};
+
+TEST_F(GpuRooflineTest, DecodeHasTheLimitOfMemoryAndPrefillNone) {
+  state_peak();
+  run({"prefill", 0, 512}, model(400'000, 512));
+  run({"decode", 512}, model(2000));
+  EXPECT_EQ(report::headlines(summarize().totals).at(1).detail,
+            "1 token; memory allows 250/s on the GPU");
+  EXPECT_NEAR(of_op("MUL_MAT").percent_of_limit().value_or(0), 50, 1e-6);
+  EXPECT_EQ(limit_of(kPrefill), 0);
+  EXPECT_EQ(of_op("MUL_MAT", kPrefill).limit_ms, std::nullopt);
+  EXPECT_THAT(finding_ids(), ::testing::IsEmpty());
+}
+
+TEST_F(GpuRooflineTest, DecodeNearTheLimitIsCalledNormal) {
+  state_peak();
+  run({"decode"}, model(1200));
+  EXPECT_THAT(finding_ids(), ::testing::ElementsAre("at-memory-roofline"));
+}
+
+TEST_F(GpuRooflineTest, AnotherGpusPeakIsNoLimit) {
+  state_peak();
+  run({"decode"}, model(2000, 1, 100'000, "Other"));
+  EXPECT_EQ(limit_of(), 0);
+  EXPECT_EQ(of_op("MUL_MAT").limit_ms, std::nullopt);
+}
+
+TEST_F(GpuRooflineTest, ALimitThatWasBeatenIsNone) {
+  state_peak();
+  run({"decode"}, model(900));
+  run({"decode", 1}, {{on_gpu(op("ADD", 0, {8}, {{8}, {8}})), 5000}});
+  EXPECT_EQ(limit_of(), 0);
+  EXPECT_EQ(of_op("MUL_MAT").limit_ms, std::nullopt);
+}
+
+TEST_F(GpuRooflineTest, AnOpThatRanBesideAnotherMakesNoneLookSlow) {
+  state_peak();
+  std::vector<Work> all = model(2000);
+  all.push_back({on_gpu(op("MUL_MAT", 5, {10'000}, {{500, 10'000}, {500}}, "f16")), 1});
+  for (int depth = 0; depth < 200; ++depth) run({"decode", depth}, all);
+  EXPECT_NEAR(limit_of(), 1000 / 4.1, 1e-6);
+  EXPECT_THAT(finding_ids(), ::testing::IsEmpty());
+}
+
+TEST_F(GpuRooflineTest, AStatedPeakIsNoLimitForAModelThatMayFitTheCache) {
+  state_peak();
+  run({"decode"}, model(2000, 1, 25'000));
+  EXPECT_EQ(limit_of(), 0);
+}
+
+TEST_F(GpuRooflineTest, AMeasuredPeakFollowsTheModelsSize) {
+  set(0, {{"limits.gpu.Card.streaming_mb_per_second.64000000", 200'000},
+          {"limits.gpu.Card.streaming_mb_per_second.128000000", 100'000}});
+  run({"decode"}, model(2000, 1, 25'000));
+  EXPECT_NEAR(limit_of(), 2000, 1e-6);
+}
+
+TEST_F(GpuRooflineTest, KernelsThatAreShorterThanTheirStartHaveNoLimit) {
+  state_peak(200'000'000);
+  run({"decode"}, model(5));
+  EXPECT_EQ(of_op("MUL_MAT").limit_ms, std::nullopt);
+}
+
+TEST_F(GpuRooflineTest, FusedOpsCountByTheirMultiplication) {
+  state_peak();
+  std::vector<Work> all = model(2000);
+  all.push_back({on_gpu(op("MUL_MAT+ADD", 4, {100'000}, {{250, 100'000}, {250}})), 2000});
+  all.push_back({on_gpu(op("ROPE+SET_ROWS", 4, {64, 256}, {{64}, {1}})), 3000});
+  run({"decode"}, all);
+  EXPECT_NEAR(limit_of(), 200, 1e-6);
+}
+
+TEST_F(GpuRooflineTest, MuchUnknownWorkLeavesAPhaseNoLimit) {
+  state_peak();
+  std::vector<Work> all = model(2000);
+  all.push_back({on_gpu(op("custom::gemv", 4, {64}, {{64}})), 3000});
+  run({"decode"}, all);
+  EXPECT_EQ(limit_of(), 0);
+}
+
+TEST_F(GpuRooflineTest, AttentionOnAShortContextCountsOnlyForItsPhase) {
+  state_peak();
+  std::vector<Work> all = model(2000);
+  all.push_back({on_gpu(attention(0, 256)), 6000});
+  for (int step = 0; step < 200; ++step) run({"decode", 99}, all);
+  EXPECT_NEAR(limit_of(), 1000 / (4 + 100 * 1024 / 1e8), 1e-6);
+  EXPECT_EQ(of_op("FLASH_ATTN_EXT").limit_ms, std::nullopt);
+  EXPECT_THAT(finding_ids(), ::testing::Not(::testing::Contains("largest-share")));
+}
+
+TEST_F(GpuRooflineTest, AttentionOnALongContextHasALimit) {
+  state_peak();
+  std::vector<Work> all = model(2000);
+  all.push_back({on_gpu(attention(0, 30'208)), 600});
+  run({"decode", 29'999}, all);
+  EXPECT_NEAR(of_op("FLASH_ATTN_EXT").limit_ms.value_or(0), 0.3072, 1e-9);
+}
+
+TEST_F(GpuRooflineTest, TheLimitsOfTheCpusLayersAndTheGpusAddUp) {
+  state_peak();
+  set_measured_limits();
+  std::vector<Work> all = model(1100);
+  all.push_back({layers(1, 20'000)[0], 1100});
+  run({"decode"}, all);
+  EXPECT_EQ(decode_headline(), "1 token; memory allows 200/s on the GPU and 4 cores");
+  EXPECT_THAT(finding_ids(), ::testing::Not(::testing::Contains("at-memory-roofline")));
+}
+
+TEST_F(GpuRooflineTest, TwoGpusHaveALimitOnlyIfTheyTakeTurns) {
+  state_peak();
+  std::vector<Work> all = model(4000);
+  for (const Work& work : model(4000, 1, 100'000, "Card #2")) all.push_back(work);
+  run({"decode"}, all);
+  EXPECT_NEAR(limit_of(), 125, 1e-6);
+  run({"decode", 1}, all, false);
+  EXPECT_EQ(limit_of(), 0);
+}
+
 }  // namespace
 }  // namespace lmprof::analysis

@@ -29,6 +29,7 @@ void add_each(std::vector<double>& sums, const std::vector<double>& more) {
 
 // For kernels that have no per-thread times.
 void add_wall_time(KernelTotals::Sum& sum, const KernelTotals::Sum& more) {
+  sum.depth_sum += more.depth_sum;
   sum.count += more.count;
   sum.total_ms += more.total_ms;
   sum.is_queueing = more.is_queueing;
@@ -93,10 +94,12 @@ const KernelTotals::Workers& KernelTotals::workers(const Bucket& bucket) const {
   return found != workers_.end() ? found->second : kNone;
 }
 
-void KernelTotals::add(const Stratum& stratum, trace::KernelId kernel, double ms, Role role) {
+void KernelTotals::add(const Stratum& stratum, trace::KernelId kernel, double ms, Role role,
+                       std::optional<double> depth) {
   Sum& sum = seen_[stratum].single_kernels[kernel];
   ++sum.count;
   sum.total_ms += ms;
+  sum.depth_sum += depth.value_or(std::numeric_limits<double>::quiet_NaN());
   sum.is_queueing = role == Role::kQueuesForGpu;
   if (role == Role::kRunsOnGpu && sum.count == 1) with_gpu_kernels_.insert(stratum.bucket);
 }

@@ -64,7 +64,8 @@ class KernelTotals {
   void add(const Stratum& stratum, const trace::GraphRun& run, double ms_per_tick,
            std::optional<double> depth);
   enum class Role { kRunsOnHost, kQueuesForGpu, kRunsOnGpu };
-  void add(const Stratum& stratum, trace::KernelId kernel, double ms, Role role);
+  void add(const Stratum& stratum, trace::KernelId kernel, double ms, Role role,
+           std::optional<double> depth);
   void add(const KernelTotals& more);
   // Adds only the counts and wall times of `more`, each under the kernel that `rename` returns.
   void add_renamed(const KernelTotals& more,

@@ -1,7 +1,9 @@
-// Gives each kernel its work, and on the CPU a least time: the longer of its arithmetic at the peak
-// rate and its reads at the peak bandwidth.
+// Gives each kernel its work, and a least time. On the CPU that is the longer of its arithmetic at
+// the peak rate and its reads at the peak bandwidth. On a GPU it is the reads alone, since no loop
+// of ours would reach what its matrix units can do.
 #include "analysis/totals/roofline.h"
 
+#include <cmath>
 #include <tuple>
 
 #include "engines/ops.h"
@@ -9,11 +11,16 @@
 namespace lmprof::analysis {
 namespace {
 
+// Starting a kernel and passing its barrier take about this long. Where the work takes less,
+// those bound the speed, and they were not measured.
+constexpr double kMsToStartKernel = 0.001;
+
 // A kernel's sum, and what one run of it has to do.
 struct CountedKernel {
   const trace::Kernel* kernel;
   KernelTotals::Sum* sum;
   engines::OpCost one;
+  bool is_on_gpu;
 };
 
 double arithmetic_ms(const CountedKernel& counted, const Roof& roof) {
@@ -30,7 +37,7 @@ double least_ms(const CountedKernel& counted, const Roof& roof) {
 }
 
 // The bytes of weights that every token reads. A weight has a kernel for each size of batch, and
-// counts once.
+// counts once. On a GPU those kernels have different names, but the same node.
 double model_bytes(const std::vector<CountedKernel>& kernels) {
   std::set<std::tuple<trace::StringId, trace::StringId, trace::StringId, std::int32_t, double>>
       seen;
@@ -38,7 +45,8 @@ double model_bytes(const std::vector<CountedKernel>& kernels) {
   for (const CountedKernel& counted : kernels) {
     const trace::Kernel& kernel = *counted.kernel;
     const double own = counted.one.weight_bytes;
-    if (own > 0 && seen.emplace(kernel.name, kernel.node, kernel.weight, kernel.layer, own).second)
+    const trace::StringId name = counted.is_on_gpu ? trace::StringId{} : kernel.name;
+    if (own > 0 && seen.emplace(name, kernel.node, kernel.weight, kernel.layer, own).second)
       bytes += own;
   }
   return bytes;
@@ -77,54 +85,134 @@ void add_limits(const std::vector<CountedKernel>& kernels, const Limits& limits,
   }
 }
 
+// A fused kernel has its ops joined by "+", the first one's inputs and the last one's output. What
+// follows a multiplication, such as adding a bias, is next to no work.
+std::optional<engines::OpCost> fused_cost(trace::Kernel kernel, const trace::Definitions& defined) {
+  const std::string& ops = defined[kernel.op];
+  const std::string first = ops.substr(0, ops.find('+'));
+  if (first == ops || !engines::traits_of(first).multiplies ||
+      ops.find(first, 1) != std::string::npos)
+    return std::nullopt;
+  trace::Definitions own;
+  const auto move_to_own = [&](trace::StringId& id) { id = own.add<trace::StringId>(defined[id]); };
+  kernel.op = own.add<trace::StringId>(first);
+  move_to_own(kernel.name);
+  move_to_own(kernel.output.type);
+  for (trace::Tensor& input : kernel.inputs) move_to_own(input.type);
+  std::optional<engines::OpCost> cost = engines::cost_of(kernel, 0, own);
+  if (cost) cost->weight_type = {};
+  return cost;
+}
+
+// Sets the sum's work, which took `ms`. No value if that is unknown.
+std::optional<CountedKernel> count_work(const trace::Kernel& kernel, KernelTotals::Sum& sum,
+                                        double ms, const Bucket& bucket,
+                                        const AttendedPositions& attended,
+                                        const trace::Definitions& defined) {
+  const auto runs = static_cast<double>(sum.count);
+  const std::optional<engines::CacheUse> cache = engines::cache_use_of(kernel, defined);
+  const double positions = cache && cache->skips_masked ? attended.of(kernel.layer, cache->length,
+                                                                      bucket, sum.depth_sum / runs)
+                                                        : 0;
+  std::optional<engines::OpCost> one = engines::cost_of(kernel, positions, defined);
+  const bool is_on_gpu = defined[kernel.device] != kHost;
+  if (!one && is_on_gpu) one = fused_cost(kernel, defined);
+  if (!one) return std::nullopt;
+  sum.roofline = {one->flops * runs, one->bytes * runs, one->streamed_bytes * runs, ms};
+  return CountedKernel{&kernel, &sum, *one, is_on_gpu};
+}
+
+// The ops of one bucket on one GPU.
+struct GpuWork {
+  std::vector<CountedKernel> ops;
+  double kernel_runs = 0;  // also of the kernels whose work is unknown
+};
+
+void add_gpu_limits(const GpuWork& work, const std::optional<Roof>& roof) {
+  // The weaker GPUs do about this much arithmetic in the time that reading a byte takes. It covers
+  // four tokens at once with 4-bit weights.
+  constexpr double kMostFlopsAByte = 16;
+  const auto group_of = [](const CountedKernel& op) {
+    return std::pair(op.kernel->op, op.one.weight_type);
+  };
+  double reading_ms = 0;
+  double attention_ms = 0;  // of that
+  std::map<std::pair<trace::StringId, trace::StringId>, double> spare_ms;
+  for (const CountedKernel& op : work.ops) {
+    Roofline& roofline = op.sum->roofline;
+    if (roofline.streamed_bytes == 0) continue;
+    roofline.gpu_reading_ms = roof ? roofline.streamed_bytes / roof->gb_per_second / 1e6 : NAN;
+    reading_ms += roofline.gpu_reading_ms;
+    if (op.one.weight_bytes == 0) attention_ms += roofline.gpu_reading_ms;
+    spare_ms[group_of(op)] += roofline.counted_ms - roofline.gpu_reading_ms;
+  }
+  double all_spare_ms = 0;
+  for (const auto& [group, ms] : spare_ms) all_spare_ms += ms;
+  const bool holds = all_spare_ms >= 0 && reading_ms > kMsToStartKernel * work.kernel_runs;
+  // On a short one, attention has too little work to fill a GPU, and is rightly far from its peak.
+  const bool has_long_context = attention_ms >= reading_ms / 20;
+  for (const CountedKernel& op : work.ops) {
+    Roofline& roofline = op.sum->roofline;
+    if (roofline.streamed_bytes == 0) continue;
+    if (!holds || op.one.flops > kMostFlopsAByte * op.one.streamed_bytes) {
+      roofline.gpu_reading_ms = NAN;
+      continue;
+    }
+    // An op that runs beside another may be left with less time than it took, and so beat the
+    // limit.
+    if (spare_ms.at(group_of(op)) < 0 || (op.one.weight_bytes == 0 && !has_long_context)) continue;
+    roofline.limit_ms = roofline.memory_limit_ms = roofline.gpu_reading_ms;
+    roofline.roof = *roof;
+  }
+}
+
 // A GPU may take several kernels for one op. The op's work is counted once, with the longest.
-void add_work_of_gpus(KernelTotals::Sums& sums, const trace::Definitions& defined) {
+void add_rooflines_of_gpus(KernelTotals::Sums& sums, const std::vector<Gpu>& gpus,
+                           const AttendedPositions& attended, const trace::Definitions& defined) {
   struct OnGpu {
     const trace::Kernel* kernel = nullptr;
     KernelTotals::Sum* longest = nullptr;
     double ms = 0;
   };
-  std::map<std::tuple<Bucket, trace::StringId, trace::StringId, std::int32_t, std::string>, OnGpu>
+  using Place = std::pair<Bucket, trace::StringId>;  // the second is the GPU
+  std::map<std::tuple<Place, trace::StringId, trace::StringId, std::int32_t, std::string>, OnGpu>
       ops;
+  std::map<Place, GpuWork> places;
   for (auto& [key, sum] : sums) {
     const trace::Kernel& kernel = defined[key.second];
+    if (defined[kernel.device] == kHost || sum.is_queueing) continue;
+    const Place place{key.first, kernel.device};
+    places[place].kernel_runs += static_cast<double>(sum.count);
     // An op that only queues work has no node, and its time is not the GPU's.
-    if (defined[kernel.device] == kHost || kernel.node == trace::StringId{} || sum.is_queueing)
-      continue;
-    OnGpu& op =
-        ops[{key.first, kernel.node, kernel.op, kernel.layer, defined.describe_shapes(kernel)}];
+    if (kernel.node == trace::StringId{}) continue;
+    OnGpu& op = ops[{place, kernel.node, kernel.op, kernel.layer, defined.describe_shapes(kernel)}];
     op.ms += sum.total_ms;
     if (op.longest == nullptr || sum.total_ms > op.longest->total_ms) op = {&kernel, &sum, op.ms};
   }
   for (const auto& [key, op] : ops) {
-    const auto runs = static_cast<double>(op.longest->count);
-    if (const auto one = engines::cost_of(*op.kernel, std::nan(""), defined))
-      op.longest->roofline = {one->flops * runs, one->bytes * runs, one->streamed_bytes * runs,
-                              op.ms};
+    const Place& place = std::get<Place>(key);
+    if (const auto one = count_work(*op.kernel, *op.longest, op.ms, place.first, attended, defined))
+      places[place].ops.push_back(*one);
+  }
+  for (const auto& [place, work] : places) {
+    const auto gpu = std::ranges::find(gpus, defined[place.second], &Gpu::name);
+    add_gpu_limits(work, gpu != gpus.end() ? roof_for(*gpu, model_bytes(work.ops)) : std::nullopt);
   }
 }
 
 }  // namespace
 
 void add_rooflines(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
-                   const AttendedPositions& attended,
+                   const std::vector<Gpu>& gpus, const AttendedPositions& attended,
                    const std::function<std::int64_t(const Bucket&)>& threads_of,
                    const trace::Definitions& defined) {
-  add_work_of_gpus(sums, defined);
+  add_rooflines_of_gpus(sums, gpus, attended, defined);
   std::map<Bucket, std::vector<CountedKernel>> buckets;
   for (auto& [key, sum] : sums) {
     const trace::Kernel& kernel = defined[key.second];
     if (defined[kernel.device] != kHost) continue;
-    const auto runs = static_cast<double>(sum.count);
-    const std::optional<engines::CacheUse> cache = engines::cache_use_of(kernel, defined);
-    const double positions =
-        cache && cache->skips_masked
-            ? attended.of(kernel.layer, cache->length, key.first, sum.depth_sum / runs)
-            : 0;
-    const std::optional<engines::OpCost> one = engines::cost_of(kernel, positions, defined);
-    if (!one) continue;
-    sum.roofline = {one->flops * runs, one->bytes * runs, one->streamed_bytes * runs, sum.total_ms};
-    buckets[key.first].push_back({&kernel, &sum, *one});
+    if (const auto one = count_work(kernel, sum, sum.total_ms, key.first, attended, defined))
+      buckets[key.first].push_back(*one);
   }
   if (!limits) return;
   for (const auto& [bucket, kernels] : buckets)
@@ -132,27 +220,39 @@ void add_rooflines(KernelTotals::Sums& sums, const std::optional<Limits>& limits
 }
 
 void add_phase_rooflines(Totals& totals) {
-  // Starting a kernel and passing its barrier take about this long. Where the work takes less,
-  // those bound the speed, and they were not measured.
-  constexpr double kMsToStartKernel = 0.001;
   for (PhaseTotal& phase : totals.phases) {
+    const Roofline& cpu = phase.roofline;
+    Roofline& gpu = phase.gpu_roofline;
     double all_ms = 0;
     double starting_ms = 0;
-    bool is_on_host = true;
+    double small_fused_ms = 0;  // on a GPU: their work is unknown, but they read no weights
+    std::set<std::string> gpus;
     for (const KernelTotal& kernel : totals.kernels) {
       if (kernel.phase != phase.name) continue;
-      if (kernel.device == kHost) phase.roofline.add(kernel.roofline);
-      if (traits_of(kernel).only_passes_on) continue;
+      (kernel.device == kHost ? phase.roofline : gpu).add(kernel.roofline);
+      const engines::OpTraits traits = traits_of(kernel);
+      if (traits.only_passes_on || kernel.is_queueing) continue;
       all_ms += kernel.total_ms;
       starting_ms += kMsToStartKernel * static_cast<double>(kernel.count);
-      is_on_host = is_on_host && kernel.device == kHost;
+      if (kernel.device == kHost) continue;
+      gpus.insert(kernel.device);
+      if (kernel.op && kernel.op->find('+') != std::string::npos && !traits.multiplies &&
+          !traits.attends && !kernel.roofline.is_known())
+        small_fused_ms += kernel.total_ms;
     }
-    const bool is_covered = is_on_host && !phase.estimated &&
-                            phase.roofline.counted_ms >= 0.9 * all_ms &&
+    // The limits of several GPUs add up only if they take turns.
+    const bool takes_turns = gpus.size() < 2 || phase.split.overlap_ms <= phase.total_ms / 20;
+    gpu.limit_ms =
+        gpu.gpu_reading_ms > 0 && takes_turns ? std::optional(gpu.gpu_reading_ms) : std::nullopt;
+    gpu.memory_limit_ms = gpu.limit_ms.value_or(0);
+    const bool has_limits =
+        (gpus.empty() || gpu.limit_ms) && (cpu.limit_ms || cpu.streamed_bytes == 0);
+    const bool is_covered = has_limits && !phase.estimated &&
+                            cpu.counted_ms + gpu.counted_ms + small_fused_ms >= 0.9 * all_ms &&
                             phase.split.unobserved_ms <= phase.total_ms / 100;
     // A limit that the engine beat is not reported: the engine may have units, such as AMX, that
     // were not measured.
-    const double limit_ms = phase.roofline.limit_ms.value_or(0);
+    const double limit_ms = cpu.limit_ms.value_or(0) + gpu.limit_ms.value_or(0);
     if (is_covered && phase.tokens > 0 && limit_ms > starting_ms && limit_ms <= phase.total_ms)
       phase.best_tokens_per_second = static_cast<double>(phase.tokens) * 1000 / limit_ms;
   }

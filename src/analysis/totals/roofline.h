@@ -1,4 +1,4 @@
-// The roofline model: how near CPU kernels and phases come to the least time that the device needs
+// The roofline model: how near kernels and phases come to the least time that the device needs
 // for them.
 #pragma once
 
@@ -12,7 +12,7 @@ namespace lmprof::analysis {
 // model's size, and not from the number of runs, so a filter doesn't change it.
 // `threads_of` gives the engine's setting, or 0, for kernels whose threads were not seen.
 void add_rooflines(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
-                   const AttendedPositions& attended,
+                   const std::vector<Gpu>& gpus, const AttendedPositions& attended,
                    const std::function<std::int64_t(const Bucket&)>& threads_of,
                    const trace::Definitions& defined);
 

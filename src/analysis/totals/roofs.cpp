@@ -7,7 +7,7 @@
 namespace lmprof::analysis {
 namespace {
 
-std::optional<Peaks> peaks_of(const Properties& recording, const std::string& group) {
+Peaks figures_of(const Properties& recording, const std::string& group) {
   const auto thousands = [&](const std::string& key) {
     return static_cast<double>(number_of(recording, key).value_or(0)) / 1000;
   };
@@ -19,6 +19,11 @@ std::optional<Peaks> peaks_of(const Properties& recording, const std::string& gr
     const std::int64_t bytes = std::strtoll(&rung->first[ladder.size()], nullptr, 10);
     if (bytes > 0 && thousands(rung->first) > 0) peaks.streaming[bytes] = thousands(rung->first);
   }
+  return peaks;
+}
+
+std::optional<Peaks> peaks_of(const Properties& recording, const std::string& group) {
+  const Peaks peaks = figures_of(recording, group);
   return peaks.memory_gb_per_second > 0 && peaks.float_gflops > 0 ? std::optional(peaks)
                                                                   : std::nullopt;
 }
@@ -55,6 +60,26 @@ std::optional<Limits> limits_of(const Properties& recording) {
   if (const auto bytes = number_of(recording, "limits.cache_bytes"))
     limits.cache_bytes = static_cast<double>(*bytes);
   return limits;
+}
+
+void add_peaks(const Properties& recording, Gpu& gpu) {
+  // A driver doesn't state the cache, which has up to 128 MiB on NVIDIA's cards.
+  constexpr std::int64_t kPastCache = std::int64_t{256} << 20;
+  // Cards of one name share their figures. The second is called "<name> #2".
+  const std::string group = "limits.gpu." + gpu.name.substr(0, gpu.name.rfind(" #")) + ".";
+  const std::int64_t stated = number_of(recording, group + "stated_mb_per_second").value_or(0);
+  Peaks peaks{.streaming = figures_of(recording, group).streaming};
+  gpu.states_its_peak = stated > 0;
+  if (stated > 0) peaks.streaming = {{kPastCache, static_cast<double>(stated) / 1000}};
+  if (peaks.streaming.empty()) return;
+  peaks.memory_gb_per_second = peaks.streaming.rbegin()->second;
+  gpu.peaks = peaks;
+}
+
+std::optional<Roof> roof_for(const Gpu& gpu, double model_bytes) {
+  if (!gpu.peaks) return std::nullopt;
+  const Roof roof = roofs_of(*gpu.peaks, 0, model_bytes).highest;
+  return roof.gb_per_second < kNever ? std::optional(roof) : std::nullopt;
 }
 
 RoofRange roofs_for(const Limits& limits, std::int64_t threads, double model_bytes) {

@@ -111,6 +111,9 @@ struct Roofline {
   std::optional<double> limit_ms;
   double memory_limit_ms = 0;  // the part of limit_ms that memory sets, and not arithmetic
   Roof roof;                   // that limit_ms is based on; the highest, if there were several
+  // The time in which a GPU's memory gives `streamed_bytes`. It counts for a phase even where it is
+  // no limit for these kernels alone. NaN if it is unknown, or arithmetic may take longer.
+  double gpu_reading_ms = 0;
 
   void add(const Roofline& more) {
     const bool lacks_limit = (is_known() && !limit_ms) || (more.is_known() && !more.limit_ms);
@@ -121,7 +124,8 @@ struct Roofline {
     if (more.limit_ms) limit_ms = limit_ms.value_or(0) + *more.limit_ms;
     memory_limit_ms += more.memory_limit_ms;
     roof.raise_to(more.roof);
-    if (lacks_limit) *this = {flops, bytes, streamed_bytes, counted_ms};
+    gpu_reading_ms += more.gpu_reading_ms;
+    if (lacks_limit) *this = {flops, bytes, streamed_bytes, counted_ms, {}, 0, {}, gpu_reading_ms};
   }
   bool is_known() const { return counted_ms > 0; }
   double gflops_per_second() const { return flops / counted_ms / 1e6; }
@@ -164,7 +168,8 @@ struct PhaseTotal {
   TimeSplit split;
   std::vector<NamedTotal> steps;       // longest first
   std::vector<NamedTotal> unobserved;  // by reason
-  Roofline roofline;
+  Roofline roofline;                   // of its kernels on the CPU
+  Roofline gpu_roofline;
   std::optional<double> best_tokens_per_second;  // if every kernel ran at its limit
 
   std::optional<std::uint64_t> known_tokens() const {
@@ -303,6 +308,8 @@ struct Gpu {
   std::string name;
   // How far its work may lie from where the timeline has it. Empty if its driver alone placed it.
   std::optional<double> clock_error_ms;
+  std::optional<Peaks> peaks;    // of its memory alone
+  bool states_its_peak = false;  // else lmprof measured it
 };
 
 // What one counter did in one phase, or in the whole recording.

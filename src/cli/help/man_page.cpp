@@ -36,7 +36,7 @@ The CUPTI library that times CUDA kernels.
 If 1, Vulkan work is not timed.
 .SH FILES
 .TP
-.I ~/.cache/lmprof/limits\-*
+.I ~/.cache/lmprof/limits\-*, gpu\-limits\-*
 This machine's measured bandwidth and peak rates, for the roofline.
 It follows
 .BR XDG_CACHE_HOME .

@@ -102,18 +102,6 @@ BestRate best_rate(const std::vector<int>& cpus, int trials, std::uint64_t trial
   return best;
 }
 
-// The memory that is free for this process. A container sees its own cgroup as the root, so that
-// one's limit counts too.
-double free_bytes() {
-  double bytes =
-      1024 *
-      sensors::field_of(sensors::text_or_empty("/proc/meminfo"), "MemAvailable:").value_or(0);
-  for (const char* limit :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"})
-    bytes = std::min(bytes, sensors::number_in(limit).value_or(bytes));
-  return bytes;
-}
-
 // Adds the rates of arithmetic. Gives the fastest CPU, or no value if the machine was busy.
 std::optional<int> add_arithmetic(const std::vector<int>& cpus, const std::string& group,
                                   LimitFigures& figures) {
@@ -181,6 +169,16 @@ bool add_reading_of_all_and_one(const std::vector<int>& cpus, int fastest_cpu,
 }
 
 }  // namespace
+
+double free_bytes() {
+  double bytes =
+      1024 *
+      sensors::field_of(sensors::text_or_empty("/proc/meminfo"), "MemAvailable:").value_or(0);
+  for (const char* limit :
+       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"})
+    bytes = std::min(bytes, sensors::number_in(limit).value_or(bytes));
+  return bytes;
+}
 
 std::vector<int> usable_cpus() {
   cpu_set_t set{};

@@ -14,6 +14,9 @@ namespace lmprof::record {
 using LimitFigures = std::map<std::string, std::int64_t>;
 
 std::vector<int> usable_cpus();
+// The memory that is free for this process. A container sees its own cgroup as the root, so that
+// one's limit counts too.
+double free_bytes();
 
 // Read rates in MB/s, by the number of bytes that each thread reads again and again. Small sizes
 // fit in the caches, and so are faster.

@@ -49,6 +49,12 @@ class Drain : public EventSource {
   const trace::Track& last_evaluator() const {
     return context_.writer.definitions()[context_.last_evaluator];
   }
+  std::vector<trace::TrackId> gpu_queues() const {
+    std::vector<trace::TrackId> tracks;
+    tracks.reserve(context_.queues.size());
+    for (const auto& [id, track] : context_.queues) tracks.push_back(track);
+    return tracks;
+  }
   bool saw_events() const { return saw_events_; }
 
  private:

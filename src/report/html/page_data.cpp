@@ -159,8 +159,15 @@ Json phase_data(PhaseTotal phase) {
   return data;
 }
 
-Json op_data(TopOps group) {
-  for (OpTotal& op : group.ops) op.op = short_name(op.op);
+Json op_data(TopOps group, const Totals& totals) {
+  for (OpTotal& op : group.ops) {
+    op.op = short_name(op.op);
+    // The chart's roofs are the CPU's.
+    if (std::ranges::any_of(totals.kernels, [&](const KernelTotal& kernel) {
+          return kernel.backend == op.backend && kernel.device != kHost;
+        }))
+      op.roofline = {};
+  }
   return {{"phase", phase_text(group.phase)}, {"ops", schema::op_schema().json(group.ops)}};
 }
 
@@ -289,7 +296,8 @@ Json scope_data(const Summary& summary, const Options& options, Names& names) {
     data["phases"] = list(totals.phases, phase_data);
     if (const auto& wall = summary.wall_time; wall && !scope.segment)
       data["wall"] = {{"total_ms", wall->total_ms}, {"outside_ms", wall->outside_ms}};
-    data["ops"] = list(top_ops(totals, kMaxOps), op_data);
+    data["ops"] =
+        list(top_ops(totals, kMaxOps), [&](const TopOps& group) { return op_data(group, totals); });
     data["parts"] = schema::part_schema().json(totals.parts);
     data["heat_maps"] = list(heat_maps(totals), heat_data);
     data["roofline_kernels"] = roofline_kernels(totals, kMaxRooflineKernels / charted, names);

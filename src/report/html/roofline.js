@@ -59,6 +59,7 @@ function phaseAgainstLimit(phase) {
   const percent = phase?.roofline?.percent_of_limit;
   // Above 100%, the measured limit was too low, and says nothing about the best speed.
   if (!(percent > 0 && percent <= 100 && phase.best_tokens_per_second !== null)) return null;
+  if (phase.gpu_roofline) return null;  // then the best speed is not the CPU's
   const { phase: name, tokens_per_second: rate, best_tokens_per_second: best, roofline } = phase;
   return html("p", { class: "limit" },
     `In ${name}, kernels on the CPU ran at `, html("b", {}, `${percent.toFixed(0)}%`),

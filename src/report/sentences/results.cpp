@@ -17,10 +17,14 @@ using analysis::Value;
 
 std::string limit_text(const analysis::PhaseTotal& phase) {
   if (!phase.best_tokens_per_second) return {};
-  return fmt::format("; {} allows {:.0f}/s on {}",
-                     phase.roofline.is_memory_bound() ? "memory" : "arithmetic",
-                     *phase.best_tokens_per_second,
-                     counted(static_cast<std::uint64_t>(phase.roofline.roof.cores), "core"));
+  const analysis::Roofline& cpu = phase.roofline;
+  const double gpu_ms = phase.gpu_roofline.limit_ms.value_or(0);
+  const bool is_memory_bound =
+      cpu.memory_limit_ms + gpu_ms > (cpu.limit_ms.value_or(0) + gpu_ms) / 2;
+  std::string where = counted(static_cast<std::uint64_t>(cpu.roof.cores), "core");
+  if (gpu_ms > 0) where = cpu.streamed_bytes > 0 ? "the GPU and " + where : "the GPU";
+  return fmt::format("; {} allows {:.0f}/s on {}", is_memory_bound ? "memory" : "arithmetic",
+                     *phase.best_tokens_per_second, where);
 }
 
 }  // namespace

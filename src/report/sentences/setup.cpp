@@ -84,6 +84,11 @@ std::string settings_line(const PropertyText& text) {
 
 }  // namespace
 
+std::string peak_text(const analysis::Gpu& gpu) {
+  return fmt::format("gives up to {:.1f} GB/s, as {}", gpu.peaks->memory_gb_per_second,
+                     gpu.states_its_peak ? "its driver states" : "lmprof measured");
+}
+
 std::vector<std::string> setup_lines(const analysis::Summary& summary) {
   const PropertyText text(analysis::shared_properties(summary));
   std::vector lines = {engine_line(text), model_line(text), settings_line(text)};
@@ -93,6 +98,7 @@ std::vector<std::string> setup_lines(const analysis::Summary& summary) {
                                                        figure(*gpu.clock_error_ms * 1000) + " us"
                                                  : "put on the host's clock by its driver";
     lines.push_back("GPU: " + printable(gpu.name) + ", " + clock);
+    if (gpu.peaks) lines.push_back("Its memory " + peak_text(gpu));
   }
   std::vector<std::string> runs;
   runs.reserve(summary.totals.placement.size());

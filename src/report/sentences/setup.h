@@ -12,4 +12,7 @@ namespace lmprof::report {
 // segments differ are left out.
 std::vector<std::string> setup_lines(const analysis::Summary& summary);
 
+// Such as "gives up to 448.1 GB/s, as its driver states". The GPU must have peaks.
+std::string peak_text(const analysis::Gpu& gpu);
+
 }  // namespace lmprof::report
