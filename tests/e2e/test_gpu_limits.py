@@ -68,6 +68,7 @@ def test_the_validation_layer_has_no_complaint_about_measuring(record, own):
     process = run(BUILD / "lib/lmprof/lmprof-gpu-limits", "Vulkan", name, 128 * MIB, env=env)
     assert 'Inserted device layer "VK_LAYER_KHRONOS_validation"' in process.stderr
     assert re.fullmatch(r"(\d+ \d+\n){4}", process.stdout)
+    assert "VUID" not in process.stderr
 
 
 def test_nvml_states_the_bandwidth_that_nvidia_publishes(record, own, tmp_path):
