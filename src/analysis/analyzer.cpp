@@ -171,7 +171,8 @@ Summary Analyzer::finish(const PowerChoice& power) {
   for (Gpu& gpu : summary.gpus) add_peaks(summary.recording.properties, gpu);
   add_rooflines(
       sums, summary.limits, summary.gpus, AttendedPositions(log_, facts_, filter_, defined),
-      [this](const Bucket& bucket) { return threads_of(bucket); }, defined);
+      parts_.runs_in_a_step(), [this](const Bucket& bucket) { return threads_of(bucket); },
+      defined);
   parts_.assign(sums);
   summary.recording.observed_anything = work.saw_work || !log_.phases().empty();
   summary.is_filtered = filter_.phase || filter_.segment || filter_.tokens || filter_.time_ns;

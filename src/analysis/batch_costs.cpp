@@ -14,7 +14,9 @@ namespace {
 
 Growth growth_of(const trace::Kernel& kernel, const std::optional<engines::CacheUse>& cache,
                  const trace::Definitions& defined) {
-  if (kernel.inputs.empty() || kernel.output.dims.empty() || kernel.opaque) return Growth::kUnknown;
+  if (kernel.op == trace::StringId{} || kernel.inputs.empty() || kernel.output.dims.empty() ||
+      kernel.opaque)
+    return Growth::kUnknown;
   if (cache) return cache->skips_masked ? Growth::kMaskedAttention : Growth::kPaddedAttention;
   const engines::OpTraits traits = engines::traits_of(defined[kernel.op]);
   if (traits.attends ||

@@ -95,4 +95,8 @@ std::optional<CacheUse> cache_use_of(const trace::Kernel& kernel,
   return first_answer(&Ops::cache_use_of, kernel, defined);
 }
 
+std::optional<std::string_view> adapter_around(std::string_view node) {
+  return first_answer(&Ops::adapter_around, node);
+}
+
 }  // namespace lmprof::engines

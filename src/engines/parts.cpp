@@ -74,7 +74,7 @@ Part part_of_weight(std::string_view name, bool is_multiplied) {
 }
 
 bool is_multiplication(const trace::Kernel& kernel, const trace::Definitions& defined) {
-  return traits_of(defined[kernel.op]).multiplies ||
+  return traits_of(defined[kernel.op], defined[kernel.name]).multiplies ||
          Names{defined[kernel.op != trace::StringId{} ? kernel.op : kernel.name]}.have(
              {"matmul", "mmt4d", "gemm", "gemv"});
 }

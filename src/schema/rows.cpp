@@ -18,6 +18,11 @@ const Roofline* gpu_roofline(const PhaseTotal& phase) {
 
 bool has_limit(const Roofline& roofline) { return roofline.limit_ms.value_or(0) > 0; }
 
+// Of some kernels only the arithmetic is known.
+Json if_bytes_known(const Roofline& roofline, double value) {
+  return roofline.bytes > 0 ? Json(value) : Json();
+}
+
 Json bound_of(const Roofline& roofline) {
   if (!has_limit(roofline)) return nullptr;
   return roofline.is_memory_bound() ? "memory" : "arithmetic";
@@ -59,13 +64,20 @@ const Schema<TimeSplit>& split_schema() {
 const Schema<Roofline>& roofline_schema() {
   static Schema<Roofline> schema = {
       {"gflops_per_second", "GFLOP/s", kFlopRate, &Roofline::gflops_per_second, "arithmetic done"},
-      {"gigabytes_per_second", "GB/s", kByteRate, &Roofline::gigabytes_per_second, "data moved"},
+      {"gigabytes_per_second", "GB/s", kByteRate,
+       [](const Roofline& roofline) {
+         return if_bytes_known(roofline, roofline.gigabytes_per_second());
+       },
+       "data moved"},
       {"percent_of_limit", "Of limit", kPercent, &Roofline::percent_of_limit,
        "`limit_ms` over `counted_ms`"},
       {"bound", "Set by", kText, bound_of, "what sets the limit: `memory` or `arithmetic`"},
       {"flops", kNumber, &Roofline::flops, "the operations that the kernels' shapes call for"},
-      {"bytes", kEstimatedBytes, &Roofline::bytes, "read and written"},
-      {"streamed_bytes", kEstimatedBytes, &Roofline::streamed_bytes,
+      {"bytes", kEstimatedBytes,
+       [](const Roofline& roofline) { return if_bytes_known(roofline, roofline.bytes); },
+       "read and written"},
+      {"streamed_bytes", kEstimatedBytes,
+       [](const Roofline& roofline) { return if_bytes_known(roofline, roofline.streamed_bytes); },
        "of those, weights and the KV cache"},
       {"counted_ms", kMs, &Roofline::counted_ms,
        "the time of the kernels that these figures cover"},

@@ -326,7 +326,7 @@ constexpr auto kGroupings = std::to_array<Grouping>({
     {"batch", by_batch, "batch that the engine evaluated"},
     {"marker", by_marker, "name of a range, in each domain"},
     {"request", by_request, "prompt and its answer"},
-    {"roofline", by_roofline, "op whose FLOPs and bytes are known, in each phase"},
+    {"roofline", by_roofline, "op whose FLOPs are known, in each phase"},
     {"phase", by_phase, "phase"},
     {"gpu", by_gpu, "GPU, in each phase"},
     {"transfer", by_transfer, "kind of copy, in each phase"},

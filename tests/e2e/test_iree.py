@@ -9,7 +9,16 @@ from pathlib import Path
 import pytest
 from cache import generated
 from conftest import missing
-from support import ROOT, SOURCES, assert_adds_up, environment, kernel_count, run, tokens
+from support import (
+    ROOT,
+    SOURCES,
+    assert_adds_up,
+    environment,
+    kernel_count,
+    run,
+    runs_by_part,
+    tokens,
+)
 
 GENERATE = SOURCES / "iree/generate.py"
 # For generate.py's own prompts of 21, 1 and 9 tokens, and answers of 3, 8 and 6.
@@ -88,6 +97,41 @@ def test_each_call_is_a_phase_with_its_tokens_and_dispatches(record, any_iree, d
     ]
     assert requests == [(21, 2), (1, 7), (9, 5)]
     assert "IREE (iree-base-runtime 3." in recording.text()
+
+
+@pytest.mark.parametrize("driver", ["local-task", "local-sync"])
+def test_the_parts_and_the_work_of_a_transformer(record, any_iree, driver):
+    scripts = [SOURCES / "iree/make_transformer.py", SOURCES / "iree/make_model.py"]
+    folder = generated(lambda to: run(any_iree, "-B", scripts[0], to), scripts, any_iree)
+    layers, width, ffn, rows = 3, 256, 640, 4
+    options = ("--workers", 4, "--cache", 133, layers * 2 * 16 * width)
+    result = record(
+        [any_iree, GENERATE, folder / "model.vmfb", "--driver", driver, *options]
+    ).report()
+    for phase, calls in (("prefill", 1), ("decode", 7)):
+        runs = {
+            op: runs_by_part(result, lambda own, op=op: op in own, phase)
+            for op in ("matmul", "reduction", "attention", "scatter")
+        }
+        assert runs == {
+            "matmul": {
+                "attention projections": 4 * layers * calls,
+                "mlp": 3 * layers * calls,
+                "output head": calls,
+            },
+            "reduction": {"norm": (2 * layers + 1) * calls},
+            "attention": {"attention": layers * calls},
+            "scatter": {"attention": 2 * layers * calls},
+        }
+    # Only what comes before the first norm is left over: the embedding, and the cache's addresses.
+    parts = {part["part"]: part["count"] for part in result["parts"] if part["phase"] == "decode"}
+    assert parts["other"] <= 3 * 7 < sum(parts.values()) / 20
+
+    roofline = result["phases"]["decode"]["roofline"]
+    weights = layers * (4 * width * width + 3 * width * ffn) + width * 64
+    assert roofline["flops"] == 7 * rows * 2 * weights
+    assert [roofline[key] for key in ("bytes", "gigabytes_per_second", "limit_ms")] == [None] * 3
+    assert not result["phases"]["prefill"].get("roofline")  # its length is not in the names
 
 
 def test_a_prompt_in_chunks_from_device_arrays(record, iree):

@@ -13,6 +13,7 @@ from support import (
     kernel_count,
     missing_times,
     run,
+    runs_by_part,
     tokens,
 )
 from timeline import perfetto_slices
@@ -59,9 +60,33 @@ def test_driven_from_python(gpu_python, tvm_model, record):
     assert steps(result, "sampling")["probabilities copy"]["bytes"] == 12 * 2048 * 4
     # The model's own operators, and those that the KV cache calls, in each of two layers.
     decode = [kernel for kernel in result["kernels"] if kernel["phase"] == "decode"]
-    assert sum(k["count"] for k in decode if k["name"].startswith("matmul")) == 11 * (2 * 3 + 1)
+    assert sum(k["count"] for k in decode if k["name"].startswith("matmul")) == 11 * (2 * 4 + 1)
     assert sum(k["count"] for k in decode if "decode" in k["name"]) == 11 * 2
     assert kernel_count(result, phase="sampling", name="softmax") == 12
+
+
+def test_the_parts_and_the_work_of_the_model(gpu_python, tvm_model, record):
+    result = record([gpu_python, SOURCES / "tvm/python_driver.py", tvm_model]).report()
+    layers, width, vocabulary, steps = 2, 512, 2048, 11
+    assert runs_by_part(result, lambda name: "norm" in name) == {"norm": 2 * layers * steps}
+    assert runs_by_part(result, lambda name: "paged_kv" in name) == {"attention": layers * steps}
+    # The head has the shape of the MLP's first weights, so in decode one kernel serves both.
+    assert runs_by_part(result, lambda name: "matmul" in name) == {
+        "attention projections": 2 * layers * steps,
+        "mlp": layers * steps,
+        None: (layers + 1) * steps,
+    }
+    parts = {part["part"]: part["count"] for part in result["parts"] if part["phase"] == "decode"}
+    # The head's kernel, with the transposing of its weights and the last residual before it.
+    assert parts["output head"] == 3 * steps
+    placed = runs_by_part(result, lambda name: not name.startswith(("take", "shape_func")))
+    assert "other" not in placed
+
+    in_layers, in_head = layers * (3 + 1 + 4 + 4) * width * width, width * vocabulary
+    decode, prefill = (result["phases"][name]["roofline"] for name in ("decode", "prefill"))
+    assert decode["flops"] == steps * 2 * (in_layers + in_head)
+    assert decode["streamed_bytes"] == steps * 4 * (in_layers + in_head)
+    assert prefill["flops"] == 2 * (24 * in_layers + in_head)
 
 
 @pytest.mark.parametrize("level", ["kernel", "phase"])

@@ -40,6 +40,16 @@ class RooflineTest : public ::testing::Test, protected testing::ModelTrace {
     return -1;
   }
 
+  // An operator of TVM, whose last tensor is its output.
+  trace::KernelId compiled(const char* name,
+                           const std::vector<std::pair<const char*, Dims>>& tensors) {
+    trace::Kernel made{.name = writer.intern(name), .device = writer.intern("CPU")};
+    for (const auto& [type, dims] : tensors) made.inputs.push_back({writer.intern(type), dims});
+    made.output = made.inputs.back();
+    made.inputs.pop_back();
+    return writer.intern(made);
+  }
+
   engines::OpCost cost_of_kernel(trace::KernelId id) {
     writer.write(trace::KernelSpan{thread, id});
     writer.flush();
@@ -167,6 +177,30 @@ TEST_F(RooflineTest, StateSpaceOpsCountTheStatesOfTheirBatch) {
     EXPECT_EQ(cost_of_kernel(op(name, 0, {16, 3 + 8}, {heads, heads, heads})).flops, each * 3 * 128)
         << name;
   }
+}
+
+TEST_F(RooflineTest, TvmsWeightsAreToldFromAResidual) {
+  const std::pair<const char*, Dims> output = {"f16", {256, 3, 1}};
+  const engines::OpCost plain = cost_of_kernel(
+      compiled("fused_NT_matmul_add", {{"f16", {512, 3, 1}}, {"f16", {512, 256}}, output, output}));
+  EXPECT_EQ(plain.flops, 2 * 3 * 512 * 256);
+  EXPECT_EQ(plain.streamed_bytes, 2 * 512 * 256);
+  const engines::OpCost quantised = cost_of_kernel(
+      compiled("fused_dequantize1_fused_NT_matmul1_add",
+               {{"u32", {64, 256}}, {"f16", {16, 256}}, {"f16", {512, 3, 1}}, output, output}));
+  EXPECT_EQ(quantised.flops, plain.flops);
+  EXPECT_EQ(quantised.streamed_bytes, 512 * 256 * 4.5 / 8);
+  const engines::OpCost of_heads =
+      cost_of_kernel(compiled("matmul2", {{"f16", {512, 3, 1}}, {"f16", {256, 512, 1}}, output}));
+  EXPECT_EQ(of_heads.flops, 0);
+}
+
+TEST_F(RooflineTest, ACompiledKernelReadsOtherWeightsInEachLayer) {
+  set_measured_limits();
+  const trace::KernelId shared =
+      compiled("matmul", {{"f32", {1000, 1}}, {"f32", {1000, 1000}}, {"f32", {1000, 1}}});
+  for (int token = 0; token < 3; ++token) evaluate({kDecode}, std::vector(4, shared));
+  EXPECT_NEAR(limit_of(), 20e9 / 16e6, 1e-6);
 }
 
 // A model of four layers of 100 MB, each of which the GPU can read in 1 ms.

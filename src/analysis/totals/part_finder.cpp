@@ -3,6 +3,8 @@
 
 #include <ranges>
 
+#include "engines/ops.h"
+
 namespace lmprof::analysis {
 namespace {
 
@@ -11,9 +13,21 @@ using engines::Part;
 struct Placed {
   Part by_name{};
   bool multiplies = false;
-  bool scales_or_shifts = false;
+  engines::OpTraits traits;
   Part by_place{};
 };
+
+// A compiler may call a norm only a reduction. The layers' norms are the widest reductions that a
+// multiplication follows, which leaves out those within a head, and a search of the logits.
+void name_norms(std::vector<Placed>& step) {
+  const auto last = std::ranges::find(step.rbegin(), step.rend(), true, &Placed::multiplies);
+  const std::ranges::subrange model(step.begin(), last.base());
+  std::uint64_t width = 1;
+  for (const Placed& kernel : model) width = std::max(width, kernel.traits.sums_over);
+  for (Placed& kernel : model) {
+    if (kernel.traits.sums_over == width) kernel.by_name = Part::kNorm;
+  }
+}
 
 // Goes backwards, since what a kernel is for shows in what follows it.
 void place_backwards(std::vector<Placed>& step) {
@@ -38,11 +52,14 @@ void place_backwards(std::vector<Placed>& step) {
 // layer is left open.
 void place_forwards(std::vector<Placed>& step) {
   bool has_begun = false;
+  bool has_attended = false;
   bool follows_attention = false;
   bool has_projected = false;
   for (Placed& kernel : step) {
     has_begun |= kernel.multiplies || kernel.by_name == Part::kNorm;
-    if (!has_begun) kernel.by_place = Part::kOther;
+    has_attended |= kernel.by_name == Part::kAttention;
+    if (!has_begun || (!has_attended && kernel.by_place == Part::kMlp))
+      kernel.by_place = Part::kOther;
     if (kernel.by_name == Part::kNorm || (kernel.multiplies && has_projected))
       follows_attention = false;
     if (follows_attention) kernel.by_place = Part::kProjections;
@@ -51,11 +68,23 @@ void place_forwards(std::vector<Placed>& step) {
   }
 }
 
-// ggml's norm leaves its gain and its bias to the next two ops.
+// What a compiler left unfused behind the first projection works for attention: it rotates, masks,
+// or writes and reads the KV cache.
+void place_unfused(std::vector<Placed>& step) {
+  bool has_projected = false;
+  for (Placed& kernel : step) {
+    has_projected = kernel.by_name != Part::kNorm && (has_projected || kernel.multiplies);
+    if (has_projected && kernel.traits.stands_alone && kernel.by_place == Part::kProjections)
+      kernel.by_place = Part::kAttention;
+  }
+}
+
+// A norm may leave its gain and its bias to the ops behind it.
 void place_behind_norms(std::vector<Placed>& step) {
   bool follows_norm = false;
   for (Placed& kernel : step) {
-    follows_norm = kernel.by_name == Part::kNorm || (follows_norm && kernel.scales_or_shifts);
+    follows_norm =
+        kernel.by_name == Part::kNorm || (follows_norm && kernel.traits.scales_or_shifts);
     if (follows_norm) kernel.by_place = Part::kNorm;
   }
 }
@@ -98,8 +127,9 @@ void PartFinder::add(const trace::KernelSpan& span) {
 }
 
 PartFinder::Kind PartFinder::kind_of(const trace::Kernel& kernel) const {
-  std::vector<std::uint64_t> dims =
-      kernel.inputs.empty() ? std::vector<std::uint64_t>() : kernel.inputs[0].dims;
+  // A kernel without an op was compiled for its shapes, so its name is enough.
+  std::vector<std::uint64_t> dims;
+  if (!kernel.inputs.empty() && kernel.op != trace::StringId{}) dims = kernel.inputs[0].dims;
   if (dims.size() > 1 && !engines::is_multiplication(kernel, *defined_)) dims.resize(1);
   return {kernel.name, kernel.node, kernel.op, std::move(dims)};
 }
@@ -110,36 +140,49 @@ std::map<PartFinder::Kind, std::map<Part, double>> PartFinder::runs_by_place() c
     std::vector<Placed> step;
     for (const trace::KernelId id : order) {
       const trace::Kernel& kernel = (*defined_)[id];
-      const std::string& op = (*defined_)[kernel.op];
       step.push_back({engines::part_by_names(kernel, *defined_),
-                      engines::is_multiplication(kernel, *defined_), op == "MUL" || op == "ADD"});
+                      engines::is_multiplication(kernel, *defined_),
+                      engines::traits_of((*defined_)[kernel.op], (*defined_)[kernel.name])});
     }
+    const std::vector<Placed> as_named = step;
     const auto has = [&](Part part) {
       return std::ranges::count(step, part, &Placed::by_name) > 0;
     };
+    if (has(Part::kAttention)) name_norms(step);
     if (has(Part::kMlp) || has(Part::kExperts) || has(Part::kStateSpace)) {
       place_behind_named(step);
     } else if (has(Part::kAttention) && has(Part::kNorm)) {
       place_backwards(step);
       place_forwards(step);
+      place_unfused(step);
       place_behind_norms(step);
     }
     for (std::size_t place = 0; place < step.size(); ++place) {
-      if (step[place].by_name == Part::kOther)
+      if (as_named[place].by_name == Part::kOther)
         ++runs[kind_of((*defined_)[order[place]])][step[place].by_place];
     }
   }
   return runs;
 }
 
+std::map<trace::StringId, double> PartFinder::runs_in_a_step() const {
+  std::map<trace::StringId, double> most;
+  for (const auto& [phase, order] : orders_) {
+    std::map<trace::StringId, double> runs;
+    for (const trace::KernelId id : order) {
+      const trace::StringId name = (*defined_)[id].name;
+      most[name] = std::max(most[name], ++runs[name]);
+    }
+  }
+  return most;
+}
+
 void PartFinder::assign(KernelTotals::Sums& sums) const {
   const auto by_place = runs_by_place();
-  // PEFT wraps a module and keeps it as `base_layer`. The wrapper's own ops add the adapter in.
-  constexpr std::string_view kWrapped = ".base_layer";
   std::set<std::string_view> wrappers;
   for (const auto& [key, sum] : sums) {
-    const std::string_view node = (*defined_)[(*defined_)[key.second].node];
-    if (node.ends_with(kWrapped)) wrappers.insert(node.substr(0, node.size() - kWrapped.size()));
+    if (const auto wrapper = engines::adapter_around((*defined_)[(*defined_)[key.second].node]))
+      wrappers.insert(*wrapper);
   }
   for (auto& [key, sum] : sums) {
     const trace::Kernel& kernel = (*defined_)[key.second];

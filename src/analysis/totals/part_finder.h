@@ -19,6 +19,9 @@ class PartFinder {
 
   // Sets each sum's `part`.
   void assign(KernelTotals::Sums& sums) const;
+  // How often the kernels of each name run in one step. A name is absent if the first steps lack
+  // it.
+  std::map<trace::StringId, double> runs_in_a_step() const;
 
  private:
   // A kernel, whatever its batch's size: its name, node and op, and its first input's shape or

@@ -21,6 +21,7 @@ struct CountedKernel {
   KernelTotals::Sum* sum;
   engines::OpCost one;
   bool is_on_gpu;
+  double weights = 1;  // how many different ones it reads; 0 if unknown
 };
 
 double arithmetic_ms(const CountedKernel& counted, const Roof& roof) {
@@ -47,7 +48,7 @@ double model_bytes(const std::vector<CountedKernel>& kernels) {
     const double own = counted.one.weight_bytes;
     const trace::StringId name = counted.is_on_gpu ? trace::StringId{} : kernel.name;
     if (own > 0 && seen.emplace(name, kernel.node, kernel.weight, kernel.layer, own).second)
-      bytes += own;
+      bytes += own * counted.weights;
   }
   return bytes;
 }
@@ -56,6 +57,7 @@ double model_bytes(const std::vector<CountedKernel>& kernels) {
 void add_limits(const std::vector<CountedKernel>& kernels, const Limits& limits,
                 std::int64_t threads_set, const trace::Definitions& defined) {
   const double bytes = model_bytes(kernels);
+  if (bytes == 0 && std::ranges::count(kernels, 0.0, &CountedKernel::weights) > 0) return;
   std::map<std::int64_t, RoofRange> by_threads;
   const auto roofs_of_kernel = [&](const CountedKernel& counted) {
     // BLAS has threads of its own, which are not seen.
@@ -204,6 +206,7 @@ void add_rooflines_of_gpus(KernelTotals::Sums& sums, const std::vector<Gpu>& gpu
 
 void add_rooflines(KernelTotals::Sums& sums, const std::optional<Limits>& limits,
                    const std::vector<Gpu>& gpus, const AttendedPositions& attended,
+                   const std::map<trace::StringId, double>& runs_in_a_step,
                    const std::function<std::int64_t(const Bucket&)>& threads_of,
                    const trace::Definitions& defined) {
   add_rooflines_of_gpus(sums, gpus, attended, defined);
@@ -211,8 +214,14 @@ void add_rooflines(KernelTotals::Sums& sums, const std::optional<Limits>& limits
   for (auto& [key, sum] : sums) {
     const trace::Kernel& kernel = defined[key.second];
     if (defined[kernel.device] != kHost) continue;
-    if (const auto one = count_work(kernel, sum, sum.total_ms, key.first, attended, defined))
-      buckets[key.first].push_back(*one);
+    std::optional<CountedKernel> counted =
+        count_work(kernel, sum, sum.total_ms, key.first, attended, defined);
+    if (!counted || counted->one.bytes == 0) continue;
+    if (kernel.op == trace::StringId{}) {
+      const auto found = runs_in_a_step.find(kernel.name);
+      counted->weights = found != runs_in_a_step.end() ? found->second : 0;
+    }
+    buckets[key.first].push_back(*counted);
   }
   if (!limits) return;
   for (const auto& [bucket, kernels] : buckets)

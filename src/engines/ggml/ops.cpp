@@ -147,12 +147,15 @@ std::optional<OpTraits> node_traits(std::string_view op, std::string_view node) 
   const bool multiplies = op.starts_with(kMultiplication);
   // Without flash attention, attention is several nodes whose names start alike.
   const bool attends = op == kFlashAttention || node.starts_with("kq");
-  if (!multiplies && !attends && op != kLookup) return std::nullopt;
+  // A norm leaves its gain and its bias to the next two ops.
+  const bool scales_or_shifts = op == "MUL" || op == "ADD";
+  if (!multiplies && !attends && !scales_or_shifts && op != kLookup) return std::nullopt;
   return OpTraits{.multiplies = multiplies,
                   .attends = attends,
                   .is_fused_attention = op == kFlashAttention,
                   .looks_up_embeddings = op == kLookup,
-                  .belongs_on_gpu = multiplies || op == kFlashAttention};
+                  .belongs_on_gpu = multiplies || op == kFlashAttention,
+                  .scales_or_shifts = scales_or_shifts};
 }
 
 // Attention's SOFT_MAX and MUL_MAT are recognised by their axis of heads. Those on weights or on an

@@ -83,6 +83,13 @@ std::optional<OpCost> aten_cost(const trace::Kernel& kernel, double /*positions*
   return projection_cost(inputs[first], static_cast<double>(inputs[first + 1].dims[0]), defined);
 }
 
+// PEFT wraps a module, and keeps it as `base_layer`.
+std::optional<std::string_view> peft_wrapper(std::string_view node) {
+  constexpr std::string_view kWrapped = ".base_layer";
+  if (!node.ends_with(kWrapped)) return std::nullopt;
+  return node.substr(0, node.size() - kWrapped.size());
+}
+
 std::string advise(const Remedy& remedy, const Setup& /*setup*/) {
   switch (remedy.change) {
     case Change::kMoreThreads:
@@ -115,7 +122,7 @@ Engine describe() {
   return {.name = "PyTorch",
           .is_seen_in_python = true,
           .attachable_libraries = {"libtorch_python"},
-          .ops = {.traits_of = aten_traits, .cost_of = aten_cost},
+          .ops = {.traits_of = aten_traits, .cost_of = aten_cost, .adapter_around = peft_wrapper},
           .advise = advise};
 }
 

@@ -98,7 +98,10 @@ std::string_view op_in(std::string_view name) {
   if (gap == std::string_view::npos) return name;
   std::string_view op = name;
   op.remove_prefix(gap + 1);
-  op = {op.data(), std::min(op.size(), op.find_first_of("0123456789D"))};
+  constexpr std::string_view kWithDigit = "mmt4d";
+  const std::size_t word = op.find(kWithDigit);
+  const std::size_t from = word != std::string_view::npos ? word + kWithDigit.size() : 0;
+  op = {op.data(), std::min(op.size(), op.find_first_of("0123456789D", from))};
   // Unless the name ends here, a shape or a type has begun.
   if (op.end() != name.end()) op = {op.data(), std::min(op.size(), op.rfind('_'))};
   return op.empty() ? name : op;

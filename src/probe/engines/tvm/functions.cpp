@@ -2,11 +2,13 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 #include "facts/facts.h"
 #include "probe/engines/tvm/engine.h"
 #include "probe/engines/tvm/wrappers.h"
 #include "probe/hooks/patcher.h"
+#include "probe/markers/op_descriptions.h"
 #include "probe/runtime/origin.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -50,6 +52,66 @@ int on_operator(const Wrapper& wrapper, Arguments arguments, Any* result) {
                          .name = wrapper.name,
                          .device = cpu_name.id(),
                          .backend = cpu_name.id()});
+  return status;
+}
+
+// 0 for a type that no multiplication is known to take.
+NameId type_of(const Tensor& tensor) {
+  struct Type {
+    std::uint8_t code;
+    std::uint8_t bits;
+    StaticName name;
+  };
+  static constinit std::array<Type, 8> types = {{{2, 32, StaticName{"f32"}},
+                                                 {2, 16, StaticName{"f16"}},
+                                                 {4, 16, StaticName{"bf16"}},
+                                                 {1, 32, StaticName{"u32"}},
+                                                 {1, 16, StaticName{"u16"}},
+                                                 {1, 8, StaticName{"u8"}},
+                                                 {0, 32, StaticName{"i32"}},
+                                                 {0, 8, StaticName{"i8"}}}};
+  for (Type& type : types) {
+    if (type.code == tensor.type_code && type.bits == tensor.type_bits && tensor.type_lanes == 1)
+      return type.name.id();
+  }
+  return 0;
+}
+
+// The tensors among the arguments, or none unless all of them fit.
+std::span<const abi::OperandInfo> read_tensors(Arguments arguments,
+                                               std::span<abi::OperandInfo> operands) {
+  std::size_t count = 0;
+  for (const Any& argument : arguments) {
+    const Tensor* tensor = argument.tensor();
+    if (tensor == nullptr) continue;
+    const auto rank = static_cast<std::uint32_t>(tensor->rank);
+    if (count == operands.size() || rank > operands[count].dims.size()) return {};
+    abi::OperandInfo& operand = operands[count++] = {.type = type_of(*tensor), .rank = rank};
+    for (std::uint32_t axis = 0; axis < rank; ++axis) {
+      const std::int64_t length = tensor->shape[rank - 1 - axis];
+      if (!std::in_range<std::uint32_t>(length)) return {};
+      operand.dims[axis] = static_cast<std::uint32_t>(length);
+    }
+  }
+  return operands.first(count);
+}
+
+// Like on_operator, but with the shapes. An operator's last tensor is the one that it writes.
+int on_multiplication(const Wrapper& wrapper, Arguments arguments, Any* result) {
+  if (level() != Level::kKernel) return wrapper.call(arguments, result);
+  const Id phase = current_origin().phase;
+  std::array<abi::OperandInfo, 8> operands;
+  const std::uint64_t identity =
+      markers::describe_once({.name = wrapper.name,
+                              .backend = cpu_name.id(),
+                              .inputs = read_tensors(arguments, operands),
+                              .ends_with_output = true},
+                             phase);
+  const Ticks begin = now();
+  const int status = wrapper.call(arguments, result);
+  if (identity != 0)
+    emit(abi::Priority::kKernel, now(),
+         abi::OpRecord{.begin = begin, .identity = identity, .phase = phase});
   return status;
 }
 
@@ -209,7 +271,9 @@ void wrap_module_function(const void* module, std::string_view name, Object*& fu
     // On a GPU an operator only launches kernels. "__vmtir__" marks a whole compiled function.
     if (model->is_on_host() && session().hooks == Level::kKernel &&
         !name.starts_with("__vmtir__")) {
-      wrap(function, {.body = on_operator, .name = intern(name)}, beside);
+      const bool multiplies = name.find("matmul") != std::string_view::npos;
+      wrap(function, {.body = multiplies ? on_multiplication : on_operator, .name = intern(name)},
+           beside);
     }
     return;
   }
