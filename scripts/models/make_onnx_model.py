@@ -15,6 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 HEAD_WIDTH, VOCABULARY, CONTEXT = 64, 258, 65536
 PAD, END = 256, 257
+BLOCK = 32  # of 4-bit weights
 
 
 class Shape(NamedTuple):
@@ -32,8 +33,9 @@ SHAPES = {"tiny": Shape(4, 4, 2, 512), "135m": Shape(30, 9, 3, 1536)}  # layers 
 
 
 class Graph:
-    def __init__(self, size: Shape) -> None:
+    def __init__(self, size: Shape, accuracy_level: int | None) -> None:
         self.size = size
+        self.accuracy_level = accuracy_level
         self.nodes: list[onnx.NodeProto] = []
         self.weights: list[onnx.TensorProto] = []
         self.random = np.random.default_rng(0)
@@ -54,7 +56,20 @@ class Graph:
         return str(output)
 
     def project(self, path: str, state: str, rows: int, columns: int) -> str:
-        return self.add(path, "MatMul", state, self.constant(self.matrix(rows, columns)))
+        if self.accuracy_level is None:
+            return self.add(path, "MatMul", state, self.constant(self.matrix(rows, columns)))
+        blocks = rows // BLOCK
+        packed = self.random.integers(0, 256, (columns, blocks, BLOCK // 2), np.uint8)
+        scales = np.full(columns * blocks, 0.2 / rows**0.5, "f4")
+        return self.add(
+            *(path, "MatMulNBits", state, self.constant(packed), self.constant(scales)),
+            domain="com.microsoft",
+            K=rows,
+            N=columns,
+            bits=4,
+            block_size=BLOCK,
+            accuracy_level=self.accuracy_level or None,
+        )
 
     def norm(self, path: str, state: str) -> str:
         return self.add(
@@ -90,8 +105,8 @@ def add_layer(graph: Graph, layer: int, state: str, lengths: tuple[str, str]) ->
     return graph.add(f"{path}/mlp", "Add", state, down)
 
 
-def make_model(size: Shape) -> onnx.ModelProto:
-    graph = Graph(size)
+def make_model(size: Shape, accuracy_level: int | None = None) -> onnx.ModelProto:
+    graph = Graph(size, accuracy_level)
     one = graph.constant(np.array([1]))
     held = graph.add("mask", "ReduceSum", "attention_mask", one, keepdims=0)
     last = graph.add("mask/last", "Cast", graph.add("mask", "Sub", held, one), to=TensorProto.INT32)
@@ -185,10 +200,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--shape", choices=SHAPES, default="tiny")
+    parser.add_argument(
+        "--int4", type=int, metavar="ACCURACY_LEVEL", help="4-bit layers; level 0 is unset"
+    )
     arguments = parser.parse_args()
     folder, size = arguments.folder, SHAPES[arguments.shape]
     folder.mkdir(parents=True, exist_ok=True)
-    onnx.save(make_model(size), folder / "model.onnx")
+    onnx.save(make_model(size, arguments.int4), folder / "model.onnx")
     ends = dict.fromkeys(("bos_token", "eos_token", "unk_token"), "<|endoftext|>")
     for name, content in {
         "genai_config": genai_config(size),

@@ -75,6 +75,8 @@ std::string usual_advice(const Remedy& remedy) {
       return "Keep the model and its context between uses, as a server does.";
     case kWiderFloats:
       return "Use 32-bit floats or 8-bit integers.";
+    case kIntegerArithmetic:
+      return "Have the engine multiply them in 8-bit integers.";
     case kOtherWeightType:
       return "Use a model of type " + remedy.type + ", if memory allows.";
     case kMergeAdapter:

@@ -43,6 +43,7 @@ enum class Change {
   kSameSettings,
   kKeepLoaded,
   kWiderFloats,
+  kIntegerArithmetic,  // for quantised weights
   kOtherWeightType,
   kMergeAdapter,
   kSmallerCache,

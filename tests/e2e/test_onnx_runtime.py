@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sys
 from collections import Counter
 from pathlib import Path
@@ -339,6 +340,91 @@ def test_genai(level, onnx_python, onnx_model, record):
     assert "onnxruntime-genai" in result["segments"][0]["engine"]["name"]
     assert_adds_up(result)
     assert not list(Path().iterdir())
+
+
+def work_of(result, name, phase):
+    """The FLOPs and streamed bytes of a node, or None."""
+    (kernel,) = [k for k in result["kernels"] if (k["name"], k["phase"]) == (name, phase)]
+    roofline = kernel.get("roofline")
+    return roofline and (roofline["flops"], roofline["streamed_bytes"])
+
+
+@pytest.mark.parametrize("has_file", [True, False])
+def test_the_work_of_quantised_nodes_and_of_attention(onnx_python, record, tmp_path, has_file):
+    command = [onnx_python, PROGRAMS / "single_nodes.py", tmp_path / "nodes.onnx"]
+    result = record(command if has_file else [*command, "from-bytes"]).report()
+    weights, position = 128 * 48, 2 * 128 * 4
+    flops = 2 * 3 * weights
+    from_profile = {
+        "reordered": (flops, weights / 2 + weights / 32 * 4),
+        "integers": (flops, weights),
+        "dynamic": (flops, weights),
+        "activations": None,
+    }
+    from_file = {
+        "4 bits": (flops, weights / 2 + weights / 32 * 4),
+        "8 bits": (flops, weights + weights / 64 * 4),
+        "zero points": (flops, weights / 2 + weights / 32 * 4.5),
+        "encoder": (4 * 128 * 3 * 3, 3 * position),
+        "decoder": (4 * 128 * (11 + 12 + 13), 13 * position),
+        "cross": (4 * 128 * 3 * 10, 10 * position),
+    }
+    expected = from_profile | (from_file if has_file else dict.fromkeys(from_file))
+    assert {name: work_of(result, name, "evaluate") for name in expected} == expected
+
+
+def attention_work(positions, read):
+    return pytest.approx((4 * 256 * positions, read * 2 * 2 * 64 * 4))
+
+
+@pytest.mark.parametrize("form", ["python", "older-cpp"])
+def test_attention_counts_the_positions_in_its_window(
+    form, loop, onnx_python, onnx_model, record, tmp_path
+):
+    window, command = PROMPT + 3, loop(form)
+    command[-4] = tmp_path / "window.onnx"
+    run(onnx_python, PROGRAMS / "add_window.py", onnx_model / "model.onnx", command[-4], window)
+    result = record(command).report()
+    whole, windowed = (f"/model/layers.{layer}/attn/GroupQueryAttention" for layer in (0, 1))
+    depths = range(PROMPT + 1, PROMPT + STEPS + 1)
+    within = sum(min(depth, window) for depth in depths)
+    assert work_of(result, whole, "prefill") == attention_work(sum(range(PROMPT + 1)), PROMPT)
+    assert work_of(result, whole, "decode") == attention_work(sum(depths), sum(depths))
+    assert work_of(result, windowed, "decode") == attention_work(within, within)
+
+
+def test_attention_leaves_out_the_unused_part_of_its_buffer(
+    onnx_python, onnx_model, record, tmp_path
+):
+    folder = Path(shutil.copytree(onnx_model, tmp_path / "shared"))
+    config = json.loads((folder / "genai_config.json").read_text())
+    config["search"]["past_present_share_buffer"] = True
+    (folder / "genai_config.json").write_text(json.dumps(config))
+    result = record([onnx_python, PROGRAMS / "genai_loop.py", folder, 20, "hello"]).report()
+    name = "/model/layers.0/attn/GroupQueryAttention"
+    assert {k["inputs"][3]["shape"][1] for k in result["kernels"] if k["name"] == name} == {25}
+    depths = sum(range(6, 25))
+    assert work_of(result, name, "decode") == attention_work(depths, depths)
+
+
+@pytest.mark.parametrize("level", [0, 4])
+def test_4_bit_weights_have_their_accuracy_level(onnx_python, record, level):
+    script, options = (
+        ROOT / "scripts/models/make_onnx_model.py",
+        ("--int4", level),
+    )
+    folder = generated(
+        lambda to: run(onnx_python, script, to, *options), [script], onnx_python, *options
+    )
+    result = record([onnx_python, PROGRAMS / "genai_loop.py", folder, 8, "hello"]).report()
+    weights = 256 * 512
+    assert work_of(result, "/model/layers.0/mlp/up_proj/MatMulNBits", "decode") == (
+        7 * 2 * weights,
+        7 * (weights / 2 + weights / 32 * 4),
+    )
+    # Whether the finding speaks depends on times, so the unit tests have that.
+    nodes = [kernel for kernel in result["kernels"] if kernel["op"] == "MatMulNBits"]
+    assert {node["inputs"][-1]["type"] for node in nodes} == {"q4_acc4" if level else "q4"}
 
 
 def fallback(result):

@@ -24,10 +24,14 @@ function(fuzzer name)
   endif()
 endfunction()
 
-# This takes its one file, and not the whole of the probe.
+# Each of these takes its one file, and not the whole of the probe.
 fuzzer(onnx_profile)
 target_sources(onnx_profile_fuzzer PRIVATE
   ${PROJECT_SOURCE_DIR}/src/probe/engines/onnxruntime/profile_file.cpp)
+
+fuzzer(onnx_model)
+target_sources(onnx_model_fuzzer PRIVATE
+  ${PROJECT_SOURCE_DIR}/src/probe/engines/onnxruntime/model_file.cpp)
 
 fuzzer(elf lmprof_record)
 fuzzer(ring lmprof_record)

@@ -57,6 +57,23 @@ class AccountTest : public ::testing::Test, protected testing::ScratchTrace {
             tensor("f32", {5000, tokens})};
   }
 
+  // ONNX Runtime's, with 25.6 million weights in 16 MB. `type` is what the probe adds, if anything.
+  Op blockwise(const char* type, trace::Ticks us, const char* floats = "float") {
+    Op op{"MatMulNBits",
+          us,
+          {tensor(floats, {6400, 1}), tensor(floats, {800'000})},
+          tensor(floats, {4000, 1})};
+    if (type != nullptr) op.inputs.push_back(tensor(type, {32, 200, 4000}));
+    return op;
+  }
+
+  std::map<std::string, std::int64_t> us_by_part() {
+    std::map<std::string, std::int64_t> us;
+    for (const PartTotal& part : summarize().totals.parts)
+      us[name_of(part.part)] = std::llround(1000 * part.total_ms);
+    return us;
+  }
+
   void batch(const char* name, std::uint32_t tokens, const std::vector<Op>& ops) {
     const trace::PhaseId id = begin(name, now, {{name, depth, tokens}});
     for (const Op& op : ops) {
@@ -125,6 +142,28 @@ TEST_F(AccountTest, WiderFloatsAreAdvisedOnlyIfTheWholeRunGains) {
   EXPECT_THAT(ids(), ElementsAre("slow-data-type"));
   answer({product("f16", 1, 3500)}, 200);
   EXPECT_THAT(ids(), ::testing::Not(::testing::Contains("slow-data-type")));
+}
+
+TEST_F(AccountTest, FourBitWeightsThatAreMultipliedAsFloats) {
+  writer.write(
+      trace::Property{context, writer.intern("engine.name"), writer.intern("ONNX Runtime")});
+  answer({blockwise("q4", 3000)});
+  ASSERT_THAT(ids(), ElementsAre("slow-data-type"));
+  EXPECT_NEAR(summary.findings[0].cost_ms, 50 * (3 - 0.002 - 16.0 / 20 - 51.2 / (0.3 * 800)), 1e-3);
+  EXPECT_THAT(summary.findings[0].advice, HasSubstr("accuracy_level=4"));
+}
+
+TEST_F(AccountTest, TheAccuracyLevelIsBlamedOnlyWhereItIsTheCause) {
+  Op unpacked = blockwise("q4", 3000);
+  unpacked.inputs.insert(unpacked.inputs.begin() + 1, tensor("uint8", {16, 200, 4000}));
+  answer({blockwise("q4_acc4", 3000), blockwise(nullptr, 3000),
+          blockwise("q4_acc2", 3000, "float16"), unpacked});
+  EXPECT_THAT(ids(), IsEmpty());
+}
+
+TEST_F(AccountTest, FloatsThatKeepUpWithMemoryAreNoFinding) {
+  answer({blockwise("q4", 1050)});
+  EXPECT_THAT(ids(), IsEmpty());
 }
 
 TEST_F(AccountTest, PromptsInSmallBatches) {
@@ -196,15 +235,32 @@ TEST_F(AccountTest, KernelsWithoutNamesGetTheirPartFromTheirPlace) {
   for (int layers = 0; layers < 2; ++layers) step.insert(step.end(), layer.begin(), layer.end());
   step.insert(step.end(), {{"rms_norm", 1}, {"matmul3", 10'000}});
   answer(step, 1);
-  std::map<std::string, std::int64_t> us;
-  for (const PartTotal& part : summarize().totals.parts)
-    us[name_of(part.part)] = std::llround(1000 * part.total_ms);
-  EXPECT_EQ(us, (std::map<std::string, std::int64_t>{{"other", 7},
-                                                     {"norm", 5},
-                                                     {"attention projections", 2024},
-                                                     {"attention", 200},
-                                                     {"mlp", 60'012},
-                                                     {"output head", 10'000}}));
+  EXPECT_EQ(us_by_part(), (std::map<std::string, std::int64_t>{{"other", 7},
+                                                               {"norm", 5},
+                                                               {"attention projections", 2024},
+                                                               {"attention", 200},
+                                                               {"mlp", 60'012},
+                                                               {"output head", 10'000}}));
+}
+
+TEST_F(AccountTest, NotEveryReductionOfIreeIsANorm) {
+  const auto dispatch = [](const std::string& rest, trace::Ticks us) {
+    return Op{"decode_bs4$async_dispatch_1_" + rest, us};
+  };
+  const Op norm = dispatch("reduction_4x256_f32", 1);
+  // The angles of the rotary embedding come first, and the keys' heads have a norm of their own.
+  answer({dispatch("batch_matmul_4x16x1x1_f32", 7), norm, dispatch("matmul_4x128x256_f32", 10),
+          dispatch("reduction_16x32_f32", 100), dispatch("matmul_4x128x256_f32", 10),
+          dispatch("attention_4x4x2x32x32xDx32", 200), dispatch("matmul_4x256x128_f32", 20), norm,
+          dispatch("matvec_like_512x256_f32", 1000), dispatch("matmul_4x256x512_f32", 2000), norm,
+          dispatch("matmul_4x999x256_f32", 10'000), dispatch("reduction_4x999_f32", 5)},
+         1);
+  EXPECT_EQ(us_by_part(), (std::map<std::string, std::int64_t>{{"other", 7},
+                                                               {"norm", 3},
+                                                               {"attention projections", 40},
+                                                               {"attention", 300},
+                                                               {"mlp", 3000},
+                                                               {"output head", 10'005}}));
 }
 
 }  // namespace

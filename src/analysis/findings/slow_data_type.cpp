@@ -12,7 +12,7 @@ Result slower_than_wider_type(const Evidence& run, const Multiplications& all) {
   std::map<std::string, Roofline> in_decode;
   double flops = 0;
   for (const auto& [phase, sum, one, is_on_blas] : all) {
-    if (phase != kDecode || is_on_blas) continue;
+    if (phase != kDecode || is_on_blas || one.weight_type == trace::StringId{}) continue;
     in_decode[run.defined[one.weight_type]].add(sum->roofline);
     flops += sum->roofline.flops;
   }
@@ -58,7 +58,9 @@ Result slow_half_floats(const Evidence& run, const Multiplications& all) {
   std::string type;
   for (const auto& [phase, sum, one, is_on_blas] : all) {
     const Roofline& roofline = sum->roofline;
-    if (one.arithmetic != engines::Arithmetic::kHalf || is_on_blas || !roofline.limit_ms) continue;
+    if (one.arithmetic != engines::Arithmetic::kHalf || is_on_blas || !roofline.limit_ms ||
+        one.weight_type == trace::StringId{})
+      continue;
     halves.add(roofline);
     wider_ms +=
         std::max(roofline.flops / (kOfArithmetic * roofline.roof.float_gflops),
@@ -79,11 +81,46 @@ Result slow_half_floats(const Evidence& run, const Multiplications& all) {
                  .evidence = {{"gflops_per_second", halves.gflops_per_second()}}};
 }
 
+// The engine says which multiplications unpack their weights to floats by choice. In integers they
+// would take the time to read the weights, and that of their arithmetic on top.
+Result widened_weights(const Evidence& run, const Multiplications& all) {
+  constexpr double kOfArithmetic = 0.3;  // what they reach of the peak
+  constexpr double kMsToStart = 0.002;   // a node, and to round its input
+  Roofline widened;
+  double cost_ms = 0;
+  for (const char* name : {kPrefill, kDecode}) {
+    Roofline own;
+    double integer_ms = 0;
+    for (const auto& [phase, sum, one, is_on_blas] : all) {
+      if (phase != name || !one.widens_weights || !sum->roofline.limit_ms) continue;
+      own.add(sum->roofline);
+      integer_ms += kMsToStart * static_cast<double>(sum->count);
+    }
+    if (!own.is_known()) continue;
+    const double gops = kOfArithmetic * std::max(own.roof.int8_gops, own.roof.float_gflops);
+    integer_ms += (own.streamed_bytes / own.roof.gb_per_second + own.flops / gops) / 1e6;
+    // They would wait for a core as these do.
+    const double running = 1 - ratio(run.run_queue_ms(std::array{name}), run.phase(name).total_ms);
+    if (running > 0) cost_ms += std::max(0.0, own.counted_ms - integer_ms / running);
+    widened.add(own);
+  }
+  if (!run.is_significant(cost_ms)) return std::nullopt;
+  return Finding{.title = "4-bit weights are multiplied as 32-bit floats",
+                 .message = fmt::format(
+                     "The model doesn't allow 8-bit arithmetic for them. Their "
+                     "multiplications take {}, and would take about {} in integers.",
+                     time_text(widened.counted_ms), time_text(widened.counted_ms - cost_ms)),
+                 .remedy = {kIntegerArithmetic},
+                 .cost_ms = cost_ms,
+                 .evidence = {{"gflops_per_second", widened.gflops_per_second()}}};
+}
+
 }  // namespace
 
 Result slow_data_type(const Evidence& run) {
   if (run.is_toy()) return std::nullopt;
   const Multiplications all = run.multiplications();
+  if (Result found = widened_weights(run, all)) return found;
   const Result found = slower_than_wider_type(run, all);
   return found ? found : slow_half_floats(run, all);
 }

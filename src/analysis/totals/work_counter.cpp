@@ -203,7 +203,7 @@ void WorkCounter::count(const trace::KernelSpan& span, Phase* phase) {
   if (const auto stratum = stratum_for(phase, interval.begin, false)) {
     kernels_of(span.phase)
         .add(*stratum, span.kernel, ms, role,
-             role == kRunsOnGpu && phase != nullptr ? phase->mean_depth() : std::nullopt);
+             phase != nullptr ? phase->mean_depth() : std::nullopt);
   }
 }
 

@@ -177,7 +177,7 @@ Status* on_end_profiling(Status* (*real)(void*, void*, char**), void* handle, vo
   Session* ended = find_session(handle);
   if (ended != nullptr && ended->profile.owner() == Owner::kProbe) end_profile(*ended);
   Status* status = real(handle, allocator, path);
-  if (ended != nullptr && status == nullptr) ended->profile.take(*path, ended->ticks_per_us());
+  if (ended != nullptr && status == nullptr) ended->take_profile(*path);
   return status;
 }
 
@@ -234,7 +234,7 @@ Session* find_session(const void* handle) {
 }
 
 void end_profile(Session& session) {
-  const auto take = [&](const char* path) { session.profile.take(path, session.ticks_per_us()); };
+  const auto take = [&](const char* path) { session.take_profile(path); };
   with_string(*session.api, take, Entry::kSessionEndProfiling, session.handle);
   if (session.profile.owner() != Owner::kNobody) take("");
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 
 #include "abi/layer_in.h"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr std::string_view kProviderSuffix = "ExecutionProvider";
 constexpr std::size_t kMaxInputs = 4;
+constexpr std::size_t kMaxInputsOfAttention = 10;  // MultiHeadAttention's KV cache comes late
 
 // Reads the types and shapes in a list such as [{"float":[1,576]},{"int64":[]}]. Gives their
 // number.
@@ -71,17 +73,35 @@ void note_if_queueing(std::string_view provider) {
   }
 }
 
-std::uint64_t describe(const ProfileEvent& node, Id phase) {
+// What the profile leaves out, as one more input. For MatMulNBits that is its weights, such as
+// q4_acc4[block size, blocks, columns] for 4 bits and accuracy level 4. For attention it is its
+// mask.
+abi::OperandInfo operand_for(const ModelNode& node) {
+  if (node.op != ModelNode::Op::kMatMulNBits)
+    return {.type = intern(node.is_causal ? "causal" : "unmasked")};
+  std::array<char, 32> type{};
+  if (node.accuracy_level == 0) {
+    std::snprintf(type.data(), type.size(), "q%u", node.bits);
+  } else {
+    std::snprintf(type.data(), type.size(), "q%u_acc%u", node.bits, node.accuracy_level);
+  }
+  return {intern(type.data()), 3, {node.block_size, node.blocks(), node.columns}};
+}
+
+std::uint64_t describe(const ProfileEvent& node, Id phase, const ModelFile& model) {
   std::string_view name = node.text("name");
   name.remove_suffix(kNodeSuffix.size());
   std::string_view provider = node.text("provider");
   if (provider.ends_with(kProviderSuffix)) provider.remove_suffix(kProviderSuffix.size());
   note_if_queueing(provider);
-  std::array<abi::OperandInfo, kMaxInputs + 1> operands;
-  const std::size_t inputs =
-      read_operands(node.from("input_type_shape"), {operands.data(), kMaxInputs});
+  const std::string_view op_name = node.text("op_name");
+  std::array<abi::OperandInfo, kMaxInputsOfAttention + 2> operands;
+  std::size_t inputs = read_operands(
+      node.from("input_type_shape"),
+      {operands.data(), op_name == "MultiHeadAttention" ? kMaxInputsOfAttention : kMaxInputs});
+  if (const ModelNode* known = model.find(op_name, name)) operands[inputs++] = operand_for(*known);
   const std::size_t outputs = read_operands(node.from("output_type_shape"), {&operands[inputs], 1});
-  const NameId op = intern(node.text("op_name"));
+  const NameId op = intern(op_name);
   return markers::describe_once({.name = name.empty() ? op : intern_unescaped(name),
                                  .op = op,
                                  .backend = intern(provider),
@@ -123,12 +143,12 @@ bool belongs_to(const ProfileEvent& node, const ProfileEvent& run, const Profile
 }  // namespace
 
 void write_nodes(const ProfileFile& file, const ProfileEvent& run, const ProfileClock& clock,
-                 Id phase) {
+                 Id phase, const ModelFile& model) {
   const std::span<const ProfileEvent> nodes = file.nodes();
   // Starts and durations are both cut to whole microseconds.
   for (auto node = std::ranges::lower_bound(nodes, run.begin_us, {}, &ProfileEvent::end_us);
        node != nodes.end() && node->end_us <= run.end_us + 1; ++node) {
-    const std::uint64_t identity = belongs_to(*node, run, file) ? describe(*node, phase) : 0;
+    const std::uint64_t identity = belongs_to(*node, run, file) ? describe(*node, phase, model) : 0;
     if (identity == 0) continue;
     const double inner = static_cast<double>(inner_us({nodes.begin(), node}, *node));
     const abi::OpRecord op{clock.at(node->begin_us), static_cast<Ticks>(inner * clock.ticks_per_us),

@@ -1,6 +1,7 @@
 // Writes the nodes of one run, from ONNX Runtime's own profile, to the ring as ops.
 #pragma once
 
+#include "probe/engines/onnxruntime/model_file.h"
 #include "probe/engines/onnxruntime/profile_file.h"
 #include "probe/runtime/session.h"
 
@@ -19,6 +20,6 @@ struct ProfileClock {
 };
 
 void write_nodes(const ProfileFile& file, const ProfileEvent& run, const ProfileClock& clock,
-                 Id phase);
+                 Id phase, const ModelFile& model);
 
 }  // namespace lmprof::probe::onnxruntime

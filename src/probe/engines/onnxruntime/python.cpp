@@ -76,8 +76,7 @@ void* find_python_function(std::string_view name) {
       {"ort_after_call", [](Run* run) { return run->after_call(); }},
       {"ort_end", [](Run* run, bool failed) { run->end(failed); }},
       {"ort_can_end_profile", [](const Session* ended) { return ended->profile.is_idle(); }},
-      {"ort_take_profile",
-       [](Session* ended, const char* path) { ended->profile.take(path, ended->ticks_per_us()); }},
+      {"ort_take_profile", [](Session* ended, const char* path) { ended->take_profile(path); }},
       {"ort_note_asynchronous_run", note_asynchronous_run},
   };
   return python::find_in(functions, name);

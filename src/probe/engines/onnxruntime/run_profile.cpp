@@ -68,7 +68,8 @@ void RunProfile::start(const Api& api, void* options) {
   options_ = is_known ? options : nullptr;
 }
 
-Ticks RunProfile::finish(const Api& api, Id phase, Ticks begin, double ticks_per_us) {
+Ticks RunProfile::finish(const Api& api, Id phase, Ticks begin, double ticks_per_us,
+                         const ModelFile& model) {
   change_use(options_, [&](OptionsUse& use) {
     if (use.runs > 0) --use.runs;
     if (files_ == 0) return;
@@ -89,7 +90,7 @@ Ticks RunProfile::finish(const Api& api, Id phase, Ticks begin, double ticks_per
   // open. So its run is aligned with the start of the call.
   const ProfileEvent& run = file.runs()[0];
   const ProfileClock clock{begin, static_cast<double>(run.begin_us), ticks_per_us};
-  write_nodes(file, run, clock, phase);
+  write_nodes(file, run, clock, phase, model);
   charge_step(file.nodes().size() * op_costs::kProfiledNode);
   return clock.at(run.end_us + 1);
 }

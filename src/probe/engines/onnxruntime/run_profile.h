@@ -3,6 +3,7 @@
 #pragma once
 
 #include "probe/engines/onnxruntime/api.h"
+#include "probe/engines/onnxruntime/model_file.h"
 #include "probe/runtime/scratch_files.h"
 
 namespace lmprof::probe::onnxruntime {
@@ -12,7 +13,7 @@ class RunProfile {
   void start(const Api& api, void* options);
   // Writes the nodes, and gives the time at which the runtime's own run ended. Gives 0 if there
   // were no nodes to be had, and `why_none` then has the reason.
-  Ticks finish(const Api& api, Id phase, Ticks begin, double ticks_per_us);
+  Ticks finish(const Api& api, Id phase, Ticks begin, double ticks_per_us, const ModelFile& model);
   const char* why_none() const { return why_none_; }
 
  private:

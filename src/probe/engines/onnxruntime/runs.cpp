@@ -169,7 +169,8 @@ bool Run::after_call() {
   }
   if (has_own_phase_) leave_call();
   if (source_ == NodeSource::kRunProfile) {
-    const Ticks run_end = profile_.finish(*session_->api, phase_, begin_, session_->ticks_per_us());
+    const Ticks run_end =
+        profile_.finish(*session_->api, phase_, begin_, session_->ticks_per_us(), session_->model);
     if (run_end != 0) end_ = std::min(end_, run_end);
     if (run_end == 0) why_no_nodes_ = profile_.why_none();
   }

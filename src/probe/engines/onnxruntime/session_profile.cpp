@@ -76,7 +76,7 @@ bool SessionProfile::leave_run(int place) {
 
 bool SessionProfile::is_idle() const { return active_runs_ == 0 && process_ == getpid(); }
 
-void SessionProfile::take(const char* path, double ticks_per_us) {
+void SessionProfile::take(const char* path, double ticks_per_us, const ModelFile& model) {
   if (this->owner() == Owner::kNobody || this->owner() == Owner::kParent) return;
   const ProfileFile file(path);
   pthread_mutex_lock(&mutex_);
@@ -86,7 +86,7 @@ void SessionProfile::take(const char* path, double ticks_per_us) {
     for (const ProfileEvent& run : file.runs()) {
       const double middle_us = static_cast<double>(run.begin_us + run.end_us + 1) / 2;
       if (run.thread == logged.thread && middle_us >= logged.begin_us && middle_us <= logged.end_us)
-        write_nodes(file, run, {logged.begin, logged.begin_us, ticks_per_us}, logged.phase);
+        write_nodes(file, run, {logged.begin, logged.begin_us, ticks_per_us}, logged.phase, model);
     }
   }
   if (owner == Owner::kProbe) unlink(path);

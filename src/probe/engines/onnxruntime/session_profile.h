@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <ctime>
 
+#include "probe/engines/onnxruntime/model_file.h"
 #include "probe/runtime/scratch_files.h"
 
 namespace lmprof::probe::onnxruntime {
@@ -43,7 +44,7 @@ class SessionProfile {
   // Whether the profile can be ended now: no run is under way, and this is not the child of a fork.
   bool is_idle() const;
   // Writes the nodes in the ended profile, and removes the file if it is the probe's.
-  void take(const char* path, double ticks_per_us);
+  void take(const char* path, double ticks_per_us, const ModelFile& model);
 
  private:
   struct LoggedRun {

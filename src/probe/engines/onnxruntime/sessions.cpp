@@ -2,14 +2,36 @@
 // session's loading.
 #include "probe/engines/onnxruntime/sessions.h"
 
+#include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <new>
 
 #include "facts/facts.h"
+#include "probe/runtime/keep_errno.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::onnxruntime {
+namespace {
+
+void read_model(Session& session, const char* path) {
+  const KeepErrno keep_errno;
+  session.model.read(path);
+  if (session.model.window() == 0) return;
+  // ModelFile keeps a node with a window only if its layer is below this.
+  std::array<char, std::size_t{4} * ModelFile::kMaxLayers + 1> layers{};
+  std::size_t length = 0;
+  for (std::int32_t layer = 0; layer < ModelFile::kMaxLayers; ++layer) {
+    if (session.model.has_window(layer))
+      length += static_cast<std::size_t>(
+          std::snprintf(&layers[length], layers.size() - length, "%d ", layer));
+  }
+  set_property(session.context, facts::kSlidingWindow, std::int64_t{session.model.window()});
+  set_property(session.context, facts::kSlidingWindowLayers, {layers.data(), length - 1});
+}
+
+}  // namespace
 
 double Session::ticks_per_us() const {
   const Ticks ticks = now() - made;
@@ -29,10 +51,11 @@ Session* begin_session(const Api* api, NameId version, abi::PhaseEndRecord& load
                               .made_ns = abi::monotonic_ns()};
 }
 
-void describe_session(Session& session, std::string_view model_path, std::int64_t threads) {
+void describe_session(Session& session, const char* model_path, std::int64_t threads) {
   set_property(session.context, facts::kEngine, "ONNX Runtime");
   set_property(session.context, facts::kPackage, text_of(session.version));
   set_property(session.context, facts::kModelFile, abi::file_name_of(model_path));
+  if (probe::session().hooks == Level::kKernel) read_model(session, model_path);
   if (threads <= 0) return;
   set_property(session.context, facts::kThreads, threads);
   set_property(session.context, facts::kBatchThreads, threads);

@@ -2,8 +2,6 @@
 // Python.
 #pragma once
 
-#include <string_view>
-
 #include "probe/engines/onnxruntime/api.h"
 #include "probe/engines/onnxruntime/session_profile.h"
 
@@ -20,15 +18,17 @@ struct Session {
   Ticks made;
   std::uint64_t made_ns;
   SessionProfile profile;
+  ModelFile model;
 
   // Measured over the time since the session was made, because abi::SessionHeader::ticks_per_ms is
   // too rough.
   double ticks_per_us() const;
+  void take_profile(const char* path) { profile.take(path, ticks_per_us(), model); }
 };
 
 // Begins the load phase, and gives null if nothing records or there is no memory.
 Session* begin_session(const Api* api, NameId version, abi::PhaseEndRecord& load);
-void describe_session(Session& session, std::string_view model_path, std::int64_t threads);
+void describe_session(Session& session, const char* model_path, std::int64_t threads);
 void end_load(abi::PhaseEndRecord load, bool failed);
 void free_session(Session* session);
 
