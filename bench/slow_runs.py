@@ -115,6 +115,16 @@ def ollama(setup: Setup, contexts: Sequence[int]) -> Run:
     return record
 
 
+def onnx(setup: Setup, count: int, *prompts: str, accuracy: int | None = None) -> Run:
+    """With an accuracy level, the weights have 4 bits."""
+    python = os.environ["LMPROF_TEST_ONNX_PYTHON"]
+    model = setup.models / ("135m-onnx" if accuracy is None else f"135m-onnx-int4-{accuracy}")
+    if not model.exists():
+        flags = [] if accuracy is None else ["--int4", accuracy]
+        run(python, ROOT / "scripts/models/make_onnx_model.py", model, "--shape", "135m", *flags)
+    return command(python, FIXTURE_SOURCES / "onnxruntime/genai_loop.py", model, count, *prompts)
+
+
 def cases(setup: Setup) -> Iterator[Case]:
     def llama(shape: str, *options: object, before: Sequence[object] = ()) -> Run:
         return command(*before, *setup.completion(shape, "-ngl", 0, "-t", 2, *options))
@@ -248,11 +258,5 @@ def healthy_runs(setup: Setup) -> Iterator[tuple[str, Run]]:
             2,
         ),
     )
-    python, model = os.environ["LMPROF_TEST_ONNX_PYTHON"], setup.models / "135m-onnx"
-    if not model.exists():
-        run(python, ROOT / "scripts/models/make_onnx_model.py", model, "--shape", "135m")
     for count in (16, 64):
-        yield (
-            f"ONNX Runtime, {count} tokens",
-            command(python, FIXTURE_SOURCES / "onnxruntime/genai_loop.py", model, count, "Why?"),
-        )
+        yield f"ONNX Runtime, {count} tokens", onnx(setup, count, "Why?")

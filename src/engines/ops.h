@@ -32,6 +32,7 @@ struct OpCost {
   double weight_bytes = 0;        // the bytes of model weights that it reads for a single token
   trace::StringId weight_type{};  // only if the type tells which of the engine's kernels runs
   bool widens_weights = false;    // to floats, where the engine could be told to use 8-bit integers
+  double keys = 0;  // that attention works through, masked or not, where CacheUse doesn't say
 };
 
 // How a kernel reads the KV cache.

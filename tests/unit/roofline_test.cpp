@@ -277,7 +277,7 @@ TEST_F(GpuRooflineTest, DecodeHasTheLimitOfMemoryAndPrefillNone) {
   EXPECT_NEAR(of_op("MUL_MAT").percent_of_limit().value_or(0), 50, 1e-6);
   EXPECT_EQ(limit_of(kPrefill), 0);
   EXPECT_EQ(of_op("MUL_MAT", kPrefill).limit_ms, std::nullopt);
-  EXPECT_THAT(finding_ids(), ::testing::IsEmpty());
+  EXPECT_THAT(finding_ids(), ::testing::ElementsAre("long-prompts"));  // and no op is blamed
 }
 
 TEST_F(GpuRooflineTest, DecodeNearTheLimitIsCalledNormal) {

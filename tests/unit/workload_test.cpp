@@ -21,6 +21,7 @@ class WorkloadTest : public ::testing::Test, protected testing::ScratchTrace {
     const trace::PhaseId id = begin(name, now_ms * kMs, parts);
     std::uint32_t tokens = 0;
     for (const testing::Part& part : parts) tokens += part.tokens;
+    if (!parts.empty()) span(id, "product", now_ms * kMs, (now_ms + ms) * kMs);
     now_ms += ms;
     writer.write(
         trace::PhaseEnd{id, thread, now_ms * kMs * kUs, 0, tokens, 1, false, false, padding});
@@ -156,7 +157,7 @@ TEST_F(WorkloadTest, ARequestWaitsForItsEnginesProcess) {
   request(10, 48);
   waited(1000, 2450);
   ids();
-  EXPECT_NEAR(summary.account.stages[Stage::kLoading], 900, 1e-3);
+  EXPECT_NEAR(summary.account.stages[Stage::kLoading], 1000, 1e-3);
   EXPECT_NEAR(summary.account.stages.total_ms(), 1500, 1e-3);
 }
 

@@ -40,7 +40,8 @@ void add_stages(const Books& books, List& list) {
     };
     std::string counts;
     for (const PhaseTotal& phase : summary.totals.phases) {
-      if (is_own(phase.name) && phase.count > 3 && phase.total_ms > ms / 4)
+      if (is_own(phase.name) && phase.count > 3 && stage != Stage::kChoosing &&
+          phase.total_ms > ms / 4)
         counts += fmt::format(
             ", with {} calls of {}{}", phase.count, phase.name,
             phase.tokens > phase.count ? fmt::format(" for {} tokens", phase.tokens) : "");

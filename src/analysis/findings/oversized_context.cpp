@@ -23,9 +23,13 @@ double length_attended(const Evidence& run) {
   const Bucket bucket{run.segment.number, kDecode};
   for (auto entry = run.sums.lower_bound({bucket, {}});
        entry != run.sums.end() && entry->first.first == bucket; ++entry) {
-    const auto use = engines::cache_use_of(run.defined[entry->first.second], run.defined);
-    if (!use || use->skips_masked || use->length == 0) continue;
-    positions += static_cast<double>(use->length) * static_cast<double>(entry->second.count);
+    const trace::Kernel& kernel = run.defined[entry->first.second];
+    const auto use = engines::cache_use_of(kernel, run.defined);
+    const double keys =
+        use ? (use->skips_masked ? 0 : static_cast<double>(use->length))
+            : engines::cost_of(kernel, 0, run.defined).value_or(engines::OpCost()).keys;
+    if (keys == 0) continue;
+    positions += keys * static_cast<double>(entry->second.count);
     runs += static_cast<double>(entry->second.count);
   }
   return ratio(positions, runs);

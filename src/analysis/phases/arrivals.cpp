@@ -103,10 +103,13 @@ void add_by_connections(Requests requests, const std::deque<Phase>& phases, cons
     row->queued_ms = (work.begin - *arrived_ns) / kNsPerMs;
     // A process's start is known to a hundredth of a second.
     const bool has_own_process = start && start.mapped() > *arrived_ns - 10 * kNsPerMs;
-    const double loading_from_ns = has_own_process                       ? start.mapped()
-                                   : load && load.mapped() > *arrived_ns ? load.mapped()
-                                                                         : kNever;
-    split_lead(*row, loading_from_ns, *std::prev(ends_ns.upper_bound(work.begin)));
+    const double last_end_ns = *std::prev(ends_ns.upper_bound(work.begin));
+    // Before it starts a process, a server reads the model's header and makes room.
+    const double loading_from_ns =
+        has_own_process ? std::min(start.mapped(), std::max(*arrived_ns, last_end_ns))
+        : load && load.mapped() > *arrived_ns ? load.mapped()
+                                              : kNever;
+    split_lead(*row, loading_from_ns, last_end_ns);
   }
 }
 

@@ -60,8 +60,10 @@ std::optional<OpCost> attention_cost(const std::vector<trace::Tensor>& inputs,
   const double positions = tokens <= keys ? keys - (tokens - 1) / 2 : keys;
   const double cache_bytes = (elements_of(inputs[1]) + elements_of(inputs[2])) * size;
   if (cache_bytes == 0) return std::nullopt;
-  return OpCost{4 * positions * elements_of(inputs[0]),
-                cache_bytes + 2 * elements_of(inputs[0]) * size, cache_bytes, arithmetic_of(size)};
+  OpCost cost{4 * positions * elements_of(inputs[0]),
+              cache_bytes + 2 * elements_of(inputs[0]) * size, cache_bytes, arithmetic_of(size)};
+  cost.keys = keys;
+  return cost;
 }
 
 std::optional<OpCost> aten_cost(const trace::Kernel& kernel, double /*positions*/,
