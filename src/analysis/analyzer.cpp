@@ -220,8 +220,12 @@ Summary Analyzer::finish(const PowerChoice& power) {
     if (depths.contains(number)) segment.start_depth = depths.at(number);
     summary.segments.push_back(std::move(segment));
   }
-  summary.requests = list_requests(log_.phases(), filter_,
-                                   {std::move(unanswered_), sensors_.process_starts()}, defined);
+  ServerLog server{std::move(unanswered_), sensors_.process_starts()};
+  for (const Segment& segment : summary.segments) {
+    if (const auto ms = number_of(segment.properties, facts::kStartUpTime))
+      server.start_ups_ns[segment.number] = static_cast<double>(*ms) * kNsPerMs;
+  }
+  summary.requests = list_requests(log_.phases(), filter_, server, defined);
   sensors_.describe(summary.requests);
   summary.experts = experts_.list(log_, filter_);
   explain(chosen, sums, wall_time, summary);

@@ -40,9 +40,8 @@ def test_an_answer_that_goes_on_past_its_end(workload):
 def test_prompts_with_the_same_start(workload):
     result = workload("same-start").report("--phase", "prefill")
     assert unneeded(result)["repeated prompts"].startswith("512 prompt tokens")
-    assert "repeated prompts" not in unneeded(
-        workload("same-start", "mended").report("--phase", "prefill")
-    )
+    assert "repeated prompts" not in unneeded(workload("other-starts").report("--phase", "prefill"))
+    assert tokens(workload("same-start", "mended").report())["prefill"] == 256 + 3 * 8
 
 
 @pytest.mark.parametrize("caches", [True, False])

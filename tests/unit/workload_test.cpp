@@ -142,6 +142,21 @@ TEST_F(WorkloadTest, AConnectionWaitsForAnotherRequest) {
   EXPECT_NEAR(summary.findings[0].cost_ms, 1200, 1e-3);
 }
 
+TEST_F(WorkloadTest, RequestsInTurnDoNotQueueThoughTheKernelsClockIsCoarse) {
+  for (std::uint64_t from_ms = 0; from_ms < 1500; from_ms += 500) {
+    request(10, 48);
+    waited(from_ms + 3, from_ms + 450);
+  }
+  EXPECT_THAT(ids(), IsEmpty());
+  EXPECT_EQ(summary.account.stages[Stage::kQueueing], 0);
+}
+
+TEST_F(WorkloadTest, AConnectionThatTakesTwoRequestsDoesNotQueueBehindItself) {
+  for (int each = 0; each < 2; ++each) request(10, 98);
+  waited(0, 1950);
+  EXPECT_THAT(ids(), IsEmpty());
+}
+
 TEST_F(WorkloadTest, AnIdleEngineIsNoQueue) {
   now_ms = 2000;
   request(10, 48);

@@ -15,10 +15,11 @@ Result blocked_by_prompt(const Evidence& run) {
   if (worst == nullptr || !latency || cost_ms < run.summary.account.stages.total_ms() / 6 ||
       cost_ms < 200 || worst->slowest_token_ms < 5 * latency->p50_ms)
     return std::nullopt;
-  // Smaller batches leave the stop that one of them makes.
+  // Smaller batches leave the stop that the last of them makes. That one attends to twice the mean
+  // depth and unpacks all weights for fewer tokens, so it takes about twice its share.
   if (run.has_large_batches()) {
     const auto most = std::ranges::max(run.summary.batches, {}, &BatchRow::tokens).tokens;
-    cost_ms *= 1 - ratio(engines::kSmallBatch, most.value_or(0));
+    cost_ms *= 1 - ratio(2 * engines::kSmallBatch, most.value_or(0));
   }
   return Finding{
       .title = "Answers stand still for others' prompts",

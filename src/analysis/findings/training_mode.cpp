@@ -21,7 +21,8 @@ Result dropout(const Evidence& run) {
 }
 
 // Autograd keeps its books between the ops, and gives each of them fresh memory to write to. The
-// arithmetic stays the same.
+// arithmetic stays the same, and the rest takes about twice as long: `scripts/bench advice` checks
+// it.
 Result gradients(const Evidence& run) {
   std::vector<const char*> phases;
   // An embedding model has no segment, and generate() turns autograd off.
@@ -33,16 +34,15 @@ Result gradients(const Evidence& run) {
     const double arithmetic_ms = run.kernels_ms([&](const KernelTotal& kernel) {
       return kernel.phase == phase && (traits_of(kernel).multiplies || traits_of(kernel).attends);
     });
-    cost_ms += arithmetic_ms > 0 ? run.phase(phase).total_ms - arithmetic_ms : 0;
+    cost_ms += arithmetic_ms > 0 ? (run.phase(phase).total_ms - arithmetic_ms) / 2 : 0;
   }
-  if (cost_ms < run.busy_ms / 5 || cost_ms < 100) return std::nullopt;
+  if (cost_ms < run.busy_ms / 20 || cost_ms < 100) return std::nullopt;
   return Finding{.title = "Gradients are recorded",
                  .message =
                      "Autograd is on, so each op keeps its inputs for a backward pass. That "
                      "takes memory too.",
                  .remedy = {kNoGradients},
                  .cost_ms = cost_ms,
-                 .bound = kAtMost,
                  .evidence = {{"model_ms", run.busy_ms}}};
 }
 

@@ -10,6 +10,8 @@ using Requests = std::span<const ArrivingRequest>;
 
 // Connections are seen ten times a second, and a server takes a moment to hand work over.
 constexpr double kHandOverNs = 250 * kNsPerMs;
+// The kernel keeps the times of connections and processes in ticks of at most this length.
+constexpr double kTickNs = 10 * kNsPerMs;
 
 // A server tokenizes a request as it arrives, on another thread. Only the prompt's length links the
 // two, so they are paired only if as many prompts of that length arrived as were evaluated.
@@ -48,9 +50,9 @@ class WaitingConnections {
   }
 
   // The arrival of the oldest one that got its answer while the request ran, as that one's would.
-  std::optional<double> claim(Interval work) {
+  std::optional<double> claim(Interval work, double idle_since_ns) {
     constexpr int kMaxTried = 256;
-    for (; !coming_.empty() && coming_.back().begin <= work.begin; coming_.pop_back())
+    for (; !coming_.empty() && coming_.back().begin <= work.begin + kTickNs; coming_.pop_back())
       arrived_.emplace(coming_.back().begin, coming_.back().end);
     auto each = arrived_.begin();
     for (int tried = 0; each != arrived_.end() && tried < kMaxTried; ++tried) {
@@ -60,9 +62,13 @@ class WaitingConnections {
         continue;
       }
       each = arrived_.erase(each);
-      if (seen_ns >= work.begin - kHandOverNs / 2) return arrived_ns;
+      if (seen_ns >= work.begin - kHandOverNs / 2) return std::min(arrived_ns, work.begin);
       --tried;
     }
+    // A connection may be answered only after several requests, as by an agent. One that found the
+    // engine idle is taken to have sent this request, so that it isn't seen to queue behind itself.
+    if (const auto own = arrived_.lower_bound(idle_since_ns - kTickNs); own != arrived_.end())
+      arrived_.erase(own);
     return std::nullopt;
   }
 
@@ -91,19 +97,22 @@ void add_by_connections(Requests requests, const std::deque<Phase>& phases, cons
     if (defined[phase.name] == kLoad) loads_ns.try_emplace(phase.segment, phase.time.begin);
   }
   std::map<std::int32_t, double> starts_ns = server.starts_ns;
+  std::map<int, double> start_ups_ns = server.start_ups_ns;
   std::set<double> ends_ns = {-kNever};
   for (const ArrivingRequest& request : requests) ends_ns.insert(request.row->time().end);
   WaitingConnections connections(server.unanswered);
   for (const auto& [row, first_batch] : requests) {
     const Interval work{row->begin_ms * kNsPerMs, row->time().end};
-    const std::optional<double> arrived_ns = connections.claim(work);
-    const auto start = starts_ns.extract(defined[first_batch->track].pid);
+    const double last_end_ns = *std::prev(ends_ns.upper_bound(work.begin));
+    const std::optional<double> arrived_ns = connections.claim(work, last_end_ns);
+    const std::int32_t pid = defined[first_batch->track].pid;
+    if (const auto start_up = start_ups_ns.extract(row->segment))
+      starts_ns.try_emplace(pid, work.begin - start_up.mapped());
+    const auto start = starts_ns.extract(pid);
     const auto load = loads_ns.extract(row->segment);
     if (!arrived_ns || row->queued_ms) continue;
     row->queued_ms = (work.begin - *arrived_ns) / kNsPerMs;
-    // A process's start is known to a hundredth of a second.
-    const bool has_own_process = start && start.mapped() > *arrived_ns - 10 * kNsPerMs;
-    const double last_end_ns = *std::prev(ends_ns.upper_bound(work.begin));
+    const bool has_own_process = start && start.mapped() > *arrived_ns - kTickNs;
     // Before it starts a process, a server reads the model's header and makes room.
     const double loading_from_ns =
         has_own_process ? std::min(start.mapped(), std::max(*arrived_ns, last_end_ns))

@@ -9,6 +9,7 @@ namespace lmprof::analysis {
 struct ServerLog {
   std::vector<Interval> unanswered;          // as trace::Unanswered has them
   std::map<std::int32_t, double> starts_ns;  // of its processes, by id
+  std::map<int, double> start_ups_ns;        // by segment, for a process that the sensors missed
 };
 
 struct ArrivingRequest {
