@@ -31,6 +31,7 @@ class ProcStat {
   double minor_faults() const { return field(10); }
   double major_faults() const { return field(12); }
   double cpu_ms() const { return (field(14) + field(15)) * ms_per_clock_tick(); }
+  double system_ms() const { return field(15) * ms_per_clock_tick(); }
   bool is_kernels() const { return field(23) == 0; }  // it has no address space
   double core() const { return field(kCoreField); }
   std::uint64_t started_ns() const {

@@ -33,7 +33,10 @@ class Process {
     add(kMinorFaults, status.minor_faults());
     add(kMajorFaults, status.major_faults());
     add(kBytesRead, field_of(text_or_empty(folder_ / "io"), "read_bytes:"));
+    add(kSystemTime, status.system_ms());
     read_threads(samples);
+    if (!allowed_cpus_.empty())
+      add(kAllowedCpus, static_cast<double>(std::exchange(allowed_cpus_, {}).size()));
     add(kVoluntarySwitches, voluntary_);
     add(kInvoluntarySwitches, involuntary_);
     is_new_ = false;
@@ -75,6 +78,12 @@ class Process {
       };
       count_on("voluntary_ctxt_switches:", thread.voluntary, voluntary_);
       count_on("nonvoluntary_ctxt_switches:", thread.involuntary, involuntary_);
+      constexpr std::string_view kKey = "Cpus_allowed_list:\t";
+      if (const std::size_t key = text.find(kKey); key != std::string::npos) {
+        const std::size_t list = key + kKey.size();
+        for (const int cpu : parse_cpu_list(text.substr(list, text.find('\n', list) - list)))
+          allowed_cpus_.insert(cpu);
+      }
     }
     samples.push_back({thread.subject, kCore, thread.core, pid_, tid});
     double running_ns = 0;
@@ -98,6 +107,7 @@ class Process {
   int pid_;
   bool is_new_ = true;
   std::map<int, Thread> threads_;
+  std::set<int> allowed_cpus_;
   double queued_ms_ = 0;
   double voluntary_ = 0;
   double involuntary_ = 0;

@@ -42,6 +42,9 @@ inline constexpr Quantity kBytesRead{"read from storage", "B", kCumulative};
 inline constexpr Quantity kVoluntarySwitches{"voluntary switches", "", kCumulative};
 inline constexpr Quantity kInvoluntarySwitches{"involuntary switches", "", kCumulative};
 inline constexpr Quantity kRunQueueDelay{"run-queue delay", "ms", kCumulative};
+inline constexpr Quantity kSystemTime{"system time", "ms", kCumulative};
+// Those that the threads of a process may use, of the threads that ran since the last reading.
+inline constexpr Quantity kAllowedCpus{"allowed CPUs", ""};
 inline constexpr Quantity kCore{"core", "", kLabel};
 // Of the CPUs that the command may use, all together.
 inline constexpr Quantity kIdleTime{"idle time", "ms", kCumulative};
@@ -81,6 +84,8 @@ inline constexpr std::array kAll = {kCpuFrequency,
                                     kVoluntarySwitches,
                                     kInvoluntarySwitches,
                                     kRunQueueDelay,
+                                    kSystemTime,
+                                    kAllowedCpus,
                                     kCore,
                                     kIdleTime,
                                     kCompetingTime,

@@ -23,7 +23,9 @@ prompt = list(range(300, 317))
 
 def generate():
     made = []
-    for token in llm.generate(prompt, temp=0.8):
+    # A logits processor becomes a sampler without a name.
+    processors = [lambda _tokens, logits: logits] if mode == "custom-sampler" else None
+    for token in llm.generate(prompt, temp=0.8, logits_processor=processors):
         made.append(token)
         print(llm.detokenize([token]).hex(), flush=True)
         if len(made) == count:

@@ -10,7 +10,13 @@ DRIVER = Path(__file__).with_name("python_driver.py")
 
 
 @pytest.mark.parametrize(
-    ("mode", "batches"), [("generate", [16, 1]), ("all-logits", [16, 1]), ("process", [16])]
+    ("mode", "batches"),
+    [
+        ("generate", [16, 1]),
+        ("all-logits", [16, 1]),
+        ("process", [16]),
+        ("custom-sampler", [16, 1]),
+    ],
 )
 def test_counts_and_output(llama_python, model, record, mode, batches):
     command = [llama_python, DRIVER, mode, model(), 6]

@@ -61,3 +61,15 @@ def test_scoring_with_autograd(workload):
     assert tokens(recorded) == tokens(plain) == {"prefill": 4 * 256}
     assert recorded["segments"][0]["settings"]["gradients"] == "on"
     assert "gradients" not in plain["segments"][0]["settings"]
+
+
+def test_garbage_collection_is_named(workload):
+    rows = workload("garbage").rows("function")
+    assert "(garbage collection)" in [row["function"] for row in rows]
+
+
+def test_threads_that_are_pinned_after_the_start(workload):
+    rows = workload("pinned").rows("sensor")
+    assert {
+        row["min"] for row in rows if row["quantity"] == "allowed CPUs" and row["phase"] == "decode"
+    } == {1}

@@ -106,6 +106,28 @@ TEST_F(WorkloadTest, Beams) {
   EXPECT_THAT(summary.findings[0].message, HasSubstr("60 tokens, 40 went"));
 }
 
+TEST_F(WorkloadTest, BeamsThatEachHaveThePromptEvaluated) {
+  step("prefill", {{"prefill", 0, 100, 0}, {"prefill", 0, 100, 1}}, 1000);
+  for (depth = 100; depth < 110; ++depth) {
+    step("sampling", {{"sampling", depth}}, 0);
+    step("decode", {{"decode", depth, 1, 0}, {"decode", depth, 1, 1}}, 20);
+  }
+  ASSERT_THAT(ids(), ElementsAre("beam-search"));
+  EXPECT_NEAR(summary.findings[0].cost_ms, 600, 1e-3);
+}
+
+TEST_F(WorkloadTest, ThreadsThatAreKeptOnOneCore) {
+  for (const char* key : {"settings.threads", "device.usable_cpus"})
+    writer.write(trace::Property{context, writer.intern(key), {}, 2});
+  for (const double done : {0, 1}) {
+    count(7, trace::quantities::kAllowedCpus, 1);
+    count(7, trace::quantities::kRunQueueDelay, 500 * done);
+    if (done == 0) answer(100);
+  }
+  ASSERT_THAT(ids(), ElementsAre("oversubscribed"));
+  EXPECT_THAT(summary.findings[0].message, HasSubstr("their affinity allows 1 CPU"));
+}
+
 TEST_F(WorkloadTest, RequestsInARowCouldShareABatch) {
   for (int each = 0; each < 10; ++each) request(8, 10);
   EXPECT_THAT(ids(), ElementsAre("one-at-a-time"));
@@ -130,6 +152,21 @@ TEST_F(WorkloadTest, AContextThatIsFarLargerThanItsUse) {
   request(90, 10);
   ASSERT_THAT(ids(), ElementsAre("oversized-context"));
   EXPECT_NEAR(summary.findings[0].cost_ms, 999, 1e-3);
+}
+
+TEST_F(WorkloadTest, TheKernelsWorkBetweenRequestsIsOutsideTheModel) {
+  writer.write(trace::RecordingBegin{});
+  request(10, 10);
+  for (const double done : {0, 1}) {
+    count(7, trace::quantities::kSystemTime, 900 * done);
+    count(7, trace::quantities::kMinorFaults, 400'000 * done);
+    now_ms += done == 0 ? 1000 : 0;
+  }
+  request(10, 10);
+  writer.write(trace::RecordingEnd{now_ms * kMs * kUs});
+  ASSERT_THAT(ids(), ElementsAre("outside-the-model"));
+  EXPECT_THAT(summary.findings[0].message,
+              HasSubstr("900 ms of it is in the kernel, which hands out fresh memory"));
 }
 
 TEST_F(WorkloadTest, AConnectionWaitsForAnotherRequest) {

@@ -33,6 +33,14 @@ bool has_decode_limit(const PhaseTotal& decode);
 // By segment: from the start of its process until its model is ready, where no phase shows that.
 std::map<int, Interval> unseen_loads(const Books& books);
 
+// What the kernel did for the engine's processes in the long gaps between their phases. No stack
+// sample falls into that time.
+struct SystemTime {
+  double ms = 0;
+  double page_faults = 0;
+};
+SystemTime system_time_between(const Books& books);
+
 // The run in at most so many slices, for a chart.
 std::vector<RunSlice> slice_run(const Books& books, Interval run, std::size_t count);
 

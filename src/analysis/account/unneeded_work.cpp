@@ -118,18 +118,30 @@ void add_beams(const Books& books, List& list) {
       tokens += part.request != 0 && !requests.insert(part.request).second ? part.tokens : 0;
   }
   // Some engines give each beam a request, and sample for only one of them.
-  if (const PhaseTotal* sampling = summary.totals.phase(kSampling);
-      sampling != nullptr && sampling->tokens > 0 && decode->tokens > sampling->tokens)
-    tokens = std::max(tokens, decode->tokens - sampling->tokens);
+  const PhaseTotal* sampling = summary.totals.phase(kSampling);
+  const std::uint64_t sampled =
+      sampling != nullptr && sampling->tokens > 0 ? sampling->tokens : decode->tokens;
+  const std::uint64_t unsampled = decode->tokens - std::min(decode->tokens, sampled);
+  tokens = std::max(tokens, unsampled);
   if (tokens > decode->tokens || 3 * tokens < decode->tokens) return;
-  list.push_back({kUnneededWork,
-                  "further beams",
-                  fmt::format("Of decode's {} tokens, {} went to further beams or candidates.",
-                              decode->tokens, tokens),
-                  decode_saved_ms(*decode, static_cast<double>(decode->tokens - tokens)),
-                  0,
-                  false,
-                  {"beam-search"}});
+  // Some engines evaluate the prompt once for each beam.
+  double prompts_ms = 0;
+  for (const Phase* phase : books.phases) {
+    if (phase->sequences.size() > 1 && books.defined[phase->name] == kPrefill)
+      prompts_ms +=
+          phase->total_ms() * static_cast<double>(unsampled) / static_cast<double>(decode->tokens);
+  }
+  list.push_back(
+      {kUnneededWork,
+       "further beams",
+       fmt::format("Of decode's {} tokens, {} went to further beams or candidates.{}",
+                   decode->tokens, tokens,
+                   prompts_ms > 0 ? " Each has the prompt evaluated anew." : ""),
+       prompts_ms +
+           std::max(0.0, decode_saved_ms(*decode, static_cast<double>(decode->tokens - tokens))),
+       0,
+       false,
+       {"beam-search"}});
 }
 
 }  // namespace

@@ -52,8 +52,9 @@ void split_run(const Books& books, const WallTime& wall, Stages& stages) {
   for (const RequestRow& request : summary.requests)
     within_requests_ms += request.wait[Stage::kOutside];
   within_requests_ms -= stages[Stage::kText];
-  stages[Stage::kOutside] =
-      std::clamp(std::max(within_requests_ms, summary.profile.own_time_ms), 0.0, wall.outside_ms);
+  const double own_ms = std::max(summary.profile.own_time_ms,
+                                 summary.profile.own_work_ms + system_time_between(books).ms);
+  stages[Stage::kOutside] = std::clamp(std::max(within_requests_ms, own_ms), 0.0, wall.outside_ms);
   stages[summary.is_filtered ? Stage::kOutside : Stage::kStartUp] +=
       wall.outside_ms - stages[Stage::kOutside];
 }
@@ -74,6 +75,31 @@ void split_wait(const Books& books, const WallTime& selected, Account& account) 
   account.is_of_requests = !account.is_of_one_phase && serves(books.summary, selected);
   account.is_of_requests ? split_requests(books, account.stages)
                          : split_run(books, selected, account.stages);
+}
+
+SystemTime system_time_between(const Books& books) {
+  // The counters are read ten times a second, so they say little about a shorter gap.
+  constexpr double kShortestNs = 300 * kNsPerMs;
+  std::map<std::int32_t, double> ends_ns;
+  std::map<std::int32_t, std::vector<Interval>> gaps;
+  for (const Phase* phase : books.phases) {
+    const std::int32_t pid = books.defined[phase->track].pid;
+    double& end_ns = ends_ns.try_emplace(pid, phase->time.begin).first->second;
+    // What comes before a load is part of starting.
+    if (phase->time.begin - end_ns >= kShortestNs && books.defined[phase->name] != kLoad &&
+        !books.summary.is_filtered)
+      gaps[pid].push_back({end_ns, phase->time.begin});
+    end_ns = std::max(end_ns, phase->time.end);
+  }
+  const auto rise_of = [&](const trace::Quantity& quantity) {
+    double rise = 0;
+    for (const SensorSeries* sensor : books.sensors.all_of(quantity)) {
+      for (const Interval& gap : gaps[sensor->pid])
+        rise += sensor->series.at(gap.end) - sensor->series.at(gap.begin);
+    }
+    return rise;
+  };
+  return {rise_of(trace::quantities::kSystemTime), rise_of(trace::quantities::kMinorFaults)};
 }
 
 std::vector<RunSlice> slice_run(const Books& books, Interval run, std::size_t count) {

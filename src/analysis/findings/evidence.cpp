@@ -77,6 +77,14 @@ std::pair<double, const char*> Evidence::usable_cpus() const {
         sensor.mean.value_or(kNever) < usable.first - 0.5)
       usable = {*sensor.mean, "the system kept online"};
   }
+  // A library may narrow the affinity after the start. Of several processes, the widest counts.
+  double allowed = 0;
+  for (const SensorTotal& sensor : totals.sensors) {
+    if (sensor.quantity == trace::quantities::kAllowedCpus.name &&
+        (sensor.phase == kDecode || sensor.phase == kPrefill))
+      allowed = std::max(allowed, std::round(sensor.mean.value_or(0)));
+  }
+  if (allowed > 0 && allowed < usable.first) usable = {allowed, "their affinity allows"};
   if (usable.first <= 0) usable.first = kNever;  // as good as unknown
   return usable;
 }

@@ -53,7 +53,7 @@ constexpr auto kChecksOfRun = std::to_array<Check>({
     {"model-reloaded", model_reloaded, kLoad},
     {"padding", padding},
     {"past-the-end", past_the_end, kDecode},
-    {"beam-search", beam_search, kDecode},
+    {"beam-search", beam_search},
 });
 
 // These hold for healthy runs too, and any other cause comes with the time that they see.

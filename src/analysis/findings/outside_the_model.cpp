@@ -29,20 +29,38 @@ Result outside_the_model(const Evidence& run) {
                          step.function, time_text(step.ms),
                          step.mostly_in ? fmt::format(", mostly in {:.60}", *step.mostly_in) : "");
   }
-  const bool waits = profile.own_time_ms < cost_ms / 2 && profile.asleep_ms > cost_ms / 2;
-  return Finding{.title = "Time outside the model",
-                 .message = fmt::format(
-                     "The program spent {} outside the engine's calls, beside {} in the model.{}",
-                     time_text(cost_ms), time_text(run.busy_ms),
-                     !steps.empty() ? steps + "."
-                     : waits ? " It mostly sleeps between tokens, as it does for a slow reader."
-                             : ""),
-                 .advice =
-                     "No setting of the model helps here. Leave that work out, do it once, or move "
-                     "it to another thread. "
-                     "`lmprof report --by function` lists it.",
-                 .cost_ms = cost_ms,
-                 .evidence = {{"outside_ms", cost_ms}, {"model_ms", run.busy_ms}}};
+  std::string message =
+      fmt::format("The program spent {} outside the engine's calls", time_text(cost_ms));
+  message += run.phase(kPrefill).count + run.phase(kDecode).count + run.phase(kEmbed).count > 0
+                 ? fmt::format(", beside {} in the model.", time_text(run.busy_ms))
+                 : ".";
+  const SystemTime system = system_time_between(run);
+  // A program that only reads or writes has few page faults.
+  const bool allocates = system.ms > cost_ms / 2 && system.page_faults > 20 * system.ms;
+  if (system.ms > cost_ms / 2) {
+    message +=
+        fmt::format(" {} of it is in the kernel{}.", time_text(std::min(system.ms, cost_ms)),
+                    allocates ? fmt::format(", which hands out fresh memory in {:.0f} page faults",
+                                            system.page_faults)
+                              : "");
+  }
+  if (!steps.empty()) {
+    message += steps + ".";
+  } else if (profile.own_time_ms < cost_ms / 2 && profile.asleep_ms > cost_ms / 2) {
+    message += " It mostly sleeps between tokens, as it does for a slow reader.";
+  }
+  return Finding{
+      .title = "Time outside the model",
+      .message = message,
+      .advice =
+          allocates
+              ? "A KV cache may be made anew for each request. Give it a smaller length, or keep "
+                "it."
+              : "No setting of the model helps here. Leave that work out, do it once, or move "
+                "it to another thread. "
+                "`lmprof report --by function` lists it.",
+      .cost_ms = cost_ms,
+      .evidence = {{"outside_ms", cost_ms}, {"model_ms", run.busy_ms}}};
 }
 
 }  // namespace lmprof::analysis::findings

@@ -38,6 +38,9 @@ Result oversubscribed(const Evidence& run) {
                       cpus == 1 ? "" : "s") +
           (saw_workers ? fmt::format("They spend {:.0f}% of their time at barriers.", waiting)
                        : fmt::format("One waited {:.0f} ms for a core.", queued_ms)),
+      .advice = std::string_view(why).starts_with("their")
+                    ? "See what pins them, such as OMP_PROC_BIND."
+                    : "",
       .remedy = {kFewerThreads, std::max(1, static_cast<int>(std::min(cpus, 1e6)))},
       .cost_ms = is_known ? cost_ms : queued_ms,
       .bound = is_known ? kAtLeast : kAtMost,

@@ -47,6 +47,14 @@ Result slow_sampling(const Evidence& run) {
       ratio(cost_ms, sampling.tokens) < 0.5)
     return std::nullopt;
 
+  // Where it is made of ops, its threads wait for each other, and a lost core costs it most.
+  std::vector<Interval> times;
+  for (const Phase* phase : run.own_phases()) {
+    if (sampling.steps.empty() && run.defined[phase->name] == kSampling)
+      times.push_back(phase->time);
+  }
+  if (Contention(run.sensors.over(std::move(times))).queued_ms > cost_ms / 4) return std::nullopt;
+
   const NamedTotal* slowest = sampling.steps.empty() ? nullptr : &sampling.steps.front();
   // Top-k is the usual first step, and the cheapest way through a vocabulary.
   if (slowest != nullptr && slowest->name == "top-k" && slowest->total_ms > 0.7 * steps_ms)

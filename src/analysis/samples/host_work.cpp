@@ -80,7 +80,8 @@ std::set<std::uint32_t> HostWorkFinder::way_to_model(const Profile& profile) con
   return way;
 }
 
-// The innermost named function that more than half of the step's time is under.
+// The innermost named function that more than half of the step's time is under. The step 0 is the
+// whole program.
 std::optional<std::string> HostWorkFinder::main_callee(const Profile& profile,
                                                        std::uint32_t function,
                                                        const ByNode& stacks) {
@@ -92,7 +93,8 @@ std::optional<std::string> HostWorkFinder::main_callee(const Profile& profile,
     std::set<std::uint32_t> seen;
     for (const std::uint32_t node : std::views::reverse(stack)) {
       const std::uint32_t callee = profile.nodes[node].function;
-      if ((seen.empty() && callee != function) || !seen.insert(callee).second) continue;
+      if ((seen.empty() && callee != function && function != 0) || !seen.insert(callee).second)
+        continue;
       callees[callee].first += tally.ms;
       callees[callee].second += tally.ms * static_cast<double>(seen.size());
     }
@@ -157,6 +159,15 @@ void HostWorkFinder::name_own_work(Profile& profile, double wall_ms) const {
     if (ms >= all.ms / 8 && samples >= kFewestOwnSamples)
       profile.own_work.push_back({profile.functions[function].name, ms, 100 * ms / wall_ms,
                                   main_callee(profile, function, stacks)});
+  }
+  // Without a way to the model, or with deep stacks, the steps may all be small.
+  double named_ms = 0;
+  for (const HostWork::Share& step : profile.own_work) named_ms += step.ms;
+  if (named_ms < all.ms / 2) {
+    ByNode stacks;
+    for (auto& [function, own] : steps) stacks.merge(own);
+    if (const std::optional<std::string> common = main_callee(profile, 0, stacks))
+      profile.own_work = {{*common, all.ms, 100 * all.ms / wall_ms}};
   }
   std::ranges::stable_sort(profile.own_work, std::greater(), &HostWork::Share::ms);
   profile.own_work.resize(std::min(profile.own_work.size(), kMaxHostFunctions));

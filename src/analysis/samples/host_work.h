@@ -25,6 +25,8 @@ class HostWorkFinder {
   void add(const std::optional<std::string>& phase, std::uint32_t node, double ms);
   // A sample of the evaluating thread's sleep, outside phases.
   void add_wait(std::uint32_t node, double ms) { count(waits_[node], ms); }
+  // Without one, nothing tells the engine's workers from the program's own threads.
+  bool has_evaluations() const { return under_way_.length() > 0; }
   // A sample outside phases, of a process whose engine has begun.
   void add_own_work(std::uint32_t node, double ns, double ms, double elapsed_ms);
 

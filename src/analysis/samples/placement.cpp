@@ -113,7 +113,8 @@ PlacedSamples place_samples(const SampleLog& log, const std::deque<Phase>& phase
           (phase != nullptr ? shows_host_work(*phase, has_gpu) : finder.is_outside_phases(sample)))
         host_work.add(place.phase, node, measured.ms_of(id, sample));
       if (phase == nullptr && finder.is_outside_phases(sample) &&
-          finder.has_begun(id.first, sample.ns))
+          finder.has_begun(id.first, sample.ns) &&
+          (host_work.has_evaluations() || finder.runs_phases(id)))
         host_work.add_own_work(node, sample.ns, measured.ms_of(id, sample),
                                measured.elapsed_ms_of(id, sample));
     }

@@ -36,6 +36,7 @@ class Functions {
   const Function* unknown_callers = intern({"(unknown callers)"});
   // Stands for Python functions that the recorder came too late for.
   const Function* unread_python = intern({"(Python, not read in time)"});
+  const Function* garbage_collector = intern({"(garbage collection)"});
   // Code that is in no file, such as a JIT compiler's.
   const Function* generated = intern({"(generated code)"});
 };

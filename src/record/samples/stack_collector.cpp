@@ -25,6 +25,12 @@ void hide_hooks(std::vector<const Function*>& stack, const Function* probe) {
   stack.erase(std::remove(stack.begin() + 1, stack.end(), probe), stack.end());
 }
 
+// CPython's collector is the one piece of the interpreter whose time no line of Python explains.
+bool is_of_garbage_collector(std::string_view name) {
+  return name.starts_with("gc_collect") || name.starts_with("visit_") ||
+         name.ends_with("_traverse") || name.ends_with("_unreachable");
+}
+
 }  // namespace
 
 void StackCollector::add(const perf::Record& record) {
@@ -102,7 +108,9 @@ std::vector<const Function*> StackCollector::python_stack_of(const perf::Sample&
       is_late ? std::vector{functions_.unread_python}
               : process.python->read(sample.pid, sample.tid, functions_);
   if (frames.empty()) return unwind(sample, process.space, functions_);
+  const bool collects = has_interpreter && is_of_garbage_collector(stack.back()->name);
   if (has_interpreter) stack.pop_back();
+  if (collects) stack.push_back(functions_.garbage_collector);
   stack.insert(stack.end(), frames.begin(), frames.end());
   return stack;
 }

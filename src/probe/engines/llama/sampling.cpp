@@ -127,14 +127,22 @@ void on_fetch_row(Call& call, EngineContext* engine, std::int32_t index) {
 
 void on_fetch_all(Call& call, EngineContext* engine) { on_fetch_row(call, engine, -1); }
 
+// A program's own sampler may have no function for its name, and llama_sampler_name calls that
+// without looking. It is the first in the table that a sampler starts with.
+bool has_name(const Sampler* sampler) {
+  const auto* table = *reinterpret_cast<const void* const* const*>(sampler);
+  return table != nullptr && *table != nullptr;
+}
+
 // The sampler's name, or 0 if it is switched off, which the engine marks with a leading '?'.
 NameId step_name(const void* real, const Sampler* sampler) {
   if (this_thread.named_by != real) {
     this_thread.named_by = real;
     bind(module_containing(real), "llama_sampler_name", this_thread.sampler_name);
   }
-  const char* name =
-      this_thread.sampler_name != nullptr ? this_thread.sampler_name(sampler) : "sampler";
+  const char* name = this_thread.sampler_name == nullptr ? "sampler"
+                     : has_name(sampler)                 ? this_thread.sampler_name(sampler)
+                                                         : "custom";
   if (name == nullptr || name[0] == '?') return 0;
   return intern(name[0] == '+' || name[0] == '-' ? name + 1 : name);
 }
