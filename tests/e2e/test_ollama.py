@@ -175,7 +175,10 @@ def test_a_client_that_changes_the_context_size_reloads_the_model(recorded, trac
     result = report(trace)
     (found,) = (each for each in result["findings"] if each["id"] == "model-reloaded")
     assert "num_ctx" in found["advice"]
-    assert found["cost_ms"] == pytest.approx(result["wait"]["stages"]["loading"], rel=0.1)
+    first_load_ms = report(trace, "--by", "request")["rows"][0]["queued_ms"] or 0
+    assert found["cost_ms"] == pytest.approx(
+        result["wait"]["stages"]["loading"] - first_load_ms, rel=0.1
+    )
 
 
 def test_a_piece_of_a_model_gets_no_tokens(record, tmp_path):

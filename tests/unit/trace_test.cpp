@@ -62,8 +62,6 @@ std::vector<Event> one_of_each(Writer& writer) {
       PhaseEnd{4, other_process, 900, 5, 6, 2, true},
       KernelSpan{queue, shader, 4, kHuge, 2000, 30, 8, 4, 11},
       Transfer{queue, text("read"), 4, 6, 2030, 10, 1ULL << 40},
-      PhaseBegin{.phase = 5, .track = thread, .sequences = {{.seen_before = 3, .servers_id = 9}}},
-      PhaseEnd{.phase = 5, .track = thread, .padding = 11},
       Span{other_process, SpanKind::kMarker, text("step_7"), 0, 5, 50, text("server"), true},
       ThreadName{7, -8, text("worker")},
       DroppedMarkers{text("never ended"), kHuge},
@@ -76,6 +74,8 @@ std::vector<Event> one_of_each(Writer& writer) {
       StackSample{thread, 40, 9, 1000, 7},
       ExpertUse{3, 2, 20, 1ULL << 33, {0, 7, 33}},
       Unanswered{70, 1ULL << 40},
+      PhaseBegin{.phase = 5, .track = thread, .sequences = {{.seen_before = 3, .servers_id = 9}}},
+      PhaseEnd{.phase = 5, .track = thread, .padding = 11},
   };
 }
 

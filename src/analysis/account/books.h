@@ -25,6 +25,14 @@ std::vector<Outlier> find_outliers(const Books& books);
 
 void add_unneeded_work(const Books& books, std::vector<Avoidable>& list);
 
+// Those that an earlier prompt had too. A passage is counted where it is recognised, which may be
+// some tokens into the next batch.
+inline double repeated_tokens(const trace::SequenceTokens& part) {
+  constexpr double kMostCarriedOver = 64;
+  return std::min<double>(part.tokens + kMostCarriedOver,
+                          std::max(part.repeated, part.seen_before));
+}
+
 // The time that decode would save if its steps evaluated only so many tokens in all. Without a
 // limit, that is the most it could save.
 double decode_saved_ms(const PhaseTotal& decode, double tokens);

@@ -15,9 +15,10 @@ void add_repeated_tokens(const Books& books, List& list) {
   double seen_ms = 0;
   for (const Phase* phase : books.phases) {
     for (const trace::SequenceTokens& part : phase->sequences) {
-      const double tokens = std::min(part.tokens, std::max(part.repeated, part.seen_before));
+      const double tokens = repeated_tokens(part);
       seen += tokens;
-      if (tokens > 0) seen_ms += phase->total_ms() * phase->share_of(part) * tokens / part.tokens;
+      if (part.tokens > 0)
+        seen_ms += phase->total_ms() * phase->share_of(part) * tokens / part.tokens;
     }
   }
   list.push_back({kUnneededWork,

@@ -9,7 +9,7 @@ Result prompt_reprocessed(const Evidence& run) {
   double cost_ms = 0;
   for (const Phase* phase : run.own_phases()) {
     for (const trace::SequenceTokens& part : phase->sequences) {
-      const double seen = std::min(part.tokens, std::max(part.repeated, part.seen_before));
+      const double seen = repeated_tokens(part);
       in_place += part.repeated;
       anywhere += seen;
       cost_ms += phase->total_ms() * ratio(seen, phase->tokens);
