@@ -209,10 +209,10 @@ def test_an_unknown_release_is_named_and_left_alone(prefix, recorded, trace, tmp
 
 def test_a_request_waits_in_the_servers_own_queue(recorded, trace):
     with recorded("llama.cpp", "phase") as server, ThreadPoolExecutor(2) as pool:
-        # The runner is still to be started, so both wait for several of the recorder's looks.
+        # Each prompt takes many of the recorder's looks at the connections.
         def ask(letter):
             sent = time.time()
-            server.generate("tiny", letter * 8, **{**SETTINGS, "num_predict": 200})
+            generate(server, letter * 6000, 1, num_ctx=8192, num_batch=512)
             return sent
 
         sent = sorted(pool.map(ask, "ab"))

@@ -73,3 +73,19 @@ def test_threads_that_are_pinned_after_the_start(workload):
     assert {
         row["min"] for row in rows if row["quantity"] == "allowed CPUs" and row["phase"] == "decode"
     } == {1}
+
+
+def test_padding_at_the_end_is_no_repeated_text(workload):
+    shares = unneeded(workload("padded-at-the-end").report("--phase", "prefill"))
+    assert "240 tokens also computed 800" in shares["padding"]
+    assert "repeated prompts" not in shares
+
+
+def test_a_loop_of_its_own_after_generate(workload):
+    rows = workload("generate-then-loop").rows("request")
+    assert [row["generated_tokens"] for row in rows] == [3, 11]
+
+
+def test_tensors_without_values_are_left_alone(workload, torch_python):
+    expected = run(torch_python, *PROGRAM, "without-values").stdout
+    assert workload("without-values").process.stdout == expected

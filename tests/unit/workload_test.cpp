@@ -116,6 +116,16 @@ TEST_F(WorkloadTest, BeamsThatEachHaveThePromptEvaluated) {
   EXPECT_NEAR(summary.findings[0].cost_ms, 600, 1e-3);
 }
 
+TEST_F(WorkloadTest, ABatchWhoseSamplingIsNotSeenHasNoBeams) {
+  prompt(10);
+  step("sampling", {{"sampling", depth}}, 0);
+  answer(1);
+  step("prefill", {{"prefill", 0, 10, 0}, {"prefill", 0, 10, 1}}, 40);
+  for (depth = 10; depth < 60; ++depth)
+    step("decode", {{"decode", depth, 1, 0}, {"decode", depth, 1, 1}}, 20);
+  EXPECT_THAT(ids(), IsEmpty());
+}
+
 TEST_F(WorkloadTest, ThreadsThatAreKeptOnOneCore) {
   for (const char* key : {"settings.threads", "device.usable_cpus"})
     writer.write(trace::Property{context, writer.intern(key), {}, 2});

@@ -119,10 +119,17 @@ void add_beams(const Books& books, List& list) {
       tokens += part.request != 0 && !requests.insert(part.request).second ? part.tokens : 0;
   }
   // Some engines give each beam a request, and sample for only one of them.
-  const PhaseTotal* sampling = summary.totals.phase(kSampling);
-  const std::uint64_t sampled =
-      sampling != nullptr && sampling->tokens > 0 ? sampling->tokens : decode->tokens;
-  const std::uint64_t unsampled = decode->tokens - std::min(decode->tokens, sampled);
+  // A program's own loop shows no sampling at all, so only steps that follow one count.
+  std::uint64_t unsampled = 0;
+  std::uint64_t sampled = 0;
+  for (const Phase* phase : books.phases) {
+    const std::string& name = books.defined[phase->name];
+    if (name == kSampling) sampled += phase->tokens;
+    if (!phase->is_evaluation()) continue;
+    if (name == kDecode && sampled > 0 && phase->sequences.size() > sampled)
+      unsampled += phase->sequences.size() - sampled;
+    sampled = 0;
+  }
   tokens = std::max(tokens, unsampled);
   if (tokens > decode->tokens || 3 * tokens < decode->tokens) return;
   // Some engines evaluate the prompt once for each beam.

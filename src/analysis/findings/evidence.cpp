@@ -84,7 +84,9 @@ std::pair<double, const char*> Evidence::usable_cpus() const {
         (sensor.phase == kDecode || sensor.phase == kPrefill))
       allowed = std::max(allowed, std::round(sensor.mean.value_or(0)));
   }
-  if (allowed > 0 && allowed < usable.first) usable = {allowed, "their affinity allows"};
+  // Threads that are pinned to a core each could have more.
+  if (allowed > 0 && allowed < usable.first && allowed < threads(kDecode).value_or(0))
+    usable = {allowed, "their affinity allows"};
   if (usable.first <= 0) usable.first = kNever;  // as good as unknown
   return usable;
 }

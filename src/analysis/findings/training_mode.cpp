@@ -26,8 +26,8 @@ Result dropout(const Evidence& run) {
 Result gradients(const Evidence& run) {
   std::vector<const char*> phases;
   // An embedding model has no segment, and generate() turns autograd off.
-  if (run.summary.recording.properties.contains(facts::kGradients)) phases = {kEmbed};
-  if (run.segment.properties.contains(facts::kGradients) && run.phase(kSampling).count == 0)
+  if (text_of(run.summary.recording.properties, facts::kGradients) == "on") phases = {kEmbed};
+  if (text_of(run.segment.properties, facts::kGradients) == "on" && run.phase(kSampling).count == 0)
     phases.insert(phases.end(), {kPrefill, kDecode});
   double cost_ms = 0;
   for (const char* phase : phases) {

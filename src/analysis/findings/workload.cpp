@@ -45,9 +45,9 @@ Result long_prompts(const Evidence& run) {
   const Stages& wait = run.summary.account.stages;
   const double cost_ms = wait[Stage::kPrompt] + wait[Stage::kEncoding];
   const double tokens = typical(run, &RequestRow::prompt_tokens, Stage::kPrompt);
-  // Speech is mostly encoding by its nature.
-  const bool has_media =
-      run.phase(kEncode).total_ms > working_ms(run) / 4 && run.phase("mel").count == 0;
+  // An image becomes many tokens of the prompt. Speech doesn't, and is mostly encoding by nature.
+  const bool has_media = run.phase(kEncode).total_ms > working_ms(run) / 4 && tokens >= 64 &&
+                         run.phase("mel").count == 0;
   if ((tokens < 512 && !has_media) || cost_ms < 0.6 * working_ms(run) || cost_ms < 1000)
     return std::nullopt;
   std::string message =

@@ -62,7 +62,7 @@ class WaitingConnections {
         continue;
       }
       each = arrived_.erase(each);
-      if (seen_ns >= work.begin - kHandOverNs / 2) return std::min(arrived_ns, work.begin);
+      if (seen_ns >= work.begin - kHandOverNs) return std::min(arrived_ns, work.begin);
       --tried;
     }
     // A connection may be answered only after several requests, as by an agent. One that found the

@@ -12,35 +12,50 @@ from _lmprof import probe
 from _lmprof.torch import modules
 from _lmprof.torch.ops import unobserved
 from _lmprof.transformers import contexts
-from _lmprof.transformers.sequences import Sequences, count_input, first_of, tokens_held
+from _lmprof.transformers.sequences import Sequences, count_input, first_of, has_values, tokens_held
 
 Function = Callable[..., Any]
 
 
-class ThreadState(threading.local):
-    sequences: Sequences | None = None  # those of the last call
+class LastCall:
+    sequences: Sequences | None = None
     first_row: list[int] | None = None  # its tokens, if it had no cache
+
+    def __del__(self) -> None:
+        # A server may start a thread for each request.
+        if self.sequences is not None:
+            with contextlib.suppress(Exception):  # the interpreter may be half gone
+                self.sequences.release()
+
+
+class ThreadState(threading.local):
+    def __init__(self) -> None:
+        self.last = LastCall()
 
 
 this_thread = ThreadState()
+recording_gradients: set[int] = set()  # the contexts whose last call did
 
 
 def forget() -> None:
     global this_thread
     this_thread = ThreadState()
+    recording_gradients.clear()
 
 
 def note_gradients(model: Any, context: int) -> None:
     is_recorded = sys.modules["torch"].is_grad_enabled()
-    if is_recorded and any(each.requires_grad for each in model.parameters()):
-        probe.set_property(context, "settings.gradients", "on")
+    is_recorded = is_recorded and any(each.requires_grad for each in model.parameters())
+    if is_recorded != (context in recording_gradients):
+        recording_gradients.symmetric_difference_update({context})
+        probe.set_property(context, "settings.gradients", "on" if is_recorded else "off")
 
 
 def follow(
     model: Any, ids: Any, arguments: Any, keywords: Any
 ) -> tuple[Sequences, list[probe.Part]]:
     """A call generates if it adds one token to the last, with a cache or with all tokens again."""
-    thread, context = this_thread, contexts.context_of(model, is_draft=False)
+    thread, context = this_thread.last, contexts.context_of(model, is_draft=False)
     (rows, count), held = ids.shape, tokens_held(keywords)
     with unobserved():
         first_row = ids[0].tolist() if held == 0 else None
@@ -71,6 +86,8 @@ def begin(model: Any, arguments: Any, keywords: Any) -> tuple[probe.Phase, int, 
         return probe.Phase("embed"), *counts
     ids = arguments[0] if arguments else keywords.get("input_ids")
     cache = first_of(keywords, "cache", "past_key_values")
+    if ids is None or not has_values(ids, keywords.get("attention_mask")):
+        return None
     is_plain = not model.config.is_encoder_decoder and len(arguments) <= 1
     if not is_plain or ids.ndim != 2 or not (cache is None or hasattr(cache, "get_seq_length")):
         return None

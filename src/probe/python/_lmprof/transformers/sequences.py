@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,12 +39,24 @@ def is_padding_mask(mask: Any) -> bool:
     return getattr(mask, "ndim", 0) == 2
 
 
+def has_values(*tensors: Any) -> bool:
+    """Whether reading them is harmless. It is not while a model is traced or captured."""
+    torch = sys.modules["torch"]
+    if getattr(torch._C, "_get_tracing_state", lambda: None)() is not None:
+        return False
+    if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+        return False
+    return all(
+        type(each) is torch.Tensor and not each.is_meta for each in tensors if each is not None
+    )
+
+
 def count_input(arguments: Any, keywords: Mapping[str, Any]) -> tuple[int, int]:
     """The tokens of a call to a model without a cache, and its padding."""
     ids: Any = arguments[0] if arguments else keywords.get("input_ids")
-    if getattr(ids, "ndim", 0) != 2 or ids.is_floating_point():
-        return 0, 0
     mask: Any = keywords.get("attention_mask")
+    if ids is None or not has_values(ids, mask) or ids.ndim != 2 or ids.is_floating_point():
+        return 0, 0
     with unobserved():
         positions = ids.numel()
         tokens = int(mask.count_nonzero()) if is_padding_mask(mask) else positions
@@ -63,6 +76,7 @@ class Sequences:
         self.expects_drafts = False
         self.numbers: list[int] = []  # each row's sequence number
         self.padding: list[int] = []
+        self.pads_at_end: list[bool] = []
         self.running: list[int] = []
         self.followers: list[Any] = []  # each row's prompt so far
         self.positions = 0  # of the last call, with its padding
@@ -117,17 +131,17 @@ class Sequences:
         # An image's tokens are all alike, and beams are copies of one prompt.
         has_media = any(key.startswith(("pixel_", "image_", "input_features")) for key in keywords)
         is_plain = not (self.is_encoded or has_media or self.expects_drafts)
-        if (
-            getattr(ids, "ndim", 0) != 2
-            or not is_plain
-            or not len(parts) == len(ids) == self.prompts
-        ):
+        if ids is None or not is_plain or not has_values(ids) or ids.ndim != 2:
+            return parts
+        if not len(parts) == len(ids) == self.prompts:
             return parts
         with unobserved():
             rows = ids.tolist()
         return [
-            part.with_repeats(follower, self.context, row[-part.tokens :])
-            for part, follower, row in zip(parts, self.followers, rows)
+            part.with_repeats(
+                follower, self.context, row[: part.tokens] if is_first else row[-part.tokens :]
+            )
+            for part, follower, row, is_first in zip(parts, self.followers, rows, self.pads_at_end)
         ]
 
     def start(self, rows: int, keywords: Mapping[str, Any]) -> None:
@@ -137,12 +151,19 @@ class Sequences:
         self.running = list(range(rows))
         self.held = tokens_held(keywords)
         self.padding = [0] * rows
+        self.pads_at_end = [False] * rows
         self.followers = [probe.Handle() for _ in range(rows)]
         # Prefer generate()'s mask. The model's may cover only a chunk, or have four dimensions.
         mask: Any = self.mask if is_padding_mask(self.mask) else keywords.get("attention_mask")
-        if not self.is_encoded and is_padding_mask(mask) and rows % len(mask) == 0:
+        if (
+            not self.is_encoded
+            and is_padding_mask(mask)
+            and has_values(mask)
+            and rows % len(mask) == 0
+        ):
             with unobserved():
                 padding = (mask == 0).sum(dim=1).tolist()
+                self.pads_at_end = (mask[:, -1] == 0).tolist()
             self.padding = [padding[row * len(padding) // rows] for row in range(rows)]
 
     def sample(self, token_ids: Any, is_done: Any) -> list[Part]:
@@ -175,7 +196,11 @@ class Sequences:
         """Tells the probe of answers that have ended. It looks seldom, since that is slow."""
         rows, length = token_ids.shape[:2]
         self.searched = self.searched or length - 1
-        if length - self.searched < STEPS_BETWEEN_SEARCHES or rows != self.prompts:
+        if (
+            length - self.searched < STEPS_BETWEEN_SEARCHES
+            or rows != self.prompts
+            or not has_values(token_ids)
+        ):
             return
         with unobserved():
             new = token_ids[:, self.searched :].tolist()
