@@ -175,6 +175,13 @@ def cases(setup: Setup) -> Iterator[Case]:
     yield Case("batch-cliff", "31 tokens", short, enough, "prefill")
     yield Case("slow-data-type", "float16", torch(100, 4, "half"), torch(100, 4))
     yield Case("slow-data-type", "Q4_0", llama(q4, "-n", 48), llama(q8, "-n", 48))
+    cached = (q8, *prompt(1200), "-n", 1, "-c", 2048, "-fa", "on")
+    yield Case(
+        "slow-data-type",
+        "a q8_0 KV cache",
+        llama(*cached, "-ctk", "q8_0", "-ctv", "q8_0"),
+        llama(*cached),
+    )
     yield Case(
         "adapter-overhead", "PEFT", torch(16, 48, "adapter"), torch(16, 48, "adapter", "merged")
     )

@@ -81,6 +81,8 @@ std::string usual_advice(const Remedy& remedy) {
       return "Use a model of type " + remedy.type + ", if memory allows.";
     case kMergeAdapter:
       return "Merge it into the weights.";
+    case kFloatCache:
+      return "Keep the cache in 16-bit floats, if memory allows.";
     case kSmallerCache:
       return "Size the context for the longest text that you expect.";
     case kNoGradients:

@@ -47,6 +47,7 @@ enum class Change {
   kOtherWeightType,
   kMergeAdapter,
   kSmallerCache,
+  kFloatCache,
   kNoGradients,
   kEvaluationMode,
   kLessPadding,

@@ -186,6 +186,15 @@ TEST_F(AccountTest, AFreeCoreIsAFindingOnlyWhileItIsIdle) {
   EXPECT_NEAR(summary.findings[0].cost_percent, 50, 1e-3);
 }
 
+TEST_F(AccountTest, AttentionGainsFromAFreeCoreToo) {
+  set(context, {{"settings.threads", 1}});
+  count("usable CPUs", trace::quantities::kIdleTime, 0);
+  answer({product("f32", 1, 5000), {.op = "FLASH_ATTN_EXT", .us = 15'000}});
+  count("usable CPUs", trace::quantities::kIdleTime, 1000);
+  ASSERT_THAT(ids(), ElementsAre("too-few-threads"));
+  EXPECT_NEAR(summary.findings[0].cost_ms, 375, 1e-3);
+}
+
 TEST_F(AccountTest, ASlowTokenNamesTheProgramThatHadItsCore) {
   const auto read = [&](double ms) {
     count("thread 7", trace::quantities::kRunQueueDelay, ms);

@@ -122,7 +122,8 @@ void add_slow_ops(const Books& books, List& list) {
                                          : ", and does none of the model's multiplications."),
                     group.ms - limit_ms.value_or(0), 0,
                     is_arithmetic && group.efficiency() > best / 8});
-    if (group.traits.attends && phase == kPrefill) list.back().explained_by = {"long-prompts"};
+    if (group.traits.attends && phase == kPrefill)
+      list.back().explained_by = {"long-prompts", "slow-data-type"};
   }
 }
 

@@ -40,12 +40,13 @@ bool clock_held(const Evidence& run) {
 
 // The other kind of attention may take several times as long for a prompt, so it is advised only
 // where decode outweighs that. An 8-bit cache helps where 16-bit floats must be converted one by
-// one.
+// one, but doubles a prompt's attention.
 engines::Change change_for(const Evidence& run, double cost_ms) {
   const std::string built = run.text(facts::kBuiltForFeatures);
   const bool converts_slowly = built.starts_with("sse") && built.find("avx") == std::string::npos;
   if (run.text(facts::kFlashAttention) == "on" && run.text(facts::kKeyCacheType) == "f16" &&
-      converts_slowly && !run.uses_gpu_in(kDecode))
+      converts_slowly && !run.uses_gpu_in(kDecode) &&
+      cost_ms > 2 * run.fused_attention_ms(kPrefill))
     return kQuantisedCache;
   return cost_ms > 8 * run.phase(kPrefill).total_ms && run.text(facts::kValueCacheType) == "f16"
              ? kSwitchAttention

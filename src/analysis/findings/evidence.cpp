@@ -38,6 +38,12 @@ double Evidence::kernels_ms(const std::function<bool(const KernelTotal&)>& count
   return ms;
 }
 
+double Evidence::fused_attention_ms(const char* phase) const {
+  return kernels_ms([&](const KernelTotal& kernel) {
+    return kernel.phase == phase && traits_of(kernel).is_fused_attention;
+  });
+}
+
 std::vector<const Phase*> Evidence::own_phases() const {
   std::vector<const Phase*> own;
   for (const Phase* phase : phases) {

@@ -26,6 +26,7 @@ class Evidence : public Run {
   bool is_significant(double ms) const { return ms >= busy_ms / 10 && ms >= 5; }
   bool uses_gpu_in(const char* phase) const;
   double kernels_ms(const std::function<bool(const KernelTotal&)>& counts) const;
+  double fused_attention_ms(const char* phase) const;
   std::vector<const Phase*> own_phases() const;
 
   // The segment's property, or else the recording's.

@@ -115,11 +115,43 @@ Result widened_weights(const Evidence& run, const Multiplications& all) {
                  .evidence = {{"gflops_per_second", widened.gflops_per_second()}}};
 }
 
+// ggml's attention on the CPU takes a prompt's tokens in tiles only if the cache holds floats.
+// Otherwise it unpacks the cache anew for each token, which takes about twice as long:
+// `scripts/bench advice` checks it. Decode has no tiles, and may gain from the smaller cache.
+Result quantised_cache(const Evidence& run) {
+  const std::string keys = run.text(facts::kKeyCacheType);
+  const std::string values = run.text(facts::kValueCacheType);
+  const auto is_quantised = [](const std::string& type) {
+    return type.find('q') != std::string::npos;
+  };
+  if ((!is_quantised(keys) && !is_quantised(values)) || run.uses_gpu_in(kPrefill))
+    return std::nullopt;
+  const double attention_ms = run.fused_attention_ms(kPrefill);
+  const double cost_ms = attention_ms / 2;
+  // Where a build has tiles for such a cache too, attention is nearer to its limit.
+  const bool is_unusual =
+      std::ranges::any_of(run.summary.account.avoidable, [](const Avoidable& share) {
+        return !share.is_usual && share.is_explained_by("long-prompts");
+      });
+  if (!is_unusual || cost_ms < run.busy_ms / 5 || cost_ms < 200 ||
+      cost_ms < 3 * run.fused_attention_ms(kDecode))
+    return std::nullopt;
+  return Finding{.title = "A quantised KV cache slows prompts",
+                 .message = fmt::format(
+                     "With keys in {} and values in {}, attention takes {} of prefill's {}.", keys,
+                     values, time_text(attention_ms), time_text(run.phase(kPrefill).total_ms)),
+                 .remedy = {kFloatCache},
+                 .cost_ms = cost_ms,
+                 .evidence = {{"attention_ms", attention_ms}},
+                 .paid_by = kPrefill};
+}
+
 }  // namespace
 
 Result slow_data_type(const Evidence& run) {
   if (run.is_toy()) return std::nullopt;
   const Multiplications all = run.multiplications();
+  if (Result found = quantised_cache(run)) return found;
   if (Result found = widened_weights(run, all)) return found;
   const Result found = slower_than_wider_type(run, all);
   return found ? found : slow_half_floats(run, all);

@@ -1,4 +1,4 @@
-// Finding: cores stand idle that could take a share of the multiplications.
+// Finding: cores stand idle that could take a share of the multiplications and attention.
 #include "analysis/findings/checks.h"
 #include "analysis/totals/roofs.h"
 #include "facts/facts.h"
@@ -44,6 +44,10 @@ Result too_few_threads(const Evidence& run) {
       if (phase == name && !is_on_blas)
         cost_ms += std::max(0.0, sum->total_ms - std::max(sum->total_ms / gain, reading_ms));
     }
+    // Attention is shared out by heads, and its cache is small beside the weights.
+    cost_ms += (1 - 1 / gain) * run.kernels_ms([&](const KernelTotal& kernel) {
+      return kernel.phase == name && kernel.backend != "BLAS" && traits_of(kernel).attends;
+    });
     threads = std::min(threads, own);
   }
   if (cost_ms < run.busy_ms / 5 || cost_ms < 100) return std::nullopt;

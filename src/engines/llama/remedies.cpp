@@ -82,6 +82,8 @@ std::string advise(const Remedy& remedy, const Setup& setup) {
       return "Try -b " + std::to_string(kSmallBatch) + ".";
     case kLargerBatches:
       return "Try -b 2048 -ub 512, which bindings call n_batch and n_ubatch.";
+    case kFloatCache:
+      return "Try -ctk f16 -ctv f16, if memory allows.";
     case kSmallerCache:
       return "Set -c, which bindings call n_ctx, to the longest text that you expect.";
     case kBatchRequests:
