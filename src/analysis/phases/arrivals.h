@@ -1,6 +1,8 @@
 // Finds when a server's requests arrived, and what they waited for until the first work on them.
 #pragma once
 
+#include <span>
+
 #include "analysis/phases/phase_log.h"
 
 namespace lmprof::analysis {
