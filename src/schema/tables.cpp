@@ -270,7 +270,7 @@ Table by_request(const Summary& summary) {
       time_of_day(summary, &Request::begin_ms, "Time",
                   "`begin_ms` as a date and time, in the device's zone"),
       {"task", "Task", kInteger, &Request::servers_id,
-       "its number in `llama-server`'s log, if that log is on"}};
+       "its number in the server's own log, where that can be seen"}};
   return schema.table(summary.requests);
 }
 

@@ -128,7 +128,8 @@ def test_a_wrapper_that_works_after_the_model(llama_python, model, record):
     assert wait["total_ms"] == pytest.approx(
         result["wall_time"]["total_ms"] - result["wall_time"]["probe_ms"]
     )
-    assert found["cost_ms"] == wait["stages"]["outside the model"]
+    # The cost leaves out the time in which the program had no core.
+    assert 0 < found["cost_ms"] <= wait["stages"]["outside the model"]
     assert "Most of it is " in found["message"]
 
 

@@ -12,12 +12,15 @@ from isolation import DEVICE_LIMITS, measuring_limits
 from support import FIXTURES, LMPROF, ROOT, SOURCES, environment, report, run, toy
 
 ONE_CPU = ["taskset", "-c", min(os.sched_getaffinity(0))]
+WORKLOAD = ("long-prompts", "long-answers", "one-at-a-time")
 SOFTWARE_GPU = environment(GGML_VK_VISIBLE_DEVICES=0, VK_LOADER_DRIVERS_SELECT="lvp_*")
 
 
 def findings(recording):
     found = recording.report()["findings"]
-    assert [f["cost_ms"] for f in found] == sorted((f["cost_ms"] for f in found), reverse=True)
+    # Those about the workload rank by a quarter of their cost.
+    ranks = [f["cost_ms"] / (4 if f["id"] in WORKLOAD else 1) for f in found]
+    assert ranks == sorted(ranks, reverse=True)
     assert all(f["message"] and f["advice"] and f["evidence"] and f["cost_ms"] > 0 for f in found)
     return {finding["id"]: finding for finding in found}
 
@@ -116,7 +119,10 @@ def test_a_long_context(recent_llama, model, record):
     assert found["evidence"]["mean_depth"] == pytest.approx(1519, abs=5)
     # Without flash attention, this prompt would take several times as long.
     assert "-fa" not in found["advice"]
-    assert "-ctk q8_0" in found["advice"]
+    # So would its attention with a quantised cache, which only a long answer makes up for.
+    assert "-ctk" not in found["advice"]
+    answer = record(recent_llama.completion(model(), prompt="a" * 300, generate=1200))
+    assert "-ctk q8_0" in findings(answer)["context-growth"]["advice"]
     assert "context-growth" not in with_prompt(50)
 
 

@@ -129,6 +129,9 @@ void RingDecoder::decode_record() {
   payload_.resize(abi::words_for(bytes));
   for (std::size_t index = 0; index < payload_.size(); ++index) payload_[index] = ring_.peek(index);
   ring_.skip(payload_.size());
+  // On a busy machine a round can take as long as the ring lasts, so room is given back on the way.
+  constexpr std::uint32_t kRecordsBetweenReleases = 4096;
+  if (++records_ % kRecordsBetweenReleases == 0) ring_.release();
 
   using namespace abi;
   const bool known =

@@ -122,6 +122,7 @@ class RingDecoder {
   LaneDecoder lane_;
   trace::TrackId track_{};
   abi::Ticks record_time_ = 0;
+  std::uint32_t records_ = 0;
   std::vector<abi::Word> payload_;
   std::vector<KnownOp> ops_before_;  // the ops of the last phase, in the order they ran
   std::size_t ops_in_phase_ = 0;
