@@ -58,6 +58,8 @@ Result too_few_threads(const Evidence& run) {
           threads, threads == 1 ? "" : "s", cpus),
       .remedy = {kMoreThreads, static_cast<int>(cpus)},
       .cost_ms = cost_ms,
+      // Barriers, and what one thread does alone, keep an engine from scaling as the peaks do.
+      .bound = kAtMost,
       .evidence = {{"threads", threads}, {"usable_cpus", cpus}}};
 }
 
