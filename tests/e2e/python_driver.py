@@ -9,7 +9,7 @@ import llama_cpp
 mode, model, count = sys.argv[1], sys.argv[2], int(sys.argv[3])
 llm = llama_cpp.Llama(
     model,
-    n_ctx=8192,
+    n_ctx=min(8192, 512 + 2 * count),
     n_batch=16,
     n_threads=1,
     n_threads_batch=1,

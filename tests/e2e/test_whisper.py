@@ -76,7 +76,9 @@ def test_phases_ops_and_output(transcribe, record):
     (segment,) = result["segments"]
     assert (segment["model"]["file"], segment["settings"]["threads"]) == ("toy.bin", 2)
     assert "whisper.cpp (1.8.3, ggml " in recording.text()
-    assert not re.search(r"llama|-DGGML| -t ", json.dumps(result["findings"]))
+    # A message may name another test's program as a rival for the cores.
+    advice = [finding["advice"] for finding in result["findings"]]
+    assert not re.search(r"llama|-DGGML| -t ", json.dumps(advice))
 
 
 def test_each_beam_is_a_sequence(transcribe, record):
