@@ -48,6 +48,7 @@ def assert_names_the_slowdown(result):
     assert result["verdict"] == "slower"
     assert 0 < result["low"] < result["percent"] < result["high"]
     assert first_cause(result, "phase")["phase"] == "decode"
+    assert first_cause(result, "part")["name"] == "mlp"
     assert first_cause(result, "op")["name"] == "SWIGLU"
     assert first_cause(result, "layer")["layer"] == 2
     kernel = first_cause(result, "kernel")

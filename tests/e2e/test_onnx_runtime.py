@@ -1,7 +1,6 @@
 """ONNX Runtime from Python and C++, in releases with and without profiles of single runs."""
 
 import json
-import os
 import re
 import shutil
 import sys
@@ -11,10 +10,10 @@ from pathlib import Path
 import pytest
 from cache import generated
 from conftest import missing, optional_fixture
+from onnx_programs import PROGRAMS, installed, model_folder
 from support import (
     FIXTURES,
     ROOT,
-    SOURCES,
     assert_adds_up,
     environment,
     kernel_count,
@@ -26,7 +25,6 @@ from support import (
     write_tree,
 )
 
-PROGRAMS = SOURCES / "onnxruntime"
 RELEASES = {"python": "1.32.0", "older-python": "1.22.1", "cpp": "1.32.0", "older-cpp": "1.24.2"}
 PROMPT, STEPS = 9, 6
 MULTIPLICATIONS = 4 * 6 + 1
@@ -34,19 +32,14 @@ MULTIPLICATIONS = 4 * 6 + 1
 pytestmark = pytest.mark.usefixtures("leaves_no_temporary_files")
 
 
-def installed(variable):
-    return os.environ.get(variable) or missing("ONNX Runtime")
-
-
 @pytest.fixture(scope="session")
 def onnx_python():
-    return installed("LMPROF_TEST_ONNX_PYTHON")
+    return installed()
 
 
 @pytest.fixture(scope="session")
-def onnx_model(onnx_python):
-    script = ROOT / "scripts/models/make_onnx_model.py"
-    return generated(lambda folder: run(onnx_python, script, folder), [script], onnx_python)
+def onnx_model():
+    return model_folder()
 
 
 @pytest.fixture

@@ -366,6 +366,11 @@ PARAMETERS = "[parameters]\nthreads = [1, 2]\n"
         (START + "max_memory = 2000\n" + PARAMETERS, 2, "needs a unit"),
         (START + "[parameters]\nthreads = [1, 1]", 3, "twice"),
         (START + "[parameters]\nthreads = [on, off]", 3, "not valid TOML"),
+        (START + '[engines]\na = ["a"]', 1, "Move this one there"),
+        ('[engines]\nllama.cpp = ["a"]', 2, "a name with a dot in quotes"),
+        ('[engines]\na = ["a"]\nrepeats = 2', 3, "above the first [section]"),
+        ('[engines]\na = ["a"]\n' + PARAMETERS, 4, "`threads` is never used"),
+        ('[engines]\na = ["a"]\n[parameters]\nengine = [1]', 4, "`engine` is taken"),
         ('command = "touch ran {threads}"\n' + PARAMETERS, 1, "one text for each word"),
     ],
 )

@@ -1,2 +1,2 @@
-lmprof_library(diff comparison.cpp ab_test.cpp output.cpp sample.cpp scatter.cpp)
+lmprof_library(diff comparison.cpp ab_test.cpp output.cpp parts.cpp sample.cpp scatter.cpp)
 target_link_libraries(lmprof_diff PUBLIC lmprof_harness)

@@ -1,5 +1,5 @@
-// Estimates each metric's change between two sets of runs, and attributes it to phases, ops,
-// layers, kernels and functions.
+// Estimates each metric's change between two sets of runs, and attributes it to phases, parts,
+// ops, layers, kernels and functions.
 #include "experiment/diff/comparison.h"
 
 #include <fmt/format.h>
@@ -13,33 +13,6 @@ namespace {
 
 using analysis::kDecode;
 using analysis::kPrefill;
-using Samples = std::vector<Sample>;
-using Runs = std::vector<stats::Observation>;
-
-template <class Key>
-double value_at(const std::map<Key, double>& values, const std::type_identity_t<Key>& key) {
-  const auto found = values.find(key);
-  return found != values.end() ? found->second : 0;
-}
-
-// One observation for each sample. Each is marked as disturbed to the degree that `metric` was.
-Runs observe(const Samples& samples, auto value_of, const std::string& metric = "") {
-  Runs runs;
-  runs.reserve(samples.size());
-  for (const Sample& sample : samples) {
-    runs.push_back({value_of(sample), sample.is_new,
-                    metric.empty() ? 0 : sample.disturbance.excess_in(metric)});
-  }
-  return runs;
-}
-
-double mean_of_side(const Runs& runs, bool is_new) {
-  std::vector<double> values;
-  for (const stats::Observation& run : stats::calmest(runs)) {
-    if (run.is_new == is_new) values.push_back(run.value);
-  }
-  return stats::mean(values);
-}
 
 double base_tokens(const Samples& samples, const std::string& phase) {
   return mean_of_side(
@@ -115,93 +88,106 @@ std::optional<Change> change_in(const std::string& name, const Samples& samples,
   return change;
 }
 
-bool bears_on(const std::string& metric, const Part& part) {
+bool bears_on(const std::string& metric, const Piece& piece) {
   if (metric == "memory" || metric == "load") return false;
-  if (metric == kPrefill || metric == "first-token") return part.phase == kPrefill;
-  return (metric != kDecode && metric != "energy") || part.phase != kPrefill;
+  if (metric == kPrefill || metric == "first-token") return piece.phase == kPrefill;
+  return (metric != kDecode && metric != "energy") || piece.phase != kPrefill;
 }
 
 // Whether a function's time differs by more than the luck of sampling explains. There are many
 // functions, so it takes four standard errors.
-bool exceeds_sampling_noise(const Samples& samples, const Part& part) {
+bool exceeds_sampling_noise(const Samples& samples, const Piece& piece) {
   const auto new_runs = static_cast<double>(std::ranges::count_if(samples, &Sample::is_new));
   double change = 0;
   double variance = 0;
   for (const Sample& sample : samples) {
     const double weight =
         sample.is_new ? 1 / new_runs : -1 / (static_cast<double>(samples.size()) - new_runs);
-    change += weight * value_at(sample.ms, part);
-    variance += weight * weight * value_at(sample.variance, part);
+    change += weight * value_at(sample.ms, piece);
+    variance += weight * weight * value_at(sample.variance, piece);
   }
   return change * change > 16 * variance;
 }
 
-std::vector<Cause> causes_of(const Samples& samples, const Change& headline) {
+// Whether every run shows such a piece under the same name, if it has one.
+bool is_comparable(const Samples& samples, const Piece& piece, bool is_between_engines) {
+  using enum Piece::Kind;
+  if (piece.kind == kPhase) return true;
+  if (piece.kind == kPart) {
+    // An engine that lacks a part has fused it into another, and has not saved its time.
+    return std::ranges::all_of(samples, [&](const Sample& sample) {
+      return is_between_engines ? sample.ms.contains(piece) : sample.parts.contains(piece.phase);
+    });
+  }
+  if (is_between_engines) return false;
+  if (piece.kind == kFunction)
+    return std::ranges::all_of(samples, &Sample::has_stacks) &&
+           exceeds_sampling_noise(samples, piece);
+  return std::ranges::all_of(samples, &Sample::has_all_kernels) ||
+         (piece.kind == kStep && piece.phase == analysis::kSampling);
+}
+
+std::vector<Cause> causes_of(const Samples& samples, const Change& headline,
+                             bool is_between_engines) {
   constexpr std::size_t kMaxOfAKind = 5;
   constexpr double kLeastPartOfTime = 0.005;
-  const bool have_kernels = std::all_of(
-      samples.begin(), samples.end(), [](const Sample& sample) { return sample.has_all_kernels; });
-  const bool have_stacks = std::ranges::all_of(samples, &Sample::has_stacks);
-  std::set<Part> parts;
+  std::set<Piece> pieces;
   std::map<std::string, double> tokens;
   for (const Sample& sample : samples) {
-    for (const auto& [part, ms] : sample.ms) {
-      const bool is_seen_in_all =
-          part.kind == Part::Kind::kFunction
-              ? have_stacks && exceeds_sampling_noise(samples, part)
-              : have_kernels || part.kind == Part::Kind::kPhase ||
-                    (part.kind == Part::Kind::kStep && part.phase == analysis::kSampling);
+    for (const auto& [piece, ms] : sample.ms) {
       const bool is_shared = std::all_of(
-          samples.begin(), samples.end(), [&, &phase = part.phase](const Sample& other) {
+          samples.begin(), samples.end(), [&, &phase = piece.phase](const Sample& other) {
             return other.tokens.contains(phase) == sample.tokens.contains(phase);
           });
-      if (is_seen_in_all && is_shared && bears_on(headline.metric, part)) parts.insert(part);
-      if (!tokens.contains(part.phase))
-        tokens[part.phase] = std::max(1.0, base_tokens(samples, part.phase));
+      if (is_shared && bears_on(headline.metric, piece) &&
+          is_comparable(samples, piece, is_between_engines))
+        pieces.insert(piece);
+      if (!tokens.contains(piece.phase))
+        tokens[piece.phase] = std::max(1.0, base_tokens(samples, piece.phase));
     }
   }
 
   std::vector<Cause> all;
   double whole_ms = 0;
   double change_ms = 0;
-  for (const Part& part : parts) {
+  for (const Piece& piece : pieces) {
     const Runs runs = observe(
-        samples, [&](const Sample& one) { return value_at(one.ms, part); },
-        part.phase == kPrefill ? kPrefill : kDecode);
-    // Use the wider interval: among hundreds of parts, some would pass the narrower one by chance.
+        samples, [&](const Sample& one) { return value_at(one.ms, piece); },
+        piece.phase == kPrefill ? kPrefill : kDecode);
+    // Use the wider interval: among hundreds of pieces, some would pass the narrower one by chance.
     const Cause& cause = all.emplace_back(
-        Cause{part, mean_of_side(runs, false), stats::shift_of(runs, stats::Looks::kRepeatedly)});
-    if (part.kind != parts.begin()->kind) continue;  // sum one kind only: the kinds overlap
-    whole_ms += cause.base_ms * tokens[part.phase];
-    change_ms += cause.ms.value * tokens[part.phase];
+        Cause{piece, mean_of_side(runs, false), stats::shift_of(runs, stats::Looks::kRepeatedly)});
+    if (piece.kind != pieces.begin()->kind) continue;  // sum one kind only: the kinds overlap
+    whole_ms += cause.base_ms * tokens[piece.phase];
+    change_ms += cause.ms.value * tokens[piece.phase];
   }
   const auto size = [&](const Cause& cause) {
-    return std::abs(cause.ms.value) * tokens[cause.part.phase];
+    return std::abs(cause.ms.value) * tokens[cause.piece.phase];
   };
   std::stable_sort(all.begin(), all.end(), [&](const Cause& left, const Cause& right) {
-    return std::pair(left.part.kind, -size(left)) < std::pair(right.part.kind, -size(right));
+    return std::pair(left.piece.kind, -size(left)) < std::pair(right.piece.kind, -size(right));
   });
 
   const bool has_changed = headline.percent.excludes_zero() || !headline.percent.bounds;
   std::vector<Cause> causes;
-  std::map<Part::Kind, std::size_t> counts;
+  std::map<Piece::Kind, std::size_t> counts;
   for (Cause& cause : all) {
-    // With few runs no part's change is significant, but a part that makes up half of a significant
-    // overall change is still shown.
+    // With few runs no piece's change is significant, but a piece that makes up half of a
+    // significant overall change is still shown.
     const bool is_large =
         headline.percent.excludes_zero() && size(cause) >= std::abs(change_ms) / 2;
     if (size(cause) <= kLeastPartOfTime * whole_ms ||
         (cause.ms.bounds && !cause.ms.excludes_zero() && !is_large) ||
-        ++counts[cause.part.kind] > kMaxOfAKind)
+        ++counts[cause.piece.kind] > kMaxOfAKind)
       continue;
     if (has_changed && std::abs(change_ms) > kLeastPartOfTime * whole_ms)
-      cause.percent_of_change = 100 * cause.ms.value * tokens[cause.part.phase] / change_ms;
+      cause.percent_of_change = 100 * cause.ms.value * tokens[cause.piece.phase] / change_ms;
     causes.push_back(cause);
   }
   return causes;
 }
 
-std::vector<Difference> differences_of(const Samples& samples) {
+std::vector<Difference> differences_of(const Samples& samples, bool is_between_engines) {
   constexpr double kLeastChange = 0.03;
   std::map<std::string, std::array<std::set<std::string>, 2>> setups;
   std::map<std::string, std::array<std::vector<double>, 2>> levels;
@@ -216,6 +202,8 @@ std::vector<Difference> differences_of(const Samples& samples) {
   };
   std::vector<Difference> differences;
   for (const auto& [key, sides] : setups) {
+    // What only one engine has is no difference in how they were set up.
+    if (is_between_engines && (sides[0].empty() || sides[1].empty())) continue;
     if (sides[0] != sides[1]) differences.push_back({key, text(sides[0]), text(sides[1])});
   }
   for (const auto& [key, sides] : levels) {
@@ -260,6 +248,13 @@ std::vector<std::string> notes_on(const Comparison& comparison, const Samples& s
         report::counted(headline.percent.outliers, "run") +
         " lay far from the rest, and counted as less far in the change, though not in the means.");
   }
+  if (comparison.is_between_engines() && comparison.parts.empty() &&
+      (bears_on(headline.metric, {.phase = kDecode}) ||
+       bears_on(headline.metric, {.phase = kPrefill}))) {
+    notes.emplace_back(
+        "The parts of the model can't be lined up, since not every run has all of its ops. Record "
+        "both sides with `--level kernel`.");
+  }
   if (headline.metric == kRunTime && !comparison.question.metric)
     notes.emplace_back("Not every run shows phases or kernels, so whole runs are compared.");
   for (const Sample& sample : samples) {
@@ -277,6 +272,11 @@ std::vector<std::string> metric_names() {
   for (const harness::Metric& metric : harness::metrics()) names.push_back(metric.name);
   names.insert(names.end(), {kKernelTime, kRunTime});
   return names;
+}
+
+bool Comparison::is_between_engines() const {
+  return !base.engine_name.empty() && !now.engine_name.empty() &&
+         base.engine_name != now.engine_name;
 }
 
 Gate Comparison::gate() const {
@@ -333,8 +333,13 @@ Comparison compare(const Samples& samples, const Question& question, stats::Look
     if (const std::optional<Change> change = change_in(name, samples, question, looks))
       comparison.changes.push_back(*change);
   }
-  comparison.causes = causes_of(samples, comparison.headline);
-  comparison.differences = differences_of(samples);
+  comparison.causes = causes_of(samples, comparison.headline, comparison.is_between_engines());
+  for (const char* phase : {kDecode, kPrefill}) {
+    if (!bears_on(chosen, {.phase = phase})) continue;
+    std::ranges::move(part_changes(samples, phase, question.tolerance_percent),
+                      std::back_inserter(comparison.parts));
+  }
+  comparison.differences = differences_of(samples, comparison.is_between_engines());
   comparison.notes = notes_on(comparison, samples);
   return comparison;
 }

@@ -1,7 +1,7 @@
 // Whether the new runs are faster or slower than the base's, and why.
 #pragma once
 
-#include "experiment/diff/sample.h"
+#include "experiment/diff/parts.h"
 #include "stats/shift.h"
 
 namespace lmprof::diff {
@@ -32,7 +32,7 @@ struct Change {
 enum class Gate { kNone, kPassed, kFailed, kUndecided };
 
 struct Cause {
-  Part part;
+  Piece piece;
   double base_ms = 0;
   stats::Shift ms;
   std::optional<double> percent_of_change;
@@ -54,10 +54,13 @@ struct Comparison {
   Question question;
   Change headline;
   std::vector<Change> changes;
-  std::vector<Cause> causes;  // by kind, and then the largest first
+  std::vector<Cause> causes;      // by kind, and then the largest first
+  std::vector<PartChange> parts;  // decode's, then prefill's
   std::vector<Difference> differences;
   std::vector<std::string> notes;
 
+  // Then ops, layers and functions have other names on each side, and only the parts line up.
+  bool is_between_engines() const;
   Gate gate() const;
 };
 

@@ -19,8 +19,8 @@ using report::Json;
 using stats::Verdict;
 using enum analysis::ColumnKind;
 
-const char* name_of(Part::Kind kind) {
-  constexpr std::array kNames = {"phase", "step", "op", "layer", "kernel", "function"};
+const char* name_of(Piece::Kind kind) {
+  constexpr std::array kNames = {"phase", "step", "part", "op", "layer", "kernel", "function"};
   return kNames[static_cast<std::size_t>(kind)];
 }
 
@@ -76,30 +76,100 @@ Table change_table(const Comparison& comparison) {
   return table;
 }
 
-std::string place_of(const Part& part) {
-  const std::string layer = part.layer ? fmt::format("layer {}", *part.layer) : "";
-  if (part.kind == Part::Kind::kPhase) return part.name.empty() ? "the whole phase" : part.name;
-  if (part.kind == Part::Kind::kFunction) return part.name + "()";
-  return report::join({part.name, layer}, ", ");
+std::string place_of(const Piece& piece) {
+  const std::string layer = piece.layer ? fmt::format("layer {}", *piece.layer) : "";
+  if (piece.kind == Piece::Kind::kPhase) return piece.name.empty() ? "the whole phase" : piece.name;
+  if (piece.kind == Piece::Kind::kFunction) return piece.name + "()";
+  return report::join({piece.name, layer}, ", ");
+}
+
+std::string change_text(const stats::Shift& ms) {
+  const auto with_sign = [](double value) {
+    return std::abs(value) < 0.0005 ? "0" : (value > 0 ? "+" : "") + figure(value);
+  };
+  return with_sign(ms.value) + (ms.bounds ? fmt::format(" [{}, {}]", with_sign(ms.bounds->low),
+                                                        with_sign(ms.bounds->high))
+                                          : "");
 }
 
 Table cause_table(const Comparison& comparison) {
-  const auto with_sign = [](double ms) {
-    return std::abs(ms) < 0.0005 ? "0" : (ms > 0 ? "+" : "") + figure(ms);
-  };
   Table table{{{"", "Phase"},
                {"", "Where"},
                {"", "Base", kMilliseconds},
                {"", "Change"},
                {"", "Of all change", kPercent}}};
   for (const Cause& cause : comparison.causes) {
-    std::string change = with_sign(cause.ms.value);
-    if (const auto& bounds = cause.ms.bounds)
-      change += fmt::format(" [{}, {}]", with_sign(bounds->low), with_sign(bounds->high));
-    table.rows.push_back(row(cause.part.phase, place_of(cause.part), cause.base_ms, change,
-                             cause.percent_of_change));
+    // The table of parts has those.
+    if (cause.piece.kind == Piece::Kind::kPart && comparison.is_between_engines()) continue;
+    table.rows.push_back(row(cause.piece.phase, place_of(cause.piece), cause.base_ms,
+                             change_text(cause.ms), cause.percent_of_change));
   }
   return table;
+}
+
+std::string engine_of(const Comparison& comparison, Winner side) {
+  if (side == Winner::kNeither) return {};
+  return (side == Winner::kBase ? comparison.base : comparison.now).engine_name;
+}
+
+// Such as "For a token of decode, A wins in the mlp (2.10 ms); B wins in sampling (0.400 ms)."
+std::string winners_text(const Comparison& comparison, const std::string& phase) {
+  std::vector<std::string> clauses;
+  for (const Winner side : {Winner::kNew, Winner::kBase}) {
+    std::multimap<double, std::string, std::greater<>> by_gain;
+    for (const PartChange& change : comparison.parts) {
+      if (change.phase == phase && change.winner == side && change.ms)
+        by_gain.emplace(std::abs(change.ms->value), change.part);
+    }
+    std::vector<std::string> wins;
+    for (const auto& [ms, part] : by_gain) {
+      const bool is_place = part == harness::kOutsideOps || part == harness::kBetweenPhases;
+      const char* lead = is_place ? "" : harness::is_named_part(part) ? "in the " : "in ";
+      wins.push_back(fmt::format("{}{} ({} ms)", lead, part, figure(ms)));
+    }
+    if (!wins.empty())
+      clauses.push_back(engine_of(comparison, side) + " wins " + report::join(wins, ", "));
+  }
+  if (clauses.empty()) return {};
+  return fmt::format("For a token of {}, {}.", phase, report::join(clauses, "; "));
+}
+
+void add_parts(const Comparison& comparison, report::Document& document) {
+  Table table{{{"", "Phase"},
+               {"", "Part"},
+               {"", "Base", kMilliseconds},
+               {"", "New", kMilliseconds},
+               {"", "Change"},
+               {"", "Faster"}}};
+  for (const PartChange& change : comparison.parts) {
+    table.rows.push_back(row(change.phase, change.part, change.base_ms, change.new_ms,
+                             change.ms ? change_text(*change.ms) : "",
+                             engine_of(comparison, change.winner)));
+  }
+  document.add_table("Parts of the model, in ms a token", table);
+  for (const char* phase : {analysis::kDecode, analysis::kPrefill}) {
+    if (const std::string text = winners_text(comparison, phase); !text.empty())
+      document.add(report::Paragraph{text});
+  }
+}
+
+Json parts_json(const Comparison& comparison) {
+  Json parts = Json::array();
+  for (const PartChange& change : comparison.parts) {
+    Json item = {{"phase", change.phase},
+                 {"part", change.part},
+                 {"base_ms", report::or_null(change.base_ms)},
+                 {"new_ms", report::or_null(change.new_ms)},
+                 {"change_ms", nullptr},
+                 {"low", nullptr},
+                 {"high", nullptr},
+                 {"faster", nullptr}};
+    if (change.ms) harness::add_shift(item, "change_ms", *change.ms);
+    if (change.winner != Winner::kNeither)
+      item["faster"] = change.winner == Winner::kBase ? "base" : "new";
+    parts.push_back(std::move(item));
+  }
+  return parts;
 }
 
 Table difference_table(const Comparison& comparison) {
@@ -156,6 +226,7 @@ report::Document document_of(const Comparison& comparison) {
       comparison.headline.metric != kKernelTime && comparison.headline.metric != kRunTime;
   document.add_table(is_per_token ? "Where it changed, in ms a token" : "Where it changed, in ms",
                      cause_table(comparison));
+  if (comparison.is_between_engines()) add_parts(comparison, document);
   document.add_table("What differs in the setup", brief_difference_table(comparison));
   return document;
 }
@@ -200,15 +271,16 @@ std::string json_text_of(const Comparison& comparison) {
   }
   root["causes"] = Json::array();
   for (const Cause& cause : comparison.causes) {
-    Json item = {{"kind", name_of(cause.part.kind)},
-                 {"phase", report::json_of(analysis::cell(cause.part.phase))},
-                 {"name", report::json_of(analysis::cell(cause.part.name))},
-                 {"layer", report::or_null(cause.part.layer)},
+    Json item = {{"kind", name_of(cause.piece.kind)},
+                 {"phase", report::json_of(analysis::cell(cause.piece.phase))},
+                 {"name", report::json_of(analysis::cell(cause.piece.name))},
+                 {"layer", report::or_null(cause.piece.layer)},
                  {"base_ms", cause.base_ms},
                  {"percent_of_change", report::or_null(cause.percent_of_change)}};
     harness::add_shift(item, "change_ms", cause.ms);
     root["causes"].push_back(std::move(item));
   }
+  root["parts"] = parts_json(comparison);
   root["setup"] = report::json_of(difference_table(comparison));
   root["notes"] = comparison.notes;
   return report::text_of(root);

@@ -13,7 +13,7 @@ namespace lmprof::diff {
 namespace {
 
 using namespace analysis;
-using enum Part::Kind;
+using enum Piece::Kind;
 
 void add_phases(const Summary& summary, Sample& sample) {
   for (const PhaseTotal& phase : summary.totals.phases) {
@@ -36,7 +36,7 @@ void add_phases(const Summary& summary, Sample& sample) {
   for (const char* phase : {kDecode, kSampling, kDetokenize}) {
     if (sample.tokens.contains(phase)) between -= sample.ms[{kPhase, phase}];
   }
-  sample.ms[{kPhase, kDecode, "between phases"}] = std::max(0.0, between);
+  sample.ms[{kPhase, kDecode, harness::kBetweenPhases}] = std::max(0.0, between);
 }
 
 void add_kernels(const Summary& summary, Sample& sample) {
@@ -58,6 +58,15 @@ void add_kernels(const Summary& summary, Sample& sample) {
   sample.has_all_kernels = !summary.totals.kernels.empty() && summary.recording.lost_events == 0;
 }
 
+void add_parts(const Summary& summary, Sample& sample) {
+  for (const char* phase : {kPrefill, kDecode}) {
+    for (const auto& [row, ms] : harness::part_times_of(summary, phase)) {
+      sample.parts[phase][row] = ms;
+      if (harness::is_named_part(row)) sample.ms[{kPart, phase, row}] = ms;
+    }
+  }
+}
+
 // Only the threads that run the phases count, so that the times can be set against the phases' own.
 // What they do between an answer's phases counts as decode's.
 void add_functions(const Summary& summary, Sample& sample) {
@@ -68,10 +77,10 @@ void add_functions(const Summary& summary, Sample& sample) {
     const std::string phase =
         profile.places[stack.place].phase.value_or(stack.token >= 0 ? kDecode : "");
     if (stack.is_workers || (has_tokens && !sample.tokens.contains(phase))) continue;
-    const Part part{kFunction, phase, profile.function_of(stack.node).name};
+    const Piece piece{kFunction, phase, profile.function_of(stack.node).name};
     const double ms = stack.ms / (has_tokens ? sample.tokens[phase] : 1);
-    sample.ms[part] += ms;
-    sample.variance[part] += ms * ms;
+    sample.ms[piece] += ms;
+    sample.variance[piece] += ms * ms;
   }
 }
 
@@ -131,6 +140,7 @@ Sample sample_of(const Summary& summary, std::string name, bool is_new, bool was
     sample.figures[kRunTime] = ms;
   add_phases(summary, sample);
   add_kernels(summary, sample);
+  add_parts(summary, sample);
   add_functions(summary, sample);
   add_setup(summary, sample);
   sample.provenance = harness::Provenance(summary);

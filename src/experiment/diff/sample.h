@@ -6,20 +6,21 @@
 #include <set>
 
 #include "experiment/harness/disturbance.h"
+#include "experiment/harness/model_parts.h"
 #include "experiment/harness/provenance.h"
 
 namespace lmprof::diff {
 
 // A piece of a phase's time.
-struct Part {
-  enum class Kind { kPhase, kStep, kOp, kLayer, kKernel, kFunction };
+struct Piece {
+  enum class Kind { kPhase, kStep, kPart, kOp, kLayer, kKernel, kFunction };
 
   Kind kind = Kind::kPhase;
   std::string phase;  // empty outside phases
   std::string name;
   std::optional<std::int32_t> layer;
 
-  auto operator<=>(const Part&) const = default;
+  auto operator<=>(const Piece&) const = default;
 };
 
 struct Sample {
@@ -28,10 +29,11 @@ struct Sample {
   std::optional<std::int64_t> start_unix_ns;
   std::map<std::string, double> figures;  // by metric
   std::map<std::string, double> tokens;   // by phase
-  std::map<Part, double> ms;              // per token, or in total if the run has no tokens
+  std::map<Piece, double> ms;             // per token, or in total if the run has no tokens
+  std::map<std::string, harness::PartTimes> parts;  // by phase, where its ops were timed
   bool has_all_kernels = false;
   bool has_stacks = false;
-  std::map<Part, double> variance;  // of a function's `ms`, since that is counted from samples
+  std::map<Piece, double> variance;  // of a function's `ms`, since that is counted from samples
   std::map<std::string, std::set<std::string>> setup;
   std::map<std::string, double> levels;  // the mean clocks and temperature
   std::vector<std::string> caveats;

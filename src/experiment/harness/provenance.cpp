@@ -20,7 +20,8 @@ Provenance::Provenance(const analysis::Summary& summary) {
   };
   const std::string version = either(facts::kPackage, facts::kBuild);
   const std::int64_t cpus = analysis::number_of(known, facts::kUsableCpus).value_or(0);
-  engine = report::join({fact(facts::kEngine), version.empty() ? "" : "(" + version + ")"}, " ");
+  engine_name = fact(facts::kEngine);
+  engine = report::join({engine_name, version.empty() ? "" : "(" + version + ")"}, " ");
   device = report::join({either(facts::kCpu, facts::kArchitecture),
                          cpus > 0 ? report::counted(static_cast<std::uint64_t>(cpus), "CPU") : ""},
                         " with ");

@@ -8,7 +8,8 @@ namespace lmprof::harness {
 
 // Each text is empty if the trace doesn't say.
 struct Provenance {
-  std::string engine;
+  std::string engine_name;
+  std::string engine;  // with its version
   std::string device;
   std::string model;
   std::optional<std::int64_t> model_bytes;

@@ -1,7 +1,8 @@
-// Splits a variant's time per token by op and by layer, and finds the fastest variant in each.
+// Splits a variant's time per token by op, layer and part, and finds the fastest variant in each.
 #include "experiment/tune/breakdown.h"
 
 #include "experiment/harness/metrics.h"
+#include "experiment/harness/provenance.h"
 
 namespace lmprof::tune {
 
@@ -9,6 +10,9 @@ Breakdown breakdown_of(const analysis::Summary& summary, const std::string& phas
   Breakdown breakdown;
   for (const analysis::Finding& finding : summary.findings)
     breakdown.findings.push_back(finding.title + ". " + finding.advice);
+  breakdown.engine = harness::Provenance(summary).engine_name;
+  for (const auto& [part, ms] : harness::part_times_of(summary, phase))
+    breakdown.parts[part] = scale * ms;
   const double tokens = harness::tokens_of(summary.totals, phase);
   if (tokens == 0 || summary.recording.lost_events > 0) return breakdown;
   for (const analysis::KernelTotal& kernel : summary.totals.kernels) {
@@ -28,7 +32,15 @@ std::vector<Contest> contests_of(const Breakdowns& breakdowns, std::size_t winne
   constexpr double kTie = 0.97;
   std::map<std::string, Contest> ops;
   std::map<std::int32_t, Contest> layers;
+  const bool is_between_engines = std::ranges::any_of(breakdowns, [&](const auto& entry) {
+    return entry.second.engine != breakdowns.begin()->second.engine;
+  });
   for (const auto& [variant, breakdown] : breakdowns) {
+    if (is_between_engines) {
+      for (const auto& [part, ms] : breakdown.parts)
+        ops.try_emplace(part, Contest{.part = part}).first->second.ms[variant] = ms;
+      continue;
+    }
     for (const auto& [op, ms] : breakdown.ops)
       ops.try_emplace(op, Contest{op}).first->second.ms[variant] = ms;
     for (const auto& [layer, ms] : breakdown.layers)
@@ -46,7 +58,7 @@ std::vector<Contest> contests_of(const Breakdowns& breakdowns, std::size_t winne
   std::stable_sort(
       contests.begin(), contests.end(),
       [&](const Contest& left, const Contest& right) { return longest(left) > longest(right); });
-  contests.resize(std::min(contests.size(), kMaxOps));
+  if (!is_between_engines) contests.resize(std::min(contests.size(), kMaxOps));
   for (const auto& [layer, contest] : layers) contests.push_back(contest);
   for (Contest& contest : contests) {
     const auto [variant, ms] = *std::min_element(contest.ms.begin(), contest.ms.end(), by_time);

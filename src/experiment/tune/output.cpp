@@ -90,7 +90,9 @@ Table variant_table(const Result& result) {
     std::vector<analysis::Value>& cells = table.rows.emplace_back(analysis::row(place + 1));
     for (std::size_t parameter = 0; parameter < plan.parameters.size(); ++parameter)
       cells.push_back(
-          cell(plan.parameters[parameter].choices[variant.setting.choices[parameter]].text()));
+          plan.uses(variant.setting, parameter)
+              ? cell(plan.parameters[parameter].choices[variant.setting.choices[parameter]].text())
+              : analysis::Value());
     const bool shows_memory = variant.memory_bytes && plan.objective->name != "memory";
     cells.insert(
         cells.end(),
@@ -127,7 +129,8 @@ Table contest_table(const Result& result) {
                     best});
   }
   for (const Contest& contest : rows) {
-    std::vector<analysis::Value>& cells = table.rows.emplace_back(analysis::row(contest.op));
+    std::vector<analysis::Value>& cells =
+        table.rows.emplace_back(analysis::row(contest.op + contest.part));
     for (const auto& [variant, breakdown] : result.breakdowns)
       cells.push_back(contest.ms.contains(variant) ? cell(contest.ms.at(variant))
                                                    : analysis::Value());
@@ -210,7 +213,9 @@ Json parameters_json(const Plan& plan, const Setting& setting) {
   Json object = Json::object();
   for (std::size_t place = 0; place < plan.parameters.size(); ++place)
     object[plan.parameters[place].name] =
-        Json::parse(plan.parameters[place].choices[setting.choices[place]].json);
+        plan.uses(setting, place)
+            ? Json::parse(plan.parameters[place].choices[setting.choices[place]].json)
+            : Json();
   return object;
 }
 
@@ -233,6 +238,7 @@ Json variant_json(const Result& result, std::size_t place) {
           {"quality", or_null(variant.quality)},
           {"quality_error", or_null(variant.quality_error)},
           {"model_bytes", or_null(variant.provenance.model_bytes)},
+          {"engine", report::json_of(cell(variant.provenance.engine))},
           {"score", or_null(variant.score)},
           {"on_pareto_front", variant.quality ? Json(variant.is_on_front) : Json()}};
 }
@@ -258,7 +264,10 @@ report::Document document_of(const Result& result) {
   document.add_notes(result.notes);
   document.add_table("Variants, by " + plan.objective->name, variant_table(result));
   add_setbacks(result, document);
-  document.add_table("By op and layer, in ms a token, from one run each", contest_table(result));
+  const bool is_by_part = !result.contests.empty() && !result.contests.front().part.empty();
+  document.add_table(fmt::format("By {}, in ms a token, from one run each",
+                                 is_by_part ? "part of the model" : "op and layer"),
+                     contest_table(result));
   if (plan.quality) add_trade_off(result, document);
   if (!result.best) return document;
 
@@ -299,7 +308,8 @@ std::string json_text_of(const Result& result) {
     root["parts"].push_back({{"op", report::json_of(cell(contest.op))},
                              {"layer", or_null(contest.layer)},
                              {"best", contest.best + 1},
-                             {"ms_per_token", ms}});
+                             {"ms_per_token", ms},
+                             {"part", report::json_of(cell(contest.part))}});
   }
   root["runs"] = result.runs;
   root["disturbed_runs"] = result.disturbed_runs;

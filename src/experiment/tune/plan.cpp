@@ -13,6 +13,14 @@ std::string Choice::text() const {
   return joined.empty() ? "none" : joined;
 }
 
+const Program& Plan::program_of(const Setting& setting) const {
+  return programs.at(programs.size() > 1 ? setting.choices.front() : 0);
+}
+
+bool Plan::uses(const Setting& setting, std::size_t parameter) const {
+  return setting.choices.empty() || !program_of(setting).idle_parameters.contains(parameter);
+}
+
 std::vector<Setting> Plan::settings() const {
   std::vector<Setting> all(1);
   Setting baseline;
@@ -20,8 +28,10 @@ std::vector<Setting> Plan::settings() const {
     baseline.choices.push_back(parameter.baseline);
     std::vector<Setting> longer;
     for (const Setting& setting : all) {
-      for (std::size_t choice = 0; choice < parameter.choices.size(); ++choice)
-        longer.emplace_back(setting).choices.push_back(choice);
+      for (std::size_t choice = 0; choice < parameter.choices.size(); ++choice) {
+        if (choice == parameter.baseline || uses(setting, setting.choices.size()))
+          longer.emplace_back(setting).choices.push_back(choice);
+      }
     }
     all = std::move(longer);
   }
@@ -59,7 +69,8 @@ std::string Plan::label_of(const Setting& setting) const {
   std::vector<std::string> parts;
   for (std::size_t place = 0; place < parameters.size(); ++place) {
     const Parameter& parameter = parameters[place];
-    parts.push_back(parameter.name + "=" + parameter.choices[setting.choices[place]].text());
+    if (uses(setting, place))
+      parts.push_back(parameter.name + "=" + parameter.choices[setting.choices[place]].text());
   }
   if (!setting.layers.empty())
     parts.push_back("with another choice in " + report::counted(setting.layers.size(), "layer"));

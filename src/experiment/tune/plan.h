@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 
 #include "experiment/harness/command.h"
 #include "experiment/harness/metrics.h"
@@ -12,6 +13,8 @@ namespace lmprof::tune {
 // The placeholders that lmprof fills in itself.
 inline constexpr char kBuildFolder[] = "build";
 inline constexpr char kPerLayer[] = "per_layer";
+// The parameter that [engines] stands for.
+inline constexpr char kEngineParameter[] = "engine";
 
 struct Choice {
   std::vector<std::string> words;
@@ -24,6 +27,12 @@ struct Parameter {
   std::string name;
   std::vector<Choice> choices;
   std::size_t baseline = 0;
+};
+
+// The command that is timed. A plan with [engines] has one for each.
+struct Program {
+  std::vector<std::string> command;
+  std::set<std::size_t> idle_parameters{};  // those that only other engines use
 };
 
 struct Workload {
@@ -63,7 +72,7 @@ struct Setting {
 
 struct Plan {
   std::string name;
-  std::vector<std::string> command;
+  std::vector<Program> programs;  // if there are several, the first parameter chooses among them
   std::map<std::string, std::string> environment;
   const harness::Metric* objective = nullptr;
   std::size_t repeats = 5;
@@ -76,7 +85,9 @@ struct Plan {
   std::optional<PerLayer> per_layer;
   std::string identity;  // changes with the plan's meaning, and not with its comments
 
-  // Every combination, with the baseline first.
+  const Program& program_of(const Setting& setting) const;
+  bool uses(const Setting& setting, std::size_t parameter) const;
+  // Every combination that makes a difference, with the baseline first.
   std::vector<Setting> settings() const;
   Values values_of(const Setting& setting) const;
   // Fills in `words` and adds the plan's environment, without the variables that come out empty.

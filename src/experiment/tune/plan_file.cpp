@@ -18,9 +18,9 @@ namespace {
 using Names = std::vector<std::string>;
 
 Names top_keys() {
-  return {"command",   "objective", "parameters", "baseline",  "environment",
-          "workloads", "build",     "quality",    "per_layer", "repeats",
-          "timeout",   "start",     "cool_to",    "max_memory"};
+  return {"command",   "objective", "parameters", "baseline",   "environment",
+          "workloads", "build",     "quality",    "per_layer",  "repeats",
+          "timeout",   "start",     "cool_to",    "max_memory", "engines"};
 }
 
 bool has(const Names& names, std::string_view name) {
@@ -130,7 +130,10 @@ class PlanReader {
  public:
   Plan read(const toml::table& root) {
     const Section top(root, "", top_keys());
-    read_parameters(top.need("parameters"));
+    const toml::node* engines = top.find("engines");
+    if (engines != nullptr) declare_engines(*engines, top.find("command"));
+    if (engines == nullptr || top.find("parameters") != nullptr)
+      read_parameters(top.need("parameters"));
     Names run_names = parameter_names();
     if (top.find("build") != nullptr) run_names.emplace_back(kBuildFolder);
     if (const toml::node* node = top.find("per_layer")) {
@@ -142,7 +145,12 @@ class PlanReader {
     if (const toml::node* node = top.find("environment")) read_environment(*node, run_names);
     if (const toml::node* node = top.find("baseline")) read_baseline(*node);
     read_workloads(top.find("workloads"), run_names);
-    plan_.command = words_of(top.need("command"), run_names);
+    if (engines != nullptr) {
+      read_engines(*engines, run_names);
+    } else {
+      plan_.programs = {{words_of(top.need("command"), run_names)}};
+    }
+    if (top.find("parameters") != nullptr) limit_variants(top.need("parameters"));
     read_method(top);
     for (const auto& [name, node] : to_be_used_) {
       if (!used_.contains(name))
@@ -152,6 +160,10 @@ class PlanReader {
     }
     std::ostringstream meaning;
     meaning << root << report::join(parameter_names(), " ");
+    // The order of the engines numbers the variants, and `root` is printed sorted.
+    if (engines != nullptr) {
+      for (const Choice& engine : plan_.parameters.front().choices) meaning << engine.json;
+    }
     plan_.identity = meaning.str();
     return std::move(plan_);
   }
@@ -202,8 +214,6 @@ class PlanReader {
   }
 
   void read_parameters(const toml::node& section) {
-    constexpr std::size_t kMaxVariants = 5000;
-    std::size_t variants = 1;
     for (const auto& [name, node] : entries_of(section, "parameters")) {
       if (!node->is_array() || node->as_array()->empty())
         refuse(*node, fmt::format("`{0}` must be a list of values, as in {0} = [1, 2]{1}", name,
@@ -216,16 +226,61 @@ class PlanReader {
           refuse(item, fmt::format("`{}` lists {} twice. Take one out", name,
                                    parameter.choices.back().text()));
       }
-      variants *= parameter.choices.size();
-      if (variants > kMaxVariants) {
-        refuse(*node,
+    }
+    if (plan_.parameters.empty())
+      refuse(section, "[parameters] is empty. Add one, as in threads = [1, 2, 4]");
+  }
+
+  void limit_variants(const toml::node& section) const {
+    constexpr double kMaxVariants = 5000;
+    double variants = 0;
+    for (const Program& program : plan_.programs) {
+      double own = 1;
+      for (std::size_t place = plan_.programs.size() > 1 ? 1 : 0; place < plan_.parameters.size();
+           ++place) {
+        const Parameter& parameter = plan_.parameters[place];
+        if (program.idle_parameters.contains(place)) continue;
+        own *= static_cast<double>(parameter.choices.size());
+        if (variants + own <= kMaxVariants) continue;
+        refuse(*section.as_table()->get(parameter.name),
                fmt::format("this makes more than {} variants, and each is run once at least. "
                            "Tune fewer parameters at a time",
                            kMaxVariants));
       }
+      variants += own;
     }
-    if (plan_.parameters.empty())
-      refuse(section, "[parameters] is empty. Add one, as in threads = [1, 2, 4]");
+  }
+
+  void declare_engines(const toml::node& section, const toml::node* command) {
+    if (command != nullptr)
+      refuse(*command, "[engines] has the commands. Move this one there, under its engine's name");
+    Parameter& parameter = plan_.parameters.emplace_back(Parameter{kEngineParameter});
+    for (const auto& [name, node] : entries_of(section, "engines")) {
+      if (node->is_table())
+        refuse(*node, R"(put a name with a dot in quotes, as in "engine.cpp" = ["program"])");
+      if (has(top_keys(), name))
+        refuse(*node,
+               fmt::format("`{}` is no name for an engine{}", name, hint_if_misplaced(name)));
+      parameter.choices.push_back({{name}, report::Json(name).dump()});
+    }
+    if (parameter.choices.empty())
+      refuse(section, R"([engines] is empty. Add one, as in mine = ["program", "model"])");
+  }
+
+  // Call it last: a parameter that the other sections use applies to every engine.
+  void read_engines(const toml::node& section, const Names& known) {
+    std::set<std::string> shared = used_;
+    if (plan_.per_layer) shared.insert(plan_.parameters[plan_.per_layer->parameter].name);
+    std::set<std::string> used_by_any = used_;
+    for (const auto& [name, node] : entries_of(section, "engines")) {
+      used_ = shared;
+      Program& program = plan_.programs.emplace_back(Program{words_of(*node, known)});
+      for (std::size_t place = 1; place < plan_.parameters.size(); ++place) {
+        if (!used_.contains(plan_.parameters[place].name)) program.idle_parameters.insert(place);
+      }
+      used_by_any.merge(used_);
+    }
+    used_ = used_by_any;
   }
 
   void read_baseline(const toml::node& node) {

@@ -26,7 +26,8 @@ std::vector<harness::Command> all_commands(const Plan& plan) {
   std::vector<harness::Command> commands;
   for (const Setting& setting : plan.settings()) {
     for (std::size_t workload = 0; workload < plan.workloads.size(); ++workload)
-      commands.push_back(plan.command_of(plan.command, values_for(plan, setting, workload)));
+      commands.push_back(
+          plan.command_of(plan.program_of(setting).command, values_for(plan, setting, workload)));
     if (plan.quality)
       commands.push_back(plan.command_of(plan.quality->command, plan.values_of(setting)));
   }
@@ -266,7 +267,8 @@ Trials::Measurement Trials::measure(const Task& task, const std::string& what, s
     return taken.excess > 0 && run.tries < kMaxTries &&
            disturbed_in_a_row_[task.testbed] < kMaxInVain;
   };
-  taken.run = run_once(key_of(task, what), task, command_at(task, plan_->command, workload), level,
+  const Program& program = plan_->program_of((*variants_)[task.variant].setting);
+  taken.run = run_once(key_of(task, what), task, command_at(task, program.command, workload), level,
                        plan_->conditions, wants_another_try);
   if (tries_read != taken.run.tries) read(taken.run);
   taken.cost = objective.read(taken.summary);

@@ -40,7 +40,7 @@ class Trials {
 
   // The variant's command, as one would type it on the first testbed.
   harness::Command command_for(std::size_t variant) {
-    return command_at({variant, 0}, plan_->command, 0);
+    return command_at({variant, 0}, plan_->program_of((*variants_)[variant].setting).command, 0);
   }
 
  private:

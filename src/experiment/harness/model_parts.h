@@ -1,0 +1,24 @@
+// A token's time by part of the model. Engines name their ops differently, but share these.
+#pragma once
+
+#include "analysis/summary.h"
+
+namespace lmprof::harness {
+
+// The rows that stand beside the parts, so that all add up to the token's time.
+inline constexpr char kOutsideOps[] = "outside ops";
+inline constexpr char kUnobserved[] = "unobserved";
+inline constexpr char kBetweenPhases[] = "between phases";
+
+using PartTimes = std::map<std::string, double>;  // ms a token, by the row's name
+
+// For prefill or decode, which includes sampling. Empty unless the phase's ops were all timed.
+PartTimes part_times_of(const analysis::Summary& summary, const std::string& phase);
+
+// Whether the row is a part that ops are known to belong to.
+bool is_named_part(const std::string& row);
+
+// The time that could belong to any part, since its ops have none or were not seen.
+double unassigned_ms(const PartTimes& times);
+
+}  // namespace lmprof::harness
