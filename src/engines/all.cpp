@@ -14,6 +14,7 @@
   DO(iree)                         \
   DO(onnxstream)                   \
   DO(tvm)                          \
+  DO(xnnpack)                      \
   DO(ggml)
 
 namespace lmprof::engines {

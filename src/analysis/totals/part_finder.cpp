@@ -72,8 +72,14 @@ void place_forwards(std::vector<Placed>& step) {
 // or writes and reads the KV cache.
 void place_unfused(std::vector<Placed>& step) {
   bool has_projected = false;
+  bool has_attended = false;
+  bool has_output = false;  // of attention, to which the residual is then added
   for (Placed& kernel : step) {
     has_projected = kernel.by_name != Part::kNorm && (has_projected || kernel.multiplies);
+    const bool attends = kernel.by_name == Part::kAttention;
+    has_attended = has_projected && (has_attended || attends);
+    has_output = has_attended && !attends && (has_output || kernel.multiplies);
+    if (has_output && kernel.traits.scales_or_shifts) continue;
     if (has_projected && kernel.traits.stands_alone && kernel.by_place == Part::kProjections)
       kernel.by_place = Part::kAttention;
   }
@@ -86,6 +92,15 @@ void place_behind_norms(std::vector<Placed>& step) {
     follows_norm =
         kernel.by_name == Part::kNorm || (follows_norm && kernel.traits.scales_or_shifts);
     if (follows_norm) kernel.by_place = Part::kNorm;
+  }
+}
+
+// A delegate's call comes behind the ops that it ran, and counts with the last of them.
+void place_callers(std::vector<Placed>& step) {
+  Part last = Part::kOther;
+  for (Placed& kernel : step) {
+    if (kernel.traits.only_passes_on && last != Part::kOther) kernel.by_place = last;
+    last = kernel.by_name != Part::kOther ? kernel.by_name : kernel.by_place;
   }
 }
 
@@ -143,6 +158,10 @@ std::map<PartFinder::Kind, std::map<Part, double>> PartFinder::runs_by_place() c
       step.push_back({engines::part_by_names(kernel, *defined_),
                       engines::is_multiplication(kernel, *defined_),
                       engines::traits_of((*defined_)[kernel.op], (*defined_)[kernel.name])});
+      // Where an op's name doesn't give the width of its reduction, its input does.
+      std::uint64_t& width = step.back().traits.sums_over;
+      if (width == 1 && !kernel.inputs.empty() && !kernel.inputs[0].dims.empty())
+        width = kernel.inputs[0].dims[0];
     }
     const std::vector<Placed> as_named = step;
     const auto has = [&](Part part) {
@@ -156,6 +175,7 @@ std::map<PartFinder::Kind, std::map<Part, double>> PartFinder::runs_by_place() c
       place_forwards(step);
       place_unfused(step);
       place_behind_norms(step);
+      place_callers(step);
     }
     for (std::size_t place = 0; place < step.size(); ++place) {
       if (as_named[place].by_name == Part::kOther)
