@@ -12,7 +12,7 @@ namespace lmprof::abi {
 // "/model/layers.3_1/mlp/MatMul", with a suffix that keeps names apart. -1 if no layer is named.
 constexpr std::int32_t layer_in(std::string_view node) {
   constexpr std::size_t kMaxDigits = 4;
-  for (const std::string_view word : {"/layers.", "/layer.", "/h."}) {
+  for (const std::string_view word : {"/layers.", "/layer.", "/blocks.", "/h."}) {
     const std::size_t found = node.find(word);
     if (found == std::string_view::npos) continue;
     node.remove_prefix(found + word.size());

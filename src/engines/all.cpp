@@ -10,6 +10,7 @@
   DO(whisper)                      \
   DO(ollama)                       \
   DO(torch)                        \
+  DO(mnn)                          \
   DO(onnxruntime)                  \
   DO(iree)                         \
   DO(onnxstream)                   \

@@ -15,6 +15,7 @@ inline constexpr std::array kEngines = {
     whisper::kEngine,
     ollama::kEngine,
     iree::kEngine,
+    mnn::kEngine,
     onnxruntime::kEngine,
     onnxstream::kEngine,
     torch::kEngine,

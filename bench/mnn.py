@@ -1,0 +1,79 @@
+"""What recording costs on MNN, and how its phases and ops agree with timers and MNN's callbacks."""
+
+import json
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from harness import FIXTURE_SOURCES, ROOT, Result, Setup, record, run
+from headline import compare
+from sides import agreement, installed
+
+PROMPT_TOKENS = 32
+TOKENS = 64
+TOP_OPS = 5
+
+
+def output_and_report(command: Sequence[object], level: str) -> tuple[Any, Any]:
+    recording = record(command, level)
+    return json.loads(recording.stdout.splitlines()[-1]), recording.report
+
+
+def decode_ms_by(key: str, report: Any) -> Counter[str]:
+    times: Counter[str] = Counter()
+    for kernel in report["kernels"]:
+        if kernel["phase"] == "decode":
+            times[kernel[key]] += kernel["total_ms"]
+    return times
+
+
+def at_least(what: str, shares: Sequence[float], target: int) -> Result:
+    percent = 100 * float(np.median(shares))
+    return Result(what, f"{percent:.1f}%", f"{target}%", percent >= target)
+
+
+def phases_and_shares(command: Sequence[object], rounds: int) -> Iterator[Result]:
+    runs = [output_and_report(command, "phase") for _ in range(rounds)]
+    for phase in ("prefill", "decode"):
+        ours = [report["phases"][phase]["total_ms"] for _, report in runs]
+        timers = [own[f"{phase}_ms"] for own, _ in runs]
+        yield agreement(f"MNN, {phase} against timers", ours, timers, 0.5)
+    reports = [output_and_report(command, "kernel")[1] for _ in range(rounds)]
+    decodes = [report["phases"]["decode"] for report in reports]
+    yield at_least(
+        "MNN, ops' share of decode", [d["kernels_ms"] / d["total_ms"] for d in decodes], 95
+    )
+    parts = [decode_ms_by("part", report) for report in reports]
+    yield at_least("MNN, ops in a known part", [1 - p["other"] / p.total() for p in parts], 97)
+
+
+def against_callbacks(command: Sequence[object], rounds: int) -> Iterator[Result]:
+    """Both time the same runs. MNN's callbacks lie outside lmprof's timers."""
+    ours, theirs = [], []
+    for _ in range(rounds):
+        own, report = output_and_report([*command, "profile"], "kernel")
+        ours.append(decode_ms_by("op", report))
+        times: Counter[str] = Counter()
+        for op, (_, ms) in own["ops"].items():
+            phase, kind, _ = op.split()
+            times[kind] += ms if phase == "decode" else 0
+        theirs.append(times)
+    for kind, _ in theirs[0].most_common(TOP_OPS):
+        sides = [[times[kind] for times in side] for side in (ours, theirs)]
+        yield agreement(f"MNN, {kind} against its callbacks", sides[0], sides[1], 5)
+
+
+def mnn(setup: Setup) -> Iterator[Result]:
+    python = installed("LMPROF_TEST_MNN_PYTHON")
+    rounds = max(3, round(7 * setup.effort))
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        run(python, ROOT / "scripts/models/make_mnn_model.py", folder, "--shape", "135m")
+        run(python, FIXTURE_SOURCES / "mnn/build_loop.py", folder)
+        command = [folder / "llm_loop", folder / "config.json", "{}", PROMPT_TOKENS, TOKENS]
+        yield from phases_and_shares(command, rounds)
+        yield from against_callbacks(command, rounds)
+        yield from compare("MNN", python, 160 * setup.effort, ["mnn", folder])
