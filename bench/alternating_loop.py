@@ -104,6 +104,22 @@ def genai(folder: str) -> tuple[Answer, Originals]:
     return answer, []
 
 
+def mnn(folder: str) -> tuple[Answer, Originals]:
+    """The hooks in its virtual table stay in, and return at once while the level is off."""
+    import MNN.llm
+
+    model = MNN.llm.create(f"{folder}/config.json")
+    model.set_config({"max_new_tokens": TOKENS})
+    model.load()
+
+    def answer() -> float:
+        model.response("a" * len(PROMPT))
+        ctypes.CDLL(None).fflush(None)  # its log must come before the results
+        return float(model.context.decode_us) / 1e6
+
+    return answer, []
+
+
 def llama_cpp(library: str, model_file: str) -> tuple[Answer, Originals]:
     class Struct(ctypes.Structure):
         _fields_ = (("room", ctypes.c_uint64 * 64),)  # for any that is only passed on
@@ -166,6 +182,7 @@ def main() -> None:
         "pytorch": pytorch,
         "onnxruntime": onnx_runtime,
         "genai": genai,
+        "mnn": mnn,
         "llama.cpp": llama_cpp,
     }
     answer, originals = engines[sys.argv[4]](*sys.argv[5:])

@@ -16,6 +16,7 @@ from import_trace import import_speed
 from iree import iree_overhead_and_agreement, shortfin_overhead_and_agreement
 from limits import refusal_cost
 from markers import generate_overhead, marker_cost
+from mnn import mnn
 from ollama import ollama
 from onnx_runtime import onnx_runtime
 from overhead import decode_overhead, start_up, static_overhead, whole_runs
@@ -57,6 +58,7 @@ BENCHMARKS = {
     "vulkan": vulkan_agreement,
     "tvm": tvm_agreement,
     "onnxruntime": onnx_runtime,
+    "mnn": mnn,
     "iree": iree_overhead_and_agreement,
     "shortfin": shortfin_overhead_and_agreement,
     "ggml": ggml_program,

@@ -51,6 +51,6 @@ def overhead(
         yield Result(f"{what}, {level} level", percent_over(times[level], times["off"])[1])
 
 
-def agreement(what: str, ours: Sequence[float], theirs: Sequence[float], target: int) -> Result:
+def agreement(what: str, ours: Sequence[float], theirs: Sequence[float], target: float) -> Result:
     percent, figure = percent_over(ours, theirs)
     return Result(what, figure, f"{target}%", abs(percent) <= target)
