@@ -6,6 +6,7 @@
 #include "engines/all.h"
 #include "experiment/bench/addresses.h"
 #include "experiment/bench/sustain.h"
+#include "experiment/diff/parts.h"
 #include "experiment/harness/command.h"
 #include "experiment/predict/cost_model.h"
 #include "experiment/predict/prediction.h"
@@ -91,6 +92,31 @@ TEST(Sustain, NeitherAGrowingChatNorADipIsSinking) {
   EXPECT_FALSE(sustain_with([](double time) { return time > 50 && time < 70 ? 160.0 : 80.0; },
                             [](int) { return 0; })
                    .first_slow_window);
+}
+
+TEST(PartsOfTwoEngines, TimeThatTheOtherCountsElsewhereWinsNothing) {
+  const auto winners = [](const harness::PartTimes& base, const harness::PartTimes& now) {
+    diff::Samples samples(12);
+    for (std::size_t run = 0; run < samples.size(); ++run) {
+      samples[run].is_new = run % 2 == 1;
+      for (const auto& [row, ms] : samples[run].is_new ? now : base)
+        samples[run].parts["decode"][row] = ms + 0.001 * static_cast<double>(run % 3);
+    }
+    std::map<std::string, diff::Winner> by_row;
+    for (const diff::PartChange& change : diff::part_changes(samples, "decode", 2)) {
+      if (change.winner != diff::Winner::kNeither) by_row[change.part] = change.winner;
+    }
+    return by_row;
+  };
+  using ::testing::IsEmpty;
+  using ::testing::Pair;
+  EXPECT_THAT(winners({{"mlp", 5}, {"norm", 1}}, {{"mlp", 4}, {"norm", 2}}),
+              ElementsAre(Pair("mlp", diff::Winner::kNew), Pair("norm", diff::Winner::kBase)));
+  EXPECT_THAT(winners({{"mlp", 5}}, {{"mlp", 4}, {"norm", 2}}), IsEmpty());
+  EXPECT_THAT(winners({{"mlp", 5}, {"other", 0.1}}, {{"mlp", 4}, {"other", 2}}), IsEmpty());
+  EXPECT_THAT(winners({{"mlp", 5}, {"between phases", 2}},
+                      {{"mlp", 4}, {"sampling", 2}, {"between phases", 0.1}}),
+              ElementsAre(Pair("mlp", diff::Winner::kNew)));
 }
 
 TEST(Search, ASlowerTestbedDoesNotHideTheBestVariant) {

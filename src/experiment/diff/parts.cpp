@@ -6,14 +6,27 @@
 namespace lmprof::diff {
 namespace {
 
-// A side wins a part only if it still would with all of its unassigned time in that part.
-Winner winner_of(const PartChange& change, const stats::Shift& ms, double least_ms,
-                 const Runs& unassigned) {
+// Which sides have each row.
+using Sides = std::map<std::string, std::array<bool, 2>>;
+
+// The time of one run that the other side may count in `row`: ops without a part, and the rows that
+// the other side lacks, as when it fuses a norm into a multiplication or its sampling is not seen.
+double doubtful_ms(const harness::PartTimes& times, const std::string& row, const Sides& sides) {
+  double doubtful = 0;
+  for (const auto& [other, ms] : times) {
+    const bool is_shared = sides.at(other)[0] && sides.at(other)[1];
+    if (harness::is_after_model(other) == harness::is_after_model(row) &&
+        (!is_shared || harness::is_unassigned(other)))
+      doubtful += ms;
+  }
+  return doubtful;
+}
+
+// A side wins a row only if it still would with all of its doubtful time in that row.
+Winner winner_of(const stats::Shift& ms, double least_ms, const Runs& doubtful) {
   if (!ms.bounds || std::abs(ms.value) < least_ms) return Winner::kNeither;
-  if (change.part == name_of(engines::Part::kOther) || change.part == harness::kUnobserved)
-    return Winner::kNeither;
-  if (ms.bounds->high + mean_of_side(unassigned, true) < 0) return Winner::kNew;
-  if (ms.bounds->low - mean_of_side(unassigned, false) > 0) return Winner::kBase;
+  if (ms.bounds->high + mean_of_side(doubtful, true) < 0) return Winner::kNew;
+  if (ms.bounds->low - mean_of_side(doubtful, false) > 0) return Winner::kBase;
   return Winner::kNeither;
 }
 
@@ -22,7 +35,7 @@ Winner winner_of(const PartChange& change, const stats::Shift& ms, double least_
 std::vector<PartChange> part_changes(const Samples& samples, const std::string& phase,
                                      double tolerance_percent) {
   constexpr double kLeastShareOfToken = 0.005;
-  std::map<std::string, std::array<bool, 2>> sides_by_row;
+  Sides sides_by_row;
   for (const Sample& sample : samples) {
     if (!sample.parts.contains(phase)) return {};
     for (const auto& [row, ms] : sample.parts.at(phase))
@@ -32,7 +45,6 @@ std::vector<PartChange> part_changes(const Samples& samples, const std::string& 
     return observe(
         samples, [&](const Sample& sample) { return of_times(sample.parts.at(phase)); }, phase);
   };
-  const Runs unassigned = each_run(harness::unassigned_ms);
   const double token_ms = mean_of_side(
       observe(samples, [&](const Sample& sample) { return value_at(sample.figures, phase); }),
       false);
@@ -50,7 +62,10 @@ std::vector<PartChange> part_changes(const Samples& samples, const std::string& 
     const double least_ms =
         std::max(*change.base_ms * tolerance_percent / 100, kLeastShareOfToken * token_ms);
     change.ms = ms;
-    change.winner = winner_of(change, ms, least_ms, unassigned);
+    if (harness::is_unassigned(row)) continue;
+    change.winner = winner_of(ms, least_ms, each_run([&](const harness::PartTimes& times) {
+      return doubtful_ms(times, change.part, sides_by_row);
+    }));
   }
   std::ranges::stable_sort(changes, std::greater(), [](const PartChange& change) {
     return std::max(change.base_ms, change.new_ms);

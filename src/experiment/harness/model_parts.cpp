@@ -42,17 +42,16 @@ PartTimes part_times_of(const analysis::Summary& summary, const std::string& pha
   return times;
 }
 
-bool is_named_part(const std::string& row) {
-  return row != name_of(engines::Part::kOther) && row != kOutsideOps && row != kUnobserved &&
-         row != kBetweenPhases && row != analysis::kSampling && row != analysis::kDetokenize;
+bool is_unassigned(const std::string& row) {
+  return row == name_of(engines::Part::kOther) || row == kUnobserved;
 }
 
-double unassigned_ms(const PartTimes& times) {
-  double ms = 0;
-  for (const char* row : {name_of(engines::Part::kOther), kUnobserved}) {
-    if (times.contains(row)) ms += times.at(row);
-  }
-  return ms;
+bool is_after_model(const std::string& row) {
+  return row == kBetweenPhases || row == analysis::kSampling || row == analysis::kDetokenize;
+}
+
+bool is_named_part(const std::string& row) {
+  return !is_unassigned(row) && !is_after_model(row) && row != kOutsideOps;
 }
 
 }  // namespace lmprof::harness

@@ -15,10 +15,11 @@ using PartTimes = std::map<std::string, double>;  // ms a token, by the row's na
 // For prefill or decode, which includes sampling. Empty unless the phase's ops were all timed.
 PartTimes part_times_of(const analysis::Summary& summary, const std::string& phase);
 
+// Whether the row's time could belong to any part, since its ops have none or were not seen.
+bool is_unassigned(const std::string& row);
+// Whether the row lies between one evaluation of the model and the next, as sampling does.
+bool is_after_model(const std::string& row);
 // Whether the row is a part that ops are known to belong to.
 bool is_named_part(const std::string& row);
-
-// The time that could belong to any part, since its ops have none or were not seen.
-double unassigned_ms(const PartTimes& times);
 
 }  // namespace lmprof::harness
