@@ -6,7 +6,7 @@ install(DIRECTORY docs examples DESTINATION ${doc})
 
 # The libraries that are compiled into the programs, where Debian has their terms.
 foreach(package libboost-dev libcapstone-dev libcli11-dev libdw-dev libeigen3-dev libelf-dev libfmt-dev
-        libprotozero-dev libsqlite3-dev libtomlplusplus-dev libutf8proc-dev libzstd-dev
+        libflatbuffers-dev libprotozero-dev libsqlite3-dev libtomlplusplus-dev libutf8proc-dev libzstd-dev
         nlohmann-json3-dev node-d3 rapidjson-dev zlib1g-dev)
   install(FILES /usr/share/doc/${package}/copyright
           DESTINATION ${doc}/licences RENAME ${package} OPTIONAL)

@@ -3,7 +3,7 @@
 
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config
-  libcli11-dev libfmt-dev libprotozero-dev libzstd-dev nlohmann-json3-dev
+  libcli11-dev libflatbuffers-dev libfmt-dev libprotozero-dev libzstd-dev nlohmann-json3-dev
   libcapstone-dev libcctz-dev libcsv-dev libdw-dev libutf8proc-dev rapidjson-dev
   glslang-tools libvulkan-dev opencl-c-headers
   libboost-dev libcpp-httplib-dev libsqlite3-dev zlib1g-dev

@@ -11,27 +11,37 @@
 #include "import/errors.h"
 #include "import/traces/chrome_file.h"
 #include "import/traces/formats.h"
+#include "import/traces/litert_profile.h"
 
 namespace lmprof::import {
 namespace {
 
 namespace fs = std::filesystem;
 
-void convert(const fs::path& source, const fs::path& target) {
+void convert_by_content(const fs::path& source, Conversion& conversion) {
   InputFile input(source);
+  if (starts_like_etdump(input)) return convert_etdump(input, conversion);
+  LitertProfile profile = litert_profile_in_protobuf(input);
+  if (profile.nodes.empty()) {
+    if (starts_like_json(input)) return convert_chrome_trace(input, conversion);
+    if (convert_lm_meter_log(input, conversion)) return;
+    InputFile again(source);
+    profile = litert_profile_in_text(again);
+  }
+  if (!profile.nodes.empty()) return convert_litert_profile(profile, conversion);
+  refuse(
+      "not an lmprof trace, a Chrome JSON trace, an ETDump, a whole op profile of LiteRT or a "
+      "kernel log of LM-Meter. Give one of those, or make one with `lmprof record`.");
+}
+
+void convert(const fs::path& source, const fs::path& target) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(target.c_str(), "wb"),
                                                              std::fclose);
   if (!file) throw std::system_error(errno, std::generic_category());
   // The file is read once and removed, so compressing it would only cost time.
   trace::Writer writer(fileno(file.get()), trace::Codec::kNone);
   Conversion conversion(writer);
-  if (starts_like_json(input)) {
-    convert_chrome_trace(input, conversion);
-  } else if (!convert_lm_meter_log(input, conversion)) {
-    refuse(
-        "not an lmprof trace, a Chrome JSON trace or a kernel log of LM-Meter. Give one of those, "
-        "or make one with `lmprof record`.");
-  }
+  convert_by_content(source, conversion);
   if (writer.write_error() != 0)
     throw std::system_error(writer.write_error(), std::generic_category());
 }

@@ -19,6 +19,9 @@ inline constexpr std::size_t kGzipAllowanceBytes = 16 << 20;  // exempt from kMa
 inline constexpr std::size_t kMaxJsonValueBytes = 16 << 20;
 inline constexpr std::size_t kMaxJsonDepth = 500;
 inline constexpr std::size_t kMaxSliceDepth = 4096;
+inline constexpr std::size_t kMaxEtdumpBytes = 1 << 30;
+inline constexpr std::size_t kMaxProtobufBytes = 16 << 20;
+inline constexpr std::size_t kMaxProfiledCalls = 20'000'000;  // in a profile that has only totals
 
 // For power logs.
 inline constexpr std::size_t kMaxLineBytes = 1 << 20;

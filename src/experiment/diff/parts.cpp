@@ -64,8 +64,8 @@ std::vector<PartChange> part_changes(const Samples& samples, const std::string& 
     change.ms = ms;
     if (harness::is_unassigned(row)) continue;
     change.winner = winner_of(ms, least_ms, each_run([&](const harness::PartTimes& times) {
-      return doubtful_ms(times, change.part, sides_by_row);
-    }));
+                                return doubtful_ms(times, change.part, sides_by_row);
+                              }));
   }
   std::ranges::stable_sort(changes, std::greater(), [](const PartChange& change) {
     return std::max(change.base_ms, change.new_ms);

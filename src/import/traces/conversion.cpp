@@ -96,6 +96,11 @@ void Conversion::add_work(const Work& work) {
   work_.push_back(work);
 }
 
+void Conversion::add_calls(const Work& all, std::uint64_t count) {
+  cover(all.range);
+  calls_.emplace_back(all, count);
+}
+
 void Conversion::write_facts() {
   // A time before 2010 is no Unix time: it counts from boot, or from the profiler's start.
   constexpr std::int64_t kYear2010Ns = 1'262'304'000'000'000'000;
@@ -179,10 +184,22 @@ void Conversion::write_in_order() {
   }
 }
 
+void Conversion::write_calls() {
+  for (const auto& [all, count] : calls_) {
+    Work call = all;
+    for (auto left = static_cast<std::int64_t>(count); left > 0; --left) {
+      call.range.duration = (all.range.end() - call.range.begin) / left;
+      write_work(call);
+      call.range.begin = call.range.end();
+    }
+  }
+}
+
 void Conversion::finish(bool is_cut) {
   if (first_ns_ > last_ns_) first_ns_ = last_ns_ = 0;
   write_facts();
   write_in_order();
+  write_calls();
   for (const bool floats : {false, true}) {
     for (const Range& marker : floats ? floating_markers_ : markers_) {
       writer_->write(trace::Span{marker.track,

@@ -68,6 +68,8 @@ class Conversion {
   trace::PhaseId add_phase(ForeignPhase phase);
   trace::LaunchId add_launch(const Range& call, trace::PhaseId phase);
   void add_work(const Work& work);
+  // Adds a kernel that ran `count` times, outside any phase. The calls share the range equally.
+  void add_calls(const Work& all, std::uint64_t count);
 
   // Counts events that were left out. `what` follows the count, as in "3 slice(s) with no time".
   void lose(const std::string& what, std::uint64_t count = 1) { losses_[what] += count; }
@@ -90,6 +92,7 @@ class Conversion {
   trace::Ticks ticks(std::int64_t ns) const { return static_cast<trace::Ticks>(ns - first_ns_); }
   void write_facts();
   void write_in_order();
+  void write_calls();
   void write_phase(trace::PhaseId id);
   void write_work(const Work& work);
 
@@ -109,6 +112,7 @@ class Conversion {
   std::deque<ForeignPhase> phases_;
   std::deque<Launch> launches_;
   std::deque<Work> work_;
+  std::deque<std::pair<Work, std::uint64_t>> calls_;
   std::int64_t first_ns_ = std::numeric_limits<std::int64_t>::max();
   std::int64_t last_ns_ = std::numeric_limits<std::int64_t>::min();
 

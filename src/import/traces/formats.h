@@ -9,6 +9,9 @@ namespace lmprof::import {
 
 void convert_chrome_trace(InputFile& input, Conversion& conversion);
 
+bool starts_like_etdump(InputFile& input);
+void convert_etdump(InputFile& input, Conversion& conversion);
+
 // False if no line of the file is one of LM-Meter's.
 bool convert_lm_meter_log(InputFile& input, Conversion& conversion);
 

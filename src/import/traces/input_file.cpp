@@ -30,6 +30,16 @@ InputFile::InputFile(const std::filesystem::path& path)
   }
 }
 
+std::optional<std::string_view> InputFile::next_line() {
+  constexpr std::size_t kLongestLine = 1 << 14;
+  const std::string_view rest = peek(kLongestLine);
+  if (rest.empty()) return std::nullopt;
+  const auto ends_line = [](char byte) { return byte == '\n' || byte == '\r'; };
+  const std::string_view line{rest.begin(), std::ranges::find_if(rest, ends_line)};
+  skip(std::min(line.size() + 1, rest.size()));
+  return line;
+}
+
 std::string InputFile::describe(std::uint64_t place) const {
   return "byte " + std::to_string(place) + std::string(counted_in_);
 }

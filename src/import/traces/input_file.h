@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -22,6 +23,8 @@ class InputFile {
     return {window_.data() + next_, end_ - next_};
   }
   void skip(std::size_t bytes) { next_ += bytes; }
+  // Without its ending, and valid until the next call. A very long line comes in pieces.
+  std::optional<std::string_view> next_line();
 
   std::uint64_t offset() const { return window_offset_ + next_; }
   // Formats an offset for a message, as in "byte 12". Bytes count from 0.

@@ -3,8 +3,6 @@
 //   [OpenCL-Data] NAME queue=0x1 bytes=64 cpu_enqueue=N gpu_queued=N gpu_submit=N gpu_start=N
 //   gpu_end=N
 // cpu_enqueue is on another clock than the rest, and goes unused.
-#include <algorithm>
-
 #include "import/traces/formats.h"
 #include "import/traces/numbers.h"
 
@@ -62,14 +60,9 @@ bool convert_line(std::string_view line, Conversion& out) {
 }  // namespace
 
 bool convert_lm_meter_log(InputFile& input, Conversion& conversion) {
-  constexpr std::size_t kLongestLine = 1 << 14;
-  const auto ends_line = [](char byte) { return byte == '\n' || byte == '\r'; };
   bool has_lines = false;
-  for (std::string_view rest; !(rest = input.peek(kLongestLine)).empty();) {
-    const std::string_view line{rest.begin(), std::find_if(rest.begin(), rest.end(), ends_line)};
-    has_lines = convert_line(line, conversion) || has_lines;
-    input.skip(std::min(line.size() + 1, rest.size()));
-  }
+  while (const std::optional<std::string_view> line = input.next_line())
+    has_lines = convert_line(*line, conversion) || has_lines;
   if (!has_lines) return false;
   conversion.set_source("LM-Meter");
   conversion.finish(input.is_cut());
