@@ -41,6 +41,22 @@ TEST(SingleLlamaProgram, GetsTheAdviceOfItsSubcommand) {
   EXPECT_THAT(advice_for({"llama", "batched-bench"}), EndsWith("-fa on."));
 }
 
+TEST(LlamaFromPython, IsNotAdvisedFlagsThatItLacks) {
+  using ::testing::HasSubstr;
+  const auto advice_for = [](const engines::Words& command, engines::Change change) {
+    const auto fact = [](const std::string& key) {
+      return key == "engine.package" ? "llama-cpp-python 0.3.38" : "";
+    };
+    return engines::named("llama.cpp")
+        .advise({.change = change, .threads = 2, .slots = 3}, {command, fact});
+  };
+  using enum engines::Change;
+  EXPECT_THAT(advice_for({"python", "chat.py"}, kFewerThreads), HasSubstr("n_threads=2"));
+  EXPECT_THAT(advice_for({"python", "-m", "llama_cpp.server"}, kMoreSlots),
+              HasSubstr("Use llama-server, with -np 3"));
+  EXPECT_EQ(advice_for({"llama-server"}, kFewerThreads), "Try -t 2.");
+}
+
 TEST(SingleLlamaProgram, GetsAPlanInItsFlags) {
   using ::testing::HasSubstr;
   const auto plan_for = [](const std::vector<std::string>& command) {

@@ -36,6 +36,7 @@ std::vector<Parameter> attention_parameter(const Setup& setup) {
 }  // namespace
 
 std::string advise(const Remedy& remedy, const Setup& setup) {
+  if (runs_from_python(setup)) return advise_python(remedy, setup);
   const std::string threads = "-t " + std::to_string(remedy.threads);
   const std::string other_attention = "-fa " + attention_value(!has_flash_attention(setup), setup);
   switch (remedy.change) {
