@@ -51,11 +51,11 @@ def phases_and_shares(command: Sequence[object], rounds: int) -> Iterator[Result
 
 
 def against_callbacks(command: Sequence[object], rounds: int) -> Iterator[Result]:
-    """Both time the same runs. MNN's callbacks lie outside lmprof's timers."""
+    """Each has runs of its own, since MNN's callbacks would time lmprof's timers too."""
     ours, theirs = [], []
     for _ in range(rounds):
-        own, report = output_and_report([*command, "profile"], "kernel")
-        ours.append(decode_ms_by("op", report))
+        ours.append(decode_ms_by("op", output_and_report(command, "kernel")[1]))
+        own = json.loads(run(*command, "profile").stdout.splitlines()[-1])
         times: Counter[str] = Counter()
         for op, (_, ms) in own["ops"].items():
             phase, kind, _ = op.split()
@@ -75,5 +75,5 @@ def mnn(setup: Setup) -> Iterator[Result]:
         run(python, FIXTURE_SOURCES / "mnn/build_loop.py", folder)
         command = [folder / "llm_loop", folder / "config.json", "{}", PROMPT_TOKENS, TOKENS]
         yield from phases_and_shares(command, rounds)
-        yield from against_callbacks(command, rounds)
+        yield from against_callbacks(command, 3 * rounds)
         yield from compare("MNN", python, 160 * setup.effort, ["mnn", folder])

@@ -95,9 +95,9 @@ def test_a_chat_has_the_engines_own_counts(level, chat, record):
     assert_adds_up(result)
     [segment] = result["segments"]
     assert segment["engine"] == {"name": "MNN", "version": "3.6.1"}
-    assert segment["model"] == {"description": "llama", "file": "llm.mnn", "layers": LAYERS}
+    assert segment["model"] == {"description": "llama q4", "file": "llm.mnn", "layers": LAYERS}
     settings = {"flash_attention": "on", "providers": "CPU", "sampler": "greedy", "threads": 1}
-    assert segment["settings"] == settings
+    assert segment["settings"] == {**settings, "batch_threads": 1}
     assert WEIGHTS / 2 < result["memory"]["weights_bytes"] < WEIGHTS
     assert holders("FusedRoPE" if level != "phase" else "llm.mnn", [recording.trace])
     assert not any(holders(text, [recording.trace]) for text in ("sky", "the sea", "secret"))
@@ -248,6 +248,7 @@ def test_an_unknown_release_has_phases_and_a_note(python, chat, record, tmp_path
     assert [row[1:] for row in requests(recording)] == [(20, ANSWER), (12, ANSWER)]
     result = recording.report()
     assert (result["kernels"], result["complete"]) == ([], False)
+    assert "can't read the ops" in result["phases"]["decode"]["unobserved"][0]["reason"]
     assert "doesn't know the inside of MNN 9.9.9, so its ops" in result["notes"][0]
 
 
@@ -276,6 +277,15 @@ def test_doctor_and_a_device(loop, folder, ssh):
     assert "engine: MNN" in run(LMPROF, "doctor", "--", loop).stdout
     ssh.record("--level", "kernel", "--", loop, folder / "config.json", "{}", 9, ANSWER)
     assert kernel_count(report(ssh.trace), op="Convolution") == (ANSWER + 1) * MULTIPLICATIONS
+
+
+def test_a_plan_for_its_benchmark_varies_its_flags(loop, folder, record):
+    Path("llm_bench").symlink_to(loop)
+    recording = record(["./llm_bench", folder / "config.json", "{}", 9, ANSWER, "-p", 9, "-t", 1])
+    plan = run(LMPROF, "tune", "--from", recording.trace).stdout
+    assert '"-p", "9"' in plan
+    assert '"-t", "{threads}"' in plan
+    assert '"-fa", "{flash' in plan
 
 
 def test_nothing_is_sent_or_installed(python, folder):

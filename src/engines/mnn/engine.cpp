@@ -17,6 +17,25 @@ std::optional<Outlook> examine(const ProgramFiles& program) {
   return Outlook{"MNN", "phases with token counts, and in the releases 3.4 to 3.6, every op"};
 }
 
+// MNN's other programs take their settings from config.json alone.
+std::optional<Invocation> find_benchmark(const Words& command) {
+  for (std::size_t place = 0; place < command.size(); ++place) {
+    if (("/" + command[place]).ends_with("/llm_bench"))
+      return Invocation{place, false, {"-p", "-n", "-c", "-rep", "-fa", "-qa", "-dyo", "-mmp"}};
+  }
+  return std::nullopt;
+}
+
+std::vector<Parameter> benchmark_parameters(Change change, const Setup& /*setup*/) {
+  using enum Change;
+  const Parameter attention{"flash_attention", {"-fa", "--flash-attention"}, "1", {"1", "0"}};
+  if (change == kAnyDevice || change == kSwitchAttention) return {attention};
+  if (change == kQuantisedCache || change == kShorterContext)
+    return {attention, {"cache", {"-qa", "--quant-attention"}, "0", {"0", "2"}}};
+  if (change == kCpuOnly) return {{"backend", {"-a", "--backends"}, "cpu", {"cpu"}}};
+  return {};
+}
+
 // ONNX Runtime's description answers for Convolution and Attention.
 std::optional<OpTraits> command_traits(std::string_view op, std::string_view /*node*/) {
   if (op == "DiskEmbedding") return OpTraits{.looks_up_embeddings = true};
@@ -87,7 +106,7 @@ std::optional<CacheUse> command_cache_use(const trace::Kernel& kernel,
   return CacheUse{.skips_masked = true, .length = std::numeric_limits<std::uint32_t>::max()};
 }
 
-std::string advise(const Remedy& remedy, const Setup& /*setup*/) {
+std::string advise(const Remedy& remedy, const Setup& setup) {
   using enum Change;
   const auto set = [](const std::string& setting) {
     return "Set " + setting + " in config.json, or with set_config before the load";
@@ -95,6 +114,7 @@ std::string advise(const Remedy& remedy, const Setup& /*setup*/) {
   switch (remedy.change) {
     case kMoreThreads:
     case kFewerThreads:
+      if (find_benchmark(setup.command)) return "Try -t " + std::to_string(remedy.threads) + ".";
       return set("\"thread_num\": " + std::to_string(remedy.threads)) + ".";
     case kGetGpuBackend:
       return "MNN falls back to the CPU if it was built without that back end (such as "
@@ -135,16 +155,21 @@ std::string advise(const Remedy& remedy, const Setup& /*setup*/) {
 }  // namespace
 
 Engine describe() {
-  return {.name = "MNN",
-          .is_seen_through_library = true,
-          .libraries = {"libMNN", "libllm"},
-          .attachable_libraries = {"libMNN", "_mnncengine"},
-          .examine = examine,
-          .ops = {.traits_of = command_traits,
-                  .cost_of = command_cost,
-                  .cache_use_of = command_cache_use},
-          .cpu_providers = {"CPU"},
-          .advise = advise};
+  return {
+      .name = "MNN",
+      .is_seen_through_library = true,
+      .libraries = {"libMNN", "libllm"},
+      .attachable_libraries = {"libMNN", "_mnncengine"},
+      .examine = examine,
+      .find_invocation = find_benchmark,
+      .is_program = [](std::string_view name) { return name == "llm_bench" || name == "llm_demo"; },
+      .thread_flags = {"-t", "--threads"},
+      .ops = {.traits_of = command_traits,
+              .cost_of = command_cost,
+              .cache_use_of = command_cache_use},
+      .cpu_providers = {"CPU"},
+      .advise = advise,
+      .parameters_for = benchmark_parameters};
 }
 
 }  // namespace lmprof::engines::mnn

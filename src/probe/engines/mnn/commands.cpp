@@ -8,8 +8,10 @@
 #include <cstdio>
 #include <utility>
 
+#include "facts/facts.h"
 #include "probe/engines/mnn/engine.h"
 #include "probe/engines/mnn/ops.h"
+#include "probe/engines/mnn/schedule.h"
 #include "probe/engines/mnn/symbols.h"
 #include "probe/runtime/origin.h"
 #include "probe/runtime/own_memory.h"
@@ -36,6 +38,8 @@ constexpr std::size_t kMostCommands = 1 << 16;
 struct ThreadState {
   Model* model;
   Id phase;
+  Ticks begin;
+  bool is_timed;
   bool is_encoder;
   void (*before_session)();
   std::size_t commands;  // so far in this phase
@@ -88,76 +92,17 @@ int queue_on_device(const StandIn& op, const Tensors* inputs, const Tensors* out
 
 constexpr ExecutionMethods kStandInMethods{.execute = execute_timed};
 
-// A pipeline's ops, whose size depends on the C++ library.
-class Schedule {
- public:
-  Schedule(const Pipeline& pipeline, const Library& library)
-      : bytes_(reinterpret_cast<const Vector<const std::byte>*>(
-            reinterpret_cast<const std::byte*>(&pipeline + 1) + library.map_bytes())),
-        stride_(sizeof(ScheduledOp) + library.map_bytes() + ScheduledOp::kBytesBehindMap) {}
-
-  // Visits those that will run, for as long as `visit` returns true.
-  template <class Visit>
-  bool all_of(Visit visit) const {
-    for (const std::byte* next = bytes_->first; next != bytes_->last; next += stride_) {
-      const auto& op = *reinterpret_cast<const ScheduledOp*>(next);
-      if (op.kind != ScheduledOp::kConstant && !visit(op)) return false;
-    }
-    return true;
-  }
-
-  // Follows every pointer that a timed run will, but asks first whether it may.
-  bool has_known_layout() const {
-    const auto is_command = [](const Shared<Command>& shared) {
-      const Command* command = shared.object;
-      return is_readable(command) && is_plausible_op(command->op) &&
-             are_plausible(command->inputs) && are_plausible(command->outputs) &&
-             is_readable(command->execution.object) &&
-             is_readable(command->execution.object->methods) &&
-             is_readable(command->execution.object->backend);
-    };
-    return is_plausible(*bytes_) && bytes_->elements().size() % stride_ == 0 &&
-           all_of([&](const ScheduledOp& op) {
-             return is_plausible_op(op.op) && is_plausible(op.to_run.commands) &&
-                    std::ranges::all_of(op.to_run.commands.elements(), is_command);
-           });
-  }
-
- private:
-  const Vector<const std::byte>* bytes_;
-  std::size_t stride_;
-};
-
-// `type` is an MNNForwardType.
-Place place_for(std::int32_t type) {
-  constexpr std::int32_t kCpuExtension = 13;  // AVX2, or on Arm, 16-bit floats
-#if defined(__aarch64__)
-  constexpr bool kExtensionHasHalves = true;
-#else
-  constexpr bool kExtensionHasHalves = false;
-#endif
-  static constinit StaticName cpu{"CPU"};
-  if (type == 0 || type == kCpuExtension)
-    return {cpu.id(), 0, kExtensionHasHalves && type == kCpuExtension, this_thread.is_encoder};
-  constexpr std::array<std::string_view, 11> kNames = {
-      "", "Metal", "CUDA", "OpenCL", "", "NPU", "OpenGL", "Vulkan", "", "", "Hexagon"};
-  const auto index = static_cast<std::size_t>(type);
-  const NameId name =
-      intern(index < kNames.size() && !kNames[index].empty() ? kNames[index] : "NPU");
-  return {name, name, false, this_thread.is_encoder};
-}
-
 bool can_read(Model& model, const Schedule& schedule) {
-  using enum Model::Schedule;
-  if (model.schedule == kUnchecked) {
-    model.schedule = schedule.has_known_layout() ? kReadable : kUnreadable;
-    if (model.schedule == kUnreadable)
+  using enum Model::Commands;
+  if (model.commands == kUnchecked) {
+    model.commands = schedule.has_known_layout() ? kReadable : kUnreadable;
+    if (model.commands == kUnreadable)
       note_formatted(
           "This build of MNN %.32s lays out its commands in an unknown way, so its ops were not "
           "observed.",
           model.library.version);
   }
-  if (model.schedule == kReadable && model.stand_ins == nullptr)
+  if (model.commands == kReadable && model.stand_ins == nullptr)
     model.stand_ins = static_cast<StandIn*>(map_own_memory(kMostCommands * sizeof(StandIn)));
   return model.stand_ins != nullptr;
 }
@@ -180,33 +125,53 @@ void place_stand_in(const ScheduledOp& origin, Command& command, const Place& pl
   command.execution.object = &op.as_execution;
 }
 
-// A module's session has one pipeline.
 void place_stand_ins(const Session* session) {
   Model& model = *this_thread.model;
-  std::array<std::int32_t, 64> backend_types{};
-  model.library.ask_session(session, InfoCode::kBackends, backend_types.data());
-  const Pipeline& pipeline = *model.library.pipeline_of(session, 0);
-  const Schedule schedule(pipeline, model.library);
+  const Schedule schedule(session, model.library);
   if (!can_read(model, schedule)) return;
-  const Place chosen = place_for(backend_types[0]);
-  const Place fallback = place_for(0);
   schedule.all_of([&](const ScheduledOp& origin) {
-    for (const Shared<Command>& shared : origin.to_run.commands.elements()) {
-      const bool fell_back = shared.object->execution.object->backend == pipeline.fallback.object;
-      place_stand_in(origin, *shared.object, fell_back ? fallback : chosen);
+    for (const Shared<Command>& command : origin.to_run.commands.elements()) {
+      Place place = schedule.place_of(*command.object);
+      place.is_encoder = this_thread.is_encoder;
+      place_stand_in(origin, *command.object, place);
     }
     return true;
   });
 }
 
-bool is_session_timed() {
+// Only the ops tell, so this looks at the first linear layer, at any level.
+void record_weight_type(Model& model, const Session* session) {
+  const std::string_view architecture = text_of(std::exchange(model.architecture, 0));
+  const Schedule schedule(session, model.library);
+  NameId type = 0;
+  if (!schedule.has_plausible_ends()) return;
+  schedule.all_of([&](const ScheduledOp& origin) {
+    if (!Schedule::is_plausible(origin)) return false;
+    for (const Shared<Command>& command : origin.to_run.commands.elements()) {
+      if (type == 0)
+        type = weight_type_of(*command.object, model, schedule.place_of(*command.object));
+    }
+    return type == 0;
+  });
+  if (type == 0) return;
+  std::array<char, 96> description{};
+  std::snprintf(description.data(), description.size(), "%s %s", architecture.data(),
+                text_of(type).data());
+  set_property(model.context, facts::kModelDescription, description.data());
+}
+
+bool is_session_followed() {
   if (this_thread.before_session != nullptr) std::exchange(this_thread.before_session, nullptr)();
-  return this_thread.model != nullptr && !this_thread.is_running;
+  const Model* model = this_thread.model;
+  return model != nullptr && model->is_readable && !this_thread.is_running;
 }
 
 void on_run(Call& call, const Session* session) {
-  if (!is_session_timed()) return;
+  if (!is_session_followed()) return;
   ThreadState& thread = this_thread;
+  if (thread.model->architecture != 0 && !thread.is_encoder)
+    record_weight_type(*thread.model, session);
+  if (!thread.is_timed) return;
   const Ticks begin = now();
   const std::size_t first = thread.commands;
   place_stand_ins(session);
@@ -225,7 +190,7 @@ void on_run(Call& call, const Session* session) {
 // For each new size of batch, MNN works out shapes, lowers the ops and plans their memory.
 void on_resize(Call& call) {
   static constinit StaticName resize{"resize"};
-  if (!is_session_timed()) return;
+  if (!is_session_followed() || !this_thread.is_timed) return;
   const Ticks begin = now();
   call.run();
   const Ticks end = now();
@@ -247,15 +212,23 @@ constexpr std::array kHooks = {
 
 constinit const HookTable kSessionHooks = kHooks;
 
-void begin_commands(Model& model, Id phase, bool is_encoder) {
-  this_thread = {.model = &model, .phase = phase, .is_encoder = is_encoder};
+void begin_commands(Model& model, Id phase, abi::PhaseDetail detail, bool is_encoder) {
+  this_thread = {.model = &model,
+                 .phase = phase,
+                 .begin = now(),
+                 .is_timed = detail == abi::PhaseDetail::kKernels,
+                 .is_encoder = is_encoder};
 }
 
 void before_next_session(void (*begin)()) { this_thread.before_session = begin; }
 
 void end_commands(Ticks time) {
+  static constinit StaticName unknown{"lmprof can't read the ops of this MNN"};
   end_opaque_work(time);
-  this_thread = {};
+  const ThreadState ended = std::exchange(this_thread, {});
+  if (ended.is_timed && !ended.model->has_readable_ops())
+    emit(abi::Priority::kDescription, time,
+         abi::SpanRecord{ended.begin, time, ended.phase, unknown.id(), abi::SpanKind::kUnobserved});
 }
 
 void free_stand_ins(Model& model) {

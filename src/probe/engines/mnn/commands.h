@@ -6,7 +6,7 @@
 namespace lmprof::probe::mnn {
 
 // Between these two, the thread's sessions run for that phase.
-void begin_commands(Model& model, Id phase, bool is_encoder = false);
+void begin_commands(Model& model, Id phase, abi::PhaseDetail detail, bool is_encoder = false);
 void end_commands(Ticks time);
 
 // Has `begin` called before the thread next uses a session. Null cancels that.

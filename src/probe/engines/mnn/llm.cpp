@@ -75,9 +75,7 @@ void run_as_phase(Call& call, abi::PhaseBeginRecord begin,
 
 // Gives the detail that the step's phase will have.
 abi::PhaseDetail begin_step_of(const Model& model, std::uint32_t tokens) {
-  if (!model.is_readable || model.schedule == Model::Schedule::kUnreadable)
-    return abi::PhaseDetail::kKernelsLeftOut;
-  begin_step(model.context, tokens);
+  if (model.has_readable_ops()) begin_step(model.context, tokens);
   return kernel_detail();
 }
 
@@ -125,7 +123,7 @@ void begin_encoder() {
                                     .name = phase_names::evaluate.id(),
                                     .detail = detail,
                                     .purpose = abi::Purpose::kEncoder});
-  if (detail == abi::PhaseDetail::kKernels) begin_commands(model, tokenizing.encoder, true);
+  begin_commands(model, tokenizing.encoder, detail, true);
   enter_call({tokenizing.frame, tokenizing.encoder, detail});
   model.prompt_has_media = true;
 }
@@ -270,10 +268,9 @@ void on_forward(Call& call, ResultAddress result, const Llm* llm,
        .detail = detail,
        .purpose = this_thread.is_tuning ? abi::Purpose::kWarmup : abi::Purpose::kUnstated},
       parts);
-  if (detail == abi::PhaseDetail::kKernels) {
-    if (has_lookup) write_lookup(lookup, phase);
-    begin_commands(*model, phase);
-  }
+  if (detail == abi::PhaseDetail::kKernels && has_lookup && model->has_readable_ops())
+    write_lookup(lookup, phase);
+  begin_commands(*model, phase, detail);
   enter_call({frame, phase, detail});
   call.run();
   const Ticks end = now();

@@ -52,6 +52,7 @@ void record_config(Model& model, const Config& config) {
     if (value > 0) set_property(context, key, value);
   };
   set_property(context, facts::kModelFile, config.word("llm_model", "llm.mnn"));
+  model.architecture = intern(config.word("model_type", "unknown"));
   set_property(context, facts::kModelDescription, config.word("model_type"));
   set_if_positive(facts::kLayers, config.number("layer_nums"));
   set_if_positive(facts::kBatchSize, config.number("chunk"));
@@ -66,7 +67,8 @@ void record_config(Model& model, const Config& config) {
   model.has_plain_cache = attention % 8 == 0 && config.word("attention_type", "full") == "full";
   // On a GPU, these two numbers mean other things.
   if (backend == "cpu") {
-    set_if_positive(facts::kThreads, config.number("thread_num", 4));
+    for (const facts::Key key : {facts::kThreads, facts::kBatchThreads})
+      set_if_positive(key, config.number("thread_num", 4));
     set_property(context, facts::kFlashAttention, attention / 8 == 1 ? "on" : "off");
   }
 

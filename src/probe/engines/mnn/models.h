@@ -11,13 +11,16 @@ namespace lmprof::probe::mnn {
 struct StandIn;
 
 struct Model {
-  enum class Schedule : std::uint8_t { kUnchecked, kReadable, kUnreadable };
+  enum class Commands : std::uint8_t { kUnchecked, kReadable, kUnreadable };
+
+  bool has_readable_ops() const { return is_readable && commands != Commands::kUnreadable; }
 
   Id context;
   Library library;
   bool is_readable;  // the Llm has the layout in layout.h
-  Schedule schedule;
+  Commands commands;
   bool has_unseen_past;
+  NameId architecture;  // until the type of its weights has been recorded with it
 
   // The settings that an op's cost depends on.
   bool keeps_quantised_weights;  // else they are widened to floats at load

@@ -188,6 +188,12 @@ std::uint64_t fingerprint_of(const ScheduledOp& origin, const Command& command) 
   return hash;
 }
 
+NameId weight_type_of(const Command& command, const Model& model, const Place& place) {
+  const Table op(command.op);
+  if (op.number<std::int32_t>(kOpKind) != kConvolution) return 0;
+  return weights_of(op.table(kOpParameters), model, place).type;
+}
+
 std::uint64_t describe_command(const ScheduledOp& origin, const Command& command,
                                const Model& model, const Place& place, Id phase) {
   constexpr std::size_t kMostInputs = 3;

@@ -1,0 +1,61 @@
+// Finds a session's ops and its back end, and checks that they have the layout in layout.h.
+#include "probe/engines/mnn/schedule.h"
+
+#include <algorithm>
+
+namespace lmprof::probe::mnn {
+namespace {
+
+// `type` is an MNNForwardType.
+Place place_for(std::int32_t type) {
+  constexpr std::int32_t kCpuExtension = 13;  // AVX2, or on Arm, 16-bit floats
+#if defined(__aarch64__)
+  constexpr bool kExtensionHasHalves = true;
+#else
+  constexpr bool kExtensionHasHalves = false;
+#endif
+  static constinit StaticName cpu{"CPU"};
+  if (type == 0 || type == kCpuExtension)
+    return {cpu.id(), 0, kExtensionHasHalves && type == kCpuExtension};
+  constexpr std::array<std::string_view, 11> kNames = {
+      "", "Metal", "CUDA", "OpenCL", "", "NPU", "OpenGL", "Vulkan", "", "", "Hexagon"};
+  const auto index = static_cast<std::size_t>(type);
+  const NameId name =
+      intern(index < kNames.size() && !kNames[index].empty() ? kNames[index] : "NPU");
+  return {name, name, false};
+}
+
+Place chosen_place(const Session* session, const Library& library) {
+  std::array<std::int32_t, 64> types{};  // one for each pipeline
+  library.ask_session(session, InfoCode::kBackends, types.data());
+  return place_for(types[0]);
+}
+
+}  // namespace
+
+// A module's session has one pipeline.
+Schedule::Schedule(const Session* session, const Library& library)
+    : pipeline_(library.pipeline_of(session, 0)),
+      ops_(reinterpret_cast<const Vector<const std::byte>*>(
+          reinterpret_cast<const std::byte*>(pipeline_ + 1) + library.map_bytes())),
+      stride_(sizeof(ScheduledOp) + library.map_bytes() + ScheduledOp::kBytesBehindMap),
+      chosen_(chosen_place(session, library)),
+      fallback_(place_for(0)) {}
+
+bool Schedule::has_plausible_ends() const {
+  return mnn::is_plausible(*ops_) && ops_->elements().size() % stride_ == 0;
+}
+
+bool Schedule::is_plausible(const ScheduledOp& op) {
+  const auto is_command = [](const Shared<Command>& shared) {
+    const Command* command = shared.object;
+    return is_readable(command) && is_plausible_op(command->op) && are_plausible(command->inputs) &&
+           are_plausible(command->outputs) && is_readable(command->execution.object) &&
+           is_readable(command->execution.object->methods) &&
+           is_readable(command->execution.object->backend);
+  };
+  return is_plausible_op(op.op) && mnn::is_plausible(op.to_run.commands) &&
+         std::ranges::all_of(op.to_run.commands.elements(), is_command);
+}
+
+}  // namespace lmprof::probe::mnn
