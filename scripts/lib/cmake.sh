@@ -82,6 +82,9 @@ configure_with_tests() {
     options+=("-DLMPROF_ONNXRUNTIME=${LMPROF_TEST_ONNXRUNTIME:-}"
       "-DLMPROF_ONNXRUNTIME_PACKAGES=$(packages_of "$LMPROF_TEST_ONNX_PYTHON")")
   fi
+  if $has_fixtures && [[ -n ${LMPROF_TEST_EXECUTORCH_PYTHON:-} ]]; then
+    options+=("-DLMPROF_EXECUTORCH_PACKAGES=$(packages_of "$LMPROF_TEST_EXECUTORCH_PYTHON")")
+  fi
   if [[ $1 == lint ]]; then
     options+=("-DLMPROF_LIBUNWIND=$(packages_of "$(ensure_venv zig)")/ziglang/lib/libunwind")
   fi

@@ -9,6 +9,7 @@
   DO(llama)                        \
   DO(whisper)                      \
   DO(ollama)                       \
+  DO(executorch)                   \
   DO(torch)                        \
   DO(mnn)                          \
   DO(onnxruntime)                  \

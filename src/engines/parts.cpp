@@ -48,7 +48,7 @@ Part part_in(const Names& names, bool multiplies) {
     return kHead;
   // A model may use its embeddings as the output head too.
   if (names.have({"token_embd", "embed_tokens", "embed_positions", "embed_in", "embeddings",
-                  ".wte.", ".wpe.", ".embd.", "inp_embd"}))
+                  ".wte.", ".wpe.", ".embd.", "inp_embd", "::embedding"}))
     return multiplies ? kHead : kEmbedding;
   if (names.have({"expert", "_exps", "shexp", "moe", "mul_mat_id"})) return kExperts;
   if (names.have({"ssm_", "mamba", ".mixer.", "time_mix", "rwkv", "delta_net", "linear_attn",

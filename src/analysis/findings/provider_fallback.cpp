@@ -33,7 +33,7 @@ Result provider_fallback(const Evidence& run) {
   double cpu_ms = 0;
   for (const KernelTotal& kernel : run.totals.kernels) {
     if (kernel.phase != phase || !kernel.op) continue;
-    if (kernel.backend != "CPU") {
+    if (std::ranges::count(run.engine.cpu_providers, kernel.backend) == 0) {
       other = kernel.backend;
       has_accelerator = has_accelerator || kernel.device != kHost;
       continue;

@@ -18,6 +18,7 @@ inline constexpr std::array kEngines = {
     mnn::kEngine,
     onnxruntime::kEngine,
     onnxstream::kEngine,
+    executorch::kEngine,
     torch::kEngine,
     tvm::kEngine,
 };
