@@ -104,6 +104,27 @@ def genai(folder: str) -> tuple[Answer, Originals]:
     return answer, []
 
 
+def executorch(folder: str) -> tuple[Answer, Originals]:
+    import torch
+    from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401
+    from executorch.extension.pybindings.portable_lib import _unsafe_reset_threadpool
+    from executorch.runtime import Runtime
+
+    _unsafe_reset_threadpool(1)
+    method = Runtime.get().load_program(f"{folder}/model.pte").load_method("forward")
+
+    def answer() -> float:
+        seconds: list[float] = []
+        tokens, position = torch.tensor([PROMPT]), 0
+        for _ in range(TOKENS + 1):
+            logits = timed(method.execute, seconds)([tokens, torch.tensor([position])])[0]
+            position += tokens.shape[1]
+            tokens = logits.argmax().reshape(1, 1)
+        return sum(seconds[1:])
+
+    return answer, []
+
+
 def mnn(folder: str) -> tuple[Answer, Originals]:
     """The hooks in its virtual table stay in, and return at once while the level is off."""
     import MNN.llm
@@ -182,6 +203,7 @@ def main() -> None:
         "pytorch": pytorch,
         "onnxruntime": onnx_runtime,
         "genai": genai,
+        "executorch": executorch,
         "mnn": mnn,
         "llama.cpp": llama_cpp,
     }

@@ -8,6 +8,7 @@ from accuracy import kernel_accuracy, phase_accuracy, skewed_clock, tvm_agreemen
 from advice import advice, healthy
 from arm64 import arm64_phases
 from decisions import planted_slowdown, prediction, search
+from executorch_engine import executorch
 from ggml_programs import ggml_program, whisper
 from gpu import launch_cost, vulkan_agreement
 from harness import Setup
@@ -58,6 +59,7 @@ BENCHMARKS = {
     "vulkan": vulkan_agreement,
     "tvm": tvm_agreement,
     "onnxruntime": onnx_runtime,
+    "executorch": executorch,
     "mnn": mnn,
     "iree": iree_overhead_and_agreement,
     "shortfin": shortfin_overhead_and_agreement,

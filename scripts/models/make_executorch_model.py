@@ -1,7 +1,8 @@
-"""Exports a small Llama with random weights through ExecuTorch's own exporter: FOLDER
+"""Exports a small Llama with random weights through ExecuTorch's own exporter: FOLDER [135m]
 
 model.pte has float weights and the exporter's fused attention. plain.pte has 4-bit weights, and its
-attention in separate ops, since the wheel's C++ libraries lack the fused one.
+attention in separate ops, since the wheel's C++ libraries lack the fused one. With
+`135m`, there is only model.pte, in the shape of SmolLM2-135M.
 """
 
 import json
@@ -16,18 +17,18 @@ from executorch.examples.models.llama.llama_transformer import construct_transfo
 from executorch.examples.models.llama.model_args import ModelArgs
 from executorch.extension.llm.export.builder import LLMEdgeManager
 
-VOCABULARY = 320
 CONTEXT = 256
 LARGEST_BATCH = 32
-SHAPE = {
-    "dim": 64,
-    "hidden_dim": 160,
-    "head_dim": 24,
-    "n_heads": 4,
-    "n_kv_heads": 2,
-    "n_layers": 2,
-    "vocab_size": VOCABULARY,
-}
+SIZES = ("dim", "hidden_dim", "head_dim", "n_heads", "n_kv_heads", "n_layers", "vocab_size")
+IS_TINY = sys.argv[2:] != ["135m"]
+SHAPE = dict(
+    zip(
+        SIZES,
+        (64, 160, 24, 4, 2, 2, 320) if IS_TINY else (576, 1536, 64, 9, 3, 30, 49152),
+        strict=True,
+    )
+)
+VOCABULARY = SHAPE["vocab_size"]
 
 
 def write_tokenizer(path: Path) -> None:
@@ -84,4 +85,5 @@ if __name__ == "__main__":
     state_largest_batch()
     write_tokenizer(folder / "tokenizer.json")
     export(folder / "model.pte", "--use_sdpa_with_kv_cache")
-    export(folder / "plain.pte", "--quantization_mode", "8da4w", "--group_size", "32")
+    if IS_TINY:
+        export(folder / "plain.pte", "--quantization_mode", "8da4w", "--group_size", "32")

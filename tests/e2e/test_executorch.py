@@ -263,10 +263,21 @@ def test_an_unknown_xnnpack_keeps_its_operators_names(loop, record):
     assert not any(kernel["shapes"] or kernel["roofline"] for kernel in multiplications)
 
 
-def test_an_unknown_release_runs_unharmed_and_is_named(record):
+def test_without_xnnpacks_profiler_each_call_is_one_op(loop, record):
+    shim = environment(LD_PRELOAD=FIXTURES / "libxnnpack_unknown.so", NO_PROFILER=1)
+    recording = record(loop(), env=shim)
+    result = recording.report()
+    assert tokens(result) == {"load": 0, "prefill": 2 * PROMPT, "decode": 2 * STEPS}
+    assert {k["op"] for k in result["kernels"] if k["backend"] == "XNNPACK"} == {"delegate call"}
+    assert "each call to XNNPACK is one op" in " ".join(recording.text().split())
+
+
+@pytest.mark.parametrize("form", ["shared", "static"])
+def test_an_unknown_release_runs_unharmed_and_is_named(form, record):
     library = FIXTURES / "libexecutorch_unknown.so"
     program = f"import ctypes; print(ctypes.CDLL({str(library)!r}).run_methods())"
-    recording = record([sys.executable, "-c", program])
+    static = [FIXTURES / "executorch_unknown_static"]
+    recording = record(static if form == "static" else [sys.executable, "-c", program])
     assert recording.process.stdout == "6\n"
     result = recording.report()
     assert not result["complete"]
@@ -275,6 +286,7 @@ def test_an_unknown_release_runs_unharmed_and_is_named(record):
     assert "ExecuTorch has a layout that lmprof doesn't know" in " ".join(recording.text().split())
 
 
-def test_doctor_knows_a_program_that_links_it():
-    text = run(LMPROF, "doctor", "--", optional_fixture("executorch_loop"), check=False).stdout
-    assert "also inside XNNPACK" in " ".join(text.split())
+def test_doctor_knows_shared_and_static_builds():
+    for program in (optional_fixture("executorch_loop"), FIXTURES / "executorch_unknown_static"):
+        text = run(LMPROF, "doctor", "--", program, check=False).stdout
+        assert "also inside XNNPACK" in " ".join(text.split())

@@ -8,16 +8,29 @@
 namespace lmprof::engines::executorch {
 namespace {
 
+// As probe/engines/executorch/static_build.cpp decides, but without looking at the instructions.
 std::optional<Outlook> examine(const ProgramFiles& program) {
-  if (!program.has_slot("_ZN10executorch7runtime6Method7executeEv")) {
-    if (!program.mentions("Cannot execute until method has been initialized") &&
-        !program.mentions("executorch_prim::et_view"))
-      return std::nullopt;
-    return Outlook{"ExecuTorch", "nothing, since its runtime is linked in",
-                   "Link the program to libexecutorch.so (EXECUTORCH_BUILD_SHARED=ON), or give "
-                   "`lmprof report` an ETDump."};
-  }
-  return Outlook{"ExecuTorch", "phases with token counts, and every op, also inside XNNPACK"};
+  const std::string execute = "_ZN10executorch7runtime6Method7executeEv";
+  const auto has = [&](const std::string& part) {
+    return program.symbol_names.find(part) != std::string::npos;
+  };
+  const bool is_whole = has("<artificial>") || has("ld-temp.o") || has(".lto_priv.");
+  if (program.has_slot(execute.c_str()) || (has(execute + '\0') && !is_whole))
+    return Outlook{"ExecuTorch", "phases with token counts, and every op, also inside XNNPACK"};
+  if (!program.mentions("executorch_prim::et_view")) return std::nullopt;
+  return Outlook{"ExecuTorch", "nothing, since its functions can't be hooked",
+                 "Build the program without stripping it, and without link-time optimisation. Or "
+                 "give `lmprof report` an ETDump."};
+}
+
+bool is_runner(std::string_view name) { return name == "llama_main"; }
+
+std::optional<Invocation> find_runner(const Words& command) {
+  const auto found = std::ranges::find_if(
+      command, [](const std::string& word) { return is_runner(word.substr(word.rfind('/') + 1)); });
+  if (found == command.end()) return std::nullopt;
+  return Invocation{.place = static_cast<std::size_t>(found - command.begin()),
+                    .number_flags = {"--seq_len", "--num_bos", "--num_eos"}};
 }
 
 bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
@@ -99,13 +112,13 @@ std::optional<OpCost> kernel_cost(const trace::Kernel& kernel, double positions,
 }
 
 // Most of its settings are fixed when the model is exported.
-std::string advise(const Remedy& remedy, const Setup& /*setup*/) {
+std::string advise(const Remedy& remedy, const Setup& setup) {
   const std::string threads = std::to_string(remedy.threads);
   switch (remedy.change) {
     case Change::kMoreThreads:
     case Change::kFewerThreads:
-      return "Call _unsafe_reset_threadpool(" + threads +
-             ") before loading the model, or give llama_main --cpu_threads=" + threads + ".";
+      if (find_runner(setup.command)) return "Try --cpu_threads=" + threads + ".";
+      return "Call _unsafe_reset_threadpool(" + threads + ") before loading the model.";
     case Change::kKvCache:
       return "Export the model with --use_kv_cache and --use_sdpa_with_kv_cache.";
     case Change::kSmallerCache:
@@ -136,6 +149,10 @@ Engine describe() {
       .libraries = {"libexecutorch"},
       .attachable_libraries = {"libexecutorch.so"},
       .examine = examine,
+      .find_invocation = find_runner,
+      .is_program = is_runner,
+      .prompt_flags = {"--prompt"},
+      .thread_flags = {"--cpu_threads"},
       .ops = {.traits_of = kernel_traits, .cost_of = kernel_cost, .cache_use_of = kernel_cache_use},
       .cpu_providers = {"CPU", "XNNPACK"},
       .advise = advise};

@@ -175,8 +175,8 @@ void on_prefill(Call& call, ResultAddress /*token*/, void* /*prefiller*/,
 constexpr const char* kPrefiller = "_ZTVN10executorch9extension3llm13TextPrefillerE";
 
 constexpr std::array kTable = {
-    hook<on_execute>("_ZN10executorch7runtime6Method7executeEv"),
-    hook<on_sample>("_ZN10executorch9extension3llm7Sampler6sampleIfEEiPT_"),
+    hook<on_execute>(kExecute),
+    hook<on_sample>(kSampleFloats),
     hook<on_sample>("_ZN10executorch9extension3llm7Sampler6sampleItEEiPT_"),
     hook<on_sample>("_ZN10executorch9extension3llm7Sampler6sampleIN3c104HalfEEEiPT_"),
     hook<on_sample>("_ZN10executorch9extension3llm7Sampler6sampleIN3c108BFloat16EEEiPT_"),

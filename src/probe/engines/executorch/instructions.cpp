@@ -45,10 +45,10 @@ void on_invoke(Call& call, void* runtime) {
   current->invoked = now();
 }
 
-constexpr std::array kTable = {
+constexpr std::array kTable = each_optional(std::array{
     hook<on_instruction>("_ZN10executorch7runtime6Method19execute_instructionEv", Level::kKernel),
     hook<on_invoke>("xnn_invoke_runtime", Level::kKernel),
-};
+});
 
 [[gnu::format(printf, 1, 2)]] NameId intern_formatted(const char* format, ...) {
   std::array<char, 256> text{};

@@ -93,7 +93,7 @@ int on_create_runtime(int (*real)(void*, void*, void*, void*, std::uint32_t, voi
   return real(graph, cache, workspace, pool, flags, runtime);
 }
 
-constexpr std::array kTable = {
+constexpr std::array kTable = each_optional(std::array{
     hook<on_open>("_ZN10executorch9extension14FileDataLoader4fromEPKcm"),
     hook<on_open>("_ZN10executorch9extension14MmapDataLoader4fromEPKcNS1_11MlockConfigE"),
     hook<on_load_program>(
@@ -113,7 +113,7 @@ constexpr std::array kTable = {
         "EESt8optionalIS7_"
         "Emm"),
     hook<on_create_runtime>("xnn_create_runtime_v4", Level::kKernel),
-};
+});
 
 }  // namespace
 

@@ -16,8 +16,6 @@
 namespace lmprof::probe::executorch {
 namespace {
 
-constexpr const char* kDestructor = "_ZN10executorch7runtime6MethodD1Ev";
-
 constinit PointerTable<KnownMethod, 512> methods;
 
 struct MemoryTotal {
@@ -109,14 +107,16 @@ void describe_cache(KnownMethod& known, Table plan) {
 
 // XNNPACK has been given the pool by now, so asking for it makes no threads.
 void describe_threads(Id context) {
-  constexpr const char* kGetPool = "_ZN10executorch9extension10threadpool15get_pthreadpoolEv";
+  constexpr const char* kGetPool = "_ZN10executorch9extension10threadpool14get_threadpoolEv";
+  constexpr const char* kCount =
+      "_ZNK10executorch9extension10threadpool10ThreadPool16get_thread_countEv";
   const Module library = module_containing(find_anywhere(kGetPool));
   void* (*get_pool)() = nullptr;
   std::size_t (*count_threads)(void*) = nullptr;
-  if (!bind(library, kGetPool, get_pool) ||
-      !bind(library, "pthreadpool_get_threads_count", count_threads))
-    return;
-  const auto threads = static_cast<std::int64_t>(count_threads(get_pool()));
+  if (!bind(library, kGetPool, get_pool) || !bind(library, kCount, count_threads)) return;
+  void* pool = get_pool();
+  if (pool == nullptr) return;
+  const auto threads = static_cast<std::int64_t>(count_threads(pool));
   set_property(context, facts::kThreads, threads);
   set_property(context, facts::kBatchThreads, threads);
 }
@@ -139,10 +139,13 @@ void describe_method(KnownMethod& known, Table plan) {
 Id describe_program(const void* program) {
   const Id context = new_id();
   set_property(context, facts::kEngine, "ExecuTorch");
-  const ggml::PackageName package =
-      ggml::find_package(module_containing(find_anywhere(kDestructor)).path(),
-                         {ggml::kPip, "executorch-", "executorch"});
-  set_property(context, facts::kPackage, package.data());
+  // Up to release 1.4, the wheel had the runtime in its Python module, one folder deeper.
+  const char* library = module_containing(find_anywhere(kExecute)).path();
+  for (const int depth : {2, 3}) {
+    const ggml::Package wheel{
+        {depth, ggml::kPip.records, ggml::kPip.list}, "executorch-", "executorch"};
+    set_property(context, facts::kPackage, ggml::find_package(library, wheel).data());
+  }
   const ProgramFile file = file_of(program);
   set_property(context, facts::kModelFile, text_of(file.name));
   if (file.bytes > 0) set_property(context, facts::kModelBytes, file.bytes);
@@ -175,7 +178,8 @@ void on_destroy(Call&, const void* method) {
   methods.erase(method);
 }
 
-constexpr std::array kTable = {hook<on_destroy>(kDestructor)};
+constexpr std::array kTable =
+    each_optional(std::array{hook<on_destroy>("_ZN10executorch7runtime6MethodD1Ev")});
 
 }  // namespace
 

@@ -63,7 +63,7 @@ constexpr const char* kTekken = "_ZTVN10tokenizers6TekkenE";
 constexpr const char* kSentencePiece = "_ZTVN10tokenizers11SPTokenizerE";
 constexpr const char* kLlama2c = "_ZTVN10tokenizers16Llama2cTokenizerE";
 
-constexpr std::array kTable = {
+constexpr std::array kTable = each_optional(std::array{
     in_virtual_table(kHuggingFace, LMPROF_ENCODE_OF("11HFTokenizer")),
     in_virtual_table(kHuggingFace, LMPROF_DECODE_OF("6detail16BPETokenizerBase")),
     in_virtual_table(kTiktoken, LMPROF_ENCODE_OF("6detail16BPETokenizerBase")),
@@ -74,7 +74,7 @@ constexpr std::array kTable = {
     in_virtual_table(kSentencePiece, LMPROF_DECODE_OF("11SPTokenizer")),
     in_virtual_table(kLlama2c, LMPROF_ENCODE_OF("16Llama2cTokenizer")),
     in_virtual_table(kLlama2c, LMPROF_DECODE_OF("16Llama2cTokenizer")),
-};
+});
 
 }  // namespace
 

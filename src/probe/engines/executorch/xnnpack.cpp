@@ -13,6 +13,7 @@
 #include <string_view>
 
 #include "probe/engines/executorch/plan.h"
+#include "probe/engines/executorch/static_build.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::executorch {
@@ -162,6 +163,7 @@ const GemmArguments* find_arguments(const void* op, std::size_t columns, const M
 // Few micro-kernels are exported. The others go by their tile, spelled as in XNNPACK's own names:
 // rows x columns, and the depth of one step if that is not 1.
 NameId name_micro_kernel(NameId op, const GemmArguments& arguments) {
+  if (const char* name = function_in_program(arguments.micro_kernel)) return intern(name);
   Dl_info symbol{};
   if (dladdr(arguments.micro_kernel, &symbol) != 0 && symbol.dli_sname != nullptr &&
       symbol.dli_saddr == arguments.micro_kernel)
@@ -209,8 +211,8 @@ void XnnRuntime::close() {
 bool XnnRuntime::read_names() {
   std::size_t count = 0;
   std::size_t bytes = 0;
-  if (library_->ask(runtime_, kCount, sizeof(count), &count, &bytes) != 0 || count == 0)
-    return false;
+  if (library_->ask(runtime_, kCount, sizeof(count), &count, &bytes) != 0) return false;
+  if (count == 0) return true;
   library_->ask(runtime_, kNames, 0, nullptr, &bytes);
   auto* names = static_cast<char*>(std::calloc(bytes + 1, 1));
   known_ = static_cast<Known*>(std::calloc(count, sizeof(Known)));
@@ -267,8 +269,14 @@ void XnnRuntime::open(void* runtime, XnnLibrary& library) {
   library_ = &library;
   if (library.ask == nullptr || !read_names()) {
     count_ = 0;
+    if (static constinit std::atomic_flag noted; !noted.test_and_set()) {
+      note(
+          "XNNPACK's profiler is not linked in, or was off when the model was loaded. So each call "
+          "to XNNPACK is one op. Build ExecuTorch with EXECUTORCH_ENABLE_EVENT_TRACER.");
+    }
     return;
   }
+  if (count_ == 0) return;
   has_known_layout_ = find_operators();
   if (static constinit std::atomic_flag noted; !has_known_layout_ && !noted.test_and_set()) {
     note(
