@@ -17,6 +17,7 @@ from support import (
     assert_adds_up,
     environment,
     kernel_count,
+    report,
     run,
     runs_by_part,
     tokens,
@@ -106,6 +107,15 @@ def test_a_chat_with_the_runner_has_exact_requests_and_its_own_output(
     )
     assert [r["reused_tokens"] for r in requests] == [0, 9, 0, 0, len(LONG) + 5, len(LONG) + 7]
     assert 0 < result["phases"]["decode"]["total_ms"] < own["ms"]
+
+    multiplications = runs_by_part(result, lambda op: op.startswith("Fully"), "prefill")
+    batches = result["phases"]["prefill"]["count"]
+    assert batches == 11
+    assert multiplications == {
+        "attention projections": 4 * LAYERS * batches,
+        "mlp": 3 * LAYERS * batches,
+        "output head": batches,
+    }
 
     (segment,) = result["segments"]
     assert segment["engine"] == {"name": "ExecuTorch", "package": "executorch 1.6.0"}
@@ -249,6 +259,13 @@ def test_a_running_process_is_joined_twice_and_left(loop, tmp_path):
             assert_multiplications_have_their_modules(result, STEPS)
         made = json.loads(process.communicate()[0])["tokens"]
     assert made == 2 * output(run(*loop()))["tokens"]
+
+
+def test_a_device_gives_the_same_counts(loop, ssh):
+    ssh.record("--level", "kernel", "--", *loop())
+    result = report(ssh.trace)
+    assert tokens(result) == {"load": 0, "prefill": 2 * PROMPT, "decode": 2 * STEPS}
+    assert_multiplications_have_their_modules(result, 2 * STEPS)
 
 
 def test_an_unknown_xnnpack_keeps_its_operators_names(loop, record):

@@ -178,8 +178,11 @@ std::map<PartFinder::Kind, std::map<Part, double>> PartFinder::runs_by_place() c
       place_callers(step);
     }
     for (std::size_t place = 0; place < step.size(); ++place) {
-      if (as_named[place].by_name == Part::kOther)
-        ++runs[kind_of((*defined_)[order[place]])][step[place].by_place];
+      if (as_named[place].by_name != Part::kOther) continue;
+      const trace::Kernel& kernel = (*defined_)[order[place]];
+      ++runs[kind_of(kernel)][step[place].by_place];
+      if (kernel.node != trace::StringId{})
+        ++runs[{{}, kernel.node, kernel.op, {}}][step[place].by_place];
     }
   }
   return runs;
@@ -211,7 +214,9 @@ void PartFinder::assign(KernelTotals::Sums& sums) const {
                    ? Part::kAdapter
                    : engines::part_by_names(kernel, *defined_);
     if (sum.part != Part::kOther || by_place.empty()) continue;
-    const auto found = by_place.find(kind_of(kernel));
+    auto found = by_place.find(kind_of(kernel));
+    // A batch of a size that the first steps lack has other kernels for the same nodes.
+    if (found == by_place.end()) found = by_place.find({{}, kernel.node, kernel.op, {}});
     if (found == by_place.end()) continue;
     double all = 0;
     for (const auto& [part, runs] : found->second) all += runs;
