@@ -198,6 +198,11 @@ def test_a_cpp_loop_with_quantised_weights_and_plain_attention(loop, record):
         assert runs_by_part(result, lambda name, op=op: name.startswith(op)) == {
             "attention": count * LAYERS * 2 * STEPS
         }
+    # This attention works through all 256 positions, once the keys are copied out for each head.
+    products = [kernel["roofline"] for kernel in in_decode(result, "Batch Matrix Multiply")]
+    assert {(each["flops"], each["streamed_bytes"]) for each in products} == {
+        (2 * 256 * 96 * 2 * STEPS, 4 * 256 * 96 * 2 * STEPS)
+    }
     multiplications = in_decode(result, "Fully Connected")
     assert {kernel["inputs"][1]["type"] for kernel in multiplications} == {"qbint4"}
     # Half a byte for each weight, and two for each block of 32.
