@@ -42,7 +42,7 @@ def write_tokenizer(path: Path) -> None:
     pieces += [f"<{token}>" for token in range(128, VOCABULARY)]
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}
     model = {"type": "BPE", "vocab": {piece: token for token, piece in enumerate(pieces)}}
-    tokenizer = {
+    tokenizer: dict[str, Any] = {
         "added_tokens": [],
         "normalizer": None,
         "pre_tokenizer": byte_level,

@@ -97,7 +97,8 @@ std::optional<OpCost> multiplication_cost(const trace::Kernel& kernel, const Ope
     return std::nullopt;
   const auto depth = static_cast<double>(input.dims[0]);
   const auto columns = static_cast<double>(kernel.output.dims[0]);
-  const double count = is_batched(name) ? elements_of(*weights) : depth * columns;
+  const double count =
+      is_batched(name) && weights != nullptr ? elements_of(*weights) : depth * columns;
   const std::string_view type = has_quantised_weights(name) ? name.types.back() : name.types[0];
   double streamed = count * bytes_of_type(type);
   // A block's scale has 16 bits.
