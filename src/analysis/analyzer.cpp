@@ -33,6 +33,7 @@ BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
   row.split = phase.split;
   row.untouched = phase.untouched;
   row.end_ms = phase.time.end / kNsPerMs;
+  if (phase.padding > 0) row.padded_tokens = std::uint64_t{phase.tokens} + phase.padding;
   return row;
 }
 

@@ -41,6 +41,7 @@ struct BatchRow {
   TimeSplit split;
   bool untouched = false;
   double end_ms = 0;  // later than begin_ms + total_ms by any pause and the cost of timing its ops
+  std::optional<std::uint64_t> padded_tokens{};
 };
 
 // One prompt and its answer.

@@ -218,7 +218,9 @@ Table by_batch(const Summary& summary) {
       {"depth", "Depth", kInteger, &BatchRow::depth, "the context depth of the deepest"},
       {"total_ms", "Total ms", kMs, &BatchRow::total_ms, "its time, which the parts add up to"},
       {split_schema(), &BatchRow::split},
-      time_of_day(summary, &BatchRow::begin_ms, "", "`begin_ms` as a date and time")};
+      time_of_day(summary, &BatchRow::begin_ms, "", "`begin_ms` as a date and time"),
+      {"padded_tokens", "Padded to", kInteger, &BatchRow::padded_tokens,
+       "the positions that were computed, where padding made those more than its tokens"}};
   return schema.table(summary.batches);
 }
 
