@@ -11,6 +11,7 @@ import json
 import random
 import sys
 import time
+import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -125,6 +126,29 @@ def executorch(folder: str) -> tuple[Answer, Originals]:
     return answer, []
 
 
+def litert(file: str) -> tuple[Answer, Originals]:
+    """A model's nodes get their hooks as it is loaded and first run, so each side has a model."""
+    import litert_lm
+
+    def load() -> Any:
+        return litert_lm.Engine(file, litert_lm.Backend.CPU(thread_count=1))
+
+    def answer() -> float:
+        seconds: list[float] = []
+        options = {"apply_prompt_template": False, "max_output_tokens": TOKENS + 1}
+        with side.engine.create_session(**options) as session:
+            session.run_prefill(["a" * len(PROMPT)])
+            timed(session.run_decode, seconds)()
+        # The first step is the prompt's, and takes as long as the others.
+        return seconds[0] * TOKENS / (TOKENS + 1)
+
+    with unhooked([]):
+        side = types.SimpleNamespace(engine=load())
+        answer()
+    bare, side.engine = side.engine, load()
+    return answer, [(side, "engine", bare)]
+
+
 def mnn(folder: str) -> tuple[Answer, Originals]:
     """The hooks in its virtual table stay in, and return at once while the level is off."""
     import MNN.llm
@@ -204,6 +228,7 @@ def main() -> None:
         "onnxruntime": onnx_runtime,
         "genai": genai,
         "executorch": executorch,
+        "litert": litert,
         "mnn": mnn,
         "llama.cpp": llama_cpp,
     }

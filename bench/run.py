@@ -16,6 +16,7 @@ from headline import headline
 from import_trace import import_speed
 from iree import iree_overhead_and_agreement, shortfin_overhead_and_agreement
 from limits import refusal_cost
+from litert import litert
 from markers import generate_overhead, marker_cost
 from mnn import mnn
 from ollama import ollama
@@ -60,6 +61,7 @@ BENCHMARKS = {
     "tvm": tvm_agreement,
     "onnxruntime": onnx_runtime,
     "executorch": executorch,
+    "litert": litert,
     "mnn": mnn,
     "iree": iree_overhead_and_agreement,
     "shortfin": shortfin_overhead_and_agreement,

@@ -16,6 +16,7 @@
   DO(iree)                         \
   DO(onnxstream)                   \
   DO(tvm)                          \
+  DO(litert)                       \
   DO(xnnpack)                      \
   DO(ggml)
 

@@ -77,7 +77,9 @@ def test_an_engine_is_known_only_to_its_folder_and_the_list():
 
 
 def test_the_host_names_an_engine_only_in_its_folder():
-    names = re.compile("llama|ggml|whisper|onnx|torch|shortfin|iree|tvm|mlc|mnn", re.IGNORECASE)
+    names = re.compile(
+        "llama|ggml|whisper|onnx|torch|shortfin|iree|tvm|mlc|mnn|litert", re.IGNORECASE
+    )
     checked = ("analysis", "schema", "report", "export", "live", "record", "experiment", "sensors")
     paths = [path for folder in checked for path in (SRC / folder).rglob("*.*")]
     assert len(paths) > 200

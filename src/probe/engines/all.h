@@ -21,6 +21,7 @@ inline constexpr std::array kEngines = {
     executorch::kEngine,
     torch::kEngine,
     tvm::kEngine,
+    litert::kEngine,
 };
 // clang-format on
 

@@ -1,0 +1,75 @@
+"""What recording costs on LiteRT-LM, and how it agrees with timers and LiteRT's own profiler."""
+
+import json
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from engine_targets import shares_of_ops
+from harness import FIXTURE_SOURCES, ROOT, Result, Setup, record, run
+from headline import compare
+from sides import agreement, installed
+
+PROGRAMS = FIXTURE_SOURCES / "litert"
+PROMPT = "a" * 100
+TOKENS = 64
+TOP_OPS = 5
+IN_A_REQUEST = ("tokenize", "prefill", "decode", "sampling", "detokenize")
+
+
+def against_timers(command: Sequence[object], rounds: int) -> Result:
+    """run_decode also evaluates the prompt's last token, so only the calls' sum has a match."""
+    ours, timers = [], []
+    for _ in range(rounds):
+        recording = record(command, "phase")
+        own = json.loads(recording.stdout)["ms"]
+        timers.append(own["prefill"] + own["decode"])
+        ours.append(sum(recording.report["phases"][name]["total_ms"] for name in IN_A_REQUEST))
+    return agreement("LiteRT-LM, a request's phases against timers", ours, timers, 0.5)
+
+
+def own_ms(summary: str) -> Counter[str]:
+    """XNNPACK cuts each time to whole microseconds, which loses half of one on average."""
+    total_ms = int(re.findall(r"Timings \(microseconds\): count=\d+ curr=(\d+)", summary)[0]) / 1000
+    table = summary.partition("Summary by node type")[2].partition("\n\n")[0]
+    row = r"^ *(Delegate/)?(\S.*?) +\d+ +[\d.]+ +([\d.]+)% .* (\d+)$"
+    times: dict[str, float] = {
+        op: total_ms * float(percent) / 100 + (0.0005 * int(count) if is_inside else 0)
+        for is_inside, op, percent, count in re.findall(row, table, re.MULTILINE)
+    }
+    return Counter(times)
+
+
+def against_own_profile(model: Path, rounds: int) -> Iterator[Result]:
+    """In runs of their own, since that profiler would count lmprof's hook as part of a node."""
+    python = installed("LMPROF_TEST_OLDER_LITERT_PYTHON")
+    ours, theirs = [], []
+    for _ in range(rounds):
+        own = run(python, PROGRAMS / "own_profile.py", model, PROMPT, TOKENS)
+        theirs.append(own_ms(own.stdout))
+        report = record(
+            [python, PROGRAMS / "generate.py", model, "sessions", TOKENS, PROMPT]
+        ).report
+        times: Counter[str] = Counter()
+        for kernel in report["kernels"]:
+            times[kernel["op"]] += kernel["total_ms"]
+        ours.append(times)
+    for op, _ in theirs[0].most_common(TOP_OPS):
+        sides = [[times[op] for times in side] for side in (ours, theirs)]
+        name = op.partition(" (")[0]
+        yield agreement(f"LiteRT-LM, {name} against its profiler", sides[0], sides[1], 5)
+
+
+def litert(setup: Setup) -> Iterator[Result]:
+    python = installed("LMPROF_TEST_LITERT_PYTHON")
+    rounds = max(3, round(7 * setup.effort))
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(folder) / "135m.litertlm"
+        run(python, ROOT / "scripts/models/make_litert_model.py", model, "--shape", "135m")
+        command = [python, PROGRAMS / "generate.py", model, "sessions", TOKENS, PROMPT]
+        yield against_timers(command, rounds)
+        yield from shares_of_ops("LiteRT-LM", command, rounds)
+        yield from against_own_profile(model, rounds)
+        yield from compare("LiteRT-LM", python, 160 * setup.effort, ["litert", model])
