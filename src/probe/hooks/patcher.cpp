@@ -22,7 +22,8 @@
 namespace lmprof::probe {
 namespace {
 
-constexpr std::size_t kMaxHooks = 384;
+constexpr std::size_t kMaxHooks = 512;
+constexpr std::size_t kFilteredLetters = 8;
 constexpr std::size_t kMaxModules = 4096;
 constexpr std::string_view kRefused =
     "The system refused to let a hook be installed, so some calls were not observed.";
@@ -63,9 +64,8 @@ std::atomic<std::size_t> patched_engine_slots = 0;
 // A hash of a symbol's first letters, for starts_a_hooked_name. That filter rules out nearly all of
 // an engine's thousands of slots without a search.
 std::size_t start_of(const char* symbol) {
-  constexpr std::size_t kLetters = 8;
   std::size_t hash = 0;
-  for (std::size_t place = 0; place < kLetters && symbol[place] != '\0'; ++place)
+  for (std::size_t place = 0; place < kFilteredLetters && symbol[place] != '\0'; ++place)
     hash = hash * 31 + static_cast<unsigned char>(symbol[place]);
   return hash % starts_a_hooked_name.size();
 }
@@ -318,8 +318,16 @@ void note_modules_left_unhooked() {
 }
 
 const Hook* find_hook(std::string_view symbol) {
-  const auto found = first_hook_from(symbol);
-  return found != hooks.end() && (*found)->symbol == symbol ? *found : nullptr;
+  auto found = first_hook_from(symbol);
+  if (found != hooks.end() && (*found)->symbol == symbol) return *found;
+  // A "*" sorts before any letter of a symbol, so going back meets the longest pattern first.
+  const std::string_view start(symbol.data(), std::min(symbol.size(), kFilteredLetters));
+  while (found != hooks.begin() && (*--found)->symbol.starts_with(start)) {
+    const std::string_view pattern = (*found)->symbol;
+    if (pattern.ends_with('*') && symbol.starts_with({pattern.data(), pattern.size() - 1}))
+      return *found;
+  }
+  return nullptr;
 }
 
 void* own_thunk_for(const Hook& hook, void* target) {

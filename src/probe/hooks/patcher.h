@@ -24,7 +24,8 @@ void hook_new_modules();
 // At exit, leaves a note if a module that calls an engine was never patched.
 void note_modules_left_unhooked();
 
-// Null unless a hook of that name is installed.
+// Null unless a hook of that name is installed. A hook's symbol may end in "*" after at least eight
+// letters, for a C++ function whose later parameters vary. The longest such match counts.
 const Hook* find_hook(std::string_view symbol);
 
 // What to call in place of `target`. That is `target` itself if it can't be hooked.
