@@ -13,6 +13,18 @@ struct Globals;
 // Called by each copy of ITT's static library in the program. Points its functions at the probe, or
 // switches them off if nothing is recorded.
 void collect(Globals& globals, int groups, bool is_recording);
+
+// For an engine whose own tasks are its ops. A task's name stays valid, at the same address.
+struct TaskReader {
+  void (*begin)(const char* name);
+  void (*end)();
+};
+struct Domain;
+// Gives a domain's tasks to the reader, and no longer records them as markers. Null if there is no
+// room for the domain's name.
+Domain* divert_domain(const char* name, const TaskReader& reader);
+// While a domain is off, the program makes no calls for its tasks. `domain` may be null.
+void switch_domain(Domain* domain, bool is_on);
 }  // namespace itt
 
 namespace nvtx {

@@ -54,22 +54,33 @@ std::uint64_t key_of(Sort sort, const Domain* domain, const RangeId& id) {
 // that ITT's static library made before the probe was there, and the probe's.
 const void* stack_of(NameId domain) { return text_of(domain).data(); }
 
+const TaskReader* reader_of(const Domain* domain) {
+  return domain != nullptr ? static_cast<const TaskReader*>(
+                                 __atomic_load_n(&domain->extra_pointer, __ATOMIC_ACQUIRE))
+                           : nullptr;
+}
+
 void begin_named_task(const Domain* domain, const char* name) {
   const NameId domain_name = name_of(domain);
   push_range(stack_of(domain_name), name, domain_name);
 }
 
 void begin_task(const Domain* domain, RangeId, RangeId, const String* name) {
+  if (const TaskReader* reader = reader_of(domain)) return reader->begin(text_in(name));
   begin_named_task(domain, text_in(name));
 }
 
 void begin_function_task(const Domain* domain, RangeId, RangeId, void* function) {
+  if (const TaskReader* reader = reader_of(domain)) return reader->begin(nullptr);
   std::array<char, 32> name{};
   std::snprintf(name.data(), name.size(), "function %p", function);
   begin_named_task(domain, name.data());
 }
 
-void end_task(const Domain* domain) { pop_range(stack_of(name_of(domain))); }
+void end_task(const Domain* domain) {
+  if (const TaskReader* reader = reader_of(domain)) return reader->end();
+  pop_range(stack_of(name_of(domain)));
+}
 
 template <Sort kSort>
 void begin_with_id(const Domain* domain, RangeId id, RangeId, const String* name) {
@@ -152,6 +163,18 @@ void* function_for(std::string_view name) {
 }
 
 }  // namespace
+
+Domain* divert_domain(const char* name, const TaskReader& reader) {
+  // Names beyond the limit share one domain.
+  Domain* domain = label_for(name).number != 0 ? create_domain(name) : nullptr;
+  if (domain != nullptr)
+    __atomic_store_n(&domain->extra_pointer, const_cast<TaskReader*>(&reader), __ATOMIC_RELEASE);
+  return domain;
+}
+
+void switch_domain(Domain* domain, bool is_on) {
+  if (domain != nullptr) __atomic_store_n(&domain->is_enabled, is_on ? 1 : 0, __ATOMIC_RELAXED);
+}
 
 void collect(Globals& globals, int groups, bool is_recording) {
   if (globals.magic != kMagic) return;
