@@ -12,6 +12,7 @@
   DO(executorch)                   \
   DO(torch)                        \
   DO(mnn)                          \
+  DO(openvino)                     \
   DO(onnxruntime)                  \
   DO(iree)                         \
   DO(onnxstream)                   \

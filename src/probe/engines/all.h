@@ -19,6 +19,7 @@ inline constexpr std::array kEngines = {
     onnxruntime::kEngine,
     onnxstream::kEngine,
     executorch::kEngine,
+    openvino::kEngine,
     torch::kEngine,
     tvm::kEngine,
     litert::kEngine,

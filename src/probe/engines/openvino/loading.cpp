@@ -1,0 +1,118 @@
+// Records the making of a pipeline as its load, and looks at each model that it has compiled.
+#include <array>
+#include <string_view>
+#include <utility>
+
+#include "facts/facts.h"
+#include "probe/engines/openvino/engine.h"
+#include "probe/engines/openvino/models.h"
+#include "probe/runtime/phases.h"
+#include "probe/runtime/thread_ring.h"
+
+namespace lmprof::probe::openvino {
+namespace {
+
+struct Load {
+  const void* frame;  // null outside a load
+  abi::PhaseEndRecord end;
+  NameId file;
+  NameId device;  // as the program asked for it
+  Request first_model;
+};
+thread_local constinit Load this_load{};
+
+void end_load(bool failed) {
+  abi::PhaseEndRecord end = std::exchange(this_load, {}).end;
+  end.time = now();
+  end.failed = failed ? 1 : 0;
+  leave_call();
+  end_phase(end);
+}
+
+// The last part of the path of a model's folder or file.
+NameId name_in(const String* path) {
+  std::string_view name = path != nullptr ? path->text : "";
+  while (name.ends_with('/')) name.remove_suffix(1);
+  name.remove_prefix(name.rfind('/') + 1);
+  return name.empty() ? 0 : intern(name);
+}
+
+void run_as_load(Call& call, const String* path, const String* device) {
+  if (level() == Level::kOff || engine_phase() != 0 || !find_runtime()) return;
+  take_over_ranges();
+  const Id phase = begin_phase({.time = now(), .name = phase_names::load.id()});
+  this_load = {.frame = __builtin_frame_address(0),
+               .end = {.phase = phase, .calls = 1},
+               .file = name_in(path),
+               .device = device != nullptr ? intern(device->text) : 0};
+  enter_call({this_load.frame, phase, abi::PhaseDetail::kHostOnly});
+  call.run();
+  end_load(false);
+}
+
+void on_pipeline(Call& call) { run_as_load(call, nullptr, nullptr); }
+
+// `kBetween` arguments lie between the path and the device.
+template <std::size_t kBetween>
+void on_pipeline_from_file(Call& call, void* /*pipeline*/, const String* path, const String* second,
+                           const String* third, const String* fourth) {
+  run_as_load(call, path, std::array{second, third, fourth}[kBetween]);
+}
+
+// With continuous batching, a pipeline compiles its own model first, and then the one that drafts.
+void add_to_load(Model& model, const Request& request) {
+  model.runs_on_other_thread = text_of(this_load.device).starts_with("AUTO");
+  const Model* first = find_model(this_load.first_model);
+  if (first != nullptr && first != &model && first->ports.is_paged() && model.ports.is_paged()) {
+    model.drafts_for = first->context;
+    return;
+  }
+  this_load.first_model = request;
+  set_property(model.context, facts::kModelFile, text_of(this_load.file));
+  set_property(model.context, facts::kProviders, text_of(this_load.device));
+}
+
+void on_create_request(Call& call, ResultAddress result) {
+  if (level() == Level::kOff || !find_runtime()) return;
+  call.run();
+  const Ticks begin = now();
+  Request& request = *static_cast<Request*>(result.bytes);
+  remove_model(request.shared.object);  // of a request whose end was not seen
+  Model* model = find_or_add_model(request, true);
+  if (model == nullptr) return;
+  take_over_ranges();
+  const Ticks end = now();
+  emit(abi::Priority::kDescription, end, abi::CostRecord{end - begin});
+  if (this_load.frame == nullptr) return;
+  this_load.end.paused += end - begin;
+  add_to_load(*model, request);
+}
+
+// "10filesystem7__cxx114pathE" and "10filesystem4pathE" are the two kinds of filesystem::path.
+constexpr std::array kHooks = {
+    hook<on_create_request>("_ZN2ov13CompiledModel20create_infer_requestEv", Level::kPhase, kGenAi),
+    hook<on_pipeline>("_ZN2ov5genai11LLMPipelineC1E*"),
+    hook<on_pipeline_from_file<0>>(
+        "_ZN2ov5genai11LLMPipelineC1ERKNSt10filesystem7__cxx114pathERKNSt7__cxx1112basic_string*"),
+    hook<on_pipeline_from_file<0>>("_ZN2ov5genai11LLMPipelineC1ERKNSt10filesystem4pathERKSs*"),
+    hook<on_pipeline_from_file<1>>("_ZN2ov5genai11LLMPipelineC1ERKNSt10filesystem7__"
+                                   "cxx114pathERKNS0_9TokenizerERKNSt7__cxx11*"),
+    hook<on_pipeline>("_ZN2ov5genai26ContinuousBatchingPipelineC1E*"),
+    hook<on_pipeline_from_file<1>>(
+        "_ZN2ov5genai26ContinuousBatchingPipelineC1ERKNSt10filesystem7__cxx114pathERKNS0_"
+        "15SchedulerConfigERKNSt7__cxx11*"),
+    hook<on_pipeline_from_file<2>>(
+        "_ZN2ov5genai26ContinuousBatchingPipelineC1ERKNSt10filesystem7__cxx114pathERKNS0_"
+        "9TokenizerERKNS0_15SchedulerConfigERKNSt7__cxx11*"),
+    hook<on_pipeline>("_ZN2ov5genai11VLMPipelineC1E*"),
+};
+
+}  // namespace
+
+constinit const HookTable kLoadingHooks = kHooks;
+
+void leave_loading_up_to(const void* frame) {
+  if (this_load.frame != nullptr && this_load.frame <= frame) end_load(true);
+}
+
+}  // namespace lmprof::probe::openvino
