@@ -95,6 +95,7 @@ class BatchCollector {
     BatchCost& batch =
         costs_.batches.emplace_back(BatchCost{phase.segment, label == kPrefill, phase.tokens,
                                               phase.sequences[0].depth, phase.total_ms()});
+    batch.padding = phase.padding;
     const double ops_ms = std::accumulate(sums.begin(), sums.end(), 0.0);
     // Kernels that ran side by side share the time that they took together.
     const double scale = ops_ms > batch.total_ms ? batch.total_ms / ops_ms : 1;

@@ -33,6 +33,7 @@ struct BatchCost {
   std::int64_t depth = 0;  // the tokens in the context before the batch
   double total_ms = 0;
   std::vector<std::pair<std::size_t, double>> ms;  // by index into BatchCosts::groups
+  std::int64_t padding = 0;                        // positions that it computed besides its tokens
 };
 
 struct BatchCosts {

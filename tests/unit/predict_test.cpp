@@ -95,6 +95,23 @@ TEST(PredictedInterval, IsNarrowWithinManyTracesAndWidensBeyondThem) {
   EXPECT_LT(over(1024), 1.6);
 }
 
+TEST(PaddedPrompts, CostWhatTheirPaddedLengthDoes) {
+  // A position costs 2 ms, and a batch 10 ms more. The last token goes by itself.
+  std::vector<NamedCosts> traces;
+  for (const auto& [tokens, padded] : {std::pair(5, 128), {100, 128}, {200, 256}}) {
+    NamedCosts& trace = traces.emplace_back(SimulatedEngine().trace(tokens, 1));
+    trace.costs.batches = {{1, true, tokens, 0, 0, {{0, 10 + 2.0 * padded}}, padded - tokens},
+                           {1, true, 1, tokens, 0, {{0, 12}}}};
+  }
+  const auto first_token_ms = [&](std::int64_t prompt) {
+    return predict_from(traces, prompt, 1).first_token.value().ms;
+  };
+  EXPECT_NEAR(first_token_ms(20), 266 + 12, 1e-3);
+  EXPECT_NEAR(first_token_ms(129), 266 + 12, 1e-3);
+  EXPECT_NEAR(first_token_ms(130), 522 + 12, 1e-3);
+  EXPECT_NEAR(first_token_ms(1), 12, 1e-3);
+}
+
 NamedCosts slowed_trace(std::int64_t tokens) {
   NamedCosts trace = SimulatedEngine().trace(tokens, 2.5);
   double lost_ms = 0;

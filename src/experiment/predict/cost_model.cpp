@@ -53,6 +53,7 @@ std::vector<Batch> Batching::pieces_of(const Batch& batch) const {
     const std::int64_t tokens = std::min(micro_batch, batch.tokens - done);
     pieces.push_back({batch.is_prefill, tokens, batch.depth + done});
   }
+  if (!pieces.empty()) pieces.back().padding = batch.padding;
   return pieces;
 }
 
@@ -65,7 +66,7 @@ std::size_t Batching::regime_of(const Batch& piece) const {
 // the fit gives all the cost to the first.
 std::vector<double> CostModel::terms_of(const OpGroup& group, Form form, const Batch& piece) const {
   if (form == Form::kCpuPaths) return cpu_attention_terms(piece, batching_.threads);
-  const auto tokens = static_cast<double>(piece.tokens);
+  const auto tokens = static_cast<double>(piece.tokens + piece.padding);
   const double attended = attended_by(piece);
   const auto padded =
       static_cast<double>(round_up(piece.depth + piece.tokens, batching_.cache_padding));
@@ -91,9 +92,9 @@ CostModel::Fit CostModel::fit(const OpGroup& group, Form form,
   for (const Measured* measured : batches) {
     const auto found = measured->ms.find(group);
     // Noise grows with the time, but a long batch also says more about longer ones.
-    stats::Equation& equation = equations.emplace_back(
-        stats::Equation{.value = found != measured->ms.end() ? found->second : 0,
-                        .weight = 1 / static_cast<double>(measured->batch.tokens)});
+    stats::Equation& equation = equations.emplace_back(stats::Equation{
+        .value = found != measured->ms.end() ? found->second : 0,
+        .weight = 1 / static_cast<double>(measured->batch.tokens + measured->batch.padding)});
     for (const Batch& piece : batching_.pieces_of(measured->batch)) {
       const std::vector<double> terms = terms_of(group, form, piece);
       equation.terms.resize(terms.size());
@@ -149,6 +150,17 @@ std::optional<OpCosts> CostModel::cost_of(const Batch& batch) const {
       costs[group] += std::inner_product(terms.begin(), terms.end(), fit.factors.begin(), 0.0);
     }
   }
+  return costs;
+}
+
+std::optional<OpCosts> CostModel::cost_of_prompt(std::int64_t tokens) const {
+  const std::int64_t most = batching_.holds_last_token ? tokens - 1 : tokens;
+  std::optional<OpCosts> costs =
+      cost_of({true, most, 0, round_up(most, batching_.prompt_step) - most});
+  if (!costs || most == tokens) return costs;
+  const std::optional<OpCosts> last = cost_of({true, 1, most});
+  if (!last) return std::nullopt;
+  for (const auto& [group, ms] : *last) (*costs)[group] += ms;
   return costs;
 }
 

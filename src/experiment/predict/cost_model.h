@@ -12,6 +12,7 @@ struct Batch {
   bool is_prefill = false;
   std::int64_t tokens = 1;
   std::int64_t depth = 0;
+  std::int64_t padding = 0;
 };
 
 using OpCosts = std::map<analysis::OpGroup, double>;
@@ -30,6 +31,8 @@ struct Batching {
   std::int64_t cache_padding = 1;
   std::vector<std::int64_t> cliffs;  // sorted batch lengths at which other back ends take over
   std::int64_t threads = 1;          // in decode
+  std::int64_t prompt_step = 1;      // a prompt is padded to a multiple of it
+  bool holds_last_token = false;     // for a batch of its own, which is not padded
 
   // Splits a batch into micro-batches.
   std::vector<Batch> pieces_of(const Batch& batch) const;
@@ -43,6 +46,8 @@ class CostModel {
 
   // Returns nullopt if one of the micro-batches is in a regime that has no measurements.
   std::optional<OpCosts> cost_of(const Batch& batch) const;
+  // The same for a whole prompt, as the engine would pad it.
+  std::optional<OpCosts> cost_of_prompt(std::int64_t tokens) const;
 
  private:
   // What an op's cost is modelled on: its shapes, or the code paths of ggml's CPU flash attention.

@@ -118,6 +118,23 @@ std::vector<OpShare> shares_of(const std::optional<OpCosts>& prompt,
   return shares;
 }
 
+// An engine with fixed shapes pads each prompt to a multiple of its shortest one.
+void find_padding(const std::vector<Measured>& batches, Batching& batching) {
+  if (std::ranges::none_of(batches, [](const Measured& one) { return one.batch.padding > 0; }))
+    return;
+  std::int64_t step = 0;
+  for (const Measured& measured : batches) {
+    const Batch& batch = measured.batch;
+    if (!batch.is_prefill) continue;
+    if (batch.tokens + batch.padding == 1) {
+      batching.holds_last_token = true;
+    } else {
+      step = std::gcd(step, batch.tokens + batch.padding);
+    }
+  }
+  batching.prompt_step = std::max<std::int64_t>(step, 1);
+}
+
 }  // namespace
 
 void Prediction::add_up() {
@@ -178,8 +195,8 @@ void Predictor::add(const std::string& name, const BatchCosts& costs) {
       ++runs_;
     answer = batch.is_prefill ? 0 : answer + 1;
     longest_answer_ = std::max(longest_answer_, answer + 1);
-    Measured& measured = batches_.emplace_back(
-        Measured{{batch.is_prefill, batch.tokens, batch.depth}, {}, runs_ - 1, traces_ - 1});
+    Measured& measured = batches_.emplace_back(Measured{
+        {batch.is_prefill, batch.tokens, batch.depth, batch.padding}, {}, runs_ - 1, traces_ - 1});
     for (const auto& [group, ms] : batch.ms) measured.ms[costs.groups[group]] = ms;
     last = &batch;
   }
@@ -207,6 +224,7 @@ Batching Predictor::batching(std::int64_t prompt, std::vector<std::string>& note
   for (const Measured& measured : batches_)
     check_pieces(batching.micro_batch, measured.batch.tokens);
   batching.threads = std::max<std::int64_t>(number_of(largest_, facts::kThreads).value_or(1), 1);
+  find_padding(batches_, batching);
   if (cache_padding_ > 0)
     batching.cache_padding = static_cast<std::int64_t>(std::gcd(cache_padding_, kUsualPadding));
 
@@ -361,7 +379,7 @@ Prediction Predictor::predict(std::optional<std::int64_t> prompt,
   const double first_rest = mean_or_zero(first_rests_ms_);
   const double later_rest = mean_or_zero(later_rests_ms_);
   const auto first = [&](const CostModel& one) {
-    return ms_of(one.cost_of({true, result.prompt}), first_rest);
+    return ms_of(one.cost_of_prompt(result.prompt), first_rest);
   };
   const auto later = [&](const CostModel& one) {
     return ms_of(mean_token_cost(one, result.prompt, result.generate), later_rest);
@@ -386,7 +404,7 @@ Prediction Predictor::predict(std::optional<std::int64_t> prompt,
   add_warnings(cuts, result);
   check_reach(cuts, result);
   result.add_up();
-  result.ops = shares_of(model.cost_of({true, result.prompt}),
+  result.ops = shares_of(model.cost_of_prompt(result.prompt),
                          mean_token_cost(model, result.prompt, result.generate));
   return result;
 }
