@@ -305,5 +305,31 @@ TEST_F(FindingsTest, SegmentsPastTheListedOnesCountAndCanBeChosen) {
   EXPECT_EQ(summarize({.segment = 10'001}).segments.at(0).number, 10'001);
 }
 
+// Gives the titles of the findings about a step that runs this op on the CPU, and the rest on an
+// NPU.
+std::vector<std::string> fallbacks_beside_an_npu(const char* op) {
+  testing::ScratchTrace run;
+  const auto text = [&](const char* words) { return run.writer.intern(words); };
+  run.writer.write(trace::Property{run.context, text("engine.name"), text("MNN")});
+  run.writer.write(trace::Property{run.context, text("settings.providers"), text("NPU, CPU")});
+  const trace::PhaseId step = run.phase("decode", 0, 2000, {{"decode"}});
+  const trace::Kernel on_cpu{text("first"), text(op), -1, text("CPU"), text("CPU")};
+  const trace::Kernel on_npu{text("opaque work"), {}, -1, text("NPU"), text("NPU"), {}, true};
+  run.writer.write(trace::KernelSpan{run.thread, run.writer.intern(on_cpu), step, 0, 0, 1'000'000});
+  run.writer.write(
+      trace::KernelSpan{run.thread, run.writer.intern(on_npu), step, 0, 1'000'000, 1'000'000});
+  std::vector<std::string> titles;
+  for (const Finding& finding : run.summarize().findings) {
+    if (finding.id == "cpu-fallback") titles.push_back(finding.title);
+  }
+  return titles;
+}
+
+TEST(Fallback, OneSpanOfAnNpuShowsThatItRan) {
+  EXPECT_THAT(fallbacks_beside_an_npu("Convolution"),
+              ElementsAre("Part of the model runs on the CPU"));
+  EXPECT_THAT(fallbacks_beside_an_npu("DiskEmbedding"), IsEmpty());
+}
+
 }  // namespace
 }  // namespace lmprof::analysis

@@ -32,14 +32,18 @@ Result provider_fallback(const Evidence& run) {
   bool has_accelerator = false;
   double cpu_ms = 0;
   for (const KernelTotal& kernel : run.totals.kernels) {
-    if (kernel.phase != phase || !kernel.op) continue;
+    // A device's work may be one span without an op.
+    const bool is_devices_span = kernel.opaque && kernel.device != kHost;
+    if (kernel.phase != phase || (!kernel.op && !is_devices_span) ||
+        traits_of(kernel).looks_up_embeddings)
+      continue;
     if (std::ranges::count(run.engine.cpu_providers, kernel.backend) == 0) {
       other = kernel.backend;
       has_accelerator = has_accelerator || kernel.device != kHost;
       continue;
     }
     nodes.insert(kernel.name);
-    op_ms[*kernel.op] += kernel.total_ms;
+    op_ms[kernel.op.value_or(kernel.name)] += kernel.total_ms;
     cpu_ms += kernel.total_ms;
   }
   if (nodes.empty()) return std::nullopt;
