@@ -232,6 +232,11 @@ def test_a_back_end_that_the_build_lacks_is_a_finding(chat, record):
     assert "-DMNN_OPENCL=ON" in finding["advice"]
 
 
+def test_a_mapped_file_is_not_taken_for_the_weights(chat, record, tmp_path):
+    result = record(chat(use_mmap=True, tmp_path=str(tmp_path), mmap_size=8), input="?").report()
+    assert (tokens(result)["decode"], result["memory"]["weights_bytes"]) == (ANSWER, None)
+
+
 def test_a_load_that_fails(loop, folder, record):
     recording = record([loop, folder / "config.json", '{"llm_model": "none"}', 1, 1], check=False)
     assert recording.process.returncode == 1

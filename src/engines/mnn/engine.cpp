@@ -163,6 +163,7 @@ Engine describe() {
       .examine = examine,
       .find_invocation = find_benchmark,
       .is_program = [](std::string_view name) { return name == "llm_bench" || name == "llm_demo"; },
+      .other_short_flags = {"-rep", "-fa", "-qa", "-dyo", "-mmp", "-kv", "-load"},
       .thread_flags = {"-t", "--threads"},
       .ops = {.traits_of = command_traits,
               .cost_of = command_cost,

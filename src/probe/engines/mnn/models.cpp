@@ -114,9 +114,13 @@ Model* describe_model(const Llm* llm, const void* llm_function, RuntimeManager* 
     return model;
   }
   ReturnedString json = library.dump_config(llm);
-  record_config(*model, Config(library.text_in(json)));
+  const Config config(library.text_in(json));
+  record_config(*model, config);
+  // A GPU's runtime leaves the weights out of its count, and a mapped file counts whole gigabytes.
+  if (runtime != nullptr && config.word("backend_type", "cpu") == "cpu" &&
+      config.word("use_mmap") != "true")
+    record_weights(*model, runtime);
   if (library.free_string != nullptr) library.free_string(&json);
-  if (runtime != nullptr) record_weights(*model, runtime);
   return model;
 }
 
