@@ -88,9 +88,10 @@ void on_execute(Call& call, const Method* method) {
   if (level() == Level::kOff || engine_phase() != 0) return;
   const Ticks entered = now();
   KnownMethod* known = know(*method);
-  if (known == nullptr)
-    return note("More than 512 methods were loaded at once. The rest were not observed.");
-  if (known->context == 0) return;
+  if (static constinit std::atomic_flag noted; known == nullptr && !noted.test_and_set())
+    note("More than 512 methods were loaded at once. The rest were not observed.");
+  if (known == nullptr || known->context == 0) return;
+  Instructions::stop();  // an exception may have left the last run
   const Batch batch = read_batch(*known);
   begin_step(known->context, batch.tokens);
   const abi::PhaseDetail detail = kernel_detail();
@@ -155,7 +156,10 @@ void on_sample(Call& call) {
   runner.sampled_context = runner.context;
 }
 
-void on_generate(Call&) { runner.will_answer = true; }
+void on_generate(Call&) {
+  runner.will_answer = true;
+  runner.is_in_prompt = false;  // an exception may have left the last one
+}
 
 struct TokenVector {
   const std::uint64_t* begin;

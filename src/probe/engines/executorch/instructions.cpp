@@ -131,6 +131,7 @@ bool Instructions::read_plan(Table plan) {
 
 bool Instructions::start(const Method& method) {
   if (!std::exchange(has_read_plan_, true)) read_plan(Table(method.plan));
+  for (Instruction& instruction : std::span(all_, count_)) instruction.begin = 0;
   method_ = &method;
   running = count_ > 0 ? this : nullptr;
   return count_ > 0;
@@ -241,7 +242,6 @@ std::size_t Instructions::write(const Values& values, Id phase) {
          abi::LateOpRecord{{timed.begin, timed.inner, identity, phase}, timed.end});
     ++written;
   });
-  for (Instruction& instruction : std::span(all_, count_)) instruction.begin = 0;
   return written;
 }
 

@@ -21,7 +21,7 @@ struct Instruction {
   NameId backend;
   std::span<const std::int32_t> arguments;
 
-  // Of its last run. `begin` is 0 once that has been written.
+  // Of the method's last timed run. `begin` is 0 if it was not reached.
   Ticks begin;
   Ticks end;
   Ticks invoked;  // when XNNPACK began to run its operators; 0 if it did not
