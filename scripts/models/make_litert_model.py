@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 VOCABULARY, START, STOP = 128, 1, 2
 PREFILL_LENGTHS = (8, 32)
+CUSTOM_OP = "gdn_tril_inv"  # which LiteRT-LM brings for Qwen 3.5
 OPS, TYPES = schema.BuiltinOperator, schema.TensorType
 ROOT = "litert_torch.generative.export_hf.core.exportable_module.LiteRTExportableModule"
 LLAMA, LINEAR = "transformers.models.llama.modeling_llama", "torch.nn.modules.linear.Linear"
@@ -37,6 +38,7 @@ class Shape:
     kv_heads: int
     cache: int
     vocabulary: int = VOCABULARY
+    has_custom_op: bool = False
 
 
 SHAPES = {"tiny": Shape(3, 64, 160, 4, 2, 256), "135m": Shape(30, 576, 1536, 9, 3, 1024, 49152)}
@@ -225,6 +227,9 @@ class Signature(Graph):
             normed = norm(self, f"{module}/{NORM}_post_attention_layernorm", x)
             x = self.add(module, x, self.mlp(f"{module}/{LLAMA}.LlamaMLP_mlp", normed))
         x = norm(self, f"{MODEL}/{NORM}_norm", x)
+        if shape.has_custom_op:
+            inverse = self.op("CUSTOM", MODEL, [self.reshape(MODEL, x, [shape.width // 16, 4, 4])])
+            x = self.reshape(MODEL, inverse, self.shape(x))
         self.port("outputs", "logits", self.linear("", x, shape.vocabulary, embedding))
 
     def angles(self, module: str) -> tuple[int, int]:
@@ -315,7 +320,12 @@ def tflite(shape: Shape) -> bytes:
         subgraphs=file.graphs,
         buffers=file.buffers,
         operatorCodes=[
-            made(schema.OperatorCodeT, builtinCode=code, deprecatedBuiltinCode=min(code, 127))
+            made(
+                schema.OperatorCodeT,
+                builtinCode=code,
+                deprecatedBuiltinCode=min(code, 127),
+                customCode=CUSTOM_OP if code == OPS.CUSTOM else None,
+            )
             for code in file.codes
         ],
         signatureDefs=[
@@ -363,9 +373,12 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--shape", choices=SHAPES, default="tiny")
     parser.add_argument("--layers", type=int)
+    parser.add_argument("--custom-op", action="store_true", help="put one before the head")
     arguments = parser.parse_args()
     shape = SHAPES[arguments.shape]
-    shape = replace(shape, layers=arguments.layers or shape.layers)
+    shape = replace(
+        shape, layers=arguments.layers or shape.layers, has_custom_op=arguments.custom_op
+    )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "model.tflite").write_bytes(tflite(shape))

@@ -200,6 +200,16 @@ def test_the_programs_own_profiler_counts_the_same_ops(record):
     assert ours[PROJECTION] == len(RUNS) * IN_PREFILL + ANSWER * IN_DECODE
 
 
+def test_a_plugins_kernel_is_an_op(record):
+    """An NPU's delegate is called in the same way."""
+    command = from_python("sessions", SHORT, file=model("--layers", 1, "--custom-op"))
+    recording = record(command)
+    assert answers(recording.process) == answers(run(*command))
+    result = recording.report()
+    assert kernel_count(result, op="gdn_tril_inv", backend="CPU", phase="decode") == STEPS
+    assert kernel_count(result, op=PROJECTION, phase="decode") == STEPS * (7 + 1)
+
+
 def test_the_default_level_times_some_steps_and_counts_all(record):
     command = from_python("sessions", SHORT, tokens=41)
     result = record(command, "auto").report()

@@ -173,9 +173,8 @@ void on_plan(Call&, const GraphView* view) {
     const bool looks_inside =
         registration.code == Registration::kDelegate && times_its_ops(*methods.node(view, place));
     wrap(registration.invoke, looks_inside ? kXnnpackNodeHook : kNodeHook);
-    if (registration.plugin == nullptr) continue;
-    wrap(registration.plugin->invoke, kNodeHook);
-    wrap(registration.plugin->invoke_with_data, kPluginsNodeHook);
+    if (registration.plugin != nullptr)
+      wrap(registration.plugin->invoke_with_data, kPluginsNodeHook);
   }
 }
 
