@@ -43,19 +43,22 @@ def own_ms(summary: str) -> Counter[str]:
 
 
 def against_own_profile(model: Path, rounds: int) -> Iterator[Result]:
-    """In runs of their own, since that profiler would count lmprof's hook as part of a node."""
+    """XNNPACK's ops are compared within one run, where both get their times from XNNPACK. LiteRT's
+    own kernels are timed in another, since its profiler would count lmprof's hook as part of them.
+    """
     python = installed("LMPROF_TEST_OLDER_LITERT_PYTHON")
+    command = [python, PROGRAMS / "own_profile.py", model, PROMPT, TOKENS]
     ours, theirs = [], []
     for _ in range(rounds):
-        own = run(python, PROGRAMS / "own_profile.py", model, PROMPT, TOKENS)
-        theirs.append(own_ms(own.stdout))
-        report = record(
-            [python, PROGRAMS / "generate.py", model, "sessions", TOKENS, PROMPT]
-        ).report
+        recording, own = record(command), own_ms(run(*command).stdout)
+        beside = own_ms(recording.stdout)
         times: Counter[str] = Counter()
-        for kernel in report["kernels"]:
+        for kernel in recording.report["kernels"]:
             times[kernel["op"]] += kernel["total_ms"]
+            if kernel["backend"] == "XNNPACK":
+                own[kernel["op"]] = beside[kernel["op"]]
         ours.append(times)
+        theirs.append(own)
     for op, _ in theirs[0].most_common(TOP_OPS):
         sides = [[times[op] for times in side] for side in (ours, theirs)]
         name = op.partition(" (")[0]

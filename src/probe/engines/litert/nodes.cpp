@@ -49,7 +49,10 @@ void read_module(std::string_view name, KnownOp& op) {
     attribute.remove_prefix(attribute.rfind('.') + 1);
     take_until(attribute, '_');
     if (attribute.empty() || attribute == "model" || attribute == "module") continue;
-    if (op.layer < 0 && (op.layer = number_in(attribute)) >= 0) append("layers");
+    if (op.layer < 0 && number_in(attribute) >= 0) {
+      op.layer = number_in(attribute);
+      append("layers");
+    }
     append(attribute);
   }
   if (length > 0) op.module = intern({text.data(), length});
