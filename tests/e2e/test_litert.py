@@ -313,20 +313,22 @@ def test_its_command_keeps_its_settings_and_can_be_tuned(record, tmp_path):
     program, home = python("0.18.1").with_name("litert-lm"), environment(HOME=tmp_path)
     file = shutil.copy(model(), tmp_path)  # the command keeps a cache beside it
     recording = record(
-        [program, "run", file, "--cpu-thread-count", 1, "--no-template", "--prompt", LONG],
+        [program, "run", file, "--cpu-thread-count", 3, "--no-template", "--prompt", LONG],
         "phase",
         env=home,
     )
     result = recording.report()
     assert tokens(result)["prefill"] == len(LONG) + 1
     assert result["command"][1] == "run"
-    assert result["command"][3:5] == ["--cpu-thread-count", "1"]
+    assert result["command"][3:5] == ["--cpu-thread-count", "3"]
+    assert result["segments"][0]["settings"]["threads"] == 3
     assert not holders(LONG, [recording.trace])
 
     lengths = ["-p", "40", "-d", "9", "--skip-warmup", "--max-num-tokens", CACHE]
     recording = record([program, "benchmark", file, *lengths], "phase", env=home)
     assert requests(recording) == [(0, 40, 9)]
     assert recording.report()["command"][3:7] == lengths[:4]
+    assert recording.report()["segments"][0]["settings"]["threads"] == 4
     plan = tomllib.loads(run(LMPROF, "tune", "--from", recording.trace).stdout)
     assert "--cpu-thread-count" in str(plan["command"])
     assert "threads" in plan["parameters"]

@@ -27,6 +27,7 @@ namespace {
 struct Settings {
   NameId file;
   std::string_view provider;
+  int threads = 0;  // 0 if the program leaves them to the engine
 };
 
 thread_local constinit Settings settings{};
@@ -66,6 +67,8 @@ void take_settings(const void* executor) {
   if (model == nullptr) return;
   model->is_on_device = !settings.provider.empty() && settings.provider != "CPU";
   model->has_unseen_past = false;
+  model->saw_settings = true;
+  model->threads_asked = settings.threads;
   set_property(model->context, facts::kModelFile, text_of(settings.file));
   set_property(model->context, facts::kProviders, settings.provider);
 }
@@ -74,6 +77,14 @@ void take_settings(const void* executor) {
 bool repeats_large_weights(const Tensor& tensor, std::span<const Tensor> all) {
   constexpr std::size_t kLarge = 16 << 10;
   return tensor.bytes >= kLarge && &*std::ranges::find(all, tensor.data, &Tensor::data) != &tensor;
+}
+
+// Up to 0.18, a graph says 1 however many threads XNNPACK has. 0 if they are unknown.
+int threads_of(const Model& model, const Context& graph) {
+  constexpr int kEnginesDefault = 4;
+  if (graph.threads > 1) return graph.threads;
+  if (!model.saw_settings) return 0;
+  return model.threads_asked > 0 ? model.threads_asked : kEnginesDefault;
 }
 
 std::string_view provider_named(const char* backend) {
@@ -88,6 +99,8 @@ void on_settings(Call&, const char* path, const char* backend) {
 void on_settings_from_descriptor(Call&, int /*descriptor*/, const char* backend) {
   settings = {0, provider_named(backend)};
 }
+
+void on_threads(Call&, const void* /*settings*/, int threads) { settings.threads = threads; }
 
 void on_load(Call& call) {
   if (level() == Level::kOff) return;
@@ -118,6 +131,7 @@ void on_delete(Call&, const void* executor) { release(executor); }
 constexpr std::array kHooks = {
     hook<on_settings>("litert_lm_engine_settings_create"),
     hook<on_settings_from_descriptor>("litert_lm_engine_settings_create_from_raw_file_descriptor"),
+    hook<on_threads>("litert_lm_engine_settings_set_num_threads"),
     hook<on_load>("litert_lm_engine_create"),
 };
 
@@ -186,8 +200,8 @@ void describe(Model& model, const Context& graph) {
   if (has_embeddings) set_property(model.context, facts::kModelBytes, model.weight_bytes);
   if (model.is_on_device || cache_grows || starts_late) model.cache_bytes = 0;
   if (model.is_on_device || !has_embeddings || starts_late) model.weight_bytes = 0;
-  if (!model.is_on_device && graph.threads > 0)
-    set_property(model.context, facts::kThreads, graph.threads);
+  if (const int threads = threads_of(model, graph); threads > 0 && !model.is_on_device)
+    set_property(model.context, facts::kThreads, threads);
   add_memory("KV cache", all_cache_bytes, model.cache_bytes);
   add_memory("weights", all_weight_bytes, model.weight_bytes);
 }
@@ -203,7 +217,7 @@ void remember_library(const Module& library) {
 void forget_models() {
   models.for_each([](Model& model) {
     model.context = 0;
-    model.is_described = false;
+    model.is_described = model.saw_settings = false;
     model.graphs.mark_stale();
   });
 }

@@ -25,6 +25,8 @@ struct Model {
   bool is_on_device;  // its runs may return before their work is done
   bool has_unseen_past;
   bool is_described;
+  bool saw_settings;
+  int threads_asked;
   std::int64_t cache_bytes;
   std::int64_t weight_bytes;
   std::int32_t sessions_begun;
