@@ -92,6 +92,7 @@ void on_execute(Call& call, const Method* method) {
     note("More than 512 methods were loaded at once. The rest were not observed.");
   if (known == nullptr || known->context == 0) return;
   Instructions::stop();  // an exception may have left the last run
+  const bool is_first_run = !std::exchange(known->has_run, true);
   const Batch batch = read_batch(*known);
   begin_step(known->context, batch.tokens);
   const abi::PhaseDetail detail = kernel_detail();
@@ -125,10 +126,9 @@ void on_execute(Call& call, const Method* method) {
          abi::SpanRecord{begin, end, phase, intern("this ExecuTorch's instructions can't be read"),
                          abi::SpanKind::kUnobserved});
   }
-  if (times_ops) {
-    charge_step(ops * op_costs::kEngineOp);
+  charge_step(ops * op_costs::kEngineOp);
+  if (times_ops || is_first_run)
     emit(abi::Priority::kDescription, now(), abi::CostRecord{(begin - entered) + (now() - end)});
-  }
   end_step();
   end_phase({.time = end,
              .phase = phase,

@@ -10,6 +10,7 @@ namespace lmprof::probe::executorch {
 
 struct KnownMethod {
   bool is_described = false;
+  bool has_run = false;
   Method as_seen{};
   std::uint32_t recording = 0;
   Id context = 0;  // 0 for a method without instructions, which only returns a setting
