@@ -165,6 +165,20 @@ def mnn(folder: str) -> tuple[Answer, Originals]:
     return answer, []
 
 
+def openvino(model_file: str, back_end: str) -> tuple[Answer, Originals]:
+    """The probe stays OpenVINO's collector of ITT, with its ranges off as in an untouched step."""
+    import openvino_genai
+
+    pipeline = openvino_genai.LLMPipeline(model_file, "CPU", ATTENTION_BACKEND=back_end)
+
+    def answer() -> float:
+        options = {"max_new_tokens": TOKENS + 1, "apply_chat_template": False}
+        metrics = pipeline.generate(["a" * len(PROMPT)], **options).perf_metrics.raw_metrics
+        return float(sum(metrics.token_infer_durations[1:])) / 1e6
+
+    return answer, []
+
+
 def llama_cpp(library: str, model_file: str) -> tuple[Answer, Originals]:
     class Struct(ctypes.Structure):
         _fields_ = (("room", ctypes.c_uint64 * 64),)  # for any that is only passed on
@@ -230,6 +244,7 @@ def main() -> None:
         "executorch": executorch,
         "litert": litert,
         "mnn": mnn,
+        "openvino": openvino,
         "llama.cpp": llama_cpp,
     }
     answer, originals = engines[sys.argv[4]](*sys.argv[5:])

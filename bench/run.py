@@ -21,6 +21,7 @@ from markers import generate_overhead, marker_cost
 from mnn import mnn
 from ollama import ollama
 from onnx_runtime import onnx_runtime
+from openvino_engine import openvino
 from overhead import decode_overhead, start_up, static_overhead, whole_runs
 from recorder import recorder_cost
 from roofline import roofline
@@ -63,6 +64,7 @@ BENCHMARKS = {
     "executorch": executorch,
     "litert": litert,
     "mnn": mnn,
+    "openvino": openvino,
     "iree": iree_overhead_and_agreement,
     "shortfin": shortfin_overhead_and_agreement,
     "ggml": ggml_program,
