@@ -17,6 +17,7 @@ SHAPES = {
     "tiny": Shape(layers=3, width=128, heads=4, kv_heads=2, ffn=384, vocab=320),
     "135m": Shape(layers=30, width=576, heads=9, kv_heads=3, ffn=1536, vocab=49152),  # SmolLM2
 }
+Q8_0 = gguf.GGMLQuantizationType.Q8_0
 LETTERS = range(ord("a"), ord("z") + 1)
 CHAT_TEMPLATE = "{% for m in messages %}[{{ m['content'] }}]{% endfor %}["
 
@@ -48,7 +49,7 @@ def add_vocabulary(writer: gguf.GGUFWriter, shape: Shape) -> None:
     writer.add_chat_template(CHAT_TEMPLATE)
 
 
-def add_tensors(writer: gguf.GGUFWriter, shape: Shape) -> None:
+def add_tensors(writer: gguf.GGUFWriter, shape: Shape, *, q8: bool) -> None:
     rng = np.random.default_rng(0)
 
     def matrix(rows: int, columns: int) -> np.typing.NDArray[np.float16]:
@@ -73,20 +74,25 @@ def add_tensors(writer: gguf.GGUFWriter, shape: Shape) -> None:
         }
         tensors |= {f"blk.{layer}.{name}": weights for name, weights in block.items()}
     for name, weights in tensors.items():
-        writer.add_tensor(f"{name}.weight", weights)
+        if q8 and weights.ndim > 1:
+            writer.add_tensor(f"{name}.weight", gguf.quantize(weights, Q8_0), raw_dtype=Q8_0)
+        else:
+            writer.add_tensor(f"{name}.weight", weights)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, metavar="OUT.gguf")
     parser.add_argument("--shape", choices=SHAPES, default="tiny")
+    parser.add_argument("--q8", action="store_true", help="quantise the weights to 8 bits")
     args = parser.parse_args()
     shape = SHAPES[args.shape]
     try:
         with model_writer(args.output, shape) as writer:
-            writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+            types = gguf.LlamaFileType
+            writer.add_file_type(types.MOSTLY_Q8_0 if args.q8 else types.MOSTLY_F16)
             add_vocabulary(writer, shape)
-            add_tensors(writer, shape)
+            add_tensors(writer, shape, q8=args.q8)
     except OSError as error:
         sys.exit(f"{parser.prog}: cannot write {args.output}: {error}")
 

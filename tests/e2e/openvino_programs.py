@@ -23,7 +23,7 @@ def installed(variable="LMPROF_TEST_OPENVINO_PYTHON"):
 
 
 def model_folder():
-    """It has tiny.gguf, and is itself that model in OpenVINO's format."""
+    """It has tiny.gguf and q8.gguf, and is itself the former in OpenVINO's format."""
     scripts = [
         ROOT / "scripts/models" / name for name in ("make_openvino_model.py", "llama_gguf.py")
     ]
@@ -31,6 +31,7 @@ def model_folder():
 
     def make(folder):
         run(sys.executable, scripts[0], folder / "tiny.gguf")
+        run(sys.executable, scripts[0], folder / "q8.gguf", "--q8")
         run(installed(), scripts[2], folder / "tiny.gguf")
 
     return generated(make, scripts, installed())

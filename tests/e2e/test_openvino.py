@@ -12,6 +12,7 @@ from openvino_programs import (
     HIDDEN,
     KV_WIDTH,
     LAYERS,
+    PROGRAMS,
     PROJECTIONS,
     PROMPT,
     VOCABULARY,
@@ -40,6 +41,8 @@ from test_privacy import holders
 
 STEPS = ANSWER - 1  # the first token comes from the prompt
 ATTENTION = {"PA": "PagedAttentionExtension", "SDPA": "ScaledDotProductAttentionWithKVCache"}
+PARTS = {"attention projections": 4 * LAYERS, "mlp": 3 * LAYERS, "output head": 1}
+WEIGHTS = LAYERS * WIDTH * (2 * WIDTH + 2 * KV_WIDTH + 3 * HIDDEN) + WIDTH * VOCABULARY
 FLOATS = {"INFERENCE_PRECISION_HINT": "f32", "KV_CACHE_PRECISION": "f32"}
 
 
@@ -160,9 +163,8 @@ def test_a_slow_streamer_is_not_billed_to_the_step_that_runs_beside_it(record):
 @pytest.mark.parametrize("model", ["tiny.gguf", "."])
 def test_nodes_have_their_layer_part_shape_and_cost(back_end, model, record):
     result = record(chat(back_end, model, **FLOATS), input=ask(PROMPT)).report()
-    steps = {"attention projections": 4 * LAYERS, "mlp": 3 * LAYERS, "output head": 1}
     for op, parts in [
-        ("FullyConnected", steps),
+        ("FullyConnected", PARTS),
         (ATTENTION[back_end], {"attention": LAYERS}),
         ("RoPE", {"attention": 2 * LAYERS}),
         ("RMS", {"norm": 2 * LAYERS + 1}),
@@ -183,21 +185,30 @@ def test_nodes_have_their_layer_part_shape_and_cost(back_end, model, record):
     assert {each["roofline"]["flops"] for each in down} == {2 * len(PROMPT) * HIDDEN * WIDTH}
     [head] = [each for each in prefill if each["part"] == "output head"]
     assert (head["output"]["shape"], head["layer"]) == ([VOCABULARY, 1, 1], None)
-    weights = LAYERS * WIDTH * (2 * WIDTH + 2 * KV_WIDTH + 3 * HIDDEN) + WIDTH * VOCABULARY
     streamed = sum(
         each["roofline"]["streamed_bytes"] for each in kernels("decode", "FullyConnected")
     )
-    assert streamed == STEPS * weights * 4
+    assert streamed == STEPS * WEIGHTS * 4
     positions = sum(range(len(PROMPT) + 1, len(PROMPT) + ANSWER))
     for attention in kernels("decode", ATTENTION[back_end]):
         assert attention["roofline"]["streamed_bytes"] == pytest.approx(
             positions * 2 * KV_WIDTH * 4
         )
-    assert 4 * weights < result["memory"]["weights_bytes"] < 4.3 * weights
+    assert 4 * WEIGHTS < result["memory"]["weights_bytes"] < 4.3 * WEIGHTS
     assert result["segments"][0]["model"]["layers"] == LAYERS
     assert result["segments"][0]["settings"]["cache_type_k"] == "f32"
     if back_end == "PA":  # in blocks of 32 positions
         assert result["memory"]["kv_cache_bytes"] == LAYERS * 32 * 2 * KV_WIDTH * 4
+
+
+def test_quantised_weights(record):
+    result = record(chat(model="q8.gguf"), input=ask(PROMPT)).report()
+    op = "FullyConnectedCompressed"
+    assert runs_by_part(result, op.__eq__) == {part: n * STEPS for part, n in PARTS.items()}
+    steps = [each for each in result["kernels"] if (each["phase"], each["op"]) == ("decode", op)]
+    # Each 32 weights have a scale and a zero point.
+    streamed = sum(each["roofline"]["streamed_bytes"] for each in steps)
+    assert STEPS * WEIGHTS * (1 + 3 / 32) <= streamed <= STEPS * WEIGHTS * (1 + 5 / 32)
 
 
 @each_back_end
@@ -247,6 +258,20 @@ def test_an_accelerator_is_one_span_and_its_nodes_on_the_cpu_are_a_finding(recor
     [finding] = [each for each in result["findings"] if each["id"] == "cpu-fallback"]
     assert finding["title"] == "Part of the model runs on the CPU"
     assert_adds_up(result)
+
+
+def test_a_servers_own_steps_and_an_inference_that_fails(record):
+    recording = record([installed(), PROGRAMS / "serve.py", model_folder()])
+    assert recording.process.stdout == "failed\n"
+    assert requests(recording) == [(0, 5, 5), (0, 2, 5), (0, 3, 5)]
+    result = recording.report()
+    assert (result["phases"]["evaluate-failed"]["count"], result["notes"]) == (1, [])
+    assert [each["engine"]["runner"] for each in result["segments"]] == [
+        "paged attention",
+        "stateful",
+    ]
+    # The first pipeline's weights were gone before the second came.
+    assert result["memory"]["weights_bytes"] < 5 * WEIGHTS
 
 
 def test_a_load_that_fails(record):
@@ -306,7 +331,7 @@ def test_an_older_release_has_phases_and_says_why_no_nodes(back_end, record):
     result = recording.report()
     assert (tokens(result)["tokenize"], result["phases"]["load"]["count"]) == (22, 1)
     assert (result["kernels"], result["segments"][0]["engine"]["version"]) == ([], "2025.4.1")
-    assert "gave no ITT ranges" in result["phases"]["decode"]["unobserved"][0]["reason"]
+    assert "did not name its nodes" in result["phases"]["decode"]["unobserved"][0]["reason"]
 
 
 @each_back_end

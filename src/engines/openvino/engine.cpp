@@ -17,7 +17,7 @@ std::optional<Outlook> examine(const ProgramFiles& program) {
   const auto is_genai = [](const std::string& library) { return library.starts_with(kLibrary); };
   if (std::ranges::none_of(program.libraries, is_genai)) return std::nullopt;
   return Outlook{"OpenVINO GenAI",
-                 "phases with token counts, and from 2026 on every node on a CPU"};
+                 "phases with token counts, and from 2026.4 every node on the CPU"};
 }
 
 bool is_attention(std::string_view op) {
@@ -27,7 +27,7 @@ bool is_attention(std::string_view op) {
 
 // The last two are several multiplications in one node, on CPUs with AMX.
 bool is_projection(std::string_view op) {
-  return op == "FullyConnected" || op == "QKVProjection" || op == "LLMMLP";
+  return op.starts_with("FullyConnected") || op == "QKVProjection" || op == "LLMMLP";
 }
 
 std::optional<OpTraits> node_traits(std::string_view op, std::string_view /*node*/) {
@@ -109,7 +109,7 @@ std::optional<OpCost> node_cost(const trace::Kernel& kernel, double positions,
   const std::string& op = defined[kernel.op];
   if (kernel.inputs.empty() || kernel.output.dims.empty() || defined[kernel.backend] != "CPU")
     return std::nullopt;
-  if (op == "FullyConnected" && kernel.inputs.size() > 1)
+  if (op.starts_with("FullyConnected") && kernel.inputs.size() > 1)
     return fully_connected_cost(kernel, defined);
   if (reads_cache(kernel, defined)) return attention_cost(kernel, positions, defined);
   if (op == "RMS" || op == "RoPE" || op == "Multiply" || op == "Swish")
@@ -153,6 +153,11 @@ std::string advise(const Remedy& remedy, const Setup& setup) {
       return "Give the pipeline KV_CACHE_PRECISION=\"f16\", if memory allows.";
     case kWiderFloats:
       return "Give the pipeline INFERENCE_PRECISION_HINT=\"f32\".";
+    case kKeepLoaded:
+      return setup.fact(facts::kModelFile).ends_with(".gguf")
+                 ? "Keep the pipeline between uses. A GGUF is converted at each load, so save the "
+                   "result once with enable_save_ov_model=True, and open its folder."
+                 : "Keep the pipeline between uses, or give it a CACHE_DIR for its compiled model.";
     case kOneBeam:
       return "Set num_beams to 1, if the answers stay good enough.";
     case kStopAtEnd:

@@ -42,7 +42,8 @@ const char* without_subgraph(const char* name) {
 
 Node::Kind kind_of(std::string_view op) {
   using enum Node::Kind;
-  if (op == "FullyConnected" || op == "QKVProjection" || op == "LLMMLP") return kProjection;
+  if (op.starts_with("FullyConnected") || op == "QKVProjection" || op == "LLMMLP")
+    return kProjection;
   if (op.starts_with("PagedAttention") || op.starts_with("ScaledDotProductAttention"))
     return kAttention;
   if (op == "RMS" || op == "MVN") return kNorm;

@@ -76,10 +76,7 @@ Model* begin_inference(Request& request, bool is_async) {
                      : batch.read_stateful(request, model->ports, model->context, is_async);
     watch_cache(*model, request);
   });
-  if (!has_tokens) {
-    batch.clear();
-    note_unknown_release("the tokens of its batches were");
-  }
+  if (!has_tokens) batch.clear();
   if (!std::exchange(model->has_run, true)) mark_requests_under_way(batch.parts());
   begin_step(model->context, batch.tokens() + batch.padding());
   Inference& inference = model->inference;
@@ -96,6 +93,11 @@ Model* begin_inference(Request& request, bool is_async) {
                     model->devices.accelerator != 0);
   thread.latest = request;
   inference.begin = now();
+  static constinit StaticName scheduling{"scheduling"};
+  if (begin == scheduled && inference.times_ops)
+    emit(abi::Priority::kDescription, inference.begin,
+         abi::SpanRecord{begin, inference.begin, inference.phase, scheduling.id(),
+                         abi::SpanKind::kStep});
   return model;
 }
 
@@ -114,14 +116,15 @@ const char* why_no_nodes(const Model& model) {
   if (starts_late) return "OpenVINO shows its nodes only in a process that lmprof has started";
   if (model.runs.is_in_doubt())
     return "two pipelines began a step at once, and their nodes could not be told apart";
-  return "OpenVINO's CPU plugin gave no ITT ranges for its nodes, as its wheels do from 2026 on";
+  return "OpenVINO's CPU plugin did not name its nodes in ITT ranges, as its wheels do from 2026.4";
 }
 
 void write_ops(Model& model, Request& request, Ticks end) {
   const Inference& inference = model.inference;
   Batch& batch = model.batch;
   Ticks on_cpu = 0;
-  if (model.runs.count() > 0) {
+  const bool has_nodes = model.runs.has_named_nodes();
+  if (has_nodes) {
     if (std::exchange(model.tokens_of_implementations, batch.tokens()) != batch.tokens())
       model.graph.read_implementations(request);
     static constexpr Graph kNoGraph{};
@@ -139,7 +142,7 @@ void write_ops(Model& model, Request& request, Ticks end) {
     if (identity != 0)
       emit(abi::Priority::kKernel, now(),
            abi::LateOpRecord{{inference.begin, on_cpu, identity, inference.phase}, end});
-  } else if (model.runs.count() > 0) {
+  } else if (has_nodes) {
     static constinit std::atomic_flag noted;
     if (model.graph.nodes().empty() && !noted.test_and_set())
       note_unknown_release("the shapes and layers of its nodes were");
@@ -162,6 +165,9 @@ void finish_inference(Call& call, Model& model, Request& request) {
   const Ticks end = finished_before != 0 ? finished_before : returned;
   leave_call();
   this_thread.frame = nullptr;
+  // OpenVINO has taken the inputs, so they were not at fault.
+  if (static constinit std::atomic_flag noted; !model.inference.has_tokens && !noted.test_and_set())
+    note_unknown_release("the tokens of its batches were");
   if (model.inference.times_ops) {
     const KeepErrno keep_errno;
     write_ops(model, request, end);

@@ -33,6 +33,18 @@ struct ThreadState {
 };
 thread_local constinit ThreadState this_thread{};
 
+// The plugin opens its ranges only while some inference wants them.
+void count_timed(int change, bool needs_kinds) {
+  static constinit std::atomic_flag counts_lock;
+  static constinit int timed = 0;
+  static constinit int with_kinds = 0;
+  const SpinLock lock(counts_lock);
+  timed += change;
+  with_kinds += needs_kinds ? change : 0;
+  itt::switch_domain(node_domain, timed > 0);
+  itt::switch_domain(kind_domain, with_kinds > 0);
+}
+
 void leave_for_a_thread(NodeRuns* runs) {
   const SpinLock lock(unclaimed_lock);
   if (auto* free = std::ranges::find(unclaimed, nullptr); free != unclaimed.end()) *free = runs;
@@ -170,14 +182,13 @@ void NodeRuns::begin(bool times_nodes, bool is_async, bool is_split) {
   is_split_ = is_split;
   is_in_doubt_ = false;
   finished_.store(0, std::memory_order_relaxed);
-  // Steps that overlap are all timed, or all untouched.
-  itt::switch_domain(node_domain, level() == Level::kKernel);
-  itt::switch_domain(kind_domain, times_nodes && needs_kinds_);
+  if (times_nodes) count_timed(1, needs_kinds_);
   if (is_async) return leave_for_a_thread(this);
   this_thread.runs = this;
 }
 
 void NodeRuns::end() {
+  if (times_nodes_) count_timed(-1, needs_kinds_);
   if (this_thread.runs == this) {
     this_thread.runs = nullptr;
   } else if (finished() == 0) {

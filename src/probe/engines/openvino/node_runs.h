@@ -38,6 +38,10 @@ class NodeRuns {
   void end();
 
   std::size_t count() const { return count_; }
+  // Some releases give every range the name of the first node that ever ran.
+  bool has_named_nodes() const {
+    return count_ == 1 || (count_ > 1 && runs_[0].name != runs_[count_ - 1].name);
+  }
   // When the plugin's thread finished an asynchronous inference, or 0 if that is not known.
   Ticks finished() const { return finished_.load(std::memory_order_acquire); }
   // Whether several started at once, so that it is not known which thread ran this one.

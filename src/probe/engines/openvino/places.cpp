@@ -139,6 +139,11 @@ void place_nodes(std::span<Node> nodes, bool is_paged) {
   const bool has_modules = std::ranges::any_of(nodes, [](const Node& node) {
     return node.kind == kProjection && !module_in(text_of(node.name)).empty();
   });
+  // Edges tell nothing of a model that is made of other ops.
+  const auto has = [&](Node::Kind kind) {
+    return std::ranges::count(nodes, kind, &Node::kind) > 0;
+  };
+  const bool is_usual = has(kProjection) && has(kAttention) && has(kNorm);
   bool has_logits = false;
   for (std::size_t place = 0; place < nodes.size(); ++place) {
     Node& node = nodes[place];
@@ -148,9 +153,9 @@ void place_nodes(std::span<Node> nodes, bool is_paged) {
     const bool goes_by_edges =
         !has_modules ||
         (named.empty() && (node.kind == kNorm || node.kind == kLookUp || node.kind == kState));
-    const std::string_view module = goes_by_edges ? module_by_edges(node, flow) : named;
+    const std::string_view module = goes_by_edges && is_usual ? module_by_edges(node, flow) : named;
     node.module = module.empty() ? 0 : intern(module);
-    node.layer = !named.empty()              ? layer_in(named)
+    node.layer = !named.empty() || !is_usual ? layer_in(named)
                  : flow.prepares >= 0        ? flow.prepares
                  : flow.prepares == kNothing ? flow.attentions_before - 1
                                              : -1;
