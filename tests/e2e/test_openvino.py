@@ -260,18 +260,24 @@ def test_an_accelerator_is_one_span_and_its_nodes_on_the_cpu_are_a_finding(recor
     assert_adds_up(result)
 
 
-def test_a_servers_own_steps_and_an_inference_that_fails(record):
+def test_a_servers_own_steps_and_a_second_pipeline(record):
     recording = record([installed(), PROGRAMS / "serve.py", model_folder()])
-    assert recording.process.stdout == "failed\n"
     assert requests(recording) == [(0, 5, 5), (0, 2, 5), (0, 3, 5)]
     result = recording.report()
-    assert (result["phases"]["evaluate-failed"]["count"], result["notes"]) == (1, [])
     assert [each["engine"]["runner"] for each in result["segments"]] == [
         "paged attention",
         "stateful",
     ]
     # The first pipeline's weights were gone before the second came.
     assert result["memory"]["weights_bytes"] < 5 * WEIGHTS
+
+
+def test_an_inference_that_throws(record):
+    recording = record([*loop("CPU", "SDPA"), "fail"], "auto")
+    assert requests(recording) == [(0, 9, ANSWER)]
+    result = recording.report()
+    assert (result["phases"]["prefill-failed"]["count"], result["notes"]) == (1, [])
+    assert kernel_count(result, op="FullyConnected") == ANSWER * PROJECTIONS
 
 
 def test_a_load_that_fails(record):

@@ -192,14 +192,16 @@ bool Batch::read_stateful(Request& request, const Ports& ports, Id context, bool
   const Owned<Tensor> mask_tensor = input_at(request, ports.mask);
   const std::span<const std::size_t> shape = dimensions_of(tokens);
   const Integers mask(mask_tensor);
-  if (shape.size() < 2 || shape[0] == 0 || mask.size() % shape[0] != 0 ||
-      mask.size() / shape[0] < shape[1])
-    return false;
+  if (shape.size() < 2 || mask.size() == 0) return false;
+  outer_ = static_cast<std::uint32_t>(shape[0]);
+  inner_ = static_cast<std::uint32_t>(shape[1]);
+  if (outer_ == 0 || mask.size() % outer_ != 0 || mask.size() / outer_ < inner_) {
+    tokens_ = outer_ * inner_;  // the program's mask does not fit, so it tells nothing
+    return true;
+  }
   const std::size_t length = mask.size() / shape[0];
   const std::size_t past = length - shape[1];
   const Integers ids = ports.ids >= 0 && !is_async ? Integers(tokens) : Integers();
-  outer_ = static_cast<std::uint32_t>(shape[0]);
-  inner_ = static_cast<std::uint32_t>(shape[1]);
   rows_ = has_room_for(outer_) ? outer_ : 0;
   if (is_async) follow_beams(context, Integers(input_at(request, ports.beams)), rows_before);
   for (std::size_t row = 0; row < outer_; ++row) {
