@@ -19,7 +19,7 @@ TOP_OPS = 5
 
 def runner_against_timers(python: Path, folder: Path, rounds: int) -> Iterator[Result]:
     """The timers are at the runner's callbacks, in a second answer, since the first one loads."""
-    steps = ["2=a", "reset", f"{TOKENS}={'a' * PROMPT_TOKENS}"]
+    steps = ["quiet", "2=a", "reset", f"{TOKENS}={'a' * PROMPT_TOKENS}"]
     ours: dict[str, list[float]] = {"prefill": [], "decode": []}
     timers: dict[str, list[float]] = {"prefill": [], "decode": []}
     for _ in range(rounds):

@@ -22,6 +22,7 @@ struct Runner {
   bool will_answer;  // it was asked to generate, and not only to take in a prompt
   bool is_in_prompt;
   std::int64_t prompt_left;  // in tokens
+  Ticks step_began;          // 0 outside its call that sets a batch's inputs and runs the method
   // Of the last batch.
   Id context;
   std::int32_t end;
@@ -98,7 +99,11 @@ void on_execute(Call& call, const Method* method) {
   const abi::PhaseDetail detail = kernel_detail();
   const bool wants_ops = detail == abi::PhaseDetail::kKernels;
   const bool times_ops = wants_ops && known->values && known->instructions.start(*method);
-  const Ticks begin = now();
+  const Ticks ready = now();
+  // A first run may have loaded the method within the step.
+  const bool is_runners = runner.step_began != 0 && !is_first_run;
+  const Ticks begin = is_runners ? ready - (entered - runner.step_began) : ready;
+  runner.step_began = 0;
   const Id phase =
       begin_phase({.time = begin,
                    .context = known->context,
@@ -128,7 +133,7 @@ void on_execute(Call& call, const Method* method) {
   }
   charge_step(ops * op_costs::kEngineOp);
   if (times_ops || is_first_run)
-    emit(abi::Priority::kDescription, now(), abi::CostRecord{(begin - entered) + (now() - end)});
+    emit(abi::Priority::kDescription, now(), abi::CostRecord{(ready - entered) + (now() - end)});
   end_step();
   end_phase({.time = end,
              .phase = phase,
@@ -154,6 +159,12 @@ void on_sample(Call& call) {
   end_phase({.time = end, .phase = phase, .tokens = 1, .calls = 1});
   runner.was_sampled = true;
   runner.sampled_context = runner.context;
+}
+
+void on_step(Call& call) {
+  runner.step_began = now();
+  call.run();
+  runner.step_began = 0;
 }
 
 void on_generate(Call&) {
@@ -184,6 +195,9 @@ constexpr std::array kTable = {
     hook<on_sample>("_ZN10executorch9extension3llm7Sampler6sampleItEEiPT_"),
     hook<on_sample>("_ZN10executorch9extension3llm7Sampler6sampleIN3c104HalfEEEiPT_"),
     hook<on_sample>("_ZN10executorch9extension3llm7Sampler6sampleIN3c108BFloat16EEEiPT_"),
+    in_virtual_table("_ZTVN10executorch9extension3llm17TextDecoderRunnerE",
+                     hook<on_step>("_ZN10executorch9extension3llm17TextDecoderRunner4stepERSt10shar"
+                                   "ed_ptrINS_7runtime7etensor6TensorEEl")),
     in_virtual_table(
         "_ZTVN10executorch9extension3llm13TextLLMRunnerE",
         hook<on_generate>(
