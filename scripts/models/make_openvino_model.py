@@ -12,6 +12,9 @@ from pathlib import Path
 import gguf
 import numpy as np
 from llama_gguf import Shape, model_writer
+from numpy.typing import NDArray
+
+Weights = NDArray[np.floating]
 
 SHAPES = {
     "tiny": Shape(layers=3, width=128, heads=4, kv_heads=2, ffn=384, vocab=320),
@@ -52,16 +55,21 @@ def add_vocabulary(writer: gguf.GGUFWriter, shape: Shape) -> None:
 def add_tensors(writer: gguf.GGUFWriter, shape: Shape, *, q8: bool) -> None:
     rng = np.random.default_rng(0)
 
-    def matrix(rows: int, columns: int) -> np.typing.NDArray[np.float16]:
-        return (rng.standard_normal((rows, columns), np.float32) / columns**0.5).astype(np.float16)
+    def matrix(rows: int, columns: int) -> Weights:
+        weights = rng.standard_normal((rows, columns), np.float32)
+        return np.asarray(weights / columns**0.5, np.float16)
 
     width, kv_width = shape.width, shape.kv_heads * shape.head_width
     gain = np.ones(width, np.float32)
     head = np.zeros((shape.vocab, width), np.float16)
     head[LETTERS] = matrix(len(LETTERS), width)
-    tensors = {"token_embd": matrix(shape.vocab, width), "output_norm": gain, "output": head}
+    tensors: dict[str, Weights] = {
+        "token_embd": matrix(shape.vocab, width),
+        "output_norm": gain,
+        "output": head,
+    }
     for layer in range(shape.layers):
-        block = {
+        block: dict[str, Weights] = {
             "attn_norm": gain,
             "attn_q": matrix(width, width),
             "attn_k": matrix(kv_width, width),
