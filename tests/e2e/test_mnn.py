@@ -100,7 +100,7 @@ def test_a_chat_has_the_engines_own_counts(level, chat, record):
     assert segment["settings"] == {**settings, "batch_threads": 1}
     assert WEIGHTS / 2 < result["memory"]["weights_bytes"] < WEIGHTS
     assert holders("FusedRoPE" if level != "phase" else "llm.mnn", [recording.trace])
-    assert not any(holders(text, [recording.trace]) for text in ("sky", "the sea", "secret"))
+    assert not any(holders(text, [recording.trace]) for text in ("the sky", "the sea", "secret"))
 
 
 def test_ops_equal_those_of_the_engines_profiler(loop, folder, record):
@@ -202,7 +202,7 @@ def test_an_answer_ends_at_its_stop_token(chat, folder, record):
 def test_a_prompt_that_is_evaluated_again_is_noticed(chat, record):
     start = "The same long beginning. " * 40
     result = record(chat(max_new_tokens=1), input=f"{start}A\n{start}B").report()
-    assert re.search(r"\b(99\d|1000)\b", json.dumps(result["wait"]["avoidable"]))
+    assert re.match(r"(99\d|1000) prompt tokens", avoidable(result, "repeated prompts"))
 
 
 def test_an_image_is_encoded_apart_from_tokenizing(chat, record):
@@ -217,6 +217,12 @@ def test_an_image_is_encoded_apart_from_tokenizing(chat, record):
     assert kernel_count(result, phase="encode", name="/patch_embed/proj") == 1
     assert (tokens(result)["sampling"], result["notes"]) == (ANSWER, [])
     assert_adds_up(result)
+
+
+def test_a_batch_has_its_lookup_however_long_its_inputs_take(loop, folder, record):
+    result = record([loop, folder / "config.json", "{}", 9, 1, "stall"]).report()
+    assert kernel_count(result, op="DiskEmbedding") == 2
+    assert result["phases"]["prefill"]["total_ms"] > 90
 
 
 def test_tuning_is_a_warm_up(loop, folder, record):

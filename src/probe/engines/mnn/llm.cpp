@@ -7,6 +7,7 @@
 #include "probe/engines/mnn/engine.h"
 #include "probe/engines/mnn/subclasses.h"
 #include "probe/engines/mnn/symbols.h"
+#include "probe/hooks/module.h"
 #include "probe/hooks/patcher.h"
 #include "probe/markers/op_descriptions.h"
 #include "probe/runtime/late_start.h"
@@ -25,6 +26,7 @@ struct Lookup {
   Ticks begin;
   Ticks end;
   abi::SequenceTokens part;
+  const void* caller;
 };
 
 struct Tokenizing {
@@ -205,7 +207,14 @@ void on_embedding(Call& call, ResultAddress, const Llm* llm, const TokenIds* ids
   enter_call({frame, 0, abi::PhaseDetail::kHostOnly});
   call.run();
   leave_call();
-  this_thread.lookup = {llm, begin, now(), part};
+  this_thread.lookup = {llm, begin, now(), part, call.caller()};
+}
+
+// A lookup that the program made earlier for itself is no part of a batch. After MNN's own, the
+// mask of a long prompt or a busy machine may cause any delay.
+bool leads_to_batch(const Lookup& lookup, const Call& forward, Ticks time) {
+  return time - lookup.end < 50 * session().ticks_per_ms ||
+         module_containing(forward.function()).contains(lookup.caller);
 }
 
 void write_lookup(const Lookup& lookup, Id phase) {
@@ -258,9 +267,8 @@ void on_forward(Call& call, ResultAddress result, const Llm* llm,
   model->sampled.reset();
 
   const abi::PhaseDetail detail = begin_step_of(*model, batch.part.tokens + batch.padding);
-  // A lookup that the program made earlier for itself is no part of this phase.
   const Ticks called = now();
-  const bool has_lookup = lookup.llm == llm && called - lookup.end < 50 * session().ticks_per_ms;
+  const bool has_lookup = lookup.llm == llm && leads_to_batch(lookup, call, called);
   const Id phase = begin_phase(
       {.time = has_lookup ? lookup.begin : called,
        .context = model->context,
