@@ -128,6 +128,24 @@ def test_sessions_that_take_turns(record):
     assert requests(recording) == [(0, length, ANSWER) for length in lengths]
 
 
+def test_many_sessions_wait_for_their_turn(record):
+    prompts = ["a" * length for length in range(1, 41)]
+    recording = record(from_python("interleaved", *prompts), "phase")
+    assert requests(recording) == [(0, len(prompt) + 1, ANSWER) for prompt in prompts]
+
+
+def test_sessions_on_threads_keep_their_own_answers(record):
+    prompts = ["a" * length for length in range(1, 9)]
+    recording = record(from_python("threads", *prompts, tokens=20), "phase")
+    assert sorted(requests(recording)) == [(0, len(prompt) + 1, 20) for prompt in prompts]
+
+
+def test_each_clone_of_a_prompt_is_a_request(record):
+    recording = record(from_python("clones", LONG), "phase")
+    assert requests(recording) == [(0, len(LONG) + 1, ANSWER), *[(len(LONG), 1, ANSWER)] * 2]
+    assert tokens(recording.report())["decode"] == 3 * STEPS
+
+
 def test_repeated_prompts_are_noticed(record):
     # The account leaves out small shares, so nearly all of the work is repeated.
     repeats, prompt = 200, LONG * 4

@@ -31,11 +31,16 @@ struct Model {
   std::int64_t weight_bytes;
   std::int32_t sessions_begun;
   std::uint64_t uses;
-  std::array<Session, 16> sessions;
+  std::array<Session, 128> sessions;
+  std::array<std::int32_t, 16> prompt_ends;  // the sessions' lengths after the latest prefills
+  std::uint64_t prefills;
   GraphCache graphs;
 
-  // The latest session of that length, or else a new one.
-  Session& session_of(std::int32_t length);
+  // The likeliest session of that length, or else a new one.
+  Session& session_of(std::int32_t length, bool is_prefill);
+  void add_prompt_end(std::int32_t length) {
+    prompt_ends[prefills++ % prompt_ends.size()] = length;
+  }
 };
 
 // Null if there are too many.

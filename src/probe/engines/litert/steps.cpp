@@ -43,7 +43,7 @@ thread_local constinit bool is_in_executor = false;
 // `length` is the session's, and so counts the token that is held back.
 void open_step(Model& model, std::int32_t length, bool is_prefill) {
   model.graphs.drop_if_stale();
-  Session& session = model.session_of(length);
+  Session& session = model.session_of(length, is_prefill);
   const bool is_prompt = is_prefill || session.ends_with_prompt;
   begin_step(model.context, is_prompt ? 0 : 1);
   next_token = {};
@@ -97,7 +97,7 @@ void close_step(Ticks time, bool failed) {
   const std::int32_t end = part.depth + static_cast<std::int32_t>(part.tokens);
   ended.session->length = end + 1;
   ended.session->ends_with_prompt = part.outputs == 0;
-  if (part.outputs == 0) return;
+  if (part.outputs == 0) return ended.model->add_prompt_end(end + 1);
   next_token = {
       ended.begin.context,
       {.sequence = part.sequence, .depth = end, .tokens = 1, .phase = phase_names::sampling.id()}};
@@ -137,6 +137,7 @@ void on_prefill(Call& call, const void* executor) {
 void run_decode(Call& call, const void* executor, const void* result, bool samples) {
   const int length = enter_executor(executor, false);
   if (length < 0) return;
+  Session& session = *step.session;
   const auto returned = call.run<std::uintptr_t>();
   const Ticks time = now();
   is_in_executor = false;
@@ -146,8 +147,10 @@ void run_decode(Call& call, const void* executor, const void* result, bool sampl
     close_step(time, failed);
     if (samples && !failed) write_sampling(time, time, false);
   }
+  // Accepted drafts make it longer than the step says.
+  session.length = length_of_session(executor);
   static constinit std::atomic_flag noted;
-  if (length_of_session(executor) > length + 1 && !noted.test_and_set()) {
+  if (session.length > length + 1 && !noted.test_and_set()) {
     note(
         "LiteRT-LM made several tokens in one step, as it does with speculative decoding. Each "
         "step counts as one token, and its drafting was not told apart.");
