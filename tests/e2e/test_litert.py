@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import time
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -322,7 +323,13 @@ def test_attaching(tmp_path):
                 assert ask(line) == first
             decodes = kernel_count(recording.report(), op=PROJECTION, phase="decode")
             assert decodes == STEPS * IN_DECODE
-        with under_load(lambda _: ask()) as replies:
+
+        def paced(_):
+            """At full speed, this model's ops fill a ring in a tenth of a second."""
+            time.sleep(0.005)
+            return ask()
+
+        with under_load(paced) as replies:
             attach_at_random_moments(engine.pid, trace, rounds=4)
         assert {reply for _, _, reply in replies} == {first}
 

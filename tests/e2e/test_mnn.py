@@ -5,6 +5,7 @@ import os
 import re
 import struct
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -267,7 +268,7 @@ def test_attaching(chat, tmp_path):
     trace = tmp_path / "run.lmtrace"
     with started(chat(), stderr=subprocess.DEVNULL) as engine:
 
-        def ask(_=None):
+        def ask():
             print(PROMPT, file=engine.stdin, flush=True)
             return engine.stdout.readline()
 
@@ -279,7 +280,13 @@ def test_attaching(chat, tmp_path):
             result = recording.report()
             assert kernel_count(result, op="Convolution") == 2 * (ANSWER + 1) * MULTIPLICATIONS
             assert result["segments"][0]["settings"]["threads"] == 1
-        with under_load(ask) as replies:
+
+        def paced(_):
+            """At full speed, this model's ops fill a ring within a second."""
+            time.sleep(0.005)
+            return ask()
+
+        with under_load(paced) as replies:
             attach_at_random_moments(engine.pid, trace, rounds=4)
         assert {reply for _, _, reply in replies} == {first}
 
