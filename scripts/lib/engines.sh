@@ -24,7 +24,7 @@ find_llama_on_path() { first_on_path llama-completion llama-cli; }
 
 find_conda() { first_on_path micromamba mamba conda; }
 
-# create_conda_prefix PREFIX PACKAGE[=VERSION=BUILD]
+# create_conda_prefix PREFIX PACKAGE[=VERSION=BUILD]...
 create_conda_prefix() {
   local prefix=$1 package=$2 conda
   # The marker outlives an interrupted install. It is beside the prefix, which must not exist yet.
@@ -38,7 +38,7 @@ create_conda_prefix() {
   touch "$marker" &&
     rm -rf "$prefix" &&
     locked conda quietly "$conda" create --yes --prefix "$prefix" \
-      --override-channels --channel conda-forge "$package" &&
+      --override-channels --channel conda-forge "${@:2}" &&
     rm "$marker"
 }
 
