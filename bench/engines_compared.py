@@ -49,7 +49,7 @@ def record_rounds(models: Path, traces: Path, rounds: int) -> None:
         for engine in ENGINES[first:] + ENGINES[:first]:
             (traces / engine.key).mkdir(parents=True, exist_ok=True)
             command = command_of(engine, models)
-            # Seven models may not fit in the page cache, and some engines write a cache of their own.
+            # This warms the page cache, and any cache that the engine writes itself.
             text = run(*command).stdout
             if number == 0:
                 print(f"{engine.title}: {' '.join(text.split())[:100]}", flush=True)
@@ -96,12 +96,20 @@ def print_parts(traces: Path) -> None:
             if row["new_ms"] is not None:
                 parts[row["part"]][engine.key] = f"{row['new_ms']:.2f}{marks[row['faster']]}"
         decode, memory = result["metrics"]["decode"], result["metrics"]["memory"]
-        totals["**a token**"] |= {base.key: f"{decode['base']:.2f}", engine.key: f"{decode['new']:.2f}"}
+        totals["**a token**"] |= {
+            base.key: f"{decode['base']:.2f}",
+            engine.key: f"{decode['new']:.2f}",
+        }
         totals["change, %"][engine.key] = f"{decode['low']:+.0f} to {decode['high']:+.0f}"
-        totals["peak MiB"] |= {base.key: f"{memory['base']:,.0f}", engine.key: f"{memory['new']:,.0f}"}
+        totals["peak MiB"] |= {
+            base.key: f"{memory['base']:,.0f}",
+            engine.key: f"{memory['new']:,.0f}",
+        }
         for note in result["notes"]:
             print(f"{engine.title}: {note}")
-    rows = [(name, [row.get(e.key, "-") for e in ENGINES]) for name, row in (parts | totals).items()]
+    rows = [
+        (name, [row.get(e.key, "-") for e in ENGINES]) for name, row in (parts | totals).items()
+    ]
     print_table("Decode, ms a token", rows)
 
 

@@ -99,6 +99,7 @@ struct Engine {
   Words other_short_flags;  // a trace masks an unknown word with one dash, which may hold a value
   Words prompt_flags;
   Words thread_flags;
+  bool obeys_omp_num_threads = false;
   bool (*asks_for_gpu)(const Words& command) = nullptr;
   bool starts_other_engines = false;  // and the user can't set those engines' flags
 

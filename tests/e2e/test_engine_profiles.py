@@ -1,4 +1,4 @@
-"""ETDumps and LiteRT's op profiles, on constructed files. Each engine's tests read real ones."""
+"""Constructed ETDumps and op profiles of LiteRT. Real ones are in test_real_profiles.py."""
 
 import gzip
 import struct

@@ -68,6 +68,19 @@ TEST(SingleLlamaProgram, GetsAPlanInItsFlags) {
   EXPECT_THAT(plan_for({"python", "run.py", "llama-2-7b.gguf"}), HasSubstr("OMP_NUM_THREADS"));
 }
 
+TEST(StartingPlan, SetsNoVariableThatTheEngineIgnores) {
+  using ::testing::HasSubstr;
+  const auto plan_for = [](const std::string& engine) {
+    return tune::starting_plan(
+        {.recording = {.command = {"python", "run.py"}, .properties = {{"engine.name", engine}}}});
+  };
+  EXPECT_THAT(plan_for("PyTorch"), HasSubstr(R"(OMP_NUM_THREADS = "{threads}")"));
+  for (const char* engine : {"MNN", "ONNX Runtime", "llama.cpp"}) {
+    EXPECT_THAT(plan_for(engine), ::testing::Not(HasSubstr("OMP_NUM_THREADS")));
+    EXPECT_THAT(plan_for(engine), HasSubstr("<fill in: the argument for the threads>"));
+  }
+}
+
 TEST(ServerAddress, FollowsTheProgramUnlessAPortIsGiven) {
   const auto ports_of = [](const std::vector<std::string>& command) {
     std::vector<int> ports;

@@ -124,6 +124,7 @@ Engine describe() {
   return {.name = "PyTorch",
           .is_seen_in_python = true,
           .attachable_libraries = {"libtorch_python"},
+          .obeys_omp_num_threads = true,
           .ops = {.traits_of = aten_traits, .cost_of = aten_cost, .adapter_around = peft_wrapper},
           .advise = advise};
 }

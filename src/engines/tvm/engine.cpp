@@ -92,6 +92,7 @@ Engine describe() {
           .is_seen_through_library = true,
           .libraries = {"libtvm", "libmlc"},
           .examine = examine,
+          .obeys_omp_num_threads = true,
           .ops = {.cost_of = operator_cost}};
 }
 

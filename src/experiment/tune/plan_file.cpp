@@ -257,7 +257,7 @@ class PlanReader {
     Parameter& parameter = plan_.parameters.emplace_back(Parameter{kEngineParameter});
     for (const auto& [name, node] : entries_of(section, "engines")) {
       if (node->is_table())
-        refuse(*node, R"(put a name with a dot in quotes, as in "engine.cpp" = ["program"])");
+        refuse(*node, R"(put a name with a dot in quotes, as in "mine-1.2" = ["program"])");
       if (has(top_keys(), name))
         refuse(*node,
                fmt::format("`{}` is no name for an engine{}", name, hint_if_misplaced(name)));

@@ -91,6 +91,7 @@ class Draft {
     why_ = "# Worth trying on any device\n";
     vary_threads();
     vary_flags_for(engines::Change::kAnyDevice);
+    if (names_.empty()) leave_threads_to_user();
     return fmt::format(
         "# A starting plan for `lmprof tune`. Each parameter's first value is the baseline's.\n"
         "# Traces keep no prompts or other private words: put in your own prompt, and fill in any "
@@ -135,15 +136,35 @@ class Draft {
       environment_ += fmt::format("{} = \"{{{}}}\"\n", variable, name);
   }
 
-  void vary_threads() {
+  Words thread_counts() const {
     const std::int64_t cpus = std::clamp<std::int64_t>(
         analysis::number_of(properties_, facts::kUsableCpus).value_or(4), 1, 1 << 16);
     std::set<std::int64_t> counts = {cpus, std::max<std::int64_t>(cpus - 1, 1), (3 * cpus + 3) / 4,
                                      (cpus + 1) / 2, (cpus + 3) / 4};
     Words values;
     for (const std::int64_t count : counts) values.push_back(std::to_string(count));
-    if (engine_->thread_flags.empty()) return vary_variable("threads", "OMP_NUM_THREADS", values);
-    vary_flag({"threads", engine_->thread_flags, property(facts::kThreads, values.back()), values});
+    return values;
+  }
+
+  void vary_threads() {
+    const Words values = thread_counts();
+    const engines::Engine& recorded = engines::named(property(facts::kEngine, ""));
+    if (!engine_->thread_flags.empty()) {
+      vary_flag(
+          {"threads", engine_->thread_flags, property(facts::kThreads, values.back()), values});
+    } else if (recorded.name.empty() || recorded.obeys_omp_num_threads) {
+      vary_variable("threads", "OMP_NUM_THREADS", values);
+    }
+  }
+
+  // The program gives the engine its settings in code, where no flag or variable reaches.
+  void leave_threads_to_user() {
+    const Words values = thread_counts();
+    why_ = comment(
+        "This engine takes its threads from your program. Have that read them from an argument, "
+        "and put \"{threads}\" there.");
+    add_parameter("threads", property(facts::kThreads, values.back()), values);
+    command_.words.push_back(std::string(kBlank) + "the argument for the threads>");
   }
 
   void vary_flags_for(engines::Change change) {
