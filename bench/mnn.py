@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from harness import FIXTURE_SOURCES, ROOT, Result, Setup, record, run
+from engine_targets import own_and_report, shares_of_ops
+from harness import FIXTURE_SOURCES, ROOT, Result, Setup, run
 from headline import compare
 from sides import agreement, installed
 
@@ -17,44 +17,27 @@ TOKENS = 64
 TOP_OPS = 5
 
 
-def output_and_report(command: Sequence[object], level: str) -> tuple[Any, Any]:
-    recording = record(command, level)
-    return json.loads(recording.stdout.splitlines()[-1]), recording.report
-
-
-def decode_ms_by(key: str, report: Any) -> Counter[str]:
+def decode_ms_by_op(report: Any) -> Counter[str]:
     times: Counter[str] = Counter()
     for kernel in report["kernels"]:
         if kernel["phase"] == "decode":
-            times[kernel[key]] += kernel["total_ms"]
+            times[kernel["op"]] += kernel["total_ms"]
     return times
 
 
-def at_least(what: str, shares: Sequence[float], target: int) -> Result:
-    percent = 100 * float(np.median(shares))
-    return Result(what, f"{percent:.1f}%", f"{target}%", percent >= target)
-
-
-def phases_and_shares(command: Sequence[object], rounds: int) -> Iterator[Result]:
-    runs = [output_and_report(command, "phase") for _ in range(rounds)]
+def against_timers(command: Sequence[object], rounds: int) -> Iterator[Result]:
+    runs = [own_and_report(command, "phase") for _ in range(rounds)]
     for phase in ("prefill", "decode"):
         ours = [report["phases"][phase]["total_ms"] for _, report in runs]
         timers = [own[f"{phase}_ms"] for own, _ in runs]
         yield agreement(f"MNN, {phase} against timers", ours, timers, 0.5)
-    reports = [output_and_report(command, "kernel")[1] for _ in range(rounds)]
-    decodes = [report["phases"]["decode"] for report in reports]
-    yield at_least(
-        "MNN, ops' share of decode", [d["kernels_ms"] / d["total_ms"] for d in decodes], 95
-    )
-    parts = [decode_ms_by("part", report) for report in reports]
-    yield at_least("MNN, ops in a known part", [1 - p["other"] / p.total() for p in parts], 97)
 
 
 def against_callbacks(command: Sequence[object], rounds: int) -> Iterator[Result]:
     """Each has runs of its own, since MNN's callbacks would time lmprof's timers too."""
     ours, theirs = [], []
     for _ in range(rounds):
-        ours.append(decode_ms_by("op", output_and_report(command, "kernel")[1]))
+        ours.append(decode_ms_by_op(own_and_report(command, "kernel")[1]))
         own = json.loads(run(*command, "profile").stdout.splitlines()[-1])
         times: Counter[str] = Counter()
         for op, (_, ms) in own["ops"].items():
@@ -74,6 +57,7 @@ def mnn(setup: Setup) -> Iterator[Result]:
         run(python, ROOT / "scripts/models/make_mnn_model.py", folder, "--shape", "135m")
         run(python, FIXTURE_SOURCES / "mnn/build_loop.py", folder)
         command = [folder / "llm_loop", folder / "config.json", "{}", PROMPT_TOKENS, TOKENS]
-        yield from phases_and_shares(command, rounds)
+        yield from against_timers(command, rounds)
+        yield from shares_of_ops("MNN", command, rounds)
         yield from against_callbacks(command, 3 * rounds)
         yield from compare("MNN", python, 160 * setup.effort, ["mnn", folder])
