@@ -17,9 +17,16 @@
 namespace lmprof::probe::openvino {
 namespace {
 
-struct ThreadState {
-  Ticks scheduled;  // when continuous batching began to choose the next batch
+// What has led up to the thread's next inference.
+struct Lead {
+  std::uint32_t recording;
+  Ticks scheduled;  // when continuous batching began to choose the batch
   Schedule schedule;
+  Ticks sampled;  // when the token was chosen with which a stateful model goes on
+};
+
+struct ThreadState {
+  Lead lead;
   // Requests by what their copies share, since another thread may destroy one.
   Request latest;
   Request started;    // and not yet waited for
@@ -27,6 +34,12 @@ struct ThreadState {
   Id sampled_context;
 };
 thread_local constinit ThreadState this_thread{};
+
+// Under `record --pid`, the hooks may have been away since.
+Lead& lead() {
+  if (this_thread.lead.recording != own_recording()) this_thread.lead = {own_recording()};
+  return this_thread.lead;
+}
 
 abi::PhaseDetail detail_of(const Inference& inference) {
   return inference.times_ops ? abi::PhaseDetail::kKernels : abi::PhaseDetail::kKernelsLeftOut;
@@ -65,14 +78,14 @@ Model* begin_inference(Request& request, bool is_async) {
   }
   const KeepErrno keep_errno;
   abandon_inference(model);
-  const Schedule schedule = std::exchange(thread.schedule, {});
-  const Ticks scheduled = std::exchange(thread.scheduled, 0);
-  const Ticks begin = model->ports.is_paged() && scheduled != 0 ? scheduled : now();
+  const Lead before = std::exchange(lead(), {});
+  const Ticks prepared = model->ports.is_paged() ? before.scheduled : is_async ? before.sampled : 0;
+  const Ticks begin = prepared != 0 ? prepared : now();
   Batch& batch = model->batch;
   bool has_tokens = false;
   succeeds([&] {
     has_tokens = model->ports.is_paged()
-                     ? batch.read_paged(request, model->ports, model->context, schedule)
+                     ? batch.read_paged(request, model->ports, model->context, before.schedule)
                      : batch.read_stateful(request, model->ports, model->context, is_async);
     watch_cache(*model, request);
   });
@@ -93,11 +106,10 @@ Model* begin_inference(Request& request, bool is_async) {
                     model->devices.accelerator != 0);
   thread.latest = request;
   inference.begin = now();
-  static constinit StaticName scheduling{"scheduling"};
-  if (begin == scheduled && inference.times_ops)
+  static constinit StaticName name{"making the batch"};
+  if (prepared != 0 && inference.times_ops)
     emit(abi::Priority::kDescription, inference.begin,
-         abi::SpanRecord{begin, inference.begin, inference.phase, scheduling.id(),
-                         abi::SpanKind::kStep});
+         abi::SpanRecord{begin, inference.begin, inference.phase, name.id(), abi::SpanKind::kStep});
   return model;
 }
 
@@ -203,12 +215,12 @@ void on_destroy(Call& call, Request* request) {
   remove_model(last.shared.object);
 }
 
-void on_schedule(Call&) { this_thread.scheduled = level() != Level::kOff ? now() : 0; }
+void on_schedule(Call&) { lead().scheduled = level() != Level::kOff ? now() : 0; }
 
 // The scheduler's result starts with the places of the requests that it chose.
 void on_forward(Call& call, ResultAddress, void* /*runner*/, const Vector<SharedPointer>* requests,
                 const Vector<std::uint64_t>* chosen) {
-  if (level() != Level::kOff) this_thread.schedule = {call.function(), requests, chosen};
+  if (level() != Level::kOff) lead().schedule = {call.function(), requests, chosen};
 }
 
 void on_sample(Call& call) {
@@ -218,6 +230,7 @@ void on_sample(Call& call) {
   const Ticks begin = now();
   call.run();
   const Ticks end = now();
+  lead().sampled = end;
   const std::span<const abi::SequenceTokens> sampled = model->batch.sampled();
   // It is also called after each chunk of a prompt, with nothing to do.
   const bool is_counted = !model->batch.parts().empty() && model->batch.parts()[0].outputs >= 0;
