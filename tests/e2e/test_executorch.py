@@ -39,7 +39,9 @@ WEIGHTS = LAYERS * sum(a * b * n for (a, b), (_, n) in MODULES.items()) + HEAD[0
 # Longer than two of the model's batches, of 32 tokens. Each letter is a token.
 LONG = "A secret that no trace may hold, and that takes three batches to get through."
 CHAT = ["5=hello", "4=again", "reset", f"3={LONG}", "reset", f"prefill={LONG}", "2=more", "1=ab"]
-CHAT += ["2=c"]
+# An empty prompt answers what was taken in before, and the next one is still only taken in.
+CHAT += ["2=c", "reset", "prefill=hello", "3=", "reset", "prefill=abc", "2=de"]
+ANSWERS = [5, 4, 3, 2, 1, 2, 3, 2]
 
 
 @pytest.fixture(scope="session")
@@ -88,29 +90,30 @@ def test_a_chat_with_the_runner_has_exact_requests_and_its_own_output(
     recording = record(command)
     own = output(recording.process)
     assert own["answers"] == output(run(*command))["answers"]
-    assert [len(answer) for answer in own["answers"]] == [5, 4, 3, 2, 1, 2]
+    assert [len(answer) for answer in own["answers"]] == ANSWERS
     result = recording.report()
     assert result["complete"]
     assert_adds_up(result)
-    prompts = [5, 5, len(LONG), len(LONG) + 4, 2, 1]
+    prompts = [5, 5, len(LONG), len(LONG) + 4, 2, 1, 5, 5]
     assert tokens(result) == {
         "load": 0,
         "tokenize": sum(prompts),
         "prefill": sum(prompts),
-        "decode": 17 - 6,
-        "sampling": 17,
-        "detokenize": 17,
+        "decode": sum(ANSWERS) - len(ANSWERS),
+        "sampling": sum(ANSWERS),
+        "detokenize": sum(ANSWERS),
     }
     requests = recording.rows("request")
     assert [(r["prompt_tokens"], r["generated_tokens"]) for r in requests] == list(
-        zip(prompts, [5, 4, 3, 2, 1, 2], strict=True)
+        zip(prompts, ANSWERS, strict=True)
     )
-    assert [r["reused_tokens"] for r in requests] == [0, 9, 0, 0, len(LONG) + 5, len(LONG) + 7]
+    reused = [0, 9, 0, 0, len(LONG) + 5, len(LONG) + 7, 0, 0]
+    assert [r["reused_tokens"] for r in requests] == reused
     assert 0 < result["phases"]["decode"]["total_ms"] < own["ms"]
 
     multiplications = runs_by_part(result, lambda op: op.startswith("Fully"), "prefill")
     batches = result["phases"]["prefill"]["count"]
-    assert batches == 11
+    assert batches == 14
     assert multiplications == {
         "attention projections": 4 * LAYERS * batches,
         "mlp": 3 * LAYERS * batches,

@@ -167,9 +167,12 @@ void on_step(Call& call) {
   runner.step_began = 0;
 }
 
-void on_generate(Call&) {
+// It evaluates no prompt if that is too long, or empty since an earlier call has taken it in.
+void on_generate(Call& call) {
   runner.will_answer = true;
   runner.is_in_prompt = false;  // an exception may have left the last one
+  call.run();
+  runner.will_answer = false;
 }
 
 struct TokenVector {
