@@ -125,12 +125,14 @@ def test_prompts_in_chunks_beside_answers(record):
 
 def test_a_prompt_that_is_evaluated_again_is_noticed(record):
     start = "The same long beginning. " * 80
-    lines = ask(f"{start}A", max_new_tokens=1) + ask(f"{start}B", max_new_tokens=1)
+    # Only the largest shares of the wait are listed, so the repeats have to outweigh the load.
+    endings = "ABCDEFGHIJKLMNOP"
+    lines = "".join(ask(start + ending, max_new_tokens=1) for ending in endings)
     for command in (chat("SDPA"), chat(scheduler={"enable_prefix_caching": False})):
         result = record(command, input=lines).report()
         # Passages are recognised by samples of their text.
         repeated = int(avoidable(result, "repeated prompts").split()[0])
-        assert repeated == pytest.approx(len(start), abs=64)
+        assert repeated / (len(endings) - 1) == pytest.approx(len(start), abs=64)
 
 
 @pytest.mark.parametrize("source", ["prompt", "model"])
@@ -270,6 +272,13 @@ def test_a_servers_own_steps_and_a_second_pipeline(record):
     ]
     # The first pipeline's weights were gone before the second came.
     assert result["memory"]["weights_bytes"] < 5 * WEIGHTS
+
+
+def test_another_model_that_runs_meanwhile_is_not_taken_for_a_step(record):
+    command = [installed(), PROGRAMS / "beside.py", model_folder() / "tiny.gguf", 100]
+    result = record(command).report()
+    assert not [each["name"] for each in result["kernels"] if "foreign" in each["name"]]
+    assert kernel_count(result, op="FullyConnected") == 100 * PROJECTIONS
 
 
 def test_an_inference_that_throws(record):

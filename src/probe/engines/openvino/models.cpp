@@ -143,6 +143,7 @@ void remove_model(const void* shared) {
   if (model == nullptr) return;
   add_memory(weights, all_weight_bytes, -model->graph.constant_bytes());
   add_memory(kv_cache, all_cache_bytes, -model->cache_bytes);
+  if (model->runs.is_held()) return;
   model->graph.free();
   model->runs.free();
   std::free(model);

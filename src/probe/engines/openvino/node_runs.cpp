@@ -30,6 +30,7 @@ struct ThreadState {
   NodeRuns* runs;
   std::uint32_t nested;  // inferences that it is inside
   bool is_programs;
+  bool awaits_name;  // of its inference's first node
 };
 thread_local constinit ThreadState this_thread{};
 
@@ -94,27 +95,54 @@ std::uint64_t describe_by_ranges(const char* name, const char* kind, Id phase) {
 }  // namespace
 
 struct Ranges {
-  // Nothing in a range tells which request it is for. So a thread takes an inference only if no
-  // other one is waiting for a thread.
+  // Nothing in a range tells which request it is for. So a thread takes an inference only if it
+  // fits, and no other one that is waiting for a thread does. The caller holds the lock.
+  template <class Fits>
+  static void claim(Fits fits) {
+    const auto may_be_its = [&](const NodeRuns* runs) {
+      return runs != nullptr && (runs->graph_ == nullptr || fits(*runs));
+    };
+    const bool is_clear = std::ranges::count_if(unclaimed, may_be_its) == 1;
+    for (NodeRuns*& waiting : unclaimed) {
+      if (!may_be_its(waiting)) continue;
+      waiting->is_in_doubt_ |= !is_clear;
+      if (waiting->is_in_doubt_) continue;
+      ++waiting->holders_;
+      waiting->thread_ = &this_thread;
+      this_thread.runs = std::exchange(waiting, nullptr);
+    }
+  }
+
+  // The program may be running other models too, such as one for embeddings.
   static void begin_inference(const char*) {
     ThreadState& thread = this_thread;
     if (thread.nested++ > 0 || thread.is_programs) return;
     const SpinLock lock(unclaimed_lock);
-    const bool is_clear = std::ranges::count(unclaimed, nullptr) + 1 == std::ssize(unclaimed);
-    for (NodeRuns*& waiting : unclaimed) {
-      if (waiting == nullptr) continue;
-      waiting->is_in_doubt_ |= !is_clear;
-      if (!waiting->is_in_doubt_) thread.runs = std::exchange(waiting, nullptr);
-    }
+    thread.awaits_name = std::ranges::any_of(unclaimed, [](const NodeRuns* runs) {
+      return runs != nullptr && runs->graph_ != nullptr && runs->times_nodes_;
+    });
+    if (!thread.awaits_name) claim([&](const NodeRuns& runs) { return runs.thread_ == &thread; });
+  }
+
+  [[gnu::noinline]] static void claim_by_node(const char* name) {
+    this_thread.awaits_name = false;
+    const SpinLock lock(unclaimed_lock);
+    if (name != nullptr)
+      claim([&](const NodeRuns& runs) { return runs.graph_->find(name) != nullptr; });
   }
 
   static void end_inference() {
     ThreadState& thread = this_thread;
-    if (thread.nested == 0 || --thread.nested > 0 || thread.is_programs || thread.runs == nullptr)
-      return;
+    if (thread.nested == 0 || --thread.nested > 0 || thread.is_programs) return;
+    thread.awaits_name = false;
     NodeRuns* runs = std::exchange(thread.runs, nullptr);
-    if (runs->is_split_) return leave_for_a_thread(runs);
-    runs->finished_.store(now(), std::memory_order_release);
+    if (runs == nullptr) return;
+    if (runs->is_split_) {
+      leave_for_a_thread(runs);
+    } else {
+      runs->finished_.store(now(), std::memory_order_release);
+    }
+    --runs->holders_;
   }
 
   // Such a range lies around each node's own.
@@ -126,6 +154,7 @@ struct Ranges {
 
   // A node with a graph of its own, such as If, counts as one.
   [[gnu::hot]] static void begin_node(const char* name) {
+    if (this_thread.awaits_name) claim_by_node(name);
     NodeRuns* runs = this_thread.runs;
     if (runs == nullptr || !runs->times_nodes_ || runs->depth_++ > 0 || runs->count_ == runs->room_)
       return;
@@ -191,7 +220,7 @@ void NodeRuns::end() {
   if (times_nodes_) count_timed(-1, needs_kinds_);
   if (this_thread.runs == this) {
     this_thread.runs = nullptr;
-  } else if (finished() == 0) {
+  } else {
     const SpinLock lock(unclaimed_lock);
     std::ranges::replace(unclaimed, this, nullptr);
   }
@@ -211,6 +240,7 @@ Ticks NodeRuns::write_ops(const Graph& graph, const Lengths& lengths, Id phase) 
          abi::LateOpRecord{{run.begin, 0, identity, phase}, run.end});
     total += run.end - run.begin;
   }
+  if (graph_ == nullptr && !is_split_ && count_ > 0 && runs_[0].node != nullptr) graph_ = &graph;
   return total;
 }
 

@@ -46,6 +46,8 @@ class NodeRuns {
   Ticks finished() const { return finished_.load(std::memory_order_acquire); }
   // Whether several started at once, so that it is not known which thread ran this one.
   bool is_in_doubt() const { return is_in_doubt_; }
+  // A thread that took another model's inference for this one may outlast the request.
+  bool is_held() const { return holders_ > 0; }
   // Returns the time that the nodes took.
   Ticks write_ops(const Graph& graph, const Lengths& lengths, Id phase);
   // Between some nodes, the plugin works out the next ones' shapes and prepares their kernels.
@@ -64,6 +66,10 @@ class NodeRuns {
     const Node* node;
   };
 
+  // Null until an inference has begun with a range that names one of its nodes.
+  const Graph* graph_;
+  const void* thread_;  // the plugin's that last took an inference
+  std::atomic<std::uint32_t> holders_;
   Run* runs_;
   std::size_t room_;
   std::size_t count_;
