@@ -161,6 +161,15 @@ def test_a_slow_streamer_is_not_billed_to_the_step_that_runs_beside_it(record):
     assert_adds_up(result)
 
 
+def test_an_answer_that_the_streamer_stops(record):
+    # With paged attention, GenAI's own count may include a last step that evaluated nothing.
+    lines = ask(PROMPT, max_new_tokens=60, stops=True) + ask("Hi")
+    recording = record(chat("SDPA"), "phase", input=lines)
+    made = answers(recording.process)[0]["generated"]
+    assert requests(recording) == [(0, len(PROMPT), made), (0, 2, ANSWER)]
+    assert tokens(recording.report())["sampling"] == made + ANSWER
+
+
 @each_back_end
 @pytest.mark.parametrize("model", ["tiny.gguf", "."])
 def test_nodes_have_their_layer_part_shape_and_cost(back_end, model, record):

@@ -223,10 +223,12 @@ void on_forward(Call& call, ResultAddress, void* /*runner*/, const Vector<Shared
   if (level() != Level::kOff) lead().schedule = {call.function(), requests, chosen};
 }
 
-void on_sample(Call& call) {
+void on_sample(Call& call, ResultAddress, void* /*sampler*/,
+               const Vector<SharedPointer>* requests) {
   const Request request = std::exchange(this_thread.latest, {});
   Model* model = level() != Level::kOff && engine_phase() == 0 ? find_model(request) : nullptr;
-  if (model == nullptr) return;
+  // A stateful model has begun its next step by the time that the streamer stops the answer.
+  if (model == nullptr || requests->items().empty()) return;
   const Ticks begin = now();
   call.run();
   const Ticks end = now();
@@ -258,7 +260,7 @@ constexpr std::array kHooks = {
     hook<on_forward>(
         "_ZN2ov5genai11ModelRunner7forwardERKSt6vectorISt10shared_ptrINS0_13SequenceGroupEESaIS5_"
         "EERKNS0_9Scheduler6OutputE"),
-    hook<on_sample>("_ZN2ov5genai7Sampler6sampleE*"),
+    hook<on_sample>("_ZN2ov5genai7Sampler6sampleERKSt6vector*"),
 };
 
 }  // namespace
