@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "probe/hooks/module.h"
+#include "probe/runtime/late_start.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -162,6 +163,8 @@ bool Batch::read_paged(Request& request, const Ports& ports, Id context, const S
   if (name_paged_rows(context, schedule, ports.ids >= 0 ? Integers(tokens) : Integers()))
     return true;
   leave_unnamed();
+  // Under `record --pid`, the hooks may have arrived after this batch was scheduled.
+  if (starts_late && schedule.function == nullptr && batches_ == 1) return true;
   static constinit std::atomic_flag noted;
   if (!noted.test_and_set()) note_unknown_release("the request that each token belongs to was");
   return true;
