@@ -52,6 +52,7 @@ std::string usual_advice(const Remedy& remedy) {
     case kCheaperStep:
       return "See whether that step can be left out, or made cheaper.";
     case kFewerCandidates:
+      return "Unless it is greedy already, sample from fewer candidates, with a top-k limit.";
     case kTopK:
     case kTopKFirst:
       return "Sample from fewer candidates, with a top-k limit.";

@@ -22,6 +22,10 @@ class AutoLevelTest : public ::testing::Test, protected testing::Facts {
         "evaluate", us + stall_us + (is_timed ? 4000 : 0));
     for (trace::Ticks op = 0; is_timed && op < 100; ++op)
       span(id, op_name, begin + op * us / 100, begin + op * us / 100 + us * 6 / 1000);
+    if (is_timed && host_step_us > 0) {
+      writer.write(trace::Span{thread, trace::SpanKind::kStep, writer.intern("shapes"), id,
+                               begin * kUs, host_step_us * kUs});
+    }
     now_us += is_timed ? 2000 : 0;  // for writing a profile
     sample(0, position_ += position_ == 0 ? static_cast<std::int32_t>(tokens) : 1);
   }
@@ -32,6 +36,8 @@ class AutoLevelTest : public ::testing::Test, protected testing::Facts {
       evaluate(1, 10'000, step % 3 == 0 && step < 9, step == stalled_step ? 900'000 : 0);
     return summarize();
   }
+
+  trace::Ticks host_step_us = 0;
 
  private:
   std::int32_t position_ = 0;
@@ -65,6 +71,17 @@ TEST_F(AutoLevelTest, OpsAreScaledUpToAllSteps) {
   EXPECT_EQ(op.count, 1000);
   EXPECT_NEAR(op.ms_per_token.value_or(0), 6, 1e-6);
   EXPECT_NEAR(op.percent.value_or(0), 60, 1e-6);
+}
+
+TEST_F(AutoLevelTest, AStepOfHostWorkDoesNotKeepTheCostOfTiming) {
+  host_step_us = 7000;  // of the 8 ms that a timed step spends outside its ops
+  const PhaseTotal decode = *run_with_stall_in(-1).totals.phase(kDecode);
+  EXPECT_NEAR(decode.steps.at(0).total_ms, 40, 1e-6);
+}
+
+TEST_F(AutoLevelTest, AStepWithOpsInsideIsNotCutToHostWork) {
+  host_step_us = 9000;
+  EXPECT_NEAR(run_with_stall_in(-1).totals.phase(kDecode)->steps.at(0).total_ms, 90, 1e-6);
 }
 
 TEST_F(AutoLevelTest, AStallInATimedStepStaysTheProgramsAndIsNoOps) {

@@ -70,6 +70,7 @@ Estimate TimedSteps::StepsOfBucket::estimate(const Bucket& bucket, Scales& scale
     const Scale by{count, work_ms > 0 ? count * fitted_ms / work_ms : count};
     scales.of_strata[stratum] = by;
     estimate.split.add(sample.timed, by.time);
+    estimate.timed_host_ms += sample.timed.host_ms;
   }
   estimate.split.host_ms = std::max(0.0, seen_ms - fitted_ms);
   estimate.split.unobserved_ms += estimate.unseen_ms;

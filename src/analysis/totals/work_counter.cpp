@@ -32,6 +32,28 @@ std::size_t bytes_of(const trace::Event& event) {
   return sizeof(event) + ticks * sizeof(trace::Ticks);
 }
 
+// Timing ops takes its time between them, so steps that name the host's work there hold that cost.
+// It is out of the estimate of host work, and they can't have taken longer than that.
+void fit_into_host_work(const Estimates& estimates, const auto& seen,
+                        std::map<Bucket, NamedTotals>& scaled) {
+  const auto sum_of = [](const NamedTotals& steps) {
+    double ms = 0;
+    for (const auto& [name, step] : steps) ms += step.total_ms;
+    return ms;
+  };
+  std::map<Bucket, double> seen_ms;
+  for (const auto& [stratum, steps] : seen) seen_ms[stratum.bucket] += sum_of(steps);
+  for (auto& [bucket, steps] : scaled) {
+    const auto found = estimates.find(bucket);
+    // Steps that took longer than the host's work have ops inside them.
+    if (found == estimates.end() || seen_ms[bucket] > found->second.timed_host_ms) continue;
+    const double ms = sum_of(steps);
+    const double host_ms = found->second.split.host_ms;
+    if (ms <= host_ms) continue;
+    for (auto& [name, step] : steps) step.total_ms *= host_ms / ms;
+  }
+}
+
 }  // namespace
 
 WorkCounter::WorkCounter(const trace::Reader& reader, const Filter& filter, PhaseLog& log,
@@ -56,6 +78,7 @@ KernelTotals::Sums WorkTotals::scale_up(std::span<const Phase* const> phases,
     }
   };
   add_scaled(seen_steps, breakdowns.steps);
+  fit_into_host_work(breakdowns.estimates, seen_steps, breakdowns.steps);
   add_scaled(seen_unobserved, breakdowns.unobserved);
   for (const auto& [bucket, estimate] : breakdowns.estimates) {
     if (estimate.unseen_ms <= 0) continue;
