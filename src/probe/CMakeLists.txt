@@ -6,7 +6,8 @@ file(GLOB engine_sources CONFIGURE_DEPENDS engines/*/*.cpp)
 list(REMOVE_ITEM engine_sources ${LMPROF_PORTABLE_PROBE_SOURCES})
 
 set(core_sources
-  ${LMPROF_PORTABLE_PROBE_SOURCES} runtime/locator.cpp runtime/prompt_history.cpp
+  ${LMPROF_PORTABLE_PROBE_SOURCES} runtime/locator.cpp runtime/per_thread.cpp
+  runtime/prompt_history.cpp
   runtime/scratch_files.cpp
   markers/atrace.cpp markers/emit_itt.cpp markers/emit_nvtx.cpp markers/held_ranges.cpp
   markers/itt.cpp markers/nvtx.cpp

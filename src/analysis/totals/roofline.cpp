@@ -96,10 +96,13 @@ std::optional<engines::OpCost> fused_cost(trace::Kernel kernel, const trace::Def
       ops.find(first, 1) != std::string::npos)
     return std::nullopt;
   trace::Definitions own;
-  const auto move_to_own = [&](trace::StringId& id) { id = own.add<trace::StringId>(defined[id]); };
+  const auto move_to_own = [&](trace::StringId& id) {
+    if (id != trace::StringId{}) id = own.add<trace::StringId>(defined[id]);
+  };
   kernel.op = own.add<trace::StringId>(first);
-  move_to_own(kernel.name);
-  move_to_own(kernel.output.type);
+  for (trace::StringId* id : {&kernel.name, &kernel.device, &kernel.backend, &kernel.step,
+                              &kernel.node, &kernel.weight, &kernel.output.type})
+    move_to_own(*id);
   for (trace::Tensor& input : kernel.inputs) move_to_own(input.type);
   std::optional<engines::OpCost> cost = engines::cost_of(kernel, 0, own);
   if (cost) cost->weight_type = {};

@@ -45,6 +45,8 @@ class Call {
                   : from_word<const void*>(stack_[-1]);
   }
   void redirect(const void* function) { function_ = function; }
+  // Changes one of the first six integer arguments, which are in registers on every platform.
+  void set_argument(std::size_t index, std::uint64_t value) { integers_[index] = value; }
 
   // Runs the function, once. The caller gets all of its result, however much of it is read here.
   // The hook's frames now lie where the function looks for arguments, so it gets a copy of those.

@@ -7,6 +7,7 @@
 
 #include "probe/engines/executorch/engine.h"
 #include "probe/engines/executorch/models.h"
+#include "probe/runtime/per_thread.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/prompt_history.h"
 #include "probe/runtime/steps.h"
@@ -32,7 +33,7 @@ struct Runner {
   Id sampled_context;
   PromptFollower prompt;
 };
-thread_local constinit Runner runner{};
+constinit PerThread<Runner> runner;
 
 struct Batch {
   std::array<abi::SequenceTokens, kMaxRows> parts;
@@ -41,11 +42,11 @@ struct Batch {
 };
 
 abi::Input input_of(const KnownMethod& known, const Tensor& tokens) {
-  if (runner.is_in_prompt) return abi::Input::kGiven;
-  if (runner.sampled_context == known.context) {
+  if (runner->is_in_prompt) return abi::Input::kGiven;
+  if (runner->sampled_context == known.context) {
     // Without a cache, the sampled token comes behind all the earlier ones.
     const auto place = static_cast<std::size_t>(known.position ? 0 : tokens.sizes[1] - 1);
-    return runner.was_sampled && tokens.index_at(place) == runner.sampled_token
+    return runner->was_sampled && tokens.index_at(place) == runner->sampled_token
                ? abi::Input::kSampled
                : abi::Input::kGiven;
   }
@@ -61,7 +62,7 @@ Batch read_batch(const KnownMethod& known) {
   const Tensor* position = known.values.tensor(known.position.value_or(-1));
   if (tokens == nullptr || tokens->data == nullptr || tokens->elements <= 0) return batch;
   batch.tokens = static_cast<std::uint32_t>(tokens->elements);
-  if (position == nullptr ? !runner.is_in_prompt && runner.sampled_context != known.context
+  if (position == nullptr ? !runner->is_in_prompt && runner->sampled_context != known.context
                           : position->data == nullptr || position->elements <= 0)
     return batch;
   abi::SequenceTokens part{
@@ -71,17 +72,17 @@ Batch read_batch(const KnownMethod& known) {
       .outputs = abi::kNotKnown};
   batch.rows = std::min(static_cast<std::size_t>(tokens->sizes[0]), kMaxRows);
   if (batch.rows == 1 && part.input != abi::Input::kSampled &&
-      (runner.is_in_prompt || part.tokens > 1)) {
-    runner.prompt.begin(known.context, part);
+      (runner->is_in_prompt || part.tokens > 1)) {
+    runner->prompt.begin(known.context, part);
     for (std::size_t place = 0; place < part.tokens; ++place)
-      runner.prompt.add(static_cast<std::int32_t>(tokens->index_at(place)), part);
+      runner->prompt.add(static_cast<std::int32_t>(tokens->index_at(place)), part);
   }
   for (std::size_t row = 0; row < batch.rows; ++row, ++part.sequence) batch.parts[row] = part;
-  runner.context = known.context;
-  runner.end = part.depth + static_cast<std::int32_t>(part.tokens);
-  runner.tokens = part.tokens;
-  runner.prompt_left -= part.tokens;
-  runner.was_sampled = false;
+  runner->context = known.context;
+  runner->end = part.depth + static_cast<std::int32_t>(part.tokens);
+  runner->tokens = part.tokens;
+  runner->prompt_left -= part.tokens;
+  runner->was_sampled = false;
   return batch;
 }
 
@@ -101,16 +102,16 @@ void on_execute(Call& call, const Method* method) {
   const bool times_ops = wants_ops && known->values && known->instructions.start(*method);
   const Ticks ready = now();
   // A first run may have loaded the method within the step.
-  const bool is_runners = runner.step_began != 0 && !is_first_run;
-  const Ticks begin = is_runners ? ready - (entered - runner.step_began) : ready;
-  runner.step_began = 0;
+  const bool is_runners = runner->step_began != 0 && !is_first_run;
+  const Ticks begin = is_runners ? ready - (entered - runner->step_began) : ready;
+  runner->step_began = 0;
   const Id phase =
       begin_phase({.time = begin,
                    .context = known->context,
                    .name = phase_names::evaluate.id(),
                    .detail = detail,
-                   .purpose = runner.is_in_prompt && batch.rows > 0 ? abi::Purpose::kPrompt
-                                                                    : abi::Purpose::kUnstated},
+                   .purpose = runner->is_in_prompt && batch.rows > 0 ? abi::Purpose::kPrompt
+                                                                     : abi::Purpose::kUnstated},
                   {batch.parts.data(), batch.rows});
   enter_call({__builtin_frame_address(0), phase, detail});
   const auto error = call.run<std::uint32_t>();
@@ -148,31 +149,31 @@ void on_execute(Call& call, const Method* method) {
 void on_sample(Call& call) {
   if (level() == Level::kOff || engine_phase() != 0) return;
   const Ticks begin = now();
-  runner.sampled_token = call.run<std::int32_t>();
+  runner->sampled_token = call.run<std::int32_t>();
   const Ticks end = now();
   const bool is_used =
-      runner.is_in_prompt ? runner.will_answer && runner.prompt_left <= 0 : runner.tokens == 1;
+      runner->is_in_prompt ? runner->will_answer && runner->prompt_left <= 0 : runner->tokens == 1;
   const NameId name = phase_names::sampling.id();
-  const abi::SequenceTokens part{.depth = runner.end, .tokens = 1, .phase = is_used ? name : 0};
-  const Id phase = begin_phase({.time = begin, .context = runner.context, .name = name},
-                               {&part, runner.context != 0 ? 1U : 0U});
+  const abi::SequenceTokens part{.depth = runner->end, .tokens = 1, .phase = is_used ? name : 0};
+  const Id phase = begin_phase({.time = begin, .context = runner->context, .name = name},
+                               {&part, runner->context != 0 ? 1U : 0U});
   end_phase({.time = end, .phase = phase, .tokens = 1, .calls = 1});
-  runner.was_sampled = true;
-  runner.sampled_context = runner.context;
+  runner->was_sampled = true;
+  runner->sampled_context = runner->context;
 }
 
 void on_step(Call& call) {
-  runner.step_began = now();
+  runner->step_began = now();
   call.run();
-  runner.step_began = 0;
+  runner->step_began = 0;
 }
 
 // It evaluates no prompt if that is too long, or empty since an earlier call has taken it in.
 void on_generate(Call& call) {
-  runner.will_answer = true;
-  runner.is_in_prompt = false;  // an exception may have left the last one
+  runner->will_answer = true;
+  runner->is_in_prompt = false;  // an exception may have left the last one
   call.run();
-  runner.will_answer = false;
+  runner->will_answer = false;
 }
 
 struct TokenVector {
@@ -183,11 +184,11 @@ struct TokenVector {
 // One form of the call passes it on to the other.
 void on_prefill(Call& call, ResultAddress /*token*/, void* /*prefiller*/,
                 const TokenVector* tokens) {
-  if (runner.is_in_prompt) return;
-  runner.is_in_prompt = true;
-  runner.prompt_left = tokens->end - tokens->begin;
+  if (runner->is_in_prompt) return;
+  runner->is_in_prompt = true;
+  runner->prompt_left = tokens->end - tokens->begin;
   call.run();
-  runner.is_in_prompt = runner.will_answer = false;
+  runner->is_in_prompt = runner->will_answer = false;
 }
 
 constexpr const char* kPrefiller = "_ZTVN10executorch9extension3llm13TextPrefillerE";
@@ -221,6 +222,6 @@ constexpr std::array kTable = {
 
 constinit const HookTable kBatchHooks = kTable;
 
-Id last_sampled_context() { return runner.sampled_context; }
+Id last_sampled_context() { return runner->sampled_context; }
 
 }  // namespace lmprof::probe::executorch

@@ -85,12 +85,11 @@ void on_load_program(Call& call, ResultAddress /*program*/, const void* address)
 }
 
 // XNNPACK's profiler can only be switched on here. It then reads the clock after each operator.
-int on_create_runtime(int (*real)(void*, void*, void*, void*, std::uint32_t, void**), void* graph,
-                      void* cache, void* workspace, void* pool, std::uint32_t flags,
-                      void** runtime) {
+void on_create_runtime(Call& call, const void* /*graph*/, const void* /*cache*/,
+                       const void* /*workspace*/, const void* /*pool*/, std::uint32_t flags) {
+  constexpr std::size_t kFlagsArgument = 4;
   constexpr std::uint32_t kProfile = 8;
-  if (is_loading_method) flags |= kProfile;
-  return real(graph, cache, workspace, pool, flags, runtime);
+  if (is_loading_method) call.set_argument(kFlagsArgument, flags | kProfile);
 }
 
 constexpr std::array kTable = each_optional(std::array{

@@ -16,6 +16,7 @@
 #include "probe/engines/litert/nodes.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/late_start.h"
+#include "probe/runtime/per_thread.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/pointer_table.h"
 #include "probe/runtime/thread_ring.h"
@@ -31,7 +32,7 @@ struct Settings {
   int threads = 0;  // 0 if the program leaves them to the engine
 };
 
-thread_local constinit Settings settings{};
+constinit PerThread<Settings> settings;
 thread_local constinit bool awaits_executor = false;
 constinit PointerTable<Model, 32> models;
 constinit const char kUnknownExecutor = 0;  // its address is a key of `models`
@@ -66,12 +67,12 @@ void release(const void* executor) {
 void take_settings(const void* executor) {
   Model* model = model_of(executor);
   if (model == nullptr) return;
-  model->is_on_device = !settings.provider.empty() && settings.provider != "CPU";
+  model->is_on_device = !settings->provider.empty() && settings->provider != "CPU";
   model->has_unseen_past = false;
   model->saw_settings = true;
-  model->threads_asked = settings.threads;
-  set_property(model->context, facts::kModelFile, text_of(settings.file));
-  set_property(model->context, facts::kProviders, settings.provider);
+  model->threads_asked = settings->threads;
+  set_property(model->context, facts::kModelFile, text_of(settings->file));
+  set_property(model->context, facts::kProviders, settings->provider);
 }
 
 // Tensors may share their bytes in the file, as an output head does with the embeddings.
@@ -94,14 +95,14 @@ std::string_view provider_named(const char* backend) {
 }
 
 void on_settings(Call&, const char* path, const char* backend) {
-  settings = {path != nullptr ? intern(abi::file_name_of(path)) : 0, provider_named(backend)};
+  *settings = {path != nullptr ? intern(abi::file_name_of(path)) : 0, provider_named(backend)};
 }
 
 void on_settings_from_descriptor(Call&, int /*descriptor*/, const char* backend) {
-  settings = {0, provider_named(backend)};
+  *settings = {0, provider_named(backend)};
 }
 
-void on_threads(Call&, const void* /*settings*/, int threads) { settings.threads = threads; }
+void on_threads(Call&, const void* /*settings*/, int threads) { settings->threads = threads; }
 
 void on_load(Call& call) {
   if (level() == Level::kOff) return;

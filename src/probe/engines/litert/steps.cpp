@@ -11,6 +11,7 @@
 #include "probe/engines/litert/library.h"
 #include "probe/engines/litert/text.h"
 #include "probe/runtime/late_start.h"
+#include "probe/runtime/per_thread.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
@@ -36,8 +37,8 @@ struct NextToken {
   abi::SequenceTokens part;
 };
 
-thread_local constinit Step step{};
-thread_local constinit NextToken next_token{};
+constinit PerThread<Step> step;
+constinit PerThread<NextToken> next_token;
 thread_local constinit bool is_in_executor = false;
 
 // `length` is the session's, and so counts the token that is held back.
@@ -46,23 +47,23 @@ void open_step(Model& model, std::int32_t length, bool is_prefill) {
   Session& session = model.session_of(length, is_prefill);
   const bool is_prompt = is_prefill || session.ends_with_prompt;
   begin_step(model.context, is_prompt ? 0 : 1);
-  next_token = {};
-  step = {.model = &model,
-          .session = &session,
-          .begin = {.time = now(),
-                    .context = model.context,
-                    .name = phase_names::evaluate.id(),
-                    .detail = kernel_detail(),
-                    .purpose = is_prompt ? abi::Purpose::kPrompt : abi::Purpose::kStep},
-          .part = {.sequence = session.number,
-                   .depth = std::max(length - 1, 0),
-                   .tokens = is_prefill ? 0U : 1U,
-                   .input = is_prompt ? abi::Input::kGiven : abi::Input::kSampled,
-                   .outputs = is_prefill ? 0 : 1}};
-  if (std::exchange(model.has_unseen_past, false)) mark_requests_under_way({&step.part, 1});
-  step.begin.phase = begin_phase(step.begin, {&step.part, is_prefill ? 0U : 1U});
-  step.begin.untouched = is_step_untouched();
-  enter_call({nullptr, step.begin.phase, step.begin.detail});
+  *next_token = {};
+  *step = {.model = &model,
+           .session = &session,
+           .begin = {.time = now(),
+                     .context = model.context,
+                     .name = phase_names::evaluate.id(),
+                     .detail = kernel_detail(),
+                     .purpose = is_prompt ? abi::Purpose::kPrompt : abi::Purpose::kStep},
+           .part = {.sequence = session.number,
+                    .depth = std::max(length - 1, 0),
+                    .tokens = is_prefill ? 0U : 1U,
+                    .input = is_prompt ? abi::Input::kGiven : abi::Input::kSampled,
+                    .outputs = is_prefill ? 0 : 1}};
+  if (std::exchange(model.has_unseen_past, false)) mark_requests_under_way({&step->part, 1});
+  step->begin.phase = begin_phase(step->begin, {&step->part, is_prefill ? 0U : 1U});
+  step->begin.untouched = is_step_untouched();
+  enter_call({nullptr, step->begin.phase, step->begin.detail});
 }
 
 void mark_if_nodes_unseen(const Step& ended, Ticks time) {
@@ -77,7 +78,7 @@ void mark_if_nodes_unseen(const Step& ended, Ticks time) {
 }
 
 void close_step(Ticks time, bool failed) {
-  const Step ended = std::exchange(step, {});
+  const Step ended = std::exchange(*step, {});
   const abi::SequenceTokens& part = ended.part;
   leave_call();
   // Only now is it known how long a prompt is, and how much of it came before.
@@ -98,14 +99,14 @@ void close_step(Ticks time, bool failed) {
   ended.session->length = end + 1;
   ended.session->ends_with_prompt = part.outputs == 0;
   if (part.outputs == 0) return ended.model->add_prompt_end(end + 1);
-  next_token = {
+  *next_token = {
       ended.begin.context,
       {.sequence = part.sequence, .depth = end, .tokens = 1, .phase = phase_names::sampling.id()}};
   set_context_of_text(ended.begin.context);
 }
 
 void write_sampling(Ticks begin, Ticks end, bool failed) {
-  const NextToken token = std::exchange(next_token, {});
+  const NextToken token = std::exchange(*next_token, {});
   const Id phase =
       begin_phase({.time = begin, .context = token.context, .name = phase_names::sampling.id()},
                   {&token.part, 1});
@@ -128,8 +129,8 @@ void on_prefill(Call& call, const void* executor) {
   const bool failed = call.run<std::uintptr_t>() != kFine;
   const Ticks time = now();
   is_in_executor = false;
-  const int evaluated = length_of_session(executor) - 1 - step.part.depth;
-  step.part.tokens = static_cast<std::uint32_t>(std::max(evaluated, 0));
+  const int evaluated = length_of_session(executor) - 1 - step->part.depth;
+  step->part.tokens = static_cast<std::uint32_t>(std::max(evaluated, 0));
   close_step(time, failed);
 }
 
@@ -137,13 +138,13 @@ void on_prefill(Call& call, const void* executor) {
 void run_decode(Call& call, const void* executor, const void* result, bool samples) {
   const int length = enter_executor(executor, false);
   if (length < 0) return;
-  Session& session = *step.session;
+  Session& session = *step->session;
   const auto returned = call.run<std::uintptr_t>();
   const Ticks time = now();
   is_in_executor = false;
   const bool failed =
       (result != nullptr ? *static_cast<const std::uintptr_t*>(result) : returned) != kFine;
-  if (step.model != nullptr) {
+  if (step->model != nullptr) {
     close_step(time, failed);
     if (samples && !failed) write_sampling(time, time, false);
   }
@@ -171,10 +172,10 @@ void on_decode_into(Call& call, const void* executor) {
 
 // On a device, the sampler is what waits for the logits. Its time then stays with the step.
 void on_sample(Call& call) {
-  if (step.model != nullptr && step.model->is_on_device) return;
+  if (step->model != nullptr && step->model->is_on_device) return;
   const Ticks begin = now();
-  if (step.model != nullptr) close_step(begin, false);
-  if (next_token.context == 0 || level() == Level::kOff) return;
+  if (step->model != nullptr) close_step(begin, false);
+  if (next_token->context == 0 || level() == Level::kOff) return;
   const bool failed = call.run<std::uintptr_t>() != kFine;
   write_sampling(begin, now(), failed);
 }
@@ -189,12 +190,12 @@ std::uint32_t count_real(std::span<const std::int32_t> positions) {
 void follow_prompt(const Run& run) {
   if (run.positions.empty() || run.tokens.size() != run.positions.size()) return;
   abi::SequenceTokens piece{.depth = run.positions.front(), .tokens = count_real(run.positions)};
-  PromptFollower& prompt = step.session->prompt;
-  prompt.begin(step.begin.context, piece);
+  PromptFollower& prompt = step->session->prompt;
+  prompt.begin(step->begin.context, piece);
   for (const std::int32_t token : run.tokens.first(piece.tokens)) prompt.add(token, piece);
-  if (piece.repeated > 0) step.part.repeated = step.followed + piece.repeated;
-  step.part.seen_before += piece.seen_before;
-  step.followed += piece.tokens;
+  if (piece.repeated > 0) step->part.repeated = step->followed + piece.repeated;
+  step->part.seen_before += piece.seen_before;
+  step->followed += piece.tokens;
 }
 
 void open_single_run(const Run& run) {
@@ -203,9 +204,9 @@ void open_single_run(const Run& run) {
   const std::int32_t first = run.positions.front();
   // A prompt of one token has had no prefill.
   open_step(*model, first > 0 ? first + 1 : 0, !run.gives_logits || first == 0);
-  step.part.tokens = count_real(run.positions);
-  step.part.outputs = run.gives_logits ? 1 : 0;
-  step.is_single_run = true;
+  step->part.tokens = count_real(run.positions);
+  step->part.outputs = run.gives_logits ? 1 : 0;
+  step->is_single_run = true;
 }
 
 }  // namespace
@@ -216,17 +217,17 @@ constinit const Hook kDecodeLogitsHook = hook<on_decode_logits>("DecodeLogits");
 constinit const Hook kDecodeIntoHook = hook<on_decode_into>("Decode");
 constinit const Hook kSampleHook = hook<on_sample>("SampleToIdAndScoreBuffer");
 
-Model* running_model() { return step.model; }
+Model* running_model() { return step->model; }
 
 void begin_run(const Run& run) {
-  if (step.model == nullptr) open_single_run(run);
-  if (step.model == nullptr) return;
-  step.computed += run.length;
-  if (step.begin.purpose == abi::Purpose::kPrompt) follow_prompt(run);
+  if (step->model == nullptr) open_single_run(run);
+  if (step->model == nullptr) return;
+  step->computed += run.length;
+  if (step->begin.purpose == abi::Purpose::kPrompt) follow_prompt(run);
 }
 
 void end_run(bool failed) {
-  if (step.is_single_run) close_step(now(), failed);
+  if (step->is_single_run) close_step(now(), failed);
 }
 
 }  // namespace lmprof::probe::litert

@@ -11,6 +11,7 @@
 #include "probe/hooks/patcher.h"
 #include "probe/markers/op_descriptions.h"
 #include "probe/runtime/late_start.h"
+#include "probe/runtime/per_thread.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
@@ -41,7 +42,7 @@ struct ThreadState {
   RuntimeManager* loading_runtime;
   bool is_tuning;
 };
-thread_local constinit ThreadState this_thread{};
+constinit PerThread<ThreadState> this_thread;
 
 bool is_outermost(const void* frame) {
   return level() != Level::kOff && current_call(frame) == nullptr;
@@ -64,7 +65,7 @@ std::int32_t position_of(const Llm* llm, const Model& model) {
 template <class Finish>
 void run_as_phase(Call& call, abi::PhaseBeginRecord begin,
                   std::span<const abi::SequenceTokens> parts, Finish finish) {
-  this_thread.lookup.llm = nullptr;
+  this_thread->lookup.llm = nullptr;
   begin.time = now();
   const Id phase = begin_phase(begin, parts);
   enter_call({__builtin_frame_address(0), phase, abi::PhaseDetail::kHostOnly});
@@ -90,7 +91,7 @@ void on_load(Call& call, const Llm* llm) {
   if (!is_outermost(__builtin_frame_address(0))) return;
   hook_new_modules();
   const void* function = call.function();
-  this_thread.loading_runtime = nullptr;
+  this_thread->loading_runtime = nullptr;
   bool failed = false;
   run_as_phase(call, {.name = phase_names::load.id()}, {},
                [&](std::int32_t result, abi::PhaseEndRecord& end) {
@@ -98,26 +99,26 @@ void on_load(Call& call, const Llm* llm) {
                  failed = static_cast<std::uint8_t>(result) == 0 && Library::of(function).is_known;
                  end.failed = failed ? 1 : 0;
                });
-  if (!failed) describe_model(llm, function, this_thread.loading_runtime);
+  if (!failed) describe_model(llm, function, this_thread->loading_runtime);
 }
 
 // A load hands the KV cache to the language model's runtime before it makes any other.
 void on_set_hint(Call&, RuntimeManager* runtime) {
-  if (this_thread.loading_runtime == nullptr) this_thread.loading_runtime = runtime;
+  if (this_thread->loading_runtime == nullptr) this_thread->loading_runtime = runtime;
 }
 
 void on_destroy(Call&, const Llm* llm) { forget_model(llm); }
 
 void on_tuning(Call& call) {
-  this_thread.is_tuning = true;
+  this_thread->is_tuning = true;
   call.run();
-  this_thread.is_tuning = false;
+  this_thread->is_tuning = false;
 }
 
 // A tokenizer that runs a session has met an image or audio. It prepares that and runs the encoder,
 // which leaves it little else to do before it returns.
 void begin_encoder() {
-  Tokenizing& tokenizing = this_thread.tokenizing;
+  Tokenizing& tokenizing = this_thread->tokenizing;
   Model& model = *tokenizing.model;
   const abi::PhaseDetail detail = begin_step_of(model, 0);
   tokenizing.encoder = begin_phase({.time = now(),
@@ -134,12 +135,12 @@ void on_encode(Call& call, ResultAddress result, const Llm* llm) {
   const void* frame = __builtin_frame_address(0);
   if (!is_outermost(frame)) return;
   Model* model = model_for(llm, call);
-  this_thread.tokenizing = {model, frame};
+  this_thread->tokenizing = {model, frame};
   if (model != nullptr) before_next_session(begin_encoder);
   run_as_phase(call, {.name = phase_names::tokenize.id(), .encloses = 1}, {},
                [&](std::int32_t, abi::PhaseEndRecord& end) {
                  end_commands(end.time);
-                 if (const Id encoder = this_thread.tokenizing.encoder) {
+                 if (const Id encoder = this_thread->tokenizing.encoder) {
                    end_step();
                    end_phase({.time = end.time, .phase = encoder, .calls = 1, .tokens_unknown = 1});
                  }
@@ -159,7 +160,7 @@ void on_decode(Call& call, ResultAddress, const Llm* llm) {
 
 void on_sample(Call& call, const Llm* llm) {
   Model* model = is_outermost(__builtin_frame_address(0)) ? model_for(llm, call) : nullptr;
-  if (model == nullptr || this_thread.is_tuning) return;
+  if (model == nullptr || this_thread->is_tuning) return;
   const abi::SequenceTokens part{0, position_of(llm, *model), 1, phase_names::sampling.id()};
   run_as_phase(call, {.context = model->context, .name = part.phase}, {&part, 1},
                [&](std::int32_t token, abi::PhaseEndRecord& end) {
@@ -192,7 +193,7 @@ abi::SequenceTokens describe_tokens(const Llm* llm, Model& model,
   // Llm::forward hands the logits to the program, which may choose the next token itself.
   if (is_answering && !model.sampled) part.input = abi::Input::kGivenAfterRead;
   // Every image has the same tokens.
-  if (part.depth < 0 || this_thread.is_tuning || model.prompt_has_media) return part;
+  if (part.depth < 0 || this_thread->is_tuning || model.prompt_has_media) return part;
   model.prompt.begin(model.context, part);
   for (const std::int32_t token : ids) model.prompt.add(token, part);
   return part;
@@ -207,7 +208,7 @@ void on_embedding(Call& call, ResultAddress, const Llm* llm, const TokenIds* ids
   enter_call({frame, 0, abi::PhaseDetail::kHostOnly});
   call.run();
   leave_call();
-  this_thread.lookup = {llm, begin, now(), part, call.caller()};
+  this_thread->lookup = {llm, begin, now(), part, call.caller()};
 }
 
 // A lookup that the program made earlier for itself is no part of a batch. After MNN's own, the
@@ -260,7 +261,7 @@ void on_forward(Call& call, ResultAddress result, const Llm* llm,
   const void* frame = __builtin_frame_address(0);
   Model* model = is_outermost(frame) ? model_for(llm, call) : nullptr;
   if (model == nullptr) return;
-  const Lookup lookup = std::exchange(this_thread.lookup, {});
+  const Lookup lookup = std::exchange(this_thread->lookup, {});
   Batch batch = batch_of(llm, *model, input->object, lookup);
   const std::span parts(&batch.part, batch.part.tokens > 0 ? 1 : 0);
   if (std::exchange(model->has_unseen_past, false)) mark_requests_under_way(parts);
@@ -274,7 +275,7 @@ void on_forward(Call& call, ResultAddress result, const Llm* llm,
        .context = model->context,
        .name = phase_names::evaluate.id(),
        .detail = detail,
-       .purpose = this_thread.is_tuning ? abi::Purpose::kWarmup : abi::Purpose::kUnstated},
+       .purpose = this_thread->is_tuning ? abi::Purpose::kWarmup : abi::Purpose::kUnstated},
       parts);
   if (detail == abi::PhaseDetail::kKernels && has_lookup && model->has_readable_ops())
     write_lookup(lookup, phase);

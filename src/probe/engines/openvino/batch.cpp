@@ -7,6 +7,7 @@
 
 #include "probe/hooks/module.h"
 #include "probe/runtime/late_start.h"
+#include "probe/runtime/per_thread.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -24,7 +25,8 @@ struct GroupFunctions {
 };
 
 const GroupFunctions* group_functions_beside(const void* function) {
-  static thread_local constinit GroupFunctions found{};
+  static constinit PerThread<GroupFunctions> last_found;
+  GroupFunctions& found = *last_found;
   if (std::exchange(found.found_for, function) != function) {
     const Module library = module_containing(function);
     bind(library, "_ZNK2ov5genai13SequenceGroup14get_prompt_lenEv", found.prompt_length);

@@ -10,6 +10,7 @@
 #include "probe/markers/op_descriptions.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/late_start.h"
+#include "probe/runtime/per_thread.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/steps.h"
 #include "probe/runtime/thread_ring.h"
@@ -33,12 +34,12 @@ struct ThreadState {
   const void* frame;  // of the hook that is inside the latest inference
   Id sampled_context;
 };
-thread_local constinit ThreadState this_thread{};
+constinit PerThread<ThreadState> this_thread;
 
 // Under `record --pid`, the hooks may have been away since.
 Lead& lead() {
-  if (this_thread.lead.recording != own_recording()) this_thread.lead = {own_recording()};
-  return this_thread.lead;
+  if (this_thread->lead.recording != own_recording()) this_thread->lead = {own_recording()};
+  return this_thread->lead;
 }
 
 abi::PhaseDetail detail_of(const Inference& inference) {
@@ -69,7 +70,7 @@ void abandon_inference(Model* model) {
 }
 
 Model* begin_inference(Request& request, bool is_async) {
-  ThreadState& thread = this_thread;
+  ThreadState& thread = *this_thread;
   if (level() == Level::kOff || engine_phase() != 0) return nullptr;
   Model* model = find_or_add_model(request, false);
   if (model == nullptr) {
@@ -168,15 +169,15 @@ void write_ops(Model& model, Request& request, Ticks end) {
 
 // Runs the call that returns once the inference is done, and ends the phase.
 void finish_inference(Call& call, Model& model, Request& request) {
-  this_thread.frame = __builtin_frame_address(0);
-  enter_call({this_thread.frame, model.inference.phase, detail_of(model.inference)});
+  this_thread->frame = __builtin_frame_address(0);
+  enter_call({this_thread->frame, model.inference.phase, detail_of(model.inference)});
   // The program's streamer may have taken longer than the inference.
   const Ticks finished_before = model.runs.finished();
   call.run();
   const Ticks returned = now();
   const Ticks end = finished_before != 0 ? finished_before : returned;
   leave_call();
-  this_thread.frame = nullptr;
+  this_thread->frame = nullptr;
   // OpenVINO has taken the inputs, so they were not at fault.
   if (static constinit std::atomic_flag noted; !model.inference.has_tokens && !noted.test_and_set())
     note_unknown_release("the tokens of its batches were");
@@ -195,14 +196,14 @@ void on_infer(Call& call, Request* request) {
 }
 
 void on_start(Call&, Request* request) {
-  if (begin_inference(*request, true) != nullptr) this_thread.started = *request;
+  if (begin_inference(*request, true) != nullptr) this_thread->started = *request;
 }
 
 void on_wait(Call& call, Request* request) {
-  if (this_thread.started.shared.object != request->shared.object) return;
-  this_thread.started = {};
+  if (this_thread->started.shared.object != request->shared.object) return;
+  this_thread->started = {};
   Model* model = find_model(*request);
-  this_thread.latest = *request;
+  this_thread->latest = *request;
   if (model != nullptr && model->inference.phase != 0) finish_inference(call, *model, *request);
 }
 
@@ -225,7 +226,7 @@ void on_forward(Call& call, ResultAddress, void* /*runner*/, const Vector<Shared
 
 void on_sample(Call& call, ResultAddress, void* /*sampler*/,
                const Vector<SharedPointer>* requests) {
-  const Request request = std::exchange(this_thread.latest, {});
+  const Request request = std::exchange(this_thread->latest, {});
   Model* model = level() != Level::kOff && engine_phase() == 0 ? find_model(request) : nullptr;
   // A stateful model has begun its next step by the time that the streamer stops the answer.
   if (model == nullptr || requests->items().empty()) return;
@@ -237,7 +238,7 @@ void on_sample(Call& call, ResultAddress, void* /*sampler*/,
   // It is also called after each chunk of a prompt, with nothing to do.
   const bool is_counted = !model->batch.parts().empty() && model->batch.parts()[0].outputs >= 0;
   if (sampled.empty() && is_counted) return;
-  if (model->drafts_for == 0) this_thread.sampled_context = model->context;
+  if (model->drafts_for == 0) this_thread->sampled_context = model->context;
   const Id phase = begin_phase({.time = begin,
                                 .context = model->context,
                                 .name = phase_names::sampling.id(),
@@ -268,16 +269,17 @@ constexpr std::array kHooks = {
 constinit const HookTable kInferenceHooks = kHooks;
 
 bool is_streaming() {
-  const Model* model = find_model(this_thread.started);
+  const Model* model = find_model(this_thread->started);
   return model != nullptr && model->inference.phase != 0;
 }
 
-Id last_sampled_context() { return this_thread.sampled_context; }
+Id last_sampled_context() { return this_thread->sampled_context; }
 
 void leave_inference_up_to(const void* frame) {
-  if (this_thread.frame == nullptr || this_thread.frame > frame) return;
-  this_thread.frame = nullptr;
-  if (Model* model = find_model(std::exchange(this_thread.latest, {})))
+  if (!this_thread.may_be_used() || this_thread->frame == nullptr || this_thread->frame > frame)
+    return;
+  this_thread->frame = nullptr;
+  if (Model* model = find_model(std::exchange(this_thread->latest, {})))
     close_inference(*model, now(), true);
 }
 

@@ -6,6 +6,7 @@
 #include "facts/facts.h"
 #include "probe/engines/openvino/engine.h"
 #include "probe/engines/openvino/models.h"
+#include "probe/runtime/per_thread.h"
 #include "probe/runtime/phases.h"
 #include "probe/runtime/thread_ring.h"
 
@@ -19,10 +20,10 @@ struct Load {
   NameId device;  // as the program asked for it
   Request first_model;
 };
-thread_local constinit Load this_load{};
+constinit PerThread<Load> this_load;
 
 void end_load(bool failed) {
-  abi::PhaseEndRecord end = std::exchange(this_load, {}).end;
+  abi::PhaseEndRecord end = std::exchange(*this_load, {}).end;
   end.time = now();
   end.failed = failed ? 1 : 0;
   leave_call();
@@ -41,11 +42,11 @@ void run_as_load(Call& call, const String* path, const String* device) {
   if (level() == Level::kOff || engine_phase() != 0 || !find_runtime()) return;
   take_over_ranges();
   const Id phase = begin_phase({.time = now(), .name = phase_names::load.id()});
-  this_load = {.frame = __builtin_frame_address(0),
-               .end = {.phase = phase, .calls = 1},
-               .file = name_in(path),
-               .device = device != nullptr ? intern(device->text) : 0};
-  enter_call({this_load.frame, phase, abi::PhaseDetail::kHostOnly});
+  *this_load = {.frame = __builtin_frame_address(0),
+                .end = {.phase = phase, .calls = 1},
+                .file = name_in(path),
+                .device = device != nullptr ? intern(device->text) : 0};
+  enter_call({this_load->frame, phase, abi::PhaseDetail::kHostOnly});
   call.run();
   end_load(false);
 }
@@ -61,15 +62,15 @@ void on_pipeline_from_file(Call& call, void* /*pipeline*/, const String* path, c
 
 // With continuous batching, a pipeline compiles its own model first, and then the one that drafts.
 void add_to_load(Model& model, const Request& request) {
-  model.runs_on_other_thread = text_of(this_load.device).starts_with("AUTO");
-  const Model* first = find_model(this_load.first_model);
+  model.runs_on_other_thread = text_of(this_load->device).starts_with("AUTO");
+  const Model* first = find_model(this_load->first_model);
   if (first != nullptr && first != &model && first->ports.is_paged() && model.ports.is_paged()) {
     model.drafts_for = first->context;
     return;
   }
-  this_load.first_model = request;
-  set_property(model.context, facts::kModelFile, text_of(this_load.file));
-  set_property(model.context, facts::kProviders, text_of(this_load.device));
+  this_load->first_model = request;
+  set_property(model.context, facts::kModelFile, text_of(this_load->file));
+  set_property(model.context, facts::kProviders, text_of(this_load->device));
 }
 
 void on_create_request(Call& call, ResultAddress result) {
@@ -83,8 +84,8 @@ void on_create_request(Call& call, ResultAddress result) {
   take_over_ranges();
   const Ticks end = now();
   emit(abi::Priority::kDescription, end, abi::CostRecord{end - begin});
-  if (this_load.frame == nullptr) return;
-  this_load.end.paused += end - begin;
+  if (this_load->frame == nullptr) return;
+  this_load->end.paused += end - begin;
   add_to_load(*model, request);
 }
 
@@ -112,7 +113,8 @@ constexpr std::array kHooks = {
 constinit const HookTable kLoadingHooks = kHooks;
 
 void leave_loading_up_to(const void* frame) {
-  if (this_load.frame != nullptr && this_load.frame <= frame) end_load(true);
+  if (this_load.may_be_used() && this_load->frame != nullptr && this_load->frame <= frame)
+    end_load(true);
 }
 
 }  // namespace lmprof::probe::openvino

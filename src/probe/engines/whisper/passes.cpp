@@ -8,6 +8,7 @@
 #include "probe/engines/ggml/loading.h"
 #include "probe/engines/whisper/engine.h"
 #include "probe/engines/whisper/models.h"
+#include "probe/runtime/per_thread.h"
 
 namespace lmprof::probe::whisper {
 namespace {
@@ -33,11 +34,11 @@ struct ThreadState {
 
 constinit StaticName encode_name{"encode"};
 std::atomic<std::uint32_t> prompts = 0;
-thread_local constinit ThreadState this_thread{};
+constinit PerThread<ThreadState> this_thread;
 
 void end_pass(Ticks time, bool failed) {
-  this_thread.inputs = {};
-  if (const auto open = std::exchange(this_thread.open, std::nullopt)) {
+  this_thread->inputs = {};
+  if (const auto open = std::exchange(this_thread->open, std::nullopt)) {
     end_phase(
         {.time = time, .phase = open->id, .tokens = open->tokens, .calls = 1, .failed = failed});
   }
@@ -51,30 +52,30 @@ void after_graph(const abi::PhaseEndRecord& end) {
 // belong to the beams of a search, one each.
 ggml::GraphPhase begin_decoder_pass(const Inputs& inputs, ggml::GraphContext* context) {
   if (inputs.first_position == 0)
-    this_thread.first_sequence = static_cast<std::int32_t>(prompts++ * kMaxBeams % INT32_MAX);
+    this_thread->first_sequence = static_cast<std::int32_t>(prompts++ * kMaxBeams % INT32_MAX);
   const bool is_one_run =
       inputs.first_position == 0 || inputs.positions_differ || inputs.tokens > kMaxBeams;
   std::array<abi::SequenceTokens, kMaxBeams> parts;
   const std::uint32_t count = is_one_run ? 1 : inputs.tokens;
   for (std::uint32_t beam = 0; beam < count; ++beam) {
-    parts[beam] = {.sequence = this_thread.first_sequence + static_cast<std::int32_t>(beam),
+    parts[beam] = {.sequence = this_thread->first_sequence + static_cast<std::int32_t>(beam),
                    .depth = inputs.first_position,
                    .tokens = inputs.tokens / count,
                    .outputs = abi::kNotKnown};
   }
-  return ggml::begin_graph_phase(phase_names::evaluate, context, this_thread.clock_read,
+  return ggml::begin_graph_phase(phase_names::evaluate, context, this_thread->clock_read,
                                  {parts.data(), count});
 }
 
 void on_read_clock(Call&) {
-  if (this_thread.model != nullptr) {
-    this_thread.clock_read = now();
-    end_pass(this_thread.clock_read, false);
+  if (this_thread->model != nullptr) {
+    this_thread->clock_read = now();
+    end_pass(this_thread->clock_read, false);
   }
 }
 
 void note_input(const ggml::Tensor& tensor, std::span<const std::byte> data, std::size_t offset) {
-  Inputs& inputs = this_thread.inputs;
+  Inputs& inputs = this_thread->inputs;
   if (tensor.name() == "mel") inputs.pass = Pass::kEncoder;
   if (tensor.name() != "position") return;
   inputs.pass = Pass::kDecoder;
@@ -89,17 +90,17 @@ void note_input(const ggml::Tensor& tensor, std::span<const std::byte> data, std
 
 void on_set_input(Call&, ggml::Tensor* tensor, const std::byte* data, std::size_t offset,
                   std::size_t bytes) {
-  if (this_thread.model != nullptr && this_thread.model->release_is_known)
+  if (this_thread->model != nullptr && this_thread->model->release_is_known)
     note_input(*tensor, {data, bytes}, offset);
 }
 
 // The hook on each call that may run passes.
 void on_run(Call& call, EngineContext* engine) {
-  Model* outer = std::exchange(this_thread.model, find_model(engine));
+  Model* outer = std::exchange(this_thread->model, find_model(engine));
   call.run();
   // A pass that succeeds has ended by now.
   end_pass(now(), true);
-  this_thread.model = outer;
+  this_thread->model = outer;
 }
 
 void on_transcribe(Call& call, EngineContext* engine, State*, ByValue /*params*/) {
@@ -120,20 +121,20 @@ constexpr std::array kHooks = {
 constinit const HookTable kPassHooks = kHooks;
 
 std::optional<ggml::GraphPhase> read_graph(const void*, ggml::Graph*) {
-  if (this_thread.model == nullptr) return std::nullopt;
-  ggml::GraphContext* context = &this_thread.model->context;
-  const Inputs& inputs = this_thread.inputs;
+  if (this_thread->model == nullptr) return std::nullopt;
+  ggml::GraphContext* context = &this_thread->model->context;
+  const Inputs& inputs = this_thread->inputs;
   if (inputs.pass == Pass::kNone) return ggml::begin_graph_phase(ggml::graph_name, context, now());
   // The encoder is three graphs.
-  if (!this_thread.open) {
+  if (!this_thread->open) {
     ggml::GraphPhase phase =
         inputs.pass == Pass::kEncoder
-            ? ggml::begin_graph_phase(encode_name, context, this_thread.clock_read)
+            ? ggml::begin_graph_phase(encode_name, context, this_thread->clock_read)
             : begin_decoder_pass(inputs, context);
     phase.end = after_graph;
-    this_thread.open = phase;
+    this_thread->open = phase;
   }
-  return this_thread.open;
+  return this_thread->open;
 }
 
 }  // namespace lmprof::probe::whisper

@@ -5,6 +5,7 @@
 
 #include "probe/gpu/hooks.h"
 #include "probe/gpu/opencl/timed_queue.h"
+#include "probe/runtime/per_thread.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::gpu {
@@ -102,11 +103,12 @@ cl_int on_queue_info(decltype(&clGetCommandQueueInfo) real, cl_command_queue han
 
 cl_int on_profiling_info(decltype(&clGetEventProfilingInfo) real, cl_event event,
                          cl_profiling_info what, std::size_t room, void* value, std::size_t* size) {
-  static thread_local constinit Driver driver{};
+  static constinit PerThread<Driver> last_driver;
   static thread_local constinit const void* bound_beside = nullptr;
   if (OwnCall::is_active()) return real(event, what, room, value, size);
   const OwnCall own_call;
   const auto* function = reinterpret_cast<const void*>(real);
+  Driver& driver = *last_driver;
   static thread_local constinit bool is_bound = false;
   if (!is_bound || bound_beside != function) {
     is_bound = driver.bind_beside(function);
