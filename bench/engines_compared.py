@@ -52,7 +52,7 @@ def record_rounds(models: Path, traces: Path, rounds: int) -> None:
             # This warms the page cache, and any cache that the engine writes itself.
             text = run(*command).stdout
             if number == 0:
-                print(f"{engine.title}: {' '.join(text.split())[:100]}", flush=True)
+                print(f"{engine.title}: ...{' '.join(text.split())[-80:]}", flush=True)
             run(LMPROF, "record", "-o", traces / engine.key / f"{number}.lmtrace", "--", *command)
 
 
