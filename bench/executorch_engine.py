@@ -36,8 +36,8 @@ def runner_against_timers(python: Path, folder: Path, rounds: int) -> Iterator[R
 def against_etdump(command: Sequence[object], rounds: int) -> Iterator[Result]:
     """Both time the same runs, so lmprof's times hold the writing of the dump's events.
 
-    That is much of an op that takes under a microsecond, so the target is for the dump's own rows,
-    which are nodes. It has none for what a delegate does around its operators.
+    That may be much of an op that takes under a microsecond. The dump has no row for what a
+    delegate does around its operators.
     """
     runs = []
     with tempfile.TemporaryDirectory() as folder:
@@ -54,8 +54,7 @@ def against_etdump(command: Sequence[object], rounds: int) -> Iterator[Result]:
         for name, ms in theirs[0].most_common(TOP_OPS):
             what = f"ExecuTorch, {name} ({ms / theirs[0].total():.1%}) against ETDump"
             sides = [[times[name] for times in side] for side in (ours, theirs)]
-            result = agreement(what, sides[0], sides[1], 5)
-            yield result if key == "node" else Result(what, result.figure)
+            yield agreement(what, sides[0], sides[1], 5)
 
 
 def executorch(setup: Setup) -> Iterator[Result]:
