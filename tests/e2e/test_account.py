@@ -65,7 +65,9 @@ def test_requests_wait_for_the_only_slot(served):
 
 
 def test_a_prompt_holds_up_an_answer(served):
-    recording = served(lambda server: server.interrupt_an_answer(600, 2000), "-np", 2)
+    # The prompt is one batch, and takes several times as long as the answer's own tokens, which a
+    # busy machine slows more.
+    recording = served(lambda server: server.interrupt_an_answer(600, 6000), "-np", 2, "-b", 8192)
     result = recording.report("--by", "request")
     answer, prompt = result["rows"]
     assert answer["blocked_ms"] == pytest.approx(
