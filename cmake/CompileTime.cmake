@@ -50,12 +50,6 @@ function(lmprof_group_by_folder target)
   endforeach()
 endfunction()
 
-# Precompiles the standard headers that most of the probe's files include.
-function(lmprof_precompile_probe_headers target)
-  target_precompile_headers(${target} PRIVATE
-    <algorithm> <array> <atomic> <cstdio> <cstdlib> <cstring> <optional> <span> <string_view>)
-endfunction()
-
 # lmprof_share_precompiled_headers(TARGET...)
 #
 # Gives the targets one precompiled header, of what nearly all code that uses the analysis includes.

@@ -35,12 +35,7 @@ endif()
 function(lmprof_library name)
   add_library(lmprof_${name} STATIC ${ARGN})
   target_include_directories(lmprof_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
-  # The probe's files are small, and share private names such as kHooks.
-  if(name MATCHES probe_core$)
-    lmprof_precompile_probe_headers(lmprof_${name})
-  else()
-    lmprof_unity_build(lmprof_${name})
-  endif()
+  lmprof_unity_build(lmprof_${name})
 endfunction()
 
 # A program that lmprof runs for what needs cpp-httplib, whose OpenSSL would slow every start. It

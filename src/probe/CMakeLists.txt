@@ -48,7 +48,9 @@ function(probe_core name)
   lmprof_for_musl(lmprof_${name})
   target_include_directories(lmprof_${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(lmprof_${name} PUBLIC lmprof_abi ${CMAKE_DL_LIBS})
-  target_compile_options(lmprof_${name} PRIVATE ${probe_flags})
+  # In a unity build, GCC takes each source for a header, where private types would be a mistake.
+  target_compile_options(lmprof_${name} PRIVATE ${probe_flags}
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   if(has_lto)
     target_compile_options(lmprof_${name} PRIVATE -flto)
     target_link_options(lmprof_${name} INTERFACE -flto=auto)

@@ -37,7 +37,7 @@ void on_dlopen(Call& call) {
 }
 #endif
 
-constexpr std::array kHooks = {
+constexpr std::array kLoaderTable = {
     host_hook<on_dlsym>("dlsym"),
 #if !defined(__GLIBC__) && !defined(__BIONIC__)
     host_hook<on_dlopen>("dlopen"),
@@ -46,6 +46,6 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kLoaderHooks = kHooks;
+constinit const HookTable kLoaderHooks = kLoaderTable;
 
 }  // namespace lmprof::probe

@@ -42,7 +42,7 @@ int on_dlclose(int (*real)(void*), void* handle) {
   return result;
 }
 
-constexpr auto kHooks = [] {
+constexpr auto kUnloadTable = [] {
   std::array hooks = {host_hook<on_dlclose>("dlclose")};
   hooks[0].is_wanted = lacks_counters;
   return hooks;
@@ -50,7 +50,7 @@ constexpr auto kHooks = [] {
 
 }  // namespace
 
-constinit const HookTable kUnloadHooks = kHooks;
+constinit const HookTable kUnloadHooks = kUnloadTable;
 
 LoaderCounters counters_in(const dl_phdr_info& info, std::size_t info_bytes) {
   if (has_counters(info_bytes)) return {info.dlpi_adds, info.dlpi_subs};

@@ -87,7 +87,7 @@ int on_spawn(int (*real)(pid_t*, const char*, const void*, const void*, Words, W
 
 using enum Lookup;
 
-constexpr std::array kHooks = {
+constexpr std::array kExecTable = {
     host_hook<&on_exec<kAsGiven>>("execv"),
     host_hook<&on_exec<kInPath>>("execvp"),
     host_hook<&on_exec_with<kAsGiven>>("execve"),
@@ -101,6 +101,6 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kExecHooks = kHooks;
+constinit const HookTable kExecHooks = kExecTable;
 
 }  // namespace lmprof::probe::host

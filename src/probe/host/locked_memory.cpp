@@ -60,10 +60,10 @@ int on_lock_all(int (*real)(int), int flags) {
   return is_locked ? 0 : real(flags);
 }
 
-constexpr std::array kHooks = {host_hook<on_lock_all>("mlockall")};
+constexpr std::array kLockedMemoryTable = {host_hook<on_lock_all>("mlockall")};
 
 }  // namespace
 
-constinit const HookTable kLockedMemoryHooks = kHooks;
+constinit const HookTable kLockedMemoryHooks = kLockedMemoryTable;
 
 }  // namespace lmprof::probe::host

@@ -61,7 +61,7 @@ void on_jump(void (*real)(void*, int), void* target, int value) {
   real(target, value);
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kUnwindingTable = {
     host_hook<on_catch>("__cxa_begin_catch"), host_hook<on_jump>("longjmp"),
     host_hook<on_jump>("_longjmp"),           host_hook<on_jump>("siglongjmp"),
     host_hook<on_jump>("__longjmp_chk"),
@@ -69,7 +69,7 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kUnwindingHooks = kHooks;
+constinit const HookTable kUnwindingHooks = kUnwindingTable;
 
 void observe_unwinding(void (*leave)(const void* frame)) { leave_engines_frames = leave; }
 

@@ -44,7 +44,7 @@ void on_counter(void (*real)(const char*, std::int64_t), const char* name, std::
   real(name, value);
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kATraceTable = {
     hook<on_is_enabled>("ATrace_isEnabled"),
     hook<on_begin>("ATrace_beginSection"),
     hook<on_end>("ATrace_endSection"),
@@ -55,6 +55,6 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kATraceHooks = kHooks;
+constinit const HookTable kATraceHooks = kATraceTable;
 
 }  // namespace lmprof::probe::markers

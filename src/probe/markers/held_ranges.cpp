@@ -32,7 +32,7 @@ constexpr std::uint64_t kFree = 0;
 constexpr std::uint64_t kBusy = 1;
 constexpr std::size_t kPlacesOfAKey = 64;
 
-thread_local constinit ThreadStack* this_thread = nullptr;
+thread_local constinit ThreadStack* held_stack = nullptr;
 RangeReader range_reader = nullptr;  // set before any hook can run
 pthread_key_t exit_key;
 pthread_once_t has_exit_key = PTHREAD_ONCE_INIT;
@@ -40,23 +40,23 @@ pthread_once_t has_exit_key = PTHREAD_ONCE_INIT;
 constinit std::array<Started, 1 << 15> started{};
 
 void free_stack(void* memory) {
-  for (const Pushed& range : std::span(this_thread->ranges.data(), this_thread->count))
+  for (const Pushed& range : std::span(held_stack->ranges.data(), held_stack->count))
     abandon(range.marker);
-  this_thread = nullptr;
+  held_stack = nullptr;
   unmap_own_memory(memory, sizeof(ThreadStack));
 }
 
 // The stack is mapped on first use, since it is too large to give to every thread of every process.
 ThreadStack* thread_stack() {
-  if (this_thread != nullptr) [[likely]] {
-    return this_thread;
+  if (held_stack != nullptr) [[likely]] {
+    return held_stack;
   }
   const KeepErrno keep_errno;
   void* memory = map_own_memory(sizeof(ThreadStack));
   if (memory == nullptr) return nullptr;
   pthread_once(&has_exit_key, [] { pthread_key_create(&exit_key, free_stack); });
   pthread_setspecific(exit_key, memory);
-  return this_thread = static_cast<ThreadStack*>(memory);
+  return held_stack = static_cast<ThreadStack*>(memory);
 }
 
 void forget_older_half(ThreadStack& thread) {
@@ -108,7 +108,7 @@ void push_range(const void* stack, const char* name, NameId domain) {
 }
 
 void pop_range(const void* stack) {
-  ThreadStack* thread = this_thread;
+  ThreadStack* thread = held_stack;
   for (std::size_t place = thread != nullptr ? thread->count : 0; place-- > 0;) {
     Pushed* range = &thread->ranges[place];
     if (range->stack != stack) continue;

@@ -13,7 +13,7 @@
 namespace lmprof::probe {
 namespace {
 
-struct ThreadState {
+struct ThreadMarks {
   std::array<MarkedPhase, 16> open;  // innermost last; some may have ended since
   std::uint32_t count;
   std::int32_t sequence;  // counts from 1; 0 until the thread needs one
@@ -34,7 +34,7 @@ std::atomic<bool> slots_were_used = false;
 std::atomic<Id> latest = 0;
 std::atomic<Id> process_context = 0;
 std::atomic<std::int32_t> sequences = 0;
-thread_local constinit ThreadState this_thread{};
+thread_local constinit ThreadMarks thread_marks{};
 
 bool is_open(MarkedPhase phase) {
   return slots[phase.slot].id.load(std::memory_order_relaxed) == phase.id;
@@ -75,7 +75,7 @@ bool has_sequence(NameId name) { return evaluates(name) || text_of(name) == "sam
 // Marks open phases as "rest", so that they don't count the same tokens as an inner phase: those of
 // the same name, or all of them.
 void mark_outer_phases(NameId inner, bool all_of_them) {
-  for (const MarkedPhase outer : std::span(this_thread.open.data(), this_thread.count)) {
+  for (const MarkedPhase outer : std::span(thread_marks.open.data(), thread_marks.count)) {
     Slot& slot = slots[outer.slot];
     if (is_open(outer) &&
         (all_of_them || text_of(slot.name.load(std::memory_order_relaxed)) == text_of(inner))) {
@@ -85,18 +85,18 @@ void mark_outer_phases(NameId inner, bool all_of_them) {
 }
 
 void remember(MarkedPhase phase) {
-  auto& open = this_thread.open;
-  auto* end = std::remove_if(open.data(), open.data() + this_thread.count,
+  auto& open = thread_marks.open;
+  auto* end = std::remove_if(open.data(), open.data() + thread_marks.count,
                              [](MarkedPhase outer) { return !is_open(outer); });
   if (end == open.data() + open.size()) end = std::copy(open.data() + 1, end, open.data());
   *end++ = phase;
-  this_thread.count = static_cast<std::uint32_t>(end - open.data());
+  thread_marks.count = static_cast<std::uint32_t>(end - open.data());
 }
 
 // All tokens that one thread marks are assumed to be of one sequence.
 std::int32_t thread_sequence() {
-  if (this_thread.sequence == 0) this_thread.sequence = sequences.fetch_add(1) + 1;
-  return this_thread.sequence - 1;
+  if (thread_marks.sequence == 0) thread_marks.sequence = sequences.fetch_add(1) + 1;
+  return thread_marks.sequence - 1;
 }
 
 // Renames a phase to "<name>-rest". The phases inside it have the tokens and the evaluations, which
@@ -175,13 +175,13 @@ void abandon_marked_phase(MarkedPhase phase) {
 }
 
 void tell_marked_phases(NameId engine_phase, bool has_tokens) {
-  if (this_thread.count == 0) return;
+  if (thread_marks.count == 0) return;
   mark_outer_phases(engine_phase, has_tokens || has_sequence(engine_phase));
 }
 
 Id marked_phase() {
-  for (std::uint32_t& count = this_thread.count; count > 0; --count) {
-    if (is_open(this_thread.open[count - 1])) return this_thread.open[count - 1].id;
+  for (std::uint32_t& count = thread_marks.count; count > 0; --count) {
+    if (is_open(thread_marks.open[count - 1])) return thread_marks.open[count - 1].id;
   }
   return 0;
 }

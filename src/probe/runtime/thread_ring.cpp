@@ -28,7 +28,7 @@ struct alignas(128) ProcessRing {
   std::atomic<State> state = State::kNotOurs;
 };
 
-struct ThreadState {
+struct ThreadWriter {
   abi::RingWriter* writer;
   std::uint32_t recording;  // the one in which the thread has introduced itself
   bool refused;
@@ -41,7 +41,7 @@ std::atomic<Id> process_id = 0;
 // claims must have its parent's id: its own is soon dead.
 pid_t own_pid = 0;
 pthread_key_t exit_key;
-thread_local constinit ThreadState this_thread{};
+thread_local constinit ThreadWriter thread_writer{};
 
 Id this_process() {
   Id id = process_id.load();
@@ -94,7 +94,7 @@ bool introduce_thread(abi::RingWriter& writer) {
                                  .thread_name = intern(thread_name().data())};
   const std::uint32_t recording = session().recording;
   if (!writer.write(abi::Priority::kClosing, now(), record)) return false;
-  this_thread.recording = recording;
+  thread_writer.recording = recording;
   return true;
 }
 
@@ -105,23 +105,23 @@ bool introduce_thread(abi::RingWriter& writer) {
 
 [[gnu::noinline]] abi::RingWriter* claim_ring() {
   const KeepErrno keep_errno;
-  this_thread.refused = true;  // so that a signal handler can't claim one meanwhile
+  thread_writer.refused = true;  // so that a signal handler can't claim one meanwhile
   ProcessRing* ring = take_idle_ring();
   if (ring == nullptr) ring = claim_new_ring();
   if (ring != nullptr && !introduce_thread(ring->writer)) {
     ring->state.store(State::kIdle);
-    this_thread.refused = false;
+    thread_writer.refused = false;
     return nullptr;
   }
-  this_thread.writer = ring != nullptr ? &ring->writer : nullptr;
-  this_thread.refused = ring == nullptr;
+  thread_writer.writer = ring != nullptr ? &ring->writer : nullptr;
+  thread_writer.refused = ring == nullptr;
   pthread_setspecific(exit_key, ring);
-  return this_thread.writer;
+  return thread_writer.writer;
 }
 
 void on_thread_exit(void* ring) {
   end_phases_of_thread();
-  this_thread = {};
+  thread_writer = {};
   auto* own = static_cast<ProcessRing*>(ring);
   // A jump out of a signal handler may have left half a record, which no thread should finish.
   if (!own->writer.is_writing()) own->state.store(State::kIdle);
@@ -146,7 +146,7 @@ void after_fork_in_child() {
   }
   process_id.store(0);
   own_pid = getpid();
-  this_thread = {};
+  thread_writer = {};
   pthread_setspecific(exit_key, nullptr);
   forget_phases();
   begin_marker_epoch();
@@ -161,13 +161,13 @@ bool start_thread_rings() {
 }
 
 abi::RingWriter* thread_ring() {
-  if (abi::RingWriter* writer = this_thread.writer) [[likely]] {
+  if (abi::RingWriter* writer = thread_writer.writer) [[likely]] {
     if (writer->is_writing()) return nullptr;
-    return this_thread.recording == session().recording.load(std::memory_order_acquire)
+    return thread_writer.recording == session().recording.load(std::memory_order_acquire)
                ? writer
                : introduce_again(*writer);
   }
-  return this_thread.refused ? nullptr : claim_ring();
+  return thread_writer.refused ? nullptr : claim_ring();
 }
 
 }  // namespace lmprof::probe

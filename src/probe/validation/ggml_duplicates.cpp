@@ -245,11 +245,12 @@ void on_split(Call& call, ggml::Backend* backend, ggml::Graph* graph) {
   call.run();
 }
 
-constexpr std::array kHooks = {outer_hook<on_decode>("llama_decode"),
-                               outer_hook<on_split>("ggml_backend_graph_compute_async")};
+constexpr std::array kGgmlDuplicateTable = {
+    outer_hook<on_decode>("llama_decode"),
+    outer_hook<on_split>("ggml_backend_graph_compute_async")};
 
 }  // namespace
 
-constinit const HookTable kGgmlDuplicateHooks = kHooks;
+constinit const HookTable kGgmlDuplicateHooks = kGgmlDuplicateTable;
 
 }  // namespace lmprof::probe::validation

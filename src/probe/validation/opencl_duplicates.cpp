@@ -266,7 +266,7 @@ cl_int on_indirect_memory(decltype(&clSetKernelExecInfo) real, cl_kernel kernel,
   return real(kernel, what, size, value);
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kOpenClDuplicateTable = {
     outer_hook<on_launch>("clEnqueueNDRangeKernel"),
     outer_hook<on_argument>("clSetKernelArg"),
     outer_hook<on_pointer_argument>("clSetKernelArgSVMPointer"),
@@ -279,6 +279,6 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kOpenClDuplicateHooks = kHooks;
+constinit const HookTable kOpenClDuplicateHooks = kOpenClDuplicateTable;
 
 }  // namespace lmprof::probe::validation

@@ -98,12 +98,12 @@ void on_free(Call&) {
   shared().rounds.forget_slots();
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kTokenPairTable = {
     outer_hook<on_decode>("llama_decode"), outer_hook<on_add_token>("llama_batch_ext_add_token"),
     outer_hook<on_process>("llama_process"), outer_hook<on_free>("llama_free")};
 
 }  // namespace
 
-constinit const HookTable kTokenPairHooks = kHooks;
+constinit const HookTable kTokenPairHooks = kTokenPairTable;
 
 }  // namespace lmprof::probe::validation

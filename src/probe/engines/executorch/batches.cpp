@@ -193,7 +193,7 @@ void on_prefill(Call& call, ResultAddress /*token*/, void* /*prefiller*/,
 
 constexpr const char* kPrefiller = "_ZTVN10executorch9extension3llm13TextPrefillerE";
 
-constexpr std::array kTable = {
+constexpr std::array kBatchTable = {
     hook<on_execute>(kExecute),
     hook<on_sample>(kSampleFloats),
     hook<on_sample>("_ZN10executorch9extension3llm7Sampler6sampleItEEiPT_"),
@@ -220,7 +220,7 @@ constexpr std::array kTable = {
 
 }  // namespace
 
-constinit const HookTable kBatchHooks = kTable;
+constinit const HookTable kBatchHooks = kBatchTable;
 
 Id last_sampled_context() { return runner->sampled_context; }
 

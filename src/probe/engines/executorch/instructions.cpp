@@ -45,7 +45,7 @@ void on_invoke(Call& call, void* runtime) {
   current->invoked = now();
 }
 
-constexpr std::array kTable = each_optional(std::array{
+constexpr std::array kInstructionTable = each_optional(std::array{
     hook<on_instruction>("_ZN10executorch7runtime6Method19execute_instructionEv", Level::kKernel),
     hook<on_invoke>("xnn_invoke_runtime", Level::kKernel),
 });
@@ -105,7 +105,7 @@ bool is_attention(const markers::Op& op) {
 
 }  // namespace
 
-constinit const HookTable kInstructionHooks = kTable;
+constinit const HookTable kInstructionHooks = kInstructionTable;
 
 struct Instructions::Timed {
   markers::Op op;

@@ -92,7 +92,7 @@ void on_create_runtime(Call& call, const void* /*graph*/, const void* /*cache*/,
   if (is_loading_method) call.set_argument(kFlagsArgument, flags | kProfile);
 }
 
-constexpr std::array kTable = each_optional(std::array{
+constexpr std::array kLoadTable = each_optional(std::array{
     hook<on_open>("_ZN10executorch9extension14FileDataLoader4fromEPKcm"),
     hook<on_open>("_ZN10executorch9extension14MmapDataLoader4fromEPKcNS1_11MlockConfigE"),
     hook<on_load_program>(
@@ -116,7 +116,7 @@ constexpr std::array kTable = each_optional(std::array{
 
 }  // namespace
 
-constinit const HookTable kLoadHooks = kTable;
+constinit const HookTable kLoadHooks = kLoadTable;
 
 // A program holds its loader's address among its first members.
 ProgramFile file_of(const void* program) {

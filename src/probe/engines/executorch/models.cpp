@@ -178,12 +178,12 @@ void on_destroy(Call&, const void* method) {
   methods.erase(method);
 }
 
-constexpr std::array kTable =
+constexpr std::array kModelTable =
     each_optional(std::array{hook<on_destroy>("_ZN10executorch7runtime6MethodD1Ev")});
 
 }  // namespace
 
-constinit const HookTable kModelHooks = kTable;
+constinit const HookTable kModelHooks = kModelTable;
 
 KnownMethod* know(const Method& method) {
   KnownMethod* known = methods.find_or_add(&method);

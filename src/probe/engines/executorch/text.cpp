@@ -63,7 +63,7 @@ constexpr const char* kTekken = "_ZTVN10tokenizers6TekkenE";
 constexpr const char* kSentencePiece = "_ZTVN10tokenizers11SPTokenizerE";
 constexpr const char* kLlama2c = "_ZTVN10tokenizers16Llama2cTokenizerE";
 
-constexpr std::array kTable = each_optional(std::array{
+constexpr std::array kTextTable = each_optional(std::array{
     in_virtual_table(kHuggingFace, LMPROF_ENCODE_OF("11HFTokenizer")),
     in_virtual_table(kHuggingFace, LMPROF_DECODE_OF("6detail16BPETokenizerBase")),
     in_virtual_table(kTiktoken, LMPROF_ENCODE_OF("6detail16BPETokenizerBase")),
@@ -78,6 +78,6 @@ constexpr std::array kTable = each_optional(std::array{
 
 }  // namespace
 
-constinit const HookTable kTextHooks = kTable;
+constinit const HookTable kTextHooks = kTextTable;
 
 }  // namespace lmprof::probe::executorch

@@ -17,7 +17,7 @@ void on_allocate(Call& call, Scheduler*, Graph* graph) {
 
 void on_place_tensors(Call&) { IdentityCache::forget_all(); }
 
-constexpr std::array kHooks = {
+constexpr std::array kAllocationTable = {
     hook<on_allocate>("ggml_backend_sched_alloc_graph"),
     // There the function above is inlined where the scheduler allocates by itself.
     only_if(is_static_build, hook<on_place_tensors>("ggml_gallocr_alloc_graph")),
@@ -25,7 +25,7 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kAllocationHooks = kHooks;
+constinit const HookTable kAllocationHooks = kAllocationTable;
 
 void before_allocation(void (*observer)(const void*, Graph*)) { allocation_observer = observer; }
 

@@ -11,11 +11,11 @@ struct BlasRun {
   Nodes remaining;  // starts with the running node
 };
 
-thread_local constinit BlasRun this_run{};
+thread_local constinit BlasRun blas_run{};
 
 void start_next_node() {
-  Nodes& nodes = this_run.remaining;
-  while (!nodes.empty() && !this_run.library->does_work(*nodes.front())) nodes = nodes.subspan(1);
+  Nodes& nodes = blas_run.remaining;
+  while (!nodes.empty() && !blas_run.library->does_work(*nodes.front())) nodes = nodes.subspan(1);
   if (!nodes.empty() && this_lane.is_recording()) this_lane.start_node(nodes.front());
 }
 
@@ -32,24 +32,24 @@ void on_sgemm(Call& call, Int /*order*/, Int /*transpose_a*/, Int /*transpose_b*
               Int /*n*/, Int /*k*/, const float* /*a*/, Int /*a_stride*/, const float* /*b*/,
               Int /*b_stride*/, const float* c) {
   call.run();
-  Nodes& nodes = this_run.remaining;
+  Nodes& nodes = blas_run.remaining;
   if (!this_lane.is_recording() || nodes.empty() || c != last_plane(*nodes.front())) return;
   nodes = nodes.subspan(1);
   start_next_node();
 }
 
-constexpr std::array kHooks = {hook<on_sgemm>("cblas_sgemm", Level::kKernel, "ggml")};
+constexpr std::array kBlasNodeTable = {hook<on_sgemm>("cblas_sgemm", Level::kKernel, "ggml")};
 
 }  // namespace
 
-constinit const HookTable kBlasNodeHooks = kHooks;
+constinit const HookTable kBlasNodeHooks = kBlasNodeTable;
 
 void begin_blas_run(Library& library, const Run& run) {
   this_lane.join(run, 0, 0);
-  this_run = {&library, run.nodes};
+  blas_run = {&library, run.nodes};
   start_next_node();
 }
 
-void end_blas_run() { this_run = {}; }
+void end_blas_run() { blas_run = {}; }
 
 }  // namespace lmprof::probe::ggml

@@ -24,11 +24,11 @@ struct Known {
 };
 std::array<Known, 256> known_buffers;
 
-struct ThreadState {
+struct ThreadBuffers {
   const Buffer* last_for_tensors;
   bool is_setting_use;
 };
-thread_local constinit ThreadState this_thread{};
+thread_local constinit ThreadBuffers thread_buffers{};
 
 // Writes the total for one use and back end. It is called before and after each change, so that a
 // chart shows a step and not a slope.
@@ -78,27 +78,27 @@ void on_set_use(Call& call, Buffer* buffer, int use) {
   constexpr int kWeights = 1;
   constexpr int kCompute = 2;
   // A buffer that is made of several passes the call on to each part. Only the outer call counts.
-  if (this_thread.is_setting_use) return;
-  this_thread.is_setting_use = true;
+  if (thread_buffers.is_setting_use) return;
+  thread_buffers.is_setting_use = true;
   call.run();
-  this_thread.is_setting_use = false;
+  thread_buffers.is_setting_use = false;
   if (use == kWeights || use == kCompute)
     remember(buffer, use == kWeights ? weights : compute_buffers, call.function());
 }
 
-void on_allocate_tensors(Call& call) { this_thread.last_for_tensors = call.run<Buffer*>(); }
+void on_allocate_tensors(Call& call) { thread_buffers.last_for_tensors = call.run<Buffer*>(); }
 
 // ggml has no usage value for a KV cache. But only a cache's buffer is cleared right after its
 // tensors are allocated, which identifies it.
 void on_clear(Call& call, Buffer* buffer) {
   call.run();
-  if (buffer != this_thread.last_for_tensors) return;
-  this_thread.last_for_tensors = nullptr;
+  if (buffer != thread_buffers.last_for_tensors) return;
+  thread_buffers.last_for_tensors = nullptr;
   remember(buffer, kv_cache, call.function());
 }
 
 void on_free(Call&, Buffer* buffer) {
-  if (buffer == this_thread.last_for_tensors) this_thread.last_for_tensors = nullptr;
+  if (buffer == thread_buffers.last_for_tensors) thread_buffers.last_for_tensors = nullptr;
   if (Known* known = buffer != nullptr ? find(buffer) : nullptr) {
     resize(*known, 0);
     known->buffer = nullptr;
@@ -107,7 +107,7 @@ void on_free(Call&, Buffer* buffer) {
 
 constexpr char kFreeBuffer[] = "ggml_backend_buffer_free";
 
-constexpr std::array kHooks = {
+constexpr std::array kBufferTable = {
     // Buffers whose end is not seen would add up to more than was ever there.
     only_with(kFreeBuffer, hook<on_set_use>("ggml_backend_buffer_set_usage")),
     hook<on_allocate_tensors>("ggml_backend_alloc_ctx_tensors_from_buft"),
@@ -117,6 +117,6 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kBufferHooks = kHooks;
+constinit const HookTable kBufferHooks = kBufferTable;
 
 }  // namespace lmprof::probe::ggml

@@ -61,7 +61,7 @@ constexpr Hook own_barrier_hook() {
   return made;
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kCpuNodeTable = {
     quick_hook<OnNode>("ggml_cpu_extra_compute_forward"),
     // Alone, this hook would take all the nodes between two norms for one kernel.
     only_with("ggml_cpu_extra_compute_forward",
@@ -73,6 +73,6 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kCpuNodeHooks = kHooks;
+constinit const HookTable kCpuNodeHooks = kCpuNodeTable;
 
 }  // namespace lmprof::probe::ggml

@@ -23,15 +23,15 @@ struct DeviceRun {
   std::uint64_t operations_before;
 };
 
-thread_local constinit DeviceRun this_run{};
+thread_local constinit DeviceRun device_run{};
 // A hash of the groups last written for each graph. If two graphs share an entry, their groups are
 // merely written again.
 std::array<std::atomic<std::uint64_t>, 1024> written_groups;
 
 void follow(Run& run, const Tensor* node) {
-  std::size_t& groups = this_run.groups;
+  std::size_t& groups = device_run.groups;
   // Release 5649 goes through the graph twice, and records dispatches only the second time.
-  if (node == run.nodes.front() && timed_operations() == this_run.operations_before) groups = 0;
+  if (node == run.nodes.front() && timed_operations() == device_run.operations_before) groups = 0;
   const std::size_t from = groups > 0 ? run.group_starts[groups - 1] + 1 : 0;
   const Nodes next =
       run.nodes.subspan(from, std::min(groups > 0 ? kLargestGroup : 1, run.nodes.size() - from));
@@ -43,22 +43,23 @@ void follow(Run& run, const Tensor* node) {
 }
 
 void on_is_empty(Call&, const Tensor* tensor) {
-  if (this_run.run != nullptr) follow(*this_run.run, tensor);
+  if (device_run.run != nullptr) follow(*device_run.run, tensor);
 }
 
-constexpr std::array kHooks = {hook<on_is_empty>("ggml_is_empty", Level::kKernel, "ggml-vulkan")};
+constexpr std::array kDeviceNodeTable = {
+    hook<on_is_empty>("ggml_is_empty", Level::kKernel, "ggml-vulkan")};
 
 }  // namespace
 
-constinit const HookTable kDeviceNodeHooks = kHooks;
+constinit const HookTable kDeviceNodeHooks = kDeviceNodeTable;
 
 void begin_device_run(Run& run) {
   const bool fits = run.nodes.size() <= run.group_starts.size();
-  this_run = {fits ? &run : nullptr, in_this_generation(run.identity), 0, timed_operations()};
+  device_run = {fits ? &run : nullptr, in_this_generation(run.identity), 0, timed_operations()};
 }
 
 void end_device_run() {
-  const auto [run, described_as, groups, operations_before] = std::exchange(this_run, {});
+  const auto [run, described_as, groups, operations_before] = std::exchange(device_run, {});
   if (run == nullptr || groups == 0) return;
   set_node(0, 0);
   std::span starts(run->group_starts.data(), groups);

@@ -17,7 +17,7 @@
 namespace lmprof::probe::ggml {
 namespace {
 
-struct ThreadState {
+struct ThreadGraph {
   Id phase;
   GraphContext* context;
   Ticks returned;  // when the call returned, for a graph that a device still works on
@@ -27,7 +27,7 @@ std::array<GraphReader, 16> graph_readers;
 std::size_t graph_reader_count = 0;
 std::atomic<bool> has_engine = false;
 constinit GraphContext program_context{};
-thread_local constinit ThreadState this_thread{};
+thread_local constinit ThreadGraph thread_graph{};
 
 GraphContext* context_of_program(const void* function) {
   if (has_engine.load(std::memory_order_relaxed)) return nullptr;
@@ -41,7 +41,7 @@ GraphContext* context_of_program(const void* function) {
 
 void end_unless_queued(const abi::PhaseEndRecord& end) {
   if (end.phase == 0 || end.failed != 0 || !has_queued_work()) return end_phase(end);
-  this_thread.returned = end.time;
+  thread_graph.returned = end.time;
   defer_phase_end(graph_name.id(), end);
 }
 
@@ -92,7 +92,7 @@ GraphCall::GraphCall(const void* function, Graph* graph, const void* frame) : fu
   if (current_call(frame) != nullptr || is_inside_split(frame)) return;
   phase_ = phase_of(function, graph);
   if (!phase_) return;
-  this_thread = {phase_->id, phase_->context};
+  thread_graph = {phase_->id, phase_->context};
   enter_call({frame, phase_->id, phase_->detail});
 }
 
@@ -101,7 +101,7 @@ void GraphCall::finish(int status) {
   const Ticks end = now();
   leave_call();
   end_step();
-  this_thread.context = nullptr;
+  thread_graph.context = nullptr;
   phase_->end({.time = end,
                .phase = phase_->id,
                .tokens = phase_->tokens,
@@ -110,10 +110,10 @@ void GraphCall::finish(int status) {
 }
 
 void record_cpu_run(const void* function, int threads) {
-  GraphContext* context = this_thread.context;
+  GraphContext* context = thread_graph.context;
   // Only the largest count is kept, since ggml plans a small graph for fewer threads than were
   // asked for.
-  if (context == nullptr || this_thread.phase != engine_phase() || threads <= context->threads)
+  if (context == nullptr || thread_graph.phase != engine_phase() || threads <= context->threads)
     return;
   if (context->threads.exchange(threads) == 0) {
     record_cpu_features(context->id, module_containing(function));
@@ -124,10 +124,10 @@ void record_cpu_run(const void* function, int threads) {
 }
 
 void end_awaited_graph(Id phase, Ticks wait_begin, Ticks end) {
-  if (phase != this_thread.phase || !reclaim_deferred_phase(phase)) return;
-  emit(
-      abi::Priority::kPhase, end,
-      abi::SpanRecord{this_thread.returned, wait_begin, phase, 0, abi::SpanKind::kResultUnclaimed});
+  if (phase != thread_graph.phase || !reclaim_deferred_phase(phase)) return;
+  emit(abi::Priority::kPhase, end,
+       abi::SpanRecord{thread_graph.returned, wait_begin, phase, 0,
+                       abi::SpanKind::kResultUnclaimed});
   end_phase({.time = end, .phase = phase, .calls = 1});
 }
 

@@ -34,7 +34,7 @@ void on_graph(Call& call) {
 
 bool is_mirroring() { return mirror != nullptr && session().hooks == Level::kKernel; }
 
-constexpr auto kHooks = [] {
+constexpr auto kMirroredNodeTable = [] {
   std::array hooks = {
       outer_hook<on_node>("ggml_cpu_extra_compute_forward"),
       outer_hook<on_node>("ggml_compute_forward_rms_norm_mul_fused"),
@@ -47,6 +47,6 @@ constexpr auto kHooks = [] {
 
 }  // namespace
 
-constinit const HookTable kMirroredNodeHooks = kHooks;
+constinit const HookTable kMirroredNodeHooks = kMirroredNodeTable;
 
 }  // namespace lmprof::probe::ggml

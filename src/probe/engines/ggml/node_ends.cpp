@@ -11,7 +11,7 @@
 namespace lmprof::probe::ggml {
 namespace {
 
-constinit StaticName cpu_name{"CPU"};
+constinit StaticName cpu_device{"CPU"};
 
 }  // namespace
 
@@ -19,9 +19,9 @@ NodeEnds::NodeEnds(const Library& library, Graph* graph)
     : library_(library), nodes_(library.nodes(graph)), phase_(current_origin().phase) {
   const Ticks setup_begin = now();
   library_.learn_flags_from(nodes_);
-  identity_ = identify(library_, nodes_, cpu_name.id());
+  identity_ = identify(library_, nodes_, cpu_device.id());
   if (identity_.kernels > 0 && nodes_.size() < abi::kMaxNodes &&
-      describe_once(library_, nodes_, cpu_name.id(), identity_)) {
+      describe_once(library_, nodes_, cpu_device.id(), identity_)) {
     times_ = static_cast<Ticks*>(std::malloc(nodes_.size() * sizeof(Ticks)));
   }
   begin_ = now();
@@ -52,7 +52,7 @@ bool NodeEnds::write_lane(Reported reported, Ticks end) {
   abi::RingWriter* ring = thread_ring();
   const abi::LaneBeginRecord lane{.graph = identity_.hash, .setup = setup_, .phase = phase_};
   // Describes the graph again if the recorder has begun a new generation during the run.
-  if (ring == nullptr || !describe_once(library_, nodes_, cpu_name.id(), identity_) ||
+  if (ring == nullptr || !describe_once(library_, nodes_, cpu_device.id(), identity_) ||
       !ring->has_room(abi::Priority::kKernel, count_) ||
       !ring->write(abi::Priority::kKernel, begin_, lane)) {
     return false;

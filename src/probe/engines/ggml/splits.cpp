@@ -233,7 +233,7 @@ void on_read_output(Call& call, Backend* backend, const Tensor* tensor, void* /*
                            .name = name});
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kSplitTable = {
     with_stand_ins(computes_for_back_end, hook<on_split>("ggml_backend_graph_compute_async")),
     hook<on_cpu_graph>("ggml_graph_compute"),
     hook<on_schedule>("ggml_backend_sched_graph_compute_async"),
@@ -245,7 +245,7 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kSplitHooks = kHooks;
+constinit const HookTable kSplitHooks = kSplitTable;
 
 const Scheduler* take_last_scheduler() {
   return std::exchange(this_thread.last_scheduler, nullptr);

@@ -130,7 +130,7 @@ void on_executors_settings(Call&, ResultAddress, const void* executor) {
 
 void on_delete(Call&, const void* executor) { release(executor); }
 
-constexpr std::array kHooks = {
+constexpr std::array kLoadTable = {
     hook<on_settings>("litert_lm_engine_settings_create"),
     hook<on_settings_from_descriptor>("litert_lm_engine_settings_create_from_raw_file_descriptor"),
     hook<on_threads>("litert_lm_engine_settings_set_num_threads"),
@@ -139,7 +139,7 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kLoadHooks = kHooks;
+constinit const HookTable kLoadHooks = kLoadTable;
 constinit const Hook kSettingsHook = hook<on_executors_settings>("GetExecutorSettings");
 constinit const Hook kDeleteHook = hook<on_delete>("~LlmExecutor");
 

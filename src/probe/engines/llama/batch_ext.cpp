@@ -58,7 +58,7 @@ void add_copy(const BatchExt* batch) {
 
 void on_create(Call& call) { add_copy(call.run<BatchExt*>()); }
 
-void on_free(Call&, BatchExt* batch) {
+void on_batch_free(Call&, BatchExt* batch) {
   if (Copy* copy = find_copy(batch)) copy->batch.store(nullptr);
 }
 
@@ -121,9 +121,9 @@ void on_process(Call& call, EngineContext* engine, int type, BatchExt* batch) {
   evaluate(call, engine, plain.size > 0 ? &plain : nullptr, encodes);
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kBatchExtTable = {
     hook<on_create>("llama_batch_ext_init"),
-    hook<on_free>("llama_batch_ext_free"),
+    hook<on_batch_free>("llama_batch_ext_free"),
     hook<on_clear>("llama_batch_ext_clear"),
     hook<on_add_token>("llama_batch_ext_add_token"),
     hook<on_add>("llama_batch_ext_add"),
@@ -137,7 +137,7 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kBatchExtHooks = kHooks;
+constinit const HookTable kBatchExtHooks = kBatchExtTable;
 
 void forget_opaque_batches() {
   for (Copy& copy : copies) copy.batch = nullptr;

@@ -18,13 +18,13 @@
 namespace lmprof::probe::llama {
 namespace {
 
-struct ThreadState {
+struct ThreadContexts {
   Context* evaluating;
   Context* last_evaluated;
   const Context* other;  // the last context evaluated before that, if different
 };
 
-thread_local constinit ThreadState this_thread{};
+thread_local constinit ThreadContexts thread_contexts{};
 // After a late start, until the first batch.
 constinit std::atomic<bool> may_be_in_unseen_call = false;
 
@@ -50,7 +50,7 @@ abi::Input input_of(const Context& context, const Batch& batch, const Slice& sli
   using enum abi::Input;
   if (slice.first_token < 0) return kEmbeddings;
   if (context.sequences.has_sampled(slice)) return kSampled;
-  const Context* other = this_thread.other;
+  const Context* other = thread_contexts.other;
   if (other != nullptr && other->engine.load(std::memory_order_relaxed) != nullptr &&
       other->sequences.has_sampled(slice)) {
     return kSampledElsewhere;
@@ -219,7 +219,7 @@ void on_copy(Call&, Memory* memory, SequenceId from, SequenceId to) {
 
 bool starts_early() { return !starts_late; }
 
-constexpr std::array kHooks = {
+constexpr std::array kEvaluationTable = {
     hook<&on_evaluate<false>>("llama_decode"),
     hook<&on_evaluate<true>>("llama_encode"),
     hook<on_set_warmup>("llama_set_warmup"),
@@ -243,19 +243,19 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kEvaluationHooks = kHooks;
+constinit const HookTable kEvaluationHooks = kEvaluationTable;
 
 [[gnu::hot]] void evaluate(Call& call, EngineContext* engine, const Batch* batch, bool encodes) {
   const void* frame = __builtin_frame_address(0);
   if (batch != nullptr && batch->size <= 0) return;
-  if (this_thread.evaluating != nullptr && current_call(frame) != nullptr) return;
+  if (thread_contexts.evaluating != nullptr && current_call(frame) != nullptr) return;
   Context* context = context_for(engine, call);
   if (context == nullptr) return;
   may_be_in_unseen_call.store(false, std::memory_order_relaxed);
   end_pending_evaluation(*context);
   forget_fetched_logits();
-  const Context* before = this_thread.last_evaluated;
-  this_thread = {context, context, before != context ? before : this_thread.other};
+  const Context* before = thread_contexts.last_evaluated;
+  thread_contexts = {context, context, before != context ? before : thread_contexts.other};
   ggml::take_last_scheduler();
 
   const auto tokens = batch != nullptr ? static_cast<std::uint32_t>(batch->size) : 0;
@@ -268,7 +268,7 @@ constinit const HookTable kEvaluationHooks = kHooks;
   const Ticks end = now();
   leave_call();
   end_step();
-  this_thread.evaluating = nullptr;
+  thread_contexts.evaluating = nullptr;
   context->logits_were_read = false;
   end_evaluation(*context, {.time = end,
                             .phase = phase,
@@ -294,14 +294,15 @@ void expect_unseen_call() {
 }
 
 void end_last_evaluation() {
-  if (this_thread.last_evaluated != nullptr) end_pending_evaluation(*this_thread.last_evaluated);
+  if (thread_contexts.last_evaluated != nullptr)
+    end_pending_evaluation(*thread_contexts.last_evaluated);
 }
 
-Context* evaluating_context() { return this_thread.evaluating; }
+Context* evaluating_context() { return thread_contexts.evaluating; }
 
 bool device_is_busy() {
-  return this_thread.last_evaluated != nullptr &&
-         this_thread.last_evaluated->is_pending.load(std::memory_order_relaxed);
+  return thread_contexts.last_evaluated != nullptr &&
+         thread_contexts.last_evaluated->is_pending.load(std::memory_order_relaxed);
 }
 
 }  // namespace lmprof::probe::llama

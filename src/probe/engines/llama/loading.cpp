@@ -58,7 +58,7 @@ void on_free_context(Call&, EngineContext* engine) {
   }
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kLoadingTable = {
     hook<on_load_file>("llama_model_load_from_file"),
     hook<on_load_file>("llama_load_model_from_file"),
     hook<on_load_stream>("llama_model_load_from_file_ptr"),
@@ -69,6 +69,6 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kLoadingHooks = kHooks;
+constinit const HookTable kLoadingHooks = kLoadingTable;
 
 }  // namespace lmprof::probe::llama

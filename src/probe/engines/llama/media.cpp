@@ -32,7 +32,7 @@ void on_encode_media(Call& call) {
   end_phase({.time = now(), .phase = phase, .calls = 1, .failed = failed});
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kMediaTable = {
     hook<on_load_projector>("mtmd_init_from_file"),
     hook<on_encode_media>("mtmd_encode"),
     hook<on_encode_media>("mtmd_encode_chunk"),
@@ -41,6 +41,6 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kMediaHooks = kHooks;
+constinit const HookTable kMediaHooks = kMediaTable;
 
 }  // namespace lmprof::probe::llama

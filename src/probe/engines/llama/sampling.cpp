@@ -234,7 +234,7 @@ void on_free(Call&, Sampler* sampler) {
   }
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kSamplingTable = {
     hook<&on_sample<true>>("llama_sampler_sample"),
     hook<&on_sample<false>>("_Z21common_sampler_sampleP14common_samplerP13llama_contextib"),
     hook<on_fetch_row>("llama_get_logits_ith"),
@@ -247,7 +247,7 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kSamplingHooks = kHooks;
+constinit const HookTable kSamplingHooks = kSamplingTable;
 
 Id last_sampled_context() { return this_thread.sampled_context; }
 

@@ -20,7 +20,7 @@ void on_log(Call& /*call*/, void* /*log*/, int /*level*/, const char* format, in
     tasks[static_cast<std::size_t>(slot)] = static_cast<std::uint32_t>(task) + 1;
 }
 
-constexpr auto kHooks = [] {
+constexpr auto kServerLogTable = [] {
   std::array hooks = {hook<on_log>("_Z14common_log_addP10common_log14ggml_log_levelPKcz")};
   hooks[0].is_optional = true;
   return hooks;
@@ -28,7 +28,7 @@ constexpr auto kHooks = [] {
 
 }  // namespace
 
-constinit const HookTable kServerLogHooks = kHooks;
+constinit const HookTable kServerLogHooks = kServerLogTable;
 
 std::uint32_t take_task_of(SequenceId slot) {
   return tasks[static_cast<std::uint32_t>(slot) % tasks.size()].exchange(0);

@@ -156,11 +156,11 @@ void on_set_threads(Call&, EngineContext* engine, std::int32_t threads,
   if (Context* context = find_context(engine)) record_threads(*context, threads, batch_threads);
 }
 
-constexpr std::array kHooks = {hook<on_set_threads>("llama_set_n_threads")};
+constexpr std::array kSettingsTable = {hook<on_set_threads>("llama_set_n_threads")};
 
 }  // namespace
 
-constinit const HookTable kSettingsHooks = kHooks;
+constinit const HookTable kSettingsHooks = kSettingsTable;
 
 void watch_graphs_for_settings() { ggml::before_allocation(on_graph); }
 

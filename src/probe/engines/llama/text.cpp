@@ -63,7 +63,7 @@ void on_detokenize(Call& call, const Vocabulary*, const Token*, std::int32_t cou
                     [&](std::int32_t) { return static_cast<std::uint32_t>(count); });
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kTextTable = {
     hook<on_tokenize>("llama_tokenize"),
     hook<on_token_to_piece>("llama_token_to_piece"),
     hook<on_detokenize>("llama_detokenize"),
@@ -71,6 +71,6 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kTextHooks = kHooks;
+constinit const HookTable kTextHooks = kTextTable;
 
 }  // namespace lmprof::probe::llama

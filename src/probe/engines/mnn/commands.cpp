@@ -36,7 +36,7 @@ namespace {
 
 constexpr std::size_t kMostCommands = 1 << 16;
 
-struct ThreadState {
+struct CommandsState {
   Model* model;
   Id phase;
   Ticks begin;
@@ -50,17 +50,17 @@ struct ThreadState {
   Ticks busy_since;
   bool sees_device;
 };
-constinit PerThread<ThreadState> this_thread;
+constinit PerThread<CommandsState> thread_commands;
 
 // A device may work on until its result is read, so its span lasts until the CPU's next op.
 void end_opaque_work(Ticks time) {
   static constinit StaticName opaque{"opaque work"};
-  const NameId device = std::exchange(this_thread->busy_device, 0);
-  if (device == 0 || this_thread->sees_device) return;
+  const NameId device = std::exchange(thread_commands->busy_device, 0);
+  if (device == 0 || thread_commands->sees_device) return;
   emit(abi::Priority::kPhase, time,
-       abi::KernelRecord{.begin = this_thread->busy_since,
+       abi::KernelRecord{.begin = thread_commands->busy_since,
                          .end = time,
-                         .phase = this_thread->phase,
+                         .phase = thread_commands->phase,
                          .name = opaque.id(),
                          .device = device,
                          .backend = device,
@@ -69,7 +69,7 @@ void end_opaque_work(Ticks time) {
 
 // The command only queues work. Where the device's API is hooked, its kernels get this op's name.
 int queue_on_device(const StandIn& op, const Tensors* inputs, const Tensors* outputs) {
-  ThreadState& thread = *this_thread;
+  CommandsState& thread = *thread_commands;
   if (std::exchange(thread.busy_device, op.device) == 0) thread.busy_since = now();
   const std::uint64_t timed_before = timed_operations();
   set_node(op.identity, 0);
@@ -84,10 +84,11 @@ int queue_on_device(const StandIn& op, const Tensors* inputs, const Tensors* out
   const StandIn& op = *reinterpret_cast<StandIn*>(execution);
   if (op.device != 0) return queue_on_device(op, inputs, outputs);
   const Ticks begin = now();
-  if (this_thread->busy_device != 0) end_opaque_work(begin);
+  if (thread_commands->busy_device != 0) end_opaque_work(begin);
   const int status = op.real->methods->execute(op.real, inputs, outputs);
   if (op.identity != 0)
-    emit(abi::Priority::kKernel, now(), abi::OpRecord{begin, 0, op.identity, this_thread->phase});
+    emit(abi::Priority::kKernel, now(),
+         abi::OpRecord{begin, 0, op.identity, thread_commands->phase});
   return status;
 }
 
@@ -109,7 +110,7 @@ bool can_read(Model& model, const Schedule& schedule) {
 }
 
 void place_stand_in(const ScheduledOp& origin, Command& command, const Place& place) {
-  ThreadState& thread = *this_thread;
+  CommandsState& thread = *thread_commands;
   Execution* real = command.execution.object;
   if (real->methods == &kStandInMethods) return;  // the command is listed twice
   if (thread.commands == kMostCommands) return count_lost_kernels(1);
@@ -127,13 +128,13 @@ void place_stand_in(const ScheduledOp& origin, Command& command, const Place& pl
 }
 
 void place_stand_ins(const Session* session) {
-  Model& model = *this_thread->model;
+  Model& model = *thread_commands->model;
   const Schedule schedule(session, model.library);
   if (!can_read(model, schedule)) return;
   schedule.all_of([&](const ScheduledOp& origin) {
     for (const Shared<Command>& command : origin.to_run.commands.elements()) {
       Place place = schedule.place_of(*command.object);
-      place.is_encoder = this_thread->is_encoder;
+      place.is_encoder = thread_commands->is_encoder;
       place_stand_in(origin, *command.object, place);
     }
     return true;
@@ -162,14 +163,15 @@ void record_weight_type(Model& model, const Session* session) {
 }
 
 bool is_session_followed() {
-  if (this_thread->before_session != nullptr) std::exchange(this_thread->before_session, nullptr)();
-  const Model* model = this_thread->model;
-  return model != nullptr && model->is_readable && !this_thread->is_running;
+  if (thread_commands->before_session != nullptr)
+    std::exchange(thread_commands->before_session, nullptr)();
+  const Model* model = thread_commands->model;
+  return model != nullptr && model->is_readable && !thread_commands->is_running;
 }
 
 void on_run(Call& call, const Session* session) {
   if (!is_session_followed()) return;
-  ThreadState& thread = *this_thread;
+  CommandsState& thread = *thread_commands;
   if (thread.model->architecture != 0 && !thread.is_encoder)
     record_weight_type(*thread.model, session);
   if (!thread.is_timed) return;
@@ -191,15 +193,15 @@ void on_run(Call& call, const Session* session) {
 // For each new size of batch, MNN works out shapes, lowers the ops and plans their memory.
 void on_resize(Call& call) {
   static constinit StaticName resize{"resize"};
-  if (!is_session_followed() || !this_thread->is_timed) return;
+  if (!is_session_followed() || !thread_commands->is_timed) return;
   const Ticks begin = now();
   call.run();
   const Ticks end = now();
   emit(abi::Priority::kDescription, end,
-       abi::SpanRecord{begin, end, this_thread->phase, resize.id(), abi::SpanKind::kStep});
+       abi::SpanRecord{begin, end, thread_commands->phase, resize.id(), abi::SpanKind::kStep});
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kSessionTable = {
     hook<on_run>("_ZNK3MNN7Session3runEv"),
     hook<on_run>(
         "_ZNK3MNN7Session15runWithCallBackERKSt8functionIFbRKSt6vectorIPNS_6TensorESaIS4_EEPKNS_"
@@ -211,22 +213,22 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kSessionHooks = kHooks;
+constinit const HookTable kSessionHooks = kSessionTable;
 
 void begin_commands(Model& model, Id phase, abi::PhaseDetail detail, bool is_encoder) {
-  *this_thread = {.model = &model,
-                  .phase = phase,
-                  .begin = now(),
-                  .is_timed = detail == abi::PhaseDetail::kKernels,
-                  .is_encoder = is_encoder};
+  *thread_commands = {.model = &model,
+                      .phase = phase,
+                      .begin = now(),
+                      .is_timed = detail == abi::PhaseDetail::kKernels,
+                      .is_encoder = is_encoder};
 }
 
-void before_next_session(void (*begin)()) { this_thread->before_session = begin; }
+void before_next_session(void (*begin)()) { thread_commands->before_session = begin; }
 
 void end_commands(Ticks time) {
   static constinit StaticName unknown{"lmprof can't read the ops of this MNN"};
   end_opaque_work(time);
-  const ThreadState ended = std::exchange(*this_thread, {});
+  const CommandsState ended = std::exchange(*thread_commands, {});
   if (ended.is_timed && !ended.model->has_readable_ops())
     emit(abi::Priority::kDescription, time,
          abi::SpanRecord{ended.begin, time, ended.phase, unknown.id(), abi::SpanKind::kUnobserved});

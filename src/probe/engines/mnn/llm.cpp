@@ -301,7 +301,7 @@ constexpr Hook method(std::string_view symbol) {
   return in_virtual_table(symbols::kLlmTable, hook<Body>(symbol));
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kLlmTable = {
     hook<on_create>(LMPROF_MNN_LLM("9createLLMERKSs")),
     hook<on_create>(
         LMPROF_MNN_LLM("9createLLMERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE")),
@@ -337,6 +337,6 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kLlmHooks = kHooks;
+constinit const HookTable kLlmHooks = kLlmTable;
 
 }  // namespace lmprof::probe::mnn

@@ -26,10 +26,10 @@ void hook_table(void* get_api_base) {
   }
 }
 
-constexpr std::array kHooks = {export_watch("OrtGetApiBase", hook_table)};
+constexpr std::array kApiTable = {export_watch("OrtGetApiBase", hook_table)};
 
 }  // namespace
 
-constinit const HookTable kApiHooks = kHooks;
+constinit const HookTable kApiHooks = kApiTable;
 
 }  // namespace lmprof::probe::onnxruntime

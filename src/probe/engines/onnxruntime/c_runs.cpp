@@ -30,7 +30,7 @@ const void* integers_of(const Api& api, const void* value, const void* info, std
   return integers;
 }
 
-void add_input(const Api& api, Inputs& inputs, Role role, const void* value) {
+void add_value(const Api& api, Inputs& inputs, Role role, const void* value) {
   void* info = nullptr;
   if (value == nullptr || !api.succeeds(Entry::kGetTensorTypeAndShape, value, &info)) return;
   std::array<std::int64_t, 8> shape{};
@@ -88,7 +88,7 @@ Status* on_run(Status* (*real)(void*, void*, Names, const void* const*, std::siz
         (has_cache && std::string_view(names[index]).starts_with("past_key")))
       continue;
     const Role role = role_of(names[index]);
-    if (role != Role::kNone) add_input(*running->api, inputs, role, values[index]);
+    if (role != Role::kNone) add_value(*running->api, inputs, role, values[index]);
     has_cache = has_cache || role == Role::kCache;
   }
   return as_run(*running, inputs, options, call);
@@ -111,7 +111,7 @@ Status* on_bind_input(Status* (*real)(void*, const char*, const void*), void* bi
   Status* status = real(binding, name, value);
   const Role role = status == nullptr ? role_of(name) : Role::kNone;
   if (Inputs* bound = role != Role::kNone ? bindings.find_or_add(binding) : nullptr)
-    add_input(api_with(Entry::kBindInput, reinterpret_cast<void*>(real)), *bound, role, value);
+    add_value(api_with(Entry::kBindInput, reinterpret_cast<void*>(real)), *bound, role, value);
   return status;
 }
 
@@ -137,36 +137,36 @@ Status* on_run_async(Status* (*real)(void*, void*, Names, void*, std::size_t, Na
               data);
 }
 
-Status* on_enable_profiling(Status* (*real)(void*, const char*), void* options,
-                            const char* prefix) {
+Status* on_enable_run_profiling(Status* (*real)(void*, const char*), void* options,
+                                const char* prefix) {
   set_profiled_by_program(options, true);
   return real(options, prefix);
 }
 
-Status* on_disable_profiling(Status* (*real)(void*), void* options) {
+Status* on_disable_run_profiling(Status* (*real)(void*), void* options) {
   set_profiled_by_program(options, false);
   return real(options);
 }
 
-void on_release_options(void (*real)(void*), void* options) {
+void on_release_run_options(void (*real)(void*), void* options) {
   forget_run_options(options);
   real(options);
 }
 
-constexpr auto kHooks = std::to_array<TableHook>({
+constexpr auto kRunTable = std::to_array<TableHook>({
     {Entry::kRun, hook<on_run>({})},
     {Entry::kRunWithBinding, hook<on_run_with_binding>({})},
     {Entry::kRunAsync, hook<on_run_async>({})},
     {Entry::kBindInput, hook<on_bind_input>({})},
     {Entry::kClearBoundInputs, hook<on_unbind<Entry::kClearBoundInputs>>({})},
     {Entry::kReleaseIoBinding, hook<on_unbind<Entry::kReleaseIoBinding>>({})},
-    {Entry::kRunOptionsEnableProfiling, hook<on_enable_profiling>({})},
-    {Entry::kRunOptionsDisableProfiling, hook<on_disable_profiling>({})},
-    {Entry::kReleaseRunOptions, hook<on_release_options>({})},
+    {Entry::kRunOptionsEnableProfiling, hook<on_enable_run_profiling>({})},
+    {Entry::kRunOptionsDisableProfiling, hook<on_disable_run_profiling>({})},
+    {Entry::kReleaseRunOptions, hook<on_release_run_options>({})},
 });
 
 }  // namespace
 
-constinit const std::span<const TableHook> kRunHooks = kHooks;
+constinit const std::span<const TableHook> kRunHooks = kRunTable;
 
 }  // namespace lmprof::probe::onnxruntime

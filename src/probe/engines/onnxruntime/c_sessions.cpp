@@ -209,7 +209,7 @@ void on_release_options(void (*real)(void*), void* options) {
   real(options);
 }
 
-constexpr auto kHooks = std::to_array<TableHook>({
+constexpr auto kSessionTable = std::to_array<TableHook>({
     {Entry::kCreateSession, hook<on_create>({})},
     {Entry::kCreateSessionFromArray, hook<on_create_from_array>({})},
     {Entry::kCreateSessionWithPrepackedWeightsContainer, hook<on_create_packed>({})},
@@ -226,7 +226,7 @@ constexpr auto kHooks = std::to_array<TableHook>({
 
 }  // namespace
 
-constinit const std::span<const TableHook> kSessionHooks = kHooks;
+constinit const std::span<const TableHook> kSessionHooks = kSessionTable;
 
 Session* find_session(const void* handle) {
   Session** found = sessions.find(handle);

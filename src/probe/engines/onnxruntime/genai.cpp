@@ -103,7 +103,7 @@ void on_decode_one(Call& call) {
   run_as_text_phase(call, phase_names::detokenize, last_sampled_context, [] { return 1; });
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kGenAiTable = {
     hook<on_tokens>("OgaGenerator_AppendTokens"),
     hook<on_prompt>("OgaGenerator_AppendTokenSequences"),
     hook<on_prompt>("OgaGenerator_SetInputs"),
@@ -117,6 +117,6 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kGenAiHooks = kHooks;
+constinit const HookTable kGenAiHooks = kGenAiTable;
 
 }  // namespace lmprof::probe::onnxruntime

@@ -88,7 +88,7 @@ abi::OperandInfo operand_for(const ModelNode& node) {
   return {intern(type.data()), 3, {node.block_size, node.blocks(), node.columns}};
 }
 
-std::uint64_t describe(const ProfileEvent& node, Id phase, const ModelFile& model) {
+std::uint64_t describe_node(const ProfileEvent& node, Id phase, const ModelFile& model) {
   std::string_view name = node.text("name");
   name.remove_suffix(kNodeSuffix.size());
   std::string_view provider = node.text("provider");
@@ -148,7 +148,8 @@ void write_nodes(const ProfileFile& file, const ProfileEvent& run, const Profile
   // Starts and durations are both cut to whole microseconds.
   for (auto node = std::ranges::lower_bound(nodes, run.begin_us, {}, &ProfileEvent::end_us);
        node != nodes.end() && node->end_us <= run.end_us + 1; ++node) {
-    const std::uint64_t identity = belongs_to(*node, run, file) ? describe(*node, phase, model) : 0;
+    const std::uint64_t identity =
+        belongs_to(*node, run, file) ? describe_node(*node, phase, model) : 0;
     if (identity == 0) continue;
     const double inner = static_cast<double>(inner_us({nodes.begin(), node}, *node));
     const abi::OpRecord op{clock.at(node->begin_us), static_cast<Ticks>(inner * clock.ticks_per_us),

@@ -78,7 +78,7 @@ void on_wait(Call& call) {
   add_wait_for_weights(begin, now());
 }
 
-constexpr auto kHooks = [] {
+constexpr auto kLibcTable = [] {
   std::array hooks = {
       hook<on_printf>("printf"),
       hook<on_fortified_printf>("__printf_chk"),
@@ -99,7 +99,7 @@ constexpr auto kHooks = [] {
 
 }  // namespace
 
-constinit const HookTable kLibcHooks = kHooks;
+constinit const HookTable kLibcHooks = kLibcTable;
 
 void time_allocator_if_running() {
   if (session().hooks == Level::kKernel && !session().times_allocations && is_running())

@@ -252,7 +252,7 @@ void on_sample(Call& call, ResultAddress, void* /*sampler*/,
              .tokens_unknown = is_counted ? 0U : 1U});
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kInferenceTable = {
     hook<on_infer>("_ZN2ov12InferRequest5inferEv", Level::kPhase, kGenAi),
     hook<on_start>("_ZN2ov12InferRequest11start_asyncEv", Level::kPhase, kGenAi),
     hook<on_wait>("_ZN2ov12InferRequest4waitEv", Level::kPhase, kGenAi),
@@ -266,7 +266,7 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kInferenceHooks = kHooks;
+constinit const HookTable kInferenceHooks = kInferenceTable;
 
 bool is_streaming() {
   const Model* model = find_model(this_thread->started);

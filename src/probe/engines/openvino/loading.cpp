@@ -90,7 +90,7 @@ void on_create_request(Call& call, ResultAddress result) {
 }
 
 // "10filesystem7__cxx114pathE" and "10filesystem4pathE" are the two kinds of filesystem::path.
-constexpr std::array kHooks = {
+constexpr std::array kLoadingTable = {
     hook<on_create_request>("_ZN2ov13CompiledModel20create_infer_requestEv", Level::kPhase, kGenAi),
     hook<on_pipeline>("_ZN2ov5genai11LLMPipelineC1E*"),
     hook<on_pipeline_from_file<0>>(
@@ -110,7 +110,7 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kLoadingHooks = kHooks;
+constinit const HookTable kLoadingHooks = kLoadingTable;
 
 void leave_loading_up_to(const void* frame) {
   if (this_load.may_be_used() && this_load->frame != nullptr && this_load->frame <= frame)

@@ -26,13 +26,13 @@ constinit StaticName cpu{"CPU"};
 constinit std::atomic_flag unclaimed_lock;
 constinit std::array<NodeRuns*, 64> unclaimed{};
 
-struct ThreadState {
+struct ThreadRanges {
   NodeRuns* runs;
   std::uint32_t nested;  // inferences that it is inside
   bool is_programs;
   bool awaits_name;  // of its inference's first node
 };
-thread_local constinit ThreadState this_thread{};
+thread_local constinit ThreadRanges thread_ranges{};
 
 // The plugin opens its ranges only while some inference wants them.
 void count_timed(int change, bool needs_kinds) {
@@ -108,14 +108,14 @@ struct Ranges {
       waiting->is_in_doubt_ |= !is_clear;
       if (waiting->is_in_doubt_) continue;
       ++waiting->holders_;
-      waiting->thread_ = &this_thread;
-      this_thread.runs = std::exchange(waiting, nullptr);
+      waiting->thread_ = &thread_ranges;
+      thread_ranges.runs = std::exchange(waiting, nullptr);
     }
   }
 
   // The program may be running other models too, such as one for embeddings.
   static void begin_inference(const char*) {
-    ThreadState& thread = this_thread;
+    ThreadRanges& thread = thread_ranges;
     if (thread.nested++ > 0 || thread.is_programs) return;
     const SpinLock lock(unclaimed_lock);
     thread.awaits_name = std::ranges::any_of(unclaimed, [](const NodeRuns* runs) {
@@ -125,14 +125,14 @@ struct Ranges {
   }
 
   [[gnu::noinline]] static void claim_by_node(const char* name) {
-    this_thread.awaits_name = false;
+    thread_ranges.awaits_name = false;
     const SpinLock lock(unclaimed_lock);
     if (name != nullptr)
       claim([&](const NodeRuns& runs) { return runs.graph_->find(name) != nullptr; });
   }
 
   static void end_inference() {
-    ThreadState& thread = this_thread;
+    ThreadRanges& thread = thread_ranges;
     if (thread.nested == 0 || --thread.nested > 0 || thread.is_programs) return;
     thread.awaits_name = false;
     NodeRuns* runs = std::exchange(thread.runs, nullptr);
@@ -147,15 +147,15 @@ struct Ranges {
 
   // Such a range lies around each node's own.
   static void begin_kind(const char* name) {
-    NodeRuns* runs = this_thread.runs;
+    NodeRuns* runs = thread_ranges.runs;
     if (runs != nullptr && runs->depth_ == 0 && runs->count_ < runs->room_)
       runs->runs_[runs->count_].kind = name;
   }
 
   // A node with a graph of its own, such as If, counts as one.
   [[gnu::hot]] static void begin_node(const char* name) {
-    if (this_thread.awaits_name) claim_by_node(name);
-    NodeRuns* runs = this_thread.runs;
+    if (thread_ranges.awaits_name) claim_by_node(name);
+    NodeRuns* runs = thread_ranges.runs;
     if (runs == nullptr || !runs->times_nodes_ || runs->depth_++ > 0 || runs->count_ == runs->room_)
       return;
     runs->runs_[runs->count_].name = name;
@@ -163,7 +163,7 @@ struct Ranges {
   }
 
   [[gnu::hot]] static void end_node() {
-    NodeRuns* runs = this_thread.runs;
+    NodeRuns* runs = thread_ranges.runs;
     if (runs == nullptr || runs->depth_ == 0 || --runs->depth_ > 0) return;
     if (runs->count_ < runs->room_) {
       runs->runs_[runs->count_++].end = now();
@@ -190,7 +190,7 @@ void take_over_ranges() {
   itt::switch_domain(node_domain, false);
 }
 
-void mark_programs_thread() { this_thread.is_programs = true; }
+void mark_programs_thread() { thread_ranges.is_programs = true; }
 
 void NodeRuns::prepare(const Graph& graph) {
   constexpr std::size_t kRoomWithoutGraph = 1 << 14;
@@ -213,13 +213,13 @@ void NodeRuns::begin(bool times_nodes, bool is_async, bool is_split) {
   finished_.store(0, std::memory_order_relaxed);
   if (times_nodes) count_timed(1, needs_kinds_);
   if (is_async) return leave_for_a_thread(this);
-  this_thread.runs = this;
+  thread_ranges.runs = this;
 }
 
 void NodeRuns::end() {
   if (times_nodes_) count_timed(-1, needs_kinds_);
-  if (this_thread.runs == this) {
-    this_thread.runs = nullptr;
+  if (thread_ranges.runs == this) {
+    thread_ranges.runs = nullptr;
   } else {
     const SpinLock lock(unclaimed_lock);
     std::ranges::replace(unclaimed, this, nullptr);

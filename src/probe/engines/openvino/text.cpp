@@ -68,7 +68,7 @@ void on_decode_tensor(Call& call, ResultAddress, void* /*tokenizer*/, const Tens
   decode(call, [&] { return runtime.elements_in(tokens); });
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kTextTable = {
     hook<on_encode>("_ZN2ov5genai9Tokenizer6encodeE*"),
     hook<on_decode>("_ZN2ov5genai9Tokenizer6decodeERKSt6vectorIlSaIlEE*"),
     hook<on_decode_lists>("_ZN2ov5genai9Tokenizer6decodeERKSt6vectorIS2_IlSaIlEE*"),
@@ -77,6 +77,6 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kTextHooks = kHooks;
+constinit const HookTable kTextHooks = kTextTable;
 
 }  // namespace lmprof::probe::openvino

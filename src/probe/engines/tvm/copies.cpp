@@ -30,13 +30,13 @@ void on_copy_to_bytes(probe::Call& copy, const Tensor* from) {
   watch(copy, {.stage = Stage::kCopyToHost, .frame = __builtin_frame_address(0), .copied = from});
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kCopyTable = {
     hook<on_copy>("_ZN3tvm7runtime6Tensor10CopyFromToEPK8DLTensorPS2_Pv"),
     hook<on_copy_to_bytes>("_ZN3tvm7runtime6Tensor11CopyToBytesEPK8DLTensorPvmS5_"),
 };
 
 }  // namespace
 
-constinit const HookTable kCopyHooks = kHooks;
+constinit const HookTable kCopyHooks = kCopyTable;
 
 }  // namespace lmprof::probe::tvm

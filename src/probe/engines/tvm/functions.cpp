@@ -57,20 +57,20 @@ int on_operator(const Wrapper& wrapper, Arguments arguments, Any* result) {
 
 // 0 for a type that no multiplication is known to take.
 NameId type_of(const Tensor& tensor) {
-  struct Type {
+  struct NamedType {
     std::uint8_t code;
     std::uint8_t bits;
     StaticName name;
   };
-  static constinit std::array<Type, 8> types = {{{2, 32, StaticName{"f32"}},
-                                                 {2, 16, StaticName{"f16"}},
-                                                 {4, 16, StaticName{"bf16"}},
-                                                 {1, 32, StaticName{"u32"}},
-                                                 {1, 16, StaticName{"u16"}},
-                                                 {1, 8, StaticName{"u8"}},
-                                                 {0, 32, StaticName{"i32"}},
-                                                 {0, 8, StaticName{"i8"}}}};
-  for (Type& type : types) {
+  static constinit std::array<NamedType, 8> types = {{{2, 32, StaticName{"f32"}},
+                                                      {2, 16, StaticName{"f16"}},
+                                                      {4, 16, StaticName{"bf16"}},
+                                                      {1, 32, StaticName{"u32"}},
+                                                      {1, 16, StaticName{"u16"}},
+                                                      {1, 8, StaticName{"u8"}},
+                                                      {0, 32, StaticName{"i32"}},
+                                                      {0, 8, StaticName{"i8"}}}};
+  for (NamedType& type : types) {
     if (type.code == tensor.type_code && type.bits == tensor.type_bits && tensor.type_lanes == 1)
       return type.name.id();
   }
@@ -306,13 +306,13 @@ void on_global_lookup(probe::Call& call, const Text* text, Object** function) {
     wrap_if_known(kBuiltins, name, {}, *function, call.function());
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kFunctionTable = {
     hook<on_module_lookup>("_ZN3tvm3ffi9ModuleObj11GetFunctionERKNS0_6StringEb"),
     hook<on_global_lookup>("TVMFFIFunctionGetGlobal"),
 };
 
 }  // namespace
 
-constinit const HookTable kFunctionHooks = kHooks;
+constinit const HookTable kFunctionHooks = kFunctionTable;
 
 }  // namespace lmprof::probe::tvm

@@ -89,7 +89,7 @@ void on_mel(Call& call, EngineContext* engine) {
   end_phase({.time = now(), .phase = phase, .calls = 1, .failed = status != 0});
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kModelTable = {
     hook<on_load>("whisper_init_with_params_no_state"),
     hook<on_load_file>("whisper_init_from_file_with_params_no_state"),
     hook<on_create_state>("whisper_init_state"),
@@ -99,7 +99,7 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kModelHooks = kHooks;
+constinit const HookTable kModelHooks = kModelTable;
 
 Model* find_model(const EngineContext* engine) {
   for (Model& model : models) {

@@ -107,7 +107,7 @@ void on_transcribe(Call& call, EngineContext* engine, State*, ByValue /*params*/
   on_run(call, engine);
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kPassTable = {
     hook<on_transcribe>("whisper_full_with_state"),
     hook<on_run>("whisper_encode"),
     hook<on_run>("whisper_encode_with_state"),
@@ -118,7 +118,7 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kPassHooks = kHooks;
+constinit const HookTable kPassHooks = kPassTable;
 
 std::optional<ggml::GraphPhase> read_graph(const void*, ggml::Graph*) {
   if (this_thread->model == nullptr) return std::nullopt;

@@ -11,7 +11,7 @@ void on_claim(Call&) {
   if (auto* step_aside = collector.exchange(nullptr)) step_aside();
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kCuptiTable = {
     hook<on_claim>("cuptiSubscribe", abi::Level::kKernel),
     hook<on_claim>("cuptiSubscribe_v2", abi::Level::kKernel),
     hook<on_claim>("cuptiActivityRegisterCallbacks", abi::Level::kKernel),
@@ -19,7 +19,7 @@ constexpr std::array kHooks = {
 
 }  // namespace
 
-constinit const HookTable kCuptiHooks = kHooks;
+constinit const HookTable kCuptiHooks = kCuptiTable;
 
 void before_program_uses_cupti(void (*step_aside)()) { collector.store(step_aside); }
 

@@ -183,7 +183,7 @@ constexpr Hook command(std::string_view symbol) {
 using namespace names;
 
 #define LMPROF_COMMAND(function, ...) command<decltype(function), __VA_ARGS__>(#function)
-constexpr std::array kHooks = {
+constexpr std::array kCommandTable = {
     LMPROF_COMMAND(clEnqueueNDRangeKernel, Range),
     LMPROF_COMMAND(clEnqueueTask, Task),
     LMPROF_COMMAND(clEnqueueReadBuffer, Bytes<copy_to_host, 4>, 2),
@@ -212,6 +212,6 @@ constexpr std::array kHooks = {
 }  // namespace
 }  // namespace opencl
 
-constinit const HookTable kOpenClCommandHooks = opencl::kHooks;
+constinit const HookTable kOpenClCommandHooks = opencl::kCommandTable;
 
 }  // namespace lmprof::probe::gpu

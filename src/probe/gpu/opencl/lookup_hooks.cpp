@@ -25,7 +25,7 @@ void* on_pixel_lookup(Lookup real, const char* symbol) {
   return on_lookup(real, symbol);
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kLookupTable = {
     hook<on_extension_lookup>("clGetExtensionFunctionAddressForPlatform", Level::kKernel),
     hook<on_lookup>("clGetExtensionFunctionAddress", Level::kKernel),
     hook<on_pixel_lookup>("loadOpenCLPointer", Level::kKernel),
@@ -34,6 +34,6 @@ constexpr std::array kHooks = {
 }  // namespace
 }  // namespace opencl
 
-constinit const HookTable kOpenClLookupHooks = opencl::kHooks;
+constinit const HookTable kOpenClLookupHooks = opencl::kLookupTable;
 
 }  // namespace lmprof::probe::gpu

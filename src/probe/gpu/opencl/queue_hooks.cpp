@@ -123,7 +123,7 @@ cl_int on_profiling_info(decltype(&clGetEventProfilingInfo) real, cl_event event
   return real(event, what, room, value, size);
 }
 
-constexpr std::array kHooks = {
+constexpr std::array kQueueTable = {
     hook<on_create>("clCreateCommandQueue", Level::kKernel),
     hook<on_create_from_list>("clCreateCommandQueueWithProperties", Level::kKernel),
     hook<on_create_from_list>("clCreateCommandQueueWithPropertiesKHR", Level::kKernel),
@@ -136,6 +136,6 @@ constexpr std::array kHooks = {
 }  // namespace
 }  // namespace opencl
 
-constinit const HookTable kOpenClQueueHooks = opencl::kHooks;
+constinit const HookTable kOpenClQueueHooks = opencl::kQueueTable;
 
 }  // namespace lmprof::probe::gpu

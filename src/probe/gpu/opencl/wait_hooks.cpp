@@ -54,7 +54,7 @@ struct Build<Result(Args...)> {
   }
 };
 
-constexpr std::array kHooks = {
+constexpr std::array kWaitTable = {
     hook<on_finish>("clFinish", Level::kKernel),
     hook<on_wait>("clWaitForEvents", Level::kKernel),
     hook<&Build<decltype(clBuildProgram)>::run>("clBuildProgram", Level::kKernel),
@@ -65,6 +65,6 @@ constexpr std::array kHooks = {
 }  // namespace
 }  // namespace opencl
 
-constinit const HookTable kOpenClWaitHooks = opencl::kHooks;
+constinit const HookTable kOpenClWaitHooks = opencl::kWaitTable;
 
 }  // namespace lmprof::probe::gpu
