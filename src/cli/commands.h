@@ -34,6 +34,7 @@ struct ReportOptions {
   std::optional<std::string> tokens;
   std::optional<std::string> time;
   std::vector<std::string> symbols;
+  std::optional<double> tick_hz;
   std::optional<std::string> rail;
   std::optional<std::string> power_log;
   import::PowerOptions power;
@@ -45,6 +46,7 @@ struct ExportOptions {
   std::string format;
   std::string output;
   std::vector<std::string> symbols;
+  std::optional<double> tick_hz;
 };
 int run_export(const ExportOptions& options);
 

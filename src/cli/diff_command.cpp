@@ -32,8 +32,8 @@ diff::Comparison compare_traces(const DiffOptions& options) {
     for (const std::filesystem::path& path :
          traces_at(is_new ? options.ab_test.now : options.ab_test.base)) {
       paths.push_back(path);
-      samples.push_back(
-          diff::sample_of(harness::summary_of(OpenedTrace(path).path()), path, is_new));
+      const OpenedTrace opened(path, options.tick_hz);
+      samples.push_back(diff::sample_of(harness::summary_of(opened.path()), path, is_new));
     }
   }
   if (samples.size() > 2) refuse_repeats(paths);

@@ -20,6 +20,7 @@ struct DiffOptions {
   bool runs = false;
   diff::AbTest ab_test;  // without `runs` (--run), `base` and `now` are paths of traces
   diff::Question question;
+  std::optional<double> tick_hz;
   std::optional<int> undecided_code;
   Destination destination;
 };

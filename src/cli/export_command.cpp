@@ -10,7 +10,7 @@
 namespace lmprof::cli {
 
 int run_export(const ExportOptions& options) {
-  const OpenedTrace opened(options.trace);
+  const OpenedTrace opened(options.trace, options.tick_hz);
   opened.refuse_as_output(options.output);
   trace::Reader reader(opened.path());
   symbols::Twins twins(options.symbols);

@@ -64,6 +64,28 @@ void declare_symbols(CLI::App& command, Names& files) {
       ->allow_extra_args(false);
 }
 
+// The rate of a clock that is given as "us" or as "400MHz".
+double hertz_of(const std::string& text) {
+  const std::map<std::string, double> ticks = {{"ns", 1e9}, {"us", 1e6}, {"ms", 1e3}};
+  const std::map<std::string, double> rates = {{"hz", 1}, {"khz", 1e3}, {"mhz", 1e6}, {"ghz", 1e9}};
+  char* end = nullptr;
+  const double number = std::strtod(text.c_str(), &end);
+  const std::string unit = CLI::detail::to_lower(CLI::detail::trim_copy(end));
+  if (end == text.c_str() && ticks.contains(unit)) return ticks.at(unit);
+  const double hertz = rates.contains(unit) ? number * rates.at(unit) : 0;
+  if (hertz >= 1 && hertz <= 1e12) return hertz;
+  throw CLI::ValidationError("--time-unit",
+                             text + " is no unit. Give ns, us, ms, or a rate such as 400MHz");
+}
+
+CLI::Option* declare_time_unit(CLI::App& command, std::optional<double>& tick_hz) {
+  return command
+      .add_option_function<std::string>(
+          "--time-unit", [&tick_hz](const std::string& text) { tick_hz = hertz_of(text); },
+          "An ETDump's tick: ns, us, ms, or a rate such as 400MHz")
+      ->type_name("UNIT");
+}
+
 void declare_text_or_json(CLI::App& command, std::string& format) {
   one_of(command.add_option("--format", format, "The format"), "FORMAT", {"text", "json"})
       ->default_str("text");
@@ -225,6 +247,7 @@ Subcommand declare_report(CLI::App& app) {
       ->type_name("N")
       ->excludes("--time");
   declare_symbols(command, options->symbols);
+  declare_time_unit(command, options->tick_hz);
   declare_power(command, *options);
   return {
       .parser = &command,
@@ -249,6 +272,7 @@ Subcommand declare_export(CLI::App& app) {
       ->type_name("FILE")
       ->required();
   declare_symbols(command, options->symbols);
+  declare_time_unit(command, options->tick_hz);
   return {.parser = &command,
           .run = [options](const Invocation&) { return run_export(*options); },
           .examples = {
@@ -378,6 +402,7 @@ Subcommand declare_diff(CLI::App& app) {
   a_time(command.add_option("--budget", ab_test.budget_s, "The longest to go on"))
       ->default_str("2m")
       ->needs(run);
+  declare_time_unit(command, options->tick_hz)->excludes(run);
   declare_target(command, ab_test.target)->needs(run);
   declare_level(command, ab_test.level, "auto")->needs(run);
   for (CLI::Option* option :

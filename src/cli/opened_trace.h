@@ -15,10 +15,11 @@ namespace lmprof::cli {
 
 class OpenedTrace {
  public:
-  explicit OpenedTrace(std::filesystem::path path) : named_(std::move(path)), path_(named_) {
+  explicit OpenedTrace(std::filesystem::path path, std::optional<double> tick_hz = {})
+      : named_(std::move(path)), path_(named_) {
     if (!import::needs_converting(named_)) return;
     path_ = scratch_.emplace().path() / "converted.lmtrace";
-    import::convert_foreign_trace(named_, path_);
+    import::convert_foreign_trace(named_, path_, tick_hz);
   }
 
   // The path of the trace in .lmtrace format. It is valid as long as this object lives.

@@ -121,7 +121,7 @@ analysis::PowerChoice power_choice_of(const ReportOptions& options) {
 int run_report(const ReportOptions& options) {
   analysis::Filter filter = filter_of(options);
   const fs::path path = options.trace ? fs::path(*options.trace) : newest_trace();
-  const OpenedTrace opened(path);
+  const OpenedTrace opened(path, options.tick_hz);
   if (options.request) select_request(*options.request, opened.path(), filter);
   trace::Reader reader(opened.path());
   symbols::Twins twins(options.symbols);

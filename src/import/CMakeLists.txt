@@ -14,7 +14,8 @@ lmprof_library(import
   cells.cpp columns.cpp csv_table.cpp log_times.cpp power_columns.cpp power_csv.cpp power_log.cpp
   power_values.cpp row_labels.cpp tegrastats.cpp text_file.cpp time_column.cpp units.cpp
   foreign_trace.cpp traces/async_slices.cpp traces/chrome_file.cpp traces/chrome_trace.cpp
-  traces/conversion.cpp traces/etdump.cpp traces/input_file.cpp traces/json_reader.cpp
+  traces/conversion.cpp traces/etdump.cpp traces/etdump_clock.cpp traces/etdump_file.cpp
+  traces/input_file.cpp traces/json_reader.cpp
   traces/kineto.cpp traces/litert_profile.cpp traces/litert_protobuf.cpp traces/litert_text.cpp
   traces/lm_meter_log.cpp traces/mlc.cpp traces/nesting.cpp traces/numbers.cpp
   traces/onnx_runtime.cpp traces/serving_steps.cpp traces/slice_pairs.cpp)

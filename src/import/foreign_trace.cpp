@@ -18,9 +18,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void convert_by_content(const fs::path& source, Conversion& conversion) {
+void convert_by_content(const fs::path& source, std::optional<double> tick_hz,
+                        Conversion& conversion) {
   InputFile input(source);
-  if (starts_like_etdump(input)) return convert_etdump(input, conversion);
+  if (starts_like_etdump(input)) return convert_etdump(input, tick_hz, conversion);
   LitertProfile profile = litert_profile_in_protobuf(input);
   if (profile.nodes.empty()) {
     if (starts_like_json(input)) return convert_chrome_trace(input, conversion);
@@ -34,14 +35,14 @@ void convert_by_content(const fs::path& source, Conversion& conversion) {
       "kernel log of LM-Meter. Give one of those, or make one with `lmprof record`.");
 }
 
-void convert(const fs::path& source, const fs::path& target) {
+void convert(const fs::path& source, const fs::path& target, std::optional<double> tick_hz) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(target.c_str(), "wb"),
                                                              std::fclose);
   if (!file) throw std::system_error(errno, std::generic_category());
   // The file is read once and removed, so compressing it would only cost time.
   trace::Writer writer(fileno(file.get()), trace::Codec::kNone);
   Conversion conversion(writer);
-  convert_by_content(source, conversion);
+  convert_by_content(source, tick_hz, conversion);
   if (writer.write_error() != 0)
     throw std::system_error(writer.write_error(), std::generic_category());
 }
@@ -58,9 +59,10 @@ bool needs_converting(const fs::path& path) {
                      static_cast<std::size_t>(file.gcount())) != 0;
 }
 
-void convert_foreign_trace(const fs::path& source, const fs::path& target) {
+void convert_foreign_trace(const fs::path& source, const fs::path& target,
+                           std::optional<double> tick_hz) {
   try {
-    convert(source, target);
+    convert(source, target, tick_hz);
   } catch (const std::system_error& error) {
     refuse("{}: can't convert it into {}: {}. Set TMPDIR to a folder with more room.",
            source.string(), target.string(), error.code().message());

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 namespace lmprof::import {
 
@@ -10,8 +11,9 @@ namespace lmprof::import {
 // reports that error.
 bool needs_converting(const std::filesystem::path& path);
 
-// Writes `target` as an .lmtrace. Errors name `source`, the cause and the fix.
-void convert_foreign_trace(const std::filesystem::path& source,
-                           const std::filesystem::path& target);
+// Writes `target` as an .lmtrace. Errors name `source`, the cause and the fix. `tick_hz` is the
+// rate of the file's clock, for a file that doesn't show it.
+void convert_foreign_trace(const std::filesystem::path& source, const std::filesystem::path& target,
+                           std::optional<double> tick_hz);
 
 }  // namespace lmprof::import

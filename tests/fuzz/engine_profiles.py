@@ -49,12 +49,23 @@ def etdump(*runs):
 ETDUMP_RUN = [
     ("native_call_mean.out", 0, 1100, 1900),
     ("OPERATOR_CALL", 0, 1000, 2000),
-    (">Fully Connected (NC, F32) GEMM #1", 1, 2100, 5100),
+    (">Fully Connected (NC, F32) GEMM #1", 1, 2100, 4100),
+    (">Fully Connected (NC, F32) GEMM #2", 1, 4100, 5100),
     (">Add (ND) #1", 1, 5100, 5100),
     ("DELEGATE_CALL", 1, 2000, 5500),
     (">conv_cycles", 2, 0, 9_000_000),
     ("DELEGATE_CALL", 2, 6000, 16_000),
     ("Method::execute", -1, 900, 16_100),
+]
+
+# In cycles, with the events of Arm's NPU.
+ETHOS_RUN = [
+    ("native_call_quantize.out", 0, 1200, 2000),
+    ("OPERATOR_CALL", 0, 1000, 2400),
+    ("+EthosUBackend::execute()NPU", 1, 2800, 39_000),
+    ("EthosUBackend::execute()", 1, 2600, 40_000),
+    ("DELEGATE_CALL", 1, 2400, 42_400),
+    ("Method::execute", -1, 800, 42_800),
 ]
 
 # Type, name, microseconds a call, and calls a run.
@@ -68,13 +79,20 @@ LITERT_RUNS = 5
 
 
 def litert_table(nodes, is_csv=False, runs=LITERT_RUNS):
+    """With the rounding of TensorFlow's StatsCalculator, whose calls are those of a whole run."""
+
     def line(*cells):
         return ", ".join(map(str, cells)) if is_csv else "".join(f"\t{c:>9}" for c in cells)
 
+    def number(value):
+        return f"{value:g}" if is_csv else f"{value:.3f}"
+
+    run_us = sum(us * calls for _, _, us, calls in nodes)
     columns = ["node type", "first", "avg ms", "%", "cdf%", "mem KB", "times called", "name"]
     rows = [line(*(columns if is_csv else [f"[{column}]" for column in columns]))]
     for kind, name, us, calls in nodes:
-        cells = kind, "9.000", f"{us / 1000:.3f}", "1.000%", "2.000%", "0.000", calls
+        share = number(100 * us * calls / run_us) + "%"
+        cells = kind, number(9), number(us / 1000), share, "2%", number(0), int(calls)
         rows.append(line(*cells, name.replace(",", "\t") if is_csv else name))
     rule = "=" * 30
     return [
@@ -84,7 +102,7 @@ def litert_table(nodes, is_csv=False, runs=LITERT_RUNS):
         f"{rule} Top by Computation Time {rule}",
         *rows[:2],
         f"Number of nodes executed: {len(nodes)}",
-        f"Timings (microseconds): count={runs} first=900 curr=800 min=700 max=900 avg=854 std=9",
+        f"Timings (microseconds): count={runs} first=9 curr=8 min=7 max=9 avg={run_us:g} std=9",
     ]
 
 

@@ -1,100 +1,20 @@
-// Converts ExecuTorch's ETDump: a FlatBuffer with a block of events for each run of a method. The
-// fields' numbers are those of devtools/etdump/etdump_schema_flatcc.fbs in its source.
-#include <flatbuffers/flatbuffers.h>
+// Turns the events of ExecuTorch's ETDump into kernels, markers and the load.
+#include "import/traces/etdump.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "import/errors.h"
 #include "import/traces/formats.h"
 #include "import/traces/numbers.h"
-#include "trace/limits.h"
 
 namespace lmprof::import {
 namespace {
 
-using flatbuffers::Table;
-
-constexpr std::size_t kSizePrefix = 4;
-constexpr std::string_view kIdentifier = "ED00";
-constexpr std::size_t kIdentifierAt = kSizePrefix + 4;
-
-enum Field : std::uint8_t {
-  kDumpRuns = 1,
-  kRunEvents = 3,
-  kEventProfile = 0,
-  kProfileName = 0,
-  kProfileInstruction = 2,
-  kProfileDelegateText = 4,
-  kProfileStart = 6,
-  kProfileEnd = 7,
-};
-
-// Reads a FlatBuffer without generated code, and checks each access.
-class CheckedBuffer {
- public:
-  // Tables may be shared, so a small file could otherwise hold any number of events.
-  explicit CheckedBuffer(std::string_view bytes)
-      : start_(reinterpret_cast<const std::uint8_t*>(bytes.data())),
-        verifier_(start_, bytes.size(), 2, static_cast<flatbuffers::uoffset_t>(bytes.size() / 4)) {}
-
-  const Table* root() { return table_behind(start_ + kSizePrefix); }
-
-  const Table* table(const Table* owner, Field field) {
-    const std::uint8_t* offset = owner->GetAddressOf(slot(field));
-    return offset != nullptr ? table_behind(offset) : nullptr;
-  }
-
-  std::vector<const Table*> tables(const Table* owner, Field field) {
-    require(owner->VerifyOffset(verifier_, slot(field)));
-    const auto* list = owner->GetPointer<const flatbuffers::Vector<std::uint32_t>*>(slot(field));
-    require(verifier_.VerifyVector(list));
-    std::vector<const Table*> items;
-    for (std::size_t item = 0; list != nullptr && item < list->size(); ++item)
-      items.push_back(table_behind(list->Data() + item * sizeof(std::uint32_t)));
-    return items;
-  }
-
-  std::string_view text(const Table* owner, Field field) const {
-    require(owner->VerifyOffset(verifier_, slot(field)));
-    const auto* string = owner->GetPointer<const flatbuffers::String*>(slot(field));
-    require(verifier_.VerifyString(string));
-    return string != nullptr ? within_name_limit({string->c_str(), string->size()}) : "";
-  }
-
-  template <class Number>
-  Number number(const Table* owner, Field field, Number unset) const {
-    require(owner->VerifyField<Number>(verifier_, slot(field), sizeof(Number)));
-    return owner->GetField<Number>(slot(field), unset);
-  }
-
- private:
-  static flatbuffers::voffset_t slot(Field field) { return flatbuffers::FieldIndexToOffset(field); }
-
-  static void require(bool is_sound) {
-    if (!is_sound)
-      refuse("this ETDump is damaged. Copy it again, as binary: with `adb pull`, for example.");
-  }
-
-  const Table* table_behind(const std::uint8_t* offset) {
-    const flatbuffers::uoffset_t distance =
-        verifier_.VerifyOffset(static_cast<std::size_t>(offset - start_));
-    require(distance != 0 && verifier_.VerifyTableStart(offset + distance));
-    verifier_.EndTable();
-    return reinterpret_cast<const Table*>(offset + distance);
-  }
-
-  const std::uint8_t* start_;
-  flatbuffers::Verifier verifier_;
-};
-
-struct DumpedEvent {
-  std::string_view name;
-  bool is_delegates = false;  // a delegate reported it, perhaps on a clock of its own
-  std::int32_t instruction = -1;
-  std::int64_t begin = 0;
-  std::int64_t end = 0;
-};
+constexpr std::string_view kOperatorCall = "OPERATOR_CALL";
+constexpr std::string_view kDelegateCall = "DELEGATE_CALL";
+constexpr std::string_view kLoadMethod = "Program::load_method";
 
 // XNNPACK's events are named as in "Fully Connected (NC, F32) GEMM #2". Empty for any other name.
 std::string_view xnnpack_operator_in(std::string_view name) {
@@ -104,30 +24,85 @@ std::string_view xnnpack_operator_in(std::string_view name) {
              : "";
 }
 
-// An event is written when it ends, so those inside an instruction come just before it.
+bool are_xnnpack_ops(std::span<const DumpedEvent> inside, const DumpedEvent& call) {
+  return !inside.empty() && inside.front().begin >= call.begin &&
+         inside.front().begin <= call.end && std::ranges::all_of(inside, [](const auto& event) {
+           return event.is_delegates && event.ticks() >= 0 &&
+                  !xnnpack_operator_in(event.name).empty();
+         });
+}
+
+// The file doesn't name a delegate, but some begin their events' names with their own.
+std::string_view delegate_of(const DumpedCall& call) {
+  if (call.has_xnnpack_ops) return "XNNPACK";
+  for (const DumpedEvent& event : call.inside) {
+    if (event.name.starts_with("EthosUBackend::")) return "Ethos-U";
+    if (event.name.starts_with("ETVK_")) return "Vulkan";
+  }
+  return "delegate";
+}
+
+std::vector<DumpedCall> calls_in(const std::vector<DumpedRun>& runs) {
+  std::vector<DumpedCall> calls;
+  for (const DumpedRun& run : runs) {
+    auto first_inside = run.begin();
+    for (auto event = run.begin(); event != run.end(); ++event) {
+      const std::string_view name = event->is_delegates ? "" : event->name;
+      // The others that end in _CALL jump, move or free, in next to no time.
+      if (!name.ends_with("_CALL") && name != kLoadMethod && !name.starts_with("Method::"))
+        continue;
+      const std::span inside(std::exchange(first_inside, event + 1), event);
+      calls.push_back({*event, inside, name == kDelegateCall && are_xnnpack_ops(inside, *event)});
+    }
+  }
+  return calls;
+}
+
+double tick_rate_of(std::span<const DumpedCall> calls, std::optional<double> stated_hz,
+                    Conversion& conversion) {
+  if (shows_nanoseconds(calls)) {
+    if (stated_hz.value_or(kNanosecondsHz) != kNanosecondsHz)
+      conversion.note(
+          "XNNPACK's times show that this ETDump is in ns, so --time-unit is not used.");
+    return kNanosecondsHz;
+  }
+  if (stated_hz) return *stated_hz;
+  refuse(
+      "this ETDump doesn't show its unit of time. Give `--time-unit ns` if it is from Linux, "
+      "Android, Windows or an Apple device. A microcontroller counts cycles or ticks: give their "
+      "rate, as in `--time-unit 400MHz`.");
+}
+
 class DumpConverter {
  public:
-  explicit DumpConverter(Conversion& conversion)
-      : out_(&conversion), thread_(conversion.thread("ExecuTorch", "main")) {}
+  DumpConverter(Conversion& conversion, double tick_hz)
+      : out_(&conversion),
+        thread_(conversion.thread("ExecuTorch", "main")),
+        tick_ns_(kNanosecondsHz / tick_hz) {}
 
-  void take(const DumpedEvent& event) {
-    if (event.name == "OPERATOR_CALL") {
-      take_operator(event);
-    } else if (event.name == "DELEGATE_CALL") {
-      take_delegate_call(event);
-    } else if (event.name == "Program::load_method") {
+  void take(const DumpedCall& call) {
+    const DumpedEvent& event = call.event;
+    if (event.begin < 0 || event.ticks() < 0 || event.end > kLatestNs ||
+        static_cast<double>(event.end) * tick_ns_ > static_cast<double>(kLatestNs)) {
+      out_->lose("event(s) with impossible times");
+    } else if (event.name == kOperatorCall) {
+      take_operator(call);
+    } else if (event.name == kDelegateCall) {
+      take_delegate_call(call);
+    } else if (event.name == kLoadMethod) {
       out_->add_phase({range_of(event, "load")});
     } else if (event.name.starts_with("Method::")) {
       out_->add_marker(range_of(event, event.name));
-    } else {
-      return inside_.push_back(event);
     }
-    inside_.clear();
   }
 
  private:
+  std::int64_t ns_of(std::int64_t ticks) const {
+    return tick_ns_ == 1 ? ticks : std::llround(static_cast<double>(ticks) * tick_ns_);
+  }
+
   Range range_of(const DumpedEvent& event, std::string_view name) {
-    return {thread_, out_->name(name), event.begin, event.end - event.begin};
+    return {thread_, out_->name(name), ns_of(event.begin), ns_of(event.end) - ns_of(event.begin)};
   }
 
   void add_kernel(const DumpedEvent& event, std::string_view op, std::string_view backend,
@@ -143,96 +118,59 @@ class DumpConverter {
   }
 
   // The kernel's own event has the op's name. Some kernels write none.
-  void take_operator(const DumpedEvent& call) {
+  void take_operator(const DumpedCall& call) {
     constexpr std::string_view kPrefix = "native_call_";
-    const bool is_named = !inside_.empty() && !inside_.back().is_delegates &&
-                          inside_.back().begin >= call.begin && inside_.back().end <= call.end;
-    DumpedEvent op = is_named ? inside_.back() : call;
+    DumpedEvent op = call.inside.empty() ? call.event : call.inside.back();
+    if (op.is_delegates || op.begin < call.event.begin || op.end > call.event.end || op.ticks() < 0)
+      op = call.event;
     if (op.name.starts_with(kPrefix)) op.name.remove_prefix(kPrefix.size());
     add_kernel(op, op.name, "CPU");
   }
 
-  void take_delegate_call(DumpedEvent call) {
-    std::erase_if(inside_, [](const DumpedEvent& event) { return !event.is_delegates; });
-    const auto is_of_xnnpack = [&](const DumpedEvent& event) {
-      return !xnnpack_operator_in(event.name).empty() && event.begin >= call.begin &&
-             event.begin <= call.end;
-    };
-    if (inside_.empty() || !std::ranges::all_of(inside_, is_of_xnnpack)) {
+  // XNNPACK's rounding may add a microsecond. Ops that take longer are in another unit.
+  bool ops_fit_in(const DumpedCall& call) const {
+    double excess = -static_cast<double>(call.event.ticks());
+    for (const DumpedEvent& op : call.inside) excess += static_cast<double>(op.ticks());
+    return excess * tick_ns_ <= 1000;
+  }
+
+  void take_delegate_call(const DumpedCall& call) {
+    DumpedEvent rest = call.event;
+    if (!call.has_xnnpack_ops || !ops_fit_in(call)) {
       out_->note(
           "A delegate's call is one span, where the ETDump lacks its ops or has them in the "
-          "delegate's own units. The file doesn't name the delegate.");
-      return add_kernel(call, call.name, "delegate", true);
+          "delegate's own units.");
+      return add_kernel(rest, rest.name, delegate_of(call), true);
     }
     // XNNPACK gives only durations. The call's remaining time, such as for reshaping, comes last.
-    for (DumpedEvent op : inside_) {
-      op.end = call.begin + std::min(op.end - op.begin, call.end - call.begin);
-      op.begin = std::exchange(call.begin, op.end);
+    for (DumpedEvent op : call.inside) {
+      op.end = rest.begin + std::min(op.ticks(), rest.ticks());
+      op.begin = std::exchange(rest.begin, op.end);
       add_kernel(op, xnnpack_operator_in(op.name), "XNNPACK");
     }
-    add_kernel(call, call.name, "XNNPACK");
+    add_kernel(rest, rest.name, "XNNPACK");
   }
 
   Conversion* out_;
   trace::TrackId thread_;
-  std::vector<DumpedEvent> inside_;
+  double tick_ns_;
 };
-
-std::string whole_dump(InputFile& input) {
-  const std::size_t size =
-      kSizePrefix + flatbuffers::ReadScalar<std::uint32_t>(
-                        std::string(input.peek(kSizePrefix).substr(0, kSizePrefix)).data());
-  if (size > trace::kMaxEtdumpBytes)
-    refuse_past_limit("this ETDump", trace::kMaxEtdumpBytes, "bytes", "Profile fewer tokens.");
-  std::string bytes;
-  for (std::string_view rest; bytes.size() < size && !(rest = input.peek(1)).empty();) {
-    bytes += rest;
-    input.skip(rest.size());
-  }
-  if (bytes.size() < size) {
-    refuse("this ETDump is cut short: it has {} of {} bytes. Copy it again, or write it again.",
-           bytes.size(), size);
-  }
-  return bytes;
-}
 
 }  // namespace
 
-bool starts_like_etdump(InputFile& input) {
-  const std::string_view start = input.peek(kIdentifierAt + kIdentifier.size());
-  return start.size() > kIdentifierAt && start.substr(kIdentifierAt).starts_with(kIdentifier);
-}
-
-void convert_etdump(InputFile& input, Conversion& conversion) {
-  const std::string bytes = whole_dump(input);
-  CheckedBuffer buffer(bytes);
-  bool has_times = false;
-  for (const Table* run : buffer.tables(buffer.root(), kDumpRuns)) {
-    DumpConverter converter(conversion);
-    for (const Table* event : buffer.tables(run, kRunEvents)) {
-      const Table* profile = buffer.table(event, kEventProfile);
-      if (profile == nullptr) continue;  // an allocation, or a tensor's values
-      const auto begin = buffer.number<std::uint64_t>(profile, kProfileStart, 0);
-      const auto end = buffer.number<std::uint64_t>(profile, kProfileEnd, 0);
-      if (end < begin || end > static_cast<std::uint64_t>(kLatestNs)) {
-        conversion.lose("event(s) with impossible times");
-        continue;
-      }
-      const std::string_view name = buffer.text(profile, kProfileName);
-      converter.take({name.empty() ? buffer.text(profile, kProfileDelegateText) : name,
-                      name.empty(), buffer.number<std::int32_t>(profile, kProfileInstruction, -1),
-                      static_cast<std::int64_t>(begin), static_cast<std::int64_t>(end)});
-      has_times = true;
-    }
-  }
-  if (!has_times) {
+void convert_etdump(InputFile& input, std::optional<double> tick_hz, Conversion& conversion) {
+  const std::string bytes = whole_etdump(input);
+  std::vector<DumpedRun> runs = runs_in_etdump(bytes);
+  undo_overflows(runs);
+  const std::vector<DumpedCall> calls = calls_in(runs);
+  if (calls.empty()) {
     refuse(
         "this ETDump has no times. Build ExecuTorch with EXECUTORCH_ENABLE_EVENT_TRACER=ON, and "
         "write the file after the method has run.");
   }
-  conversion.note(
-      "An ETDump doesn't state its unit of time. It is read as nanoseconds, which ExecuTorch uses "
-      "on Linux, Android and Apple's systems. A microcontroller may count cycles.");
+  check_clock_ran(calls);
+  DumpConverter converter(conversion, tick_rate_of(calls, tick_hz, conversion));
+  for (const DumpedCall& call : calls) converter.take(call);
   conversion.set_source("ExecuTorch");
   conversion.finish(false);
 }

@@ -10,7 +10,8 @@ namespace lmprof::import {
 void convert_chrome_trace(InputFile& input, Conversion& conversion);
 
 bool starts_like_etdump(InputFile& input);
-void convert_etdump(InputFile& input, Conversion& conversion);
+// `tick_hz` is needed unless the times show their unit.
+void convert_etdump(InputFile& input, std::optional<double> tick_hz, Conversion& conversion);
 
 // False if no line of the file is one of LM-Meter's.
 bool convert_lm_meter_log(InputFile& input, Conversion& conversion);

@@ -33,7 +33,7 @@ bool is_delegated(const LitertNode& node) {
 bool is_whole_delegate(const LitertNode& node) {
   return !is_delegated(node) &&
          (node.type.find("Delegate") != std::string::npos || node.type.starts_with("DISPATCH_OP") ||
-          node.type.starts_with("LITERT_"));
+          node.type.starts_with("LITERT_") || node.type == "DELEGATE");
 }
 
 std::string op_of(const LitertNode& node) {
@@ -64,6 +64,30 @@ trace::Kernel kernel_of(const LitertNode& node, const std::string& delegate, Con
           .opaque = is_whole_delegate(node)};
 }
 
+// The delegate's nodes as one, less the time of the ops that are listed inside them. Gives nothing
+// if the nodes must stay whole: the profile doesn't say which node holds which ops, and ops that
+// take longer than their nodes are not in microseconds.
+std::optional<LitertNode> rest_of_delegate(const LitertProfile& profile) {
+  LitertNode rest;
+  double inside_us = 0;
+  double rounding_us = 0;
+  for (const LitertNode& node : profile.nodes) {
+    if (node.is_inside_delegate) {
+      inside_us += node.total_us;
+      rounding_us += static_cast<double>(node.calls);
+    } else if (is_whole_delegate(node)) {
+      if (!rest.type.empty() && rest.type != node.type) return std::nullopt;
+      rest.type = rest.name = node.type;
+      rest.calls += node.calls;
+      rest.total_us += node.total_us;
+    }
+  }
+  if (inside_us == 0 || rest.calls == 0 || inside_us > rest.total_us + rounding_us)
+    return std::nullopt;
+  rest.total_us = std::max(0.0, rest.total_us - inside_us);
+  return rest;
+}
+
 void check_totals(const LitertProfile& profile) {
   constexpr double kLongestUs = 1e14;
   double calls = 0;
@@ -84,25 +108,30 @@ void check_totals(const LitertProfile& profile) {
 
 void convert_litert_profile(const LitertProfile& profile, Conversion& conversion) {
   check_totals(profile);
-  // Which node of a delegate holds which ops is not said, so with several kinds they stay whole.
-  std::set<std::string> delegates;
-  for (const LitertNode& node : profile.nodes) {
-    if (is_whole_delegate(node)) delegates.insert(node.type);
-  }
-  const bool looks_inside =
-      delegates.size() <= 1 && std::ranges::any_of(profile.nodes, &LitertNode::is_inside_delegate);
-  const std::string delegate = looks_inside && !delegates.empty() ? *delegates.begin() : "delegate";
+  const std::optional<LitertNode> rest = rest_of_delegate(profile);
+  const std::string delegate = rest ? rest->type : "delegate";
 
   const trace::TrackId thread = conversion.thread("LiteRT", "main");
   std::int64_t now_ns = 0;
-  for (const LitertNode& node : profile.nodes) {
-    const bool is_listed_twice =
-        runs_subgraph(node) || (looks_inside ? is_whole_delegate(node) : node.is_inside_delegate);
-    if (!is_op(node) || is_listed_twice || node.calls == 0) continue;
-    const trace::Kernel kernel = kernel_of(node, delegate, conversion);
+  const auto add = [&](const LitertNode& node, const trace::Kernel& kernel) {
     const Range calls{thread, kernel.name, now_ns, std::llround(node.total_us * 1000)};
     conversion.add_calls({Work::Kind::kKernel, conversion.kernel(kernel), calls}, node.calls);
     now_ns = calls.end();
+  };
+  for (const LitertNode& node : profile.nodes) {
+    const bool is_listed_twice =
+        runs_subgraph(node) || (rest ? is_whole_delegate(node) : node.is_inside_delegate);
+    if (is_op(node) && !is_listed_twice && node.calls > 0)
+      add(node, kernel_of(node, delegate, conversion));
+  }
+  if (rest) {
+    trace::Kernel kernel = kernel_of(*rest, delegate, conversion);
+    kernel.opaque = false;
+    add(*rest, kernel);
+  } else if (std::ranges::any_of(profile.nodes, &LitertNode::is_inside_delegate)) {
+    conversion.note(
+        "The ops inside the delegates are left out: the profile doesn't say whose they are, or has "
+        "them in another unit, such as cycles.");
   }
   conversion.note(
       "LiteRT's profile has only each node's total, in whole microseconds a call. So every call "

@@ -4,6 +4,7 @@
 // the numbers are.
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <utility>
 
 #include "import/errors.h"
@@ -45,7 +46,24 @@ std::optional<double> decimal_in(std::string_view cell) {
                                                               : std::nullopt;
 }
 
+struct TableTotals {
+  std::int64_t count = 0;
+  double mean_us = 0;
+};
+
+// Reads a line such as "count=50 first=9 curr=8 min=7 max=9 avg=1.2e+06 std=1". It has no mean if
+// all runs took the same time.
+std::optional<TableTotals> totals_in(std::string_view line) {
+  const std::optional<std::int64_t> count = number_after(line, "Timings (microseconds): count=");
+  if (!count) return std::nullopt;
+  const std::string_view key = holds(line, " avg=") ? " avg=" : " curr=";
+  if (!holds(line, key)) return TableTotals{*count};
+  line.remove_prefix(line.find(key) + key.size());
+  return TableTotals{*count, decimal_in(line.substr(0, line.find_first_of(" \t,("))).value_or(0)};
+}
+
 struct TableRow {
+  double mean_us = 0;
   LitertNode node;
   double percent = 0;
 };
@@ -61,11 +79,34 @@ std::optional<TableRow> row_in(std::string_view row, bool has_start) {
   const std::optional<double> percent = decimal_in(share->substr(0, share->size() - 1));
   if (!calls || !mean_ms || !percent) return std::nullopt;
   const auto at = [&](std::string_view cell) { return cell.data() - row.data(); };
-  return TableRow{{.type = std::string(without_gaps(row.substr(0, at(share[-times])))),
+  return TableRow{*mean_ms * 1000,
+                  {.type = std::string(without_gaps(row.substr(0, at(share[-times])))),
                    .name = std::string(without_gaps(row.substr(at(share[4])))),
-                   .calls = static_cast<std::uint64_t>(*calls),
-                   .total_us = *mean_ms * 1000 * static_cast<double>(*calls)},
+                   .calls = static_cast<std::uint64_t>(*calls)},
                   *percent};
+}
+
+// A row gives its node's time twice, each with three decimals: as a mean, and as a share of
+// `all_us`. Its calls are those of one run, rounded down, so they are too few, or even none, for a
+// node that some runs call more often than others.
+LitertNode node_of(TableRow row, double runs, double all_us) {
+  constexpr double kFarPastAnyLimit = 1e15;
+  double calls = static_cast<double>(row.node.calls) * runs;
+  double total_us = row.mean_us * calls;
+  if (all_us > 0 && row.percent > 0) {
+    const double share_us = row.percent / 100 * all_us;
+    const double share_error_us = all_us * 5e-6 + share_us * 5e-6;
+    const double mean_error_us = calls * 0.5 + total_us * 5e-6;
+    const bool lacks_calls = runs > 1 && share_us - total_us > share_error_us + mean_error_us;
+    if (lacks_calls) {
+      const double likely = row.mean_us > 0 ? std::round(share_us / row.mean_us) : 0;
+      calls = std::max(calls + 1, std::min(likely, calls + runs - 1));
+    }
+    if (lacks_calls || share_error_us < mean_error_us) total_us = share_us;
+  }
+  row.node.calls = static_cast<std::uint64_t>(std::min(calls, kFarPastAnyLimit));
+  row.node.total_us = total_us;
+  return std::move(row.node);
 }
 
 class ProfileText {
@@ -79,12 +120,19 @@ class ProfileText {
       return;
     } else if (holds(line, "== Run Order ==")) {
       close_table();
+      // Of one profile's several tables, each has a heading.
+      if (!std::exchange(has_heading_, false)) start_anew();
       place_ = Place::kBeforeColumns;
       has_table_ = true;
     } else if (holds(line, "name: ") && holds(line, ") profile:")) {
+      close_table();
+      if (holds(line, "Primary graph")) start_anew();
+      has_heading_ = true;
       const std::size_t name = line.find("name: ") + 6;
       subgraph_ = line.substr(name, std::min(line.rfind(')') - name, kLongestSubgraphName));
     } else if (holds(line, "Delegate internal:")) {
+      close_table();
+      has_heading_ = true;
       subgraph_.clear();
       is_inside_delegate_ = true;
     } else if (place_ != Place::kOutside) {
@@ -123,8 +171,8 @@ class ProfileText {
       place_ = Place::kAfterRows;
     } else if (const auto count = number_after(line, "Number of nodes executed: ")) {
       if (*count > std::ssize(rows_)) profile_.missing_nodes += *count - std::ssize(rows_);
-    } else if (const auto runs = number_after(line, "Timings (microseconds): count=")) {
-      close_table(runs, number_after(line, " curr="));
+    } else if (const std::optional<TableTotals> totals = totals_in(line)) {
+      close_table(totals);
     } else if (place_ == Place::kRows && line.size() > prefix_size_) {
       if (auto row = row_in(line.substr(prefix_size_), has_start_))
         rows_.push_back(std::move(*row));
@@ -133,27 +181,20 @@ class ProfileText {
 
   // The interpreter's table has the calls of one run, and ends with the number of runs. A compiled
   // model's has all calls so far, names no tensors, and ends with their whole time.
-  void close_table(std::optional<std::int64_t> runs = {}, std::optional<std::int64_t> all_us = {}) {
+  void close_table(std::optional<TableTotals> totals = {}) {
     if (place_ == Place::kOutside) return;
     place_ = Place::kOutside;
     const bool has_all_calls =
         !rows_.empty() && (rows_.front().node.name.starts_with("[Builtin]:") ||
                            rows_.front().node.name.starts_with("[Delegate]:"));
-    if (has_all_calls && !profile_.nodes.empty()) {
-      profile_.nodes.clear();
-      profile_.follows_others = true;
+    profile_.is_cut |= !totals;
+    if (!totals && !profile_.nodes.empty()) {
+      // One run of this table can't stand beside all runs of the others.
+      profile_.missing_nodes += std::exchange(rows_, {}).size();
     }
-    profile_.is_cut |= !runs;
-    const double times = has_all_calls ? 1 : static_cast<double>(runs.value_or(1));
-    for (auto& [node, percent] : std::exchange(rows_, {})) {
-      // Both the mean and the share have three decimals. For a quick op, the share is the finer.
-      if (has_all_calls && all_us &&
-          static_cast<double>(*all_us) / 1e5 < static_cast<double>(node.calls))
-        node.total_us = percent / 100 * static_cast<double>(*all_us);
-      constexpr double kFarPastAnyLimit = 1e15;
-      node.calls = static_cast<std::uint64_t>(
-          std::min(static_cast<double>(node.calls) * times, kFarPastAnyLimit));
-      node.total_us *= times;
+    const double runs = has_all_calls || !totals ? 1 : static_cast<double>(totals->count);
+    for (TableRow& row : std::exchange(rows_, {})) {
+      LitertNode node = node_of(std::move(row), runs, totals ? runs * totals->mean_us : 0);
       node.subgraph = subgraph_;
       node.is_inside_delegate = is_inside_delegate_;
       profile_.nodes.push_back(std::move(node));
@@ -166,6 +207,7 @@ class ProfileText {
   Place place_ = Place::kOutside;
   std::size_t prefix_size_ = 0;
   bool has_table_ = false;
+  bool has_heading_ = false;
   bool has_start_ = false;
   bool is_start_up_ = false;
   bool is_inside_delegate_ = false;

@@ -3,7 +3,7 @@
 import gzip
 import json
 
-from engine_profiles import ETDUMP_RUN, LITERT_NODES, etdump, litert_log, litert_protobuf
+from engine_profiles import ETDUMP_RUN, ETHOS_RUN, LITERT_NODES, etdump, litert_log, litert_protobuf
 from seeds.onnx_profile import PROFILE
 
 WORDS = [
@@ -62,6 +62,10 @@ def seeds():
         yield json.dumps(trace, separators=(",", ":")).encode()
     yield from (PROFILE, LM_METER, LM_METER.decode().encode("utf-16"))
     yield from (etdump(ETDUMP_RUN), litert_protobuf(), litert_log(is_csv=True).encode())
+    yield etdump(ETHOS_RUN, ETHOS_RUN)
+    yield litert_log(
+        nodes=[("TfLiteGpuDelegateV2", "[a]:1", 900, 1.4)], inside=LITERT_NODES
+    ).encode()
     yield litert_log(nodes=[("ADD", "[Builtin]:1", 1, 9)], inside=LITERT_NODES).encode()
     yield gzip.compress(LM_METER, mtime=0)
     yield gzip.compress(PROFILE, compresslevel=0, mtime=0)
