@@ -44,6 +44,7 @@ ATTENTION = {"PA": "PagedAttentionExtension", "SDPA": "ScaledDotProductAttention
 PARTS = {"attention projections": 4 * LAYERS, "mlp": 3 * LAYERS, "output head": 1}
 WEIGHTS = LAYERS * WIDTH * (2 * WIDTH + 2 * KV_WIDTH + 3 * HIDDEN) + WIDTH * VOCABULARY
 FLOATS = {"INFERENCE_PRECISION_HINT": "f32", "KV_CACHE_PRECISION": "f32"}
+SLOWLY_STREAMED = ask(PROMPT, max_new_tokens=12, stream_s=0.1)
 
 
 def avoidable(result, what):
@@ -152,13 +153,24 @@ def test_drafts(source, record):
     assert len(result["segments"]) == 1
 
 
+def assert_streamer_is_left_out(result, own):
+    """GenAI's own timers run until the streamer has returned."""
+    assert result["phases"]["decode"]["total_ms"] < sum(own["inference_ms"][1:]) - 100
+
+
 def test_a_slow_streamer_is_not_billed_to_the_step_that_runs_beside_it(record):
-    recording = record(chat("SDPA"), input=ask(PROMPT, max_new_tokens=12, stream_s=0.1))
+    # Without ITT the plugin is as silent as a GPU's.
+    command = ["env", "-u", "INTEL_LIBITTNOTIFY64", *chat("SDPA")]
+    recording = record(command, input=SLOWLY_STREAMED)
     [own], result = answers(recording.process), recording.report()
     assert requests(recording) == [(0, len(PROMPT), 12)]
-    # GenAI's own timers run until the streamer has returned.
-    assert result["phases"]["decode"]["total_ms"] < sum(own["inference_ms"][1:]) - 100
+    assert_streamer_is_left_out(result, own)
     assert_adds_up(result)
+
+
+def test_another_models_end_is_not_a_streamed_steps(record):
+    command = [installed(), PROGRAMS / "ahead.py", model_folder() / "tiny.gguf", 0.3]
+    assert record(command, "phase").report()["phases"]["decode"]["total_ms"] > 300
 
 
 def test_an_answer_that_the_streamer_stops(record):
@@ -363,9 +375,12 @@ def test_attaching(back_end, tmp_path):
     trace = tmp_path / "run.lmtrace"
     with started(chat(back_end), stderr=subprocess.DEVNULL) as engine:
 
+        def reply_to(line):
+            print(line, end="", file=engine.stdin, flush=True)
+            return json.loads(engine.stdout.readline())
+
         def answer(_=None):
-            print(ask("Hi"), end="", file=engine.stdin, flush=True)
-            return json.loads(engine.stdout.readline())["texts"][0]
+            return reply_to(ask("Hi"))["texts"][0]
 
         first = answer()
         for _ in range(2):
@@ -377,6 +392,10 @@ def test_attaching(back_end, tmp_path):
             assert (
                 "that lmprof has started" in result["phases"]["decode"]["unobserved"][0]["reason"]
             )
+        if back_end == "SDPA":
+            with attached(engine.pid, trace) as recording:
+                own = reply_to(SLOWLY_STREAMED)
+            assert_streamer_is_left_out(recording.report(), own)
         with under_load(answer) as replies:
             attach_at_random_moments(engine.pid, trace, rounds=3)
         assert {reply for _, _, reply in replies} == {first}

@@ -27,5 +27,14 @@ inline constexpr Engine kEngine{.hooks = kHookTables,
 
 // Part of the name of GenAI's library. A program's own calls to the runtime are left alone.
 inline constexpr std::string_view kGenAi = "libopenvino_genai";
+inline constexpr std::string_view kCpuPlugin = "_cpu_plugin.so";
+
+// A hook on a call of the CPU plugin's. Any program may load that, so it is no sign of an engine.
+template <auto Body>
+constexpr Hook cpu_plugin_hook(std::string_view symbol) {
+  Hook made = host_hook<Body>(symbol);
+  made.only_calls_from = kCpuPlugin;
+  return made;
+}
 
 }  // namespace lmprof::probe::openvino

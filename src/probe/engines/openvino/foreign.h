@@ -70,6 +70,27 @@ class StringArgument {
   std::array<char, 32> letters_{};
 };
 
+// A std::function that holds a pointer and ignores its arguments. As an argument, it is passed by
+// reference.
+class Callback {
+ public:
+  Callback(void* held, void (*invoke)(void* const* held)) : held_{held}, invoke_(invoke) {}
+
+ private:
+  using Held = std::array<void*, 2>;
+  static bool manage(Held& to, const Held& from, int operation) {
+    constexpr int kCopy = 2;
+    constexpr int kDestroy = 3;
+    // The others ask for its type and its target.
+    if (operation != kDestroy) to[0] = operation == kCopy ? from[0] : nullptr;
+    return false;
+  }
+
+  [[maybe_unused]] Held held_;
+  [[maybe_unused]] bool (*manage_)(Held&, const Held&, int) = manage;
+  [[maybe_unused]] void (*invoke_)(void* const*);
+};
+
 struct SharedPointer {
   struct Counts {
     void (*const* methods)(Counts*);

@@ -52,6 +52,7 @@ abi::Role role_of(const Model& model) {
 
 void close_inference(Model& model, Ticks end, bool failed) {
   model.runs.end();
+  model.step_end.end();
   end_step();
   const Inference inference = std::exchange(model.inference, {});
   end_phase({.time = end,
@@ -66,7 +67,8 @@ void close_inference(Model& model, Ticks end, bool failed) {
 // An exception from the program's streamer leaves an inference that nobody waits for.
 void abandon_inference(Model* model) {
   if (model == nullptr || model->inference.phase == 0) return;
-  close_inference(*model, model->runs.finished() != 0 ? model->runs.finished() : now(), false);
+  const Ticks finished = model->step_end.reported_time();
+  close_inference(*model, finished != 0 ? finished : now(), false);
 }
 
 Model* begin_inference(Request& request, bool is_async) {
@@ -103,8 +105,8 @@ Model* begin_inference(Request& request, bool is_async) {
                                  .role = role_of(*model),
                                  .serves = model->drafts_for},
                                 batch.parts());
-  model->runs.begin(inference.times_ops, is_async || model->runs_on_other_thread,
-                    model->devices.accelerator != 0);
+  model->runs.begin(inference.times_ops);
+  model->step_end.begin(request, is_async);
   thread.latest = request;
   inference.begin = now();
   static constinit StaticName name{"making the batch"};
@@ -125,10 +127,8 @@ std::uint32_t rows_of_logits(Request& request, const Ports& ports) {
   return static_cast<std::uint32_t>(rows);
 }
 
-const char* why_no_nodes(const Model& model) {
+const char* why_no_nodes() {
   if (starts_late) return "OpenVINO shows its nodes only in a process that lmprof has started";
-  if (model.runs.is_in_doubt())
-    return "two pipelines began a step at once, and their nodes could not be told apart";
   return "OpenVINO's CPU plugin did not name its nodes in ITT ranges, as its wheels do from 2026.4";
 }
 
@@ -162,7 +162,7 @@ void write_ops(Model& model, Request& request, Ticks end) {
     model.runs.write_gaps(inference.begin, inference.phase);
   } else {
     emit(abi::Priority::kDescription, end,
-         abi::SpanRecord{inference.begin, end, inference.phase, intern(why_no_nodes(model)),
+         abi::SpanRecord{inference.begin, end, inference.phase, intern(why_no_nodes()),
                          abi::SpanKind::kUnobserved});
   }
 }
@@ -172,7 +172,7 @@ void finish_inference(Call& call, Model& model, Request& request) {
   this_thread->frame = __builtin_frame_address(0);
   enter_call({this_thread->frame, model.inference.phase, detail_of(model.inference)});
   // The program's streamer may have taken longer than the inference.
-  const Ticks finished_before = model.runs.finished();
+  const Ticks finished_before = model.step_end.time(request);
   call.run();
   const Ticks returned = now();
   const Ticks end = finished_before != 0 ? finished_before : returned;
@@ -191,7 +191,6 @@ void finish_inference(Call& call, Model& model, Request& request) {
 }
 
 void on_infer(Call& call, Request* request) {
-  mark_programs_thread();
   if (Model* model = begin_inference(*request, false)) finish_inference(call, *model, *request);
 }
 
@@ -214,6 +213,13 @@ void on_destroy(Call& call, Request* request) {
   call.run();
   abandon_inference(find_model(last));
   remove_model(last.shared.object);
+}
+
+// The CPU plugin asks this as an inference begins, before each node, and after the last.
+void on_cancel_check(void (*real)(const void*), const void* request) {
+  see_request(request);
+  StepEnd::see_progress(request);
+  real(request);
 }
 
 void on_schedule(Call&) { lead().scheduled = level() != Level::kOff ? now() : 0; }
@@ -257,6 +263,7 @@ constexpr std::array kInferenceTable = {
     hook<on_start>("_ZN2ov12InferRequest11start_asyncEv", Level::kPhase, kGenAi),
     hook<on_wait>("_ZN2ov12InferRequest4waitEv", Level::kPhase, kGenAi),
     hook<on_destroy>("_ZN2ov12InferRequestD1Ev", Level::kPhase, kGenAi),
+    cpu_plugin_hook<on_cancel_check>("_ZNK2ov18IAsyncInferRequest21check_cancelled_stateEv"),
     hook<on_schedule>("_ZN2ov5genai9Scheduler8scheduleE*"),
     hook<on_forward>(
         "_ZN2ov5genai11ModelRunner7forwardERKSt6vectorISt10shared_ptrINS0_13SequenceGroupEESaIS5_"

@@ -1,5 +1,7 @@
 // Records the making of a pipeline as its load, and looks at each model that it has compiled.
 #include <array>
+#include <cstddef>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -21,6 +23,15 @@ struct Load {
   Request first_model;
 };
 constinit PerThread<Load> this_load;
+
+// The CPU plugin's requests that were made for the one which GenAI is creating on this thread.
+struct Creation {
+  const void* frame;  // null outside a creation
+  const void** inner;
+  std::size_t count;
+};
+constinit PerThread<Creation> this_creation;
+constexpr std::size_t kMaxInnerRequests = 256;
 
 void end_load(bool failed) {
   abi::PhaseEndRecord end = std::exchange(*this_load, {}).end;
@@ -62,7 +73,6 @@ void on_pipeline_from_file(Call& call, void* /*pipeline*/, const String* path, c
 
 // With continuous batching, a pipeline compiles its own model first, and then the one that drafts.
 void add_to_load(Model& model, const Request& request) {
-  model.runs_on_other_thread = text_of(this_load->device).starts_with("AUTO");
   const Model* first = find_model(this_load->first_model);
   if (first != nullptr && first != &model && first->ports.is_paged() && model.ports.is_paged()) {
     model.drafts_for = first->context;
@@ -73,14 +83,27 @@ void add_to_load(Model& model, const Request& request) {
   set_property(model.context, facts::kProviders, text_of(this_load->device));
 }
 
+// AUTO, HETERO and the NPU's plugin run their nodes on the CPU in requests of their own.
+void on_cpu_request(Call&, const void* request) {
+  disown(request);  // an earlier one at this address, whose end was not seen
+  if (!this_creation.may_be_used()) return;
+  Creation& creation = *this_creation;
+  if (creation.frame != nullptr && creation.count < kMaxInnerRequests)
+    creation.inner[creation.count++] = request;
+}
+
 void on_create_request(Call& call, ResultAddress result) {
   if (level() == Level::kOff || !find_runtime()) return;
+  std::array<const void*, kMaxInnerRequests> inner;
+  *this_creation = {__builtin_frame_address(0), inner.data()};
   call.run();
+  const std::size_t inner_count = std::exchange(*this_creation, {}).count;
   const Ticks begin = now();
   Request& request = *static_cast<Request*>(result.bytes);
   remove_model(request.shared.object);  // of a request whose end was not seen
   Model* model = find_or_add_model(request, true);
   if (model == nullptr) return;
+  for (const void* each : std::span(inner).first(inner_count)) model->runs.own(each);
   take_over_ranges();
   const Ticks end = now();
   emit(abi::Priority::kDescription, end, abi::CostRecord{end - begin});
@@ -92,6 +115,7 @@ void on_create_request(Call& call, ResultAddress result) {
 // "10filesystem7__cxx114pathE" and "10filesystem4pathE" are the two kinds of filesystem::path.
 constexpr std::array kLoadingTable = {
     hook<on_create_request>("_ZN2ov13CompiledModel20create_infer_requestEv", Level::kPhase, kGenAi),
+    cpu_plugin_hook<on_cpu_request>("_ZN2ov18IAsyncInferRequestC2E*"),
     hook<on_pipeline>("_ZN2ov5genai11LLMPipelineC1E*"),
     hook<on_pipeline_from_file<0>>(
         "_ZN2ov5genai11LLMPipelineC1ERKNSt10filesystem7__cxx114pathERKNSt7__cxx1112basic_string*"),
@@ -113,6 +137,7 @@ constexpr std::array kLoadingTable = {
 constinit const HookTable kLoadingHooks = kLoadingTable;
 
 void leave_loading_up_to(const void* frame) {
+  if (this_creation.may_be_used() && this_creation->frame <= frame) *this_creation = {};
   if (this_load.may_be_used() && this_load->frame != nullptr && this_load->frame <= frame)
     end_load(true);
 }

@@ -107,11 +107,15 @@ Model* inspect(Request& request, bool is_new) {
   model->ports = ports;
   model->context = new_id();
   describe_settings(*model, compiled);
+  if (is_new) model->step_end.listen_to(request);
+  if (!runtime.shows_ends && ports.is_stateful())
+    note_unknown_release("the ends of steps that a streamer outlasts were");
   if (session().hooks != Level::kKernel || starts_late) return model;
   if (is_new && runtime.shows_nodes && model->devices.has_cpu)
     model->graph.read(request, compiled, ports.is_paged());
   describe_graph(*model);
   model->runs.prepare(model->graph);
+  model->runs.own(request.shared.object);
   return model;
 }
 
@@ -143,7 +147,7 @@ void remove_model(const void* shared) {
   if (model == nullptr) return;
   add_memory(weights, all_weight_bytes, -model->graph.constant_bytes());
   add_memory(kv_cache, all_cache_bytes, -model->cache_bytes);
-  if (model->runs.is_held()) return;
+  model->step_end.end();
   model->graph.free();
   model->runs.free();
   std::free(model);

@@ -5,6 +5,7 @@
 
 #include "probe/engines/openvino/batch.h"
 #include "probe/engines/openvino/node_runs.h"
+#include "probe/engines/openvino/step_end.h"
 
 namespace lmprof::probe::openvino {
 
@@ -26,8 +27,8 @@ struct Model {
   std::uint64_t cache_bytes;
   std::uint32_t tokens_of_implementations;  // the size of batch that they were last read for
   bool has_run;
-  bool runs_on_other_thread;  // even when the caller waits
   Inference inference;
+  StepEnd step_end;
   Graph graph;
   NodeRuns runs;
   Batch batch;

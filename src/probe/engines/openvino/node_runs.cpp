@@ -11,6 +11,7 @@
 #include "probe/markers/annotations.h"
 #include "probe/markers/op_descriptions.h"
 #include "probe/runtime/atomics.h"
+#include "probe/runtime/pointer_table.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::openvino {
@@ -22,15 +23,16 @@ constinit std::atomic<itt::Domain*> node_domain = nullptr;
 constinit std::atomic<itt::Domain*> kind_domain = nullptr;
 constinit StaticName cpu{"CPU"};
 
-// Asynchronous inferences that no thread has begun yet.
-constinit std::atomic_flag unclaimed_lock;
-constinit std::array<NodeRuns*, 64> unclaimed{};
+struct RequestOwner {
+  const void* request;
+  NodeRuns* runs;
+};
+constinit PointerTable<RequestOwner, 2048> owners;
 
 struct ThreadRanges {
   NodeRuns* runs;
   std::uint32_t nested;  // inferences that it is inside
-  bool is_programs;
-  bool awaits_name;  // of its inference's first node
+  bool awaits_request;   // which the inference that it has begun is for
 };
 thread_local constinit ThreadRanges thread_ranges{};
 
@@ -44,11 +46,6 @@ void count_timed(int change, bool needs_kinds) {
   with_kinds += needs_kinds ? change : 0;
   itt::switch_domain(node_domain, timed > 0);
   itt::switch_domain(kind_domain, with_kinds > 0);
-}
-
-void leave_for_a_thread(NodeRuns* runs) {
-  const SpinLock lock(unclaimed_lock);
-  if (auto* free = std::ranges::find(unclaimed, nullptr); free != unclaimed.end()) *free = runs;
 }
 
 // Puts the batch's lengths in place of the dynamic ones. Axes are stored from the innermost.
@@ -95,54 +92,23 @@ std::uint64_t describe_by_ranges(const char* name, const char* kind, Id phase) {
 }  // namespace
 
 struct Ranges {
-  // Nothing in a range tells which request it is for. So a thread takes an inference only if it
-  // fits, and no other one that is waiting for a thread does. The caller holds the lock.
-  template <class Fits>
-  static void claim(Fits fits) {
-    const auto may_be_its = [&](const NodeRuns* runs) {
-      return runs != nullptr && (runs->graph_ == nullptr || fits(*runs));
-    };
-    const bool is_clear = std::ranges::count_if(unclaimed, may_be_its) == 1;
-    for (NodeRuns*& waiting : unclaimed) {
-      if (!may_be_its(waiting)) continue;
-      waiting->is_in_doubt_ |= !is_clear;
-      if (waiting->is_in_doubt_) continue;
-      ++waiting->holders_;
-      waiting->thread_ = &thread_ranges;
-      thread_ranges.runs = std::exchange(waiting, nullptr);
-    }
-  }
-
-  // The program may be running other models too, such as one for embeddings.
   static void begin_inference(const char*) {
-    ThreadRanges& thread = thread_ranges;
-    if (thread.nested++ > 0 || thread.is_programs) return;
-    const SpinLock lock(unclaimed_lock);
-    thread.awaits_name = std::ranges::any_of(unclaimed, [](const NodeRuns* runs) {
-      return runs != nullptr && runs->graph_ != nullptr && runs->times_nodes_;
-    });
-    if (!thread.awaits_name) claim([&](const NodeRuns& runs) { return runs.thread_ == &thread; });
+    if (thread_ranges.nested++ == 0) thread_ranges.awaits_request = true;
   }
 
-  [[gnu::noinline]] static void claim_by_node(const char* name) {
-    thread_ranges.awaits_name = false;
-    const SpinLock lock(unclaimed_lock);
-    if (name != nullptr)
-      claim([&](const NodeRuns& runs) { return runs.graph_->find(name) != nullptr; });
+  // The program may be running other models too, such as its tokenizer or one for embeddings.
+  [[gnu::noinline]] static void take_inference(const void* request) {
+    thread_ranges.awaits_request = false;
+    const RequestOwner* owner = owners.find(request);
+    NodeRuns* runs = owner != nullptr ? owner->runs : nullptr;
+    if (runs != nullptr && runs->times_nodes_ && !runs->is_taken_.exchange(true))
+      thread_ranges.runs = runs;
   }
 
   static void end_inference() {
     ThreadRanges& thread = thread_ranges;
-    if (thread.nested == 0 || --thread.nested > 0 || thread.is_programs) return;
-    thread.awaits_name = false;
-    NodeRuns* runs = std::exchange(thread.runs, nullptr);
-    if (runs == nullptr) return;
-    if (runs->is_split_) {
-      leave_for_a_thread(runs);
-    } else {
-      runs->finished_.store(now(), std::memory_order_release);
-    }
-    --runs->holders_;
+    if (thread.nested == 0 || --thread.nested > 0) return;
+    if (NodeRuns* runs = std::exchange(thread, {}).runs) runs->is_taken_ = false;
   }
 
   // Such a range lies around each node's own.
@@ -154,10 +120,8 @@ struct Ranges {
 
   // A node with a graph of its own, such as If, counts as one.
   [[gnu::hot]] static void begin_node(const char* name) {
-    if (thread_ranges.awaits_name) claim_by_node(name);
     NodeRuns* runs = thread_ranges.runs;
-    if (runs == nullptr || !runs->times_nodes_ || runs->depth_++ > 0 || runs->count_ == runs->room_)
-      return;
+    if (runs == nullptr || runs->depth_++ > 0 || runs->count_ == runs->room_) return;
     runs->runs_[runs->count_].name = name;
     runs->runs_[runs->count_].begin = now();
   }
@@ -190,7 +154,11 @@ void take_over_ranges() {
   itt::switch_domain(node_domain, false);
 }
 
-void mark_programs_thread() { thread_ranges.is_programs = true; }
+[[gnu::hot]] void see_request(const void* request) {
+  if (thread_ranges.awaits_request) Ranges::take_inference(request);
+}
+
+void disown(const void* request) { owners.erase(request); }
 
 void NodeRuns::prepare(const Graph& graph) {
   constexpr std::size_t kRoomWithoutGraph = 1 << 14;
@@ -200,30 +168,27 @@ void NodeRuns::prepare(const Graph& graph) {
   room_ = runs_ != nullptr ? room : 0;
 }
 
+void NodeRuns::own(const void* request) {
+  RequestOwner* owner = room_ > 0 ? owners.find_or_add(request) : nullptr;
+  if (owner != nullptr) *owner = {request, this};
+}
+
 void NodeRuns::free() {
+  owners.for_each([&](const RequestOwner& owner) {
+    if (owner.runs == this) disown(owner.request);
+  });
   std::free(std::exchange(runs_, nullptr));
   room_ = 0;
 }
 
-void NodeRuns::begin(bool times_nodes, bool is_async, bool is_split) {
+void NodeRuns::begin(bool times_nodes) {
   count_ = lost_ = depth_ = 0;
   times_nodes_ = times_nodes;
-  is_split_ = is_split;
-  is_in_doubt_ = false;
-  finished_.store(0, std::memory_order_relaxed);
   if (times_nodes) count_timed(1, needs_kinds_);
-  if (is_async) return leave_for_a_thread(this);
-  thread_ranges.runs = this;
 }
 
 void NodeRuns::end() {
-  if (times_nodes_) count_timed(-1, needs_kinds_);
-  if (thread_ranges.runs == this) {
-    thread_ranges.runs = nullptr;
-  } else {
-    const SpinLock lock(unclaimed_lock);
-    std::ranges::replace(unclaimed, this, nullptr);
-  }
+  if (times_nodes_.exchange(false)) count_timed(-1, needs_kinds_);
 }
 
 Ticks NodeRuns::write_ops(const Graph& graph, const Lengths& lengths, Id phase) {
@@ -240,7 +205,6 @@ Ticks NodeRuns::write_ops(const Graph& graph, const Lengths& lengths, Id phase) 
          abi::LateOpRecord{{run.begin, 0, identity, phase}, run.end});
     total += run.end - run.begin;
   }
-  if (graph_ == nullptr && !is_split_ && count_ > 0 && runs_[0].node != nullptr) graph_ = &graph;
   return total;
 }
 

@@ -12,9 +12,10 @@ namespace lmprof::probe::openvino {
 // From now on, the ranges within an inference are no longer recorded as markers.
 void take_over_ranges();
 
-// Says that this thread runs models itself, such as a tokenizer, so that it is not taken for one of
-// the plugin's.
-void mark_programs_thread();
+// No range names its request. Call this when the CPU plugin works on one, within a range.
+void see_request(const void* request);
+// The request's nodes are no longer any model's.
+void disown(const void* request);
 
 // What the dynamic lengths of a graph stand for in one inference.
 struct Lengths {
@@ -32,9 +33,10 @@ class NodeRuns {
   void prepare(const Graph& graph);
   void free();
 
-  // An asynchronous inference runs on some thread of the plugin's. One that is split with another
-  // device may come to the CPU any number of times.
-  void begin(bool times_nodes, bool is_async, bool is_split);
+  // The nodes that the CPU plugin runs for this request are this model's, on whichever thread.
+  void own(const void* request);
+
+  void begin(bool times_nodes);
   void end();
 
   std::size_t count() const { return count_; }
@@ -42,12 +44,6 @@ class NodeRuns {
   bool has_named_nodes() const {
     return count_ == 1 || (count_ > 1 && runs_[0].name != runs_[count_ - 1].name);
   }
-  // When the plugin's thread finished an asynchronous inference, or 0 if that is not known.
-  Ticks finished() const { return finished_.load(std::memory_order_acquire); }
-  // Whether several started at once, so that it is not known which thread ran this one.
-  bool is_in_doubt() const { return is_in_doubt_; }
-  // A thread that took another model's inference for this one may outlast the request.
-  bool is_held() const { return holders_ > 0; }
   // Returns the time that the nodes took.
   Ticks write_ops(const Graph& graph, const Lengths& lengths, Id phase);
   // Between some nodes, the plugin works out the next ones' shapes and prepares their kernels.
@@ -66,20 +62,15 @@ class NodeRuns {
     const Node* node;
   };
 
-  // Null until an inference has begun with a range that names one of its nodes.
-  const Graph* graph_;
-  const void* thread_;  // the plugin's that last took an inference
-  std::atomic<std::uint32_t> holders_;
   Run* runs_;
   std::size_t room_;
   std::size_t count_;
   std::size_t lost_;
   std::uint32_t depth_;
   bool needs_kinds_;
-  bool times_nodes_;
-  bool is_split_;
-  bool is_in_doubt_;
-  std::atomic<Ticks> finished_;
+  std::atomic<bool> times_nodes_;
+  // By a thread. An inference that is split with another device may come to the CPU many times.
+  std::atomic<bool> is_taken_;
 };
 
 }  // namespace lmprof::probe::openvino

@@ -35,6 +35,15 @@ bool bind_basics(const Module& library) {
          bind(library, "_ZN2ov3AnyD1Ev", to.destroy_any);
 }
 
+bool bind_for_ends(const Module& library) {
+  return bind(library,
+              "_ZN2ov12InferRequest12set_callbackESt8functionIFvNSt15__exception_ptr13exception_"
+              "ptrEEE",
+              runtime.set_callback) &&
+         bind(library, "_ZN2ov12InferRequest8wait_forENSt6chrono8durationIlSt5ratioILl1ELl1000EEEE",
+              runtime.wait_for);
+}
+
 bool bind_for_nodes(const Module& library) {
   Runtime& to = runtime;
   return bind(library, "_ZNK2ov7element4Type13get_type_nameB5cxx11Ev", to.type_name) &&
@@ -77,6 +86,7 @@ bool find_runtime() {
   const Module library = module_containing(find_anywhere("get_openvino_version"));
   is_found = bind(library, "get_openvino_version", runtime.version) && find_libstdcxx() &&
              bind_basics(library);
+  runtime.shows_ends = is_found && bind_for_ends(library);
   runtime.shows_nodes = is_found && bind_for_nodes(library);
   tried_in = attempt;
   if (!is_found) note_unknown_release("its pipelines were");

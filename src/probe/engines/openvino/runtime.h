@@ -71,6 +71,10 @@ struct Runtime {
   void (*destroy_compiled_model)(CompiledModel*);
   void (*destroy_any)(Any*);
 
+  bool shows_ends;  // so it has the next two
+  void (*set_callback)(Request*, Callback& moved_from);
+  bool (*wait_for)(Request*, std::int64_t ms);
+
   // The rest is for nodes, and is there only if `shows_nodes`.
   bool shows_nodes;
   Owned<SharedPointer> (*graph_of)(const CompiledModel*);
