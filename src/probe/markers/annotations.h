@@ -25,6 +25,8 @@ struct Domain;
 Domain* divert_domain(const char* name, const TaskReader& reader);
 // While a domain is off, the program makes no calls for its tasks. `domain` may be null.
 void switch_domain(Domain* domain, bool is_on);
+// Null unless the address is one of the handles that the probe gave the program for its names.
+const char* text_of_handle(const void* address);
 }  // namespace itt
 
 namespace nvtx {

@@ -176,6 +176,13 @@ void switch_domain(Domain* domain, bool is_on) {
   if (domain != nullptr) __atomic_store_n(&domain->is_enabled, is_on ? 1 : 0, __ATOMIC_RELAXED);
 }
 
+const char* text_of_handle(const void* address) {
+  const std::uintptr_t offset =
+      reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(strings.data());
+  if (offset >= sizeof(strings) || offset % sizeof(String) != 0) return nullptr;
+  return strings[offset / sizeof(String)].text;
+}
+
 void collect(Globals& globals, int groups, bool is_recording) {
   if (globals.magic != kMagic) return;
   for (Function* function = globals.functions; function->name != nullptr; ++function) {
