@@ -51,8 +51,6 @@ configure() {
   quietly cmake --preset "$preset" "$@" || die "CMake could not configure the $preset preset"
 }
 
-packages_of() { "$1" -c 'import sysconfig; print(sysconfig.get_path("platlib"))'; }
-
 # configure_with_tests PRESET: also builds the fixtures that need what engines.sh has installed.
 configure_with_tests() {
   local launcher='' options=() has_fixtures=false

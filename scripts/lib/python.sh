@@ -25,17 +25,32 @@ ensure_python() {
 # The stamp is written last. Running Python catches a base interpreter that has since gone.
 venv_is_whole() { [[ -e $1/.complete ]] && "$1/bin/python" -c '' 2>/dev/null; }
 
+create_pip_venv() {
+  venv_is_whole "$1" || { quietly "$2" -m venv --clear "$1" && touch "$1/.complete"; }
+}
+
+# create_empty_venv FOLDER: installing pip takes longer than installing most engines, so all
+# environments of one Python borrow it from one more.
+create_empty_venv() {
+  local python lender
+  python=$(ensure_python) || return
+  lender=$CACHE/venv-pip-$("$python" -c 'import platform; print(platform.python_version())')
+  locked pip create_pip_venv "$lender" "$python" &&
+    quietly "$python" -m venv --clear --without-pip "$1" &&
+    packages_of "$lender/bin/python" >"$(packages_of "$1/bin/python")/borrowed_pip.pth"
+}
+
+packages_of() { "$1" -c 'import sysconfig; print(sysconfig.get_path("platlib"))'; }
+
 create_venv() {
-  local venv=$1 file python pip_options=()
+  local venv=$1 file pip_options=()
   shift
   venv_is_whole "$venv" && return
-
-  python=$(ensure_python) || return
 
   for file; do pip_options+=(--requirement "$file"); done
   say "Installing with pip into $venv: $(grep -hv '^#' "$@" | xargs)"
   [[ -z ${VENV_NOTE:-} ]] || say "$VENV_NOTE"
-  quietly "$python" -m venv --clear "$venv" &&
+  create_empty_venv "$venv" &&
     quietly "$venv/bin/python" -m pip install --disable-pip-version-check --no-compile \
       "${pip_options[@]}" &&
     touch "$venv/.complete"

@@ -9,7 +9,7 @@ from support import ROOT, kernel_count, run, tokens
 EXAMPLE = ROOT / "examples/engine"
 BUILD = """
 set -e
-for part in common apt cmake; do source scripts/lib/$part.sh; done
+for part in common apt python cmake; do source scripts/lib/$part.sh; done
 configure_with_tests release
 build release --target lmprof lmprof-recorder lmprof-probe
 """

@@ -33,7 +33,7 @@ constinit std::array<Slot, 1024> slots{};
 std::atomic<bool> slots_were_used = false;
 std::atomic<Id> latest = 0;
 std::atomic<Id> process_context = 0;
-std::atomic<std::int32_t> sequences = 0;
+std::atomic<std::int32_t> last_sequence = 0;
 thread_local constinit ThreadMarks thread_marks{};
 
 bool is_open(MarkedPhase phase) {
@@ -95,7 +95,7 @@ void remember(MarkedPhase phase) {
 
 // All tokens that one thread marks are assumed to be of one sequence.
 std::int32_t thread_sequence() {
-  if (thread_marks.sequence == 0) thread_marks.sequence = sequences.fetch_add(1) + 1;
+  if (thread_marks.sequence == 0) thread_marks.sequence = last_sequence.fetch_add(1) + 1;
   return thread_marks.sequence - 1;
 }
 

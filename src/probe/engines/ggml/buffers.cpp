@@ -12,7 +12,7 @@ namespace {
 
 struct Buffer;
 
-constinit StaticName weights{"weights"};
+constinit StaticName weights_name{"weights"};
 constinit StaticName kv_cache{"KV cache"};
 constinit StaticName compute_buffers{"compute buffers"};
 
@@ -83,7 +83,7 @@ void on_set_use(Call& call, Buffer* buffer, int use) {
   call.run();
   thread_buffers.is_setting_use = false;
   if (use == kWeights || use == kCompute)
-    remember(buffer, use == kWeights ? weights : compute_buffers, call.function());
+    remember(buffer, use == kWeights ? weights_name : compute_buffers, call.function());
 }
 
 void on_allocate_tensors(Call& call) { thread_buffers.last_for_tensors = call.run<Buffer*>(); }
