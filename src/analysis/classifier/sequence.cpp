@@ -156,7 +156,8 @@ void Sequence::look_ahead(const trace::PhaseBegin& batch, const trace::SequenceT
 }
 
 void Sequence::add_prompt(PartInPhase part, const BatchFacts& around) {
-  const bool is_doubted = is_in_doubt(*part, around);
+  const bool is_doubted =
+      part.entry->begin().purpose != trace::Purpose::kPrompt && is_in_doubt(*part, around);
   // A prompt that was cancelled leaves tokens from which the next one may go on.
   const bool goes_on = state_.stage == Stage::kPrompt && continues(*part) && !state_.is_copy &&
                        (around.keeps_name || !around.follows_new_request);

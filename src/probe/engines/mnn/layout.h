@@ -36,7 +36,7 @@ struct Shared {
 
 struct Progress {  // LlmContext
   std::int32_t prompt_tokens;
-  std::int32_t generated_tokens;  // in this answer; 0 while its prompt is evaluated
+  std::int32_t generated_tokens;  // since generate_init, which Llm::response calls
   std::int32_t position;          // of the next token
 };
 

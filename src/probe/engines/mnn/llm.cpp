@@ -61,6 +61,22 @@ std::int32_t position_of(const Llm* llm, const Model& model) {
   return model.is_readable ? llm->progress.object->position : abi::kNotKnown;
 }
 
+std::int32_t generated_by(const Llm* llm, const Model& model) {
+  return model.is_readable ? llm->progress.object->generated_tokens : 0;
+}
+
+bool is_in_prompt(const Llm* llm, const Model& model) {
+  return model.generated_before_prompt == generated_by(llm, model);
+}
+
+// MNN counts a token when it samples one, and when Llm::forward hands the logits to the program.
+// Without one since the last batch, the next can't be a step of generation.
+bool may_be_step(const Llm* llm, const Model& model) {
+  const std::int32_t generated = generated_by(llm, model);
+  return generated > 0 && !is_in_prompt(llm, model) &&
+         (model.sampled || generated != model.generated_at_batch);
+}
+
 // Runs the call as a phase that has no ops. `finish` reads its result.
 template <class Finish>
 void run_as_phase(Call& call, abi::PhaseBeginRecord begin,
@@ -115,6 +131,16 @@ void on_tuning(Call& call) {
   this_thread->is_tuning = false;
 }
 
+// It takes a prompt, and may go on to answer it. MNN's count of tokens stays that of the last
+// answer unless the program clears it. The form that takes tokens calls the other.
+void on_generate(Call& call, ResultAddress, const Llm* llm) {
+  Model* model = is_outermost(__builtin_frame_address(0)) ? model_for(llm, call) : nullptr;
+  if (model == nullptr) return;
+  const auto outer = std::exchange(model->generated_before_prompt, generated_by(llm, *model));
+  call.run();
+  model->generated_before_prompt = outer;
+}
+
 // A tokenizer that runs a session has met an image or audio. It prepares that and runs the encoder,
 // which leaves it little else to do before it returns.
 void begin_encoder() {
@@ -161,6 +187,7 @@ void on_decode(Call& call, ResultAddress, const Llm* llm) {
 void on_sample(Call& call, const Llm* llm) {
   Model* model = is_outermost(__builtin_frame_address(0)) ? model_for(llm, call) : nullptr;
   if (model == nullptr || this_thread->is_tuning) return;
+  model->generated_before_prompt.reset();
   const abi::SequenceTokens part{0, position_of(llm, *model), 1, phase_names::sampling.id()};
   run_as_phase(call, {.context = model->context, .name = part.phase}, {&part, 1},
                [&](std::int32_t token, abi::PhaseEndRecord& end) {
@@ -183,8 +210,9 @@ abi::SequenceTokens describe_tokens(const Llm* llm, Model& model,
                            .tokens = static_cast<std::uint32_t>(ids.size()),
                            .input = abi::Input::kGiven,
                            .outputs = 1};
-  const bool is_answering = model.is_readable && llm->progress.object->generated_tokens > 0;
-  if (model.sampled == ids.front() && (is_answering || !model.is_readable)) {
+  const bool is_answering = may_be_step(llm, model);
+  const bool may_be_sampled = model.is_readable ? is_answering : !is_in_prompt(llm, model);
+  if (may_be_sampled && model.sampled == ids.front()) {
     part.input = abi::Input::kSampled;
     // Within an answer, any tokens behind the sampled one are drafts.
     if (is_answering) part.outputs = static_cast<std::int32_t>(part.tokens);
@@ -224,7 +252,7 @@ void write_lookup(const Lookup& lookup, Id phase) {
   static constinit StaticName cpu{"CPU"};
   static constinit StaticName integers{"i32"};
   const abi::OperandInfo ids{integers.id(), 1, {lookup.part.tokens}};
-  const std::uint64_t identity = markers::describe_once(
+  const std::uint64_t identity = markers::describe_in_generation(
       {.name = name.id(), .op = kind.id(), .backend = cpu.id(), .inputs = {&ids, 1}}, phase);
   if (identity != 0)
     emit(abi::Priority::kKernel, now(),
@@ -246,7 +274,7 @@ Batch batch_of(const Llm* llm, const Model& model, const Variable* input, const 
   const std::int32_t depth = position_of(llm, model);
   // The program may give embeddings of its own, and MNN may cut a lookup into several batches.
   if (tokens != batch.part.tokens || depth != batch.part.depth) {
-    const bool is_prompt = llm->progress.object->generated_tokens == 0;
+    const bool is_prompt = tokens < batch.part.tokens || !may_be_step(llm, model);
     batch.part = {.depth = depth,
                   .tokens = tokens,
                   .input = is_prompt ? abi::Input::kGiven : abi::Input::kUnknown,
@@ -254,6 +282,15 @@ Batch batch_of(const Llm* llm, const Model& model, const Variable* input, const 
   }
   batch.padding = rows - tokens;
   return batch;
+}
+
+abi::Purpose purpose_of(const Llm* llm, const Model& model, const abi::SequenceTokens& part) {
+  if (this_thread->is_tuning) return abi::Purpose::kWarmup;
+  if (is_in_prompt(llm, model)) return abi::Purpose::kPrompt;
+  // The program chose this token from the logits, though it may use MNN's sampler at other times.
+  const bool is_own_choice = part.input == abi::Input::kGivenAfterRead && part.tokens == 1 &&
+                             part.depth == model.end_of_batch;
+  return is_own_choice ? abi::Purpose::kStep : abi::Purpose::kUnstated;
 }
 
 void on_forward(Call& call, ResultAddress result, const Llm* llm,
@@ -265,18 +302,20 @@ void on_forward(Call& call, ResultAddress result, const Llm* llm,
   Batch batch = batch_of(llm, *model, input->object, lookup);
   const std::span parts(&batch.part, batch.part.tokens > 0 ? 1 : 0);
   if (std::exchange(model->has_unseen_past, false)) mark_requests_under_way(parts);
+  const abi::Purpose purpose = purpose_of(llm, *model, batch.part);
+  model->end_of_batch = batch.part.depth + static_cast<std::int32_t>(batch.part.tokens);
   model->sampled.reset();
+  model->generated_at_batch = generated_by(llm, *model);
 
   const abi::PhaseDetail detail = begin_step_of(*model, batch.part.tokens + batch.padding);
   const Ticks called = now();
   const bool has_lookup = lookup.llm == llm && leads_to_batch(lookup, call, called);
-  const Id phase = begin_phase(
-      {.time = has_lookup ? lookup.begin : called,
-       .context = model->context,
-       .name = phase_names::evaluate.id(),
-       .detail = detail,
-       .purpose = this_thread->is_tuning ? abi::Purpose::kWarmup : abi::Purpose::kUnstated},
-      parts);
+  const Id phase = begin_phase({.time = has_lookup ? lookup.begin : called,
+                                .context = model->context,
+                                .name = phase_names::evaluate.id(),
+                                .detail = detail,
+                                .purpose = purpose},
+                               parts);
   if (detail == abi::PhaseDetail::kKernels && has_lookup && model->has_readable_ops())
     write_lookup(lookup, phase);
   begin_commands(*model, phase, detail);
@@ -316,6 +355,10 @@ constexpr std::array kLlmTable = {
     hook<on_tuning>(LMPROF_MNN_LLM("6tuningENS0_8TuneTypeESt6vectorIiSaIiEE")),
     hook<on_tuning>(LMPROF_MNN_TUNING(LMPROF_MNN_LIBCXX)),
     hook<on_tuning>(LMPROF_MNN_TUNING(LMPROF_MNN_ANDROID)),
+    hook<on_generate>(LMPROF_MNN_LLM("8generateERKSt6vectorIiSaIiEEi")),
+    hook<on_generate>(LMPROF_MNN_GENERATE(LMPROF_MNN_LIBCXX)),
+    hook<on_generate>(LMPROF_MNN_GENERATE(LMPROF_MNN_ANDROID)),
+    hook<on_generate>(LMPROF_MNN_LLM("8generateENS_7Express4VARPEi")),
     method<on_encode>(symbols::kEncodeOldString),
     method<on_encode>(symbols::kEncodeNewString),
     method<on_encode>(LMPROF_MNN_ENCODE(LMPROF_MNN_LIBCXX)),

@@ -26,6 +26,12 @@ struct Model {
   bool keeps_quantised_weights;  // else they are widened to floats at load
   bool has_plain_cache;          // it holds floats, and each token attends to all of it
 
+  // MNN's count of generated tokens as the last batch began, and as Llm::generate did. The second
+  // has a value only until that call samples or returns.
+  std::int32_t generated_at_batch;
+  std::optional<std::int32_t> generated_before_prompt;
+
+  std::int32_t end_of_batch;            // the position behind the last one
   std::optional<std::int32_t> sampled;  // since the last batch
   bool has_ended_text;                  // with that token
   bool prompt_has_media;

@@ -7,6 +7,8 @@
 // The spellings for libc++, given its namespace.
 #define LMPROF_MNN_EMBEDDING(space) \
   LMPROF_MNN_LLM("9embeddingERKNSt" space "6vectorIiNS2_9allocatorIiEEEE")
+#define LMPROF_MNN_GENERATE(space) \
+  LMPROF_MNN_LLM("8generateERKNSt" space "6vectorIiNS2_9allocatorIiEEEEi")
 #define LMPROF_MNN_FORWARD(space)                                \
   LMPROF_MNN_LLM("10forwardRawENS_7Express4VARPES3_S3_NSt" space \
                  "6vectorIS3_NS4_9allocatorIS3_EEEE")
