@@ -28,7 +28,11 @@ class Shape:
     vocabulary: int
 
 
-SHAPES = {"tiny": Shape(3, 64, 4, 2, 128, 320), "135m": Shape(30, 576, 9, 3, 1536, 49152)}
+SHAPES = {
+    "tiny": Shape(3, 64, 4, 2, 128, 320),
+    "deep": Shape(60, 64, 4, 2, 128, 320),
+    "135m": Shape(30, 576, 9, 3, 1536, 49152),
+}
 random = np.random.default_rng(0)
 
 

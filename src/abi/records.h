@@ -245,6 +245,7 @@ struct OpDescriptionRecord {
   std::int32_t layer;              // -1 if unknown
   NameId device;                   // 0 for the CPU
   std::uint32_t ends_with_output;  // the last operand is no input
+  std::uint32_t is_passing;        // it lasts only as a graph does: see graph_generation
 };
 
 // One run of a described op, on the writing thread.

@@ -17,7 +17,7 @@
 namespace lmprof::abi {
 
 inline constexpr std::uint64_t kSessionMagic = 0x6e6f69737365736c;
-inline constexpr std::uint32_t kSessionVersion = 9;
+inline constexpr std::uint32_t kSessionVersion = 10;
 
 // All are multiples of any page size in use. Pages that nobody touches cost nothing.
 inline constexpr std::size_t kHeaderBytes = std::size_t{512} << 10;
@@ -96,7 +96,7 @@ struct SessionHeader {
   std::atomic<std::uint32_t> recording;
   // Bounds the recorder's memory. When the recorder increments it, it forgets the graphs that were
   // not described during the generation that ended. So a probe describes a graph again in each
-  // generation in which that graph runs.
+  // generation in which that graph runs. The same holds for an op that is described as passing.
   std::atomic<std::uint32_t> graph_generation;
   // For --level auto: if timing every op would cost more than this share of the time, ops are timed
   // on only some steps. With 0, they are timed on every step.

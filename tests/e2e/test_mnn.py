@@ -172,11 +172,35 @@ def test_a_padded_chunk_has_its_real_and_its_padded_length(chat, record):
 
 
 def test_a_program_that_chooses_its_own_tokens(chat, record):
-    assert tokens(record(chat(), input="forward 4").report()) == {
-        "load": 0,
-        "prefill": 8,
-        "decode": 4,
-    }
+    recording = record(chat(), input="forward 4\ngenerate 2 x")
+    each_token = dict.fromkeys(("sampling", "detokenize"), 2)
+    assert tokens(recording.report()) == {"load": 0, "prefill": 9, "decode": 6, **each_token}
+    assert [row[:2] for row in requests(recording)] == [(0, 8), (12, 1)]
+
+
+def test_a_prompt_is_prefill_though_mnn_still_counts_the_last_answer(chat, record):
+    """With chunks of 4, each prompt here ends in a batch of one token."""
+    turns = [("generate", text) for text in ("?", "x", "^", "^bcde")] + [("forward", "x")]
+    turns += [("forward", "abcde"), ("generate", "x"), ("forward", "abcde")]
+    lines = [f"{call} {ANSWER} {text}" for call, text in turns]
+    recording = record(chat(chunk=4), "phase", input="\n".join(lines))
+    prompts = [len(text) for _, text in turns]
+    assert [row[1] for row in requests(recording)] == prompts
+    counts = tokens(recording.report())
+    assert (counts["prefill"], counts["decode"]) == (sum(prompts), ANSWER * len(prompts))
+
+
+def test_ops_keep_their_shapes_however_many_lengths_the_prompts_have(
+    python, chat, record, tmp_path
+):
+    run(python, ROOT / "scripts/models/make_mnn_model.py", tmp_path, "--shape", "deep")
+    lengths = range(1, 75)
+    lines = "".join(f"reset\ngenerate 0 {'a' * length}\n" for length in lengths)
+    result = record(chat(tmp_path / "config.json"), "auto", input=lines).report()
+    assert (result["complete"], result["notes"]) == (True, [])
+    assert sum(kernel["shape_variants"] for kernel in result["kernels"]) > 1 << 16
+    [down] = [k for k in result["kernels"] if k["name"] == "/layers.1/mlp/down_proj/Linear"]
+    assert down["roofline"]["flops"] == 2 * sum(lengths) * HIDDEN * WIDTH
 
 
 def test_drafts_from_lookahead(chat, record):

@@ -163,6 +163,32 @@ TEST_F(GenerationTest, ARunningGraphAndAnOpOutlastAnyNumber) {
   EXPECT_EQ(text(reader->definitions()[span.kernel].name), "add");
 }
 
+TEST_F(GenerationTest, APassingOpLastsUntilTheEndOfTheNextGeneration) {
+  const auto describe_op = [&] {
+    ring.write(Priority::kPhase, start,
+               abi::OpDescriptionRecord{.identity = 5, .name = name("add"), .is_passing = 1});
+  };
+  const auto run_op = [&](abi::Ticks duration) {
+    ring.write(Priority::kKernel, start + duration, abi::OpRecord{.begin = start, .identity = 5});
+  };
+  describe_op();
+  pass(1);
+  run_op(1);
+  describe_op();
+  pass(1);
+  run_op(2);
+  pass(1);
+  run_op(3);
+  describe_op();
+  run_op(4);
+
+  const auto spans = only<trace::KernelSpan>(finish());
+  ASSERT_EQ(spans.size(), 3);
+  EXPECT_EQ(spans[2].duration, 4);
+  for (const trace::KernelSpan& span : spans) EXPECT_EQ(span.kernel, spans[0].kernel);
+  EXPECT_EQ(text(reader->definitions()[spans[0].kernel].name), "add");
+}
+
 struct NanosecondDrainTest : DrainTest {
   NanosecondDrainTest() : DrainTest(1'000'000) {}
 };

@@ -18,6 +18,10 @@ constexpr std::uint32_t kMaxInAll = 1 << 17;
 std::array<std::atomic<std::uint64_t>, 2 * kMaxInAll> described;
 std::atomic<std::uint32_t> described_count = 0;
 
+// The ops that were described in a generation, each mixed with its number. If two share an entry,
+// one is merely described again.
+std::array<std::atomic<std::uint64_t>, 1 << 16> passing;
+
 // The identity of the op at each position in the last phase. One decode runs the same ops as the
 // one before, in the same order. This list is read in sequence, which avoids the cache miss of a
 // lookup in `described`. Every op in it has been described.
@@ -45,18 +49,29 @@ std::atomic<std::uint64_t>& place_of(std::uint64_t identity) {
   }
 }
 
+std::atomic<std::uint64_t>& next_place_in(Id phase) {
+  if (std::exchange(last_phase, phase) != phase) ops_in_phase = 0;
+  return by_place_in_phase[ops_in_phase++ % by_place_in_phase.size()];
+}
+
+bool write_description(const Op& op, std::uint64_t identity, bool is_passing) {
+  abi::RingWriter* ring = thread_ring();
+  const abi::OpDescriptionRecord record{
+      identity,   op.name,  op.op,     op.node,
+      op.backend, op.layer, op.device, op.ends_with_output && !op.inputs.empty(),
+      is_passing};
+  return ring != nullptr &&
+         ring->write(abi::Priority::kKernel, now(), record, std::as_bytes(op.inputs));
+}
+
 std::uint64_t describe_within(std::uint32_t limit, const Op& op) {
   const std::uint64_t identity = identity_of(op);
   std::atomic<std::uint64_t>& entry = place_of(identity);
   if (entry.load(std::memory_order_acquire) == identity) [[likely]] {
     return identity;
   }
-  abi::RingWriter* ring = thread_ring();
-  const abi::OpDescriptionRecord record{
-      identity,   op.name,  op.op,     op.node,
-      op.backend, op.layer, op.device, op.ends_with_output && !op.inputs.empty()};
-  if (ring == nullptr || described_count.load(std::memory_order_relaxed) >= limit ||
-      !ring->write(abi::Priority::kKernel, now(), record, std::as_bytes(op.inputs))) {
+  if (described_count.load(std::memory_order_relaxed) >= limit ||
+      !write_description(op, identity, false)) {
     return 0;
   }
   // Losing this race only describes the op again.
@@ -98,13 +113,30 @@ void forget_op_descriptions() {
 }
 
 std::uint64_t describe_once(const Op& op, Id phase) {
-  if (std::exchange(last_phase, phase) != phase) ops_in_phase = 0;
-  std::atomic<std::uint64_t>& before = by_place_in_phase[ops_in_phase++ % by_place_in_phase.size()];
+  std::atomic<std::uint64_t>& before = next_place_in(phase);
   const std::uint64_t identity = identity_of(op);
   if (before.load(std::memory_order_acquire) == identity) return identity;
   const std::uint64_t described_as = look_up_or_describe(op);
   before.store(described_as, std::memory_order_release);
   return described_as;
 }
+
+// A new recorder starts a new generation, so nothing here needs to be cleared for it.
+std::uint64_t describe_in_generation(const Op& op, Id phase) {
+  std::atomic<std::uint64_t>& before = next_place_in(phase);
+  const std::uint64_t identity = identity_of(op);
+  const std::uint64_t key = mix(identity, op_generation());
+  if (before.load(std::memory_order_acquire) == key) return identity;
+  std::atomic<std::uint64_t>& entry = passing[identity % passing.size()];
+  if (entry.load(std::memory_order_acquire) != key && !write_description(op, identity, true)) {
+    count_lost_kernels(1);
+    return 0;
+  }
+  entry.store(key, std::memory_order_release);
+  before.store(key, std::memory_order_release);
+  return identity;
+}
+
+std::uint32_t op_generation() { return session().graph_generation.load(std::memory_order_relaxed); }
 
 }  // namespace lmprof::probe::markers

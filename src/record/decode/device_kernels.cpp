@@ -35,7 +35,7 @@ void DeviceKernels::write(const trace::KernelSpan& span, trace::Kernel kernel, s
     const auto group = groups->second.find(node);
     return write_with(group != groups->second.end() ? group->second : trace::KernelId{}, waiting);
   }
-  if (const auto op = ops_->find(graph); op != ops_->end()) return write_with(op->second, waiting);
+  if (const auto op = ops_->find(graph); op != trace::KernelId{}) return write_with(op, waiting);
   waiting_.push_back(std::move(waiting));
   if (waiting_.size() == kMaxWaiting) finish();
 }

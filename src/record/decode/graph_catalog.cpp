@@ -1,6 +1,8 @@
 // Keeps the graphs that probes have described, and makes one kernel of nodes that were fused.
 #include "record/decode/graph_catalog.h"
 
+#include <algorithm>
+
 namespace lmprof::record {
 
 trace::KernelId DescribedGraph::fused(std::size_t from, std::size_t to, trace::Writer& writer) {
@@ -62,6 +64,27 @@ std::vector<trace::KernelId> GraphCatalog::end_generation() {
     for (const auto& [places, kernel] : graph.fused_) kernels.push_back(kernel);
   }
   return kernels;
+}
+
+void OpCatalog::add(std::uint64_t identity, trace::KernelId kernel, bool is_passing) {
+  const auto [entry, is_new] = ops_.try_emplace(identity);
+  if (is_new && is_passing) ++added_;
+  entry->second = {kernel,
+                   std::max(entry->second.life, is_passing ? Life::kRenewed : Life::kLasting)};
+}
+
+trace::KernelId OpCatalog::find(std::uint64_t identity) const {
+  const auto found = ops_.find(identity);
+  return found != ops_.end() ? found->second.kernel : trace::KernelId{};
+}
+
+void OpCatalog::end_generation(std::vector<trace::KernelId>& kept) {
+  added_ = 0;
+  std::erase_if(ops_, [](const auto& entry) { return entry.second.life == Life::kEnding; });
+  for (auto& [identity, op] : ops_) {
+    if (op.life == Life::kRenewed) op.life = Life::kEnding;
+    kept.push_back(op.kernel);
+  }
 }
 
 }  // namespace lmprof::record

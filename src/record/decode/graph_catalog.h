@@ -75,7 +75,27 @@ class GraphCatalog {
   std::size_t added_ = 0;
 };
 
-// The kernel of each described op, by the op's identity.
-using OpCatalog = std::unordered_map<std::uint64_t, trace::KernelId>;
+// The kernel of each described op, by the op's identity. A passing op is forgotten as a graph is,
+// and any other is kept.
+class OpCatalog {
+ public:
+  void add(std::uint64_t identity, trace::KernelId kernel, bool is_passing);
+  // The zero id if the op is not known.
+  trace::KernelId find(std::uint64_t identity) const;
+
+  std::size_t passing_in_generation() const { return added_; }
+  // Adds the kernels of the ops that remain to `kept`.
+  void end_generation(std::vector<trace::KernelId>& kept);
+
+ private:
+  enum class Life : std::uint8_t { kEnding, kRenewed, kLasting };
+  struct Op {
+    trace::KernelId kernel{};
+    Life life = Life::kEnding;
+  };
+
+  std::unordered_map<std::uint64_t, Op> ops_;
+  std::size_t added_ = 0;
+};
 
 }  // namespace lmprof::record

@@ -313,7 +313,7 @@ void RingDecoder::on(const abi::OpDescriptionRecord& record, Bytes rest) {
     kernel.output = std::move(kernel.inputs.back());
     kernel.inputs.pop_back();
   }
-  context_->ops[record.identity] = context_->writer.intern(kernel);
+  context_->ops.add(record.identity, context_->writer.intern(kernel), record.is_passing != 0);
 }
 
 // A phase mostly runs the same ops as the one before, in the same order. So this looks in a list
@@ -326,8 +326,7 @@ RingDecoder::KnownOp RingDecoder::known_op(const abi::OpRecord& record) {
   if (ops_in_phase_ == ops_before_.size()) ops_before_.emplace_back();
   KnownOp& op = ops_before_[ops_in_phase_++];
   if (op.identity != record.identity) {
-    const auto found = context_->ops.find(record.identity);
-    const trace::KernelId kernel = found != context_->ops.end() ? found->second : trace::KernelId{};
+    const trace::KernelId kernel = context_->ops.find(record.identity);
     op = {record.identity, kernel,
           context_->writer.definitions()[kernel].backend != trace::StringId{}};
   }

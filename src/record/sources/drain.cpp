@@ -18,6 +18,7 @@ constexpr abi::Ticks kLongRunMs = 150;
 // count keeps the graphs that must be described again few, compared with the new ones.
 constexpr auto kShortestGeneration = 10s;
 constexpr std::size_t kGraphsPerGeneration = 32;
+constexpr std::size_t kOpsPerGeneration = 1 << 16;  // stands in for the graphs: as many nodes
 
 }  // namespace
 
@@ -158,7 +159,7 @@ void Drain::end_generation() {
   for (auto& [index, ring] : rings_) ring.decoder.end_generation();
   std::vector<trace::KernelId> kernels = context_.graphs.end_generation();
   context_.device_kernels.drop_groups_without_graph();
-  for (const auto& [identity, kernel] : context_.ops) kernels.push_back(kernel);
+  context_.ops.end_generation(kernels);
   context_.writer.keep_only(std::move(kernels));
 }
 
@@ -189,7 +190,8 @@ std::chrono::milliseconds Drain::write_round() {
 
   const auto now = std::chrono::steady_clock::now();
   if (now - generation_begin_ >= kShortestGeneration &&
-      context_.graphs.added_in_generation() >= kGraphsPerGeneration) {
+      (context_.graphs.added_in_generation() >= kGraphsPerGeneration ||
+       context_.ops.passing_in_generation() >= kOpsPerGeneration)) {
     end_generation();
   }
   if (now - last_flush_ >= kFlushInterval) {

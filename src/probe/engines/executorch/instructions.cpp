@@ -236,7 +236,7 @@ std::size_t Instructions::write(const Values& values, Id phase) {
     if (layers_ > 0 && timed.width() == width_ && is_norms_mean(timed.op.op)) ++norms;
     if (norms > 0 && norms <= layers_ * norms_in_layer_)
       timed.op.layer = (norms - 1) / norms_in_layer_;
-    const std::uint64_t identity = markers::describe_once(timed.op, phase);
+    const std::uint64_t identity = markers::describe_in_generation(timed.op, phase);
     if (identity == 0) return;
     emit(abi::Priority::kKernel, now(),
          abi::LateOpRecord{{timed.begin, timed.inner, identity, phase}, timed.end});

@@ -13,6 +13,8 @@
 #include "probe/engines/mnn/ops.h"
 #include "probe/engines/mnn/schedule.h"
 #include "probe/engines/mnn/symbols.h"
+#include "probe/markers/op_descriptions.h"
+#include "probe/runtime/hash.h"
 #include "probe/runtime/origin.h"
 #include "probe/runtime/own_memory.h"
 #include "probe/runtime/per_thread.h"
@@ -115,7 +117,8 @@ void place_stand_in(const ScheduledOp& origin, Command& command, const Place& pl
   if (real->methods == &kStandInMethods) return;  // the command is listed twice
   if (thread.commands == kMostCommands) return count_lost_kernels(1);
   StandIn& op = thread.model->stand_ins[thread.commands++];
-  const std::uint64_t fingerprint = fingerprint_of(origin, command) + place.backend;
+  const std::uint64_t fingerprint =
+      mix(fingerprint_of(origin, command) + place.backend, markers::op_generation());
   if (op.identity == 0 || op.fingerprint != fingerprint)
     op.identity = describe_command(origin, command, *thread.model, place, thread.phase);
   op = {{&kStandInMethods, real->flags, real->backend},

@@ -215,14 +215,14 @@ std::uint64_t describe_command(const ScheduledOp& origin, const Command& command
   // The commands that an op is lowered to have no names of their own.
   const std::string_view name = name_of(op).empty() ? name_of(Table(origin.op)) : name_of(op);
   const NameId kind_name = name_of_kind(kind);
-  return markers::describe_once({.name = name.empty() ? kind_name : intern(name),
-                                 .op = kind_name,
-                                 .backend = place.backend,
-                                 .layer = abi::layer_in(name),
-                                 .inputs = {operands.data(), count},
-                                 .device = place.device,
-                                 .ends_with_output = !outputs.empty()},
-                                phase);
+  return markers::describe_in_generation({.name = name.empty() ? kind_name : intern(name),
+                                          .op = kind_name,
+                                          .backend = place.backend,
+                                          .layer = abi::layer_in(name),
+                                          .inputs = {operands.data(), count},
+                                          .device = place.device,
+                                          .ends_with_output = !outputs.empty()},
+                                         phase);
 }
 
 }  // namespace lmprof::probe::mnn

@@ -23,7 +23,7 @@ std::uint64_t fingerprint_of(const ScheduledOp& origin, const Command& command);
 // The type of the command's weights in memory. 0 unless it is a linear layer.
 NameId weight_type_of(const Command& command, const Model& model, const Place& place);
 
-// Gives the op's identity, or 0 if there was no room for its description.
+// Gives the op's identity in this generation, or 0 if there was no room for its description.
 std::uint64_t describe_command(const ScheduledOp& origin, const Command& command,
                                const Model& model, const Place& place, Id phase);
 
