@@ -147,6 +147,38 @@ def test_each_clone_of_a_prompt_is_a_request(record):
     assert tokens(recording.report())["decode"] == 3 * STEPS
 
 
+FIRST = len(SHORT) + 1
+# A text's first token is scored by the step before it, and its last one is never evaluated.
+SCORES = {
+    "0.20.1": [(0, FIRST + len(LONG) - 1, 0), (0, FIRST, ANSWER), (FIRST + STEPS, len(LONG), 0)],
+    # It goes back by one position first, which also gives it other scores.
+    "0.18.1": [
+        (0, FIRST - 1, 0),
+        (FIRST - 2, len(LONG), 0),
+        (0, FIRST, ANSWER),
+        (FIRST + STEPS - 1, len(LONG), 0),
+    ],
+}
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_sessions_of_the_same_length_are_told_apart(release, record):
+    recording = record(from_python("lookalikes", SHORT, release=release), "phase")
+    longer, next_turn = (0, FIRST + ANSWER, ANSWER), (FIRST + STEPS, 2, ANSWER)
+    assert requests(recording) == [(0, FIRST, ANSWER), longer, longer, next_turn]
+    assert tokens(recording.report())["decode"] == 4 * STEPS
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_scored_text_is_a_prompt(release, record):
+    command = from_python("scores", SHORT, LONG, release=release)
+    recording = record(command, "auto")
+    assert answers(recording.process) == answers(run(*command))
+    assert requests(recording) == SCORES[release]
+    counts = tokens(recording.report())
+    assert (counts["decode"], counts["sampling"], counts["detokenize"]) == (STEPS, ANSWER, ANSWER)
+
+
 def test_repeated_prompts_are_noticed(record):
     # The account leaves out small shares, so nearly all of the work is repeated.
     repeats, prompt = 200, LONG * 4
@@ -256,6 +288,21 @@ def test_an_unknown_release_shows_what_it_can(record, tmp_path):
     assert prompt_batches(recording) == [*RUNS, (59, 1, None)]
     assert kernel_count(result, op=PROJECTION, phase="decode") == STEPS * IN_DECODE
     assert "tokenizing and sampling were not observed" in " ".join(result["notes"])
+
+    # Python loads the library that lies in its package.
+    package = shutil.copytree(
+        library().parent, tmp_path / "litert_lm", ignore=shutil.ignore_patterns("*.so")
+    )
+    (package / library().name).symlink_to(tmp_path / library().name)
+    changed = environment(PYTHONPATH=tmp_path)
+    recording = record(from_python("scores", SHORT, LONG), "phase", env=changed)
+    # Where sampling is not seen, each step of decode counts as a token.
+    scored, _, scored_later = SCORES["0.20.1"]
+    assert requests(recording) == [scored, (0, FIRST, STEPS), scored_later]
+    recording = record(
+        from_python("interleaved", SHORT, SHORT + "a" * ANSWER), "phase", env=changed
+    )
+    assert requests(recording) == [(0, FIRST, STEPS), (0, FIRST + ANSWER, STEPS)]
 
     renamed = {b"N6tflite15InterpreterInfoE\0": b"N6tflite15InterpreterViewE\0"}
     recording = record(from_c(LONG), env=with_changed_library(tmp_path, changes | renamed))

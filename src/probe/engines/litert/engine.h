@@ -8,7 +8,8 @@ namespace lmprof::probe::litert {
 
 extern const HookTable kLibraryHooks;
 extern const HookTable kLoadHooks;
-inline constexpr std::array kHookTables = {&kLibraryHooks, &kLoadHooks};
+extern const HookTable kScoringHooks;
+inline constexpr std::array kHookTables = {&kLibraryHooks, &kLoadHooks, &kScoringHooks};
 
 void arrive();
 void leave();

@@ -140,6 +140,22 @@ bool hook_executors(const Module& library, const Image& image) {
   return true;
 }
 
+// It has the executors' interface. In an unknown release, only its destructor is relied on.
+void hook_tasks(const Module& library, const Image& image, bool is_known) {
+  const std::span methods = image.methods_of("N6litert2lm17LockedLlmExecutorE");
+  if (methods.size() <= kDecodeLogits) {
+    return note(
+        "lmprof doesn't see where this LiteRT-LM's tasks end. If an answer ends at the length at "
+        "which the next one begins, they count as one.");
+  }
+  patch(library, methods[kDelete], kUnlockHook);
+  if (!is_known) return;
+  for (const Method method : {kPrefill, kDecodeInto})
+    patch(library, methods[method], kLockedCallHook);
+  for (const Method method : {kDecode, kDecodeLogits})
+    patch(library, methods[method], kLockedCallWithResultHook);
+}
+
 void hook_sampler_and_tokenizers(const Module& library, const Image& image) {
   if (const std::span methods = image.methods_of("N6litert2lm11TopPSamplerE");
       methods.size() == kSamplerMethods)
@@ -187,7 +203,9 @@ void hook_library(void* any_function) {
   const Image image(any_function);
   remember_library(library);
   const bool sees_graphs = hook_interpreter(library, image);
-  if (hook_executors(library, image)) {
+  const bool is_known = hook_executors(library, image);
+  if (is_known || sees_graphs) hook_tasks(library, image, is_known);
+  if (is_known) {
     hook_sampler_and_tokenizers(library, image);
     return;
   }

@@ -13,6 +13,10 @@ extern const Hook kDecodeHook;
 extern const Hook kDecodeLogitsHook;
 extern const Hook kDecodeIntoHook;
 extern const Hook kSampleHook;
+// In tasks.cpp.
+extern const Hook kLockedCallHook;
+extern const Hook kLockedCallWithResultHook;
+extern const Hook kUnlockHook;
 // In models.cpp.
 extern const Hook kSettingsHook;
 extern const Hook kDeleteHook;

@@ -5,7 +5,6 @@
 #include <atomic>
 #include <span>
 #include <string_view>
-#include <tuple>
 #include <utility>
 
 #include "abi/missed_programs.h"
@@ -143,31 +142,6 @@ constinit const HookTable kLoadHooks = kLoadTable;
 constinit const Hook kSettingsHook = hook<on_executors_settings>("GetExecutorSettings");
 constinit const Hook kDeleteHook = hook<on_delete>("~LlmExecutor");
 
-// The engine finishes one answer before it turns to another session. So a Decode for any but the
-// latest session begins an answer, and belongs to a prompt of that length if there was one.
-Session& Model::session_of(std::int32_t length, bool is_prefill) {
-  const auto rank = [&](const Session& each) {
-    return std::tuple(each.last_use == uses, !is_prefill && each.ends_with_prompt, each.last_use);
-  };
-  Session* found = nullptr;
-  for (Session& each : sessions) {
-    if (each.last_use != 0 && each.length == length && length > 0 &&
-        (found == nullptr || rank(each) > rank(*found)))
-      found = &each;
-  }
-  // The first clone to be used takes its original's entry, so the others have none.
-  const bool is_clone =
-      !is_prefill && length > 0 &&
-      (found == nullptr || (found->last_use != uses && !found->ends_with_prompt)) &&
-      std::ranges::count(prompt_ends, length) > 0;
-  if (found == nullptr || is_clone) {
-    found = &*std::ranges::min_element(sessions, {}, &Session::last_use);
-    *found = {.number = sessions_begun++, .length = length, .ends_with_prompt = is_clone};
-  }
-  found->last_use = ++uses;
-  return *found;
-}
-
 Model* model_of(const void* executor) {
   Model* model = models.find_or_add(executor);
   if (model == nullptr) {
@@ -175,6 +149,7 @@ Model* model_of(const void* executor) {
   } else if (model->context == 0) {
     model->context = new_id();
     model->has_unseen_past = starts_late;
+    model->requests = {};
     set_property(model->context, facts::kEngine, "LiteRT-LM");
     set_property(model->context, facts::kPackage, package.data());
   }

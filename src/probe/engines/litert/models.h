@@ -2,23 +2,13 @@
 // thread uses at a time, for all of the engine's sessions.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "probe/engines/litert/graph_cache.h"
+#include "probe/engines/litert/requests.h"
 #include "probe/hooks/module.h"
-#include "probe/runtime/prompt_history.h"
 
 namespace lmprof::probe::litert {
-
-// An executor doesn't say which session it works for, so a session is known by its length.
-struct Session {
-  std::int32_t number;
-  std::int32_t length;
-  std::uint64_t last_use;  // 0 while the entry is free
-  bool ends_with_prompt;   // whose last token is yet to be evaluated
-  PromptFollower prompt;
-};
 
 struct Model {
   Id context;
@@ -29,18 +19,8 @@ struct Model {
   int threads_asked;
   std::int64_t cache_bytes;
   std::int64_t weight_bytes;
-  std::int32_t sessions_begun;
-  std::uint64_t uses;
-  std::array<Session, 128> sessions;
-  std::array<std::int32_t, 16> prompt_ends;  // the sessions' lengths after the latest prefills
-  std::uint64_t prefills;
+  Requests requests;
   GraphCache graphs;
-
-  // The likeliest session of that length, or else a new one.
-  Session& session_of(std::int32_t length, bool is_prefill);
-  void add_prompt_end(std::int32_t length) {
-    prompt_ends[prefills++ % prompt_ends.size()] = length;
-  }
 };
 
 // Null if there are too many.

@@ -1,7 +1,8 @@
 // The hooks on an executor's Prefill and Decode, and on the sampler that Decode calls.
 //
 // LiteRT-LM holds a session's last token back. Prefill evaluates all of a prompt but that one, and
-// gives no logits. So the first Decode finishes the prompt, and is reported as part of it.
+// gives no logits. So the first Decode finishes the prompt, and is reported as part of it. The
+// steps that score a text evaluate tokens that were given too, and so count as a prompt's.
 #include "probe/engines/litert/steps.h"
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <utility>
 
 #include "probe/engines/litert/library.h"
+#include "probe/engines/litert/tasks.h"
 #include "probe/engines/litert/text.h"
 #include "probe/runtime/late_start.h"
 #include "probe/runtime/per_thread.h"
@@ -23,17 +25,16 @@ constexpr std::uintptr_t kFine = 1;  // as an absl::Status
 
 struct Step {
   Model* model;  // null while no step is open
-  Session* session;
   abi::PhaseBeginRecord begin;
   abi::SequenceTokens part;
   std::uint32_t computed;  // positions in the runs that were seen, with their padding
-  std::uint32_t followed;  // tokens that the session's PromptFollower has got
+  std::uint32_t followed;  // tokens that the request's PromptFollower has got
   bool is_single_run;
 };
 
 // The token that the sampler is to choose next.
 struct NextToken {
-  Id context;  // 0 if there is none
+  Model* model;  // null if there is none
   abi::SequenceTokens part;
 };
 
@@ -41,26 +42,30 @@ constinit PerThread<Step> step;
 constinit PerThread<NextToken> next_token;
 thread_local constinit bool is_in_executor = false;
 
-// `length` is the session's, and so counts the token that is held back.
-void open_step(Model& model, std::int32_t length, bool is_prefill) {
+// `length` is the session's, and so counts the token that is held back. `executor` may be null.
+void open_step(Model& model, const void* executor, std::int32_t length, bool is_prefill) {
   model.graphs.drop_if_stale();
-  Session& session = model.session_of(length, is_prefill);
-  const bool is_prompt = is_prefill || session.ends_with_prompt;
-  begin_step(model.context, is_prompt ? 0 : 1);
+  const Next next = model.requests.begin_step({join_task(model, executor), length}, is_prefill);
+  const bool is_first_seen = std::exchange(model.has_unseen_past, false);
+  const bool is_mid_answer = is_first_seen && !is_prefill && is_busy_since_arrival.load();
+  const bool is_prompt = next != Next::kSampledToken && !is_mid_answer;
+  const abi::Input input = !is_prompt                  ? abi::Input::kSampled
+                           : next == Next::kGivenToken ? abi::Input::kGivenAfterRead
+                                                       : abi::Input::kGiven;
+  begin_step(model.context, input == abi::Input::kGiven ? 0 : 1);
   *next_token = {};
   *step = {.model = &model,
-           .session = &session,
            .begin = {.time = now(),
                      .context = model.context,
                      .name = phase_names::evaluate.id(),
                      .detail = kernel_detail(),
                      .purpose = is_prompt ? abi::Purpose::kPrompt : abi::Purpose::kStep},
-           .part = {.sequence = session.number,
+           .part = {.sequence = model.requests.current().number,
                     .depth = std::max(length - 1, 0),
                     .tokens = is_prefill ? 0U : 1U,
-                    .input = is_prompt ? abi::Input::kGiven : abi::Input::kSampled,
+                    .input = input,
                     .outputs = is_prefill ? 0 : 1}};
-  if (std::exchange(model.has_unseen_past, false)) mark_requests_under_way({&step->part, 1});
+  if (is_first_seen) mark_requests_under_way({&step->part, 1});
   step->begin.phase = begin_phase(step->begin, {&step->part, is_prefill ? 0U : 1U});
   step->begin.untouched = is_step_untouched();
   enter_call({nullptr, step->begin.phase, step->begin.detail});
@@ -96,20 +101,20 @@ void close_step(Ticks time, bool failed) {
   end_step();
   if (failed) return;
   const std::int32_t end = part.depth + static_cast<std::int32_t>(part.tokens);
-  ended.session->length = end + 1;
-  ended.session->ends_with_prompt = part.outputs == 0;
-  if (part.outputs == 0) return ended.model->add_prompt_end(end + 1);
+  ended.model->requests.end_step(end + 1, part.outputs == 0);
+  if (part.outputs == 0) return;
   *next_token = {
-      ended.begin.context,
+      ended.model,
       {.sequence = part.sequence, .depth = end, .tokens = 1, .phase = phase_names::sampling.id()}};
-  set_context_of_text(ended.begin.context);
 }
 
 void write_sampling(Ticks begin, Ticks end, bool failed) {
   const NextToken token = std::exchange(*next_token, {});
-  const Id phase =
-      begin_phase({.time = begin, .context = token.context, .name = phase_names::sampling.id()},
-                  {&token.part, 1});
+  const Id context = token.model->context;
+  token.model->requests.add_sampled_token();
+  set_context_of_text(context);
+  const Id phase = begin_phase(
+      {.time = begin, .context = context, .name = phase_names::sampling.id()}, {&token.part, 1});
   end_phase({.time = end, .phase = phase, .tokens = 1, .calls = 1, .failed = failed ? 1U : 0U});
 }
 
@@ -120,7 +125,7 @@ int enter_executor(const void* executor, bool is_prefill) {
   const int length = model != nullptr ? length_of_session(executor) : -1;
   if (length < 0) return -1;
   is_in_executor = true;
-  open_step(*model, length, is_prefill);
+  open_step(*model, executor, length, is_prefill);
   return length;
 }
 
@@ -138,7 +143,7 @@ void on_prefill(Call& call, const void* executor) {
 void run_decode(Call& call, const void* executor, const void* result, bool samples) {
   const int length = enter_executor(executor, false);
   if (length < 0) return;
-  Session& session = *step->session;
+  Request& request = step->model->requests.current();
   const auto returned = call.run<std::uintptr_t>();
   const Ticks time = now();
   is_in_executor = false;
@@ -149,9 +154,9 @@ void run_decode(Call& call, const void* executor, const void* result, bool sampl
     if (samples && !failed) write_sampling(time, time, false);
   }
   // Accepted drafts make it longer than the step says.
-  session.length = length_of_session(executor);
+  request.end.length = length_of_session(executor);
   static constinit std::atomic_flag noted;
-  if (session.length > length + 1 && !noted.test_and_set()) {
+  if (request.end.length > length + 1 && !noted.test_and_set()) {
     note(
         "LiteRT-LM made several tokens in one step, as it does with speculative decoding. Each "
         "step counts as one token, and its drafting was not told apart.");
@@ -175,7 +180,7 @@ void on_sample(Call& call) {
   if (step->model != nullptr && step->model->is_on_device) return;
   const Ticks begin = now();
   if (step->model != nullptr) close_step(begin, false);
-  if (next_token->context == 0 || level() == Level::kOff) return;
+  if (next_token->model == nullptr || level() == Level::kOff) return;
   const bool failed = call.run<std::uintptr_t>() != kFine;
   write_sampling(begin, now(), failed);
 }
@@ -190,7 +195,7 @@ std::uint32_t count_real(std::span<const std::int32_t> positions) {
 void follow_prompt(const Run& run) {
   if (run.positions.empty() || run.tokens.size() != run.positions.size()) return;
   abi::SequenceTokens piece{.depth = run.positions.front(), .tokens = count_real(run.positions)};
-  PromptFollower& prompt = step->session->prompt;
+  PromptFollower& prompt = step->model->requests.current().prompt;
   prompt.begin(step->begin.context, piece);
   for (const std::int32_t token : run.tokens.first(piece.tokens)) prompt.add(token, piece);
   if (piece.repeated > 0) step->part.repeated = step->followed + piece.repeated;
@@ -201,11 +206,8 @@ void follow_prompt(const Run& run) {
 void open_single_run(const Run& run) {
   Model* model = last_loaded_model();
   if (model == nullptr || run.positions.empty()) return;
-  const std::int32_t first = run.positions.front();
-  // A prompt of one token has had no prefill.
-  open_step(*model, first > 0 ? first + 1 : 0, !run.gives_logits || first == 0);
+  open_step(*model, nullptr, run.positions.front() + 1, !run.gives_logits);
   step->part.tokens = count_real(run.positions);
-  step->part.outputs = run.gives_logits ? 1 : 0;
   step->is_single_run = true;
 }
 
@@ -227,7 +229,11 @@ void begin_run(const Run& run) {
 }
 
 void end_run(bool failed) {
-  if (step->is_single_run) close_step(now(), failed);
+  if (!step->is_single_run) return;
+  close_step(now(), failed);
+  // The sampler is not seen here.
+  if (next_token->model != nullptr && !is_scoring())
+    next_token->model->requests.add_sampled_token();
 }
 
 }  // namespace lmprof::probe::litert
