@@ -9,6 +9,7 @@ import pytest
 from browser import Browser
 from cache import generated
 from devices import adb, remote, ssh  # noqa: F401 (fixtures)
+from foreign_files import save  # noqa: F401 (a fixture)
 from isolation import fixed_device_limits, no_process_left  # noqa: F401 (fixtures)
 from support import FIXTURES, ROOT, Llama, Recording, end_group, record_command, run
 

@@ -70,6 +70,8 @@ def test_what_only_one_engine_has_is_no_cause_and_no_difference(sides):
     assert next(c["name"] for c in result["causes"] if c["kind"] == "part") == "mlp"
     assert all(row["base"] and row["new"] for row in result["setup"])
     assert {"what": "engine.name", "base": "llama.cpp", "new": "ONNX Runtime"} in result["setup"]
+    # ONNX Runtime shows only the inputs that it has not packed.
+    assert {"what": "weight types", "base": "q4_0", "new": "not seen"} in result["setup"]
 
 
 def test_no_winner_from_one_trace_a_side_and_no_parts_without_ops(sides, commands):
@@ -109,3 +111,4 @@ def test_tune_takes_the_engine_as_a_parameter(commands):
     text = run(LMPROF, "tune", "plan.toml").stdout
     assert "Pass. Best: engine=onnx\n" in text
     assert "By part of the model" in text
+    assert "Measured on " in text

@@ -19,16 +19,6 @@ from support import LMPROF, report, run
 GEMM = "Fully Connected (NC, F32) GEMM"
 
 
-@pytest.fixture
-def save(tmp_path):
-    def save_one(content):
-        path = tmp_path / "profile"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return save_one
-
-
 def microseconds(result):
     totals = {}
     for row in result["kernels"]:
@@ -191,3 +181,5 @@ def test_a_log_that_lost_lines_or_is_too_long(save):
     assert "past the limit of 20000000 calls" in refusal(save(litert_log(runs=10**9)))
     assert "a whole op profile of LiteRT" in refusal(save(litert_protobuf()[:-9]))
     assert "not from a spreadsheet" in refusal(save(litert_log(is_csv=True).replace(",", ";")))
+    moved = litert_log(is_csv=True).replace("first, avg_ms", "avg_ms, first")
+    assert "not from a spreadsheet" in refusal(save(moved))

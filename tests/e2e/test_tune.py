@@ -368,6 +368,8 @@ PARAMETERS = "[parameters]\nthreads = [1, 2]\n"
         (START + "[parameters]\nthreads = [on, off]", 3, "not valid TOML"),
         (START + '[engines]\na = ["a"]', 1, "Move this one there"),
         ('[engines]\nllama.cpp = ["a"]', 2, "a name with a dot in quotes"),
+        ('[engines.a]\ncommand = ["a"]', 1, "give each engine one line"),
+        ('[engines]\na = ["a"]\n[per_layer]\nparameter = "engine"', 4, "run on one engine"),
         ('[engines]\na = ["a"]\nrepeats = 2', 3, "above the first [section]"),
         ('[engines]\na = ["a"]\n' + PARAMETERS, 4, "`threads` is never used"),
         ('[engines]\na = ["a"]\n[parameters]\nengine = [1]', 4, "`engine` is taken"),

@@ -89,7 +89,8 @@ def litert_table(nodes, is_csv=False, runs=LITERT_RUNS):
 
     run_us = sum(us * calls for _, _, us, calls in nodes)
     columns = ["node type", "first", "avg ms", "%", "cdf%", "mem KB", "times called", "name"]
-    rows = [line(*(columns if is_csv else [f"[{column}]" for column in columns]))]
+    header = line(*(columns if is_csv else [f"[{column}]" for column in columns]))
+    rows = [header.replace("avg ms", "avg_ms") if is_csv else header]
     for kind, name, us, calls in nodes:
         share = number(100 * us * calls / run_us) + "%"
         cells = kind, number(9), number(us / 1000), share, "2%", number(0), int(calls)

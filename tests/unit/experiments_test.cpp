@@ -10,6 +10,7 @@
 #include "experiment/harness/command.h"
 #include "experiment/predict/cost_model.h"
 #include "experiment/predict/prediction.h"
+#include "experiment/tune/breakdown.h"
 #include "experiment/tune/search.h"
 #include "experiment/tune/starting_plan.h"
 
@@ -146,6 +147,38 @@ TEST(PartsOfTwoEngines, TimeThatTheOtherCountsElsewhereWinsNothing) {
   EXPECT_THAT(winners({{"mlp", 5}, {"between phases", 2}},
                       {{"mlp", 4}, {"sampling", 2}, {"between phases", 0.1}}),
               ElementsAre(Pair("mlp", diff::Winner::kNew)));
+  EXPECT_THAT(winners({{"outside ops", 2}}, {{"outside ops", 0.1}, {"sampling", 2}}), IsEmpty());
+}
+
+TEST(PartsOfTwoEngines, ADisturbanceMayLieInOnePart) {
+  const auto winner_of_norm = [](const harness::Disturbance& disturbance) {
+    diff::Samples samples(12);
+    for (std::size_t run = 0; run < samples.size(); ++run) {
+      diff::Sample& sample = samples[run];
+      sample.is_new = run % 2 == 1;
+      const double norm = (sample.is_new ? 3 : 1) + 0.001 * static_cast<double>(run % 3);
+      sample.parts["decode"] = {{"mlp", 40}, {"norm", norm}};
+      sample.figures["decode"] = 40 + norm;
+      if (sample.is_new) sample.disturbance = disturbance;
+    }
+    return diff::part_changes(samples, "decode", 2).back().winner;
+  };
+  EXPECT_EQ(winner_of_norm({}), diff::Winner::kBase);
+  analysis::Summary paused;  // for a tenth of decode
+  paused.totals.phases = {{.name = "decode", .total_ms = 1000},
+                          {.name = "decode-paused", .total_ms = 100}};
+  EXPECT_EQ(winner_of_norm(harness::Disturbance(paused)), diff::Winner::kNeither);
+}
+
+TEST(PartsOfTwoEngines, TuneNamesNoBestWhereTheyCountDifferently) {
+  const tune::Breakdowns breakdowns = {
+      {0, {.parts = {{"mlp", 5}, {"attention", 9}, {"other", 0.1}}, .engine = "fuses norms"}},
+      {1, {.parts = {{"mlp", 4}, {"attention", 1}, {"norm", 2}, {"other", 1}}, .engine = "B"}}};
+  std::map<std::string, std::size_t> best;
+  for (const tune::Contest& contest : tune::contests_of(breakdowns, 1)) {
+    if (contest.has_best) best[contest.part] = contest.best;
+  }
+  EXPECT_THAT(best, ElementsAre(::testing::Pair("attention", 1)));
 }
 
 TEST(Search, ASlowerTestbedDoesNotHideTheBestVariant) {

@@ -17,10 +17,6 @@ bool asks_for_gpu(const Words& command);
 std::string advise(const Remedy& remedy, const Setup& setup);
 std::vector<Parameter> parameters_for(Change change, const Setup& setup);
 
-// python_remedies.cpp
-bool runs_from_python(const Setup& setup);
-std::string advise_python(const Remedy& remedy, const Setup& setup);
-
 // bench_plan.cpp
 std::unique_ptr<BenchmarkPlan> make_benchmark_plan();
 

@@ -1,4 +1,5 @@
-// Turns a finding's remedy into advice that names llama.cpp's flags, and into flags for `tune`.
+// Turns a finding's remedy into advice that names llama.cpp's flags or llama-cpp-python's
+// arguments, and into flags for `tune`.
 #include <algorithm>
 
 #include "engines/llama/parts.h"
@@ -8,6 +9,11 @@ namespace lmprof::engines::llama {
 namespace {
 
 using enum Change;
+
+bool runs_from_python(const Setup& setup) {
+  return setup.fact(facts::kPackage).starts_with("llama-cpp-python") &&
+         !find_invocation(setup.command);
+}
 
 bool has_flash_attention(const Setup& setup) { return setup.fact(facts::kFlashAttention) == "on"; }
 
@@ -36,16 +42,26 @@ std::vector<Parameter> attention_parameter(const Setup& setup) {
 }  // namespace
 
 std::string advise(const Remedy& remedy, const Setup& setup) {
-  if (runs_from_python(setup)) return advise_python(remedy, setup);
-  const std::string threads = "-t " + std::to_string(remedy.threads);
-  const std::string other_attention = "-fa " + attention_value(!has_flash_attention(setup), setup);
+  // llama-cpp-python has arguments in place of flags. Its text is empty where it lacks a feature.
+  const auto either = [is_python = runs_from_python(setup)](const std::string& for_program,
+                                                            const std::string& for_python) {
+    return is_python ? for_python : for_program;
+  };
+  const std::string count = std::to_string(remedy.threads);
+  const std::string threads =
+      either("-t " + count, "n_threads=" + count + " and n_threads_batch=" + count);
+  const bool is_flash = has_flash_attention(setup);
+  const std::string other_attention = either("-fa " + attention_value(!is_flash, setup),
+                                             is_flash ? "flash_attn=False" : "flash_attn=True");
+  const std::string shorten = "Shorten or summarise the context, or ";
+  const std::string slots = "-np " + std::to_string(remedy.slots);
   switch (remedy.change) {
-    case kFewerThreads:
-      return "Try " + threads +
-             (setup.fact(facts::kThreads) != setup.fact(facts::kBatchThreads) ? ", without -tb."
-                                                                              : ".");
+    case kFewerThreads: {
+      const bool has_both = setup.fact(facts::kThreads) != setup.fact(facts::kBatchThreads);
+      return "Try " + threads + either(has_both ? ", without -tb." : ".", ".");
+    }
     case kMoreThreads:
-      return "Try " + threads + " -tb " + std::to_string(remedy.threads) + ".";
+      return "Try " + threads + either(" -tb " + count, "") + ".";
     case kLeaveACore:
       return remedy.threads > 0 ? "Stop the other work, or leave it a core with " + threads + "."
                                 : "";
@@ -53,65 +69,88 @@ std::string advise(const Remedy& remedy, const Setup& setup) {
       return "Start it with `taskset -c " + remedy.cpus + "`, and " + threads + ".";
     case kLessPower:
       if (remedy.threads == 0) return {};
-      return "Cool the device, or draw less power: a smaller -t may keep a higher speed for "
-             "longer.";
+      return "Cool the device, or draw less power: a smaller " + either("-t", "n_threads") +
+             " may keep a higher speed for longer.";
     case kNativeBuild:
-      return "Build llama.cpp on this machine (-DGGML_NATIVE=ON), or with -DGGML_BACKEND_DL=ON "
-             "-DGGML_CPU_ALL_VARIANTS=ON.";
+      return either(
+          "Build llama.cpp on this machine (-DGGML_NATIVE=ON), or with -DGGML_BACKEND_DL=ON "
+          "-DGGML_CPU_ALL_VARIANTS=ON.",
+          "Install llama-cpp-python from source on this machine, with "
+          "CMAKE_ARGS=-DGGML_NATIVE=ON.");
     case kGetGpuBackend:
-      return "See whether --list-devices shows the GPU. If not, this build lacks its back end, or "
-             "the driver is missing.";
+      return either(
+          "See whether --list-devices shows the GPU. If not, this build lacks its back end, or "
+          "the driver is missing.",
+          "Install llama-cpp-python with the GPU's back end, as with CMAKE_ARGS=-DGGML_CUDA=ON, "
+          "and check the driver.");
     case kMoreOnGpu:
-      return "Try -ngl 99, with a smaller -c or quantisation if memory is short.";
+      return "Try " + either("-ngl 99", "n_gpu_layers=-1") + ", with a smaller " +
+             either("-c", "n_ctx") + " or quantisation if memory is short.";
     case kFewerTensorsOnCpu:
-      return "If memory allows, leave fewer tensors to the CPU with --n-cpu-moe or -ot. Otherwise "
-             "the GPU lacks their type.";
+      return either(
+          "If memory allows, leave fewer tensors to the CPU with --n-cpu-moe or -ot. Otherwise "
+          "the GPU lacks their type.",
+          "");
     case kOtherAttention:
-      return "The GPU lacks this attention. Try " + other_attention + ", or -ctk f16 -ctv f16.";
+      return "The GPU lacks this attention. Try " + other_attention + ", or " +
+             either("-ctk f16 -ctv f16.", "leave out type_k and type_v.");
     case kCpuOnly:
-      return "Try the CPU alone (-ngl 0).";
+      return "Try the CPU alone (" + either("-ngl 0", "n_gpu_layers=0") + ").";
     case kLargerGpuWork:
-      return "Serve several sequences at once, so that each kernel has more to do. A small model "
-             "may be faster with -ngl 0.";
+      return either(
+          "Serve several sequences at once, so that each kernel has more to do. A small model "
+          "may be faster with -ngl 0.",
+          "");
     case kSwitchAttention:
-      return "Shorten or summarise the context, or try " + other_attention + ".";
+      return shorten + "try " + other_attention + ".";
     case kQuantisedCache:
-      return "Shorten or summarise the context, or try -ctk q8_0 -ctv q8_0.";
+      return shorten + either("try -ctk q8_0 -ctv q8_0.",
+                              "set type_k and type_v to GGML_TYPE_Q8_0, with flash_attn=True.");
     case kMoreSlots:
-      return "Try -np " + std::to_string(remedy.slots) + ", with a -c that holds all of them.";
+      return either(
+          "Try " + slots + ", with a -c that holds all of them.",
+          "llama-cpp-python answers one request at a time. Use llama-server, with " + slots + ".");
     case kSmallerBatches:
-      return "Try -b " + std::to_string(kSmallBatch) + ".";
+      return "Try " + either("-b ", "n_batch=") + std::to_string(kSmallBatch) + ".";
     case kLargerBatches:
-      return "Try -b 2048 -ub 512, which bindings call n_batch and n_ubatch.";
+      return either("Try -b 2048 -ub 512, which bindings call n_batch and n_ubatch.",
+                    "Try n_batch=512 and n_ubatch=512.");
     case kFloatCache:
-      return "Try -ctk f16 -ctv f16, if memory allows.";
+      return either("Try -ctk f16 -ctv f16", "Leave out type_k and type_v") + ", if memory allows.";
     case kSmallerCache:
-      return "Set -c, which bindings call n_ctx, to the longest text that you expect.";
+      return "Set " + either("-c, which bindings call n_ctx,", "n_ctx") +
+             " to the longest text that you expect.";
     case kBatchRequests:
       return "If they don't depend on each other, send several at once to llama-server, with a "
              "slot for each (-np).";
     case kMergeAdapter:
       return "Merge it into the weights, with llama-export-lora.";
     case kPromptCache:
-      return "Turn the prompt cache on (--cache-prompt, or \"cache_prompt\": true), and keep a "
-             "chat "
-             "in its slot. A sliding-window model may need --swa-full.";
+      return either(
+          "Turn the prompt cache on (--cache-prompt, or \"cache_prompt\": true), and keep a chat "
+          "in its slot. A sliding-window model may need --swa-full.",
+          "Keep one Llama for a chat, and don't reset() it. Where chats take turns, give it a "
+          "cache with set_cache().");
     case kSimplerGrammar:
-      return "Simplify the grammar, or build llama.cpp with -DLLAMA_LLGUIDANCE=ON.";
+      return either("Simplify the grammar, or build llama.cpp with -DLLAMA_LLGUIDANCE=ON.", "");
     case kNoPenalties:
-      return "Turn that sampler off (--dry-multiplier 0, --repeat-penalty 1), or put top_k before "
-             "it in --samplers.";
+      return either(
+          "Turn that sampler off (--dry-multiplier 0, --repeat-penalty 1), or put top_k before "
+          "it in --samplers.",
+          "");
     case kNoMirostat:
-      return "Mirostat goes through the whole vocabulary, whatever the other samplers are. Try "
-             "--mirostat 0.";
+      return "Mirostat goes through the whole vocabulary, whatever the other samplers are. Try " +
+             either("--mirostat 0.", "mirostat_mode=0.");
     case kTopK:
-      return "Try --top-k 40, so that the others don't sort the whole vocabulary.";
+      return "Try " + either("--top-k 40", "top_k=40") +
+             ", so that the others don't sort the whole vocabulary.";
     case kTopKFirst:
-      return "Try --top-k 40, with top_k first in --samplers.";
+      return either("Try --top-k 40, with top_k first in --samplers.", "");
     case kOtherDraftModel:
-      return "Leave out -md, or use a draft model of the same family, with shorter drafts.";
+      return either("Leave out -md, or use a draft model of the same family, with shorter drafts.",
+                    "Leave out draft_model.");
     case kNoSpeculation:
-      return "Leave out --spec-type for text like this.";
+      return "Leave out " + either("--spec-type", "draft_model") + " for text like this.";
     default:
       return {};
   }

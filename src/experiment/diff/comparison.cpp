@@ -204,6 +204,7 @@ std::vector<Difference> differences_of(const Samples& samples, bool is_between_e
   for (const auto& [key, sides] : setups) {
     // What only one engine has is no difference in how they were set up.
     if (is_between_engines && (sides[0].empty() || sides[1].empty())) continue;
+    if (!is_between_engines && key == kWeightTypes) continue;
     if (sides[0] != sides[1]) differences.push_back({key, text(sides[0]), text(sides[1])});
   }
   for (const auto& [key, sides] : levels) {

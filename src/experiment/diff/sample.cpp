@@ -97,6 +97,8 @@ void add_setup(const Summary& summary, Sample& sample) {
   add(summary.recording.properties);
   for (const Segment& segment : summary.segments) add(segment.properties);
   for (const OpTotal& op : summary.totals.ops) sample.setup["back ends"].insert(op.backend);
+  std::set<std::string>& types = sample.setup[kWeightTypes] = harness::weight_types_of(summary);
+  if (types.empty()) types = {"not seen"};
   for (const char* phase : {kPrefill, kDecode}) {
     if (sample.tokens.contains(phase))
       sample.setup[fmt::format("{} tokens", phase)].insert(fmt::format("{}", sample.tokens[phase]));

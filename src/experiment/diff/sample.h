@@ -42,6 +42,9 @@ struct Sample {
   std::map<std::string, double> noise;  // by metric, from reach_of_noise in scatter.h
 };
 
+// In `setup`. Between engines, it is the one fact that says how the models were quantised.
+inline constexpr char kWeightTypes[] = "weight types";
+
 inline constexpr char kInference[] = "inference";
 // Metrics for a trace without phases.
 inline constexpr char kKernelTime[] = "kernels";

@@ -1,6 +1,9 @@
 // Splits a token's time into the parts of the model and what lies around them.
 #include "experiment/harness/model_parts.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "experiment/harness/metrics.h"
 
 namespace lmprof::harness {
@@ -16,6 +19,23 @@ void add_rest_of_token(const analysis::Summary& summary, double decode_ms, PartT
     between -= times[name];
   }
   times[kBetweenPhases] = std::max(0.0, between);
+}
+
+double elements_of(const analysis::Shape& shape) {
+  return std::accumulate(shape.dims.begin(), shape.dims.end(), 1.0, std::multiplies<double>());
+}
+
+// The input that has an element for each pair of the vector's and the output's, or packs up to
+// eight in one. Null if the op is no product, or if its engine doesn't show its packed weights.
+const analysis::Shape* weight_of(const analysis::KernelTotal& kernel) {
+  constexpr double kLeastElements = 32;
+  if (kernel.inputs.size() < 2 || !kernel.output) return nullptr;
+  const auto largest = std::ranges::max_element(kernel.inputs, {}, elements_of);
+  const double in = elements_of(kernel.inputs[largest == kernel.inputs.begin() ? 1 : 0]);
+  const double out = elements_of(*kernel.output);
+  const bool is_product =
+      std::min(in, out) >= kLeastElements && 8 * elements_of(*largest) >= in * out;
+  return is_product ? &*largest : nullptr;
 }
 
 }  // namespace
@@ -52,6 +72,29 @@ bool is_after_model(const std::string& row) {
 
 bool is_named_part(const std::string& row) {
   return !is_unassigned(row) && !is_after_model(row) && row != kOutsideOps;
+}
+
+double doubtful_ms(const PartTimes& own, const PartTimes& rival, const std::string& row) {
+  double doubtful = 0;
+  for (const auto& [other, ms] : own) {
+    // Sampling that is not seen lies between the phases, or in decode but outside its ops.
+    const bool may_be_in_row = row == kOutsideOps || is_after_model(other) == is_after_model(row);
+    if (may_be_in_row && (!rival.contains(other) || is_unassigned(other))) doubtful += ms;
+  }
+  return doubtful;
+}
+
+std::set<std::string> weight_types_of(const analysis::Summary& summary) {
+  using enum engines::Part;
+  std::set<std::string> types;
+  for (const analysis::KernelTotal& kernel : summary.totals.kernels) {
+    const engines::Part part = kernel.part.value_or(kOther);
+    const bool has_weights =
+        part == kProjections || part == kMlp || part == kExperts || part == kHead;
+    if (!has_weights || kernel.phase != analysis::kDecode) continue;
+    if (const analysis::Shape* weight = weight_of(kernel)) types.insert(weight->type);
+  }
+  return types;
 }
 
 }  // namespace lmprof::harness

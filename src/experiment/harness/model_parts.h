@@ -1,6 +1,8 @@
 // A token's time by part of the model. Engines name their ops differently, but share these.
 #pragma once
 
+#include <set>
+
 #include "analysis/summary.h"
 
 namespace lmprof::harness {
@@ -21,5 +23,13 @@ bool is_unassigned(const std::string& row);
 bool is_after_model(const std::string& row);
 // Whether the row is a part that ops are known to belong to.
 bool is_named_part(const std::string& row);
+
+// The time of `own` that `rival` may count in `row`: ops without a part, and the rows that the
+// rival lacks, as when it fuses a norm into a multiplication or its sampling is not seen. A side
+// wins a row only if it still would with this time added.
+double doubtful_ms(const PartTimes& own, const PartTimes& rival, const std::string& row);
+
+// The types of the weights that a step of decode multiplies by, as the engine names them.
+std::set<std::string> weight_types_of(const analysis::Summary& summary);
 
 }  // namespace lmprof::harness

@@ -5,6 +5,24 @@
 #include "experiment/harness/provenance.h"
 
 namespace lmprof::tune {
+namespace {
+
+constexpr double kTie = 0.97;
+
+// By the rule of `diff`: an engine that lacks the part has fused it into another.
+bool is_won(const Contest& contest, const Breakdowns& breakdowns) {
+  if (harness::is_unassigned(contest.part) || contest.ms.size() < 2) return false;
+  const Breakdown& best = breakdowns.at(contest.best);
+  return std::ranges::all_of(breakdowns, [&](const auto& entry) {
+    const Breakdown& rival = entry.second;
+    if (rival.engine == best.engine || rival.parts.empty()) return true;
+    const double most_ms =
+        best.parts.at(contest.part) + harness::doubtful_ms(best.parts, rival.parts, contest.part);
+    return rival.parts.contains(contest.part) && kTie * most_ms <= rival.parts.at(contest.part);
+  });
+}
+
+}  // namespace
 
 Breakdown breakdown_of(const analysis::Summary& summary, const std::string& phase, double scale) {
   Breakdown breakdown;
@@ -29,7 +47,6 @@ Breakdown breakdown_of(const analysis::Summary& summary, const std::string& phas
 
 std::vector<Contest> contests_of(const Breakdowns& breakdowns, std::size_t winner) {
   constexpr std::size_t kMaxOps = 8;
-  constexpr double kTie = 0.97;
   std::map<std::string, Contest> ops;
   std::map<std::int32_t, Contest> layers;
   const bool is_between_engines = std::ranges::any_of(breakdowns, [&](const auto& entry) {
@@ -64,6 +81,7 @@ std::vector<Contest> contests_of(const Breakdowns& breakdowns, std::size_t winne
     const auto [variant, ms] = *std::min_element(contest.ms.begin(), contest.ms.end(), by_time);
     contest.best =
         contest.ms.contains(winner) && ms >= kTie * contest.ms[winner] ? winner : variant;
+    contest.has_best = !is_between_engines || is_won(contest, breakdowns);
   }
   return contests;
 }

@@ -24,6 +24,7 @@ struct Contest {
   std::map<std::size_t, double> ms;  // by variant; one that has no such op is absent
   std::size_t best = 0;
   std::string part{};
+  bool has_best = true;  // not if the engines may count the part's time in different rows
 };
 
 // The longest ops, then the layers. Engines share no ops, so between them it is the parts. A near

@@ -69,6 +69,16 @@ harness::Provenance provenance_of(const Result& result) {
   return {};
 }
 
+// With several engines, the best one's name and model would pass for those of all.
+std::string measured_text(const Result& result) {
+  const harness::Provenance best = provenance_of(result);
+  if (result.plan.programs.size() > 1)
+    return best.device.empty()
+               ? ""
+               : "Measured on " + report::join({best.device, best.date}, ", ") + ".";
+  return best.text().empty() ? "" : "Measured with " + best.text() + ".";
+}
+
 Table variant_table(const Result& result) {
   const Plan& plan = result.plan;
   const std::optional<std::int64_t> bytes = provenance_of(result).model_bytes;
@@ -134,7 +144,7 @@ Table contest_table(const Result& result) {
     for (const auto& [variant, breakdown] : result.breakdowns)
       cells.push_back(contest.ms.contains(variant) ? cell(contest.ms.at(variant))
                                                    : analysis::Value());
-    cells.push_back(cell(contest.best + 1));
+    cells.push_back(contest.has_best ? cell(contest.best + 1) : analysis::Value());
   }
   return table;
 }
@@ -252,8 +262,8 @@ report::Document document_of(const Result& result) {
       result.best           ? "Pass. Best: " + plan.label_of(result.variants[*result.best].setting)
       : result.is_undecided ? "Could not tell. No winner: the runs were disturbed"
                             : "Fail. No variant passed"});
-  if (const std::string text = provenance_of(result).text(); !text.empty())
-    document.add(report::Paragraph{"Measured with " + text + "."});
+  if (const std::string text = measured_text(result); !text.empty())
+    document.add(report::Paragraph{text});
   document.add(report::Paragraph{fmt::format(
       "{} of {}{}. Their traces and logs are in {}.", report::counted(result.runs, "run"),
       report::counted(result.variants.size(), "variant"),
@@ -307,7 +317,7 @@ std::string json_text_of(const Result& result) {
     for (const auto& [variant, value] : contest.ms) ms[std::to_string(variant + 1)] = value;
     root["parts"].push_back({{"op", report::json_of(cell(contest.op))},
                              {"layer", or_null(contest.layer)},
-                             {"best", contest.best + 1},
+                             {"best", contest.has_best ? Json(contest.best + 1) : Json()},
                              {"ms_per_token", ms},
                              {"part", report::json_of(cell(contest.part))}});
   }

@@ -137,7 +137,7 @@ class PlanReader {
     Names run_names = parameter_names();
     if (top.find("build") != nullptr) run_names.emplace_back(kBuildFolder);
     if (const toml::node* node = top.find("per_layer")) {
-      read_per_layer(*node);
+      read_per_layer(*node, engines != nullptr);
       run_names.emplace_back(kPerLayer);
     }
     if (const toml::node* node = top.find("build")) read_build(*node, run_names);
@@ -256,9 +256,11 @@ class PlanReader {
       refuse(*command, "[engines] has the commands. Move this one there, under its engine's name");
     Parameter& parameter = plan_.parameters.emplace_back(Parameter{kEngineParameter});
     for (const auto& [name, node] : entries_of(section, "engines")) {
-      if (node->is_table())
-        refuse(*node, R"(put a name with a dot in quotes, as in "mine-1.2" = ["program"])");
-      if (has(top_keys(), name))
+      if (node->is_table()) {
+        refuse(*node, R"(give each engine one line, and a name with a dot in quotes, as in )"
+                      R"("mine-1.2" = ["program", "model"])");
+      }
+      if (name.empty() || has(top_keys(), name))
         refuse(*node,
                fmt::format("`{}` is no name for an engine{}", name, hint_if_misplaced(name)));
       parameter.choices.push_back({{name}, report::Json(name).dump()});
@@ -380,10 +382,12 @@ class PlanReader {
     refuse(node, "the pattern needs brackets around the number, as in 'score: ([0-9.]+)'");
   }
 
-  void read_per_layer(const toml::node& node) {
+  void read_per_layer(const toml::node& node, bool has_engines) {
     const Section section(node, "per_layer", {"parameter", "arguments"});
     const Names names = parameter_names();
     const std::string name = one_of(section.need("parameter"), "parameter", names);
+    if (has_engines && name == kEngineParameter)
+      refuse(section.need("parameter"), "all layers run on one engine. Name another parameter");
     plan_.per_layer = {
         static_cast<std::size_t>(std::find(names.begin(), names.end(), name) - names.begin()),
         words_of(section.need("arguments"), {"layer", "value"})};

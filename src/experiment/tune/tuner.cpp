@@ -146,10 +146,23 @@ class Tuner {
     return rivals;
   }
 
+  std::set<std::size_t> best_of_each_engine() {
+    Chosen all(variants().size());
+    std::iota(all.begin(), all.end(), 0);
+    std::set<const Program*> programs;
+    std::set<std::size_t> best;
+    for (const std::size_t variant : ranked(eligible(all), costs_by_variant(timings_))) {
+      if (programs.insert(&plan().program_of(variants()[variant].setting)).second)
+        best.insert(variant);
+    }
+    return best;
+  }
+
   void explain(const Chosen& finalists) {
     std::set<std::size_t> chosen(finalists.begin(), finalists.end());
     for (const std::size_t rival : layer_rivals(finalists.front())) chosen.insert(rival);
     chosen.insert(kBaseline);
+    if (plan().programs.size() > 1) chosen.merge(best_of_each_engine());
     result_.breakdowns = trials_.explain({chosen.begin(), chosen.end()});
     result_.contests = contests_of(result_.breakdowns, finalists.front());
   }

@@ -3,6 +3,7 @@
 // with tabs, spaces or commas between them. A type may hold those too, so the two shares tell where
 // the numbers are.
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <utility>
@@ -60,6 +61,16 @@ std::optional<TableTotals> totals_in(std::string_view line) {
   if (!holds(line, key)) return TableTotals{*count};
   line.remove_prefix(line.find(key) + key.size());
   return TableTotals{*count, decimal_in(line.substr(0, line.find_first_of(" \t,("))).value_or(0)};
+}
+
+// A spreadsheet may have added or moved a column, and the rows are read by place.
+bool has_known_columns(std::string_view header) {
+  std::string letters;
+  for (const unsigned char letter : header) {
+    if (std::isalpha(letter) != 0) letters += static_cast<char>(std::tolower(letter));
+  }
+  return letters == "nodetypefirstavgmscdfmemkbtimescalledname" ||
+         letters == "nodetypestartfirstavgmscdfmemkbtimescalledname";
 }
 
 struct TableRow {
@@ -163,6 +174,7 @@ class ProfileText {
     if (place_ == Place::kBeforeColumns) {
       const std::size_t columns = std::min(line.find("[node type]"), line.find("node type,"));
       if (columns == std::string_view::npos) return;
+      if (!has_known_columns(line.substr(columns))) return;
       // As long as logcat's prefix, which every line has.
       prefix_size_ = line.substr(0, columns).find_last_not_of(" \t") + 1;
       has_start_ = holds(line.substr(columns), "start");
