@@ -16,18 +16,26 @@ PROGRAMS = FIXTURE_SOURCES / "litert"
 PROMPT = "a" * 100
 TOKENS = 64
 TOP_OPS = 5
-IN_A_REQUEST = ("tokenize", "prefill", "decode", "sampling", "detokenize")
+IN_RUN_PREFILL = ("tokenize", "session-switch", "prefill")
+IN_RUN_DECODE = ("decode", "sampling", "detokenize")
 
 
-def against_timers(command: Sequence[object], rounds: int) -> Result:
-    """run_decode also evaluates the prompt's last token, so only the calls' sum has a match."""
+def against_timers(command: Sequence[object], rounds: int) -> Iterator[Result]:
+    """The prompt's last batch is its last token, which run_decode evaluates."""
     ours, timers = [], []
     for _ in range(rounds):
-        recording = record(command, "phase")
-        own = json.loads(recording.stdout)["ms"]
-        timers.append(own["prefill"] + own["decode"])
-        ours.append(sum(recording.report["phases"][name]["total_ms"] for name in IN_A_REQUEST))
-    return agreement("LiteRT-LM, a request's phases against timers", ours, timers, 0.5)
+        recording = record(command, "phase", "batch")
+        own, phases = json.loads(recording.stdout)["ms"], recording.report["phases"]
+        last_ms = [row for row in recording.report["rows"] if row["phase"] == "prefill"][-1][
+            "total_ms"
+        ]
+        prefill_ms = sum(phases[name]["total_ms"] for name in IN_RUN_PREFILL) - last_ms
+        decode_ms = sum(phases[name]["total_ms"] for name in IN_RUN_DECODE) + last_ms
+        ours.append((prefill_ms, decode_ms, prefill_ms + decode_ms))
+        timers.append((own["prefill"], own["decode"], own["prefill"] + own["decode"]))
+    for place, what in enumerate(("run_prefill", "run_decode", "a request")):
+        sides = [[times[place] for times in side] for side in (ours, timers)]
+        yield agreement(f"LiteRT-LM, {what}'s phases against timers", sides[0], sides[1], 0.5)
 
 
 def own_ms(summary: str) -> Counter[str]:
@@ -72,7 +80,7 @@ def litert(setup: Setup) -> Iterator[Result]:
         model = Path(folder) / "135m.litertlm"
         run(python, ROOT / "scripts/models/make_litert_model.py", model, "--shape", "135m")
         command = [python, PROGRAMS / "generate.py", model, "sessions", TOKENS, PROMPT]
-        yield against_timers(command, rounds)
+        yield from against_timers(command, rounds)
         yield from shares_of_ops("LiteRT-LM", command, rounds)
         yield from against_own_profile(model, rounds)
         yield from compare("LiteRT-LM", python, 160 * setup.effort, ["litert", model])

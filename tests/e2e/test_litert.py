@@ -86,6 +86,7 @@ def test_sessions_have_exact_counts_and_the_same_answers(release, level, record)
         "decode": 2 * STEPS,
         "sampling": 2 * ANSWER,
         "detokenize": 2 * ANSWER,
+        "session-switch": 0,
     }
     assert requests(recording) == [(0, len(prompt) + 1, ANSWER) for prompt in (SHORT, LONG)]
     # A prompt's last token goes through the signature for decode.
@@ -166,7 +167,10 @@ def test_sessions_of_the_same_length_are_told_apart(release, record):
     recording = record(from_python("lookalikes", SHORT, release=release), "phase")
     longer, next_turn = (0, FIRST + ANSWER, ANSWER), (FIRST + STEPS, 2, ANSWER)
     assert requests(recording) == [(0, FIRST, ANSWER), longer, longer, next_turn]
-    assert tokens(recording.report())["decode"] == 4 * STEPS
+    result = recording.report()
+    assert tokens(result)["decode"] == 4 * STEPS
+    # Each of the seven turns to a session puts its cache in, and all but the first copy one out.
+    assert result["phases"]["session-switch"]["count"] == 7 + 6
 
 
 @pytest.mark.parametrize("release", RELEASES)

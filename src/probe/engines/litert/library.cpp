@@ -48,6 +48,8 @@ constexpr std::size_t kTokenizerMethods = 8;
 struct ExecutorLayout {
   std::size_t current_step;  // 0 if the layout is unknown
   std::size_t settings;
+  std::size_t get_state;  // 0 if the release has no such method, and so is the next
+  std::size_t set_state;
 };
 
 // Releases that export no method. To add one, compare its tables with those of the one before: the
@@ -62,7 +64,7 @@ constexpr std::array kStrippedReleases = {
     StrippedRelease{"\0"
                     "0.20.1"sv,
                     44,
-                    {12, 14}}};
+                    {12, 14, 26, 27}}};
 
 struct Patch {
   void** entry;
@@ -98,8 +100,13 @@ ExecutorLayout layout_by_symbols(const Module& library, std::span<void*> methods
     return found != methods.end() ? static_cast<std::size_t>(found - methods.begin()) : 0;
   };
 #define LMPROF_EXECUTOR "6litert2lm34LlmLiteRtCompiledModelExecutorBase"
-  const ExecutorLayout layout{place_of("_ZNK" LMPROF_EXECUTOR "14GetCurrentStepEv"),
-                              place_of("_ZNK" LMPROF_EXECUTOR "19GetExecutorSettingsEv")};
+  const ExecutorLayout layout{
+      place_of("_ZNK" LMPROF_EXECUTOR "14GetCurrentStepEv"),
+      place_of("_ZNK" LMPROF_EXECUTOR "19GetExecutorSettingsEv"),
+      place_of("_ZNK" LMPROF_EXECUTOR "12CloneContextEv"),
+      place_of(
+          "_ZN" LMPROF_EXECUTOR
+          "14RestoreContextENSt3__u10unique_ptrINS0_10LlmContextENS2_14default_deleteIS4_EEEE")};
   const bool is_known =
       place_of(
           "_ZN6litert2lm36LlmLiteRtCompiledModelExecutorStatic7PrefillERKNS0_"
@@ -126,7 +133,9 @@ bool hook_executors(const Module& library, const Image& image) {
     const std::span methods = image.methods_of(type);
     if (type == kExecutors.front()) layout = layout_of(library, image, methods);
     if (layout.current_step == 0) return false;
-    if (methods.size() <= std::max(layout.current_step, layout.settings)) continue;
+    if (methods.size() <=
+        std::max({layout.current_step, layout.settings, layout.get_state, layout.set_state}))
+      continue;
     CurrentStep* current_step = current_step_by_table.find_or_add(methods.data());
     if (current_step == nullptr) return false;
     *current_step = reinterpret_cast<CurrentStep>(methods[layout.current_step]);
@@ -136,6 +145,8 @@ bool hook_executors(const Module& library, const Image& image) {
     patch(library, methods[kDecode], kDecodeHook);
     patch(library, methods[kDecodeInto], kDecodeIntoHook);
     patch(library, methods[kDecodeLogits], kDecodeLogitsHook);
+    if (layout.get_state != 0) patch(library, methods[layout.get_state], kGetStateHook);
+    if (layout.set_state != 0) patch(library, methods[layout.set_state], kSetStateHook);
   }
   return true;
 }

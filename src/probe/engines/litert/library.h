@@ -17,6 +17,8 @@ extern const Hook kSampleHook;
 extern const Hook kLockedCallHook;
 extern const Hook kLockedCallWithResultHook;
 extern const Hook kUnlockHook;
+extern const Hook kGetStateHook;
+extern const Hook kSetStateHook;
 // In models.cpp.
 extern const Hook kSettingsHook;
 extern const Hook kDeleteHook;

@@ -10,6 +10,7 @@
 #include "probe/engines/litert/library.h"
 #include "probe/engines/litert/text.h"
 #include "probe/runtime/per_thread.h"
+#include "probe/runtime/phases.h"
 
 namespace lmprof::probe::litert {
 namespace {
@@ -49,6 +50,22 @@ void on_unlock(Call&) {
   set_context_of_text(0);
 }
 
+// The executor has one cache. To turn to another session, the engine copies that out, and then
+// clears it or copies the other one's in.
+void on_set_state(Call& call, const void* executor) {
+  static constinit StaticName name{"session-switch"};
+  const bool is_own_phase = level() != Level::kOff && engine_phase() == 0;
+  const Model* model = is_own_phase ? model_of(executor) : nullptr;
+  if (model == nullptr) return;
+  const Id phase = begin_phase({.time = now(), .context = model->context, .name = name.id()});
+  enter_call({nullptr, phase, abi::PhaseDetail::kHostOnly});
+  call.run();
+  leave_call();
+  end_phase({.time = now(), .phase = phase, .calls = 1});
+}
+
+void on_get_state(Call& call, ResultAddress, const void* executor) { on_set_state(call, executor); }
+
 void on_scoring(Call& call) {
   ++scorings;
   call.run();
@@ -63,6 +80,8 @@ constinit const HookTable kScoringHooks = kScoring;
 constinit const Hook kLockedCallHook = hook<on_locked_call>("LockedLlmExecutor");
 constinit const Hook kLockedCallWithResultHook =
     hook<on_locked_call_with_result>("LockedLlmExecutor");
+constinit const Hook kGetStateHook = hook<on_get_state>("CloneContext");
+constinit const Hook kSetStateHook = hook<on_set_state>("RestoreContext");
 constinit const Hook kUnlockHook = hook<on_unlock>("~LockedLlmExecutor");
 
 const void* join_task(Model& model, const void* executor) {

@@ -1,4 +1,5 @@
-// Sees the engine's tasks: whose cache each works on, and where it ends.
+// Sees the engine's tasks: whose cache each works on, where it ends, and what it costs to turn to
+// its session.
 #pragma once
 
 #include "probe/engines/litert/models.h"
