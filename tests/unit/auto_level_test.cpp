@@ -22,9 +22,9 @@ class AutoLevelTest : public ::testing::Test, protected testing::Facts {
         "evaluate", us + stall_us + (is_timed ? 4000 : 0));
     for (trace::Ticks op = 0; is_timed && op < 100; ++op)
       span(id, op_name, begin + op * us / 100, begin + op * us / 100 + us * 6 / 1000);
-    if (is_timed && host_step_us > 0) {
-      writer.write(trace::Span{thread, trace::SpanKind::kStep, writer.intern("shapes"), id,
-                               begin * kUs, host_step_us * kUs});
+    for (const NamedStep& step : is_timed ? named_steps : std::vector<NamedStep>()) {
+      writer.write(trace::Span{thread, trace::SpanKind::kStep, writer.intern(step.name), id,
+                               (begin + step.begin_us) * kUs, step.us * kUs});
     }
     now_us += is_timed ? 2000 : 0;  // for writing a profile
     sample(0, position_ += position_ == 0 ? static_cast<std::int32_t>(tokens) : 1);
@@ -37,7 +37,21 @@ class AutoLevelTest : public ::testing::Test, protected testing::Facts {
     return summarize();
   }
 
-  trace::Ticks host_step_us = 0;
+  struct NamedStep {
+    const char* name;
+    trace::Ticks begin_us;
+    trace::Ticks us;
+  };
+  std::vector<NamedStep> named_steps;
+
+  // A timed step has 6 ms of ops within its first 10, and 8 ms of host work, where others have 4.
+  std::map<std::string, double> ms_by_step(int stalled_step = -1) {
+    const Summary summary = run_with_stall_in(stalled_step);
+    std::map<std::string, double> ms;
+    for (const NamedTotal& step : summary.totals.phase(kDecode)->steps)
+      ms[step.name] = step.total_ms;
+    return ms;
+  }
 
  private:
   std::int32_t position_ = 0;
@@ -73,15 +87,22 @@ TEST_F(AutoLevelTest, OpsAreScaledUpToAllSteps) {
   EXPECT_NEAR(op.percent.value_or(0), 60, 1e-6);
 }
 
-TEST_F(AutoLevelTest, AStepOfHostWorkDoesNotKeepTheCostOfTiming) {
-  host_step_us = 7000;  // of the 8 ms that a timed step spends outside its ops
-  const PhaseTotal decode = *run_with_stall_in(-1).totals.phase(kDecode);
-  EXPECT_NEAR(decode.steps.at(0).total_ms, 40, 1e-6);
+TEST_F(AutoLevelTest, OnlyTheHostWorkInANamedStepHoldsTheCostOfTiming) {
+  named_steps = {{"host", 10'000, 4000}, {"op", 0, 60}, {"both", 0, 10'000}};
+  const auto ms = ms_by_step();
+  EXPECT_NEAR(ms.at("host"), 20, 1e-6);
+  EXPECT_NEAR(ms.at("op"), 0.6, 1e-6);
+  EXPECT_NEAR(ms.at("both"), 60 + 20, 1e-6);
 }
 
-TEST_F(AutoLevelTest, AStepWithOpsInsideIsNotCutToHostWork) {
-  host_step_us = 9000;
-  EXPECT_NEAR(run_with_stall_in(-1).totals.phase(kDecode)->steps.at(0).total_ms, 90, 1e-6);
+TEST_F(AutoLevelTest, AStepAroundAllWorkLastsAsLongAsItsPhase) {
+  named_steps = {{"all", 0, 14'000}};
+  EXPECT_NEAR(ms_by_step().at("all"), 100, 1e-6);
+}
+
+TEST_F(AutoLevelTest, AStallInAnUntouchedStepIsNoNamedSteps) {
+  named_steps = {{"host", 10'000, 4000}};
+  EXPECT_LE(ms_by_step(9).at("host"), 40 + 1e-6);
 }
 
 TEST_F(AutoLevelTest, AStallInATimedStepStaysTheProgramsAndIsNoOps) {

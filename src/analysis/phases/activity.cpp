@@ -69,6 +69,28 @@ std::map<trace::StringId, double> Activity::busy_ns_by_device() const {
   return busy;
 }
 
+std::map<trace::StringId, double> Activity::host_ns_by_step() const {
+  std::map<trace::StringId, double> host_ns;
+  if (steps_.empty()) return host_ns;
+  std::vector<Interval> busy;
+  for (const auto* kind : {&kernels_, &transfers_, &unobserved_, &device_waits_})
+    busy.insert(busy.end(), kind->begin(), kind->end());
+  if (std::ranges::all_of(device_work_, &DeviceWork::is_copy))
+    busy.insert(busy.end(), queueing_.begin(), queueing_.end());
+  for (const DeviceWork& work : device_work_)
+    busy.push_back({std::min(work.launched_ns, work.time.begin), work.time.end});
+  if (missing_from_ != kNever) busy.push_back({missing_from_, kNever});
+  busy = merged(std::move(busy));
+  for (const auto& [name, step] : steps_) {
+    double& ns = host_ns[name];
+    ns += step.length();
+    for (auto other = std::ranges::upper_bound(busy, step.begin, {}, &Interval::end);
+         other != busy.end() && other->begin < step.end; ++other)
+      ns -= std::min(other->end, step.end) - std::max(other->begin, step.begin);
+  }
+  return host_ns;
+}
+
 Activity::Split Activity::split(Interval phase, double paused_ns, bool kernels_left_out) const {
   std::vector<Interval> all = kernels_;
   std::vector<Interval> transfers = transfers_;

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "analysis/intervals.h"
@@ -33,6 +34,7 @@ class Activity {
   void add_opaque_work(Interval interval);
   void add_transfer(Interval interval) { transfers_.push_back(interval); }
   void add_unobserved(Interval interval) { unobserved_.push_back(interval); }
+  void add_step(trace::StringId name, Interval interval) { steps_.emplace_back(name, interval); }
   void add_device_work(const DeviceWork& work) { device_work_.push_back(work); }
   void add_device_wait(Interval interval) { device_waits_.push_back(interval); }
   void add_build(Interval interval) { builds_.push_back(interval); }
@@ -48,6 +50,8 @@ class Activity {
   // `busy_until_ns`, when the device had done the thread's earlier work, and then updates that.
   void settle_time(Phase& phase, double& busy_until_ns) const;
   std::map<trace::StringId, double> busy_ns_by_device() const;
+  // For how long each named step lasted while only the host worked.
+  std::map<trace::StringId, double> host_ns_by_step() const;
 
   struct Split {
     TimeSplit parts;
@@ -69,6 +73,7 @@ class Activity {
   std::vector<DeviceWork> device_work_;
   std::vector<Interval> device_waits_;
   std::vector<Interval> builds_;
+  std::vector<std::pair<trace::StringId, Interval>> steps_;
   std::optional<Interval> result_unclaimed_;
   double kernels_ns_ = 0;  // the sum of their lengths, even where they overlap
   double queueing_ns_ = 0;

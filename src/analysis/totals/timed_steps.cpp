@@ -65,14 +65,17 @@ Estimate TimedSteps::StepsOfBucket::estimate(const Bucket& bucket, Scales& scale
     work_ms += seen_work_ms(sample.timed) * sample.steps / sample.timed_steps;
   const double seen_ms = estimate.total_ms - estimate.unseen_ms;
   const double fitted_ms = std::max(0.0, std::min(work_ms, seen_ms - least_host_ms));
+  double host_ms_if_all_timed = 0;
   for (const auto& [stratum, sample] : samples) {
     const double count = sample.steps / sample.timed_steps;
     const Scale by{count, work_ms > 0 ? count * fitted_ms / work_ms : count};
     scales.of_strata[stratum] = by;
     estimate.split.add(sample.timed, by.time);
-    estimate.timed_host_ms += sample.timed.host_ms;
+    host_ms_if_all_timed += count * sample.timed.host_ms;
   }
   estimate.split.host_ms = std::max(0.0, seen_ms - fitted_ms);
+  if (estimate.split.host_ms < host_ms_if_all_timed)
+    estimate.host_kept = estimate.split.host_ms / host_ms_if_all_timed;
   estimate.split.unobserved_ms += estimate.unseen_ms;
   return estimate;
 }

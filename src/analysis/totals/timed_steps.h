@@ -15,8 +15,8 @@ namespace lmprof::analysis {
 struct Estimate {
   double total_ms = 0;
   TimeSplit split;
-  double unseen_ms = 0;      // in steps of a size that was never timed. It counts as unobserved
-  double timed_host_ms = 0;  // as the timed steps had it, with the cost of timing
+  double unseen_ms = 0;  // in steps of a size that was never timed. It counts as unobserved
+  double host_kept = 1;  // the share of the timed steps' host work that was not the cost of timing
 };
 
 // Has only the buckets in which steps were left untouched, or timing took part of the time.

@@ -32,28 +32,6 @@ std::size_t bytes_of(const trace::Event& event) {
   return sizeof(event) + ticks * sizeof(trace::Ticks);
 }
 
-// Timing ops takes its time between them, so steps that name the host's work there hold that cost.
-// It is out of the estimate of host work, and they can't have taken longer than that.
-void fit_into_host_work(const Estimates& estimates, const auto& seen,
-                        std::map<Bucket, NamedTotals>& scaled) {
-  const auto sum_of = [](const NamedTotals& steps) {
-    double ms = 0;
-    for (const auto& [name, step] : steps) ms += step.total_ms;
-    return ms;
-  };
-  std::map<Bucket, double> seen_ms;
-  for (const auto& [stratum, steps] : seen) seen_ms[stratum.bucket] += sum_of(steps);
-  for (auto& [bucket, steps] : scaled) {
-    const auto found = estimates.find(bucket);
-    // Steps that took longer than the host's work have ops inside them.
-    if (found == estimates.end() || seen_ms[bucket] > found->second.timed_host_ms) continue;
-    const double ms = sum_of(steps);
-    const double host_ms = found->second.split.host_ms;
-    if (ms <= host_ms) continue;
-    for (auto& [name, step] : steps) step.total_ms *= host_ms / ms;
-  }
-}
-
 }  // namespace
 
 WorkCounter::WorkCounter(const trace::Reader& reader, const Filter& filter, PhaseLog& log,
@@ -63,37 +41,6 @@ WorkCounter::WorkCounter(const trace::Reader& reader, const Filter& filter, Phas
       log_(&log),
       kernels_count_(kernels_count),
       totals_(empty_totals(reader.definitions())) {}
-
-KernelTotals::Sums WorkTotals::scale_up(std::span<const Phase* const> phases,
-                                        const trace::Definitions& defined) {
-  TimedSteps steps;
-  for (const Phase* phase : phases) steps.add(*phase, defined);
-  Scales scales;
-  breakdowns.estimates = steps.estimate(scales);
-  devices.scale(scales);
-  const auto add_scaled = [&](const auto& seen, std::map<Bucket, NamedTotals>& all) {
-    for (const auto& [stratum, named] : seen) {
-      for (const auto& [name, total] : named)
-        add_named(all[stratum.bucket], scales[stratum].of(total));
-    }
-  };
-  add_scaled(seen_steps, breakdowns.steps);
-  fit_into_host_work(breakdowns.estimates, seen_steps, breakdowns.steps);
-  add_scaled(seen_unobserved, breakdowns.unobserved);
-  for (const auto& [bucket, estimate] : breakdowns.estimates) {
-    if (estimate.unseen_ms <= 0) continue;
-    add_named(breakdowns.unobserved[bucket],
-              {"ops were timed on none of these steps, as they are on all at --level kernel", 1,
-               estimate.unseen_ms});
-  }
-  KernelTotals::Sums sums = kernels.finish(scales);
-  for (const auto& [key, sum] : sums) {
-    const trace::StringId step = defined[key.second].step;
-    if (step != trace::StringId{})
-      add_named(breakdowns.steps[key.first], {defined[step], sum.count, sum.total_ms});
-  }
-  return sums;
-}
 
 // No value if the work must not be counted. The work of an untouched phase, whose ops were not
 // timed, is estimated from the timed ones. In a paused phase, the pause would count as work.
@@ -270,6 +217,7 @@ void WorkCounter::count(const trace::Span& span, Phase* phase) {
     if (span.kind == kDeviceWait) add_named(totals_.device_waits, one);
   }
   note_activity(span.phase, phase, interval, [&](Activity& activity) {
+    if (span.kind == kStep) activity.add_step(span.name, interval);
     if (span.kind == kUnobserved) activity.add_unobserved(interval);
     if (span.kind == kDeviceWait) activity.add_device_wait(interval);
     if (span.kind == kBuild) activity.add_build(interval);
@@ -401,6 +349,10 @@ void WorkCounter::settle(trace::PhaseId id) {
       add_named(totals_.breakdowns.steps[*bucket],
                 {kGpuBuilds, builds.size(), covered_length(builds) / kNsPerMs});
     }
+  }
+  if (const auto stratum = stratum_for(&phase, phase.time.begin, true)) {
+    for (const auto& [name, ns] : activity.host_ns_by_step())
+      totals_.host_ms_of_steps[{*stratum, reader_->definitions()[name]}] += ns / kNsPerMs;
   }
   if (const auto stratum = stratum_for(&phase, phase.time.begin, false)) {
     for (const auto& [device, ns] : activity.busy_ns_by_device()) {

@@ -10,27 +10,9 @@
 
 #include "analysis/phases/launch_log.h"
 #include "analysis/queue_order.h"
-#include "analysis/totals/device_totals.h"
-#include "analysis/totals/phase_totals.h"
+#include "analysis/totals/work_totals.h"
 
 namespace lmprof::analysis {
-
-struct WorkTotals {
-  KernelTotals kernels;
-  DeviceTotals devices;
-  std::map<Stratum, NamedTotals> seen_steps;
-  std::map<Stratum, NamedTotals> seen_unobserved;
-  PhaseBreakdowns breakdowns;  // gets the two above, scaled up to all steps
-  std::map<std::pair<std::string, std::string>, MarkerTotal> markers;  // by name and domain
-  NamedTotals builds;
-  NamedTotals device_waits;
-  std::map<std::string, std::uint64_t> missing_times;  // operations, by reason
-  bool saw_work = false;
-
-  // Scales what was seen in the timed steps up to all `phases`. Call it once, at the end.
-  KernelTotals::Sums scale_up(std::span<const Phase* const> phases,
-                              const trace::Definitions& defined);
-};
 
 class WorkCounter {
  public:
