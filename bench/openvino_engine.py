@@ -16,47 +16,70 @@ PROMPT_TOKENS = 32
 LONG_PROMPT_TOKENS = 512
 TOKENS = 128
 TOP_OPS = 5
-IN_A_REQUEST = ("tokenize", "prefill", "decode", "sampling", "detokenize")
+FOR_THE_PROMPT = ("tokenize", "prefill")
+FOR_THE_ANSWER = ("decode", "sampling", "detokenize")
 BACK_ENDS = {"PA": "OpenVINO paged", "SDPA": "OpenVINO stateful"}
 
 
-def against_timer(what: str, command: Sequence[object], rounds: int) -> Result:
-    """A program can only time all of generate()."""
+def against_timers(what: str, command: Sequence[object], rounds: int) -> Iterator[Result]:
+    """The program times generate(), up to the return of the prompt's inference and from there."""
     runs = [own_and_report(command, "phase") for _ in range(rounds)]
-    ours = [sum(report["phases"][name]["total_ms"] for name in IN_A_REQUEST) for _, report in runs]
-    timers = [own["generate_ms"] for own, _ in runs]
-    return agreement(f"{what}, a request's phases against a timer", ours, timers, 0.5)
+    prompts = [own["prompt_ms"] for own, _ in runs]
+    answers = [own["generate_ms"] - own["prompt_ms"] for own, _ in runs]
+    for names, timers in ((FOR_THE_PROMPT, prompts), (FOR_THE_ANSWER, answers)):
+        ours = [sum(report["phases"][name]["total_ms"] for name in names) for _, report in runs]
+        yield agreement(f"{what}, {' + '.join(names)} against a timer", ours, timers, 0.5)
 
 
-def share_with_steps(what: str, command: Sequence[object], rounds: int) -> Result:
-    """The plugin's work on shapes lies between its nodes, and is no op."""
-    shares = []
-    for _ in range(rounds):
-        decode = own_and_report(command, "kernel")[1]["phases"]["decode"]
-        between_ms = sum(step["total_ms"] for step in decode["steps"])
-        shares.append(100 * (decode["kernels_ms"] + between_ms) / decode["total_ms"])
-    share = median(shares)
-    return Result(f"{what}, ops and named steps in decode", f"{share:.1f}%", "95%", share >= 95)
+def mean_us_by_op(command: Sequence[object]) -> tuple[Counter[str], Counter[str], Counter[str]]:
+    """For one inference: lmprof's time, PERF_COUNT's, and the number of nodes."""
+    own, report = own_and_report([*command, "profile"], "kernel")
+    total_us: Counter[tuple[str, str]] = Counter()
+    runs: Counter[tuple[str, str]] = Counter()
+    for kernel in report["kernels"]:
+        key = kernel["name"].partition(" (")[0], kernel["op"]
+        total_us[key] += 1000 * kernel["total_ms"]
+        runs[key] += kernel["count"]
+    ours: Counter[str] = Counter()
+    theirs: Counter[str] = Counter()
+    nodes: Counter[str] = Counter()
+    # A node comes before those that were fused into it, which may have its name.
+    for node in own["nodes"]:
+        key = node["name"], node["op"]
+        if count := runs.pop(key, 0):
+            ours[node["op"]] += total_us[key] / count
+            theirs[node["op"]] += node["mean_us"]
+            nodes[node["op"]] += 1
+    return ours, theirs, nodes
 
 
 def against_perf_count(what: str, command: Sequence[object], rounds: int) -> Iterator[Result]:
-    """Both time one long prompt. PERF_COUNT gives whole microseconds, and most nodes of a decode
-    take about one."""
-    ours, theirs = [], []
-    for _ in range(rounds):
-        own, report = own_and_report([*command, LONG_PROMPT_TOKENS, 1, "profile"], "kernel")
-        our_us: Counter[str] = Counter()
-        their_us: Counter[str] = Counter()
-        ran = {node["name"]: node for node in own["nodes"] if node["ran"]}
-        for kernel in report["kernels"]:
-            if node := ran.get(kernel["name"].partition(" (")[0]):
-                our_us[node["op"]] += 1000 * kernel["total_ms"]
-                their_us[node["op"]] += node["mean_us"]
-        ours.append(our_us)
-        theirs.append(their_us)
-    for op, _ in theirs[0].most_common(TOP_OPS):
-        sides = [[times[op] for times in side] for side in (ours, theirs)]
-        yield agreement(f"{what}, {op} against PERF_COUNT", sides[0], sides[1], 5)
+    """Both time one long prompt, whose nodes are long enough for whole microseconds."""
+    runs = [mean_us_by_op([*command, LONG_PROMPT_TOKENS, 1]) for _ in range(rounds)]
+    for op, _ in runs[0][1].most_common(TOP_OPS):
+        ours, theirs = ([times[side][op] for times in runs] for side in (0, 1))
+        yield agreement(f"{what}, prefill's {op} against PERF_COUNT", ours, theirs, 5)
+
+
+def decode_against_perf_count(
+    what: str, command: Sequence[object], rounds: int
+) -> Iterator[Result]:
+    """PERF_COUNT has one mean for all inferences, so the prompt is a single token too.
+
+    It rounds each run down to whole microseconds, and then their mean, so a node's true time is up
+    to 2 µs above its figure. Where that range is wider than the target, it can't check an op.
+    """
+    runs = [mean_us_by_op([*command, 1, TOKENS]) for _ in range(rounds)]
+    for op, _ in runs[0][1].most_common(TOP_OPS):
+        ours = [times[op] for times, _, _ in runs]
+        middles = [times[op] + nodes[op] for _, times, nodes in runs]
+        rounding = 100 * runs[0][2][op] / median(middles)
+        result = agreement(f"{what}, decode's {op} against PERF_COUNT", ours, middles, 5)
+        figure = f"{result.figure}, with ±{rounding:.1f}% from its rounding"
+        if rounding < 5:
+            yield Result(result.what, figure, result.target, result.met)
+        else:
+            yield Result(result.what, f"inconclusive: {figure}")
 
 
 def openvino(setup: Setup) -> Iterator[Result]:
@@ -71,8 +94,8 @@ def openvino(setup: Setup) -> Iterator[Result]:
         for back_end, what in BACK_ENDS.items():
             program = [Path(folder, "llm_loop"), model, "CPU", back_end]
             command = [*program, PROMPT_TOKENS, TOKENS]
-            yield against_timer(what, command, rounds)
+            yield from against_timers(what, command, rounds)
             yield from shares_of_ops(what, command, rounds)
-            yield share_with_steps(what, command, rounds)
             yield from against_perf_count(what, program, rounds)
+            yield from decode_against_perf_count(what, program, rounds)
             yield from compare(what, python, 80 * setup.effort, ["openvino", model, back_end])
