@@ -192,10 +192,15 @@ def test_nodes_have_their_layer_part_shape_and_cost(back_end, model, record):
         ("RoPE", {"attention": 2 * LAYERS}),
         ("RMS", {"norm": 2 * LAYERS + 1}),
     ]:
-        assert runs_by_part(result, op.__eq__) == {part: n * STEPS for part, n in parts.items()}
+        for name in (op, f"{op} (prepare)"):
+            assert runs_by_part(result, name.__eq__) == {
+                part: n * STEPS for part, n in parts.items()
+            }
     for layer in range(LAYERS):
         for op, count in [("FullyConnected", 7), ("RMS", 2), (ATTENTION[back_end], 1)]:
-            assert kernel_count(result, phase="prefill", layer=layer, op=op) == count
+            for name in (op, f"{op} (prepare)"):
+                assert kernel_count(result, phase="prefill", layer=layer, op=name) == count
+    assert result["phases"]["decode"]["overlap_ms"] == 0
     assert {kernel["backend"] for kernel in result["kernels"]} == {"CPU"}
 
     def kernels(phase, op):
@@ -240,14 +245,22 @@ def test_nodes_equal_those_of_the_engines_profiler(back_end, record):
     recording = record([*command, "profile"])
     [own], result = answers(recording.process), recording.report()
     assert own["text"] == answers(run(*command))[0]["text"]
-    assert tokens(result)["decode"] == STEPS
+    assert tokens(result) == {
+        "load": 0,
+        "tokenize": 9,
+        "prefill": 9,
+        "decode": STEPS,
+        "sampling": ANSWER,
+        "detokenize": ANSWER,
+    }
     assert (
         sum(result["phases"][name]["total_ms"] for name in ("prefill", "decode"))
         < own["generate_ms"]
     )
     ours = Counter()
     for kernel in result["kernels"]:
-        ours[kernel["name"].partition(" (")[0], kernel["op"]] += kernel["count"]
+        if not kernel["op"].endswith(" (prepare)"):
+            ours[kernel["name"].partition(" (")[0], kernel["op"]] += kernel["count"]
     # The profiler also says of a node that took less than a microsecond that it did not run.
     listed = {(node["name"], node["op"]) for node in own["nodes"]}
     ran = {(node["name"], node["op"]) for node in own["nodes"] if node["ran"]}

@@ -31,6 +31,8 @@ bool is_projection(std::string_view op) {
 }
 
 std::optional<OpTraits> node_traits(std::string_view op, std::string_view /*node*/) {
+  // It does none of the node's arithmetic.
+  if (op.ends_with(" (prepare)")) return OpTraits{.only_passes_on = true};
   if (is_attention(op))
     return OpTraits{.attends = true, .is_fused_attention = true, .belongs_on_gpu = true};
   if (is_projection(op)) return OpTraits{.multiplies = true, .belongs_on_gpu = true};

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "probe/runtime/hash.h"
 
@@ -38,6 +39,12 @@ const char* without_subgraph(const char* name) {
   const char* colon =
       std::string_view(name).starts_with("subgraph") ? std::strstr(name, ": ") : nullptr;
   return colon != nullptr ? colon + 2 : name;
+}
+
+NameId with_remark(const char* name, const char* remark) {
+  std::array<char, 512> text{};
+  std::snprintf(text.data(), text.size(), "%s (%s)", name, remark);
+  return intern(text.data());
 }
 
 Node::Kind kind_of(std::string_view op) {
@@ -133,12 +140,13 @@ bool Graph::read_profile(Request& request) {
     if (const std::uint32_t found = entry_for(name)) {
       Node& node = nodes_[found - 1];
       const std::string_view implementation = entry.implementation.text;
-      std::array<char, 512> label{};
-      std::snprintf(label.data(), label.size(), "%s (%s)", name, implementation.data());
       const bool is_stated =
           !implementation.starts_with("undef") && !implementation.starts_with("unknown");
-      node.label = is_stated ? intern(label.data()) : node.name;
-      node.op = intern(entry.op.text);
+      node.label = is_stated ? with_remark(name, entry.implementation.text) : node.name;
+      if (const NameId op = intern(entry.op.text); std::exchange(node.op, op) != op) {
+        node.preparation_label = with_remark(name, "prepare");
+        node.preparation_op = with_remark(entry.op.text, "prepare");
+      }
       if (node.kind != Node::Kind::kConstant) node.kind = kind_of(entry.op.text);
     }
     for (const String* text : {&entry.name, &entry.implementation, &entry.op}) text->release();

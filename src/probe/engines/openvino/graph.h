@@ -30,6 +30,8 @@ struct Node {
   NameId name;
   NameId label;  // the name, with that of the implementation
   NameId op;
+  NameId preparation_label;
+  NameId preparation_op;
   NameId module;
   std::int32_t layer;
   Kind kind;

@@ -159,7 +159,7 @@ void write_ops(Model& model, Request& request, Ticks end) {
     static constinit std::atomic_flag noted;
     if (model.graph.nodes().empty() && !noted.test_and_set())
       note_unknown_release("the shapes and layers of its nodes were");
-    model.runs.write_gaps(inference.begin, inference.phase);
+    model.runs.write_gaps(inference.begin, end, inference.phase);
   } else {
     emit(abi::Priority::kDescription, end,
          abi::SpanRecord{inference.begin, end, inference.phase, intern(why_no_nodes()),

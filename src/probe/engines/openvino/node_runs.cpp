@@ -5,9 +5,11 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <span>
 #include <string_view>
 #include <utility>
 
+#include "probe/engines/openvino/node_classes.h"
 #include "probe/markers/annotations.h"
 #include "probe/markers/op_descriptions.h"
 #include "probe/runtime/atomics.h"
@@ -80,6 +82,15 @@ std::uint64_t describe(const Node& node, const Lengths& lengths, Id phase) {
                                 phase);
 }
 
+std::uint64_t describe_preparation(const Node& node, Id phase) {
+  return markers::describe_once({.name = node.preparation_label,
+                                 .op = node.preparation_op,
+                                 .node = node.module,
+                                 .backend = cpu.id(),
+                                 .layer = node.layer},
+                                phase);
+}
+
 // For a node that is in no known graph. `kind` is null, or such as "FullyConnected::execute".
 std::uint64_t describe_by_ranges(const char* name, const char* kind, Id phase) {
   const NameId op =
@@ -118,12 +129,41 @@ struct Ranges {
       runs->runs_[runs->count_].kind = name;
   }
 
+  // The plugin prepares several nodes and then runs them, so a preparation lasts until the next
+  // thing begins. With more threads it may do all their shapes first, leave their kernels to
+  // another thread, and wait for that.
+  [[gnu::hot]] static void begin_stage(const void* object, Stage stage) {
+    NodeRuns* runs = thread_ranges.runs;
+    if (runs == nullptr || runs->depth_ > 0 || runs->needs_kinds_) return;
+    const bool may_hold_wait = stage == Stage::kShapes;
+    if (NodeRuns::Run* open = runs->open_preparation(); open != nullptr) {
+      runs->prepares_alone_ |= !open->may_hold_wait && stage == Stage::kShapes;
+      open->may_hold_wait = open->source == object && may_hold_wait;
+      if (open->source == object) return;
+    }
+    if (NodeRuns::Run* run = begin_run(*runs, object, true)) {
+      run->may_hold_wait = may_hold_wait;
+      ++runs->count_;
+    }
+  }
+
+  // Null if there is no room.
+  static NodeRuns::Run* begin_run(NodeRuns& runs, const void* source, bool prepares) {
+    const Ticks time = now();
+    if (NodeRuns::Run* open = runs.open_preparation()) open->end = time;
+    if (runs.count_ == runs.room_) return nullptr;
+    NodeRuns::Run& run = runs.runs_[runs.count_];
+    run.source = source;
+    run.begin = time;
+    run.end = 0;
+    run.prepares = prepares;
+    return &run;
+  }
+
   // A node with a graph of its own, such as If, counts as one.
   [[gnu::hot]] static void begin_node(const char* name) {
     NodeRuns* runs = thread_ranges.runs;
-    if (runs == nullptr || runs->depth_++ > 0 || runs->count_ == runs->room_) return;
-    runs->runs_[runs->count_].name = name;
-    runs->runs_[runs->count_].begin = now();
+    if (runs != nullptr && runs->depth_++ == 0) begin_run(*runs, name, false);
   }
 
   [[gnu::hot]] static void end_node() {
@@ -163,7 +203,8 @@ void disown(const void* request) { owners.erase(request); }
 void NodeRuns::prepare(const Graph& graph) {
   constexpr std::size_t kRoomWithoutGraph = 1 << 14;
   needs_kinds_ = graph.nodes().empty();
-  const std::size_t room = needs_kinds_ ? kRoomWithoutGraph : 2 * graph.nodes().size();
+  const std::size_t room = needs_kinds_ ? kRoomWithoutGraph : 4 * graph.nodes().size();
+  if (!needs_kinds_) watch_preparations(Ranges::begin_stage);
   runs_ = static_cast<Run*>(std::calloc(room, sizeof(Run)));
   room_ = runs_ != nullptr ? room : 0;
 }
@@ -191,15 +232,39 @@ void NodeRuns::end() {
   if (times_nodes_.exchange(false)) count_timed(-1, needs_kinds_);
 }
 
+NodeRuns::Run* NodeRuns::open_preparation() const {
+  return count_ > 0 && runs_[count_ - 1].end == 0 ? &runs_[count_ - 1] : nullptr;
+}
+
+bool NodeRuns::has_named_nodes() const {
+  std::size_t executed = 0;
+  const void* first = nullptr;
+  for (const Run& run : std::span(runs_, count_)) {
+    if (run.prepares) continue;
+    if (executed++ == 0) first = run.source;
+    if (run.source != first) return true;
+  }
+  return executed == 1;
+}
+
+bool NodeRuns::is_op(const Run& run) const {
+  if (!run.prepares) return run.source != nullptr;
+  return run.node != nullptr && run.node->preparation_op != 0 && run.end != 0 &&
+         (prepares_alone_ || !run.may_hold_wait);
+}
+
 Ticks NodeRuns::write_ops(const Graph& graph, const Lengths& lengths, Id phase) {
   if (lost_ > 0) count_lost_kernels(lost_);
   Ticks total = 0;
   for (Run& run : std::span(runs_, count_)) {
-    if (run.name == nullptr) continue;
-    if (std::exchange(run.last_name, run.name) != run.name) run.node = graph.find(run.name);
+    const auto* name = static_cast<const char*>(run.source);
+    if (std::exchange(run.last_source, run.source) != run.source && run.source != nullptr)
+      run.node = run.prepares ? node_of(run.source, graph) : graph.find(name);
+    if (!is_op(run)) continue;
     const std::uint64_t identity =
-        run.node != nullptr ? describe(*run.node, lengths, phase)
-                            : describe_by_ranges(run.name, std::exchange(run.kind, nullptr), phase);
+        run.prepares          ? describe_preparation(*run.node, phase)
+        : run.node != nullptr ? describe(*run.node, lengths, phase)
+                              : describe_by_ranges(name, std::exchange(run.kind, nullptr), phase);
     if (identity == 0) continue;
     emit(abi::Priority::kKernel, now(),
          abi::LateOpRecord{{run.begin, 0, identity, phase}, run.end});
@@ -208,15 +273,26 @@ Ticks NodeRuns::write_ops(const Graph& graph, const Lengths& lengths, Id phase) 
   return total;
 }
 
-void NodeRuns::write_gaps(Ticks begin, Id phase) const {
-  static constinit StaticName name{"shape updates"};
+void NodeRuns::write_gaps(Ticks begin, Ticks end, Id phase) const {
+  static constinit StaticName inputs{"taking the inputs"};
+  static constinit StaticName shapes{"shape updates"};
+  static constinit StaticName outputs{"handing over the outputs"};
   const Ticks shortest = session().ticks_per_ms / 1000;
-  for (const Run& run : std::span(runs_, count_)) {
-    if (run.begin > begin + shortest)
+  const auto write = [&](StaticName& name, Ticks from, Ticks to) {
+    if (to > from + shortest)
       emit(abi::Priority::kKernel, now(),
-           abi::SpanRecord{begin, run.begin, phase, name.id(), abi::SpanKind::kStep});
-    begin = run.end;
+           abi::SpanRecord{from, to, phase, name.id(), abi::SpanKind::kStep});
+  };
+  const std::span runs(runs_, count_);
+  // Where preparations can't be seen, any gap may hold them.
+  const bool sees_preparations = std::ranges::any_of(runs, &Run::prepares);
+  if (sees_preparations) write(inputs, begin, runs.front().begin);
+  for (const Run& run : runs) {
+    if (!sees_preparations) write(shapes, begin, run.begin);
+    if (run.prepares && !is_op(run)) write(shapes, run.begin, run.end);
+    begin = std::max(run.begin, run.end);
   }
+  write(outputs, begin, end);
 }
 
 }  // namespace lmprof::probe::openvino

@@ -1,5 +1,5 @@
 // Times the nodes of an inference by the ITT ranges that OpenVINO's CPU plugin opens around them.
-// While it runs, a node costs two readings of the clock. Its record is written afterwards.
+// A node costs two readings of the clock, and its preparation one. Records are written afterwards.
 #pragma once
 
 #include <atomic>
@@ -41,26 +41,31 @@ class NodeRuns {
 
   std::size_t count() const { return count_; }
   // Some releases give every range the name of the first node that ever ran.
-  bool has_named_nodes() const {
-    return count_ == 1 || (count_ > 1 && runs_[0].name != runs_[count_ - 1].name);
-  }
+  bool has_named_nodes() const;
   // Returns the time that the nodes took.
   Ticks write_ops(const Graph& graph, const Lengths& lengths, Id phase);
-  // Between some nodes, the plugin works out the next ones' shapes and prepares their kernels.
-  void write_gaps(Ticks begin, Id phase) const;
+  // Names the time from `begin` to `end` that belongs to no node.
+  void write_gaps(Ticks begin, Ticks end, Id phase) const;
 
  private:
   friend struct Ranges;
 
+  // A node's execution, or its preparation.
   struct Run {
-    const char* name;
+    const void* source;  // the name of its range, or the plugin's object that is being prepared
     const char* kind;
     Ticks begin;
     Ticks end;
+    bool prepares;
+    bool may_hold_wait;  // for another thread, which prepares the kernels of several nodes
     // Most inferences run the same nodes in the same order, which saves looking them up.
-    const char* last_name;
+    const void* last_source;
     const Node* node;
   };
+
+  // Whether it is known which node all of the time belongs to.
+  bool is_op(const Run& run) const;
+  Run* open_preparation() const;
 
   Run* runs_;
   std::size_t room_;
@@ -68,6 +73,7 @@ class NodeRuns {
   std::size_t lost_;
   std::uint32_t depth_;
   bool needs_kinds_;
+  bool prepares_alone_;  // the plugin has been seen to do both stages of one node after another
   std::atomic<bool> times_nodes_;
   // By a thread. An inference that is split with another device may come to the CPU many times.
   std::atomic<bool> is_taken_;
