@@ -150,6 +150,20 @@ TEST(PartsOfTwoEngines, TimeThatTheOtherCountsElsewhereWinsNothing) {
   EXPECT_THAT(winners({{"outside ops", 2}}, {{"outside ops", 0.1}, {"sampling", 2}}), IsEmpty());
 }
 
+TEST(PartsOfTwoEngines, ATokenWaitsForItsWholeBatch) {
+  analysis::Summary summary;  // ten steps of 20 ms, each for four sequences
+  summary.totals.phases = {{.name = "decode", .tokens = 40, .total_ms = 200}};
+  summary.totals.phases[0].split.kernels_ms = 150;
+  summary.totals.parts = {{.part = engines::Part::kMlp, .phase = "decode", .total_ms = 150}};
+  summary.tokens.assign(40, {.latency_ms = 25, .evaluation_ms = 20});
+  summary.totals.generated_per_second = 40;
+  using ::testing::DoubleEq;
+  using ::testing::Pair;
+  EXPECT_THAT(harness::part_times_of(summary, "decode"),
+              ElementsAre(Pair("between phases", DoubleEq(5)), Pair("mlp", DoubleEq(15)),
+                          Pair("outside ops", DoubleEq(5))));
+}
+
 TEST(PartsOfTwoEngines, ADisturbanceMayLieInOnePart) {
   const auto winner_of_norm = [](const harness::Disturbance& disturbance) {
     diff::Samples samples(12);

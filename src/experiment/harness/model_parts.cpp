@@ -9,6 +9,19 @@
 namespace lmprof::harness {
 namespace {
 
+// How long a token waited for the model. The phase's own mean would split a batch among its
+// sequences, and count steps that gave no token, such as MNN's last.
+std::optional<double> evaluation_ms_of(const analysis::Summary& summary) {
+  double ms = 0;
+  double tokens = 0;
+  for (const analysis::TokenRow& token : summary.tokens) {
+    if (token.is_first) continue;
+    ms += token.evaluation_ms;
+    ++tokens;
+  }
+  return ms > 0 ? std::optional(ms / tokens) : std::nullopt;
+}
+
 void add_rest_of_token(const analysis::Summary& summary, double decode_ms, PartTimes& times) {
   double between = find_metric(analysis::kDecode)->read(summary).value_or(0) - decode_ms;
   for (const char* name : {analysis::kSampling, analysis::kDetokenize}) {
@@ -29,10 +42,12 @@ double elements_of(const analysis::Shape& shape) {
 // eight in one. Null if the op is no product, or if its engine doesn't show its packed weights.
 const analysis::Shape* weight_of(const analysis::KernelTotal& kernel) {
   constexpr double kLeastElements = 32;
-  if (kernel.inputs.size() < 2 || !kernel.output) return nullptr;
+  if (kernel.inputs.size() < 2) return nullptr;
   const auto largest = std::ranges::max_element(kernel.inputs, {}, elements_of);
   const double in = elements_of(kernel.inputs[largest == kernel.inputs.begin() ? 1 : 0]);
-  const double out = elements_of(*kernel.output);
+  // PyTorch's ops come without their output.
+  const double out =
+      kernel.output ? elements_of(*kernel.output) : elements_of(*largest) / std::max(in, 1.0);
   const bool is_product =
       std::min(in, out) >= kLeastElements && 8 * elements_of(*largest) >= in * out;
   return is_product ? &*largest : nullptr;
@@ -51,14 +66,17 @@ PartTimes part_times_of(const analysis::Summary& summary, const std::string& pha
     times[name_of(part.part)] += part.total_ms;
     ops_ms += part.total_ms;
   }
-  if (ops_ms == 0) return {};
+  if (ops_ms == 0 || total->total_ms <= 0) return {};
   // Ops that ran side by side share the time that passed.
   const analysis::TimeSplit& split = total->split;
-  for (auto& [part, ms] : times) ms *= split.kernels_ms / ops_ms / tokens;
-  times[kOutsideOps] =
-      std::max(0.0, total->total_ms - split.kernels_ms - split.unobserved_ms) / tokens;
-  if (split.unobserved_ms > 0) times[kUnobserved] = split.unobserved_ms / tokens;
-  if (phase == analysis::kDecode) add_rest_of_token(summary, total->total_ms / tokens, times);
+  for (auto& [part, ms] : times) ms *= split.kernels_ms / ops_ms;
+  times[kOutsideOps] = std::max(0.0, total->total_ms - split.kernels_ms - split.unobserved_ms);
+  if (split.unobserved_ms > 0) times[kUnobserved] = split.unobserved_ms;
+  const bool is_decode = phase == analysis::kDecode;
+  const double token_ms =
+      (is_decode ? evaluation_ms_of(summary) : std::nullopt).value_or(total->total_ms / tokens);
+  for (auto& [row, ms] : times) ms *= token_ms / total->total_ms;
+  if (is_decode) add_rest_of_token(summary, token_ms, times);
   return times;
 }
 

@@ -11,6 +11,8 @@ WORDS = [
     *(b'"ph":"B"', b'"ph":"E"', b'"ts":', b'"dur":', b'"args":{', b'},{"', b"\xef\xbb\xbf"),
     *(b"cpu_op", b"Operator", b"gpu_memset", b"hip", b"Graph", b"ProfilerStep#", b"verify (1)"),
     *(b"step[EXTEND bs=2 toks=6]", b"execute_context_2(9)_generation_1(1)", b"Memcpy"),
+    *(b"DELEGATE_CALL", b"Method::execute", b" #1", b"\xff\xff\xff\xff", b"inf", b"nan%", b" avg="),
+    *(b"Primary graph (name: a) profile:\n", b"Delegate internal:\n", b"[Delegate]:", b"DELEGATE"),
 ]
 
 LM_METER = (
