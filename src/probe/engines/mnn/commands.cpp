@@ -15,6 +15,7 @@
 #include "probe/engines/mnn/symbols.h"
 #include "probe/markers/op_descriptions.h"
 #include "probe/runtime/hash.h"
+#include "probe/runtime/ordered_clock.h"
 #include "probe/runtime/origin.h"
 #include "probe/runtime/own_memory.h"
 #include "probe/runtime/per_thread.h"
@@ -32,6 +33,8 @@ struct StandIn {
   std::uint64_t fingerprint;
   std::uint64_t identity;
   NameId device;  // 0 for the CPU
+  Ticks begin;    // 0 unless it has run, and that is yet to be written
+  Ticks end;
 };
 
 namespace {
@@ -81,16 +84,21 @@ int queue_on_device(const StandIn& op, const Tensors* inputs, const Tensors* out
   return status;
 }
 
+void write_run(StandIn& op, Id phase, Ticks time) {
+  if (const Ticks begin = std::exchange(op.begin, 0); begin != 0 && op.identity != 0)
+    emit(abi::Priority::kKernel, time, abi::LateOpRecord{{begin, 0, op.identity, phase}, op.end});
+}
+
+// Between the two readings of the clock there is only the call. The ops are written later, in one go.
 [[gnu::hot]] int execute_timed(Execution* execution, const Tensors* inputs,
                                const Tensors* outputs) {
-  const StandIn& op = *reinterpret_cast<StandIn*>(execution);
+  StandIn& op = *reinterpret_cast<StandIn*>(execution);
   if (op.device != 0) return queue_on_device(op, inputs, outputs);
-  const Ticks begin = now();
-  if (thread_commands->busy_device != 0) end_opaque_work(begin);
+  if (op.begin != 0) write_run(op, thread_commands->phase, now());  // the command is listed twice
+  if (thread_commands->busy_device != 0) end_opaque_work(now());
+  op.begin = now_in_order();
   const int status = op.real->methods->execute(op.real, inputs, outputs);
-  if (op.identity != 0)
-    emit(abi::Priority::kKernel, now(),
-         abi::OpRecord{begin, 0, op.identity, thread_commands->phase});
+  op.end = now_in_order();
   return status;
 }
 
@@ -134,6 +142,7 @@ void place_stand_ins(const Session* session) {
   Model& model = *thread_commands->model;
   const Schedule schedule(session, model.library);
   if (!can_read(model, schedule)) return;
+  schedule.prefetch();
   schedule.all_of([&](const ScheduledOp& origin) {
     for (const Shared<Command>& command : origin.to_run.commands.elements()) {
       Place place = schedule.place_of(*command.object);
@@ -187,9 +196,11 @@ void on_run(Call& call, const Session* session) {
   thread.is_running = true;
   call.run();
   thread.is_running = false;
+  const Ticks ran = now();
   for (std::size_t place = first; place < thread.commands; ++place) {
-    const StandIn& op = thread.model->stand_ins[place];
+    StandIn& op = thread.model->stand_ins[place];
     op.command->execution.object = op.real;
+    write_run(op, thread.phase, ran);
   }
 }
 

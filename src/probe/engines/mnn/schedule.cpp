@@ -25,6 +25,12 @@ Place place_for(std::int32_t type) {
   return {name, name, false};
 }
 
+// The empty statement keeps the compiler from dropping a loop that does nothing else.
+void fetch_soon(const auto*... addresses) {
+  (__builtin_prefetch(addresses), ...);
+  asm volatile("");
+}
+
 Place chosen_place(const Session* session, const Library& library) {
   std::array<std::int32_t, 64> types{};  // one for each pipeline
   library.ask_session(session, InfoCode::kBackends, types.data());
@@ -44,6 +50,32 @@ Schedule::Schedule(const Session* session, const Library& library)
 
 bool Schedule::has_plausible_ends() const {
   return mnn::is_plausible(*ops_) && ops_->elements().size() % stride_ == 0;
+}
+
+// Each pass follows only the pointers that the one before has asked for.
+void Schedule::prefetch() const {
+  const auto each_command = [&](auto visit) {
+    all_of([&](const ScheduledOp& op) {
+      for (const Shared<Command>& command : op.to_run.commands.elements()) visit(*command.object);
+      return true;
+    });
+  };
+  const auto each_tensor = [&](auto visit) {
+    each_command([&](const Command& command) {
+      for (const Tensor* tensor : command.inputs.elements()) visit(*tensor);
+      for (const Tensor* tensor : command.outputs.elements()) visit(*tensor);
+    });
+  };
+  all_of([](const ScheduledOp& op) {
+    fetch_soon(op.to_run.commands.first);
+    return true;
+  });
+  each_command([](const Command& command) { fetch_soon(&command.op, &command.execution); });
+  each_command([](const Command& command) {
+    fetch_soon(command.op, command.inputs.first, command.outputs.first, command.execution.object);
+  });
+  each_tensor([](const Tensor& tensor) { fetch_soon(&tensor.rank, &tensor.axes); });
+  each_tensor([](const Tensor& tensor) { fetch_soon(tensor.axes); });
 }
 
 bool Schedule::is_plausible(const ScheduledOp& op) {

@@ -24,6 +24,10 @@ class Schedule {
     return true;
   }
 
+  // Brings the commands and their tensors into the cache, out of which each step's weights push
+  // them. A plain walk would wait for one pointer after the other.
+  void prefetch() const;
+
   const Place& place_of(const Command& command) const {
     return command.execution.object->backend == pipeline_->fallback.object ? fallback_ : chosen_;
   }
