@@ -8,7 +8,9 @@
 #include <utility>
 
 #include "probe/engines/executorch/engine.h"
+#include "probe/hooks/quick_hook.h"
 #include "probe/markers/op_descriptions.h"
+#include "probe/runtime/ordered_clock.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe::executorch {
@@ -25,18 +27,40 @@ constinit StaticName delegate_call{"delegate call"};
 thread_local constinit Instructions* running = nullptr;
 thread_local constinit Instruction* current = nullptr;
 
-void on_instruction(Call& call, const Method* method) {
-  Instruction* instruction = running != nullptr ? running->next_of(*method) : nullptr;
-  if (instruction == nullptr || instruction->kind == Kind::kOther) return;
-  // In a loop, only the last pass is kept.
-  if (instruction->begin != 0) count_lost_kernels(1);
-  instruction->invoked = 0;
-  current = instruction;
-  instruction->begin = now();
-  call.run();
-  instruction->end = now();
-  current = nullptr;
-}
+struct OnInstruction {
+  [[gnu::always_inline]] static Results around(auto run, const void* object, const void*) {
+    const auto& method = *static_cast<const Method*>(object);
+    Instruction* instruction = running != nullptr ? running->next_of(method) : nullptr;
+    if (instruction == nullptr || instruction->kind == Kind::kOther) return run();
+    // In a loop, only the last pass is kept.
+    if (instruction->begin != 0) count_lost_kernels(1);
+    instruction->invoked = 0;
+    instruction->traced = {
+        .is_followed = method.event_tracer != nullptr && instruction->kind == Kind::kKernel};
+    current = instruction;
+    instruction->begin = now_in_order();
+    const Results results = run();
+    instruction->end = now_in_order();
+    current = nullptr;
+    if (instruction->traced.last != 0) {
+      instruction->begin = instruction->traced.first;
+      instruction->end = instruction->traced.last;
+    }
+    return results;
+  }
+};
+
+// A program may also write an ETDump. Its tracer then works within each instruction, before it
+// first reads the clock and after it last does, for a fifth of a view's time. That is no op's.
+struct OnTracersClock {
+  [[gnu::always_inline]] static Results around(auto run, const void*, const void*) {
+    Instruction* instruction = current;
+    if (instruction == nullptr || !instruction->traced.is_followed) return run();
+    const Results results = run();
+    (instruction->traced.first == 0 ? instruction->traced.first : instruction->traced.last) = now();
+    return results;
+  }
+};
 
 void on_invoke(Call& call, void* runtime) {
   if (current == nullptr || current->kind != Kind::kXnnpack) return;
@@ -46,7 +70,8 @@ void on_invoke(Call& call, void* runtime) {
 }
 
 constexpr std::array kInstructionTable = each_optional(std::array{
-    hook<on_instruction>("_ZN10executorch7runtime6Method19execute_instructionEv", Level::kKernel),
+    quick_hook<OnInstruction>("_ZN10executorch7runtime6Method19execute_instructionEv"),
+    quick_hook<OnTracersClock>("_ZN10executorch7runtime17pal_current_ticksEv"),
     hook<on_invoke>("xnn_invoke_runtime", Level::kKernel),
 });
 

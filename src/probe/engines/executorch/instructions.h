@@ -25,6 +25,11 @@ struct Instruction {
   Ticks begin;
   Ticks end;
   Ticks invoked;  // when XNNPACK began to run its operators; 0 if it did not
+  struct {
+    bool is_followed;
+    Ticks first;
+    Ticks last;
+  } traced;  // when the program's event tracer read its clock; 0 if it did not
   void* runtime;
   const void* invoke;
 
