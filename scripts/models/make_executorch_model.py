@@ -5,13 +5,16 @@ attention in separate ops, since the wheel's C++ libraries lack the fused one. W
 `135m`, there is only model.pte, in the shape of SmolLM2-135M.
 """
 
+import gc
 import json
+import re
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import torch
+from executorch.backends.xnnpack import _passes
 from executorch.examples.models.llama.export_llama_lib import build_args_parser, export_llama
 from executorch.examples.models.llama.llama_transformer import construct_transformer
 from executorch.examples.models.llama.model_args import ModelArgs
@@ -63,6 +66,23 @@ def state_largest_batch() -> None:
     LLMEdgeManager.__init__ = start_and_correct
 
 
+def skip_needless_work() -> None:
+    """None of this changes a byte of the files."""
+    torch.fx.config.do_not_emit_stack_traces = True
+    gc.set_threshold(1_000_000)
+    # Each pass traces each of the delegate's graphs anew, even if it finds nothing to change.
+    for_other_models = "Fp16|Upsample|SDPA|BatchNorm|Activation|Concat|Conv1d|PReLU|Channels|Copy"
+    start = _passes.XNNPACKPassManager.__init__
+
+    def start_with_fewer(manager: Any, *arguments: Any, **named: Any) -> None:
+        start(manager, *arguments, **named)
+        manager.passes = [
+            each for each in manager.passes if not re.search(for_other_models, each.__name__)
+        ]
+
+    _passes.XNNPACKPassManager.__init__ = start_with_fewer
+
+
 def export(path: Path, *more_flags: str) -> None:
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as scratch:
@@ -83,6 +103,7 @@ def export(path: Path, *more_flags: str) -> None:
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     state_largest_batch()
+    skip_needless_work()
     write_tokenizer(folder / "tokenizer.json")
     export(folder / "model.pte", "--use_sdpa_with_kv_cache")
     if IS_TINY:
