@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import tomllib
 from collections import Counter
 
 import pytest
@@ -218,6 +219,37 @@ def test_a_cpp_loop_with_quantised_weights_and_plain_attention(loop, record):
         if kernel["op"].startswith("Fully Connected") and kernel["layer"] is not None
     }
     assert rows == {("prefill", False), ("decode", True)}
+
+
+def test_predict_and_a_plan_for_its_runner(models, record, tmp_path):
+    program = tmp_path / "llama_main"
+    program.symlink_to(optional_fixture("executorch_loop"))
+    model = models / "plain.pte"
+    flags = [f"--model_path={model}", "--prompt", "secret", "--seq_len", 128, "--cpu_threads=1"]
+    traces = [tmp_path / f"{prompt}.lmtrace" for prompt in (8, 16, 32)]
+    for trace in traces:
+        record([program, model, trace.stem, STEPS, *flags]).trace.rename(trace)
+
+    def predicted(prompt):
+        result = json.loads(
+            run(LMPROF, "predict", *traces, "--prompt", prompt, "--format", "json").stdout
+        )
+        assert result["fitted_on"] == {"traces": 3, "longest_prompt": 32, "deepest": 32 + STEPS}
+        assert result["first_token"]["low"] < result["first_token"]["ms"]
+        return {op["op"]: op["prompt_ms"] for op in result["ops"] if op["prompt_ms"]}
+
+    # The model takes 32 tokens at most, so what a batch costs once, it costs twice for 64.
+    one, two = predicted(32), predicted(64)
+    for op in one.keys() & two.keys():
+        if op.startswith(("Fully Connected", "aten::expand_copy", "aten::mul")):
+            assert two[op] == pytest.approx(2 * one[op])
+
+    plan = tomllib.loads(run(LMPROF, "tune", "--from", traces[0]).stdout)
+    words = plan["command"]
+    assert f"--model_path={model}" in words
+    assert words[-4:] == ["--seq_len", "128", "--cpu_threads", "{threads}"]
+    assert "secret" not in words
+    assert plan["parameters"]["threads"][0] == "1"
 
 
 def test_levels(loop, record):

@@ -161,8 +161,8 @@ void Predictor::check_setup(const std::string& name, const Properties& propertie
         report::cell_text(value, ColumnKind::kText), other_name,
         report::cell_text(found->second, ColumnKind::kText), name));
   }
-  for (const char* key :
-       {facts::kMicroBatchSize, facts::kContextSize, facts::kThreads, facts::kSmallestBlasBatch}) {
+  for (const char* key : {facts::kMicroBatchSize, facts::kBatchSize, facts::kContextSize,
+                          facts::kThreads, facts::kSmallestBlasBatch}) {
     if (const auto number = number_of(properties, key); number > number_of(largest_, key))
       largest_[key] = *number;
   }
@@ -219,6 +219,8 @@ Batching Predictor::batching(std::int64_t prompt, std::vector<std::string>& note
       notes.push_back(
           fmt::format("No trace shows the micro-batch's limit, so it is taken as {} tokens.",
                       batching.micro_batch));
+  } else if (const auto batch = number_of(largest_, facts::kBatchSize)) {
+    batching.micro_batch = *batch;  // an engine that evaluates each batch whole
   }
   check_pieces(batching.micro_batch, prompt);
   for (const Measured& measured : batches_)
