@@ -34,10 +34,10 @@ def runner_against_timers(python: Path, folder: Path, rounds: int) -> Iterator[R
 
 
 def against_etdump(command: Sequence[object], rounds: int) -> Iterator[Result]:
-    """Both time the same runs, so lmprof's times hold the writing of the dump's events.
+    """Both time the same runs. With a tracer, lmprof reads its clock where the tracer does.
 
-    That may be much of an op that takes under a microsecond. The dump has no row for what a
-    delegate does around its operators.
+    So this checks that the dump's own work stays out, and which op gets the time. The dump has no
+    row for what a delegate does around its operators.
     """
     runs = []
     with tempfile.TemporaryDirectory() as folder:

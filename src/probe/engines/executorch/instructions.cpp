@@ -35,8 +35,8 @@ struct OnInstruction {
     // In a loop, only the last pass is kept.
     if (instruction->begin != 0) count_lost_kernels(1);
     instruction->invoked = 0;
-    instruction->traced = {
-        .is_followed = method.event_tracer != nullptr && instruction->kind == Kind::kKernel};
+    instruction->traced = {.is_followed = method.event_tracer != nullptr &&
+                                          instruction->kind == Kind::kKernel};
     current = instruction;
     instruction->begin = now_in_order();
     const Results results = run();

@@ -89,7 +89,8 @@ void write_run(StandIn& op, Id phase, Ticks time) {
     emit(abi::Priority::kKernel, time, abi::LateOpRecord{{begin, 0, op.identity, phase}, op.end});
 }
 
-// Between the two readings of the clock there is only the call. The ops are written later, in one go.
+// Between the two readings of the clock there is only the call. The ops are written later, in one
+// go.
 [[gnu::hot]] int execute_timed(Execution* execution, const Tensors* inputs,
                                const Tensors* outputs) {
   StandIn& op = *reinterpret_cast<StandIn*>(execution);
