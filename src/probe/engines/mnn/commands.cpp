@@ -89,8 +89,7 @@ void write_run(StandIn& op, Id phase, Ticks time) {
     emit(abi::Priority::kKernel, time, abi::LateOpRecord{{begin, 0, op.identity, phase}, op.end});
 }
 
-// Between the two readings of the clock there is only the call. The ops are written later, in one
-// go.
+// Only the call lies between the two readings of the clock. The op is written after the run.
 [[gnu::hot]] int execute_timed(Execution* execution, const Tensors* inputs,
                                const Tensors* outputs) {
   StandIn& op = *reinterpret_cast<StandIn*>(execution);
