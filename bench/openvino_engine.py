@@ -31,7 +31,7 @@ def against_timers(what: str, command: Sequence[object], rounds: int) -> Iterato
         yield agreement(f"{what}, {' + '.join(names)} against a timer", ours, timers, 0.5)
 
 
-def mean_us_by_op(command: Sequence[object]) -> tuple[Counter[str], Counter[str], Counter[str]]:
+def mean_us_by_op(command: Sequence[object]) -> tuple[dict[str, float], Counter[str], Counter[str]]:
     """For one inference: lmprof's time, PERF_COUNT's, and the number of nodes."""
     own, report = own_and_report([*command, "profile"], "kernel")
     total_us: Counter[tuple[str, str]] = Counter()
@@ -40,14 +40,14 @@ def mean_us_by_op(command: Sequence[object]) -> tuple[Counter[str], Counter[str]
         key = kernel["name"].partition(" (")[0], kernel["op"]
         total_us[key] += 1000 * kernel["total_ms"]
         runs[key] += kernel["count"]
-    ours: Counter[str] = Counter()
+    ours: dict[str, float] = {}
     theirs: Counter[str] = Counter()
     nodes: Counter[str] = Counter()
     # A node comes before those that were fused into it, which may have its name.
     for node in own["nodes"]:
         key = node["name"], node["op"]
         if count := runs.pop(key, 0):
-            ours[node["op"]] += total_us[key] / count
+            ours[node["op"]] = ours.get(node["op"], 0) + total_us[key] / count
             theirs[node["op"]] += node["mean_us"]
             nodes[node["op"]] += 1
     return ours, theirs, nodes
@@ -57,7 +57,8 @@ def against_perf_count(what: str, command: Sequence[object], rounds: int) -> Ite
     """Both time one long prompt, whose nodes are long enough for whole microseconds."""
     runs = [mean_us_by_op([*command, LONG_PROMPT_TOKENS, 1]) for _ in range(rounds)]
     for op, _ in runs[0][1].most_common(TOP_OPS):
-        ours, theirs = ([times[side][op] for times in runs] for side in (0, 1))
+        ours = [times[op] for times, _, _ in runs]
+        theirs = [times[op] for _, times, _ in runs]
         yield agreement(f"{what}, prefill's {op} against PERF_COUNT", ours, theirs, 5)
 
 

@@ -98,7 +98,7 @@ class ClassData {
   int depth_below_node(const void* address) const {
     constexpr std::size_t kWords = 5;
     constexpr std::uintptr_t kPublicAtStart = 2;
-    for (int depth = 0;; ++depth) {
+    for (int depth = 0; address != nullptr; ++depth) {
       const auto* type = static_cast<void* const*>(address);
       if (type < words_.data() || type > words_.data() + words_.size() - kWords ||
           reinterpret_cast<std::uintptr_t>(type) % sizeof(void*) != 0 ||
@@ -109,6 +109,7 @@ class ClassData {
                                     reinterpret_cast<std::uintptr_t>(type[4]) == kPublicAtStart;
       address = type[0] == kinds_[kOneBase] ? type[2] : starts_with_base ? type[3] : nullptr;
     }
+    return -1;
   }
 
   Module module_;
