@@ -1,10 +1,12 @@
-"""Precompiles headers for files that are checked one by one.
+"""Precompiles the headers that several of clang-tidy's runs would parse.
 
-A file gets only headers that it includes anyway, so none of them hides a missing #include.
+A unit gets only headers that it includes anyway, so none of them hides a missing #include.
 """
 
 import itertools
+import re
 import subprocess
+from collections import defaultdict
 from pathlib import Path
 
 from includes import included_by
@@ -13,11 +15,29 @@ from units import ROOT, Unit
 # Making a precompiled header takes about as long as parsing its headers this many times.
 COST_IN_PARSES = 2
 LEAST_SAVING = 30
+# The C++ libraries' headers, which no source configures with a macro of its own.
+LIBRARY_HEADER = re.compile(r"<(\w+|fmt/.*|nlohmann/.*)>")
+
+Group = tuple[frozenset[str], list[Unit]]
 
 
-def share_headers(units: list[Unit]) -> list[tuple[frozenset[str], list[Unit]]]:
-    """Group units of one file each by the headers that they have in common, best saving first."""
-    left = {unit: included_by(unit.files[0]) for unit in units}
+def share_all_headers(units: list[Unit]) -> list[Group]:
+    """For units of one file each, whose flags for code generation were left out."""
+    return _share({unit: included_by(unit.files[0]) for unit in units})
+
+
+def share_library_headers(units: list[Unit]) -> list[Group]:
+    """Leaves out the project's headers, since some checks see only what is parsed."""
+    by_flags: dict[frozenset[str], dict[Unit, frozenset[str]]] = defaultdict(dict)
+    for unit in units:
+        flags = (word for word in unit.command if word.startswith(("-O", "-f", "-pthread")))
+        headers = (header for file in unit.files for header in included_by(file))
+        by_flags[frozenset(flags)][unit] = frozenset(filter(LIBRARY_HEADER.fullmatch, headers))
+    return [group for alike in by_flags.values() for group in _share(alike)]
+
+
+def _share(left: dict[Unit, frozenset[str]]) -> list[Group]:
+    """Group units by the headers that they have in common, best saving first."""
     candidates = {first & second for first, second in itertools.combinations(set(left.values()), 2)}
     users = {
         headers: {unit for unit, included in left.items() if headers <= included}

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 from clean_results import CleanResults, digest, file_digest
 from joined_source import JoinedSource
-from precompiled import precompile, share_headers
+from precompiled import precompile, share_all_headers, share_library_headers
 from units import ROOT, Unit, portable, read_units
 
 HEADER_SUFFIXES = {".h", ".hpp"}
@@ -134,16 +134,22 @@ def plan_not_compiled(files: set[str], units: list[Unit]) -> list[Job]:
 def run_all(tidy: Tidy, jobs: list[Job], clang: str, scratch: Path) -> list[bool]:
     """Run the jobs that are not known to be clean, and return whether each one passed."""
     jobs = [job for job in jobs if not tidy.is_known_clean(job)]
-    groups = share_headers([job.unit for job in jobs if job.options == ALONE])
+    groups = [
+        (headers, users, options)
+        for options, share in ((TOGETHER, share_library_headers), (ALONE, share_all_headers))
+        for headers, users in share([job.unit for job in jobs if job.options == options])
+    ]
 
-    def run_group(headers: frozenset[str], users: list[Unit]) -> list[bool]:
-        output = scratch / f"{digest(sorted(headers))}.pch"
+    def run_group(
+        headers: frozenset[str], users: list[Unit], options: tuple[str, ...]
+    ) -> list[bool]:
+        output = scratch / f"{digest([users[0], options])}.pch"
         precompiled = output if precompile(clang, headers, users, output) else None
-        clean = [tidy.run(Job(unit, ALONE), precompiled) for unit in users]
+        clean = [tidy.run(Job(unit, options), precompiled) for unit in users]
         output.unlink(missing_ok=True)
         return clean
 
-    grouped = {Job(unit, ALONE) for _, users in groups for unit in users}
+    grouped = {Job(unit, options) for _, users, options in groups for unit in users}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         running = [pool.submit(run_group, *group) for group in groups]
         others = list(pool.map(tidy.run, [job for job in jobs if job not in grouped]))
