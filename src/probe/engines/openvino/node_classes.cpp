@@ -100,7 +100,8 @@ class ClassData {
     constexpr std::uintptr_t kPublicAtStart = 2;
     for (int depth = 0; address != nullptr; ++depth) {
       const auto* type = static_cast<void* const*>(address);
-      if (type < words_.data() || type > words_.data() + words_.size() - kWords ||
+      if (type == nullptr || type < words_.data() ||
+          type > words_.data() + words_.size() - kWords ||
           reinterpret_cast<std::uintptr_t>(type) % sizeof(void*) != 0 ||
           std::ranges::count(kinds_, type[0]) == 0)
         return -1;

@@ -2,6 +2,7 @@
 #include "probe/engines/torch/ops.h"
 
 #include "probe/engines/torch/echoes.h"
+#include "probe/engines/torch/engine.h"
 #include "probe/hooks/module.h"
 #include "probe/runtime/names.h"
 #include "probe/runtime/origin.h"
