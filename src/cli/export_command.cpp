@@ -24,7 +24,7 @@ int run_export(const ExportOptions& options) {
     about.recording = analysis::play_timeline(reader, *sink);
     twins.check_all_were_used();
     if (exporters::has_only_samples(options.format) && about.recording.stack_samples == 0)
-      throw std::runtime_error("nothing to export. " + report::why_no_samples(about));
+      throw exporters::NothingToExport(report::why_no_samples(about));
   });
   if (!about.recording.observed_anything && about.recording.stack_samples == 0)
     std::cerr << "lmprof: the trace holds no events.\n";

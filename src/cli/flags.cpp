@@ -278,6 +278,7 @@ Subcommand declare_export(CLI::App& app) {
           .examples = {
               {"For the Perfetto UI", "lmprof export run.lmtrace --to perfetto -o run.pftrace"},
               {"For pprof", "lmprof export run.lmtrace --to pprof -o run.pprof"},
+              {"For OpenTelemetry", "lmprof export run.lmtrace --to otlp -o run.otlp"},
               {"For queries", "lmprof export run.lmtrace --to sqlite -o run.db"}}};
 }
 

@@ -7,10 +7,10 @@ namespace lmprof::exporters {
 namespace {
 
 template <void (*kWrite)(std::ostream&, const analysis::Summary&)>
-class SampleSink : public analysis::TimelineSink {
+class SummarySink : public analysis::TimelineSink {
  public:
-  static Sink make(std::ostream& out) { return std::make_unique<SampleSink>(out); }
-  explicit SampleSink(std::ostream& out) : out_(&out) {}
+  static Sink make(std::ostream& out) { return std::make_unique<SummarySink>(out); }
+  explicit SummarySink(std::ostream& out) : out_(&out) {}
 
   bool wants_kernels(analysis::Interval) const override { return false; }
   void slice(const analysis::Slice&) override {}
@@ -24,8 +24,9 @@ const std::map<std::string, Sink (*)(std::ostream&)>& formats() {
   static const std::map<std::string, Sink (*)(std::ostream&)> kFormats = {
       {"perfetto", make_perfetto_sink},
       {"chrome", make_chrome_sink},
-      {"folded", SampleSink<write_folded>::make},
-      {"pprof", SampleSink<write_pprof>::make},
+      {"folded", SummarySink<write_folded>::make},
+      {"otlp", SummarySink<write_otlp>::make},
+      {"pprof", SummarySink<write_pprof>::make},
       {"sqlite", make_sqlite_sink},
       {"tables", make_data_frames_sink}};
   return kFormats;

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <ostream>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,15 @@ void write_folded(std::ostream& out, const analysis::Summary& summary);
 void write_pprof(std::ostream& out, const analysis::Summary& summary);
 inline constexpr char kNoPhase[] = "no phase";
 bool has_only_samples(std::string_view format);
+
+// Its message says what the trace lacks, and how to get it.
+class NothingToExport : public std::runtime_error {
+ public:
+  explicit NothingToExport(const std::string& why) : runtime_error("nothing to export. " + why) {}
+};
+
+// The requests alone. Throws NothingToExport.
+void write_otlp(std::ostream& out, const analysis::Summary& summary);
 
 std::vector<std::string> format_names();
 Sink make_sink(std::string_view format, std::ostream& out);

@@ -7,23 +7,19 @@
 
 #include <algorithm>
 
+#include "export/valid_utf8.h"
+
 namespace lmprof::exporters {
 namespace {
 
 using schema::Json;
-
-// SQLite would store invalid UTF-8, but its clients refuse to read it.
-std::string valid_utf8(const std::string& text) {
-  if (std::none_of(text.begin(), text.end(), [](char byte) { return (byte & 0x80) != 0; }))
-    return text;
-  return Json::parse(schema::json_text(text)).get<std::string>();
-}
 
 int bind_value(sqlite3_stmt* statement, int column, const Json& value) {
   if (value.is_number_float()) return sqlite3_bind_double(statement, column, value.get<double>());
   if (value.is_number()) return sqlite3_bind_int64(statement, column, value.get<std::int64_t>());
   if (value.is_boolean()) return sqlite3_bind_int(statement, column, value.get<bool>() ? 1 : 0);
   if (!value.is_string()) return sqlite3_bind_null(statement, column);
+  // SQLite would store invalid UTF-8, but its clients refuse to read it.
   const std::string valid = valid_utf8(value.get_ref<const std::string&>());
   return sqlite3_bind_text64(statement, column, valid.data(), valid.size(), SQLITE_TRANSIENT,
                              SQLITE_UTF8);

@@ -31,7 +31,10 @@ Command report_command(const std::string& format, const std::optional<std::strin
 Command export_command(const std::string& format) {
   return [=](const std::string& path, std::ostream& out) {
     trace::Reader reader(path);
-    analysis::play_timeline(reader, *exporters::make_sink(format, out));
+    try {
+      analysis::play_timeline(reader, *exporters::make_sink(format, out));
+    } catch (const exporters::NothingToExport&) {
+    }
   };
 }
 
