@@ -18,6 +18,7 @@ Weights = NDArray[np.floating]
 
 SHAPES = {
     "tiny": Shape(layers=3, width=128, heads=4, kv_heads=2, ffn=384, vocab=320),
+    "deep": Shape(layers=30, width=64, heads=2, kv_heads=1, ffn=128, vocab=320),
     "135m": Shape(layers=30, width=576, heads=9, kv_heads=3, ffn=1536, vocab=49152),  # SmolLM2
 }
 Q8_0 = gguf.GGMLQuantizationType.Q8_0

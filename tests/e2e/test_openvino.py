@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -29,6 +30,7 @@ from openvino_programs import (
 )
 from support import (
     LMPROF,
+    ROOT,
     assert_adds_up,
     environment,
     kernel_count,
@@ -227,6 +229,15 @@ def test_nodes_have_their_layer_part_shape_and_cost(back_end, model, record):
     assert result["segments"][0]["settings"]["cache_type_k"] == "f32"
     if back_end == "PA":  # in blocks of 32 positions
         assert result["memory"]["kv_cache_bytes"] == LAYERS * 32 * 2 * KV_WIDTH * 4
+
+
+def test_nodes_keep_their_shapes_however_many_lengths_the_prompts_have(record, tmp_path):
+    deep = tmp_path / "deep.gguf"
+    run(sys.executable, ROOT / "scripts/models/make_openvino_model.py", deep, "--shape", "deep")
+    lines = "".join(ask("a" * length, max_new_tokens=1) for length in range(1, 160))
+    result = record(chat("SDPA", deep), "auto", input=lines).report()
+    assert (result["complete"], result["notes"]) == (True, [])
+    assert sum(kernel["shape_variants"] for kernel in result["kernels"]) > 1 << 16
 
 
 def test_quantised_weights(record):

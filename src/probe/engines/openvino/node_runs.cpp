@@ -72,14 +72,14 @@ std::uint64_t describe(const Node& node, const Lengths& lengths, Id phase) {
       operands[count++] = {lengths.cache_type, 1, {lengths.sequences}};
     operands[count++] = with_lengths(node.output, outer, inner);
   }
-  return markers::describe_once({.name = node.label,
-                                 .op = node.op,
-                                 .node = node.module,
-                                 .backend = cpu.id(),
-                                 .layer = node.layer,
-                                 .inputs = {operands.data(), count},
-                                 .ends_with_output = count > 0},
-                                phase);
+  return markers::describe_in_generation({.name = node.label,
+                                          .op = node.op,
+                                          .node = node.module,
+                                          .backend = cpu.id(),
+                                          .layer = node.layer,
+                                          .inputs = {operands.data(), count},
+                                          .ends_with_output = count > 0},
+                                         phase);
 }
 
 std::uint64_t describe_preparation(const Node& node, Id phase) {
