@@ -63,6 +63,9 @@ configure_with_tests() {
     launcher+=";CCACHE_SLOPPINESS=pch_defines,time_macros;CCACHE_PCH_EXTSUM=1"
     # zig is run through scripts that each build folder writes anew.
     ! is_cross_preset "$1" || launcher+=";CCACHE_COMPILERCHECK=content"
+    # Preprocessing a second time is what lets the packages' tests find the release build's objects
+    # from other folders. The other presets save that time.
+    [[ $1 == release || $1 == host ]] || launcher+=";CCACHE_DEPEND=1"
     launcher+=";$ROOT/scripts/lib/ccache.sh"
   fi
   ! $has_fixtures || options=(-DLMPROF_TESTS=ON -DLMPROF_BENCHMARKS=ON)

@@ -17,6 +17,7 @@ COST_IN_PARSES = 2
 LEAST_SAVING = 30
 # The C++ libraries' headers, which no source configures with a macro of its own.
 LIBRARY_HEADER = re.compile(r"<(\w+|fmt/.*|nlohmann/.*)>")
+CHANGE_THE_PARSE = ("-O", "-f", "-m", "-pthread", "-std", "-U", "-D_")
 
 Group = tuple[frozenset[str], list[Unit]]
 
@@ -30,7 +31,7 @@ def share_library_headers(units: list[Unit]) -> list[Group]:
     """Leaves out the project's headers, since some checks see only what is parsed."""
     by_flags: dict[frozenset[str], dict[Unit, frozenset[str]]] = defaultdict(dict)
     for unit in units:
-        flags = (word for word in unit.command if word.startswith(("-O", "-f", "-pthread")))
+        flags = (word for word in unit.command if word.startswith(CHANGE_THE_PARSE))
         headers = (header for file in unit.files for header in included_by(file))
         by_flags[frozenset(flags)][unit] = frozenset(filter(LIBRARY_HEADER.fullmatch, headers))
     return [group for alike in by_flags.values() for group in _share(alike)]

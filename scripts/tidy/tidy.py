@@ -41,6 +41,7 @@ TOGETHER = (
     "--extra-arg=-analyzer-inlining-mode=all",
 )
 ALONE = ("--checks=-*,clang-diagnostic-*,misc-unused-using-decls,misc-unused-alias-decls",)
+SHARING = {TOGETHER: share_library_headers, (): share_library_headers, ALONE: share_all_headers}
 COUNT_LINE = re.compile(r"^\d+ (warning|error).* generated\.\n", re.MULTILINE)
 
 
@@ -136,7 +137,7 @@ def run_all(tidy: Tidy, jobs: list[Job], clang: str, scratch: Path) -> list[bool
     jobs = [job for job in jobs if not tidy.is_known_clean(job)]
     groups = [
         (headers, users, options)
-        for options, share in ((TOGETHER, share_library_headers), (ALONE, share_all_headers))
+        for options, share in SHARING.items()
         for headers, users in share([job.unit for job in jobs if job.options == options])
     ]
 
