@@ -30,9 +30,9 @@ inline constexpr std::string_view kGenAi = "libopenvino_genai";
 inline constexpr std::string_view kCpuPlugin = "_cpu_plugin.so";
 
 // A hook on a call of the CPU plugin's. Any program may load that, so it is no sign of an engine.
-template <auto Body>
-constexpr Hook cpu_plugin_hook(std::string_view symbol) {
-  Hook made = host_hook<Body>(symbol);
+constexpr Hook in_cpu_plugin(Hook made) {
+  made.level = abi::Level::kPhase;
+  made.owner = Owner::kHost;
   made.only_calls_from = kCpuPlugin;
   return made;
 }

@@ -7,6 +7,7 @@
 
 #include "probe/engines/openvino/engine.h"
 #include "probe/engines/openvino/models.h"
+#include "probe/hooks/quick_hook.h"
 #include "probe/markers/op_descriptions.h"
 #include "probe/runtime/keep_errno.h"
 #include "probe/runtime/late_start.h"
@@ -216,11 +217,13 @@ void on_destroy(Call& call, Request* request) {
 }
 
 // The CPU plugin asks this as an inference begins, before each node, and after the last.
-void on_cancel_check(void (*real)(const void*), const void* request) {
-  see_request(request);
-  StepEnd::see_progress(request);
-  real(request);
-}
+struct OnCancelCheck {
+  [[gnu::always_inline]] static Results around(auto run, const void* request, const void*) {
+    see_request(request);
+    StepEnd::see_progress(request);
+    return run();
+  }
+};
 
 void on_schedule(Call&) { lead().scheduled = level() != Level::kOff ? now() : 0; }
 
@@ -263,7 +266,8 @@ constexpr std::array kInferenceTable = {
     hook<on_start>("_ZN2ov12InferRequest11start_asyncEv", Level::kPhase, kGenAi),
     hook<on_wait>("_ZN2ov12InferRequest4waitEv", Level::kPhase, kGenAi),
     hook<on_destroy>("_ZN2ov12InferRequestD1Ev", Level::kPhase, kGenAi),
-    cpu_plugin_hook<on_cancel_check>("_ZNK2ov18IAsyncInferRequest21check_cancelled_stateEv"),
+    in_cpu_plugin(
+        quick_hook<OnCancelCheck>("_ZNK2ov18IAsyncInferRequest21check_cancelled_stateEv")),
     hook<on_schedule>("_ZN2ov5genai9Scheduler8scheduleE*"),
     hook<on_forward>(
         "_ZN2ov5genai11ModelRunner7forwardERKSt6vectorISt10shared_ptrINS0_13SequenceGroupEESaIS5_"

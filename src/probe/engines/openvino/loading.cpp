@@ -115,7 +115,7 @@ void on_create_request(Call& call, ResultAddress result) {
 // "10filesystem7__cxx114pathE" and "10filesystem4pathE" are the two kinds of filesystem::path.
 constexpr std::array kLoadingTable = {
     hook<on_create_request>("_ZN2ov13CompiledModel20create_infer_requestEv", Level::kPhase, kGenAi),
-    cpu_plugin_hook<on_cpu_request>("_ZN2ov18IAsyncInferRequestC2E*"),
+    in_cpu_plugin(hook<on_cpu_request>("_ZN2ov18IAsyncInferRequestC2E*")),
     hook<on_pipeline>("_ZN2ov5genai11LLMPipelineC1E*"),
     hook<on_pipeline_from_file<0>>(
         "_ZN2ov5genai11LLMPipelineC1ERKNSt10filesystem7__cxx114pathERKNSt7__cxx1112basic_string*"),
