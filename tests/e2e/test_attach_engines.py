@@ -7,7 +7,15 @@ import time
 from collections import Counter
 
 import pytest
-from attaching import attach_at_random_moments, attached, started, under_load
+from attaching import (
+    attach,
+    attach_at_random_moments,
+    attach_command,
+    attached,
+    kill_after,
+    started,
+    under_load,
+)
 from ollama_server import RUNNERS, running
 from process_tree import children
 from support import LAYERS, SOURCES, assert_adds_up, free_port, kernel_count, wait_until
@@ -154,6 +162,15 @@ def test_generate_counts(python_loop, trace):
 def test_generate_replies(python_loop, trace):
     pid, ask = python_loop
     assert_replies_stay_the_same(pid, trace, lambda: ask(5, 20))
+
+
+def test_ops_that_outlast_a_killed_recorder_are_no_loss_of_the_next(python_loop, trace):
+    """After an arrival in mid-answer, the ops are in no phase that would mark them as earlier."""
+    pid, ask = python_loop
+    with under_load(lambda _: ask(5, 60)):
+        for step in range(10):
+            kill_after(0.04 + step / 100, attach_command(pid, trace, "--level", "kernel"))
+            assert attach(pid, trace, "--level", "phase", seconds=0.02).report()["losses"] == []
 
 
 @pytest.fixture

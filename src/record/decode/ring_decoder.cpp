@@ -340,9 +340,10 @@ void RingDecoder::on(const abi::LateOpRecord& record, Bytes) { write_op(record.o
 void RingDecoder::write_op(const abi::OpRecord& record, abi::Ticks end) {
   const auto [identity, kernel, belongs_to_engine] = known_op(record);
   if (kernel == trace::KernelId{}) {
-    ++context_->damaged_words;
+    if (record.begin >= own_ops_from_) ++context_->damaged_words;
     return;
   }
+  own_ops_from_ = std::min(own_ops_from_, record.begin);
   if (belongs_to_engine) cost_ns_ += kStampsPerEngineOp * context_->clock.stamp_cost_ns();
   const abi::Ticks duration = between(record.begin, end);
   write(trace::KernelSpan{.track = track_,

@@ -133,6 +133,9 @@ class RingDecoder {
   // In a session that was taken over, a thread may still be writing for the earlier recorder.
   bool awaits_thread_ = context_->session.last_earlier_id() != 0;
   bool skips_stamps_ = awaits_thread_;
+  // Ops that were running when an earlier recorder was killed end in this recording, which was
+  // never told of them. They began before its own.
+  abi::Ticks own_ops_from_ = awaits_thread_ ? UINT64_MAX : 0;
 };
 
 }  // namespace lmprof::record
