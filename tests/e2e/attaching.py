@@ -63,13 +63,16 @@ def started(command, **options):
 
 
 @contextlib.contextmanager
-def under_load(send, clients=1):
-    """Calls send(number) without pause. Gives a growing list of (begin, end, result)."""
+def under_load(send, clients=1, rest_s=0):
+    """Calls send(number) again and again. Gives a growing list of (begin, end, result).
+
+    `rest_s` is for a model whose ops would fill a ring within a second.
+    """
     done, answers, errors = threading.Event(), [], []
 
     def client(number):
         try:
-            while not done.is_set():
+            while not done.wait(rest_s):
                 begin = time.monotonic()
                 result = send(number)
                 answers.append((begin, time.monotonic(), result))

@@ -21,7 +21,8 @@ INSTALLED = dict(
 SLOW_FILES = """
     tune attach_engines pytorch executorch attach packages library
     openvino litert mnn onnx_runtime new_engine remote on_device device_faults
-    android_apps android_build llama_server iree bench metrics findings validate html diff
+    workloads gpu_limits account android_apps android_build llama_server iree bench metrics
+    findings validate html diff
     sampling random_faults privacy tvm live llama_phases released failures device_metrics auto_level
     markers surroundings wall_time opencl sensors shortfin vulkan
 """

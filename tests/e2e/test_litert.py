@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-import time
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -375,12 +374,7 @@ def test_attaching(tmp_path):
             decodes = kernel_count(recording.report(), op=PROJECTION, phase="decode")
             assert decodes == STEPS * IN_DECODE
 
-        def paced(_):
-            """At full speed, this model's ops fill a ring in a tenth of a second."""
-            time.sleep(0.005)
-            return ask()
-
-        with under_load(paced) as replies:
+        with under_load(lambda _: ask(), rest_s=0.005) as replies:
             attach_at_random_moments(engine.pid, trace, rounds=4)
         assert {reply for _, _, reply in replies} == {first}
 

@@ -5,7 +5,6 @@ import os
 import re
 import struct
 import subprocess
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -305,12 +304,7 @@ def test_attaching(chat, tmp_path):
             assert kernel_count(result, op="Convolution") == 2 * (ANSWER + 1) * MULTIPLICATIONS
             assert result["segments"][0]["settings"]["threads"] == 1
 
-        def paced(_):
-            """At full speed, this model's ops fill a ring within a second."""
-            time.sleep(0.005)
-            return ask()
-
-        with under_load(paced) as replies:
+        with under_load(lambda _: ask(), rest_s=0.005) as replies:
             attach_at_random_moments(engine.pid, trace, rounds=4)
         assert {reply for _, _, reply in replies} == {first}
 
