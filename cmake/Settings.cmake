@@ -20,6 +20,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict)  # GCC bug 105329: false alarms inside std::string
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND LMPROF_SANITIZE)
+  add_compile_options(-Wno-deprecated-declarations)  # GCC 12's own headers use some
+endif()
 # Only for developers: a newer compiler's new warning must not stop a user's build.
 if(NOT DEFINED CMAKE_COMPILE_WARNING_AS_ERROR)
   set(CMAKE_COMPILE_WARNING_AS_ERROR ${LMPROF_TESTS})
