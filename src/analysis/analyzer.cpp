@@ -21,7 +21,7 @@
 namespace lmprof::analysis {
 namespace {
 
-// Each segment that is listed takes a pass over all kernels, tokens and phases.
+// Each segment that is listed has tables of its own, which take about 0.3 MB for a small model.
 constexpr int kMaxListedSegments = 10'000;
 
 BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {

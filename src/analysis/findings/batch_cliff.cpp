@@ -13,7 +13,7 @@ Result batch_cliff(const Evidence& run) {
   double short_ms = 0;
   double flops_at_threshold = 0;
   double longest_batch = 0;
-  for (const auto& [key, sum] : run.sums) {
+  for (const auto& [key, sum] : sums_of_segment(run.sums, run.segment.number)) {
     const trace::Kernel& kernel = run.defined[key.second];
     if (key.first != Bucket{run.segment.number, kPrefill} ||
         !engines::traits_of(run.defined[kernel.op]).multiplies ||
@@ -26,6 +26,7 @@ Result batch_cliff(const Evidence& run) {
     flops_at_threshold += sum.roofline.flops * threshold / batch;
     longest_batch = std::max(longest_batch, batch);
   }
+  if (!run.is_significant(short_ms)) return std::nullopt;
 
   Roofline blas;
   for (const auto& [key, sum] : run.sums) {

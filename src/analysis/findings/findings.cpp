@@ -1,5 +1,7 @@
 // Runs every check, and gives each finding its id, its advice and its share of the time.
 #include <array>
+#include <functional>
+#include <map>
 
 #include "analysis/findings/checks.h"
 #include "analysis/overview.h"
@@ -146,12 +148,31 @@ void add_findings_of_run(const Run& run, std::vector<Finding>& found) {
   }
 }
 
+// From each segment's first row to its last, so that a sweep's segments don't each go through all.
+template <class Row>
+std::map<int, std::span<const Row>> spans_by_segment(std::span<const Row> rows, auto segment_of) {
+  std::map<int, std::span<const Row>> spans;
+  for (const Row& row : rows) {
+    std::span<const Row>& span = spans[std::invoke(segment_of, row)];
+    span = std::span<const Row>(span.empty() ? &row : span.data(), &row + 1);
+  }
+  return spans;
+}
+
 }  // namespace
 
 std::vector<Finding> find_all(const Run& run) {
   std::vector<Finding> found;
+  auto phases = spans_by_segment(run.phases, &Phase::segment);
+  auto batches = spans_by_segment(run.batches, &BatchRow::segment);
+  auto requests = spans_by_segment(run.requests, &RequestRow::segment);
   for (const Segment& segment : run.summary.segments) {
-    if (segment.number > 0) add_findings(Evidence(run, segment), kChecks, found);
+    if (segment.number == 0) continue;
+    Run own = run;
+    own.phases = phases[segment.number];
+    own.batches = batches[segment.number];
+    own.requests = requests[segment.number];
+    add_findings(Evidence(own, segment), kChecks, found);
   }
   add_findings_of_run(run, found);
   std::ranges::stable_sort(found, {}, [](const Finding& finding) {

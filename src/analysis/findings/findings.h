@@ -11,6 +11,9 @@ struct Run : Books {
   const KernelTotals& kernels;
   WallTime wall_time;
   bool is_a_part = false;  // a filter has left only some phases, tokens or times
+  // For one segment's checks, these and `phases` reach only from its first to its last.
+  std::span<const BatchRow> batches = summary.batches;
+  std::span<const RequestRow> requests = summary.requests;
 };
 
 // Returns the findings, costliest first. One that says that nothing is wrong comes last.

@@ -46,7 +46,7 @@ std::optional<double> share_on(const Cluster& cluster, const Evidence& run, trac
     if (core->subject != subject_of(run.defined[thread], run.defined)) continue;
     double there = 0;
     double all = 0;
-    for (const BatchRow& batch : run.summary.batches) {
+    for (const BatchRow& batch : run.batches) {
       if (batch.segment != run.segment.number || batch.phase != kDecode) continue;
       const double sampled_ns = core->series.step_around(batch.begin_ms * kNsPerMs, 0).begin;
       there +=

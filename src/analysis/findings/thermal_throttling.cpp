@@ -1,5 +1,6 @@
 // Finding: tokens slow down as the chip heats up and its clock falls.
 #include "analysis/findings/checks.h"
+#include "analysis/phases/tokens.h"
 
 namespace lmprof::analysis::findings {
 namespace {
@@ -20,9 +21,8 @@ State usual(std::span<const State> tokens) {
 Result thermal_throttling(const Evidence& run) {
   const auto clock = run.uses_gpu_in(kDecode) ? &TokenRow::gpu_mhz : &TokenRow::cpu_mhz;
   std::vector<State> tokens;
-  for (const TokenRow& token : run.summary.tokens) {
-    if (token.segment == run.segment.number && !token.is_first && token.*clock &&
-        token.temperature_c)
+  for (const TokenRow& token : tokens_of_segment(run.summary.tokens, run.segment.number)) {
+    if (!token.is_first && token.*clock && token.temperature_c)
       tokens.push_back({token.evaluation_ms, *(token.*clock), *token.temperature_c});
   }
   if (tokens.size() < 40) return std::nullopt;

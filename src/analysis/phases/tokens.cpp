@@ -322,13 +322,16 @@ std::optional<double> tokens_per_second(std::span<const double> latencies_ms) {
   return static_cast<double>(latencies_ms.size()) * 1000 / all_ms;
 }
 
+std::span<const TokenRow> tokens_of_segment(std::span<const TokenRow> tokens, int segment) {
+  const auto found = std::ranges::equal_range(tokens, segment, {}, &TokenRow::segment);
+  return {found.begin(), found.end()};
+}
+
 void add_latencies(std::span<const TokenRow> tokens, std::optional<int> segment, Totals& totals) {
   std::vector<double> first;
   std::vector<double> later;
-  for (const TokenRow& token : tokens) {
-    if (segment && token.segment != *segment) continue;
+  for (const TokenRow& token : segment ? tokens_of_segment(tokens, *segment) : tokens)
     (token.is_first ? first : later).push_back(token.latency_ms);
-  }
   totals.generated_per_second = tokens_per_second(later);
   totals.first_token = percentiles_of(std::move(first));
   totals.token_latency = percentiles_of(std::move(later));

@@ -50,6 +50,9 @@ std::vector<TokenRow> list_tokens(const std::deque<Phase>& phases, const Filter&
 // The rate of one sequence whose tokens have these latencies.
 std::optional<double> tokens_per_second(std::span<const double> latencies_ms);
 
+// Those of one segment, among tokens in the order of list_tokens.
+std::span<const TokenRow> tokens_of_segment(std::span<const TokenRow> tokens, int segment);
+
 // Fills in `first_token`, `token_latency` and `generated_per_second`, for one segment or for all.
 void add_latencies(std::span<const TokenRow> tokens, std::optional<int> segment, Totals& totals);
 

@@ -67,9 +67,9 @@ void DeviceTotals::scale(const Scales& scales) {
 void DeviceTotals::add_up(std::optional<int> segment, Totals& totals) const {
   using Place = std::pair<std::optional<std::string>, trace::StringId>;
   std::map<Place, GpuUse> uses;
-  for (const auto& [key, use] : use_) {
+  const auto key_of = [](const Bucket& bucket) { return Key{{bucket}, {}}; };
+  for (const auto& [key, use] : entries_of_segment(use_, segment, key_of)) {
     const Bucket& bucket = key.first.bucket;
-    if (segment.value_or(bucket.segment) != bucket.segment) continue;
     GpuUse& sum = uses[{bucket.phase, key.second}];
     sum.kernels += use.kernels;
     sum.busy_ms += use.busy_ms;
@@ -94,9 +94,8 @@ void DeviceTotals::add_up(std::optional<int> segment, Totals& totals) const {
   }
 
   std::map<Place, NamedTotals> transfers;
-  for (const auto& [key, named] : transfers_) {
+  for (const auto& [key, named] : entries_of_segment(transfers_, segment, key_of)) {
     const Bucket& bucket = key.first.bucket;
-    if (segment.value_or(bucket.segment) != bucket.segment) continue;
     for (const auto& [name, total] : named) add_named(transfers[{bucket.phase, key.second}], total);
   }
   for (const auto& [place, named] : transfers) {

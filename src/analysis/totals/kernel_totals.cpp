@@ -196,9 +196,8 @@ std::vector<KernelTotal> list_kernels(const KernelTotals::Sums& sums, std::optio
     std::set<engines::Part> parts;
   };
   std::map<Identity, Group> groups;
-  for (const auto& [key, sum] : sums) {
+  for (const auto& [key, sum] : sums_of_segment(sums, segment)) {
     const auto& [bucket, id] = key;
-    if (segment && bucket.segment != *segment) continue;
     const trace::Kernel& kernel = defined[id];
     Group& group = groups[{bucket.phase, kernel.layer, kernel.name, kernel.node, kernel.op,
                            kernel.device, kernel.backend}];

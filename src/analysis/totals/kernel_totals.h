@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <string>
 #include <vector>
@@ -116,6 +117,19 @@ class KernelTotals {
   std::map<Bucket, Workers> workers_;
   std::set<Bucket> with_gpu_kernels_;
 };
+
+// The entries of one segment, or all, in a map that is sorted by bucket. `key_of` gives the lowest
+// key that has a bucket.
+template <class Map>
+auto entries_of_segment(const Map& map, std::optional<int> segment, auto key_of) {
+  if (!segment) return std::ranges::subrange(map.begin(), map.end());
+  return std::ranges::subrange(map.lower_bound(key_of(Bucket{*segment})),
+                               map.lower_bound(key_of(Bucket{*segment + 1})));
+}
+inline auto sums_of_segment(const KernelTotals::Sums& sums, std::optional<int> segment) {
+  return entries_of_segment(
+      sums, segment, [](const Bucket& bucket) { return std::pair(bucket, trace::KernelId{}); });
+}
 
 // Lists the kernels of one segment or of all, longest first. Kernels that differ only in their
 // shapes share a row.
