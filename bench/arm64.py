@@ -25,7 +25,7 @@ def errors_of_one_run(model: Path) -> dict[str, float]:
             # The device's limits would be qemu's, so they are kept out of the user's cache.
             *("env", f"XDG_CACHE_HOME={folder}"),
             f"LD_PRELOAD={ARM64_BUILD}/fixtures/libflush_llama_log.so",
-            *(*qemu, ARM64_BUILD / "lib/lmprof/lmprof-recorder", "--protocol", 3),
+            *(*qemu, ARM64_BUILD / "lib/lmprof/lmprof-recorder", "--protocol", 4),
             *("--output", trace, "--", *qemu, *engine, "-no-cnv", "--ignore-eos", "-c", 512),
         ).stderr
         phases = json.loads(run(LMPROF, "report", trace, "--format", "json").stdout)["phases"]

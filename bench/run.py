@@ -9,6 +9,7 @@ from advice import advice, healthy
 from arm64 import arm64_phases
 from decisions import planted_slowdown, prediction, search
 from executorch_engine import executorch
+from flight import flight
 from ggml_programs import ggml_program, whisper
 from gpu import launch_cost, vulkan_agreement
 from harness import Setup
@@ -71,8 +72,9 @@ BENCHMARKS = {
     "whisper": whisper,
     "ollama": ollama,
     "soak": soak,
+    "flight": flight,
 }
-ONLY_BY_NAME = {"soak"}
+ONLY_BY_NAME = {"soak", "flight"}
 
 
 def main() -> int:

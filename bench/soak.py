@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -101,14 +101,14 @@ def keep_asking(address: str, seed: int, until: float) -> list[Any]:
 
 
 def serve_under_load(
-    setup: Setup, trace: Path, seconds: float
+    setup: Setup, trace: Path, seconds: float, flags: Sequence[str] = (), before: Sequence[str] = ()
 ) -> tuple[list[Any], list[Megabytes]]:
     """Gives the requests' counts, and the memory after each quarter of the time."""
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     address = f"http://127.0.0.1:{port}"
     words = [
-        *(LMPROF, "record", "-o", trace, "--duration", seconds + 600, "--"),
+        *(LMPROF, "record", "-o", trace, "--duration", seconds + 600, *flags, "--", *before),
         *(setup.newest / "llama-server", "-m", setup.models / "tiny.gguf", "-t", 1, "-ngl", 0),
         *("-np", SLOTS, "-c", 1024 * SLOTS, "--cache-ram", 0, "--host", "127.0.0.1"),
         *("--port", port),

@@ -14,7 +14,7 @@ namespace lmprof::abi {
 
 // The version of the recorder's command line and output. A device's recorder may come from another
 // build than the lmprof that drives it, so change this whenever those change.
-inline constexpr char kRecorderProtocol[] = "3";
+inline constexpr char kRecorderProtocol[] = "4";
 
 inline constexpr char kProbeFile[] = "liblmprof-probe.so";
 // Beside it. On x86-64 the probe needs this to patch an engine that is linked into the program.
@@ -29,6 +29,14 @@ inline std::array<char, 48> socket_path(std::uint64_t number) {
   std::snprintf(path.data(), path.size(), "/tmp/lmprof-%llu.socket",
                 static_cast<unsigned long long>(number));
   return path;
+}
+
+// With --keep, the recorder with this process id builds the trace's next file under this name, in
+// the trace's folder.
+inline std::array<char, 32> replacement_name(int pid) {
+  std::array<char, 32> name{};
+  std::snprintf(name.data(), name.size(), ".lmprof-%d.next", pid);
+  return name;
 }
 
 // Each names the library that a program's annotations of that kind go to.

@@ -16,7 +16,7 @@ lmprof_library(analysis
   sensors/series.cpp
   totals/attended_positions.cpp totals/part_finder.cpp totals/roofs.cpp
   totals/device_totals.cpp totals/kernel_totals.cpp totals/phase_totals.cpp
-  totals/recording_facts.cpp totals/roofline.cpp totals/timed_steps.cpp
+  totals/recording_facts.cpp totals/roofline.cpp totals/thinning.cpp totals/timed_steps.cpp
   totals/running_ops.cpp totals/wall_time.cpp totals/work_counter.cpp totals/work_totals.cpp)
 target_link_libraries(lmprof_analysis PUBLIC lmprof_engines PRIVATE fmt::fmt)
 add_subdirectory(findings)

@@ -15,6 +15,7 @@
 #include "analysis/phases/tokens.h"
 #include "analysis/sensors/memory.h"
 #include "analysis/totals/roofline.h"
+#include "analysis/totals/thinning.h"
 #include "analysis/totals/wall_time.h"
 #include "facts/facts.h"
 
@@ -24,6 +25,16 @@ namespace {
 // Each segment that is listed has tables of its own, which take about 0.3 MB for a small model.
 constexpr int kMaxListedSegments = 10'000;
 
+void note_where_phases_ran(Totals& totals) {
+  for (const KernelTotal& kernel : totals.kernels) {
+    const auto phase =
+        std::ranges::find(totals.phases, kernel.phase.value_or(""), &PhaseTotal::name);
+    if (phase == totals.phases.end() || kernel.total_ms <= 0) continue;
+    phase->uses_gpu |= kernel.device != kHost;
+    phase->uses_blas |= kernel.backend == "BLAS";
+  }
+}
+
 BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
   BatchRow row{phase.segment,    label_of(phase, defined), phase.time.begin / kNsPerMs,
                phase.total_ms(), phase.known_tokens(),     phase.sequences.size()};
@@ -31,7 +42,7 @@ BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
     if (part.depth >= 0) row.depth = std::max(row.depth.value_or(0), part.depth);
   }
   row.split = phase.split;
-  row.untouched = phase.untouched;
+  row.has_ops = !phase.untouched && !phase.is_thinned;
   row.end_ms = phase.time.end / kNsPerMs;
   if (phase.padding > 0) row.padded_tokens = std::uint64_t{phase.tokens} + phase.padding;
   return row;
@@ -73,18 +84,31 @@ void Analyzer::add(trace::Event event) {
   work_.add(std::move(event));
 }
 
+// Needs `by_kernel_phase` of `totals`.
+void Analyzer::add_ops(const KernelTotals::Sums& sums, std::optional<int> segment,
+                       Totals& totals) const {
+  totals.kernels = list_kernels(sums, segment, reader_->definitions());
+  note_where_phases_ran(totals);
+  totals.ops = list_ops(totals);
+  totals.parts = list_parts(sums, segment, totals);
+  routines_.name(totals.ops, segment);
+  work_.totals().devices.add_up(segment, totals);
+  totals.placement = place_layers(totals);
+}
+
 Totals Analyzer::add_up(const std::vector<const Phase*>& phases, const KernelTotals::Sums& sums,
                         const Summary& summary, std::optional<int> segment) const {
   const trace::Definitions& defined = reader_->definitions();
   Totals totals;
   add_up_phases(phases, work_.totals().breakdowns, filter_, defined, totals);
-  totals.kernels = list_kernels(sums, segment, defined);
-  totals.ops = list_ops(totals);
-  totals.parts = list_parts(sums, segment, totals);
-  routines_.name(totals.ops, segment);
-  add_phase_rooflines(totals);
-  work_.totals().devices.add_up(segment, totals);
-  totals.placement = place_layers(totals);
+  if (summary.is_thinned) {
+    // An op's share and its time for a token are those of the phases that still have their ops.
+    Totals kept;
+    add_up_phases(with_detail(phases), work_.totals().breakdowns, filter_, defined, kept);
+    totals.by_kernel_phase = std::move(kept.by_kernel_phase);
+  }
+  add_ops(sums, segment, totals);
+  if (!summary.is_thinned) add_phase_rooflines(totals);
   add_latencies(summary.tokens, segment, totals);
   totals.sensors = sensors_.over_phases(phases);
   for (PhaseTotal& phase : totals.phases) {
@@ -131,7 +155,8 @@ KernelTotals::Sums Analyzer::settle_work() {
   log_.assign_remaining_segments();
   log_.forget_ids();
   take_out_probe_cost(log_.phases());
-  KernelTotals::Sums sums = work_.totals().scale_up(choose_phases(), reader_->definitions());
+  KernelTotals::Sums sums =
+      work_.totals().scale_up(with_detail(choose_phases()), reader_->definitions());
   for (Phase& phase : log_.phases()) fit_split(phase);
   return sums;
 }
@@ -144,7 +169,7 @@ std::int64_t Analyzer::threads_of(const Bucket& bucket) const {
 }
 
 void Analyzer::explain(std::span<const Phase* const> chosen, const KernelTotals::Sums& sums,
-                       WallTime wall_time, Summary& summary) const {
+                       const KernelTotals& kernels, WallTime wall_time, Summary& summary) const {
   constexpr std::size_t kSlices = 400;
   const bool is_a_part = filter_.phase || filter_.tokens || filter_.time_ns;
   if (summary.is_filtered) {
@@ -158,7 +183,18 @@ void Analyzer::explain(std::span<const Phase* const> chosen, const KernelTotals:
   summary.account.avoidable = find_avoidable(books);
   summary.account.outliers = find_outliers(books);
   summary.slices = slice_run(books, wall_time.time, kSlices);
-  summary.findings = findings::find_all({books, work_.totals().kernels, wall_time, is_a_part});
+  summary.findings = findings::find_all({books, kernels, wall_time, is_a_part});
+}
+
+// Findings set ops against their phases, so they would be misled by the ops of only some.
+void Analyzer::explain_without_ops(std::span<const Phase* const> chosen, const WallTime& wall_time,
+                                   Summary& summary) const {
+  Totals totals = summary.totals;
+  std::vector<Segment> segments = summary.segments;
+  leave_out_ops(summary);
+  explain(chosen, {}, KernelTotals(reader_->definitions()), wall_time, summary);
+  summary.totals = std::move(totals);
+  summary.segments = std::move(segments);
 }
 
 Summary Analyzer::finish(const PowerChoice& power) {
@@ -196,6 +232,8 @@ Summary Analyzer::finish(const PowerChoice& power) {
   summary.profile = std::move(placed.profile);
   routines_ = std::move(placed.routines);
   const std::vector<const Phase*> chosen = choose_phases();
+  summary.is_thinned = lacks_detail(chosen, filter_, summary.recording);
+  if (summary.is_thinned) leave_out_dropped_steps(work.breakdowns);
   std::map<int, std::vector<const Phase*>> of_segment;
   for (const Phase* phase : chosen) of_segment[phase->segment].push_back(phase);
   summary.totals = add_up(chosen, sums, summary, std::nullopt);
@@ -229,7 +267,11 @@ Summary Analyzer::finish(const PowerChoice& power) {
   summary.requests = list_requests(log_.phases(), filter_, server, defined);
   sensors_.describe(summary.requests);
   summary.experts = experts_.list(log_, filter_);
-  explain(chosen, sums, wall_time, summary);
+  if (summary.is_thinned) {
+    explain_without_ops(chosen, wall_time, summary);
+  } else {
+    explain(chosen, sums, work.kernels, wall_time, summary);
+  }
   return summary;
 }
 

@@ -27,12 +27,15 @@ class Analyzer {
  private:
   Totals add_up(const std::vector<const Phase*>& phases, const KernelTotals::Sums& sums,
                 const Summary& summary, std::optional<int> segment) const;
+  void add_ops(const KernelTotals::Sums& sums, std::optional<int> segment, Totals& totals) const;
 
   std::vector<const Phase*> choose_phases() const;
   KernelTotals::Sums settle_work();
   std::int64_t threads_of(const Bucket& bucket) const;
   void explain(std::span<const Phase* const> chosen, const KernelTotals::Sums& sums,
-               WallTime wall_time, Summary& summary) const;
+               const KernelTotals& kernels, WallTime wall_time, Summary& summary) const;
+  void explain_without_ops(std::span<const Phase* const> chosen, const WallTime& wall_time,
+                           Summary& summary) const;
   void add_energy(const PowerChoice& choice, Summary& summary);
 
   const trace::Reader* reader_;

@@ -39,7 +39,7 @@ struct BatchRow {
   std::size_t sequences = 0;
   std::optional<std::int32_t> depth;  // the deepest sequence's
   TimeSplit split;
-  bool untouched = false;
+  bool has_ops = true;  // else they were not timed, or were dropped
   double end_ms = 0;  // later than begin_ms + total_ms by any pause and the cost of timing its ops
   std::optional<std::uint64_t> padded_tokens{};
 };
@@ -125,6 +125,8 @@ struct RecordingFacts {
   std::vector<Loss> losses;
   std::vector<Loss> dropped_markers;
   std::vector<std::string> notes;
+  // If `record --keep` has dropped detail, the times that still have all of theirs.
+  std::optional<std::vector<Interval>> kept_detail;
 
   std::uint64_t pauses = 0;  // in which a process stood still
   double paused_ms = 0;
@@ -157,6 +159,9 @@ struct Summary {
   RecordingFacts recording;
   std::optional<WallTime> wall_time;  // empty under a filter
   bool is_filtered = false;
+  // Detail was dropped from the time that it covers. Its ops are then only those that were kept,
+  // and add up to a part of its phases.
+  bool is_thinned = false;
   Totals totals;
   std::vector<Segment> segments;
   std::vector<MarkerTotal> markers;

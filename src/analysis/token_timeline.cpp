@@ -32,7 +32,7 @@ std::optional<TokenTimeline> choose_subject(const Summary& summary, const Scope&
   // Only a step whose ops were timed has anything to show.
   std::vector<Interval> timed;
   for (const BatchRow& batch : summary.batches) {
-    if (scope.covers(batch.segment) && !batch.untouched) timed.push_back(batch_time(batch));
+    if (scope.covers(batch.segment) && batch.has_ops) timed.push_back(batch_time(batch));
   }
   std::ranges::sort(timed, {}, &Interval::begin);
   std::vector<const TokenRow*> tokens = decoded_tokens(summary, scope);
@@ -52,7 +52,7 @@ std::optional<TokenTimeline> choose_subject(const Summary& summary, const Scope&
   for (const char* phase : {kDecode, kMixed, kPrefill}) {
     std::vector<const BatchRow*> batches;
     for (const BatchRow& batch : summary.batches) {
-      if (scope.covers(batch.segment) && batch.phase == phase && !batch.untouched)
+      if (scope.covers(batch.segment) && batch.phase == phase && batch.has_ops)
         batches.push_back(&batch);
     }
     if (batches.empty()) continue;

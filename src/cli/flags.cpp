@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/experiment_commands.h"
+#include "cli/flight_flags.h"
 #include "export/export.h"
 #include "report/report.h"
 #include "schema/tables.h"
@@ -155,6 +156,7 @@ Subcommand declare_record(CLI::App& app) {
                             "Stop the command after so long, as Ctrl-C does"));
   a_time(command.add_option("--idle", request.idle_s, "Measure idle power for so long first"))
       ->default_str("1s");
+  declare_flight_flags(command, request);
   CLI::Option* on = declare_target(command, options->devices);
   command.add_option("--app", request.app, "A debuggable Android app, in place of a command")
       ->type_name("PACKAGE|APK")
@@ -173,7 +175,7 @@ Subcommand declare_record(CLI::App& app) {
   command.add_option("--fetch", options->fetch, "Fetch a run that was left on the device")
       ->type_name("RUN")
       ->needs(on)
-      ->excludes("--app", "--pid", "--live", "--metrics");
+      ->excludes("--app", "--pid", "--live", "--metrics", "--keep");
   return {.parser = &command,
           .run =
               [options](const Invocation& invocation) {
@@ -186,6 +188,8 @@ Subcommand declare_record(CLI::App& app) {
                         "lmprof record --live -o run.lmtrace -- llama-server -m model.gguf"},
                        {"Look into a server that is already running",
                         "lmprof record --pid 4711 --duration 30s"},
+                       {"Leave it on, and keep the ops of slow tokens",
+                        "lmprof record --pid 4711 --keep 2m --save-when 'token>500ms'"},
                        {"Record on a board",
                         "lmprof record --on ssh://pi@board -- llama-bench -m model.gguf"}},
           .details =

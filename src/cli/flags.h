@@ -1,4 +1,4 @@
-// The command line: each command's flags and examples. Only flags.cpp and main.cpp know the parser,
+// The command line: each command's flags and examples. Only the flags and main.cpp know the parser,
 // which takes longer to compile than all the commands together.
 #pragma once
 

@@ -9,6 +9,12 @@
 namespace lmprof::cli {
 namespace {
 
+void refuse_thinned(const analysis::Summary& summary, const std::filesystem::path& path) {
+  if (summary.is_thinned)
+    throw std::runtime_error(
+        path.string() + ": --keep has dropped some of its ops. Record a short run without it.");
+}
+
 int predict_other_model(const PredictOptions& options,
                         const std::vector<std::filesystem::path>& paths) {
   options.destination.check({options.question.model});
@@ -17,6 +23,7 @@ int predict_other_model(const PredictOptions& options,
   std::vector<std::string> causes;
   for (const std::filesystem::path& path : paths) {
     const analysis::Summary summary = harness::summary_of(OpenedTrace(path).path());
+    refuse_thinned(summary, path);
     all.push_back(predict::rates_in(path, summary));
     const std::string cause = harness::Disturbance(summary).cause();
     cause.empty() ? calm.push_back(all.back()) : causes.push_back(cause);
@@ -48,6 +55,7 @@ int run_predict(const PredictOptions& options) {
     const OpenedTrace opened(path);
     trace::Reader reader(opened.path());
     traces.push_back({path, analysis::cost_batches(reader)});
+    refuse_thinned(traces.back().costs.summary, path);
   }
   const predict::Prediction prediction =
       predict::predict_from(traces, options.question.prompt, options.question.generate);

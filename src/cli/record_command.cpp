@@ -21,6 +21,7 @@
 #include "report/sentences/functions.h"
 #include "report/text_table.h"
 #include "report/wording.h"
+#include "targets/interrupts.h"
 #include "targets/local.h"
 #include "targets/remote.h"
 #include "targets/target.h"
@@ -168,6 +169,16 @@ void check_record_options(const RecordOptions& options) {
     const std::string flag = options.live ? "--live" : options.metrics ? "--metrics" : "--fetch";
     throw std::runtime_error(flag + " takes one device. Run one lmprof for each.");
   }
+  if (request.drops_detail() && !options.devices.empty() && (options.live || options.metrics)) {
+    throw std::runtime_error(
+        "--live and --metrics can't follow a device's trace while --keep rewrites it. Leave one "
+        "out, or run lmprof on the device itself.");
+  }
+  for (const auto& [what, seconds] : request.save_above_s) {
+    if (request.keep_s && seconds >= *request.keep_s)
+      throw std::runtime_error("--save-when: the start of a " + what +
+                               " that slow would be dropped already. Give --keep a longer time.");
+  }
 }
 
 }  // namespace
@@ -175,6 +186,7 @@ void check_record_options(const RecordOptions& options) {
 int run_record(const RecordOptions& options, const std::string& argv0) {
   check_record_options(options);
   targets::RecordRequest request = options.request;
+  if (request.drops_detail() && !options.devices.empty()) targets::note_requests_to_save();
   std::optional<DefaultTracePath> default_path;
   if (!options.output)
     default_path.emplace(options.fetch ? "fetched"

@@ -64,6 +64,7 @@ inline constexpr Key kStart = "recording.start";  // warm or cold, in an experim
 inline constexpr Key kSource = "recording.source";  // the tool that made a foreign trace
 inline constexpr Key kUtcOffset = "recording.utc_offset_s";  // [s] the device's time zone
 inline constexpr Key kCommandStart = "recording.command_start_ns";  // [ns] when the command started, which ends the idle time
+inline constexpr Key kHistoryBegin = "recording.history_begin_ns";  // [ns] `record --keep` has dropped all that came before this time
 inline constexpr Key kAttachedTo = "recording.attached_to";  // the id of the running process, for `record --pid`
 inline constexpr Key kSampleRate = "recording.sample_rate";  // [Hz] call stacks taken in a second of a thread's CPU time
 inline constexpr Key kLostSamples = "recording.lost_samples";  // the kernel's records, such as samples, that a full ring dropped

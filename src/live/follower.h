@@ -18,7 +18,9 @@ class Follower {
   // `device_processes` is as Processes takes it. Throws as trace::Reader does.
   explicit Follower(const std::filesystem::path& trace,
                     const std::filesystem::path& device_processes = {})
-      : reader_(trace), processes_(device_processes) {}
+      : reader_(trace), processes_(device_processes) {
+    reader_.follow_replacements();
+  }
 
   // Reads what has been written since the last call.
   const Status& catch_up(Clock::time_point now = Clock::now());

@@ -8,6 +8,8 @@ lmprof_library(record
   decode/device_kernels.cpp decode/graph_catalog.cpp decode/lane_decoder.cpp decode/ring_decoder.cpp
   doctor/checkup.cpp doctor/diagnosis.cpp doctor/elf_file.cpp doctor/program_checkup.cpp
   doctor/temperature.cpp
+  flight/flight_recorder.cpp flight/lasting_facts.cpp flight/outline.cpp flight/retention.cpp
+  flight/rewrite.cpp flight/slow_watch.cpp
   launch/child.cpp launch/injection.cpp launch/orphans.cpp launch/output_relay.cpp
   launch/page_cache.cpp launch/probe_folder.cpp launch/signal_relay.cpp launch/stopwatch.cpp
   limits/device_limits.cpp limits/gpu_trials.cpp limits/limit_loops.cpp limits/limit_trials.cpp

@@ -38,6 +38,19 @@ std::string unescaped(const std::string& word) {
   return text;
 }
 
+std::optional<FlightPlan> flight_plan_of(const std::map<std::string, std::string>& flags) {
+  if (!flags.contains("--keep-ns") && !flags.contains("--keep-bytes")) return std::nullopt;
+  FlightPlan plan;
+  for (const auto& [flag, number] : {std::pair{"--keep-ns", &plan.keep.ns},
+                                     {"--keep-bytes", &plan.keep.file_bytes},
+                                     {"--slow-token-ns", &plan.slow.token_ns},
+                                     {"--slow-first-token-ns", &plan.slow.first_token_ns},
+                                     {"--slow-request-ns", &plan.slow.request_ns}}) {
+    if (flags.contains(flag)) *number = std::stoull(flags.at(flag));
+  }
+  return plan;
+}
+
 int run(const std::vector<std::string>& arguments) {
   std::map<std::string, std::string> flags;
   std::size_t next = 1;
@@ -68,6 +81,7 @@ int run(const std::vector<std::string>& arguments) {
               : flags["--emit"] == "nvtx" ? abi::Emit::kNvtx
                                           : abi::Emit::kNothing,
       .phase_rules = read_phase_rules(phase_markers),
+      .flight = flight_plan_of(flags),
       .start = flags["--start"],
       .has_lifeline = flags.contains("--lifeline"),
       .receives_sensors = flags.contains("--receive-sensors"),

@@ -15,6 +15,7 @@
 #include "record/common/platform.h"
 #include "record/common/process_tree.h"
 #include "record/doctor/diagnosis.h"
+#include "record/flight/flight_recorder.h"
 #include "record/launch/child.h"
 #include "record/launch/orphans.h"
 #include "record/launch/page_cache.h"
@@ -249,9 +250,19 @@ class Recording {
     }
     const trace::Track& evaluator = drain_.last_evaluator();
     sampler_.follow_waits_of(evaluator.pid, static_cast<int>(evaluator.tid));
+    if (flight_) end_round_of_flight();
     const std::optional<SessionSockets>& sockets = session_.sockets();
     relay_.wait(period, sockets ? sockets->descriptors() : std::vector<int>());
     if (sockets) sockets->answer();
+  }
+
+  void end_round_of_flight() {
+    if (relay_.take_request_to_save()) {
+      flight_->save_recent_detail(elapsed_ns());
+      std::fputs("lmprof: the recent detail is saved.\n", stderr);
+    }
+    // Until then, another thread may be giving the file its name.
+    if (is_published_) flight_->end_round(elapsed_ns());
   }
 
   // Whether --duration has just run out. True only once.
@@ -276,9 +287,11 @@ class Recording {
       std::fprintf(stderr, "lmprof: can't replace %s: %s. The trace goes to %s.\n",
                    plan_->output.c_str(), error.message().c_str(), file_.temporary_path().c_str());
     }
+    is_published_ = true;
   }
 
   int end(const trace::RecordingEnd& last) {
+    if (flight_) flight_->finish_rewrite();
     writer_.flush();
     // An app or a running process goes on after its recording, and would lower the figures.
     if (drain_.saw_events() && plan_->level == abi::Level::kKernel && starts_command())
@@ -309,6 +322,9 @@ class Recording {
       kIsOnAndroid && plan_->pid != 0 ? std::make_unique<posix::ScratchFolder>() : nullptr;
   SharedSession session_;
   trace::Writer writer_ = start_trace(file_, *plan_, clock_);
+  std::unique_ptr<FlightRecorder> flight_ =
+      plan_->flight ? std::make_unique<FlightRecorder>(*plan_->flight, writer_, file_) : nullptr;
+  bool is_published_ = false;
   DeviceLimits limits_{writer_, plan_->libraries};
   Drain drain_{session_, clock_, writer_};
   PauseWatch pauses_{clock_.origin_ns(), writer_};

@@ -10,6 +10,7 @@
 
 #include "abi/session.h"
 #include "posix/descriptor.h"
+#include "record/flight/flight_plan.h"
 
 namespace lmprof::record {
 
@@ -27,7 +28,8 @@ struct RecordingPlan {
   std::vector<abi::PhaseRule> phase_rules;
   std::chrono::milliseconds idle{1000};  // how long to measure idle power first
   std::optional<std::chrono::milliseconds> duration;
-  std::string start;  // "warm" or "cold", or empty to leave the page cache alone
+  std::optional<FlightPlan> flight;  // without it, everything is kept
+  std::string start;                 // "warm" or "cold", or empty to leave the page cache alone
   // If set, standard input is a lifeline and not the command's input. When it closes, the command
   // is stopped. See targets/job.h.
   bool has_lifeline = false;

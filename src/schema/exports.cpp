@@ -75,6 +75,7 @@ Schema<PhaseRun> phase_run_schema() {
       {"depth", kInteger, argument("depth"), "the context depth, if it had one sequence"}};
   const Schema<Phase> phase = {
       {"untouched", kFlag, &Phase::untouched, "its ops were not timed"},
+      {"thinned", kFlag, &Phase::is_thinned, "`record --keep` has dropped its ops and steps"},
       {"begin_ms", kMs, [](const Phase& run) { return run.time.begin / kNsPerMs; },
        "when it began"},
       {"total_ms", kMs, &Phase::total_ms, "its own time, so without `paused_ns`"},

@@ -40,7 +40,19 @@ Schema<Loss> loss_schema() {
           {"events", kInteger, &Loss::events, "the events that it affected"}};
 }
 
+Schema<Interval> kept_time_schema() {
+  const auto end_ms = [](const Interval& time) {
+    return time.end < kNever ? std::optional(time.end / kNsPerMs) : std::nullopt;
+  };
+  return {{"begin_ms", kMs, [](const Interval& time) { return time.begin / kNsPerMs; },
+           "when it begins"},
+          {"end_ms", kMs, end_ms, "when it ends; null for the last"}};
+}
+
 Schema<RecordingFacts> run_schema() {
+  const auto kept = [](const RecordingFacts& run) {
+    return run.kept_detail.value_or(std::vector<Interval>());
+  };
   const auto group = property_group<RecordingFacts>;
   return {
       recording_schema(),
@@ -48,6 +60,8 @@ Schema<RecordingFacts> run_schema() {
       {"losses", loss_schema(), &RecordingFacts::losses, "the lost events, by cause"},
       {"dropped_markers", loss_schema(), &RecordingFacts::dropped_markers,
        "markers that were misused. They are not among the lost events"},
+      {"kept_detail", kept_time_schema(), kept,
+       "the times that `record --keep` has left whole; empty if it dropped nothing"},
       {"notes", kList, &RecordingFacts::notes, "what could not be observed, and why"},
       {"command", kList, &RecordingFacts::command, "the command's words"},
       {"recording", kObject, group("recording"), "lmprof's version, level and clock"},

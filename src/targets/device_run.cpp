@@ -19,8 +19,8 @@ constexpr char kDefinitions[] =
     R"sh(is_ours() { case $(cat "/proc/$1/cmdline") in *"$name/pid"*) ;; *) false;; esac; }; )sh"
     R"sh(is_running() { { is_ours "$(cat "$run/shell")" || is_ours "$($as cat "$files/pid")"; )sh"
     R"sh(} 2> /dev/null; }; )sh"
-    R"sh(interrupt() { { recorder=$($as cat "$files/pid") && is_ours "$recorder" && )sh"
-    R"sh($as kill -INT "$recorder"; } 2> /dev/null; }; )sh"
+    R"sh(send() { { recorder=$($as cat "$files/pid") && is_ours "$recorder" && )sh"
+    R"sh($as kill "-$1" "$recorder"; } 2> /dev/null; }; interrupt() { send INT; }; )sh"
     R"sh(is_full() { [ "$(stat -f -c %a "$run")" -lt 256 ]; } 2> /dev/null; )sh"
     R"sh(boot() { cat /proc/sys/kernel/random/boot_id 2> /dev/null; }; )sh";
 

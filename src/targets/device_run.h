@@ -54,7 +54,8 @@ class DeviceRun {
   //   $as          the words that run a program as the owner of that folder
   //   is_running   a function that tells whether the recorder or its shell still runs
   //   is_full      a function that tells whether the storage is full, or all but full
-  //   interrupt    a function that sends SIGINT to the recorder, and fails if there is none
+  //   send         a function that sends the recorder a signal, and fails if there is none
+  //   interrupt    the same for SIGINT
   std::vector<std::string> shell(const std::string& script) const;
   Finished try_script(const std::string& script) const { return run_quietly(shell(script)); }
 
@@ -67,6 +68,7 @@ class DeviceRun {
   RunState state() const;
   // False if the recorder has not started yet, or has ended.
   bool interrupt() const { return try_script("interrupt").exit_code == 0; }
+  void save_detail() const { try_script("send USR1"); }
   void await_end() const;
   // Interrupts the recorder until it has ended.
   void end() const;

@@ -9,6 +9,7 @@ namespace lmprof::targets {
 namespace {
 
 std::atomic<int> noted = 0;
+std::atomic<bool> was_asked_to_save = false;
 
 }  // namespace
 
@@ -18,6 +19,12 @@ void note_interrupts() {
       std::signal(signal, SIG_IGN);
   }
 }
+
+void note_requests_to_save() {
+  std::signal(SIGUSR1, [](int) { was_asked_to_save = true; });
+}
+
+bool take_request_to_save() { return was_asked_to_save.exchange(false); }
 
 int noted_interrupt() { return noted; }
 

@@ -18,4 +18,9 @@ int noted_interrupt();
 void throw_if_interrupted();
 void sleep_unless_interrupted(double seconds);
 
+// From now on SIGUSR1, which asks `record --keep` to save its detail, is only noted.
+void note_requests_to_save();
+// Whether one has come since the last call.
+bool take_request_to_save();
+
 }  // namespace lmprof::targets

@@ -10,12 +10,12 @@
 #include <sys/prctl.h>
 #endif
 
-#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdint>
 #include <cstring>
 #include <iostream>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <utility>
@@ -24,13 +24,12 @@
 #include "posix/descriptor.h"
 #include "posix/spawn.h"
 #include "targets/builds.h"
+#include "trace/chunk.h"
 
 namespace lmprof::targets {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::array kRelayedSignals = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 
 // Read by the signal handler.
 volatile std::sig_atomic_t recorder_socket = -1;
@@ -43,7 +42,7 @@ void relay_signal(int signal, siginfo_t* info, void*) {
   const auto number = static_cast<std::uint8_t>(signal);
   if (orphaned_command == 0) {
     send(recorder_socket, &number, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
-  } else if (info->si_code == SI_USER) {
+  } else if (info->si_code == SI_USER && signal != SIGUSR1) {
     kill(orphaned_command, signal);
   }
   errno = saved_errno;
@@ -52,13 +51,13 @@ void relay_signal(int signal, siginfo_t* info, void*) {
 // Installs relay_signal while the command runs, and then restores the earlier handlers.
 class SignalHandlers {
  public:
-  SignalHandlers() {
+  explicit SignalHandlers(const RecordRequest& request) {
     struct sigaction relay {};
     relay.sa_sigaction = relay_signal;
     relay.sa_flags = SA_SIGINFO | SA_RESTART;
-    for (std::size_t index = 0; index < kRelayedSignals.size(); ++index) {
-      sigaction(kRelayedSignals[index], &relay, &previous_[index]);
-    }
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT})
+      sigaction(signal, &relay, &previous_[signal]);
+    if (request.drops_detail()) sigaction(SIGUSR1, &relay, &previous_[SIGUSR1]);
     // Where SIGCHLD is ignored, children leave no status to wait for.
     previous_for_children_ = std::signal(SIGCHLD, SIG_DFL);
   }
@@ -68,13 +67,11 @@ class SignalHandlers {
 
   void restore() const {
     std::signal(SIGCHLD, previous_for_children_);
-    for (std::size_t index = 0; index < kRelayedSignals.size(); ++index) {
-      sigaction(kRelayedSignals[index], &previous_[index], nullptr);
-    }
+    for (const auto& [signal, action] : previous_) sigaction(signal, &action, nullptr);
   }
 
  private:
-  std::array<struct sigaction, kRelayedSignals.size()> previous_{};
+  std::map<int, struct sigaction> previous_;
   void (*previous_for_children_)(int) = SIG_DFL;
 };
 
@@ -147,7 +144,7 @@ RecordOutcome record_locally(const RecordRequest& request, const std::string& ar
                {"--output", request.output, "--parent", std::to_string(inherited), "--"});
   words.insert(words.end(), request.command.begin(), request.command.end());
   recorder_socket = channel.ours.get();
-  const SignalHandlers handlers;
+  const SignalHandlers handlers(request);
   const std::optional<pid_t> recorder = start_recorder(words, handlers, hooks);
   channel.theirs = {};
   if (!recorder) return {.exit_code = kOwnFailure};
@@ -161,6 +158,8 @@ RecordOutcome record_locally(const RecordRequest& request, const std::string& ar
   hooks.recorder_ended();
   if (status && WIFSIGNALED(*status)) {
     if (session_socket != 0) unlink(abi::socket_path(session_socket).data());
+    const fs::path folder = trace::resolve_symlinks(request.output).parent_path();
+    unlink((folder / abi::replacement_name(*recorder).data()).c_str());
     std::cerr << "lmprof: the recorder was killed by signal " << WTERMSIG(*status) << "."
               << (outcome.started ? " The command runs on, unrecorded.\n" : "\n");
     const bool has_child = outcome.started && !request.pid;

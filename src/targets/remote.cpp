@@ -14,6 +14,7 @@
 
 #include "targets/android_app.h"
 #include "targets/fetch.h"
+#include "targets/interrupts.h"
 
 namespace lmprof::targets {
 namespace {
@@ -100,6 +101,7 @@ class Recording {
   // Sends SIGINT to the recorder. False if it has not started yet, so that this must be tried
   // again.
   bool interrupt() const { return !is_running_ || there_.interrupt(); }
+  void save_detail() const { there_.save_detail(); }
 
  private:
   // Reminds the user of the runs that were never fetched. An app has room for one recording, so an
@@ -207,6 +209,7 @@ std::vector<RemoteRun> record_remotely(const std::vector<std::string>& urls,
         to_interrupt.clear();
         for (const Recording& recording : recordings) to_interrupt.push_back(&recording);
       }
+      if (take_request_to_save()) std::ranges::for_each(recordings, &Recording::save_detail);
       to_interrupt.remove_if([](const Recording* recording) { return recording->interrupt(); });
     }
     thread.get();

@@ -39,6 +39,12 @@ std::vector<std::string> recorder_flags(const RecordRequest& request) {
        {std::pair{"--idle-ms", request.idle_s}, {"--duration-ms", request.duration_s}}) {
     if (seconds) flags.insert(flags.end(), {flag, std::to_string(std::llround(*seconds * 1000))});
   }
+  const auto in_ns = [](double seconds) { return std::to_string(std::llround(seconds * 1e9)); };
+  if (request.keep_s) flags.insert(flags.end(), {"--keep-ns", in_ns(*request.keep_s)});
+  if (request.keep_bytes)
+    flags.insert(flags.end(), {"--keep-bytes", std::to_string(*request.keep_bytes)});
+  for (const auto& [what, seconds] : request.save_above_s)
+    flags.insert(flags.end(), {"--slow-" + what + "-ns", in_ns(seconds)});
   return flags;
 }
 

@@ -2,8 +2,10 @@
 // flags.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,8 +22,14 @@ struct RecordRequest {
   std::optional<std::string> emit;
   std::optional<double> idle_s;
   std::optional<double> duration_s;
-  std::optional<std::string> app;  // a package or an APK, in place of the command
-  std::optional<int> pid;          // a running process, in place of the command
+  // With either of these two, old detail is dropped.
+  std::optional<double> keep_s;
+  std::optional<std::uint64_t> keep_bytes;
+  std::map<std::string, double> save_above_s;  // by "token", "first-token" or "request"
+  std::optional<std::string> app;              // a package or an APK, in place of the command
+  std::optional<int> pid;                      // a running process, in place of the command
+
+  bool drops_detail() const { return keep_s || keep_bytes; }
 };
 
 struct RecordOutcome {

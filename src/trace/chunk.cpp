@@ -95,6 +95,13 @@ bool ChunkHeader::is_valid() const {
   return magic == kChunkMagic && header_checksum == checksum_of(*this);
 }
 
+ChunkHeader ChunkHeader::as(ChunkKind other) const {
+  ChunkHeader header = *this;
+  header.kind = other;
+  header.header_checksum = checksum_of(header);
+  return header;
+}
+
 std::string pack_chunk(std::string_view plain, Codec codec, ChunkKind kind) {
   const std::optional<std::string> packed = codec == Codec::kZstd ? compress(plain) : std::nullopt;
   const std::string_view stored = packed ? *packed : plain;
@@ -104,7 +111,7 @@ std::string pack_chunk(std::string_view plain, Codec codec, ChunkKind kind) {
                      .plain_bytes = static_cast<std::uint32_t>(plain.size()),
                      .payload_checksum = crc32(stored)};
   header.header_checksum = checksum_of(header);
-  std::string chunk(reinterpret_cast<const char*>(&header), sizeof(header));
+  std::string chunk(raw_bytes(header));
   chunk += stored;
   return chunk;
 }

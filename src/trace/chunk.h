@@ -33,6 +33,27 @@ struct FileHeader {
 };
 static_assert(sizeof(FileHeader) == 24);
 
+// Follows the FileHeader, within its `header_bytes`, in a file that has replaced the one that a
+// recording wrote before. It lets a reader of the earlier file go on in this one.
+struct Replacement {
+  // From this offset on, the file is as it was first written. There, a byte's offset is lower by
+  // `dropped_bytes` than if the file had never been replaced.
+  std::uint64_t unchanged_from = 0;
+  std::uint64_t dropped_bytes = 0;
+};
+
+// Some bytes of a file.
+struct Extent {
+  std::uint64_t offset = 0;
+  std::uint64_t bytes = 0;
+};
+
+// A header, or one of its fields, as it is stored.
+template <class Header>
+std::string_view raw_bytes(const Header& header) {
+  return {reinterpret_cast<const char*>(&header), sizeof(header)};
+}
+
 // Whether the file starts like a trace of any version.
 bool looks_like_trace(const std::filesystem::path& path);
 // Where writing to `path` leads, even through a symbolic link to a file that does not exist yet.
@@ -40,7 +61,11 @@ std::filesystem::path resolve_symlinks(std::filesystem::path path);
 
 inline constexpr std::array<char, 4> kChunkMagic = {'\x89', 'L', 'M', 'C'};
 
-enum class ChunkKind : std::uint16_t { kRecords = 1 };
+enum class ChunkKind : std::uint16_t {
+  kRecords = 1,
+  // Readers skip it. It has the records that are to stay when the chunks before it are dropped.
+  kOutline = 2,
+};
 enum class Codec : std::uint16_t { kNone, kZstd };
 
 struct ChunkHeader {
@@ -53,6 +78,8 @@ struct ChunkHeader {
   std::uint32_t header_checksum = 0;  // of the fields above
 
   bool is_valid() const;
+  // The header of the same payload as another kind of chunk.
+  ChunkHeader as(ChunkKind other) const;
 };
 static_assert(sizeof(ChunkHeader) == 24);
 

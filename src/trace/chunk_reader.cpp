@@ -21,6 +21,21 @@ ChunkHeader header_in(std::string_view bytes) {
   return header;
 }
 
+// How a file starts that has replaced another.
+struct ReplacementStart {
+  FileHeader file;
+  Replacement replacement;
+  ChunkHeader first_chunk;
+};
+
+std::optional<ReplacementStart> replacement_start(std::ifstream& file) {
+  ReplacementStart start;
+  file.clear();
+  file.seekg(0).read(reinterpret_cast<char*>(&start), sizeof(start));
+  const bool is_one = file && start.file.header_bytes == offsetof(ReplacementStart, first_chunk);
+  return is_one ? std::optional(start) : std::nullopt;
+}
+
 }  // namespace
 
 ChunkReader::ChunkReader(const std::filesystem::path& path) : name_(path.string()) {
@@ -44,7 +59,31 @@ ChunkReader::ChunkReader(const std::filesystem::path& path) : name_(path.string(
                      ", newer than this lmprof reads (" + std::to_string(kFormatVersion) +
                      "). Update lmprof.");
   }
-  offset_ = std::max<std::uint64_t>(header.header_bytes, sizeof(FileHeader));
+  offset_ = header_bytes_ = std::max<std::uint64_t>(header.header_bytes, sizeof(FileHeader));
+  if (const auto start = replacement_start(file_))
+    dropped_bytes_ = start->replacement.dropped_bytes;
+}
+
+// Every file of one recording has the same first chunk, and no other recording has that, since it
+// holds the time of day.
+bool ChunkReader::move_to_replacement() {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(name_, error)) return false;
+  std::ifstream file(name_, std::ios::binary);
+  const std::optional<ReplacementStart> start = replacement_start(file);
+  if (!start || start->replacement.dropped_bytes <= dropped_bytes_ ||
+      raw_bytes(start->first_chunk) != read_at(header_bytes_, sizeof(ChunkHeader)))
+    return false;
+  const auto [unchanged_from, dropped_bytes] = start->replacement;
+  const std::uint64_t shift = dropped_bytes - dropped_bytes_;
+  // This reader has fallen so far behind that what comes next is gone.
+  if (offset_ < unchanged_from + shift) skip_damage(unchanged_from + shift - offset_);
+  offset_ -= shift;
+  bad_chunk_end_ = 0;
+  header_bytes_ = start->file.header_bytes;
+  dropped_bytes_ = dropped_bytes;
+  file_ = std::move(file);
+  return true;
 }
 
 std::string ChunkReader::read_at(std::uint64_t offset, std::size_t bytes) {
@@ -101,6 +140,12 @@ void ChunkReader::skip_bad_chunk(std::uint64_t bytes) {
 }
 
 std::optional<std::string> ChunkReader::next() {
+  std::optional<std::string> payload = next_in_file();
+  if (payload || !follows_replacements_ || !move_to_replacement()) return payload;
+  return next_in_file();
+}
+
+std::optional<std::string> ChunkReader::next_in_file() {
   for (;;) {
     const std::string header_bytes = read_at(offset_, sizeof(ChunkHeader));
     if (header_bytes.size() < sizeof(ChunkHeader)) return std::nullopt;

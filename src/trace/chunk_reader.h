@@ -17,6 +17,8 @@ class ChunkReader {
 
   // The next payload, unpacked. No value after the last whole chunk.
   std::optional<std::string> next();
+  // Whenever the recording has replaced its file, reading then goes on in the new one.
+  void follow_replacements() { follows_replacements_ = true; }
 
   std::uint64_t damaged_bytes() const { return damaged_bytes_; }
   std::uint64_t read_unwritten_events();
@@ -25,6 +27,8 @@ class ChunkReader {
   [[noreturn]] void refuse(std::string_view what, std::size_t limit, std::string_view unit) const;
 
  private:
+  std::optional<std::string> next_in_file();
+  bool move_to_replacement();
   std::string read_at(std::uint64_t offset, std::size_t bytes);
   void check_limits(const ChunkHeader& header) const;
   void skip_damage(std::uint64_t bytes);
@@ -33,6 +37,9 @@ class ChunkReader {
 
   std::string name_;
   std::ifstream file_;
+  bool follows_replacements_ = false;
+  std::uint64_t header_bytes_ = 0;
+  std::uint64_t dropped_bytes_ = 0;  // as in Replacement
   std::uint64_t offset_ = 0;
   std::uint64_t bad_chunk_end_ = 0;
   std::uint64_t damaged_bytes_ = 0;

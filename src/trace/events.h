@@ -217,8 +217,9 @@ struct PhaseBegin {
   Role role{};
   ContextId serves = 0;    // the context that the role is for
   bool untouched = false;  // its ops were not timed, to show the program's own speed
+  bool thinned = false;    // its kernels and spans were dropped afterwards, all or some of them
   LMPROF_FIELDS(PhaseBegin, phase, track, time, name, context, detail, sequences, encloses, purpose,
-                role, serves, untouched)
+                role, serves, untouched, thinned)
 };
 
 struct PhaseEnd {
@@ -424,11 +425,30 @@ struct Unanswered {
   LMPROF_FIELDS(Unanswered, arrived_ns, seen_ns)
 };
 
+// The kernels, transfers and spans that were written in this time have been dropped, to save space.
+struct Thinned {
+  static constexpr std::uint32_t kRecord = 41;
+  std::uint64_t begin_ns = 0;
+  std::uint64_t end_ns = 0;
+  LMPROF_FIELDS(Thinned, begin_ns, end_ns)
+};
+
+// What a phase's own time needs of its dropped work on one track.
+struct DroppedWork {
+  static constexpr std::uint32_t kRecord = 42;
+  TrackId track{};
+  PhaseId phase = 0;
+  std::uint32_t ops = 0;  // that were timed
+  Ticks end = 0;          // on a queue, when the device was done
+  LMPROF_FIELDS(DroppedWork, track, phase, ops, end)
+};
+
 #undef LMPROF_FIELDS
 
-using Event = std::variant<RecordingBegin, RecordingEnd, ClockSnapshot, Property, Note, Loss,
-                           ProbeCost, PhaseBegin, PhaseEnd, GraphRun, KernelSpan, Transfer, Launch,
-                           Span, Counter, Attachment, MissingTimes, ThreadName, DroppedMarkers,
-                           SequenceChange, Pause, StackFrame, StackSample, ExpertUse, Unanswered>;
+using Event =
+    std::variant<RecordingBegin, RecordingEnd, ClockSnapshot, Property, Note, Loss, ProbeCost,
+                 PhaseBegin, PhaseEnd, GraphRun, KernelSpan, Transfer, Launch, Span, Counter,
+                 Attachment, MissingTimes, ThreadName, DroppedMarkers, SequenceChange, Pause,
+                 StackFrame, StackSample, ExpertUse, Unanswered, Thinned, DroppedWork>;
 
 }  // namespace lmprof::trace

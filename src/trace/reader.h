@@ -33,6 +33,8 @@ class Reader {
   // reference in an event can be looked up in definitions(). Throws TraceError if the file exceeds
   // a limit in trace/limits.h.
   std::optional<Event> next();
+  // To follow a file that `record --keep` replaces. Otherwise the one that was opened is read.
+  void follow_replacements() { chunks_.follow_replacements(); }
 
   const Definitions& definitions() const { return definitions_; }
   // Adds a name that analysis needs and the file may lack.

@@ -1,21 +1,26 @@
-// Writes a trace as self-contained chunks: each repeats the definitions and clock snapshots that
-// its events need, so losing one chunk loses nothing else.
+// Writes a trace's events to its file, as chunks that can each be read alone.
 #pragma once
 
-#include <array>
-#include <map>
-#include <set>
-#include <string>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "trace/chunk.h"
-#include "trace/written_definitions.h"
+#include "trace/chunk_encoder.h"
 
 namespace lmprof::trace {
 
 class Writer {
  public:
+  // Follows what is written.
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    virtual void hear(const Event& event) = 0;
+    // Definitions are about to be forgotten, so a ChunkEncoder of its own must end its chunk.
+    virtual void end_chunk() = 0;
+  };
+
   // Writes the header to an empty file, or throws std::system_error. The caller closes the file.
   explicit Writer(int file, Codec codec = Codec::kZstd);
 
@@ -41,16 +46,19 @@ class Writer {
   // next chunk.
   void flush();
 
+  // The next four are for a caller that rewrites the file while it grows.
+  void set_listener(Listener* listener) { listener_ = listener; }
+  std::uint64_t file_bytes() const { return file_bytes_; }
+  // Adds a whole chunk to the file. If it is refused, its `events` count as unwritten.
+  std::optional<Extent> write_chunk(std::string_view payload, ChunkKind kind, std::uint64_t events);
+  // Goes on in a file that holds the trace so far, in so many bytes.
+  void move_to(int file, std::uint64_t bytes);
+
   std::uint64_t unwritten_events() const { return unwritten_events_; }
   // The errno of the last write that failed, or 0.
   int write_error() const { return write_error_; }
 
  private:
-  template <DefinitionId Id>
-  void define_in_chunk(Id id);
-  void append_record(std::uint32_t record, const std::string& payload);
-  void append(const Event& event);
-  void repeat_snapshots(ClockId clock);
   bool write_at(std::string_view bytes, std::uint64_t offset);
 
   int file_ = -1;
@@ -60,15 +68,10 @@ class Writer {
   int write_error_ = 0;
 
   WrittenDefinitions definitions_;
-  std::array<std::vector<bool>, kDefinitionKinds> in_chunk_;   // by definitions_.place_of
-  std::array<std::int64_t, kDefinitionKinds> last_defined_{};  // in this chunk
-  std::int32_t last_layer_ = 0;
-
-  std::string chunk_;
+  ChunkEncoder chunk_;
   std::uint64_t chunk_events_ = 0;
   std::vector<Event> must_survive_;
-  std::map<ClockId, std::vector<ClockSnapshot>> last_snapshots_;
-  std::set<ClockId> clocks_in_chunk_;
+  Listener* listener_ = nullptr;
 };
 
 }  // namespace lmprof::trace

@@ -24,7 +24,7 @@ SLOW_FILES = """
     workloads gpu_limits account android_apps android_build llama_server iree bench metrics
     findings validate html diff
     sampling random_faults privacy tvm live llama_phases released failures device_metrics auto_level
-    markers surroundings wall_time opencl sensors shortfin vulkan
+    flight_recorder markers surroundings wall_time opencl sensors shortfin vulkan
 """
 
 

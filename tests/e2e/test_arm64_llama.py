@@ -37,7 +37,7 @@ def graph_ops(root, model, prompt):
 
 def test_tokens_and_ops_equal_the_engines(root, model, tmp_path):
     trace = tmp_path / "run.lmtrace"
-    recorder = [BUILD / "lib/lmprof/lmprof-recorder", "--protocol", 3, "--output", trace]
+    recorder = [BUILD / "lib/lmprof/lmprof-recorder", "--protocol", 4, "--output", trace]
     engine = Llama("arm64", root / "usr/bin").completion(model(), threads=2)
     log = run_with_whole_output(emulated(root, *recorder, "--", *emulated(root, *engine))).stderr
     result = report(trace)

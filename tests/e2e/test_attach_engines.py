@@ -63,11 +63,11 @@ def assert_replies_stay_the_same(pid, trace, send, engine_pid=None):
 
 
 @contextlib.contextmanager
-def llama_server(llama, model, *options):
+def llama_server(llama, model, *options, env=None):
     port = free_port()
     command = [llama.folder / "llama-server", "-m", model(), "-t", 1, "-ngl", 0, "-c", 4096]
     address = ("--host", "127.0.0.1", "--port", port)
-    with started([*command, *address, *options], stderr=subprocess.DEVNULL) as server:
+    with started([*command, *address, *options], stderr=subprocess.DEVNULL, env=env) as server:
         wait_until(lambda: is_ready(port))
         yield server.pid, lambda body: json.load(request(port, "/completion", body))
 

@@ -85,7 +85,7 @@ def test_a_whole_run_is_timed_on_the_device(ssh):
 
 
 def test_the_stopwatch_encloses_its_command(tmp_path):
-    recorder = [BUILD / "lib/lmprof/lmprof-recorder", "--protocol", 3]
+    recorder = [BUILD / "lib/lmprof/lmprof-recorder", "--protocol", 4]
     command = ["sh", "-c", "sleep 0.05; exit 3"]
     process = run(*recorder, "--stopwatch", tmp_path / "ns", "--", *command, check=False)
     assert process.returncode == 3

@@ -157,6 +157,20 @@ TEST_F(Samples, AnEvaluationsHostWorkIsWhatLiesBetweenItsOps) {
               ElementsAre("Host work in decode, of the wall time: build_graph 25%."));
 }
 
+TEST_F(Samples, HostWorkIsNotScaledUpToThinnedPhases) {
+  sample("main;build_graph", 0, 10);
+  sample("main;dot", 10, 40);
+  span(step("decode", 0, 40), "ffn", 10'000, 40'000);
+  writer.write(trace::PhaseBegin{.phase = 99,
+                                 .track = thread,
+                                 .time = 40'000 * kUs,
+                                 .name = writer.intern("decode"),
+                                 .detail = trace::PhaseDetail::kKernelsLeftOut,
+                                 .thinned = true});
+  writer.write(trace::PhaseEnd{99, thread, 200'000 * kUs, 0, 1, 1});
+  EXPECT_NEAR(summarize().profile.host_work.at(0).functions.at(0).ms, 10, 0.1);
+}
+
 TEST_F(Samples, ASampleWhoseFrameWasLostStillCounts) {
   writer.write(trace::StackSample{thread, 0, 5, 1000 * kUs});
   writer.write(trace::StackFrame{6, 0, writer.intern("its own caller")});

@@ -76,6 +76,9 @@ std::vector<Event> one_of_each(Writer& writer) {
       Unanswered{70, 1ULL << 40},
       PhaseBegin{.phase = 5, .track = thread, .sequences = {{.seen_before = 3, .servers_id = 9}}},
       PhaseEnd{.phase = 5, .track = thread, .padding = 11},
+      PhaseBegin{.phase = 6, .track = thread, .thinned = true},
+      Thinned{3, 1ULL << 50},
+      DroppedWork{queue, 6, 600, 2040},
   };
 }
 

@@ -32,6 +32,7 @@ ContextSequences& Classifier::context_of(trace::ContextId id) {
 }
 
 void Classifier::add(const trace::Property& property) {
+  if (reader_->definitions()[property.key] == facts::kHistoryBegin) resumed_.emplace();
   if (property.context == 0) return;
   context_of(property.context).add(property);
   std::vector<trace::Property>& known = properties_[property.context];
@@ -113,7 +114,17 @@ void Classifier::add_own_work(HeldEvents::Entry& entry, Thread& thread, Requests
   times_.place(begin);
 }
 
+// A context's first batch that was kept may be from the middle of a prompt, which would otherwise
+// pass for a quick request.
+void Classifier::mark_under_way(trace::PhaseBegin& begin) {
+  if (!resumed_ || !is_unnamed_batch(begin) || !resumed_->insert(begin.context).second) return;
+  for (trace::SequenceTokens& part : begin.sequences) {
+    if (part.depth != 0) part.input = trace::Input::kUnderWay;
+  }
+}
+
 void Classifier::add_begin(trace::PhaseBegin begin) {
+  mark_under_way(begin);
   close(begin.phase, true);  // a begin that comes again takes the place of the first
   const RequestsInTime::Gap gap = times_.begin(begin);
   Thread& thread = threads_[begin.track];

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "analysis/classifier/context.h"
@@ -51,6 +52,7 @@ class Classifier {
   };
 
   ContextSequences& context_of(trace::ContextId id);
+  void mark_under_way(trace::PhaseBegin& begin);
   void classify(trace::Event event);
   void add(const trace::Property& property);
   void close(trace::PhaseId phase, bool takes_back);
@@ -76,6 +78,8 @@ class Classifier {
   std::map<trace::TrackId, Thread> threads_;
   std::unordered_map<trace::PhaseId, OpenBatch> open_batches_;
   engines::BenchmarkPlan::Turns bench_turns_;
+  // Set if the trace's start was dropped: the contexts that have had a batch since.
+  std::optional<std::set<trace::ContextId>> resumed_;
 };
 
 }  // namespace lmprof::analysis

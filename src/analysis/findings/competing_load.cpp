@@ -9,14 +9,11 @@ Result competing_load(const Evidence& run) {
   for (const char* phase : {kPrefill, kDecode}) {
     // The threads of a software GPU or of BLAS would look the same, unless another program was seen
     // to run. Too many of the engine's own are another finding.
-    const double blas_ms = run.kernels_ms([&](const KernelTotal& kernel) {
-      return kernel.phase == phase && kernel.backend == "BLAS";
-    });
     const Contention seen(run.sensors_throughout({&phase, 1}));
     const bool has_rival =
         !seen.programs.empty() && seen.programs[0].total_ms >= seen.queued_ms / 2;
     const std::optional<double> threads = run.threads(phase);
-    if (((run.uses_gpu_in(phase) || blas_ms > 0 || !threads) && !has_rival) ||
+    if (((run.uses_gpu_in(phase) || run.phase(phase).uses_blas || !threads) && !has_rival) ||
         threads > run.usable_cpus().first)
       continue;
     phases_ms += run.phase(phase).total_ms;

@@ -26,12 +26,6 @@ const PhaseTotal& Evidence::phase(const char* name) const {
   return found != nullptr ? *found : kNone;
 }
 
-bool Evidence::uses_gpu_in(const char* phase) const {
-  return kernels_ms([&](const KernelTotal& kernel) {
-           return kernel.phase == phase && kernel.device != kHost;
-         }) > 0;
-}
-
 double Evidence::kernels_ms(const std::function<bool(const KernelTotal&)>& counts) const {
   double ms = 0;
   for (const KernelTotal& kernel : totals.kernels) ms += counts(kernel) ? kernel.total_ms : 0;

@@ -24,7 +24,7 @@ class Evidence : public Run {
   // An empty total if the phase did not occur.
   const PhaseTotal& phase(const char* name) const;
   bool is_significant(double ms) const { return ms >= busy_ms / 10 && ms >= 5; }
-  bool uses_gpu_in(const char* phase) const;
+  bool uses_gpu_in(const char* name) const { return phase(name).uses_gpu; }
   double kernels_ms(const std::function<bool(const KernelTotal&)>& counts) const;
   double fused_attention_ms(const char* phase) const;
   std::vector<const Phase*> own_phases() const;

@@ -132,9 +132,12 @@ bool PhaseLog::begin(const trace::PhaseBegin& begin) {
            .name = begin.name,
            .track = is_new ? begin.track : phase.track,  // another thread may be ending it
            .context = begin.context,
-           .detail = begin.detail,
+           .detail = phase.is_thinned && begin.detail != trace::PhaseDetail::kHostOnly
+                         ? trace::PhaseDetail::kKernelsLeftOut
+                         : begin.detail,
            .encloses = is_new ? begin.encloses : phase.encloses,
            .untouched = is_new ? begin.untouched : phase.untouched,
+           .is_thinned = is_new ? begin.thinned : phase.is_thinned,
            .is_auxiliary = begin.serves != 0,
            .called_ns = time,
            .time = {time, time},

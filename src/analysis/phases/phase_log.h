@@ -34,7 +34,8 @@ struct Phase {
   bool is_settled = false;  // WorkCounter has fixed its `time` and its `split`
   bool encloses = false;    // other phases of its thread may lie inside it
   bool tokens_unknown = false;
-  bool untouched = false;  // its ops were not timed, while those of others like it were
+  bool untouched = false;   // its ops were not timed, while those of others like it were
+  bool is_thinned = false;  // `record --keep` has dropped its kernels and spans
   bool is_auxiliary =
       false;               // it ran in another context that serves this one, such as a draft model
   std::uint8_t round = 0;  // how many stretches of untouched steps of its size came before it
@@ -59,6 +60,7 @@ struct Phase {
   bool has_timed_ops() const {
     return is_evaluation() && !untouched && detail != trace::PhaseDetail::kKernelsLeftOut;
   }
+  bool lacks_its_ops() const { return is_thinned && (is_evaluation() || ops > 0); }
   // How many tokens each of its tokens attends to, on average.
   std::optional<double> mean_depth() const;
   double total_ms() const { return std::max(0.0, time.length() - paused_ns - probe_ns) / kNsPerMs; }

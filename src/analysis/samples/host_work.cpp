@@ -49,7 +49,7 @@ HostWorkFinder::HostWorkFinder(const std::deque<Phase>& phases, const Filter& fi
     if (phase.is_evaluation() || defined[phase.name] == kEmbed)
       under_way_ = {std::min(under_way_.begin, phase.time.begin),
                     std::max(under_way_.end, phase.time.end)};
-    if (!phase.is_evaluation() || !is_in_range(phase, filter)) continue;
+    if (!phase.is_evaluation() || phase.is_thinned || !is_in_range(phase, filter)) continue;
     Evaluations& sum = evaluations_[label_of(phase, defined)];
     sum.total_ms += phase.total_ms();
     if (phase.has_timed_ops() && phase.ops > 0) sum.timed_ms += phase.total_ms();

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "analysis/totals/recording_facts.h"
 #include "facts/facts.h"
 #include "stats/quantiles.h"
 
@@ -200,7 +201,8 @@ std::optional<Energy> PowerCurve::describe(const RecordingFacts& recording) cons
   const double start_ns = command_start_ns(recording).value_or(0);
   constexpr double kLongestIdleNs = 60 * kNsPerSecond;
   energy.idle_w = idle_watts({start_ns - kLongestIdleNs, start_ns});
-  if (recording.duration_ms) energy.total_j = joules({start_ns, *recording.duration_ms * kNsPerMs});
+  if (recording.duration_ms)
+    energy.total_j = joules({start_of_run_ns(recording), *recording.duration_ms * kNsPerMs});
   return energy;
 }
 

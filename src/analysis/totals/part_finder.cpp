@@ -120,8 +120,8 @@ void place_behind_named(std::vector<Placed>& step) {
 void PartFinder::add(const trace::PhaseBegin& begin) {
   constexpr std::size_t kMaxSteps = 64;
   const std::string& name = (*defined_)[begin.name];
-  if (orders_.size() < kMaxSteps && !begin.untouched && (name == kDecode || name == kPrefill) &&
-      steps_kept_[{begin.context, begin.name}]++ < 2)
+  if (orders_.size() < kMaxSteps && !begin.untouched && !begin.thinned &&
+      (name == kDecode || name == kPrefill) && steps_kept_[{begin.context, begin.name}]++ < 2)
     orders_[begin.phase];
 }
 
@@ -231,9 +231,9 @@ std::vector<PartTotal> list_parts(const KernelTotals::Sums& sums, std::optional<
                                   const Totals& totals) {
   std::map<std::pair<std::optional<std::string>, Part>, PartTotal> groups;
   std::map<std::optional<std::string>, double> ops_ms;
-  for (const auto& [key, sum] : sums) {
+  for (const auto& [key, sum] : sums_of_segment(sums, segment)) {
     const Bucket& bucket = key.first;
-    if (segment.value_or(bucket.segment) != bucket.segment || sum.is_queueing) continue;
+    if (sum.is_queueing) continue;
     for (const auto& [part, share] :
          sum.shares.empty() ? std::map<Part, double>{{sum.part, 1}} : sum.shares) {
       PartTotal& group =

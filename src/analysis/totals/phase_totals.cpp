@@ -36,7 +36,8 @@ Shares shares_of(const Phase& phase, const trace::Definitions& defined) {
 // for all.
 TimeSplit split_of(const Phase& phase, const Bucket& bucket, const Estimates& estimates) {
   const auto found = estimates.find(bucket);
-  if (found == estimates.end() || found->second.total_ms <= 0) return phase.split;
+  if (phase.is_thinned || found == estimates.end() || found->second.total_ms <= 0)
+    return phase.split;
   TimeSplit split;
   split.add(found->second.split, phase.total_ms() / found->second.total_ms);
   return split;
@@ -68,8 +69,10 @@ struct Accumulator {
     total.split.add(split, share);
     energy_j += phase.energy_j.value_or(0) * share;
     has_all_energy = has_all_energy && phase.energy_j;
-    if (phase.detail == trace::PhaseDetail::kKernelsLeftOut && !phase.untouched &&
-        phase.outcome != Outcome::kPaused) {
+    if (phase.lacks_its_ops()) {
+      add_named(unobserved, {"--keep has dropped their ops", 1, split.unobserved_ms * share});
+    } else if (phase.detail == trace::PhaseDetail::kKernelsLeftOut && !phase.untouched &&
+               phase.outcome != Outcome::kPaused) {
       add_named(unobserved,
                 {"kernels are not recorded at --level phase", 1, split.unobserved_ms * share});
     }

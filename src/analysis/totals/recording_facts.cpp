@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/totals/thinning.h"
 #include "facts/facts.h"
 
 namespace lmprof::analysis {
@@ -20,6 +21,12 @@ std::string signal_name(int signal) {
 }
 
 }  // namespace
+
+double start_of_run_ns(const RecordingFacts& recording) {
+  return static_cast<double>(
+      std::max(number_of(recording.properties, facts::kCommandStart).value_or(0),
+               number_of(recording.properties, facts::kHistoryBegin).value_or(0)));
+}
 
 void FactCollector::add(const trace::RecordingBegin& begin) {
   facts_.start_unix_ns = begin.unix_ns;
@@ -95,6 +102,10 @@ RecordingFacts FactCollector::facts(const PhaseLog& log) const {
   facts.pauses = merged(pauses_).size();
   facts.paused_ms = covered_length(pauses_) / kNsPerMs;
   facts.is_damaged = is_damaged();
+  if (!thinned_.empty()) {
+    const auto begin_ns = number_of(facts.properties, facts::kHistoryBegin).value_or(0);
+    facts.kept_detail = times_with_detail(thinned_, static_cast<double>(begin_ns), log.phases());
+  }
   for (const auto& [reason, events] : losses_) facts.losses.push_back({reason, events});
   if (const std::uint64_t events = reader_->damage().unwritten_events; events > 0) {
     facts.losses.push_back({"events that the disk refused", events});

@@ -9,6 +9,9 @@
 
 namespace lmprof::analysis {
 
+// When the run starts for its totals: with the command, or with the oldest events that were kept.
+double start_of_run_ns(const RecordingFacts& recording);
+
 class FactCollector {
  public:
   explicit FactCollector(const trace::Reader& reader) : reader_(&reader) {}
@@ -20,6 +23,9 @@ class FactCollector {
   void add(const trace::Note& note);
   void add(const trace::Pause& pause) {
     pauses_.push_back({static_cast<double>(pause.begin_ns), static_cast<double>(pause.end_ns)});
+  }
+  void add(const trace::Thinned& time) {
+    thinned_.push_back({static_cast<double>(time.begin_ns), static_cast<double>(time.end_ns)});
   }
   void add(const trace::Loss& loss) { losses_[text(loss.reason)] += loss.events; }
   void add(const trace::DroppedMarkers& some) { dropped_[text(some.reason)] += some.markers; }
@@ -46,6 +52,7 @@ class FactCollector {
   const trace::Reader* reader_;
   RecordingFacts facts_;
   std::vector<Interval> pauses_;
+  std::vector<Interval> thinned_;
   bool has_unobserved_work_ = false;
   std::set<std::string_view> noted_;
   std::optional<trace::RecordingEnd> end_;

@@ -165,6 +165,9 @@ struct PhaseTotal {
   std::optional<double> energy_per_token_j;
   std::optional<double> idle_energy_j;  // the part that the device would have used anyway
   bool estimated = false;               // includes a share of batches that mixed phases
+  // Whether any of its ops were seen to run there.
+  bool uses_gpu = false;
+  bool uses_blas = false;
   TimeSplit split;
   std::vector<NamedTotal> steps;       // longest first
   std::vector<NamedTotal> unobserved;  // by reason

@@ -3,14 +3,12 @@
 
 #include <algorithm>
 
-#include "facts/facts.h"
+#include "analysis/totals/recording_facts.h"
 
 namespace lmprof::analysis {
 
 WallTime account_for_wall_time(const std::deque<Phase>& phases, const RecordingFacts& recording) {
-  Interval whole{
-      static_cast<double>(number_of(recording.properties, facts::kCommandStart).value_or(0)),
-      recording.duration_ms.value_or(0) * kNsPerMs};
+  Interval whole{start_of_run_ns(recording), recording.duration_ms.value_or(0) * kNsPerMs};
   WallTime wall;
   double phases_ms = 0;
   std::vector<Interval> all;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analysis/event_times.h"
+#include "facts/facts.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -20,7 +21,7 @@ template <class Event>
 concept WorkEvent =
     std::same_as<Event, trace::GraphRun> || std::same_as<Event, trace::KernelSpan> ||
     std::same_as<Event, trace::Transfer> || std::same_as<Event, trace::Span> ||
-    std::same_as<Event, trace::MissingTimes>;
+    std::same_as<Event, trace::MissingTimes> || std::same_as<Event, trace::DroppedWork>;
 
 WorkTotals empty_totals(const trace::Definitions& defined) {
   return {KernelTotals(defined), DeviceTotals(defined)};
@@ -43,10 +44,12 @@ WorkCounter::WorkCounter(const trace::Reader& reader, const Filter& filter, Phas
       totals_(empty_totals(reader.definitions())) {}
 
 // No value if the work must not be counted. The work of an untouched phase, whose ops were not
-// timed, is estimated from the timed ones. In a paused phase, the pause would count as work.
+// timed, is estimated from the timed ones. In a paused phase, the pause would count as work. A
+// thinned phase may have kept a part of its work.
 std::optional<Stratum> WorkCounter::stratum_for(const Phase* phase, double begin_ns,
                                                 bool with_shares) const {
-  if (phase != nullptr && (phase->untouched || phase->outcome == Outcome::kPaused))
+  if (phase != nullptr &&
+      (phase->untouched || phase->is_thinned || phase->outcome == Outcome::kPaused))
     return std::nullopt;
   std::optional<Bucket> bucket = selected_bucket(phase, begin_ns, with_shares);
   if (!bucket) return std::nullopt;
@@ -231,6 +234,19 @@ void WorkCounter::count(const trace::MissingTimes& missing, Phase*) {
       reader_->definitions()[missing.reason]);
 }
 
+void WorkCounter::count(const trace::DroppedWork& dropped, Phase* phase) {
+  if (phase == nullptr) return;
+  phase->ops += dropped.ops;
+  if (!reader_->is_queue(dropped.track)) return;
+  const auto [end_ns, error_ns] = reader_->place_device_time(dropped.track, dropped.end);
+  if (std::isinf(error_ns)) return;
+  const DeviceWork work{
+      {end_ns, end_ns}, phase->called_ns, reader_->definitions()[dropped.track].device};
+  totals_.devices.add_clock_error(work.device, error_ns, 0);
+  note_activity(dropped.phase, phase, work.time,
+                [&](Activity& activity) { activity.add_device_work(work); });
+}
+
 void WorkCounter::count_missing(const Launched& launched, const std::string& reason) {
   totals_.missing_times[reason] += static_cast<std::uint64_t>(launched.unanswered);
   if (!launched.ns) return;
@@ -268,6 +284,8 @@ WorkCounter::Change WorkCounter::add(trace::Event event) {
         } else if constexpr (std::same_as<Event, trace::Launch>) {
           totals_.saw_work = uses_device_ = true;
           launches_.add(value, reader_->to_ns(value.track, value.begin));
+        } else if constexpr (std::same_as<Event, trace::Property>) {
+          lacks_its_start_ |= reader_->definitions()[value.key] == facts::kHistoryBegin;
         } else if constexpr (std::same_as<Event, trace::PhaseBegin>) {
           if (!log_->begin(value)) return;
           recent_.try_emplace(value.phase);
@@ -289,6 +307,7 @@ void WorkCounter::add_work(trace::PhaseId id, trace::Event event) {
     launches_.add_wait(interval_of(*reader_, *span).end);
   }
   Phase* phase = log_->find(id);
+  if (phase == nullptr && id != 0 && lacks_its_start_) return;
   if (phase != nullptr && phase->outcome == Outcome::kUnfinished) {
     held_bytes_ += bytes_of(event);
     recent_[id].held.push_back(std::move(event));
@@ -333,7 +352,8 @@ void WorkCounter::settle(trace::PhaseId id) {
       activity.split(phase.time, phase.paused_ns,
                      never_came || phase.detail == trace::PhaseDetail::kKernelsLeftOut);
   phase.split = parts;
-  if (phase.outcome == Outcome::kPaused) phase.split = {.unobserved_ms = phase.total_ms()};
+  if (phase.outcome == Outcome::kPaused || phase.lacks_its_ops())
+    phase.split = {.unobserved_ms = phase.total_ms()};
 
   if (const auto bucket = selected_bucket(&phase, phase.time.begin, true)) {
     if (never_came) {
@@ -341,7 +361,7 @@ void WorkCounter::settle(trace::PhaseId id) {
                 {"the engine's own profile, which has the kernels, was not written in time", 1,
                  parts.unobserved_ms});
     }
-    if (missing_ms > 0 && !phase.untouched)
+    if (missing_ms > 0 && !phase.untouched && !phase.is_thinned)
       add_named(totals_.seen_unobserved[stratum_of(phase, *bucket)],
                 {recent.why_missing, 1, missing_ms});
     // Builds may run side by side, on threads of their own.

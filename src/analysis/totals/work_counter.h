@@ -68,6 +68,7 @@ class WorkCounter {
   void count(const trace::Transfer& transfer, Phase* phase);
   void count(const trace::Span& span, Phase* phase);
   void count(const trace::MissingTimes& missing, Phase* phase);
+  void count(const trace::DroppedWork& dropped, Phase* phase);
   void count_missing(const Launched& launched, const std::string& reason);
 
   template <class Timed>
@@ -92,6 +93,7 @@ class WorkCounter {
   std::size_t intervals_kept_ = 0;
   std::size_t held_bytes_ = 0;
   bool uses_device_ = false;
+  bool lacks_its_start_ = false;  // the trace does
   // For each thread, when the device finishes the work of its settled phases.
   std::map<trace::TrackId, double> device_busy_until_;
 };

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "analysis/analyzer.h"
+#include "analysis/totals/thinning.h"
 #include "facts/facts.h"
 
 namespace lmprof::harness {
@@ -95,7 +96,9 @@ double tokens_of(const Totals& totals, const std::string& phase) {
 
 Summary summary_of(const std::filesystem::path& trace) {
   trace::Reader reader(trace);
-  return summarize(reader);
+  Summary summary = summarize(reader);
+  if (summary.is_thinned) leave_out_ops(summary);
+  return summary;
 }
 
 std::string percent_text(const stats::Shift& percent) {

@@ -30,7 +30,8 @@ SignalRelay::SignalRelay(posix::Descriptor parent) : parent_(std::move(parent)) 
   sigaction(SIGCHLD, &default_action, &inherited_.child_action);
   sigset_t watched;
   sigemptyset(&watched);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD}) sigaddset(&watched, signal);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGUSR1})
+    sigaddset(&watched, signal);
   own_ = posix::Descriptor(signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC));
   // With these two blocked, a write fails with an error where it would have killed the recorder.
   sigaddset(&watched, SIGPIPE);
@@ -65,7 +66,9 @@ void SignalRelay::read_own_signals() {
     // A signal that is blocked comes here even if it is ignored, as SIGHUP is under nohup.
     struct sigaction action {};
     sigaction(static_cast<int>(info.ssi_signo), nullptr, &action);
-    if (info.ssi_signo == SIGCHLD || (info.ssi_signo == SIGHUP && action.sa_handler == SIG_IGN))
+    was_asked_to_save_ |= info.ssi_signo == SIGUSR1;
+    if (info.ssi_signo == SIGCHLD || info.ssi_signo == SIGUSR1 ||
+        (info.ssi_signo == SIGHUP && action.sa_handler == SIG_IGN))
       continue;
     PendingSignal& sighting = pending_of(static_cast<int>(info.ssi_signo));
     sighting.by_recorder = true;
@@ -77,7 +80,9 @@ void SignalRelay::read_parent_signals() {
   while (parent_.is_open()) {
     std::uint8_t signal = 0;
     const ssize_t count = recv(parent_.get(), &signal, 1, MSG_DONTWAIT);
-    if (count == 1) {
+    if (count == 1 && signal == SIGUSR1) {
+      was_asked_to_save_ = true;
+    } else if (count == 1) {
       pending_of(signal).by_parent = true;
     } else {
       if (count == 0 || errno != EAGAIN) parent_ = {};

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "posix/descriptor.h"
@@ -46,6 +47,8 @@ class SignalRelay {
   // process group.
   void interrupt_job() const;
 
+  // Whether SIGUSR1 has come since the last call. It is the recorder's own, and is not passed on.
+  bool take_request_to_save() { return std::exchange(was_asked_to_save_, false); }
   bool was_asked_to_stop() const { return was_asked_to_stop_; }
   bool has_lost_parent() const { return !is_remote_ && !parent_.is_open(); }
 
@@ -76,6 +79,7 @@ class SignalRelay {
   InheritedSignals inherited_{};
   pid_t child_ = -1;
   bool was_asked_to_stop_ = false;
+  bool was_asked_to_save_ = false;
   bool was_interrupted_ = false;
   std::optional<std::chrono::steady_clock::time_point> kill_at_;
   std::map<int, PendingSignal> sightings_;

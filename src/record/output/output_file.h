@@ -2,6 +2,7 @@
 // can't start doesn't overwrite an earlier trace.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 
@@ -21,11 +22,21 @@ class OutputFile {
   std::error_code publish();
   const std::filesystem::path& temporary_path() const { return temporary_; }
 
+  // The next three replace the file in one step, so that a kill at any moment leaves a whole trace.
+  // The first two throw std::system_error.
+  posix::Descriptor create_replacement(std::uint64_t bytes) const;
+  // Gives the descriptor of the file that it replaced.
+  posix::Descriptor replace_with(posix::Descriptor replacement);
+  void remove_replacement() const;
+
  private:
+  std::filesystem::path replacement_path() const;
+
   std::filesystem::path path_;
   std::filesystem::path temporary_;
   posix::Descriptor file_;
   bool keep_ = false;
+  bool has_its_name_ = false;
 };
 
 }  // namespace lmprof::record

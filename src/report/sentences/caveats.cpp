@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "analysis/overview.h"
 #include "engines/all.h"
 #include "facts/facts.h"
@@ -10,6 +12,29 @@
 #include "report/wording.h"
 
 namespace lmprof::report {
+namespace {
+
+// The times are rounded inwards, so that `--time` finds no thinned phase in them.
+std::string thinned_line(const std::vector<analysis::Interval>& kept) {
+  constexpr std::size_t kMaxListed = 6;
+  constexpr double kNsPerTenth = 1e8;
+  std::vector<std::string> ranges;
+  for (const auto& [begin, end] : kept) {
+    const double from = std::ceil(begin / kNsPerTenth) / 10;
+    const double to = std::floor(end / kNsPerTenth) / 10;
+    if (from < to)
+      ranges.push_back(std::isinf(to) ? fmt::format("{:.1f}:", from)
+                                      : fmt::format("{:.1f}:{:.1f}", from, to));
+  }
+  const std::size_t earlier = ranges.size() - std::min(ranges.size(), kMaxListed);
+  ranges.erase(ranges.begin(), ranges.begin() + static_cast<std::ptrdiff_t>(earlier));
+  return fmt::format(
+      "Thinned: ops and markers are only those that --keep has left, and no finding looks at them. "
+      "For that, give --time {}{}",
+      join(ranges, " or "), earlier > 0 ? fmt::format(" (the JSON lists {} more)", earlier) : "");
+}
+
+}  // namespace
 
 std::vector<std::string> caveats(const analysis::Summary& summary) {
   const analysis::RecordingFacts& recording = summary.recording;
@@ -51,6 +76,12 @@ std::vector<std::string> caveats(const analysis::Summary& summary) {
     lines.emplace_back(
         "Estimated: batches that mix prompt and generated tokens are shared out by tokens.");
   }
+  if (const auto ns = analysis::number_of(recording.properties, facts::kHistoryBegin)) {
+    lines.push_back(fmt::format("Dropped: the first {:.1f} s, for which --keep had no room left.",
+                                static_cast<double>(*ns) / 1e9));
+  }
+  if (summary.is_thinned && recording.kept_detail)
+    lines.push_back(thinned_line(*recording.kept_detail));
   if (!summary.why_no_energy.empty())
     lines.push_back((summary.energy ? "Energy: " : "No energy: ") + summary.why_no_energy + ".");
   lines.insert(lines.end(), recording.notes.begin(), recording.notes.end());
@@ -83,6 +114,8 @@ std::string why_empty(const analysis::Summary& summary, std::string_view by) {
   }
   if (by == "token") return "No token was generated in this part of the trace.";
   if (by == "request") return "No prompt was evaluated in this part of the trace.";
+  if (summary.is_thinned && (by == "marker" || by == "gpu" || by == "transfer"))
+    return "There is none in what --keep has left of this part of the trace.";
   if (by == "roofline" && !summary.totals.kernels.empty())
     return "Only the ops of " +
            engines::names_of_those([](const auto& engine) { return engine.ops.cost_of != nullptr; },
@@ -100,6 +133,7 @@ std::string why_empty(const analysis::Summary& summary, std::string_view by) {
   if (level != summary.recording.properties.end() && level->second == analysis::Value("phase")) {
     return "The trace has no kernels. Record it again without --level phase.";
   }
+  if (summary.is_thinned) return "--keep has dropped the kernels of this part of the trace.";
   return "No kernel ran on the host's threads in this part of the trace.";
 }
 

@@ -1,0 +1,40 @@
+// Encodes events into the payload of one chunk after another. Each repeats the definitions and
+// clock snapshots that its events need, so losing one chunk loses nothing else.
+#pragma once
+
+#include <array>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "trace/written_definitions.h"
+
+namespace lmprof::trace {
+
+class ChunkEncoder {
+ public:
+  // End the chunk before `defined` forgets anything.
+  void add(const Event& event, const WrittenDefinitions& defined);
+
+  const std::string& payload() const { return payload_; }
+  // It bounds the memory when events come fast: a chunk is held both plain and packed.
+  bool is_full() const { return payload_.size() >= 1 << 20; }
+  void start_next_chunk();
+
+ private:
+  template <DefinitionId Id>
+  void define(Id id, const WrittenDefinitions& defined);
+  void append_record(std::uint32_t record, const std::string& fields);
+  void append(const Event& event, const WrittenDefinitions& defined);
+  void repeat_snapshots(ClockId clock, const WrittenDefinitions& defined);
+
+  std::string payload_;
+  std::array<std::vector<bool>, kDefinitionKinds> in_chunk_;   // by WrittenDefinitions::place_of
+  std::array<std::int64_t, kDefinitionKinds> last_defined_{};  // in this chunk
+  std::int32_t last_layer_ = 0;
+  std::map<ClockId, std::vector<ClockSnapshot>> last_snapshots_;
+  std::set<ClockId> clocks_in_chunk_;
+};
+
+}  // namespace lmprof::trace
