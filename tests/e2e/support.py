@@ -22,6 +22,8 @@ BUILD = ROOT / "build/release"
 LMPROF = BUILD / "bin/lmprof"
 FIXTURES = BUILD / "fixtures"
 SOURCES = ROOT / "tests/fixtures"
+# For the tests that run a recorder themselves.
+PROTOCOL = re.search(r'Protocol\[\] = "(\w+)"', (ROOT / "src/abi/protocol.h").read_text())[1]
 
 PROMPT = "Why is the sky blue?"  # 32 tokens in the generated vocabulary: just enough for BLAS
 LAYERS = {"tiny": 4, "moe": 5, "135m": 30}

@@ -7,7 +7,17 @@ from pathlib import Path
 
 import pytest
 from conftest import missing
-from support import PROMPT, ROOT, Llama, assert_adds_up, engine_counters, environment, report, run
+from support import (
+    PROMPT,
+    PROTOCOL,
+    ROOT,
+    Llama,
+    assert_adds_up,
+    engine_counters,
+    environment,
+    report,
+    run,
+)
 from test_llama_kernels import VIEWS, recorded_ops
 
 BUILD = ROOT / "build/aarch64"
@@ -37,7 +47,7 @@ def graph_ops(root, model, prompt):
 
 def test_tokens_and_ops_equal_the_engines(root, model, tmp_path):
     trace = tmp_path / "run.lmtrace"
-    recorder = [BUILD / "lib/lmprof/lmprof-recorder", "--protocol", 4, "--output", trace]
+    recorder = [BUILD / "lib/lmprof/lmprof-recorder", "--protocol", PROTOCOL, "--output", trace]
     engine = Llama("arm64", root / "usr/bin").completion(model(), threads=2)
     log = run_with_whole_output(emulated(root, *recorder, "--", *emulated(root, *engine))).stderr
     result = report(trace)

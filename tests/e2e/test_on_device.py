@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import BUILD, LMPROF, end_group, run, wait_until, write_script
+from support import BUILD, LMPROF, PROTOCOL, end_group, run, wait_until, write_script
 
 COUNTS = "4 prompt, 4 decoded and 4 sampled tokens, and 480 ops"
 
@@ -85,7 +85,7 @@ def test_a_whole_run_is_timed_on_the_device(ssh):
 
 
 def test_the_stopwatch_encloses_its_command(tmp_path):
-    recorder = [BUILD / "lib/lmprof/lmprof-recorder", "--protocol", 4]
+    recorder = [BUILD / "lib/lmprof/lmprof-recorder", "--protocol", PROTOCOL]
     command = ["sh", "-c", "sleep 0.05; exit 3"]
     process = run(*recorder, "--stopwatch", tmp_path / "ns", "--", *command, check=False)
     assert process.returncode == 3

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from support import FIXTURES, ROOT, environment, kernel_count, report, run, wait_until
+from support import FIXTURES, PROTOCOL, ROOT, environment, kernel_count, report, run, wait_until
 
 ARM_LIBRARIES = "/usr/aarch64-linux-gnu"
 QEMU = ["qemu-aarch64", "-L", ARM_LIBRARIES]
@@ -48,7 +48,7 @@ class Platform:
     def recorder(self, *flags):
         program = self.build / "lib/lmprof/lmprof-recorder"
         emulator = QEMU if self.is_arm else []
-        return [*emulator, program, "--protocol", 3, "--output", self.trace, *flags, "--"]
+        return [*emulator, program, "--protocol", PROTOCOL, "--output", self.trace, *flags, "--"]
 
     def toy(self, *steps):
         return [*self.launcher(), self.build / "fixtures/toy_engine", *steps]

@@ -16,6 +16,7 @@ from conftest import missing
 from support import (
     FIXTURES,
     LMPROF,
+    PROTOCOL,
     ROOT,
     SOURCES,
     Recording,
@@ -115,11 +116,8 @@ def test_stacks_are_followed_without_frame_pointers(known):
 def test_a_devices_recorder_finds_the_same_stacks(tmp_path):
     """It reads .eh_frame with another library."""
     recorder = ROOT / "build/android-x86_64/lib/lmprof/lmprof-recorder"
-    protocol = re.search(
-        r'kRecorderProtocol\[\] = "(\d+)"', (ROOT / "src/abi/protocol.h").read_text()
-    )
     trace = tmp_path / "run.lmtrace"
-    flags = ["--protocol", protocol[1], "--level", "auto", "--output", trace, *RATE]
+    flags = ["--protocol", PROTOCOL, "--level", "auto", "--output", trace, *RATE]
     process = run(recorder, *flags, "--", PROGRAM, *(f"{way}={MS}" for way in WAYS))
     assert_has_the_known_stacks(Recording(trace, process))
 

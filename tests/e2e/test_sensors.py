@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import stat
 import subprocess
@@ -16,7 +15,7 @@ from support import (
     BUILD,
     FIXTURES,
     LMPROF,
-    ROOT,
+    PROTOCOL,
     SOURCES,
     Recording,
     environment,
@@ -644,8 +643,7 @@ def test_sensors_that_fail_are_dropped_with_a_note_and_delay_no_other(root, sens
 
 @pytest.fixture
 def recorder():
-    protocol = re.search(r'Protocol\[\] = "(\w+)"', (ROOT / "src/abi/protocol.h").read_text())[1]
-    return [BUILD / "lib/lmprof/lmprof-recorder", "--protocol", protocol]
+    return [BUILD / "lib/lmprof/lmprof-recorder", "--protocol", PROTOCOL]
 
 
 @pytest.fixture
