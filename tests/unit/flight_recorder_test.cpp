@@ -25,7 +25,7 @@ constexpr std::size_t kOps = 100;
 
 struct Server {
   explicit Server(std::optional<FlightPlan> plan) {
-    file.publish();
+    EXPECT_FALSE(file.publish());
     writer.write(trace::RecordingBegin{1234});
     if (plan) flight.emplace(*plan, writer, file);
     writer.write(trace::Property{1, writer.intern(facts::kModelFile), writer.intern("tiny.gguf")});
