@@ -71,13 +71,13 @@ void add_section(Document& document, const char* title, analysis::Table table) {
 }
 
 // A narrow table, which leaves room for a bar beside each op.
-BarChart op_bars(const analysis::Totals& totals, std::size_t ops_a_phase) {
+BarChart op_bars(const analysis::Totals& totals, const char* title, std::size_t ops_a_phase) {
   using enum analysis::ColumnKind;
   constexpr std::size_t kLongestOp = 32;
   const bool has_phases = !totals.phases.empty();
   const bool has_tokens =
       std::ranges::any_of(totals.ops, [](const auto& op) { return op.ms_per_token.has_value(); });
-  BarChart chart{{{{"", "Top ops"},
+  BarChart chart{{{{"", title},
                    {"", ""},
                    {"", "Back end"},
                    {"", has_tokens ? "ms/token" : "Total ms", kMilliseconds},
@@ -96,9 +96,12 @@ BarChart op_bars(const analysis::Totals& totals, std::size_t ops_a_phase) {
   return chart;
 }
 
-void add_ops(Document& document, const analysis::Totals& totals, Detail detail) {
+void add_ops(Document& document, const analysis::Summary& summary, Detail detail) {
+  const analysis::Totals& totals = summary.totals;
+  // What --keep has left may be slower or faster than the whole run.
+  const char* title = summary.is_thinned ? "Kept ops" : "Top ops";
   if (detail.is_for_screen) {
-    if (BarChart chart = op_bars(totals, detail.ops_a_phase); !chart.percents.empty())
+    if (BarChart chart = op_bars(totals, title, detail.ops_a_phase); !chart.percents.empty())
       document.add(std::move(chart));
     if (detail.names_routines) document.add_remark(routines_line(totals), Tone::kQuiet);
     return;
@@ -107,7 +110,7 @@ void add_ops(Document& document, const analysis::Totals& totals, Detail detail) 
   for (const analysis::TopOps& group : analysis::top_ops(totals, detail.ops_a_phase))
     ops.insert(ops.end(), group.ops.begin(), group.ops.end());
   for (analysis::OpTotal& op : ops) op.phase = phase_text(op.phase);
-  add_section(document, "Top ops", schema::op_schema().table(ops));
+  add_section(document, title, schema::op_schema().table(ops));
 }
 
 void add_first(Document& document, const std::vector<std::string>& lines, std::size_t most) {
@@ -122,7 +125,7 @@ void add_host_work(Document& document, const Summary& summary, Detail detail) {
 void add_account(Document& document, const Summary& summary, Detail detail) {
   document.add_remark(wait_line(summary));
   if (!summary.has_several_segments())
-    add_first(document, part_lines(summary.totals), detail.account_lines);
+    add_first(document, part_lines(summary), detail.account_lines);
   if (detail.account_lines > 1) document.add_remark(experts_line(summary));
   add_first(document, outlier_lines(summary), detail.account_lines);
   document.add_remark(avoidable_line(summary));
@@ -166,7 +169,7 @@ void add_overview(Document& document, const Summary& summary, Detail detail) {
   add_section(document, "GPU", gpu_table(summary));
   document.add_remark(builds_line(summary), Tone::kQuiet);
   if (!is_one_segment) return;
-  add_ops(document, summary.totals, detail);
+  add_ops(document, summary, detail);
   add_section(document, "Markers", marker_table(summary));
   if (!detail.is_for_screen) add_functions(document, summary);
 }

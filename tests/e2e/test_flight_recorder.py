@@ -68,7 +68,10 @@ def test_a_stall_in_a_running_server_is_found_afterwards_with_its_op(recent_llam
     assert result["phases"]["decode"]["unobserved_ms"] > 0
     assert result["complete"]
     assert_adds_up(result)
-    assert "Thinned: " in recording.text()
+    text = recording.text()
+    assert "Thinned: " in text
+    assert "Kept ops of decode: " in text
+    assert "Top ops" not in text
     requests = recording.rows("request")
     assert len(requests) == len(answers)
     token = slow_ones[-1]["token"]

@@ -66,18 +66,19 @@ std::vector<std::string> outlier_lines(const analysis::Summary& summary) {
   return lines;
 }
 
-std::vector<std::string> part_lines(const analysis::Totals& totals) {
+std::vector<std::string> part_lines(const analysis::Summary& summary) {
   std::vector<std::string> lines;
   for (const char* phase : {analysis::kDecode, analysis::kPrefill}) {
     std::vector<std::pair<double, std::string>> percents;
     bool is_mostly_unknown = false;
-    for (const analysis::PartTotal& part : totals.parts) {
+    for (const analysis::PartTotal& part : summary.totals.parts) {
       if (part.phase != phase) continue;
       percents.emplace_back(part.percent_of_ops, name_of(part.part));
       is_mostly_unknown |= part.part == engines::Part::kOther && part.percent_of_ops > 50;
     }
     if (!percents.empty() && !is_mostly_unknown)
-      lines.push_back(fmt::format("Ops of {}: {}.", phase, shares_text(std::move(percents))));
+      lines.push_back(fmt::format("{} of {}: {}.", summary.is_thinned ? "Kept ops" : "Ops", phase,
+                                  shares_text(std::move(percents))));
   }
   return lines;
 }

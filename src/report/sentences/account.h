@@ -15,7 +15,7 @@ std::string wait_line(const analysis::Summary& summary);
 std::string avoidable_line(const analysis::Summary& summary);
 std::vector<std::string> outlier_lines(const analysis::Summary& summary);
 // A line for each of the main phases, decode first.
-std::vector<std::string> part_lines(const analysis::Totals& totals);
+std::vector<std::string> part_lines(const analysis::Summary& summary);
 std::string experts_line(const analysis::Summary& summary);
 
 }  // namespace lmprof::report
