@@ -11,6 +11,7 @@ from harness import LMPROF, PROMPT, ROOT, Result, Setup, run
 from sides import installed
 
 ARM64_BUILD = ROOT / "build/aarch64"
+PROTOCOL = re.findall(r'Protocol\[\] = "(\w+)"', (ROOT / "src/abi/protocol.h").read_text())[0]
 COUNTERS = {"prefill": r"prompt eval time = +([\d.]+) ms", "decode": r": +eval time = +([\d.]+) ms"}
 
 
@@ -25,7 +26,7 @@ def errors_of_one_run(model: Path) -> dict[str, float]:
             # The device's limits would be qemu's, so they are kept out of the user's cache.
             *("env", f"XDG_CACHE_HOME={folder}"),
             f"LD_PRELOAD={ARM64_BUILD}/fixtures/libflush_llama_log.so",
-            *(*qemu, ARM64_BUILD / "lib/lmprof/lmprof-recorder", "--protocol", 4),
+            *(*qemu, ARM64_BUILD / "lib/lmprof/lmprof-recorder", "--protocol", PROTOCOL),
             *("--output", trace, "--", *qemu, *engine, "-no-cnv", "--ignore-eos", "-c", 512),
         ).stderr
         phases = json.loads(run(LMPROF, "report", trace, "--format", "json").stdout)["phases"]

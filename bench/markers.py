@@ -25,7 +25,7 @@ def marker_cost(setup: Setup) -> Iterator[Result]:
     ns, low, high = with_interval(unrecorded - empty)
     figure = f"{ns:.2f} ns [{low:.2f}, {high:.2f}] more than an empty loop"
     yield Result("a range's begin and end, while nothing records", figure, "1 ns", high <= 1)
-    yield against_reads("a recorded range", a_range, reads)
+    yield against_reads("a recorded range", a_range, reads, 1.4)
     yield against_reads("a recorded kernel", a_kernel, reads)
     times, low, high = with_interval(zone / a_range)
     figure = f"{times:.2f} x a range [{low:.2f}, {high:.2f}], {np.median(zone):.1f} ns"

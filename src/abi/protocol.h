@@ -14,7 +14,7 @@ namespace lmprof::abi {
 
 // The version of the recorder's command line and output. A device's recorder may come from another
 // build than the lmprof that drives it, so change this whenever those change.
-inline constexpr char kRecorderProtocol[] = "4";
+inline constexpr char kRecorderProtocol[] = "5";
 
 inline constexpr char kProbeFile[] = "liblmprof-probe.so";
 // Beside it. On x86-64 the probe needs this to patch an engine that is linked into the program.

@@ -189,6 +189,7 @@ struct LaneBeginRecord {
   Id phase;
   std::uint32_t lane;
   std::uint32_t lanes;  // threads in the run; 0 if others take part that the probe can't see
+  std::uint32_t run;    // the same in all lanes of a run, and not in other runs of the phase
 };
 
 // Ends lane 0. A worker thread can't tell that the run is over, so its lane ends at its next record

@@ -16,7 +16,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <new>
 #include <span>
+#include <utility>
 
 #include "abi/records.h"
 
@@ -27,13 +29,16 @@ using Word = std::uint64_t;
 enum class Tag : Word {
   kRecord,
   kNodeStart,  // its value is the node's index
-  kWaitBegin,  // only before a wait that is too long for a value
-  kWaitEnd,    // its value is the wait's ticks, unless a kWaitBegin comes before it
+  kWaitBegin,  // before a wait that is too long for a value, or else its value is kEndNotTimed
+  kWaitEnd,    // its value is the wait's ticks, or kLongWait after a kWaitBegin
 };
 
 inline constexpr unsigned kStampTicksShift = 22;
 inline constexpr std::uint32_t kStampValues = 1U << 20;
 inline constexpr std::uint32_t kMaxNodes = kStampValues;
+inline constexpr std::uint32_t kLongWait = kStampValues - 1;
+// No kWaitEnd follows. The recorder works the end out from the other threads' stamps.
+inline constexpr std::uint32_t kEndNotTimed = 1;
 inline constexpr std::size_t kBlocks = 256;
 inline constexpr std::size_t kRecordHeaderWords = 2;
 
@@ -125,19 +130,22 @@ class RingWriter {
   }
 
   // A lane is admitted as a whole with Priority::kKernel, so its stamps may use the reserve.
-  bool stamp(Word word) {
+  bool stamp(Word word) { return stamp_at_once(word) || stamp_slowly(word); }
+
+  // It makes no call, and refuses a stamp that would need one.
+  [[gnu::always_inline]] bool stamp_at_once(Word word) {
     set_writing(true);
-    if (next_ >= stamps_end_) [[unlikely]] {
-      return stamp_slowly(word);
+    const bool has_room = next_ < stamps_end_;
+    if (has_room) [[likely]] {
+      const std::uint64_t head = ++head_;
+      RingControl* control = control_;
+      // The engine's next barrier would otherwise wait for this store to miss the cache.
+      __builtin_prefetch(next_ + kPrefetchWords, 1);
+      *next_++ = word;
+      control->head.store(head, std::memory_order_release);
     }
-    const std::uint64_t head = ++head_;
-    RingControl* control = control_;
-    // The engine's next barrier would otherwise wait for this store to miss the cache.
-    __builtin_prefetch(next_ + kPrefetchWords, 1);
-    *next_++ = word;
-    control->head.store(head, std::memory_order_release);
     set_writing(false);
-    return true;
+    return has_room;
   }
 
   // Starts a record of `bytes`, which `append` fills and `commit` publishes.
@@ -182,9 +190,24 @@ class RingWriter {
   template <class Record>
   bool write(Priority priority, Ticks order, const Record& record,
              std::span<const std::byte> rest = {}) {
-    if (!open(priority, Record::kKind, order, sizeof(record) + rest.size())) return false;
-    append_struct(record);
-    append(rest);
+    const std::size_t bytes = sizeof(record) + rest.size();
+    const std::size_t words = kRecordHeaderWords + words_for(bytes);
+    if (!begin_writing(priority, words)) return false;
+    if (std::cmp_less_equal(words, block_end_ - next_) && rest.size() % sizeof(Word) == 0)
+        [[likely]] {
+      Word* const start = next_;
+      start[0] = make_header(Record::kKind, bytes);
+      start[1] = order;
+      // Unlike memcpy, this lets the compiler store each field straight into the ring.
+      new (start + kRecordHeaderWords) Record(record);
+      if (!rest.empty())
+        std::memcpy(start + kRecordHeaderWords + words_for(sizeof(record)), rest.data(),
+                    rest.size());
+      next_ = start + words;
+      head_ += words;
+    } else {
+      put_across_blocks(order, record, rest);
+    }
     commit();
     return true;
   }
@@ -241,6 +264,16 @@ class RingWriter {
     }
     *next_++ = word;
     ++head_;
+  }
+
+  // The record is passed by value, so that `write` needn't build it in memory first.
+  template <class Record>
+  [[gnu::noinline]] void put_across_blocks(Ticks order, Record record,
+                                           std::span<const std::byte> rest) {
+    put(make_header(Record::kKind, sizeof(record) + rest.size()));
+    put(order);
+    append_struct(record);
+    append(rest);
   }
 
   [[gnu::noinline]] bool stamp_slowly(Word word) {

@@ -17,7 +17,7 @@
 namespace lmprof::abi {
 
 inline constexpr std::uint64_t kSessionMagic = 0x6e6f69737365736c;
-inline constexpr std::uint32_t kSessionVersion = 10;
+inline constexpr std::uint32_t kSessionVersion = 11;
 
 // All are multiples of any page size in use. Pages that nobody touches cost nothing.
 inline constexpr std::size_t kHeaderBytes = std::size_t{512} << 10;
@@ -100,8 +100,15 @@ struct SessionHeader {
   std::atomic<std::uint32_t> graph_generation;
   // For --level auto: if timing every op would cost more than this share of the time, ops are timed
   // on only some steps. With 0, they are timed on every step.
-  float max_overhead;
+  std::atomic<float> ops_overhead;
   float stamp_ns;  // the cost of one stamp on this machine, for estimating that overhead
+  // Set by --max-overhead. The overhead then counts for more than seeing each size of step.
+  bool is_overhead_limited;
+  // The recorder increments it to have the next step timed, since something was slow.
+  std::atomic<std::uint32_t> steps_asked_for;
+  // Runs with this many lanes have been leaving their barriers quickly, so most waits' ends need
+  // not be timed. 0 if there are no such runs. See record/decode/barriers.h.
+  std::atomic<std::uint32_t> quickly_waking_lanes;
 
   bool times_allocations;
   Emit emit;

@@ -1,7 +1,8 @@
 # liblmprof.a: the markers and a recorder in one archive, with no dependency but the C++ runtime.
 include(../probe/portable_sources.cmake)
 set(borrowed
-  record/common/probe_clock.cpp record/decode/device_kernels.cpp record/decode/graph_catalog.cpp
+  record/common/probe_clock.cpp record/decode/barriers.cpp record/decode/device_kernels.cpp
+  record/decode/graph_catalog.cpp
   record/decode/lane_decoder.cpp record/decode/ring_decoder.cpp record/output/command_mask.cpp
   record/output/machine.cpp record/output/output_file.cpp record/output/trace_start.cpp
   record/session/session_memory.cpp record/sources/drain.cpp

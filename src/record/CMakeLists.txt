@@ -5,7 +5,8 @@ lmprof_library(record
   attach/borrowed_thread.cpp attach/process_memory.cpp attach/remote_call.cpp
   attach/running_process.cpp attach/safe_point.cpp
   common/probe_clock.cpp common/process_maps.cpp common/process_tree.cpp
-  decode/device_kernels.cpp decode/graph_catalog.cpp decode/lane_decoder.cpp decode/ring_decoder.cpp
+  decode/barriers.cpp decode/device_kernels.cpp decode/graph_catalog.cpp decode/lane_decoder.cpp
+  decode/ring_decoder.cpp
   doctor/checkup.cpp doctor/diagnosis.cpp doctor/elf_file.cpp doctor/program_checkup.cpp
   doctor/temperature.cpp
   flight/flight_recorder.cpp flight/lasting_facts.cpp flight/outline.cpp flight/retention.cpp
@@ -16,8 +17,8 @@ lmprof_library(record
   output/command_mask.cpp output/machine.cpp output/output_file.cpp output/trace_start.cpp
   session/phase_rules.cpp session/pid_namespaces.cpp session/session_memory.cpp
   session/session_sockets.cpp session/shared_session.cpp
-  sources/attacher.cpp sources/drain.cpp sources/pause_watch.cpp sources/sampler.cpp
-  sources/sensor_log.cpp)
+  sources/attacher.cpp sources/drain.cpp sources/overhead_limit.cpp sources/pause_watch.cpp
+  sources/sampler.cpp sources/sensor_log.cpp)
 lmprof_one_unit(lmprof_record)
 target_link_libraries(lmprof_record PUBLIC
   lmprof_abi lmprof_engines lmprof_posix lmprof_samples lmprof_sensors lmprof_trace)

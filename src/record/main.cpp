@@ -19,11 +19,6 @@
 namespace lmprof::record {
 namespace {
 
-// For --level auto: the share of the time that timing ops may cost.
-constexpr float kUsualOverhead = 0.01F;
-// It costs up to 0.3% of decode, and is prime, so that it doesn't keep step with the program.
-constexpr int kUsualSampleRate = 23;
-
 // Undoes `escaped` in targets/device.cpp, which protects the command's words from a device's
 // shells. "%41" stands for "A". The first character is skipped: it is only there so that no word is
 // empty.
@@ -72,10 +67,7 @@ int run(const std::vector<std::string>& arguments) {
       .other_libraries = flags["--other-libraries"],
       .level = flags["--level"] == "phase" ? abi::Level::kPhase : abi::Level::kKernel,
       // With --emit no step is skipped, since the other profiler expects every op.
-      .max_overhead = flags["--level"] == "auto" && !flags.contains("--emit") ? kUsualOverhead : 0,
-      .sample_rate = flags.contains("--sample-rate") ? std::stoi(flags["--sample-rate"])
-                     : flags["--level"] == "phase"   ? 0
-                                                     : kUsualSampleRate,
+      .skips_steps = flags["--level"] == "auto" && !flags.contains("--emit"),
       .allocations = flags.contains("--allocations"),
       .emit = flags["--emit"] == "itt"    ? abi::Emit::kItt
               : flags["--emit"] == "nvtx" ? abi::Emit::kNvtx
@@ -103,6 +95,9 @@ int run(const std::vector<std::string>& arguments) {
   } else if (plan.command.empty()) {
     throw Failure("no command to record.");
   }
+  if (flags.contains("--sample-rate")) plan.sample_rate = std::stoi(flags["--sample-rate"]);
+  if (flags.contains("--max-overhead-ppm"))
+    plan.max_overhead = std::stoi(flags["--max-overhead-ppm"]) / 1e6;
   if (flags.contains("--idle-ms"))
     plan.idle = std::chrono::milliseconds(std::stoll(flags["--idle-ms"]));
   if (flags.contains("--duration-ms"))

@@ -2,6 +2,8 @@
 // app, has each source of events write in rounds, and ends the trace.
 #include "record/recorder.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -25,6 +27,7 @@
 #include "record/output/trace_start.h"
 #include "record/session/shared_session.h"
 #include "record/sources/attacher.h"
+#include "record/sources/cpu_meter.h"
 #include "record/sources/drain.h"
 #include "record/sources/pause_watch.h"
 #include "record/sources/sampler.h"
@@ -33,12 +36,34 @@
 namespace lmprof::record {
 namespace {
 
+// It costs up to 0.3% of decode, and is prime, so that it doesn't keep step with the program.
+constexpr int kUsualSampleRate = 23;
+
+// The share of the time that timing ops may cost, without --max-overhead. A slow step that is saved
+// should have its ops, so --save-when allows as much as the reported speeds may be off by.
+float usual_overhead_of_ops(const RecordingPlan& plan) {
+  if (!plan.skips_steps) return 0;
+  return plan.flight && plan.flight->slow.has_any() ? 0.02F : 0.01F;
+}
+
+std::optional<OverheadLimit> limit_of(const RecordingPlan& plan) {
+  if (!plan.max_overhead) return std::nullopt;
+  cpu_set_t usable;
+  const bool is_known = sched_getaffinity(0, sizeof(usable), &usable) == 0;
+  return OverheadLimit(*plan.max_overhead, is_known ? CPU_COUNT(&usable) : 1);
+}
+
+int sample_rate_of(const RecordingPlan& plan, std::optional<OverheadLimit>& limit) {
+  if (limit) return limit->choose_sample_rate(plan.sample_rate, kUsualSampleRate);
+  return plan.sample_rate.value_or(plan.level == abi::Level::kPhase ? 0 : kUsualSampleRate);
+}
+
 trace::Writer start_trace(const OutputFile& file, const RecordingPlan& plan,
                           const ProbeClock& clock) {
   try {
     trace::Writer writer(file.descriptor());
     const char* level = plan.level == abi::Level::kPhase ? "phase"
-                        : plan.max_overhead > 0          ? "auto"
+                        : plan.skips_steps               ? "auto"
                                                          : "kernel";
     write_trace_start(writer, plan.command, level, clock, plan.pid);
     return writer;
@@ -65,7 +90,9 @@ class Recording {
         session_(plan.level, clock_, session_folder_ ? session_folder_->path() : plan.app_folder,
                  std::move(earlier_session)) {
     relay_.announce_session(session_.key().socket);
-    session_.header().max_overhead = plan.max_overhead;
+    session_.header().ops_overhead = usual_overhead_of_ops(plan);
+    session_.header().is_overhead_limited = limit_.has_value();
+    if (limit_) hold_to_limit();
     session_.header().times_allocations = plan.allocations;
     session_.header().emit = plan.emit;
     std::copy(plan.phase_rules.begin(), plan.phase_rules.end(),
@@ -86,7 +113,7 @@ class Recording {
                         plan_->emit);
     for (const std::string& conflict : injection.conflicts()) note(conflict);
     sensors_.count_for_next_program();
-    sampler_.sample(plan_->sample_rate);
+    sampler_.sample(sample_rate_);
     const std::uint64_t start_ns = elapsed_ns();
     InheritedSignals signals = relay_.inherited();
     signals.must_heed_interrupts = plan_->duration || plan_->has_lifeline;
@@ -135,7 +162,7 @@ class Recording {
     const std::string name = name_of_process(pid);
     // Before the hooks come, since this can take long enough for their rings to overflow.
     sampler_.drop_samples_before(UINT64_MAX);
-    sampler_.sample(plan_->sample_rate, family_of(pid));
+    sampler_.sample(sample_rate_, family_of(pid));
     Attacher attacher(pid, plan_->libraries, plan_->other_libraries, session_, writer_);
     sources_.push_back(&attacher);
     writer_.write(trace::Property{.key = writer_.intern(facts::kAttachedTo), .number = pid});
@@ -191,7 +218,7 @@ class Recording {
     const auto deadline = Clock::now() + kTimeForOrphans;
     while (orphans_.reap()) {
       if (Clock::now() >= deadline) return true;
-      run_round();
+      run_round(kLongestPeriod);
     }
     return false;
   }
@@ -240,20 +267,30 @@ class Recording {
   }
 
   // Has every source write its events, then sleeps until the next round is due or a signal comes.
-  void run_round(std::chrono::milliseconds period = kLongestPeriod) {
+  void run_round(std::chrono::milliseconds period = kLongestSlowedPeriod) {
     for (EventSource* source : sources_) source->begin_round();
     for (EventSource* source : sources_) period = std::min(period, source->write_round());
     for (EventSource* finder : sources_) {
       for (const int pid : finder->take_new_processes()) {
         for (EventSource* source : sources_) source->watch(pid);
+        if (limit_) cpu_meter_.watch(pid);
       }
     }
     const trace::Track& evaluator = drain_.last_evaluator();
     sampler_.follow_waits_of(evaluator.pid, static_cast<int>(evaluator.tid));
     if (flight_) end_round_of_flight();
+    if (limit_) hold_to_limit();
+    const auto time_left = std::chrono::ceil<std::chrono::milliseconds>(deadline_ - Clock::now());
+    period = std::min(period, std::max(time_left, kLongestPeriod));
     const std::optional<SessionSockets>& sockets = session_.sockets();
     relay_.wait(period, sockets ? sockets->descriptors() : std::vector<int>());
     if (sockets) sockets->answer();
+  }
+
+  void hold_to_limit() {
+    limit_->add(cpu_meter_.read());
+    session_.header().ops_overhead = static_cast<float>(limit_->for_ops());
+    for (EventSource* source : sources_) source->slow_down(limit_->slowdown());
   }
 
   void end_round_of_flight() {
@@ -263,6 +300,7 @@ class Recording {
     }
     // Until then, another thread may be giving the file its name.
     if (is_published_) flight_->end_round(elapsed_ns());
+    if (flight_->take_wish_for_ops()) ++session_.header().steps_asked_for;
   }
 
   // Whether --duration has just run out. True only once.
@@ -291,6 +329,8 @@ class Recording {
   }
 
   int end(const trace::RecordingEnd& last) {
+    for (const std::string& text : limit_ ? limit_->notes() : std::vector<std::string>())
+      note(text);
     if (flight_) flight_->finish_rewrite();
     writer_.flush();
     // An app or a running process goes on after its recording, and would lower the figures.
@@ -312,7 +352,11 @@ class Recording {
   }
 
   const RecordingPlan* plan_;
-  SignalRelay relay_;  // first, so that every thread starts with the signals blocked
+  std::optional<OverheadLimit> limit_ = limit_of(*plan_);
+  int sample_rate_ = sample_rate_of(*plan_, limit_);
+  CpuMeter cpu_meter_;
+  SignalRelay
+      relay_;  // before all that has threads, so that every thread starts with the signals blocked
   Orphans orphans_;
   OutputRelay output_;
   OutputFile file_;

@@ -21,8 +21,9 @@ struct RecordingPlan {
   // The same for the other C library (musl or glibc), or empty.
   std::filesystem::path other_libraries;
   abi::Level level = abi::Level::kKernel;
-  float max_overhead = 0;  // as in abi::SessionHeader
-  int sample_rate = 0;     // call stacks in a second of each thread's CPU time
+  bool skips_steps = false;            // at kKernel, ops are timed on as many steps as costs little
+  std::optional<double> max_overhead;  // a share of the engine's time; needs `skips_steps`
+  std::optional<int> sample_rate;      // call stacks in a second of each thread's CPU time
   bool allocations = false;
   abi::Emit emit = abi::Emit::kNothing;
   std::vector<abi::PhaseRule> phase_rules;

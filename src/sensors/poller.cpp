@@ -68,6 +68,7 @@ struct Poller::State : std::enable_shared_from_this<State> {
   std::deque<PolledSensor> entries;
   Samples samples;
   bool is_finishing = false;
+  Clock::duration shortest_period = kFastPeriod;
   int shared_thread = 0;  // the number of the current shared thread; older ones have stalled
 
   void start(auto run) {
@@ -102,6 +103,7 @@ struct Poller::State : std::enable_shared_from_this<State> {
     entry.usual_cost += (cost - entry.usual_cost) / 8;
     entry.due = begin + std::clamp<Clock::duration>(entry.usual_cost * kPeriodPerCost,
                                                     entry.sensor.period, 20 * entry.sensor.period);
+    if (shortest_period > kFastPeriod) entry.due = std::max(entry.due, begin + shortest_period);
     entry.failures = failure.empty() ? 0 : entry.failures + 1;
     entry.has_worked = entry.has_worked || failure.empty();
     if (entry.failures == kMaxFailures || (entry.failures > 0 && (is_last || !entry.has_worked)))
@@ -127,8 +129,8 @@ struct Poller::State : std::enable_shared_from_this<State> {
 
   void read_shared(int number, Lock& lock) {
     for (bool is_last = false; !is_last;) {
-      is_last = changed.wait_for(lock, kFastPeriod, [&] { return is_finishing; });
-      const Clock::time_point soon = Clock::now() + kFastPeriod / 2;
+      is_last = changed.wait_for(lock, shortest_period, [&] { return is_finishing; });
+      const Clock::time_point soon = Clock::now() + shortest_period / 2;
       // NOLINTNEXTLINE(modernize-loop-convert): more may be added during a read
       for (std::size_t index = 0; index < entries.size(); ++index) {
         PolledSensor& entry = entries[index];
@@ -177,6 +179,11 @@ Samples Poller::take_samples() {
   const Lock lock(state_->mutex);
   state_->notice_stalls();
   return std::exchange(state_->samples, {});
+}
+
+void Poller::slow_down(double factor) {
+  const Lock lock(state_->mutex);
+  state_->shortest_period = std::chrono::round<Clock::duration>(kFastPeriod * factor);
 }
 
 void Poller::finish() {

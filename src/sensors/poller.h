@@ -22,6 +22,8 @@ class Poller {
   void add(std::vector<Sensor> sensors);
   // Gives the samples read since the last call. Call it often: it also notices stalls.
   Samples take_samples();
+  // From now on, no sensor is read more often than once in `factor` times kFastPeriod.
+  void slow_down(double factor);
   // Reads each sensor once more, and waits a short time at most.
   void finish();
   // The names of the sensors that were dropped, by the cause.

@@ -214,13 +214,98 @@ TEST_F(DrainTest, AWorkersLaneFindsItsGraphInALaterRingAndAddsUpItsWaits) {
   stamp(worker, Tag::kNodeStart, 23, 3);
   for (const abi::Ticks time : {30, 50}) {
     stamp(worker, Tag::kWaitBegin, time);
-    stamp(worker, Tag::kWaitEnd, time + 4);
+    stamp(worker, Tag::kWaitEnd, time + 4, abi::kLongWait);
   }
 
   const auto runs = only<trace::GraphRun>(finish());
   ASSERT_EQ(runs.size(), 1);
   EXPECT_THAT(runs[0].durations, ElementsAre(13, 31));
   EXPECT_THAT(runs[0].waits, ElementsAre(3, 8));
+}
+
+// Two threads run a graph of two nodes, with a barrier after each. A tick is a nanosecond.
+struct BarrierTest : NanosecondDrainTest {
+  struct Wait {
+    abi::Ticks begin;
+    abi::Ticks end;  // 0 if it is not timed
+  };
+  using Waits = std::array<Wait, 2>;
+
+  BarrierTest() { describe(rings[0]); }
+
+  void play_lane(std::uint32_t lane, const Waits& waits) {
+    abi::RingWriter& ring = rings[lane];
+    ring.write(Priority::kKernel, start + 2,
+               abi::LaneBeginRecord{.graph = kGraph, .lane = lane, .lanes = 2, .run = run_count});
+    abi::Ticks time = 16;
+    for (const std::uint32_t place : {0, 1}) {
+      const auto [begin, end] = waits[place];
+      stamp(ring, Tag::kNodeStart, time, 3 * place);
+      if (end == 0) stamp(ring, Tag::kWaitBegin, begin, abi::kEndNotTimed);
+      if (end != 0) stamp(ring, Tag::kWaitEnd, end, static_cast<std::uint32_t>(end - begin));
+      time = std::max(begin, end);
+    }
+    if (lane == 0) ring.write(Priority::kClosing, start + 3, abi::LaneEndRecord{start + time});
+  }
+
+  void play(const Waits& first, const Waits& second) {
+    play_lane(0, first);
+    play_lane(1, second);
+    ++run_count;
+    start += 4;
+  }
+
+  std::uint32_t verdict_after(int runs, abi::Ticks wake_up) {
+    for (int run = 0; run < runs; ++run) {
+      const Waits waits = {{{800, 800 + wake_up}, {2'000'000, 2'000'000}}};
+      play(waits, waits);
+    }
+    drain->round();
+    return session.header().quickly_waking_lanes;
+  }
+
+  std::array<abi::RingWriter, 2> rings = {claim(0), claim(1)};
+  std::uint32_t run_count = 0;
+};
+
+TEST_F(BarrierTest, AnUntimedWaitEndsAsLongAfterTheLastArrivalAsTheTimedOnesDid) {
+  // The first lane wakes after 160 and 32 ticks, and the second after 320 and 64.
+  play({{{816, 1776}, {3216, 3248}}}, {{{1616, 1936}, {2416, 3280}}});
+  play({{{3216, 0}, {4016, 0}}}, {{{1616, 0}, {6416, 0}}});
+
+  const auto runs = only<trace::GraphRun>(finish());
+  ASSERT_EQ(runs.size(), 4);
+  EXPECT_THAT(runs[2].durations, ElementsAre(3360, 3072));
+  EXPECT_THAT(runs[2].waits, ElementsAre(160, 2432));
+  EXPECT_THAT(runs[3].durations, ElementsAre(3520, 2944));
+  EXPECT_THAT(runs[3].waits, ElementsAre(1920, 64));
+}
+
+TEST_F(BarrierTest, AWaitIsKeptUntilTheOtherLaneHasArrived) {
+  play_lane(1, {{{816, 0}, {2416, 0}}});
+  drain->round();
+  play_lane(0, {{{1616, 0}, {3216, 0}}});
+  const auto runs = only<trace::GraphRun>(finish());
+  ASSERT_EQ(runs.size(), 2);
+  EXPECT_THAT(runs[1].waits, ElementsAre(800, 800));
+}
+
+TEST_F(BarrierTest, WithoutTheOtherLaneTheWaitsAreUnknown) {
+  play_lane(0, {{{1616, 0}, {3216, 0}}});
+  const auto runs = only<trace::GraphRun>(finish());
+  ASSERT_EQ(runs.size(), 1);
+  EXPECT_FALSE(runs[0].waits_known);
+}
+
+TEST_F(BarrierTest, ProbesTimeEveryEndUnlessThreadsWakeQuickly) {
+  EXPECT_EQ(verdict_after(10, 200), 0) << "too few to tell";
+  EXPECT_EQ(verdict_after(200, 200), 2);
+  // Beside the long second node, these take little of the time.
+  EXPECT_EQ(verdict_after(200, 20'000), 0);
+  EXPECT_EQ(verdict_after(200, 200), 2);
+  // These are few, but long.
+  verdict_after(10, 1'000'000);
+  EXPECT_EQ(verdict_after(140, 200), 0);
 }
 
 TEST_F(DrainTest, ANodeThatWasRunningAtACrashIsLeftOut) {

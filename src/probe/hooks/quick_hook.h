@@ -9,6 +9,11 @@
 //
 // `return run()` compiles to a jump, so the function finds the caller's stack too. If a hook has
 // code after `run()`, arguments on the stack are not passed on.
+//
+// Any call in `around` makes the compiler save registers, even where it isn't reached. So a hook
+// may first try the usual case without one. If that returns true, `around` is skipped:
+//
+//   static bool at_once(void* first, void* second);
 #pragma once
 
 #include "probe/hooks/hook.h"
@@ -46,6 +51,18 @@ struct QuickThunks<Body, std::index_sequence<Words...>, std::index_sequence<Vect
   template <std::size_t Copy>
   [[gnu::hot]] static Results of_copy(void* first, void* second, AnyWord<Words>... words,
                                       AnyVector<Vectors>... vectors) {
+    Function next = &around_copy<Copy>;
+    if constexpr (requires { Body::at_once(first, second); }) {
+      if (Body::at_once(first, second))
+        next = reinterpret_cast<Function>(targets[Copy].load(std::memory_order_relaxed));
+    }
+    return next(first, second, words..., vectors...);
+  }
+
+  template <std::size_t Copy>
+  [[gnu::hot, gnu::noinline]] static Results around_copy(void* first, void* second,
+                                                         AnyWord<Words>... words,
+                                                         AnyVector<Vectors>... vectors) {
     const auto run = [=]() __attribute__((always_inline)) {
       return reinterpret_cast<Function>(targets[Copy].load(std::memory_order_relaxed))(
           first, second, words..., vectors...);

@@ -28,9 +28,11 @@ struct Nesting {
 struct ThreadState {
   std::uint32_t number;  // counts from 1; 0 until the thread's first marker
   std::uint32_t last_serial;
+  // Time spent in ops so far, with nested ops counted once. It lies between the counts, or the
+  // compiler would load two at once, which stalls after a store to one of them.
+  Ticks in_ops;
   Nesting ranges;
   Nesting ops;
-  Ticks in_ops;  // time spent in ops so far, with nested ops counted once
 
   std::uint32_t innermost_op() { return ops.depth > 0 ? ops.serial_at(ops.depth - 1) : 0; }
 };
@@ -75,8 +77,8 @@ bool is_recorded(const Marker& marker) {
 
 // Takes the marker off its stack. Returns whether it nested properly among the others of this
 // thread.
-bool close(const Marker& marker) {
-  if (abi::RingWriter* ring = thread_ring()) ring->count_open_markers(-1);
+bool close(const Marker& marker, abi::RingWriter* ring) {
+  if (ring != nullptr) ring->count_open_markers(-1);
   ThreadState& thread = this_thread;
   if (marker.thread != thread.number) return false;
   if (marker.is_mirrored && mirror != nullptr) mirror->pop();
@@ -149,13 +151,14 @@ void mirror_marker(Marker& marker, NameId name) {
 void end(const Marker& marker, std::uint32_t tokens, bool failed) {
   const Ticks time = now();
   if (!is_recorded(marker)) return;
-  const bool nests = close(marker);
+  abi::RingWriter* ring = thread_ring();
+  const bool nests = close(marker, ring);
   if (marker.kind == MarkerKind::kOp) return end_op(marker, time, nests);
   if (marker.kind != MarkerKind::kPhase) {
-    emit(abi::Priority::kDescription, time,
-         abi::SpanRecord{marker.begin, time, marker.phase, static_cast<NameId>(marker.what),
-                         abi::SpanKind::kMarker, static_cast<NameId>(marker.what >> 32),
-                         nests ? 0U : 1U});
+    emit_to(ring, abi::Priority::kDescription, time,
+            abi::SpanRecord{marker.begin, time, marker.phase, static_cast<NameId>(marker.what),
+                            abi::SpanKind::kMarker, static_cast<NameId>(marker.what >> 32),
+                            nests ? 0U : 1U});
   }
   if (marker.kind == MarkerKind::kRange) return;
   if (marker.kind == MarkerKind::kRangeAndPhase) tokens = static_cast<std::uint32_t>(marker.extra);
@@ -163,7 +166,7 @@ void end(const Marker& marker, std::uint32_t tokens, bool failed) {
 }
 
 void end_unrecorded(const Marker& marker) {
-  if (is_recorded(marker)) close(marker);
+  if (is_recorded(marker)) close(marker, thread_ring());
 }
 
 void abandon(const Marker& marker) {

@@ -94,7 +94,8 @@ NameId name_for_mirror(const abi::PhaseBeginRecord& begin,
 
 }  // namespace
 
-Id write_phase_begin(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences) {
+[[gnu::hot]] Id write_phase_begin(abi::PhaseBeginRecord begin,
+                                  std::span<const abi::SequenceTokens> sequences) {
   end_deferred_phase();
   tell_observer();
   begin.phase = new_id();
@@ -103,14 +104,15 @@ Id write_phase_begin(abi::PhaseBeginRecord begin, std::span<const abi::SequenceT
   return emit(abi::Priority::kPhase, begin.time, begin, std::as_bytes(sequences)) ? begin.phase : 0;
 }
 
-Id begin_phase(abi::PhaseBeginRecord begin, std::span<const abi::SequenceTokens> sequences) {
+[[gnu::hot]] Id begin_phase(abi::PhaseBeginRecord begin,
+                            std::span<const abi::SequenceTokens> sequences) {
   tell_marked_phases(begin.name, !sequences.empty() && !is_warmup(begin, sequences));
   begin.phase = write_phase_begin(begin, sequences);
   if (mirror != nullptr) mirror_phase(begin, sequences);
   return begin.phase;
 }
 
-void end_phase(const abi::PhaseEndRecord& end) {
+[[gnu::hot]] void end_phase(const abi::PhaseEndRecord& end) {
   if (end.phase == 0) return;
   if (end.phase == this_thread.phase_to_mirror) end_mirrored_call();
   emit(abi::Priority::kClosing, end.time, end);
@@ -143,7 +145,7 @@ abi::PhaseEndRecord* resume_deferred_phase(NameId name, Ticks time) {
   return &end;
 }
 
-void end_deferred_phase() {
+[[gnu::hot]] void end_deferred_phase() {
   if (this_thread.deferred_end.phase == 0) return;
   end_phase(this_thread.deferred_end);
   reclaim_deferred_phase(this_thread.deferred_end.phase);
@@ -169,14 +171,14 @@ void end_phases_of_thread() {
 
 void observe_phase_edges(void (*observer)(bool)) { edge_observer = observer; }
 
-void enter_call(const PhaseCall& call) {
+[[gnu::hot]] void enter_call(const PhaseCall& call) {
   this_thread.call = call;
   this_thread.origin = {.phase = call.phase};
   last_entered.store(call.phase, std::memory_order_relaxed);
   mirror_call(call.phase);
 }
 
-void leave_call() {
+[[gnu::hot]] void leave_call() {
   end_mirrored_call();
   if (last_entered.load(std::memory_order_relaxed) == this_thread.call.phase)
     last_entered.store(0, std::memory_order_relaxed);

@@ -9,6 +9,7 @@
 
 #include "probe/runtime/atomics.h"
 #include "probe/runtime/hash.h"
+#include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe {
 namespace {
@@ -18,6 +19,7 @@ struct StepSize {
   std::uint32_t tokens;
   std::uint32_t stretch;  // the number of untouched steps between two timed ones
   std::uint32_t left;     // how many of those are still to come
+  bool was_timed;
 };
 
 struct OpenStep {
@@ -27,11 +29,20 @@ struct OpenStep {
   std::uint64_t stamps;
 };
 
-constinit std::atomic_flag
-    steps_lock;  // guards the next three, and is taken only as a step begins or ends
+// The costs of all steps together, for --max-overhead.
+struct Spending {
+  float debt_ns;  // what timing has cost beyond the allowed share
+  std::uint32_t sizes_timed;
+  std::uint32_t costly_steps_in_a_row;
+  std::uint32_t steps_asked_for;  // the last that was seen of the session's count
+};
+
+// It guards the next four, and is taken only as a step begins or ends.
+constinit std::atomic_flag steps_lock;
 constinit std::array<StepSize, 256> step_sizes{};
 std::uint32_t open_steps = 0;
 bool engine_told_untouched = false;
+constinit Spending spending{};
 std::atomic<void (*)(bool)> tell_engine = nullptr;
 thread_local constinit OpenStep this_step{};
 
@@ -53,43 +64,71 @@ StepSize& size_of(Id context, std::uint32_t tokens) {
   return size;
 }
 
-// Decides how many steps of this size to leave untouched after a timed one. That starts at two, so
-// that a short run has both kinds, and doubles until timing costs half of what is allowed.
-void plan_stretch(StepSize& size, const OpenStep& step) {
-  constexpr float kLongestStretch = 128;
-  const abi::SessionHeader& header = session();
-  const float step_ns =
-      static_cast<float>(now() - step.begin) * 1e6F / static_cast<float>(header.ticks_per_ms);
-  const float times_allowed =
-      static_cast<float>(step.stamps) * header.stamp_ns / (step_ns * header.max_overhead);
-  const auto enough = static_cast<std::uint32_t>(std::min(kLongestStretch, 2 * times_allowed));
-  size.left = size.stretch =
-      times_allowed > 1 ? std::min(std::max(2 * size.stretch, 2U), enough) : 0;
+// Whether the next step of this size is to be timed. A server's prompts may each have a new size,
+// so under a limit only the first few sizes are timed whatever they cost.
+bool is_due(const StepSize& size) {
+  constexpr std::uint32_t kFreeSizes = 4;
+  const bool can_afford = !session().is_overhead_limited || spending.debt_ns == 0;
+  const std::uint32_t asked_for = session().steps_asked_for.load(std::memory_order_relaxed);
+  if (can_afford && std::exchange(spending.steps_asked_for, asked_for) != asked_for) return true;
+  return size.was_timed ? size.left == 0 : can_afford || spending.sizes_timed < kFreeSizes;
 }
 
-void close_step() {
+// Decides how many steps of this size to leave untouched after a timed one. That starts at two, so
+// that a short run has both kinds, and grows until timing costs half of what is allowed. It doubles
+// where 1% is allowed, and grows faster where less is.
+void plan_stretch(StepSize& size, float cost, float allowed) {
+  constexpr float kLongestStretch = 1 << 16;
+  const float enough = std::min(kLongestStretch, 2 * cost / allowed);
+  const float grown = static_cast<float>(size.stretch) * std::max(2.0F, 0.02F / allowed);
+  size.left = size.stretch =
+      cost > allowed ? static_cast<std::uint32_t>(std::min(std::max(grown, 2.0F), enough)) : 0;
+  if (!std::exchange(size.was_timed, true)) ++spending.sizes_timed;
+}
+
+void count_spending(float excess_ns) {
+  constexpr std::uint32_t kTooManyInARow = 128;
+  spending.debt_ns = std::max(0.0F, spending.debt_ns + excess_ns);
+  if (spending.costly_steps_in_a_row == kTooManyInARow) return;
+  spending.costly_steps_in_a_row = excess_ns > 0 ? spending.costly_steps_in_a_row + 1 : 0;
+  if (spending.costly_steps_in_a_row < kTooManyInARow) return;
+  remark(
+      "Timing ops cost more than --max-overhead allows, in steps that can't be skipped: those "
+      "without tokens, or that overlap. --level phase times no op.");
+}
+
+[[gnu::hot]] void close_step() {
   const OpenStep step = std::exchange(this_step, {});
-  if (step.measures != nullptr) plan_stretch(*step.measures, step);
-  if (step.is_open) --open_steps;
+  if (!step.is_open) return;
+  --open_steps;
+  const abi::SessionHeader& header = session();
+  if (step.measures == nullptr && !header.is_overhead_limited) return;
+  const float allowed = header.ops_overhead.load(std::memory_order_relaxed);
+  const float step_ns =
+      static_cast<float>(now() - step.begin) * 1e6F / static_cast<float>(header.ticks_per_ms);
+  const float cost_ns = static_cast<float>(step.stamps) * header.stamp_ns;
+  if (step.measures != nullptr) plan_stretch(*step.measures, cost_ns / step_ns, allowed);
+  if (header.is_overhead_limited) count_spending(cost_ns - allowed * step_ns);
 }
 
 }  // namespace
 
-void begin_step(Id context, std::uint32_t tokens, Timing timing) {
-  if (session().max_overhead <= 0 || session().level != Level::kKernel) return;
+[[gnu::hot]] void begin_step(Id context, std::uint32_t tokens, Timing timing) {
+  if (session().ops_overhead <= 0 || session().level != Level::kKernel) return;
   const SpinLock lock(steps_lock);
   close_step();
   this_step = {.is_open = true, .begin = now()};
   // Steps that overlap are all timed, or all untouched.
   if (open_steps++ > 0) return;
   StepSize& size = size_of(context, tokens);
-  const bool is_untouched = timing == Timing::kByCost ? size.left > 0 : timing == Timing::kNever;
+  const bool is_untouched =
+      timing == Timing::kByCost ? tokens > 0 && !is_due(size) : timing == Timing::kNever;
   if (is_untouched && size.left > 0) --size.left;
   if (!is_untouched && tokens > 0) this_step.measures = &size;
   switch_ops(is_untouched);
 }
 
-void end_step() {
+[[gnu::hot]] void end_step() {
   if (!this_step.is_open) return;
   const SpinLock lock(steps_lock);
   close_step();
@@ -119,6 +158,7 @@ void forget_steps() {
   steps_lock.clear();
   this_step = {};
   open_steps = 0;
+  spending = {};
   set_untouched(false);
 }
 

@@ -160,7 +160,7 @@ bool start_thread_rings() {
          pthread_atfork(nullptr, nullptr, after_fork_in_child) == 0;
 }
 
-abi::RingWriter* thread_ring() {
+[[gnu::hot]] abi::RingWriter* thread_ring() {
   if (abi::RingWriter* writer = thread_writer.writer) [[likely]] {
     if (writer->is_writing()) return nullptr;
     return thread_writer.recording == session().recording.load(std::memory_order_acquire)

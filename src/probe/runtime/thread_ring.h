@@ -21,11 +21,10 @@ bool start_thread_rings();
 // that has interrupted a write to it.
 abi::RingWriter* thread_ring();
 
-// Writes one record, or counts it as lost.
+// Writes one record to what thread_ring gave, or counts it as lost.
 template <class Record>
-bool emit(abi::Priority priority, Ticks order, const Record& record,
-          std::span<const std::byte> rest = {}) {
-  abi::RingWriter* ring = thread_ring();
+bool emit_to(abi::RingWriter* ring, abi::Priority priority, Ticks order, const Record& record,
+             std::span<const std::byte> rest = {}) {
   if (ring == nullptr) {
     session().lost_without_ring.fetch_add(1, std::memory_order_relaxed);
     return false;
@@ -37,6 +36,12 @@ bool emit(abi::Priority priority, Ticks order, const Record& record,
     ring->count_lost_record();
   }
   return false;
+}
+
+template <class Record>
+bool emit(abi::Priority priority, Ticks order, const Record& record,
+          std::span<const std::byte> rest = {}) {
+  return emit_to(thread_ring(), priority, order, record, rest);
 }
 
 inline void count_lost_kernels(std::uint64_t count) {

@@ -2,8 +2,10 @@
 #include "record/common/process_tree.h"
 
 #include <cstdlib>
+#include <ctime>
 #include <map>
 
+#include "abi/clock.h"
 #include "sensors/files.h"
 
 namespace lmprof::record {
@@ -29,6 +31,14 @@ std::optional<std::int64_t> status_of(pid_t pid, std::string_view key) {
   const auto number =
       sensors::field_of(sensors::text_or_empty(folder_of_process(pid) / "status"), key);
   return number ? std::optional(static_cast<std::int64_t>(*number)) : std::nullopt;
+}
+
+std::optional<std::uint64_t> cpu_time_of(pid_t pid) {
+  clockid_t clock{};
+  timespec time{};
+  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+    return std::nullopt;
+  return abi::to_ns(time);
 }
 
 std::vector<pid_t> family_of(pid_t root) {

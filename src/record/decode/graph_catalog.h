@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "record/decode/barriers.h"
 #include "trace/writer.h"
 
 namespace lmprof::record {
@@ -32,12 +33,20 @@ class DescribedGraph {
   // that the engine fused.
   trace::KernelId kernel_between(std::size_t from, std::size_t to, trace::Writer& writer) {
     if (to == from + 1) return nodes_[from].kernel;
-    return to == from ? trace::KernelId{} : fused(from, to, writer);
+    if (to == from) return {};
+    Node& first = nodes_[from];
+    if (first.last_fused_to != to) {
+      first.last_fused = fused(from, to, writer);
+      first.last_fused_to = static_cast<std::uint32_t>(to);
+    }
+    return first.last_fused;
   }
 
   // The trace's id for the sequence of kernels that one run went through. That is nearly always the
   // same as in the last run, which is checked first.
   trace::GraphId intern_sequence(const trace::Graph& sequence, trace::Writer& writer);
+
+  WakeUps& wake_ups_of(std::uint32_t lane, std::uint32_t lanes) { return wake_ups_[{lanes, lane}]; }
 
  private:
   friend class GraphCatalog;
@@ -45,12 +54,16 @@ class DescribedGraph {
   struct Node {
     std::uint32_t index;
     trace::KernelId kernel;
+    // The group that it last began, which spares the next run a search of `fused_`.
+    std::uint32_t last_fused_to = 0;
+    trace::KernelId last_fused{};
   };
 
   trace::KernelId fused(std::size_t from, std::size_t to, trace::Writer& writer);
 
   std::vector<Node> nodes_;
   std::map<std::pair<std::size_t, std::size_t>, trace::KernelId> fused_;
+  std::map<std::pair<std::uint32_t, std::uint32_t>, WakeUps> wake_ups_;
   trace::GraphId last_sequence_{};
   bool is_wanted_ = true;  // it was added or kept in this generation
 };

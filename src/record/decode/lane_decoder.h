@@ -1,8 +1,13 @@
 // Turns the stamps in one ring into GraphRun events. A lane is one thread's share of one run of a
 // graph. Its stamps mark where each node starts and where the thread waited at a barrier.
+//
+// The end of a wait may depend on other lanes (see barriers.h). So stamps are first kept as marks,
+// which are settled at the end of the lane or of the round, when the other rings have been read
+// too.
 #pragma once
 
 #include "abi/ring.h"
+#include "record/decode/barriers.h"
 #include "record/decode/graph_catalog.h"
 #include "trace/writer.h"
 
@@ -10,7 +15,7 @@ namespace lmprof::record {
 
 class LaneDecoder {
  public:
-  LaneDecoder(trace::Writer& writer, abi::Ticks ticks_per_ms);
+  LaneDecoder(trace::Writer& writer, Barriers& barriers, abi::Ticks ticks_per_ms);
 
   void begin(DescribedGraph& graph, const abi::LaneBeginRecord& record, trace::TrackId track,
              abi::Ticks time);
@@ -30,19 +35,42 @@ class LaneDecoder {
   }
 
  private:
+  struct Mark {
+    enum class Kind : std::uint32_t { kNodeStart, kTimedWait, kUntimedWait };
+    Kind kind;
+    std::uint32_t node;
+    abi::Ticks begin;
+    abi::Ticks end;  // of a timed wait
+  };
+
+  void add_wait(Mark::Kind kind, abi::Ticks begin, abi::Ticks end);
+  // Stops at the first wait that lacks another lane's arrival, unless it began before `given_up`.
+  void settle(abi::Ticks given_up);
+  void start_node(const Mark& mark);
+  void settle_wait(const Mark& wait, std::optional<abi::Ticks> last_arrival);
   void end_node(std::size_t next_place, abi::Ticks time);
   void round_times();
   void write_run();
 
   trace::Writer* writer_;
+  Barriers* barriers_;
   abi::Ticks grain_;
   DescribedGraph* graph_ = nullptr;  // null outside a lane
   std::uint32_t lanes_ = 0;
   trace::GraphRun run_;
   trace::Graph sequence_;
 
-  abi::Ticks last_time_ = 0;
+  abi::Ticks last_stamp_time_ = 0;
   abi::Tag last_tag_ = abi::Tag::kRecord;  // kRecord before the first node
+  std::vector<Mark> marks_;
+  std::shared_ptr<Arrivals> arrivals_;
+  std::size_t marked_waits_ = 0;
+
+  WakeUps* wake_ups_ = nullptr;
+  std::size_t settled_waits_ = 0;
+  abi::Ticks settled_until_ = 0;
+  bool has_node_ = false;
+  bool ends_with_wait_ = false;  // the node does so far, and that wait's end is known
   std::size_t node_place_ = 0;
   abi::Ticks node_start_ = 0;
   abi::Ticks node_wait_ = 0;

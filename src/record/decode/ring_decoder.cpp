@@ -56,7 +56,7 @@ RingDecoder::RingDecoder(DecodingContext& context, std::size_t ring_index,
       ring_index_(ring_index),
       ring_words_(words.size()),
       ring_(context.session.header().rings[ring_index], words),
-      lane_(context.writer, context.stated_ticks_per_ms) {}
+      lane_(context.writer, context.barriers, context.stated_ticks_per_ms) {}
 
 double RingDecoder::refresh() {
   // Read first: an end that is withdrawn by then is in the ring.
@@ -79,8 +79,10 @@ std::optional<abi::Ticks> RingDecoder::advance_to_record() {
     } else if (!skips_stamps_ && !lane_.add(word)) {
       ++context_->damaged_words;
     }
-    // A node that follows a barrier reuses the time at which that wait ended.
-    if (tag == abi::Tag::kNodeStart && last != abi::Tag::kWaitEnd) ++clock_reads;
+    // A node that follows a barrier reuses that wait's time.
+    const bool follows_wait = last == abi::Tag::kWaitBegin || last == abi::Tag::kWaitEnd;
+    if (tag == abi::Tag::kNodeStart && !follows_wait) ++clock_reads;
+    if (tag == abi::Tag::kWaitBegin && abi::stamp_value(word) == abi::kEndNotTimed) ++clock_reads;
     if (tag == abi::Tag::kWaitEnd) clock_reads += 2;
     last = tag;
   }

@@ -35,6 +35,7 @@ struct DecodingContext {
   std::size_t unread_name_bytes = abi::kNameTableBytes;
   // Copied from the header before any recorded program could write over it.
   abi::Ticks stated_ticks_per_ms = session.header().ticks_per_ms;
+  Barriers barriers{stated_ticks_per_ms};
   double exact_ticks_per_ms = 0;
   // Where a recording stops before its program: later phases, and later work outside phases, are
   // left out.

@@ -18,6 +18,10 @@ struct SlowLimits {
   std::uint64_t token_ns = kNone;
   std::uint64_t first_token_ns = kNone;
   std::uint64_t request_ns = kNone;
+
+  bool has_any() const {
+    return token_ns != kNone || first_token_ns != kNone || request_ns != kNone;
+  }
 };
 
 struct FlightPlan {

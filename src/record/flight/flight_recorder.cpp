@@ -9,9 +9,7 @@ namespace lmprof::record {
 
 FlightRecorder::FlightRecorder(const FlightPlan& plan, trace::Writer& writer, OutputFile& file)
     : writer_(&writer), file_(&file), retention_(plan.keep), outline_(writer) {
-  const SlowLimits& slow = plan.slow;
-  if (std::min({slow.token_ns, slow.first_token_ns, slow.request_ns}) != SlowLimits::kNone)
-    slow_.emplace(slow, writer.definitions());
+  if (plan.slow.has_any()) slow_.emplace(plan.slow, writer.definitions());
   writer.flush();
   constexpr std::uint64_t kHeaderBytes = sizeof(trace::FileHeader);
   first_chunks_ =
@@ -33,6 +31,10 @@ void FlightRecorder::hear(const trace::Event& event) {
 // The time around a slow token shows what is usual, and what led up to it.
 void FlightRecorder::save(double from_ns, std::uint64_t now_ns) {
   constexpr std::uint64_t kMarginNs = 2'000'000'000;
+  if (now_ns >= next_wish_ns_) {
+    wishes_for_ops_ = true;
+    next_wish_ns_ = now_ns + kMarginNs;
+  }
   saves_until_ns_ = now_ns + kMarginNs;
   for (TraceSlice& slice : std::views::reverse(slices_)) {
     if (slice.is_thinned || static_cast<double>(slice.end_ns + kMarginNs) <= from_ns) break;

@@ -9,6 +9,7 @@
 #include <future>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "record/flight/lasting_facts.h"
 #include "record/flight/outline.h"
@@ -29,6 +30,9 @@ class FlightRecorder : trace::Writer::Listener {
 
   void end_round(std::uint64_t now_ns);
   void save_recent_detail(std::uint64_t now_ns) { save(0, now_ns); }
+  // Whether a step should have its ops timed now, so that what is being saved has some. At --level
+  // auto the slow step itself may be untouched.
+  bool take_wish_for_ops() { return std::exchange(wishes_for_ops_, false); }
   // Waits for the rewrite that is under way, if any.
   void finish_rewrite();
 
@@ -56,6 +60,8 @@ class FlightRecorder : trace::Writer::Listener {
   std::deque<TraceSlice> slices_;
   TraceSlice open_slice_;
   std::uint64_t saves_until_ns_ = 0;
+  bool wishes_for_ops_ = false;
+  std::uint64_t next_wish_ns_ = 0;
 
   std::optional<Rewrite> rewrite_;
   std::future<void> closing_;

@@ -166,7 +166,7 @@ std::chrono::milliseconds Attacher::write_round() {
     if (next != member.stage) member = {next};
     has_entered_any_ |= next == Stage::kArriving;
   }
-  return is_arriving() ? kPeriodWhileArriving : kLongestPeriod;
+  return is_arriving() ? kPeriodWhileArriving : longest_period();
 }
 
 bool Attacher::is_arriving() const {

@@ -28,6 +28,7 @@ Drain::Drain(const SessionMemory& session, const ProbeClock& clock, trace::Write
       last_flush_(std::chrono::steady_clock::now()),
       generation_begin_(last_flush_),
       generation_(session.header().graph_generation) {
+  session.header().quickly_waking_lanes = 0;
   writer.write(clock.snapshot());
 }
 
@@ -184,6 +185,7 @@ std::chrono::milliseconds Drain::write_round() {
   for (auto& [index, ring] : rings_) {
     ring.decoder.end_round(until_ - kLongRunMs * clock.ticks_per_ms());
   }
+  context_.session.header().quickly_waking_lanes = context_.barriers.judge();
   write_losses();
   write_dropped_markers();
   free_rings_of_the_dead();
@@ -202,7 +204,7 @@ std::chrono::milliseconds Drain::write_round() {
   // eighth of it filled.
   if (fullest > 1.0 / 8) period_ /= static_cast<int>(1 + fullest * 8);
   if (fullest < 1.0 / 32) period_ += period_ / 2 + 1ms;
-  period_ = std::clamp(period_, 1ms, kLongestPeriod);
+  period_ = std::clamp(period_, 1ms, longest_period());
   return period_;
 }
 

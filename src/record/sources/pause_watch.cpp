@@ -2,7 +2,6 @@
 #include "record/sources/pause_watch.h"
 
 #include <algorithm>
-#include <ctime>
 #include <string>
 #include <utility>
 
@@ -15,20 +14,11 @@ namespace lmprof::record {
 namespace {
 
 constexpr std::uint64_t kLookPeriodNs = std::chrono::nanoseconds(kLongestPeriod).count();
-// If two looks are this far apart, the recorder itself was stopped, as by Ctrl-Z. No load delays it
-// for so long.
-constexpr std::uint64_t kOwnStopNs = 1'000'000'000;
+// If a look comes this late, the recorder itself was stopped, as by Ctrl-Z. No load delays it for
+// so long.
+constexpr std::uint64_t kOwnStopNs = 900'000'000;
 
 std::int64_t time_asleep_ns() { return static_cast<std::int64_t>(sensors::suspended_ns()); }
-
-// The process's CPU time in nanoseconds. No value once the process is gone.
-std::optional<std::uint64_t> cpu_time_of(int pid) {
-  clockid_t clock{};
-  timespec time{};
-  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
-    return std::nullopt;
-  return abi::to_ns(time);
-}
 
 // Whether the process is stopped by a signal or a debugger, or frozen with its cgroup.
 bool is_held(int pid) {
@@ -56,12 +46,13 @@ bool PauseWatch::look_at(int pid, Process& process, std::uint64_t now_ns, bool h
     return true;
   }
   const std::uint64_t since_ns = now_ns - last_look_ns_;
+  const std::uint64_t period_ns = std::chrono::nanoseconds(longest_period()).count();
   const bool stopped_with_recorder =
-      since_ns >= kOwnStopNs && cpu_ns && before && *cpu_ns - *before < since_ns / 2;
+      since_ns >= period_ns + kOwnStopNs && cpu_ns && before && *cpu_ns - *before < since_ns / 2;
   if (process.pause) {
     writer_->write(*std::exchange(process.pause, std::nullopt));
   } else if (stopped_with_recorder) {
-    writer_->write(trace::Pause{pid, last_look_ns_ + kLookPeriodNs, now_ns - kLookPeriodNs});
+    writer_->write(trace::Pause{pid, last_look_ns_ + period_ns, now_ns - kLookPeriodNs});
   } else if (has_slept) {
     writer_->write(trace::Pause{pid, last_look_ns_, now_ns});
   }
@@ -74,7 +65,7 @@ std::chrono::milliseconds PauseWatch::write_round() {
   // short time it may seem to stand still.
   const bool has_pause = std::ranges::any_of(
       processes_, [](const auto& entry) { return entry.second.pause.has_value(); });
-  if (now_ns - last_look_ns_ < kLookPeriodNs / 2 && !has_pause) return kLongestPeriod;
+  if (now_ns - last_look_ns_ < kLookPeriodNs / 2 && !has_pause) return longest_period();
   const std::int64_t asleep_ns = time_asleep_ns();
   const bool has_slept =
       std::cmp_greater(asleep_ns - std::exchange(asleep_ns_, asleep_ns), kOwnStopNs);
@@ -83,7 +74,7 @@ std::chrono::milliseconds PauseWatch::write_round() {
                                                                     : processes_.erase(entry);
   }
   last_look_ns_ = now_ns;
-  return kLongestPeriod;
+  return longest_period();
 }
 
 }  // namespace lmprof::record

@@ -103,7 +103,7 @@ void Sampler::write(const SampledStack& stack) {
 }
 
 std::chrono::milliseconds Sampler::write_round() {
-  if (!rings_) return kLongestPeriod;
+  if (!rings_) return longest_period();
   std::unique_lock lock(mutex_, std::defer_lock);
   if (!may_skip_rounds_) {
     lock.lock();
@@ -126,7 +126,7 @@ std::chrono::milliseconds Sampler::write_round() {
       write(stack);
     }
   }
-  return std::min(kLongestPeriod,
+  return std::min(longest_period(),
                   std::chrono::ceil<std::chrono::milliseconds>(rings_->time_to_fill() / 4));
 }
 

@@ -99,11 +99,11 @@ std::chrono::milliseconds SensorLog::write_round() {
   // Each thread has series of its own, and a program may start threads without end. So beyond a
   // limit, all series are closed and forgotten.
   constexpr std::size_t kMaxSeries = 1 << 14;
-  if (series_.size() < kMaxSeries) return kLongestPeriod;
+  if (series_.size() < kMaxSeries) return longest_period();
   for (const auto& [key, series] : std::exchange(series_, {})) {
     if (!series.is_written) writer_->write(series.last);
   }
-  return kLongestPeriod;
+  return longest_period();
 }
 
 void SensorLog::command_ended() {

@@ -33,6 +33,10 @@ class SensorLog : public EventSource {
   void watch(int pid) override { processes_->add(pid); }
   // Reads each sensor for the last time.
   void command_ended() override;
+  void slow_down(double factor) override {
+    EventSource::slow_down(factor);
+    poller_.slow_down(factor);
+  }
 
  private:
   struct Series {

@@ -1,19 +1,21 @@
 // A source of events for the trace: the probe's rings, the sensors, the sampler of call stacks, or
 // the watch for pauses.
 //
-// A recording works in rounds, ten or more a second. In each it calls begin_round on every source,
+// A recording works in rounds, usually ten a second. In each it calls begin_round on every source,
 // then write_round on every source, and sleeps until the soonest time that one of them asked for.
 // All calls come from the recorder's main thread. To add a source, implement this class and add it
 // to `sources_` in record/recorder.cpp.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <vector>
 
 namespace lmprof::record {
 
-// The longest that a source may leave between two rounds.
+// The longest that a source may leave between two rounds, unless it is slowed down.
 inline constexpr std::chrono::milliseconds kLongestPeriod{100};
+inline constexpr std::chrono::milliseconds kLongestSlowedPeriod{500};
 
 class EventSource {
  public:
@@ -38,6 +40,19 @@ class EventSource {
   virtual void command_ended() {}
   // Writes all that is left. No round follows.
   virtual void finish() {}
+
+  // Asks the source to do its regular work only once in so many times, as far as it loses no event.
+  virtual void slow_down(double factor) {
+    longest_period_ =
+        std::min(kLongestSlowedPeriod,
+                 std::chrono::round<std::chrono::milliseconds>(kLongestPeriod * factor));
+  }
+
+ protected:
+  std::chrono::milliseconds longest_period() const { return longest_period_; }
+
+ private:
+  std::chrono::milliseconds longest_period_ = kLongestPeriod;
 };
 
 }  // namespace lmprof::record

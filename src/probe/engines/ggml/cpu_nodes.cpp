@@ -21,6 +21,12 @@ namespace {
 // passes each node to ggml_cpu_extra_compute_forward, and the first of a fused pair to another
 // function. Both of those have import slots.
 struct OnNode {
+  [[gnu::always_inline]] static bool at_once(const void*, const void* node) {
+    const auto* tensor = static_cast<const Tensor*>(node);
+    return this_lane.is_recording() && tensor->op != experts_op.load(std::memory_order_relaxed) &&
+           this_lane.start_node_at_once(tensor);
+  }
+
   [[gnu::always_inline]] static Results around(auto run, const void* params, const void* node) {
     Lane& lane = this_lane;
     if (lane.is_recording()) [[likely]] {
@@ -41,12 +47,16 @@ struct OnNode {
 struct OnFusedPair : OnNode {};
 
 struct OnBarrier {
+  [[gnu::always_inline]] static bool at_once(const void*, const void*) {
+    return this_lane.stamp_wait_at_once();
+  }
+
   [[gnu::always_inline]] static Results around(auto run, const void*, const void*) {
     Lane& lane = this_lane;
     if (!lane.times_waits()) return run();
-    const Ticks begin = now();
+    lane.begin_wait();
     const Results results = run();
-    lane.end_wait(begin);
+    lane.end_wait();
     return results;
   }
 };

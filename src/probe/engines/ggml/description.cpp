@@ -20,7 +20,11 @@ constexpr std::size_t kDescribedInputs = std::tuple_size_v<decltype(abi::NodeInf
 std::atomic<std::uint32_t> allocations = 1;
 // The graphs that have been described, by their hash. If two share an entry, one is merely
 // described again.
-std::array<std::atomic<std::uint64_t>, 8192> described;
+struct DescribedEntry {
+  std::atomic<std::uint64_t> key;
+  std::atomic<std::uint32_t> runs;
+};
+std::array<DescribedEntry, 8192> described;
 constinit StaticName embedding_step{"embedding"};
 
 std::uint64_t hash_shape(const Tensor& tensor) {
@@ -90,9 +94,9 @@ std::uint64_t in_this_generation(const GraphIdentity& identity) {
 }
 
 bool describe_once(Library& library, Nodes nodes, NameId backend, const GraphIdentity& identity) {
-  std::atomic<std::uint64_t>& entry = described[identity.hash % described.size()];
+  DescribedEntry& entry = described[identity.hash % described.size()];
   const std::uint64_t key = in_this_generation(identity);
-  if (entry.load(std::memory_order_acquire) == key) return true;
+  if (entry.key.load(std::memory_order_acquire) == key) return true;
 
   const abi::GraphRecord record{.graph = identity.hash, .backend = backend};
   const std::size_t bytes = sizeof(record) + identity.kernels * sizeof(abi::NodeInfo);
@@ -121,8 +125,13 @@ bool describe_once(Library& library, Nodes nodes, NameId backend, const GraphIde
     ring->append_struct(abi::NodeInfo{.index = abi::kMaxNodes});
   }
   ring->commit();
-  entry.store(key, std::memory_order_release);
+  entry.runs.store(0, std::memory_order_relaxed);
+  entry.key.store(key, std::memory_order_release);
   return true;
+}
+
+std::uint32_t count_run(const GraphIdentity& identity) {
+  return described[identity.hash % described.size()].runs.fetch_add(1, std::memory_order_relaxed);
 }
 
 void IdentityCache::forget_all() { allocations.fetch_add(1, std::memory_order_relaxed); }

@@ -26,6 +26,9 @@ std::uint64_t in_this_generation(const GraphIdentity& identity);
 // False if the ring had no room for the description.
 bool describe_once(Library& library, Nodes nodes, NameId backend, const GraphIdentity& identity);
 
+// Counts a run of a described graph. Gives the number of its runs before, since it was described.
+std::uint32_t count_run(const GraphIdentity& identity);
+
 // Remembers graphs' identities, since computing one reads every node from a cold cache. The
 // scheduler reuses a graph for many tokens, and allocates it again whenever it changes. So an
 // identity holds until the next allocation.

@@ -109,6 +109,8 @@ void GraphCall::finish(int status) {
                .failed = status != 0 && gives_statuses(base_module(function_))});
 }
 
+bool is_in_graph_phase() { return thread_graph.context != nullptr; }
+
 void record_cpu_run(const void* function, int threads) {
   GraphContext* context = thread_graph.context;
   // Only the largest count is kept, since ggml plans a small graph for fewer threads than were

@@ -64,4 +64,7 @@ void record_cpu_run(const void* function, int threads);
 // the program began to wait for that.
 void end_awaited_graph(Id phase, Ticks wait_begin, Ticks end);
 
+// Whether the thread is in a phase that a graph began, with a context.
+bool is_in_graph_phase();
+
 }  // namespace lmprof::probe::ggml

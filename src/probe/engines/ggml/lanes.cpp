@@ -23,7 +23,7 @@ std::size_t expected_words(const Run& run, std::uint32_t lanes) {
 
 }  // namespace
 
-Run* take_run() {
+[[gnu::hot]] Run* take_run() {
   for (std::size_t index = 0; index < runs.size(); ++index) {
     if (runs[index].taken.test_and_set(std::memory_order_acquire)) continue;
     raise_to(runs_in_use_below, index + 1);
@@ -49,25 +49,34 @@ const Run* find_run(const Tensor* node) {
   return nullptr;
 }
 
-void Lane::join(const Run& run, std::uint32_t lane, std::uint32_t lanes) {
+[[gnu::hot]] void Lane::join(const Run& run, std::uint32_t lane, std::uint32_t lanes) {
   *this = {};
   run_ = &run;
   serial_ = run.serial.load(std::memory_order_relaxed);
   nodes_ = run.nodes;
   next_node_ = run.identity.first_kernel;
   times_waits_ = barriers_end_nodes_ = lanes > 1;
+  reads_counter_ = detail::clock_source == abi::ClockSource::kCycleCounter;
+  // All lanes time the ends of the same waits, and each run those of others.
+  waits_ = run.earlier_runs;
 
   const abi::LaneBeginRecord record{.graph = run.identity.hash,
                                     .setup = lane == 0 ? run.setup : 0,
                                     .phase = run.phase,
                                     .lane = lane,
-                                    .lanes = lanes};
+                                    .lanes = lanes,
+                                    .run = static_cast<std::uint32_t>(run.begin)};
   abi::RingWriter* ring = thread_ring();
   if (ring == nullptr) {
     session().lost_without_ring.fetch_add(run.identity.kernels, std::memory_order_relaxed);
   } else if (ring->has_room(abi::Priority::kKernel, expected_words(run, lanes)) &&
              ring->write(abi::Priority::kKernel, now(), record)) {
     ring_ = ring;
+    // A graph's first runs show the recorder how long each of its barriers takes to leave. After 50
+    // microseconds of work, a second read costs next to nothing.
+    if (reads_counter_ && run.earlier_runs >= kWaitsForOneEnd &&
+        lanes == session().quickly_waking_lanes.load(std::memory_order_relaxed))
+      quick_succession_ = session().ticks_per_ms / 20;
   } else {
     ring->count_lost_kernels(run.identity.kernels);
   }
@@ -81,9 +90,10 @@ void Lane::cut() {
   ring_->count_lost_kernels(
       std::min<std::size_t>(nodes_.size() - next_node_ + 1, run_->identity.kernels));
   ring_ = nullptr;
+  quick_succession_ = 0;
 }
 
-Ticks Lane::finish(Ticks run_begin, Ticks run_end, bool failed) {
+[[gnu::hot]] Ticks Lane::finish(Ticks run_begin, Ticks run_end, bool failed) {
   const bool recording = ring_ != nullptr;
   if (recording) {
     const Ticks end = barriers_end_nodes_ && wait_end_ != 0 ? wait_end_ : run_end;

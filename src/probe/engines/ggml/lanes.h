@@ -1,9 +1,9 @@
 // Writes the stamps that time ggml's nodes on the CPU. A run is one execution of a graph. A lane is
-// one thread's share of a run, with a stamp at the start of each node and at the end of each
-// barrier wait.
+// one thread's share of a run, with a stamp at the start of each node and for each barrier wait.
 #pragma once
 
 #include <atomic>
+#include <utility>
 
 #include "probe/engines/ggml/description.h"
 #include "probe/runtime/session.h"
@@ -17,6 +17,8 @@ struct alignas(128) Run {
   Nodes nodes;
   GraphIdentity identity;
   Id phase;
+  std::uint32_t earlier_runs;  // of its graph, since that was described
+  Ticks begin;
   Ticks setup;  // the probe's own time in preparing the run
 
   std::atomic_flag taken;
@@ -45,29 +47,44 @@ class Lane {
   bool times_waits() const { return times_waits_ && is_recording(); }
 
   void start_node(const Tensor* node) {
-    // Nodes come in order. Those in between are views, or were fused into the one before.
-    std::size_t index = next_node_;
-    while (index < nodes_.size() && nodes_[index] != node) ++index;
-    if (index == nodes_.size()) [[unlikely]] {
-      return;
-    }
-    next_node_ = index + 1;
-    // The end of the barrier after one node also serves as the start of the next, which saves
-    // reading the clock. That needs the barrier to be hooked, and some compilers inline it. This
-    // shows as a node that no wait follows.
-    if (wait_end_ == 0 && node_start_ != 0) barriers_end_nodes_ = false;
-    node_start_ = barriers_end_nodes_ && wait_end_ != 0 ? wait_end_ : now();
-    wait_end_ = 0;
-    write(abi::make_stamp(abi::Tag::kNodeStart, node_start_, static_cast<std::uint32_t>(index)));
+    if (!start_node(node, now, [this](abi::Word stamp) { return ring_->stamp(stamp); })) cut();
+  }
+  // The functions named at_once make no call, and do nothing if they return false.
+  [[gnu::always_inline]] bool start_node_at_once(const Tensor* node) {
+    return reads_counter_ &&
+           start_node(
+               node, read_counter, [this](abi::Word stamp) __attribute__((always_inline)) {
+                 return ring_->stamp_at_once(stamp);
+               });
   }
 
-  void end_wait(Ticks begin) {
+  // Every thread waits for the slowest one's clock reads. So where barriers come in quick
+  // succession, most waits have only their begin timed. The others need `begin_wait` and
+  // `end_wait`.
+  [[gnu::always_inline]] bool stamp_wait_at_once() {
+    if (!times_waits_) return true;
+    if (quick_succession_ == 0 || waits_ % kWaitsForOneEnd == 0 || !in_run()) return false;
+    const Ticks begin = read_counter();
+    if (begin - wait_begin_ >= quick_succession_ ||
+        !ring_->stamp_at_once(abi::make_stamp(abi::Tag::kWaitBegin, begin, abi::kEndNotTimed)))
+      return false;
+    ++waits_;
+    wait_begin_ = wait_end_ = begin;
+    return true;
+  }
+
+  void begin_wait() {
+    ++waits_;
+    wait_begin_ = now();
+  }
+
+  void end_wait() {
     wait_end_ = now();
-    Ticks wait = wait_end_ - begin;
-    if (wait >= abi::kStampValues) [[unlikely]] {
-      write(abi::make_stamp(abi::Tag::kWaitBegin, begin));
+    Ticks wait = wait_end_ - wait_begin_;
+    if (wait >= abi::kLongWait) [[unlikely]] {
+      write(abi::make_stamp(abi::Tag::kWaitBegin, wait_begin_));
       if (ring_ == nullptr) return;
-      wait = 0;
+      wait = abi::kLongWait;
     }
     write(abi::make_stamp(abi::Tag::kWaitEnd, wait_end_, static_cast<std::uint32_t>(wait)));
   }
@@ -77,6 +94,36 @@ class Lane {
   Ticks finish(Ticks run_begin, Ticks run_end, bool failed);
 
  private:
+  static constexpr std::uint32_t kWaitsForOneEnd = 16;
+
+  [[gnu::always_inline]] static Ticks read_counter() {
+    return abi::read_clock(abi::ClockSource::kCycleCounter);
+  }
+
+  // False if `write` has refused the stamp.
+  [[gnu::always_inline]] bool start_node(const Tensor* node, auto clock, auto write) {
+    // Nodes come in order. Those in between are views, or were fused into the one before.
+    std::size_t index = next_node_;
+    while (index < nodes_.size() && nodes_[index] != node) ++index;
+    if (index == nodes_.size()) [[unlikely]] {
+      return true;
+    }
+    // The end of the barrier after one node also serves as the start of the next, which saves
+    // reading the clock. That needs the barrier to be hooked, and some compilers inline it. This
+    // shows as a node that no wait follows.
+    if (barriers_end_nodes_ && wait_end_ == 0 && node_start_ != 0) [[unlikely]] {
+      barriers_end_nodes_ = false;
+      quick_succession_ = 0;
+    }
+    const Ticks start = barriers_end_nodes_ && wait_end_ != 0 ? wait_end_ : clock();
+    if (!write(abi::make_stamp(abi::Tag::kNodeStart, start, static_cast<std::uint32_t>(index))))
+      return false;
+    next_node_ = index + 1;
+    node_start_ = start;
+    wait_end_ = 0;
+    return true;
+  }
+
   void write(abi::Word stamp) {
     if (!ring_->stamp(stamp)) [[unlikely]] {
       cut();
@@ -90,7 +137,11 @@ class Lane {
   Nodes nodes_;
   std::size_t next_node_ = 0;
   Ticks node_start_ = 0;
+  Ticks wait_begin_ = 0;
   Ticks wait_end_ = 0;
+  Ticks quick_succession_ = 0;  // 0 if every wait's end is timed
+  std::uint32_t waits_ = 0;
+  bool reads_counter_ = false;
   bool times_waits_ = false;
   bool barriers_end_nodes_ = false;
 };

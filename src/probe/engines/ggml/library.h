@@ -58,6 +58,8 @@ class Library {
   bool does_work(const Tensor& node);
 
  private:
+  void look_up(const void* function, std::uint32_t epoch);
+
   Functions functions_{};
   const void* selected_by_ = nullptr;
   bool layout_is_known_ = false;

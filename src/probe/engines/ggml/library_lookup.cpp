@@ -38,13 +38,17 @@ std::string_view version_of(const Module& base) {
   return text != nullptr ? text : "";
 }
 
-void Library::select(const void* function) {
+[[gnu::hot]] void Library::select(const void* function) {
   const std::uint32_t epoch = unload_epoch.load(std::memory_order_relaxed);
   // After a fork during a dlclose, the list of modules can't be read (see module_list_is_torn), so
   // the last answer stays.
   if (function == selected_by_ && (epoch == selected_in_epoch_ || module_list_is_torn)) [[likely]] {
     return;
   }
+  look_up(function, epoch);
+}
+
+[[gnu::noinline]] void Library::look_up(const void* function, std::uint32_t epoch) {
   const Module module = base_module(function);
   Functions found{};
   bind_ggml(module, "ggml_backend_name", found.backend_name);

@@ -9,6 +9,7 @@
 #include "probe/engines/ggml/engine.h"
 #include "probe/engines/ggml/graph_phases.h"
 #include "probe/engines/ggml/lanes.h"
+#include "probe/engines/ggml/static_build.h"
 #include "probe/engines/ggml/unobserved.h"
 #include "probe/runtime/origin.h"
 #include "probe/runtime/phases.h"
@@ -55,8 +56,9 @@ int compute_unobserved(const Split& split, StaticName& reason) {
   return status;
 }
 
-int compute_run(const Split& split, Run& run, bool is_blas) {
-  const Ticks begin = now();
+[[gnu::hot]] int compute_run(const Split& split, Run& run, bool is_blas) {
+  run.earlier_runs = count_run(run.identity);
+  const Ticks begin = run.begin = now();
   run.setup = begin - run.setup;
   if (is_blas) {
     begin_blas_run(this_thread.library, run);
@@ -76,7 +78,7 @@ int compute_run(const Split& split, Run& run, bool is_blas) {
 }
 
 // Null when too many graphs run at once. The layout must be known.
-Run* start_run(const Split& split, NameId backend) {
+[[gnu::hot]] Run* start_run(const Split& split, NameId backend) {
   Library& library = this_thread.library;
   const Ticks setup_begin = now();
   const Nodes nodes = library.nodes(split.graph);
@@ -91,13 +93,13 @@ Run* start_run(const Split& split, NameId backend) {
   return run;
 }
 
-void end_run() {
+[[gnu::hot]] void end_run() {
   if (this_thread.run == nullptr) return;
   end_device_run();
   release_run(*std::exchange(this_thread.run, nullptr));
 }
 
-int compute_on_host(const Split& split, NameId backend) {
+[[gnu::hot]] int compute_on_host(const Split& split, NameId backend) {
   Library& library = this_thread.library;
   if (!library.layout_is_known()) return compute_unobserved(split, reasons::unknown_layout);
   Run* run = start_run(split, backend);
@@ -161,9 +163,21 @@ int queue_on_device(const Split& split, std::string_view name, bool record) {
   return status;
 }
 
+// Whether the thread is in a call of an engine that follows its own graphs, and whose ops are not
+// timed. The CPU's work then needs nothing of these hooks. In a static build one may run twice for
+// a call, which only a split's frame tells.
+[[gnu::hot]] bool leaves_cpu_alone(const void* frame) {
+  const PhaseCall* call = current_call(frame);
+  return call != nullptr && call->detail != abi::PhaseDetail::kKernels && !is_in_graph_phase() &&
+         !has_queued_work() && this_thread.run == nullptr && !is_static_build();
+}
+
 void on_split(Call& call, Backend* backend, Graph* graph) {
   const void* frame = __builtin_frame_address(0);
   if (is_inside_split(frame)) return;
+  if (leaves_cpu_alone(frame) &&
+      std::string_view(library_of(call.function()).backend_name(backend)) == "CPU")
+    return;
   GraphCall graph_call(call.function(), graph, frame);
   graph_call.finish(run_split({.call = &call,
                                .backend = backend,
@@ -182,6 +196,7 @@ void on_cpu_graph(Call& call, Graph* graph, Plan* plan) {
     if (this_thread.library.layout_is_known()) record_cpu_run(function, plan->threads);
     return;
   }
+  if (leaves_cpu_alone(frame)) return;
   GraphCall graph_call(function, graph, frame);
   if (library_of(function).layout_is_known()) record_cpu_run(function, plan->threads);
   graph_call.finish(run_split({.call = &call, .is_on_cpu = true, .graph = graph}));
@@ -189,6 +204,10 @@ void on_cpu_graph(Call& call, Graph* graph, Plan* plan) {
 
 void on_schedule(Call& call, Scheduler* scheduler, Graph* graph) {
   const void* frame = __builtin_frame_address(0);
+  if (leaves_cpu_alone(frame)) {
+    this_thread.last_scheduler = scheduler;
+    return;
+  }
   GraphCall graph_call(call.function(), graph, frame);
   this_thread.last_scheduler = scheduler;
   this_thread.scheduler_frame = frame;
@@ -211,8 +230,8 @@ void on_backend_wait(Call& call, Backend* backend) {
   end_queued_work(begin);
 }
 
-void on_read_output(Call& call, Backend* backend, const Tensor* tensor, void* /*data*/,
-                    std::size_t /*offset*/, std::size_t bytes) {
+[[gnu::hot]] void on_read_output(Call& call, Backend* backend, const Tensor* tensor, void* /*data*/,
+                                 std::size_t /*offset*/, std::size_t bytes) {
   const PhaseCall* outer = current_call(__builtin_frame_address(0));
   if (outer == nullptr) return;
   const bool is_logits = this_thread.library.layout_is_known() && tensor->name() == "result_output";
@@ -251,7 +270,7 @@ const Scheduler* take_last_scheduler() {
   return std::exchange(this_thread.last_scheduler, nullptr);
 }
 
-const Library& library_of(const void* function) {
+[[gnu::hot]] const Library& library_of(const void* function) {
   this_thread.library.select(function);
   return this_thread.library;
 }

@@ -70,7 +70,7 @@ std::span<Context> contexts() {
   return {all_contexts.data(), in_use_below.load(std::memory_order_relaxed)};
 }
 
-Context* find_context(const EngineContext* engine) {
+[[gnu::hot]] Context* find_context(const EngineContext* engine) {
   Context* context = engine != nullptr ? entry_of(engine) : nullptr;
   return context != nullptr && context->is_current() ? context : nullptr;
 }

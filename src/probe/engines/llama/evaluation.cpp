@@ -59,8 +59,8 @@ abi::Input input_of(const Context& context, const Batch& batch, const Slice& sli
   return context.logits_were_read ? kGivenAfterRead : kGiven;
 }
 
-Id begin_evaluation(const Context& context, abi::PhaseDetail detail, bool encodes,
-                    std::span<const abi::SequenceTokens> parts) {
+[[gnu::hot]] Id begin_evaluation(const Context& context, abi::PhaseDetail detail, bool encodes,
+                                 std::span<const abi::SequenceTokens> parts) {
   using enum abi::Purpose;
   end_deferred_phase();
   return begin_phase({.time = now(),
@@ -134,7 +134,7 @@ Id begin_unknown_batch(Context& context, abi::PhaseDetail detail) {
 }
 
 // Finds the context, and adds it now if its creation was not seen.
-Context* context_for(EngineContext* engine, const Call& call) {
+[[gnu::hot]] Context* context_for(EngineContext* engine, const Call& call) {
   Context* context = find_context(engine);
   if (context != nullptr || engine == nullptr) return context;
   context = add_context(engine, call.function());
@@ -170,11 +170,11 @@ Context* context_of(const ggml::Scheduler* scheduler) {
   return nullptr;
 }
 
-void on_wait(Call& call, ggml::Scheduler* scheduler) {
+[[gnu::hot]] void on_wait(Call& call, ggml::Scheduler* scheduler) {
   Context* context = scheduler != nullptr ? context_of(scheduler) : nullptr;
-  if (context == nullptr) return;
+  if (context == nullptr || !context->is_pending.load(std::memory_order_acquire)) return;
   const void* frame = __builtin_frame_address(0);
-  if (context->is_pending.load(std::memory_order_acquire) && current_call(frame) == nullptr) {
+  if (current_call(frame) == nullptr) {
     // A back end may leave the last of the evaluation's work to be submitted here.
     const Ticks begin = now();
     enter_call({frame, context->pending.end.phase, abi::PhaseDetail::kHostOnly});

@@ -118,7 +118,7 @@ void on_sample(Call& call, Sampler* /*sampler*/, EngineContext* engine, std::int
   }
 }
 
-void on_fetch_row(Call& call, EngineContext* engine, std::int32_t index) {
+[[gnu::hot]] void on_fetch_row(Call& call, EngineContext* engine, std::int32_t index) {
   call.run();
   this_thread.fetched = {find_context(engine), index};
   if (this_thread.fetched.context != nullptr) this_thread.fetched.context->logits_were_read = true;

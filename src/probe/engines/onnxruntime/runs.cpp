@@ -74,7 +74,7 @@ Timing timing_of(const Session& session, const Inputs& inputs, bool is_in_profil
 // tokens, whose times are corrected from the runs that were not profiled.
 void note_slowdown(bool has_tokens) {
   static constinit std::atomic_flag noted;
-  if ((session().max_overhead > 0 && has_tokens) || noted.test_and_set()) return;
+  if ((session().ops_overhead > 0 && has_tokens) || noted.test_and_set()) return;
   remark(
       "Nodes come from ONNX Runtime's own profiler, which slows each run. Phases leave out the "
       "writing of its file. For the program's own speed, use --level phase.");

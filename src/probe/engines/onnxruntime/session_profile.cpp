@@ -43,7 +43,7 @@ double SessionProfile::elapsed_us() const {
 
 bool SessionProfile::has_enough() const {
   return owner_ == Owner::kProbe &&
-         (logged_runs_ >= kOwnRuns || (session().max_overhead > 0 && logged_steps_ >= kOwnSteps));
+         (logged_runs_ >= kOwnRuns || (session().ops_overhead > 0 && logged_steps_ >= kOwnSteps));
 }
 
 int SessionProfile::enter_run(bool generates) {
