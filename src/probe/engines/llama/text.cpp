@@ -45,7 +45,8 @@ void run_as_text_phase(Call& call, NameId name, Id context, CountTokens count_to
   } else {
     end_phase(end);
   }
-  last_call = {name, end.time};
+  // A second try with more room is no loop. Its end must not be deferred: a prompt arrives with it.
+  if (in_loop || result >= 0) last_call = {name, end.time};
 }
 
 void on_tokenize(Call& call) {
