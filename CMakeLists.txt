@@ -54,8 +54,8 @@ if(NOT LMPROF_PARTS STREQUAL device)
                lmprof_validate)
   lmprof_share_precompiled_headers(${commands} lmprof_analysis lmprof_export lmprof_live lmprof_report
                                    lmprof_schema)
-  lmprof_optimize_lightly(${commands} lmprof-http lmprof_live lmprof_report lmprof_schema
-                          lmprof_stats lmprof_targets)
+  lmprof_optimize_lightly(${commands} lmprof-http lmprof-otlp lmprof_live lmprof_report
+                          lmprof_schema lmprof_stats lmprof_targets)
   lmprof_optimize_under_sanitizers(lmprof_analysis lmprof_predict lmprof_stats lmprof_trace)
   add_dependencies(programs lmprof)
   install(TARGETS lmprof RUNTIME DESTINATION bin)

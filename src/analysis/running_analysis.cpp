@@ -90,6 +90,7 @@ void RunningAnalysis::add_up(std::span<const Phase* const> phases, ReadTime now)
   take_out_probe_cost(log_.phases());
   const std::set<int> sampling = segments_that_sample(log_.phases(), defined);
   for (const Phase* phase : phases) {
+    if (observer_) observer_(*phase, now);
     tokens_.add(*phase, sampling.contains(phase->segment), now);
     if (phase->is_evaluation() && !phase->is_auxiliary)
       last_evaluation_ = label_of(*phase, defined);
@@ -115,6 +116,13 @@ std::vector<const Phase*> RunningAnalysis::running_phases() const {
   for (const auto& [track, id] : running_) {
     if (const Phase* phase = log_.find(id)) phases.push_back(phase);
   }
+  return phases;
+}
+
+std::vector<const Phase*> RunningAnalysis::waiting_phases() const {
+  std::vector<const Phase*> phases;
+  phases.reserve(waiting_.size());
+  for (const Ended& each : waiting_) phases.push_back(log_.find(each.id));
   return phases;
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 
 #include "analysis/phases/tokens.h"
 #include "analysis/totals/running_ops.h"
@@ -25,7 +26,11 @@ class RunningAnalysis {
     double total_ms = 0;
   };
 
-  explicit RunningAnalysis(const trace::Reader& reader) : reader_(&reader) {}
+  // Is shown each phase as it is counted.
+  using Observer = std::function<void(const Phase&, ReadTime now)>;
+
+  explicit RunningAnalysis(const trace::Reader& reader, Observer observer = {})
+      : reader_(&reader), observer_(std::move(observer)) {}
   RunningAnalysis(const RunningAnalysis&) = delete;
   RunningAnalysis& operator=(const RunningAnalysis&) = delete;
 
@@ -34,6 +39,8 @@ class RunningAnalysis {
   // Counts the phases that no longer wait for anything. Returns the tokens that it has found since
   // the last call, in the order of their ends.
   std::vector<TokenRow> update(ReadTime now);
+  // Counts all phases that have ended, for a trace that has stopped growing.
+  void finish(ReadTime now) { count_oldest(waiting_.size(), now); }
 
   // The sums of the phases, by name. They only grow.
   const std::map<std::string, PhaseSum>& phases() const { return phase_sums_; }
@@ -43,6 +50,8 @@ class RunningAnalysis {
   const std::string& last_evaluation() const { return last_evaluation_; }
   // For each thread, the phase that it began last, if that has not ended.
   std::vector<const Phase*> running_phases() const;
+  // Those that have ended, and are still to be counted.
+  std::vector<const Phase*> waiting_phases() const;
 
  private:
   struct Ended {
@@ -57,6 +66,7 @@ class RunningAnalysis {
   void add_up(std::span<const Phase* const> phases, ReadTime now);
 
   const trace::Reader* reader_;
+  Observer observer_;
   Filter everything_;
   PhaseLog log_{*reader_};
   WorkCounter work_{*reader_, everything_, log_, WorkCounter::KernelsCount::kWhenSettled};

@@ -19,6 +19,7 @@ struct RecordOptions {
   std::optional<std::string> fetch;
   bool live = false;
   std::optional<std::string> metrics;
+  std::optional<std::string> otlp;
   targets::RecordRequest request;
 };
 int run_record(const RecordOptions& options, const std::string& argv0);

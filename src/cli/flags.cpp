@@ -172,10 +172,12 @@ Subcommand declare_record(CLI::App& app) {
       .add_option("--metrics", options->metrics,
                   "Serve the same to Prometheus; on 127.0.0.1 without a host")
       ->type_name("[HOST:]PORT");
+  command.add_option("--otlp", options->otlp, "Send each request to an OpenTelemetry collector")
+      ->type_name("URL");
   command.add_option("--fetch", options->fetch, "Fetch a run that was left on the device")
       ->type_name("RUN")
       ->needs(on)
-      ->excludes("--app", "--pid", "--live", "--metrics", "--keep");
+      ->excludes("--app", "--pid", "--live", "--metrics", "--otlp", "--keep");
   return {.parser = &command,
           .run =
               [options](const Invocation& invocation) {

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <csignal>
 #include <ctime>
+#include <fstream>
 #include <iostream>
 
 #include "analysis/analyzer.h"
@@ -122,6 +123,7 @@ live::Watchers watchers_of(const RecordOptions& options, const fs::path& trace,
        .device_processes = device_processes,
        .view = options.live ? std::optional(style_for(STDERR_FILENO)) : std::nullopt,
        .metrics_address = options.metrics,
+       .collector_url = options.otlp,
        .installation = targets::own_libraries(argv0).parent_path().parent_path()});
 }
 
@@ -131,12 +133,42 @@ targets::RecordHooks hooks_of(live::Watchers& watchers) {
           .recorder_ended = [&] { watchers.stop(); }};
 }
 
+// The first flag that follows the trace as it grows, or null.
+const char* watching_flag(const RecordOptions& options) {
+  return options.live      ? "--live"
+         : options.metrics ? "--metrics"
+         : options.otlp    ? "--otlp"
+                           : nullptr;
+}
+
+// Even if nothing more can be written, lmprof must exit with the command's code.
+void survive_failed_writes() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+void finish_watching(live::Watchers& watchers) {
+  survive_failed_writes();
+  for (const std::string& line : watchers.finish()) std::cerr << "lmprof: --otlp: " << line << '\n';
+}
+
+// The mirror stops with the command, a moment before the end of the trace has reached it.
+void complete_mirror(const fs::path& mirror, const fs::path& fetched) {
+  survive_failed_writes();
+  std::ofstream copy(mirror, std::ios::binary | std::ios::app | std::ios::ate);
+  std::ifstream whole(fetched, std::ios::binary);
+  if (whole.seekg(copy.tellp())) copy << whole.rdbuf();
+}
+
 targets::RecordOutcome record_here(const RecordOptions& options,
                                    const targets::RecordRequest& request,
                                    const std::string& argv0) {
-  if (!options.live && !options.metrics) return targets::record_locally(request, argv0);
+  if (watching_flag(options) == nullptr) return targets::record_locally(request, argv0);
   live::Watchers watchers = watchers_of(options, request.output, {}, argv0);
-  return targets::record_locally(request, argv0, hooks_of(watchers));
+  const targets::RecordOutcome outcome =
+      targets::record_locally(request, argv0, hooks_of(watchers));
+  finish_watching(watchers);
+  return outcome;
 }
 
 std::vector<targets::RemoteRun> record_on_devices(const RecordOptions& options,
@@ -144,13 +176,16 @@ std::vector<targets::RemoteRun> record_on_devices(const RecordOptions& options,
                                                   const std::string& argv0) {
   if (options.fetch)
     return {targets::fetch_left_run(options.devices[0], *options.fetch, request.output, argv0)};
-  if (!options.live && !options.metrics)
+  if (watching_flag(options) == nullptr)
     return targets::record_remotely(options.devices, request, argv0);
   const posix::ScratchFolder folder;
   const targets::MirrorFiles mirror{folder.path() / "trace", folder.path() / "processes"};
   live::Watchers watchers = watchers_of(options, mirror.trace, mirror.processes, argv0);
-  return targets::record_remotely(options.devices, request, argv0,
-                                  targets::RemoteWatch{mirror, hooks_of(watchers)});
+  std::vector<targets::RemoteRun> runs = targets::record_remotely(
+      options.devices, request, argv0, targets::RemoteWatch{mirror, hooks_of(watchers)});
+  if (options.otlp && runs[0].outcome.started) complete_mirror(mirror.trace, runs[0].trace);
+  finish_watching(watchers);
+  return runs;
 }
 
 void check_record_options(const RecordOptions& options) {
@@ -165,14 +200,15 @@ void check_record_options(const RecordOptions& options) {
                                  : "no command to record. Give it after --, as in `lmprof record "
                                    "-- llama-completion ...`.");
   }
-  if (options.devices.size() > 1 && (options.live || options.metrics || options.fetch)) {
-    const std::string flag = options.live ? "--live" : options.metrics ? "--metrics" : "--fetch";
+  const char* watching = watching_flag(options);
+  if (options.devices.size() > 1 && (watching != nullptr || options.fetch)) {
+    const std::string flag = watching != nullptr ? watching : "--fetch";
     throw std::runtime_error(flag + " takes one device. Run one lmprof for each.");
   }
-  if (request.drops_detail() && !options.devices.empty() && (options.live || options.metrics)) {
-    throw std::runtime_error(
-        "--live and --metrics can't follow a device's trace while --keep rewrites it. Leave one "
-        "out, or run lmprof on the device itself.");
+  if (request.drops_detail() && !options.devices.empty() && watching != nullptr) {
+    throw std::runtime_error(std::string(watching) +
+                             " can't follow a device's trace while --keep rewrites it. Leave one "
+                             "out, or run lmprof on the device itself.");
   }
   for (const auto& [what, seconds] : request.save_above_s) {
     if (request.keep_s && seconds >= *request.keep_s)
@@ -200,9 +236,7 @@ int run_record(const RecordOptions& options, const std::string& argv0) {
                                              .outcome = record_here(options, request, argv0)}}
           : record_on_devices(options, request, argv0);
 
-  // Even if the summary can't be written, lmprof must exit with the command's code.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  survive_failed_writes();
   try {
     if (runs.size() > 1) print_devices(runs, request.command);
     if (runs.size() == 1 && runs[0].outcome.started) print_summary(runs[0].trace, request.command);

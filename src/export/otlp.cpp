@@ -1,5 +1,7 @@
 // `export --to otlp`: writes each request as an OpenTelemetry span under the GenAI conventions. The
 // bytes are the body of an OTLP/HTTP request, `ExportTraceServiceRequest`.
+#include "export/otlp.h"
+
 #include <protozero/pbf_builder.hpp>
 
 #include <map>
@@ -59,11 +61,13 @@ void add_attribute(pbf_builder<Message>& message, const std::string& key, const 
 }
 
 // Ids must look random, since collectors sample by them. They follow from the request, so that a
-// trace that is exported twice gives the same spans.
+// trace that is exported twice gives the same spans. Its number is no part of them, since that
+// changes when `record --keep` drops older requests.
 class Ids {
  public:
-  Ids(std::uint64_t start_unix_ns, std::uint64_t request) {
-    std::seed_seq seed{start_unix_ns, start_unix_ns >> 32, request};
+  Ids(std::uint64_t start_unix_ns, const RequestRow& request) {
+    std::seed_seq seed{start_unix_ns, start_unix_ns >> 32,
+                       static_cast<std::uint64_t>(request.sequence), request.prompt_tokens};
     random_.seed(seed);
   }
 
@@ -87,7 +91,7 @@ class Encoder {
     }
   }
 
-  std::string encode() {
+  OtlpBody encode() {
     std::string bytes;
     pbf_builder<Root> root(bytes);
     {
@@ -97,7 +101,7 @@ class Encoder {
       pbf_builder<Scope>(spans, ScopeSpans::kScope).add_string(Scope::kName, "lmprof");
       for (std::size_t place = 0; place < table_.rows.size(); ++place) add_request(spans, place);
     }
-    return bytes;
+    return {std::move(bytes), spans_};
   }
 
  private:
@@ -116,15 +120,19 @@ class Encoder {
   void add_resource(pbf_builder<ResourceSpans>& all) const {
     const analysis::RecordingFacts& recording = summary_->recording;
     pbf_builder<Resource> resource(all, ResourceSpans::kResource);
-    add_attribute(resource, "service.name",
-                  recording.command.empty() ? "unknown_service" : recording.command.front());
-    add_attribute(resource, "host.cpu.model.name",
-                  analysis::cell(analysis::text_of(recording.properties, facts::kCpu)));
+    std::map<std::string, std::string> attributes = resource_from_variables();
+    attributes.try_emplace(
+        "service.name", recording.command.empty() ? "unknown_service" : recording.command.front());
+    attributes.try_emplace("host.cpu.model.name",
+                           analysis::text_of(recording.properties, facts::kCpu));
+    for (const auto& [key, text] : attributes)
+      add_attribute(resource, valid_utf8(key), analysis::cell(text));
   }
 
   // The first span of a family is the parent of the others.
   void begin_span(pbf_builder<Span>& span, Family& family, const std::string& name, double begin_ms,
-                  double end_ms) const {
+                  double end_ms) {
+    ++spans_;
     const std::string id = family.ids.next();
     span.add_bytes(Span::kTraceId, family.trace);
     span.add_bytes(Span::kSpanId, id);
@@ -158,7 +166,7 @@ class Encoder {
     const Properties& settings = settings_[request.segment];
     std::string model = analysis::text_of(settings, facts::kModelFile);
     if (model.empty()) model = analysis::text_of(settings, facts::kModelName);
-    Family family{{unix_ns(request.begin_ms), request.id}};
+    Family family{{unix_ns(request.begin_ms), request}};
     family.trace = family.ids.next();
     family.trace += family.ids.next();
     const double arrival_ms = request.begin_ms - request.queued_ms.value_or(0);
@@ -175,7 +183,8 @@ class Encoder {
         add_attribute(span, "lmprof." + table_.columns[column].key, table_.rows[place][column]);
     }
     const auto add_stage = [&](const char* name, double begin_ms, double end_ms) {
-      if (end_ms <= begin_ms) return;
+      // An empty stage uses up its id, so that the others keep theirs.
+      if (end_ms <= begin_ms) return void(family.ids.next());
       pbf_builder<Span> span(spans, ScopeSpans::kSpan);
       begin_span(span, family, name, begin_ms, end_ms);
     };
@@ -190,12 +199,13 @@ class Encoder {
   analysis::Table table_;  // its rows are those of `summary_->requests`
   std::map<int, Properties> settings_;
   std::map<std::uint32_t, double> first_tokens_ms_;
+  std::uint64_t spans_ = 0;
 };
 
 }  // namespace
 }  // namespace otlp
 
-void write_otlp(std::ostream& out, const analysis::Summary& summary) {
+OtlpBody encode_otlp(const analysis::Summary& summary) {
   if (summary.requests.empty()) {
     throw NothingToExport(
         "The trace has no request, which is a prompt with its answer. Record while the engine "
@@ -205,7 +215,11 @@ void write_otlp(std::ostream& out, const analysis::Summary& summary) {
     throw NothingToExport(
         "Spans need the time of day, and the trace has none. Record with `lmprof record`.");
   }
-  out << otlp::Encoder(summary).encode();
+  return otlp::Encoder(summary).encode();
+}
+
+void write_otlp(std::ostream& out, const analysis::Summary& summary) {
+  out << encode_otlp(summary).bytes;
 }
 
 }  // namespace lmprof::exporters

@@ -34,7 +34,7 @@ void add_token(const analysis::TokenRow& token, Tokens& tokens) {
 
 void Follower::notice(const trace::Event& event, Clock::time_point now) {
   constexpr std::size_t kMaxModels = 64;
-  const trace::Definitions& defined = reader_.definitions();
+  const trace::Definitions& defined = trace_.reader().definitions();
   if (const auto* counter = std::get_if<trace::Counter>(&event)) {
     sensors_.add(*counter);
   } else if (const auto* phase = std::get_if<trace::PhaseBegin>(&event)) {
@@ -54,24 +54,8 @@ void Follower::notice(const trace::Event& event, Clock::time_point now) {
   }
 }
 
-void Follower::read_on(Clock::time_point now) {
-  while (std::optional<trace::Event> event = classifier_.next_so_far()) {
-    notice(*event, now);
-    analysis_.add(std::move(*event), now);
-  }
-}
-
-// The classifier may hold a batch back until it sees that thread's next one. This says whether the
-// thread has been silent for so long that no next batch is about to come.
-bool Follower::has_gone_quiet(Clock::time_point now) {
-  constexpr std::chrono::minutes kLongestBatch{1};
-  if (std::exchange(awaited_, classifier_.awaited()) != classifier_.awaited()) awaited_since_ = now;
-  return awaited_ &&
-         now - awaited_since_ >= (classifier_.is_evaluating() ? kLongestBatch : kTimeout);
-}
-
 std::optional<std::string> Follower::current_phase(Clock::time_point now) {
-  const trace::Definitions& defined = reader_.definitions();
+  const trace::Definitions& defined = trace_.reader().definitions();
   const bool is_busy = now - last_phase_read_at_ <= kTimeout;
   const analysis::Phase* latest = nullptr;
   for (const analysis::Phase* phase : analysis_.running_phases()) {
@@ -98,12 +82,11 @@ void Follower::update_ops() {
 }
 
 const Status& Follower::catch_up(Clock::time_point now) {
-  read_on(now);
-  processes_.update();
-  while (has_gone_quiet(now)) {
-    classifier_.stop_waiting();
-    read_on(now);
+  while (std::optional<trace::Event> event = trace_.next(now)) {
+    notice(*event, now);
+    analysis_.add(std::move(*event), now);
   }
+  processes_.update();
   for (const analysis::TokenRow& token : analysis_.update(now)) add_token(token, status_.tokens);
   status_.tokens.recent_per_second = analysis::tokens_per_second(status_.tokens.recent_ms);
   status_.phases = analysis_.phases();

@@ -1,10 +1,7 @@
 // `record --metrics`: runs lmprof-http for as long as a MetricsServer exists.
 #pragma once
 
-#include <filesystem>
-#include <string>
-
-#include "posix/descriptor.h"
+#include "live/host_program.h"
 
 namespace lmprof::live {
 
@@ -13,16 +10,12 @@ class MetricsServer {
   // Returns once the server listens, and prints its URL. Throws std::runtime_error if it can't.
   MetricsServer(const std::filesystem::path& installation, const std::string& address,
                 const std::filesystem::path& trace, const std::filesystem::path& device_processes);
-  ~MetricsServer() { stop(); }
 
   // Tells the server to open the trace. Before the command runs, that path may hold an old trace.
-  void start_following() const { posix::send_byte(channel_.ours.get()); }
+  void start_following() const { posix::send_byte(program_.socket()); }
 
  private:
-  void stop();
-
-  posix::Channel channel_;
-  pid_t pid_ = 0;
+  HostProgram program_;
 };
 
 }  // namespace lmprof::live

@@ -1,7 +1,9 @@
-// Starts and stops the panel of `record --live` and the server of `record --metrics`.
+// Starts and stops the panel of `record --live`, the server of `--metrics` and the sender of
+// `--otlp`.
 #pragma once
 
 #include "live/metrics_server.h"
+#include "live/span_sender.h"
 #include "live/view.h"
 
 namespace lmprof::live {
@@ -11,6 +13,7 @@ struct WatchRequest {
   std::filesystem::path device_processes;  // as Processes takes it
   std::optional<report::Options> view;     // the panel's style, if a panel is wanted
   std::optional<std::string> metrics_address;
+  std::optional<std::string> collector_url;
   std::filesystem::path installation;  // the folder that holds lmprof's bin and lib
 };
 
@@ -23,7 +26,10 @@ class Watchers {
   void attach() const;
   // Call it once the command runs.
   void start();
+  // Call it once the command has ended.
   void stop();
+  // Call it once the trace is whole. Sends the last spans, and gives what to tell the user of them.
+  std::vector<std::string> finish();
 
  private:
   std::filesystem::path trace_;
@@ -31,6 +37,8 @@ class Watchers {
   std::optional<ino_t> earlier_trace_;
   std::optional<View> view_;
   std::optional<MetricsServer> metrics_;
+  std::optional<SpanSender> spans_;
+  bool has_started_ = false;
 };
 
 }  // namespace lmprof::live

@@ -275,7 +275,7 @@ def test_the_panel_follows_a_phone(terminal, adb, generate):
     assert report(adb.trace)["phases"]["decode"]["tokens"] == 19
 
 
-@pytest.mark.parametrize("flags", [["--live"], ["--metrics", "0"]])
+@pytest.mark.parametrize("flags", [["--live"], ["--metrics", "0"], ["--otlp", "unused"]])
 def test_several_devices_are_refused(tmp_path, flags):
     # With no PATH there is no adb, so nothing could be reached if this guard failed.
     command = [LMPROF, "record", *flags, "--on", "adb://a", "--on", "adb://b", "--", "true"]
