@@ -87,10 +87,11 @@ def record(
     level: str = "kernel",
     by: str = "phase",
     launcher: Sequence[object] = (),
+    flags: Sequence[object] = (),
 ) -> Recording:
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder) / "bench.lmtrace"
-        done = run(*launcher, LMPROF, "record", "-o", trace, "--level", level, "--", *command)
+        done = run(*launcher, LMPROF, "record", "-o", trace, "--level", level, *flags, "--", *command)
         report = json.loads(run(LMPROF, "report", trace, "--format", "json", "--by", by).stdout)
     # Dropping an event is cheaper than recording it.
     if report["lost_events"] > 0:

@@ -17,12 +17,12 @@ TARGET_PERCENT = 2
 TOP_OPS = 3
 
 
-def top_ops(report: Any) -> list[str]:
+def top_ops(report: Any, count: int = TOP_OPS) -> list[str]:
     times: Counter[str] = Counter()
     for kernel in report["kernels"]:
         if kernel["phase"] == "decode":
             times[kernel["op"] or kernel["name"]] += kernel["total_ms"]
-    return [op for op, _ in times.most_common(TOP_OPS)]
+    return [op for op, _ in times.most_common(count)]
 
 
 def compare(

@@ -35,7 +35,8 @@ def decode_overhead(setup: Setup) -> Iterator[Result]:
         result = validate("tokens", seconds * setup.effort, [*loop, 5])
         for row in (row for row in result["overhead"] if row["phase"] == "decode"):
             what = f"decode, {build}, {shape}, {threads} thread(s), {row['level']} level"
-            target = 0.5 if row["level"] == "kernel" else 0.1 if shape == "tiny" else None
+            of_kernels = 0.15 if threads == 1 else 0.3
+            target = of_kernels if row["level"] == "kernel" else 0.1 if shape == "tiny" else None
             verdict = (f"{target}%", row["high"] <= target) if target else ("", True)
             yield Result(what, percent_of(row), *verdict)
         control = result["control"]

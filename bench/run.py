@@ -19,6 +19,7 @@ from iree import iree_overhead_and_agreement, shortfin_overhead_and_agreement
 from limits import refusal_cost
 from litert import litert
 from markers import generate_overhead, marker_cost
+from max_overhead import max_overhead
 from mnn import mnn
 from ollama import ollama
 from onnx_runtime import onnx_runtime
@@ -37,6 +38,7 @@ BENCHMARKS = {
     "markers": marker_cost,
     "pytorch": generate_overhead,
     "headline": headline,
+    "max-overhead": max_overhead,
     "decode": decode_overhead,
     "static": static_overhead,
     "start-up": start_up,

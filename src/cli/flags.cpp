@@ -138,6 +138,8 @@ Subcommand declare_record(CLI::App& app) {
       ->type_name("FILE")
       ->default_str("PROGRAM-DATE-TIME.lmtrace");
   declare_level(command, request.level, "auto");
+  a_percentage(command.add_option("--max-overhead", request.max_overhead_percent,
+                                  "What --level auto may cost the engine, from 0.1"));
   command
       .add_option("--sample-rate", request.sample_rate,
                   "Call stacks a second for each busy thread; 0 for none")

@@ -188,6 +188,22 @@ std::vector<targets::RemoteRun> record_on_devices(const RecordOptions& options,
   return runs;
 }
 
+void check_max_overhead(const targets::RecordRequest& request) {
+  if (!request.max_overhead_percent) return;
+  if (!(*request.max_overhead_percent >= 0.1 && *request.max_overhead_percent <= 100)) {
+    throw std::runtime_error(
+        "--max-overhead takes a percentage from 0.1 to 100. Recording at all costs nearly 0.1.");
+  }
+  const std::string other = request.level != "auto" ? "--level " + request.level
+                            : request.emit          ? "--emit"
+                            : request.allocations   ? "--allocations"
+                                                    : "";
+  if (!other.empty()) {
+    throw std::runtime_error("--max-overhead can't limit what " + other +
+                             " costs. Leave one of them out.");
+  }
+}
+
 void check_record_options(const RecordOptions& options) {
   const targets::RecordRequest& request = options.request;
   const bool replaces_command = request.app || request.pid || options.fetch;
@@ -200,6 +216,7 @@ void check_record_options(const RecordOptions& options) {
                                  : "no command to record. Give it after --, as in `lmprof record "
                                    "-- llama-completion ...`.");
   }
+  check_max_overhead(request);
   const char* watching = watching_flag(options);
   if (options.devices.size() > 1 && (watching != nullptr || options.fetch)) {
     const std::string flag = watching != nullptr ? watching : "--fetch";

@@ -30,6 +30,10 @@ std::vector<std::string> recorder_flags(const RecordRequest& request) {
   std::vector<std::string> flags = {"--protocol", abi::kRecorderProtocol, "--level", request.level};
   if (request.sample_rate)
     flags.insert(flags.end(), {"--sample-rate", std::to_string(*request.sample_rate)});
+  if (request.max_overhead_percent) {
+    flags.insert(flags.end(), {"--max-overhead-ppm",
+                               std::to_string(std::llround(*request.max_overhead_percent * 1e4))});
+  }
   if (request.allocations) flags.insert(flags.end(), {"--allocations", "on"});
   for (const std::string& rule : request.phase_markers)
     flags.insert(flags.end(), {"--phase-marker", rule});

@@ -16,6 +16,7 @@ struct RecordRequest {
   std::vector<std::string> command;
   std::filesystem::path output;
   std::string level = "auto";
+  std::optional<double> max_overhead_percent;
   std::optional<int> sample_rate;
   bool allocations = false;
   std::vector<std::string> phase_markers;
