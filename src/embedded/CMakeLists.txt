@@ -6,8 +6,8 @@ set(borrowed
   record/decode/lane_decoder.cpp record/decode/ring_decoder.cpp record/output/command_mask.cpp
   record/output/machine.cpp record/output/output_file.cpp record/output/trace_start.cpp
   record/session/session_memory.cpp record/sources/drain.cpp
-  trace/chunk.cpp trace/chunk_encoder.cpp trace/definitions.cpp trace/writer.cpp
-  trace/written_definitions.cpp)
+  trace/chunk.cpp trace/chunk_encoder.cpp trace/definitions.cpp trace/differences.cpp
+  trace/writer.cpp trace/written_definitions.cpp)
 if(NOT APPLE)
   list(APPEND borrowed probe/runtime/locator.cpp)
 endif()

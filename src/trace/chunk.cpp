@@ -5,11 +5,13 @@
 #include <zstd.h>
 #endif
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 #include <fstream>
 #include <utility>
 
+#include "trace/differences.h"
 #include "trace/limits.h"
 
 namespace lmprof::trace {
@@ -33,6 +35,8 @@ std::uint32_t checksum_of(const ChunkHeader& header) {
 }
 
 #if defined(LMPROF_HAS_ZSTD)
+constexpr bool kCanCompress = true;
+
 std::optional<std::string> compress(std::string_view plain) {
   // Timings are mostly noise, so higher levels gain little for the time they take from the engine.
   constexpr int kLevel = 1;
@@ -52,6 +56,7 @@ std::optional<std::string> expand(std::string_view packed, std::size_t size) {
   return plain;
 }
 #else
+constexpr bool kCanCompress = false;
 std::optional<std::string> compress(std::string_view) { return std::nullopt; }
 std::optional<std::string> expand(std::string_view, std::size_t) { return std::nullopt; }
 #endif
@@ -103,13 +108,19 @@ ChunkHeader ChunkHeader::as(ChunkKind other) const {
 }
 
 std::string pack_chunk(std::string_view plain, Codec codec, ChunkKind kind) {
-  const std::optional<std::string> packed = codec == Codec::kZstd ? compress(plain) : std::nullopt;
+  const std::optional<std::string> differences =
+      kCanCompress && codec == Codec::kZstdOfDifferences ? take_differences(plain, kMaxChunkBytes)
+                                                         : std::nullopt;
+  std::optional<std::string> packed = differences ? compress(*differences) : std::nullopt;
+  const bool has_differences = packed && plain.size() <= packed->size() * kMaxExpansion;
+  if (!has_differences) packed = codec != Codec::kNone ? compress(plain) : std::nullopt;
   const std::string_view stored = packed ? *packed : plain;
-  ChunkHeader header{.kind = kind,
-                     .codec = packed ? Codec::kZstd : Codec::kNone,
-                     .stored_bytes = static_cast<std::uint32_t>(stored.size()),
-                     .plain_bytes = static_cast<std::uint32_t>(plain.size()),
-                     .payload_checksum = crc32(stored)};
+  ChunkHeader header{
+      .kind = kind,
+      .codec = has_differences ? Codec::kZstdOfDifferences : packed ? Codec::kZstd : Codec::kNone,
+      .stored_bytes = static_cast<std::uint32_t>(stored.size()),
+      .plain_bytes = static_cast<std::uint32_t>(has_differences ? differences->size() : plain.size()),
+      .payload_checksum = crc32(stored)};
   header.header_checksum = checksum_of(header);
   std::string chunk(raw_bytes(header));
   chunk += stored;
@@ -119,7 +130,11 @@ std::string pack_chunk(std::string_view plain, Codec codec, ChunkKind kind) {
 std::optional<std::string> unpack_chunk(const ChunkHeader& header, std::string stored) {
   if (crc32(stored) != header.payload_checksum) return std::nullopt;
   if (header.codec == Codec::kNone) return stored;
-  return header.codec == Codec::kZstd ? expand(stored, header.plain_bytes) : std::nullopt;
+  if (header.codec == Codec::kZstd) return expand(stored, header.plain_bytes);
+  if (header.codec != Codec::kZstdOfDifferences) return std::nullopt;
+  const std::optional<std::string> differences = expand(stored, header.plain_bytes);
+  if (!differences) return std::nullopt;
+  return undo_differences(*differences, std::min(kMaxChunkBytes, stored.size() * kMaxExpansion));
 }
 
 }  // namespace lmprof::trace

@@ -21,7 +21,7 @@ class TraceError : public std::runtime_error {
 };
 
 inline constexpr std::array<char, 8> kFileMagic = {'\x89', 'L', 'M', 'T', 'R', 'A', 'C', 'E'};
-inline constexpr std::uint32_t kFormatVersion = 1;
+inline constexpr std::uint32_t kFormatVersion = 2;
 
 struct FileHeader {
   std::array<char, 8> magic = kFileMagic;
@@ -66,7 +66,11 @@ enum class ChunkKind : std::uint16_t {
   // Readers skip it. It has the records that are to stay when the chunks before it are dropped.
   kOutline = 2,
 };
-enum class Codec : std::uint16_t { kNone, kZstd };
+enum class Codec : std::uint16_t {
+  kNone,
+  kZstd,
+  kZstdOfDifferences,  // see differences.h
+};
 
 struct ChunkHeader {
   std::array<char, 4> magic = kChunkMagic;

@@ -22,13 +22,26 @@ inline constexpr bool kIsList<std::vector<T>> = true;
 template <class T>
 concept HasFields = requires(const T& value) { value.fields(); };
 
+inline constexpr std::size_t kLongestVarint = 10;
+
+// Gives the end of what it wrote.
+inline char* put_varint_at(char* next, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7) *next++ = static_cast<char>(value | 0x80);
+  *next++ = static_cast<char>(value);
+  return next;
+}
+
 inline void put_varint(std::string& out, std::uint64_t value) {
   for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));
   out.push_back(static_cast<char>(value));
 }
 
+// Both take two's complement as unsigned, so that adding a hostile value can only wrap.
+constexpr std::uint64_t to_zigzag(std::uint64_t value) { return value << 1 ^ (0 - (value >> 63)); }
+constexpr std::uint64_t from_zigzag(std::uint64_t stored) { return stored >> 1 ^ (0 - (stored & 1)); }
+
 inline void put_signed(std::string& out, std::int64_t value) {
-  put_varint(out, static_cast<std::uint64_t>(value) << 1 ^ static_cast<std::uint64_t>(value >> 63));
+  put_varint(out, to_zigzag(static_cast<std::uint64_t>(value)));
 }
 
 // Durations are most of a trace, and the recorder rounds them, so they share their low zero bits.
@@ -38,7 +51,12 @@ inline void put_numbers(std::string& out, const std::vector<std::uint64_t>& numb
   for (const std::uint64_t number : numbers) bits |= number;
   const int shift = std::countr_zero(bits) % 64;
   put_varint(out, static_cast<std::uint64_t>(shift));
-  for (const std::uint64_t number : numbers) put_varint(out, number >> shift);
+  // Through a pointer, since growing the string byte by byte would be much of the recorder's time.
+  const std::size_t start = out.size();
+  out.resize(start + numbers.size() * (std::bit_width(bits >> shift) / 7 + 1));
+  char* next = out.data() + start;
+  for (const std::uint64_t number : numbers) next = put_varint_at(next, number >> shift);
+  out.resize(static_cast<std::size_t>(next - out.data()));
 }
 
 template <class T, class OnReference>
@@ -101,6 +119,7 @@ class ByteSource {
   bool empty() const { return bytes_.empty(); }
   bool failed() const { return failed_; }
   std::size_t size() const { return bytes_.size(); }
+  std::string_view rest() const { return bytes_; }
   void fail() {
     failed_ = true;
     bytes_ = {};
@@ -123,11 +142,7 @@ class ByteSource {
     return 0;
   }
 
-  // Returns the value as unsigned two's complement, so that adding a hostile value can only wrap.
-  std::uint64_t signed_varint() {
-    const std::uint64_t stored = varint();
-    return stored >> 1 ^ (0 - (stored & 1));
-  }
+  std::uint64_t signed_varint() { return from_zigzag(varint()); }
 
   // Reads a list's length. Each item takes at least a byte, which bounds the length.
   std::size_t count() {

@@ -22,7 +22,7 @@ class Writer {
   };
 
   // Writes the header to an empty file, or throws std::system_error. The caller closes the file.
-  explicit Writer(int file, Codec codec = Codec::kZstd);
+  explicit Writer(int file, Codec codec = Codec::kZstdOfDifferences);
 
   // Continues in another empty file, in which the ids so far stay valid. Call it after `flush`.
   void start_file(int file);

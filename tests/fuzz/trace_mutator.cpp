@@ -53,7 +53,7 @@ std::string file_of(const std::vector<Chunk>& chunks) {
       put_varint(plain, record.fields.size());
       plain += record.fields;
     }
-    file += pack_chunk(plain, Codec::kZstd);
+    file += pack_chunk(plain, Codec::kZstdOfDifferences);
   }
   return file;
 }

@@ -72,7 +72,7 @@ struct RandomTrace {
   std::map<std::size_t, std::size_t> events_by_chunk_end{{0, 0}};
 
   RandomTrace() {
-    Writer writer(file.descriptor(), below(2) == 0 ? Codec::kNone : Codec::kZstd);
+    Writer writer(file.descriptor(), static_cast<Codec>(below(3)));
     std::vector<Event> written;
     for (std::uint64_t chunks = 1 + below(3); chunks > 0; --chunks) {
       for (std::uint64_t count = below(6); count > 0; --count)

@@ -83,7 +83,7 @@ std::vector<Event> one_of_each(Writer& writer) {
 }
 
 class TraceCodec : public ::testing::TestWithParam<Codec> {};
-INSTANTIATE_TEST_SUITE_P(All, TraceCodec, ::testing::Values(Codec::kNone, Codec::kZstd));
+INSTANTIATE_TEST_SUITE_P(All, TraceCodec, ::testing::Values(Codec::kNone, Codec::kZstd, Codec::kZstdOfDifferences));
 
 TEST_P(TraceCodec, EveryKindOfEventComesBackAsWritten) {
   const ScratchFile file;

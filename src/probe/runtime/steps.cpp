@@ -14,17 +14,22 @@
 namespace lmprof::probe {
 namespace {
 
+constexpr std::uint32_t kStepsOnCredit = 3;
+
 struct StepSize {
   Id context;
   std::uint32_t tokens;
   std::uint32_t stretch;  // the number of untouched steps between two timed ones
   std::uint32_t left;     // how many of those are still to come
-  bool was_timed;
+  // These two are kept only for --max-overhead.
+  float untouched_ns;    // the recent mean
+  float last_excess_ns;  // by which the last timed step took longer than that
 };
 
 struct OpenStep {
   bool is_open;
-  StepSize* measures;  // null unless the step is timed, and began while no other was open
+  StepSize* size;  // null unless the step has tokens, and began while no other was open
+  bool is_untouched;
   Ticks begin;
   std::uint64_t stamps;
 };
@@ -32,7 +37,7 @@ struct OpenStep {
 // The costs of all steps together, for --max-overhead.
 struct Spending {
   float debt_ns;  // what timing has cost beyond the allowed share
-  std::uint32_t sizes_timed;
+  std::uint32_t steps_timed;
   std::uint32_t costly_steps_in_a_row;
   std::uint32_t steps_asked_for;  // the last that was seen of the session's count
 };
@@ -64,26 +69,32 @@ StepSize& size_of(Id context, std::uint32_t tokens) {
   return size;
 }
 
-// Whether the next step of this size is to be timed. A server's prompts may each have a new size,
-// so under a limit only the first few sizes are timed whatever they cost.
+// Whether the next step of this size is to be timed. Under a limit it also waits until the earlier
+// ones are paid for, except for the first few: a prompt, and two steps of its answer.
 bool is_due(const StepSize& size) {
-  constexpr std::uint32_t kFreeSizes = 4;
-  const bool can_afford = !session().is_overhead_limited || spending.debt_ns == 0;
+  if (spending.debt_ns > 0 && spending.steps_timed >= kStepsOnCredit) return false;
   const std::uint32_t asked_for = session().steps_asked_for.load(std::memory_order_relaxed);
-  if (can_afford && std::exchange(spending.steps_asked_for, asked_for) != asked_for) return true;
-  return size.was_timed ? size.left == 0 : can_afford || spending.sizes_timed < kFreeSizes;
+  return std::exchange(spending.steps_asked_for, asked_for) != asked_for || size.left == 0;
 }
 
 // Decides how many steps of this size to leave untouched after a timed one. That starts at two, so
-// that a short run has both kinds, and grows until timing costs half of what is allowed. It doubles
-// where 1% is allowed, and grows faster where less is.
-void plan_stretch(StepSize& size, float cost, float allowed) {
+// that a short run has both kinds, and doubles until timing costs half of what is allowed. Under a
+// limit few steps may be timed in all, so those are further apart from the start.
+void plan_stretch(StepSize& size, float times_allowed) {
   constexpr float kLongestStretch = 1 << 16;
-  const float enough = std::min(kLongestStretch, 2 * cost / allowed);
-  const float grown = static_cast<float>(size.stretch) * std::max(2.0F, 0.02F / allowed);
+  const auto enough = static_cast<std::uint32_t>(std::min(kLongestStretch, 2 * times_allowed));
+  const std::uint32_t least = session().is_overhead_limited ? 32 : 2;
   size.left = size.stretch =
-      cost > allowed ? static_cast<std::uint32_t>(std::min(std::max(grown, 2.0F), enough)) : 0;
-  if (!std::exchange(size.was_timed, true)) ++spending.sizes_timed;
+      times_allowed > 1 ? std::min(std::max(2 * size.stretch, least), enough) : 0;
+}
+
+// An estimate by the count of ops can be far too low, as for a profiler that writes a file. But any
+// one step may be slow for other reasons, so this takes the lower of the last two.
+float measured_cost_ns(StepSize& size, float step_ns) {
+  if (size.untouched_ns == 0) return 0;
+  const float excess_ns = std::max(1.0F, step_ns - size.untouched_ns);
+  const float before_ns = std::exchange(size.last_excess_ns, excess_ns);
+  return std::min({excess_ns, before_ns > 0 ? before_ns : excess_ns, size.untouched_ns});
 }
 
 void count_spending(float excess_ns) {
@@ -102,13 +113,23 @@ void count_spending(float excess_ns) {
   if (!step.is_open) return;
   --open_steps;
   const abi::SessionHeader& header = session();
-  if (step.measures == nullptr && !header.is_overhead_limited) return;
-  const float allowed = header.ops_overhead.load(std::memory_order_relaxed);
+  const bool plans = step.size != nullptr && !step.is_untouched;
+  if (!plans && !header.is_overhead_limited) return;
   const float step_ns =
       static_cast<float>(now() - step.begin) * 1e6F / static_cast<float>(header.ticks_per_ms);
-  const float cost_ns = static_cast<float>(step.stamps) * header.stamp_ns;
-  if (step.measures != nullptr) plan_stretch(*step.measures, cost_ns / step_ns, allowed);
-  if (header.is_overhead_limited) count_spending(cost_ns - allowed * step_ns);
+  const float allowed_ns = header.ops_overhead.load(std::memory_order_relaxed) * step_ns;
+  float cost_ns = static_cast<float>(step.stamps) * header.stamp_ns;
+  if (header.is_overhead_limited) {
+    if (plans) {
+      cost_ns = std::max(cost_ns, measured_cost_ns(*step.size, step_ns));
+      if (spending.steps_timed < kStepsOnCredit) ++spending.steps_timed;
+    } else if (step.size != nullptr) {
+      float& mean_ns = step.size->untouched_ns;
+      mean_ns += (step_ns - mean_ns) / (mean_ns > 0 ? 4 : 1);
+    }
+    count_spending(cost_ns - allowed_ns);
+  }
+  if (plans) plan_stretch(*step.size, cost_ns / allowed_ns);
 }
 
 }  // namespace
@@ -124,7 +145,8 @@ void count_spending(float excess_ns) {
   const bool is_untouched =
       timing == Timing::kByCost ? tokens > 0 && !is_due(size) : timing == Timing::kNever;
   if (is_untouched && size.left > 0) --size.left;
-  if (!is_untouched && tokens > 0) this_step.measures = &size;
+  if (tokens > 0) this_step.size = &size;
+  this_step.is_untouched = is_untouched;
   switch_ops(is_untouched);
 }
 

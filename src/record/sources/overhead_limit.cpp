@@ -13,7 +13,7 @@
 namespace lmprof::record {
 namespace {
 
-constexpr double kLargestSlowdown = 20;
+constexpr double kLargestSlowdown = 40;
 
 std::string to_two_digits(double number) {
   std::array<char, 32> text{};
@@ -32,7 +32,7 @@ double OverheadLimit::cost_of_samples(int rate) const {
 
 int OverheadLimit::choose_sample_rate(std::optional<int> asked_for, int usual) {
   const int rate =
-      asked_for.value_or(std::min(usual, static_cast<int>(overhead_ / 5 / cost_of_samples(1))));
+      asked_for.value_or(std::min(usual, static_cast<int>(overhead_ / 10 / cost_of_samples(1))));
   for_samples_ = cost_of_samples(rate);
   if (for_samples_ > overhead_ / 2) {
     throw Failure("--sample-rate " + std::to_string(rate) + " may cost " +

@@ -1,7 +1,7 @@
 // Holds a recording to --max-overhead, by sharing that out among stack samples, ops and the
 // recorder.
 //
-// Samples get a fifth, through their rate. The recorder's own CPU time counts once the engine has
+// Samples get a tenth, through their rate. The recorder's own CPU time counts once the engine has
 // been seen to use every core, since each moment of it then holds up a thread that the others wait
 // for. It is brought down to two fifths by slowing the sources. Ops get the rest, but at most half,
 // because their cost is only estimated (see probe/runtime/steps.h).

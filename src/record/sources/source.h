@@ -15,7 +15,7 @@ namespace lmprof::record {
 
 // The longest that a source may leave between two rounds, unless it is slowed down.
 inline constexpr std::chrono::milliseconds kLongestPeriod{100};
-inline constexpr std::chrono::milliseconds kLongestSlowedPeriod{500};
+inline constexpr std::chrono::milliseconds kLongestSlowedPeriod{1000};
 
 class EventSource {
  public:
