@@ -1,4 +1,4 @@
-"""Phases against the engines' own timers, and kernels against the time that duplicates add."""
+"""Phases against the engines' own timers, and kernels against planted delays and duplicates."""
 
 import json
 import math
@@ -27,9 +27,11 @@ def phase_accuracy(setup: Setup) -> Iterator[Result]:
         command = setup.completion("135m", "-n", 32, "-t", threads)
         result = validate("runs", 45 * setup.effort, command)
         for row in result["accuracy"]:
-            target = 98 if row["name"] == "sampling" else 99.95
             what = f"alpha for {row['name']}, 135m, {threads} thread(s)"
-            yield Result(what, alpha_of(row), str(target), row["alpha"] >= target)
+            if row["in_verdict"]:
+                yield Result(what, alpha_of(row), "99.95", row["alpha"] >= 99.95)
+            else:
+                yield Result(what, alpha_of(row))
         decode = record(command).report["phases"]["decode"]
         share = 100 * decode["kernels_ms"] / decode["total_ms"]
         yield Result("  kernels' share of decode", f"{share:.2f}%", "99%", share >= 99)
@@ -37,38 +39,50 @@ def phase_accuracy(setup: Setup) -> Iterator[Result]:
 
 def skewed_clock(_: Setup) -> Iterator[Result]:
     skew = ["env", f"LD_PRELOAD={BUILD}/fixtures/libskewed_clock.so", "SKEW_PERCENT=5"]
-    flags = ["--format", "json", "--only", "runs", "--budget", 5]
+    flags = ["--format", "json", "--only", "runs", "--only", "kernels", "--budget", 10]
     result = json.loads(run(*skew, LMPROF, "validate", *flags, passing=(0, 1)).stdout)
     (decode,) = (row for row in result["accuracy"] if row["name"] == "decode")
-    figure = f"{result['verdict']}, alpha {alpha_of(decode)}"
-    is_found = decode["status"] == "fail" and abs(decode["alpha"] - 95) <= 1
-    yield Result("validate, with a clock that is 5% fast", figure, "fail, 95 +- 1", is_found)
+    delay = max(rows_of(result, "delay"), key=lambda row: row["alpha"])
+    for what, row in (("decode", decode), ("the best delay", delay)):
+        figure = f"{row['status']}, alpha {alpha_of(row)}"
+        is_found = row["status"] == result["verdict"] == "fail" and abs(row["alpha"] - 95) <= 1
+        yield Result(f"{what}, with a clock that is 5% fast", figure, "fail, 95 +- 1", is_found)
+
+
+def rows_of(result: Any, kind: str) -> list[Any]:
+    return [row for row in result["accuracy"] if row["kind"] == kind]
+
+
+def kernel_row(row: Any, remark: str) -> Result:
+    times = f"{1000 * row['measured_ms']:.1f} against {1000 * row['truth_ms']:.1f} us"
+    return Result(f"  {row['name']} {row['op'] or ''}", f"{alpha_of(row)}; {times}; {remark}")
 
 
 def kernel_accuracy(setup: Setup) -> Iterator[Result]:
     tinygrad = [setup.tvm_python, FIXTURE_SOURCES / "gpu/tinygrad_transformer.py", 16, 5]
-    for what, seconds, command in (
-        ("ggml, conda-forge, 135m", 90, setup.completion("135m", "-n", 128, "-t", 1)),
-        (
-            "ggml, native, 135m",
-            30,
-            [BUILD / "bench/decode_loop", setup.native_library, setup.models / "135m.gguf", 1, 5],
-        ),
+    native = [BUILD / "bench/decode_loop", setup.native_library, setup.models / "135m.gguf"]
+    for what, seconds, delay_count, command in (
+        ("ggml, conda-forge, 135m", 90, 10, setup.completion("135m", "-n", 128, "-t", 1)),
+        ("ggml, native, 135m", 60, 10, [*native, 1, 5]),
+        ("ggml, native, 135m, 2 threads", 60, 10, [*native, 2, 5]),
         # With one worker, PoCL leaves a core to the program.
-        ("OpenCL, tinygrad", 40, ["env", "POCL_MAX_PTHREAD_COUNT=1", *tinygrad]),
+        ("OpenCL, tinygrad", 40, 1, ["env", "POCL_MAX_PTHREAD_COUNT=1", *tinygrad]),
     ):
-        rows = validate("kernels", seconds * setup.effort, command)["accuracy"]
-        for row in rows:
-            copies = f"copies {row['duplicates_alpha']:.2f}, {row['status']}"
-            times = f"{1000 * row['measured_ms']:.1f} against {1000 * row['truth_ms']:.1f} us"
-            yield Result(
-                f"  {row['name']} {row['op'] or ''}", f"{alpha_of(row)}; {times}; {copies}"
-            )
-        alphas = [row["alpha"] for row in rows]
-        yield Result(
-            f"alpha by duplication, {what}: mean", f"{mean(alphas):.2f}", "98", mean(alphas) >= 98
-        )
-        yield Result("  worst", f"{min(alphas):.2f}", "95", min(alphas) >= 95)
+        result = validate("kernels", seconds * setup.effort, command)
+        delays = rows_of(result, "delay")
+        yield from (kernel_row(row, row["status"]) for row in delays)
+        worst = min((row["alpha"] for row in delays), default=-math.inf)
+        is_met = worst >= 99 and len(delays) == delay_count
+        figure = f"{worst:.2f} of {len(delays)}"
+        yield Result(f"worst alpha by delay, {what}", figure, f"99 of {delay_count}", is_met)
+
+        # LM-Meter's method has no target, since duplicates run from warm caches.
+        duplicates = rows_of(result, "kernel")
+        for row in duplicates:
+            yield kernel_row(row, f"copies {row['duplicates_alpha']:.2f}, {row['status']}")
+        alphas = [row["alpha"] for row in duplicates]
+        figure = f"mean {mean(alphas):.2f}, worst {min(alphas):.2f}"
+        yield Result(f"alpha by duplication, {what}", figure)
 
 
 def tvm_agreement(setup: Setup) -> Iterator[Result]:

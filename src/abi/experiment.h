@@ -9,8 +9,8 @@ inline constexpr char kValidationFile[] = "liblmprof-validation.so";
 // Holds the path of the validation library.
 inline constexpr char kValidationVariable[] = "LMPROF_VALIDATION_LIBRARY";
 // Holds lines: the path of the file for the results, the experiment's name, and then one line for
-// each kernel to duplicate. That has the number of copies, the op and the kernel's name, separated
-// by tabs.
+// each kernel to check. That has an amount, the op and the kernel's name, separated by tabs. The
+// amount is the number of copies, or the nanoseconds of a delay.
 inline constexpr char kExperimentVariable[] = "LMPROF_EXPERIMENT";
 
 // Each result is one line: one of these names, and then the fields that its comment lists. Times
@@ -25,7 +25,12 @@ inline constexpr char kCpuDuplicates[] = "ggml";
 // The kernel, the copies and the time that they added; then the ids of three launches: the
 // program's own, the one before the copies, and the last copy.
 inline constexpr char kOpenClDuplicates[] = "opencl";
-// Written by either duplication experiment: the kernel, and why it was not duplicated.
+// For each token: the kernel that was delayed, or their number if none was; the number of the
+// decode call; its phase id; and then the time that was spun in each kernel.
+inline constexpr char kCpuDelays[] = "ggml-delays";
+// The kernel; then the launch id and the time of a shorter delay, and of a longer one.
+inline constexpr char kOpenClDelays[] = "opencl-delays";
+// Written by any experiment on kernels: the kernel, and why it was left out.
 inline constexpr char kRefused[] = "refused";
 
 }  // namespace experiments

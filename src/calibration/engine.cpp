@@ -60,7 +60,8 @@ std::size_t ggml_tensor_overhead() { return probe::ggml::kObjectHeaderBytes + si
 std::size_t ggml_nbytes(const Tensor*) { return sizeof(std::uint64_t); }
 const char* ggml_get_name(const Tensor* tensor) { return tensor->name_buffer.data(); }
 const char* ggml_backend_name(Engine*) { return "CPU"; }
-const char* ggml_op_desc(const Tensor*) { return "SCALE"; }
+// Weak, so that a test can replace it.
+[[gnu::weak]] const char* ggml_op_desc(const Tensor*) { return "SCALE"; }
 const char* ggml_type_name(int) { return "i64"; }
 const Tensor* const* ggml_graph_nodes(const GraphStart* graph) { return graph->nodes; }
 int ggml_graph_n_nodes(const GraphStart* graph) { return graph->node_count; }

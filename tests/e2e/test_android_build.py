@@ -75,5 +75,6 @@ def test_validate(android):
     process = run(LMPROF, "validate", *flags, env=android.env, check=False)
     assert process.returncode in (0, 1), process.stderr
     result = json.loads(process.stdout)
-    assert [row["kind"] for row in result["accuracy"]] == ["phase"] * 3 + ["kernel"] * 10
+    kinds = [row["kind"] for row in result["accuracy"]]
+    assert kinds == ["phase"] * 3 + ["delay"] * 10 + ["kernel"] * 10
     assert result["control"]["samples"] > 0

@@ -47,7 +47,8 @@ def test_every_stage_validates_the_built_in_workload(remote):
     process = validate(remote)
     assert process.returncode in (0, 1), process.stderr
     result = json.loads(process.stdout)
-    assert [row["kind"] for row in result["accuracy"]] == ["phase"] * 3 + ["kernel"] * 10
+    kinds = [row["kind"] for row in result["accuracy"]]
+    assert kinds == ["phase"] * 3 + ["delay"] * 10 + ["kernel"] * 10
     assert {(row["level"], row["phase"]) for row in result["overhead"]} == {
         (level, phase)
         for level in ("phase", "kernel")

@@ -74,7 +74,7 @@ def test_doctor_sees_the_ops():
     assert "every op" in detail["detail"]
 
 
-def test_validate_duplicates_the_kernels():
+def test_validate_delays_and_duplicates_the_kernels():
     flags = ["--format", "json", "--budget", 0, "--only", "kernels"]
     result = json.loads(run(LMPROF, "validate", *flags, "--", PROGRAM, check=False).stdout)
-    assert len(result["accuracy"]) == 10
+    assert [row["kind"] for row in result["accuracy"]] == ["delay"] * 10 + ["kernel"] * 10

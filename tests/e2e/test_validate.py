@@ -7,7 +7,16 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import FIXTURES, LMPROF, SOURCES, environment, run, wait_until, with_whole_output
+from support import (
+    BUILD,
+    FIXTURES,
+    LMPROF,
+    SOURCES,
+    environment,
+    run,
+    wait_until,
+    with_whole_output,
+)
 
 
 def validate(*words, budget=0, **options):
@@ -33,6 +42,8 @@ def test_the_calibration_gives_every_figure():
     result = validate(budget=2)
     assert [name for name, _ in rows(result, "phase")] == ["prefill", "decode", "sampling"]
     assert len(rows(result, "kernel")) == 10
+    assert rows(result, "delay").keys() == rows(result, "kernel").keys()
+    assert "fail" not in {row["status"] for row in rows(result, "delay").values()}
     for row in result["accuracy"]:
         error = abs(row["measured_ms"] - row["truth_ms"]) / abs(row["truth_ms"])
         assert (row["alpha"], row["epsilon"]) == pytest.approx((100 * (1 - error), 1000 * error))
@@ -49,26 +60,42 @@ def test_the_calibration_gives_every_figure():
     assert (result["verdict"] == "fail") == any(r["status"] == "fail" for r in result["accuracy"])
 
 
-def with_skewed_clock(percent, budget):
+def with_skewed_clock(percent, part):
     clock = Path("/sys/devices/system/clocksource/clocksource0/current_clocksource")
     if os.uname().machine == "x86_64" and clock.read_text() != "tsc\n":
         pytest.skip("the probe reads the monotonic clock here, so there is no conversion to skew")
     skewed = environment(LD_PRELOAD=FIXTURES / "libskewed_clock.so", SKEW_PERCENT=percent)
-    result = validate("--only", "runs", budget=budget, env=skewed)
-    return result["verdict"], rows(result, "phase")["decode", None]
+    return validate("--only", part, env=skewed)
 
 
 def test_a_clock_that_is_5_percent_off_is_measured_and_does_not_pass():
     # The phase encloses the engine's timer, so a preemption can only add to the difference. It can
     # also leave the verdict unresolved: `scripts/bench clock` checks that a quiet machine fails it.
-    verdict, decode = with_skewed_clock(5, budget=0)
-    assert "pass" not in (verdict, decode["status"])
+    result = with_skewed_clock(5, "runs")
+    decode = rows(result, "phase")["decode", None]
+    assert "pass" not in (result["verdict"], decode["status"])
     assert decode["alpha"] < 95.1
 
 
 def test_a_clock_that_is_far_off_fails():
-    verdict, decode = with_skewed_clock(50, budget=0)
-    assert (verdict, decode["status"]) == ("fail", "fail")
+    result = with_skewed_clock(50, "runs")
+    assert (result["verdict"], rows(result, "phase")["decode", None]["status"]) == ("fail", "fail")
+
+
+def test_planted_delays_fail_a_clock_that_is_far_off():
+    result = with_skewed_clock(50, "kernels")
+    statuses = {row["status"] for row in rows(result, "delay").values()}
+    assert result["verdict"] == "fail"
+    assert "fail" in statuses
+    assert "pass" not in statuses
+
+
+def test_planted_delays_fail_time_that_goes_to_the_wrong_op():
+    script = f'LD_PRELOAD="$LD_PRELOAD:{FIXTURES}/libmislabelled_ops.so" exec "$0" 500'
+    program = BUILD / "lib/lmprof/lmprof-calibration"
+    result = validate("--only", "kernels", "--", "sh", "-c", script, program)
+    failed = [key for key, row in rows(result, "delay").items() if row["status"] == "fail"]
+    assert (result["verdict"], failed) == ("fail", [("chain_10x", "SCALE")])
 
 
 def test_too_few_samples_are_no_pass(recent_llama, model):
@@ -84,7 +111,7 @@ def test_no_experiment_changes_what_llama_writes(llama, model, tmp_path, threads
     sums = tmp_path / "sums"
     command = with_whole_output(llama.completion(model(), generate=48, threads=threads))
     result = validate("--", *keeping_output(sums, command))
-    assert 9 <= len(sums.read_text().splitlines()) <= 15  # a phase that looks wrong is run again
+    assert 10 <= len(sums.read_text().splitlines()) <= 16  # a phase that looks wrong is run again
     assert len(set(sums.read_text().splitlines())) == 1
     assert {"prefill", "decode"} <= {name for name, _ in rows(result, "phase")}
     assert ("ffn_up", "MUL_MAT") in rows(result, "kernel")
@@ -93,15 +120,19 @@ def test_no_experiment_changes_what_llama_writes(llama, model, tmp_path, threads
     left_out = sum(len(note.rpartition(": ")[2].split(", ")) for note in refused)
     assert len(rows(result, "kernel")) + left_out == 10
     assert not any("too seldom" in note for note in refused)
+    assert len(rows(result, "delay")) == 10
     assert result["control"]["samples"] == 5
 
 
-def test_opencl_kernels_are_duplicated_on_copies_of_their_buffers(gpu_python, tmp_path):
+def test_no_experiment_changes_what_opencl_computes(gpu_python, tmp_path):
     sums = tmp_path / "sums"
     command = [gpu_python, SOURCES / "gpu/tinygrad_transformer.py"]
     result = validate("--only", "kernels", "--", *keeping_output(sums, command))
-    first, with_duplicates = sums.read_text().splitlines()
-    assert first == with_duplicates
+    first, with_delays, with_duplicates = sums.read_text().splitlines()
+    assert first == with_delays == with_duplicates
+    delay = rows(result, "delay")["lmprof_delay", None]
+    assert delay["measured_ms"] > 0
+    assert delay["status"] != "fail"
     assert len(rows(result, "kernel")) >= 8
 
 

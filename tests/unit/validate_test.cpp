@@ -49,6 +49,34 @@ TEST(Validate, AWarmCacheIsToldFromAWrongClock) {
   EXPECT_EQ(judge_kernel(agreement(150, 100, 1), agreement(150, 100, 1)), Status::kFail);
 }
 
+// Delays of 100, of which lmprof gives the kernel `gained`, give or take `spread`.
+Status status_of_delays(double gained, double spread, std::size_t count = 20) {
+  std::vector<Sample> samples(count, {gained, 100});
+  for (std::size_t place = 0; place < count; ++place)
+    samples[place].measured_ms +=
+        spread * (2.0 * static_cast<double>(place) / static_cast<double>(count - 1) - 1);
+  return judge_delay(Agreement::with_steady_truth(samples));
+}
+
+TEST(Validate, ADelayMustGoToItsKernelInFull) {
+  EXPECT_EQ(status_of_delays(100.5, 0.5), Status::kPass);
+  EXPECT_EQ(status_of_delays(105, 0.5), Status::kFail);
+  EXPECT_EQ(status_of_delays(95, 0.5), Status::kFail);
+  EXPECT_EQ(status_of_delays(0, 5), Status::kFail);
+  EXPECT_EQ(status_of_delays(98, 0.5), Status::kUnresolved);
+  EXPECT_EQ(status_of_delays(100, 20), Status::kUnresolved);
+  EXPECT_EQ(status_of_delays(100, 0.1, 7), Status::kUnresolved);
+}
+
+TEST(Validate, ARowForComparisonNeitherMakesNorHoldsUpAPass) {
+  const auto row = [](Status status, bool is_in_verdict) {
+    return Accuracy{"kernel", {}, agreement(1, 1, 0), {}, status, {}, is_in_verdict};
+  };
+  EXPECT_EQ(Validation{{row(Status::kPass, false)}}.verdict(), Status::kUnresolved);
+  const Validation both{{row(Status::kPass, true), row(Status::kUnresolved, false)}};
+  EXPECT_EQ(both.verdict(), Status::kPass);
+}
+
 TEST(Validate, CountersAreAddedUpOverAServersRequests) {
   const auto counters = engines::named("llama.cpp")
                             .timers_in(

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,8 @@ struct Sample {
 // lies in the middle half.
 struct Agreement {
   explicit Agreement(std::vector<Sample> samples, double truth_step_ms = 0);
+  // For samples in which lmprof's time is the noisier one, and may come near zero.
+  static Agreement with_steady_truth(std::vector<Sample> samples);
 
   double measured_ms = 0;
   double truth_ms = 0;
@@ -41,19 +44,29 @@ struct Agreement {
   bool surely_exceeds(double limit) const {
     return std::min(smallest_error(), consistent_error) > limit;
   }
+
+ private:
+  Agreement() = default;
+  // Takes the means of samples that are sorted by their ratio, and returns the middle half.
+  std::span<const Sample> average_middle(std::span<const Sample> samples);
 };
 
 // `slack` is the fraction by which the ground truth itself may be off.
 Status judge_phase(const Agreement& agreement, double limit, double slack);
 // `of_duplicates` compares lmprof's time for the duplicates themselves with the same truth.
 Status judge_kernel(const Agreement& agreement, const Agreement& of_duplicates);
+Status judge_delay(const Agreement& agreement);
 
 struct Accuracy {
+  enum class Kind { kPhase, kDelay, kKernel };  // the last is by duplication
+
   std::string name;
   std::optional<std::string> op;
   Agreement agreement;
   std::optional<Agreement> of_duplicates;  // for a kernel
   Status status;
+  Kind kind = Kind::kPhase;
+  bool is_in_verdict = true;  // not if its ground truth measures something else
 };
 
 struct Overhead {

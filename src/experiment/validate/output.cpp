@@ -32,6 +32,7 @@ Json json_of(const Overhead& row) {
 }
 
 Json json_of(const Accuracy& row) {
+  constexpr std::array kKinds = {"phase", "delay", "kernel"};
   const Agreement& agreement = row.agreement;
   return {{"name", row.name},
           {"measured_ms", agreement.measured_ms},
@@ -40,11 +41,12 @@ Json json_of(const Accuracy& row) {
           {"epsilon", agreement.epsilon()},
           {"alpha_low", alpha_of(agreement.largest_error())},
           {"alpha_high", alpha_of(agreement.smallest_error())},
-          {"kind", row.of_duplicates ? "kernel" : "phase"},
+          {"kind", kKinds.at(static_cast<std::size_t>(row.kind))},
           {"op", row.op ? Json(*row.op) : Json()},
           {"duplicates_alpha", row.of_duplicates ? Json(row.of_duplicates->alpha()) : Json()},
           {"samples", agreement.error.samples},
-          {"status", name_of(row.status)}};
+          {"status", name_of(row.status)},
+          {"in_verdict", row.is_in_verdict}};
 }
 
 std::string interval(double low, double high) {
@@ -61,13 +63,15 @@ void write_table(std::ostream& out, const std::vector<TextRow>& rows, std::size_
 }
 
 void write_accuracy(std::ostream& out, const Validation& validation) {
-  std::vector<TextRow> phases = {
-      {"Phase", "lmprof ms", "Engine's ms", "α", "95% interval", "ε★", ""}};
-  std::vector<TextRow> kernels = {
-      {"Kernel", "lmprof us", "Added us", "α", "95% interval", "ε★", "Copies' α", ""}};
+  // In the order of Accuracy::Kind.
+  std::array<std::vector<TextRow>, 3> tables;
+  tables[0] = {{"Phase", "lmprof ms", "Engine's ms", "α", "95% interval", "ε★", ""}};
+  tables[1] = {{"Delay in", "lmprof us", "Planted us", "α", "95% interval", "ε★", ""}};
+  tables[2] = {
+      {"Duplicates of", "lmprof us", "Added us", "α", "95% interval", "ε★", "Copies' α", ""}};
   for (const Accuracy& row : validation.accuracy) {
     const Agreement& agreement = row.agreement;
-    const double scale = row.of_duplicates ? 1000 : 1;
+    const double scale = row.kind == Accuracy::Kind::kPhase ? 1 : 1000;
     TextRow cells = {
         report::shortened(
             report::printable(row.name + (row.op && row.op != row.name ? " " + *row.op : "")), 28),
@@ -77,11 +81,11 @@ void write_accuracy(std::ostream& out, const Validation& validation) {
         interval(alpha_of(agreement.largest_error()), alpha_of(agreement.smallest_error())),
         fmt::format("{:.2f}", agreement.epsilon())};
     if (row.of_duplicates) cells.push_back(fmt::format("{:.2f}", row.of_duplicates->alpha()));
-    cells.emplace_back(name_of(row.status));
-    (row.of_duplicates ? kernels : phases).push_back(std::move(cells));
+    cells.push_back(
+        fmt::format(fmt::runtime(row.is_in_verdict ? "{}" : "({})"), name_of(row.status)));
+    tables.at(static_cast<std::size_t>(row.kind)).push_back(std::move(cells));
   }
-  write_table(out, phases, 1);
-  write_table(out, kernels, 1);
+  for (const std::vector<TextRow>& table : tables) write_table(out, table, 1);
 }
 
 void write_overhead(std::ostream& out, const Validation& validation) {
@@ -141,6 +145,8 @@ void write_text(std::ostream& out, const Validation& validation) {
         "gaps between "
         "them. lmprof timed the copies themselves correctly.");
   }
+  if (!std::ranges::all_of(validation.accuracy, &Accuracy::is_in_verdict))
+    lines.emplace_back("A status in brackets is only for comparison, and no part of the verdict.");
   lines.push_back(conclusion(validation));
   for (const std::string& line : lines)
     out << report::wrap(report::printable(line), kWidth) << '\n';

@@ -19,8 +19,15 @@ void compare_whole_runs(Runner& runner, Budget budget, double slack_ms, Validati
 // Measures the overhead on a token, by switching the hooks on and off within a run.
 void pair_tokens(Runner& runner, Budget budget, Validation& validation);
 
-// Checks the times of an earlier recording's top kernels against the time that duplicates add.
-void duplicate_kernels(Runner& runner, const analysis::Summary& recording, double seconds,
-                       Validation& validation);
+// The next two are the part "kernels". They take the top kernels of an earlier recording on one
+// back end, "CPU" or "OpenCL".
+
+// Checks that lmprof gives a kernel all of a delay that is planted in it.
+void plant_delays(Runner& runner, const analysis::Summary& recording, const std::string& backend,
+                  Budget budget, Validation& validation);
+
+// Compares the kernels' times with the time that duplicates add.
+void duplicate_kernels(Runner& runner, const analysis::Summary& recording,
+                       const std::string& backend, Budget budget, Validation& validation);
 
 }  // namespace lmprof::validate

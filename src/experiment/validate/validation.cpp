@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "experiment/validate/kernels.h"
 #include "experiment/validate/stages.h"
 
 namespace lmprof::validate {
@@ -12,6 +13,23 @@ constexpr double kCalibrationSeconds = 18;
 constexpr double kCommandSeconds = 90;
 // llama.cpp's counters start inside a call, and run until the program next asks for a result.
 constexpr double kEngineSlackMs = 0.2;
+
+void check_kernels(Runner& runner, const analysis::Summary& recording, double seconds,
+                   Validation& validation) {
+  std::vector<std::string> backends = {"CPU", "OpenCL"};
+  std::erase_if(backends,
+                [&](const auto& each) { return top_kernels(recording.totals, each).empty(); });
+  if (backends.empty()) {
+    validation.note("No kernel can be delayed or duplicated. That takes " + engines_that_switch() +
+                    "'s decode on the CPU, or OpenCL.");
+  }
+  for (const std::string& backend : backends) {
+    // The verdict rests on the delays, so they get most of the time.
+    const double third = seconds / static_cast<double>(3 * backends.size());
+    plant_delays(runner, recording, backend, Budget(2 * third), validation);
+    duplicate_kernels(runner, recording, backend, Budget(third), validation);
+  }
+}
 
 }  // namespace
 
@@ -46,8 +64,8 @@ Validation validate(const Request& request, const std::string& argv0,
     pair_tokens(runner, Budget(seconds), validation);
   if (begins("runs", "Comparing whole runs"))
     compare_whole_runs(runner, Budget(seconds), is_calibration ? 0 : kEngineSlackMs, validation);
-  if (begins("kernels", "Duplicating the top kernels"))
-    duplicate_kernels(runner, first, seconds, validation);
+  if (begins("kernels", "Delaying and duplicating the top kernels"))
+    check_kernels(runner, first, seconds, validation);
   return validation;
 }
 

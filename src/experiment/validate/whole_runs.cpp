@@ -80,7 +80,10 @@ void judge_phases(const std::map<std::string, PhaseSamples>& phases, double slac
     const double limit = limit_of(name);
     const Status status =
         judge_phase(agreement, limit, slack_ms * found->second.calls / agreement.truth_ms);
-    validation.accuracy.push_back({name, std::nullopt, agreement, std::nullopt, status});
+    // An engine's counter for sampling covers other calls than lmprof's phase does.
+    const bool is_in_verdict = name != analysis::kSampling || slack_ms == 0;
+    validation.accuracy.push_back({name, std::nullopt, agreement, std::nullopt, status,
+                                   Accuracy::Kind::kPhase, is_in_verdict});
     if (status != Status::kUnresolved || !agreement.surely_exceeds(limit)) continue;
     validation.note(fmt::format(
         "In {}, the two differ by {:.1f} us a call. The engine's counter does not start and stop "

@@ -43,7 +43,7 @@ std::vector<WantedKernel>& wanted_kernels() {
   return *kKernels;
 }
 
-void write_result(const char* experiment, std::initializer_list<std::uint64_t> numbers,
+void write_result(const char* experiment, const std::vector<std::uint64_t>& numbers,
                   const std::string& text) {
   const KeepErrno keep_errno;
   std::string line = experiment;
@@ -105,6 +105,8 @@ extern "C" [[gnu::visibility("default")]] const HookTable* lmprof_validation_hoo
   }
   if (experiment == abi::experiments::kTokenPairs) return &kTokenPairHooks;
   if (wanted_kernels().empty()) return nullptr;
+  if (experiment == abi::experiments::kCpuDelays) return &kGgmlDelayHooks;
+  if (experiment == abi::experiments::kOpenClDelays) return &kOpenClDelayHooks;
   return experiment == abi::experiments::kCpuDuplicates ? &kGgmlDuplicateHooks
                                                         : &kOpenClDuplicateHooks;
 }

@@ -3,7 +3,6 @@
 // to a text file of their own.
 #pragma once
 
-#include <initializer_list>
 #include <string>
 #include <vector>
 
@@ -14,7 +13,7 @@
 namespace lmprof::probe::validation {
 
 struct WantedKernel {
-  std::size_t copies = 0;
+  std::size_t amount = 0;  // as abi::kExperimentVariable has it
   std::string op;
   std::string name;
   bool is_refused = false;
@@ -22,9 +21,9 @@ struct WantedKernel {
 
 std::vector<WantedKernel>& wanted_kernels();
 
-void write_result(const char* experiment, std::initializer_list<std::uint64_t> numbers,
+void write_result(const char* experiment, const std::vector<std::uint64_t>& numbers,
                   const std::string& text = {});
-// Reports why a kernel can't be duplicated. It is not tried again.
+// Reports why a kernel is left out. It is not tried again.
 void refuse(std::size_t kernel, const std::string& reason);
 
 // Whether the caller is the thread that the experiments follow: the first that asked.
@@ -46,6 +45,8 @@ struct TimedDecode {
 TimedDecode time_decode(Call& decode, llama::EngineContext* context);
 
 extern const HookTable kTokenPairHooks;
+extern const HookTable kGgmlDelayHooks;
+extern const HookTable kOpenClDelayHooks;
 extern const HookTable kGgmlDuplicateHooks;
 extern const HookTable kOpenClDuplicateHooks;
 

@@ -1,17 +1,12 @@
-// The experiment that finds a ggml kernel's true time. In every other token, it runs each of one
+// The experiment that duplicates a ggml kernel. In every other token, it runs each of one
 // kernel's nodes many times in a row. The time that this adds to the token, divided by the copies,
 // is the kernel's.
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <deque>
 #include <map>
 
-#include "probe/engines/ggml/library.h"
-#include "probe/engines/ggml/node_names.h"
-#include "probe/hooks/renamed_ggml.h"
 #include "probe/runtime/bridge.h"
-#include "probe/validation/experiment.h"
+#include "probe/validation/ggml_graphs.h"
 
 namespace lmprof::probe::validation {
 namespace {
@@ -40,20 +35,18 @@ class Expansion {
     library_ = &library;
     nodes_.clear();
     stand_ins_.clear();
-    const std::size_t plus = kernel.op.find('+');
     siblings_.clear();
-    std::copy_if(nodes.begin(), nodes.end(), std::back_inserter(siblings_),
-                 [&](const Tensor* node) { return matches(*node, kernel.op, kernel.name); });
+    std::copy_if(
+        nodes.begin(), nodes.end(), std::back_inserter(siblings_),
+        [&](const Tensor* node) { return is_node_of(library, *node, kernel.op, kernel.name); });
     for (std::size_t place = 0; place < nodes.size(); ++place) {
       const Tensor& node = *nodes[place];
       const Tensor* before = place > 0 ? nodes[place - 1] : nullptr;
       const char* refusal = nullptr;
-      if (plus == std::string::npos && matches(node, kernel.op, kernel.name)) {
-        refusal = add_copies(node, before, kernel.copies);
-      } else if (plus != std::string::npos && before != nullptr &&
-                 library.op_name(*before) == kernel.op.substr(0, plus) &&
-                 matches(node, kernel.op.substr(plus + 1), kernel.name)) {
-        refusal = add_fused_copies(*before, node, kernel.copies);
+      if (is_node_of(library, node, kernel.op, kernel.name)) {
+        refusal = add_copies(node, before, kernel.amount);
+      } else if (before != nullptr && is_pair_of(library, *before, node, kernel)) {
+        refusal = add_fused_copies(*before, node, kernel.amount);
       }
       if (refusal != nullptr) return refusal;
       nodes_.push_back(&node);
@@ -67,13 +60,6 @@ class Expansion {
   struct alignas(64) CacheLine {
     std::array<char, 64> bytes;
   };
-
-  bool matches(const Tensor& node, std::string_view op, std::string_view name) const {
-    if (!library_->does_work(node) || library_->op_name(node) != op) return false;
-    ggml::NameBuffer buffer;
-    const std::string_view node_name = ggml::name_without_layer(node, buffer);
-    return (node_name.empty() ? op : node_name) == name;
-  }
 
   bool overwrites_input(const Tensor& writer, const Tensor& reader, const Tensor* except) const {
     const auto* output = static_cast<const char*>(writer.data);
@@ -192,28 +178,16 @@ void on_decode(Call& call, llama::EngineContext* context, ByValue batch) {
   if (state.current.kernel == kPlain) tokens = {state.current};
 }
 
-// This library has its own list of ggml's prefixes, which the probe's hooking doesn't fill.
-void learn_prefix_of(const void* function) {
-  static const void* known = nullptr;
-  Dl_info found{};
-  if (std::exchange(known, function) != function && dladdr(function, &found) != 0 &&
-      found.dli_sname != nullptr) {
-    admit_renamed_ggml(found.dli_sname, function);
-  }
-}
-
 // Empty if the graph is to run as it is.
-ggml::Nodes expand(State& state, const void* compute, ggml::Backend* backend, ggml::Graph* graph) {
+ggml::Nodes expand(State& state, const Call& split, ggml::Backend* backend, ggml::Graph* graph) {
   const std::size_t kernel = state.current.kernel;
   ggml::Library& library = state.library;
-  learn_prefix_of(compute);
-  library.select(compute);
-  if (library.backend_name(backend) != std::string_view("CPU")) return {};
+  if (!select_cpu_split(library, split, backend)) return {};
   const auto* start = reinterpret_cast<const ggml::GraphStart*>(graph);
   if (!library.layout_is_known() || !library.knows_bytes() ||
       start->nodes != library.nodes(graph).data() ||
       static_cast<std::size_t>(start->node_count) != library.nodes(graph).size()) {
-    refuse(kernel, "this ggml release lays out its graphs in an unknown way");
+    refuse(kernel, kUnknownGraphs);
     return {};
   }
   Expansion& expansion = state.expansions[{kernel, start->nodes}];
@@ -230,7 +204,7 @@ void on_split(Call& call, ggml::Backend* backend, ggml::Graph* graph) {
   if (state.current.kernel == kPlain) return;
 
   const std::uint64_t begin_ns = abi::monotonic_ns();
-  const ggml::Nodes nodes = expand(state, real_function(call.function()), backend, graph);
+  const ggml::Nodes nodes = expand(state, call, backend, graph);
   state.expanding_ns += abi::monotonic_ns() - begin_ns;
   if (nodes.empty()) return;
 

@@ -1,4 +1,4 @@
-// The experiment that finds an OpenCL kernel's true time. After the program has launched the
+// The experiment that duplicates an OpenCL kernel. After the program has launched the
 // kernel, it launches it many more times on copies of its buffers. The time that this adds to the
 // wait for the queue, divided by the launches, is the kernel's.
 #include <sys/mman.h>
@@ -12,9 +12,9 @@
 #include <optional>
 #include <set>
 
-#include "probe/gpu/opencl/driver.h"
 #include "probe/runtime/bridge.h"
 #include "probe/validation/experiment.h"
+#include "probe/validation/opencl_calls.h"
 
 namespace lmprof::probe::validation {
 namespace {
@@ -22,18 +22,6 @@ namespace {
 constexpr std::uint64_t kCopiesNs = 40'000'000;
 constexpr std::size_t kMaxSamplesARun = 12;
 constexpr std::size_t kMaxBytes = std::size_t{1} << 30;
-
-// Why a kernel can't be duplicated.
-struct Refusal {
-  const char* reason;
-};
-
-void check(cl_int error) {
-  if (error != CL_SUCCESS) throw Refusal{"the driver refused a call"};
-}
-
-// The driver's own functions, which no hook sees.
-#define LMPROF_DRIVER(function) find<decltype(function)>(#function)
 
 struct Program {
   std::recursive_mutex lock;
@@ -59,7 +47,7 @@ bool is_mapped(std::uintptr_t address) {
 class KernelReplay {
  public:
   KernelReplay(const Module& driver, cl_command_queue queue, cl_kernel kernel)
-      : driver_(&driver), queue_(queue), kernel_(kernel) {}
+      : driver_(driver), queue_(queue), kernel_(kernel) {}
   KernelReplay(const KernelReplay&) = delete;
   KernelReplay& operator=(const KernelReplay&) = delete;
   ~KernelReplay() {
@@ -103,14 +91,6 @@ class KernelReplay {
   void finish() const { check(finish_(queue_)); }
 
  private:
-  template <class Function>
-  Function* find(const char* symbol) const {
-    Function* function = nullptr;
-    if (!bind(*driver_, symbol, function))
-      throw Refusal{"the driver lacks a function that this takes"};
-    return function;
-  }
-
   template <class Value>
   Value queue_info(cl_command_queue_info what) const {
     Value value{};
@@ -148,7 +128,7 @@ class KernelReplay {
     return bytes;
   }
 
-  const Module* driver_;
+  Module driver_;
   cl_command_queue queue_;
   cl_kernel kernel_;
   decltype(&clFinish) finish_ = LMPROF_DRIVER(clFinish);
@@ -158,7 +138,6 @@ class KernelReplay {
   std::map<cl_uint, cl_mem> replaced_;
   std::size_t bytes_ = 0;
 };
-#undef LMPROF_DRIVER
 
 void duplicate(std::size_t wanted, KernelReplay& rehearsal, const std::function<cl_int()>& launch) {
   const std::uint64_t own_launch = session().last_launch;
@@ -176,7 +155,7 @@ void duplicate(std::size_t wanted, KernelReplay& rehearsal, const std::function<
   if (!rehearsal.copies_are_unchanged()) throw Refusal{"running it again changes its result"};
   const std::uint64_t one_ns = time_launches(1);
   const std::uint64_t copies =
-      std::clamp<std::uint64_t>(kCopiesNs / one_ns, 8, wanted_kernels()[wanted].copies);
+      std::clamp<std::uint64_t>(kCopiesNs / one_ns, 8, wanted_kernels()[wanted].amount);
   const std::uint64_t all_ns = time_launches(copies + 1);
   if (all_ns <= one_ns) return;
   write_result(abi::experiments::kOpenClDuplicates,
@@ -255,7 +234,7 @@ cl_mem on_buffer(cl_mem (*real)(Args...), Args... args) {
 
 cl_event on_user_event(decltype(&clCreateUserEvent) real, cl_context context, cl_int* error) {
   const std::lock_guard guard(program().lock);
-  program().obstacle = "the program has events of its own, so a wait for its queue might never end";
+  program().obstacle = kHasUserEvents;
   return real(context, error);
 }
 

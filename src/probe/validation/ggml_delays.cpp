@@ -1,0 +1,139 @@
+// The experiment that plants a delay inside a ggml kernel. In each token, every thread spins in the
+// nodes of one kernel: once the node has begun, and again before each of its barriers. So the delay
+// lies at both ends of the node's work, and lmprof must give all of it to that kernel.
+//
+// The other kernels spin for no time. They so pay for the hooks and the clock as a delayed one
+// does.
+#include <algorithm>
+#include <atomic>
+#include <set>
+#include <utility>
+
+#include "probe/runtime/bridge.h"
+#include "probe/validation/ggml_graphs.h"
+
+namespace lmprof::probe::validation {
+namespace {
+
+constexpr std::size_t kNoKernel = ~std::size_t{0};
+
+struct Site {
+  const ggml::Tensor* node;
+  bool is_fused;  // the engine may run the first node of a pair either way
+  std::size_t kernel;
+
+  auto operator<=>(const Site&) const = default;
+};
+using Sites = std::vector<Site>;  // sorted
+
+struct Planting {
+  ggml::Library library;
+  std::set<Sites> graphs;  // never freed, since the threads of any graph may be reading one
+  std::vector<std::uint64_t> spun_ns = std::vector<std::uint64_t>(wanted_kernels().size());
+  std::uint64_t phase = 0;
+  std::uint64_t calls = 0;
+  std::size_t turn = abi::monotonic_ns() / 1000;
+  const llama::EngineContext* context = nullptr;
+};
+
+std::atomic<const Sites*> running_sites = nullptr;
+std::atomic<std::size_t> delayed_kernel = kNoKernel;
+thread_local Planting* planting = nullptr;  // on the followed thread, while it decodes
+thread_local std::size_t running_kernel = kNoKernel;
+
+void spin_in_kernel() {
+  const std::size_t kernel = running_kernel;
+  if (kernel == kNoKernel) return;
+  const std::uint64_t ns = kernel == delayed_kernel ? wanted_kernels()[kernel].amount : 0;
+  const std::uint64_t begin_ns = abi::monotonic_ns();
+  std::uint64_t spun_ns = 0;
+  do {
+    spun_ns = abi::monotonic_ns() - begin_ns;
+  } while (spun_ns < ns);
+  if (planting != nullptr) planting->spun_ns[kernel] += spun_ns;
+}
+
+std::size_t kernel_at(const ggml::Tensor* node, bool is_fused) {
+  const Sites* sites = running_sites;
+  if (sites == nullptr) return kNoKernel;
+  const auto site = std::lower_bound(sites->begin(), sites->end(), Site{node, is_fused, 0});
+  const bool is_there = site != sites->end() && site->node == node && site->is_fused == is_fused;
+  return is_there ? site->kernel : kNoKernel;
+}
+
+template <bool kIsFused>
+void on_node(Call& call, const ggml::ComputeParams*, const ggml::Tensor* node) {
+  running_kernel = kernel_at(node, kIsFused);
+  call.run();
+  spin_in_kernel();
+}
+
+void on_barrier(Call&) { spin_in_kernel(); }
+
+Sites find_sites(ggml::Library& library, ggml::Nodes nodes) {
+  Sites sites;
+  for (std::size_t kernel = 0; kernel < wanted_kernels().size(); ++kernel) {
+    const WantedKernel& wanted = wanted_kernels()[kernel];
+    for (std::size_t place = 0; place < nodes.size(); ++place) {
+      if (is_node_of(library, *nodes[place], wanted.op, wanted.name))
+        sites.push_back({nodes[place], false, kernel});
+      if (place > 0 && is_pair_of(library, *nodes[place - 1], *nodes[place], wanted))
+        sites.push_back({nodes[place - 1], true, kernel});
+    }
+  }
+  std::sort(sites.begin(), sites.end());
+  return sites;
+}
+
+void plant_in_split(Call& call, ggml::Backend* backend, ggml::Graph* graph) {
+  if (planting == nullptr || !select_cpu_split(planting->library, call, backend)) return;
+  ggml::Library& library = planting->library;
+  if (!library.layout_is_known()) {
+    for (std::size_t kernel = 0; kernel < wanted_kernels().size(); ++kernel)
+      refuse(kernel, kUnknownGraphs);
+    return;
+  }
+  planting->phase = latest_phase();
+  running_sites = &*planting->graphs.insert(find_sites(library, library.nodes(graph))).first;
+  call.run();
+  running_sites = nullptr;
+  running_kernel = kNoKernel;
+}
+
+void plant_in_token(Call& call, llama::EngineContext* context, ByValue batch) {
+  if (!is_followed_thread()) return;
+  static Planting& state = *new Planting;
+  ++state.calls;
+  if (!is_one_token(call, batch) || std::exchange(state.context, context) != context) return;
+  // One turn in each round is no kernel's, so that even a single kernel has tokens without delay.
+  const std::size_t kernel = state.turn++ % (wanted_kernels().size() + 1);
+  delayed_kernel = kernel;
+  std::ranges::fill(state.spun_ns, 0);
+  state.phase = 0;
+  planting = &state;
+  const TimedDecode timed = time_decode(call, context);
+  planting = nullptr;
+  if (timed.status != 0 || state.phase == 0) return;
+  std::vector<std::uint64_t> numbers = {kernel, state.calls, state.phase};
+  numbers.insert(numbers.end(), state.spun_ns.begin(), state.spun_ns.end());
+  write_result(abi::experiments::kCpuDelays, numbers);
+}
+
+// Without it, the delays are only at the starts of nodes.
+constexpr Hook barrier_hook() {
+  Hook made = outer_hook<on_barrier>("ggml_barrier");
+  made.is_optional = true;
+  return made;
+}
+
+constexpr std::array kGgmlDelayTable = {
+    outer_hook<plant_in_token>("llama_decode"),
+    outer_hook<plant_in_split>("ggml_backend_graph_compute_async"),
+    outer_hook<&on_node<false>>("ggml_cpu_extra_compute_forward"),
+    outer_hook<&on_node<true>>("ggml_compute_forward_rms_norm_mul_fused"), barrier_hook()};
+
+}  // namespace
+
+constinit const HookTable kGgmlDelayHooks = kGgmlDelayTable;
+
+}  // namespace lmprof::probe::validation
