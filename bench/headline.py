@@ -17,7 +17,7 @@ TARGET_PERCENT = 2
 TOP_OPS = 3
 
 
-def top_ops(report: Any, count: int = TOP_OPS) -> list[str]:
+def top_ops(report: Any, count: int | None = TOP_OPS) -> list[str]:
     times: Counter[str] = Counter()
     for kernel in report["kernels"]:
         if kernel["phase"] == "decode":

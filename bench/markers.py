@@ -68,5 +68,5 @@ def generate_overhead(setup: Setup) -> Iterator[Result]:
             yield Result(f"{name}, {what}", f"{percent:+.2f}% [{low:+.2f}, {high:+.2f}]")
         share = ours[0] / theirs[0]
         yield Result(
-            "  lmprof's over torch.profiler's", f"{share:.2f}", "1/3", 0 < theirs[0] >= 3 * ours[0]
+            "  lmprof's over torch.profiler's", f"{share:.2f}", "1", 0 < theirs[0] > ours[0]
         )

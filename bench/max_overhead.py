@@ -58,9 +58,18 @@ def measure(what: str, python: Path, engine: Sequence[object]) -> Iterator[Resul
     parts = f"{ops[0]:.3f} ({timed} of {len(steps)} steps), {own:.3f}, {samples:.3f} ({rate} Hz)"
     yield Result("  ops, the recorder, samples", parts)
 
-    sampled = top_ops(recording.report, TOP_OPS)
-    exact = top_ops(record([python, LOOP, 4, *loop[3:]], "kernel").report, TOP_OPS)
-    yield Result("  top ops", ", ".join(sampled), ", ".join(exact), sampled == exact)
+    # Ops that take about as long change places even between runs that time every step. So only the
+    # orders in which three such runs agree can be right or wrong.
+    sampled = top_ops(recording.report, None)
+    exact = [top_ops(record([python, LOOP, 2, *loop[3:]]).report, None) for _ in range(3)]
+    wrong = [
+        f"{second} before {first}"
+        for first in exact[0][:TOP_OPS]
+        for second in sampled[: sampled.index(first)]
+        if all(first in ops and second not in ops[: ops.index(first)] for ops in exact)
+    ]
+    yield Result("  top ops", ", ".join(sampled[:TOP_OPS]))
+    yield Result("  out of order", ", ".join(wrong) or "none", "none", not wrong)
 
 
 def max_overhead(setup: Setup) -> Iterator[Result]:

@@ -31,7 +31,7 @@ def trace_size(setup: Setup) -> Iterator[Result]:
                     run(LMPROF, "report", trace, "--format", "json").stdout
                 )
                 what = f"the whole trace, {shape}, {threads} thread(s)"
-                yield Result(what, f"{size:.2f} bytes a kernel span and thread", "4", size <= 4)
+                yield Result(what, f"{size:.2f} bytes a kernel span and thread", "2.5", size <= 2.5)
 
 
 def time_report(trace: Path) -> tuple[float, float, int]:

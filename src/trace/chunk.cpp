@@ -108,19 +108,21 @@ ChunkHeader ChunkHeader::as(ChunkKind other) const {
 }
 
 std::string pack_chunk(std::string_view plain, Codec codec, ChunkKind kind) {
-  const std::optional<std::string> differences =
-      kCanCompress && codec == Codec::kZstdOfDifferences ? take_differences(plain, kMaxChunkBytes)
-                                                         : std::nullopt;
+  const std::optional<std::string> differences = kCanCompress && codec == Codec::kZstdOfDifferences
+                                                     ? take_differences(plain, kMaxChunkBytes)
+                                                     : std::nullopt;
   std::optional<std::string> packed = differences ? compress(*differences) : std::nullopt;
   const bool has_differences = packed && plain.size() <= packed->size() * kMaxExpansion;
   if (!has_differences) packed = codec != Codec::kNone ? compress(plain) : std::nullopt;
   const std::string_view stored = packed ? *packed : plain;
-  ChunkHeader header{
-      .kind = kind,
-      .codec = has_differences ? Codec::kZstdOfDifferences : packed ? Codec::kZstd : Codec::kNone,
-      .stored_bytes = static_cast<std::uint32_t>(stored.size()),
-      .plain_bytes = static_cast<std::uint32_t>(has_differences ? differences->size() : plain.size()),
-      .payload_checksum = crc32(stored)};
+  ChunkHeader header{.kind = kind,
+                     .codec = has_differences ? Codec::kZstdOfDifferences
+                              : packed        ? Codec::kZstd
+                                              : Codec::kNone,
+                     .stored_bytes = static_cast<std::uint32_t>(stored.size()),
+                     .plain_bytes = static_cast<std::uint32_t>(has_differences ? differences->size()
+                                                                               : plain.size()),
+                     .payload_checksum = crc32(stored)};
   header.header_checksum = checksum_of(header);
   std::string chunk(raw_bytes(header));
   chunk += stored;

@@ -7,6 +7,17 @@
 #include "trace/codec.h"
 
 namespace lmprof::trace {
+namespace {
+
+template <class Tuple>
+constexpr bool kHasOnlyUnsigned = false;
+template <class... Fields>
+constexpr bool kHasOnlyUnsigned<std::tuple<const Fields&...>> =
+    ((std::is_unsigned_v<Fields> || std::is_enum_v<Fields>)&&...);
+
+static_assert(kHasOnlyUnsigned<decltype(std::declval<const KernelSpan&>().fields())>);
+
+}  // namespace
 
 template <DefinitionId Id>
 void ChunkEncoder::define(Id id, const WrittenDefinitions& defined) {
@@ -44,13 +55,38 @@ void ChunkEncoder::append_record(std::uint32_t record, const std::string& fields
   payload_ += fields;
 }
 
+// PyTorch has some 100,000 spans a second, and growing a string byte by byte for each would take a
+// third of the recorder's time.
+template <class... Fields>
+void ChunkEncoder::append_unsigned(std::uint32_t record, const WrittenDefinitions& defined,
+                                   const Fields&... fields) {
+  // So the record's number and length take a byte each.
+  static_assert(sizeof...(fields) * kLongestVarint < 0x80 && std::variant_size_v<Event> < 0x40);
+  std::array<char, 2 + sizeof...(fields) * kLongestVarint> bytes;
+  char* next = bytes.data() + 2;
+  const auto put = [&]<class Field>(Field field) {
+    if constexpr (DefinitionId<Field>) define(field, defined);
+    next = put_varint_at(next, static_cast<std::uint64_t>(field));
+  };
+  (put(fields), ...);
+  const auto size = static_cast<std::size_t>(next - bytes.data());
+  bytes[0] = static_cast<char>(record);
+  bytes[1] = static_cast<char>(size - 2);
+  payload_.append(bytes.data(), size);
+}
+
 void ChunkEncoder::append(const Event& event, const WrittenDefinitions& defined) {
   std::visit(
-      [&](const auto& value) {
-        std::string fields;
-        auto on_reference = [&](auto reference) { this->define(reference, defined); };
-        encode_fields(fields, value, on_reference);
-        append_record(value.kRecord, fields);
+      [&]<class Kind>(const Kind& value) {
+        if constexpr (kHasOnlyUnsigned<decltype(value.fields())>) {
+          std::apply([&](const auto&... all) { append_unsigned(Kind::kRecord, defined, all...); },
+                     value.fields());
+        } else {
+          std::string fields;
+          auto on_reference = [&](auto reference) { this->define(reference, defined); };
+          encode_fields(fields, value, on_reference);
+          append_record(Kind::kRecord, fields);
+        }
       },
       event);
 }

@@ -26,6 +26,8 @@ class ChunkEncoder {
   template <DefinitionId Id>
   void define(Id id, const WrittenDefinitions& defined);
   void append_record(std::uint32_t record, const std::string& fields);
+  template <class... Fields>
+  void append_unsigned(std::uint32_t record, const WrittenDefinitions& defined, const Fields&... fields);
   void append(const Event& event, const WrittenDefinitions& defined);
   void repeat_snapshots(ClockId clock, const WrittenDefinitions& defined);
 

@@ -38,7 +38,9 @@ inline void put_varint(std::string& out, std::uint64_t value) {
 
 // Both take two's complement as unsigned, so that adding a hostile value can only wrap.
 constexpr std::uint64_t to_zigzag(std::uint64_t value) { return value << 1 ^ (0 - (value >> 63)); }
-constexpr std::uint64_t from_zigzag(std::uint64_t stored) { return stored >> 1 ^ (0 - (stored & 1)); }
+constexpr std::uint64_t from_zigzag(std::uint64_t stored) {
+  return stored >> 1 ^ (0 - (stored & 1));
+}
 
 inline void put_signed(std::string& out, std::int64_t value) {
   put_varint(out, to_zigzag(static_cast<std::uint64_t>(value)));

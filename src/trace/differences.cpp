@@ -47,11 +47,13 @@ class Differences {
       const std::uint64_t record = in.varint();
       std::string_view fields = in.sized();
       if (const std::optional<LeadingFields> leading = leading_fields_of(record)) {
-        if (!rewrite(ByteSource(fields), *leading, record == GraphRun::kRecord)) return std::nullopt;
+        if (!rewrite(ByteSource(fields), *leading, record == GraphRun::kRecord))
+          return std::nullopt;
         fields = fields_;
       }
-      put_varint(out, record);
-      put_varint(out, fields.size());
+      std::array<char, 2 * kLongestVarint> head;
+      const char* end = put_varint_at(put_varint_at(head.data(), record), fields.size());
+      out.append(head.data(), static_cast<std::size_t>(end - head.data()));
       out += fields;
       if (in.failed() || out.size() > most_bytes) return std::nullopt;
     }
@@ -80,8 +82,9 @@ class Differences {
   }
 
   bool rewrite(ByteSource in, const LeadingFields& leading, bool is_run) {
-    fields_.clear();
     std::array<std::uint64_t, 6> first{};
+    std::array<char, first.size() * kLongestVarint> bytes;
+    char* next = bytes.data();
     for (std::size_t place = 0; place <= leading.time; ++place) {
       first[place] = in.varint();
       std::uint64_t* last = place == leading.phase ? &last_phase_
@@ -91,8 +94,9 @@ class Differences {
       const Converted number =
           last != nullptr ? convert(first[place], *last) : Converted{0, first[place]};
       if (last != nullptr) *last = number.value;
-      put_varint(fields_, number.to_store);
+      next = put_varint_at(next, number.to_store);
     }
+    fields_.assign(bytes.data(), static_cast<std::size_t>(next - bytes.data()));
     if (is_run) rewrite_lists(in, first[1], first[3]);
     fields_ += in.rest();
     return !in.failed();

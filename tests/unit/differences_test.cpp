@@ -25,11 +25,10 @@ TEST(Differences, AreFromTheLastTimeTheMovingMeanAndLaneZero) {
   const std::string records =
       record_of(run_of_lane(0, 50, {41, 9})) + record_of(run_of_lane(0, 60, {49, 9})) +
       record_of(run_of_lane(1, 61, {48, 11})) + record_of(run_of_lane(0, 70, {43, 8}));
-  const std::vector<std::vector<char>> expected = {
-      {25, 11, 1, 1, 14, 0, 1, 100, 2, 0, 82, 18, 0},
-      {25, 11, 1, 1, 0, 0, 1, 20, 2, 0, 16, 0, 0},
-      {25, 11, 2, 1, 0, 1, 1, 122, 2, 0, 1, 4, 0},
-      {25, 11, 1, 1, 0, 0, 1, 20, 2, 0, 0, 1, 0}};
+  const std::vector<std::vector<char>> expected = {{25, 11, 1, 1, 14, 0, 1, 100, 2, 0, 82, 18, 0},
+                                                   {25, 11, 1, 1, 0, 0, 1, 20, 2, 0, 16, 0, 0},
+                                                   {25, 11, 2, 1, 0, 1, 1, 122, 2, 0, 1, 4, 0},
+                                                   {25, 11, 1, 1, 0, 0, 1, 20, 2, 0, 0, 1, 0}};
   std::string bytes;
   for (const auto& record : expected) bytes.append(record.begin(), record.end());
   EXPECT_EQ(take_differences(records, 1000), bytes);
@@ -47,7 +46,8 @@ TEST(Differences, GiveAnyNumbersBack) {
     run.durations.resize(random() % 8 == 0 ? random() % 4 : 400);
     std::ranges::generate(run.durations, any);
     if (random() % 2 == 0) run.waits = run.durations;
-    records += record_of(run) + record_of(Span{.phase = static_cast<PhaseId>(any()), .begin = any()});
+    records +=
+        record_of(run) + record_of(Span{.phase = static_cast<PhaseId>(any()), .begin = any()});
   }
   const std::optional<std::string> differences = take_differences(records, kMaxChunkBytes);
   ASSERT_TRUE(differences);
@@ -59,7 +59,8 @@ TEST(Differences, OfAnyBytesAreUndoneOrRefused) {
   int undone = 0;
   for (int count = 0; count < 20'000; ++count) {
     std::string record = {static_cast<char>(23 + random() % 7), 20};
-    for (int byte = 0; byte < 20; ++byte) record += static_cast<char>(random() >> (56 + random() % 8));
+    for (int byte = 0; byte < 20; ++byte)
+      record += static_cast<char>(random() >> (56 + random() % 8));
     const std::optional<std::string> records = undo_differences(record + record, 1000);
     if (!records) continue;
     ++undone;

@@ -83,7 +83,8 @@ std::vector<Event> one_of_each(Writer& writer) {
 }
 
 class TraceCodec : public ::testing::TestWithParam<Codec> {};
-INSTANTIATE_TEST_SUITE_P(All, TraceCodec, ::testing::Values(Codec::kNone, Codec::kZstd, Codec::kZstdOfDifferences));
+INSTANTIATE_TEST_SUITE_P(All, TraceCodec,
+                         ::testing::Values(Codec::kNone, Codec::kZstd, Codec::kZstdOfDifferences));
 
 TEST_P(TraceCodec, EveryKindOfEventComesBackAsWritten) {
   const ScratchFile file;

@@ -14,6 +14,7 @@ namespace lmprof::record {
 namespace {
 
 constexpr double kLargestSlowdown = 40;
+constexpr double kRecordersPart = 0.4;
 
 std::string to_two_digits(double number) {
   std::array<char, 32> text{};
@@ -45,9 +46,14 @@ int OverheadLimit::choose_sample_rate(std::optional<int> asked_for, int usual) {
 void OverheadLimit::add(const Usage& usage) {
   // A thread's CPU time advances in steps of some milliseconds.
   constexpr double kShortestLook = 0.05;
-  if (usage.seconds >= kShortestLook && usage.engine_seconds > (cpus_ - 0.75) * usage.seconds)
-    shares_cores_ = true;
-  if (!shares_cores_) return;
+  // What `scripts/bench recorder` finds at full speed. It is the first guess.
+  constexpr double kUsualShare = 0.01;
+  if (!shares_cores_) {
+    shares_cores_ =
+        usage.seconds >= kShortestLook && usage.engine_seconds > (cpus_ - 0.75) * usage.seconds;
+    if (shares_cores_) set_slowdown(kUsualShare / (kRecordersPart * overhead_));
+    return;
+  }
   unjudged_.seconds += usage.seconds;
   unjudged_.recorder_seconds += usage.recorder_seconds;
   // Long enough to hold a reading of the sensors, which is most of the cost.
@@ -65,8 +71,11 @@ void OverheadLimit::adjust(double own_share, double seconds) {
     at_slowest_.recorder_seconds += own_share * seconds;
   }
   // The steps are bounded, since one second says little of the next.
-  const double change = std::clamp(own_share / (0.4 * overhead_), 0.8, 3.0);
-  slowdown_ = std::clamp(slowdown_ * change, 1.0, kLargestSlowdown);
+  set_slowdown(slowdown_ * std::clamp(own_share / (kRecordersPart * overhead_), 0.8, 3.0));
+}
+
+void OverheadLimit::set_slowdown(double wanted) {
+  slowdown_ = std::clamp(wanted, 1.0, kLargestSlowdown);
   largest_slowdown_ = std::max(largest_slowdown_, slowdown_);
 }
 

@@ -41,6 +41,7 @@ class OverheadLimit {
  private:
   double cost_of_samples(int rate) const;
   void adjust(double own_share, double seconds);
+  void set_slowdown(double wanted);
 
   double overhead_;
   int cpus_;

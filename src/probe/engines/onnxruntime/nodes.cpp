@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 #include "abi/layer_in.h"
 #include "probe/markers/op_descriptions.h"
@@ -145,6 +146,7 @@ bool belongs_to(const ProfileEvent& node, const ProfileEvent& run, const Profile
 void write_nodes(const ProfileFile& file, const ProfileEvent& run, const ProfileClock& clock,
                  Id phase, const ModelFile& model) {
   const std::span<const ProfileEvent> nodes = file.nodes();
+  bool is_first = true;
   // Starts and durations are both cut to whole microseconds.
   for (auto node = std::ranges::lower_bound(nodes, run.begin_us, {}, &ProfileEvent::end_us);
        node != nodes.end() && node->end_us <= run.end_us + 1; ++node) {
@@ -154,7 +156,9 @@ void write_nodes(const ProfileFile& file, const ProfileEvent& run, const Profile
     const double inner = static_cast<double>(inner_us({nodes.begin(), node}, *node));
     const abi::OpRecord op{clock.at(node->begin_us), static_cast<Ticks>(inner * clock.ticks_per_us),
                            identity, phase};
-    emit(abi::Priority::kKernel, now(), abi::LateOpRecord{op, clock.at(node->end_us)});
+    const std::int64_t end_us =
+        std::exchange(is_first, false) ? end_without_backlog(*node) : node->end_us;
+    emit(abi::Priority::kKernel, now(), abi::LateOpRecord{op, clock.at(end_us)});
   }
 }
 

@@ -7,9 +7,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <tuple>
+
+#include "probe/runtime/hash.h"
 
 namespace lmprof::probe::onnxruntime {
 namespace {
@@ -60,6 +64,26 @@ std::string_view ProfileEvent::text(std::string_view key) const {
     if (value[end + 1] == ',' || value[end + 1] == '}') return {value.data(), end};
   }
   return {};
+}
+
+std::int64_t end_without_backlog(const ProfileEvent& first_node) {
+  constexpr std::size_t kLongestOwnNotes = 256;
+  constexpr std::int64_t kFewestBytesAUs = 30;  // a desktop writes five times as many
+  // By the hash of the node's name: its upper half, and the node's microseconds.
+  static constinit std::array<std::atomic<std::uint64_t>, 64> usual{};
+  const std::uint64_t hash = hash_text(first_node.text("name"));
+  std::atomic<std::uint64_t>& entry = usual[hash % usual.size()];
+  const std::string_view notes = first_node.from("block_size");
+  const std::size_t bytes = std::min(notes.find(']'), notes.size());
+  if (bytes <= kLongestOwnNotes) {
+    entry = hash >> 32 << 32 | static_cast<std::uint32_t>(first_node.end_us - first_node.begin_us);
+    return first_node.end_us;
+  }
+  const std::uint64_t known = entry;
+  if (known >> 32 != hash >> 32) return first_node.end_us;
+  return std::clamp(first_node.begin_us + static_cast<std::uint32_t>(known),
+                    first_node.end_us - static_cast<std::int64_t>(bytes) / kFewestBytesAUs,
+                    first_node.end_us);
 }
 
 ProfileFile::ProfileFile(const char* path) {
