@@ -6,7 +6,7 @@ add_test(NAME ring_tests COMMAND ring_tests)
 
 add_executable(unit_tests
   unit/analysis_test.cpp unit/command_mask_test.cpp unit/device_test.cpp unit/drain_test.cpp
-  unit/differences_test.cpp unit/overhead_limit_test.cpp
+  unit/differences_test.cpp unit/onnx_profile_test.cpp unit/overhead_limit_test.cpp
   unit/energy_test.cpp unit/findings_test.cpp unit/validate_test.cpp unit/packed_relocations_test.cpp
   unit/node_names_test.cpp unit/report_test.cpp unit/classifier_test.cpp unit/trace_test.cpp
   unit/experiments_test.cpp unit/limit_trials_test.cpp unit/shift_test.cpp

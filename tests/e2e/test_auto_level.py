@@ -13,6 +13,7 @@ from support import (
     kernel_count,
     run,
     tokens,
+    toy,
 )
 from test_onnx_runtime import MULTIPLICATIONS, loop, onnx_model, onnx_python  # noqa: F401
 
@@ -64,3 +65,40 @@ def test_pytorch(torch_python, record, way):
     assert kernel_count(result, phase="decode", op="aten::silu") == 40 * 6
     # What follows an untouched step is timed again.
     assert kernel_count(result, op="aten::lgamma") == 1
+
+
+def test_max_overhead_times_few_steps_and_samples_seldom(recent_llama, model, record):
+    command = recent_llama.completion(model(), "-c", 512, generate=101)
+    result = record(command, "auto", ("--max-overhead", "0.2%")).report()
+    decode = result["phases"]["decode"]
+    assert 0 < decode["timed_count"]
+    # A node's 0.1 microseconds or more, against the half of 0.2% that ops may take.
+    nodes = kernel_count(result, phase="decode") / 100
+    assert (decode["timed_count"] - 2) * nodes * 1e-4 <= 0.001 * decode["total_ms"]
+    assert kernel_count(result, phase="decode", op="MUL_MAT") == 100 * (7 * 4 + 1)
+    assert result["recording"].get("sample_rate", 0) <= 4
+    assert_adds_up(result)
+
+
+def test_max_overhead_says_so_where_steps_can_not_be_skipped(record):
+    result = record(toy("nodes=2000", "run=1000"), "auto", ("--max-overhead", 0.1)).report()
+    assert any("cost more than --max-overhead allows" in note for note in result["notes"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("0.01",), "from 0.1 to 100"),
+        (("nan",), "--max-overhead"),
+        (("1", "--level", "kernel"), "can't limit what --level kernel costs"),
+        (("1", "--allocations"), "can't limit what --allocations costs"),
+        (("0.2", "--sample-rate", "500"), "over half of --max-overhead"),
+    ],
+)
+def test_an_overhead_that_can_not_be_held_is_refused(tmp_path, flags, message):
+    done = run(
+        LMPROF, "record", "--max-overhead", *flags, "--", "touch", "ran", cwd=tmp_path, check=False
+    )
+    assert done.returncode == 125
+    assert message in done.stderr
+    assert list(tmp_path.iterdir()) == []

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 import pytest
-from support import LAYERS, PROMPT, assert_adds_up, kernel_count, run, with_whole_output
+from support import LAYERS, PROMPT, assert_adds_up, environment, kernel_count, run, with_whole_output
 
 VIEWS = {"NONE", "VIEW", "RESHAPE", "PERMUTE", "TRANSPOSE"}
 
@@ -68,6 +68,18 @@ def test_a_kernel_has_its_layer_shapes_and_threads(llama, model, record):
         "result_output"
     }
     assert [row["thread"] for row in recording.rows("thread", "--phase", "decode")] == [0, 1]
+
+
+def test_threads_that_spin_have_all_their_waits(recent_llama, model, record):
+    """Once they are seen to wake quickly, the ends of most waits are worked out, and not timed."""
+    spinning = environment(OMP_WAIT_POLICY="active", GOMP_SPINCOUNT=10_000, KMP_BLOCKTIME="50us")
+    command = recent_llama.completion(model(), "-c", 512, generate=401, threads=2)
+    result = record(command, env=spinning).report()
+    assert kernel_count(result, phase="decode", op="MUL_MAT") == 400 * (7 * 4 + 1)
+    threads = [k["threads"] for k in result["kernels"] if k["phase"] == "decode"]
+    assert all(first["wait_ms"] > 0 and second["wait_ms"] > 0 for first, second in threads)
+    assert result["complete"]
+    assert_adds_up(result)
 
 
 def test_fused_nodes_are_one_kernel(recent_llama, model, record):

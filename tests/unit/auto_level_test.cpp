@@ -22,6 +22,7 @@ class AutoLevelTest : public ::testing::Test, protected testing::Facts {
         "evaluate", us + stall_us + (is_timed ? 4000 : 0));
     for (trace::Ticks op = 0; is_timed && op < 100; ++op)
       span(id, op_name, begin + op * us / 100, begin + op * us / 100 + us * 6 / 1000);
+    if (is_timed && last_op_us > 0) span(id, "norm", begin + us, begin + us + last_op_us);
     for (const NamedStep& step : is_timed ? named_steps : std::vector<NamedStep>()) {
       writer.write(trace::Span{thread, trace::SpanKind::kStep, writer.intern(step.name), id,
                                (begin + step.begin_us) * kUs, step.us * kUs});
@@ -43,6 +44,7 @@ class AutoLevelTest : public ::testing::Test, protected testing::Facts {
     trace::Ticks us;
   };
   std::vector<NamedStep> named_steps;
+  trace::Ticks last_op_us = 0;
 
   // A timed step has 6 ms of ops within its first 10, and 8 ms of host work, where others have 4.
   std::map<std::string, double> ms_by_step(int stalled_step = -1) {
@@ -140,6 +142,19 @@ TEST_F(AutoLevelTest, AnOpThatStalledOnceIsNotTakenToStallAlways) {
   EXPECT_EQ(kernels.at(0).name, "product");
   EXPECT_NEAR(kernels.at(0).total_ms, 99 * 6, 1e-6);
   EXPECT_NEAR(kernels.at(1).total_ms, 300, 1e-6);
+}
+
+TEST_F(AutoLevelTest, NorIsAShortOneWhoseStallHardlyShowsInItsStep) {
+  evaluate(16, 50'000, true);
+  for (int step = 0; step < 100; ++step) {
+    const trace::Ticks stall_us = step == 50 ? 1000 : 0;
+    last_op_us = 20 + stall_us;
+    evaluate(1, 10'000, step % 25 == 0, stall_us);
+  }
+  const std::vector<KernelTotal> kernels = summarize().totals.kernels;
+  EXPECT_EQ(kernels.back().name, "norm");
+  EXPECT_EQ(kernels.back().count, 100);
+  EXPECT_NEAR(kernels.back().total_ms, 100 * 0.02 + 1, 0.01);
 }
 
 TEST_F(AutoLevelTest, EarlyStepsCountNoMoreForBeingTimedMoreOften) {

@@ -237,6 +237,17 @@ TEST(FlightRecorder, SavesAStallThatOutlastsWhatIsKept) {
   EXPECT_GT(op_ms(stalled, "slow"), 30'000);
 }
 
+TEST(FlightRecorder, AsksOnceForOpsAfterASlowToken) {
+  Server server(FlightPlan{kTwoSeconds.keep, {.token_ns = 400 * kMs}});
+  int wishes = 0;
+  server.after_round = [&] { wishes += server.flight->take_wish_for_ops() ? 1 : 0; };
+  server.serve(10);
+  EXPECT_EQ(wishes, 0);
+  server.request(0, kSecond);
+  server.serve(10);
+  EXPECT_EQ(wishes, 1);
+}
+
 TEST(FlightRecorder, SavesTheRecentDetailOnRequest) {
   Server server(kTwoSeconds);
   server.serve(60);
