@@ -14,6 +14,7 @@ class GrowingTrace {
   // Throws as trace::Reader does.
   explicit GrowingTrace(const std::filesystem::path& path) : reader_(path) {
     reader_.follow_replacements();
+    reader_.forget_old_snapshots();
   }
 
   // No value until more has been written.

@@ -14,6 +14,8 @@ void Clocks::add(const ClockSnapshot& snapshot) {
   // Time must not run backwards, so a correction replaces what it contradicts.
   while (!points.empty() && snapshot.host_ns <= points.back().host_ns) points.pop_back();
   points.push_back({snapshot.ticks, snapshot.host_ns, snapshot.error_ns});
+  if (kept_ > 0 && points.size() > 2 * kept_)
+    points.erase(points.begin(), points.end() - static_cast<std::ptrdiff_t>(kept_));
 }
 
 double Clocks::to_ns(ClockId clock, Ticks ticks) const {

@@ -13,6 +13,8 @@ namespace lmprof::trace {
 class Clocks {
  public:
   void add(const ClockSnapshot& snapshot);
+  // From now on, each clock keeps at least so many of its newest snapshots, and at most twice that.
+  void keep_last(std::size_t snapshots) { kept_ = snapshots; }
   // A clock with one snapshot, or none, is taken to count nanoseconds.
   double to_ns(ClockId clock, Ticks ticks) const;
 
@@ -31,6 +33,7 @@ class Clocks {
     std::uint64_t error_ns;
   };
   std::unordered_map<ClockId, std::vector<Point>> points_;
+  std::size_t kept_ = 0;  // 0 for all
 };
 
 }  // namespace lmprof::trace

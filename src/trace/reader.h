@@ -43,6 +43,8 @@ class Reader {
   using FunctionNamer =
       std::function<std::string(const std::string& build_id, std::uint64_t address)>;
   void name_functions_with(FunctionNamer namer) { namer_ = std::move(namer); }
+  // Bounds the memory of a caller that converts each time soon after it has read it.
+  void forget_old_snapshots() { clocks_.keep_last(1 << 16); }
   const Damage& damage() const { return damage_; }
   double to_ns(TrackId track, Ticks ticks) const {
     return is_queue(track) ? place_device_time(track, ticks).ns

@@ -206,6 +206,21 @@ TEST_F(RequestFollowerTest, ARequestThatTheTraceCutsOffIsLeftOut) {
   EXPECT_EQ(follower->requests().unlisted(), 1);
 }
 
+TEST_F(RequestFollowerTest, DaysOfClockSnapshotsTakeNoMoreMemory) {
+  const auto run_for = [&](int snapshots) {
+    for (int each = 0; each < snapshots; ++each) {
+      now_us += 100'000;
+      writer.write(trace::ClockSnapshot{
+          .clock = 1, .ticks = 3 * now_us, .host_ns = static_cast<std::int64_t>(now_us * kUs)});
+    }
+    catch_up();
+    const struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+  };
+  const std::size_t early_bytes = run_for(200'000);
+  EXPECT_LT(run_for(600'000), early_bytes + (4 << 20));
+}
+
 TEST_F(RequestFollowerTest, ALongRunTakesNoMoreMemoryAndLosesNothing) {
   keeps_rows = false;
   const auto serve = [&](int requests) {
