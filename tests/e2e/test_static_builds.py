@@ -114,3 +114,14 @@ def test_validate_switches_the_hooks_from_token_to_token(programs, model, build)
     words = ("validate", "--only", "tokens", "--budget", 1, "--format", "json", "--")
     result = json.loads(run(LMPROF, *words, *engine, check=False).stdout)
     assert {row["level"] for row in result["overhead"] if row["samples"] > 0} == {"phase", "kernel"}
+
+
+@pytest.mark.parametrize("build", ["shared", "static"])
+def test_validate_delays_and_duplicates_kernels(programs, model, build):
+    engine = [programs / f"llama-simple-{build}", "-m", model(), "-n", 40, "-ngl", 0, PROMPT]
+    words = ("validate", "--only", "kernels", "--budget", 0, "--format", "json", "--")
+    result = json.loads(run(LMPROF, *words, *engine, check=False).stdout)
+    assert {row["kind"] for row in result["accuracy"] if row["name"] == "ffn_up"} == {
+        "delay",
+        "kernel",
+    }

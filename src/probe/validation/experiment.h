@@ -4,6 +4,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "abi/experiment.h"
@@ -35,6 +36,25 @@ const void* real_function(const void* hooked);
 
 // Whether a call of llama_decode is known to evaluate a single token.
 bool is_one_token(Call& decode, ByValue batch);
+
+// Newer releases evaluate an opaque batch, so its tokens are counted as they are added.
+inline thread_local constinit std::size_t tokens_added = 0;
+
+// The hooks that give `kBody` each evaluation on the followed thread, in any release.
+template <void (*kBody)(Call&, llama::EngineContext*, bool is_one_token)>
+struct EvaluationHooks {
+  static void on_decode(Call& call, llama::EngineContext* context, ByValue batch) {
+    if (is_followed_thread()) kBody(call, context, is_one_token(call, batch));
+  }
+  static void on_add_token(Call&) { ++tokens_added; }
+  static void on_process(Call& call, llama::EngineContext* context) {
+    if (is_followed_thread()) kBody(call, context, std::exchange(tokens_added, 0) == 1);
+  }
+
+  static constexpr Hook kDecode = outer_hook<on_decode>("llama_decode");
+  static constexpr Hook kAddToken = outer_hook<on_add_token>("llama_batch_ext_add_token");
+  static constexpr Hook kProcess = outer_hook<on_process>("llama_process");
+};
 
 struct TimedDecode {
   std::int32_t status;

@@ -100,11 +100,10 @@ void plant_in_split(Call& call, ggml::Backend* backend, ggml::Graph* graph) {
   running_kernel = kNoKernel;
 }
 
-void plant_in_token(Call& call, llama::EngineContext* context, ByValue batch) {
-  if (!is_followed_thread()) return;
+void plant_in_token(Call& call, llama::EngineContext* context, bool is_single) {
   static Planting& state = *new Planting;
   ++state.calls;
-  if (!is_one_token(call, batch) || std::exchange(state.context, context) != context) return;
+  if (!is_single || std::exchange(state.context, context) != context) return;
   // One turn in each round is no kernel's, so that even a single kernel has tokens without delay.
   const std::size_t kernel = state.turn++ % (wanted_kernels().size() + 1);
   delayed_kernel = kernel;
@@ -126,11 +125,15 @@ constexpr Hook barrier_hook() {
   return made;
 }
 
+using Evaluations = EvaluationHooks<plant_in_token>;
 constexpr std::array kGgmlDelayTable = {
-    outer_hook<plant_in_token>("llama_decode"),
+    Evaluations::kDecode,
+    Evaluations::kAddToken,
+    Evaluations::kProcess,
     outer_hook<plant_in_split>("ggml_backend_graph_compute_async"),
     outer_hook<&on_node<false>>("ggml_cpu_extra_compute_forward"),
-    outer_hook<&on_node<true>>("ggml_compute_forward_rms_norm_mul_fused"), barrier_hook()};
+    outer_hook<&on_node<true>>("ggml_compute_forward_rms_norm_mul_fused"),
+    barrier_hook()};
 
 }  // namespace
 

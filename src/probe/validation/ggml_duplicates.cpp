@@ -157,12 +157,10 @@ std::size_t choose_kernel(State& state) {
   return kPlain;
 }
 
-void on_decode(Call& call, llama::EngineContext* context, ByValue batch) {
-  if (!is_followed_thread()) return;
+void on_decode(Call& call, llama::EngineContext* context, bool is_single) {
   static State& state = *new State;
   std::vector<Token>& tokens = state.tokens;
-  if (!is_one_token(call, batch) || std::exchange(state.context, context) != context)
-    return tokens.clear();
+  if (!is_single || std::exchange(state.context, context) != context) return tokens.clear();
   state.current = {.kernel = tokens.size() == 1 ? choose_kernel(state) : kPlain};
   state.expanding_ns = 0;
   decoding = &state;
@@ -219,8 +217,9 @@ void on_split(Call& call, ggml::Backend* backend, ggml::Graph* graph) {
   call.run();
 }
 
+using Evaluations = EvaluationHooks<on_decode>;
 constexpr std::array kGgmlDuplicateTable = {
-    outer_hook<on_decode>("llama_decode"),
+    Evaluations::kDecode, Evaluations::kAddToken, Evaluations::kProcess,
     outer_hook<on_split>("ggml_backend_graph_compute_async")};
 
 }  // namespace

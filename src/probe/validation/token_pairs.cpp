@@ -73,21 +73,9 @@ Shared& shared() {
   return *kShared;
 }
 
-void on_decode(Call& call, llama::EngineContext* context, ByValue batch) {
-  if (!is_followed_thread()) return;
+void on_decode(Call& call, llama::EngineContext* context, bool is_single) {
   const std::lock_guard guard(shared().lock);
-  shared().rounds.decode(call, context, is_one_token(call, batch));
-}
-
-// Newer releases evaluate an opaque batch, so its tokens are counted as they are added.
-thread_local constinit std::size_t tokens_added = 0;
-
-void on_add_token(Call&) { ++tokens_added; }
-
-void on_process(Call& call, llama::EngineContext* context) {
-  if (!is_followed_thread()) return;
-  const std::lock_guard guard(shared().lock);
-  shared().rounds.decode(call, context, std::exchange(tokens_added, 0) == 1);
+  shared().rounds.decode(call, context, is_single);
 }
 
 // Forgets the slots when a context is freed, since the program may next unload libraries or load
@@ -98,9 +86,9 @@ void on_free(Call&) {
   shared().rounds.forget_slots();
 }
 
-constexpr std::array kTokenPairTable = {
-    outer_hook<on_decode>("llama_decode"), outer_hook<on_add_token>("llama_batch_ext_add_token"),
-    outer_hook<on_process>("llama_process"), outer_hook<on_free>("llama_free")};
+using Evaluations = EvaluationHooks<on_decode>;
+constexpr std::array kTokenPairTable = {Evaluations::kDecode, Evaluations::kAddToken,
+                                        Evaluations::kProcess, outer_hook<on_free>("llama_free")};
 
 }  // namespace
 
