@@ -26,11 +26,12 @@ inline constexpr char kCpuDuplicates[] = "ggml";
 // program's own, the one before the copies, and the last copy.
 inline constexpr char kOpenClDuplicates[] = "opencl";
 // For each token: the kernel that was delayed, or their number if none was; the number of the
-// decode call; its phase id; and then the time that was spun in each kernel.
+// decode call; its phase id; and then the time that was spun in each kernel, or 0 if that says
+// nothing.
 inline constexpr char kCpuDelays[] = "ggml-delays";
 // The kernel; then the launch id and the time of a shorter delay, and of a longer one.
 inline constexpr char kOpenClDelays[] = "opencl-delays";
-// Written by any experiment on kernels: the kernel, and why it was left out.
+// Written by any experiment on kernels: the kernel, and why it gave no sample.
 inline constexpr char kRefused[] = "refused";
 
 }  // namespace experiments

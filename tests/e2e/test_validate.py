@@ -98,6 +98,14 @@ def test_planted_delays_fail_time_that_goes_to_the_wrong_op():
     assert (result["verdict"], failed) == ("fail", [("chain_10x", "SCALE")])
 
 
+def test_threads_that_share_a_core_get_no_figure_for_a_delay(recent_llama, model):
+    core = min(os.sched_getaffinity(0))
+    command = ["taskset", "-c", core, *recent_llama.completion(model(), generate=24, threads=2)]
+    result = validate("--only", "kernels", "--", *command)
+    assert not rows(result, "delay")
+    assert any("threads did not run side by side" in note for note in result["notes"])
+
+
 def test_too_few_samples_are_no_pass(recent_llama, model):
     command = recent_llama.completion(model(), generate=24)
     process = run(LMPROF, "validate", "--only", "kernels", "--budget", 0, "--", *command)
@@ -119,8 +127,9 @@ def test_no_experiment_changes_what_llama_writes(llama, model, tmp_path, threads
     refused = [note for note in result["notes"] if note.startswith("Not duplicated")]
     left_out = sum(len(note.rpartition(": ")[2].split(", ")) for note in refused)
     assert len(rows(result, "kernel")) + left_out == 10
-    assert not any("too seldom" in note for note in refused)
-    assert len(rows(result, "delay")) == 10
+    assert not any("too seldom" in note for note in result["notes"])
+    # On a busy machine, two threads may never get a core each.
+    assert len(rows(result, "delay")) == 10 or threads > 1
     assert result["control"]["samples"] == 5
 
 

@@ -30,6 +30,8 @@ struct Planting {
   ggml::Library library;
   std::set<Sites> graphs;  // never freed, since the threads of any graph may be reading one
   std::vector<std::uint64_t> spun_ns = std::vector<std::uint64_t>(wanted_kernels().size());
+  // Threads that spin one after another delay a kernel by more than any of them can tell.
+  bool is_delay_known = true;
   std::uint64_t phase = 0;
   std::uint64_t calls = 0;
   std::size_t turn = abi::monotonic_ns() / 1000;
@@ -40,17 +42,27 @@ std::atomic<const Sites*> running_sites = nullptr;
 std::atomic<std::size_t> delayed_kernel = kNoKernel;
 thread_local Planting* planting = nullptr;  // on the followed thread, while it decodes
 thread_local std::size_t running_kernel = kNoKernel;
+thread_local int running_threads = 1;
+alignas(128) std::atomic<int> spinning_threads = 0;
+
+// Whether all of the node's threads were seen to spin at once.
+bool spin_until(std::uint64_t end_ns) {
+  bool were_together = ++spinning_threads >= running_threads;
+  while (abi::monotonic_ns() < end_ns) were_together |= spinning_threads >= running_threads;
+  --spinning_threads;
+  return were_together;
+}
 
 void spin_in_kernel() {
   const std::size_t kernel = running_kernel;
   if (kernel == kNoKernel) return;
-  const std::uint64_t ns = kernel == delayed_kernel ? wanted_kernels()[kernel].amount : 0;
   const std::uint64_t begin_ns = abi::monotonic_ns();
-  std::uint64_t spun_ns = 0;
-  do {
-    spun_ns = abi::monotonic_ns() - begin_ns;
-  } while (spun_ns < ns);
-  if (planting != nullptr) planting->spun_ns[kernel] += spun_ns;
+  const bool is_known =
+      kernel != delayed_kernel || spin_until(begin_ns + wanted_kernels()[kernel].amount);
+  const std::uint64_t spun_ns = abi::monotonic_ns() - begin_ns;
+  if (planting == nullptr) return;
+  planting->spun_ns[kernel] += spun_ns;
+  planting->is_delay_known &= is_known;
 }
 
 std::size_t kernel_at(const ggml::Tensor* node, bool is_fused) {
@@ -62,8 +74,9 @@ std::size_t kernel_at(const ggml::Tensor* node, bool is_fused) {
 }
 
 template <bool kIsFused>
-void on_node(Call& call, const ggml::ComputeParams*, const ggml::Tensor* node) {
+void on_node(Call& call, const ggml::ComputeParams* params, const ggml::Tensor* node) {
   running_kernel = kernel_at(node, kIsFused);
+  if (running_kernel != kNoKernel) running_threads = params->threads;
   call.run();
   spin_in_kernel();
 }
@@ -109,10 +122,16 @@ void plant_in_token(Call& call, llama::EngineContext* context, bool is_single) {
   delayed_kernel = kernel;
   std::ranges::fill(state.spun_ns, 0);
   state.phase = 0;
+  state.is_delay_known = true;
   planting = &state;
   const TimedDecode timed = time_decode(call, context);
   planting = nullptr;
   if (timed.status != 0 || state.phase == 0) return;
+  if (!state.is_delay_known) {
+    state.spun_ns[kernel] = 0;
+    write_result(abi::experiments::kRefused, {kernel},
+                 "its threads did not run side by side, which takes a free core for each");
+  }
   std::vector<std::uint64_t> numbers = {kernel, state.calls, state.phase};
   numbers.insert(numbers.end(), state.spun_ns.begin(), state.spun_ns.end());
   write_result(abi::experiments::kCpuDelays, numbers);
