@@ -27,7 +27,8 @@ class ChunkEncoder {
   void define(Id id, const WrittenDefinitions& defined);
   void append_record(std::uint32_t record, const std::string& fields);
   template <class... Fields>
-  void append_unsigned(std::uint32_t record, const WrittenDefinitions& defined, const Fields&... fields);
+  void append_unsigned(std::uint32_t record, const WrittenDefinitions& defined,
+                       const Fields&... fields);
   void append(const Event& event, const WrittenDefinitions& defined);
   void repeat_snapshots(ClockId clock, const WrittenDefinitions& defined);
 
