@@ -51,6 +51,7 @@ struct PolledSensor {
   bool is_shared = false;
   bool is_done = false;
   bool has_worked = false;
+  bool reads_rail = false;
   int failures = 0;
   Clock::duration usual_cost{};
   Clock::time_point due{};
@@ -103,7 +104,9 @@ struct Poller::State : std::enable_shared_from_this<State> {
     entry.usual_cost += (cost - entry.usual_cost) / 8;
     entry.due = begin + std::clamp<Clock::duration>(entry.usual_cost * kPeriodPerCost,
                                                     entry.sensor.period, 20 * entry.sensor.period);
-    if (shortest_period > kFastPeriod) entry.due = std::max(entry.due, begin + shortest_period);
+    entry.reads_rail = entry.reads_rail || std::ranges::any_of(fresh, is_of_rail);
+    if (shortest_period > kFastPeriod && !entry.reads_rail)
+      entry.due = std::max(entry.due, begin + shortest_period);
     entry.failures = failure.empty() ? 0 : entry.failures + 1;
     entry.has_worked = entry.has_worked || failure.empty();
     if (entry.failures == kMaxFailures || (entry.failures > 0 && (is_last || !entry.has_worked)))
@@ -129,8 +132,12 @@ struct Poller::State : std::enable_shared_from_this<State> {
 
   void read_shared(int number, Lock& lock) {
     for (bool is_last = false; !is_last;) {
-      is_last = changed.wait_for(lock, shortest_period, [&] { return is_finishing; });
-      const Clock::time_point soon = Clock::now() + shortest_period / 2;
+      const bool has_rail = std::ranges::any_of(entries, [](const PolledSensor& entry) {
+        return entry.reads_rail && entry.is_shared && !entry.is_done;
+      });
+      const Clock::duration period = has_rail ? Clock::duration(kFastPeriod) : shortest_period;
+      is_last = changed.wait_for(lock, period, [&] { return is_finishing; });
+      const Clock::time_point soon = Clock::now() + period / 2;
       // NOLINTNEXTLINE(modernize-loop-convert): more may be added during a read
       for (std::size_t index = 0; index < entries.size(); ++index) {
         PolledSensor& entry = entries[index];

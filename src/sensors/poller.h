@@ -22,7 +22,8 @@ class Poller {
   void add(std::vector<Sensor> sensors);
   // Gives the samples read since the last call. Call it often: it also notices stalls.
   Samples take_samples();
-  // From now on, no sensor is read more often than once in `factor` times kFastPeriod.
+  // From now on, no sensor is read more often than once in `factor` times kFastPeriod. Power rails
+  // are exempt, since a phase's energy would be wrong without their readings.
   void slow_down(double factor);
   // Reads each sensor once more, and waits a short time at most.
   void finish();

@@ -97,6 +97,18 @@ def test_a_cached_prompt_on_an_idle_server_is_a_request(recent_llama, model, tra
     assert timings["prompt_n"] == 1
 
 
+def test_one_recordings_overhead_does_not_limit_the_next(recent_llama, model, trace):
+    with llama_server(recent_llama, model, "-np", 1) as (pid, ask):
+        # Each prompt has a new size, and the first three take all that 0.1% allows for long.
+        with attached(pid, trace, "--max-overhead", 0.1) as limited:
+            for length in range(2, 8):
+                ask(completion([1, *range(300, 300 + length)], 1, cache_prompt=False))
+        assert limited.report()["phases"]["prefill"]["timed_count"] < 6
+        with attached(pid, trace) as usual:
+            ask(completion([1, *range(300, 320)], 4, cache_prompt=False))
+        assert usual.report()["phases"]["decode"]["timed_count"] > 0
+
+
 def test_llama_server_replies(recent_llama, model, trace):
     body = completion([1, 300, 301], 40, temperature=0, cache_prompt=False)
     with llama_server(recent_llama, model, "-np", 1, "--cache-ram", 0) as (pid, ask):

@@ -231,7 +231,11 @@ struct BarrierTest : NanosecondDrainTest {
   };
   using Waits = std::array<Wait, 2>;
 
-  BarrierTest() { describe(rings[0]); }
+  BarrierTest() {
+    start -= 10'000'000;  // so that no stamp lies in the future
+    rings = {claim(0), claim(1)};
+    describe(rings[0]);
+  }
 
   void play_lane(std::uint32_t lane, const Waits& waits) {
     abi::RingWriter& ring = rings[lane];
@@ -264,7 +268,7 @@ struct BarrierTest : NanosecondDrainTest {
     return session.header().quickly_waking_lanes;
   }
 
-  std::array<abi::RingWriter, 2> rings = {claim(0), claim(1)};
+  std::array<abi::RingWriter, 2> rings;
   std::uint32_t run_count = 0;
 };
 
@@ -290,11 +294,21 @@ TEST_F(BarrierTest, AWaitIsKeptUntilTheOtherLaneHasArrived) {
   EXPECT_THAT(runs[1].waits, ElementsAre(800, 800));
 }
 
-TEST_F(BarrierTest, WithoutTheOtherLaneTheWaitsAreUnknown) {
-  play_lane(0, {{{1616, 0}, {3216, 0}}});
-  const auto runs = only<trace::GraphRun>(finish());
-  ASSERT_EQ(runs.size(), 1);
-  EXPECT_FALSE(runs[0].waits_known);
+TEST_F(BarrierTest, WithoutTheOtherLaneTheRestOfTheRunIsUnobserved) {
+  play_lane(0, {{{1616, 1648}, {3216, 0}}});
+  const std::vector<trace::Event> events = finish();
+  EXPECT_THAT(only<trace::GraphRun>(events).at(0).durations, ElementsAre(1632));
+  const trace::Span rest = only<trace::Span>(events).at(0);
+  EXPECT_EQ(rest.kind, trace::SpanKind::kUnobserved);
+  EXPECT_EQ(rest.duration, 3216 - 1648);
+}
+
+TEST_F(BarrierTest, ADamagedArrivalDoesNotLengthenAnotherLane) {
+  constexpr abi::Ticks kMinutes = abi::Ticks{1} << 40;
+  play({{{1616, 0}, {3216, 0}}}, {{{kMinutes, 0}, {kMinutes + 16, 0}}});
+  const std::vector<trace::Event> events = finish();
+  EXPECT_THAT(only<trace::GraphRun>(events), ::testing::IsEmpty());
+  EXPECT_EQ(only<trace::Span>(events).at(0).duration, 3200);
 }
 
 TEST_F(BarrierTest, ProbesTimeEveryEndUnlessThreadsWakeQuickly) {

@@ -37,7 +37,7 @@ TEST(OverheadLimit, OnFullCoresAllThreePartsFit) {
   recorder.run_a_minute(limit, 1.9);
   EXPECT_NEAR(recorder.share(limit), 0.0008, 1e-6);
   EXPECT_EQ(limit.for_ops(), 0.001);
-  EXPECT_THAT(limit.notes(), ::testing::ElementsAre(::testing::HasSubstr("only every 1.2 s")));
+  EXPECT_THAT(limit.notes(), ::testing::ElementsAre(::testing::HasSubstr("every 1.2 s")));
   // A server that has used every core will do so for its next request too.
   recorder.run_a_minute(limit, 0);
   EXPECT_NEAR(recorder.share(limit), 0.0008, 1e-6);

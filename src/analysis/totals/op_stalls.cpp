@@ -1,4 +1,4 @@
-// Compares each kind of op in a timed step with the same in the one before.
+// Compares each kind of op in a timed step with the same in the two before.
 #include "analysis/totals/op_stalls.h"
 
 #include <algorithm>
@@ -28,24 +28,31 @@ OpStalls::MsByOp OpStalls::add_up(std::span<const trace::Event> events) const {
   return ops;
 }
 
-bool OpStalls::has_stall(const Phase& step, std::span<const trace::Event> events) {
-  constexpr std::size_t kMostSizes = 1024;
+bool OpStalls::is_far_longer(const TimedStep& step, const TimedStep& before, double step_ms) {
   constexpr double kTimesLonger = 4;
   constexpr double kLeastShareOfStep = 0.02;
+  // Attention takes longer the more tokens there are to attend to.
+  const double growth = std::max(1.0, (step.depth + 1) / (before.depth + 1));
+  return std::ranges::any_of(step.ops, [&](const auto& op) {
+    const auto earlier = before.ops.find(op.first);
+    return earlier != before.ops.end() && op.second > kTimesLonger * growth * earlier->second &&
+           op.second - earlier->second > kLeastShareOfStep * step_ms;
+  });
+}
+
+bool OpStalls::has_stall(const Phase& step, std::span<const trace::Event> events) {
+  constexpr std::size_t kMostSizes = 1024;
   if (!step.has_timed_ops() || step.outcome != Outcome::kFinished) return false;
   if (last_of_size_.size() >= kMostSizes) last_of_size_.clear();
   const auto [entry, is_first] = last_of_size_.try_emplace({step.context, step.name, step.tokens});
   // Until a step of this size is left untouched, each stands for itself alone.
   if (!is_first && step.round == 0) return false;
-  const TimedStep before =
-      std::exchange(entry->second, {add_up(events), step.mean_depth().value_or(0)});
-  // Attention takes longer the more tokens there are to attend to.
-  const double growth = std::max(1.0, (entry->second.depth + 1) / (before.depth + 1));
-  return std::ranges::any_of(entry->second.ops, [&](const auto& op) {
-    const auto earlier = before.ops.find(op.first);
-    return earlier != before.ops.end() && op.second > kTimesLonger * growth * earlier->second &&
-           op.second - earlier->second > kLeastShareOfStep * step.total_ms();
-  });
+  auto& [last, before_last] = entry->second;
+  TimedStep now{add_up(events), step.mean_depth().value_or(0)};
+  const bool has_stall =
+      is_far_longer(now, last, step.total_ms()) || is_far_longer(now, before_last, step.total_ms());
+  before_last = std::exchange(last, std::move(now));
+  return has_stall;
 }
 
 }  // namespace lmprof::analysis

@@ -3,6 +3,7 @@
 // the longest.
 #pragma once
 
+#include <array>
 #include <map>
 #include <span>
 #include <tuple>
@@ -15,8 +16,8 @@ class OpStalls {
  public:
   explicit OpStalls(const trace::Reader& reader) : reader_(&reader) {}
 
-  // Takes each phase as it ends, with its events. True if a kind of op took far longer than in the
-  // last timed step of that size.
+  // Takes each phase as it ends, with its events. True if a kind of op took far longer than in
+  // either of the last two timed steps of that size.
   bool has_stall(const Phase& step, std::span<const trace::Event> events);
 
  private:
@@ -26,10 +27,12 @@ class OpStalls {
     double depth = 0;
   };
 
+  static bool is_far_longer(const TimedStep& step, const TimedStep& before, double step_ms);
   MsByOp add_up(std::span<const trace::Event> events) const;
 
   const trace::Reader* reader_;
-  std::map<std::tuple<trace::ContextId, trace::StringId, std::uint32_t>, TimedStep> last_of_size_;
+  std::map<std::tuple<trace::ContextId, trace::StringId, std::uint32_t>, std::array<TimedStep, 2>>
+      last_of_size_;
 };
 
 }  // namespace lmprof::analysis

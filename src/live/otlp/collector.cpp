@@ -214,7 +214,7 @@ Receipt Collector::post(const std::string& body) {
   std::string answer;
   request.content_receiver = [&](const char* data, std::size_t size, std::uint64_t, std::uint64_t) {
     answer.append(data, std::min(size, kLongestAnswer - answer.size()));
-    return true;
+    return answer.size() < kLongestAnswer;
   };
   const httplib::Result result = client_->send(request);
   return result ? receipt_for(*result, answer) : receipt_for(result.error());

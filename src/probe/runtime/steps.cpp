@@ -39,6 +39,7 @@ struct Spending {
   float debt_ns;  // what timing has cost beyond the allowed share
   std::uint32_t steps_timed;
   std::uint32_t costly_steps_in_a_row;
+  std::uint32_t recording;        // the one that all this is of
   std::uint32_t steps_asked_for;  // the last that was seen of the session's count
 };
 
@@ -89,12 +90,13 @@ void plan_stretch(StepSize& size, float times_allowed) {
 }
 
 // An estimate by the count of ops can be far too low, as for a profiler that writes a file. But any
-// one step may be slow for other reasons, so this takes the lower of the last two.
-float measured_cost_ns(StepSize& size, float step_ns) {
+// one step may be slow for other reasons. So this takes the lower of the last two, and at first at
+// most ten times the estimate.
+float measured_cost_ns(StepSize& size, float step_ns, float estimate_ns) {
   if (size.untouched_ns == 0) return 0;
   const float excess_ns = std::max(1.0F, step_ns - size.untouched_ns);
   const float before_ns = std::exchange(size.last_excess_ns, excess_ns);
-  return std::min({excess_ns, before_ns > 0 ? before_ns : excess_ns, size.untouched_ns});
+  return std::min({excess_ns, before_ns > 0 ? before_ns : 10 * estimate_ns, size.untouched_ns});
 }
 
 void count_spending(float excess_ns) {
@@ -121,7 +123,7 @@ void count_spending(float excess_ns) {
   float cost_ns = static_cast<float>(step.stamps) * header.stamp_ns;
   if (header.is_overhead_limited) {
     if (plans) {
-      cost_ns = std::max(cost_ns, measured_cost_ns(*step.size, step_ns));
+      cost_ns = std::max(cost_ns, measured_cost_ns(*step.size, step_ns, cost_ns));
       if (spending.steps_timed < kStepsOnCredit) ++spending.steps_timed;
     } else if (step.size != nullptr) {
       float& mean_ns = step.size->untouched_ns;
@@ -138,6 +140,8 @@ void count_spending(float excess_ns) {
   if (session().ops_overhead <= 0 || session().level != Level::kKernel) return;
   const SpinLock lock(steps_lock);
   close_step();
+  // An earlier `record --pid` may have left a debt.
+  if (spending.recording != own_recording()) spending = {.recording = own_recording()};
   this_step = {.is_open = true, .begin = now()};
   // Steps that overlap are all timed, or all untouched.
   if (open_steps++ > 0) return;

@@ -30,10 +30,7 @@ Barriers::Barriers(abi::Ticks ticks_per_ms)
     : slow_ticks_(static_cast<double>(ticks_per_ms) * 5 / 1000) {}
 
 std::shared_ptr<Arrivals> Barriers::arrivals_of(const abi::LaneBeginRecord& lane) {
-  if (std::exchange(lanes_, lane.lanes) != lane.lanes) {
-    tally_ = {};
-    are_quick_ = false;
-  }
+  if (std::exchange(lanes_, lane.lanes) != lane.lanes) distrust();
   const std::pair run(lane.phase, lane.run);
   if (const auto found = runs_.find(run); found != runs_.end() && !found->second.expired())
     return found->second.lock();

@@ -73,6 +73,15 @@ class Barriers {
   };
   void learn_from(const TimedWait& wait, WakeUps& wake_ups);
 
+  // An arrival after this time comes from a damaged ring.
+  void set_latest_possible(abi::Ticks time) { latest_possible_ = time; }
+  bool is_possible(abi::Ticks time) const { return time <= latest_possible_; }
+  // Has all ends timed until the next verdict.
+  void distrust() {
+    tally_ = {};
+    are_quick_ = false;
+  }
+
   // For abi::SessionHeader::quickly_waking_lanes. It goes by the waits since the last verdict.
   std::uint32_t judge();
 
@@ -85,6 +94,7 @@ class Barriers {
   };
 
   double slow_ticks_;
+  abi::Ticks latest_possible_ = 0;
   std::map<std::pair<abi::Id, std::uint32_t>, std::weak_ptr<Arrivals>> runs_;
   std::uint32_t lanes_ = 0;  // of the runs that the tally is of
   Tally tally_;

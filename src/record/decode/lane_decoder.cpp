@@ -29,7 +29,7 @@ void LaneDecoder::begin(DescribedGraph& graph, const abi::LaneBeginRecord& recor
     wake_ups_ = &graph.wake_ups_of(record.lane, lanes_);
   }
   marked_waits_ = settled_waits_ = node_place_ = 0;
-  has_node_ = ends_with_wait_ = false;
+  has_node_ = is_abandoned_ = ends_with_wait_ = false;
 }
 
 bool LaneDecoder::add(abi::Word stamp) {
@@ -63,11 +63,15 @@ void LaneDecoder::add_wait(Mark::Kind kind, abi::Ticks begin, abi::Ticks end) {
 void LaneDecoder::settle(abi::Ticks given_up) {
   auto mark = marks_.begin();
   for (; mark != marks_.end(); ++mark) {
+    if (is_abandoned_) {
+      settled_until_ = std::max({settled_until_, mark->begin, mark->end});
+      continue;
+    }
     if (mark->kind == Mark::Kind::kNodeStart) {
       start_node(*mark);
       continue;
     }
-    const std::optional<abi::Ticks> last_arrival = arrivals_->last_at(settled_waits_);
+    const std::optional<abi::Ticks> last_arrival = next_last_arrival();
     if (!last_arrival && mark->kind == Mark::Kind::kUntimedWait && mark->begin >= given_up) break;
     settle_wait(*mark, last_arrival);
   }
@@ -89,6 +93,11 @@ void LaneDecoder::start_node(const Mark& mark) {
   ends_with_wait_ = false;
 }
 
+std::optional<abi::Ticks> LaneDecoder::next_last_arrival() const {
+  const std::optional<abi::Ticks> time = arrivals_->last_at(settled_waits_);
+  return time && barriers_->is_possible(*time) ? time : std::nullopt;
+}
+
 void LaneDecoder::settle_wait(const Mark& wait, std::optional<abi::Ticks> last_arrival) {
   const bool is_timed = wait.kind == Mark::Kind::kTimedWait;
   const abi::Ticks begin = std::max(settled_until_, wait.begin);
@@ -97,10 +106,11 @@ void LaneDecoder::settle_wait(const Mark& wait, std::optional<abi::Ticks> last_a
     barriers_->learn_from({settled_waits_, settled_until_, *last_arrival, end}, *wake_ups_);
   } else if (last_arrival) {
     end = std::max(begin, *last_arrival + wake_ups_->usual_at(settled_waits_));
+  } else if (!is_timed) {
+    is_abandoned_ = true;
+    barriers_->distrust();
   }
-  // Another lane was lost, which is counted as such.
-  ends_with_wait_ = is_timed || last_arrival;
-  if (!ends_with_wait_) run_.waits_known = false;
+  ends_with_wait_ = true;
   node_wait_ += end - begin;
   settled_until_ = end;
   ++settled_waits_;
@@ -156,7 +166,13 @@ void LaneDecoder::write_run() {
 void LaneDecoder::end(const abi::LaneEndRecord& record) {
   if (graph_ == nullptr) return;
   settle(UINT64_MAX);
-  if (record.cut == 0 && has_node_) end_node(graph_->size(), std::max(record.time, settled_until_));
+  const abi::Ticks end = std::max(record.time, settled_until_);
+  if (record.cut == 0 && has_node_ && !is_abandoned_) end_node(graph_->size(), end);
+  if (record.cut == 0 && is_abandoned_ && run_.lane == 0) {
+    writer_->write(trace::Span{run_.track, trace::SpanKind::kUnobserved,
+                               writer_->intern("another thread's events were lost"), run_.phase,
+                               node_start_, end - node_start_});
+  }
   write_run();
   graph_ = nullptr;
   arrivals_ = nullptr;

@@ -47,6 +47,7 @@ class LaneDecoder {
   // Stops at the first wait that lacks another lane's arrival, unless it began before `given_up`.
   void settle(abi::Ticks given_up);
   void start_node(const Mark& mark);
+  std::optional<abi::Ticks> next_last_arrival() const;
   void settle_wait(const Mark& wait, std::optional<abi::Ticks> last_arrival);
   void end_node(std::size_t next_place, abi::Ticks time);
   void round_times();
@@ -70,7 +71,8 @@ class LaneDecoder {
   std::size_t settled_waits_ = 0;
   abi::Ticks settled_until_ = 0;
   bool has_node_ = false;
-  bool ends_with_wait_ = false;  // the node does so far, and that wait's end is known
+  bool is_abandoned_ = false;    // from `node_start_` on, since the end of a wait can't be known
+  bool ends_with_wait_ = false;  // the node does so far
   std::size_t node_place_ = 0;
   abi::Ticks node_start_ = 0;
   abi::Ticks node_wait_ = 0;

@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// With kLongestPeriod, these keep what a killed recorder loses under a second.
+// Unless the rounds are slowed down, these keep what a killed recorder loses under a second.
 constexpr auto kFlushInterval = 600ms;
 constexpr abi::Ticks kLongRunMs = 150;
 
@@ -55,6 +55,7 @@ void Drain::notice_deaths() {
 // `until` refers to was published before the rings were read, so this order meets each reference
 // after its target.
 void Drain::decode_in_order(abi::Ticks until, abi::Ticks latest_possible) {
+  context_.barriers.set_latest_possible(latest_possible);
   using Next = std::pair<abi::Ticks, RingDecoder*>;
   std::priority_queue<Next, std::vector<Next>, std::greater<>> queue;
   const auto enqueue = [&](RingDecoder& decoder) {

@@ -88,10 +88,10 @@ std::vector<std::string> OverheadLimit::notes() const {
   std::vector<std::string> texts;
   if (largest_slowdown_ >= 2) {
     const std::chrono::duration<double> period = sensors::kFastPeriod * largest_slowdown_;
-    texts.push_back("To stay within --max-overhead, sensors were at times read only every " +
-                    to_two_digits(period.count()) +
-                    " s. A shorter change of power or clocks, or wait in a server's queue, may be "
-                    "missed.");
+    texts.push_back(
+        "To stay within --max-overhead, sensors other than power were read as seldom as every " +
+        to_two_digits(period.count()) +
+        " s. A short change of clocks, wait in a server's queue or pause may be missed.");
   }
   constexpr double kFewestSeconds = 10;
   if (at_slowest_.seconds >= kFewestSeconds &&

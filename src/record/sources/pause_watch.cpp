@@ -17,6 +17,7 @@ constexpr std::uint64_t kLookPeriodNs = std::chrono::nanoseconds(kLongestPeriod)
 // If a look comes this late, the recorder itself was stopped, as by Ctrl-Z. No load delays it for
 // so long.
 constexpr std::uint64_t kOwnStopNs = 900'000'000;
+constexpr std::int64_t kShortestSleepNs = 1'000'000'000;
 
 std::int64_t time_asleep_ns() { return static_cast<std::int64_t>(sensors::suspended_ns()); }
 
@@ -67,8 +68,7 @@ std::chrono::milliseconds PauseWatch::write_round() {
       processes_, [](const auto& entry) { return entry.second.pause.has_value(); });
   if (now_ns - last_look_ns_ < kLookPeriodNs / 2 && !has_pause) return longest_period();
   const std::int64_t asleep_ns = time_asleep_ns();
-  const bool has_slept =
-      std::cmp_greater(asleep_ns - std::exchange(asleep_ns_, asleep_ns), kOwnStopNs);
+  const bool has_slept = asleep_ns - std::exchange(asleep_ns_, asleep_ns) > kShortestSleepNs;
   for (auto entry = processes_.begin(); entry != processes_.end();) {
     entry = look_at(entry->first, entry->second, now_ns, has_slept) ? std::next(entry)
                                                                     : processes_.erase(entry);

@@ -51,11 +51,11 @@ class Lane {
   }
   // The functions named at_once make no call, and do nothing if they return false.
   [[gnu::always_inline]] bool start_node_at_once(const Tensor* node) {
-    return reads_counter_ &&
-           start_node(
-               node, read_counter, [this](abi::Word stamp) __attribute__((always_inline)) {
-                 return ring_->stamp_at_once(stamp);
-               });
+    const auto clock = []() __attribute__((always_inline)) { return read_counter(); };
+    const auto write = [this](abi::Word stamp) __attribute__((always_inline)) {
+      return ring_->stamp_at_once(stamp);
+    };
+    return reads_counter_ && start_node(node, clock, write);
   }
 
   // Every thread waits for the slowest one's clock reads. So where barriers come in quick

@@ -163,9 +163,9 @@ int queue_on_device(const Split& split, std::string_view name, bool record) {
   return status;
 }
 
-// Whether the thread is in a call of an engine that follows its own graphs, and whose ops are not
-// timed. The CPU's work then needs nothing of these hooks. In a static build one may run twice for
-// a call, which only a split's frame tells.
+// Whether the thread is in an engine's own phase, whose ops are not timed. The CPU's work then
+// needs nothing of these hooks. A static build is left out, since there on_split may run twice for
+// one call, and needs the split's frame to notice.
 [[gnu::hot]] bool leaves_cpu_alone(const void* frame) {
   const PhaseCall* call = current_call(frame);
   return call != nullptr && call->detail != abi::PhaseDetail::kKernels && !is_in_graph_phase() &&

@@ -69,9 +69,10 @@ std::string_view ProfileEvent::text(std::string_view key) const {
 std::int64_t end_without_backlog(const ProfileEvent& first_node) {
   constexpr std::size_t kLongestOwnNotes = 256;
   constexpr std::int64_t kFewestBytesAUs = 30;  // a desktop writes five times as many
-  // By the hash of the node's name: its upper half, and the node's microseconds.
+  // By a hash of the node's name and size: its upper half, and the node's microseconds.
   static constinit std::array<std::atomic<std::uint64_t>, 64> usual{};
-  const std::uint64_t hash = hash_text(first_node.text("name"));
+  const std::uint64_t hash =
+      mix(hash_text(first_node.text("name")), hash_text(first_node.text("output_size")));
   std::atomic<std::uint64_t>& entry = usual[hash % usual.size()];
   const std::string_view notes = first_node.from("block_size");
   const std::size_t bytes = std::min(notes.find(']'), notes.size());
