@@ -12,12 +12,17 @@ target_link_libraries(span_cost PRIVATE empty_ggml lmprof_probe_core)
 add_executable(marker_cost marker_cost.cpp)
 target_link_libraries(marker_cost PRIVATE lmprof_abi lmprof::markers ${CMAKE_DL_LIBS})
 
+add_executable(short_lives short_lives.cpp)
+target_link_libraries(short_lives PRIVATE lmprof::markers)
+
 add_executable(decode_loop decode_loop.cpp)
 target_link_libraries(decode_loop PRIVATE lmprof_abi ${CMAKE_DL_LIBS})
 target_link_options(decode_loop PRIVATE -rdynamic)
 
-add_executable(repeat_trace repeat_trace.cpp)
-target_link_libraries(repeat_trace PRIVATE lmprof_trace)
+foreach(program repeat_trace scaled_trace)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE lmprof_trace)
+endforeach()
 
 if(TARGET vulkan_setup)
   add_executable(opencl_launches opencl_launches.cpp)

@@ -18,6 +18,7 @@ from import_trace import import_speed
 from iree import iree_overhead_and_agreement, shortfin_overhead_and_agreement
 from limits import refusal_cost
 from litert import litert
+from lives import short_lives
 from markers import generate_overhead, marker_cost
 from max_overhead import max_overhead
 from mnn import mnn
@@ -28,9 +29,10 @@ from overhead import decode_overhead, start_up, static_overhead, whole_runs
 from recorder import recorder_cost
 from roofline import roofline
 from sampling import sampling
+from scaling import scaling
 from soak import soak
 from spans import span_cost
-from traces import report_speed, trace_size
+from traces import hour_overview, report_speed, trace_size
 from what_if import what_if
 
 BENCHMARKS = {
@@ -51,6 +53,9 @@ BENCHMARKS = {
     "clock": skewed_clock,
     "size": trace_size,
     "report": report_speed,
+    "hour": hour_overview,
+    "scaling": scaling,
+    "lives": short_lives,
     "import": import_speed,
     "limits": refusal_cost,
     "advice": advice,

@@ -2,8 +2,9 @@ find_package(fmt REQUIRED)
 
 # The files at the top are what other folders ask for. The subfolders work it out.
 lmprof_library(analysis
-  analyzer.cpp batch_costs.cpp charts.cpp filter.cpp flames.cpp intervals.cpp overview.cpp
-  running_analysis.cpp running_arrivals.cpp running_requests.cpp timeline.cpp token_timeline.cpp
+  analyzer.cpp batch_costs.cpp charts.cpp filter.cpp flames.cpp intervals.cpp overlap_index.cpp
+  overview.cpp running_analysis.cpp running_arrivals.cpp running_requests.cpp timeline.cpp
+  token_timeline.cpp
   account/avoidable.cpp account/outliers.cpp account/unneeded_work.cpp
   account/unseen_loads.cpp account/wait.cpp
   classifier/batch.cpp classifier/classifier.cpp classifier/context.cpp classifier/pipelines.cpp

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 #include <utility>
 
 #include "analysis/account/books.h"
@@ -26,13 +27,31 @@ namespace {
 constexpr int kMaxListedSegments = 10'000;
 
 void note_where_phases_ran(Totals& totals) {
+  std::unordered_map<std::string, PhaseTotal*> by_name;
+  for (PhaseTotal& phase : totals.phases) by_name.emplace(phase.name, &phase);
   for (const KernelTotal& kernel : totals.kernels) {
-    const auto phase =
-        std::ranges::find(totals.phases, kernel.phase.value_or(""), &PhaseTotal::name);
-    if (phase == totals.phases.end() || kernel.total_ms <= 0) continue;
-    phase->uses_gpu |= kernel.device != kHost;
-    phase->uses_blas |= kernel.backend == "BLAS";
+    const auto phase = by_name.find(kernel.phase.value_or(""));
+    if (phase == by_name.end() || kernel.total_ms <= 0) continue;
+    phase->second->uses_gpu |= kernel.device != kHost;
+    phase->second->uses_blas |= kernel.backend == "BLAS";
   }
+}
+
+std::vector<MarkerTotal> markers_longest_first(std::deque<MarkerTotal> markers) {
+  // The keys are sorted apart from the rows, which are slow to move.
+  using Key = std::pair<double, MarkerTotal*>;
+  std::vector<Key> keys;
+  keys.reserve(markers.size());
+  for (MarkerTotal& marker : markers) keys.emplace_back(marker.total_ms, &marker);
+  std::ranges::stable_sort(keys, [](const Key& left, const Key& right) {
+    if (left.first != right.first) return left.first > right.first;
+    return std::tie(left.second->name, left.second->domain) <
+           std::tie(right.second->name, right.second->domain);
+  });
+  std::vector<MarkerTotal> rows;
+  rows.reserve(keys.size());
+  for (const auto& [ms, marker] : keys) rows.push_back(std::move(*marker));
+  return rows;
 }
 
 BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
@@ -41,7 +60,7 @@ BatchRow batch_row(const Phase& phase, const trace::Definitions& defined) {
   for (const trace::SequenceTokens& part : phase.sequences) {
     if (part.depth >= 0) row.depth = std::max(row.depth.value_or(0), part.depth);
   }
-  row.split = phase.split;
+  row.split = phase.split();
   row.has_ops = !phase.untouched && !phase.is_thinned;
   row.end_ms = phase.time.end / kNsPerMs;
   if (phase.padding > 0) row.padded_tokens = std::uint64_t{phase.tokens} + phase.padding;
@@ -96,8 +115,9 @@ void Analyzer::add_ops(const KernelTotals::Sums& sums, std::optional<int> segmen
   totals.placement = place_layers(totals);
 }
 
-Totals Analyzer::add_up(const std::vector<const Phase*>& phases, const KernelTotals::Sums& sums,
-                        const Summary& summary, std::optional<int> segment) const {
+// All that follows from the phases and their tokens, which is the slow part of a long run.
+Totals Analyzer::add_up_time(const std::vector<const Phase*>& phases, const Summary& summary,
+                             std::optional<int> segment) const {
   const trace::Definitions& defined = reader_->definitions();
   Totals totals;
   add_up_phases(phases, work_.totals().breakdowns, filter_, defined, totals);
@@ -107,8 +127,6 @@ Totals Analyzer::add_up(const std::vector<const Phase*>& phases, const KernelTot
     add_up_phases(with_detail(phases), work_.totals().breakdowns, filter_, defined, kept);
     totals.by_kernel_phase = std::move(kept.by_kernel_phase);
   }
-  add_ops(sums, segment, totals);
-  if (!summary.is_thinned) add_phase_rooflines(totals);
   add_latencies(summary.tokens, segment, totals);
   totals.sensors = sensors_.over_phases(phases);
   for (PhaseTotal& phase : totals.phases) {
@@ -116,6 +134,44 @@ Totals Analyzer::add_up(const std::vector<const Phase*>& phases, const KernelTot
       phase.idle_energy_j = *summary.energy->idle_w * phase.total_ms / 1000;
   }
   return totals;
+}
+
+// Sets the totals of the whole run, and lists its segments with theirs.
+void Analyzer::add_totals(const std::vector<const Phase*>& chosen, const KernelTotals::Sums& sums,
+                          Summary& summary) const {
+  const auto with_ops = [&](Totals totals, std::optional<int> segment) {
+    add_ops(sums, segment, totals);
+    if (!summary.is_thinned) add_phase_rooflines(totals);
+    return totals;
+  };
+  std::map<int, std::vector<const Phase*>> of_segment;
+  for (const Phase* phase : chosen) of_segment[phase->segment].push_back(phase);
+  const Totals of_all = add_up_time(chosen, summary, std::nullopt);
+  summary.totals = with_ops(of_all, std::nullopt);
+
+  const std::map<int, std::int32_t> depths = start_depths(summary.batches);
+  const int segment_count = summary.recording.segment_count;
+  if (segment_count > kMaxListedSegments && !filter_.segment) {
+    summary.recording.notes.push_back(
+        fmt::format("The totals cover all {} segments, but tables and findings only the first {}. "
+                    "`report --segment` shows any one.",
+                    segment_count, kMaxListedSegments));
+  }
+  for (int place = 1; place <= segment_count + 1; ++place) {
+    const int number = place <= segment_count ? place : 0;
+    if (number > kMaxListedSegments && number != filter_.segment) continue;
+    const std::vector<const Phase*>& own = of_segment[number];
+    const bool is_all = own.size() == chosen.size() &&
+                        tokens_of_segment(summary.tokens, number).size() == summary.tokens.size();
+    Segment segment{
+        .number = number,
+        .totals = with_ops(is_all ? of_all : add_up_time(own, summary, number), number)};
+    if (segment.totals.is_empty()) continue;
+    if (number > 0) segment.properties = facts_.properties_of(log_.segment_contexts()[number - 1]);
+    segment.is_helper = segment.properties.contains(kServesProperty);
+    if (depths.contains(number)) segment.start_depth = depths.at(number);
+    summary.segments.push_back(std::move(segment));
+  }
 }
 
 void Analyzer::add_energy(const PowerChoice& choice, Summary& summary) {
@@ -140,6 +196,7 @@ void Analyzer::add_energy(const PowerChoice& choice, Summary& summary) {
 
 std::vector<const Phase*> Analyzer::choose_phases() const {
   std::vector<const Phase*> chosen;
+  chosen.reserve(log_.phases().size());
   for (const Phase& phase : log_.phases()) {
     if (is_in_range(phase, filter_) && matches_name(phase, filter_, reader_->definitions()))
       chosen.push_back(&phase);
@@ -215,8 +272,7 @@ Summary Analyzer::finish(const PowerChoice& power) {
   summary.is_filtered = filter_.phase || filter_.segment || filter_.tokens || filter_.time_ns;
   const WallTime wall_time = account_for_wall_time(log_.phases(), summary.recording);
   if (!summary.is_filtered) summary.wall_time = wall_time;
-  for (const auto& [key, marker] : work.markers) summary.markers.push_back(marker);
-  std::ranges::stable_sort(summary.markers, std::greater(), &MarkerTotal::total_ms);
+  summary.markers = markers_longest_first(std::move(work.markers));
   summary.builds = longest_first(work.builds);
   summary.device_waits = longest_first(work.device_waits);
   for (const auto& [reason, count] : work.missing_times)
@@ -234,37 +290,21 @@ Summary Analyzer::finish(const PowerChoice& power) {
   const std::vector<const Phase*> chosen = choose_phases();
   summary.is_thinned = lacks_detail(chosen, filter_, summary.recording);
   if (summary.is_thinned) leave_out_dropped_steps(work.breakdowns);
-  std::map<int, std::vector<const Phase*>> of_segment;
-  for (const Phase* phase : chosen) of_segment[phase->segment].push_back(phase);
-  summary.totals = add_up(chosen, sums, summary, std::nullopt);
   summary.batches.reserve(std::ranges::count_if(chosen, &Phase::is_evaluation));
   for (const Phase* phase : chosen) {
     if (phase->is_evaluation()) summary.batches.push_back(batch_row(*phase, defined));
   }
-  const std::map<int, std::int32_t> depths = start_depths(summary.batches);
-  const int segment_count = summary.recording.segment_count;
-  if (segment_count > kMaxListedSegments && !filter_.segment) {
-    summary.recording.notes.push_back(
-        fmt::format("The totals cover all {} segments, but tables and findings only the first {}. "
-                    "`report --segment` shows any one.",
-                    segment_count, kMaxListedSegments));
-  }
-  for (int place = 1; place <= segment_count + 1; ++place) {
-    const int number = place <= segment_count ? place : 0;
-    if (number > kMaxListedSegments && number != filter_.segment) continue;
-    Segment segment{.number = number, .totals = add_up(of_segment[number], sums, summary, number)};
-    if (segment.totals.is_empty()) continue;
-    if (number > 0) segment.properties = facts_.properties_of(log_.segment_contexts()[number - 1]);
-    segment.is_helper = segment.properties.contains(kServesProperty);
-    if (depths.contains(number)) segment.start_depth = depths.at(number);
-    summary.segments.push_back(std::move(segment));
-  }
+  add_totals(chosen, sums, summary);
   ServerLog server{std::move(unanswered_), sensors_.process_starts()};
   for (const Segment& segment : summary.segments) {
     if (const auto ms = number_of(segment.properties, facts::kStartUpTime))
       server.start_ups_ns[segment.number] = static_cast<double>(*ms) * kNsPerMs;
   }
-  summary.requests = list_requests(log_.phases(), filter_, server, defined);
+  const bool has_all_tokens = !summary.is_filtered && !filter_.request;
+  const std::vector<TokenRow> unfiltered =
+      has_all_tokens ? std::vector<TokenRow>() : list_tokens(log_.phases(), {}, defined);
+  summary.requests = list_requests(log_.phases(), has_all_tokens ? summary.tokens : unfiltered,
+                                   filter_, server, defined);
   sensors_.describe(summary.requests);
   summary.experts = experts_.list(log_, filter_);
   if (summary.is_thinned) {
@@ -276,6 +316,7 @@ Summary Analyzer::finish(const PowerChoice& power) {
 }
 
 Summary summarize(trace::Reader& reader, const Filter& filter, const PowerChoice& power) {
+  if (filter.time_ns) reader.narrow_to(filter.time_ns->from, filter.time_ns->to);
   Analyzer analyzer(reader, filter);
   Classifier classifier(reader);
   while (std::optional<trace::Event> event = classifier.next()) analyzer.add(std::move(*event));

@@ -25,8 +25,10 @@ class Analyzer {
   const PhaseLog& log() const { return log_; }
 
  private:
-  Totals add_up(const std::vector<const Phase*>& phases, const KernelTotals::Sums& sums,
-                const Summary& summary, std::optional<int> segment) const;
+  Totals add_up_time(const std::vector<const Phase*>& phases, const Summary& summary,
+                     std::optional<int> segment) const;
+  void add_totals(const std::vector<const Phase*>& chosen, const KernelTotals::Sums& sums,
+                  Summary& summary) const;
   void add_ops(const KernelTotals::Sums& sums, std::optional<int> segment, Totals& totals) const;
 
   std::vector<const Phase*> choose_phases() const;

@@ -44,7 +44,7 @@ class BatchCollector {
       if (analyzer_.log().phases().size() > known) places_[id] = known;
     }
     costs_.summary = analyzer_.finish();
-    const std::deque<Phase>& phases = analyzer_.log().phases();
+    const Phases& phases = analyzer_.log().phases();
     ms_.resize(phases.size());
     for (std::size_t place = 0; place < phases.size(); ++place)
       add_batch(phases[place], ms_[place]);
@@ -52,6 +52,9 @@ class BatchCollector {
   }
 
  private:
+  // In order of the groups, and only those that a phase has.
+  using GroupTimes = std::vector<std::pair<std::size_t, double>>;
+
   std::size_t place_of(const OpGroup& group) {
     const auto [entry, is_new] = group_places_.try_emplace(group, costs_.groups.size());
     if (is_new) costs_.groups.push_back(group);
@@ -72,9 +75,10 @@ class BatchCollector {
         costs_.cache_padding = std::gcd(costs_.cache_padding, cache->length);
     }
     ms_.resize(std::max(ms_.size(), place->second + 1));
-    std::vector<double>& sums = ms_[place->second];
-    sums.resize(std::max(sums.size(), group->second + 1));
-    sums[group->second] += ms;
+    GroupTimes& sums = ms_[place->second];
+    auto sum = std::ranges::lower_bound(sums, group->second, {}, &GroupTimes::value_type::first);
+    if (sum == sums.end() || sum->first != group->second) sum = sums.emplace(sum, group->second, 0);
+    sum->second += ms;
   }
 
   void add(const trace::GraphRun& run) {
@@ -86,7 +90,7 @@ class BatchCollector {
       add(run.phase, kernels[place], static_cast<double>(run.durations[place]) * ms_per_tick);
   }
 
-  void add_batch(const Phase& phase, const std::vector<double>& sums) {
+  void add_batch(const Phase& phase, const GroupTimes& sums) {
     const std::string label = label_of(phase, reader_->definitions());
     const bool is_usable = (label == kPrefill || (label == kDecode && phase.tokens == 1)) &&
                            phase.sequences.size() == 1 && phase.tokens > 0 &&
@@ -96,11 +100,12 @@ class BatchCollector {
         costs_.batches.emplace_back(BatchCost{phase.segment, label == kPrefill, phase.tokens,
                                               phase.sequences[0].depth, phase.total_ms()});
     batch.padding = phase.padding;
-    const double ops_ms = std::accumulate(sums.begin(), sums.end(), 0.0);
+    double ops_ms = 0;
+    for (const auto& [group, ms] : sums) ops_ms += ms;
     // Kernels that ran side by side share the time that they took together.
     const double scale = ops_ms > batch.total_ms ? batch.total_ms / ops_ms : 1;
-    for (std::size_t group = 0; group < sums.size(); ++group) {
-      if (sums[group] > 0) batch.ms.emplace_back(group, sums[group] * scale);
+    for (const auto& [group, ms] : sums) {
+      if (ms > 0) batch.ms.emplace_back(group, ms * scale);
     }
     batch.ms.emplace_back(place_of({}), batch.total_ms - ops_ms * scale);
   }
@@ -110,7 +115,7 @@ class BatchCollector {
   std::unordered_map<trace::PhaseId, std::size_t> places_;
   std::unordered_map<trace::KernelId, std::size_t> groups_;
   std::map<OpGroup, std::size_t> group_places_;
-  std::vector<std::vector<double>> ms_;  // by phase and group
+  std::vector<GroupTimes> ms_;  // by phase
   BatchCosts costs_;
 };
 

@@ -7,14 +7,19 @@ namespace lmprof::analysis {
 
 namespace {
 
-bool begins_earlier(const Interval& left, const Interval& right) {
+constexpr auto kBeginsEarlier = [](const Interval& left, const Interval& right) {
   return left.begin < right.begin;
+};
+
+void sort_by_begin(std::vector<Interval>& intervals) {
+  if (!std::is_sorted(intervals.begin(), intervals.end(), kBeginsEarlier))
+    std::sort(intervals.begin(), intervals.end(), kBeginsEarlier);
 }
 
 }  // namespace
 
 double covered_length(std::vector<Interval> intervals, Interval bounds) {
-  std::sort(intervals.begin(), intervals.end(), begins_earlier);
+  sort_by_begin(intervals);
   double covered = 0;
   double reached = bounds.begin;
   for (const Interval& interval : intervals) {
@@ -32,7 +37,7 @@ void RunningUnion::add(Interval interval) {
   recent_.push_back(interval);
   if (recent_.size() < kWindow) return;
   const auto middle = recent_.begin() + kWindow / 2;
-  std::nth_element(recent_.begin(), middle, recent_.end(), begins_earlier);
+  std::nth_element(recent_.begin(), middle, recent_.end(), kBeginsEarlier);
   folded_ += covered_length({recent_.begin(), middle}, {folded_until_, kNever});
   for (auto old = recent_.begin(); old != middle; ++old)
     folded_until_ = std::max(folded_until_, old->end);
@@ -40,13 +45,24 @@ void RunningUnion::add(Interval interval) {
 }
 
 std::vector<Interval> merged(std::vector<Interval> intervals) {
-  std::sort(intervals.begin(), intervals.end(), begins_earlier);
-  std::vector<Interval> joined;
+  sort_by_begin(intervals);
+  std::size_t joined = 0;
   for (const Interval& interval : intervals) {
-    if (joined.empty() || interval.begin > joined.back().end) joined.push_back(interval);
-    joined.back().end = std::max(joined.back().end, interval.end);
+    if (joined == 0 || interval.begin > intervals[joined - 1].end) intervals[joined++] = interval;
+    intervals[joined - 1].end = std::max(intervals[joined - 1].end, interval.end);
   }
-  return joined;
+  intervals.resize(joined);
+  return intervals;
+}
+
+std::span<const Interval> within_reach(std::span<const Interval> intervals, Interval time) {
+  // The second search starts at the first one's result, since in a damaged trace an interval may
+  // end before it begins.
+  const auto first = std::ranges::partition_point(
+      intervals, [&](const Interval& each) { return each.end < time.begin; });
+  return {first, std::partition_point(first, intervals.end(), [&](const Interval& each) {
+            return each.begin <= time.end;
+          })};
 }
 
 }  // namespace lmprof::analysis

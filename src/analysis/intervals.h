@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits>
+#include <span>
 #include <vector>
 
 namespace lmprof::analysis {
@@ -21,6 +22,9 @@ double covered_length(std::vector<Interval> intervals, Interval bounds = {-kNeve
 
 // Returns the intervals in order, with those that overlap joined.
 std::vector<Interval> merged(std::vector<Interval> intervals);
+
+// Those of the intervals, which must be in order and not overlap, that overlap or touch `time`.
+std::span<const Interval> within_reach(std::span<const Interval> intervals, Interval time);
 
 // The same as covered_length for any number of intervals, which come roughly in order, in bounded
 // memory.

@@ -25,6 +25,13 @@ constexpr double kMostChanceInAStepNs = 50 * kNsPerMs;
 // How long a finished request waits for the queue to hold no other prompt of its length.
 constexpr double kLongestDoubtNs = nanoseconds_in(std::chrono::seconds(30));
 
+// A list from which old phases can be dropped, in the form that the analysis takes.
+Phases copy_of(const std::deque<Phase>& recent) {
+  Phases phases;
+  for (const Phase& phase : recent) phases.add(phase);
+  return phases;
+}
+
 }  // namespace
 
 void RunningRequests::add_counter(const trace::Counter& counter) {
@@ -120,20 +127,22 @@ bool RunningRequests::has_finished(const Request& request, const Outlook& outloo
 void RunningRequests::update_rows(const std::vector<std::uint32_t>& finished,
                                   const RecordingFacts& recording) {
   const trace::Definitions& defined = reader_->definitions();
-  take_out_probe_cost(phases_);
+  Phases phases = copy_of(phases_);
+  take_out_probe_cost(phases);
   const PowerCurve power(power_, recording, {});
-  for (Phase& phase : phases_) {
+  for (Phase& phase : phases) {
     phase.energy_j = power.joules(phase.time);
     if (phase.energy_j && phase.paused_ns + phase.probe_ns > 0)
       *phase.energy_j *= phase.total_ms() * kNsPerMs / phase.time.length();
   }
-  for (RequestRow& row : list_requests(phases_, {}, {}, defined)) {
+  const std::vector<TokenRow> tokens = list_tokens(phases, {}, defined);
+  for (RequestRow& row : list_requests(phases, tokens, {}, {}, defined)) {
     if (!unfinished_.contains(row.id)) continue;
     std::optional<RequestRow>& own = requests_.at(row.id).row;
     row.number = own ? own->number : numbered_++;
     own = row;
   }
-  for (const TokenRow& token : list_tokens(phases_, {}, defined)) {
+  for (const TokenRow& token : tokens) {
     if (!token.is_first || !std::ranges::binary_search(finished, token.request)) continue;
     std::optional<TokenRow>& first = requests_.at(token.request).first_token;
     if (!first) first = token;
@@ -193,7 +202,7 @@ void RunningRequests::list(const std::vector<std::uint32_t>& ids, Summary& summa
     if (const auto ms = number_of(request.settings, facts::kStartUpTime))
       server.start_ups_ns[row.segment] = static_cast<double>(*ms) * kNsPerMs;
   }
-  add_arrivals(arriving, loads_, server, reader_->definitions());
+  add_arrivals(arriving, copy_of(loads_), server, reader_->definitions());
   std::set<int> segments;
   for (const std::uint32_t id : ids) {
     Request& request = requests_.at(id);

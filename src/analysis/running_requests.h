@@ -5,6 +5,7 @@
 // newer ones have its sequences, or once its engine has had kQuietTime for it and done nothing.
 #pragma once
 
+#include <deque>
 #include <functional>
 
 #include "analysis/phases/tokens.h"

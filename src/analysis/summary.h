@@ -185,9 +185,10 @@ struct Summary {
   std::vector<Finding> findings;  // costliest first
 
   bool has_several_segments() const {
-    return std::count_if(segments.begin(), segments.end(), [](const Segment& segment) {
-             return segment.number > 0 && !segment.is_helper;
-           }) > 1;
+    int count = 0;
+    return std::ranges::any_of(segments, [&](const Segment& segment) {
+      return segment.number > 0 && !segment.is_helper && ++count > 1;
+    });
   }
   bool is_empty() const { return totals.is_empty() && markers.empty(); }
 };

@@ -18,6 +18,7 @@
 #include "experiment/tune/remembered_paths.h"
 #include "live/watchers.h"
 #include "posix/scratch_folder.h"
+#include "report/kept_overview.h"
 #include "report/sentences/caveats.h"
 #include "report/sentences/functions.h"
 #include "report/text_table.h"
@@ -68,8 +69,10 @@ class DefaultTracePath {
 };
 
 void print_summary(const fs::path& path, const std::vector<std::string>& command) {
+  const report::KeptOverview kept(path);
   trace::Reader reader(path);
   const analysis::Summary summary = analysis::summarize(reader);
+  kept.keep(summary);
   tune::remember_paths(summary.recording, command);
   std::cerr << '\n';
   report::write_text(std::cerr, summary, style_for(STDERR_FILENO));

@@ -9,6 +9,7 @@
 #include "cli/opened_trace.h"
 #include "cli/output.h"
 #include "facts/facts.h"
+#include "report/kept_overview.h"
 #include "report/sentences/caveats.h"
 #include "report/wording.h"
 #include "schema/tables.h"
@@ -72,6 +73,12 @@ std::string filter_flags(const ReportOptions& options) {
                       " ");
 }
 
+// Whether the report depends on nothing but the trace and the format.
+bool is_plain_overview(const ReportOptions& options) {
+  return filter_flags(options).empty() && !options.by && options.symbols.empty() &&
+         !options.power_log && !options.rail;
+}
+
 // A misspelt name must not pass for a phase that took no time.
 void check_filter(const analysis::Filter& filter, const analysis::Summary& summary) {
   const analysis::RecordingFacts& recording = summary.recording;
@@ -127,9 +134,6 @@ int run_report(const ReportOptions& options) {
   symbols::Twins twins(options.symbols);
   name_functions(reader, twins);
   if (!options.trace) std::cerr << "Reading " << report::printable(path.string()) << '\n';
-  const analysis::Summary summary = analysis::summarize(reader, filter, power_choice_of(options));
-  twins.check_all_were_used();
-  check_filter(filter, summary);
 
   const std::string output = options.output.value_or("-");
   report::Options style = output == "-" ? style_for(STDOUT_FILENO) : report::Options();
@@ -137,6 +141,18 @@ int run_report(const ReportOptions& options) {
   const std::string format = format_for(options.format, output, report::format_names());
   opened.refuse_as_output(output);
   style.filters = filter_flags(options);
+
+  std::optional<report::KeptOverview> kept;
+  if (is_plain_overview(options) && (format == "text" || format == "md"))
+    kept.emplace(opened.path());
+  if (const auto text = kept ? kept->find(format, style) : std::nullopt) {
+    write_output(output, [&](std::ostream& out) { out << *text; });
+    return 0;
+  }
+  const analysis::Summary summary = analysis::summarize(reader, filter, power_choice_of(options));
+  twins.check_all_were_used();
+  check_filter(filter, summary);
+  if (kept) kept->keep(summary);
   if (format == "html" && !options.by) {
     trace::Reader again(opened.path());
     style.timelines = analysis::token_timelines(again, summary, filter);

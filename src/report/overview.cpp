@@ -216,16 +216,19 @@ void write_text(std::ostream& out, const Summary& summary, const Options& option
     return plain_text_of(report_document(summary, options, detail), options.colour,
                          options.unicode);
   };
-  if (!options.by) {
-    for (const Detail detail : kMostDetailFirst) {
+  const auto height_of = [](const std::string& text) { return std::ranges::count(text, '\n'); };
+  // A table of `--by` is never shortened, nor is an overview that can't be made to fit.
+  const std::string whole = text_with(kMostDetailFirst.front());
+  if (!options.by && height_of(whole) > kScreenHeight &&
+      height_of(text_with(kMostDetailFirst.back())) <= 2 * kScreenHeight) {
+    for (const Detail detail : std::span(kMostDetailFirst).subspan(1)) {
       const std::string text = text_with(detail);
-      if (std::ranges::count(text, '\n') > kScreenHeight) continue;
+      if (height_of(text) > kScreenHeight) continue;
       out << text;
       return;
     }
   }
-  // A table of `--by` is never shortened, nor is an overview that can't be made to fit.
-  out << text_with(kMostDetailFirst.front());
+  out << whole;
 }
 
 void write_markdown(std::ostream& out, const Summary& summary, const Options& options) {

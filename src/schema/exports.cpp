@@ -78,11 +78,12 @@ Schema<PhaseRun> phase_run_schema() {
       {"thinned", kFlag, &Phase::is_thinned, "`record --keep` has dropped its ops and steps"},
       {"begin_ms", kMs, [](const Phase& run) { return run.time.begin / kNsPerMs; },
        "when it began"},
-      {"total_ms", kMs, &Phase::total_ms, "its own time, so without `paused_ns`"},
-      {split_schema(), &Phase::split},
-      {"energy_j", kJoules, &Phase::energy_j, "its energy, where power was measured"}};
+      {"total_ms", kMs, &Phase::total_ms, "its own time, so without `paused_ns`"}};
   return {{slice, [](const PhaseRun& run) -> const Slice& { return run.slice; }},
-          {phase, [](const PhaseRun& run) -> const Phase& { return run.phase; }}};
+          {phase, [](const PhaseRun& run) -> const Phase& { return run.phase; }},
+          {split_schema(), &PhaseRun::split},
+          {"energy_j", kJoules, [](const PhaseRun& run) { return run.phase.energy_j; },
+           "its energy, where power was measured"}};
 }
 
 std::uint64_t phase_run_id(const PhaseRun& run) { return run.slice.phase; }

@@ -10,6 +10,7 @@ namespace lmprof::schema {
 struct PhaseRun {
   const analysis::Slice& slice;
   const analysis::Phase& phase;
+  analysis::TimeSplit split = phase.split();
 };
 
 // One reading of a sensor or counter.

@@ -25,7 +25,12 @@ auto property_group(const char* group) {
 
 Json phases_by_name(const Totals& totals) {
   Json phases = Json::object();
-  for (const PhaseTotal& phase : totals.phases) phases[phase.name] = phase_schema().json(phase);
+  const Schema<PhaseTotal>& schema = phase_schema();
+  // The names differ, and `[]` would compare each with all before it.
+  auto& members = phases.get_ref<Json::object_t&>();
+  members.reserve(totals.phases.size());
+  for (const PhaseTotal& phase : totals.phases)
+    members.emplace_back(phase.name, schema.json(phase));
   return phases;
 }
 

@@ -30,22 +30,28 @@ Table each_segment(const Summary& summary, const Schema<Row>& row_schema, RowsOf
   return table;
 }
 
-// Rows that compare equal keep their order.
-void sort_rows(Table& table, const std::function<bool(const Cells&, const Cells&)>& is_before) {
-  std::stable_sort(table.rows.begin(), table.rows.end(), is_before);
-}
-
 // Sorts a table whose first columns are the segment and the phase: by segment, then decode, mixed,
-// prefill and the other phases. Rows without a segment come last.
-Table decode_first(Table table) {
-  const auto rank = [](const Cells& cells) {
-    constexpr std::array<std::string_view, 3> kFirst = {kDecode, kMixed, kPrefill};
-    const auto* phase = std::get_if<std::string>(&cells[1]);
-    const auto place = std::find(kFirst.begin(), kFirst.end(), phase != nullptr ? *phase : "");
-    return std::tuple<bool, const Value&, std::ptrdiff_t, const Value&>(
-        cells[0] == Value(), cells[0], place - kFirst.begin(), cells[1]);
-  };
-  sort_rows(table, [&](const Cells& left, const Cells& right) { return rank(left) < rank(right); });
+// prefill and the other phases. Rows without a segment come last. Those of one segment and phase go
+// by `is_before`, or else keep their order.
+Table decode_first(Table table,
+                   const std::function<bool(const Cells&, const Cells&)>& is_before = {}) {
+  // Each group is sorted by itself, since a sweep has thousands of small ones.
+  std::map<std::tuple<bool, Value, std::ptrdiff_t, Value>, std::vector<Cells>> groups;
+  std::vector<Cells>* last = nullptr;
+  for (Cells& cells : table.rows) {
+    if (last == nullptr || last->back()[0] != cells[0] || last->back()[1] != cells[1]) {
+      constexpr std::array<std::string_view, 3> kFirst = {kDecode, kMixed, kPrefill};
+      const auto* phase = std::get_if<std::string>(&cells[1]);
+      const auto place = std::find(kFirst.begin(), kFirst.end(), phase != nullptr ? *phase : "");
+      last = &groups[{cells[0] == Value(), cells[0], place - kFirst.begin(), cells[1]}];
+    }
+    last->push_back(std::move(cells));
+  }
+  table.rows.clear();
+  for (auto& [key, rows] : groups) {
+    if (is_before) std::stable_sort(rows.begin(), rows.end(), std::cref(is_before));
+    std::ranges::move(rows, std::back_inserter(table.rows));
+  }
   return table;
 }
 
@@ -103,9 +109,9 @@ Table kernel_groups(const Summary& summary, const Schema<KernelTotal>& key, Orde
   Table table = each_segment(summary, schema,
                              [&](const Totals& totals) { return group_kernels(totals, key); });
   const std::size_t ms = table.place_of("total_ms");
-  if (order == Order::kLongestFirst)
-    sort_rows(table, [&](const Cells& left, const Cells& right) { return right[ms] < left[ms]; });
-  return decode_first(std::move(table));
+  if (order == Order::kByKey) return decode_first(std::move(table));
+  return decode_first(std::move(table),
+                      [&](const Cells& left, const Cells& right) { return right[ms] < left[ms]; });
 }
 
 Table by_op(const Summary& summary) {
@@ -312,10 +318,9 @@ Table by_sensor(const Summary& summary) {
       table.rows.push_back(schema.cells({std::nullopt, over_the_run}));
   }
   const std::size_t quantity = table.place_of("quantity");
-  sort_rows(table, [&](const Cells& left, const Cells& right) {
+  return decode_first(std::move(table), [&](const Cells& left, const Cells& right) {
     return left[quantity] < right[quantity];
   });
-  return decode_first(std::move(table));
 }
 
 constexpr auto kGroupings = std::to_array<Grouping>({

@@ -12,36 +12,33 @@ bool Reader::load_chunk() {
   if (!plain) return false;
   chunk_ = std::move(*plain);
   records_ = ByteSource(chunk_);
+  if (window_) window_->start_chunk(chunk_);
   last_defined_ = {};
   last_layer_ = 0;
   // The file may give the same few values ever more ids, which would pile up here. They can be
   // dropped, because each chunk defines every id that it uses.
   for (const std::size_t kind : {kKindIndex<KernelId>, kKindIndex<GraphId>}) {
-    if (resolver_.ids[kind].size() > 2 * by_hash_[kind].size()) resolver_.ids[kind].clear();
+    if (resolver_.ids[kind].size() > 2 * by_hash_[kind].size()) resolver_.ids[kind] = {};
   }
   return true;
 }
 
 template <DefinitionId Id>
 void Reader::Resolver::operator()(Id& id, std::uint64_t stored) {
-  const auto& known = ids[kKindIndex<Id>];
-  const auto found = known.find(stored);
-  id = static_cast<Id>(found != known.end() ? found->second : 0);
-  met_unknown = met_unknown || (stored != 0 && found == known.end());
+  id = static_cast<Id>(stored != 0 ? ids[kKindIndex<Id>].find(stored) : 0);
+  met_unknown = met_unknown || (stored != 0 && id == Id{});
 }
 
-// Equal kernels or graphs get one id here, since a writer that freed one defines it again under
-// another id.
+// Equal values get one id here, since a writer that freed one defines it again under another id.
 template <DefinitionId Id>
 Id Reader::define(typename Defined<Id>::Type value) {
-  if constexpr (std::same_as<Id, KernelId> || std::same_as<Id, GraphId>) {
-    std::uint32_t& id = by_hash_[kKindIndex<Id>][std::hash<std::string>()(encoded(value))];
-    if (id == 0 || definitions_[static_cast<Id>(id)] != value)
-      id = static_cast<std::uint32_t>(definitions_.add<Id>(std::move(value)));
-    return static_cast<Id>(id);
-  } else {
-    return definitions_.add<Id>(std::move(value));
-  }
+  NumberMap& by_hash = by_hash_[kKindIndex<Id>];
+  const std::size_t hash = std::hash<std::string>()(encoded(value));
+  auto id = static_cast<Id>(by_hash.find(hash));
+  if (id != Id{} && definitions_[id] == value) return id;
+  id = definitions_.add<Id>(std::move(value));
+  by_hash.set(hash, static_cast<std::uint32_t>(id));
+  return id;
 }
 
 template <DefinitionId Id>
@@ -49,8 +46,8 @@ void Reader::read_definition(ByteSource& payload) {
   auto& known = resolver_.ids[kKindIndex<Id>];
   const std::uint64_t stored = last_defined_[kKindIndex<Id>] += payload.signed_varint();
   if (stored == 0) return;
-  auto found = known.find(stored);
-  if (found == known.end()) {
+  auto id = static_cast<Id>(known.find(stored));
+  if (id == Id{}) {
     typename Defined<Id>::Type value;
     decode(payload, value, resolver_);
     if (payload.failed() || resolver_.met_unknown) return;
@@ -59,10 +56,10 @@ void Reader::read_definition(ByteSource& payload) {
     }
     if constexpr (std::same_as<Id, KernelId>)
       value.layer = static_cast<std::int32_t>(std::int64_t{value.layer} + last_layer_);
-    found = known.emplace(stored, static_cast<std::uint32_t>(define<Id>(std::move(value)))).first;
+    id = define<Id>(std::move(value));
+    known.set(stored, static_cast<std::uint32_t>(id));
   }
-  if constexpr (std::same_as<Id, KernelId>)
-    last_layer_ = definitions_[static_cast<Id>(found->second)].layer;
+  if constexpr (std::same_as<Id, KernelId>) last_layer_ = definitions_[id].layer;
 }
 
 template <std::size_t Index>
@@ -78,10 +75,27 @@ std::optional<Event> Reader::read_event(std::uint64_t record, ByteSource& payloa
   }
 }
 
+// No value unless the run is one that need not be decoded.
+std::optional<GraphRun> Reader::skim_run(ByteSource payload) {
+  GraphRun run;
+  const auto read = [&](auto&... field) { (decode(payload, field, resolver_), ...); };
+  read(run.track, run.graph, run.phase, run.lane, run.waits_known, run.begin);
+  if (payload.failed() || resolver_.met_unknown || !window_ || !window_->leaves_out(run.phase))
+    return std::nullopt;
+  // Each kernel takes a byte at least, so a damaged file can't ask for more memory than it has.
+  const std::size_t kernels = definitions_[run.graph].kernels.size();
+  if (payload.count() != kernels || payload.failed()) return std::nullopt;
+  run.durations.resize(kernels);
+  return run;
+}
+
 std::optional<Event> Reader::read_record() {
   const std::uint64_t record = records_.varint();
   ByteSource payload(records_.sized());
   resolver_.met_unknown = false;
+  if (window_ && record == GraphRun::kRecord) {
+    if (std::optional<GraphRun> run = skim_run(payload)) return std::move(*run);
+  }
   std::optional<Event> event;
   switch (record) {
     case Defined<StringId>::kRecord:
@@ -108,12 +122,21 @@ std::optional<Event> Reader::read_record() {
   return event;
 }
 
+void Reader::follow(const Event& event) {
+  if (const auto* snapshot = std::get_if<ClockSnapshot>(&event)) clocks_.add(*snapshot);
+  if (!window_) return;
+  if (const auto* begin = std::get_if<PhaseBegin>(&event))
+    window_->add(*begin, definitions_[begin->track].clock, clocks_);
+  if (const auto* end = std::get_if<PhaseEnd>(&event))
+    window_->add(*end, definitions_[end->track].clock, clocks_);
+}
+
 std::optional<Event> Reader::next() {
   while (!records_.empty() || load_chunk()) {
     if (records_.empty()) continue;
     std::optional<Event> event = read_record();
     if (!event) continue;
-    if (const auto* snapshot = std::get_if<ClockSnapshot>(&*event)) clocks_.add(*snapshot);
+    follow(*event);
     if (auto* frame = std::get_if<StackFrame>(&*event);
         frame != nullptr && namer_ && frame->name == StringId{}) {
       if (std::string name = namer_(definitions_[frame->build_id], frame->address); !name.empty())

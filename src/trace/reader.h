@@ -6,12 +6,13 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <unordered_map>
 
 #include "trace/chunk_reader.h"
 #include "trace/clocks.h"
 #include "trace/codec.h"
 #include "trace/definitions.h"
+#include "trace/number_map.h"
+#include "trace/time_window.h"
 
 namespace lmprof::trace {
 
@@ -35,6 +36,10 @@ class Reader {
   std::optional<Event> next();
   // To follow a file that `record --keep` replaces. Otherwise the one that was opened is read.
   void follow_replacements() { chunks_.follow_replacements(); }
+
+  // For a caller that wants only the phases that begin in this time. The graph runs of phases that
+  // lie well outside it are then not decoded, and come with durations of zero.
+  void narrow_to(double from_ns, double to_ns) { window_.emplace(from_ns, to_ns); }
 
   const Definitions& definitions() const { return definitions_; }
   // Adds a name that analysis needs and the file may lack.
@@ -65,8 +70,11 @@ class Reader {
   template <std::size_t Index = 0>
   std::optional<Event> read_event(std::uint64_t record, ByteSource& payload);
 
+  std::optional<GraphRun> skim_run(ByteSource payload);
+  void follow(const Event& event);
+
   struct Resolver {
-    std::array<std::unordered_map<std::uint64_t, std::uint32_t>, kDefinitionKinds> ids;
+    std::array<NumberMap, kDefinitionKinds> ids;
     bool met_unknown = false;
     template <DefinitionId Id>
     void operator()(Id& id, std::uint64_t stored);
@@ -79,8 +87,9 @@ class Reader {
   std::int32_t last_layer_ = 0;
   Resolver resolver_;
   Definitions definitions_;
-  std::array<std::unordered_map<std::size_t, std::uint32_t>, kDefinitionKinds> by_hash_;
+  std::array<NumberMap, kDefinitionKinds> by_hash_;
   Clocks clocks_;
+  std::optional<TimeWindow> window_;
   Damage damage_;
   FunctionNamer namer_;
 };

@@ -42,6 +42,11 @@ StringId Writer::intern(std::string_view text) {
   return text.empty() ? StringId{}
                       : definitions_.intern(std::string(text.substr(0, kMaxNameBytes)));
 }
+StringId Writer::intern_for_track(std::string_view text) {
+  return text.empty() ? StringId{}
+                      : definitions_.intern_for_track(std::string(text.substr(0, kMaxNameBytes)));
+}
+
 TrackId Writer::intern(const Track& track) { return definitions_.intern(track); }
 KernelId Writer::intern(const Kernel& kernel) { return definitions_.intern(kernel); }
 GraphId Writer::intern(const Graph& graph) { return definitions_.intern(graph); }
@@ -52,7 +57,18 @@ void Writer::keep_only(std::vector<KernelId> kernels) {
   definitions_.keep_only(std::move(kernels));
 }
 
+void Writer::forget_tracks(const std::function<bool(const Track&)>& stays) {
+  flush();
+  if (listener_ != nullptr) listener_->end_chunk();
+  definitions_.forget_tracks(stays);
+}
+
 void Writer::write(const Event& event) {
+  std::visit(
+      [this](const auto& value) {
+        if constexpr (requires { value.track; }) hold(value.track);
+      },
+      event);
   if (chunk_.payload().empty()) {
     for (const Event& survivor : must_survive_) chunk_.add(survivor, definitions_);
   }

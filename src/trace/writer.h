@@ -31,6 +31,8 @@ class Writer {
 
   // Equal values get equal ids. A text is cut at kMaxNameBytes.
   StringId intern(std::string_view text);
+  // For a name that only a track has, such as "thread 12". It is freed with the track.
+  StringId intern_for_track(std::string_view text);
   TrackId intern(const Track& track);
   KernelId intern(const Kernel& kernel);
   GraphId intern(const Graph& graph);
@@ -38,6 +40,12 @@ class Writer {
   // Ends the chunk, and frees every graph and every kernel not in `kernels`. The freed ids must not
   // be used again: interning the same values gives new ids.
   void keep_only(std::vector<KernelId> kernels);
+
+  // Ends the chunk, and frees the tracks that were not interned, written or held since the last
+  // call, except those for which `stays` holds. So whoever keeps a track's id must hold it anew
+  // between any two calls.
+  void forget_tracks(const std::function<bool(const Track&)>& stays);
+  void hold(TrackId track) { definitions_.mark(track); }
 
   void write(const Event& event);
 

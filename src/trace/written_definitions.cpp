@@ -1,23 +1,13 @@
-// Interns a trace writer's definitions by their encoded bytes, and frees kernels and graphs.
+// Interns a trace writer's definitions by their encoded bytes, and frees those that are over.
 #include "trace/written_definitions.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "trace/codec.h"
 
 namespace lmprof::trace {
-namespace {
-
-template <DefinitionId Id>
-Id intern_lasting(const auto& value, NumberedStrings& known, Definitions& lasting) {
-  const std::size_t before = known.size();
-  const std::uint32_t id = known.number_of(encoded(value));
-  if (id > before) lasting.add<Id>(value);
-  return static_cast<Id>(id);
-}
-
-}  // namespace
 
 std::uint32_t WrittenDefinitions::PackedKernels::place_of(const Kernel& kernel) {
   Kernel form = kernel;
@@ -39,12 +29,25 @@ Kernel WrittenDefinitions::PackedKernels::operator[](std::uint32_t place) const 
   return kernel;
 }
 
-StringId WrittenDefinitions::intern(const std::string& text) {
-  return intern_lasting<StringId>(text, packed_strings_, lasting_);
+StringId WrittenDefinitions::intern(const std::string& text) { return strings_.intern(text, true); }
+
+StringId WrittenDefinitions::intern_for_track(const std::string& text) {
+  return strings_.intern(text, false);
 }
 
-TrackId WrittenDefinitions::intern(const Track& track) {
-  return intern_lasting<TrackId>(track, packed_tracks_, lasting_);
+TrackId WrittenDefinitions::intern(const Track& track) { return tracks_.intern(track, true); }
+
+void WrittenDefinitions::forget_tracks(const std::function<bool(const Track&)>& stays) {
+  std::set<StringId> needed;
+  tracks_.keep_if([&](TrackId, const Track& track, bool is_marked) {
+    if (!is_marked && !stays(track)) return false;
+    needed.insert({track.process_name, track.name, track.device});
+    return true;
+  });
+  tracks_.clear_marks();
+  strings_.keep_if([&](StringId id, const std::string&, bool is_marked) {
+    return is_marked || needed.contains(id);
+  });
 }
 
 KernelId WrittenDefinitions::intern(const Kernel& kernel) {

@@ -1,10 +1,12 @@
 import csv
 import io
 import json
+import struct
+import zlib
 from collections import Counter
 
 import pytest
-from support import LMPROF, Recording, kernel_count, record_command, run, tokens, toy
+from support import LMPROF, Recording, environment, kernel_count, record_command, run, tokens, toy
 from timeline import perfetto_slices
 
 GROUPINGS = ["op", "kernel", "layer", "backend", "thread", "token", "batch", "phase", "sensor"]
@@ -25,6 +27,35 @@ def test_the_text_fits_one_screen_and_ends_the_recording(recording):
     assert "\x1b" not in text
     assert text in recording.process.stderr
     assert "Next: lmprof report" in recording.process.stderr
+
+
+def test_a_long_traces_overview_is_kept_and_serves_no_other_question(recording, tmp_path):
+    padding = bytes(4 << 20)  # in a kind of chunk that readers skip
+    header = struct.pack("<4sHHIII", b"\x89LMC", 999, 0, *[len(padding)] * 2, zlib.crc32(padding))
+    long = tmp_path / "long.lmtrace"
+    long.write_bytes(
+        recording.trace.read_bytes() + header + struct.pack("<I", zlib.crc32(header)) + padding
+    )
+
+    def report(trace, *flags):
+        return run(LMPROF, "report", trace, *flags, env=environment(XDG_CACHE_HOME=tmp_path)).stdout
+
+    assert report(long) == report(recording.trace)
+    (kept,) = (tmp_path / "lmprof/overviews").iterdir()
+    written = kept.stat().st_mtime_ns
+    for flags in ([], ["--format", "md"], ["--phase", "decode"], ["--by", "op"], ["--time", "0:"]):
+        assert report(long, *flags) == report(recording.trace, *flags)
+    assert kept.stat().st_mtime_ns == written  # a full read would have written it again
+    rail = run(
+        LMPROF,
+        "report",
+        long,
+        "--rail",
+        "none",
+        check=False,
+        env=environment(XDG_CACHE_HOME=tmp_path),
+    )
+    assert "no such rail" in rail.stderr
 
 
 def test_json_has_the_promised_fields(recording):

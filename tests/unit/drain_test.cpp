@@ -101,6 +101,29 @@ TEST_F(DrainTest, SkippedNodesAreFusedAndViewsAreGaps) {
   EXPECT_EQ(text(defined[defined[runs[0].graph].kernels[0]].name), "attn_norm");
 }
 
+TEST_F(DrainTest, EndedThreadsAreForgottenAndIdleOnesAreNot) {
+  constexpr int kThreads = 10'000;
+  abi::RingWriter idle = claim(0);
+  abi::RingWriter reused = claim(1);
+  const abi::SpanRecord range{.begin = start, .end = start + 1, .name = name("range")};
+  std::size_t most_tracks = 0;
+  for (int tid = 1; tid <= kThreads; ++tid) {
+    reused.write(Priority::kPhase, start, abi::ThreadRecord{getpid(), tid});
+    reused.write(Priority::kPhase, start, range);
+    if (tid % 500 == 0) drain->round();
+    most_tracks = std::max(most_tracks, trace.writer.definitions().track_count());
+  }
+  idle.write(Priority::kPhase, start, range);
+  EXPECT_LT(most_tracks, kThreads * 2 / 3);
+
+  std::set<std::int64_t> threads;
+  for (const trace::Span& span : only<trace::Span>(finish())) {
+    ASSERT_EQ(reader->definitions()[span.track].pid, getpid());
+    threads.insert(reader->definitions()[span.track].tid);
+  }
+  EXPECT_EQ(threads.size(), kThreads + 1);
+}
+
 struct GenerationTest : DrainTest {
   void begin_run() {
     begin_lane(ring, 0, 1);

@@ -235,11 +235,10 @@ TEST(CostModel, ExtrapolatesOverMicroBatchesPaddingAndACliff) {
     }
     return ms;
   };
-  std::vector<predict::Measured> measured;
+  predict::BatchPool measured;
   for (const std::int64_t prompt : {10, 40, 100, 140, 200})
-    measured.push_back({{true, prompt}, truth(prompt)});
-  const predict::CostModel model(
-      {measured.data(), &measured[1], &measured[2], &measured[3], &measured[4]}, batching);
+    measured.add(predict::Measured{{true, prompt}, truth(prompt)});
+  const predict::CostModel model(measured, batching);
   for (const std::int64_t prompt : {31, 32, 128 * 6 + 31, 800})
     EXPECT_NEAR(predict::total_of(model.cost_of({true, prompt}).value()),
                 predict::total_of(truth(prompt)), 1e-6)
@@ -247,15 +246,26 @@ TEST(CostModel, ExtrapolatesOverMicroBatchesPaddingAndACliff) {
   EXPECT_FALSE(model.cost_of({false, 1, 50}));
 }
 
+TEST(CostModel, PoolsBatchesOfOneShapeWithTheirMeanAndScatter) {
+  const analysis::OpGroup op{"MUL_MAT", "CPU", analysis::Growth::kNone};
+  const predict::Batch token{false, 1, 9};
+  predict::BatchPool pool;
+  predict::BatchPool more;
+  for (const double ms : {1, 3}) pool.add(predict::Measured{token, {{op, ms}}});
+  more.add(predict::Measured{token, {{op, 8}}});
+  more.add(predict::Measured{token});
+  pool.add(more);
+  EXPECT_NEAR(pool.shapes.at(token).groups.at(op).scatter, 9 + 1 + 16, 1e-9);
+  // The batch that lacks the op counts as taking no time for it.
+  EXPECT_NEAR(predict::total_of(predict::CostModel(pool, {}).cost_of(token).value()), 3, 1e-9);
+}
+
 // What is predicted for `wanted`, when flash attention took the given times.
 double attention_ms(const std::vector<std::pair<predict::Batch, double>>& times,
                     const predict::Batch& wanted) {
   const analysis::OpGroup attention{"FLASH_ATTN_EXT", "CPU", analysis::Growth::kMaskedAttention};
-  std::deque<predict::Measured> measured;
-  std::vector<const predict::Measured*> batches;
-  batches.reserve(times.size());
-  for (const auto& [batch, ms] : times)
-    batches.push_back(&measured.emplace_back(predict::Measured{batch, {{attention, ms}}}));
+  predict::BatchPool batches;
+  for (const auto& [batch, ms] : times) batches.add(predict::Measured{batch, {{attention, ms}}});
   return predict::total_of(predict::CostModel(batches, {.threads = 2}).cost_of(wanted).value());
 }
 

@@ -144,6 +144,41 @@ TEST(TraceFile, WhatWasForgottenIsDefinedAgainAndReadAsOne) {
   for (const GraphRun& run : runs) EXPECT_EQ(run.graph, runs[0].graph);
 }
 
+TEST(TraceFile, AForgottenTrackIsDefinedAgainAndReadAsOne) {
+  testing::ScratchTrace trace;
+  Writer& writer = trace.writer;
+  const auto write_on = [&](std::int64_t tid) {
+    const StringId name = writer.intern_for_track("thread " + std::to_string(tid));
+    const TrackId track = writer.intern(Track{.pid = 7, .tid = tid, .name = name});
+    writer.write(Span{track, SpanKind::kMarker, writer.intern("thread 3")});
+    return track;
+  };
+  const std::array first = {write_on(1), write_on(2), write_on(3), write_on(4)};
+  const std::array names = {writer.definitions()[first[0]].name, writer.intern("thread 3")};
+  for (int sweep = 0; sweep < 2; ++sweep) {
+    EXPECT_EQ(writer.definitions()[first[0]].tid, 1);
+    writer.hold(first[1]);
+    writer.forget_tracks([](const Track& track) { return track.tid == 4; });
+  }
+  EXPECT_EQ(writer.definitions().track_count(), 2);
+  EXPECT_EQ(writer.definitions()[names[0]], "");
+  EXPECT_EQ(writer.definitions()[names[1]], "thread 3");
+  EXPECT_GT(write_on(1), first[3]);
+  EXPECT_EQ(write_on(2), first[1]);
+  EXPECT_GT(write_on(3), first[3]);
+  EXPECT_EQ(write_on(4), first[3]);
+  writer.flush();
+
+  Reader reader(trace.file.path());
+  const std::vector<Span> spans = only<Span>(read_all(reader));
+  ASSERT_EQ(spans.size(), 8);
+  for (std::size_t place = 0; place < 4; ++place) {
+    EXPECT_EQ(spans[place], spans[place + 4]);
+    EXPECT_EQ(reader.definitions()[reader.definitions()[spans[place].track].name],
+              "thread " + std::to_string(place + 1));
+  }
+}
+
 // Three chunks, each with one span that needs the same definitions and clock.
 struct ThreeChunks {
   ScratchFile file;

@@ -12,6 +12,7 @@ std::map<int, Interval> unseen_loads(const Books& books) {
     if (ms > 0 && !books.summary.is_filtered)
       lengths_ns[segment.number] = static_cast<double>(*ms) * kNsPerMs;
   }
+  if (lengths_ns.empty()) return {};
   std::map<int, Interval> loads;
   for (const Phase* phase : books.phases) {
     if (const auto length = lengths_ns.extract(phase->segment))

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "analysis/account/books.h"
+#include "analysis/phases/by_kind.h"
 #include "engines/all.h"
 #include "facts/facts.h"
 
@@ -29,9 +30,10 @@ void split_requests(const Books& books, Stages& stages) {
     if (request.wait[Stage::kLoading] > 0) awaited_loads.insert(request.segment);
   }
   // Once a server is up, some request waits for whatever it loads.
+  ByKind<Stage> known;
   for (const Phase* phase : books.phases) {
-    if (phase->time.begin > first_ns && !awaited_loads.contains(phase->segment) &&
-        stage_of(books.defined[phase->name]) == Stage::kLoading)
+    if (known.of(*phase, [&] { return stage_of(books.defined[phase->name]); }) == Stage::kLoading &&
+        phase->time.begin > first_ns && !awaited_loads.contains(phase->segment))
       stages[Stage::kLoading] += phase->total_ms();
   }
   for (const auto& [segment, load] : unseen_loads(books)) {
@@ -110,9 +112,10 @@ std::vector<RunSlice> slice_run(const Books& books, Interval run, std::size_t co
     return Interval{begin, begin + step_ns};
   };
   std::vector<RunSlice> slices(count);
+  ByKind<Stage> stages;
   for (const Phase* phase : books.phases) {
     if (!(phase->time.length() > 0)) continue;
-    const Stage stage = stage_of(books.defined[phase->name]);
+    const Stage stage = stages.of(*phase, [&] { return stage_of(books.defined[phase->name]); });
     const double own = phase->total_ms() / phase->time.length();
     auto place = static_cast<std::size_t>(
         std::max<std::int64_t>(0, whole_number((phase->time.begin - run.begin) / step_ns)));
@@ -122,16 +125,13 @@ std::vector<RunSlice> slice_run(const Books& books, Interval run, std::size_t co
           own * (std::min(slice.end, phase->time.end) - std::max(slice.begin, phase->time.begin));
     }
   }
-  const std::vector<const SensorSeries*> memory =
-      books.sensors.all_of(trace::quantities::kResidentMemory);
   for (std::size_t place = 0; place < count; ++place) {
     const Interval slice = slice_at(place);
     slices[place].begin_ms = slice.begin / kNsPerMs;
-    for (const SensorSeries* process : memory) {
-      const Interval alive = process->series.extent();
-      if (alive.begin <= slice.end && alive.end >= slice.begin)
-        slices[place].resident_bytes =
-            std::max(slices[place].resident_bytes.value_or(0), process->series.bounds(slice).high);
+    for (const SensorSeries* process :
+         books.sensors.all_of(trace::quantities::kResidentMemory, {&slice, 1})) {
+      slices[place].resident_bytes =
+          std::max(slices[place].resident_bytes.value_or(0), process->series.bounds(slice).high);
     }
   }
   return slices;

@@ -5,6 +5,7 @@ namespace lmprof::analysis::findings {
 
 Result allocator_bound(const Evidence& run) {
   using namespace trace::quantities;
+  if (run.sensors.all_of(kAllocatorTime).empty()) return std::nullopt;
   const bool has_tokens = run.phase(kPrefill).count + run.phase(kDecode).count > 0;
   std::map<std::string, double> ms_by_thread;
   std::map<std::string_view, double> sums;

@@ -5,6 +5,24 @@
 
 namespace lmprof::analysis::findings {
 
+namespace {
+
+// The work of BLAS in all segments. It is faster on large batches, so only those near the threshold
+// predict its speed there.
+const Roofline& blas_near(double threshold, const Evidence& run) {
+  const auto [known, is_new] = run.whole.blas_by_threshold.try_emplace(threshold);
+  if (!is_new) return known->second;
+  for (const auto& [key, sum] : run.sums) {
+    const trace::Kernel& kernel = run.defined[key.second];
+    const bool is_alike = kernel.output.dims.size() == 2 &&
+                          static_cast<double>(kernel.output.dims[1]) < 2 * threshold;
+    if (run.defined[kernel.backend] == "BLAS" && is_alike) known->second.add(sum.roofline);
+  }
+  return known->second;
+}
+
+}  // namespace
+
 Result batch_cliff(const Evidence& run) {
   const double threshold = run.number(facts::kSmallestBlasBatch).value_or(0);
   const bool is_cut = run.largest_batch() < threshold &&
@@ -28,14 +46,7 @@ Result batch_cliff(const Evidence& run) {
   }
   if (!run.is_significant(short_ms)) return std::nullopt;
 
-  Roofline blas;
-  for (const auto& [key, sum] : run.sums) {
-    const trace::Kernel& kernel = run.defined[key.second];
-    // BLAS is faster on large batches, so only those near the threshold predict its speed here.
-    const bool is_alike = kernel.output.dims.size() == 2 &&
-                          static_cast<double>(kernel.output.dims[1]) < 2 * threshold;
-    if (run.defined[kernel.backend] == "BLAS" && is_alike) blas.add(sum.roofline);
-  }
+  const Roofline& blas = blas_near(threshold, run);
   if (!blas.is_known() && !run.summary.limits) return std::nullopt;
   // A batch this small must first turn every weight into a float, and gets only a part of the peak.
   constexpr double kShareOfPeak = 0.2;

@@ -59,8 +59,9 @@ Result context_growth(const Evidence& run) {
   std::vector<Point> tokens;
   double depth_sum = 0;
   double batches = 0;
-  for (const BatchRow& batch : run.batches) {
-    if (batch.segment != run.segment.number || batch.phase != kDecode || !batch.depth) continue;
+  for (const BatchRow* each : run.rows.batches) {
+    const BatchRow& batch = *each;
+    if (batch.phase != kDecode || !batch.depth) continue;
     if (batch.tokens == 1) tokens.push_back({static_cast<double>(*batch.depth), batch.total_ms});
     depth_sum += *batch.depth;
     ++batches;

@@ -4,14 +4,29 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/phases/by_kind.h"
 #include "engines/all.h"
 #include "facts/facts.h"
 
 namespace lmprof::analysis::findings {
 
-Evidence::Evidence(const Run& run, const Segment& own)
+WholeRun::WholeRun(const Summary& summary)
+    : major_faults(
+          total_of(summary.sensors, trace::quantities::kMajorFaults, std::nullopt).value_or(0)) {
+  for (const SensorTotal& sensor : summary.sensors) {
+    if (sensor.quantity == trace::quantities::kOnlineCpus.name) online_cpus.push_back(sensor);
+  }
+  const auto clock = std::ranges::find(summary.sensors, trace::quantities::kCpuFrequency.name,
+                                       &SensorTotal::quantity);
+  if (clock != summary.sensors.end()) top_cpu_mhz = clock->max.value_or(0);
+}
+
+Evidence::Evidence(const Run& run, const WholeRun& of_run, const Segment& own,
+                   const OwnRows& its_rows)
     : Run(run),
+      whole(of_run),
       segment(own),
+      rows(its_rows),
       totals(own.totals),
       engine(engines::controlling_engine(text(facts::kEngine), summary.recording.command)) {
   for (const KnownPhase& known : kKnownPhases) {
@@ -38,8 +53,10 @@ double Evidence::fused_attention_ms(const char* phase) const {
   });
 }
 
-std::vector<const Phase*> Evidence::own_phases() const {
-  std::vector<const Phase*> own;
+const std::vector<const Phase*>& Evidence::own_phases() const {
+  if (own_phases_) return *own_phases_;
+  std::vector<const Phase*>& own = own_phases_.emplace();
+  own.reserve(phases.size());
   for (const Phase* phase : phases) {
     if (phase->segment == segment.number && phase->outcome == Outcome::kFinished)
       own.push_back(phase);
@@ -65,9 +82,8 @@ std::pair<double, const char*> Evidence::usable_cpus() const {
       "it may use"};
   // The affinity leaves out the cores that were parked when it was read. So if that few were online
   // at some time, it shows no limit.
-  for (const SensorTotal& sensor : summary.sensors) {
-    if (sensor.quantity == trace::quantities::kOnlineCpus.name && sensor.min && sensor.max &&
-        usable.first >= *sensor.min)
+  for (const SensorTotal& sensor : whole.online_cpus) {
+    if (sensor.min && sensor.max && usable.first >= *sensor.min)
       usable.first = std::max(usable.first, *sensor.max);
   }
   if (const double quota = number(facts::kCpuQuota).value_or(kNever) / 100; quota < usable.first)
@@ -91,17 +107,21 @@ std::pair<double, const char*> Evidence::usable_cpus() const {
   return usable;
 }
 
-std::vector<Interval> Evidence::times_throughout(std::span<const char* const> names) const {
+const std::vector<Interval>& Evidence::times_throughout(std::span<const char* const> names) const {
   // This is many of the scheduler's time slices. A longer gap is the program doing something else,
   // or nothing.
   constexpr double kLongestGapNs = 100 * kNsPerMs;
-  std::vector<Interval> stretches;
+  const auto [known, is_new] = times_throughout_.try_emplace({names.begin(), names.end()});
+  std::vector<Interval>& stretches = known->second;
+  if (!is_new || names.empty()) return stretches;
+  ByKind<bool> is_named;
   bool goes_on = false;
   for (const Phase* each : phases) {
     const Phase& phase = *each;
     if (!phase.is_evaluation()) continue;
-    const bool counts = phase.segment == segment.number &&
-                        std::ranges::find(names, label_of(phase, defined)) != names.end();
+    const bool counts = phase.segment == segment.number && is_named.of(phase, [&] {
+      return std::ranges::find(names, label_of(phase, defined)) != names.end();
+    });
     if (counts && goes_on && phase.time.begin - stretches.back().end <= kLongestGapNs) {
       stretches.back().end = std::max(stretches.back().end, phase.time.end);
     } else if (counts) {

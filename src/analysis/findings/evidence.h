@@ -13,9 +13,11 @@ namespace lmprof::analysis::findings {
 
 class Evidence : public Run {
  public:
-  Evidence(const Run& run, const Segment& own);
+  Evidence(const Run& run, const WholeRun& of_run, const Segment& own, const OwnRows& its_rows);
 
+  const WholeRun& whole;
   const Segment& segment;
+  const OwnRows& rows;
   const Totals& totals;
   const engines::Engine& engine;  // whose settings the user can change
   // The time spent making tokens, from encoding to detokenize. Without phases, the whole recording.
@@ -27,7 +29,7 @@ class Evidence : public Run {
   bool uses_gpu_in(const char* name) const { return phase(name).uses_gpu; }
   double kernels_ms(const std::function<bool(const KernelTotal&)>& counts) const;
   double fused_attention_ms(const char* phase) const;
-  std::vector<const Phase*> own_phases() const;
+  const std::vector<const Phase*>& own_phases() const;  // those that finished
 
   // The segment's property, or else the recording's.
   std::optional<double> number(const std::string& key) const;
@@ -41,7 +43,7 @@ class Evidence : public Run {
   // core just as a token is printed.
   double run_queue_ms(std::span<const char* const> names) const;
   // Those same times, and the sensors over them.
-  std::vector<Interval> times_throughout(std::span<const char* const> names) const;
+  const std::vector<Interval>& times_throughout(std::span<const char* const> names) const;
   std::vector<SensorTotal> sensors_throughout(std::span<const char* const> names) const {
     return sensors.over(times_throughout(names));
   }
@@ -67,6 +69,11 @@ class Evidence : public Run {
     bool is_on_blas;
   };
   std::vector<Multiplication> multiplications() const;
+
+ private:
+  // Several checks ask for these, and each takes a pass over the phases.
+  mutable std::optional<std::vector<const Phase*>> own_phases_;
+  mutable std::map<std::vector<std::string_view>, std::vector<Interval>> times_throughout_;
 };
 
 inline double ratio(double part, auto whole) {

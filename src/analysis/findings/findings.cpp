@@ -128,13 +128,15 @@ void add_workload(const Evidence& run, std::vector<Finding>& found) {
   }
 }
 
-void add_findings_of_run(const Run& run, std::vector<Finding>& found) {
+void add_findings_of_run(const Run& run, const WholeRun& of_run, const OwnRows& without_context,
+                         std::vector<Finding>& found) {
   const Summary& summary = run.summary;
   Segment whole{.properties = shared_properties(summary), .totals = summary.totals};
-  if (summary.recording.segment_count == 0) add_findings(Evidence(run, whole), kChecks, found);
+  if (summary.recording.segment_count == 0)
+    add_findings(Evidence(run, of_run, whole, without_context), kChecks, found);
   if (!summary.has_several_segments() && !summary.segments.empty())
     whole.number = summary.segments.front().number;
-  const Evidence evidence(run, whole);
+  const Evidence evidence(run, of_run, whole, without_context);
   const std::size_t first = found.size();
   if (!summary.account.is_of_one_phase) add_findings(evidence, kChecksOfRun, found);
   if (!summary.account.is_of_one_phase) add_workload(evidence, found);
@@ -148,33 +150,35 @@ void add_findings_of_run(const Run& run, std::vector<Finding>& found) {
   }
 }
 
-// From each segment's first row to its last, so that a sweep's segments don't each go through all.
-template <class Row>
-std::map<int, std::span<const Row>> spans_by_segment(std::span<const Row> rows, auto segment_of) {
-  std::map<int, std::span<const Row>> spans;
-  for (const Row& row : rows) {
-    std::span<const Row>& span = spans[std::invoke(segment_of, row)];
-    span = std::span<const Row>(span.empty() ? &row : span.data(), &row + 1);
+std::map<int, OwnRows> rows_by_segment(const Run& run) {
+  std::map<int, OwnRows> rows;
+  const Phase* last_evaluation = nullptr;
+  for (const Phase* phase : run.phases) {
+    std::vector<const Phase*>& own = rows[phase->segment].phases;
+    if (phase->is_evaluation()) {
+      const Phase* last = std::exchange(last_evaluation, phase);
+      if (last != nullptr && last->segment != phase->segment && !own.empty()) own.push_back(last);
+    }
+    own.push_back(phase);
   }
-  return spans;
+  for (const BatchRow& batch : run.summary.batches) rows[batch.segment].batches.push_back(&batch);
+  for (const RequestRow& request : run.summary.requests) ++rows[request.segment].requests;
+  return rows;
 }
 
 }  // namespace
 
 std::vector<Finding> find_all(const Run& run) {
   std::vector<Finding> found;
-  auto phases = spans_by_segment(run.phases, &Phase::segment);
-  auto batches = spans_by_segment(run.batches, &BatchRow::segment);
-  auto requests = spans_by_segment(run.requests, &RequestRow::segment);
+  const WholeRun of_run(run.summary);
+  std::map<int, OwnRows> rows = rows_by_segment(run);
   for (const Segment& segment : run.summary.segments) {
     if (segment.number == 0) continue;
     Run own = run;
-    own.phases = phases[segment.number];
-    own.batches = batches[segment.number];
-    own.requests = requests[segment.number];
-    add_findings(Evidence(own, segment), kChecks, found);
+    own.phases = rows[segment.number].phases;
+    add_findings(Evidence(own, of_run, segment, rows[segment.number]), kChecks, found);
   }
-  add_findings_of_run(run, found);
+  add_findings_of_run(run, of_run, rows[0], found);
   std::ranges::stable_sort(found, {}, [](const Finding& finding) {
     return std::pair(finding.id == kNothingIsWrong, -weight_of(finding));
   });

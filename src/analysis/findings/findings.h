@@ -11,9 +11,25 @@ struct Run : Books {
   const KernelTotals& kernels;
   WallTime wall_time;
   bool is_a_part = false;  // a filter has left only some phases, tokens or times
-  // For one segment's checks, these and `phases` reach only from its first to its last.
-  std::span<const BatchRow> batches = summary.batches;
-  std::span<const RequestRow> requests = summary.requests;
+};
+
+// What every segment's checks need to know of the whole run. It is worked out once, or a sweep's
+// time would be quadratic in its segments.
+struct WholeRun {
+  explicit WholeRun(const Summary& summary);
+
+  std::vector<SensorTotal> online_cpus;
+  double major_faults = 0;
+  double top_cpu_mhz = 0;                                // that the first cluster was seen at
+  mutable std::map<double, Roofline> blas_by_threshold;  // filled in by batch_cliff
+};
+
+// The part of a run that one segment's checks go through.
+struct OwnRows {
+  // Where another segment evaluated between two of its evaluations, one of those is among them.
+  std::vector<const Phase*> phases;
+  std::vector<const BatchRow*> batches;
+  std::int64_t requests = 0;
 };
 
 // Returns the findings, costliest first. One that says that nothing is wrong comes last.

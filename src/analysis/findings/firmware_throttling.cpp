@@ -19,16 +19,16 @@ struct Slowdown {
 enum class FirmwareCause { kHeat, kLowVoltage };
 
 const Series* first_series(const Evidence& run, const trace::Quantity& quantity) {
-  const std::vector<const SensorSeries*> all = run.sensors.all_of(quantity);
+  const std::vector<const SensorSeries*>& all = run.sensors.all_of(quantity);
   return all.empty() ? nullptr : &all.front()->series;
 }
 
-double top_megahertz(const Evidence& run, const Series& clock) {
+double top_megahertz(const Evidence& run) {
   constexpr std::string_view kLead = "up to ";
   const std::string clusters = run.text(facts::kClusters);
   const std::size_t place = clusters.find(kLead);
   return std::max(
-      clock.bounds(clock.extent()).high,
+      run.whole.top_cpu_mhz,
       place == std::string::npos ? 0 : std::strtod(&clusters[place + kLead.size()], nullptr));
 }
 
@@ -38,7 +38,7 @@ Slowdown slowdown_by(FirmwareCause cause, const Evidence& run) {
   const Series* clock = first_series(run, trace::quantities::kCpuFrequency);
   Slowdown found;
   if (low_voltage == nullptr) return found;
-  if (clock != nullptr) found.top_mhz = top_megahertz(run, *clock);
+  if (clock != nullptr) found.top_mhz = top_megahertz(run);
   std::vector<Interval> work;
   for (const Phase* phase : run.own_phases()) {
     if (phase->is_evaluation()) work.push_back(phase->time);

@@ -1,5 +1,6 @@
 // Finding: one model is loaded again and again.
 #include "analysis/findings/checks.h"
+#include "analysis/phases/by_kind.h"
 #include "facts/facts.h"
 
 namespace lmprof::analysis::findings {
@@ -17,11 +18,12 @@ std::map<int, Life> lives_of(const Evidence& run) {
   constexpr double kLongestWakingNs = 500 * kNsPerMs;
   std::map<std::int32_t, double> starts_ns = run.sensors.process_starts();
   std::map<int, Life> lives;
+  ByKind<Stage> stages;
   for (const Phase* phase : run.phases) {
     Life& life = lives[phase->segment];
     if (const auto start = starts_ns.extract(run.defined[phase->track].pid))
       life.started_ns = start.mapped();
-    if (stage_of(run.defined[phase->name]) == Stage::kLoading) {
+    if (stages.of(*phase, [&] { return stage_of(run.defined[phase->name]); }) == Stage::kLoading) {
       if (!life.has_worked)
         life.loading = {std::min(life.loading.begin, phase->time.begin), phase->time.end};
     } else if (phase->is_evaluation()) {
@@ -38,6 +40,7 @@ std::map<int, Life> lives_of(const Evidence& run) {
 }  // namespace
 
 Result model_reloaded(const Evidence& run) {
+  if (run.summary.segments.size() < 2) return std::nullopt;
   const std::map<int, Life> lives = lives_of(run);
   std::map<std::tuple<std::string, std::string, std::int64_t>, const Segment*> last_of_model;
   double cost_ms = 0;

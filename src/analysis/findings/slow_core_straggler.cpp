@@ -40,22 +40,20 @@ std::vector<Cluster> clusters_in(const std::string& description) {
   return clusters;
 }
 
-// The fraction of decode batches that began with the thread on that cluster.
-std::optional<double> share_on(const Cluster& cluster, const Evidence& run, trace::TrackId thread) {
-  for (const SensorSeries* core : run.sensors.all_of(trace::quantities::kCore)) {
-    if (core->subject != subject_of(run.defined[thread], run.defined)) continue;
-    double there = 0;
-    double all = 0;
-    for (const BatchRow& batch : run.batches) {
-      if (batch.segment != run.segment.number || batch.phase != kDecode) continue;
-      const double sampled_ns = core->series.step_around(batch.begin_ms * kNsPerMs, 0).begin;
-      there +=
-          cluster.cpus.contains(static_cast<int>(std::lround(core->series.at(sampled_ns)))) ? 1 : 0;
-      ++all;
-    }
-    return ratio(there, all);
-  }
-  return std::nullopt;
+// The fraction of decode batches, by their sorted begins, that began with the thread on that
+// cluster.
+double share_on(const Cluster& cluster, const Series& cores, const std::vector<double>& begins_ns) {
+  const auto is_there = [&](double ns) {
+    const double core = cores.at(cores.step_around(ns, 0).begin);
+    return cluster.cpus.contains(static_cast<int>(std::lround(core))) ? 1.0 : 0.0;
+  };
+  // A thread may live for only a few of them. Before and after that, its core stays the same.
+  const auto first = std::ranges::lower_bound(begins_ns, cores.extent().begin);
+  const auto last = std::upper_bound(first, begins_ns.end(), cores.extent().end);
+  double there = is_there(-kNever) * static_cast<double>(first - begins_ns.begin()) +
+                 is_there(kNever) * static_cast<double>(begins_ns.end() - last);
+  for (auto ns = first; ns != last; ++ns) there += is_there(*ns);
+  return ratio(there, begins_ns.size());
 }
 
 struct Group {
@@ -75,12 +73,17 @@ Result slow_core_straggler(const Evidence& run) {
   // Favoured cores of one design differ by a few percent.
   if (little.mhz > 0.85 * clusters.back().mhz) return std::nullopt;
 
+  std::vector<double> begins_ns;
+  for (const BatchRow* batch : run.rows.batches) {
+    if (batch->phase == kDecode) begins_ns.push_back(batch->begin_ms * kNsPerMs);
+  }
+  std::ranges::sort(begins_ns);
   Group slow;
   Group fast;
   for (const auto& [track, time] : run.kernels.workers({run.segment.number, kDecode})) {
-    const std::optional<double> share = share_on(little, run, track);
-    if (!share || !time.wait_ms) return std::nullopt;
-    Group& group = *share >= 0.7 ? slow : fast;
+    const Series* cores = run.sensors.cores_of(subject_of(run.defined[track], run.defined));
+    if (cores == nullptr || !time.wait_ms) return std::nullopt;
+    Group& group = share_on(little, *cores, begins_ns) >= 0.7 ? slow : fast;
     group = {group.threads + 1, group.work_ms + time.work_ms, group.wait_ms + *time.wait_ms};
   }
   if (slow.threads == 0 || (fast.threads > 0 && slow.waiting() > fast.waiting() / 2))

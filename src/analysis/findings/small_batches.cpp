@@ -13,7 +13,7 @@ Result small_batches(const Evidence& run) {
   const double size = std::min(
       run.largest_batch(), std::ceil(ratio(static_cast<double>(prefill.tokens), prefill.count)));
   const double blas_from = run.number(facts::kSmallestBlasBatch).value_or(0);
-  const auto prompts = std::ranges::count(run.requests, run.segment.number, &RequestRow::segment);
+  const auto prompts = run.rows.requests;
   if (size > 31 || ratio(static_cast<double>(prefill.tokens), prompts) < std::max(4 * size, 48.0) ||
       !run.summary.limits || run.is_toy() || run.uses_gpu_in(kPrefill))
     return std::nullopt;

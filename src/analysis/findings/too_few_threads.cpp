@@ -7,7 +7,7 @@ namespace lmprof::analysis::findings {
 namespace {
 
 double idle_cores_in(const Evidence& run, const char* phase) {
-  const std::vector<Interval> times = run.times_throughout({&phase, 1});
+  const std::vector<Interval>& times = run.times_throughout({&phase, 1});
   for (const SensorTotal& sensor : run.sensors.over(times)) {
     if (sensor.quantity == trace::quantities::kIdleTime.name)
       return ratio(sensor.total.value_or(0), covered_length(times) / kNsPerMs);

@@ -14,10 +14,17 @@ struct Reading {
 
   void measure(const Evidence& run) {
     std::vector<Interval> busy;
-    for (const SensorSeries* process : run.sensors.all_of(trace::quantities::kBytesRead)) {
+    const std::vector<Interval> times = merged(intervals);
+    std::optional<OverlapIndex> index;
+    for (const SensorSeries* process : run.sensors.all_of(trace::quantities::kBytesRead, times)) {
       const Series& read = process->series;
-      for (const Interval& interval : intervals) {
-        const double more = read.at(interval.end) - read.at(interval.begin);
+      const Interval extent = read.extent();
+      if (read.rise(within_reach(times, extent), {-kNever, kNever}) == 0) continue;
+      if (!index) index.emplace(intervals);
+      for (const std::size_t place : index->meeting({&extent, 1})) {
+        const Interval& interval = intervals[place];
+        const double before = read.at(interval.begin);
+        const double more = read.at(interval.end) - before;
         bytes += more;
         for (double from = std::max(interval.begin, read.extent().begin);
              more > 0 && from < interval.end;) {
@@ -42,7 +49,7 @@ Result weights_paging(const Evidence& run) {
   double all_ms = 0;
   for (const Phase* phase : run.own_phases()) {
     all_ms += phase->total_ms();
-    const std::string& name = run.defined[phase->name];
+    const std::string_view name = run.defined[phase->name];
     if (name == kLoad || phase->is_evaluation())
       (name == kLoad || name == kWarmup ? loading : evaluating).intervals.push_back(phase->time);
   }
@@ -55,8 +62,7 @@ Result weights_paging(const Evidence& run) {
     return std::nullopt;
 
   const bool is_evicted = bytes > 1.5 * model_bytes && evaluating.bytes > model_bytes / 2;
-  const double faults =
-      total_of(run.summary.sensors, trace::quantities::kMajorFaults, std::nullopt).value_or(0);
+  const double faults = run.whole.major_faults;
   return Finding{
       .title = is_evicted ? "The weights don't stay in memory" : "The weights came from storage",
       .message = fmt::format("{:.0f} MiB were read from storage, for a model of {:.0f} MiB: {:.0f} "

@@ -46,6 +46,8 @@ class Activity {
     return kernels_.size() + queueing_.size() + transfers_.size() + device_work_.size();
   }
   const std::vector<Interval>& builds() const { return builds_; }
+  // Whether it has anything that is added up by name or by device.
+  bool has_totals() const { return !builds_.empty() || !steps_.empty() || !device_work_.empty(); }
   // Extends the phase until the device has done its work. It also delays the phase's begin until
   // `busy_until_ns`, when the device had done the thread's earlier work, and then updates that.
   void settle_time(Phase& phase, double& busy_until_ns) const;

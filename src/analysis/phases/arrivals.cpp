@@ -15,8 +15,7 @@ constexpr double kTickNs = 10 * kNsPerMs;
 
 // A server tokenizes a request as it arrives, on another thread. Only the prompt's length links the
 // two, so they are paired only if as many prompts of that length arrived as were evaluated.
-void add_by_tokenizing(Requests requests, const std::deque<Phase>& phases,
-                       const trace::Definitions& defined) {
+void add_by_tokenizing(Requests requests, const Phases& phases, const trace::Definitions& defined) {
   std::set<trace::TrackId> evaluators;
   std::map<std::uint64_t, std::vector<RequestRow*>> by_length;
   for (const auto& [row, first_batch] : requests) {
@@ -90,7 +89,7 @@ void split_lead(RequestRow& row, double loading_from_ns, double last_end_ns) {
   row.wait[Stage::kLoading] = (lead.end - own_from_ns) / kNsPerMs;
 }
 
-void add_by_connections(Requests requests, const std::deque<Phase>& phases, const ServerLog& server,
+void add_by_connections(Requests requests, const Phases& phases, const ServerLog& server,
                         const trace::Definitions& defined) {
   std::map<int, double> loads_ns;  // by segment, until its first request has taken it
   for (const Phase& phase : phases) {
@@ -124,7 +123,7 @@ void add_by_connections(Requests requests, const std::deque<Phase>& phases, cons
 
 }  // namespace
 
-void add_arrivals(Requests requests, const std::deque<Phase>& phases, const ServerLog& server,
+void add_arrivals(Requests requests, const Phases& phases, const ServerLog& server,
                   const trace::Definitions& defined) {
   add_by_tokenizing(requests, phases, defined);
   if (!server.unanswered.empty()) add_by_connections(requests, phases, server, defined);

@@ -21,7 +21,7 @@ struct ArrivingRequest {
 
 // Sets each row's `queued_ms` if its arrival can be told, and adds that time to its `wait`. The
 // requests come in order of their first batches.
-void add_arrivals(std::span<const ArrivingRequest> requests, const std::deque<Phase>& phases,
+void add_arrivals(std::span<const ArrivingRequest> requests, const Phases& phases,
                   const ServerLog& server, const trace::Definitions& defined);
 
 }  // namespace lmprof::analysis

@@ -10,7 +10,7 @@ double ms_under(std::string_view name, const Phase& batch, const trace::Definiti
   return share * batch.total_ms();
 }
 
-EngineTime::EngineTime(const std::deque<Phase>& phases, const trace::Definitions& defined) {
+EngineTime::EngineTime(const Phases& phases, const trace::Definitions& defined) {
   for (const Phase& phase : phases) {
     if (phase.outcome != Outcome::kFinished || phase.sequences.empty()) continue;
     sums_[defined[phase.track].pid].push_back(

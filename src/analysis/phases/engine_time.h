@@ -10,7 +10,7 @@ double ms_under(std::string_view name, const Phase& batch, const trace::Definiti
 
 class EngineTime {
  public:
-  EngineTime(const std::deque<Phase>& phases, const trace::Definitions& defined);
+  EngineTime(const Phases& phases, const trace::Definitions& defined);
 
   // Sets the row's `wait` and `blocked_by_prompts_ms`, from its other fields.
   void split_wait(RequestRow& row, std::int32_t pid, double decoding_ms) const;

@@ -34,6 +34,15 @@ std::optional<double> Phase::mean_depth() const {
   return count > 0 ? std::optional(sum / count) : std::nullopt;
 }
 
+void Phase::set_split(const TimeSplit& split) {
+  is_unobserved = split.unobserved_ms > 0;
+  if (parts) {
+    *parts = split;
+  } else if (split != undivided()) {
+    parts = Boxed(split);
+  }
+}
+
 double Phase::share_of(const trace::SequenceTokens& part) const {
   if (sequences.size() == 1 && is_auxiliary) return 1;
   return part.tokens /
@@ -113,9 +122,10 @@ void PhaseLog::number_round(Phase& step) {
 
 bool PhaseLog::begin(const trace::PhaseBegin& begin) {
   if (begin.phase == 0) return false;
-  const auto [place, is_new] = places_.try_emplace(begin.phase, phases_.size());
-  if (is_new) phases_.emplace_back();
-  Phase& phase = phases_[place->second];
+  const std::optional<std::size_t> place = places_.find(begin.phase);
+  const bool is_new = !place;
+  if (is_new) places_.add(begin.phase);
+  Phase& phase = place ? phases_[*place] : phases_.add({});
   if (phase.has_end) return false;
   // A phase that has its token number can change in one way only: it may turn out to have sampled
   // fewer sequences, or none.
@@ -124,7 +134,7 @@ bool PhaseLog::begin(const trace::PhaseBegin& begin) {
     const bool was_last_token = reader_->definitions()[phase.name] == kSampling &&
                                 !phase.sequences.empty() && phase.token + 1 == segment.tokens_made;
     if (was_last_token && begin.sequences.empty()) --segment.tokens_made;
-    phase.sequences = begin.sequences;
+    phase.sequences = PhaseParts(begin.sequences);
     return false;
   }
   const double time = reader_->to_ns(begin.track, begin.time);
@@ -142,7 +152,7 @@ bool PhaseLog::begin(const trace::PhaseBegin& begin) {
            .called_ns = time,
            .time = {time, time},
            .paused_ns = phase.paused_ns,
-           .sequences = begin.sequences};
+           .sequences = PhaseParts(begin.sequences)};
   if (is_new && begin.encloses) {
     constexpr std::size_t kDeepest = 64;  // beyond this, the oldest must have lost their ends
     std::vector<trace::PhaseId>& open = open_enclosures_[phase.track];
@@ -184,30 +194,32 @@ bool PhaseLog::end(const trace::PhaseEnd& end) {
 }
 
 const Phase* PhaseLog::find(trace::PhaseId id) const {
-  const auto found = places_.find(id);
-  return found != places_.end() ? &phases_[found->second] : nullptr;
+  const std::optional<std::size_t> place = places_.find(id);
+  return place ? &phases_[*place] : nullptr;
 }
 
 std::vector<trace::PhaseId> PhaseLog::forget_old_phases(std::size_t kept) {
   std::vector<trace::PhaseId> forgotten;
   if (phases_.size() < 2 * kept) return forgotten;
-  std::deque<Phase> all = std::exchange(phases_, {});
+  std::vector<bool> is_old(phases_.size());
   std::size_t settled = 0;
   std::size_t open = 0;
-  for (; !all.empty(); all.pop_back()) {
-    Phase& phase = all.back();
-    const bool is_old = phase.is_settled ? ++settled > kept : !phase.has_end && ++open > kept;
-    if (is_old) {
-      forgotten.push_back(phase.id);
-    } else {
-      phases_.push_front(std::move(phase));
-    }
+  for (std::size_t place = phases_.size(); place-- > 0;) {
+    const Phase& phase = phases_[place];
+    is_old[place] = phase.is_settled ? ++settled > kept : !phase.has_end && ++open > kept;
   }
-  places_.clear();
+  Phases all = std::exchange(phases_, {});
+  places_ = {};
   std::set<trace::ContextId> contexts;
-  for (const Phase& phase : phases_) {
-    places_.emplace(phase.id, places_.size());
+  for (std::size_t place = 0; place < all.size(); ++place) {
+    Phase& phase = all[place];
+    if (is_old[place]) {
+      forgotten.push_back(phase.id);
+      continue;
+    }
+    places_.add(phase.id);
     contexts.insert(phase.context);
+    phases_.add(std::move(phase));
   }
   // Some programs make a new context for each request.
   if (segments_.size() > kept) {
@@ -229,16 +241,18 @@ void PhaseLog::fail_abandoned_phases() {
 }
 
 void PhaseLog::assign_remaining_segments() {
+  bool lacks_one = false;
   const auto assign = [&](const auto& begin, const auto& end) {
     std::map<std::int32_t, int> nearest_by_process;
     std::for_each(begin, end, [&](Phase& phase) {
       int& nearest = nearest_by_process[reader_->definitions()[phase.track].pid];
       if (phase.context != 0) nearest = phase.segment;
       if (phase.segment == 0) phase.segment = nearest;
+      lacks_one |= phase.segment == 0;
     });
   };
-  assign(phases_.rbegin(), phases_.rend());
-  assign(phases_.begin(), phases_.end());
+  assign(std::reverse_iterator(phases_.end()), std::reverse_iterator(phases_.begin()));
+  if (lacks_one) assign(phases_.begin(), phases_.end());
 }
 
 }  // namespace lmprof::analysis

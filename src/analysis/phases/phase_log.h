@@ -2,13 +2,15 @@
 // the work of one engine context.
 #pragma once
 
-#include <deque>
 #include <map>
 #include <unordered_map>
 #include <utility>
 
+#include "analysis/block_list.h"
 #include "analysis/filter.h"
 #include "analysis/intervals.h"
+#include "analysis/phases/phase_parts.h"
+#include "analysis/phases/phase_places.h"
 #include "analysis/summary.h"
 #include "trace/reader.h"
 
@@ -19,6 +21,7 @@ namespace lmprof::analysis {
 // its process was stopped.
 enum class Outcome : std::uint8_t { kFinished, kFailed, kUnfinished, kPaused };
 
+// An hour has over a million, so each byte here counts.
 struct Phase {
   // The `round` of a timed step that took far longer than the one before. Other steps are not
   // estimated from it.
@@ -30,15 +33,16 @@ struct Phase {
   trace::ContextId context = 0;
   trace::PhaseDetail detail{};
   Outcome outcome = Outcome::kUnfinished;
-  bool has_end = false;     // without one, it lasts until its last event
-  bool is_settled = false;  // WorkCounter has fixed its `time` and its `split`
-  bool encloses = false;    // other phases of its thread may lie inside it
-  bool tokens_unknown = false;
+  bool has_end : 1 = false;     // without one, it lasts until its last event
+  bool is_settled : 1 = false;  // WorkCounter has fixed its `time` and its `split`
+  bool encloses : 1 = false;    // other phases of its thread may lie inside it
+  bool tokens_unknown : 1 = false;
   bool untouched = false;   // its ops were not timed, while those of others like it were
   bool is_thinned = false;  // `record --keep` has dropped its kernels and spans
   bool is_auxiliary =
       false;               // it ran in another context that serves this one, such as a draft model
   std::uint8_t round = 0;  // how many stretches of untouched steps of its size came before it
+  bool is_unobserved = false;  // for `split`
   int segment = 0;
   std::int64_t token = -1;  // the generated token that it works towards; -1 if none
   double called_ns = 0;
@@ -49,9 +53,18 @@ struct Phase {
   std::uint32_t tokens = 0;  // includes the discarded ones
   std::uint32_t padding = 0;
   std::uint32_t calls = 1;
-  std::vector<trace::SequenceTokens> sequences;
-  TimeSplit split;
+  PhaseParts sequences;
+  // For `split`. Most phases are all host work or all unobserved, and go without.
+  Boxed<TimeSplit> parts;
   std::optional<double> energy_j;
+
+  // Where its time went, once it is settled.
+  TimeSplit split() const { return parts ? *parts : undivided(); }
+  void set_split(const TimeSplit& split);
+  TimeSplit undivided() const {
+    const double ms = std::max(0.0, time.length() - paused_ns) / kNsPerMs;
+    return is_unobserved ? TimeSplit{.unobserved_ms = ms} : TimeSplit{.host_ms = ms};
+  }
 
   std::optional<std::uint64_t> known_tokens() const {
     return tokens_unknown ? std::nullopt : std::optional<std::uint64_t>(tokens);
@@ -71,6 +84,8 @@ struct Phase {
     return part.lead_ns > 0 ? called_ns - part.lead_ns : time.begin;
   }
 };
+
+using Phases = BlockList<Phase>;
 
 // Such as "decode", or "decode-unfinished".
 std::string label_of(const Phase& phase, const trace::Definitions& defined);
@@ -99,14 +114,14 @@ class PhaseLog {
   void assign_remaining_segments();
 
   // Frees the memory that `find` needs.
-  void forget_ids() { places_ = decltype(places_)(); }
+  void forget_ids() { places_ = {}; }
   // Bounds the log of a growing trace. It keeps at least the newest `kept` settled phases, and as
   // many open ones. Returns the ids of the phases that it dropped. Pointers to phases become
   // invalid.
   std::vector<trace::PhaseId> forget_old_phases(std::size_t kept);
 
-  const std::deque<Phase>& phases() const { return phases_; }
-  std::deque<Phase>& phases() { return phases_; }
+  const Phases& phases() const { return phases_; }
+  Phases& phases() { return phases_; }
   // The context of each segment, starting with segment 1. Incomplete once phases are forgotten.
   const std::vector<trace::ContextId>& segment_contexts() const { return segment_contexts_; }
 
@@ -129,8 +144,8 @@ class PhaseLog {
   void pause_enclosing_phases(const Phase& inner);
 
   const trace::Reader* reader_;
-  std::deque<Phase> phases_;
-  std::unordered_map<trace::PhaseId, std::size_t> places_;
+  Phases phases_;
+  PhasePlaces places_;
   std::map<trace::TrackId, std::vector<trace::PhaseId>> open_enclosures_;
   std::unordered_map<trace::ContextId, SegmentState> segments_;
   int segment_count_ = 0;

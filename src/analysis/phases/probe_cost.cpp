@@ -40,7 +40,7 @@ void pair_with_neighbours(const std::vector<Phase*>& alike, std::vector<TimedSte
 
 }  // namespace
 
-void take_out_probe_cost(std::deque<Phase>& phases) {
+void take_out_probe_cost(Phases& phases) {
   if (std::ranges::none_of(phases, &Phase::untouched)) return;
   std::map<std::tuple<trace::ContextId, trace::StringId, bool, std::uint32_t>, std::vector<Phase*>>
       kinds;

@@ -6,13 +6,11 @@
 // loses the cost of timing one op, as measured on the other steps.
 #pragma once
 
-#include <deque>
-
 #include "analysis/phases/phase_log.h"
 
 namespace lmprof::analysis {
 
 // Sets `probe_ns` of the settled phases. It may be called again once more phases are known.
-void take_out_probe_cost(std::deque<Phase>& phases);
+void take_out_probe_cost(Phases& phases);
 
 }  // namespace lmprof::analysis

@@ -125,11 +125,12 @@ class RequestList {
 
 }  // namespace
 
-std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Filter& filter,
-                                      const ServerLog& server, const trace::Definitions& defined) {
+std::vector<RequestRow> list_requests(const Phases& phases, std::span<const TokenRow> all_tokens,
+                                      const Filter& filter, const ServerLog& server,
+                                      const trace::Definitions& defined) {
   RequestList list(defined);
   for (const Phase& phase : phases) list.add(phase);
-  for (const TokenRow& token : list_tokens(phases, {}, defined)) {
+  for (const TokenRow& token : all_tokens) {
     const auto found = list.requests.find(token.request);
     if (found == list.requests.end() || token.sequence != found->second.row.sequence) continue;
     RequestRow& row = found->second.row;

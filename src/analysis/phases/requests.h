@@ -6,7 +6,8 @@
 namespace lmprof::analysis {
 
 // Lists the requests whose first batch passes the filter, in order.
-std::vector<RequestRow> list_requests(const std::deque<Phase>& phases, const Filter& filter,
-                                      const ServerLog& server, const trace::Definitions& defined);
+std::vector<RequestRow> list_requests(const Phases& phases, std::span<const TokenRow> all_tokens,
+                                      const Filter& filter, const ServerLog& server,
+                                      const trace::Definitions& defined);
 
 }  // namespace lmprof::analysis

@@ -2,10 +2,12 @@
 #include "analysis/phases/tokens.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <numeric>
 #include <utility>
 
+#include "analysis/phases/by_kind.h"
 #include "stats/quantiles.h"
 
 namespace lmprof::analysis {
@@ -27,13 +29,22 @@ std::optional<Percentiles> percentiles_of(std::vector<double> values) {
 // These types are members of TokenFinder::State, so their namespace needs a name.
 namespace token_finding {
 
-struct Token {
-  TokenRow row;
+struct TokenFacts {
   bool passes_filter = false;  // by the phase that made it
   bool is_timed = false;       // it is the first of an evaluation whose ops were timed
-  // The part of its latency that lies in none of its own phases. Only an evaluation's first token
-  // has one.
-  std::optional<double> gap_ms;
+  bool has_gap = false;        // only an evaluation's first token has
+  double gap_ms = 0;           // the part of its latency that lies in none of its own phases
+};
+
+struct Token {
+  TokenRow row;
+  TokenFacts facts;
+};
+
+// The rows are kept apart, so that they can be handed on without a copy.
+struct DoneTokens {
+  std::vector<TokenRow> rows;
+  std::vector<TokenFacts> facts;
 };
 
 // The phase that is being added, with what the sequences need to know about it.
@@ -46,7 +57,7 @@ struct Step {
 class SequenceFollower {
  public:
   // Tokens go to `done` once they can no longer change.
-  explicit SequenceFollower(std::deque<Token>& done) : done_(&done) {}
+  explicit SequenceFollower(DoneTokens& done) : done_(&done) {}
 
   void prefill(const Phase& phase, const trace::SequenceTokens& part) {
     if (std::exchange(request_, part.request) != part.request) {
@@ -116,7 +127,10 @@ class SequenceFollower {
   void help(const Phase& phase) { probe_ms_ += phase.probe_ns / kNsPerMs; }
 
   void close_tokens() {
-    done_->insert(done_->end(), open_.begin(), open_.end());
+    for (const Token& token : open_) {
+      done_->rows.push_back(token.row);
+      done_->facts.push_back(token.facts);
+    }
     open_.clear();
   }
 
@@ -147,9 +161,10 @@ class SequenceFollower {
       row.latency_ms = all_ms - row.probe_ms;
       row.request = request_;
       row.evaluation_ms = evaluation_ms_;
-      Token& token = open_.emplace_back(Token{row, step.passes_filter});
+      TokenFacts& token = open_.emplace_back(Token{row, {step.passes_filter}}).facts;
       if (evaluation_ms_ > 0) {
         token.is_timed = is_timed_;
+        token.has_gap = true;
         token.gap_ms = row.latency_ms - evaluation_ms_ - row.sampling_ms.value_or(0);
       }
     }
@@ -169,7 +184,7 @@ class SequenceFollower {
 
   static constexpr std::size_t kMaxShared = 256;
 
-  std::deque<Token>* done_;
+  DoneTokens* done_;
   std::vector<Token> open_;  // those since the last evaluation, which share its time
   bool has_evaluated_ = false;
   bool in_prompt_ = false;
@@ -185,17 +200,19 @@ class SequenceFollower {
 // measures that cost by comparing the gaps of timed tokens with those of untouched ones.
 class CostBetweenPhases {
  public:
-  void take_out_of(std::deque<Token>& tokens) {
-    for (const Token& token : tokens) {
-      if (token.gap_ms && !token.row.is_first)
-        gaps_.push_back({token.row.segment, token.is_timed, *token.gap_ms});
+  void take_out_of(DoneTokens& tokens) {
+    for (std::size_t place = 0; place < tokens.rows.size(); ++place) {
+      const TokenFacts& token = tokens.facts[place];
+      if (token.has_gap && !tokens.rows[place].is_first)
+        gaps_.push_back({tokens.rows[place].segment, token.is_timed, token.gap_ms});
     }
     std::map<int, double> cost_ms = cost_by_segment();
-    for (Token& token : tokens) {
+    for (std::size_t place = 0; place < tokens.rows.size(); ++place) {
+      const TokenFacts& token = tokens.facts[place];
       if (!token.is_timed) continue;
-      TokenRow& row = token.row;
-      const double ms = std::max(
-          0.0, std::min({cost_ms[row.segment], token.gap_ms.value_or(0), row.latency_ms / 2}));
+      TokenRow& row = tokens.rows[place];
+      const double ms =
+          std::max(0.0, std::min({cost_ms[row.segment], token.gap_ms, row.latency_ms / 2}));
       row.latency_ms -= ms;
       row.probe_ms += ms;
     }
@@ -238,7 +255,7 @@ using namespace token_finding;
 
 struct TokenFinder::State {
   std::map<std::pair<int, std::int32_t>, SequenceFollower> sequences;  // by segment and sequence
-  std::deque<Token> done;
+  DoneTokens done;
   CostBetweenPhases cost;
 };
 
@@ -246,6 +263,11 @@ TokenFinder::TokenFinder(const Filter& filter, const trace::Definitions& defined
     : filter_(&filter), defined_(&defined), state_(std::make_unique<State>()) {}
 
 TokenFinder::~TokenFinder() = default;
+
+void TokenFinder::expect(std::size_t tokens) {
+  state_->done.rows.reserve(tokens);
+  state_->done.facts.reserve(tokens);
+}
 
 void TokenFinder::add(const Phase& phase, bool program_samples, ReadTime now) {
   if (phase.outcome != Outcome::kFinished || phase.tokens == 0) return;
@@ -255,7 +277,7 @@ void TokenFinder::add(const Phase& phase, bool program_samples, ReadTime now) {
     SequenceFollower& follower =
         state_->sequences.try_emplace({phase.segment, part.sequence}, state_->done).first->second;
     follower.last_phase_at = now;
-    const std::string& name = (*defined_)[part.phase];
+    const std::string_view name = (*defined_)[part.phase];
     if (phase.is_auxiliary) {
       follower.help(phase);
     } else if (name == kPrefill) {
@@ -279,17 +301,20 @@ std::vector<TokenRow> TokenFinder::take(ReadTime idle_since) {
       return entry.second.last_phase_at < idle_since - std::chrono::minutes(1);
     });
   }
-  std::deque<Token>& tokens = state_->done;
-  if (!tokens.empty()) state_->cost.take_out_of(tokens);
-  std::vector<TokenRow> rows;
-  rows.reserve(tokens.size());
-  for (; !tokens.empty(); tokens.pop_front()) {
-    const Token& token = tokens.front();
-    const std::string name = token.row.is_first ? kPrefill : kDecode;
-    if (token.passes_filter && filter_->phase.value_or(name) == name &&
-        filter_->request.value_or(token.row.request) == token.row.request)
-      rows.push_back(token.row);
+  DoneTokens tokens = std::exchange(state_->done, {});
+  if (!tokens.rows.empty()) state_->cost.take_out_of(tokens);
+  std::vector<TokenRow> rows = std::move(tokens.rows);
+  std::size_t kept = 0;
+  for (std::size_t place = 0; place < rows.size(); ++place) {
+    const TokenRow& row = rows[place];
+    if (tokens.facts[place].passes_filter &&
+        (!filter_->phase || *filter_->phase == (row.is_first ? kPrefill : kDecode)) &&
+        filter_->request.value_or(row.request) == row.request)
+      rows[kept++] = row;
   }
+  const bool is_mostly_unused = kept < rows.size() / 2;
+  rows.resize(kept);
+  if (is_mostly_unused) rows.shrink_to_fit();
   const auto in_order = [](const TokenRow& left, const TokenRow& right) {
     return std::tie(left.segment, left.token, left.end_ms) <
            std::tie(right.segment, right.token, right.end_ms);
@@ -299,19 +324,23 @@ std::vector<TokenRow> TokenFinder::take(ReadTime idle_since) {
   return rows;
 }
 
-std::set<int> segments_that_sample(const std::deque<Phase>& phases,
-                                   const trace::Definitions& defined) {
+std::set<int> segments_that_sample(const Phases& phases, const trace::Definitions& defined) {
   std::set<int> segments;
+  ByKind<bool> seen;
   for (const Phase& phase : phases) {
-    if (defined[phase.name] == kSampling) segments.insert(phase.segment);
+    seen.of(phase, [&] {
+      return defined[phase.name] == kSampling && segments.insert(phase.segment).second;
+    });
   }
   return segments;
 }
 
-std::vector<TokenRow> list_tokens(const std::deque<Phase>& phases, const Filter& filter,
+std::vector<TokenRow> list_tokens(const Phases& phases, const Filter& filter,
                                   const trace::Definitions& defined) {
   const std::set<int> sampling = segments_that_sample(phases, defined);
   TokenFinder finder(filter, defined);
+  // Each token has a phase of its own, and most have a second.
+  finder.expect(phases.size() / 2);
   for (const Phase& phase : phases) finder.add(phase, sampling.contains(phase.segment));
   return finder.take();
 }

@@ -23,6 +23,8 @@ class TokenFinder {
   TokenFinder(const Filter& filter, const trace::Definitions& defined);
   ~TokenFinder();
 
+  // Makes room for so many tokens.
+  void expect(std::size_t tokens);
   // The phases must be settled, and come in order.
   void add(const Phase& phase, bool program_samples, ReadTime now = {});
   // Returns the tokens that no earlier call has returned, ordered by segment and number. Accepted
@@ -39,12 +41,11 @@ class TokenFinder {
   std::unique_ptr<State> state_;
 };
 
-std::set<int> segments_that_sample(const std::deque<Phase>& phases,
-                                   const trace::Definitions& defined);
+std::set<int> segments_that_sample(const Phases& phases, const trace::Definitions& defined);
 
 // All tokens of a whole trace. A token spans several phases, so a filter on the phase's name
 // selects first tokens by "prefill", and the others by "decode".
-std::vector<TokenRow> list_tokens(const std::deque<Phase>& phases, const Filter& filter,
+std::vector<TokenRow> list_tokens(const Phases& phases, const Filter& filter,
                                   const trace::Definitions& defined);
 
 // The rate of one sequence whose tokens have these latencies.

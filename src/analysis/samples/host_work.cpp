@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "analysis/phases/by_kind.h"
+
 namespace lmprof::analysis {
 namespace {
 
@@ -43,14 +45,16 @@ bool is_start_or_end(const Profile& profile, std::uint32_t leaf, bool is_under_w
 
 }  // namespace
 
-HostWorkFinder::HostWorkFinder(const std::deque<Phase>& phases, const Filter& filter,
+HostWorkFinder::HostWorkFinder(const Phases& phases, const Filter& filter,
                                const trace::Definitions& defined) {
+  ByKind<bool> embeds;
+  ByKind<Evaluations*> sums;
   for (const Phase& phase : phases) {
-    if (phase.is_evaluation() || defined[phase.name] == kEmbed)
+    if (phase.is_evaluation() || embeds.of(phase, [&] { return defined[phase.name] == kEmbed; }))
       under_way_ = {std::min(under_way_.begin, phase.time.begin),
                     std::max(under_way_.end, phase.time.end)};
     if (!phase.is_evaluation() || phase.is_thinned || !is_in_range(phase, filter)) continue;
-    Evaluations& sum = evaluations_[label_of(phase, defined)];
+    Evaluations& sum = *sums.of(phase, [&] { return &evaluations_[label_of(phase, defined)]; });
     sum.total_ms += phase.total_ms();
     if (phase.has_timed_ops() && phase.ops > 0) sum.timed_ms += phase.total_ms();
   }

@@ -14,8 +14,7 @@ namespace lmprof::analysis {
 
 class HostWorkFinder {
  public:
-  HostWorkFinder(const std::deque<Phase>& phases, const Filter& filter,
-                 const trace::Definitions& defined);
+  HostWorkFinder(const Phases& phases, const Filter& filter, const trace::Definitions& defined);
 
   // Any sample of a thread that is no worker.
   void add_to_whole(double ms) { whole_ms_ += ms; }

@@ -10,6 +10,16 @@ namespace {
 
 constexpr std::int64_t kEdge = -100;  // the kinds of the first and the last gap are from here down
 
+// Of the thread at work and asleep, in order.
+std::vector<double> times_of_samples(const SampleLog& log, SampleLog::ThreadId id) {
+  std::vector<double> times;
+  for (const SampleLog::Sample& sample : log.threads().at(id).samples) times.push_back(sample.ns);
+  if (!log.waits().contains(id)) return times;
+  for (const SampleLog::Sample& wait : log.waits().at(id)) times.push_back(wait.ns);
+  std::ranges::sort(times);
+  return times;
+}
+
 }  // namespace
 
 std::int64_t MeasuredTime::Thread::kind_at(double ns) const {
@@ -17,7 +27,7 @@ std::int64_t MeasuredTime::Thread::kind_at(double ns) const {
   return after != stretches.begin() ? after[-1].kind : 0;
 }
 
-MeasuredTime::MeasuredTime(const SampleLog& log, const std::deque<Phase>& phases,
+MeasuredTime::MeasuredTime(const SampleLog& log, const Phases& phases,
                            const trace::Definitions& defined, Interval run) {
   std::map<SampleLog::ThreadId, std::vector<const Phase*>> of_thread;
   for (const Phase& phase : phases) {
@@ -27,9 +37,17 @@ MeasuredTime::MeasuredTime(const SampleLog& log, const std::deque<Phase>& phases
   }
   for (auto& [id, own] : of_thread) {
     Thread& thread = threads_[id];
+    const std::vector<double> sampled_ns = times_of_samples(log, id);
+    auto next_sample = sampled_ns.begin();
     double until_ns = run.begin;
+    std::int64_t edge = kEdge;
     const auto add = [&](double end_ns, std::int64_t kind) {
       if (end_ns <= until_ns) return;
+      // Only a stretch with a sample in it is ever looked up.
+      if (!thread.stretches.empty() &&
+          (next_sample == sampled_ns.end() || *next_sample >= until_ns))
+        thread.stretches.pop_back();
+      while (next_sample != sampled_ns.end() && *next_sample < until_ns) ++next_sample;
       thread.stretches.push_back({until_ns, kind});
       thread.tallies[kind].measured_ms += (end_ns - until_ns) / kNsPerMs;
       until_ns = end_ns;
@@ -38,9 +56,10 @@ MeasuredTime::MeasuredTime(const SampleLog& log, const std::deque<Phase>& phases
     // own.
     const auto add_gap = [&](double end_ns, bool is_edge) {
       const double length = std::clamp(end_ns - until_ns, 1.0, 1e18);
-      add(end_ns, is_edge ? kEdge - std::ssize(thread.stretches) : -1 - std::ilogb(length) / 3);
+      add(end_ns, is_edge ? edge-- : -1 - std::ilogb(length) / 3);
     };
-    std::ranges::stable_sort(own, {}, [](const Phase* phase) { return phase->time.begin; });
+    const auto begin_of = [](const Phase* phase) { return phase->time.begin; };
+    if (!std::ranges::is_sorted(own, {}, begin_of)) std::ranges::stable_sort(own, {}, begin_of);
     for (const Phase* phase : own) {
       add_gap(phase->time.begin, phase == own.front());
       add(phase->time.end, static_cast<std::int64_t>(phase->name));

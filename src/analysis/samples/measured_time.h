@@ -13,8 +13,8 @@ namespace lmprof::analysis {
 class MeasuredTime {
  public:
   // `run` is from the command's start to its end.
-  MeasuredTime(const SampleLog& log, const std::deque<Phase>& phases,
-               const trace::Definitions& defined, Interval run);
+  MeasuredTime(const SampleLog& log, const Phases& phases, const trace::Definitions& defined,
+               Interval run);
 
   // The time that a sample stands for. That is its own weight on a thread without phases, and
   // where more than chance sets the two apart, as when the thread had no core.

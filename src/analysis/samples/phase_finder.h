@@ -5,6 +5,8 @@
 // any other thread, such as a server's for HTTP, are in no phase.
 #pragma once
 
+#include <deque>
+
 #include "analysis/samples/phase_index.h"
 #include "analysis/samples/sample_log.h"
 
@@ -14,10 +16,10 @@ class PhaseFinder {
  public:
   using ThreadId = SampleLog::ThreadId;
 
-  PhaseFinder(const SampleLog& log, const std::deque<Phase>& phases,
-              const trace::Definitions& defined) {
+  PhaseFinder(const SampleLog& log, const Phases& phases, const trace::Definitions& defined) {
     std::map<ThreadId, std::vector<const Phase*>> of_thread;
     std::map<std::int32_t, std::vector<const Phase*>> of_process;
+    std::map<std::int32_t, std::vector<const Phase*>> evaluations;
     std::vector<const Phase*> all;
     for (const Phase& phase : phases) {
       // Such a phase is short calls with the program's own work in between, at unknown times.
@@ -26,41 +28,50 @@ class PhaseFinder {
       const trace::Track& track = defined[phase.track];
       of_thread[{track.pid, track.tid}].push_back(&phase);
       of_process[track.pid].push_back(&phase);
+      if (phase.is_evaluation()) evaluations[track.pid].push_back(&phase);
       all.push_back(&phase);
     }
-    all_ = PhaseIndex(std::move(all));
-    for (auto& [thread, some] : of_thread) own_[thread] = PhaseIndex(std::move(some));
+    // Most runs have one thread with phases, whose index then serves for its process and for all.
+    const std::size_t count = all.size();
+    all_ = &indexes_.emplace_back(std::move(all));
+    const auto index_of = [&](std::vector<const Phase*> some) {
+      return some.size() == count ? all_ : &indexes_.emplace_back(std::move(some));
+    };
+    for (auto& [thread, some] : of_thread) own_[thread] = index_of(std::move(some));
     for (auto& [pid, some] : of_process) {
-      processes_[pid].phases = PhaseIndex(some);
-      std::erase_if(some, [](const Phase* phase) { return !phase->is_evaluation(); });
-      processes_[pid].evaluations = PhaseIndex(std::move(some));
+      processes_[pid] = {index_of(std::move(some)), index_of(std::move(evaluations[pid]))};
     }
-    for (const auto& [id, thread] : log.threads())
-      processes_[id.first].own_evaluation_samples += count_in_evaluations(thread, own_[id]);
+    const PhaseIndex* none = &indexes_.emplace_back();
+    for (const auto& [id, thread] : log.threads()) {
+      processes_.try_emplace(id.first, Process{none, none}).first->second.own_evaluation_samples +=
+          count_in_evaluations(thread, *own_.try_emplace(id, none).first->second);
+    }
   }
+  PhaseFinder(const PhaseFinder&) = delete;
+  PhaseFinder& operator=(const PhaseFinder&) = delete;
 
-  bool runs_phases(ThreadId id) const { return !own_.at(id).is_empty(); }
+  bool runs_phases(ThreadId id) const { return !own_.at(id)->is_empty(); }
 
   bool is_worker(ThreadId id, const SampleLog::Thread& thread) const {
     const Process& process = processes_.at(id.first);
-    if (runs_phases(id) || process.phases.is_empty()) return false;
-    const std::size_t count = count_in_evaluations(thread, process.evaluations);
+    if (runs_phases(id) || process.phases->is_empty()) return false;
+    const std::size_t count = count_in_evaluations(thread, *process.evaluations);
     // A pool that spins between evaluations passes by the second count.
     return thread.runs_ops || (count > 0 && (2 * count >= thread.samples.size() ||
                                              4 * count >= process.own_evaluation_samples));
   }
 
   const Phase* phase_of(ThreadId id, bool is_worker, const SampleLog::Sample& sample) const {
-    const Phase* own = sample.is_unclaimed ? nullptr : own_.at(id).at(sample.ns);
+    const Phase* own = sample.is_unclaimed ? nullptr : own_.at(id)->at(sample.ns);
     if (own != nullptr || (!is_worker && sample.kernel == trace::KernelId{})) return own;
     const Process& process = processes_.at(id.first);
-    const Phase* evaluation = process.evaluations.at(sample.ns);
-    return evaluation != nullptr ? evaluation : process.phases.at(sample.ns);
+    const Phase* evaluation = process.evaluations->at(sample.ns);
+    return evaluation != nullptr ? evaluation : process.phases->at(sample.ns);
   }
 
   // The time between two phases of an answer is part of the next one's token. Null for other times.
   const Phase* next_in_answer(ThreadId id, double ns) const {
-    const auto [before, after] = own_.at(id).around(ns);
+    const auto [before, after] = own_.at(id)->around(ns);
     const bool is_within = before != nullptr && after != nullptr && before->token >= 0 &&
                            after->token >= 0 && before->segment == after->segment;
     return is_within ? after : nullptr;
@@ -68,17 +79,17 @@ class PhaseFinder {
 
   // Whether the process has begun its first phase by then.
   bool has_begun(std::int32_t pid, double ns) const {
-    return processes_.at(pid).phases.around(ns).first != nullptr;
+    return processes_.at(pid).phases->around(ns).first != nullptr;
   }
 
   bool is_outside_phases(const SampleLog::Sample& sample) const {
-    return sample.is_unclaimed || all_.at(sample.ns) == nullptr;
+    return sample.is_unclaimed || all_->at(sample.ns) == nullptr;
   }
 
  private:
   struct Process {
-    PhaseIndex phases;
-    PhaseIndex evaluations;
+    const PhaseIndex* phases = nullptr;
+    const PhaseIndex* evaluations = nullptr;
     std::size_t own_evaluation_samples = 0;
   };
 
@@ -90,8 +101,9 @@ class PhaseFinder {
     });
   }
 
-  PhaseIndex all_;
-  std::map<ThreadId, PhaseIndex> own_;
+  std::deque<PhaseIndex> indexes_;
+  const PhaseIndex* all_ = nullptr;
+  std::map<ThreadId, const PhaseIndex*> own_;
   std::map<std::int32_t, Process> processes_;
 };
 

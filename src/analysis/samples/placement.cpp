@@ -68,9 +68,8 @@ void Routines::name(std::vector<OpTotal>& ops, std::optional<int> segment) const
   }
 }
 
-PlacedSamples place_samples(const SampleLog& log, const std::deque<Phase>& phases,
-                            const Filter& filter, const trace::Definitions& defined, Interval run,
-                            bool has_gpu) {
+PlacedSamples place_samples(const SampleLog& log, const Phases& phases, const Filter& filter,
+                            const trace::Definitions& defined, Interval run, bool has_gpu) {
   PlacedSamples placed;
   if (log.threads().empty()) return placed;
   Profile& profile = placed.profile;
@@ -79,6 +78,9 @@ PlacedSamples place_samples(const SampleLog& log, const std::deque<Phase>& phase
   const std::set<ThreadId> short_lived = short_lived_threads(log, finder);
   HostWorkFinder host_work(phases, filter, defined);
   const MeasuredTime measured(log, phases, defined, run);
+  std::size_t sample_count = 0;
+  for (const auto& [id, thread] : log.threads()) sample_count += thread.samples.size();
+  profile.samples.reserve(sample_count);
   std::map<SamplePlace, std::uint32_t> places;
   for (const auto& [id, thread] : log.threads()) {
     const trace::Track& track = defined[thread.track];
@@ -91,7 +93,8 @@ PlacedSamples place_samples(const SampleLog& log, const std::deque<Phase>& phase
       const std::uint32_t node =
           is_short_lived ? tree.node_of_short_lived_threads() : tree.node_of(sample.frame);
       const Phase* phase = finder.phase_of(id, is_worker, sample);
-      if (phase != nullptr && phase->is_evaluation() && !is_worker) host_work.add_evaluation(node);
+      if (phase != nullptr && phase->is_evaluation() && defined[phase->track].tid == id.second)
+        host_work.add_evaluation(node);
       const Phase gap = phase == nullptr
                             ? gap_at(sample.ns, finder.next_in_answer(id, sample.ns), defined)
                             : Phase();

@@ -26,8 +26,7 @@ struct PlacedSamples {
 
 // Call it once the phases are settled. `has_gpu` leaves out the host work of evaluations, since a
 // thread that spins until the GPU is done would pass for it.
-PlacedSamples place_samples(const SampleLog& log, const std::deque<Phase>& phases,
-                            const Filter& filter, const trace::Definitions& defined, Interval run,
-                            bool has_gpu);
+PlacedSamples place_samples(const SampleLog& log, const Phases& phases, const Filter& filter,
+                            const trace::Definitions& defined, Interval run, bool has_gpu);
 
 }  // namespace lmprof::analysis

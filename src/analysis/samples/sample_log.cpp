@@ -32,7 +32,13 @@ SampleLog::Thread* SampleLog::thread_of(trace::TrackId track) {
 std::span<SampleLog::Sample> SampleLog::samples_in(Thread& thread, Interval time) {
   // No op has so many, and the limit bounds the work on a trace whose ops all overlap.
   constexpr std::ptrdiff_t kMaxInOne = 4096;
-  const auto begin = std::ranges::lower_bound(thread.samples, time.begin, {}, &Sample::ns);
+  // An op comes soon after its samples, so the search starts among the last.
+  std::ptrdiff_t reach = 8;
+  while (reach < std::ssize(thread.samples) && thread.samples.end()[-reach].ns >= time.begin)
+    reach *= 8;
+  const auto begin =
+      std::ranges::lower_bound(thread.samples.end() - std::min(reach, std::ssize(thread.samples)),
+                               thread.samples.end(), time.begin, {}, &Sample::ns);
   const auto last = begin + std::min(kMaxInOne, thread.samples.end() - begin);
   return {begin,
           std::find_if(begin, last, [&](const Sample& sample) { return sample.ns >= time.end; })};

@@ -11,7 +11,7 @@ namespace {
 
 using LastSeen = std::map<std::int32_t, double>;  // in nanoseconds, by process
 
-LastSeen last_seen(const SensorTotals& sensors, const std::deque<Phase>& phases,
+LastSeen last_seen(const SensorTotals& sensors, const Phases& phases,
                    const trace::Definitions& defined) {
   LastSeen last;
   const auto see = [&](std::int32_t pid, double ns) { last[pid] = std::max(last[pid], ns); };
@@ -50,7 +50,7 @@ std::optional<double> max_at_once(const std::vector<const SensorSeries*>& sizes,
 
 }  // namespace
 
-Memory memory_of(const SensorTotals& sensors, const std::deque<Phase>& phases,
+Memory memory_of(const SensorTotals& sensors, const Phases& phases,
                  const trace::Definitions& defined) {
   namespace quantities = trace::quantities;
   const LastSeen last = last_seen(sensors, phases, defined);

@@ -5,7 +5,7 @@
 
 namespace lmprof::analysis {
 
-Memory memory_of(const SensorTotals& sensors, const std::deque<Phase>& phases,
+Memory memory_of(const SensorTotals& sensors, const Phases& phases,
                  const trace::Definitions& defined);
 
 }  // namespace lmprof::analysis

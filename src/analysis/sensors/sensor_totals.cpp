@@ -5,19 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/phases/by_kind.h"
+
 namespace lmprof::analysis {
 namespace {
 
 using namespace trace::quantities;
-
-double rise_in(const Series& series, std::span<const Interval> intervals, Interval within) {
-  double sum = 0;
-  for (const Interval& interval : intervals) {
-    const Interval part{std::max(interval.begin, within.begin), std::min(interval.end, within.end)};
-    if (part.length() > 0) sum += series.at(part.end) - series.at(part.begin);
-  }
-  return sum;
-}
 
 // What a counter gained between two samples is shared out by time. At a phase's first begin and
 // last end that can be far off: page faults from loading would leak into decode. So `min` leaves
@@ -26,27 +19,18 @@ void add_up_rise(const Series& series, std::span<const Interval> intervals, Sens
   constexpr double kSlackNs = 50e3;
   const Interval first = series.step_around(intervals.front().begin, kSlackNs);
   const Interval last = series.step_around(intervals.back().end, kSlackNs);
-  const double inner = rise_in(series, intervals, {first.end, last.begin});
+  const double inner = series.rise(intervals, {first.end, last.begin});
   const std::vector<Interval> edges = merged({first, last});
-  total.total = rise_in(series, intervals, series.extent());
+  total.total = series.rise(intervals, series.extent());
   total.min = inner;
-  total.max = inner + rise_in(series, edges, series.extent());
+  total.max = inner + series.rise(edges, series.extent());
 }
 
 void add_up_level(const Series& series, std::span<const Interval> intervals, bool is_label,
                   SensorTotal& total) {
-  double area = 0;
-  double length = 0;
-  Series::Bounds bounds{kNever, -kNever};
-  for (const Interval& whole : intervals) {
-    const Interval part{std::max(whole.begin, series.extent().begin),
-                        std::min(whole.end, series.extent().end)};
-    area += series.integral(part);
-    length += part.length();
-    const Series::Bounds more = series.bounds(part);
-    bounds = {std::min(bounds.low, more.low), std::max(bounds.high, more.high)};
-  }
-  if (!is_label) total.mean = length > 0 ? area / length : bounds.high;
+  const Series::Level level = series.level(intervals);
+  const Series::Bounds& bounds = level.bounds;
+  if (!is_label) total.mean = level.mean();
   total.min = is_label ? std::round(bounds.low) : bounds.low;
   total.max = is_label ? std::round(bounds.high) : bounds.high;
 }
@@ -54,14 +38,7 @@ void add_up_level(const Series& series, std::span<const Interval> intervals, boo
 // The intervals must be in order and not overlap. No value if the sensor has no samples from them.
 std::optional<SensorTotal> total_over(const SensorSeries& sensor,
                                       std::span<const Interval> intervals) {
-  const Interval extent = sensor.series.extent();
-  // The second search starts at the first one's result, since in a damaged trace an interval may
-  // end before it begins.
-  const auto first = std::ranges::partition_point(
-      intervals, [&](const Interval& each) { return each.end < extent.begin; });
-  intervals = {first, std::partition_point(first, intervals.end(), [&](const Interval& each) {
-                 return each.begin <= extent.end;
-               })};
+  intervals = within_reach(intervals, sensor.series.extent());
   if (intervals.empty()) return std::nullopt;
   SensorTotal total{sensor.subject, sensor.quantity, sensor.unit};
   const trace::Quantity::Kind kind = kind_of(sensor.quantity);
@@ -82,6 +59,7 @@ void SensorTotals::add(const trace::Counter& counter) {
   constexpr double kLargest = 1e100;
   if (std::isnan(counter.value) || std::abs(counter.value) > kLargest) return;
   const trace::Definitions& defined = reader_->definitions();
+  groups_.reset();
   const auto [entry, is_new] = sensors_.try_emplace({counter.track, counter.name});
   if (is_new)
     entry->second = {subject_of(defined[counter.track], defined), defined[counter.name],
@@ -90,16 +68,58 @@ void SensorTotals::add(const trace::Counter& counter) {
 }
 
 void SensorTotals::keep_last(double ns, const std::function<bool(std::int32_t)>& is_alive) {
+  groups_.reset();
   std::erase_if(sensors_, [&](const auto& entry) { return !is_alive(entry.second.pid); });
   for (auto& [key, sensor] : sensors_) sensor.series.forget_before(sensor.series.extent().end - ns);
 }
 
-std::vector<const SensorSeries*> SensorTotals::all_of(const trace::Quantity& quantity) const {
-  std::vector<const SensorSeries*> found;
+const SensorTotals::Groups& SensorTotals::groups() const {
+  if (groups_) return *groups_;
+  Groups& made = groups_.emplace();
   for (const auto& [key, sensor] : sensors_) {
-    if (sensor.quantity == quantity.name) found.push_back(&sensor);
+    made.all.members.push_back(&sensor);
+    Group& group = made.by_quantity[sensor.quantity];
+    group.members.push_back(&sensor);
+    if (sensor.quantity == kCore.name) group.by_subject.emplace(sensor.subject, &sensor);
   }
+  const auto index = [](Group& group) {
+    std::vector<Interval> extents;
+    extents.reserve(group.members.size());
+    for (const SensorSeries* sensor : group.members) extents.push_back(sensor->series.extent());
+    group.extents = OverlapIndex(extents);
+  };
+  index(made.all);
+  for (auto& [quantity, group] : made.by_quantity) index(group);
+  return made;
+}
+
+const SensorTotals::Group& SensorTotals::group_of(const trace::Quantity& quantity) const {
+  static const Group kNone;
+  const auto found = groups().by_quantity.find(quantity.name);
+  return found != groups().by_quantity.end() ? found->second : kNone;
+}
+
+std::vector<const SensorSeries*> SensorTotals::Group::meeting(
+    std::span<const Interval> times) const {
+  std::vector<const SensorSeries*> found;
+  for (const std::size_t place : extents.meeting(times)) found.push_back(members[place]);
   return found;
+}
+
+const std::vector<const SensorSeries*>& SensorTotals::all_of(
+    const trace::Quantity& quantity) const {
+  return group_of(quantity).members;
+}
+
+std::vector<const SensorSeries*> SensorTotals::all_of(const trace::Quantity& quantity,
+                                                      std::span<const Interval> times) const {
+  return group_of(quantity).meeting(times);
+}
+
+const Series* SensorTotals::cores_of(const std::string& thread) const {
+  const auto& by_subject = group_of(kCore).by_subject;
+  const auto found = by_subject.find(thread);
+  return found != by_subject.end() ? &found->second->series : nullptr;
 }
 
 // Each count of a process has a first sample of zero at that time.
@@ -113,8 +133,8 @@ std::map<std::int32_t, double> SensorTotals::process_starts() const {
 std::vector<SensorTotal> SensorTotals::over(std::vector<Interval> intervals) const {
   std::vector<SensorTotal> totals;
   intervals = merged(std::move(intervals));
-  for (const auto& [key, sensor] : sensors_) {
-    if (auto total = total_over(sensor, intervals)) totals.push_back(std::move(*total));
+  for (const SensorSeries* sensor : groups().all.meeting(intervals)) {
+    if (auto total = total_over(*sensor, intervals)) totals.push_back(std::move(*total));
   }
   return totals;
 }
@@ -125,8 +145,11 @@ std::vector<SensorTotal> SensorTotals::over_recording() const {
 
 std::vector<SensorTotal> SensorTotals::over_phases(std::span<const Phase* const> phases) const {
   std::map<std::string, std::vector<Interval>> by_label;
-  for (const Phase* phase : phases)
-    by_label[label_of(*phase, reader_->definitions())].push_back(phase->time);
+  ByKind<std::vector<Interval>*> known;
+  for (const Phase* phase : phases) {
+    known.of(*phase, [&] { return &by_label[label_of(*phase, reader_->definitions())]; })
+        ->push_back(phase->time);
+  }
   std::vector<SensorTotal> totals;
   for (auto& [label, intervals] : by_label) {
     for (SensorTotal& total : over(std::move(intervals)))
@@ -140,8 +163,9 @@ void SensorTotals::describe(std::span<TokenRow> tokens) const {
     for (const SensorSeries* sensor : all_of(quantity)) {
       for (TokenRow& token : tokens) {
         const Interval time = token.time();
-        const std::optional<SensorTotal> total = total_over(*sensor, {&time, 1});
-        if (total) token.*field = std::max((token.*field).value_or(0), total->mean.value_or(0));
+        if (within_reach({&time, 1}, sensor->series.extent()).empty()) continue;
+        const Series::Level level = sensor->series.level({&time, 1});
+        token.*field = std::max((token.*field).value_or(0), level.mean());
       }
     }
   };
@@ -152,10 +176,10 @@ void SensorTotals::describe(std::span<TokenRow> tokens) const {
 
 void SensorTotals::describe(std::span<RequestRow> requests) const {
   const auto fill = [&](const trace::Quantity& quantity, std::optional<double> RequestRow::*field) {
-    for (const SensorSeries* sensor : all_of(quantity)) {
-      for (RequestRow& request : requests) {
-        const Interval time{request.begin_ms * kNsPerMs,
-                            (request.begin_ms + request.total_ms) * kNsPerMs};
+    for (RequestRow& request : requests) {
+      const Interval time{request.begin_ms * kNsPerMs,
+                          (request.begin_ms + request.total_ms) * kNsPerMs};
+      for (const SensorSeries* sensor : all_of(quantity, {&time, 1})) {
         if (const std::optional<SensorTotal> total = total_over(*sensor, {&time, 1}))
           request.*field = std::max(request.*field, total->max);
       }

@@ -6,6 +6,7 @@
 #include <map>
 #include <span>
 
+#include "analysis/overlap_index.h"
 #include "analysis/phases/phase_log.h"
 #include "analysis/sensors/series.h"
 #include "trace/quantities.h"
@@ -28,7 +29,13 @@ class SensorTotals {
   // Bounds the memory for a growing trace. It keeps the last `ns` of each sensor's samples, and
   // forgets the sensors of processes that have ended.
   void keep_last(double ns, const std::function<bool(std::int32_t pid)>& is_alive);
-  std::vector<const SensorSeries*> all_of(const trace::Quantity& quantity) const;
+  // The result is valid until the next `add` or `keep_last`.
+  const std::vector<const SensorSeries*>& all_of(const trace::Quantity& quantity) const;
+  // Only those with samples from these times, which must be in order and not overlap.
+  std::vector<const SensorSeries*> all_of(const trace::Quantity& quantity,
+                                          std::span<const Interval> times) const;
+  // Which core a thread was on, by its subject. Null if that was not sampled.
+  const Series* cores_of(const std::string& thread) const;
   std::map<std::int32_t, double> process_starts() const;  // in ns, by id
 
   std::vector<SensorTotal> over(std::vector<Interval> intervals) const;
@@ -38,8 +45,25 @@ class SensorTotals {
   void describe(std::span<RequestRow> requests) const;
 
  private:
+  // Every process and thread that ever lived has sensors, so most questions must pass most by.
+  struct Group {
+    std::vector<const SensorSeries*> members;
+    OverlapIndex extents;
+    std::map<std::string_view, const SensorSeries*> by_subject;  // only for cores
+
+    std::vector<const SensorSeries*> meeting(std::span<const Interval> times) const;
+  };
+  struct Groups {
+    Group all;
+    std::map<std::string_view, Group> by_quantity;
+  };
+
+  const Groups& groups() const;
+  const Group& group_of(const trace::Quantity& quantity) const;
+
   const trace::Reader* reader_;
   std::map<std::pair<trace::TrackId, trace::StringId>, SensorSeries> sensors_;
+  mutable std::optional<Groups> groups_;  // made when first needed
 };
 
 // What a counter is about: the name of its track, or for a thread's track such as "thread 12".

@@ -18,8 +18,11 @@ std::vector<Series::Point>::const_iterator Series::first_after(double ns) const 
   // Callers mostly move forward in time, so the search starts at the last result.
   auto from = points_.begin() + last_answer_;
   if (from != points_.begin() && from[-1].ns > ns) from = points_.begin();
-  auto to = from + std::min<std::ptrdiff_t>(4, points_.end() - from);
-  if (to != points_.end() && to->ns <= ns) to = points_.end();
+  auto to = from;
+  for (std::ptrdiff_t step = 2; to != points_.end() && to->ns <= ns; step *= 2) {
+    from = to + 1;
+    to += std::min(step, points_.end() - to);
+  }
   const auto after = std::upper_bound(
       from, to, ns, [](double time, const Point& point) { return time < point.ns; });
   last_answer_ = std::max<std::ptrdiff_t>(0, after - points_.begin() - 1);
@@ -64,6 +67,73 @@ Series::Bounds Series::bounds(Interval interval) const {
     include(point->value);
   include(at(interval.end));
   return bounds;
+}
+
+// A run has far more phases than samples. So where several intervals lie between two samples, on a
+// straight line, they go together to `on_straight`, with the first of those samples and the slope.
+// Each of the others goes to `on_part`.
+void Series::for_each_part(std::span<const Interval> intervals, Interval within, auto on_part,
+                           auto on_straight) const {
+  while (!intervals.empty()) {
+    const Interval& first = intervals.front();
+    const auto after = first_after(first.begin);
+    std::size_t count = 0;
+    if (after != points_.begin() && after != points_.end() && first.begin >= within.begin) {
+      const double limit = std::min(after->ns, within.end);
+      while (count < intervals.size() && intervals[count].end < limit) ++count;
+    }
+    if (count > 1) {
+      const Point& before = after[-1];
+      on_straight(intervals.first(count), before,
+                  (after->value - before.value) / (after->ns - before.ns));
+    } else {
+      on_part(Interval{std::max(first.begin, within.begin), std::min(first.end, within.end)});
+    }
+    intervals = intervals.subspan(std::max<std::size_t>(count, 1));
+  }
+}
+
+double Series::rise(std::span<const Interval> intervals, Interval within) const {
+  double sum = 0;
+  const auto on_part = [&](Interval part) {
+    if (!(part.length() > 0)) return;
+    const double before = at(part.begin);
+    sum += at(part.end) - before;
+  };
+  const auto on_straight = [&](std::span<const Interval> some, const Point&, double slope) {
+    if (slope == 0) return;
+    double length = 0;
+    for (const Interval& each : some) length += std::max(0.0, each.length());
+    sum += slope * length;
+  };
+  for_each_part(intervals, within, on_part, on_straight);
+  return sum;
+}
+
+Series::Level Series::level(std::span<const Interval> intervals) const {
+  Level level;
+  const auto include = [&](Interval time) {
+    const Bounds more = bounds(time);
+    level.bounds = {std::min(level.bounds.low, more.low), std::max(level.bounds.high, more.high)};
+  };
+  const auto on_part = [&](Interval part) {
+    level.integral += integral(part);
+    level.length += part.length();
+    include(part);
+  };
+  const auto on_straight = [&](std::span<const Interval> some, const Point& from, double slope) {
+    double length = 0;
+    double moment = 0;  // each length, times how far its middle lies from the sample
+    for (const Interval& each : some) {
+      length += each.length();
+      moment += each.length() * (each.begin - from.ns + each.length() / 2);
+    }
+    level.integral += from.value * length + slope * moment;
+    level.length += length;
+    include({some.front().begin, some.back().end});
+  };
+  for_each_part(intervals, extent(), on_part, on_straight);
+  return level;
 }
 
 Interval Series::step_around(double ns, double slack_ns) const {

@@ -1,6 +1,7 @@
 // One counter's samples, joined by straight lines.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "analysis/intervals.h"
@@ -21,7 +22,8 @@ class Series {
   void forget_before(double ns);
   // In the value's unit times nanoseconds.
   double integral(Interval interval) const {
-    return area_until(interval.end) - area_until(interval.begin);
+    const double before = area_until(interval.begin);
+    return area_until(interval.end) - before;
   }
 
   struct Bounds {
@@ -29,6 +31,18 @@ class Series {
     double high;
   };
   Bounds bounds(Interval interval) const;
+  // These two take intervals that are in order and don't overlap. Only their parts in `within`
+  // count.
+  double rise(std::span<const Interval> intervals, Interval within) const;
+  struct Level {
+    double length = 0;
+    double integral = 0;
+    Bounds bounds{kNever, -kNever};
+
+    double mean() const { return length > 0 ? integral / length : bounds.high; }
+  };
+  Level level(std::span<const Interval> intervals) const;  // within its extent
+
   std::vector<double> values_in(Interval interval) const;
   void for_each_sample(auto visit) const {
     for (const Point& point : points_) visit(point.ns, point.value);
@@ -50,6 +64,8 @@ class Series {
   };
   std::vector<Point>::const_iterator first_after(double ns) const;
   double area_until(double ns) const;
+  void for_each_part(std::span<const Interval> intervals, Interval within, auto on_part,
+                     auto on_straight) const;
 
   std::vector<Point> points_;
   mutable std::ptrdiff_t last_answer_ = 0;

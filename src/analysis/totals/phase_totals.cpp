@@ -4,47 +4,53 @@
 
 #include <algorithm>
 
+#include "analysis/phases/by_kind.h"
+
 namespace lmprof::analysis {
 namespace {
 
+// The tokens of a phase that count under one name.
 struct Share {
+  std::string_view name;
   std::uint64_t evaluated = 0;
   std::uint64_t discarded = 0;
   bool checks_drafts = false;
 };
-// The tokens of a phase, by the name they count under.
-using Shares = std::map<std::string, Share>;
+using Shares = std::vector<Share>;
 
-Shares shares_of(const Phase& phase, const trace::Definitions& defined) {
-  Shares shares;
-  const std::string label = label_of(phase, defined);
-  if (phase.outcome != Outcome::kFinished) return {{label, {}}};
+// `shares` is passed in so that its memory serves many phases.
+void find_shares(const Phase& phase, std::string_view label, const trace::Definitions& defined,
+                 Shares& shares) {
+  shares.clear();
+  if (phase.outcome != Outcome::kFinished) return shares.push_back({label});
   const bool is_shared = label == kMixed || phase.is_auxiliary;
-  if (!is_shared) shares[label].evaluated = phase.tokens;
+  if (!is_shared) shares.push_back({label, phase.tokens});
   for (const trace::SequenceTokens& part : phase.sequences) {
     if (part.tokens == 0 && !phase.is_auxiliary) continue;
-    Share& share = shares[is_shared ? defined[part.phase] : label];
-    if (is_shared) share.evaluated += part.tokens;
-    share.discarded = std::min(share.evaluated, share.discarded + part.discarded);
-    share.checks_drafts |= part.drafts > 0;
+    auto share = shares.begin();
+    if (is_shared) {
+      const std::string_view name = defined[part.phase];
+      share = std::ranges::lower_bound(shares, name, {}, &Share::name);
+      if (share == shares.end() || share->name != name) share = shares.insert(share, {name});
+      share->evaluated += part.tokens;
+    }
+    share->discarded = std::min(share->evaluated, share->discarded + part.discarded);
+    share->checks_drafts |= part.drafts > 0;
   }
-  if (shares.empty()) shares[label].evaluated = phase.tokens;
-  return shares;
+  if (shares.empty()) shares.push_back({label, phase.tokens});
 }
 
 // Where ops were timed on only some steps, each step gets its share of the split that is estimated
 // for all.
-TimeSplit split_of(const Phase& phase, const Bucket& bucket, const Estimates& estimates) {
-  const auto found = estimates.find(bucket);
-  if (phase.is_thinned || found == estimates.end() || found->second.total_ms <= 0)
-    return phase.split;
+TimeSplit split_of(const Phase& phase, const Estimate* estimate) {
+  if (phase.is_thinned || estimate == nullptr || estimate->total_ms <= 0) return phase.split();
   TimeSplit split;
-  split.add(found->second.split, phase.total_ms() / found->second.total_ms);
+  split.add(estimate->split, phase.total_ms() / estimate->total_ms);
   return split;
 }
 
 void add_batch(BatchTotal& sum, const Phase& phase, const TimeSplit& split, const Shares& shares) {
-  for (const auto& [name, share] : shares) {
+  for (const Share& share : shares) {
     if (!phase.is_auxiliary) sum.tokens += share.evaluated - share.discarded;
   }
   sum.total_ms += phase.total_ms();
@@ -85,6 +91,18 @@ struct Accumulator {
   }
 };
 
+// Where the phases of one bucket are added up.
+struct BucketSums {
+  double total_ms = 0;
+  BatchTotal* batches = nullptr;
+  const Estimate* estimate = nullptr;
+  struct Target {
+    Accumulator* sum = nullptr;
+    double* ms_from_bucket = nullptr;
+  };
+  std::map<std::string_view, Target> targets;  // by the name of a share
+};
+
 void add_share_of_bucket(const std::map<Bucket, NamedTotals>& source, const Bucket& bucket,
                          double share, NamedTotals& target) {
   const auto found = source.find(bucket);
@@ -113,49 +131,69 @@ std::vector<NamedTotal> longest_first(const NamedTotals& totals) {
 }
 
 bool matches_name(const Phase& phase, const Filter& filter, const trace::Definitions& defined) {
-  return !filter.phase || label_of(phase, defined) == *filter.phase ||
-         shares_of(phase, defined).contains(*filter.phase);
+  if (!filter.phase) return true;
+  const std::string label = label_of(phase, defined);
+  if (label == *filter.phase) return true;
+  Shares shares;
+  find_shares(phase, label, defined, shares);
+  return std::ranges::count(shares, *filter.phase, &Share::name) > 0;
 }
 
 void add_up_phases(std::span<const Phase* const> phases, const PhaseBreakdowns& breakdowns,
                    const Filter& filter, const trace::Definitions& defined, Totals& totals) {
   std::map<std::string, Accumulator> by_name;
-  std::map<Bucket, double> bucket_ms;
+  std::map<Bucket, BucketSums> buckets;
+  const auto look_up = [&](const Phase& phase) {
+    auto& entry = *buckets.try_emplace(bucket_of(phase, defined)).first;
+    entry.second.batches = &totals.by_kernel_phase[entry.first.phase.value_or("")];
+    if (const auto found = breakdowns.estimates.find(entry.first);
+        found != breakdowns.estimates.end())
+      entry.second.estimate = &found->second;
+    return &entry;
+  };
+  ByKind<std::pair<const Bucket, BucketSums>*> known;
+  Shares shares;
   for (const Phase* phase : phases) {
-    const Bucket bucket = bucket_of(*phase, defined);
-    const std::string label = bucket.phase.value_or("");
-    const TimeSplit split = split_of(*phase, bucket, breakdowns.estimates);
-    const Shares shares = shares_of(*phase, defined);
-    bucket_ms[bucket] += phase->total_ms();
-    add_batch(totals.by_kernel_phase[label], *phase, split, shares);
+    auto& [bucket, sums] = *known.of(*phase, [&] { return look_up(*phase); });
+    const std::string_view label = bucket.phase ? *bucket.phase : std::string_view();
+    const TimeSplit split = split_of(*phase, sums.estimate);
+    find_shares(*phase, label, defined, shares);
+    sums.total_ms += phase->total_ms();
+    add_batch(*sums.batches, *phase, split, shares);
     for (const trace::SequenceTokens& part : phase->sequences) {
       totals.drafts.offered += part.drafts;
       totals.drafts.accepted += part.accepted;
     }
-
     std::uint64_t all_tokens = 0;
-    for (const auto& [name, tokens] : shares) all_tokens += tokens.evaluated;
-    for (const auto& [name, tokens] : shares) {
+    for (const Share& tokens : shares) all_tokens += tokens.evaluated;
+    for (const Share& tokens : shares) {
+      const std::string_view name = tokens.name;
       if (filter.phase && *filter.phase != name && *filter.phase != label) continue;
       const double share =
           all_tokens == 0 ? 1.0 / static_cast<double>(shares.size())
                           : static_cast<double>(tokens.evaluated) / static_cast<double>(all_tokens);
-      Accumulator& sum = by_name[name];
+      BucketSums::Target& target = sums.targets[name];
+      if (target.sum == nullptr) {
+        target.sum = &by_name[std::string(name)];
+        target.ms_from_bucket = &target.sum->ms_from[bucket];
+      }
+      Accumulator& sum = *target.sum;
       sum.add(*phase, tokens, share, split);
       sum.total.estimated = sum.total.estimated || shares.size() > 1;
       const double ms = phase->total_ms() * share;
-      sum.ms_from[bucket] += ms;
+      *target.ms_from_bucket += ms;
       if (label == kDraft) add_named(sum.steps, {kDrafting, phase->is_evaluation() ? 1U : 0U, ms});
       const bool checks_again =
           tokens.discarded > 0 && totals.drafts.offered > 0 && !phase->is_auxiliary;
-      if (name == kDecode && (tokens.checks_drafts || checks_again))
+      if ((tokens.checks_drafts || checks_again) && name == kDecode)
         add_named(sum.steps, {kVerifying, 1, ms});
     }
   }
 
   for (auto& [name, sum] : by_name) {
     for (const auto& [bucket, ms] : sum.ms_from) {
-      const double share = bucket_ms[bucket] > 0 ? std::min(1.0, ms / bucket_ms[bucket]) : 1;
+      const double bucket_ms = buckets[bucket].total_ms;
+      const double share = bucket_ms > 0 ? std::min(1.0, ms / bucket_ms) : 1;
       if (bucket.phase != kDraft) add_share_of_bucket(breakdowns.steps, bucket, share, sum.steps);
       add_share_of_bucket(breakdowns.unobserved, bucket, share, sum.unobserved);
     }
@@ -171,10 +209,11 @@ void add_up_phases(std::span<const Phase* const> phases, const PhaseBreakdowns& 
       total.tokens_per_second = static_cast<double>(total.tokens) * 1000 / total.total_ms;
     }
   }
-  std::stable_sort(totals.phases.begin(), totals.phases.end(),
-                   [](const PhaseTotal& left, const PhaseTotal& right) {
-                     return about_phase(left.name).order < about_phase(right.name).order;
-                   });
+  const auto ranked = std::ranges::stable_partition(totals.phases, [](const PhaseTotal& phase) {
+                        return about_phase(phase.name).order != kUnranked;
+                      }).begin();
+  std::ranges::stable_sort(totals.phases.begin(), ranked, {},
+                           [](const PhaseTotal& phase) { return about_phase(phase.name).order; });
 }
 
 }  // namespace lmprof::analysis

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/phases/by_kind.h"
 #include "analysis/totals/thinning.h"
 #include "facts/facts.h"
 
@@ -118,9 +119,10 @@ RecordingFacts FactCollector::facts(const PhaseLog& log) const {
   }
   double phases_ms = 0;
   std::set<std::string> names;
+  ByKind<bool> named;
   for (const Phase& phase : log.phases()) {
     phases_ms += phase.total_ms();
-    names.insert(label_of(phase, reader_->definitions()));
+    named.of(phase, [&] { return names.insert(label_of(phase, reader_->definitions())).second; });
   }
   if (phases_ms > 0) facts.probe_cost_percent = 100 * facts.probe_cost_ms / phases_ms;
   facts.phase_names.assign(names.begin(), names.end());

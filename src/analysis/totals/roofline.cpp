@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <tuple>
+#include <unordered_map>
 
 #include "engines/ops.h"
 
@@ -232,6 +233,10 @@ void add_rooflines(KernelTotals::Sums& sums, const std::optional<Limits>& limits
 }
 
 void add_phase_rooflines(Totals& totals) {
+  std::unordered_map<std::string_view, std::vector<const KernelTotal*>> of_phase;
+  for (const KernelTotal& kernel : totals.kernels) {
+    if (kernel.phase) of_phase[*kernel.phase].push_back(&kernel);
+  }
   for (PhaseTotal& phase : totals.phases) {
     const Roofline& cpu = phase.roofline;
     Roofline& gpu = phase.gpu_roofline;
@@ -239,8 +244,8 @@ void add_phase_rooflines(Totals& totals) {
     double starting_ms = 0;
     double small_fused_ms = 0;  // on a GPU: their work is unknown, but they read no weights
     std::set<std::string> gpus;
-    for (const KernelTotal& kernel : totals.kernels) {
-      if (kernel.phase != phase.name) continue;
+    for (const KernelTotal* each : of_phase[phase.name]) {
+      const KernelTotal& kernel = *each;
       (kernel.device == kHost ? phase.roofline : gpu).add(kernel.roofline);
       const engines::OpTraits traits = traits_of(kernel);
       if (traits.only_passes_on || kernel.is_queueing) continue;

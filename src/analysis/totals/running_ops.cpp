@@ -31,7 +31,7 @@ trace::KernelId RunningOps::representative_of(trace::KernelId id, bool is_queuei
 
 void RunningOps::add(std::span<const Phase* const> phases, const KernelTotals& kernels) {
   if (steps_.size_count() > kMaxStrata || kernels_.stratum_count() > kMaxStrata) start_new_sample();
-  for (const Phase* phase : phases) steps_.add(*phase, *defined_);
+  steps_.add(phases, *defined_);
   kernels_.add_renamed(kernels, [this](trace::KernelId id, bool is_queueing) {
     return representative_of(id, is_queueing);
   });

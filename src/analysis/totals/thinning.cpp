@@ -24,7 +24,7 @@ void leave_out_ops_of(Totals& totals) {
 }  // namespace
 
 std::vector<Interval> times_with_detail(std::vector<Interval> thinned, double begin_ns,
-                                        const std::deque<Phase>& phases) {
+                                        const Phases& phases) {
   thinned = merged(std::move(thinned));
   // A phase is written a little after it began, and is thinned with that later time.
   for (const Phase& phase : phases) {
@@ -41,10 +41,9 @@ std::vector<Interval> times_with_detail(std::vector<Interval> thinned, double be
   return kept;
 }
 
-std::vector<const Phase*> with_detail(std::span<const Phase* const> phases) {
-  std::vector<const Phase*> whole;
-  std::ranges::remove_copy_if(phases, std::back_inserter(whole), &Phase::is_thinned);
-  return whole;
+std::vector<const Phase*> with_detail(std::vector<const Phase*> phases) {
+  std::erase_if(phases, [](const Phase* phase) { return phase->is_thinned; });
+  return phases;
 }
 
 bool lacks_detail(std::span<const Phase* const> chosen, const Filter& filter,

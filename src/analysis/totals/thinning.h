@@ -3,7 +3,6 @@
 // were all.
 #pragma once
 
-#include <deque>
 #include <span>
 #include <vector>
 
@@ -15,10 +14,10 @@ namespace lmprof::analysis {
 // The times from `begin_ns` on that are not `thinned`, and in which no thinned phase begins. The
 // last has no end.
 std::vector<Interval> times_with_detail(std::vector<Interval> thinned, double begin_ns,
-                                        const std::deque<Phase>& phases);
+                                        const Phases& phases);
 
 // Those that are not thinned.
-std::vector<const Phase*> with_detail(std::span<const Phase* const> phases);
+std::vector<const Phase*> with_detail(std::vector<const Phase*> phases);
 
 // Whether anything was dropped from what the filter selects.
 bool lacks_detail(std::span<const Phase* const> chosen, const Filter& filter,

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <utility>
 
+#include "analysis/phases/by_kind.h"
+
 namespace lmprof::analysis {
 namespace {
 
@@ -32,8 +34,9 @@ void TimedSteps::StepsOfSize::add(const Phase& step) {
   Sample& sample = by_round[step.round];
   ++sample.steps;
   ++sample.timed_steps;
-  sample.timed.add(step.split);
-  const double host_ms = std::max(0.0, step.total_ms() - seen_work_ms(step.split));
+  const TimeSplit split = step.split();
+  sample.timed.add(split);
+  const double host_ms = std::max(0.0, step.total_ms() - seen_work_ms(split));
   timed_host_ms += host_ms;
   least_host_ms = std::min(least_host_ms, host_ms);
   if (step.round == Phase::kStalled && last_round) return;
@@ -90,10 +93,13 @@ Stratum stratum_of(const Phase& phase, Bucket bucket) {
   return {std::move(bucket), size_of(phase), phase.round};
 }
 
-void TimedSteps::add(const Phase& phase, const trace::Definitions& defined) {
-  StepsOfBucket& steps = buckets_[bucket_of(phase, defined)];
-  steps.needs_estimate = steps.needs_estimate || phase.untouched || phase.probe_ns > 0;
-  steps.by_size[size_of(phase)].add(phase);
+void TimedSteps::add(std::span<const Phase* const> phases, const trace::Definitions& defined) {
+  ByKind<StepsOfBucket*> known;
+  for (const Phase* phase : phases) {
+    StepsOfBucket& steps = *known.of(*phase, [&] { return &buckets_[bucket_of(*phase, defined)]; });
+    steps.needs_estimate = steps.needs_estimate || phase->untouched || phase->probe_ns > 0;
+    steps.by_size[size_of(*phase)].add(*phase);
+  }
 }
 
 Estimates TimedSteps::estimate(Scales& scales) const {
@@ -112,11 +118,12 @@ std::size_t TimedSteps::size_count() const {
 
 void fit_split(Phase& phase) {
   if (phase.probe_ns == 0) return;
-  const double work_ms = seen_work_ms(phase.split);
+  const TimeSplit seen = phase.split();
+  const double work_ms = seen_work_ms(seen);
   TimeSplit fitted;
-  fitted.add(phase.split, work_ms > phase.total_ms() ? phase.total_ms() / work_ms : 1);
+  fitted.add(seen, work_ms > phase.total_ms() ? phase.total_ms() / work_ms : 1);
   fitted.host_ms = std::max(0.0, phase.total_ms() - work_ms);
-  phase.split = fitted;
+  phase.set_split(fitted);
 }
 
 }  // namespace lmprof::analysis

@@ -29,7 +29,7 @@ Stratum stratum_of(const Phase& phase, Bucket bucket);
 class TimedSteps {
  public:
   // The phases must be settled, and come in order.
-  void add(const Phase& phase, const trace::Definitions& defined);
+  void add(std::span<const Phase* const> phases, const trace::Definitions& defined);
   // Also fills in the `scales` of the strata of those buckets.
   Estimates estimate(Scales& scales) const;
   // The number of batch sizes, over all buckets. Memory use grows with it.

@@ -59,6 +59,7 @@ struct TimeSplit {
   double unobserved_ms = 0;
   double overlap_ms = 0;  // kernel time beyond kernels_ms, because kernels ran side by side
 
+  bool operator==(const TimeSplit&) const = default;
   void add(const TimeSplit& other, double share = 1) {
     kernels_ms += other.kernels_ms * share;
     transfers_ms += other.transfers_ms * share;

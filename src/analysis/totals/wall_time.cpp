@@ -7,11 +7,12 @@
 
 namespace lmprof::analysis {
 
-WallTime account_for_wall_time(const std::deque<Phase>& phases, const RecordingFacts& recording) {
+WallTime account_for_wall_time(const Phases& phases, const RecordingFacts& recording) {
   Interval whole{start_of_run_ns(recording), recording.duration_ms.value_or(0) * kNsPerMs};
   WallTime wall;
   double phases_ms = 0;
   std::vector<Interval> all;
+  all.reserve(phases.size());
   for (const Phase& phase : phases) {
     phases_ms += phase.total_ms();
     wall.probe_ms += phase.probe_ns / kNsPerMs;
@@ -31,7 +32,7 @@ WallTime account_for_wall_time(const std::deque<Phase>& phases, const RecordingF
   return wall;
 }
 
-WallTime account_for_selection(std::span<const Phase* const> phases, const std::deque<Phase>& all,
+WallTime account_for_selection(std::span<const Phase* const> phases, const Phases& all,
                                const Filter& filter) {
   if (phases.empty()) return {};
   WallTime wall{.time = phases.front()->time};

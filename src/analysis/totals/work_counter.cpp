@@ -27,6 +27,16 @@ WorkTotals empty_totals(const trace::Definitions& defined) {
   return {KernelTotals(defined), DeviceTotals(defined)};
 }
 
+MarkerTotal& total_of_marker(const trace::Span& marker, const trace::Definitions& defined,
+                             WorkTotals& totals) {
+  const std::uint64_t key =
+      static_cast<std::uint64_t>(marker.domain) << 32 | static_cast<std::uint64_t>(marker.name);
+  if (const std::uint32_t number = totals.marker_numbers.find(key))
+    return totals.markers[number - 1];
+  totals.marker_numbers.set(key, static_cast<std::uint32_t>(totals.markers.size() + 1));
+  return totals.markers.emplace_back(MarkerTotal{defined[marker.name], defined[marker.domain]});
+}
+
 std::size_t bytes_of(const trace::Event& event) {
   const auto* run = std::get_if<trace::GraphRun>(&event);
   const std::size_t ticks = run != nullptr ? run->durations.size() + run->waits.size() : 0;
@@ -105,7 +115,9 @@ void WorkCounter::note_activity(trace::PhaseId id, Phase* phase, Interval interv
   if (more_ms <= 0 || phase->outcome == Outcome::kPaused) return;
   more.host_ms = -more_ms;
   more.device_idle_ms = 0;
-  phase->split.add(more, std::min(1.0, phase->split.host_ms / more_ms));
+  TimeSplit split = phase->split();
+  split.add(more, std::min(1.0, split.host_ms / more_ms));
+  phase->set_split(split);
 }
 
 void WorkCounter::count(const trace::GraphRun& run, Phase* phase) {
@@ -209,10 +221,7 @@ void WorkCounter::count(const trace::Span& span, Phase* phase) {
   }
   if (selected_bucket(phase, interval.begin, true)) {
     if (span.kind == kMarker) {
-      const std::string& domain = reader_->definitions()[span.domain];
-      MarkerTotal& total =
-          totals_.markers.try_emplace({one.name, domain}, MarkerTotal{one.name, domain})
-              .first->second;
+      MarkerTotal& total = total_of_marker(span, reader_->definitions(), totals_);
       ++total.count;
       total.total_ms += one.total_ms;
     }
@@ -256,9 +265,10 @@ void WorkCounter::count_missing(const Launched& launched, const std::string& rea
     recent->second.why_missing = reason;
   } else if (Phase* settled = log_->find(launched.phase)) {
     // The work may have run in any time that no other accounts for.
-    TimeSplit& split = settled->split;
+    TimeSplit split = settled->split();
     const double ms = std::exchange(split.device_idle_ms, 0) + std::exchange(split.host_ms, 0);
     split.unobserved_ms += ms;
+    settled->set_split(split);
     const auto stratum = stratum_for(settled, settled->time.begin, true);
     if (stratum && ms > 0) add_named(totals_.seen_unobserved[*stratum], {reason, 1, ms});
   } else {
@@ -339,7 +349,8 @@ void WorkCounter::settle_oldest() {
 
 void WorkCounter::settle(trace::PhaseId id) {
   Phase& phase = *log_->find(id);
-  const Recent recent = std::move(recent_.extract(id).mapped());
+  const auto entry = recent_.extract(id);
+  const Recent& recent = entry.mapped();
   const Activity& activity = recent.activity;
   intervals_kept_ -= activity.size();
   if (recent.kernels) totals_.kernels.add(*recent.kernels);
@@ -351,9 +362,9 @@ void WorkCounter::settle(trace::PhaseId id) {
   const auto [parts, missing_ms] =
       activity.split(phase.time, phase.paused_ns,
                      never_came || phase.detail == trace::PhaseDetail::kKernelsLeftOut);
-  phase.split = parts;
-  if (phase.outcome == Outcome::kPaused || phase.lacks_its_ops())
-    phase.split = {.unobserved_ms = phase.total_ms()};
+  const bool is_unseen = phase.outcome == Outcome::kPaused || phase.lacks_its_ops();
+  phase.set_split(is_unseen ? TimeSplit{.unobserved_ms = phase.total_ms()} : parts);
+  if (!never_came && missing_ms <= 0 && !activity.has_totals()) return;
 
   if (const auto bucket = selected_bucket(&phase, phase.time.begin, true)) {
     if (never_came) {

@@ -45,7 +45,7 @@ void add_scaled_unobserved(WorkTotals& totals, const Scales& scales) {
 KernelTotals::Sums WorkTotals::scale_up(std::span<const Phase* const> phases,
                                         const trace::Definitions& defined) {
   TimedSteps steps;
-  for (const Phase* phase : phases) steps.add(*phase, defined);
+  steps.add(phases, defined);
   Scales scales;
   breakdowns.estimates = steps.estimate(scales);
   devices.scale(scales);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <span>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "analysis/totals/device_totals.h"
 #include "analysis/totals/phase_totals.h"
+#include "trace/number_map.h"
 
 namespace lmprof::analysis {
 
@@ -20,7 +22,8 @@ struct WorkTotals {
   std::map<std::pair<Stratum, std::string>, double> host_ms_of_steps;
   std::map<Stratum, NamedTotals> seen_unobserved;
   PhaseBreakdowns breakdowns;  // gets the steps and the unobserved time, scaled up to all steps
-  std::map<std::pair<std::string, std::string>, MarkerTotal> markers;  // by name and domain
+  std::deque<MarkerTotal> markers;
+  trace::NumberMap marker_numbers;  // from 1, by the ids of the name and the domain
   NamedTotals builds;
   NamedTotals device_waits;
   std::map<std::string, std::uint64_t> missing_times;  // operations, by reason

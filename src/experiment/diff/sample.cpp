@@ -17,10 +17,10 @@ using enum Piece::Kind;
 
 void add_phases(const Summary& summary, Sample& sample) {
   for (const PhaseTotal& phase : summary.totals.phases) {
-    const double tokens = harness::tokens_of(summary.totals, phase.name);
     const bool makes_tokens = phase.name == kPrefill || phase.name == kDecode ||
                               phase.name == kSampling || phase.name == kDetokenize;
-    if (!makes_tokens || tokens == 0) continue;
+    const double tokens = makes_tokens ? harness::tokens_of(summary.totals, phase.name) : 0;
+    if (tokens == 0) continue;
     sample.tokens[phase.name] = tokens;
     sample.ms[{kPhase, phase.name}] = phase.total_ms / tokens;
     for (const NamedTotal& step : phase.steps)

@@ -47,6 +47,29 @@ double total_of(const OpCosts& costs) {
   return total;
 }
 
+void BatchPool::Times::add(const Times& more) {
+  if (more.count == 0) return;
+  const double distance = more.mean - mean;
+  const double share = more.count / (count + more.count);
+  scatter += more.scatter + distance * distance * count * share;
+  mean += distance * share;
+  count += more.count;
+}
+
+void BatchPool::add(const Measured& measured) {
+  Alike& alike = shapes[measured.batch];
+  ++alike.count;
+  for (const auto& [group, ms] : measured.ms) alike.groups[group].add({1, ms});
+}
+
+void BatchPool::add(const BatchPool& more) {
+  for (const auto& [batch, others] : more.shapes) {
+    Alike& alike = shapes[batch];
+    alike.count += others.count;
+    for (const auto& [group, times] : others.groups) alike.groups[group].add(times);
+  }
+}
+
 std::vector<Batch> Batching::pieces_of(const Batch& batch) const {
   std::vector<Batch> pieces;
   for (std::int64_t done = 0; done < batch.tokens; done += micro_batch) {
@@ -85,17 +108,22 @@ std::vector<double> CostModel::terms_of(const OpGroup& group, Form form, const B
   return {tokens, 1, attended};
 }
 
-CostModel::Fit CostModel::fit(const OpGroup& group, Form form,
-                              const std::vector<const Measured*>& batches) const {
+CostModel::Fit CostModel::fit(const OpGroup& group, Form form, const Shapes& shapes) const {
   std::vector<stats::Equation> equations;
   std::set<std::size_t> seen;
-  for (const Measured* measured : batches) {
-    const auto found = measured->ms.find(group);
+  double scatter = 0;
+  for (const auto* shape : shapes) {
+    const Batch& batch = shape->first;
+    const auto& [count, groups] = shape->second;
+    const auto found = groups.find(group);
+    BatchPool::Times all = found != groups.end() ? found->second : BatchPool::Times();
+    all.add({count - all.count});  // the batches that lack the group
     // Noise grows with the time, but a long batch also says more about longer ones.
-    stats::Equation& equation = equations.emplace_back(stats::Equation{
-        .value = found != measured->ms.end() ? found->second : 0,
-        .weight = 1 / static_cast<double>(measured->batch.tokens + measured->batch.padding)});
-    for (const Batch& piece : batching_.pieces_of(measured->batch)) {
+    const double weight = 1 / static_cast<double>(batch.tokens + batch.padding);
+    scatter += weight * all.scatter;
+    stats::Equation& equation =
+        equations.emplace_back(stats::Equation{.value = all.mean, .weight = weight * count});
+    for (const Batch& piece : batching_.pieces_of(batch)) {
       const std::vector<double> terms = terms_of(group, form, piece);
       equation.terms.resize(terms.size());
       for (std::size_t place = 0; place < terms.size(); ++place) {
@@ -104,7 +132,7 @@ CostModel::Fit CostModel::fit(const OpGroup& group, Form form,
       }
     }
   }
-  Fit fit{form, stats::fit_costs(equations)};
+  Fit fit{form, stats::fit_costs(equations), scatter};
   fit.saw_every_term = seen.size() == fit.factors.size();
   for (const auto& [terms, value, weight] : equations) {
     const double miss = std::inner_product(terms.begin(), terms.end(), fit.factors.begin(), -value);
@@ -113,29 +141,28 @@ CostModel::Fit CostModel::fit(const OpGroup& group, Form form,
   return fit;
 }
 
-void CostModel::fit(std::size_t regime, const std::vector<const Measured*>& batches) {
+void CostModel::fit(std::size_t regime, const Shapes& shapes) {
   constexpr double kClearlyLess = 0.9;
   std::set<OpGroup> groups;
-  for (const Measured* measured : batches) {
-    for (const auto& [group, ms] : measured->ms) groups.insert(group);
+  for (const auto* shape : shapes) {
+    for (const auto& [group, times] : shape->second.groups) groups.insert(group);
   }
   for (const OpGroup& group : groups) {
-    Fit& best = fits_[regime][group] = fit(group, Form::kShapes, batches);
+    Fit& best = fits_[regime][group] = fit(group, Form::kShapes, shapes);
     if (group.growth != Growth::kMaskedAttention || group.backend != analysis::kHost) continue;
     // Which paths a build takes depends on its release and the cache's type, so the times decide.
-    Fit other = fit(group, Form::kCpuPaths, batches);
+    Fit other = fit(group, Form::kCpuPaths, shapes);
     if (other.saw_every_term && other.error < kClearlyLess * best.error) best = std::move(other);
   }
 }
 
-CostModel::CostModel(const std::vector<const Measured*>& batches, Batching batching)
-    : batching_(std::move(batching)) {
-  std::map<std::size_t, std::vector<const Measured*>> by_regime;
-  for (const Measured* measured : batches) {
+CostModel::CostModel(const BatchPool& batches, Batching batching) : batching_(std::move(batching)) {
+  std::map<std::size_t, Shapes> by_regime;
+  for (const auto& shape : batches.shapes) {
     // Skip a batch with micro-batches on both sides of a cliff, which would blur both fits.
-    const std::vector<Batch> pieces = batching_.pieces_of(measured->batch);
+    const std::vector<Batch> pieces = batching_.pieces_of(shape.first);
     const std::size_t regime = batching_.regime_of(pieces.front());
-    if (regime == batching_.regime_of(pieces.back())) by_regime[regime].push_back(measured);
+    if (regime == batching_.regime_of(pieces.back())) by_regime[regime].push_back(&shape);
   }
   for (const auto& [regime, alike] : by_regime) fit(regime, alike);
 }

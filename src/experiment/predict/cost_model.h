@@ -13,6 +13,7 @@ struct Batch {
   std::int64_t tokens = 1;
   std::int64_t depth = 0;
   std::int64_t padding = 0;
+  auto operator<=>(const Batch&) const = default;
 };
 
 using OpCosts = std::map<analysis::OpGroup, double>;
@@ -23,6 +24,28 @@ struct Measured {
   OpCosts ms;
   std::size_t run = 0;  // a run is one prompt and its answer
   std::size_t trace = 0;
+};
+
+// Measured batches, added up by shape. Those of one shape have the same terms, so one equation for
+// their mean gives the same fit as one for each. A server's million have a few thousand shapes.
+struct BatchPool {
+  struct Times {
+    double count = 0;
+    double mean = 0;
+    double scatter = 0;  // the sum of their squared distances from the mean
+
+    void add(const Times& more);
+  };
+  struct Alike {
+    double count = 0;
+    std::map<analysis::OpGroup, Times> groups;  // in the batches that have each
+  };
+  using Shapes = std::map<Batch, Alike>;
+
+  void add(const Measured& measured);
+  void add(const BatchPool& more);
+
+  Shapes shapes;
 };
 
 // How the engine cuts up a prompt.
@@ -42,7 +65,7 @@ struct Batching {
 
 class CostModel {
  public:
-  CostModel(const std::vector<const Measured*>& batches, Batching batching);
+  CostModel(const BatchPool& batches, Batching batching);
 
   // Returns nullopt if one of the micro-batches is in a regime that has no measurements.
   std::optional<OpCosts> cost_of(const Batch& batch) const;
@@ -59,10 +82,11 @@ class CostModel {
     bool saw_every_term = false;
   };
 
+  using Shapes = std::vector<const BatchPool::Shapes::value_type*>;
+
   std::vector<double> terms_of(const analysis::OpGroup& group, Form form, const Batch& piece) const;
-  Fit fit(const analysis::OpGroup& group, Form form,
-          const std::vector<const Measured*>& batches) const;
-  void fit(std::size_t regime, const std::vector<const Measured*>& batches);
+  Fit fit(const analysis::OpGroup& group, Form form, const Shapes& shapes) const;
+  void fit(std::size_t regime, const Shapes& shapes);
 
   Batching batching_;
   std::map<std::size_t, std::map<analysis::OpGroup, Fit>> fits_;  // by regime

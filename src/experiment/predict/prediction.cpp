@@ -100,8 +100,9 @@ std::vector<OpShare> shares_of(const std::optional<OpCosts>& prompt,
     if (!costs) return;
     std::map<std::pair<std::string, std::string>, double> sums;
     for (const auto& [group, ms] : *costs) sums[{group.op, group.backend}] += ms;
+    const double total_ms = total_of(*costs);
     for (const auto& [key, ms] : sums) {
-      const bool is_named = !key.first.empty() && ms >= kLeastShare * total_of(*costs);
+      const bool is_named = !key.first.empty() && ms >= kLeastShare * total_ms;
       const OpShare name = is_named ? OpShare{key.first, key.second} : OpShare{"all else"};
       OpShare& share = by_op.try_emplace({name.op, name.backend}, name).first->second;
       share.*field = (share.*field).value_or(0) + ms;
@@ -116,6 +117,14 @@ std::vector<OpShare> shares_of(const std::optional<OpCosts>& prompt,
     return std::pair(left.prompt_ms, left.token_ms) > std::pair(right.prompt_ms, right.token_ms);
   });
   return shares;
+}
+
+BatchPool all_but(const std::vector<BatchPool>& pools, std::optional<std::size_t> sample) {
+  BatchPool kept;
+  for (std::size_t place = 0; place < pools.size(); ++place) {
+    if (place != sample) kept.add(pools[place]);
+  }
+  return kept;
 }
 
 // An engine with fixed shapes pads each prompt to a multiple of its shortest one.
@@ -263,24 +272,28 @@ std::size_t Predictor::sample_of(const Measured& measured) const {
   return (traces_ > 1 ? measured.trace : measured.run) % kMaxSamples;
 }
 
-std::vector<const Measured*> Predictor::all_but(std::optional<std::size_t> sample) const {
-  std::vector<const Measured*> kept;
+std::vector<BatchPool> Predictor::pools_by_sample() const {
+  std::vector<BatchPool> pools;
   for (const Measured& measured : batches_) {
-    if (sample_of(measured) != sample) kept.push_back(&measured);
+    pools.resize(std::max(pools.size(), sample_of(measured) + 1));
+    pools[sample_of(measured)].add(measured);
   }
-  return kept;
+  return pools;
 }
 
 std::vector<double> Predictor::misses(const std::vector<CostModel>& without_each,
                                       bool of_prefill) const {
   std::map<std::size_t, std::pair<double, double>> sums;
+  std::map<std::pair<std::size_t, Batch>, std::optional<double>> known_ms;
   for (const Measured& measured : batches_) {
     if (measured.batch.is_prefill != of_prefill) continue;
-    const std::optional<OpCosts> expected =
-        without_each[sample_of(measured)].cost_of(measured.batch);
-    if (!expected) continue;
-    sums[sample_of(measured)].first += total_of(measured.ms);
-    sums[sample_of(measured)].second += total_of(*expected);
+    const std::size_t sample = sample_of(measured);
+    const auto [known, is_new] = known_ms.try_emplace({sample, measured.batch});
+    std::optional<double>& expected_ms = known->second;
+    if (is_new) expected_ms = ms_of(without_each[sample].cost_of(measured.batch), 0);
+    if (!expected_ms) continue;
+    sums[sample].first += total_of(measured.ms);
+    sums[sample].second += *expected_ms;
   }
   std::vector<double> logarithms;
   logarithms.reserve(sums.size());
@@ -330,10 +343,10 @@ void Predictor::check_reach(const Batching& batching, Prediction& result) const 
   }
 }
 
-void Predictor::add_warnings(const Batching& batching, Prediction& result) const {
+void Predictor::add_warnings(const Batching& batching, const CostModel& model,
+                             Prediction& result) const {
   if (!result.first_token) {
     const std::vector<Batch> pieces = batching.pieces_of({true, result.prompt});
-    const CostModel model(all_but(std::nullopt), batching);
     const Batch& unknown = model.cost_of(pieces.front()) ? pieces.back() : pieces.front();
     result.notes.push_back(fmt::format(
         "The first token is not predicted: it needs a batch of {} tokens, and the traces hold none "
@@ -362,21 +375,20 @@ void Predictor::add_warnings(const Batching& batching, Prediction& result) const
 Prediction Predictor::predict(std::optional<std::int64_t> prompt,
                               std::optional<std::int64_t> generate) const {
   Prediction result{.traces = traces_};
-  std::size_t samples = 0;
   for (const Measured& measured : batches_) {
     std::int64_t& longest = measured.batch.is_prefill ? result.longest_prompt : result.deepest;
     longest = std::max(longest, measured.batch.depth + measured.batch.tokens);
-    samples = std::max(samples, sample_of(measured) + 1);
   }
   result.prompt = prompt.value_or(std::max<std::int64_t>(result.longest_prompt, 1));
   result.generate = generate.value_or(longest_answer_);
   const Batching cuts = batching(result.prompt, result.notes);
   result.cliffs = cuts.cliffs;
-  const CostModel model(all_but(std::nullopt), cuts);
+  const std::vector<BatchPool> pools = pools_by_sample();
+  const CostModel model(all_but(pools, std::nullopt), cuts);
   std::vector<CostModel> others;
-  others.reserve(samples);
-  for (std::size_t sample = 0; sample < samples; ++sample)
-    others.emplace_back(all_but(sample), cuts);
+  others.reserve(pools.size());
+  for (std::size_t sample = 0; sample < pools.size(); ++sample)
+    others.emplace_back(all_but(pools, sample), cuts);
 
   const double first_rest = mean_or_zero(first_rests_ms_);
   const double later_rest = mean_or_zero(later_rests_ms_);
@@ -403,7 +415,7 @@ Prediction Predictor::predict(std::optional<std::int64_t> prompt,
                                  doublings_beyond({true, result.prompt}));
   result.token_latency = figure_of(later, model, others, decode_misses, deeper);
   result.last_token_latency = figure_of(last, model, others, decode_misses, deeper);
-  add_warnings(cuts, result);
+  add_warnings(cuts, model, result);
   check_reach(cuts, result);
   result.add_up();
   result.ops = shares_of(model.cost_of_prompt(result.prompt),

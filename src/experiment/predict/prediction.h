@@ -54,9 +54,9 @@ class Predictor {
   std::optional<std::pair<double, double>> lengths_run(const Batching& batching,
                                                        const Batch& wanted) const;
   void check_reach(const Batching& batching, Prediction& result) const;
-  void add_warnings(const Batching& batching, Prediction& result) const;
+  void add_warnings(const Batching& batching, const CostModel& model, Prediction& result) const;
   std::size_t sample_of(const Measured& measured) const;
-  std::vector<const Measured*> all_but(std::optional<std::size_t> sample) const;
+  std::vector<BatchPool> pools_by_sample() const;
   std::vector<double> misses(const std::vector<CostModel>& without_each, bool of_prefill) const;
 
   std::vector<Measured> batches_;

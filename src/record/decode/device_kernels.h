@@ -21,6 +21,10 @@ class DeviceKernels {
              std::uint32_t node);
   void set_fused_groups(std::uint64_t graph, const std::vector<std::uint32_t>& group_starts);
   void drop_groups_without_graph();
+  // See trace::Writer::forget_tracks.
+  void hold_tracks() const {
+    for (const Waiting& waiting : waiting_) writer_->hold(waiting.span.track);
+  }
   // Writes the kernels that are still held back, without their nodes.
   void finish();
 

@@ -65,6 +65,8 @@ class RingDecoder {
   void end_round(abi::Ticks stale_before);
   // Keeps the running graph in the catalog, and forgets this decoder's other references to kernels.
   void end_generation();
+  // Of the thread that had the ring last.
+  trace::TrackId track() const { return track_; }
   // Call it once the ring's writer is gone. Writes what is left.
   void finish();
 

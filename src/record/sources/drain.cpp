@@ -19,6 +19,8 @@ constexpr abi::Ticks kLongRunMs = 150;
 constexpr auto kShortestGeneration = 10s;
 constexpr std::size_t kGraphsPerGeneration = 32;
 constexpr std::size_t kOpsPerGeneration = 1 << 16;  // stands in for the graphs: as many nodes
+// Few programs ever have so many threads, and those of the others take about 0.2 MB.
+constexpr std::size_t kNewTracksASweep = 2048;
 
 }  // namespace
 
@@ -165,6 +167,24 @@ void Drain::end_generation() {
   context_.writer.keep_only(std::move(kernels));
 }
 
+void Drain::forget_ended_threads() {
+  trace::Writer& writer = context_.writer;
+  std::set<int> with_ring;
+  for (const auto& [index, ring] : rings_) {
+    writer.hold(ring.decoder.track());
+    with_ring.insert(ring.pid);
+  }
+  writer.hold(context_.last_evaluator);
+  context_.device_kernels.hold_tracks();
+  // The device's sensors and its queues are needed to the end, and a process's counters may change
+  // after any time.
+  writer.forget_tracks([&](const trace::Track& track) {
+    return track.pid == 0 || track.kind == trace::TrackKind::kQueue ||
+           (track.tid == 0 && with_ring.contains(track.pid));
+  });
+  tracks_kept_ = writer.definitions().track_count();
+}
+
 // The order matters. A process that is found dead before `until_` is read has written nothing after
 // that time, and write_round then finds every ring that was claimed before it.
 void Drain::begin_round() {
@@ -197,6 +217,8 @@ std::chrono::milliseconds Drain::write_round() {
        context_.ops.passing_in_generation() >= kOpsPerGeneration)) {
     end_generation();
   }
+  if (context_.writer.definitions().track_count() >= tracks_kept_ + kNewTracksASweep)
+    forget_ended_threads();
   if (now - last_flush_ >= kFlushInterval) {
     context_.writer.flush();
     last_flush_ = now;

@@ -36,6 +36,10 @@ class Drain : public EventSource {
   // Forgets the graphs that have not run since the last call. write_round calls it when it is due.
   void end_generation();
 
+  // Forgets the threads and processes that have been silent since the last call, and have no ring.
+  // write_round calls it when it is due, at most once in a round of all sources.
+  void forget_ended_threads();
+
   // Leaves out the phases that begin from now on. Those under way are still recorded in full.
   void refuse_new_phases() {
     context_.last_phase = context_.session.header().last_id;
@@ -83,6 +87,7 @@ class Drain : public EventSource {
   std::chrono::steady_clock::time_point last_flush_;
   std::chrono::steady_clock::time_point generation_begin_;
   std::uint32_t generation_;
+  std::size_t tracks_kept_ = 0;  // by forget_ended_threads
   std::vector<int> new_processes_;
   bool saw_events_ = false;
   std::uint64_t lost_names_ = 0;

@@ -96,8 +96,8 @@ void Sampler::write(const SampledStack& stack) {
       writer_->intern(trace::Track{.kind = trace::TrackKind::kThread,
                                    .pid = stack.pid,
                                    .tid = stack.tid,
-                                   .process_name = writer_->intern(stack.process_name),
-                                   .name = writer_->intern(stack.thread_name)});
+                                   .process_name = writer_->intern_for_track(stack.process_name),
+                                   .name = writer_->intern_for_track(stack.thread_name)});
   const auto cpu_ns = static_cast<std::uint64_t>(stack.waited_ns == 0 ? period_.count() : 0);
   writer_->write(trace::StackSample{thread, ns, frame, cpu_ns, stack.waited_ns});
 }

@@ -79,7 +79,7 @@ void SensorLog::write(const sensors::Sample& sample) {
     last = {writer_->intern(trace::Track{.kind = trace::TrackKind::kSensor,
                                          .pid = sample.pid,
                                          .tid = sample.tid,
-                                         .name = writer_->intern(sample.subject)}),
+                                         .name = writer_->intern_for_track(sample.subject)}),
             writer_->intern(sample.quantity.name), writer_->intern(sample.quantity.unit)};
   }
   const bool is_news = is_new || sensors::is_of_rail(sample) || sample.value != last.value;
@@ -96,14 +96,25 @@ std::chrono::milliseconds SensorLog::write_round() {
     // The sender may have started first, and what a rail gave until then is not this recording's.
     if (sample.monotonic_ns >= clock_->origin_ns() || !sensors::is_of_rail(sample)) write(sample);
   }
-  // Each thread has series of its own, and a program may start threads without end. So beyond a
-  // limit, all series are closed and forgotten.
-  constexpr std::size_t kMaxSeries = 1 << 14;
-  if (series_.size() < kMaxSeries) return longest_period();
-  for (const auto& [key, series] : std::exchange(series_, {})) {
-    if (!series.is_written) writer_->write(series.last);
-  }
+  close_silent_series();
   return longest_period();
+}
+
+// Each thread has series of its own, and a program may start threads without end. One that lives is
+// read at least every two seconds. A series that is closed too early only opens again.
+void SensorLog::close_silent_series() {
+  constexpr std::uint64_t kSilenceNs = 5'000'000'000;
+  constexpr std::size_t kMaxSeries = 1 << 14;
+  const bool are_too_many = series_.size() >= kMaxSeries;
+  const std::uint64_t now_ns = abi::monotonic_ns() - clock_->origin_ns();
+  std::erase_if(series_, [&](const auto& entry) {
+    const auto& [last, is_written] = entry.second;
+    const bool is_over = are_too_many || (last.time + kSilenceNs < now_ns &&
+                                          writer_->definitions()[last.track].pid != 0);
+    if (is_over && !is_written) writer_->write(last);
+    if (!is_over) writer_->hold(last.track);
+    return is_over;
+  });
 }
 
 void SensorLog::command_ended() {

@@ -46,6 +46,7 @@ class SensorLog : public EventSource {
 
   sensors::Survey receive_survey();
   void start(sensors::Survey survey);
+  void close_silent_series();
   void note(const std::string& text);
   void note_dropped(const std::map<std::string, std::vector<std::string>>& names_by_cause);
 
