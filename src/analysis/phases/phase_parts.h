@@ -5,8 +5,8 @@
 #include <iterator>
 #include <vector>
 
-#include "trace/events.h"
 #include "analysis/boxed.h"
+#include "trace/events.h"
 
 namespace lmprof::analysis {
 
@@ -44,8 +44,7 @@ class PhaseParts {
                static_cast<std::uint8_t>(first.input),
                first.outputs == 1,
                true};
-    if (parts.size() > 1 || unpacked() != first)
-      all_ = Boxed(parts);
+    if (parts.size() > 1 || unpacked() != first) all_ = Boxed(parts);
   }
 
   bool empty() const { return !packed_.is_there; }
