@@ -109,7 +109,7 @@ std::int64_t PhaseLog::number_token(const Phase& phase, SegmentState& segment) c
 // length, so each is a round of its own. Later stretches are equally long, and share the last
 // round.
 void PhaseLog::number_round(Phase& step) {
-  constexpr std::uint8_t kGrowingStretches = 8;
+  constexpr std::uint8_t kGrowingStretches = 16;
   if (!step.is_evaluation() || (rounds_.empty() && !step.untouched)) return;
   Rounds& rounds = rounds_[{step.context, step.name, step.tokens}];
   const bool was_untouched = std::exchange(rounds.is_untouched, step.untouched);

@@ -23,8 +23,8 @@ enum class Outcome : std::uint8_t { kFinished, kFailed, kUnfinished, kPaused };
 
 // An hour has over a million, so each byte here counts.
 struct Phase {
-  // The `round` of a timed step that took far longer than the one before. Other steps are not
-  // estimated from it.
+  // The `round` of a timed step that took far longer than the one before, or has an op that did.
+  // Other steps are not estimated from it.
   static constexpr std::uint8_t kStalled = 255;
 
   trace::PhaseId id = 0;

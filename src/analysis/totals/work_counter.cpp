@@ -335,6 +335,8 @@ void WorkCounter::count_held(trace::PhaseId id) {
 }
 
 void WorkCounter::end_phase(trace::PhaseId id) {
+  if (Phase& phase = *log_->find(id); stalls_.has_stall(phase, recent_[id].held))
+    phase.round = Phase::kStalled;
   count_held(id);
   ended_.push_back(id);
   constexpr std::size_t kFewestKeptOpen = 16;

@@ -10,6 +10,7 @@
 
 #include "analysis/phases/launch_log.h"
 #include "analysis/queue_order.h"
+#include "analysis/totals/op_stalls.h"
 #include "analysis/totals/work_totals.h"
 
 namespace lmprof::analysis {
@@ -86,6 +87,7 @@ class WorkCounter {
   PhaseLog* log_;
   KernelsCount kernels_count_;
   WorkTotals totals_;
+  OpStalls stalls_{*reader_};
   QueueOrder queue_order_;
   LaunchLog launches_;
   std::unordered_map<trace::PhaseId, Recent> recent_;
