@@ -91,7 +91,9 @@ def record(
 ) -> Recording:
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder) / "bench.lmtrace"
-        done = run(*launcher, LMPROF, "record", "-o", trace, "--level", level, *flags, "--", *command)
+        done = run(
+            *launcher, LMPROF, "record", "-o", trace, "--level", level, *flags, "--", *command
+        )
         report = json.loads(run(LMPROF, "report", trace, "--format", "json", "--by", by).stdout)
     # Dropping an event is cheaper than recording it.
     if report["lost_events"] > 0:

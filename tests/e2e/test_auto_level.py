@@ -71,7 +71,7 @@ def test_max_overhead_times_few_steps_and_samples_seldom(recent_llama, model, re
     command = recent_llama.completion(model(), "-c", 512, generate=101)
     result = record(command, "auto", ("--max-overhead", "0.2%")).report()
     decode = result["phases"]["decode"]
-    assert 0 < decode["timed_count"]
+    assert decode["timed_count"] > 0
     # A node's 0.1 microseconds or more, against the half of 0.2% that ops may take.
     nodes = kernel_count(result, phase="decode") / 100
     assert (decode["timed_count"] - 2) * nodes * 1e-4 <= 0.001 * decode["total_ms"]

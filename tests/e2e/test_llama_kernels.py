@@ -5,7 +5,15 @@ import re
 from collections import Counter
 
 import pytest
-from support import LAYERS, PROMPT, assert_adds_up, environment, kernel_count, run, with_whole_output
+from support import (
+    LAYERS,
+    PROMPT,
+    assert_adds_up,
+    environment,
+    kernel_count,
+    run,
+    with_whole_output,
+)
 
 VIEWS = {"NONE", "VIEW", "RESHAPE", "PERMUTE", "TRANSPOSE"}
 

@@ -118,7 +118,7 @@ def test_a_bad_flag_gets_one_line_and_exit_code_2(recording, flag, value, hint):
 @pytest.mark.parametrize("command", [["report"], ["export", "--to", "chrome", "-o", "out.json"]])
 def test_a_file_that_is_no_readable_trace_gets_one_line(recording, tmp_path, command):
     newer = bytearray(recording.trace.read_bytes())
-    newer[8] = 2
+    newer[8] += 1
     (tmp_path / "newer").write_bytes(newer)
     (tmp_path / "text").write_text("hello\n")
     for name, cause in [

@@ -19,10 +19,12 @@ class AutoLevelTest : public ::testing::Test, protected testing::Facts {
                             position_ == 0 ? trace::Input::kGiven : trace::Input::kSampled)},
          .purpose = position_ == 0 ? trace::Purpose::kPrompt : trace::Purpose::kStep,
          .untouched = !is_timed},
-        "evaluate", us + stall_us + (is_timed ? 4000 : 0));
+        "evaluate", us + stall_us + (is_timed ? 4000 : 0), false, [&] {
+          if (is_timed && last_op_us > 0)
+            span(last_phase, "norm", begin + us, begin + us + last_op_us);
+        });
     for (trace::Ticks op = 0; is_timed && op < 100; ++op)
       span(id, op_name, begin + op * us / 100, begin + op * us / 100 + us * 6 / 1000);
-    if (is_timed && last_op_us > 0) span(id, "norm", begin + us, begin + us + last_op_us);
     for (const NamedStep& step : is_timed ? named_steps : std::vector<NamedStep>()) {
       writer.write(trace::Span{thread, trace::SpanKind::kStep, writer.intern(step.name), id,
                                (begin + step.begin_us) * kUs, step.us * kUs});

@@ -1,6 +1,8 @@
 // Writes the facts that a probe reports about an engine, one after the other in time.
 #pragma once
 
+#include <functional>
+
 #include "unit/scratch_trace.h"
 
 namespace lmprof::testing {
@@ -20,8 +22,9 @@ struct Facts : ScratchTrace {
             .outputs = outputs};
   }
 
-  trace::PhaseId write(trace::PhaseBegin begin, const char* name, trace::Ticks us,
-                       bool failed = false) {
+  trace::PhaseId write(
+      trace::PhaseBegin begin, const char* name, trace::Ticks us, bool failed = false,
+      const std::function<void()>& work = [] {}) {
     begin.phase = ++last_phase;
     begin.track = thread;
     begin.time = now_us * kUs;
@@ -29,6 +32,7 @@ struct Facts : ScratchTrace {
     std::uint32_t tokens = 0;
     for (const trace::SequenceTokens& each : begin.sequences) tokens += each.tokens;
     writer.write(begin);
+    work();
     writer.write(trace::PhaseEnd{last_phase, thread, (now_us += us) * kUs, 0, tokens, 1, failed});
     return last_phase;
   }

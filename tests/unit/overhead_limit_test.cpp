@@ -32,11 +32,11 @@ TEST(OverheadLimit, TheRecorderIsFreeWhileACoreIsSpare) {
 TEST(OverheadLimit, OnFullCoresAllThreePartsFit) {
   OverheadLimit limit(0.002, 2);
   const int rate = limit.choose_sample_rate(std::nullopt, 23);
-  EXPECT_EQ(rate, 2);
+  EXPECT_EQ(rate, 1);
   const SimulatedRecorder recorder{0.006};
   recorder.run_a_minute(limit, 1.9);
   EXPECT_NEAR(recorder.share(limit), 0.0008, 1e-6);
-  EXPECT_EQ(limit.for_ops(), 0.001);
+  EXPECT_NEAR(limit.for_ops(), 0.00062, 1e-6);
   EXPECT_THAT(limit.notes(), ::testing::ElementsAre(::testing::HasSubstr("every 1.2 s")));
   // A server that has used every core will do so for its next request too.
   recorder.run_a_minute(limit, 0);
@@ -53,7 +53,7 @@ TEST(OverheadLimit, SaysSoIfTheRecorderAloneTakesMore) {
 TEST(OverheadLimit, ChoosesOrChecksTheSampleRate) {
   EXPECT_EQ(OverheadLimit(0.05, 2).choose_sample_rate(std::nullopt, 23), 23);
   EXPECT_EQ(OverheadLimit(0.001, 64).choose_sample_rate(std::nullopt, 23), 0);
-  EXPECT_EQ(OverheadLimit(0.05, 2).choose_sample_rate(200, 23), 200);
+  EXPECT_EQ(OverheadLimit(0.05, 2).choose_sample_rate(100, 23), 100);
   EXPECT_THROW(OverheadLimit(0.002, 2).choose_sample_rate(200, 23), Failure);
 }
 

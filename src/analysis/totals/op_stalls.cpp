@@ -35,7 +35,9 @@ bool OpStalls::is_far_longer(const TimedStep& step, const TimedStep& before, dou
   const double growth = std::max(1.0, (step.depth + 1) / (before.depth + 1));
   return std::ranges::any_of(step.ops, [&](const auto& op) {
     const auto earlier = before.ops.find(op.first);
-    return earlier != before.ops.end() && op.second > kTimesLonger * growth * earlier->second &&
+    // The reader leaves the times outside a --time window at zero.
+    return earlier != before.ops.end() && earlier->second > 0 &&
+           op.second > kTimesLonger * growth * earlier->second &&
            op.second - earlier->second > kLeastShareOfStep * step_ms;
   });
 }

@@ -24,10 +24,10 @@ std::string to_two_digits(double number) {
 
 }  // namespace
 
-// A sample of one thread holds up all the others. The cost of one is the larger of those that
-// `scripts/bench sampling` measures. Few engines gain from more than eight threads.
+// A sample of one thread holds up all the others. One costs twice what `scripts/bench sampling`
+// measures, since a rare sample finds the caches cold. Few engines gain from over eight threads.
 double OverheadLimit::cost_of_samples(int rate) const {
-  constexpr double kSecondsASample = 45e-6;
+  constexpr double kSecondsASample = 90e-6;
   return rate * kSecondsASample * std::min(cpus_, 8);
 }
 
@@ -79,9 +79,10 @@ void OverheadLimit::set_slowdown(double wanted) {
   largest_slowdown_ = std::max(largest_slowdown_, slowdown_);
 }
 
-// Never none, which would leave a long recording with the ops of its first seconds.
+// A fifth is left as a margin. It is never none, which would leave a long recording with the ops of
+// its first seconds.
 double OverheadLimit::for_ops() const {
-  return std::clamp(overhead_ - for_samples_ - own_share_, overhead_ / 10, overhead_ / 2);
+  return std::clamp(0.8 * overhead_ - for_samples_ - own_share_, overhead_ / 10, overhead_ / 2);
 }
 
 std::vector<std::string> OverheadLimit::notes() const {
