@@ -127,7 +127,7 @@ void count_spending(float excess_ns) {
       if (spending.steps_timed < kStepsOnCredit) ++spending.steps_timed;
     } else if (step.size != nullptr) {
       float& mean_ns = step.size->untouched_ns;
-      mean_ns += (step_ns - mean_ns) / (mean_ns > 0 ? 4 : 1);
+      mean_ns += (step_ns - mean_ns) / (mean_ns > 0 ? 4.0F : 1.0F);
     }
     count_spending(cost_ns - allowed_ns);
   }
