@@ -190,8 +190,10 @@ void LaneDecoder::close(bool run_is_over) {
 void LaneDecoder::write_if_older(abi::Ticks time) {
   if (graph_ == nullptr) return;
   settle(0);
-  // Nobody passes two barriers without the others. So what is still missing of an old one is lost.
-  if (marked_waits_ > settled_waits_ + 2) settle(std::min(time, last_stamp_time_));
+  // No thread passes a barrier without the others, and a probe holds back only a few arrivals. So
+  // what is still missing of an old one is lost.
+  constexpr std::size_t kMostHeldBack = 8;
+  if (marked_waits_ > settled_waits_ + kMostHeldBack) settle(std::min(time, last_stamp_time_));
   if (run_.durations.empty() || run_.begin >= time) return;
   write_run();
   run_.begin = node_start_;

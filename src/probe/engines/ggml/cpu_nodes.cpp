@@ -48,7 +48,7 @@ struct OnFusedPair : OnNode {};
 
 struct OnBarrier {
   [[gnu::always_inline]] static bool at_once(const void*, const void*) {
-    return this_lane.stamp_wait_at_once();
+    return this_lane.time_wait_at_once();
   }
 
   [[gnu::always_inline]] static Results around(auto run, const void*, const void*) {

@@ -82,6 +82,7 @@ GraphIdentity identify(Library& library, Nodes nodes, NameId backend) {
     const Tensor& node = *nodes[index];
     if (!library.does_work(node)) continue;
     if (identity.kernels++ == 0) identity.first_kernel = index;
+    identity.last_kernel = index;
     // Unary ops share one number, so the address of the op's name stands for the op.
     const auto op = reinterpret_cast<std::uintptr_t>(library.op_name(node));
     identity.hash = mix(identity.hash, hash_node(node) + op + (std::uint64_t{index} << 44));

@@ -15,6 +15,7 @@ struct GraphIdentity {
   std::uint64_t hash;
   std::uint32_t kernels;       // how many nodes do work; views and empty tensors don't
   std::uint32_t first_kernel;  // the index of the first such node
+  std::uint32_t last_kernel;
 };
 
 GraphIdentity identify(Library& library, Nodes nodes, NameId backend);

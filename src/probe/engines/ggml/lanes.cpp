@@ -55,6 +55,7 @@ const Run* find_run(const Tensor* node) {
   serial_ = run.serial.load(std::memory_order_relaxed);
   nodes_ = run.nodes;
   next_node_ = run.identity.first_kernel;
+  last_kernel_ = run.identity.last_kernel;
   times_waits_ = barriers_end_nodes_ = lanes > 1;
   reads_counter_ = detail::clock_source == abi::ClockSource::kCycleCounter;
   // All lanes time the ends of the same waits, and each run those of others.
@@ -94,6 +95,7 @@ void Lane::cut() {
 }
 
 [[gnu::hot]] Ticks Lane::finish(Ticks run_begin, Ticks run_end, bool failed) {
+  if (ring_ != nullptr) write_held_begins();
   const bool recording = ring_ != nullptr;
   if (recording) {
     const Ticks end = barriers_end_nodes_ && wait_end_ != 0 ? wait_end_ : run_end;

@@ -60,16 +60,16 @@ class Lane {
 
   // Every thread waits for the slowest one's clock reads. So where barriers come in quick
   // succession, most waits have only their begin timed. The others need `begin_wait` and
-  // `end_wait`.
-  [[gnu::always_inline]] bool stamp_wait_at_once() {
+  // `end_wait`. The stamp is held until the barrier is passed, since that would wait for the ring's
+  // cache misses too.
+  [[gnu::always_inline]] bool time_wait_at_once() {
     if (!times_waits_) return true;
-    if (quick_succession_ == 0 || waits_ % kWaitsForOneEnd == 0 || !in_run()) return false;
-    const Ticks begin = read_counter();
-    if (begin - wait_begin_ >= quick_succession_ ||
-        !ring_->stamp_at_once(abi::make_stamp(abi::Tag::kWaitBegin, begin, abi::kEndNotTimed)))
+    if (quick_succession_ == 0 || waits_ % kWaitsForOneEnd == 0 || held_ == held_begins_.size())
       return false;
+    const Ticks begin = read_counter();
+    if (begin - wait_begin_ >= quick_succession_) return false;
     ++waits_;
-    wait_begin_ = wait_end_ = begin;
+    held_begins_[held_++] = wait_begin_ = wait_end_ = begin;
     return true;
   }
 
@@ -80,6 +80,8 @@ class Lane {
 
   void end_wait() {
     wait_end_ = now();
+    write_held_begins();
+    if (ring_ == nullptr) return;
     Ticks wait = wait_end_ - wait_begin_;
     if (wait >= abi::kLongWait) [[unlikely]] {
       write(abi::make_stamp(abi::Tag::kWaitBegin, wait_begin_));
@@ -95,13 +97,24 @@ class Lane {
 
  private:
   static constexpr std::uint32_t kWaitsForOneEnd = 16;
+  static constexpr std::size_t kLongestFusion = 8;
 
   [[gnu::always_inline]] static Ticks read_counter() {
     return abi::read_clock(abi::ClockSource::kCycleCounter);
   }
 
-  // False if `write` has refused the stamp.
+  // These two give false if `write` has refused a stamp.
+  [[gnu::always_inline]] bool write_held_begins(auto write) {
+    for (; written_ < held_; ++written_) {
+      if (!write(abi::make_stamp(abi::Tag::kWaitBegin, held_begins_[written_], abi::kEndNotTimed)))
+        return false;
+    }
+    held_ = written_ = 0;
+    return true;
+  }
+
   [[gnu::always_inline]] bool start_node(const Tensor* node, auto clock, auto write) {
+    if (!write_held_begins(write)) return false;
     // Nodes come in order. Those in between are views, or were fused into the one before.
     std::size_t index = next_node_;
     while (index < nodes_.size() && nodes_[index] != node) ++index;
@@ -118,6 +131,8 @@ class Lane {
     const Ticks start = barriers_end_nodes_ && wait_end_ != 0 ? wait_end_ : clock();
     if (!write(abi::make_stamp(abi::Tag::kNodeStart, start, static_cast<std::uint32_t>(index))))
       return false;
+    // After the last node, no hook would write what is held. It may be fused into an earlier one.
+    if (index + kLongestFusion > last_kernel_) quick_succession_ = 0;
     next_node_ = index + 1;
     node_start_ = start;
     wait_end_ = 0;
@@ -128,6 +143,9 @@ class Lane {
     if (!ring_->stamp(stamp)) [[unlikely]] {
       cut();
     }
+  }
+  void write_held_begins() {
+    if (!write_held_begins([this](abi::Word stamp) { return ring_->stamp(stamp); })) cut();
   }
   void cut();
 
@@ -140,7 +158,11 @@ class Lane {
   Ticks wait_begin_ = 0;
   Ticks wait_end_ = 0;
   Ticks quick_succession_ = 0;  // 0 if every wait's end is timed
+  std::array<Ticks, 3> held_begins_{};
+  std::uint8_t held_ = 0;
+  std::uint8_t written_ = 0;  // of those that are held
   std::uint32_t waits_ = 0;
+  std::uint32_t last_kernel_ = 0;
   bool reads_counter_ = false;
   bool times_waits_ = false;
   bool barriers_end_nodes_ = false;
