@@ -255,3 +255,17 @@ class Llama:
             *(program, "-m", model, "-p", prompt, "-n", generate, "-t", threads),
             *("-no-cnv", "--ignore-eos", "--seed", 1, "-ngl", 0, *options),
         ]
+
+
+def assert_ten_kernels_were_tried(validation):
+    """Which ten is open: a stall can lift any kernel among them, even one that may not run twice.
+
+    Threads that find no core each get no delay. A kernel that is left out must have such a reason.
+    """
+    notes = validation["notes"]
+    for kind, lead in [("kernel", "Not duplicated"), ("delay", "Not delayed")]:
+        reasons = [note for note in notes if note.startswith(lead)]
+        left_out = sum(len(note.rpartition(": ")[2].split(", ")) for note in reasons)
+        assert sum(row["kind"] == kind for row in validation["accuracy"]) + left_out == 10
+    assert any(row["kind"] == "kernel" for row in validation["accuracy"])
+    assert not any("too seldom" in note for note in notes)

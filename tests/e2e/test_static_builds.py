@@ -7,7 +7,17 @@ from pathlib import Path
 
 import pytest
 from conftest import missing
-from support import FIXTURES, LMPROF, PROMPT, ROOT, SOURCES, assert_adds_up, kernel_count, run
+from support import (
+    FIXTURES,
+    LMPROF,
+    PROMPT,
+    ROOT,
+    SOURCES,
+    assert_adds_up,
+    assert_ten_kernels_were_tried,
+    kernel_count,
+    run,
+)
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +131,4 @@ def test_validate_delays_and_duplicates_kernels(programs, model, build):
     engine = [programs / f"llama-simple-{build}", "-m", model(), "-n", 40, "-ngl", 0, PROMPT]
     words = ("validate", "--only", "kernels", "--budget", 0, "--format", "json", "--")
     result = json.loads(run(LMPROF, *words, *engine, check=False).stdout)
-    assert ("ffn_up", "kernel") in {(row["name"], row["kind"]) for row in result["accuracy"]}
-    # Its four threads may not find four cores, and the delays then say so.
-    assert not any("too seldom" in note for note in result["notes"])
+    assert_ten_kernels_were_tried(result)

@@ -12,6 +12,7 @@ from support import (
     FIXTURES,
     LMPROF,
     SOURCES,
+    assert_ten_kernels_were_tried,
     environment,
     run,
     wait_until,
@@ -122,12 +123,7 @@ def test_no_experiment_changes_what_llama_writes(llama, model, tmp_path, threads
     assert 10 <= len(sums.read_text().splitlines()) <= 16  # a phase that looks wrong is run again
     assert len(set(sums.read_text().splitlines())) == 1
     assert {"prefill", "decode"} <= {name for name, _ in rows(result, "phase")}
-    assert ("ffn_up", "MUL_MAT") in rows(result, "kernel")
-    # A stall can lift any kernel into the top ten, even one that may not run twice.
-    refused = [note for note in result["notes"] if note.startswith("Not duplicated")]
-    left_out = sum(len(note.rpartition(": ")[2].split(", ")) for note in refused)
-    assert len(rows(result, "kernel")) + left_out == 10
-    assert not any("too seldom" in note for note in result["notes"])
+    assert_ten_kernels_were_tried(result)
     # On a busy machine, two threads may never get a core each.
     assert len(rows(result, "delay")) == 10 or threads > 1
     assert result["control"]["samples"] == 5

@@ -4,7 +4,10 @@
 //
 // The other kernels spin for no time. They so pay for the hooks and the clock as a delayed one
 // does.
+#include <sched.h>
+
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <set>
 #include <utility>
@@ -43,13 +46,18 @@ std::atomic<std::size_t> delayed_kernel = kNoKernel;
 thread_local Planting* planting = nullptr;  // on the followed thread, while it decodes
 thread_local std::size_t running_kernel = kNoKernel;
 thread_local int running_threads = 1;
-alignas(128) std::atomic<int> spinning_threads = 0;
+alignas(128) std::atomic<int> spinning_cores = 0;
+std::array<std::atomic<int>, CPU_SETSIZE> spinners_on_core;
 
-// Whether all of the node's threads were seen to spin at once.
+// Whether all of the node's threads were seen to spin at once. It counts cores, since a thread that
+// was preempted in its spin by another would pass for spinning.
 bool spin_until(std::uint64_t end_ns) {
-  bool were_together = ++spinning_threads >= running_threads;
-  while (abi::monotonic_ns() < end_ns) were_together |= spinning_threads >= running_threads;
-  --spinning_threads;
+  std::atomic<int>& on_this_core =
+      spinners_on_core[static_cast<std::size_t>(sched_getcpu()) % spinners_on_core.size()];
+  if (on_this_core++ == 0) ++spinning_cores;
+  bool were_together = spinning_cores >= running_threads;
+  while (abi::monotonic_ns() < end_ns) were_together |= spinning_cores >= running_threads;
+  if (--on_this_core == 0) --spinning_cores;
   return were_together;
 }
 
