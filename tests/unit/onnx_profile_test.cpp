@@ -8,9 +8,10 @@
 namespace lmprof::probe::onnxruntime {
 namespace {
 
-std::int64_t own_us(const std::string& name, std::int64_t us, int notes) {
-  std::string line = R"({"name" :")" + name +
-                     R"(_kernel_time","args" : {"thread_scheduling_stats" : {"main_thread": {)"
+std::int64_t own_us(const std::string& name, std::int64_t us, int notes, int size = 2304) {
+  std::string line = R"({"name" :")" + name + R"(_kernel_time","args" : {"output_size" : ")" +
+                     std::to_string(size) +
+                     R"(","thread_scheduling_stats" : {"main_thread": {)"
                      R"("block_size": [)";
   for (int note = 0; note < notes; ++note) line += "1, ";
   line += R"(], "core": 0}}}},)";
@@ -23,6 +24,7 @@ TEST(OnnxProfile, TheFirstNodeIsNotChargedForTheThreadPoolsBacklog) {
   EXPECT_EQ(own_us("Gather", 30, 100), 30);
   // A backlog of 3,000 bytes can't explain more than 100 microseconds.
   EXPECT_EQ(own_us("Gather", 5000, 1000), 4900);
+  EXPECT_NEAR(own_us("Gather", 1500, 70'000, 4 * 2304), 160, 1);
   EXPECT_EQ(own_us("Conv", 1390, 70'000), 1390);
 }
 

@@ -9,8 +9,10 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 #include <tuple>
 
 #include "probe/runtime/hash.h"
@@ -28,6 +30,22 @@ std::int64_t number_in(const ProfileEvent& event, std::string_view key) {
   std::string_view value = event.from(key);
   return take_number(value);
 }
+
+// Remembers a time for each of a few hashes, without a lock.
+class UsualTimes {
+ public:
+  void set(std::uint64_t hash, float us) {
+    entries_[hash % entries_.size()] = hash >> 32 << 32 | std::bit_cast<std::uint32_t>(us);
+  }
+  std::optional<float> find(std::uint64_t hash) const {
+    const std::uint64_t entry = entries_[hash % entries_.size()];
+    if (entry >> 32 != hash >> 32) return std::nullopt;
+    return std::bit_cast<float>(static_cast<std::uint32_t>(entry));
+  }
+
+ private:
+  std::array<std::atomic<std::uint64_t>, 64> entries_{};
+};
 
 }  // namespace
 
@@ -69,22 +87,24 @@ std::string_view ProfileEvent::text(std::string_view key) const {
 std::int64_t end_without_backlog(const ProfileEvent& first_node) {
   constexpr std::size_t kLongestOwnNotes = 256;
   constexpr std::int64_t kFewestBytesAUs = 30;  // a desktop writes five times as many
-  // By a hash of the node's name and size: its upper half, and the node's microseconds.
-  static constinit std::array<std::atomic<std::uint64_t>, 64> usual{};
-  const std::uint64_t hash =
-      mix(hash_text(first_node.text("name")), hash_text(first_node.text("output_size")));
-  std::atomic<std::uint64_t>& entry = usual[hash % usual.size()];
+  static constinit UsualTimes by_size;
+  static constinit UsualTimes of_each_byte;
+  const std::uint64_t name = hash_text(first_node.text("name"));
+  std::string_view size_text = first_node.text("output_size");
+  const auto size = static_cast<std::uint64_t>(std::max<std::int64_t>(1, take_number(size_text)));
+  const auto us = static_cast<float>(first_node.end_us - first_node.begin_us);
   const std::string_view notes = first_node.from("block_size");
   const std::size_t bytes = std::min(notes.find(']'), notes.size());
   if (bytes <= kLongestOwnNotes) {
-    entry = hash >> 32 << 32 | static_cast<std::uint32_t>(first_node.end_us - first_node.begin_us);
+    by_size.set(mix(name, size), us);
+    of_each_byte.set(name, us / static_cast<float>(size));
     return first_node.end_us;
   }
-  const std::uint64_t known = entry;
-  if (known >> 32 != hash >> 32) return first_node.end_us;
-  return std::clamp(first_node.begin_us + static_cast<std::uint32_t>(known),
-                    first_node.end_us - static_cast<std::int64_t>(bytes) / kFewestBytesAUs,
-                    first_node.end_us);
+  const float usual_us =
+      by_size.find(mix(name, size))
+          .value_or(of_each_byte.find(name).value_or(us) * static_cast<float>(size));
+  return std::max(first_node.begin_us + static_cast<std::int64_t>(std::min(usual_us, us)),
+                  first_node.end_us - static_cast<std::int64_t>(bytes) / kFewestBytesAUs);
 }
 
 ProfileFile::ProfileFile(const char* path) {

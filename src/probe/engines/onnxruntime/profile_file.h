@@ -46,6 +46,7 @@ class ProfileFile {
 // When the first node of a run ended its own work. Once a run was profiled, the thread pool keeps
 // notes on every later one, and the next profiled node's time includes writing them all out. Such a
 // node counts as it did when it last had no backlog, as far as the backlog can explain the rest.
+// If its output then had another size, that time is scaled by the size.
 std::int64_t end_without_backlog(const ProfileEvent& first_node);
 
 // Parses the number at the start of `text`, and removes its digits from `text`.
