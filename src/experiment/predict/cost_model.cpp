@@ -1,6 +1,7 @@
 // Fits each op group's time by non-negative least squares, on terms that follow its tensor shapes.
 #include "experiment/predict/cost_model.h"
 
+#include <algorithm>
 #include <numeric>
 #include <set>
 
@@ -66,7 +67,11 @@ void BatchPool::add(const BatchPool& more) {
   for (const auto& [batch, others] : more.shapes) {
     Alike& alike = shapes[batch];
     alike.count += others.count;
-    for (const auto& [group, times] : others.groups) alike.groups[group].add(times);
+    auto next = alike.groups.begin();
+    for (const auto& [group, times] : others.groups) {
+      next = alike.groups.try_emplace(next, group);
+      next++->second.add(times);
+    }
   }
 }
 
@@ -108,15 +113,15 @@ std::vector<double> CostModel::terms_of(const OpGroup& group, Form form, const B
   return {tokens, 1, attended};
 }
 
-CostModel::Fit CostModel::fit(const OpGroup& group, Form form, const Shapes& shapes) const {
+CostModel::Fit CostModel::fit(const OpGroup& group, Form form, const Shapes& shapes,
+                              const std::vector<BatchPool::Times>& times) const {
   std::vector<stats::Equation> equations;
   std::set<std::size_t> seen;
   double scatter = 0;
-  for (const auto* shape : shapes) {
-    const Batch& batch = shape->first;
-    const auto& [count, groups] = shape->second;
-    const auto found = groups.find(group);
-    BatchPool::Times all = found != groups.end() ? found->second : BatchPool::Times();
+  for (std::size_t shape = 0; shape < shapes.size(); ++shape) {
+    const Batch& batch = shapes[shape]->first;
+    const double count = shapes[shape]->second.count;
+    BatchPool::Times all = times[shape];
     all.add({count - all.count});  // the batches that lack the group
     // Noise grows with the time, but a long batch also says more about longer ones.
     const double weight = 1 / static_cast<double>(batch.tokens + batch.padding);
@@ -143,15 +148,21 @@ CostModel::Fit CostModel::fit(const OpGroup& group, Form form, const Shapes& sha
 
 void CostModel::fit(std::size_t regime, const Shapes& shapes) {
   constexpr double kClearlyLess = 0.9;
-  std::set<OpGroup> groups;
-  for (const auto* shape : shapes) {
-    for (const auto& [group, times] : shape->second.groups) groups.insert(group);
+  std::map<OpGroup, std::vector<BatchPool::Times>> groups;
+  for (std::size_t shape = 0; shape < shapes.size(); ++shape) {
+    auto next = groups.begin();
+    for (const auto& [group, times] : shapes[shape]->second.groups) {
+      next = groups.try_emplace(next, group, shapes.size());
+      next++->second[shape] = times;
+    }
   }
-  for (const OpGroup& group : groups) {
-    Fit& best = fits_[regime][group] = fit(group, Form::kShapes, shapes);
+  for (const auto& [group, times] : groups) {
+    std::map<OpGroup, Fit>& fits = fits_[regime];
+    Fit& best =
+        fits.emplace_hint(fits.end(), group, fit(group, Form::kShapes, shapes, times))->second;
     if (group.growth != Growth::kMaskedAttention || group.backend != analysis::kHost) continue;
     // Which paths a build takes depends on its release and the cache's type, so the times decide.
-    Fit other = fit(group, Form::kCpuPaths, shapes);
+    Fit other = fit(group, Form::kCpuPaths, shapes, times);
     if (other.saw_every_term && other.error < kClearlyLess * best.error) best = std::move(other);
   }
 }
@@ -165,6 +176,20 @@ CostModel::CostModel(const BatchPool& batches, Batching batching) : batching_(st
     if (regime == batching_.regime_of(pieces.back())) by_regime[regime].push_back(&shape);
   }
   for (const auto& [regime, alike] : by_regime) fit(regime, alike);
+}
+
+CostModel CostModel::merged() const {
+  CostModel model({}, batching_);
+  for (const auto& [regime, fits] : fits_) {
+    for (const auto& [group, fit] : fits) {
+      const OpGroup alike{fit.form == Form::kCpuPaths ? "on the CPU's paths" : "", "",
+                          group.growth};
+      Fit& sum = model.fits_[regime].try_emplace(alike, Fit{fit.form}).first->second;
+      sum.factors.resize(fit.factors.size());
+      std::ranges::transform(sum.factors, fit.factors, sum.factors.begin(), std::plus());
+    }
+  }
+  return model;
 }
 
 std::optional<OpCosts> CostModel::cost_of(const Batch& batch) const {

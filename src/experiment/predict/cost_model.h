@@ -71,6 +71,9 @@ class CostModel {
   std::optional<OpCosts> cost_of(const Batch& batch) const;
   // The same for a whole prompt, as the engine would pad it.
   std::optional<OpCosts> cost_of_prompt(std::int64_t tokens) const;
+  // A model with the same totals, in which the ops whose costs have one form are one group. So its
+  // answers take the same time however many ops there are.
+  CostModel merged() const;
 
  private:
   // What an op's cost is modelled on: its shapes, or the code paths of ggml's CPU flash attention.
@@ -85,7 +88,9 @@ class CostModel {
   using Shapes = std::vector<const BatchPool::Shapes::value_type*>;
 
   std::vector<double> terms_of(const analysis::OpGroup& group, Form form, const Batch& piece) const;
-  Fit fit(const analysis::OpGroup& group, Form form, const Shapes& shapes) const;
+  // `times` has the group's, for each of the shapes.
+  Fit fit(const analysis::OpGroup& group, Form form, const Shapes& shapes,
+          const std::vector<BatchPool::Times>& times) const;
   void fit(std::size_t regime, const Shapes& shapes);
 
   Batching batching_;

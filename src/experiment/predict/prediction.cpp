@@ -388,7 +388,7 @@ Prediction Predictor::predict(std::optional<std::int64_t> prompt,
   std::vector<CostModel> others;
   others.reserve(pools.size());
   for (std::size_t sample = 0; sample < pools.size(); ++sample)
-    others.emplace_back(all_but(pools, sample), cuts);
+    others.push_back(CostModel(all_but(pools, sample), cuts).merged());
 
   const double first_rest = mean_or_zero(first_rests_ms_);
   const double later_rest = mean_or_zero(later_rests_ms_);
