@@ -130,6 +130,9 @@ int run_report(const ReportOptions& options) {
   const fs::path path = options.trace ? fs::path(*options.trace) : newest_trace();
   const OpenedTrace opened(path, options.tick_hz);
   if (options.request) select_request(*options.request, opened.path(), filter);
+  // Before the file is opened, which `record --keep` may replace at any moment.
+  std::optional<report::KeptOverview> kept;
+  if (is_plain_overview(options)) kept.emplace(opened.path());
   trace::Reader reader(opened.path());
   symbols::Twins twins(options.symbols);
   name_functions(reader, twins);
@@ -142,9 +145,7 @@ int run_report(const ReportOptions& options) {
   opened.refuse_as_output(output);
   style.filters = filter_flags(options);
 
-  std::optional<report::KeptOverview> kept;
-  if (is_plain_overview(options) && (format == "text" || format == "md"))
-    kept.emplace(opened.path());
+  if (format != "text" && format != "md") kept.reset();
   if (const auto text = kept ? kept->find(format, style) : std::nullopt) {
     write_output(output, [&](std::ostream& out) { out << *text; });
     return 0;

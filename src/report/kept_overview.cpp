@@ -2,6 +2,7 @@
 #include "report/kept_overview.h"
 
 #include <fmt/format.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <fstream>
@@ -98,6 +99,10 @@ void KeptOverview::keep(const analysis::Summary& summary) const {
   }
   std::string checksum;
   trace::put_varint(checksum, trace::crc32(texts));
+  // A write past `ulimit -f` would end the program.
+  if (rlimit limit{};
+      getrlimit(RLIMIT_FSIZE, &limit) != 0 || checksum.size() + texts.size() > limit.rlim_cur)
+    return;
   // Overviews hold what traces do, so they are closed to other users whatever the cache allows.
   mkdir(folder_of_overviews().c_str(), S_IRWXU);
   // One that is half written fails its checksum.

@@ -40,6 +40,8 @@ def test_a_long_traces_overview_is_kept_and_serves_no_other_question(recording, 
     def report(trace, *flags):
         return run(LMPROF, "report", trace, *flags, env=environment(XDG_CACHE_HOME=tmp_path)).stdout
 
+    limited = ("sh", "-c", 'ulimit -f 1; exec "$@"', "sh", LMPROF, "report", long)
+    assert run(*limited, env=environment(XDG_CACHE_HOME=tmp_path)).stdout == report(long)
     assert report(long) == report(recording.trace)
     (kept,) = (tmp_path / "lmprof/overviews").iterdir()
     written = kept.stat().st_mtime_ns
