@@ -15,7 +15,7 @@ lmprof_library(analysis
   samples/placement.cpp samples/sample_log.cpp
   sensors/energy.cpp sensors/latest_readings.cpp sensors/memory.cpp sensors/sensor_totals.cpp
   sensors/series.cpp
-  totals/attended_positions.cpp totals/op_stalls.cpp totals/part_finder.cpp totals/roofs.cpp
+  totals/attended_positions.cpp totals/step_stalls.cpp totals/part_finder.cpp totals/roofs.cpp
   totals/device_totals.cpp totals/kernel_totals.cpp totals/phase_totals.cpp
   totals/recording_facts.cpp totals/roofline.cpp totals/thinning.cpp totals/timed_steps.cpp
   totals/running_ops.cpp totals/wall_time.cpp totals/work_counter.cpp totals/work_totals.cpp)

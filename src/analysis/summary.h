@@ -131,7 +131,7 @@ struct RecordingFacts {
   std::uint64_t pauses = 0;  // in which a process stood still
   double paused_ms = 0;
 
-  double probe_cost_ms = 0;                  // an estimate, on the thread where it is largest
+  double probe_cost_ms = 0;                  // as estimated or measured, whichever is more
   std::optional<double> probe_cost_percent;  // of the time in phases
   int segment_count = 0;
   std::vector<std::string> phase_names;

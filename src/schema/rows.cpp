@@ -340,7 +340,9 @@ const Schema<RecordingFacts>& recording_schema() {
       {"exit_code", kInteger, &RecordingFacts::exit_code, "the command's exit code"},
       {"paused_ms", kMs, &RecordingFacts::paused_ms, "the time in which a process stood still"},
       {"probe_cost_ms", kMs, &RecordingFacts::probe_cost_ms,
-       "the probe's estimate of its own time, on the thread where it is largest"}};
+       "the probe's estimate of its own time on its busiest thread, or `wall_time.probe_ms` if "
+       "that "
+       "is more"}};
   return schema;
 }
 

@@ -10,6 +10,9 @@ namespace {
 
 // Later snapshots of a clock may still move a time, though by far less than this.
 constexpr double kWindowMarginNs = 1e9;
+// Where only some steps are timed, each is compared with the timed ones around it, however far off.
+// So nothing is left out of such a trace, nor before it is clear that this is none.
+constexpr std::uint64_t kStepsToTell = 256;
 
 }  // namespace
 
@@ -32,7 +35,9 @@ void TimeWindow::add(const PhaseBegin& begin, ClockId clock, const Clocks& clock
     open_.insert(begin.phase);
     left_out_ = 0;
   }
-  if (!open_.empty() || begin.detail == PhaseDetail::kHostOnly) return;
+  if (begin.detail == PhaseDetail::kHostOnly) return;
+  has_untouched_steps_ |= begin.untouched;
+  if (has_untouched_steps_ || ++timed_steps_ <= kStepsToTell || !open_.empty()) return;
   // A phase without an end lasts until its last work, which must then be read.
   const auto end = ends_.find(begin.phase);
   const bool is_outside =

@@ -28,7 +28,9 @@ class TimeWindow {
   double until_ns_;  // the end of the window, or of the wanted phases that outlast it
   std::unordered_map<PhaseId, Ticks> ends_;  // in this chunk
   std::unordered_set<PhaseId> open_;         // of the wanted ones
-  PhaseId left_out_ = 0;                     // the last evaluation, if it is
+  std::uint64_t timed_steps_ = 0;
+  bool has_untouched_steps_ = false;
+  PhaseId left_out_ = 0;  // the last evaluation, if it is
 };
 
 }  // namespace lmprof::trace

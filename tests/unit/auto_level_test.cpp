@@ -1,6 +1,8 @@
 // A program that takes 10 ms a token, and whose 100 ops take 40 µs more each when they are timed.
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "unit/engine_facts.h"
 
 namespace lmprof::analysis {
@@ -12,6 +14,12 @@ class AutoLevelTest : public ::testing::Test, protected testing::Facts {
   void evaluate(std::uint32_t tokens, trace::Ticks us, bool is_timed, trace::Ticks stall_us = 0,
                 const char* op_name = "product") {
     const trace::Ticks begin = now_us;
+    const auto write_last_op = [&](trace::PhaseId phase) {
+      const trace::KernelId norm = writer.intern(trace::Kernel{writer.intern("norm")});
+      if (is_timed && last_op_us > 0)
+        writer.write(
+            trace::KernelSpan{thread, norm, phase, 0, (begin + us) * kUs, last_op_us * kUs});
+    };
     const trace::PhaseId id = write(
         {.context = context,
          .detail = is_timed ? trace::PhaseDetail::kKernels : trace::PhaseDetail::kKernelsLeftOut,
@@ -20,9 +28,9 @@ class AutoLevelTest : public ::testing::Test, protected testing::Facts {
          .purpose = position_ == 0 ? trace::Purpose::kPrompt : trace::Purpose::kStep,
          .untouched = !is_timed},
         "evaluate", us + stall_us + (is_timed ? 4000 : 0), false, [&] {
-          if (is_timed && last_op_us > 0)
-            span(last_phase, "norm", begin + us, begin + us + last_op_us);
+          if (!ops_come_late) write_last_op(last_phase);
         });
+    if (ops_come_late) write_last_op(id);
     for (trace::Ticks op = 0; is_timed && op < 100; ++op)
       span(id, op_name, begin + op * us / 100, begin + op * us / 100 + us * 6 / 1000);
     for (const NamedStep& step : is_timed ? named_steps : std::vector<NamedStep>()) {
@@ -47,6 +55,19 @@ class AutoLevelTest : public ::testing::Test, protected testing::Facts {
   };
   std::vector<NamedStep> named_steps;
   trace::Ticks last_op_us = 0;
+  bool ops_come_late = false;
+
+  // Every 25th of 200 steps is timed. Their last op takes 20 µs, and 1 ms more in the `slow` ones.
+  double last_ops_ms(Range slow, const Filter& filter = {}) {
+    evaluate(16, 50'000, true);
+    for (int step = 0; step < 200; ++step) {
+      const trace::Ticks more_us = slow.contains(step) ? 1000 : 0;
+      last_op_us = 20 + more_us;
+      evaluate(1, 10'000, step % 25 == 0, more_us);
+    }
+    const std::vector<KernelTotal> kernels = summarize(filter).totals.kernels;
+    return std::ranges::find(kernels, "norm", &KernelTotal::name)->total_ms;
+  }
 
   // A timed step has 6 ms of ops within its first 10, and 8 ms of host work, where others have 4.
   std::map<std::string, double> ms_by_step(int stalled_step = -1) {
@@ -71,6 +92,29 @@ TEST_F(AutoLevelTest, SpeedsAreThoseOfTheUntouchedSteps) {
   EXPECT_NEAR(totals.first_token.value_or(Percentiles()).p50_ms, 50.01, 1e-6);
   EXPECT_NEAR(summary.requests.at(0).total_ms, 150.11, 1e-6);
   EXPECT_NEAR(summary.wall_time.value_or(WallTime()).probe_ms, 16, 1e-6);
+}
+
+// Steps of 0.4 s that vary by 10 ms, of which timing costs 4.
+class NoisyStepsTest : public AutoLevelTest {
+ protected:
+  double probe_ms_after(int steps) {
+    std::mt19937 random(1);
+    std::normal_distribution<double> us(400'000, 10'000);
+    evaluate(16, 50'000, true);
+    for (int step = 0; step < steps; ++step)
+      evaluate(1, static_cast<trace::Ticks>(us(random)), step % 3 == 0);
+    return summarize().wall_time.value_or(WallTime()).probe_ms;
+  }
+};
+
+TEST_F(NoisyStepsTest, ACostThatIsLostInTheNoiseIsNotReported) { EXPECT_EQ(probe_ms_after(18), 0); }
+
+TEST_F(NoisyStepsTest, TheNoiseOfManyStepsIsNotAddedToTheCost) {
+  EXPECT_NEAR(probe_ms_after(3000), 4 * 1001, 800);
+}
+
+TEST_F(AutoLevelTest, TheProbesCostIsAtLeastWhatWasMeasured) {
+  EXPECT_NEAR(run_with_stall_in(-1).recording.probe_cost_ms, 16, 1e-6);
 }
 
 TEST_F(AutoLevelTest, ATimedBatchEndsWhenItReallyDid) {
@@ -147,16 +191,31 @@ TEST_F(AutoLevelTest, AnOpThatStalledOnceIsNotTakenToStallAlways) {
 }
 
 TEST_F(AutoLevelTest, NorIsAShortOneWhoseStallHardlyShowsInItsStep) {
-  evaluate(16, 50'000, true);
-  for (int step = 0; step < 100; ++step) {
-    const trace::Ticks stall_us = step == 50 ? 1000 : 0;
-    last_op_us = 20 + stall_us;
-    evaluate(1, 10'000, step % 25 == 0, stall_us);
-  }
-  const std::vector<KernelTotal> kernels = summarize().totals.kernels;
-  EXPECT_EQ(kernels.back().name, "norm");
-  EXPECT_EQ(kernels.back().count, 100);
-  EXPECT_NEAR(kernels.back().total_ms, 100 * 0.02 + 1, 0.01);
+  EXPECT_NEAR(last_ops_ms({50, 51}), 200 * 0.02 + 1, 0.01);
+}
+
+TEST_F(AutoLevelTest, NorOneThatIsWrittenAfterItsStepHasEnded) {
+  ops_come_late = true;
+  EXPECT_NEAR(last_ops_ms({50, 51}), 200 * 0.02 + 1, 0.01);
+}
+
+TEST_F(AutoLevelTest, NorOneInTheLastTimedStep) {
+  EXPECT_NEAR(last_ops_ms({175, 176}), 200 * 0.02 + 1, 0.01);
+}
+
+TEST_F(AutoLevelTest, NorOneInTheFirstTimedStepOfASelection) {
+  EXPECT_NEAR(last_ops_ms({50, 51}, {.tokens = Range{31, 131}}), 100 * 0.02 + 1, 0.01);
+}
+
+TEST_F(AutoLevelTest, StepsWhoseOnlyTimedOneStalledAreUnobserved) {
+  EXPECT_NEAR(last_ops_ms({50, 51}, {.tokens = Range{41, 61}}), 1.02, 0.01);
+  const PhaseTotal decode = *summarize({.tokens = Range{41, 61}}).totals.phase(kDecode);
+  EXPECT_NEAR(decode.split.unobserved_ms, 19 * 10, 1e-6);
+  EXPECT_NEAR(decode.split.kernels_ms + decode.split.host_ms, 10, 1e-6);
+}
+
+TEST_F(AutoLevelTest, AnOpThatStaysSlowHasNotStalled) {
+  EXPECT_NEAR(last_ops_ms({138, 200}), 200 * 0.02 + 62, 0.01);
 }
 
 TEST_F(AutoLevelTest, EarlyStepsCountNoMoreForBeingTimedMoreOften) {

@@ -99,18 +99,18 @@ TEST(LongTrace, ASensorsTotalOverManyPhasesIsTheSumOverEach) {
   }
 }
 
-// Twenty seconds of tokens on two threads, of which every other one is timed. One never ends.
+// Twenty seconds of tokens on two threads, of which every so many is timed. One never ends.
 struct TwentySeconds : testing::ScratchTrace {
-  TwentySeconds() {
+  explicit TwentySeconds(int every = 2) {
     const trace::TrackId worker = writer.intern(trace::Track{.pid = 7, .tid = 8});
     const trace::GraphId graph = writer.intern(trace::Graph{{kernel("up"), kernel("down")}});
     writer.write(trace::StackFrame{1, 1, writer.intern("main")});
-    for (std::int32_t token = 0; token < 100; ++token) {
-      const trace::Ticks begin = kUs * 200'000 * token;
-      const trace::Ticks each = kUs * (40'000 + 100 * token);
+    for (std::int32_t token = 0; token < 1000; ++token) {
+      const trace::Ticks begin = kUs * 20'000 * token;
+      const trace::Ticks each = kUs * (4000 + token);
       const trace::PhaseId id = ++last_phase;
       const trace::StringId name = writer.intern(kDecode);
-      const bool is_timed = token % 2 == 0;
+      const bool is_timed = token % every == 0;
       writer.write(trace::PhaseBegin{
           .phase = id,
           .track = thread,
@@ -126,8 +126,8 @@ struct TwentySeconds : testing::ScratchTrace {
         if (is_timed)
           writer.write(trace::GraphRun{track, graph, id, lane, true, begin, {each, each}, {9, 0}});
       }
-      if (token % 7 == 0) writer.flush();
-      if (token != 98)
+      if (token % 70 == 0) writer.flush();
+      if (token != 998)
         writer.write(
             trace::PhaseEnd{id, thread, begin + 2 * each + (is_timed ? 50 * kUs : 0), 0, 1});
     }
@@ -142,8 +142,11 @@ std::string text_of_report(const Summary& summary, std::string_view format,
   return text.str();
 }
 
-TEST(LongTrace, AWindowSkipsTheWorkOutsideItAndGivesTheSameReport) {
-  TwentySeconds trace;
+class WindowTest : public ::testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(TimedEvery, WindowTest, ::testing::Values(1, 100));
+
+TEST_P(WindowTest, SkipsOnlyWorkThatChangesNothingInTheReport) {
+  TwentySeconds trace(GetParam());
   for (const Range window : {Range{0, 1e9}, Range{8e9, 9.5e9}, Range{19e9, kNever}}) {
     trace::Reader whole(trace.file.path());
     Analyzer analyzer(whole, {.time_ns = window});
@@ -157,8 +160,9 @@ TEST(LongTrace, AWindowSkipsTheWorkOutsideItAndGivesTheSameReport) {
     trace::Reader narrow(trace.file.path());
     narrow.narrow_to(window.from, window.to);
     const auto runs = testing::only<trace::GraphRun>(testing::read_all(narrow));
-    EXPECT_GT(std::ranges::count_if(runs, [](const auto& run) { return run.durations[0] == 0; }),
-              std::ssize(runs) / 2);
+    const auto skipped =
+        std::ranges::count_if(runs, [](const auto& run) { return run.durations[0] == 0; });
+    EXPECT_TRUE(GetParam() == 1 ? skipped > std::ssize(runs) / 2 : skipped == 0) << skipped;
   }
 }
 

@@ -115,9 +115,6 @@ void PhaseLog::number_round(Phase& step) {
   const bool was_untouched = std::exchange(rounds.is_untouched, step.untouched);
   if (was_untouched && !step.untouched && rounds.count < kGrowingStretches) ++rounds.count;
   step.round = rounds.count;
-  if (step.untouched) return;
-  const double ns = step.time.length();
-  if (ns > 2 * std::exchange(rounds.last_timed_ns, ns)) step.round = Phase::kStalled;
 }
 
 bool PhaseLog::begin(const trace::PhaseBegin& begin) {

@@ -23,8 +23,7 @@ enum class Outcome : std::uint8_t { kFinished, kFailed, kUnfinished, kPaused };
 
 // An hour has over a million, so each byte here counts.
 struct Phase {
-  // The `round` of a timed step that took far longer than the one before, or has an op that did.
-  // Other steps are not estimated from it.
+  // The `round` of a timed step that stalled (see step_stalls.h). No other is estimated from it.
   static constexpr std::uint8_t kStalled = 255;
 
   trace::PhaseId id = 0;
@@ -37,8 +36,10 @@ struct Phase {
   bool is_settled : 1 = false;  // WorkCounter has fixed its `time` and its `split`
   bool encloses : 1 = false;    // other phases of its thread may lie inside it
   bool tokens_unknown : 1 = false;
-  bool untouched = false;   // its ops were not timed, while those of others like it were
-  bool is_thinned = false;  // `record --keep` has dropped its kernels and spans
+  bool is_compared : 1 = false;     // StepStalls wants its kernels
+  bool awaits_verdict : 1 = false;  // so its `round` may still become kStalled
+  bool untouched = false;           // its ops were not timed, while those of others like it were
+  bool is_thinned = false;          // `record --keep` has dropped its kernels and spans
   bool is_auxiliary =
       false;               // it ran in another context that serves this one, such as a draft model
   std::uint8_t round = 0;  // how many stretches of untouched steps of its size came before it
@@ -136,7 +137,6 @@ class PhaseLog {
   struct Rounds {
     std::uint8_t count = 0;
     bool is_untouched = false;  // whether the last step was untouched
-    double last_timed_ns = kNever;
   };
 
   std::int64_t number_token(const Phase& phase, SegmentState& segment) const;

@@ -118,12 +118,16 @@ RecordingFacts FactCollector::facts(const PhaseLog& log) const {
     facts.probe_cost_ms = std::max(facts.probe_cost_ms, static_cast<double>(ns) / kNsPerMs);
   }
   double phases_ms = 0;
+  double measured_ms = 0;
   std::set<std::string> names;
   ByKind<bool> named;
   for (const Phase& phase : log.phases()) {
     phases_ms += phase.total_ms();
+    measured_ms += phase.probe_ns / kNsPerMs;
     named.of(phase, [&] { return names.insert(label_of(phase, reader_->definitions())).second; });
   }
+  // The estimate knows nothing of what the engine spends on its own profiler.
+  facts.probe_cost_ms = std::max(facts.probe_cost_ms, measured_ms);
   if (phases_ms > 0) facts.probe_cost_percent = 100 * facts.probe_cost_ms / phases_ms;
   facts.phase_names.assign(names.begin(), names.end());
   facts.segment_count = static_cast<int>(log.segment_contexts().size());

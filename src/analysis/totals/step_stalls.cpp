@@ -1,60 +1,76 @@
-// Compares each kind of op in a timed step with the same in the two before.
-#include "analysis/totals/op_stalls.h"
+// Adds up each kind of op in the timed steps, and compares each step with its neighbours.
+#include "analysis/totals/step_stalls.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "analysis/event_times.h"
-
 namespace lmprof::analysis {
 
-OpStalls::MsByOp OpStalls::add_up(std::span<const trace::Event> events) const {
-  const trace::Definitions& defined = reader_->definitions();
-  MsByOp ops;
-  const auto add = [&](trace::KernelId id, double ms) {
-    const trace::Kernel& kernel = defined[id];
-    ops[kernel.op != trace::StringId{} ? kernel.op : kernel.name] += ms;
-  };
-  for (const trace::Event& event : events) {
-    if (const auto* span = std::get_if<trace::KernelSpan>(&event))
-      add(span->kernel, duration_ms(*reader_, *span));
-    const auto* run = std::get_if<trace::GraphRun>(&event);
-    if (run == nullptr || run->lane != 0) continue;
-    const double ms_per_tick = time_of(*reader_, *run).ns_per_tick / kNsPerMs;
-    const std::vector<trace::KernelId>& kernels = defined[run->graph].kernels;
-    for (std::size_t place = 0; place < kernels.size(); ++place)
-      add(kernels[place], static_cast<double>(run->durations[place]) * ms_per_tick);
-  }
-  return ops;
-}
-
-bool OpStalls::is_far_longer(const TimedStep& step, const TimedStep& before, double step_ms) {
-  constexpr double kTimesLonger = 4;
-  constexpr double kLeastShareOfStep = 0.02;
-  // Attention takes longer the more tokens there are to attend to.
-  const double growth = std::max(1.0, (step.depth + 1) / (before.depth + 1));
-  return std::ranges::any_of(step.ops, [&](const auto& op) {
-    const auto earlier = before.ops.find(op.first);
-    // The reader leaves the times outside a --time window at zero.
-    return earlier != before.ops.end() && earlier->second > 0 &&
-           op.second > kTimesLonger * growth * earlier->second &&
-           op.second - earlier->second > kLeastShareOfStep * step_ms;
-  });
-}
-
-bool OpStalls::has_stall(const Phase& step, std::span<const trace::Event> events) {
+trace::PhaseId StepStalls::add_end(Phase& step) {
   constexpr std::size_t kMostSizes = 1024;
-  if (!step.has_timed_ops() || step.outcome != Outcome::kFinished) return false;
+  if (!step.has_timed_ops() || step.is_thinned || step.outcome != Outcome::kFinished) return 0;
   if (last_of_size_.size() >= kMostSizes) last_of_size_.clear();
-  const auto [entry, is_first] = last_of_size_.try_emplace({step.context, step.name, step.tokens});
+  std::shared_ptr<Step>& last = last_of_size_[{step.context, step.name, step.tokens}];
   // Until a step of this size is left untouched, each stands for itself alone.
-  if (!is_first && step.round == 0) return false;
-  auto& [last, before_last] = entry->second;
-  TimedStep now{add_up(events), step.mean_depth().value_or(0)};
-  const bool has_stall =
-      is_far_longer(now, last, step.total_ms()) || is_far_longer(now, before_last, step.total_ms());
-  before_last = std::exchange(last, std::move(now));
-  return has_stall;
+  if (last && step.round == 0) return 0;
+  const auto added = std::make_shared<Step>(Step{.id = step.id,
+                                                 .ms = step.total_ms(),
+                                                 .depth = step.mean_depth().value_or(0),
+                                                 .before = last});
+  open_[step.id] = last = added;
+  step.is_compared = true;
+  step.awaits_verdict = added->before != nullptr;
+  if (!added->before) return 0;
+  added->before->after = added;
+  return added->before->before ? added->before->before->id : 0;
+}
+
+double& StepStalls::sum_of(trace::KernelId kernel, Step& step) {
+  const auto place = static_cast<std::size_t>(kernel);
+  if (place >= kind_by_kernel_.size()) kind_by_kernel_.resize(place + 1);
+  std::optional<std::uint8_t>& kind = kind_by_kernel_[place];
+  if (!kind) [[unlikely]] {
+    const trace::Kernel& named = (*defined_)[kernel];
+    const auto next = static_cast<std::uint8_t>(kind_by_op_.size() % kKindsOfOp);
+    kind = kind_by_op_.try_emplace(named.op != trace::StringId{} ? named.op : named.name, next)
+               .first->second;
+  }
+  return step.ms_by_op[*kind];
+}
+
+void StepStalls::add(const trace::GraphRun& run, double ms_per_tick) {
+  Step& step = *open_.at(run.phase);
+  const std::vector<trace::KernelId>& kernels = (*defined_)[run.graph].kernels;
+  for (std::size_t place = 0; place < kernels.size(); ++place)
+    sum_of(kernels[place], step) += static_cast<double>(run.durations[place]) * ms_per_tick;
+}
+
+void StepStalls::add(const trace::KernelSpan& span, double ms) {
+  sum_of(span.kernel, *open_.at(span.phase)) += ms;
+}
+
+bool StepStalls::has_stalled(trace::PhaseId id) {
+  constexpr double kStepTimesLonger = 2;
+  constexpr double kOpTimesLonger = 4;
+  constexpr double kLeastShareOfStep = 0.02;
+  Step& step = *open_.at(id);
+  const std::shared_ptr<const Step> before = std::exchange(step.before, nullptr);
+  const std::shared_ptr<const Step> after = step.after.lock();
+  const Step& other = after ? *after : *before;
+  if (step.ms > kStepTimesLonger * std::max(before->ms, other.ms)) return true;
+
+  // Attention takes longer the more tokens there are to attend to.
+  const auto expected_ms = [&](const Step& neighbour, std::size_t kind) {
+    return neighbour.ms_by_op[kind] * std::max(1.0, (step.depth + 1) / (neighbour.depth + 1));
+  };
+  for (std::size_t kind = 0; kind < kKindsOfOp; ++kind) {
+    const double usual_ms = std::max(expected_ms(*before, kind), expected_ms(other, kind));
+    const double ms = step.ms_by_op[kind];
+    if (usual_ms > 0 && ms > kOpTimesLonger * usual_ms &&
+        ms - usual_ms > kLeastShareOfStep * step.ms)
+      return true;
+  }
+  return false;
 }
 
 }  // namespace lmprof::analysis

@@ -28,6 +28,7 @@ void TimedSteps::StepsOfSize::add(const Phase& step) {
   has_evaluation = has_evaluation || step.is_evaluation();
   if (step.untouched) {
     ++untouched;
+    untouched_ms += step.total_ms();
     ++untouched_since_timed;
     return;
   }
@@ -39,7 +40,7 @@ void TimedSteps::StepsOfSize::add(const Phase& step) {
   const double host_ms = std::max(0.0, step.total_ms() - seen_work_ms(split));
   timed_host_ms += host_ms;
   least_host_ms = std::min(least_host_ms, host_ms);
-  if (step.round == Phase::kStalled && last_round) return;
+  if (step.round == Phase::kStalled) return;
   const double for_last = last_round ? std::floor(untouched_since_timed / 2) : 0;
   if (last_round) by_round[*last_round].steps += for_last;
   sample.steps += std::exchange(untouched_since_timed, 0) - for_last;
@@ -55,12 +56,13 @@ Estimate TimedSteps::StepsOfBucket::estimate(const Bucket& bucket, Scales& scale
   double least_host_ms = 0;
   for (const auto& [tokens, steps] : by_size) {
     estimate.total_ms += steps.total_ms;
+    least_host_ms += steps.timed_host_ms;
+    for (const auto& [round, sample] : steps.by_round) samples[{bucket, tokens, round}] = sample;
     if (!steps.last_round) {
-      (steps.has_evaluation ? estimate.unseen_ms : least_host_ms) += steps.total_ms;
+      (steps.has_evaluation ? estimate.unseen_ms : least_host_ms) += steps.untouched_ms;
       continue;
     }
-    least_host_ms += steps.timed_host_ms + steps.untouched * steps.least_host_ms;
-    for (const auto& [round, sample] : steps.by_round) samples[{bucket, tokens, round}] = sample;
+    least_host_ms += steps.untouched * steps.least_host_ms;
     samples[{bucket, tokens, *steps.last_round}].steps += steps.untouched_since_timed;
   }
   double work_ms = 0;

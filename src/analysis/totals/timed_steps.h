@@ -49,6 +49,7 @@ class TimedSteps {
     double timed_host_ms = 0;
     double least_host_ms = kNever;  // of one timed step
     double untouched = 0;
+    double untouched_ms = 0;
     double untouched_since_timed = 0;
     std::map<std::uint8_t, Sample> by_round;
     std::optional<std::uint8_t> last_round;  // of the last timed step that stands for others

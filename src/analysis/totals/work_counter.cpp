@@ -83,6 +83,26 @@ std::optional<Bucket> WorkCounter::selected_bucket(const Phase* phase, double be
   return bucket;
 }
 
+// Calls `add(stratum, values...)`, once it is known which stratum the phase is in.
+void WorkCounter::file(const Phase* phase, std::optional<Stratum> stratum, auto add,
+                       const auto&... values) {
+  if (!stratum) return;
+  if (phase == nullptr || !phase->awaits_verdict) return add(*stratum, values...);
+  recent_[phase->id].unfiled.emplace_back(
+      [judged = std::move(*stratum), add, values...](std::uint8_t round) mutable {
+        judged.round = round;
+        add(judged, values...);
+      });
+}
+
+void WorkCounter::judge(trace::PhaseId id) {
+  Phase* step = log_->find(id);
+  if (step == nullptr || !step->awaits_verdict) return;
+  step->awaits_verdict = false;
+  if (stalls_.has_stalled(id)) step->round = Phase::kStalled;
+  for (const auto& add : std::exchange(recent_[id].unfiled, {})) add(step->round);
+}
+
 KernelTotals& WorkCounter::kernels_of(trace::PhaseId id) {
   if (kernels_count_ == KernelsCount::kAtOnce) return totals_.kernels;
   const auto recent = recent_.find(id);
@@ -122,11 +142,14 @@ void WorkCounter::note_activity(trace::PhaseId id, Phase* phase, Interval interv
 
 void WorkCounter::count(const trace::GraphRun& run, Phase* phase) {
   const RunTime time = time_of(*reader_, run);
-  if (const auto stratum = stratum_for(phase, time.whole.begin, false)) {
-    kernels_of(run.phase).add(*stratum, run, time.ns_per_tick / kNsPerMs,
-                              phase != nullptr ? phase->mean_depth() : std::nullopt);
-  }
+  const double ms_per_tick = time.ns_per_tick / kNsPerMs;
+  const std::optional<double> depth = phase != nullptr ? phase->mean_depth() : std::nullopt;
+  const auto add = [=, this](const Stratum& stratum, const trace::GraphRun& filed) {
+    kernels_of(filed.phase).add(stratum, filed, ms_per_tick, depth);
+  };
+  file(phase, stratum_for(phase, time.whole.begin, false), add, run);
   if (run.lane != 0) return;
+  if (phase != nullptr && phase->is_compared) stalls_.add(run, ms_per_tick);
   const std::vector<trace::KernelId>& kernels = reader_->definitions()[run.graph].kernels;
   if (phase != nullptr) phase->ops += static_cast<std::uint32_t>(kernels.size());
   trace::Ticks gaps = 0;
@@ -157,11 +180,11 @@ std::optional<DeviceWork> WorkCounter::count_device_work(const Timed& event, Pha
   totals_.devices.add_clock_error(work.device, error_ns, work.launched_ns - time.begin);
   note_activity(event.phase, phase, time,
                 [&](Activity& activity) { activity.add_device_work(work); });
-  if (const auto stratum = stratum_for(phase, time.begin, false)) {
+  file(phase, stratum_for(phase, time.begin, false), [=, this](const Stratum& stratum) {
     if (phase == nullptr) totals_.devices.add_work_outside_phases(work);
     const auto delay_ns = launched_ns ? std::optional(time.begin - *launched_ns) : std::nullopt;
-    if (!is_copy) totals_.devices.add_kernel(*stratum, work, delay_ns);
-  }
+    if (!is_copy) totals_.devices.add_kernel(stratum, work, delay_ns);
+  });
   return work;
 }
 
@@ -185,11 +208,12 @@ void WorkCounter::count(const trace::KernelSpan& span, Phase* phase) {
   } else if (!count_device_work(span, phase, false)) {
     return;
   }
-  if (const auto stratum = stratum_for(phase, interval.begin, false)) {
-    kernels_of(span.phase)
-        .add(*stratum, span.kernel, ms, role,
-             phase != nullptr ? phase->mean_depth() : std::nullopt);
-  }
+  if (phase != nullptr && phase->is_compared) stalls_.add(span, ms);
+  const std::optional<double> depth = phase != nullptr ? phase->mean_depth() : std::nullopt;
+  file(phase, stratum_for(phase, interval.begin, false),
+       [=, this, id = span.phase, kernel_id = span.kernel](const Stratum& stratum) {
+         kernels_of(id).add(stratum, kernel_id, ms, role, depth);
+       });
 }
 
 void WorkCounter::count(const trace::Transfer& transfer, Phase* phase) {
@@ -203,21 +227,23 @@ void WorkCounter::count(const trace::Transfer& transfer, Phase* phase) {
   const trace::Definitions& defined = reader_->definitions();
   NamedTotal one{defined[transfer.name], 1, duration_ms(*reader_, transfer), transfer.bytes};
   one.lacks_sizes = one.bytes == 0 && one.name != "unmap";  // an unmap's bytes count with its map
-  if (const auto stratum = stratum_for(phase, interval.begin, true)) {
-    add_named(totals_.seen_steps[*stratum], one);
-  }
-  if (const auto stratum = stratum_for(phase, interval.begin, false)) {
-    totals_.devices.add_transfer(*stratum, defined[transfer.track].device, one);
-  }
+  file(phase, stratum_for(phase, interval.begin, true),
+       [this, one](const Stratum& stratum) { add_named(totals_.seen_steps[stratum], one); });
+  file(phase, stratum_for(phase, interval.begin, false),
+       [this, one, device = defined[transfer.track].device](const Stratum& stratum) {
+         totals_.devices.add_transfer(stratum, device, one);
+       });
 }
 
 void WorkCounter::count(const trace::Span& span, Phase* phase) {
   using enum trace::SpanKind;
   const Interval interval = interval_of(*reader_, span);
   const NamedTotal one{reader_->definitions()[span.name], 1, interval.length() / kNsPerMs};
-  if (const auto stratum = stratum_for(phase, interval.begin, true)) {
-    if (span.kind == kStep) add_named(totals_.seen_steps[*stratum], one);
-    if (span.kind == kUnobserved) add_named(totals_.seen_unobserved[*stratum], one);
+  if (span.kind == kStep || span.kind == kUnobserved) {
+    file(phase, stratum_for(phase, interval.begin, true),
+         [this, one, is_step = span.kind == kStep](const Stratum& stratum) {
+           add_named((is_step ? totals_.seen_steps : totals_.seen_unobserved)[stratum], one);
+         });
   }
   if (selected_bucket(phase, interval.begin, true)) {
     if (span.kind == kMarker) {
@@ -335,9 +361,9 @@ void WorkCounter::count_held(trace::PhaseId id) {
 }
 
 void WorkCounter::end_phase(trace::PhaseId id) {
-  if (Phase& phase = *log_->find(id); stalls_.has_stall(phase, recent_[id].held))
-    phase.round = Phase::kStalled;
+  const trace::PhaseId earlier = stalls_.add_end(*log_->find(id));
   count_held(id);
+  if (earlier != 0) judge(earlier);
   ended_.push_back(id);
   constexpr std::size_t kFewestKeptOpen = 16;
   while (ended_.size() > (intervals_kept_ > kIntervalsKept ? kFewestKeptOpen : kPhasesKeptOpen))
@@ -351,6 +377,11 @@ void WorkCounter::settle_oldest() {
 
 void WorkCounter::settle(trace::PhaseId id) {
   Phase& phase = *log_->find(id);
+  if (phase.is_compared) {
+    judge(id);
+    stalls_.close(id);
+    phase.is_compared = false;
+  }
   const auto entry = recent_.extract(id);
   const Recent& recent = entry.mapped();
   const Activity& activity = recent.activity;

@@ -5,12 +5,13 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <unordered_map>
 
 #include "analysis/phases/launch_log.h"
 #include "analysis/queue_order.h"
-#include "analysis/totals/op_stalls.h"
+#include "analysis/totals/step_stalls.h"
 #include "analysis/totals/work_totals.h"
 
 namespace lmprof::analysis {
@@ -55,6 +56,7 @@ class WorkCounter {
   struct Recent {
     Activity activity;
     std::vector<trace::Event> held;  // until the phase's end says which name they count under
+    std::vector<std::function<void(std::uint8_t round)>> unfiled;  // while it awaits its verdict
     std::string why_missing;
     std::unique_ptr<KernelTotals> kernels;  // only with KernelsCount::kWhenSettled
   };
@@ -78,6 +80,8 @@ class WorkCounter {
   std::optional<Bucket> selected_bucket(const Phase* phase, double begin_ns,
                                         bool with_shares) const;
   void note_activity(trace::PhaseId id, Phase* phase, Interval interval, auto add_to);
+  void file(const Phase* phase, std::optional<Stratum> stratum, auto add, const auto&... values);
+  void judge(trace::PhaseId id);
   void count_held(trace::PhaseId id);
   void settle(trace::PhaseId id);
   void settle_oldest();
@@ -87,7 +91,7 @@ class WorkCounter {
   PhaseLog* log_;
   KernelsCount kernels_count_;
   WorkTotals totals_;
-  OpStalls stalls_{*reader_};
+  StepStalls stalls_{reader_->definitions()};
   QueueOrder queue_order_;
   LaunchLog launches_;
   std::unordered_map<trace::PhaseId, Recent> recent_;
