@@ -19,6 +19,9 @@ add_executable(decode_loop decode_loop.cpp)
 target_link_libraries(decode_loop PRIVATE lmprof_abi ${CMAKE_DL_LIBS})
 target_link_options(decode_loop PRIVATE -rdynamic)
 
+add_library(barrier_timer MODULE barrier_timer.cpp)
+target_link_libraries(barrier_timer PRIVATE lmprof_abi ${CMAKE_DL_LIBS})
+
 foreach(program repeat_trace scaled_trace)
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE lmprof_trace)

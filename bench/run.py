@@ -7,6 +7,7 @@ from pathlib import Path
 from accuracy import kernel_accuracy, phase_accuracy, skewed_clock, tvm_agreement
 from advice import advice, healthy
 from arm64 import arm64_phases
+from barriers import barrier_waits
 from decisions import planted_slowdown, prediction, search
 from executorch_engine import executorch
 from flight import flight
@@ -50,6 +51,7 @@ BENCHMARKS = {
     "phases": phase_accuracy,
     "arm64": arm64_phases,
     "kernels": kernel_accuracy,
+    "barriers": barrier_waits,
     "clock": skewed_clock,
     "size": trace_size,
     "report": report_speed,
