@@ -183,6 +183,9 @@ void Drain::forget_ended_threads() {
            (track.tid == 0 && with_ring.contains(track.pid));
   });
   tracks_kept_ = writer.definitions().track_count();
+  // Each process adds its own copy of a name to the session's table.
+  context_.strings = {};
+  context_.unread_name_bytes = abi::kNameTableBytes;
 }
 
 // The order matters. A process that is found dead before `until_` is read has written nothing after
