@@ -11,6 +11,7 @@ from cache import generated
 from devices import adb, remote, ssh  # noqa: F401 (fixtures)
 from foreign_files import save  # noqa: F401 (a fixture)
 from isolation import fixed_device_limits, no_process_left  # noqa: F401 (fixtures)
+from sensor_trees import root, sense  # noqa: F401 (fixtures)
 from support import FIXTURES, ROOT, Llama, Recording, end_group, record_command, run
 
 REQUIRED_RELEASES = ["9222", "5649"]
@@ -24,7 +25,7 @@ SLOW_FILES = """
     workloads gpu_limits account android_apps android_build llama_server iree bench metrics
     findings validate html diff
     sampling random_faults privacy tvm live llama_phases released failures device_metrics auto_level
-    flight_recorder markers surroundings wall_time opencl sensors shortfin vulkan
+    flight_recorder markers surroundings wall_time opencl power_sensors shortfin vulkan
 """
 
 
