@@ -69,12 +69,13 @@ def test_pytorch(torch_python, record, way):
 
 def test_max_overhead_times_few_steps_and_samples_seldom(recent_llama, model, record):
     command = recent_llama.completion(model(), "-c", 512, generate=101)
-    result = record(command, "auto", ("--max-overhead", "0.2%")).report()
+    result = record(command, "auto", ("--max-overhead", "0.2%")).report("--by", "batch")
     decode = result["phases"]["decode"]
-    assert decode["timed_count"] > 0
+    first_steps = [row["kernels_ms"] > 0 for row in result["rows"] if row["phase"] == "decode"][:5]
+    assert first_steps == [False] * 4 + [True]
     # A node's 0.1 microseconds or more, against the half of 0.2% that ops may take.
     nodes = kernel_count(result, phase="decode") / 100
-    assert (decode["timed_count"] - 2) * nodes * 1e-4 <= 0.001 * decode["total_ms"]
+    assert (decode["timed_count"] - 1) * nodes * 1e-4 <= 0.001 * decode["total_ms"]
     assert kernel_count(result, phase="decode", op="MUL_MAT") == 100 * (7 * 4 + 1)
     assert result["recording"].get("sample_rate", 0) <= 4
     assert_adds_up(result)

@@ -14,16 +14,15 @@
 namespace lmprof::probe {
 namespace {
 
-constexpr std::uint32_t kStepsOnCredit = 3;
-
 struct StepSize {
   Id context;
   std::uint32_t tokens;
   std::uint32_t stretch;  // the number of untouched steps between two timed ones
   std::uint32_t left;     // how many of those are still to come
-  // These two are kept only for --max-overhead.
+  // These three are kept only for --max-overhead.
   float untouched_ns;    // the recent mean
   float last_excess_ns;  // by which the last timed step took longer than that
+  float cost_ns;         // of timing that step
 };
 
 struct OpenStep {
@@ -36,8 +35,9 @@ struct OpenStep {
 
 // The costs of all steps together, for --max-overhead.
 struct Spending {
-  float debt_ns;  // what timing has cost beyond the allowed share
-  std::uint32_t steps_timed;
+  float debt_ns;          // what timing has cost beyond the allowed share; negative if saved up
+  float largest_cost_ns;  // of one step. No more is saved up
+  std::array<std::uint8_t, 2> credits = {2, 1};  // for steps of several tokens, and of one
   std::uint32_t costly_steps_in_a_row;
   std::uint32_t recording;        // the one that all this is of
   std::uint32_t steps_asked_for;  // the last that was seen of the session's count
@@ -66,14 +66,21 @@ void switch_ops(bool is_untouched) {
 
 StepSize& size_of(Id context, std::uint32_t tokens) {
   StepSize& size = step_sizes[mix(mix(1, context), tokens) % step_sizes.size()];
-  if (size.context != context || size.tokens != tokens) size = {context, tokens};
+  if (size.context == context && size.tokens == tokens) return size;
+  size = {context, tokens};
+  // One timed step may then stand for thousands, so it must not be among the first, cold ones.
+  if (tokens == 1 && session().is_overhead_limited) size.left = 4;
   return size;
 }
 
-// Whether the next step of this size is to be timed. Under a limit it also waits until the earlier
-// ones are paid for, except for the first few: a prompt, and two steps of its answer.
+std::uint8_t& credit_for(const StepSize& size) {
+  return spending.credits[size.tokens == 1 ? 1 : 0];
+}
+
+// Whether the next step of this size is to be timed. Under a limit it also waits until its cost has
+// been saved up, except for the first few: a warm-up, a prompt, and one step of its answer.
 bool is_due(const StepSize& size) {
-  if (spending.debt_ns > 0 && spending.steps_timed >= kStepsOnCredit) return false;
+  if (spending.debt_ns + size.cost_ns > 0 && credit_for(size) == 0) return false;
   const std::uint32_t asked_for = session().steps_asked_for.load(std::memory_order_relaxed);
   return std::exchange(spending.steps_asked_for, asked_for) != asked_for || size.left == 0;
 }
@@ -101,7 +108,7 @@ float measured_cost_ns(StepSize& size, float step_ns, float estimate_ns) {
 
 void count_spending(float excess_ns) {
   constexpr std::uint32_t kTooManyInARow = 128;
-  spending.debt_ns = std::max(0.0F, spending.debt_ns + excess_ns);
+  spending.debt_ns = std::max(-spending.largest_cost_ns, spending.debt_ns + excess_ns);
   if (spending.costly_steps_in_a_row == kTooManyInARow) return;
   spending.costly_steps_in_a_row = excess_ns > 0 ? spending.costly_steps_in_a_row + 1 : 0;
   if (spending.costly_steps_in_a_row < kTooManyInARow) return;
@@ -124,7 +131,9 @@ void count_spending(float excess_ns) {
   if (header.is_overhead_limited) {
     if (plans) {
       cost_ns = std::max(cost_ns, measured_cost_ns(*step.size, step_ns, cost_ns));
-      if (spending.steps_timed < kStepsOnCredit) ++spending.steps_timed;
+      step.size->cost_ns = cost_ns;
+      spending.largest_cost_ns = std::max(spending.largest_cost_ns, cost_ns);
+      if (std::uint8_t& credit = credit_for(*step.size); credit > 0) --credit;
     } else if (step.size != nullptr) {
       float& mean_ns = step.size->untouched_ns;
       mean_ns += (step_ns - mean_ns) / (mean_ns > 0 ? 4.0F : 1.0F);
@@ -141,7 +150,10 @@ void count_spending(float excess_ns) {
   const SpinLock lock(steps_lock);
   close_step();
   // An earlier `record --pid` may have left a debt.
-  if (spending.recording != own_recording()) spending = {.recording = own_recording()};
+  if (spending.recording != own_recording()) [[unlikely]] {
+    spending = {.recording = own_recording()};
+    step_sizes = {};
+  }
   this_step = {.is_open = true, .begin = now()};
   // Steps that overlap are all timed, or all untouched.
   if (open_steps++ > 0) return;
@@ -185,6 +197,7 @@ void forget_steps() {
   this_step = {};
   open_steps = 0;
   spending = {};
+  step_sizes = {};
   set_untouched(false);
 }
 
