@@ -1,4 +1,4 @@
-"""The waits at barriers, most of whose ends lmprof works out, against a timer at both ends of each."""
+"""The waits at barriers, whose ends lmprof mostly works out, against a timer at both ends."""
 
 from collections import defaultdict
 from collections.abc import Iterator

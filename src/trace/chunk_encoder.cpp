@@ -41,6 +41,7 @@ void ChunkEncoder::define(Id id, const WrittenDefinitions& defined) {
     encode(fields, defined[id], on_reference);
   }
   append_record(Defined<Id>::kRecord, fields);
+  definition_bytes_ += fields.size();
   if constexpr (std::same_as<Id, TrackId>) repeat_snapshots(defined[id].clock, defined);
 }
 
@@ -103,6 +104,7 @@ void ChunkEncoder::add(const Event& event, const WrittenDefinitions& defined) {
 
 void ChunkEncoder::start_next_chunk() {
   payload_.clear();
+  definition_bytes_ = 0;
   in_chunk_ = {};
   last_defined_ = {};
   last_layer_ = 0;

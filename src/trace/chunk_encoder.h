@@ -2,6 +2,7 @@
 // clock snapshots that its events need, so losing one chunk loses nothing else.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <set>
@@ -18,8 +19,11 @@ class ChunkEncoder {
   void add(const Event& event, const WrittenDefinitions& defined);
 
   const std::string& payload() const { return payload_; }
-  // It bounds the memory when events come fast: a chunk is held both plain and packed.
-  bool is_full() const { return payload_.size() >= 1 << 20; }
+  // It bounds the memory when events come fast: a chunk is held both plain and packed. One that
+  // needs many definitions, as PyTorch's do, may be longer, so that those are repeated less often.
+  bool is_full() const {
+    return payload_.size() >= std::clamp<std::size_t>(8 * definition_bytes_, 1 << 20, 4 << 20);
+  }
   void start_next_chunk();
 
  private:
@@ -33,6 +37,7 @@ class ChunkEncoder {
   void repeat_snapshots(ClockId clock, const WrittenDefinitions& defined);
 
   std::string payload_;
+  std::size_t definition_bytes_ = 0;
   std::array<std::vector<bool>, kDefinitionKinds> in_chunk_;   // by WrittenDefinitions::place_of
   std::array<std::int64_t, kDefinitionKinds> last_defined_{};  // in this chunk
   std::int32_t last_layer_ = 0;

@@ -137,7 +137,7 @@ void LaneDecoder::end_node(std::size_t next_place, abi::Ticks time) {
 }
 
 // Rounds the times to `grain_`. What is cut off one duration is added to the next, so that rounding
-// errors don't add up.
+// errors don't add up. A wait has two uncertain ends, and is rounded to twice as much.
 void LaneDecoder::round_times() {
   const abi::Ticks fraction = grain_ - 1;
   abi::Ticks carried = 0;
@@ -146,9 +146,9 @@ void LaneDecoder::round_times() {
     duration = carried & ~fraction;
     carried &= fraction;
   }
+  if (grain_ == 1) return;
   for (std::size_t place = 0; place < run_.waits.size(); ++place)
-    run_.waits[place] =
-        std::min((run_.waits[place] + grain_ / 2) & ~fraction, run_.durations[place]);
+    run_.waits[place] = std::min(run_.waits[place] + grain_, run_.durations[place]) & -(2 * grain_);
 }
 
 void LaneDecoder::write_run() {
