@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "probe/runtime/step_budget.h"
 #include "record/common/failure.h"
 
 namespace lmprof::record {
@@ -55,6 +56,48 @@ TEST(OverheadLimit, ChoosesOrChecksTheSampleRate) {
   EXPECT_EQ(OverheadLimit(0.001, 64).choose_sample_rate(std::nullopt, 23), 0);
   EXPECT_EQ(OverheadLimit(0.05, 2).choose_sample_rate(100, 23), 100);
   EXPECT_THROW(OverheadLimit(0.002, 2).choose_sample_rate(200, 23), Failure);
+}
+
+// An engine whose steps take twice as long when they are timed, of which ops may cost a thousandth.
+class StepBudgetTest : public ::testing::Test {
+ protected:
+  static constexpr float kStepNs = 20e6F;
+
+  void step(std::uint32_t tokens, float cost_ns) {
+    const bool is_timed = budget.allows(tokens, cost_ns);
+    if (is_timed) budget.note_timed(tokens, kStepNs);
+    budget.spend((is_timed ? kStepNs : 0) - kStepNs / 1000);
+    (tokens == 1 ? timed_tokens : timed_prompts) += is_timed ? 1 : 0;
+  }
+
+  probe::StepBudget budget;
+  int timed_tokens = 0;
+  int timed_prompts = 0;
+};
+
+TEST_F(StepBudgetTest, AStepIsTimedOnlyOnceItIsPaidFor) {
+  step(16, budget.unknown_cost_ns());
+  for (int token = 0; token < 2990; ++token) step(1, kStepNs);
+  EXPECT_EQ(std::pair(timed_prompts, timed_tokens), std::pair(1, 1));
+  for (int token = 0; token < 20; ++token) step(1, kStepNs);
+  EXPECT_EQ(timed_tokens, 2);
+}
+
+TEST_F(StepBudgetTest, PromptsOfNewLengthsDoNotTakeItAll) {
+  for (std::uint32_t request = 0; request < 1000; ++request) {
+    step(20 + request, budget.unknown_cost_ns());
+    for (int token = 0; token < 100; ++token) step(1, kStepNs);
+  }
+  EXPECT_GT(timed_tokens, 90);
+  EXPECT_LE(timed_tokens + timed_prompts, 101);
+}
+
+TEST_F(StepBudgetTest, ASmallCostBeforeEachStepDoesNotStarveIt) {
+  for (int token = 0; token < 10'000; ++token) {
+    budget.spend(2000);
+    step(1, kStepNs);
+  }
+  EXPECT_GE(timed_tokens, 8);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "probe/runtime/atomics.h"
 #include "probe/runtime/hash.h"
+#include "probe/runtime/step_budget.h"
 #include "probe/runtime/thread_ring.h"
 
 namespace lmprof::probe {
@@ -35,9 +36,7 @@ struct OpenStep {
 
 // The costs of all steps together, for --max-overhead.
 struct Spending {
-  float debt_ns;          // what timing has cost beyond the allowed share; negative if saved up
-  float largest_cost_ns;  // of one step. No more is saved up
-  std::array<std::uint8_t, 2> credits = {2, 1};  // for steps of several tokens, and of one
+  StepBudget budget;
   std::uint32_t costly_steps_in_a_row;
   std::uint32_t recording;        // the one that all this is of
   std::uint32_t steps_asked_for;  // the last that was seen of the session's count
@@ -67,20 +66,15 @@ void switch_ops(bool is_untouched) {
 StepSize& size_of(Id context, std::uint32_t tokens) {
   StepSize& size = step_sizes[mix(mix(1, context), tokens) % step_sizes.size()];
   if (size.context == context && size.tokens == tokens) return size;
-  size = {context, tokens};
+  size = {.context = context, .tokens = tokens, .cost_ns = spending.budget.unknown_cost_ns()};
   // One timed step may then stand for thousands, so it must not be among the first, cold ones.
   if (tokens == 1 && session().is_overhead_limited) size.left = 4;
   return size;
 }
 
-std::uint8_t& credit_for(const StepSize& size) {
-  return spending.credits[size.tokens == 1 ? 1 : 0];
-}
-
-// Whether the next step of this size is to be timed. Under a limit it also waits until its cost has
-// been saved up, except for the first few: a warm-up, a prompt, and one step of its answer.
+// Whether the next step of this size is to be timed. Without a limit, the budget allows all.
 bool is_due(const StepSize& size) {
-  if (spending.debt_ns + size.cost_ns > 0 && credit_for(size) == 0) return false;
+  if (!spending.budget.allows(size.tokens, size.cost_ns)) return false;
   const std::uint32_t asked_for = session().steps_asked_for.load(std::memory_order_relaxed);
   return std::exchange(spending.steps_asked_for, asked_for) != asked_for || size.left == 0;
 }
@@ -108,7 +102,7 @@ float measured_cost_ns(StepSize& size, float step_ns, float estimate_ns) {
 
 void count_spending(float excess_ns) {
   constexpr std::uint32_t kTooManyInARow = 128;
-  spending.debt_ns = std::max(-spending.largest_cost_ns, spending.debt_ns + excess_ns);
+  spending.budget.spend(excess_ns);
   if (spending.costly_steps_in_a_row == kTooManyInARow) return;
   spending.costly_steps_in_a_row = excess_ns > 0 ? spending.costly_steps_in_a_row + 1 : 0;
   if (spending.costly_steps_in_a_row < kTooManyInARow) return;
@@ -132,8 +126,7 @@ void count_spending(float excess_ns) {
     if (plans) {
       cost_ns = std::max(cost_ns, measured_cost_ns(*step.size, step_ns, cost_ns));
       step.size->cost_ns = cost_ns;
-      spending.largest_cost_ns = std::max(spending.largest_cost_ns, cost_ns);
-      if (std::uint8_t& credit = credit_for(*step.size); credit > 0) --credit;
+      spending.budget.note_timed(step.size->tokens, cost_ns);
     } else if (step.size != nullptr) {
       float& mean_ns = step.size->untouched_ns;
       mean_ns += (step_ns - mean_ns) / (mean_ns > 0 ? 4.0F : 1.0F);
