@@ -56,6 +56,7 @@ class AutoLevelTest : public ::testing::Test, protected testing::Facts {
   std::vector<NamedStep> named_steps;
   trace::Ticks last_op_us = 0;
   bool ops_come_late = false;
+  int first_timed_step = 0;
 
   // Every 25th of 200 steps is timed. Their last op takes 20 µs, and 1 ms more in the `slow` ones.
   double last_ops_ms(Range slow, const Filter& filter = {}) {
@@ -63,7 +64,7 @@ class AutoLevelTest : public ::testing::Test, protected testing::Facts {
     for (int step = 0; step < 200; ++step) {
       const trace::Ticks more_us = slow.contains(step) ? 1000 : 0;
       last_op_us = 20 + more_us;
-      evaluate(1, 10'000, step % 25 == 0, more_us);
+      evaluate(1, 10'000, step % 25 == first_timed_step, more_us);
     }
     const std::vector<KernelTotal> kernels = summarize(filter).totals.kernels;
     return std::ranges::find(kernels, "norm", &KernelTotal::name)->total_ms;
@@ -108,6 +109,8 @@ class NoisyStepsTest : public AutoLevelTest {
 };
 
 TEST_F(NoisyStepsTest, ACostThatIsLostInTheNoiseIsNotReported) { EXPECT_EQ(probe_ms_after(18), 0); }
+
+TEST_F(NoisyStepsTest, NorIsOneOfTooFewStepsToShowTheNoise) { EXPECT_EQ(probe_ms_after(4), 0); }
 
 TEST_F(NoisyStepsTest, TheNoiseOfManyStepsIsNotAddedToTheCost) {
   EXPECT_NEAR(probe_ms_after(3000), 4 * 1001, 800);
@@ -197,6 +200,21 @@ TEST_F(AutoLevelTest, NorIsAShortOneWhoseStallHardlyShowsInItsStep) {
 TEST_F(AutoLevelTest, NorOneThatIsWrittenAfterItsStepHasEnded) {
   ops_come_late = true;
   EXPECT_NEAR(last_ops_ms({50, 51}), 200 * 0.02 + 1, 0.01);
+}
+
+TEST_F(AutoLevelTest, NorOneInTheFirstTimedStep) {
+  first_timed_step = 4;
+  EXPECT_NEAR(last_ops_ms({4, 5}), 200 * 0.02 + 1, 0.01);
+}
+
+// The depth grows twentyfold from the timed step before, which only attention would follow.
+TEST_F(AutoLevelTest, NorOneBesideAStepThatHadLittleToAttendTo) {
+  evaluate(16, 50'000, true);
+  for (int step = 0; step <= 800; ++step) {
+    last_op_us = step == 400 ? 1200 : 100;
+    evaluate(1, 10'000, step % 400 == 0, last_op_us);
+  }
+  EXPECT_NEAR(summarize({.phase = kDecode}).totals.kernels.back().total_ms, 800 * 0.1 + 1.2, 0.01);
 }
 
 TEST_F(AutoLevelTest, NorOneInTheLastTimedStep) {

@@ -41,11 +41,12 @@ class UntouchedSteps {
     return (sums_[from] - sums_[first] + sums_[last] - sums_[to]) / static_cast<double>(count);
   }
 
-  // Compares each with its own neighbours, as a timed step is. It is 0 if they are too few to tell.
+  // Compares each with its own neighbours, as a timed step is.
   double noise_ns() const {
     constexpr double kDeviationsInMedianDistance = 1.4826;
     constexpr std::size_t kEnough = 1000;
-    if (size() < kNeighbours) return 0;
+    constexpr double kUsualShare = 0.05;  // for when they are too few to tell
+    if (size() < kNeighbours) return kUsualShare * mean_around(0, 0).value_or(0);
     std::vector<double> distances;
     for (std::size_t place = 0; place < size(); place += 1 + size() / kEnough) {
       const double ns = sums_[place + 1] - sums_[place];

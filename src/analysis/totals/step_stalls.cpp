@@ -19,7 +19,7 @@ trace::PhaseId StepStalls::add_end(Phase& step) {
                                                  .before = last});
   open_[step.id] = last = added;
   step.is_compared = true;
-  step.awaits_verdict = added->before != nullptr;
+  step.awaits_verdict = step.round > 0;
   if (!added->before) return 0;
   added->before->after = added;
   return added->before->before ? added->before->before->id : 0;
@@ -56,15 +56,16 @@ bool StepStalls::has_stalled(trace::PhaseId id) {
   Step& step = *open_.at(id);
   const std::shared_ptr<const Step> before = std::exchange(step.before, nullptr);
   const std::shared_ptr<const Step> after = step.after.lock();
+  if (!before && !after) return false;
+  // Where there is only one neighbour, it stands for both.
+  const Step& one = before ? *before : *after;
   const Step& other = after ? *after : *before;
-  if (step.ms > kStepTimesLonger * std::max(before->ms, other.ms)) return true;
+  if (step.ms > kStepTimesLonger * std::max(one.ms, other.ms)) return true;
 
   // Attention takes longer the more tokens there are to attend to.
-  const auto expected_ms = [&](const Step& neighbour, std::size_t kind) {
-    return neighbour.ms_by_op[kind] * std::max(1.0, (step.depth + 1) / (neighbour.depth + 1));
-  };
+  const double growth = std::max(1.0, (step.depth + 1) / (std::max(one.depth, other.depth) + 1));
   for (std::size_t kind = 0; kind < kKindsOfOp; ++kind) {
-    const double usual_ms = std::max(expected_ms(*before, kind), expected_ms(other, kind));
+    const double usual_ms = growth * std::max(one.ms_by_op[kind], other.ms_by_op[kind]);
     const double ms = step.ms_by_op[kind];
     if (usual_ms > 0 && ms > kOpTimesLonger * usual_ms &&
         ms - usual_ms > kLeastShareOfStep * step.ms)

@@ -84,7 +84,7 @@ std::optional<Bucket> WorkCounter::selected_bucket(const Phase* phase, double be
 }
 
 // Calls `add(stratum, values...)`, once it is known which stratum the phase is in.
-void WorkCounter::file(const Phase* phase, std::optional<Stratum> stratum, auto add,
+void WorkCounter::file(const Phase* phase, std::optional<Stratum> stratum, const auto& add,
                        const auto&... values) {
   if (!stratum) return;
   if (phase == nullptr || !phase->awaits_verdict) return add(*stratum, values...);

@@ -80,7 +80,8 @@ class WorkCounter {
   std::optional<Bucket> selected_bucket(const Phase* phase, double begin_ns,
                                         bool with_shares) const;
   void note_activity(trace::PhaseId id, Phase* phase, Interval interval, auto add_to);
-  void file(const Phase* phase, std::optional<Stratum> stratum, auto add, const auto&... values);
+  void file(const Phase* phase, std::optional<Stratum> stratum, const auto& add,
+            const auto&... values);
   void judge(trace::PhaseId id);
   void count_held(trace::PhaseId id);
   void settle(trace::PhaseId id);
