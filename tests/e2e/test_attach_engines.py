@@ -165,16 +165,19 @@ def test_generate_counts(python_loop, trace):
         length = 3 + number % 13
         return length, len(ask(length, 10 + number % 17).split())
 
-    # If lmprof arrives between the call of generate() and its prompt, it sees only the model's
-    # calls. The last token is in none of them.
-    def as_generate_counts(row):
-        prompt, generated = counts_in(row)
-        return prompt, generated + (row["request"] == 0 and row["sampling_ms"] == 0)
-
     for _ in range(2):
-        result = assert_whole_requests_agree(pid, trace, send, counts_in=as_generate_counts)
+        result = assert_whole_requests_agree(pid, trace, send)
         decodes = result["phases"]["decode"]["count"]
         assert kernel_count(result, phase="decode", name="aten::embedding") == decodes
+
+
+def test_a_generate_that_began_just_before_is_no_request(python_loop, trace):
+    pid, ask = python_loop
+    assert ask(5, -12) == "waiting\n"
+    with attached(pid, trace) as recording:
+        assert len(ask(0, 0).split()) == 12
+        ask(6, 13)
+    assert [counts_in(row) for row in recording.rows("request")] == [(6, 13)]
 
 
 def test_generate_replies(python_loop, trace):

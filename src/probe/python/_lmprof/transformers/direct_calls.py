@@ -6,6 +6,7 @@ import contextlib
 import sys
 import threading
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from _lmprof import probe
@@ -76,8 +77,21 @@ def follow(
     return last, last.evaluate(arguments, {**keywords, "use_cache": None})
 
 
+def is_in_earlier_generate() -> bool:
+    """One that began before `record --pid` came. Its calls alone would miss its last token."""
+    owners = set()
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if frame.f_code.co_name == "generate":
+            owners.add(frame.f_globals.get("__name__"))
+        frame = frame.f_back
+    return "transformers.generation.utils" in owners and f"{__package__}.generation" not in owners
+
+
 def begin(model: Any, arguments: Any, keywords: Any) -> tuple[probe.Phase, int, int] | None:
     """The call's phase, its tokens and its padding."""
+    if is_in_earlier_generate():
+        return None
     if not model.can_generate():
         if keywords.get("use_cache"):
             return None
