@@ -15,7 +15,7 @@ add_executable(unit_tests
   unit/follower_test.cpp unit/schema_test.cpp unit/module_test.cpp unit/samples_test.cpp
   unit/arm_decoder_test.cpp unit/account_test.cpp unit/workload_test.cpp
   unit/flight_recorder_test.cpp unit/outbox_test.cpp unit/request_follower_test.cpp
-  unit/long_trace_test.cpp)
+  unit/index_test.cpp unit/long_trace_test.cpp)
 lmprof_unity_build(unit_tests)
 lmprof_share_precompiled_headers(unit_tests)
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,12 +1,12 @@
 // Takes a trace's events one at a time from a Classifier, and gives their Summary. Memory use grows
 // with the number of phases, distinct kernels, and samples of sensors and stacks. For a trace that
-// is still being written, see running_analysis.h.
+// is still being written, see running_analysis.h, and for a part of a long one, index/index.h.
 #pragma once
 
-#include "analysis/samples/placement.h"
+#include "analysis/phases/arrivals.h"
 #include "analysis/sensors/energy.h"
+#include "analysis/settled_run.h"
 #include "analysis/totals/expert_totals.h"
-#include "analysis/totals/part_finder.h"
 #include "analysis/totals/recording_facts.h"
 #include "analysis/totals/work_counter.h"
 
@@ -19,41 +19,34 @@ class Analyzer {
   Analyzer& operator=(const Analyzer&) = delete;
 
   void add(trace::Event event);
+  // Classifies and adds the rest of the trace, up to the end of the file.
+  void add_all(trace::Reader& reader);
   // Counts the phases that are still open as unfinished. Call it once. Throws std::runtime_error.
   Summary finish(const PowerChoice& power = {});
+  // The two halves of `finish`.
+  const SettledRun& settle(const PowerChoice& power);
+  Summary summarize();
 
-  const PhaseLog& log() const { return log_; }
+  const PhaseLog& log() const { return run_.log; }
 
  private:
-  Totals add_up_time(const std::vector<const Phase*>& phases, const Summary& summary,
-                     std::optional<int> segment) const;
-  void add_totals(const std::vector<const Phase*>& chosen, const KernelTotals::Sums& sums,
-                  Summary& summary) const;
-  void add_ops(const KernelTotals::Sums& sums, std::optional<int> segment, Totals& totals) const;
-
-  std::vector<const Phase*> choose_phases() const;
-  KernelTotals::Sums settle_work();
-  std::int64_t threads_of(const Bucket& bucket) const;
-  void explain(std::span<const Phase* const> chosen, const KernelTotals::Sums& sums,
-               const KernelTotals& kernels, WallTime wall_time, Summary& summary) const;
-  void explain_without_ops(std::span<const Phase* const> chosen, const WallTime& wall_time,
-                           Summary& summary) const;
-  void add_energy(const PowerChoice& choice, Summary& summary);
+  void settle_phases();
+  void add_up_recording();
+  void add_energy(const PowerChoice& choice);
+  ServerLog server_log();
 
   const trace::Reader* reader_;
   Filter filter_;
+  SettledRun run_;
   FactCollector facts_;
-  PhaseLog log_;
   WorkCounter work_;
-  SensorTotals sensors_{*reader_};
   SampleLog samples_{*reader_};
-  PartFinder parts_{reader_->definitions()};
+  FirstStepLog first_steps_{reader_->definitions()};
   ExpertTotals experts_;
-  Routines routines_;
   std::vector<Interval> unanswered_;
 };
 
-// Classifies and analyzes the rest of the trace, up to the end of the file.
+// Of the rest of the trace.
 Summary summarize(trace::Reader& reader, const Filter& filter = {}, const PowerChoice& power = {});
 
 }  // namespace lmprof::analysis

@@ -1,6 +1,7 @@
 // Intervals of time and the lengths of their unions, so that overlapping work is counted once.
 #pragma once
 
+#include <algorithm>
 #include <limits>
 #include <span>
 #include <vector>
@@ -16,6 +17,15 @@ struct Interval {
   double end = 0;
   double length() const { return end - begin; }
 };
+
+// The hull of this and any other is that other.
+inline constexpr Interval kNoTime{kNever, -kNever};
+
+// The shortest interval that holds both.
+inline Interval hull(Interval one, Interval other) {
+  return {std::min(one.begin, other.begin), std::max(one.end, other.end)};
+}
+inline Interval hull(Interval interval, double ns) { return hull(interval, Interval{ns, ns}); }
 
 // The length of the part of `bounds` that the intervals cover.
 double covered_length(std::vector<Interval> intervals, Interval bounds = {-kNever, kNever});
@@ -39,7 +49,7 @@ class RunningUnion {
   std::vector<Interval> recent_;
   double folded_ = 0;
   double folded_until_ = -kNever;
-  Interval all_{kNever, -kNever};
+  Interval all_ = kNoTime;
 };
 
 }  // namespace lmprof::analysis

@@ -70,7 +70,7 @@ class RunningAnalysis {
   Filter everything_;
   PhaseLog log_{*reader_};
   WorkCounter work_{*reader_, everything_, log_, WorkCounter::KernelsCount::kWhenSettled};
-  TokenFinder tokens_{everything_, reader_->definitions()};
+  TokenFinder tokens_{reader_->definitions()};
   RunningOps ops_{reader_->definitions()};
 
   std::map<trace::TrackId, trace::PhaseId> running_;

@@ -135,8 +135,8 @@ void RunningRequests::update_rows(const std::vector<std::uint32_t>& finished,
     if (phase.energy_j && phase.paused_ns + phase.probe_ns > 0)
       *phase.energy_j *= phase.total_ms() * kNsPerMs / phase.time.length();
   }
-  const std::vector<TokenRow> tokens = list_tokens(phases, {}, defined);
-  for (RequestRow& row : list_requests(phases, tokens, {}, {}, defined)) {
+  const std::vector<TokenRow> tokens = list_tokens(phases, defined);
+  for (RequestRow& row : list_requests(phases, tokens, {}, defined)) {
     if (!unfinished_.contains(row.id)) continue;
     std::optional<RequestRow>& own = requests_.at(row.id).row;
     row.number = own ? own->number : numbered_++;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/account/account.h"
+#include "analysis/filter.h"
 #include "analysis/samples/profile.h"
 #include "analysis/totals/totals.h"
 #include "engines/remedy.h"
@@ -26,6 +27,7 @@ struct TokenRow {
   std::optional<double> cpu_mhz;
   std::optional<double> gpu_mhz;
   std::optional<double> temperature_c;
+  Origin origin{};
 
   Interval time() const { return {(end_ms - latency_ms - probe_ms) * kNsPerMs, end_ms * kNsPerMs}; }
 };
@@ -77,6 +79,7 @@ struct RequestRow {
   double blocked_by_prompts_ms = 0;  // of the blocked time, others' prefill during its answer
   double slowest_token_ms = 0;       // after the first
   int at_once = 1;  // the requests that were there once it had arrived, whatever the filter
+  Origin origin{};
 
   Interval time() const {
     return {(begin_ms - queued_ms.value_or(0)) * kNsPerMs, end_ms * kNsPerMs};

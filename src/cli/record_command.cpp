@@ -11,17 +11,16 @@
 #include <fstream>
 #include <iostream>
 
-#include "analysis/analyzer.h"
 #include "analysis/overview.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "experiment/tune/remembered_paths.h"
 #include "live/watchers.h"
 #include "posix/scratch_folder.h"
-#include "report/kept_overview.h"
 #include "report/sentences/caveats.h"
 #include "report/sentences/functions.h"
 #include "report/text_table.h"
+#include "report/trace_cache.h"
 #include "report/wording.h"
 #include "targets/interrupts.h"
 #include "targets/local.h"
@@ -69,10 +68,7 @@ class DefaultTracePath {
 };
 
 void print_summary(const fs::path& path, const std::vector<std::string>& command) {
-  const report::KeptOverview kept(path);
-  trace::Reader reader(path);
-  const analysis::Summary summary = analysis::summarize(reader);
-  kept.keep(summary);
+  const analysis::Summary summary = report::TraceCache(path).summarize();
   tune::remember_paths(summary.recording, command);
   std::cerr << '\n';
   report::write_text(std::cerr, summary, style_for(STDERR_FILENO));
@@ -98,8 +94,7 @@ void print_devices(const std::vector<targets::RemoteRun>& runs,
   for (const targets::RemoteRun& run : runs) {
     analysis::Summary& summary = devices.emplace_back(run.label, analysis::Summary()).second;
     if (!run.outcome.started) continue;
-    trace::Reader reader(run.trace);
-    summary = analysis::summarize(reader);
+    summary = report::TraceCache(run.trace).summarize();
     tune::remember_paths(summary.recording, command);
   }
   std::cerr << '\n';

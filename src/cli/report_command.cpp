@@ -9,8 +9,8 @@
 #include "cli/opened_trace.h"
 #include "cli/output.h"
 #include "facts/facts.h"
-#include "report/kept_overview.h"
 #include "report/sentences/caveats.h"
+#include "report/trace_cache.h"
 #include "report/wording.h"
 #include "schema/tables.h"
 
@@ -49,19 +49,17 @@ analysis::Filter filter_of(const ReportOptions& options) {
   return filter;
 }
 
-// Requests are numbered only once the whole trace has been read, so this reads it one more time.
-void select_request(std::int64_t number, const fs::path& trace, analysis::Filter& filter) {
-  trace::Reader reader(trace);
-  const std::vector<analysis::RequestRow> requests = analysis::summarize(reader).requests;
-  if (number < 0 || number >= std::ssize(requests)) {
+void select_request(std::int64_t number, const report::TraceCache& cache,
+                    analysis::Filter& filter) {
+  const auto [request, count] = cache.request(static_cast<std::uint64_t>(number));
+  if (!request) {
     throw std::runtime_error("--request " + std::to_string(number) + ": the trace has " +
-                             std::to_string(requests.size()) +
+                             std::to_string(count) +
                              ", numbered from 0. `--by request` lists them.");
   }
   constexpr double kRoundingNs = 1;
-  const analysis::RequestRow& request = requests[number];
-  filter.request = request.id;
-  filter.time_ns = {request.time().begin - kRoundingNs, request.time().end};
+  filter.request = request->id;
+  filter.time_ns = {request->time().begin - kRoundingNs, request->time().end};
 }
 
 std::string filter_flags(const ReportOptions& options) {
@@ -73,10 +71,9 @@ std::string filter_flags(const ReportOptions& options) {
                       " ");
 }
 
-// Whether the report depends on nothing but the trace and the format.
-bool is_plain_overview(const ReportOptions& options) {
-  return filter_flags(options).empty() && !options.by && options.symbols.empty() &&
-         !options.power_log && !options.rail;
+// Whether the figures depend on nothing but the trace and the filters.
+bool reads_trace_alone(const ReportOptions& options) {
+  return options.symbols.empty() && !options.power_log && !options.rail;
 }
 
 // A misspelt name must not pass for a phase that took no time.
@@ -129,10 +126,6 @@ int run_report(const ReportOptions& options) {
   analysis::Filter filter = filter_of(options);
   const fs::path path = options.trace ? fs::path(*options.trace) : newest_trace();
   const OpenedTrace opened(path, options.tick_hz);
-  if (options.request) select_request(*options.request, opened.path(), filter);
-  // Before the file is opened, which `record --keep` may replace at any moment.
-  std::optional<report::KeptOverview> kept;
-  if (is_plain_overview(options)) kept.emplace(opened.path());
   trace::Reader reader(opened.path());
   symbols::Twins twins(options.symbols);
   name_functions(reader, twins);
@@ -145,15 +138,22 @@ int run_report(const ReportOptions& options) {
   opened.refuse_as_output(output);
   style.filters = filter_flags(options);
 
-  if (format != "text" && format != "md") kept.reset();
-  if (const auto text = kept ? kept->find(format, style) : std::nullopt) {
+  const bool is_overview = reads_trace_alone(options) && style.filters.empty() && !options.by &&
+                           (format == "text" || format == "md");
+  const bool is_window = reads_trace_alone(options) && (options.time || options.request);
+  std::optional<report::TraceCache> cache;
+  if (is_overview || is_window || options.request) cache.emplace(opened.path());
+  if (cache && options.request) select_request(*options.request, *cache, filter);
+  if (const auto text = cache && is_overview ? cache->overview(format, style) : std::nullopt) {
     write_output(output, [&](std::ostream& out) { out << *text; });
     return 0;
   }
-  const analysis::Summary summary = analysis::summarize(reader, filter, power_choice_of(options));
+  const analysis::Summary summary =
+      cache && reads_trace_alone(options)
+          ? cache->summarize(filter)
+          : analysis::summarize(reader, filter, power_choice_of(options));
   twins.check_all_were_used();
   check_filter(filter, summary);
-  if (kept) kept->keep(summary);
   if (format == "html" && !options.by) {
     trace::Reader again(opened.path());
     style.timelines = analysis::token_timelines(again, summary, filter);

@@ -1,7 +1,7 @@
 find_package(fmt REQUIRED)
 
 lmprof_library(report
-  csv.cpp html.cpp html/page_data.cpp json.cpp kept_overview.cpp overview.cpp report.cpp
+  csv.cpp html.cpp html/page_data.cpp json.cpp overview.cpp report.cpp trace_cache.cpp
   document.cpp document/html.cpp document/markdown.cpp document/text.cpp
   sentences/account.cpp sentences/caveats.cpp sentences/functions.cpp sentences/resources.cpp sentences/results.cpp
   sentences/setup.cpp

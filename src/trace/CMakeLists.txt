@@ -1,6 +1,6 @@
 lmprof_library(trace
   chunk.cpp chunk_encoder.cpp chunk_reader.cpp clocks.cpp definitions.cpp differences.cpp
-  possible_values.cpp reader.cpp time_window.cpp writer.cpp written_definitions.cpp)
+  possible_values.cpp reader.cpp writer.cpp written_definitions.cpp)
 
 # A device's recorder only writes, and goes without compression rather than need a library there.
 if(NOT LMPROF_PARTS STREQUAL device)

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstring>
+#include <utility>
 
 #include "trace/limits.h"
 
@@ -140,6 +141,11 @@ void ChunkReader::skip_bad_chunk(std::uint64_t bytes) {
 }
 
 std::optional<std::string> ChunkReader::next() {
+  if (wanted_) {
+    if (wanted_->empty()) return std::nullopt;
+    offset_ = wanted_->back();
+    wanted_->pop_back();
+  }
   std::optional<std::string> payload = next_in_file();
   if (payload || !follows_replacements_ || !move_to_replacement()) return payload;
   return next_in_file();
@@ -161,7 +167,7 @@ std::optional<std::string> ChunkReader::next_in_file() {
     if (header.kind != ChunkKind::kRecords) {
       offset_ += bytes;
     } else if (std::optional<std::string> plain = unpack_chunk(header, std::move(stored))) {
-      offset_ += bytes;
+      last_offset_ = std::exchange(offset_, offset_ + bytes);
       return plain;
     } else {
       skip_bad_chunk(bytes);

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "trace/chunk.h"
 
@@ -19,6 +20,13 @@ class ChunkReader {
   std::optional<std::string> next();
   // Whenever the recording has replaced its file, reading then goes on in the new one.
   void follow_replacements() { follows_replacements_ = true; }
+
+  // `next` then gives only the chunks at these offsets, which `last_offset` gave for the same file.
+  void read_only(std::vector<std::uint64_t> offsets) {
+    wanted_.emplace(offsets.rbegin(), offsets.rend());
+  }
+  // Of the chunk that `next` gave last.
+  std::uint64_t last_offset() const { return last_offset_; }
 
   std::uint64_t damaged_bytes() const { return damaged_bytes_; }
   std::uint64_t read_unwritten_events();
@@ -41,6 +49,8 @@ class ChunkReader {
   std::uint64_t header_bytes_ = 0;
   std::uint64_t dropped_bytes_ = 0;  // as in Replacement
   std::uint64_t offset_ = 0;
+  std::uint64_t last_offset_ = 0;
+  std::optional<std::vector<std::uint64_t>> wanted_;  // the next one is last
   std::uint64_t bad_chunk_end_ = 0;
   std::uint64_t damaged_bytes_ = 0;
 };

@@ -56,6 +56,12 @@ class Definitions {
     return static_cast<Id>(table.size() - 1);
   }
 
+  // With the empty value of id 0.
+  template <DefinitionId Id>
+  std::size_t count() const {
+    return std::get<kKindIndex<Id>>(tables_).size();
+  }
+
   // Such as "q4_0[576,1536]". Empty for no tensor.
   std::string describe(const Tensor& tensor) const;
   // A device kernel's work sizes, such as "global 1024x8, local 64x1". Empty if it has none.

@@ -12,7 +12,6 @@ bool Reader::load_chunk() {
   if (!plain) return false;
   chunk_ = std::move(*plain);
   records_ = ByteSource(chunk_);
-  if (window_) window_->start_chunk(chunk_);
   last_defined_ = {};
   last_layer_ = 0;
   // The file may give the same few values ever more ids, which would pile up here. They can be
@@ -32,13 +31,9 @@ void Reader::Resolver::operator()(Id& id, std::uint64_t stored) {
 // Equal values get one id here, since a writer that freed one defines it again under another id.
 template <DefinitionId Id>
 Id Reader::define(typename Defined<Id>::Type value) {
-  NumberMap& by_hash = by_hash_[kKindIndex<Id>];
-  const std::size_t hash = std::hash<std::string>()(encoded(value));
-  auto id = static_cast<Id>(by_hash.find(hash));
-  if (id != Id{} && definitions_[id] == value) return id;
-  id = definitions_.add<Id>(std::move(value));
-  by_hash.set(hash, static_cast<std::uint32_t>(id));
-  return id;
+  const std::size_t hash = hash_of(value);
+  const auto id = static_cast<Id>(by_hash_[kKindIndex<Id>].find(hash));
+  return id != Id{} && definitions_[id] == value ? id : add<Id>(std::move(value), hash);
 }
 
 template <DefinitionId Id>
@@ -75,27 +70,10 @@ std::optional<Event> Reader::read_event(std::uint64_t record, ByteSource& payloa
   }
 }
 
-// No value unless the run is one that need not be decoded.
-std::optional<GraphRun> Reader::skim_run(ByteSource payload) {
-  GraphRun run;
-  const auto read = [&](auto&... field) { (decode(payload, field, resolver_), ...); };
-  read(run.track, run.graph, run.phase, run.lane, run.waits_known, run.begin);
-  if (payload.failed() || resolver_.met_unknown || !window_ || !window_->leaves_out(run.phase))
-    return std::nullopt;
-  // Each kernel takes a byte at least, so a damaged file can't ask for more memory than it has.
-  const std::size_t kernels = definitions_[run.graph].kernels.size();
-  if (payload.count() != kernels || payload.failed()) return std::nullopt;
-  run.durations.resize(kernels);
-  return run;
-}
-
 std::optional<Event> Reader::read_record() {
   const std::uint64_t record = records_.varint();
   ByteSource payload(records_.sized());
   resolver_.met_unknown = false;
-  if (window_ && record == GraphRun::kRecord) {
-    if (std::optional<GraphRun> run = skim_run(payload)) return std::move(*run);
-  }
   std::optional<Event> event;
   switch (record) {
     case Defined<StringId>::kRecord:
@@ -122,21 +100,13 @@ std::optional<Event> Reader::read_record() {
   return event;
 }
 
-void Reader::follow(const Event& event) {
-  if (const auto* snapshot = std::get_if<ClockSnapshot>(&event)) clocks_.add(*snapshot);
-  if (!window_) return;
-  if (const auto* begin = std::get_if<PhaseBegin>(&event))
-    window_->add(*begin, definitions_[begin->track].clock, clocks_);
-  if (const auto* end = std::get_if<PhaseEnd>(&event))
-    window_->add(*end, definitions_[end->track].clock, clocks_);
-}
-
 std::optional<Event> Reader::next() {
   while (!records_.empty() || load_chunk()) {
     if (records_.empty()) continue;
     std::optional<Event> event = read_record();
     if (!event) continue;
-    follow(*event);
+    if (const auto* snapshot = std::get_if<ClockSnapshot>(&*event)) clocks_.add(*snapshot);
+    if (watcher_) watcher_(*event, chunks_.last_offset());
     if (auto* frame = std::get_if<StackFrame>(&*event);
         frame != nullptr && namer_ && frame->name == StringId{}) {
       if (std::string name = namer_(definitions_[frame->build_id], frame->address); !name.empty())

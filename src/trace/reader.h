@@ -12,7 +12,6 @@
 #include "trace/codec.h"
 #include "trace/definitions.h"
 #include "trace/number_map.h"
-#include "trace/time_window.h"
 
 namespace lmprof::trace {
 
@@ -37,9 +36,17 @@ class Reader {
   // To follow a file that `record --keep` replaces. Otherwise the one that was opened is read.
   void follow_replacements() { chunks_.follow_replacements(); }
 
-  // For a caller that wants only the phases that begin in this time. The graph runs of phases that
-  // lie well outside it are then not decoded, and come with durations of zero.
-  void narrow_to(double from_ns, double to_ns) { window_.emplace(from_ns, to_ns); }
+  // These three are for an index. The watcher gets each event with its chunk's offset in the file.
+  using Watcher = std::function<void(const Event& event, std::uint64_t chunk)>;
+  void watch_with(Watcher watcher) { watcher_ = std::move(watcher); }
+  // Call it before `next`, with offsets in order.
+  void read_only(std::vector<std::uint64_t> chunks) { chunks_.read_only(std::move(chunks)); }
+  // Gives the next id to a definition that another reader of the file had, and so to its equals.
+  template <DefinitionId Id>
+  Id restore(typename Defined<Id>::Type value) {
+    const std::size_t hash = hash_of(value);
+    return add<Id>(std::move(value), hash);
+  }
 
   const Definitions& definitions() const { return definitions_; }
   // Adds a name that analysis needs and the file may lack.
@@ -70,8 +77,13 @@ class Reader {
   template <std::size_t Index = 0>
   std::optional<Event> read_event(std::uint64_t record, ByteSource& payload);
 
-  std::optional<GraphRun> skim_run(ByteSource payload);
-  void follow(const Event& event);
+  static std::size_t hash_of(const auto& value) { return std::hash<std::string>()(encoded(value)); }
+  template <DefinitionId Id>
+  Id add(typename Defined<Id>::Type value, std::size_t hash) {
+    const Id id = definitions_.add<Id>(std::move(value));
+    by_hash_[kKindIndex<Id>].set(hash, static_cast<std::uint32_t>(id));
+    return id;
+  }
 
   struct Resolver {
     std::array<NumberMap, kDefinitionKinds> ids;
@@ -89,9 +101,9 @@ class Reader {
   Definitions definitions_;
   std::array<NumberMap, kDefinitionKinds> by_hash_;
   Clocks clocks_;
-  std::optional<TimeWindow> window_;
   Damage damage_;
   FunctionNamer namer_;
+  Watcher watcher_;
 };
 
 }  // namespace lmprof::trace

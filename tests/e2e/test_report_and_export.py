@@ -29,7 +29,7 @@ def test_the_text_fits_one_screen_and_ends_the_recording(recording):
     assert "Next: lmprof report" in recording.process.stderr
 
 
-def test_a_long_traces_overview_is_kept_and_serves_no_other_question(recording, tmp_path):
+def test_what_is_kept_of_a_long_trace_changes_no_report(recording, tmp_path):
     padding = bytes(4 << 20)  # in a kind of chunk that readers skip
     header = struct.pack("<4sHHIII", b"\x89LMC", 999, 0, *[len(padding)] * 2, zlib.crc32(padding))
     long = tmp_path / "long.lmtrace"
@@ -43,11 +43,12 @@ def test_a_long_traces_overview_is_kept_and_serves_no_other_question(recording, 
     limited = ("sh", "-c", 'ulimit -f 1; exec "$@"', "sh", LMPROF, "report", long)
     assert run(*limited, env=environment(XDG_CACHE_HOME=tmp_path)).stdout == report(long)
     assert report(long) == report(recording.trace)
-    (kept,) = (tmp_path / "lmprof/overviews").iterdir()
-    written = kept.stat().st_mtime_ns
-    for flags in ([], ["--format", "md"], ["--phase", "decode"], ["--by", "op"], ["--time", "0:"]):
-        assert report(long, *flags) == report(recording.trace, *flags)
-    assert kept.stat().st_mtime_ns == written  # a full read would have written it again
+    kept = {file: file.stat().st_mtime_ns for file in (tmp_path / "lmprof/summaries").iterdir()}
+    assert {file.suffix for file in kept} == {".overview", ".index"}
+    for flags in ("", "--format md", "--phase decode", "--by op", "--time 0:", "--request 0"):
+        assert report(long, *flags.split()) == report(recording.trace, *flags.split())
+    # A full read would have written them again.
+    assert {file: file.stat().st_mtime_ns for file in kept} == kept
     rail = run(
         LMPROF,
         "report",

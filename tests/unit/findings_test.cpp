@@ -159,6 +159,23 @@ TEST_F(FindingsTest, EvenABriefUnderVoltageIsNamed) {
   EXPECT_THAT(ids_after({.low_voltage_and_throttled = {{0, 0}}}), ElementsAre("under-voltage"));
 }
 
+TEST(FindingsWithoutPhases, UnderVoltageCountsOnlyInTheSelectedTime) {
+  testing::ScratchTrace trace;
+  const trace::TrackId firmware =
+      trace.writer.intern(trace::Track{.kind = trace::TrackKind::kSensor});
+  for (trace::Ticks second = 0; second <= 10; ++second) {
+    trace.writer.write(trace::Counter{firmware,
+                                      trace.writer.intern(kUnderVoltage.name),
+                                      {},
+                                      second * 1'000'000'000,
+                                      second <= 4 ? 1.0 : 0.0});
+  }
+  trace.writer.write(trace::RecordingEnd{10'000'000'000});
+  EXPECT_NEAR(trace.summarize().findings.at(0).cost_ms, 4500, 1);
+  EXPECT_NEAR(trace.summarize({.time_ns = Range{1e9, 3e9}}).findings.at(0).cost_ms, 2000, 1);
+  EXPECT_THAT(trace.summarize({.time_ns = Range{6e9, kNever}}).findings, IsEmpty());
+}
+
 TEST_F(FindingsTest, ASlowClockOnACoolChipIsNoThrottling) {
   ids_after({}, 50);
   EXPECT_THAT(ids_after({.us = 20'000, .mhz = 1400}, 50), IsEmpty());

@@ -3,16 +3,11 @@
 
 #include <numeric>
 #include <random>
-#include <sstream>
 
-#include "analysis/classifier/classifier.h"
 #include "analysis/overlap_index.h"
 #include "analysis/phases/phase_places.h"
 #include "analysis/samples/phase_index.h"
 #include "analysis/sensors/series.h"
-#include "posix/scratch_folder.h"
-#include "report/kept_overview.h"
-#include "unit/scratch_trace.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -97,134 +92,6 @@ TEST(LongTrace, ASensorsTotalOverManyPhasesIsTheSumOverEach) {
     EXPECT_EQ(series.level(some).bounds.low, level.bounds.low);
     EXPECT_EQ(series.level(some).bounds.high, level.bounds.high);
   }
-}
-
-// Twenty seconds of tokens on two threads, of which every so many is timed. One never ends.
-struct TwentySeconds : testing::ScratchTrace {
-  explicit TwentySeconds(int every = 2) {
-    const trace::TrackId worker = writer.intern(trace::Track{.pid = 7, .tid = 8});
-    const trace::GraphId graph = writer.intern(trace::Graph{{kernel("up"), kernel("down")}});
-    writer.write(trace::StackFrame{1, 1, writer.intern("main")});
-    for (std::int32_t token = 0; token < 1000; ++token) {
-      const trace::Ticks begin = kUs * 20'000 * token;
-      const trace::Ticks each = kUs * (4000 + token);
-      const trace::PhaseId id = ++last_phase;
-      const trace::StringId name = writer.intern(kDecode);
-      const bool is_timed = token % every == 0;
-      writer.write(trace::PhaseBegin{
-          .phase = id,
-          .track = thread,
-          .time = begin,
-          .name = name,
-          .context = 1,
-          .detail = is_timed ? trace::PhaseDetail::kKernels : trace::PhaseDetail::kKernelsLeftOut,
-          .sequences = {{0, token, 1, name}},
-          .untouched = !is_timed});
-      for (const trace::TrackId track : {thread, worker}) {
-        writer.write(trace::StackSample{track, begin + each / 2, 1, each});
-        const std::uint32_t lane = track == worker ? 1 : 0;
-        if (is_timed)
-          writer.write(trace::GraphRun{track, graph, id, lane, true, begin, {each, each}, {9, 0}});
-      }
-      if (token % 70 == 0) writer.flush();
-      if (token != 998)
-        writer.write(
-            trace::PhaseEnd{id, thread, begin + 2 * each + (is_timed ? 50 * kUs : 0), 0, 1});
-    }
-    writer.flush();
-  }
-};
-
-std::string text_of_report(const Summary& summary, std::string_view format,
-                           const report::Options& options = {}) {
-  std::ostringstream text;
-  report::write_report(text, format, summary, options);
-  return text.str();
-}
-
-class WindowTest : public ::testing::TestWithParam<int> {};
-INSTANTIATE_TEST_SUITE_P(TimedEvery, WindowTest, ::testing::Values(1, 100));
-
-TEST_P(WindowTest, SkipsOnlyWorkThatChangesNothingInTheReport) {
-  TwentySeconds trace(GetParam());
-  for (const Range window : {Range{0, 1e9}, Range{8e9, 9.5e9}, Range{19e9, kNever}}) {
-    trace::Reader whole(trace.file.path());
-    Analyzer analyzer(whole, {.time_ns = window});
-    Classifier classifier(whole);
-    while (std::optional<trace::Event> event = classifier.next()) analyzer.add(std::move(*event));
-    const Summary expected = analyzer.finish();
-    const Summary found = trace.summarize({.time_ns = window});
-    for (const char* by : {"function", "token", "thread"})
-      EXPECT_EQ(text_of_report(found, "json", {by}), text_of_report(expected, "json", {by}));
-
-    trace::Reader narrow(trace.file.path());
-    narrow.narrow_to(window.from, window.to);
-    const auto runs = testing::only<trace::GraphRun>(testing::read_all(narrow));
-    const auto skipped =
-        std::ranges::count_if(runs, [](const auto& run) { return run.durations[0] == 0; });
-    EXPECT_TRUE(GetParam() == 1 ? skipped > std::ssize(runs) / 2 : skipped == 0) << skipped;
-  }
-}
-
-class KeptOverviewTest : public ::testing::Test {
- protected:
-  void SetUp() override { setenv("XDG_CACHE_HOME", cache.path().c_str(), 1); }
-  void TearDown() override {
-    users ? setenv("XDG_CACHE_HOME", users->c_str(), 1) : unsetenv("XDG_CACHE_HOME");
-  }
-
-  report::KeptOverview open() const { return report::KeptOverview(trace.file.path(), 0); }
-  static std::optional<std::string> variable() {
-    const char* value = std::getenv("XDG_CACHE_HOME");
-    return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
-  }
-
-  std::optional<std::string> users = variable();
-  posix::ScratchFolder cache;
-  TwentySeconds trace;
-};
-
-TEST_F(KeptOverviewTest, IsWhatAFullReadGives) {
-  EXPECT_FALSE(open().find("text", {}));
-  open().keep(trace.summarize());
-  for (const char* format : {"text", "md"}) {
-    for (const int style : {0, 1, 2, 3}) {
-      const report::Options options{.colour = style % 2 == 1, .unicode = style > 1};
-      EXPECT_EQ(open().find(format, options), text_of_report(trace.summarize(), format, options));
-    }
-  }
-  EXPECT_FALSE(open().find("json", {}));
-  EXPECT_FALSE(open().find("text", {.by = "op"}));
-}
-
-TEST_F(KeptOverviewTest, IsNotThatOfATraceWithAnyOtherByte) {
-  open().keep(trace.summarize());
-  const std::string bytes = trace.file.bytes();
-  for (const std::size_t place : {std::size_t{16}, bytes.size() / 2}) {
-    std::string changed = bytes;
-    changed[place] ^= 1;
-    trace.file.replace(changed);
-    EXPECT_FALSE(open().find("text", {}));
-  }
-  trace.file.replace(bytes.substr(0, bytes.size() - 1));
-  EXPECT_FALSE(open().find("text", {}));
-}
-
-TEST_F(KeptOverviewTest, IsNotKeptOfATraceThatGrewMeanwhile) {
-  const std::string bytes = trace.file.bytes();
-  const report::KeptOverview before = open();
-  trace.phase("load", 30'000'000, 31'000'000);
-  before.keep(trace.summarize());
-  EXPECT_FALSE(open().find("text", {}));
-  trace.file.replace(bytes);
-  EXPECT_FALSE(open().find("text", {}));
-}
-
-TEST_F(KeptOverviewTest, IsNotUsedOnceItIsCut) {
-  open().keep(trace.summarize());
-  const auto kept = *std::filesystem::directory_iterator(cache.path() / "lmprof/overviews");
-  std::filesystem::resize_file(kept, kept.file_size() - 1);
-  EXPECT_FALSE(open().find("md", {}));
 }
 
 }  // namespace

@@ -149,6 +149,15 @@ TEST_F(Samples, HostWorkIsNamedByTheStepOfTheProgramsLoop) {
                   "Host work in sampling, of the wall time: choose 20%, mostly in grammar."));
 }
 
+TEST_F(Samples, UnderAFilterOnTimeHostWorkIsAShareOfThatTime) {
+  sample("main;evaluate", 0, 40);
+  sample("main;retrieve", 40, 70);
+  step("decode", 0, 40);
+  writer.write(trace::RecordingEnd{60'000'000 * kUs});
+  EXPECT_THAT(report::host_work_lines(summarize({.time_ns = Range{0, 100e6}})),
+              ElementsAre("Outside phases, of the wall time: retrieve 30%."));
+}
+
 TEST_F(Samples, AnEvaluationsHostWorkIsWhatLiesBetweenItsOps) {
   sample("main;build_graph", 0, 10);
   sample("main;dot", 10, 40);

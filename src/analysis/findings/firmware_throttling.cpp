@@ -43,7 +43,13 @@ Slowdown slowdown_by(FirmwareCause cause, const Evidence& run) {
   for (const Phase* phase : run.own_phases()) {
     if (phase->is_evaluation()) work.push_back(phase->time);
   }
-  if (run.phases.empty()) work = {low_voltage->extent()};
+  if (run.phases.empty()) {
+    Interval measured = low_voltage->extent();
+    if (run.is_a_part)
+      measured = {std::max(measured.begin, run.selected.begin),
+                  std::min(measured.end, run.selected.end)};
+    if (measured.length() > 0) work = {measured};
+  }
   for (const Interval& time : merged(std::move(work))) {
     found.work_ms += time.length() / kNsPerMs;
     // Under-voltage sets the flag for throttling too, so heat has only the rest of that time.

@@ -63,9 +63,7 @@ bool is_in_range(const Phase& phase, const Filter& filter) {
   if (filter.request && !phase.sequences.empty() &&
       std::ranges::none_of(phase.sequences, is_its_own))
     return false;
-  return (!filter.segment || phase.segment == *filter.segment) &&
-         (!filter.tokens || filter.tokens->contains(static_cast<double>(phase.token))) &&
-         (!filter.time_ns || filter.time_ns->contains(phase.called_ns));
+  return filter.has_in_range(phase.segment, phase.origin());
 }
 
 // Takes the time of a phase that has just ended out of the open phases that enclose it.
@@ -190,6 +188,11 @@ bool PhaseLog::end(const trace::PhaseEnd& end) {
   return true;
 }
 
+void PhaseLog::restore(Phase phase) {
+  places_.add(phase.id);
+  phases_.add(std::move(phase));
+}
+
 const Phase* PhaseLog::find(trace::PhaseId id) const {
   const std::optional<std::size_t> place = places_.find(id);
   return place ? &phases_[*place] : nullptr;
@@ -214,9 +217,8 @@ std::vector<trace::PhaseId> PhaseLog::forget_old_phases(std::size_t kept) {
       forgotten.push_back(phase.id);
       continue;
     }
-    places_.add(phase.id);
     contexts.insert(phase.context);
-    phases_.add(std::move(phase));
+    restore(std::move(phase));
   }
   // Some programs make a new context for each request.
   if (segments_.size() > kept) {

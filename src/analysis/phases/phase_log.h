@@ -70,6 +70,7 @@ struct Phase {
   std::optional<std::uint64_t> known_tokens() const {
     return tokens_unknown ? std::nullopt : std::optional<std::uint64_t>(tokens);
   }
+  Origin origin() const { return {token, called_ns}; }
   bool is_evaluation() const { return detail != trace::PhaseDetail::kHostOnly; }
   bool has_timed_ops() const {
     return is_evaluation() && !untouched && detail != trace::PhaseDetail::kKernelsLeftOut;
@@ -102,6 +103,8 @@ class PhaseLog {
   bool begin(const trace::PhaseBegin& begin);
   // Returns whether it ends a phase that is open.
   bool end(const trace::PhaseEnd& end);
+  // Adds a phase as it once was in a log. Its id must be new to this one.
+  void restore(Phase phase);
   // Null if there is no such phase.
   const Phase* find(trace::PhaseId id) const;
   Phase* find(trace::PhaseId id) { return const_cast<Phase*>(std::as_const(*this).find(id)); }
@@ -114,8 +117,6 @@ class PhaseLog {
   // process evaluates next, or else the one that it evaluated last.
   void assign_remaining_segments();
 
-  // Frees the memory that `find` needs.
-  void forget_ids() { places_ = {}; }
   // Bounds the log of a growing trace. It keeps at least the newest `kept` settled phases, and as
   // many open ones. Returns the ids of the phases that it dropped. Pointers to phases become
   // invalid.

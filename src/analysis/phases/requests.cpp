@@ -126,8 +126,7 @@ class RequestList {
 }  // namespace
 
 std::vector<RequestRow> list_requests(const Phases& phases, std::span<const TokenRow> all_tokens,
-                                      const Filter& filter, const ServerLog& server,
-                                      const trace::Definitions& defined) {
+                                      const ServerLog& server, const trace::Definitions& defined) {
   RequestList list(defined);
   for (const Phase& phase : phases) list.add(phase);
   for (const TokenRow& token : all_tokens) {
@@ -147,17 +146,24 @@ std::vector<RequestRow> list_requests(const Phases& phases, std::span<const Toke
     if (!request.is_answering) request.row.generation_j.reset();
     request.row.number = listed++;
     request.row.id = number;
+    request.row.origin = request.first_batch->origin();
     engine.split_wait(request.row, defined[request.first_batch->track].pid, request.decoding_ms);
     arriving.push_back({&request.row, request.first_batch});
   }
   add_arrivals(arriving, phases, server, defined);
   count_present(list.requests);
   std::vector<RequestRow> rows;
-  for (const auto& [number, request] : list.requests) {
-    if (is_in_range(*request.first_batch, filter) && filter.request.value_or(number) == number)
-      rows.push_back(request.row);
-  }
+  rows.reserve(list.requests.size());
+  for (const auto& [number, request] : list.requests) rows.push_back(request.row);
   return rows;
+}
+
+std::vector<RequestRow> select_requests(std::vector<RequestRow> requests, const Filter& filter) {
+  std::erase_if(requests, [&](const RequestRow& row) {
+    return !filter.has_in_range(row.segment, row.origin) ||
+           filter.request.value_or(row.id) != row.id;
+  });
+  return requests;
 }
 
 }  // namespace lmprof::analysis

@@ -5,9 +5,11 @@
 
 namespace lmprof::analysis {
 
-// Lists the requests whose first batch passes the filter, in order.
+// In order.
 std::vector<RequestRow> list_requests(const Phases& phases, std::span<const TokenRow> all_tokens,
-                                      const Filter& filter, const ServerLog& server,
-                                      const trace::Definitions& defined);
+                                      const ServerLog& server, const trace::Definitions& defined);
+
+// Those whose first batch passes the filter.
+std::vector<RequestRow> select_requests(std::vector<RequestRow> requests, const Filter& filter);
 
 }  // namespace lmprof::analysis

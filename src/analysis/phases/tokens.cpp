@@ -30,10 +30,9 @@ std::optional<Percentiles> percentiles_of(std::vector<double> values) {
 namespace token_finding {
 
 struct TokenFacts {
-  bool passes_filter = false;  // by the phase that made it
-  bool is_timed = false;       // it is the first of an evaluation whose ops were timed
-  bool has_gap = false;        // only an evaluation's first token has
-  double gap_ms = 0;           // the part of its latency that lies in none of its own phases
+  bool is_timed = false;  // it is the first of an evaluation whose ops were timed
+  bool has_gap = false;   // only an evaluation's first token has
+  double gap_ms = 0;      // the part of its latency that lies in none of its own phases
 };
 
 struct Token {
@@ -51,7 +50,6 @@ struct DoneTokens {
 struct Step {
   const Phase& phase;
   bool program_samples;  // if not, each decode makes a token
-  bool passes_filter;
 };
 
 class SequenceFollower {
@@ -161,7 +159,8 @@ class SequenceFollower {
       row.latency_ms = all_ms - row.probe_ms;
       row.request = request_;
       row.evaluation_ms = evaluation_ms_;
-      TokenFacts& token = open_.emplace_back(Token{row, {step.passes_filter}}).facts;
+      row.origin = phase.origin();
+      TokenFacts& token = open_.emplace_back(Token{row, {}}).facts;
       if (evaluation_ms_ > 0) {
         token.is_timed = is_timed_;
         token.has_gap = true;
@@ -259,8 +258,8 @@ struct TokenFinder::State {
   CostBetweenPhases cost;
 };
 
-TokenFinder::TokenFinder(const Filter& filter, const trace::Definitions& defined)
-    : filter_(&filter), defined_(&defined), state_(std::make_unique<State>()) {}
+TokenFinder::TokenFinder(const trace::Definitions& defined)
+    : defined_(&defined), state_(std::make_unique<State>()) {}
 
 TokenFinder::~TokenFinder() = default;
 
@@ -271,7 +270,7 @@ void TokenFinder::expect(std::size_t tokens) {
 
 void TokenFinder::add(const Phase& phase, bool program_samples, ReadTime now) {
   if (phase.outcome != Outcome::kFinished || phase.tokens == 0) return;
-  const Step step{phase, program_samples, is_in_range(phase, *filter_)};
+  const Step step{phase, program_samples};
   std::int64_t token = phase.token;
   for (const trace::SequenceTokens& part : phase.sequences) {
     SequenceFollower& follower =
@@ -304,17 +303,6 @@ std::vector<TokenRow> TokenFinder::take(ReadTime idle_since) {
   DoneTokens tokens = std::exchange(state_->done, {});
   if (!tokens.rows.empty()) state_->cost.take_out_of(tokens);
   std::vector<TokenRow> rows = std::move(tokens.rows);
-  std::size_t kept = 0;
-  for (std::size_t place = 0; place < rows.size(); ++place) {
-    const TokenRow& row = rows[place];
-    if (tokens.facts[place].passes_filter &&
-        (!filter_->phase || *filter_->phase == (row.is_first ? kPrefill : kDecode)) &&
-        filter_->request.value_or(row.request) == row.request)
-      rows[kept++] = row;
-  }
-  const bool is_mostly_unused = kept < rows.size() / 2;
-  rows.resize(kept);
-  if (is_mostly_unused) rows.shrink_to_fit();
   const auto in_order = [](const TokenRow& left, const TokenRow& right) {
     return std::tie(left.segment, left.token, left.end_ms) <
            std::tie(right.segment, right.token, right.end_ms);
@@ -335,14 +323,23 @@ std::set<int> segments_that_sample(const Phases& phases, const trace::Definition
   return segments;
 }
 
-std::vector<TokenRow> list_tokens(const Phases& phases, const Filter& filter,
-                                  const trace::Definitions& defined) {
+std::vector<TokenRow> list_tokens(const Phases& phases, const trace::Definitions& defined) {
   const std::set<int> sampling = segments_that_sample(phases, defined);
-  TokenFinder finder(filter, defined);
+  TokenFinder finder(defined);
   // Each token has a phase of its own, and most have a second.
   finder.expect(phases.size() / 2);
   for (const Phase& phase : phases) finder.add(phase, sampling.contains(phase.segment));
   return finder.take();
+}
+
+std::vector<TokenRow> select_tokens(std::vector<TokenRow> tokens, const Filter& filter) {
+  const std::size_t left_out = std::erase_if(tokens, [&](const TokenRow& row) {
+    return !filter.has_in_range(row.segment, row.origin) ||
+           (filter.phase && *filter.phase != (row.is_first ? kPrefill : kDecode)) ||
+           filter.request.value_or(row.request) != row.request;
+  });
+  if (left_out > tokens.size()) tokens.shrink_to_fit();
+  return tokens;
 }
 
 std::optional<double> tokens_per_second(std::span<const double> latencies_ms) {

@@ -20,7 +20,7 @@ using ReadTime = std::chrono::steady_clock::time_point;
 
 class TokenFinder {
  public:
-  TokenFinder(const Filter& filter, const trace::Definitions& defined);
+  explicit TokenFinder(const trace::Definitions& defined);
   ~TokenFinder();
 
   // Makes room for so many tokens.
@@ -36,17 +36,18 @@ class TokenFinder {
  private:
   struct State;
 
-  const Filter* filter_;
   const trace::Definitions* defined_;
   std::unique_ptr<State> state_;
 };
 
 std::set<int> segments_that_sample(const Phases& phases, const trace::Definitions& defined);
 
-// All tokens of a whole trace. A token spans several phases, so a filter on the phase's name
-// selects first tokens by "prefill", and the others by "decode".
-std::vector<TokenRow> list_tokens(const Phases& phases, const Filter& filter,
-                                  const trace::Definitions& defined);
+// All tokens of a whole trace.
+std::vector<TokenRow> list_tokens(const Phases& phases, const trace::Definitions& defined);
+
+// A token spans several phases, so a filter on the phase's name selects first tokens by "prefill",
+// and the others by "decode".
+std::vector<TokenRow> select_tokens(std::vector<TokenRow> tokens, const Filter& filter);
 
 // The rate of one sequence whose tokens have these latencies.
 std::optional<double> tokens_per_second(std::span<const double> latencies_ms);

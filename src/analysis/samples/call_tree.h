@@ -1,17 +1,16 @@
-// Merges a trace's stack frames into a profile's tree, where equal chains of names are one node.
+// Merges a trace's stack frames into a tree, where equal chains of names are one node.
 #pragma once
 
 #include <fmt/core.h>
 
-#include "analysis/samples/profile.h"
-#include "analysis/samples/sample_log.h"
+#include "analysis/samples/joined_samples.h"
 
 namespace lmprof::analysis {
 
 class CallTree {
  public:
-  CallTree(const SampleLog& log, const trace::Definitions& defined, Profile& profile)
-      : profile_(&profile) {
+  CallTree(const SampleLog& log, const trace::Definitions& defined, Stacks& stacks)
+      : stacks_(&stacks) {
     for (const auto& [number, frame] : log.frames()) {
       const std::uint32_t caller =
           frame.callers_distance == number ? 0 : node_of(number - frame.callers_distance);
@@ -37,18 +36,18 @@ class CallTree {
     constexpr int kDeepest = 512;  // more than the recorder writes
     if (depths_[caller] == kDeepest) return caller;
     const auto [known, is_new_function] =
-        functions_.try_emplace({function.name, function.module}, profile_->functions.size());
-    if (is_new_function) profile_->functions.push_back(function);
+        functions_.try_emplace({function.name, function.module}, stacks_->functions.size());
+    if (is_new_function) stacks_->functions.push_back(function);
     const auto [node, is_new_node] =
-        nodes_.try_emplace({caller, known->second}, profile_->nodes.size());
+        nodes_.try_emplace({caller, known->second}, stacks_->nodes.size());
     if (is_new_node) {
-      profile_->nodes.push_back({caller, known->second});
+      stacks_->nodes.push_back({caller, known->second});
       depths_.push_back(depths_[caller] + 1);
     }
     return node->second;
   }
 
-  Profile* profile_;
+  Stacks* stacks_;
   std::map<std::pair<std::string, std::string>, std::uint32_t> functions_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t> nodes_;
   std::vector<int> depths_ = {0};

@@ -45,14 +45,11 @@ bool is_start_or_end(const Profile& profile, std::uint32_t leaf, bool is_under_w
 
 }  // namespace
 
-HostWorkFinder::HostWorkFinder(const Phases& phases, const Filter& filter,
-                               const trace::Definitions& defined) {
-  ByKind<bool> embeds;
+HostWorkFinder::HostWorkFinder(const Stacks& stacks, const Phases& phases, const Filter& filter,
+                               const trace::Definitions& defined)
+    : stacks_(&stacks) {
   ByKind<Evaluations*> sums;
   for (const Phase& phase : phases) {
-    if (phase.is_evaluation() || embeds.of(phase, [&] { return defined[phase.name] == kEmbed; }))
-      under_way_ = {std::min(under_way_.begin, phase.time.begin),
-                    std::max(under_way_.end, phase.time.end)};
     if (!phase.is_evaluation() || phase.is_thinned || !is_in_range(phase, filter)) continue;
     Evaluations& sum = *sums.of(phase, [&] { return &evaluations_[label_of(phase, defined)]; });
     sum.total_ms += phase.total_ms();
@@ -65,7 +62,7 @@ void HostWorkFinder::add(const std::optional<std::string>& phase, std::uint32_t 
 }
 
 void HostWorkFinder::add_own_work(std::uint32_t node, double ns, double ms, double elapsed_ms) {
-  OwnWork& work = own_work_[{node, ns > under_way_.begin && ns < under_way_.end}];
+  OwnWork& work = own_work_[{node, ns > stacks_->under_way.begin && ns < stacks_->under_way.end}];
   count(work.tally, ms);
   work.elapsed_ms += elapsed_ms;
 }
@@ -74,7 +71,7 @@ void HostWorkFinder::add_own_work(std::uint32_t node, double ns, double ms, doub
 // Python stack may have been read just after the evaluation ended.
 std::set<std::uint32_t> HostWorkFinder::way_to_model(const Profile& profile) const {
   std::vector<std::uint64_t> below(profile.nodes.size());
-  for (const auto& [node, count] : evaluation_samples_) below[node] = count;
+  for (const auto& [node, count] : stacks_->evaluation_samples) below[node] = count;
   for (std::size_t node = below.size() - 1; node > 0; --node)
     below[profile.nodes[node].caller] += below[node];
   std::set<std::uint32_t> way;

@@ -8,24 +8,21 @@
 
 #include <set>
 
-#include "analysis/phases/phase_log.h"
+#include "analysis/samples/joined_samples.h"
 
 namespace lmprof::analysis {
 
 class HostWorkFinder {
  public:
-  HostWorkFinder(const Phases& phases, const Filter& filter, const trace::Definitions& defined);
+  HostWorkFinder(const Stacks& stacks, const Phases& phases, const Filter& filter,
+                 const trace::Definitions& defined);
 
   // Any sample of a thread that is no worker.
   void add_to_whole(double ms) { whole_ms_ += ms; }
-  // A sample of a thread in its own evaluation, which shows the way to the model.
-  void add_evaluation(std::uint32_t node) { ++evaluation_samples_[node]; }
   // A sample that is in no op. In an evaluation, it must be of a step whose ops were timed.
   void add(const std::optional<std::string>& phase, std::uint32_t node, double ms);
   // A sample of the evaluating thread's sleep, outside phases.
   void add_wait(std::uint32_t node, double ms) { count(waits_[node], ms); }
-  // Without one, nothing tells the engine's workers from the program's own threads.
-  bool has_evaluations() const { return under_way_.length() > 0; }
   // A sample outside phases, of a process whose engine has begun.
   void add_own_work(std::uint32_t node, double ns, double ms, double elapsed_ms);
 
@@ -55,13 +52,12 @@ class HostWorkFinder {
   static std::optional<std::string> main_callee(const Profile& profile, std::uint32_t function,
                                                 const ByNode& stacks);
 
+  const Stacks* stacks_;
   double whole_ms_ = 0;
   std::map<std::string, Evaluations> evaluations_;  // by phase
-  std::map<std::uint32_t, std::uint64_t> evaluation_samples_;
   std::map<std::optional<std::string>, ByNode> by_phase_ = {{std::nullopt, {}}};
   ByNode waits_;
-  Interval under_way_{kNever, -kNever};  // from the first use of a model to the last
-  std::map<std::pair<std::uint32_t, bool>, OwnWork> own_work_;  // by node, and whether in that time
+  std::map<std::pair<std::uint32_t, bool>, OwnWork> own_work_;  // by node, and whether under way
 };
 
 }  // namespace lmprof::analysis

@@ -1,16 +1,15 @@
-// Joins each stack sample to its phase, token and op, and builds the Profile.
+// Builds the Profile of the stack samples that pass a filter.
 #pragma once
 
-#include "analysis/phases/phase_log.h"
-#include "analysis/samples/sample_log.h"
+#include "analysis/samples/joined_samples.h"
 
 namespace lmprof::analysis {
 
 // The function that each op spent most of its own samples in.
 class Routines {
  public:
-  void count(const SamplePlace& place, const trace::Kernel& kernel,
-             const trace::Definitions& defined, const Function& function);
+  void count(const SamplePlace& place, const std::string& op, const std::string& backend,
+             const Function& function);
   // Sets OpTotal::routine. Without a segment, the ops are those of all segments.
   void name(std::vector<OpTotal>& ops, std::optional<int> segment) const;
 
@@ -24,9 +23,9 @@ struct PlacedSamples {
   Routines routines;
 };
 
-// Call it once the phases are settled. `has_gpu` leaves out the host work of evaluations, since a
-// thread that spins until the GPU is done would pass for it.
-PlacedSamples place_samples(const SampleLog& log, const Phases& phases, const Filter& filter,
-                            const trace::Definitions& defined, Interval run, bool has_gpu);
+// Host work is given as a share of `time`.
+PlacedSamples place_samples(const Stacks& stacks, std::span<const JoinedSample> samples,
+                            const PhaseLog& log, const Filter& filter,
+                            const trace::Definitions& defined, Interval time);
 
 }  // namespace lmprof::analysis

@@ -67,6 +67,11 @@ void SensorTotals::add(const trace::Counter& counter) {
   entry->second.series.add(reader_->to_ns(counter.track, counter.time), counter.value);
 }
 
+void SensorTotals::restore(Key key, SensorSeries sensor) {
+  groups_.reset();
+  sensors_[key] = std::move(sensor);
+}
+
 void SensorTotals::keep_last(double ns, const std::function<bool(std::int32_t)>& is_alive) {
   groups_.reset();
   std::erase_if(sensors_, [&](const auto& entry) { return !is_alive(entry.second.pid); });

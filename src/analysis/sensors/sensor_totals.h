@@ -25,7 +25,12 @@ class SensorTotals {
  public:
   explicit SensorTotals(const trace::Reader& reader) : reader_(&reader) {}
 
+  using Key = std::pair<trace::TrackId, trace::StringId>;
+
   void add(const trace::Counter& counter);
+  // Adds a sensor as `by_key` once had it.
+  void restore(Key key, SensorSeries sensor);
+  const std::map<Key, SensorSeries>& by_key() const { return sensors_; }
   // Bounds the memory for a growing trace. It keeps the last `ns` of each sensor's samples, and
   // forgets the sensors of processes that have ended.
   void keep_last(double ns, const std::function<bool(std::int32_t pid)>& is_alive);
@@ -62,7 +67,7 @@ class SensorTotals {
   const Group& group_of(const trace::Quantity& quantity) const;
 
   const trace::Reader* reader_;
-  std::map<std::pair<trace::TrackId, trace::StringId>, SensorSeries> sensors_;
+  std::map<Key, SensorSeries> sensors_;
   mutable std::optional<Groups> groups_;  // made when first needed
 };
 

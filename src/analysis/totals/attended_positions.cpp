@@ -9,12 +9,11 @@
 
 namespace lmprof::analysis {
 
-AttendedPositions::AttendedPositions(const PhaseLog& log, const FactCollector& facts,
+AttendedPositions::AttendedPositions(const Phases& phases, std::span<const Properties> of_segments,
                                      const Filter& filter, const trace::Definitions& defined) {
   int segment = 0;
-  for (const trace::ContextId context : log.segment_contexts()) {
+  for (const Properties& properties : of_segments) {
     ++segment;
-    const Properties properties = facts.properties_of(context);
     const std::int64_t length = number_of(properties, facts::kSlidingWindow).value_or(0);
     if (length <= 0) continue;
     std::istringstream layers(text_of(properties, facts::kSlidingWindowLayers));
@@ -22,7 +21,7 @@ AttendedPositions::AttendedPositions(const PhaseLog& log, const FactCollector& f
                          {std::istream_iterator<std::int32_t>(layers), {}}};
   }
   if (windows_.empty()) return;
-  for (const Phase& phase : log.phases()) {
+  for (const Phase& phase : phases) {
     const auto window = windows_.find(phase.segment);
     if (window == windows_.end() || !is_in_range(phase, filter)) continue;
     const double length = window->second.length;

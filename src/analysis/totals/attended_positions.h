@@ -2,15 +2,18 @@
 // a layer with a sliding window skips what lies before that.
 #pragma once
 
+#include <set>
+#include <span>
+
+#include "analysis/phases/phase_log.h"
 #include "analysis/totals/kernel_totals.h"
-#include "analysis/totals/recording_facts.h"
 
 namespace lmprof::analysis {
 
 class AttendedPositions {
  public:
-  AttendedPositions(const PhaseLog& log, const FactCollector& facts, const Filter& filter,
-                    const trace::Definitions& defined);
+  AttendedPositions(const Phases& phases, std::span<const Properties> of_segments,
+                    const Filter& filter, const trace::Definitions& defined);
 
   // The positions that a token attends to, on average, or NaN if unknown. `depth` is the mean over
   // the kernel's runs.

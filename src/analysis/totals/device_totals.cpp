@@ -64,7 +64,8 @@ void DeviceTotals::scale(const Scales& scales) {
   }
 }
 
-void DeviceTotals::add_up(std::optional<int> segment, Totals& totals) const {
+void DeviceTotals::add_up(std::optional<int> segment, bool misses_work_outside_phases,
+                          Totals& totals) const {
   using Place = std::pair<std::optional<std::string>, trace::StringId>;
   std::map<Place, GpuUse> uses;
   const auto key_of = [](const Bucket& bucket) { return Key{{bucket}, {}}; };
@@ -86,7 +87,7 @@ void DeviceTotals::add_up(std::optional<int> segment, Totals& totals) const {
       use.busy_ms = all->second.length() / kNsPerMs;
       // Idle time is known only if no phase used a device. Otherwise the gaps between this work
       // may hold the work of phases.
-      if (uses.rbegin()->first.first == std::nullopt && !misses_work_outside_phases_) {
+      if (uses.rbegin()->first.first == std::nullopt && !misses_work_outside_phases) {
         use.idle_ms = std::max(0.0, all->second.extent() / kNsPerMs - use.busy_ms);
       }
     }

@@ -18,12 +18,11 @@ class DeviceTotals {
   void add_transfer(const Stratum& stratum, trace::StringId device, const NamedTotal& one);
   void add_busy_time(const Stratum& stratum, trace::StringId device, double ns);
   void add_work_outside_phases(const DeviceWork& work);
-  void add_missing_work_outside_phases() { misses_work_outside_phases_ = true; }
   void add_clock_error(trace::StringId device, double stated_ns, double seen_ns);
   void scale(const Scales& scales);
 
   // Fills in `gpu_use` and `transfers`. `totals.by_kernel_phase` must be filled in already.
-  void add_up(std::optional<int> segment, Totals& totals) const;
+  void add_up(std::optional<int> segment, bool misses_work_outside_phases, Totals& totals) const;
   std::vector<Gpu> gpus() const;
 
  private:
@@ -33,7 +32,6 @@ class DeviceTotals {
   std::map<Key, GpuUse> use_;
   std::map<Key, NamedTotals> transfers_;
   std::map<trace::StringId, RunningUnion> outside_phases_;
-  bool misses_work_outside_phases_ = false;
   std::map<trace::StringId, std::optional<double>> clock_error_ns_;
 };
 

@@ -19,18 +19,15 @@ class ExpertTotals {
     }
   }
 
-  // The trace has only sums over many steps, so of the filters only that on segments applies.
-  std::vector<ExpertTotal> list(const PhaseLog& log, const Filter& filter) const {
+  std::vector<ExpertTotal> list(const PhaseLog& log) const {
     std::vector<ExpertTotal> rows;
-    if (filter.tokens || filter.time_ns || filter.phase.value_or(kDecode) != kDecode) return rows;
     std::map<trace::ContextId, int> segments;
     for (const trace::ContextId context : log.segment_contexts())
       segments.emplace(context, segments.size() + 1);
     for (const auto& [key, total] : totals_) {
       const auto& [context, layer, expert] = key;
       const int segment = segments.contains(context) ? segments.at(context) : 0;
-      if (filter.segment.value_or(segment) == segment)
-        rows.push_back({segment, layer, expert, total.runs, total.steps, total.bytes});
+      rows.push_back({segment, layer, expert, total.runs, total.steps, total.bytes});
     }
     return rows;
   }
@@ -38,5 +35,15 @@ class ExpertTotals {
  private:
   std::map<std::tuple<trace::ContextId, std::int32_t, std::size_t>, ExpertTotal> totals_;
 };
+
+// The trace has only sums over many steps, so of the filters only that on segments applies.
+inline std::vector<ExpertTotal> select_experts(std::vector<ExpertTotal> rows,
+                                               const Filter& filter) {
+  if (filter.tokens || filter.time_ns || filter.phase.value_or(kDecode) != kDecode) return {};
+  std::erase_if(rows, [&](const ExpertTotal& row) {
+    return filter.segment.value_or(row.segment) != row.segment;
+  });
+  return rows;
+}
 
 }  // namespace lmprof::analysis

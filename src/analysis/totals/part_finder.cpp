@@ -117,7 +117,7 @@ void place_behind_named(std::vector<Placed>& step) {
 
 }  // namespace
 
-void PartFinder::add(const trace::PhaseBegin& begin) {
+void FirstStepLog::add(const trace::PhaseBegin& begin) {
   constexpr std::size_t kMaxSteps = 64;
   const std::string& name = (*defined_)[begin.name];
   if (orders_.size() < kMaxSteps && !begin.untouched && !begin.thinned &&
@@ -125,19 +125,19 @@ void PartFinder::add(const trace::PhaseBegin& begin) {
     orders_[begin.phase];
 }
 
-std::vector<trace::KernelId>* PartFinder::order_of(trace::PhaseId phase) {
+std::vector<trace::KernelId>* FirstStepLog::order_of(trace::PhaseId phase) {
   constexpr std::size_t kMaxKernels = 1 << 14;
   if (orders_.empty() || phase > orders_.rbegin()->first) return nullptr;
   const auto found = orders_.find(phase);
   return found != orders_.end() && found->second.size() < kMaxKernels ? &found->second : nullptr;
 }
 
-void PartFinder::add(const trace::GraphRun& run) {
+void FirstStepLog::add(const trace::GraphRun& run) {
   if (std::vector<trace::KernelId>* order = run.lane == 0 ? order_of(run.phase) : nullptr)
     std::ranges::copy((*defined_)[run.graph].kernels, std::back_inserter(*order));
 }
 
-void PartFinder::add(const trace::KernelSpan& span) {
+void FirstStepLog::add(const trace::KernelSpan& span) {
   if (std::vector<trace::KernelId>* order = order_of(span.phase)) order->push_back(span.kernel);
 }
 
@@ -151,7 +151,7 @@ PartFinder::Kind PartFinder::kind_of(const trace::Kernel& kernel) const {
 
 std::map<PartFinder::Kind, std::map<Part, double>> PartFinder::runs_by_place() const {
   std::map<Kind, std::map<Part, double>> runs;
-  for (const auto& [phase, order] : orders_) {
+  for (const auto& [phase, order] : *steps_) {
     std::vector<Placed> step;
     for (const trace::KernelId id : order) {
       const trace::Kernel& kernel = (*defined_)[id];
@@ -190,7 +190,7 @@ std::map<PartFinder::Kind, std::map<Part, double>> PartFinder::runs_by_place() c
 
 std::map<trace::StringId, double> PartFinder::runs_in_a_step() const {
   std::map<trace::StringId, double> most;
-  for (const auto& [phase, order] : orders_) {
+  for (const auto& [phase, order] : *steps_) {
     std::map<trace::StringId, double> runs;
     for (const trace::KernelId id : order) {
       const trace::StringId name = (*defined_)[id].name;

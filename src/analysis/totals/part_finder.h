@@ -8,14 +8,31 @@
 
 namespace lmprof::analysis {
 
-class PartFinder {
- public:
-  explicit PartFinder(const trace::Definitions& defined) : defined_(&defined) {}
+// The kernels of the first steps of each context, in the order in which they ran.
+using FirstSteps = std::map<trace::PhaseId, std::vector<trace::KernelId>>;
 
-  // These keep the order of the kernels in the first steps of each context.
+class FirstStepLog {
+ public:
+  explicit FirstStepLog(const trace::Definitions& defined) : defined_(&defined) {}
+
   void add(const trace::PhaseBegin& begin);
   void add(const trace::GraphRun& run);
   void add(const trace::KernelSpan& span);
+
+  const FirstSteps& steps() const { return orders_; }
+
+ private:
+  std::vector<trace::KernelId>* order_of(trace::PhaseId phase);
+
+  const trace::Definitions* defined_;
+  std::map<std::pair<trace::ContextId, trace::StringId>, int> steps_kept_;
+  FirstSteps orders_;
+};
+
+class PartFinder {
+ public:
+  PartFinder(const FirstSteps& steps, const trace::Definitions& defined)
+      : steps_(&steps), defined_(&defined) {}
 
   // Sets each sum's `part`.
   void assign(KernelTotals::Sums& sums) const;
@@ -30,11 +47,9 @@ class PartFinder {
       std::tuple<trace::StringId, trace::StringId, trace::StringId, std::vector<std::uint64_t>>;
   Kind kind_of(const trace::Kernel& kernel) const;
   std::map<Kind, std::map<engines::Part, double>> runs_by_place() const;
-  std::vector<trace::KernelId>* order_of(trace::PhaseId phase);
 
+  const FirstSteps* steps_;
   const trace::Definitions* defined_;
-  std::map<std::pair<trace::ContextId, trace::StringId>, int> steps_kept_;
-  std::map<trace::PhaseId, std::vector<trace::KernelId>> orders_;
 };
 
 // Longest first. Needs by_kernel_phase of `totals`.

@@ -18,7 +18,7 @@ WallTime account_for_wall_time(const Phases& phases, const RecordingFacts& recor
     wall.probe_ms += phase.probe_ns / kNsPerMs;
     all.push_back(phase.time);
     // A process may outlive the command.
-    whole = {std::min(whole.begin, phase.time.begin), std::max(whole.end, phase.time.end)};
+    whole = hull(whole, phase.time);
   }
   wall.time = whole;
   wall.total_ms = std::max(0.0, whole.length()) / kNsPerMs;
@@ -39,8 +39,7 @@ WallTime account_for_selection(std::span<const Phase* const> phases, const Phase
   for (const Phase* phase : phases) {
     wall.total_ms += phase->total_ms();
     wall.probe_ms += phase->probe_ns / kNsPerMs;
-    wall.time = {std::min(wall.time.begin, phase->time.begin),
-                 std::max(wall.time.end, phase->time.end)};
+    wall.time = hull(wall.time, phase->time);
   }
   if (filter.phase || (!filter.tokens && !filter.time_ns)) return wall;
   if (filter.request && filter.time_ns)

@@ -16,6 +16,12 @@
 
 namespace lmprof::analysis {
 
+template <class Event>
+concept WorkEvent =
+    std::same_as<Event, trace::GraphRun> || std::same_as<Event, trace::KernelSpan> ||
+    std::same_as<Event, trace::Transfer> || std::same_as<Event, trace::Span> ||
+    std::same_as<Event, trace::MissingTimes> || std::same_as<Event, trace::DroppedWork>;
+
 class WorkCounter {
  public:
   // Chooses when a phase's kernels reach the totals. Totals that are read before the end of the
@@ -31,8 +37,10 @@ class WorkCounter {
   };
   // Takes any event, and passes the begins and ends of phases on to the log.
   Change add(trace::Event event);
-  // `why_unanswered` is the reason to give for launches whose work never reported back.
-  void finish(const std::string& why_unanswered);
+  // In place of `add`, for a log that has its phases from an earlier read, with `is_settled` unset.
+  // The events need not be classified. Only its totals are then of use, and not the log.
+  void add_again(trace::Event event);
+  void finish(bool lost_events);
 
   WorkTotals& totals() { return totals_; }
   const WorkTotals& totals() const { return totals_; }
@@ -63,6 +71,7 @@ class WorkCounter {
 
   void add_work(trace::PhaseId id, trace::Event event);
   void end_phase(trace::PhaseId id);
+  void queue_to_settle(trace::PhaseId id);
   KernelTotals& kernels_of(trace::PhaseId id);
 
   void count(const trace::Event& event, Phase* phase);

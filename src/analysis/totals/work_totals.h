@@ -27,6 +27,7 @@ struct WorkTotals {
   NamedTotals builds;
   NamedTotals device_waits;
   std::map<std::string, std::uint64_t> missing_times;  // operations, by reason
+  bool misses_work_outside_phases = false;
   bool saw_work = false;
 
   // Scales what was seen in the timed steps up to all `phases`. Call it once, at the end.
