@@ -103,15 +103,19 @@ def hour_overview(setup: Setup) -> Iterator[Result]:
         def report(name: str, *flags: str) -> tuple[float, float]:
             return cost_of(["report", hour, "-o", folder / name, *flags], folder / "cache")
 
-        first, again, window = (
-            report("first"),
-            report("again"),
-            report("part", "--time", "1800:1810"),
-        )
-        if (folder / "first").read_bytes() != (folder / "again").read_bytes():
-            raise SystemExit("the overview that was kept is not that of the full read")
+        ten_seconds = ("--time", "1800:1810")
+        first, again = report("first"), report("again")
+        window, request = report("part", *ten_seconds), report("one", "--request", "500")
+        cost_of(["report", hour, "-o", folder / "part of all", *ten_seconds])
+        for kept, read in (("again", "first"), ("part", "part of all")):
+            if (folder / kept).read_bytes() != (folder / read).read_bytes():
+                raise SystemExit("a report from the cache is not that of the full read")
+        (index,) = folder.glob("cache/lmprof/summaries/*.index")
+        index_mb = index.stat().st_size / 1e6
         what = f"the overview of {TOKENS_AN_HOUR} tokens in {hour.stat().st_size / 1e6:.0f} MB"
     met = again[0] <= 1 and again[1] <= 100
     yield Result(what, "{:.2f} s, {:.0f} MB".format(*again), "1 s, 100 MB", met)
     yield Result("  its first read, as `record` ends", "{:.2f} s, {:.0f} MB".format(*first))
     yield Result("  ten seconds of it, with --time", "{:.2f} s, {:.0f} MB".format(*window))
+    yield Result("  one request, with --request", "{:.2f} s, {:.0f} MB".format(*request))
+    yield Result("  its index", f"{index_mb:.0f} MB")

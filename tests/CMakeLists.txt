@@ -29,7 +29,7 @@ find_package(rapidcheck REQUIRED)
 add_executable(property_tests unit/property_test.cpp unit/random_servers_test.cpp
                unit/roofline_property_test.cpp)
 target_include_directories(property_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(property_tests PRIVATE lmprof_analysis rapidcheck GTest::gtest_main)
+target_link_libraries(property_tests PRIVATE lmprof_report rapidcheck GTest::gtest_main)
 lmprof_optimize_lightly(unit_tests property_tests)
 add_test(NAME property_tests COMMAND property_tests)
 # Seeded, so that a failure comes from a change. Run by hand, it takes a new seed each time.

@@ -62,6 +62,7 @@ void Analyzer::add_up_recording() {
   for (const auto& [reason, count] : work.missing_times)
     totals.missing_times.push_back({reason, count});
   totals.misses_work_outside_phases = work.misses_work_outside_phases;
+  totals.longest_delay_outside_phases_ns = work.longest_delay_outside_phases_ns;
   totals.sensors = run_.sensors.over_recording();
   totals.memory = memory_of(run_.sensors, log.phases(), reader_->definitions());
   totals.experts = experts_.list(log);

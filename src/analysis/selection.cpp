@@ -89,7 +89,7 @@ class Selection {
 
  private:
   std::vector<const Phase*> choose_phases() const;
-  Interval selected_time() const;
+  Interval selected_time(std::span<const Phase* const> chosen) const;
   Summary start_summary() const;
   KernelTotals::Sums scale_up_work(const std::vector<const Phase*>& chosen, const Summary& summary);
   std::int64_t threads_of(const Bucket& bucket) const;
@@ -209,6 +209,8 @@ void Selection::explain(std::span<const Phase* const> chosen, const KernelTotals
     const double whole_ms = wall_time.total_ms;
     wall_time = account_for_selection(chosen, run_->log.phases(), *filter_);
     if (!is_a_part) wall_time.total_ms = whole_ms;
+    if (chosen.empty() && filter_->time_ns && !filter_->phase && !filter_->tokens)
+      wall_time = {.total_ms = selected_time({}).length() / kNsPerMs, .time = selected_time({})};
   }
   const Books books{summary, chosen, sums, run_->sensors, *defined_};
   summary.account.is_of_one_phase = filter_->phase.has_value();
@@ -216,7 +218,7 @@ void Selection::explain(std::span<const Phase* const> chosen, const KernelTotals
   summary.account.avoidable = find_avoidable(books);
   summary.account.outliers = find_outliers(books);
   summary.slices = slice_run(books, wall_time.time, kSlices);
-  summary.findings = findings::find_all({books, kernels, wall_time, selected_time(), is_a_part});
+  summary.findings = findings::find_all({books, kernels, wall_time, is_a_part});
 }
 
 // Findings set ops against their phases, so they would be misled by the ops of only some.
@@ -230,12 +232,14 @@ void Selection::explain_without_ops(std::span<const Phase* const> chosen, const 
   summary.segments = std::move(segments);
 }
 
-// The part of the run that the filter on time leaves.
-Interval Selection::selected_time() const {
+// The part of the run that the filter on time leaves. A phase that begins in it counts whole.
+Interval Selection::selected_time(std::span<const Phase* const> chosen) const {
   const Interval run = run_->totals.wall_time.time;
   if (!filter_->time_ns) return run;
   const double begin = std::max(run.begin, filter_->time_ns->from);
-  return {begin, std::max(begin, std::min(run.end, filter_->time_ns->to))};
+  Interval time{begin, std::max(begin, std::min(run.end, filter_->time_ns->to))};
+  for (const Phase* phase : chosen) time = hull(time, phase->time);
+  return time;
 }
 
 Summary Selection::start_summary() const {
@@ -281,7 +285,7 @@ void Selection::add_rows(const std::vector<const Phase*>& chosen, Summary& summa
   summary.requests = select_requests(std::move(run_->requests), *filter_);
   run_->sensors.describe(summary.requests);
   PlacedSamples placed = place_samples(run_->totals.stacks, std::exchange(run_->samples, {}),
-                                       run_->log, *filter_, *defined_, selected_time());
+                                       run_->log, *filter_, *defined_, selected_time(chosen));
   summary.profile = std::move(placed.profile);
   routines_ = std::move(placed.routines);
   summary.batches.reserve(std::ranges::count_if(chosen, &Phase::is_evaluation));

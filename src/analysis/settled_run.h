@@ -16,6 +16,7 @@ struct RunTotals {
   std::vector<Gpu> gpus;
   std::vector<Loss> missing_times;
   bool misses_work_outside_phases = false;
+  double longest_delay_outside_phases_ns = 0;
   std::vector<SensorTotal> sensors;
   std::optional<Energy> energy;
   std::string why_no_energy;

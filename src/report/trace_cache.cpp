@@ -68,16 +68,24 @@ void remove_oldest_summaries() {
   }
 }
 
-bool has_room_beside(std::uintmax_t trace_bytes) {
-  // A write past `ulimit -f` would end the program.
-  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY)
-    return false;
-  // An index may be a few times as large as a trace that has no ops, and must not fill the disk.
-  constexpr std::uintmax_t kTimesTheTrace = 16;
+// A write past `ulimit -f` would end the program.
+rlim_t largest_file() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : 0;
+}
+
+// An index may be a few times as large as a trace that has no ops, and must not fill the disk.
+bool has_room_for_index(std::uintmax_t trace_bytes) {
+  constexpr std::uintmax_t kTimesTheTrace = 8;
   std::error_code error;
-  return std::filesystem::space(folder_of_summaries(), error).available / kTimesTheTrace >
-             trace_bytes &&
-         !error;
+  const std::uintmax_t free_bytes = std::filesystem::space(posix::cache_folder(), error).available;
+  return !error && free_bytes / kTimesTheTrace > trace_bytes && largest_file() == RLIM_INFINITY;
+}
+
+// So that it is the last to be removed.
+void note_use_of(const std::filesystem::path& file) {
+  std::error_code error;
+  std::filesystem::last_write_time(file, std::filesystem::file_time_type::clock::now(), error);
 }
 
 }  // namespace
@@ -98,13 +106,10 @@ std::filesystem::path TraceCache::file_for(std::string_view kind) const {
   return folder_of_summaries() / fmt::format("{}.{}", name_, kind);
 }
 
-// Returns whether it has called `write`.
-bool TraceCache::keep(std::string_view kind,
+void TraceCache::keep(std::string_view kind,
                       const std::function<void(std::ostream&)>& write) const {
-  if (name_.empty()) return false;
   // These files hold what traces do, so they are closed to other users whatever the cache allows.
   mkdir(folder_of_summaries().c_str(), S_IRWXU);
-  if (!has_room_beside(stamp_.first)) return false;
   const std::filesystem::path unfinished = file_for(fmt::format("{}-{}", kind, getpid()));
   std::ofstream file(unfinished, std::ios::binary);
   std::error_code error;
@@ -118,7 +123,6 @@ bool TraceCache::keep(std::string_view kind,
   if (file && stamp_now() == stamp_) std::filesystem::rename(unfinished, file_for(kind), error);
   std::filesystem::remove(unfinished, error);
   remove_oldest_summaries();
-  return true;
 }
 
 // The file has the checksum of the rest, and then each style's length and text.
@@ -136,33 +140,35 @@ std::optional<std::string> TraceCache::overview(std::string_view format,
   for (const KeptStyle& style : kKeptStyles) {
     const std::string_view text = source.sized();
     if (style.format == format &&
-        (format == "md" || (style.colour == options.colour && style.unicode == options.unicode)))
+        (format == "md" || (style.colour == options.colour && style.unicode == options.unicode))) {
+      note_use_of(file_for(kOverview));
       return std::string(text);
+    }
   }
   return std::nullopt;
 }
 
 void TraceCache::keep_overview(const analysis::Summary& summary) const {
-  keep(kOverview, [&](std::ostream& file) {
-    std::string texts;
-    for (const KeptStyle& style : kKeptStyles) {
-      std::ostringstream text;
-      write_report(text, style.format, summary, {.colour = style.colour, .unicode = style.unicode});
-      trace::put_varint(texts, text.view().size());
-      texts += text.view();
-    }
-    std::string checksum;
-    trace::put_varint(checksum, trace::crc32(texts));
-    file << checksum << texts;
-  });
+  std::string texts;
+  for (const KeptStyle& style : kKeptStyles) {
+    std::ostringstream text;
+    write_report(text, style.format, summary, {.colour = style.colour, .unicode = style.unicode});
+    trace::put_varint(texts, text.view().size());
+    texts += text.view();
+  }
+  std::string checksum;
+  trace::put_varint(checksum, trace::crc32(texts));
+  if (checksum.size() + texts.size() <= largest_file())
+    keep(kOverview, [&](std::ostream& file) { file << checksum << texts; });
 }
 
-// Returns whether the answer holds.
+// Returns whether the trace has a sound index.
 bool TraceCache::ask_index(const std::function<void(analysis::Index&)>& ask) const {
   if (name_.empty()) return false;
   try {
     analysis::Index index(file_for(kIndex));
     ask(index);
+    note_use_of(file_for(kIndex));
   } catch (const analysis::DamagedIndex&) {
     return false;  // or missing. The full read writes it anew
   }
@@ -170,18 +176,23 @@ bool TraceCache::ask_index(const std::function<void(analysis::Index&)>& ask) con
 }
 
 analysis::Summary TraceCache::summarize(const analysis::Filter& filter) const {
-  analysis::Summary summary;
-  const auto from_index = [&](analysis::Index& index) {
-    trace::Reader reader(trace_);
-    summary = index.summarize(reader, filter);
-  };
-  if (filter.time_ns && ask_index(from_index)) return summary;
+  std::optional<analysis::Summary> of_index;
+  const bool has_index = filter.time_ns && ask_index([&](analysis::Index& index) {
+                           trace::Reader reader(trace_);
+                           of_index = index.summarize(reader, filter);
+                         });
+  if (has_index && of_index) return std::move(*of_index);
+
   trace::Reader reader(trace_);
-  const auto with_index = [&](std::ostream& file) {
-    summary = analysis::summarize_and_index(reader, filter, file);
-  };
-  if (!keep(kIndex, with_index)) summary = analysis::summarize(reader, filter);
-  if (!summary.is_filtered) keep_overview(summary);
+  analysis::Summary summary;
+  if (!name_.empty() && !has_index && has_room_for_index(stamp_.first)) {
+    keep(kIndex, [&](std::ostream& file) {
+      summary = analysis::summarize_and_index(reader, filter, file);
+    });
+  } else {
+    summary = analysis::summarize(reader, filter);
+  }
+  if (!name_.empty() && !summary.is_filtered) keep_overview(summary);
   return summary;
 }
 

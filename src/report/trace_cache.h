@@ -42,7 +42,7 @@ class TraceCache {
   Stamp stamp_now() const;
   std::filesystem::path file_for(std::string_view kind) const;
   bool ask_index(const std::function<void(analysis::Index&)>& ask) const;
-  bool keep(std::string_view kind, const std::function<void(std::ostream&)>& write) const;
+  void keep(std::string_view kind, const std::function<void(std::ostream&)>& write) const;
   void keep_overview(const analysis::Summary& summary) const;
 
   std::filesystem::path trace_;

@@ -218,7 +218,8 @@ Schema<Summary> json_report_schema() {
       {"function", kText, &HostWork::Share::function, "the function's name"},
       {"total_ms", kMs, &HostWork::Share::ms, "its CPU time, with all that it called"},
       {"waits", kFlag, &HostWork::Share::waits, "`total_ms` is its time asleep instead"},
-      {"percent", kPercent, &HostWork::Share::percent, "that as a share of the wall time"},
+      {"percent", kPercent, &HostWork::Share::percent,
+       "that as a share of the wall time, or of that which `--time` or `--request` selects"},
       {"mostly_in", kText, &HostWork::Share::mostly_in,
        "the innermost function with over half of it"}};
   const Schema<HostWork> host_work = {

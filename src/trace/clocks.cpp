@@ -65,7 +65,6 @@ Clocks::Placed Clocks::place_device_time(ClockId clock, Ticks ticks) const {
 
   // Beyond the snapshots, use the drift that they show if that errs less than assuming no drift.
   constexpr double kLargestDrift = 100e-6;
-  constexpr std::ptrdiff_t kBaseline = 16;
   const std::ptrdiff_t steps = std::min(kBaseline, std::ssize(points) - 1);
   const Point& nearest = after == points.end() ? points.back() : points.front();
   const Point& farthest = after == points.end() ? points.end()[-1 - steps] : points[steps];

@@ -22,6 +22,8 @@ class Clocks {
     double ns;
     double error_ns;  // 0 if the snapshots state none; infinite if there are none
   };
+  // How many snapshots back a device's drift is measured from.
+  static constexpr std::ptrdiff_t kBaseline = 16;
   // Converts a time on a device's clock. Such a clock counts nanoseconds, give or take its drift,
   // and its snapshots are too rough to extrapolate from the nearest two.
   Placed place_device_time(ClockId clock, Ticks ticks) const;

@@ -43,12 +43,11 @@ def test_what_is_kept_of_a_long_trace_changes_no_report(recording, tmp_path):
     limited = ("sh", "-c", 'ulimit -f 1; exec "$@"', "sh", LMPROF, "report", long)
     assert run(*limited, env=environment(XDG_CACHE_HOME=tmp_path)).stdout == report(long)
     assert report(long) == report(recording.trace)
-    kept = {file: file.stat().st_mtime_ns for file in (tmp_path / "lmprof/summaries").iterdir()}
+    kept = {file: file.stat().st_ino for file in (tmp_path / "lmprof/summaries").iterdir()}
     assert {file.suffix for file in kept} == {".overview", ".index"}
     for flags in ("", "--format md", "--phase decode", "--by op", "--time 0:", "--request 0"):
         assert report(long, *flags.split()) == report(recording.trace, *flags.split())
-    # A full read would have written them again.
-    assert {file: file.stat().st_mtime_ns for file in kept} == kept
+        assert {file: file.stat().st_ino for file in kept} == kept  # a full read replaces them
     rail = run(
         LMPROF,
         "report",

@@ -172,8 +172,26 @@ TEST(FindingsWithoutPhases, UnderVoltageCountsOnlyInTheSelectedTime) {
   }
   trace.writer.write(trace::RecordingEnd{10'000'000'000});
   EXPECT_NEAR(trace.summarize().findings.at(0).cost_ms, 4500, 1);
-  EXPECT_NEAR(trace.summarize({.time_ns = Range{1e9, 3e9}}).findings.at(0).cost_ms, 2000, 1);
+  const Finding early = trace.summarize({.time_ns = Range{1e9, 3e9}}).findings.at(0);
+  EXPECT_NEAR(early.cost_ms, 2000, 1);
+  EXPECT_NEAR(early.cost_percent, 100, 0.1);
   EXPECT_THAT(trace.summarize({.time_ns = Range{6e9, kNever}}).findings, IsEmpty());
+}
+
+TEST(FindingsWithoutPhases, TheAllocatorCountsOnlyInTheSelectedTime) {
+  testing::ScratchTrace trace;
+  for (trace::Ticks second = 0; second <= 10; ++second) {
+    trace.writer.write(trace::Counter{trace.thread,
+                                      trace.writer.intern(kAllocatorTime.name),
+                                      {},
+                                      second * 1'000'000'000,
+                                      500.0 * std::min(4.0, static_cast<double>(second))});
+  }
+  trace.writer.write(trace::RecordingEnd{10'000'000'000});
+  EXPECT_NEAR(trace.summarize().findings.at(0).cost_ms, 2000, 1);
+  EXPECT_NEAR(trace.summarize({.time_ns = Range{1e9, 3e9}}).findings.at(0).cost_ms, 1000, 1);
+  EXPECT_THAT(trace.summarize({.time_ns = Range{6e9, kNever}}).findings, IsEmpty());
+  EXPECT_THAT(trace.summarize({.phase = kDecode}).findings, IsEmpty());
 }
 
 TEST_F(FindingsTest, ASlowClockOnACoolChipIsNoThrottling) {

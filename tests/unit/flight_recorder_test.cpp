@@ -11,7 +11,7 @@
 #include "analysis/totals/thinning.h"
 #include "facts/facts.h"
 #include "posix/scratch_folder.h"
-#include "unit/scratch_trace.h"
+#include "unit/index_check.h"
 
 namespace lmprof::record::flight_test {
 
@@ -109,6 +109,7 @@ struct Server {
   Summary summarize(const analysis::Filter& filter = {}) {
     if (flight) flight->finish_rewrite();
     writer.flush();
+    if (filter.time_ns) return testing::summarize_both_ways(path, filter);
     trace::Reader reader(path);
     return analysis::summarize(reader, filter);
   }

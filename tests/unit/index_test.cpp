@@ -1,13 +1,10 @@
 // What is kept of a long trace must give what a full read does, and only for that very trace.
 #include <gmock/gmock.h>
 
-#include <sstream>
-
 #include "posix/scratch_folder.h"
 #include "report/trace_cache.h"
-#include "schema/tables.h"
 #include "trace/quantities.h"
-#include "unit/scratch_trace.h"
+#include "unit/index_check.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -50,10 +47,15 @@ class LongServer : public testing::ScratchTrace {
 
   void add_work(trace::PhaseId id, trace::Ticks begin, trace::Ticks up, trace::Ticks down) {
     if (uses_gpu_) {
-      writer.write(trace::Launch{thread, {}, id, id, begin, kUs, 1});
+      writer.write(trace::Launch{thread, {}, id, id, begin + 100 * kUs, kUs, 1});
+      // The clock drifts and is read rarely, so where work lies depends on old snapshots too.
+      if (id % 200 == 1) {
+        writer.write(trace::ClockSnapshot{5, kDeviceAhead + begin + id * id / 1000,
+                                          static_cast<std::int64_t>(begin), 2000});
+      }
       if (id != late_)
         writer.write(
-            trace::KernelSpan{queue_, kernel("up"), id, id, kDeviceAhead + begin + kUs, up});
+            trace::KernelSpan{queue_, kernel("up"), id, id, kDeviceAhead + begin + 200 * kUs, up});
       return;
     }
     writer.write(trace::GraphRun{thread, graph_, id, 0, true, begin, {up, down}, {9, 0}});
@@ -68,7 +70,7 @@ class LongServer : public testing::ScratchTrace {
     const trace::StringId name = writer.intern(place == 0 ? kPrefill : kDecode);
     const std::uint32_t tokens = place == 0 ? 16 : 1;
     const trace::PhaseId id = ++last_phase;
-    if (step == 870) late_ = id;
+    if (step == 1270) late_ = id;
     sample("soc", trace::quantities::kTemperature, us, 40 + step % 31);
     sample("board", trace::quantities::kPower, us, 3 + step % 5);
     // One step's begin was lost, and another's end.
@@ -106,37 +108,11 @@ class LongServer : public testing::ScratchTrace {
   trace::GraphId graph_ = writer.intern(trace::Graph{{kernel("up"), kernel("down")}});
 };
 
-std::string text_of(const Summary& summary, std::string_view format,
-                    const report::Options& options = {}) {
-  std::ostringstream text;
-  report::write_report(text, format, summary, options);
-  return text.str();
-}
-
-// A sensor's integral starts from another reading, and so is rounded otherwise.
-bool is_same(const Value& one, const Value& other) {
-  const auto* number = std::get_if<double>(&one);
-  return one == other || (number != nullptr && std::holds_alternative<double>(other) &&
-                          std::abs(*number - std::get<double>(other)) <= 1e-9 * std::abs(*number));
-}
-
-void expect_same(const Summary& found, const Summary& expected) {
-  EXPECT_EQ(text_of(found, "md"), text_of(expected, "md"));
-  for (const schema::Grouping& grouping : schema::groupings()) {
-    EXPECT_TRUE(std::ranges::equal(
-        grouping.make(found).rows, grouping.make(expected).rows,
-        [](const auto& one, const auto& other) { return std::ranges::equal(one, other, is_same); }))
-        << grouping.name;
-  }
-}
-
 class IndexTest : public ::testing::TestWithParam<std::tuple<int, bool>> {
  protected:
+  // The filter of the read that makes an index does not matter.
   IndexTest() {
-    trace::Reader reader(trace.file.path());
-    std::ofstream out(file.path(), std::ios::binary);
-    // Whatever the filter of the read that made it.
-    summarize_and_index(reader, {.phase = kPrefill, .time_ns = Range{0, 1e9}}, out);
+    testing::write_index_of(trace.file.path(), file, {.phase = kPrefill, .time_ns = Range{0, 1e9}});
   }
 
   LongServer trace{std::get<0>(GetParam()), std::get<1>(GetParam())};
@@ -155,23 +131,80 @@ TEST_P(IndexTest, GivesWhatAFullReadDoes) {
       {.time_ns = Range{0, 1e9}},
       {.time_ns = Range{8e9, 9.5e9}},
       {.phase = kSampling, .time_ns = Range{20.481e9, 20.5e9}},
-      {.segment = 2, .time_ns = Range{29e9, kNever}},
+      {.segment = 1, .time_ns = Range{29e9, kNever}},
+      {.time_ns = Range{36e9, kNever}},
       {.time_ns = Range{request.time().begin, request.time().end}, .request = request.id},
       {.time_ns = Range{50e9, 60e9}}};
   for (const Filter& filter : filters) {
     SCOPED_TRACE(filter.time_ns.value_or(Range()).from);
     trace::Reader reader(trace.file.path());
-    expect_same(index.summarize(reader, filter), trace.summarize(filter));
+    testing::expect_same_report(index.summarize(reader, filter).value_or(Summary()),
+                                trace.summarize(filter));
   }
 }
 
-TEST_P(IndexTest, ReadsOnlyTheChunksNearItsTime) {
+TEST(Index, ReadsOnlyTheChunksAndBlocksNearItsTime) {
+  const LongServer trace(1, false);
+  const testing::ScratchFile file;
+  testing::write_index_of(trace.file.path(), file);
+  std::fstream(file.path()).seekp(100) << "damage";  // among the first phases
   trace::Reader reader(trace.file.path());
   std::set<std::uint64_t> chunks;
   reader.watch_with([&](const trace::Event&, std::uint64_t chunk) { chunks.insert(chunk); });
-  EXPECT_EQ(Index(file.path()).summarize(reader, {.time_ns = Range{20e9, 21e9}}).tokens.size(),
-            100U);
+  Index index(file.path());
+  EXPECT_EQ(
+      index.summarize(reader, {.time_ns = Range{20e9, 21e9}}).value_or(Summary()).tokens.size(),
+      100U);
   EXPECT_LE(chunks.size(), 7U);
+  trace::Reader again(trace.file.path());
+  EXPECT_THROW(index.summarize(again, {.time_ns = Range{0, 1e9}}), DamagedIndex);
+}
+
+// A full read holds a new context's first steps back, and by then has a later snapshot.
+TEST(Index, PlacesADevicesWorkWithinItsClocksError) {
+  const LongServer trace(10, true);
+  const testing::ScratchFile file;
+  const Filter filter{.phase = kDecode, .time_ns = Range{30e9, 32e9}};
+  const Summary whole = testing::write_index_of(trace.file.path(), file, filter);
+  trace::Reader reader(trace.file.path());
+  const Summary part = Index(file.path()).summarize(reader, filter).value_or(Summary());
+  EXPECT_NEAR(part.totals.gpu_use.at(0).launch_delay.mean_ms,
+              whole.totals.gpu_use.at(0).launch_delay.mean_ms,
+              whole.gpus.at(0).clock_error_ms.value_or(0));
+}
+
+TEST(Index, HasNoAnswerForAPhaseWhoseWorkCameLate) {
+  const LongServer trace(10, true);
+  const testing::ScratchFile file;
+  testing::write_index_of(trace.file.path(), file);
+  trace::Reader reader(trace.file.path());
+  EXPECT_FALSE(Index(file.path()).summarize(reader, {.time_ns = Range{12e9, 13e9}}));
+}
+
+TEST(Index, FindsTheLaunchOfWorkThatWaitedLongOutsidePhases) {
+  testing::ScratchTrace trace;
+  const trace::TrackId queue = trace.writer.intern(
+      trace::Track{.kind = trace::TrackKind::kQueue, .device = trace.writer.intern("GPU")});
+  trace.writer.write(trace::Launch{trace.thread, {}, 0, 1, 1'000'000'000, 1000, 1});
+  trace.writer.flush();
+  trace.writer.write(trace::KernelSpan{queue, trace.kernel("up"), 0, 1, 9'000'000'000, 1000});
+  trace.writer.flush();
+  const Summary late =
+      testing::summarize_both_ways(trace.file.path(), {.time_ns = Range{8e9, 10e9}});
+  EXPECT_DOUBLE_EQ(late.totals.gpu_use.at(0).launch_delay.max_ms, 8000);
+}
+
+TEST(Index, FindsEachOfManyRequests) {
+  testing::ScratchTrace trace;
+  for (trace::Ticks ms = 0; ms < 1100; ++ms) {
+    trace.phase(kPrefill, 1000 * ms, 1000 * ms + 500, {{kPrefill, 0, 8}});
+    trace.phase(kDecode, 1000 * ms + 500, 1000 * ms + 900, {{kDecode, 8}});
+  }
+  trace.writer.flush();
+  const testing::ScratchFile file;
+  testing::write_index_of(trace.file.path(), file);
+  for (const std::uint64_t number : {0U, 1023U, 1024U, 1099U})
+    EXPECT_DOUBLE_EQ(Index(file.path()).request(number).begin_ms, static_cast<double>(number));
 }
 
 class TraceCacheTest : public ::testing::Test {
@@ -204,7 +237,7 @@ TEST_F(TraceCacheTest, HasTheOverviewThatAFullReadGives) {
   for (const char* format : {"text", "md"}) {
     for (const int style : {0, 1, 2, 3}) {
       const report::Options options{.colour = style % 2 == 1, .unicode = style > 1};
-      EXPECT_EQ(open().overview(format, options), text_of(whole, format, options));
+      EXPECT_EQ(open().overview(format, options), testing::report_of(whole, format, options));
     }
   }
   EXPECT_FALSE(open().overview("json", {}));
@@ -259,7 +292,12 @@ TEST_F(TraceCacheTest, ReadsTheTraceAgainIfItsFilesAreDamaged) {
       if (!cuts) std::fstream(file).seekp(100) << "damage";
     }
     EXPECT_FALSE(open().overview("md", {}));
-    expect_same(open().summarize(all), expected);
+    testing::expect_same_report(open().summarize(all), expected);
+    for (const std::filesystem::path& file : kept_files()) {
+      if (file.extension() != ".index") continue;
+      trace::Reader reader(trace.file.path());
+      EXPECT_TRUE(Index(file).summarize(reader, all));
+    }
   }
 }
 

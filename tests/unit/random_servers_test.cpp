@@ -4,6 +4,7 @@
 #include <random>
 
 #include "unit/engine_facts.h"
+#include "unit/index_check.h"
 
 namespace lmprof::analysis {
 namespace {
@@ -252,6 +253,17 @@ void expect_truth(const RequestRow& row, const Truth& truth) {
   EXPECT_NEAR(row.encode_ms, static_cast<double>(truth.encode_us) / 1000, 1e-6);
   EXPECT_NEAR(row.first_token_ms.value_or(0),
               static_cast<double>(truth.first_token_us.value_or(0)) / 1000, 1e-6);
+}
+
+TEST(AnyServer, HasTheSameReportOnARequestFromItsIndex) {
+  for (unsigned seed = 0; seed < 50 && !HasFailure(); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Server server(seed);
+    const RequestRow last = server.summarize().requests.back();
+    const Filter filter{.time_ns = Range{last.time().begin - 1, last.time().end},
+                        .request = last.id};
+    EXPECT_EQ(testing::summarize_both_ways(server.file.path(), filter).requests.size(), 1U);
+  }
 }
 
 TEST(AnyServer, HasItsRequestsToldApartAndCounted) {

@@ -155,7 +155,14 @@ TEST_F(Samples, UnderAFilterOnTimeHostWorkIsAShareOfThatTime) {
   step("decode", 0, 40);
   writer.write(trace::RecordingEnd{60'000'000 * kUs});
   EXPECT_THAT(report::host_work_lines(summarize({.time_ns = Range{0, 100e6}})),
-              ElementsAre("Outside phases, of the wall time: retrieve 30%."));
+              ElementsAre("Outside phases, of the selected time: retrieve 30%."));
+}
+
+TEST_F(Samples, ThatTimeHoldsAllOfAPhaseThatBeginsInIt) {
+  sample("main;read", 0, 1000);
+  phase("load", 0, 1'000'000);
+  EXPECT_THAT(report::host_work_lines(summarize({.time_ns = Range{0, 100e6}})),
+              ElementsAre(::testing::HasSubstr(" 100%")));
 }
 
 TEST_F(Samples, AnEvaluationsHostWorkIsWhatLiesBetweenItsOps) {

@@ -2,6 +2,14 @@
 #include "analysis/findings/checks.h"
 
 namespace lmprof::analysis::findings {
+namespace {
+
+std::vector<SensorTotal> sensors_of_selection(const Evidence& run) {
+  if (!run.is_a_part) return run.summary.sensors;
+  return run.phases.empty() ? run.sensors.over({run.wall_time.time}) : run.totals.sensors;
+}
+
+}  // namespace
 
 Result allocator_bound(const Evidence& run) {
   using namespace trace::quantities;
@@ -9,7 +17,7 @@ Result allocator_bound(const Evidence& run) {
   const bool has_tokens = run.phase(kPrefill).count + run.phase(kDecode).count > 0;
   std::map<std::string, double> ms_by_thread;
   std::map<std::string_view, double> sums;
-  for (const SensorTotal& sensor : has_tokens ? run.totals.sensors : run.summary.sensors) {
+  for (const SensorTotal& sensor : has_tokens ? run.totals.sensors : sensors_of_selection(run)) {
     if (has_tokens && sensor.phase != kPrefill && sensor.phase != kDecode &&
         sensor.phase != kSampling)
       continue;

@@ -10,7 +10,6 @@ namespace lmprof::analysis::findings {
 struct Run : Books {
   const KernelTotals& kernels;
   WallTime wall_time;
-  Interval selected;       // the run, or the part of it that a filter on time leaves
   bool is_a_part = false;  // a filter has left only some phases, tokens or times
 };
 

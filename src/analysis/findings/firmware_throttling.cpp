@@ -46,8 +46,8 @@ Slowdown slowdown_by(FirmwareCause cause, const Evidence& run) {
   if (run.phases.empty()) {
     Interval measured = low_voltage->extent();
     if (run.is_a_part)
-      measured = {std::max(measured.begin, run.selected.begin),
-                  std::min(measured.end, run.selected.end)};
+      measured = {std::max(measured.begin, run.wall_time.time.begin),
+                  std::min(measured.end, run.wall_time.time.end)};
     if (measured.length() > 0) work = {measured};
   }
   for (const Interval& time : merged(std::move(work))) {

@@ -1,6 +1,8 @@
 // Loads the blocks of an index that bear on a time, and counts that time's work again.
 #include "analysis/index/index.h"
 
+#include <set>
+
 #include "analysis/index/layout.h"
 #include "analysis/selection.h"
 #include "analysis/totals/work_counter.h"
@@ -8,8 +10,8 @@
 namespace lmprof::analysis {
 namespace {
 
-// A device's work is placed by the last 16 snapshots of its clock, which come ten to a second.
-constexpr double kMarginNs = 2e9;
+// What a device or a thread did just before or after a phase bears on that phase's work.
+constexpr double kMarginNs = 1e9;
 
 bool meets(const Block& block, Interval time) {
   return block.time.begin <= time.end && time.begin <= block.time.end;
@@ -95,11 +97,12 @@ void prepare_reader(const IndexHead& head, Interval time, trace::Reader& reader)
   for (const std::string& text : head.strings) reader.restore<trace::StringId>(text);
   for (const trace::Track& track : head.tracks) reader.restore<trace::TrackId>(track);
   for (const trace::Kernel& kernel : head.kernels) reader.restore<trace::KernelId>(kernel);
-  std::vector<std::uint64_t> offsets;
+  time.begin -= head.totals.longest_delay_outside_phases_ns;
+  std::set<std::uint64_t> offsets;
   for (const Block& chunk : head.chunks) {
-    if (meets(chunk, time)) offsets.push_back(chunk.offset);
+    if (meets(chunk, time)) offsets.insert(chunk.offset);
   }
-  reader.read_only(std::move(offsets));
+  reader.read_only({offsets.begin(), offsets.end()});
 }
 
 // 0 if the event names none.
@@ -112,12 +115,12 @@ trace::PhaseId phase_named_by(const trace::Event& event) {
       event);
 }
 
-WorkTotals count_work(const IndexHead& head, const Phases& phases, const Filter& filter,
-                      trace::Reader& reader) {
-  // Counting changes the phases, so it gets copies, in the state in which it first met them.
+std::optional<WorkTotals> count_work(const IndexHead& head, const Phases& phases,
+                                     const Filter& filter, trace::Reader& reader) {
+  // Counting changes the phases, so it gets copies. They lack what they got only afterwards.
   PhaseLog log(reader);
   for (Phase phase : phases) {
-    phase.is_settled = false;
+    phase.awaits_end = true;
     phase.probe_ns = 0;
     if (phase.context == 0) phase.segment = 0;
     log.restore(std::move(phase));
@@ -130,6 +133,11 @@ WorkTotals count_work(const IndexHead& head, const Phases& phases, const Filter&
   }
   const RecordingFacts& recording = head.totals.recording;
   work.finish(recording.is_damaged || !recording.losses.empty());
+  // Work that comes late is counted in another way, and here it need not be late.
+  const auto counts_late_work = [&](const Phase& phase) {
+    return phase.has_late_work && filter.time_ns.value_or(Range()).contains(phase.called_ns);
+  };
+  if (std::ranges::any_of(log.phases(), counts_late_work)) return std::nullopt;
   return work.take_totals();
 }
 
@@ -150,11 +158,12 @@ RequestRow Index::request(std::uint64_t number) {
   return read_packed<std::vector<RequestRow>>(file_, block.offset).at(number % kItemsInBlock);
 }
 
-Summary Index::summarize(trace::Reader& reader, const Filter& filter) {
+std::optional<Summary> Index::summarize(trace::Reader& reader, const Filter& filter) {
   SettledRun run(reader);
   prepare_reader(*head_, load_run(*head_, filter.time_ns.value_or(Range()), file_, run), reader);
-  WorkTotals work = count_work(*head_, run.log.phases(), filter, reader);
-  return summarize_selection(run, work, filter, reader.definitions());
+  std::optional<WorkTotals> work = count_work(*head_, run.log.phases(), filter, reader);
+  if (!work) return std::nullopt;
+  return summarize_selection(run, *work, filter, reader.definitions());
 }
 
 }  // namespace lmprof::analysis

@@ -24,16 +24,20 @@ class DamagedIndex : public std::runtime_error {
 
 struct IndexHead;
 
-// The index must be of the same bytes, and by the same build. Each function throws DamagedIndex.
+// The index must be of the same bytes, and by the same build. Any function may throw
+// DamagedIndex.
 class Index {
  public:
   explicit Index(const std::filesystem::path& path);
   ~Index();
 
   std::uint64_t request_count() const;
+  // `number` must be below the count.
   RequestRow request(std::uint64_t number);
-  // Gives what a full read would, and sooner the shorter the filter's time. The reader must be new.
-  Summary summarize(trace::Reader& reader, const Filter& filter);
+  // Gives what a full read would, and sooner the shorter the filter's time. A GPU's work may be
+  // placed otherwise, within its clock's error. No value if a phase in that time got work long
+  // after its end. The reader must be new.
+  std::optional<Summary> summarize(trace::Reader& reader, const Filter& filter);
 
  private:
   std::ifstream file_;

@@ -69,7 +69,8 @@ void copy_definitions(const trace::Definitions& defined, std::vector<Value>& val
     values.push_back(defined[static_cast<Id>(id)]);
 }
 
-// A long run may have many thousands of kernels, and each chunk defines its own again.
+// Also gives the first steps the new ids of their kernels. The other kernels, of which a long run
+// may have many thousands, are defined again by each chunk that has them.
 void copy_kernels_of_first_steps(const trace::Definitions& defined, IndexHead& head) {
   std::map<trace::KernelId, trace::KernelId> new_ids = {{{}, {}}};
   for (auto& [phase, kernels] : head.totals.first_steps) {

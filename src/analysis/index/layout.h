@@ -35,7 +35,7 @@ struct IndexHead {
   std::vector<trace::Track> tracks;
   std::vector<trace::Kernel> kernels;
 
-  std::vector<Block> chunks;
+  std::vector<Block> chunks;                // each may be listed with several times
   std::vector<trace::PhaseId> lost_phases;  // in order. Their work counts as outside phases
 
   std::vector<Block> phases;
@@ -64,8 +64,8 @@ LMPROF_PACKED(trace::Kernel, name, op, layer, device, backend, step, opaque, out
               global_size, local_size, node, weight);
 
 LMPROF_PACKED(RunTotals, recording, wall_time, segment_properties, gpus, missing_times,
-              misses_work_outside_phases, sensors, energy, why_no_energy, memory, experts,
-              first_steps, stacks);
+              misses_work_outside_phases, longest_delay_outside_phases_ns, sensors, energy,
+              why_no_energy, memory, experts, first_steps, stacks);
 LMPROF_PACKED(RecordingFacts, command, start_unix_ns, duration_ms, exit_code, properties,
               incomplete_because, lost_events, is_damaged, losses, dropped_markers, notes,
               kept_detail, pauses, paused_ms, probe_cost_ms, probe_cost_percent, segment_count,
@@ -107,10 +107,10 @@ template <>
 struct Fields<Phase> {
   static void visit(auto& phase, auto& io) {
     auto& [id, name, track, context, detail, outcome, has_end, is_settled, encloses, tokens_unknown,
-           is_compared, awaits_verdict, untouched, is_thinned, is_auxiliary, round, is_unobserved,
-           segment, token, called_ns, time, paused_ns, probe_ns, ops, tokens, padding, calls,
-           sequences, parts, energy_j] = phase;
-    std::array<bool, 4> bits = {has_end, is_settled, encloses, tokens_unknown};
+           is_compared, awaits_verdict, awaits_end, has_late_work, untouched, is_thinned,
+           is_auxiliary, round, is_unobserved, segment, token, called_ns, time, paused_ns, probe_ns,
+           ops, tokens, padding, calls, sequences, parts, energy_j] = phase;
+    std::array<bool, 5> bits = {has_end, is_settled, encloses, tokens_unknown, has_late_work};
     std::vector<trace::SequenceTokens> list(sequences.begin(), sequences.end());
     std::optional<TimeSplit> split = parts ? std::optional(*parts) : std::nullopt;
     io(bits, name, track, context, detail, outcome, untouched, is_thinned, is_auxiliary, round,
@@ -121,6 +121,7 @@ struct Fields<Phase> {
       is_settled = bits[1];
       encloses = bits[2];
       tokens_unknown = bits[3];
+      has_late_work = bits[4];
       sequences = PhaseParts(list);
       if (split) parts = Boxed(*split);
     }

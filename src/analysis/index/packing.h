@@ -72,6 +72,13 @@ class Unpacker {
   bool has_read_all() const { return source_.empty() && !source_.failed(); }
 
  private:
+  // Each item takes a byte at least.
+  std::size_t get_count() {
+    const std::uint64_t count = source_.varint();
+    if (count > source_.size()) source_.fail();
+    return source_.failed() ? 0 : count;
+  }
+
   template <class Type>
   void get(Type& value) {
     if constexpr (std::is_floating_point_v<Type>) {
@@ -83,7 +90,7 @@ class Unpacker {
     } else if constexpr (std::is_unsigned_v<Type> || std::is_enum_v<Type>) {
       value = static_cast<Type>(source_.varint());
     } else if constexpr (std::ranges::range<Type>) {
-      const std::size_t count = source_.count();
+      const std::size_t count = get_count();
       if constexpr (requires { value.resize(count); }) value.resize(count);
       for (auto& item : value) get(item);
     } else {
@@ -104,7 +111,7 @@ class Unpacker {
   }
   template <class Key, class Type>
   void get(std::map<Key, Type>& values) {
-    for (std::size_t left = source_.count(); left > 0; --left) {
+    for (std::size_t left = get_count(); left > 0; --left) {
       Key key{};
       get(key);
       get(values[key]);

@@ -38,6 +38,8 @@ struct Phase {
   bool tokens_unknown : 1 = false;
   bool is_compared : 1 = false;     // StepStalls wants its kernels
   bool awaits_verdict : 1 = false;  // so its `round` may still become kStalled
+  bool awaits_end : 1 = false;      // while its work is counted again
+  bool has_late_work : 1 = false;   // some came after it was settled
   bool untouched = false;           // its ops were not timed, while those of others like it were
   bool is_thinned = false;          // `record --keep` has dropped its kernels and spans
   bool is_auxiliary =

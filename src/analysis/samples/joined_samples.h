@@ -13,7 +13,7 @@ struct Stacks {
   std::vector<Function> functions = Profile().functions;
   std::vector<CallNode> nodes = Profile().nodes;
   std::vector<SampledThread> threads;
-  // By node, those of a thread in its own evaluation. They show the way to the model.
+  // By node, the samples of a thread in its own evaluation. They show the way to the model.
   std::map<std::uint32_t, std::uint64_t> evaluation_samples;
   Interval under_way;  // from the first use of a model to the last
   bool has_phases = false;
@@ -24,7 +24,7 @@ struct JoinedSample {
   float ms = 0;
   std::uint32_t node = 0;
   std::uint32_t thread = 0;
-  // Between two phases of an answer, those of the next.
+  // Set between two phases of an answer, to the next phase's segment and token.
   int segment = 0;
   std::int32_t token = -1;
   bool is_workers = false;

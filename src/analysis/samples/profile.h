@@ -83,6 +83,7 @@ struct Profile {
 
   std::vector<FunctionTotal> totals;  // most self time first
   std::vector<HostWork> host_work;    // only where it matters, longest first
+  bool is_of_selected_time = false;   // their percentages are, and not of the wall time
   // Outside phases: the program's own work, without starting and ending, and its largest steps.
   double own_work_ms = 0;
   double own_time_ms = 0;  // that passed meanwhile, with its system calls

@@ -73,9 +73,13 @@ WorkCounter::Change WorkCounter::add(trace::Event event) {
 void WorkCounter::add_again(trace::Event event) {
   if (const auto* begin = std::get_if<trace::PhaseBegin>(&event)) {
     const Phase* phase = log_->find(begin->phase);
-    if (phase != nullptr && !phase->is_settled) recent_.try_emplace(phase->id);
+    if (phase != nullptr && phase->awaits_end) recent_.try_emplace(phase->id);
   } else if (const auto* end = std::get_if<trace::PhaseEnd>(&event)) {
-    if (recent_.contains(end->phase)) queue_to_settle(end->phase);
+    Phase* phase = log_->find(end->phase);
+    if (phase == nullptr || !phase->awaits_end) return;
+    phase->awaits_end = false;
+    count_held(phase->id);
+    queue_to_settle(phase->id);
   } else {
     add(std::move(event));
   }
@@ -89,7 +93,7 @@ void WorkCounter::add_work(trace::PhaseId id, trace::Event event) {
   }
   Phase* phase = log_->find(id);
   if (phase == nullptr && id != 0 && lacks_its_start_) return;
-  if (phase != nullptr && phase->outcome == Outcome::kUnfinished) {
+  if (phase != nullptr && (phase->outcome == Outcome::kUnfinished || phase->awaits_end)) {
     held_bytes_ += bytes_of(event);
     recent_[id].held.push_back(std::move(event));
   } else {
@@ -126,7 +130,6 @@ void WorkCounter::settle_oldest() {
 
 void WorkCounter::settle(trace::PhaseId id) {
   Phase& phase = *log_->find(id);
-  if (phase.is_settled) return;  // its end came twice
   if (phase.is_compared) {
     judge(id);
     stalls_.close(id);

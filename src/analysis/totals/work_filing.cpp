@@ -84,6 +84,7 @@ void WorkCounter::note_activity(trace::PhaseId id, Phase* phase, Interval interv
     return;
   }
   // The phase is already settled, so this work can only take time from the host's part.
+  phase->has_late_work = true;
   Activity late;
   add_to(late);
   TimeSplit more = late.split(phase->time, 0, false).parts;
@@ -139,6 +140,10 @@ std::optional<DeviceWork> WorkCounter::count_device_work(const Timed& event, Pha
                         reader_->definitions()[event.track].device, is_copy};
   // Work that seems to start before its launch shows an error of that size at least.
   totals_.devices.add_clock_error(work.device, error_ns, work.launched_ns - time.begin);
+  if (phase == nullptr) {
+    double& longest_ns = totals_.longest_delay_outside_phases_ns;
+    longest_ns = std::max(longest_ns, time.begin - work.launched_ns);
+  }
   note_activity(event.phase, phase, time,
                 [&](Activity& activity) { activity.add_device_work(work); });
   file(phase, stratum_for(phase, time.begin, false), [=, this](const Stratum& stratum) {
@@ -252,6 +257,7 @@ void WorkCounter::count_missing(const Launched& launched, const std::string& rea
     recent->second.why_missing = reason;
   } else if (Phase* settled = log_->find(launched.phase)) {
     // The work may have run in any time that no other accounts for.
+    settled->has_late_work = true;
     TimeSplit split = settled->split();
     const double ms = std::exchange(split.device_idle_ms, 0) + std::exchange(split.host_ms, 0);
     split.unobserved_ms += ms;

@@ -28,6 +28,7 @@ struct WorkTotals {
   NamedTotals device_waits;
   std::map<std::string, std::uint64_t> missing_times;  // operations, by reason
   bool misses_work_outside_phases = false;
+  double longest_delay_outside_phases_ns = 0;  // from a launch to its work, whatever the filter
   bool saw_work = false;
 
   // Scales what was seen in the timed steps up to all `phases`. Call it once, at the end.

@@ -30,9 +30,9 @@ std::vector<std::string> host_work_lines(const analysis::Summary& summary) {
         parts.back() += ", mostly in " + function_text(*share.mostly_in);
     }
     lines.push_back(
-        fmt::format("{}, of the wall time: {}.",
+        fmt::format("{}, of the {} time: {}.",
                     work.phase ? "Host work in " + printable(*work.phase) : "Outside phases",
-                    join(parts, "; ")));
+                    summary.profile.is_of_selected_time ? "selected" : "wall", join(parts, "; ")));
   }
   return lines;
 }
