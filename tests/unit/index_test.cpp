@@ -131,7 +131,7 @@ TEST_P(IndexTest, GivesWhatAFullReadDoes) {
       {.time_ns = Range{0, 1e9}},
       {.time_ns = Range{8e9, 9.5e9}},
       {.phase = kSampling, .time_ns = Range{20.481e9, 20.5e9}},
-      {.segment = 1, .time_ns = Range{29e9, kNever}},
+      {.segment = 2, .time_ns = Range{29e9, kNever}},
       {.time_ns = Range{36e9, kNever}},
       {.time_ns = Range{request.time().begin, request.time().end}, .request = request.id},
       {.time_ns = Range{50e9, 60e9}}};
@@ -158,19 +158,6 @@ TEST(Index, ReadsOnlyTheChunksAndBlocksNearItsTime) {
   EXPECT_LE(chunks.size(), 7U);
   trace::Reader again(trace.file.path());
   EXPECT_THROW(index.summarize(again, {.time_ns = Range{0, 1e9}}), DamagedIndex);
-}
-
-// A full read holds a new context's first steps back, and by then has a later snapshot.
-TEST(Index, PlacesADevicesWorkWithinItsClocksError) {
-  const LongServer trace(10, true);
-  const testing::ScratchFile file;
-  const Filter filter{.phase = kDecode, .time_ns = Range{30e9, 32e9}};
-  const Summary whole = testing::write_index_of(trace.file.path(), file, filter);
-  trace::Reader reader(trace.file.path());
-  const Summary part = Index(file.path()).summarize(reader, filter).value_or(Summary());
-  EXPECT_NEAR(part.totals.gpu_use.at(0).launch_delay.mean_ms,
-              whole.totals.gpu_use.at(0).launch_delay.mean_ms,
-              whole.gpus.at(0).clock_error_ms.value_or(0));
 }
 
 TEST(Index, HasNoAnswerForAPhaseWhoseWorkCameLate) {

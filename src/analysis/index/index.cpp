@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "analysis/classifier/classifier.h"
 #include "analysis/index/layout.h"
 #include "analysis/selection.h"
 #include "analysis/totals/work_counter.h"
@@ -126,7 +127,9 @@ std::optional<WorkTotals> count_work(const IndexHead& head, const Phases& phases
     log.restore(std::move(phase));
   }
   WorkCounter work(reader, filter, log);
-  while (std::optional<trace::Event> event = reader.next()) {
+  // Only for its reading ahead, which gives a device's work the snapshots that it had before.
+  Classifier classifier(reader);
+  while (std::optional<trace::Event> event = classifier.next()) {
     const trace::PhaseId id = phase_named_by(*event);
     if (id == 0 || log.find(id) != nullptr || std::ranges::binary_search(head.lost_phases, id))
       work.add_again(std::move(*event));
@@ -163,6 +166,13 @@ std::optional<Summary> Index::summarize(trace::Reader& reader, const Filter& fil
   prepare_reader(*head_, load_run(*head_, filter.time_ns.value_or(Range()), file_, run), reader);
   std::optional<WorkTotals> work = count_work(*head_, run.log.phases(), filter, reader);
   if (!work) return std::nullopt;
+  // The classifier starts in the middle here, and so may still have read less far ahead.
+  for (const Gpu& again : work->devices.gpus()) {
+    for (Gpu& gpu : run.totals.gpus) {
+      if (gpu.name == again.name)
+        gpu.clock_error_ms = std::max(gpu.clock_error_ms, again.clock_error_ms);
+    }
+  }
   return summarize_selection(run, *work, filter, reader.definitions());
 }
 

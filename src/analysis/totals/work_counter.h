@@ -38,7 +38,7 @@ class WorkCounter {
   // Takes any event, and passes the begins and ends of phases on to the log.
   Change add(trace::Event event);
   // In place of `add`, for a log that has its phases from an earlier read, with `awaits_end` set.
-  // The events need not be classified. Only its totals are then of use, and not the log.
+  // Only its totals are then of use, and not the log.
   void add_again(trace::Event event);
   void finish(bool lost_events);
 
