@@ -65,6 +65,16 @@ LoaderCounters counters_in(const dl_phdr_info& info, std::size_t info_bytes) {
   return {hash, hash};
 }
 
+// glibc counts each module, and adds it at the end of the list. musl counts calls of dlopen, and
+// Bionic may have no count.
+std::size_t most_loaded_since([[maybe_unused]] unsigned long long earlier,
+                              [[maybe_unused]] const LoaderCounters& now, std::size_t count) {
+#if defined(__GLIBC__)
+  if (now.loads - earlier < count) return now.loads - earlier;
+#endif
+  return count;
+}
+
 LoaderCounters read_loader_counters() {
   LoaderCounters counters;
   with_first_module(

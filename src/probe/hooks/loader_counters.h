@@ -18,6 +18,10 @@ struct LoaderCounters {
 LoaderCounters counters_in(const dl_phdr_info& info, std::size_t info_bytes);
 LoaderCounters read_loader_counters();
 
+// How many of the last of `count` modules may be new since the counter of loads was `earlier`.
+std::size_t most_loaded_since(unsigned long long earlier, const LoaderCounters& now,
+                              std::size_t count);
+
 // The hook on dlclose, for a loader that doesn't count.
 extern const HookTable kUnloadHooks;
 

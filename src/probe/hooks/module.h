@@ -59,11 +59,19 @@ class Module {
   void for_each_slot(Visit visit) const {
     const auto visit_if_slot = [&](const ElfW(Rela) & relocation) {
       if (!is_slot(relocation)) return;
-      visit(strings_ + symbols_[ELF64_R_SYM(relocation.r_info)].st_name,
+      visit(strings_ + symbol_of(relocation).st_name,
             reinterpret_cast<void**>(base_ + relocation.r_offset));
     };
     for (const auto relocations : {data_relocations_, call_relocations_}) {
-      for (const ElfW(Rela) & relocation : relocations) visit_if_slot(relocation);
+      for (std::size_t place = 0; place < relocations.size(); ++place) {
+        // MKL has 40,000 slots, in no order, and each would miss the cache twice.
+        constexpr std::size_t kAhead = 8;
+        if (place + 2 * kAhead < relocations.size()) {
+          __builtin_prefetch(&symbol_of(relocations[place + 2 * kAhead]));
+          __builtin_prefetch(strings_ + symbol_of(relocations[place + kAhead]).st_name);
+        }
+        visit_if_slot(relocations[place]);
+      }
     }
     for_each_packed_relocation(packed_relocations_, visit_if_slot);
   }
@@ -74,6 +82,9 @@ class Module {
 
  private:
   static bool is_slot(const ElfW(Rela) & relocation);
+  const ElfW(Sym) & symbol_of(const ElfW(Rela) & relocation) const {
+    return symbols_[ELF64_R_SYM(relocation.r_info)];
+  }
   int protection_at(std::uintptr_t page) const;
   void read_dynamic(const ElfW(Dyn) * entry);
   const ElfW(Sym) * exported_entry(const char* symbol) const;

@@ -120,13 +120,16 @@ void patch_virtual_table(const Module& module, const Hook& hook) {
   }
 }
 
-void patch_module(const Module& module, const Module& probe) {
+void follow_exports(const Module& module) {
   for (const Hook* hook : hooks) {
     if (hook->virtual_table != nullptr) patch_virtual_table(module, *hook);
   }
   for (const Hook* watch : export_watches) {
     if (void* function = module.find(watch->symbol.data())) watch->on_export(function);
   }
+}
+
+void patch_imports(const Module& module, const Module& probe) {
   module.for_each_slot([&](const char* symbol, void** slot) {
     const char* name = without_ggml_prefix(symbol);
     if (!starts_a_hooked_name[start_of(name)]) return;
@@ -183,14 +186,20 @@ void patch_new_modules(const LoaderCounters& counters) {
   });
   modules = {module_storage.data(), count};
   if (startup_module_count == 0) startup_module_count = count;
+  std::size_t first_new = std::min(patched_module_count, count);
   if (counters.unloads != seen_unloads) {
     free_thunks_of_unloaded_modules();
     unload_epoch.fetch_add(1, std::memory_order_relaxed);
+    first_new = std::min(first_new, count - most_loaded_since(seen_loads, counters, count));
     patched_module_count = 0;
     seen_unloads = counters.unloads;
   }
-  for (const Module& module : modules.subspan(std::min(patched_module_count, count))) {
-    if (!module.contains(&module_storage)) patch_module(module, probe);
+  for (std::size_t place = patched_module_count; place < count; ++place) {
+    const Module& module = modules[place];
+    if (module.contains(&module_storage)) continue;
+    follow_exports(module);
+    // Reading all slots again would take milliseconds, and often in the first prompt.
+    if (place >= first_new) patch_imports(module, probe);
   }
   patched_module_count = count;
   seen_loads.store(counters.loads);
