@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstring>
 #include <fstream>
+#include <memory>
 #include <utility>
 
 #include "trace/differences.h"
@@ -40,13 +41,13 @@ constexpr bool kCanCompress = true;
 std::optional<std::string> compress(std::string_view plain) {
   // Timings are mostly noise, so higher levels gain little for the time they take from the engine.
   constexpr int kLevel = 1;
-  std::string packed(ZSTD_compressBound(plain.size()), '\0');
-  const std::size_t size =
-      ZSTD_compress(packed.data(), packed.size(), plain.data(), plain.size(), kLevel);
+  // Not zeroed, so that the pages which zstd doesn't reach take no memory.
+  const std::size_t room = ZSTD_compressBound(plain.size());
+  const std::unique_ptr<char[]> packed(new char[room]);
+  const std::size_t size = ZSTD_compress(packed.get(), room, plain.data(), plain.size(), kLevel);
   if (ZSTD_isError(size) != 0 || size >= plain.size() || size * kMaxExpansion < plain.size())
     return std::nullopt;
-  packed.resize(size);
-  return packed;
+  return std::string(packed.get(), size);
 }
 
 std::optional<std::string> expand(std::string_view packed, std::size_t size) {
