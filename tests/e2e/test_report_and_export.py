@@ -47,7 +47,7 @@ def test_what_is_kept_of_a_long_trace_changes_no_report(recording, tmp_path):
     assert {file.suffix for file in kept} == {".overview", ".index"}
     for flags in ("", "--format md", "--phase decode", "--by op", "--time 0:", "--request 0"):
         assert report(long, *flags.split()) == report(recording.trace, *flags.split())
-        assert {file: file.stat().st_ino for file in kept} == kept  # a full read replaces them
+        assert {file: file.stat().st_ino for file in kept} == kept  # neither was made anew
     rail = run(
         LMPROF,
         "report",

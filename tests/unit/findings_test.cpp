@@ -192,6 +192,13 @@ TEST(FindingsWithoutPhases, TheAllocatorCountsOnlyInTheSelectedTime) {
   EXPECT_NEAR(trace.summarize({.time_ns = Range{1e9, 3e9}}).findings.at(0).cost_ms, 1000, 1);
   EXPECT_THAT(trace.summarize({.time_ns = Range{6e9, kNever}}).findings, IsEmpty());
   EXPECT_THAT(trace.summarize({.phase = kDecode}).findings, IsEmpty());
+  // A load is weighed against its own time, however long the recording.
+  trace.phase(kLoad, 0, 2'000'000);
+  trace.writer.write(trace::RecordingEnd{3600'000'000'000});
+  const std::vector<Finding> found = trace.summarize({.time_ns = Range{0, 3e9}}).findings;
+  const auto allocator = std::ranges::find(found, "allocator-bound", &Finding::id);
+  ASSERT_NE(allocator, found.end());
+  EXPECT_NEAR(allocator->cost_ms, 1000, 1);
 }
 
 TEST_F(FindingsTest, ASlowClockOnACoolChipIsNoThrottling) {

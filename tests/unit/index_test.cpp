@@ -239,6 +239,14 @@ TEST_F(TraceCacheTest, FindsARequestWithAnIndexAndWithout) {
   EXPECT_EQ(count, 20U);
 }
 
+TEST_F(TraceCacheTest, ReadsTheWholeTraceWhereTheIndexHasNoAnswer) {
+  LongServer on_gpu(10, true);
+  const report::TraceCache kept(on_gpu.file.path(), 0);
+  kept.summarize();
+  const Filter late{.time_ns = Range{12e9, 13e9}};
+  testing::expect_same_report(kept.summarize(late), on_gpu.summarize(late));
+}
+
 TEST_F(TraceCacheTest, HasNothingForATraceWithAnyOtherByte) {
   open().summarize();
   const std::string bytes = trace.file.bytes();

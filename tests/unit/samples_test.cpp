@@ -155,7 +155,7 @@ TEST_F(Samples, UnderAFilterOnTimeHostWorkIsAShareOfThatTime) {
   step("decode", 0, 40);
   writer.write(trace::RecordingEnd{60'000'000 * kUs});
   EXPECT_THAT(report::host_work_lines(summarize({.time_ns = Range{0, 100e6}})),
-              ElementsAre("Outside phases, of the selected time: retrieve 30%."));
+              ElementsAre("Outside phases, of the time range: retrieve 30%."));
 }
 
 TEST_F(Samples, ThatTimeHoldsAllOfAPhaseThatBeginsInIt) {

@@ -32,7 +32,7 @@ Evidence::Evidence(const Run& run, const WholeRun& of_run, const Segment& own,
   for (const KnownPhase& known : kKnownPhases) {
     if (known.makes_output) busy_ms += phase(known.name).total_ms;
   }
-  if (is_a_part && phases.empty()) busy_ms = wall_time.total_ms;
+  if (busy_ms == 0 && is_a_part) busy_ms = wall_time.total_ms;
   if (busy_ms == 0) busy_ms = summary.recording.duration_ms.value_or(kNever);
 }
 

@@ -21,7 +21,7 @@ class Evidence : public Run {
   const Totals& totals;
   const engines::Engine& engine;  // whose settings the user can change
   // The time spent making tokens, from encoding to detokenize. Without phases, the whole recording
-  // or its selected time.
+  // or what a filter selects.
   double busy_ms = 0;
 
   // An empty total if the phase did not occur.

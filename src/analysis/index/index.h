@@ -35,8 +35,8 @@ class Index {
   // `number` must be below the count.
   RequestRow request(std::uint64_t number);
   // Gives what a full read would, and sooner the shorter the filter's time. A GPU's work may be
-  // placed otherwise, within its clock's error. No value if a phase in that time got work long
-  // after its end. The reader must be new.
+  // placed otherwise, within its clock's error. No value if a phase in that time got work, or
+  // news that work is missing, after it was settled. The reader must be new.
   std::optional<Summary> summarize(trace::Reader& reader, const Filter& filter);
 
  private:

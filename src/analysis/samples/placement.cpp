@@ -30,7 +30,7 @@ PlacedSamples place_samples(const Stacks& stacks, std::span<const JoinedSample> 
   if (stacks.threads.empty()) return placed;
   Profile& profile = placed.profile;
   profile = {.functions = stacks.functions, .nodes = stacks.nodes, .threads = stacks.threads};
-  profile.is_of_selected_time = filter.time_ns.has_value();
+  profile.is_of_time_range = filter.time_ns.has_value();
   profile.samples.reserve(samples.size());
   HostWorkFinder host_work(stacks, log.phases(), filter, defined);
   std::map<SamplePlace, std::uint32_t> places;

@@ -65,7 +65,7 @@ struct HostWork {
   struct Share {
     std::string function;
     double ms = 0;
-    double percent = 0;                    // of the wall time
+    double percent = 0;                    // of the wall time, or of a filter's time
     std::optional<std::string> mostly_in;  // a function that it calls
     bool waits = false;                    // the time is sleep, and not CPU time
   };
@@ -83,7 +83,7 @@ struct Profile {
 
   std::vector<FunctionTotal> totals;  // most self time first
   std::vector<HostWork> host_work;    // only where it matters, longest first
-  bool is_of_selected_time = false;   // their percentages are, and not of the wall time
+  bool is_of_time_range = false;      // the percentages are of a filter's time
   // Outside phases: the program's own work, without starting and ending, and its largest steps.
   double own_work_ms = 0;
   double own_time_ms = 0;  // that passed meanwhile, with its system calls

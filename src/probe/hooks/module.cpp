@@ -90,6 +90,10 @@ void Module::read_dynamic(const ElfW(Dyn) * entry) {
       case kPackedRelocationsSizeTag:
         packed_bytes = value;
         break;
+      case DT_FILTER:
+      case DT_AUXILIARY:
+        is_filter_ = true;
+        break;
       case DT_RELACOUNT:
         relative_count = value;
         break;

@@ -54,6 +54,9 @@ class Module {
   // Whether the text occurs in the module's read-only memory.
   bool has_constant(std::string_view text) const;
 
+  // Loading such a library may move an earlier one to its side in the loader's list.
+  bool is_filter() const { return is_filter_; }
+
   // Calls visit(name, slot) for each slot through which the module reaches a symbol by name.
   template <class Visit>
   void for_each_slot(Visit visit) const {
@@ -104,6 +107,7 @@ class Module {
   std::span<const ElfW(Rela)> data_relocations_;
   std::span<const ElfW(Rela)> call_relocations_;
   std::string_view packed_relocations_;
+  bool is_filter_ = false;
 };
 
 // Changes whenever a module is seen to be unloaded. What was cached about an address may be wrong

@@ -54,6 +54,8 @@ std::array<Module, kMaxModules> module_storage;
 std::span<Module> modules;
 std::size_t patched_module_count = 0;
 unsigned long long seen_unloads = 0;
+// An unload may leave one definition of two, or free a thunk, so such a slot gets another try.
+bool gave_up_on_a_slot = false;
 
 // The loader's count of loads at the last scan. It starts at ~0, because musl counts only loads by
 // dlopen, and so may well report zero.
@@ -149,14 +151,15 @@ void patch_imports(const Module& module, const Module& probe) {
         module.version_asked_by(slot) == hook->superseded_version)
       return;
     if (is_unbound) target = resolve_lazy_slot(module, *hook, symbol);
+    gave_up_on_a_slot |= target == nullptr && hook->owner != Owner::kHost;
     if (target == nullptr || is_patched_entry(target) ||
         (name != symbol && !admit_renamed_ggml(symbol, target)))
       return;
     if (hook->needs_slot_of != nullptr && calls_ggml_directly(module, hook->needs_slot_of)) return;
     if (hook->owner == Owner::kEngine) ++patched_engine_slots;
-    if (!patch_slot(module, {slot, before, thunk_for(*hook, target)}) &&
-        hook->owner != Owner::kHost)
-      note(kRefused);
+    void* const thunk = thunk_for(*hook, target);
+    gave_up_on_a_slot |= thunk == target;
+    if (!patch_slot(module, {slot, before, thunk}) && hook->owner != Owner::kHost) note(kRefused);
   });
 }
 
@@ -191,6 +194,9 @@ void patch_new_modules(const LoaderCounters& counters) {
     free_thunks_of_unloaded_modules();
     unload_epoch.fetch_add(1, std::memory_order_relaxed);
     first_new = std::min(first_new, count - most_loaded_since(seen_loads, counters, count));
+    if (std::exchange(gave_up_on_a_slot, false) ||
+        std::ranges::any_of(modules.subspan(first_new), &Module::is_filter))
+      first_new = 0;
     patched_module_count = 0;
     seen_unloads = counters.unloads;
   }

@@ -29,10 +29,10 @@ std::vector<std::string> host_work_lines(const analysis::Summary& summary) {
       if (share.mostly_in && name != "imports")
         parts.back() += ", mostly in " + function_text(*share.mostly_in);
     }
-    lines.push_back(
-        fmt::format("{}, of the {} time: {}.",
-                    work.phase ? "Host work in " + printable(*work.phase) : "Outside phases",
-                    summary.profile.is_of_selected_time ? "selected" : "wall", join(parts, "; ")));
+    lines.push_back(fmt::format(
+        "{}, of the {}: {}.",
+        work.phase ? "Host work in " + printable(*work.phase) : "Outside phases",
+        summary.profile.is_of_time_range ? "time range" : "wall time", join(parts, "; ")));
   }
   return lines;
 }
