@@ -17,7 +17,9 @@ Result allocator_bound(const Evidence& run) {
   const bool has_tokens = run.phase(kPrefill).count + run.phase(kDecode).count > 0;
   std::map<std::string, double> ms_by_thread;
   std::map<std::string_view, double> sums;
-  for (const SensorTotal& sensor : has_tokens ? run.totals.sensors : sensors_of_selection(run)) {
+  const std::vector<SensorTotal> sensors =
+      has_tokens ? run.totals.sensors : sensors_of_selection(run);
+  for (const SensorTotal& sensor : sensors) {
     if (has_tokens && sensor.phase != kPrefill && sensor.phase != kDecode &&
         sensor.phase != kSampling)
       continue;
